@@ -1,0 +1,12 @@
+"""BERT Explorer: see how Transformers and BERT work.
+
+>>> import bertviz_core as bv
+>>> bv.load("bert-tiny").trace("Owls hunt at night.").attention.shape
+torch.Size([2, 2, 7, 7])
+"""
+
+from bertviz_core.analysis.trace import Trace
+from bertviz_core.api import Model, load
+from bertviz_core.errors import ExplorerError
+
+__all__ = ["ExplorerError", "Model", "Trace", "load"]

@@ -1,0 +1,3 @@
+from bertviz_core.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,71 @@
+"""The sentences that the Attention page offers, and the head that it opens on."""
+
+from dataclasses import dataclass
+
+import torch
+
+from bertviz_core.analysis.reader import Reader
+from bertviz_core.analysis.trace import trace
+from bertviz_core.text.encoded import Encoded
+
+
+@dataclass(frozen=True)
+class Example:
+    label: str
+    text: str
+    pair: str = ""
+    word: str = ""  # the word to pin; its first use in `text`
+
+
+THIRSTY = Example("“it” was thirsty", "The crow flew to the jug because it was thirsty.", word="it")
+FULL = Example("“it” was full", "The crow flew to the jug because it was full.", word="it")
+
+ATTENTION_EXAMPLES = (
+    THIRSTY,
+    FULL,
+    Example("Two meanings of “bank”", "She left the bank with cash and sat on the river bank.", word="bank"),
+    Example("Words in pieces", "The unflappable beekeeper calmed her hives.", word="her"),
+    Example("A sentence pair", "Maya bought a violin.", "She plays it every day.", word="violin"),
+)
+
+
+def position_of(encoded: Encoded, word: str) -> int | None:
+    """Where a word of the first sentence starts among the tokens."""
+    text = encoded.texts[0]
+    for positions in encoded.word_positions:
+        first, last = positions[0], positions[-1]
+        if word and not encoded.segments[first] and text[encoded.spans[first][0] : encoded.spans[last][1]] == word:
+            return first
+    return None
+
+
+@dataclass(frozen=True)
+class FeaturedHead:
+    """Counted from 1."""
+
+    layer: int
+    head: int
+    remark: str  # how it was picked, and how many heads do as well
+
+
+def featured_head(reader: Reader) -> FeaturedHead:
+    """The head in which "it" most clearly prefers the crow when it was thirsty, and the jug when it was full."""
+    margins, tops = [], []
+    for example, right, wrong in ((THIRSTY, "crow", "jug"), (FULL, "jug", "crow")):
+        encoded = reader.tokenizer.encode(example.text, truncate=True)
+        found = [position_of(encoded, word) for word in (example.word, right, wrong)]
+        words = [encoded.words[position] for position in found if position is not None]
+        if len(words) < len(found):  # the model cannot read that far
+            return FeaturedHead(1, 1, "")
+        looks = trace(reader, encoded).by_word().attention[:, :, words[0]]  # (layers, heads, words)
+        margins.append(looks[..., words[1]] - looks[..., words[2]])
+        tops.append(looks.argmax(dim=-1) == words[1])
+
+    moves = tops[0] & tops[1]
+    layer, head = divmod(int((torch.minimum(*margins) + 2 * moves).argmax()), reader.config.heads)
+    count = int(moves.sum())
+    verdict = {0: "none has a top link that moves", 1: "only its top link moves"}.get(
+        count, f"{count} have a top link that moves"
+    )
+    remark = f"This head was picked from {moves.numel()}: for “it”, {verdict} from crow to jug with the last word."
+    return FeaturedHead(layer + 1, head + 1, remark)

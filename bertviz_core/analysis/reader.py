@@ -1,0 +1,44 @@
+"""A network together with its tokenizer: what every analysis starts from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from bertviz_core.model.bert import Bert
+from bertviz_core.model.config import Config
+from bertviz_core.model.tap import Tap, no_tap
+from bertviz_core.text.encoded import Batch, Encoded, pad
+from bertviz_core.text.tokenizer import Tokenizer
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reader:
+    """Shared between users and never changed."""
+
+    name: str
+    network: Bert
+    tokenizer: Tokenizer
+
+    def __repr__(self) -> str:
+        return f"<{self.name}: {self.config.layers} layers × {self.config.heads} heads on {self.device}>"
+
+    @property
+    def config(self) -> Config:
+        return self.network.config
+
+    @property
+    def device(self) -> torch.device:
+        return self.network.embeddings.tokens.weight.device
+
+    def batch(self, inputs: Sequence[Encoded]) -> Batch:
+        """The inputs padded to one length, on the model's device."""
+        batch = pad(inputs, self.tokenizer.pad_id, self.device)
+        # A model with one segment vector uses it for both sentences.
+        return batch._replace(segment_ids=batch.segment_ids.clamp(max=self.config.segments - 1))
+
+    @torch.no_grad()
+    def run(self, inputs: Sequence[Encoded], tap: Tap = no_tap) -> Tensor:
+        """The last layer's vectors, (batch, tokens, width), on the model's device."""
+        return self.network(*self.batch(inputs), tap=tap)

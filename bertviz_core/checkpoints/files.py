@@ -1,0 +1,97 @@
+"""Which files make a checkpoint, and how to read each kind."""
+
+import json
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from bertviz_core.errors import CheckpointError, quoted
+
+CONFIG = "config.json"
+WEIGHTS = (  # best first; an index lists the shards of a large model
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
+VOCABULARIES = ("tokenizer.json", "vocab.txt")
+TOKENIZER_EXTRAS = ("tokenizer_config.json", "added_tokens.json")
+
+
+def needed_files(present: Collection[str]) -> tuple[str, str]:
+    """The names of the vocabulary and the weights among a checkpoint's files."""
+    if CONFIG not in present:
+        raise CheckpointError(f"It has no {CONFIG}. Choose a folder that save_pretrained() wrote.")
+    vocabulary = next((name for name in VOCABULARIES if name in present), None)
+    weights = next((name for name in WEIGHTS if name in present), None)
+    if weights is None:
+        raise CheckpointError("It has no weights: neither model.safetensors nor pytorch_model.bin is there.")
+    if vocabulary is None:
+        raise CheckpointError(
+            "It has no tokenizer: neither tokenizer.json nor vocab.txt is there. "
+            "Save the tokenizer into the same folder with tokenizer.save_pretrained()."
+        )
+    return vocabulary, weights
+
+
+def files_in(folder: Path) -> set[str]:
+    try:
+        return {path.name for path in folder.iterdir() if path.is_file()}
+    except OSError as error:
+        raise CheckpointError(f"The folder cannot be read: {error.strerror}.") from error
+
+
+def damaged(path: Path, detail: str = "") -> CheckpointError:
+    return CheckpointError(
+        f"{path.name} is cut off or damaged{f' ({detail})' if detail else ''}. Copy or download that file again."
+    )
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise damaged(path, "it is not valid JSON") from error
+    if not isinstance(content, dict):
+        raise damaged(path, "it holds no JSON object")
+    return content
+
+
+def shard_names(weights: Path) -> list[str]:
+    """The files that hold the tensors: those that an index lists, or else the file itself."""
+    if not weights.name.endswith(".index.json"):
+        return [weights.name]
+    places = read_json(weights).get("weight_map")
+    if not isinstance(places, dict) or not all(isinstance(n, str) and Path(n).name == n for n in places.values()):
+        raise damaged(weights, "its weight_map must name files in the same folder")
+    return sorted(set(places.values()))
+
+
+def read_tensors(weights: Path) -> dict[str, Tensor]:
+    tensors: dict[str, Tensor] = {}
+    for name in shard_names(weights):
+        tensors |= _read_shard(weights.with_name(name))
+    return tensors
+
+
+def _read_shard(path: Path) -> dict[str, Tensor]:
+    if not path.is_file():
+        raise CheckpointError(f"The weights file {quoted(path.name)} is missing. Copy or download it again.")
+    if path.stat().st_size < 1000 and path.read_bytes().startswith(b"version https://git-lfs"):
+        raise CheckpointError(f"{path.name} is a Git LFS pointer, not the weights. Run “git lfs pull” in that folder.")
+    try:
+        if path.suffix == ".safetensors":
+            return safetensors.torch.load_file(path)
+        tensors = torch.load(path, map_location="cpu", weights_only=True)  # never runs code from the file
+    except Exception as error:  # both readers raise many kinds
+        objects = "Unsupported global" in str(error)
+        raise damaged(path, "or it holds Python objects, which are never loaded" if objects else "") from error
+    if not isinstance(tensors, dict) or not all(
+        isinstance(name, str) and isinstance(tensor, Tensor) for name, tensor in tensors.items()
+    ):
+        raise CheckpointError(f"{path.name} is not a plain table of tensors. Save the model's state_dict() alone.")
+    return tensors

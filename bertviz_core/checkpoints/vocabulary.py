@@ -1,0 +1,59 @@
+"""A checkpoint's tokenizer, from tokenizer.json or a bare vocab.txt."""
+
+from dataclasses import astuple
+from pathlib import Path
+from typing import Any
+
+import tokenizers
+from tokenizers.implementations import BertWordPieceTokenizer
+
+from bertviz_core.checkpoints.files import damaged, read_json
+from bertviz_core.errors import CheckpointError
+from bertviz_core.model.config import Config
+from bertviz_core.text.tokenizer import SpecialTokens, Tokenizer
+
+
+def read_tokenizer(path: Path, config: Config, special: SpecialTokens) -> Tokenizer:
+    options = _optional(path.with_name("tokenizer_config.json"))
+    added = _optional(path.with_name("added_tokens.json"))
+    try:
+        if path.suffix == ".json":
+            pipeline = tokenizers.Tokenizer.from_file(str(path))
+        else:
+            pipeline = _word_piece(path, options, added)
+    except Exception as error:  # tokenizers raises the bare class
+        raise damaged(path, str(error)) from error
+
+    for token in (special.start, special.separator, special.unknown):
+        if pipeline.token_to_id(token) is None:
+            raise CheckpointError(f"{path.name} has no {token} token. Save the tokenizer that belongs to this model.")
+    if (size := max(pipeline.get_vocab().values()) + 1) > config.vocab_size:
+        raise CheckpointError(
+            f"{path.name} has {size:,} tokens, but the model has vectors for {config.vocab_size:,}. "
+            "Save the tokenizer that belongs to this model."
+        )
+    # Unless they are registered, a typed [MASK] is split into "[", "mask" and "]".
+    pipeline.add_special_tokens([token for token in astuple(special) if pipeline.token_to_id(token) is not None])
+    if not pipeline.num_special_tokens_to_add(False):
+        frame = [(token, pipeline.get_vocab()[token]) for token in (special.separator, special.start)]
+        pipeline.post_processor = tokenizers.processors.BertProcessing(*frame)
+    return Tokenizer(pipeline, config.max_tokens, special)
+
+
+def _optional(path: Path) -> dict[str, Any]:
+    return read_json(path) if path.is_file() else {}
+
+
+def _word_piece(path: Path, options: dict[str, Any], added: dict[str, int]) -> tokenizers.Tokenizer:
+    lines = path.read_text(encoding="utf-8-sig").removesuffix("\n").split("\n")
+    vocabulary = {token: index for index, token in enumerate(lines)}
+    # With no flag, the vocabulary itself tells: only a cased one has words with capitals.
+    has_capitals = any(token.isascii() and token.istitle() and token.isalpha() for token in vocabulary)
+    built = BertWordPieceTokenizer(
+        vocabulary,
+        lowercase=options.get("do_lower_case", not has_capitals),
+        strip_accents=options.get("strip_accents"),
+        handle_chinese_chars=options.get("tokenize_chinese_chars", True),
+    )
+    built.add_tokens(sorted(added, key=added.__getitem__))
+    return tokenizers.Tokenizer.from_str(built.to_str())

@@ -1,0 +1,48 @@
+"""What several commands share."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from tqdm import tqdm
+
+from bertviz_core.api import Model, load
+from bertviz_core.checkpoints.catalogue import CATALOGUE
+from bertviz_core.checkpoints.hub import Progress
+
+MODEL_HELP = f"a hub id, a folder, or one of {', '.join(CATALOGUE)}"
+DEVICE_HELP = "auto (CUDA, then MPS, then the CPU), cpu, mps, cuda or cuda:N"
+
+
+def add_model_options(parser: argparse.ArgumentParser, default_model: Any = argparse.SUPPRESS) -> None:
+    """By default a sub-command leaves alone what was given before its name."""
+    parser.add_argument("--model", metavar="M", default=default_model, help=MODEL_HELP)
+    parser.add_argument("--device", default=argparse.SUPPRESS, help=DEVICE_HELP)
+
+
+def tell(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+@contextmanager
+def download_bar(name: str) -> Iterator[Progress]:
+    """A progress bar that appears only if there is something to download."""
+    bars: list[tqdm] = []
+
+    def progress(done: int, total: int) -> None:
+        if not bars:
+            bars.append(tqdm(desc=f"Downloading {name}", total=total, unit="B", unit_scale=True))
+        bars[0].update(done - bars[0].n)
+
+    try:
+        yield progress
+    finally:
+        for bar in bars:
+            bar.close()
+
+
+def load_with_progress(name: str, device: str) -> Model:
+    with download_bar(name) as progress:
+        return load(name, device, progress=progress)

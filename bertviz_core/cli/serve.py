@@ -1,0 +1,46 @@
+"""`bert-explorer` with no command: start the app."""
+
+import argparse
+import os
+import socket
+
+from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL
+from bertviz_core.checkpoints.loading import naming, own_folder
+from bertviz_core.cli.common import add_model_options
+from bertviz_core.errors import ExplorerError, quoted
+from bertviz_core.model.device import choose_device
+
+FIRST_PORT = 8501
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--port", metavar="N", type=int, help=f"default: the first free one from {FIRST_PORT}")
+    parser.add_argument("--address", metavar="A", default="127.0.0.1", help="default: this computer only")
+    parser.add_argument("--no-browser", action="store_true", help="do not open a browser")
+    add_model_options(parser, os.environ.get("BERT_EXPLORER_MODEL", DEFAULT_MODEL))
+    parser.set_defaults(run=run, device=os.environ.get("BERT_EXPLORER_DEVICE", "auto"))
+
+
+def run(arguments: argparse.Namespace) -> None:
+    choose_device(arguments.device)
+    with naming(arguments.model):
+        own_folder(arguments.model)
+    port = free_port(arguments.address, arguments.port)
+    os.environ.update(BERT_EXPLORER_MODEL=arguments.model, BERT_EXPLORER_DEVICE=arguments.device)
+
+    from bertviz_core.ui.server import serve  # here, so that the other commands work without streamlit
+
+    serve(arguments.address, port, open_browser=not arguments.no_browser)
+
+
+def free_port(address: str, wanted: int | None) -> int:
+    if wanted is not None and not 0 < wanted < 65536:
+        raise ExplorerError(f"--port {wanted} is out of range: ports run from 1 to 65535.")
+    for port in [wanted] if wanted else range(FIRST_PORT, FIRST_PORT + 100):
+        try:
+            socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET).close()
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "Unknown address"
+        else:
+            return port
+    raise ExplorerError(f"The app cannot listen on {quoted(address)}, port {port}: {cause}. Try another --port.")

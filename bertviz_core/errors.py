@@ -1,0 +1,31 @@
+"""Errors that a user can cause. Their text names the cause and the way out, and is fit to show."""
+
+
+class ExplorerError(Exception):
+    """The base of every error that a user can cause."""
+
+
+class TextError(ExplorerError):
+    """The text cannot be read by the model."""
+
+
+class EmptyTextError(TextError):
+    """The text holds no token."""
+
+
+class CheckpointError(ExplorerError):
+    """A model cannot be found, fetched or understood."""
+
+
+class MissingHeadError(ExplorerError):
+    """The checkpoint was saved without the head that the question needs."""
+
+
+class DeviceError(ExplorerError):
+    """The device that was asked for is not there."""
+
+
+def quoted(value: object, limit: int = 80) -> str:
+    """A user's value in quotes, shortened so that it cannot drown the message around it."""
+    text = str(value)
+    return f"“{text if len(text) <= limit else text[: limit // 2] + '…' + text[-limit // 2 :]}”"

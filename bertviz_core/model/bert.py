@@ -1,0 +1,63 @@
+"""BERT: embeddings, a stack of blocks, and the heads that it was pre-trained with."""
+
+from collections.abc import Collection
+
+import torch
+from torch import Tensor, nn
+
+from bertviz_core.errors import MissingHeadError
+from bertviz_core.model.attention import allowed_links
+from bertviz_core.model.block import Block
+from bertviz_core.model.config import Config
+from bertviz_core.model.embeddings import Embeddings
+from bertviz_core.model.heads import MaskedWordHead, NextSentenceHead, Pooler
+from bertviz_core.model.tap import Tap, no_tap, within
+
+PRETRAINING_PARTS = ("pooler", "word_head", "next_head")
+
+
+class Bert(nn.Module):
+    """`parts` names what sits on top. The weights mean nothing until they are loaded, or set by `initialise`."""
+
+    def __init__(self, config: Config, parts: Collection[str] = PRETRAINING_PARTS) -> None:
+        super().__init__()
+        self.config = config
+        self.embeddings = Embeddings(config)
+        self.layers = nn.ModuleList(Block(config) for _ in range(config.layers))
+        self.pooler = Pooler(config) if "pooler" in parts else None
+        self.word_head = MaskedWordHead(config) if "word_head" in parts else None
+        self.next_head = NextSentenceHead(config) if "next_head" in parts else None
+
+    def forward(self, ids: Tensor, segment_ids: Tensor, lengths: Tensor | None = None, tap: Tap = no_tap) -> Tensor:
+        """(batch, tokens) ids to (batch, tokens, width) vectors. `lengths` marks where padding starts."""
+        x = self.embeddings(ids, segment_ids, within("embeddings", tap))
+        return self.run_layers(x, lengths, tap)
+
+    def run_layers(self, x: Tensor, lengths: Tensor | None = None, tap: Tap = no_tap, start: int = 0) -> Tensor:
+        """Run the stack from layer `start`, whose input is `x`."""
+        allowed = allowed_links(x, lengths, self.config.causal)
+        for index in range(start, len(self.layers)):
+            x = self.layers[index](x, allowed, within(f"layers.{index}", tap))
+        return x
+
+    def word_logits(self, hidden: Tensor) -> Tensor:
+        """(..., width) vectors to (..., vocab_size) scores for the word at each."""
+        if self.word_head is None:
+            raise MissingHeadError("This model has no masked-word head. bert-base-uncased has one.")
+        return self.word_head(hidden, self.embeddings.tokens.weight)
+
+    def next_logits(self, hidden: Tensor, tap: Tap = no_tap) -> Tensor:
+        """(batch, tokens, width) vectors to (batch, 2) scores for IsNext and NotNext."""
+        if self.pooler is None or self.next_head is None:
+            raise MissingHeadError("This model has no next-sentence head. bert-base-uncased has one.")
+        return self.next_head(tap("pooled", self.pooler(hidden)))
+
+
+@torch.no_grad()
+def initialise(network: nn.Module, generator: torch.Generator, std: float = 0.02) -> None:
+    """BERT's starting point: zero biases, and weights from a normal distribution cut at two standard deviations."""
+    for module in network.modules():
+        if isinstance(module, nn.Linear | nn.Embedding):
+            nn.init.trunc_normal_(module.weight, std=std, a=-2 * std, b=2 * std, generator=generator)
+        if isinstance(module, nn.Linear):
+            module.bias.zero_()

@@ -1,0 +1,49 @@
+"""The numbers that fix a model's shape."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from torch import Tensor
+from torch.nn import functional
+
+from bertviz_core.errors import ExplorerError, quoted
+
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "gelu": functional.gelu,
+    "gelu_tanh": partial(functional.gelu, approximate="tanh"),
+    "relu": functional.relu,
+    "silu": functional.silu,
+}
+
+
+@dataclass(frozen=True)
+class Config:
+    """The defaults are BERT-Base."""
+
+    vocab_size: int = 30_522
+    width: int = 768
+    layers: int = 12
+    heads: int = 12
+    ffn_width: int = 3072
+    max_tokens: int = 512
+    segments: int = 2
+    activation: str = "gelu"
+    norm_eps: float = 1e-12
+    causal: bool = False  # a token may look only at itself and to its left
+
+    def __post_init__(self) -> None:
+        for name in ("vocab_size", "width", "layers", "heads", "ffn_width", "max_tokens", "segments"):
+            value = getattr(self, name)
+            if type(value) is not int or value < 1:
+                raise ExplorerError(f"{name} must be a whole number above 0, not {quoted(value)}.")
+        if not isinstance(self.norm_eps, int | float) or not self.norm_eps >= 0:
+            raise ExplorerError(f"The LayerNorm epsilon must be a small positive number, not {quoted(self.norm_eps)}.")
+        if self.width % self.heads:
+            raise ExplorerError(f"A width of {self.width} cannot be shared equally among {self.heads} heads.")
+        if self.activation not in ACTIVATIONS:
+            raise ExplorerError(f"The activation {quoted(self.activation)} is not one of {', '.join(ACTIVATIONS)}.")
+
+    @property
+    def head_width(self) -> int:
+        return self.width // self.heads

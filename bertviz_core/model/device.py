@@ -1,0 +1,27 @@
+"""Where the arithmetic runs."""
+
+import torch
+
+from bertviz_core.errors import DeviceError, quoted
+
+
+def available_devices() -> list[str]:
+    """The devices of this computer, best first."""
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())] if torch.cuda.is_available() else []
+    return [*gpus, *(["mps"] if torch.backends.mps.is_available() else []), "cpu"]
+
+
+def choose_device(name: str | torch.device = "auto") -> torch.device:
+    """The device of that name; "auto" is CUDA, then MPS, then the CPU."""
+    available = available_devices()
+    wanted = str(name).lower()
+    wanted = {"auto": available[0], "cuda": "cuda:0", "mps:0": "mps"}.get(wanted, wanted)
+    if wanted not in available:
+        raise DeviceError(f"There is no device {quoted(name)} here. Choose one of: auto, {', '.join(available)}.")
+    return torch.device(wanted)
+
+
+def describe_device(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return "Apple GPU" if device.type == "mps" else "CPU"

@@ -1,0 +1,31 @@
+"""From token ids to the vectors that enter the first layer."""
+
+import torch
+from torch import Tensor, nn
+
+from bertviz_core.model.config import Config
+from bertviz_core.model.tap import Tap
+
+
+def table(rows: int, width: int) -> nn.Embedding:
+    """A learned vector for each of `rows` ids, left blank until it is initialised or loaded."""
+    return nn.Embedding.from_pretrained(torch.empty(rows, width), freeze=False)
+
+
+class Embeddings(nn.Module):
+    """What the token is + where it stands + which sentence it is in. All three are learned tables."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.tokens = table(config.vocab_size, config.width)
+        self.positions = table(config.max_tokens, config.width)
+        self.segments = table(config.segments, config.width)
+        self.norm = nn.LayerNorm(config.width, config.norm_eps)
+
+    def forward(self, ids: Tensor, segment_ids: Tensor, tap: Tap) -> Tensor:
+        """(batch, tokens) to (batch, tokens, width)."""
+        position_ids = torch.arange(ids.shape[1], device=ids.device).expand_as(ids)
+        tokens = tap("tokens", self.tokens(ids))
+        positions = tap("positions", self.positions(position_ids))
+        segments = tap("segments", self.segments(segment_ids))
+        return tap("output", self.norm(tap("sum", tokens + segments + positions)))

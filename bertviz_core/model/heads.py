@@ -1,0 +1,45 @@
+"""The small networks that sit on the last layer and turn its vectors into answers."""
+
+import torch
+from torch import Tensor, nn
+
+from bertviz_core.model.config import ACTIVATIONS, Config
+
+IS_NEXT, NOT_NEXT = 0, 1  # the order of the next-sentence logits in Google's checkpoints
+
+
+class Pooler(nn.Module):
+    """One vector for the whole input, made from the vector at [CLS]."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.dense = nn.Linear(config.width, config.width)
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        return torch.tanh(self.dense(hidden[:, 0]))  # (batch, width)
+
+
+class MaskedWordHead(nn.Module):
+    """Scores every token of the vocabulary by how well its input embedding matches a position's vector."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.dense = nn.Linear(config.width, config.width)
+        self.activation = ACTIVATIONS[config.activation]
+        self.norm = nn.LayerNorm(config.width, config.norm_eps)
+        self.bias = nn.Parameter(torch.zeros(config.vocab_size))
+
+    def forward(self, hidden: Tensor, token_table: Tensor) -> Tensor:
+        guess = self.norm(self.activation(self.dense(hidden)))  # (..., width)
+        return guess @ token_table.T + self.bias  # (..., vocab_size)
+
+
+class NextSentenceHead(nn.Module):
+    """Two logits from the pooled vector: IsNext and NotNext."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.dense = nn.Linear(config.width, 2)
+
+    def forward(self, pooled: Tensor) -> Tensor:
+        return self.dense(pooled)  # (batch, 2)

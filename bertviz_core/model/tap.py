@@ -1,0 +1,56 @@
+"""The one way to look inside a model, and to interfere with it.
+
+A model passes each named activation through `tap(name, tensor)` and goes on with what comes back.
+So a tap can record a tensor, replace it, or ask for its gradient, and the model itself never changes.
+docs/architecture.md lists the names.
+"""
+
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+
+from torch import Tensor
+
+Tap = Callable[[str, Tensor], Tensor]
+
+
+def no_tap(name: str, tensor: Tensor) -> Tensor:
+    return tensor
+
+
+def within(scope: str, tap: Tap) -> Tap:
+    """The tap to hand to a part: its "weights" reaches `tap` as "layers.3.weights"."""
+    if tap is no_tap:
+        return no_tap
+    return lambda name, tensor: tap(f"{scope}.{name}", tensor)
+
+
+def replace(pattern: str, change: Callable[[Tensor], Tensor]) -> Tap:
+    """A tap that changes each activation whose name matches, as in `replace("layers.*.scores", torch.zeros_like)`."""
+    return lambda name, tensor: change(tensor) if fnmatchcase(name, pattern) else tensor
+
+
+def chain(*taps: Tap) -> Tap:
+    """A tap that applies several, first to last."""
+
+    def tap_all(name: str, tensor: Tensor) -> Tensor:
+        for tap in taps:
+            tensor = tap(name, tensor)
+        return tensor
+
+    return tap_all
+
+
+class Recorder(dict[str, Tensor]):
+    """A tap that keeps the activations whose names match any of the patterns, in the order they were computed."""
+
+    def __init__(self, *patterns: str) -> None:
+        super().__init__()
+        self.patterns = patterns
+
+    def __call__(self, name: str, tensor: Tensor) -> Tensor:
+        if any(fnmatchcase(name, pattern) for pattern in self.patterns):
+            self[name] = tensor
+        return tensor
+
+    def matching(self, pattern: str) -> list[Tensor]:
+        return [tensor for name, tensor in self.items() if fnmatchcase(name, pattern)]

@@ -1,0 +1,72 @@
+"""One input after tokenizing, and several of them as a padded batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Every list has an entry for each token."""
+
+    texts: tuple[str, ...]  # the one or two sentences that were read
+    ids: list[int]
+    tokens: list[str]  # as the vocabulary spells them
+    labels: list[str]  # as people should see them: an [UNK] says what it stands for
+    segments: list[int]  # 0 in the first sentence, 1 in the second
+    words: list[int]  # the pieces of one word share a number; the numbers count up from 0
+    special: list[bool]  # [CLS], [SEP] or [PAD], whether added or typed
+    spans: list[tuple[int, int]]  # where the token stands in its sentence; (0, 0) if it was added
+    unknown: list[str]  # not for each token: the stretches of text that became [UNK]
+    dropped: int = 0  # how many tokens were cut off to fit the model
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def word_positions(self) -> list[list[int]]:
+        """For each word, the positions of its pieces."""
+        groups: list[list[int]] = [[] for _ in range(self.words[-1] + 1)]
+        for position, word in enumerate(self.words):
+            groups[word].append(position)
+        return groups
+
+    def join_words(self, pieces: Sequence[str]) -> list[str]:
+        """`tokens` or `labels`, with the pieces of each word joined."""
+        return [
+            pieces[first] + "".join(pieces[position].removeprefix("##") for position in rest)
+            for first, *rest in self.word_positions
+        ]
+
+    @property
+    def cut_notice(self) -> str:
+        """A sentence that says what was cut off, or nothing."""
+        if not self.dropped:
+            return ""
+        return (
+            f"The text has {len(self) + self.dropped:,} tokens and the model reads {len(self):,} at most, "
+            f"so {self.dropped:,} {'was' if self.dropped == 1 else 'were'} cut from the end."
+        )
+
+
+class Batch(NamedTuple):
+    """The arguments of `Bert.forward`, in order."""
+
+    ids: Tensor  # (batch, tokens)
+    segment_ids: Tensor  # (batch, tokens)
+    lengths: Tensor | None  # (batch,), or None if nothing is padded
+
+
+def pad(inputs: Sequence[Encoded], pad_id: int, device: torch.device | str = "cpu") -> Batch:
+    lengths = [len(encoded) for encoded in inputs]
+    longest = max(lengths)
+    ids = [encoded.ids + [pad_id] * (longest - len(encoded)) for encoded in inputs]
+    segments = [encoded.segments + [0] * (longest - len(encoded)) for encoded in inputs]
+    return Batch(
+        torch.tensor(ids, device=device),
+        torch.tensor(segments, device=device),
+        torch.tensor(lengths, device=device) if min(lengths) < longest else None,
+    )

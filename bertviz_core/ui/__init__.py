@@ -1,0 +1,1 @@
+"""Shared Streamlit widgets, caches and URL state. The only package that imports streamlit."""

@@ -1,0 +1,100 @@
+"""The canvas viewer as a Streamlit component, with its view kept in the page's settings."""
+
+from functools import partial
+
+import streamlit as st
+
+from bertviz_core.analysis.examples import FeaturedHead
+from bertviz_core.api import Model
+from bertviz_core.ui import selection, state
+from bertviz_core.ui.browser import browser_button, component
+from bertviz_core.ui.cache import remembered, traced
+from bertviz_core.viewer import assets, packing
+from bertviz_core.viewer.export import FORMATS
+from bertviz_core.viewer.maps import PARTS, UNITS, AttentionMaps, View
+
+
+def read_view(model: Model, maps: AttentionMaps, pinned: int | None = None) -> View:
+    """The view that the settings describe. `pinned` is the token to pin if they name none."""
+
+    def parse_zoom(value: str) -> tuple[int, int, int] | None:
+        size, row, column = value.split("-")
+        parse = state.within(0, len(maps.labels))
+        return state.within(2, len(maps.labels))(size), parse(row), parse(column)
+
+    layer, head = selection.layer_and_head(model, allow_mean=True)
+    token, target = selection.position("token", maps.labels, pinned), selection.position("target", maps.labels)
+    return View(
+        layer,
+        head,
+        token,
+        None if token is None else target,
+        unit=state.choice("unit", UNITS),
+        hide_special=state.flag("hide_special"),
+        part=state.choice("part", PARTS),
+        zoom=state.parsed("zoom", None, parse_zoom, "a size, a row and a column within the text, such as 20-0-0"),
+    )
+
+
+def _store_view(has_default_pin: bool) -> None:
+    """The browser's view becomes the settings, where the next run checks it like any link."""
+    report = st.session_state["viewer"]["report"]
+    if not report:
+        return
+    view, plain = report["view"], View()
+    st.session_state["viewer_serial"] = report["serial"]
+    selection.forget("token")
+    selection.forget("target")
+    state.change(
+        **{name: view[name] for name in ("layer", "head", "target")},
+        **{
+            name: None if view[name] == getattr(plain, name) else view[name]
+            for name in ("unit", "hide_special", "part")
+        },
+        token=selection.NONE if view["token"] is None and has_default_pin else view["token"],
+        zoom=view["zoom"] and "-".join(map(str, view["zoom"])),
+    )
+
+
+@remembered
+def _overview(model: Model, text: str, pair: str, shown: View) -> bytes:
+    maps = traced(model, text, pair).maps()
+    return packing.overview(maps, shown, packing.page_precision(maps), name=_name(model, text, pair, shown))
+
+
+def _name(model: Model, text: str, pair: str, shown: View) -> str:
+    """Tells the browser which overview a detail belongs to."""
+    return f"{hash((model, text, pair, shown)):x}"
+
+
+def attention_viewer(
+    model: Model, text: str, pair: str, view: View, has_default_pin: bool = False, remark: FeaturedHead | None = None
+) -> None:
+    """Two components: Streamlit sends a component's data again whenever any of it changes, and the heads are large."""
+    maps = traced(model, text, pair).maps()
+    precision = packing.page_precision(maps)
+    shown = View() if precision else View(unit=view.unit, hide_special=view.hide_special, part=view.part)
+    note = remark and {"text": remark.remark, "layer": remark.layer, "head": remark.head}
+    serial = st.session_state.get("viewer_serial", 0)
+    detail = packing.detail(maps, view, precision, overview=_name(model, text, pair, shown), serial=serial, note=note)
+    with st.container(gap=None, key="viewer_holder"):
+        component("overview")(key="viewer_overview", data=_overview(model, text, pair, shown))
+        component("viewer", assets.style())(
+            key="viewer", data=detail, default={"report": None}, on_report_change=partial(_store_view, has_default_pin)
+        )
+
+
+def export_menu(maps: AttentionMaps, view: View) -> None:
+    """Files are made only when they are asked for."""
+    with st.popover("Export", key="export_menu"), st.container(gap="xxsmall", width=270, key="exports"):
+        browser_button("picture", "PNG: the picture on screen", wide=True)
+        for kind, form in FORMATS.items():
+            st.download_button(
+                f"{kind.upper()}: {form.purpose}",
+                partial(form.write, maps, view),
+                f"attention-layer{view.layer}-head{view.head}.{kind}",
+                form.mime,
+                on_click="ignore",
+                width="stretch",
+                key=f"export_{kind}",
+            )

@@ -1,0 +1,55 @@
+"""One cache for all visitors' results, bounded in bytes. What it returns is shared: never change it."""
+
+import sys
+import threading
+import weakref
+from collections.abc import Callable, Hashable
+from typing import Any, ParamSpec, TypeVar
+
+import cachetools
+import numpy as np
+import pandas as pd
+from torch import Tensor
+
+from bertviz_core.analysis.reader import Reader
+from bertviz_core.analysis.trace import Trace
+from bertviz_core.api import Model
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+BUDGET = 600_000_000  # three traces of 512 tokens on base, or one on Large
+
+
+def size_of(value: Any) -> int:
+    if isinstance(value, Tensor):
+        return value.untyped_storage().nbytes()  # a slice keeps all of its source alive
+    if isinstance(value, np.ndarray):
+        return value.nbytes
+    if isinstance(value, pd.DataFrame):
+        return int(value.memory_usage(deep=True).sum())
+    if isinstance(value, dict):
+        return size_of(list(value.items()))
+    if isinstance(value, list | tuple):
+        return sys.getsizeof(value) + sum(map(size_of, value))
+    return size_of(vars(value)) if hasattr(value, "__dataclass_fields__") else sys.getsizeof(value)
+
+
+KEY_ALLOWANCE = 25_000  # a key may hold a long text
+_results: cachetools.LRUCache = cachetools.LRUCache(BUDGET, getsizeof=lambda value: size_of(value) + KEY_ALLOWANCE)
+_turns = threading.Condition()  # visitors who ask the same thing at once wait for one computation
+
+
+def remembered(function: Callable[P, T]) -> Callable[P, T]:
+    """`function`, with its results cached by its arguments, which must be hashable."""
+
+    def key(*args: Any, **kwargs: Any) -> Hashable:
+        held = [weakref.ref(arg) if isinstance(arg, Reader) else arg for arg in args]  # so a closed model is freed
+        return (function.__code__.co_filename, function.__qualname__, *held, *sorted(kwargs.items()))
+
+    return cachetools.cached(_results, key, condition=_turns)(function)
+
+
+@remembered
+def traced(model: Model, text: str, pair: str) -> Trace:
+    return model.trace(text, pair, truncate=True)

@@ -1,0 +1,120 @@
+"""Choosing a model in the sidebar, and getting it ready for a page."""
+
+import streamlit as st
+
+from bertviz_core.api import Model
+from bertviz_core.checkpoints import hub
+from bertviz_core.checkpoints.catalogue import CATALOGUE, short_name
+from bertviz_core.errors import quoted
+from bertviz_core.model.device import choose_device, describe_device
+from bertviz_core.ui import state
+from bertviz_core.ui.safe import literal, notice
+from bertviz_core.ui.store import STORE, Opening, device_name, start_model
+
+OTHER = "Another id or folder…"
+
+
+class PageEnds(Exception):
+    """The page has said why it cannot go on. Unlike st.stop(), this lets the shell finish its work."""
+
+
+def chosen_name() -> str:
+    return short_name(state.text("model").strip() or start_model())
+
+
+def switch_to(name: str, again: bool = False) -> None:
+    """A widget's callback: the user's own click, so it may download or open a folder."""
+    name = short_name(name)
+    STORE.open(name, again)
+    state.change(model=name)
+    st.session_state["asking_for_model"] = False
+
+
+def offer(name: str, label: str = "") -> None:
+    """A button that switches to a model of the catalogue, and says what that would download."""
+    entry = CATALOGUE[name]
+    cost = "" if hub.cached(entry.repo) else f" (downloads {entry.megabytes:,} MB)"
+    st.button((label or f"Use {name}") + cost, on_click=switch_to, args=(name,), key=f"offer_{name}")
+
+
+def _label(name: str) -> str:
+    entry = CATALOGUE.get(name)
+    return f"{entry.title} · {entry.megabytes:,} MB" if entry else name
+
+
+def model_picker() -> None:
+    def picked() -> None:
+        if st.session_state["model_picker"] == OTHER:
+            st.session_state["asking_for_model"] = True
+        else:
+            switch_to(st.session_state["model_picker"])
+
+    def typed() -> None:
+        if name := st.session_state["model_name"].strip().strip("\"'"):  # Windows copies paths with quotes
+            switch_to(name, again=True)
+
+    name, asking = chosen_name(), st.session_state.get("asking_for_model", False)
+    options = list(dict.fromkeys([*CATALOGUE, start_model(), name, OTHER]))
+    st.session_state["model_picker"] = OTHER if asking else name
+    st.selectbox("Model", options, format_func=_label, key="model_picker", on_change=picked, filter_mode=None)
+    if asking:
+        with st.form("other_model", border=False):
+            st.text_input("Hub id or folder", placeholder="owner/name", key="model_name")
+            st.form_submit_button("Open", on_click=typed)
+
+
+def model_caption() -> None:
+    opening = STORE.get(name := chosen_name())
+    if opening and opening.model:
+        config, device = opening.model.config, opening.model.device
+        facts = f"{config.layers} × {config.heads} heads · {describe_device(device)}"
+    else:
+        facts = f"Not loaded · {describe_device(choose_device(device_name()))}"
+    st.caption(f"{literal(name if len(name) < 60 else quoted(name, 56))}  \n{facts}")
+
+
+def current_model() -> Model:
+    """The chosen model. If it is not ready, this shows the progress, the reason or the question instead."""
+    name, slot = chosen_name(), st.empty()
+    opening = STORE.get(name)
+    if opening is None:
+        with slot.container():
+            _ask(name)
+        raise PageEnds
+    while not opening.done.wait(0.25):
+        slot.progress(*_progress(opening))
+    if opening.model is None:
+        with slot.container():
+            notice(opening.error, "error")
+            with st.container(horizontal=True):
+                st.button("Try again", on_click=switch_to, args=(name,), type="primary")
+                for entry in CATALOGUE.values():
+                    if entry.name != name and hub.cached(entry.repo):
+                        offer(entry.name)
+        raise PageEnds
+    slot.empty()
+    return opening.model
+
+
+def _progress(opening: Opening) -> tuple[float, str]:
+    done, total = opening.download or (0, 0)
+    if total and done < total:
+        text = f"Downloading {opening.name}: {done / 1e6:,.0f} of {total / 1e6:,.0f} MB. This happens only once."
+        return done / total, literal(text)
+    entry = CATALOGUE.get(opening.name)
+    return float(done > 0), literal(f"Opening {opening.name}{f' ({entry.megabytes:,} MB)' if entry else ''}…")
+
+
+def _ask(name: str) -> None:
+    if name in CATALOGUE:
+        notice(f"This link uses {name}, which is not on this computer yet.")
+        action = f"Download it ({CATALOGUE[name].megabytes:,} MB)"
+    elif hub.is_repo_id(name):
+        notice(f"This link uses the model {quoted(name)}, which is neither downloaded nor open yet.")
+        action = "Download or open it"
+    else:
+        notice(f"This link's model, {quoted(name)}, is not a hub id. If it is a folder of yours, you can open it.")
+        action = "Open that folder"
+    with st.container(horizontal=True):
+        st.button(action, on_click=switch_to, args=(name,), type="primary")
+        st.button("Use the default model", on_click=state.change, kwargs={"model": None})

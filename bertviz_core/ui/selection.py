@@ -1,0 +1,63 @@
+"""The chosen layer, head and token, kept valid as the model and the text change."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from bertviz_core.analysis.examples import featured_head
+from bertviz_core.api import Model
+from bertviz_core.ui import state
+from bertviz_core.ui.cache import remembered
+from bertviz_core.viewer.maps import MEAN
+
+featured = remembered(featured_head)
+NONE = "none"  # as a token's position: nothing is pinned, although the page would pin one by default
+
+
+def _clamped(name: str, count: int, model: Model) -> None:
+    """A choice beyond this model's size becomes its last layer or head."""
+    value = state.current().values.get(name, "")
+    if value.isascii() and value.isdigit() and len(value) < 10 and int(value) > count:
+        state.put(**{name: count})
+        state.tell(f"{model.name} has no {name} {int(value)}, so this is {name} {count}, its last.")
+
+
+def layer_and_head(model: Model, allow_mean: bool = False) -> tuple[int, int | str]:
+    """Counted from 1. Both are written back, so that a change of model or of page keeps them."""
+    layers, heads, default = model.config.layers, model.config.heads, featured(model)
+    _clamped("layer", layers, model)
+    _clamped("head", heads, model)
+
+    def parse_head(value: str) -> int | str:
+        return MEAN if allow_mean and value == MEAN else state.within(1, heads)(value)
+
+    layer = state.number("layer", default.layer, 1, layers)
+    expected = f"a whole number from 1 to {heads}" + (f", or {MEAN}" if allow_mean else "")
+    head: int | str = state.parsed("head", default.head, parse_head, expected)
+    state.put(layer=layer, head=head)
+    return layer, head
+
+
+def position(name: str, tokens: Sequence[str], default: int | None = None) -> int | None:
+    """A chosen token. After the text or the model changes, it stays only if the same token is still there."""
+
+    def parse(value: str) -> int | None:
+        return None if value == NONE else state.within(0, len(tokens) - 1)(value)
+
+    found = state.parsed(name, default, parse, f"a position from 0 to {len(tokens) - 1}")
+    memory = st.session_state.setdefault("chosen_tokens", {})
+    before, was = memory.get(name, (None, None))
+    if before is not None and not state.came_by_link(name):
+        if found == before and tokens[before] != was:
+            found = default
+            state.put(**{name: None})
+        elif not state.is_set(name) and default is None and list(tokens[before : before + 1]) == [was]:
+            found = before  # an example's own choice outlives an edit of that example
+            state.put(**{name: found})
+    memory[name] = (found, None if found is None else tokens[found])
+    return found
+
+
+def forget(name: str) -> None:
+    """The user has made a new choice, so the old one must not come back."""
+    st.session_state.setdefault("chosen_tokens", {}).pop(name, None)

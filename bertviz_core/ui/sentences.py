@@ -1,0 +1,73 @@
+"""The boxes for the user's sentences, the example buttons, and what to say about what was typed."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from bertviz_core.analysis.examples import Example
+from bertviz_core.api import Model
+from bertviz_core.checkpoints.catalogue import MULTILINGUAL_MODEL
+from bertviz_core.errors import quoted
+from bertviz_core.text.encoded import Encoded
+from bertviz_core.text.typed import checked
+from bertviz_core.ui import state
+from bertviz_core.ui.controls import bound
+from bertviz_core.ui.picker import offer
+from bertviz_core.ui.safe import notice
+
+
+def sentence_pair(default: Example, second_hint: str = "Second sentence (optional)") -> tuple[str, str]:
+    """Two boxes. They hold `default` until the user has a sentence of their own, which follows them between pages."""
+    pair = state.text("pair", "" if state.is_set("text") else default.pair)
+    text = state.text("text", default.text)
+
+    def box(label: str, name: str, value: str, hint: str) -> None:
+        def typed() -> None:  # both are set, so that the untouched box keeps its default
+            both = {"text": text, "pair": pair, name: st.session_state[key]}
+            state.change(text=both["text"], pair=both["pair"] or None)
+
+        key = bound(name, value)["key"]
+        st.text_input(
+            label, key=key, on_change=typed, placeholder=hint, label_visibility="collapsed", autocomplete="off"
+        )
+
+    first, second = st.columns([1, 1] if pair or default.pair else [5, 2], gap="xsmall")
+    with first:
+        box("Sentence", "text", text, "Type a sentence and press Enter")
+    with second:
+        box("Second sentence", "pair", pair, second_hint)
+    return text, pair
+
+
+def example_buttons(examples: Sequence[Example], text: str, pair: str = "") -> Example | None:
+    """Returns the example that is in the boxes, if any."""
+    by_label = {example.label: example for example in examples}
+    showing = next((example for example in examples if (example.text, example.pair) == (text, pair)), None)
+
+    def picked() -> None:
+        if example := by_label.get(st.session_state[key], showing):
+            state.change(text=example.text, pair=example.pair or None, token=None, target=None, zoom=None)
+
+    key = bound("example", showing and showing.label)["key"]
+    st.pills("Examples", list(by_label), key=key, on_change=picked, label_visibility="collapsed", wrap=True)
+    return showing
+
+
+def refuse_if_too_long(*texts: str) -> None:
+    """Call this before waiting for a model, so that the refusal comes at once."""
+    for text in texts:
+        checked(text)
+
+
+def text_notices(model: Model, encoded: Encoded) -> None:
+    """Say what was cut, and what the vocabulary cannot spell."""
+    with st.container(key="text_notices"):
+        if encoded.dropped:
+            notice(encoded.cut_notice, "warning")
+        if encoded.unknown:
+            found = list(dict.fromkeys(encoded.unknown))
+            listed = ", ".join(quoted(piece, 20) for piece in found[:5]) + (" and more" if len(found) > 5 else "")
+            with st.container(horizontal=True, vertical_alignment="center"):
+                notice(f"This model's vocabulary cannot spell {listed}, so it sees {model.tokenizer.special.unknown}.")
+                if model.name != MULTILINGUAL_MODEL:
+                    offer(MULTILINGUAL_MODEL, "Try the multilingual model")

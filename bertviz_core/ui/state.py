@@ -1,0 +1,143 @@
+"""A page's settings. They live in the session and are mirrored in the URL, so every view is a link.
+
+A page reads a setting with `number`, `choice`, `flag`, `text` or `parsed`; a widget's callback writes with `change`.
+The URL is read only on arrival, on a change of page and on Back or Forward. At other times it may lag behind a
+quick second click, and would undo the first.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+from urllib.parse import quote_plus
+
+import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+
+from bertviz_core.errors import quoted
+
+T = TypeVar("T")
+Number = TypeVar("Number", int, float)
+
+CARRIED = ("model", "text", "pair", "layer", "head", "token")  # these follow the user from page to page
+LONGEST_IN_URL = 25_000  # bytes for one value; the server refuses a request of 64 KB
+
+
+@dataclass
+class Settings:
+    page: str | None = None
+    values: dict[str, str] = field(default_factory=dict)
+    from_link: set[str] = field(default_factory=set)  # names that a link brought, and the user has not changed
+    read: set[str] = field(default_factory=set)  # in this run
+    notices: list[str] = field(default_factory=list)  # shown until the user's next change
+
+
+def current() -> Settings:
+    return st.session_state.setdefault("settings", Settings())
+
+
+def begin(page: str) -> None:
+    """Before a page runs: take in the URL, if the user has just followed it."""
+    settings, context = current(), get_script_run_ctx()
+    went_back = context is not None and context.is_history_navigation
+    if went_back or page != settings.page:
+        link = st.query_params.to_dict()
+        kept = [] if went_back else ["model", "layer", "head"] if "text" in link else CARRIED
+        settings.values = {name: settings.values[name] for name in kept if name in settings.values} | link
+        settings.page, settings.from_link, settings.notices = page, set(link), []
+    settings.read = set()
+
+
+def finish(complete: bool) -> None:
+    """After a page has run: put what it read into the URL. A page that ended early may still want the rest."""
+    settings = current()
+    if complete:
+        for name in sorted(settings.from_link - settings.read - set(CARRIED)):
+            tell(f"The link has a setting {quoted(name)}, which this page does not use.")
+    link = {name: value for name, value in settings.values.items() if name in settings.read or not complete}
+    for name in [name for name, value in link.items() if len(quote_plus(value)) > LONGEST_IN_URL]:
+        del link[name]
+        if complete:
+            tell(f"The {name} is too long for a link, so a copied link or a reload will not bring it back.")
+    if link != st.query_params.to_dict():
+        st.query_params.from_dict(link)
+
+
+def tell(notice: str) -> None:
+    """Say, at the top of the page, what was done with a setting."""
+    if notice not in (notices := current().notices):
+        notices.append(notice)
+
+
+def put(**values: object) -> None:
+    """Set values on the page's behalf. None goes back to the default."""
+    settings = current()
+    for name, value in values.items():
+        settings.from_link.discard(name)
+        if value is None:
+            settings.values.pop(name, None)
+        else:
+            settings.values[name] = str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def change(**values: object) -> None:
+    """Set values because the user asked, which also dismisses the notices."""
+    current().notices.clear()
+    current().from_link.intersection_update(current().read)
+    put(**values)
+
+
+def is_set(name: str) -> bool:
+    return name in current().values
+
+
+def came_by_link(name: str) -> bool:
+    return name in current().from_link
+
+
+def parsed(name: str, default: T, parse: Callable[[str], T], expected: str) -> T:
+    """A setting of any kind. `parse` raises ValueError for nonsense, and then the user is told what was `expected`."""
+    settings = current()
+    settings.read.add(name)
+    if name not in settings.values:
+        return default
+    try:
+        return parse(settings.values[name])
+    except ValueError:
+        if came_by_link(name):
+            tell(f"The link's {name}, {quoted(settings.values[name])}, was ignored: it must be {expected}.")
+        put(**{name: None})
+        return default
+
+
+def text(name: str, default: str = "") -> str:
+    return parsed(name, default, str, "text")
+
+
+def within(low: Number, high: Number) -> Callable[[str], Any]:
+    """A parser for numbers of the type of `low`, in a closed range."""
+
+    def parse(value: str) -> Number:
+        found = type(low)(value)
+        if not (low <= found <= high and math.isfinite(found)):
+            raise ValueError(value)
+        return found
+
+    return parse
+
+
+def number(name: str, default: Number, low: Number, high: Number) -> Number:
+    kind = "whole number" if isinstance(low, int) else "number"
+    return parsed(name, default, within(low, high), f"a {kind} from {low:g} to {high:g}")
+
+
+def choice(name: str, options: Sequence[T], default: T | None = None) -> T:
+    """One of `options`, by its `str`. The default is the first."""
+    spelled = [str(option) for option in options]
+    first = options[0] if default is None else default
+    return parsed(name, first, lambda value: options[spelled.index(value)], f"one of {', '.join(spelled)}")
+
+
+def flag(name: str, default: bool = False) -> bool:
+    spelled = ["false", "true", "0", "1"]
+    return parsed(name, default, lambda value: spelled.index(value.lower()) % 2 == 1, "true or false")

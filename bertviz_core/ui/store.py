@@ -1,0 +1,99 @@
+"""The server's open models: one copy of each, loaded in the background so that pages can show progress."""
+
+import logging
+import os
+import threading
+from dataclasses import dataclass, field
+
+from bertviz_core.api import Model, load
+from bertviz_core.checkpoints import hub
+from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, repo_id, short_name
+from bertviz_core.checkpoints.loading import naming, read_checkpoint
+from bertviz_core.errors import ExplorerError
+from bertviz_core.model.device import choose_device
+
+BUDGET = 2_000_000_000  # bytes of weights; past it, the models that were used longest ago are closed
+
+
+def start_model() -> str:
+    """The model that the server was started with."""
+    return short_name(os.environ.get("BERT_EXPLORER_MODEL", DEFAULT_MODEL))
+
+
+def device_name() -> str:
+    return os.environ.get("BERT_EXPLORER_DEVICE", "auto")
+
+
+@dataclass(eq=False)
+class Opening:
+    """A model on its way into memory. Once `done` is set, it has a `model` or an `error`."""
+
+    name: str
+    done: threading.Event = field(default_factory=threading.Event)
+    download: tuple[int, int] | None = None  # bytes so far, bytes in all
+    model: Model | None = None
+    error: str = ""
+    size: int = 0
+
+
+class ModelStore:
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._openings: dict[str, Opening] = {}  # the most recently used comes last
+        self._approved: set[str] = set()
+
+    def get(self, name: str) -> Opening | None:
+        """What a link may have: a model that someone asked for with a click, or one in the hub's cache."""
+        with self._lock:
+            if name in self._openings:
+                self._openings[name] = self._openings.pop(name)
+                return self._openings[name]
+            if name in self._approved or name == start_model():
+                return self.open(name)
+            return self._start(name, cache_only=True) if hub.cached(repo_id(name)) else None
+
+    def open(self, name: str, again: bool = False) -> Opening:
+        """Download it or open its folder: for a click or the command line, never for a link. Retries a failure."""
+        with self._lock:
+            opening = self._openings.get(name)
+            if opening is None or (opening.done.is_set() and (opening.error or again)):
+                return self._start(name, cache_only=False)
+            return opening
+
+    def _start(self, name: str, cache_only: bool) -> Opening:
+        self._openings.pop(name, None)
+        self._openings[name] = opening = Opening(name)
+        threading.Thread(target=self._load, args=(opening, cache_only), daemon=True).start()
+        return opening
+
+    def _load(self, opening: Opening, cache_only: bool) -> None:
+        def progress(done: int, total: int) -> None:
+            opening.download = (done, total)
+
+        name = opening.name
+        try:
+            if cache_only and (folder := hub.cached(repo_id(name))):  # even if a folder has the same name
+                with naming(name):
+                    opening.model = Model(name, *read_checkpoint(folder, choose_device(device_name())))
+            else:
+                opening.model = load(name, device_name(), progress=progress)
+            opening.size = sum(parameter.nbytes for parameter in opening.model.network.parameters())
+        except ExplorerError as error:
+            opening.error = str(error)
+        except Exception as error:  # out of memory, for one: the pages that wait must hear of it
+            logging.getLogger(__name__).exception("Loading %s failed", name)
+            opening.error = f"{name} could not be loaded ({type(error).__name__}). Try a smaller model."
+        with self._lock:
+            if opening.model and not cache_only:
+                self._approved.add(name)
+            self._make_room(opening)
+        opening.done.set()
+
+    def _make_room(self, newest: Opening) -> None:
+        for name, opening in list(self._openings.items()):
+            too_much = sum(other.size for other in self._openings.values()) > BUDGET
+            if too_much and opening.model and opening is not newest:
+                del self._openings[name]
+
+
+STORE = ModelStore()

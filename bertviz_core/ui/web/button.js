@@ -1,0 +1,23 @@
+// A button for what only the browser can do.
+
+async function copyLink(button) {
+  await new Promise((resolve) => setTimeout(resolve, 250)); // the address may be one change behind
+  try {
+    await navigator.clipboard.writeText(location.href);
+    button.textContent = "Copied";
+  } catch {
+    window.prompt("Copy this link", location.href); // plain HTTP has no clipboard
+  }
+}
+
+export default function ({ data, parentElement }) {
+  if (parentElement.querySelector("button")) return;
+  const button = document.createElement("button");
+  Object.assign(button, { type: "button", textContent: data.label, className: data.wide ? "wide" : "" });
+  button.addEventListener("click", async () => {
+    if (data.action === "link") await copyLink(button);
+    else window.dispatchEvent(new Event(`bert-explorer:${data.action}`));
+    setTimeout(() => (button.textContent = data.label), 1500);
+  });
+  parentElement.append(button);
+}

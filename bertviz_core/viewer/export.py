@@ -1,0 +1,105 @@
+"""A view as a file. The numbers come from the model's float32 weights, never from what the page was sent."""
+
+import base64
+import csv
+import html
+import io
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bertviz_core.viewer import assets, packing
+from bertviz_core.viewer.maps import AttentionMaps, View, arrange, axes
+from bertviz_core.viewer.svg import to_svg
+
+PAGE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+      content="default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:">
+<link rel="icon" href="data:,">
+<title>{title}</title>
+<style>
+:root {{ color-scheme: light dark; font-family: system-ui, sans-serif; }}
+body {{ margin: 12px 20px; color: light-dark(#1b2033, #e9ebf3); background: light-dark(#fff, #10131c); }}
+h1 {{ font-size: 20px; margin: 0 0 10px; }}
+{style}
+</style>
+<h1>{title}</h1>
+<main id="viewer" data-overview="{overview}" data-detail="{detail}"></main>
+<script type="module">{script}</script>
+</html>
+"""
+
+
+def to_html(maps: AttentionMaps, view: View) -> bytes:
+    """The whole viewer in one file that needs no network."""
+    # All heads stay float32 up to 40 MB (263 tokens on base). Past that, 16 bits keep them within 0.00002.
+    precision = "float32" if maps.attention.nbytes <= 40_000_000 else "uint16"
+
+    def embedded(packet: bytes) -> str:
+        return base64.b64encode(zlib.compress(packet, 1)).decode()
+
+    return PAGE.format(
+        title=html.escape(f"Attention in {maps.source}"),
+        style=assets.style(),
+        script=assets.script(assets.WEB / "standalone.js"),
+        overview=embedded(packing.overview(maps, view, precision)),
+        detail=embedded(packing.detail(maps, view, precision)),
+    ).encode()
+
+
+def spreadsheet_text(text: str) -> str:
+    """Text that a spreadsheet will not run as a formula."""
+    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def to_csv(maps: AttentionMaps, view: View) -> bytes:
+    """The chosen head as the page shows it: each row looks at each column."""
+    rows, columns = axes(maps, view)
+    weights = arrange(view.pick(maps.attention), maps, view).numpy()
+    file = io.StringIO()
+    writer = csv.writer(file)
+    writer.writerow(
+        [f"{view.title}: row looks at column".replace(",", ""), *(spreadsheet_text(c.label) for c in columns)]
+    )
+    writer.writerows([spreadsheet_text(row.label), *map(str, line)] for row, line in zip(rows, weights, strict=True))
+    return file.getvalue().encode("utf-8-sig")  # the mark tells Excel that this is UTF-8
+
+
+def to_npz(maps: AttentionMaps, view: View) -> bytes:
+    """All heads with nothing hidden, by piece or by word, and the chosen head as the page shows it."""
+    whole = View(unit=view.unit)
+    units, _ = axes(maps, whole)
+    rows, columns = axes(maps, view)
+    file = io.BytesIO()
+    np.savez(
+        file,
+        attention=arrange(maps.attention, maps, whole).numpy(),
+        tokens=[unit.label for unit in units],
+        segments=[maps.segments[unit.positions[0]] for unit in units],
+        chosen=arrange(view.pick(maps.attention), maps, view).numpy(),
+        chosen_rows=[unit.index for unit in rows],
+        chosen_columns=[unit.index for unit in columns],
+        chosen_title=view.title,
+        model=maps.source,
+    )
+    return file.getvalue()
+
+
+@dataclass(frozen=True)
+class Format:
+    write: Callable[[AttentionMaps, View], bytes]
+    mime: str
+    purpose: str
+
+
+FORMATS = {
+    "svg": Format(to_svg, "image/svg+xml", "this head, as a drawing"),
+    "html": Format(to_html, "text/html", "the whole viewer, offline"),
+    "csv": Format(to_csv, "text/csv", "this head's exact numbers"),
+    "npz": Format(to_npz, "application/octet-stream", "all heads, for NumPy"),
+}

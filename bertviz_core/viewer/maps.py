@@ -1,0 +1,112 @@
+"""What the viewer shows: the attention maps, and the choices that make one view of them.
+
+web/scene.js arranges the maps in the same way, so that the browser need not ask the server.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+MEAN = "mean"  # in place of a head's number: the layer's mean over its heads
+PARTS = ("all", "aa", "ab", "ba", "bb")  # "ab": the first sentence looks at the second
+UNITS = ("pieces", "words")
+
+
+@dataclass(frozen=True, eq=False)
+class AttentionMaps:
+    """`labels`, `words`, `segments` and `special` have an entry for each token."""
+
+    attention: Tensor  # (layers, heads, tokens, tokens)
+    labels: list[str]
+    words: list[int]
+    word_labels: list[str]
+    segments: list[int]
+    special: list[bool]
+    source: str  # the model's name
+
+    @property
+    def is_pair(self) -> bool:
+        return any(self.segments)
+
+
+@dataclass(frozen=True)
+class View:
+    """Layers and heads count from 1; tokens are positions of pieces, from 0."""
+
+    layer: int = 1
+    head: int | str = 1  # a number, or MEAN
+    token: int | None = None  # the pinned token, which looks
+    target: int | None = None  # the token that it looks at, by which all heads are ranked
+    unit: str = "pieces"
+    hide_special: bool = False
+    part: str = "all"
+    zoom: tuple[int, int, int] | None = None  # the matrix's window: its size, first row and first column
+
+    def pick(self, attention: Tensor) -> Tensor:
+        """The chosen head's map, or the layer's mean."""
+        layer = attention[self.layer - 1]
+        return layer.mean(dim=0) if self.head == MEAN else layer[int(self.head) - 1]
+
+    @property
+    def title(self) -> str:
+        return f"Layer {self.layer}, " + ("mean of its heads" if self.head == MEAN else f"head {self.head}")
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A row or a column of the picture: one piece, or one word."""
+
+    index: int  # among all units, shown or not
+    label: str
+    positions: list[int]  # of its pieces
+
+
+def merge_pieces(attention: Tensor, words: Sequence[int]) -> Tensor:
+    """Sum the attention to a word's pieces, and average the attention from them (Clark et al. 2019)."""
+    word_of = torch.tensor(words)
+    sizes = word_of.bincount()
+    if len(sizes) == len(words):
+        return attention
+    belongs = torch.nn.functional.one_hot(word_of).to(attention.dtype)  # (tokens, words)
+    return (belongs / sizes).T @ attention @ belongs
+
+
+def axes(maps: AttentionMaps, view: View) -> tuple[list[Unit], list[Unit]]:
+    """The units that look (rows) and that are looked at (columns)."""
+    if view.unit == "words":
+        units = [Unit(index, label, []) for index, label in enumerate(maps.word_labels)]
+        for position, word in enumerate(maps.words):
+            units[word].positions.append(position)
+    else:
+        units = [Unit(position, label, [position]) for position, label in enumerate(maps.labels)]
+
+    def side(index: int) -> list[Unit]:
+        chosen = units
+        if maps.is_pair and view.part != "all":
+            chosen = [unit for unit in units if maps.segments[unit.positions[0]] == "ab".index(view.part[index])]
+        words = [unit for unit in chosen if not maps.special[unit.positions[0]]]
+        return words if view.hide_special and words else chosen
+
+    return side(0), side(1)
+
+
+def arrange(attention: Tensor, maps: AttentionMaps, view: View) -> Tensor:
+    """(..., tokens, tokens) to (..., rows, columns). What is hidden is left out; the rest is not rescaled."""
+    if view.unit == "words":
+        attention = merge_pieces(attention, maps.words)
+    for dim, units in zip((-2, -1), axes(maps, view), strict=True):
+        if len(units) < attention.shape[dim]:
+            attention = attention.index_select(dim, torch.tensor([unit.index for unit in units]))
+    return attention
+
+
+def link_weights(maps: AttentionMaps, view: View) -> Tensor | None:
+    """(layers, heads): how much the pinned token looks at the target."""
+    if view.token is None or view.target is None:
+        return None
+    rows, columns = [view.token], [view.target]
+    if view.unit == "words":
+        rows, columns = ([p for p, word in enumerate(maps.words) if word == maps.words[at]] for at in rows + columns)
+    return maps.attention[:, :, rows][..., columns].sum(dim=-1).mean(dim=-1)

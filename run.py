@@ -1,0 +1,88 @@
+"""Set up BERT Explorer in .venv, then start it. Needs only Python.
+
+python run.py [ARGS]                  run `bert-explorer ARGS`; try --help
+python run.py test [--slow] [ARGS]    run the tests; ARGS go to pytest
+python run.py --torch-index URL ...   first install torch from that index, for a CPU-only or a CUDA build
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+OLDEST_PYTHON = (3, 11)
+
+
+def step(doing: str, command: list[str], advice: str) -> None:
+    print(f"{doing}...", file=sys.stderr, flush=True)
+    if subprocess.run(command, cwd=ROOT, stdout=sys.stderr).returncode:
+        sys.exit(f"{doing} failed; the cause is above. {advice}")
+
+
+def pip(doing: str, *arguments: str) -> None:
+    command = [str(PYTHON), "-m", "pip", "--disable-pip-version-check", *arguments]
+    step(doing, command, "Check the network and the free disk space, then run this again.")
+
+
+def make_venv() -> None:
+    """The interpreter is missing if the folder is new, or if the Python that made it is gone."""
+    if not (PYTHON.exists() and any(PYTHON.parent.glob("pip*"))):
+        advice = "On Debian or Ubuntu, install the package python3-venv."
+        step("Making .venv", [sys.executable, "-m", "venv", "--clear", str(VENV)], advice)
+
+
+def install_once(stamp_name: str, inputs: list[str], doing: str, *arguments: str) -> None:
+    """Install, unless the same was installed from the same files in the same place."""
+    stamp = VENV / stamp_name
+    fingerprint = hashlib.sha256(b"".join([os.fsencode(ROOT), *((ROOT / name).read_bytes() for name in inputs)]))
+    if not stamp.exists() or stamp.read_text() != fingerprint.hexdigest():
+        pip(doing, "install", *arguments)
+        stamp.write_text(fingerprint.hexdigest())
+
+
+def install_torch(index: str) -> None:
+    stamp = VENV / "torch-index.stamp"
+    pin = next(line for line in (ROOT / "requirements.txt").read_text().splitlines() if line.startswith("torch=="))
+    if not stamp.exists() or stamp.read_text() != f"{pin} {index}":
+        pip("Installing torch", "install", "--force-reinstall", "--no-deps", "--index-url", index, pin)
+        stamp.write_text(f"{pin} {index}")
+        (VENV / "app.stamp").unlink(missing_ok=True)  # this build may need other packages
+
+
+def run(command: list[str]) -> int:
+    if os.name != "nt":
+        os.execv(command[0], command)  # no process is left between the terminal and the app
+    child = subprocess.Popen(command)
+    while True:
+        try:
+            return child.wait()
+        except KeyboardInterrupt:  # the child got it too, and is shutting down
+            continue
+
+
+def main(arguments: list[str]) -> int:
+    if sys.version_info < OLDEST_PYTHON:
+        sys.exit(f"BERT Explorer needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
+    make_venv()
+    if arguments[:1] == ["--torch-index"]:
+        if len(arguments) < 2:
+            sys.exit("--torch-index needs the address of an index. The README says where to find it.")
+        install_torch(arguments[1])
+        arguments = arguments[2:]
+    doing = "Installing BERT Explorer (once; torch is large)"
+    install_once("app.stamp", ["requirements.txt", "pyproject.toml"], doing, "-r", "requirements.txt", "-e", ".")
+    if arguments[:1] != ["test"]:
+        return run([str(PYTHON), "-m", "bertviz_core", *arguments])
+    install_once("tests.stamp", ["requirements-dev.txt"], "Installing the test tools", "-r", "requirements-dev.txt")
+    os.chdir(ROOT)
+    return run([str(PYTHON), "-m", "pytest", *arguments[1:]])
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,62 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+import bertviz_core as bv
+from tests.fake_hub import FakeHub
+from tests.oracle import save_random_bert
+
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="add the large checkpoints and the long runs")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--slow"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+    if not (torch.cuda.is_available() or torch.backends.mps.is_available()):
+        for item in items:
+            if item.get_closest_marker("gpu"):
+                item.add_marker(pytest.mark.skip(reason="this computer has no GPU"))
+
+
+@pytest.fixture(scope="session")
+def base():
+    return bv.load("bert-base-uncased", "cpu")
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    return bv.load("bert-tiny", "cpu")
+
+
+@pytest.fixture(scope="session")
+def headless():
+    """A checkpoint with neither a masked-word nor a next-sentence head."""
+    return bv.load("sentence-transformers/all-MiniLM-L6-v2", "cpu")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """A small random BERT as transformers saves it, with a bare vocab.txt."""
+    save_random_bert(tmp_path / "model")
+    return tmp_path / "model"
+
+
+@pytest.fixture
+def fake_hub(folder):
+    with FakeHub({"test/small": folder}) as hub:
+        yield hub
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Public data sets, which are kept beside the repository and not in it."""
+    if not SHARED_DATA.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("the data sets in ../shared/data are not there")
+    return SHARED_DATA

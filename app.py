@@ -1,13 +1,21 @@
 """BERT Explorer's pages. Start it with `python run.py`, or with `streamlit run app.py`."""
 
-import streamlit as st
+from pathlib import Path
 
+import streamlit as st
+from streamlit.navigation.page import StreamlitPage
+
+from bertviz_core.ui.routes import ROUTES
 from bertviz_core.ui.shell import lifespan, run_page
 
 
 def main() -> None:
-    pages = {"Explore": [st.Page("pages/attention.py", title="Attention", default=True)]}
-    run_page(st.navigation(pages, expanded=True))
+    sections: dict[str, list[StreamlitPage]] = {}
+    for route in ROUTES:
+        if (Path(__file__).parent / route.file).is_file():
+            page = st.Page(route.file, title=route.title, url_path=route.path or None, default=not route.path)
+            sections.setdefault(route.section, []).append(page)
+    run_page(st.navigation(sections, expanded=True))
 
 
 # With a plain script, a deep link as the server's first request would skip this file.

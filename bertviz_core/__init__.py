@@ -8,5 +8,6 @@ torch.Size([2, 2, 7, 7])
 from bertviz_core.analysis.trace import Trace
 from bertviz_core.api import Model, load
 from bertviz_core.errors import ExplorerError
+from bertviz_core.model.positions import sinusoidal_positions
 
-__all__ = ["ExplorerError", "Model", "Trace", "load"]
+__all__ = ["ExplorerError", "Model", "Trace", "load", "sinusoidal_positions"]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import huggingface_hub as hf
+from huggingface_hub.constants import HF_HUB_CACHE
 from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError, OfflineModeIsEnabled
 from huggingface_hub.utils import validate_repo_id
 from tqdm import tqdm
@@ -29,7 +30,7 @@ def is_repo_id(name: str) -> bool:
 
 
 def in_cache(folder: Path) -> bool:
-    return folder.is_relative_to(hf.constants.HF_HUB_CACHE)
+    return folder.is_relative_to(HF_HUB_CACHE)
 
 
 def cached(repo: str) -> Path | None:

@@ -55,5 +55,5 @@ def _word_piece(path: Path, options: dict[str, Any], added: dict[str, int]) -> t
         strip_accents=options.get("strip_accents"),
         handle_chinese_chars=options.get("tokenize_chinese_chars", True),
     )
-    built.add_tokens(sorted(added, key=added.__getitem__))
+    built.add_tokens([token for token, _ in sorted(added.items(), key=lambda item: item[1])])
     return tokenizers.Tokenizer.from_str(built.to_str())

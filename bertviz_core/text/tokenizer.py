@@ -1,10 +1,13 @@
 """Text to tokens, with the frame of special tokens that the model expects."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from functools import cached_property
 from itertools import accumulate, pairwise
 
 import tokenizers
+import torch
+from torch import Tensor
 
 from bertviz_core.errors import EmptyTextError, TextError
 from bertviz_core.text.encoded import Encoded
@@ -31,6 +34,20 @@ class Tokenizer:
         self.special = special
         self.pad_id: int = pipeline.token_to_id(special.pad) or 0
         self.mask_id: int | None = pipeline.token_to_id(special.mask)
+
+    @cached_property
+    def special_ids(self) -> Tensor:
+        found = (self.pipeline.token_to_id(token) for token in astuple(self.special))
+        return torch.tensor(sorted({token_id for token_id in found if token_id is not None}))
+
+    @cached_property
+    def ordinary_ids(self) -> Tensor:
+        """Every id that text can produce: no special token, and none of BERT's spare [unused] rows."""
+        special = astuple(self.special)
+        vocabulary = self.pipeline.get_vocab().items()
+        return torch.tensor(
+            sorted(i for token, i in vocabulary if token not in special and not token.startswith("[unused"))
+        )
 
     def token(self, token_id: int) -> str:
         """The vocabulary's spelling of an id. An embedding table may have spare rows, which have none."""

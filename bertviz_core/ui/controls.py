@@ -1,16 +1,59 @@
 """Widgets whose values are settings: each takes the `name` that it has in the URL, and returns its value."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
 import streamlit as st
 
 from bertviz_core.ui import state
+from bertviz_core.ui.state import Number
+
+T = TypeVar("T")
 
 
-def bound(name: str, value: Any, store: Callable[[Any], object] = lambda value: value) -> dict[str, Any]:
+def bound(name: str, value: Any) -> dict[str, Any]:
     """The `key` and `on_change` that make any widget show `value`, and write what the user picks to the setting."""
     key = f"widget_{name}"
     if key not in st.session_state or st.session_state[key] != value:  # a needless write would wipe half-typed text
         st.session_state[key] = value
-    return {"key": key, "on_change": lambda: state.change(**{name: store(st.session_state[key])})}
+    return {"key": key, "on_change": lambda: state.change(**{name: st.session_state[key]})}
+
+
+def slider(label: str, name: str, default: Number, low: Number, high: Number, **options: Any) -> Number:
+    value = state.number(name, default, low, high)
+    st.slider(label, low, high, **bound(name, value), **options)
+    return value
+
+
+def number_box(label: str, name: str, default: Number, low: Number, high: Number, **options: Any) -> Number:
+    value = state.number(name, default, low, high)
+    st.number_input(label, low, high, **bound(name, value), **options)
+    return value
+
+
+def switch(label: str, name: str, default: bool = False, **options: Any) -> bool:
+    value = state.flag(name, default)
+    st.toggle(label, **bound(name, value), **options)
+    return value
+
+
+def buttons(label: str, name: str, choices: Mapping[T, str], default: T | None = None, **options: Any) -> T:
+    """A few choices side by side. `choices` maps each value, as the URL spells it, to its label."""
+    value = state.choice(name, list(choices), default)
+    st.segmented_control(
+        label, list(choices), format_func=choices.__getitem__, required=True, **bound(name, value), **options
+    )
+    return value
+
+
+def menu(label: str, name: str, choices: Mapping[T, str], default: T | None = None, **options: Any) -> T:
+    """Many choices. The labels are shown as plain text, so they may hold the user's."""
+    value = state.choice(name, list(choices), default)
+    st.selectbox(label, list(choices), format_func=choices.__getitem__, **bound(name, value), **options)
+    return value
+
+
+def text_box(label: str, name: str, default: str = "", tall: bool = False, **options: Any) -> str:
+    value = state.text(name, default)
+    (st.text_area if tall else st.text_input)(label, **bound(name, value), **options)
+    return value

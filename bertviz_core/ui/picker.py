@@ -1,10 +1,12 @@
 """Choosing a model in the sidebar, and getting it ready for a page."""
 
+from typing import Literal
+
 import streamlit as st
 
 from bertviz_core.api import Model
 from bertviz_core.checkpoints import hub
-from bertviz_core.checkpoints.catalogue import CATALOGUE, short_name
+from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL, short_name
 from bertviz_core.errors import quoted
 from bertviz_core.model.device import choose_device, describe_device
 from bertviz_core.ui import state
@@ -35,6 +37,15 @@ def offer(name: str, label: str = "") -> None:
     entry = CATALOGUE[name]
     cost = "" if hub.cached(entry.repo) else f" (downloads {entry.megabytes:,} MB)"
     st.button((label or f"Use {name}") + cost, on_click=switch_to, args=(name,), key=f"offer_{name}")
+
+
+def need_head(model: Model, part: Literal["word_head", "next_head"]) -> None:
+    """End the page if the checkpoint lacks a head: one that was never trained would give scores that mean nothing."""
+    if getattr(model.network, part) is None:
+        kind = {"word_head": "masked-word", "next_head": "next-sentence"}[part]
+        notice(f"{model.name} has no {kind} head, so it cannot answer this question.", "warning")
+        offer(DEFAULT_MODEL)
+        raise PageEnds
 
 
 def _label(name: str) -> str:

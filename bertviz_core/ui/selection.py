@@ -33,7 +33,8 @@ def layer_and_head(model: Model, allow_mean: bool = False) -> tuple[int, int | s
 
     layer = state.number("layer", default.layer, 1, layers)
     expected = f"a whole number from 1 to {heads}" + (f", or {MEAN}" if allow_mean else "")
-    head: int | str = state.parsed("head", default.head, parse_head, expected)
+    default_head: int | str = default.head
+    head = state.parsed("head", default_head, parse_head, expected)
     state.put(layer=layer, head=head)
     return layer, head
 

@@ -11,7 +11,7 @@ from bertviz_core.errors import quoted
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.typed import checked
 from bertviz_core.ui import state
-from bertviz_core.ui.controls import bound
+from bertviz_core.ui.controls import bound, text_box
 from bertviz_core.ui.picker import offer
 from bertviz_core.ui.safe import notice
 
@@ -37,6 +37,14 @@ def sentence_pair(default: Example, second_hint: str = "Second sentence (optiona
     with second:
         box("Second sentence", "pair", pair, second_hint)
     return text, pair
+
+
+def single_sentence(default: Example) -> str:
+    """One box, for a page that has no use for a second sentence."""
+    hint = "Type a sentence and press Enter"
+    return text_box(
+        "Sentence", "text", default.text, placeholder=hint, label_visibility="collapsed", autocomplete="off"
+    )
 
 
 def example_buttons(examples: Sequence[Example], text: str, pair: str = "") -> Example | None:

@@ -83,7 +83,7 @@ def put(**values: object) -> None:
 def change(**values: object) -> None:
     """Set values because the user asked, which also dismisses the notices."""
     current().notices.clear()
-    current().from_link.intersection_update(current().read)
+    current().from_link.difference_update(current().read)  # the rest waits for its model, and is unchecked
     put(**values)
 
 

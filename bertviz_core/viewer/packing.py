@@ -24,6 +24,8 @@ THUMBNAIL = 48  # cells a side, when the heads do not fit whole
 def page_precision(maps: AttentionMaps) -> str | None:
     """The finest type in which all heads fit a page's budget, or None if only thumbnails do."""
     tokens = len(maps.labels)
+    if 4 * maps.attention.numel() <= PAGE_BUDGET / 4:  # a short sentence costs little even when it is exact
+        return "float32"
     if 2 * maps.attention.numel() <= PAGE_BUDGET:
         return "uint16"
     return "uint8" if maps.attention.numel() + 2 * tokens**2 <= PAGE_BUDGET else None

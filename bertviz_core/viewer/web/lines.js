@@ -2,7 +2,7 @@
 
 import { clamp, element, number, surface, widest, write } from "./paint.js";
 
-const LINES = { leastPitch: 17, mostPitch: 38, faintest: 0.008, numberRoom: 34 };
+const LINES = { leastPitch: 17, mostPitch: 60, faintest: 0.008, numberRoom: 34 };
 
 export class LinesPanel {
   canvas = element("canvas", { role: "img", "aria-label": "The chosen head as lines" });
@@ -15,7 +15,7 @@ export class LinesPanel {
   }
 
   headings(scene) {
-    return [scene.title, `Left word looks at right word${this.scrolls ? "; scroll for more" : ""}`];
+    return [scene.title, this.scrolls ? "Left looks at right; scroll for more" : "Left word looks at right word"];
   }
 
   draw(scene, look, hover, width, height) {

@@ -31,7 +31,7 @@ export function reading(scene) {
   const [first, second] = [...axes.columns].sort((a, b) => profile[b.column] - profile[a.column]);
   const most = [word(first), figure(profile[first.column])];
   if (pinned) {
-    const then = second ? [", then at ", word(second), figure(profile[second.column])] : [];
+    const then = profile[second?.column] >= 0.005 ? [", then at ", word(second), figure(profile[second.column])] : [];
     return [where, word(pinned, "pinned"), " looks most at ", ...most, ...then, "."];
   }
   const link = strongestLink(scene);

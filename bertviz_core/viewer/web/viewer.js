@@ -36,7 +36,7 @@ export class Viewer {
       button(label, () => this.set({ zoom: this.matrix.zoomed(factor, ...(factor < 1 ? this.focusOfZoom() : [])) }), {
         "aria-label": name,
       });
-    this.zoom = element("div", { class: "group zoom" }, zoom("−", "Zoom out", 3), zoom("+", "Zoom in", 1 / 3));
+    this.zoom = element("div", { class: "group zoom" }, zoom("−", "Zoom out", 4), zoom("+", "Zoom in", 1 / 4));
     this.sections = [this.heads, this.lines, this.matrix].map((panel) => {
       const headings = [element("b"), element("small")];
       const header = element("header", {}, ...headings, panel === this.matrix ? this.zoom : "");
@@ -146,7 +146,7 @@ export class Viewer {
     if (width < STACKED_BELOW) return clamp(width * 1.3, 400, 520);
     let top = this.sections[0].node.querySelector("header").getBoundingClientRect().bottom;
     for (let node = this.root; node; node = node.parentNode ?? node.host) top += node.scrollTop ?? 0;
-    return top > window.innerHeight * 0.7 ? 420 : clamp(Math.floor(window.innerHeight - top - 20), 310, width * 0.41);
+    return top > window.innerHeight * 0.7 ? 420 : clamp(Math.floor(window.innerHeight - top - 20), 340, width * 0.41);
   }
 
   draw() {

@@ -1,0 +1,119 @@
+"""The parts that every chart is made of."""
+
+import html
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+from numpy.typing import ArrayLike
+
+from bertviz_core.viewer.palette import Palette
+
+
+def escaped(text: str, longest: int = 24) -> str:
+    """Users' text for a label or a hover. Plotly would read `<s>` as a tag and `$x$` as a formula."""
+    short = text if len(text) <= longest else text[: longest - 1] + "…"
+    return html.escape(short, quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+
+
+def chart(*traces: Any, height: int, x_title: str = "", y_title: str = "", **layout: Any) -> go.Figure:
+    """A figure with tight margins and named axes. `ui.charts.show` adds the theme's fonts."""
+    figure = go.Figure(
+        traces,
+        {
+            "template": "none",  # Plotly's default one takes longer to copy than a chart takes to build
+            "height": height,
+            "margin": {"l": 4, "r": 4, "t": 8, "b": 4},
+            "xaxis": {"title": {"text": x_title}},
+            "yaxis": {"title": {"text": y_title}},
+            "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        },
+    )
+    return figure.update_layout(**layout) if layout else figure
+
+
+def categories(labels: Sequence[str]) -> list[str]:
+    """Coordinates for tokens. The position keeps repeated words apart, and shows on hover."""
+    return [f"{escaped(label)} ({position})" for position, label in enumerate(labels)]
+
+
+def token_axis(labels: Sequence[str], most: int = 40) -> dict[str, Any]:
+    """An axis for `categories(labels)` that names at most `most` of them, evenly spread."""
+    step = math.ceil(len(labels) / most)
+    return {
+        "type": "category",
+        "tickvals": list(range(0, len(labels), step)),
+        "ticktext": [escaped(label, 16) for label in labels[::step]],
+        "showgrid": False,
+    }
+
+
+def scale(stops: Sequence[str]) -> list[tuple[float, str]]:
+    return [(index / (len(stops) - 1), colour) for index, colour in enumerate(stops)]
+
+
+def signed_colours(palette: Palette, limit: float) -> dict[str, Any]:
+    """For a heatmap of signed values: a diverging scale that is centred on zero."""
+    return {"colorscale": scale(palette.signed), "zmin": -limit, "zmax": limit}
+
+
+def weight_colours(palette: Palette) -> dict[str, Any]:
+    """For a heatmap of attention weights or probabilities: the viewer's square-root scale, from 0 to 1."""
+    return {"colorscale": [(place**2, colour) for place, colour in scale(palette.weights)], "zmin": 0, "zmax": 1}
+
+
+def heatmap(
+    values: ArrayLike,
+    colours: dict[str, Any],
+    *,
+    height: int,
+    x_title: str,
+    y_title: str,
+    value_title: str,
+    columns: Sequence[str] | None = None,
+    rows: Sequence[str] | None = None,
+) -> go.Figure:
+    """A matrix with its first row on top. `rows` and `columns` are labels; without them an axis counts from 0."""
+    trace = go.Heatmap(
+        z=np.asarray(values, dtype=np.float32),
+        x=categories(columns) if columns else None,
+        y=categories(rows) if rows else None,
+        colorbar={"title": {"text": value_title, "side": "right"}, "thickness": 10, "outlinewidth": 0, "xpad": 4},
+        hovertemplate=f"{y_title} %{{y}}<br>{x_title} %{{x}}<br>{value_title} <b>%{{z:.3f}}</b><extra></extra>",
+        **colours,
+    )
+    plain = {"showgrid": False, "zeroline": False}
+    return chart(
+        trace,
+        height=height,
+        x_title=x_title,
+        y_title=y_title,
+        xaxis=token_axis(columns, 24) if columns else plain,
+        yaxis={"autorange": "reversed", **(token_axis(rows, max(2, (height - 60) // 15)) if rows else plain)},
+    )
+
+
+def bars(labels: Sequence[str], values: ArrayLike, colour: str | Sequence[str], title: str, **layout: Any) -> go.Figure:
+    """Labelled bars from the top down, each with its number. The axis runs from 0 unless `layout` says otherwise."""
+    lengths = np.asarray(values, dtype=float)
+    trace = go.Bar(
+        x=lengths,
+        y=categories(labels),
+        orientation="h",
+        marker_color=colour,
+        text=[f"{value:.3f}" if abs(value) >= 0.001 or not value else f"{value:.0e}" for value in lengths],
+        textposition="outside",
+        cliponaxis=False,
+        customdata=[escaped(label) for label in labels],
+        hovertemplate=f"%{{customdata}}<br>{title} <b>%{{x:.4g}}</b><extra></extra>",
+    )
+    figure = chart(
+        trace,
+        height=56 + 26 * len(labels),
+        x_title=title,
+        xaxis_range=[min(0, 1.25 * lengths.min()), max(0, 1.25 * lengths.max())],
+        yaxis={"autorange": "reversed", **token_axis(labels, len(labels))},
+    )
+    return figure.update_layout(**layout)

@@ -1,0 +1,104 @@
+"""BERT's masking: choose 15% of the tokens, then draw 80/10/10 for each one that was chosen.
+
+The lessons and the trainer share this code. It works on (batch, tokens) tensors, on any device.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from bertviz_core.errors import ExplorerError, MissingHeadError, quoted
+from bertviz_core.text.tokenizer import Tokenizer
+
+FATES = ("untouched", "masked", "random", "kept")
+UNTOUCHED, MASKED, RANDOM, KEPT = range(4)
+
+
+@dataclass(frozen=True)
+class Masking:
+    rate: float = 0.15
+    split: tuple[float, ...] = (0.8, 0.1, 0.1)  # masked, random, kept
+    whole_word: bool = False
+    per_sentence: bool = False  # one fate for all of a sentence's chosen tokens, as some tutorials have it; not BERT's
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.rate, int | float) or not 0 <= self.rate <= 1:
+            raise ExplorerError(f"The rate must be a fraction from 0 to 1, such as 0.15, not {quoted(self.rate)}.")
+        shares = len(self.split) == 3 and all(isinstance(share, int | float) and share >= 0 for share in self.split)
+        if not shares or not math.isclose(sum(self.split), 1, abs_tol=1e-6):
+            raise ExplorerError(
+                f"The split must be three fractions (masked, random, kept) that sum to 1, not {quoted(self.split)}."
+            )
+
+
+class MaskVocabulary(NamedTuple):
+    mask_id: int
+    special_ids: Tensor  # never chosen
+    ordinary_ids: Tensor  # where random replacements come from
+
+    @classmethod
+    def of(cls, tokenizer: Tokenizer, device: torch.device | str = "cpu") -> "MaskVocabulary":
+        if tokenizer.mask_id is None:
+            raise MissingHeadError("This model's vocabulary has no mask token. bert-base-uncased has one.")
+        return cls(tokenizer.mask_id, tokenizer.special_ids.to(device), tokenizer.ordinary_ids.to(device))
+
+
+class Masked(NamedTuple):
+    shown: Tensor  # the ids that the model sees
+    fates: Tensor  # an index into FATES; all but UNTOUCHED carry loss
+
+
+def mask_batch(
+    ids: Tensor,
+    lengths: Tensor,
+    vocabulary: MaskVocabulary,
+    masking: Masking,
+    generator: torch.Generator,
+    words: Tensor | None = None,
+) -> Masked:
+    """`lengths` count [CLS] and [SEP] but not padding. `words` numbers each token's word, for whole-word masking."""
+
+    def dice(*shape: int) -> Tensor:
+        return torch.rand(shape, generator=generator, device=ids.device)
+
+    real = torch.arange(ids.shape[1], device=ids.device) < lengths[:, None]
+    choosable = real & (ids[..., None] != vocabulary.special_ids).all(dim=-1)
+    budget = how_many(ids.shape[1], masking.rate).to(ids.device)[lengths]
+    if masking.whole_word and words is not None:
+        chosen = choose_words(choosable, words, budget, dice(*ids.shape))
+    else:
+        chosen = choose_tokens(choosable, budget, dice(*ids.shape))
+
+    roll = dice(len(ids), 1) if masking.per_sentence else dice(*ids.shape)
+    masked, random, _ = masking.split
+    fates = chosen * (MASKED + (roll >= masked).long() + (roll >= masked + random).long())
+    picks = torch.randint(len(vocabulary.ordinary_ids), ids.shape, generator=generator, device=ids.device)
+    shown = torch.where(fates == RANDOM, vocabulary.ordinary_ids[picks], ids)
+    return Masked(shown.masked_fill(fates == MASKED, vocabulary.mask_id), fates)
+
+
+def how_many(longest: int, rate: float) -> Tensor:
+    """How many tokens to choose, for each length up to `longest`. This is Google's rule; a rate of 0 chooses none."""
+    return torch.tensor([max(1, round(rate * length)) if rate else 0 for length in range(longest + 1)])
+
+
+def choose_tokens(choosable: Tensor, budget: Tensor, dice: Tensor) -> Tensor:
+    """The `budget` choosable tokens of each row that rolled lowest."""
+    rank = dice.masked_fill(~choosable, 2).argsort(dim=1).argsort(dim=1)
+    return choosable & (rank < budget[:, None])
+
+
+def choose_words(choosable: Tensor, words: Tensor, budget: Tensor, dice: Tensor) -> Tensor:
+    """Whole words in random order. One that would exceed the budget is skipped."""
+    pieces = torch.zeros_like(words).scatter_add(1, words, choosable.long())  # in each word
+    taken = torch.zeros_like(choosable)
+    left = budget[:, None]
+    for word in dice.argsort(dim=1).split(1, dim=1):  # every row takes its next word at once
+        size = pieces.gather(1, word)
+        fits = size <= left
+        taken.scatter_(1, word, fits)
+        left = left - size * fits
+    return choosable & taken.gather(1, words)

@@ -1,0 +1,28 @@
+"""Put a figure on the page, in the visitor's theme."""
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from bertviz_core.viewer.palette import DARK, LIGHT, Palette
+
+CLEAR = "rgba(0,0,0,0)"
+
+
+def palette() -> Palette:
+    return DARK if st.context.theme.type == "dark" else LIGHT
+
+
+def show(figure: go.Figure, key: str, alt: str) -> None:
+    """`key` keeps the chart in place between runs, so that it does not flicker. `alt` is for screen readers."""
+    colours = palette()
+    axis = {"automargin": True, "gridcolor": colours.rule, "zerolinecolor": colours.faint, "title": {"standoff": 6}}
+    figure.layout.template = {
+        "layout": {
+            "font": {"family": '"Source Sans", sans-serif', "size": 14, "color": colours.ink},
+            "hoverlabel": {"font": {"size": 14, "color": colours.ink}, "bgcolor": colours.panel},
+            "xaxis": axis,
+            "yaxis": axis,
+        }
+    }
+    figure.layout.paper_bgcolor = figure.layout.plot_bgcolor = CLEAR
+    st.plotly_chart(figure, theme=None, key=f"chart_{key}", alt=alt, config={"displayModeBar": False})

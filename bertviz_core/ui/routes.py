@@ -1,0 +1,34 @@
+"""The app's pages, in the order of the sidebar."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Route:
+    section: str
+    title: str
+    path: str  # in the URL; the file is pages/PATH.py, with "_" for "-"
+
+    @property
+    def file(self) -> str:
+        return f"pages/{self.path.replace('-', '_') or 'attention'}.py"
+
+
+ROUTES = (
+    Route("Explore", "Attention", ""),
+    Route("Learn", "1 Tokens", "tokens"),
+    Route("Learn", "2 Positions", "positions"),
+    Route("Learn", "3 Inside a layer", "layer"),
+    Route("Learn", "4 Masking", "masking"),
+    Route("Learn", "5 Fill the mask", "fill-mask"),
+    Route("Learn", "6 Next sentence", "next-sentence"),
+)
+
+
+def route(path: str) -> Route:
+    return next(found for found in ROUTES if found.path == path)
+
+
+def after(path: str) -> Route:
+    """The next page; after the last comes the first."""
+    return ROUTES[(ROUTES.index(route(path)) + 1) % len(ROUTES)]

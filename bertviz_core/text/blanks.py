@@ -1,0 +1,55 @@
+"""Masks as people type them, and masks put into a sentence that has already been tokenized."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from bertviz_core.errors import MissingHeadError
+from bertviz_core.text.encoded import Encoded
+from bertviz_core.text.tokenizer import Tokenizer
+from bertviz_core.text.typed import checked
+
+SPELLINGS = re.compile(r"\[\s*mask(?:ed)?\s*\]|<\s*mask(?:ed)?\s*>|_{3,}", re.IGNORECASE)
+
+
+def with_masks(text: str, mask: str) -> str:
+    """`text` with [MASK], [mask], [MASKED], <mask> and ___ all spelled as `mask`."""
+    return SPELLINGS.sub(lambda _: mask, checked(text))
+
+
+def encode_blanks(tokenizer: Tokenizer, text: str, pair: str | None = None, truncate: bool = False) -> Encoded:
+    """`tokenizer.encode`, for the places where a mask is asked for."""
+    if tokenizer.mask_id is None:
+        raise MissingHeadError("This model's vocabulary has no mask token. bert-base-uncased has one.")
+    mask = tokenizer.special.mask
+    return tokenizer.encode(with_masks(text, mask), with_masks(pair or "", mask), truncate)
+
+
+def mask_positions(tokenizer: Tokenizer, encoded: Encoded) -> list[int]:
+    return [position for position, token_id in enumerate(encoded.ids) if token_id == tokenizer.mask_id]
+
+
+def closing_masks(tokenizer: Tokenizer, encoded: Encoded) -> list[int]:
+    """The masks that end a sentence. A model expects punctuation there, and guesses that."""
+    return [position for position in mask_positions(tokenizer, encoded) if all(encoded.special[position + 1 :][:1])]
+
+
+def swapped(tokenizer: Tokenizer, encoded: Encoded, changes: Mapping[int, int]) -> Encoded:
+    """`encoded` with other ids at some positions. `texts` and `spans` still tell what was typed there."""
+    ids, tokens, labels = list(encoded.ids), list(encoded.tokens), list(encoded.labels)
+    for position, token_id in changes.items():
+        ids[position] = token_id
+        tokens[position] = labels[position] = tokenizer.token(token_id)
+    return replace(encoded, ids=ids, tokens=tokens, labels=labels)
+
+
+def word_to_hide(encoded: Encoded) -> int | None:
+    """The number of a word that makes a fair puzzle: a long one, in one piece, and not the very last."""
+    groups = encoded.word_positions
+    words = [word for word, (first, *_) in enumerate(groups) if not encoded.special[first]]
+
+    def merit(word: int) -> tuple[bool, bool, bool, int]:
+        token = encoded.tokens[groups[word][0]]
+        return token.isalpha(), len(groups[word]) == 1, word != words[-1], len(token)
+
+    return max(words, key=merit, default=None)

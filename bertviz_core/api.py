@@ -2,8 +2,12 @@
 
 import os
 
+import pandas as pd
 import torch
 
+from bertviz_core.analysis.fill_mask import fill_mask
+from bertviz_core.analysis.masking import mask_table
+from bertviz_core.analysis.next_sentence import next_sentence
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.analysis.trace import Trace, trace
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, short_name
@@ -11,6 +15,8 @@ from bertviz_core.checkpoints.hub import Progress
 from bertviz_core.checkpoints.loading import locate, naming, read_checkpoint
 from bertviz_core.model.device import choose_device
 from bertviz_core.model.tap import Tap, no_tap
+from bertviz_core.text.blanks import encode_blanks
+from bertviz_core.text.masking import Masking
 
 
 class Model(Reader):
@@ -19,6 +25,27 @@ class Model(Reader):
     def trace(self, text: str, pair: str | None = None, truncate: bool = False, *, tap: Tap = no_tap) -> Trace:
         """Every head's attention and every layer's vectors. Text that is too long raises, unless `truncate`."""
         return trace(self, self.tokenizer.encode(text, pair, truncate), tap)
+
+    def fill_mask(self, text: str, pair: str | None = None, top_k: int = 5) -> pd.DataFrame:
+        """The likeliest tokens for each mask: position, rank (from 1), token, probability."""
+        return fill_mask(self, encode_blanks(self.tokenizer, text, pair), top_k)
+
+    def next_sentence(self, first: str, second: str) -> float:
+        """P(IsNext): how sure the model is that `second` follows `first`."""
+        return next_sentence(self, first, second)
+
+    def mask(
+        self,
+        text: str,
+        rate: float = 0.15,
+        split: tuple[float, float, float] = (0.8, 0.1, 0.1),
+        whole_word: bool = False,
+        seed: int = 0,
+        *,
+        pair: str | None = None,
+    ) -> pd.DataFrame:
+        """One draw of BERT's masking, a row per token: token, shown, fate. `split` is (masked, random, kept)."""
+        return mask_table(self, self.tokenizer.encode(text, pair), Masking(rate, split, whole_word), seed)
 
 
 def load(

@@ -27,7 +27,8 @@ class Masking:
     def __post_init__(self) -> None:
         if not isinstance(self.rate, int | float) or not 0 <= self.rate <= 1:
             raise ExplorerError(f"The rate must be a fraction from 0 to 1, such as 0.15, not {quoted(self.rate)}.")
-        shares = len(self.split) == 3 and all(isinstance(share, int | float) and share >= 0 for share in self.split)
+        three = isinstance(self.split, tuple | list) and len(self.split) == 3
+        shares = three and all(isinstance(share, int | float) and share >= 0 for share in self.split)
         if not shares or not math.isclose(sum(self.split), 1, abs_tol=1e-6):
             raise ExplorerError(
                 f"The split must be three fractions (masked, random, kept) that sum to 1, not {quoted(self.split)}."
@@ -72,7 +73,9 @@ def mask_batch(
     else:
         chosen = choose_tokens(choosable, budget, dice(*ids.shape))
 
-    roll = dice(len(ids), 1) if masking.per_sentence else dice(*ids.shape)
+    roll = dice(*ids.shape)
+    if masking.per_sentence:
+        roll = roll[:, :1]
     masked, random, _ = masking.split
     fates = chosen * (MASKED + (roll >= masked).long() + (roll >= masked + random).long())
     picks = torch.randint(len(vocabulary.ordinary_ids), ids.shape, generator=generator, device=ids.device)

@@ -1,0 +1,162 @@
+"""The model's guesses for masks: at the end, after each layer, and as the right-hand words come into view."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from bertviz_core.analysis.examples import Example
+from bertviz_core.analysis.reader import Reader
+from bertviz_core.errors import CheckpointError, ExplorerError, TextError, quoted
+from bertviz_core.model.tap import Recorder
+from bertviz_core.text.blanks import encode_blanks, mask_positions, swapped
+from bertviz_core.text.encoded import Encoded
+from bertviz_core.text.tokenizer import Tokenizer
+from bertviz_core.text.typed import checked
+
+CRICKET = Example("A clue on the right", "I am a [MASK]. I like playing Cricket.", word="cricketer")
+NO_CLUE = Example("No clue", "I am a [MASK].", word="cricketer")
+NO_STOP = Example("No full stop", "I am a [MASK]", word="cricketer")
+PARIS = Example("Paris", "Paris is a beautiful [MASK]. I love Paris", word="city")
+TWO_MASKS = Example("Two masks", "The [MASK] flew to the jug because it was [MASK].", word="thirsty")
+FILL_EXAMPLES = (CRICKET, NO_CLUE, NO_STOP, PARIS, TWO_MASKS)
+
+MOST_MASKS = 48  # each keeps a probability for the whole vocabulary
+MOST_STEPS = 14
+TOKEN_BUDGET = 1_500  # for all the steps of one reveal together
+
+
+class Cloze(NamedTuple):
+    """A text with masks: those typed in it, and those over the words whose numbers are in `hidden`."""
+
+    text: str
+    pair: str = ""
+    hidden: tuple[int, ...] = ()
+
+    def encode(self, tokenizer: Tokenizer) -> Encoded:
+        encoded = encode_blanks(tokenizer, self.text, self.pair, truncate=True)
+        assert tokenizer.mask_id is not None
+        pieces = [position for position, word in enumerate(encoded.words) if word in self.hidden]
+        return swapped(tokenizer, encoded, dict.fromkeys(pieces, tokenizer.mask_id))
+
+
+class Guess(NamedTuple):
+    token_id: int
+    token: str
+    probability: float
+    rank: int  # from 1
+
+
+@torch.no_grad()
+def word_scores(reader: Reader, vectors: Tensor) -> Tensor:
+    """(..., width) vectors to (..., vocab_size) logits, on the CPU."""
+    logits = reader.network.word_logits(vectors)
+    if not logits.isfinite().all():
+        raise CheckpointError(f"{reader.name} gives scores that are not finite. Try an earlier checkpoint.")
+    return logits.cpu()
+
+
+def predict(reader: Reader, encoded: Encoded, positions: Sequence[int]) -> Tensor:
+    """(positions, vocab_size) probabilities. One pass answers every mask, and no mask sees another's answer."""
+    vectors = reader.run([encoded])[0, list(positions)]
+    return word_scores(reader, vectors).softmax(dim=-1)
+
+
+def best(tokenizer: Tokenizer, probabilities: Tensor, count: int) -> list[Guess]:
+    values, ids = probabilities.topk(min(count, len(probabilities)))
+    ranked = enumerate(zip(ids.tolist(), values.tolist(), strict=True), start=1)
+    return [Guess(token_id, tokenizer.token(token_id), value, rank) for rank, (token_id, value) in ranked]
+
+
+def standing(tokenizer: Tokenizer, probabilities: Tensor, token_id: int) -> Guess:
+    """Where one token stands among all of them."""
+    value = probabilities[token_id]
+    return Guess(token_id, tokenizer.token(token_id), float(value), 1 + int((probabilities > value).sum()))
+
+
+def pieces_of(tokenizer: Tokenizer, word: str) -> list[int]:
+    """The ids that spell a word which the user names. "##ing" names that piece itself."""
+    word = checked(word).strip()
+    if word.startswith("##") and (piece := tokenizer.pipeline.token_to_id(word)) is not None:
+        return [piece]
+    return tokenizer.pipeline.encode(f" {word}", add_special_tokens=False).ids if word else []
+
+
+def fill_mask(reader: Reader, encoded: Encoded, top_k: int) -> pd.DataFrame:
+    if not isinstance(top_k, int) or top_k < 1:
+        raise ExplorerError(f"top_k must be a whole number above 0, not {quoted(top_k)}.")
+    positions = mask_positions(reader.tokenizer, encoded)
+    if not positions:
+        raise TextError(f"The text has no mask. Put {reader.tokenizer.special.mask} where a word should be guessed.")
+    rows = [
+        (position, guess.rank, guess.token, guess.probability)
+        for position, probabilities in zip(positions, predict(reader, encoded, positions), strict=True)
+        for guess in best(reader.tokenizer, probabilities, top_k)
+    ]
+    return pd.DataFrame(rows, columns=["position", "rank", "token", "probability"])
+
+
+def guesses(reader: Reader, cloze: Cloze) -> dict[int, Tensor]:
+    """The probabilities at each of the first MOST_MASKS masks, by position."""
+    encoded = cloze.encode(reader.tokenizer)
+    positions = mask_positions(reader.tokenizer, encoded)[:MOST_MASKS]
+    if not positions:
+        return {}
+    return {position: row.clone() for position, row in zip(positions, predict(reader, encoded, positions), strict=True)}
+
+
+def by_layer(reader: Reader, cloze: Cloze, position: int) -> Tensor:
+    """(layers + 1, vocab_size): what the masked-word head makes of the embeddings, and of each layer's output."""
+    seen = Recorder("embeddings.output", "layers.*.output")
+    reader.run([cloze.encode(reader.tokenizer)], seen)
+    vectors = torch.stack([output[0, position] for output in seen.values()])
+    return word_scores(reader, vectors).softmax(dim=-1)
+
+
+def leads_from(probabilities: Tensor) -> int:
+    """The first row from which the last row's favourite stays on top."""
+    tops = probabilities.argmax(dim=-1).tolist()
+    return max((row + 1 for row, top in enumerate(tops) if top != tops[-1]), default=0)
+
+
+def words_after(encoded: Encoded, position: int) -> list[list[int]]:
+    """The positions of each word to the right of a mask."""
+    later = encoded.word_positions[encoded.words[position] + 1 :]
+    return [pieces for pieces in later if not encoded.special[pieces[0]]]
+
+
+def cut_after(tokenizer: Tokenizer, encoded: Encoded, position: int, count: int, stop: bool) -> Encoded:
+    """The input up to `count` words after a mask. `stop` adds a full stop, unless the cut falls after one."""
+    right = words_after(encoded, position)
+    if count >= len(right):
+        return encoded
+    end = (right[count - 1] if count else encoded.word_positions[encoded.words[position]])[-1] + 1
+    full_stop = tokenizer.pipeline.token_to_id(".")
+    if stop and full_stop is not None and encoded.tokens[end - 1] not in (".", "!", "?"):
+        encoded, end = swapped(tokenizer, encoded, {end: full_stop}), end + 1
+    return replace(
+        encoded,
+        ids=[*encoded.ids[:end], encoded.ids[-1]],
+        tokens=[*encoded.tokens[:end], encoded.tokens[-1]],
+        labels=[*encoded.labels[:end], encoded.labels[-1]],
+        segments=[*encoded.segments[:end], encoded.segments[end - 1]],
+        words=[*encoded.words[:end], encoded.words[end - 1] + 1],
+        special=[*encoded.special[: end - 1], False, True],
+        spans=[*encoded.spans[:end], (0, 0)],
+    )
+
+
+def reveal_steps(encoded: Encoded, position: int) -> tuple[int, ...]:
+    """How many right-hand words each step shows: none, one, two… as far as the budget goes, but never all."""
+    affordable = max(1, TOKEN_BUDGET // (position + MOST_STEPS))
+    return tuple(range(min(len(words_after(encoded, position)), MOST_STEPS, affordable)))
+
+
+def revealed(reader: Reader, cloze: Cloze, position: int, counts: tuple[int, ...], stop: bool) -> Tensor:
+    """(counts, vocab_size): the probabilities at a mask when only that many words follow it."""
+    encoded = cloze.encode(reader.tokenizer)
+    inputs = [cut_after(reader.tokenizer, encoded, position, count, stop) for count in counts]
+    return word_scores(reader, reader.run(inputs)[:, position]).softmax(dim=-1)

@@ -1,0 +1,1 @@
+"""The parts of the Fill the mask page."""

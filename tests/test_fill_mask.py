@@ -1,0 +1,141 @@
+import pytest
+import torch
+
+import bertviz_core as bv
+from bertviz_core.analysis import fill_mask
+from bertviz_core.analysis.fill_mask import CRICKET, NO_CLUE, NO_STOP, PARIS, Cloze
+from bertviz_core.figures.fill_mask import guess_bars
+from bertviz_core.text.blanks import closing_masks, encode_blanks, word_to_hide
+from bertviz_core.viewer.palette import LIGHT
+from tests import oracle
+
+
+def expected(text, pair=None):
+    """(tokens, vocab_size) probabilities from transformers."""
+    return oracle.outputs(oracle.TINY, text, pair)[1].prediction_logits[0].softmax(dim=-1)
+
+
+def close(ours, theirs):
+    torch.testing.assert_close(ours, theirs, rtol=2e-3, atol=1e-7)
+
+
+def test_several_masks_in_a_pair_match_transformers(tiny):
+    text, pair = "The [MASK] flew to the [MASK].", "It was [MASK]."
+    table, probabilities = tiny.fill_mask(text, pair, top_k=3), expected(text, pair)
+    assert list(table) == ["position", "rank", "token", "probability"]
+    assert table.position.tolist() == [2] * 3 + [6] * 3 + [11] * 3
+    for position, rows in table.groupby("position"):
+        values, ids = probabilities[position].topk(3)
+        assert rows["rank"].tolist() == [1, 2, 3]
+        assert rows.token.tolist() == oracle.reference(oracle.TINY)[1].convert_ids_to_tokens(ids)
+        assert rows.probability.tolist() == pytest.approx(values.tolist(), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("example", "top"),
+    [
+        (PARIS, {"place": 0.531, "city": 0.316}),
+        (CRICKET, {"sportsman": 0.098, "cricketer": 0.074}),
+        (NO_CLUE, {"coward": 0.045}),
+        (NO_STOP, {".": 0.944}),
+    ],
+)
+def test_the_examples_say_what_was_measured_with_transformers(base, example, top):
+    table = base.fill_mask(example.text, top_k=len(top))
+    assert dict(zip(table.token, table.probability, strict=True)) == pytest.approx(top, abs=6e-4)
+
+
+@pytest.mark.parametrize("spelling", ["[mask]", "[MASKED]", "<mask>", "___", "______", "[ Mask ]"])
+def test_masks_as_people_type_them(tiny, spelling):
+    ours = tiny.fill_mask(f"I am a {spelling}.", f"{spelling} too.")
+    assert ours.equals(tiny.fill_mask("I am a [MASK].", "[MASK] too."))
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("She wore a mask in __init__.", {}, "has no mask"),
+        ("\u200b ", {}, "nothing to read"),
+        (None, {}, "must be a string"),
+        ("word " * 510 + "[MASK]", {}, "513 tokens"),
+        ("A [MASK].", {"top_k": 0}, "top_k"),
+    ],
+    ids=["no mask", "empty", "no string", "too long", "top_k"],
+)
+def test_refusals_name_their_cause(tiny, text, options, message):
+    with pytest.raises(bv.ExplorerError, match=message):
+        tiny.fill_mask(text, **options)
+
+
+def test_a_model_without_the_head_gives_no_scores(headless):
+    with pytest.raises(bv.ExplorerError, match="no masked-word head"):
+        headless.fill_mask("A [MASK].")
+
+
+def test_a_hidden_word_gets_a_mask_for_each_piece(tiny):
+    found = fill_mask.guesses(tiny, Cloze("The beekeeper saw a ___.", hidden=(2,)))
+    assert list(found) == [2, 3, 6]
+    close(torch.stack(list(found.values())), expected("The [MASK] [MASK] saw a [MASK].")[[2, 3, 6]])
+
+
+def test_any_words_rank_is_its_place_in_the_sorted_vocabulary(tiny):
+    probabilities = fill_mask.guesses(tiny, Cloze(NO_CLUE.text))[4]
+    order = expected(NO_CLUE.text)[4].argsort(descending=True).tolist()
+    for word in ("Cricketer", " man ", "##ing"):
+        (token_id,) = fill_mask.pieces_of(tiny.tokenizer, word)
+        guess = fill_mask.standing(tiny.tokenizer, probabilities, token_id)
+        assert (guess.token, guess.rank) == (word.strip().lower(), order.index(token_id) + 1)
+
+
+def test_revealing_words_is_the_same_as_typing_them(tiny):
+    cloze = Cloze("I am a [MASK] now.", "A beekeeper came")
+    typed = {
+        (0, False): ("I am a [MASK]", None),
+        (0, True): ("I am a [MASK].", None),
+        (1, True): ("I am a [MASK] now.", None),
+        (2, True): ("I am a [MASK] now.", None),
+        (3, False): ("I am a [MASK] now.", "A"),
+        (4, True): ("I am a [MASK] now.", "A beekeeper."),
+        (5, True): ("I am a [MASK] now.", "A beekeeper came"),
+    }
+    for (count, stop), texts in typed.items():
+        close(fill_mask.revealed(tiny, cloze, 4, tuple(range(6)), stop)[count], expected(*texts)[4])
+
+
+def test_a_long_text_gets_few_reveal_steps(tiny):
+    encoded = Cloze("word " * 400 + "[MASK] " + "word " * 100).encode(tiny.tokenizer)
+    steps = fill_mask.reveal_steps(encoded, 401)
+    assert 0 < sum(len(fill_mask.cut_after(tiny.tokenizer, encoded, 401, step, True)) for step in steps) < 1_600
+
+
+def test_each_layer_is_read_by_the_same_head(tiny):
+    hidden = torch.cat(oracle.outputs(oracle.TINY, CRICKET.text)[1].hidden_states)[:, 4]
+    with torch.no_grad():
+        theirs = oracle.reference(oracle.TINY)[0].cls.predictions(hidden).softmax(dim=-1)
+    close(fill_mask.by_layer(tiny, Cloze(CRICKET.text), 4), theirs)
+
+
+@pytest.mark.parametrize(("tops", "layer"), [([1, 0, 1, 1], 2), ([0, 0], 0), ([0, 0, 1], 2)])
+def test_a_guess_leads_from_the_last_time_that_it_took_the_lead(tops, layer):
+    assert fill_mask.leads_from(torch.eye(2)[tops]) == layer
+
+
+@pytest.mark.parametrize(
+    ("text", "closing"), [("I am a ___", [4]), ("I am a ___.", []), ("[CLS] a ___ [SEP] ___ b [SEP]", [2])]
+)
+def test_a_mask_that_ends_a_sentence_is_noticed(tiny, text, closing):
+    assert closing_masks(tiny.tokenizer, encode_blanks(tiny.tokenizer, text)) == closing
+
+
+@pytest.mark.parametrize(
+    ("text", "word"), [("The unflappable crows flew homeward", 3), ("a", 1), ("🙂", 1), ("[PAD]", None)]
+)
+def test_the_word_that_is_hidden_as_an_example(tiny, text, word):
+    assert word_to_hide(tiny.tokenizer.encode(text)) == word
+
+
+def test_a_followed_word_gets_a_bar_however_low_it_ranks():
+    top = [fill_mask.Guess(rank, token, 0.4 / rank, rank) for rank, token in enumerate(["<", "1", "c"], start=1)]
+    figure = guess_bars(top, fill_mask.Guess(9, "owl", 0.000032, 1382), LIGHT)
+    assert figure.layout.yaxis.ticktext == ("&lt;", "1", "<b>owl</b>")
+    assert figure.data[0].text[-1] == "<b>0.000032, rank 1,382</b>"

@@ -1,0 +1,160 @@
+import random
+from collections import Counter
+
+import pytest
+import torch
+from torch.nn import functional
+
+import bertviz_core as bv
+from bertviz_core.analysis import masking as analysis
+from bertviz_core.analysis.masking import PIECES, STORY
+from bertviz_core.text.masking import KEPT, MASKED, RANDOM, UNTOUCHED, Masking, MaskVocabulary, mask_batch
+from tests import oracle
+
+SPECIAL = {"[CLS]", "[SEP]", "[PAD]", "[MASK]", "[UNK]"}
+WORDS = ["the", "crow", "unflappable", "beekeeper", "thunderclaps", ".", "dog", "🙂", "[MASK]", "[PAD]", "42"]
+
+
+def random_inputs(model, seed, count=40):
+    draw = random.Random(seed)
+
+    def sentence(shortest):
+        return " ".join(draw.choices(WORDS, k=draw.randint(shortest, 30)))
+
+    return [model.tokenizer.encode(sentence(1), sentence(0)) for _ in range(count)]
+
+
+def masked_batch(model, inputs, masking, seed, device="cpu"):
+    """The padded ids, what is shown, and the fates."""
+    longest = max(map(len, inputs))
+    ids = model.batch(inputs).ids.to(device)
+    words = torch.tensor([encoded.words + [0] * (longest - len(encoded)) for encoded in inputs], device=device)
+    lengths = torch.tensor([len(encoded) for encoded in inputs], device=device)
+    generator = torch.Generator(device).manual_seed(seed)
+    return ids, *mask_batch(ids, lengths, MaskVocabulary.of(model.tokenizer, device), masking, generator, words)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("auto", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("whole_word", [False, True])
+@pytest.mark.parametrize("rate", [0, 0.01, 0.15, 0.5, 1])
+def test_every_draw_keeps_the_rules(tiny, rate, whole_word, device):
+    if device == "auto":
+        device = "cuda" if torch.cuda.is_available() else "mps"
+    inputs = random_inputs(tiny, seed=int(100 * rate))
+    batch = masked_batch(tiny, inputs, Masking(rate, (0.4, 0.3, 0.3), whole_word), 1, device)
+    for encoded, ids, shown, fates in zip(inputs, *(rows.tolist() for rows in batch), strict=True):
+        ordinary = {position for position, token in enumerate(encoded.tokens) if token not in SPECIAL}
+        chosen = {position for position, fate in enumerate(fates) if fate != UNTOUCHED}
+        budget = max(1, round(rate * len(encoded))) if rate else 0
+        assert chosen <= ordinary
+        if whole_word:
+            words = [set(pieces) for pieces in encoded.word_positions if pieces[0] in ordinary]
+            assert len(chosen) <= budget
+            assert all(word <= chosen or not word & chosen for word in words)
+            assert all(len(word) > budget - len(chosen) for word in words if not word & chosen), "one more would fit"
+        else:
+            assert len(chosen) == min(budget, len(ordinary))
+        for original, seen, fate in zip(ids, shown, fates, strict=True):
+            token = tiny.tokenizer.token(seen)
+            if fate == MASKED:
+                assert token == "[MASK]"
+            elif fate == RANDOM:
+                assert token not in SPECIAL
+                assert not token.startswith("[unused")
+            else:
+                assert seen == original
+
+
+@pytest.mark.parametrize("whole_word", [False, True])
+def test_a_seed_decides_the_draw_and_nothing_else_does(tiny, whole_word):
+    before = torch.get_rng_state()
+    first, again, other = (tiny.mask(STORY.text, whole_word=whole_word, seed=seed) for seed in (3, 3, 4))
+    assert first.equals(again)
+    assert not first.equals(other)
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+@pytest.mark.parametrize("whole_word", [False, True])
+@pytest.mark.parametrize("split", [(0.8, 0.1, 0.1), (0.5, 0.2, 0.3), (0, 1, 0), (0.7, 0.3, 0)])
+def test_frequencies_over_100_000_tokens(tiny, split, whole_word):
+    encoded = tiny.tokenizer.encode("the beekeeper " * 32 + "flew away")
+    assert len(encoded) == 100
+    _, shown, fates = masked_batch(tiny, [encoded] * 1000, Masking(0.15, split, whole_word), 0)
+    chosen = fates != UNTOUCHED
+    assert chosen.sum() == pytest.approx(15_000, abs=10 if whole_word else 0)
+    for fate, share in zip((MASKED, RANDOM, KEPT), split, strict=True):
+        deviation = (15_000 * share * (1 - share)) ** 0.5
+        assert abs((fates == fate).sum() - share * chosen.sum()) <= 4 * deviation
+    by_position = chosen.sum(dim=0)[1:-1]  # each is binomial, with a mean of 153 and a deviation of 11
+    assert 100 < by_position.min() <= by_position.max() < 210
+    replacements = shown[fates == RANDOM].float()
+    assert replacements.mean() == pytest.approx((999 + 30_521) / 2, abs=4 * 8_522 / len(replacements) ** 0.5)
+
+
+def test_each_piece_rolls_its_own_fate_unless_the_split_is_by_sentence(tiny):
+    inputs = [tiny.tokenizer.encode("unflappable")] * 2000
+    by_token = masked_batch(tiny, inputs, Masking(1, whole_word=True), 0)[2][:, 1:-1]
+    by_sentence = masked_batch(tiny, inputs, Masking(1, per_sentence=True), 0)[2][:, 1:-1]
+    assert (by_token == MASKED).all(dim=1).float().mean() == pytest.approx(0.8**4, abs=0.04)
+    assert (by_sentence == by_sentence[:, :1]).all()
+    assert (by_sentence == MASKED).all(dim=1).float().mean() == pytest.approx(0.8, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"split": split} for split in [(0.8, 0.1, 0.2), (80, 10, 10), (1.2, -0.1, -0.1), (0.5, 0.5), 0.8, "abc"]),
+        *({"rate": rate} for rate in [15, -0.1, float("nan"), "0.15"]),
+        *({"seed": seed} for seed in [-1, 2**70, 0.5]),
+    ],
+    ids=str,
+)
+def test_nonsense_is_refused_by_name(tiny, options):
+    with pytest.raises(bv.ExplorerError, match=f"The {next(iter(options))} must"):
+        tiny.mask("Owls hunt at night.", **options)
+
+
+def test_the_table_has_a_row_for_each_token_and_needs_no_head(headless):
+    table = headless.mask("the dog saw the other dog", rate=1, split=[1, 0, 0])
+    assert table.to_dict("list") == {
+        "token": ["[CLS]", "the", "dog", "saw", "the", "other", "dog", "[SEP]"],
+        "shown": ["[CLS]", *["[MASK]"] * 6, "[SEP]"],
+        "fate": ["untouched", *["masked"] * 6, "untouched"],
+    }
+
+
+def test_the_opening_example_shows_every_fate(tiny):
+    assert set(tiny.mask(STORY.text).fate) == {"untouched", "masked", "random", "kept"}
+
+
+def test_many_draws_begin_with_the_single_one_and_are_counted_right(tiny):
+    encoded = tiny.tokenizer.encode(PIECES.text)
+    one, many = (analysis.draw(tiny, encoded, Masking(), 5, count) for count in (1, 12))
+    assert torch.equal(many.shown[:1], one.shown)
+    rows = many.fates.tolist()
+    for draws in (1, 5, 12):
+        counted = Counter(fate for row in rows[:draws] for fate in row)
+        assert analysis.tally(many.fates)[draws - 1].tolist() == [counted[fate] for fate in range(4)]
+        asked = {position for row in rows[:draws] for position, fate in enumerate(row) if fate}
+        assert analysis.coverage(many.fates)[draws - 1] == len(asked)
+    assert analysis.coverage(analysis.over_epochs(many.fates, fresh=False)) == [round(0.15 * len(encoded))] * 12
+
+
+def test_strategies_share_their_positions_and_score_as_transformers_does(tiny):
+    reference, tokenizer = oracle.reference(oracle.TINY)
+    inputs = tokenizer(STORY.text, PIECES.text, return_tensors="pt")
+    encoded = tiny.tokenizer.encode(STORY.text, PIECES.text)
+    tables = [analysis.score_draw(tiny, encoded, masking, 2) for _, masking in analysis.strategies(Masking(0.3))]
+    assert [len(set(table.fate)) for table in tables] == [3, 1, 1, 1]
+    assert [table.fate[0] for table in tables[1:3]] == ["masked", "random"]
+    for table in tables:
+        assert table.position.equals(tables[0].position)
+        positions, ids = table.position.tolist(), inputs["input_ids"].clone()
+        originals = ids[0, positions]
+        ids[0, positions] = torch.tensor(tokenizer.convert_tokens_to_ids(table.shown.tolist()))
+        with torch.no_grad():
+            logits = reference(ids, token_type_ids=inputs["token_type_ids"]).prediction_logits[0, positions]
+        losses = functional.cross_entropy(logits, originals, reduction="none")
+        assert table.loss.tolist() == pytest.approx(losses.tolist(), abs=1e-3)
+        assert table.guess.tolist() == tokenizer.convert_ids_to_tokens(logits.argmax(dim=-1))
+        assert table.right.equals(table.guess == table.token)

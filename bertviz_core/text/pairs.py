@@ -33,7 +33,7 @@ def build_pairs(
     """Two pairs for each sentence that has a next one, so the set is exactly balanced.
 
     In one, B really follows A (IsNext). In the other, B comes from another document (NotNext): any other, or one of
-    `others(document)`. A side has up to `longest` sentences.
+    `others(document)` if that names any with a sentence in it. A side has up to `longest` sentences.
     """
     filled = [index for index, document in enumerate(documents) if document]
     if len(filled) < 2:
@@ -46,10 +46,12 @@ def build_pairs(
 
     pairs = []
     for index, document in enumerate(documents):
-        candidates = others(index) if others else filled
+        wanted = others(index) if others else filled
+        if not any(other != index and documents[other] for other in wanted):
+            wanted = filled
         for boundary in range(1, len(document)):
             first = Passage(index, max(0, boundary - draw.randint(1, longest)), boundary)
-            while (other := draw.choice(candidates)) == index:
+            while (other := draw.choice(wanted)) == index or not documents[other]:
                 pass
             # An IsNext B never opens a document, so a NotNext B that did would give itself away.
             start = draw.randrange(min(1, len(documents[other]) - 1), len(documents[other]))

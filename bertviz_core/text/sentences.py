@@ -23,7 +23,7 @@ def split_sentences(text: str) -> list[str]:
     for block in re.split(r"\n[^\S\n]*\n", text):
         paragraph, start = " ".join(block.split()), 0
         for ending in ENDING.finditer(paragraph):
-            before = paragraph[max(start, ending.start() - 30) : ending.start()].lstrip()
+            before = paragraph[max(start, ending.start() - 200) : ending.start()].lstrip()
             if _ends_sentence(before, ending, paragraph[ending.end() + 1 : ending.end() + 50]):
                 sentences.append(paragraph[start : ending.end()].strip())
                 start = ending.end()
@@ -32,7 +32,8 @@ def split_sentences(text: str) -> list[str]:
 
 
 def _ends_sentence(before: str, ending: re.Match[str], after: str) -> bool:
-    stop, word, following = ending["stop"], before.rpartition(" ")[2].lstrip(OPENING), after.lstrip(OPENING)
+    stop, word, following = ending["stop"], before.rpartition(" ")[2], after.lstrip(OPENING)
+    word = re.split(r"[^\w.'’]", word)[-1].lstrip("'_") or word  # without an opening quote, dash or tag
     if stop is None:
         return True
     if not word or after.startswith("."):  # a spaced ellipsis, or a stop that stands alone in tokenized text
@@ -42,7 +43,7 @@ def _ends_sentence(before: str, ending: re.Match[str], after: str) -> bool:
     if stop.endswith(("..", "…")):
         return following[:1].isupper()
     if stop != ".":
-        return True
+        return not (following[:1].islower() and re.search(r'“[^”]*$|^"[^"]*$', before))  # “Alas! my friend.”
     if LEADING.fullmatch(word) or (before.isdigit() and len(before) < 3):  # the latter numbers a list
         return False
     if BEFORE_NUMBER.fullmatch(word.lower()) and following[:1].isdigit():

@@ -1,0 +1,244 @@
+"""The next-sentence lesson's charts."""
+
+import math
+from collections.abc import Mapping
+from itertools import pairwise
+
+import numpy as np
+import plotly.graph_objects as go
+from torch import Tensor
+
+from bertviz_core.analysis.joint_loss import JointLoss
+from bertviz_core.analysis.next_sentence import Crossing
+from bertviz_core.analysis.next_sentence_sets import LABELS, SentenceMap, TrainingSet
+from bertviz_core.figures.base import bars, chart, escaped, heatmap, scale, signed_colours, weight_colours
+from bertviz_core.viewer.palette import Palette
+
+HIDDEN = {"showticklabels": False, "showgrid": False, "zeroline": False, "ticks": ""}
+
+
+def probability(value: float) -> str:
+    """Enough digits to tell 0.99997 from 1, and 0.00003 from 0."""
+    digits = min(6, max(3, -math.floor(math.log10(max(min(value, 1 - value), 1e-9)))))
+    return f"{value:.{digits}f}"
+
+
+def colour_bar(title: str = "") -> dict[str, object]:
+    return {"title": {"text": title, "side": "right"}, "thickness": 10, "outlinewidth": 0, "xpad": 4}
+
+
+def vector(values: Tensor, limit: float, palette: Palette) -> go.Figure:
+    """A vector folded into rows, as text is into lines."""
+    columns = min(count for count in range(1, len(values) + 1) if len(values) % count == 0 and count**2 >= len(values))
+    trace = go.Heatmap(
+        z=values.reshape(-1, columns).numpy(),
+        customdata=np.arange(len(values), dtype=np.int32).reshape(-1, columns),
+        hovertemplate="dimension %{customdata}<br>value <b>%{z:.3f}</b><extra></extra>",
+        colorbar=colour_bar(),
+        **signed_colours(palette, limit),
+    )
+    title = f"{len(values)} dimensions, row by row"
+    return chart(trace, height=170, x_title=title, xaxis=HIDDEN, yaxis={**HIDDEN, "autorange": "reversed"})
+
+
+def two_columns(values: list[float], texts: list[str], title: str, palette: Palette, span: list[float]) -> go.Figure:
+    trace = go.Bar(
+        x=list(LABELS.values()),
+        y=values,
+        text=texts,
+        textposition="outside",
+        cliponaxis=False,
+        marker_color=[palette.attention, palette.faint],
+        hovertemplate=f"%{{x}}<br>{title} <b>%{{text}}</b><extra></extra>",
+    )
+    return chart(trace, height=170, y_title=title, yaxis_range=span, uniformtext={"minsize": 14, "mode": "show"})
+
+
+def logit_columns(logits: Tensor, palette: Palette) -> go.Figure:
+    values, limit = logits.tolist(), 1.6 * float(logits.abs().max()) + 0.01
+    return two_columns(values, [f"{value:+.2f}" for value in values], "logit", palette, [-limit, limit])
+
+
+def probability_columns(is_next: float, palette: Palette) -> go.Figure:
+    values = [is_next, 1 - is_next]
+    return two_columns(values, list(map(probability, values)), "probability", palette, [0, 1.22])
+
+
+def variation_bars(scores: Mapping[str, float], palette: Palette) -> go.Figure:
+    ticks = {"range": [0, 1.18], "tickvals": [0, 0.25, 0.5, 0.75, 1]}
+    figure = bars(list(scores), list(scores.values()), palette.attention, "P(IsNext)", xaxis=ticks)
+    figure.update_traces(text=list(map(probability, scores.values())))
+    return figure.add_vline(0.5, line={"color": palette.faint, "dash": "dot", "width": 1})
+
+
+def outline(x: tuple[float, float], y: tuple[float, float], colour: str, width: int = 2) -> dict[str, object]:
+    return {"type": "rect", "x0": x[0], "x1": x[1], "y0": y[0], "y1": y[1], "line": {"color": colour, "width": width}}
+
+
+def around(index: int) -> tuple[float, float]:
+    return index - 0.5, index + 0.5
+
+
+def across_matrix(crossing: Crossing, layer: int, head: int, palette: Palette) -> go.Figure:
+    """One head, with frames round the two blocks in which a sentence looks at the other."""
+    encoded = crossing.trace.encoded
+    figure = heatmap(
+        crossing.trace.attention[layer - 1, head - 1],
+        weight_colours(palette),
+        height=400,
+        x_title="…looks at",
+        y_title="this token…",
+        value_title="attention",
+        columns=encoded.labels,
+        rows=encoded.labels,
+    )
+    a, b = (-0.5, encoded.segments.count(0) - 0.5), (encoded.segments.count(0) - 0.5, len(encoded) - 0.5)
+    names = [
+        {
+            "text": f"<b>{text}</b>",
+            "x": sum(seen) / 2,
+            "y": 1,
+            "yref": "paper",
+            "yanchor": "bottom",
+            "font_color": colour,
+        }
+        for text, seen, colour in (
+            ("A looks at B", b, palette.segment_a),
+            ("B looks at A (below)", a, palette.segment_b),
+        )
+    ]
+    return figure.update_layout(
+        shapes=[outline(b, a, palette.segment_a, 3), outline(a, b, palette.segment_b, 3)],
+        annotations=[go.layout.Annotation(showarrow=False, **name) for name in names],
+        margin_t=24,
+        xaxis_tickangle=-45,
+    )
+
+
+def across_heads(crossing: Crossing, layer: int, head: int, palette: Palette) -> go.Figure:
+    layers, heads = crossing.share.shape
+    trace = go.Heatmap(
+        z=crossing.share.numpy(),
+        x0=1,
+        y0=1,
+        colorbar=colour_bar("share that crosses"),
+        hovertemplate="layer %{y}, head %{x}<br>share that crosses <b>%{z:.3f}</b><extra></extra>",
+        **weight_colours(palette),
+    )
+    return chart(
+        trace,
+        height=400,
+        x_title="head",
+        y_title="layer",
+        xaxis={"dtick": math.ceil(heads / 12), "showgrid": False, "tickangle": 0},
+        yaxis={"dtick": math.ceil(layers / 12), "showgrid": False, "autorange": "reversed"},
+        shapes=[outline(around(head), around(layer), palette.chosen, 3)],
+    )
+
+
+def confusion_table(found: TrainingSet, palette: Palette) -> go.Figure:
+    counts, names = found.confusion, list(LABELS.values())
+    trace = go.Heatmap(
+        z=counts,
+        x=names,
+        y=names,
+        text=[["right", "wrong"], ["wrong", "right"]],
+        texttemplate="<b>%{z}</b> %{text}",
+        textfont_size=18,
+        xgap=3,
+        ygap=3,
+        colorscale=scale(palette.weights),
+        zmin=0,
+        zmax=sum(counts[0]),
+        colorbar=colour_bar("pairs"),
+        hovertemplate="truly %{y}, called %{x}<br><b>%{z}</b> pairs<extra></extra>",
+    )
+    axes = {"xaxis_showgrid": False, "yaxis": {"autorange": "reversed", "showgrid": False}}
+    return chart(trace, height=210, x_title="the model says", y_title="the truth", **axes)
+
+
+def score_dots(found: TrainingSet, palette: Palette) -> go.Figure:
+    """Each pair at its score, spread within its label's band so that equal scores do not hide one another."""
+    traces = []
+    for band, (label, colour) in enumerate(zip(LABELS.values(), (palette.attention, palette.faint), strict=True)):
+        rows = found.scored[found.scored["label"] == label]
+        texts = zip(rows["first"], rows["second"], rows["p_is_next"], strict=True)
+        traces.append(
+            go.Scatter(
+                x=rows["p_is_next"],
+                y=band + np.linspace(-0.4, 0.4, len(rows) + 2)[1:-1],
+                mode="markers",
+                marker={"color": colour, "size": 9, "opacity": 0.75},
+                hovertext=[
+                    f"A: {escaped(a, 60)}<br>B: {escaped(b, 60)}<br><b>{probability(p)}</b>" for a, b, p in texts
+                ],
+                hoverinfo="text",
+            )
+        )
+    bands = {"tickvals": [0, 1], "ticktext": list(LABELS.values()), "range": [1.5, -0.5], "zeroline": False}
+    figure = chart(*traces, height=210, x_title="P(IsNext), a dot for each pair", yaxis=bands, showlegend=False)
+    figure.update_xaxes(range=[-0.04, 1.04], tickvals=[0, 0.5, 1], zeroline=False)
+    return figure.add_vline(0.5, line={"color": palette.faint, "dash": "dot", "width": 1})
+
+
+def every_pair(found: SentenceMap, as_gap: bool, palette: Palette) -> go.Figure:
+    """Rows are A and columns are B. A ring marks each true next sentence, and a frame each document."""
+    named = [
+        (f"{document + 1}.{index + 1}", sentence)
+        for document, sentences in enumerate(found.documents)
+        for index, sentence in enumerate(sentences)
+    ]
+    scores, gaps = found.probability.tolist(), found.gap.tolist()
+
+    def hover(a: int, b: int) -> str:
+        if a == b:
+            return ""
+        numbers = f"P(IsNext) <b>{probability(scores[a][b])}</b>, lead {gaps[a][b]:+.1f}"
+        return f"A: {escaped(named[a][1], 60)}<br>B: {escaped(named[b][1], 60)}<br>{numbers}"
+
+    places = list(range(len(named)))
+    linear = {"colorscale": scale(palette.weights), "zmin": 0, "zmax": 1}
+    cells = go.Heatmap(
+        z=(found.gap if as_gap else found.probability).numpy(),
+        hovertext=[[hover(a, b) for b in places] for a in places],
+        hoverinfo="text",
+        hoverongaps=False,
+        xgap=2,
+        ygap=2,
+        colorbar=colour_bar("IsNext logit − NotNext logit" if as_gap else "P(IsNext)"),
+        **(signed_colours(palette, float(found.gap.nan_to_num().abs().max())) if as_gap else linear),
+    )
+    rows, columns = found.kinds["next"].nonzero().T.tolist()
+    ring = {"color": palette.paper, "size": 9, "line": {"color": palette.ink, "width": 2}}
+    truth = go.Scatter(x=columns, y=rows, mode="markers", marker=ring, name="truly next", hoverinfo="skip")
+    edges = np.cumsum([0, *map(len, found.documents)]) - 0.5
+    axis = {"tickvals": places, "showgrid": False, "zeroline": False}
+    labels = [f"{escaped(sentence, 22)} <b>{name}</b>" for name, sentence in named]
+    return chart(
+        cells,
+        truth,
+        height=440,
+        x_title="…then sentence B (document.sentence)",
+        y_title="sentence A…",
+        xaxis={**axis, "ticktext": [name for name, _ in named], "range": [-0.5, edges[-1]]},
+        yaxis={**axis, "ticktext": labels, "range": [edges[-1], -0.5]},
+        shapes=[outline(span, span, palette.ink) for span in pairwise(edges)],
+        showlegend=True,
+    )
+
+
+def summed_loss(loss: JointLoss, palette: Palette) -> go.Figure:
+    values = [loss.word_loss, loss.next_loss, loss.total]
+    trace = go.Bar(
+        x=values,
+        y=["masked words", "+ next sentence", "= the loss"],
+        base=[0, loss.word_loss, 0],
+        orientation="h",
+        marker_color=[palette.masked, palette.attention, palette.faint],
+        text=[f"{value:.3f}" for value in values],
+        textposition="outside",
+        cliponaxis=False,
+        hovertemplate="%{y} <b>%{text}</b><extra></extra>",
+    )
+    title = "−log of the probability given to the truth"
+    return chart(trace, height=220, x_title=title, xaxis_range=[0, 1.2 * loss.total], yaxis_autorange="reversed")

@@ -1,0 +1,85 @@
+"""The views of two documents: the training set that they give, and every sentence against every other."""
+
+from typing import Any
+
+import streamlit as st
+
+from bertviz_core.analysis.next_sentence_examples import CROW, FRIEND
+from bertviz_core.analysis.next_sentence_sets import Documents, documents_of, sentence_map, training_set
+from bertviz_core.api import Model
+from bertviz_core.figures import next_sentence as figures
+from bertviz_core.ui import controls
+from bertviz_core.ui.cache import remembered
+from bertviz_core.ui.charts import palette, show
+from bertviz_core.ui.picker import current_model, need_head
+from bertviz_core.ui.safe import notice, say
+from bertviz_core.ui.sentences import refuse_if_too_long
+
+
+def ask() -> list[str]:
+    return [
+        controls.text_box(f"Document {number}", f"document{number}", default, tall=True, height=215)
+        for number, default in enumerate((CROW, FRIEND), 1)
+    ]
+
+
+def read(texts: list[str]) -> tuple[Model, Documents]:
+    refuse_if_too_long(*texts)
+    model = current_model()
+    need_head(model, "next_head")
+    return model, remembered(documents_of)(model, *texts)
+
+
+def pairs_view(segments: bool) -> None:
+    boxes, results = st.columns([1, 3])
+    with boxes:
+        texts = ask()
+        seed = controls.number_box("Seed for the NotNext pairs", "seed", 0, 0, 9999)
+    model, documents = read(texts)
+    with results:
+        with st.spinner("Scoring the pairs…"):
+            found = remembered(training_set)(model, documents, seed, segments)
+        (right_next, _), (_, right_not) = found.confusion
+        say(
+            "Each A is paired with its next sentence and with one from the other document. "
+            "The model gets {right} of {count} pairs right; chance is half.",
+            right=right_next + right_not,
+            count=len(found.scored),
+        )
+        for remark in found.remarks:
+            notice(remark)
+        left, right = st.columns(2)
+        with left:
+            show(figures.confusion_table(found, palette()), "confusion", "True labels against the model's answers")
+        with right:
+            show(figures.score_dots(found, palette()), "scores", "Each pair's P(IsNext), by its true label")
+        columns: dict[str, Any] = {
+            "first": st.column_config.TextColumn("A", width=250),
+            "second": st.column_config.TextColumn("B", width=250),
+            "label": "Truth",
+            "p_is_next": st.column_config.NumberColumn("P(IsNext)", format="%.5f"),
+            "prediction": "Model",
+        }
+        st.dataframe(found.scored, hide_index=True, height=247, column_config=columns)
+        st.download_button("Download the pairs as CSV", found.csv, "sentence-pairs.csv", "text/csv", on_click="ignore")
+
+
+def map_view(segments: bool) -> None:
+    boxes, results = st.columns([1, 3])
+    with boxes:
+        texts = ask()
+    with results, st.container(horizontal=True, vertical_alignment="bottom"):
+        most = controls.number_box("Sentences from each", "sentences", 4, 2, 10, width=160)
+        colour = controls.buttons("Colour by", "colour", {"probability": "Probability", "logits": "Logits"})
+    model, documents = read(texts)
+    with results:
+        with st.spinner("Scoring every pair…"):
+            found = remembered(sentence_map)(model, documents, most, segments)
+        say(
+            "The model says IsNext for {next} true next sentences, for {same} others from the same document, "
+            "and for {other} from the other document. Only the first kind is right.",
+            **{kind: f"{accepted} of {count}" for kind, (accepted, count) in found.accepted.items()},
+        )
+        for remark in found.remarks:
+            notice(remark)
+        show(figures.every_pair(found, colour == "logits", palette()), "map", "Every sentence as A against each as B")

@@ -1,0 +1,118 @@
+import csv
+import io
+
+import pytest
+import torch
+
+from bertviz_core.analysis import next_sentence_sets as sets
+from bertviz_core.analysis.joint_loss import joint_loss
+from bertviz_core.analysis.next_sentence import STAND_IN, complete_pair, crossing, next_sentence, variations, verdict
+from bertviz_core.analysis.next_sentence_examples import CROW, FRIEND, HANDSOME, PENGUINS, SUN, SUN_STOPS
+from bertviz_core.errors import EmptyTextError, MissingHeadError, TextError
+from bertviz_core.figures.next_sentence import probability
+from tests import oracle
+
+A, B = "Maya bought a violin.", "She plays it every day."
+
+
+def expected(first, second):
+    return oracle.outputs(oracle.TINY, first, second)[1].seq_relationship_logits.softmax(-1)[:, 0]
+
+
+def test_base_says_what_transformers_was_measured_to_say(base):
+    for example, value in ((HANDSOME, 0.99997), (SUN, 0.0066), (SUN_STOPS, 0.996), (PENGUINS, 0.00003)):
+        assert next_sentence(base, example.text, example.pair) == pytest.approx(value, abs=0.1 * min(value, 1 - value))
+    assert verdict(base, PENGUINS.text, PENGUINS.pair, segments=False).probability == pytest.approx(0.9999, abs=5e-5)
+
+
+@pytest.mark.parametrize("segments", [True, False])
+def test_each_step_matches_transformers(tiny, segments):
+    model, tokenizer = oracle.reference(oracle.TINY, "BertForPreTraining")
+    inputs = tokenizer(A, B, return_tensors="pt", return_token_type_ids=segments)
+    with torch.no_grad():
+        core, logits = model.bert(**inputs), model(**inputs).seq_relationship_logits
+    found = verdict(tiny, A, B, segments)
+    steps = (core.last_hidden_state[0, 0], core.pooler_output[0], logits[0])
+    torch.testing.assert_close((found.summary, found.pooled, found.logits), steps, atol=1e-4, rtol=0)
+
+
+def test_a_pasted_frame_is_the_pair(tiny):
+    assert next_sentence(tiny, f"[CLS] {A} [SEP] {B} [SEP]", "") == pytest.approx(float(expected(A, B)), abs=1e-5)
+
+
+def test_refusals(tiny, headless):
+    for first, second in ((A, ""), ("\u200b", B), (" ", "")):
+        with pytest.raises(EmptyTextError):
+            next_sentence(tiny, first, second)
+    with pytest.raises(TextError, match="512"):
+        next_sentence(tiny, "river " * 600, B)
+    with pytest.raises(MissingHeadError):
+        next_sentence(headless, A, B)
+    with pytest.raises(TextError, match="only special"):
+        joint_loss(tiny, "[MASK]", "[MASK]", True, 0)
+
+
+def test_a_lone_text_becomes_a_pair(tiny):
+    for typed, texts in (((A, ""), (A, STAND_IN)), (("", B), (B, STAND_IN)), ((f"{A} {B} {A}", ""), (A, f"{B} {A}"))):
+        encoded, remark = complete_pair(tiny, *typed)
+        assert encoded.texts == texts
+        assert remark
+    assert complete_pair(tiny, A, B)[1] == ""
+
+
+def test_variations_change_one_thing():
+    assert variations(SUN.text, SUN.pair, True)["With full stops"] == (SUN_STOPS.text, SUN_STOPS.pair, True)
+    assert list(variations("a.", "b?", False).values()) == [
+        *[("a.", "b?", False), ("b?", "a.", False), ("a", "b?", False), ("a.", "b?", True)]
+    ]
+    assert [probability(value) for value in (0.5, 0.99997, 0.00003, 1.0)] == ["0.500", "0.99997", "0.00003", "1.000000"]
+
+
+def test_crossing_counts_words_of_the_other_sentence(tiny):
+    tokens, attention = oracle.attention(oracle.TINY, A, B)
+    a, b = slice(1, tokens.index("[SEP]")), slice(tokens.index("[SEP]") + 1, -1)
+    share = (attention[..., a, b].sum((2, 3)) + attention[..., b, a].sum((2, 3))) / (len(tokens) - 3)
+    found = crossing(tiny, A, B)
+    torch.testing.assert_close(found.share, share, atol=1e-5, rtol=0)
+    assert share[found.strongest[0] - 1, found.strongest[1] - 1] == share.max()
+
+
+@pytest.mark.parametrize("follows", [True, False])
+def test_the_joint_loss_is_transformers_pretraining_loss(tiny, follows):
+    model, tokenizer = oracle.reference(oracle.TINY, "BertForPreTraining")
+    found, inputs = joint_loss(tiny, A, B, follows, 3), tokenizer(A, B, return_tensors="pt")
+    labels = inputs["input_ids"].masked_fill(torch.tensor([found.fates]) == 0, -100)
+    inputs["input_ids"] = torch.tensor([found.shown])
+    loss = model(**inputs, labels=labels, next_sentence_label=torch.tensor([int(not follows)])).loss
+    assert found.total == pytest.approx(loss.item(), abs=1e-4)
+
+
+def test_the_training_set_is_scored_as_transformers_scores_it(tiny):
+    documents = sets.documents_of(tiny, CROW, FRIEND)
+    assert list(map(len, documents)) == [8, 8]
+    found = sets.training_set(tiny, documents)
+    scores = expected(list(found.pairs["first"]), list(found.pairs["second"]))
+    assert list(found.pairs["p_is_next"]) == pytest.approx(scores.tolist(), abs=1e-4)
+    yes = [int((scores[start::2] >= 0.5).sum()) for start in (0, 1)]
+    assert found.confusion == [[count, 14 - count] for count in yes]
+
+
+def test_the_map_holds_every_ordered_pair(tiny):
+    found = sets.sentence_map(tiny, sets.documents_of(tiny, CROW, FRIEND), 3)
+    sentences = [*found.documents[0], *found.documents[1]]
+    scores = expected([a for a in sentences for _ in sentences], sentences * 6).reshape(6, 6).fill_diagonal_(torch.nan)
+    torch.testing.assert_close(found.probability.float(), scores, atol=1e-4, rtol=0, equal_nan=True)
+    assert found.kinds["next"].nonzero().tolist() == [[0, 1], [1, 2], [3, 4], [4, 5]]
+    assert found.accepted["other"] == (int((scores[:3, 3:] >= 0.5).sum() + (scores[3:, :3] >= 0.5).sum()), 18)
+    assert found.accepted["same"][1] == 8
+
+
+def test_work_is_bounded_and_says_so(tiny, monkeypatch):
+    monkeypatch.setattr(sets, "MOST_TOKENS", 300)
+    documents = sets.documents_of(tiny, "=1+1 is two. [SEP] \u200b [SEP] " + CROW, FRIEND)
+    found = sets.training_set(tiny, documents)
+    assert 0 < sum(found.confusion[0]) == sum(found.confusion[1]) < 15
+    assert f"{len(found.scored)} of the 30" in found.remarks[0]
+    rows = list(csv.reader(io.StringIO(found.csv().decode("utf-8-sig"))))
+    assert (len(rows), rows[1][0], rows[1][2]) == (31, "'=1+1 is two.", "IsNext")
+    assert "stops after sentence 2" in sets.sentence_map(tiny, documents, 8).remarks[0]

@@ -1,0 +1,193 @@
+"""Where a table's rows start, and which columns hold the text and the label."""
+
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass, replace
+from itertools import islice
+from statistics import fmean
+
+from bertviz_core.errors import quoted
+from bertviz_core.text.files.opening import FileError, tidy
+from bertviz_core.text.files.tables import MAX_COLUMNS, Table, cell
+
+Column = str | int | None  # a name in the header, or a number from 1; None leaves it to the reader
+
+TEXT_NAMES = {
+    *("text", "texts", "sentence", "review", "reviews", "review text", "comment", "comment text", "content"),
+    *("body", "document", "story", "message", "tweet", "phrase", "feedback"),
+}
+LABEL_NAMES = {"label", "labels", "class", "category", "sentiment", "target", "polarity", "rating", "stars", "topic"}
+NO_LABEL = {"", "n/a", "#n/a", "nan", "null", "?", "#ref!", "#value!", "#name?", "#div/0!"}
+TOP = 30  # how far down a header may stand
+SAMPLE = 2000
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What a page needs in order to show a table, and to let the user choose its columns."""
+
+    source: str
+    columns: list[str]  # from the header, or "column 1"…
+    rows: list[list[str]]  # the first few, with a cell for each column
+    has_header: bool
+    text_column: int | None = None  # from 1, as `read_labelled` takes them; None if the user must choose
+    label_column: int | None = None
+
+
+class ColumnsError(FileError):
+    """The user must choose the columns. `preview` has what to offer."""
+
+    def __init__(self, message: str, preview: Preview) -> None:
+        super().__init__(message, preview)
+        self.preview = preview
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+@dataclass(frozen=True)
+class Layout:
+    preview: Preview
+    body: dict[int, list[str]]
+    text: int  # from 0
+    label: int
+
+
+def plain_name(name: str) -> str:
+    return " ".join(tidy(name).lower().replace("_", " ").strip("#:* ").split())
+
+
+def plain_label(label: str) -> str:
+    """The one spelling of a label, so that "Positive " is "positive" and "1.0" is "1". Empty if there is none."""
+    label = " ".join(unicodedata.normalize("NFKC", label).lower().strip("\"'“”‘’ ").rstrip(".").split())
+    label = re.sub(r"^\+?(-?\d+)(?:[.,]0{1,2})?(?:e\+?0+)?$", r"\1", label.replace("−", "-"))
+    return "" if label in NO_LABEL else label
+
+
+def layout(table: Table, text_column: Column, label_column: Column, has_header: bool | None) -> Layout:
+    if not any(len(row) > 1 for row in table.rows.values()):
+        raise FileError(
+            f"{quoted(table.notes.source)} has only one column. "
+            "Each row needs a text and a label, with a tab, comma or semicolon between them."
+        )
+    asked = {plain_name(column) for column in (text_column, label_column) if isinstance(column, str)}
+    header, body = _header_and_body(table, has_header, {name for name in asked if not name.isdigit()})
+    if not body:
+        raise FileError(f"{quoted(table.notes.source)} has a header and no rows below it. Add the rows.")
+    rows = list(body.values())[:: len(body) // SAMPLE + 1]
+    width = _width(header, rows, bool(table.separator))
+    names = [cell(header or [], column) or f"column {column + 1}" for column in range(width)]
+    first = [[cell(row, column) for column in range(width)] for row in islice(body.values(), 8)]
+    preview = Preview(table.notes.source, names, first, header is not None)
+
+    regular = [row for row in rows if len(row) <= width] or rows
+    values = [[value for row in regular if (value := cell(row, column))] for column in range(width)]
+    text, label = _chosen(text_column, preview), _chosen(label_column, preview)
+    free = [column for column in range(width) if values[column] and column not in (text, label)]
+    texts = [text] if text is not None else _named(names, free, "text", TEXT_NAMES) or _wordiest(values, free)
+    free = [column for column in free if [column] != texts]
+    labels = [label] if label is not None else _named(names, free, "label", LABEL_NAMES) or _repeating(values, free)
+
+    numbers = [found[0] + 1 if len(found) == 1 else None for found in (texts, labels)]
+    preview = replace(preview, text_column=numbers[0], label_column=numbers[1])
+    for role, found in (("text", texts), ("label", labels)):
+        if len(found) != 1:
+            cause = "it could be any of" if found else "nothing looks like it among"
+            listed = _listed(preview, found)
+            empty = [column for column in range(width) if not values[column]]
+            hint = f" There are no values in {_listed(preview, empty)}." if empty and not found else ""
+            message = f"In {quoted(preview.source)} the {role} is unclear: {cause} {listed}.{hint}"
+            message += f" Choose the {role} column."
+            raise ColumnsError(message, preview)
+    if texts == labels:
+        raise ColumnsError("The text and the label cannot be the same column. Choose two different ones.", preview)
+    return Layout(preview, body, texts[0], labels[0])
+
+
+def _header_and_body(
+    table: Table, has_header: bool | None, asked: set[str]
+) -> tuple[list[str] | None, dict[int, list[str]]]:
+    if table.keys:
+        return table.keys, table.rows
+    top = list(islice((place for place, row in table.rows.items() if len(row) > 1), TOP))
+    place = None if has_header is False else _header_place(table, top, asked)
+    if has_header and place is None:
+        place = top[0]
+    start = top[0] if place is None else place
+    if titles := [above for above in table.rows if above < start]:
+        table.notes.add("skipped, a title or a row without a label", *titles)
+    if place is not None:
+        table.notes.add("read as the header", place)
+    body = {below: row for below, row in table.rows.items() if below >= start and below != place}
+    return None if place is None else table.rows[place], body
+
+
+def _header_place(table: Table, top: list[int], asked: set[str]) -> int | None:
+    """A row of known names; failing that, the last of the leading rows that are short and unlike those below."""
+    known = {place: {plain_name(name) for name in table.rows[place]} for place in top}
+    for place, names in known.items():
+        if (asked and asked <= names) or (names & TEXT_NAMES and names & LABEL_NAMES):
+            return place
+
+    sample = list(islice(table.rows.values(), SAMPLE))
+    seen = Counter(plain_label(value) for row in sample for value in row)
+    found = None
+    for place in top[:-2]:
+        row = [value for value in map(tidy, table.rows[place]) if value]
+        if any(seen[plain_label(value)] > 1 for value in row):
+            break
+        if all(len(value.split()) <= 3 and value[-1] not in ".!" and any(map(str.isalpha, value)) for value in row):
+            found = place
+    else:  # nothing repeats, so only a name can tell
+        return top[0] if known[top[0]] & (TEXT_NAMES | LABEL_NAMES) else None
+    return found
+
+
+def _width(header: list[str] | None, rows: list[list[str]], delimited: bool) -> int:
+    """Unquoted separators in the text make rows too wide, so the narrowest common width is the true one."""
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    common = [width for width, count in widths.items() if 10 * count >= widths.total()] or list(widths)
+    return min(MAX_COLUMNS, max(len(header or []), (min if delimited else max)(common, default=2)))
+
+
+def _listed(preview: Preview, columns: list[int]) -> str:
+    return ", ".join(
+        f"column {column + 1} ({quoted((preview.columns if preview.has_header else preview.rows[0])[column], 30)})"
+        for column in (columns or range(len(preview.columns)))[:10]
+    )
+
+
+def _chosen(column: Column, preview: Preview) -> int | None:
+    if column is None:
+        return None
+    names, numbers = list(map(plain_name, preview.columns)), [str(n + 1) for n in range(len(preview.columns))]
+    for spellings in (names, numbers) if isinstance(column, str) else (numbers,):
+        if spellings.count(wanted := plain_name(str(column))) == 1:
+            return spellings.index(wanted)
+    message = f"{quoted(preview.source)} has no single column {quoted(column)}. Choose from {_listed(preview, [])}."
+    raise ColumnsError(message, preview)
+
+
+def _named(names: list[str], free: list[int], best: str, others: set[str]) -> list[int]:
+    exact = [column for column in free if plain_name(names[column]) == best]
+    return exact or [column for column in free if plain_name(names[column]) in others]
+
+
+def _wordiest(values: list[list[str]], free: list[int]) -> list[int]:
+    """Texts have letters, and seldom repeat. Single words that do repeat are labels."""
+    free = [c for c in free if 2 * len(set(values[c])) > len(values[c]) or any(" " in value for value in values[c])]
+    weights = {
+        column: sum(sum(map(str.isalpha, value[:500])) for value in set(values[column])) / len(values[column])
+        for column in free
+    }
+    most = max(weights.values(), default=0)
+    return [column for column in free if most and weights[column] > most / 2]
+
+
+def _repeating(values: list[list[str]], free: list[int]) -> list[int]:
+    """Labels are short, and repeat. In a very small table they may not get the chance."""
+    kinds = {column: len(set(map(plain_label, values[column]))) for column in free}
+    short = [column for column in free if fmean(map(len, values[column])) < 50]
+    few = [column for column in short if kinds[column] <= len(values[column]) / 2]
+    return [column for column in few if kinds[column] > 1] or few or [c for c in short if len(values[c]) < 10]

@@ -211,12 +211,14 @@ def every_pair(found: SentenceMap, as_gap: bool, palette: Palette) -> go.Figure:
     rows, columns = found.kinds["next"].nonzero().T.tolist()
     ring = {"color": palette.paper, "size": 9, "line": {"color": palette.ink, "width": 2}}
     truth = go.Scatter(x=columns, y=rows, mode="markers", marker=ring, name="truly next", hoverinfo="skip")
+    itself = go.Scatter(x=places, y=places, mode="text", text="–", hoverinfo="skip", showlegend=False)
     edges = np.cumsum([0, *map(len, found.documents)]) - 0.5
     axis = {"tickvals": places, "showgrid": False, "zeroline": False}
     labels = [f"{escaped(sentence, 22)} <b>{name}</b>" for name, sentence in named]
     return chart(
         cells,
         truth,
+        itself,
         height=440,
         x_title="…then sentence B (document.sentence)",
         y_title="sentence A…",

@@ -1,0 +1,65 @@
+"""The embedding tables: what they add up to, and which of their rows lie close together."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from bertviz_core.analysis.reader import Reader
+from bertviz_core.errors import CheckpointError
+from bertviz_core.model.tap import Recorder, chain, replace
+from bertviz_core.text.encoded import Encoded
+
+SCALES = {"none": 0.0, "sqrt": 0.5, "inverse-sqrt": -0.5}  # the power of the width that multiplies token vectors
+
+
+def finite(reader: Reader, values: Tensor) -> Tensor:
+    """`values` on the CPU, or a refusal if they cannot be drawn."""
+    if not values.isfinite().all():
+        raise CheckpointError(f"{reader.name} computes numbers that are not finite. Try an earlier checkpoint.")
+    return values.cpu()
+
+
+@torch.no_grad()
+def input_vectors(reader: Reader, encoded: Encoded, scale: str = "none") -> dict[str, Tensor]:
+    """tokens, positions, segments, sum and output, each (tokens, width). No layer runs."""
+    factor = math.pow(reader.config.width, SCALES[scale])
+    seen, batch = Recorder("*"), reader.batch([encoded])
+    reader.network.embeddings(batch.ids, batch.segment_ids, chain(replace("tokens", lambda x: x * factor), seen))
+    return {name: finite(reader, vectors[0]) for name, vectors in seen.items()}
+
+
+def summand_lengths(vectors: dict[str, Tensor], position: int) -> dict[str, float]:
+    """How long each part of one token's sum is."""
+    return {
+        name: float(vectors[name][position].norm()) for name in ("tokens", "positions", "segments") if name in vectors
+    }
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    tokens: list[str]  # nearest first
+    similarities: list[float]
+    median: float  # of all the others: the baseline
+    counts: Tensor  # a histogram of all the others
+    edges: Tensor
+
+
+@torch.no_grad()
+def neighbours(reader: Reader, token_id: int, centred: bool = False, count: int = 10) -> Neighbours:
+    """By cosine, among the tokens that text can produce. `centred` first takes their average vector from each."""
+    table, ordinary = reader.network.embeddings.tokens.weight, reader.tokenizer.ordinary_ids.to(reader.device)
+    share = torch.zeros_like(table[:, 0]).index_fill(0, ordinary, centred / len(ordinary))
+    centre = share @ table
+    own = table[token_id] - centre
+    # |row − centre| is multiplied out, because a centred copy of the table would take up to 370 MB.
+    lengths = (table.norm(dim=1) ** 2 - 2 * (table @ centre) + centre @ centre).clamp(min=1e-12).sqrt()
+    cosines = (table @ own - centre @ own) / (lengths * lengths[token_id])
+
+    others = ordinary[ordinary != token_id]
+    cosines = finite(reader, cosines[others]).clamp(-1, 1)
+    nearest = cosines.topk(min(count, len(others)))
+    tokens = [reader.tokenizer.token(found) for found in others.cpu()[nearest.indices].tolist()]
+    counts, edges = torch.histogram(cosines, bins=80, range=(-1, 1))
+    return Neighbours(tokens, nearest.values.tolist(), float(cosines.median()), counts, edges)

@@ -1,0 +1,142 @@
+"""The steps from typed characters to ids, and how they change with the size of the vocabulary."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+from tokenizers.models import WordPiece
+
+from bertviz_core.errors import TextError
+from bertviz_core.text.encoded import Encoded
+from bertviz_core.text.tokenizer import Tokenizer
+from bertviz_core.text.typed import MAX_CHARACTERS, checked
+from bertviz_core.text.wordpiece import FIRST_TOKENS, train_wordpiece, wordpiece_tokenizer
+
+
+@dataclass(frozen=True)
+class Run:
+    """Characters with no space between them, or a token that the tokenizer added."""
+
+    typed: list[str]  # for each token, the characters that it came from
+    normalised: str
+    words: list[tuple[str, int]]  # each word, and how many tokens it has
+
+
+@dataclass(frozen=True)
+class Search:
+    """One round of WordPiece: ever shorter starts of what is left of the word, until one is in the vocabulary."""
+
+    tried: list[str]
+    token_id: int | None  # of the last one tried; None if not even one character is known
+
+
+def runs(tokenizer: Tokenizer, encoded: Encoded) -> list[Run]:
+    """The whole input, in order: every token is in exactly one run."""
+    typed, starts_run = _typed_characters(encoded)
+    special = set(tokenizer.special_ids.tolist())
+
+    def normalise(positions: list[int]) -> str:
+        text, first = "".join(typed[position] for position in positions), positions[0]
+        is_verbatim = encoded.ids[first] in special and text == encoded.tokens[first]  # a typed [MASK] stays as it is
+        normaliser = tokenizer.pipeline.normalizer
+        return text if is_verbatim or normaliser is None else normaliser.normalize_str(text).strip()
+
+    found: list[Run] = []
+    for positions in encoded.word_positions:
+        before = Run([], "", []) if starts_run[positions[0]] else found.pop()
+        word = normalise(positions)
+        characters = [typed[position] for position in positions]
+        found.append(Run(before.typed + characters, before.normalised + word, [*before.words, (word, len(positions))]))
+    return found
+
+
+def _typed_characters(encoded: Encoded) -> tuple[list[str], list[bool]]:
+    """Each token's characters, and whether it starts a run. What normalising removed stays with the token before."""
+    typed: list[str] = []
+    starts_run = []
+    sentence, read = 0, 0
+    for start, end in encoded.spans:
+        if not end:  # an added token; if it follows some text, it ends that sentence
+            sentence, read = sentence + (read > 0), 0
+            typed.append("")
+            starts_run.append(True)
+            continue
+        text = encoded.texts[sentence]
+        skipped = text[read:start]
+        starts_run.append(not read or any(character.isspace() for character in skipped))
+        if read and skipped and not skipped[0].isspace():
+            typed[-1] += skipped.split()[0]
+        typed.append(text[max(start, read) : end])  # the pieces of one Korean syllable share a character
+        read = end
+    return typed, starts_run
+
+
+def longest_match(tokenizer: Tokenizer, word: str) -> list[Search]:
+    """WordPiece on one normalised word. Empty if the tokenizer is of another kind, or does not try so long a word."""
+    model = tokenizer.pipeline.model
+    if not isinstance(model, WordPiece) or len(word) > model.max_input_chars_per_word:
+        return []
+    searches: list[Search] = []
+    while word:
+        prefix = model.continuing_subword_prefix if searches else ""  # "##": this piece continues a word
+        tried = []
+        for end in range(len(word), 0, -1):
+            tried.append(prefix + word[:end])
+            if (token_id := tokenizer.pipeline.token_to_id(tried[-1])) is not None:
+                break
+        searches.append(Search(tried, token_id))
+        if token_id is None:  # then the whole word becomes [UNK]
+            break
+        word = word[end:]
+    return searches
+
+
+def telling_token(encoded: Encoded, broken: bool) -> int:
+    """A token to open on: the start of the longest word that is in pieces, or that is whole. Failing that, of any."""
+
+    def merit(positions: list[int]) -> tuple[bool, bool, int]:
+        characters = encoded.spans[positions[-1]][1] - encoded.spans[positions[0]][0]
+        return characters > 1, (len(positions) > 1) == broken, characters
+
+    return max(encoded.word_positions, key=merit)[0]
+
+
+@dataclass(frozen=True)
+class Growth:
+    """A vocabulary grown on one text until every word is whole. Any start of it is a smaller vocabulary."""
+
+    vocabulary: list[str]
+    sizes: list[int]  # from single characters only, to all of it
+    tokens_per_word: list[float]  # on that text, at each of the sizes
+
+
+def grow_vocabulary(corpus: str, points: int = 16) -> Growth:
+    vocabulary = train_wordpiece([checked(corpus)], size=3 * MAX_CHARACTERS)
+    smallest = len(FIRST_TOKENS) + sum(len(token.removeprefix("##")) == 1 for token in vocabulary)
+    if smallest == len(vocabulary):
+        raise TextError("Each word of the training text is one character, so nothing can be merged. Add longer words.")
+    ratio = len(vocabulary) / smallest
+    sizes = sorted({round(smallest * ratio ** (step / (points - 1))) for step in range(points)})
+    return Growth(vocabulary, sizes, [tokens_per_word(read_with(vocabulary[:size], corpus)) for size in sizes])
+
+
+def read_with(vocabulary: list[str], text: str, pair: str = "", longest: int = 4 * MAX_CHARACTERS) -> Encoded:
+    return wordpiece_tokenizer(vocabulary, longest).encode(text, pair, truncate=True)
+
+
+def count_words(encoded: Encoded) -> tuple[int, int]:
+    """How many words and punctuation marks there are, and how many tokens they take. The frame is not counted."""
+    words = [word for word, special in zip(encoded.words, encoded.special, strict=True) if not special]
+    return len(set(words)), len(words)
+
+
+def tokens_per_word(encoded: Encoded) -> float:
+    words, tokens = count_words(encoded)
+    return tokens / max(words, 1)
+
+
+def alternating(encoded: Encoded) -> list[bool]:
+    """True for every second piece of a word, so that neighbouring pieces can be shaded apart."""
+    shades = [False]
+    for before, word in pairwise(encoded.words):
+        shades.append(word == before and not shades[-1])
+    return shades

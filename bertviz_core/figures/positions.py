@@ -1,0 +1,169 @@
+"""One table of position vectors, seen as a heatmap, as waves, as similarities and as clock hands."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import plotly.graph_objects as go
+from torch import Tensor
+
+from bertviz_core.analysis.positions import Rotation
+from bertviz_core.figures.base import chart, heatmap, signed_colours
+from bertviz_core.viewer.palette import Palette
+
+HEIGHT = 340
+MOST_CELLS_ACROSS = 256  # of a similarity map; a larger one shows every second position
+
+
+def spread(count: int, chosen: int, most: int) -> list[int]:
+    """Up to `most` evenly spread indices, of which the nearest gives way to the chosen one."""
+    picks = sorted({step * count // most for step in range(most)})
+    picks[min(range(len(picks)), key=lambda index: abs(picks[index] - chosen))] = chosen
+    return picks
+
+
+def _ring(x: int, y: int, palette: Palette) -> go.Scatter:
+    marker = {"symbol": "square-open", "size": 14, "color": palette.ink, "line": {"width": 2.5}}
+    return go.Scatter(x=[x], y=[y], mode="markers", marker=marker, hoverinfo="skip", cliponaxis=False)
+
+
+def table_map(table: Tensor, position: int, dimension: int, palette: Palette) -> go.Figure:
+    limit = float(table.abs().flatten().quantile(0.99)) or 1.0  # a few outliers would wash out the rest
+    colours = signed_colours(palette, limit)
+    figure = heatmap(table, colours, height=HEIGHT, x_title="dimension", y_title="position", value_title="value")
+    if position < table.shape[0] and dimension < table.shape[1]:
+        figure.add_trace(_ring(dimension, position, palette))
+    ends = {"autorange": False, "range": [table.shape[0] - 0.5, -0.5]}
+    return figure.update_layout(xaxis_range=[-0.5, table.shape[1] - 0.5], yaxis=ends)
+
+
+def waves(table: Tensor, pairs: Sequence[int], position: int, dimension: int, palette: Palette) -> go.Figure:
+    """A panel for each pair of dimensions, with the chosen dimension in colour."""
+    pairs = [pair for pair in pairs if 2 * pair < table.shape[1]]
+    traces, axes = [], {}
+    for index, pair in enumerate(pairs):
+        suffix, top = str(index + 1) if index else "", 1 - index / len(pairs)
+        shown = range(2 * pair, min(2 * pair + 2, table.shape[1]))
+        limit = float(table[:, shown.start : shown.stop].abs().max()) or 1.0
+        axes[f"yaxis{suffix}"] = {
+            "domain": [max(0, top - 0.86 / len(pairs)), top],
+            "range": [-1.15 * limit, 1.15 * limit],
+            "tickvals": [-0.99 * limit, 0.99 * limit],
+            "tickformat": ".1g",
+            "zerolinecolor": palette.rule,
+            "showgrid": False,
+            "title": {"text": "dim. " + ", ".join(map(str, shown)), "font": {"size": 13}},
+        }
+        traces += [
+            go.Scatter(
+                y=table[:, one].numpy(),
+                yaxis=f"y{suffix}",
+                mode="lines",
+                line={"color": palette.chosen if one == dimension else palette.faint, "width": 2}
+                | {"dash": "dot" if one % 2 else "solid"},
+                showlegend=False,
+                hovertemplate=f"position %{{x}}<br>dimension {one} <b>%{{y:.3f}}</b><extra></extra>",
+            )
+            for one in shown
+        ]
+    key = [
+        go.Scatter(x=[None], y=[None], mode="lines", name=name, line={"color": palette.faint, "dash": dash})
+        for name, dash in (("even dimension", "solid"), ("odd dimension", "dot"))
+    ]
+    upright = {"type": "line", "x0": position, "x1": position, "yref": "paper", "y0": 0, "y1": 1}
+    return chart(
+        *traces,
+        *key,
+        height=HEIGHT + 30,
+        x_title="position",
+        xaxis={"anchor": "free", "position": 0, "range": [0, len(table) - 1], "zeroline": False, "showgrid": False},
+        margin_b=44,
+        shapes=[{**upright, "line": {"color": palette.ink, "width": 1}}],
+        **axes,
+    )
+
+
+def similarity_map(cosines: Tensor, shift: int, palette: Palette) -> go.Figure:
+    """The dotted line runs through the cells that are `shift` apart."""
+    step, last = math.ceil(len(cosines) / MOST_CELLS_ACROSS), len(cosines) - 1
+    names: dict[str, Any] = {"x_title": "…with this position", "y_title": "this position…", "value_title": "cosine"}
+    figure = heatmap(cosines[::step, ::step], signed_colours(palette, 1), height=HEIGHT - 30, **names)
+    figure.update_traces(dx=step, dy=step)
+    if shift <= last:
+        line = {"color": palette.ink, "width": 1.5, "dash": "dot"}
+        figure.add_shape(type="line", x0=shift, y0=0, x1=last, y1=last - shift, line=line)
+    return figure.update_layout(xaxis={"constrain": "domain"}, yaxis={"scaleanchor": "x", "constrain": "domain"})
+
+
+def similarity_line(cosines: Tensor, palette: Palette) -> go.Figure:
+    hover = "from position %{x}<br>cosine <b>%{y:.4f}</b><extra></extra>"
+    trace = go.Scatter(y=cosines.numpy(), mode="lines", line_color=palette.ink, hovertemplate=hover)
+    limits = [float(cosines.min()) - 0.03, float(cosines.max()) + 0.03]
+    return chart(trace, height=150, x_title="starting position", y_title="cosine", yaxis_range=limits)
+
+
+def _hand(point: complex, colour: str, centre: float = 0, **options: Any) -> go.Scatter:
+    marker = {"size": [0, 9], "color": colour, "opacity": 1, "line": {"width": 0}}
+    line = {"color": colour, "width": 3}
+    return go.Scatter(x=[centre, centre + point.real], y=[0, point.imag], line=line, marker=marker, **options)
+
+
+def plane(rotation: Rotation, pair: int, position: int, shift: int, palette: Palette) -> go.Figure:
+    """Every position as a point, one shift as two hands, and where the best single turn would have led."""
+    points = rotation.points.numpy()
+    start, end, guess = complex(points[position]), complex(points[position + shift]), complex(rotation.turned[position])
+    limit = 1.15 * float(abs(points).max()) or 1.0
+    place = "(%{x:.3f}, %{y:.3f})<extra></extra>"
+    axis = {"range": [-limit, limit], "constrain": "domain", "showgrid": False, "zerolinecolor": palette.rule}
+    return chart(
+        go.Scatter(
+            x=points.real,
+            y=points.imag,
+            mode="lines+markers",
+            name="every position",
+            line={"color": palette.rule, "width": 1},
+            marker={"color": palette.faint, "size": 5, "opacity": 0.7},
+            hovertemplate="position %{pointNumber} " + place,
+        ),
+        _hand(start, palette.ink, name=f"position {position}", hovertemplate=place),
+        _hand(end, palette.chosen, name=f"position {position + shift}", hovertemplate=place),
+        go.Scatter(
+            x=[guess.real],
+            y=[guess.imag],
+            mode="markers",
+            name=f"{position}, turned {rotation.degrees:.0f}°",
+            marker={"symbol": "circle-open", "size": 18, "color": palette.ink, "line": {"width": 2}},
+            hovertemplate=place,
+        ),
+        height=HEIGHT - 40,
+        x_title=f"dimension {2 * pair + 1}",
+        y_title=f"dimension {2 * pair}",
+        xaxis=axis,
+        yaxis={**axis, "scaleanchor": "x"},
+        legend={"orientation": "v", "x": 1, "y": 0.5, "yanchor": "middle"},
+    )
+
+
+def dials(rotations: dict[int, Rotation], position: int, shift: int, palette: Palette) -> go.Figure:
+    """The same two hands for several pairs, each drawn to the scale of its own dial."""
+    traces, faces, labels = [], [], []
+    centres = [2.5 * index for index in range(len(rotations))]
+    for centre, (pair, rotation) in zip(centres, rotations.items(), strict=True):
+        ends = [complex(rotation.points[at]) for at in (position, position + shift)]
+        radius = max(map(abs, ends)) or 1.0
+        hover = f"best turn <b>{rotation.degrees:.1f}°</b>, which misses by {rotation.miss:.0%}<extra></extra>"
+        for end, colour in zip(ends, (palette.ink, palette.chosen), strict=True):
+            traces.append(_hand(end / radius, colour, centre, hovertemplate=hover))
+        face = {"type": "circle", "x0": centre - 1, "x1": centre + 1, "y0": -1, "y1": 1, "layer": "below"}
+        faces.append({**face, "line": {"color": palette.faint, "width": 1}})
+        labels.append(f"{2 * pair}, {2 * pair + 1}<br>{rotation.degrees:.0f}°")
+    bare = {"showgrid": False, "zeroline": False, "constrain": "domain"}
+    return chart(
+        *traces,
+        height=140,
+        x_title="pair of dimensions, and its best turn",
+        xaxis={**bare, "tickvals": centres, "ticktext": labels, "range": [-1.2, centres[-1] + 1.2], "tickangle": 0},
+        yaxis={**bare, "visible": False, "scaleanchor": "x", "range": [-1.2, 1.2]},
+        shapes=faces,
+        showlegend=False,
+    )

@@ -1,0 +1,87 @@
+"""Vectors as columns under their tokens, in several aligned heatmaps."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import plotly.graph_objects as go
+from torch import Tensor
+
+from bertviz_core.figures.base import categories, chart, scale, token_axis
+from bertviz_core.viewer.palette import Palette
+
+MOST_TOKENS = 24
+DIMENSIONS = 12
+
+
+class Strip(NamedTuple):
+    name: str
+    vectors: Tensor  # (tokens, width)
+    own_scale: bool = False  # only for the last strip; the others share one
+
+
+def window(count: int, chosen: int, size: int) -> slice:
+    """The block of `size` things that holds the chosen one. The last block is moved back to be full."""
+    start = max(0, min(chosen - chosen % size, count - size))
+    return slice(start, min(count, start + size))
+
+
+def strips(
+    rows: Sequence[Strip], labels: Sequence[str], token: int, dimension: int, palette: Palette, height: int
+) -> go.Figure:
+    """The tokens around `token`, which is outlined, and the dimensions around `dimension`."""
+    across, down = window(len(labels), token, MOST_TOKENS), window(rows[0].vectors.shape[1], dimension, DIMENSIONS)
+    values = [row.vectors[across, down].T.numpy() for row in rows]
+    band, shared = 1 / len(rows), sum(not row.own_scale for row in rows)
+
+    def colours(cells: Sequence[np.ndarray], top: float, length: float) -> dict:
+        limit = float(np.quantile(np.abs(cells), 0.98)) or 1.0  # a few outliers would wash out the rest
+        bar = {"y": top, "yanchor": "top", "len": length, "thickness": 10, "outlinewidth": 0, "ypad": 4, "xpad": 4}
+        named = {"title": {"text": "value", "side": "right"}, "tickformat": ".2~g", "tickfont": {"size": 13}}
+        ticks = {"tickvals": [-0.8 * limit, 0, 0.8 * limit]}
+        return {"colorscale": scale(palette.signed), "cmin": -limit, "cmax": limit, "colorbar": bar | named | ticks}
+
+    traces, notes, axes = [], [], {}
+    for index, (row, cells) in enumerate(zip(rows, values, strict=True)):
+        suffix, top = str(index + 1) if index else "", 1 - index * band
+        traces.append(
+            go.Heatmap(
+                z=cells,
+                x=categories(labels)[across],
+                y0=down.start,
+                yaxis=f"y{suffix}",
+                coloraxis="coloraxis2" if row.own_scale else "coloraxis",
+                xgap=2,
+                hovertemplate=f"%{{x}}, dimension %{{y}}<br>{row.name} <b>%{{z:.4f}}</b><extra></extra>",
+            )
+        )
+        axes[f"yaxis{suffix}"] = {
+            "domain": [max(0, top - 0.88 * band), top],
+            "range": [down.stop - 0.5, down.start - 0.5],
+            "tickvals": [dimension],
+            "ticks": "outside",
+            "showgrid": False,
+            "zeroline": False,
+        }
+        beside = {"xref": "paper", "yref": "paper", "x": 0, "xanchor": "right", "xshift": -32, "yanchor": "middle"}
+        notes.append({"text": f"<b>{row.name}</b>", "y": top - 0.44 * band, "showarrow": False, **beside})
+
+    column = token - across.start
+    outline = {"type": "rect", "x0": column - 0.5, "x1": column + 0.5, "yref": "paper", "y0": 0, "y1": 1}
+    rows_are = {"xref": "paper", "yref": "paper", "x": 0.5, "y": 0, "yanchor": "top", "showarrow": False}
+    notes.append({"text": f"Rows: dimensions {down.start}–{down.stop - 1} of {rows[0].vectors.shape[1]}", **rows_are})
+    return chart(
+        *traces,
+        height=height,
+        margin={"l": 120, "b": 22},
+        xaxis={
+            "side": "top",
+            "tickangle": -60 if across.stop - across.start > 12 else None,
+            **token_axis(labels[across]),
+        },
+        coloraxis=colours(values[:shared], 1, shared * band),
+        coloraxis2=colours(values[-1:], band, band),
+        annotations=notes,
+        shapes=[{**outline, "line": {"color": palette.chosen, "width": 2.5}}],
+        **axes,
+    )

@@ -1,0 +1,64 @@
+"""Charts of the embedding table and of a growing vocabulary."""
+
+import plotly.graph_objects as go
+
+from bertviz_core.analysis.input_vectors import Neighbours
+from bertviz_core.analysis.pieces import Growth
+from bertviz_core.figures.base import chart, escaped
+from bertviz_core.viewer.palette import Palette
+
+
+def crowd(found: Neighbours, palette: Palette) -> go.Figure:
+    """Where the nearest tokens stand among all the others."""
+    filled = found.counts > 0
+    middles = ((found.edges[:-1] + found.edges[1:]) / 2)[filled]
+    trace = go.Bar(
+        x=middles.numpy(),
+        y=found.counts[filled].numpy(),
+        width=0.9 * float(found.edges[1] - found.edges[0]),
+        marker_color=palette.faint,
+        hovertemplate="cosine near %{x:.2f}<br><b>%{y:,}</b> tokens<extra></extra>",
+    )
+    upright = {"type": "line", "x0": found.median, "x1": found.median, "yref": "paper", "y0": 0, "y1": 1}
+    return chart(
+        trace,
+        height=316,
+        x_title="cosine similarity with the chosen token",
+        y_title="tokens in the vocabulary (log scale)",
+        margin_t=24,
+        xaxis={"range": [min(-0.1, float(middles[0]) - 0.05), 1], "zeroline": False},
+        yaxis={"type": "log", "dtick": 1, "tickformat": ",", "range": [-0.3, None]},
+        shapes=[{**upright, "line": {"color": palette.ink, "dash": "dash", "width": 1.5}}],
+        annotations=[
+            {"text": "median", "x": found.median, "yref": "paper", "y": 1, "yanchor": "bottom", "showarrow": False},
+            {"text": escaped(found.tokens[0]), "x": found.similarities[0], "y": 0, "ax": 0, "ay": -70}
+            | {"arrowcolor": palette.ink, "arrowwidth": 1},
+        ],
+    )
+
+
+def growth_curve(growth: Growth, size: int, tokens_per_word: float, palette: Palette) -> go.Figure:
+    """The trade: more rows in the table, or more tokens in each text."""
+    hover = "%{x} in the vocabulary<br><b>%{y:.2f}</b> tokens per word<extra></extra>"
+    sizes, heights = zip(
+        *sorted([*zip(growth.sizes, growth.tokens_per_word, strict=True), (size, tokens_per_word)]), strict=True
+    )
+    return chart(
+        go.Scatter(x=sizes, y=heights, mode="lines", line_color=palette.faint, hovertemplate=hover),
+        go.Scatter(
+            x=[size],
+            y=[tokens_per_word],
+            mode="markers+text",
+            marker={"color": palette.chosen, "size": 14},
+            text=[f"{tokens_per_word:.2f}"],
+            textposition="top right",
+            cliponaxis=False,
+            hovertemplate=hover,
+        ),
+        height=330,
+        x_title="vocabulary size",
+        y_title="tokens per word of the training text",
+        margin={"t": 16, "r": 24},
+        yaxis_rangemode="tozero",
+        showlegend=False,
+    )

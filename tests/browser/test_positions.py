@@ -1,0 +1,74 @@
+import math
+
+import torch
+from playwright.sync_api import expect
+
+from tests import oracle
+
+CHARTS = {"The table": "table", "Waves": "waves", "Similarity": "apart", "Shift as rotation": "dials"}
+
+
+def readings(user):
+    return user.main.locator("p.reading")
+
+
+def visit_the_tables(user):
+    for view, chart in CHARTS.items():
+        before = user.received
+        user.click(view)
+        expect(user.main.locator(f".st-key-chart_{chart}_computed .main-svg").first).to_be_visible()
+        user.settle()
+        assert not user.faults()
+        assert user.received - before < 2_500_000
+
+
+def test_the_shuffle_changes_outputs_only_with_positions(user):
+    user.open("/positions", model="bert-tiny", text="dogs bark")
+    expect(user.main.locator(".chip .label")).to_have_text(["[CLS]", "bark", "dogs", "[SEP]"])
+    expect(readings(user)).to_contain_text("cannot see word order without positions")
+
+    user.main.get_by_text("Add position vectors").click()
+    typed, shuffled = oracle.outputs(oracle.TINY, ["dogs bark", "bark dogs"])[1].hidden_states[-1]
+    changes = (shuffled[[0, 2, 1, 3]] - typed).norm(dim=1) / typed.norm(dim=1)
+    expect(readings(user)).to_contain_text(f"changed by {changes.mean():.0%} on average")
+    user.click("Shuffle again")
+    user.expect_query(positions="true", seed="1")
+
+
+def test_a_shift_is_a_rotation_until_each_dimension_has_its_own_frequency(user):
+    user.open("/positions", model="bert-tiny", view="rotation", width=7, base=100, dimension=3, shift=5, length="nan")
+    user.expect_alert("The link's length")
+    angle = 1 / 100 ** (2 / 7)
+    expect(readings(user).first).to_contain_text(f"is a rotation: exactly {math.degrees(5 * angle):.1f}°")
+    user.click("The table")
+    expect(user.main.locator(".katex-html").first).to_contain_text(f"{math.cos(20 * angle):.4f}".replace("-", "−"))
+    learned = oracle.reference(oracle.TINY)[0].bert.embeddings.position_embeddings.weight.detach()
+    expect(readings(user)).to_contain_text(f"{learned[20, 3]:.4f}")
+    user.click("Similarity")
+    expect(readings(user).last).to_contain_text(f"to {torch.cosine_similarity(learned[:59], learned[5:64]).max():.4f}")
+    user.click("Use the tutorials' formula, and the circle breaks")
+    expect(readings(user).first).to_contain_text("is no rotation")
+
+
+def test_the_largest_and_the_smallest_table_work_in_every_view(user):
+    user.open("/positions", model="bert-tiny", view="waves", length=512, width=511, dimension=510, position=400)
+    visit_the_tables(user)
+    user.expect_alert("has no partner")
+    user.expect_alert("128 dimensions")
+    for box, value in (("Length", "4"), ("Width", "2")):
+        user.type(value, box)
+        user.expect_query(**{box.lower(): value})
+    visit_the_tables(user)
+
+
+def test_any_text_can_be_shuffled(user):
+    user.open("/positions", model="bert-tiny", text="The river rose overnight. " * 103)
+    user.expect_alert("5 were cut")
+    expect(user.main.locator(".chip")).to_have_count(512)
+    user.type("[CLS] <b> $x$ ![x](/probe.png) [SEP] القطة 🙂 dog dog [SEP]")
+    expect(user.main.locator(".chip").filter(has_text="[UNK] 🙂")).to_be_visible()
+    expect(readings(user)).to_contain_text("cannot see word order")
+    user.type("owls")
+    expect(readings(user)).to_contain_text("nothing to shuffle")
+    user.type(" ")
+    user.expect_alert("nothing to read")

@@ -1,0 +1,104 @@
+import math
+import random
+
+import pytest
+import torch
+
+import bertviz_core as bv
+from bertviz_core.analysis.input_vectors import input_vectors, neighbours
+from bertviz_core.analysis.pieces import grow_vocabulary, longest_match, runs, telling_token
+from bertviz_core.errors import TextError
+from bertviz_core.figures.strips import Strip, strips
+from bertviz_core.viewer.palette import LIGHT
+from tests import oracle
+
+AWKWARD = [
+    "Unflappable Zoë keeps bees.",
+    "the dog saw the other dog",
+    "1 2 3 <b> </s> $x$ :red[a] ![x](/probe.png) =1+1",
+    "今天图书馆很安静。 🙂",
+    "القطة نائمة على الكرسي",
+    "고양이가 잔다",
+    "nai\u0308ve cafe\u0301 zero\u200bwidth İstanbul",
+    "a [MASK] b[UNK]c",
+    "x" * 101,
+]
+
+
+@pytest.mark.parametrize("text", AWKWARD)
+def test_the_steps_keep_every_character_and_agree_with_transformers(tiny, text):
+    pair = "She ISN'T stung!"
+    encoded = tiny.tokenizer.encode(text, pair)
+    found = runs(tiny.tokenizer, encoded)
+    assert ["".join(run.typed) for run in found] == ["", *text.split(), "", *pair.split(), ""]
+    assert sum(len(run.typed) for run in found) == sum(n for run in found for _, n in run.words) == len(encoded)
+    assert [word for word, _ in found[-3].words] == ["isn", "'", "t"]
+
+    ids = []
+    for word in (word for run in found for word, _ in run.words if word):
+        pieces = [search.token_id for search in longest_match(tiny.tokenizer, word)]
+        ids += pieces if pieces and None not in pieces else [100]  # [UNK]
+    assert ids == oracle.reference(oracle.TINY)[1](f"{text} {pair}", add_special_tokens=False)["input_ids"]
+
+
+def test_the_search_tries_each_longer_start_first(tiny):
+    vocabulary = oracle.reference(oracle.TINY)[1].get_vocab()
+    draw = random.Random(0)
+    for _ in range(100):
+        word = "".join(draw.choices("abeilnorstu", k=draw.randint(1, 14)))
+        searches = longest_match(tiny.tokenizer, word)
+        assert searches[0].tried[0] == word
+        assert "".join(search.tried[-1].removeprefix("##") for search in searches) == word
+        assert not any(piece in vocabulary for search in searches for piece in search.tried[:-1])
+
+
+def test_the_page_opens_on_a_word_that_shows_something(tiny):
+    encoded = tiny.tokenizer.encode("The unflappable keeper.")
+    assert [encoded.tokens[telling_token(encoded, broken)] for broken in (True, False)] == ["un", "keeper"]
+
+
+def test_the_input_is_the_normalised_sum_of_three_rows(tiny):
+    encoded = tiny.tokenizer.encode("Owls hunt.", "Mice hide.")
+    tables = oracle.reference(oracle.TINY)[0].bert.embeddings
+    vectors = input_vectors(tiny, encoded)
+    assert torch.equal(vectors["tokens"], tables.word_embeddings.weight[encoded.ids])
+    assert torch.equal(vectors["positions"], tables.position_embeddings.weight[: len(encoded)])
+    assert torch.equal(vectors["segments"], tables.token_type_embeddings.weight[encoded.segments])
+    expected = oracle.outputs(oracle.TINY, "Owls hunt.", "Mice hide.")[1].hidden_states[0][0]
+    torch.testing.assert_close(vectors["output"], expected)
+    for scale, factor in (("sqrt", math.sqrt(128)), ("inverse-sqrt", 1 / math.sqrt(128))):
+        total = factor * vectors["tokens"] + vectors["positions"] + vectors["segments"]
+        torch.testing.assert_close(input_vectors(tiny, encoded, scale)["output"], tables.LayerNorm(total))
+
+
+@pytest.mark.parametrize("centred", [False, True])
+def test_neighbours_are_the_largest_cosines(tiny, centred):
+    model, tokenizer = oracle.reference(oracle.TINY)
+    table = model.bert.embeddings.word_embeddings.weight.detach()[999:]  # the rows before are special or unused
+    table = table - centred * table.mean(dim=0)
+    bank = tokenizer.convert_tokens_to_ids("bank")
+    best = torch.cosine_similarity(table, table[bank - 999][None]).topk(11)
+    found = neighbours(tiny, bank, centred)
+    assert found.tokens == tokenizer.convert_ids_to_tokens(best.indices[1:] + 999)
+    assert found.similarities == pytest.approx(best.values[1:].tolist(), abs=1e-5)
+    assert found.counts.sum() == len(table) - 1
+
+
+def test_a_model_with_a_small_vocabulary_lists_what_it_has(folder):
+    assert set(neighbours(bv.load(folder, "cpu"), 4, count=100).tokens) == set(oracle.VOCABULARY[5:])
+
+
+def test_growth_runs_from_characters_to_whole_words():
+    growth = grow_vocabulary("banana bandana band")
+    assert growth.sizes[0] == 5 + len("band") + len("and")
+    assert (growth.tokens_per_word[0], growth.tokens_per_word[-1]) == (17 / 3, 1)
+    for corpus, cause in (("a b c", "nothing can be merged"), (" ", "no words"), ("ab " * 7000, "limit")):
+        with pytest.raises(TextError, match=cause):
+            grow_vocabulary(corpus)
+
+
+def test_strips_show_the_chosen_cell_and_keep_repeated_words_apart():
+    vectors = torch.arange(512 * 30.0).reshape(512, 30)
+    (drawn,) = strips([Strip("Token", vectors)], ["dog"] * 512, 511, 29, LIGHT, 300).data
+    assert len(set(drawn.x)) == 24
+    assert drawn.z[29 - drawn.y0, drawn.x.index("dog (511)")] == vectors[511, 29]

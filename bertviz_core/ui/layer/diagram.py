@@ -1,0 +1,58 @@
+"""The clickable diagram: the stack of layers, the heads, and the steps inside the chosen layer."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+from torch import Tensor
+
+from bertviz_core.figures.layer import Scene
+from bertviz_core.figures.worksheet import colour_limit
+from bertviz_core.model.config import Config
+from bertviz_core.ui import state
+from bertviz_core.ui.browser import WEB, component
+from bertviz_core.ui.layer.steps import Step
+from bertviz_core.viewer import assets
+
+SKETCHED = 24  # bars in a step's sketch
+
+
+def _sketch(vector: Tensor) -> list[float]:
+    """From −1 to 1. In a long vector each bar stands for a stretch, and shows its largest number."""
+    peaks = [float(part[part.abs().argmax()]) for part in vector.tensor_split(min(SKETCHED, len(vector)))]
+    limit = colour_limit(peaks)
+    return [round(peak / limit, 2) for peak in peaks]
+
+
+def diagram(steps: Sequence[Step], chosen: Step, scene: Scene, config: Config) -> None:
+    def clicked() -> None:
+        click = st.session_state["layer_diagram"]["click"]
+        if isinstance(click, dict) and click.get("setting") in ("layer", "head", "step"):
+            state.change(**{click["setting"]: click.get("value")})  # the next run checks it like any link
+
+    journey, palette = scene.journey, scene.palette
+    names = [step.name for step in steps]
+    weights, favourites = journey.all_weights.max(dim=-1)
+    data = {
+        "chosen": {"layer": journey.layer, "head": journey.head, "step": chosen.name},
+        "layers": config.layers,
+        "heads": [
+            f"“{scene.word}” looks most at “{scene.labels[favourite]}” ({weight:.2f})"
+            for weight, favourite in zip(weights.tolist(), favourites.tolist(), strict=True)
+        ],
+        "steps": [
+            {
+                "name": step.name,
+                "label": step.label,
+                "size": len(step.result(journey)),
+                "sketch": _sketch(step.result(journey)),
+                "inHead": step.in_head,
+                "from": names.index(step.adds) if step.adds else None,
+            }
+            for step in steps
+        ],
+        "colours": {
+            name: getattr(palette, name) for name in ("attention", "chosen", "faint", "paper", "panel", "rule")
+        },
+    }
+    mount = component("layer_diagram", assets.text(WEB / "layer_diagram.css"))
+    mount(key="layer_diagram", data=data, on_click_change=clicked)

@@ -1,0 +1,108 @@
+"""One token followed through one layer: the controls, the diagram, and the step that is open."""
+
+import streamlit as st
+
+from bertviz_core.analysis.examples import ATTENTION_EXAMPLES, FULL, THIRSTY, position_of
+from bertviz_core.analysis.layer import Journey, LayerRun, Switches, follow, rows_to_show, run_layer
+from bertviz_core.api import Model
+from bertviz_core.figures.layer import Scene
+from bertviz_core.text.encoded import Encoded
+from bertviz_core.ui import controls, selection, state
+from bertviz_core.ui.cache import remembered, traced
+from bertviz_core.ui.charts import palette
+from bertviz_core.ui.chips import Chip, chips
+from bertviz_core.ui.layer.diagram import diagram
+from bertviz_core.ui.layer.steps import POST_NORM
+from bertviz_core.ui.page import show_code
+from bertviz_core.ui.picker import current_model
+from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, text_notices
+
+EXAMPLES = (THIRSTY, FULL, *(example for example in ATTENTION_EXAMPLES if example.pair))
+MOST_ROWS = 40
+
+
+@remembered
+def _run(model: Model, text: str, pair: str, layer: int, switches: Switches) -> LayerRun:
+    return run_layer(model, traced(model, text, pair).hidden, layer, switches)
+
+
+def _switches(model: Model) -> Switches:
+    causal = model.config.causal  # then the mask is part of the model
+    return Switches(
+        scale=controls.switch("Divide by √d", "scale", True),
+        causal=controls.switch("Causal mask", "causal", causal, disabled=causal),
+        slices=controls.switch("Heads as slices", "slices"),
+    )
+
+
+def _token(encoded: Encoded) -> int:
+    """Unless one is chosen: an example's own word, or else the middle token, which has neighbours on both sides."""
+    words = (position_of(encoded, example.word) for example in ATTENTION_EXAMPLES if example.text == encoded.texts[0])
+    default = next((found for found in words if found is not None), (len(encoded) - 1) // 2)
+    token = selection.position("token", encoded.labels, default)
+    return default if token is None else token
+
+
+def _token_chips(encoded: Encoded, journey: Journey) -> None:
+    colour = palette().attention
+    items = [
+        Chip(label, colour=colour, tint=round(weight**0.5, 2), chosen=i == journey.token, hover=f"weight {weight:.3f}")
+        for i, (label, weight) in enumerate(zip(encoded.labels, journey.weights.tolist(), strict=True))
+    ]
+    chips(items, "followed", "The token to follow", lambda index: state.change(token=index, target=None), height=64)
+
+
+def _target(encoded: Encoded, journey: Journey) -> int:
+    strongest = int(journey.weights.argmax())
+    target = selection.position("target", encoded.labels, strongest)
+    names: dict[int | str, str] = {selection.NONE: "looks at its top token"}
+    names |= {position: f"looks at {label} ({position})" for position, label in enumerate(encoded.labels)}
+    shown = target if target is not None and state.is_set("target") else selection.NONE
+    options = controls.bound("target", shown)
+    st.selectbox(
+        "Looks at", list(names), format_func=names.__getitem__, label_visibility="collapsed", width=200, **options
+    )
+    return strongest if target is None else target
+
+
+def _candidates(encoded: Encoded) -> list[int]:
+    """The tokens that may get a row: all, or for a pair those of one sentence."""
+    choice = "all"
+    if len(encoded.texts) == 2:
+        names = {"all": "A and B", "a": "A", "b": "B"}
+        choice = controls.buttons("Sentences that get rows", "rows", names, label_visibility="collapsed")
+    return [position for position, segment in enumerate(encoded.segments) if choice in ("all", "ab"[segment])]
+
+
+def one_token(text: str, pair: str) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        example_buttons(EXAMPLES, text, pair)
+        st.space("stretch")
+        switch_row = st.container(horizontal=True, width="content")
+    refuse_if_too_long(text, pair)
+    model = current_model()
+    with switch_row:
+        switches = _switches(model)
+    encoded = traced(model, text, pair).encoded
+    text_notices(model, encoded)
+
+    layer, head = selection.layer_and_head(model)
+    journey = follow(model, _run(model, text, pair, layer, switches), int(head), _token(encoded))
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        st.markdown("**Follow**", width="content")
+        _token_chips(encoded, journey)
+        target, candidates = _target(encoded, journey), _candidates(encoded)
+    shown = rows_to_show(journey.weights, candidates, [journey.token, target], MOST_ROWS)
+    scene = Scene(journey, encoded.labels, shown, target, palette())
+
+    steps = {step.name: step for step in POST_NORM}
+    step = steps[state.choice("step", list(steps), "scores")]
+    diagram(POST_NORM, step, scene, model.config)
+    with st.container(gap="xxsmall", key="open_step"):
+        if step.has_rows and len(shown) < len(encoded):
+            st.caption(
+                f"Rows for {len(shown)} of {len(encoded)} tokens, which get {journey.weights[shown].sum():.0%} of the "
+                "weight. Softmax and the sums cover them all, and “looks at” brings up any other."
+            )
+        step.view(scene, model.config)
+    show_code(*step.code, formula=step.formula)

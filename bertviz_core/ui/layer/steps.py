@@ -1,0 +1,121 @@
+"""The steps of a layer, in order. The diagram, its shortcuts and the page all follow this list."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from bertviz_core.analysis.layer import Journey
+from bertviz_core.figures.layer import Scene
+from bertviz_core.model.attention import MultiHeadAttention, attend
+from bertviz_core.model.block import Block, FeedForward
+from bertviz_core.model.config import Config
+from bertviz_core.ui.layer import views
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str  # in the URL
+    label: str
+    result: Callable[[Journey], Tensor]  # the vector that the diagram sketches
+    view: Callable[[Scene, Config], None]
+    code: tuple[object, ...]
+    formula: str
+    in_head: bool = False  # each head does it for itself
+    adds: str = ""  # the step whose result comes round by the residual shortcut
+    has_rows: bool = False  # its picture has a row for each token
+
+
+POST_NORM = (
+    Step(
+        "input",
+        "Input",
+        lambda journey: journey.inputs[journey.token],
+        views.inputs,
+        (Block,),
+        r"x \in \mathbb{R}^{\,\text{heads} \times d}",
+        has_rows=True,
+    ),
+    Step(
+        "qkv",
+        "q, k, v",
+        lambda journey: journey.query,
+        views.projections,
+        (MultiHeadAttention,),
+        r"q = W_Q\,x + b_Q \qquad k = W_K\,x + b_K \qquad v = W_V\,x + b_V",
+        in_head=True,
+        has_rows=True,
+    ),
+    Step(
+        "scores",
+        "q · k",
+        lambda journey: journey.scores,
+        views.scores,
+        (attend,),
+        r"s_j = \frac{q \cdot k_j}{\sqrt{d}} = \frac{1}{\sqrt{d}} \sum_{i} q_i \, k_{j,i}",
+        in_head=True,
+        has_rows=True,
+    ),
+    Step(
+        "softmax",
+        "Softmax",
+        lambda journey: journey.weights,
+        views.softmax,
+        (attend,),
+        r"w_j = \frac{e^{s_j}}{\sum_m e^{s_m}} = \frac{e^{s_j - \max s}}{\sum_m e^{s_m - \max s}}",
+        in_head=True,
+        has_rows=True,
+    ),
+    Step(
+        "mix",
+        "Mix values",
+        lambda journey: journey.head_output,
+        views.mix,
+        (attend,),
+        r"z = \sum_j w_j \, v_j",
+        in_head=True,
+        has_rows=True,
+    ),
+    Step(
+        "join",
+        "Join heads",
+        lambda journey: journey.head_outputs.flatten(),
+        views.join,
+        (MultiHeadAttention,),
+        r"\text{joined} = [\,z_1 ; z_2 ; \dots ; z_\text{heads}\,]",
+    ),
+    Step(
+        "project",
+        "Project",
+        lambda journey: journey.after_attention.added,
+        views.output_projection,
+        (MultiHeadAttention,),
+        r"a = W_O \, \text{joined} + b_O = \sum_h W_O^{(h)} z_h + b_O",
+    ),
+    Step(
+        "attention-norm",
+        "Add, norm",
+        lambda journey: journey.after_attention.result,
+        views.attention_norm,
+        (Block,),
+        r"y = \gamma \odot \frac{(x + a) - \mu}{\sqrt{\sigma^2 + \epsilon}} + \beta",
+        adds="input",
+    ),
+    Step(
+        "feed-forward",
+        "Feed-forward",
+        lambda journey: journey.after_feed_forward.added,
+        views.feed_forward,
+        (FeedForward,),
+        r"f = W_2 \, \mathrm{activation}(W_1\,y + b_1) + b_2",
+    ),
+    Step(
+        "feed-forward-norm",
+        "Add, norm",
+        lambda journey: journey.after_feed_forward.result,
+        views.feed_forward_norm,
+        (Block,),
+        r"\text{output} = \gamma \odot \frac{(y + f) - \mu}{\sqrt{\sigma^2 + \epsilon}} + \beta",
+        adds="attention-norm",
+    ),
+)

@@ -40,7 +40,8 @@ def table_map(table: Tensor, position: int, dimension: int, palette: Palette) ->
 def waves(table: Tensor, pairs: Sequence[int], position: int, dimension: int, palette: Palette) -> go.Figure:
     """A panel for each pair of dimensions, with the chosen dimension in colour."""
     pairs = [pair for pair in pairs if 2 * pair < table.shape[1]]
-    traces, axes = [], {}
+    traces = []
+    axes: dict[str, Any] = {}
     for index, pair in enumerate(pairs):
         suffix, top = str(index + 1) if index else "", 1 - index / len(pairs)
         shown = range(2 * pair, min(2 * pair + 2, table.shape[1]))

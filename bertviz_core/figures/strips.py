@@ -1,7 +1,7 @@
 """Vectors as columns under their tokens, in several aligned heatmaps."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import plotly.graph_objects as go
@@ -41,7 +41,8 @@ def strips(
         ticks = {"tickvals": [-0.8 * limit, 0, 0.8 * limit]}
         return {"colorscale": scale(palette.signed), "cmin": -limit, "cmax": limit, "colorbar": bar | named | ticks}
 
-    traces, notes, axes = [], [], {}
+    traces, notes = [], []
+    axes: dict[str, Any] = {}
     for index, (row, cells) in enumerate(zip(rows, values, strict=True)):
         suffix, top = str(index + 1) if index else "", 1 - index * band
         traces.append(
@@ -76,7 +77,7 @@ def strips(
         margin={"l": 120, "b": 22},
         xaxis={
             "side": "top",
-            "tickangle": -60 if across.stop - across.start > 12 else None,
+            "tickangle": -90 if across.stop - across.start > 12 else None,
             **token_axis(labels[across]),
         },
         coloraxis=colours(values[:shared], 1, shared * band),

@@ -54,7 +54,7 @@ def test_the_largest_and_the_smallest_table_work_in_every_view(user):
     user.open("/positions", model="bert-tiny", view="waves", length=512, width=511, dimension=510, position=400)
     visit_the_tables(user)
     user.expect_alert("has no partner")
-    user.expect_alert("128 dimensions")
+    user.expect_alert("This table ends before")
     for box, value in (("Length", "4"), ("Width", "2")):
         user.type(value, box)
         user.expect_query(**{box.lower(): value})

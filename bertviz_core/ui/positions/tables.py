@@ -47,8 +47,8 @@ def show_tables(view: str) -> None:
     {"table": _table, "waves": _waves, "similarity": _similarity, "rotation": _rotation}[view](choice, learned)
 
     built = unpaired_positions if choice.waves.unpaired else sinusoidal_positions
-    extra = {"similarity": [similarity], "rotation": [best_rotation]}.get(view, [])
-    show_code(built, *extra, formula=FORMULA)
+    extra: dict[str, list[object]] = {"similarity": [similarity], "rotation": [best_rotation]}
+    show_code(built, *extra.get(view, []), formula=FORMULA)
     with fold("What tutorials often get wrong"):
         st.markdown(
             """
@@ -164,7 +164,7 @@ def _rotation(choice: Choice, learned: Tensor) -> None:
         notice(f"With an odd width, dimension {dimension} has no partner to turn with. This is the pair before it.")
     for key, table in _sides(waves, learned[:, : waves.width]):
         if position + shift >= table.shape[0] or 2 * pair + 1 >= table.shape[1]:
-            notice(f"This table has {len(table)} positions and {table.shape[1]} dimensions. Choose within them.")
+            notice("This table ends before the chosen position or dimension. Choose a smaller one.")
             continue
         rotations = {one: best_rotation(table, one, shift) for one in figures.spread(table.shape[1] // 2, pair, 6)}
         rotation = rotations[pair]

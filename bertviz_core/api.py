@@ -12,7 +12,7 @@ from bertviz_core.analysis.reader import Reader
 from bertviz_core.analysis.trace import Trace, trace
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, short_name
 from bertviz_core.checkpoints.hub import Progress
-from bertviz_core.checkpoints.loading import locate, naming, read_checkpoint
+from bertviz_core.checkpoints.loading import locate, naming, read_checkpoint, read_examples
 from bertviz_core.model.device import choose_device
 from bertviz_core.model.tap import Tap, no_tap
 from bertviz_core.text.blanks import encode_blanks
@@ -57,4 +57,5 @@ def load(
     """Open a hub id, a short name or a folder. Only a model that is not cached yet needs the network."""
     name, chosen = os.fspath(name), choose_device(device)
     with naming(name):
-        return Model(short_name(name), *read_checkpoint(locate(name, progress), chosen))
+        folder = locate(name, progress)
+        return Model(short_name(name), *read_checkpoint(folder, chosen), read_examples(folder))

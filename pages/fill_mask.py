@@ -46,7 +46,7 @@ if not found:
 
 suggested = example.word if example else ""
 with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
-    view = controls.buttons("View", "view", VIEWS, label_visibility="collapsed")
+    view = controls.buttons("View", "view", VIEWS, label_visibility="collapsed", wrap=True)
     focus = choosing.chosen_mask(list(found))
     word = choosing.word_box(suggested).strip()
 with sentence:

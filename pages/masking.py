@@ -19,7 +19,7 @@ text, pair = sentence_pair(STORY)
 with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
     example_buttons(MASKING_EXAMPLES, text, pair)
     st.space("stretch")
-    view = controls.buttons("View", "view", VIEWS, label_visibility="collapsed")
+    view = controls.buttons("View", "view", VIEWS, label_visibility="collapsed", wrap=True)
 setup = views.Setup(text, pair, *recipe())
 
 refuse_if_too_long(text, pair)

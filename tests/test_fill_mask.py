@@ -128,7 +128,7 @@ def test_a_mask_that_ends_a_sentence_is_noticed(tiny, text, closing):
 
 
 @pytest.mark.parametrize(
-    ("text", "word"), [("The unflappable crows flew homeward", 3), ("a", 1), ("🙂", 1), ("[PAD]", None)]
+    ("text", "word"), [("The unflappable crows flew because of thunder", 3), ("a", 1), ("🙂", 1), ("[PAD]", None)]
 )
 def test_the_word_that_is_hidden_as_an_example(tiny, text, word):
     assert word_to_hide(tiny.tokenizer.encode(text)) == word

@@ -21,7 +21,7 @@ CRICKET = Example("A clue on the right", "I am a [MASK]. I like playing Cricket.
 NO_CLUE = Example("No clue", "I am a [MASK].", word="cricketer")
 NO_STOP = Example("No full stop", "I am a [MASK]", word="cricketer")
 PARIS = Example("Paris", "Paris is a beautiful [MASK]. I love Paris", word="city")
-TWO_MASKS = Example("Two masks", "The [MASK] flew to the jug because it was [MASK].", word="thirsty")
+TWO_MASKS = Example("Two masks", "The [MASK] flew to the jug because it was [MASK].")
 FILL_EXAMPLES = (CRICKET, NO_CLUE, NO_STOP, PARIS, TWO_MASKS)
 
 MOST_MASKS = 48  # each keeps a probability for the whole vocabulary

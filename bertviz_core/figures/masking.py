@@ -59,7 +59,7 @@ def flow(counts: Sequence[int], palette: Palette, height: int) -> go.Figure:
         if name == "chosen":
             place = {"x": 1, "y": end + size, "xanchor": "center", "yanchor": "top"}
         labels.append({"text": label, "showarrow": False, **place})
-    labels.append({"text": f"<b>all tokens</b> {total:,}", "showarrow": False, "x": 0, "y": 0.6, "xanchor": "left"})
+    labels.append({"text": f"<b>all tokens</b> {total:,}", "showarrow": False, "x": 0.04, "y": 0.45, "xanchor": "left"})
     return chart(
         *bands,
         height=height,
@@ -97,8 +97,8 @@ def settling(shares: Tensor, split: Sequence[float], most: int, palette: Palette
         *lines,
         targets,
         height=height,
-        x_title="draws so far",
-        y_title="share of the chosen (dots: target)",
+        x_title="draws so far (dotted: the targets)",
+        y_title="share of the chosen",
         xaxis={"type": "log", "range": [-0.05, math.log10(most) + 0.1], "dtick": 1},
         yaxis={"range": [-0.03, 1.03], "tickformat": ".0%"},
     )

@@ -44,12 +44,13 @@ def swapped(tokenizer: Tokenizer, encoded: Encoded, changes: Mapping[int, int]) 
 
 
 def word_to_hide(encoded: Encoded) -> int | None:
-    """The number of a word that makes a fair puzzle: a long one, in one piece, and not the very last."""
+    """The number of a word that makes a fair puzzle: a rare one, in one piece, and not the very last."""
     groups = encoded.word_positions
     words = [word for word, (first, *_) in enumerate(groups) if not encoded.special[first]]
 
-    def merit(word: int) -> tuple[bool, bool, bool, int]:
-        token = encoded.tokens[groups[word][0]]
-        return token.isalpha(), len(groups[word]) == 1, word != words[-1], len(token)
+    def merit(word: int) -> tuple[int, ...]:
+        first, *rest = groups[word]
+        token, rarity = encoded.tokens[first], encoded.ids[first]  # vocabularies list their common words first
+        return token.isalpha(), not rest, word != words[-1], len(token) > 3, rarity
 
     return max(words, key=merit, default=None)

@@ -6,7 +6,7 @@ from bertviz_core.analysis.masking import LARGEST_SEED
 from bertviz_core.text.masking import Masking
 from bertviz_core.ui import controls, state
 
-BERT_SPLIT = (80, 10, 10)
+BERT_SPLIT: tuple[int, ...] = (80, 10, 10)
 
 
 def _parse_split(value: str) -> tuple[int, ...]:
@@ -20,14 +20,13 @@ def split_slider() -> tuple[float, ...]:
     """Two handles cut one bar into three, so the parts cannot fail to sum to 100%."""
     percents = state.parsed("split", BERT_SPLIT, _parse_split, "three percentages that sum to 100, such as 80-10-10")
     masked, random, kept = percents
-    key = controls.bound("split", (masked, masked + random))["key"]
 
-    def moved() -> None:
-        low, high = sorted(st.session_state[key])
+    def moved(handles: tuple[int, int]) -> None:
+        low, high = sorted(handles)
         state.change(split=f"{low}-{high - low}-{100 - high}")
 
     label = f"Of those: {masked}% masked, {random}% random, {kept}% kept"
-    st.slider(label, 0, 100, key=key, on_change=moved, format="%d")
+    st.slider(label, 0, 100, format="%d", **controls.bound("split", (masked, masked + random), moved))
     return tuple(percent / 100 for percent in percents)
 
 

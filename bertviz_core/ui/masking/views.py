@@ -18,7 +18,7 @@ from bertviz_core.ui.page import fold
 from bertviz_core.ui.picker import need_head
 from bertviz_core.ui.safe import notice, say
 
-MOST_DRAWS, MOST_EPOCHS, MOST_BARS = 1000, 40, 10
+MOST_DRAWS, MOST_EPOCHS, MOST_BARS = 1000, 40, 8
 BLANK = "\N{NO-BREAK SPACE}"  # keeps a chip's three lines level with its neighbours'
 
 

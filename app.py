@@ -7,6 +7,7 @@ from streamlit.navigation.page import StreamlitPage
 
 from bertviz_core.ui.routes import ROUTES
 from bertviz_core.ui.shell import lifespan, run_page
+from bertviz_core.ui.training.service import FRAMES_ROUTE
 
 
 def main() -> None:
@@ -19,4 +20,4 @@ def main() -> None:
 
 
 # With a plain script, a deep link as the server's first request would skip this file.
-app = st.App(main, lifespan=lifespan)
+app = st.App(main, lifespan=lifespan, routes=[FRAMES_ROUTE])

@@ -17,8 +17,16 @@ class CheckpointError(ExplorerError):
     """A model cannot be found, fetched or understood."""
 
 
+class OfflineError(CheckpointError):
+    """A model is not cached, and the hub cannot be asked for it."""
+
+
 class MissingHeadError(ExplorerError):
     """The checkpoint was saved without the head that the question needs."""
+
+
+class RunError(ExplorerError):
+    """A training run cannot start, go on, be saved or be opened."""
 
 
 class DeviceError(ExplorerError):

@@ -4,9 +4,10 @@ import streamlit as st
 
 from bertviz_core.analysis.examples import ATTENTION_EXAMPLES, FULL, THIRSTY, position_of
 from bertviz_core.model.attention import MultiHeadAttention, attend
-from bertviz_core.ui.attention_viewer import attention_viewer, export_menu, read_view
+from bertviz_core.ui.attention_viewer import attention_viewer, export_menu, head_link, read_view
 from bertviz_core.ui.browser import browser_button
 from bertviz_core.ui.cache import traced
+from bertviz_core.ui.lesson import link_to
 from bertviz_core.ui.page import fold, show_code, title
 from bertviz_core.ui.picker import current_model
 from bertviz_core.ui.selection import featured
@@ -27,10 +28,11 @@ text_notices(model, trace.encoded)
 pinned = position_of(trace.encoded, example.word) if example else None
 view = read_view(model, trace.maps(), pinned)
 remark = featured(model) if example in (THIRSTY, FULL) else None
-attention_viewer(model, text, pair, view, has_default_pin=pinned is not None, remark=remark)
 with actions:
     browser_button("link", "Copy link")
     export_menu(trace.maps(), view)
+attention_viewer(model, text, pair, view, has_default_pin=pinned is not None, remark=remark)
+link_to("layer", "Open this head step by step", **head_link(text, pair, view))
 
 show_code(
     attend,

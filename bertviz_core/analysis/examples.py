@@ -7,15 +7,7 @@ import torch
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.analysis.trace import trace
 from bertviz_core.text.encoded import Encoded
-
-
-@dataclass(frozen=True)
-class Example:
-    label: str
-    text: str
-    pair: str = ""
-    word: str = ""  # the word to pin; its first use in `text`
-
+from bertviz_core.text.example import Example
 
 THIRSTY = Example("“it” was thirsty", "The crow flew to the jug because it was thirsty.", word="it")
 FULL = Example("“it” was full", "The crow flew to the jug because it was full.", word="it")
@@ -23,18 +15,18 @@ FULL = Example("“it” was full", "The crow flew to the jug because it was ful
 ATTENTION_EXAMPLES = (
     THIRSTY,
     FULL,
-    Example("Two meanings of “bank”", "She left the bank with cash and sat on the river bank.", word="bank"),
+    Example("Which “bank”?", "The bank by the river flooded, so the bank closed its vault.", word="its"),
     Example("Words in pieces", "The unflappable beekeeper calmed her hives.", word="her"),
-    Example("A sentence pair", "Maya bought a violin.", "She plays it every day.", word="violin"),
+    Example("A sentence pair", "Maya bought a violin.", "She plays it every day.", word="it"),
 )
 
 
 def position_of(encoded: Encoded, word: str) -> int | None:
-    """Where a word of the first sentence starts among the tokens."""
-    text = encoded.texts[0]
-    for positions in encoded.word_positions:
+    """Where the last use of a word starts among the tokens."""
+    for positions in reversed(encoded.word_positions):
         first, last = positions[0], positions[-1]
-        if word and not encoded.segments[first] and text[encoded.spans[first][0] : encoded.spans[last][1]] == word:
+        text = encoded.texts[min(encoded.segments[first], len(encoded.texts) - 1)]
+        if word and text[encoded.spans[first][0] : encoded.spans[last][1]] == word:
             return first
     return None
 
@@ -50,6 +42,8 @@ class FeaturedHead:
 
 def featured_head(reader: Reader) -> FeaturedHead:
     """The head in which "it" most clearly prefers the crow when it was thirsty, and the jug when it was full."""
+    if reader.examples:
+        return _strongest_head(reader, reader.examples[0])
     margins, tops = [], []
     for example, right, wrong in ((THIRSTY, "crow", "jug"), (FULL, "jug", "crow")):
         encoded = reader.tokenizer.encode(example.text, truncate=True)
@@ -69,3 +63,12 @@ def featured_head(reader: Reader) -> FeaturedHead:
     )
     remark = f"This head was picked from {moves.numel()}: for “it”, {verdict} from crow to jug with the last word."
     return FeaturedHead(layer + 1, head + 1, remark)
+
+
+def _strongest_head(reader: Reader, example: Example) -> FeaturedHead:
+    """For a model with its own examples: where the example's word looks hardest at a word of the second sentence."""
+    encoded = reader.tokenizer.encode(example.text, example.pair, truncate=True)
+    words = torch.tensor(encoded.segments).bool() & ~torch.tensor(encoded.special)
+    looks = trace(reader, encoded).attention[:, :, position_of(encoded, example.word) or 0] * words
+    layer, head = divmod(int(looks.amax(dim=-1).argmax()), reader.config.heads)
+    return FeaturedHead(layer + 1, head + 1, "")

@@ -10,6 +10,7 @@ from bertviz_core.model.bert import Bert
 from bertviz_core.model.config import Config
 from bertviz_core.model.tap import Tap, no_tap
 from bertviz_core.text.encoded import Batch, Encoded, pad
+from bertviz_core.text.example import Example
 from bertviz_core.text.tokenizer import Tokenizer
 
 
@@ -20,6 +21,7 @@ class Reader:
     name: str
     network: Bert
     tokenizer: Tokenizer
+    examples: tuple[Example, ...] = ()  # in its own words, if it was pre-trained here
 
     def __repr__(self) -> str:
         return f"<{self.name}: {self.config.layers} layers × {self.config.heads} heads on {self.device}>"

@@ -26,6 +26,13 @@ class Family:
         leaf = {"gamma": "weight", "beta": "bias"}.get(leaf, leaf)  # LayerNorm, as TensorFlow spells it
         return ours.format(*re.findall(r"\.(\d+)\.", module)) + "." + leaf
 
+    def their_name(self, name: str) -> str:
+        """The reverse of `our_name`, for saving."""
+        module, _, leaf = name.rpartition(".")
+        theirs = next(key for key, ours in self.modules.items() if ours == re.sub(r"\.\d+\.", ".{}.", module))
+        prefix = "" if "_head" in module else self.prefix
+        return prefix + theirs.format(*re.findall(r"\.(\d+)\.", module)) + "." + leaf
+
     def ignores(self, name: str) -> bool:
         return re.fullmatch(self.ignored, name.removeprefix(self.prefix)) is not None
 
@@ -62,9 +69,10 @@ BERT = Family(
         "cls.predictions.transform.dense": "word_head.dense",
         "cls.predictions.transform.LayerNorm": "word_head.norm",
         "cls.seq_relationship": "next_head.dense",
+        "classifier": "sentence_head.dense",
     },
     # Index buffers, copies of tied tensors, and the heads of fine-tuned models, whose attention needs no head.
-    ignored=r"embeddings\.(position|token_type)_ids|(cls\.predictions\.decoder|classifier|qa_outputs)\.(weight|bias)",
+    ignored=r"embeddings\.(position|token_type)_ids|(cls\.predictions\.decoder|qa_outputs)\.(weight|bias)",
     special=SpecialTokens(),
 )
 
@@ -96,6 +104,9 @@ def interpret_config(settings: dict[str, Any]) -> tuple[Family, Config]:
     fields = {ours: settings[theirs] for theirs, ours in family.settings.items() if settings.get(theirs) is not None}
     activation = str(fields.get("activation", "gelu"))
     fields["activation"] = ACTIVATION_NAMES.get(activation, activation)
+    names = settings.get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}  # transformers leaves its default out
+    if isinstance(names, dict):
+        fields["labels"] = tuple(str(names.get(str(index), index)) for index in range(len(names)))
     try:
         return family, Config(**fields)
     except ExplorerError as error:

@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from bertviz_core.checkpoints import files
 from bertviz_core.checkpoints.families import interpret_config
-from bertviz_core.errors import CheckpointError
+from bertviz_core.errors import CheckpointError, OfflineError
 
 Progress = Callable[[int, int], None]  # bytes so far, bytes in all
 
@@ -73,11 +73,12 @@ def download(repo: str, progress: Progress | None = None) -> Path:
 
 def _list_files(repo: str) -> set[str]:
     """One quick question, which also tells a wrong id from a missing network."""
-    way_out = "Connect to the internet and try again, or choose a model or a folder that is on this computer."
+    way_out = "or choose a model or a folder that is on this computer."
     try:
         return {file.rfilename for file in hf.model_info(repo, timeout=PATIENCE_SECONDS).siblings or []}
     except OfflineModeIsEnabled as error:
-        raise CheckpointError(f"It is not downloaded yet, and HF_HUB_OFFLINE forbids the network. {way_out}") from error
+        cause = "HF_HUB_OFFLINE forbids the network"
+        raise OfflineError(f"It is not downloaded yet, and {cause}. Unset that, {way_out}") from error
     except HfHubHTTPError as error:
         if error.response.status_code in (401, 403, 404):
             raise CheckpointError(
@@ -86,7 +87,8 @@ def _list_files(repo: str) -> set[str]:
             ) from error
         raise CheckpointError(f"The model hub answered with error {error.response.status_code}. Try later.") from error
     except Exception as error:
-        raise CheckpointError(f"It is not downloaded yet, and the model hub cannot be reached. {way_out}") from error
+        cause = "the model hub cannot be reached. Connect to the internet and try again"
+        raise OfflineError(f"It is not downloaded yet, and {cause}, {way_out}") from error
 
 
 def _fetch_weights(repo: str, names: list[str], progress: Progress) -> Path:

@@ -7,13 +7,14 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from bertviz_core.checkpoints import files, hub
+from bertviz_core.checkpoints import files, home, hub
 from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL, repo_id
 from bertviz_core.checkpoints.families import Family, interpret_config
 from bertviz_core.checkpoints.vocabulary import read_tokenizer
 from bertviz_core.errors import CheckpointError, quoted
 from bertviz_core.model.bert import Bert
 from bertviz_core.model.config import Config
+from bertviz_core.text.example import Example
 from bertviz_core.text.tokenizer import Tokenizer
 
 
@@ -23,11 +24,13 @@ def naming(name: str) -> Iterator[None]:
     try:
         yield
     except CheckpointError as error:
-        raise CheckpointError(f"The model {quoted(name)} cannot be loaded. {error}") from error
+        raise type(error)(f"The model {quoted(name)} cannot be loaded. {error}") from error
 
 
 def own_folder(name: str) -> Path | None:
     """The user's folder of that name, or None if the name is for the hub."""
+    if built_in := home.built_in_folder(name):
+        return built_in
     if name not in CATALOGUE and name.strip():
         with suppress(OSError, RuntimeError, ValueError):  # not even a possible path
             path = Path(name).expanduser()
@@ -57,6 +60,16 @@ def read_checkpoint(folder: Path, device: torch.device) -> tuple[Bert, Tokenizer
         for parameter in network.parameters():
             parameter.data = parameter.data.clone()
     return network.to(device).requires_grad_(False).eval(), tokenizer
+
+
+def read_examples(folder: Path) -> tuple[Example, ...]:
+    """The sentences that a model which was pre-trained here brings along. It works without them."""
+    try:
+        found = files.read_json(folder / "examples.json")["examples"][:5]
+        parts = [[str(example[key])[:300] for key in ("text", "pair", "word")] for example in found]
+    except (CheckpointError, KeyError, TypeError):
+        return ()
+    return tuple(Example(f"Its example {number}", *texts) for number, texts in enumerate(parts, start=1))
 
 
 def _assemble(family: Family, config: Config, stored: dict[str, Tensor]) -> Bert:

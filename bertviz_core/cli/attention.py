@@ -39,6 +39,10 @@ def run(arguments: argparse.Namespace) -> None:
     model = load_with_progress(arguments.model, arguments.device)
     trace = model.trace(text, pair, truncate=True)
 
+    if arguments.part != "all" and not trace.maps().is_pair:
+        raise ExplorerError(f"--part {arguments.part} needs two sentences. Add --pair.")
+    if arguments.target is not None and arguments.token is None:
+        raise ExplorerError("--target needs a token that looks at it. Add --token.")
     last = len(trace.tokens) - 1
     ranges = {
         "layer": (1, model.config.layers),

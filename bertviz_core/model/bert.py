@@ -10,7 +10,7 @@ from bertviz_core.model.attention import allowed_links
 from bertviz_core.model.block import Block
 from bertviz_core.model.config import Config
 from bertviz_core.model.embeddings import Embeddings
-from bertviz_core.model.heads import MaskedWordHead, NextSentenceHead, Pooler
+from bertviz_core.model.heads import LabelHead, MaskedWordHead, NextSentenceHead, Pooler
 from bertviz_core.model.tap import Tap, no_tap, within
 
 PRETRAINING_PARTS = ("pooler", "word_head", "next_head")
@@ -27,6 +27,7 @@ class Bert(nn.Module):
         self.pooler = Pooler(config) if "pooler" in parts else None
         self.word_head = MaskedWordHead(config) if "word_head" in parts else None
         self.next_head = NextSentenceHead(config) if "next_head" in parts else None
+        self.sentence_head = LabelHead(config) if "sentence_head" in parts else None
 
     def forward(self, ids: Tensor, segment_ids: Tensor, lengths: Tensor | None = None, tap: Tap = no_tap) -> Tensor:
         """(batch, tokens) ids to (batch, tokens, width) vectors. `lengths` marks where padding starts."""
@@ -46,11 +47,26 @@ class Bert(nn.Module):
             raise MissingHeadError("This model has no masked-word head. bert-base-uncased has one.")
         return self.word_head(hidden, self.embeddings.tokens.weight)
 
-    def next_logits(self, hidden: Tensor, tap: Tap = no_tap) -> Tensor:
+    def summary(self, hidden: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """The vector that speaks for the whole input: [CLS]'s, or in a causal model the last, which alone saw it all."""
+        if not self.config.causal:
+            return hidden[:, 0]
+        return (
+            hidden[:, -1] if lengths is None else hidden[torch.arange(len(hidden), device=hidden.device), lengths - 1]
+        )
+
+    def next_logits(self, hidden: Tensor, tap: Tap = no_tap, lengths: Tensor | None = None) -> Tensor:
         """(batch, tokens, width) vectors to (batch, 2) scores for IsNext and NotNext."""
         if self.pooler is None or self.next_head is None:
             raise MissingHeadError("This model has no next-sentence head. bert-base-uncased has one.")
-        return self.next_head(tap("pooled", self.pooler(hidden)))
+        return self.next_head(tap("pooled", self.pooler(self.summary(hidden, lengths))))
+
+    def sentence_logits(self, hidden: Tensor, tap: Tap = no_tap, lengths: Tensor | None = None) -> Tensor:
+        """(batch, tokens, width) vectors to (batch, labels) scores."""
+        if self.sentence_head is None:
+            raise MissingHeadError("This model has no sentence classifier. Fine-tune one, or open one that is.")
+        summary = self.summary(hidden, lengths)
+        return self.sentence_head(tap("pooled", self.pooler(summary) if self.pooler else summary))
 
 
 @torch.no_grad()

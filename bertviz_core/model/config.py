@@ -31,6 +31,7 @@ class Config:
     activation: str = "gelu"
     norm_eps: float = 1e-12
     causal: bool = False  # a token may look only at itself and to its left
+    labels: tuple[str, ...] = ()  # what a fine-tuned model's head chooses among
 
     def __post_init__(self) -> None:
         for name in ("vocab_size", "width", "layers", "heads", "ffn_width", "max_tokens", "segments"):

@@ -15,8 +15,8 @@ class Pooler(nn.Module):
         super().__init__()
         self.dense = nn.Linear(config.width, config.width)
 
-    def forward(self, hidden: Tensor) -> Tensor:
-        return torch.tanh(self.dense(hidden[:, 0]))  # (batch, width)
+    def forward(self, summary: Tensor) -> Tensor:
+        return torch.tanh(self.dense(summary))  # (batch, width)
 
 
 class MaskedWordHead(nn.Module):
@@ -43,3 +43,14 @@ class NextSentenceHead(nn.Module):
 
     def forward(self, pooled: Tensor) -> Tensor:
         return self.dense(pooled)  # (batch, 2)
+
+
+class LabelHead(nn.Module):
+    """A logit for each label. Fine-tuning adds this one layer, and nothing else."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.dense = nn.Linear(config.width, len(config.labels))
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return self.dense(vectors)  # (..., labels)

@@ -11,7 +11,7 @@ from bertviz_core.ui.browser import browser_button, component
 from bertviz_core.ui.cache import remembered, traced
 from bertviz_core.viewer import assets, packing
 from bertviz_core.viewer.export import FORMATS
-from bertviz_core.viewer.maps import PARTS, UNITS, AttentionMaps, View
+from bertviz_core.viewer.maps import MEAN, PARTS, UNITS, AttentionMaps, View
 
 
 def read_view(model: Model, maps: AttentionMaps, pinned: int | None = None) -> View:
@@ -24,6 +24,10 @@ def read_view(model: Model, maps: AttentionMaps, pinned: int | None = None) -> V
 
     layer, head = selection.layer_and_head(model, allow_mean=True)
     token, target = selection.position("token", maps.labels, pinned), selection.position("target", maps.labels)
+    if token is None and target is not None and state.came_by_link("target"):
+        state.tell("The link's target was ignored: it needs a token that looks at it.")
+    if not maps.is_pair and not state.came_by_link("part"):
+        state.put(part=None)
     return View(
         layer,
         head,
@@ -36,24 +40,27 @@ def read_view(model: Model, maps: AttentionMaps, pinned: int | None = None) -> V
     )
 
 
-def _store_view(has_default_pin: bool) -> None:
+def _input_name() -> str:
+    """Tells whether a report's positions count the tokens of the present text."""
+    return f"{hash(tuple(map(state.current().values.get, ('model', 'text', 'pair')))):x}"
+
+
+def _store_view(shown: View, has_default_pin: bool) -> None:
     """The browser's view becomes the settings, where the next run checks it like any link."""
     report = st.session_state["viewer"]["report"]
-    if not report:
+    if not report or report["serial"] == st.session_state.get("viewer_serial"):
         return
     view, plain = report["view"], View()
     st.session_state["viewer_serial"] = report["serial"]
-    selection.forget("token")
-    selection.forget("target")
-    state.change(
-        **{name: view[name] for name in ("layer", "head", "target")},
-        **{
-            name: None if view[name] == getattr(plain, name) else view[name]
-            for name in ("unit", "hide_special", "part")
-        },
-        token=selection.NONE if view["token"] is None and has_default_pin else view["token"],
-        zoom=view["zoom"] and "-".join(map(str, view["zoom"])),
-    )
+    if (view["layer"], view["head"]) != (shown.layer, shown.head):  # or else each model may open on its own best head
+        state.put(layer=view["layer"], head=view["head"])
+    for name in ("unit", "hide_special", "part"):
+        state.put(**{name: None if view[name] == getattr(plain, name) else view[name]})
+    if report["input"] == _input_name():
+        selection.forget("token")
+        selection.forget("target")
+        token = selection.NONE if view["token"] is None and has_default_pin else view["token"]
+        state.put(token=token, target=view["target"], zoom=view["zoom"] and "-".join(map(str, view["zoom"])))
 
 
 @remembered
@@ -76,11 +83,16 @@ def attention_viewer(
     shown = View() if precision else View(unit=view.unit, hide_special=view.hide_special, part=view.part)
     note = remark and {"text": remark.remark, "layer": remark.layer, "head": remark.head}
     serial = st.session_state.get("viewer_serial", 0)
-    detail = packing.detail(maps, view, precision, overview=_name(model, text, pair, shown), serial=serial, note=note)
+    detail = packing.detail(
+        maps, view, precision, overview=_name(model, text, pair, shown), input=_input_name(), serial=serial, note=note
+    )
     with st.container(gap=None, key="viewer_holder"):
         component("overview")(key="viewer_overview", data=_overview(model, text, pair, shown))
         component("viewer", assets.style())(
-            key="viewer", data=detail, default={"report": None}, on_report_change=partial(_store_view, has_default_pin)
+            key="viewer",
+            data=detail,
+            default={"report": None},
+            on_report_change=state.listening("viewer", partial(_store_view, view, has_default_pin)),
         )
 
 
@@ -98,3 +110,9 @@ def export_menu(maps: AttentionMaps, view: View) -> None:
                 width="stretch",
                 key=f"export_{kind}",
             )
+
+
+def head_link(text: str, pair: str, view: View) -> dict[str, object]:
+    """The settings with which another page opens on the same sentence, head and tokens."""
+    head = 1 if view.head == MEAN else view.head
+    return {"text": text, "pair": pair, "layer": view.layer, "head": head, "token": view.token, "target": view.target}

@@ -15,7 +15,7 @@ def palette() -> Palette:
 def show(figure: go.Figure, key: str, alt: str) -> None:
     """`key` keeps the chart in place between runs, so that it does not flicker. `alt` is for screen readers."""
     colours = palette()
-    axis = {"automargin": True, "gridcolor": colours.rule, "zerolinecolor": colours.faint, "title": {"standoff": 6}}
+    axis = {"automargin": True, "gridcolor": colours.rule, "zerolinecolor": colours.faint, "title": {"standoff": 10}}
     figure.layout.template = {
         "layout": {
             "font": {"family": '"Source Sans", sans-serif', "size": 14, "color": colours.ink},

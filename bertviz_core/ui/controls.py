@@ -1,6 +1,6 @@
 """Widgets whose values are settings: each takes the `name` that it has in the URL, and returns its value."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import streamlit as st
@@ -11,12 +11,13 @@ from bertviz_core.ui.state import Number
 T = TypeVar("T")
 
 
-def bound(name: str, value: Any) -> dict[str, Any]:
-    """The `key` and `on_change` that make any widget show `value`, and write what the user picks to the setting."""
+def bound(name: str, value: Any, on_pick: Callable[[Any], None] | None = None) -> dict[str, Any]:
+    """The `key` and `on_change` that make any widget show `value`. A pick goes to `on_pick`, or to the setting."""
     key = f"widget_{name}"
     if key not in st.session_state or st.session_state[key] != value:  # a needless write would wipe half-typed text
         st.session_state[key] = value
-    return {"key": key, "on_change": lambda: state.change(**{name: st.session_state[key]})}
+    store = on_pick or (lambda picked: state.change(**{name: picked}))
+    return {"key": key, "on_change": state.listening(key, lambda: store(st.session_state[key]))}
 
 
 def slider(label: str, name: str, default: Number, low: Number, high: Number, **options: Any) -> Number:

@@ -6,6 +6,7 @@ import streamlit as st
 
 from bertviz_core.ui import routes, state
 from bertviz_core.ui.browser import WEB, component
+from bertviz_core.ui.picker import own_examples
 
 
 def link_to(path: str, label: str, **settings: object) -> None:
@@ -28,10 +29,18 @@ def try_this(experiments: Mapping[str, Mapping[str, object]]) -> None:
         state.change(**{**own, **({"pair": None, "token": None} if "text" in settings else {}), **settings})
         st.session_state["experiments_started"] = st.session_state.get("experiments_started", 0) + 1
 
-    st.subheader("Try this", anchor=False)
+    if own_examples():  # it does not know the words of our sentences
+        experiments = {label: settings for label, settings in experiments.items() if "text" not in settings}
+    if experiments:
+        st.subheader("Try this", anchor=False)
     with st.container(horizontal=True, gap="xsmall", key="try_this"):
         for label, settings in experiments.items():
             st.button(label, on_click=start, args=(settings,), wrap=True)
+    next_lesson()
+
+
+def next_lesson() -> None:
+    """The link to the next page. It also brings the top of this one into view when an experiment starts."""
     with st.container(horizontal=True, key="lesson_end"):
         following = routes.after(state.current().page or "")
         link_to(following.path, f"Next: {following.title.lstrip('0123456789 ')}")

@@ -1,5 +1,6 @@
 """Choosing a model in the sidebar, and getting it ready for a page."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import streamlit as st
@@ -7,11 +8,15 @@ import streamlit as st
 from bertviz_core.api import Model
 from bertviz_core.checkpoints import hub
 from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL, short_name
+from bertviz_core.checkpoints.home import RUN_PREFIX, TOY, is_built_in
 from bertviz_core.errors import quoted
 from bertviz_core.model.device import choose_device, describe_device
+from bertviz_core.text.example import Example
 from bertviz_core.ui import state
+from bertviz_core.ui.controls import bound
 from bertviz_core.ui.safe import literal, notice
 from bertviz_core.ui.store import STORE, Opening, device_name, start_model
+from bertviz_core.ui.training.service import jobs
 
 OTHER = "Another id or folder…"
 
@@ -20,8 +25,27 @@ class PageEnds(Exception):
     """The page has said why it cannot go on. Unlike st.stop(), this lets the shell finish its work."""
 
 
+def _offline_start() -> Opening | None:
+    """The default model's failed opening, if the toy must stand in for it."""
+    opening = STORE.get(DEFAULT_MODEL) if start_model() == DEFAULT_MODEL and not state.text("model").strip() else None
+    return opening if opening and opening.offline else None
+
+
 def chosen_name() -> str:
-    return short_name(state.text("model").strip() or start_model())
+    return TOY if _offline_start() else short_name(state.text("model").strip() or start_model())
+
+
+def own_examples() -> Sequence[Example]:
+    """The chosen model's own examples. Models that have any are small, so this waits a moment for one."""
+    opening = STORE.get(name := chosen_name())
+    if opening and name not in CATALOGUE:
+        opening.done.wait(5 if is_built_in(name) else 0.5)
+    return opening.model.examples if opening and opening.model else ()
+
+
+def known_words(model: Model) -> None:
+    with st.popover("Words it knows"):
+        st.text(" ".join(model.tokenizer.token(index) for index in model.tokenizer.ordinary_ids.tolist()))
 
 
 def switch_to(name: str, again: bool = False) -> None:
@@ -48,29 +72,30 @@ def need_head(model: Model, part: Literal["word_head", "next_head"]) -> None:
         raise PageEnds
 
 
-def _label(name: str) -> str:
-    entry = CATALOGUE.get(name)
-    return f"{entry.title} · {entry.megabytes:,} MB" if entry else name
+def _labels(chosen: str) -> dict[str, str]:
+    trained = {job.model_name: job.name for job in reversed(jobs().all()) if job.model_name and not job.active}
+    labels = {entry.name: f"{entry.title} · {entry.megabytes:,} MB" for entry in CATALOGUE.values()}
+    labels |= {TOY: "Toy · built in", **trained}
+    return labels | {name: name for name in (start_model(), *STORE.opened(), chosen, OTHER) if name not in labels}
 
 
 def model_picker() -> None:
-    def picked() -> None:
-        if st.session_state["model_picker"] == OTHER:
+    def picked(name: str) -> None:
+        if name == OTHER:
             st.session_state["asking_for_model"] = True
         else:
-            switch_to(st.session_state["model_picker"])
+            switch_to(name)
 
     def typed() -> None:
         if name := st.session_state["model_name"].strip().strip("\"'"):  # Windows copies paths with quotes
             switch_to(name, again=True)
 
     name, asking = chosen_name(), st.session_state.get("asking_for_model", False)
-    options = list(dict.fromkeys([*CATALOGUE, start_model(), name, OTHER]))
-    st.session_state["model_picker"] = OTHER if asking else name
-    st.selectbox("Model", options, format_func=_label, key="model_picker", on_change=picked, filter_mode=None)
+    labels, options = _labels(name), bound("model", OTHER if asking else name, picked)
+    st.selectbox("Model", list(labels), format_func=lambda name: labels.get(name, name), filter_mode=None, **options)
     if asking:
         with st.form("other_model", border=False):
-            st.text_input("Hub id or folder", placeholder="owner/name", key="model_name")
+            st.text_input("Hub id or folder", placeholder="owner/name", key="model_name", persist_state="session")
             st.form_submit_button("Open", on_click=typed)
 
 
@@ -81,7 +106,9 @@ def model_caption() -> None:
         facts = f"{config.layers} × {config.heads} heads · {describe_device(device)}"
     else:
         facts = f"Not loaded · {describe_device(choose_device(device_name()))}"
-    st.caption(f"{literal(name if len(name) < 60 else quoted(name, 56))}  \n{facts}")
+    st.caption(
+        facts if name.startswith(RUN_PREFIX) else f"{literal(name if len(name) < 60 else quoted(name, 56))}  \n{facts}"
+    )
 
 
 def current_model() -> Model:
@@ -94,6 +121,8 @@ def current_model() -> Model:
         raise PageEnds
     while not opening.done.wait(0.25):
         slot.progress(*_progress(opening))
+    if name != chosen_name():  # there is no network: start again, with the toy's examples
+        st.rerun()
     if opening.model is None:
         with slot.container():
             notice(opening.error, "error")
@@ -102,8 +131,19 @@ def current_model() -> Model:
                 for entry in CATALOGUE.values():
                     if entry.name != name and hub.cached(entry.repo):
                         offer(entry.name)
+                if name != TOY:
+                    st.button("Use the built-in toy", on_click=switch_to, args=(TOY,))
         raise PageEnds
     slot.empty()
+    if _offline_start():
+        with slot.container(horizontal=True, vertical_alignment="center"):
+            notice(
+                f"{DEFAULT_MODEL} is not downloaded and the model hub cannot be reached, so this is the built-in toy "
+                "BERT. Connect to the internet and try again for the real one.",
+                "warning",
+            )
+            known_words(opening.model)
+            st.button("Try again", on_click=STORE.open, args=(DEFAULT_MODEL,))
     return opening.model
 
 

@@ -22,6 +22,9 @@ ROUTES = (
     Route("Learn", "4 Masking", "masking"),
     Route("Learn", "5 Fill the mask", "fill-mask"),
     Route("Learn", "6 Next sentence", "next-sentence"),
+    Route("Train", "7 Copy task", "copy-task"),
+    Route("Train", "8 Pre-train", "pretrain"),
+    Route("Train", "9 Fine-tune", "finetune"),
 )
 
 

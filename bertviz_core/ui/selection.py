@@ -14,19 +14,23 @@ featured = remembered(featured_head)
 NONE = "none"  # as a token's position: nothing is pinned, although the page would pin one by default
 
 
-def _clamped(name: str, count: int, model: Model) -> None:
+def _clamp_to(model: Model) -> None:
     """A choice beyond this model's size becomes its last layer or head."""
-    value = state.current().values.get(name, "")
-    if value.isascii() and value.isdigit() and len(value) < 10 and int(value) > count:
-        state.put(**{name: count})
-        state.tell(f"{model.name} has no {name} {int(value)}, so this is {name} {count}, its last.")
+    asked, last = [], []
+    for name, count in (("layer", model.config.layers), ("head", model.config.heads)):
+        value = state.current().values.get(name, "")
+        if value.isascii() and value.isdigit() and len(value) < 10 and int(value) > count:
+            state.put(**{name: count})
+            asked.append(f"no {name} {int(value)}")
+            last.append(f"{name} {count}")
+    if asked:
+        state.tell(f"{model.name} has {' and '.join(asked)}, so this is its last: {', '.join(last)}.")
 
 
 def layer_and_head(model: Model, allow_mean: bool = False) -> tuple[int, int | str]:
-    """Counted from 1. Both are written back, so that a change of model or of page keeps them."""
+    """Counted from 1. Until the user chooses, it is the model's featured head."""
     layers, heads, default = model.config.layers, model.config.heads, featured(model)
-    _clamped("layer", layers, model)
-    _clamped("head", heads, model)
+    _clamp_to(model)
 
     def parse_head(value: str) -> int | str:
         return MEAN if allow_mean and value == MEAN else state.within(1, heads)(value)
@@ -35,7 +39,6 @@ def layer_and_head(model: Model, allow_mean: bool = False) -> tuple[int, int | s
     expected = f"a whole number from 1 to {heads}" + (f", or {MEAN}" if allow_mean else "")
     default_head: int | str = default.head
     head = state.parsed("head", default_head, parse_head, expected)
-    state.put(layer=layer, head=head)
     return layer, head
 
 

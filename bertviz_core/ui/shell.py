@@ -12,14 +12,16 @@ from bertviz_core.ui.browser import WEB
 from bertviz_core.ui.picker import PageEnds, model_caption, model_picker
 from bertviz_core.ui.safe import notice
 from bertviz_core.ui.store import STORE, start_model
+from bertviz_core.ui.training.service import jobs
 from bertviz_core.viewer import assets
 
 
 @asynccontextmanager
 async def lifespan(app: st.App) -> AsyncIterator[None]:
-    """Start on the first model while the browser is still opening."""
+    """Start on the first model while the browser is still opening, and leave no worker behind."""
     STORE.open(start_model())
     yield
+    jobs().close()
 
 
 def run_page(page: StreamlitPage) -> None:

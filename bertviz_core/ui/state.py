@@ -5,8 +5,9 @@ The URL is read only on arrival, on a change of page and on Back or Forward. At 
 quick second click, and would undo the first.
 """
 
+import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from urllib.parse import quote_plus
@@ -30,6 +31,8 @@ class Settings:
     from_link: set[str] = field(default_factory=set)  # names that a link brought, and the user has not changed
     read: set[str] = field(default_factory=set)  # in this run
     notices: list[str] = field(default_factory=list)  # shown until the user's next change
+    just_arrived: bool = False  # this is the page's first run
+    listeners: dict[str, Callable[[], None]] = field(default_factory=dict)  # by widget; see `listening`
 
 
 def current() -> Settings:
@@ -40,12 +43,39 @@ def begin(page: str) -> None:
     """Before a page runs: take in the URL, if the user has just followed it."""
     settings, context = current(), get_script_run_ctx()
     went_back = context is not None and context.is_history_navigation
-    if went_back or page != settings.page:
+    settings.just_arrived = went_back or page != settings.page
+    for listener in [] if settings.just_arrived else list(settings.listeners.values()):
+        listener()
+    if settings.just_arrived:
+        settings.listeners.clear()
         link = st.query_params.to_dict()
         kept = [] if went_back else ["model", "layer", "head"] if "text" in link else CARRIED
+        if link.get("model", settings.values.get("model")) != settings.values.get("model"):
+            kept = []  # a link to another model opens on that model's example
         settings.values = {name: settings.values[name] for name in kept if name in settings.values} | link
         settings.page, settings.from_link, settings.notices = page, set(link), []
     settings.read = set()
+
+
+def listening(key: str, on_change: Callable[[], None]) -> Callable[[], None]:
+    """A callback for the widget `key` that cannot be missed.
+
+    Streamlit drops a callback when a second click interrupts it, so `begin` asks again whether the value has moved.
+    """
+    seen = [copy.deepcopy(_widget_value(key))]
+
+    def listener() -> None:
+        if (value := _widget_value(key, seen[0])) != seen[0]:
+            on_change()
+            seen[0] = copy.deepcopy(value)
+
+    current().listeners[key] = listener
+    return listener
+
+
+def _widget_value(key: str, default: Any = None) -> Any:
+    value = st.session_state.get(key, default)
+    return dict(value) if isinstance(value, Mapping) else value
 
 
 def finish(complete: bool) -> None:

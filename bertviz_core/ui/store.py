@@ -6,10 +6,10 @@ import threading
 from dataclasses import dataclass, field
 
 from bertviz_core.api import Model, load
-from bertviz_core.checkpoints import hub
+from bertviz_core.checkpoints import home, hub
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, repo_id, short_name
 from bertviz_core.checkpoints.loading import naming, read_checkpoint
-from bertviz_core.errors import ExplorerError
+from bertviz_core.errors import ExplorerError, OfflineError
 from bertviz_core.model.device import choose_device
 
 BUDGET = 2_000_000_000  # bytes of weights; past it, the models that were used longest ago are closed
@@ -33,7 +33,17 @@ class Opening:
     download: tuple[int, int] | None = None  # bytes so far, bytes in all
     model: Model | None = None
     error: str = ""
+    offline: bool = False  # the error is that there is no network
     size: int = 0
+    version: int = 0  # of a run, which may be trained further
+
+
+def _version(name: str) -> int:
+    try:
+        folder = home.built_in_folder(name)
+        return (folder / "model.safetensors").stat().st_mtime_ns if folder else 0
+    except (ExplorerError, OSError):
+        return 0
 
 
 class ModelStore:
@@ -45,6 +55,10 @@ class ModelStore:
     def get(self, name: str) -> Opening | None:
         """What a link may have: a model that someone asked for with a click, or one in the hub's cache."""
         with self._lock:
+            if home.is_built_in(name):
+                opening = self._openings.get(name)
+                if opening is None or opening.version != _version(name):
+                    return self._start(name, cache_only=False)
             if name in self._openings:
                 self._openings[name] = self._openings.pop(name)
                 return self._openings[name]
@@ -60,9 +74,14 @@ class ModelStore:
                 return self._start(name, cache_only=False)
             return opening
 
+    def opened(self) -> list[str]:
+        """The models that were opened with a click, so that the picker can keep offering them."""
+        with self._lock:
+            return sorted(self._approved)
+
     def _start(self, name: str, cache_only: bool) -> Opening:
         self._openings.pop(name, None)
-        self._openings[name] = opening = Opening(name)
+        self._openings[name] = opening = Opening(name, version=_version(name))
         threading.Thread(target=self._load, args=(opening, cache_only), daemon=True).start()
         return opening
 
@@ -79,12 +98,12 @@ class ModelStore:
                 opening.model = load(name, device_name(), progress=progress)
             opening.size = sum(parameter.nbytes for parameter in opening.model.network.parameters())
         except ExplorerError as error:
-            opening.error = str(error)
+            opening.error, opening.offline = str(error), isinstance(error, OfflineError)
         except Exception as error:  # out of memory, for one: the pages that wait must hear of it
             logging.getLogger(__name__).exception("Loading %s failed", name)
             opening.error = f"{name} could not be loaded ({type(error).__name__}). Try a smaller model."
         with self._lock:
-            if opening.model and not cache_only:
+            if opening.model and not cache_only and not home.is_built_in(name):
                 self._approved.add(name)
             self._make_room(opening)
         opening.done.set()

@@ -20,6 +20,7 @@ class Palette:
     kept: str
     weights: tuple[str, ...]  # from no attention to all of it
     signed: tuple[str, ...]  # negative, zero, positive
+    series: tuple[str, ...]  # for lines and groups that have no meaning of their own
 
 
 LIGHT = Palette(
@@ -38,6 +39,7 @@ LIGHT = Palette(
     kept="#8a7400",
     weights=("#f6f6fc", "#cbc8f0", "#9893e0", "#635cca", "#2f27a3"),
     signed=("#1f5fa8", "#8fb8dd", "#f6f6f8", "#eaa08c", "#b3261e"),
+    series=("#4f46d6", "#c2570c", "#00805e", "#b8437f", "#0072b2", "#8a7400", "#5c6275"),
 )
 
 DARK = Palette(
@@ -56,6 +58,7 @@ DARK = Palette(
     kept="#e3cf4a",
     weights=("#191d2e", "#37367a", "#5f59c4", "#9d97f5", "#e6e4ff"),
     signed=("#7fbcff", "#2f5f96", "#1c2130", "#9c4638", "#ff9580"),
+    series=("#9d97ff", "#ffab5e", "#3ccf9f", "#ee8fc0", "#56b4e9", "#e3cf4a", "#a3a9bd"),
 )
 
 

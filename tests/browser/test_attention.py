@@ -58,6 +58,8 @@ def test_it_opens_on_the_crow_and_one_click_moves_the_link(user):
     expect_top_link(user, tokens, weights[8, 10, 8])
     box = user.viewer.bounding_box()
     assert box["y"] + box["height"] <= 720
+    chip(user, 2).click()
+    user.expect_query(target="2")
     user.click("“it” was full")
     expect(reading(user)).to_contain_text("it looks most at jug (0.60)")
     user.type(CROW.replace("thirsty", "very tired"))
@@ -257,9 +259,10 @@ def test_exports_keep_the_view(user, visit, tmp_path):
 
 def test_copy_link(visit, app):
     user = visit(app, permissions=["clipboard-read", "clipboard-write"]).open(text="Cats chase mice")
+    user.click("Words")
     user.click("Copy link")
     expect(user.page.get_by_text("Copied")).to_be_visible()
-    assert user.page.evaluate("navigator.clipboard.readText()") == f"{app}/?text=Cats+chase+mice&layer=9&head=11"
+    assert user.page.evaluate("navigator.clipboard.readText()") == f"{app}/?text=Cats+chase+mice&unit=words"
 
 
 def test_a_phone_stacks_the_panels_and_follows_the_theme(visit, app):
@@ -271,3 +274,18 @@ def test_a_phone_stacks_the_panels_and_follows_the_theme(visit, app):
     assert user.main.evaluate("node => node.scrollWidth - node.clientWidth") == 0
     shot = Image.open(io.BytesIO(user.viewer.get_by_label("The chosen head as a matrix").screenshot())).convert("RGB")
     assert ImageColor.getrgb(DARK.chosen) in {colour for _, colour in shot.getcolors(10**6)}
+
+
+def test_an_export_right_after_a_key_is_of_the_new_head(user):
+    user.open(text="Cats chase mice", layer=3, head=1)
+    for head in range(2, 6):
+        user.viewer.press("ArrowRight")
+        assert f"Layer 3 head {head}:" in export(user, "CSV").read_text(encoding="utf-8")
+
+
+def test_a_click_that_also_commits_new_text_pins_nothing_by_accident(user):
+    user.open().page.get_by_label("Sentence", exact=True).fill("A quiet heron waited by the cold stream today.")
+    chip(user, 2).click()
+    user.expect_drawn("12:9:11")
+    user.page.wait_for_selector("body:not(.viewer-ahead)")
+    expect(reading(user)).to_contain_text("tokens look most at")

@@ -45,7 +45,7 @@ def test_without_a_network_it_says_what_to_do_and_can_try_again(visit, fake_hub,
 
 
 def test_the_picker_lists_sizes_and_a_smaller_model_clamps_the_head(user):
-    user.open().expect_drawn("13:9:11")
+    user.open(layer=9, head=11).expect_drawn("13:9:11")
     expect(user.page.get_by_test_id("stSidebar")).to_contain_text("12 × 12 heads · CPU")
     user.page.get_by_test_id("stSidebar").get_by_role("combobox").click()
     sizes = ["Base · 440 MB", "Cased · 436 MB", "Multilingual · 714 MB", "Large · 1,345 MB", "Tiny · 18 MB"]

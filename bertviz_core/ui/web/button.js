@@ -1,7 +1,8 @@
 // A button for what only the browser can do.
 
 async function copyLink(button) {
-  await new Promise((resolve) => setTimeout(resolve, 250)); // the address may be one change behind
+  const behind = () => document.querySelector('.viewer-ahead, [data-test-script-state="running"]');
+  for (let tries = 0; behind() && tries < 300; tries++) await new Promise((resolve) => setTimeout(resolve, 50));
   try {
     await navigator.clipboard.writeText(location.href);
     button.textContent = "Copied";

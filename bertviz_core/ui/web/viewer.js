@@ -14,9 +14,10 @@ class Bridge {
   }
 
   report(view) {
-    const serial = ++this.serial;
+    const [serial, { input }] = [++this.serial, this.viewer.detail];
+    document.body.classList.add("viewer-ahead"); // until then, a link or an export would be of the old view
     clearTimeout(this.timer);
-    this.timer = setTimeout(() => this.send("report", { view, serial }), REPORT_DELAY);
+    this.timer = setTimeout(() => this.send("report", { view, serial, input }), REPORT_DELAY);
   }
 
   /** The overview and the detail arrive apart, in either order. */
@@ -29,10 +30,13 @@ class Bridge {
     }
     const { overview, detail, viewer } = this;
     if (overview?.name !== detail.overview) return;
+    const first = !viewer.scene;
     const sameTokens = String(viewer.overview?.labels) === String(overview.labels);
     const sameHeads = viewer.overview?.layers === overview.layers && viewer.overview?.heads === overview.heads;
     viewer.show(overview, detail, { keepView: detail.serial < this.serial && sameTokens && sameHeads });
     this.serial = Math.max(this.serial, detail.serial);
+    document.body.classList.toggle("viewer-ahead", detail.serial < this.serial);
+    if (first && document.activeElement === document.body) viewer.root.focus({ preventScroll: true, focusVisible: false });
   }
 }
 

@@ -72,11 +72,15 @@ export function listen(viewer) {
   ];
   for (const [node, hit] of surfaces) {
     node.addEventListener("pointermove", (event) => viewer.point(hit(event), event));
-    node.addEventListener("pointerleave", () => viewer.point({}));
+    node.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && viewer.point({}));
     node.addEventListener("click", (event) => {
-      const change = !(node === matrix.canvas && viewer.dragged) && clicked(viewer.scene, hit(event));
+      const touched = hit(event);
+      const change = !(node === matrix.canvas && viewer.dragged) && clicked(viewer.scene, touched);
       root.focus({ preventScroll: true });
       if (change) viewer.set(change);
+      // A finger cannot hover, so its tap shows the number. A mouse's tooltip gets out of the reading's way.
+      if (event.pointerType === "touch" && node !== sentence.root) viewer.point(touched, event);
+      else viewer.point({});
     });
   }
   listenForDrags(viewer, onCanvas(matrix));

@@ -64,14 +64,20 @@ export class LinesPanel {
       write(context, unit.label, this.left, y(unit.row), style);
     }
     const profile = active && scene.profile(active);
-    const strongest = wanted ?? (active && columns[profile.indexOf(Math.max(...profile))]);
-    for (const unit of columns.filter((unit) => inView(unit.column))) {
+    const strongest = wanted ?? (active && scene.favourite(active));
+    // A strongest link that leads out of view takes the place of the last label on its side.
+    const away = strongest && (y(strongest.column) < 0 || y(strongest.column) > height);
+    const edge = away && (y(strongest.column) < 0 ? 9 : height - 9);
+    const placed = columns.filter((unit) => inView(unit.column) && !(away && (unit === strongest || Math.abs(y(unit.column) - edge) < 15)));
+    for (const unit of away ? [...placed, strongest] : placed) {
+      const [at, arrow] = away && unit === strongest ? [edge, edge > 9 ? "↓" : "↑"] : [y(unit.column), ""];
       const font = look.font(size, unit === strongest);
       const style = { font, colour: ink(unit), room: width - this.right - LINES.numberRoom };
-      write(context, unit.label, this.right, y(unit.column), style);
+      write(context, unit.label, this.right, at, style);
+      if (arrow) write(context, arrow, this.right - 12, at, { font, colour: look.ink });
       if (active && (profile[unit.column] >= 0.05 || unit === strongest)) {
         const figure = { font: look.font(13, unit === strongest), colour: look.faint, align: "right" };
-        write(context, number(profile[unit.column]), width - 1, y(unit.column), figure);
+        write(context, number(profile[unit.column]), width - 1, at, figure);
       }
     }
   }

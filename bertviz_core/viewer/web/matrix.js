@@ -120,18 +120,20 @@ export class MatrixPanel {
       return units.filter((unit, i) => i === at || (i % step === 0 && (at < 0 || Math.abs(i - at) >= step)));
     };
     const ink = (unit) => (axes.isPair ? [look.segment_a, look.segment_b][unit.segment] : look.ink);
-    const [markedRow, markedColumn] = [hover.from ?? pinned, hover.to ?? target];
+    const [markedRow, markedColumn] = [hover.from ?? pinned, hover.to ?? target ?? (pinned && this.scene.favourite(pinned))];
+    // Where most labels are left out, positions say more about the place than a stray word would.
+    const label = (unit, pitch, marked) => (pitch < 3.5 && unit !== marked ? String(unit.position) : unit.label);
     const room = MATRIX.mostLabel;
     for (const unit of pick(axes.rows.filter(this.showsRow), this.pitchY, markedRow)) {
       const colour = unit === pinned ? look.chosen_ink : ink(unit);
       const style = { font: look.font(13, unit === markedRow), colour, align: "right", room };
-      write(context, unit.label, this.left - 5, this.y(unit.row + 0.5), style);
+      write(context, label(unit, this.pitchY, markedRow), this.left - 5, this.y(unit.row + 0.5), style);
     }
     for (const unit of pick(axes.columns.filter(this.showsColumn), this.pitchX, markedColumn)) {
       const upright = this.pitchX < 18 || this.x(unit.column + 0.5) + widest(context, [unit], look.font(13)) / 2 > this.canvas.clientWidth;
       const angle = upright ? -Math.PI / 2 : -Math.PI / 2.8;
       const style = { font: look.font(13, unit === markedColumn), colour: ink(unit), room, angle };
-      write(context, unit.label, this.x(unit.column + 0.5), this.top - 5, style);
+      write(context, label(unit, this.pitchX, markedColumn), this.x(unit.column + 0.5), this.top - 5, style);
     }
     const name = { font: look.font(13), colour: look.faint, align: "center" };
     write(context, "…looks at", this.left + this.width / 2, 9, name);

@@ -24,7 +24,7 @@ export function savePicture(viewer) {
   let left = margin;
   for (const { image, width, height, headings } of panels) {
     write(context, headings[0], left, top - 30, { font: look.font(15, true), colour: look.ink });
-    write(context, headings[1], left, top - 10, { ...faint, room: width });
+    write(context, headings[1].replace(/^(Click|Zoom).*|; (drag|scroll).*/, ""), left, top - 10, { ...faint, room: width });
     context.drawImage(image, left, top, width, height);
     left += width + margin;
   }

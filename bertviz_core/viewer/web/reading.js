@@ -29,9 +29,11 @@ export function reading(scene) {
   }
   const profile = scene.profile(pinned);
   const [first, second] = [...axes.columns].sort((a, b) => profile[b.column] - profile[a.column]);
-  const most = [word(first), figure(profile[first.column])];
+  const twins = first.label === second?.label;
+  const named = (unit) => [word(unit), twins ? ` at position ${unit.position}` : ""];
+  const most = [...named(first), figure(profile[first.column])];
   if (pinned) {
-    const then = profile[second?.column] >= 0.005 ? [", then at ", word(second), figure(profile[second.column])] : [];
+    const then = profile[second?.column] >= 0.005 ? [", then at ", ...named(second), figure(profile[second.column])] : [];
     return [where, word(pinned, "pinned"), " looks most at ", ...most, ...then, "."];
   }
   const link = strongestLink(scene);
@@ -69,7 +71,7 @@ export function tooltip(scene, hover) {
   const from = hover.from ?? scene.pinned;
   if (!hover.from && !hover.to) return [];
   const profile = scene.profile(from);
-  const to = hover.to ?? scene.axes.columns[profile.indexOf(Math.max(...profile))];
+  const to = hover.to ?? scene.favourite(from);
   const figure = element("b", {}, number(profile[to.column], scene.coarse, 3));
   if (!from) return [word(to), " gets ", figure, " on average"];
   return [word(from, "pinned"), hover.to ? " → " : " looks most at ", word(to), " ", figure];

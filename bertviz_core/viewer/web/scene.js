@@ -98,6 +98,12 @@ export class Scene {
     return columns.map((to) => sources.reduce((sum, unit) => sum + this.weight(unit, to), 0) / sources.length);
   }
 
+  /** The column that `from` looks at most. */
+  favourite(from) {
+    const profile = this.profile(from);
+    return this.axes.columns[profile.indexOf(Math.max(...profile))];
+  }
+
   /** The share of the attention from the pinned unit (or from all rows) that goes to units that pass `test`. */
   share(test) {
     const sources = this.pinned ? [this.pinned] : this.axes.rows;

@@ -1,0 +1,37 @@
+"""Models that need no download: the toy that ships with the package, and those that were trained in the app."""
+
+import os
+import re
+from pathlib import Path
+
+import platformdirs
+
+from bertviz_core.errors import CheckpointError
+
+TOY = "toy"
+RECORDED = Path(__file__).with_name("recorded")  # runs that ship with the package; scripts/record_runs.py makes them
+RUN_PREFIX = "run:"  # "run:ID" names a run's model; no hub id has a colon
+
+
+def runs_folder() -> Path:
+    home = os.environ.get("BERT_EXPLORER_HOME") or platformdirs.user_data_dir("bert-explorer", appauthor=False)
+    return Path(home).expanduser() / "runs"
+
+
+def is_run_id(text: str) -> bool:
+    return re.fullmatch("[0-9a-f]{32}", text) is not None
+
+
+def is_built_in(name: str) -> bool:
+    return name == TOY or name.startswith(RUN_PREFIX)
+
+
+def built_in_folder(name: str) -> Path | None:
+    if not is_built_in(name):
+        return None
+    if name == TOY:
+        return RECORDED / TOY
+    run_id = name.removeprefix(RUN_PREFIX)
+    if not (is_run_id(run_id) and (runs_folder() / run_id).is_dir()):
+        raise CheckpointError("There is no such run on this computer. It may have been deleted; choose another model.")
+    return runs_folder() / run_id

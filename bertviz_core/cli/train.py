@@ -1,0 +1,116 @@
+"""`bert-explorer train`: the pages' trainer, in a terminal."""
+
+import argparse
+import json
+from pathlib import Path
+
+import torch
+from tqdm import tqdm
+
+from bertviz_core.checkpoints.loading import locate, naming
+from bertviz_core.cli.common import DEVICE_HELP, MODEL_HELP, download_bar, tell
+from bertviz_core.cli.read import add_column_options, load_files, load_labelled
+from bertviz_core.errors import ExplorerError
+from bertviz_core.model.device import choose_device
+from bertviz_core.text.files import read_corpus
+from bertviz_core.training import saved
+from bertviz_core.training.loop import BlownUp
+from bertviz_core.training.recipe import CHOICES, SEQUENCE_TASKS, TASKS, Recipe
+from bertviz_core.training.run import Data, Run
+from bertviz_core.training.start import make_trainer
+
+APPLIES_TO = {
+    "size": (*SEQUENCE_TASKS, "pretrain"),
+    "positions": SEQUENCE_TASKS,
+    "direction": ("pretrain",),
+    "masking": ("pretrain",),
+    "schedule": ("pretrain",),
+    "weights": ("finetune",),
+    "base": ("finetune",),
+    "data": ("pretrain", "finetune"),
+}
+
+
+def add_to(commands: argparse._SubParsersAction) -> None:
+    parser = commands.add_parser("train", help="train a small model")
+    parser.add_argument("task", choices=TASKS)
+    parser.add_argument("--data", metavar="FILE", nargs="+", action="extend", type=Path, help="default: built in")
+    add_column_options(parser)
+    parser.add_argument("--model", dest="base", metavar="M", help=f"to fine-tune (default: bert-tiny): {MODEL_HELP}")
+    parser.add_argument("--device", default=argparse.SUPPRESS, help=DEVICE_HELP)
+    parser.add_argument("--seed", metavar="N", type=int)
+    parser.add_argument("--steps", metavar="N", type=int)
+    parser.add_argument("--lr", metavar="X", type=float, help="the learning rate")
+    for name, tasks in APPLIES_TO.items():
+        if name in CHOICES:
+            parser.add_argument(
+                f"--{name}", choices=CHOICES[name], help=f"for {', '.join(tasks)}; the first is the default"
+            )
+    parser.add_argument("--out", metavar="DIR", type=Path, help="save the run in this folder")
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    given = {
+        name: value for name in (*APPLIES_TO, "seed", "steps", "lr") if (value := getattr(arguments, name)) is not None
+    }
+    for name in given:
+        if arguments.task not in APPLIES_TO.get(name, TASKS):
+            raise ExplorerError(
+                f"--{name.replace('base', 'model')} is for {', '.join(APPLIES_TO[name])}. Leave it out."
+            )
+    given.pop("data", None)
+    recipe, device, data = (
+        Recipe.preset(arguments.task, **given),
+        choose_device(arguments.device),
+        _read_data(arguments),
+    )
+    if arguments.out:
+        saved.check_destination(arguments.out)
+    if recipe.task == "finetune":
+        with naming(recipe.base), download_bar(recipe.base) as progress:
+            locate(recipe.base, progress)
+    if not recipe.is_heavy:
+        torch.set_num_threads(1)  # as in the app, so that both give the same curves
+
+    training = Run(recipe)
+    with tqdm(total=recipe.steps, desc=recipe.title, unit="step", leave=False, disable=None) as bar:
+        trainer = make_trainer(training, data, device, progress=bar.set_postfix_str)
+        try:
+            for frame in trainer.frames(recipe.steps):
+                bar.set_postfix_str(f"loss {frame['loss']:.3f}", refresh=False)
+                bar.update(frame["step"] - bar.n)
+        except BlownUp as error:
+            training.problem = str(error)
+    if arguments.out:
+        saved.write_run(arguments.out, training, data, trainer)
+    if training.problem:
+        raise ExplorerError(training.problem)
+    for note in training.legend.get("notes", []):
+        tell(note)
+    print(json.dumps(training.summary()) if arguments.json else _in_words(training))
+
+
+def _read_data(arguments: argparse.Namespace) -> Data:
+    if not arguments.data:
+        return Data()
+    if arguments.task == "pretrain":
+        corpus = read_corpus(load_files(arguments.data))
+        data, notes = Data(documents=corpus.documents), corpus.notes
+    else:
+        rows = load_labelled(arguments.data, arguments)
+        data, notes = Data(texts=rows.texts, labels=rows.labels), rows.notes
+    for note in notes:
+        tell(note)
+    return data
+
+
+def _in_words(training: Run) -> str:
+    last = training.frames[-1]
+    scores = [
+        f"  {score['label']}: {last['metrics'][score['key']]:.1%} ({score['baseline_label']}: {score['baseline']:.1%})"
+        for score in training.legend["scores"]
+    ]
+    done = f"{last['step']:,} steps in {last['seconds']:.1f} s; last loss {last['loss']:.3f}."
+    return "\n".join([f"{done} On {training.legend['held_out']}:", *scores])

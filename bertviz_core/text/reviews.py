@@ -1,0 +1,9 @@
+"""Short reviews for the fine-tuning page. A language model wrote them for this project, so they are model-labelled."""
+
+from pathlib import Path
+
+
+def built_in_reviews() -> list[tuple[str, str]]:
+    """Each review with its label."""
+    _header, *lines = Path(__file__).with_name("reviews.tsv").read_text(encoding="utf-8").splitlines()
+    return [(text, label) for text, _, label in (line.rpartition("\t") for line in lines)]

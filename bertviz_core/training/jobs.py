@@ -1,0 +1,288 @@
+"""Runs as background jobs: a queue, and a few worker processes that take from it.
+
+A run's folder is the truth. A worker has it to itself while it trains, and sends frames as they come. When the worker
+ends or dies, the job reads the folder again, so what is shown is always a state that training can go on from.
+"""
+
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from bertviz_core.checkpoints.home import RECORDED, RUN_PREFIX, TOY, is_run_id
+from bertviz_core.errors import RunError
+from bertviz_core.training import archive, saved
+from bertviz_core.training.recipe import SEQUENCE_TASKS, Recipe
+from bertviz_core.training.run import Data, Run
+
+ABANDONED_AFTER = 60.0  # seconds without anyone watching
+MOST_WAITING, MOST_RUNS = 100, 200
+
+
+@dataclass(eq=False)
+class Job:
+    folder: Path
+    run: Run
+    state: str = "idle"  # or "queued", "running"
+    until: int = 0  # the step to train up to
+    doing: str = ""  # before the first frame
+    pausing: bool = False
+    watched_at: float = field(default_factory=time.monotonic)
+    watchers: set[str] = field(default_factory=set)  # sessions that have had it open
+    worker: "Worker | None" = None
+    first_heard: tuple[float, int] | None = None  # the time and the step of this stretch's first frame
+    recorded: bool = False  # it ships with the package, and is only for looking at
+
+    @property
+    def id(self) -> str:
+        return self.folder.name
+
+    @property
+    def name(self) -> str:
+        """For people: what it is, and when it was started or loaded."""
+        if self.recorded:
+            return self.run.recipe.title
+        return (
+            f"{self.run.recipe.title} ({time.strftime('%d %b %H:%M:%S', time.localtime(int(self.id[:14], 16) / 1e6))})"
+        )
+
+    @property
+    def active(self) -> bool:
+        return self.state != "idle"
+
+    @property
+    def status(self) -> str:
+        """One of queued, running, finished, stopped (by a problem) and paused."""
+        return (
+            self.state
+            if self.active
+            else "stopped"
+            if self.run.problem
+            else "finished"
+            if self.run.finished
+            else "paused"
+        )
+
+    @property
+    def seconds_left(self) -> float | None:
+        if self.state != "running" or not self.first_heard or self.run.step == self.first_heard[1]:
+            return None
+        since, first_step = self.first_heard
+        return (time.monotonic() - since) / (self.run.step - first_step) * (self.until - self.run.step)
+
+    @property
+    def model_name(self) -> str | None:
+        """The name by which the picker and `bv.load` open a trained BERT."""
+        if self.recorded:
+            return TOY if self.id == TOY else None
+        return None if self.run.recipe.task in SEQUENCE_TASKS or not self.run.step else RUN_PREFIX + self.id
+
+
+class Worker:
+    def __init__(self, device: str) -> None:
+        command = [sys.executable, "-m", "bertviz_core.training.worker", device]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.job: Job | None = None
+
+    def tell(self, **order: Any) -> None:
+        with suppress(OSError, ValueError):  # if it has died, the thread that listens to it finds out
+            print(json.dumps(order), file=self.process.stdin, flush=True)
+
+
+class Jobs:
+    def __init__(
+        self,
+        home: Path,
+        device: str = "auto",
+        workers: int | None = None,
+        is_present: Callable[[str], bool] = lambda session: False,
+    ) -> None:
+        """`is_present(session)` says whether a watcher is still connected, perhaps on another page."""
+        self.home, self.device, self.is_present = home, device, is_present
+        self.cores = os.cpu_count() or 1
+        self.most_workers = workers or min(4, max(2, self.cores // 2))  # two, so that an experiment runs side by side
+        self.workers: list[Worker] = []
+        self.waiting: deque[Job] = deque()
+        self._lock = threading.RLock()
+        self._jobs: dict[str, Job] = {}
+        for previous in home.glob(".*.previous"):
+            saved.recover(home / previous.name.split(".")[1])
+
+    def all(self) -> list[Job]:
+        """Every run that opens, oldest first."""
+        found = []
+        for name in {path.name for path in self.home.glob("*")} | set(self._jobs):
+            with suppress(RunError):
+                found.append(self.get(name))
+        return sorted((job for job in found if not job.recorded), key=lambda job: job.id)
+
+    def get(self, run_id: str) -> Job:
+        with self._lock:
+            if run_id not in self._jobs:
+                recorded = run_id in {path.name for path in RECORDED.iterdir()}
+                folder = (RECORDED if recorded else self.home) / run_id
+                if not (recorded or (is_run_id(run_id) and folder.is_dir())):
+                    raise RunError("There is no such run on this computer. It may have been deleted.")
+                self._jobs[run_id] = Job(folder, saved.read_run(folder), recorded=recorded)
+            return self._jobs[run_id]
+
+    def _new_folder(self) -> Path:
+        if len(list(self.home.glob("[!.]*"))) >= MOST_RUNS:
+            raise RunError(f"{MOST_RUNS} runs are stored, which is the limit. Delete one that you no longer need.")
+        return self.home / f"{time.time_ns() // 1000:014x}{secrets.token_hex(9)}"  # sorts by age; cannot be guessed
+
+    def start(self, recipe: Recipe, data: Data | None = None) -> Job:
+        self._check_room()
+        saved.write_run(folder := self._new_folder(), Run(recipe), data or Data())
+        self.resume(job := self.get(folder.name))
+        return job
+
+    def add(self, zipped: bytes) -> Job:
+        """Take in a run that was downloaded earlier."""
+        archive.unpack(zipped, folder := self._new_folder())
+        return self.get(folder.name)
+
+    def _check_room(self) -> None:
+        if len(self.waiting) >= MOST_WAITING:
+            raise RunError(f"{MOST_WAITING} runs are waiting already. Try again in a minute.")
+
+    def resume(self, job: Job, until: int | None = None) -> None:
+        """Train up to step `until`, or to the end."""
+        if job.recorded:
+            raise RunError("This run is a recording. Press Train to start one of your own.")
+        with self._lock:
+            job.until, job.pausing, job.watched_at = (
+                min(until or job.run.recipe.steps, job.run.recipe.steps),
+                False,
+                time.monotonic(),
+            )
+            if not job.active and job.run.step < job.until:
+                self._check_room()
+                job.state, job.run.problem = "queued", ""
+                self.waiting.append(job)
+                self._dispatch()
+
+    def train_more(self, job: Job, steps: int) -> None:
+        with self._lock:
+            if job.status == "finished" and not job.recorded:
+                job.run.recipe = job.run.recipe.extended(steps)
+            self.resume(job)
+
+    def pause(self, job: Job) -> None:
+        """The worker saves the run and is then free for the next one."""
+        with self._lock:
+            job.pausing = True
+            if job.worker:
+                job.worker.tell(pause=True)
+            elif job.active:
+                self.waiting.remove(job)
+                job.state = "idle"
+
+    def delete(self, job: Job) -> None:
+        with self._lock:
+            self.pause(job)
+            self._jobs.pop(job.id, None)
+            if job.worker:
+                job.worker.process.kill()
+                job.worker.process.wait()
+            saved.recover(job.folder)
+            shutil.rmtree(job.folder, ignore_errors=True)
+
+    def place(self, job: Job) -> int:
+        """In the queue, from 1; 0 if it is not waiting."""
+        with self._lock:
+            return self.waiting.index(job) + 1 if job.state == "queued" else 0
+
+    def warm_up(self) -> None:
+        """Start a worker ahead of need: importing torch takes longer than the smallest run."""
+        with self._lock:
+            if not self.workers:
+                self._spawn()
+
+    def close(self) -> None:
+        """Give running jobs a moment to save, then end the workers."""
+        with self._lock:
+            for job in list(self._jobs.values()):
+                self.pause(job)
+            workers = list(self.workers)
+        deadline = time.monotonic() + 5
+        while any(worker.job for worker in workers) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        for worker in workers:
+            worker.process.kill()
+            worker.process.wait()
+
+    def _spawn(self) -> Worker:
+        self.workers.append(worker := Worker(self.device))
+        threading.Thread(target=self._listen, args=(worker,), daemon=True).start()
+        return worker
+
+    def _abandoned(self, job: Job) -> bool:
+        if any(map(self.is_present, list(job.watchers))):
+            job.watched_at = time.monotonic()
+        return time.monotonic() - job.watched_at > ABANDONED_AFTER
+
+    def _dispatch(self) -> None:
+        for job in [job for job in self.waiting if self._abandoned(job)]:
+            self.pause(job)
+        while self.waiting:
+            worker = next((worker for worker in self.workers if not worker.job), None)
+            if worker is None and len(self.workers) >= self.most_workers:
+                return
+            job = self.waiting.popleft()
+            job.worker, job.state, job.doing = worker or self._spawn(), "running", "Starting a worker"
+            job.worker.job, recipe = job, job.run.recipe
+            threads = max(1, self.cores // self.most_workers) if recipe.is_heavy else 1
+            job.worker.tell(
+                folder=str(job.folder), until=job.until, steps=recipe.steps, restarts=recipe.restarts, threads=threads
+            )
+
+    def _listen(self, worker: Worker) -> None:
+        with worker.process as process:
+            for line in process.stdout or ():
+                with self._lock, suppress(json.JSONDecodeError):  # a library may print something
+                    if worker.job:
+                        self._hear(worker.job, json.loads(line))
+            with self._lock:
+                self.workers.remove(worker)
+                if worker.job:
+                    self._end(worker.job, "The training process died, perhaps for lack of memory.")
+
+    def _hear(self, job: Job, event: dict[str, Any]) -> None:
+        job.doing = event.get("doing", "")
+        job.run.legend = event.get("legend", job.run.legend)
+        if "frame" in event:
+            job.run.frames.append(event["frame"])
+            job.first_heard = job.first_heard or (time.monotonic(), job.run.step)
+        if "ended" in event:
+            self._end(job, event["ended"])
+        elif not job.pausing and self._abandoned(job):
+            self.pause(job)
+
+    def _end(self, job: Job, problem: str) -> None:
+        if job.worker:
+            job.worker.job, job.worker = None, None
+        recipe = job.run.recipe
+        if job.id in self._jobs:
+            try:
+                saved.recover(job.folder)
+                job.run = saved.read_run(job.folder)
+            except RunError as error:
+                problem = str(error)
+        job.run.recipe, job.state, job.first_heard = recipe, "idle", None
+        if problem:
+            job.run.problem = problem + f" The run is kept as it was at step {job.run.step}." * bool(job.run.frames)
+        elif not (job.pausing or job.run.problem) and job.run.step < job.until:  # resumed while it was pausing
+            job.state = "queued"
+            self.waiting.appendleft(job)
+        self._dispatch()

@@ -1,0 +1,100 @@
+"""The one training loop. A task supplies the network, the loss and the scores."""
+
+import copy
+import math
+import time
+from collections.abc import Callable, Iterator
+
+import torch
+from torch import Tensor
+
+from bertviz_core.errors import RunError
+from bertviz_core.training.run import Json, Run
+from bertviz_core.training.tasks.base import Task
+
+BLOWN_UP = 4  # times the loss of the untrained network
+
+
+class BlownUp(RunError):
+    """The loss ran away. The trainer is back at its last good frame."""
+
+
+class Trainer:
+    def __init__(self, task: Task, run: Run) -> None:
+        self.task, self.run, self.step = task, run, run.step
+        self.learning = {name: weight for name, weight in task.network.named_parameters() if weight.requires_grad}
+        matrices = [weight for weight in self.learning.values() if weight.dim() > 1]
+        rest = [weight for weight in self.learning.values() if weight.dim() == 1]  # biases and norms do not decay
+        groups = [{"params": matrices, "weight_decay": task.weight_decay}, {"params": rest, "weight_decay": 0.0}]
+        self.optimiser = torch.optim.AdamW(groups, betas=task.betas, fused=task.device.type != "mps")
+
+    def train_step(self) -> Tensor:
+        """Measure the loss on a batch, find how each weight affects it, and nudge every weight the better way."""
+        for group in self.optimiser.param_groups:
+            group["lr"] = self.learning_rate()
+        loss = self.task.loss(self.step)
+        self.optimiser.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self.learning.values(), max_norm=1.0, foreach=self.task.device.type != "mps")
+        self.optimiser.step()
+        self.step += 1
+        return loss.detach()
+
+    def learning_rate(self) -> float:
+        """Up in a straight line, level for a while, then down in a straight line."""
+        first, last = self.run.recipe.stage(self.step)
+        warming = (self.step - first + 1) / min(self.task.warmup, (last - first) / 4)
+        cooling = (last - self.step) / (self.task.cooling_share * (last - first)) if self.task.cooling_share else 1
+        return self.run.recipe.lr * min(1, warming, cooling)
+
+    def frames(self, until: int, should_stop: Callable[[], bool] = lambda: False) -> Iterator[Json]:
+        """Train up to step `until`, adding frames to the run as it goes. It always ends on a frame."""
+        run = self.run
+        if not run.frames:
+            with torch.no_grad():
+                yield self._record(self.task.loss(0).item(), 0.0)
+        while self.step < min(until, run.recipe.steps) and not should_stop():
+            good = copy.deepcopy((self.learning, self.optimiser.state_dict()))
+            started = time.perf_counter()
+            goal = min(until, run.recipe.steps, (self.step // run.recipe.frame_every + 1) * run.recipe.frame_every)
+            loss = self.train_step()
+            while self.step < goal and not should_stop():
+                loss = self.train_step()
+            value = loss.item()  # the only time that a GPU is waited for
+            seconds = run.frames[-1]["seconds"] + time.perf_counter() - started
+            finite = bool(torch.stack([weight.isfinite().all() for weight in self.learning.values()]).all())
+            if not (finite and value < BLOWN_UP * run.frames[0]["loss"]):
+                raise self._go_back(good, value)
+            yield self._record(value, seconds)
+
+    def _record(self, loss: float, seconds: float) -> Json:
+        with torch.no_grad():
+            seen = self.task.look(self.step, self.run.frames[-1] if self.run.frames else None)
+        self.run.frames.append({"step": self.step, "seconds": round(seconds, 3), "loss": loss, **seen})
+        return self.run.frames[-1]
+
+    def _go_back(self, good: tuple[dict[str, torch.nn.Parameter], Json], loss: float) -> BlownUp:
+        failed_at, self.step = self.step, self.run.step
+        self.task.network.load_state_dict(good[0], strict=False)
+        self.optimiser.load_state_dict(good[1])
+        became = (
+            f"rose from {self.run.frames[0]['loss']:.2f} to {loss:.3g}" if math.isfinite(loss) else "is not a number"
+        )
+        return BlownUp(
+            f"Training blew up: by step {failed_at} the loss {became}. A learning rate of {self.run.recipe.lr:g} takes "
+            f"steps so large that they overshoot. The last good state is step {self.step}; try a lower rate."
+        )
+
+    def memory(self) -> dict[str, Tensor]:
+        """Adam's running averages by weight name, with which a resumed run goes on exactly as it would have."""
+        state = self.optimiser.state
+        return {f"adam/{name}/{key}": x for name, w in self.learning.items() for key, x in state.get(w, {}).items()}
+
+    def recall(self, memory: dict[str, Tensor]) -> None:
+        for name, weight in self.learning.items():
+            state = {key: memory.get(f"adam/{name}/{key}") for key in ("step", "exp_avg", "exp_avg_sq")}
+            if all(x is None for x in state.values()):  # it has had no gradient yet
+                continue
+            if any(x is None or x.shape != (() if key == "step" else weight.shape) for key, x in state.items()):
+                raise RunError("The run's optimiser state does not fit its weights, so it cannot be trained further.")
+            self.optimiser.state[weight] = {key: x.to(weight).clone() for key, x in state.items() if x is not None}

@@ -1,0 +1,45 @@
+"""A run as a value: its recipe, its data, and what has happened so far."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from bertviz_core.training.recipe import Recipe
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Data:
+    """The user's own text. If it is empty, a task uses its built-in data."""
+
+    documents: list[list[str]] = field(default_factory=list)  # of sentences, for pre-training
+    texts: list[str] = field(default_factory=list)  # with a label each, for fine-tuning
+    labels: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Run:
+    """docs/training.md describes `legend`, `frames` and `report`."""
+
+    recipe: Recipe
+    legend: Json = field(default_factory=dict)  # what the frames' numbers and pictures are of
+    frames: list[Json] = field(default_factory=list)  # the history, from step 0
+    report: Json = field(default_factory=dict)  # the task's details about the latest weights
+    problem: str = ""  # why it stopped early
+
+    @property
+    def step(self) -> int:
+        return self.frames[-1]["step"] if self.frames else 0
+
+    @property
+    def finished(self) -> bool:
+        return self.step >= self.recipe.steps
+
+    def summary(self) -> Json:
+        last = self.frames[-1]
+        return {
+            "steps": last["step"],
+            "loss": last["loss"],
+            "train_seconds": last["seconds"],
+            "metrics": last["metrics"],
+        }

@@ -1,0 +1,112 @@
+"""A run as a folder. It is replaced whole or not at all, so a crash or a full disk never leaves half of one."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+from bertviz_core.checkpoints.files import read_json, read_tensors
+from bertviz_core.checkpoints.saving import write_json, write_tensors
+from bertviz_core.errors import CheckpointError, RunError, quoted
+from bertviz_core.training.loop import Trainer
+from bertviz_core.training.recipe import Recipe
+from bertviz_core.training.run import Data, Run
+from bertviz_core.training.schema import check_data, check_run
+
+FORMAT = 1
+WEIGHTS, STATE = "model.safetensors", "training_state.safetensors"
+FILES = (
+    *("run.json", "history.json", "data.json", STATE),
+    *("config.json", WEIGHTS, "tokenizer.json", "tokenizer_config.json", "examples.json"),
+)
+
+
+def _previous(folder: Path) -> Path:
+    return folder.with_name(f".{folder.name}.previous")
+
+
+def check_destination(folder: Path) -> None:
+    """Only a new folder, an empty one or an earlier run may be replaced."""
+    if folder.is_file():
+        raise RunError(f"{quoted(folder)} is a file. Name a new folder for the run.")
+    names = {path.name for path in folder.iterdir()} if folder.is_dir() else set()
+    if names and not ("run.json" in names and names <= {*FILES, ".DS_Store"}):
+        raise RunError(f"{quoted(folder)} holds files that are not a run's. Name a new or an empty folder.")
+
+
+@contextmanager
+def replacing(folder: Path) -> Iterator[Path]:
+    """A scratch folder that takes the place of `folder` if the block ends well."""
+    try:
+        folder = folder.resolve()
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
+            (fresh := Path(scratch) / "run").mkdir()
+            yield fresh
+            if folder.exists():
+                shutil.rmtree(_previous(folder), ignore_errors=True)
+                folder.rename(_previous(folder))
+            fresh.rename(folder)
+        shutil.rmtree(_previous(folder), ignore_errors=True)
+    except OSError as error:
+        raise RunError(f"The run could not be saved: {error.strerror}. Make room, or choose another place.") from error
+
+
+def recover(folder: Path) -> None:
+    """After a writer died: undo a swap that stopped between its two renames, and sweep up."""
+    if not folder.exists() and _previous(folder).is_dir():
+        _previous(folder).rename(folder)
+    for scratch in folder.parent.glob(f".{folder.name}.*"):
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def write_run(folder: Path, run: Run, data: Data, trainer: Trainer | None = None) -> None:
+    """Without a trainer this is a run that has not started: a recipe and its data."""
+    with replacing(folder) as fresh:
+        if trainer:
+            run.report = trainer.task.report()
+            trainer.task.save(fresh)
+            write_tensors(fresh / STATE, trainer.memory() | trainer.task.kept)
+        about = {"format": FORMAT, "recipe": asdict(run.recipe), "step": run.step, "problem": run.problem}
+        write_json(fresh / "run.json", about)
+        write_json(fresh / "history.json", {"legend": run.legend, "frames": run.frames, "report": run.report}, None)
+        write_json(fresh / "data.json", asdict(data), None)
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except CheckpointError as error:
+        raise RunError(f"This run cannot be opened. {error}") from error
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise RunError("This run cannot be opened: its files are not in the form that the app writes.") from error
+
+
+def read_run(folder: Path) -> Run:
+    if not (folder / "run.json").is_file():
+        raise RunError("That is not a saved run: it has no run.json.")
+    with _reading():
+        about = read_json(folder / "run.json")
+        if about["format"] != FORMAT:
+            raise RunError(
+                f"This run has format {quoted(about['format'])}, and this version reads {FORMAT}. Upgrade the app."
+            )
+        recipe = Recipe(**about["recipe"] | {"restarts": tuple(about["recipe"]["restarts"])})
+        run = Run(recipe, **read_json(folder / "history.json"), problem=str(about["problem"]))
+        check_run(run)
+        return run
+
+
+def read_data(folder: Path) -> Data:
+    with _reading():
+        data = Data(**read_json(folder / "data.json"))
+        check_data(data)
+        return data
+
+
+def read_state(folder: Path) -> dict:
+    with _reading():
+        return {name: tensor.clone() for name, tensor in read_tensors(folder / STATE).items()}

@@ -1,0 +1,138 @@
+"""Sentence pairs for pre-training, as tensors: from the story world, or from the user's documents."""
+
+import random
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from bertviz_core.errors import TextError
+from bertviz_core.model.heads import IS_NEXT, NOT_NEXT
+from bertviz_core.text import stories
+from bertviz_core.text.pairs import Passage, build_pairs
+from bertviz_core.text.tokenizer import Tokenizer, fit
+from bertviz_core.text.wordpiece import train_wordpiece, wordpiece_tokenizer
+
+MAX_TOKENS = 64
+TRAINING_PAIRS, HELD_OUT_PAIRS = 24_000, 600
+LEAST_WORDS, VOCABULARY_SIZE = 200, 1500
+
+Documents = list[list[str]]
+
+
+class Rows(NamedTuple):
+    """Padded inputs, with the next-sentence label of each."""
+
+    ids: Tensor
+    segments: Tensor
+    lengths: Tensor
+    labels: Tensor
+
+    def take(self, chosen: Tensor) -> "Rows":
+        longest = int(self.lengths[chosen].max())
+        return Rows(
+            self.ids[chosen, :longest], self.segments[chosen, :longest], self.lengths[chosen], self.labels[chosen]
+        )
+
+    def keys(self) -> list[bytes]:
+        return [ids.tobytes() for ids in self.ids.numpy()]
+
+
+@dataclass(frozen=True)
+class Split:
+    """Whole documents are held out. `others` lists, for a document, those that its NotNext sentences may come from."""
+
+    documents: Documents
+    others: Callable[[int], Sequence[int]] | None = None
+    longest: int = 2  # sentences on each side of a pair
+
+
+def story_split(count: int, draw: random.Random, held_out: bool) -> Split:
+    """NotNext has the same pronoun and another hobby. Otherwise the model would only compare pronouns."""
+    written = stories.write_stories(count, draw, held_out)
+    groups = defaultdict(list)
+    for index, (person, _) in enumerate(written):
+        for hobby in set(stories.HOBBIES) - {person.hobby}:
+            groups[person.pronoun, hobby].append(index)
+    return Split(
+        [story.sentences for story in written],
+        lambda i: groups[written[i].person.pronoun, written[i].person.hobby],
+        longest=1,
+    )
+
+
+def story_vocabulary() -> list[str]:
+    """Every word whole: the world is too small to need pieces."""
+    told = stories.write_stories(500, random.Random(0))
+    words = {word for story in told for text in story.sentences for word in text.lower().replace(".", " .").split()}
+    return ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(words)]
+
+
+def split_documents(documents: Documents, draw: random.Random) -> tuple[Split, Split]:
+    """A tenth of the documents are held out. Each side needs two, for NotNext pairs."""
+    distinct = [list(document) for document in dict.fromkeys(map(tuple, documents))]
+    usable = [document for document in distinct if len(document) > 1]
+    words = sum(len(sentence.split()) for document in distinct for sentence in document)
+    letters = sum(len(sentence) for document in distinct for sentence in document)  # some scripts have no spaces
+    if len(usable) < 4 or (words < LEAST_WORDS and letters < 5 * LEAST_WORDS):
+        raise TextError(
+            f"That is too little text: {words:,} words, and {len(usable)} different documents of two sentences or more. "
+            f"Pre-training needs {LEAST_WORDS} words and 4 such documents. A blank line starts a new document."
+        )
+    draw.shuffle(usable)
+    held = max(2, len(usable) // 10)
+    return Split(usable[held:] + [document for document in distinct if len(document) == 1]), Split(usable[:held])
+
+
+def learn_tokenizer(training: Split | None) -> Tokenizer:
+    """From the training documents alone, or for the story world."""
+    if training is None:
+        return wordpiece_tokenizer(story_vocabulary(), MAX_TOKENS)
+    sentences = (sentence for document in training.documents for sentence in document)
+    return wordpiece_tokenizer(train_wordpiece(sentences, VOCABULARY_SIZE), MAX_TOKENS)
+
+
+class Encoder:
+    """Frames pairs of sentences as Rows. Each sentence is tokenized only once."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self.ids = cache(lambda text: tokenizer.pipeline.encode(text, add_special_tokens=False).ids)
+        self.start, self.end = map(
+            tokenizer.pipeline.token_to_id, (tokenizer.special.start, tokenizer.special.separator)
+        )
+        self.pad = tokenizer.pad_id
+
+    def rows(self, pairs: Sequence[tuple[Sequence[str], Sequence[str], bool]]) -> Rows:
+        inputs, starts = [], []
+        for *sides, _ in pairs:
+            first, second = ([token for text in side for token in self.ids(text)][:MAX_TOKENS] for side in sides)
+            a, b = fit([len(first), len(second)], MAX_TOKENS - 3)
+            inputs.append([self.start, *first[:a], self.end, *second[:b], self.end])
+            starts.append(a + 2)
+        lengths, positions = torch.tensor([len(ids) for ids in inputs]), torch.arange(MAX_TOKENS)
+        return Rows(
+            torch.tensor([ids + [self.pad] * (MAX_TOKENS - len(ids)) for ids in inputs]),
+            ((positions >= torch.tensor(starts)[:, None]) & (positions < lengths[:, None])).long(),
+            lengths,
+            torch.tensor([IS_NEXT if is_next else NOT_NEXT for *_, is_next in pairs]),
+        )
+
+    def pairs(self, split: Split, most: int, rounds: int, draw: random.Random) -> Rows:
+        """Up to `most` pairs, half of them IsNext. Each round draws new NotNext sentences."""
+
+        def sentences(passage: Passage) -> list[str]:
+            return split.documents[passage.document][passage.start : passage.stop]
+
+        couples: list = []
+        for _ in range(rounds):
+            built = build_pairs(split.documents, draw, longest=split.longest, others=split.others)
+            couples += zip(built[::2], built[1::2], strict=True)
+            if 2 * len(couples) >= most:
+                break
+        draw.shuffle(couples)
+        chosen = [pair for couple in couples[: most // 2] for pair in couple]
+        return self.rows([(sentences(pair.first), sentences(pair.second), pair.is_next) for pair in chosen])

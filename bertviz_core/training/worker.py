@@ -1,0 +1,91 @@
+"""A process that trains saved runs for the server: `python -m bertviz_core.training.worker DEVICE`.
+
+It reads orders from standard input and writes events to standard output, one JSON object a line. It ends when its
+input does, so it cannot outlive the server.
+"""
+
+import json
+import os
+import queue
+import signal
+import sys
+import threading
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from bertviz_core.errors import ExplorerError
+from bertviz_core.model.device import choose_device
+from bertviz_core.training import saved
+from bertviz_core.training.loop import BlownUp
+from bertviz_core.training.start import make_trainer
+
+SAVE_EVERY = 5.0  # seconds; longer if saving itself is slow
+
+
+class Paused(Exception):
+    """The order to pause came before training had begun."""
+
+
+def send(**event: Any) -> None:
+    print(json.dumps(event), flush=True)
+
+
+def train(order: dict[str, Any], device: torch.device, pause: threading.Event) -> None:
+    def progress(doing: str) -> None:
+        if pause.is_set():
+            raise Paused
+        send(doing=doing)
+
+    folder = Path(order["folder"])
+    run, data = saved.read_run(folder), saved.read_data(folder)
+    run.recipe, run.problem = replace(run.recipe, steps=order["steps"], restarts=tuple(order["restarts"])), ""
+    torch.set_num_threads(order["threads"])
+    trainer = make_trainer(run, data, device, folder, progress)
+    send(legend=run.legend)
+    due = 0.0
+    try:
+        for frame in trainer.frames(order["until"], pause.is_set):
+            send(frame=frame)
+            if (now := time.monotonic()) > due and not run.finished:
+                saved.write_run(folder, run, data, trainer)
+                due = time.monotonic() + max(SAVE_EVERY, 15 * (time.monotonic() - now))
+    except BlownUp as error:
+        run.problem = str(error)
+    saved.write_run(folder, run, data, trainer)
+
+
+def main(device_name: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle
+    orders: queue.Queue[tuple[dict[str, Any], threading.Event]] = queue.Queue()
+
+    def listen() -> None:
+        pause = threading.Event()
+        for order in map(json.loads, sys.stdin):
+            if "folder" in order:
+                orders.put((order, pause := threading.Event()))
+            else:
+                pause.set()
+        os._exit(0)
+
+    torch.optim.AdamW([torch.zeros(1, requires_grad=True)])  # the first optimiser imports for seconds: do it while idle
+    threading.Thread(target=listen, daemon=True).start()
+    while True:
+        order, pause = orders.get()
+        problem = ""
+        try:
+            train(order, choose_device(device_name), pause)
+        except Paused:
+            pass
+        except ExplorerError as error:
+            problem = str(error)
+        except (MemoryError, torch.OutOfMemoryError):
+            problem = "Training ran out of memory. Choose a smaller model, or start the app with --device cpu."
+        send(ended=problem)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

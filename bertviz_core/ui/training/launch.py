@@ -1,0 +1,86 @@
+"""The controls that make a recipe, and the buttons that start runs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+
+from bertviz_core.errors import ExplorerError
+from bertviz_core.training.jobs import Job
+from bertviz_core.training.recipe import Recipe
+from bertviz_core.training.run import Data
+from bertviz_core.ui import controls, state
+from bertviz_core.ui.training.service import jobs
+
+MOST_STEPS, MOST_SHOWN = 5000, 3
+RATES = (1e-5, 3e-5, 1e-4, 3e-4, 5e-4, 1e-3, 2e-3, 3e-3, 1e-2, 3e-2, 0.1, 1.0, 10.0)
+
+
+def recipe_controls(task: str, sizes: Mapping[str, str] | None = None, **choices: Any) -> Recipe:
+    """Size, steps, learning rate and seed, for a horizontal container. Steps and rate follow the preset until set."""
+    if sizes:
+        choices["size"] = controls.menu("Size", "size", sizes, width=190)
+    preset = Recipe.preset(task, **choices)
+    steps = controls.number_box("Steps", "steps", preset.steps, 1, MOST_STEPS, step=100, width=90)
+    rates = {rate: f"{rate:.5f}".rstrip("0").rstrip(".") for rate in sorted({*RATES, preset.lr})}
+    rate = controls.menu("Learning rate", "lr", rates, preset.lr, width=115)
+    seed = controls.number_box("Seed", "seed", 0, 0, 9999, width=70)
+    return Recipe.preset(task, **choices, steps=steps, lr=rate, seed=seed)
+
+
+def guarded(action: Callable[[], object]) -> Callable[[], None]:
+    """A widget's callback whose refusal becomes a notice."""
+
+    def callback() -> None:
+        try:
+            action()
+        except ExplorerError as error:
+            state.tell(str(error))
+
+    return callback
+
+
+def show_runs(shown: Sequence[Job], focus: str | None = None, play: bool = False) -> None:
+    """For a callback: put these runs in the player."""
+    state.change(run=",".join(job.id for job in shown) or None, score=focus)
+    st.session_state["autoplay"] = play
+    st.session_state["plays"] = st.session_state.get("plays", 0) + play
+    st.session_state["experiments_started"] = st.session_state.get("experiments_started", 0) + 1
+
+
+def train_button(
+    label: str, recipes: Sequence[Recipe], data: Data | None = None, focus: str | None = None, **options: Any
+) -> None:
+    """Starts a run for each recipe, to be shown side by side. `focus` is the score that tells them apart."""
+    start = guarded(lambda: show_runs([jobs().start(recipe, data) for recipe in recipes], focus, play=True))
+    st.button(label, on_click=start, **options)
+
+
+def shown_runs(tasks: Sequence[str], recording: str) -> list[Job]:
+    """The runs that the URL names, or else the recording that ships with the package."""
+    jobs().warm_up()
+
+    def parse(value: str) -> list[Job]:
+        try:
+            found = [jobs().get(run_id) for run_id in dict.fromkeys(value.split(","))]
+        except ExplorerError as error:
+            state.tell(str(error))
+            raise ValueError from error
+        if len(found) > MOST_SHOWN or any(job.run.recipe.task not in tasks for job in found):
+            raise ValueError
+        return found
+
+    # The page's runs wait for the user while they are on another page.
+    memory = st.session_state.setdefault("runs_by_page", {})
+    if state.current().just_arrived and not state.is_set("run"):
+        state.put(**memory.get(recording, {}))
+    shown = state.parsed("run", [], parse, f"the ids of up to {MOST_SHOWN} of this page's runs") or [
+        jobs().get(recording)
+    ]
+    memory[recording] = {name: state.current().values.get(name) for name in ("run", "score")}
+    if context := get_script_run_ctx():
+        for job in shown:
+            if job.active:
+                job.watchers.add(context.session_id)
+    return shown

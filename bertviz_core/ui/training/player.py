@@ -1,0 +1,85 @@
+"""The player, which shows runs as they train and replays them afterwards, and what can be done with a run."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+
+import streamlit as st
+
+from bertviz_core.training import archive
+from bertviz_core.training.jobs import Job
+from bertviz_core.ui import state
+from bertviz_core.ui.browser import WEB, component
+from bertviz_core.ui.lesson import link_to
+from bertviz_core.ui.safe import literal, notice
+from bertviz_core.ui.training.launch import MOST_STEPS, guarded, show_runs
+from bertviz_core.ui.training.service import jobs
+from bertviz_core.viewer import assets
+from bertviz_core.viewer.palette import DARK, LIGHT
+
+
+def player(shown: Sequence[Job], points_first: bool = False) -> None:
+    """The page runs again when a run ends, so that what comes below the player is about its latest weights."""
+
+    def obey() -> None:
+        order = st.session_state["player"]["order"]
+        for job in shown:
+            if order == "pause":
+                jobs().pause(job)
+            elif order in ("resume", "step") and not job.run.finished:
+                every = job.run.recipe.frame_every
+                jobs().resume(job, (job.run.step // every + 1) * every if order == "step" else None)
+
+    with st.container(key="text_notices"):
+        for job in shown:
+            if job.run.problem:
+                notice(f"{job.run.recipe.title}: {job.run.problem}", "error")
+    data = {
+        "runs": [{"id": job.id, "title": job.run.recipe.title} for job in shown],
+        "focus": state.text("score"),
+        "autoplay": st.session_state.get("autoplay", False) and not state.current().just_arrived,
+        "started": st.session_state.get("plays", 0),
+        "points_first": points_first,
+        "palettes": {"light": asdict(LIGHT), "dark": asdict(DARK)},
+        "asked": time.time(),  # new on every run, so that the player asks for news
+    }
+    mount = component("player", assets.text(WEB / "player.css"))
+    mount(key="player", data=data, on_order_change=guarded(obey), on_settled_change=lambda: None)
+    _actions(shown)
+
+
+def _actions(shown: Sequence[Job]) -> None:
+    def train_more() -> None:
+        for job in shown:
+            jobs().train_more(job, more)
+        st.session_state["plays"] = st.session_state.get("plays", 0) + 1
+
+    first = shown[0]
+    more = max(1, first.run.recipe.stage(0)[1] // 2)
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        if first.recorded:
+            st.caption(literal(f"A recording of one real run ({first.run.recipe.title}). Press Train to run your own."))
+        elif all(job.status == "finished" for job in shown) and first.run.recipe.steps + more <= 4 * MOST_STEPS:
+            st.button(f"Train {more:,} steps more", on_click=guarded(train_more))
+        if len(shown) == 1 and not first.recorded:
+            download_button(first, "Download this run")
+            st.button("Close it", on_click=show_runs, args=([],), help="It stays among your runs, below.")
+        for job in shown:
+            if job.model_name and not job.active:
+                which = f"{job.run.recipe.title}: its" if len(shown) > 1 else "This model's"
+                link_to("", literal(f"{which} attention"), model=job.model_name)
+    for note in dict.fromkeys(note for job in shown for note in job.run.legend.get("notes", [])):
+        st.caption(literal(note))
+
+
+def download_button(job: Job, label: str) -> None:
+    st.download_button(
+        label,
+        partial(archive.pack, job.folder),
+        f"{job.run.recipe.task}-{job.id[-6:]}.zip",
+        "application/zip",
+        on_click="ignore",
+        disabled=job.active or not job.run.frames,
+        key=f"download_{label}_{job.id}",
+    )

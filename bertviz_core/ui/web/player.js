@@ -1,0 +1,194 @@
+// Watches one to three runs train, and replays them.
+
+import { clamp, element, readLook } from "../../viewer/web/paint.js";
+import { Curves, DASHES } from "./player/curves.js";
+import { Feed } from "./player/feed.js";
+import { Stage } from "./player/stage.js";
+import { Transport } from "./player/transport.js";
+
+const percentage = (value, tick) => `${(100 * value).toFixed(tick ? 0 : 1)}%`;
+
+class Player {
+  feeds = [];
+  loss = new Curves();
+  scores = new Curves();
+
+  constructor(parent) {
+    this.transport = new Transport((name) => this.order(name), () => this.drawSoon());
+    [this.lossKey, this.scoresKey, this.scoresTitle] = [element("span"), element("div", { class: "key" }), element("small")];
+    this.charts = element(
+      "div",
+      { class: "charts" },
+      element("div", {}, element("div", {}, element("b", {}, "Training loss "), this.lossKey), this.loss.canvas),
+      element("div", {}, element("div", {}, element("b", {}, "Scores "), this.scoresTitle), this.scores.canvas, this.scoresKey),
+    );
+    this.body = element("div", { class: "body" });
+    this.tip = element("div", { class: "tip", hidden: "" });
+    this.root = element("div", { class: "player", "data-testid": "training-player" }, this.transport.root, this.body, this.tip);
+    parent.append(this.root);
+    for (const chart of [this.loss, this.scores]) this.explainOnHover(chart);
+    new ResizeObserver(() => this.drawSoon()).observe(this.root);
+    this.root.addEventListener("transitionend", () => this.drawSoon()); // the text's colour: the theme has changed
+  }
+
+  order(name) {
+    this.transport.ordered = true; // until the server's next word
+    this.send("order", name);
+  }
+
+  /** The page has run: there may be other runs to show, or news of these. */
+  async update(data, send) {
+    Object.assign(this, { data, send });
+    const fresh = String(data.runs.map((run) => run.id)) !== String(this.feeds.map((feed) => feed.id));
+    const restarted = this.started !== undefined && data.started !== this.started;
+    this.started = data.started;
+    if (fresh) this.replaceRuns();
+    const { feeds, transport } = this;
+    await Promise.all(feeds.map((feed) => feed.poll()));
+    if (feeds !== this.feeds) return;
+    transport.ordered = false;
+    if (this.arriving) transport.step = data.autoplay ? 0 : (transport.timeline.at(-1) ?? 0);
+    if (this.arriving ? data.autoplay || transport.active : restarted) transport.start();
+    this.arriving = false;
+    this.drawSoon();
+  }
+
+  replaceRuns() {
+    this.close();
+    this.arriving = true;
+    this.transport.step = 0;
+    this.feeds = this.transport.feeds = this.data.runs.map(({ id }) => new Feed(id, (settled) => this.heard(settled)));
+    this.stages = this.feeds.map(() => new Stage());
+    this.chosenScores = undefined;
+    const several = this.stages.length > 1;
+    const columns = this.stages.map((stage) => {
+      for (const panel of [stage.maps, stage.points]) this.explainOnHover(panel);
+      stage.maps.canvas.addEventListener("click", ({ offsetX, offsetY }) => {
+        const index = stage.maps.hit(offsetX, offsetY)?.map.index;
+        for (const other of this.stages) other.maps.chosen = index ?? other.maps.chosen;
+        this.drawSoon();
+      });
+      const [first, second] = this.data.points_first ? [stage.pointsBox, stage.mapsBox] : [stage.mapsBox, stage.pointsBox];
+      if (several) return [element("div", { class: "stage" }, stage.heading, stage.example, first, second)];
+      return [element("div", { class: "stage" }, stage.example, first), element("div", { class: "below" }, second, stage.batchBox)];
+    });
+    this.body.classList.toggle("several", several);
+    this.body.replaceChildren(this.charts, ...columns.flat());
+  }
+
+  heard(settled) {
+    if (!this.root.isConnected) return this.close();
+    this.transport.heard();
+    if (settled) this.send("settled", true);
+    return this.drawSoon();
+  }
+
+  close() {
+    this.transport.halt();
+    for (const feed of this.feeds) feed.close();
+  }
+
+  explainOnHover(panel) {
+    panel.canvas.addEventListener("pointerleave", () => (this.tip.hidden = true));
+    panel.canvas.addEventListener("pointermove", (event) => {
+      this.tip.textContent = panel.describe(event.offsetX, event.offsetY);
+      this.tip.hidden = !this.tip.textContent;
+      const box = this.root.getBoundingClientRect();
+      this.tip.style.left = `${clamp(event.clientX - box.left + 14, 0, box.width - this.tip.offsetWidth)}px`;
+      this.tip.style.top = `${event.clientY - box.top + 18}px`;
+    });
+  }
+
+  drawSoon() {
+    this.frame ??= requestAnimationFrame(() => {
+      this.frame = undefined;
+      if (this.root.clientWidth && this.feeds.length) this.draw();
+    });
+  }
+
+  draw() {
+    const look = readLook(this.root, this.data.palettes);
+    for (const name of ["paper", "panel", "faint", "rule", "attention", "masked", "random", "kept"]) {
+      this.root.style.setProperty(`--${name}`, look[name]);
+    }
+    this.root.style.setProperty("--wrong", look.signed.at(-1));
+    this.root.style.setProperty("--right", look.signed[0]);
+    const { step } = this.transport;
+    this.transport.draw();
+    this.drawCharts(look, step);
+    this.feeds.forEach((feed, index) => {
+      const stage = this.stages[index];
+      stage.heading.replaceChildren(this.swatch(look, index), this.data.runs[index].title, feed.status === "queued" ? " (waiting)" : "");
+      stage.draw(feed, feed.at(step), look, this.feeds.length > 1);
+    });
+    Object.assign(this.root.dataset, { step, status: this.feeds.map((feed) => feed.status), playing: this.transport.playing });
+  }
+
+  swatch(look, index) {
+    const line = ["solid", "dashed", "dotted"][index % 3];
+    return element("span", { class: "swatch", style: `border-top: 3px ${line} ${look.series[index % look.series.length]}` });
+  }
+
+  drawCharts(look, step) {
+    const { feeds } = this;
+    const several = feeds.length > 1;
+    const legend = feeds.find((feed) => feed.legend?.scores)?.legend ?? { scores: [] };
+    const steps = Math.max(1, ...feeds.map((feed) => feed.steps ?? 0));
+    const line = (feed, index, label, value) => ({
+      label,
+      colour: look.series[index % look.series.length],
+      dash: DASHES[index % 3],
+      points: feed.frames.filter((frame) => frame.step <= step && value(frame) !== undefined).map((frame) => [frame.step, value(frame)]),
+    });
+    const latest = (lines, format) => lines.map(({ points }) => (points.length ? format(points.at(-1)[1]) : "–")).join(" · ");
+    const titles = this.data.runs.map((run) => run.title);
+
+    const losses = feeds.map((feed, i) => line(feed, i, several ? titles[i] : "Loss", (frame) => frame.loss));
+    const top = Math.max(0.1, ...feeds.flatMap((feed) => feed.frames.map((frame) => frame.loss)));
+    const format = (value, tick) => (tick ? String(+value.toPrecision(2)) : value.toFixed(3));
+    this.loss.draw({ lines: losses, steps, top, format }, look, this.loss.canvas.parentNode.clientWidth, several ? 140 : 120);
+    this.lossKey.textContent = latest(losses, format);
+    this.loss.canvas.setAttribute("aria-label", `Training loss by step; now ${this.lossKey.textContent}`);
+
+    if (!this.chosenScores && legend.scores.length) {
+      const focus = legend.scores.filter((score) => score.key === this.data.focus);
+      this.chosenScores = new Set((focus.length ? focus : legend.scores.slice(0, several ? 1 : 2)).map((score) => score.key));
+    }
+    const linesOf = (score, index) =>
+      feeds.map((feed, i) => line(feed, several ? i : index, several ? titles[i] : score.label, (frame) => frame.metrics[score.key]));
+    const chosen = legend.scores.filter((score) => this.chosenScores.has(score.key));
+    const baselines = chosen.map((score) => ({ value: score.baseline, label: `${score.baseline_label}: ${percentage(score.baseline, true)}` }));
+    const lines = chosen.flatMap((score) => linesOf(score, legend.scores.indexOf(score)));
+    this.scores.draw({ lines, baselines, steps, top: 1, format: percentage }, look, this.scores.canvas.parentNode.clientWidth, several ? 140 : 150);
+    this.scores.canvas.setAttribute("aria-label", "Held-out scores by step");
+    this.scoresTitle.textContent = legend.held_out ? `on ${legend.held_out}` : "";
+
+    if (this.keyFor !== this.chosenScores) this.buildKey(legend.scores, several);
+    legend.scores.forEach((score, index) => {
+      const button = this.scoresKey.children[index];
+      button.setAttribute("aria-pressed", this.chosenScores.has(score.key));
+      button.firstChild.replaceWith(several ? element("span") : this.swatch(look, index));
+      button.lastChild.textContent = latest(linesOf(score, index), percentage);
+    });
+  }
+
+  /** A button for each score, which shows or hides its line. With several runs, one score is shown at a time. */
+  buildKey(scores, several) {
+    const chosen = (this.keyFor = this.chosenScores);
+    const toggle = (key) => () => {
+      if (several) chosen.clear();
+      if (!chosen.delete(key)) chosen.add(key);
+      this.drawSoon();
+    };
+    const button = ({ key, label }) =>
+      element("button", { type: "button", "data-score": key, onclick: toggle(key) }, element("span"), `${label} `, element("b"));
+    this.scoresKey.replaceChildren(...scores.map(button));
+  }
+}
+
+const players = new WeakMap();
+
+export default function ({ data, parentElement, setTriggerValue }) {
+  if (!players.has(parentElement)) players.set(parentElement, new Player(parentElement));
+  players.get(parentElement).update(data, setTriggerValue);
+}

@@ -1,0 +1,46 @@
+// One run's frames, fetched from the server as they are computed. The page is not rerun for that.
+
+const POLL_EVERY = 350; // milliseconds
+
+export class Feed {
+  frames = [];
+  status = "";
+
+  /** `onNews(settled)` is called after each answer; `settled` if the run has just stopped being trained. */
+  constructor(id, onNews) {
+    Object.assign(this, { id, onNews });
+  }
+
+  get active() {
+    return this.status === "queued" || this.status === "running";
+  }
+
+  get step() {
+    return this.frames.at(-1)?.step ?? -1;
+  }
+
+  /** The latest frame at or before a step. */
+  at(step) {
+    return this.frames.findLast((frame) => frame.step <= step);
+  }
+
+  async poll() {
+    clearTimeout(this.timer);
+    const turn = (this.turn = {});
+    const base = location.pathname.replace(/\/[^/]+\/?$/, "");
+    const news = await fetch(`${base}/runs/${this.id}/frames?after=${this.step}`)
+      .then((response) => response.json())
+      .catch(() => undefined);
+    if (turn !== this.turn) return; // closed, or asked again since
+    const wasActive = this.active;
+    this.unreachable = !news;
+    if (news) Object.assign(this, news, { frames: [...this.frames.slice(0, news.first), ...news.frames] });
+    if (this.active || !news) this.timer = setTimeout(() => this.poll(), news ? POLL_EVERY : 2000);
+    this.onNews(wasActive && !this.active);
+  }
+
+  close() {
+    clearTimeout(this.timer);
+    this.turn = undefined;
+  }
+}

@@ -1,0 +1,41 @@
+// Vectors flattened to a plane. A group has a colour and a shape.
+
+import { element, surface, write } from "../../../viewer/web/paint.js";
+
+export const SHAPES = ["●", "▲", "■", "◆", "▼", "✚", "★"];
+
+export class Points {
+  canvas = element("canvas", { role: "img" });
+
+  draw(legend, points, look, width, height) {
+    const context = surface(this.canvas, width, height);
+    const groups = [...new Set(legend.groups)].sort();
+    const room = legend.labels ? 70 : 12;
+    const fit = (axis, low, high) => {
+      const values = points.map((point) => point[axis]);
+      const [least, most] = [Math.min(...values), Math.max(...values)];
+      return values.map((value) => low + ((value - least) / (most - least || 1)) * (high - low));
+    };
+    const [xs, ys] = [fit(0, 12, width - room), fit(1, 12, height - 12)];
+    this.placed = points.map((_, i) => ({ x: xs[i], y: ys[i], text: (legend.labels ?? legend.hover)?.[i], group: legend.groups[i] }));
+    const written = [];
+    for (const { x, y, text, group } of this.placed) {
+      const index = groups.indexOf(group);
+      const style = { font: look.font(13), colour: look.series[index % look.series.length] };
+      write(context, SHAPES[index % SHAPES.length], x, y, { ...style, font: look.font(10), align: "center" });
+      if (!legend.labels) continue;
+      context.font = style.font;
+      const box = { x: x + 6, y, width: context.measureText(text).width };
+      // A label that would cover another is left to the hover.
+      if (written.some((other) => Math.abs(other.y - y) < 12 && other.x < box.x + box.width && box.x < other.x + other.width)) continue;
+      written.push(box);
+      write(context, text, box.x, y, style);
+    }
+    return groups;
+  }
+
+  describe(x, y) {
+    const near = (this.placed ?? []).filter((point) => Math.hypot(point.x - x, point.y - y) < 8).slice(0, 6);
+    return near.map((point) => `${point.text} (${point.group})`).join("\n");
+  }
+}

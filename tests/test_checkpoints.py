@@ -98,7 +98,7 @@ BROKEN = {
     "among 5 heads": lambda f: edit_config(f, num_attention_heads=5),
     "width must be a whole number": lambda f: edit_config(f, hidden_size="wide"),
     "has shape": lambda f: edit_config(f, intermediate_size=41),
-    "lack “layers.2": lambda f: edit_config(f, num_hidden_layers=3),
+    "lack “bert.encoder.layer.2": lambda f: edit_config(f, num_hidden_layers=3),
     "1,000,000 layers": lambda f: edit_config(f, num_hidden_layers=10**6),
     "hold “bert.encoder.layer.1": lambda f: edit_config(f, num_hidden_layers=1),
     "hold “adapter.weight”": lambda f: edit_weights(f, lambda t: t | {"adapter.weight": torch.ones(2)}),

@@ -60,4 +60,5 @@ def trace(reader: Reader, encoded: Encoded, tap: Tap = no_tap) -> Trace:
             "Try an earlier checkpoint."
         )
     attention = torch.cat(seen.matching("*.weights")).cpu()
-    return Trace(reader.name, encoded, attention, torch.cat(seen.matching("*.output")).cpu())
+    hidden = torch.cat([*seen.matching("*.output")[:-1], last])  # GPT-2 normalises its last layer's output
+    return Trace(reader.name, encoded, attention, hidden.cpu())

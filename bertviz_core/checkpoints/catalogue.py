@@ -9,10 +9,15 @@ class Entry:
     repo: str
     title: str
     megabytes: int
+    listed: bool = True  # in the picker; the others are offered by the pages that need them
 
 
 DEFAULT_MODEL = "bert-base-uncased"
 MULTILINGUAL_MODEL = "bert-base-multilingual-cased"
+GPT_MODEL = "distilgpt2"
+SENTIMENT_MODEL = "distilbert-base-uncased-finetuned-sst-2-english"
+ENTITY_MODEL = "bert-base-NER"
+ANSWER_MODEL = "distilbert-base-cased-distilled-squad"
 
 CATALOGUE = {
     entry.name: entry
@@ -22,6 +27,13 @@ CATALOGUE = {
         Entry(MULTILINGUAL_MODEL, "google-bert/bert-base-multilingual-cased", "Multilingual", 714),
         Entry("bert-large-uncased", "google-bert/bert-large-uncased", "Large", 1345),
         Entry("bert-tiny", "google/bert_uncased_L-2_H-128_A-2", "Tiny", 18),
+        Entry("distilbert-base-uncased", "distilbert/distilbert-base-uncased", "DistilBERT", 268),
+        Entry("roberta-base", "FacebookAI/roberta-base", "RoBERTa", 499),
+        Entry(GPT_MODEL, "distilbert/distilgpt2", "DistilGPT-2", 353),
+        Entry("gpt2", "openai-community/gpt2", "GPT-2", 548, listed=False),
+        Entry(SENTIMENT_MODEL, f"distilbert/{SENTIMENT_MODEL}", "Sentiment", 268, listed=False),
+        Entry(ENTITY_MODEL, f"dslim/{ENTITY_MODEL}", "Named entities", 433, listed=False),
+        Entry(ANSWER_MODEL, f"distilbert/{ANSWER_MODEL}", "Question answering", 261, listed=False),
     )
 }
 

@@ -1,11 +1,8 @@
 """How each family of checkpoints names what our modules hold. A family is tables, not code."""
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from bertviz_core.errors import CheckpointError, ExplorerError, quoted
-from bertviz_core.model.config import Config
 from bertviz_core.text.tokenizer import SpecialTokens
 
 
@@ -13,101 +10,147 @@ from bertviz_core.text.tokenizer import SpecialTokens
 class Family:
     prefix: str  # of the core's tensors, when a head was saved with it
     settings: dict[str, str]  # their config.json key: our Config field
-    modules: dict[str, str]  # their module name: ours, with {} for a layer's index
-    ignored: str  # a pattern for tensors that are known and not needed
-    special: SpecialTokens
+    modules: dict[str, str]  # their module: ours. {} is a layer's index; "a+b+c" is three of ours, stored as one
+    ignored: str  # a pattern for tensors that are known and not needed: index buffers, and copies of tied weights
+    special: SpecialTokens = field(default_factory=SpecialTokens)
+    defaults: dict[str, Any] = field(default_factory=dict)  # Config fields that their config.json may leave out
+    zeros: tuple[str, ...] = ()  # our tensors that the family does without
+    transposed: str = ""  # a pattern for weights that are stored as (inputs, outputs)
+    unused_positions: int = 0  # rows at the start of the position table
 
-    def our_name(self, name: str) -> str | None:
-        """Our name for a tensor, or None if the table does not explain it."""
-        module, _, leaf = name.removeprefix(self.prefix).rpartition(".")
-        ours = self.modules.get(re.sub(r"\.\d+\.", ".{}.", module))
-        if ours is None:
-            return None
-        leaf = {"gamma": "weight", "beta": "bias"}.get(leaf, leaf)  # LayerNorm, as TensorFlow spells it
-        return ours.format(*re.findall(r"\.(\d+)\.", module)) + "." + leaf
 
-    def their_name(self, name: str) -> str:
-        """The reverse of `our_name`, for saving."""
-        module, _, leaf = name.rpartition(".")
-        theirs = next(key for key, ours in self.modules.items() if ours == re.sub(r"\.\d+\.", ".{}.", module))
-        prefix = "" if "_head" in module else self.prefix
-        return prefix + theirs.format(*re.findall(r"\.(\d+)\.", module)) + "." + leaf
+EMBEDDINGS = {
+    "embeddings.word_embeddings": "embeddings.tokens",
+    "embeddings.position_embeddings": "embeddings.positions",
+    "embeddings.LayerNorm": "embeddings.norm",
+}
+TASK_HEADS = {"classifier": "sentence_head.dense", "qa_outputs": "answer_head.dense"}  # or token_head: see weights.py
 
-    def ignores(self, name: str) -> bool:
-        return re.fullmatch(self.ignored, name.removeprefix(self.prefix)) is not None
-
+BERT_SETTINGS = {
+    "vocab_size": "vocab_size",
+    "hidden_size": "width",
+    "num_hidden_layers": "layers",
+    "num_attention_heads": "heads",
+    "intermediate_size": "ffn_width",
+    "max_position_embeddings": "max_tokens",
+    "type_vocab_size": "segments",
+    "hidden_act": "activation",
+    "layer_norm_eps": "norm_eps",
+    "is_decoder": "causal",
+}
+BERT_CORE = {
+    **EMBEDDINGS,
+    "embeddings.token_type_embeddings": "embeddings.segments",
+    "encoder.layer.{}.attention.self.query": "layers.{}.attention.query",
+    "encoder.layer.{}.attention.self.key": "layers.{}.attention.key",
+    "encoder.layer.{}.attention.self.value": "layers.{}.attention.value",
+    "encoder.layer.{}.attention.output.dense": "layers.{}.attention.output",
+    "encoder.layer.{}.attention.output.LayerNorm": "layers.{}.attention_norm",
+    "encoder.layer.{}.intermediate.dense": "layers.{}.feed_forward.widen",
+    "encoder.layer.{}.output.dense": "layers.{}.feed_forward.narrow",
+    "encoder.layer.{}.output.LayerNorm": "layers.{}.feed_forward_norm",
+    "pooler.dense": "pooler.dense",
+}
 
 BERT = Family(
     prefix="bert.",
-    settings={
-        "vocab_size": "vocab_size",
-        "hidden_size": "width",
-        "num_hidden_layers": "layers",
-        "num_attention_heads": "heads",
-        "intermediate_size": "ffn_width",
-        "max_position_embeddings": "max_tokens",
-        "type_vocab_size": "segments",
-        "hidden_act": "activation",
-        "layer_norm_eps": "norm_eps",
-        "is_decoder": "causal",
-    },
+    settings=BERT_SETTINGS,
     modules={
-        "embeddings.word_embeddings": "embeddings.tokens",
-        "embeddings.position_embeddings": "embeddings.positions",
-        "embeddings.token_type_embeddings": "embeddings.segments",
-        "embeddings.LayerNorm": "embeddings.norm",
-        "encoder.layer.{}.attention.self.query": "layers.{}.attention.query",
-        "encoder.layer.{}.attention.self.key": "layers.{}.attention.key",
-        "encoder.layer.{}.attention.self.value": "layers.{}.attention.value",
-        "encoder.layer.{}.attention.output.dense": "layers.{}.attention.output",
-        "encoder.layer.{}.attention.output.LayerNorm": "layers.{}.attention_norm",
-        "encoder.layer.{}.intermediate.dense": "layers.{}.feed_forward.widen",
-        "encoder.layer.{}.output.dense": "layers.{}.feed_forward.narrow",
-        "encoder.layer.{}.output.LayerNorm": "layers.{}.feed_forward_norm",
-        "pooler.dense": "pooler.dense",
+        **BERT_CORE,
+        **TASK_HEADS,
         "cls.predictions": "word_head",
+        "cls.predictions.decoder": "word_head",  # the same bias again, or alone
         "cls.predictions.transform.dense": "word_head.dense",
         "cls.predictions.transform.LayerNorm": "word_head.norm",
         "cls.seq_relationship": "next_head.dense",
-        "classifier": "sentence_head.dense",
     },
-    # Index buffers, copies of tied tensors, and the heads of fine-tuned models, whose attention needs no head.
-    ignored=r"embeddings\.(position|token_type)_ids|(cls\.predictions\.decoder|qa_outputs)\.(weight|bias)",
-    special=SpecialTokens(),
+    ignored=r"embeddings\.(position|token_type)_ids|cls\.predictions\.decoder\.weight",
 )
 
-FAMILIES = {"bert": BERT}
+ROBERTA = Family(
+    prefix="roberta.",
+    settings=BERT_SETTINGS,
+    modules={
+        **BERT_CORE,
+        **TASK_HEADS,
+        "lm_head": "word_head",
+        "lm_head.decoder": "word_head",
+        "lm_head.dense": "word_head.dense",
+        "lm_head.layer_norm": "word_head.norm",
+        "classifier.dense": "pooler.dense",
+        "classifier.out_proj": "sentence_head.dense",
+    },
+    ignored=r"embeddings\.(position|token_type)_ids|lm_head\.decoder\.weight",
+    special=SpecialTokens("<s>", "</s>", "<pad>", "<mask>", "<unk>"),
+    defaults={"vocab_size": 50_265},
+    unused_positions=2,
+)
 
-ACTIVATION_NAMES = {
-    "gelu_new": "gelu_tanh",
-    "gelu_pytorch_tanh": "gelu_tanh",
-    "gelu_fast": "gelu_tanh",
-    "swish": "silu",
-}
+DISTILBERT = Family(
+    prefix="distilbert.",
+    settings={
+        "vocab_size": "vocab_size",
+        "dim": "width",
+        "n_layers": "layers",
+        "n_heads": "heads",
+        "hidden_dim": "ffn_width",
+        "max_position_embeddings": "max_tokens",
+        "activation": "activation",
+    },
+    modules={
+        **EMBEDDINGS,
+        **TASK_HEADS,
+        "transformer.layer.{}.attention.q_lin": "layers.{}.attention.query",
+        "transformer.layer.{}.attention.k_lin": "layers.{}.attention.key",
+        "transformer.layer.{}.attention.v_lin": "layers.{}.attention.value",
+        "transformer.layer.{}.attention.out_lin": "layers.{}.attention.output",
+        "transformer.layer.{}.sa_layer_norm": "layers.{}.attention_norm",
+        "transformer.layer.{}.ffn.lin1": "layers.{}.feed_forward.widen",
+        "transformer.layer.{}.ffn.lin2": "layers.{}.feed_forward.narrow",
+        "transformer.layer.{}.output_layer_norm": "layers.{}.feed_forward_norm",
+        "vocab_transform": "word_head.dense",
+        "vocab_layer_norm": "word_head.norm",
+        "vocab_projector": "word_head",
+        "pre_classifier": "pooler.dense",
+    },
+    ignored=r"embeddings\.position_ids|vocab_projector\.weight",
+    defaults={"layers": 6, "segments": 1, "pooler_activation": "relu"},
+    zeros=("embeddings.segments.weight",),
+)
 
-# Settings that would change the arithmetic, each with the one value that our modules follow.
-REQUIRED_SETTINGS = {"position_embedding_type": "absolute", "tie_word_embeddings": True, "add_cross_attention": False}
+GPT2 = Family(
+    prefix="transformer.",
+    settings={
+        "vocab_size": "vocab_size",
+        "n_embd": "width",
+        "n_layer": "layers",
+        "n_head": "heads",
+        "n_inner": "ffn_width",
+        "n_positions": "max_tokens",
+        "activation_function": "activation",
+        "layer_norm_epsilon": "norm_eps",
+    },
+    modules={
+        **TASK_HEADS,
+        "wte": "embeddings.tokens",
+        "wpe": "embeddings.positions",
+        "h.{}.ln_1": "layers.{}.attention_norm",
+        "h.{}.attn.c_attn": "layers.{}.attention.query+layers.{}.attention.key+layers.{}.attention.value",
+        "h.{}.attn.c_proj": "layers.{}.attention.output",
+        "h.{}.ln_2": "layers.{}.feed_forward_norm",
+        "h.{}.mlp.c_fc": "layers.{}.feed_forward.widen",
+        "h.{}.mlp.c_proj": "layers.{}.feed_forward.narrow",
+        "ln_f": "final_norm",
+        "score": "sentence_head.dense",
+    },
+    ignored=r"h\.\d+\.attn\.(masked_)?bias|lm_head\.weight",
+    special=SpecialTokens(start="", separator="", pad="<|endoftext|>", mask="", unknown=""),
+    defaults={
+        **{"vocab_size": 50_257, "max_tokens": 1024, "activation": "gelu_tanh", "norm_eps": 1e-5},
+        **{"segments": 1, "causal": True, "pre_norm": True},
+    },
+    zeros=("embeddings.segments.weight", "sentence_head.dense.bias"),
+    transposed=r"h\.\d+\.(attn|mlp)\.c_\w+\.weight",
+)
 
-
-def interpret_config(settings: dict[str, Any]) -> tuple[Family, Config]:
-    """The family and the shape that a config.json describes."""
-    kind = str(settings.get("model_type", "bert"))  # the oldest BERT configs have no model_type
-    if kind not in FAMILIES:
-        raise CheckpointError(
-            f"Its architecture, {quoted(kind)}, is not supported. Choose a model of type {', '.join(FAMILIES)}."
-        )
-    for key, value in REQUIRED_SETTINGS.items():
-        if settings.get(key) not in (None, value):
-            raise CheckpointError(f"Its config.json sets {key} to {quoted(settings[key])}; only {value} is supported.")
-
-    family = FAMILIES[kind]
-    fields = {ours: settings[theirs] for theirs, ours in family.settings.items() if settings.get(theirs) is not None}
-    activation = str(fields.get("activation", "gelu"))
-    fields["activation"] = ACTIVATION_NAMES.get(activation, activation)
-    names = settings.get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}  # transformers leaves its default out
-    if isinstance(names, dict):
-        fields["labels"] = tuple(str(names.get(str(index), index)) for index in range(len(names)))
-    try:
-        return family, Config(**fields)
-    except ExplorerError as error:
-        raise CheckpointError(f"Its config.json cannot be used. {error}") from error
+FAMILIES = {"bert": BERT, "distilbert": DISTILBERT, "roberta": ROBERTA, "gpt2": GPT2}

@@ -18,7 +18,7 @@ WEIGHTS = (  # best first; an index lists the shards of a large model
     "pytorch_model.bin",
     "pytorch_model.bin.index.json",
 )
-VOCABULARIES = ("tokenizer.json", "vocab.txt")
+VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json")
 TOKENIZER_EXTRAS = ("tokenizer_config.json", "added_tokens.json")
 
 

@@ -13,7 +13,7 @@ from huggingface_hub.utils import validate_repo_id
 from tqdm import tqdm
 
 from bertviz_core.checkpoints import files
-from bertviz_core.checkpoints.families import interpret_config
+from bertviz_core.checkpoints.settings import interpret_config
 from bertviz_core.errors import CheckpointError, OfflineError
 
 Progress = Callable[[int, int], None]  # bytes so far, bytes in all
@@ -54,7 +54,7 @@ def download(repo: str, progress: Progress | None = None) -> Path:
         if files.CONFIG in present:  # refuse a foreign architecture before fetching its weights
             interpret_config(files.read_json(_fetch(repo, files.CONFIG)))
         vocabulary, weights = files.needed_files(present)
-        for name in (*files.TOKENIZER_EXTRAS, vocabulary):
+        for name in (*files.TOKENIZER_EXTRAS, *["merges.txt"] * (vocabulary == "vocab.json"), vocabulary):
             if name in present:
                 _fetch(repo, name)
         shards = files.shard_names(_fetch(repo, weights)) if weights.endswith(".json") else [weights]

@@ -5,15 +5,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import torch
-from torch import Tensor
 
 from bertviz_core.checkpoints import files, home, hub
 from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL, repo_id
-from bertviz_core.checkpoints.families import Family, interpret_config
+from bertviz_core.checkpoints.settings import interpret_config, labels_tokens
 from bertviz_core.checkpoints.vocabulary import read_tokenizer
+from bertviz_core.checkpoints.weights import assemble
 from bertviz_core.errors import CheckpointError, quoted
 from bertviz_core.model.bert import Bert
-from bertviz_core.model.config import Config
 from bertviz_core.text.example import Example
 from bertviz_core.text.tokenizer import Tokenizer
 
@@ -51,10 +50,11 @@ def locate(name: str, progress: hub.Progress | None = None) -> Path:
 def read_checkpoint(folder: Path, device: torch.device) -> tuple[Bert, Tokenizer]:
     present = files.files_in(folder)
     if files.CONFIG in present:  # a foreign architecture is the cause, whatever files it lacks
-        family, config = interpret_config(files.read_json(folder / files.CONFIG))
+        settings = files.read_json(folder / files.CONFIG)
+        family, config = interpret_config(settings)
     vocabulary, weights = files.needed_files(present)
     tokenizer = read_tokenizer(folder / vocabulary, config, family.special)
-    network = _assemble(family, config, files.read_tensors(folder / weights))
+    network = assemble(family, config, files.read_tensors(folder / weights), labels_tokens(settings, config))
     if device.type == "cpu" and not hub.in_cache(folder):
         # Tensors are views of their file, and a user's own file may be saved over while the model is open.
         for parameter in network.parameters():
@@ -70,29 +70,3 @@ def read_examples(folder: Path) -> tuple[Example, ...]:
     except (CheckpointError, KeyError, TypeError):
         return ()
     return tuple(Example(f"Its example {number}", *texts) for number, texts in enumerate(parts, start=1))
-
-
-def _assemble(family: Family, config: Config, stored: dict[str, Tensor]) -> Bert:
-    """Put every stored tensor in its place. Which heads a checkpoint has is told by its tensors, not its config."""
-    if config.layers > len(stored):
-        raise CheckpointError(f"Its config.json asks for {config.layers:,} layers, more than its weights hold.")
-    names = {name: family.our_name(name) or name for name in stored if not family.ignores(name)}
-    with torch.device("meta"):  # shapes alone: nothing is allocated or initialised
-        network = Bert(config, parts={name.partition(".")[0] for name in names.values()})
-    expected = network.state_dict()
-
-    advice = "Check that config.json and the weights come from the same model."
-    if unexplained := [theirs for theirs, ours in names.items() if ours not in expected]:
-        raise CheckpointError(f"Its weights hold {_some(unexplained)}, for which the model has no place. {advice}")
-    if missing := [name for name in expected if name not in set(names.values())]:
-        raise CheckpointError(f"Its weights lack {_some(missing)}. {advice}")
-    for theirs, ours in names.items():
-        if stored[theirs].shape != expected[ours].shape:
-            found, wanted = tuple(stored[theirs].shape), tuple(expected[ours].shape)
-            raise CheckpointError(f"Its tensor {theirs} has shape {found}, not {wanted}. {advice}")
-    network.load_state_dict({ours: stored[theirs].float() for theirs, ours in names.items()}, assign=True)
-    return network
-
-
-def _some(names: list[str]) -> str:
-    return quoted(names[0]) + (f" and {len(names) - 1} more" if len(names) > 1 else "")

@@ -9,6 +9,7 @@ import safetensors.torch
 from torch import Tensor
 
 from bertviz_core.checkpoints.families import BERT
+from bertviz_core.checkpoints.weights import their_name
 from bertviz_core.model.bert import Bert
 from bertviz_core.text.tokenizer import Tokenizer
 
@@ -36,7 +37,7 @@ def write_checkpoint(folder: Path, network: Bert, tokenizer: Tokenizer) -> None:
         settings["id2label"] = dict(enumerate(config.labels))
         settings["label2id"] = {label: index for index, label in enumerate(config.labels)}
     write_json(folder / "config.json", settings)
-    write_tensors(folder / "model.safetensors", {BERT.their_name(name): x for name, x in network.state_dict().items()})
+    write_tensors(folder / "model.safetensors", {their_name(BERT, name): x for name, x in network.state_dict().items()})
 
     pipeline = tokenizer.pipeline.to_str()
     (folder / "tokenizer.json").write_text(pipeline, encoding="utf-8")

@@ -12,7 +12,9 @@ from bertviz_core.api import Model, load
 from bertviz_core.checkpoints.catalogue import CATALOGUE
 from bertviz_core.checkpoints.hub import Progress
 
-MODEL_HELP = f"a hub id, a folder, or one of {', '.join(CATALOGUE)}"
+MODEL_HELP = (
+    f"a hub id, a folder, or one of {', '.join(name for name, entry in CATALOGUE.items() if entry.listed)}, toy"
+)
 DEVICE_HELP = "auto (CUDA, then MPS, then the CPU), cpu, mps, cuda or cuda:N"
 
 

@@ -7,10 +7,10 @@ from torch import Tensor, nn
 
 from bertviz_core.errors import MissingHeadError
 from bertviz_core.model.attention import allowed_links
-from bertviz_core.model.block import Block
+from bertviz_core.model.block import Block, PreNormBlock
 from bertviz_core.model.config import Config
 from bertviz_core.model.embeddings import Embeddings
-from bertviz_core.model.heads import LabelHead, MaskedWordHead, NextSentenceHead, Pooler
+from bertviz_core.model.heads import LabelHead, MaskedWordHead, NextSentenceHead, NextWordHead, Pooler
 from bertviz_core.model.tap import Tap, no_tap, within
 
 PRETRAINING_PARTS = ("pooler", "word_head", "next_head")
@@ -23,11 +23,16 @@ class Bert(nn.Module):
         super().__init__()
         self.config = config
         self.embeddings = Embeddings(config)
-        self.layers = nn.ModuleList(Block(config) for _ in range(config.layers))
+        self.layers = nn.ModuleList((PreNormBlock if config.pre_norm else Block)(config) for _ in range(config.layers))
+        self.final_norm = nn.LayerNorm(config.width, config.norm_eps) if config.pre_norm else nn.Identity()
         self.pooler = Pooler(config) if "pooler" in parts else None
-        self.word_head = MaskedWordHead(config) if "word_head" in parts else None
+        self.word_head: MaskedWordHead | NextWordHead | None = None
+        if "word_head" in parts:
+            self.word_head = NextWordHead() if config.pre_norm else MaskedWordHead(config)
         self.next_head = NextSentenceHead(config) if "next_head" in parts else None
-        self.sentence_head = LabelHead(config) if "sentence_head" in parts else None
+        self.sentence_head = LabelHead(config.width, len(config.labels)) if "sentence_head" in parts else None
+        self.token_head = LabelHead(config.width, len(config.labels)) if "token_head" in parts else None
+        self.answer_head = LabelHead(config.width, 2) if "answer_head" in parts else None  # start and end
 
     def forward(self, ids: Tensor, segment_ids: Tensor, lengths: Tensor | None = None, tap: Tap = no_tap) -> Tensor:
         """(batch, tokens) ids to (batch, tokens, width) vectors. `lengths` marks where padding starts."""
@@ -39,7 +44,7 @@ class Bert(nn.Module):
         allowed = allowed_links(x, lengths, self.config.causal)
         for index in range(start, len(self.layers)):
             x = self.layers[index](x, allowed, within(f"layers.{index}", tap))
-        return x
+        return self.final_norm(x)
 
     def word_logits(self, hidden: Tensor) -> Tensor:
         """(..., width) vectors to (..., vocab_size) scores for the word at each."""
@@ -48,12 +53,10 @@ class Bert(nn.Module):
         return self.word_head(hidden, self.embeddings.tokens.weight)
 
     def summary(self, hidden: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """The vector that speaks for the whole input: [CLS]'s, or in a causal model the last, which alone saw it all."""
+        """The vector that speaks for the input: [CLS]'s, or in a causal model the last, which alone saw it all."""
         if not self.config.causal:
             return hidden[:, 0]
-        return (
-            hidden[:, -1] if lengths is None else hidden[torch.arange(len(hidden), device=hidden.device), lengths - 1]
-        )
+        return hidden[torch.arange(len(hidden), device=hidden.device), -1 if lengths is None else lengths - 1]
 
     def next_logits(self, hidden: Tensor, tap: Tap = no_tap, lengths: Tensor | None = None) -> Tensor:
         """(batch, tokens, width) vectors to (batch, 2) scores for IsNext and NotNext."""
@@ -67,6 +70,18 @@ class Bert(nn.Module):
             raise MissingHeadError("This model has no sentence classifier. Fine-tune one, or open one that is.")
         summary = self.summary(hidden, lengths)
         return self.sentence_head(tap("pooled", self.pooler(summary) if self.pooler else summary))
+
+    def token_logits(self, hidden: Tensor) -> Tensor:
+        """(batch, tokens, width) vectors to (batch, tokens, labels) scores."""
+        if self.token_head is None:
+            raise MissingHeadError("This model has no head that labels tokens. bert-base-NER has one.")
+        return self.token_head(hidden)
+
+    def answer_logits(self, hidden: Tensor) -> Tensor:
+        """(batch, tokens, width) vectors to (batch, tokens, 2) scores for an answer's start and end."""
+        if self.answer_head is None:
+            raise MissingHeadError("This model has no head that finds answers. Open one that was fine-tuned on SQuAD.")
+        return self.answer_head(hidden)
 
 
 @torch.no_grad()

@@ -34,3 +34,12 @@ class Block(nn.Module):
     def forward(self, x: Tensor, allowed: Tensor | None, tap: Tap) -> Tensor:
         x = tap("attended", self.attention_norm(x + self.attention(x, x, allowed, tap)))
         return tap("output", self.feed_forward_norm(x + self.feed_forward(x, tap)))
+
+
+class PreNormBlock(Block):
+    """GPT-2's order: each step reads a normalised copy, and the running sum itself is never normalised."""
+
+    def forward(self, x: Tensor, allowed: Tensor | None, tap: Tap) -> Tensor:
+        normed = tap("attention_input", self.attention_norm(x))
+        x = tap("attended", x + self.attention(normed, normed, allowed, tap))
+        return tap("output", x + self.feed_forward(tap("feed_forward_input", self.feed_forward_norm(x)), tap))

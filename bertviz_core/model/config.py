@@ -14,6 +14,7 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu_tanh": partial(functional.gelu, approximate="tanh"),
     "relu": functional.relu,
     "silu": functional.silu,
+    "tanh": functional.tanh,
 }
 
 
@@ -31,6 +32,8 @@ class Config:
     activation: str = "gelu"
     norm_eps: float = 1e-12
     causal: bool = False  # a token may look only at itself and to its left
+    pre_norm: bool = False  # as in GPT-2: normalise before each step, not after it
+    pooler_activation: str = "tanh"
     labels: tuple[str, ...] = ()  # what a fine-tuned model's head chooses among
 
     def __post_init__(self) -> None:

@@ -20,7 +20,7 @@ class Embeddings(nn.Module):
         self.tokens = table(config.vocab_size, config.width)
         self.positions = table(config.max_tokens, config.width)
         self.segments = table(config.segments, config.width)
-        self.norm = nn.LayerNorm(config.width, config.norm_eps)
+        self.norm = nn.Identity() if config.pre_norm else nn.LayerNorm(config.width, config.norm_eps)
 
     def forward(self, ids: Tensor, segment_ids: Tensor, tap: Tap) -> Tensor:
         """(batch, tokens) to (batch, tokens, width)."""

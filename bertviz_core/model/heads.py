@@ -14,9 +14,10 @@ class Pooler(nn.Module):
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.dense = nn.Linear(config.width, config.width)
+        self.activation = ACTIVATIONS[config.pooler_activation]  # tanh in BERT
 
     def forward(self, summary: Tensor) -> Tensor:
-        return torch.tanh(self.dense(summary))  # (batch, width)
+        return self.activation(self.dense(summary))  # (batch, width)
 
 
 class MaskedWordHead(nn.Module):
@@ -34,6 +35,13 @@ class MaskedWordHead(nn.Module):
         return guess @ token_table.T + self.bias  # (..., vocab_size)
 
 
+class NextWordHead(nn.Module):
+    """GPT-2's head has no weights of its own. Its scores are for the token after a position, not the one at it."""
+
+    def forward(self, hidden: Tensor, token_table: Tensor) -> Tensor:
+        return hidden @ token_table.T  # (..., vocab_size)
+
+
 class NextSentenceHead(nn.Module):
     """Two logits from the pooled vector: IsNext and NotNext."""
 
@@ -48,9 +56,9 @@ class NextSentenceHead(nn.Module):
 class LabelHead(nn.Module):
     """A logit for each label. Fine-tuning adds this one layer, and nothing else."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, width: int, labels: int) -> None:
         super().__init__()
-        self.dense = nn.Linear(config.width, len(config.labels))
+        self.dense = nn.Linear(width, labels)
 
     def forward(self, vectors: Tensor) -> Tensor:
         return self.dense(vectors)  # (..., labels)

@@ -1,7 +1,7 @@
 """One input after tokenizing, and several of them as a padded batch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import torch
@@ -14,7 +14,7 @@ class Encoded:
 
     texts: tuple[str, ...]  # the one or two sentences that were read
     ids: list[int]
-    tokens: list[str]  # as the vocabulary spells them
+    tokens: list[str]  # as the vocabulary spells them, but readable; "##" marks a piece that continues a word
     labels: list[str]  # as people should see them: an [UNK] says what it stands for
     segments: list[int]  # 0 in the first sentence, 1 in the second
     words: list[int]  # the pieces of one word share a number; the numbers count up from 0
@@ -22,6 +22,7 @@ class Encoded:
     spans: list[tuple[int, int]]  # where the token stands in its sentence; (0, 0) if it was added
     unknown: list[str]  # not for each token: the stretches of text that became [UNK]
     dropped: int = 0  # how many tokens were cut off to fit the model
+    spelled: dict[int, str] = field(default_factory=dict)  # by word: its text, if its pieces split a character
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -37,8 +38,8 @@ class Encoded:
     def join_words(self, pieces: Sequence[str]) -> list[str]:
         """`tokens` or `labels`, with the pieces of each word joined."""
         return [
-            pieces[first] + "".join(pieces[position].removeprefix("##") for position in rest)
-            for first, *rest in self.word_positions
+            self.spelled.get(word) or pieces[first] + "".join(pieces[at].removeprefix("##") for at in rest)
+            for word, (first, *rest) in enumerate(self.word_positions)
         ]
 
     @property

@@ -1,6 +1,7 @@
 """Text to tokens, with the frame of special tokens that the model expects."""
 
 import unicodedata
+from bisect import bisect_left, bisect_right
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -10,12 +11,15 @@ import torch
 from torch import Tensor
 
 from bertviz_core.errors import EmptyTextError, TextError
+from bertviz_core.text import byte_level
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.text.typed import checked, without_frame
+from bertviz_core.text.typed import checked, is_visible, without_frame
 
 
 @dataclass(frozen=True)
 class SpecialTokens:
+    """An empty string where a model has no such token."""
+
     start: str = "[CLS]"
     separator: str = "[SEP]"
     pad: str = "[PAD]"
@@ -34,6 +38,7 @@ class Tokenizer:
         self.special = special
         self.pad_id: int = pipeline.token_to_id(special.pad) or 0
         self.mask_id: int | None = pipeline.token_to_id(special.mask)
+        self.byte_level = isinstance(pipeline.decoder, tokenizers.decoders.ByteLevel)
 
     @cached_property
     def special_ids(self) -> Tensor:
@@ -51,11 +56,14 @@ class Tokenizer:
 
     def token(self, token_id: int) -> str:
         """The vocabulary's spelling of an id. An embedding table may have spare rows, which have none."""
-        return self.pipeline.id_to_token(token_id) or f"[row {token_id}]"
+        token = self.pipeline.id_to_token(token_id) or f"[row {token_id}]"
+        return byte_level.readable(token) if self.byte_level else token
 
     def encode(self, text: str, pair: str | None = None, truncate: bool = False) -> Encoded:
         """[CLS] text [SEP], or [CLS] text [SEP] pair [SEP]. A sentence without any token counts as absent."""
-        texts = without_frame(checked(text), checked(pair or ""), self.special.start, self.special.separator)
+        text, pair = checked(text), checked(pair or "")
+        pasted = self.special if self.special.start and text.startswith(self.special.start) else SpecialTokens()
+        texts = filter(is_visible, without_frame(text, pair, pasted.start, pasted.separator))
         found = [(text, part) for text in texts if len(part := self.pipeline.encode(text, add_special_tokens=False))]
         if not found:
             raise EmptyTextError("There is nothing to read yet. Type a sentence.")
@@ -72,35 +80,37 @@ class Tokenizer:
             for part, length in zip(parts, fit([len(part) for part in parts], self.max_tokens - frame), strict=True):
                 part.truncate(length + 1)  # only the last cut's offcuts are kept, and pairing them all takes seconds
                 part.truncate(length)
-        return self._describe(self.pipeline.post_process(*parts), texts_read, max(0, total - self.max_tokens))
+        encoding = self.pipeline.post_process(*parts)
+        # Counted here, since RoBERTa's own segment ids are all 0.
+        first = len(parts[0]) + self.pipeline.num_special_tokens_to_add(False)
+        segments = [int(position >= first) for position in range(len(encoding))]
+        return self._describe(encoding, texts_read, segments, max(0, total - self.max_tokens))
 
-    def _describe(self, encoding: tokenizers.Encoding, texts: tuple[str, ...], dropped: int) -> Encoded:
-        tokens = [self.token(token_id) for token_id in encoding.ids]
-        segments, spans = encoding.type_ids, encoding.offsets
+    def _describe(
+        self, encoding: tokenizers.Encoding, texts: tuple[str, ...], segments: list[int], dropped: int
+    ) -> Encoded:
+        tokens, spans = [self.token(token_id) for token_id in encoding.ids], encoding.offsets
+        places = list(zip(segments, encoding.word_ids, strict=True))
+        words = list(accumulate((now[1] is None or now != before for before, now in pairwise(places)), initial=0))
+
+        def typed(first: int, last: int) -> str:
+            return texts[segments[first]][spans[first][0] : spans[last][1]].strip()
+
         labels = [unicodedata.normalize("NFC", token) for token in tokens]
-        unknown = []
-        for position, token in enumerate(tokens):
-            if token == self.special.unknown:
-                typed = texts[min(segments[position], len(texts) - 1)][slice(*spans[position])]
-                if typed != token:
-                    unknown.append(typed)
-                    labels[position] = f"{token} {typed}"
+        unknown, spelled = [], {}
+        for at, token in enumerate(tokens):
+            if token == self.special.unknown and typed(at, at) != token:
+                unknown.append(typed(at, at))
+                labels[at] = f"{token} {typed(at, at)}"
+            elif self.byte_level and byte_level.is_partial(token):
+                labels[at] = f"{typed(at, at)} {token}"
+                spelled[words[at]] = typed(bisect_left(words, words[at]), bisect_right(words, words[at]) - 1)
+            elif self.byte_level and at and words[at] == words[at - 1]:
+                tokens[at] = labels[at] = f"##{token}"
 
-        word_ids = encoding.word_ids
-        starts_word = [word is None or word != before for before, word in pairwise(word_ids)]
         frame = {self.special.start, self.special.separator, self.special.pad}
-        return Encoded(
-            texts=texts,
-            ids=encoding.ids,
-            tokens=tokens,
-            labels=labels,
-            segments=segments,
-            words=list(accumulate(starts_word, initial=0)),
-            special=[token in frame for token in tokens],
-            spans=spans,
-            unknown=unknown,
-            dropped=dropped,
-        )
+        special = [token in frame for token in tokens]
+        return Encoded(texts, encoding.ids, tokens, labels, segments, words, special, spans, unknown, dropped, spelled)
 
 
 def fit(lengths: list[int], room: int) -> list[int]:

@@ -1,6 +1,7 @@
 """Text as people type and paste it, before any tokenizer sees it."""
 
 import re
+import unicodedata
 
 from bertviz_core.errors import TextError
 
@@ -16,6 +17,10 @@ def checked(text: str) -> str:
             f"That text has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}. Try one paragraph of it."
         )
     return re.sub("[\ud800-\udfff]", "\ufffd", text)
+
+
+def is_visible(text: str) -> bool:
+    return any(not letter.isspace() and unicodedata.category(letter) not in ("Cc", "Cf") for letter in text)
 
 
 def without_frame(text: str, pair: str, start: str, separator: str) -> tuple[str, str]:

@@ -18,7 +18,7 @@ from bertviz_core.api import Model
 P = ParamSpec("P")
 T = TypeVar("T")
 
-BUDGET = 600_000_000  # three traces of 512 tokens on base, or one on Large
+BUDGET = 700_000_000  # four traces of 512 tokens on base, or the longest one on Large or GPT-2
 
 
 def size_of(value: Any) -> int:

@@ -74,7 +74,11 @@ def need_head(model: Model, part: Literal["word_head", "next_head"]) -> None:
 
 def _labels(chosen: str) -> dict[str, str]:
     trained = {job.model_name: job.name for job in reversed(jobs().all()) if job.model_name and not job.active}
-    labels = {entry.name: f"{entry.title} · {entry.megabytes:,} MB" for entry in CATALOGUE.values()}
+    labels = {
+        entry.name: f"{entry.title} · {entry.megabytes:,} MB"
+        for entry in CATALOGUE.values()
+        if entry.listed or entry.name == chosen
+    }
     labels |= {TOY: "Toy · built in", **trained}
     return labels | {name: name for name in (start_model(), *STORE.opened(), chosen, OTHER) if name not in labels}
 
@@ -129,7 +133,7 @@ def current_model() -> Model:
             with st.container(horizontal=True):
                 st.button("Try again", on_click=switch_to, args=(name,), type="primary")
                 for entry in CATALOGUE.values():
-                    if entry.name != name and hub.cached(entry.repo):
+                    if entry.listed and entry.name != name and hub.cached(entry.repo):
                         offer(entry.name)
                 if name != TOY:
                     st.button("Use the built-in toy", on_click=switch_to, args=(TOY,))

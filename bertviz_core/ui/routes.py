@@ -25,6 +25,10 @@ ROUTES = (
     Route("Train", "7 Copy task", "copy-task"),
     Route("Train", "8 Pre-train", "pretrain"),
     Route("Train", "9 Fine-tune", "finetune"),
+    Route("Investigate", "Head atlas", "atlas"),
+    Route("Investigate", "What matters", "what-matters"),
+    Route("Investigate", "Compare", "compare"),
+    Route("Investigate", "Tasks", "tasks"),
 )
 
 

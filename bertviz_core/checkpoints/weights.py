@@ -1,0 +1,84 @@
+"""Put every stored tensor in its place. Which heads a checkpoint has is told by its tensors."""
+
+import re
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from bertviz_core.checkpoints.families import Family
+from bertviz_core.errors import CheckpointError, quoted
+from bertviz_core.model.bert import Bert
+from bertviz_core.model.config import Config
+
+LAYER = re.compile(r"(?<=\.)\d+(?=\.)")
+MISMATCH = "Check that config.json and the weights come from the same model."
+
+
+def our_tensors(family: Family, name: str, tensor: Tensor) -> dict[str, Tensor]:
+    """One stored tensor as ours: none if it is not needed, and three if it is fused."""
+    short = name.removeprefix("module.").removeprefix(family.prefix)  # DataParallel adds "module."
+    module, _, leaf = short.rpartition(".")
+    if re.fullmatch(family.ignored, short):
+        return {}
+    if (ours := family.modules.get(LAYER.sub("{}", module))) is None:
+        raise CheckpointError(
+            f"Its weights hold {quoted(name)}, which is no standard part of this architecture. If that is a head of "
+            "your own, save the model without it, for example with model.base_model.save_pretrained()."
+        )
+    if re.fullmatch(family.transposed, short) and tensor.dim() == 2:
+        tensor = tensor.T
+    if ours == "embeddings.positions" and tensor.dim() == 2:
+        tensor = tensor[family.unused_positions :]
+    leaf = {"gamma": "weight", "beta": "bias"}.get(leaf, leaf)  # LayerNorm, as TensorFlow spells it
+    names = [f"{part.format(*LAYER.findall(module))}.{leaf}" for part in ours.split("+")]
+    return dict(zip(names, tensor.tensor_split(len(names)) if tensor.dim() else [tensor], strict=False))
+
+
+def their_name(family: Family, name: str) -> str:
+    """What a checkpoint of the family calls one of our tensors."""
+    module, _, leaf = name.replace("token_head", "sentence_head").rpartition(".")
+    found = (theirs for theirs, ours in family.modules.items() if LAYER.sub("{}", module) in ours.split("+"))
+    prefix = "" if "_head" in module else family.prefix
+    return f"{prefix}{next(found, module).format(*LAYER.findall(module))}.{leaf}"
+
+
+def assemble(family: Family, config: Config, stored: dict[str, Tensor], labels_tokens: bool | None) -> Bert:
+    if config.layers > len(stored):
+        raise CheckpointError(f"Its config.json asks for {config.layers:,} layers, more than its weights hold.")
+    tensors: dict[str, Tensor] = {}
+    for name in sorted(stored, key=lambda name: "classifier." in name):  # RoBERTa's classifier replaces the pooler
+        tensors |= our_tensors(family, name, stored[name])
+
+    if (classifier := tensors.get("sentence_head.dense.weight")) is not None and classifier.dim() == 2:
+        if len(config.labels) != len(classifier):  # transformers leaves its default names out of the config
+            config = replace(config, labels=tuple(f"LABEL_{index}" for index in range(len(classifier))))
+        if labels_tokens is None:  # a sentence classifier has a pooler, or in GPT-2 no bias
+            labels_tokens = "pooler.dense.weight" not in tensors and "sentence_head.dense.bias" in tensors
+        if labels_tokens:
+            tensors = {name.replace("sentence_head", "token_head"): tensor for name, tensor in tensors.items()}
+    parts = {name.partition(".")[0] for name in tensors}
+    if config.pre_norm and not any(part.endswith("_head") for part in parts):
+        parts.add("word_head")  # GPT-2's is the token table itself, so it has no tensor of its own
+
+    with torch.device("meta"):  # shapes alone: nothing is allocated or initialised
+        network = Bert(config, parts)
+    expected = network.state_dict()
+    _check(family, tensors, expected)
+    tensors = {name: torch.zeros(expected[name].shape) for name in family.zeros if name in expected} | tensors
+    network.load_state_dict({name: tensor.float() for name, tensor in tensors.items()}, assign=True)
+    return network
+
+
+def _check(family: Family, tensors: dict[str, Tensor], expected: dict[str, Tensor]) -> None:
+    def some(names: list[str]) -> str:
+        return quoted(their_name(family, names[0])) + (f" and {len(names) - 1} more" if len(names) > 1 else "")
+
+    if unexplained := [name for name in tensors if name not in expected]:
+        raise CheckpointError(f"Its weights hold {some(unexplained)}, for which the model has no place. {MISMATCH}")
+    if missing := [name for name in expected if name not in tensors and name not in family.zeros]:
+        raise CheckpointError(f"Its weights lack {some(missing)}. {MISMATCH}")
+    for name, tensor in tensors.items():
+        if tensor.shape != expected[name].shape:
+            found, wanted = tuple(tensor.shape), tuple(expected[name].shape)
+            raise CheckpointError(f"Its tensor {some([name])} has shape {found}, not {wanted}. {MISMATCH}")

@@ -3,7 +3,8 @@
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from typing import Any, ParamSpec, TypeVar
 
 import cachetools
@@ -40,12 +41,26 @@ _results: cachetools.LRUCache = cachetools.LRUCache(BUDGET, getsizeof=lambda val
 _turns = threading.Condition()  # visitors who ask the same thing at once wait for one computation
 
 
+def key_of(function: Callable[..., Any], args: Sequence[Any]) -> Hashable:
+    held = [weakref.ref(arg) if isinstance(arg, Reader) else arg for arg in args]  # so that a closed model is freed
+    return (function.__code__.co_filename, function.__qualname__, *held)
+
+
+def look_up(key: Hashable) -> Any:
+    with _turns:
+        return _results.get(key)
+
+
+def keep(key: Hashable, value: Any) -> None:
+    with _turns, suppress(ValueError):  # larger than the whole cache
+        _results[key] = value
+
+
 def remembered(function: Callable[P, T]) -> Callable[P, T]:
     """`function`, with its results cached by its arguments, which must be hashable."""
 
     def key(*args: Any, **kwargs: Any) -> Hashable:
-        held = [weakref.ref(arg) if isinstance(arg, Reader) else arg for arg in args]  # so a closed model is freed
-        return (function.__code__.co_filename, function.__qualname__, *held, *sorted(kwargs.items()))
+        return key_of(function, [*args, *sorted(kwargs.items())])
 
     return cachetools.cached(_results, key, condition=_turns)(function)
 

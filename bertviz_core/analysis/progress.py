@@ -1,0 +1,9 @@
+"""How long work tells its caller where it is. The caller may raise from there, which cancels the work."""
+
+from collections.abc import Callable
+
+Progress = Callable[[int, int], None]  # how much is done, and how much there is in all
+
+
+def silent(done: int, total: int) -> None:
+    pass

@@ -1,7 +1,10 @@
-"""Choosing a model in the sidebar, and getting it ready for a page."""
+"""Choosing a model in the sidebar, and getting it ready for a page.
+
+A page with a second model names the `setting` that holds it, and a `default`.
+"""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import streamlit as st
 
@@ -31,7 +34,9 @@ def _offline_start() -> Opening | None:
     return opening if opening and opening.offline else None
 
 
-def chosen_name() -> str:
+def chosen_name(setting: str = "model", default: str = "") -> str:
+    if default:
+        return short_name(state.text(setting).strip() or default)
     return TOY if _offline_start() else short_name(state.text("model").strip() or start_model())
 
 
@@ -48,19 +53,19 @@ def known_words(model: Model) -> None:
         st.text(" ".join(model.tokenizer.token(index) for index in model.tokenizer.ordinary_ids.tolist()))
 
 
-def switch_to(name: str, again: bool = False) -> None:
+def switch_to(name: str, again: bool = False, setting: str = "model") -> None:
     """A widget's callback: the user's own click, so it may download or open a folder."""
     name = short_name(name)
     STORE.open(name, again)
-    state.change(model=name)
-    st.session_state["asking_for_model"] = False
+    state.change(**{setting: name})
+    st.session_state[f"asking_for_{setting}"] = False
 
 
-def offer(name: str, label: str = "") -> None:
+def offer(name: str, label: str = "", setting: str = "model") -> None:
     """A button that switches to a model of the catalogue, and says what that would download."""
     entry = CATALOGUE[name]
     cost = "" if hub.cached(entry.repo) else f" (downloads {entry.megabytes:,} MB)"
-    st.button((label or f"Use {name}") + cost, on_click=switch_to, args=(name,), key=f"offer_{name}")
+    st.button((label or f"Use {name}") + cost, on_click=switch_to, args=(name, False, setting), key=f"offer_{name}")
 
 
 def need_head(model: Model, part: Literal["word_head", "next_head"]) -> None:
@@ -72,34 +77,36 @@ def need_head(model: Model, part: Literal["word_head", "next_head"]) -> None:
         raise PageEnds
 
 
-def _labels(chosen: str) -> dict[str, str]:
+def _labels(chosen: str, everything: bool) -> dict[str, str]:
     trained = {job.model_name: job.name for job in reversed(jobs().all()) if job.model_name and not job.active}
     labels = {
         entry.name: f"{entry.title} · {entry.megabytes:,} MB"
         for entry in CATALOGUE.values()
-        if entry.listed or entry.name == chosen
+        if everything or entry.listed or entry.name == chosen
     }
     labels |= {TOY: "Toy · built in", **trained}
     return labels | {name: name for name in (start_model(), *STORE.opened(), chosen, OTHER) if name not in labels}
 
 
-def model_picker() -> None:
+def model_picker(setting: str = "model", default: str = "", label: str = "Model", **look: Any) -> None:
+    """A second model's picker also lists the fine-tuned checkpoints."""
+
     def picked(name: str) -> None:
         if name == OTHER:
-            st.session_state["asking_for_model"] = True
+            st.session_state[f"asking_for_{setting}"] = True
         else:
-            switch_to(name)
+            switch_to(name, setting=setting)
 
     def typed() -> None:
-        if name := st.session_state["model_name"].strip().strip("\"'"):  # Windows copies paths with quotes
-            switch_to(name, again=True)
+        if name := st.session_state[f"{setting}_name"].strip().strip("\"'"):  # Windows copies paths with quotes
+            switch_to(name, again=True, setting=setting)
 
-    name, asking = chosen_name(), st.session_state.get("asking_for_model", False)
-    labels, options = _labels(name), bound("model", OTHER if asking else name, picked)
-    st.selectbox("Model", list(labels), format_func=lambda name: labels.get(name, name), filter_mode=None, **options)
+    name, asking = chosen_name(setting, default), st.session_state.get(f"asking_for_{setting}", False)
+    labels, options = _labels(name, everything=bool(default)), bound(setting, OTHER if asking else name, picked) | look
+    st.selectbox(label, list(labels), format_func=lambda name: labels.get(name, name), filter_mode=None, **options)
     if asking:
-        with st.form("other_model", border=False):
-            st.text_input("Hub id or folder", placeholder="owner/name", key="model_name", persist_state="session")
+        with st.form(f"form_{setting}", border=False):
+            st.text_input("Hub id or folder", placeholder="owner/name", key=f"{setting}_name", persist_state="session")
             st.form_submit_button("Open", on_click=typed)
 
 
@@ -115,31 +122,39 @@ def model_caption() -> None:
     )
 
 
-def current_model() -> Model:
+def wait_for(opening: Opening) -> None:
+    """Show the progress until the opening has a model or an error."""
+    slot = st.empty()
+    while not opening.done.wait(0.25):
+        slot.progress(*_progress(opening))
+    slot.empty()
+
+
+def current_model(setting: str = "model", default: str = "") -> Model:
     """The chosen model. If it is not ready, this shows the progress, the reason or the question instead."""
-    name, slot = chosen_name(), st.empty()
+    name, slot = chosen_name(setting, default), st.empty()
     opening = STORE.get(name)
     if opening is None:
         with slot.container():
-            _ask(name)
+            _ask(name, setting)
         raise PageEnds
-    while not opening.done.wait(0.25):
-        slot.progress(*_progress(opening))
-    if name != chosen_name():  # there is no network: start again, with the toy's examples
+    with slot:
+        wait_for(opening)
+    if name != chosen_name(setting, default):  # there is no network: start again, with the toy's examples
         st.rerun()
     if opening.model is None:
         with slot.container():
             notice(opening.error, "error")
             with st.container(horizontal=True):
-                st.button("Try again", on_click=switch_to, args=(name,), type="primary")
+                st.button("Try again", on_click=switch_to, args=(name, False, setting), type="primary")
                 for entry in CATALOGUE.values():
                     if entry.listed and entry.name != name and hub.cached(entry.repo):
-                        offer(entry.name)
+                        offer(entry.name, setting=setting)
                 if name != TOY:
-                    st.button("Use the built-in toy", on_click=switch_to, args=(TOY,))
+                    st.button("Use the built-in toy", on_click=switch_to, args=(TOY, False, setting))
         raise PageEnds
     slot.empty()
-    if _offline_start():
+    if not default and _offline_start():
         with slot.container(horizontal=True, vertical_alignment="center"):
             notice(
                 f"{DEFAULT_MODEL} is not downloaded and the model hub cannot be reached, so this is the built-in toy "
@@ -147,7 +162,7 @@ def current_model() -> Model:
                 "warning",
             )
             known_words(opening.model)
-            st.button("Try again", on_click=STORE.open, args=(DEFAULT_MODEL,))
+            st.button("Try again", on_click=STORE.open, args=(DEFAULT_MODEL,), key="retry_default_model")
     return opening.model
 
 
@@ -160,7 +175,7 @@ def _progress(opening: Opening) -> tuple[float, str]:
     return float(done > 0), literal(f"Opening {opening.name}{f' ({entry.megabytes:,} MB)' if entry else ''}…")
 
 
-def _ask(name: str) -> None:
+def _ask(name: str, setting: str) -> None:
     if name in CATALOGUE:
         notice(f"This link uses {name}, which is not on this computer yet.")
         action = f"Download it ({CATALOGUE[name].megabytes:,} MB)"
@@ -171,5 +186,5 @@ def _ask(name: str) -> None:
         notice(f"This link's model, {quoted(name)}, is not a hub id. If it is a folder of yours, you can open it.")
         action = "Open that folder"
     with st.container(horizontal=True):
-        st.button(action, on_click=switch_to, args=(name,), type="primary")
-        st.button("Use the default model", on_click=state.change, kwargs={"model": None})
+        st.button(action, on_click=switch_to, args=(name, False, setting), type="primary")
+        st.button("Use the default model", on_click=state.change, kwargs={setting: None})

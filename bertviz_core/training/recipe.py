@@ -1,9 +1,11 @@
 """Everything that decides a run, apart from the user's own data."""
 
 import math
+import os
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+from bertviz_core.checkpoints.catalogue import short_name
 from bertviz_core.errors import RunError, quoted
 from bertviz_core.model.encoder_decoder import POSITION_KINDS
 
@@ -59,8 +61,10 @@ class Recipe:
     def _measured(self) -> tuple[int, float]:
         if self.task == "finetune":
             if self.weights == "frozen":
-                return 600, 1e-3
-            return (240, 3e-4) if self.has_small_base or self.weights == "random" else (120, 3e-5)
+                return (240 if self.has_small_base else 600), 1e-3
+            if self.has_small_base:
+                return 240, 3e-4
+            return 120, (1e-4 if self.weights == "random" else 3e-5)
         if self.task == "pretrain":
             return {"small": (1200, 4e-3), "medium": (1200, 2e-3), "full": (2000, 5e-4)}[self.size]
         sorting = self.task == "sort"
@@ -72,7 +76,8 @@ class Recipe:
 
     @property
     def has_small_base(self) -> bool:
-        return self.base in ("bert-tiny", "toy") or self.base.startswith("run:")
+        trained_here = self.base.startswith("run:") or os.path.isfile(f"{self.base}/run.json")  # noqa: PTH113
+        return trained_here or short_name(self.base) in ("bert-tiny", "toy")
 
     @property
     def is_heavy(self) -> bool:

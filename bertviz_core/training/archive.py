@@ -34,8 +34,7 @@ def unpack(content: bytes, folder: Path) -> None:
     with saved.replacing(folder) as fresh:
         try:
             with zipfile.ZipFile(io.BytesIO(content)) as zipped:
-                members = {PurePosixPath(member.filename).name: member for member in zipped.infolist()}
-                members = {name: member for name, member in members.items() if name in saved.FILES}
+                members = _known_members(zipped)
                 _check_size({name: member.file_size for name, member in members.items()}, len(content))
                 for name, member in members.items():
                     with zipped.open(member) as source, (fresh / name).open("wb") as target:
@@ -43,6 +42,19 @@ def unpack(content: bytes, folder: Path) -> None:
         except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError) as error:
             raise RunError("That is not a whole zip file. Choose one that “Download” made.") from error
         _check_contents(fresh)
+
+
+def _known_members(zipped: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
+    members: dict[str, zipfile.ZipInfo] = {}
+    for member in zipped.infolist():
+        if (name := PurePosixPath(member.filename.replace("\\", "/")).name) not in saved.FILES:
+            continue
+        if name in members:
+            raise RunError(f"That zip holds more than one {name}. Load one run at a time.")
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise NotImplementedError(member.compress_type)
+        members[name] = member
+    return members
 
 
 def _check_size(sizes: dict[str, int], zipped: int) -> None:

@@ -63,22 +63,16 @@ class Job:
     @property
     def status(self) -> str:
         """One of queued, running, finished, stopped (by a problem) and paused."""
-        return (
-            self.state
-            if self.active
-            else "stopped"
-            if self.run.problem
-            else "finished"
-            if self.run.finished
-            else "paused"
-        )
+        if self.active:
+            return self.state
+        return "stopped" if self.run.problem else "finished" if self.run.finished else "paused"
 
     @property
     def seconds_left(self) -> float | None:
         if self.state != "running" or not self.first_heard or self.run.step == self.first_heard[1]:
             return None
         since, first_step = self.first_heard
-        return (time.monotonic() - since) / (self.run.step - first_step) * (self.until - self.run.step)
+        return (time.monotonic() - since) / (self.run.step - first_step) * max(0, self.until - self.run.step)
 
     @property
     def model_name(self) -> str | None:
@@ -90,9 +84,16 @@ class Job:
 
 class Worker:
     def __init__(self, device: str) -> None:
-        command = [sys.executable, "-m", "bertviz_core.training.worker", device]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        command = [sys.executable, "-P", "-m", "bertviz_core.training.worker", device]
+        env = os.environ | {
+            "PYTHONPATH": os.pathsep.join(sys.path)
+        }  # it imports what the server does, installed or not
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env)
         self.job: Job | None = None
+
+    @property
+    def is_free(self) -> bool:
+        return self.job is None and self.process.poll() is None
 
     def tell(self, **order: Any) -> None:
         with suppress(OSError, ValueError):  # if it has died, the thread that listens to it finds out
@@ -161,11 +162,12 @@ class Jobs:
         if job.recorded:
             raise RunError("This run is a recording. Press Train to start one of your own.")
         with self._lock:
-            job.until, job.pausing, job.watched_at = (
-                min(until or job.run.recipe.steps, job.run.recipe.steps),
-                False,
-                time.monotonic(),
-            )
+            if job.id not in self._jobs:
+                raise RunError("This run has been deleted. Press Train to start another.")
+            until = min(until or job.run.recipe.steps, job.run.recipe.steps)
+            if job.worker and until < job.until:
+                job.worker.tell(pause=True)  # it was told to go further; if it stops short, the job is queued again
+            job.until, job.pausing, job.watched_at = until, False, time.monotonic()
             if not job.active and job.run.step < job.until:
                 self._check_room()
                 job.state, job.run.problem = "queued", ""
@@ -189,6 +191,8 @@ class Jobs:
                 job.state = "idle"
 
     def delete(self, job: Job) -> None:
+        if job.recorded:
+            raise RunError("This run is a recording that ships with the app, so it cannot be deleted.")
         with self._lock:
             self.pause(job)
             self._jobs.pop(job.id, None)
@@ -236,7 +240,7 @@ class Jobs:
         for job in [job for job in self.waiting if self._abandoned(job)]:
             self.pause(job)
         while self.waiting:
-            worker = next((worker for worker in self.workers if not worker.job), None)
+            worker = next((worker for worker in self.workers if worker.is_free), None)
             if worker is None and len(self.workers) >= self.most_workers:
                 return
             job = self.waiting.popleft()
@@ -250,13 +254,14 @@ class Jobs:
     def _listen(self, worker: Worker) -> None:
         with worker.process as process:
             for line in process.stdout or ():
-                with self._lock, suppress(json.JSONDecodeError):  # a library may print something
+                with self._lock, suppress(json.JSONDecodeError):  # a dying worker may leave half a line
                     if worker.job:
                         self._hear(worker.job, json.loads(line))
             with self._lock:
                 self.workers.remove(worker)
                 if worker.job:
                     self._end(worker.job, "The training process died, perhaps for lack of memory.")
+                self._dispatch()
 
     def _hear(self, job: Job, event: dict[str, Any]) -> None:
         job.doing = event.get("doing", "")

@@ -52,7 +52,8 @@ class Trainer:
         run = self.run
         if not run.frames:
             with torch.no_grad():
-                yield self._record(self.task.loss(0).item(), 0.0)
+                untrained = self.task.loss(0).item()
+            yield self._record(untrained, 0.0)
         while self.step < min(until, run.recipe.steps) and not should_stop():
             good = copy.deepcopy((self.learning, self.optimiser.state_dict()))
             started = time.perf_counter()
@@ -77,11 +78,11 @@ class Trainer:
         failed_at, self.step = self.step, self.run.step
         self.task.network.load_state_dict(good[0], strict=False)
         self.optimiser.load_state_dict(good[1])
-        became = (
-            f"rose from {self.run.frames[0]['loss']:.2f} to {loss:.3g}" if math.isfinite(loss) else "is not a number"
-        )
+        became = f"the loss rose from {self.run.frames[0]['loss']:.2f} to {loss:,.5g}"
+        if not BLOWN_UP * self.run.frames[0]["loss"] <= loss < math.inf:
+            became = "the numbers had overflowed"
         return BlownUp(
-            f"Training blew up: by step {failed_at} the loss {became}. A learning rate of {self.run.recipe.lr:g} takes "
+            f"Training blew up: by step {failed_at} {became}. A learning rate of {self.run.recipe.lr:g} takes "
             f"steps so large that they overshoot. The last good state is step {self.step}; try a lower rate."
         )
 

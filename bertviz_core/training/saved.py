@@ -1,9 +1,10 @@
 """A run as a folder. It is replaced whole or not at all, so a crash or a full disk never leaves half of one."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -29,9 +30,14 @@ def _previous(folder: Path) -> Path:
 
 def check_destination(folder: Path) -> None:
     """Only a new folder, an empty one or an earlier run may be replaced."""
-    if folder.is_file():
+    if os.path.isfile(folder):  # noqa: PTH113 (Path.is_file raises where it may not look)
         raise RunError(f"{quoted(folder)} is a file. Name a new folder for the run.")
-    names = {path.name for path in folder.iterdir()} if folder.is_dir() else set()
+    try:
+        names = {path.name for path in folder.iterdir()} if folder.is_dir() else set()
+        nearest = next((parent for parent in folder.resolve().parents if parent.exists()), folder)
+        tempfile.TemporaryDirectory(dir=nearest).cleanup()  # better to find out before the training than after it
+    except OSError as error:
+        raise RunError(f"Nothing can be saved in {quoted(folder)}: {error.strerror}. Name another folder.") from error
     if names and not ("run.json" in names and names <= {*FILES, ".DS_Store"}):
         raise RunError(f"{quoted(folder)} holds files that are not a run's. Name a new or an empty folder.")
 
@@ -45,19 +51,28 @@ def replacing(folder: Path) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
             (fresh := Path(scratch) / "run").mkdir()
             yield fresh
+            for path in fresh.iterdir():  # or a power cut could leave the new names with nothing behind them
+                with path.open("r+b") as file:
+                    os.fsync(file.fileno())
             if folder.exists():
                 shutil.rmtree(_previous(folder), ignore_errors=True)
                 folder.rename(_previous(folder))
             fresh.rename(folder)
         shutil.rmtree(_previous(folder), ignore_errors=True)
     except OSError as error:
+        with suppress(OSError):
+            _undo_half_swap(folder)
         raise RunError(f"The run could not be saved: {error.strerror}. Make room, or choose another place.") from error
+
+
+def _undo_half_swap(folder: Path) -> None:
+    if not folder.exists() and _previous(folder).is_dir():
+        _previous(folder).rename(folder)
 
 
 def recover(folder: Path) -> None:
     """After a writer died: undo a swap that stopped between its two renames, and sweep up."""
-    if not folder.exists() and _previous(folder).is_dir():
-        _previous(folder).rename(folder)
+    _undo_half_swap(folder)
     for scratch in folder.parent.glob(f".{folder.name}.*"):
         shutil.rmtree(scratch, ignore_errors=True)
 
@@ -90,7 +105,9 @@ def read_run(folder: Path) -> Run:
         raise RunError("That is not a saved run: it has no run.json.")
     with _reading():
         about = read_json(folder / "run.json")
-        if about["format"] != FORMAT:
+        if about["format"] < FORMAT:
+            raise ValueError("no version wrote it")
+        if about["format"] > FORMAT:
             raise RunError(
                 f"This run has format {quoted(about['format'])}, and this version reads {FORMAT}. Upgrade the app."
             )

@@ -1,9 +1,10 @@
 """The form of a saved run's JSON. A run may come from anywhere, so pages trust it only after this check."""
 
+import base64
 import math
 from typing import Any
 
-from bertviz_core.training.run import Data, Run
+from bertviz_core.training.run import Data, Json, Run
 
 # A dict names keys ("key?" may be absent, "*" is any), a list gives the form of its items, a tuple allows either.
 NUMBER = (int, float)
@@ -52,6 +53,8 @@ def check_run(run: Run) -> None:
         steps[0] == 0 and steps == sorted(set(steps)) and steps[-1] <= run.recipe.steps and bool(run.legend["scores"])
     )
     require(all(score["key"] in frame["metrics"] for frame in run.frames for score in run.legend["scores"]))
+    for frame in run.frames:
+        _check_pictures(frame, run.legend)
     if run.recipe.task == "finetune":
         check(report := run.report, REPORT)
         count = len(report["labels"])
@@ -59,6 +62,14 @@ def check_run(run: Run) -> None:
         require(
             all(0 <= label < count for label in report["truth"]) and {count} == set(map(len, report["probabilities"]))
         )
+
+
+def _check_pictures(frame: Json, legend: Json) -> None:
+    sizes = [len(base64.b64decode(packed, validate=True)) for packed in frame["maps"]]
+    require(sizes == [len(about["rows"]) * len(about["columns"]) for about in legend["maps"]])
+    require(all(len(token) == 3 for row in frame["example"] + frame.get("batch", []) for token in row["tokens"]))
+    if "points" in frame and "points" in legend:
+        require([len(point) for point in frame["points"]] == [2] * len(legend["points"]["groups"]))
 
 
 def check_data(data: Data) -> None:

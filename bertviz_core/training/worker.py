@@ -31,7 +31,7 @@ class Paused(Exception):
 
 
 def send(**event: Any) -> None:
-    print(json.dumps(event), flush=True)
+    print(json.dumps(event), file=sys.__stdout__, flush=True)
 
 
 def train(order: dict[str, Any], device: torch.device, pause: threading.Event) -> None:
@@ -60,6 +60,7 @@ def train(order: dict[str, Any], device: torch.device, pause: threading.Event) -
 
 def main(device_name: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle
+    sys.stdout = sys.stderr  # what a library prints must not get between the events
     orders: queue.Queue[tuple[dict[str, Any], threading.Event]] = queue.Queue()
 
     def listen() -> None:

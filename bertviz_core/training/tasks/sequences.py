@@ -70,8 +70,12 @@ def read_network(folder: Path) -> EncoderDecoder:
         config = Config(**settings["shape"] | {"labels": ()})
         if any(value > asdict(SIZES["full"])[name] for name, value in asdict(config).items() if type(value) is int):
             raise ValueError("larger than any preset")
+        if (config.vocab_size, config.max_tokens) != (SMALL.vocab_size, SMALL.max_tokens):
+            raise ValueError("not made for these symbols")
         network = EncoderDecoder(config, settings["positions"], float(settings["embedding_scale"]), tied=False)
         network.load_state_dict(read_tensors(folder / "model.safetensors"))
+        if not all((weight * network.embedding_scale).isfinite().all() for weight in network.parameters()):
+            raise ValueError("not numbers")
     except (KeyError, TypeError, ValueError, RuntimeError, ExplorerError) as error:
         raise RunError(
             "The run's config.json and weights do not make an encoder-decoder. They may be damaged."

@@ -50,11 +50,23 @@ def show_runs(shown: Sequence[Job], focus: str | None = None, play: bool = False
 
 
 def train_button(
-    label: str, recipes: Sequence[Recipe], data: Data | None = None, focus: str | None = None, **options: Any
+    label: str,
+    recipes: Sequence[Recipe],
+    data: Data | None = None,
+    focus: str | None = None,
+    settings: Mapping[str, object] | None = None,
+    **options: Any,
 ) -> None:
-    """Starts a run for each recipe, to be shown side by side. `focus` is the score that tells them apart."""
-    start = guarded(lambda: show_runs([jobs().start(recipe, data) for recipe in recipes], focus, play=True))
-    st.button(label, on_click=start, **options)
+    """Starts a run for each recipe, to be shown side by side.
+
+    `focus` is the score that tells them apart. `settings` put the page's controls in step with the recipes.
+    """
+
+    def start() -> None:
+        show_runs([jobs().start(recipe, data) for recipe in recipes], focus, play=True)
+        state.put(**settings or {})
+
+    st.button(label, on_click=guarded(start), **options)
 
 
 def shown_runs(tasks: Sequence[str], recording: str) -> list[Job]:

@@ -31,12 +31,14 @@ def player(shown: Sequence[Job], points_first: bool = False) -> None:
                 every = job.run.recipe.frame_every
                 jobs().resume(job, (job.run.step // every + 1) * every if order == "step" else None)
 
+    # Taken first: a run that ends from here on makes the browser ask for the page again.
+    runs = [{"id": job.id, "title": job.run.recipe.title, "active": job.active} for job in shown]
     with st.container(key="text_notices"):
         for job in shown:
             if job.run.problem:
                 notice(f"{job.run.recipe.title}: {job.run.problem}", "error")
     data = {
-        "runs": [{"id": job.id, "title": job.run.recipe.title} for job in shown],
+        "runs": runs,
         "focus": state.text("score"),
         "autoplay": st.session_state.get("autoplay", False) and not state.current().just_arrived,
         "started": st.session_state.get("plays", 0),

@@ -44,6 +44,7 @@ class Player {
     this.started = data.started;
     if (fresh) this.replaceRuns();
     const { feeds, transport } = this;
+    feeds.forEach((feed, index) => (feed.awaited = data.runs[index].active));
     await Promise.all(feeds.map((feed) => feed.poll()));
     if (feeds !== this.feeds) return;
     transport.ordered = false;

@@ -5,6 +5,7 @@ const POLL_EVERY = 350; // milliseconds
 export class Feed {
   frames = [];
   status = "";
+  awaited = false; // the page was made while the run was being trained, which may be over before we first ask
 
   /** `onNews(settled)` is called after each answer; `settled` if the run has just stopped being trained. */
   constructor(id, onNews) {
@@ -32,11 +33,12 @@ export class Feed {
       .then((response) => response.json())
       .catch(() => undefined);
     if (turn !== this.turn) return; // closed, or asked again since
-    const wasActive = this.active;
     this.unreachable = !news;
     if (news) Object.assign(this, news, { frames: [...this.frames.slice(0, news.first), ...news.frames] });
     if (this.active || !news) this.timer = setTimeout(() => this.poll(), news ? POLL_EVERY : 2000);
-    this.onNews(wasActive && !this.active);
+    const settled = Boolean(news) && this.awaited && !this.active;
+    if (news) this.awaited = this.active;
+    this.onNews(settled);
   }
 
   close() {

@@ -9,5 +9,6 @@ from bertviz_core.analysis.trace import Trace
 from bertviz_core.api import Model, load
 from bertviz_core.errors import ExplorerError
 from bertviz_core.model.positions import sinusoidal_positions
+from bertviz_core.viewer.notebook import view
 
-__all__ = ["ExplorerError", "Model", "Trace", "load", "sinusoidal_positions"]
+__all__ = ["ExplorerError", "Model", "Trace", "load", "sinusoidal_positions", "view"]

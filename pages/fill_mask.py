@@ -23,6 +23,7 @@ with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
     example = example_buttons(FILL_EXAMPLES, text, pair)
     st.space("stretch")
     st.caption("Click a word below to mask it, or type [MASK].", width="content")
+choosing.forget_word_on_new(example)
 
 refuse_if_too_long(text, pair)
 model = current_model()
@@ -83,5 +84,10 @@ try_this(
         "Take the clue away: where is “cricketer” now?": {"text": NO_CLUE.text},
         "Reveal all but “Cricket”: is “playing” clue enough?": {"text": CRICKET.text, "view": "sides", "reveal": 4},
         "Paris is a beautiful…: follow “city” through the layers": {"text": PARIS.text, "view": "layers"},
+    }
+    if not model.examples
+    else {
+        "Hide the right-hand side: what is left to go on?": {"view": "sides"},
+        "In which layer does the guess form?": {"view": "layers"},
     }
 )

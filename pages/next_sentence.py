@@ -28,7 +28,7 @@ LOSS = (
 
 title("Does the second sentence follow the first?")
 with st.container(horizontal=True, vertical_alignment="center"):
-    view = controls.buttons("View", "view", VIEWS, label_visibility="collapsed")
+    view = controls.buttons("View", "view", VIEWS, label_visibility="collapsed", wrap=True)
     segments = controls.switch("Segment ids", "segments", True, help="Off: every token gets segment A's vector.")
 
 if view == "answer":

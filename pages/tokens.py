@@ -2,7 +2,7 @@
 
 from bertviz_core.analysis.examples import Example
 from bertviz_core.analysis.pieces import telling_token
-from bertviz_core.ui import controls
+from bertviz_core.ui import controls, state
 from bertviz_core.ui.lesson import try_this
 from bertviz_core.ui.page import title
 from bertviz_core.ui.picker import current_model
@@ -22,6 +22,8 @@ VIEWS = {
 
 title("How does text become numbers?")
 view = controls.buttons("Part", "view", VIEWS, label_visibility="collapsed")
+if state.text("pair") == BEES.pair and set(state.text("text", BEES.text).split()).isdisjoint(BEES.text.split()):
+    state.put(pair=None)  # or half of our example would follow the user's own sentence through every lesson
 text, pair = sentence_pair(BEES)
 refuse_if_too_long(text, pair)
 
@@ -36,7 +38,7 @@ else:
 
 try_this(
     {
-        "Three sentences, but only two [SEP]": {"text": "Owls hunt. Mice hide.", "pair": "Night falls."},
+        "Three sentences, but only two [SEP]": {"text": "Owls hunt. Mice hide.", "pair": "Night falls.", "token": 7},
         "Scale by 1/√d, and the token fades away": {"view": "vectors", "scale": "inverse-sqrt"},
         "One row for both kinds of “bank”": {
             "view": "neighbours",

@@ -9,7 +9,8 @@ from bertviz_core.analysis.reader import Reader
 from bertviz_core.errors import CheckpointError
 from bertviz_core.model.tap import Recorder, Tap, chain, no_tap
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.viewer.maps import AttentionMaps, merge_pieces
+from bertviz_core.viewer.maps import AttentionMaps, View, merge_pieces
+from bertviz_core.viewer.notebook import Display
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,13 @@ class Trace:
     def by_word(self) -> WordTrace:
         """The same attention with each word's pieces merged. Special tokens stay, and rows still sum to 1."""
         return WordTrace(self.encoded.join_words(self.tokens), merge_pieces(self.attention, self.encoded.words))
+
+    def show(self, layer: int = 1, head: int | str = 1, token: int | None = None) -> Display:
+        """The viewer for a notebook, opened on this head. Layers and heads count from 1."""
+        return Display(self.maps(), View(layer, head, token))
+
+    def _repr_html_(self) -> str:
+        return self.show()._repr_html_()
 
     def maps(self) -> AttentionMaps:
         """What the viewer and the exports take."""

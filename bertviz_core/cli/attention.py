@@ -5,9 +5,9 @@ from pathlib import Path
 
 from bertviz_core.analysis.examples import featured_head
 from bertviz_core.cli.common import add_model_options, load_with_progress, tell
-from bertviz_core.errors import ExplorerError, quoted
+from bertviz_core.errors import ExplorerError
 from bertviz_core.text.typed import checked
-from bertviz_core.viewer.export import FORMATS
+from bertviz_core.viewer.export import FORMATS, format_of, write_file
 from bertviz_core.viewer.maps import MEAN, PARTS, View
 
 
@@ -33,8 +33,7 @@ def add_to(commands: argparse._SubParsersAction) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     out: Path = arguments.out
-    if (kind := out.suffix.lower().removeprefix(".")) not in FORMATS:
-        raise ExplorerError(f"{quoted(out.name)} must end in .{', .'.join(FORMATS)}. For a PNG, use Export in the app.")
+    format_of(out)
     text, pair = checked(arguments.text), checked(arguments.pair)
     model = load_with_progress(arguments.model, arguments.device)
     trace = model.trace(text, pair, truncate=True)
@@ -60,10 +59,7 @@ def run(arguments: argparse.Namespace) -> None:
     unit = "words" if arguments.words else "pieces"
     view = View(**chosen, unit=unit, hide_special=arguments.hide_special, part=arguments.part)
 
-    try:
-        out.write_bytes(FORMATS[kind].write(trace.maps(), view))
-    except OSError as error:
-        raise ExplorerError(f"{quoted(out)} cannot be written: {error.strerror}. Choose another --out.") from error
+    write_file(out, trace.maps(), view)
     if trace.encoded.dropped:
         tell(trace.encoded.cut_notice)
     tell(f"Wrote {out}: {len(trace.tokens)} tokens, {view.title.lower()}.")

@@ -85,7 +85,7 @@ def long_tail(probabilities: Tensor, marked: Guess, is_followed: bool, palette: 
             y=[marked.probability],
             mode="markers+text",
             text=[f"<b>{escaped(marked.token)}</b>"],
-            textposition="bottom right" if marked.rank < 10 else "bottom left",
+            textposition="top right" if marked.rank < size**0.5 else "bottom left",
             textfont={"color": colour, "size": 15},
             marker={"color": colour, "size": 12},
             customdata=[_described(marked)],

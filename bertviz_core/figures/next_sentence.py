@@ -242,5 +242,5 @@ def summed_loss(loss: JointLoss, palette: Palette) -> go.Figure:
         cliponaxis=False,
         hovertemplate="%{y} <b>%{text}</b><extra></extra>",
     )
-    title = "−log of the probability given to the truth"
+    title = "loss: −log P(the truth)"
     return chart(trace, height=220, x_title=title, xaxis_range=[0, 1.2 * loss.total], yaxis_autorange="reversed")

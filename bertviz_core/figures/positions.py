@@ -47,7 +47,7 @@ def waves(table: Tensor, pairs: Sequence[int], position: int, dimension: int, pa
         shown = range(2 * pair, min(2 * pair + 2, table.shape[1]))
         limit = float(table[:, shown.start : shown.stop].abs().max()) or 1.0
         axes[f"yaxis{suffix}"] = {
-            "domain": [max(0, top - 0.86 / len(pairs)), top],
+            "domain": [max(0, top - 0.76 / len(pairs)), top],
             "range": [-1.15 * limit, 1.15 * limit],
             "tickvals": [-0.99 * limit, 0.99 * limit],
             "tickformat": ".1g",

@@ -5,7 +5,9 @@ learns those words at all.
 """
 
 import random
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 from typing import NamedTuple
 
@@ -35,11 +37,10 @@ NAMES = {
 }
 CITIES = ("Paris", "Delhi", "Lima", "Oslo", "Cairo", "Tokyo")
 
-INTRODUCTION = "{I} {am} a {role}."
+INTRODUCTION = "{I} {am} a {role}."  # in every story: only another sentence can give its role away
 LIKING = "{I} like{s} playing {game}."
 NAMING = "{my} name is {name} and {I} play{s} {game}."
 SENTENCES = (
-    INTRODUCTION,
     LIKING,
     NAMING,
     "{I} {am} a {game} {role}.",
@@ -86,13 +87,31 @@ def pairings(held_out: bool) -> list[tuple[str, str, Hobby]]:
     ]
 
 
-def write_stories(count: int, draw: random.Random, held_out: bool = False) -> list[Story]:
-    stories, allowed = [], pairings(held_out)
-    for _ in range(count):
+@cache
+def library(held_out: bool = False) -> tuple[Story, ...]:
+    """The stories that every run trains on, or those that it is scored on. They are the same for every seed."""
+    stories, allowed, draw = [], pairings(held_out), random.Random(int(held_out))
+    for _ in range(150 if held_out else 3000):
         name, pronoun, hobby = draw.choice(allowed)
         person = Person(name, draw.choice(["I", pronoun, pronoun]), hobby, draw.choice(CITIES))
-        stories.append(Story(person, [person.says(template) for template in draw.sample(SENTENCES, 5)]))
-    return stories
+        templates = draw.sample(SENTENCES, 4)
+        templates.insert(draw.randint(0, 4), INTRODUCTION)
+        stories.append(Story(person, [person.says(template) for template in templates]))
+    return tuple(stories)
+
+
+def words_of(sentence: str) -> list[str]:
+    return sentence.replace(".", " .").split()
+
+
+@cache
+def vocabulary() -> tuple[str, ...]:
+    return tuple(sorted({word for story in library() for text in story.sentences for word in words_of(text.lower())}))
+
+
+def as_text(stories: Sequence[Story]) -> str:
+    """In the form of a user's own corpus: a blank line between documents."""
+    return "\n\n".join(" ".join(story.sentences) for story in stories) + "\n"
 
 
 def word_kinds() -> dict[str, str]:

@@ -7,9 +7,11 @@ import io
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
+from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.viewer import assets, packing
 from bertviz_core.viewer.maps import AttentionMaps, View, arrange, axes
 from bertviz_core.viewer.svg import to_svg
@@ -26,30 +28,32 @@ PAGE = """<!doctype html>
 :root {{ color-scheme: light dark; font-family: system-ui, sans-serif; }}
 body {{ margin: 12px 20px; color: light-dark(#1b2033, #e9ebf3); background: light-dark(#fff, #10131c); }}
 h1 {{ font-size: 20px; margin: 0 0 10px; }}
-{style}
 </style>
 <h1>{title}</h1>
-<main id="viewer" data-overview="{overview}" data-detail="{detail}"></main>
-<script type="module">{script}</script>
+<main>{viewer}</main>
 </html>
 """
+
+
+def embedded_viewer(maps: AttentionMaps, view: View, precision: str) -> str:
+    """A piece of HTML with the viewer and all heads. Users' text is only inside the Base64."""
+    overview, detail = (
+        base64.b64encode(zlib.compress(pack(maps, view, precision), 1)).decode()
+        for pack in (packing.overview, packing.detail)
+    )
+    return (
+        f'<div data-bert-explorer data-overview="{overview}" data-detail="{detail}" '
+        f'data-style="{html.escape(assets.style())}" data-lm-suppress-shortcuts="true">'  # JupyterLab leaves us the keys
+        "The attention viewer needs JavaScript. In a notebook, trust it or run the cell again.</div>"
+        f'<script>(() => {{"use strict";\n{assets.script(assets.WEB / "standalone.js")}\n}})();</script>'
+    )
 
 
 def to_html(maps: AttentionMaps, view: View) -> bytes:
     """The whole viewer in one file that needs no network."""
     # All heads stay float32 up to 40 MB (263 tokens on base). Past that, 16 bits keep them within 0.00002.
-    precision = "float32" if maps.attention.nbytes <= 40_000_000 else "uint16"
-
-    def embedded(packet: bytes) -> str:
-        return base64.b64encode(zlib.compress(packet, 1)).decode()
-
-    return PAGE.format(
-        title=html.escape(f"Attention in {maps.source}"),
-        style=assets.style(),
-        script=assets.script(assets.WEB / "standalone.js"),
-        overview=embedded(packing.overview(maps, view, precision)),
-        detail=embedded(packing.detail(maps, view, precision)),
-    ).encode()
+    viewer = embedded_viewer(maps, view, "float32" if maps.attention.nbytes <= 40_000_000 else "uint16")
+    return PAGE.format(title=html.escape(f"Attention in {maps.source}"), viewer=viewer).encode()
 
 
 def spreadsheet_text(text: str) -> str:
@@ -103,3 +107,17 @@ FORMATS = {
     "csv": Format(to_csv, "text/csv", "this head's exact numbers"),
     "npz": Format(to_npz, "application/octet-stream", "all heads, for NumPy"),
 }
+
+
+def format_of(path: Path) -> Format:
+    if (kind := path.suffix.lower().removeprefix(".")) not in FORMATS:
+        raise ExplorerError(f"{quoted(path.name)} must end in .{', .'.join(FORMATS)}. For a PNG, use the viewer.")
+    return FORMATS[kind]
+
+
+def write_file(path: Path, maps: AttentionMaps, view: View) -> None:
+    content = format_of(path).write(maps, view)
+    try:
+        path.write_bytes(content)
+    except OSError as error:
+        raise ExplorerError(f"{quoted(path)} cannot be written: {error.strerror}. Choose another place.") from error

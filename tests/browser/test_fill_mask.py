@@ -41,6 +41,16 @@ def test_the_right_hand_side_makes_a_cricketer(user):
     user.expect_query(text="I am a [MASK].")
 
 
+def test_an_example_brings_its_own_word_and_a_full_stop_keeps_the_users(user):
+    user.open(PAGE, model="bert-tiny", text="I am a [MASK]", word="man")
+    user.click("Add a full stop")
+    expect_reading(user, f"“man” ranks {said('I am a [MASK].', 4)[2]} ")
+    user.settle().click("Paris")
+    rank = said("Paris is a beautiful [MASK]. I love Paris", 5, "city")[2]
+    expect_reading(user, f"“city” ranks {rank} ")
+    user.expect_query(word=None)
+
+
 def test_the_slider_reveals_one_word_at_a_time(user):
     user.open(PAGE, model="bert-tiny", text="The ___ played football today.", view="sides", word="man", stop="false")
     user.page.get_by_role("slider").press("ArrowRight")

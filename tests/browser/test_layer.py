@@ -68,6 +68,11 @@ def test_the_keyboard_walks_through_every_step_of_awkward_text(user):
         user.page.keyboard.press("ArrowRight")
 
 
+def test_a_pair_opens_on_a_word_and_not_on_its_separator(user):
+    user.open("/layer", **TINY, text="owls hunt.", pair="mice hide.")
+    expect(reading(user)).to_contain_text("The query of mice")
+
+
 def test_long_text_is_cut_and_stays_light(user):
     user.open("/layer", **TINY, text="The river rose overnight. " * 103, token=500, step="softmax")
     user.expect_alert("5 were cut")

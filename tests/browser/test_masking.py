@@ -27,6 +27,7 @@ def test_one_draw_is_the_apis_and_a_thousand_settle(user, tiny):
     user.click("A thousand draws")
     rate, masked, random, kept, _ = map(float, re.findall(r"([\d.]+)%", reading(user, "By draw 1,000")))
     assert rate == round(100 * count / len(table), 1)
+    reading(user, f"a whole number: {count} of {len(table)}")
     assert max(abs(masked - 80), abs(random - 10), abs(kept - 10)) < 1.5
 
     user.settle().click("Fix the masks: which tokens are never asked for?")

@@ -90,3 +90,11 @@ def test_the_longest_and_the_shortest_text_work_in_every_view(user, text):
     expect(user.alerts.filter(has_text="5 were cut")).to_have_count(int(text != "a"))
     visit_the_charts(user)
     assert user.received < 1_000_000
+
+
+def test_the_examples_second_sentence_stays_for_an_edit_but_not_for_a_new_sentence(user):
+    user.open("/tokens", model="bert-tiny").type("Zoë keeps wasps.")
+    user.expect_query(text="Zoë keeps wasps.", pair="She isn't stung!")
+    user.settle().type("Owls hunt at night.")
+    user.expect_query(text="Owls hunt at night.", pair=None)
+    expect(user.page.get_by_label("Second sentence", exact=True)).to_have_value("")

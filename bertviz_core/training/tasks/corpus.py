@@ -13,7 +13,7 @@ from torch import Tensor
 from bertviz_core.errors import TextError
 from bertviz_core.model.heads import IS_NEXT, NOT_NEXT
 from bertviz_core.text import stories
-from bertviz_core.text.pairs import Passage, build_pairs
+from bertviz_core.text.pairs import Pair, Passage, build_pairs
 from bertviz_core.text.tokenizer import Tokenizer, fit
 from bertviz_core.text.wordpiece import train_wordpiece, wordpiece_tokenizer
 
@@ -38,8 +38,20 @@ class Rows(NamedTuple):
             self.ids[chosen, :longest], self.segments[chosen, :longest], self.lengths[chosen], self.labels[chosen]
         )
 
+    def trimmed(self) -> "Rows":
+        return self.take(torch.arange(len(self.ids)))
+
     def keys(self) -> list[bytes]:
-        return [ids.tobytes() for ids in self.ids.numpy()]
+        """Equal for equal inputs, however they are padded."""
+        return [ids[:length].tobytes() for ids, length in zip(self.ids.numpy(), self.lengths.tolist(), strict=True)]
+
+    def without(self, *reserved: "Rows") -> "Rows":
+        """Rows come in couples, IsNext and NotNext. Both go if either is reserved, so the labels stay balanced."""
+        taken = set().union(*(rows.keys() for rows in reserved))
+        free = torch.tensor([key not in taken for key in self.keys()]).view(-1, 2).all(dim=1)
+        if not free.any():
+            raise TextError("Every document says the same, so nothing can be held out. Use more varied text.")
+        return self.take(free.repeat_interleave(2).nonzero()[:, 0])
 
 
 @dataclass(frozen=True)
@@ -51,9 +63,9 @@ class Split:
     longest: int = 2  # sentences on each side of a pair
 
 
-def story_split(count: int, draw: random.Random, held_out: bool) -> Split:
+def story_split(held_out: bool) -> Split:
     """NotNext has the same pronoun and another hobby. Otherwise the model would only compare pronouns."""
-    written = stories.write_stories(count, draw, held_out)
+    written = stories.library(held_out)
     groups = defaultdict(list)
     for index, (person, _) in enumerate(written):
         for hobby in set(stories.HOBBIES) - {person.hobby}:
@@ -65,33 +77,30 @@ def story_split(count: int, draw: random.Random, held_out: bool) -> Split:
     )
 
 
-def story_vocabulary() -> list[str]:
-    """Every word whole: the world is too small to need pieces."""
-    told = stories.write_stories(500, random.Random(0))
-    words = {word for story in told for text in story.sentences for word in text.lower().replace(".", " .").split()}
-    return ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(words)]
-
-
 def split_documents(documents: Documents, draw: random.Random) -> tuple[Split, Split]:
     """A tenth of the documents are held out. Each side needs two, for NotNext pairs."""
     distinct = [list(document) for document in dict.fromkeys(map(tuple, documents))]
     usable = [document for document in distinct if len(document) > 1]
-    words = sum(len(sentence.split()) for document in distinct for sentence in document)
+    words = word_count(distinct)
     letters = sum(len(sentence) for document in distinct for sentence in document)  # some scripts have no spaces
     if len(usable) < 4 or (words < LEAST_WORDS and letters < 5 * LEAST_WORDS):
         raise TextError(
-            f"That is too little text: {words:,} words, and {len(usable)} different documents of two sentences or more. "
-            f"Pre-training needs {LEAST_WORDS} words and 4 such documents. A blank line starts a new document."
+            f"That is too little text: {words:,} words, and {len(usable)} different documents of two sentences or "
+            f"more. Pre-training needs {LEAST_WORDS} words and 4 such documents. A blank line starts a new one."
         )
     draw.shuffle(usable)
     held = max(2, len(usable) // 10)
     return Split(usable[held:] + [document for document in distinct if len(document) == 1]), Split(usable[:held])
 
 
+def word_count(documents: Documents) -> int:
+    return sum(len(sentence.split()) for document in documents for sentence in document)
+
+
 def learn_tokenizer(training: Split | None) -> Tokenizer:
-    """From the training documents alone, or for the story world."""
+    """From the training documents alone. The story world is too small to need pieces, so its words stay whole."""
     if training is None:
-        return wordpiece_tokenizer(story_vocabulary(), MAX_TOKENS)
+        return wordpiece_tokenizer(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *stories.vocabulary()], MAX_TOKENS)
     sentences = (sentence for document in training.documents for sentence in document)
     return wordpiece_tokenizer(train_wordpiece(sentences, VOCABULARY_SIZE), MAX_TOKENS)
 
@@ -119,7 +128,7 @@ class Encoder:
             ((positions >= torch.tensor(starts)[:, None]) & (positions < lengths[:, None])).long(),
             lengths,
             torch.tensor([IS_NEXT if is_next else NOT_NEXT for *_, is_next in pairs]),
-        )
+        ).trimmed()
 
     def pairs(self, split: Split, most: int, rounds: int, draw: random.Random) -> Rows:
         """Up to `most` pairs, half of them IsNext. Each round draws new NotNext sentences."""
@@ -127,7 +136,7 @@ class Encoder:
         def sentences(passage: Passage) -> list[str]:
             return split.documents[passage.document][passage.start : passage.stop]
 
-        couples: list = []
+        couples: list[tuple[Pair, Pair]] = []
         for _ in range(rounds):
             built = build_pairs(split.documents, draw, longest=split.longest, others=split.others)
             couples += zip(built[::2], built[1::2], strict=True)

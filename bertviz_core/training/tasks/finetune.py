@@ -1,7 +1,8 @@
 """A classifier on [CLS]: with a frozen core, with every weight learning, or from random weights."""
 
+import math
 import random
-from collections import Counter
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,49 +12,41 @@ from torch.nn.functional import cross_entropy
 
 from bertviz_core.checkpoints.loading import locate, naming, read_checkpoint
 from bertviz_core.checkpoints.saving import write_checkpoint
-from bertviz_core.errors import RunError, TextError, quoted
+from bertviz_core.errors import RunError, quoted
 from bertviz_core.model.bert import Bert, initialise
 from bertviz_core.model.tap import Recorder
-from bertviz_core.text.encoded import Encoded, pad
-from bertviz_core.text.reviews import built_in_reviews
+from bertviz_core.text.encoded import Batch, pad
 from bertviz_core.text.tokenizer import SpecialTokens, Tokenizer
-from bertviz_core.text.typed import MAX_CHARACTERS
-from bertviz_core.training.run import Data, Json
+from bertviz_core.training.run import Json
 from bertviz_core.training.tasks import pictures
 from bertviz_core.training.tasks.base import EPOCHS, HELD_OUT, INITIAL_WEIGHTS, Setup, Task
+from bertviz_core.training.tasks.labelled_rows import encode_rows, split_rows, usable_rows
 
-BATCH, LONGEST = 32, 128
-LEAST_ROWS, MOST_ROWS, MOST_HELD_OUT, MOST_LABELS, PLOTTED = 20, 50_000, 1000, 100, 200
+BATCH, PLOTTED = 32, 200
+ON_TOP = {"pooler": "pooler", "sentence_head": "classifier"}  # what learns even when the core is frozen
 
 
-def split_rows(data: Data, draw: random.Random) -> tuple[list[tuple[str, str]], list[tuple[str, str]], list[str]]:
-    """Training rows, held-out rows and notes. A fifth of each label is held out, and no text is on both sides."""
-    rows = list(zip(data.texts, data.labels, strict=True)) if data.texts else built_in_reviews()
-    distinct = list({" ".join(text.lower().split()): (text, label) for text, label in reversed(rows)}.values())[::-1]
-    notes = [f"{len(rows) - len(distinct):,} rows repeat an earlier row's text, and were left out."] * (
-        len(distinct) < len(rows)
-    )
-    counts = Counter(label for _, label in distinct)
-    if not 2 <= len(counts) <= MOST_LABELS:
-        raise TextError(
-            f"A classifier needs from 2 to {MOST_LABELS} different labels, and these rows have {len(counts):,}."
-        )
-    if not LEAST_ROWS <= len(distinct) <= MOST_ROWS:
-        raise TextError(
-            f"Fine-tuning takes from {LEAST_ROWS} to {MOST_ROWS:,} different rows, and there are {len(distinct):,}."
-        )
-    if (rare := min(counts, key=counts.__getitem__)) and counts[rare] < 2:
-        raise TextError(
-            f"The label {quoted(rare)} has one row, so it cannot be both learned and tested. Add more, or remove it."
-        )
-    draw.shuffle(distinct)
-    share = min(0.2, MOST_HELD_OUT / len(distinct))
-    room = {label: max(1, round(share * count)) for label, count in counts.items()}
-    training, held_out = [], []
-    for text, label in distinct:
-        (held_out if room[label] > 0 else training).append((text, label))
-        room[label] -= 1
-    return training, held_out, notes
+def part_of(name: str) -> str:
+    """The part of the network that a weight belongs to, as people name it."""
+    part, index = name.split(".")[:2]
+    return f"layer {int(index) + 1}" if part == "layers" else ON_TOP.get(part, part)
+
+
+def choose_what_learns(network: Bert, frozen: bool) -> None:
+    """Freezing is no more than this: a weight that gets no gradient is never changed."""
+    for name, weight in network.named_parameters():
+        weight.requires_grad_(not frozen or part_of(name) in ON_TOP.values())
+
+
+@torch.no_grad()
+def distance_moved(network: Bert, start: dict[str, Tensor]) -> dict[str, float]:
+    """For each part, the length of the change in its weights over their length at the start."""
+    change: dict[str, float] = defaultdict(float)
+    size: dict[str, float] = defaultdict(float)
+    for name, weight in network.named_parameters():
+        change[part_of(name)] += (weight - start[name]).square().sum().item()
+        size[part_of(name)] += start[name].square().sum().item()
+    return {part: math.sqrt(change[part] / size[part]) for part in change}
 
 
 class FinetuneTask(Task):
@@ -65,7 +58,9 @@ class FinetuneTask(Task):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self.progress, self.frozen = setup.progress, self.recipe.weights == "frozen"
-        training, self.held_out, self.notes = split_rows(setup.data, random.Random(self.seed(HELD_OUT)))
+        usable, self.notes = usable_rows(setup.data)
+        self.own_rows = bool(setup.data.texts)
+        training, self.held_out = split_rows(usable, random.Random(self.seed(HELD_OUT)))
         self.labels = sorted({label for _, label in training})
         self.training_count, rows = len(training), training + self.held_out
         self.truth = torch.tensor([self.labels.index(label) for _, label in rows])
@@ -75,8 +70,7 @@ class FinetuneTask(Task):
         self.network, self.tokenizer = (
             read_checkpoint(setup.saved, self.device) if setup.saved else self.with_new_head()
         )
-        for name, weight in self.network.named_parameters():
-            weight.requires_grad_(not self.frozen or self.part_of(name) == "head")
+        choose_what_learns(self.network, self.frozen)
         self.start = {
             name: self.kept.get(f"start/{name}", w).detach().to(self.device).clone()
             for name, w in self.network.named_parameters()
@@ -85,12 +79,14 @@ class FinetuneTask(Task):
             f"start/{name}": self.start[name] for name, w in self.network.named_parameters() if w.requires_grad
         }
 
-        self.inputs = self.encode([text for text, _ in rows])
+        self.inputs, unseen = encode_rows(rows, self.tokenizer)
+        self.notes += unseen
+        if self.network.config.causal:
+            self.notes.append("This model reads left to right, so the classifier sits on the last [SEP], not on [CLS].")
         self.epoch: tuple[int, list[list[int]]] = (-1, [])
-        short = sorted(self.held, key=lambda row: abs(len(self.inputs[row]) - 10))
-        self.examples = [
-            next(row for row in short if self.truth[row] == label) for label in range(min(3, len(self.labels)))
-        ]
+        farthest_first = sorted(self.held, key=lambda row: -abs(len(self.inputs[row]) - 10))
+        nearest_ten_tokens = {int(self.truth[row]): row for row in farthest_first}
+        self.examples = [row for _, row in sorted(nearest_ten_tokens.items())[:3]]
         if self.frozen:  # the core never changes, so each row needs to pass through it only once
             if "features" not in self.kept:
                 self.kept["features"] = self.summaries(list(range(len(rows))), announce=True)
@@ -102,40 +98,21 @@ class FinetuneTask(Task):
             base, tokenizer = read_checkpoint(locate(self.recipe.base), torch.device("cpu"))
         if tokenizer.special != SpecialTokens():
             raise RunError(f"{quoted(self.recipe.base)} has no [CLS] token to put a classifier on. Fine-tune a BERT.")
-        network = Bert(replace(base.config, labels=tuple(self.labels)), parts=["pooler", "sentence_head"])
-        fresh = (
-            network if self.recipe.weights == "random" else torch.nn.ModuleList([network.pooler, network.sentence_head])
-        )  # type: ignore[list-item]
-        initialise(fresh, self.generator(INITIAL_WEIGHTS))
+        config = replace(base.config, labels=tuple(self.labels), pooler_activation="tanh")
+        network = Bert(config, parts=["pooler", "sentence_head"])
+        initialise(network, self.generator(INITIAL_WEIGHTS))
         if self.recipe.weights != "random":
             network.load_state_dict(
                 {name: x for name, x in base.state_dict().items() if "_head" not in name}, strict=False
             )
         return network.to(self.device), tokenizer
 
-    def encode(self, texts: list[str]) -> list[Encoded]:
-        short = Tokenizer(self.tokenizer.pipeline, min(LONGEST, self.tokenizer.max_tokens), self.tokenizer.special)
-        inputs = []
-        for text in texts:
-            try:
-                inputs.append(short.encode(text[:MAX_CHARACTERS], truncate=True))
-            except TextError:
-                inputs.append(short.encode(short.special.unknown))
-        if cut := sum(encoded.dropped > 0 for encoded in inputs):
-            self.notes.append(f"{cut:,} rows were cut to {short.max_tokens} tokens.")
-        unknown = sum(encoded.tokens.count(short.special.unknown) for encoded in inputs) / sum(map(len, inputs))
-        if unknown > 0.05:
-            self.notes.append(f"This model's vocabulary cannot spell {unknown:.0%} of the tokens in these rows.")
-        return inputs
-
-    @staticmethod
-    def part_of(name: str) -> str:
-        part, index = name.split(".")[:2]
-        return "embeddings" if part == "embeddings" else f"layer {int(index) + 1}" if part == "layers" else "head"
+    def padded(self, rows: list[int]) -> Batch:
+        return pad([self.inputs[row] for row in rows], self.tokenizer.pad_id, self.device)
 
     def read(self, rows: list[int]) -> Tensor:
         """The [CLS] vector of each row, (rows, width)."""
-        batch = pad([self.inputs[row] for row in rows], self.tokenizer.pad_id, self.device)
+        batch = self.padded(rows)
         return self.network.summary(self.network(*batch), batch.lengths)
 
     @torch.no_grad()
@@ -194,7 +171,7 @@ class FinetuneTask(Task):
             maps = previous["maps"]
         else:
             seen = Recorder("*.weights")
-            self.network(*pad([self.inputs[self.examples[0]]], self.tokenizer.pad_id, self.device), tap=seen)
+            self.network(*self.padded(self.examples[:1]), tap=seen)
             maps = [
                 pictures.packed(seen[f"layers.{i}.weights"][0, j])
                 for i, j in pictures.some_heads(config.layers, config.heads)
@@ -213,7 +190,7 @@ class FinetuneTask(Task):
         config, plotted = self.network.config, self.held_out[:PLOTTED]
         return {
             "scores": [pictures.score("accuracy", "Label right", self.baseline, "commonest label")],
-            "held_out": f"{len(self.held):,} held-out rows",
+            "held_out": f"{len(self.held):,} held-out {'rows' if self.own_rows else 'model-labelled reviews'}",
             "maps": pictures.head_maps(config.layers, config.heads, self.inputs[self.examples[0]].labels),
             "maps_note": "On the first example: each row looks at the columns.",
             "points": {
@@ -225,19 +202,14 @@ class FinetuneTask(Task):
             "notes": self.notes,
         }
 
-    @torch.no_grad()
     def report(self) -> Json:
-        """Each held-out row's probabilities, and how far each part's weights are from their start, relative to it."""
-        sums: dict[str, Tensor] = {}
-        for name, weight in self.network.named_parameters():
-            squares = torch.stack([(weight - self.start[name]).square().sum(), self.start[name].square().sum()])
-            sums[self.part_of(name)] = sums.get(self.part_of(name), 0) + squares
+        """Each held-out row's probabilities, and how far the weights are from their start."""
         return {
             "labels": self.labels,
             "texts": [text[:500] for text, _ in self.held_out],
             "truth": self.truth[self.held].tolist(),
             "probabilities": self.judge()[1].double().round(decimals=5).tolist(),
-            "moved": {part: (moved / size).sqrt().item() for part, (moved, size) in sums.items()},
+            "moved": distance_moved(self.network, self.start),
         }
 
     def save(self, folder: Path) -> None:

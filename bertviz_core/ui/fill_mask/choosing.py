@@ -10,6 +10,7 @@ from bertviz_core.api import Model
 from bertviz_core.errors import quoted
 from bertviz_core.text.blanks import closing_masks, mask_positions, word_to_hide
 from bertviz_core.text.encoded import Encoded
+from bertviz_core.text.example import Example
 from bertviz_core.ui import controls, state
 from bertviz_core.ui.charts import palette
 from bertviz_core.ui.chips import Chip, chips
@@ -83,10 +84,15 @@ def full_stop_hint(model: Model, encoded: Encoded) -> None:
         return
     texts = [*encoded.texts, ""]
     texts[min(encoded.segments[closing[-1]], len(encoded.texts) - 1)] += "."
+
+    def add_stop() -> None:
+        st.session_state.pop("example_shown", None)  # the result may be an example, but the user has picked none
+        state.change(text=texts[0], pair=texts[1] or None)
+
     with st.container(horizontal=True, vertical_alignment="center"):
         notice("A mask ends the sentence. Without a full stop after it, the model will tend to guess punctuation.")
         if not encoded.dropped:
-            st.button("Add a full stop", on_click=state.change, kwargs={"text": texts[0], "pair": texts[1] or None})
+            st.button("Add a full stop", on_click=add_stop)
 
 
 def chosen_mask(positions: Sequence[int]) -> int:
@@ -95,6 +101,13 @@ def chosen_mask(positions: Sequence[int]) -> int:
     if len(names) == 1:
         return positions[state.choice("mask", [1]) - 1]
     return positions[controls.menu("Mask", "mask", names, label_visibility="collapsed", width=120) - 1]
+
+
+def forget_word_on_new(example: Example | None) -> None:
+    """Each example has its own word to follow, and a word that was named for another sentence would hide it."""
+    if example and example != st.session_state.get("example_shown", example) and not state.current().just_arrived:
+        state.put(word=None)
+    st.session_state["example_shown"] = example
 
 
 def word_box(suggested: str) -> str:

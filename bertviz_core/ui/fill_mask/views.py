@@ -147,10 +147,14 @@ def layer_by_layer(puzzle: Puzzle) -> None:
         figure = layer_ranks(tracks, puzzle.followed[puzzle.focus], rows.shape[1], palette())
         show(figure, "layer_ranks", "The ranks of the final guesses after each layer")
     layer = fill_mask.leads_from(rows)
+    template, values = "“{word}” starts at rank {rank} and leads from {layer}. ", {}
+    if (first := puzzle.follow(rows[0])) and (last := puzzle.follow(rows[-1])) and last.rank > 1:
+        template += "“{followed}” goes from rank {first} to {last}. "
+        values = {"followed": last.token, "first": f"{first.rank:,}", "last": f"{last.rank:,}"}
     say(
-        "“{word}” starts at rank {rank} and leads from {layer}. The masked-word head was trained on the last layer "
-        "alone, so the earlier rows are only a rough reading.",
+        template + "The masked-word head was trained on the last layer alone, so the earlier rows are a rough reading.",
         word=tracks[0][0].token,
         rank=f"{tracks[0][0].rank:,}",
         layer=f"layer {layer}" if layer else "the input",
+        **values,
     )

@@ -35,10 +35,21 @@ def _switches(model: Model) -> Switches:
     )
 
 
-def _token(encoded: Encoded) -> int:
-    """Unless one is chosen: an example's own word, or else the middle token, which has neighbours on both sides."""
-    words = (position_of(encoded, example.word) for example in ATTENTION_EXAMPLES if example.text == encoded.texts[0])
-    default = next((found for found in words if found is not None), (len(encoded) - 1) // 2)
+def _middle_word(encoded: Encoded) -> int:
+    """The start of the word that is nearest the middle. In a pair, the middle itself is often [SEP] or a full stop."""
+
+    def demerit(position: int) -> tuple[bool, bool, int]:
+        is_word = any(map(str.isalnum, encoded.tokens[position]))
+        return encoded.special[position], not is_word, abs(position - (len(encoded) - 1) // 2)
+
+    return min((pieces[0] for pieces in encoded.word_positions), key=demerit)
+
+
+def _token(model: Model, encoded: Encoded) -> int:
+    """Unless one is chosen: an example's own word, or else the middle one, which has neighbours on both sides."""
+    examples = [example for example in (*ATTENTION_EXAMPLES, *model.examples) if example.text == encoded.texts[0]]
+    words = (position_of(encoded, example.word) for example in examples)
+    default = next((found for found in words if found is not None), _middle_word(encoded))
     token = selection.position("token", encoded.labels, default)
     return default if token is None else token
 
@@ -87,7 +98,7 @@ def one_token(text: str, pair: str) -> None:
     text_notices(model, encoded)
 
     layer, head = selection.layer_and_head(model)
-    journey = follow(model, _run(model, text, pair, layer, switches), int(head), _token(encoded))
+    journey = follow(model, _run(model, text, pair, layer, switches), int(head), _token(model, encoded))
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         st.markdown("**Follow**", width="content")
         _token_chips(encoded, journey)

@@ -126,9 +126,14 @@ def many_draws(model: Model, setup: Setup) -> None:
     if not (chosen := sum(totals[1:])):
         notice(_why_none(model, setup))
         return
+    encoded, why = setup.encode(model), ""
+    if chosen < count * analysis.budget(encoded, setup.masking):
+        why = " (whole words had to fit)" if setup.masking.whole_word else " (special tokens never are)"
+    elif abs(chosen / sum(totals) - setup.masking.rate) >= 0.0005:
+        why = f" (each draw takes a whole number: {chosen // count} of {len(encoded)})"
     say(
-        "By draw {count}, {rate} of all tokens were chosen. Of those, {masked} were masked, {random} random and "
-        "{kept} kept, so {overall} of all became a mask.",
+        "By draw {count}, {rate} of all tokens were chosen" + why + ". Of those, {masked} were masked, {random} "
+        "random and {kept} kept, so {overall} of all became a mask.",
         count=f"{count:,}",
         rate=f"{chosen / sum(totals):.1%}",
         overall=f"{totals[1] / sum(totals):.1%}",

@@ -15,6 +15,9 @@ from bertviz_core.ui.picker import current_model, need_head
 from bertviz_core.ui.safe import notice, say
 from bertviz_core.ui.sentences import refuse_if_too_long
 
+# On a phone the map scrolls sideways, because the sentences beside it would leave no room for the cells.
+SCROLLS = ".st-key-sentence_map { overflow: auto hidden; } .st-key-sentence_map > * { min-width: 620px; }"
+
 
 def ask() -> list[str]:
     return [
@@ -82,4 +85,7 @@ def map_view(segments: bool) -> None:
         )
         for remark in found.remarks:
             notice(remark)
-        show(figures.every_pair(found, colour == "logits", palette()), "map", "Every sentence as A against each as B")
+        st.html(f"<style>{SCROLLS}</style>")
+        with st.container(key="sentence_map"):
+            figure = figures.every_pair(found, colour == "logits", palette())
+            show(figure, "map", "Every sentence as A against each as B")

@@ -59,13 +59,13 @@ def show_shuffle() -> None:
     if result.order == sorted(result.order):
         reading = "There is nothing to shuffle: type at least two words in one box."
     elif changes[most] < ROUNDING:
-        reading = "No output changed by more than {tiny} of its length, which is rounding. "
+        reading = "No output changed, apart from rounding ({tiny} at most). "
         reading += "The model cannot see word order" + ("." if positions else " without positions.")
     elif positions:
         reading = "With positions, order matters: outputs changed by {mean} on average, and {token} most, by {most}."
     else:
         reading = "Outputs changed by {mean} even without positions: a model that looks only left sees order anyway."
-    numbers = {"tiny": f"{changes[most]:.0e}", "mean": f"{changes.mean():.0%}", "most": f"{changes[most]:.0%}"}
+    numbers = {"tiny": f"{changes[most]:.5%}", "mean": f"{changes.mean():.0%}", "most": f"{changes[most]:.0%}"}
     say(reading, token=encoded.labels[most], **numbers)
 
     show_code(

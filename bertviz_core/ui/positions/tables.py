@@ -98,10 +98,11 @@ def _cell(choice: Choice, learned: Tensor) -> str:
     """Show the formula with the chosen cell's numbers in it, and return what the learned table has there."""
     waves, position, dimension, _ = choice
     function = r"\cos" if dimension % 2 else r"\sin"
-    st.latex(
-        rf"PE({position}, {dimension}) = {function}\left({position} \,/\, "
+    st.markdown(  # inline, because only then does it break into lines on a phone
+        rf"$\large PE({position}, {dimension}) = {function}\left({position} \,/\, "
         rf"{waves.base}^{{{waves.exponent(dimension)}/{waves.width}}}\right) = "
-        rf"{function}({position * waves.frequency(dimension):.4f}) = {waves.table()[position, dimension]:.4f}"
+        rf"{function}({position * waves.frequency(dimension):.4f}) = {waves.table()[position, dimension]:.4f}$",
+        text_alignment="center",
     )
     inside = position < learned.shape[0] and dimension < learned.shape[1]
     return f"{learned[position, dimension]:.4f}" if inside else "no such cell"

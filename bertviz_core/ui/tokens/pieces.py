@@ -59,11 +59,11 @@ def show_pieces(model: Model, encoded: Encoded, token: int) -> None:
 
 def _outcome(word: str, searches: list[Search]) -> str:
     if not word:
-        return "{word} was not typed: the tokenizer adds it, to open the input or to end a segment."
+        return "{word} is no word: the tokenizer adds it, to open the input or to end a segment."
     if not searches:
         return "{word} becomes {pieces} with no search: the word is too long, or this tokenizer is no WordPiece."
     if searches[-1].token_id is None:
         return "For part of {word} no piece fits, so the whole word becomes {pieces}."
     if len(searches) == 1:
         return "{word} is in the vocabulary, so it stays whole."
-    return "{word} is not in the vocabulary, so it is cut at each longest match: {pieces}."
+    return "{word} is not in the vocabulary, so it is cut at each longest match: {pieces} (## continues a word)."

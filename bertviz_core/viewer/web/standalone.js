@@ -1,5 +1,6 @@
-// The viewer in an exported file, which carries its packets as deflated Base64.
+// The viewer in an exported file or a notebook. Its holder carries the packets as deflated Base64.
 
+import { element } from "./paint.js";
 import { unpack } from "./unpack.js";
 import { Viewer } from "./viewer.js";
 
@@ -11,6 +12,19 @@ async function inflate(base64) {
   return unpack(new Uint8Array(await new Response(stream).arrayBuffer()));
 }
 
-const holder = document.getElementById("viewer");
-const packets = await Promise.all([inflate(holder.dataset.overview), inflate(holder.dataset.detail)]);
-new Viewer(holder, { pictureButton: true }).show(...packets);
+async function mount(holder) {
+  const { overview, detail, style } = holder.dataset;
+  const shadow = holder.attachShadow({ mode: "open" }); // keeps the notebook's styles out, and ours in
+  shadow.append(element("style", {}, style));
+  const viewer = new Viewer(shadow, { pictureButton: true, fillsScreen: holder.parentNode.tagName === "MAIN" });
+  viewer.show(...(await Promise.all([inflate(overview), inflate(detail)])));
+}
+
+// A notebook may run this before its output is in the page, and holds other viewers that are mounted already.
+function mountNew(triesLeft) {
+  const holders = [...document.querySelectorAll("[data-bert-explorer]")].filter((holder) => !holder.shadowRoot);
+  holders.forEach(mount);
+  if (!holders.length && triesLeft) setTimeout(() => mountNew(triesLeft - 1), 100);
+}
+
+mountNew(50);

@@ -20,8 +20,8 @@ export class Viewer {
   hover = {};
 
   /** `onChange(view)` hears of every change that the user makes. */
-  constructor(parent, { onChange = () => {}, pictureButton = false } = {}) {
-    Object.assign(this, { parent, onChange });
+  constructor(parent, { onChange = () => {}, pictureButton = false, fillsScreen = true } = {}) {
+    Object.assign(this, { parent, onChange, fillsScreen });
     this.sentence = new Sentence();
     this.heads = new HeadsPanel();
     this.lines = new LinesPanel(() => this.drawSoon());
@@ -144,6 +144,7 @@ export class Viewer {
   /** Side by side, the panels end at the bottom of the first screen; stacked, each takes what it needs. */
   panelHeight(width) {
     if (width < STACKED_BELOW) return clamp(width * 1.3, 400, 520);
+    if (!this.fillsScreen) return clamp(width * 0.41, 340, 460);
     let top = this.sections[0].node.querySelector("header").getBoundingClientRect().bottom;
     for (let node = this.root; node; node = node.parentNode ?? node.host) top += node.scrollTop ?? 0;
     return top > window.innerHeight * 0.7 ? 420 : clamp(Math.floor(window.innerHeight - top - 20), 340, width * 0.41);

@@ -1,0 +1,43 @@
+"""What the history of a pre-training run says."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from bertviz_core.training.run import Run
+
+NEAR_CHANCE, LEARNED = 0.6, 0.8  # next-sentence accuracy; chance is 0.5
+EXPERIMENTS = {"direction": "left-to-right", "masking": "always-mask", "schedule": "mlm-first"}  # against BERT's own
+
+
+def latest(run: Run, key: str) -> float:
+    return run.frames[-1]["metrics"][key]
+
+
+def baselines(run: Run) -> dict[str, float]:
+    return {score["key"]: score["baseline"] for score in run.legend.get("scores", [])}
+
+
+@dataclass(frozen=True)
+class Climb:
+    flat_until: int  # the last step at which the next-sentence score was near chance
+    learned_at: int | None  # the first step of those at the end in which it stayed high
+
+
+def next_sentence_climb(run: Run) -> Climb:
+    curve = [(frame["step"], frame["metrics"]["nsp_accuracy"]) for frame in run.frames]
+    last_low = max((step for step, score in curve if score < LEARNED), default=-1)
+    return Climb(
+        max((step for step, score in curve if score < NEAR_CHANCE), default=0),
+        min((step for step, _ in curve if step > last_low), default=None),
+    )
+
+
+def experiment(runs: Sequence[Run]) -> tuple[str, Run, Run] | None:
+    """If two runs are a fair test of one choice: its name, the run that does as BERT did, and the other."""
+    if len(runs) != 2 or runs[0].legend != runs[1].legend or runs[0].step != runs[1].step:
+        return None
+    for usual, other in (runs, runs[::-1]):
+        for name, value in EXPERIMENTS.items():
+            if getattr(usual.recipe, name) != value and replace(usual.recipe, **{name: value}) == other.recipe:  # type: ignore[arg-type]
+                return name, usual, other
+    return None

@@ -1,0 +1,99 @@
+"""The fine-tuning page's charts."""
+
+from collections.abc import Mapping, Sequence
+
+import plotly.graph_objects as go
+
+from bertviz_core.analysis.classify import Marks
+from bertviz_core.figures.base import bars, categories, chart, escaped, scale, token_axis
+from bertviz_core.viewer.palette import Palette
+
+MOST_BARS = 8
+PATTERNS = ("", "/", ".")  # so that colour is not the only thing that tells runs apart
+
+
+def confusion_table(marks: Marks, palette: Palette) -> go.Figure:
+    counts, size = marks.confusion(), len(marks.labels)
+    names = [escaped(label) for label in marks.labels]
+    trace = go.Heatmap(
+        z=counts.tolist(),
+        x=categories(marks.labels),
+        y=categories(marks.labels),
+        text=[["right" if row == column else "wrong" for column in range(size)] for row in range(size)],
+        texttemplate="<b>%{z}</b><br>%{text}" if size <= 3 else "%{z}" if size <= 10 else "",
+        textfont_size=17 if size <= 3 else 13,
+        customdata=[[f"truly {truth}, called {answer}" for answer in names] for truth in names],
+        hovertemplate="%{customdata}<br><b>%{z}</b> rows<extra></extra>",
+        xgap=2 * (size <= 20),
+        ygap=2 * (size <= 20),
+        colorscale=scale(palette.weights),
+        zmin=0,
+        zmax=int(counts.sum(dim=1).max()),
+        colorbar={"title": {"text": "rows", "side": "right"}, "thickness": 10, "outlinewidth": 0, "xpad": 4},
+    )
+    axis = token_axis(marks.labels, 14)
+    return chart(
+        trace,
+        height=250 if size <= 4 else 380,
+        x_title="the model says",
+        y_title="the truth",
+        xaxis=axis,
+        yaxis={"autorange": "reversed", **axis},
+    )
+
+
+def moved_bars(runs: Sequence[tuple[str, Mapping[str, float]]], palette: Palette) -> go.Figure:
+    """For each titled run, how far each part moved. The parts stand in the order in which text passes them."""
+    parts = list(dict.fromkeys(part for _, moved in sorted(runs, key=lambda run: -len(run[1])) for part in moved))
+    traces = [
+        go.Bar(
+            name=escaped(title, 60),
+            x=[parts.index(part) for part in moved],
+            y=list(moved.values()),
+            text=[percent(distance) for distance in moved.values()],
+            textposition="outside",
+            textfont_size=13,
+            textangle=-90 if len(parts) * len(runs) > 20 else 0,
+            constraintext="none",
+            cliponaxis=False,
+            marker={"color": colour, "pattern": {"shape": pattern, "fgcolor": palette.paper, "bgcolor": colour}},
+            customdata=[escaped(part) for part in moved],
+            hovertemplate="%{customdata} moved <b>%{y:.3%}</b><extra></extra>",
+        )
+        for (title, moved), colour, pattern in zip(runs, palette.series, PATTERNS, strict=False)
+    ]
+    highest = max((distance for _, moved in runs for distance in moved.values()), default=0) or 1
+    return chart(
+        *traces,
+        height=330,
+        x_title="part of the network, from the input to the answer",
+        y_title="change, relative to the start",
+        xaxis={"tickvals": list(range(len(parts))), "ticktext": list(map(escaped, parts)), "zeroline": False},
+        yaxis={"tickformat": ".1~%", "range": [0, 1.2 * highest]},
+        showlegend=len(runs) > 1,
+    )
+
+
+def percent(distance: float) -> str:
+    """Only a part that did not move at all reads as 0."""
+    return "0" if not distance else f"{distance:.1%}" if distance >= 0.001 else f"{100 * distance:.1g}%"
+
+
+def _largest(values: Mapping[str, float]) -> dict[str, float]:
+    kept = sorted(values, key=values.__getitem__, reverse=True)[:MOST_BARS]
+    return {label: value for label, value in values.items() if label in kept}
+
+
+def probability_bars(probabilities: Mapping[str, float], palette: Palette) -> go.Figure:
+    shown = _largest(probabilities)
+    axis = {"range": [0, 1.25], "tickvals": [0, 0.5, 1]}
+    return bars(list(shown), list(shown.values()), palette.attention, "probability", xaxis=axis)
+
+
+def count_bars(counts: Mapping[str, int], palette: Palette) -> go.Figure:
+    shown = _largest(counts)
+    title = "rows" if len(shown) == len(counts) else f"rows, for the {len(shown)} commonest labels"
+    figure = bars(list(shown), list(shown.values()), palette.faint, title)
+    return figure.update_traces(
+        text=[f"{count:,}" for count in shown.values()], hovertemplate="%{customdata}: <b>%{x:,}</b><extra></extra>"
+    )

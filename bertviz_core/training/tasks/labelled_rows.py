@@ -1,0 +1,84 @@
+"""Labelled rows made ready for fine-tuning: checked, split into training and held-out rows, and tokenized."""
+
+import random
+import re
+from collections import Counter
+
+from bertviz_core.errors import TextError, quoted
+from bertviz_core.text.encoded import Encoded
+from bertviz_core.text.reviews import built_in_reviews
+from bertviz_core.text.tokenizer import Tokenizer
+from bertviz_core.text.typed import MAX_CHARACTERS
+from bertviz_core.training.run import Data
+
+Row = tuple[str, str]  # a text and its label
+
+LEAST_ROWS, MOST_ROWS, MOST_HELD_OUT, MOST_LABELS = 20, 50_000, 1000, 100
+LONGEST = 128  # tokens
+
+
+def usable_rows(data: Data) -> tuple[list[Row], list[str]]:
+    """The rows without repeats, and notes. Refuses rows from which nothing could be both learned and tested."""
+    rows = list(zip(data.texts, data.labels, strict=True)) if data.texts else built_in_reviews()
+    first: dict[str, Row] = {}
+    disagreeing = 0
+    for text, label in rows:
+        spelling = " ".join(re.findall(r"\w+|\S", text.casefold()))  # case and spacing make no new row
+        disagreeing += first.setdefault(spelling, (text, label))[1] != label
+    distinct, notes = list(first.values()), []
+    if repeats := len(rows) - len(distinct):
+        others = f" ({disagreeing:,} with another label)" if disagreeing else ""
+        notes.append(f"Rows left out because they repeat an earlier row's text: {repeats:,}{others}.")
+
+    counts = Counter(label for _, label in distinct)
+    if not LEAST_ROWS <= len(distinct) <= MOST_ROWS:
+        advice = "Add more rows." if len(distinct) < LEAST_ROWS else "Use a part of the data."
+        raise TextError(
+            f"Fine-tuning takes from {LEAST_ROWS} to {MOST_ROWS:,} different rows, "
+            f"and there are {len(distinct):,}. {advice}"
+        )
+    if len(counts) > MOST_LABELS:
+        raise TextError(
+            f"These rows have {len(counts):,} different labels, and the limit is {MOST_LABELS}. "
+            "Check that the label column is the right one."
+        )
+    lonely = [label for label, count in counts.items() if count == 1]
+    if len(counts) - len(lonely) < 2:
+        cause = "There is only one class" if len(counts) == 1 else "Fewer than two labels have more than one row"
+        raise TextError(f"{cause}. A classifier needs two labels or more, with several different rows each.")
+    if lonely:
+        notes.append(f"Labels with a single row are trained on but not tested: {', '.join(map(quoted, lonely))}.")
+    return distinct, notes
+
+
+def split_rows(rows: list[Row], draw: random.Random) -> tuple[list[Row], list[Row]]:
+    """Training rows and held-out rows. A fifth of each label is held out, or less of a very large set."""
+    share = min(0.2, MOST_HELD_OUT / len(rows))
+    counts = Counter(label for _, label in rows)
+    room = {label: max(1, round(share * count)) if count > 1 else 0 for label, count in counts.items()}
+    training: list[Row] = []
+    held_out: list[Row] = []
+    for text, label in draw.sample(rows, len(rows)):
+        (held_out if room[label] > 0 else training).append((text, label))
+        room[label] -= 1
+    return training, held_out
+
+
+def encode_rows(rows: list[Row], tokenizer: Tokenizer) -> tuple[list[Encoded], list[str]]:
+    """Each row's tokens, and notes on what the model will not see."""
+    short = Tokenizer(tokenizer.pipeline, min(LONGEST, tokenizer.max_tokens), tokenizer.special)
+    inputs, unreadable, notes = [], 0, []
+    for text, _ in rows:
+        try:
+            inputs.append(short.encode(text[:MAX_CHARACTERS], truncate=True))
+        except TextError:
+            inputs.append(short.encode(short.special.unknown))
+            unreadable += 1
+    if unreadable:
+        notes.append(f"Rows that could not be tokenized, and count as {short.special.unknown}: {unreadable:,}.")
+    if cut := sum(encoded.dropped > 0 for encoded in inputs):
+        notes.append(f"Rows cut to {short.max_tokens} tokens: {cut:,}.")
+    unknown = sum(encoded.tokens.count(short.special.unknown) for encoded in inputs) / sum(map(len, inputs))
+    if unknown > 0.05:
+        notes.append(f"This model's vocabulary cannot spell {unknown:.0%} of the tokens in these rows.")
+    return inputs, notes

@@ -1,0 +1,92 @@
+"""What a pre-training run shows besides its scores: one example, the word embeddings, and a batch."""
+
+import torch
+from torch import Tensor
+
+from bertviz_core.model.bert import Bert
+from bertviz_core.model.heads import IS_NEXT
+from bertviz_core.model.tap import Recorder
+from bertviz_core.text.masking import FATES, Masked
+from bertviz_core.text.tokenizer import Tokenizer
+from bertviz_core.training.run import Json
+from bertviz_core.training.tasks import pictures
+from bertviz_core.training.tasks.corpus import Documents, Encoder, Rows
+
+STORY_EXAMPLES = [
+    {"text": "I am a cricketer.", "pair": "I like playing cricket.", "word": "cricketer"},
+    {"text": "She plays violin at the theatre.", "pair": "She is a violinist with a bow.", "word": "violin"},
+    {"text": "He plays chess at the library.", "pair": "He brings his hockey puck.", "word": "library"},
+]
+
+
+def document_examples(documents: Documents, tokenizer: Tokenizer) -> list[Json]:
+    """How three documents open. Each names a word to hide: if it can, the longest that is a single token."""
+
+    def merit(word: str) -> tuple[bool, bool, int]:
+        return word.isalpha(), tokenizer.pipeline.token_to_id(word.lower()) is not None, len(word)
+
+    openings = [[" ".join(sentence[:120].split()[:8]) for sentence in document[:2]] for document in documents[:3]]
+    return [{"text": a, "pair": b, "word": max(a.split(), key=merit)} for a, b in openings]
+
+
+def frequent_words(counts: Tensor, tokenizer: Tokenizer, most: int = 60) -> dict[str, str]:
+    frequent = [tokenizer.token(index) for index in counts.argsort(descending=True, stable=True).tolist()]
+    return dict.fromkeys([token for token in frequent if token.isalpha()][:most] or frequent[:most], "frequent word")
+
+
+class Scene:
+    def __init__(self, network: Bert, tokenizer: Tokenizer, mask_id: int, example: Json, words: dict[str, str]) -> None:
+        """`words` are those whose embeddings are drawn, each with its group."""
+        self.network, self.tokenizer, self.words = network, tokenizer, words
+        encoder = Encoder(tokenizer)
+        self.pair = encoder.rows([([example["text"]], [example["pair"]], True)])
+        word = (encoder.ids(example["word"]) or [-1])[0]
+        self.hidden_at = max(1, int((self.pair.ids[0] == word).long().argmax()))
+        self.masked = self.pair.ids.index_fill(1, torch.tensor(self.hidden_at), mask_id)
+        self.tokens = [tokenizer.token(index) for index in self.masked[0].tolist()]
+
+    def legend(self) -> Json:
+        return {
+            "maps": pictures.head_maps(self.network.config.layers, self.network.config.heads, self.tokens),
+            "maps_note": "On the example: each row looks at the columns.",
+            "points": {"title": "Word embeddings", "labels": list(self.words), "groups": list(self.words.values())},
+        }
+
+    def example(self) -> Json:
+        """The word is guessed under its mask. IsNext is judged on the whole pair: the word may be the only link."""
+        network, seen, table = self.network, Recorder("*.weights"), self.network.embeddings.tokens.weight
+        both, segments = torch.cat([self.masked, self.pair.ids]), self.pair.segments.expand(2, -1)
+        hidden = network(both.to(table.device), segments.to(table.device), tap=seen)
+        top = network.word_logits(hidden[0, self.hidden_at]).softmax(dim=-1).topk(3)
+        follows = network.next_logits(hidden)[1].softmax(dim=-1)[IS_NEXT].item()
+
+        truth = int(self.pair.ids[0, self.hidden_at])
+        guesses = [
+            pictures.token(self.tokenizer.token(index), f"{chance:.2f}", pictures.verdict(index == truth))
+            for chance, index in zip(top.values.tolist(), top.indices.tolist(), strict=True)
+        ]
+        guesses.append(pictures.token("IsNext, unmasked", f"{follows:.2f}", pictures.verdict(follows > 0.5)))
+        shown = [pictures.token(token, mark="masked" * (i == self.hidden_at)) for i, token in enumerate(self.tokens)]
+        heads = pictures.some_heads(network.config.layers, network.config.heads)
+        return {
+            "example": [pictures.row("Input", shown), pictures.row("Guesses", guesses)],
+            "maps": [pictures.packed(seen[f"layers.{layer}.weights"][0, head]) for layer, head in heads],
+        }
+
+    def points(self, previous: Json | None) -> list[list[float]]:
+        vectors = self.network.embeddings.tokens.weight[list(map(self.tokenizer.pipeline.token_to_id, self.words))]
+        return pictures.flattened(torch.nn.functional.normalize(vectors), previous and previous.get("points"))
+
+    def batch(self, rows: Rows, masks: Masked) -> list[Json]:
+        """Its first rows. Each chosen token carries its fate, and the word that the model must give back."""
+        name, drawn = self.tokenizer.token, []
+        for i, length in enumerate(rows.lengths[:3].tolist()):
+            cells = zip(*(x[i, :length].tolist() for x in (masks.shown, rows.ids, masks.fates)), strict=True)
+            tokens = [
+                pictures.token(name(shown), f"{FATES[fate]}: {name(true)}", FATES[fate])
+                if fate
+                else pictures.token(name(shown))
+                for shown, true, fate in cells
+            ]
+            drawn.append(pictures.row("IsNext" if rows.labels[i] == IS_NEXT else "NotNext", tokens))
+        return drawn

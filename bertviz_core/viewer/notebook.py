@@ -1,0 +1,54 @@
+"""The viewer as a notebook's output: self-contained, so it works offline and survives saving the notebook."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bertviz_core.errors import ExplorerError, quoted
+from bertviz_core.viewer import export
+from bertviz_core.viewer.foreign import foreign_maps
+from bertviz_core.viewer.maps import MEAN, AttentionMaps, View
+
+
+@dataclass(frozen=True, repr=False)
+class Display:
+    """A notebook draws it when it is a cell's last value."""
+
+    maps: AttentionMaps
+    view: View
+
+    def __post_init__(self) -> None:
+        layers, heads, tokens, _ = self.maps.attention.shape
+        ranges = {"layer": range(1, layers + 1), "head": range(1, heads + 1), "token": range(tokens)}
+        for name, allowed in ranges.items():
+            value = getattr(self.view, name)
+            if (name, value) not in (("head", MEAN), ("token", None)) and not (type(value) is int and value in allowed):
+                raise ExplorerError(f"The {name} must be from {allowed[0]} to {allowed[-1]}, not {quoted(value)}.")
+
+    def __repr__(self) -> str:
+        return f"<Attention of shape {tuple(self.maps.attention.shape)}; show it in a notebook, or save() it>"
+
+    def _repr_html_(self) -> str:
+        # A notebook is kept and shared whole, so large arrays get fewer bits.
+        count = self.maps.attention.numel()
+        precision = "float32" if count <= 500_000 else "uint16" if count <= 5_000_000 else "uint8"
+        return export.embedded_viewer(self.maps, self.view, precision)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write an .html, .svg, .csv or .npz file."""
+        export.write_file(Path(path), self.maps, self.view)
+
+
+def view(
+    attention: Any,
+    tokens: Sequence[str],
+    sentence_b_start: int | None = None,
+    *,
+    layer: int = 1,
+    head: int | str = 1,
+    token: int | None = None,
+) -> Display:
+    """The viewer for any model's self-attention, such as transformers' `outputs.attentions`. Layers count from 1."""
+    return Display(foreign_maps(attention, tokens, sentence_b_start), View(layer, head, token))

@@ -5,6 +5,7 @@ from functools import partial
 import streamlit as st
 
 from bertviz_core.analysis.examples import FeaturedHead
+from bertviz_core.analysis.patterns import measure_trace
 from bertviz_core.api import Model
 from bertviz_core.ui import selection, state
 from bertviz_core.ui.browser import browser_button, component
@@ -64,9 +65,15 @@ def _store_view(shown: View, has_default_pin: bool) -> None:
 
 
 @remembered
+def _head_labels(model: Model, text: str, pair: str) -> list[list[str]]:
+    return measure_trace(model, traced(model, text, pair)).labels(model.tokenizer.special)
+
+
+@remembered
 def _overview(model: Model, text: str, pair: str, shown: View) -> bytes:
     maps = traced(model, text, pair).maps()
-    return packing.overview(maps, shown, packing.page_precision(maps), name=_name(model, text, pair, shown))
+    name, labels = _name(model, text, pair, shown), _head_labels(model, text, pair)
+    return packing.overview(maps, shown, packing.page_precision(maps), name=name, headLabels=labels)
 
 
 def _name(model: Model, text: str, pair: str, shown: View) -> str:

@@ -1,12 +1,15 @@
 // All heads as thumbnails, or shaded and ranked by one link.
 
 import { density, element, imageCanvas, outline, rasterise, surface, write } from "./paint.js";
+import { headLabel } from "./reading.js";
 import { MEAN, headMap } from "./scene.js";
 
 const GRID = { left: 36, top: 36, meanGap: 8, meanRoom: 8 };
 
 export class HeadsPanel {
   canvas = element("canvas", { role: "img", "aria-label": "All heads: a row for each layer" });
+  label = element("span", { class: "head-label", title: "Where the chosen head looks, over all tokens of this text" });
+  frame = element("div", { class: "labelled" }, this.label, this.canvas);
 
   headings(scene) {
     const { layers, heads } = scene.overview;
@@ -32,6 +35,13 @@ export class HeadsPanel {
     if (hover.layer) outline(context, ...this.corner(hover.layer, hover.head), ...this.size, look.ink, 1.5);
     const [x, y] = this.corner(scene.view.layer, scene.view.head);
     outline(context, x - 1, y - 1, this.size[0] + 2, this.size[1] + 2, look.chosen, 2.5);
+    this.drawLabel(scene);
+  }
+
+  drawLabel({ overview, view: { layer, head } }) {
+    const label = headLabel(overview, layer, head);
+    this.label.hidden = !label;
+    this.label.textContent = label ? `${layer}-${head}: ${label}` : "";
   }
 
   corner(layer, head) {

@@ -61,10 +61,14 @@ export function hint(scene) {
   return scene.pinned ? "Click a second word to rank all heads by that link." : "Click a word to pin it.";
 }
 
+/** What the head atlas's measures call a head on this text, if the overview says. A layer's mean has no label. */
+export const headLabel = (overview, layer, head) => overview.headLabels?.[layer - 1][head - 1];
+
 export function tooltip(scene, hover) {
   if (hover.layer) {
     const name = `Layer ${hover.layer}, ${hover.head === MEAN ? "mean of its heads" : `head ${hover.head}`}`;
-    if (!scene.links) return [name];
+    const label = headLabel(scene.overview, hover.layer, hover.head);
+    if (!scene.links) return [label ? `${name}: ${label}` : name];
     const { weight, coarse, rank } = scene.link(hover.layer, hover.head);
     return [`${name}: `, element("b", {}, number(weight, coarse, 3)), rank ? `, rank ${rank}` : ""];
   }

@@ -6,8 +6,10 @@ import pandas as pd
 import torch
 
 from bertviz_core.analysis.fill_mask import fill_mask
+from bertviz_core.analysis.head_sweep import sweep_heads
 from bertviz_core.analysis.masking import mask_table
 from bertviz_core.analysis.next_sentence import next_sentence
+from bertviz_core.analysis.question import Question, pose
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.analysis.trace import Trace, trace
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, short_name
@@ -33,6 +35,25 @@ class Model(Reader):
     def next_sentence(self, first: str, second: str) -> float:
         """P(IsNext): how sure the model is that `second` follows `first`."""
         return next_sentence(self, first, second)
+
+    def question(
+        self,
+        text: str,
+        pair: str | None = None,
+        *,
+        task: str | None = None,
+        token: int | None = None,
+        target: str | int | None = None,
+        truncate: bool = False,
+    ) -> Question:
+        """One prediction to explain. By default: the model's own task, the first mask, and its top answer."""
+        return pose(self, text, pair, task, token, target, truncate)
+
+    def head_importance(
+        self, text: str | Question, pair: str | None = None, *, measure: str = "probability"
+    ) -> torch.Tensor:
+        """(layers, heads): how far the top word for the first mask, or a `question`, falls without each head."""
+        return sweep_heads(self, text if isinstance(text, Question) else self.question(text, pair)).falls(measure)
 
     def mask(
         self,

@@ -25,7 +25,9 @@ def recorded():
 def exact_match(network, task, sources):
     """By real greedy decoding, where the trainer takes a short cut."""
     written = network.write_greedily(sources, START, 11).tolist()
-    return sum(out == [*RULES[task](row), END] for row, out in zip(sources.tolist(), written, strict=True)) / len(written)
+    return sum(out == [*RULES[task](row), END] for row, out in zip(sources.tolist(), written, strict=True)) / len(
+        written
+    )
 
 
 def fresh():

@@ -190,7 +190,9 @@ def test_the_command_prints_one_object_and_saves_the_run(tmp_path, capsys):
     out = tmp_path / "new" / "run"
     for seed in ("1", "3"):  # the second replaces the first
         capsys.readouterr()
-        assert not main(f"train reverse --steps 5 --lr 0.02 --seed {seed} --device cpu --json --out".split() + [str(out)])
+        assert not main(
+            [*f"train reverse --steps 5 --lr 0.02 --seed {seed} --device cpu --json --out".split(), str(out)]
+        )
     result, expected = json.loads(capsys.readouterr().out), train(Recipe("reverse", 5, 0.02, seed=3))
     assert list(result) == ["steps", "loss", "train_seconds", "metrics"]
     assert (result["steps"], result["metrics"]["exact_match"]) == (5, 0)

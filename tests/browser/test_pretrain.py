@@ -49,7 +49,9 @@ def test_it_opens_on_the_recording_and_the_stories_can_be_read(user):
 
 def test_an_experiment_trains_two_models_and_reads_their_scores(user):
     user.open("/pretrain", steps=4).click("80/10/10 or always [MASK]?")
-    mixed, always = (user.page.request.get(f"{user.url}/runs/{run}/frames").json() for run in wait_for_training(user, 2))
+    mixed, always = (
+        user.page.request.get(f"{user.url}/runs/{run}/frames").json() for run in wait_for_training(user, 2)
+    )
     first, second = (f"{run['frames'][-1]['metrics']['without_mask']:.0%}" for run in (mixed, always))
     expect(reading(user)).to_contain_text(f"80/10/10 gets {first} and always [MASK] {second} (copying the input: ")
     assert mixed["frames"][0]["metrics"] == always["frames"][0]["metrics"]
@@ -97,7 +99,9 @@ def test_own_documents_survive_a_refusal_and_their_model_works_on_other_pages(us
         expect(user.page.get_by_test_id("stAlertContentError")).to_have_count(0)
 
 
-@pytest.mark.parametrize("route", [route for route in ROUTES if route.section != "Train"], ids=lambda route: route.title)
+@pytest.mark.parametrize(
+    "route", [route for route in ROUTES if route.section != "Train"], ids=lambda route: route.title
+)
 def test_every_page_opens_on_the_toy(user, route):
     user.open(f"/{route.path}", model="toy")
     expect(user.main.locator("canvas, .js-plotly-plot, .chip").first).to_be_visible()

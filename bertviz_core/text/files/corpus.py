@@ -29,12 +29,7 @@ def read_corpus(files: Sequence[File]) -> Corpus:
                 f"{quoted(name)} is a table. A corpus is .txt, with a blank line between documents, or .jsonl."
             )
         notes = Notes(name)
-        text = decoded(name, data, notes)
-        values = records(name, text, notes)
-        found = list(_from_text(text, notes) if values is None else _from_records(values, notes))
-        if not found:
-            notes.add("skipped, no text in it")
-        documents += found
+        documents += documents_in(name, data, notes)
         written += notes.written()
 
     if (count := sum(map(len, documents))) < 2:
@@ -43,6 +38,15 @@ def read_corpus(files: Sequence[File]) -> Corpus:
     if len(documents) == 1:
         written.append("There is only one document, and pre-training needs more. A blank line starts a new one.")
     return Corpus(documents, written)
+
+
+def documents_in(name: str, data: bytes, notes: Notes) -> list[list[str]]:
+    text = decoded(name, data, notes)
+    values = records(name, text, notes)
+    found = list(_from_text(text, notes) if values is None else _from_records(values, notes))
+    if not found:
+        notes.add("skipped, no text in it")
+    return found
 
 
 def _sentences(text: str) -> list[str]:

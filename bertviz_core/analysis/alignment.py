@@ -1,0 +1,115 @@
+"""Line up two inputs, so that a row or a column means the same thing in both."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import zip_longest
+
+import torch
+from torch import Tensor
+
+from bertviz_core.text.encoded import Encoded
+
+Place = tuple[int, float]  # a sentence, and a character in it
+Group = list[int]  # token positions
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A place that the two inputs share. A side has one token there, the pieces of a word, or nothing."""
+
+    positions: tuple[Group, Group]
+    labels: tuple[str, str]
+    special: bool
+
+    @property
+    def paired(self) -> bool:
+        return all(self.positions)
+
+    @property
+    def same(self) -> bool:
+        return self.labels[0].casefold() == self.labels[1].casefold()
+
+    @property
+    def label(self) -> str:
+        return self.labels[0] if self.same else " / ".join(label or "–" for label in self.labels)
+
+
+def align(first: Encoded, second: Encoded) -> list[Slot]:
+    """Every token of both inputs, each in one slot and in order."""
+    if first.labels == second.labels:
+        groups = [([position], [position]) for position in range(len(first))]
+    elif first.texts == second.texts:
+        groups = _by_characters(first, second)
+    else:
+        groups = _by_words(first, second)
+    return [
+        Slot(
+            (a, b), (_label(first, a), _label(second, b)), first.special[a[0]] if a else second.special[b[0]]
+        )
+        for a, b in groups
+    ]
+
+
+def merged_attention(attention: Tensor, groups: Sequence[Group]) -> Tensor:
+    """(..., tokens, tokens) to (..., slots, slots): the sum over pieces seen, and the mean over pieces that look."""
+    sizes = torch.tensor([len(group) for group in groups])
+    if (sizes == 1).all():
+        return attention
+    slot_of, front, count = torch.arange(len(groups)).repeat_interleave(sizes), attention.shape[:-2], len(groups)
+    seen = attention.new_zeros(*front, len(slot_of), count).index_add_(-1, slot_of, attention)
+    return attention.new_zeros(*front, count, count).index_add_(-2, slot_of, seen) / sizes.clamp(min=1)[:, None]
+
+
+def _by_words(first: Encoded, second: Encoded) -> list[tuple[Group, Group]]:
+    """Two texts: match equal words as a diff does, then pair what stands between them in order."""
+    spelled = [[word.casefold() for word in side.join_words(side.labels)] for side in (first, second)]
+    ours, theirs = first.word_positions, second.word_positions
+    groups: list[tuple[Group, Group]] = []
+    for kind, start, end, other_start, other_end in SequenceMatcher(None, *spelled, autojunk=False).get_opcodes():
+        for a, b in zip_longest(ours[start:end], theirs[other_start:other_end]):
+            if kind == "equal" and [first.tokens[at] for at in a] == [second.tokens[at] for at in b]:
+                groups += [([one], [other]) for one, other in zip(a, b, strict=True)]
+            else:
+                groups.append((a or [], b or []))
+    return groups
+
+
+def _by_characters(first: Encoded, second: Encoded) -> list[tuple[Group, Group]]:
+    """One text and two tokenizers: a slot starts wherever both start a token, or where only one is still reading."""
+    starts = [_starts(first), _starts(second)]
+    cuts = set(starts[0]) & set(starts[1])
+    for own, other in ((starts[0], second), (starts[1], first)):
+        read_to = dict.fromkeys((0, 1), 0)
+        for segment, (_, end) in zip(other.segments, other.spans, strict=True):
+            read_to[segment] = max(read_to[segment], end)
+        cuts |= {own[0], *(place for place in own if place[0] < 0 or place[1] >= read_to[place[0]])}
+    ordered = sorted(cuts | {min(place for side in starts for place in side if place[0] == 0)})
+    groups: list[tuple[Group, Group]] = [([], []) for _ in ordered]
+    for side, places in enumerate(starts):
+        for position, place in enumerate(places):
+            groups[bisect_right(ordered, place) - 1][side].append(position)
+    return groups
+
+
+def _starts(encoded: Encoded) -> list[Place]:
+    """Where each token starts, blanks aside. [CLS] comes before everything, and [SEP] after all of its sentence."""
+    places: list[Place] = []
+    for segment, (start, end), special in zip(encoded.segments, encoded.spans, encoded.special, strict=True):
+        if special and start == end:
+            places.append((places[-1][0], math.inf) if places else (-1, 0))
+        else:
+            text = encoded.texts[segment]
+            places.append((segment, len(text) - len(text[start:].lstrip())))
+    return places
+
+
+def _label(encoded: Encoded, group: Group) -> str:
+    if len(group) > 1 and not encoded.special[group[0]]:
+        first, last = group[0], group[-1]
+        typed = encoded.texts[encoded.segments[first]][encoded.spans[first][0] : encoded.spans[last][1]].strip()
+        if typed:
+            return "##" * encoded.labels[first].startswith("##") + typed
+    return "".join(encoded.labels[position] for position in group)

@@ -1,0 +1,45 @@
+"""One word's way through the layers in two passes whose vectors share a space."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from bertviz_core.analysis.compare import Comparison
+
+MOST_OTHERS = 24
+
+
+@dataclass(frozen=True)
+class WordPath:
+    """Everything has an entry for the embeddings and for each layer."""
+
+    alike: Tensor  # the cosine between the word's vector in A and in B
+    others: dict[int, Tensor]  # the same for the words around it, by slot
+    baseline: Tensor | None  # the mean cosine between the word in A and those other words in B
+    points: Tensor  # (2, layers + 1, 2): both paths, in the plane where they spread most
+    spread: tuple[float, float]  # the share of their variance that each axis of that plane shows
+
+
+def word_path(comparison: Comparison, slot: int) -> WordPath:
+    def directions(index: int) -> Tensor:
+        return normalize(torch.stack(comparison.vectors(index)), dim=-1)  # (2, layers + 1, width)
+
+    own = directions(slot)
+    words = [at for at, found in enumerate(comparison.slots) if found.paired and not found.special and at != slot]
+    near = {at: directions(at) for at in sorted(words, key=lambda at: abs(at - slot))[:MOST_OTHERS]}
+    across = [(own[0] * other[1]).sum(dim=-1) for other in near.values()]
+
+    centred = own.flatten(0, 1) - own.mean(dim=(0, 1))
+    _, sizes, axes = torch.linalg.svd(centred, full_matrices=False)
+    points = (centred @ axes[:2].T).view(2, -1, 2)
+    points = points * torch.where(points[0, 0] > 0, -1, 1)  # the signs are arbitrary: always start at the lower left
+    first, second = (sizes[:2] ** 2 / (sizes**2).sum().clamp(min=1e-12)).tolist()
+    return WordPath(
+        alike=own.prod(dim=0).sum(dim=-1),
+        others={at: other.prod(dim=0).sum(dim=-1) for at, other in near.items()},
+        baseline=torch.stack(across).mean(dim=0) if across else None,
+        points=points,
+        spread=(first, second),
+    )

@@ -1,7 +1,5 @@
 """BERT Explorer's pages. Start it with `python run.py`, or with `streamlit run app.py`."""
 
-from pathlib import Path
-
 import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
@@ -13,9 +11,8 @@ from bertviz_core.ui.training.service import FRAMES_ROUTE
 def main() -> None:
     sections: dict[str, list[StreamlitPage]] = {}
     for route in ROUTES:
-        if (Path(__file__).parent / route.file).is_file():
-            page = st.Page(route.file, title=route.title, url_path=route.path or None, default=not route.path)
-            sections.setdefault(route.section, []).append(page)
+        page = st.Page(route.file, title=route.title, url_path=route.path or None, default=not route.path)
+        sections.setdefault(route.section, []).append(page)
     run_page(st.navigation(sections, expanded=True))
 
 

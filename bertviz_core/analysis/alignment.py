@@ -46,9 +46,7 @@ def align(first: Encoded, second: Encoded) -> list[Slot]:
     else:
         groups = _by_words(first, second)
     return [
-        Slot(
-            (a, b), (_label(first, a), _label(second, b)), first.special[a[0]] if a else second.special[b[0]]
-        )
+        Slot((a, b), (_label(first, a), _label(second, b)), first.special[a[0]] if a else second.special[b[0]])
         for a, b in groups
     ]
 
@@ -68,7 +66,8 @@ def _by_words(first: Encoded, second: Encoded) -> list[tuple[Group, Group]]:
     spelled = [[word.casefold() for word in side.join_words(side.labels)] for side in (first, second)]
     ours, theirs = first.word_positions, second.word_positions
     groups: list[tuple[Group, Group]] = []
-    for kind, start, end, other_start, other_end in SequenceMatcher(None, *spelled, autojunk=False).get_opcodes():
+    matcher = SequenceMatcher(None, spelled[0], spelled[1], autojunk=False)
+    for kind, start, end, other_start, other_end in matcher.get_opcodes():
         for a, b in zip_longest(ours[start:end], theirs[other_start:other_end]):
             if kind == "equal" and [first.tokens[at] for at in a] == [second.tokens[at] for at in b]:
                 groups += [([one], [other]) for one, other in zip(a, b, strict=True)]

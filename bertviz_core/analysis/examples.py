@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 
 from bertviz_core.analysis.reader import Reader
+from bertviz_core.analysis.task_heads import fine_tuned_for
 from bertviz_core.analysis.trace import trace
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.example import Example
@@ -19,6 +20,20 @@ ATTENTION_EXAMPLES = (
     Example("Words in pieces", "The unflappable beekeeper calmed her hives.", word="her"),
     Example("A sentence pair", "Maya bought a violin.", "She plays it every day.", word="it"),
 )
+
+TASK_EXAMPLES = {
+    "label": Example("Review", "The plot is thin, but the acting is wonderful."),
+    "tag": Example("News", "Amara Nwosu left Lagos to join Siemens in Munich."),
+    "answer": Example(
+        "Question", "When was the lighthouse built?", "The lighthouse was built in 1872, and Ada kept it until 1901."
+    ),
+}
+TEA = Example("Tea", "She poured the tea into a [MASK] and drank it.")
+
+
+def example_for(reader: Reader) -> Example:
+    """A text on which the model has something to predict."""
+    return TASK_EXAMPLES.get(fine_tuned_for(reader) or "", TEA)
 
 
 def position_of(encoded: Encoded, word: str) -> int | None:

@@ -1,6 +1,6 @@
 """The model's guesses for masks: at the end, after each layer, and as the right-hand words come into view."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -61,8 +61,38 @@ def word_scores(reader: Reader, vectors: Tensor) -> Tensor:
 
 def predict(reader: Reader, encoded: Encoded, positions: Sequence[int]) -> Tensor:
     """(positions, vocab_size) probabilities. One pass answers every mask, and no mask sees another's answer."""
+    if reader.writes:
+        return torch.stack([probabilities for _, probabilities in write(reader, encoded, positions)])
     vectors = reader.run([encoded])[0, list(positions)]
     return word_scores(reader, vectors).softmax(dim=-1)
+
+
+def write(reader: Reader, encoded: Encoded, positions: Sequence[int]) -> Iterator[tuple[Encoded, Tensor]]:
+    """GPT-2's way: read up to a mask, guess the next token, put it in, and go on. Yields each input and its guess."""
+    ids = list(encoded.ids)
+    for position in positions:
+        before = ids[:position] or [reader.tokenizer.pad_id]  # <|endoftext|>, which stands before every text
+        seen = replace(encoded, ids=before, segments=[0] * len(before))
+        probabilities = word_scores(reader, reader.run([seen])[0, -1]).softmax(dim=-1)
+        ids[position] = int(probabilities.argmax())
+        yield seen, probabilities
+
+
+def next_after(reader: Reader, text: str) -> Tensor:
+    """(vocab_size,): what a model that writes would put after the text."""
+    encoded = encode_blanks(reader.mask_tokenizer, f"{text[-2_000:]} ___", truncate=True)
+    return predict(reader, encoded, mask_positions(reader.mask_tokenizer, encoded)[-MOST_MASKS:])[-1]
+
+
+def text_before(encoded: Encoded, position: int, hidden: Collection[int]) -> str:
+    """What was typed before a mask, with the hidden words as blanks."""
+    segment = encoded.segments[position]
+    texts = [*encoded.texts[:segment], encoded.texts[segment][: encoded.spans[position][0]]]
+    for pieces in (encoded.word_positions[word] for word in sorted(hidden, reverse=True)):
+        if pieces[-1] < position:
+            at, start, end = encoded.segments[pieces[0]], encoded.spans[pieces[0]][0], encoded.spans[pieces[-1]][1]
+            texts[at] = f"{texts[at][:start]}___{texts[at][end:]}"
+    return " ".join(texts).strip()
 
 
 def best(tokenizer: Tokenizer, probabilities: Tensor, count: int) -> list[Guess]:
@@ -88,9 +118,9 @@ def pieces_of(tokenizer: Tokenizer, word: str) -> list[int]:
 def fill_mask(reader: Reader, encoded: Encoded, top_k: int) -> pd.DataFrame:
     if not isinstance(top_k, int) or top_k < 1:
         raise ExplorerError(f"top_k must be a whole number above 0, not {quoted(top_k)}.")
-    positions = mask_positions(reader.tokenizer, encoded)
+    positions, mask = mask_positions(reader.mask_tokenizer, encoded), reader.mask_tokenizer.special.mask
     if not positions:
-        raise TextError(f"The text has no mask. Put {reader.tokenizer.special.mask} where a word should be guessed.")
+        raise TextError(f"The text has no mask. Put {mask} where a word should be guessed.")
     rows = [
         (position, guess.rank, guess.token, guess.probability)
         for position, probabilities in zip(positions, predict(reader, encoded, positions), strict=True)
@@ -101,8 +131,8 @@ def fill_mask(reader: Reader, encoded: Encoded, top_k: int) -> pd.DataFrame:
 
 def guesses(reader: Reader, cloze: Cloze) -> dict[int, Tensor]:
     """The probabilities at each of the first MOST_MASKS masks, by position."""
-    encoded = cloze.encode(reader.tokenizer)
-    positions = mask_positions(reader.tokenizer, encoded)[:MOST_MASKS]
+    encoded = cloze.encode(reader.mask_tokenizer)
+    positions = mask_positions(reader.mask_tokenizer, encoded)[:MOST_MASKS]
     if not positions:
         return {}
     return {position: row.clone() for position, row in zip(positions, predict(reader, encoded, positions), strict=True)}
@@ -111,9 +141,13 @@ def guesses(reader: Reader, cloze: Cloze) -> dict[int, Tensor]:
 def by_layer(reader: Reader, cloze: Cloze, position: int) -> Tensor:
     """(layers + 1, vocab_size): what the masked-word head makes of the embeddings, and of each layer's output."""
     seen = Recorder("embeddings.output", "layers.*.output")
-    reader.run([cloze.encode(reader.tokenizer)], seen)
+    encoded = cloze.encode(reader.mask_tokenizer)
+    if reader.writes:  # the guess is made at the token before
+        masks = [at for at in mask_positions(reader.mask_tokenizer, encoded) if at <= position]
+        (*_, (encoded, _)), position = write(reader, encoded, masks), -1
+    reader.run([encoded], seen)
     vectors = torch.stack([output[0, position] for output in seen.values()])
-    return word_scores(reader, vectors).softmax(dim=-1)
+    return word_scores(reader, reader.network.final_norm(vectors)).softmax(dim=-1)
 
 
 def leads_from(probabilities: Tensor) -> int:

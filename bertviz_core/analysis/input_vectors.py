@@ -23,11 +23,12 @@ def finite(reader: Reader, values: Tensor) -> Tensor:
 
 @torch.no_grad()
 def input_vectors(reader: Reader, encoded: Encoded, scale: str = "none") -> dict[str, Tensor]:
-    """tokens, positions, segments, sum and output, each (tokens, width). No layer runs."""
+    """tokens, positions, segments, sum and output, each (tokens, width), as far as the model has them."""
     factor = math.pow(reader.config.width, SCALES[scale])
     seen, batch = Recorder("*"), reader.batch([encoded])
     reader.network.embeddings(batch.ids, batch.segment_ids, chain(replace("tokens", lambda x: x * factor), seen))
-    return {name: finite(reader, vectors[0]) for name, vectors in seen.items()}
+    lacks = {"segments": not reader.has_segments, "output": reader.config.pre_norm}
+    return {name: finite(reader, vectors[0]) for name, vectors in seen.items() if not lacks.get(name)}
 
 
 def summand_lengths(vectors: dict[str, Tensor], position: int) -> dict[str, float]:

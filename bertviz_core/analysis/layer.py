@@ -54,7 +54,8 @@ class Journey:
     head: int  # counted from 1
     token: int
     switches: Switches
-    inputs: Tensor  # (tokens, width)
+    arrived: Tensor  # (tokens, width): what enters the layer
+    inputs: Tensor  # (tokens, width): what attention reads; in a pre-norm block, a normalised copy of that
     matrices: dict[str, Tensor]  # by role, (d, width): this head's projections
     vectors: dict[str, Tensor]  # by role, (tokens, d)
     products: Tensor  # (tokens, d): the token's query times each key, element by element
@@ -66,7 +67,8 @@ class Journey:
     head_outputs: Tensor  # (heads, d)
     contributions: Tensor  # (heads, width): each head's output after its part of the output projection
     output_bias: Tensor  # (width,)
-    after_attention: AddAndNorm
+    before_attention: AddAndNorm  # only a pre-norm block has this step, and it adds nothing
+    after_attention: AddAndNorm  # its result is what the feed-forward step reads
     widened: Tensor  # (ffn_width,), before the activation
     neurons: Tensor  # (ffn_width,), after it
     after_feed_forward: AddAndNorm
@@ -141,7 +143,8 @@ def run_layer(reader: Reader, hidden: Tensor, layer: int, switches: Switches) ->
     seen = Recorder("*")
     taps = []
     if switches.slices:
-        taps += [replace(name, lambda _: block.attention.split_heads(x)) for name in ("queries", "keys", "values")]
+        parts = block.attention.split_heads(block.attention_norm(x) if reader.config.pre_norm else x)
+        taps += [replace(name, lambda _: parts) for name in ("queries", "keys", "values")]
     if not switches.scale:
         taps.append(replace("scores", lambda scores: scores * math.sqrt(reader.config.head_width)))
     taps.append(seen)
@@ -180,12 +183,15 @@ def follow(reader: Reader, run: LayerRun, head: int, token: int) -> Journey:
     output = block.attention.output
     by_head = output.weight.unflatten(1, (config.heads, -1))  # (width, heads, d)
     x, attended = seen["input"][token], seen["attended"][token]
+    inputs, fed = seen.get("attention_input", seen["input"]), seen.get("feed_forward_input", seen["attended"])[token]
+    middle_norm = block.feed_forward_norm if config.pre_norm else block.attention_norm
     return Journey(
         layer=run.layer,
         head=head,
         token=token,
         switches=run.switches,
-        inputs=seen["input"],
+        arrived=seen["input"],
+        inputs=inputs,
         matrices=_matrices(block.attention, head, run.switches.slices),
         vectors=vectors,
         products=products,
@@ -197,8 +203,9 @@ def follow(reader: Reader, run: LayerRun, head: int, token: int) -> Journey:
         head_outputs=head_outputs,
         contributions=(by_head * head_outputs.to(reader.device)).sum(dim=-1).T.cpu(),
         output_bias=output.bias.detach().cpu(),
-        after_attention=_add_and_norm(x, seen["attention_output"][token], block.attention_norm, attended),
-        widened=block.feed_forward.widen(attended.to(reader.device)).cpu(),
+        before_attention=_add_and_norm(x, torch.zeros_like(x), block.attention_norm, inputs[token]),
+        after_attention=_add_and_norm(x, seen["attention_output"][token], middle_norm, fed),
+        widened=block.feed_forward.widen(fed.to(reader.device)).cpu(),
         neurons=seen["neurons"][token],
         after_feed_forward=_add_and_norm(
             attended, seen["feed_forward_output"][token], block.feed_forward_norm, seen["output"][token]

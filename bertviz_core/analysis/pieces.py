@@ -54,15 +54,18 @@ def _typed_characters(encoded: Encoded) -> tuple[list[str], list[bool]]:
     typed: list[str] = []
     starts_run = []
     sentence, read = 0, 0
-    for start, end in encoded.spans:
-        if not end:  # an added token; if it follows some text, it ends that sentence
-            sentence, read = sentence + (read > 0), 0
+    for segment, (start, end) in zip(encoded.segments, encoded.spans, strict=True):
+        if segment != sentence:
+            sentence, read = segment, 0
+        if not end:  # an added token
             typed.append("")
             starts_run.append(True)
             continue
         text = encoded.texts[sentence]
         skipped = text[read:start]
-        starts_run.append(not read or any(character.isspace() for character in skipped))
+        spaced = len(text[start:end].strip()) and text[start].isspace()  # GPT-2's token holds the space before it
+        start += bool(spaced)
+        starts_run.append(bool(not read or spaced or any(character.isspace() for character in skipped)))
         if read and skipped and not skipped[0].isspace():
             typed[-1] += skipped.split()[0]
         typed.append(text[max(start, read) : end])  # the pieces of one Korean syllable share a character

@@ -34,6 +34,14 @@ class Profile(Measured):
     cut: int  # inputs that were too long for the model
     unknown: int  # tokens
 
+    @property
+    def measures(self) -> list[str]:
+        return [name for name in MEASURES if not self.of(name).isnan().all()]
+
+    def of(self, name: str) -> Tensor:
+        """(layers, heads) for one of MEASURES."""
+        return self.heads[..., MEASURES.index(name)]
+
     def table(self) -> pd.DataFrame:
         """A row for each head: layer, head, the ten measures, and the pattern that they name."""
         layers, heads = self.heads.shape[:2]
@@ -43,7 +51,7 @@ class Profile(Measured):
 
 
 def encode_passage(reader: Reader, passage: Passage) -> Encoded:
-    return reader.tokenizer.encode(*(text[:MAX_CHARACTERS] for text in passage[:2]), truncate=True)
+    return reader.tokenizer.encode(passage[0][:MAX_CHARACTERS], passage[1][:MAX_CHARACTERS], truncate=True)
 
 
 def _encoded(reader: Reader, passages: Iterable[Passage]) -> Iterator[tuple[int, Encoded]]:

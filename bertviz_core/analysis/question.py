@@ -10,7 +10,6 @@ from bertviz_core.analysis.fill_mask import pieces_of
 from bertviz_core.analysis.next_sentence import encode_pair
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.errors import CheckpointError, EmptyTextError, ExplorerError, MissingHeadError, TextError, quoted
-from bertviz_core.model.heads import NextWordHead
 from bertviz_core.text.blanks import SPELLINGS, encode_blanks, mask_positions, swapped
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.typed import checked
@@ -52,13 +51,12 @@ class Question(NamedTuple):
 def tasks_of(reader: Reader) -> list[str]:
     """What this checkpoint was trained to answer, with a fine-tuned job first."""
     network, choice = reader.network, len(reader.config.labels) > 1
-    writes = isinstance(network.word_head, NextWordHead)
     present = {
         "label": choice and network.sentence_head,
         "tag": choice and network.token_head,
         "answer": network.answer_head,
-        "word": not writes and network.word_head,
-        "next-word": writes,
+        "word": not reader.writes and network.word_head,
+        "next-word": reader.writes,
         "next-sentence": network.pooler and network.next_head,
     }
     return [task for task in TASKS if present[task]]

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from bertviz_core.model.bert import Bert
 from bertviz_core.model.config import Config
+from bertviz_core.model.heads import NextWordHead
 from bertviz_core.model.tap import Tap, no_tap
 from bertviz_core.text.encoded import Batch, Encoded, pad
 from bertviz_core.text.example import Example
@@ -33,6 +34,21 @@ class Reader:
     @property
     def device(self) -> torch.device:
         return self.network.embeddings.tokens.weight.device
+
+    @property
+    def has_segments(self) -> bool:
+        """DistilBERT and GPT-2 have no segment vectors, and get a table of zeros."""
+        return bool(self.network.embeddings.segments.weight.any())
+
+    @property
+    def writes(self) -> bool:
+        """Whether it guesses each next token, as GPT-2 does, and has never seen a mask."""
+        return isinstance(self.network.word_head, NextWordHead)
+
+    @property
+    def mask_tokenizer(self) -> Tokenizer:
+        """The tokenizer for text in which masks mark what to guess."""
+        return self.tokenizer.with_mask if self.writes else self.tokenizer
 
     def batch(self, inputs: Sequence[Encoded]) -> Batch:
         """The inputs padded to one length, on the model's device."""

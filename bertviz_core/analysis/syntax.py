@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from bertviz_core.text.files.treebank import Parse
 from bertviz_core.text.tokenizer import Tokenizer
 
 NO_WORD = -1
+MOST_DRAWN_WORDS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +83,13 @@ def guess_parents(reader: Reader, inputs: list[Encoded], words: int) -> Tensor:
 
 def fits(reader: Reader, encoded: Encoded) -> bool:
     return 0 < len(encoded) <= reader.tokenizer.max_tokens
+
+
+def sentences_with(reader: Reader, sentences: Sequence[Parse], relation: str, most: int = 30) -> list[Parse]:
+    """The first sentences that have the relation and are short enough to draw, whether or not a head is right."""
+    short = (parse for parse in sentences if len(parse.words) <= MOST_DRAWN_WORDS)
+    found = (parse for parse in short if any(arc.relation == relation for arc in parse.arcs))
+    return list(islice((parse for parse in found if fits(reader, encode_words(reader.tokenizer, parse.words))), most))
 
 
 def guesses_for(reader: Reader, parse: Parse) -> Tensor:

@@ -32,6 +32,12 @@ class Scores:
         )
 
 
+def fine_tuned_for(reader: Reader) -> str | None:
+    network = reader.network
+    heads = {"label": network.sentence_head, "tag": network.token_head, "answer": network.answer_head}
+    return next((task for task, head in heads.items() if head), None)
+
+
 @torch.no_grad()
 def _logits(reader: Reader, encoded: Encoded, head: Callable[[Tensor], Tensor]) -> Tensor:
     logits = head(reader.run([encoded])[0]).cpu()

@@ -117,3 +117,9 @@ def bars(labels: Sequence[str], values: ArrayLike, colour: str | Sequence[str], 
         yaxis={"autorange": "reversed", **token_axis(labels, len(labels))},
     )
     return figure.update_layout(**layout)
+
+
+def attention_map(weights: ArrayLike, labels: Sequence[str], palette: Palette, height: int) -> go.Figure:
+    """One head: each row looks at each column."""
+    titles = {"x_title": "…looks at", "y_title": "this token…", "value_title": "attention"}
+    return heatmap(weights, weight_colours(palette), height=height, columns=labels, rows=labels, **titles)

@@ -57,7 +57,7 @@ class Scene:
 def inputs(scene: Scene) -> go.Figure:
     journey, sheet = scene.journey, Worksheet(scene.palette, TITLE + scene.tall + AXIS)
     title = f"<b>What enters layer {journey.layer}</b>: one vector for each token"
-    sheet.heat(Box(0, 1, TITLE, scene.tall), journey.inputs[scene.shown], scene.rows, title, "dimension", "token")
+    sheet.heat(Box(0, 1, TITLE, scene.tall), journey.arrived[scene.shown], scene.rows, title, "dimension", "token")
     sheet.outline(scene.row(journey.token, TITLE), scene.palette.chosen)
     return sheet.figure(scale_height=min(150, scene.tall + AXIS))
 
@@ -242,16 +242,16 @@ def _summary(vector: Tensor) -> str:
     return f"mean {vector.mean():z.2f}, spread {vector.std(correction=0):.2f}".replace("-", "−")
 
 
-def add_and_norm(numbers: AddAndNorm, branch: str, palette: Palette) -> go.Figure:
-    lines = {
-        f"what entered {branch}": numbers.kept,
-        f"+ {branch}’s output": numbers.added,
-        "= sum": numbers.total,
+def add_and_norm(numbers: AddAndNorm, branch: str, palette: Palette, add: bool = True, norm: bool = True) -> go.Figure:
+    """A pre-norm block does the two halves at different times."""
+    adding = {f"what entered {branch}": numbers.kept, f"+ {branch}’s output": numbers.added, "= sum": numbers.total}
+    norming = {
         "− mean, ÷ spread": numbers.standardised,
         "× learned gain": numbers.gain,
         "+ learned bias": numbers.bias,
         "= result": numbers.result,
     }
+    lines = (adding if add else {"the running sum": numbers.total}) | (norming if norm else {})
     sheet = Worksheet(palette, 40 * len(lines) + AXIS)
     for index, (name, vector) in enumerate(lines.items()):
         box, last = Box(0, 0.82, 6 + 40 * index, 32), index == len(lines) - 1
@@ -269,7 +269,7 @@ def feed_forward(scene: Scene, activation: str) -> go.Figure:
     columns = max(width, -(-neurons // 4))
     sheet = Worksheet(palette, 296 + AXIS)
     title = f"<b>After attention</b>: {width:,} numbers"
-    sheet.heat(Box(0, right, TITLE, STRIP), numbers.kept, Rows.named("in"), title)
+    sheet.heat(Box(0, right, TITLE, STRIP), journey.after_attention.result, Rows.named("in"), title)
     title = f"<b>Widen</b>, × matrix + bias: {neurons:,} neurons"
     sheet.folded(Box(0, right, 76, 68), journey.widened, columns, title, "neuron")
     sheet.folded(Box(0, right, 174, 68), journey.neurons, columns, f"<b>Bend</b> with {activation}", "neuron")

@@ -24,6 +24,9 @@ class Encoded:
     dropped: int = 0  # how many tokens were cut off to fit the model
     spelled: dict[int, str] = field(default_factory=dict)  # by word: its text, if its pieces split a character
 
+    def __hash__(self) -> int:
+        return hash(self.texts)
+
     def __len__(self) -> int:
         return len(self.ids)
 

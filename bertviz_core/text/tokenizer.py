@@ -2,7 +2,7 @@
 
 import unicodedata
 from bisect import bisect_left, bisect_right
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 
@@ -53,6 +53,15 @@ class Tokenizer:
         return torch.tensor(
             sorted(i for token, i in vocabulary if token not in special and not token.startswith("[unused"))
         )
+
+    @cached_property
+    def with_mask(self) -> "Tokenizer":
+        """Itself, or for GPT-2 a copy that reads [MASK] as one token. No network has a row for that token's id."""
+        if self.mask_id is not None:
+            return self
+        pipeline, special = tokenizers.Tokenizer.from_str(self.pipeline.to_str()), SpecialTokens()
+        pipeline.add_special_tokens([tokenizers.AddedToken(special.mask, lstrip=True)])
+        return Tokenizer(pipeline, self.max_tokens, replace(self.special, mask=special.mask))
 
     def token(self, token_id: int) -> str:
         """The vocabulary's spelling of an id. An embedding table may have spare rows, which have none."""

@@ -5,7 +5,8 @@ import threading
 import weakref
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
-from typing import Any, ParamSpec, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, ParamSpec, TypeVar
 
 import cachetools
 import numpy as np
@@ -20,6 +21,14 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 BUDGET = 700_000_000  # four traces of 512 tokens on base, or the longest one on Large or GPT-2
+
+
+@dataclass(frozen=True)
+class Bulky(Generic[T]):
+    """An argument that is too large to be part of a key, such as a file. Its name stands for it."""
+
+    value: T
+    name: str
 
 
 def size_of(value: Any) -> int:
@@ -42,8 +51,12 @@ _turns = threading.Condition()  # visitors who ask the same thing at once wait f
 
 
 def key_of(function: Callable[..., Any], args: Sequence[Any]) -> Hashable:
-    held = [weakref.ref(arg) if isinstance(arg, Reader) else arg for arg in args]  # so that a closed model is freed
-    return (function.__code__.co_filename, function.__qualname__, *held)
+    def held(arg: Any) -> Hashable:
+        if isinstance(arg, Reader):
+            return weakref.ref(arg)  # so that a closed model is freed
+        return arg.name if isinstance(arg, Bulky) else arg
+
+    return (function.__code__.co_filename, function.__qualname__, *map(held, args))
 
 
 def look_up(key: Hashable) -> Any:

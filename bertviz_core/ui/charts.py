@@ -1,5 +1,8 @@
 """Put a figure on the page, in the visitor's theme."""
 
+from collections.abc import Callable
+from typing import Any
+
 import plotly.graph_objects as go
 import streamlit as st
 
@@ -12,7 +15,7 @@ def palette() -> Palette:
     return DARK if st.context.theme.type == "dark" else LIGHT
 
 
-def show(figure: go.Figure, key: str, alt: str) -> None:
+def show(figure: go.Figure, key: str, alt: str, on_point: Callable[[dict], None] | None = None) -> None:
     """`key` keeps the chart in place between runs, so that it does not flicker. `alt` is for screen readers."""
     colours = palette()
     axis = {"automargin": True, "gridcolor": colours.rule, "zerolinecolor": colours.faint, "title": {"standoff": 10}}
@@ -25,4 +28,10 @@ def show(figure: go.Figure, key: str, alt: str) -> None:
         }
     }
     figure.layout.paper_bgcolor = figure.layout.plot_bgcolor = CLEAR
-    st.plotly_chart(figure, theme=None, key=f"chart_{key}", alt=alt, config={"displayModeBar": False})
+
+    def selected() -> None:
+        if on_point and (points := st.session_state[f"chart_{key}"]["selection"]["points"]):
+            on_point(points[0])
+
+    clicks: dict[str, Any] = {"on_select": selected, "selection_mode": "points"} if on_point else {}
+    st.plotly_chart(figure, theme=None, key=f"chart_{key}", alt=alt, config={"displayModeBar": False}, **clicks)

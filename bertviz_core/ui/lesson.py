@@ -5,14 +5,12 @@ from collections.abc import Mapping
 import streamlit as st
 
 from bertviz_core.ui import routes, state
-from bertviz_core.ui.browser import WEB, component
+from bertviz_core.ui.browser import component
 from bertviz_core.ui.picker import own_examples
 
 
 def link_to(path: str, label: str, **settings: object) -> None:
     """A link to another page. The model and the sentence go along by themselves; `settings` are added."""
-    if not (WEB.parents[2] / routes.route(path).file).is_file() and not (WEB.parents[1] / "_app").is_dir():
-        return
     query = {name: str(value) for name, value in settings.items() if value not in (None, "")}
     if state.is_set("model"):
         query.setdefault("model", state.text("model"))  # for a link that is opened in a new tab

@@ -2,6 +2,7 @@
 
 import inspect
 import textwrap
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -18,6 +19,13 @@ def title(question: str) -> None:
 def fold(label: str) -> DeltaGenerator:
     """For formulas, code and caveats, which wait below the picture until they are wanted."""
     return st.expander(label, type="compact")
+
+
+def show_notes(notes: Sequence[str]) -> None:
+    """What was skipped or changed while the user's files were read."""
+    if notes:
+        with fold(f"{len(notes):,} note{'s' * (len(notes) > 1)} on how the file was read"):
+            st.text("\n".join(notes))
 
 
 @cache

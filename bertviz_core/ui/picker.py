@@ -19,7 +19,7 @@ from bertviz_core.ui import state
 from bertviz_core.ui.controls import bound
 from bertviz_core.ui.safe import literal, notice
 from bertviz_core.ui.store import STORE, Opening, device_name, start_model
-from bertviz_core.ui.training.service import jobs
+from bertviz_core.ui.training.service import own_runs
 
 OTHER = "Another id or folder…"
 
@@ -61,11 +61,16 @@ def switch_to(name: str, again: bool = False, setting: str = "model") -> None:
     st.session_state[f"asking_for_{setting}"] = False
 
 
+def with_cost(label: str, *names: str) -> str:
+    """A button's label, with what a click would download of these models of the catalogue."""
+    megabytes = sum(CATALOGUE[name].megabytes for name in names if not hub.cached(CATALOGUE[name].repo))
+    return label + f" (downloads {megabytes:,} MB)" * bool(megabytes)
+
+
 def offer(name: str, label: str = "", setting: str = "model") -> None:
     """A button that switches to a model of the catalogue, and says what that would download."""
-    entry = CATALOGUE[name]
-    cost = "" if hub.cached(entry.repo) else f" (downloads {entry.megabytes:,} MB)"
-    st.button((label or f"Use {name}") + cost, on_click=switch_to, args=(name, False, setting), key=f"offer_{name}")
+    if label := with_cost(label or f"Use {name}", name):
+        st.button(label, on_click=switch_to, args=(name, False, setting), key=f"offer_{name}")
 
 
 def need_head(model: Model, part: Literal["word_head", "next_head"]) -> None:
@@ -78,7 +83,7 @@ def need_head(model: Model, part: Literal["word_head", "next_head"]) -> None:
 
 
 def _labels(chosen: str, everything: bool) -> dict[str, str]:
-    trained = {job.model_name: job.name for job in reversed(jobs().all()) if job.model_name and not job.active}
+    trained = {job.model_name: job.name for job in own_runs() if job.model_name and not job.active}
     labels = {
         entry.name: f"{entry.title} · {entry.megabytes:,} MB"
         for entry in CATALOGUE.values()
@@ -130,6 +135,13 @@ def wait_for(opening: Opening) -> None:
     slot.empty()
 
 
+def loaded_model() -> Model | None:
+    """The sidebar's model, for a page that can do without it."""
+    if opening := STORE.get(chosen_name()):
+        wait_for(opening)
+    return opening.model if opening else None
+
+
 def current_model(setting: str = "model", default: str = "") -> Model:
     """The chosen model. If it is not ready, this shows the progress, the reason or the question instead."""
     name, slot = chosen_name(setting, default), st.empty()
@@ -162,8 +174,12 @@ def current_model(setting: str = "model", default: str = "") -> Model:
                 "warning",
             )
             known_words(opening.model)
-            st.button("Try again", on_click=STORE.open, args=(DEFAULT_MODEL,), key="retry_default_model")
+            st.button("Try again", on_click=_retry_default, key="retry_default_model")
     return opening.model
+
+
+def _retry_default() -> None:
+    STORE.open(DEFAULT_MODEL)
 
 
 def _progress(opening: Opening) -> tuple[float, str]:
@@ -177,7 +193,7 @@ def _progress(opening: Opening) -> tuple[float, str]:
 
 def _ask(name: str, setting: str) -> None:
     if name in CATALOGUE:
-        notice(f"This link uses {name}, which is not on this computer yet.")
+        notice(f"This {'link' if state.is_set(setting) else 'page'} uses {name}, which is not on this computer yet.")
         action = f"Download it ({CATALOGUE[name].megabytes:,} MB)"
     elif hub.is_repo_id(name):
         notice(f"This link uses the model {quoted(name)}, which is neither downloaded nor open yet.")
@@ -187,4 +203,5 @@ def _ask(name: str, setting: str) -> None:
         action = "Open that folder"
     with st.container(horizontal=True):
         st.button(action, on_click=switch_to, args=(name, False, setting), type="primary")
-        st.button("Use the default model", on_click=state.change, kwargs={setting: None})
+        if state.is_set(setting):
+            st.button("Use the default model", on_click=state.change, kwargs={setting: None})

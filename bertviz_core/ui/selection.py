@@ -42,6 +42,13 @@ def layer_and_head(model: Model, allow_mean: bool = False) -> tuple[int, int | s
     return layer, head
 
 
+def one_head(model: Model, default: tuple[int, int]) -> tuple[int, int]:
+    """For a page that has its own head to open on."""
+    _clamp_to(model)
+    config = model.config
+    return state.number("layer", default[0], 1, config.layers), state.number("head", default[1], 1, config.heads)
+
+
 def position(name: str, tokens: Sequence[str], default: int | None = None) -> int | None:
     """A chosen token. After the text or the model changes, it stays only if the same token is still there."""
 

@@ -27,9 +27,11 @@ def in_own_words(examples: Sequence[Example], with_pair: bool) -> Sequence[Examp
     return own if with_pair else [replace(found, pair="") for found in own]
 
 
-def sentence_pair(default: Example, second_hint: str = "Second sentence (optional)") -> tuple[str, str]:
+def sentence_pair(
+    default: Example, second_hint: str = "Second sentence (optional)", own_words: bool = True
+) -> tuple[str, str]:
     """Two boxes. They hold `default` until the user has a sentence of their own, which follows them between pages."""
-    default = in_own_words([default], with_pair=True)[0]
+    default = in_own_words([default], with_pair=True)[0] if own_words else default
     both = {"pair": state.text("pair", "" if state.is_set("text") else default.pair)}
     both["text"] = state.text("text", default.text)
     text, pair = both["text"], both["pair"]

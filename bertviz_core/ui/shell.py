@@ -6,10 +6,11 @@ from contextlib import asynccontextmanager
 import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
-from bertviz_core.errors import EmptyTextError, ExplorerError
+from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL
+from bertviz_core.errors import EmptyTextError, ExplorerError, MissingHeadError
 from bertviz_core.ui import state
 from bertviz_core.ui.browser import WEB
-from bertviz_core.ui.picker import PageEnds, model_caption, model_picker
+from bertviz_core.ui.picker import PageEnds, model_caption, model_picker, offer
 from bertviz_core.ui.safe import notice
 from bertviz_core.ui.store import STORE, start_model
 from bertviz_core.ui.training.service import jobs
@@ -42,6 +43,9 @@ def run_page(page: StreamlitPage) -> None:
         complete = True
     except PageEnds:
         pass
+    except MissingHeadError as error:
+        notice(str(error), "warning")
+        offer(DEFAULT_MODEL)
     except ExplorerError as error:
         notice(str(error), "info" if isinstance(error, EmptyTextError) else "error")
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 from typing import TypeVar
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from bertviz_core.analysis.progress import Progress
 from bertviz_core.ui import cache
@@ -31,7 +32,8 @@ def with_progress(doing: str, function: Callable[..., T], *args: Hashable) -> T:
             st.button("Start again", on_click=st.session_state.pop, args=("cancelled", None))
         raise PageEnds
 
-    bars, due = [], [time.monotonic() + QUIET_SECONDS]
+    bars: list[DeltaGenerator] = []
+    due = [time.monotonic() + QUIET_SECONDS]
 
     def report(done: int, total: int) -> None:
         if time.monotonic() < due[0]:

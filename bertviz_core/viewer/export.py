@@ -43,7 +43,7 @@ def embedded_viewer(maps: AttentionMaps, view: View, precision: str) -> str:
     )
     return (
         f'<div data-bert-explorer data-overview="{overview}" data-detail="{detail}" '
-        f'data-style="{html.escape(assets.style())}" data-lm-suppress-shortcuts="true">'  # JupyterLab leaves us the keys
+        f'data-style="{html.escape(assets.style())}" data-lm-suppress-shortcuts="true">'  # JupyterLab leaves our keys
         "The attention viewer needs JavaScript. In a notebook, trust it or run the cell again.</div>"
         f'<script>(() => {{"use strict";\n{assets.script(assets.WEB / "standalone.js")}\n}})();</script>'
     )

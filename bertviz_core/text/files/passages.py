@@ -1,7 +1,7 @@
 """Any file of text as inputs for a model: prose, JSON Lines, a table's column of text, or a treebank's words."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,6 +40,14 @@ def paired(sentences: Sequence[str]) -> list[Passage]:
 def passages_in(text: str) -> list[Passage]:
     """Typed text: a line break ends a sentence, as a full stop does."""
     return paired([sentence for line in text.splitlines() for sentence in split_sentences(line)])
+
+
+def as_passages(texts: str | os.PathLike[str] | Iterable[str | Passage]) -> Iterable[Passage]:
+    if isinstance(texts, str):
+        return passages_in(texts)
+    if isinstance(texts, os.PathLike):
+        return read_passages([file_at(texts)]).pairs
+    return ((text, "") if isinstance(text, str) else text for text in texts)
 
 
 def read_passages(files: Sequence[File]) -> Passages:

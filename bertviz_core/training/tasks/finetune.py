@@ -183,7 +183,7 @@ class FinetuneTask(Task):
             },
             "example": example,
             "maps": maps,
-            "points": pictures.flattened(summaries[:PLOTTED], previous and previous.get("points")),
+            "points": pictures.flattened(summaries[:PLOTTED], (previous or {}).get("points")),
         }
 
     def legend(self) -> Json:

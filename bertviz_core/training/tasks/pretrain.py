@@ -32,7 +32,7 @@ def new_network(config: Config, generator: torch.Generator) -> Bert:
         table.weight.normal_(std=0.8 * config.width**-0.5, generator=generator)
     for name, weight in network.named_parameters():
         if name.endswith(("attention.value.weight", "word_head.dense.weight", "attention.output.weight")):
-            weight += torch.eye(config.width) * (0.5 if "output" in name else 1.0)
+            weight.add_(torch.eye(config.width), alpha=0.5 if "output" in name else 1.0)
     return network
 
 

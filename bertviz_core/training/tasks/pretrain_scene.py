@@ -75,7 +75,7 @@ class Scene:
 
     def points(self, previous: Json | None) -> list[list[float]]:
         vectors = self.network.embeddings.tokens.weight[list(map(self.tokenizer.pipeline.token_to_id, self.words))]
-        return pictures.flattened(torch.nn.functional.normalize(vectors), previous and previous.get("points"))
+        return pictures.flattened(torch.nn.functional.normalize(vectors), (previous or {}).get("points"))
 
     def batch(self, rows: Rows, masks: Masked) -> list[Json]:
         """Its first rows. Each chosen token carries its fate, and the word that the model must give back."""

@@ -40,7 +40,7 @@ def hidden_words(model: Model, typed: Encoded) -> tuple[int, ...]:
         hidden = [word for word in hidden if old_words[word : word + 1] == [words[word]]] or None
         state.put(hide=hidden and _spelled(hidden))
 
-    if hidden is None and not mask_positions(model.tokenizer, typed) and (word := word_to_hide(typed)) is not None:
+    if hidden is None and not mask_positions(model.mask_tokenizer, typed) and (word := word_to_hide(typed)) is not None:
         label = typed.join_words(typed.labels)[word]
         notice(f"The model found no mask here, so {quoted(label, 30)} was masked for you. Your sentence is unchanged.")
         return (word,)
@@ -51,7 +51,7 @@ def word_chips(
     model: Model, typed: Encoded, hidden: Sequence[int], found: Mapping[int, Tensor], focus: int | None
 ) -> None:
     """The sentence, with the top guess under each mask. A click hides a word or brings it back."""
-    tokenizer, masks = model.tokenizer, list(found)
+    tokenizer, masks = model.mask_tokenizer, list(found)
     groups, items = typed.word_positions, []
     for word, (pieces, label) in enumerate(zip(groups, typed.join_words(typed.labels), strict=True)):
         if word in hidden or typed.ids[pieces[0]] == tokenizer.mask_id:
@@ -80,7 +80,7 @@ def word_chips(
 
 
 def full_stop_hint(model: Model, encoded: Encoded) -> None:
-    if not (closing := closing_masks(model.tokenizer, encoded)):
+    if model.config.causal or not (closing := closing_masks(model.mask_tokenizer, encoded)):
         return
     texts = [*encoded.texts, ""]
     texts[min(encoded.segments[closing[-1]], len(encoded.texts) - 1)] += "."
@@ -105,7 +105,8 @@ def chosen_mask(positions: Sequence[int]) -> int:
 
 def forget_word_on_new(example: Example | None) -> None:
     """Each example has its own word to follow, and a word that was named for another sentence would hide it."""
-    if example and example != st.session_state.get("example_shown", example) and not state.current().just_arrived:
+    before = st.session_state.get("example_shown", example)
+    if example and example != before and not state.current().just_arrived:
         state.put(word=None)
     st.session_state["example_shown"] = example
 
@@ -117,7 +118,7 @@ def word_box(suggested: str) -> str:
 
 def followed_token(model: Model, word: str) -> int | None:
     """The token that stands for a named word. A mask is one token, so a longer word is followed by its first."""
-    tokenizer = model.tokenizer
+    tokenizer = model.mask_tokenizer
     pieces = pieces_of(tokenizer, word)
     tokens = [tokenizer.token(piece) for piece in pieces]
     if tokens[:1] == [tokenizer.special.unknown]:

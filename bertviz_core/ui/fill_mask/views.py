@@ -44,9 +44,13 @@ class Puzzle:
         return [[standing(self.model.tokenizer, row, token_id) for row in rows] for token_id in wanted]
 
 
+def _words(encoded: Encoded, positions: range) -> list[str]:
+    return [encoded.labels[at] for at in positions if 0 < at < len(encoded) - 1 or not encoded.special[at]]
+
+
 def _context(encoded: Encoded, position: int, before: int = 3, after: int = 6) -> str:
     """The tokens around a mask, which is drawn as a blank to tell it from any others."""
-    left, right = encoded.labels[1:position], encoded.labels[position + 1 : -1]
+    left, right = _words(encoded, range(position)), _words(encoded, range(position + 1, len(encoded)))
     near = [*left[-before:], "___", *right[:after]]
     return " ".join(["…"] * (len(left) > before) + near + ["…"] * (len(right) > after)).replace(" ##", "")
 
@@ -152,7 +156,8 @@ def layer_by_layer(puzzle: Puzzle) -> None:
         template += "“{followed}” goes from rank {first} to {last}. "
         values = {"followed": last.token, "first": f"{first.rank:,}", "last": f"{last.rank:,}"}
     say(
-        template + "The masked-word head was trained on the last layer alone, so the earlier rows are a rough reading.",
+        template
+        + "The head that guesses was trained on the last layer alone, so the earlier rows are a rough reading.",
         word=tracks[0][0].token,
         rank=f"{tracks[0][0].rank:,}",
         layer=f"layer {layer}" if layer else "the input",

@@ -8,11 +8,11 @@ from bertviz_core.checkpoints.home import TOY
 from bertviz_core.ui import controls
 from bertviz_core.ui.safe import notice
 from bertviz_core.ui.store import STORE
-from bertviz_core.ui.training.service import jobs
+from bertviz_core.ui.training.service import own_runs
 
 
 def choose_base() -> str:
-    own = [job for job in reversed(jobs().all()) if job.run.recipe.task == "pretrain" and not job.active]
+    own = [job for job in own_runs() if job.run.recipe.task == "pretrain" and not job.active]
     choices = {"bert-tiny": "BERT-tiny", DEFAULT_MODEL: "BERT-base", TOY: "Toy"}
     choices |= {job.model_name: job.name for job in own if job.model_name}
     return controls.menu("Start from", "base", choices, width=125 if len(choices) == 3 else 150)

@@ -12,7 +12,7 @@ from bertviz_core.ui.cache import remembered, traced
 from bertviz_core.ui.charts import palette
 from bertviz_core.ui.chips import Chip, chips
 from bertviz_core.ui.layer.diagram import diagram
-from bertviz_core.ui.layer.steps import POST_NORM
+from bertviz_core.ui.layer.steps import POST_NORM, PRE_NORM
 from bertviz_core.ui.page import show_code
 from bertviz_core.ui.picker import current_model
 from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, text_notices
@@ -106,9 +106,9 @@ def one_token(text: str, pair: str) -> None:
     shown = rows_to_show(journey.weights, candidates, [journey.token, target], MOST_ROWS)
     scene = Scene(journey, encoded.labels, shown, target, palette())
 
-    steps = {step.name: step for step in POST_NORM}
+    steps = {step.name: step for step in (PRE_NORM if model.config.pre_norm else POST_NORM)}
     step = steps[state.choice("step", list(steps), "scores")]
-    diagram(POST_NORM, step, scene, model.config)
+    diagram(list(steps.values()), step, scene, model.config)
     with st.container(gap="xxsmall", key="open_step"):
         if step.has_rows and len(shown) < len(encoded):
             st.caption(

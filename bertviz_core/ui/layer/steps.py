@@ -1,14 +1,14 @@
 """The steps of a layer, in order. The diagram, its shortcuts and the page all follow this list."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import Tensor
 
 from bertviz_core.analysis.layer import Journey
 from bertviz_core.figures.layer import Scene
 from bertviz_core.model.attention import MultiHeadAttention, attend
-from bertviz_core.model.block import Block, FeedForward
+from bertviz_core.model.block import Block, FeedForward, PreNormBlock
 from bertviz_core.model.config import Config
 from bertviz_core.ui.layer import views
 
@@ -30,7 +30,7 @@ POST_NORM = (
     Step(
         "input",
         "Input",
-        lambda journey: journey.inputs[journey.token],
+        lambda journey: journey.arrived[journey.token],
         views.inputs,
         (Block,),
         r"x \in \mathbb{R}^{\,\text{heads} \times d}",
@@ -117,5 +117,27 @@ POST_NORM = (
         (Block,),
         r"\text{output} = \gamma \odot \frac{(y + f) - \mu}{\sqrt{\sigma^2 + \epsilon}} + \beta",
         adds="attention-norm",
+    ),
+)
+
+_INPUT, *_ATTENTION, _, _FEED_FORWARD, _ = POST_NORM
+_NORM = r"\gamma \odot \frac{x - \mu}{\sqrt{\sigma^2 + \epsilon}} + \beta"
+_CODE = (PreNormBlock,)
+
+PRE_NORM = (
+    replace(_INPUT, code=_CODE),
+    Step("attention-norm", "Norm", lambda j: j.before_attention.result, views.norm_before_attention, _CODE, _NORM),
+    *_ATTENTION,
+    Step("attention-add", "Add", lambda j: j.after_attention.total, views.add_attention, _CODE, "x + a", adds="input"),
+    Step("feed-forward-norm", "Norm", lambda j: j.after_attention.result, views.norm_before_feed_forward, _CODE, _NORM),
+    _FEED_FORWARD,
+    Step(
+        "feed-forward-add",
+        "Add",
+        lambda journey: journey.after_feed_forward.total,
+        views.add_feed_forward,
+        _CODE,
+        "x + a + f",
+        adds="attention-add",
     ),
 )

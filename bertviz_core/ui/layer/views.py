@@ -162,6 +162,43 @@ def feed_forward_norm(scene: Scene, config: Config) -> None:
     _add_and_norm(scene, scene.journey.after_feed_forward, "feed-forward")
 
 
+def _norm_alone(scene: Scene, numbers: AddAndNorm, branch: str) -> None:
+    say(
+        "This model normalises first: " + branch + " reads a copy of {word} with length {after}. The running sum "
+        "itself, of length {before}, goes round it untouched.",
+        word=scene.word,
+        before=f"{numbers.total.norm():.1f}",
+        after=f"{numbers.result.norm():.1f}",
+    )
+    wide_chart(figures.add_and_norm(numbers, branch, scene.palette, add=False), "norm", "The LayerNorm of a copy")
+
+
+def _add_alone(scene: Scene, numbers: AddAndNorm, branch: str) -> None:
+    say(
+        "{word} keeps its vector, of length {kept}, and " + branch + " adds one of length {added}. No norm follows.",
+        word=scene.word,
+        kept=f"{numbers.kept.norm():.1f}",
+        added=f"{numbers.added.norm():.1f}",
+    )
+    wide_chart(figures.add_and_norm(numbers, branch, scene.palette, norm=False), "norm", "The residual sum")
+
+
+def norm_before_attention(scene: Scene, config: Config) -> None:
+    _norm_alone(scene, scene.journey.before_attention, "attention")
+
+
+def add_attention(scene: Scene, config: Config) -> None:
+    _add_alone(scene, scene.journey.after_attention, "attention")
+
+
+def norm_before_feed_forward(scene: Scene, config: Config) -> None:
+    _norm_alone(scene, scene.journey.after_attention, "feed-forward")
+
+
+def add_feed_forward(scene: Scene, config: Config) -> None:
+    _add_alone(scene, scene.journey.after_feed_forward, "feed-forward")
+
+
 def feed_forward(scene: Scene, config: Config) -> None:
     activation = ACTIVATION_NAMES.get(config.activation, config.activation)
     say(

@@ -44,7 +44,7 @@ def train_button(label: str, recipe: Recipe, corpus: str, disabled: bool = False
 
 def experiment_button(label: str, choice: str, recipe: Recipe, corpus: str) -> None:
     """Trains two models that differ in that one choice: BERT's way, and the other."""
-    ways = getattr(Recipe.preset("pretrain"), choice), EXPERIMENTS[choice]
+    ways: tuple = getattr(Recipe.preset("pretrain"), choice), EXPERIMENTS[choice]
     recipes = [replace(recipe, **{choice: way}) for way in ways]
     start = guarded(lambda: _train(recipes, corpus, DECIDING_SCORE[choice]))
     st.button(label, on_click=start, help="Trains two models from the same start, side by side.", wrap=True)

@@ -12,6 +12,8 @@ from bertviz_core.ui.safe import say
 from bertviz_core.ui.tokens.choosing import choose
 from bertviz_core.viewer import assets
 
+BYTE_PAIRS = "{word} becomes {pieces}. This tokenizer has no longest-match search: it merges bytes, pair by pair."
+
 
 def show_pieces(model: Model, encoded: Encoded, token: int) -> None:
     found = runs(model.tokenizer, encoded)
@@ -40,7 +42,7 @@ def show_pieces(model: Model, encoded: Encoded, token: int) -> None:
     component("ladder", assets.text(WEB / "ladder.css"))(key="ladder", data=data, on_click_change=clicked)
 
     say(
-        _outcome(word, searches) + " Click another piece.",
+        (BYTE_PAIRS if word and model.tokenizer.byte_level else _outcome(word, searches)) + " Click another piece.",
         word=word[:40] or encoded.labels[token],
         pieces=" + ".join(encoded.tokens[position] for position in positions),
     )

@@ -37,9 +37,14 @@ def show_vectors(model: Model, encoded: Encoded, token: int) -> None:
 
     cell = {name: f"{float(values[token, dimension]):.3f}".replace("-", "−") for name, values in vectors.items()}
     untrained = "" if scale == "none" else " This model was not trained with that scale."
+    norm = ", which LayerNorm turns into {output}. " if "output" in cell else ". This model has no LayerNorm here. "
+    segments = {1: " It has one segment vector for both sentences."}.get(model.config.segments, "")
     say(
-        "In dimension {dimension} of {token}: {parts} ≈ {total}, which LayerNorm turns into {output}. "
-        "Its token vector has length {own}, and its position vector {place}." + untrained,
+        "In dimension {dimension} of {token}: {parts} ≈ {total}"
+        + norm
+        + "Its token vector has length {own}, and its position vector {place}."
+        + (segments if model.has_segments else " It has no segment vectors.")
+        + untrained,
         own=f"{lengths['tokens']:.3f}",
         place=f"{lengths['positions']:.3f}",
         dimension=dimension,

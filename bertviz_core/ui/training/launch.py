@@ -87,9 +87,7 @@ def shown_runs(tasks: Sequence[str], recording: str) -> list[Job]:
     memory = st.session_state.setdefault("runs_by_page", {})
     if state.current().just_arrived and not state.is_set("run"):
         state.put(**memory.get(recording, {}))
-    shown = state.parsed("run", [], parse, f"the ids of up to {MOST_SHOWN} of this page's runs") or [
-        jobs().get(recording)
-    ]
+    shown = state.parsed("run", [jobs().get(recording)], parse, f"the ids of up to {MOST_SHOWN} of this page's runs")
     memory[recording] = {name: state.current().values.get(name) for name in ("run", "score")}
     if context := get_script_run_ctx():
         for job in shown:

@@ -11,7 +11,7 @@ from streamlit import runtime
 
 from bertviz_core.checkpoints.home import runs_folder
 from bertviz_core.errors import RunError
-from bertviz_core.training.jobs import Jobs
+from bertviz_core.training.jobs import Job, Jobs
 from bertviz_core.ui.store import device_name
 
 
@@ -21,6 +21,11 @@ def jobs() -> Jobs:
         return runtime.exists() and runtime.get_instance().is_active_session(session)
 
     return Jobs(runs_folder(), device_name(), is_present=is_present)
+
+
+def own_runs() -> list[Job]:
+    """Newest first."""
+    return jobs().all()[::-1]
 
 
 def frames(request: Request) -> JSONResponse:

@@ -10,7 +10,7 @@ from bertviz_core.training import archive
 from bertviz_core.training.jobs import Job
 from bertviz_core.ui.training.launch import MOST_SHOWN, guarded, show_runs
 from bertviz_core.ui.training.player import download_button
-from bertviz_core.ui.training.service import jobs
+from bertviz_core.ui.training.service import jobs, own_runs
 
 
 def _row(job: Job) -> dict[str, object]:
@@ -25,7 +25,7 @@ def _row(job: Job) -> dict[str, object]:
 
 
 def shelf(tasks: Sequence[str], shown: Sequence[Job]) -> None:
-    runs = [job for job in reversed(jobs().all()) if job.run.recipe.task in tasks]
+    runs = [job for job in own_runs() if job.run.recipe.task in tasks]
 
     def load() -> None:
         if file := st.session_state[upload_key]:

@@ -1,0 +1,90 @@
+"""What is compared: two sentences in one model, or one sentence in two."""
+
+from dataclasses import dataclass
+
+import streamlit as st
+
+from bertviz_core.analysis.compare import Comparison, compare, stand_in
+from bertviz_core.api import Model
+from bertviz_core.checkpoints import hub
+from bertviz_core.checkpoints.catalogue import FINE_TUNED_FROM, SENTIMENT_MODEL, repo_id
+from bertviz_core.checkpoints.home import TOY
+from bertviz_core.text.example import Example
+from bertviz_core.ui import controls, state
+from bertviz_core.ui.cache import remembered
+from bertviz_core.ui.picker import chosen_name, current_model, model_picker, switch_to, with_cost
+from bertviz_core.ui.sentences import in_own_words, refuse_if_too_long, single_sentence, text_notices
+from bertviz_core.ui.training.service import own_runs
+
+BANK, FLOODED = Example("Bank", "The bank closed."), "The bank flooded."
+
+
+@remembered
+def _compare(first: Model, text: str, pair: str, second: Model, other: str) -> Comparison:
+    inputs = first.tokenizer.encode(text, pair, truncate=True), second.tokenizer.encode(other, pair, truncate=True)
+    return compare(first, inputs[0], second, inputs[1])
+
+
+@dataclass(frozen=True)
+class Sides:
+    models: tuple[Model, Model]
+    texts: tuple[str, str]
+    names: tuple[str, str]  # what tells them apart
+    pair: str = ""
+
+    def compare(self) -> Comparison:
+        found = _compare(self.models[0], self.texts[0], self.pair, self.models[1], self.texts[1])
+        worse = max((0, 1), key=lambda at: (found.traces[at].encoded.dropped, len(found.traces[at].encoded.unknown)))
+        text_notices(self.models[worse], found.traces[worse].encoded)
+        return found
+
+    def as_python(self) -> str:
+        first, second = self.models
+        other = repr(self.texts[1]) if first is second else f"bv.load({second.name!r})"
+        return f"found = model.compare({self.texts[0]!r}, {other}, pair={self.pair or None!r}, truncate=True)"
+
+
+def two_sentences() -> Sides:
+    left, right = st.columns(2, gap="xsmall")
+    with left:
+        text = single_sentence(BANK)
+    with right:
+        usual = FLOODED if text == BANK.text else stand_in(text)
+        other = controls.text_box("Sentence B", "other", usual, label_visibility="collapsed", autocomplete="off")
+    refuse_if_too_long(text, other)
+    model = current_model()
+    return Sides((model, model), (text, other), (text, other))
+
+
+def _relative(name: str) -> str:
+    """A model to hold against this one: its parent or its child if one is at hand, or else a small one."""
+    tuned = {job.model_name: job.run.recipe.base for job in own_runs() if job.run.recipe.task == "finetune"}
+    parents = {child: parent for child, parent in (FINE_TUNED_FROM | tuned).items() if child}
+    kin = [*(parents[child] for child in parents if child == name), *(c for c in parents if parents[c] == name)]
+    for other in [*kin, "distilbert-base-uncased", "bert-tiny"]:
+        if other != name and (other in tuned or other == TOY or hub.cached(repo_id(other))):
+            return other
+    return TOY
+
+
+def two_models() -> Sides:
+    usual = _relative(chosen_name())
+    left, right = st.columns(2, gap="xsmall")
+    with left:
+        text = single_sentence(in_own_words([BANK], with_pair=False)[0])
+    with right:
+        model_picker("against", usual, "Model B", label_visibility="collapsed")
+    pair = state.text("pair")
+    refuse_if_too_long(text, pair)
+    first, second = current_model(), current_model("against", usual)
+    return Sides((first, second), (text, text), (first.name, second.name), pair)
+
+
+def before_and_after_button() -> None:
+    def start() -> None:
+        switch_to(FINE_TUNED_FROM[SENTIMENT_MODEL])
+        switch_to(SENTIMENT_MODEL, setting="against")
+        state.change(sides="models", text="The film was not bad at all.", pair=None, layer=None, head=None, token=None)
+
+    if label := with_cost("Before and after fine-tuning", FINE_TUNED_FROM[SENTIMENT_MODEL], SENTIMENT_MODEL):
+        st.button(label, on_click=start)

@@ -25,6 +25,12 @@ def pytest_collection_modifyitems(config, items):
                 item.add_marker(pytest.mark.skip(reason="this computer has no GPU"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_home(tmp_path_factory):
+    """No test may touch the runs of whoever runs it."""
+    os.environ["BERT_EXPLORER_HOME"] = str(tmp_path_factory.mktemp("home"))
+
+
 @pytest.fixture(scope="session")
 def base():
     return bv.load("bert-base-uncased", "cpu")

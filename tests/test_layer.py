@@ -15,6 +15,7 @@ from bertviz_core.figures import layer as figures
 from bertviz_core.model.bert import Bert
 from bertviz_core.viewer.palette import LIGHT
 from tests import oracle
+from tests.test_families import save_random
 
 TEXT, PAIR = "the crow was the jug.", "owls hunt"
 LAYER, HEAD, TOKEN = 2, 2, 4
@@ -169,3 +170,19 @@ def test_a_gpu_gives_the_same_journey(tiny):
     ours, expected = (journey_of(model, causal=True, slices=True) for model in (bv.load("bert-tiny"), tiny))
     for name in ("weights", "contributions", "widened"):
         torch.testing.assert_close(getattr(ours, name), getattr(expected, name), atol=1e-3, rtol=1e-3)
+
+
+def test_a_pre_norm_layer_normalises_copies_and_never_the_sum(tmp_path):
+    save_random(tmp_path, "GPT2", "GPT2Model", half=False, bare=False)
+    model, (theirs, tokenizer) = bv.load(tmp_path, "cpu"), oracle.reference(str(tmp_path), "GPT2Model")
+    journey = follow(model, run_layer(model, model.trace("The crow flew.").hidden, 1, Switches()), 2, 3)
+    with torch.no_grad():
+        before, after, _ = theirs(
+            **tokenizer("The crow flew.", return_tensors="pt"), output_hidden_states=True
+        ).hidden_states
+        block = theirs.h[0]
+        torch.testing.assert_close(journey.inputs, block.ln_1(before[0]))
+        torch.testing.assert_close(journey.widened, block.mlp.c_fc(block.ln_2(journey.after_attention.total)))
+    torch.testing.assert_close(journey.after_feed_forward.total, after[0, 3])
+    for step in (journey.before_attention, journey.after_attention):
+        torch.testing.assert_close(step.standardised * step.gain + step.bias, step.result)

@@ -41,7 +41,7 @@ def position_of(encoded: Encoded, word: str) -> int | None:
     for positions in reversed(encoded.word_positions):
         first, last = positions[0], positions[-1]
         text = encoded.texts[min(encoded.segments[first], len(encoded.texts) - 1)]
-        if word and text[encoded.spans[first][0] : encoded.spans[last][1]] == word:
+        if word and text[encoded.spans[first][0] : encoded.spans[last][1]].strip() == word:
             return first
     return None
 

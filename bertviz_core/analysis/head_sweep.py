@@ -57,9 +57,9 @@ def add_attention(block: Block, x: Tensor, allowed: Tensor | None, rows: slice) 
 
 def finish_block(block: Block, summed: Tensor) -> Tensor:
     """The second half, in which each token is on its own."""
-    normed = block.attention_norm(summed)
     if isinstance(block, PreNormBlock):
-        return summed + block.feed_forward(normed, no_tap)
+        return summed + block.feed_forward(block.feed_forward_norm(summed), no_tap)
+    normed = block.attention_norm(summed)
     return block.feed_forward_norm(normed + block.feed_forward(normed, no_tap))
 
 

@@ -156,8 +156,7 @@ def layer_by_layer(puzzle: Puzzle) -> None:
         template += "“{followed}” goes from rank {first} to {last}. "
         values = {"followed": last.token, "first": f"{first.rank:,}", "last": f"{last.rank:,}"}
     say(
-        template
-        + "The head that guesses was trained on the last layer alone, so the earlier rows are a rough reading.",
+        template + "The head that guesses was trained on the last layer alone, so earlier rows are a rough reading.",
         word=tracks[0][0].token,
         rank=f"{tracks[0][0].rank:,}",
         layer=f"layer {layer}" if layer else "the input",

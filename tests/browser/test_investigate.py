@@ -1,0 +1,123 @@
+"""The atlas, what matters, compare and tasks, as an engineer uses them."""
+
+import io
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+import bertviz_core as bv
+from bertviz_core.analysis.atlas_samples import SAMPLE_TREEBANK
+from bertviz_core.analysis.examples import TEA
+from bertviz_core.checkpoints.catalogue import ANSWER_MODEL, ENTITY_MODEL, GPT_MODEL, SENTIMENT_MODEL
+
+
+def reading(user):
+    return user.main.locator("p.reading")
+
+
+def cell(user, layer, head):
+    return user.page.get_by_role("button", name=f"Layer {layer}, head {head}:")
+
+
+def downloaded(user, name):
+    with user.settle().page.expect_download() as download:
+        user.click(f"{name} (CSV)")
+    return pd.read_csv(io.BytesIO(download.value.path().read_bytes()))
+
+
+def run_snippet(user):
+    """The variables that the page's Python leaves behind."""
+    user.page.get_by_text("The same in Python").click()
+    found = {}
+    exec(user.main.get_by_test_id("stCode").filter(has_text="bv.load").text_content(), found)
+    return found
+
+
+def test_the_atlas_profiles_my_text_and_opens_a_head_on_it(user):
+    user.open("/atlas", model="bert-tiny", source="text", text="Owls hunt at night. Mice hide, then run.")
+    user.page.get_by_role("button", name="previous token").click()
+    user.expect_query(measure="previous")
+    cell(user, 2, 1).click()
+    user.expect_query(layer="2", head="1")
+    table = downloaded(user, "Head profile")
+    expect(reading(user)).to_contain_text(f"Head 2-1: over 14 tokens, {table.previous[2]:.0%} of its attention")
+    pd.testing.assert_frame_equal(run_snippet(user)["table"], table, check_dtype=False, atol=1e-5)
+    user.page.get_by_role("link", name="Open head 2-1 on this example").click()
+    user.expect_drawn("14:2:1")
+
+
+def test_a_click_on_the_map_of_alike_heads_chooses_one(user):
+    user.open("/atlas", model="bert-tiny", view="alike", layer=1, head=1)
+    before = reading(user).inner_text()
+    user.main.locator(".scatterlayer .trace").nth(-2).locator(".point").last.click(force=True)
+    expect(reading(user)).not_to_have_text(before)
+
+
+def test_the_direct_object_head_is_one_click_away_and_a_treebank_can_be_uploaded(user, tiny):
+    user.open("/atlas").click("Find the direct-object head")
+    expect(reading(user)).to_contain_text("Head 8-10 finds 82.8% of 1,211 direct object")
+    expect(user.main.get_by_text("✓ right")).to_have_count(2)
+
+    user.open("/atlas", model="bert-tiny", view="syntax", treebank="file", relation="det")
+    user.page.locator("input[type=file]").set_input_files(SAMPLE_TREEBANK)
+    best = tiny.syntax_heads(SAMPLE_TREEBANK).query("relation == 'det'").accuracy.max()
+    expect(reading(user)).to_contain_text(f"finds {best:.1%} of")
+
+
+def test_heads_and_layers_switch_off(user, tiny):
+    user.open("/what-matters", model="bert-tiny")
+    cell(user, 2, 1).click()
+    user.expect_query(off="2-1")
+    user.click("All of layer 1")
+    user.expect_query(off="1-1,1-2,2-1")
+    expected = tiny.switch_off(TEA.text, [(0, 0), (0, 1), (1, 0)]).iloc[0]
+    expect(reading(user)).to_contain_text(f"{expected.intact:.3f}, and {expected.ablated:.3f} with 3 heads off")
+    falls = run_snippet(user)["falls"].flatten().sort(descending=True).values
+    assert downloaded(user, "Head importance").fall.tolist() == pytest.approx(falls.tolist(), abs=1e-6)
+
+    user.click("Which words")
+    expect(reading(user)).to_contain_text("The gradients sum to")
+    assert "tea" in downloaded(user, "Word importance").word.tolist()
+
+
+def test_a_long_sweep_shows_progress_and_can_be_cancelled(user):
+    user.page.goto(f"{user.url}/what-matters?text={'The+river+rose+overnight.+' * 40}")
+    expect(user.main).to_contain_text("of 144")
+    user.click("Cancel")
+    user.expect_alert("Cancelled: switching off each head")
+
+
+def test_two_sentences_and_two_models_are_compared(user, base):
+    user.open("/compare")
+    top = base.compare("The bank closed.", "The bank flooded.").heads().iloc[0]
+    expect(user.main).to_contain_text(
+        f"In head {top['layer']:.0f}-{top['head']:.0f}, {top.change:.0%} of the attention"
+    )
+    user.click("One word's path")
+    expect(reading(user)).to_contain_text("The two vectors of bank start with a cosine of 1.00")
+    expect(reading(user)).to_contain_text(f"end with {run_snippet(user)['path'].a_to_b.iloc[-1]:.2f}")
+
+    user.open("/compare", sides="models", against="bert-tiny")
+    expect(user.main).to_contain_text("The models share no weights")
+
+
+@pytest.mark.parametrize(
+    ("task", "name", "answer"),
+    [("label", SENTIMENT_MODEL, "POSITIVE"), ("tag", ENTITY_MODEL, "Amara Nwosu"), ("answer", ANSWER_MODEL, "1872")],
+)
+def test_each_task_answers_and_hands_its_input_on(user, task, name, answer):
+    bv.load(name)
+    user.open("/tasks", task=task)
+    expect(reading(user)).to_contain_text(answer)
+    assert run_snippet(user)["table"].iloc[0, 0] == answer
+    text = user.page.get_by_label("Sentence", exact=True).input_value()
+    user.page.get_by_role("link", name="Its attention").click()
+    user.expect_query(model=name, text=text)
+    expect(user.viewer).to_be_visible()
+
+
+def test_gpt2_stands_beside_bert(user):
+    top = bv.load(GPT_MODEL, "cpu").fill_mask("I am a [MASK].").token[0]
+    user.open("/fill-mask").click("Beside GPT-2")
+    expect(user.main).to_contain_text(f"GPT-2 says “{top}”")

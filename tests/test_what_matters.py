@@ -1,0 +1,149 @@
+"""Ablation and attribution, against transformers with hooks and against the formulas."""
+
+import pytest
+import torch
+
+import bertviz_core as bv
+from bertviz_core.analysis import ablation, attribution, head_sweep
+from tests import oracle
+from tests.test_families import save_random
+
+TEXT = "The unflappable crow drank from the [MASK] and flew off."
+
+
+def their_logits(name, kind, ids, off=(), **given):
+    """One pass, with the (layer, head) pairs of `off` zeroed on their way into the output projection."""
+    model, _ = oracle.reference(str(name), kind)
+    names = ("attention.output.dense", "out_lin", "attn.c_proj")
+    projections = [module for name, module in model.named_modules() if name.endswith(names)]
+
+    def silence(head):
+        def hook(module, inputs):
+            parts = inputs[0].unflatten(-1, (model.config.num_attention_heads, -1)).clone()
+            parts[..., head, :] = 0
+            return parts.flatten(-2)
+
+        return hook
+
+    hooks = [projections[layer].register_forward_pre_hook(silence(head)) for layer, head in off]
+    with torch.no_grad():
+        result = model(torch.tensor([ids]), **given)
+    for hook in hooks:
+        hook.remove()
+    return result
+
+
+def one_at_a_time(model, read):
+    layers, heads = model.config.layers, model.config.heads
+    intact = read(())
+    top = intact.argmax()
+    return torch.tensor([[intact[top] - read([(i, j)])[top] for j in range(heads)] for i in range(layers)])
+
+
+@pytest.mark.parametrize("name", [oracle.TINY, pytest.param(oracle.BASE, marks=pytest.mark.slow)])
+def test_head_importance_matches_one_pass_a_head(name):
+    model = bv.load(name, "cpu")
+    encoded = model.tokenizer.encode(TEXT)
+    at = encoded.tokens.index("[MASK]")
+    expected = one_at_a_time(
+        model, lambda off: their_logits(name, "BertForMaskedLM", encoded.ids, off).logits[0, at].softmax(-1)
+    )
+    assert expected.abs().max() > 0.005
+    torch.testing.assert_close(model.head_importance(TEXT), expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("family", "kind", "read"),
+    [
+        ("GPT2", "GPT2LMHeadModel", lambda result: result.logits[0, -1]),
+        ("GPT2", "GPT2ForSequenceClassification", lambda result: result.logits[0]),
+        ("Roberta", "RobertaForSequenceClassification", lambda result: result.logits[0]),
+        ("DistilBert", "DistilBertForTokenClassification", lambda result: result.logits[0, 1]),
+        ("DistilBert", "DistilBertForQuestionAnswering", lambda result: result.start_logits[0]),
+    ],
+)
+def test_every_kind_of_prediction(tmp_path, monkeypatch, family, kind, read):
+    monkeypatch.setattr(head_sweep, "CPU_BATCH_TOKENS", 60)  # so that a layer takes more than one batch
+    save_random(tmp_path, family, kind, half=False, bare=False)
+    model = bv.load(tmp_path, "cpu")
+    question = model.question("The crow flew.", "It was full.")
+    ids = question.encode(model).ids
+    expected = one_at_a_time(model, lambda off: read(their_logits(tmp_path, kind, ids, off)).softmax(-1))
+    torch.testing.assert_close(model.head_importance(question), expected, atol=1e-4, rtol=0)
+
+
+def test_several_heads_off_change_the_next_sentence_verdict_as_in_transformers(tiny):
+    question, off = tiny.question("Owls hunt.", "Mice hide.", task="next-sentence", target="IsNext"), [(0, 1), (1, 0)]
+    encoded = question.encode(tiny)
+    segments = torch.tensor([encoded.segments])
+    result = their_logits(oracle.TINY, "BertForPreTraining", encoded.ids, off, token_type_ids=segments)
+    row = tiny.switch_off(question, off).iloc[0]
+    assert row.answer == "IsNext"
+    assert row.ablated == pytest.approx(result.seq_relationship_logits.softmax(-1)[0, 0].item(), abs=1e-4)
+    assert row.intact == pytest.approx(tiny.next_sentence("Owls hunt.", "Mice hide."), abs=1e-5)
+
+
+def test_pruning_starts_intact_and_every_order_ends_alike(tiny):
+    question = tiny.question(TEXT)
+    table = ablation.pruning(tiny, question, tiny.head_importance(question))
+    assert table[table.heads_off == 0].probability.tolist() == pytest.approx(
+        [tiny.fill_mask(TEXT).probability[0]] * 3, 1e-4
+    )
+    assert table[table.heads_off == 4].probability.std() < 1e-7
+    first = table[(table.heads_off == 1) & (table.order == "Most needed first")].probability.item()
+    assert table.probability[0] - first == pytest.approx(tiny.head_importance(TEXT).max().item(), abs=1e-5)
+
+
+@pytest.mark.parametrize("measure", ["probability", "log-odds"])
+def test_integrated_gradients_are_complete(tiny, measure):
+    question = tiny.question(TEXT)
+    ids = question.encode(tiny).ids
+    blank = [ids[0], *[tiny.tokenizer.mask_id] * (len(ids) - 2), ids[-1]]
+
+    def score(ids):
+        p = their_logits(oracle.TINY, "BertForMaskedLM", ids).logits[0, question.position].softmax(-1)[question.target]
+        return float(p if measure == "probability" else p.logit())
+
+    total = tiny.word_importance(question, measure).integrated_gradients.sum()
+    assert total == pytest.approx(score(ids) - score(blank), rel=0.02)
+
+
+def test_occlusion_blanks_all_the_pieces_of_one_word(tiny):
+    question = tiny.question(TEXT)
+    encoded = question.encode(tiny)
+    pieces = encoded.word_positions[2]
+    blanked = [tiny.tokenizer.mask_id if at in pieces else token for at, token in enumerate(encoded.ids)]
+    whole, without = (
+        their_logits(oracle.TINY, "BertForMaskedLM", ids).logits[0, question.position].softmax(-1)[question.target]
+        for ids in (encoded.ids, blanked)
+    )
+    row = tiny.word_importance(question).iloc[2]
+    assert (row.word, len(pieces) > 1) == ("unflappable", True)
+    assert row.occlusion == pytest.approx(float(whole - without), abs=1e-5)
+
+
+def test_the_attention_methods_follow_their_formulas(tiny):
+    question = tiny.question(TEXT)
+    looks, at = attribution.attention_scores(tiny, question), question.position
+    tokens, result = oracle.outputs(oracle.TINY, TEXT)
+    first, last = (layer[0].mean(0) for layer in result.attentions)
+    eye = torch.eye(len(tokens))
+    torch.testing.assert_close(looks.attention, last[at])
+    torch.testing.assert_close(looks.rollout, ((last + eye) / 2 @ ((first + eye) / 2))[at])
+
+    theirs = oracle.reference(oracle.TINY, "BertForPreTraining")[0].bert.encoder.layer[1].attention
+    values = theirs.self.value(result.hidden_states[1][0])
+    handed = (result.attentions[1][0, :, at].T.repeat_interleave(64, dim=1) * values) @ theirs.output.dense.weight.T
+    torch.testing.assert_close(looks.norm_weighted, handed.norm(dim=-1) / handed.norm(dim=-1).sum())
+
+
+def test_refusals_name_the_cause(tiny, headless):
+    for cause, call in {
+        "no mask": lambda: tiny.head_importance("Owls hunt."),
+        "no head": lambda: headless.head_importance(TEXT),
+        "There is no head": lambda: tiny.switch_off(TEXT, [(2, 0)]),
+        "not one token": lambda: tiny.question(TEXT, target="unflappable"),
+        "measure must be": lambda: tiny.head_importance(TEXT, measure="joy"),
+    }.items():
+        with pytest.raises(bv.ExplorerError, match=cause):
+            call()

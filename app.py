@@ -1,10 +1,13 @@
 """BERT Explorer's pages. Start it with `python run.py`, or with `streamlit run app.py`."""
 
 import streamlit as st
+from starlette.middleware import Middleware
 from streamlit.navigation.page import StreamlitPage
 
+from bertviz_core.ui.doorman import Doorman
+from bertviz_core.ui.lifespan import lifespan
 from bertviz_core.ui.routes import ROUTES
-from bertviz_core.ui.shell import lifespan, run_page
+from bertviz_core.ui.shell import run_page
 from bertviz_core.ui.training.service import FRAMES_ROUTE
 
 
@@ -17,4 +20,4 @@ def main() -> None:
 
 
 # With a plain script, a deep link as the server's first request would skip this file.
-app = st.App(main, lifespan=lifespan, routes=[FRAMES_ROUTE])
+app = st.App(main, lifespan=lifespan, routes=[FRAMES_ROUTE], middleware=[Middleware(Doorman)])

@@ -1,7 +1,10 @@
 """`load` and the `Model` that it returns: the short way to everything in `analysis`."""
 
 import os
+import warnings
 from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Self
 
 import pandas as pd
 import torch
@@ -20,9 +23,10 @@ from bertviz_core.analysis.reader import Reader
 from bertviz_core.analysis.syntax import score_syntax
 from bertviz_core.analysis.trace import Trace, trace
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, short_name
-from bertviz_core.checkpoints.hub import Progress
-from bertviz_core.checkpoints.loading import locate, naming, read_checkpoint, read_examples
-from bertviz_core.model.device import choose_device
+from bertviz_core.checkpoints.hub import Progress, discard_damaged
+from bertviz_core.checkpoints.loading import fetch_again, locate, naming, read_checkpoint, read_examples
+from bertviz_core.errors import CheckpointError
+from bertviz_core.model.device import choose_device, gpu_is_full
 from bertviz_core.model.tap import Tap, no_tap
 from bertviz_core.text.blanks import encode_blanks
 from bertviz_core.text.files.passages import Passage, as_passages, file_at
@@ -32,6 +36,16 @@ from bertviz_core.text.masking import Masking
 
 class Model(Reader):
     """A loaded checkpoint. It is never changed, so any number of threads may share it."""
+
+    @classmethod
+    def from_folder(cls, name: str, folder: Path, device: torch.device) -> Self:
+        try:
+            return cls(name, *read_checkpoint(folder, device), read_examples(folder))
+        except RuntimeError as error:
+            if not gpu_is_full(error):
+                raise
+        warnings.warn(f"The GPU has no room for {name}, so it runs on the CPU.", stacklevel=3)
+        return cls(name, *read_checkpoint(folder, torch.device("cpu")), read_examples(folder))
 
     def trace(self, text: str, pair: str | None = None, truncate: bool = False, *, tap: Tap = no_tap) -> Trace:
         """Every head's attention and every layer's vectors. Text that is too long raises, unless `truncate`."""
@@ -131,8 +145,13 @@ def load(
     *,
     progress: Progress | None = None,
 ) -> Model:
-    """Open a hub id, a short name or a folder. Only a model that is not cached yet needs the network."""
+    """Open a hub id, a short name or a folder. It needs the network only if the cache lacks a whole copy."""
     name, chosen = os.fspath(name), choose_device(device)
     with naming(name):
         folder = locate(name, progress)
-        return Model(short_name(name), *read_checkpoint(folder, chosen), read_examples(folder))
+        try:
+            return Model.from_folder(short_name(name), folder, chosen)
+        except CheckpointError:
+            if not (damaged := discard_damaged(folder)):
+                raise
+        return Model.from_folder(short_name(name), fetch_again(name, damaged, progress), chosen)

@@ -6,7 +6,7 @@ from bertviz_core.analysis import fill_mask
 from bertviz_core.analysis.fill_mask import CRICKET, FILL_EXAMPLES, NO_CLUE, PARIS, Cloze
 from bertviz_core.model.heads import MaskedWordHead, NextWordHead
 from bertviz_core.text.blanks import mask_positions
-from bertviz_core.ui import controls, state
+from bertviz_core.ui import controls, presenter, state
 from bertviz_core.ui.cache import remembered
 from bertviz_core.ui.fill_mask import choosing, views
 from bertviz_core.ui.fill_mask.beside_gpt import beside_gpt
@@ -47,10 +47,11 @@ with st.container(gap="xsmall"):
     choosing.full_stop_hint(model, encoded)
     if (masks := len(mask_positions(model.mask_tokenizer, encoded))) > len(found):
         notice(f"The model reads all {masks} masks, and this page shows its guesses for the first {len(found)}.")
-if not found:
+if not found or presenter.is_hidden(model, cloze):
     with sentence:
-        choosing.word_chips(model, typed, cloze.hidden, found, None)
-    notice("Nothing is masked. Click a word to mask it.")
+        choosing.word_chips(model, typed, cloze.hidden, {}, None)
+    if not found:
+        notice("Nothing is masked. Click a word to mask it.")
     raise PageEnds
 
 suggested = example.word if example else ""

@@ -5,7 +5,7 @@ import streamlit as st
 from bertviz_core.analysis.examples import TASK_EXAMPLES
 from bertviz_core.analysis.task_heads import fine_tuned_for
 from bertviz_core.checkpoints.catalogue import ANSWER_MODEL, ENTITY_MODEL, SENTIMENT_MODEL
-from bertviz_core.ui import controls, state
+from bertviz_core.ui import controls, presenter, state
 from bertviz_core.ui.lesson import link_to, try_this
 from bertviz_core.ui.page import title
 from bertviz_core.ui.picker import PageEnds, chosen_name, current_model, loaded_model, model_picker
@@ -46,6 +46,7 @@ if fine_tuned_for(model) != task:
     raise PageEnds
 encoded = model.tokenizer.encode(text, pair, truncate=True)
 text_notices(model, encoded)
+presenter.guess_first(model, encoded)
 
 token = {"label": views.label_view, "tag": views.tag_view, "answer": views.answer_view}[task](model, encoded)
 same = {"model": model.name, "text": text, "pair": pair, "token": token}

@@ -6,6 +6,7 @@ import json
 import os
 import random
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -159,7 +160,7 @@ def test_a_bad_zip_is_refused_by_its_cause_and_leaves_nothing(kind, stored, tmp_
 
 
 def test_a_zip_that_swells_is_refused(stored, tmp_path, monkeypatch):
-    monkeypatch.setattr(archive, "MOST_JSON_BYTES", 10**6)
+    monkeypatch.setattr(archive, "Limits", partial(archive.Limits, text=10**6))
     with pytest.raises(RunError, match="unpacks to 5 MB"):
         archive.unpack(zipped(contents(stored) | {saved.STATE: bytes(5 * 10**6)}), tmp_path / "run")
 

@@ -1,5 +1,6 @@
 """Everything that one pass through the model leaves to look at."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -7,7 +8,7 @@ from torch import Tensor
 
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.errors import CheckpointError
-from bertviz_core.model.tap import Recorder, Tap, chain, no_tap
+from bertviz_core.model.tap import Tap, no_tap
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.viewer.maps import AttentionMaps, View, merge_pieces
 from bertviz_core.viewer.notebook import Display
@@ -60,13 +61,33 @@ class Trace:
 
 def trace(reader: Reader, encoded: Encoded, tap: Tap = no_tap) -> Trace:
     """Run one input, with `tap` interfering if one is given."""
-    seen = Recorder("layers.*.weights", "embeddings.output", "layers.*.output")
-    last = reader.run([encoded], chain(tap, seen))
+    return trace_batch(reader, [encoded], tap)[0]
+
+
+def trace_batch(reader: Reader, inputs: Sequence[Encoded], tap: Tap = no_tap) -> list[Trace]:
+    config, longest = reader.config, max(map(len, inputs))
+    attention = torch.empty(len(inputs), config.layers, config.heads, longest, longest, device=reader.device)
+    hidden = torch.empty(len(inputs), config.layers + 1, longest, config.width, device=reader.device)
+    places = {"embeddings.output": hidden[:, 0]}
+    for layer, (weights, output) in enumerate(zip(attention.unbind(1), hidden.unbind(1)[1:], strict=True)):
+        places |= {f"layers.{layer}.weights": weights, f"layers.{layer}.output": output}
+
+    def keep(name: str, tensor: Tensor) -> Tensor:
+        tensor = tap(name, tensor)
+        if name in places:
+            places[name].copy_(tensor)
+        return tensor
+
+    hidden[:, -1] = last = reader.run(inputs, keep)  # GPT-2 normalises its last layer's output
     if not last.isfinite().all():
         raise CheckpointError(
             f"{reader.name} computes numbers that are not finite: its weights hold NaN or have blown up. "
             "Try an earlier checkpoint."
         )
-    attention = torch.cat(seen.matching("*.weights")).cpu()
-    hidden = torch.cat([*seen.matching("*.output")[:-1], last])  # GPT-2 normalises its last layer's output
-    return Trace(reader.name, encoded, attention, hidden.cpu())
+    alone = len(inputs) == 1  # otherwise each gets a copy, so that keeping one does not keep them all
+    return [
+        Trace(
+            reader.name, encoded, *(part.to("cpu", copy=not alone) for part in (weights[..., :n, :n], vectors[:, :n]))
+        )
+        for encoded, n, weights, vectors in zip(inputs, map(len, inputs), attention, hidden, strict=True)
+    ]

@@ -18,6 +18,7 @@ GPT_MODEL = "distilgpt2"
 SENTIMENT_MODEL = "distilbert-base-uncased-finetuned-sst-2-english"
 ENTITY_MODEL = "bert-base-NER"
 ANSWER_MODEL = "distilbert-base-cased-distilled-squad"
+LESSON_MODELS = (DEFAULT_MODEL, "bert-tiny", GPT_MODEL)
 FINE_TUNED_FROM = {SENTIMENT_MODEL: "distilbert-base-uncased", ENTITY_MODEL: "bert-base-cased"}
 
 CATALOGUE = {

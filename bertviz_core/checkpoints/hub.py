@@ -1,8 +1,10 @@
 """Find a model in the Hugging Face cache, or download it there."""
 
 import errno
+import hashlib
 import io
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +47,26 @@ def cached(repo: str) -> Path | None:
         return folder if present.issuperset(files.shard_names(folder / weights)) else None
     except CheckpointError:
         return None
+
+
+def discard_damaged(folder: Path) -> list[str]:
+    """Delete the cached files that do not match their checksum, and return their names."""
+    links = [path for path in folder.iterdir() if path.is_symlink() and path.is_file()] if in_cache(folder) else []
+    found = [path for path in links if _is_damaged(path.resolve())]
+    for path in found:
+        with suppress(OSError):  # the cache may be read-only
+            path.resolve().unlink()
+            path.unlink()
+    return [path.name for path in found]
+
+
+def _is_damaged(blob: Path) -> bool:
+    """The cache names a large file by its SHA-256, and a small one as git does."""
+    if len(blob.name) not in (40, 64):
+        return False
+    start = hashlib.sha256() if len(blob.name) == 64 else hashlib.sha1(b"blob %d\0" % blob.stat().st_size)
+    with blob.open("rb") as file:
+        return hashlib.file_digest(file, lambda: start).hexdigest() != blob.name
 
 
 def download(repo: str, progress: Progress | None = None) -> Path:

@@ -42,9 +42,20 @@ def own_folder(name: str) -> Path | None:
     return None
 
 
-def locate(name: str, progress: hub.Progress | None = None) -> Path:
+def locate(name: str, progress: hub.Progress | None = None, download: bool = True) -> Path:
     """The folder that holds a model: the user's own, the cache's, or the cache's after a download."""
-    return own_folder(name) or hub.cached(repo_id(name)) or hub.download(repo_id(name), progress)
+    if folder := own_folder(name) or hub.cached(repo_id(name)):
+        return folder
+    if not download:
+        raise CheckpointError("It is no longer on this computer. “bert-explorer download” fetches it again.")
+    return hub.download(repo_id(name), progress)
+
+
+def fetch_again(name: str, damaged: list[str], progress: hub.Progress | None = None) -> Path:
+    try:
+        return hub.download(repo_id(name), progress)
+    except CheckpointError as error:
+        raise type(error)(f"Its cached {' and '.join(damaged)} was damaged, and has been removed. {error}") from error
 
 
 def read_checkpoint(folder: Path, device: torch.device) -> tuple[Bert, Tokenizer]:

@@ -6,6 +6,7 @@ import socket
 
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL
 from bertviz_core.checkpoints.loading import naming, own_folder
+from bertviz_core.cli import classroom
 from bertviz_core.cli.common import add_model_options
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.model.device import choose_device
@@ -15,8 +16,12 @@ FIRST_PORT = 8501
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--port", metavar="N", type=int, help=f"default: the first free one from {FIRST_PORT}")
-    parser.add_argument("--address", metavar="A", default="127.0.0.1", help="default: this computer only")
+    parser.add_argument("--address", metavar="A", help="default: this computer only, or for a class its network")
     parser.add_argument("--no-browser", action="store_true", help="do not open a browser")
+    parser.add_argument("--classroom", action="store_true", help="let a class join, with limits for each visitor")
+    parser.add_argument(
+        "--offer", metavar="M", action="append", help="a model for the class; default: the built-in list, if downloaded"
+    )
     add_model_options(parser, os.environ.get("BERT_EXPLORER_MODEL", DEFAULT_MODEL))
     parser.set_defaults(run=run, device=os.environ.get("BERT_EXPLORER_DEVICE", "auto"))
 
@@ -25,12 +30,17 @@ def run(arguments: argparse.Namespace) -> None:
     choose_device(arguments.device)
     with naming(arguments.model):
         own_folder(arguments.model)
-    port = free_port(arguments.address, arguments.port)
-    os.environ.update(BERT_EXPLORER_MODEL=arguments.model, BERT_EXPLORER_DEVICE=arguments.device)
+    if arguments.offer and not arguments.classroom:
+        raise ExplorerError("--offer names the models of a class. Add --classroom.")
+    address = arguments.address or (classroom.EVERYWHERE if arguments.classroom else "127.0.0.1")
+    model, port = arguments.model, free_port(address, arguments.port)
+    if arguments.classroom:
+        model = classroom.prepare(model, arguments.offer, classroom.join_links(address, port))
+    os.environ.update(BERT_EXPLORER_MODEL=model, BERT_EXPLORER_DEVICE=arguments.device)
 
     from bertviz_core.ui.server import serve  # here, so that the other commands work without streamlit
 
-    serve(arguments.address, port, open_browser=not arguments.no_browser)
+    serve(address, port, open_browser=not arguments.no_browser)
 
 
 def free_port(address: str, wanted: int | None) -> int:

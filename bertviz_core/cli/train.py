@@ -11,10 +11,10 @@ from bertviz_core.checkpoints.loading import locate, naming
 from bertviz_core.cli.common import DEVICE_HELP, MODEL_HELP, download_bar, tell
 from bertviz_core.cli.read import add_column_options, load_files, load_labelled
 from bertviz_core.errors import ExplorerError
-from bertviz_core.model.device import choose_device
+from bertviz_core.model.device import choose_device, gpu_is_full
 from bertviz_core.text.files import read_corpus
 from bertviz_core.training import saved
-from bertviz_core.training.loop import BlownUp
+from bertviz_core.training.loop import BlownUp, Trainer
 from bertviz_core.training.recipe import CHOICES, SEQUENCE_TASKS, TASKS, Recipe
 from bertviz_core.training.run import Data, Run
 from bertviz_core.training.start import make_trainer
@@ -74,15 +74,14 @@ def run(arguments: argparse.Namespace) -> None:
     if not recipe.is_heavy:
         torch.set_num_threads(1)  # as in the app, so that both give the same curves
 
-    training = Run(recipe)
-    with tqdm(total=recipe.steps, desc=recipe.title, unit="step", leave=False, disable=None) as bar:
-        trainer = make_trainer(training, data, device, progress=bar.set_postfix_str)
-        try:
-            for frame in trainer.frames(recipe.steps):
-                bar.set_postfix_str(f"loss {frame['loss']:.3f}", refresh=False)
-                bar.update(frame["step"] - bar.n)
-        except BlownUp as error:
-            training.problem = str(error)
+    try:
+        trainer = _train(recipe, data, device)
+    except RuntimeError as error:
+        if not gpu_is_full(error):
+            raise
+        tell("The GPU ran out of memory, so training starts again on the CPU.")
+        trainer = _train(recipe, data, torch.device("cpu"))
+    training = trainer.run
     if arguments.out:
         saved.write_run(arguments.out, training, data, trainer)
     if training.problem:
@@ -90,6 +89,18 @@ def run(arguments: argparse.Namespace) -> None:
     for note in training.legend.get("notes", []):
         tell(note)
     print(json.dumps(training.summary()) if arguments.json else _in_words(training))
+
+
+def _train(recipe: Recipe, data: Data, device: torch.device) -> Trainer:
+    with tqdm(total=recipe.steps, desc=recipe.title, unit="step", leave=False, disable=None) as bar:
+        trainer = make_trainer(Run(recipe), data, device, progress=bar.set_postfix_str)
+        try:
+            for frame in trainer.frames(recipe.steps):
+                bar.set_postfix_str(f"loss {frame['loss']:.3f}", refresh=False)
+                bar.update(frame["step"] - bar.n)
+        except BlownUp as error:
+            trainer.run.problem = str(error)
+    return trainer
 
 
 def _read_data(arguments: argparse.Namespace) -> Data:

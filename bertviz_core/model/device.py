@@ -21,6 +21,12 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
     return torch.device(wanted)
 
 
+def gpu_is_full(error: BaseException) -> bool:
+    """CUDA has an error of its own for this; MPS and CUDA's libraries only say so."""
+    signs = ("out of memory", "ALLOC_FAILED")
+    return isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)
+
+
 def describe_device(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)

@@ -4,6 +4,7 @@ import io
 import shutil
 import zipfile
 import zlib
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 import torch
@@ -14,8 +15,14 @@ from bertviz_core.training import saved
 from bertviz_core.training.recipe import SEQUENCE_TASKS
 from bertviz_core.training.tasks.sequences import read_network
 
-MOST_BYTES = 2_000_000_000  # bert-base with all weights trained, and its optimiser's state, is 1.75 GB
-MOST_JSON_BYTES = 100_000_000
+
+@dataclass(frozen=True)
+class Limits:
+    """In bytes, unpacked."""
+
+    file: int = 2_000_000_000  # bert-base with all weights trained, and its optimiser's state, is 1.75 GB
+    text: int = 100_000_000  # the JSON files together
+    links: int = 24 * 16 * 512**2  # attention weights on the longest input; a small file can ask for very many
 
 
 def pack(folder: Path) -> bytes:
@@ -29,19 +36,20 @@ def pack(folder: Path) -> bytes:
     return file.getvalue()
 
 
-def unpack(content: bytes, folder: Path) -> None:
+def unpack(content: bytes, folder: Path, limits: Limits | None = None) -> None:
     """A zip of the folder itself works too. Paths inside are never used, so none can lead out of `folder`."""
+    limits = limits or Limits()
     with saved.replacing(folder) as fresh:
         try:
             with zipfile.ZipFile(io.BytesIO(content)) as zipped:
                 members = _known_members(zipped)
-                _check_size({name: member.file_size for name, member in members.items()}, len(content))
+                _check_size({name: member.file_size for name, member in members.items()}, len(content), limits)
                 for name, member in members.items():
                     with zipped.open(member) as source, (fresh / name).open("wb") as target:
                         shutil.copyfileobj(source, target)
         except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError) as error:
             raise RunError("That is not a whole zip file. Choose one that “Download” made.") from error
-        _check_contents(fresh)
+        _check_contents(fresh, limits)
 
 
 def _known_members(zipped: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
@@ -57,15 +65,16 @@ def _known_members(zipped: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
     return members
 
 
-def _check_size(sizes: dict[str, int], zipped: int) -> None:
+def _check_size(sizes: dict[str, int], zipped: int, limits: Limits) -> None:
     text = sum(size for name, size in sizes.items() if name.endswith(".json"))
-    if text > MOST_JSON_BYTES or sum(sizes.values()) > min(MOST_BYTES, MOST_JSON_BYTES + 4 * zipped):
-        raise RunError(
-            f"That file unpacks to {sum(sizes.values()) / 1e6:,.0f} MB, far more than a run of its size would."
-        )
+    total = sum(sizes.values())
+    if total > limits.file:
+        raise RunError(f"That file unpacks to {total / 1e6:,.0f} MB, and a run may have {limits.file / 1e6:,.0f} here.")
+    if text > limits.text or total > limits.text + 4 * zipped:
+        raise RunError(f"That file unpacks to {total / 1e6:,.0f} MB, far more than a run of its size would.")
 
 
-def _check_contents(folder: Path) -> None:
+def _check_contents(folder: Path, limits: Limits) -> None:
     run = saved.read_run(folder)
     if not run.frames:
         raise RunError("That run was never trained, so there is nothing to load.")
@@ -75,6 +84,11 @@ def _check_contents(folder: Path) -> None:
         if run.recipe.task in SEQUENCE_TASKS:
             read_network(folder)
         else:
-            read_checkpoint(folder, torch.device("cpu"))
+            config = read_checkpoint(folder, torch.device("cpu"))[0].config
+            if (
+                config.layers * config.max_tokens * (config.heads * config.max_tokens + config.width)
+                > 1.2 * limits.links
+            ):
+                raise RunError("The run's model has so many heads and positions that it could need gigabytes here.")
     except CheckpointError as error:
         raise RunError(f"The run's model cannot be opened. {error}") from error

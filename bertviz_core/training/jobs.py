@@ -26,7 +26,8 @@ from bertviz_core.training.recipe import SEQUENCE_TASKS, Recipe
 from bertviz_core.training.run import Data, Run
 
 ABANDONED_AFTER = 60.0  # seconds without anyone watching
-MOST_WAITING, MOST_RUNS = 100, 200
+MOST_WAITING = 100
+MOST_REMEMBERED = 40_000_000  # bytes of history; past it, idle runs are dropped, and read again when they are wanted
 
 
 @dataclass(eq=False)
@@ -42,6 +43,8 @@ class Job:
     worker: "Worker | None" = None
     first_heard: tuple[float, int] | None = None  # the time and the step of this stretch's first frame
     recorded: bool = False  # it ships with the package, and is only for looking at
+    digest: str = ""  # of its data, if this server started it
+    read_from: tuple[int, int] = (0, 0)  # the time and the size of its history file, when that was read
 
     @property
     def id(self) -> str:
@@ -82,14 +85,23 @@ class Job:
         return None if self.run.recipe.task in SEQUENCE_TASKS or not self.run.step else RUN_PREFIX + self.id
 
 
+def _stamp(folder: Path) -> tuple[int, int]:
+    try:
+        found = (folder / "history.json").stat()
+    except OSError:
+        return 0, 0
+    return found.st_mtime_ns, found.st_size
+
+
 class Worker:
-    def __init__(self, device: str) -> None:
+    def __init__(self, device: str, niceness: int) -> None:
         command = [sys.executable, "-P", "-m", "bertviz_core.training.worker", device]
-        env = os.environ | {
-            "PYTHONPATH": os.pathsep.join(sys.path)
-        }  # it imports what the server does, installed or not
+        # It imports what the server does, installed or not, and never downloads.
+        env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "HF_HUB_OFFLINE": "1"}
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env)
         self.job: Job | None = None
+        if niceness and sys.platform != "win32":
+            os.setpriority(os.PRIO_PROCESS, self.process.pid, os.getpriority(os.PRIO_PROCESS, 0) + niceness)
 
     @property
     def is_free(self) -> bool:
@@ -107,9 +119,10 @@ class Jobs:
         device: str = "auto",
         workers: int | None = None,
         is_present: Callable[[str], bool] = lambda session: False,
+        niceness: int = 0,
     ) -> None:
-        """`is_present(session)` says whether a watcher is still connected, perhaps on another page."""
-        self.home, self.device, self.is_present = home, device, is_present
+        """`is_present(session)` says whether a watcher is still connected. `niceness` lets pages go before workers."""
+        self.home, self.device, self.is_present, self.niceness = home, device, is_present, niceness
         self.cores = os.cpu_count() or 1
         self.most_workers = workers or min(4, max(2, self.cores // 2))  # two, so that an experiment runs side by side
         self.workers: list[Worker] = []
@@ -122,7 +135,7 @@ class Jobs:
     def all(self) -> list[Job]:
         """Every run that opens, oldest first."""
         found = []
-        for name in {path.name for path in self.home.glob("*")} | set(self._jobs):
+        for name in {path.name for path in self.home.glob("[!.]*")} | set(self._jobs):
             with suppress(RunError):
                 found.append(self.get(name))
         return sorted((job for job in found if not job.recorded), key=lambda job: job.id)
@@ -134,23 +147,49 @@ class Jobs:
                 folder = (RECORDED if recorded else self.home) / run_id
                 if not (recorded or (is_run_id(run_id) and folder.is_dir())):
                     raise RunError("There is no such run on this computer. It may have been deleted.")
-                self._jobs[run_id] = Job(folder, saved.read_run(folder), recorded=recorded)
-            return self._jobs[run_id]
+                self._forget_some()
+                self._jobs[run_id] = Job(folder, saved.read_run(folder), recorded=recorded, read_from=_stamp(folder))
+            job = self._jobs[run_id] = self._jobs.pop(run_id)  # the most recently used comes last
+            if not job.active and (stamp := _stamp(job.folder))[1] and stamp != job.read_from:
+                job.run, job.read_from = saved.read_run(job.folder), stamp  # another server shares this folder
+            return job
+
+    def _forget_some(self) -> None:
+        size = sum(job.read_from[1] for job in self._jobs.values())
+        for job in [job for job in self._jobs.values() if not job.active]:
+            if size > MOST_REMEMBERED:
+                size -= self._jobs.pop(job.id).read_from[1]
+
+    def twin(self, recipe: Recipe, data: Data) -> Job | None:
+        """A job that is going, or has gone, all the way with this recipe and data."""
+        with self._lock:
+            same = (job for job in self._jobs.values() if (job.run.recipe, job.digest) == (recipe, data.digest))
+            going = (job for job in same if job.active or job.status == "finished")
+            return next((job for job in going if job.until == recipe.steps and not job.pausing), None)
+
+    def busy(self) -> set[Path]:
+        """The folders of the runs that are training or waiting."""
+        with self._lock:
+            return {job.folder for job in self._jobs.values() if job.active}
 
     def _new_folder(self) -> Path:
-        if len(list(self.home.glob("[!.]*"))) >= MOST_RUNS:
-            raise RunError(f"{MOST_RUNS} runs are stored, which is the limit. Delete one that you no longer need.")
         return self.home / f"{time.time_ns() // 1000:014x}{secrets.token_hex(9)}"  # sorts by age; cannot be guessed
 
     def start(self, recipe: Recipe, data: Data | None = None) -> Job:
         self._check_room()
-        saved.write_run(folder := self._new_folder(), Run(recipe), data or Data())
+        saved.write_run(folder := self._new_folder(), Run(recipe), data := data or Data())
         self.resume(job := self.get(folder.name))
+        job.digest = data.digest
         return job
 
-    def add(self, zipped: bytes) -> Job:
+    def add(self, zipped: bytes, limits: archive.Limits | None = None) -> Job:
         """Take in a run that was downloaded earlier."""
-        archive.unpack(zipped, folder := self._new_folder())
+        archive.unpack(zipped, folder := self._new_folder(), limits)
+        return self.get(folder.name)
+
+    def copy(self, job: Job) -> Job:
+        with saved.replacing(folder := self._new_folder()) as fresh:
+            shutil.copytree(job.folder, fresh, dirs_exist_ok=True)
         return self.get(folder.name)
 
     def _check_room(self) -> None:
@@ -162,8 +201,10 @@ class Jobs:
         if job.recorded:
             raise RunError("This run is a recording. Press Train to start one of your own.")
         with self._lock:
-            if job.id not in self._jobs:
+            if not job.active and not job.folder.is_dir():
                 raise RunError("This run has been deleted. Press Train to start another.")
+            if self._jobs.setdefault(job.id, job) is not job:
+                raise RunError("This page was open too long to steer that run. Reload it.")
             until = min(until or job.run.recipe.steps, job.run.recipe.steps)
             if job.worker and until < job.until:
                 job.worker.tell(pause=True)  # it was told to go further; if it stops short, the job is queued again
@@ -227,7 +268,7 @@ class Jobs:
             worker.process.wait()
 
     def _spawn(self) -> Worker:
-        self.workers.append(worker := Worker(self.device))
+        self.workers.append(worker := Worker(self.device, self.niceness))
         threading.Thread(target=self._listen, args=(worker,), daemon=True).start()
         return worker
 
@@ -266,6 +307,7 @@ class Jobs:
     def _hear(self, job: Job, event: dict[str, Any]) -> None:
         job.doing = event.get("doing", "")
         job.run.legend = event.get("legend", job.run.legend)
+        del job.run.frames[event.get("back_to", len(job.run.frames)) :]
         if "frame" in event:
             job.run.frames.append(event["frame"])
             job.first_heard = job.first_heard or (time.monotonic(), job.run.step)
@@ -281,7 +323,7 @@ class Jobs:
         if job.id in self._jobs:
             try:
                 saved.recover(job.folder)
-                job.run = saved.read_run(job.folder)
+                job.run, job.read_from = saved.read_run(job.folder), _stamp(job.folder)
             except RunError as error:
                 problem = str(error)
         job.run.recipe, job.state, job.first_heard = recipe, "idle", None

@@ -1,6 +1,9 @@
 """A run as a value: its recipe, its data, and what has happened so far."""
 
+import hashlib
+import json
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from bertviz_core.training.recipe import Recipe
@@ -15,6 +18,14 @@ class Data:
     documents: list[list[str]] = field(default_factory=list)  # of sentences, for pre-training
     texts: list[str] = field(default_factory=list)  # with a label each, for fine-tuning
     labels: list[str] = field(default_factory=list)
+
+    @property
+    def characters(self) -> int:
+        return sum(len(text) for texts in (*self.documents, self.texts, self.labels) for text in texts)
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps([self.documents, self.texts, self.labels]).encode()).hexdigest()
 
 
 @dataclass

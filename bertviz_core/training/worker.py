@@ -18,7 +18,7 @@ from typing import Any
 import torch
 
 from bertviz_core.errors import ExplorerError
-from bertviz_core.model.device import choose_device
+from bertviz_core.model.device import choose_device, gpu_is_full
 from bertviz_core.training import saved
 from bertviz_core.training.loop import BlownUp
 from bertviz_core.training.start import make_trainer
@@ -34,7 +34,7 @@ def send(**event: Any) -> None:
     print(json.dumps(event), file=sys.__stdout__, flush=True)
 
 
-def train(order: dict[str, Any], device: torch.device, pause: threading.Event) -> None:
+def train(order: dict[str, Any], device: torch.device, pause: threading.Event, note: str = "") -> None:
     def progress(doing: str) -> None:
         if pause.is_set():
             raise Paused
@@ -45,7 +45,9 @@ def train(order: dict[str, Any], device: torch.device, pause: threading.Event) -
     run.recipe, run.problem = replace(run.recipe, steps=order["steps"], restarts=tuple(order["restarts"])), ""
     torch.set_num_threads(order["threads"])
     trainer = make_trainer(run, data, device, folder, progress)
-    send(legend=run.legend)
+    if note:
+        run.legend["notes"] = list(dict.fromkeys([*run.legend.get("notes", []), note]))
+    send(legend=run.legend, back_to=len(run.frames))
     due = 0.0
     try:
         for frame in trainer.frames(order["until"], pause.is_set):
@@ -56,6 +58,24 @@ def train(order: dict[str, Any], device: torch.device, pause: threading.Event) -
     except BlownUp as error:
         run.problem = str(error)
     saved.write_run(folder, run, data, trainer)
+
+
+def carry_out(order: dict[str, Any], device: torch.device, pause: threading.Event) -> str:
+    """What went wrong, if anything. A GPU that runs out of memory hands over to the CPU, from the last save."""
+    try:
+        try:
+            train(order, device, pause)
+        except RuntimeError as error:
+            if not gpu_is_full(error):
+                raise
+            train(order, torch.device("cpu"), pause, "The GPU ran out of memory, so the CPU took over.")
+    except Paused:
+        pass
+    except ExplorerError as error:
+        return str(error)
+    except MemoryError:
+        return "Training ran out of memory. Choose a smaller model."
+    return ""
 
 
 def main(device_name: str) -> None:
@@ -76,16 +96,7 @@ def main(device_name: str) -> None:
     threading.Thread(target=listen, daemon=True).start()
     while True:
         order, pause = orders.get()
-        problem = ""
-        try:
-            train(order, choose_device(device_name), pause)
-        except Paused:
-            pass
-        except ExplorerError as error:
-            problem = str(error)
-        except (MemoryError, torch.OutOfMemoryError):
-            problem = "Training ran out of memory. Choose a smaller model, or start the app with --device cpu."
-        send(ended=problem)
+        send(ended=carry_out(order, choose_device(device_name), pause))
 
 
 if __name__ == "__main__":

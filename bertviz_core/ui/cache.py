@@ -16,11 +16,13 @@ from torch import Tensor
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.analysis.trace import Trace
 from bertviz_core.api import Model
+from bertviz_core.ui import classroom
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-BUDGET = 700_000_000  # four traces of 512 tokens on base, or the longest one on Large or GPT-2
+# Four traces of 512 tokens on base, or the longest one on Large or GPT-2. A class needs the room for its workers.
+BUDGET = 400_000_000 if classroom.is_on() else 700_000_000
 
 
 @dataclass(frozen=True)

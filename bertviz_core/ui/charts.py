@@ -6,13 +6,25 @@ from typing import Any
 import plotly.graph_objects as go
 import streamlit as st
 
+from bertviz_core.ui import state
 from bertviz_core.viewer.palette import DARK, LIGHT, Palette
 
 CLEAR = "rgba(0,0,0,0)"
+LARGE_TYPE, TALLER = 1.25, 1.12  # for a presenter
 
 
 def palette() -> Palette:
     return DARK if st.context.theme.type == "dark" else LIGHT
+
+
+def _enlarged(part: Any, name: str = "") -> Any:
+    """A figure's dictionary with every font larger."""
+    if isinstance(part, list | tuple):
+        return [_enlarged(item) for item in part]
+    if not isinstance(part, dict):
+        return part
+    larger = {"size": part["size"] * LARGE_TYPE} if name.endswith("font") and "size" in part else {}
+    return {key: _enlarged(value, key) for key, value in part.items()} | larger
 
 
 def show(figure: go.Figure, key: str, alt: str, on_point: Callable[[dict], None] | None = None) -> None:
@@ -28,6 +40,8 @@ def show(figure: go.Figure, key: str, alt: str, on_point: Callable[[dict], None]
         }
     }
     figure.layout.paper_bgcolor = figure.layout.plot_bgcolor = CLEAR
+    if state.flag("present"):
+        figure = go.Figure(_enlarged(figure.to_dict())).update_layout(height=round(figure.layout.height * TALLER))
 
     def selected() -> None:
         if on_point and (points := st.session_state[f"chart_{key}"]["selection"]["points"]):

@@ -15,6 +15,8 @@ def bound(name: str, value: Any, on_pick: Callable[[Any], None] | None = None) -
     """The `key` and `on_change` that make any widget show `value`. A pick goes to `on_pick`, or to the setting."""
     key = f"widget_{name}"
     if key not in st.session_state or st.session_state[key] != value:  # a needless write would wipe half-typed text
+        if key in st.session_state:
+            state.current().overridden[key] = st.session_state[key]
         st.session_state[key] = value
     store = on_pick or (lambda picked: state.change(**{name: picked}))
     return {"key": key, "on_change": state.listening(key, lambda: store(st.session_state[key]))}

@@ -9,10 +9,20 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from bertviz_core.ui import state
+from bertviz_core.ui.browser import WEB, component
+from bertviz_core.ui.glossary import TERMS, TOUR
+from bertviz_core.viewer import assets
+
 
 def title(question: str) -> None:
-    """The question that the page answers, with room below it for notices about the link."""
-    st.title(question, anchor=False)
+    """The question that the page answers, its new terms, and room for notices about the link."""
+    page = state.current().page or ""
+    with st.container(horizontal=True, gap="small", key="title_row"):
+        st.title(question, anchor=False, width="content")
+        # Someone who follows a link came to see something else, and gets the tour only on request.
+        data = {"page": page, "terms": TERMS[page], "tour": () if page else TOUR, "offer": not state.is_set("text")}
+        component("guide", assets.text(WEB / "guide.css"))(key="guide", data=data)
     st.session_state["notice_slot"] = st.container(key="notices", gap="xsmall")
 
 

@@ -15,7 +15,7 @@ from bertviz_core.checkpoints.home import RUN_PREFIX, TOY, is_built_in
 from bertviz_core.errors import quoted
 from bertviz_core.model.device import choose_device, describe_device
 from bertviz_core.text.example import Example
-from bertviz_core.ui import state
+from bertviz_core.ui import classroom, state
 from bertviz_core.ui.controls import bound
 from bertviz_core.ui.safe import literal, notice
 from bertviz_core.ui.store import STORE, Opening, device_name, start_model
@@ -56,13 +56,16 @@ def known_words(model: Model) -> None:
 def switch_to(name: str, again: bool = False, setting: str = "model") -> None:
     """A widget's callback: the user's own click, so it may download or open a folder."""
     name = short_name(name)
-    STORE.open(name, again)
+    if classroom.allows(name):  # if not, the page says so
+        STORE.open(name, again)
     state.change(**{setting: name})
     st.session_state[f"asking_for_{setting}"] = False
 
 
 def with_cost(label: str, *names: str) -> str:
-    """A button's label, with what a click would download of these models of the catalogue."""
+    """A button's label, with what a click would download of these models of the catalogue. Empty if it may not."""
+    if not all(map(classroom.allows, names)):
+        return ""
     megabytes = sum(CATALOGUE[name].megabytes for name in names if not hub.cached(CATALOGUE[name].repo))
     return label + f" (downloads {megabytes:,} MB)" * bool(megabytes)
 
@@ -90,7 +93,11 @@ def _labels(chosen: str, everything: bool) -> dict[str, str]:
         if everything or entry.listed or entry.name == chosen
     }
     labels |= {TOY: "Toy · built in", **trained}
-    return labels | {name: name for name in (start_model(), *STORE.opened(), chosen, OTHER) if name not in labels}
+    if classroom.is_on():
+        labels = {name: label.partition(" · ")[0] for name, label in labels.items() if classroom.allows(name)}
+    others = classroom.models() if classroom.is_on() else (start_model(), *STORE.opened())
+    extra = [name for name in (*others, chosen) if name not in labels and (name not in CATALOGUE or name == chosen)]
+    return labels | {name: name for name in extra} | ({} if classroom.is_on() else {OTHER: OTHER})
 
 
 def model_picker(setting: str = "model", default: str = "", label: str = "Model", **look: Any) -> None:
@@ -175,6 +182,8 @@ def current_model(setting: str = "model", default: str = "") -> Model:
             )
             known_words(opening.model)
             st.button("Try again", on_click=_retry_default, key="retry_default_model")
+    if opening.fell_back:
+        state.tell(f"The GPU ran out of memory, so {name} now runs on the CPU.")
     return opening.model
 
 
@@ -192,6 +201,12 @@ def _progress(opening: Opening) -> tuple[float, str]:
 
 
 def _ask(name: str, setting: str) -> None:
+    if not classroom.allows(name):
+        hint = f" A teacher can add it with “bert-explorer download {name}”." * (name in CATALOGUE)
+        notice(f"{quoted(name)} is not one of this class's models.{hint}")
+        if state.is_set(setting):
+            st.button("Use the default model", on_click=state.change, kwargs={setting: None})
+        return
     if name in CATALOGUE:
         notice(f"This {'link' if state.is_set(setting) else 'page'} uses {name}, which is not on this computer yet.")
         action = f"Download it ({CATALOGUE[name].megabytes:,} MB)"

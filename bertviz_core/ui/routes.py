@@ -36,6 +36,6 @@ def route(path: str) -> Route:
     return next(found for found in ROUTES if found.path == path)
 
 
-def after(path: str) -> Route:
-    """The next page; after the last comes the first."""
-    return ROUTES[(ROUTES.index(route(path)) + 1) % len(ROUTES)]
+def after(path: str, step: int = 1) -> Route:
+    """The next page, or with −1 the one before; after the last comes the first."""
+    return ROUTES[(ROUTES.index(route(path)) + step) % len(ROUTES)]

@@ -1,28 +1,39 @@
 """What surrounds every page: the style, the sidebar, the URL, and errors as messages."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-
 import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL
 from bertviz_core.errors import EmptyTextError, ExplorerError, MissingHeadError
-from bertviz_core.ui import state
+from bertviz_core.model.device import gpu_is_full
+from bertviz_core.ui import classroom, presenter, state
 from bertviz_core.ui.browser import WEB
 from bertviz_core.ui.picker import PageEnds, model_caption, model_picker, offer
 from bertviz_core.ui.safe import notice
-from bertviz_core.ui.store import STORE, start_model
-from bertviz_core.ui.training.service import jobs
+from bertviz_core.ui.store import STORE
 from bertviz_core.viewer import assets
 
 
-@asynccontextmanager
-async def lifespan(app: st.App) -> AsyncIterator[None]:
-    """Start on the first model while the browser is still opening, and leave no worker behind."""
-    STORE.open(start_model())
-    yield
-    jobs().close()
+def _run(page: StreamlitPage) -> bool:
+    """Whether the page ran to its end."""
+    try:
+        page.run()
+    except PageEnds:
+        pass
+    except MissingHeadError as error:
+        notice(str(error), "warning")
+        offer(DEFAULT_MODEL)
+    except ExplorerError as error:
+        notice(str(error), "info" if isinstance(error, EmptyTextError) else "error")
+    except RuntimeError as error:
+        if not gpu_is_full(error):
+            raise
+        if STORE.leave_gpu():
+            st.rerun()
+        notice("The computer ran out of memory. Reload the page, and try a shorter text or a smaller model.", "error")
+    else:
+        return True
+    return False
 
 
 def run_page(page: StreamlitPage) -> None:
@@ -32,22 +43,18 @@ def run_page(page: StreamlitPage) -> None:
     st.html(f"<style>{assets.text(WEB / 'shell.css')}</style>")
     state.begin(page.url_path)
     with st.sidebar:
-        model_picker()
+        model_picker(label_visibility="collapsed")
         caption = st.empty()
+        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="switches"):
+            presenter.switches()
+            if classroom.is_on() and st.button("Join", type="tertiary", help="The class's link and its QR code"):
+                classroom.join_dialog()
     with caption:
         model_caption()
 
-    complete = False
-    try:
-        page.run()
-        complete = True
-    except PageEnds:
-        pass
-    except MissingHeadError as error:
-        notice(str(error), "warning")
-        offer(DEFAULT_MODEL)
-    except ExplorerError as error:
-        notice(str(error), "info" if isinstance(error, EmptyTextError) else "error")
+    with st.container(key="presenter_slot"):
+        presenter.begin(page.url_path)
+    complete = _run(page)
 
     with caption:
         model_caption()  # by now the model has loaded

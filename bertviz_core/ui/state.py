@@ -20,7 +20,8 @@ from bertviz_core.errors import quoted
 T = TypeVar("T")
 Number = TypeVar("Number", int, float)
 
-CARRIED = ("model", "text", "pair", "layer", "head", "token")  # these follow the user from page to page
+LOOK = ("present", "guess")
+CARRIED = ("model", "text", "pair", "layer", "head", "token", *LOOK)  # these follow the user from page to page
 LONGEST_IN_URL = 25_000  # bytes for one value; the server refuses a request of 64 KB
 
 
@@ -33,6 +34,9 @@ class Settings:
     notices: list[str] = field(default_factory=list)  # shown until the user's next change
     just_arrived: bool = False  # this is the page's first run
     listeners: dict[str, Callable[[], None]] = field(default_factory=dict)  # by widget; see `listening`
+    overridden: dict[str, Any] = field(default_factory=dict)  # by widget: the value that the last run replaced
+    doubtful: list[Callable[[], None]] = field(default_factory=list)  # callbacks for a return to such a value
+    acted: bool = False  # the user has done something since the last run
 
 
 def current() -> Settings:
@@ -46,12 +50,16 @@ def begin(page: str) -> None:
     settings.just_arrived = went_back or page != settings.page
     for listener in [] if settings.just_arrived else list(settings.listeners.values()):
         listener()
+    if len(settings.doubtful) == 1 and not (settings.acted or settings.just_arrived):
+        settings.doubtful[0]()
+    settings.overridden, settings.doubtful, settings.acted = {}, [], False
     if settings.just_arrived:
         settings.listeners.clear()
         link = st.query_params.to_dict()
         kept = [] if went_back else ["model", "layer", "head"] if "text" in link else CARRIED
         if link.get("model", settings.values.get("model")) != settings.values.get("model"):
             kept = []  # a link to another model opens on that model's example
+        kept = [*kept, *LOOK]
         settings.values = {name: settings.values[name] for name in kept if name in settings.values} | link
         settings.page, settings.from_link, settings.notices = page, set(link), []
     settings.read = set()
@@ -61,12 +69,18 @@ def listening(key: str, on_change: Callable[[], None]) -> Callable[[], None]:
     """A callback for the widget `key` that cannot be missed.
 
     Streamlit drops a callback when a second click interrupts it, so `begin` asks again whether the value has moved.
+    And a browser that has not yet heard of a new value sends the old one along with the next click. So a return to a
+    value that was just replaced counts only if nothing else explains the run.
     """
     seen = [copy.deepcopy(_widget_value(key))]
 
     def listener() -> None:
         if (value := _widget_value(key, seen[0])) != seen[0]:
-            on_change()
+            if key in current().overridden and current().overridden[key] == value:
+                current().doubtful.append(on_change)
+            else:
+                current().acted = True
+                on_change()
             seen[0] = copy.deepcopy(value)
 
     current().listeners[key] = listener
@@ -112,6 +126,7 @@ def put(**values: object) -> None:
 
 def change(**values: object) -> None:
     """Set values because the user asked, which also dismisses the notices."""
+    current().acted = True
     current().notices.clear()
     current().from_link.difference_update(current().read)  # the rest waits for its model, and is unchecked
     put(**values)

@@ -8,11 +8,14 @@ from dataclasses import dataclass, field
 from bertviz_core.api import Model, load
 from bertviz_core.checkpoints import home, hub
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, repo_id, short_name
-from bertviz_core.checkpoints.loading import naming, read_checkpoint
-from bertviz_core.errors import ExplorerError, OfflineError
+from bertviz_core.checkpoints.loading import locate, naming
+from bertviz_core.errors import CheckpointError, ExplorerError, OfflineError, quoted
 from bertviz_core.model.device import choose_device
+from bertviz_core.ui import classroom
+from bertviz_core.ui.sharing import SharedModel
 
-BUDGET = 2_000_000_000  # bytes of weights; past it, the models that were used longest ago are closed
+BUDGET, CLASS_BUDGET = 2_000_000_000, 1_000_000_000  # bytes of weights; past it, the least recently used are closed
+MOST_OPENINGS = 100  # small models, and failures
 
 
 def start_model() -> str:
@@ -34,6 +37,7 @@ class Opening:
     model: Model | None = None
     error: str = ""
     offline: bool = False  # the error is that there is no network
+    fell_back: bool = False  # it is on the CPU because the GPU was full
     size: int = 0
     version: int = 0  # of a run, which may be trained further
 
@@ -51,9 +55,12 @@ class ModelStore:
         self._lock = threading.RLock()
         self._openings: dict[str, Opening] = {}  # the most recently used comes last
         self._approved: set[str] = set()
+        self._gpu_was_full = False
 
     def get(self, name: str) -> Opening | None:
         """What a link may have: a model that someone asked for with a click, or one in the hub's cache."""
+        if not classroom.allows(name):
+            return None
         with self._lock:
             if home.is_built_in(name):
                 opening = self._openings.get(name)
@@ -62,12 +69,14 @@ class ModelStore:
             if name in self._openings:
                 self._openings[name] = self._openings.pop(name)
                 return self._openings[name]
-            if name in self._approved or name == start_model():
+            if name in self._approved or name in (start_model(), *classroom.models()):
                 return self.open(name)
             return self._start(name, cache_only=True) if hub.cached(repo_id(name)) else None
 
     def open(self, name: str, again: bool = False) -> Opening:
         """Download it or open its folder: for a click or the command line, never for a link. Retries a failure."""
+        if not classroom.allows(name):
+            raise CheckpointError(f"{quoted(name)} is not one of this class's models. Choose one in the sidebar.")
         with self._lock:
             opening = self._openings.get(name)
             if opening is None or (opening.done.is_set() and (opening.error or again)):
@@ -79,23 +88,38 @@ class ModelStore:
         with self._lock:
             return sorted(self._approved)
 
+    def leave_gpu(self) -> bool:
+        """After a GPU ran out of memory, models open on the CPU. False if that was so already."""
+        with self._lock:
+            was_full, self._gpu_was_full = self._gpu_was_full, True
+            if not was_full:
+                self._openings.clear()
+            return not was_full
+
     def _start(self, name: str, cache_only: bool) -> Opening:
         self._openings.pop(name, None)
         self._openings[name] = opening = Opening(name, version=_version(name))
         threading.Thread(target=self._load, args=(opening, cache_only), daemon=True).start()
         return opening
 
-    def _load(self, opening: Opening, cache_only: bool) -> None:
+    def _read(self, opening: Opening, cache_only: bool) -> Model:
         def progress(done: int, total: int) -> None:
             opening.download = (done, total)
 
+        name, device = opening.name, choose_device("cpu" if self._gpu_was_full else device_name())
+        if not (cache_only or classroom.is_on()):
+            model = load(name, device, progress=progress)
+        else:
+            with naming(name):  # a link's model comes from the cache, even if a folder has the same name
+                folder = hub.cached(repo_id(name)) if cache_only else None
+                model = Model.from_folder(name, folder or locate(name, download=False), device)
+        opening.fell_back = self._gpu_was_full or model.device.type != device.type
+        return SharedModel.of(model)
+
+    def _load(self, opening: Opening, cache_only: bool) -> None:
         name = opening.name
         try:
-            if cache_only and (folder := hub.cached(repo_id(name))):  # even if a folder has the same name
-                with naming(name):
-                    opening.model = Model(name, *read_checkpoint(folder, choose_device(device_name())))
-            else:
-                opening.model = load(name, device_name(), progress=progress)
+            opening.model = self._read(opening, cache_only)
             opening.size = sum(parameter.nbytes for parameter in opening.model.network.parameters())
         except ExplorerError as error:
             opening.error, opening.offline = str(error), isinstance(error, OfflineError)
@@ -105,13 +129,14 @@ class ModelStore:
         with self._lock:
             if opening.model and not cache_only and not home.is_built_in(name):
                 self._approved.add(name)
-            self._make_room(opening)
+            self._make_room()
         opening.done.set()
 
-    def _make_room(self, newest: Opening) -> None:
+    def _make_room(self) -> None:
+        budget, kept = (CLASS_BUDGET, start_model()) if classroom.is_on() else (BUDGET, None)
         for name, opening in list(self._openings.items()):
-            too_much = sum(other.size for other in self._openings.values()) > BUDGET
-            if too_much and opening.model and opening is not newest:
+            too_large = opening.size and sum(other.size for other in self._openings.values()) > budget
+            if (too_large or len(self._openings) > MOST_OPENINGS) and opening.done.is_set() and name != kept:
                 del self._openings[name]
 
 

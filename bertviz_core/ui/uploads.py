@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from bertviz_core.text.files.opening import File
+from bertviz_core.text.files.opening import MAX_BYTES, File
 from bertviz_core.ui.cache import Bulky
 
 
 def uploaded(label: str, key: str) -> Bulky[Sequence[File]] | None:
-    files = st.file_uploader(label, accept_multiple_files=True, key=key)
+    files = st.file_uploader(label, accept_multiple_files=True, max_upload_size=MAX_BYTES // 2**20, key=key)
     if not files:
         return None
     return Bulky([(file.name, file.getvalue()) for file in files], " ".join(file.file_id for file in files))

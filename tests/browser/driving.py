@@ -44,11 +44,15 @@ def free_port():
         return probe.getsockname()[1]
 
 
+class Address(str):
+    """A server's URL, with its `process` and its `log`."""
+
+
 @contextmanager
-def running_app(*options, program=(sys.executable, "-m", "bertviz_core"), env=None, cwd=None):
+def running_app(*options, program=(sys.executable, "-m", "bertviz_core"), env=None, cwd=None, port=None):
     """The address of a fresh server. It has had no page request yet, and must log no traceback."""
-    port = free_port()
-    url = f"http://127.0.0.1:{port}"
+    port = port or free_port()
+    url = Address(f"http://127.0.0.1:{port}")
     with tempfile.TemporaryDirectory() as scratch, (Path(scratch) / "log").open("w+", errors="replace") as log:
         environment = {**(env or os.environ), "BERT_EXPLORER_HOME": (env or {}).get("BERT_EXPLORER_HOME", scratch)}
         command = [*program, "--port", str(port), "--no-browser", *options]
@@ -61,6 +65,7 @@ def running_app(*options, program=(sys.executable, "-m", "bertviz_core"), env=No
                     break
                 except OSError:
                     time.sleep(0.1)
+            url.process, url.log = server, Path(log.name)
             yield url
         finally:
             server.terminate()

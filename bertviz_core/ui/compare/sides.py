@@ -8,9 +8,9 @@ from bertviz_core.analysis.compare import Comparison, compare, stand_in
 from bertviz_core.api import Model
 from bertviz_core.checkpoints import hub
 from bertviz_core.checkpoints.catalogue import FINE_TUNED_FROM, SENTIMENT_MODEL, repo_id
-from bertviz_core.checkpoints.home import TOY
+from bertviz_core.checkpoints.home import TOY, is_built_in
 from bertviz_core.text.example import Example
-from bertviz_core.ui import controls, state
+from bertviz_core.ui import classroom, controls, state
 from bertviz_core.ui.cache import remembered
 from bertviz_core.ui.picker import chosen_name, current_model, model_picker, switch_to, with_cost
 from bertviz_core.ui.sentences import in_own_words, refuse_if_too_long, single_sentence, text_notices
@@ -62,7 +62,7 @@ def _relative(name: str) -> str:
     parents = {child: parent for child, parent in (FINE_TUNED_FROM | tuned).items() if child}
     kin = [*(parents[child] for child in parents if child == name), *(c for c in parents if parents[c] == name)]
     for other in [*kin, "distilbert-base-uncased", "bert-tiny"]:
-        if other != name and (other in tuned or other == TOY or hub.cached(repo_id(other))):
+        if other != name and classroom.allows(other) and (is_built_in(other) or hub.cached(repo_id(other))):
             return other
     return TOY
 

@@ -10,7 +10,7 @@ from bertviz_core.errors import EmptyTextError, ExplorerError, quoted
 from bertviz_core.figures import decoding as figures
 from bertviz_core.training.jobs import Job
 from bertviz_core.training.tasks.sequences import EXAMPLE, LENGTH, SYMBOLS, read_network
-from bertviz_core.ui import controls, state
+from bertviz_core.ui import controls, presenter, state
 from bertviz_core.ui.cache import remembered
 from bertviz_core.ui.charts import palette, show
 from bertviz_core.ui.chips import Chip, chips
@@ -53,6 +53,8 @@ def decoder(shown: Sequence[Job]) -> None:
         notice(str(error), "info" if isinstance(error, EmptyTextError) else "error")
         return
 
+    if presenter.is_hidden(typed, job):
+        return
     wanted = right_answer(job.run.recipe.task, typed)
     _verdict(found, wanted, job)
     count = len(found.written)

@@ -13,7 +13,7 @@ from bertviz_core.figures.worksheet import signed
 from bertviz_core.text.typed import checked
 from bertviz_core.training.jobs import Job
 from bertviz_core.training.tasks.finetune import ON_TOP
-from bertviz_core.ui import controls, state
+from bertviz_core.ui import controls, presenter, state
 from bertviz_core.ui.cache import remembered
 from bertviz_core.ui.charts import palette, show
 from bertviz_core.ui.chips import Chip, chips
@@ -106,6 +106,8 @@ def sentence_view(runs: Sequence[Job]) -> None:
         verdicts = [remembered(classify)(_model(job), text) for job in runs]
     except ExplorerError as error:
         notice(str(error))
+        return
+    if presenter.is_hidden(text, *runs):
         return
     for cut in dict.fromkeys(found.encoded.cut_notice for found in verdicts if found.encoded.dropped):
         notice(cut, "warning")

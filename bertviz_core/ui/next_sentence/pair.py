@@ -10,7 +10,7 @@ from bertviz_core.api import Model
 from bertviz_core.figures import next_sentence as figures
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.masking import FATES
-from bertviz_core.ui import controls, state
+from bertviz_core.ui import controls, presenter, state
 from bertviz_core.ui.cache import remembered
 from bertviz_core.ui.charts import palette, show
 from bertviz_core.ui.chips import Chip, chips
@@ -46,6 +46,7 @@ def answer_view(segments: bool) -> None:
         for side in [encoded.segments[position] * segments]
     ]
     chips(tokens, "pair", "The input, with each token's segment", height=110)
+    presenter.guess_first(model, encoded, segments)
 
     found = verdict(model, first, second, segments)
     say(

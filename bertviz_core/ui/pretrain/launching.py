@@ -13,7 +13,7 @@ from bertviz_core.training.tasks.pretrain import SIZES
 from bertviz_core.ui import controls, state
 from bertviz_core.ui.pretrain.documents import desk
 from bertviz_core.ui.training.launch import guarded, recipe_controls, show_runs
-from bertviz_core.ui.training.service import jobs
+from bertviz_core.ui.training.service import access
 
 CORPORA = {"stories": "The stories", "own": "Your documents"}
 SCHEDULES = {"joint": "MLM + NSP at once", "mlm-first": "MLM, then NSP"}
@@ -34,7 +34,7 @@ def _train(recipes: Sequence[Recipe], corpus: str, focus: str | None) -> None:
             state.change(view="documents")
             raise TextError("There are no documents to train on yet. Add some here, then press Train again.")
         data = Data(own.corpus.documents)
-    show_runs([jobs().start(recipe, data) for recipe in recipes], focus, play=True)
+    show_runs(access().start(recipes, data), focus, play=True)
     state.put(view=None, corpus=None if corpus == "stories" else corpus)
 
 

@@ -7,22 +7,28 @@ import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from bertviz_core.errors import ExplorerError
+from bertviz_core.training import access as limits
 from bertviz_core.training.jobs import Job
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import Data
-from bertviz_core.ui import controls, state
-from bertviz_core.ui.training.service import jobs
+from bertviz_core.ui import classroom, controls, state
+from bertviz_core.ui.training.service import access, jobs
 
 MOST_STEPS, MOST_SHOWN = 5000, 3
 RATES = (1e-5, 3e-5, 1e-4, 3e-4, 5e-4, 1e-3, 2e-3, 3e-3, 1e-2, 3e-2, 0.1, 1.0, 10.0)
 
 
+def most_steps(with_more: bool = False) -> int:
+    return limits.MOST_STEPS if classroom.is_on() else MOST_STEPS * (4 if with_more else 1)
+
+
 def recipe_controls(task: str, sizes: Mapping[str, str] | None = None, **choices: Any) -> Recipe:
     """Size, steps, learning rate and seed, for a horizontal container. Steps and rate follow the preset until set."""
     if sizes:
+        sizes = {size: label for size, label in sizes.items() if size != "full" or not classroom.is_on()}
         choices["size"] = controls.menu("Size", "size", sizes, width=190)
     preset = Recipe.preset(task, **choices)
-    steps = controls.number_box("Steps", "steps", preset.steps, 1, MOST_STEPS, step=100, width=90)
+    steps = controls.number_box("Steps", "steps", preset.steps, 1, most_steps(), step=100, width=90)
     rates = {rate: f"{rate:.5f}".rstrip("0").rstrip(".") for rate in sorted({*RATES, preset.lr})}
     rate = controls.menu("Learning rate", "lr", rates, preset.lr, width=115)
     seed = controls.number_box("Seed", "seed", 0, 0, 9999, width=70)
@@ -63,7 +69,7 @@ def train_button(
     """
 
     def start() -> None:
-        show_runs([jobs().start(recipe, data) for recipe in recipes], focus, play=True)
+        show_runs(access().start(recipes, data or Data()), focus, play=True)
         state.put(**settings or {})
 
     st.button(label, on_click=guarded(start), **options)

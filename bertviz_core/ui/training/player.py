@@ -13,8 +13,8 @@ from bertviz_core.ui import state
 from bertviz_core.ui.browser import WEB, component
 from bertviz_core.ui.lesson import link_to
 from bertviz_core.ui.safe import literal, notice
-from bertviz_core.ui.training.launch import MOST_STEPS, guarded, show_runs
-from bertviz_core.ui.training.service import jobs
+from bertviz_core.ui.training.launch import guarded, most_steps, show_runs
+from bertviz_core.ui.training.service import access
 from bertviz_core.viewer import assets
 from bertviz_core.viewer.palette import DARK, LIGHT
 
@@ -26,10 +26,10 @@ def player(shown: Sequence[Job], points_first: bool = False) -> None:
         order = st.session_state["player"]["order"]
         for job in shown:
             if order == "pause":
-                jobs().pause(job)
+                access().pause(job)
             elif order in ("resume", "step") and not job.run.finished:
                 every = job.run.recipe.frame_every
-                jobs().resume(job, (job.run.step // every + 1) * every if order == "step" else None)
+                access().resume(job, (job.run.step // every + 1) * every if order == "step" else None)
 
     # Taken first: a run that ends from here on makes the browser ask for the page again.
     runs = [{"id": job.id, "title": job.run.recipe.title, "active": job.active} for job in shown]
@@ -53,8 +53,8 @@ def player(shown: Sequence[Job], points_first: bool = False) -> None:
 
 def _actions(shown: Sequence[Job]) -> None:
     def train_more() -> None:
-        for job in shown:
-            jobs().train_more(job, more)
+        going = [access().train_more(job, more) for job in shown]
+        state.put(run=",".join(job.id for job in going))
         st.session_state["plays"] = st.session_state.get("plays", 0) + 1
 
     first = shown[0]
@@ -62,10 +62,15 @@ def _actions(shown: Sequence[Job]) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         if first.recorded:
             st.caption(literal(f"A recording of one real run ({first.run.recipe.title}). Press Train to run your own."))
-        elif all(job.status == "finished" for job in shown) and first.run.recipe.steps + more <= 4 * MOST_STEPS:
+        elif not all(map(access().owns, shown)):
+            st.caption("Someone shared this run with you: you can watch it, but not stop or change it.")
+        elif any(job.active and not access().steers(job) for job in shown):
+            st.caption("Others chose the same recipe, so you share one run. Pause stops only your replay.")
+        elif all(job.status == "finished" for job in shown) and first.run.recipe.steps + more <= most_steps(True):
             st.button(f"Train {more:,} steps more", on_click=guarded(train_more))
         if len(shown) == 1 and not first.recorded:
-            download_button(first, "Download this run")
+            if access().owns(first):  # the file holds the owner's training text
+                download_button(first, "Download this run")
             st.button("Close it", on_click=show_runs, args=([],), help="It stays among your runs, below.")
         for job in shown:
             if job.model_name and not job.active:

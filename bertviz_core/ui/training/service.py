@@ -11,8 +11,12 @@ from streamlit import runtime
 
 from bertviz_core.checkpoints.home import runs_folder
 from bertviz_core.errors import RunError
+from bertviz_core.training.access import Access, ClassAccess
 from bertviz_core.training.jobs import Job, Jobs
+from bertviz_core.ui import classroom
 from bertviz_core.ui.store import device_name
+
+CLASS_NICENESS = 10
 
 
 @cache
@@ -20,12 +24,16 @@ def jobs() -> Jobs:
     def is_present(session: str) -> bool:
         return runtime.exists() and runtime.get_instance().is_active_session(session)
 
-    return Jobs(runs_folder(), device_name(), is_present=is_present)
+    return Jobs(runs_folder(), device_name(), is_present=is_present, niceness=CLASS_NICENESS * classroom.is_on())
+
+
+def access() -> Access:
+    """The way to the runs for whoever is on the page."""
+    return ClassAccess(jobs(), classroom.visitor()) if classroom.is_on() else Access(jobs())
 
 
 def own_runs() -> list[Job]:
-    """Newest first."""
-    return jobs().all()[::-1]
+    return access().own()
 
 
 def frames(request: Request) -> JSONResponse:

@@ -6,11 +6,10 @@ import pandas as pd
 import streamlit as st
 
 from bertviz_core.errors import RunError
-from bertviz_core.training import archive
 from bertviz_core.training.jobs import Job
 from bertviz_core.ui.training.launch import MOST_SHOWN, guarded, show_runs
 from bertviz_core.ui.training.player import download_button
-from bertviz_core.ui.training.service import jobs, own_runs
+from bertviz_core.ui.training.service import access, own_runs
 
 
 def _row(job: Job) -> dict[str, object]:
@@ -30,14 +29,14 @@ def shelf(tasks: Sequence[str], shown: Sequence[Job]) -> None:
     def load() -> None:
         if file := st.session_state[upload_key]:
             st.session_state["uploads"] = st.session_state.get("uploads", 0) + 1  # a new key empties the box
-            job = jobs().add(file.getvalue())
+            job = access().add(file.getvalue())
             if job.run.recipe.task not in tasks:
                 raise RunError(f"That is a “{job.run.recipe.task}” run. It was loaded, and is on that task's page.")
             show_runs([job])
 
     def delete() -> None:
         for job in picked:
-            jobs().delete(job)
+            access().delete(job)
         show_runs([job for job in shown if job not in picked and not job.recorded])
 
     st.subheader("Your runs", anchor=False)
@@ -56,10 +55,10 @@ def shelf(tasks: Sequence[str], shown: Sequence[Job]) -> None:
             if len(picked) == 1:
                 download_button(picked[0], "Download")
             with st.popover("Delete", disabled=not picked):
-                st.button(f"Delete {len(picked)} for good", on_click=delete)
+                st.button(f"Delete {len(picked)} for good", on_click=guarded(delete))
         with st.popover("Load a run"):
             upload_key = f"run_upload_{st.session_state.get('uploads', 0)}"
-            megabytes = archive.MOST_BYTES // 10**6
+            megabytes = access().upload_limits.file // 10**6
             st.file_uploader(
                 "A zip that Download made", "zip", key=upload_key, on_change=guarded(load), max_upload_size=megabytes
             )

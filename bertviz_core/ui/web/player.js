@@ -1,6 +1,6 @@
 // Watches one to three runs train, and replays them.
 
-import { clamp, element, readLook } from "../../viewer/web/paint.js";
+import { clamp, element, pointerIn, readLook } from "../../viewer/web/paint.js";
 import { Curves, DASHES } from "./player/curves.js";
 import { Feed } from "./player/feed.js";
 import { Stage } from "./player/stage.js";
@@ -41,16 +41,17 @@ class Player {
     Object.assign(this, { data, send });
     const fresh = String(data.runs.map((run) => run.id)) !== String(this.feeds.map((feed) => feed.id));
     const restarted = this.started !== undefined && data.started !== this.started;
+    this.restarted ||= restarted;
     this.started = data.started;
     if (fresh) this.replaceRuns();
     const { feeds, transport } = this;
     feeds.forEach((feed, index) => (feed.awaited = data.runs[index].active));
     await Promise.all(feeds.map((feed) => feed.poll()));
-    if (feeds !== this.feeds) return;
+    if (data !== this.data) return; // the page has run again, and that update takes over
     transport.ordered = false;
     if (this.arriving) transport.step = data.autoplay ? 0 : (transport.timeline.at(-1) ?? 0);
-    if (this.arriving ? data.autoplay || transport.active : restarted) transport.start();
-    this.arriving = false;
+    if (this.arriving ? data.autoplay || transport.active : this.restarted) transport.start();
+    this.arriving = this.restarted = false;
     this.drawSoon();
   }
 
@@ -64,8 +65,8 @@ class Player {
     const several = this.stages.length > 1;
     const columns = this.stages.map((stage) => {
       for (const panel of [stage.maps, stage.points]) this.explainOnHover(panel);
-      stage.maps.canvas.addEventListener("click", ({ offsetX, offsetY }) => {
-        const index = stage.maps.hit(offsetX, offsetY)?.map.index;
+      stage.maps.canvas.addEventListener("click", (event) => {
+        const index = stage.maps.hit(...pointerIn(stage.maps.canvas, event))?.map.index;
         for (const other of this.stages) other.maps.chosen = index ?? other.maps.chosen;
         this.drawSoon();
       });
@@ -92,11 +93,11 @@ class Player {
   explainOnHover(panel) {
     panel.canvas.addEventListener("pointerleave", () => (this.tip.hidden = true));
     panel.canvas.addEventListener("pointermove", (event) => {
-      this.tip.textContent = panel.describe(event.offsetX, event.offsetY);
+      this.tip.textContent = panel.describe(...pointerIn(panel.canvas, event));
       this.tip.hidden = !this.tip.textContent;
-      const box = this.root.getBoundingClientRect();
-      this.tip.style.left = `${clamp(event.clientX - box.left + 14, 0, box.width - this.tip.offsetWidth)}px`;
-      this.tip.style.top = `${event.clientY - box.top + 18}px`;
+      const [x, y] = pointerIn(this.root, event);
+      this.tip.style.left = `${clamp(x + 14, 0, this.root.offsetWidth - this.tip.offsetWidth)}px`;
+      this.tip.style.top = `${y + 18}px`;
     });
   }
 

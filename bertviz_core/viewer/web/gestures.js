@@ -1,6 +1,6 @@
 // What the pointer and the keys mean.
 
-import { clamp } from "./paint.js";
+import { clamp, pointerIn, zoomOf } from "./paint.js";
 import { MEAN } from "./scene.js";
 
 /** Pin a token, or let go of it if it is pinned already. */
@@ -49,7 +49,7 @@ function listenForDrags(viewer, hit) {
   });
   matrix.canvas.addEventListener("pointermove", (event) => {
     if (!start || !event.buttons) return;
-    const [down, right] = [event.clientY - start.y, event.clientX - start.x];
+    const [down, right] = [event.clientY - start.y, event.clientX - start.x].map((way) => way / zoomOf(matrix.canvas));
     viewer.dragged ||= Math.hypot(down, right) > 4;
     if (!viewer.dragged || !viewer.view.zoom) return;
     const corner = [start.row - Math.round(down / matrix.pitchY), start.column - Math.round(right / matrix.pitchX)];
@@ -65,7 +65,7 @@ function listenForDrags(viewer, hit) {
 
 export function listen(viewer) {
   const { root, sentence, heads, lines, matrix } = viewer;
-  const onCanvas = (panel) => (event) => panel.hit(event.offsetX, event.offsetY);
+  const onCanvas = (panel) => (event) => panel.hit(...pointerIn(panel.canvas, event));
   const surfaces = [
     [sentence.root, (event) => roleOfChip(viewer.scene, sentence.unitAt(event.target))],
     ...[heads, lines, matrix].map((panel) => [panel.canvas, onCanvas(panel)]),
@@ -85,6 +85,7 @@ export function listen(viewer) {
   }
   listenForDrags(viewer, onCanvas(matrix));
   root.addEventListener("keydown", (event) => {
+    if (event.target === viewer.table.root) return; // there the arrow keys scroll
     const change = !(event.ctrlKey || event.metaKey || event.altKey) && keyed(viewer, event);
     if (!change) return;
     event.preventDefault();

@@ -40,6 +40,15 @@ export function readLook(root, palettes) {
   };
 }
 
+/** How much larger than its own pixels an element is drawn, as in presenter mode. */
+export const zoomOf = (node) => node.currentCSSZoom ?? 1;
+
+/** Where the pointer is within an element, in the element's own pixels. */
+export function pointerIn(node, event) {
+  const box = node.getBoundingClientRect();
+  return [(event.clientX - box.left) / zoomOf(node), (event.clientY - box.top) / zoomOf(node)];
+}
+
 let forcedDensity;
 
 /** Canvas pixels to a CSS pixel. */
@@ -56,7 +65,7 @@ export function withDensity(value, draw) {
 
 /** Size and clear a canvas, and return a context that measures in CSS pixels. */
 export function surface(canvas, width, height) {
-  const ratio = density();
+  const ratio = density() * (forcedDensity ? 1 : zoomOf(canvas));
   canvas.width = Math.round(width * ratio);
   canvas.height = Math.round(height * ratio);
   canvas.style.width = `${width}px`;

@@ -4,11 +4,12 @@ import { listen } from "./gestures.js";
 import { HeadsPanel } from "./heads.js";
 import { LinesPanel } from "./lines.js";
 import { MatrixPanel } from "./matrix.js";
-import { clamp, element, readLook, withDensity } from "./paint.js";
+import { clamp, element, pointerIn, readLook, withDensity, zoomOf } from "./paint.js";
 import { savePicture } from "./picture.js";
 import { hiddenNote, hint, reading, tooltip } from "./reading.js";
 import { Axes, Scene } from "./scene.js";
 import { Sentence } from "./sentence.js";
+import { NumberTable } from "./table.js";
 import { Tools, bestHeads, button } from "./tools.js";
 
 const KEYS_HELP =
@@ -26,7 +27,9 @@ export class Viewer {
     this.heads = new HeadsPanel();
     this.lines = new LinesPanel(() => this.drawSoon());
     this.matrix = new MatrixPanel();
-    this.tools = new Tools(this, pictureButton ? [button("Save PNG", () => savePicture(this))] : []);
+    this.table = new NumberTable();
+    this.tableButton = button("Table", () => this.showTable(this.table.root.hidden), { "aria-pressed": false });
+    this.tools = new Tools(this, [this.tableButton, ...(pictureButton ? [button("Save PNG", () => savePicture(this))] : [])]);
     this.reading = element("span", { class: "reading", "aria-live": "polite" });
     this.hidden = element("span", { class: "hidden-share" });
     this.hint = element("span", { class: "hint" });
@@ -49,6 +52,7 @@ export class Viewer {
       this.sentence.root,
       element("p", {}, this.reading, " ", this.hidden, " ", this.hint),
       element("div", { class: "bar" }, this.note, this.tools.root),
+      this.table.root,
       this.panels,
       this.tip,
     );
@@ -68,6 +72,13 @@ export class Viewer {
     new ResizeObserver(() => this.drawSoon()).observe(this.root);
     this.root.addEventListener("transitionend", () => this.drawSoon()); // the text's colour: the theme has changed
     document.fonts.ready.then(() => this.drawSoon());
+  }
+
+  /** The table goes above the panels, which stay, since they choose its head. */
+  showTable(shown) {
+    this.table.root.hidden = !shown;
+    this.tableButton.setAttribute("aria-pressed", shown);
+    this.draw();
   }
 
   set(change) {
@@ -104,6 +115,9 @@ export class Viewer {
     this.note.replaceChildren(...(scene.links ? bestHeads(scene, this) : this.pageNote()));
     if (hadFocus) this.root.focus({ preventScroll: true });
     this.tools.draw(scene);
+    for (const [panel, form] of [[this.lines, "lines"], [this.matrix, "a matrix"]]) {
+      panel.canvas.setAttribute("aria-label", `The chosen head as ${form}. ${this.readingText()} The Table button has every number.`);
+    }
     this.root.classList.toggle("waiting", scene.waiting);
   }
 
@@ -128,8 +142,8 @@ export class Viewer {
     this.tip.hidden = !words.length;
     if (!words.length) return;
     this.tip.replaceChildren(...words);
-    const box = this.root.getBoundingClientRect();
-    const [x, y] = [event.clientX - box.left, event.clientY - box.top];
+    const box = { width: this.root.offsetWidth, height: this.root.offsetHeight };
+    const [x, y] = pointerIn(this.root, event);
     this.tip.style.left = `${clamp(x + 14, 0, box.width - this.tip.offsetWidth - 4)}px`;
     this.tip.style.top = `${y + 60 > box.height ? y - this.tip.offsetHeight - 10 : y + 20}px`;
   }
@@ -147,7 +161,7 @@ export class Viewer {
     if (!this.fillsScreen) return clamp(width * 0.41, 340, 460);
     let top = this.sections[0].node.querySelector("header").getBoundingClientRect().bottom;
     for (let node = this.root; node; node = node.parentNode ?? node.host) top += node.scrollTop ?? 0;
-    return top > window.innerHeight * 0.7 ? 420 : clamp(Math.floor(window.innerHeight - top - 20), 340, width * 0.41);
+    return top > window.innerHeight * 0.7 ? 420 : clamp(Math.floor((window.innerHeight - top) / zoomOf(this.root) - 20), 340 / zoomOf(this.root), width * 0.41);
   }
 
   draw() {
@@ -163,6 +177,7 @@ export class Viewer {
       panel.draw(scene, look, hover, node.clientWidth, height);
       panel.headings(scene).forEach((text, index) => (headings[index].textContent = text));
     }
+    if (!this.table.root.hidden) this.table.draw(scene, look, height);
     this.zoom.hidden = !this.matrix.zoomable;
     this.matrix.canvas.classList.toggle("draggable", Boolean(this.matrix.zoomable && this.view.zoom));
     root.dataset.drawn = `${this.axes.units.length}:${scene.layer}:${scene.head}`;

@@ -35,7 +35,7 @@ export class Feed {
     if (turn !== this.turn) return; // closed, or asked again since
     this.unreachable = !news;
     if (news) Object.assign(this, news, { frames: [...this.frames.slice(0, news.first), ...news.frames] });
-    if (this.active || !news) this.timer = setTimeout(() => this.poll(), news ? POLL_EVERY : 2000);
+    if (this.active || !news) this.timer = setTimeout(() => this.poll(), news ? (this.place > 1 ? 1500 : POLL_EVERY) : 2000);
     const settled = Boolean(news) && this.awaited && !this.active;
     if (news) this.awaited = this.active;
     this.onNews(settled);

@@ -1,0 +1,30 @@
+"""Measure BERT Explorer beside its peers: `python -m benchmarks [PART ...]`. It prints a Markdown table."""
+
+import argparse
+from importlib import import_module
+from pathlib import Path
+
+from benchmarks.report import HEADING, hardware
+
+PARTS = ("drawing", "core", "training", "pages", "classroom")
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (default: these), or soak")
+parser.add_argument("--repeats", type=int, default=5)
+parser.add_argument("--minutes", type=float, default=20, help="the length of the soak")
+parser.add_argument("--reviews", nargs="+", type=Path, default=[], help="labelled files for the fine-tuning row")
+arguments = parser.parse_args()
+if unknown := set(arguments.parts) - {*PARTS, "soak"}:
+    parser.error(f"there is no part {', '.join(unknown)}")
+
+print(hardware(), end="\n\n")
+if arguments.parts == ["soak"]:
+    import_module("benchmarks.classroom").soak(arguments.minutes)
+else:
+    print(HEADING)
+    for part in arguments.parts or PARTS:
+        extra = [arguments.reviews] if part == "training" else []
+        for row in import_module(f"benchmarks.{part}").rows(arguments.repeats, *extra):
+            print(row, flush=True)
+    if not arguments.reviews and "training" in (arguments.parts or PARTS):
+        print("\nThe fine-tuning row was left out: it needs --reviews. docs/benchmarks.md names the files.")

@@ -1,0 +1,68 @@
+"""Times with their spread, and the table of results."""
+
+import os
+import platform
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def in_turns(works: Sequence[Callable[[], object]], repeats: int, warm: bool = True) -> list[list[float]]:
+    """Each one's times. They take turns, so that a busy spell slows them all alike."""
+    for work in works if warm else []:
+        work()
+    rounds = [[seconds(work) for work in works] for _ in range(repeats)]
+    return [list(times) for times in zip(*rounds, strict=True)]
+
+
+@dataclass(frozen=True)
+class Row:
+    """The ratio is the peer's figure over ours, so more is better. With `within`, it is ours over the peer's."""
+
+    work: str
+    ours: Sequence[float]
+    peer: Sequence[float]
+    target: float
+    within: bool = False
+    unit: str = "s"
+
+    def ratio(self, ours: float, peer: float) -> float:
+        return ours / peer if self.within else peer / ours
+
+    @property
+    def median(self) -> float:
+        return self.ratio(statistics.median(self.ours), statistics.median(self.peer))
+
+    @property
+    def holds(self) -> bool:
+        return self.median <= self.target if self.within else self.median >= self.target
+
+    def __str__(self) -> str:
+        ratios = [self.ratio(ours, self.peer[index % len(self.peer)]) for index, ours in enumerate(self.ours)]
+        figures = [f"{statistics.median(found):.3g} {self.unit}" for found in (self.ours, self.peer)]
+        spread = f"{self.median:.3g} ({min(ratios):.3g}–{max(ratios):.3g})"
+        target = f"{'≤' if self.within else '≥'} {self.target:g}"
+        return f"| {' | '.join([self.work, *figures, spread, target, 'yes' if self.holds else '**no**'])} |"
+
+
+HEADING = "| Work | Ours | Peer | Ratio (range) | Target | Holds |\n|---|---|---|---|---|---|"
+
+
+def hardware() -> str:
+    info = Path("/proc/cpuinfo")
+    names = (
+        [line.partition(": ")[2] for line in info.read_text().splitlines() if "model name" in line]
+        if info.exists()
+        else []
+    )
+    return f"{os.cpu_count()} cores of {names[0] if names else platform.machine()}, {platform.system()}, torch {torch.__version__}"

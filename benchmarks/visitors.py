@@ -1,0 +1,97 @@
+"""Visitors without a browser: they speak Streamlit's websocket, so what they time is the server alone."""
+
+import asyncio
+import json
+import secrets
+import time
+import urllib.request
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+from urllib.parse import parse_qsl, urlencode
+
+from streamlit.proto.Alert_pb2 import Alert
+from streamlit.proto.BackMsg_pb2 import BackMsg
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.typing import Subprotocol
+
+from bertviz_core.ui.classroom import COOKIE
+
+
+class Tab:
+    def __init__(self, socket: ClientConnection, url: str) -> None:
+        self.socket, self.url = socket, url
+        self.page, self.query = "", ""
+        self.widgets: dict[str, str] = {}  # ids by label
+        self.cached: set[str] = set()  # the large messages that a browser would keep, and not be sent again
+        self.received = 0
+
+    async def open(self, page: str = "", **query: object) -> float:
+        """Seconds until the page has run. Each of these raises if it shows an error."""
+        self.page, self.query = page, urlencode(query)
+        return await self._run(BackMsg(), follows_link=True)
+
+    async def click(self, label: str) -> float:
+        message = BackMsg()
+        message.rerun_script.widget_states.widgets.add(id=self.widgets[label], trigger_value=True)
+        return await self._run(message)
+
+    async def type(self, text: str) -> float:
+        message = BackMsg()
+        message.rerun_script.widget_states.widgets.add(id=self.widgets["Sentence"], string_value=text)
+        return await self._run(message)
+
+    async def rerun(self) -> float:
+        return await self._run(BackMsg())
+
+    async def frames(self, after: int) -> dict[str, Any]:
+        address = f"{self.url}/runs/{dict(parse_qsl(self.query))['run']}/frames?after={after}"
+        return await asyncio.to_thread(lambda: json.load(urllib.request.urlopen(address, timeout=60)))
+
+    async def _run(self, message: BackMsg, follows_link: bool = False) -> float:
+        asked = message.rerun_script
+        asked.query_string, asked.page_name, asked.is_history_navigation = self.query, self.page, follows_link
+        asked.cached_message_hashes.extend(self.cached)
+        started, used = time.perf_counter(), set()
+        await self.socket.send(message.SerializeToString())
+        async for raw in self.socket:
+            assert isinstance(raw, bytes)
+            self.received += len(raw)
+            answer = ForwardMsg.FromString(raw)
+            used |= {answer.ref_hash, answer.hash * answer.metadata.cacheable} - {""}
+            if answer.HasField("delta"):
+                self._see(answer.delta.new_element)
+            elif answer.HasField("page_info_changed"):
+                self.query = answer.page_info_changed.query_string
+            elif answer.HasField("script_finished") and answer.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN:
+                self.cached = used
+                return time.perf_counter() - started
+        raise ConnectionError("the server hung up")
+
+    def _see(self, element: Any) -> None:
+        kind = element.WhichOneof("type")
+        if kind == "exception" or (kind == "alert" and element.alert.format == Alert.ERROR):
+            raise RuntimeError(f"/{self.page}?{self.query[:200]} shows: {element}")
+        if kind in ("button", "text_input"):
+            self.widgets[getattr(element, kind).label] = getattr(element, kind).id
+
+
+@asynccontextmanager
+async def tab(url: str, **headers: str) -> AsyncIterator[Tab]:
+    """A new visitor, with a cookie of their own."""
+    address, cookie = f"ws{url.removeprefix('http')}/_stcore/stream", f"{COOKIE}={secrets.token_hex(16)}"
+    async with connect(
+        address,
+        subprotocols=[Subprotocol("streamlit")],
+        additional_headers={"Cookie": cookie, **headers},
+        max_size=None,
+        proxy=None,
+        ping_interval=None,
+        open_timeout=120,
+    ) as socket:
+        yield Tab(socket, url)
+
+
+def percentile(values: list[float], share: float) -> float:
+    return sorted(values)[min(len(values) - 1, int(len(values) * share))]

@@ -143,8 +143,9 @@ async def _soak(url: Any, minutes: float) -> None:
         await asyncio.wait([visits], timeout=0.5)
         samples.append(sum(each.memory_info().rss for each in [server, *server.children()]) / 1e9)
         if len(samples) % 240 == 0:
+            last = samples[-240:]
             print(
-                f"minute {len(samples) // 120}: median {statistics.median(samples[-240:]):.2f} GB, peak {max(samples[-240:]):.2f} GB",
+                f"minute {len(samples) // 120}: median {statistics.median(last):.2f} GB, peak {max(last):.2f} GB",
                 flush=True,
             )
     waits = await visits

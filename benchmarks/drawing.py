@@ -23,7 +23,8 @@ from tests.browser.driving import Visitor, launch_browser, running_app
 LIBRARIES = {"require": "requirejs/require.js", "d3": "d3/dist/d3.min.js", "jquery": "jquery/dist/jquery.min.js"}
 PACKAGES = ["requirejs@2.3.6", "d3@5.7.0", "jquery@2.1.0"]
 PAINTED = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
-TIMED = f"async (node) => {{ const start = performance.now(); ACT; await {PAINTED}; return (performance.now() - start) / 1000; }}"
+ELAPSED = "(performance.now() - start) / 1000"
+TIMED = f"async (node) => {{ const start = performance.now(); ACT; await {PAINTED}; return {ELAPSED}; }}"
 OUR_CHANGE = "node.dispatchEvent(new KeyboardEvent('keydown', { key: 'KEY' }))"
 THEIR_CHANGE = "node.value = '5'; node.dispatchEvent(new Event('change', { bubbles: true }))"
 SCREEN = {"width": 1280, "height": 720}
@@ -67,7 +68,7 @@ def _enter(user: Visitor, tokens: int, seed: int) -> tuple[float, int]:
         let start;
         addEventListener("keydown", () => (start = performance.now()), {{ once: true, capture: true }});
         new MutationObserver(async () => {{
-            if (node.dataset.drawn.startsWith("{tokens}:")) {{ await {PAINTED}; done((performance.now() - start) / 1000); }}
+            if (node.dataset.drawn.startsWith("{tokens}:")) {{ await {PAINTED}; done({ELAPSED}); }}
         }}).observe(node, {{ attributeFilter: ["data-drawn"] }});
     }}); }}"""
     user.viewer.evaluate(watch)

@@ -65,4 +65,5 @@ def hardware() -> str:
         if info.exists()
         else []
     )
-    return f"{os.cpu_count()} cores of {names[0] if names else platform.machine()}, {platform.system()}, torch {torch.__version__}"
+    processor = names[0] if names else platform.machine()
+    return f"{os.cpu_count()} cores of {processor}, {platform.system()}, torch {torch.__version__}"

@@ -31,9 +31,10 @@ def _documents() -> list[list[str]]:
 
 
 def pretraining_row(repeats: int) -> Row:
-    corpus.VOCABULARY = WORDS
+    corpus.VOCABULARY_SIZE = WORDS
     trainer = make_trainer(Run(Recipe.preset("pretrain", size="medium")), Data(_documents()), CPU)
-    assert isinstance(task := trainer.task, PretrainTask)
+    task = trainer.task
+    assert isinstance(task, PretrainTask)
     config = task.network.config
     assert (config.vocab_size, config.width) == (WORDS, 128), config
     shape = {"hidden_size": 128, "num_hidden_layers": config.layers, "num_attention_heads": config.heads}

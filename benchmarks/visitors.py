@@ -3,6 +3,7 @@
 import asyncio
 import json
 import secrets
+import socket as sockets
 import time
 import urllib.request
 from collections.abc import AsyncIterator
@@ -55,7 +56,9 @@ class Tab:
         asked.cached_message_hashes.extend(self.cached)
         started, used = time.perf_counter(), set()
         await self.socket.send(message.SerializeToString())
+        self._acknowledge_at_once()
         async for raw in self.socket:
+            self._acknowledge_at_once()
             assert isinstance(raw, bytes)
             self.received += len(raw)
             answer = ForwardMsg.FromString(raw)
@@ -68,6 +71,11 @@ class Tab:
                 self.cached = used
                 return time.perf_counter() - started
         raise ConnectionError("the server hung up")
+
+    def _acknowledge_at_once(self) -> None:
+        """Otherwise TCP holds each run's last packet for 40 ms, which would flatter us beside an empty page."""
+        if option := getattr(sockets, "TCP_QUICKACK", None):
+            self.socket.transport.get_extra_info("socket").setsockopt(sockets.IPPROTO_TCP, option, 1)
 
     def _see(self, element: Any) -> None:
         kind = element.WhichOneof("type")

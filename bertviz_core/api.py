@@ -1,26 +1,19 @@
-"""`load` and the `Model` that it returns: the short way to everything in `analysis`."""
+"""`load` and the `Model` that it returns: the short way to everything in `analysis`.
+
+A method imports its analysis when it is first called, so that `load` and `trace` do not wait for pandas.
+"""
+
+from __future__ import annotations
 
 import os
 import warnings
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-import pandas as pd
 import torch
 
-from bertviz_core.analysis import task_heads
-from bertviz_core.analysis.ablation import switch_off
-from bertviz_core.analysis.attribution import word_importance
-from bertviz_core.analysis.compare import Comparison, compare
-from bertviz_core.analysis.fill_mask import fill_mask
-from bertviz_core.analysis.head_sweep import sweep_heads
-from bertviz_core.analysis.masking import mask_table
-from bertviz_core.analysis.next_sentence import next_sentence
-from bertviz_core.analysis.profile import Profile, profile
-from bertviz_core.analysis.question import Question, pose
 from bertviz_core.analysis.reader import Reader
-from bertviz_core.analysis.syntax import score_syntax
 from bertviz_core.analysis.trace import Trace, trace
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, short_name
 from bertviz_core.checkpoints.hub import Progress, discard_damaged
@@ -28,10 +21,14 @@ from bertviz_core.checkpoints.loading import fetch_again, locate, naming, read_c
 from bertviz_core.errors import CheckpointError
 from bertviz_core.model.device import choose_device, gpu_is_full
 from bertviz_core.model.tap import Tap, no_tap
-from bertviz_core.text.blanks import encode_blanks
-from bertviz_core.text.files.passages import Passage, as_passages, file_at
-from bertviz_core.text.files.treebank import read_treebank
-from bertviz_core.text.masking import Masking
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from bertviz_core.analysis.compare import Comparison
+    from bertviz_core.analysis.profile import Profile
+    from bertviz_core.analysis.question import Question
+    from bertviz_core.text.files.passages import Passage
 
 
 class Model(Reader):
@@ -56,10 +53,15 @@ class Model(Reader):
 
         GPT-2 reads only the text before a mask, with its own top guesses in place of any earlier masks.
         """
+        from bertviz_core.analysis.fill_mask import fill_mask
+        from bertviz_core.text.blanks import encode_blanks
+
         return fill_mask(self, encode_blanks(self.mask_tokenizer, text, pair), top_k)
 
     def next_sentence(self, first: str, second: str) -> float:
         """P(IsNext): how sure the model is that `second` follows `first`."""
+        from bertviz_core.analysis.next_sentence import next_sentence
+
         return next_sentence(self, first, second)
 
     def question(
@@ -73,55 +75,78 @@ class Model(Reader):
         truncate: bool = False,
     ) -> Question:
         """One prediction to explain. By default: the model's own task, the first mask, and its top answer."""
+        from bertviz_core.analysis.question import pose
+
         return pose(self, text, pair, task, token, target, truncate)
 
     def head_importance(
         self, text: str | Question, pair: str | None = None, *, measure: str = "probability"
     ) -> torch.Tensor:
         """(layers, heads): how far the top word for the first mask, or a `question`, falls without each head."""
+        from bertviz_core.analysis.head_sweep import sweep_heads
+
         return sweep_heads(self, self._asked(text, pair)).falls(measure)
 
     def switch_off(self, text: str | Question, heads: Collection[tuple[int, int]]) -> pd.DataFrame:
         """The top answers, intact and with these (layer, head) indices zeroed: answer, intact, ablated."""
+        from bertviz_core.analysis.ablation import switch_off
+
         return switch_off(self, self._asked(text), heads)
 
     def word_importance(
         self, text: str | Question, measure: str = "probability", blank: str | None = None
     ) -> pd.DataFrame:
         """A row per word: attention, rollout, norm_weighted, occlusion, integrated_gradients."""
+        from bertviz_core.analysis.attribution import word_importance
+
         return word_importance(self, self._asked(text), measure, blank)
 
     def _asked(self, text: str | Question, pair: str | None = None) -> Question:
+        from bertviz_core.analysis.question import Question
+
         return text if isinstance(text, Question) else self.question(text, pair)
 
     def profile(self, texts: str | os.PathLike[str] | Iterable[str | Passage]) -> Profile:
         """Every head's habits over a text, a file's `Path`, or any stream of sentences and pairs. See `.table()`."""
+        from bertviz_core.analysis.profile import profile
+        from bertviz_core.text.files.passages import as_passages
+
         return profile(self, as_passages(texts))
 
     def syntax_heads(self, path: str | os.PathLike[str]) -> pd.DataFrame:
         """A row per relation and head of a CoNLL-U file: relation, layer, head, accuracy, baseline."""
+        from bertviz_core.analysis.syntax import score_syntax
+        from bertviz_core.text.files.passages import file_at
+        from bertviz_core.text.files.treebank import read_treebank
+
         return score_syntax(self, read_treebank([file_at(path)]).sentences).table()
 
-    def compare(
-        self, text: str, other: "str | Model", *, pair: str | None = None, truncate: bool = False
-    ) -> Comparison:
+    def compare(self, text: str, other: str | Model, *, pair: str | None = None, truncate: bool = False) -> Comparison:
         """This text against another, or against itself in another model. See `.heads()`, `.links()` and `.path()`."""
+        from bertviz_core.analysis.compare import compare
+
         second, other_text = (other, text) if isinstance(other, Model) else (self, other)
         first_input = self.tokenizer.encode(text, pair, truncate)
         return compare(self, first_input, second, second.tokenizer.encode(other_text, pair, truncate))
 
     def classify(self, text: str, pair: str | None = None, truncate: bool = False) -> pd.DataFrame:
         """A sentence classifier's labels, likeliest first: label, logit, probability."""
+        from bertviz_core.analysis import task_heads
+
         encoded = self.tokenizer.encode(text, pair, truncate)
         scores = task_heads.sentence_scores(self, encoded)
         return task_heads.ranked_labels(scores, task_heads.summary_position(self, encoded))
 
     def entities(self, text: str, pair: str | None = None, truncate: bool = False) -> pd.DataFrame:
         """A token classifier's entities: text, label, probability, first_token, last_token."""
+        from bertviz_core.analysis import task_heads
+
         return task_heads.entities(task_heads.token_scores(self, self.tokenizer.encode(text, pair, truncate)))
 
     def answer(self, question: str, passage: str, top_k: int = 5, truncate: bool = False) -> pd.DataFrame:
         """The likeliest stretches of the passage: text, probability, first_token, last_token."""
+        from bertviz_core.analysis import task_heads
+
         encoded = self.tokenizer.encode(question, passage, truncate)
         return task_heads.answers(task_heads.answer_scores(self, encoded), top_k)
 
@@ -136,6 +161,9 @@ class Model(Reader):
         pair: str | None = None,
     ) -> pd.DataFrame:
         """One draw of BERT's masking, a row per token: token, shown, fate. `split` is (masked, random, kept)."""
+        from bertviz_core.analysis.masking import mask_table
+        from bertviz_core.text.masking import Masking
+
         return mask_table(self, self.tokenizer.encode(text, pair), Masking(rate, split, whole_word), seed)
 
 

@@ -3,6 +3,7 @@
 import string
 from functools import lru_cache
 
+import plotly.graph_objects
 import torch
 import transformers
 
@@ -57,3 +58,8 @@ def save_random_bert(folder, kind="BertForPreTraining", seed=0, save=None, **set
     model.save_pretrained(folder, **save or {})
     (folder / "vocab.txt").write_text("\n".join(VOCABULARY) + "\n")
     return model
+
+
+def checked(figure):
+    """One of our figures as Plotly's own, which refuses any property that it does not know."""
+    return plotly.graph_objects.Figure(figure.to_dict())

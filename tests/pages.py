@@ -1,7 +1,9 @@
 """Run a page without a browser, which is quick enough to do a thousand times. Navigation is tested in the browser."""
 
+import json
 from pathlib import Path
 
+import plotly.graph_objects as go
 from streamlit.testing.v1 import AppTest
 from streamlit.testing.v1.util import patch_config_options
 
@@ -51,6 +53,8 @@ def run(path, **query):
         test.run()
     assert not test.exception, (path, query, test.exception[0].value, test.exception[0].stack_trace[-3:])
     assert len(test.title) == 1
+    for chart in test.get("plotly_chart"):
+        go.Figure(json.loads(chart.proto.spec))  # raises on any property that Plotly does not know
     return test
 
 

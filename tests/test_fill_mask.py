@@ -137,5 +137,6 @@ def test_the_word_that_is_hidden_as_an_example(tiny, text, word):
 def test_a_followed_word_gets_a_bar_however_low_it_ranks():
     top = [fill_mask.Guess(rank, token, 0.4 / rank, rank) for rank, token in enumerate(["<", "1", "c"], start=1)]
     figure = guess_bars(top, fill_mask.Guess(9, "owl", 0.000032, 1382), LIGHT)
+    figure = oracle.checked(figure)
     assert figure.layout.yaxis.ticktext == ("&lt;", "1", "<b>owl</b>")
     assert figure.data[0].text[-1] == "<b>0.000032, rank 1,382</b>"

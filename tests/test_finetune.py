@@ -19,7 +19,7 @@ from bertviz_core.training.run import Data, Run
 from bertviz_core.training.start import make_trainer
 from bertviz_core.training.tasks.labelled_rows import split_rows, usable_rows
 from bertviz_core.viewer.palette import LIGHT
-from tests.oracle import TINY, reference
+from tests.oracle import TINY, checked, reference
 
 CPU = torch.device("cpu")
 TOPICS = {
@@ -179,7 +179,7 @@ def test_marks_against_a_count():
     ]
     for bound in marks.interval():  # Wilson's bounds are where the score lies 1.96 standard errors away
         assert abs(2 / 5 - bound) == pytest.approx(1.96 * (bound * (1 - bound) / 5) ** 0.5)
-    assert figures.confusion_table(marks, LIGHT).layout.xaxis.ticktext == ("1", "&lt;b&gt;", "&#36;x&#36;")
+    assert checked(figures.confusion_table(marks, LIGHT)).layout.xaxis.ticktext == ("1", "&lt;b&gt;", "&#36;x&#36;")
 
 
 def test_the_built_in_reviews_are_balanced_and_recorded():

@@ -38,12 +38,13 @@ def scene_of(model, text, token=1, **switches):
 
 def pictures(scene):
     simple = (figures.inputs, figures.queries_keys_values, figures.scores, figures.one_dot_product, figures.softmax)
-    return [
+    drawn = [
         *(draw(scene) for draw in (*simple, figures.mix, figures.join, figures.output_projection)),
         figures.projection(scene, "key"),
         figures.feed_forward(scene, "GELU"),
         figures.add_and_norm(scene.journey.after_attention, "attention", LIGHT),
     ]
+    return list(map(oracle.checked, drawn))
 
 
 @pytest.fixture(scope="module")
@@ -133,13 +134,13 @@ def test_rows_are_the_chosen_and_the_heaviest_in_token_order():
 
 def test_the_picture_has_a_row_for_each_repeated_word_with_its_own_weight(tiny):
     text = "the dog saw the other dog"
-    weights = figures.scores(scene_of(tiny, text)).data[-2]
+    weights = oracle.checked(figures.scores(scene_of(tiny, text))).data[-2]
     assert len(set(weights.y)) == 8
     close(torch.tensor(np.array(weights.x)), oracle.attention(oracle.TINY, text)[1][LAYER - 1, HEAD - 1, 1])
 
 
 def test_a_mask_shows_as_minus_infinity(tiny):
-    texts = figures.scores(scene_of(tiny, "red apples fall", causal=True)).data[-3].text
+    texts = oracle.checked(figures.scores(scene_of(tiny, "red apples fall", causal=True))).data[-3].text
     assert [text == "−∞" for text in texts] == [False, False, True, True, True]
 
 

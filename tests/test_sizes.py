@@ -8,6 +8,7 @@ from bertviz_core.analysis.sizes import PUBLISHED, Design, count_parameters, ope
 from bertviz_core.figures.sizes import SLABS, towers
 from bertviz_core.model.config import Config
 from bertviz_core.viewer.palette import LIGHT
+from tests.oracle import checked
 
 
 @pytest.mark.parametrize(
@@ -37,7 +38,7 @@ def test_each_part_follows_its_formula_even_when_no_memory_could_hold_it():
 
 def test_a_slabs_area_is_its_parameters():
     sizes = [count_parameters(design) for design in PUBLISHED]
-    for part, bars in zip(SLABS, towers(sizes, LIGHT).data, strict=True):
+    for part, bars in zip(SLABS, checked(towers(sizes, LIGHT)).data, strict=True):
         area = sum(width * height for width, height in zip(bars.width, bars.y, strict=True))
         assert area == pytest.approx(sum(size.of(part) for size in sizes))
 

@@ -11,6 +11,7 @@ from bertviz_core.errors import TextError
 from bertviz_core.figures.strips import Strip, strips
 from bertviz_core.viewer.palette import LIGHT
 from tests import oracle
+from tests.oracle import checked
 
 AWKWARD = [
     "Unflappable Zoë keeps bees.",
@@ -99,6 +100,6 @@ def test_growth_runs_from_characters_to_whole_words():
 
 def test_strips_show_the_chosen_cell_and_keep_repeated_words_apart():
     vectors = torch.arange(512 * 30.0).reshape(512, 30)
-    (drawn,) = strips([Strip("Token", vectors)], ["dog"] * 512, 511, 29, LIGHT, 300).data
+    (drawn,) = checked(strips([Strip("Token", vectors)], ["dog"] * 512, 511, 29, LIGHT, 300)).data
     assert len(set(drawn.x)) == 24
     assert drawn.z[29 - drawn.y0, drawn.x.index("dog (511)")] == vectors[511, 29]

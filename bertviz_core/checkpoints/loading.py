@@ -13,6 +13,7 @@ from bertviz_core.checkpoints.vocabulary import read_tokenizer
 from bertviz_core.checkpoints.weights import assemble
 from bertviz_core.errors import CheckpointError, quoted
 from bertviz_core.model.bert import Bert
+from bertviz_core.model.speed import quicken
 from bertviz_core.text.example import Example
 from bertviz_core.text.tokenizer import Tokenizer
 
@@ -70,6 +71,7 @@ def read_checkpoint(folder: Path, device: torch.device) -> tuple[Bert, Tokenizer
         # Tensors are views of their file, and a user's own file may be saved over while the model is open.
         for parameter in network.parameters():
             parameter.data = parameter.data.clone()
+    quicken(network)
     return network.to(device).requires_grad_(False).eval(), tokenizer
 
 

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-import plotly.graph_objects as go
 
+from bertviz_core.figures import spec
 from bertviz_core.figures.base import categories, chart, escaped, token_axis
+from bertviz_core.figures.spec import Figure, Spec
 from bertviz_core.text.files.treebank import Parse
 from bertviz_core.viewer.palette import Palette
 
@@ -15,14 +16,14 @@ SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x", "triangle
 
 def alike_heads(
     table: pd.DataFrame, places: np.ndarray, names: Mapping[str, str], chosen: int, palette: Palette
-) -> go.Figure:
+) -> Figure:
     """A dot for each row of a profile's table, marked by its pattern. A dot's `customdata` is its layer and head."""
     traces = []
     for index, pattern in enumerate(table["pattern"].value_counts().index):
         rows = table[table["pattern"] == pattern]
         colour, name = palette.series[index % len(palette.series)], escaped(names[pattern])
         traces.append(
-            go.Scatter(
+            spec.scatter(
                 x=places[rows.index, 0],
                 y=places[rows.index, 1],
                 customdata=rows[["layer", "head"]].to_numpy().tolist(),
@@ -35,22 +36,22 @@ def alike_heads(
         )
     ring = {"symbol": "circle-open", "size": 24, "color": palette.chosen, "line": {"width": 3}}
     x, y = places[chosen : chosen + 1].T
-    traces.append(go.Scatter(x=x, y=y, mode="markers", marker=ring, showlegend=False, hoverinfo="skip"))
+    traces.append(spec.scatter(x=x, y=y, mode="markers", marker=ring, showlegend=False, hoverinfo="skip"))
     bare = {"showticklabels": False, "showgrid": False, "zeroline": False, "fixedrange": True}
     x_title = "only distance has a meaning: near heads look at the same tokens"
     return chart(*traces, height=460, x_title=x_title, xaxis=bare, yaxis=bare | {"scaleanchor": "x"})
 
 
-def _arc(word: int, parent: int, side: int, hover: str, **line: object) -> go.Scatter:
+def _arc(word: int, parent: int, side: int, hover: str, **line: object) -> Spec:
     """From a word to its parent, with an arrowhead there. `side` is 1 above the words and −1 below."""
     turn = np.linspace(0, np.pi, 19)
     x = word + (parent - word) * (0.06 + 0.88 * (1 - np.cos(turn)) / 2)
     y = side * (0.4 + np.sin(turn) * abs(parent - word) ** 0.5)
     tip = {"symbol": "arrow", "angleref": "previous", "size": [0] * 18 + [11], "color": line["color"], "opacity": 1}
-    return go.Scatter(x=x, y=y, mode="lines+markers", line=line, marker=tip, hovertemplate=hover + "<extra></extra>")
+    return spec.scatter(x=x, y=y, mode="lines+markers", line=line, marker=tip, hovertemplate=hover + "<extra></extra>")
 
 
-def parse_arcs(parse: Parse, guesses: Sequence[int], relation: str, palette: Palette) -> go.Figure:
+def parse_arcs(parse: Parse, guesses: Sequence[int], relation: str, palette: Palette) -> Figure:
     """The treebank's arcs above the words, and below them the head's for this relation: solid if right."""
     words, traces, labels = [escaped(word, 12) for word in parse.words], [], []
     for word, parent, name in parse.arcs:
@@ -62,20 +63,22 @@ def parse_arcs(parse: Parse, guesses: Sequence[int], relation: str, palette: Pal
             traces.append(_arc(word, guess, -1, f"the head: {words[word]} → {words[guess]}", width=2.5, **look))
             mark = {"x": (word + guess) / 2, "y": -0.4 - abs(guess - word) ** 0.5, "yanchor": "top"}
             labels.append({"text": "✓ right" if right else "✗ wrong", "showarrow": False, **mark})
-    traces.append(go.Scatter(x=list(range(len(words))), y=[0] * len(words), text=words, mode="text", hoverinfo="skip"))
+    traces.append(
+        spec.scatter(x=list(range(len(words))), y=[0] * len(words), text=words, mode="text", hoverinfo="skip")
+    )
     sides = {"tickvals": [1.4, -1.2], "ticktext": ["treebank", "this head"], "showgrid": False, "zeroline": False}
     across = {"visible": False, "range": [-0.6, len(words) - 0.4]}
     return chart(*traces, height=190, showlegend=False, annotations=labels, xaxis=across, yaxis=sides)
 
 
-def best_heads(best: pd.DataFrame, palette: Palette, height: int) -> go.Figure:
+def best_heads(best: pd.DataFrame, palette: Palette, height: int) -> Figure:
     """For each relation, its best head as a bar and the best fixed offset as a tick."""
     labels = [f"{row.relation} {row.layer}-{row.head}" for row in best.itertuples()]
     shared = {"y": categories(labels), "hovertemplate": "%{x:.1%}"}
     tick = {"symbol": "line-ns", "size": 14, "line": {"width": 3, "color": palette.ink}}
     return chart(
-        go.Bar(x=best["accuracy"], orientation="h", name="best head", marker_color=palette.weights[2], **shared),
-        go.Scatter(x=best["baseline"], mode="markers", name="best fixed offset", marker=tick, **shared),
+        spec.bar(x=best["accuracy"], orientation="h", name="best head", marker_color=palette.weights[2], **shared),
+        spec.scatter(x=best["baseline"], mode="markers", name="best fixed offset", marker=tick, **shared),
         height=height,
         x_title="arcs found",
         xaxis={"range": [0, 1.02], "tickformat": ".0%"},

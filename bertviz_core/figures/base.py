@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
+from bertviz_core.figures import spec
+from bertviz_core.figures.spec import Figure
 from bertviz_core.viewer.palette import Palette
 
 
@@ -18,12 +19,11 @@ def escaped(text: str, longest: int = 24) -> str:
     return html.escape(short, quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
 
 
-def chart(*traces: Any, height: int, x_title: str = "", y_title: str = "", **layout: Any) -> go.Figure:
+def chart(*traces: Any, height: int, x_title: str = "", y_title: str = "", **layout: Any) -> Figure:
     """A figure with tight margins and named axes. `ui.charts.show` adds the theme's fonts."""
-    figure = go.Figure(
+    figure = Figure(
         traces,
         {
-            "template": "none",  # Plotly's default one takes longer to copy than a chart takes to build
             "height": height,
             "margin": {"l": 4, "r": 4, "t": 8, "b": 4},
             "xaxis": {"title": {"text": x_title}},
@@ -31,7 +31,7 @@ def chart(*traces: Any, height: int, x_title: str = "", y_title: str = "", **lay
             "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
         },
     )
-    return figure.update_layout(**layout) if layout else figure
+    return figure.update_layout(**layout)
 
 
 def categories(labels: Sequence[str]) -> list[str]:
@@ -74,9 +74,9 @@ def heatmap(
     value_title: str,
     columns: Sequence[str] | None = None,
     rows: Sequence[str] | None = None,
-) -> go.Figure:
+) -> Figure:
     """A matrix with its first row on top. `rows` and `columns` are labels; without them an axis counts from 0."""
-    trace = go.Heatmap(
+    trace = spec.cells(
         z=np.asarray(values, dtype=np.float32),
         x=categories(columns) if columns else None,
         y=categories(rows) if rows else None,
@@ -95,10 +95,10 @@ def heatmap(
     )
 
 
-def bars(labels: Sequence[str], values: ArrayLike, colour: str | Sequence[str], title: str, **layout: Any) -> go.Figure:
+def bars(labels: Sequence[str], values: ArrayLike, colour: str | Sequence[str], title: str, **layout: Any) -> Figure:
     """Labelled bars from the top down, each with its number. The axis runs from 0 unless `layout` says otherwise."""
     lengths = np.asarray(values, dtype=float)
-    trace = go.Bar(
+    trace = spec.bar(
         x=lengths,
         y=categories(labels),
         orientation="h",
@@ -119,7 +119,7 @@ def bars(labels: Sequence[str], values: ArrayLike, colour: str | Sequence[str], 
     return figure.update_layout(**layout)
 
 
-def attention_map(weights: ArrayLike, labels: Sequence[str], palette: Palette, height: int) -> go.Figure:
+def attention_map(weights: ArrayLike, labels: Sequence[str], palette: Palette, height: int) -> Figure:
     """One head: each row looks at each column."""
     titles = {"x_title": "…looks at", "y_title": "this token…", "value_title": "attention"}
     return heatmap(weights, weight_colours(palette), height=height, columns=labels, rows=labels, **titles)

@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
-import plotly.graph_objects as go
 from torch import Tensor
 
 from bertviz_core.analysis.word_path import WordPath
+from bertviz_core.figures import spec
 from bertviz_core.figures.base import attention_map, chart, escaped, heatmap, signed_colours
+from bertviz_core.figures.spec import Figure, Spec
 from bertviz_core.viewer.palette import Palette
 
 
@@ -15,40 +16,40 @@ def _height(labels: Sequence[str]) -> int:
     return min(480, max(250, 120 + 15 * len(labels)))
 
 
-def one_side(weights: Tensor, labels: Sequence[str], palette: Palette, with_scale: bool) -> go.Figure:
+def one_side(weights: Tensor, labels: Sequence[str], palette: Palette, with_scale: bool) -> Figure:
     return attention_map(weights, labels, palette, _height(labels)).update_traces(
         showscale=with_scale, hoverongaps=False
     )
 
 
-def difference(maps: Tensor, labels: Sequence[str], palette: Palette) -> go.Figure:
+def difference(maps: Tensor, labels: Sequence[str], palette: Palette) -> Figure:
     change = maps[1] - maps[0]
     colours = signed_colours(palette, max(0.01, float(change.nan_to_num().abs().max())))
     titles = {"x_title": "…looks at", "y_title": "this token…", "value_title": "B − A"}
     return heatmap(change, colours, height=_height(labels), columns=labels, rows=labels, **titles)
 
 
-def _layers(*traces: go.Scatter, y_title: str) -> go.Figure:
+def _layers(*traces: Spec, y_title: str) -> Figure:
     figure = chart(*traces, height=380, x_title="after layer (0 is the embeddings)", y_title=y_title)
-    return figure.update_xaxes(dtick=1 + max(len(trace.y) for trace in traces) // 16, zeroline=False)
+    return figure.update_layout(xaxis={"dtick": 1 + max(len(trace["y"]) for trace in traces) // 16, "zeroline": False})
 
 
-def parting(path: WordPath, word: str, others: Mapping[int, str], palette: Palette) -> go.Figure:
+def parting(path: WordPath, word: str, others: Mapping[int, str], palette: Palette) -> Figure:
     """How alike one word's two vectors are after each layer, among the same for the words around it."""
     hover = {"hovertemplate": "%{fullData.name}: %{y:.3f}<extra></extra>"}
     thin = {"mode": "lines", "line": {"color": palette.rule, "width": 1.5}, "showlegend": False, **hover}
-    traces = [go.Scatter(y=cosines, name=escaped(others[slot]), **thin) for slot, cosines in path.others.items()]
+    traces = [spec.scatter(y=cosines, name=escaped(others[slot]), **thin) for slot, cosines in path.others.items()]
     if path.baseline is not None:
         line = {"color": palette.faint, "dash": "dot"}
-        traces.append(go.Scatter(y=path.baseline, name="with B's other words", mode="lines", line=line, **hover))
+        traces.append(spec.scatter(y=path.baseline, name="with B's other words", mode="lines", line=line, **hover))
     bold = {"color": palette.chosen, "width": 3}
-    traces.append(go.Scatter(y=path.alike, name=f"“{escaped(word)}” in A and B", line=bold, **hover))
+    traces.append(spec.scatter(y=path.alike, name=f"“{escaped(word)}” in A and B", line=bold, **hover))
     return _layers(*traces, y_title="cosine similarity")
 
 
-def two_paths(path: WordPath, palette: Palette) -> go.Figure:
+def two_paths(path: WordPath, palette: Palette) -> Figure:
     traces = [
-        go.Scatter(
+        spec.scatter(
             x=points[:, 0],
             y=points[:, 1],
             name=name,
@@ -66,10 +67,10 @@ def two_paths(path: WordPath, palette: Palette) -> go.Figure:
     return chart(*traces, height=380, x_title=x_title, y_title=y_title, xaxis_zeroline=False, yaxis_zeroline=False)
 
 
-def drift(table: pd.DataFrame, palette: Palette) -> go.Figure:
+def drift(table: pd.DataFrame, palette: Palette) -> Figure:
     """For models whose vectors share no space: how far each has moved from its own embedding."""
     traces = [
-        go.Scatter(y=table[f"{name.lower()}_to_start"].dropna(), name=name, line={"color": colour, "dash": dash})
+        spec.scatter(y=table[f"{name.lower()}_to_start"].dropna(), name=name, line={"color": colour, "dash": dash})
         for name, colour, dash in zip("AB", palette.series[::2], ("solid", "dot"), strict=False)
     ]
     return _layers(*traces, y_title="cosine with its own embedding")

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
 from bertviz_core.figures.base import bars, heatmap, token_axis, weight_colours
+from bertviz_core.figures.spec import Figure
 from bertviz_core.viewer.palette import Palette
 
 HEIGHT, TOP = 310, 66
@@ -21,7 +21,7 @@ def attention_map(
     step: int | None = None,
     causal: bool = False,
     with_scale: bool = False,
-) -> go.Figure:
+) -> Figure:
     """With a `step` (from 1), its row is framed and what is still to come is blank. `titles` name rows and columns."""
     cells = np.array(weights, dtype=np.float32)
     if step:
@@ -46,7 +46,7 @@ def attention_map(
     return figure.update_layout(xaxis=across | still, yaxis=down | still, margin={"t": TOP, "l": 52})
 
 
-def next_symbol(symbols: Sequence[str], probabilities: ArrayLike, palette: Palette) -> go.Figure:
+def next_symbol(symbols: Sequence[str], probabilities: ArrayLike, palette: Palette) -> Figure:
     chances = np.asarray(probabilities)
     colours = [palette.chosen if index == chances.argmax() else palette.faint for index in range(len(chances))]
     figure = bars(symbols, chances, colours, "probability", height=HEIGHT, xaxis_range=[0, 1.4], margin={"t": TOP})

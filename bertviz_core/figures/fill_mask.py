@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import plotly.graph_objects as go
 from torch import Tensor
 
 from bertviz_core.analysis.fill_mask import Guess
+from bertviz_core.figures import spec
 from bertviz_core.figures.base import bars, categories, chart, escaped, token_axis, weight_colours
+from bertviz_core.figures.spec import Figure, Spec
 from bertviz_core.viewer.palette import Palette
 
 HOVER = "%{customdata}<extra></extra>"
@@ -32,7 +33,7 @@ def _rank_axis(vocab_size: int) -> dict[str, Any]:
     return {"type": "log", "tickvals": ticks, "ticktext": [f"{tick:,}" for tick in ticks], "range": reach}
 
 
-def guess_bars(top: Sequence[Guess], followed: Guess | None, palette: Palette, longest: float = 0) -> go.Figure:
+def guess_bars(top: Sequence[Guess], followed: Guess | None, palette: Palette, longest: float = 0) -> Figure:
     """The top guesses, and under them the followed word if it is not among them. `longest` sets a shared scale."""
     followed_id = followed and followed.token_id
     if followed and followed_id not in [guess.token_id for guess in top]:
@@ -54,17 +55,17 @@ def guess_bars(top: Sequence[Guess], followed: Guess | None, palette: Palette, l
     ]
     names = [f"<b>{escaped(g.token, 16)}</b>" if g.token_id == followed_id else escaped(g.token, 16) for g in top]
     figure.update_traces(text=texts, customdata=list(map(_described, top)), hovertemplate=HOVER, constraintext="none")
-    return figure.update_yaxes(ticktext=names)
+    return figure.update_layout(yaxis_ticktext=names)
 
 
-def long_tail(probabilities: Tensor, marked: Guess, is_followed: bool, palette: Palette, height: int) -> go.Figure:
+def long_tail(probabilities: Tensor, marked: Guess, is_followed: bool, palette: Palette, height: int) -> Figure:
     """Every token's probability by its rank, with one token marked, beside a blind guess."""
     size = len(probabilities)
     ranks = np.unique(np.geomspace(1, size, 160).round().astype(int))
     ordered = np.sort(probabilities.numpy())[::-1]
     colour = palette.chosen_ink if is_followed else palette.ink
     return chart(
-        go.Scatter(
+        spec.scatter(
             x=ranks,
             y=ordered[ranks - 1],
             mode="lines",
@@ -72,7 +73,7 @@ def long_tail(probabilities: Tensor, marked: Guess, is_followed: bool, palette: 
             line={"color": palette.masked, "width": 2.5},
             hovertemplate="rank %{x:,}<br>probability <b>%{y:.2g}</b><extra></extra>",
         ),
-        go.Scatter(
+        spec.scatter(
             x=[1, size],
             y=[1 / size] * 2,
             mode="lines",
@@ -80,7 +81,7 @@ def long_tail(probabilities: Tensor, marked: Guess, is_followed: bool, palette: 
             line={"color": palette.faint, "dash": "dot", "width": 1.5},
             hovertemplate="a blind guess <b>%{y:.2g}</b><extra></extra>",
         ),
-        go.Scatter(
+        spec.scatter(
             x=[marked.rank],
             y=[marked.probability],
             mode="markers+text",
@@ -101,12 +102,12 @@ def long_tail(probabilities: Tensor, marked: Guess, is_followed: bool, palette: 
     )
 
 
-def _track(track: Sequence[Guess], index: int, followed_id: int | None, palette: Palette, **points: Any) -> go.Scatter:
+def _track(track: Sequence[Guess], index: int, followed_id: int | None, palette: Palette, **points: Any) -> Spec:
     """One token's line. Its dashes and markers tell it from the others without colour."""
     dash, symbol, colour = [("solid", "circle", palette.ink), ("dot", "square", palette.faint)][index % 2]
     if track[0].token_id == followed_id:
         dash, symbol, colour = "solid", "diamond", palette.chosen
-    return go.Scatter(
+    return spec.scatter(
         mode="lines+markers",
         name=escaped(track[0].token, 16),
         line={"color": colour, "dash": dash, "width": 2},
@@ -124,7 +125,7 @@ def reveal_lines(
     now: float,
     palette: Palette,
     height: int,
-) -> go.Figure:
+) -> Figure:
     """A few tokens' probabilities as each right-hand word appears. `now` is the slider's place among the steps."""
     lines = [
         _track(track, index, followed_id, palette, x=categories(steps), y=[guess.probability for guess in track])
@@ -154,10 +155,10 @@ def _layer_frame(rows: int) -> dict[str, Any]:
     }
 
 
-def layer_grid(tops: Sequence[Sequence[Guess]], palette: Palette) -> go.Figure:
+def layer_grid(tops: Sequence[Sequence[Guess]], palette: Palette) -> Figure:
     """The top guesses after each layer, shaded by probability."""
     places = list(range(1, len(tops[0]) + 1))
-    cells = go.Heatmap(
+    cells = spec.cells(
         z=[[guess.probability for guess in row] for row in tops],
         x=places,
         text=[[escaped(guess.token, 13) for guess in row] for row in tops],
@@ -176,7 +177,7 @@ def layer_grid(tops: Sequence[Sequence[Guess]], palette: Palette) -> go.Figure:
 
 def layer_ranks(
     tracks: Sequence[Sequence[Guess]], followed_id: int | None, vocab_size: int, palette: Palette
-) -> go.Figure:
+) -> Figure:
     """How a few tokens climb the ranking, layer by layer."""
     layers = list(range(len(tracks[0])))
     lines = [

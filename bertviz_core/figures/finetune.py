@@ -2,20 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 
-import plotly.graph_objects as go
-
 from bertviz_core.analysis.classify import Marks
+from bertviz_core.figures import spec
 from bertviz_core.figures.base import bars, categories, chart, escaped, scale, token_axis
+from bertviz_core.figures.spec import Figure
 from bertviz_core.viewer.palette import Palette
 
 MOST_BARS = 8
 PATTERNS = ("", "/", ".")  # so that colour is not the only thing that tells runs apart
 
 
-def confusion_table(marks: Marks, palette: Palette) -> go.Figure:
+def confusion_table(marks: Marks, palette: Palette) -> Figure:
     counts, size = marks.confusion(), len(marks.labels)
     names = [escaped(label) for label in marks.labels]
-    trace = go.Heatmap(
+    trace = spec.cells(
         z=counts.tolist(),
         x=categories(marks.labels),
         y=categories(marks.labels),
@@ -42,11 +42,11 @@ def confusion_table(marks: Marks, palette: Palette) -> go.Figure:
     )
 
 
-def moved_bars(runs: Sequence[tuple[str, Mapping[str, float]]], palette: Palette) -> go.Figure:
+def moved_bars(runs: Sequence[tuple[str, Mapping[str, float]]], palette: Palette) -> Figure:
     """For each titled run, how far each part moved. The parts stand in the order in which text passes them."""
     parts = list(dict.fromkeys(part for _, moved in sorted(runs, key=lambda run: -len(run[1])) for part in moved))
     traces = [
-        go.Bar(
+        spec.bar(
             name=escaped(title, 60),
             x=[parts.index(part) for part in moved],
             y=list(moved.values()),
@@ -84,13 +84,13 @@ def _largest(values: Mapping[str, float]) -> dict[str, float]:
     return {label: value for label, value in values.items() if label in kept}
 
 
-def probability_bars(probabilities: Mapping[str, float], palette: Palette) -> go.Figure:
+def probability_bars(probabilities: Mapping[str, float], palette: Palette) -> Figure:
     shown = _largest(probabilities)
     axis = {"range": [0, 1.25], "tickvals": [0, 0.5, 1]}
     return bars(list(shown), list(shown.values()), palette.attention, "probability", xaxis=axis)
 
 
-def count_bars(counts: Mapping[str, int], palette: Palette) -> go.Figure:
+def count_bars(counts: Mapping[str, int], palette: Palette) -> Figure:
     shown = _largest(counts)
     title = "rows" if len(shown) == len(counts) else f"rows, for the {len(shown)} commonest labels"
     figure = bars(list(shown), list(shown.values()), palette.faint, title)

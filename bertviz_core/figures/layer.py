@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import plotly.graph_objects as go
 from torch import Tensor
 
 from bertviz_core.analysis.layer import ROLES, AddAndNorm, Journey
+from bertviz_core.figures import spec
 from bertviz_core.figures.base import categories, chart, escaped, signed_colours, weight_colours
+from bertviz_core.figures.spec import Figure
 from bertviz_core.figures.worksheet import Box, Rows, Worksheet, colour_limit
 from bertviz_core.viewer.palette import Palette
 
@@ -54,7 +55,7 @@ class Scene:
         return ["" if self.journey.visible[position] else text for position in self.shown]
 
 
-def inputs(scene: Scene) -> go.Figure:
+def inputs(scene: Scene) -> Figure:
     journey, sheet = scene.journey, Worksheet(scene.palette, TITLE + scene.tall + AXIS)
     title = f"<b>What enters layer {journey.layer}</b>: one vector for each token"
     sheet.heat(Box(0, 1, TITLE, scene.tall), journey.arrived[scene.shown], scene.rows, title, "dimension", "token")
@@ -62,7 +63,7 @@ def inputs(scene: Scene) -> go.Figure:
     return sheet.figure(scale_height=min(150, scene.tall + AXIS))
 
 
-def projection(scene: Scene, role: str) -> go.Figure:
+def projection(scene: Scene, role: str) -> Figure:
     """The input lies along the matrix's columns, and the result along its rows."""
     journey, palette = scene.journey, scene.palette
     matrix, result = journey.matrices[role].numpy(), journey.vectors[role][journey.token].numpy()
@@ -96,7 +97,7 @@ def projection(scene: Scene, role: str) -> go.Figure:
     return sheet.figure(scale_height=108)
 
 
-def queries_keys_values(scene: Scene) -> go.Figure:
+def queries_keys_values(scene: Scene) -> Figure:
     sheet = Worksheet(scene.palette, TITLE + scene.tall + AXIS)
     titles = ("<b>Queries</b>: what each seeks", "<b>Keys</b>: what each offers", "<b>Values</b>: what each hands on")
     for index, (role, title) in enumerate(zip(ROLES, titles, strict=True)):
@@ -107,7 +108,7 @@ def queries_keys_values(scene: Scene) -> go.Figure:
     return sheet.figure(scale_height=min(150, scene.tall + AXIS))
 
 
-def scores(scene: Scene) -> go.Figure:
+def scores(scene: Scene) -> Figure:
     """From the query and the keys to the weights, left to right."""
     journey, palette, rows, shown, tall = scene.journey, scene.palette, scene.rows, scene.shown, scene.tall
     top = 2 * TITLE + STRIP
@@ -126,18 +127,18 @@ def scores(scene: Scene) -> go.Figure:
     return sheet.figure(top, min(150, tall + AXIS))
 
 
-def one_dot_product(scene: Scene) -> go.Figure:
+def one_dot_product(scene: Scene) -> Figure:
     """The framed row of `scores`, close up: which dimensions make the match."""
     journey, palette = scene.journey, scene.palette
     products = journey.products[scene.target].numpy()
-    terms = go.Bar(
+    terms = spec.bar(
         y=products,
         name=f"q of {escaped(scene.word)} × k of {escaped(scene.labels[scene.target])}",
         marker_color=np.where(products < 0, palette.signed[0], palette.signed[-1]),
         customdata=np.stack([journey.query.numpy(), journey.vectors["key"][scene.target].numpy()], axis=1),
         hovertemplate="dimension %{x}<br>%{customdata[0]:.2f} × %{customdata[1]:.2f} = <b>%{y:.2f}</b><extra></extra>",
     )
-    total = go.Scatter(
+    total = spec.scatter(
         y=products.cumsum(),
         name="running total, which ends at q · k",
         mode="lines",
@@ -147,7 +148,7 @@ def one_dot_product(scene: Scene) -> go.Figure:
     return chart(terms, total, height=220, x_title="dimension", y_title="product")
 
 
-def softmax(scene: Scene) -> go.Figure:
+def softmax(scene: Scene) -> Figure:
     journey, palette, rows, shown, tall = scene.journey, scene.palette, scene.rows, scene.shown, scene.tall
     top = 2 * TITLE
     whole = len(shown) == len(scene.labels)
@@ -180,7 +181,7 @@ def softmax(scene: Scene) -> go.Figure:
     return sheet.figure()
 
 
-def mix(scene: Scene) -> go.Figure:
+def mix(scene: Scene) -> Figure:
     journey, palette, rows, shown, tall = scene.journey, scene.palette, scene.rows, scene.shown, scene.tall
     below = TITLE + tall + TITLE + 2
     sheet = Worksheet(palette, below + STRIP + AXIS)
@@ -203,7 +204,7 @@ def _head_rows(scene: Scene) -> Rows:
     return Rows.named(*(f"{head} → {escaped(scene.labels[top], 14)}" for head, top in enumerate(favourites, 1)))
 
 
-def join(scene: Scene) -> go.Figure:
+def join(scene: Scene) -> Figure:
     """A staircase: each head's output stands over its place in the joined vector."""
     journey, rows = scene.journey, _head_rows(scene)
     heads, d = journey.head_outputs.shape
@@ -222,7 +223,7 @@ def join(scene: Scene) -> go.Figure:
     return sheet.figure(scale_height=min(150, below))
 
 
-def output_projection(scene: Scene) -> go.Figure:
+def output_projection(scene: Scene) -> Figure:
     journey, palette, heads = scene.journey, scene.palette, _head_rows(scene)
     step = 19 if len(heads) > 6 else 36
     tall = step * len(heads)
@@ -242,7 +243,7 @@ def _summary(vector: Tensor) -> str:
     return f"mean {vector.mean():z.2f}, spread {vector.std(correction=0):.2f}".replace("-", "−")
 
 
-def add_and_norm(numbers: AddAndNorm, branch: str, palette: Palette, add: bool = True, norm: bool = True) -> go.Figure:
+def add_and_norm(numbers: AddAndNorm, branch: str, palette: Palette, add: bool = True, norm: bool = True) -> Figure:
     """A pre-norm block does the two halves at different times."""
     adding = {f"what entered {branch}": numbers.kept, f"+ {branch}’s output": numbers.added, "= sum": numbers.total}
     norming = {
@@ -262,7 +263,7 @@ def add_and_norm(numbers: AddAndNorm, branch: str, palette: Palette, add: bool =
     return sheet.figure(6)
 
 
-def feed_forward(scene: Scene, activation: str) -> go.Figure:
+def feed_forward(scene: Scene, activation: str) -> Figure:
     """The four vectors, and beside them the bend that the neurons went through."""
     journey, palette, numbers = scene.journey, scene.palette, scene.journey.after_feed_forward
     width, neurons, right = len(numbers.kept), len(journey.neurons), 0.7

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-import plotly.graph_objects as go
 from torch import Tensor
 
+from bertviz_core.figures import spec
 from bertviz_core.figures.base import categories, chart, escaped, token_axis
+from bertviz_core.figures.spec import Figure, Spec
 from bertviz_core.text.masking import FATES
 from bertviz_core.viewer.palette import Palette
 
@@ -23,19 +24,19 @@ def _faded(colour: str, opacity: float) -> str:
     return f"rgba({','.join(map(str, bytes.fromhex(colour[1:])))},{opacity})"
 
 
-def _band(x: float, start: float, end: float, size: float, colour: str, label: str) -> list[go.Scatter]:
+def _band(x: float, start: float, end: float, size: float, colour: str, label: str) -> list[Spec]:
     """A stream of thickness `size` whose upper edge bends from `start` to `end`, and the post where it arrives."""
     along = np.linspace(0, 1, 24)
     xs, tops = (x + along).tolist(), start + (end - start) * (3 * along**2 - 2 * along**3)
     shape = {"fill": "toself", "mode": "none", "hoveron": "fills", "hoverinfo": "text", "text": label}
     post = [x + 0.96, x + 1, x + 1, x + 0.96]
     return [
-        go.Scatter(x=xs + xs[::-1], y=[*tops, *(tops + size)[::-1]], fillcolor=_faded(colour, 0.35), **shape),
-        go.Scatter(x=post, y=[end, end, end + size, end + size], fillcolor=colour, **shape),
+        spec.scatter(x=xs + xs[::-1], y=[*tops, *(tops + size)[::-1]], fillcolor=_faded(colour, 0.35), **shape),
+        spec.scatter(x=post, y=[end, end, end + size, end + size], fillcolor=colour, **shape),
     ]
 
 
-def flow(counts: Sequence[int], palette: Palette, height: int) -> go.Figure:
+def flow(counts: Sequence[int], palette: Palette, height: int) -> Figure:
     """All tokens, split into untouched and chosen; then the chosen, split three ways. `counts` follows FATES.
 
     Plotly's Sankey would reorder the fates as the counts change, and write labels across the thin streams.
@@ -71,11 +72,11 @@ def flow(counts: Sequence[int], palette: Palette, height: int) -> go.Figure:
     )
 
 
-def settling(shares: Tensor, split: Sequence[float], most: int, palette: Palette, height: int) -> go.Figure:
+def settling(shares: Tensor, split: Sequence[float], most: int, palette: Palette, height: int) -> Figure:
     """Each fate's running share of the chosen tokens, beside the share that was asked for."""
     colours, draws = fate_colours(palette), list(range(1, len(shares) + 1))
     lines = [
-        go.Scatter(
+        spec.scatter(
             x=draws,
             y=share.numpy(),
             name=fate,
@@ -85,7 +86,7 @@ def settling(shares: Tensor, split: Sequence[float], most: int, palette: Palette
         )
         for fate, share, dash in zip(CHOSEN_FATES, shares.T, ("solid", "solid", "dash"), strict=True)
     ]
-    targets = go.Scatter(
+    targets = spec.scatter(
         x=[1, most, None] * len(split),
         y=[share for share in split for _ in range(3)],
         showlegend=False,
@@ -104,14 +105,14 @@ def settling(shares: Tensor, split: Sequence[float], most: int, palette: Palette
     )
 
 
-def epoch_grid(fates: Tensor, labels: Sequence[str], palette: Palette, height: int) -> go.Figure:
+def epoch_grid(fates: Tensor, labels: Sequence[str], palette: Palette, height: int) -> Figure:
     """A mark wherever a token was chosen in an epoch. Each fate has its own shape."""
     colours, columns, marks = fate_colours(palette), categories(labels), []
     size = max(5, min(14, 700 // len(labels), (height - 130) // len(fates)))
     for fate, symbol in zip(CHOSEN_FATES, ("square", "x", "circle"), strict=True):
         epochs, positions = (fates == FATES.index(fate)).nonzero().T.tolist()
         marks.append(
-            go.Scatter(
+            spec.scatter(
                 x=[columns[position] for position in positions],
                 y=[epoch + 1 for epoch in epochs],
                 name=fate,
@@ -133,7 +134,7 @@ def epoch_grid(fates: Tensor, labels: Sequence[str], palette: Palette, height: i
     )
 
 
-def loss_bars(scored: pd.DataFrame, longest: float, palette: Palette) -> go.Figure:
+def loss_bars(scored: pd.DataFrame, longest: float, palette: Palette) -> Figure:
     """A bar for each chosen position, under a line that tells what the model saw there and what it guessed."""
     colours, rows = fate_colours(palette), list(range(len(scored)))
     stories, hovers = [], []
@@ -146,7 +147,7 @@ def loss_bars(scored: pd.DataFrame, longest: float, palette: Palette) -> go.Figu
         )
     hover = {"customdata": hovers, "hovertemplate": "%{customdata}<extra></extra>"}
     return chart(
-        go.Bar(
+        spec.bar(
             x=scored["loss"].tolist(),
             y=[row + 0.2 for row in rows],
             orientation="h",
@@ -159,7 +160,7 @@ def loss_bars(scored: pd.DataFrame, longest: float, palette: Palette) -> go.Figu
             cliponaxis=False,
             **hover,
         ),
-        go.Scatter(
+        spec.scatter(
             x=[0] * len(rows),
             y=[row - 0.22 for row in rows],
             mode="text",

@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
-import plotly.graph_objects as go
 from torch import Tensor
 
 from bertviz_core.analysis.joint_loss import JointLoss
 from bertviz_core.analysis.next_sentence import Crossing
 from bertviz_core.analysis.next_sentence_sets import LABELS, SentenceMap, TrainingSet
+from bertviz_core.figures import spec
 from bertviz_core.figures.base import bars, chart, escaped, heatmap, scale, signed_colours, weight_colours
+from bertviz_core.figures.spec import Figure
 from bertviz_core.viewer.palette import Palette
 
 HIDDEN = {"showticklabels": False, "showgrid": False, "zeroline": False, "ticks": ""}
@@ -27,10 +28,10 @@ def colour_bar(title: str = "") -> dict[str, object]:
     return {"title": {"text": title, "side": "right"}, "thickness": 10, "outlinewidth": 0, "xpad": 4}
 
 
-def vector(values: Tensor, limit: float, palette: Palette) -> go.Figure:
+def vector(values: Tensor, limit: float, palette: Palette) -> Figure:
     """A vector folded into rows, as text is into lines."""
     columns = min(count for count in range(1, len(values) + 1) if len(values) % count == 0 and count**2 >= len(values))
-    trace = go.Heatmap(
+    trace = spec.cells(
         z=values.reshape(-1, columns).numpy(),
         customdata=np.arange(len(values), dtype=np.int32).reshape(-1, columns),
         hovertemplate="dimension %{customdata}<br>value <b>%{z:.3f}</b><extra></extra>",
@@ -41,8 +42,8 @@ def vector(values: Tensor, limit: float, palette: Palette) -> go.Figure:
     return chart(trace, height=170, x_title=title, xaxis=HIDDEN, yaxis={**HIDDEN, "autorange": "reversed"})
 
 
-def two_columns(values: list[float], texts: list[str], title: str, palette: Palette, span: list[float]) -> go.Figure:
-    trace = go.Bar(
+def two_columns(values: list[float], texts: list[str], title: str, palette: Palette, span: list[float]) -> Figure:
+    trace = spec.bar(
         x=list(LABELS.values()),
         y=values,
         text=texts,
@@ -54,17 +55,17 @@ def two_columns(values: list[float], texts: list[str], title: str, palette: Pale
     return chart(trace, height=170, y_title=title, yaxis_range=span, uniformtext={"minsize": 14, "mode": "show"})
 
 
-def logit_columns(logits: Tensor, palette: Palette) -> go.Figure:
+def logit_columns(logits: Tensor, palette: Palette) -> Figure:
     values, limit = logits.tolist(), 1.6 * float(logits.abs().max()) + 0.01
     return two_columns(values, [f"{value:+.2f}" for value in values], "logit", palette, [-limit, limit])
 
 
-def probability_columns(is_next: float, palette: Palette) -> go.Figure:
+def probability_columns(is_next: float, palette: Palette) -> Figure:
     values = [is_next, 1 - is_next]
     return two_columns(values, list(map(probability, values)), "probability", palette, [0, 1.22])
 
 
-def variation_bars(scores: Mapping[str, float], palette: Palette) -> go.Figure:
+def variation_bars(scores: Mapping[str, float], palette: Palette) -> Figure:
     ticks = {"range": [0, 1.18], "tickvals": [0, 0.25, 0.5, 0.75, 1]}
     figure = bars(list(scores), list(scores.values()), palette.attention, "P(IsNext)", xaxis=ticks)
     figure.update_traces(text=list(map(probability, scores.values())))
@@ -79,7 +80,7 @@ def around(index: int) -> tuple[float, float]:
     return index - 0.5, index + 0.5
 
 
-def across_matrix(crossing: Crossing, layer: int, head: int, palette: Palette) -> go.Figure:
+def across_matrix(crossing: Crossing, layer: int, head: int, palette: Palette) -> Figure:
     """One head, with frames round the two blocks in which a sentence looks at the other."""
     encoded = crossing.trace.encoded
     figure = heatmap(
@@ -109,15 +110,15 @@ def across_matrix(crossing: Crossing, layer: int, head: int, palette: Palette) -
     ]
     return figure.update_layout(
         shapes=[outline(b, a, palette.segment_a, 3), outline(a, b, palette.segment_b, 3)],
-        annotations=[go.layout.Annotation(showarrow=False, **name) for name in names],
+        annotations=[dict(showarrow=False, **name) for name in names],
         margin_t=24,
         xaxis_tickangle=-45,
     )
 
 
-def across_heads(crossing: Crossing, layer: int, head: int, palette: Palette) -> go.Figure:
+def across_heads(crossing: Crossing, layer: int, head: int, palette: Palette) -> Figure:
     layers, heads = crossing.share.shape
-    trace = go.Heatmap(
+    trace = spec.cells(
         z=crossing.share.numpy(),
         x0=1,
         y0=1,
@@ -136,9 +137,9 @@ def across_heads(crossing: Crossing, layer: int, head: int, palette: Palette) ->
     )
 
 
-def confusion_table(found: TrainingSet, palette: Palette) -> go.Figure:
+def confusion_table(found: TrainingSet, palette: Palette) -> Figure:
     counts, names = found.confusion, list(LABELS.values())
-    trace = go.Heatmap(
+    trace = spec.cells(
         z=counts,
         x=names,
         y=names,
@@ -157,14 +158,14 @@ def confusion_table(found: TrainingSet, palette: Palette) -> go.Figure:
     return chart(trace, height=210, x_title="the model says", y_title="the truth", **axes)
 
 
-def score_dots(found: TrainingSet, palette: Palette) -> go.Figure:
+def score_dots(found: TrainingSet, palette: Palette) -> Figure:
     """Each pair at its score, spread within its label's band so that equal scores do not hide one another."""
     traces = []
     for band, (label, colour) in enumerate(zip(LABELS.values(), (palette.attention, palette.faint), strict=True)):
         rows = found.scored[found.scored["label"] == label]
         texts = zip(rows["first"], rows["second"], rows["p_is_next"], strict=True)
         traces.append(
-            go.Scatter(
+            spec.scatter(
                 x=rows["p_is_next"],
                 y=band + np.linspace(-0.4, 0.4, len(rows) + 2)[1:-1],
                 mode="markers",
@@ -177,11 +178,11 @@ def score_dots(found: TrainingSet, palette: Palette) -> go.Figure:
         )
     bands = {"tickvals": [0, 1], "ticktext": list(LABELS.values()), "range": [1.5, -0.5], "zeroline": False}
     figure = chart(*traces, height=210, x_title="P(IsNext), a dot for each pair", yaxis=bands, showlegend=False)
-    figure.update_xaxes(range=[-0.04, 1.04], tickvals=[0, 0.5, 1], zeroline=False)
+    figure.update_layout(xaxis={"range": [-0.04, 1.04], "tickvals": [0, 0.5, 1], "zeroline": False})
     return figure.add_vline(0.5, line={"color": palette.faint, "dash": "dot", "width": 1})
 
 
-def every_pair(found: SentenceMap, as_gap: bool, palette: Palette) -> go.Figure:
+def every_pair(found: SentenceMap, as_gap: bool, palette: Palette) -> Figure:
     """Rows are A and columns are B. A ring marks each true next sentence, and a frame each document."""
     named = [
         (f"{document + 1}.{index + 1}", sentence)
@@ -198,7 +199,7 @@ def every_pair(found: SentenceMap, as_gap: bool, palette: Palette) -> go.Figure:
 
     places = list(range(len(named)))
     linear = {"colorscale": scale(palette.weights), "zmin": 0, "zmax": 1}
-    cells = go.Heatmap(
+    cells = spec.cells(
         z=(found.gap if as_gap else found.probability).numpy(),
         hovertext=[[hover(a, b) for b in places] for a in places],
         hoverinfo="text",
@@ -210,8 +211,8 @@ def every_pair(found: SentenceMap, as_gap: bool, palette: Palette) -> go.Figure:
     )
     rows, columns = found.kinds["next"].nonzero().T.tolist()
     ring = {"color": palette.paper, "size": 9, "line": {"color": palette.ink, "width": 2}}
-    truth = go.Scatter(x=columns, y=rows, mode="markers", marker=ring, name="truly next", hoverinfo="skip")
-    itself = go.Scatter(x=places, y=places, mode="text", text="–", hoverinfo="skip", showlegend=False)
+    truth = spec.scatter(x=columns, y=rows, mode="markers", marker=ring, name="truly next", hoverinfo="skip")
+    itself = spec.scatter(x=places, y=places, mode="text", text="–", hoverinfo="skip", showlegend=False)
     edges = np.cumsum([0, *map(len, found.documents)]) - 0.5
     axis = {"tickvals": places, "showgrid": False, "zeroline": False}
     labels = [f"{escaped(sentence, 22)} <b>{name}</b>" for name, sentence in named]
@@ -229,9 +230,9 @@ def every_pair(found: SentenceMap, as_gap: bool, palette: Palette) -> go.Figure:
     )
 
 
-def summed_loss(loss: JointLoss, palette: Palette) -> go.Figure:
+def summed_loss(loss: JointLoss, palette: Palette) -> Figure:
     values = [loss.word_loss, loss.next_loss, loss.total]
-    trace = go.Bar(
+    trace = spec.bar(
         x=values,
         y=["masked words", "+ next sentence", "= the loss"],
         base=[0, loss.word_loss, 0],

@@ -4,11 +4,12 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import plotly.graph_objects as go
 from torch import Tensor
 
 from bertviz_core.analysis.positions import Rotation
+from bertviz_core.figures import spec
 from bertviz_core.figures.base import chart, heatmap, signed_colours
+from bertviz_core.figures.spec import Figure, Spec
 from bertviz_core.viewer.palette import Palette
 
 HEIGHT = 340
@@ -22,12 +23,12 @@ def spread(count: int, chosen: int, most: int) -> list[int]:
     return picks
 
 
-def _ring(x: int, y: int, palette: Palette) -> go.Scatter:
+def _ring(x: int, y: int, palette: Palette) -> Spec:
     marker = {"symbol": "square-open", "size": 14, "color": palette.ink, "line": {"width": 2.5}}
-    return go.Scatter(x=[x], y=[y], mode="markers", marker=marker, hoverinfo="skip", cliponaxis=False)
+    return spec.scatter(x=[x], y=[y], mode="markers", marker=marker, hoverinfo="skip", cliponaxis=False)
 
 
-def table_map(table: Tensor, position: int, dimension: int, palette: Palette) -> go.Figure:
+def table_map(table: Tensor, position: int, dimension: int, palette: Palette) -> Figure:
     limit = float(table.abs().flatten().quantile(0.99)) or 1.0  # a few outliers would wash out the rest
     colours = signed_colours(palette, limit)
     figure = heatmap(table, colours, height=HEIGHT, x_title="dimension", y_title="position", value_title="value")
@@ -37,7 +38,7 @@ def table_map(table: Tensor, position: int, dimension: int, palette: Palette) ->
     return figure.update_layout(xaxis_range=[-0.5, table.shape[1] - 0.5], yaxis=ends)
 
 
-def waves(table: Tensor, pairs: Sequence[int], position: int, dimension: int, palette: Palette) -> go.Figure:
+def waves(table: Tensor, pairs: Sequence[int], position: int, dimension: int, palette: Palette) -> Figure:
     """A panel for each pair of dimensions, with the chosen dimension in colour."""
     pairs = [pair for pair in pairs if 2 * pair < table.shape[1]]
     traces = []
@@ -56,7 +57,7 @@ def waves(table: Tensor, pairs: Sequence[int], position: int, dimension: int, pa
             "title": {"text": "dim. " + ", ".join(map(str, shown)), "font": {"size": 13}},
         }
         traces += [
-            go.Scatter(
+            spec.scatter(
                 y=table[:, one].numpy(),
                 yaxis=f"y{suffix}",
                 mode="lines",
@@ -68,7 +69,7 @@ def waves(table: Tensor, pairs: Sequence[int], position: int, dimension: int, pa
             for one in shown
         ]
     key = [
-        go.Scatter(x=[None], y=[None], mode="lines", name=name, line={"color": palette.faint, "dash": dash})
+        spec.scatter(x=[None], y=[None], mode="lines", name=name, line={"color": palette.faint, "dash": dash})
         for name, dash in (("even dimension", "solid"), ("odd dimension", "dot"))
     ]
     upright = {"type": "line", "x0": position, "x1": position, "yref": "paper", "y0": 0, "y1": 1}
@@ -84,7 +85,7 @@ def waves(table: Tensor, pairs: Sequence[int], position: int, dimension: int, pa
     )
 
 
-def similarity_map(cosines: Tensor, shift: int, palette: Palette) -> go.Figure:
+def similarity_map(cosines: Tensor, shift: int, palette: Palette) -> Figure:
     """The dotted line runs through the cells that are `shift` apart."""
     step, last = math.ceil(len(cosines) / MOST_CELLS_ACROSS), len(cosines) - 1
     names: dict[str, Any] = {"x_title": "…with this position", "y_title": "this position…", "value_title": "cosine"}
@@ -96,20 +97,20 @@ def similarity_map(cosines: Tensor, shift: int, palette: Palette) -> go.Figure:
     return figure.update_layout(xaxis={"constrain": "domain"}, yaxis={"scaleanchor": "x", "constrain": "domain"})
 
 
-def similarity_line(cosines: Tensor, palette: Palette) -> go.Figure:
+def similarity_line(cosines: Tensor, palette: Palette) -> Figure:
     hover = "from position %{x}<br>cosine <b>%{y:.4f}</b><extra></extra>"
-    trace = go.Scatter(y=cosines.numpy(), mode="lines", line_color=palette.ink, hovertemplate=hover)
+    trace = spec.scatter(y=cosines.numpy(), mode="lines", line_color=palette.ink, hovertemplate=hover)
     limits = [float(cosines.min()) - 0.03, float(cosines.max()) + 0.03]
     return chart(trace, height=150, x_title="starting position", y_title="cosine", yaxis_range=limits)
 
 
-def _hand(point: complex, colour: str, centre: float = 0, **options: Any) -> go.Scatter:
+def _hand(point: complex, colour: str, centre: float = 0, **options: Any) -> Spec:
     marker = {"size": [0, 9], "color": colour, "opacity": 1, "line": {"width": 0}}
     line = {"color": colour, "width": 3}
-    return go.Scatter(x=[centre, centre + point.real], y=[0, point.imag], line=line, marker=marker, **options)
+    return spec.scatter(x=[centre, centre + point.real], y=[0, point.imag], line=line, marker=marker, **options)
 
 
-def plane(rotation: Rotation, pair: int, position: int, shift: int, palette: Palette) -> go.Figure:
+def plane(rotation: Rotation, pair: int, position: int, shift: int, palette: Palette) -> Figure:
     """Every position as a point, one shift as two hands, and where the best single turn would have led."""
     points = rotation.points.numpy()
     start, end, guess = complex(points[position]), complex(points[position + shift]), complex(rotation.turned[position])
@@ -117,7 +118,7 @@ def plane(rotation: Rotation, pair: int, position: int, shift: int, palette: Pal
     place = "(%{x:.3f}, %{y:.3f})<extra></extra>"
     axis = {"range": [-limit, limit], "constrain": "domain", "showgrid": False, "zerolinecolor": palette.rule}
     return chart(
-        go.Scatter(
+        spec.scatter(
             x=points.real,
             y=points.imag,
             mode="lines+markers",
@@ -128,7 +129,7 @@ def plane(rotation: Rotation, pair: int, position: int, shift: int, palette: Pal
         ),
         _hand(start, palette.ink, name=f"position {position}", hovertemplate=place),
         _hand(end, palette.chosen, name=f"position {position + shift}", hovertemplate=place),
-        go.Scatter(
+        spec.scatter(
             x=[guess.real],
             y=[guess.imag],
             mode="markers",
@@ -145,7 +146,7 @@ def plane(rotation: Rotation, pair: int, position: int, shift: int, palette: Pal
     )
 
 
-def dials(rotations: dict[int, Rotation], position: int, shift: int, palette: Palette) -> go.Figure:
+def dials(rotations: dict[int, Rotation], position: int, shift: int, palette: Palette) -> Figure:
     """The same two hands for several pairs, each drawn to the scale of its own dial."""
     traces, faces, labels = [], [], []
     centres = [2.5 * index for index in range(len(rotations))]

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-import plotly.graph_objects as go
 from torch import Tensor
 
 from bertviz_core.analysis.sizes import Size
+from bertviz_core.figures import spec
 from bertviz_core.figures.base import chart
+from bertviz_core.figures.spec import Figure
 from bertviz_core.figures.worksheet import Box, Rows, Worksheet
 from bertviz_core.viewer.palette import Palette
 
@@ -15,7 +16,7 @@ from bertviz_core.viewer.palette import Palette
 SLABS = ("Token embeddings", "Self-attention", "Cross-attention", "Feed-forward")
 
 
-def towers(sizes: Sequence[Size], palette: Palette) -> go.Figure:
+def towers(sizes: Sequence[Size], palette: Palette) -> Figure:
     """Each model as a building, as wide as its vectors. A slab's area is its number of parameters."""
     spans = [size.design.config.width * (2.1 if size.design.has_decoder else 1) for size in sizes]
     plot = 1.3 * max(spans)
@@ -43,7 +44,7 @@ def towers(sizes: Sequence[Size], palette: Palette) -> go.Figure:
         centres, widths, floors, heights, hovers = map(list, zip(*slabs[part], strict=True))
         marker = {"color": colour, "line": {"width": 0}, "pattern": {"shape": hatch, "fillmode": "overlay", "size": 5}}
         shape = {"x": centres, "y": heights, "base": floors, "width": widths}
-        traces.append(go.Bar(name=part, marker=marker, hovertext=hovers, hoverinfo="text", **shape))
+        traces.append(spec.bar(name=part, marker=marker, hovertext=hovers, hoverinfo="text", **shape))
     names = [
         f"<b>{size.design.name}</b><br>{size.total:,} parameters<br>"
         f"width {size.design.config.width:,} = {size.design.config.heads} heads × {size.design.config.head_width}"
@@ -65,7 +66,7 @@ def towers(sizes: Sequence[Size], palette: Palette) -> go.Figure:
 
 def who_sees_whom(
     links: Mapping[str, Tensor], source: Sequence[str], written: Sequence[str], palette: Palette
-) -> go.Figure:
+) -> Figure:
     sheet = Worksheet(palette, 260)
     panels = (
         ("encoder", "<b>Encoder</b>, and BERT: both ways", source, source),

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import plotly.graph_objects as go
 from torch import Tensor
 
+from bertviz_core.figures import spec
 from bertviz_core.figures.base import categories, chart, scale, token_axis
+from bertviz_core.figures.spec import Figure
 from bertviz_core.viewer.palette import Palette
 
 MOST_TOKENS = 24
@@ -28,7 +29,7 @@ def window(count: int, chosen: int, size: int) -> slice:
 
 def strips(
     rows: Sequence[Strip], labels: Sequence[str], token: int, dimension: int, palette: Palette, height: int
-) -> go.Figure:
+) -> Figure:
     """The tokens around `token`, which is outlined, and the dimensions around `dimension`."""
     across, down = window(len(labels), token, MOST_TOKENS), window(rows[0].vectors.shape[1], dimension, DIMENSIONS)
     values = [row.vectors[across, down].T.numpy() for row in rows]
@@ -46,7 +47,7 @@ def strips(
     for index, (row, cells) in enumerate(zip(rows, values, strict=True)):
         suffix, top = str(index + 1) if index else "", 1 - index * band
         traces.append(
-            go.Heatmap(
+            spec.cells(
                 z=cells,
                 x=categories(labels)[across],
                 y0=down.start,

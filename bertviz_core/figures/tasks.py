@@ -1,15 +1,15 @@
 """A task head's scores over the tokens."""
 
-import plotly.graph_objects as go
-
 from bertviz_core.analysis.task_heads import Scores
+from bertviz_core.figures import spec
 from bertviz_core.figures.base import categories, chart, escaped, heatmap, token_axis, weight_colours
+from bertviz_core.figures.spec import Figure
 from bertviz_core.viewer.palette import Palette
 
 MOST_LABELS = 20
 
 
-def label_scores(scores: Scores, palette: Palette) -> go.Figure:
+def label_scores(scores: Scores, palette: Palette) -> Figure:
     """A row for each label; of very many, those that score highest anywhere."""
     rows = scores.probabilities.amax(dim=0).topk(min(MOST_LABELS, len(scores.names))).indices.sort().values.tolist()
     return heatmap(
@@ -24,10 +24,10 @@ def label_scores(scores: Scores, palette: Palette) -> go.Figure:
     )
 
 
-def start_and_end(scores: Scores, palette: Palette) -> go.Figure:
+def start_and_end(scores: Scores, palette: Palette) -> Figure:
     labels = scores.encoded.labels
     traces = [
-        go.Bar(x=categories(labels), y=column, name=f"the answer's {escaped(name)}", marker=marker)
+        spec.bar(x=categories(labels), y=column, name=f"the answer's {escaped(name)}", marker=marker)
         for name, column, marker in zip(
             scores.names,
             scores.probabilities.T.numpy(),

@@ -1,18 +1,18 @@
 """Charts of the embedding table and of a growing vocabulary."""
 
-import plotly.graph_objects as go
-
 from bertviz_core.analysis.input_vectors import Neighbours
 from bertviz_core.analysis.pieces import Growth
+from bertviz_core.figures import spec
 from bertviz_core.figures.base import chart, escaped
+from bertviz_core.figures.spec import Figure
 from bertviz_core.viewer.palette import Palette
 
 
-def crowd(found: Neighbours, palette: Palette) -> go.Figure:
+def crowd(found: Neighbours, palette: Palette) -> Figure:
     """Where the nearest tokens stand among all the others."""
     filled = found.counts > 0
     middles = ((found.edges[:-1] + found.edges[1:]) / 2)[filled]
-    trace = go.Bar(
+    trace = spec.bar(
         x=middles.numpy(),
         y=found.counts[filled].numpy(),
         width=0.9 * float(found.edges[1] - found.edges[0]),
@@ -37,15 +37,15 @@ def crowd(found: Neighbours, palette: Palette) -> go.Figure:
     )
 
 
-def growth_curve(growth: Growth, size: int, tokens_per_word: float, palette: Palette) -> go.Figure:
+def growth_curve(growth: Growth, size: int, tokens_per_word: float, palette: Palette) -> Figure:
     """The trade: more rows in the table, or more tokens in each text."""
     hover = "%{x} in the vocabulary<br><b>%{y:.2f}</b> tokens per word<extra></extra>"
     sizes, heights = zip(
         *sorted([*zip(growth.sizes, growth.tokens_per_word, strict=True), (size, tokens_per_word)]), strict=True
     )
     return chart(
-        go.Scatter(x=sizes, y=heights, mode="lines", line_color=palette.faint, hovertemplate=hover),
-        go.Scatter(
+        spec.scatter(x=sizes, y=heights, mode="lines", line_color=palette.faint, hovertemplate=hover),
+        spec.scatter(
             x=[size],
             y=[tokens_per_word],
             mode="markers+text",

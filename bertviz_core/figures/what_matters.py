@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 import pandas as pd
-import plotly.graph_objects as go
 
+from bertviz_core.figures import spec
 from bertviz_core.figures.base import categories, chart, escaped, heatmap, signed_colours, token_axis
+from bertviz_core.figures.spec import Figure
 from bertviz_core.viewer.palette import Palette
 
 METHODS = {
@@ -17,7 +18,7 @@ METHODS = {
 }
 
 
-def before_and_after(table: pd.DataFrame, count: int, palette: Palette) -> go.Figure:
+def before_and_after(table: pd.DataFrame, count: int, palette: Palette) -> Figure:
     """The top answers' probabilities, intact and with `count` heads off."""
     answers = table["answer"].tolist()
     sides = {"intact": ("all heads on", palette.faint)}
@@ -25,7 +26,7 @@ def before_and_after(table: pd.DataFrame, count: int, palette: Palette) -> go.Fi
         sides["ablated"] = (f"{count} off", palette.chosen)
     look = {"orientation": "h", "texttemplate": "%{x:.3f}", "textposition": "outside", "cliponaxis": False}
     traces = [
-        go.Bar(x=table[side], y=categories(answers), name=name, marker_color=colour, hovertemplate="%{x:.4g}", **look)
+        spec.bar(x=table[side], y=categories(answers), name=name, marker_color=colour, hovertemplate="%{x:.4g}", **look)
         for side, (name, colour) in sides.items()
     ]
     return chart(
@@ -39,9 +40,9 @@ def before_and_after(table: pd.DataFrame, count: int, palette: Palette) -> go.Fi
     )
 
 
-def pruning_lines(table: pd.DataFrame, measure: str, answer: str, palette: Palette) -> go.Figure:
+def pruning_lines(table: pd.DataFrame, measure: str, answer: str, palette: Palette) -> Figure:
     traces = [
-        go.Scatter(x=rows["heads_off"], y=rows[measure], name=order, line={"color": colour, "dash": dash})
+        spec.scatter(x=rows["heads_off"], y=rows[measure], name=order, line={"color": colour, "dash": dash})
         for (order, rows), colour, dash in zip(
             table.groupby("order", sort=False), palette.series, ("solid", "dot", "dash"), strict=False
         )
@@ -54,7 +55,7 @@ def _method_axis(names: Sequence[str]) -> dict[str, object]:
     return {"tickvals": list(range(len(names))), "ticktext": [METHODS[name] for name in names]}
 
 
-def word_scores(table: pd.DataFrame, palette: Palette) -> go.Figure:
+def word_scores(table: pd.DataFrame, palette: Palette) -> Figure:
     """A row for each method, scaled to its own largest score. Hover gives the score itself."""
     scores = table.loc[table["compared"], list(METHODS)]
     figure = heatmap(
@@ -67,12 +68,12 @@ def word_scores(table: pd.DataFrame, palette: Palette) -> go.Figure:
         columns=table.loc[table["compared"], "word"].tolist(),
     )
     figure.update_traces(customdata=scores.T, hovertemplate="%{x}<br>score <b>%{customdata:.4g}</b><extra></extra>")
-    return figure.update_traces(xgap=2, ygap=2).update_yaxes(**_method_axis(list(METHODS)))
+    return figure.update_traces(xgap=2, ygap=2).update_layout(yaxis=_method_axis(list(METHODS)))
 
 
-def agreement_grid(agreement: pd.DataFrame, palette: Palette) -> go.Figure:
+def agreement_grid(agreement: pd.DataFrame, palette: Palette) -> Figure:
     titles = {"x_title": "", "y_title": "", "value_title": "rank correlation"}
     figure = heatmap(agreement, signed_colours(palette, 1), height=240, **titles)
     figure.update_traces(texttemplate="%{z:.2f}", textfont_size=13, hovertemplate="%{z:.3f}<extra></extra>")
     axis = _method_axis(agreement.columns.tolist())
-    return figure.update_traces(xgap=2, ygap=2).update_xaxes(**axis).update_yaxes(**axis)
+    return figure.update_traces(xgap=2, ygap=2).update_layout(xaxis=axis, yaxis=axis)

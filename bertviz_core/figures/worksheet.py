@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
 from bertviz_core.figures.base import scale
+from bertviz_core.figures.spec import Figure
 from bertviz_core.viewer.palette import Palette
 
 
@@ -156,7 +156,7 @@ class Worksheet:
         look = {"thickness": 10, "outlinewidth": 0, "tickfont": {"size": 13}, "nticks": 5}
         return place | look | {"title": {"text": title, "side": "right", "font": {"size": 13}}}
 
-    def figure(self, scale_top: int = 24, scale_height: int = 150) -> go.Figure:
+    def figure(self, scale_top: int = 24, scale_height: int = 150) -> Figure:
         if self.magnitudes:
             limit = colour_limit(np.concatenate(self.magnitudes))
             self.layout["coloraxis"] = {
@@ -165,8 +165,8 @@ class Worksheet:
                 "cmax": limit,
                 "colorbar": self.colour_bar("number", scale_top, scale_height),
             }
-        frame = {"template": "none", "height": self.height, "margin": {"l": 4, "r": 4, "t": 0, "b": 0}}
-        return go.Figure(self.traces, frame | {"showlegend": False} | self.layout)
+        frame = {"height": self.height, "margin": {"l": 4, "r": 4, "t": 0, "b": 0}}
+        return Figure(self.traces, frame | {"showlegend": False} | self.layout)
 
 
 def colour_limit(values: ArrayLike) -> float:

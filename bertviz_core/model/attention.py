@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from bertviz_core.model.config import Config
-from bertviz_core.model.tap import Tap
+from bertviz_core.model.tap import Tap, no_tap
 
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor, allowed: Tensor | None, tap: Tap) -> Tensor:
@@ -34,7 +34,10 @@ class MultiHeadAttention(nn.Module):
         queries = tap("queries", self.split_heads(self.query(x)))
         keys = tap("keys", self.split_heads(self.key(source)))
         values = tap("values", self.split_heads(self.value(source)))
-        head_outputs = attend(queries, keys, values, allowed, tap)
+        if tap is no_tap:  # nobody is looking, so torch may do `attend` in one fused step
+            head_outputs = nn.functional.scaled_dot_product_attention(queries, keys, values, allowed)
+        else:
+            head_outputs = attend(queries, keys, values, allowed, tap)
         joined = tap("joined", head_outputs.transpose(1, 2).flatten(2))  # (batch, tokens, width)
         return tap("attention_output", self.output(joined))
 

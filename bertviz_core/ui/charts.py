@@ -6,6 +6,7 @@ from typing import Any
 import plotly.graph_objects as go
 import streamlit as st
 
+from bertviz_core.figures.spec import Figure
 from bertviz_core.ui import state
 from bertviz_core.viewer.palette import DARK, LIGHT, Palette
 
@@ -27,11 +28,11 @@ def _enlarged(part: Any, name: str = "") -> Any:
     return {key: _enlarged(value, key) for key, value in part.items()} | larger
 
 
-def show(figure: go.Figure, key: str, alt: str, on_point: Callable[[dict], None] | None = None) -> None:
+def show(figure: Figure, key: str, alt: str, on_point: Callable[[dict], None] | None = None) -> None:
     """`key` keeps the chart in place between runs, so that it does not flicker. `alt` is for screen readers."""
     colours = palette()
     axis = {"automargin": True, "gridcolor": colours.rule, "zerolinecolor": colours.faint, "title": {"standoff": 10}}
-    figure.layout.template = {
+    figure.layout["template"] = {
         "layout": {
             "font": {"family": '"Source Sans", sans-serif', "size": 14, "color": colours.ink},
             "hoverlabel": {"font": {"size": 14, "color": colours.ink}, "bgcolor": colours.panel},
@@ -39,13 +40,15 @@ def show(figure: go.Figure, key: str, alt: str, on_point: Callable[[dict], None]
             "yaxis": axis,
         }
     }
-    figure.layout.paper_bgcolor = figure.layout.plot_bgcolor = CLEAR
+    drawn = figure.update_layout(paper_bgcolor=CLEAR, plot_bgcolor=CLEAR).to_dict()
     if state.flag("present"):
-        figure = go.Figure(_enlarged(figure.to_dict())).update_layout(height=round(figure.layout.height * TALLER))
+        drawn = _enlarged(drawn)
+        drawn["layout"]["height"] = round(drawn["layout"]["height"] * TALLER)
 
     def selected() -> None:
         if on_point and (points := st.session_state[f"chart_{key}"]["selection"]["points"]):
             on_point(points[0])
 
     clicks: dict[str, Any] = {"on_select": selected, "selection_mode": "points"} if on_point else {}
-    st.plotly_chart(figure, theme=None, key=f"chart_{key}", alt=alt, config={"displayModeBar": False}, **clicks)
+    unchecked = go.Figure(drawn, _validate=False)
+    st.plotly_chart(unchecked, theme=None, key=f"chart_{key}", alt=alt, config={"displayModeBar": False}, **clicks)

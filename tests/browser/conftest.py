@@ -22,13 +22,21 @@ def app(base, tiny, headless):
         yield url
 
 
+@pytest.fixture(scope="session")
+def profile(browser):
+    """Tabs share one, so that Streamlit's and Plotly's scripts are fetched and compiled only once."""
+    return browser.new_context()
+
+
 @pytest.fixture
-def visit(browser):
+def visit(browser, profile):
     """Makes visitors. After the test, none may have seen an exception or asked another host for anything."""
     visitors = []
 
-    def new(url, width=1280, height=720, **options):
-        visitors.append(Visitor(browser.new_page(viewport={"width": width, "height": height}, **options), url))
+    def new(url, width=1280, height=720, stranger=False, **options):
+        page = browser.new_page(**options) if options or stranger else profile.new_page()
+        page.set_viewport_size({"width": width, "height": height})
+        visitors.append(Visitor(page, url))
         return visitors[-1]
 
     yield new

@@ -17,6 +17,7 @@ from playwright.sync_api import Error, expect
 IDLE = '[data-testid="stApp"][data-test-script-state="notRunning"]'
 FLAGS = [
     "--disable-background-networking",
+    "--disable-gpu",  # without a real one, emulating it takes longer than drawing
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
 ]
 PATIENCE = int(os.environ.get("BERT_EXPLORER_TEST_PATIENCE", 60)) * 1000

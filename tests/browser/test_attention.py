@@ -287,5 +287,5 @@ def test_a_click_that_also_commits_new_text_pins_nothing_by_accident(user):
     user.open().page.get_by_label("Sentence", exact=True).fill("A quiet heron waited by the cold stream today.")
     chip(user, 2).click()
     user.expect_drawn("12:9:11")
-    user.page.wait_for_selector("body:not(.viewer-ahead)")
+    user.page.wait_for_selector("body:not(.viewer-ahead)", state="attached")
     expect(reading(user)).to_contain_text("tokens look most at")

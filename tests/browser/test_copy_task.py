@@ -23,7 +23,7 @@ def test_the_recording_replays_and_decodes_sequences_it_never_met(user):
     user.page.get_by_label("Step to show").fill("121")
     expect(player(user)).to_have_attribute("data-step", "120")
 
-    expect(user.main).to_contain_text("it writes 5 5 6 6 1 2 3 4 7 10, which is right")
+    expect(user.main).to_contain_text("it writes 5 5 6 6 1 2 3 4 7 10 end, which is right")
     user.click("Step through it")
     expect(user.main).to_contain_text("For symbol 1 of its output, cross-attention looks most at symbol 1")
     for button, reason in (("Only 7", "not 7"), ("As many as 15", "not 15"), ("With a 42", "“42” is read as")):

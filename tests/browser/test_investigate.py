@@ -95,7 +95,7 @@ def test_two_sentences_and_two_models_are_compared(user, base):
         f"In head {top['layer']:.0f}-{top['head']:.0f}, {top.change:.0%} of the attention"
     )
     user.click("One word's path")
-    expect(reading(user)).to_contain_text("The two vectors of bank start with a cosine of 1.00")
+    expect(user.main).to_contain_text("The two vectors of bank start with a cosine of 1.00")
     expect(reading(user)).to_contain_text(f"end with {run_snippet(user)['path'].a_to_b.iloc[-1]:.2f}")
 
     user.open("/compare", sides="models", against="bert-tiny")

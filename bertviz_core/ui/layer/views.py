@@ -1,11 +1,11 @@
 """What the page shows for each step: a sentence that reads the numbers aloud, and the picture."""
 
-import plotly.graph_objects as go
 import streamlit as st
 
 from bertviz_core.analysis.layer import ROLES, AddAndNorm, similarity
 from bertviz_core.figures import layer as figures
 from bertviz_core.figures.layer import Scene
+from bertviz_core.figures.spec import Figure
 from bertviz_core.figures.worksheet import signed
 from bertviz_core.model.config import Config
 from bertviz_core.ui import charts, controls
@@ -14,7 +14,7 @@ from bertviz_core.ui.safe import say
 ACTIVATION_NAMES = {"gelu": "GELU", "gelu_tanh": "GELU", "relu": "ReLU", "silu": "SiLU"}
 
 
-def wide_chart(figure: go.Figure, key: str, alt: str) -> None:
+def wide_chart(figure: Figure, key: str, alt: str) -> None:
     """On a phone it scrolls sideways, because columns that are squeezed cannot be read."""
     with st.container(key=f"wide_{key}"):
         charts.show(figure, key, alt)

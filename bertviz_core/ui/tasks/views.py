@@ -60,7 +60,7 @@ def label_view(model: Model, encoded: Encoded) -> int:
     with left:
         top = table[:8]
         figure = bars(top.label.tolist(), top.probability, palette().chosen, "probability")
-        show(figure.update_layout(height=max(200, figure.layout.height)), "labels", "The probability of each label")
+        show(figure.update_layout(height=max(200, figure.layout["height"])), "labels", "The probability of each label")
     with right:
         show(figures.label_scores(scores, palette()), "scores", "The head's scores at every token")
     csv_buttons({"Labels": table, "Scores": scores.table()})

@@ -1,0 +1,79 @@
+"""Figures as Plotly's own JSON, in plain dictionaries.
+
+Plotly's classes check every property as it is set, which takes most of a page's time. These take the same names, with
+`marker_color` for `marker={"color": …}`, and check nothing. The tests put every figure through Plotly's checks instead.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+import numpy as np
+
+Spec = dict[str, Any]
+
+WHOLE_NAMES = ("paper_bgcolor", "plot_bgcolor")  # their underscore is no path
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return merged({}, value)
+    if isinstance(value, list | tuple | range):
+        return [_plain(item) for item in value]
+    if hasattr(value, "__array__"):  # a tensor, an array or a column; numbers travel as bytes, and the rest as lists
+        array = np.asarray(value)
+        return array if array.ndim and array.dtype.kind in "fiu" else array.tolist()
+    return value
+
+
+def merged(spec: Spec, changes: Mapping[str, Any]) -> Spec:
+    """Changes `spec` in place, part by part. None removes a property."""
+    for path, value in changes.items():
+        name, _, rest = (path, "", "") if path in WHOLE_NAMES else path.partition("_")
+        value = {rest: value} if rest else value
+        if value is None:
+            spec.pop(name, None)
+        elif isinstance(value, Mapping):
+            spec[name] = merged(spec[name] if isinstance(spec.get(name), dict) else {}, value)
+        else:
+            spec[name] = _plain(value)
+    return spec
+
+
+def scatter(**properties: Any) -> Spec:
+    return merged({"type": "scatter"}, properties)
+
+
+def bar(**properties: Any) -> Spec:
+    return merged({"type": "bar"}, properties)
+
+
+def cells(**properties: Any) -> Spec:
+    return merged({"type": "heatmap"}, properties)
+
+
+class Figure:
+    def __init__(self, traces: Iterable[Spec], layout: Mapping[str, Any]) -> None:
+        self.data, self.layout = [merged({}, trace) for trace in traces], merged({}, layout)
+
+    def update_layout(self, **changes: Any) -> Self:
+        merged(self.layout, changes)
+        return self
+
+    def update_traces(self, **changes: Any) -> Self:
+        for trace in self.data:
+            merged(trace, changes)
+        return self
+
+    def add_trace(self, trace: Spec) -> Self:
+        self.data.append(trace)
+        return self
+
+    def add_shape(self, **shape: Any) -> Self:
+        self.layout.setdefault("shapes", []).append(merged({}, shape))
+        return self
+
+    def add_vline(self, x: float, line: Spec) -> Self:
+        return self.add_shape(type="line", x0=x, x1=x, y0=0, y1=1, yref="paper", line=line)
+
+    def to_dict(self) -> Spec:
+        return {"data": self.data, "layout": self.layout}

@@ -1,0 +1,24 @@
+"""Quicker routes to the same numbers. Nothing here is needed to understand the model."""
+
+import torch
+from torch import Tensor, nn
+
+HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+LARGE = 256 * 256  # weights; below this, setting the kernel up costs more than it saves
+MOST_ROWS = 384  # past this, the usual kernel is as quick
+
+
+class QuickLinear(nn.Linear):
+    """A linear layer that uses oneDNN's kernel for short texts on the CPU, where reading the weights is the cost."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.requires_grad or self.weight.requires_grad or not x.is_cpu or x.numel() > MOST_ROWS * self.in_features:
+            return super().forward(x)
+        return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "none", [], "")
+
+
+def quicken(network: nn.Module) -> None:
+    """For a network that only answers. Its weights stay where they are."""
+    for module in network.modules() if HAS_ONEDNN else []:
+        if type(module) is nn.Linear and module.weight.numel() >= LARGE and module.weight.is_contiguous():
+            module.__class__ = QuickLinear

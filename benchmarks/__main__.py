@@ -9,17 +9,21 @@ from benchmarks.report import HEADING, hardware
 PARTS = ("drawing", "core", "training", "pages", "classroom")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (default: these), or soak")
+parser.add_argument(
+    "parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (default: these); or soak, or hosting"
+)
 parser.add_argument("--repeats", type=int, default=5)
 parser.add_argument("--minutes", type=float, default=20, help="the length of the soak")
 parser.add_argument("--reviews", nargs="+", type=Path, default=[], help="labelled files for the fine-tuning row")
 arguments = parser.parse_args()
-if unknown := set(arguments.parts) - {*PARTS, "soak"}:
-    parser.error(f"there is no part {', '.join(unknown)}")
+if not set(arguments.parts) <= set(PARTS) and arguments.parts not in (["soak"], ["hosting"]):
+    parser.error(f"choose any of {', '.join(PARTS)}; or soak alone, or hosting alone")
 
 print(hardware(), end="\n\n")
 if arguments.parts == ["soak"]:
     import_module("benchmarks.classroom").soak(arguments.minutes)
+elif arguments.parts == ["hosting"]:
+    import_module("benchmarks.hosting").measure()
 else:
     print(HEADING)
     for part in arguments.parts or PARTS:

@@ -19,6 +19,9 @@ from bertviz_core.training.tasks import corpus
 from bertviz_core.training.tasks.finetune import BATCH, FinetuneTask
 from bertviz_core.training.tasks.pretrain import PretrainTask
 
+transformers.logging.set_verbosity_error()
+transformers.logging.disable_progress_bar()
+
 CPU, WORDS, GOAL = torch.device("cpu"), 8_000, 0.8
 NO_DROPOUT = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
 

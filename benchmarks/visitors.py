@@ -19,6 +19,10 @@ from websockets.typing import Subprotocol
 
 from bertviz_core.ui.classroom import COOKIE
 
+# What a proxy in front of the server wants: a password, and trust in its certificate.
+HEADERS: dict[str, str] = {}
+PROXY: dict[str, Any] = {}
+
 
 class Tab:
     def __init__(self, socket: ClientConnection, url: str) -> None:
@@ -86,17 +90,18 @@ class Tab:
 
 
 @asynccontextmanager
-async def tab(url: str, **headers: str) -> AsyncIterator[Tab]:
+async def tab(url: str) -> AsyncIterator[Tab]:
     """A new visitor, with a cookie of their own."""
     address, cookie = f"ws{url.removeprefix('http')}/_stcore/stream", f"{COOKIE}={secrets.token_hex(16)}"
     async with connect(
         address,
         subprotocols=[Subprotocol("streamlit")],
-        additional_headers={"Cookie": cookie, **headers},
+        additional_headers={"Cookie": cookie, **HEADERS},
         max_size=None,
         proxy=None,
         ping_interval=None,
         open_timeout=120,
+        **PROXY,
     ) as socket:
         yield Tab(socket, url)
 

@@ -11,7 +11,7 @@ from bertviz_core.ui import controls, state
 from bertviz_core.ui.finetune import results
 from bertviz_core.ui.finetune.bases import choose_base, is_here
 from bertviz_core.ui.finetune.own_rows import own_rows
-from bertviz_core.ui.lesson import try_this
+from bertviz_core.ui.lesson import next_lesson
 from bertviz_core.ui.page import fold, show_code, title
 from bertviz_core.ui.training.launch import recipe_controls, shown_runs, train_button
 from bertviz_core.ui.training.player import player
@@ -82,11 +82,12 @@ the [CLS] vectors stand still. *From random* has the same shape and vocabulary, 
 """
     )
 
+st.subheader("Try this", anchor=False)
+with st.container(horizontal=True, gap="xsmall", key="try_this"):
+    for label, way in (("Freeze the core: do the dots move?", "frozen"), ("Train without pre-training", "random")):
+        settings = {"weights": way, "view": "moved" if way == "frozen" else None}
+        train_button(label, [three_ways[list(WEIGHTS).index(way)]], data, settings=settings, disabled=not ready)
+    if source == "reviews":
+        st.button("Train on your own labels", on_click=state.change, kwargs={"data": "own"})
 shelf(["finetune"], shown)
-try_this(
-    {
-        "Freeze the core and train: do the dots move?": {"weights": "frozen", "view": "moved"},
-        "Train without pre-training": {"weights": "random"},
-        "Train on your own labels": {"data": "own"},
-    }
-)
+next_lesson()

@@ -2,8 +2,11 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+from bertviz_core.checkpoints.catalogue import LESSON_MODELS, repo_id
 
 
 @pytest.fixture
@@ -52,3 +55,34 @@ def test_a_network_that_hangs_is_asked_once(fake_hub, download):
 
 def test_offline_mode_is_named(download):
     assert "HF_HUB_OFFLINE" in download(HF_HUB_OFFLINE="1").stderr
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:100], lambda data: data[:-9] + b"9 changed"])
+def test_a_damaged_cached_file_is_fetched_again(download, folder, tmp_path, damage):
+    download()
+    (weights,) = (tmp_path / "cache").glob("**/snapshots/*/model.safetensors")
+    weights.write_bytes(damage(weights.read_bytes()))
+    result = download()
+    assert (result.returncode, "model.safetensors was damaged" in result.stderr) == (0, True)
+    assert weights.read_bytes() == (folder / "model.safetensors").read_bytes()
+
+
+def test_a_damaged_cache_without_a_network_names_the_file(fake_hub, download, tmp_path):
+    download()
+    next((tmp_path / "cache").glob("**/snapshots/*/model.safetensors")).write_bytes(b"junk")
+    environment = fake_hub.environment(tmp_path / "cache") | {"HF_HUB_OFFLINE": "1"}
+    command = [sys.executable, "-m", "bertviz_core", "attention", "owls", "--model", "test/small", "--out", "a.csv"]
+    result = subprocess.run(
+        command, env=environment | {"PYTHONPATH": str(Path.cwd())}, capture_output=True, text=True, cwd=tmp_path
+    )
+    assert "cached model.safetensors was damaged" in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_with_no_names_it_fetches_what_the_lessons_need_and_says_what_is_ready(fake_hub, folder, tmp_path):
+    fake_hub.folders |= {repo_id(name): folder for name in LESSON_MODELS}
+    command, environment = [sys.executable, "-m", "bertviz_core", "download"], fake_hub.environment(tmp_path / "cache")
+    lines = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8", check=True).stdout
+    assert lines.count("is ready for offline use") == len(LESSON_MODELS)
+    assert "What matters: ready." in lines
+    assert "Tasks: not ready" in lines

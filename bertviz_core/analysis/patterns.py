@@ -111,5 +111,6 @@ class Measured:
 
 def measure_trace(reader: Reader, trace: Trace) -> Measured:
     values, tokens = link_values(trace.encoded, reader.tokenizer.special.separator), len(trace.encoded)
-    heads = torch.stack([measure(layer, values) for layer in trace.attention])
+    groups = trace.attention.flatten(0, 1).split(max(reader.config.heads, 12 * STRETCH // tokens**2))
+    heads = torch.cat([measure(group, values) for group in groups]).unflatten(0, trace.attention.shape[:2])
     return Measured(heads / tokens, measure_even(values, reader.config.causal) / tokens)

@@ -69,8 +69,6 @@ def pad(inputs: Sequence[Encoded], pad_id: int, device: torch.device | str = "cp
     longest = max(lengths)
     ids = [encoded.ids + [pad_id] * (longest - len(encoded)) for encoded in inputs]
     segments = [encoded.segments + [0] * (longest - len(encoded)) for encoded in inputs]
-    return Batch(
-        torch.tensor(ids, device=device),
-        torch.tensor(segments, device=device),
-        torch.tensor(lengths, device=device) if min(lengths) < longest else None,
-    )
+    # Made here and then sent, since making a tensor on a GPU waits for all of its work so far.
+    sent = [torch.tensor(values).to(device, non_blocking=True) for values in (ids, segments, lengths)]
+    return Batch(sent[0], sent[1], sent[2] if min(lengths) < longest else None)

@@ -26,7 +26,8 @@ class Trainer:
         matrices = [weight for weight in self.learning.values() if weight.dim() > 1]
         rest = [weight for weight in self.learning.values() if weight.dim() == 1]  # biases and norms do not decay
         groups = [{"params": matrices, "weight_decay": task.weight_decay}, {"params": rest, "weight_decay": 0.0}]
-        self.optimiser = torch.optim.AdamW(groups, betas=task.betas, fused=task.device.type != "mps")
+        self.fused = task.device.type in ("cpu", "cuda")  # all weights in one kernel, and not one each
+        self.optimiser = torch.optim.AdamW(groups, betas=task.betas, fused=self.fused)
 
     def train_step(self) -> Tensor:
         """Measure the loss on a batch, find how each weight affects it, and nudge every weight the better way."""
@@ -35,7 +36,7 @@ class Trainer:
         loss = self.task.loss(self.step)
         self.optimiser.zero_grad()
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(self.learning.values(), max_norm=1.0, foreach=self.task.device.type != "mps")
+        torch.nn.utils.clip_grad_norm_(self.learning.values(), max_norm=1.0, foreach=self.fused)
         self.optimiser.step()
         self.step += 1
         return loss.detach()

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -27,7 +26,6 @@ async def lifespan(app: st.App) -> AsyncIterator[None]:
     # Streamlit would ask a host on the internet for our address whenever another site knocks.
     net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
     if classroom.is_on():
-        sys.setswitchinterval(0.001)  # a forward pass waits this long for the pages' threads after each of its steps
         await asyncio.to_thread(_get_ready)
         classroom.announce()
     else:

@@ -15,7 +15,7 @@ def serve(address: str, port: int, open_browser: bool) -> None:
     installed = PACKAGE / "_app" / "app.py"
     script = installed if installed.is_file() else PACKAGE.parent / "app.py"
     sys.argv = ["streamlit", "run", str(script), f"--server.address={address}", f"--server.port={port}"]
-    if address != "127.0.0.1":  # visitors will use names that we cannot know
+    if address != "127.0.0.1" or classroom.is_on():  # visitors will use names that we cannot know
         sys.argv.append("--server.allowedHosts=*")
     if classroom.is_on():
         sys.argv += [f"--server.maxUploadSize={UPLOADS.file // 10**6}", "--logger.hideWelcomeMessage=true"]

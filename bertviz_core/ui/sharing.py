@@ -22,7 +22,7 @@ from bertviz_core.text.encoded import Encoded
 T = TypeVar("T")
 
 SHORT = 64  # tokens
-BATCH_TOKENS = 1024  # with the padding
+BATCH_TOKENS = 320  # with the padding; larger batches were no quicker for each text
 LARGE_PASSES = threading.BoundedSemaphore(2)  # two, so that one visitor cannot fill the lane
 
 

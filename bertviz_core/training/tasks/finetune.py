@@ -14,6 +14,7 @@ from bertviz_core.checkpoints.loading import locate, naming, read_checkpoint
 from bertviz_core.checkpoints.saving import write_checkpoint
 from bertviz_core.errors import RunError, quoted
 from bertviz_core.model.bert import Bert, initialise
+from bertviz_core.model.speed import summary_alone
 from bertviz_core.model.tap import Recorder
 from bertviz_core.text.encoded import Batch, pad
 from bertviz_core.text.tokenizer import SpecialTokens, Tokenizer
@@ -112,8 +113,7 @@ class FinetuneTask(Task):
 
     def read(self, rows: list[int]) -> Tensor:
         """The [CLS] vector of each row, (rows, width)."""
-        batch = self.padded(rows)
-        return self.network.summary(self.network(*batch), batch.lengths)
+        return summary_alone(self.network, *self.padded(rows))
 
     @torch.no_grad()
     def summaries(self, rows: list[int], announce: bool = False) -> Tensor:
@@ -138,10 +138,9 @@ class FinetuneTask(Task):
 
     def loss(self, step: int) -> Tensor:
         rows = self.batch(step)
-        summaries = self.features[rows] if self.frozen else self.read(rows)
-        return cross_entropy(
-            self.network.sentence_logits(summaries[:, None]), self.truth[rows].to(self.device, non_blocking=True)
-        )
+        places, truth = (x.to(self.device, non_blocking=True) for x in (torch.tensor(rows), self.truth[rows]))
+        summaries = self.features[places] if self.frozen else self.read(rows)
+        return cross_entropy(self.network.sentence_logits(summaries[:, None]), truth)
 
     @torch.no_grad()
     def judge(self) -> tuple[Tensor, Tensor]:

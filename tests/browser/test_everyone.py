@@ -1,0 +1,42 @@
+"""Every page by keyboard, on a phone, and through axe-core."""
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from bertviz_core.ui.routes import ROUTES
+from tests import oracle
+
+OURS = '[data-testid^="stBidiComponent"], [data-testid="stHtml"], [data-testid="stPlotlyChart"]'
+PATHS = [pytest.param(route.path, marks=[pytest.mark.slow] * (route.path not in ("", "atlas"))) for route in ROUTES]
+
+
+def test_the_viewer_has_a_text_alternative_and_a_table(user):
+    weights = oracle.attention(oracle.TINY, "Owls hunt.")[1]
+    user.open(model="bert-tiny", text="Owls hunt.", layer=1, head=2, token=1)
+    expect(user.viewer.get_by_role("img", name="as a matrix. In layer 1, head 2")).to_be_visible()
+    user.viewer.get_by_role("button", name="Table").press("Enter")
+    row = user.viewer.get_by_role("row").filter(has=user.page.get_by_role("rowheader", name="owls"))
+    expect(row.get_by_role("cell")).to_have_text([f"{weight:.3f}" for weight in weights[0, 1, 1]])
+    user.page.keyboard.press("ArrowDown")
+    expect(row.get_by_role("cell")).to_have_text([f"{weight:.3f}" for weight in weights[1, 1, 1]])
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_a_page_has_no_serious_fault_and_fits_a_phone(user, path):
+    for scheme, width in (("light", 1280), ("dark", 390)):
+        user.page.emulate_media(color_scheme=scheme)
+        user.page.set_viewport_size({"width": width, "height": 800})
+        user.open(f"/{path}")
+        user.page.wait_for_timeout(1000)  # colours fade in
+        found = Axe().run(user.page, OURS, {"resultTypes": ["violations"]}).response["violations"]
+        serious = [fault for fault in found if fault["impact"] in ("serious", "critical")]
+        assert not [(fault["id"], node["html"][:150]) for fault in serious for node in fault["nodes"][:3]]
+        assert user.main.evaluate("node => node.scrollWidth <= node.clientWidth")
+
+
+def test_the_grid_of_heads_works_by_keyboard(user):
+    user.open("/what-matters", model="bert-tiny").page.get_by_role("button", name="Layer 1, head 1:").focus()
+    for key in ("ArrowDown", "ArrowRight", "Enter"):
+        user.page.keyboard.press(key)
+    user.expect_query(off="2-2")

@@ -1,0 +1,126 @@
+"""Work stays on the model's device, the quick routes give the same numbers, and a full GPU hands over to the CPU.
+
+torch's "meta" device has shapes and no values. Mixing it with the CPU raises, and so does reading a value from it,
+which is what would make a GPU wait.
+"""
+
+import threading
+from dataclasses import replace
+
+import pytest
+import torch
+
+import bertviz_core as bv
+from bertviz_core import api
+from bertviz_core.analysis import ablation
+from bertviz_core.cli import main
+from bertviz_core.cli import train as train_command
+from bertviz_core.model import speed
+from bertviz_core.model.tap import Recorder
+from bertviz_core.training import saved, worker
+from bertviz_core.training.loop import Trainer
+from bertviz_core.training.recipe import Recipe
+from bertviz_core.training.run import Data, Run
+from bertviz_core.training.start import make_trainer
+from bertviz_core.ui import store
+from bertviz_core.ui.sharing import SharedModel
+from tests import pages
+from tests.training import CPU, curves, train
+
+META = torch.device("meta")
+TEXT = "The crow drank from the [MASK] and flew off."
+RECIPES = [
+    Recipe.preset("copy", steps=4),
+    Recipe.preset("pretrain", steps=4),
+    Recipe.preset("finetune", steps=4, base="toy"),
+    Recipe.preset("finetune", steps=4, base="toy", weights="frozen"),
+]
+
+
+@pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.title)
+def test_a_training_step_stays_on_its_device_and_reads_nothing_back(recipe):
+    trainer = make_trainer(Run(recipe, legend={"scores": []}), Data(), META)
+    assert trainer.train_step().device == META
+    assert {weight.grad.device for weight in trainer.learning.values()} == {META}
+
+
+def test_a_padded_batch_with_heads_off_stays_on_its_device():
+    model = bv.load("toy", "cpu")
+    model.network.to(META)
+    inputs, on = [model.tokenizer.encode(text) for text in ("i am", "i like cricket")], torch.ones(2, 2, 4, device=META)
+    hidden = model.run(inputs, ablation.silencing(on))
+    assert model.network.word_logits(hidden).device == META
+
+
+def test_the_quick_routes_give_the_same_numbers(base):
+    inputs = [base.tokenizer.encode(text) for text in (TEXT, "Owls hunt.")]
+    watched = base.run(inputs, Recorder())
+    torch.testing.assert_close(base.run(inputs), watched, atol=1e-4, rtol=0)
+    torch.testing.assert_close(speed.summary_alone(base.network, *base.batch(inputs)), watched[:, 0], atol=1e-4, rtol=0)
+    layer, x = base.network.layers[0].feed_forward.widen, torch.randn(2, 5, 768)
+    torch.testing.assert_close(layer(x), x @ layer.weight.T + layer.bias, atol=1e-4, rtol=0)
+
+
+@pytest.mark.gpu
+def test_traces_and_sweeps_on_a_gpu_match_the_cpu():
+    here, there = bv.load("toy", "cpu"), bv.load("toy")
+    text = "i am a [MASK] . i like playing cricket ."
+    assert there.device != CPU
+    torch.testing.assert_close(there.trace(text).attention, here.trace(text).attention, atol=1e-4, rtol=0)
+    torch.testing.assert_close(there.head_importance(text), here.head_importance(text), atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        there.profile([text]).heads, here.profile([text]).heads, atol=1e-4, rtol=0, equal_nan=True
+    )
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.title)
+def test_training_on_a_gpu_follows_the_cpu(recipe):
+    frames = make_trainer(Run(recipe), Data(), bv.load("toy").device).frames(recipe.steps)
+    expected = [frame["loss"] for frame in train(recipe).run.frames]
+    assert [frame["loss"] for frame in frames] == pytest.approx(expected, rel=1e-2)
+
+
+def failing_once(real, after=0):
+    calls = []
+
+    def call(*args, **options):
+        calls.append(args)
+        if len(calls) == after + 1:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return real(*args, **options)
+
+    return call
+
+
+def test_a_model_that_does_not_fit_the_gpu_opens_on_the_cpu(monkeypatch):
+    monkeypatch.setattr(api, "read_checkpoint", failing_once(api.read_checkpoint))
+    with pytest.warns(UserWarning, match="runs on the CPU"):
+        assert bv.load("toy").device == CPU
+
+
+def test_a_page_whose_pass_fills_the_gpu_goes_on_on_the_cpu_and_says_so(monkeypatch):
+    monkeypatch.setattr(store.STORE, "_gpu_was_full", False)
+    monkeypatch.setattr(SharedModel, "trace", failing_once(SharedModel.trace))
+    page = pages.run("layer", model="toy", text="i like chess")
+    assert "The GPU ran out of memory, so toy now runs on the CPU" in pages.messages(page)
+    assert page.get("plotly_chart")
+    store.STORE.open("toy", again=True).done.wait()
+    store.STORE._openings.clear()
+
+
+def test_training_that_fills_the_gpu_goes_on_from_its_last_save(monkeypatch, tmp_path, capsys):
+    recipe, threads = replace(RECIPES[0], steps=8), torch.get_num_threads()
+    saved.write_run(tmp_path / "run", Run(recipe), Data())
+    order = {"folder": tmp_path / "run", "until": 8, "steps": 8, "restarts": [], "threads": 1}
+    monkeypatch.setattr(worker, "send", lambda **event: None)
+    monkeypatch.setattr(Trainer, "train_step", failing_once(Trainer.train_step, after=5))
+    assert worker.carry_out(order, CPU, threading.Event()) == ""
+    run = saved.read_run(tmp_path / "run")
+    assert run.legend["notes"] == ["The GPU ran out of memory, so the CPU took over."]
+    assert curves(run) == curves(train(recipe).run)
+
+    monkeypatch.setattr(train_command, "make_trainer", failing_once(make_trainer))
+    assert main(["train", "copy", "--steps", "2"]) == 0
+    assert "starts again on the CPU" in capsys.readouterr().err
+    torch.set_num_threads(threads)

@@ -1,0 +1,44 @@
+"""docs/teaching.md: every link opens, and every number and bold phrase in an answer is on that page."""
+
+import html
+import re
+from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+
+import bertviz_core as bv
+from bertviz_core.checkpoints.catalogue import LESSON_MODELS
+from tests import pages
+
+GUIDE = (Path(__file__).parents[1] / "docs" / "teaching.md").read_text("utf-8")
+ROWS = re.findall(r"^\| \d+ \| \[(.+?)\]\((\S+)\) \| (.+?) \| (.+?) \|$", GUIDE, re.MULTILINE)
+NUMBER = r"\d+(?:[.,]\d+)*%?"
+IN_THE_VIEWER = [row for row in ROWS if urlsplit(row[1]).path == "/"]  # it reads its weights in the browser
+
+
+def assert_quoted(answer, shown):
+    shown = " ".join(shown.split())
+    assert [phrase for phrase in re.findall(r"\*\*(.+?)\*\*", answer) if phrase not in shown] == [], shown
+    assert not re.findall(NUMBER, re.sub(r"\*\*.+?\*\*", "", answer)), "a number must be in a bold quotation"
+
+
+def test_every_link_is_in_a_row_and_the_minutes_add_up():
+    assert len(ROWS) == GUIDE.count("](http://localhost")
+    for length, part in zip((15, 90), GUIDE.split("\n## ")[2:4], strict=True):
+        assert sum(map(int, re.findall(r"^\| (\d+) \|", part, re.MULTILINE))) == length
+
+
+@pytest.fixture(scope="module")
+def downloaded():
+    return [bv.load(name, "cpu").name for name in LESSON_MODELS]
+
+
+@pytest.mark.parametrize("row", [row for row in ROWS if row not in IN_THE_VIEWER], ids=lambda row: row[0])
+def test_a_row(row, downloaded):
+    link = urlsplit(row[1])
+    page = pages.run(link.path.strip("/"), **dict(parse_qsl(link.query)))
+    assert not page.error
+    assert "The link" not in pages.messages(page)
+    written = " ".join(re.sub("<[^>]+>", "", part.proto.body) for part in page.get("html"))
+    assert_quoted(row[3], html.unescape(written) + pages.messages(page))

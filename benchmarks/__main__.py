@@ -10,7 +10,7 @@ PARTS = ("drawing", "core", "training", "pages", "classroom")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument(
-    "parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (default: these); or soak, or hosting"
+    "parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)} (the default); or soak, or hosting"
 )
 parser.add_argument("--repeats", type=int, default=5)
 parser.add_argument("--minutes", type=float, default=20, help="the length of the soak")

@@ -1,7 +1,11 @@
 import re
+import shlex
 from pathlib import Path
 
 import pytest
+import torch
+
+from bertviz_core.cli import main
 
 ROOT = Path(__file__).parents[1]
 DOCUMENTS = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -15,6 +19,15 @@ def examples(document):
 def test_the_python_examples_run(document, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(examples(document)), {})
+
+
+def test_the_command_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    threads = torch.get_num_threads()
+    commands = re.findall(r"^\$ bert-explorer (.*)", (ROOT / "docs" / "api.md").read_text("utf-8"), re.MULTILINE)
+    assert [main(shlex.split(command)) for command in commands] == [0, 0, 0]
+    assert {path.name for path in tmp_path.iterdir()} == {"owls.svg", "my-run"}
+    torch.set_num_threads(threads)
 
 
 def test_links_lead_to_files():

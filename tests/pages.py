@@ -48,6 +48,8 @@ def script(root, path):
 def run(path, **query):
     """The page after one run. It has drawn its title and raised nothing."""
     test = AppTest.from_function(script, args=(str(Path(__file__).parents[1]), path), default_timeout=300)
+    for label in ("The code", "The formula and the code", "The same in Python"):
+        test.session_state[f"fold_{label}"] = True
     test.query_params.update({name: str(value) for name, value in query.items()})
     with patch_config_options({"client.showErrorDetails": "full", "logger.enableRich": False}):
         test.run()

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from bertviz_core.analysis.examples import Example
 from bertviz_core.analysis.reader import Reader
-from bertviz_core.errors import CheckpointError, ExplorerError, TextError, quoted
+from bertviz_core.errors import ExplorerError, TextError, quoted
 from bertviz_core.model.tap import Recorder
 from bertviz_core.text.blanks import encode_blanks, mask_positions, swapped
 from bertviz_core.text.encoded import Encoded
@@ -54,9 +54,7 @@ class Guess(NamedTuple):
 def word_scores(reader: Reader, vectors: Tensor) -> Tensor:
     """(..., width) vectors to (..., vocab_size) logits, on the CPU."""
     logits = reader.network.word_logits(vectors)
-    if not logits.isfinite().all():
-        raise CheckpointError(f"{reader.name} gives scores that are not finite. Try an earlier checkpoint.")
-    return logits.cpu()
+    return reader.finite(logits).cpu()
 
 
 def predict(reader: Reader, encoded: Encoded, positions: Sequence[int]) -> Tensor:

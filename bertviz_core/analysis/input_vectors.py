@@ -7,18 +7,10 @@ import torch
 from torch import Tensor
 
 from bertviz_core.analysis.reader import Reader
-from bertviz_core.errors import CheckpointError
 from bertviz_core.model.tap import Recorder, chain, replace
 from bertviz_core.text.encoded import Encoded
 
 SCALES = {"none": 0.0, "sqrt": 0.5, "inverse-sqrt": -0.5}  # the power of the width that multiplies token vectors
-
-
-def finite(reader: Reader, values: Tensor) -> Tensor:
-    """`values` on the CPU, or a refusal if they cannot be drawn."""
-    if not values.isfinite().all():
-        raise CheckpointError(f"{reader.name} computes numbers that are not finite. Try an earlier checkpoint.")
-    return values.cpu()
 
 
 @torch.no_grad()
@@ -28,7 +20,7 @@ def input_vectors(reader: Reader, encoded: Encoded, scale: str = "none") -> dict
     seen, batch = Recorder("*"), reader.batch([encoded])
     reader.network.embeddings(batch.ids, batch.segment_ids, chain(replace("tokens", lambda x: x * factor), seen))
     lacks = {"segments": not reader.has_segments, "output": reader.config.pre_norm}
-    return {name: finite(reader, vectors[0]) for name, vectors in seen.items() if not lacks.get(name)}
+    return {name: reader.finite(vectors[0]).cpu() for name, vectors in seen.items() if not lacks.get(name)}
 
 
 def summand_lengths(vectors: dict[str, Tensor], position: int) -> dict[str, float]:
@@ -59,7 +51,7 @@ def neighbours(reader: Reader, token_id: int, centred: bool = False, count: int 
     cosines = (table @ own - centre @ own) / (lengths * lengths[token_id])
 
     others = ordinary[ordinary != token_id]
-    cosines = finite(reader, cosines[others]).clamp(-1, 1)
+    cosines = reader.finite(cosines[others]).cpu().clamp(-1, 1)
     nearest = cosines.topk(min(count, len(others)))
     tokens = [reader.tokenizer.token(found) for found in others.cpu()[nearest.indices].tolist()]
     counts, edges = torch.histogram(cosines, bins=80, range=(-1, 1))

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.analysis.trace import Trace, trace
-from bertviz_core.errors import CheckpointError, EmptyTextError
+from bertviz_core.errors import EmptyTextError
 from bertviz_core.model.heads import IS_NEXT
 from bertviz_core.model.tap import Recorder, Tap, no_tap, replace
 from bertviz_core.text.encoded import Encoded
@@ -50,9 +50,7 @@ def pair_logits(reader: Reader, inputs: Sequence[Encoded], segments: bool = True
         batch, order = order[:size], order[size:]
         hidden = reader.run([inputs[index] for index in batch], segment_tap(segments))
         logits[batch] = reader.network.next_logits(hidden).cpu()
-    if not logits.isfinite().all():
-        raise CheckpointError(f"{reader.name} computes numbers that are not finite. Try an earlier checkpoint.")
-    return logits
+    return reader.finite(logits)
 
 
 def complete_pair(reader: Reader, text: str, pair: str) -> tuple[Encoded, str]:

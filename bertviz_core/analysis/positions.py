@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from bertviz_core.analysis.input_vectors import finite
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.model import tap
 from bertviz_core.model.positions import sinusoidal_positions
@@ -53,7 +52,7 @@ def learned_positions(reader: Reader) -> Tensor:
     ids = reader.tokenizer.ordinary_ids[:1].to(reader.device).expand(1, reader.config.max_tokens)
     seen = tap.Recorder("positions")
     reader.network.embeddings(ids, torch.zeros_like(ids), seen)
-    return finite(reader, seen["positions"][0])
+    return reader.finite(seen["positions"][0]).cpu()
 
 
 def similarity(table: Tensor) -> Tensor:
@@ -133,5 +132,5 @@ def shuffle_words(reader: Reader, text: str, pair: str, seed: int, positions: bo
     order = shuffled_order(encoded, seed)
     moved = replace(encoded, ids=[encoded.ids[old] for old in order])
     change = tap.no_tap if positions else tap.replace("embeddings.positions", torch.zeros_like)
-    typed, shuffled = finite(reader, reader.run([encoded, moved], change))
+    typed, shuffled = reader.finite(reader.run([encoded, moved], change)).cpu()
     return Shuffle(order, typed, shuffled[torch.tensor(order).argsort()])

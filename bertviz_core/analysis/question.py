@@ -9,7 +9,7 @@ from torch import Tensor
 from bertviz_core.analysis.fill_mask import pieces_of
 from bertviz_core.analysis.next_sentence import encode_pair
 from bertviz_core.analysis.reader import Reader
-from bertviz_core.errors import CheckpointError, EmptyTextError, ExplorerError, MissingHeadError, TextError, quoted
+from bertviz_core.errors import EmptyTextError, ExplorerError, MissingHeadError, TextError, quoted
 from bertviz_core.text.blanks import SPELLINGS, encode_blanks, mask_positions, swapped
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.typed import checked
@@ -106,9 +106,7 @@ def measured(odds: Tensor, measure: str) -> Tensor:
 def intact_logits(reader: Reader, question: Question) -> Tensor:
     """(answers,) scores on the CPU, with nothing switched off."""
     logits = head_logits(reader, question, reader.run([question.encode(reader)])[:, question.rows])[0]
-    if not logits.isfinite().all():
-        raise CheckpointError(f"{reader.name} computes numbers that are not finite. Try an earlier checkpoint.")
-    return logits.cpu()
+    return reader.finite(logits).cpu()
 
 
 def answer_names(reader: Reader, question: Question) -> list[str]:

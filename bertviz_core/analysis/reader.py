@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from bertviz_core.errors import CheckpointError
 from bertviz_core.model.bert import Bert
 from bertviz_core.model.config import Config
 from bertviz_core.model.heads import NextWordHead
@@ -49,6 +50,15 @@ class Reader:
     def mask_tokenizer(self) -> Tokenizer:
         """The tokenizer for text in which masks mark what to guess."""
         return self.tokenizer.with_mask if self.writes else self.tokenizer
+
+    def finite(self, values: Tensor) -> Tensor:
+        """`values`, or a refusal if they cannot be drawn."""
+        if not values.isfinite().all():
+            raise CheckpointError(
+                f"{self.name} computes numbers that are not finite: its weights hold NaN or have blown up. "
+                "Try an earlier checkpoint."
+            )
+        return values
 
     def batch(self, inputs: Sequence[Encoded]) -> Batch:
         """The inputs padded to one length, on the model's device."""

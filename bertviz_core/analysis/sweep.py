@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from bertviz_core.analysis.reader import Reader
-from bertviz_core.errors import CheckpointError
 from bertviz_core.text.encoded import Encoded
 
 T = TypeVar("T")
@@ -36,6 +35,5 @@ def each_layer(reader: Reader, inputs: list[Encoded], reduce: Callable[[Tensor],
             results.append(reduce(tensor))
         return tensor
 
-    if not reader.run(inputs, tap).isfinite().all():
-        raise CheckpointError(f"{reader.name} computes numbers that are not finite. Try an earlier checkpoint.")
+    reader.finite(reader.run(inputs, tap))
     return torch.stack(results, dim=1)

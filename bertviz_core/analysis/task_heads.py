@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from bertviz_core.analysis.reader import Reader
-from bertviz_core.errors import CheckpointError, ExplorerError, TextError
+from bertviz_core.errors import ExplorerError, TextError
 from bertviz_core.text.encoded import Encoded
 
 OUTSIDE = "O"  # the tag of a word that is in no entity
@@ -41,9 +41,7 @@ def fine_tuned_for(reader: Reader) -> str | None:
 @torch.no_grad()
 def _logits(reader: Reader, encoded: Encoded, head: Callable[[Tensor], Tensor]) -> Tensor:
     logits = head(reader.run([encoded])[0]).cpu()
-    if not logits.isfinite().all():
-        raise CheckpointError(f"{reader.name} computes numbers that are not finite. Try an earlier checkpoint.")
-    return logits
+    return reader.finite(logits)
 
 
 def sentence_scores(reader: Reader, encoded: Encoded) -> Scores:

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from bertviz_core.analysis.reader import Reader
-from bertviz_core.errors import CheckpointError
 from bertviz_core.model.tap import Tap, no_tap
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.viewer.maps import AttentionMaps, View, merge_pieces
@@ -78,12 +77,7 @@ def trace_batch(reader: Reader, inputs: Sequence[Encoded], tap: Tap = no_tap) ->
             places[name].copy_(tensor)
         return tensor
 
-    hidden[:, -1] = last = reader.run(inputs, keep)  # GPT-2 normalises its last layer's output
-    if not last.isfinite().all():
-        raise CheckpointError(
-            f"{reader.name} computes numbers that are not finite: its weights hold NaN or have blown up. "
-            "Try an earlier checkpoint."
-        )
+    hidden[:, -1] = reader.finite(reader.run(inputs, keep))  # GPT-2 normalises its last layer's output
     alone = len(inputs) == 1  # otherwise each gets a copy, so that keeping one does not keep them all
     return [
         Trace(

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from bertviz_core.errors import RunError
 from bertviz_core.training import archive
-from bertviz_core.training.jobs import Job, Jobs
+from bertviz_core.training.job import Job
+from bertviz_core.training.jobs import Jobs
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import Data
 

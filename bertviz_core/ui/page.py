@@ -31,6 +31,12 @@ def fold(label: str) -> DeltaGenerator:
     return st.expander(label, type="compact")
 
 
+def heavy_fold(label: str) -> DeltaGenerator | None:
+    """A fold, if it is open. Colouring code keeps a browser busy for longer than drawing a whole page."""
+    found = st.expander(label, type="compact", on_change="rerun", key=f"fold_{label}")
+    return found if found.open else None
+
+
 def show_notes(notes: Sequence[str]) -> None:
     """What was skipped or changed while the user's files were read."""
     if notes:
@@ -45,7 +51,7 @@ def _source(thing: Any) -> str:
 
 def show_code(*things: Any, formula: str = "") -> None:
     """The formula, and the real source of the functions and classes that computed the page."""
-    with fold("The formula and the code" if formula else "The code"):
+    if opened := heavy_fold("The formula and the code" if formula else "The code"):
         if formula:
-            st.latex(formula)
-        st.code("\n\n\n".join(map(_source, things)), language="python")
+            opened.latex(formula)
+        opened.code("\n\n\n".join(map(_source, things)), language="python")

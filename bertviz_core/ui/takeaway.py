@@ -7,7 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from bertviz_core.api import Model
-from bertviz_core.ui.page import fold
+from bertviz_core.ui.page import heavy_fold
 from bertviz_core.viewer.export import spreadsheet_text
 
 
@@ -28,5 +28,5 @@ def csv_buttons(tables: Mapping[str, pd.DataFrame]) -> None:
 
 def python_for(model: Model, *lines: str) -> None:
     """The lines that reproduce the page, after those that load its model. Write users' text into them with `!r`."""
-    with fold("The same in Python"):
-        st.code("\n".join(["import bertviz_core as bv", "", f"model = bv.load({model.name!r})", *lines]), "python")
+    if opened := heavy_fold("The same in Python"):
+        opened.code("\n".join(["import bertviz_core as bv", "", f"model = bv.load({model.name!r})", *lines]), "python")

@@ -74,14 +74,17 @@ def read_passages(files: Sequence[File]) -> Passages:
 
 def _texts(table: Table) -> Iterator[str]:
     if all(len(row) < 2 for row in table.rows.values()):
-        yield from (cell(row, 0) for row in table.rows.values())
+        texts = [cell(row, 0) for row in table.rows.values()]
+        yield from texts[1:] if texts and texts[0].casefold() in ("text", "sentence") else texts
         return
     try:
         preview = layout(table, None, None, None).preview
     except ColumnsError as error:  # it also wants a column of labels, which nothing here needs
         preview = error.preview
     if preview.text_column is None:
-        raise FileError(f"In {quoted(preview.source)} the column of text is unclear. Name it “text” in the first row.")
+        raise FileError(
+            f"In {quoted(preview.source)} the column of text is unclear or empty. Fill it, and name it “text”."
+        )
     column, name = preview.text_column - 1, preview.columns[preview.text_column - 1]
     table.notes.add(f"only {quoted(name, 30)} was read")
     texts = [cell(row, column) for row in table.rows.values()]

@@ -8,7 +8,7 @@ import streamlit as st
 from bertviz_core.analysis.decoding import MOST_WRITTEN, Decoding, decode, one_map, read_symbols, right_answer
 from bertviz_core.errors import EmptyTextError, ExplorerError, quoted
 from bertviz_core.figures import decoding as figures
-from bertviz_core.training.jobs import Job
+from bertviz_core.training.job import Job
 from bertviz_core.training.tasks.sequences import EXAMPLE, LENGTH, SYMBOLS, read_network
 from bertviz_core.ui import controls, presenter, state
 from bertviz_core.ui.cache import remembered

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bertviz_core.analysis.decoding import first_step_reaching, share_on_answer
-from bertviz_core.training.jobs import Job
+from bertviz_core.training.job import Job
 from bertviz_core.training.run import Run
 from bertviz_core.ui.safe import say
 

@@ -11,7 +11,7 @@ from bertviz_core.errors import ExplorerError, RunError
 from bertviz_core.figures import finetune as figures
 from bertviz_core.figures.worksheet import signed
 from bertviz_core.text.typed import checked
-from bertviz_core.training.jobs import Job
+from bertviz_core.training.job import Job
 from bertviz_core.training.tasks.finetune import ON_TOP
 from bertviz_core.ui import controls, presenter, state
 from bertviz_core.ui.cache import remembered

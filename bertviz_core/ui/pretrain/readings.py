@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bertviz_core.analysis.pretraining import baselines, experiment, latest, next_sentence_climb
-from bertviz_core.training.jobs import Job
+from bertviz_core.training.job import Job
 from bertviz_core.training.run import Run
 from bertviz_core.ui.safe import say
 

@@ -8,7 +8,7 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from bertviz_core.errors import ExplorerError
 from bertviz_core.training import access as limits
-from bertviz_core.training.jobs import Job
+from bertviz_core.training.job import Job
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import Data
 from bertviz_core.ui import classroom, controls, state

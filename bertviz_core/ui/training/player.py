@@ -8,7 +8,7 @@ from functools import partial
 import streamlit as st
 
 from bertviz_core.training import archive
-from bertviz_core.training.jobs import Job
+from bertviz_core.training.job import Job
 from bertviz_core.ui import state
 from bertviz_core.ui.browser import WEB, component
 from bertviz_core.ui.lesson import link_to

@@ -12,7 +12,8 @@ from streamlit import runtime
 from bertviz_core.checkpoints.home import runs_folder
 from bertviz_core.errors import RunError
 from bertviz_core.training.access import Access, ClassAccess
-from bertviz_core.training.jobs import Job, Jobs
+from bertviz_core.training.job import Job
+from bertviz_core.training.jobs import Jobs
 from bertviz_core.ui import classroom
 from bertviz_core.ui.store import device_name
 

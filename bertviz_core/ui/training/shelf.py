@@ -6,7 +6,7 @@ import pandas as pd
 import streamlit as st
 
 from bertviz_core.errors import RunError
-from bertviz_core.training.jobs import Job
+from bertviz_core.training.job import Job
 from bertviz_core.ui.training.launch import MOST_SHOWN, guarded, show_runs
 from bertviz_core.ui.training.player import download_button
 from bertviz_core.ui.training.service import access, own_runs

@@ -1,0 +1,89 @@
+"""One run as the server knows it, and the process that trains it."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from bertviz_core.checkpoints.home import RUN_PREFIX, TOY
+from bertviz_core.training.recipe import SEQUENCE_TASKS
+from bertviz_core.training.run import Run
+
+
+@dataclass(eq=False)
+class Job:
+    folder: Path
+    run: Run
+    state: str = "idle"  # or "queued", "running"
+    until: int = 0  # the step to train up to
+    doing: str = ""  # before the first frame
+    pausing: bool = False
+    watched_at: float = field(default_factory=time.monotonic)
+    watchers: set[str] = field(default_factory=set)  # sessions that have had it open
+    worker: "Worker | None" = None
+    first_heard: tuple[float, int] | None = None  # the time and the step of this stretch's first frame
+    recorded: bool = False  # it ships with the package, and is only for looking at
+    digest: str = ""  # of its data, if this server started it
+    read_from: tuple[int, int] = (0, 0)  # the time and the size of its history file, when that was read
+
+    @property
+    def id(self) -> str:
+        return self.folder.name
+
+    @property
+    def name(self) -> str:
+        """For people: what it is, and when it was started or loaded."""
+        if self.recorded:
+            return self.run.recipe.title
+        return (
+            f"{self.run.recipe.title} ({time.strftime('%d %b %H:%M:%S', time.localtime(int(self.id[:14], 16) / 1e6))})"
+        )
+
+    @property
+    def active(self) -> bool:
+        return self.state != "idle"
+
+    @property
+    def status(self) -> str:
+        """One of queued, running, finished, stopped (by a problem) and paused."""
+        if self.active:
+            return self.state
+        return "stopped" if self.run.problem else "finished" if self.run.finished else "paused"
+
+    @property
+    def seconds_left(self) -> float | None:
+        if self.state != "running" or not self.first_heard or self.run.step == self.first_heard[1]:
+            return None
+        since, first_step = self.first_heard
+        return (time.monotonic() - since) / (self.run.step - first_step) * max(0, self.until - self.run.step)
+
+    @property
+    def model_name(self) -> str | None:
+        """The name by which the picker and `bv.load` open a trained BERT."""
+        if self.recorded:
+            return TOY if self.id == TOY else None
+        return None if self.run.recipe.task in SEQUENCE_TASKS or not self.run.step else RUN_PREFIX + self.id
+
+
+class Worker:
+    def __init__(self, device: str, niceness: int) -> None:
+        command = [sys.executable, "-P", "-m", "bertviz_core.training.worker", device]
+        # It imports what the server does, installed or not, and never downloads.
+        env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "HF_HUB_OFFLINE": "1"}
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env)
+        self.job: Job | None = None
+        if niceness and sys.platform != "win32":
+            os.setpriority(os.PRIO_PROCESS, self.process.pid, os.getpriority(os.PRIO_PROCESS, 0) + niceness)
+
+    @property
+    def is_free(self) -> bool:
+        return self.job is None and self.process.poll() is None
+
+    def tell(self, **order: Any) -> None:
+        with suppress(OSError, ValueError):  # if it has died, the thread that listens to it finds out
+            print(json.dumps(order), file=self.process.stdin, flush=True)

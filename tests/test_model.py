@@ -35,7 +35,7 @@ def test_parameter_counts_match_the_published_models(config, core, whole):
 def test_the_stack_runs_from_any_layer():
     network, seen = small(), Recorder("layers.0.output")
     whole = network(IDS, IDS * 0, tap=seen)
-    assert torch.equal(network.run_layers(seen["layers.0.output"], start=1), whole)
+    assert torch.equal(network.run_layers(seen["layers.0.output"], tap=Recorder(), start=1), whole)
 
 
 def test_a_tap_interferes_without_changing_the_model(tiny):

@@ -67,8 +67,8 @@ def test_a_story_model_opens_in_transformers(story_run):
 
 def test_a_model_of_own_documents_opens_in_transformers_with_examples_from_them(tmp_path):
     trainer = trained(tmp_path / "run", DOCUMENTS)
-    tokens = check_opens_alike(trainer.task.network, tmp_path / "run", "The Café [MASK] weekday.", "It opens 丁.")
-    assert {"cafe", "week", "[MASK]"} <= set(tokens)
+    tokens = check_opens_alike(trainer.task.network, tmp_path / "run", "The Café [MASK] weeks.", "It opens 丁.")
+    assert {"cafe", "week", "[MASK]", "[UNK]"} <= set(tokens)
     assert any(token.startswith("##") for token in tokens)
     assert all(example.text.startswith("The café") for example in bv.load(tmp_path / "run", "cpu").examples)
 

@@ -22,21 +22,13 @@ def app(base, tiny, headless):
         yield url
 
 
-@pytest.fixture(scope="session")
-def profile(browser):
-    """Tabs share one, so that Streamlit's and Plotly's scripts are fetched and compiled only once."""
-    return browser.new_context()
-
-
 @pytest.fixture
-def visit(browser, profile):
-    """Makes visitors. After the test, none may have seen an exception or asked another host for anything."""
+def visit(browser):
+    """Makes visitors, each a new browser. None may have seen an exception or asked another host for anything."""
     visitors = []
 
-    def new(url, width=1280, height=720, stranger=False, **options):
-        page = browser.new_page(**options) if options or stranger else profile.new_page()
-        page.set_viewport_size({"width": width, "height": height})
-        visitors.append(Visitor(page, url))
+    def new(url, width=1280, height=720, **options):
+        visitors.append(Visitor(browser.new_page(viewport={"width": width, "height": height}, **options), url))
         return visitors[-1]
 
     yield new
@@ -46,6 +38,17 @@ def visit(browser, profile):
     assert not faults
 
 
+@pytest.fixture(scope="session")
+def tab(browser):
+    """A new tab takes seconds to compile Streamlit and Plotly, so most tests take turns in this one."""
+    return browser.new_page()
+
+
 @pytest.fixture
-def user(visit, app):
-    return visit(app)
+def user(tab, app):
+    tab.set_viewport_size({"width": 1280, "height": 720})
+    tab.emulate_media(color_scheme="light")
+    yield (visitor := Visitor(tab, app))
+    faults = visitor.faults()
+    visitor.leave()
+    assert not faults

@@ -81,15 +81,26 @@ class Visitor:
         self.page, self.url = page, url
         self.errors, self.requests, self.received = [], [], 0
         page.set_default_timeout(PATIENCE)
-        page.on("pageerror", lambda error: self.errors.append(str(error)))
-        page.on("request", lambda request: self.requests.append(request.url))
-        page.on("websocket", lambda socket: socket.on("framereceived", self._count))
+        self.listeners = {
+            "pageerror": lambda error: self.errors.append(str(error)),
+            "request": lambda request: self.requests.append(request.url),
+            "websocket": lambda socket: socket.on("framereceived", self._count),
+        }
+        for event, listener in self.listeners.items():
+            page.on(event, listener)
         self.main = page.get_by_test_id("stMain")
         self.viewer = page.get_by_test_id("attention-viewer")
         self.alerts = page.get_by_test_id("stAlert")
 
     def _count(self, frame):
         self.received += len(frame)
+
+    def leave(self):
+        """End the session, and leave the tab as it was found."""
+        for event, listener in self.listeners.items():
+            self.page.remove_listener(event, listener)
+        self.page.goto(f"{self.url}/_stcore/health")
+        self.page.evaluate("localStorage.clear()")
 
     def open(self, path="/", **query):
         self.page.goto(f"{self.url}{path}?{urlencode(query)}")

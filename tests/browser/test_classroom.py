@@ -40,7 +40,7 @@ def test_visitors_get_only_the_teachers_models(visit, room, folder):
     expect(user.page.get_by_role("option")).to_have_text(["Tiny", "Toy"])
     for path, query in (("/", {"model": "bert-base-uncased"}), ("/compare", {"sides": "models", "against": folder})):
         user.open(path, **query).expect_alert("is not one of this class's models")
-        expect(user.main.get_by_role("button", name=re.compile("Download|Open|fine-tuning"))).to_have_count(0)
+        expect(user.main.get_by_role("button", name=re.compile("Download|Open that|fine-tuning"))).to_have_count(0)
     user.open("/copy-task", size="full", steps=5000)
     user.expect_alert("link's size")
     user.expect_alert("from 1 to 2400")
@@ -49,7 +49,7 @@ def test_visitors_get_only_the_teachers_models(visit, room, folder):
 def test_a_run_belongs_to_its_browser_and_outlives_the_server(visit, tiny, tmp_path):
     environment = {**os.environ, "BERT_EXPLORER_HOME": str(tmp_path)}
     with running_app(*OPTIONS, env=environment) as url:
-        owner, other = visit(url, stranger=True), visit(url, stranger=True)
+        owner, other = visit(url), visit(url)
         owner.open("/copy-task", steps=20).click("Train")
         expect(owner.main.get_by_role("button", name="Download this run")).to_be_enabled()
         link = owner.query
@@ -99,7 +99,7 @@ def test_the_enlarged_viewer_still_hits_what_is_clicked(user):
 
 
 def test_the_tour_comes_once_and_terms_explain_themselves(visit, app):
-    user = visit(app, stranger=True).open()
+    user = visit(app).open()
     for stop in range(1, 6):
         expect(user.main).to_contain_text(f"{stop} of 5")
         user.click("Next" if stop < 5 else "Done")

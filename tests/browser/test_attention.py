@@ -67,8 +67,8 @@ def test_it_opens_on_the_crow_and_one_click_moves_the_link(user):
     expect(chip(user, 8)).to_have_attribute("aria-pressed", "true")
 
 
-def test_hover_pin_and_keys_need_no_server_at_128_tokens(user):
-    text = RIVER * 25 + "End"
+def test_hover_pin_and_keys_need_no_server_at_128_tokens(visit, app):
+    user, text = visit(app), RIVER * 25 + "End"
     connected = [True]
 
     def relay(route):

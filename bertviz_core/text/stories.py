@@ -48,6 +48,9 @@ SENTENCES = (
     "{I} {am} a {role} with a {thing}.",
     "{I} bring{s} {my} {game} {thing}.",
     "{I} play{s} {game} at the {place}.",
+    # The held-out questions use LIKING, so training never sees it beside an introduction. These two it does see there.
+    "{I} love{s} playing {game}.",
+    "{I} enjoy{s} playing {game}.",
 )
 
 
@@ -91,11 +94,11 @@ def pairings(held_out: bool) -> list[tuple[str, str, Hobby]]:
 def library(held_out: bool = False) -> tuple[Story, ...]:
     """The stories that every run trains on, or those that it is scored on. They are the same for every seed."""
     stories, allowed, draw = [], pairings(held_out), random.Random(int(held_out))
-    for _ in range(150 if held_out else 3000):
+    for _ in range(300 if held_out else 6000):
         name, pronoun, hobby = draw.choice(allowed)
         person = Person(name, draw.choice(["I", pronoun, pronoun]), hobby, draw.choice(CITIES))
-        templates = draw.sample(SENTENCES, 4)
-        templates.insert(draw.randint(0, 4), INTRODUCTION)
+        templates = draw.sample(SENTENCES, 2)  # few, so that most pairs hold the introduction
+        templates.insert(draw.randint(0, 2), INTRODUCTION)
         stories.append(Story(person, [person.says(template) for template in templates]))
     return tuple(stories)
 

@@ -66,7 +66,7 @@ class Recipe:
                 return 240, 3e-4
             return 120, (1e-4 if self.weights == "random" else 3e-5)
         if self.task == "pretrain":
-            return {"small": (1200, 4e-3), "medium": (1200, 2e-3), "full": (2000, 5e-4)}[self.size]
+            return {"small": (1200, 3e-3), "medium": (1200, 2e-3), "full": (2000, 5e-4)}[self.size]
         sorting = self.task == "sort"
         return {
             "small": (800 if sorting else 240, 1e-2),

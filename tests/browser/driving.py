@@ -128,7 +128,7 @@ class Visitor:
 
     def pick_model(self, label):
         self.page.get_by_test_id("stSidebar").get_by_role("combobox").click()
-        self.page.get_by_role("option", name=label).click()
+        self.page.get_by_role("option", name=label).first.click()
 
     def expect_alert(self, text):
         expect(self.alerts.filter(has_text=text)).to_be_visible()

@@ -50,7 +50,7 @@ def test_the_picker_lists_sizes_and_a_smaller_model_clamps_the_head(user):
     user.page.get_by_test_id("stSidebar").get_by_role("combobox").click()
     sizes = ["Base · 440 MB", "Cased · 436 MB", "Multilingual · 714 MB", "Large · 1,345 MB", "Tiny · 18 MB"]
     expect(user.page.get_by_role("option")).to_contain_text(sizes)
-    user.page.get_by_role("option", name="Tiny").click()
+    user.page.get_by_role("option", name="Tiny · 18").click()
     user.expect_drawn("13:2:2")
     user.expect_alert("bert-tiny has no layer 9")
     user.expect_query(model="bert-tiny", layer="2", head="2")

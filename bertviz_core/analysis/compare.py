@@ -129,16 +129,20 @@ def compare(first: Reader, first_input: Encoded, second: Reader, second_input: E
     rows = torch.tensor([index for index, slot in enumerate(slots) if slot.paired], dtype=torch.long)
     if not len(rows):
         raise TextError("The two inputs have no token that can be lined up. Try two sentences that are more alike.")
-    a, b = (
-        merged_attention(found.attention, [slot.positions[side] for slot in slots]).flatten(0, 1)
-        for side, found in enumerate(traces)
-    )  # (all heads, slots, slots)
+    groups = [[slot.positions[side] for slot in slots] for side in (0, 1)]
 
-    some = rows[:: -(-len(rows) // SAMPLED_ROWS)]
-    distances = torch.cdist(a[:, some].flatten(1), b[:, some].flatten(1), p=1) / (2 * len(some))
+    def lined_up(side: int, head: int | Tensor) -> Tensor:
+        """(slots, slots). One head at a time: all of them at 512 tokens would take 151 MB a side."""
+        return merged_attention(traces[side].attention.flatten(0, 1)[head], groups[side])
+
+    some, counts = rows[:: -(-len(rows) // SAMPLED_ROWS)], [found.attention.shape[:2].numel() for found in traces]
+    a, b = (torch.stack([lined_up(side, head)[some].flatten() for head in range(counts[side])]) for side in (0, 1))
+    distances = torch.cdist(a, b, p=1) / (2 * len(some))
     related = are_related(first, second)
     partners = torch.arange(len(a)) if related else distances.argmin(dim=1)
-    change = torch.stack([moved(a[index], b[partner])[rows].mean() for index, partner in enumerate(partners)])
+    change = torch.stack(
+        [moved(lined_up(0, own), lined_up(1, other))[rows].mean() for own, other in enumerate(partners)]
+    )
 
     shape, heads = traces[0].attention.shape[:2], second.config.heads
     partners = torch.stack([partners // heads, partners % heads], dim=-1).view(*shape, 2)

@@ -4,8 +4,11 @@ It reads orders from standard input and writes events to standard output, one JS
 input does, so it cannot outlive the server.
 """
 
+import ctypes
+import gc
 import json
 import os
+import platform
 import queue
 import signal
 import sys
@@ -78,6 +81,13 @@ def carry_out(order: dict[str, Any], device: torch.device, pause: threading.Even
     return ""
 
 
+def give_memory_back() -> None:
+    """glibc keeps what a run has freed, which can be 300 MB in an idle worker."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def main(device_name: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle
     sys.stdout = sys.stderr  # what a library prints must not get between the events
@@ -97,6 +107,7 @@ def main(device_name: str) -> None:
     while True:
         order, pause = orders.get()
         send(ended=carry_out(order, choose_device(device_name), pause))
+        give_memory_back()
 
 
 if __name__ == "__main__":

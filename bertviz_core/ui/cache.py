@@ -22,7 +22,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 # Four traces of 512 tokens on base, or the longest one on Large or GPT-2. A class needs the room for its workers.
-BUDGET = 400_000_000 if classroom.is_on() else 700_000_000
+BUDGET = 350_000_000 if classroom.is_on() else 700_000_000
 
 
 @dataclass(frozen=True)

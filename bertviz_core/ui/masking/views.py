@@ -65,7 +65,7 @@ def one_draw(model: Model, setup: Setup) -> None:
         else:
             name = FATES[fate]
             hover = f"{name}: the loss asks for “{label}” here"
-            items.append(Chip(model.tokenizer.token(shown), label, name, colours[name], 0.9, hover=hover))
+            items.append(Chip(model.tokenizer.token(shown), label, name, colours[name], 1, hover=hover))
     st.caption("Each filled token carries loss. Top: the original. Middle: the model's input. Bottom: its fate.")
     chips(items, "draw", "The text after masking", height=212)
 

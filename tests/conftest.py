@@ -16,9 +16,13 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
+    def is_slow(item):
+        in_a_browser = "browser" in item.fixturenames
+        return item.get_closest_marker("slow") or (in_a_browser and not item.get_closest_marker("quick"))
+
     if not config.getoption("--slow"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
-        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+        config.hook.pytest_deselected(items=list(filter(is_slow, items)))
+        items[:] = [item for item in items if not is_slow(item)]
     if not (torch.cuda.is_available() or torch.backends.mps.is_available()):
         for item in items:
             if item.get_closest_marker("gpu"):

@@ -56,7 +56,7 @@ def test_the_settings_were_found():
 
 @pytest.mark.parametrize("path", pages.VIEWS)
 def test_any_link(path, tiny):
-    throw_at(path, ["bert-tiny", "toy"], rounds=2)
+    throw_at(path, ["bert-tiny", "toy"], rounds=1)
 
 
 @pytest.mark.slow

@@ -41,6 +41,7 @@ def test_a_wrong_id(download):
     assert "no public model with that id" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_foreign_architecture_is_refused_before_its_weights_are_fetched(fake_hub, folder, download):
     (folder / "config.json").write_text('{"model_type": "t5"}')
     assert "is not supported" in download().stderr
@@ -57,6 +58,7 @@ def test_offline_mode_is_named(download):
     assert "HF_HUB_OFFLINE" in download(HF_HUB_OFFLINE="1").stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", [lambda data: data[:100], lambda data: data[:-9] + b"9 changed"])
 def test_a_damaged_cached_file_is_fetched_again(download, folder, tmp_path, damage):
     download()

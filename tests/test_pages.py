@@ -13,7 +13,7 @@ TRAINING = ("copy-task", "pretrain", "finetune")
     ("family", "kind"),
     [
         ("DistilBert", "DistilBertForSequenceClassification"),
-        ("Roberta", "RobertaForMaskedLM"),
+        pytest.param("Roberta", "RobertaForMaskedLM", marks=pytest.mark.slow),
         ("GPT2", "GPT2LMHeadModel"),
         *(
             pytest.param(family, family + head, marks=pytest.mark.slow)

@@ -40,6 +40,7 @@ def export(user, label):
     return download.value.path()
 
 
+@pytest.mark.quick
 def test_a_deep_link_first_then_a_new_sentence(visit, base):
     with running_app() as url:
         user = visit(url).open(text="Cats chase mice", layer=3, head=5, token=1)
@@ -51,6 +52,7 @@ def test_a_deep_link_first_then_a_new_sentence(visit, base):
         expect_top_link(user, tokens, weights[2, 4, 3])
 
 
+@pytest.mark.quick
 def test_it_opens_on_the_crow_and_one_click_moves_the_link(user):
     user.open().expect_drawn("13:9:11")
     expect(user.viewer).to_contain_text("picked from 144")
@@ -88,6 +90,7 @@ def test_hover_pin_and_keys_need_no_server_at_128_tokens(visit, app):
     assert user.query["layer"] == "2", "the server must not have heard"
 
 
+@pytest.mark.quick
 def test_all_heads_are_sent_once(user):
     user.open(text=RIVER * 25 + "End", layer=2, head=2).expect_drawn("128:2:2")
     first = user.received
@@ -189,6 +192,7 @@ def test_the_matrix_agrees_with_its_tooltips_and_has_no_hidden_half(user):
         assert f"{tokens[i]} → {tokens[j]} {weights[0, 0, i, j]:.3f}" in seen
 
 
+@pytest.mark.quick
 def test_awkward_text_is_shown_as_typed_and_in_order(user):
     tokenizer = oracle.reference(oracle.TINY)[1]
     user.open(model="bert-tiny")
@@ -224,6 +228,7 @@ def test_text_that_cannot_be_read_gets_a_message_and_keeps_the_head(user, text, 
     user.expect_drawn("5:4:2")
 
 
+@pytest.mark.quick
 def test_nonsense_in_a_link_is_named(user):
     picture = "![x](/probe.png)"
     user.open(layer=picture, head=0, token=99, unit="atoms", zoom="1-2", colour="red").expect_drawn("13:9:11")
@@ -231,6 +236,7 @@ def test_nonsense_in_a_link_is_named(user):
         user.expect_alert(named)
 
 
+@pytest.mark.quick
 def test_exports_keep_the_view(user, visit, tmp_path):
     tokens, weights = oracle.attention(oracle.BASE, "Owls hunt at night.")
     user.open(text="Owls hunt at night.", layer=5, head=4)
@@ -283,6 +289,7 @@ def test_an_export_right_after_a_key_is_of_the_new_head(user):
         assert f"Layer 3 head {head}:" in export(user, "CSV").read_text(encoding="utf-8")
 
 
+@pytest.mark.quick
 def test_a_click_that_also_commits_new_text_pins_nothing_by_accident(user):
     user.open().page.get_by_label("Sentence", exact=True).fill("A quiet heron waited by the cold stream today.")
     chip(user, 2).click()

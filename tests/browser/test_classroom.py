@@ -34,6 +34,7 @@ def test_the_join_link_is_shown_in_the_terminal_and_on_the_page(visit, room):
     assert not [link for link in join_links("0.0.0.0", 80) if "127.0.0.1" in link or "0.0.0.0" in link]
 
 
+@pytest.mark.quick
 def test_visitors_get_only_the_teachers_models(visit, room, folder):
     user = visit(room).open()
     user.page.get_by_test_id("stSidebar").get_by_role("combobox").click()
@@ -76,6 +77,7 @@ def test_a_run_belongs_to_its_browser_and_outlives_the_server(visit, tiny, tmp_p
             user.page.goto("about:blank")
 
 
+@pytest.mark.quick
 def test_a_presenter_reveals_guesses_and_turns_pages_by_clicker(user):
     user.open("/fill-mask", present="true", guess="true")
     expect(user.main.get_by_role("button", name="Guess, then click")).to_be_visible()
@@ -109,7 +111,7 @@ def test_the_tour_comes_once_and_terms_explain_themselves(visit, app):
 
 
 @pytest.mark.parametrize(
-    "row", [pytest.param(row, marks=[pytest.mark.slow] * (row not in IN_THE_VIEWER), id=row[0]) for row in ROWS]
+    "row", [pytest.param(row, marks=[pytest.mark.quick] * (row in IN_THE_VIEWER), id=row[0]) for row in ROWS]
 )
 def test_a_link_of_the_teaching_guide(user, row):
     user.page.goto(row[1].replace("http://localhost:8501", user.url))

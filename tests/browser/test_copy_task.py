@@ -1,5 +1,6 @@
 """The Copy task page, and the player that all three training pages share."""
 
+import pytest
 from playwright.sync_api import expect
 
 from bertviz_core.training.recipe import Recipe
@@ -56,6 +57,7 @@ def test_a_run_is_paused_left_reloaded_downloaded_and_loaded(user, tmp_path):
     assert frames(user, user.query["run"]) == trained
 
 
+@pytest.mark.quick
 def test_one_button_trains_with_and_without_positions(user):
     user.open("/copy-task").click("With and without positions")
     expect(player(user)).to_have_attribute("data-status", "finished,finished")

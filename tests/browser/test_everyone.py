@@ -8,9 +8,10 @@ from bertviz_core.ui.routes import ROUTES
 from tests import oracle
 
 OURS = '[data-testid^="stBidiComponent"], [data-testid="stHtml"], [data-testid="stPlotlyChart"]'
-PATHS = [pytest.param(route.path, marks=[pytest.mark.slow] * (route.path not in ("", "atlas"))) for route in ROUTES]
+PATHS = [pytest.param(route.path, marks=[pytest.mark.quick] * (not route.path)) for route in ROUTES]
 
 
+@pytest.mark.quick
 def test_the_viewer_has_a_text_alternative_and_a_table(user):
     weights = oracle.attention(oracle.TINY, "Owls hunt.")[1]
     user.open(model="bert-tiny", text="Owls hunt.", layer=1, head=2, token=1)

@@ -28,6 +28,7 @@ def chip(user, label):
     return user.main.locator(".chip").filter(has=user.page.locator(".label").get_by_text(label, exact=True))
 
 
+@pytest.mark.quick
 def test_the_right_hand_side_makes_a_cricketer(user):
     user.open(PAGE)
     expect_reading(user, "“sportsman”, with probability 0.098. “cricketer” ranks 2 of 30,522, with 0.074.")

@@ -2,6 +2,7 @@ import io
 import json
 import zipfile
 
+import pytest
 from playwright.sync_api import expect
 
 from bertviz_core.checkpoints.home import RECORDED
@@ -20,6 +21,7 @@ def choose(user, menu, option):
     user.page.get_by_role("option", name=option).click()
 
 
+@pytest.mark.quick
 def test_it_opens_on_the_recording(user):
     report = json.loads((RECORDED / "reviews" / "history.json").read_text())["report"]
     right = sum(row[truth] > 0.5 for row, truth in zip(report["probabilities"], report["truth"], strict=True))

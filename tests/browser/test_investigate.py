@@ -54,6 +54,7 @@ def test_a_click_on_the_map_of_alike_heads_chooses_one(user):
     expect(reading(user)).not_to_have_text(before)
 
 
+@pytest.mark.quick
 def test_the_direct_object_head_is_one_click_away_and_a_treebank_can_be_uploaded(user, tiny):
     user.open("/atlas").click("Find the direct-object head")
     expect(reading(user)).to_contain_text("Head 8-10 finds 82.8% of 1,211 direct object")
@@ -65,6 +66,7 @@ def test_the_direct_object_head_is_one_click_away_and_a_treebank_can_be_uploaded
     expect(reading(user)).to_contain_text(f"finds {best:.1%} of")
 
 
+@pytest.mark.quick
 def test_heads_and_layers_switch_off(user, tiny):
     user.open("/what-matters", model="bert-tiny")
     cell(user, 2, 1).click()
@@ -88,6 +90,7 @@ def test_a_long_sweep_shows_progress_and_can_be_cancelled(user):
     user.expect_alert("Cancelled: switching off each head")
 
 
+@pytest.mark.quick
 def test_two_sentences_and_two_models_are_compared(user, base):
     user.open("/compare")
     top = base.compare("The bank closed.", "The bank flooded.").heads().iloc[0]

@@ -1,5 +1,6 @@
 """Lesson 3 in a browser."""
 
+import pytest
 from playwright.sync_api import expect
 
 from bertviz_core.analysis.examples import THIRSTY
@@ -17,6 +18,7 @@ def choose(user, name):
     user.page.get_by_test_id("layer-diagram").get_by_role("button", name=name, exact=True).click()
 
 
+@pytest.mark.quick
 def test_the_switches_change_the_weight_as_the_formula_says(user):
     weights = oracle.attention(oracle.BASE, THIRSTY.text)[1][8, 10, 8].double()
     user.open("/layer")

@@ -1,5 +1,6 @@
 import re
 
+import pytest
 import torch
 from playwright.sync_api import expect
 
@@ -16,6 +17,7 @@ def reading(user, text):
     return found.inner_text()
 
 
+@pytest.mark.quick
 def test_one_draw_is_the_apis_and_a_thousand_settle(user, tiny):
     table = tiny.mask(STORY.text)
     chosen, count = table[table.fate != "untouched"], round(0.15 * len(table))

@@ -19,6 +19,7 @@ def expect_charts(user, count):
     expect(user.main.locator(".js-plotly-plot")).to_have_count(count)
 
 
+@pytest.mark.quick
 def test_the_answer_with_and_without_segment_ids(user):
     pair = "The kettle boiled.", "Penguins live in Antarctica."
     user.open(PATH, model="bert-tiny").click("Kettle, penguins")

@@ -20,6 +20,7 @@ SHOW_OUTPUT = """html => {
 EVEN = torch.full((2, 3, 4, 4), 0.25)
 
 
+@pytest.mark.quick
 def test_several_viewers_work_offline_and_apart(visit, tiny):
     tokens, outputs = oracle.outputs(oracle.TINY, "Owls hunt at night.", "Mice hide.")
     hostile = ["<img src=/probe.png>", "</script>", "Ġbee", "keeper"]

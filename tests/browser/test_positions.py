@@ -1,5 +1,6 @@
 import math
 
+import pytest
 import torch
 from playwright.sync_api import expect
 
@@ -22,6 +23,7 @@ def visit_the_tables(user):
         assert user.received - before < 2_500_000
 
 
+@pytest.mark.quick
 def test_the_shuffle_changes_outputs_only_with_positions(user):
     user.open("/positions", model="bert-tiny", text="dogs bark")
     expect(user.main.locator(".chip .label")).to_have_text(["[CLS]", "bark", "dogs", "[SEP]"])

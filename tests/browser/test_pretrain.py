@@ -33,6 +33,7 @@ def upload(user, name, content):
     user.main.locator("input[type=file]").set_input_files(file)
 
 
+@pytest.mark.quick
 def test_it_opens_on_the_recording_and_the_stories_can_be_read(user):
     user.open("/pretrain")
     frames = json.loads((TOY / "history.json").read_text())["frames"]

@@ -25,6 +25,7 @@ def visit_the_charts(user):
         assert not user.faults()
 
 
+@pytest.mark.quick
 def test_text_becomes_the_ids_that_transformers_gives(user):
     text, pair = "Unflappable Zoë", "He is a star footballer"
     expected = oracle.reference(oracle.TINY)[1](text, pair)

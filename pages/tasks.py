@@ -29,7 +29,7 @@ own_task = fine_tuned_for(own) if own else None  # a fine-tuned model in the sid
 task = state.choice("task", list(TASKS), own_task)
 usual = chosen_name() if task == own_task else PUBLIC[task]
 with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-    options = controls.bound("task", task, switch_task)
+    options = controls.bound("task", task, switch_task) | {"wrap": True}
     st.segmented_control(
         "Task", list(TASKS), format_func=TASKS.__getitem__, required=True, label_visibility="collapsed", **options
     )

@@ -17,7 +17,7 @@ def label_scores(scores: Scores, palette: Palette) -> Figure:
         weight_colours(palette),
         height=max(200, 100 + 19 * len(rows)),
         x_title="the last vector of this token…",
-        y_title="…gets this label",
+        y_title="…is labelled",
         value_title="probability",
         columns=scores.encoded.labels,
         rows=[scores.names[row] for row in rows],

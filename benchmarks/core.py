@@ -95,4 +95,4 @@ def rows(repeats: int) -> Iterator[Row]:
     yield Row("Process start to first result; transformers", ours, theirs, 2.2)
     for tokens, more in ((16, 8), (128, 4), (512, 2)):
         yield from _trace_rows(model, tokens, more * repeats)
-    yield _importance_row(model, min(repeats, 3))
+    yield _importance_row(model, min(repeats, 2))

@@ -87,7 +87,7 @@ def rows(repeats: int) -> Iterator[Row]:
             changes.append(user.viewer.evaluate(TIMED.replace("ACT", OUR_CHANGE.replace("KEY", key))))
             user.settle()
         model_view, their_changes = [], []
-        for seed in range(min(repeats, 3)):
+        for seed in range(min(repeats, 2)):
             page, spent, _ = _bertviz(browser, "model_view", text_of(64, seed))
             model_view.append(spent)
             page.close()

@@ -67,7 +67,7 @@ def measure() -> None:
         _try_in_a_browser(url)
         visitors.PROXY.update(ssl=ssl.create_default_context(cafile=folder / "certificate.pem"))
         visitors.HEADERS["Authorization"] = "Basic " + base64.b64encode(b"class:owls").decode()
-        for count in range(20, 400, 20):
+        for count in range(30, 400, 30):
             waits = asyncio.run(visit_for(url, count, minutes=0.5, pause=10, trains=False))
             wait = percentile(waits, 0.95)
             print(f"{count} visitors: {len(waits)} sentences, 95th percentile {wait:.2f} s", flush=True)

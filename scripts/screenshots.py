@@ -13,9 +13,9 @@ STILLS = {"layer": {}, "pretrain": {}, "atlas": {"view": "syntax"}, "what-matter
 
 
 def picture(user: Visitor) -> Image.Image:
-    user.settle().page.mouse.move(0, 0)
+    user.settle().page.mouse.move(900, 2)
     user.page.wait_for_timeout(300)
-    return Image.open(io.BytesIO(user.page.screenshot())).convert("RGB").quantize(128, dither=Image.Dither.NONE)
+    return Image.open(io.BytesIO(user.page.screenshot())).convert("RGB")
 
 
 def animation(user: Visitor) -> None:
@@ -31,7 +31,7 @@ def animation(user: Visitor) -> None:
         frames.append((picture(user), 500))
     user.viewer.get_by_role("button", name="jug", exact=True).click()
     frames.append((picture(user), 2600))
-    first, *rest = (frame for frame, _ in frames)
+    first, *rest = (frame.quantize(method=Image.Quantize.FASTOCTREE) for frame, _ in frames)
     first.save(IMAGES / "attention.gif", save_all=True, append_images=rest, duration=[ms for _, ms in frames], loop=0)
 
 

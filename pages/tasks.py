@@ -29,9 +29,15 @@ own_task = fine_tuned_for(own) if own else None  # a fine-tuned model in the sid
 task = state.choice("task", list(TASKS), own_task)
 usual = chosen_name() if task == own_task else PUBLIC[task]
 with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-    options = controls.bound("task", task, switch_task) | {"wrap": True}
+    options = controls.bound("task", task, switch_task)
     st.segmented_control(
-        "Task", list(TASKS), format_func=TASKS.__getitem__, required=True, label_visibility="collapsed", **options
+        "Task",
+        list(TASKS),
+        format_func=TASKS.__getitem__,
+        required=True,
+        label_visibility="collapsed",
+        wrap=True,
+        **options,
     )
     st.space("stretch")
     model_picker("tuned", usual, "Fine-tuned model", label_visibility="collapsed", width=300)

@@ -115,6 +115,8 @@ def model_picker(setting: str = "model", default: str = "", label: str = "Model"
 
     name, asking = chosen_name(setting, default), st.session_state.get(f"asking_for_{setting}", False)
     labels, options = _labels(name, everything=bool(default)), bound(setting, OTHER if asking else name, picked) | look
+    # Sent on every run: in a slow browser the menu may first appear after a click, and would report its first entry.
+    st.session_state[options["key"]] = OTHER if asking else name
     st.selectbox(label, list(labels), format_func=lambda name: labels.get(name, name), filter_mode=None, **options)
     if asking:
         with st.form(f"form_{setting}", border=False):

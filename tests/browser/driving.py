@@ -1,6 +1,7 @@
 """Start the app, and use it as a visitor would."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -90,6 +91,7 @@ class Visitor:
             page.on(event, listener)
         self.main = page.get_by_test_id("stMain")
         self.viewer = page.get_by_test_id("attention-viewer")
+        self.readings = self.main.locator("p.reading")
         self.alerts = page.get_by_test_id("stAlert")
 
     def _count(self, frame):
@@ -131,7 +133,12 @@ class Visitor:
         self.page.get_by_role("option", name=label).first.click()
 
     def expect_alert(self, text):
-        expect(self.alerts.filter(has_text=text)).to_be_visible()
+        expect(self.alerts.filter(has_text=text).first).to_be_visible()
+
+    def expect_reading(self, text):
+        """The sentence that has this text. Until a rerun ends, the last view's sentence may stand beside it."""
+        expect(found := self.readings.filter(has_text=re.compile(re.escape(text))).first).to_be_visible()
+        return found.inner_text()
 
     def expect_drawn(self, state):
         expect(self.viewer).to_have_attribute("data-drawn", state)

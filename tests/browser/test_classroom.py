@@ -83,7 +83,7 @@ def test_a_presenter_reveals_guesses_and_turns_pages_by_clicker(user):
     expect(user.main.get_by_role("button", name="Guess, then click")).to_be_visible()
     expect(user.main).not_to_contain_text("sportsman")
     user.page.keyboard.press("PageDown")
-    expect(user.main.locator("p.reading")).to_contain_text("sportsman")
+    user.expect_reading("sportsman")
     expect(user.main.locator(".ytick text").first).to_have_css("font-size", "17.5px")
     user.settle().page.keyboard.press("PageDown")
     expect(user.main.locator("h1")).to_contain_text("second sentence")

@@ -64,7 +64,7 @@ def test_one_button_trains_with_and_without_positions(user):
     with_them, without = (frames(user, run)[-1]["metrics"]["exact_match"] for run in user.query["run"].split(","))
     assert with_them >= 0.99
     assert without < 0.01
-    expect(user.main.locator("p.reading").first).to_contain_text(f"{with_them:.1%}")
+    user.expect_reading(f"{with_them:.1%}")
 
 
 def test_the_highest_learning_rate_blows_up_with_a_reason(user):

@@ -12,10 +12,6 @@ VIEWS = {
 }
 
 
-def expect_reading(user, text):
-    expect(user.main.locator("p.reading").filter(has_text=text)).to_be_visible()
-
-
 def said(text, position, word="man"):
     """What transformers' tiny BERT says: its top token, that token's probability, and the rank of `word`."""
     tokenizer = oracle.reference(oracle.TINY)[1]
@@ -31,13 +27,13 @@ def chip(user, label):
 @pytest.mark.quick
 def test_the_right_hand_side_makes_a_cricketer(user):
     user.open(PAGE)
-    expect_reading(user, "“sportsman”, with probability 0.098. “cricketer” ranks 2 of 30,522, with 0.074.")
+    user.expect_reading("“sportsman”, with probability 0.098. “cricketer” ranks 2 of 30,522, with 0.074.")
     expect(user.main.locator(".js-plotly-plot").first).to_be_in_viewport(ratio=1)
     user.click("Both sides or left only")
-    expect_reading(user, "says “coward”; with both sides, “sportsman”. “cricketer” goes from rank 1,382 to 2.")
+    user.expect_reading("says “coward”; with both sides, “sportsman”. “cricketer” goes from rank 1,382 to 2.")
     user.click("No full stop")
     user.expect_alert("tend to guess punctuation")
-    expect_reading(user, "“.”, with probability 0.944")
+    user.expect_reading("“.”, with probability 0.944")
     user.settle().click("Add a full stop")
     user.expect_query(text="I am a [MASK].")
 
@@ -45,10 +41,10 @@ def test_the_right_hand_side_makes_a_cricketer(user):
 def test_an_example_brings_its_own_word_and_a_full_stop_keeps_the_users(user):
     user.open(PAGE, model="bert-tiny", text="I am a [MASK]", word="man")
     user.click("Add a full stop")
-    expect_reading(user, f"“man” ranks {said('I am a [MASK].', 4)[2]} ")
+    user.expect_reading(f"“man” ranks {said('I am a [MASK].', 4)[2]} ")
     user.settle().click("Paris")
     rank = said("Paris is a beautiful [MASK]. I love Paris", 5, "city")[2]
-    expect_reading(user, f"“city” ranks {rank} ")
+    user.expect_reading(f"“city” ranks {rank} ")
     user.expect_query(word=None)
 
 
@@ -56,8 +52,8 @@ def test_the_slider_reveals_one_word_at_a_time(user):
     user.open(PAGE, model="bert-tiny", text="The ___ played football today.", view="sides", word="man", stop="false")
     user.page.get_by_role("slider").press("ArrowRight")
     top, _, rank = said("The [MASK] played", 2)
-    expect_reading(user, f"Left and 1 more, the model says “{top}”")
-    expect_reading(user, f"“man” goes from rank {rank} to {said('The [MASK] played football today.', 2)[2]}.")
+    user.expect_reading(f"Left and 1 more, the model says “{top}”")
+    user.expect_reading(f"“man” goes from rank {rank} to {said('The [MASK] played football today.', 2)[2]}.")
     user.expect_query(reveal="1")
 
 
@@ -67,7 +63,7 @@ def test_clicks_mask_words_and_leave_the_sentence_whole(user):
     user.expect_alert("“chased” was masked for you")
     chip(user, "dog").last.click()
     top, probability, rank = said("the dog [MASK] the other [MASK].", 6, "dog")
-    expect_reading(user, f"For mask 2, the top guess is “{top}”, with probability {probability}. “dog” ranks {rank} ")
+    user.expect_reading(f"For mask 2, the top guess is “{top}”, with probability {probability}. “dog” ranks {rank} ")
     user.expect_query(text=text, hide="3,6", mask="2")
     user.settle().type("the dog bit the other dog.")
     user.expect_query(hide="6")
@@ -81,10 +77,10 @@ def test_awkward_input_gets_a_picture_or_a_message(user):
     user.open(PAGE, model="bert-tiny", text=f"{MARKUP} <mask> القطة 🙂 .", word=MARKUP, hide="0,x", view="sides")
     user.expect_alert("The link's hide")
     user.expect_alert("cannot spell “🙂”")
-    expect_reading(user, "so this ranks its first, 1.")
+    user.expect_reading("so this ranks its first, 1.")
     expect(chip(user, "[UNK] 🙂")).to_be_visible()
     user.type("🙂", "Word to rank")
-    expect_reading(user, "so it has no rank")
+    user.expect_reading("so it has no rank")
     user.settle().type("[CLS] He is a good [MASKED] . [SEP] He plays [SEP]")
     labels = ["[CLS]", "he", "is", "a", "good", "[MASK]", ".", "[SEP]", "he", "plays", "[SEP]"]
     expect(user.main.locator(".chip .label")).to_have_text(labels)
@@ -103,11 +99,11 @@ def test_the_longest_text_works_in_every_view(user, text, alert):
     user.open(PAGE, model="bert-tiny", text=text).expect_alert(alert)
     for view, reading in VIEWS.items():
         user.settle().click(view)
-        expect_reading(user, reading)
+        user.expect_reading(reading)
     assert user.received < 1_500_000
 
 
 def test_a_model_without_the_head_offers_one_that_has_it(user):
     user.open(PAGE, model=oracle.MINILM).expect_alert("has no masked-word head")
     user.click("Use bert-base-uncased")
-    expect_reading(user, "sportsman")
+    user.expect_reading("sportsman")

@@ -79,6 +79,6 @@ def test_pasted_rows_survive_a_refusal(user):
 def test_one_button_trains_three_ways(user):
     user.open("/finetune", base="toy", steps=4, view="moved")
     user.click("Compare all three")
-    expect(user.main.locator("p.reading").filter(has_text="moved most")).to_have_count(2)
-    expect(user.main.locator("p.reading").filter(has_text="exactly 0")).to_have_count(1)
+    expect(user.readings.filter(has_text="moved most")).to_have_count(2)
+    expect(user.readings.filter(has_text="exactly 0")).to_have_count(1)
     assert len(user.query["run"].split(",")) == 3

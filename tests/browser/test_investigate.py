@@ -12,10 +12,6 @@ from bertviz_core.analysis.examples import TEA
 from bertviz_core.checkpoints.catalogue import ANSWER_MODEL, ENTITY_MODEL, GPT_MODEL, SENTIMENT_MODEL
 
 
-def reading(user):
-    return user.main.locator("p.reading")
-
-
 def cell(user, layer, head):
     return user.page.get_by_role("button", name=f"Layer {layer}, head {head}:")
 
@@ -41,7 +37,7 @@ def test_the_atlas_profiles_my_text_and_opens_a_head_on_it(user):
     cell(user, 2, 1).click()
     user.expect_query(layer="2", head="1")
     table = downloaded(user, "Head profile")
-    expect(reading(user)).to_contain_text(f"Head 2-1: over 14 tokens, {table.previous[2]:.0%} of its attention")
+    user.expect_reading(f"Head 2-1: over 14 tokens, {table.previous[2]:.0%} of its attention")
     pd.testing.assert_frame_equal(run_snippet(user)["table"], table, check_dtype=False, atol=1e-5)
     user.page.get_by_role("link", name="Open head 2-1 on this example").click()
     user.expect_drawn("14:2:1")
@@ -49,21 +45,21 @@ def test_the_atlas_profiles_my_text_and_opens_a_head_on_it(user):
 
 def test_a_click_on_the_map_of_alike_heads_chooses_one(user):
     user.open("/atlas", model="bert-tiny", view="alike", layer=1, head=1)
-    before = reading(user).inner_text()
+    before = user.readings.first.inner_text()
     user.main.locator(".scatterlayer .trace").nth(-2).locator(".point").last.click(force=True)
-    expect(reading(user)).not_to_have_text(before)
+    expect(user.readings.first).not_to_have_text(before)
 
 
 @pytest.mark.quick
 def test_the_direct_object_head_is_one_click_away_and_a_treebank_can_be_uploaded(user, tiny):
     user.open("/atlas").click("Find the direct-object head")
-    expect(reading(user)).to_contain_text("Head 8-10 finds 82.8% of 1,211 direct object")
+    user.expect_reading("Head 8-10 finds 82.8% of 1,211 direct object")
     expect(user.main.get_by_text("✓ right")).to_have_count(2)
 
     user.open("/atlas", model="bert-tiny", view="syntax", treebank="file", relation="det")
     user.page.locator("input[type=file]").set_input_files(SAMPLE_TREEBANK)
     best = tiny.syntax_heads(SAMPLE_TREEBANK).query("relation == 'det'").accuracy.max()
-    expect(reading(user)).to_contain_text(f"finds {best:.1%} of")
+    user.expect_reading(f"finds {best:.1%} of")
 
 
 @pytest.mark.quick
@@ -74,12 +70,12 @@ def test_heads_and_layers_switch_off(user, tiny):
     user.click("All of layer 1")
     user.expect_query(off="1-1,1-2,2-1")
     expected = tiny.switch_off(TEA.text, [(0, 0), (0, 1), (1, 0)]).iloc[0]
-    expect(reading(user)).to_contain_text(f"{expected.intact:.3f}, and {expected.ablated:.3f} with 3 heads off")
+    user.expect_reading(f"{expected.intact:.3f}, and {expected.ablated:.3f} with 3 heads off")
     falls = run_snippet(user)["falls"].flatten().sort(descending=True).values
     assert downloaded(user, "Head importance").fall.tolist() == pytest.approx(falls.tolist(), abs=1e-6)
 
     user.click("Which words")
-    expect(reading(user)).to_contain_text("The gradients sum to")
+    user.expect_reading("The gradients sum to")
     assert "tea" in downloaded(user, "Word importance").word.tolist()
 
 
@@ -99,7 +95,7 @@ def test_two_sentences_and_two_models_are_compared(user, base):
     )
     user.click("One word's path")
     expect(user.main).to_contain_text("The two vectors of bank start with a cosine of 1.00")
-    expect(reading(user)).to_contain_text(f"end with {run_snippet(user)['path'].a_to_b.iloc[-1]:.2f}")
+    user.expect_reading(f"end with {run_snippet(user)['path'].a_to_b.iloc[-1]:.2f}")
 
     user.open("/compare", sides="models", against="bert-tiny")
     expect(user.main).to_contain_text("The models share no weights")
@@ -112,7 +108,7 @@ def test_two_sentences_and_two_models_are_compared(user, base):
 def test_each_task_answers_and_hands_its_input_on(user, task, name, answer):
     bv.load(name)
     user.open("/tasks", task=task)
-    expect(reading(user)).to_contain_text(answer)
+    user.expect_reading(answer)
     assert run_snippet(user)["table"].iloc[0, 0] == answer
     text = user.page.get_by_label("Sentence", exact=True).input_value()
     user.page.get_by_role("link", name="Its attention").click()

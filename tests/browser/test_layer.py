@@ -10,10 +10,6 @@ from tests import oracle
 TINY = {"model": "bert-tiny", "layer": 1, "head": 2}
 
 
-def reading(user):
-    return user.main.locator("p.reading").first
-
-
 def choose(user, name):
     user.page.get_by_test_id("layer-diagram").get_by_role("button", name=name, exact=True).click()
 
@@ -22,14 +18,14 @@ def choose(user, name):
 def test_the_switches_change_the_weight_as_the_formula_says(user):
     weights = oracle.attention(oracle.BASE, THIRSTY.text)[1][8, 10, 8].double()
     user.open("/layer")
-    expect(reading(user)).to_contain_text("The query of it and the key of crow")
-    expect(reading(user)).to_contain_text(f"a weight of {weights[2]:.2f}")
+    user.expect_reading("The query of it and the key of crow")
+    user.expect_reading(f"a weight of {weights[2]:.2f}")
     assert user.main.locator(".js-plotly-plot").first.bounding_box()["y"] < 400
 
     user.main.get_by_text("Causal mask", exact=True).click()
-    expect(reading(user)).to_contain_text(f"a weight of {weights[2] / weights[:9].sum():.2f}")
+    user.expect_reading(f"a weight of {weights[2] / weights[:9].sum():.2f}")
     user.main.get_by_text("Divide by √d", exact=True).click()
-    expect(reading(user)).to_contain_text(f"a weight of {weights[2] ** 8 / (weights[:9] ** 8).sum():.2f};")
+    user.expect_reading(f"a weight of {weights[2] ** 8 / (weights[:9] ** 8).sum():.2f};")
     user.expect_query(causal="true", scale="false")
 
 
@@ -37,19 +33,19 @@ def test_a_link_brings_its_selection_and_clicks_and_keys_change_it(user):
     text, pair = "the dog saw the other dog", "it ran"
     weights = oracle.attention(oracle.TINY, text, pair)[1]
     user.open("/layer", **TINY, text=text, pair=pair, token=2, target=6)
-    expect(reading(user)).to_contain_text(f"a weight of {weights[0, 1, 2, 6]:.2f}")
+    user.expect_reading(f"a weight of {weights[0, 1, 2, 6]:.2f}")
     choose(user, "Layer 2")
     user.expect_query(layer="2")
     choose(user, "Head 1")
     user.expect_query(layer="2", head="1", token="2", target="6")
-    expect(reading(user)).to_contain_text(f"a weight of {weights[1, 0, 2, 6]:.2f}")
+    user.expect_reading(f"a weight of {weights[1, 0, 2, 6]:.2f}")
 
     user.page.get_by_role("group", name="The token to follow").get_by_role("button", name="saw").click()
     user.expect_query(token="3", target=None)
-    expect(reading(user)).to_contain_text(f"a weight of {weights[1, 0, 3].max():.2f}")
+    user.expect_reading(f"a weight of {weights[1, 0, 3].max():.2f}")
     user.page.get_by_role("combobox", name="Looks at").click()
     user.page.get_by_role("option", name="looks at dog (2)").click()
-    expect(reading(user)).to_contain_text("The query of saw and the key of dog")
+    user.expect_reading("The query of saw and the key of dog")
     user.click("B")
     rows = user.main.locator(".js-plotly-plot").first.locator(".y2tick")
     expect(rows).to_contain_text(["dog", "saw", "it", "ran", "[SEP]"])
@@ -63,16 +59,16 @@ def test_the_keyboard_walks_through_every_step_of_awkward_text(user):
     before = ""
     for step in POST_NORM:
         user.expect_query(step=step.name)
-        expect(reading(user)).not_to_have_text(before)
+        expect(user.readings.first).not_to_have_text(before)
         expect(user.settle().main.locator(".js-plotly-plot").first).to_be_visible()
         assert not user.faults()
-        before = reading(user).inner_text()
+        before = user.readings.first.inner_text()
         user.page.keyboard.press("ArrowRight")
 
 
 def test_a_pair_opens_on_a_word_and_not_on_its_separator(user):
     user.open("/layer", **TINY, text="owls hunt.", pair="mice hide.")
-    expect(reading(user)).to_contain_text("The query of mice")
+    user.expect_reading("The query of mice")
 
 
 def test_long_text_is_cut_and_stays_light(user):
@@ -87,7 +83,7 @@ def test_nonsense_and_nothing_get_a_message(user):
     user.open("/layer", model=oracle.MINILM, text="[CLS] owls [SEP]", layer=99, head="mean", token=7, step="x")
     for message in ("has no layer 99", "link's head", "link's token", "link's step"):
         user.expect_alert(message)
-    expect(reading(user)).to_contain_text("The query of owls")
+    user.expect_reading("The query of owls")
     user.type("\u200b")
     user.expect_alert("nothing to read")
 
@@ -97,6 +93,6 @@ def test_whole_models_are_counted_and_784_does_not_fit(user):
     user.click("Could BERT-Base be 784 wide?")
     user.expect_alert("784 cannot be shared equally among 12 heads")
     user.type("768", "Width")
-    expect(reading(user)).to_contain_text("Your model has 109,482,240 parameters")
+    user.expect_reading("Your model has 109,482,240 parameters")
     total = user.main.get_by_role("row").filter(has_text="Total")
     expect(total.locator("td")).to_have_text(["63,082,496", "109,482,240", "335,141,888", "109,482,240"])

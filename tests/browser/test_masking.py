@@ -11,29 +11,23 @@ PAGE = "/masking"
 VIEWS = {"Epochs": "By epoch", "A thousand draws": "By draw", "Strategies": "restores", "One draw": "chosen:"}
 
 
-def reading(user, text):
-    found = user.main.locator("p.reading").filter(has_text=text)
-    expect(found).to_be_visible()
-    return found.inner_text()
-
-
 @pytest.mark.quick
 def test_one_draw_is_the_apis_and_a_thousand_settle(user, tiny):
     table = tiny.mask(STORY.text)
     chosen, count = table[table.fate != "untouched"], round(0.15 * len(table))
     user.open(PAGE, model="bert-tiny")
-    reading(user, f"{count} of {len(table)} tokens were chosen")
+    user.expect_reading(f"{count} of {len(table)} tokens were chosen")
     expect(user.main.locator(".chip.strong")).to_have_text(["".join(row) for row in chosen.to_numpy()])
     expect(user.main.locator(".js-plotly-plot")).to_be_in_viewport(ratio=1)
 
     user.click("A thousand draws")
-    rate, masked, random, kept, _ = map(float, re.findall(r"([\d.]+)%", reading(user, "By draw 1,000")))
+    rate, masked, random, kept, _ = map(float, re.findall(r"([\d.]+)%", user.expect_reading("By draw 1,000")))
     assert rate == round(100 * count / len(table), 1)
-    reading(user, f"a whole number: {count} of {len(table)}")
+    user.expect_reading(f"a whole number: {count} of {len(table)}")
     assert max(abs(masked - 80), abs(random - 10), abs(kept - 10)) < 1.5
 
     user.settle().click("Fix the masks: which tokens are never asked for?")
-    reading(user, f"fixed masks have put loss on {count} of the {len(table) - 2}")
+    user.expect_reading(f"fixed masks have put loss on {count} of the {len(table) - 2}")
 
 
 def test_the_loss_of_a_strategy_is_transformers(user):
@@ -41,7 +35,7 @@ def test_the_loss_of_a_strategy_is_transformers(user):
     tokens, _ = oracle.outputs(oracle.TINY, "Owls hunt.")
     ids = torch.tensor(oracle.reference(oracle.TINY)[1].convert_tokens_to_ids(tokens[1:-1]))
     logits = oracle.outputs(oracle.TINY, "[MASK]" * len(ids))[1].prediction_logits[0, 1:-1]
-    reading(user, f"Always masked · loss {torch.nn.functional.cross_entropy(logits, ids):.2f}")
+    user.expect_reading(f"Always masked · loss {torch.nn.functional.cross_entropy(logits, ids):.2f}")
 
 
 def test_a_split_always_sums_to_100(user):
@@ -56,7 +50,7 @@ def test_long_and_marked_up_text_works_in_every_view(user):
     user.open(PAGE, model="bert-tiny", text=text, whole="true", rate=60).expect_alert("were cut from the end")
     for view, words in VIEWS.items():
         user.settle().click(view)
-        reading(user, words)
+        user.expect_reading(words)
     assert user.received < 1_500_000
 
 
@@ -74,6 +68,6 @@ def test_when_nothing_can_be_chosen_the_page_says_why(user):
 
 def test_only_the_strategies_need_the_head(user):
     user.open(PAGE, model=oracle.MINILM, text="[CLS] He is a good boy [SEP] He is a star footballer [SEP]")
-    reading(user, "2 of 13 tokens")
+    user.expect_reading("2 of 13 tokens")
     user.click("Strategies")
     user.expect_alert("has no masked-word head")

@@ -23,10 +23,9 @@ def expect_charts(user, count):
 def test_the_answer_with_and_without_segment_ids(user):
     pair = "The kettle boiled.", "Penguins live in Antarctica."
     user.open(PATH, model="bert-tiny").click("Kettle, penguins")
-    reading = user.main.locator("p.reading").first
-    expect(reading).to_contain_text(f"P(IsNext) = {probability(float(score(*pair)))}")
+    user.expect_reading(f"P(IsNext) = {probability(float(score(*pair)))}")
     user.main.get_by_text("Segment ids", exact=True).click()
-    expect(reading).to_contain_text(f"P(IsNext) = {probability(float(score(*pair, return_token_type_ids=False)))}")
+    user.expect_reading(f"P(IsNext) = {probability(float(score(*pair, return_token_type_ids=False)))}")
     user.expect_query(segments="false", pair=pair[1])
 
 
@@ -37,10 +36,10 @@ def test_the_training_set_downloads_and_needs_two_documents(user):
     rows = list(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))
     scores = score([row["first"] for row in rows], [row["second"] for row in rows])
     right = sum(bool(value >= 0.5) == (row["label"] == "IsNext") for row, value in zip(rows, scores, strict=True))
-    expect(user.main.locator("p.reading")).to_contain_text(f"{right} of 28 pairs right")
+    user.expect_reading(f"{right} of 28 pairs right")
 
     user.click("Order, or only topic?")
-    expect(user.main.locator("p.reading")).to_contain_text("of 6 true next sentences")
+    user.expect_reading("of 6 true next sentences")
     box = user.page.get_by_label("Document 2", exact=True)
     box.fill("")
     box.blur()

@@ -9,10 +9,6 @@ from tests import oracle
 CHARTS = {"The table": "table", "Waves": "waves", "Similarity": "apart", "Shift as rotation": "dials"}
 
 
-def readings(user):
-    return user.main.locator("p.reading")
-
-
 def visit_the_tables(user):
     for view, chart in CHARTS.items():
         before = user.received
@@ -27,12 +23,12 @@ def visit_the_tables(user):
 def test_the_shuffle_changes_outputs_only_with_positions(user):
     user.open("/positions", model="bert-tiny", text="dogs bark")
     expect(user.main.locator(".chip .label")).to_have_text(["[CLS]", "bark", "dogs", "[SEP]"])
-    expect(readings(user)).to_contain_text("cannot see word order without positions")
+    user.expect_reading("cannot see word order without positions")
 
     user.main.get_by_text("Add position vectors").click()
     typed, shuffled = oracle.outputs(oracle.TINY, ["dogs bark", "bark dogs"])[1].hidden_states[-1]
     changes = (shuffled[[0, 2, 1, 3]] - typed).norm(dim=1) / typed.norm(dim=1)
-    expect(readings(user)).to_contain_text(f"changed by {changes.mean():.0%} on average")
+    user.expect_reading(f"changed by {changes.mean():.0%} on average")
     user.click("Shuffle again")
     user.expect_query(positions="true", seed="1")
 
@@ -41,15 +37,15 @@ def test_a_shift_is_a_rotation_until_each_dimension_has_its_own_frequency(user):
     user.open("/positions", model="bert-tiny", view="rotation", width=7, base=100, dimension=3, shift=5, length="nan")
     user.expect_alert("The link's length")
     angle = 1 / 100 ** (2 / 7)
-    expect(readings(user).first).to_contain_text(f"is a rotation: exactly {math.degrees(5 * angle):.1f}°")
+    user.expect_reading(f"is a rotation: exactly {math.degrees(5 * angle):.1f}°")
     user.click("The table")
     expect(user.main.locator(".katex-html").first).to_contain_text(f"{math.cos(20 * angle):.4f}".replace("-", "−"))
     learned = oracle.reference(oracle.TINY)[0].bert.embeddings.position_embeddings.weight.detach()
-    expect(readings(user)).to_contain_text(f"{learned[20, 3]:.4f}")
+    user.expect_reading(f"{learned[20, 3]:.4f}")
     user.click("Similarity")
-    expect(readings(user).last).to_contain_text(f"to {torch.cosine_similarity(learned[:59], learned[5:64]).max():.4f}")
+    user.expect_reading(f"to {torch.cosine_similarity(learned[:59], learned[5:64]).max():.4f}")
     user.click("Use the tutorials' formula, and the circle breaks")
-    expect(readings(user).first).to_contain_text("is no rotation")
+    user.expect_reading("is no rotation")
 
 
 def test_the_largest_and_the_smallest_table_work_in_every_view(user):
@@ -69,8 +65,8 @@ def test_any_text_can_be_shuffled(user):
     expect(user.main.locator(".chip")).to_have_count(512)
     user.type("[CLS] <b> $x$ ![x](/probe.png) [SEP] القطة 🙂 dog dog [SEP]")
     expect(user.main.locator(".chip").filter(has_text="[UNK] 🙂")).to_be_visible()
-    expect(readings(user)).to_contain_text("cannot see word order")
+    user.expect_reading("cannot see word order")
     user.type("owls")
-    expect(readings(user)).to_contain_text("nothing to shuffle")
+    user.expect_reading("nothing to shuffle")
     user.type(" ")
     user.expect_alert("nothing to read")

@@ -17,10 +17,6 @@ DOCUMENTS = "\n\n".join(
 )
 
 
-def reading(user):
-    return user.main.locator("p.reading").first
-
-
 def wait_for_training(user, runs=1):
     player = user.page.get_by_test_id("training-player")
     user.page.wait_for_function("new URLSearchParams(location.search).has('run')")
@@ -38,8 +34,8 @@ def test_it_opens_on_the_recording_and_the_stories_can_be_read(user):
     user.open("/pretrain")
     frames = json.loads((TOY / "history.json").read_text())["frames"]
     flat = max(frame["step"] for frame in frames if frame["metrics"]["nsp_accuracy"] < 0.6)
-    expect(reading(user)).to_contain_text(f"{frames[-1]['metrics']['masked_accuracy']:.0%} of held-out masked words")
-    expect(reading(user)).to_contain_text(f"flat until step {flat:,}")
+    user.expect_reading(f"{frames[-1]['metrics']['masked_accuracy']:.0%} of held-out masked words")
+    user.expect_reading(f"flat until step {flat:,}")
     chance = oracle.outputs(TOY, "I am a [MASK].", "I like playing cricket.")[1].prediction_logits[0, 4].softmax(-1)
     expect(user.main.locator(".example [data-mark=right]").first).to_contain_text(f"cricketer{chance.max():.2f}")
 
@@ -54,7 +50,7 @@ def test_an_experiment_trains_two_models_and_reads_their_scores(user):
         user.page.request.get(f"{user.url}/runs/{run}/frames").json() for run in wait_for_training(user, 2)
     )
     first, second = (f"{run['frames'][-1]['metrics']['without_mask']:.0%}" for run in (mixed, always))
-    expect(reading(user)).to_contain_text(f"80/10/10 gets {first} and always [MASK] {second} (copying the input: ")
+    user.expect_reading(f"80/10/10 gets {first} and always [MASK] {second} (copying the input: ")
     assert mixed["frames"][0]["metrics"] == always["frames"][0]["metrics"]
     fates = [
         {token[2] for frame in run["frames"] for row in frame["batch"] for token in row["tokens"]} - {""}
@@ -76,16 +72,16 @@ def test_own_documents_survive_a_refusal_and_their_model_works_on_other_pages(us
     user.expect_alert("too little text")
     user.page.get_by_label("Or paste text").fill(DOCUMENTS)
     user.page.get_by_label("Or paste text").press("Control+Enter")
-    expect(reading(user)).to_contain_text("Documents: 22. Sentences: 64.")
+    user.expect_reading("Documents: 22. Sentences: 64.")
 
     user.go_to("Positions").go_to("Pre-train").click("Your documents")
-    expect(reading(user)).to_contain_text("Documents: 22.")
+    user.expect_reading("Documents: 22.")
     expect(user.page.get_by_label("Or paste text")).to_have_value(DOCUMENTS)
     user.type("3", "Steps")
     user.expect_query(steps="3")
     user.click("Train on these documents")
     (run,) = wait_for_training(user)
-    expect(reading(user)).to_contain_text("After 3 steps")
+    user.expect_reading("After 3 steps")
     expect(user.page.get_by_test_id("training-player")).to_contain_text("held-out documents")
 
     user.go_to("Attention").pick_model("Pre-train")  # the newest run comes first

@@ -13,10 +13,6 @@ def row(user, name):
     return user.main.locator("tr").filter(has=user.page.get_by_role("rowheader", name=name)).locator("td")
 
 
-def reading(user):
-    return user.main.locator("p.reading")
-
-
 def visit_the_charts(user):
     for view, chart in CHARTS.items():
         user.click(view)
@@ -33,24 +29,24 @@ def test_text_becomes_the_ids_that_transformers_gives(user):
     expect(row(user, "Ids")).to_have_text([str(found) for found in expected["input_ids"]])
     expect(row(user, "Segment")).to_have_text(["AB"[segment] for segment in expected["token_type_ids"]])
     expect(row(user, "Normalised").nth(2)).to_have_text("zoe")
-    expect(reading(user)).to_contain_text(" + ".join(expected.tokens()[1:5]))
+    user.expect_reading(" + ".join(expected.tokens()[1:5]))
     expect(user.main.locator(".search .found")).to_have_count(4)
 
     row(user, "Pieces").get_by_text("star").click()
-    expect(reading(user)).to_contain_text("star is in the vocabulary")
+    user.expect_reading("star is in the vocabulary")
     star = expected.tokens().index("star")
     user.expect_query(token=str(star))
 
     user.click("Ids to vectors")
     value = oracle.outputs(oracle.TINY, text, pair)[1].hidden_states[0][0, star, 0]
-    expect(reading(user)).to_contain_text(f"LayerNorm turns into {value:.3f}".replace("-", "−"))
+    user.expect_reading(f"LayerNorm turns into {value:.3f}".replace("-", "−"))
 
     user.click("One row for both kinds of “bank”")
     model, tokenizer = oracle.reference(oracle.TINY)
     table = model.bert.embeddings.word_embeddings.weight
     cosines = torch.cosine_similarity(table, table[tokenizer.convert_tokens_to_ids("bank")][None]).topk(2)
     nearest = tokenizer.convert_ids_to_tokens(cosines.indices)[1]
-    expect(reading(user)).to_contain_text(f"nearest to bank is {nearest}, at {cosines.values[1]:.3f}")
+    user.expect_reading(f"nearest to bank is {nearest}, at {cosines.values[1]:.3f}")
 
 
 def test_words_break_up_as_the_vocabulary_shrinks(user):
@@ -76,7 +72,7 @@ def test_awkward_text_is_shown_as_typed_in_every_view(user):
     user.open("/tokens", model=oracle.MINILM, text=MARKUP, pair=pair)
     expect(row(user, "You typed")).to_have_text(["", *MARKUP.split(), "", *pair.split(), ""])
     row(user, "Pieces").get_by_text("[UNK] 🙂").click()
-    expect(reading(user)).to_contain_text("no piece fits")
+    user.expect_reading("no piece fits")
     expect(user.page.get_by_role("button", name="Try the multilingual model")).to_be_visible()
     visit_the_charts(user)
     user.type(" \u200b")

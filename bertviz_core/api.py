@@ -116,10 +116,10 @@ class Model(Reader):
     def syntax_heads(self, path: str | os.PathLike[str]) -> pd.DataFrame:
         """A row per relation and head of a CoNLL-U file: relation, layer, head, accuracy, baseline."""
         from bertviz_core.analysis.syntax import score_syntax
-        from bertviz_core.text.files.passages import file_at
+        from bertviz_core.text.files.opening import files_at
         from bertviz_core.text.files.treebank import read_treebank
 
-        return score_syntax(self, read_treebank([file_at(path)]).sentences).table()
+        return score_syntax(self, read_treebank(files_at(path)).sentences).table()
 
     def compare(self, text: str, other: str | Model, *, pair: str | None = None, truncate: bool = False) -> Comparison:
         """This text against another, or against itself in another model. See `.heads()`, `.links()` and `.path()`."""

@@ -4,7 +4,8 @@ from functools import cache
 from pathlib import Path
 
 from bertviz_core.analysis.reader import Reader
-from bertviz_core.text.files.passages import Passage, file_at
+from bertviz_core.text.files.opening import files_at
+from bertviz_core.text.files.passages import Passage
 from bertviz_core.text.files.treebank import Parse, read_treebank
 
 SAMPLE_TREEBANK = Path(__file__).with_name("atlas_sample.conllu")
@@ -40,4 +41,4 @@ def sample_passages(reader: Reader) -> tuple[Passage, ...]:
 
 @cache
 def sample_treebank() -> list[Parse]:
-    return read_treebank([file_at(SAMPLE_TREEBANK)]).sentences
+    return read_treebank(files_at(SAMPLE_TREEBANK)).sentences

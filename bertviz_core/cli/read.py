@@ -9,7 +9,8 @@ from pathlib import Path
 
 from bertviz_core.cli.common import tell
 from bertviz_core.errors import quoted
-from bertviz_core.text.files import MAX_BYTES, ColumnsError, FileError, Labelled, read_corpus, read_labelled
+from bertviz_core.text.files import ColumnsError, FileError, Labelled, read_corpus, read_labelled
+from bertviz_core.text.files.opening import files_at
 
 
 def add_to(commands: argparse._SubParsersAction) -> None:
@@ -26,23 +27,10 @@ def add_column_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")
 
 
-def load_files(paths: Sequence[Path]) -> list[tuple[str, bytes]]:
-    """It stops just past the size limit, so that the reader can refuse a huge file at once."""
-    files, room = [], MAX_BYTES + 1
-    for path in paths:
-        try:
-            with path.open("rb") as file:
-                files.append((str(path), data := file.read(room)))
-        except OSError as error:
-            raise FileError(f"{quoted(path)} cannot be read: {error.strerror}. Check the path.") from error
-        room -= len(data)
-    return files
-
-
 def load_labelled(paths: Sequence[Path], arguments: argparse.Namespace) -> Labelled:
     """With the options of `add_column_options`."""
     try:
-        return read_labelled(load_files(paths), arguments.text_column, arguments.label_column, arguments.header)
+        return read_labelled(files_at(*paths), arguments.text_column, arguments.label_column, arguments.header)
     except ColumnsError as error:
         raise FileError(f"{error} The options are --text-column, --label-column and --[no-]header.") from error
 
@@ -51,7 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.kind == "corpus":
         if (arguments.text_column, arguments.label_column, arguments.header) != (None, None, None):
             raise FileError("A corpus has no columns and no header. Leave those options out, or use --as labelled.")
-        corpus = read_corpus(load_files(arguments.files))
+        corpus = read_corpus(files_at(*arguments.files))
         print_lines({"sentences": sentences} for sentences in corpus.documents)
         total = f"Documents: {len(corpus.documents):,}. Sentences: {sum(map(len, corpus.documents)):,}."
         tell("\n".join([*corpus.notes, total]))

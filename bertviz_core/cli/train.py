@@ -9,10 +9,11 @@ from tqdm import tqdm
 
 from bertviz_core.checkpoints.loading import locate, naming
 from bertviz_core.cli.common import DEVICE_HELP, MODEL_HELP, download_bar, tell
-from bertviz_core.cli.read import add_column_options, load_files, load_labelled
+from bertviz_core.cli.read import add_column_options, load_labelled
 from bertviz_core.errors import ExplorerError
 from bertviz_core.model.device import choose_device, gpu_is_full
 from bertviz_core.text.files import read_corpus
+from bertviz_core.text.files.opening import files_at
 from bertviz_core.training import saved
 from bertviz_core.training.loop import BlownUp, Trainer
 from bertviz_core.training.recipe import CHOICES, SEQUENCE_TASKS, TASKS, Recipe
@@ -107,7 +108,7 @@ def _read_data(arguments: argparse.Namespace) -> Data:
     if not arguments.data:
         return Data()
     if arguments.task == "pretrain":
-        corpus = read_corpus(load_files(arguments.data))
+        corpus = read_corpus(files_at(*arguments.data))
         data, notes = Data(documents=corpus.documents), corpus.notes
     else:
         rows = load_labelled(arguments.data, arguments)

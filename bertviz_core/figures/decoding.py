@@ -23,7 +23,7 @@ def attention_map(
     with_scale: bool = False,
 ) -> Figure:
     """With a `step` (from 1), its row is framed and what is still to come is blank. `titles` name rows and columns."""
-    cells = np.array(weights, dtype=np.float32)
+    cells = np.asarray(weights, dtype=np.float32).copy()
     if step:
         cells[step:] = np.nan
         rows = [*rows[:step], *[""] * (len(rows) - step)]

@@ -22,6 +22,13 @@ def bound(name: str, value: Any, on_pick: Callable[[Any], None] | None = None) -
     return {"key": key, "on_change": state.listening(key, lambda: store(st.session_state[key]))}
 
 
+def bound_menu(name: str, value: Any, on_pick: Callable[[Any], None] | None = None) -> dict[str, Any]:
+    """The value is sent on every run: a menu that a slow browser draws late would otherwise report its first entry."""
+    options = bound(name, value, on_pick)
+    st.session_state[options["key"]] = value
+    return options
+
+
 def slider(label: str, name: str, default: Number, low: Number, high: Number, **options: Any) -> Number:
     value = state.number(name, default, low, high)
     st.slider(label, low, high, **bound(name, value), **options)
@@ -52,7 +59,7 @@ def buttons(label: str, name: str, choices: Mapping[T, str], default: T | None =
 def menu(label: str, name: str, choices: Mapping[T, str], default: T | None = None, **options: Any) -> T:
     """Many choices. The labels are shown as plain text, so they may hold the user's."""
     value = state.choice(name, list(choices), default)
-    st.selectbox(label, list(choices), format_func=choices.__getitem__, **bound(name, value), **options)
+    st.selectbox(label, list(choices), format_func=choices.__getitem__, **bound_menu(name, value), **options)
     return value
 
 

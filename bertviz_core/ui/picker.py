@@ -16,7 +16,7 @@ from bertviz_core.errors import quoted
 from bertviz_core.model.device import choose_device, describe_device
 from bertviz_core.text.example import Example
 from bertviz_core.ui import classroom, state
-from bertviz_core.ui.controls import bound
+from bertviz_core.ui.controls import bound_menu
 from bertviz_core.ui.safe import literal, notice
 from bertviz_core.ui.store import STORE, Opening, device_name, start_model
 from bertviz_core.ui.training.service import own_runs
@@ -114,9 +114,8 @@ def model_picker(setting: str = "model", default: str = "", label: str = "Model"
             switch_to(name, again=True, setting=setting)
 
     name, asking = chosen_name(setting, default), st.session_state.get(f"asking_for_{setting}", False)
-    labels, options = _labels(name, everything=bool(default)), bound(setting, OTHER if asking else name, picked) | look
-    # Sent on every run: in a slow browser the menu may first appear after a click, and would report its first entry.
-    st.session_state[options["key"]] = OTHER if asking else name
+    labels = _labels(name, everything=bool(default))
+    options = bound_menu(setting, OTHER if asking else name, picked) | look
     st.selectbox(label, list(labels), format_func=lambda name: labels.get(name, name), filter_mode=None, **options)
     if asking:
         with st.form(f"form_{setting}", border=False):

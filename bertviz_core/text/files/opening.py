@@ -3,13 +3,14 @@
 import gzip
 import io
 import lzma
+import os
 import re
 import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 import charset_normalizer
 
@@ -36,6 +37,20 @@ SAVE_AGAIN = "Save it as UTF-8 text, CSV or xlsx."
 
 class FileError(ExplorerError):
     """A file cannot be understood."""
+
+
+def files_at(*paths: str | os.PathLike[str]) -> list[File]:
+    """It stops just past the size limit, so that a huge file is refused at once."""
+    files, room = [], MAX_BYTES + 1
+    for path in paths:
+        try:
+            with Path(path).open("rb") as file:
+                files.append((str(path), data := file.read(room)))
+        except (OSError, ValueError) as error:
+            cause = getattr(error, "strerror", None) or "it is not a path"
+            raise FileError(f"{quoted(path)} cannot be read: {cause}. Check the path.") from error
+        room -= len(data)
+    return files
 
 
 def unpacked(files: Sequence[File]) -> tuple[list[File], list[str]]:

@@ -3,13 +3,12 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from bertviz_core.errors import quoted
 from bertviz_core.text.files.columns import ColumnsError, layout
 from bertviz_core.text.files.corpus import documents_in
 from bertviz_core.text.files.notes import Notes
-from bertviz_core.text.files.opening import MAX_BYTES, File, FileError, is_workbook, unpacked
+from bertviz_core.text.files.opening import File, FileError, files_at, is_workbook, unpacked
 from bertviz_core.text.files.tables import Table, cell, tables
 from bertviz_core.text.files.treebank import read_treebank
 from bertviz_core.text.sentences import split_sentences
@@ -21,15 +20,6 @@ Passage = tuple[str, str]  # a sentence, and the next one or ""
 class Passages:
     pairs: list[Passage]
     notes: list[str]
-
-
-def file_at(path: str | os.PathLike[str]) -> File:
-    try:
-        with Path(path).open("rb") as file:
-            return Path(path).name, file.read(MAX_BYTES + 1)
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or "it is not a path"
-        raise FileError(f"{quoted(path)} cannot be read: {cause}. Give the path of a file.") from error
 
 
 def paired(sentences: Sequence[str]) -> list[Passage]:
@@ -46,7 +36,7 @@ def as_passages(texts: str | os.PathLike[str] | Iterable[str | Passage]) -> Iter
     if isinstance(texts, str):
         return passages_in(texts)
     if isinstance(texts, os.PathLike):
-        return read_passages([file_at(texts)]).pairs
+        return read_passages(files_at(texts)).pairs
     return ((text, "") if isinstance(text, str) else text for text in texts)
 
 

@@ -106,8 +106,8 @@ def habits_view(model: Model, found: Profile, passages: Sequence[Passage]) -> No
 
 
 @remembered
-def _places(model: Model, passages: Bulky[Sequence[Passage]]) -> tuple:
-    found = flat_map(profiled(model, passages).unlikeness.numpy())
+def _places(model: Model, profile: Bulky[Profile]) -> tuple:
+    found = flat_map(profile.value.unlikeness.numpy())
     return found.places, found.stress
 
 
@@ -116,7 +116,7 @@ def alike_view(model: Model, found: Profile, passages: Bulky[Sequence[Passage]])
         if "customdata" in point:
             _choose(point["customdata"][0], point["customdata"][1])
 
-    (places, stress), heads = _places(model, passages), model.config.heads
+    (places, stress), heads = _places(model, Bulky(found, passages.name)), model.config.heads
     layer, head = selection.one_head(model, top_head(found.of("next")))
     chosen, table = (layer - 1) * heads + head - 1, found.table()
     scatter, example = st.columns([5, 4])

@@ -98,7 +98,7 @@ def syntax_view(model: Model, toolbar: DeltaGenerator) -> None:
     names |= {name: name for name in scores.relations if name not in names}
     relation = state.choice("relation", list(names))
     with toolbar:
-        options = controls.bound(
+        options = controls.bound_menu(
             "relation", relation, lambda name: state.change(relation=name, layer=None, head=None, sentence=None)
         )
         st.selectbox(

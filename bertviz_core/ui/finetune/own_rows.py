@@ -109,9 +109,9 @@ def _preview(reading: Reading) -> None:
     with left:
         with st.container(horizontal=True, gap="xsmall"):
             for role, chosen in (("text", preview.text_column), ("label", preview.label_column)):
-                options = controls.bound(f"{role}_column", chosen)
+                options = controls.bound_menu(f"{role}_column", chosen)
                 st.selectbox(f"{role.capitalize()} column", list(names), None, names.__getitem__, **options)
-            options = controls.bound("header", "yes" if preview.has_header else "no")
+            options = controls.bound_menu("header", "yes" if preview.has_header else "no")
             st.selectbox("The first row", list(HEADER), format_func=HEADER.__getitem__, **options)
         st.dataframe(pd.DataFrame(preview.rows, columns=list(names.values())), hide_index=True, height=178)
         if len(reading.previews) > 1:

@@ -69,7 +69,7 @@ def _target(encoded: Encoded, journey: Journey) -> int:
     names: dict[int | str, str] = {selection.NONE: "looks at its top token"}
     names |= {position: f"looks at {label} ({position})" for position, label in enumerate(encoded.labels)}
     shown = target if target is not None and state.is_set("target") else selection.NONE
-    options = controls.bound("target", shown)
+    options = controls.bound_menu("target", shown)
     st.selectbox(
         "Looks at", list(names), format_func=names.__getitem__, label_visibility="collapsed", width=200, **options
     )

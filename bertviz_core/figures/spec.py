@@ -4,6 +4,7 @@ Plotly's classes check every property as it is set, which takes most of a page's
 `marker_color` for `marker={"color": …}`, and check nothing. The tests put every figure through Plotly's checks instead.
 """
 
+import base64
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
@@ -37,6 +38,17 @@ def merged(spec: Spec, changes: Mapping[str, Any]) -> Spec:
         else:
             spec[name] = _plain(value)
     return spec
+
+
+def _packed(part: Any) -> Any:
+    """A trace with its arrays as bytes, in the form that plotly.js reads."""
+    if isinstance(part, dict):
+        return {name: _packed(value) for name, value in part.items()}
+    if not isinstance(part, np.ndarray) or not part.size:
+        return part
+    kind = "i4" if part.dtype.kind in "iu" else "f8" if part.itemsize == 8 else "f4"
+    shape = {"shape": ", ".join(map(str, part.shape))} if part.ndim > 1 else {}
+    return {"dtype": kind, "bdata": base64.b64encode(part.astype(f"<{kind}").tobytes()).decode(), **shape}
 
 
 def scatter(**properties: Any) -> Spec:
@@ -76,4 +88,4 @@ class Figure:
         return self.add_shape(type="line", x0=x, x1=x, y0=0, y1=1, yref="paper", line=line)
 
     def to_dict(self) -> Spec:
-        return {"data": self.data, "layout": self.layout}
+        return {"data": [_packed(trace) for trace in self.data], "layout": self.layout}

@@ -6,12 +6,22 @@ from typing import Any
 import plotly.graph_objects as go
 import streamlit as st
 
-from bertviz_core.figures.spec import Figure
+from bertviz_core.figures.spec import Figure, Spec
 from bertviz_core.ui import state
 from bertviz_core.viewer.palette import DARK, LIGHT, Palette
 
 CLEAR = "rgba(0,0,0,0)"
 LARGE_TYPE, TALLER = 1.25, 1.12  # for a presenter
+
+
+class _Finished(go.Figure):
+    """Streamlit takes only Plotly's class. This one hands over our dictionary, and neither checks nor copies it."""
+
+    def __init__(self, drawn: Spec) -> None:
+        self._drawn = drawn
+
+    def to_dict(self) -> Spec:
+        return self._drawn
 
 
 def palette() -> Palette:
@@ -50,5 +60,6 @@ def show(figure: Figure, key: str, alt: str, on_point: Callable[[dict], None] | 
             on_point(points[0])
 
     clicks: dict[str, Any] = {"on_select": selected, "selection_mode": "points"} if on_point else {}
-    unchecked = go.Figure(drawn, _validate=False)
-    st.plotly_chart(unchecked, theme=None, key=f"chart_{key}", alt=alt, config={"displayModeBar": False}, **clicks)
+    st.plotly_chart(
+        _Finished(drawn), theme=None, key=f"chart_{key}", alt=alt, config={"displayModeBar": False}, **clicks
+    )

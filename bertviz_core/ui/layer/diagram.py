@@ -6,7 +6,6 @@ import streamlit as st
 from torch import Tensor
 
 from bertviz_core.figures.layer import Scene
-from bertviz_core.figures.worksheet import colour_limit
 from bertviz_core.model.config import Config
 from bertviz_core.ui import state
 from bertviz_core.ui.browser import WEB, component
@@ -18,8 +17,10 @@ SKETCHED = 24  # bars in a step's sketch
 
 def _sketch(vector: Tensor) -> list[float]:
     """From −1 to 1. In a long vector each bar stands for a stretch, and shows its largest number."""
-    peaks = [float(part[part.abs().argmax()]) for part in vector.tensor_split(min(SKETCHED, len(vector)))]
-    limit = colour_limit(peaks)
+    numbers = vector.tolist()
+    bars = min(SKETCHED, len(numbers))
+    peaks = [max(numbers[len(numbers) * i // bars : len(numbers) * (i + 1) // bars], key=abs) for i in range(bars)]
+    limit = max(map(abs, peaks)) or 1
     return [round(peak / limit, 2) for peak in peaks]
 
 

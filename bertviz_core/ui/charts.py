@@ -41,7 +41,8 @@ def _enlarged(part: Any, name: str = "") -> Any:
 def show(figure: Figure, key: str, alt: str, on_point: Callable[[dict], None] | None = None) -> None:
     """`key` keeps the chart in place between runs, so that it does not flicker. `alt` is for screen readers."""
     colours = palette()
-    axis = {"automargin": True, "gridcolor": colours.rule, "zerolinecolor": colours.faint, "title": {"standoff": 10}}
+    title = {"standoff": 8, "font": {"size": 15}}
+    axis = {"automargin": True, "gridcolor": colours.rule, "zerolinecolor": colours.faint, "title": title}
     figure.layout["template"] = {
         "layout": {
             "font": {"family": '"Source Sans", sans-serif', "size": 14, "color": colours.ink},
@@ -60,6 +61,5 @@ def show(figure: Figure, key: str, alt: str, on_point: Callable[[dict], None] | 
             on_point(points[0])
 
     clicks: dict[str, Any] = {"on_select": selected, "selection_mode": "points"} if on_point else {}
-    st.plotly_chart(
-        _Finished(drawn), theme=None, key=f"chart_{key}", alt=alt, config={"displayModeBar": False}, **clicks
-    )
+    config = {"displayModeBar": False}
+    st.plotly_chart(_Finished(drawn), theme=None, key=f"chart_{key}", alt=alt, config=config, **clicks)

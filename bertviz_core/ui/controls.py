@@ -13,10 +13,12 @@ T = TypeVar("T")
 
 def bound(name: str, value: Any, on_pick: Callable[[Any], None] | None = None) -> dict[str, Any]:
     """The `key` and `on_change` that make any widget show `value`. A pick goes to `on_pick`, or to the setting."""
-    key = f"widget_{name}"
-    if key not in st.session_state or st.session_state[key] != value:  # a needless write would wipe half-typed text
-        if key in st.session_state:
-            state.current().overridden[key] = st.session_state[key]
+    key, settings = f"widget_{name}", state.current()
+    if differs := key in st.session_state and st.session_state[key] != value:
+        settings.overridden[key] = st.session_state[key]
+    # A widget that is new to the browser starts empty, even if the last page left this value under its key.
+    # Any other write is needless, and would wipe half-typed text.
+    if differs or key not in st.session_state or key not in settings.on_screen:
         st.session_state[key] = value
     store = on_pick or (lambda picked: state.change(**{name: picked}))
     return {"key": key, "on_change": state.listening(key, lambda: store(st.session_state[key]))}

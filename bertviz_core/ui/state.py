@@ -34,6 +34,7 @@ class Settings:
     notices: list[str] = field(default_factory=list)  # shown until the user's next change
     just_arrived: bool = False  # this is the page's first run
     listeners: dict[str, Callable[[], None]] = field(default_factory=dict)  # by widget; see `listening`
+    on_screen: set[str] = field(default_factory=set)  # the widgets of this page that the browser has been sent
     overridden: dict[str, Any] = field(default_factory=dict)  # by widget: the value that the last run replaced
     doubtful: list[Callable[[], None]] = field(default_factory=list)  # callbacks for a return to such a value
     acted: bool = False  # the user has done something since the last run
@@ -54,7 +55,7 @@ def begin(page: str) -> None:
         settings.doubtful[0]()
     settings.overridden, settings.doubtful, settings.acted = {}, [], False
     if settings.just_arrived:
-        settings.listeners.clear()
+        settings.listeners, settings.on_screen = {}, set()
         link = st.query_params.to_dict()
         kept = [] if went_back else ["model", "layer", "head"] if "text" in link else CARRIED
         if link.get("model", settings.values.get("model")) != settings.values.get("model"):
@@ -95,6 +96,7 @@ def _widget_value(key: str, default: Any = None) -> Any:
 def finish(complete: bool) -> None:
     """After a page has run: put what it read into the URL. A page that ended early may still want the rest."""
     settings = current()
+    settings.on_screen = set(settings.listeners)
     if complete:
         for name in sorted(settings.from_link - settings.read - set(CARRIED)):
             tell(f"The link has a setting {quoted(name)}, which this page does not use.")

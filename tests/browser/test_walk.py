@@ -1,0 +1,17 @@
+"""From page to page by the sidebar, as a learner goes."""
+
+import pytest
+from playwright.sync_api import expect
+
+MINE = "Owls hunt at night."
+
+
+@pytest.mark.quick
+def test_the_sentence_stays_in_its_box_from_lesson_to_lesson(user):
+    user.open(model="bert-tiny").type(MINE)
+    user.expect_query(text=MINE)
+    for title, question in (("Tokens", "become numbers"), ("Positions", "word order"), ("Inside a layer", "inside")):
+        expect(user.settle().go_to(title).main.locator("h1")).to_contain_text(question)
+        expect(user.settle().page.get_by_label("Sentence", exact=True)).to_have_value(MINE)
+    user.page.get_by_text("Causal mask", exact=True).click()
+    user.expect_query(causal="true", text=MINE)

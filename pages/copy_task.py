@@ -46,7 +46,8 @@ with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
 
 shown = shown_runs(SEQUENCE_TASKS, recording="copy")
 player(shown)
-read_runs(shown)
+with st.container(gap="xsmall", key="outcome"):
+    read_runs(shown)
 with st.container(gap="xsmall"):  # one place on the page, however much it holds
     decoder(shown)
 

@@ -44,7 +44,8 @@ else:
         st.space("stretch")
         experiment_button("Both directions or left to right?", "direction", recipe, corpus)
         experiment_button("80/10/10 or always [MASK]?", "masking", recipe, corpus)
-    read_aloud(shown)
+    with st.container(gap="xsmall", key="outcome"):
+        read_aloud(shown)
     player(shown)
     shelf(["pretrain"], shown)
 

@@ -4,7 +4,7 @@ import streamlit as st
 
 from bertviz_core.analysis.examples import TASK_EXAMPLES
 from bertviz_core.analysis.task_heads import fine_tuned_for
-from bertviz_core.checkpoints.catalogue import ANSWER_MODEL, ENTITY_MODEL, SENTIMENT_MODEL
+from bertviz_core.checkpoints.catalogue import ANSWER_MODEL, CATALOGUE, ENTITY_MODEL, SENTIMENT_MODEL
 from bertviz_core.ui import controls, presenter, state
 from bertviz_core.ui.lesson import link_to, try_this
 from bertviz_core.ui.page import title
@@ -24,7 +24,7 @@ def switch_task(task: str) -> None:
 
 
 title("How does one core do many jobs?")
-own = loaded_model()
+own = loaded_model() if chosen_name() in CATALOGUE else current_model()  # the user's own is never passed over
 own_task = fine_tuned_for(own) if own else None  # a fine-tuned model in the sidebar comes before the public ones
 task = state.choice("task", list(TASKS), own_task)
 usual = chosen_name() if task == own_task else PUBLIC[task]

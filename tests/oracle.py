@@ -62,4 +62,4 @@ def save_random_bert(folder, kind="BertForPreTraining", seed=0, save=None, **set
 
 def checked(figure):
     """One of our figures as Plotly's own, which refuses any property that it does not know."""
-    return plotly.graph_objects.Figure(figure.to_dict())
+    return plotly.graph_objects.Figure(figure.data, figure.layout)

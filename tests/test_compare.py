@@ -55,3 +55,9 @@ def test_every_token_lands_in_one_slot_and_in_order(tiny, tmp_path):
         slots = align(*sides)
         for side, encoded in enumerate(sides):
             assert [at for slot in slots for at in slot.positions[side]] == list(range(len(encoded))), texts
+
+
+def test_roberta_and_bert_line_up_word_by_word(tiny, tmp_path):
+    save_random(tmp_path, "Roberta", "RobertaModel", half=False, bare=False)
+    slots = align(*(model.tokenizer.encode("The crow flew.") for model in (bv.load(tmp_path), tiny)))
+    assert [slot.labels[1] for slot in slots] == ["[CLS]", "the", "crow", "flew", ".", "[SEP]"]

@@ -36,7 +36,8 @@ def check(name, kind):
     batch = model.batch(inputs)
     hidden = model.run(inputs)
     for row, (text, pair) in enumerate(cases):
-        given = tokenizer(text, pair, return_tensors="pt")
+        given = tokenizer(text, pair, return_tensors="pt", return_offsets_mapping=True)
+        assert inputs[row].spans == list(map(tuple, given.pop("offset_mapping")[0].tolist()))
         if not kind.startswith("Bert"):
             given.pop("token_type_ids", None)
         with torch.no_grad():

@@ -9,7 +9,7 @@ from bertviz_core.analysis.joint_loss import joint_loss
 from bertviz_core.analysis.next_sentence import STAND_IN, complete_pair, crossing, next_sentence, variations, verdict
 from bertviz_core.analysis.next_sentence_examples import CROW, FRIEND, HANDSOME, PENGUINS, SUN, SUN_STOPS
 from bertviz_core.errors import EmptyTextError, MissingHeadError, TextError
-from bertviz_core.figures.next_sentence import probability
+from bertviz_core.figures.base import probability
 from tests import oracle
 
 A, B = "Maya bought a violin.", "She plays it every day."

@@ -19,6 +19,12 @@ def escaped(text: str, longest: int = 24) -> str:
     return html.escape(short, quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
 
 
+def probability(value: float) -> str:
+    """Enough digits to tell 0.99997 from 1, and 0.00003 from 0."""
+    digits = min(6, max(3, -math.floor(math.log10(max(min(value, 1 - value), 1e-9)))))
+    return f"{value:.{digits}f}"
+
+
 def chart(*traces: Any, height: int, x_title: str = "", y_title: str = "", **layout: Any) -> Figure:
     """A figure with tight margins and named axes. `ui.charts.show` adds the theme's fonts."""
     figure = Figure(

@@ -11,17 +11,11 @@ from bertviz_core.analysis.joint_loss import JointLoss
 from bertviz_core.analysis.next_sentence import Crossing
 from bertviz_core.analysis.next_sentence_sets import LABELS, SentenceMap, TrainingSet
 from bertviz_core.figures import spec
-from bertviz_core.figures.base import bars, chart, escaped, heatmap, scale, signed_colours, weight_colours
+from bertviz_core.figures.base import bars, chart, escaped, heatmap, probability, scale, signed_colours, weight_colours
 from bertviz_core.figures.spec import Figure
 from bertviz_core.viewer.palette import Palette
 
 HIDDEN = {"showticklabels": False, "showgrid": False, "zeroline": False, "ticks": ""}
-
-
-def probability(value: float) -> str:
-    """Enough digits to tell 0.99997 from 1, and 0.00003 from 0."""
-    digits = min(6, max(3, -math.floor(math.log10(max(min(value, 1 - value), 1e-9)))))
-    return f"{value:.{digits}f}"
 
 
 def colour_bar(title: str = "") -> dict[str, object]:

@@ -89,16 +89,24 @@ class Tokenizer:
             for part, length in zip(parts, fit([len(part) for part in parts], self.max_tokens - frame), strict=True):
                 part.truncate(length + 1)  # only the last cut's offcuts are kept, and pairing them all takes seconds
                 part.truncate(length)
+        # Taken now: adding RoBERTa's frame trims each token's leading space again, and takes its first letter.
+        typed = iter([span for part in parts for span in part.offsets])
         encoding = self.pipeline.post_process(*parts)
         # Counted here, since RoBERTa's own segment ids are all 0.
         first = len(parts[0]) + self.pipeline.num_special_tokens_to_add(False)
         segments = [int(position >= first) for position in range(len(encoding))]
-        return self._describe(encoding, texts_read, segments, max(0, total - self.max_tokens))
+        spans = [(0, 0) if added else next(typed) for added in encoding.special_tokens_mask]
+        return self._describe(encoding, texts_read, segments, spans, max(0, total - self.max_tokens))
 
     def _describe(
-        self, encoding: tokenizers.Encoding, texts: tuple[str, ...], segments: list[int], dropped: int
+        self,
+        encoding: tokenizers.Encoding,
+        texts: tuple[str, ...],
+        segments: list[int],
+        spans: list[tuple[int, int]],
+        dropped: int,
     ) -> Encoded:
-        tokens, spans = [self.token(token_id) for token_id in encoding.ids], encoding.offsets
+        tokens = [self.token(token_id) for token_id in encoding.ids]
         places = list(zip(segments, encoding.word_ids, strict=True))
         words = list(accumulate((now[1] is None or now != before for before, now in pairwise(places)), initial=0))
 

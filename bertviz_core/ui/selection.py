@@ -58,11 +58,12 @@ def position(name: str, tokens: Sequence[str], default: int | None = None) -> in
     found = state.parsed(name, default, parse, f"a position from 0 to {len(tokens) - 1}")
     memory = st.session_state.setdefault("chosen_tokens", {})
     before, was = memory.get(name, (None, None))
+    edited = not (state.is_set(name) or state.current().just_arrived)
     if before is not None and not state.came_by_link(name):
         if found == before and tokens[before] != was:
             found = default
             state.put(**{name: None})
-        elif not state.is_set(name) and default is None and list(tokens[before : before + 1]) == [was]:
+        elif edited and default is None and list(tokens[before : before + 1]) == [was]:
             found = before  # an example's own choice outlives an edit of that example
             state.put(**{name: found})
     memory[name] = (found, None if found is None else tokens[found])

@@ -27,6 +27,10 @@ def in_own_words(examples: Sequence[Example], with_pair: bool) -> Sequence[Examp
     return own if with_pair else [replace(found, pair="") for found in own]
 
 
+def _use(text: str, pair: str) -> None:
+    state.change(text=text, pair=pair or None, zoom=None)
+
+
 def sentence_pair(
     default: Example, second_hint: str = "Second sentence (optional)", own_words: bool = True
 ) -> tuple[str, str]:
@@ -39,7 +43,8 @@ def sentence_pair(
     def box(label: str, name: str, value: str, hint: str) -> None:
         def typed(new: str) -> None:  # both are set, so that the untouched box keeps its default
             both[name] = new
-            state.change(text=both["text"], pair=both["pair"] or None, zoom=None)
+            _use(both["text"], both["pair"])
+            st.session_state["my_sentence"] = (both["text"], both["pair"])
 
         options = bound(name, value, typed)
         st.text_input(label, placeholder=hint, label_visibility="collapsed", autocomplete="off", **options)
@@ -47,8 +52,10 @@ def sentence_pair(
     first, second = st.columns([1, 1] if pair or default.pair else [5, 2], gap="xsmall")
     with first:
         box("Sentence", "text", text, "Type a sentence and press Enter")
-    with second:
+    with second, st.container(horizontal=True, wrap=False, gap="xsmall"):
         box("Second sentence", "pair", pair, second_hint)
+        if (mine := st.session_state.get("my_sentence", (text, pair))) != (text, pair) and mine[0].strip():
+            st.button("Mine", icon=":material/undo:", help="Bring back what you last typed", on_click=_use, args=mine)
     return text, pair
 
 

@@ -29,4 +29,5 @@ def csv_buttons(tables: Mapping[str, pd.DataFrame]) -> None:
 def python_for(model: Model, *lines: str) -> None:
     """The lines that reproduce the page, after those that load its model. Write users' text into them with `!r`."""
     if opened := heavy_fold("The same in Python"):
-        opened.code("\n".join(["import bertviz_core as bv", "", f"model = bv.load({model.name!r})", *lines]), "python")
+        start, result = f"import bertviz_core as bv\n\nmodel = bv.load({model.name!r})", lines[-1].partition(" = ")[0]
+        opened.code("\n".join([start, *lines, f"print({result})"]), "python")

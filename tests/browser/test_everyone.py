@@ -41,3 +41,29 @@ def test_the_grid_of_heads_works_by_keyboard(user):
     for key in ("ArrowDown", "ArrowRight", "Enter"):
         user.page.keyboard.press(key)
     user.expect_query(off="2-2")
+
+
+# Controls that Tab has not reached. Of a group it need reach only one: the arrow keys move from there.
+MISSED = """root => {
+  const all = (node) => [...node.querySelectorAll("*")].flatMap((one) => [one, ...all(one.shadowRoot ?? new Image())]);
+  const group = (one) => one.closest("[role=application], [data-testid=stNumberInput]")?.parentNode
+    ?? one.closest("[role=group], [role=radiogroup], [role=toolbar]") ?? one.parentNode;
+  return all(root)
+    .filter((one) => one.matches("a[href], button, input, select, textarea, summary") && !one.disabled)
+    .filter((one) => one.checkVisibility({ visibilityProperty: true }) && !all(group(one)).some((it) => it.reached))
+    .map((one) => one.getAttribute("aria-label") ?? one.outerHTML.slice(0, 120));
+}"""
+
+
+@pytest.mark.parametrize("route", ROUTES, ids=lambda route: route.title)
+def test_tab_reaches_every_control_and_leaves_the_page(user, route):
+    user.open(f"/{route.path}").page.wait_for_timeout(1500)
+    user.page.evaluate("addEventListener('keyup', (event) => (event.composedPath()[0].reached = true), true)")
+    user.main.focus()
+    for _ in range(400):
+        user.page.keyboard.press("Tab")
+        if not user.main.evaluate("node => node.contains(document.activeElement)"):
+            break
+    else:
+        pytest.fail("the focus is trapped")
+    assert not (missed := user.main.evaluate(MISSED)), missed

@@ -43,6 +43,20 @@ def test_the_atlas_profiles_my_text_and_opens_a_head_on_it(user):
     user.expect_drawn("14:2:1")
 
 
+def test_an_upload_outlasts_a_look_at_another_page(user):
+    user.open("/atlas", model="bert-tiny", source="file")
+    user.page.locator("input[type=file]").set_input_files(
+        {"name": "owls.txt", "mimeType": "text/plain", "buffer": b"Owls hunt at night. Mice hide, then run."}
+    )
+    user.expect_reading("over 14 tokens")
+    user.settle().page.get_by_role("link", name="on this example").click()
+    expect(user.viewer).to_be_visible()
+    user.settle().page.go_back()
+    user.expect_reading("over 14 tokens")
+    user.click("Remove owls.txt")
+    user.expect_alert("Upload a file of sentences")
+
+
 def test_a_click_on_the_map_of_alike_heads_chooses_one(user):
     user.open("/atlas", model="bert-tiny", view="alike", layer=1, head=1)
     before = user.readings.first.inner_text()

@@ -3,7 +3,7 @@ import csv
 import pytest
 from playwright.sync_api import expect
 
-from bertviz_core.figures.next_sentence import probability
+from bertviz_core.figures.base import probability
 from tests import oracle
 
 PATH = "/next-sentence"

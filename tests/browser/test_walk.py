@@ -15,3 +15,12 @@ def test_the_sentence_stays_in_its_box_from_lesson_to_lesson(user):
         expect(user.settle().page.get_by_label("Sentence", exact=True)).to_have_value(MINE)
     user.page.get_by_text("Causal mask", exact=True).click()
     user.expect_query(causal="true", text=MINE)
+
+
+def test_one_click_brings_back_the_sentence_that_an_experiment_replaced(user):
+    user.open("/tokens", model="bert-tiny").type(MINE)
+    user.expect_query(text=MINE)
+    user.settle().click("One row for both kinds of “bank”")
+    expect(box := user.page.get_by_label("Sentence", exact=True)).not_to_have_value(MINE)
+    user.settle().click("Mine")
+    expect(box).to_have_value(MINE)

@@ -24,7 +24,7 @@ from bertviz_core.ui.lesson import link_to
 from bertviz_core.ui.page import show_notes
 from bertviz_core.ui.safe import notice, say
 from bertviz_core.ui.takeaway import csv_buttons, python_for
-from bertviz_core.ui.uploads import uploaded
+from bertviz_core.ui.uploads import file_name, uploaded
 from bertviz_core.ui.work import with_progress
 
 SOURCES = {"sample": "Built-in sample", "text": "My text", "file": "My file"}
@@ -142,5 +142,5 @@ def alike_view(model: Model, found: Profile, passages: Bulky[Sequence[Passage]])
 
 def take_away(model: Model, found: Profile, passages: Sequence[Passage], source: str) -> None:
     csv_buttons({"Head profile": found.table()})
-    inputs = "Path('sentences.txt')" if source == "file" else repr(list(passages))
+    inputs = f"Path({file_name('atlas_files')!r})" if source == "file" else repr(list(passages))
     python_for(model, *["from pathlib import Path"] * (source == "file"), f"table = model.profile({inputs}).table()")

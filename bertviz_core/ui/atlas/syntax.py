@@ -23,7 +23,7 @@ from bertviz_core.ui.lesson import link_to
 from bertviz_core.ui.page import show_notes
 from bertviz_core.ui.safe import notice, say
 from bertviz_core.ui.takeaway import csv_buttons, python_for
-from bertviz_core.ui.uploads import uploaded
+from bertviz_core.ui.uploads import file_name, uploaded
 from bertviz_core.ui.work import with_progress
 
 MEANINGS = {
@@ -129,6 +129,7 @@ def syntax_view(model: Model, toolbar: DeltaGenerator) -> None:
         show(best_heads(charted, palette(), 330), "relations", "Each relation's best head, against a fixed offset")
     st.caption(origin)
     csv_buttons({"Best heads": best, "Every head and relation": scores.table()})
-    path = {"ewt": "'en_ewt-ud-dev.conllu'", "sample": "SAMPLE_TREEBANK", "file": "'treebank.conllu'"}[source]
+    name = file_name("atlas_treebank") if source == "file" else "en_ewt-ud-dev.conllu"
+    path = "SAMPLE_TREEBANK" if source == "sample" else repr(name)
     sample = ["from bertviz_core.analysis.atlas_samples import SAMPLE_TREEBANK"] * (source == "sample")
     python_for(model, *sample, f"table = model.syntax_heads({path})")

@@ -7,7 +7,7 @@ import streamlit as st
 
 from bertviz_core.errors import ExplorerError
 from bertviz_core.figures.finetune import count_bars
-from bertviz_core.text.files import MAX_BYTES, ColumnsError, Labelled, Preview, read_labelled
+from bertviz_core.text.files import ColumnsError, Labelled, Preview, read_labelled
 from bertviz_core.text.files.opening import File
 from bertviz_core.text.files.tables import MAX_COLUMNS
 from bertviz_core.training.run import Data
@@ -15,6 +15,7 @@ from bertviz_core.training.tasks.labelled_rows import usable_rows
 from bertviz_core.ui import controls, state
 from bertviz_core.ui.charts import palette, show
 from bertviz_core.ui.safe import literal, notice, say
+from bertviz_core.ui.uploads import uploaded
 
 HINT = "text,label\nThe soup was cold.,negative\nWhat a view!,positive"
 HEADER = {"yes": "names the columns", "no": "is data"}
@@ -49,29 +50,13 @@ def own_rows() -> Data | None:
 
 
 def _ask() -> list[File]:
-    """The files are kept in the session, because Streamlit empties an upload box that leaves the page."""
-
     def start_again() -> None:
         state.change(text_column=None, label_column=None, header=None)
 
-    def hold() -> None:
-        st.session_state["labelled_files"] = [
-            (file.name, file.getvalue()) for file in st.session_state["labelled_upload"] or []
-        ]
-        start_again()
-
     left, right = st.columns(2)
     with left:
-        in_box = st.file_uploader(
-            "Upload rows with a text and a label: CSV, TSV, JSONL or xlsx",
-            accept_multiple_files=True,
-            max_upload_size=MAX_BYTES // 2**20,
-            key="labelled_upload",
-            on_change=hold,
-        )
-        files: list[File] = st.session_state.get("labelled_files", [])
-        if files and not in_box:
-            st.button(literal(f"Remove {', '.join(name for name, _ in files)}"[:80]), on_click=hold)
+        label = "Upload rows with a text and a label: CSV, TSV, JSONL or xlsx"
+        files = list(found.value) if (found := uploaded(label, "labelled_upload", start_again)) else []
     with right:
         pasted = st.text_area(
             "Or paste them",

@@ -8,6 +8,7 @@ from bertviz_core.analysis.next_sentence_examples import PAIR_EXAMPLES, TEA
 from bertviz_core.analysis.next_sentence_sets import LABELS
 from bertviz_core.api import Model
 from bertviz_core.figures import next_sentence as figures
+from bertviz_core.figures.base import probability
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.masking import FATES
 from bertviz_core.ui import controls, presenter, state
@@ -52,7 +53,7 @@ def answer_view(segments: bool) -> None:
     say(
         "The model says {label}: P(IsNext) = {probability}. It reads that from the vector at {start} alone.",
         label=LABELS[found.probability >= 0.5],
-        probability=figures.probability(found.probability),
+        probability=probability(found.probability),
         start=encoded.labels[0],
     )
     steps = {

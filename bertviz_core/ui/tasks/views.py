@@ -6,7 +6,7 @@ from torch import nn
 from bertviz_core.analysis import task_heads
 from bertviz_core.api import Model
 from bertviz_core.figures import tasks as figures
-from bertviz_core.figures.base import bars
+from bertviz_core.figures.base import bars, probability
 from bertviz_core.model.bert import Bert
 from bertviz_core.model.heads import LabelHead, Pooler
 from bertviz_core.text.encoded import Encoded
@@ -53,13 +53,15 @@ def label_view(model: Model, encoded: Encoded) -> int:
         "The model says {label}, with probability {probability}. It reads {token} alone; on the right, the same head "
         "is tried on every token, which it was never trained for.",
         label=table.label[0],
-        probability=f"{table.probability[0]:.3f}",
+        probability=probability(table.probability[0]),
         token=encoded.labels[position],
     )
     left, right = st.columns([1, 2])
     with left:
         top = table[:8]
         figure = bars(top.label.tolist(), top.probability, palette().chosen, "probability")
+        figure.update_traces(text=list(map(probability, top.probability))).update_layout(xaxis_range=[0, 1.4])
+        figure.update_layout(xaxis_tickvals=[0, 0.5, 1])
         show(figure.update_layout(height=max(200, figure.layout["height"])), "labels", "The probability of each label")
     with right:
         show(figures.label_scores(scores, palette()), "scores", "The head's scores at every token")

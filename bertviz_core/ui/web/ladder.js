@@ -64,7 +64,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
   let root = parentElement.querySelector(".ladder");
   if (!root) {
     const onpointerover = (event) => light(root, event.target.closest("[data-position]")?.dataset.position);
-    const parts = [element("div", { class: "steps", onkeydown: stepFocus }), element("div", { class: "searches", tabindex: 0, role: "group", "aria-label": "The search for each piece" })];
+    const parts = [element("div", { class: "steps", role: "group", "aria-label": "From the text to its ids", onkeydown: stepFocus }), element("div", { class: "searches", tabindex: 0, role: "group", "aria-label": "The search for each piece" })];
     parentElement.append((root = element("div", { class: "ladder", onpointerover }, ...parts)));
   }
   for (const [name, value] of Object.entries(data.style)) root.style.setProperty(name, value);

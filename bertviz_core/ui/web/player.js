@@ -72,6 +72,7 @@ class Player {
       });
       const [first, second] = this.data.points_first ? [stage.pointsBox, stage.mapsBox] : [stage.mapsBox, stage.pointsBox];
       if (several) return [element("div", { class: "stage" }, stage.heading, stage.example, first, second)];
+      if (this.data.points_first) return [element("div", { class: "stage" }, stage.example, element("div", { class: "beside" }, first, second))];
       return [element("div", { class: "stage" }, stage.example, first), element("div", { class: "below" }, second, stage.batchBox)];
     });
     this.body.classList.toggle("several", several);
@@ -86,6 +87,7 @@ class Player {
   }
 
   close() {
+    document.body.classList.remove("replaying");
     this.transport.halt();
     for (const feed of this.feeds) feed.close();
   }
@@ -123,6 +125,7 @@ class Player {
       stage.heading.replaceChildren(this.swatch(look, index), this.data.runs[index].title, feed.status === "queued" ? " (waiting)" : "");
       stage.draw(feed, feed.at(step), look, this.feeds.length > 1);
     });
+    document.body.classList.toggle("replaying", this.transport.playing && this.transport.next !== undefined);
     Object.assign(this.root.dataset, { step, status: this.feeds.map((feed) => feed.status), playing: this.transport.playing });
   }
 

@@ -44,6 +44,8 @@ if recipe.is_heavy:
     st.caption("Without a GPU, BERT-base takes minutes. Unless its core is frozen, a run needs gigabytes of memory.")
 
 shown = shown_runs(["finetune"], recording="reviews")
+if source == "own" and shown[0].recorded:
+    st.caption("Until you press Train, the player shows a run on the built-in reviews, not on your rows.")
 player(shown, points_first=True)
 
 view = controls.buttons("View", "view", VIEWS, label_visibility="collapsed")

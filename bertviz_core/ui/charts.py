@@ -49,7 +49,8 @@ def show(figure: Figure, key: str, alt: str, on_point: Callable[[dict], None] | 
             "hoverlabel": {"font": {"size": 14, "color": colours.ink}, "bgcolor": colours.panel},
             "xaxis": axis,
             "yaxis": axis,
-        }
+        },
+        "data": {"heatmap": [{"colorbar": {"title": {"font": title["font"]}}}]},
     }
     drawn = figure.update_layout(paper_bgcolor=CLEAR, plot_bgcolor=CLEAR).to_dict()
     if state.flag("present"):

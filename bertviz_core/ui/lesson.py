@@ -25,7 +25,7 @@ def try_this(experiments: Mapping[str, Mapping[str, object]]) -> None:
     def start(settings: Mapping[str, object]) -> None:
         own = {name: None for name in state.current().values if name not in state.CARRIED}
         state.change(**{**own, **({"pair": None, "token": None} if "text" in settings else {}), **settings})
-        st.session_state["experiments_started"] = st.session_state.get("experiments_started", 0) + 1
+        state.show_top()
 
     if own_examples():  # it does not know the words of our sentences
         experiments = {label: settings for label, settings in experiments.items() if "text" not in settings}
@@ -38,8 +38,8 @@ def try_this(experiments: Mapping[str, Mapping[str, object]]) -> None:
 
 
 def next_lesson() -> None:
-    """The link to the next page. It also brings the top of this one into view when an experiment starts."""
+    """The link to the next page. It also brings the top of this one into view after `state.show_top`."""
     with st.container(horizontal=True, key="lesson_end"):
         following = routes.after(state.current().page or "")
         link_to(following.path, f"Next: {following.title.lstrip('0123456789 ')}")
-        component("scroll")(key="scroll", data=st.session_state.get("experiments_started", 0), width="content")
+        component("scroll")(key="scroll", data=state.current().trips_to_top, width="content")

@@ -92,12 +92,12 @@ def _labels(chosen: str, everything: bool) -> dict[str, str]:
         for entry in CATALOGUE.values()
         if everything or entry.listed or entry.name == chosen
     }
-    labels |= {TOY: "Toy · built in", **trained}
+    labels = trained | labels | {TOY: "Toy · built in"}
     if classroom.is_on():
         labels = {name: label.partition(" · ")[0] for name, label in labels.items() if classroom.allows(name)}
     others = classroom.models() if classroom.is_on() else (start_model(), *STORE.opened())
     extra = [name for name in (*others, chosen) if name not in labels and (name not in CATALOGUE or name == chosen)]
-    return labels | {name: name for name in extra} | ({} if classroom.is_on() else {OTHER: OTHER})
+    return {name: name for name in extra} | labels | ({} if classroom.is_on() else {OTHER: OTHER})
 
 
 def model_picker(setting: str = "model", default: str = "", label: str = "Model", **look: Any) -> None:

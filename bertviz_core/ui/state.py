@@ -37,6 +37,7 @@ class Settings:
     on_screen: set[str] = field(default_factory=set)  # the widgets of this page that the browser has been sent
     overridden: dict[str, Any] = field(default_factory=dict)  # by widget: the value that the last run replaced
     doubtful: list[Callable[[], None]] = field(default_factory=list)  # callbacks for a return to such a value
+    trips_to_top: int = 0
     acted: bool = False  # the user has done something since the last run
 
 
@@ -113,6 +114,11 @@ def tell(notice: str) -> None:
     """Say, at the top of the page, what was done with a setting."""
     if notice not in (notices := current().notices):
         notices.append(notice)
+
+
+def show_top() -> None:
+    """For a callback whose effect is at the top of the page: scroll there."""
+    current().trips_to_top += 1
 
 
 def put(**values: object) -> None:

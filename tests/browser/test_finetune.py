@@ -41,6 +41,7 @@ def test_an_uploaded_csv_is_corrected_trained_on_and_asked(user, tmp_path):
     user.expect_alert("the label is unclear")
     choose(user, "Label column", "2: kind")
     expect(user.main).to_contain_text("Read 60 rows with 3 labels.")
+    user.expect_reading("Skipped 1, named below.")
     expect(user.main).to_contain_text("topics.csv, line 62: skipped, no label.")
 
     choose(user, "Rows", "Reviews")  # the upload box leaves the page, and the file must not

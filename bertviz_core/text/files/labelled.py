@@ -18,6 +18,7 @@ class Labelled:
     labels: list[str]  # in lower case
     notes: list[str]  # they name every row that was skipped or changed
     previews: list[Preview]  # one for each file or sheet
+    skipped: int = 0  # rows, empty ones and titles too
 
     @property
     def counts(self) -> dict[str, int]:
@@ -54,7 +55,8 @@ def read_labelled(
             "Add rows with another label, or choose another label column.",
             previews[0],
         )
-    return Labelled([text for *_, text, _ in rows], [label for *_, label in rows], notes, previews)
+    skipped = sum(table.notes.skipped for table in read)
+    return Labelled([text for *_, text, _ in rows], [label for *_, label in rows], notes, previews, skipped)
 
 
 def _rows(table: Table, found: Layout) -> Iterator[tuple[int, str, str]]:

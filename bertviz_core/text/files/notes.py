@@ -14,8 +14,14 @@ class Notes:
     def add(self, what: str, *places: int) -> None:
         self._places[what].update(places)
 
+    @property
+    def skipped(self) -> int:
+        return sum(len(places) for what, places in self._places.items() if what.startswith("skipped"))
+
     def written(self) -> list[str]:
-        return [f"{self.source}{self._where(places)}: {what}." for what, places in self._places.items()]
+        """Those about the whole file, then what was skipped, then what was changed."""
+        order = sorted(self._places, key=lambda what: (bool(self._places[what]), not what.startswith("skipped")))
+        return [f"{self.source}{self._where(self._places[what])}: {what}." for what in order]
 
     def _where(self, places: set[int]) -> str:
         if not places:

@@ -103,8 +103,13 @@ def _preview(reading: Reading) -> None:
             st.caption(literal(f"This is the top of {preview.source}. A column that you choose applies to every file."))
     with right:
         if reading.rows:
-            counts = reading.rows.counts
-            say("Read {rows} rows with {labels} labels.", rows=f"{len(reading.rows.texts):,}", labels=len(counts))
+            counts, skipped = reading.rows.counts, reading.rows.skipped
+            say(
+                "Read {rows} rows with {labels} labels." + " Skipped {skipped}, named below." * bool(skipped),
+                rows=f"{len(reading.rows.texts):,}",
+                labels=len(counts),
+                skipped=f"{skipped:,}",
+            )
             show(count_bars(counts, palette()), "label_counts", "How many rows have each label")
         if reading.notes:
             with st.container(height=120 if sum(map(len, reading.notes)) > 200 else "content"):

@@ -43,6 +43,7 @@ def guarded(action: Callable[[], object]) -> Callable[[], None]:
             action()
         except ExplorerError as error:
             state.tell(str(error))
+            state.show_top()
 
     return callback
 
@@ -52,7 +53,7 @@ def show_runs(shown: Sequence[Job], focus: str | None = None, play: bool = False
     state.change(run=",".join(job.id for job in shown) or None, score=focus)
     st.session_state["autoplay"] = play
     st.session_state["plays"] = st.session_state.get("plays", 0) + play
-    st.session_state["experiments_started"] = st.session_state.get("experiments_started", 0) + 1
+    state.show_top()
 
 
 def train_button(

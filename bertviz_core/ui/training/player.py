@@ -55,6 +55,7 @@ def _actions(shown: Sequence[Job]) -> None:
     def train_more() -> None:
         going = [access().train_more(job, more) for job in shown]
         state.put(run=",".join(job.id for job in going))
+        st.session_state["autoplay"] = False  # it plays on from the old end
         st.session_state["plays"] = st.session_state.get("plays", 0) + 1
 
     first = shown[0]

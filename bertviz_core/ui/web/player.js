@@ -45,6 +45,7 @@ class Player {
     this.started = data.started;
     if (fresh) this.replaceRuns();
     const { feeds, transport } = this;
+    if (restarted && !fresh) transport.step = data.autoplay ? 0 : (transport.timeline.at(-1) ?? 0);
     feeds.forEach((feed, index) => (feed.awaited = data.runs[index].active));
     await Promise.all(feeds.map((feed) => feed.poll()));
     if (data !== this.data) return; // the page has run again, and that update takes over

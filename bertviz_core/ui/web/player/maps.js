@@ -81,7 +81,7 @@ export class Maps {
     context.fillStyle = ramp;
     context.fillRect(12, top + 5, 70, 8);
     write(context, "0", 0, top + 10, style);
-    write(context, "1  attention: each row looks at the columns", 87, top + 10, { ...style, room: width - 87 });
+    write(context, width < 340 ? "1  rows look at columns" : "1  attention: each row looks at the columns", 87, top + 10, { ...style, room: width - 87 });
   }
 
   hit(x, y) {

@@ -10,7 +10,7 @@ from bertviz_core.model.encoder_decoder import DecoderBlock
 from bertviz_core.training.loop import Trainer
 from bertviz_core.training.recipe import SEQUENCE_TASKS, Recipe
 from bertviz_core.training.tasks.sequences import smoothed_loss
-from bertviz_core.ui import controls
+from bertviz_core.ui import controls, state
 from bertviz_core.ui.copy_task.decoder import SETTINGS, decoder
 from bertviz_core.ui.copy_task.reading import read_runs
 from bertviz_core.ui.lesson import next_lesson
@@ -37,6 +37,7 @@ def experiment(label: str, twice: bool = False, **choices: Any) -> None:
 
 
 title("Can a Transformer learn to copy?")
+state.resume()
 with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
     task = controls.menu("Task", "task", {task: task.capitalize() for task in SEQUENCE_TASKS}, width=115)
     positions = controls.menu("Positions", "positions", POSITIONS, width=130)

@@ -25,6 +25,7 @@ LOSS = r"\qquad L = -\log P(\text{true label})"
 MOVED = r"\text{moved} = \frac{\lVert \theta - \theta_{\text{start}} \rVert}{\lVert \theta_{\text{start}} \rVert}"
 
 title("How does BERT learn a new task?")
+state.resume()
 toolbar = st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall")
 with toolbar:
     source = controls.menu("Rows", "data", DATA, width=112)

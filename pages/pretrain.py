@@ -24,6 +24,7 @@ LOSS = (
 )
 
 title("What does BERT learn from plain text?")
+state.resume()
 top = st.container(horizontal=True, vertical_alignment="center", gap="xsmall")
 with top:
     view = controls.buttons("View", "view", VIEWS, label_visibility="collapsed", wrap=True)

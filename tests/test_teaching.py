@@ -38,6 +38,8 @@ def downloaded():
 def test_a_row(row, downloaded):
     link = urlsplit(row[1])
     page = pages.run(link.path.strip("/"), **dict(parse_qsl(link.query)))
+    if "guess=true" in link.query:
+        page.button(key="guess_first").click().run()
     assert not page.error
     assert "The link" not in pages.messages(page)
     written = " ".join(re.sub("<[^>]+>", "", part.proto.body) for part in page.get("html"))

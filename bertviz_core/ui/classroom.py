@@ -6,6 +6,7 @@ import os
 import re
 import secrets
 from contextlib import suppress
+from typing import Any
 from urllib.parse import urlsplit
 
 import segno
@@ -51,7 +52,7 @@ def announce() -> None:
 
 
 @st.dialog("Join the class")
-def join_dialog() -> None:
+def _join_dialog() -> None:
     here = urlsplit(st.context.url or "")
     local = here.hostname in (None, "localhost", "127.0.0.1", "::1")
     link = _links()[0] if local and _links() else f"{here.scheme}://{here.netloc}"  # behind a proxy, its address
@@ -59,3 +60,8 @@ def join_dialog() -> None:
     st.image(picture.getvalue(), width="stretch", alt="A QR code of the link below")
     with st.container(key="join_link"):
         st.text(link, width="stretch", text_alignment="center")
+
+
+def join_button(**look: Any) -> None:
+    if is_on() and st.button("Join", help="The class's link and its QR code", **look):
+        _join_dialog()

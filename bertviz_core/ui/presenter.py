@@ -2,25 +2,26 @@
 
 import streamlit as st
 
-from bertviz_core.ui import controls, routes, state
+from bertviz_core.ui import classroom, controls, routes, state
 from bertviz_core.ui.browser import WEB, component
 from bertviz_core.ui.picker import PageEnds
 from bertviz_core.viewer import assets
 
 
-def switches() -> None:
-    """For the sidebar."""
-    if controls.switch("Presenter", "present"):
-        controls.switch("Guess first", "guess")
-        st.caption("Page Down and Page Up turn the page.")
-
-
 def begin(path: str) -> None:
+    """The sidebar is folded away, so its switches come to the top of the page."""
     if not state.flag("present"):
         return
     with st.container(key="presenter"):
         st.html(f"<style>{assets.text(WEB / 'presenter.css')}</style>")
         step = component("presenter")(key="presenter_keys", on_step_change=lambda: None).step
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="presenter_bar"):
+        controls.switch("Guess first", "guess")
+        classroom.join_button()
+        for way, label in ((-1, "Back"), (1, "Next")):
+            if st.button(label, key=f"presenter_{label}"):
+                step = way
+        st.button("Leave", on_click=state.change, kwargs={"present": None}, key="presenter_leave")
     if step in (1, -1):
         st.switch_page(routes.after(path, step).file)
 

@@ -6,7 +6,7 @@ from streamlit.navigation.page import StreamlitPage
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL
 from bertviz_core.errors import EmptyTextError, ExplorerError, MissingHeadError
 from bertviz_core.model.device import gpu_is_full
-from bertviz_core.ui import classroom, presenter, state
+from bertviz_core.ui import classroom, controls, presenter, state
 from bertviz_core.ui.browser import WEB
 from bertviz_core.ui.picker import PageEnds, model_caption, model_picker, offer
 from bertviz_core.ui.safe import notice
@@ -37,18 +37,16 @@ def _run(page: StreamlitPage) -> bool:
 
 
 def run_page(page: StreamlitPage) -> None:
-    st.set_page_config(
-        f"{page.title} · BERT Explorer", assets.text(WEB / "icon.svg"), layout="wide", initial_sidebar_state=210
-    )
-    st.html(f"<style>{assets.text(WEB / 'shell.css')}</style>")
     state.begin(page.url_path)
+    name, icon, presenting = f"{page.title} · BERT Explorer", assets.text(WEB / "icon.svg"), state.flag("present")
+    st.set_page_config(name, icon, layout="wide", initial_sidebar_state="collapsed" if presenting else 210)
+    st.html(f"<style>{assets.text(WEB / 'shell.css')}</style>")
     with st.sidebar:
         model_picker(label_visibility="collapsed")
         caption = st.empty()
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="switches"):
-            presenter.switches()
-            if classroom.is_on() and st.button("Join", type="tertiary", help="The class's link and its QR code"):
-                classroom.join_dialog()
+            if not controls.switch("Presenter", "present"):
+                classroom.join_button(type="tertiary")
     with caption:
         model_caption()
 

@@ -30,6 +30,7 @@ class Settings:
     page: str | None = None
     values: dict[str, str] = field(default_factory=dict)
     from_link: set[str] = field(default_factory=set)  # names that a link brought, and the user has not changed
+    left: dict[str | None, dict[str, str]] = field(default_factory=dict)  # by page: its values when the user left
     read: set[str] = field(default_factory=set)  # in this run
     notices: list[str] = field(default_factory=list)  # shown until the user's next change
     just_arrived: bool = False  # this is the page's first run
@@ -57,6 +58,7 @@ def begin(page: str) -> None:
     settings.overridden, settings.doubtful, settings.acted = {}, [], False
     if settings.just_arrived:
         settings.listeners, settings.on_screen = {}, set()
+        settings.left[settings.page] = {} if page == settings.page else settings.values
         link = st.query_params.to_dict()
         kept = [] if went_back else ["model", "layer", "head"] if "text" in link else CARRIED
         if link.get("model", settings.values.get("model")) != settings.values.get("model"):
@@ -65,6 +67,13 @@ def begin(page: str) -> None:
         settings.values = {name: settings.values[name] for name in kept if name in settings.values} | link
         settings.page, settings.from_link, settings.notices = page, set(link), []
     settings.read = set()
+
+
+def resume() -> None:
+    """Take up the page's own settings where the user left them, unless a link has brought others."""
+    settings = current()
+    if settings.just_arrived and settings.from_link <= set(CARRIED):
+        put(**{name: value for name, value in settings.left.get(settings.page, {}).items() if name not in CARRIED})
 
 
 def listening(key: str, on_change: Callable[[], None]) -> Callable[[], None]:

@@ -90,6 +90,10 @@ def test_a_presenter_reveals_guesses_and_turns_pages_by_clicker(user):
     user.expect_query(present="true", guess="true")
     user.settle().page.keyboard.press("PageUp")
     expect(user.main.locator("h1")).to_contain_text("behind the mask")
+    sidebar = user.page.get_by_test_id("stSidebar")
+    expect(sidebar).to_have_attribute("aria-expanded", "false")
+    user.settle().click("Leave")
+    expect(sidebar).to_have_attribute("aria-expanded", "true")
 
 
 def test_the_enlarged_viewer_still_hits_what_is_clicked(user):
@@ -115,5 +119,7 @@ def test_the_tour_comes_once_and_terms_explain_themselves(visit, app):
 )
 def test_a_link_of_the_teaching_guide(user, row):
     user.page.goto(row[1].replace("http://localhost:8501", user.url))
+    if "guess=true" in row[1]:
+        user.settle().click("What will the model say? Guess, then click")
     expect(user.main.locator(".reading").first).to_be_visible()
     assert_quoted(row[3], " ".join(user.settle().main.locator(".reading, [data-testid=stAlert]").all_inner_texts()))

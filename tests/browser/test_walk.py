@@ -24,3 +24,10 @@ def test_one_click_brings_back_the_sentence_that_an_experiment_replaced(user):
     expect(box := user.page.get_by_label("Sentence", exact=True)).not_to_have_value(MINE)
     user.settle().click("Mine")
     expect(box).to_have_value(MINE)
+
+
+def test_a_training_page_waits_as_it_was_left(user):
+    user.open("/finetune", model="bert-tiny", data="own", seed=7).go_to("Tokens")
+    user.expect_query(seed=None)
+    user.go_to("Fine-tune").expect_query(data="own", seed="7")
+    expect(user.page.get_by_label("Seed")).to_have_value("7")

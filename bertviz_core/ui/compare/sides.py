@@ -7,8 +7,8 @@ import streamlit as st
 from bertviz_core.analysis.compare import Comparison, compare, stand_in
 from bertviz_core.api import Model
 from bertviz_core.checkpoints import hub
-from bertviz_core.checkpoints.catalogue import FINE_TUNED_FROM, SENTIMENT_MODEL, repo_id
-from bertviz_core.checkpoints.home import TOY, is_built_in
+from bertviz_core.checkpoints.catalogue import CATALOGUE, FINE_TUNED_FROM, SENTIMENT_MODEL, repo_id
+from bertviz_core.checkpoints.home import RUN_PREFIX, TOY, is_built_in
 from bertviz_core.text.example import Example
 from bertviz_core.ui import classroom, controls, state
 from bertviz_core.ui.cache import remembered
@@ -56,10 +56,15 @@ def two_sentences() -> Sides:
     return Sides((model, model), (text, other), (text, other))
 
 
+def _tuned_here() -> dict[str, str]:
+    """The user's fine-tuned models, each with the model that it started from."""
+    runs = [job for job in own_runs() if job.run.recipe.task == "finetune"]
+    return {job.model_name: job.run.recipe.base for job in runs if job.model_name}
+
+
 def _relative(name: str) -> str:
     """A model to hold against this one: its parent or its child if one is at hand, or else a small one."""
-    tuned = {job.model_name: job.run.recipe.base for job in own_runs() if job.run.recipe.task == "finetune"}
-    parents = {child: parent for child, parent in (FINE_TUNED_FROM | tuned).items() if child}
+    parents = FINE_TUNED_FROM | _tuned_here()
     kin = [*(parents[child] for child in parents if child == name), *(c for c in parents if parents[c] == name)]
     for other in [*kin, "distilbert-base-uncased", "bert-tiny"]:
         if other != name and classroom.allows(other) and (is_built_in(other) or hub.cached(repo_id(other))):
@@ -77,14 +82,21 @@ def two_models() -> Sides:
     pair = state.text("pair")
     refuse_if_too_long(text, pair)
     first, second = current_model(), current_model("against", usual)
-    return Sides((first, second), (text, text), (first.name, second.name), pair)
+    names = ["a model trained here" if one.name.startswith(RUN_PREFIX) else one.name for one in (first, second)]
+    return Sides((first, second), (text, text), (names[0], names[1]), pair)
 
 
 def before_and_after_button() -> None:
-    def start() -> None:
-        switch_to(FINE_TUNED_FROM[SENTIMENT_MODEL])
-        switch_to(SENTIMENT_MODEL, setting="against")
-        state.change(sides="models", text="The film was not bad at all.", pair=None, layer=None, head=None, token=None)
+    """For the sidebar's model if it was fine-tuned here, and otherwise for a public one."""
+    own = _tuned_here().get(chosen_name())
+    before, after = (own, chosen_name()) if own else (FINE_TUNED_FROM[SENTIMENT_MODEL], SENTIMENT_MODEL)
 
-    if label := with_cost("Before and after fine-tuning", FINE_TUNED_FROM[SENTIMENT_MODEL], SENTIMENT_MODEL):
+    def start() -> None:
+        switch_to(before)
+        switch_to(after, setting="against")
+        state.change(sides="models", layer=None, head=None, token=None)
+        if not state.is_set("text"):
+            state.change(text="The film was not bad at all.")
+
+    if label := with_cost("Before and after fine-tuning", *(name for name in (before, after) if name in CATALOGUE)):
         st.button(label, on_click=start)

@@ -74,7 +74,10 @@ def word_chips(
             state.change(mask=masks.index(first) + 1 if first in masks else None, reveal=None)
         else:
             number = None if word in hidden else 1 + sum(position < first for position in masks)
-            state.change(hide=_spelled(list(set(hidden) ^ {word})), mask=number, reveal=None)
+            if hidden and word not in hidden and not state.is_set("hide"):  # it takes the place of our example
+                state.change(hide=word, mask=None, reveal=None)
+            else:
+                state.change(hide=_spelled(list(set(hidden) ^ {word})), mask=number, reveal=None)
 
     chips(items, "words", "Click a word to mask it", clicked, height=104)
 

@@ -10,6 +10,11 @@ from bertviz_core.ui.safe import say
 NEEDED = {"masked_accuracy", "nsp_accuracy"}
 
 
+def _percentage(share: float) -> str:
+    """Only a perfect score reads as 100%."""
+    return f"{min(share, 0.999):.1%}" if 0.99 < share < 1 else f"{share:.0%}"
+
+
 def read_aloud(shown: Sequence[Job]) -> None:
     runs = [job.run for job in shown]
     if any(job.active or not baselines(job.run).keys() >= NEEDED or not job.run.step for job in shown):
@@ -30,7 +35,7 @@ def _percentages(*runs: Run, **keys: str) -> dict[str, str]:
     """For `words="masked_accuracy"`: each run's score as words1, words2…, and the baseline as words0."""
     found = {f"{name}0": baselines(runs[0]).get(key, 0.0) for name, key in keys.items()}
     found |= {f"{name}{i}": latest(run, key) for name, key in keys.items() for i, run in enumerate(runs, 1)}
-    return {name: f"{value:.0%}" for name, value in found.items()}
+    return {name: _percentage(value) for name, value in found.items()}
 
 
 def _one_run(run: Run) -> None:
@@ -100,5 +105,5 @@ def _several(runs: Sequence[Run]) -> None:
         "From left to right, the runs get {words} of masked words, with the commonest token's score in brackets, "
         "and {pairs} of next sentences (chance: 50%).",
         words=", ".join(words),
-        pairs=", ".join(f"{latest(run, 'nsp_accuracy'):.0%}" for run in runs),
+        pairs=", ".join(_percentage(latest(run, "nsp_accuracy")) for run in runs),
     )

@@ -90,12 +90,7 @@ def shown_runs(tasks: Sequence[str], recording: str) -> list[Job]:
             raise ValueError
         return found
 
-    # The page's runs wait for the user while they are on another page.
-    memory = st.session_state.setdefault("runs_by_page", {})
-    if state.current().just_arrived and not state.is_set("run"):
-        state.put(**memory.get(recording, {}))
     shown = state.parsed("run", [jobs().get(recording)], parse, f"the ids of up to {MOST_SHOWN} of this page's runs")
-    memory[recording] = {name: state.current().values.get(name) for name in ("run", "score")}
     if context := get_script_run_ctx():
         for job in shown:
             if job.active:

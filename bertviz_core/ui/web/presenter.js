@@ -7,7 +7,7 @@ window.addEventListener("keydown", (event) => {
   const step = STEPS[event.key];
   if (!step || !document.querySelector(".st-key-presenter") || event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
   const target = event.composedPath()[0];
-  const free = target === document.body || target.matches("section, a, .st-key-guess_first button");
+  const free = target === document.body || target.matches("section, a, .st-key-guess_first button, .st-key-presenter_bar *");
   if (event.key.startsWith("Arrow") && !free) return; // they belong to whatever has the focus
   event.preventDefault();
   const hidden = document.querySelector(".st-key-guess_first button");

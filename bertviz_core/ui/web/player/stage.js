@@ -39,8 +39,9 @@ export class Stage {
     if (this.pointsBox.hidden) return;
     this.pointsTitle.textContent = legend.points.title;
     this.points.canvas.setAttribute("aria-label", `${legend.points.title}, flattened to their two main directions`);
-    const groups = this.points.draw(legend.points, frame.points, look, this.pointsBox.clientWidth, legend.points.labels ? 340 : compact ? 170 : 260);
-    const key = (group, i) => element("bdi", { style: `color: ${look.series[i % look.series.length]}` }, `${SHAPES[i % SHAPES.length]} ${group}`);
+    const series = compact ? [...look.series.slice(3), ...look.series.slice(0, 3)] : look.series; // the first three name the runs
+    const groups = this.points.draw(legend.points, frame.points, { ...look, series }, this.pointsBox.clientWidth, legend.points.labels ? 340 : compact ? 170 : 260);
+    const key = (group, i) => element("bdi", { style: `color: ${series[i % series.length]}` }, `${SHAPES[i % SHAPES.length]} ${group}`);
     this.groups.replaceChildren(...groups.slice(0, 14).map(key));
   }
 }

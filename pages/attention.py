@@ -10,6 +10,7 @@ from bertviz_core.ui.cache import traced
 from bertviz_core.ui.lesson import link_to
 from bertviz_core.ui.page import fold, show_code, title
 from bertviz_core.ui.picker import current_model
+from bertviz_core.ui.presenter import guess_first
 from bertviz_core.ui.selection import featured
 from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
 
@@ -24,6 +25,7 @@ refuse_if_too_long(text, pair)
 model = current_model()
 trace = traced(model, text, pair)
 text_notices(model, trace.encoded)
+guess_first(model, text, pair)
 
 pinned = position_of(trace.encoded, example.word) if example else None
 view = read_view(model, trace.maps(), pinned)

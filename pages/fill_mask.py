@@ -54,7 +54,7 @@ if not found or presenter.is_hidden(model, cloze):
         notice("Nothing is masked. Click a word to mask it.")
     raise PageEnds
 
-suggested = example.word if example else ""
+suggested = example.word if example and len(fill_mask.pieces_of(model.mask_tokenizer, example.word)) == 1 else ""
 with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
     view = controls.buttons("View", "view", VIEWS, label_visibility="collapsed", wrap=True)
     focus = choosing.chosen_mask(list(found))

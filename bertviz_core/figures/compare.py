@@ -16,13 +16,22 @@ def _height(labels: Sequence[str]) -> int:
     return min(480, max(250, 120 + 15 * len(labels)))
 
 
-def one_side(weights: Tensor, labels: Sequence[str], palette: Palette, with_scale: bool) -> Figure:
-    return attention_map(weights, labels, palette, _height(labels)).update_traces(
-        showscale=with_scale, hoverongaps=False
-    )
+def three_maps(maps: Tensor, labels: Sequence[Sequence[str]], palette: Palette) -> list[Figure]:
+    """A, B and their difference. All have the same margins, so that their rows line up."""
+    sides = [[label or "–" for label in side] for side in labels]
+    shared = [second or first for first, second in zip(*labels, strict=True)]
+    figures = [attention_map(maps[side], sides[side], palette, _height(shared)) for side in (0, 1)]
+    figures.append(_difference(maps, shared, palette))
+    above = {"orientation": "h", "y": 1, "yanchor": "bottom", "ypad": 3, "xpad": 0, "thickness": 8, "nticks": 5}
+    room = 40 + 7 * min(16, max(len(label) for side in labels for label in side))
+    for figure in figures:
+        figure.update_traces(hoverongaps=False, colorbar=above)
+        figure.update_layout(margin={"l": room, "r": 14, "t": 34, "b": room}, xaxis_tickangle=90)
+        figure.layout["height"] += room - 60
+    return figures
 
 
-def difference(maps: Tensor, labels: Sequence[str], palette: Palette) -> Figure:
+def _difference(maps: Tensor, labels: Sequence[str], palette: Palette) -> Figure:
     change = maps[1] - maps[0]
     colours = signed_colours(palette, max(0.01, float(change.nan_to_num().abs().max())))
     titles = {"x_title": "…looks at", "y_title": "this token…", "value_title": "B − A"}

@@ -4,6 +4,7 @@ A page with a second model names the `setting` that holds it, and a `default`.
 """
 
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import Any, Literal
 
 import streamlit as st
@@ -85,6 +86,11 @@ def need_head(model: Model, part: Literal["word_head", "next_head"]) -> None:
         raise PageEnds
 
 
+def _ending(name: str) -> str:
+    """A folder's own name comes first, since the menu shows only a label's start."""
+    return f"{PurePath(name).name} · {name}" if PurePath(name).is_absolute() else name
+
+
 def _labels(chosen: str, everything: bool) -> dict[str, str]:
     trained = {job.model_name: job.name for job in own_runs() if job.model_name and not job.active}
     labels = {
@@ -97,7 +103,7 @@ def _labels(chosen: str, everything: bool) -> dict[str, str]:
         labels = {name: label.partition(" · ")[0] for name, label in labels.items() if classroom.allows(name)}
     others = classroom.models() if classroom.is_on() else (start_model(), *STORE.opened())
     extra = [name for name in (*others, chosen) if name not in labels and (name not in CATALOGUE or name == chosen)]
-    return {name: name for name in extra} | labels | ({} if classroom.is_on() else {OTHER: OTHER})
+    return {name: _ending(name) for name in extra} | labels | ({} if classroom.is_on() else {OTHER: OTHER})
 
 
 def model_picker(setting: str = "model", default: str = "", label: str = "Model", **look: Any) -> None:

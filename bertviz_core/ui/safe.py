@@ -9,6 +9,8 @@ from typing import Literal
 
 import streamlit as st
 
+PUNCTUATION = r"[.,;:!?'()-]+"  # as a token it is quoted, or it would read as the sentence's own
+
 
 def literal(text: str) -> str:
     """For any Markdown argument: a code span, the one place where nothing is interpreted. shell.css unstyles it."""
@@ -23,4 +25,7 @@ def notice(message: str, kind: Literal["info", "warning", "error"] = "info") -> 
 def say(template: str, **values: object) -> None:
     """The sentence that reads a picture aloud. `template` is ours; the values may be anyone's, and come out bold."""
     bold = {name: f"<b><bdi>{html.escape(str(value))}</bdi></b>" for name, value in values.items()}
+    for name, value in values.items():
+        if re.fullmatch(PUNCTUATION, str(value)) and f"“{{{name}}}" not in template:
+            bold[name] = f"“{bold[name]}”"
     st.html(f'<p class="reading">{template.format(**bold)}</p>')

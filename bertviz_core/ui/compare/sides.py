@@ -51,6 +51,8 @@ def two_sentences() -> Sides:
     with right:
         usual = FLOODED if text == BANK.text else stand_in(text)
         other = controls.text_box("Sentence B", "other", usual, label_visibility="collapsed", autocomplete="off")
+    if text != BANK.text and not state.is_set("other") and len(text.split()) > 1:
+        st.caption("Sentence B is yours without its last word, until you type another.", text_alignment="right")
     refuse_if_too_long(text, other)
     model = current_model()
     return Sides((model, model), (text, other), (text, other))

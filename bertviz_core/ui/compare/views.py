@@ -24,15 +24,16 @@ def attention_view(sides: Sides, found: Comparison) -> None:
     places, slot = [(layer, head), found.partner(layer, head)], found.most_changed(layer, head)
     start = max(0, min(slot - MOST_DRAWN // 2, len(found.slots) - MOST_DRAWN))
     window = slice(start, start + MOST_DRAWN)
-    maps, columns = found.maps(layer, head)[:, window, window], st.columns([4, 5, 5], gap="xsmall")
+    labels = [[place.labels[side] for place in found.slots[window]] for side in (0, 1)]
+    maps = figures.three_maps(found.maps(layer, head)[:, window, window], labels, palette())
+    columns = st.columns(3, gap="xsmall", vertical_alignment="bottom")
     for side, name in enumerate("AB"):
-        labels = [place.labels[side] or "–" for place in found.slots[window]]
         with columns[side]:
             say(name + ", head {head}: {what}", head="{}-{}".format(*places[side]), what=quoted(sides.names[side], 24))
-            show(figures.one_side(maps[side], labels, palette(), side == 1), name, f"The head's attention in {name}")
+            show(maps[side], name, f"The head's attention in {name}")
     with columns[2]:
-        say("The difference")
-        show(figures.difference(maps, found.labels[window], palette()), "difference", "B's attention minus A's")
+        say("The difference, B − A")
+        show(maps[2], "difference", "B's attention minus A's")
 
     grid, ranking = st.columns([5, 9], gap="xsmall")
     with grid:

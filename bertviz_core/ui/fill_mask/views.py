@@ -128,14 +128,15 @@ def both_sides(puzzle: Puzzle) -> None:
         show(figure, "reveal", "Probabilities as the right-hand words are revealed")
 
     watched = puzzle.follow(whole) or sighted
+    before = standing(model.tokenizer, partial, watched.token_id).rank
+    moves = "stays at rank {after}" if before == watched.rank else "goes from rank {before} to {after}"
     say(
-        name + ", the model says “{blind}”; with both sides, “{sighted}”. “{word}” goes from rank {before} "
-        "to {after}. Left-only context is out of distribution for a model trained both ways, so this is no fair test "
-        "of one-way models.",
+        name + ", the model says “{blind}”; with both sides, “{sighted}”. “{word}” " + moves + ". Left-only context "
+        "is out of distribution for a model trained both ways, so this is no fair test of one-way models.",
         blind=blind.token,
         sighted=sighted.token,
         word=watched.token,
-        before=f"{standing(model.tokenizer, partial, watched.token_id).rank:,}",
+        before=f"{before:,}",
         after=f"{watched.rank:,}",
     )
 

@@ -139,7 +139,9 @@ def _verdict(verdict: Verdict, index: int, narrow: bool) -> None:
     )
     if pulls:
         word, after = max(verdict.without, key=lambda found: abs(found[1] - verdict.probability))
-        template += " The word that counts most is {word}: without it, that becomes {after}."
+        decisive = abs(after - verdict.probability) >= 0.01
+        template += " The word that counts most is “{word}”" if decisive else " No one word decides. “{word}” does most"
+        template += ": without it, that becomes {after}."
         values |= {"word": word[:40], "after": f"{after:.3f}"}
     say(template, **values)
     left, right = (st.container(), st.container()) if narrow else st.columns([1, 2], vertical_alignment="center")

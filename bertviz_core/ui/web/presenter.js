@@ -11,8 +11,9 @@ window.addEventListener("keydown", (event) => {
   if (event.key.startsWith("Arrow") && !free) return; // they belong to whatever has the focus
   event.preventDefault();
   const hidden = document.querySelector(".st-key-guess_first button");
-  if (hidden && step > 0) hidden.click();
-  else mounted.setTriggerValue("step", step);
+  if (!hidden || step < 0) return mounted.setTriggerValue("step", step);
+  if (hidden.getBoundingClientRect().top > innerHeight - 100) hidden.scrollIntoView({ block: "center", behavior: "smooth" });
+  else hidden.click();
 }, true);
 
 export default function (component) {

@@ -2,7 +2,7 @@
 
 import { clamp, density, element, imageCanvas, number, outline, rasterise, surface, widest, write } from "./paint.js";
 
-const MATRIX = { labelPitch: 13, mostPitch: 52, legend: 50, axisName: 18, mostLabel: 84 };
+const MATRIX = { labelPitch: 12, mostPitch: 52, legend: 50, axisName: 18, mostLabel: 84 };
 
 export class MatrixPanel {
   canvas = element("canvas", { role: "img", "aria-label": "The chosen head as a matrix" });

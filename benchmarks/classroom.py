@@ -6,7 +6,7 @@ import random
 import statistics
 import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
 
 import psutil
@@ -107,13 +107,13 @@ def rows(repeats: int) -> Iterator[Row]:
         yield asyncio.run(_all_train(url))
 
 
-async def _wander(url: str, seed: int, until: float, waits: list[float], pause: float, trains: bool) -> None:
+async def _wander(url: str, seed: int, waits: list[float], pause: float, trains: bool) -> None:
     """A student: a few new sentences on a page, now and then a long one or a run, and then a new tab."""
     draw, pages = (
         random.Random(seed),
         ["", "", "", "tokens", "layer", "masking", "fill-mask", "next-sentence", "compare"],
     )
-    while time.monotonic() < until:
+    while True:
         async with tab(url) as visitor:
             await asyncio.sleep(draw.uniform(0, pause))
             if trains and draw.random() < 0.04:
@@ -131,8 +131,11 @@ async def _wander(url: str, seed: int, until: float, waits: list[float], pause: 
 
 async def visit_for(url: str, visitors: int, minutes: float, pause: float, trains: bool) -> list[float]:
     waits: list[float] = []
-    until = time.monotonic() + 60 * minutes
-    await asyncio.gather(*(_wander(url, seed, until, waits, pause, trains) for seed in range(visitors)))
+    everyone = asyncio.gather(*(_wander(url, seed, waits, pause, trains) for seed in range(visitors)))
+    await asyncio.wait([everyone], timeout=60 * minutes)
+    everyone.cancel()
+    with suppress(asyncio.CancelledError):
+        await everyone  # raises if a visitor met an error
     return waits
 
 

@@ -22,7 +22,16 @@ def three_maps(maps: Tensor, labels: Sequence[Sequence[str]], palette: Palette) 
     shared = [second or first for first, second in zip(*labels, strict=True)]
     figures = [attention_map(maps[side], sides[side], palette, _height(shared)) for side in (0, 1)]
     figures.append(_difference(maps, shared, palette))
-    above = {"orientation": "h", "y": 1, "yanchor": "bottom", "ypad": 3, "xpad": 0, "thickness": 8, "nticks": 5}
+    above = {
+        "orientation": "h",
+        "yref": "container",
+        "y": 1,
+        "yanchor": "top",
+        "ypad": 2,
+        "xpad": 0,
+        "thickness": 8,
+        "nticks": 5,
+    }
     room = 40 + 7 * min(16, max(len(label) for side in labels for label in side))
     for figure in figures:
         figure.update_traces(hoverongaps=False, colorbar=above)

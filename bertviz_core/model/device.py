@@ -1,5 +1,8 @@
 """Where the arithmetic runs."""
 
+import ctypes
+import platform
+
 import torch
 
 from bertviz_core.errors import DeviceError, quoted
@@ -31,3 +34,9 @@ def describe_device(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     return "Apple GPU" if device.type == "mps" else "CPU"
+
+
+def give_memory_back() -> None:
+    """glibc keeps what was freed, which after a training run or a long text can be 300 MB."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

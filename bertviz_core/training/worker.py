@@ -4,11 +4,9 @@ It reads orders from standard input and writes events to standard output, one JS
 input does, so it cannot outlive the server.
 """
 
-import ctypes
 import gc
 import json
 import os
-import platform
 import queue
 import signal
 import sys
@@ -21,7 +19,7 @@ from typing import Any
 import torch
 
 from bertviz_core.errors import ExplorerError
-from bertviz_core.model.device import choose_device, gpu_is_full
+from bertviz_core.model.device import choose_device, give_memory_back, gpu_is_full
 from bertviz_core.training import saved
 from bertviz_core.training.loop import BlownUp
 from bertviz_core.training.start import make_trainer
@@ -81,13 +79,6 @@ def carry_out(order: dict[str, Any], device: torch.device, pause: threading.Even
     return ""
 
 
-def give_memory_back() -> None:
-    """glibc keeps what a run has freed, which can be 300 MB in an idle worker."""
-    gc.collect()
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
-
-
 def main(device_name: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle
     sys.stdout = sys.stderr  # what a library prints must not get between the events
@@ -107,6 +98,7 @@ def main(device_name: str) -> None:
     while True:
         order, pause = orders.get()
         send(ended=carry_out(order, choose_device(device_name), pause))
+        gc.collect()
         give_memory_back()
 
 

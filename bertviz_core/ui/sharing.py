@@ -16,6 +16,7 @@ from torch import Tensor
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.analysis.trace import Trace, trace, trace_batch
 from bertviz_core.api import Model
+from bertviz_core.model.device import give_memory_back
 from bertviz_core.model.tap import Tap, no_tap
 from bertviz_core.text.encoded import Encoded
 
@@ -93,4 +94,7 @@ class SharedModel(Model):
         if tap is no_tap and len(inputs) == 1 and tokens <= SHORT:
             return self.passes(self, inputs[0])
         with LARGE_PASSES if tokens > 2 * SHORT else nullcontext():
-            return super().run(inputs, tap)
+            hidden = super().run(inputs, tap)
+        if len(inputs) == 1 and tokens > 2 * SHORT:  # a sweep's batches are left to reuse each other's memory
+            give_memory_back()
+        return hidden

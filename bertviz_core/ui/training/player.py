@@ -69,7 +69,9 @@ def _actions(shown: Sequence[Job]) -> None:
             st.caption("Others chose the same recipe, so you share one run. Pause stops only your replay.")
         elif all(job.status == "finished" for job in shown) and first.run.recipe.steps + more <= most_steps(True):
             st.button(f"Train {more:,} steps more", on_click=guarded(train_more))
-        if len(shown) == 1 and not first.recorded:
+        if len(shown) > 1:
+            st.button("Close them", on_click=show_runs, args=([],), help="Download each from Your runs, below.")
+        elif not first.recorded:
             if access().owns(first):  # the file holds the owner's training text
                 download_button(first, "Download this run")
             st.button("Close it", on_click=show_runs, args=([],), help="It stays among your runs, below.")

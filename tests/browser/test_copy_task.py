@@ -65,6 +65,8 @@ def test_one_button_trains_with_and_without_positions(user):
     assert with_them >= 0.99
     assert without < 0.01
     user.expect_reading(f"{with_them:.1%}")
+    user.click("Close them")
+    user.expect_query(run=None)
 
 
 def test_the_highest_learning_rate_blows_up_with_a_reason(user):

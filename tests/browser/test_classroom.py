@@ -91,9 +91,10 @@ def test_a_presenter_reveals_guesses_and_turns_pages_by_clicker(user):
     user.settle().page.keyboard.press("PageUp")
     expect(user.main.locator("h1")).to_contain_text("behind the mask")
     sidebar = user.page.get_by_test_id("stSidebar")
-    expect(sidebar).to_have_attribute("aria-expanded", "false")
+    expect(sidebar).to_have_attribute("data-collapsed", "true")
     user.settle().click("Leave")
-    expect(sidebar).to_have_attribute("aria-expanded", "true")
+    expect(sidebar).to_have_attribute("data-collapsed", "false")
+    expect(sidebar).to_have_css("width", "210px")
 
 
 def test_the_enlarged_viewer_still_hits_what_is_clicked(user):

@@ -9,6 +9,8 @@ from bertviz_core.ui.browser import WEB, component
 from bertviz_core.ui.charts import palette
 from bertviz_core.viewer import assets
 
+STRONGEST_TINT = 0.55  # between this and solid, neither dark nor light text is easy to read
+
 
 @dataclass(frozen=True)
 class Chip:
@@ -16,7 +18,7 @@ class Chip:
     above: str = ""  # small lines over and under the label
     below: str = ""
     colour: str = ""  # from the palette; it tints the chip and underlines it
-    tint: float = 0.2  # from 0 to 1
+    tint: float = 0.2  # up to STRONGEST_TINT, or 1 for a solid chip
     chosen: bool = False
     hover: str = ""
     clickable: bool = True

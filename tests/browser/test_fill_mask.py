@@ -61,6 +61,9 @@ def test_clicks_mask_words_and_leave_the_sentence_whole(user):
     text = "the dog chased the other dog."
     user.open(PAGE, model="bert-tiny", text=text)
     user.expect_alert("“chased” was masked for you")
+    chip(user, "other").click()  # the first click takes the place of that example
+    user.expect_query(hide="5")
+    user.open(PAGE, model="bert-tiny", text=text, hide=3)
     chip(user, "dog").last.click()
     top, probability, rank = said("the dog [MASK] the other [MASK].", 6, "dog")
     user.expect_reading(f"For mask 2, the top guess is “{top}”, with probability {probability}. “dog” ranks {rank} ")

@@ -1,5 +1,7 @@
 """One token followed through one layer: the controls, the diagram, and the step that is open."""
 
+import math
+
 import streamlit as st
 
 from bertviz_core.analysis.examples import ATTENTION_EXAMPLES, FULL, THIRSTY, position_of
@@ -10,7 +12,7 @@ from bertviz_core.text.encoded import Encoded
 from bertviz_core.ui import controls, selection, state
 from bertviz_core.ui.cache import remembered, traced
 from bertviz_core.ui.charts import palette
-from bertviz_core.ui.chips import Chip, chips
+from bertviz_core.ui.chips import STRONGEST_TINT, Chip, chips
 from bertviz_core.ui.layer.diagram import diagram
 from bertviz_core.ui.layer.steps import POST_NORM, PRE_NORM
 from bertviz_core.ui.page import show_code
@@ -55,9 +57,12 @@ def _token(model: Model, encoded: Encoded) -> int:
 
 
 def _token_chips(encoded: Encoded, journey: Journey) -> None:
+    def tint(weight: float) -> float:
+        return round(STRONGEST_TINT * math.sqrt(weight), 2)
+
     colour = palette().attention
     items = [
-        Chip(label, colour=colour, tint=round(weight**0.5, 2), chosen=i == journey.token, hover=f"weight {weight:.3f}")
+        Chip(label, colour=colour, tint=tint(weight), chosen=i == journey.token, hover=f"weight {weight:.3f}")
         for i, (label, weight) in enumerate(zip(encoded.labels, journey.weights.tolist(), strict=True))
     ]
     chips(items, "followed", "The token to follow", lambda index: state.change(token=index, target=None), height=64)

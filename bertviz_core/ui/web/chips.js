@@ -8,7 +8,7 @@ function drawChip(chip, clickable, onClick) {
   const node = clickable
     ? element("button", { type: "button", tabindex: -1, "aria-pressed": chip.chosen, onclick: onClick }, ...parts)
     : element("span", {}, ...parts);
-  node.className = `chip${chip.chosen ? " chosen" : ""}${chip.colour && chip.tint > 0.6 ? " strong" : ""}`;
+  node.className = `chip${chip.chosen ? " chosen" : ""}${chip.colour && chip.tint === 1 ? " strong" : ""}`;
   if (chip.hover) node.title = chip.hover;
   if (chip.colour) node.style.setProperty("--colour", chip.colour);
   if (chip.colour) node.style.setProperty("--tint", `${100 * chip.tint}%`);

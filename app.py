@@ -1,21 +1,29 @@
 """BERT Explorer's pages. Start it with `python run.py`, or with `streamlit run app.py`."""
 
+from copy import copy
+from functools import cache
+
 import streamlit as st
 from starlette.middleware import Middleware
 from streamlit.navigation.page import StreamlitPage
 
 from bertviz_core.ui.doorman import Doorman
 from bertviz_core.ui.lifespan import lifespan
-from bertviz_core.ui.routes import ROUTES
+from bertviz_core.ui.routes import ROUTES, Route
 from bertviz_core.ui.shell import run_page
 from bertviz_core.ui.training.service import FRAMES_ROUTE
+
+
+@cache
+def _page(route: Route) -> StreamlitPage:
+    """Made once: looking for every page's file on every run cost a busy class a tenth of its wait."""
+    return st.Page(route.file, title=route.title, url_path=route.path or None, default=not route.path)
 
 
 def main() -> None:
     sections: dict[str, list[StreamlitPage]] = {}
     for route in ROUTES:
-        page = st.Page(route.file, title=route.title, url_path=route.path or None, default=not route.path)
-        sections.setdefault(route.section, []).append(page)
+        sections.setdefault(route.section, []).append(copy(_page(route)))  # a run marks the page that it chose
     run_page(st.navigation(sections, expanded=True))
 
 

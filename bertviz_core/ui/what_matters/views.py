@@ -81,7 +81,7 @@ def heads_view(model: Model, question: Question, measure: str) -> None:
     seen = question.encode(model).texts
     where = {"text": seen[0], "pair": "".join(seen[1:]), "token": question.position}
     link_to("", "See where head {}-{} looks".format(*first[0]), layer=first[0][0], head=first[0][1], **where)
-    columns = {name: st.column_config.NumberColumn(alignment="left") for name in ranking}
+    columns = {name: st.column_config.NumberColumn(alignment="left") for name in ranking.columns}
     st.dataframe(ranking, hide_index=True, height=215, column_config=columns)
     csv_buttons({"Head importance": ranking, "Answers": answers})
     python_for(

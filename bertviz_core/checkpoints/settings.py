@@ -37,6 +37,8 @@ def interpret_config(settings: dict[str, Any]) -> tuple[Family, Config]:
     fields["activation"] = ACTIVATION_NAMES.get(activation, activation)
     if isinstance(names := settings.get("id2label"), dict):
         fields["labels"] = tuple(str(names.get(str(index), index)) for index in range(len(names)))
+    if settings.get("problem_type") is not None:
+        fields["problem_type"] = settings["problem_type"]
     if isinstance(length := fields.get("max_tokens", 512), int):
         fields["max_tokens"] = length - family.unused_positions
     if fields.get("pre_norm") and isinstance(width := fields.get("width"), int):

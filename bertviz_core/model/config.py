@@ -17,6 +17,10 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "tanh": functional.tanh,
 }
 
+# What a fine-tuned sentence head's numbers mean: one label of several, any number of them, or a score.
+SINGLE_LABEL, MULTI_LABEL, REGRESSION = "single_label_classification", "multi_label_classification", "regression"
+PROBLEM_TYPES = (SINGLE_LABEL, MULTI_LABEL, REGRESSION)
+
 
 @dataclass(frozen=True)
 class Config:
@@ -35,6 +39,9 @@ class Config:
     pre_norm: bool = False  # as in GPT-2: normalise before each step, not after it
     pooler_activation: str = "tanh"
     labels: tuple[str, ...] = ()  # what a fine-tuned model's head chooses among
+    problem_type: str = SINGLE_LABEL
+    padding_id: int | None = None  # as in RoBERTa: this token has a position vector of its own, and is not counted
+    tied_output: bool = True  # words are scored with the token table, not with a matrix of their own
 
     def __post_init__(self) -> None:
         for name in ("vocab_size", "width", "layers", "heads", "ffn_width", "max_tokens", "segments"):
@@ -47,6 +54,8 @@ class Config:
             raise ExplorerError(f"A width of {self.width} cannot be shared equally among {self.heads} heads.")
         if self.activation not in ACTIVATIONS:
             raise ExplorerError(f"The activation {quoted(self.activation)} is not one of {', '.join(ACTIVATIONS)}.")
+        if self.problem_type not in PROBLEM_TYPES:
+            raise ExplorerError(f"problem_type {quoted(self.problem_type)} is not one of {', '.join(PROBLEM_TYPES)}.")
 
     @property
     def head_width(self) -> int:

@@ -42,6 +42,16 @@ class Reader:
         return bool(self.network.embeddings.segments.weight.any())
 
     @property
+    def tells_segments(self) -> bool:
+        """Whether a pair's second text gets a segment vector of its own. In RoBERTa both get the first."""
+        return self.config.segments > 1 and self.tokenizer.marks_segments
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What its user should know about how the checkpoint was read."""
+        return self.tokenizer.notes
+
+    @property
     def writes(self) -> bool:
         """Whether it guesses each next token, as GPT-2 does, and has never seen a mask."""
         return isinstance(self.network.word_head, NextWordHead)
@@ -63,8 +73,13 @@ class Reader:
     def batch(self, inputs: Sequence[Encoded]) -> Batch:
         """The inputs padded to one length, on the model's device."""
         batch = pad(inputs, self.tokenizer.pad_id, self.device)
-        # A model with one segment vector uses it for both sentences.
-        return batch._replace(segment_ids=batch.segment_ids.clamp(max=self.config.segments - 1))
+        return batch if self.tells_segments else batch._replace(segment_ids=torch.zeros_like(batch.segment_ids))
+
+    def summary_position(self, encoded: Encoded) -> int:
+        """The token that speaks for the input: [CLS], or in a causal model the last one that is not padding."""
+        if self.config.summary_first or not self.config.causal:
+            return 0
+        return max((at for at, found in enumerate(encoded.ids) if found != self.config.summary_skips), default=0)
 
     @torch.no_grad()
     def run(self, inputs: Sequence[Encoded], tap: Tap = no_tap) -> Tensor:

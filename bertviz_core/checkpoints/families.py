@@ -11,12 +11,14 @@ class Family:
     prefix: str  # of the core's tensors, when a head was saved with it
     settings: dict[str, str]  # their config.json key: our Config field
     modules: dict[str, str]  # their module: ours. {} is a layer's index; "a+b+c" is three of ours, stored as one
-    ignored: str  # a pattern for tensors that are known and not needed: index buffers, and copies of tied weights
+    ignored: str  # a pattern for tensors that are known and not needed: index buffers and masks
     special: SpecialTokens = field(default_factory=SpecialTokens)
     defaults: dict[str, Any] = field(default_factory=dict)  # Config fields that their config.json may leave out
     zeros: tuple[str, ...] = ()  # our tensors that the family does without
     transposed: str = ""  # a pattern for weights that are stored as (inputs, outputs)
-    unused_positions: int = 0  # rows at the start of the position table
+    unused_positions: int = 0  # rows at the start of the position table; the last of them is the padding's
+    tokenizer: str = "BertTokenizer"  # the class of transformers that reads its vocabulary, unless the files name one
+    output: str = ""  # the stored matrix that scores words, which most checkpoints leave out
 
 
 EMBEDDINGS = {
@@ -26,11 +28,11 @@ EMBEDDINGS = {
 }
 TASK_HEADS = {"classifier": "sentence_head.dense", "qa_outputs": "answer_head.dense"}  # or token_head: see weights.py
 
+# transformers reads these in any family, and lets them win over the family's own names.
+COMMON_NAMES = {"hidden_size": "width", "num_hidden_layers": "layers", "num_attention_heads": "heads"}
 BERT_SETTINGS = {
     "vocab_size": "vocab_size",
-    "hidden_size": "width",
-    "num_hidden_layers": "layers",
-    "num_attention_heads": "heads",
+    **COMMON_NAMES,
     "intermediate_size": "ffn_width",
     "max_position_embeddings": "max_tokens",
     "type_vocab_size": "segments",
@@ -64,7 +66,8 @@ BERT = Family(
         "cls.predictions.transform.LayerNorm": "word_head.norm",
         "cls.seq_relationship": "next_head.dense",
     },
-    ignored=r"embeddings\.(position|token_type)_ids|cls\.predictions\.decoder\.weight",
+    ignored=r"embeddings\.(position|token_type)_ids",
+    output="cls.predictions.decoder.weight",
 )
 
 ROBERTA = Family(
@@ -80,9 +83,11 @@ ROBERTA = Family(
         "classifier.dense": "pooler.dense",
         "classifier.out_proj": "sentence_head.dense",
     },
-    ignored=r"embeddings\.(position|token_type)_ids|lm_head\.decoder\.weight",
+    ignored=r"embeddings\.(position|token_type)_ids",
+    output="lm_head.decoder.weight",
+    tokenizer="RobertaTokenizer",
     special=SpecialTokens("<s>", "</s>", "<pad>", "<mask>", "<unk>"),
-    defaults={"vocab_size": 50_265},
+    defaults={"vocab_size": 50_265, "word_head_activation": "gelu"},
     unused_positions=2,
 )
 
@@ -96,6 +101,7 @@ DISTILBERT = Family(
         "hidden_dim": "ffn_width",
         "max_position_embeddings": "max_tokens",
         "activation": "activation",
+        **COMMON_NAMES,
     },
     modules={
         **EMBEDDINGS,
@@ -113,7 +119,8 @@ DISTILBERT = Family(
         "vocab_projector": "word_head",
         "pre_classifier": "pooler.dense",
     },
-    ignored=r"embeddings\.position_ids|vocab_projector\.weight",
+    ignored=r"embeddings\.position_ids",
+    output="vocab_projector.weight",
     defaults={"layers": 6, "segments": 1, "pooler_activation": "relu"},
     zeros=("embeddings.segments.weight",),
 )
@@ -129,6 +136,9 @@ GPT2 = Family(
         "n_positions": "max_tokens",
         "activation_function": "activation",
         "layer_norm_epsilon": "norm_eps",
+        "pad_token_id": "summary_skips",
+        "max_position_embeddings": "max_tokens",
+        **COMMON_NAMES,
     },
     modules={
         **TASK_HEADS,
@@ -143,7 +153,9 @@ GPT2 = Family(
         "ln_f": "final_norm",
         "score": "sentence_head.dense",
     },
-    ignored=r"h\.\d+\.attn\.(masked_)?bias|lm_head\.weight",
+    ignored=r"h\.\d+\.attn\.(masked_)?bias",
+    output="lm_head.weight",
+    tokenizer="GPT2Tokenizer",
     special=SpecialTokens(start="", separator="", pad="<|endoftext|>", mask="", unknown=""),
     defaults={
         **{"vocab_size": 50_257, "max_tokens": 1024, "activation": "gelu_tanh", "norm_eps": 1e-5},

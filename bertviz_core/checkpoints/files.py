@@ -19,7 +19,7 @@ WEIGHTS = (  # best first; an index lists the shards of a large model
     "pytorch_model.bin.index.json",
 )
 VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json")
-TOKENIZER_EXTRAS = ("tokenizer_config.json", "added_tokens.json")
+TOKENIZER_EXTRAS = ("tokenizer_config.json", "added_tokens.json", "special_tokens_map.json")
 
 
 def needed_files(present: Collection[str]) -> tuple[str, str]:

@@ -8,7 +8,7 @@ import torch
 
 from bertviz_core.checkpoints import files, home, hub
 from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL, repo_id
-from bertviz_core.checkpoints.settings import interpret_config, labels_tokens
+from bertviz_core.checkpoints.settings import config_notes, interpret_config, labels_tokens
 from bertviz_core.checkpoints.vocabulary import read_tokenizer
 from bertviz_core.checkpoints.weights import assemble
 from bertviz_core.errors import CheckpointError, quoted
@@ -65,7 +65,8 @@ def read_checkpoint(folder: Path, device: torch.device) -> tuple[Bert, Tokenizer
         settings = files.read_json(folder / files.CONFIG)
         family, config = interpret_config(settings)
     vocabulary, weights = files.needed_files(present)
-    tokenizer = read_tokenizer(folder / vocabulary, config, family.special)
+    tokenizer = read_tokenizer(folder / vocabulary, config, family.special, settings)
+    tokenizer.notes = (*config_notes(settings), *tokenizer.notes)
     network = assemble(family, config, files.read_tensors(folder / weights), labels_tokens(settings, config))
     if device.type == "cpu" and not hub.in_cache(folder):
         # Tensors are views of their file, and a user's own file may be saved over while the model is open.

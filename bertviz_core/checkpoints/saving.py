@@ -32,18 +32,35 @@ def write_checkpoint(folder: Path, network: Bert, tokenizer: Tokenizer) -> None:
         "hidden_dropout_prob": 0.0,
         "attention_probs_dropout_prob": 0.0,
         "pad_token_id": tokenizer.pad_id,
+        "tie_word_embeddings": config.tied_output,
     }
     if network.sentence_head:
         settings["id2label"] = dict(enumerate(config.labels))
         settings["label2id"] = {label: index for index, label in enumerate(config.labels)}
     write_json(folder / "config.json", settings)
-    write_tensors(folder / "model.safetensors", {their_name(BERT, name): x for name, x in network.state_dict().items()})
+    tensors = {their_name(BERT, name): x for name, x in network.state_dict().items()}
+    if network.word_head and not config.tied_output:  # transformers then unties the bias too
+        tensors["cls.predictions.decoder.bias"] = tensors["cls.predictions.bias"].clone()
+    write_tensors(folder / "model.safetensors", tensors)
 
     pipeline = tokenizer.pipeline.to_str()
     (folder / "tokenizer.json").write_text(pipeline, encoding="utf-8")
-    normalizer = json.loads(pipeline).get("normalizer") or {}
-    options = {"do_lower_case": normalizer.get("lowercase", False), "strip_accents": normalizer.get("strip_accents")}
-    write_json(
-        folder / "tokenizer_config.json",
-        {"tokenizer_class": "BertTokenizer", "model_max_length": config.max_tokens, **options},
-    )
+    write_json(folder / "tokenizer_config.json", _tokenizer_options(tokenizer, json.loads(pipeline)))
+
+
+def _tokenizer_options(tokenizer: Tokenizer, stored: dict[str, Any]) -> dict[str, Any]:
+    """BertTokenizer makes its pipeline anew from these, so any other is saved under the class that keeps it."""
+    special, normalizer = tokenizer.special, stored.get("normalizer") or {}
+    steps = [(stored.get(step) or {}).get("type") for step in ("normalizer", "pre_tokenizer", "model")]
+    is_berts = steps == ["BertNormalizer", "BertPreTokenizer", "WordPiece"]
+    tokens = {"cls": special.start, "sep": special.separator, "pad": special.pad, "mask": special.mask}
+    return {
+        "tokenizer_class": "BertTokenizer" if is_berts else "PreTrainedTokenizerFast",
+        "model_max_length": tokenizer.cut_at,
+        "truncation_side": "left" if tokenizer.cuts_start else "right",
+        "model_input_names": ["input_ids", *["token_type_ids"] * tokenizer.marks_segments, "attention_mask"],
+        "do_lower_case": normalizer.get("lowercase", False),
+        "strip_accents": normalizer.get("strip_accents"),
+        "tokenize_chinese_chars": normalizer.get("handle_chinese_chars", True),
+        **{f"{role}_token": token for role, token in (tokens | {"unk": special.unknown}).items()},
+    }

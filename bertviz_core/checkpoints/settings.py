@@ -1,14 +1,20 @@
-"""From a checkpoint's config.json to its family and our Config."""
+"""From a checkpoint's config.json to its family and our Config. keys.py lists what becomes of each key."""
 
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from bertviz_core.checkpoints.families import FAMILIES, Family
+from bertviz_core.checkpoints.files import CONFIG
+from bertviz_core.checkpoints.keys import CONFIG_KEYS, refusal
 from bertviz_core.errors import CheckpointError, ExplorerError, quoted
-from bertviz_core.model.config import Config
+from bertviz_core.model.config import ACTIVATIONS, Config
 
-ACTIVATION_NAMES = {"swish": "silu"} | dict.fromkeys(["gelu_new", "gelu_pytorch_tanh", "gelu_fast"], "gelu_tanh")
+ACTIVATION_NAMES = {"swish": "silu", "gelu_python": "gelu"} | dict.fromkeys(
+    ["gelu_new", "gelu_pytorch_tanh", "gelu_fast", "gelu_python_tanh", "gelu_accurate"], "gelu_tanh"
+)
 
-# Settings that would change the arithmetic, each with the one value that our modules follow.
+# The usual values of some settings that change the arithmetic, for programs that import them. CONFIG_KEYS decides.
 REQUIRED = {
     "position_embedding_type": "absolute",
     "tie_word_embeddings": True,
@@ -18,27 +24,32 @@ REQUIRED = {
 }
 
 
+def saved_here(settings: Mapping[str, Any]) -> bool:
+    """Whether saving.py wrote this config.json: transformers would have signed it."""
+    return "transformers_version" not in settings and settings.get("hidden_dropout_prob") == 0
+
+
 def interpret_config(settings: dict[str, Any]) -> tuple[Family, Config]:
     kind = str(settings.get("model_type", "bert"))  # the oldest BERT configs have no model_type
     if kind not in FAMILIES:
         raise CheckpointError(
             f"Its architecture, {quoted(kind)}, is not supported. Choose a model of type {', '.join(FAMILIES)}."
         )
+    CONFIG_KEYS[kind].check(CONFIG, settings)
     family = FAMILIES[kind]
-    for key, value in (
-        REQUIRED | ({"pad_token_id": family.unused_positions - 1} if family.unused_positions else {})
-    ).items():
-        if settings.get(key) not in (None, value):
-            raise CheckpointError(f"Its config.json sets {key} to {quoted(settings[key])}; only {value} is supported.")
-
     given = {ours: settings[theirs] for theirs, ours in family.settings.items() if settings.get(theirs) is not None}
-    fields = family.defaults | given
-    activation = str(fields.get("activation", "gelu"))
-    fields["activation"] = ACTIVATION_NAMES.get(activation, activation)
-    if isinstance(names := settings.get("id2label"), dict):
-        fields["labels"] = tuple(str(names.get(str(index), index)) for index in range(len(names)))
-    if settings.get("problem_type") is not None:
-        fields["problem_type"] = settings["problem_type"]
+    fields = family.defaults | given | _head_fields(settings)
+    fields["activation"] = _activation(family, str(fields.get("activation", "gelu")))
+    # transformers reads a left-to-right BERT's sentence heads at [CLS]. Those trained here read the last token.
+    fields["summary_first"] = bool(given.get("causal")) and not saved_here(settings)
+    if settings.get("is_causal") not in (None, bool(fields.get("causal"))):
+        raise refusal(CONFIG, "is_causal", settings["is_causal"])
+
+    if family.unused_positions:  # RoBERTa counts its positions on from the padding token's id
+        padding = fields["padding_id"] = settings.get("pad_token_id", family.unused_positions - 1)
+        if type(padding) is not int or padding < 0:
+            raise refusal(CONFIG, "pad_token_id", padding, "Set it to the id of the padding token.")
+        family = replace(family, unused_positions=padding + 1)
     if isinstance(length := fields.get("max_tokens", 512), int):
         fields["max_tokens"] = length - family.unused_positions
     if fields.get("pre_norm") and isinstance(width := fields.get("width"), int):
@@ -47,6 +58,30 @@ def interpret_config(settings: dict[str, Any]) -> tuple[Family, Config]:
         return family, Config(**fields)
     except ExplorerError as error:
         raise CheckpointError(f"Its config.json cannot be used. {error}") from error
+
+
+def _head_fields(settings: dict[str, Any]) -> dict[str, Any]:
+    fields: dict[str, Any] = {"tied_output": settings.get("tie_word_embeddings") is not False}
+    if isinstance(names := settings.get("id2label"), dict):
+        fields["labels"] = tuple(str(names.get(str(index), index)) for index in range(len(names)))
+    if settings.get("problem_type") is not None:
+        fields["problem_type"] = settings["problem_type"]
+    return fields
+
+
+def _activation(family: Family, name: str) -> str:
+    if (ours := ACTIVATION_NAMES.get(name, name)) not in ACTIVATIONS:
+        key = next(theirs for theirs, field in family.settings.items() if field == "activation")
+        raise refusal(CONFIG, key, name, f"The activation {quoted(name)} is not one of {', '.join(ACTIVATIONS)}.")
+    return ours
+
+
+def config_notes(settings: dict[str, Any]) -> Iterator[str]:
+    """Where the numbers are transformers' own, and may still not be what the model's maker meant."""
+    if settings.get("auto_map"):
+        yield "Its auto_map names code of its own, which is never run. These are the standard architecture's numbers."
+    if any(name in str(settings.get("architectures")) for name in ("BertLMHeadModel", "RobertaForCausalLM")):
+        yield "Its architectures say that it guesses each next token, so its guess at a mask is for the token after it."
 
 
 def labels_tokens(settings: dict[str, Any], config: Config) -> bool | None:

@@ -1,77 +1,165 @@
 """A checkpoint's tokenizer, from tokenizer.json, a bare vocab.txt, or vocab.json with merges.txt."""
 
-from dataclasses import astuple
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import tokenizers
-from tokenizers import processors
-from tokenizers.implementations import BertWordPieceTokenizer, ByteLevelBPETokenizer
+from tokenizers import Tokenizer as Pipeline
+from tokenizers.models import BPE
 
+from bertviz_core.checkpoints.families import FAMILIES
 from bertviz_core.checkpoints.files import damaged, read_json
+from bertviz_core.checkpoints.keys import refusal
+from bertviz_core.checkpoints.pipelines import AS_STORED, TOKENIZER_CLASSES, Options, TokenizerClass
+from bertviz_core.checkpoints.settings import saved_here
+from bertviz_core.checkpoints.tokenizer_options import OPTIONS, added_tokens, read_options, spelling
 from bertviz_core.errors import CheckpointError
 from bertviz_core.model.config import Config
 from bertviz_core.text.tokenizer import SpecialTokens, Tokenizer
 
+WRONG_TOKENIZER = "Save the tokenizer that belongs to this model."
 
-def read_tokenizer(path: Path, config: Config, special: SpecialTokens) -> Tokenizer:
-    options = _optional(path.with_name("tokenizer_config.json"))
-    added = _optional(path.with_name("added_tokens.json"))
+
+def read_tokenizer(
+    path: Path, config: Config, special: SpecialTokens, settings: Mapping[str, Any] | None = None
+) -> Tokenizer:
+    """`special` are the family's usual tokens, and `settings` are those of config.json."""
+    options, settings = read_options(path.parent), settings or {}
+    name, kind = _class_of(options, special, settings)
+    options = kind.defaults | options
+    if path.name == "tokenizer.json":
+        options |= {"add_bos_token": False, "add_eos_token": False}  # that file has the frame
+        kind = replace(kind, build=None) if saved_here(settings) else kind  # a run goes on as it was trained
     try:
-        if path.name == "tokenizer.json":
-            pipeline = tokenizers.Tokenizer.from_file(str(path))
-        elif path.name == "vocab.json":
-            pipeline = _byte_pairs(path, options, added)
-        else:
-            pipeline = _word_piece(path, options, added)
+        stored = _read_stored(path)
+        if kind.model not in ("", _model_type(stored)) or not (kind.build or path.name == "tokenizer.json"):
+            raise refusal(
+                OPTIONS, "tokenizer_class", name, f"That class cannot read this {path.name}. {WRONG_TOKENIZER}"
+            )
+        notes = list(_settle_casing(path, stored, options)) if kind.model == "WordPiece" else []
+        pipeline = _build(path, kind, stored, options, config.vocab_size)
+        notes += _disagreements(stored, pipeline, name) if kind.build and path.name == "tokenizer.json" else []
+        special = _special_tokens(pipeline, options, special)
+        marks_segments = _check_frame(pipeline, special) and "token_type_ids" in options.get("model_input_names", ())
+    except CheckpointError:
+        raise
     except Exception as error:  # tokenizers raises the bare class
-        raise damaged(path, str(error)) from error
+        raise damaged(path, f"or its options are: {error}") from error
 
-    for token in (special.start, special.separator, special.unknown):
-        if token and pipeline.token_to_id(token) is None:
-            raise CheckpointError(f"{path.name} has no {token} token. Save the tokenizer that belongs to this model.")
-    if (size := max(pipeline.get_vocab().values()) + 1) > config.vocab_size:
-        raise CheckpointError(
-            f"{path.name} has {size:,} tokens, but the model has vectors for {config.vocab_size:,}. "
-            "Save the tokenizer that belongs to this model."
-        )
-    # Unless they are registered, a typed [MASK] is split into "[", "mask" and "]".
-    registered = {token.content for token in pipeline.get_added_tokens_decoder().values()}
-    for token in set(astuple(special)) - registered:
-        if pipeline.token_to_id(token) is not None:  # RoBERTa's mask stands for a word with its leading space
-            pipeline.add_special_tokens([tokenizers.AddedToken(token, lstrip=token == "<mask>", special=True)])
-    if special.start and not pipeline.num_special_tokens_to_add(False):
-        frame = [(token, pipeline.get_vocab()[token]) for token in (special.separator, special.start)]
-        kind = processors.RobertaProcessing if special.start == "<s>" else processors.BertProcessing
-        pipeline.post_processor = kind(frame[0], frame[1])
-    return Tokenizer(pipeline, config.max_tokens, special)
+    if "token_type_ids" in options.get("model_input_names", ()) and not special.start:  # GPT-2 would add word vectors
+        raise refusal(OPTIONS, "model_input_names", options["model_input_names"])
+    side = options.get("truncation_side") or (stored.get("truncation") or {}).get("direction", "right")
+    length = options.get("model_max_length", options.get("max_len"))
+    cut_at = int(min(length, config.max_tokens)) if isinstance(length, int | float) and length > 0 else None
+    return Tokenizer(pipeline, config.max_tokens, special, marks_segments, cut_at, side.lower() == "left", notes)
 
 
-def _optional(path: Path) -> dict[str, Any]:
-    return read_json(path) if path.is_file() else {}
+def _class_of(options: Options, special: SpecialTokens, settings: Mapping[str, Any]) -> tuple[str, TokenizerClass]:
+    usual = next((family.tokenizer for family in FAMILIES.values() if family.special == special), AS_STORED)
+    name = str(options.get("tokenizer_class") or settings.get("tokenizer_class") or usual)
+    if (kind := TOKENIZER_CLASSES.get(name.removesuffix("Fast"))) is None:
+        file = OPTIONS if options.get("tokenizer_class") else "config.json"
+        known = ", ".join(TOKENIZER_CLASSES).replace(AS_STORED, f"{AS_STORED}Fast")
+        raise refusal(file, "tokenizer_class", name, f"Choose a model whose tokenizer is one of {known}.")
+    return name, kind
 
 
-def _word_piece(path: Path, options: dict[str, Any], added: dict[str, int]) -> tokenizers.Tokenizer:
+def _read_stored(path: Path) -> Options:
+    """Any of the three forms, as tokenizer.json would hold it."""
+    if path.name == "tokenizer.json":
+        return read_json(path)
+    if path.name == "vocab.json":
+        vocabulary, merges = BPE.read_file(str(path), str(path.with_name("merges.txt")))
+        return {"model": {"vocab": vocabulary, "merges": merges}}
     lines = path.read_text(encoding="utf-8-sig").removesuffix("\n").split("\n")
-    vocabulary = {token: index for index, token in enumerate(lines)}
-    # With no flag, the vocabulary itself tells: only a cased one has words with capitals.
-    has_capitals = any(token.isascii() and token.istitle() and token.isalpha() for token in vocabulary)
-    built = BertWordPieceTokenizer(
-        vocabulary,
-        lowercase=options.get("do_lower_case", not has_capitals),
-        strip_accents=options.get("strip_accents"),
-        handle_chinese_chars=options.get("tokenize_chinese_chars", True),
-    )
-    return _with_added(built.to_str(), added)
+    if len(lines) < 2:
+        raise damaged(path)
+    return {"model": {"type": "WordPiece", "vocab": {token: index for index, token in enumerate(lines)}}}
 
 
-def _byte_pairs(path: Path, options: dict[str, Any], added: dict[str, int]) -> tokenizers.Tokenizer:
-    merges = path.with_name("merges.txt")
-    built = ByteLevelBPETokenizer(str(path), str(merges), add_prefix_space=options.get("add_prefix_space", False))
-    return _with_added(built.to_str(), added)
+def _model_type(stored: Options) -> str:
+    return stored["model"].get("type") or ("BPE" if "merges" in stored["model"] else "WordPiece")
 
 
-def _with_added(description: str, added: dict[str, int]) -> tokenizers.Tokenizer:
-    pipeline = tokenizers.Tokenizer.from_str(description)
-    pipeline.add_tokens([token for token, _ in sorted(added.items(), key=lambda item: item[1])])
+def _settle_casing(path: Path, stored: Options, options: Options) -> Iterator[str]:
+    """Our one departure from transformers, which would lower-case, and so never use a word with a capital."""
+    words = stored["model"]["vocab"] if path.name == "vocab.txt" and "do_lower_case" not in options else ()
+    if any(word.isascii() and word.istitle() and word.isalpha() for word in words):
+        options["do_lower_case"] = False
+        yield (
+            "Its vocabulary has capitals and nothing sets do_lower_case, so capitals are kept. transformers would "
+            f"lower-case. Set do_lower_case in {OPTIONS} to say how the model was trained."
+        )
+
+
+def _build(path: Path, kind: TokenizerClass, stored: Options, options: Options, rows: int) -> Pipeline:
+    """`rows` is how many tokens the model has vectors for."""
+    if kind.build:
+        pipeline = kind.build(stored["model"], options)
+        if stored.get("post_processor"):
+            frame_alone = {
+                "model": {"type": "BPE", "vocab": {}, "merges": []},
+                "post_processor": stored["post_processor"],
+            }
+            pipeline.post_processor = Pipeline.from_str(json.dumps(frame_alone)).post_processor
+    elif stored["model"].get("dropout"):
+        raise refusal(path.name, "dropout", stored["model"]["dropout"], "It splits words at random. Set it to null.")
+    else:
+        pipeline = Pipeline.from_file(str(path))
+
+    present = {token.content for token in pipeline.get_added_tokens_decoder().values()}
+    listed = {spelling(token) for token in options.get("added_tokens_decoder", {}).values()}
+    for token in added_tokens(path.parent, options, stored.get("added_tokens", [])):
+        has_row = pipeline.token_to_id(token.content) is not None or pipeline.get_vocab_size() < rows
+        # People often name a pad token and give the model no vector for it. Such a token stays plain text.
+        if (has_row or not token.special) and (token.content in listed or token.content not in present):
+            pipeline.add_tokens([token])
+    if (size := max(pipeline.get_vocab().values()) + 1) > rows:
+        raise CheckpointError(
+            f"{path.name} has {size:,} tokens, but the model has vectors for {rows:,}. {WRONG_TOKENIZER}"
+        )
+    for role in ("cls_token", "sep_token", "unk_token") if kind.defaults.get("cls_token") else ():
+        if pipeline.token_to_id(spelling(options[role])) is None:
+            raise CheckpointError(f"{path.name} has no {spelling(options[role])} token. {WRONG_TOKENIZER}")
+    pipeline.post_processor = kind.frame(pipeline, options)
+    pipeline.no_padding()
+    pipeline.no_truncation()
     return pipeline
+
+
+def _disagreements(stored: Options, pipeline: Pipeline, name: str) -> Iterator[str]:
+    for step in ("normalizer", "pre_tokenizer"):
+        used = json.loads(made.__getstate__()) if (made := getattr(pipeline, step)) else {}
+        if any(used.get(key) != value for key, value in (stored.get(step) or {}).items() if key != "trim_offsets"):
+            yield (
+                f"The {step} in its tokenizer.json is not the one that {name} makes from {OPTIONS}. As in "
+                f"transformers, the latter counts. To use the former, set tokenizer_class to {AS_STORED}Fast."
+            )
+
+
+def _special_tokens(pipeline: Pipeline, options: Options, usual: SpecialTokens) -> SpecialTokens:
+    registered = {token.content for token in pipeline.get_added_tokens_decoder().values()}
+
+    def named(role: str, otherwise: str) -> str:
+        return next((token for token in (spelling(options.get(role)), otherwise) if token in registered), "")
+
+    if not usual.start:  # it only writes, and knows neither a frame nor a mask
+        return replace(usual, pad=named("eos_token", usual.pad) or usual.pad)
+    if len(frame := pipeline.encode("").tokens) != 2:
+        why = "This model needs one token before the text and one after it."
+        raise refusal("tokenizer.json", "post_processor", json.loads(pipeline.post_processor.__getstate__()), why)
+    unknown = spelling(options.get("unk_token")) or getattr(pipeline.model, "unk_token", "") or usual.unknown
+    pad, mask = named("pad_token", usual.pad) or usual.pad, named("mask_token", usual.mask) or usual.mask
+    return SpecialTokens(frame[0], frame[1], pad, mask, unknown)
+
+
+def _check_frame(pipeline: Pipeline, special: SpecialTokens) -> bool:
+    """Whether a pair's second text gets segment 1. Any other order or numbering is refused."""
+    alone, pair = pipeline.encode("a"), pipeline.encode("a", "a")
+    first_comes_first = pair.ids[: len(alone)] == alone.ids and not (special.start and alone.sequence_ids[0] == 0)
+    marked = pair.type_ids == [int(at >= len(alone)) for at in range(len(pair))]
+    if not first_comes_first or (any(pair.type_ids) and not marked and special.start):
+        raise refusal("tokenizer.json", "post_processor", json.loads(pipeline.post_processor.__getstate__()))
+    return marked

@@ -12,6 +12,7 @@ from bertviz_core.model.bert import Bert
 from bertviz_core.model.config import Config
 
 LAYER = re.compile(r"(?<=\.)\d+(?=\.)")
+TOKENS, OUTPUT = "embeddings.tokens.weight", "output_head.weight"
 MISMATCH = "Check that config.json and the weights come from the same model."
 
 
@@ -21,6 +22,8 @@ def our_tensors(family: Family, name: str, tensor: Tensor) -> dict[str, Tensor]:
     module, _, leaf = short.rpartition(".")
     if re.fullmatch(family.ignored, short):
         return {}
+    if short == family.output:
+        return {OUTPUT: tensor}
     if (ours := family.modules.get(LAYER.sub("{}", module))) is None:
         raise CheckpointError(
             f"Its weights hold {quoted(name)}, which is no standard part of this architecture. If that is a head of "
@@ -28,8 +31,8 @@ def our_tensors(family: Family, name: str, tensor: Tensor) -> dict[str, Tensor]:
         )
     if re.fullmatch(family.transposed, short) and tensor.dim() == 2:
         tensor = tensor.T
-    if ours == "embeddings.positions" and tensor.dim() == 2:
-        tensor = tensor[family.unused_positions :]
+    if ours == "embeddings.positions" and tensor.dim() == 2 and 0 < (unused := family.unused_positions) < len(tensor):
+        return {f"{ours}.{leaf}": tensor[unused:], "embeddings.padding_position": tensor[unused - 1]}
     leaf = {"gamma": "weight", "beta": "bias"}.get(leaf, leaf)  # LayerNorm, as TensorFlow spells it
     names = [f"{part.format(*LAYER.findall(module))}.{leaf}" for part in ours.split("+")]
     return dict(zip(names, tensor.tensor_split(len(names)) if tensor.dim() else [tensor], strict=False))
@@ -37,6 +40,8 @@ def our_tensors(family: Family, name: str, tensor: Tensor) -> dict[str, Tensor]:
 
 def their_name(family: Family, name: str) -> str:
     """What a checkpoint of the family calls one of our tensors."""
+    if name == OUTPUT:
+        return family.output
     module, _, leaf = name.replace("token_head", "sentence_head").rpartition(".")
     found = (theirs for theirs, ours in family.modules.items() if LAYER.sub("{}", module) in ours.split("+"))
     prefix = "" if "_head" in module else family.prefix
@@ -47,8 +52,15 @@ def assemble(family: Family, config: Config, stored: dict[str, Tensor], labels_t
     if config.layers > len(stored):
         raise CheckpointError(f"Its config.json asks for {config.layers:,} layers, more than its weights hold.")
     tensors: dict[str, Tensor] = {}
-    for name in sorted(stored, key=lambda name: "classifier." in name):  # RoBERTa's classifier replaces the pooler
+    # The later one wins: RoBERTa's classifier replaces the pooler, and a decoder's own bias the shared one.
+    for name in sorted(stored, key=lambda name: "classifier." in name or "decoder." in name):
         tensors |= our_tensors(family, name, stored[name])
+    writes = config.pre_norm and OUTPUT in tensors
+    if (
+        config.tied_output and OUTPUT in tensors
+    ):  # either of two tied matrices may be stored; two that differ are untied
+        output = tensors[OUTPUT]
+        config = replace(config, tied_output=torch.equal(tensors.setdefault(TOKENS, output).float(), output.float()))
 
     if (classifier := tensors.get("sentence_head.dense.weight")) is not None and classifier.dim() == 2:
         if len(config.labels) != len(classifier):  # transformers leaves its default names out of the config
@@ -58,8 +70,11 @@ def assemble(family: Family, config: Config, stored: dict[str, Tensor], labels_t
         if labels_tokens:
             tensors = {name.replace("sentence_head", "token_head"): tensor for name, tensor in tensors.items()}
     parts = {name.partition(".")[0] for name in tensors}
-    if config.pre_norm and not any(part.endswith("_head") for part in parts):
+    if writes or (config.pre_norm and config.tied_output and not any(part.endswith("_head") for part in parts)):
         parts.add("word_head")  # GPT-2's is the token table itself, so it has no tensor of its own
+    if config.tied_output or "word_head" not in parts:
+        config = replace(config, tied_output=True)
+        tensors.pop(OUTPUT, None)
 
     with torch.device("meta"):  # shapes alone: nothing is allocated or initialised
         network = Bert(config, parts)

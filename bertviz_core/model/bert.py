@@ -9,7 +9,7 @@ from bertviz_core.errors import MissingHeadError
 from bertviz_core.model.attention import allowed_links
 from bertviz_core.model.block import Block, PreNormBlock
 from bertviz_core.model.config import Config
-from bertviz_core.model.embeddings import Embeddings
+from bertviz_core.model.embeddings import Embeddings, table
 from bertviz_core.model.heads import LabelHead, MaskedWordHead, NextSentenceHead, NextWordHead, Pooler
 from bertviz_core.model.tap import Tap, no_tap, within
 
@@ -29,6 +29,7 @@ class Bert(nn.Module):
         self.word_head: MaskedWordHead | NextWordHead | None = None
         if "word_head" in parts:
             self.word_head = NextWordHead() if config.pre_norm else MaskedWordHead(config)
+        self.output_head = table(config.vocab_size, config.width) if self.word_head and not config.tied_output else None
         self.next_head = NextSentenceHead(config) if "next_head" in parts else None
         self.sentence_head = LabelHead(config.width, len(config.labels)) if "sentence_head" in parts else None
         self.token_head = LabelHead(config.width, len(config.labels)) if "token_head" in parts else None
@@ -46,15 +47,20 @@ class Bert(nn.Module):
             x = self.layers[index](x, allowed, within(f"layers.{index}", tap))
         return self.final_norm(x)
 
+    @property
+    def word_table(self) -> Tensor:
+        """(vocab_size, width): what words are scored against. Most models use their input embeddings again."""
+        return (self.output_head or self.embeddings.tokens).weight
+
     def word_logits(self, hidden: Tensor) -> Tensor:
         """(..., width) vectors to (..., vocab_size) scores for the word at each."""
         if self.word_head is None:
             raise MissingHeadError("This model has no masked-word head. bert-base-uncased has one.")
-        return self.word_head(hidden, self.embeddings.tokens.weight)
+        return self.word_head(hidden, self.word_table)
 
     def summary(self, hidden: Tensor, lengths: Tensor | None = None) -> Tensor:
         """The vector that speaks for the input: [CLS]'s, or in a causal model the last, which alone saw it all."""
-        if not self.config.causal:
+        if self.config.summary_first or not self.config.causal:
             return hidden[:, 0]
         return hidden[torch.arange(len(hidden), device=hidden.device), -1 if lengths is None else lengths - 1]
 

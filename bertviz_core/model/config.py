@@ -42,6 +42,9 @@ class Config:
     problem_type: str = SINGLE_LABEL
     padding_id: int | None = None  # as in RoBERTa: this token has a position vector of its own, and is not counted
     tied_output: bool = True  # words are scored with the token table, not with a matrix of their own
+    word_head_activation: str = ""  # if it is not the layers' own
+    summary_first: bool = False  # a causal model's sentence heads read its first token, not its last
+    summary_skips: int | None = None  # the id of a padding token, which is passed over in looking for that last one
 
     def __post_init__(self) -> None:
         for name in ("vocab_size", "width", "layers", "heads", "ffn_width", "max_tokens", "segments"):

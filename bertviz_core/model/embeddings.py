@@ -20,12 +20,21 @@ class Embeddings(nn.Module):
         self.tokens = table(config.vocab_size, config.width)
         self.positions = table(config.max_tokens, config.width)
         self.segments = table(config.segments, config.width)
+        self.padding_id = config.padding_id
+        if self.padding_id is not None:
+            self.padding_position = nn.Parameter(torch.zeros(config.width))
         self.norm = nn.Identity() if config.pre_norm else nn.LayerNorm(config.width, config.norm_eps)
 
     def forward(self, ids: Tensor, segment_ids: Tensor, tap: Tap) -> Tensor:
         """(batch, tokens) to (batch, tokens, width)."""
-        position_ids = torch.arange(ids.shape[1], device=ids.device).expand_as(ids)
         tokens = tap("tokens", self.tokens(ids))
-        positions = tap("positions", self.positions(position_ids))
+        positions = tap("positions", self.position_vectors(ids))
         segments = tap("segments", self.segments(segment_ids))
         return tap("output", self.norm(tap("sum", tokens + segments + positions)))
+
+    def position_vectors(self, ids: Tensor) -> Tensor:
+        if self.padding_id is None:
+            return self.positions(torch.arange(ids.shape[1], device=ids.device).expand_as(ids))
+        counted = ids != self.padding_id  # RoBERTa does not count padding, and gives it a vector of its own
+        vectors = self.positions((counted.cumsum(dim=1) - 1).clamp(min=0))
+        return torch.where(counted[..., None], vectors, self.padding_position)

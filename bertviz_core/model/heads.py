@@ -26,7 +26,7 @@ class MaskedWordHead(nn.Module):
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.dense = nn.Linear(config.width, config.width)
-        self.activation = ACTIVATIONS[config.activation]
+        self.activation = ACTIVATIONS[config.word_head_activation or config.activation]
         self.norm = nn.LayerNorm(config.width, config.norm_eps)
         self.bias = nn.Parameter(torch.zeros(config.vocab_size))
 

@@ -23,6 +23,7 @@ class Encoded:
     unknown: list[str]  # not for each token: the stretches of text that became [UNK]
     dropped: int = 0  # how many tokens were cut off to fit the model
     spelled: dict[int, str] = field(default_factory=dict)  # by word: its text, if its pieces split a character
+    cut_from: str = "end"  # where the dropped tokens stood
 
     def __hash__(self) -> int:
         return hash(self.texts)
@@ -52,7 +53,7 @@ class Encoded:
             return ""
         return (
             f"The text has {len(self) + self.dropped:,} tokens and the model reads {len(self):,} at most, "
-            f"so {self.dropped:,} {'was' if self.dropped == 1 else 'were'} cut from the end."
+            f"so {self.dropped:,} {'was' if self.dropped == 1 else 'were'} cut from the {self.cut_from}."
         )
 
 

@@ -2,6 +2,7 @@
 
 import unicodedata
 from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -30,12 +31,25 @@ class SpecialTokens:
 class Tokenizer:
     """A `tokenizers` pipeline, with the model's length limit."""
 
-    def __init__(self, pipeline: tokenizers.Tokenizer, max_tokens: int, special: SpecialTokens) -> None:
+    def __init__(
+        self,
+        pipeline: tokenizers.Tokenizer,
+        max_tokens: int,
+        special: SpecialTokens,
+        marks_segments: bool = True,
+        cut_at: int | None = None,
+        cuts_start: bool = False,
+        notes: Sequence[str] = (),
+    ) -> None:
         pipeline.no_padding()  # some files ask for both; here the length is always the text's own
         pipeline.no_truncation()
         self.pipeline = pipeline
         self.max_tokens = max_tokens
         self.special = special
+        self.marks_segments = marks_segments  # the model is told which text of a pair a token is in
+        self.cut_at = cut_at or max_tokens  # a checkpoint may ask for long texts to be cut shorter than they must be
+        self.cuts_start = cuts_start  # and for their end to be kept
+        self.notes = tuple(notes)  # what its user should know about how the checkpoint was read
         self.pad_id: int = pipeline.token_to_id(special.pad) or 0
         self.mask_id: int | None = pipeline.token_to_id(special.mask)
         self.byte_level = isinstance(pipeline.decoder, tokenizers.decoders.ByteLevel)
@@ -61,7 +75,8 @@ class Tokenizer:
             return self
         pipeline, special = tokenizers.Tokenizer.from_str(self.pipeline.to_str()), SpecialTokens()
         pipeline.add_special_tokens([tokenizers.AddedToken(special.mask, lstrip=True)])
-        return Tokenizer(pipeline, self.max_tokens, replace(self.special, mask=special.mask))
+        special = replace(self.special, mask=special.mask)
+        return Tokenizer(pipeline, self.max_tokens, special, self.marks_segments, self.cut_at, self.cuts_start)
 
     def token(self, token_id: int) -> str:
         """The vocabulary's spelling of an id. An embedding table may have spare rows, which have none."""
@@ -80,15 +95,19 @@ class Tokenizer:
 
         frame = self.pipeline.num_special_tokens_to_add(len(parts) == 2)
         total = frame + sum(map(len, parts))
-        if total > self.max_tokens:
-            if not truncate or self.max_tokens < frame + len(parts):
+        limit = self.cut_at if truncate else self.max_tokens
+        if total > limit:
+            if not truncate or limit < frame + len(parts):
                 raise TextError(
-                    f"The text has {total:,} tokens and the model reads {self.max_tokens:,} at most. "
+                    f"The text has {total:,} tokens and the model reads {limit:,} at most. "
                     "Shorten it, or pass truncate=True."
                 )
-            for part, length in zip(parts, fit([len(part) for part in parts], self.max_tokens - frame), strict=True):
-                part.truncate(length + 1)  # only the last cut's offcuts are kept, and pairing them all takes seconds
-                part.truncate(length)
+            for part, length in zip(parts, fit([len(part) for part in parts], limit - frame), strict=True):
+                for kept in (
+                    length + 1,
+                    length,
+                ):  # only the last cut's offcuts stay, and pairing them all takes seconds
+                    part.truncate(kept, direction="left" if self.cuts_start else "right")
         # Taken now: adding RoBERTa's frame trims each token's leading space again, and takes its first letter.
         typed = iter([span for part in parts for span in part.offsets])
         encoding = self.pipeline.post_process(*parts)
@@ -96,7 +115,8 @@ class Tokenizer:
         first = len(parts[0]) + self.pipeline.num_special_tokens_to_add(False)
         segments = [int(position >= first) for position in range(len(encoding))]
         spans = [(0, 0) if added else next(typed) for added in encoding.special_tokens_mask]
-        return self._describe(encoding, texts_read, segments, spans, max(0, total - self.max_tokens))
+        encoded = self._describe(encoding, texts_read, segments, spans, max(0, total - limit))
+        return replace(encoded, cut_from="start") if self.cuts_start else encoded
 
     def _describe(
         self,
@@ -126,7 +146,9 @@ class Tokenizer:
                 tokens[at] = labels[at] = f"##{token}"
 
         frame = {self.special.start, self.special.separator, self.special.pad}
-        special = [token in frame for token in tokens]
+        special = [
+            token in frame or bool(added) for token, added in zip(tokens, encoding.special_tokens_mask, strict=True)
+        ]
         return Encoded(texts, encoding.ids, tokens, labels, segments, words, special, spans, unknown, dropped, spelled)
 
 

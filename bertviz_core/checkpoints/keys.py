@@ -1,0 +1,112 @@
+"""Every key that transformers reads from a checkpoint's files, and what becomes of it here.
+
+A key is honoured, or known to change no result, or refused unless it has one of a few values. A key that is not listed
+is one that transformers does not read. tests/test_checkpoint_keys.py holds these lists against transformers' source.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from bertviz_core.errors import CheckpointError, quoted
+
+UNSET: tuple[Any, ...] = ({}, [], "")
+
+
+@dataclass(frozen=True)
+class Keys:
+    honoured: str = ""  # names, with spaces between them
+    no_effect: str = ""
+    only: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)  # the values that we follow, besides null
+
+    def __or__(self, other: "Keys") -> "Keys":
+        return Keys(
+            f"{self.honoured} {other.honoured}", f"{self.no_effect} {other.no_effect}", {**self.only, **other.only}
+        )
+
+    @property
+    def names(self) -> set[str]:
+        return {*self.honoured.split(), *self.no_effect.split(), *self.only}
+
+    def check(self, file: str, settings: Mapping[str, Any]) -> None:
+        for key, allowed in self.only.items():
+            if settings.get(key) is not None and settings[key] not in allowed:
+                raise refusal(file, key, settings[key])
+
+
+def refusal(file: str, key: str, value: Any, why: str = "") -> CheckpointError:
+    spelled = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return CheckpointError(
+        f"Its {file} sets {key} to {quoted(spelled)}, which is not supported. "
+        + (why or "Ignoring it would give wrong numbers, so choose a model without that setting.")
+    )
+
+
+ANY_CONFIG = Keys(
+    honoured="""model_type architectures vocab_size hidden_size num_hidden_layers num_attention_heads
+        max_position_embeddings id2label num_labels problem_type tie_word_embeddings tokenizer_class is_causal""",
+    # For training, generating, speed or bookkeeping. We compute in float32 whatever the dtype, and like transformers
+    # we leave the code that auto_map names alone.
+    no_effect="""transformers_version _name_or_path name_or_path label2id initializer_range use_cache return_dict
+        output_attentions output_hidden_states dtype torch_dtype chunk_size_feed_forward is_encoder_decoder
+        bos_token_id eos_token_id sep_token_id gradient_checkpointing attn_implementation _attn_implementation
+        experts_implementation fusion_config compile_config distributed_config auto_map
+        layer_types sliding_window attention_chunk_size""",
+    only={
+        "quantization_config": UNSET,
+        "per_layer_config": UNSET,
+        "configuration_files": UNSET,
+        "transformers_weights": ("model.safetensors", "model.safetensors.index.json"),
+    },
+)
+BERT_LIKE = ANY_CONFIG | Keys(
+    honoured="intermediate_size type_vocab_size hidden_act layer_norm_eps is_decoder",
+    no_effect="hidden_dropout_prob attention_probs_dropout_prob classifier_dropout",
+    only={"add_cross_attention": (False,), "position_embedding_type": ("absolute",)},  # the latter until version 5
+)
+CONFIG_KEYS = {
+    "bert": BERT_LIKE | Keys(no_effect="pad_token_id"),
+    "roberta": BERT_LIKE | Keys(honoured="pad_token_id"),
+    "distilbert": ANY_CONFIG
+    | Keys(
+        honoured="dim n_layers n_heads hidden_dim activation",
+        # The stored table of positions counts, however it began.
+        no_effect="sinusoidal_pos_embds pad_token_id dropout attention_dropout qa_dropout seq_classif_dropout",
+    ),
+    "gpt2": ANY_CONFIG
+    | Keys(
+        honoured="n_embd n_layer n_head n_inner n_positions activation_function layer_norm_epsilon pad_token_id",
+        # The summary keys shape a multiple-choice head, whose tensors are refused by their own name.
+        no_effect="""resid_pdrop embd_pdrop attn_pdrop classifier_dropout hidden_dropout reorder_and_upcast_attn
+            summary_type summary_use_proj summary_activation summary_proj_to_labels summary_first_dropout
+            summary_last_dropout""",
+        only={
+            "add_cross_attention": (False,),
+            "scale_attn_weights": (True,),
+            "scale_attn_by_inverse_layer_idx": (False,),
+        },
+    ),
+}
+
+# tokenizer_config.json and special_tokens_map.json. Any other key that ends in "_token" is honoured too.
+TOKENIZER_KEYS = Keys(
+    honoured="""tokenizer_class do_lower_case strip_accents tokenize_chinese_chars add_prefix_space trim_offsets
+        add_bos_token add_eos_token bos_token eos_token unk_token sep_token pad_token cls_token mask_token
+        added_tokens_decoder additional_special_tokens extra_special_tokens model_specific_special_tokens
+        model_input_names model_max_length max_len truncation_side""",
+    # For padding, decoding, chat or bookkeeping. The files' own names count, not these paths.
+    no_effect="""padding_side pad_token_type_id pad_to_multiple_of max_length stride truncation_strategy errors
+        clean_up_tokenization_spaces clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output
+        chat_template response_template response_schema chat_control_tokens sanitize_control_tokens auto_map
+        name_or_path processor_class verbose backend files_loaded is_local local_files_only fix_mistral_regex
+        tokenizer_file vocab_file merges_file""",
+    only={
+        "split_special_tokens": (False,),  # no mask could be typed
+        "init_inputs": UNSET,
+        "fast_tokenizer_files": UNSET,
+        "gguf_file": UNSET,
+        "vocab": UNSET,
+        "merges": UNSET,
+    },
+)

@@ -12,7 +12,7 @@ from bertviz_core.errors import EmptyTextError
 from bertviz_core.model.heads import IS_NEXT
 from bertviz_core.model.tap import Recorder, Tap, no_tap, replace
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.text.sentences import split_sentences
+from bertviz_core.text.sentences import sentences_in
 
 STAND_IN = "Penguins live in Antarctica."
 BATCH_TOKENS = 1024
@@ -58,7 +58,7 @@ def complete_pair(reader: Reader, text: str, pair: str) -> tuple[Encoded, str]:
     encoded = reader.tokenizer.encode(text, pair, truncate=True)
     if len(encoded.texts) == 2:
         return encoded, ""
-    first, *rest = split_sentences(encoded.texts[0]) or encoded.texts
+    first, *rest = sentences_in(encoded.texts[0]) or encoded.texts
     if rest and len((split := reader.tokenizer.encode(first, " ".join(rest), truncate=True)).texts) == 2:
         return split, "One box is empty, so A is your first sentence and B is the rest."
     remark = f"One box is empty, so B is a stand-in: “{STAND_IN}” Type your own."

@@ -15,7 +15,7 @@ from bertviz_core.errors import TextError
 from bertviz_core.model.heads import IS_NEXT, NOT_NEXT
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.pairs import build_pairs
-from bertviz_core.text.sentences import split_sentences
+from bertviz_core.text.sentences import sentences_in
 from bertviz_core.text.typed import checked
 from bertviz_core.viewer.export import spreadsheet_text
 
@@ -43,7 +43,7 @@ def documents_of(reader: Reader, *texts: str) -> Documents:
     def unframed(text: str) -> str:
         return text.replace(tokenizer.special.start, " ").replace(tokenizer.special.separator, "\n\n")
 
-    return tuple(tuple(filter(readable, split_sentences(unframed(checked(text))))) for text in texts)
+    return tuple(tuple(filter(readable, sentences_in(unframed(checked(text))))) for text in texts)
 
 
 def reading_remarks(reader: Reader, inputs: Sequence[Encoded]) -> list[str]:

@@ -11,12 +11,14 @@ from bertviz_core.cli.common import tell
 from bertviz_core.errors import quoted
 from bertviz_core.text.files import ColumnsError, FileError, Labelled, read_corpus, read_labelled
 from bertviz_core.text.files.opening import files_at
+from bertviz_core.text.files.passages import read_passages
+from bertviz_core.text.files.treebank import read_treebank
 
 
 def add_to(commands: argparse._SubParsersAction) -> None:
     parser = commands.add_parser("read", help="print how a file is understood, one JSON object a line")
     parser.add_argument("files", metavar="FILE", type=Path, nargs="+")
-    parser.add_argument("--as", dest="kind", choices=("corpus", "labelled"), required=True)
+    parser.add_argument("--as", dest="kind", choices=("corpus", "labelled", "passages", "treebank"), required=True)
     add_column_options(parser)
     parser.set_defaults(run=run)
 
@@ -36,9 +38,18 @@ def load_labelled(paths: Sequence[Path], arguments: argparse.Namespace) -> Label
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if arguments.kind == "corpus":
-        if (arguments.text_column, arguments.label_column, arguments.header) != (None, None, None):
-            raise FileError("A corpus has no columns and no header. Leave those options out, or use --as labelled.")
+    options = (arguments.text_column, arguments.label_column, arguments.header)
+    if arguments.kind != "labelled" and options != (None, None, None):
+        raise FileError("The options for columns and the header go with --as labelled. Leave them out, or use that.")
+    if arguments.kind == "passages":
+        passages = read_passages(files_at(*arguments.files))
+        print_lines({"text": text, "pair": pair} for text, pair in passages.pairs)
+        tell("\n".join([*passages.notes, f"Inputs: {len(passages.pairs):,}."]))
+    elif arguments.kind == "treebank":
+        treebank = read_treebank(files_at(*arguments.files))
+        print_lines({"words": parse.words, "arcs": parse.arcs} for parse in treebank.sentences)
+        tell("\n".join([*treebank.notes, f"Sentences: {len(treebank.sentences):,}."]))
+    elif arguments.kind == "corpus":
         corpus = read_corpus(files_at(*arguments.files))
         print_lines({"sentences": sentences} for sentences in corpus.documents)
         total = f"Documents: {len(corpus.documents):,}. Sentences: {sum(map(len, corpus.documents)):,}."

@@ -1,6 +1,8 @@
 """Running text to sentences. The rules are for English, and also know the stops of Arabic, Hindi and Chinese."""
 
 import re
+from collections.abc import Iterable
+from itertools import pairwise
 
 # These stand before a name or an example, so they never end a sentence.
 LEADING = re.compile(r"(?i:mrs?|ms|mx|dr|prof|rev|hon|capt|lt|sgt|col|messrs|mt|vs|cf|e\.g|i\.e|viz)|St|Gen|Sen|Gov")
@@ -15,6 +17,45 @@ SPEAKER = re.compile(r"(?:[A-Z][\w.]* ){1,2}(?:said|asked|cried|shouted|replied|
 
 OPENING, CLOSING = "\"'“‘«„([", "\"'”’»)\\]"
 ENDING = re.compile(rf"(?<![.!?…؟।])(?P<stop>[.!?…؟।]++)(?P<close>[{CLOSING}“]*+)(?= )|[。！？]++[」』”）]*+")
+LAST_STOP = re.compile(rf"[.!?…؟।。！？][{CLOSING}」』）]*$")
+LINE_END = re.compile(r"\r\n?|[\n\u2028]")
+
+NARROWEST_WRAP = 20  # characters
+LONGEST_SENTENCE = 8  # wrapped lines, on average
+SAMPLE = 2000  # lines
+
+
+def sentences_in(text: str, wrapped: bool | None = None) -> list[str]:
+    """Text as a user brings it. A line break ends a sentence, unless the text is hard-wrapped prose."""
+    lines = LINE_END.split(text)
+    if is_wrapped(text) if wrapped is None else wrapped:
+        return split_sentences(re.sub(r"(?<=\w-)[^\S\n]*\n[^\S\n]*(?=\w)", "", "\n".join(lines)))  # after "well-"
+    return [sentence for line in lines for sentence in split_sentences(line)]
+
+
+def is_wrapped(text: str) -> bool:
+    """Whether sentences run on over the ends of lines: most lines have no stop, and yet the text reads as prose."""
+    lines = [line.strip() for line in LINE_END.split(text, SAMPLE)[:SAMPLE]]
+    breaks = [(line, below) for line, below in pairwise(lines) if line and below]
+    unended = [(line, below) for line, below in breaks if not LAST_STOP.search(line)]
+    if not unended or 2 * len(unended) < len(breaks):
+        return False
+    width = sorted(len(line) for line, _ in unended)[len(unended) * 9 // 10]
+    stops_inside = sum(len(split_sentences(line)) > 1 for line in lines)
+    stops_at_end = sum(bool(LAST_STOP.search(line)) for line in lines)
+    if width < NARROWEST_WRAP or (stops_inside + stops_at_end) * LONGEST_SENTENCE < len(unended):
+        return False
+
+    openings = (line for above, line in pairwise(["", *lines]) if line and not above)
+    if _most(line.lstrip(OPENING)[:1].isupper() for line in openings) and _most(b[0].islower() for _, b in unended):
+        return True  # a paragraph opens with a capital, and its other lines do not
+    full = (len(line) + 1 + len(below.split()[0]) > 0.85 * width for line, below in unended)
+    return stops_inside * LONGEST_SENTENCE >= len(unended) and _most(full, 0.8)
+
+
+def _most(answers: Iterable[bool], share: float = 0.5) -> bool:
+    given = list(answers)
+    return sum(given) >= share * len(given)
 
 
 def split_sentences(text: str) -> list[str]:

@@ -9,7 +9,7 @@ from statistics import fmean
 
 from bertviz_core.errors import quoted
 from bertviz_core.text.files.opening import FileError, tidy
-from bertviz_core.text.files.tables import MAX_COLUMNS, Table, cell
+from bertviz_core.text.files.tables import Table, cell
 
 Column = str | int | None  # a name in the header, or a number from 1; None leaves it to the reader
 
@@ -82,7 +82,11 @@ def layout(table: Table, text_column: Column, label_column: Column, has_header: 
     preview = Preview(table.notes.source, names, first, header is not None)
 
     regular = [row for row in rows if len(row) <= width] or rows
-    values = [[value for row in regular if (value := cell(row, column))] for column in range(width)]
+    values: list[list[str]] = [[] for _ in range(width)]
+    for row in regular:
+        for column, value in enumerate(map(tidy, row[:width])):
+            if value:
+                values[column].append(value)
     text, label = _chosen(text_column, preview), _chosen(label_column, preview)
     free = [column for column in range(width) if values[column] and column not in (text, label)]
     texts = [text] if text is not None else _named(names, free, "text", TEXT_NAMES) or _wordiest(values, free)
@@ -103,6 +107,33 @@ def layout(table: Table, text_column: Column, label_column: Column, has_header: 
     if texts == labels:
         raise ColumnsError("The text and the label cannot be the same column. Choose two different ones.", preview)
     return Layout(preview, body, texts[0], labels[0])
+
+
+def texts_in(table: Table) -> list[str]:
+    """The column of text, for a reader that needs no labels."""
+    rows = list(table.rows.values())
+    split = sum(len(row) > 1 for row in rows)
+    headed = bool(rows) and not table.keys and len(rows[0]) == 1 and plain_name(rows[0][0]) in TEXT_NAMES
+    if not split or (table.separator and (2 * split < len(rows) or (headed and table.separator == ","))):
+        return [tidy(table.separator.join(row)) for row in rows[headed:]]  # one column, perhaps with unquoted commas
+    try:
+        preview = layout(table, None, None, None).preview
+    except ColumnsError as error:  # it also wants a column of labels
+        preview = error.preview
+    if preview.text_column is None:
+        raise FileError(
+            f"In {quoted(preview.source)} the column of text is unclear or empty. Fill it, and name it “text”."
+        )
+    column, width, texts = preview.text_column - 1, len(preview.columns), []
+    table.notes.add(f"only {quoted(preview.columns[column], 30)} was read")
+    for place, row in _header_and_body(table, None, set())[1].items():
+        if surplus := max(0, len(row) - width) * bool(table.separator):
+            table.notes.add("too many cells, so the surplus was read as part of the text", place)
+        if text := tidy(table.separator.join(row[column : column + surplus + 1])):
+            texts.append(text)
+        else:
+            table.notes.add("skipped, no text", place)
+    return texts
 
 
 def _header_and_body(
@@ -148,7 +179,7 @@ def _width(header: list[str] | None, rows: list[list[str]], delimited: bool) -> 
     """Unquoted separators in the text make rows too wide, so the narrowest common width is the true one."""
     widths = Counter(len(row) for row in rows if len(row) > 1)
     common = [width for width, count in widths.items() if 10 * count >= widths.total()] or list(widths)
-    return min(MAX_COLUMNS, max(len(header or []), (min if delimited else max)(common, default=2)))
+    return max(len(header or []), (min if delimited else max)(common, default=2))
 
 
 def _listed(preview: Preview, columns: list[int]) -> str:

@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from bertviz_core.errors import quoted
-from bertviz_core.text.files.columns import TEXT_NAMES, plain_name
+from bertviz_core.text.files.columns import TEXT_NAMES, plain_name, texts_in
 from bertviz_core.text.files.notes import Notes
-from bertviz_core.text.files.opening import File, FileError, decoded, is_workbook, tidy, unpacked
+from bertviz_core.text.files.opening import File, FileError, decoded, is_parquet, is_workbook, tidy, unpacked
 from bertviz_core.text.files.records import records
-from bertviz_core.text.sentences import split_sentences
+from bertviz_core.text.files.tables import Table, is_table, table_in, tables
+from bertviz_core.text.sentences import LAST_STOP, is_wrapped, sentences_in
 
 
 @dataclass(frozen=True)
@@ -20,17 +22,13 @@ class Corpus:
 
 
 def read_corpus(files: Sequence[File]) -> Corpus:
-    """In text, a blank line ends a document. In JSON Lines, each line is one."""
+    """In text, a blank line ends a document. In JSON Lines each line is one, and in a table each row."""
     documents: list[list[str]] = []
     opened, written = unpacked(files)
     for name, data in opened:
-        if is_workbook(data) or name.lower().endswith((".csv", ".tsv")):
-            raise FileError(
-                f"{quoted(name)} is a table. A corpus is .txt, with a blank line between documents, or .jsonl."
-            )
-        notes = Notes(name)
-        documents += documents_in(name, data, notes)
-        written += notes.written()
+        found, notes = file_documents(name, data)
+        documents += found
+        written += notes
 
     if (count := sum(map(len, documents))) < 2:
         cause = f"There is too little text: {'one' if count else 'no'} sentence, and a corpus needs at least two."
@@ -40,27 +38,42 @@ def read_corpus(files: Sequence[File]) -> Corpus:
     return Corpus(documents, written)
 
 
+def file_documents(name: str, data: bytes) -> tuple[list[list[str]], list[str]]:
+    """The documents in one unpacked file of any kind, and the notes on it."""
+    if is_workbook(data) or is_parquet(data):
+        sheets = tables(name, data)
+        documents = [document for table in sheets for document in _from_table(table)]
+        return documents, [note for table in sheets for note in table.notes.written()]
+    return documents_in(name, data, notes := Notes(name)), notes.written()
+
+
 def documents_in(name: str, data: bytes, notes: Notes) -> list[list[str]]:
     text = decoded(name, data, notes)
-    values = records(name, text, notes)
-    found = list(_from_text(text, notes) if values is None else _from_records(values, notes))
+    if (values := records(name, text, notes)) is not None:
+        found = list(_from_records(values, notes))
+    elif is_table(name, text):
+        found = _from_table(table_in(name, text, notes))
+    else:
+        found = list(_from_text(text, notes))
     if not found:
         notes.add("skipped, no text in it")
     return found
 
 
-def _sentences(text: str) -> list[str]:
-    return split_sentences(re.sub(r"(?<=\w-)[^\S\n]*\n[^\S\n]*(?=\w)", "", tidy(text)))  # a wrap after "well-"
+def _from_table(table: Table) -> list[list[str]]:
+    return [sentences for text in texts_in(table) if (sentences := sentences_in(text))]
 
 
 def _from_text(text: str, notes: Notes) -> Iterator[list[str]]:
-    unpunctuated = not re.search(r"[.!?…؟।][\"'”’»)]*(?:\s|$)|[。！？]", text)
-    if unpunctuated and text.strip():
-        notes.add("it has no full stops, so each line was read as a sentence")
+    lines = map(str.strip, text.split("\n"))
+    if wrapped := is_wrapped(text):
+        notes.add("its sentences run on from line to line, so the lines were joined")
+    elif any(above and below and not LAST_STOP.search(above) for above, below in pairwise(lines)):
+        notes.add("the end of a line was read as the end of a sentence")
     line = 1
     for block in re.split(r"(\n[^\S\n]*\n(?:[^\S\n]*\n)*+)", text):
         if any(map(str.isalnum, block)):
-            yield _sentences(block.replace("\n", "\n\n") if unpunctuated else block)
+            yield sentences_in(tidy(block), wrapped)
         elif block.strip():
             notes.add("skipped, no words", line)
         line += block.count("\n")
@@ -75,7 +88,7 @@ def _from_records(values: list[tuple[int, Any]], notes: Notes) -> Iterator[list[
         if isinstance(content, list) and all(isinstance(item, str) for item in content):
             sentences = [" ".join(words) for item in content if (words := tidy(item).split())]
         else:
-            sentences = _sentences(content) if isinstance(content, str) else []
+            sentences = sentences_in(tidy(content)) if isinstance(content, str) else []
         if sentences:
             yield sentences
         else:

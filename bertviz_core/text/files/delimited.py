@@ -1,15 +1,26 @@
-"""CSV and its relatives. The csv module parses; this decides which quotes it should believe."""
+"""CSV and its relatives, by the csv module's rules. Only a line that breaks them is split without it."""
 
 import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
 
 from bertviz_core.text.files.notes import Notes
+from bertviz_core.text.files.opening import MAX_BYTES
 
 SEPARATORS = "\t;|,"  # on a tie the first wins: prose is full of commas, and has no tabs
-LONGEST_CELL = 200  # lines
-SAMPLE = 300  # lines
+LONGEST_CELL = 200  # lines, once a file has broken the rules: every stray quote is followed this far
+SAMPLE = 300  # rows
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
+
+
+class _Row(NamedTuple):
+    lines: range  # from 0
+    cells: list[str]
+    valid: bool = True
 
 
 def split_rows(text: str, notes: Notes) -> tuple[dict[int, list[str]], str]:
@@ -18,57 +29,70 @@ def split_rows(text: str, notes: Notes) -> tuple[dict[int, list[str]], str]:
     if declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0], re.IGNORECASE):
         lines[0] = ""
     separator = declared[1] if declared and declared[1] not in '" ' else _separator(lines)
-    rows = dict(_rows(lines, separator, notes))
-    return {line: cells for line, cells in rows.items() if not (declared and line == 1)}, separator
+    rows = list(_rows(lines, separator))[bool(declared) :]
+    if separator == "\t" or not all(row.valid for row in rows):  # most programs write tabs with no quoting at all
+        rows = list(_without_swallowed_rows(rows, lines, separator))
+    for row in rows:
+        if not row.valid:
+            notes.add("a stray quote was kept as part of the text", row.lines[0] + 1)
+    return {row.lines[0] + 1: row.cells for row in rows}, separator
 
 
 def _separator(lines: list[str]) -> str:
-    sample = [line for line in lines if line.strip()][:SAMPLE]
-
-    def fitness(separator: str) -> float:
-        """The share of rows that it splits, and less so the share that it splits alike."""
-        widths = [len(cells) for _, cells in _rows(sample, separator, Notes(""))]
-        split = Counter(width for width in widths if width > 1)
-        share = (2 * split.total() + max(split.values(), default=0)) / (3 * len(widths) or 1)
-        return share * (0.8 if separator == "," else 1)
+    def fitness(separator: str) -> tuple[float, ...]:
+        """Best is one that splits all rows alike, by the rules, and leaves a short column that repeats, like labels."""
+        rows = list(islice((row for row in _rows(lines, separator) if "".join(row.cells).strip()), SAMPLE))
+        widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+        alike = max(widths.values(), default=0)
+        if rows and alike == len(rows):
+            columns = zip(*(row.cells for row in rows), strict=True)
+            sizes = [(len(set(column)), sum(map(len, column))) for column in columns if len(set(column)) > 1]
+            kinds, length = min(sizes, default=(len(rows), 0))
+            return 2, separator == "\t" or all(row.valid for row in rows), -kinds, -length
+        return ((2 * widths.total() + alike) / (3 * len(rows) or 1) * (0.8 if separator == "," else 1),)
 
     return max(SEPARATORS, key=fitness)
 
 
-def _rows(lines: list[str], separator: str, notes: Notes) -> Iterator[tuple[int, list[str]]]:
-    def ends(line: str) -> set[str]:
-        cells = line.split(separator)
-        return {cell.strip(' "').lower() for cell in (cells[0], cells[-1])} - {""} if len(cells) > 1 else set()
-
-    likely_labels = {cell for cell, count in Counter(end for line in lines for end in ends(line)).items() if count > 1}
+def _rows(lines: list[str], separator: str) -> Iterator[_Row]:
     opens_quote = re.compile(rf'(?:^|{re.escape(separator)}) *"')
-    index = 0
-    while index < len(lines):
-        line = lines[index]
-        cells, used = _quoted_row(lines, index, separator) if opens_quote.search(line) else (line.split(separator), 1)
-        # A stray quote may pair up with another many rows later. Then both ends look like rows of their own.
-        if used > 1 and ends(line) & likely_labels and ends(lines[index + used - 1]) & likely_labels:
-            cells = None
-        if cells is None:
-            cells, used = [_unquoted(cell) for cell in line.split(separator)], 1
-            notes.add("a stray quote was kept as part of the text", index + 1)
-        yield index + 1, cells
-        index += used
+    start, reach = 0, len(lines)
+    while start < len(lines):
+        if opens_quote.search(lines[start]):
+            row = _quoted_row(lines, range(start, min(len(lines), start + reach)), separator)
+        else:
+            row = _Row(range(start, start + 1), lines[start].split(separator))
+        yield row
+        start, reach = row.lines.stop, reach if row.valid else LONGEST_CELL
 
 
-def _quoted_row(lines: list[str], start: int, separator: str) -> tuple[list[str] | None, int]:
-    """The row that starts at a line, by the rules of CSV, and how many lines it takes."""
+def _quoted_row(lines: list[str], within: range, separator: str) -> _Row:
+    """The second try allows for spaces after a closing quote, as people type them."""
     padding = re.compile(rf'" +(?={re.escape(separator)}|$)')
     for padded in (False, True):
-        following = (lines[index] for index in range(start, min(len(lines), start + LONGEST_CELL)))
-        source = ((padding.sub('"', line) if padded else line) + "\n" for line in following)
+        source = ((padding.sub('"', lines[index]) if padded else lines[index]) + "\n" for index in within)
         reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True)
         try:
-            return next(reader), reader.line_num
+            cells = next(reader)
         except csv.Error:
             continue
-    return None, 1
+        return _Row(within[: reader.line_num], cells)
+    return _Row(within[:1], lines[within[0]].split(separator), valid=False)
 
 
-def _unquoted(cell: str) -> str:
-    return found[1] if (found := re.fullmatch(r'\s*"([^"]*)"\s*', cell)) else cell
+def _without_swallowed_rows(rows: list[_Row], lines: list[str], separator: str) -> Iterator[_Row]:
+    """Two stray quotes can pair up. Then the lines at both ends are whole rows, with labels that other rows have."""
+
+    def values(cells: list[str]) -> set[tuple[int, str]]:
+        return {(column, cell.strip()) for column, cell in [*enumerate(cells), (-1, cells[-1])] if cell.strip()}
+
+    seen = {value for row in rows for value in values(row.cells)} if any(len(row.lines) > 1 for row in rows) else set()
+    for row in rows:
+        ends = [lines[row.lines[end]].split(separator) for end in (0, -1)] if len(row.lines) > 1 else []
+        if ends and min(map(len, ends)) >= len(row.cells) > 1:
+            first, last = ({column for column, _ in values(cells) & seen} for cells in ends)
+            if first & last:
+                for index in row.lines:
+                    yield _Row(range(index, index + 1), lines[index].split(separator), '"' not in lines[index])
+                continue
+        yield row

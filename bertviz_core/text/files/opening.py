@@ -11,8 +11,9 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
+from typing import Any
 
-import charset_normalizer
+import chardet
 
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.text.files.notes import Notes
@@ -22,6 +23,7 @@ File = tuple[str, bytes]
 MAX_BYTES = 20 * 2**20  # Streamlit's upload limit counts megabytes this way
 MAX_MEMBERS = 5000
 ZIP, GZIP = (b"PK\x03\x04", b"PK\x05\x06"), b"\x1f\x8b"
+PARQUET = b"PAR1\x15"
 OTHER_FORMATS = {
     b"%PDF-": "a PDF",
     b"\xd0\xcf\x11\xe0": "an old or password-protected Office file",
@@ -30,8 +32,8 @@ OTHER_FORMATS = {
     b"\xff\xd8\xff": "a picture",
 }
 # Given every encoding to choose from, the library reads English with a few accents as Polish or Urdu.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")  # text has few of these, and other files many
+ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")  # such as NUL, and the Ctrl-Z that ends an old Windows file
 SAVE_AGAIN = "Save it as UTF-8 text, CSV or xlsx."
 
 
@@ -63,6 +65,7 @@ def unpacked(files: Sequence[File]) -> tuple[list[File], list[str]]:
         _within_limit(name, total + len(data))
         with _unpacking(name):
             for member, content in _members(name, data, total, notes):
+                _refuse_other_formats(member, content)
                 total += _unpacked_size(member, content)
                 _within_limit(name, total)
                 found.append((member, content))
@@ -91,7 +94,15 @@ def _is_office_file(data: bytes) -> bool:
     return bool({"[Content_Types].xml", "mimetype"} & set(zipfile.ZipFile(io.BytesIO(data)).namelist()))
 
 
+def _refuse_other_formats(name: str, data: bytes) -> None:
+    for signature, kind in OTHER_FORMATS.items():
+        if data.startswith(signature):
+            raise FileError(f"{quoted(name)} is {kind}. {SAVE_AGAIN}")
+
+
 def _unpacked_size(name: str, data: bytes) -> int:
+    if is_parquet(data):
+        return sum(batch.nbytes for batch in parquet_batches(name, data))
     if not data.startswith(ZIP):
         return len(data)
     members = zipfile.ZipFile(io.BytesIO(data)).infolist()
@@ -103,6 +114,27 @@ def _unpacked_size(name: str, data: bytes) -> int:
 def is_workbook(data: bytes) -> bool:
     """After `unpacked`, no other zip file is left."""
     return data.startswith(ZIP)
+
+
+def is_parquet(data: bytes) -> bool:
+    return data.startswith(PARQUET)
+
+
+def parquet_batches(name: str, data: bytes) -> Iterator[Any]:
+    """A few rows at a time, so that a small file which unpacks to a huge one is refused before it fills the memory."""
+    import pyarrow.parquet  # here, because it is slow to import and few runs need it
+
+    try:
+        file = pyarrow.parquet.ParquetFile(io.BytesIO(data))
+        stored = sum(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups))
+        _within_limit(name, max(stored, file.metadata.num_rows * file.metadata.num_columns))
+        total = 0
+        for batch in file.iter_batches(min(1000, 10 * MAX_BYTES // max(stored, 1)), use_threads=False):
+            _within_limit(name, total := total + batch.nbytes)
+            batch.validate(full=True)
+            yield batch
+    except (pyarrow.ArrowException, OSError, UnicodeError) as error:
+        raise FileError(f"{quoted(name)} is a damaged Parquet file. Download or save it again.") from error
 
 
 def _within_limit(name: str, total: int) -> None:
@@ -120,18 +152,18 @@ def _unpacking(name: str) -> Iterator[None]:
 
 def decoded(name: str, data: bytes, notes: Notes) -> str:
     """The file's text, with "\\n" for every line end."""
-    for signature, kind in OTHER_FORMATS.items():
-        if data.startswith(signature):
-            raise FileError(f"{quoted(name)} is {kind}. {SAVE_AGAIN}")
-    match = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False).best()
-    text = "" if match is None else str(match).rstrip("\x00\x1a")
-    if match is None or len(CONTROL.findall(text[:10_000])) > 2 + min(len(text), 10_000) / 50:
+    encoding = chardet.detect(
+        data, max_bytes=MAX_BYTES, include_encodings=ENCODINGS, no_match_encoding=None, compat_names=False
+    )["encoding"]
+    if encoding is None:
         raise FileError(f"{quoted(name)} is not text, or its encoding is unknown. {SAVE_AGAIN}")
-    if "\x00" in text:
-        notes.add("NUL characters were removed", *(n for n, line in enumerate(text.split("\n"), 1) if "\x00" in line))
-    if match.encoding == "cp1252" and not text.isascii():
+    text = re.sub(r"\r{1,2}\n|\r", "\n", data.decode(encoding, errors="replace")).replace("\ufeff", "")
+    if encoding == "cp1252" and not text.isascii():
         notes.add("not UTF-8, so it was read as Windows-1252. If letters look wrong, save it as UTF-8")
-    return re.sub(r"\r{1,2}\n|\r", "\n", re.sub("[\ufeff\x00]", "", text))
+    if CONTROL.search(text):
+        lines = enumerate(text.split("\n"), 1)
+        notes.add("control characters were removed", *(number for number, line in lines if CONTROL.search(line)))
+    return CONTROL.sub("", text)
 
 
 def tidy(text: str) -> str:

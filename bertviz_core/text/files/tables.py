@@ -1,19 +1,25 @@
-"""Delimited text, JSON Lines and workbooks, all as rows of strings."""
+"""Delimited text, JSON Lines, workbooks and Parquet, all as rows of strings."""
 
 import io
 import json
+import re
 import warnings
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 from bertviz_core.errors import quoted
-from bertviz_core.text.files.delimited import split_rows
+from bertviz_core.text.files import label_first
+from bertviz_core.text.files.delimited import SAMPLE, split_rows
 from bertviz_core.text.files.notes import Notes
-from bertviz_core.text.files.opening import FileError, decoded, is_workbook, tidy
+from bertviz_core.text.files.opening import FileError, decoded, is_parquet, is_workbook, parquet_batches, tidy
 from bertviz_core.text.files.records import records
 
-MAX_COLUMNS = 200
-MAX_SHEET_ROWS = 2**20  # Excel's own limit
+MAX_COLUMNS, MAX_SHEET_ROWS = 2**14, 2**20  # Excel's own limits
+MAX_CELLS = 20_000_000  # empty ones too, which take no room in a workbook or in JSON
+SUFFIXES = (".csv", ".tsv")
+# Prose has a space after its commas, but for those inside a number or before a closing quote.
+BETWEEN_CELLS = re.compile(r'\S *\t *\S|[,;|](?!\d{3}\b)"?[\w-]')
 
 
 @dataclass(frozen=True)
@@ -21,20 +27,61 @@ class Table:
     rows: dict[int, list[str]]  # by place in the file; none is empty, or ends in an empty cell
     notes: Notes
     separator: str = ""  # of delimited text
-    keys: list[str] | None = None  # of JSON objects, which need no header
+    keys: list[str] | None = None  # the columns' names, in a format that has no header row
 
 
 def tables(name: str, data: bytes) -> list[Table]:
     if is_workbook(data):
         return _sheets(name, data)
     notes = Notes(name)
+    if is_parquet(data):
+        return [_from_parquet(name, data, notes)]
     text = decoded(name, data, notes)
     if not text.strip():
         return [Table({}, notes)]
     if (values := records(name, text, notes)) is not None:
         return [_from_records(values, notes)]
+    return [table_in(name, text, notes)]
+
+
+def table_in(name: str, text: str, notes: Notes) -> Table:
+    lines = text.removesuffix("\n").split("\n")
+    if label_first.is_fasttext(lines):
+        return Table(_filled(label_first.fasttext_rows(lines, notes), notes), notes, keys=label_first.KEYS)
+    if label_first.opens_with_labels(lines, words_too=True) and not _has_label_column(name, text):
+        return Table(_filled(label_first.label_first_rows(lines, notes), notes), notes, keys=label_first.KEYS)
     rows, separator = split_rows(text, notes)
-    return [Table(_filled(rows, notes), notes, separator)]
+    _within_limits(name, max(map(len, rows.values()), default=0))
+    return Table(_filled(rows, notes), notes, separator)
+
+
+def is_table(name: str, text: str) -> bool:
+    """For a reader that takes prose as well. Data sets often come as .txt, so the suffix is not enough."""
+    lines = [line for line in text.split("\n", SAMPLE)[:SAMPLE] if line.strip()]
+    if name.lower().endswith(SUFFIXES) or label_first.is_fasttext(lines):
+        return True
+    if label_first.opens_with_labels(lines, words_too=False):
+        return True
+    rows = split_rows("\n".join(lines), Notes(name))[0]
+    widths = Counter(len(row) for place, row in rows.items() if len(row) > 1 and BETWEEN_CELLS.search(lines[place - 1]))
+    return len(rows) > 1 and max(widths.values(), default=0) >= 0.75 * len(rows)
+
+
+def _has_label_column(name: str, text: str) -> bool:
+    """Then it is a table whose texts happen to open alike."""
+    every, separator = split_rows(text, Notes(name))
+    rows = [row for row in every.values() if "".join(row).strip()]
+    split = [row for row in rows if len(row) > 1]
+    if len(split) < 0.75 * len(rows):
+        return False
+    ends = ({row[end].strip() for row in split} for end in (0, -1))
+    return separator == "\t" or name.lower().endswith(SUFFIXES) or any(len(found) <= len(split) / 2 for found in ends)
+
+
+def _within_limits(name: str, columns: int, cells: int = 0) -> None:
+    if columns > MAX_COLUMNS or cells > MAX_CELLS:
+        limit = f"{MAX_COLUMNS:,} columns" if columns > MAX_COLUMNS else f"{MAX_CELLS:,} cells"
+        raise FileError(f"{quoted(name)} has more than {limit}. Keep only the text and the label.")
 
 
 def cell(row: list[str], column: int) -> str:
@@ -52,7 +99,7 @@ def _filled(rows: dict[int, list[str]], notes: Notes) -> dict[int, list[str]]:
 
 def _spelled(value: Any) -> str:
     if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False)
+        return json.dumps(value, ensure_ascii=False, default=str)
     return "" if value is None else str(value)
 
 
@@ -63,8 +110,7 @@ def _from_records(values: list[tuple[int, Any]], notes: Notes) -> Table:
         if isinstance(value, dict)
     }
     keys = list(dict.fromkeys(key for found in objects.values() for key in found))
-    if len(keys) > MAX_COLUMNS:
-        raise FileError(f"{quoted(notes.source)} has {len(keys):,} different fields. Keep only the text and the label.")
+    _within_limits(notes.source, len(keys), len(keys) * len(objects))
     rows = {}
     for place, value in values:
         if place in objects:
@@ -76,10 +122,26 @@ def _from_records(values: list[tuple[int, Any]], notes: Notes) -> Table:
     return Table(_filled(rows, notes), notes, keys=keys or None)
 
 
+def _from_parquet(name: str, data: bytes, notes: Notes) -> Table:
+    rows: list[list[str]] = []
+    keys, notes.unit = [], "row"
+    for batch in parquet_batches(name, data):
+        keys = batch.schema.names
+        _within_limits(name, len(keys))
+        try:
+            columns = [column.to_pylist() for column in batch.columns]
+        except (ValueError, OverflowError) as error:  # such as a date that Python cannot hold
+            raise FileError(f"{quoted(name)} has an unreadable value. Keep only the text and the label.") from error
+        rows += [list(map(_spelled, values)) for values in zip(*columns, strict=True)]
+    return Table(_filled(dict(enumerate(rows, 1)), notes), notes, keys=keys)
+
+
 def _sheets(name: str, data: bytes) -> list[Table]:
     """The longest visible sheet, and any that start with the same row. The rest hold notes or summaries."""
     try:
         found = _read_workbook(name, data)
+    except FileError:
+        raise
     except Exception as error:  # openpyxl lets through whatever its zip and XML parsers raise
         raise FileError(f"{quoted(name)} is a damaged workbook. Open it and save it again as xlsx or CSV.") from error
     visible = [table for table, shown in found if shown and table.rows]
@@ -95,15 +157,20 @@ def _sheets(name: str, data: bytes) -> list[Table]:
 
 def _read_workbook(name: str, data: bytes) -> list[tuple[Table, bool]]:
     import openpyxl  # here, because it is slow to import and few runs need it
+    from openpyxl.utils.escape import unescape
 
-    found = []
+    def spelled(value: Any) -> str:
+        return re.sub(r"\r\n?", "\n", unescape(_spelled(value)))  # Excel stores a CR as _x000D_
+
+    found, cells = [], 0
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles, which are not read
         for sheet in openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
             notes, rows = Notes(f"{name}, sheet {sheet.title}", "row"), {}
-            lines = sheet.iter_rows(max_row=MAX_SHEET_ROWS, max_col=MAX_COLUMNS, values_only=True)
-            for place, values in enumerate(lines, 1):
+            sheet.reset_dimensions()  # some programs state a wrong size
+            for place, values in enumerate(sheet.iter_rows(max_row=MAX_SHEET_ROWS, values_only=True), 1):
+                _within_limits(name, len(values), cells := cells + len(values))
                 if values.count(None) < len(values):
-                    rows[place] = list(map(_spelled, values))
+                    rows[place] = ["" if value is None else spelled(value) for value in values]
             gaps = set(range(1, max(rows, default=0))) - rows.keys()
             if gaps:
                 notes.add("skipped, empty", *gaps)

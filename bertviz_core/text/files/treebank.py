@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from bertviz_core.errors import quoted
 from bertviz_core.text.files.notes import Notes
-from bertviz_core.text.files.opening import File, FileError, decoded, is_workbook, tidy, unpacked
+from bertviz_core.text.files.opening import File, FileError, decoded, is_parquet, is_workbook, tidy, unpacked
 
 COLUMNS = ["ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC"]
 NEEDED = ("ID", "FORM", "HEAD", "DEPREL")
@@ -53,8 +53,8 @@ def read_treebank(files: Sequence[File]) -> Treebank:
     sentences = []
     opened, written = unpacked(files)
     for name, data in opened:
-        if is_workbook(data):
-            raise FileError(f"{quoted(name)} is a workbook, not a treebank. {FORMAT}")
+        if is_workbook(data) or is_parquet(data):
+            raise FileError(f"{quoted(name)} is a table, not a treebank. {FORMAT}")
         notes = Notes(name)
         for rows in _sentences(name, decoded(name, data, notes)):
             if len(rows) > 1 and all(row.form == "_" for row in rows):

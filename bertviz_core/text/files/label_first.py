@@ -1,0 +1,46 @@
+"""Lines that have a label and then a space, and no other separator: fastText's, and those of SST and TREC."""
+
+import re
+from collections import Counter
+
+from bertviz_core.text.files.notes import Notes
+
+KEYS = ["label", "text"]
+FASTTEXT = re.compile(r"(?<!\S)__label__([^\s,;|]+)(?: ,)?(?:\s+|$)")
+FIRST_WORD = re.compile(r"\s*([\w:.+-]+)(?: +|$)")
+CODE = re.compile(r"[+-]?\d{1,3}(?:\.0)?|[A-Z]+:[a-z]+")  # such as 1 or DESC:manner
+SAMPLE = 5000  # lines
+
+
+def is_fasttext(lines: list[str]) -> bool:
+    sample = [line for line in lines[:SAMPLE] if line.strip()]
+    return 2 * sum(bool(FASTTEXT.search(line)) for line in sample) > len(sample)
+
+
+def fasttext_rows(lines: list[str], notes: Notes) -> dict[int, list[str]]:
+    rows = {}
+    for place, line in enumerate(lines, 1):
+        if len(labels := set(FASTTEXT.findall(line))) > 1:
+            notes.add("skipped, several labels. A row may have one", place)
+        else:
+            rows[place] = ["".join(labels), FASTTEXT.sub("", line)]
+    return rows
+
+
+def opens_with_labels(lines: list[str], words_too: bool) -> bool:
+    """Nearly every line's first word also opens another line. In prose, many do not."""
+    firsts = [_label_and_text(line) for line in lines[:SAMPLE] if line.strip() and line.lower().split() != KEYS]
+    labels = Counter(label.lower() for label, text in firsts if label and text)
+    odd = len(firsts) - sum(count for count in labels.values() if count > 1)
+    if 10 * sum(bool(text and CODE.fullmatch(label)) for label, text in firsts) >= 9 * len(firsts):
+        return len(firsts) > 1 and odd <= max(2, len(firsts) / 4)
+    return words_too and len(labels) > 1 and odd <= len(firsts) / 10
+
+
+def label_first_rows(lines: list[str], notes: Notes) -> dict[int, list[str]]:
+    notes.add("the first word of each line was read as its label")
+    return {place: _label_and_text(line) for place, line in enumerate(lines, 1)}
+
+
+def _label_and_text(line: str) -> list[str]:
+    return [found[1], line[found.end() :]] if (found := FIRST_WORD.match(line)) else ["", line]

@@ -4,7 +4,14 @@ import streamlit as st
 
 from bertviz_core.analysis.examples import ATTENTION_EXAMPLES, FULL, THIRSTY, position_of
 from bertviz_core.model.attention import MultiHeadAttention, attend
-from bertviz_core.ui.attention_viewer import attention_viewer, export_menu, head_link, read_view
+from bertviz_core.ui.attention_viewer import (
+    attention_formula,
+    attention_viewer,
+    export_menu,
+    head_link,
+    head_link_label,
+    read_view,
+)
 from bertviz_core.ui.browser import browser_button
 from bertviz_core.ui.cache import traced
 from bertviz_core.ui.lesson import link_to
@@ -34,13 +41,9 @@ with actions:
     browser_button("link", "Copy link")
     export_menu(trace.maps(), view)
 attention_viewer(model, text, pair, view, has_default_pin=pinned is not None, remark=remark)
-link_to("layer", "Open this head step by step", **head_link(text, pair, view))
+link_to("layer", head_link_label(view), **head_link(text, pair, view))
 
-show_code(
-    attend,
-    MultiHeadAttention,
-    formula=r"\mathrm{Attention}(Q, K, V) = \mathrm{softmax}\!\left(\frac{QK^\top}{\sqrt{d}}\right) V",
-)
+show_code(attend, MultiHeadAttention, formula=attention_formula(model.config.causal))
 with fold("Keys and gestures"):
     st.markdown(
         """

@@ -8,7 +8,7 @@ from bertviz_core.model.heads import MaskedWordHead, NextWordHead
 from bertviz_core.text.blanks import mask_positions
 from bertviz_core.ui import controls, presenter, state
 from bertviz_core.ui.cache import remembered
-from bertviz_core.ui.fill_mask import choosing, views
+from bertviz_core.ui.fill_mask import choosing, readings, views
 from bertviz_core.ui.fill_mask.beside_gpt import beside_gpt
 from bertviz_core.ui.lesson import try_this
 from bertviz_core.ui.page import fold, show_code, title
@@ -22,8 +22,6 @@ VIEWS = {
     "gpt": "Beside GPT-2",
     "layers": "Layer by layer",
 }
-MASKED_WORD = r"P(\text{token}) = \mathrm{softmax}\big(\mathrm{LayerNorm}(\mathrm{GELU}(h W + b))\, E^\top + c\big)"
-NEXT_WORD = r"P(\text{next token}) = \mathrm{softmax}\big(\mathrm{LayerNorm}(h)\, E^\top\big)"
 
 title("Which word is behind the mask?")
 text, pair = sentence_pair(CRICKET)
@@ -63,8 +61,10 @@ with sentence:
     choosing.word_chips(model, typed, cloze.hidden, found, focus)
 
 # A word that the user names is followed everywhere. Otherwise a clicked mask follows the word that it hides.
-named = choosing.followed_token(model, word or suggested)
-followed = {at: named if word or typed.ids[at] == encoded.ids[at] else typed.ids[at] for at in found}
+named = {
+    at: choosing.followed_token(model, word or suggested, fill_mask.is_spaced(encoded, at), at == focus) for at in found
+}
+followed = {at: named[at] if word or typed.ids[at] == encoded.ids[at] else typed.ids[at] for at in found}
 puzzle = views.Puzzle(model, cloze, encoded, found, focus, followed)
 shows = {"guesses": views.top_guesses, "sides": views.both_sides, "gpt": beside_gpt, "layers": views.layer_by_layer}
 if model.config.causal and view in ("sides", "gpt"):
@@ -80,7 +80,7 @@ show_code(
     *((fill_mask.write, NextWordHead) if model.writes or view == "gpt" else (MaskedWordHead,)),
     fill_mask.by_layer,
     fill_mask.revealed,
-    formula=NEXT_WORD if model.writes else MASKED_WORD,
+    formula=readings.formula(model.config, model.writes),
 )
 with fold("What these guesses do not tell you"):
     st.markdown(

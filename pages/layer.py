@@ -28,8 +28,9 @@ else:
     with fold("What the switches do, and how to read the colours"):
         st.markdown(
             """
-- **The switches change this layer alone.** The layers before it ran as they were trained, so under the causal mask a
-  token still holds what they told it about the words to its right. The model never trained with a switch flipped.
+- **The switches change this layer alone.** The layers before it ran as they were trained, so in a model that reads
+  both ways, a token under the causal mask still holds what they told it about the words to its right. The model never
+  trained with a switch flipped.
 - **Why √d?** A sum of d random products has a spread of about √d. Left undivided, scores are so far apart that softmax
   picks one token, and almost no gradient reaches the others (Vaswani et al. 2017, section 3.2.1).
 - **The causal mask** is what makes a decoder one-directional. BERT and the 2017 encoder have none.

@@ -14,6 +14,7 @@ from bertviz_core.errors import ExplorerError, TextError, quoted
 from bertviz_core.text.encoded import Encoded
 
 KINSHIP = 0.5  # weights that were trained apart have a cosine near 0; fine-tuning leaves it near 1
+UNMOVED = 1e-6  # less attention than this moves by rounding alone
 SAMPLED_ROWS = 32  # comparing every head with every other reads at most this many rows of each
 
 
@@ -24,6 +25,8 @@ def moved(first: Tensor, second: Tensor) -> Tensor:
 
 def are_related(first: Reader, second: Reader) -> bool:
     """Whether one model is the other, or was trained on from it. Only then do their heads and dimensions correspond."""
+    if first.network is second.network:
+        return True
     shapes = {(model.config.layers, model.config.heads, model.config.width) for model in (first, second)}
     if len(shapes) > 1:
         return False
@@ -92,9 +95,10 @@ class Comparison:
         return target, float(a[target]), float(b[target])
 
     def most_changed(self, layer: int, head: int) -> int:
-        """The slot whose attention moves most in a head. A word that both sides have comes before any other."""
+        """The slot whose attention moves most in a head. Of those that move, a word on both sides comes first."""
         rank = torch.tensor([2 * slot.same + 4 * (not slot.special) for slot in self.slots])
-        return int((moved(*self.maps(layer, head)) + rank).nan_to_num(-1).argmax())
+        shares = moved(*self.maps(layer, head))
+        return int((shares + rank + 8 * (shares >= UNMOVED)).nan_to_num(-1).argmax())
 
     def slot_of(self, position: int) -> int:
         """The slot that holds A's token at `position`."""

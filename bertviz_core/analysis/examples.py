@@ -68,7 +68,7 @@ def featured_head(reader: Reader) -> FeaturedHead:
             return FeaturedHead(1, 1, "")
         looks = trace(reader, encoded).by_word().attention[:, :, words[0]]  # (layers, heads, words)
         margins.append(looks[..., words[1]] - looks[..., words[2]])
-        tops.append(looks.argmax(dim=-1) == words[1])
+        tops.append((looks >= looks[..., words[1], None]).sum(dim=-1) == 1)  # a tie is no top link
 
     moves = tops[0] & tops[1]
     layer, head = divmod(int((torch.minimum(*margins) + 2 * moves).argmax()), reader.config.heads)
@@ -77,6 +77,10 @@ def featured_head(reader: Reader) -> FeaturedHead:
         count, f"{count} have a top link that moves"
     )
     remark = f"This head was picked from {moves.numel()}: for “it”, {verdict} from crow to jug with the last word."
+    if reader.config.causal:
+        remark = (
+            "This model reads left to right: “it” cannot see the last word, so no head’s link moves with that word."
+        )
     return FeaturedHead(layer + 1, head + 1, remark)
 
 

@@ -1,5 +1,6 @@
 """The embedding tables: what they add up to, and which of their rows lie close together."""
 
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -21,6 +22,17 @@ def input_vectors(reader: Reader, encoded: Encoded, scale: str = "none") -> dict
     reader.network.embeddings(batch.ids, batch.segment_ids, chain(replace("tokens", lambda x: x * factor), seen))
     lacks = {"segments": not reader.has_segments, "output": reader.config.pre_norm}
     return {name: reader.finite(vectors[0]).cpu() for name, vectors in seen.items() if not lacks.get(name)}
+
+
+def position_rows(reader: Reader, encoded: Encoded) -> list[int | None]:
+    """Which position's vector each token gets. RoBERTa's padding gets none of them, and is not counted."""
+    count = itertools.count()
+    return [None if token_id == reader.config.padding_id else next(count) for token_id in encoded.ids]
+
+
+def segment_rows(reader: Reader, encoded: Encoded) -> list[int] | None:
+    """Which segment's vector each token gets, if the model has any. It need not be that of the token's sentence."""
+    return reader.batch([encoded]).segment_ids[0].tolist() if reader.has_segments else None
 
 
 def summand_lengths(vectors: dict[str, Tensor], position: int) -> dict[str, float]:

@@ -120,7 +120,8 @@ class Journey:
     def share_outside_slice(self, role: str) -> float:
         """How much of a projection's squared weight lies on dimensions outside `own_slice`."""
         by_dimension = self.matrices[role].square().sum(dim=0)
-        return 1 - float(by_dimension[list(self.own_slice)].sum() / by_dimension.sum())
+        outside = by_dimension.index_fill(0, torch.tensor(self.own_slice), 0).sum()
+        return float(outside / by_dimension.sum()) if outside else 0.0
 
 
 def _counted(name: str, value: int, low: int, high: int) -> int:

@@ -32,6 +32,7 @@ def word_path(comparison: Comparison, slot: int) -> WordPath:
     across = [(own[0] * other[1]).sum(dim=-1) for other in near.values()]
 
     centred = own.flatten(0, 1) - own.mean(dim=(0, 1))
+    centred = centred * (centred.abs().max() > 1e-6)  # a word that stands still has no path, only rounding
     _, sizes, axes = torch.linalg.svd(centred, full_matrices=False)
     points = (centred @ axes[:2].T).view(2, -1, 2)
     points = points * torch.where(points[0, 0] > 0, -1, 1)  # the signs are arbitrary: always start at the lower left

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from bertviz_core.figures import spec
 from bertviz_core.figures.spec import Figure
 from bertviz_core.viewer.palette import Palette
+from bertviz_core.wording import number
 
 
 def escaped(text: str, longest: int = 24) -> str:
@@ -87,7 +88,7 @@ def heatmap(
         x=categories(columns) if columns else None,
         y=categories(rows) if rows else None,
         colorbar={"title": {"text": value_title, "side": "right"}, "thickness": 10, "outlinewidth": 0, "xpad": 4},
-        hovertemplate=f"{y_title} %{{y}}<br>{x_title} %{{x}}<br>{value_title} <b>%{{z:.3f}}</b><extra></extra>",
+        hovertemplate=f"{y_title} %{{y}}<br>{x_title} %{{x}}<br>{value_title} <b>%{{z:.4~g}}</b><extra></extra>",
         **colours,
     )
     plain = {"showgrid": False, "zeroline": False}
@@ -109,7 +110,7 @@ def bars(labels: Sequence[str], values: ArrayLike, colour: str | Sequence[str], 
         y=categories(labels),
         orientation="h",
         marker_color=colour,
-        text=[probability(value) if 0 < value < 0.001 else f"{value:z.3f}" for value in lengths],
+        text=[number(value, 3) for value in lengths],
         textposition="outside",
         cliponaxis=False,
         customdata=[escaped(label) for label in labels],
@@ -119,7 +120,7 @@ def bars(labels: Sequence[str], values: ArrayLike, colour: str | Sequence[str], 
         trace,
         height=56 + 26 * len(labels),
         x_title=title,
-        xaxis_range=[min(0, 1.25 * lengths.min()), max(0, 1.25 * lengths.max())],
+        xaxis_range=[min(0, 1.25 * lengths.min()), max(0, 1.25 * lengths.max()) if lengths.any() else 1],
         yaxis={"autorange": "reversed", **token_axis(labels, len(labels))},
     )
     return figure.update_layout(**layout)

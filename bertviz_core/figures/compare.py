@@ -10,6 +10,7 @@ from bertviz_core.figures import spec
 from bertviz_core.figures.base import attention_map, chart, escaped, heatmap, signed_colours
 from bertviz_core.figures.spec import Figure, Spec
 from bertviz_core.viewer.palette import Palette
+from bertviz_core.wording import percent
 
 
 def _height(labels: Sequence[str]) -> int:
@@ -49,12 +50,14 @@ def _difference(maps: Tensor, labels: Sequence[str], palette: Palette) -> Figure
 
 def _layers(*traces: Spec, y_title: str) -> Figure:
     figure = chart(*traces, height=380, x_title="after layer (0 is the embeddings)", y_title=y_title)
+    if (lowest := min(float(min(trace["y"])) for trace in traces)) > 0.9999:  # or the axis would magnify rounding
+        figure.update_layout(yaxis_range=[lowest - 0.01, 1.01])
     return figure.update_layout(xaxis={"dtick": 1 + max(len(trace["y"]) for trace in traces) // 16, "zeroline": False})
 
 
 def parting(path: WordPath, word: str, others: Mapping[int, str], palette: Palette) -> Figure:
     """How alike one word's two vectors are after each layer, among the same for the words around it."""
-    hover = {"hovertemplate": "%{fullData.name}: %{y:.3f}<extra></extra>"}
+    hover = {"hovertemplate": "%{fullData.name}: %{y:.4~f}<extra></extra>"}
     thin = {"mode": "lines", "line": {"color": palette.rule, "width": 1.5}, "showlegend": False, **hover}
     traces = [spec.scatter(y=cosines, name=escaped(others[slot]), **thin) for slot, cosines in path.others.items()]
     if path.baseline is not None:
@@ -81,7 +84,9 @@ def two_paths(path: WordPath, palette: Palette) -> Figure:
             path.points, "AB", palette.series[::2], ("solid", "dot"), ("top center", "bottom center"), strict=False
         )
     ]
-    x_title, y_title = (f"main direction {n} ({share:.0%} of the spread)" for n, share in enumerate(path.spread, 1))
+    x_title, y_title = (
+        f"main direction {n} ({percent(share)} of the spread)" for n, share in enumerate(path.spread, 1)
+    )
     return chart(*traces, height=380, x_title=x_title, y_title=y_title, xaxis_zeroline=False, yaxis_zeroline=False)
 
 

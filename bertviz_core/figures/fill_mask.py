@@ -12,15 +12,9 @@ from bertviz_core.figures import spec
 from bertviz_core.figures.base import bars, categories, chart, escaped, token_axis, weight_colours
 from bertviz_core.figures.spec import Figure, Spec
 from bertviz_core.viewer.palette import Palette
+from bertviz_core.wording import chance
 
 HOVER = "%{customdata}<extra></extra>"
-
-
-def chance(probability: float) -> str:
-    """A probability in words: three decimals, or as many as its first two digits need."""
-    if probability >= 0.001:
-        return f"{probability:.3f}"
-    return np.format_float_positional(probability, 2, fractional=False) if probability > 1e-7 else f"{probability:.0e}"
 
 
 def _described(guess: Guess) -> str:

@@ -10,8 +10,9 @@ from bertviz_core.analysis.layer import ROLES, AddAndNorm, Journey
 from bertviz_core.figures import spec
 from bertviz_core.figures.base import categories, chart, escaped, signed_colours, weight_colours
 from bertviz_core.figures.spec import Figure
-from bertviz_core.figures.worksheet import Box, Rows, Worksheet, colour_limit
+from bertviz_core.figures.worksheet import Box, Rows, Worksheet, colour_limit, signed
 from bertviz_core.viewer.palette import Palette
+from bertviz_core.wording import leaders, number
 
 TITLE, AXIS, STRIP = 24, 42, 24  # pixels for a panel's title, for an axis with its name, and for one vector
 
@@ -63,7 +64,7 @@ def inputs(scene: Scene) -> Figure:
     return sheet.figure(scale_height=min(150, scene.tall + AXIS))
 
 
-def projection(scene: Scene, role: str) -> Figure:
+def projection(scene: Scene, role: str, pre_norm: bool = False) -> Figure:
     """The input lies along the matrix's columns, and the result along its rows."""
     journey, palette = scene.journey, scene.palette
     matrix, result = journey.matrices[role].numpy(), journey.vectors[role][journey.token].numpy()
@@ -71,7 +72,8 @@ def projection(scene: Scene, role: str) -> Figure:
     top, tall, right = 2 * TITLE + STRIP + 4, 192, 0.86
     sheet = Worksheet(palette, top + tall + AXIS)
     vector = Rows.named(escaped(scene.word, 14))
-    sheet.heat(Box(0, right, TITLE, STRIP), journey.inputs[journey.token], vector, f"<b>Input</b>, {width} numbers")
+    title = f"<b>{'Normalised input' if pre_norm else 'Input'}</b>, {width} numbers"
+    sheet.heat(Box(0, right, TITLE, STRIP), journey.inputs[journey.token], vector, title)
 
     down = {"range": [d - 0.5, -0.5]}
     kind = "a slice only copies" if journey.switches.slices else "learned"
@@ -136,14 +138,15 @@ def one_dot_product(scene: Scene) -> Figure:
         name=f"q of {escaped(scene.word)} × k of {escaped(scene.labels[scene.target])}",
         marker_color=np.where(products < 0, palette.signed[0], palette.signed[-1]),
         customdata=np.stack([journey.query.numpy(), journey.vectors["key"][scene.target].numpy()], axis=1),
-        hovertemplate="dimension %{x}<br>%{customdata[0]:.2f} × %{customdata[1]:.2f} = <b>%{y:.2f}</b><extra></extra>",
+        hovertemplate="dimension %{x}<br>%{customdata[0]:.3~g} × %{customdata[1]:.3~g} = <b>%{y:.3~g}</b>"
+        "<extra></extra>",
     )
     total = spec.scatter(
         y=products.cumsum(),
         name="running total, which ends at q · k",
         mode="lines",
         line={"color": palette.ink, "shape": "hvh", "width": 1.5},
-        hovertemplate="up to dimension %{x}: <b>%{y:.2f}</b><extra></extra>",
+        hovertemplate="up to dimension %{x}: <b>%{y:.3~g}</b><extra></extra>",
     )
     return chart(terms, total, height=220, x_title="dimension", y_title="product")
 
@@ -175,7 +178,7 @@ def softmax(scene: Scene) -> Figure:
     )
     cells = {"z": journey.attention[shown][:, shown].numpy(), "x": list(rows.names), "y": list(rows.names)}
     look = {"xgap": 1, "ygap": 1, "colorbar": sheet.colour_bar("weight", top, min(150, tall + AXIS))}
-    hover = "%{y} looks at %{x}<br><b>%{z:.3f}</b><extra></extra>"
+    hover = "%{y} looks at %{x}<br><b>%{z:.4~g}</b><extra></extra>"
     sheet.traces.append({"type": "heatmap", "hovertemplate": hover} | cells | look | weight_colours(palette) | axes)
     sheet.outline(scene.row(journey.token, top)._replace(left=0.7), palette.chosen)
     return sheet.figure()
@@ -200,8 +203,9 @@ def mix(scene: Scene) -> Figure:
 
 def _head_rows(scene: Scene) -> Rows:
     """Each head, and the token that it looks at most."""
-    favourites = scene.journey.all_weights.argmax(dim=-1).tolist()
-    return Rows.named(*(f"{head} → {escaped(scene.labels[top], 14)}" for head, top in enumerate(favourites, 1)))
+    tops = map(leaders, scene.journey.all_weights)
+    names = (escaped(scene.labels[top[0]], 14) if len(top) == 1 else f"({len(top)} tie)" for top in tops)
+    return Rows.named(*(f"{head} → {name}" for head, name in enumerate(names, 1)))
 
 
 def join(scene: Scene) -> Figure:
@@ -240,7 +244,7 @@ def output_projection(scene: Scene) -> Figure:
 
 
 def _summary(vector: Tensor) -> str:
-    return f"mean {vector.mean():z.2f}, spread {vector.std(correction=0):.2f}".replace("-", "−")
+    return f"mean {signed(vector.mean().item())}, spread {number(vector.std(correction=0).item())}"
 
 
 def add_and_norm(numbers: AddAndNorm, branch: str, palette: Palette, add: bool = True, norm: bool = True) -> Figure:
@@ -263,13 +267,13 @@ def add_and_norm(numbers: AddAndNorm, branch: str, palette: Palette, add: bool =
     return sheet.figure(6)
 
 
-def feed_forward(scene: Scene, activation: str) -> Figure:
+def feed_forward(scene: Scene, activation: str, pre_norm: bool = False) -> Figure:
     """The four vectors, and beside them the bend that the neurons went through."""
     journey, palette, numbers = scene.journey, scene.palette, scene.journey.after_feed_forward
     width, neurons, right = len(numbers.kept), len(journey.neurons), 0.7
     columns = max(width, -(-neurons // 4))
     sheet = Worksheet(palette, 296 + AXIS)
-    title = f"<b>After attention</b>: {width:,} numbers"
+    title = f"<b>After attention{', normalised' * pre_norm}</b>: {width:,} numbers"
     sheet.heat(Box(0, right, TITLE, STRIP), journey.after_attention.result, Rows.named("in"), title)
     title = f"<b>Widen</b>, × matrix + bias: {neurons:,} neurons"
     sheet.folded(Box(0, right, 76, 68), journey.widened, columns, title, "neuron")
@@ -285,6 +289,6 @@ def feed_forward(scene: Scene, activation: str) -> Figure:
     )
     points = {"x": journey.widened.numpy(), "y": journey.neurons.numpy(), "text": np.arange(len(journey.neurons))}
     look = {"type": "scatter", "mode": "markers", "marker": {"color": palette.ink, "size": 5, "opacity": 0.5}}
-    hover = "neuron %{text}<br>%{x:.2f} → <b>%{y:.2f}</b><extra></extra>"
+    hover = "neuron %{text}<br>%{x:.3~g} → <b>%{y:.3~g}</b><extra></extra>"
     sheet.traces.append(points | look | {"hovertemplate": hover} | axes)
     return sheet.figure()

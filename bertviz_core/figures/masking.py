@@ -12,6 +12,7 @@ from bertviz_core.figures.base import categories, chart, escaped, token_axis
 from bertviz_core.figures.spec import Figure, Spec
 from bertviz_core.text.masking import FATES
 from bertviz_core.viewer.palette import Palette
+from bertviz_core.wording import number, percent
 
 CHOSEN_FATES = FATES[1:]
 
@@ -54,7 +55,7 @@ def flow(counts: Sequence[int], palette: Palette, height: int) -> Figure:
 
     bands, labels = [], []
     for name, count, whole, column, start, end, colour in streams:
-        label, size = f"<b>{name}</b> {count:,} ({count / max(whole, 1):.1%})", count / total
+        label, size = f"<b>{name}</b> {count:,} ({percent(count / max(whole, 1), 1)})", count / total
         bands += _band(column, start, end, size, colour, label)
         place = {"x": column + 1, "y": end + size / 2, "xanchor": "left"}
         if name == "chosen":
@@ -143,7 +144,7 @@ def loss_bars(scored: pd.DataFrame, longest: float, palette: Palette) -> Figure:
         stories.append(f"<b>{token}</b>: {shown} → {guess} {'✓' if row['right'] else '✗'}")
         hovers.append(
             f"{escaped(row['token'])} ({row['position']}), {row['fate']}<br>sees {escaped(row['shown'])}, "
-            f"guesses {escaped(row['guess'])}<br>loss <b>{row['loss']:.3f}</b>"
+            f"guesses {escaped(row['guess'])}<br>loss <b>{number(row['loss'], 3)}</b>"
         )
     hover = {"customdata": hovers, "hovertemplate": "%{customdata}<extra></extra>"}
     return chart(
@@ -153,7 +154,7 @@ def loss_bars(scored: pd.DataFrame, longest: float, palette: Palette) -> Figure:
             orientation="h",
             width=0.3,
             marker_color=[colours[fate] for fate in scored["fate"]],
-            text=[f"{loss:.2f} {fate}" for loss, fate in zip(scored["loss"], scored["fate"], strict=True)],
+            text=[f"{number(loss)} {fate}" for loss, fate in zip(scored["loss"], scored["fate"], strict=True)],
             textposition="outside",
             textfont={"size": 13, "color": palette.faint},
             constraintext="none",

@@ -6,11 +6,12 @@ from typing import Any
 
 from torch import Tensor
 
-from bertviz_core.analysis.positions import Rotation
+from bertviz_core.analysis.positions import ROUNDING, Rotation
 from bertviz_core.figures import spec
 from bertviz_core.figures.base import chart, heatmap, signed_colours
 from bertviz_core.figures.spec import Figure, Spec
 from bertviz_core.viewer.palette import Palette
+from bertviz_core.wording import number, percent
 
 HEIGHT = 340
 MOST_CELLS_ACROSS = 256  # of a similarity map; a larger one shows every second position
@@ -50,8 +51,8 @@ def waves(table: Tensor, pairs: Sequence[int], position: int, dimension: int, pa
         axes[f"yaxis{suffix}"] = {
             "domain": [max(0, top - 0.76 / len(pairs)), top],
             "range": [-1.15 * limit, 1.15 * limit],
-            "tickvals": [-0.99 * limit, 0.99 * limit],
-            "tickformat": ".1g",
+            "tickvals": [-limit, limit],
+            "tickformat": ".2~g",
             "zerolinecolor": palette.rule,
             "showgrid": False,
             "title": {"text": "dim. " + ", ".join(map(str, shown)), "font": {"size": 13}},
@@ -64,7 +65,7 @@ def waves(table: Tensor, pairs: Sequence[int], position: int, dimension: int, pa
                 line={"color": palette.chosen if one == dimension else palette.faint, "width": 2}
                 | {"dash": "dot" if one % 2 else "solid"},
                 showlegend=False,
-                hovertemplate=f"position %{{x}}<br>dimension {one} <b>%{{y:.3f}}</b><extra></extra>",
+                hovertemplate=f"position %{{x}}<br>dimension {one} <b>%{{y:.4~g}}</b><extra></extra>",
             )
             for one in shown
         ]
@@ -104,6 +105,11 @@ def similarity_line(cosines: Tensor, palette: Palette) -> Figure:
     return chart(trace, height=150, x_title="starting position", y_title="cosine", yaxis_range=limits)
 
 
+def turn(rotation: Rotation, decimals: int = 0) -> str:
+    """A slight turn the other way is not written as a full circle."""
+    return number(rotation.degrees - 360 * (round(rotation.degrees, decimals) == 360), decimals) + "°"
+
+
 def _hand(point: complex, colour: str, centre: float = 0, **options: Any) -> Spec:
     marker = {"size": [0, 9], "color": colour, "opacity": 1, "line": {"width": 0}}
     line = {"color": colour, "width": 3}
@@ -115,7 +121,7 @@ def plane(rotation: Rotation, pair: int, position: int, shift: int, palette: Pal
     points = rotation.points.numpy()
     start, end, guess = complex(points[position]), complex(points[position + shift]), complex(rotation.turned[position])
     limit = 1.15 * float(abs(points).max()) or 1.0
-    place = "(%{x:.3f}, %{y:.3f})<extra></extra>"
+    place = "(%{x:.3~g}, %{y:.3~g})<extra></extra>"
     axis = {"range": [-limit, limit], "constrain": "domain", "showgrid": False, "zerolinecolor": palette.rule}
     return chart(
         spec.scatter(
@@ -133,7 +139,7 @@ def plane(rotation: Rotation, pair: int, position: int, shift: int, palette: Pal
             x=[guess.real],
             y=[guess.imag],
             mode="markers",
-            name=f"{position}, turned {rotation.degrees:.0f}°",
+            name=f"{position}, turned {turn(rotation)}",
             marker={"symbol": "circle-open", "size": 18, "color": palette.ink, "line": {"width": 2}},
             hovertemplate=place,
         ),
@@ -153,12 +159,13 @@ def dials(rotations: dict[int, Rotation], position: int, shift: int, palette: Pa
     for centre, (pair, rotation) in zip(centres, rotations.items(), strict=True):
         ends = [complex(rotation.points[at]) for at in (position, position + shift)]
         radius = max(map(abs, ends)) or 1.0
-        hover = f"best turn <b>{rotation.degrees:.1f}°</b>, which misses by {rotation.miss:.0%}<extra></extra>"
+        miss = percent(rotation.miss if rotation.miss >= ROUNDING else 0)
+        hover = f"best turn <b>{turn(rotation, 1)}</b>, which misses by {miss}<extra></extra>"
         for end, colour in zip(ends, (palette.ink, palette.chosen), strict=True):
             traces.append(_hand(end / radius, colour, centre, hovertemplate=hover))
         face = {"type": "circle", "x0": centre - 1, "x1": centre + 1, "y0": -1, "y1": 1, "layer": "below"}
         faces.append({**face, "line": {"color": palette.faint, "width": 1}})
-        labels.append(f"{2 * pair}, {2 * pair + 1}<br>{rotation.degrees:.0f}°")
+        labels.append(f"{2 * pair}, {2 * pair + 1}<br>{turn(rotation)}")
     bare = {"showgrid": False, "zeroline": False, "constrain": "domain"}
     return chart(
         *traces,

@@ -54,7 +54,7 @@ def strips(
                 yaxis=f"y{suffix}",
                 coloraxis="coloraxis2" if row.own_scale else "coloraxis",
                 xgap=2,
-                hovertemplate=f"%{{x}}, dimension %{{y}}<br>{row.name} <b>%{{z:.4f}}</b><extra></extra>",
+                hovertemplate=f"%{{x}}, dimension %{{y}}<br>{row.name} <b>%{{z:.4~g}}</b><extra></extra>",
             )
         )
         axes[f"yaxis{suffix}"] = {

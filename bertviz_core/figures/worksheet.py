@@ -111,7 +111,7 @@ class Worksheet:
                 "ygap": 2,
                 "hoverongaps": False,
                 "coloraxis": "coloraxis",
-                "hovertemplate": "%{y}<br>dimension %{x}<br><b>%{z:.3f}</b><extra></extra>",
+                "hovertemplate": "%{y}<br>dimension %{x}<br><b>%{z:.4~g}</b><extra></extra>",
                 **self.panel(box, title, x, self._rows(box, rows, y_title)),
             }
         )
@@ -145,8 +145,12 @@ class Worksheet:
         span = (high - low) or 1
         room = span * 0.05 / (box.right - box.left - 0.05)  # for the numbers, left of the bars
         axes = self.panel(box, title, {"visible": False, "range": [low - room, high]}, self._rows(box, rows, y_title))
-        texts = [text or signed(number, digits) for text, number in zip(instead, numbers, strict=True)]
-        common = {"y": list(rows.names), "text": texts, "hovertemplate": "%{y}<br><b>%{text}</b><extra></extra>"} | axes
+        all_tiny = lengths.any() and not lengths.round(digits).any()  # or long bars would stand beside zeros
+        written = [f"{value:z.0e}".replace("-", "−") if all_tiny else signed(value, digits) for value in numbers]
+        texts = [text or own for text, own in zip(instead, written, strict=True)]
+        exact = [text or f"{value:z.4g}".replace("-", "−") for text, value in zip(instead, numbers, strict=True)]
+        hover = {"customdata": exact, "hovertemplate": "%{y}<br><b>%{customdata}</b><extra></extra>"}
+        common = {"y": list(rows.names), "text": texts} | hover | axes
         bar = {"type": "bar", "orientation": "h", "marker": {"color": colour}, "textposition": "none", "width": 0.7}
         figures = {"type": "scatter", "mode": "text", "textposition": "middle left", "cliponaxis": False}
         self.traces += [common | bar | {"x": lengths}, common | figures | {"x": [low - room / 8] * len(texts)}]

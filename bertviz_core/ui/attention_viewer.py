@@ -120,6 +120,17 @@ def export_menu(maps: AttentionMaps, view: View) -> None:
 
 
 def head_link(text: str, pair: str, view: View) -> dict[str, object]:
-    """The settings with which another page opens on the same sentence, head and tokens."""
-    head = 1 if view.head == MEAN else view.head
-    return {"text": text, "pair": pair, "layer": view.layer, "head": head, "token": view.token, "target": view.target}
+    """The settings with which another page opens on the same view. It says so if it cannot show a mean, or words."""
+    place = {"layer": view.layer, "head": view.head, "token": view.token, "target": view.target}
+    return {"text": text, "pair": pair, **place, "unit": None if view.unit == View().unit else view.unit}
+
+
+def head_link_label(view: View) -> str:
+    head = "head 1" if view.head == MEAN else "this head"
+    return f"Open {head} step by step" + (", in pieces" if view.unit == "words" else "")
+
+
+def attention_formula(causal: bool) -> str:
+    scores = r"\frac{QK^\top}{\sqrt{d}}" + " + M" * causal
+    mask = r" \qquad M_{ij} = \begin{cases} -\infty & j > i \\ 0 & j \le i \end{cases}" * causal
+    return rf"\mathrm{{Attention}}(Q, K, V) = \mathrm{{softmax}}\!\left({scores}\right) V{mask}"

@@ -31,6 +31,9 @@ def layer_and_head(model: Model, allow_mean: bool = False) -> tuple[int, int | s
     """Counted from 1. Until the user chooses, it is the model's featured head."""
     layers, heads, default = model.config.layers, model.config.heads, featured(model)
     _clamp_to(model)
+    if not allow_mean and state.current().values.get("head") == MEAN:
+        state.put(head=1)
+        state.tell("This page shows one head at a time, so this is head 1, not the mean of the layer's heads.")
 
     def parse_head(value: str) -> int | str:
         return MEAN if allow_mean and value == MEAN else state.within(1, heads)(value)

@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from bertviz_core.viewer.maps import AttentionMaps, Unit, View, arrange, axes, link_weights
+from bertviz_core.viewer.maps import AttentionMaps, Unit, View, arrange, axes
 from bertviz_core.viewer.palette import LIGHT, blend
+from bertviz_core.wording import and_others, leaders, number, percent
 
 MARGIN, TOP, GAP = 20, 120, 170  # GAP lies between the two columns of words
 MOST_TITLED_CELLS = 128 * 128  # beyond this, only the pinned row's cells carry their numbers
@@ -40,7 +41,7 @@ def to_svg(maps: AttentionMaps, view: View) -> bytes:
     matrix_x = MARGIN + 3 * drawing.label_width + GAP + 30
     matrix_y = TOP + drawing.label_width
     legend_y = matrix_y + len(rows) * drawing.pitch + 16
-    caption = _caption(maps, view, drawing)
+    caption = _caption(drawing)
     width = max(matrix_x + max(len(columns) * drawing.pitch, 250), _width(caption) + MARGIN) + MARGIN
     height = max(legend_y + 60, TOP + len(columns) * drawing.pitch + MARGIN)
     parts = [
@@ -78,16 +79,23 @@ def _text(x: float, y: float, text: str, attributes: str = "") -> str:
     return f'<text x="{x:g}" y="{y:g}" {attributes}>{_escaped(text)}</text>'
 
 
-def _caption(maps: AttentionMaps, view: View, drawing: Drawing) -> str:
+def _caption(drawing: Drawing) -> str:
     hidden = 1 - sum(map(sum, drawing.weights)) / len(drawing.rows)
-    caption = f"{hidden:.0%} of the attention goes to tokens that are not shown." if hidden > 0.001 else ""
+    caption = f"{percent(hidden)} of the attention goes to tokens that are not shown." if hidden > 0.001 else ""
     if drawing.pinned is None:
         return caption or "Each row sums to 1."
     row = drawing.weights[drawing.pinned]
-    column = row.index(max(row)) if drawing.target is None else drawing.target
-    verb = "looks most at" if link_weights(maps, view) is None else "looks at"
-    source, target = (f"“\u2068{unit.label}\u2069”" for unit in (drawing.rows[drawing.pinned], drawing.columns[column]))
-    return f"{source} {verb} {target} ({row[column]:.2f}). {caption}"
+    columns = leaders(row) if drawing.target is None else [drawing.target]
+    source, target = (
+        f"“\u2068{unit.label}\u2069”" for unit in (drawing.rows[drawing.pinned], drawing.columns[columns[0]])
+    )
+    weight = f"({number(row[columns[0]])}{' each' * (len(columns) > 1)})"
+    if drawing.target is not None:
+        return f"{source} looks at {target} {weight}. {caption}"
+    if not any(row):
+        return f"{source} looks at none of the tokens shown. {caption}"
+    among = " among the tokens shown" if sum(row) < 0.999 else ""
+    return f"{source} looks most at {target}{and_others(columns, 'token')} {weight}{among}. {caption}"
 
 
 def _emphasis(is_pinned: bool) -> str:

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from bertviz_core.analysis.compare import Comparison, moved
+from bertviz_core.analysis.compare import UNMOVED, Comparison, moved
 from bertviz_core.analysis.word_path import word_path
 from bertviz_core.errors import quoted
 from bertviz_core.figures import compare as figures
@@ -10,9 +10,11 @@ from bertviz_core.figures.base import bars
 from bertviz_core.ui import selection, state
 from bertviz_core.ui.charts import palette, show
 from bertviz_core.ui.chips import Chip, chips
+from bertviz_core.ui.compare import readings
 from bertviz_core.ui.compare.sides import Sides
 from bertviz_core.ui.head_grid import HeadMap, head_grid, top_head
 from bertviz_core.ui.page import show_code
+from bertviz_core.ui.read_out import read_out
 from bertviz_core.ui.safe import notice, say
 from bertviz_core.ui.takeaway import csv_buttons, python_for
 
@@ -35,29 +37,19 @@ def attention_view(sides: Sides, found: Comparison) -> None:
         say("The difference, B − A")
         show(maps[2], "difference", "B's attention minus A's")
 
+    change = found.change * (found.change >= UNMOVED)  # or the scale would stretch over rounding
     grid, ranking = st.columns([5, 9], gap="xsmall")
     with grid:
-        changes = HeadMap("attention that moved", found.change, ".0%")
+        changes = HeadMap("attention that moved", change, readings.change_format(change.max().item()))
         head_grid(changes, lambda layer, head: state.change(layer=layer, head=head), (layer, head), height=215)
-    table, (target, before, after) = found.heads(), found.biggest_shift(layer, head, slot)
+    table = found.heads()
     with ranking:
-        say(
-            "In head {head}, {change} of the attention moves; two heads picked at random differ by {baseline}. "
-            "The link from “{word}” to “{target}” goes from {before} to {after}."
-            + ("" if found.related else " The models share no weights, so each head is set against its likest in B.")
-            + (" The maps show {most} of the tokens." if len(found.slots) > MOST_DRAWN else ""),
-            head=f"{layer}-{head}",
-            change=f"{found.change[layer - 1, head - 1]:.0%}",
-            baseline=f"{found.baseline:.0%}",
-            word=found.labels[slot],
-            target=found.labels[target],
-            before=f"{before:.2f}",
-            after=f"{after:.2f}",
-            most=MOST_DRAWN,
-        )
+        read_out(readings.attention_change(found, layer, head, MOST_DRAWN))
         top = table[:5]
         names = [f"head {row.layer}-{row.head}" for row in top.itertuples()]
-        figure = bars(names, top["change"], palette().attention, "share of the attention that moved")
+        figure = bars(
+            names, top["change"] * (top["change"] >= UNMOVED), palette().attention, "share of the attention that moved"
+        )
         show(figure, "ranking", "The heads that changed most")
     csv_buttons({"Heads by change": table, "This head": found.links(layer, head)})
     python_for(sides.models[0], sides.as_python(), "heads = found.heads()", f"links = found.links({layer}, {head})")
@@ -87,15 +79,7 @@ def path_view(sides: Sides, found: Comparison) -> None:
             show(figure, "parting", "How alike the word's two vectors are after each layer")
         with right:
             show(figures.two_paths(path, palette()), "paths", "The word's two paths through the layers")
-        say(
-            "The two vectors of {word} start with a cosine of {start} and end with {end}. They are furthest apart "
-            "after layer {layer}, at {lowest}. The thin lines are the other words.",
-            word=word,
-            start=f"{path.alike[0]:.2f}",
-            end=f"{path.alike[-1]:.2f}",
-            layer=int(path.alike.argmin()),
-            lowest=f"{path.alike.min():.2f}",
-        )
+        read_out(readings.parting(path, word))
     else:
         show(figures.drift(table, palette()), "drift", "How far the word moves from its embedding in each model")
         notice("These models share no weights, so their vectors cannot be compared. Each is set against its own start.")

@@ -9,8 +9,10 @@ from bertviz_core.errors import ExplorerError
 from bertviz_core.figures.fill_mask import guess_bars
 from bertviz_core.ui.cache import remembered
 from bertviz_core.ui.charts import palette, show
+from bertviz_core.ui.fill_mask import readings
 from bertviz_core.ui.fill_mask.views import Puzzle, revealed
 from bertviz_core.ui.picker import current_model
+from bertviz_core.ui.read_out import read_out
 from bertviz_core.ui.safe import say
 
 
@@ -23,7 +25,7 @@ def beside_gpt(puzzle: Puzzle) -> None:
     cut = revealed(model, puzzle.cloze, focus, (0,), True)[0]
 
     watched = puzzle.follow(whole) or puzzle.top(whole)[0]
-    pieces = pieces_of(gpt.tokenizer, watched.token)
+    pieces = pieces_of(gpt.tokenizer, watched.token, spaced=bool(before))
     its = standing(gpt.tokenizer, written, pieces[0]) if len(pieces) == 1 else None
     panels = {
         "{gpt}: trained left to right": (best(gpt.tokenizer, written, 7), its),
@@ -35,12 +37,4 @@ def beside_gpt(puzzle: Puzzle) -> None:
         with column:
             say(title, gpt=gpt.name, model=model.name)
             show(guess_bars(top, followed, palette(), longest), f"gpt_{slot}", "The likeliest tokens, as bars")
-    say(
-        "From the left alone, GPT-2 says “{written}”"
-        + (" and ranks “{word}” {its}" if its else ", and has no single token for “{word}”")
-        + ". With both sides, it ranks {rank}. The two models also differ in size and in training text.",
-        written=best(gpt.tokenizer, written, 1)[0].token,
-        word=watched.token,
-        its=f"{its.rank:,}" if its else "",
-        rank=f"{watched.rank:,}",
-    )
+    read_out(readings.beside_gpt(written, best(gpt.tokenizer, written, 1)[0], its, whole, watched))

@@ -119,15 +119,16 @@ def word_box(suggested: str) -> str:
     return controls.text_box("Word to rank", "word", placeholder=hint, label_visibility="collapsed", autocomplete="off")
 
 
-def followed_token(model: Model, word: str) -> int | None:
+def followed_token(model: Model, word: str, spaced: bool, explain: bool) -> int | None:
     """The token that stands for a named word. A mask is one token, so a longer word is followed by its first."""
     tokenizer = model.mask_tokenizer
-    pieces = pieces_of(tokenizer, word)
+    pieces = pieces_of(tokenizer, word, spaced)
     tokens = [tokenizer.token(piece) for piece in pieces]
     if tokens[:1] == [tokenizer.special.unknown]:
-        say("This model's vocabulary cannot spell {word}, so it has no rank.", word=quoted(word, 30))
+        if explain:
+            say("This model's vocabulary cannot spell {word}, so it has no rank.", word=quoted(word, 30))
         return None
-    if len(pieces) > 1:
+    if explain and len(pieces) > 1:
         template = "A mask stands for one token and {word} has {count}, so this ranks its first, {first}."
         say(template, word=quoted(word, 30), count=len(pieces), first=tokens[0])
     return pieces[0] if pieces else None

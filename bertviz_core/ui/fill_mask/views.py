@@ -9,11 +9,13 @@ from torch import Tensor
 from bertviz_core.analysis import fill_mask
 from bertviz_core.analysis.fill_mask import Cloze, Guess, best, standing
 from bertviz_core.api import Model
-from bertviz_core.figures.fill_mask import chance, guess_bars, layer_grid, layer_ranks, long_tail, reveal_lines
+from bertviz_core.figures.fill_mask import guess_bars, layer_grid, layer_ranks, long_tail, reveal_lines
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.ui import controls, state
 from bertviz_core.ui.cache import remembered
 from bertviz_core.ui.charts import palette, show
+from bertviz_core.ui.fill_mask import readings
+from bertviz_core.ui.read_out import read_out
 from bertviz_core.ui.safe import notice, say
 
 revealed, by_layer = remembered(fill_mask.revealed), remembered(fill_mask.by_layer)
@@ -30,7 +32,9 @@ class Puzzle:
     followed: Mapping[int, int | None]  # for each mask, the id of the word that was named or hidden
 
     def top(self, probabilities: Tensor, count: int = 1) -> list[Guess]:
-        return best(self.model.tokenizer, probabilities, count)
+        """Guesses that tie share a rank."""
+        tokenizer = self.model.tokenizer
+        return [standing(tokenizer, probabilities, guess.token_id) for guess in best(tokenizer, probabilities, count)]
 
     def follow(self, probabilities: Tensor, position: int | None = None) -> Guess | None:
         token_id = self.followed[self.focus if position is None else position]
@@ -76,13 +80,8 @@ def top_guesses(puzzle: Puzzle) -> None:
             figure = long_tail(probabilities, followed or first, followed is not None, palette(), 316)
             show(figure, "tail", "The probability of every token, by its rank")
 
-    subject = f"For mask {masks.index(puzzle.focus) + 1}, the" if len(masks) > 1 else "The"
-    template = subject + " top guess is “{top}”, with probability {chance}."
-    values = {"top": first.token, "chance": chance(first.probability)}
-    if followed:
-        template += " “{word}” ranks {rank} of {size}, with {its}."
-        values |= {"word": followed.token, "rank": f"{followed.rank:,}", "its": chance(followed.probability)}
-    say(template, size=f"{len(probabilities):,}", **values)
+    mask = masks.index(puzzle.focus) + 1 if len(masks) > 1 else None
+    read_out(readings.top_guess(puzzle.model.tokenizer, probabilities, puzzle.followed[puzzle.focus], mask))
 
 
 def both_sides(puzzle: Puzzle) -> None:
@@ -109,7 +108,7 @@ def both_sides(puzzle: Puzzle) -> None:
         partial, now = revealed(model, puzzle.cloze, focus, (count,), stop)[0], len(steps) - 0.5
     cut = fill_mask.cut_after(model.tokenizer, encoded, focus, count, stop)
     blind, sighted = puzzle.top(partial)[0], puzzle.top(whole)[0]
-    name = "Left only" if not count else f"Left and {count} more"
+    name = readings.side_name(count)
 
     columns = st.columns([3, 3, 4])
     for slot, (title, seen, row) in enumerate([(name, cut, partial), ("Both sides", encoded, whole)]):
@@ -127,18 +126,7 @@ def both_sides(puzzle: Puzzle) -> None:
         figure = reveal_lines(names, tracks, puzzle.followed[focus], now, palette(), 282)
         show(figure, "reveal", "Probabilities as the right-hand words are revealed")
 
-    watched = puzzle.follow(whole) or sighted
-    before = standing(model.tokenizer, partial, watched.token_id).rank
-    moves = "stays at rank {after}" if before == watched.rank else "goes from rank {before} to {after}"
-    say(
-        name + ", the model says “{blind}”; with both sides, “{sighted}”. “{word}” " + moves + ". Left-only context "
-        "is out of distribution for a model trained both ways, so this is no fair test of one-way models.",
-        blind=blind.token,
-        sighted=sighted.token,
-        word=watched.token,
-        before=f"{before:,}",
-        after=f"{watched.rank:,}",
-    )
+    read_out(readings.both_sides(model.tokenizer, partial, whole, puzzle.followed[focus], count))
 
 
 def layer_by_layer(puzzle: Puzzle) -> None:
@@ -151,15 +139,4 @@ def layer_by_layer(puzzle: Puzzle) -> None:
     with ranks:
         figure = layer_ranks(tracks, puzzle.followed[puzzle.focus], rows.shape[1], palette())
         show(figure, "layer_ranks", "The ranks of the final guesses after each layer")
-    layer = fill_mask.leads_from(rows)
-    template, values = "“{word}” starts at rank {rank} and leads from {layer}. ", {}
-    if (first := puzzle.follow(rows[0])) and (last := puzzle.follow(rows[-1])) and last.rank > 1:
-        template += "“{followed}” goes from rank {first} to {last}. "
-        values = {"followed": last.token, "first": f"{first.rank:,}", "last": f"{last.rank:,}"}
-    say(
-        template + "The head that guesses was trained on the last layer alone, so earlier rows are a rough reading.",
-        word=tracks[0][0].token,
-        rank=f"{tracks[0][0].rank:,}",
-        layer=f"layer {layer}" if layer else "the input",
-        **values,
-    )
+    read_out(readings.by_layer(puzzle.model.tokenizer, rows, puzzle.followed[puzzle.focus]))

@@ -9,6 +9,7 @@ from bertviz_core.figures.layer import Scene
 from bertviz_core.model.config import Config
 from bertviz_core.ui import state
 from bertviz_core.ui.browser import WEB, component
+from bertviz_core.ui.layer.readings import head_hover
 from bertviz_core.ui.layer.steps import Step
 from bertviz_core.viewer import assets
 
@@ -32,14 +33,10 @@ def diagram(steps: Sequence[Step], chosen: Step, scene: Scene, config: Config) -
 
     journey, palette = scene.journey, scene.palette
     names = [step.name for step in steps]
-    weights, favourites = journey.all_weights.max(dim=-1)
     data = {
         "chosen": {"layer": journey.layer, "head": journey.head, "step": chosen.name},
         "layers": config.layers,
-        "heads": [
-            f"“{scene.word}” looks most at “{scene.labels[favourite]}” ({weight:.2f})"
-            for weight, favourite in zip(weights.tolist(), favourites.tolist(), strict=True)
-        ],
+        "heads": [head_hover(scene, head) for head in range(1, config.heads + 1)],
         "steps": [
             {
                 "name": step.name,

@@ -11,8 +11,10 @@ from bertviz_core.model.encoder_decoder import DecoderBlock, EncoderDecoder
 from bertviz_core.ui import controls
 from bertviz_core.ui.cache import remembered
 from bertviz_core.ui.charts import palette
+from bertviz_core.ui.layer.readings import model_size
 from bertviz_core.ui.layer.views import wide_chart
 from bertviz_core.ui.page import show_code
+from bertviz_core.ui.read_out import read_out
 from bertviz_core.ui.safe import notice, say
 
 SOURCE, WRITTEN = ("Owls", "hunt", "at", "night"), ("start", "Eulen", "jagen", "nachts")
@@ -48,21 +50,7 @@ def _table(sizes: list[Size]) -> pd.DataFrame:
 def whole_models() -> None:
     own = _own_design()
     sizes = [counted(design) for design in (*PUBLISHED, *([own] if own else []))]
-    base = sizes[1]
-    subject = sizes[-1] if own else base
-    say(
-        (
-            "Your model has {total} parameters, {ratio} times BERT-Base. "
-            if own
-            else "BERT-Base has {total} parameters. "
-        )
-        + "Its largest part is the {part}, at {share}; self-attention is {attention}.",
-        total=f"{subject.total:,}",
-        ratio=f"{subject.total / base.total:,.2f}",
-        part=subject.largest_part.lower(),
-        share=f"{subject.of(subject.largest_part) / subject.total:.0%}",
-        attention=f"{subject.of('Self-attention') / subject.total:.0%}",
-    )
+    read_out(model_size(sizes[-1] if own else None, base=sizes[1]))
     wide_chart(towers(sizes, palette()), "towers", "The models as towers, whose areas are their parameters")
     with st.container(key="parameter_table"):
         st.table(_table(sizes), border="horizontal")

@@ -13,11 +13,15 @@ from bertviz_core.ui import controls, selection, state
 from bertviz_core.ui.cache import remembered, traced
 from bertviz_core.ui.charts import palette
 from bertviz_core.ui.chips import STRONGEST_TINT, Chip, chips
+from bertviz_core.ui.layer import readings
 from bertviz_core.ui.layer.diagram import diagram
+from bertviz_core.ui.layer.formulas import formulas
 from bertviz_core.ui.layer.steps import POST_NORM, PRE_NORM
 from bertviz_core.ui.page import show_code
 from bertviz_core.ui.picker import current_model
 from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, text_notices
+from bertviz_core.viewer.maps import UNITS
+from bertviz_core.wording import chance
 
 EXAMPLES = (THIRSTY, FULL, *(example for example in ATTENTION_EXAMPLES if example.pair))
 MOST_ROWS = 40
@@ -62,7 +66,7 @@ def _token_chips(encoded: Encoded, journey: Journey) -> None:
 
     colour = palette().attention
     items = [
-        Chip(label, colour=colour, tint=tint(weight), chosen=i == journey.token, hover=f"weight {weight:.3f}")
+        Chip(label, colour=colour, tint=tint(weight), chosen=i == journey.token, hover=f"weight {chance(weight)}")
         for i, (label, weight) in enumerate(zip(encoded.labels, journey.weights.tolist(), strict=True))
     ]
     chips(items, "followed", "The token to follow", lambda index: state.change(token=index, target=None), height=64)
@@ -90,6 +94,13 @@ def _candidates(encoded: Encoded) -> list[int]:
     return [position for position, segment in enumerate(encoded.segments) if choice in ("all", "ab"[segment])]
 
 
+def _mention_pieces(encoded: Encoded, token: int) -> None:
+    """A link from the viewer says whether it showed whole words."""
+    if state.choice("unit", UNITS) == "words" and (message := readings.pieces_not_words(encoded, token)):
+        state.tell(message)
+    state.put(unit=None)
+
+
 def one_token(text: str, pair: str) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         example_buttons(EXAMPLES, text, pair)
@@ -104,6 +115,7 @@ def one_token(text: str, pair: str) -> None:
 
     layer, head = selection.layer_and_head(model)
     journey = follow(model, _run(model, text, pair, layer, switches), int(head), _token(model, encoded))
+    _mention_pieces(encoded, journey.token)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         st.markdown("**Follow**", width="content")
         _token_chips(encoded, journey)
@@ -116,9 +128,6 @@ def one_token(text: str, pair: str) -> None:
     diagram(list(steps.values()), step, scene, model.config)
     with st.container(gap="xxsmall", key="open_step"):
         if step.has_rows and len(shown) < len(encoded):
-            st.caption(
-                f"Rows for {len(shown)} of {len(encoded)} tokens, which get {journey.weights[shown].sum():.0%} of the "
-                "weight. Softmax and the sums cover them all, and “looks at” brings up any other."
-            )
+            st.caption(readings.rows_shown(scene))
         step.view(scene, model.config)
-    show_code(*step.code, formula=step.formula)
+    show_code(*step.code, formula=formulas(model.config, switches)[step.name])

@@ -20,7 +20,6 @@ class Step:
     result: Callable[[Journey], Tensor]  # the vector that the diagram sketches
     view: Callable[[Scene, Config], None]
     code: tuple[object, ...]
-    formula: str
     in_head: bool = False  # each head does it for itself
     adds: str = ""  # the step whose result comes round by the residual shortcut
     has_rows: bool = False  # its picture has a row for each token
@@ -33,7 +32,6 @@ POST_NORM = (
         lambda journey: journey.arrived[journey.token],
         views.inputs,
         (Block,),
-        r"x \in \mathbb{R}^{\,\text{heads} \times d}",
         has_rows=True,
     ),
     Step(
@@ -42,7 +40,6 @@ POST_NORM = (
         lambda journey: journey.query,
         views.projections,
         (MultiHeadAttention,),
-        r"q = W_Q\,x + b_Q \qquad k = W_K\,x + b_K \qquad v = W_V\,x + b_V",
         in_head=True,
         has_rows=True,
     ),
@@ -52,7 +49,6 @@ POST_NORM = (
         lambda journey: journey.scores,
         views.scores,
         (attend,),
-        r"s_j = \frac{q \cdot k_j}{\sqrt{d}} = \frac{1}{\sqrt{d}} \sum_{i} q_i \, k_{j,i}",
         in_head=True,
         has_rows=True,
     ),
@@ -62,7 +58,6 @@ POST_NORM = (
         lambda journey: journey.weights,
         views.softmax,
         (attend,),
-        r"w_j = \frac{e^{s_j}}{\sum_m e^{s_m}} = \frac{e^{s_j - \max s}}{\sum_m e^{s_m - \max s}}",
         in_head=True,
         has_rows=True,
     ),
@@ -72,7 +67,6 @@ POST_NORM = (
         lambda journey: journey.head_output,
         views.mix,
         (attend,),
-        r"z = \sum_j w_j \, v_j",
         in_head=True,
         has_rows=True,
     ),
@@ -82,7 +76,6 @@ POST_NORM = (
         lambda journey: journey.head_outputs.flatten(),
         views.join,
         (MultiHeadAttention,),
-        r"\text{joined} = [\,z_1 ; z_2 ; \dots ; z_\text{heads}\,]",
     ),
     Step(
         "project",
@@ -90,7 +83,6 @@ POST_NORM = (
         lambda journey: journey.after_attention.added,
         views.output_projection,
         (MultiHeadAttention,),
-        r"a = W_O \, \text{joined} + b_O = \sum_h W_O^{(h)} z_h + b_O",
     ),
     Step(
         "attention-norm",
@@ -98,7 +90,6 @@ POST_NORM = (
         lambda journey: journey.after_attention.result,
         views.attention_norm,
         (Block,),
-        r"y = \gamma \odot \frac{(x + a) - \mu}{\sqrt{\sigma^2 + \epsilon}} + \beta",
         adds="input",
     ),
     Step(
@@ -107,7 +98,6 @@ POST_NORM = (
         lambda journey: journey.after_feed_forward.added,
         views.feed_forward,
         (FeedForward,),
-        r"f = W_2 \, \mathrm{activation}(W_1\,y + b_1) + b_2",
     ),
     Step(
         "feed-forward-norm",
@@ -115,21 +105,19 @@ POST_NORM = (
         lambda journey: journey.after_feed_forward.result,
         views.feed_forward_norm,
         (Block,),
-        r"\text{output} = \gamma \odot \frac{(y + f) - \mu}{\sqrt{\sigma^2 + \epsilon}} + \beta",
         adds="attention-norm",
     ),
 )
 
 _INPUT, *_ATTENTION, _, _FEED_FORWARD, _ = POST_NORM
-_NORM = r"\gamma \odot \frac{x - \mu}{\sqrt{\sigma^2 + \epsilon}} + \beta"
 _CODE = (PreNormBlock,)
 
 PRE_NORM = (
     replace(_INPUT, code=_CODE),
-    Step("attention-norm", "Norm", lambda j: j.before_attention.result, views.norm_before_attention, _CODE, _NORM),
+    Step("attention-norm", "Norm", lambda j: j.before_attention.result, views.norm_before_attention, _CODE),
     *_ATTENTION,
-    Step("attention-add", "Add", lambda j: j.after_attention.total, views.add_attention, _CODE, "x + a", adds="input"),
-    Step("feed-forward-norm", "Norm", lambda j: j.after_attention.result, views.norm_before_feed_forward, _CODE, _NORM),
+    Step("attention-add", "Add", lambda j: j.after_attention.total, views.add_attention, _CODE, adds="input"),
+    Step("feed-forward-norm", "Norm", lambda j: j.after_attention.result, views.norm_before_feed_forward, _CODE),
     _FEED_FORWARD,
     Step(
         "feed-forward-add",
@@ -137,7 +125,6 @@ PRE_NORM = (
         lambda journey: journey.after_feed_forward.total,
         views.add_feed_forward,
         _CODE,
-        "x + a + f",
         adds="attention-add",
     ),
 )

@@ -14,9 +14,11 @@ from bertviz_core.ui import controls
 from bertviz_core.ui.cache import remembered
 from bertviz_core.ui.charts import palette, show
 from bertviz_core.ui.chips import Chip, chips
+from bertviz_core.ui.masking import readings
 from bertviz_core.ui.page import fold
 from bertviz_core.ui.picker import need_head
-from bertviz_core.ui.safe import notice, say
+from bertviz_core.ui.read_out import read_out
+from bertviz_core.ui.safe import notice
 
 MOST_DRAWS, MOST_EPOCHS, MOST_BARS = 1000, 40, 8
 BLANK = "\N{NO-BREAK SPACE}"  # keeps a chip's three lines level with its neighbours'
@@ -42,12 +44,12 @@ def scored(model: Model, setup: Setup) -> pd.DataFrame:
     return analysis.score_draw(model, setup.encode(model), setup.masking, setup.seed)
 
 
+def _ordinary(model: Model, setup: Setup) -> int:
+    return sum(analysis.choosable(model, setup.encode(model)))
+
+
 def _why_none(model: Model, setup: Setup) -> str:
-    if not any(analysis.choosable(model, setup.encode(model))):
-        return "No token was chosen: special tokens never are, and this text has no others. Type a sentence."
-    if setup.masking.rate:
-        return "No token was chosen: every word has more pieces than the rate allows. Raise the rate."
-    return "No token was chosen, so there is no loss and nothing to learn from. Raise the rate."
+    return readings.why_none(setup.masking, _ordinary(model, setup))
 
 
 def one_draw(model: Model, setup: Setup) -> None:
@@ -78,17 +80,7 @@ def one_draw(model: Model, setup: Setup) -> None:
     with picture:
         show(flow(counts, palette(), 190), "flow", "From all tokens to the chosen ones and their three fates")
     with reading:
-        reason = "whole words had to fit" if setup.masking.whole_word else "special tokens are never chosen"
-        say(
-            "{chosen} of {total} tokens "
-            + ("was chosen" if chosen == 1 else "were chosen")
-            + (f" (the rate asks for {asked}, but {reason})" if chosen < asked else "")
-            + ": {masked} masked, {random} random and {kept} kept. "
-            "The loss asks for the original at every chosen position, not only at the masks.",
-            chosen=chosen,
-            total=len(encoded),
-            **dict(zip(FATES, counts, strict=True)),
-        )
+        read_out(readings.one_draw(counts, asked, _ordinary(model, setup)))
 
 
 def epochs(model: Model, setup: Setup) -> None:
@@ -101,16 +93,8 @@ def epochs(model: Model, setup: Setup) -> None:
     encoded, fates = setup.encode(model), drawn(model, setup, MOST_EPOCHS).fates[:count]
     grid = epoch_grid(analysis.over_epochs(fates, fresh), encoded.labels, palette(), 320)
     show(grid, "epochs", "Which tokens were chosen in each epoch")
-    say(
-        "By epoch {count}, {these} masks have put loss on {covered} of the {total} ordinary tokens; "
-        "{those} masks would reach {other}.",
-        count=count,
-        these="fresh" if fresh else "fixed",
-        those="fixed" if fresh else "fresh",
-        covered=analysis.coverage(analysis.over_epochs(fates, fresh))[-1],
-        other=analysis.coverage(analysis.over_epochs(fates, not fresh))[-1],
-        total=sum(analysis.choosable(model, encoded)),
-    )
+    covered, other = (analysis.coverage(analysis.over_epochs(fates, kind))[-1] for kind in (fresh, not fresh))
+    read_out(readings.epochs(count, fresh, covered, other, _ordinary(model, setup)))
 
 
 def many_draws(model: Model, setup: Setup) -> None:
@@ -123,22 +107,11 @@ def many_draws(model: Model, setup: Setup) -> None:
     with right:
         figure = settling(shares, setup.masking.split, MOST_DRAWS, palette(), 300)
         show(figure, "settling", "The running share of each fate")
-    if not (chosen := sum(totals[1:])):
+    if not any(totals[1:]):
         notice(_why_none(model, setup))
         return
-    encoded, why = setup.encode(model), ""
-    if chosen < count * analysis.budget(encoded, setup.masking):
-        why = " (whole words had to fit)" if setup.masking.whole_word else " (special tokens never are)"
-    elif abs(chosen / sum(totals) - setup.masking.rate) >= 0.0005:
-        why = f" (each draw takes a whole number: {chosen // count} of {len(encoded)})"
-    say(
-        "By draw {count}, {rate} of all tokens were chosen" + why + ". Of those, {masked} were masked, {random} "
-        "random and {kept} kept, so {overall} of all became a mask.",
-        count=f"{count:,}",
-        rate=f"{chosen / sum(totals):.1%}",
-        overall=f"{totals[1] / sum(totals):.1%}",
-        **{fate: f"{share:.1%}" for fate, share in zip(FATES[1:], shares[-1].tolist(), strict=True)},
-    )
+    asked = analysis.budget(setup.encode(model), setup.masking)
+    read_out(readings.many_draws(totals, count, setup.masking.rate, asked, _ordinary(model, setup)))
 
 
 def other_recipes(model: Model, setup: Setup) -> None:
@@ -154,16 +127,8 @@ def other_recipes(model: Model, setup: Setup) -> None:
     longest = max(table["loss"].head(MOST_BARS).max() for table in tables.values())
     for slot, (column, (name, table)) in enumerate(zip(st.columns(len(tables)), tables.items(), strict=True)):
         with column:
-            say("{name} · loss " + f"{table['loss'].mean():.2f}", name=name)
+            read_out(readings.strategy_title(name, table))
             show(loss_bars(table.head(MOST_BARS), longest, palette()), f"strategy_{slot}", f"Losses: {name}")
-    say(
-        "The model restores {own} of {total} with this split, {masked} when all are masked and {random} when all are "
-        "random. Splitting by sentence, as some tutorials describe it, gave this whole text one fate: {fate}.",
-        own=own["right"].sum(),
-        total=len(own),
-        masked=masked["right"].sum(),
-        random=random["right"].sum(),
-        fate=by_sentence["fate"][0],
-    )
+    read_out(readings.strategies(own, masked, random, by_sentence))
     with fold("Every chosen position, as a table"):
         st.dataframe(pd.concat(tables, names=["strategy"]).reset_index(level=0), hide_index=True)

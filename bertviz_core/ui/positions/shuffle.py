@@ -4,7 +4,7 @@ import streamlit as st
 
 from bertviz_core.analysis.examples import Example
 from bertviz_core.analysis.pieces import telling_token
-from bertviz_core.analysis.positions import ROUNDING, shuffle_words, shuffled_order
+from bertviz_core.analysis.positions import shuffle_words, shuffled_order
 from bertviz_core.figures.strips import Strip, strips
 from bertviz_core.ui import controls, state
 from bertviz_core.ui.cache import remembered
@@ -12,9 +12,11 @@ from bertviz_core.ui.charts import palette, show
 from bertviz_core.ui.chips import Chip, chips
 from bertviz_core.ui.page import fold, show_code
 from bertviz_core.ui.picker import current_model
-from bertviz_core.ui.safe import say
+from bertviz_core.ui.positions import readings
+from bertviz_core.ui.read_out import read_out
 from bertviz_core.ui.sentences import refuse_if_too_long, sentence_pair, text_notices
 from bertviz_core.ui.tokens.choosing import choose, chosen_token, segment_colour
+from bertviz_core.wording import percent
 
 CHASE = Example("The chase", "The dog chased the cat up a tree.")
 SEEDS = 1_000_000
@@ -32,16 +34,16 @@ def show_shuffle() -> None:
     text_notices(model, encoded)
     token = chosen_token(encoded, telling_token(encoded, broken=False))
     result = remembered(shuffle_words)(model, text, pair, seed, positions)
-    changes = result.changes
+    changes = result.changes.tolist()
 
     row = [
         Chip(
             encoded.labels[old],
             above=f"{old} → {new}",
-            below=f"{changes[old]:.0%}",
+            below=readings.change(changes[old]),
             colour=segment_colour(encoded, old),
             chosen=old == token,
-            hover=f"from position {old} to {new}; its output changed by {changes[old]:.4%}",
+            hover=f"from place {old} to {new}; its output changed by {percent(changes[old], 2)}",
         )
         for new, old in enumerate(result.order)
     ]
@@ -55,18 +57,7 @@ def show_shuffle() -> None:
     figure = strips(rows, encoded.labels, token, 0, palette(), height=300)
     show(figure, "shuffle", "Each token's output before and after the shuffle, and the difference")
 
-    most = int(changes.argmax())
-    if result.order == sorted(result.order):
-        reading = "There is nothing to shuffle: type at least two words in one box."
-    elif changes[most] < ROUNDING:
-        reading = "No output changed, apart from rounding ({tiny} at most). "
-        reading += "The model cannot see word order" + ("." if positions else " without positions.")
-    elif positions:
-        reading = "With positions, order matters: outputs changed by {mean} on average, and {token} most, by {most}."
-    else:
-        reading = "Outputs changed by {mean} even without positions: a model that looks only left sees order anyway."
-    numbers = {"tiny": f"{changes[most]:.5%}", "mean": f"{changes.mean():.0%}", "most": f"{changes[most]:.0%}"}
-    say(reading, token=encoded.labels[most], **numbers)
+    read_out(readings.shuffled(result, encoded, positions, model.config.causal))
 
     show_code(
         shuffle_words,
@@ -78,7 +69,7 @@ def show_shuffle() -> None:
         st.markdown(
             """
 - **Attention is a weighted sum, and a sum has no order.** All else in a layer works on each token alone. So only the
-  position vectors tell BERT where a word stands.
+  position vectors tell BERT where a word stands. A causal mask, as in GPT-2, gives order away by itself.
 - **Unchanged does not mean good.** The model was trained with positions, and has never seen an input without them.
 - Words move with all their pieces and stay in their segment. The heatmaps put each token back in its typed column.
 """

@@ -7,7 +7,6 @@ import streamlit as st
 from torch import Tensor
 
 from bertviz_core.analysis.positions import (
-    ROUNDING,
     Waves,
     best_rotation,
     learned_positions,
@@ -22,16 +21,12 @@ from bertviz_core.ui.cache import remembered
 from bertviz_core.ui.charts import palette, show
 from bertviz_core.ui.page import fold, show_code
 from bertviz_core.ui.picker import current_model
-from bertviz_core.ui.safe import notice, say
+from bertviz_core.ui.positions import readings
+from bertviz_core.ui.read_out import read_out
+from bertviz_core.ui.safe import notice
 
 LARGEST = 512  # positions, and dimensions
 LEARNED_COLUMNS = 128  # the most that the learned heatmap shows
-FORMULA = (
-    r"PE(p, 2i) = \sin\frac{p}{\text{base}^{2i/d}} \qquad PE(p, 2i+1) = \cos\frac{p}{\text{base}^{2i/d}}"
-    r"\\[1em] \begin{pmatrix} \cos\omega(p+k) \\ \sin\omega(p+k) \end{pmatrix} = "
-    r"\begin{pmatrix} \cos\omega k & -\sin\omega k \\ \sin\omega k & \cos\omega k \end{pmatrix}"
-    r"\begin{pmatrix} \cos\omega p \\ \sin\omega p \end{pmatrix} \qquad \omega = \text{base}^{-2i/d}"
-)
 
 
 class Choice(NamedTuple):
@@ -48,7 +43,7 @@ def show_tables(view: str) -> None:
 
     built = unpaired_positions if choice.waves.unpaired else sinusoidal_positions
     extra: dict[str, list[object]] = {"similarity": [similarity], "rotation": [best_rotation]}
-    show_code(built, *extra.get(view, []), formula=FORMULA)
+    show_code(built, *extra.get(view, []), formula=readings.formula(choice.waves))
     with fold("What tutorials often get wrong"):
         st.markdown(
             """
@@ -94,32 +89,18 @@ def _sides(waves: Waves, learned: Tensor) -> Iterator[tuple[str, Tensor]]:
         yield "learned", learned
 
 
-def _cell(choice: Choice, learned: Tensor) -> str:
-    """Show the formula with the chosen cell's numbers in it, and return what the learned table has there."""
-    waves, position, dimension, _ = choice
-    function = r"\cos" if dimension % 2 else r"\sin"
-    st.markdown(  # inline, because only then does it break into lines on a phone
-        rf"$\large PE({position}, {dimension}) = {function}\left({position} \,/\, "
-        rf"{waves.base}^{{{waves.exponent(dimension)}/{waves.width}}}\right) = "
-        rf"{function}({position * waves.frequency(dimension):.4f}) = {waves.table()[position, dimension]:.4f}$",
-        text_alignment="center",
-    )
-    inside = position < learned.shape[0] and dimension < learned.shape[1]
-    return f"{learned[position, dimension]:.4f}" if inside else "no such cell"
+def _cell(choice: Choice) -> None:
+    """The formula with the chosen cell's numbers. Inline, because only then does it break into lines on a phone."""
+    formula = readings.cell_formula(choice.waves, choice.position, choice.dimension)
+    st.markdown(rf"$\large {formula}$", text_alignment="center")
 
 
 def _table(choice: Choice, learned: Tensor) -> None:
     waves, position, dimension, _ = choice
     for key, table in _sides(waves, learned[:, : min(waves.width, LEARNED_COLUMNS)]):
         show(figures.table_map(table, position, dimension, palette()), f"table_{key}", f"The {key} position table")
-    there = _cell(choice, learned)
-    say(
-        "Each row is one position's vector. In the marked cell's place, the learned table has {there}; "
-        "it is drawn for {shown} of its {width} dimensions.",
-        there=there,
-        shown=min(waves.width, LEARNED_COLUMNS, learned.shape[1]),
-        width=learned.shape[1],
-    )
+    _cell(choice)
+    read_out(readings.learned_cell(learned, position, dimension, min(waves.width, LEARNED_COLUMNS)))
 
 
 def _waves(choice: Choice, learned: Tensor) -> None:
@@ -128,15 +109,8 @@ def _waves(choice: Choice, learned: Tensor) -> None:
     for key, table in _sides(waves, learned[:, : waves.width]):
         figure = figures.waves(table, pairs, position, dimension, palette())
         show(figure, f"waves_{key}", f"Some dimensions of the {key} table, position by position")
-    say(
-        "Computed dimension {dimension} repeats every {chosen} positions; the first every {first}, and the last "
-        "every {last}. Fast waves tell neighbours apart, and slow ones distant positions.",
-        dimension=dimension,
-        chosen=f"{waves.wavelength(dimension):,.1f}",
-        first=f"{waves.wavelength(0):,.1f}",
-        last=f"{waves.wavelength(waves.width - 1):,.0f}",
-    )
-    _cell(choice, learned)
+    read_out(readings.wavelengths(waves, dimension))
+    _cell(choice)
 
 
 def _similarity(choice: Choice, learned: Tensor) -> None:
@@ -147,14 +121,9 @@ def _similarity(choice: Choice, learned: Tensor) -> None:
         if shift >= len(table):
             notice(f"This table has no two positions that are {shift} apart. Choose a smaller shift.")
             continue
+        odd_waves = key == "computed" and not waves.unpaired and waves.width % 2 == 1
+        read_out(readings.cosines_apart(table, shift, odd_waves))
         apart = similarity_apart(table, shift)
-        low, high = float(apart.min()), float(apart.max())
-        if high - low < ROUNDING:
-            reading = "Positions {shift} apart have cosine {low}, wherever they start."
-        else:
-            reading = "Positions {shift} apart have cosines from {low} to {high}."
-            reading += " An odd width leaves one sine unpaired." * (key == "computed" and waves.width % 2)
-        say(reading, shift=shift, low=f"{low:.4f}", high=f"{high:.4f}")
         show(figures.similarity_line(apart, palette()), f"apart_{key}", "The cosines along the dotted line")
 
 
@@ -171,9 +140,5 @@ def _rotation(choice: Choice, learned: Tensor) -> None:
         rotation = rotations[pair]
         figure = figures.plane(rotation, pair, position, shift, palette())
         show(figure, f"plane_{key}", f"Two dimensions of the {key} table as a plane")
-        if rotation.miss < ROUNDING:
-            reading = "A shift of {shift} is a rotation: exactly {degrees}, from every position."
-        else:
-            reading = "A shift of {shift} is no rotation: the best, {degrees}, misses by {miss}."
-        say(reading, shift=shift, degrees=f"{rotation.degrees:.1f}°", miss=f"{100 * rotation.miss:.3g}%")
+        read_out(readings.rotation(rotation, shift, paired_waves=key == "computed" and not waves.unpaired))
         show(figures.dials(rotations, position, shift, palette()), f"dials_{key}", "The same shift in other pairs")

@@ -24,7 +24,7 @@ def segment_colour(encoded: Encoded, position: int) -> str:
 
 def token_chips(encoded: Encoded, chosen: int) -> None:
     row = [
-        Chip(label, colour=segment_colour(encoded, position), chosen=position == chosen, hover=f"position {position}")
+        Chip(label, colour=segment_colour(encoded, position), chosen=position == chosen, hover=f"token {position}")
         for position, label in enumerate(encoded.labels)
     ]
     chips(row, "token", "Choose a token", choose, height=68)

@@ -12,7 +12,8 @@ from bertviz_core.ui import controls
 from bertviz_core.ui.cache import remembered
 from bertviz_core.ui.charts import palette, show
 from bertviz_core.ui.page import fold, show_code
-from bertviz_core.ui.safe import say
+from bertviz_core.ui.read_out import read_out
+from bertviz_core.ui.tokens import readings
 from bertviz_core.ui.tokens.choosing import token_chips
 
 STEPS = {"tokens": "Token", "positions": "+ Position", "segments": "+ Segment", "sum": "= Sum", "output": "LayerNorm"}
@@ -33,38 +34,17 @@ def show_vectors(model: Model, encoded: Encoded, token: int) -> None:
     with left:
         rows = [Strip(label, vectors[name], name == "output") for name, label in STEPS.items() if name in vectors]
         figure = strips(rows, encoded.labels, token, dimension, palette(), height=390)
-        show(figure, "vectors", "Token, position and segment vectors, their sum, and the sum after LayerNorm")
+        show(figure, "vectors", "The vectors that make up each token's input, step by step")
 
-    cell = {name: f"{float(values[token, dimension]):.3f}".replace("-", "−") for name, values in vectors.items()}
-    untrained = "" if scale == "none" else " This model was not trained with that scale."
-    norm = ", which LayerNorm turns into {output}. " if "output" in cell else ". This model has no LayerNorm here. "
-    segments = {1: " It has one segment vector for both sentences."}.get(model.config.segments, "")
-    say(
-        "In dimension {dimension} of {token}: {parts} ≈ {total}"
-        + norm
-        + "Its token vector has length {own}, and its position vector {place}."
-        + (segments if model.has_segments else " It has no segment vectors.")
-        + untrained,
-        own=f"{lengths['tokens']:.3f}",
-        place=f"{lengths['positions']:.3f}",
-        dimension=dimension,
-        token=encoded.labels[token],
-        parts=" + ".join(cell[name] for name in lengths).replace("+ −", "− "),
-        total=cell["sum"],
-        output=cell.get("output", cell["sum"]),
-    )
-    show_code(
-        type(model.network.embeddings),
-        formula=r"s = T_{\text{id}} + P_{\text{position}} + S_{\text{segment}} \qquad "
-        r"x = \gamma \odot \frac{s - \mathrm{mean}(s)}{\sqrt{\mathrm{var}(s) + \epsilon}} + \beta",
-    )
+    read_out(readings.vector_sum(vectors, encoded.labels[token], token, dimension, scale, not model.tells_segments))
+    show_code(type(model.network.embeddings), formula=readings.vector_formula(vectors, scale))
     with fold("What tutorials often get wrong"):
         st.markdown(
             """
 - **Token vectors are not scaled by 1/√d.** The 2017 Transformer *multiplies* them by √d (Vaswani et al. 2017, section
   3.4), where d is the width. BERT does not scale them at all.
-- **Segment values are not constants of your choice.** The Segment strip holds two learned vectors, one for A and one
-  for B, repeated under each token.
+- **Segment values are not constants of your choice.** In BERT, the Segment strip holds two learned vectors, one for A
+  and one for B, repeated under each token.
 - **BERT's positions are not sine waves.** They are a third learned table, which the next lesson opens.
 """
         )
@@ -80,14 +60,7 @@ def show_neighbours(model: Model, encoded: Encoded, token: int) -> None:
         show(figure, "neighbours", "The tokens whose vectors are nearest to the chosen one")
     with right:
         show(crowd(found, palette()), "crowd", "How similar all other tokens are to the chosen one")
-    say(
-        "The row nearest to {token} is {nearest}, at {best}; the median token is at {median}. "
-        "A token has this one row in every sentence: context comes later, in the layers.",
-        token=encoded.tokens[token],
-        nearest=found.tokens[0],
-        best=f"{found.similarities[0]:.3f}",
-        median=f"{found.median:.3f}",
-    )
+    read_out(readings.nearest(encoded.tokens[token], found))
     show_code(neighbours, formula=r"\cos(a, b) = \frac{a \cdot b}{\lVert a \rVert \, \lVert b \rVert}")
     with fold("How to read this"):
         st.markdown(

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from bertviz_core.analysis.pieces import alternating, count_words, grow_vocabulary, read_with, tokens_per_word
+from bertviz_core.analysis.pieces import alternating, grow_vocabulary, read_with, tokens_per_word
 from bertviz_core.figures.tokens import growth_curve
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.wordpiece import train_wordpiece
@@ -11,7 +11,9 @@ from bertviz_core.ui.cache import remembered
 from bertviz_core.ui.charts import palette, show
 from bertviz_core.ui.chips import Chip, chips
 from bertviz_core.ui.page import fold, show_code
-from bertviz_core.ui.safe import notice, say
+from bertviz_core.ui.read_out import read_out
+from bertviz_core.ui.safe import notice
+from bertviz_core.ui.tokens import readings
 from bertviz_core.ui.tokens.choosing import segment_colour
 
 CORPUS = (
@@ -41,14 +43,7 @@ def show_vocabulary(text: str, pair: str) -> None:
         with right:
             figure = growth_curve(growth, size, tokens_per_word(trained), palette())
             show(figure, "growth", "Tokens per word, against the size of the vocabulary")
-        newest = "It has only single characters." if size == smallest else "Its newest piece is {newest}."
-        say(
-            "With a vocabulary of {size}, your sentence takes {tokens} tokens, or {each} for each word. " + newest,
-            size=size,
-            tokens=count_words(own)[1],
-            each=f"{tokens_per_word(own):.2f}",
-            newest=vocabulary[-1],
-        )
+        read_out(readings.vocabulary_size(own, vocabulary, size == smallest))
         if own.unknown:
             notice(
                 "A word is [UNK] if the training text never uses one of its characters that way, or if it is very long."

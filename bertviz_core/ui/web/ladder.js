@@ -4,7 +4,7 @@ import { element } from "../../viewer/web/paint.js";
 
 const MOST_TRIES = 7;
 
-function drawSteps({ runs, tokens, chosen }, onClick) {
+function drawSteps({ runs, tokens, chosen, positionRows, segmentRows }, onClick) {
   const shade = (position) => {
     const token = tokens[position];
     const kind = token.special ? "frame" : `segment-${token.segment}${token.alternate ? " alternate" : ""}`;
@@ -29,8 +29,9 @@ function drawSteps({ runs, tokens, chosen }, onClick) {
     const pressed = { "aria-pressed": chosen.includes(position) };
     cell(pieces, 1, element("button", { ...shade(position), ...button, ...pressed }, element("bdi", {}, token.label)));
     cell(ids, 1, element("b", {}, String(token.id)));
-    cell(positions, 1, String(position));
-    cell(segments, 1, element("span", { class: `letter letter-${token.segment}` }, "AB"[token.segment]));
+    cell(positions, 1, String(positionRows[position] ?? "pad"));
+    const segment = segmentRows?.[position];
+    cell(segments, 1, segmentRows ? element("span", { class: `letter letter-${segment}` }, "AB"[segment]) : "none");
   });
   return element("table", { "aria-label": "From text to ids" }, element("tbody", {}, ...rows));
 }

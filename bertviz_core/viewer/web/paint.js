@@ -5,6 +5,10 @@ export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 /** A weight as text. Coarse ones, which the server is about to refine, say so. */
 export const number = (weight, coarse, digits = 2) => (coarse ? "≈" : "") + weight.toFixed(digits);
 
+/** The same for a sentence or a hover: a weight that would print as zero, and is not, gets two significant digits. */
+export const precise = (weight, coarse, digits = 2) =>
+  coarse || !weight || Number(weight.toFixed(digits)) ? number(weight, coarse, digits) : String(Number(weight.toPrecision(2)));
+
 /** A DOM element. Strings among the children become text nodes, so a user's text is never markup. */
 export function element(tag, attributes = {}, ...children) {
   const node = document.createElement(tag);

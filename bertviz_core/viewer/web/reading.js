@@ -1,44 +1,65 @@
 // The view in words: the sentence that reads the result, and what a hover says.
 
-import { element, number } from "./paint.js";
-import { MEAN } from "./scene.js";
+import { element, precise } from "./paint.js";
+import { MEAN, ties } from "./scene.js";
 
 const word = (unit, kind = "") => element("bdi", { class: `word ${kind}` }, unit.label);
-const percent = (share) => `${(100 * share).toFixed(share < 0.01 ? 1 : 0)}%`;
+const others = (count, noun) => `${count} other ${noun}${count === 1 ? "" : "s"}`;
 
+function percent(share) {
+  if (share > 0 && share < 0.0005) return "under 0.1%";
+  if (share >= 0.995 && !ties(share, 1)) return "over 99%";
+  return `${(100 * share).toFixed(share && share < 0.01 ? 1 : 0)}%`;
+}
+
+/** The strongest link between two different words, and how many others are as strong. */
 function strongestLink(scene) {
   let best;
   for (const from of scene.axes.rows.filter((unit) => !unit.special)) {
     for (const to of scene.axes.columns) {
-      if (to.special || to === from) continue;
       const weight = scene.weight(from, to);
-      if (!best || weight > best.weight) best = { from, to, weight };
+      if (to.special || to === from || !weight) continue;
+      if (!best || !ties(best.weight, weight)) best = { from, to, weight, tied: 0 };
+      else if (ties(weight, best.weight)) best.tied++;
     }
   }
   return best;
 }
 
+/** What follows "looks" or "look": where `from`, or with no `from` the average token, looks most. */
+function looksMost(scene, from, withSecond) {
+  const { columns, units } = scene.axes;
+  const profile = scene.profile(from);
+  const top = scene.favourites(from);
+  const figure = (unit, each = "") => ` (${precise(profile[unit.column], scene.coarse)}${each})`;
+  if (!profile[top[0].column]) return ["at none of the tokens shown"];
+  const among = columns.length < units.length ? " among the tokens shown" : "";
+  if (columns.length === 1) return ["at ", word(top[0]), figure(top[0]), among ? ", the only token shown" : ", the only token"];
+  if (top.length === columns.length) return [`equally at all ${top.length} tokens${among && " shown"}`, figure(top[0], " each")];
+  if (top.length > 1) return ["most at ", word(top[0]), ` and ${others(top.length - 1, "token")}`, figure(top[0], " each"), among];
+  const [second, third] = columns.filter((unit) => unit !== top[0]).sort((a, b) => profile[b.column] - profile[a.column]);
+  const named = (unit) => [word(unit), top[0].label === second.label ? ` at position ${unit.position}` : "", figure(unit)];
+  const alone = !third || !ties(profile[third.column], profile[second.column]);
+  const then = withSecond && alone && profile[second.column] >= 0.005 ? [", then at ", ...named(second)] : [];
+  return ["most at ", ...named(top[0]), ...then, among && `,${among}`];
+}
+
 export function reading(scene) {
-  const { pinned, target, axes, layer, head } = scene;
+  const { pinned, target, layer, head } = scene;
   const where = head === MEAN ? `In layer ${layer}, on average over its heads, ` : `In layer ${layer}, head ${head}, `;
-  const figure = (weight) => ` (${number(weight, scene.coarse)})`;
+  const figure = (weight) => ` (${precise(weight, scene.coarse)})`;
   if (target) {
-    const rank = scene.links && scene.link(layer, head).rank;
-    const place = rank ? `: rank ${rank} of ${scene.links.length}.` : ".";
-    return [where, word(pinned, "pinned"), " looks at ", word(target), figure(scene.weight(pinned, target)), place];
+    const { rank, tied } = scene.links ? scene.link(layer, head) : {};
+    const place = rank ? `: rank ${rank} of ${scene.links.length}${tied ? `, tied with ${others(tied, "head")}` : ""}.` : ".";
+    const weight = scene.weight(pinned, target);
+    return [where, word(pinned, "pinned"), weight || scene.coarse ? " looks at " : " does not look at ", word(target), figure(weight), place];
   }
-  const profile = scene.profile(pinned);
-  const [first, second] = [...axes.columns].sort((a, b) => profile[b.column] - profile[a.column]);
-  const twins = first.label === second?.label;
-  const named = (unit) => [word(unit), twins ? ` at position ${unit.position}` : ""];
-  const most = [...named(first), figure(profile[first.column])];
-  if (pinned) {
-    const then = profile[second?.column] >= 0.005 ? [", then at ", ...named(second), figure(profile[second.column])] : [];
-    return [where, word(pinned, "pinned"), " looks most at ", ...most, ...then, "."];
-  }
+  if (pinned) return [where, word(pinned, "pinned"), " looks ", ...looksMost(scene, pinned, true), "."];
   const link = strongestLink(scene);
-  const between = link ? [" The strongest link between words: ", word(link.from), " → ", word(link.to), figure(link.weight), "."] : [];
-  return [where, "tokens look most at ", ...most, ".", ...between];
+  const tied = link?.tied ? `, tied with ${others(link.tied, "link")}.` : ".";
+  const between = link ? [" The strongest link between words: ", word(link.from), " → ", word(link.to), figure(link.weight), tied] : [];
+  const even = scene.favourites().length > 1 ? "on average, " : "";
+  return [where, `${even}tokens look `, ...looksMost(scene), ".", ...between];
 }
 
 /** How much attention goes to what is not shown. */
@@ -69,14 +90,13 @@ export function tooltip(scene, hover) {
     const name = `Layer ${hover.layer}, ${hover.head === MEAN ? "mean of its heads" : `head ${hover.head}`}`;
     const label = headLabel(scene.overview, hover.layer, hover.head);
     if (!scene.links) return [label ? `${name}: ${label}` : name];
-    const { weight, coarse, rank } = scene.link(hover.layer, hover.head);
-    return [`${name}: `, element("b", {}, number(weight, coarse, 3)), rank ? `, rank ${rank}` : ""];
+    const { weight, coarse, rank, tied } = scene.link(hover.layer, hover.head);
+    return [`${name}: `, element("b", {}, precise(weight, coarse, 3)), rank ? `, rank ${rank}${tied ? " (tied)" : ""}` : ""];
   }
   const from = hover.from ?? scene.pinned;
   if (!hover.from && !hover.to) return [];
-  const profile = scene.profile(from);
-  const to = hover.to ?? scene.favourite(from);
-  const figure = element("b", {}, number(profile[to.column], scene.coarse, 3));
-  if (!from) return [word(to), " gets ", figure, " on average"];
-  return [word(from, "pinned"), hover.to ? " → " : " looks most at ", word(to), " ", figure];
+  if (!hover.to) return [word(from, "pinned"), " looks ", ...looksMost(scene, from)];
+  const figure = element("b", {}, precise(scene.profile(from)[hover.to.column], scene.coarse, 3));
+  if (!from) return [word(hover.to), " gets ", figure, " on average"];
+  return [word(from, "pinned"), " → ", word(hover.to), " ", figure];
 }

@@ -2,6 +2,9 @@
 
 export const MEAN = "mean";
 
+/** Whether `weight` is as large as `best`, apart from the rounding of float32. wording.py has the same rule. */
+export const ties = (weight, best) => weight >= best * (1 - 1e-6);
+
 /** The units (pieces or words), and which of them are rows and columns. */
 export class Axes {
   constructor(overview, view) {
@@ -98,10 +101,17 @@ export class Scene {
     return columns.map((to) => sources.reduce((sum, unit) => sum + this.weight(unit, to), 0) / sources.length);
   }
 
-  /** The column that `from` looks at most. */
-  favourite(from) {
+  /** The columns that `from` looks at most: one, unless there is a tie. */
+  favourites(from) {
     const profile = this.profile(from);
-    return this.axes.columns[profile.indexOf(Math.max(...profile))];
+    const best = Math.max(...profile);
+    return this.axes.columns.filter((unit) => ties(profile[unit.column], best));
+  }
+
+  /** The column that `from` looks at most, if one stands out. */
+  favourite(from) {
+    const [first, ...tied] = this.favourites(from);
+    return tied.length ? undefined : first;
   }
 
   /** The share of the attention from the pinned unit (or from all rows) that goes to units that pass `test`. */
@@ -128,7 +138,7 @@ export class Scene {
     });
   }
 
-  /** `links` has every head in reading order, and `ranking` the same heads strongest first. */
+  /** `links` has every head in reading order, and `ranking` the same heads strongest first. Heads that tie share a rank. */
   rank(weights, coarse = false) {
     const { heads } = this.overview;
     this.links = Array.from(weights, (weight, i) => ({
@@ -138,7 +148,10 @@ export class Scene {
       head: (i % heads) + 1,
     }));
     this.ranking = [...this.links].sort((a, b) => b.weight - a.weight);
-    this.ranking.forEach((link, index) => (link.rank = index + 1));
+    for (const link of this.links) {
+      link.rank = 1 + this.links.filter((other) => !ties(link.weight, other.weight)).length;
+      link.tied = this.links.filter((other) => ties(link.weight, other.weight)).length - link.rank;
+    }
   }
 
   /** A head's part in the ranked link. A layer's mean has a weight but no rank. */

@@ -1,6 +1,6 @@
 // The row of switches, and the best heads for a link.
 
-import { element, number } from "./paint.js";
+import { element, precise } from "./paint.js";
 
 export function button(label, onclick, attributes = {}) {
   return element("button", { type: "button", class: "tool", onclick, ...attributes }, label);
@@ -43,11 +43,13 @@ export class Tools {
 
 /** The five heads that are strongest on the link, as buttons. */
 export function bestHeads(scene, viewer) {
+  const clear = button("Clear", () => viewer.set({ target: null }));
+  if (scene.links.length > 1 && scene.ranking.at(-1).rank === 1) return ["Every head gives this link the same weight.", clear];
   const buttons = scene.ranking.slice(0, 5).map(({ layer, head, weight, coarse }) =>
-    button(`${layer}-${head} (${number(weight, coarse)})`, () => viewer.set({ layer, head }), {
+    button(`${layer}-${head} (${precise(weight, coarse)})`, () => viewer.set({ layer, head }), {
       title: `Layer ${layer}, head ${head}`,
       "aria-pressed": layer === scene.layer && head === scene.head,
     }),
   );
-  return ["Strongest (layer-head):", ...buttons, button("Clear", () => viewer.set({ target: null }))];
+  return ["Strongest (layer-head):", ...buttons, clear];
 }

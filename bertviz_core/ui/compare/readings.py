@@ -1,0 +1,67 @@
+"""The sentences of the Compare page."""
+
+from bertviz_core.analysis.compare import UNMOVED, Comparison
+from bertviz_core.analysis.word_path import WordPath
+from bertviz_core.wording import TIE, Reading, number, percent, reading, told_apart
+
+
+def attention_change(found: Comparison, layer: int, head: int, most_drawn: int) -> Reading:
+    change, slot = found.change[layer - 1, head - 1].item(), found.most_changed(layer, head)
+    target, before, after = found.biggest_shift(layer, head, slot)
+    if found.change.max() < UNMOVED:
+        template = "No head’s attention moves, from any token that both sides have"
+    elif change < UNMOVED:
+        template = "In head {head}, no attention moves, from any token that both sides have"
+    else:
+        template = "In head {head}, {change} of the attention moves"
+    template += "; two heads picked at random differ by {baseline}."
+    if change >= UNMOVED:
+        template += " The link from “{word}” to “{target}” goes from {before} to {after}."
+    if not found.related:
+        template += " The models share no weights, so each head is set against its likest in B."
+    if len(found.slots) > most_drawn:
+        template += " The maps show {most} of the tokens."
+    before_text, after_text = told_apart(before, after)
+    return reading(
+        template,
+        head=f"{layer}-{head}",
+        change=percent(change),
+        baseline=percent(found.baseline),
+        word=found.labels[slot],
+        target=found.labels[target],
+        before=before_text,
+        after=after_text,
+        most=most_drawn,
+    )
+
+
+def change_format(largest: float) -> str:
+    """For the scale of the heads' changes, which must not end at 0%."""
+    return f".{len(percent(largest).partition('.')[2][:-1]) if largest >= UNMOVED else 0}%"
+
+
+def parting(path: WordPath, word: str) -> Reading:
+    cosines = path.alike.tolist()
+    low, high = min(cosines), max(cosines)
+    lowest = [layer for layer, cosine in enumerate(cosines) if cosine - low < TIE]
+    decimals = next(count for count in range(2, 8) if count == 7 or round(low, count) != round(high, count))
+    if not any(cosines):
+        template = "The two vectors of {word} have a cosine of 0 after every layer: they are at right angles, or zero."
+    elif low > 1 - TIE:
+        template = "The two vectors of {word} never part: their cosine is 1 after every layer."
+    elif len(lowest) == len(cosines):
+        template, decimals = "The two vectors of {word} keep a cosine of {start} after every layer.", 2
+    else:
+        template = (
+            "The two vectors of {word} start with a cosine of {start} and end with {end}. They are furthest apart "
+        )
+        template += "after layer {layer}" if lowest[0] else "in the embeddings"
+        template += ", at {lowest}" + (", and as far apart later on." if len(lowest) > 1 else ".")
+    return reading(
+        template + " The thin lines are the other words nearby." * bool(path.others),
+        word=word,
+        start=number(cosines[0], decimals),
+        end=number(cosines[-1], decimals),
+        layer=lowest[0],
+        lowest=number(low, decimals),
+    )

@@ -1,0 +1,79 @@
+"""The sentences of the Masking page. Counts follow FATES: untouched, masked, random, kept."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from bertviz_core.text.masking import FATES, Masking
+from bertviz_core.wording import Reading, counted, number, percent, reading
+
+
+def why_none(masking: Masking, ordinary: int) -> str:
+    """`ordinary` is how many tokens may be chosen."""
+    if not ordinary:
+        return "No token was chosen: special tokens never are, and this text has no others. Type a sentence."
+    if masking.rate:
+        return "No token was chosen: every word has more pieces than the rate allows. Raise the rate."
+    return "No token was chosen, so there is no loss and nothing to learn from. Raise the rate."
+
+
+def one_draw(counts: Sequence[int], asked: int, ordinary: int) -> Reading:
+    chosen = sum(counts[1:])
+    reason = "special tokens are never chosen" if chosen == ordinary else "whole words had to fit"
+    return reading(
+        "{chosen} of {total} "
+        + ("was chosen" if chosen == 1 else "were chosen")
+        + (f" (the rate asks for {asked}, but {reason})" if chosen < asked else "")
+        + ": {masked} masked, {random} random and {kept} kept. "
+        "The loss asks for the original at every chosen position, not only at the masks.",
+        chosen=chosen,
+        total=counted(sum(counts), "token"),
+        **dict(zip(FATES, counts, strict=True)),
+    )
+
+
+def epochs(count: int, fresh: bool, covered: int, other: int, ordinary: int) -> Reading:
+    """`other` is what the other kind of masks would have covered."""
+    return reading(
+        "By epoch {count}, {these} masks have put loss on {covered} of the {total}; {those} masks would reach "
+        + ("just as many." if other == covered else "{other}."),
+        count=count,
+        these="fresh" if fresh else "fixed",
+        those="fixed" if fresh else "fresh",
+        covered=covered,
+        other=other,
+        total=counted(ordinary, "ordinary token"),
+    )
+
+
+def many_draws(totals: Sequence[int], draws: int, rate: float, asked: int, ordinary: int) -> Reading:
+    """`asked` and `ordinary` are for one draw. At least one token was chosen."""
+    chosen, tokens, why = sum(totals[1:]), sum(totals), ""
+    if chosen < draws * asked:
+        why = " (special tokens never are)" if chosen == draws * ordinary else " (whole words had to fit)"
+    elif abs(chosen / tokens - rate) >= 0.0005:
+        why = f" (each draw takes a whole number: {asked} of {tokens // draws})"
+    return reading(
+        "By draw {count}, {rate} of all tokens were chosen" + why + ". Of those, {masked} were masked, {random} "
+        "random and {kept} kept, so {overall} of all became a mask.",
+        count=f"{draws:,}",
+        rate=percent(chosen / tokens, 1),
+        overall=percent(totals[1] / tokens, 1),
+        **{fate: percent(total / chosen, 1) for fate, total in zip(FATES[1:], totals[1:], strict=True)},
+    )
+
+
+def strategy_title(name: str, scored: pd.DataFrame) -> Reading:
+    return reading("{name} · loss " + number(scored["loss"].mean()), name=name)
+
+
+def strategies(own: pd.DataFrame, masked: pd.DataFrame, random: pd.DataFrame, by_sentence: pd.DataFrame) -> Reading:
+    return reading(
+        "The model restores {own} of {total} with this split, {masked} when all are masked and {random} when all are "
+        "random. Splitting by sentence, as some tutorials describe it, gave this whole text one fate: {fate}.",
+        own=own["right"].sum(),
+        total=len(own),
+        masked=masked["right"].sum(),
+        random=random["right"].sum(),
+        fate=by_sentence["fate"][0],
+    )

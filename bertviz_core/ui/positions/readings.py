@@ -1,0 +1,113 @@
+"""The sentences and formulas of the Positions lesson."""
+
+from torch import Tensor
+
+from bertviz_core.analysis.positions import ROUNDING, Rotation, Shuffle, Waves, similarity_apart
+from bertviz_core.figures.positions import turn
+from bertviz_core.text.encoded import Encoded
+from bertviz_core.wording import Reading, and_others, leaders, number, percent, reading
+
+PAIRED = (
+    r"PE(p, 2i) = \sin\frac{p}{\text{base}^{2i/d}} \qquad PE(p, 2i+1) = \cos\frac{p}{\text{base}^{2i/d}}"
+    r"\\[1em] \begin{pmatrix} \cos\omega(p+k) \\ \sin\omega(p+k) \end{pmatrix} = "
+    r"\begin{pmatrix} \cos\omega k & -\sin\omega k \\ \sin\omega k & \cos\omega k \end{pmatrix}"
+    r"\begin{pmatrix} \cos\omega p \\ \sin\omega p \end{pmatrix} \qquad \omega = \text{base}^{-2i/d}"
+)
+UNPAIRED = r"PE(p, 2i) = \sin\frac{p}{\text{base}^{2i/d}} \qquad PE(p, 2i+1) = \cos\frac{p}{\text{base}^{(2i+1)/d}}"
+
+
+def formula(waves: Waves) -> str:
+    return UNPAIRED if waves.unpaired else PAIRED
+
+
+def change(share: float) -> str:
+    """What rounding alone explains is no change."""
+    return percent(share if share >= ROUNDING else 0)
+
+
+def shuffled(result: Shuffle, encoded: Encoded, positions: bool, causal: bool) -> Reading:
+    changes = result.changes
+    top, most = leaders(changes), changes.max().item()
+    if result.order == sorted(result.order):
+        template = "There is nothing to shuffle: type at least two words in one box."
+    elif [encoded.ids[old] for old in result.order] == encoded.ids:
+        template = "Only identical words changed places, so the model reads the same input. Try words that differ."
+    elif most < ROUNDING:
+        template = "No output changed, apart from rounding ({most} at most). " if most else "No output changed. "
+        blind = not positions and not causal
+        template += "The model cannot see word order without positions." if blind else "The model ignores this shuffle."
+    elif positions:
+        template = "With positions, order matters: outputs changed by {mean} on average, and {token}"
+        template += and_others(top, "token") + " most, by {most}."
+    elif causal:
+        template = "Outputs changed by {mean} even without positions: a model that looks only left sees order anyway."
+    else:
+        template = "Outputs changed by {mean} on average. Without positions, that is rounding that the layers enlarged."
+    return reading(template, token=encoded.labels[top[0]], mean=percent(changes.mean().item()), most=percent(most))
+
+
+def cell_formula(waves: Waves, position: int, dimension: int) -> str:
+    function = r"\cos" if dimension % 2 else r"\sin"
+    angle, value = position * waves.frequency(dimension), waves.table()[position, dimension].item()
+    return (
+        rf"PE({position}, {dimension}) = {function}\left({position} \,/\, "
+        rf"{waves.base}^{{{waves.exponent(dimension)}/{waves.width}}}\right) = "
+        rf"{function}({number(angle, 4)}) = {number(value, 4)}"
+    ).replace("−", "-")
+
+
+def learned_cell(learned: Tensor, position: int, dimension: int, shown: int) -> Reading:
+    inside = position < learned.shape[0] and dimension < learned.shape[1]
+    return reading(
+        "Each row is one position's vector. In the marked cell's place, the learned table has {there}; "
+        "it is drawn for {shown} of its {width} dimensions.",
+        there=number(learned[position, dimension].item(), 4) if inside else "no such cell",
+        shown=min(shown, learned.shape[1]),
+        width=learned.shape[1],
+    )
+
+
+def wavelengths(waves: Waves, dimension: int) -> Reading:
+    chosen, first, last = (f"{waves.wavelength(one):,.1f}" for one in (dimension, 0, waves.width - 1))
+    return reading(
+        "Computed dimension {dimension} repeats every {chosen} positions"
+        + (
+            ", as does the other. A wider table has slower waves too."
+            if first == last
+            else "; the first every {first}, and the last every {last}. "
+            "Fast waves tell neighbours apart, and slow ones distant positions."
+        ),
+        dimension=dimension,
+        chosen=chosen,
+        first=first,
+        last=last,
+    )
+
+
+def cosines_apart(table: Tensor, shift: int, odd_waves: bool) -> Reading:
+    """`odd_waves`: the table is the paper's, with an odd width."""
+    apart = similarity_apart(table, shift)
+    low, high = apart.min().item(), apart.max().item()
+    if not table.any():
+        template = "This table is all zeros, so its positions have no cosine, and are drawn as 0."
+    elif len(apart) == 1:
+        template = "Only two positions are {shift} apart, and their cosine is {low}."
+    elif high - low < ROUNDING:
+        template = "Positions {shift} apart have cosine {low}, wherever they start."
+    else:
+        template = "Positions {shift} apart have cosines from {low} to {high}."
+        template += " An odd width leaves one sine unpaired." * odd_waves
+    return reading(template, shift=shift, low=number(low, 4), high=number(high, 4))
+
+
+def rotation(found: Rotation, shift: int, paired_waves: bool) -> Reading:
+    """Only the paper's waves turn exactly. Any other table can at best come close."""
+    if not found.points[shift:].abs().any():
+        template = "These two dimensions are zero after the shift, so there is no turn to measure."
+    elif paired_waves:
+        template = "A shift of {shift} is a rotation: exactly {degrees}, from every position."
+    elif found.miss < ROUNDING:
+        template = "Over these positions, a shift of {shift} is as good as a rotation: {degrees} misses by {miss}."
+    else:
+        template = "A shift of {shift} is no rotation: the best, {degrees}, misses by {miss}."
+    return reading(template, shift=shift, degrees=turn(found, 1), miss=percent(found.miss, 1))

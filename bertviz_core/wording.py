@@ -1,0 +1,77 @@
+"""Numbers and comparisons in words that stay true when a result is tiny, tied or saturated."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+TIE = 1e-6  # float32 cannot tell apart two results that are closer than this share of their size
+
+
+@dataclass
+class Reading:
+    """A sentence that reads a result. The template is ours; the values may be anyone's text."""
+
+    template: str
+    values: dict[str, object]
+
+    def __str__(self) -> str:
+        return self.template.format(**self.values)
+
+
+def reading(template: str, **values: object) -> Reading:
+    return Reading(template, values)
+
+
+def number(value: float, decimals: int = 2) -> str:
+    """With a real minus sign. What would print as zero, and is not, gets two significant digits."""
+    value = float(value)
+    if not value or round(value, decimals):
+        text = f"{value:z.{decimals}f}"
+    else:
+        text = np.format_float_positional(value, 2, fractional=False) if abs(value) > 1e-7 else f"{value:.0e}"
+    return text.replace("-", "−")
+
+
+def _short_of(whole: int, value: float, decimals: int) -> str:
+    """With more decimals, if `value` would round to `whole` and is not."""
+    while value < whole == round(value, decimals) and decimals < 8:
+        decimals += 1
+    return number(value, decimals)
+
+
+def chance(probability: float) -> str:
+    """Three decimals, or as many as it takes to tell it from 0 and from 1."""
+    return number(probability, 0) if 0 < probability < 0.001 else _short_of(1, float(probability), 3)
+
+
+def percent(share: float, decimals: int = 0) -> str:
+    """0% only for nothing, and 100% only for all."""
+    return _short_of(100, 100.0 if abs(share - 1) < TIE else 100 * float(share), decimals) + "%"
+
+
+def told_apart(first: float, second: float, decimals: int = 2) -> tuple[str, str]:
+    """Two numbers, with enough decimals to differ if they do."""
+    while first != second and number(first, decimals) == number(second, decimals) and decimals < 8:
+        decimals += 1
+    return number(first, decimals), number(second, decimals)
+
+
+def leaders(values: ArrayLike) -> list[int]:
+    """The indices of the largest value and of all that tie with it, in order."""
+    numbers = np.asarray(values, dtype=float)
+    return np.flatnonzero(numbers >= numbers.max() - TIE * abs(numbers.max())).tolist()
+
+
+def activation_name(activation: str) -> str:
+    return {"gelu": "GELU", "gelu_tanh": "GELU", "relu": "ReLU", "silu": "SiLU"}.get(activation, activation)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def and_others(tied: Sequence[object], noun: str) -> str:
+    """What follows the first of several that tie, such as " and 2 other tokens"."""
+    return f" and {counted(len(tied) - 1, f'other {noun}')}" if len(tied) > 1 else ""

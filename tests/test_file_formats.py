@@ -19,7 +19,8 @@ from bertviz_core.text.files.tables import MAX_COLUMNS
 from bertviz_core.text.sentences import split_sentences
 from tests.test_files import HEADED, ROWS, delimited, json_lines, pairs, pasted, workbook
 
-PIECES = [*"Hi Thanks Bob good bad 1 0 café 今天 🙂 “so” it's".split(), *',,;|\t"""\n\n\n   .\\#{[', "\x85", '""']
+WORDS = ["Hi", "Thanks", "Bob", "good", "bad", "1", "0", "café", "今天", "🙂", "“so”", "it's"]
+PIECES = [*WORDS, *',,;|\t"""\n\n\n   .\\#{[', "\x85", '""']
 
 
 def saved(rows, method, **options):
@@ -190,11 +191,12 @@ def test_real_lines_stay_apart_and_real_prose_is_joined(shared_data):
     [
         "Good film.\t1\nBad film.\t0\n",
         "text,label\nGood film.,1\nBad film.,0\n",
-        "1 Good film.\n0 Bad film.\n",
+        "Good film., 1\nBad film., 0\n",
+        "1 Good film.\n0\u00a0Bad film.\n",
         "__label__pos Good film.\n__label__neg Bad film.\n",
         saved([("text", "label"), ("Good film.", 1), ("Bad film.", 0)], "to_parquet"),
     ],
-    ids=["tabs", "commas", "label first", "fastText", "parquet"],
+    ids=["tabs", "commas", "typed", "label first", "fastText", "parquet"],
 )
 def test_labels_stay_out_of_the_text_whatever_the_suffix(content):
     found = read_passages(pasted(content))
@@ -214,6 +216,12 @@ def test_labels_stay_out_of_the_text_whatever_the_suffix(content):
 )
 def test_prose_is_not_taken_for_a_table(lines):
     assert read_corpus(pasted("\n".join(lines))).documents == [[line.strip() for line in lines]]
+    rows = [[line.strip()] for line in lines]
+    assert read_corpus([("a.csv", delimited(rows).encode())]).documents == rows
+
+
+def test_a_code_fence_around_a_table_is_no_text():
+    assert read_passages([("a.csv", f"```\n{delimited(HEADED)}```\n".encode())]).pairs == [(row[0], "") for row in ROWS]
 
 
 def test_one_column_keeps_its_unquoted_commas():

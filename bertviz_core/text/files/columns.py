@@ -129,10 +129,11 @@ def texts_in(table: Table) -> list[str]:
     for place, row in _header_and_body(table, None, set())[1].items():
         if surplus := max(0, len(row) - width) * bool(table.separator):
             table.notes.add("too many cells, so the surplus was read as part of the text", place)
-        if text := tidy(table.separator.join(row[column : column + surplus + 1])):
+        text = tidy(table.separator.join(row[column : column + surplus + 1]))
+        if any(map(str.isalnum, text)):
             texts.append(text)
         else:
-            table.notes.add("skipped, no text", place)
+            table.notes.add("skipped, no words", place)
     return texts
 
 

@@ -52,7 +52,7 @@ def documents_in(name: str, data: bytes, notes: Notes) -> list[list[str]]:
     if (values := records(name, text, notes)) is not None:
         found = list(_from_records(values, notes))
     elif is_table(name, text):
-        found = _from_table(table_in(name, text, notes))
+        found = _from_table(table_in(name, text, notes, words_too=False))
     else:
         found = list(_from_text(text, notes))
     if not found:

@@ -7,7 +7,7 @@ from bertviz_core.text.files.notes import Notes
 
 KEYS = ["label", "text"]
 FASTTEXT = re.compile(r"(?<!\S)__label__([^\s,;|]+)(?: ,)?(?:\s+|$)")
-FIRST_WORD = re.compile(r"\s*([\w:.+-]+)(?: +|$)")
+FIRST_WORD = re.compile(r"\s*([\w:.+-]+)(?:[^\S\t]+|$)")
 CODE = re.compile(r"[+-]?\d{1,3}(?:\.0)?|[A-Z]+:[a-z]+")  # such as 1 or DESC:manner
 SAMPLE = 5000  # lines
 

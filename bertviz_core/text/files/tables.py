@@ -19,7 +19,7 @@ MAX_COLUMNS, MAX_SHEET_ROWS = 2**14, 2**20  # Excel's own limits
 MAX_CELLS = 20_000_000  # empty ones too, which take no room in a workbook or in JSON
 SUFFIXES = (".csv", ".tsv")
 # Prose has a space after its commas, but for those inside a number or before a closing quote.
-BETWEEN_CELLS = re.compile(r'\S *\t *\S|[,;|](?!\d{3}\b)"?[\w-]')
+BETWEEN_CELLS = re.compile(r'\S *\t *\S|[,;|](?!\d{3}\b)"?[\w-]|[,;|] +\d\s*$')
 
 
 @dataclass(frozen=True)
@@ -41,14 +41,15 @@ def tables(name: str, data: bytes) -> list[Table]:
         return [Table({}, notes)]
     if (values := records(name, text, notes)) is not None:
         return [_from_records(values, notes)]
-    return [table_in(name, text, notes)]
+    return [table_in(name, text, notes, words_too=True)]
 
 
-def table_in(name: str, text: str, notes: Notes) -> Table:
+def table_in(name: str, text: str, notes: Notes, words_too: bool) -> Table:
+    """With `words_too`, a first word such as “spam” may be a label. Without it, only a number or a code may."""
     lines = text.removesuffix("\n").split("\n")
     if label_first.is_fasttext(lines):
         return Table(_filled(label_first.fasttext_rows(lines, notes), notes), notes, keys=label_first.KEYS)
-    if label_first.opens_with_labels(lines, words_too=True) and not _has_label_column(name, text):
+    if label_first.opens_with_labels(lines, words_too) and not _has_label_column(name, text):
         return Table(_filled(label_first.label_first_rows(lines, notes), notes), notes, keys=label_first.KEYS)
     rows, separator = split_rows(text, notes)
     _within_limits(name, max(map(len, rows.values()), default=0))

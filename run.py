@@ -9,6 +9,8 @@ from __future__ import annotations
 
 import hashlib
 import os
+import platform
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -16,7 +18,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-OLDEST_PYTHON = (3, 11)
+OLDEST_PYTHON, NEWEST_PYTHON, OLDEST_MACOS = (3, 11), (3, 14), 14  # what the pinned torch is built for
+NVIDIA_DRIVER = Path("/proc/driver/nvidia")
 
 
 def step(doing: str, command: list[str], advice: str) -> None:
@@ -27,7 +30,42 @@ def step(doing: str, command: list[str], advice: str) -> None:
 
 def pip(doing: str, *arguments: str) -> None:
     command = [str(PYTHON), "-m", "pip", "--disable-pip-version-check", *arguments]
-    step(doing, command, "Check the network and the free disk space, then run this again.")
+    advice = (
+        "If pip finds no matching version, that package is not built for this computer or this Python. "
+        "Otherwise check the network and the free disk space, then run this again."
+    )
+    step(doing, command, advice)
+
+
+def unsupported() -> str:
+    """Why torch cannot be installed here, or nothing."""
+    if not OLDEST_PYTHON <= sys.version_info[:2] <= NEWEST_PYTHON:
+        oldest, newest = (".".join(map(str, version)) for version in (OLDEST_PYTHON, NEWEST_PYTHON))
+        return f"BERT Explorer needs a Python from {oldest} to {newest}, and this is {platform.python_version()}."
+    if platform.system() == "Darwin" and platform.machine() != "arm64":
+        return (
+            "torch is no longer built for Intel Macs. On Apple silicon, use a Python for arm64 and not one under "
+            "Rosetta. Otherwise run BERT Explorer on another computer, and open its link from this one."
+        )
+    if platform.system() == "Darwin" and int((macos := platform.mac_ver()[0]).partition(".")[0]) < OLDEST_MACOS:
+        return f"torch needs macOS {OLDEST_MACOS} or later, and this is {macos}. Update macOS, then run this again."
+    return ""
+
+
+def ask_for_cpu_build() -> str:
+    """On Linux pip's own torch brings CUDA along. Without such a card, offer the small build: its index, or nothing."""
+    has_card = NVIDIA_DRIVER.exists() or shutil.which("nvidia-smi")
+    if platform.system() != "Linux" or has_card or any(VENV.glob("lib/*/site-packages/torch")):
+        return ""
+    print(
+        "This computer has no NVIDIA card, and pip's default torch brings several GB of CUDA along. For the small "
+        "build, choose CPU at https://pytorch.org/get-started/locally/ and copy the address after --index-url.",
+        file=sys.stderr,
+    )
+    if not sys.stdin.isatty():
+        print("Pass it as --torch-index ADDRESS. Going on with the default.", file=sys.stderr)
+        return ""
+    return "".join(input("Paste it here, or press Enter for the default: ").split()[-1:])  # also of the whole command
 
 
 def make_venv() -> None:
@@ -67,14 +105,16 @@ def run(command: list[str]) -> int:
 
 
 def main(arguments: list[str]) -> int:
-    if sys.version_info < OLDEST_PYTHON:
-        sys.exit(f"BERT Explorer needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
+    if not (VENV / "app.stamp").exists() and (reason := unsupported()):
+        sys.exit(reason)
     make_venv()
     if arguments[:1] == ["--torch-index"]:
         if len(arguments) < 2:
             sys.exit("--torch-index needs the address of an index. The README says where to find it.")
         install_torch(arguments[1])
         arguments = arguments[2:]
+    elif index := ask_for_cpu_build():
+        install_torch(index)
     doing = "Installing BERT Explorer (once; torch is large)"
     install_once("app.stamp", ["requirements.txt", "pyproject.toml"], doing, "-r", "requirements.txt", "-e", ".")
     if arguments[:1] != ["test"]:

@@ -16,7 +16,7 @@ import torch
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.analysis.trace import Trace, trace
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, short_name
-from bertviz_core.checkpoints.hub import Progress, discard_damaged
+from bertviz_core.checkpoints.hub import Progress, check
 from bertviz_core.checkpoints.loading import fetch_again, locate, naming, read_checkpoint, read_examples
 from bertviz_core.errors import CheckpointError
 from bertviz_core.model.device import choose_device, gpu_is_full
@@ -37,12 +37,15 @@ class Model(Reader):
     @classmethod
     def from_folder(cls, name: str, folder: Path, device: torch.device) -> Self:
         try:
-            return cls(name, *read_checkpoint(folder, device), read_examples(folder))
+            network, tokenizer = read_checkpoint(folder, device)
         except RuntimeError as error:
             if not gpu_is_full(error):
                 raise
-        warnings.warn(f"The GPU has no room for {name}, so it runs on the CPU.", stacklevel=3)
-        return cls(name, *read_checkpoint(folder, torch.device("cpu")), read_examples(folder))
+            warnings.warn(f"The GPU has no room for {name}, so it runs on the CPU.", stacklevel=3)
+            network, tokenizer = read_checkpoint(folder, torch.device("cpu"))
+        for note in tokenizer.notes:
+            warnings.warn(f"{name}: {note}", stacklevel=3)
+        return cls(name, network, tokenizer, read_examples(folder))
 
     def trace(self, text: str, pair: str | None = None, truncate: bool = False, *, tap: Tap = no_tap) -> Trace:
         """Every head's attention and every layer's vectors. Text that is too long raises, unless `truncate`."""
@@ -75,17 +78,26 @@ class Model(Reader):
         truncate: bool = False,
     ) -> Question:
         """One prediction to explain. By default: the model's own task, the first mask, and its top answer."""
-        from bertviz_core.analysis.question import pose
+        from bertviz_core.analysis.question import pose, target_note
 
-        return pose(self, text, pair, task, token, target, truncate)
+        question = pose(self, text, pair, task, token, target, truncate)
+        if note := target_note(self, question, target):
+            warnings.warn(note, stacklevel=2)
+        return question
 
     def head_importance(
-        self, text: str | Question, pair: str | None = None, *, measure: str = "probability"
+        self, text: str | Question, pair: str | None = None, *, measure: str | None = None
     ) -> torch.Tensor:
-        """(layers, heads): how far the top word for the first mask, or a `question`, falls without each head."""
-        from bertviz_core.analysis.head_sweep import sweep_heads
+        """(layers, heads): how far the top word for the first mask, or a `question`, falls without each head.
 
-        return sweep_heads(self, self._asked(text, pair)).falls(measure)
+        `measure` is "probability", the default, or "log-odds". For a regression it is "score".
+        """
+        from bertviz_core.analysis.head_sweep import sweep_heads
+        from bertviz_core.analysis.question import output_of
+
+        question = self._asked(text, pair)
+        measure = output_of(self, question).measure(measure)  # a wrong one is refused before the long work
+        return sweep_heads(self, question).falls(measure)
 
     def switch_off(self, text: str | Question, heads: Collection[tuple[int, int]]) -> pd.DataFrame:
         """The top answers, intact and with these (layer, head) indices zeroed: answer, intact, ablated."""
@@ -94,7 +106,7 @@ class Model(Reader):
         return switch_off(self, self._asked(text), heads)
 
     def word_importance(
-        self, text: str | Question, measure: str = "probability", blank: str | None = None
+        self, text: str | Question, measure: str | None = None, blank: str | None = None
     ) -> pd.DataFrame:
         """A row per word: attention, rollout, norm_weighted, occlusion, integrated_gradients."""
         from bertviz_core.analysis.attribution import word_importance
@@ -130,7 +142,10 @@ class Model(Reader):
         return compare(self, first_input, second, second.tokenizer.encode(other_text, pair, truncate))
 
     def classify(self, text: str, pair: str | None = None, truncate: bool = False) -> pd.DataFrame:
-        """A sentence classifier's labels, likeliest first: label, logit, probability."""
+        """A sentence classifier's labels, highest first: label, logit, probability.
+
+        A multi-label model has a sigmoid for each label. A regression's score is `logit`, and its probability NaN.
+        """
         from bertviz_core.analysis import task_heads
 
         encoded = self.tokenizer.encode(text, pair, truncate)
@@ -138,16 +153,24 @@ class Model(Reader):
         return task_heads.ranked_labels(scores, task_heads.summary_position(self, encoded))
 
     def entities(self, text: str, pair: str | None = None, truncate: bool = False) -> pd.DataFrame:
-        """A token classifier's entities: text, label, probability, first_token, last_token."""
-        from bertviz_core.analysis import task_heads
+        """A token classifier's entities: text, label, probability, first_token, last_token.
 
-        return task_heads.entities(task_heads.token_scores(self, self.tokenizer.encode(text, pair, truncate)))
+        A long text is read whole, in overlapping windows, so `truncate` changes nothing.
+        """
+        from bertviz_core.analysis import task_heads
+        from bertviz_core.analysis.windows import encode_whole
+
+        return task_heads.entities(task_heads.token_scores(self, encode_whole(self.tokenizer, text, pair)))
 
     def answer(self, question: str, passage: str, top_k: int = 5, truncate: bool = False) -> pd.DataFrame:
-        """The likeliest stretches of the passage: text, probability, first_token, last_token."""
-        from bertviz_core.analysis import task_heads
+        """The likeliest stretches of the passage: text, probability, first_token, last_token.
 
-        encoded = self.tokenizer.encode(question, passage, truncate)
+        A long passage is read whole, in overlapping windows. `truncate` cuts only a question that would fill them.
+        """
+        from bertviz_core.analysis import task_heads
+        from bertviz_core.analysis.windows import encode_passage
+
+        encoded = encode_passage(self.tokenizer, question, passage, truncate)
         return task_heads.answers(task_heads.answer_scores(self, encoded), top_k)
 
     def mask(
@@ -180,6 +203,6 @@ def load(
         try:
             return Model.from_folder(short_name(name), folder, chosen)
         except CheckpointError:
-            if not (damaged := discard_damaged(folder)):
+            if not (damaged := check(folder).damaged):
                 raise
         return Model.from_folder(short_name(name), fetch_again(name, damaged, progress), chosen)

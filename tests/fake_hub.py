@@ -50,7 +50,7 @@ class Handler(BaseHTTPRequestHandler):
         hub, path = self.server, urlsplit(self.path).path
         hub.requests.append(path)
         hub.answering.wait(60)
-        repo, _, name = path.removeprefix("/api/models").removeprefix("/").partition("/resolve/main/")
+        repo, _, name = path.replace(COMMIT, "main").removeprefix("/api/models")[1:].partition("/resolve/main/")
         folder = hub.folders.get(repo)
         if folder is None or not (folder / name).exists():
             self.send_error(404)

@@ -70,7 +70,8 @@ def test_half_precision_is_computed_in_float32(folder, dtype):
 
 def test_a_bare_vocabulary_with_capitals_is_cased(folder):
     (folder / "vocab.txt").write_text((folder / "vocab.txt").read_text().replace("owls", "The"))
-    assert bv.load(folder).trace("The the").tokens[1:3] == ["The", "the"]
+    with pytest.warns(UserWarning, match="transformers would lower-case"):
+        assert bv.load(folder).trace("The the").tokens[1:3] == ["The", "the"]
     (folder / "tokenizer_config.json").write_text('{"do_lower_case": true}')
     assert bv.load(folder).trace("The the").tokens[1:3] == ["the", "the"]
 

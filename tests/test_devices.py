@@ -15,7 +15,7 @@ from bertviz_core import api
 from bertviz_core.analysis import ablation
 from bertviz_core.cli import main
 from bertviz_core.cli import train as train_command
-from bertviz_core.model import speed
+from bertviz_core.model import device, speed
 from bertviz_core.model.tap import Recorder
 from bertviz_core.training import saved, worker
 from bertviz_core.training.loop import Trainer
@@ -124,3 +124,16 @@ def test_training_that_fills_the_gpu_goes_on_from_its_last_save(monkeypatch, tmp
     assert main(["train", "copy", "--steps", "2"]) == 0
     assert "starts again on the CPU" in capsys.readouterr().err
     torch.set_num_threads(threads)
+
+
+def test_a_card_that_this_torch_has_no_kernels_for_is_passed_over(monkeypatch):
+    def ones(*shape, device):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nMore advice.")
+
+    monkeypatch.setattr(device, "available_devices", lambda: ["cuda:0", "cpu"])
+    monkeypatch.setattr(device, "_fault", device._fault.__wrapped__)
+    monkeypatch.setattr(torch, "ones", ones)
+    with pytest.warns(UserWarning, match="cannot use cuda:0"):
+        assert device.choose_device() == CPU
+    with pytest.warns(UserWarning, match="cuda:0"), pytest.raises(bv.ExplorerError, match="no kernel image"):
+        device.choose_device("cuda")

@@ -58,12 +58,55 @@ def test_offline_mode_is_named(download):
     assert "HF_HUB_OFFLINE" in download(HF_HUB_OFFLINE="1").stderr
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("damage", [lambda data: data[:100], lambda data: data[:-9] + b"9 changed"])
-def test_a_damaged_cached_file_is_fetched_again(download, folder, tmp_path, damage):
-    download()
+def cached_weights(tmp_path):
     (weights,) = (tmp_path / "cache").glob("**/snapshots/*/model.safetensors")
-    weights.write_bytes(damage(weights.read_bytes()))
+    return weights
+
+
+def move_to_shared_store(weights):
+    """As huggingface_hub leaves a file that came by Xet: the blob links on, to a name that is not its checksum."""
+    blob = weights.resolve()
+    stored = blob.parents[2] / "blobs" / "ab" / ("ab" * 32)
+    stored.parent.mkdir(parents=True)
+    blob.symlink_to(blob.rename(stored))
+
+
+def make_plain(weights):
+    """As on Windows, where the cache holds files and no links."""
+    for path in weights.parent.iterdir():
+        path.resolve().replace(path)
+
+
+def test_a_healthy_file_in_the_shared_store_is_kept(download, folder, tmp_path):
+    download()
+    move_to_shared_store(cached_weights(tmp_path))
+    result = download(HF_HUB_OFFLINE="1")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert cached_weights(tmp_path).read_bytes() == (folder / "model.safetensors").read_bytes()
+
+
+def test_a_cache_without_links_says_when_it_was_not_checked(download, tmp_path):
+    download()
+    make_plain(cached_weights(tmp_path))
+    result = download(HF_HUB_OFFLINE="1")
+    assert (result.returncode, "was not checked for damage" in result.stderr) == (0, True)
+
+
+@pytest.mark.slow
+def test_a_damaged_file_stays_while_its_replacement_breaks_off(fake_hub, download, tmp_path):
+    download()
+    cached_weights(tmp_path).write_bytes(b"junk")
+    fake_hub.cut_weights = True
+    assert "broke off" in download().stderr
+    assert cached_weights(tmp_path).read_bytes() == b"junk"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("layout", [lambda weights: None, move_to_shared_store, make_plain])
+def test_a_damaged_cached_file_is_replaced(download, folder, tmp_path, layout):
+    download()
+    layout(weights := cached_weights(tmp_path))
+    weights.write_bytes(weights.read_bytes()[:-9] + b"9 changed")
     result = download()
     assert (result.returncode, "model.safetensors was damaged" in result.stderr) == (0, True)
     assert weights.read_bytes() == (folder / "model.safetensors").read_bytes()
@@ -79,6 +122,7 @@ def test_a_damaged_cache_without_a_network_names_the_file(fake_hub, download, tm
     )
     assert "cached model.safetensors was damaged" in result.stderr
     assert "Traceback" not in result.stderr
+    assert cached_weights(tmp_path).read_bytes() == b"junk"
 
 
 def test_with_no_names_it_fetches_what_the_lessons_need_and_says_what_is_ready(fake_hub, folder, tmp_path):

@@ -22,6 +22,21 @@ VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json")
 TOKENIZER_EXTRAS = ("tokenizer_config.json", "added_tokens.json", "special_tokens_map.json")
 
 
+def is_read(name: str) -> bool:
+    """Whether a file of this name may be part of a checkpoint."""
+    named = (CONFIG, *WEIGHTS, *VOCABULARIES, *TOKENIZER_EXTRAS, "merges.txt")
+    return name in named or name.endswith((".safetensors", ".bin"))
+
+
+def version_of(folder: Path) -> int:
+    """A number that changes when the checkpoint is saved over. It is 0 if the folder cannot be read."""
+    try:
+        found = {path.name: path.stat() for path in folder.iterdir() if is_read(path.name)}
+    except OSError:
+        return 0
+    return hash(frozenset((name, stat.st_size, stat.st_mtime_ns) for name, stat in found.items()))
+
+
 def needed_files(present: Collection[str]) -> tuple[str, str]:
     """The names of the vocabulary and the weights among a checkpoint's files."""
     if CONFIG not in present:

@@ -1,10 +1,10 @@
 """Find a model in the Hugging Face cache, or download it there."""
 
 import errno
-import hashlib
 import io
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from huggingface_hub.utils import validate_repo_id
 from tqdm import tqdm
 
 from bertviz_core.checkpoints import files
+from bertviz_core.checkpoints.checksums import is_damaged, recorded_checksum
 from bertviz_core.checkpoints.settings import interpret_config
 from bertviz_core.errors import CheckpointError, OfflineError
 
@@ -49,30 +50,50 @@ def cached(repo: str) -> Path | None:
         return None
 
 
+@dataclass(frozen=True)
+class Checkup:
+    damaged: list[str]
+    unchecked: list[str]  # the cache keeps no checksum for these, and the hub could not be asked
+
+
+def check(folder: Path) -> Checkup:
+    """Hold the cached files that we read against their checksums. It changes nothing."""
+    names = sorted(filter(files.is_read, files.files_in(folder))) if in_cache(folder) else []
+    checksums = {name: recorded_checksum(folder / name) for name in names}
+    with suppress(Exception):  # whatever keeps the hub from answering, the rest stays unchecked
+        for name in [name for name in names if checksums[name] is None]:
+            url = hf.hf_hub_url(_repo_of(folder), name, revision=folder.name)
+            checksums[name] = hf.get_hf_file_metadata(url, timeout=PATIENCE_SECONDS).etag
+    return Checkup(
+        [name for name in names if is_damaged(folder / name, checksums[name])],
+        [name for name in names if checksums[name] is None],
+    )
+
+
+def repair(folder: Path, damaged: list[str], progress: Progress | None = None) -> None:
+    """Other programs share the cache, so each file stays until its whole replacement is moved into its place."""
+    _list_files(repo := _repo_of(folder))
+    with _explaining_failure():
+        _fetch_weights(repo, damaged, progress, revision=folder.name, force_download=True)
+
+
 def discard_damaged(folder: Path) -> list[str]:
-    """Delete the cached files that do not match their checksum, and return their names."""
-    links = [path for path in folder.iterdir() if path.is_symlink() and path.is_file()] if in_cache(folder) else []
-    found = [path for path in links if _is_damaged(path.resolve())]
-    for path in found:
-        with suppress(OSError):  # the cache may be read-only
-            path.resolve().unlink()
-            path.unlink()
-    return [path.name for path in found]
+    """The names of the cached files that did not match their checksum. They are replaced, if the hub can be reached."""
+    if damaged := check(folder).damaged:
+        with suppress(CheckpointError):
+            repair(folder, damaged)
+    return damaged
 
 
-def _is_damaged(blob: Path) -> bool:
-    """The cache names a large file by its SHA-256, and a small one as git does."""
-    if len(blob.name) not in (40, 64):
-        return False
-    start = hashlib.sha256() if len(blob.name) == 64 else hashlib.sha1(b"blob %d\0" % blob.stat().st_size)
-    with blob.open("rb") as file:
-        return hashlib.file_digest(file, lambda: start).hexdigest() != blob.name
+def _repo_of(folder: Path) -> str:
+    """A cached folder is models--OWNER--NAME/snapshots/COMMIT."""
+    return folder.parent.parent.name.removeprefix("models--").replace("--", "/")
 
 
 def download(repo: str, progress: Progress | None = None) -> Path:
     """Fetch only the files that we read. The weights come last, so a copy that has them is complete."""
     present = _list_files(repo)
-    try:
+    with _explaining_failure():
         if files.CONFIG in present:  # refuse a foreign architecture before fetching its weights
             interpret_config(files.read_json(_fetch(repo, files.CONFIG)))
         vocabulary, weights = files.needed_files(present)
@@ -80,7 +101,13 @@ def download(repo: str, progress: Progress | None = None) -> Path:
             if name in present:
                 _fetch(repo, name)
         shards = files.shard_names(_fetch(repo, weights)) if weights.endswith(".json") else [weights]
-        return _fetch_weights(repo, shards, progress or (lambda done, total: None))
+        return _fetch_weights(repo, shards, progress)
+
+
+@contextmanager
+def _explaining_failure() -> Iterator[None]:
+    try:
+        yield
     except CheckpointError:
         raise
     except GatedRepoError as error:
@@ -100,7 +127,7 @@ def _list_files(repo: str) -> set[str]:
         return {file.rfilename for file in hf.model_info(repo, timeout=PATIENCE_SECONDS).siblings or []}
     except OfflineModeIsEnabled as error:
         cause = "HF_HUB_OFFLINE forbids the network"
-        raise OfflineError(f"It is not downloaded yet, and {cause}. Unset that, {way_out}") from error
+        raise OfflineError(f"It must be downloaded, and {cause}. Unset that, {way_out}") from error
     except HfHubHTTPError as error:
         if error.response.status_code in (401, 403, 404):
             raise CheckpointError(
@@ -110,21 +137,23 @@ def _list_files(repo: str) -> set[str]:
         raise CheckpointError(f"The model hub answered with error {error.response.status_code}. Try later.") from error
     except Exception as error:
         cause = "the model hub cannot be reached. Connect to the internet and try again"
-        raise OfflineError(f"It is not downloaded yet, and {cause}, {way_out}") from error
+        raise OfflineError(f"It must be downloaded, and {cause}, {way_out}") from error
 
 
-def _fetch_weights(repo: str, names: list[str], progress: Progress) -> Path:
-    sizes = [hf.get_hf_file_metadata(hf.hf_hub_url(repo, name), timeout=PATIENCE_SECONDS).size or 0 for name in names]
+def _fetch_weights(repo: str, names: list[str], progress: Progress | None, **options: Any) -> Path:
+    urls = [hf.hf_hub_url(repo, name, revision=options.get("revision")) for name in names]
+    sizes = [hf.get_hf_file_metadata(url, timeout=PATIENCE_SECONDS).size or 0 for url in urls]
+    progress = progress or (lambda done, total: None)
     total, finished = sum(sizes), 0
     progress(0, total)
     for name, size in zip(names, sizes, strict=True):
-        path = _fetch(repo, name, lambda done, before=finished: progress(min(before + done, total), total))  # type: ignore[misc]
+        path = _fetch(repo, name, lambda done, before=finished: progress(min(before + done, total), total), **options)  # type: ignore[misc]
         finished += size
     progress(total, total)
     return path.parent
 
 
-def _fetch(repo: str, name: str, report: Callable[[int], None] = lambda done: None) -> Path:
+def _fetch(repo: str, name: str, report: Callable[[int], None] = lambda done: None, **options: Any) -> Path:
     class SilentBar(tqdm):
         """The hub's client reports progress only to a progress bar."""
 
@@ -135,4 +164,4 @@ def _fetch(repo: str, name: str, report: Callable[[int], None] = lambda done: No
             super().update(n or 0)
             report(int(self.n))
 
-    return Path(hf.hf_hub_download(repo, name, tqdm_class=SilentBar, etag_timeout=PATIENCE_SECONDS))
+    return Path(hf.hf_hub_download(repo, name, tqdm_class=SilentBar, etag_timeout=PATIENCE_SECONDS, **options))

@@ -62,7 +62,7 @@ ANY_CONFIG = Keys(
 )
 BERT_LIKE = ANY_CONFIG | Keys(
     honoured="intermediate_size type_vocab_size hidden_act layer_norm_eps is_decoder",
-    no_effect="hidden_dropout_prob attention_probs_dropout_prob classifier_dropout",
+    no_effect="hidden_dropout_prob attention_probs_dropout_prob classifier_dropout embedding_size",
     only={"add_cross_attention": (False,), "position_embedding_type": ("absolute",)},  # the latter until version 5
 )
 CONFIG_KEYS = {

@@ -13,6 +13,7 @@ from bertviz_core.checkpoints.vocabulary import read_tokenizer
 from bertviz_core.checkpoints.weights import assemble
 from bertviz_core.errors import CheckpointError, quoted
 from bertviz_core.model.bert import Bert
+from bertviz_core.model.device import one_at_a_time
 from bertviz_core.model.speed import quicken
 from bertviz_core.text.example import Example
 from bertviz_core.text.tokenizer import Tokenizer
@@ -53,10 +54,13 @@ def locate(name: str, progress: hub.Progress | None = None, download: bool = Tru
 
 
 def fetch_again(name: str, damaged: list[str], progress: hub.Progress | None = None) -> Path:
+    """The cached folder, with these files replaced."""
     try:
-        return hub.download(repo_id(name), progress)
+        folder = locate(name, progress)
+        hub.repair(folder, damaged, progress)
     except CheckpointError as error:
-        raise type(error)(f"Its cached {' and '.join(damaged)} was damaged, and has been removed. {error}") from error
+        raise type(error)(f"Its cached {' and '.join(damaged)} was damaged, and is left as it is. {error}") from error
+    return folder
 
 
 def read_checkpoint(folder: Path, device: torch.device) -> tuple[Bert, Tokenizer]:
@@ -73,7 +77,8 @@ def read_checkpoint(folder: Path, device: torch.device) -> tuple[Bert, Tokenizer
         for parameter in network.parameters():
             parameter.data = parameter.data.clone()
     quicken(network)
-    return network.to(device).requires_grad_(False).eval(), tokenizer
+    with one_at_a_time(device):
+        return network.to(device).requires_grad_(False).eval(), tokenizer
 
 
 def read_examples(folder: Path) -> tuple[Example, ...]:

@@ -14,7 +14,8 @@ from bertviz_core.checkpoints.catalogue import (
     repo_id,
     short_name,
 )
-from bertviz_core.cli.common import MODEL_HELP, load_with_progress, tell
+from bertviz_core.checkpoints.loading import fetch_again, naming
+from bertviz_core.cli.common import MODEL_HELP, download_bar, load_with_progress, tell
 from bertviz_core.errors import ExplorerError
 
 NEEDS = {
@@ -38,8 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
     failures = []
     for name in dict.fromkeys(names):
         try:
-            if (folder := hub.cached(repo_id(name))) and (damaged := hub.discard_damaged(folder)):
-                tell(f"{name}: the cached {' and '.join(damaged)} was damaged, and is fetched again.")
+            _mend(name)
             print(f"{load_with_progress(name, 'cpu').name} is ready for offline use.", flush=True)
         except ExplorerError as error:
             failures.append(error)
@@ -47,6 +47,18 @@ def run(arguments: argparse.Namespace) -> None:
         print("", *_readiness(), sep="\n")
     if failures:
         raise ExplorerError(f"{failures[0]}" + f" {len(failures) - 1} more failed too." * (len(failures) > 1))
+
+
+def _mend(name: str) -> None:
+    if (folder := hub.cached(repo_id(name))) is None:
+        return
+    found = hub.check(folder)
+    if found.damaged:
+        with naming(name), download_bar(name) as progress:
+            fetch_again(name, found.damaged, progress)
+        tell(f"{name}: the cached {' and '.join(found.damaged)} was damaged, and has been replaced.")
+    if found.unchecked:
+        tell(f"{name} was not checked for damage: this cache keeps no checksums, and the hub cannot be reached.")
 
 
 def _readiness() -> list[str]:

@@ -2,10 +2,16 @@
 
 import ctypes
 import platform
+import threading
+import warnings
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 
 import torch
 
 from bertviz_core.errors import DeviceError, quoted
+
+_MPS = threading.RLock()
 
 
 def available_devices() -> list[str]:
@@ -18,10 +24,35 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
     """The device of that name; "auto" is CUDA, then MPS, then the CPU."""
     available = available_devices()
     wanted = str(name).lower()
-    wanted = {"auto": available[0], "cuda": "cuda:0", "mps:0": "mps"}.get(wanted, wanted)
+    if wanted == "auto":
+        return torch.device(next(device for device in available if not _fault(device)))
+    wanted = {"cuda": "cuda:0", "mps:0": "mps"}.get(wanted, wanted)
     if wanted not in available:
         raise DeviceError(f"There is no device {quoted(name)} here. Choose one of: auto, {', '.join(available)}.")
+    if fault := _fault(wanted):
+        raise DeviceError(f"{fault} Or choose the device cpu.")
     return torch.device(wanted)
+
+
+@cache
+def _fault(name: str) -> str:
+    """torch lists a card even if it was built without kernels for it. Only a trial tells."""
+    if not name.startswith("cuda"):
+        return ""
+    try:
+        torch.ones(1, device=name).add(1).item()
+    except RuntimeError as error:
+        if not gpu_is_full(error):  # that passes, and the CPU takes over until it does
+            cause = str(error).partition("\n")[0]
+            fault = f"This build of torch cannot use {name} ({cause}). Install one for that card, as the README says."
+            warnings.warn(fault, stacklevel=3)
+            return fault
+    return ""
+
+
+def one_at_a_time(device: torch.device) -> AbstractContextManager[object]:
+    """Hold this around any work on a device. Apple's GPU can crash when two threads use it at once."""
+    return _MPS if device.type == "mps" else nullcontext()
 
 
 def gpu_is_full(error: BaseException) -> bool:

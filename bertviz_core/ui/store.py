@@ -3,12 +3,13 @@
 import logging
 import os
 import threading
+import time
 from dataclasses import dataclass, field
 
 from bertviz_core.api import Model, load
-from bertviz_core.checkpoints import home, hub
+from bertviz_core.checkpoints import files, home, hub
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, repo_id, short_name
-from bertviz_core.checkpoints.loading import locate, naming
+from bertviz_core.checkpoints.loading import locate, naming, own_folder
 from bertviz_core.errors import CheckpointError, ExplorerError, OfflineError, quoted
 from bertviz_core.model.device import choose_device
 from bertviz_core.ui import classroom
@@ -39,15 +40,16 @@ class Opening:
     offline: bool = False  # the error is that there is no network
     fell_back: bool = False  # it is on the CPU because the GPU was full
     size: int = 0
-    version: int = 0  # of a run, which may be trained further
+    version: int = 0  # of a folder, which may be saved over, or of a run, which may be trained further
+    replaced_at: float = 0.0  # when it took the place of weights that were saved over
 
 
 def _version(name: str) -> int:
     try:
-        folder = home.built_in_folder(name)
-        return (folder / "model.safetensors").stat().st_mtime_ns if folder else 0
-    except (ExplorerError, OSError):
+        folder = own_folder(name)
+    except ExplorerError:
         return 0
+    return files.version_of(folder) if folder else 0
 
 
 class ModelStore:
@@ -66,6 +68,9 @@ class ModelStore:
                 opening = self._openings.get(name)
                 if opening is None or opening.version != _version(name):
                     return self._start(name, cache_only=False)
+            opening = self._openings.get(name)
+            if opening and opening.version and opening.done.is_set() and _version(name) not in (0, opening.version):
+                self._start(name, cache_only=False).replaced_at = time.time()
             if name in self._openings:
                 self._openings[name] = self._openings.pop(name)
                 return self._openings[name]
@@ -98,7 +103,7 @@ class ModelStore:
 
     def _start(self, name: str, cache_only: bool) -> Opening:
         self._openings.pop(name, None)
-        self._openings[name] = opening = Opening(name, version=_version(name))
+        self._openings[name] = opening = Opening(name, version=0 if cache_only else _version(name))
         threading.Thread(target=self._load, args=(opening, cache_only), daemon=True).start()
         return opening
 

@@ -7,11 +7,11 @@ import streamlit as st
 from starlette.middleware import Middleware
 from streamlit.navigation.page import StreamlitPage
 
-from bertviz_core.ui.doorman import Doorman
+from bertviz_core.ui.doorman import Doorman, explain_refusals
 from bertviz_core.ui.lifespan import lifespan
 from bertviz_core.ui.routes import ROUTES, Route
 from bertviz_core.ui.shell import run_page
-from bertviz_core.ui.training.service import FRAMES_ROUTE
+from bertviz_core.ui.training.service import FRAMES_ROUTES
 
 
 @cache
@@ -25,7 +25,8 @@ def main() -> None:
     for route in ROUTES:
         sections.setdefault(route.section, []).append(copy(_page(route)))  # a run marks the page that it chose
     run_page(st.navigation(sections, expanded=True))
+    explain_refusals()
 
 
 # With a plain script, a deep link as the server's first request would skip this file.
-app = st.App(main, lifespan=lifespan, routes=[FRAMES_ROUTE], middleware=[Middleware(Doorman)])
+app = st.App(main, lifespan=lifespan, routes=FRAMES_ROUTES, middleware=[Middleware(Doorman)])

@@ -15,6 +15,7 @@ from bertviz_core.ui.copy_task.decoder import SETTINGS, decoder
 from bertviz_core.ui.copy_task.reading import read_runs
 from bertviz_core.ui.lesson import next_lesson
 from bertviz_core.ui.page import fold, show_code, title
+from bertviz_core.ui.read_out import read_out
 from bertviz_core.ui.training.launch import RATES, recipe_controls, shown_runs, train_button
 from bertviz_core.ui.training.player import player
 from bertviz_core.ui.training.shelf import shelf
@@ -48,7 +49,7 @@ with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
 shown = shown_runs(SEQUENCE_TASKS, recording="copy")
 player(shown)
 with st.container(gap="xsmall", key="outcome"):
-    read_runs(shown)
+    read_out(read_runs([job.run for job in shown], training=any(job.active for job in shown)))
 with st.container(gap="xsmall"):  # one place on the page, however much it holds
     decoder(shown)
 

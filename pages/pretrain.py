@@ -11,8 +11,9 @@ from bertviz_core.ui.lesson import next_lesson
 from bertviz_core.ui.page import fold, show_code, title
 from bertviz_core.ui.pretrain.documents import desk, documents_view
 from bertviz_core.ui.pretrain.launching import CORPORA, experiment_button, recipe_row, train_button
-from bertviz_core.ui.pretrain.readings import read_aloud
+from bertviz_core.ui.pretrain.readings import read_runs
 from bertviz_core.ui.pretrain.story_world import story_world_view
+from bertviz_core.ui.read_out import read_out
 from bertviz_core.ui.training.launch import shown_runs
 from bertviz_core.ui.training.player import player
 from bertviz_core.ui.training.shelf import shelf
@@ -46,7 +47,7 @@ else:
         experiment_button("Both directions or left to right?", "direction", recipe, corpus)
         experiment_button("80/10/10 or always [MASK]?", "masking", recipe, corpus)
     with st.container(gap="xsmall", key="outcome"):
-        read_aloud(shown)
+        read_out(read_runs([job.run for job in shown], training=any(job.active for job in shown)))
     player(shown)
     shelf(["pretrain"], shown)
 

@@ -1,5 +1,6 @@
 """What a visitor to a class may do with runs, whatever the page offers."""
 
+import json
 import zipfile
 from dataclasses import replace
 from io import BytesIO
@@ -8,15 +9,19 @@ import pytest
 
 import bertviz_core as bv
 from bertviz_core.errors import RunError
-from bertviz_core.training import access, archive
+from bertviz_core.training import access, archive, saved
 from bertviz_core.training.access import Access, ClassAccess
 from bertviz_core.training.jobs import Jobs
 from bertviz_core.training.recipe import Recipe
-from bertviz_core.training.run import Data
+from bertviz_core.training.run import Data, Run
 from tests.oracle import save_random_bert
-from tests.training import train, wait_until
+from tests.training import assert_same_weights, curves, train, wait_until
 
 SHORT, LONG = Recipe.preset("copy", steps=4), Recipe.preset("pretrain", steps=2400)
+COPYING = Recipe.preset("copy", steps=2400)
+SECRET = "zanzibar"
+ROWS = Data(texts=[f"{SECRET} {'good' if n % 2 else 'bad'} {n}" for n in range(21)], labels=[*"ab" * 10, SECRET[:3]])
+DOCUMENTS = Data([[f"{SECRET} {f'word{n} ' * 20}{line}." for line in range(3)] for n in range(6)])
 
 
 @pytest.fixture(scope="module")
@@ -35,19 +40,46 @@ def jobs(shared):
         shared.delete(job)
 
 
-def test_equal_recipes_share_a_job_and_the_rest_queue(jobs):
+def test_equal_recipes_share_the_work_and_the_rest_queue(jobs):
     ann, bo, cy = (ClassAccess(jobs, name) for name in "abc")
     ((first,), (second,)) = ann.start([LONG], Data()), bo.start([LONG], Data())
     (third,) = cy.start([replace(LONG, seed=1)], Data())
-    assert first is second
-    assert (jobs.place(first), jobs.place(third)) == (0, 1)
-    assert ann.start([LONG], Data(documents=[["Other text."]]))[0] is not first
+    assert (second.leader, second.status, bo.owns(first), ann.owns(second)) == (first, "running", False, False)
+    assert [jobs.place(job) for job in (first, second, third)] == [0, 0, 1]
+    assert bo.start([LONG], Data()) == [second]
+    assert ann.start([LONG], Data(documents=[["Other text."]]))[0].leader is None
 
-    bo.pause(first)
-    bo.resume(first, until=1)
-    bo.delete(first)
-    assert (first.status, first.pausing, first.until) == ("running", False, 2400)
-    assert (bo.own(), first in ann.own(), ann.steers(first)) == ([], True, True)
+    bo.delete(second)
+    assert (first.status, first.pausing, first.until, bo.own()) == ("running", False, 2400, [])
+
+
+@pytest.mark.parametrize("leaving", ["pause", "delete"])
+def test_the_first_can_stop_and_the_others_go_on_with_copies(jobs, leaving):
+    people = [ClassAccess(jobs, name) for name in "abc"]
+    first, second, third = (person.start([COPYING], Data())[0] for person in people)
+    wait_until(lambda: first.run.step)
+    getattr(people[0], leaving)(first)
+    wait_until(lambda: not first.active)
+    stopped_at = first.run.step
+    wait_until(lambda: third.run.step > stopped_at)
+    assert (third.leader, first.run.step, first.folder.exists()) == (second, stopped_at, leaving == "pause")
+
+    people[2].pause(third)  # one who follows stops only their own
+    wait_until(lambda: not third.active)
+    wait_until(lambda: second.run.step > third.run.step)
+    assert third.status == "paused"
+    assert_same_weights(third.folder, train(COPYING, until=third.run.step))
+
+
+def test_runs_that_wait_keep_their_place_when_their_leader_leaves(jobs):
+    ann, bo, cy = (ClassAccess(jobs, name) for name in "abc")
+    ann.start([LONG], Data())
+    (first,), (second,), (third,) = (person.start([SHORT], Data()) for person in (ann, bo, cy))
+    (later,) = ann.start([COPYING], Data())
+    ann.pause(first)
+    assert [jobs.place(job) for job in (first, second, third, later)] == [0, 1, 1, 2]
+    cy.pause(third)
+    assert [job.status for job in (first, second, third)] == ["paused", "queued", "paused"]
 
 
 def test_a_link_lets_others_watch_and_nothing_more(jobs):
@@ -64,15 +96,82 @@ def test_a_link_lets_others_watch_and_nothing_more(jobs):
     assert [found.id for found in ClassAccess(Jobs(jobs.home), "a").own()] == [job.id]  # after a restart
 
 
-def test_training_a_shared_run_further_copies_it(jobs):
+def test_a_finished_run_is_copied_for_whoever_repeats_it_and_counts_once(jobs, monkeypatch):
+    ann, bo, cy = (ClassAccess(jobs, name) for name in "abc")
+    (job,), (follower,) = ann.start([SHORT], Data()), bo.start([SHORT], Data())
+    wait_until(lambda: follower.status == "finished")
+    with monkeypatch.context() as patch:
+        patch.setattr(access, "ALL", access.Share(9, 2, 9))
+        (late,) = cy.start([SHORT], Data())
+    assert (late.status, cy.owns(job)) == ("finished", False)
+    assert curves(saved.read_run(late.folder)) == curves(follower.run) == curves(train(SHORT).run)
+    bo.train_more(follower, 2)
+    wait_until(lambda: follower.status == "finished")
+    ann.delete(job)
+    assert [saved.read_run(each.folder).step for each in (follower, late)] == [6, 4]
+
+
+def test_a_stored_run_with_two_owners_is_copied_to_train_on(jobs):
     ann, bo = ClassAccess(jobs, "a"), ClassAccess(jobs, "b")
-    (job,), _ = ann.start([SHORT], Data()), bo.start([SHORT], Data())
+    (job,) = ann.start([SHORT], Data())
     wait_until(lambda: job.status == "finished")
-    with pytest.raises(RunError, match="someone else's"):
-        ClassAccess(jobs, "c").train_more(job, 2)
+    bo._claim(job)
     further = bo.train_more(job, 2)
     wait_until(lambda: further.status == "finished")
-    assert (job.run.step, further.run.step, ann.owns(further)) == (4, 6, False)
+    bo.delete(job)
+    assert (job.run.step, further.run.step, ann.owns(further), ann.own()) == (4, 6, False, [job])
+
+
+@pytest.mark.parametrize(
+    ("recipe", "data"),
+    [(Recipe.preset("finetune", base="toy", steps=2), ROWS), (Recipe.preset("pretrain", steps=2), DOCUMENTS)],
+    ids=["rows", "documents"],
+)
+def test_a_watcher_gets_the_numbers_and_none_of_the_text(jobs, recipe, data):
+    owner, watcher = ClassAccess(jobs, "a"), ClassAccess(jobs, "b")
+    (job,) = owner.start([recipe], data)
+    wait_until(lambda: not job.active)
+    assert SECRET in json.dumps(owner.history(job))
+    legend, frames = watcher.history(watcher.open(job.id))
+    assert SECRET[:3] not in json.dumps([legend, frames])
+    assert [frame["metrics"] for frame in frames] == [frame["metrics"] for frame in job.run.frames]
+    assert (owner.opens_model(job.model_name), watcher.opens_model(job.model_name)) == (True, data is ROWS)
+    assert not ClassAccess(Jobs(jobs.home), "b").reads_rows(Jobs(jobs.home).get(job.id))  # after a restart
+
+    built_on = Recipe.preset("finetune", base=job.model_name, steps=1)
+    for act in (watcher.download, watcher.delete, lambda job: watcher.train_more(job, 1)):
+        with pytest.raises(RunError, match="someone else's"):
+            act(job)
+    with pytest.raises(RunError, match="someone else's"):
+        watcher.start([built_on], Data())
+    assert (jobs.all(), zipfile.is_zipfile(BytesIO(owner.download(job)))) == ([job], True)
+
+    saved.write_run(folder := jobs.home / ("0" * 32), Run(built_on), Data())  # it has its base's vocabulary
+    assert watcher.opens_model(f"run:{folder.name}") == (data is ROWS)
+
+
+def test_outside_a_class_a_visitor_cannot_open_the_owners_runs(jobs):
+    (job,), (theirs,) = Access(jobs).start([LONG], Data()), ClassAccess(jobs, "a").start([LONG], Data())
+    visitor = ClassAccess(jobs, "b", sees_hosts_runs=False)
+    with pytest.raises(RunError, match="no such run"):
+        visitor.open(job.id)
+    assert not visitor.opens_model(f"run:{job.id}")
+    assert (visitor.open(theirs.id), visitor.open("toy").id, ClassAccess(jobs, "b").open(job.id)) == (
+        theirs,
+        "toy",
+        job,
+    )
+
+
+def test_an_uploaded_run_keeps_to_the_limit_on_training_text(jobs, tmp_path):
+    trainer, ann = train(Recipe.preset("pretrain", steps=2), until=1), ClassAccess(jobs, "a")
+    saved.write_run(tmp_path / "run", trainer.run, Data([["a" * 2_000_001]]), trainer)
+    with pytest.raises(RunError, match=r"2,000,001 characters.*2,000,000"):
+        ann.add(archive.pack(tmp_path / "run"))
+    stored = ann._claim(Access(jobs).add(archive.pack(tmp_path / "run")))
+    for act in (ann.resume, lambda job: ann.train_more(job, 1)):
+        with pytest.raises(RunError, match="2,000,000 characters"):
+            act(stored)
 
 
 def test_every_limit_is_enforced(jobs, monkeypatch):

@@ -1,10 +1,7 @@
-"""What `--classroom` does before the server starts: fix the class's models, and find the link to join by."""
+"""What `--classroom` does before the server starts: fix the class's models."""
 
 import os
 from collections.abc import Sequence
-from ipaddress import ip_address
-
-import ifaddr
 
 from bertviz_core.checkpoints import hub
 from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL, short_name
@@ -13,28 +10,9 @@ from bertviz_core.cli.common import load_with_progress, tell
 from bertviz_core.errors import OfflineError
 
 EVERYWHERE = "0.0.0.0"
-VIRTUAL = ("docker", "br-", "veth", "virbr", "vmnet", "vbox", "vethernet", "utun", "tun", "tailscale", "wg")
 
 
-def network_addresses() -> list[str]:
-    """This computer's, the likeliest to reach the room first. They are read from its adapters; nothing is sent."""
-    found = [
-        (adapter.nice_name.lower().startswith(VIRTUAL), ip_address(ip.ip).is_link_local, ip.ip)
-        for adapter in ifaddr.get_adapters()
-        for ip in adapter.ips
-        if isinstance(ip.ip, str) and not ip_address(ip.ip).is_loopback
-    ]
-    return [address for *_, address in sorted(found, key=lambda entry: entry[:2])]
-
-
-def join_links(address: str, port: int) -> list[str]:
-    hosts = network_addresses() if address in (EVERYWHERE, "::") else [address]
-    if not hosts:
-        tell("This computer is on no network, so nobody else can join. Connect it, and start again.")
-    return [f"http://{f'[{host}]' if ':' in host else host}:{port}" for host in hosts or ["localhost"]]
-
-
-def prepare(model: str, offered: Sequence[str] | None, links: Sequence[str]) -> str:
+def prepare(model: str, offered: Sequence[str] | None) -> str:
     """The model to start on. Anything that must be downloaded is, now: the server itself will not."""
     try:
         load_with_progress(model, "cpu")
@@ -47,5 +25,5 @@ def prepare(model: str, offered: Sequence[str] | None, links: Sequence[str]) -> 
         load_with_progress(name, "cpu")
     others = [name for name, entry in CATALOGUE.items() if hub.cached(entry.repo)] if offered is None else offered
     names = dict.fromkeys(map(short_name, [model, *others, TOY]))
-    os.environ.update(BERT_EXPLORER_CLASS_MODELS="\n".join(names), BERT_EXPLORER_CLASS_LINKS="\n".join(links))
+    os.environ["BERT_EXPLORER_CLASS_MODELS"] = "\n".join(names)
     return model

@@ -3,6 +3,8 @@
 import argparse
 import os
 import socket
+from contextlib import suppress
+from urllib.parse import urlsplit
 
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL
 from bertviz_core.checkpoints.loading import naming, own_folder
@@ -17,6 +19,7 @@ FIRST_PORT = 8501
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--port", metavar="N", type=int, help=f"default: the first free one from {FIRST_PORT}")
     parser.add_argument("--address", metavar="A", help="default: this computer only, or for a class its network")
+    parser.add_argument("--public-url", metavar="URL", help="where a proxy serves the app: https://example.org/bert")
     parser.add_argument("--no-browser", action="store_true", help="do not open a browser")
     parser.add_argument("--classroom", action="store_true", help="let a class join, with limits for each visitor")
     parser.add_argument(
@@ -32,15 +35,25 @@ def run(arguments: argparse.Namespace) -> None:
         own_folder(arguments.model)
     if arguments.offer and not arguments.classroom:
         raise ExplorerError("--offer names the models of a class. Add --classroom.")
+    if public_url := arguments.public_url or os.environ.get("BERT_EXPLORER_PUBLIC_URL"):
+        os.environ["BERT_EXPLORER_PUBLIC_URL"] = checked_url(public_url)
     address = arguments.address or (classroom.EVERYWHERE if arguments.classroom else "127.0.0.1")
     model, port = arguments.model, free_port(address, arguments.port)
     if arguments.classroom:
-        model = classroom.prepare(model, arguments.offer, classroom.join_links(address, port))
+        model = classroom.prepare(model, arguments.offer)
     os.environ.update(BERT_EXPLORER_MODEL=model, BERT_EXPLORER_DEVICE=arguments.device)
 
     from bertviz_core.ui.server import serve  # here, so that the other commands work without streamlit
 
     serve(address, port, open_browser=not arguments.no_browser)
+
+
+def checked_url(text: str) -> str:
+    with suppress(ValueError):
+        url = urlsplit(text)
+        if url.scheme in ("http", "https") and url.hostname and not (url.query or url.fragment):
+            return text
+    raise ExplorerError(f"--public-url {quoted(text)} is not an address like https://example.org/bert.")
 
 
 def free_port(address: str, wanted: int | None) -> int:

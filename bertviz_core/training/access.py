@@ -1,19 +1,28 @@
-"""What one person may do with the server's runs: everything on their own computer, and less in a class."""
+"""Who may do what with the server's runs. Every button and route asks here.
+
+| With a run | The server's owner | The visitor who made it | Another visitor, given its link |
+|---|---|---|---|
+| See its curves and scores | yes | yes | yes; outside a class, not those of the owner's runs |
+| See own training text, or what quotes it | yes | yes | no |
+| Open its model | yes | yes | unless its vocabulary comes from own text |
+| Pause, resume, extend, build on, download, delete | yes | yes | no |
+"""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from bertviz_core.checkpoints.home import RUN_PREFIX
 from bertviz_core.errors import RunError
-from bertviz_core.training import archive
+from bertviz_core.training import archive, saved
 from bertviz_core.training.job import Job
-from bertviz_core.training.jobs import Jobs
+from bertviz_core.training.jobs import NO_SUCH_RUN, Jobs
 from bertviz_core.training.recipe import Recipe
-from bertviz_core.training.run import Data
+from bertviz_core.training.run import Data, Json
 
-MOST_RUNS = 200  # outside a class
+MOST_RUNS = 200  # the owner's
 
 
 @dataclass(frozen=True)
@@ -28,11 +37,11 @@ class Share:
 EACH, ALL = Share(training=3, stored=12, megabytes=400), Share(training=100, stored=500, megabytes=10_000)
 MOST_STEPS = 2_400
 MOST_CHARACTERS = 2_000_000  # of a visitor's own training text
-UPLOADS = archive.Limits(file=100_000_000, text=10_000_000, links=12 * 12 * 512**2)
+UPLOADS = archive.Limits(file=100_000_000, text=10_000_000, links=12 * 12 * 512**2, characters=MOST_CHARACTERS)
 
 
 class Access:
-    """A lone user's: every run is theirs."""
+    """The server's owner's: every run is theirs."""
 
     upload_limits = archive.Limits()
 
@@ -47,8 +56,36 @@ class Access:
         return not job.recorded
 
     def steers(self, job: Job) -> bool:
-        """Whether this person alone decides when the run pauses."""
+        """Whether this person decides when the run pauses."""
         return self.owns(job)
+
+    def open(self, run_id: str) -> Job:
+        """The run that a link names, to watch."""
+        return self.jobs.get(run_id)
+
+    def reads_rows(self, job: Job) -> bool:
+        """Whether this person may see the text that the run trains on: its examples, mistakes and notes."""
+        return self.owns(job) or _on_built_in_data(job)
+
+    def opens_model(self, name: str) -> bool:
+        """For "run:ID". A BERT that was pre-trained on own text has that text's words and sentences in its files."""
+        try:
+            job = self.open(name.removeprefix(RUN_PREFIX))
+        except RunError:
+            return False
+        recipe = job.run.recipe
+        if recipe.task != "finetune" or self.owns(job):
+            return self.reads_rows(job)
+        return not recipe.base.startswith(RUN_PREFIX) or self.opens_model(recipe.base)
+
+    def history(self, job: Job) -> tuple[Json, list[Json]]:
+        """The run's legend and frames, as far as this person may see them."""
+        legend, frames = job.run.legend, list(job.run.frames)
+        return (legend, frames) if self.reads_rows(job) else _without_text(legend, frames)
+
+    def download(self, job: Job) -> bytes:
+        self._check_owner(job)
+        return archive.pack(job.folder)
 
     def start(self, recipes: Sequence[Recipe], data: Data) -> list[Job]:
         self._check_count(len(recipes))
@@ -72,8 +109,13 @@ class Access:
     def delete(self, job: Job) -> None:
         self.jobs.delete(job)
 
+    def _check_owner(self, job: Job) -> None:
+        if not self.owns(job):
+            raise RunError("This run is someone else's, so you can only watch it. Press Train for one of your own.")
+
     def _check_count(self, more: int) -> None:
-        if len(list(self.jobs.home.glob("[!.]*"))) + more > MOST_RUNS:
+        visitors = {mark.name for mark in self.jobs.home.glob(".owners/*/*")}  # they have limits of their own
+        if len({folder.name for folder in self.jobs.home.glob("[!.]*")} - visitors) + more > MOST_RUNS:
             raise RunError(f"At most {MOST_RUNS} runs can be stored. Delete one that you no longer need.")
 
 
@@ -81,11 +123,12 @@ class ClassAccess(Access):
     """A visitor's. An empty file, .owners/VISITOR/RUN, marks each run as theirs, so ownership outlives the server."""
 
     upload_limits = UPLOADS
-    _turn = threading.RLock()  # thirty who press Train together must find each other's jobs
+    _turn = threading.RLock()  # thirty who press Train together must not pass the limits together
 
-    def __init__(self, jobs: Jobs, visitor: str) -> None:
+    def __init__(self, jobs: Jobs, visitor: str, sees_hosts_runs: bool = True) -> None:
+        """`sees_hosts_runs`: whether a link opens a run that no visitor made. A teacher's links do."""
         super().__init__(jobs)
-        self.marks = jobs.home / ".owners" / visitor
+        self.marks, self.sees_hosts_runs = jobs.home / ".owners" / visitor, sees_hosts_runs
 
     def own(self) -> list[Job]:
         found = []
@@ -97,21 +140,25 @@ class ClassAccess(Access):
     def owns(self, job: Job) -> bool:
         return (self.marks / job.id).exists()
 
-    def steers(self, job: Job) -> bool:
-        return list(self.marks.parent.glob(f"*/{job.id}")) == [self.marks / job.id]
+    def open(self, run_id: str) -> Job:
+        job = self.jobs.get(run_id)
+        if not (self.sees_hosts_runs or job.recorded or self.owns(job) or self._others_own(job)):
+            raise RunError(NO_SUCH_RUN)
+        return job
 
     def start(self, recipes: Sequence[Recipe], data: Data) -> list[Job]:
-        """A recipe that someone has started on the same data joins their job."""
+        """Whoever repeats a run of their own gets that run. Another's equal run only saves the work."""
         for recipe in recipes:
-            check_recipe(recipe)
-        if data.characters > MOST_CHARACTERS:
-            raise RunError(f"In a class, training text may have {MOST_CHARACTERS:,} characters. Use a part of yours.")
+            _check_training(recipe, data.characters)
+            if recipe.base.startswith(RUN_PREFIX):
+                self._check_owner(self.open(recipe.base.removeprefix(RUN_PREFIX)))
         with self._turn:
-            twins = [self.jobs.twin(recipe, data) for recipe in recipes]
-            gained = [twin for twin in twins if not (twin and self.owns(twin))]
-            self._check_room(stored=len(gained), training=sum(not twin or twin.active for twin in gained))
+            repeated = [self.jobs.twin(recipe, data, among=self.owns) for recipe in recipes]
+            new = [self.jobs.twin(recipe, data) for recipe, own in zip(recipes, repeated, strict=True) if not own]
+            self._check_room(stored=len(new), training=sum(not twin or twin.active for twin in new))
             return [
-                self._claim(twin or self.jobs.start(recipe, data)) for recipe, twin in zip(recipes, twins, strict=True)
+                own or self._claim(self.jobs.start(recipe, data, share=True))
+                for recipe, own in zip(recipes, repeated, strict=True)
             ]
 
     def add(self, zipped: bytes) -> Job:
@@ -121,17 +168,17 @@ class ClassAccess(Access):
 
     def train_more(self, job: Job, steps: int) -> Job:
         """A run that others have too stays as it is, and a copy goes on."""
-        check_recipe(job.run.recipe.extended(steps))
         with self._turn:
             self._check_owner(job)
-            shared = not self.steers(job)
+            _check_training(job.run.recipe.extended(steps), job.own_text.characters)
+            shared = self._others_own(job)
             self._check_room(stored=shared, training=1)
             return super().train_more(self._claim(self.jobs.copy(job)) if shared else job, steps)
 
     def resume(self, job: Job, until: int | None = None) -> None:
         with self._turn:
-            if self.owns(job) and (self.steers(job) or not job.active):
-                check_recipe(job.run.recipe)
+            if self.steers(job):
+                _check_training(job.run.recipe, job.own_text.characters)
                 self._check_room(training=not job.active)
                 self.jobs.resume(job, until)
 
@@ -139,9 +186,13 @@ class ClassAccess(Access):
         """The files go when the last owner lets go."""
         with self._turn:
             self._check_owner(job)
-            if self.steers(job):
+            if not self._others_own(job):
                 self.jobs.delete(job)
             (self.marks / job.id).unlink()
+
+    def _others_own(self, job: Job) -> bool:
+        """A new run has one owner. One that an earlier version stored may have several."""
+        return any(mark.parent != self.marks for mark in self.marks.parent.glob(f"*/{job.id}"))
 
     def _claim(self, job: Job) -> Job:
         try:
@@ -151,29 +202,53 @@ class ClassAccess(Access):
             raise RunError(f"The run could not be saved: {error.strerror}. Tell your teacher.") from error
         return job
 
-    def _check_owner(self, job: Job) -> None:
-        if not self.owns(job):
-            raise RunError("This run is someone else's, so you can only watch it. Press Train for one of your own.")
-
     def _check_room(self, stored: int = 0, training: int = 0) -> None:
-        for who, share, marks, way_out in (
-            ("Each visitor", EACH, self.marks.glob("*"), "Delete one of yours."),
-            ("The class", ALL, self.marks.parent.glob("*/*"), "Delete one of yours, or tell your teacher."),
+        """For the class, work and files that several runs share count once."""
+        following = {job.folder for job in self.jobs.followers()}
+        for who, share, marks, uncounted, way_out in (
+            ("Each visitor", EACH, self.marks.glob("*"), set(), "Delete one of yours."),
+            ("The class", ALL, self.marks.parent.glob("*/*"), following, "Delete one of yours, or tell your teacher."),
         ):
             folders = {folder for mark in marks if (folder := self.jobs.home / mark.name).is_dir()}
-            if training and len(folders & self.jobs.busy()) + training > share.training:
+            if training and len((folders - uncounted) & self.jobs.busy()) + training > share.training:
                 raise RunError(f"{who} may train {share.training} runs at a time. Wait for one to finish, or pause it.")
-            if stored and len(folders) + stored > share.stored:
+            if stored and len(_distinct(folder / "run.json" for folder in folders - uncounted)) + stored > share.stored:
                 raise RunError(f"{who} may keep {share.stored} runs. {way_out}")
-            if stored and sum(map(_size, folders)) > share.megabytes * 1e6:
+            files = (folder / name for folder in folders for name in saved.FILES)
+            if stored and sum(_distinct(files).values()) > share.megabytes * 1e6:
                 raise RunError(f"{who} may keep {share.megabytes:,} MB of runs. {way_out}")
 
 
-def _size(folder: Path) -> int:
+def _distinct(paths: Iterable[Path]) -> dict[object, int]:
+    """The size of each file, however many names it has."""
+    sizes: dict[object, int] = {}
+    for path in paths:
+        with suppress(OSError):  # the run has no such file, or a worker is replacing it just now
+            found = path.stat()
+            sizes[found.st_ino or path] = found.st_size
+    return sizes
+
+
+def _on_built_in_data(job: Job) -> bool:
     try:
-        return sum(path.stat().st_size for path in folder.iterdir())
-    except OSError:  # a worker is replacing it just now
-        return 0
+        return not job.own_text.characters
+    except RunError:
+        return False
+
+
+def _without_text(legend: Json, frames: list[Json]) -> tuple[Json, list[Json]]:
+    """What stays is named here, so that anything new in a frame is private until it is added."""
+    public = {key: legend[key] for key in ("scores", "held_out", "parameters") if key in legend} | {"maps": []}
+    if "hover" in legend.get("points", {}):  # a classifier's dots still say something without their rows
+        public["points"] = {key: legend["points"][key] for key in ("title", "groups")}
+    numbers = ("step", "seconds", "loss", "metrics", "points")
+    return public, [{key: f[key] for key in numbers if key in f} | {"example": [], "maps": []} for f in frames]
+
+
+def _check_training(recipe: Recipe, characters: int) -> None:
+    check_recipe(recipe)
+    if characters > MOST_CHARACTERS:
+        raise RunError(f"In a class, training text may have {MOST_CHARACTERS:,} characters. Use a part of yours.")
 
 
 def check_recipe(recipe: Recipe) -> None:

@@ -23,6 +23,7 @@ class Limits:
     file: int = 2_000_000_000  # bert-base with all weights trained, and its optimiser's state, is 1.75 GB
     text: int = 100_000_000  # the JSON files together
     links: int = 24 * 16 * 512**2  # attention weights on the longest input; a small file can ask for very many
+    characters: int | None = None  # of its training text
 
 
 def pack(folder: Path) -> bytes:
@@ -78,7 +79,11 @@ def _check_contents(folder: Path, limits: Limits) -> None:
     run = saved.read_run(folder)
     if not run.frames:
         raise RunError("That run was never trained, so there is nothing to load.")
-    saved.read_data(folder)
+    characters = saved.read_data(folder).characters
+    if limits.characters is not None and characters > limits.characters:
+        raise RunError(
+            f"That run holds {characters:,} characters of training text, and a run may have {limits.characters:,} here."
+        )
     saved.read_state(folder)
     try:
         if run.recipe.task in SEQUENCE_TASKS:

@@ -7,19 +7,28 @@ import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from bertviz_core.checkpoints.home import RUN_PREFIX, TOY
+from bertviz_core.training import saved
 from bertviz_core.training.recipe import SEQUENCE_TASKS
-from bertviz_core.training.run import Run
+from bertviz_core.training.run import Data, Run
+
+
+class OwnText(NamedTuple):
+    """What the server keeps in mind of a run's own training text."""
+
+    characters: int  # 0 if it trains on built-in data
+    digest: str
 
 
 @dataclass(eq=False)
 class Job:
     folder: Path
     run: Run
-    state: str = "idle"  # or "queued", "running"
+    state: str = "idle"  # or "queued", "running", "following"
     until: int = 0  # the step to train up to
     doing: str = ""  # before the first frame
     pausing: bool = False
@@ -30,6 +39,17 @@ class Job:
     recorded: bool = False  # it ships with the package, and is only for looking at
     digest: str = ""  # of its data, if this server started it
     read_from: tuple[int, int] = (0, 0)  # the time and the size of its history file, when that was read
+    leader: "Job | None" = None  # an equal job that does this one's work for now; `run` is then the leader's
+
+    @cached_property
+    def own_text(self) -> OwnText:
+        data = Data() if self.recorded else saved.read_data(self.folder)
+        return OwnText(data.characters, data.digest)
+
+    @property
+    def working(self) -> "Job":
+        """The job that has the worker, or the place in the queue."""
+        return self.leader or self
 
     @property
     def id(self) -> str:
@@ -52,7 +72,7 @@ class Job:
     def status(self) -> str:
         """One of queued, running, finished, stopped (by a problem) and paused."""
         if self.active:
-            return self.state
+            return self.working.state
         return "stopped" if self.run.problem else "finished" if self.run.finished else "paused"
 
     @property

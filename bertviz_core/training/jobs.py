@@ -2,6 +2,9 @@
 
 A run's folder is the truth. A worker has it to itself while it trains, and sends frames as they come. When the worker
 ends or dies, the job reads the folder again, so what is shown is always a state that training can go on from.
+
+Equal runs are trained once. The later ones follow the first: they show its frames, and when it stops they take a copy
+of its folder and go on by themselves. So a class shares the work, and everyone still has a run of their own.
 """
 
 import json
@@ -13,17 +16,19 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bertviz_core.checkpoints.home import RECORDED, is_run_id
+from bertviz_core.checkpoints.home import RECORDED, RUN_PREFIX, is_run_id
 from bertviz_core.errors import RunError
 from bertviz_core.training import archive, saved
-from bertviz_core.training.job import Job, Worker
+from bertviz_core.training.job import Job, OwnText, Worker
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import Data, Run
 
 ABANDONED_AFTER = 60.0  # seconds without anyone watching
+NO_SUCH_RUN = "There is no such run on this computer. It may have been deleted."
 MOST_WAITING = 100
 MOST_REMEMBERED = 40_000_000  # bytes of history; past it, idle runs are dropped, and read again when they are wanted
 
@@ -70,7 +75,7 @@ class Jobs:
                 recorded = run_id in {path.name for path in RECORDED.iterdir()}
                 folder = (RECORDED if recorded else self.home) / run_id
                 if not (recorded or (is_run_id(run_id) and folder.is_dir())):
-                    raise RunError("There is no such run on this computer. It may have been deleted.")
+                    raise RunError(NO_SUCH_RUN)
                 self._forget_some()
                 self._jobs[run_id] = Job(folder, saved.read_run(folder), recorded=recorded, read_from=_stamp(folder))
             job = self._jobs[run_id] = self._jobs.pop(run_id)  # the most recently used comes last
@@ -84,11 +89,13 @@ class Jobs:
             if size > MOST_REMEMBERED:
                 size -= self._jobs.pop(job.id).read_from[1]
 
-    def twin(self, recipe: Recipe, data: Data) -> Job | None:
+    def twin(self, recipe: Recipe, data: Data, among: Callable[[Job], bool] = lambda job: True) -> Job | None:
         """A job that is going, or has gone, all the way with this recipe and data."""
+        if recipe.base.startswith(RUN_PREFIX):  # that model may have been trained further since
+            return None
         with self._lock:
             same = (job for job in self._jobs.values() if (job.run.recipe, job.digest) == (recipe, data.digest))
-            going = (job for job in same if job.active or job.status == "finished")
+            going = (job for job in same if among(job) and (job.active or job.status == "finished"))
             return next((job for job in going if job.until == recipe.steps and not job.pausing), None)
 
     def busy(self) -> set[Path]:
@@ -96,15 +103,61 @@ class Jobs:
         with self._lock:
             return {job.folder for job in self._jobs.values() if job.active}
 
+    def followers(self, leader: Job | None = None) -> list[Job]:
+        """Of that job, or of any."""
+        with self._lock:
+            return [job for job in self._jobs.values() if job.leader and leader in (None, job.leader)]
+
     def _new_folder(self) -> Path:
         return self.home / f"{time.time_ns() // 1000:014x}{secrets.token_hex(9)}"  # sorts by age; cannot be guessed
 
-    def start(self, recipe: Recipe, data: Data | None = None) -> Job:
+    def start(self, recipe: Recipe, data: Data | None = None, share: bool = False) -> Job:
+        """With `share`, work that an equal job does or has done is not done again."""
         self._check_room()
         saved.write_run(folder := self._new_folder(), Run(recipe), data := data or Data())
-        self.resume(job := self.get(folder.name))
-        job.digest = data.digest
+        with self._lock:
+            job, twin = self.get(folder.name), self.twin(recipe, data) if share else None
+            job.digest, job.own_text, job.until = data.digest, OwnText(data.characters, data.digest), recipe.steps
+            if twin is None:
+                self.resume(job)
+            elif twin.active:
+                self._follow(job, twin.working)
+            else:
+                self._take_copy(job, twin)
         return job
+
+    def _follow(self, job: Job, leader: Job) -> None:
+        job.leader, job.run, job.state = leader, leader.run, "following"
+
+    def _take_copy(self, job: Job, source: Job) -> None:
+        """No worker may be writing to the source."""
+        job.leader, job.state = None, "idle"
+        try:
+            saved.copy_run(source.folder, job.folder)
+            job.run = replace(source.run, frames=list(source.run.frames))
+        except RunError as error:
+            job.run = Run(source.run.recipe, problem=str(error))
+        job.read_from = _stamp(job.folder)
+
+    def _release(self, leader: Job, place: int = 0) -> None:
+        """After a leader has stopped or been requeued. Those who want more follow it again, or the first of them."""
+        heir = leader if leader.state == "queued" and leader.until == leader.run.recipe.steps else None
+        for job in self.followers(leader):
+            self._take_copy(job, leader)
+            if job.pausing or job.run.problem or job.run.step >= job.until or self._abandoned(job):
+                continue
+            if heir and heir.until == job.until:
+                self._follow(job, heir)
+            else:
+                job.state, heir = "queued", heir or job
+                self.waiting.insert(place, job)
+
+    def _leave_leader(self, job: Job, leader: Job) -> None:
+        """A leader that is training saves for it, and goes straight on."""
+        if leader.worker:
+            leader.worker.tell(pause=True)
+        else:
+            self._take_copy(job, leader)
 
     def add(self, zipped: bytes, limits: archive.Limits | None = None) -> Job:
         """Take in a run that was downloaded earlier."""
@@ -112,8 +165,7 @@ class Jobs:
         return self.get(folder.name)
 
     def copy(self, job: Job) -> Job:
-        with saved.replacing(folder := self._new_folder()) as fresh:
-            shutil.copytree(job.folder, fresh, dirs_exist_ok=True)
+        saved.copy_run(job.folder, folder := self._new_folder())
         return self.get(folder.name)
 
     def _check_room(self) -> None:
@@ -132,6 +184,8 @@ class Jobs:
             until = min(until or job.run.recipe.steps, job.run.recipe.steps)
             if job.worker and until < job.until:
                 job.worker.tell(pause=True)  # it was told to go further; if it stops short, the job is queued again
+            if job.leader and until < job.until:
+                self._leave_leader(job, job.leader)
             job.until, job.pausing, job.watched_at = until, False, time.monotonic()
             if not job.active and job.run.step < job.until:
                 self._check_room()
@@ -151,26 +205,36 @@ class Jobs:
             job.pausing = True
             if job.worker:
                 job.worker.tell(pause=True)
+            elif job.leader:
+                self._leave_leader(job, job.leader)
             elif job.active:
+                place = self.waiting.index(job)
                 self.waiting.remove(job)
                 job.state = "idle"
+                self._release(job, place)
 
     def delete(self, job: Job) -> None:
         if job.recorded:
             raise RunError("This run is a recording that ships with the app, so it cannot be deleted.")
         with self._lock:
+            if job.leader:
+                job.leader, job.state, job.run = None, "idle", Run(job.run.recipe)
             self.pause(job)
             self._jobs.pop(job.id, None)
             if job.worker:
                 job.worker.process.kill()
                 job.worker.process.wait()
             saved.recover(job.folder)
+            if self.followers(job):  # they go on from its last save, once the dead worker has been cleared away
+                with suppress(RunError):
+                    job.run = saved.read_run(job.folder)
+                self._release(job)
             shutil.rmtree(job.folder, ignore_errors=True)
 
     def place(self, job: Job) -> int:
         """In the queue, from 1; 0 if it is not waiting."""
         with self._lock:
-            return self.waiting.index(job) + 1 if job.state == "queued" else 0
+            return self.waiting.index(job.working) + 1 if job.status == "queued" else 0
 
     def warm_up(self) -> None:
         """Start a worker ahead of need: importing torch takes longer than the smallest run."""
@@ -181,7 +245,7 @@ class Jobs:
     def close(self) -> None:
         """Give running jobs a moment to save, then end the workers."""
         with self._lock:
-            for job in list(self._jobs.values()):
+            for job in [*self.followers(), *self._jobs.values()]:
                 self.pause(job)
             workers = list(self.workers)
         deadline = time.monotonic() + 5
@@ -256,4 +320,5 @@ class Jobs:
         elif not (job.pausing or job.run.problem) and job.run.step < job.until:  # resumed while it was pausing
             job.state = "queued"
             self.waiting.appendleft(job)
+        self._release(job, place=int(job.active))
         self._dispatch()

@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -22,6 +23,17 @@ FILES = (
     *("run.json", "history.json", "data.json", STATE),
     *("config.json", WEIGHTS, "tokenizer.json", "tokenizer_config.json", "examples.json"),
 )
+RETRY_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)  # seconds
+
+
+def _rename(source: Path, target: Path) -> None:
+    """Windows refuses while a virus scanner or an indexer reads a file of the folder, which soon passes."""
+    for pause in RETRY_PAUSES:
+        with suppress(PermissionError):
+            source.rename(target)
+            return
+        time.sleep(pause)
+    source.rename(target)
 
 
 def _previous(folder: Path) -> Path:
@@ -48,7 +60,9 @@ def replacing(folder: Path) -> Iterator[Path]:
     try:
         folder = folder.resolve()
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
+        with tempfile.TemporaryDirectory(
+            prefix=f".{folder.name}.", dir=folder.parent, ignore_cleanup_errors=True
+        ) as scratch:
             (fresh := Path(scratch) / "run").mkdir()
             yield fresh
             for path in fresh.iterdir():  # or a power cut could leave the new names with nothing behind them
@@ -56,8 +70,8 @@ def replacing(folder: Path) -> Iterator[Path]:
                     os.fsync(file.fileno())
             if folder.exists():
                 shutil.rmtree(_previous(folder), ignore_errors=True)
-                folder.rename(_previous(folder))
-            fresh.rename(folder)
+                _rename(folder, _previous(folder))
+            _rename(fresh, folder)
         shutil.rmtree(_previous(folder), ignore_errors=True)
     except OSError as error:
         with suppress(OSError):
@@ -67,7 +81,7 @@ def replacing(folder: Path) -> Iterator[Path]:
 
 def _undo_half_swap(folder: Path) -> None:
     if not folder.exists() and _previous(folder).is_dir():
-        _previous(folder).rename(folder)
+        _rename(_previous(folder), folder)
 
 
 def recover(folder: Path) -> None:
@@ -75,6 +89,16 @@ def recover(folder: Path) -> None:
     _undo_half_swap(folder)
     for scratch in folder.parent.glob(f".{folder.name}.*"):
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def copy_run(source: Path, folder: Path) -> None:
+    """A run's files are replaced and never changed, so copies can share them on the disk."""
+    with replacing(folder) as fresh:
+        for path in source.iterdir():
+            try:
+                os.link(path, fresh / path.name)
+            except OSError:  # a disk without hard links
+                shutil.copyfile(path, fresh / path.name)
 
 
 def write_run(folder: Path, run: Run, data: Data, trainer: Trainer | None = None) -> None:

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 import streamlit as st
 from streamlit import net_util
 
-from bertviz_core.ui import classroom
+from bertviz_core.ui import addresses, classroom
 from bertviz_core.ui.selection import featured
 from bertviz_core.ui.store import STORE, start_model
 from bertviz_core.ui.training.service import jobs
@@ -30,5 +30,7 @@ async def lifespan(app: st.App) -> AsyncIterator[None]:
         classroom.announce()
     else:
         STORE.open(start_model())  # in the background, so that the page can show the download
+        if addresses.is_shared():
+            addresses.announce()
     yield
     jobs().close()

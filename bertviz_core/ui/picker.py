@@ -20,13 +20,34 @@ from bertviz_core.ui import classroom, state
 from bertviz_core.ui.controls import bound_menu
 from bertviz_core.ui.safe import literal, notice
 from bertviz_core.ui.store import STORE, Opening, device_name, start_model
-from bertviz_core.ui.training.service import own_runs
+from bertviz_core.ui.training.service import access, own_runs
 
 OTHER = "Another id or folder…"
 
 
 class PageEnds(Exception):
     """The page has said why it cannot go on. Unlike st.stop(), this lets the shell finish its work."""
+
+
+def may_use(name: str) -> bool:
+    """A visitor gets the server's first model, the class's or the downloaded ones of our list, and runs by link."""
+    if classroom.caller().is_owner or name in (start_model(), *classroom.models()):
+        return True
+    if name.startswith(RUN_PREFIX):
+        return access().opens_model(name)
+    return classroom.allows(name) and (name == TOY or (name in CATALOGUE and bool(hub.cached(CATALOGUE[name].repo))))
+
+
+def _opening(name: str) -> Opening | None:
+    """Every page gets its models here, so that nobody reaches one that only the owner may use."""
+    return STORE.get(name) if may_use(name) else None
+
+
+def open_model(name: str, again: bool = False) -> Opening | None:
+    """For a click. Only the owner's may download or open a folder; a class's store does neither."""
+    if classroom.caller().is_owner or (classroom.is_on() and may_use(name)):
+        return STORE.open(name, again)
+    return _opening(name)
 
 
 def _offline_start() -> Opening | None:
@@ -43,7 +64,7 @@ def chosen_name(setting: str = "model", default: str = "") -> str:
 
 def own_examples() -> Sequence[Example]:
     """The chosen model's own examples. Models that have any are small, so this waits a moment for one."""
-    opening = STORE.get(name := chosen_name())
+    opening = _opening(name := chosen_name())
     if opening and name not in CATALOGUE:
         opening.done.wait(5 if is_built_in(name) else 0.5)
     return opening.model.examples if opening and opening.model else ()
@@ -55,17 +76,16 @@ def known_words(model: Model) -> None:
 
 
 def switch_to(name: str, again: bool = False, setting: str = "model") -> None:
-    """A widget's callback: the user's own click, so it may download or open a folder."""
+    """A widget's callback. If the model is not for this person, the page says so."""
     name = short_name(name)
-    if classroom.allows(name):  # if not, the page says so
-        STORE.open(name, again)
+    open_model(name, again)
     state.change(**{setting: name})
     st.session_state[f"asking_for_{setting}"] = False
 
 
 def with_cost(label: str, *names: str) -> str:
     """A button's label, with what a click would download of these models of the catalogue. Empty if it may not."""
-    if not all(map(classroom.allows, names)):
+    if not all(map(may_use, names)):
         return ""
     megabytes = sum(CATALOGUE[name].megabytes for name in names if not hub.cached(CATALOGUE[name].repo))
     return label + f" (downloads {megabytes:,} MB)" * bool(megabytes)
@@ -99,11 +119,11 @@ def _labels(chosen: str, everything: bool) -> dict[str, str]:
         if everything or entry.listed or entry.name == chosen
     }
     labels = trained | labels | {TOY: "Toy · built in"}
-    if classroom.is_on():
-        labels = {name: label.partition(" · ")[0] for name, label in labels.items() if classroom.allows(name)}
-    others = classroom.models() if classroom.is_on() else (start_model(), *STORE.opened())
+    if not (is_owner := classroom.caller().is_owner):
+        labels = {name: label.partition(" · ")[0] for name, label in labels.items() if may_use(name)}
+    others = (start_model(), *STORE.opened()) if is_owner else classroom.models() or [start_model()]
     extra = [name for name in (*others, chosen) if name not in labels and (name not in CATALOGUE or name == chosen)]
-    return {name: _ending(name) for name in extra} | labels | ({} if classroom.is_on() else {OTHER: OTHER})
+    return {name: _ending(name) for name in extra} | labels | ({OTHER: OTHER} if is_owner else {})
 
 
 def model_picker(setting: str = "model", default: str = "", label: str = "Model", **look: Any) -> None:
@@ -130,7 +150,7 @@ def model_picker(setting: str = "model", default: str = "", label: str = "Model"
 
 
 def model_caption() -> None:
-    opening = STORE.get(name := chosen_name())
+    opening = _opening(name := chosen_name())
     if opening and opening.model:
         config, device = opening.model.config, opening.model.device
         facts = f"{config.layers} × {config.heads} heads · {describe_device(device)}"
@@ -151,7 +171,7 @@ def wait_for(opening: Opening) -> None:
 
 def loaded_model() -> Model | None:
     """The sidebar's model, for a page that can do without it."""
-    if opening := STORE.get(chosen_name()):
+    if opening := _opening(chosen_name()):
         wait_for(opening)
     return opening.model if opening else None
 
@@ -159,7 +179,7 @@ def loaded_model() -> Model | None:
 def current_model(setting: str = "model", default: str = "") -> Model:
     """The chosen model. If it is not ready, this shows the progress, the reason or the question instead."""
     name, slot = chosen_name(setting, default), st.empty()
-    opening = STORE.get(name)
+    opening = _opening(name)
     if opening is None:
         with slot.container():
             _ask(name, setting)
@@ -195,7 +215,7 @@ def current_model(setting: str = "model", default: str = "") -> Model:
 
 
 def _retry_default() -> None:
-    STORE.open(DEFAULT_MODEL)
+    open_model(DEFAULT_MODEL)
 
 
 def _progress(opening: Opening) -> tuple[float, str]:
@@ -207,10 +227,21 @@ def _progress(opening: Opening) -> tuple[float, str]:
     return float(done > 0), literal(f"Opening {opening.name}{f' ({entry.megabytes:,} MB)' if entry else ''}…")
 
 
-def _ask(name: str, setting: str) -> None:
-    if not classroom.allows(name):
+def _refusal(name: str) -> str:
+    """It is the same whether or not the model is there."""
+    if name.startswith(RUN_PREFIX):
+        return "That run's model is not open to you: it was deleted, or it is private to whoever trained it."
+    if classroom.is_on():
         hint = f" A teacher can add it with “bert-explorer download {name}”." * (name in CATALOGUE)
-        notice(f"{quoted(name)} is not one of this class's models.{hint}")
+        return f"{quoted(name)} is not one of this class's models.{hint}"
+    return (
+        f"{quoted(name)} is not open to visitors. If this app is yours, use the private link that its terminal shows."
+    )
+
+
+def _ask(name: str, setting: str) -> None:
+    if not may_use(name):
+        notice(_refusal(name))
         if state.is_set(setting):
             st.button("Use the default model", on_click=state.change, kwargs={setting: None})
         return

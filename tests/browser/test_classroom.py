@@ -9,7 +9,6 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from bertviz_core.cli.classroom import join_links
 from tests.browser.driving import running_app
 from tests.browser.test_copy_task import player
 from tests.test_teaching import IN_THE_VIEWER, ROWS, assert_quoted
@@ -31,7 +30,6 @@ def test_the_join_link_is_shown_in_the_terminal_and_on_the_page(visit, room):
     dialog = user.page.get_by_role("dialog")
     expect(dialog).to_contain_text(str(room))
     expect(dialog.get_by_role("img", name="QR code")).to_be_visible()
-    assert not [link for link in join_links("0.0.0.0", 80) if "127.0.0.1" in link or "0.0.0.0" in link]
 
 
 @pytest.mark.quick

@@ -14,6 +14,7 @@ from bertviz_core.checkpoints.loading import locate, naming, read_checkpoint
 from bertviz_core.checkpoints.saving import write_checkpoint
 from bertviz_core.errors import RunError, quoted
 from bertviz_core.model.bert import Bert, initialise
+from bertviz_core.model.config import SINGLE_LABEL
 from bertviz_core.model.speed import summary_alone
 from bertviz_core.model.tap import Recorder
 from bertviz_core.text.encoded import Batch, pad
@@ -99,7 +100,7 @@ class FinetuneTask(Task):
             base, tokenizer = read_checkpoint(locate(self.recipe.base), torch.device("cpu"))
         if tokenizer.special != SpecialTokens():
             raise RunError(f"{quoted(self.recipe.base)} has no [CLS] token to put a classifier on. Fine-tune a BERT.")
-        config = replace(base.config, labels=tuple(self.labels), pooler_activation="tanh")
+        config = replace(base.config, labels=tuple(self.labels), pooler_activation="tanh", problem_type=SINGLE_LABEL)
         network = Bert(config, parts=["pooler", "sentence_head"])
         initialise(network, self.generator(INITIAL_WEIGHTS))
         if self.recipe.weights != "random":

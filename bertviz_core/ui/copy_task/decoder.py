@@ -5,16 +5,18 @@ from pathlib import Path
 
 import streamlit as st
 
-from bertviz_core.analysis.decoding import MOST_WRITTEN, Decoding, decode, one_map, read_symbols, right_answer
-from bertviz_core.errors import EmptyTextError, ExplorerError, quoted
+from bertviz_core.analysis.decoding import Decoding, decode, one_map, read_symbols, right_answer
+from bertviz_core.errors import EmptyTextError, ExplorerError
 from bertviz_core.figures import decoding as figures
 from bertviz_core.training.job import Job
-from bertviz_core.training.tasks.sequences import EXAMPLE, LENGTH, SYMBOLS, read_network
+from bertviz_core.training.tasks.sequences import EXAMPLE, SYMBOLS, read_network
 from bertviz_core.ui import controls, presenter, state
 from bertviz_core.ui.cache import remembered
 from bertviz_core.ui.charts import palette, show
 from bertviz_core.ui.chips import Chip, chips
-from bertviz_core.ui.safe import notice, say
+from bertviz_core.ui.copy_task.reading import read_output, read_step
+from bertviz_core.ui.read_out import read_out
+from bertviz_core.ui.safe import notice
 
 USUAL = " ".join(map(str, EXAMPLE))
 EXAMPLES = {
@@ -56,7 +58,7 @@ def decoder(shown: Sequence[Job]) -> None:
     if presenter.is_hidden(typed, job):
         return
     wanted = right_answer(job.run.recipe.task, typed)
-    _verdict(found, wanted, job)
+    read_out(read_output(found, wanted, job.run))
     count = len(found.written)
     step = state.number("written", count, 1, count)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
@@ -70,29 +72,6 @@ def decoder(shown: Sequence[Job]) -> None:
 
 def _use(text: str) -> None:
     state.change(sequence=text, written=None)
-
-
-def _verdict(found: Decoding, wanted: tuple[str, ...], job: Job) -> None:
-    outcome = "which is right." if found.written == wanted else "but the right answer is {wanted}."
-    reasons = []
-    if len(found.typed) != LENGTH:
-        reasons.append(
-            f"It was trained on exactly {LENGTH} symbols, not {{count}}, and never saw another place to end."
-        )
-    if found.unknown:
-        reasons.append("It knows only 1 to 10: {unknown} is read as “?”, which it never met or wrote in training.")
-    if not found.ended:
-        reasons.append(f"It did not write “end”, and was stopped after {MOST_WRITTEN} symbols.")
-    if found.written != wanted and job.run.recipe.positions == "none" and job.run.recipe.task != "sort":
-        reasons.append("With no positions, every shuffle of this input gets the same output.")
-    say(
-        " ".join(["With the weights of step {step} it writes {written},", outcome, *reasons]),
-        step=f"{job.run.step:,}",
-        written=" ".join(found.written),
-        wanted=" ".join(symbol if len(symbol) <= 24 else symbol[:23] + "…" for symbol in wanted),
-        count=len(found.typed),
-        unknown=" or ".join(quoted(symbol, 24) for symbol in found.unknown[:3]),
-    )
 
 
 def _output(found: Decoding, wanted: tuple[str, ...], step: int) -> None:
@@ -139,14 +118,4 @@ def _pictures(found: Decoding, step: int, layer: int, head: int | None) -> None:
         with columns[index]:
             st.markdown(heading)
             show(figure, f"decoding_{index}", f"{heading.replace('*', '')}, at decoding step {step}")
-    place = int(cross[step - 1].argmax())
-    say(
-        "For symbol {step} of its output, cross-attention looks most at symbol {place} of the input, the {symbol} "
-        "({weight}). It writes {written}, with probability {probability}.",
-        step=step,
-        place=place + 1,
-        symbol=quoted(typed[place], 24),
-        weight=f"{cross[step - 1, place]:.2f}",
-        written=written[step - 1],
-        probability=f"{found.probabilities[step - 1].max():.2f}",
-    )
+    read_out(read_step(found, cross, step))

@@ -1,44 +1,47 @@
-"""The sentence that reads the player aloud."""
+"""The Copy task page's computed sentences."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bertviz_core.analysis.decoding import first_step_reaching, share_on_answer
-from bertviz_core.training.job import Job
+from torch import Tensor
+
+from bertviz_core.analysis.decoding import MOST_WRITTEN, Decoding, first_step_reaching, share_on_answer
+from bertviz_core.errors import quoted
 from bertviz_core.training.run import Run
-from bertviz_core.ui.safe import say
+from bertviz_core.training.tasks.sequences import LENGTH
+from bertviz_core.ui.training.readings import OVERFLOWED, percentage
+from bertviz_core.wording import Reading, and_others, chance, leaders, reading
 
 LEARNED, LOST = 0.9, 0.1  # shares of whole sequences right
 
 
-def read_runs(shown: Sequence[Job]) -> None:
-    runs = [job.run for job in shown]
-    if any(job.active for job in shown):
-        say("It starts from random weights. Watch the cross-attention map as the loss falls.")
-    elif not all(run.frames for run in runs):
-        say("Training has not begun. Press Resume.")
-    elif len(runs) == 1:
-        _one(runs[0])
-    elif _is_positions_experiment(runs):
-        _positions(*sorted(runs, key=lambda run: run.recipe.positions == "none"))
-    else:
-        scores = "; ".join(f"{run.recipe.title}, {_score(run):.1%} at step {run.step:,}" for run in runs)
-        say("Whole sequences right: {scores}.", scores=scores)
+def read_runs(runs: Sequence[Run], training: bool) -> Reading:
+    if training:
+        return reading("It starts from random weights. Watch the cross-attention map as the loss falls.")
+    if not all(run.frames for run in runs):
+        return reading("Training has not begun.")
+    if len(runs) == 1:
+        return _one(runs[0])
+    if _is_positions_experiment(runs):
+        return _positions(*sorted(runs, key=lambda run: run.recipe.positions == "none"))
+    scores = "; ".join(f"{run.recipe.title}, {percentage(_score(run), 1)} at step {run.step:,}" for run in runs)
+    return reading("Whole sequences right: {scores}.", scores=scores)
 
 
 def _score(run: Run) -> float:
     return run.frames[-1]["metrics"]["exact_match"]
 
 
-def _one(run: Run) -> None:
+def _one(run: Run) -> Reading:
     share, even = share_on_answer(run)
     reached = first_step_reaching(run, LEARNED)
-    say(
+    how = "having reached" if _score(run) >= LEARNED else "though it had reached"
+    return reading(
         "At step {step} it gets {score} of fresh sequences wholly right"
-        + ("" if reached is None else f", having passed {LEARNED:.0%} at step {{reached}}")
+        + ("" if reached is None else f", {how} {LEARNED:.0%} at step {{reached}}")
         + ". Cross-attention puts {share} on the symbol that is to be written; an even spread would put {even}.",
         step=f"{run.step:,}",
-        score=f"{_score(run):.1%}",
+        score=percentage(_score(run), 1),
         reached=f"{reached or 0:,}",
         share=f"{share:.2f}",
         even=f"{even:.2f}",
@@ -50,7 +53,7 @@ def _is_positions_experiment(runs: Sequence[Run]) -> bool:
     return len(alike) == 1 and sorted(run.recipe.positions == "none" for run in runs) == [False, True]
 
 
-def _positions(ordered: Run, unordered: Run) -> None:
+def _positions(ordered: Run, unordered: Run) -> Reading:
     sorting = ordered.recipe.task == "sort"
     if sorting and _score(unordered) >= LEARNED:
         moral = "Sorting needs no order: however the input is shuffled, the answer is the same."
@@ -58,10 +61,62 @@ def _positions(ordered: Run, unordered: Run) -> None:
         moral = "Without positions the input is a bag of symbols: attention finds which are there, but not their order."
     else:
         moral = "That settles nothing yet: train more, or go back to the preset learning rate."
-    say(
+    return reading(
         "At step {step}, {ordered} of fresh sequences are wholly right with positions, and {unordered} without. "
         + moral,
         step=f"{ordered.step:,}",
-        ordered=f"{_score(ordered):.1%}",
-        unordered=f"{_score(unordered):.1%}",
+        ordered=percentage(_score(ordered), 1),
+        unordered=percentage(_score(unordered), 1),
+    )
+
+
+def read_output(found: Decoding, wanted: tuple[str, ...], run: Run) -> Reading:
+    if not found.probabilities.isfinite().all():
+        return OVERFLOWED
+    outcome = "which is right." if found.written == wanted else "but the right answer is {wanted}."
+    reasons = []
+    if len(found.typed) != LENGTH:
+        reasons.append(
+            f"It was trained on exactly {LENGTH} symbols, not {{count}}, and never saw another place to end."
+        )
+    if found.unknown:
+        reasons.append("It knows only 1 to 10: {unknown} is read as “?”, which it never met or wrote in training.")
+    if not found.ended:
+        reasons.append(f"It did not write “end”, and was stopped after {MOST_WRITTEN} symbols.")
+    if found.written != wanted and run.recipe.positions == "none" and run.recipe.task != "sort":
+        reasons.append("With no positions, every shuffle of this input gets the same output.")
+    return reading(
+        " ".join(["With the weights of step {step} it writes {written},", outcome, *reasons]),
+        step=f"{run.step:,}",
+        written=" ".join(found.written),
+        wanted=" ".join(symbol if len(symbol) <= 24 else symbol[:23] + "…" for symbol in wanted),
+        count=len(found.typed),
+        unknown=" or ".join(quoted(symbol, 24) for symbol in found.unknown[:3]),
+    )
+
+
+def read_step(found: Decoding, cross: Tensor, step: int) -> Reading:
+    """`cross` is the map on the page, (written, typed). `step` counts from 1."""
+    weights, probabilities = cross[step - 1], found.probabilities[step - 1]
+    if not (weights.isfinite().all() and probabilities.isfinite().all()):
+        return OVERFLOWED
+    places = leaders(weights)
+    if len(places) == 1:
+        looks = "looks most at symbol {place} of the input, the {symbol} ({weight})"
+    elif len(places) == len(weights):
+        looks = "is spread evenly over the input ({weight} each)"
+    else:
+        looks = (
+            "looks most, and equally, at symbol {place} of the input"
+            + and_others(places, "symbol")
+            + " ({weight} each)"
+        )
+    return reading(
+        f"For symbol {{step}} of its output, cross-attention {looks}. It writes {{written}}, with probability {{p}}.",
+        step=step,
+        place=places[0] + 1,
+        symbol=quoted(found.typed[places[0]], 24),
+        weight=f"{weights.max():.2f}",
+        written=found.written[step - 1],
+        p=chance(float(probabilities.max())),
     )

@@ -12,14 +12,17 @@ from bertviz_core.figures import finetune as figures
 from bertviz_core.figures.worksheet import signed
 from bertviz_core.text.typed import checked
 from bertviz_core.training.job import Job
-from bertviz_core.training.tasks.finetune import ON_TOP
 from bertviz_core.ui import controls, presenter, state
 from bertviz_core.ui.cache import remembered
 from bertviz_core.ui.charts import palette, show
 from bertviz_core.ui.chips import Chip, chips
-from bertviz_core.ui.safe import literal, notice, say
+from bertviz_core.ui.finetune.readings import read_marks, read_moved, read_verdict
+from bertviz_core.ui.picker import may_use
+from bertviz_core.ui.read_out import read_out
+from bertviz_core.ui.safe import literal, notice
 from bertviz_core.ui.store import STORE
 from bertviz_core.ui.takeaway import csv_buttons
+from bertviz_core.ui.training.service import access
 
 SENTENCES = {
     "Plain": "The pasta was wonderful and the staff were kind.",
@@ -43,21 +46,15 @@ def _side_by_side(runs: Sequence[Job]) -> Iterator[tuple[int, Job]]:
 def mistakes_view(runs: Sequence[Job]) -> None:
     for index, job in _side_by_side(runs):
         marks = Marks(*(job.run.report[name] for name in ("labels", "texts", "truth", "probabilities")))
-        low, high = marks.interval()
-        say(
-            "It gets {right} of {count} unseen rows right ({share}; 95% interval {interval}). "
-            "Always giving the commonest label gets {baseline}.",
-            right=f"{marks.right:,}",
-            count=f"{marks.count:,}",
-            share=f"{marks.right / marks.count:.0%}",
-            interval=f"{100 * low:.0f}–{high:.0%}",
-            baseline=f"{job.run.legend['scores'][0]['baseline']:.0%}",
-        )
+        read_out(read_marks(marks, job.run.legend["scores"][0]["baseline"]))
         table, worst = st.columns([1, 2]) if len(runs) == 1 else (st.container(), st.container())
         with table:
             show(figures.confusion_table(marks, palette()), f"confusion_{index}", "True labels against the answers")
         with worst:
-            _worst(marks, narrow=len(runs) > 1)
+            if access().reads_rows(job):
+                _worst(marks, narrow=len(runs) > 1)
+            else:
+                st.caption("The rows that it got wrong are private to whoever trained it.")
 
 
 def _worst(marks: Marks, narrow: bool) -> None:
@@ -80,16 +77,8 @@ def _worst(marks: Marks, narrow: bool) -> None:
 
 def moved_view(runs: Sequence[Job]) -> None:
     for _, job in _side_by_side(runs):
-        core = {part: far for part, far in job.run.report["moved"].items() if part not in ON_TOP.values()}
-        learning = f"{job.run.legend['parameters']:,}"
-        if any(core.values()):
-            part = max(core, key=core.__getitem__)
-            template = "All {count} weights could learn. In the core, {part} moved most: by {far} of its starting size."
-            say(template, count=learning, part=part, far=figures.percent(core[part]))
-        else:
-            say(
-                "The core moved by {far}. Only the {count} weights on top could learn.", far="exactly 0", count=learning
-            )
+        run = job.run
+        read_out(read_moved(run.report["moved"], run.legend["parameters"], frozen=run.recipe.weights == "frozen"))
     moved = [(job.run.recipe.title, job.run.report["moved"]) for job in runs]
     show(figures.moved_bars(moved, palette()), "moved", "How far each part's weights moved from their start")
 
@@ -120,6 +109,8 @@ def sentence_view(runs: Sequence[Job]) -> None:
 
 
 def _model(job: Job) -> Model:
+    if job.model_name and not may_use(job.model_name):
+        raise RunError("This model is private to whoever trained it, because it began from their own text.")
     opening = STORE.get(job.model_name) if job.model_name else None
     if opening is None:
         raise RunError("This run has no trained weights to ask. Press Train, above, and then try your sentence.")
@@ -133,17 +124,7 @@ def _model(job: Job) -> Model:
 def _verdict(verdict: Verdict, index: int, narrow: bool) -> None:
     colours = palette()
     pulls = [(word, verdict.probability - after) for word, after in verdict.without]
-    template, values = (
-        "It says {label}, with probability {p}.",
-        {"label": verdict.label, "p": f"{verdict.probability:.3f}"},
-    )
-    if pulls:
-        word, after = max(verdict.without, key=lambda found: abs(found[1] - verdict.probability))
-        decisive = abs(after - verdict.probability) >= 0.01
-        template += " The word that counts most is “{word}”" if decisive else " No one word decides. “{word}” does most"
-        template += ": without it, that becomes {after}."
-        values |= {"word": word[:40], "after": f"{after:.3f}"}
-    say(template, **values)
+    read_out(read_verdict(verdict))
     left, right = (st.container(), st.container()) if narrow else st.columns([1, 2], vertical_alignment="center")
     with left:
         show(figures.probability_bars(verdict.probabilities, colours), f"verdict_{index}", "Each label's probability")

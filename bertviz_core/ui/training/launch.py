@@ -19,13 +19,13 @@ RATES = (1e-5, 3e-5, 1e-4, 3e-4, 5e-4, 1e-3, 2e-3, 3e-3, 1e-2, 3e-2, 0.1, 1.0, 1
 
 
 def most_steps(with_more: bool = False) -> int:
-    return limits.MOST_STEPS if classroom.is_on() else MOST_STEPS * (4 if with_more else 1)
+    return MOST_STEPS * (4 if with_more else 1) if classroom.caller().is_owner else limits.MOST_STEPS
 
 
 def recipe_controls(task: str, sizes: Mapping[str, str] | None = None, **choices: Any) -> Recipe:
     """Size, steps, learning rate and seed, for a horizontal container. Steps and rate follow the preset until set."""
     if sizes:
-        sizes = {size: label for size, label in sizes.items() if size != "full" or not classroom.is_on()}
+        sizes = {size: label for size, label in sizes.items() if size != "full" or classroom.caller().is_owner}
         choices["size"] = controls.menu("Size", "size", sizes, width=190)
     preset = Recipe.preset(task, **choices)
     steps = controls.number_box("Steps", "steps", preset.steps, 1, most_steps(), step=100, width=90)
@@ -82,7 +82,7 @@ def shown_runs(tasks: Sequence[str], recording: str) -> list[Job]:
 
     def parse(value: str) -> list[Job]:
         try:
-            found = [jobs().get(run_id) for run_id in dict.fromkeys(value.split(","))]
+            found = [access().open(run_id) for run_id in dict.fromkeys(value.split(","))]
         except ExplorerError as error:
             state.tell(str(error))
             raise ValueError from error

@@ -7,13 +7,14 @@ from functools import partial
 
 import streamlit as st
 
-from bertviz_core.training import archive
 from bertviz_core.training.job import Job
 from bertviz_core.ui import state
 from bertviz_core.ui.browser import WEB, component
 from bertviz_core.ui.lesson import link_to
+from bertviz_core.ui.picker import may_use
 from bertviz_core.ui.safe import literal, notice
 from bertviz_core.ui.training.launch import guarded, most_steps, show_runs
+from bertviz_core.ui.training.readings import different_tests
 from bertviz_core.ui.training.service import access
 from bertviz_core.viewer import assets
 from bertviz_core.viewer.palette import DARK, LIGHT
@@ -32,13 +33,20 @@ def player(shown: Sequence[Job], points_first: bool = False) -> None:
                 access().resume(job, (job.run.step // every + 1) * every if order == "step" else None)
 
     # Taken first: a run that ends from here on makes the browser ask for the page again.
-    runs = [{"id": job.id, "title": job.run.recipe.title, "active": job.active} for job in shown]
+    runs = [
+        {"id": job.id, "title": job.run.recipe.title, "active": job.active, "steers": access().steers(job)}
+        for job in shown
+    ]
+    warning = different_tests(shown)
     with st.container(key="text_notices"):
         for job in shown:
             if job.run.problem:
                 notice(f"{job.run.recipe.title}: {job.run.problem}", "error")
+        if warning:
+            notice(warning, "warning")
     data = {
         "runs": runs,
+        "same_test": not warning,
         "focus": state.text("score"),
         "autoplay": st.session_state.get("autoplay", False) and not state.current().just_arrived,
         "started": st.session_state.get("plays", 0),
@@ -64,29 +72,28 @@ def _actions(shown: Sequence[Job]) -> None:
         if first.recorded:
             st.caption(literal(f"A recording of one real run ({first.run.recipe.title}). Press Train to run your own."))
         elif not all(map(access().owns, shown)):
-            st.caption("Someone shared this run with you: you can watch it, but not stop or change it.")
-        elif any(job.active and not access().steers(job) for job in shown):
-            st.caption("Others chose the same recipe, so you share one run. Pause stops only your replay.")
+            private = " Its training text stays private." * (not all(map(access().reads_rows, shown)))
+            st.caption(f"Someone shared this run with you: you can watch it, but not stop or change it.{private}")
         elif all(job.status == "finished" for job in shown) and first.run.recipe.steps + more <= most_steps(True):
             st.button(f"Train {more:,} steps more", on_click=guarded(train_more))
         if len(shown) > 1:
             st.button("Close them", on_click=show_runs, args=([],), help="Download each from Your runs, below.")
         elif not first.recorded:
-            if access().owns(first):  # the file holds the owner's training text
+            if owned := access().owns(first):
                 download_button(first, "Download this run")
-            st.button("Close it", on_click=show_runs, args=([],), help="It stays among your runs, below.")
+            st.button("Close it", on_click=show_runs, args=([],), help="It stays among your runs, below." * owned)
         for job in shown:
-            if job.model_name and not job.active:
+            if job.model_name and not job.active and may_use(job.model_name):
                 which = f"{job.run.recipe.title}: its" if len(shown) > 1 else "This model's"
                 link_to("", literal(f"{which} attention"), model=job.model_name)
-    for note in dict.fromkeys(note for job in shown for note in job.run.legend.get("notes", [])):
+    for note in dict.fromkeys(note for job in shown for note in access().history(job)[0].get("notes", [])):
         st.caption(literal(note))
 
 
 def download_button(job: Job, label: str) -> None:
     st.download_button(
         label,
-        partial(archive.pack, job.folder),
+        partial(access().download, job),
         f"{job.run.recipe.task}-{job.id[-6:]}.zip",
         "application/zip",
         on_click="ignore",

@@ -14,7 +14,8 @@ from bertviz_core.errors import RunError
 from bertviz_core.training.access import Access, ClassAccess
 from bertviz_core.training.job import Job
 from bertviz_core.training.jobs import Jobs
-from bertviz_core.ui import classroom
+from bertviz_core.ui import classroom, identity
+from bertviz_core.ui.identity import Caller
 from bertviz_core.ui.store import device_name
 
 CLASS_NICENESS = 10
@@ -28,9 +29,10 @@ def jobs() -> Jobs:
     return Jobs(runs_folder(), device_name(), is_present=is_present, niceness=CLASS_NICENESS * classroom.is_on())
 
 
-def access() -> Access:
-    """The way to the runs for whoever is on the page."""
-    return ClassAccess(jobs(), classroom.visitor()) if classroom.is_on() else Access(jobs())
+def access(caller: Caller | None = None) -> Access:
+    """The way to the runs for a caller, or for whoever is on the page."""
+    caller = caller or classroom.caller()
+    return Access(jobs()) if caller.is_owner else ClassAccess(jobs(), caller.name, sees_hosts_runs=classroom.is_on())
 
 
 def own_runs() -> list[Job]:
@@ -39,20 +41,21 @@ def own_runs() -> list[Job]:
 
 def frames(request: Request) -> JSONResponse:
     """A run's status, and its frames after step `after`. Asking also tells the job that someone is watching."""
+    rights = access(Caller(request.headers[identity.HEADER]))
     try:
-        job, after = jobs().get(request.path_params["run"]), int(request.query_params.get("after", -1))
+        job, after = rights.open(request.path_params["run"]), int(request.query_params.get("after", -1))
     except (RunError, ValueError):
         return JSONResponse({"status": "stopped", "first": 0, "frames": []}, 404)
     job.watched_at = time.monotonic()
-    status, run = job.status, job.run  # the status first: "finished" must not come with too few frames
-    known = list(run.frames)
+    status, working = job.status, job.working  # the status first: "finished" must not come with too few frames
+    legend, known = rights.history(job)
     first = bisect_right(known, after, key=lambda frame: frame["step"])
     if first and known[first - 1]["step"] != after:  # the browser has frames that were lost with a worker
         first = 0
-    news = {"status": status, "place": jobs().place(job), "doing": job.doing, "seconds_left": job.seconds_left}
-    return JSONResponse(
-        news | {"steps": run.recipe.steps, "legend": run.legend, "first": first, "frames": known[first:]}
-    )
+    news = {"status": status, "place": jobs().place(job), "doing": working.doing, "seconds_left": working.seconds_left}
+    history = {"steps": job.run.recipe.steps, "legend": legend, "first": first, "frames": known[first:]}
+    return JSONResponse(news | history, headers={"Cache-Control": "no-store"})  # it differs by who asks
 
 
-FRAMES_ROUTE = Route("/runs/{run}/frames", frames)
+# Streamlit puts server.baseUrlPath before its own routes only.
+FRAMES_ROUTES = [Route("/runs/{run}/frames", frames), Route("/{prefix:path}/runs/{run}/frames", frames)]

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 import pandas as pd
 import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from bertviz_core.errors import RunError
 from bertviz_core.training.job import Job
 from bertviz_core.ui.training.launch import MOST_SHOWN, guarded, show_runs
 from bertviz_core.ui.training.player import download_button
 from bertviz_core.ui.training.service import access, own_runs
+from bertviz_core.ui.uploads import release
 
 
 def _row(job: Job) -> dict[str, object]:
@@ -27,7 +29,8 @@ def shelf(tasks: Sequence[str], shown: Sequence[Job]) -> None:
     runs = [job for job in own_runs() if job.run.recipe.task in tasks]
 
     def load() -> None:
-        if file := st.session_state[upload_key]:
+        if isinstance(file := st.session_state[upload_key], UploadedFile):
+            release(file)
             st.session_state["uploads"] = st.session_state.get("uploads", 0) + 1  # a new key empties the box
             job = access().add(file.getvalue())
             if job.run.recipe.task not in tasks:

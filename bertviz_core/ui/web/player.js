@@ -32,6 +32,7 @@ class Player {
   }
 
   order(name) {
+    if (!this.feeds.some((feed) => feed.steers)) return; // a watcher's buttons move only the replay
     this.transport.ordered = true; // until the server's next word
     this.send("order", name);
   }
@@ -46,7 +47,7 @@ class Player {
     if (fresh) this.replaceRuns();
     const { feeds, transport } = this;
     if (restarted && !fresh) transport.step = data.autoplay ? 0 : (transport.timeline.at(-1) ?? 0);
-    feeds.forEach((feed, index) => (feed.awaited = data.runs[index].active));
+    feeds.forEach((feed, index) => Object.assign(feed, { awaited: data.runs[index].active, steers: data.runs[index].steers }));
     await Promise.all(feeds.map((feed) => feed.poll()));
     if (data !== this.data) return; // the page has run again, and that update takes over
     transport.ordered = false;
@@ -124,6 +125,7 @@ class Player {
     this.feeds.forEach((feed, index) => {
       const stage = this.stages[index];
       stage.heading.replaceChildren(this.swatch(look, index), this.data.runs[index].title, feed.status === "queued" ? " (waiting)" : "");
+      if (!this.data.same_test && feed.legend?.held_out) stage.heading.append(element("small", {}, ` on ${feed.legend.held_out}`));
       stage.draw(feed, feed.at(step), look, this.feeds.length > 1);
     });
     document.body.classList.toggle("replaying", this.transport.playing && this.transport.next !== undefined);
@@ -163,11 +165,17 @@ class Player {
     const linesOf = (score, index) =>
       feeds.map((feed, i) => line(feed, several ? i : index, several ? titles[i] : score.label, (frame) => frame.metrics[score.key]));
     const chosen = legend.scores.filter((score) => this.chosenScores.has(score.key));
-    const baselines = chosen.map((score) => ({ value: score.baseline, label: `${score.baseline_label}: ${percentage(score.baseline, true)}` }));
+    const tested = this.data.same_test ? [legend] : feeds.map((feed) => feed.legend);
+    const baselines = chosen.flatMap((score) => {
+      const each = tested.map((about) => about?.scores?.find(({ key }) => key === score.key)?.baseline);
+      const label = `${score.baseline_label}: ${each.map((value) => (value === undefined ? "–" : percentage(value, true))).join(" · ")}`;
+      const known = each.filter((value) => value !== undefined);
+      return known.map((value) => ({ value, label: value === Math.max(...known) ? label : "" }));
+    });
     const lines = chosen.flatMap((score) => linesOf(score, legend.scores.indexOf(score)));
     this.scores.draw({ lines, baselines, steps, top: 1, format: percentage }, look, this.scores.canvas.parentNode.clientWidth, several ? 140 : 150);
     this.scores.canvas.setAttribute("aria-label", "Held-out scores by step");
-    this.scoresTitle.textContent = legend.held_out ? `on ${legend.held_out}` : "";
+    this.scoresTitle.textContent = !this.data.same_test ? "on each run's own test set" : legend.held_out ? `on ${legend.held_out}` : "";
 
     if (this.keyFor !== this.chosenScores) this.buildKey(legend.scores, several);
     legend.scores.forEach((score, index) => {

@@ -40,6 +40,6 @@ export class Points {
 
   describe(x, y) {
     const near = (this.placed ?? []).filter((point) => Math.hypot(point.x - x, point.y - y) < 8).slice(0, 6);
-    return near.map((point) => `${point.text} (${point.group})`).join("\n");
+    return near.map((point) => (point.text === undefined ? point.group : `${point.text} (${point.group})`)).join("\n");
   }
 }

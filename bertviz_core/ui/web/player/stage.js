@@ -26,7 +26,8 @@ export class Stage {
 
   draw(feed, frame, look, compact) {
     const { legend } = feed;
-    for (const box of [this.example, this.mapsBox]) box.hidden = !frame;
+    this.example.hidden = !frame?.example.length;
+    this.mapsBox.hidden = !frame?.maps.length;
     this.pointsBox.hidden = !frame?.points || !legend.points;
     this.batchBox.hidden = !frame?.batch || compact;
     if (!frame) return;
@@ -35,7 +36,7 @@ export class Stage {
     this.example.replaceChildren(...tokenRows(frame.example));
     this.batch.replaceChildren(...tokenRows(frame.batch ?? []));
     this.maps.canvas.setAttribute("aria-label", `Attention maps at step ${frame.step}. ${legend.maps_note}`);
-    this.maps.draw(legend.maps, frame.maps, look, this.mapsBox.clientWidth, legend.maps[0]?.rows.length > 11 ? 304 : 280);
+    if (frame.maps.length) this.maps.draw(legend.maps, frame.maps, look, this.mapsBox.clientWidth, legend.maps[0]?.rows.length > 11 ? 304 : 280);
     if (this.pointsBox.hidden) return;
     this.pointsTitle.textContent = legend.points.title;
     this.points.canvas.setAttribute("aria-label", `${legend.points.title}, flattened to their two main directions`);

@@ -46,7 +46,7 @@ export class Transport {
   }
 
   get resumable() {
-    return this.feeds.some((feed) => !feed.active && feed.step < feed.steps);
+    return this.feeds.some((feed) => feed.steers && !feed.active && feed.step < feed.steps);
   }
 
   play() {
@@ -126,6 +126,6 @@ export class Transport {
     }
     if (having("queued")) return `number ${having("queued").place} in the queue`;
     if (this.playing) return `${Math.ceil((this.timeline.filter((step) => step > this.step).length * PACES[this.pace.value]) / 1000)} s left`;
-    return atEnd && having("stopped") ? "stopped" : atEnd && !this.resumable ? "finished" : "paused";
+    return atEnd && having("stopped") ? "stopped" : atEnd && !having("paused") ? "finished" : "paused";
   }
 }

@@ -1,0 +1,38 @@
+"""What the training pages' sentences share."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+
+from bertviz_core.errors import RunError
+from bertviz_core.training.job import Job
+from bertviz_core.training.recipe import SEQUENCE_TASKS
+from bertviz_core.wording import percent, reading
+
+OVERFLOWED = reading("The model's numbers have overflowed, so it has no answer. Train again with a lower rate.")
+
+
+def percentage(share: float, digits: int = 0) -> str:
+    return percent(share, digits) if math.isfinite(share) else "not a number"
+
+
+def _test_of(job: Job) -> tuple[object, ...]:
+    """What decides the held-out questions. Fresh sequences are all drawn alike; of text, the seed picks a part."""
+    recipe = job.run.recipe
+    if recipe.task in SEQUENCE_TASKS:
+        return recipe.task, job.run.legend["held_out"]
+    with suppress(RunError):
+        return recipe.task, recipe.seed, job.own_text.digest
+    return (job.id,)
+
+
+def different_tests(shown: Sequence[Job]) -> str:
+    """A warning, if runs that stand side by side are not scored on the same questions."""
+    begun = [job for job in shown if job.run.legend]
+    if len(set(map(_test_of, begun))) < 2:
+        return ""
+    tests = []
+    for job in begun:
+        score = job.run.legend["scores"][0]
+        tests.append(f"{job.run.legend['held_out']} ({score['baseline_label']}: {percentage(score['baseline'])})")
+    return f"These runs have different test sets, so compare their scores with care. In order: {'; '.join(tests)}."

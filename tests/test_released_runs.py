@@ -1,0 +1,79 @@
+"""Runs that were saved in format 1 open whole and train on, and a save outlasts a virus scanner."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import bertviz_core as bv
+from bertviz_core.errors import RunError
+from bertviz_core.training import archive, saved
+from bertviz_core.training.jobs import Jobs
+from bertviz_core.training.recipe import Recipe
+from bertviz_core.training.run import Data, Run
+from bertviz_core.training.start import make_trainer
+from tests.training import CPU, assert_same_weights, wait_until
+
+
+@pytest.fixture(scope="module")
+def jobs(tmp_path_factory):
+    jobs = Jobs(tmp_path_factory.mktemp("runs"), "cpu", workers=1)
+    yield jobs
+    jobs.close()
+
+
+@pytest.mark.parametrize("task", ["reverse", "pretrain", "finetune"])
+def test_a_released_run_opens_whole_and_trains_on(shared_data, jobs, tmp_path, task):
+    with tarfile.open(shared_data.parent / "released" / f"{task}.tar.gz") as packed:
+        packed.extractall(tmp_path, filter="data")
+    folder = tmp_path / task
+    about, history, text = (json.loads((folder / f"{name}.json").read_bytes()) for name in ("run", "history", "data"))
+
+    job = jobs.add(archive.pack(folder))
+    run, data = job.run, saved.read_data(job.folder)
+    assert {path.name for path in job.folder.iterdir()} == {path.name for path in folder.iterdir()}
+    assert {"legend": run.legend, "frames": run.frames, "report": run.report} == history
+    assert vars(run.recipe) | {"restarts": list(run.recipe.restarts)} == vars(run.recipe) | about["recipe"]
+    assert (run.step, vars(data)) == (about["step"], text)
+
+    trainer = make_trainer(saved.read_run(folder), data, CPU, folder)
+    torch.testing.assert_close(trainer.memory() | trainer.task.kept, load_file(folder / saved.STATE), rtol=0, atol=0)
+    if task == "reverse":
+        assert_same_weights(folder, trainer)
+    else:
+        assert bv.load(folder, "cpu").trace("i like chess") is not None
+    with torch.no_grad():  # today's code, on those weights and that data, finds the scores that were stored
+        assert trainer.task.look(run.step, None)["metrics"] == pytest.approx(run.frames[-1]["metrics"], abs=0.002)
+
+    before = load_file(folder / saved.WEIGHTS)
+    jobs.train_more(job, 2) if run.finished else jobs.resume(job, run.step + 2)
+    wait_until(lambda: not job.active)
+    further, after = saved.read_run(job.folder), load_file(job.folder / saved.WEIGHTS)
+    assert (job.run.problem, further.step) == ("", about["step"] + 2)
+    assert further.frames[: len(history["frames"])] == history["frames"]
+    assert after.keys() == before.keys()
+    assert any(not after[name].equal(before[name]) for name in before)
+
+
+@pytest.mark.parametrize(("refusals", "steps"), [(3, 2), (100, 1)])
+def test_a_rename_that_windows_refuses_is_tried_again(tmp_path, monkeypatch, refusals, steps):
+    saved.write_run(tmp_path / "run", Run(Recipe.preset("copy", steps=1)), Data())
+    rename, left = Path.rename, iter(range(refusals))
+
+    def while_scanned(source, target):
+        if source.parent != tmp_path and next(left, None) is not None:  # the scanner reads the new files
+            raise PermissionError(13, "Access is denied")
+        return rename(source, target)
+
+    monkeypatch.setattr(Path, "rename", while_scanned)
+    monkeypatch.setattr(saved.time, "sleep", lambda seconds: None)
+    if refusals > len(saved.RETRY_PAUSES):
+        with pytest.raises(RunError, match="Access is denied"):
+            saved.write_run(tmp_path / "run", Run(Recipe.preset("copy", steps=2)), Data())
+    else:
+        saved.write_run(tmp_path / "run", Run(Recipe.preset("copy", steps=2)), Data())
+    assert saved.read_run(tmp_path / "run").recipe.steps == steps
+    assert [path.name for path in tmp_path.iterdir()] == ["run"]

@@ -21,6 +21,7 @@ from bertviz_core.analysis.word_path import WordPath, word_path
 from bertviz_core.api import Model
 from bertviz_core.figures.base import bars
 from bertviz_core.figures.layer import Scene
+from bertviz_core.figures.positions import waves as wave_panels
 from bertviz_core.model.bert import Bert
 from bertviz_core.model.config import Config
 from bertviz_core.text.masking import Masking
@@ -209,6 +210,12 @@ def test_position_tables():
     assert "(2i+1)/d" in positions.formula(replace(waves, unpaired=True))
     assert "Fast waves" not in str(positions.wavelengths(Waves(8, 2, 100), 0))
     assert "has −0.00002;" in str(positions.learned_cell(zeros - 2e-5, 0, 0, 4))
+
+
+@pytest.mark.parametrize(("largest", "tick"), [(0.149, 0.1), (0.9999, 1), (0.053, 0.05), (0, 1)])
+def test_a_wave_panel_has_its_ticks_where_their_labels_say(largest, tick):
+    axis = wave_panels(torch.full((4, 2), float(largest)), [0], 0, 0, LIGHT).layout["yaxis"]
+    assert axis["tickvals"] == pytest.approx([-tick, tick])
 
 
 def test_masking_gives_the_right_reason():

@@ -48,11 +48,13 @@ def waves(table: Tensor, pairs: Sequence[int], position: int, dimension: int, pa
         suffix, top = str(index + 1) if index else "", 1 - index / len(pairs)
         shown = range(2 * pair, min(2 * pair + 2, table.shape[1]))
         limit = float(table[:, shown.start : shown.stop].abs().max()) or 1.0
+        unit = 10 ** math.floor(math.log10(1.1 * limit))
+        tick = 1.1 * limit // unit * unit  # a round number, so that one digit tells it truly
         axes[f"yaxis{suffix}"] = {
             "domain": [max(0, top - 0.76 / len(pairs)), top],
             "range": [-1.15 * limit, 1.15 * limit],
-            "tickvals": [-limit, limit],
-            "tickformat": ".2~g",
+            "tickvals": [-tick, tick],
+            "tickformat": ".1g",
             "zerolinecolor": palette.rule,
             "showgrid": False,
             "title": {"text": "dim. " + ", ".join(map(str, shown)), "font": {"size": 13}},

@@ -96,7 +96,8 @@ class Measured:
         """For each layer and head, one of PATTERNS."""
         shares, even = self.heads[..., : len(SHARES)], self.even[: len(SHARES)]
         lead, strongest = ((shares - even) / (1 - even).clamp(min=1e-3)).nan_to_num().max(dim=-1)
-        rest = torch.where(self.heads[..., -1] >= SPREAD * self.even[-1], PATTERNS.index(BROAD), PATTERNS.index(MIXED))
+        broad = (self.heads[..., -1] >= SPREAD * self.even[-1]) & (self.even[-1] > 0)  # one token leaves no choice
+        rest = torch.where(broad, PATTERNS.index(BROAD), PATTERNS.index(MIXED))
         return [[PATTERNS[index] for index in layer] for layer in strongest.where(lead >= CLEAR, rest).tolist()]
 
     def labels(self, special: SpecialTokens) -> list[list[str]]:

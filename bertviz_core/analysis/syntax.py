@@ -48,12 +48,17 @@ class SyntaxScores:
         return pd.DataFrame({**columns, "accuracy": self.accuracy.ravel(), "baseline": baseline})
 
     def best(self) -> pd.DataFrame:
-        """Each relation's best head. `held_out` picks a head on one half and scores it on the other, both ways."""
+        """Each relation's best head. `held_out` picks a head on one half and scores it on the other, both ways.
+
+        It is NaN if arcs were found in one half alone, since the other then has nothing to pick a head by.
+        """
         table = self.table()
         best = table.loc[table.groupby("relation", sort=False)["accuracy"].idxmax()].reset_index(drop=True)
         halves, rows = self.hits.reshape(2, len(self.relations), -1), np.arange(len(self.relations))
         held_out = sum(scored[rows, picked.argmax(axis=1)] for picked, scored in (halves, halves[::-1]))
-        return best.assign(offset=self.offsets, held_out=held_out / self.arcs, arcs=self.arcs)
+        odd, even = (half.any(axis=1) for half in halves)
+        held_out = np.where(odd == even, held_out / self.arcs, np.nan)
+        return best.assign(offset=self.offsets, held_out=held_out, arcs=self.arcs)
 
 
 def encode_words(tokenizer: Tokenizer, words: Sequence[str]) -> Encoded:

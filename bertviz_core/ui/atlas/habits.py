@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import streamlit as st
 
+from bertviz_core.analysis import atlas_readings as readings
 from bertviz_core.analysis.atlas_samples import sample_passages
 from bertviz_core.analysis.likeness import flat_map, nearest
 from bertviz_core.analysis.patterns import MEASURES, SHARES, names
@@ -24,11 +25,10 @@ from bertviz_core.ui.lesson import link_to
 from bertviz_core.ui.page import show_notes
 from bertviz_core.ui.safe import notice, say
 from bertviz_core.ui.takeaway import csv_buttons, python_for
-from bertviz_core.ui.uploads import file_name, uploaded
+from bertviz_core.ui.uploads import file_names, uploaded
 from bertviz_core.ui.work import with_progress
 
 SOURCES = {"sample": "Built-in sample", "text": "My text", "file": "My file"}
-UNITS = {"distance": " tokens", "entropy": " bits"}
 LONGEST_DRAWN = 40  # tokens of an example
 
 
@@ -58,7 +58,7 @@ def _profile(model: Model, passages: Bulky[Sequence[Passage]], progress: Progres
 def profiled(model: Model, passages: Bulky[Sequence[Passage]]) -> Profile:
     found = with_progress("Reading sentence pairs", _profile, model, passages)
     if found.cut:
-        notice(f"{found.cut:,} of the {found.inputs:,} inputs were too long for the model, and were cut.", "warning")
+        notice(f"Inputs that were too long for the model, and were cut: {found.cut:,} of {found.inputs:,}.", "warning")
     if found.unknown:
         notice(f"The vocabulary cannot spell {found.unknown:,} of the {found.tokens:,} tokens.")
     return found
@@ -86,21 +86,14 @@ def habits_view(model: Model, found: Profile, passages: Sequence[Passage]) -> No
     measure = state.choice("measure", measures, "next")
     head_thumbnails(maps, measure, lambda name: state.change(measure=name, layer=None, head=None))
 
-    shown, unit = maps[measure], UNITS.get(measure, "")
-    title = f"{named[measure]} in{unit}" if unit else f"attention to {named[measure]}"
+    shown, unit = maps[measure], readings.UNITS.get(measure, "")
+    title = f"{named[measure]} in {unit}" if unit else f"attention to {named[measure]}"
     layer, head = selection.one_head(model, top_head(shown.values))
     grid, example = st.columns([4, 5])
     with grid:
         head_grid(HeadMap(title, shown.values, shown.form), _choose, (layer, head), height=265)
-        amount = "its {measure} is {value}" if unit else "{value} of its attention goes to {measure}"
-        say(
-            "Head {head}: over {tokens} tokens, " + amount + ", against {even} for even attention.",
-            head=f"{layer}-{head}",
-            tokens=f"{found.tokens:,}",
-            measure=named[measure],
-            value=f"{shown.values[layer - 1, head - 1]:{shown.form}}{unit}",
-            even=f"{found.even[MEASURES.index(measure)]:{shown.form}}",
-        )
+        said = readings.habit(found, measure, named[measure], layer, head)
+        say(said.template, **said.values)
     with example:
         _example(model, found, passages, measure, (layer, head), 400)
 
@@ -123,24 +116,22 @@ def alike_view(model: Model, found: Profile, passages: Bulky[Sequence[Passage]])
     with scatter:
         figure = alike_heads(table, places, names(model.tokenizer.special), chosen, palette())
         show(figure, "alike", "A dot for each head; heads that behave alike are close", picked)
-        with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
-            st.markdown("Most like it:", width="content")
-            for other in nearest(found.unlikeness.numpy(), chosen):
-                place = (other // heads + 1, other % heads + 1)
-                st.button("Head {}-{}".format(*place), on_click=_choose, args=place)
+        if readings.heads_differ(found.unlikeness.numpy()):
+            with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
+                st.markdown("Most like it:", width="content")
+                for other in nearest(found.unlikeness.numpy(), chosen):
+                    place = (other // heads + 1, other % heads + 1)
+                    st.button("Head {}-{}".format(*place), on_click=_choose, args=place)
     with example:
         pattern = table["pattern"][chosen]
         _example(model, found, passages.value, pattern if pattern in SHARES else "entropy", (layer, head), 460)
-    say(
-        "Head {head}: {label}. The flat map gets the distances between {count} heads wrong by {stress} on average.",
-        head=f"{layer}-{head}",
-        label=found.labels(model.tokenizer.special)[layer - 1][head - 1],
-        count=len(table),
-        stress=f"{stress:.0%}",
-    )
+    label = found.labels(model.tokenizer.special)[layer - 1][head - 1]
+    said = readings.alike(found.unlikeness.numpy(), stress, label, layer, head)
+    say(said.template, **said.values)
 
 
 def take_away(model: Model, found: Profile, passages: Sequence[Passage], source: str) -> None:
     csv_buttons({"Head profile": found.table()})
-    inputs = f"Path({file_name('atlas_files')!r})" if source == "file" else repr(list(passages))
+    paths = ", ".join(f"Path({name!r})" for name in file_names("atlas_files"))
+    inputs = f"[{paths}]" if source == "file" else repr(list(passages))
     python_for(model, *["from pathlib import Path"] * (source == "file"), f"table = model.profile({inputs}).table()")

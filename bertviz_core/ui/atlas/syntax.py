@@ -6,6 +6,7 @@ import streamlit as st
 import torch
 from streamlit.delta_generator import DeltaGenerator
 
+from bertviz_core.analysis.atlas_readings import arcs_found
 from bertviz_core.analysis.atlas_samples import sample_treebank
 from bertviz_core.analysis.progress import Progress
 from bertviz_core.analysis.shipped_syntax import CREDIT, SHIPPED_MODEL, shipped_scores
@@ -23,7 +24,7 @@ from bertviz_core.ui.lesson import link_to
 from bertviz_core.ui.page import show_notes
 from bertviz_core.ui.safe import notice, say
 from bertviz_core.ui.takeaway import csv_buttons, python_for
-from bertviz_core.ui.uploads import file_name, uploaded
+from bertviz_core.ui.uploads import file_names, uploaded
 from bertviz_core.ui.work import with_progress
 
 MEANINGS = {
@@ -65,7 +66,7 @@ def _scores(model: Model, source: str) -> tuple[SyntaxScores, Sequence[Parse], s
         raise EmptyTextError("Upload a .conllu file, such as one from Universal Dependencies.")
     scores = with_progress("Reading sentences", _score, model, sentences)
     if scores.too_long:
-        notice(f"{scores.too_long:,} sentences are too long for the model, and were left out.", "warning")
+        notice(f"Sentences that are too long for the model, and were left out: {scores.too_long:,}.", "warning")
     if scores.unknown > 0.05:
         notice(f"The vocabulary cannot spell {scores.unknown:.0%} of the words, so these scores say little.", "warning")
     return scores, sentences.value, origin
@@ -106,20 +107,11 @@ def syntax_view(model: Model, toolbar: DeltaGenerator) -> None:
         )
 
     index, best = scores.relations.index(relation), scores.best()
-    accuracy, row = torch.from_numpy(scores.accuracy[index]), best.iloc[index]
+    accuracy = torch.from_numpy(scores.accuracy[index])
     layer, head = selection.one_head(model, top_head(accuracy))
     _arcs(model, parses, relation, layer, head, toolbar)
-    say(
-        "Head {head} finds {accuracy} of {arcs} {relation} arcs; always stepping {offset} finds {baseline}. "
-        "The best head, picked on half of the sentences, finds {held_out} on the other half.",
-        head=f"{layer}-{head}",
-        accuracy=f"{accuracy[layer - 1, head - 1]:.1%}",
-        arcs=f"{row.arcs:,}",
-        relation=names[relation],
-        offset=f"{abs(row.offset)} to the {'left' if row.offset < 0 else 'right'}",
-        baseline=f"{row.baseline:.1%}",
-        held_out=f"{row.held_out:.1%}",
-    )
+    said = arcs_found(scores, relation, names[relation], layer, head)
+    say(said.template, **said.values)
     grid, ranking = st.columns([4, 5])
     with grid:
         found = HeadMap("arcs found", accuracy, ".0%")
@@ -129,7 +121,20 @@ def syntax_view(model: Model, toolbar: DeltaGenerator) -> None:
         show(best_heads(charted, palette(), 330), "relations", "Each relation's best head, against a fixed offset")
     st.caption(origin)
     csv_buttons({"Best heads": best, "Every head and relation": scores.table()})
-    name = file_name("atlas_treebank") if source == "file" else "en_ewt-ud-dev.conllu"
-    path = "SAMPLE_TREEBANK" if source == "sample" else repr(name)
-    sample = ["from bertviz_core.analysis.atlas_samples import SAMPLE_TREEBANK"] * (source == "sample")
-    python_for(model, *sample, f"table = model.syntax_heads({path})")
+    python_for(model, *_snippet(source))
+
+
+def _snippet(source: str) -> list[str]:
+    if source == "sample":
+        imports = "from bertviz_core.analysis.atlas_samples import SAMPLE_TREEBANK"
+        return [imports, "table = model.syntax_heads(SAMPLE_TREEBANK)"]
+    names = file_names("atlas_treebank") if source == "file" else ["en_ewt-ud-dev.conllu"]
+    if len(names) == 1:
+        return [f"table = model.syntax_heads({names[0]!r})"]
+    return [
+        "from bertviz_core.analysis.syntax import score_syntax",
+        "from bertviz_core.text.files.opening import files_at",
+        "from bertviz_core.text.files.treebank import read_treebank",
+        f"treebank = read_treebank(files_at({', '.join(map(repr, names))}))",
+        "table = score_syntax(model, treebank.sentences).table()",
+    ]

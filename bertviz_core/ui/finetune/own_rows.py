@@ -40,6 +40,7 @@ def own_rows() -> Data | None:
         label = state.number("label_column", 0, 0, MAX_COLUMNS) or None
         header = {"yes": True, "no": False}.get(state.choice("header", ["auto", *HEADER]))
         if not files:
+            st.session_state.pop("labelled_reading", None)  # it holds the files that were removed
             return None
         reading = _read(files, text, label, header)
         if reading.problem:
@@ -55,7 +56,7 @@ def _ask() -> list[File]:
 
     left, right = st.columns(2)
     with left:
-        label = "Upload rows with a text and a label: CSV, TSV, JSONL or xlsx"
+        label = "Upload rows with a text and a label: CSV, TSV, JSONL, xlsx, Parquet or fastText"
         files = list(found.value) if (found := uploaded(label, "labelled_upload", start_again)) else []
     with right:
         pasted = st.text_area(

@@ -5,6 +5,7 @@ from typing import Any
 import streamlit as st
 
 from bertviz_core.analysis.next_sentence_examples import CROW, FRIEND
+from bertviz_core.analysis.next_sentence_readings import pairs_accepted, pairs_right
 from bertviz_core.analysis.next_sentence_sets import Documents, documents_of, sentence_map, training_set
 from bertviz_core.api import Model
 from bertviz_core.figures import next_sentence as figures
@@ -42,13 +43,8 @@ def pairs_view(segments: bool) -> None:
     with results:
         with st.spinner("Scoring the pairs…"):
             found = remembered(training_set)(model, documents, seed, segments)
-        (right_next, _), (_, right_not) = found.confusion
-        say(
-            "Each A is paired with its next sentence and with one from the other document. "
-            "The model gets {right} of {count} pairs right; chance is half.",
-            right=right_next + right_not,
-            count=len(found.scored),
-        )
+        said = pairs_right(found)
+        say(said.template, **said.values)
         for remark in found.remarks:
             notice(remark)
         left, right = st.columns(2)
@@ -63,7 +59,8 @@ def pairs_view(segments: bool) -> None:
             "p_is_next": st.column_config.NumberColumn("P(IsNext)", format="%.5f"),
             "prediction": "Model",
         }
-        st.dataframe(found.scored, hide_index=True, height=247, column_config=columns)
+        height = min(37 + 35 * len(found.scored), 247)
+        st.dataframe(found.scored, hide_index=True, height=height, column_config=columns)
         st.download_button("Download the pairs as CSV", found.csv, "sentence-pairs.csv", "text/csv", on_click="ignore")
 
 
@@ -78,11 +75,8 @@ def map_view(segments: bool) -> None:
     with results:
         with st.spinner("Scoring every pair…"):
             found = remembered(sentence_map)(model, documents, most, segments)
-        say(
-            "The model says IsNext for {next} true next sentences, for {same} others from the same document, "
-            "and for {other} from the other document. Only the first kind is right.",
-            **{kind: f"{accepted} of {count}" for kind, (accepted, count) in found.accepted.items()},
-        )
+        said = pairs_accepted(found)
+        say(said.template, **said.values)
         for remark in found.remarks:
             notice(remark)
         st.html(f"<style>{SCROLLS}</style>")

@@ -3,12 +3,11 @@
 import streamlit as st
 
 from bertviz_core.analysis import next_sentence as analysis
+from bertviz_core.analysis import next_sentence_readings as readings
 from bertviz_core.analysis.joint_loss import joint_loss
 from bertviz_core.analysis.next_sentence_examples import PAIR_EXAMPLES, TEA
-from bertviz_core.analysis.next_sentence_sets import LABELS
 from bertviz_core.api import Model
 from bertviz_core.figures import next_sentence as figures
-from bertviz_core.figures.base import probability
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.masking import FATES
 from bertviz_core.ui import controls, presenter, state
@@ -50,12 +49,8 @@ def answer_view(segments: bool) -> None:
     presenter.guess_first(model, encoded, segments)
 
     found = verdict(model, first, second, segments)
-    say(
-        "The model says {label}: P(IsNext) = {probability}. It reads that from the vector at {start} alone.",
-        label=LABELS[found.probability >= 0.5],
-        probability=probability(found.probability),
-        start=encoded.labels[0],
-    )
+    said = readings.answer(found.probability, encoded.labels[0])
+    say(said.template, **said.values)
     steps = {
         "1. The first token's vector": figures.vector(
             found.summary, float(found.summary.abs().quantile(0.98)), colours
@@ -71,11 +66,8 @@ def answer_view(segments: bool) -> None:
 
     changes = analysis.variations(first, second, segments)
     scores = {name: verdict(model, *arguments).probability for name, arguments in changes.items()}
-    flips = [name for name, score in scores.items() if (score >= 0.5) != (found.probability >= 0.5)]
-    if flips:
-        say("Change one thing at a time. The answer flips for: {flips}.", flips="; ".join(flips))
-    else:
-        say("Change one thing at a time. None of these flips the answer, not even putting B before A.")
+    said = readings.changes(found.probability, scores)
+    say(said.template, **said.values)
     show(figures.variation_bars(scores, colours), "variations", "P(IsNext) after each change to the pair")
 
 
@@ -91,14 +83,8 @@ def attention_view(segments: bool) -> None:
         controls.number_box("Layer", "layer", layer, 1, model.config.layers, width=130)
         controls.number_box("Head", "head", head, 1, model.config.heads, width=130)
         st.button("The head that crosses most", on_click=state.change, kwargs=best)
-    say(
-        "In layer {layer}, head {head}, words give {share} of their attention to the other sentence's words. "
-        "The mean of all heads is {mean}.",
-        layer=layer,
-        head=head,
-        share=f"{found.share[layer - 1, head - 1]:.0%}",
-        mean=f"{found.share.mean():.0%}",
-    )
+    said = readings.across(found.share, layer, head)
+    say(said.template, **said.values)
     left, right = st.columns([3, 2])
     with left:
         show(figures.across_matrix(found, layer, head, palette()), "across", "One head's attention over the pair")
@@ -116,18 +102,13 @@ def loss_view(segments: bool) -> None:
     loss = remembered(joint_loss)(model, first, second, truth == "is-next", seed, segments)
 
     tokens = [Chip(label, BLANK, BLANK) for label in encoded.labels]
-    tokens[0] = Chip(encoded.labels[0], "next sentence", f"loss {loss.next_loss:.3f}", colours.attention)
+    tokens[0] = Chip(encoded.labels[0], "next sentence", f"loss {loss.next_loss:z.3f}", colours.attention)
     for position, value in loss.word_losses.items():
         fate, shown = FATES[loss.fates[position]], model.tokenizer.token(loss.shown[position])
         tokens[position] = Chip(
-            shown, f"{fate}: {encoded.labels[position]}", f"loss {value:.3f}", getattr(colours, fate)
+            shown, f"{fate}: {encoded.labels[position]}", f"loss {value:z.3f}", getattr(colours, fate)
         )
     chips(tokens, "loss", "The input as pre-training shows it, with each loss")
-    say(
-        "One pass answers both tasks. The chosen words' mean loss, {words}, plus the next-sentence loss, {next}, "
-        "makes {total}: the one number that training lowers.",
-        words=f"{loss.word_loss:.3f}",
-        next=f"{loss.next_loss:.3f}",
-        total=f"{loss.total:.3f}",
-    )
+    said = readings.summed_loss(loss.word_loss, loss.next_loss)
+    say(said.template, **said.values)
     show(figures.summed_loss(loss, colours), "loss", "The two losses and their sum")

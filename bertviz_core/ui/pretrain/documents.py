@@ -7,10 +7,12 @@ import pandas as pd
 import streamlit as st
 
 from bertviz_core.errors import ExplorerError, quoted
-from bertviz_core.text.files import MAX_BYTES, Corpus, FileError, read_corpus
+from bertviz_core.text.files import Corpus, read_corpus
+from bertviz_core.text.files.opening import File
 from bertviz_core.training.tasks.corpus import VOCABULARY_SIZE, split_documents, word_count
 from bertviz_core.ui import controls, state
 from bertviz_core.ui.safe import literal, notice, say
+from bertviz_core.ui.uploads import upload_box
 
 PASTED, MOST_ROWS, MOST_NOTES = "Pasted text", 200, 5
 
@@ -19,13 +21,12 @@ PASTED, MOST_ROWS, MOST_NOTES = "Pasted text", 200, 5
 class Desk:
     """What the user has brought. Widgets forget when they leave the screen, so this lives in the session."""
 
-    files: list[tuple[str, bytes]] = field(default_factory=list)
+    files: list[File] = field(default_factory=list)
     pasted: str = ""
     corpus: Corpus | None = None
     words: int = 0
     held_out: int = 0  # documents
     problem: str = ""  # why it cannot be trained on
-    uploads: int = 0  # a new number empties the upload box
 
     @property
     def ready(self) -> bool:
@@ -43,43 +44,26 @@ class Desk:
         except ExplorerError as error:
             self.problem = str(error)
 
-    def add(self, name: str, content: bytes) -> None:
-        if (name, content) in self.files:
-            return
-        if len(content) + sum(len(kept) for _, kept in self.files) > MAX_BYTES:
-            raise FileError(f"{quoted(name)} was not added: the files would hold more than 20 MB. Remove one first.")
-        self.files.append((name, content))
-
 
 def desk() -> Desk:
     return st.session_state.setdefault("pretrain_desk", Desk())
 
 
 def _sources(own: Desk) -> None:
-    def uploaded() -> None:
-        state.change()
-        for file in st.session_state.get(key) or []:
-            try:
-                own.add(file.name, file.getvalue())
-            except FileError as error:
-                state.tell(str(error))
-        own.uploads += 1
+    def keep(files: list[File]) -> None:
+        own.files = files
         own.read()
 
     def pasted(text: str) -> None:
         own.pasted = text
         own.read()
 
-    def remove(file: tuple[str, bytes]) -> None:
+    def remove(file: File) -> None:
         state.change()
-        own.files = [kept for kept in own.files if kept != file]
-        own.read()
+        keep([kept for kept in own.files if kept != file])
 
-    key, hint = f"corpus_upload_{own.uploads}", "A blank line starts a new document."
-    label = "Files: .txt, .jsonl, or a zip of them"
-    st.file_uploader(
-        label, accept_multiple_files=True, max_upload_size=20, key=key, on_change=state.listening(key, uploaded)
-    )
+    hint = "A blank line starts a new document."
+    upload_box("Files: .txt, .jsonl, a table, or a zip of them", "corpus_upload", lambda: own.files, keep)
     with st.container(horizontal=True, gap="xsmall"):
         for index, file in enumerate(own.files):
             label = literal(f"Remove {quoted(file[0], 30)}")

@@ -1,9 +1,13 @@
 """One core, and three small heads that give it a job."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from bertviz_core.analysis.examples import TASK_EXAMPLES
+from bertviz_core.analysis.question import WINDOW_TASKS, read
 from bertviz_core.analysis.task_heads import fine_tuned_for
+from bertviz_core.analysis.windows import position_when_retyped
 from bertviz_core.checkpoints.catalogue import ANSWER_MODEL, CATALOGUE, ENTITY_MODEL, SENTIMENT_MODEL
 from bertviz_core.ui import controls, presenter, state
 from bertviz_core.ui.lesson import link_to, try_this
@@ -20,7 +24,7 @@ PUBLIC = {"label": SENTIMENT_MODEL, "tag": ENTITY_MODEL, "answer": ANSWER_MODEL}
 def switch_task(task: str) -> None:
     """Each task opens on its own model, and on its own example unless the text is the user's."""
     keep = state.text("text") not in [example.text for example in TASK_EXAMPLES.values()] and task != "answer"
-    state.change(task=task, tuned=None, **{} if keep else {"text": None, "pair": None})
+    state.change(task=task, tuned=None, entity=None, **{} if keep else {"text": None, "pair": None})
 
 
 title("How does one core do many jobs?")
@@ -50,15 +54,18 @@ if fine_tuned_for(model) != task:
     notice(f"{model.name} has no head for {TASKS[task].lower()}. Choose a model that was fine-tuned for it.", "warning")
     st.button(f"Use {PUBLIC[task]}", on_click=state.change, kwargs={"tuned": PUBLIC[task]})
     raise PageEnds
-encoded = model.tokenizer.encode(text, pair, truncate=True)
-text_notices(model, encoded)
+encoded = read(model, task, text, pair)
+text_notices(model, replace(encoded, dropped=0) if task in WINDOW_TASKS else encoded)
 presenter.guess_first(model, encoded)
 
-token = {"label": views.label_view, "tag": views.tag_view, "answer": views.answer_view}[task](model, encoded)
-same = {"model": model.name, "text": text, "pair": pair, "token": token}
+source = {"label": views.label_view, "tag": views.tag_view, "answer": views.answer_view}[task](model, encoded)
+whole = same = {"model": model.name, "text": text, "pair": pair, "token": source.token}
+if len(source.seen) < len(encoded):  # the other pages read one window's worth, so they get the answer's
+    texts, token = source.seen.texts, position_when_retyped(model.tokenizer, source.seen, source.position)
+    same = whole | {"text": texts[0], "pair": "".join(texts[1:]), "token": token}
 with st.container(horizontal=True, gap="xsmall"):
     link_to("", "Its attention", **same)
-    link_to("what-matters", "What the answer rests on", **same)
+    link_to("what-matters", "What the answer rests on", **whole)
     link_to("layer", "Inside a layer", **same)
     link_to("compare", "Against another model", sides="models", **same)
 

@@ -1,11 +1,13 @@
 """Ablation and attribution, against transformers with hooks and against the formulas."""
 
+import warnings
+
 import pytest
 import torch
 
 import bertviz_core as bv
 from bertviz_core.analysis import ablation, attribution, head_sweep
-from tests import oracle
+from tests import oracle, pages
 from tests.test_families import save_random
 
 TEXT = "The unflappable crow drank from the [MASK] and flew off."
@@ -59,7 +61,6 @@ def test_head_importance_matches_one_pass_a_head(name):
         ("GPT2", "GPT2ForSequenceClassification", lambda result: result.logits[0]),
         ("Roberta", "RobertaForSequenceClassification", lambda result: result.logits[0]),
         ("DistilBert", "DistilBertForTokenClassification", lambda result: result.logits[0, 1]),
-        ("DistilBert", "DistilBertForQuestionAnswering", lambda result: result.start_logits[0]),
     ],
 )
 def test_every_kind_of_prediction(tmp_path, monkeypatch, family, kind, read):
@@ -137,12 +138,34 @@ def test_the_attention_methods_follow_their_formulas(tiny):
     torch.testing.assert_close(looks.norm_weighted, handed.norm(dim=-1) / handed.norm(dim=-1).sum())
 
 
+def test_a_target_of_several_pieces_is_followed_by_its_first_and_says_so(tiny):
+    pieces = oracle.reference(oracle.TINY)[1]("zookeeper", add_special_tokens=False).input_ids
+    with pytest.warns(UserWarning, match="“zookeeper” has 2, so this follows its first, “zoo”"):
+        assert tiny.question("I am a [MASK].", target="zookeeper").target == pieces[0]
+    page = pages.run("what-matters", model="bert-tiny", text="I am a [MASK].", answer="zookeeper")
+    assert "follows its first, “zoo”" in pages.messages(page)
+
+
+@pytest.mark.parametrize(
+    ("text", "pair"),
+    [("<mask> crow.", None), ("It <mask> crow.", None), ("It (<mask> crow)", None), ("It was.", "<mask> crow.")],
+)
+def test_roberta_follows_the_token_that_the_filled_text_would_have(tmp_path, text, pair):
+    save_random(tmp_path, "Roberta", "RobertaForMaskedLM", half=False, bare=False)
+    model, tokenizer = bv.load(tmp_path, "cpu"), oracle.reference(str(tmp_path), "RobertaForMaskedLM")[1]
+    with warnings.catch_warnings(action="ignore"):  # in this small vocabulary, the word may have several pieces
+        question = model.question(text, pair, target="The")
+    filled = tokenizer(*(part.replace("<mask>", "The") for part in (text, pair) if part)).input_ids
+    assert question.target == filled[question.position]
+
+
 def test_refusals_name_the_cause(tiny, headless):
     for cause, call in {
         "no mask": lambda: tiny.head_importance("Owls hunt."),
         "no head": lambda: headless.head_importance(TEXT),
         "There is no head": lambda: tiny.switch_off(TEXT, [(2, 0)]),
-        "not one token": lambda: tiny.question(TEXT, target="unflappable"),
+        "not one token": lambda: tiny.question(TEXT, target=10**6),
+        "cannot spell": lambda: tiny.question(TEXT, target="🙂"),
         "measure must be": lambda: tiny.head_importance(TEXT, measure="joy"),
     }.items():
         with pytest.raises(bv.ExplorerError, match=cause):

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from bertviz_core.analysis.head_sweep import batch_size
+from bertviz_core.analysis.outputs import measured
 from bertviz_core.analysis.progress import Progress, silent
-from bertviz_core.analysis.question import Question, answer_name, head_logits, intact_logits, log_odds
+from bertviz_core.analysis.question import Question, answer_name, head_logits, intact_logits, output_of
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.model.tap import Tap
@@ -44,20 +45,21 @@ def logits_without(reader: Reader, question: Question, off: Collection[Head]) ->
 
 
 def side_by_side(reader: Reader, question: Question, before: Tensor, after: Tensor, count: int = 4) -> pd.DataFrame:
-    """The followed answer, then the top answers of either set of scores, with their probabilities in both."""
-    tops = [logits.topk(min(most, len(logits))).indices.tolist() for logits, most in ((before, count), (after, 2))]
+    """The followed answer, then the top answers of either set of logits, with their probabilities or scores in both."""
+    output, possible = output_of(reader, question), int(before.isfinite().sum())
+    tops = [logits.topk(min(most, possible)).indices.tolist() for logits, most in ((before, count), (after, 2))]
     shown = list(dict.fromkeys([question.target, *tops[0], *tops[1]]))
     return pd.DataFrame(
         {
             "answer": [answer_name(reader, question, answer) for answer in shown],
-            "intact": before.double().softmax(dim=-1)[shown].numpy(),
-            "ablated": after.double().softmax(dim=-1)[shown].numpy(),
+            "intact": output.shown(before.double())[shown].numpy(),
+            "ablated": output.shown(after.double())[shown].numpy(),
         }
     )
 
 
 def switch_off(reader: Reader, question: Question, off: Collection[Head]) -> pd.DataFrame:
-    """The top answers' probabilities, intact and with the (layer, head) pairs of `off` zeroed. They index from 0."""
+    """The top answers, intact and with the (layer, head) pairs of `off` zeroed. They index from 0."""
     return side_by_side(reader, question, intact_logits(reader, question), logits_without(reader, question, off))
 
 
@@ -69,16 +71,17 @@ def in_order(falls: Tensor, order: str) -> list[Head]:
 
 
 def pruning(reader: Reader, question: Question, falls: Tensor, progress: Progress = silent) -> pd.DataFrame:
-    """The followed answer as more and more heads go, in each of ORDERS: order, heads_off, probability, log-odds."""
+    """The followed answer as more and more heads go, in each of ORDERS: order, heads_off, and each measure."""
     counts = sorted({0, *(round(fraction * falls.numel()) for fraction in PRUNED_FRACTIONS)})
     table = pd.DataFrame([(order, count) for order in ORDERS for count in counts], columns=["order", "heads_off"])
     on = torch.ones(len(table), *falls.shape, dtype=torch.bool)
     for switches, order, count in zip(on, table.order, table.heads_off, strict=True):
         for head in in_order(falls, order)[:count]:
             switches[head] = False
+    output = output_of(reader, question)
     found: list[Tensor] = []
     for batch in on.split(batch_size(reader, len(question.encode(reader)))):
         progress(len(found), len(on))
-        found.extend(log_odds(logits_with(reader, question, batch), question.target))
+        found.extend(output.followed(logits_with(reader, question, batch), question.target))
     odds = torch.stack(found).double()
-    return table.assign(**{"probability": odds.sigmoid().numpy(), "log-odds": odds.numpy()})
+    return table.assign(**{measure: measured(odds, measure).numpy() for measure in output.measures})

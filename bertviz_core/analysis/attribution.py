@@ -10,9 +10,10 @@ import torch
 from torch import Tensor
 
 from bertviz_core.analysis.head_sweep import batch_size, head_shares
+from bertviz_core.analysis.outputs import fall, measured
 from bertviz_core.analysis.path_integral import PathIntegral, integrate
 from bertviz_core.analysis.progress import Progress, silent
-from bertviz_core.analysis.question import Question, head_logits, log_odds, measured
+from bertviz_core.analysis.question import Question, followed, output_of, text_positions
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.model.block import Block
@@ -68,11 +69,12 @@ def evidence(question: Question, encoded: Encoded) -> list[bool]:
 class Blanking:
     """The followed answer's score as a function of how much of each token is there. Positions and segments stay."""
 
-    def __init__(self, reader: Reader, question: Question, measure: str, blank: str | None) -> None:
+    def __init__(self, reader: Reader, question: Question, measure: str | None, blank: str | None) -> None:
         blank = blank or blanks_of(reader)[0]
         if blank not in blanks_of(reader):
             raise ExplorerError(f"The blank must be {' or '.join(blanks_of(reader))}, not {quoted(blank)}.")
-        self.reader, self.question, self.measure, self.encoded = reader, question, measure, question.encode(reader)
+        self.reader, self.question, self.encoded = reader, question, question.encode(reader)
+        self.measure = output_of(reader, question).measure(measure)
         table = reader.network.embeddings.tokens.weight
         self.real = table[self.encoded.ids]  # (tokens, width)
         stand_in = table[reader.tokenizer.mask_id] if blank == "mask" else torch.zeros_like(table[0])
@@ -81,18 +83,21 @@ class Blanking:
 
     def score(self, presence: Tensor) -> Tensor:
         """(variants, tokens), from 0 for the blank to 1 for the real token, to (variants,)."""
+        return measured(self.odds(presence), self.measure)
+
+    def odds(self, presence: Tensor) -> Tensor:
+        """The same as log-odds, or as a regression's score."""
         vectors = torch.lerp(self.blank, self.real, presence.to(self.reader.device)[..., None])
         batch = self.reader.batch([self.encoded] * len(presence))
         hidden = self.reader.network(*batch, tap=replace("embeddings.tokens", lambda _: vectors))
-        logits = head_logits(self.reader, self.question, hidden[:, self.question.rows])
-        return measured(log_odds(logits, self.question.target).cpu().double(), self.measure)
+        return followed(self.reader, self.question, hidden[:, self.question.rows]).cpu().double()
 
 
 @torch.no_grad()
 def occlusion(
     reader: Reader,
     question: Question,
-    measure: str = "probability",
+    measure: str | None = None,
     blank: str | None = None,
     progress: Progress = silent,
 ) -> Tensor:
@@ -100,17 +105,17 @@ def occlusion(
     blanking = Blanking(reader, question, measure, blank)
     words = torch.tensor(blanking.encoded.words)
     present = words != torch.arange(-1, int(words[-1]) + 1)[:, None]  # the first variant lacks nothing
-    scores: list[Tensor] = []
+    odds: list[Tensor] = []
     for batch in present.float().split(batch_size(reader, len(words))):
-        progress(len(scores), len(present))
-        scores.extend(blanking.score(batch))
-    return scores[0] - torch.stack(scores[1:])
+        progress(len(odds), len(present))
+        odds.extend(blanking.odds(batch))
+    return fall(odds[0], torch.stack(odds[1:]), blanking.measure)
 
 
 def integrated_gradients(
     reader: Reader,
     question: Question,
-    measure: str = "probability",
+    measure: str | None = None,
     blank: str | None = None,
     progress: Progress = silent,
 ) -> PathIntegral:
@@ -133,7 +138,8 @@ def word_table(
     """A row per word and a column per method. A method that is not given, or cannot judge a word, has NaN there."""
     encoded = question.encode(reader)
     pieces, movable = encoded.word_positions, evidence(question, encoded)
-    table = pd.DataFrame({"position": [first for first, *_ in pieces], "word": encoded.join_words(encoded.labels)})
+    places, words = text_positions(reader, question), encoded.join_words(encoded.labels)
+    table = pd.DataFrame({"position": [places[first] for first, *_ in pieces], "word": words})
     table["compared"] = [any(movable[position] for position in word) for word in pieces]
 
     def by_word(values: Tensor) -> list[float]:
@@ -148,7 +154,7 @@ def word_table(
 
 
 def word_importance(
-    reader: Reader, question: Question, measure: str = "probability", blank: str | None = None
+    reader: Reader, question: Question, measure: str | None = None, blank: str | None = None
 ) -> pd.DataFrame:
     """All five methods, as `word_table` lays them out."""
     asked = (reader, question, measure, blank)

@@ -9,8 +9,9 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from bertviz_core.analysis.outputs import Output, sentence_output
 from bertviz_core.analysis.reader import Reader
-from bertviz_core.errors import EmptyTextError
+from bertviz_core.errors import EmptyTextError, MissingHeadError
 from bertviz_core.text.encoded import Encoded
 
 MOST_WORDS = 30  # leaving each one out costs a pass through the model
@@ -22,7 +23,7 @@ def label_probabilities(reader: Reader, inputs: Sequence[Encoded]) -> Tensor:
     """(inputs, labels), in the order of `reader.config.labels`."""
     batch = reader.batch(inputs)
     logits = reader.network.sentence_logits(reader.network(*batch), lengths=batch.lengths)
-    return logits.softmax(dim=-1).cpu()
+    return sentence_output(reader.config).probabilities(logits).cpu()
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Verdict:
 
 def classify(reader: Reader, text: str) -> Verdict:
     """The probability of each label, and what leaving out each word does to the likeliest."""
+    if sentence_output(reader.config) is Output.REGRESSION:
+        raise MissingHeadError(f"{reader.name} gives a score and chooses no label. Tasks and `Model.classify` show it.")
     encoded = reader.tokenizer.encode(text, truncate=True)
     probabilities = label_probabilities(reader, [encoded])[0]
     words, shorter = text.split(), {}

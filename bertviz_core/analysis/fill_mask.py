@@ -24,6 +24,7 @@ PARIS = Example("Paris", "Paris is a beautiful [MASK]. I love Paris", word="city
 TWO_MASKS = Example("Two masks", "The [MASK] flew to the jug because it was [MASK].")
 FILL_EXAMPLES = (CRICKET, NO_CLUE, NO_STOP, PARIS, TWO_MASKS)
 
+OPENING_MARKS = "([{\"'“‘«-/"
 MOST_MASKS = 48  # each keeps a probability for the whole vocabulary
 MOST_STEPS = 14
 TOKEN_BUDGET = 1_500  # for all the steps of one reveal together
@@ -105,12 +106,24 @@ def standing(tokenizer: Tokenizer, probabilities: Tensor, token_id: int) -> Gues
     return Guess(token_id, tokenizer.token(token_id), float(value), 1 + int((probabilities > value).sum()))
 
 
-def pieces_of(tokenizer: Tokenizer, word: str) -> list[int]:
-    """The ids that spell a word which the user names. "##ing" names that piece itself."""
+def pieces_of(tokenizer: Tokenizer, word: str, spaced: bool = True) -> list[int]:
+    """The ids that spell a word which the user names. "##ing" names that piece itself.
+
+    RoBERTa and GPT-2 have one token for a word after a space, and another for the same word without. See `is_spaced`.
+    """
     word = checked(word).strip()
     if word.startswith("##") and (piece := tokenizer.pipeline.token_to_id(word)) is not None:
         return [piece]
-    return tokenizer.pipeline.encode(f" {word}", add_special_tokens=False).ids if word else []
+    return tokenizer.pipeline.encode(" " * spaced + word, add_special_tokens=False).ids if word else []
+
+
+def is_spaced(encoded: Encoded, position: int) -> bool:
+    """Whether a word in this place brings a space along. None does at the start of a text, or after a bracket."""
+    text, (start, end) = encoded.texts[min(encoded.segments[position], len(encoded.texts) - 1)], encoded.spans[position]
+    if text[start:end].startswith(" "):
+        return True
+    space_is_a_token = text[start - 1 : start].isspace() and encoded.spans[position - 1][1] == start
+    return start > 0 and text[start - 1] not in OPENING_MARKS and not space_is_a_token
 
 
 def fill_mask(reader: Reader, encoded: Encoded, top_k: int) -> pd.DataFrame:

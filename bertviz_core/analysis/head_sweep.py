@@ -13,8 +13,9 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from bertviz_core.analysis.outputs import Output, fall, measured
 from bertviz_core.analysis.progress import Progress, silent
-from bertviz_core.analysis.question import Question, head_logits, log_odds, measured
+from bertviz_core.analysis.question import Question, followed, output_of
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.model.attention import allowed_links
 from bertviz_core.model.block import Block, PreNormBlock
@@ -22,22 +23,25 @@ from bertviz_core.model.tap import Recorder, no_tap
 
 CPU_BATCH_TOKENS = 512  # all the variants of one batch together; this bounds the memory
 GPU_BATCH_TOKENS = 8192
+ROUNDING = 1e-6  # a change of this share or less comes from float32, not from the head
 
 Remember = Callable[[Callable[..., Tensor]], Callable[..., Any]]
 
 
 class Sweep(NamedTuple):
-    """The log-odds of the followed answer."""
+    """The log-odds of the followed answer, or a regression's score."""
 
     intact: Tensor  # a single number
     without: Tensor  # (layers, heads): with that one head off
+    output: Output = Output.SOFTMAX
 
-    def falls(self, measure: str = "probability") -> Tensor:
+    def falls(self, measure: str | None = None) -> Tensor:
         """(layers, heads). Above zero, the answer needs the head; below, it does better without."""
-        return (measured(self.intact.double(), measure) - measured(self.without.double(), measure)).float()
+        return fall(self.intact, self.without, self.output.measure(measure)).float()
 
-    def table(self, measure: str = "probability") -> pd.DataFrame:
+    def table(self, measure: str | None = None) -> pd.DataFrame:
         """A row per head, the largest fall first. Layers and heads count from 1."""
+        measure = self.output.measure(measure)
         falls, heads = self.falls(measure).flatten(), self.without.shape[1]
         order = falls.argsort(descending=True, stable=True)
         after = measured(self.without.double(), measure).flatten()
@@ -81,7 +85,7 @@ def sweep_heads(
     rows = [slice(None)] * (config.layers - 1) + [question.rows]  # what each layer must compute
 
     def odds_from(vectors: Tensor) -> Tensor:
-        return log_odds(head_logits(reader, question, vectors), question.target).cpu()
+        return followed(reader, question, vectors).cpu()
 
     def without_each(reader: Reader, question: Question, layer: int, first: int, count: int) -> Tensor:
         shares = head_shares(blocks[layer], seen[f"layers.{layer}.head_outputs"], slice(first, first + count))
@@ -97,4 +101,6 @@ def sweep_heads(
             progress(layer * config.heads + first, config.layers * config.heads)
             odds.append(step(reader, question, layer, first, size))
     progress(config.layers * config.heads, config.layers * config.heads)
-    return Sweep(odds_from(hidden[:, question.rows])[0], torch.cat(odds).view(config.layers, config.heads))
+    intact, without = odds_from(hidden[:, question.rows])[0], torch.cat(odds).view(config.layers, config.heads)
+    unchanged = without.isclose(intact, rtol=ROUNDING, atol=0)
+    return Sweep(intact, intact.where(unchanged, without), output_of(reader, question))

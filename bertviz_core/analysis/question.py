@@ -1,14 +1,22 @@
 """One prediction to explain: what the model reads, where its answer is taken from, and which answer is followed."""
 
 import math
-from typing import NamedTuple
+from numbers import Integral
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor
 
-from bertviz_core.analysis.fill_mask import pieces_of
+from bertviz_core.analysis import task_heads
+from bertviz_core.analysis.fill_mask import is_spaced, pieces_of
 from bertviz_core.analysis.next_sentence import encode_pair
+from bertviz_core.analysis.outputs import MEASURES as MEASURES
+from bertviz_core.analysis.outputs import Output, sentence_output
+from bertviz_core.analysis.outputs import log_odds as log_odds
+from bertviz_core.analysis.outputs import measured as measured
+from bertviz_core.analysis.progress import Progress, silent
 from bertviz_core.analysis.reader import Reader
+from bertviz_core.analysis.windows import Window, encode_passage, encode_whole, owner, windows
 from bertviz_core.errors import EmptyTextError, ExplorerError, MissingHeadError, TextError, quoted
 from bertviz_core.text.blanks import SPELLINGS, encode_blanks, mask_positions, swapped
 from bertviz_core.text.encoded import Encoded
@@ -24,7 +32,7 @@ TASKS = {
 }
 WORD_TASKS = ("word", "next-word")
 TOKEN_TASKS = (*WORD_TASKS, "tag")  # these can be asked at any token
-MEASURES = ("probability", "log-odds")
+WINDOW_TASKS = ("tag", "answer")  # these read a text of any length, in windows
 
 
 class Question(NamedTuple):
@@ -35,14 +43,17 @@ class Question(NamedTuple):
     pair: str
     position: int  # the token whose last vector gives the answer
     target: int  # the answer that is followed: a token id, a label's number or a position
+    window: int = 0  # which window of a long text is read. Positions count within it; see `text_positions`
 
     @property
     def rows(self) -> slice:
-        """The positions that the task's head reads. An answer's start competes with every other token."""
+        """The positions that the task's head reads. An answer's start competes with the other tokens."""
         return slice(None) if self.task == "answer" else slice(self.position, self.position + 1)
 
     def encode(self, reader: Reader) -> Encoded:
         encoded = read(reader, self.task, self.text, self.pair)
+        if self.task in WINDOW_TASKS:
+            return windows_of(reader, self.task, encoded)[self.window].of(encoded)
         if self.task == "word" and reader.tokenizer.mask_id is not None:
             return swapped(reader.tokenizer, encoded, {self.position: reader.tokenizer.mask_id})
         return encoded
@@ -50,10 +61,10 @@ class Question(NamedTuple):
 
 def tasks_of(reader: Reader) -> list[str]:
     """What this checkpoint was trained to answer, with a fine-tuned job first."""
-    network, choice = reader.network, len(reader.config.labels) > 1
+    network = reader.network
     present = {
-        "label": choice and network.sentence_head,
-        "tag": choice and network.token_head,
+        "label": network.sentence_head,
+        "tag": len(reader.config.labels) > 1 and network.token_head,
         "answer": network.answer_head,
         "word": not reader.writes and network.word_head,
         "next-word": reader.writes,
@@ -71,17 +82,40 @@ def read(reader: Reader, task: str, text: str, pair: str, truncate: bool = True)
         return reader.tokenizer.encode(before.strip(), truncate=truncate)
     if task == "next-sentence":
         return encode_pair(reader, text, pair, truncate)
-    encoded = reader.tokenizer.encode(text, pair, truncate)
-    if task == "answer" and len(encoded.texts) < 2:
+    if task == "tag":
+        return encode_whole(reader.tokenizer, text, pair)
+    if task != "answer":
+        return reader.tokenizer.encode(text, pair, truncate)
+    encoded = encode_passage(reader.tokenizer, text, pair, truncate)
+    if len(encoded.texts) < 2:
         raise EmptyTextError("This model needs two texts: a question, and then a passage that holds the answer.")
     return encoded
+
+
+def windows_of(reader: Reader, task: str, encoded: Encoded) -> list[Window]:
+    """The windows in which a task goes through what `read` gave."""
+    return windows(encoded, reader.tokenizer.max_tokens, repeat_first=task == "answer")
+
+
+def text_positions(reader: Reader, question: Question) -> list[int]:
+    """For each token of `question.encode`, its position in the whole text."""
+    encoded = read(reader, question.task, question.text, question.pair)
+    if question.task not in WINDOW_TASKS:
+        return list(range(len(encoded)))
+    return windows_of(reader, question.task, encoded)[question.window].positions
+
+
+def output_of(reader: Reader, question: Question) -> Output:
+    return sentence_output(reader.config) if question.task == "label" else Output.SOFTMAX
 
 
 def head_logits(reader: Reader, question: Question, vectors: Tensor) -> Tensor:
     """The last vectors at `question.rows`, (batch, rows, width), to (batch, answers) scores."""
     network = reader.network
     if question.task == "answer":
-        return network.answer_logits(vectors)[..., 0]
+        allowed = task_heads.may_answer(question.encode(reader))  # the same softmax as in `task_heads.answer_scores`
+        allowed[question.target] = True
+        return network.answer_logits(vectors)[..., 0].masked_fill(~allowed.to(vectors.device), -math.inf)
     if question.task == "label":
         return network.sentence_logits(vectors)
     if question.task == "next-sentence":
@@ -89,24 +123,17 @@ def head_logits(reader: Reader, question: Question, vectors: Tensor) -> Tensor:
     return (network.token_logits if question.task == "tag" else network.word_logits)(vectors[:, 0])
 
 
-def log_odds(logits: Tensor, target: int) -> Tensor:
-    """log(p / (1 − p)) of one answer. Unlike p, it still moves when the model is all but certain."""
-    is_target = torch.arange(logits.shape[-1], device=logits.device) == target
-    return logits[..., target] - logits.masked_fill(is_target, -math.inf).logsumexp(dim=-1)
-
-
-def measured(odds: Tensor, measure: str) -> Tensor:
-    """Log-odds as one of MEASURES."""
-    if measure not in MEASURES:
-        raise ExplorerError(f"The measure must be {' or '.join(MEASURES)}, not {quoted(measure)}.")
-    return odds.sigmoid() if measure == "probability" else odds
+def followed(reader: Reader, question: Question, vectors: Tensor) -> Tensor:
+    """The last vectors at `question.rows` to (batch,): the followed answer's log-odds, or a regression's score."""
+    return output_of(reader, question).followed(head_logits(reader, question, vectors), question.target)
 
 
 @torch.no_grad()
 def intact_logits(reader: Reader, question: Question) -> Tensor:
     """(answers,) scores on the CPU, with nothing switched off."""
     logits = head_logits(reader, question, reader.run([question.encode(reader)])[:, question.rows])[0]
-    return reader.finite(logits).cpu()
+    reader.finite(logits[~logits.isneginf()])  # −∞ marks a token at which no answer can start
+    return logits.cpu()
 
 
 def answer_names(reader: Reader, question: Question) -> list[str]:
@@ -120,6 +147,11 @@ def answer_name(reader: Reader, question: Question, answer: int | None = None) -
     """What an answer is called; by default, the one that is followed."""
     answer = question.target if answer is None else answer
     return reader.tokenizer.token(answer) if question.task in WORD_TASKS else answer_names(reader, question)[answer]
+
+
+def whole_answer(reader: Reader, question: Question) -> str:
+    """The stretch of the passage whose start is followed."""
+    return task_heads.answer_from(task_heads.answer_scores(reader, question.encode(reader)), question.target)
 
 
 def usual_position(reader: Reader, task: str, encoded: Encoded) -> int | None:
@@ -144,8 +176,12 @@ def pose(
     token: int | None = None,
     target: str | int | None = None,
     truncate: bool = False,
+    progress: Progress = silent,
 ) -> Question:
-    """Check what was asked, and fill in the rest: the model's own task, the first mask, and its top answer."""
+    """Check what was asked, and fill in the rest: the model's own task, the first mask, and its top answer.
+
+    `token`, and the `target` of an answer's start, are positions in the whole text.
+    """
     tasks = tasks_of(reader)
     if not tasks:
         raise MissingHeadError(f"{reader.name} has no head that chooses a word or a label. bert-base-uncased has one.")
@@ -155,26 +191,70 @@ def pose(
     encoded = read(reader, task, text, pair or "", truncate)
     if token is not None and task not in TOKEN_TASKS:
         raise ExplorerError(f"The task {quoted(task)} is about the whole text, so it takes no token.")
+    if task == "answer":
+        start = _answer_start(reader, encoded, target, progress)
+        question = _in_its_window(reader, Question(task, text, pair or "", start, 0), encoded)
+        return following(question, question.position)
     position = usual_position(reader, task, encoded) if token is None else token
     if position is None:
         raise TextError(f"The text has no mask. Put {reader.tokenizer.special.mask} where a word should be guessed.")
-    if not isinstance(position, int) or not 0 <= position < len(encoded):
+    if not isinstance(position, Integral) or not 0 <= int(position) < len(encoded):
         raise ExplorerError(f"The token must be a position from 0 to {len(encoded) - 1}, not {quoted(position)}.")
-    question = Question(task, text, pair or "", position, 0)
+    question = Question(task, text, pair or "", int(position), 0)
+    if task == "tag":
+        question = _in_its_window(reader, question, encoded)
     if target is None:
         return following(question, int(intact_logits(reader, question).argmax()))
     return following(question, _number_of(reader, question, target))
 
 
+def target_note(reader: Reader, question: Question, target: str | int | None) -> str:
+    """What to tell someone who named a word of several tokens, or nothing."""
+    if question.task not in WORD_TASKS or not isinstance(target, str):
+        return ""
+    count, first = len(_pieces(reader, question, target)), quoted(answer_name(reader, question))
+    note = f"The model guesses one token and {quoted(target, 30)} has {count}, so this follows its first, {first}."
+    return note if count > 1 else ""
+
+
+def _in_its_window(reader: Reader, question: Question, whole: Encoded) -> Question:
+    """From a position in the whole text to one in the window that it belongs to."""
+    found = windows_of(reader, question.task, whole)
+    index = owner(found, question.position)
+    return question._replace(window=index, position=found[index].positions.index(question.position))
+
+
+def _answer_start(reader: Reader, whole: Encoded, target: str | int | None, progress: Progress) -> int:
+    """By default, where the best answer starts. A token that is named is looked for in the passage first."""
+    allowed = task_heads.may_answer(whole).tolist()
+    if sum(allowed) < 2:
+        raise TextError("An answer can start in only one place here, so there is no choice to explain. Type more.")
+    if target is None:
+        return int(task_heads.answers(task_heads.answer_scores(reader, whole, progress), 1).first_token[0])
+    named = [position for position, label in enumerate(whole.labels) if label == target]
+    return max(named, key=allowed.__getitem__) if named else _index_in(whole.labels, target)
+
+
+def _index_in(names: list[str], target: str | int) -> int:
+    if target in names:
+        return names.index(str(target))
+    if isinstance(target, Integral) and 0 <= int(target) < len(names):
+        return int(target)
+    raise ExplorerError(f"The target {quoted(target)} is none of the answers: {quoted(', '.join(names), 200)}.")
+
+
+def _pieces(reader: Reader, question: Question, word: str) -> list[int]:
+    spaced = question.task == "next-word" or is_spaced(question.encode(reader), question.position)
+    return pieces_of(reader.tokenizer, word, spaced)
+
+
 def _number_of(reader: Reader, question: Question, target: str | int) -> int:
     if question.task not in WORD_TASKS:
-        names = answer_names(reader, question)
-        if target in names:
-            return names.index(str(target))
-        if isinstance(target, int) and 0 <= target < len(names):
-            return target
-        raise ExplorerError(f"The target {quoted(target)} is none of the answers: {quoted(', '.join(names), 200)}.")
-    pieces = [target] if isinstance(target, int) else pieces_of(reader.tokenizer, target)
-    if len(pieces) != 1 or not 0 <= pieces[0] < reader.config.vocab_size:
+        return _index_in(answer_names(reader, question), target)
+    pieces = [int(target)] if isinstance(target, Integral) else _pieces(reader, question, cast(str, target))
+    if not pieces or not 0 <= pieces[0] < reader.config.vocab_size:
         raise ExplorerError(f"The target {quoted(target)} is not one token of this vocabulary. Try a commoner word.")
+    unknown = reader.tokenizer.special.unknown
+    if isinstance(target, str) and reader.tokenizer.token(pieces[0]) == unknown != target.strip():
+        raise ExplorerError(f"This model's vocabulary cannot spell {quoted(target)}. Try a commoner word.")
     return pieces[0]

@@ -1,24 +1,54 @@
 """A task head's scores over the tokens."""
 
+import pandas as pd
+
+from bertviz_core.analysis.outputs import Output
+from bertviz_core.analysis.phrases import amount
 from bertviz_core.analysis.task_heads import Scores
 from bertviz_core.figures import spec
-from bertviz_core.figures.base import categories, chart, escaped, heatmap, token_axis, weight_colours
+from bertviz_core.figures.base import (
+    bars,
+    categories,
+    chart,
+    escaped,
+    heatmap,
+    signed_colours,
+    token_axis,
+    weight_colours,
+)
 from bertviz_core.figures.spec import Figure
+from bertviz_core.figures.what_matters import room_for_labels
 from bertviz_core.viewer.palette import Palette
 
 MOST_LABELS = 20
+MOST_BARS = 8
+
+
+def label_bars(table: pd.DataFrame, output: Output, palette: Palette) -> Figure:
+    """The first rows of `ranked_labels`."""
+    top, measure = table[:MOST_BARS], output.measure()
+    values = top.logit if output is Output.REGRESSION else top.probability
+    figure = bars(top.label.tolist(), values, palette.chosen, measure)
+    figure.update_traces(text=[amount(value, measure) for value in values])
+    if output is Output.REGRESSION:
+        figure.update_layout(xaxis_range=room_for_labels(values, 0.5))
+    else:
+        figure.update_layout(xaxis_range=[0, 1.5], xaxis_tickvals=[0, 0.5, 1])
+    return figure.update_layout(height=max(200, figure.layout["height"]))
 
 
 def label_scores(scores: Scores, palette: Palette) -> Figure:
     """A row for each label; of very many, those that score highest anywhere."""
-    rows = scores.probabilities.amax(dim=0).topk(min(MOST_LABELS, len(scores.names))).indices.sort().values.tolist()
+    regression = scores.output is Output.REGRESSION
+    values = scores.logits if regression else scores.probabilities
+    rows = values.abs().amax(dim=0).topk(min(MOST_LABELS, len(scores.names))).indices.sort().values.tolist()
     return heatmap(
-        scores.probabilities[:, rows].T,
-        weight_colours(palette),
+        values[:, rows].T,
+        signed_colours(palette, float(values.abs().max()) or 1) if regression else weight_colours(palette),
         height=max(200, 100 + 19 * len(rows)),
         x_title="the last vector of this token…",
-        y_title="…is labelled",
-        value_title="probability",
+        y_title="…is scored on" if regression else "…is labelled",
+        value_title=scores.output.measure(),
         columns=scores.encoded.labels,
         rows=[scores.names[row] for row in rows],
     )
@@ -35,5 +65,5 @@ def start_and_end(scores: Scores, palette: Palette) -> Figure:
             strict=True,
         )
     ]
-    layout = {"xaxis": token_axis(labels, 48), "yaxis_hoverformat": ".3f", "hovermode": "x unified"}
+    layout = {"xaxis": token_axis(labels, 48), "yaxis_hoverformat": ".4g", "hovermode": "x unified"}
     return chart(*traces, height=250, x_title="token", y_title="probability", **layout)

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from bertviz_core.analysis.phrases import amount
 from bertviz_core.figures import spec
 from bertviz_core.figures.base import categories, chart, escaped, heatmap, signed_colours, token_axis
 from bertviz_core.figures.spec import Figure
@@ -18,24 +21,32 @@ METHODS = {
 }
 
 
-def before_and_after(table: pd.DataFrame, count: int, palette: Palette) -> Figure:
-    """The top answers' probabilities, intact and with `count` heads off."""
+def room_for_labels(values: ArrayLike, share: float) -> list[float]:
+    """An axis through zero for bars of either sign, with room for a number beyond the end of each."""
+    low, high = min(0.0, float(np.min(values))), max(0.0, float(np.max(values)))
+    room = share * (high - low)
+    return [low - room * (low < 0), high + room * (high > 0)] if room else [0, 1]
+
+
+def before_and_after(table: pd.DataFrame, count: int, palette: Palette, measure: str = "probability") -> Figure:
+    """The top answers' probabilities or scores, intact and with `count` heads off."""
     answers = table["answer"].tolist()
     sides = {"intact": ("all heads on", palette.faint)}
     if count:
         sides["ablated"] = (f"{count} off", palette.chosen)
-    look = {"orientation": "h", "texttemplate": "%{x:.3f}", "textposition": "outside", "cliponaxis": False}
+    look = {"orientation": "h", "textposition": "outside", "cliponaxis": False, "hovertemplate": "%{x:.6g}"}
+    texts = {side: [amount(value, measure) for value in table[side]] for side in sides}
     traces = [
-        spec.bar(x=table[side], y=categories(answers), name=name, marker_color=colour, hovertemplate="%{x:.4g}", **look)
+        spec.bar(x=table[side], y=categories(answers), text=texts[side], name=name, marker_color=colour, **look)
         for side, (name, colour) in sides.items()
     ]
     return chart(
         *traces,
         height=300,
-        x_title="probability",
+        x_title=measure,
         showlegend=True,
         uniformtext={"minsize": 13, "mode": "show"},
-        xaxis_range=[0, 1.2 * table[list(sides)].to_numpy().max()],
+        xaxis_range=room_for_labels(table[list(sides)].to_numpy(), 0.3),
         yaxis={"autorange": "reversed", **token_axis(answers, len(answers))},
     )
 
@@ -47,8 +58,8 @@ def pruning_lines(table: pd.DataFrame, measure: str, answer: str, palette: Palet
             table.groupby("order", sort=False), palette.series, ("solid", "dot", "dash"), strict=False
         )
     ]
-    y_title = f"{measure} of “{escaped(answer)}”"
-    return chart(*traces, height=360, x_title="heads switched off", y_title=y_title, hovermode="x unified")
+    y_title, layout = f"{measure} of “{escaped(answer)}”", {"hovermode": "x unified", "yaxis_exponentformat": "e"}
+    return chart(*traces, height=360, x_title="heads switched off", y_title=y_title, **layout)
 
 
 def _method_axis(names: Sequence[str]) -> dict[str, object]:
@@ -59,7 +70,7 @@ def word_scores(table: pd.DataFrame, palette: Palette) -> Figure:
     """A row for each method, scaled to its own largest score. Hover gives the score itself."""
     scores = table.loc[table["compared"], list(METHODS)]
     figure = heatmap(
-        (scores / scores.abs().max().clip(lower=1e-30)).T,
+        (scores / scores.abs().max().replace(0, 1)).T,
         signed_colours(palette, 1),
         height=250,
         x_title="this word…",
@@ -74,6 +85,7 @@ def word_scores(table: pd.DataFrame, palette: Palette) -> Figure:
 def agreement_grid(agreement: pd.DataFrame, palette: Palette) -> Figure:
     titles = {"x_title": "", "y_title": "", "value_title": "rank correlation"}
     figure = heatmap(agreement, signed_colours(palette, 1), height=240, **titles)
-    figure.update_traces(texttemplate="%{z:.2f}", textfont_size=13, hovertemplate="%{z:.3f}<extra></extra>")
+    texts = [["–" if np.isnan(value) else f"{value:z.2f}" for value in row] for row in agreement.to_numpy()]
+    figure.update_traces(text=texts, texttemplate="%{text}", textfont_size=13, hovertemplate="%{text}<extra></extra>")
     axis = _method_axis(agreement.columns.tolist())
     return figure.update_traces(xgap=2, ygap=2).update_layout(xaxis=axis, yaxis=axis)

@@ -4,12 +4,16 @@ import io
 
 import pandas as pd
 import pytest
+import transformers
 from playwright.sync_api import expect
 
 import bertviz_core as bv
 from bertviz_core.analysis.atlas_samples import SAMPLE_TREEBANK
 from bertviz_core.analysis.examples import TEA
 from bertviz_core.checkpoints.catalogue import ANSWER_MODEL, ENTITY_MODEL, GPT_MODEL, SENTIMENT_MODEL
+from tests import oracle
+from tests.browser.driving import running_app
+from tests.test_what_matters import their_logits
 
 
 def cell(user, layer, head):
@@ -84,7 +88,7 @@ def test_heads_and_layers_switch_off(user, tiny):
     user.click("All of layer 1")
     user.expect_query(off="1-1,1-2,2-1")
     expected = tiny.switch_off(TEA.text, [(0, 0), (0, 1), (1, 0)]).iloc[0]
-    user.expect_reading(f"{expected.intact:.3f}, and {expected.ablated:.3f} with 3 heads off")
+    user.expect_reading(f"{expected.intact:.3f}, and {expected.ablated:.6f} with 3 heads off")
     falls = run_snippet(user)["falls"].flatten().sort(descending=True).values
     assert downloaded(user, "Head importance").fall.tolist() == pytest.approx(falls.tolist(), abs=1e-6)
 
@@ -128,6 +132,44 @@ def test_each_task_answers_and_hands_its_input_on(user, task, name, answer):
     user.page.get_by_role("link", name="Its attention").click()
     user.expect_query(model=name, text=text)
     expect(user.viewer).to_be_visible()
+
+
+@pytest.mark.quick
+def test_a_multi_label_folder_shows_the_numbers_of_transformers(visit, tmp_path):
+    kind, text = "BertForSequenceClassification", "owls hunt the crow"
+    labels = {"id2label": dict(enumerate(["birds", "night", "water"])), "problem_type": "multi_label_classification"}
+    oracle.save_random_bert(tmp_path, kind, **labels)
+    theirs, tokenizer = oracle.reference(str(tmp_path), kind)
+    found = transformers.pipeline("text-classification", theirs, tokenizer=tokenizer, device="cpu")(text, top_k=None)
+    top, scores = found[0]["label"], [row["score"] for row in found]
+    assert abs(sum(scores) - 1) > 0.1
+    without = their_logits(tmp_path, kind, tokenizer(text).input_ids, [(1, 0)]).logits[0].sigmoid()
+    ablated = without[list(labels["id2label"].values()).index(top)].item()
+
+    with running_app("--device", "cpu", "--model", str(tmp_path)) as url:
+        user = visit(url).open("/tasks", text=text)
+        user.expect_reading(f"{top} ({scores[0]:.3f})")
+        assert downloaded(user, "Labels").probability.tolist() == pytest.approx(scores, abs=1e-5)
+        user.page.get_by_role("link", name="What the answer rests on").click()
+        user.expect_reading(f"“{top}” has probability {scores[0]:.3f}")
+        cell(user, 2, 1).click()
+        user.expect_reading(f"and {ablated:.3f} with 1 head off")
+        falls = downloaded(user, "Head importance").set_index(["layer", "head"]).fall
+        assert falls[2, 1] == pytest.approx(scores[0] - ablated, abs=1e-5)
+
+
+def test_an_entity_far_into_a_long_text_is_found_and_explained(visit, tmp_path):
+    oracle.save_random_bert(tmp_path, "BertForTokenClassification", num_labels=3, max_position_embeddings=24)
+    text = "the crow was it . " * 12 + "owls hunt"
+    last = bv.load(tmp_path, "cpu").entities(text).iloc[-1]
+    with running_app("--device", "cpu", "--model", str(tmp_path)) as url:
+        user = visit(url).open("/tasks", text=text)
+        user.expect_alert("overlapping windows. The chart shows window 1")
+        user.page.get_by_role("combobox", name="Entity to follow").fill("hunt")
+        user.page.get_by_role("option", name="hunt").click()
+        user.expect_alert("The chart shows window 5")
+        user.settle().page.get_by_role("link", name="What the answer rests on").click()
+        user.expect_reading(f"“{last.label}” for “hunt” has probability {last.probability:.3f}")
 
 
 def test_gpt2_stands_beside_bert(user):

@@ -1,21 +1,40 @@
 """Each task: the head on the core, its answer, and its scores over the tokens."""
 
+from typing import NamedTuple
+
+import pandas as pd
 import streamlit as st
 from torch import nn
 
-from bertviz_core.analysis import task_heads
+from bertviz_core.analysis import task_heads, windows
+from bertviz_core.analysis.outputs import Output
+from bertviz_core.analysis.phrases import joined
+from bertviz_core.analysis.task_heads import Scores
 from bertviz_core.api import Model
+from bertviz_core.errors import quoted
 from bertviz_core.figures import tasks as figures
-from bertviz_core.figures.base import bars, probability
 from bertviz_core.model.bert import Bert
 from bertviz_core.model.heads import LabelHead, Pooler
 from bertviz_core.text.encoded import Encoded
+from bertviz_core.ui import controls, state
 from bertviz_core.ui.cache import remembered
 from bertviz_core.ui.charts import palette, show
 from bertviz_core.ui.chips import Chip, chips
 from bertviz_core.ui.page import show_code
-from bertviz_core.ui.safe import say
+from bertviz_core.ui.read_out import read_out
+from bertviz_core.ui.safe import notice
 from bertviz_core.ui.takeaway import csv_buttons, python_for
+from bertviz_core.ui.tasks import readings
+from bertviz_core.ui.work import with_progress
+from bertviz_core.wording import counted
+
+
+class Source(NamedTuple):
+    """Where a view's answer is read from, for the links to other pages."""
+
+    token: int  # in the whole text
+    seen: Encoded  # the window that it belongs to
+    position: int  # in that window
 
 
 def _stack(model: Model, encoded: Encoded, reads: str, gives: str, *head: nn.Module | None) -> None:
@@ -27,8 +46,10 @@ def _stack(model: Model, encoded: Encoded, reads: str, gives: str, *head: nn.Mod
 
     core = size(network.embeddings, network.layers, network.final_norm)
     parts = [
-        Chip(f"{len(encoded)} tokens", "Input", "text as ids"),
-        Chip(f"{config.layers} layers × {config.heads} heads", "The core", core, colours.attention),
+        Chip(counted(len(encoded), "token"), "Input", "text as ids"),
+        Chip(
+            f"{counted(config.layers, 'layer')} × {counted(config.heads, 'head')}", "The core", core, colours.attention
+        ),
         Chip(f"{config.width} numbers", "It hands on", reads),
         Chip(gives, "The task's head", size(*head), colours.chosen),
     ]
@@ -36,84 +57,98 @@ def _stack(model: Model, encoded: Encoded, reads: str, gives: str, *head: nn.Mod
     chips(arrows[1:], "stack", "From the text to the answer", height=220)
 
 
-def _call(name: str, encoded: Encoded) -> str:
-    return f"table = model.{name}({', '.join(map(repr, encoded.texts))}, truncate=True)"
+def _call(name: str, texts: tuple[str, ...]) -> str:
+    return f"table = model.{name}({', '.join(map(repr, texts))}, truncate=True)"
 
 
-def label_view(model: Model, encoded: Encoded) -> int:
-    """Each view returns the token that its answer is read from."""
-    scores, position = (
-        remembered(task_heads.sentence_scores)(model, encoded),
-        task_heads.summary_position(model, encoded),
-    )
-    table, network = task_heads.ranked_labels(scores, position), model.network
+def _window_of(scores: Scores, token: int) -> tuple[Scores, Source]:
+    """The scores of the window that a token belongs to. If there are several, the page says so."""
+    found = [window for window, _ in scores.parts]
+    index = windows.owner(found, token)
+    for note in windows.notes(scores.encoded, found, index, "The chart shows"):
+        notice(note)
+    window, part = scores.parts[index]
+    return part, Source(token, part.encoded, window.positions.index(token))
+
+
+def label_view(model: Model, encoded: Encoded) -> Source:
+    scores = remembered(task_heads.sentence_scores)(model, encoded)
+    position, network = task_heads.summary_position(model, encoded), model.network
+    table = task_heads.ranked_labels(scores, position)
     reads = "from the last token" if model.config.causal else "from the first token"
-    _stack(model, encoded, reads, f"{len(table)} scores for the text", network.pooler, network.sentence_head)
-    say(
-        "The model says {label}, with probability {probability}. It reads {token} alone; on the right, the same head "
-        "is tried on every token, which it was never trained for.",
-        label=table.label[0],
-        probability=probability(table.probability[0]),
-        token=encoded.labels[position],
-    )
+    _stack(model, encoded, reads, f"{counted(len(table), 'score')} for the text", network.pooler, network.sentence_head)
+    read_out(joined(readings.verdict(table, scores.output), readings.read_from(encoded.labels[position])))
     left, right = st.columns([1, 2])
     with left:
-        top = table[:8]
-        figure = bars(top.label.tolist(), top.probability, palette().chosen, "probability")
-        figure.update_traces(text=list(map(probability, top.probability))).update_layout(xaxis_range=[0, 1.4])
-        figure.update_layout(xaxis_tickvals=[0, 0.5, 1])
-        show(figure.update_layout(height=max(200, figure.layout["height"])), "labels", "The probability of each label")
+        show(figures.label_bars(table, scores.output, palette()), "labels", f"Each label's {scores.output.measure()}")
     with right:
         show(figures.label_scores(scores, palette()), "scores", "The head's scores at every token")
-    csv_buttons({"Labels": table, "Scores": scores.table()})
-    python_for(model, _call("classify", encoded))
+    empty = ["probability"] * (scores.output is Output.REGRESSION)
+    csv_buttons({"Labels": table.drop(columns=empty), "Scores": scores.table().drop(columns=empty)})
+    python_for(model, _call("classify", encoded.texts))
     show_code(Bert.sentence_logits, Pooler, LabelHead)
-    return position
+    return Source(position, encoded, position)
 
 
-def tag_view(model: Model, encoded: Encoded) -> int:
-    scores = remembered(task_heads.token_scores)(model, encoded)
+def _chosen_entity(table: pd.DataFrame, encoded: Encoded) -> int:
+    """The first token of the entity that the links lead to. Without any entity, the first word."""
+    number = state.number("entity", 1, 1, max(1, len(table)))
+    if table.empty:
+        return next((at for at, special in enumerate(encoded.special) if not special), 0)
+    if len(table) > 1:
+        names = [f"Follow {quoted(text, 30)} ({label})" for text, label in zip(table.text, table.label, strict=True)]
+        st.selectbox(
+            "Entity to follow",
+            range(1, len(table) + 1),
+            format_func=lambda number: f"{number}. {names[number - 1]}",
+            label_visibility="collapsed",
+            width=300,
+            **controls.bound_menu("entity", number),
+        )
+    return int(table.first_token[number - 1])
+
+
+def tag_view(model: Model, encoded: Encoded) -> Source:
+    scores = with_progress("Reading each window", task_heads.token_scores, model, encoded)
     table, series = task_heads.entities(scores), palette().series
-    _stack(model, encoded, "for each token", f"{len(scores.names)} scores a token", model.network.token_head)
-    kinds = list(dict.fromkeys(table.label))
+    gives = f"{counted(len(scores.names), 'score')} a token"
+    _stack(model, encoded, "for each token", gives, model.network.token_head)
+    picture, lower = st.container(), st.container(horizontal=True, gap="xsmall")
+    with lower:
+        token = _chosen_entity(table, encoded)
+        csv_buttons({"Entities": table, "Scores": scores.table()})
+    colours = {kind: series[index % len(series)] for index, kind in enumerate(dict.fromkeys(table.label))}
     inside = {at: row["label"] for _, row in table.iterrows() for at in range(row.first_token, row.last_token + 1)}
     items = [
-        Chip(word, below=inside[first], colour=series[kinds.index(inside[first]) % len(series)])
+        Chip(word, below=inside[first], colour=colours[inside[first]], chosen=first == token)
         if first in inside
         else Chip(word)
         for word, (first, *_) in zip(encoded.join_words(encoded.labels), encoded.word_positions, strict=True)
     ]
-    chips(items, "entities", "The text, with its entities", height=110)
-    show(figures.label_scores(scores, palette()), "scores", "Each label's probability at every token")
-    found = ", ".join(f"{row.text} ({row.label}, {row.probability:.2f})" for row in table[:6].itertuples())
-    more = " and more" * (len(table) > 6)
-    say("The model finds {found}. B marks where an entity begins, and I its inside.", found=found + more or "no entity")
-    csv_buttons({"Entities": table, "Scores": scores.table()})
-    python_for(model, _call("entities", encoded))
+    with picture:
+        chips(items, "entities", "The text, with its entities", height=110)
+        part, source = _window_of(scores, token)
+        show(figures.label_scores(part, palette()), "scores", "Each label's probability at every token")
+        read_out(readings.entities_found(table, task_heads.has_marks(scores.names)))
+    python_for(model, _call("entities", encoded.texts))
     show_code(Bert.token_logits, LabelHead, task_heads.entities)
-    return int(table.first_token[0]) if len(table) else 0
+    return source
 
 
-def answer_view(model: Model, encoded: Encoded) -> int:
-    scores = remembered(task_heads.answer_scores)(model, encoded)
+def answer_view(model: Model, encoded: Encoded) -> Source:
+    scores = with_progress("Reading each window", task_heads.answer_scores, model, encoded)
     table = task_heads.answers(scores)
     _stack(model, encoded, "for each token", "2 scores a token", model.network.answer_head)
     first, last, colour = int(table.first_token[0]), int(table.last_token[0]), palette().chosen
     passage = [at for at, segment in enumerate(encoded.segments) if segment and not encoded.special[at]]
     items = [Chip(encoded.labels[at], colour=colour * (first <= at <= last), chosen=at == first) for at in passage]
     chips(items, "passage", "The passage, with the answer marked", height=104)
-    show(figures.start_and_end(scores, palette()), "scores", "Where the answer starts and ends")
-    say(
-        "The model answers “{answer}”, with probability {probability}. "
-        + ("Next comes “{second}”, with {its}. " if len(table) > 1 else "")
-        + "It always points at the passage; its probability for no answer is {none}.",
-        answer=table.text[0],
-        probability=f"{table.probability[0]:.3f}",
-        second=table.text[:2].iloc[-1],
-        its=f"{table.probability[:2].iloc[-1]:.3f}",
-        none=f"{task_heads.no_answer(scores):.1g}",
-    )
+    part, source = _window_of(scores, first)
+    show(figures.start_and_end(part, palette()), "scores", "Where the answer starts and ends")
+    start, end = part.probabilities[source.position, 0], part.probabilities[source.position + last - first, 1]
+    none = task_heads.no_answer(scores) if encoded.special[0] else None
+    read_out(readings.best_answer(table, float(start), float(end), none))
     csv_buttons({"Answers": table, "Scores": scores.table()})
-    python_for(model, _call("answer", encoded))
+    python_for(model, _call("answer", encoded.texts))
     show_code(Bert.answer_logits, LabelHead, task_heads.answers)
-    return first
+    return source

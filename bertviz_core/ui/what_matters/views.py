@@ -6,8 +6,10 @@ import pandas as pd
 import streamlit as st
 
 from bertviz_core.analysis import ablation, attribution, head_sweep
+from bertviz_core.analysis.phrases import joined
 from bertviz_core.analysis.progress import Progress
-from bertviz_core.analysis.question import Question, answer_name, intact_logits
+from bertviz_core.analysis.question import Question, answer_name, intact_logits, output_of, whole_answer
+from bertviz_core.analysis.windows import position_when_retyped
 from bertviz_core.api import Model
 from bertviz_core.errors import TextError
 from bertviz_core.figures import what_matters as figures
@@ -17,10 +19,12 @@ from bertviz_core.ui.charts import palette, show
 from bertviz_core.ui.head_grid import Head, HeadMap, head_grid
 from bertviz_core.ui.lesson import link_to
 from bertviz_core.ui.page import show_code
-from bertviz_core.ui.safe import say
+from bertviz_core.ui.read_out import read_out
 from bertviz_core.ui.takeaway import csv_buttons, python_for
+from bertviz_core.ui.what_matters import readings
 from bertviz_core.ui.what_matters.asking import as_python
 from bertviz_core.ui.work import with_progress
+from bertviz_core.wording import Reading
 
 BLANKS = {"mask": "the mask token", "zero": "zeros"}
 
@@ -31,6 +35,12 @@ def _sweep(model: Model, question: Question, progress: Progress) -> head_sweep.S
 
 def _swept(model: Model, question: Question) -> head_sweep.Sweep:
     return with_progress("Switching off each head", _sweep, model, question)
+
+
+def _subject(model: Model, question: Question) -> Reading:
+    token = question.encode(model).labels[question.position]
+    about = remembered(whole_answer)(model, question) if question.task == "answer" else token
+    return readings.subject(question.task, answer_name(model, question), about)
 
 
 def _heads_off(model: Model) -> set[Head]:
@@ -56,37 +66,33 @@ def heads_view(model: Model, question: Question, measure: str) -> None:
     before = remembered(intact_logits)(model, question)
     after = remembered(ablation.logits_without)(model, question, indices) if off else before
     answers = ablation.side_by_side(model, question, before, after)
-    first = [(int(layer), int(head)) for layer, head in ranking[["layer", "head"]].to_numpy()[:5]]
+    heads = [(int(layer), int(head)) for layer, head in ranking[["layer", "head"]].to_numpy()]
+    needed = heads[: min(5, int((ranking.fall > 0).sum()))]
 
     grid, bars = st.columns([5, 4])
     with grid:
-        head_grid(HeadMap(f"fall in {measure} without it", sweep.falls(measure), "+.3f", True), toggle, off=off)
+        head_grid(HeadMap(f"fall in {measure} without it", sweep.falls(measure), "+z.3g", True), toggle, off=off)
     with bars:
-        show(figures.before_and_after(answers, len(off), palette()), "answers", "The top answers, before and after")
+        figure = figures.before_and_after(answers, len(off), palette(), output_of(model, question).measure())
+        show(figure, "answers", "The top answers, before and after")
         with st.container(horizontal=True, gap="xsmall"):
-            st.button(f"Switch off the top {len(first)}", on_click=_switch_off, args=(first,))
+            if needed:
+                st.button(f"Switch off the top {len(needed)}", on_click=_switch_off, args=(needed,))
             st.button("All back on", on_click=_switch_off, args=([],), disabled=not off)
-    say(
-        "“{answer}” has probability {intact}"
-        + (", and {ablated} with {count} off. " if off else ". Click a head or a layer's number to switch it off. ")
-        + "Head {top} is needed most: without it alone, the {measure} falls by {fall}.",
-        answer=answer_name(model, question),
-        intact=f"{answers.intact[0]:.3f}",
-        ablated=f"{answers.ablated[0]:.3f}",
-        count=f"{len(off)} head{'s' * (len(off) != 1)}",
-        top="{}-{}".format(*first[0]),
-        measure=measure,
-        fall=f"{ranking.fall[0]:.3g}",
+    standing = readings.standing(_subject(model, question), answers.intact[0], answers.ablated[0], len(off), measure)
+    read_out(
+        joined(standing, readings.strongest_head(ranking, measure), readings.saturation(answers.intact[0], measure))
     )
-    seen = question.encode(model).texts
-    where = {"text": seen[0], "pair": "".join(seen[1:]), "token": question.position}
-    link_to("", "See where head {}-{} looks".format(*first[0]), layer=first[0][0], head=first[0][1], **where)
-    columns = {name: st.column_config.NumberColumn(alignment="left") for name in ranking.columns}
+    seen, (layer, head) = question.encode(model), heads[0 if needed else int(ranking.fall.argmin())]
+    token = position_when_retyped(model.tokenizer, seen, question.position) if question.window else question.position
+    where = {"text": seen.texts[0], "pair": "".join(seen.texts[1:]), "token": token}
+    link_to("", f"See where head {layer}-{head} looks", layer=layer, head=head, **where)
+    columns = {name: st.column_config.NumberColumn(alignment="left", format="%.6g") for name in ranking.columns}
     st.dataframe(ranking, hide_index=True, height=215, column_config=columns)
     csv_buttons({"Head importance": ranking, "Answers": answers})
     python_for(
         model,
-        as_python(question),
+        as_python(model, question),
         f"falls = model.head_importance(question, measure={measure!r})  # (layers, heads), from 0",
         f"answers = model.switch_off(question, {list(indices)})",
     )
@@ -100,20 +106,11 @@ def _prune(model: Model, question: Question, measure: str, progress: Progress) -
 def pruning_view(model: Model, question: Question, measure: str) -> None:
     table, answer = with_progress("Switching off heads", _prune, model, question, measure), answer_name(model, question)
     show(figures.pruning_lines(table, measure, answer, palette()), "pruning", "The answer as more and more heads go")
-    counts = table["heads_off"].unique()
-    middle = table[table["heads_off"] == counts[len(counts) // 2]]
-    say(
-        "“{answer}” starts at {start}. With {count} heads off it has {needed} if the most needed go first, "
-        "{chance} at random, and {idle} if those with the smallest effect do.",
-        answer=answer,
-        start=f"{table[measure][0]:.3f}",
-        count=counts[len(counts) // 2],
-        **dict(zip(("needed", "chance", "idle"), (f"{value:.3f}" for value in middle[measure]), strict=True)),
-    )
+    read_out(readings.pruned(_subject(model, question), table, measure))
     csv_buttons({"Pruning": table})
     falls = f"model.head_importance(question, measure={measure!r})"
     lines = ["from bertviz_core.analysis.ablation import pruning", f"table = pruning(model, question, {falls})"]
-    python_for(model, as_python(question), *lines)
+    python_for(model, as_python(model, question), *lines)
     show_code(ablation.pruning)
 
 
@@ -130,23 +127,12 @@ def words_view(model: Model, question: Question, measure: str) -> None:
         looks = remembered(attribution.attention_scores)(model, question)
         table = attribution.word_table(model, question, looks, occluded, path)
         show(figures.word_scores(table, palette()), "words", "Each word's score by five methods")
-    agreement, strongest = attribution.agreement(table), attribution.strengths(table).idxmax()
+    agreement = attribution.agreement(table)
     with lower[0]:
         show(figures.agreement_grid(agreement, palette()), "agreement", "How far the methods rank the words alike")
     with reading:
-        say(
-            "For “{answer}”, raw attention points to “{looked}”, occlusion to “{occluded}” and integrated gradients "
-            "to “{integrated}”. The gradients sum to {total}, and the {measure} really moves by {moved}"
-            + ("." if path.settled else ": the path is too steep for {steps} steps, so trust that row less."),
-            answer=answer_name(model, question),
-            looked=table.word[strongest["attention"]],
-            occluded=table.word[strongest["occlusion"]],
-            integrated=table.word[strongest["integrated_gradients"]],
-            total=f"{path.total:.3f}",
-            moved=f"{path.end - path.start:.3f}",
-            measure=measure,
-            steps=path.steps,
-        )
+        strongest = readings.strongest_words(_subject(model, question), table, measure)
+        read_out(joined(strongest, readings.completeness(path, measure)))
     csv_buttons({"Word importance": table, "Agreement": agreement.rename_axis("method").reset_index()})
-    python_for(model, as_python(question), f"table = model.word_importance(question, {measure!r}, {blank!r})")
+    python_for(model, as_python(model, question), f"table = model.word_importance(question, {measure!r}, {blank!r})")
     show_code(attribution.attention_scores, attribution.occlusion, attribution.integrated_gradients)

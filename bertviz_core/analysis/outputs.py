@@ -1,0 +1,71 @@
+"""From a head's logits to the numbers that people see. Every page and explanation goes through here."""
+
+import math
+from enum import Enum
+
+import torch
+from torch import Tensor
+
+from bertviz_core.errors import ExplorerError, quoted
+from bertviz_core.model.config import MULTI_LABEL, REGRESSION, Config
+
+MEASURES = ("probability", "log-odds")
+SCORE = "score"  # the only measure of a regression
+
+
+def log_odds(logits: Tensor, target: int) -> Tensor:
+    """log(p / (1 − p)) of one answer in a softmax. Unlike p, it still moves when the model is all but certain."""
+    is_target = torch.arange(logits.shape[-1], device=logits.device) == target
+    return logits[..., target] - logits.masked_fill(is_target, -math.inf).logsumexp(dim=-1)
+
+
+class Output(Enum):
+    """What a head's logits, (..., answers), mean."""
+
+    SOFTMAX = "the answers compete, and their probabilities sum to 1"
+    SIGMOID = "each answer has a probability of its own"
+    REGRESSION = "each logit is a score, and there is no probability"
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        """What an explanation can follow. The first is the default."""
+        return (SCORE,) if self is Output.REGRESSION else MEASURES
+
+    def measure(self, asked: str | None = None) -> str:
+        if asked is not None and asked not in self.measures:
+            raise ExplorerError(f"The measure must be {' or '.join(self.measures)}, not {quoted(asked)}.")
+        return asked or self.measures[0]
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        if self is Output.REGRESSION:
+            return torch.full_like(logits, math.nan)
+        return logits.softmax(dim=-1) if self is Output.SOFTMAX else logits.sigmoid()
+
+    def shown(self, logits: Tensor) -> Tensor:
+        """Every answer in the default measure."""
+        return logits if self is Output.REGRESSION else self.probabilities(logits)
+
+    def followed(self, logits: Tensor, target: int) -> Tensor:
+        """One answer's log-odds, or its score. Under a sigmoid, the logit is the log-odds."""
+        return log_odds(logits, target) if self is Output.SOFTMAX else logits[..., target]
+
+
+def sentence_output(config: Config) -> Output:
+    """The rule of transformers' text-classification pipeline."""
+    if config.problem_type == REGRESSION:
+        return Output.REGRESSION
+    return Output.SIGMOID if config.problem_type == MULTI_LABEL or len(config.labels) == 1 else Output.SOFTMAX
+
+
+def measured(odds: Tensor, measure: str) -> Tensor:
+    """What `Output.followed` gave, in a measure."""
+    if measure not in (*MEASURES, SCORE):
+        raise ExplorerError(f"The measure must be {' or '.join(MEASURES)}, not {quoted(measure)}.")
+    return odds.sigmoid() if measure == "probability" else odds
+
+
+def fall(before: Tensor, after: Tensor, measure: str) -> Tensor:
+    """`measured(before) − measured(after)`. Near 1 it is taken from 1 − p, which keeps its digits there."""
+    before, after = before.double(), after.double()
+    from_top = measured(-after, measure) - measured(-before, measure)
+    return torch.where(before > 0, from_top, measured(before, measure) - measured(after, measure))

@@ -1,0 +1,70 @@
+"""The sentences of Tasks. Each holds for a negative, tied, zero or saturated result too."""
+
+import pandas as pd
+
+from bertviz_core.analysis.outputs import Output
+from bertviz_core.analysis.phrases import joined, listed
+from bertviz_core.wording import Reading, chance, counted, number, reading
+
+
+def verdict(table: pd.DataFrame, output: Output) -> Reading:
+    """`table` is `task_heads.ranked_labels`."""
+    label, logit = table.label[0], number(table.logit[0], 3)
+    if output is Output.REGRESSION:
+        if len(table) == 1:
+            return reading("The model gives the score {score}.", score=logit)
+        rows = zip(table.label, table.logit, strict=True)
+        scores = listed([f"{name} ({number(score, 3)})" for name, score in rows], 4)
+        return reading("The model gives {count}: {scores}.", count=counted(len(table), "score"), scores=scores)
+    top = chance(table.probability[0])
+    if len(table) == 1:
+        return reading("The model gives one logit, {logit}. Its sigmoid is {top}.", logit=logit, top=top)
+    if output is Output.SIGMOID:
+        likely = table[table.logit > 0]
+        shown = likely if len(likely) else table[table.logit == table.logit[0]]
+        found = listed([f"{name} ({chance(p)})" for name, p in zip(shown.label, shown.probability, strict=True)], 4)
+        said = "Above 0.5: {found}." if len(likely) else "None is above 0.5. Highest: {found}."
+        return reading(f"Each label has a probability of its own, so they need not sum to 1. {said}", found=found)
+    tied = table.label[table.logit == table.logit[0]].tolist()
+    if len(tied) > 1:
+        return reading("The model cannot choose: {tied} tie, with probability {top} each.", tied=listed(tied), top=top)
+    return reading("The model says {label}, with probability {top}.", label=label, top=top)
+
+
+def read_from(token: str) -> Reading:
+    return reading(
+        "It reads the vector of {token} alone. The map tries the same head on every token, "
+        "which it was never trained for.",
+        token=token,
+    )
+
+
+def entities_found(table: pd.DataFrame, marked: bool) -> Reading:
+    """`table` is `task_heads.entities`. Without B and I marks, its rows are single words."""
+    if table.empty:
+        return reading("The model finds no entity." if marked else "The model labels every word O, for none.")
+    rows = zip(table.text, table.label, table.probability, strict=True)
+    found = listed([f"{text} ({label}, {chance(p)})" for text, label, p in rows], 6)
+    if marked:
+        return reading("The model finds {found}. B marks where an entity begins, and I its inside.", found=found)
+    return reading("The model labels each word on its own: {found}.", found=found)
+
+
+def best_answer(table: pd.DataFrame, start: float, end: float, none: float | None) -> Reading:
+    """`table` is `task_heads.answers`; `start` and `end` are the best's. `none` is None if there is no [CLS]."""
+    best = table.probability[0]
+    said = reading(
+        "The model answers “{answer}”, with probability {best}: {start} for its start × {end} for its end.",
+        answer=table.text[0],
+        best=chance(best),
+        start=chance(start),
+        end=chance(end),
+    )
+    if len(table) > 1:
+        tied = table.probability[1] == best > 0
+        second = "“{second}” is just as likely." if tied else "Next comes “{second}”, with {its}."
+        said = joined(said, reading(second, second=table.text[1], its=chance(table.probability[1])))
+    if none is None:
+        return joined(said, reading("It always points at the passage."))
+    points = "It always points at the passage; its probability for no answer is " + "higher still, " * bool(none > best)
+    return joined(said, reading(points + "{none}.", none=chance(none)))

@@ -1,0 +1,126 @@
+"""The sentences of What matters. Each holds for a negative, tied, zero or saturated result too."""
+
+import pandas as pd
+
+from bertviz_core.analysis.ablation import ORDERS
+from bertviz_core.analysis.outputs import SCORE
+from bertviz_core.analysis.path_integral import PathIntegral
+from bertviz_core.analysis.phrases import amount, joined, listed
+from bertviz_core.errors import quoted
+from bertviz_core.wording import Reading, counted, leaders, number, reading
+
+STUCK = 0.001  # a probability this near to 0 or 1 hardly moves
+
+
+def _strongest(scores: pd.Series) -> pd.Index:
+    """Where the score is furthest from zero: several places in a tie, and none if all are zero."""
+    sizes = scores.abs().fillna(0)
+    return scores.index[leaders(sizes) if sizes.any() else []]
+
+
+def subject(task: str, answer: str, about: str = "") -> Reading:
+    """What is followed. `about` is the token that is tagged, or the whole answer whose start is followed."""
+    if task == "tag":
+        return reading("“{answer}” for “{about}”", answer=answer, about=about)
+    if task == "answer" and about != answer:
+        return reading("“{answer}” as the start of “{about}”", answer=answer, about=about)
+    return reading("“{answer}”" + " as the answer's start" * (task == "answer"), answer=answer)
+
+
+def standing(followed: Reading, intact: float, ablated: float, off: int, measure: str) -> Reading:
+    """`intact` and `ablated` are probabilities, or a regression's scores."""
+    unit = SCORE if measure == SCORE else "probability"
+    rest = reading(
+        f"has {unit} {{intact}}"
+        + (", and {ablated} with {count} off." if off else ". Click a head or a layer's number to switch it off."),
+        intact=amount(intact, unit),
+        ablated=amount(ablated, unit),
+        count=counted(off, "head"),
+    )
+    return joined(followed, rest)
+
+
+def strongest_head(ranking: pd.DataFrame, measure: str) -> Reading:
+    """`ranking` is `Sweep.table`."""
+    falls = ranking.fall
+    if not falls.any():
+        return reading("No single head is needed: without any one, the {measure} stays the same.", measure=measure)
+    rises = falls.max() <= 0
+    top = ranking.loc[_strongest(falls if rises else falls.clip(lower=0))]
+    heads = [f"{layer}-{head}" for layer, head in zip(top["layer"], top["head"], strict=True)]
+    one = len(heads) == 1
+    if rises:
+        effect = "raises the score" if measure == SCORE else "helps this answer"
+        scope = f"removing any one head {effect}" + (", or changes nothing" if falls.max() == 0 else "")
+        who = "head {top}" if one else "any of heads {top}"
+        template = f"No single head is needed: {scope}. The {{measure}} rises most without {who}, by {{fall}}."
+    elif measure == SCORE:
+        template = "Head {top} adds most: without it" if one else "Heads {top} add most: without any one of them"
+    else:
+        template = "Head {top} is needed most: without it" if one else "Heads {top} tie as needed most: without any one"
+    ending = "" if rises else " alone, the {measure} falls by {fall}."
+    return reading(template + ending, top=listed(heads), measure=measure, fall=f"{abs(top.fall.iloc[0]):.3g}")
+
+
+def saturation(probability: float, measure: str) -> Reading:
+    if measure != "probability" or STUCK < probability < 1 - STUCK:
+        return reading("")
+    return reading(f"So near to {round(probability)}, log-odds show changes better.")
+
+
+def pruned(followed: Reading, table: pd.DataFrame, measure: str) -> Reading:
+    """`table` is `ablation.pruning`."""
+    counts = table["heads_off"].unique()
+    count = int(counts[len(counts) // 2])
+    values = table[table["heads_off"] == count].set_index("order")[measure]
+    needed, random, idle = (amount(values[order], measure) for order in ORDERS)
+    orders = "{needed} if those with the largest fall go first, {random} at random, and {idle} if those with the "
+    rest = reading(
+        "starts with {measure} {start}. With {count} off it has "
+        + ("{needed}, in all three orders." if needed == random == idle else orders + "smallest effect do."),
+        measure=measure,
+        start=amount(table[measure].iloc[0], measure),
+        count=counted(count, "head"),
+        needed=needed,
+        random=random,
+        idle=idle,
+    )
+    return joined(followed, rest)
+
+
+def strongest_words(followed: Reading, table: pd.DataFrame, measure: str) -> Reading:
+    """`table` is `attribution.word_table`. Attention has no sign; the other two say which way a word pulls."""
+    table = table[table.compared]
+    ways = ("raises the score", "lowers the score") if measure == SCORE else ("speaks for it", "speaks against it")
+
+    def named(places: pd.Index) -> str:
+        return listed([quoted(word, 30) for word in table.word[places]], 2)
+
+    def pull(method: str, name: str) -> Reading:
+        top = table[method][_strongest(table[method])]
+        if top.empty:
+            return reading(f"By {name}, no word moves it.")
+        parts, values = [], {}
+        for side, (way, found) in enumerate(zip(ways, (top[top > 0], top[top < 0]), strict=True)):
+            if len(found):
+                key, each = f"{method}_{side}", "each of " * (len(found) > 1)
+                parts.append(f"{each}{{{key}}} {way} most ({{{key}_score}})")
+                values |= {key: named(found.index), f"{key}_score": number(found.iloc[0], 3)}
+        return reading(f"By {name}, {', and '.join(parts)}.", **values)
+
+    looked = _strongest(table.attention)
+    points = "no word" if looked.empty else "{looked}" + " alike" * (len(looked) > 1)
+    template = f"For {followed.template}, raw attention points to {points}."
+    first = reading(template, looked=named(looked), **followed.values)
+    return joined(first, pull("occlusion", "occlusion"), pull("integrated_gradients", "integrated gradients"))
+
+
+def completeness(path: PathIntegral, measure: str) -> Reading:
+    return reading(
+        "The gradients sum to {total}, and the {measure} really moves by {moved}"
+        + ("." if path.settled else ": {steps} steps could not follow the path closely, so trust that row less."),
+        total=number(path.total, 3),
+        moved=number(path.end - path.start, 3),
+        measure=measure,
+        steps=path.steps,
+    )

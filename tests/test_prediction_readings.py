@@ -1,0 +1,152 @@
+"""What Tasks and What matters say about negative, tied, zero and saturated results."""
+
+import math
+
+import pandas as pd
+import pytest
+import torch
+
+from bertviz_core.analysis.ablation import ORDERS
+from bertviz_core.analysis.head_sweep import Sweep
+from bertviz_core.analysis.outputs import Output
+from bertviz_core.analysis.path_integral import PathIntegral
+from bertviz_core.figures.what_matters import room_for_labels
+from bertviz_core.ui.tasks import readings as tasks
+from bertviz_core.ui.what_matters import readings as matters
+from tests import oracle, pages
+from tests.test_families import save_random
+from tests.test_problem_types import readings, run_with
+
+CUP = matters.subject("word", "cup")
+
+
+@pytest.mark.parametrize(
+    ("without", "measure", "expected"),
+    [
+        ([1, 4], "log-odds", "Head 1-1 is needed most: without it alone, the log-odds falls by 1."),
+        ([1, 1], "log-odds", "Heads 1-1 and 1-2 tie as needed most: without any one alone, the log-odds falls by 1."),
+        ([2, 2], "probability", "No single head is needed: without any one, the probability stays the same."),
+        ([3, 5], "log-odds", "any one head helps this answer. The log-odds rises most without head 1-2, by 3."),
+        ([2, 3], "log-odds", "helps this answer, or changes nothing."),
+        ([3, 3], "score", "raises the score. The score rises most without any of heads 1-1 and 1-2, by 1."),
+        ([2, -1], "score", "Head 1-2 adds most: without it alone, the score falls by 3."),
+    ],
+)
+def test_the_strongest_head(without, measure, expected):
+    output = Output.REGRESSION if measure == "score" else Output.SOFTMAX
+    ranking = Sweep(torch.tensor(2.0), torch.tensor([without]).float(), output).table(measure)
+    assert expected in str(matters.strongest_head(ranking, measure))
+
+
+def test_a_saturated_answer_keeps_its_digits():
+    ranking = Sweep(torch.tensor(20.0), torch.tensor([[19.0, 20.0]])).table()
+    assert f"falls by {math.exp(-19) - math.exp(-20):.3g}." in str(matters.strongest_head(ranking, "probability"))
+    said = str(matters.standing(CUP, 0.99997, 0.00003, 1, "log-odds"))
+    assert said == "“cup” has probability 0.99997, and 0.00003 with 1 head off."
+    assert str(matters.standing(CUP, -3.5, 0, 2, "score")) == "“cup” has score −3.500, and 0.000 with 2 heads off."
+    assert [str(matters.saturation(p, "probability"))[:12] for p in (1e-5, 0.5, 1)] == [
+        "So near to 0",
+        "",
+        "So near to 1",
+    ]
+    assert not str(matters.saturation(0, "score"))
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([-1, 0, 2], "it has −1.000 if those with the largest fall go first, 0.000 at random, and 2.000 if"),
+        ([2, 2, 2], "With 1 head off it has 2.000, in all three orders."),
+    ],
+)
+def test_pruning(values, expected):
+    rows = [row for order, value in zip(ORDERS, values, strict=True) for row in ((order, 0, 2), (order, 1, value))]
+    assert expected in str(matters.pruned(CUP, pd.DataFrame(rows, columns=["order", "heads_off", "score"]), "score"))
+
+
+@pytest.mark.parametrize(
+    ("scores", "measure", "expected"),
+    [
+        ([0.1, -0.23], "probability", "“b” speaks against it most (−0.230)"),
+        ([2e-5, -1e-5], "probability", "“a” speaks for it most (0.00002)"),
+        ([0, 0], "probability", "no word moves it"),
+        ([1, 1], "log-odds", "each of “a” and “b” speaks for it most (1.000)"),
+        ([1, -1], "score", "“a” raises the score most (1.000), and “b” lowers the score most (−1.000)"),
+    ],
+)
+def test_the_strongest_words(scores, measure, expected):
+    columns = {"word": ["a", "b"], "compared": True, "attention": [0.5, 0.5]}
+    table = pd.DataFrame(columns | {"occlusion": scores, "integrated_gradients": scores})
+    assert str(matters.strongest_words(CUP, table, measure)) == (
+        "For “cup”, raw attention points to “a” and “b” alike. "
+        f"By occlusion, {expected}. By integrated gradients, {expected}."
+    )
+    assert "points to no word" in str(matters.strongest_words(CUP, table.assign(attention=0.0), measure))
+
+
+def test_the_sum_of_the_gradients():
+    path = PathIntegral(torch.tensor([-2e-5]), 0, -4.5e-5, 129, False)
+    assert "sum to −0.00002, and the score really moves by −0.000045: 129 steps" in str(
+        matters.completeness(path, "score")
+    )
+
+
+@pytest.mark.parametrize(
+    ("logits", "output", "expected"),
+    [
+        ([10, 0], Output.SOFTMAX, "The model says a, with probability 0.99995."),
+        ([2, 2], Output.SOFTMAX, "cannot choose: a and b tie, with probability 0.500 each."),
+        ([2, 2], Output.SIGMOID, "Above 0.5: a (0.881) and b (0.881)."),
+        ([0, -2], Output.SIGMOID, "None is above 0.5. Highest: a (0.500)."),
+        ([-2], Output.SIGMOID, "one logit, −2.000. Its sigmoid is 0.119."),
+        ([3.5], Output.REGRESSION, "The model gives the score 3.500."),
+        ([0, -2], Output.REGRESSION, "2 scores: a (0.000) and b (−2.000)."),
+    ],
+)
+def test_the_verdict(logits, output, expected):
+    chances = output.probabilities(torch.tensor(logits).double())
+    table = pd.DataFrame({"label": list("ab")[: len(logits)], "logit": logits, "probability": chances})
+    assert str(tasks.verdict(table, output)).endswith(expected)
+
+
+def test_entities_and_answers():
+    table = pd.DataFrame({"text": ["big", "old"], "label": "ADJ", "probability": 0.25})
+    assert str(tasks.entities_found(table, False)).endswith("on its own: big (ADJ, 0.250) and old (ADJ, 0.250).")
+    assert str(tasks.entities_found(table[:0], True)) == "The model finds no entity."
+    assert "“old” is just as likely" in str(tasks.best_answer(table, 0.5, 0.5, 0.1))
+    assert str(tasks.best_answer(table[:1], 0.5, 0.5, 0.4)).endswith("no answer is higher still, 0.400.")
+    assert "no answer" not in str(tasks.best_answer(table, 0.5, 0.5, None))
+
+
+def test_an_axis_holds_bars_of_any_sign():
+    found = [room_for_labels(values, 0.5) for values in ([2], [-2], [-1, 1], [0])]
+    assert found == [[0, 3], [-3, 0], [-2, 2], [0, 1]]
+
+
+def test_the_page_on_a_classifier_that_reads_nothing(tmp_path):
+    theirs = oracle.save_random_bert(tmp_path, "BertForSequenceClassification")
+    theirs.classifier.weight.data.zero_()
+    theirs.save_pretrained(tmp_path)
+    for view, expected in {"heads": "No single head", "pruning": "all three orders", "words": "no word moves"}.items():
+        assert expected in readings(run_with(tmp_path, "what-matters", text="owls hunt it", view=view))
+
+
+def test_the_page_on_answers_that_heads_and_words_speak_against(tiny):
+    page = pages.run("what-matters", model="bert-tiny", text="Owls [MASK].", answer="north")
+    assert "removing any one head helps this answer" in readings(page)
+    assert not [button for button in page.button if button.label.startswith("Switch off the top")]
+    page = pages.run("what-matters", model="bert-tiny", text="not [MASK]", view="words")
+    assert readings(page).count("“not” speaks against it") == 2
+
+
+@pytest.mark.parametrize("head", ["SequenceClassification", "TokenClassification", "QuestionAnswering"])
+def test_both_pages_on_a_pre_norm_model_without_cls(tmp_path, head):
+    save_random(tmp_path, "GPT2", f"GPT2For{head}", half=False, bare=False)
+    query = {"text": "The crow flew.", "pair": "It was full."}
+    for page in [
+        run_with(tmp_path, "tasks", **query),
+        *(run_with(tmp_path, "what-matters", **query, view=v) for v in ("heads", "words")),
+    ]:
+        assert not pages.messages(page)
+        assert "probability" in readings(page) or "labels each word" in readings(page)
+        assert not {"nan", "inf", "[CLS]"} & set(readings(page).replace(".", " ").split())

@@ -5,11 +5,13 @@ A method imports its analysis when it is first called, so that `load` and `trace
 
 from __future__ import annotations
 
+import inspect
 import os
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import torch
 
@@ -19,7 +21,7 @@ from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, short_name
 from bertviz_core.checkpoints.hub import Progress, check
 from bertviz_core.checkpoints.loading import fetch_again, locate, naming, read_checkpoint, read_examples
 from bertviz_core.errors import CheckpointError
-from bertviz_core.model.device import choose_device, gpu_is_full
+from bertviz_core.model.device import choose_device, gpu_is_full, one_at_a_time
 from bertviz_core.model.tap import Tap, no_tap
 
 if TYPE_CHECKING:
@@ -30,7 +32,27 @@ if TYPE_CHECKING:
     from bertviz_core.analysis.question import Question
     from bertviz_core.text.files.passages import Passage
 
+T = TypeVar("T")
 
+
+def _taking_turns(kind: type[T]) -> type[T]:
+    """Make each public method wait for its turn on a device that only one thread may use at a time."""
+
+    def waiting(method: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(method)
+        def in_turn(self: Reader, *args: Any, **options: Any) -> Any:
+            with one_at_a_time(self.device):
+                return method(self, *args, **options)
+
+        return in_turn
+
+    for name, method in list(vars(kind).items()):
+        if inspect.isfunction(method) and not name.startswith("_"):
+            setattr(kind, name, waiting(method))
+    return kind
+
+
+@_taking_turns
 class Model(Reader):
     """A loaded checkpoint. It is never changed, so any number of threads may share it."""
 
@@ -118,7 +140,7 @@ class Model(Reader):
 
         return text if isinstance(text, Question) else self.question(text, pair)
 
-    def profile(self, texts: str | os.PathLike[str] | Iterable[str | Passage]) -> Profile:
+    def profile(self, texts: str | os.PathLike[str] | Iterable[str | Path | Passage]) -> Profile:
         """Every head's habits over a text, a file's `Path`, or any stream of sentences and pairs. See `.table()`."""
         from bertviz_core.analysis.profile import profile
         from bertviz_core.text.files.passages import as_passages

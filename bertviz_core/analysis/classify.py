@@ -21,8 +21,8 @@ MOST_TOKENS = 64
 @torch.no_grad()
 def label_probabilities(reader: Reader, inputs: Sequence[Encoded]) -> Tensor:
     """(inputs, labels), in the order of `reader.config.labels`."""
-    batch = reader.batch(inputs)
-    logits = reader.network.sentence_logits(reader.network(*batch), lengths=batch.lengths)
+    summaries = reader.run(inputs)[range(len(inputs)), [reader.summary_position(encoded) for encoded in inputs]]
+    logits = reader.network.sentence_logits(summaries[:, None])
     return sentence_output(reader.config).probabilities(logits).cpu()
 
 

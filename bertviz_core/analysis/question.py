@@ -160,7 +160,7 @@ def usual_position(reader: Reader, task: str, encoded: Encoded) -> int | None:
         return next(iter(mask_positions(reader.tokenizer, encoded)), None)
     if task == "tag":
         return next((position for position, special in enumerate(encoded.special) if not special), 0)
-    return len(encoded) - 1 if reader.config.causal else 0
+    return reader.summary_position(encoded)
 
 
 def following(question: Question, target: int) -> Question:

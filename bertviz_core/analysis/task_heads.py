@@ -72,7 +72,7 @@ def sentence_scores(reader: Reader, encoded: Encoded) -> Scores:
 
 
 def summary_position(reader: Reader, encoded: Encoded) -> int:
-    return len(encoded) - 1 if reader.config.causal else 0
+    return reader.summary_position(encoded)
 
 
 def ranked_labels(scores: Scores, position: int) -> pd.DataFrame:

@@ -38,7 +38,7 @@ class Window(NamedTuple):
 def encode_whole(tokenizer: Tokenizer, text: str, pair: str | None = None) -> Encoded:
     """Every token, however many the model reads at once."""
     unlimited = copy.copy(tokenizer)
-    unlimited.max_tokens = sys.maxsize
+    unlimited.max_tokens = unlimited.cut_at = sys.maxsize
     return unlimited.encode(text, pair)
 
 

@@ -209,6 +209,8 @@ def current_model(setting: str = "model", default: str = "") -> Model:
             )
             known_words(opening.model)
             st.button("Try again", on_click=_retry_default, key="retry_default_model")
+    for note in opening.remarks:
+        state.tell(note)
     if opening.fell_back:
         state.tell(f"The GPU ran out of memory, so {name} now runs on the CPU.")
     return opening.model

@@ -16,6 +16,7 @@ from bertviz_core.ui import classroom
 from bertviz_core.ui.sharing import SharedModel
 
 BUDGET, CLASS_BUDGET = 2_000_000_000, 1_000_000_000  # bytes of weights; past it, the least recently used are closed
+NEWS_SECONDS = 30
 MOST_OPENINGS = 100  # small models, and failures
 
 
@@ -42,6 +43,13 @@ class Opening:
     size: int = 0
     version: int = 0  # of a folder, which may be saved over, or of a run, which may be trained further
     replaced_at: float = 0.0  # when it took the place of weights that were saved over
+
+    @property
+    def remarks(self) -> list[str]:
+        """What a page that uses the model should say about it."""
+        fresh = time.time() - self.replaced_at < NEWS_SECONDS
+        saved_over = ["The model's folder was saved over, so these are its new weights."] * fresh
+        return [*saved_over, *(self.model.notes if self.model else ())]
 
 
 def _version(name: str) -> int:

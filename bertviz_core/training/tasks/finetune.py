@@ -101,6 +101,7 @@ class FinetuneTask(Task):
         if tokenizer.special != SpecialTokens():
             raise RunError(f"{quoted(self.recipe.base)} has no [CLS] token to put a classifier on. Fine-tune a BERT.")
         config = replace(base.config, labels=tuple(self.labels), pooler_activation="tanh", problem_type=SINGLE_LABEL)
+        config = replace(config, summary_first=False, padding_id=None, tied_output=True)  # it is saved as a plain BERT
         network = Bert(config, parts=["pooler", "sentence_head"])
         initialise(network, self.generator(INITIAL_WEIGHTS))
         if self.recipe.weights != "random":

@@ -75,7 +75,7 @@ def label_view(model: Model, encoded: Encoded) -> Source:
     scores = remembered(task_heads.sentence_scores)(model, encoded)
     position, network = task_heads.summary_position(model, encoded), model.network
     table = task_heads.ranked_labels(scores, position)
-    reads = "from the last token" if model.config.causal else "from the first token"
+    reads = "from the last token" if model.config.causal and not model.config.summary_first else "from the first token"
     _stack(model, encoded, reads, f"{counted(len(table), 'score')} for the text", network.pooler, network.sentence_head)
     read_out(joined(readings.verdict(table, scores.output), readings.read_from(encoded.labels[position])))
     left, right = st.columns([1, 2])

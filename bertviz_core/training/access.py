@@ -238,7 +238,7 @@ def _on_built_in_data(job: Job) -> bool:
 
 def _without_text(legend: Json, frames: list[Json]) -> tuple[Json, list[Json]]:
     """What stays is named here, so that anything new in a frame is private until it is added."""
-    public = {key: legend[key] for key in ("scores", "held_out", "parameters") if key in legend} | {"maps": []}
+    public: Json = {key: legend[key] for key in ("scores", "held_out", "parameters") if key in legend} | {"maps": []}
     if "hover" in legend.get("points", {}):  # a classifier's dots still say something without their rows
         public["points"] = {key: legend["points"][key] for key in ("title", "groups")}
     numbers = ("step", "seconds", "loss", "metrics", "points")

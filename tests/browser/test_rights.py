@@ -69,6 +69,7 @@ def test_a_watcher_gets_no_row_and_no_control(visit, room):
     owner.page.get_by_label("Or paste them").blur()
     owner.expect_reading("Read 20 rows")
     owner.settle().click("Train")
+    owner.expect_reading("of 4 unseen rows right")
     expect(button(owner, r"Mistakes \(CSV\)")).to_be_visible()
     expect(player(owner)).to_contain_text(SECRET)
     run = owner.query["run"]
@@ -87,6 +88,7 @@ def test_a_watcher_gets_no_row_and_no_control(visit, room):
     watcher.open("/finetune", run=f"{run},{watcher.query['run']}").expect_alert("4 held-out rows")
     watcher.expect_alert("116 held-out model-labelled reviews")
     expect(player(watcher)).to_contain_text("on each run's own test set")
+    expect(player(watcher).locator(".heading")).to_contain_text(["on 4 held-out rows", "on 116 held-out"])
     expect(button(watcher, "steps more")).to_have_count(0)
     watcher.click("Join")
     expect(watcher.page.get_by_role("dialog").get_by_text(room, exact=True)).to_be_visible()

@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> None:
         model = classroom.prepare(model, arguments.offer)
     os.environ.update(BERT_EXPLORER_MODEL=model, BERT_EXPLORER_DEVICE=arguments.device)
 
-    from bertviz_core.ui.server import serve  # here, so that the other commands work without streamlit
+    from bertviz_core.server.launch import serve  # here, so that the other commands work without streamlit
 
     serve(address, port, open_browser=not arguments.no_browser)
 

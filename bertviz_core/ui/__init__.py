@@ -1,1 +1,1 @@
-"""Shared Streamlit widgets, caches and URL state. The only package that imports streamlit."""
+"""What pages share. Only draw.py and shell.py know Streamlit; the rest makes and holds plain values."""

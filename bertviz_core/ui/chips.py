@@ -3,11 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import streamlit as st
-
-from bertviz_core.ui.browser import WEB, component
-from bertviz_core.ui.charts import palette
-from bertviz_core.viewer import assets
+from bertviz_core.ui.layout import WEB
+from bertviz_core.ui.view import View
 
 STRONGEST_TINT = 0.55  # between this and solid, neither dark nor light text is easy to read
 
@@ -25,16 +22,15 @@ class Chip:
 
 
 def chips(
-    items: Sequence[Chip], key: str, label: str, on_click: Callable[[int], None] | None = None, height: int = 150
+    view: View, items: Sequence[Chip], key: str, label: str, on_click: Callable[[int], None] | None = None, height: int = 150
 ) -> None:
-    """`on_click(index)` runs before the page, like any widget's callback. Past `height` pixels the row scrolls."""
+    """`on_click(index)` runs before the next view is made. Past `height` pixels the row scrolls."""
+    count, colours = len(items), view.palette
 
-    def clicked() -> None:
-        index = st.session_state[f"chips_{key}"]["click"]
-        if on_click and isinstance(index, int) and 0 <= index < len(items):
+    def clicked(index: object) -> None:
+        if on_click and isinstance(index, int) and 0 <= index < count:
             on_click(index)
 
-    colours = palette()
     data = {
         "chips": [vars(chip) for chip in items],
         "label": label,
@@ -46,4 +42,4 @@ def chips(
             "max-height": f"{height}px",
         },
     }
-    component("chips", assets.text(WEB / "chips.css"))(key=f"chips_{key}", data=data, on_click_change=clicked)
+    view.picture(WEB / "chips.js", data, label, f"chips_{key}", click=clicked)

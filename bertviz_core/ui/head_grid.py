@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import streamlit as st
 from torch import Tensor
 
-from bertviz_core.ui.browser import WEB, component
-from bertviz_core.ui.charts import palette
-from bertviz_core.viewer import assets
+from bertviz_core.ui.layout import WEB
+from bertviz_core.ui.parts import Handler
+from bertviz_core.ui.view import View
+from bertviz_core.viewer.palette import Palette
 
 Head = tuple[int, int]  # layer and head, from 1
 
@@ -22,32 +22,30 @@ class HeadMap:
     form: str = ".2f"
     signed: bool = False
 
-    def packed(self, name: str = "") -> dict[str, Any]:
+    def packed(self, colours: Palette, name: str = "") -> dict[str, Any]:
         """The scale runs from zero to the largest value, or as far to both sides of zero."""
-        values, colours = self.values.flatten().tolist(), palette()
-        high = float(self.values.nan_to_num().abs().max()) or 1.0
+        values, largest = self.values.flatten().tolist(), float(self.values.nan_to_num().abs().max())
+        high = largest or 1.0
         low = -high if self.signed else 0.0
         return {
             "name": name,
             "title": self.title,
             "shades": [None if math.isnan(value) else round((value - low) / (high - low), 3) for value in values],
             "texts": [] if name else [f"{value:{self.form}}" for value in values],
-            "low": f"{low:{self.form}}" if low else "0",
-            "high": f"{high:{self.form}}",
+            "low": f"{low:{self.form}}" if low and largest else "0",
+            "high": f"{high:{self.form}}" if largest else "0",
             "stops": colours.signed if self.signed else colours.weights,
         }
 
 
-def _mount(key: str, shape: tuple[int, ...], on_click: Callable[[Any], None], height: int = 0, **data: Any) -> None:
-    style = {f"--{name}": getattr(palette(), name) for name in ("chosen", "faint", "paper", "rule")}
-    component("head_grid", assets.text(WEB / "head_grid.css"))(
-        key=key,
-        data={"layers": shape[0], "heads": shape[1], "style": style | {"--height": f"{height}px"}, **data},
-        on_click_change=lambda: on_click(st.session_state[key]["click"]),
-    )
+def _add(view: View, key: str, title: str, shape: tuple[int, ...], on_click: Handler, height: int = 0, **data: Any) -> None:
+    style = {f"--{name}": getattr(view.palette, name) for name in ("chosen", "faint", "paper", "rule")}
+    data |= {"layers": shape[0], "heads": shape[1], "style": style | {"--height": f"{height}px"}}
+    view.picture(WEB / "head_grid.js", data, title, key, click=on_click)
 
 
 def head_grid(
+    view: View,
     found: HeadMap,
     on_click: Callable[[int, int], None],
     chosen: Head | None = None,
@@ -62,18 +60,19 @@ def head_grid(
             on_click(*place)
 
     crossed = None if off is None else [(layer - 1) * heads + head - 1 for layer, head in off]
-    _mount("head_grid", (layers, heads), clicked, height, maps=[found.packed()], chosen=chosen, off=crossed)
+    maps, title = [found.packed(view.palette)], f"Every head: {found.title}"
+    _add(view, "head_grid", title, (layers, heads), clicked, height, maps=maps, chosen=chosen, off=crossed)
 
 
-def head_thumbnails(maps: Mapping[str, HeadMap], chosen: str, on_click: Callable[[str], None]) -> None:
+def head_thumbnails(view: View, maps: Mapping[str, HeadMap], chosen: str, on_click: Callable[[str], None]) -> None:
     """Several maps in a row, each a button."""
 
     def clicked(name: Any) -> None:
         if name in list(maps):
             on_click(name)
 
-    shape, packed = maps[chosen].values.shape, [found.packed(name) for name, found in maps.items()]
-    _mount("head_thumbnails", shape, clicked, maps=packed, chosen=chosen, thumbnails=True)
+    shape, packed = maps[chosen].values.shape, [found.packed(view.palette, name) for name, found in maps.items()]
+    _add(view, "head_thumbnails", "Every head, by each measure", shape, clicked, maps=packed, chosen=chosen, thumbnails=True)
 
 
 def top_head(values: Tensor) -> Head:

@@ -1,57 +1,70 @@
-"""The parts that every page is made of."""
+"""What a folder under pages/ declares: its question, its settings and the function that makes its view."""
 
 import inspect
-import textwrap
-from collections.abc import Sequence
-from functools import cache
-from typing import Any
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
-import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
-
-from bertviz_core.ui import state
-from bertviz_core.ui.browser import WEB, component
-from bertviz_core.ui.glossary import TERMS, TOUR
-from bertviz_core.viewer import assets
-
-
-def title(question: str) -> None:
-    """The question that the page answers, its new terms, and room for notices about the link."""
-    page = state.current().page or ""
-    with st.container(horizontal=True, gap="small", key="title_row"):
-        st.title(question, anchor=False, width="content")
-        # Someone who follows a link came to see something else, and gets the tour only on request.
-        data = {"page": page, "terms": TERMS[page], "tour": () if page else TOUR, "offer": not state.is_set("text")}
-        component("guide", assets.text(WEB / "guide.css"))(key="guide", data=data)
-    st.session_state["notice_slot"] = st.container(key="notices", gap="xsmall")
+from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL
+from bertviz_core.errors import EmptyTextError, ExplorerError, MissingHeadError
+from bertviz_core.model.device import gpu_is_full
+from bertviz_core.server.models import STORE
+from bertviz_core.server.work import QueueFullError
+from bertviz_core.ui import picker
+from bertviz_core.ui.view import PageEnds, Restart, View
 
 
-def fold(label: str) -> DeltaGenerator:
-    """For formulas, code and caveats, which wait below the picture until they are wanted."""
-    return st.expander(label, type="compact")
+@dataclass(frozen=True)
+class Page:
+    """Its folder also holds prose.md, and may hold page.css."""
 
+    question: str
+    show: Callable[[View], None]
+    settings: str = ""  # the names that its links may hold, besides those of every page
+    model_settings: str = ""  # more names, of settings that end with their model
+    resumes: str = ""  # which of them the sidebar leads back to: the user's own data and runs
+    samples: str = ""  # query strings that lead to each of its other pictures, for the tests and the benchmarks
 
-def heavy_fold(label: str) -> DeltaGenerator | None:
-    """A fold, if it is open. Colouring code keeps a browser busy for longer than drawing a whole page."""
-    found = st.expander(label, type="compact", on_change="rerun", key=f"fold_{label}")
-    return found if found.open else None
+    @cached_property
+    def folder(self) -> Path:
+        return Path(inspect.getfile(self.show)).parent
 
+    @cached_property
+    def setting_names(self) -> frozenset[str]:
+        return frozenset([*self.settings.split(), *self.model_settings.split()])
 
-def show_notes(notes: Sequence[str]) -> None:
-    """What was skipped or changed while the user's files were read."""
-    if notes:
-        with fold(f"{len(notes):,} note{'s' * (len(notes) > 1)} on how the file was read"):
-            st.text("\n".join(notes))
+    @cached_property
+    def prose(self) -> dict[str, str]:
+        """prose.md, by its "## " headings. The frame itself shows "Intro", "Terms" and "Tour"."""
+        sections = re.split("^## ", (self.folder / "prose.md").read_text("utf-8"), flags=re.MULTILINE)[1:]
+        return {heading: text.strip() for heading, _, text in (section.partition("\n") for section in sections)}
 
+    def listed(self, heading: str) -> list[tuple[str, str]]:
+        """A section whose lines are "- **name**: text"."""
+        return re.findall(r"^- \*\*(.+?)\*\*: (.+)$", self.prose.get(heading, ""), re.MULTILINE)
 
-@cache
-def _source(thing: Any) -> str:
-    return textwrap.dedent(inspect.getsource(thing)).strip()
-
-
-def show_code(*things: Any, formula: str = "") -> None:
-    """The formula, and the real source of the functions and classes that computed the page."""
-    if opened := heavy_fold("The formula and the code" if formula else "The code"):
-        if formula:
-            opened.latex(formula)
-        opened.code("\n\n\n".join(map(_source, things)), language="python")
+    def fill(self, view: View) -> View:
+        """Make the view. What goes wrong for a reason that the user can mend becomes a message in it."""
+        view.model_settings = self.model_settings.split()
+        try:
+            with view.held:
+                self.show(view)
+        except PageEnds:
+            pass
+        except MissingHeadError as error:
+            view.notice(str(error), "warning")
+            picker.offer(view, DEFAULT_MODEL)
+        except QueueFullError as error:
+            view.notice(str(error), "warning")
+            view.button("Try again")
+        except ExplorerError as error:
+            view.notice(str(error), "info" if isinstance(error, EmptyTextError) else "error")
+        except RuntimeError as error:
+            if not gpu_is_full(error):
+                raise
+            if STORE.leave_gpu():
+                raise Restart from error
+            view.notice("The computer ran out of memory. Try a shorter text or a smaller model.", "error")
+        return view

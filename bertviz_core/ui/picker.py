@@ -1,262 +1,213 @@
-"""Choosing a model in the sidebar, and getting it ready for a page.
-
-A page with a second model names the `setting` that holds it, and a `default`.
-"""
+"""Choosing a model, and getting it ready for a view. A second model has a `setting` of its own, and a `default`."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import PurePath
 from typing import Any, Literal
-
-import streamlit as st
 
 from bertviz_core.api import Model
 from bertviz_core.checkpoints import hub
 from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL, short_name
 from bertviz_core.checkpoints.home import RUN_PREFIX, TOY, is_built_in
 from bertviz_core.errors import quoted
-from bertviz_core.model.device import choose_device, describe_device
+from bertviz_core.server import host
+from bertviz_core.server.models import STORE, Opening
+from bertviz_core.server.rights import may_use, open_model, opening_for
+from bertviz_core.server.runs import access
 from bertviz_core.text.example import Example
-from bertviz_core.ui import classroom, state
-from bertviz_core.ui.controls import bound_menu
-from bertviz_core.ui.safe import literal, notice
-from bertviz_core.ui.store import STORE, Opening, device_name, start_model
-from bertviz_core.ui.training.service import access, own_runs
+from bertviz_core.ui.parts import Button
+from bertviz_core.ui.settings import Settings
+from bertviz_core.ui.view import PageEnds, Restart, View
 
 OTHER = "Another id or folder…"
 
 
-class PageEnds(Exception):
-    """The page has said why it cannot go on. Unlike st.stop(), this lets the shell finish its work."""
+def _toy_stands_in(settings: Settings) -> bool:
+    """Whether the default model could not be downloaded."""
+    opening = STORE.get(DEFAULT_MODEL) if host.start_model() == DEFAULT_MODEL else None
+    return bool(opening and opening.offline and not settings.text("model").strip())
 
 
-def may_use(name: str) -> bool:
-    """A visitor gets the server's first model, the class's or the downloaded ones of our list, and runs by link."""
-    if classroom.caller().is_owner or name in (start_model(), *classroom.models()):
-        return True
-    if name.startswith(RUN_PREFIX):
-        return access().opens_model(name)
-    return classroom.allows(name) and (name == TOY or (name in CATALOGUE and bool(hub.cached(CATALOGUE[name].repo))))
+def chosen_name(view: View, setting: str = "model", default: str = "") -> str:
+    if not (name := view.settings.text(setting).strip() or default):
+        name = TOY if _toy_stands_in(view.settings) else host.start_model()
+    return short_name(name)
 
 
-def _opening(name: str) -> Opening | None:
-    """Every page gets its models here, so that nobody reaches one that only the owner may use."""
-    return STORE.get(name) if may_use(name) else None
-
-
-def open_model(name: str, again: bool = False) -> Opening | None:
-    """For a click. Only the owner's may download or open a folder; a class's store does neither."""
-    if classroom.caller().is_owner or (classroom.is_on() and may_use(name)):
-        return STORE.open(name, again)
-    return _opening(name)
-
-
-def _offline_start() -> Opening | None:
-    """The default model's failed opening, if the toy must stand in for it."""
-    opening = STORE.get(DEFAULT_MODEL) if start_model() == DEFAULT_MODEL and not state.text("model").strip() else None
-    return opening if opening and opening.offline else None
-
-
-def chosen_name(setting: str = "model", default: str = "") -> str:
-    if default:
-        return short_name(state.text(setting).strip() or default)
-    return TOY if _offline_start() else short_name(state.text("model").strip() or start_model())
-
-
-def own_examples() -> Sequence[Example]:
+def own_examples(view: View) -> Sequence[Example]:
     """The chosen model's own examples. Models that have any are small, so this waits a moment for one."""
-    opening = _opening(name := chosen_name())
-    if opening and name not in CATALOGUE:
+    opening = None if (name := chosen_name(view)) in CATALOGUE else opening_for(view.caller, name)
+    if opening:
         opening.done.wait(5 if is_built_in(name) else 0.5)
-    return opening.model.examples if opening and opening.model else ()
+    examples = opening.model.examples if opening and opening.model else ()
+    view.knows_few_words = bool(examples)
+    return examples
 
 
-def known_words(model: Model) -> None:
-    with st.popover("Words it knows"):
-        st.text(" ".join(model.tokenizer.token(index) for index in model.tokenizer.ordinary_ids.tolist()))
+def known_words(view: View, model: Model) -> None:
+    with view.popover("Words it knows"):
+        view.plain(" ".join(model.tokenizer.token(index) for index in model.tokenizer.ordinary_ids.tolist()))
 
 
-def switch_to(name: str, again: bool = False, setting: str = "model") -> None:
-    """A widget's callback. If the model is not for this person, the page says so."""
-    name = short_name(name)
-    open_model(name, again)
-    state.change(**{setting: name})
-    st.session_state[f"asking_for_{setting}"] = False
+def switch_to(settings: Settings, ending: Sequence[str], name: str, setting: str = "model", again: bool = False) -> None:
+    """For a click. The settings in `ending`, and the chosen head, belonged to the last model and end with it."""
+    open_model(settings.caller, name := short_name(name), again)
+    ended = [] if name == settings.values.get(setting, host.start_model()) else ["layer", "head", *ending]
+    settings.change(**dict.fromkeys(ended) | {setting: name})
 
 
-def with_cost(label: str, *names: str) -> str:
+def _switch_button(view: View, label: str, name: str, setting: str = "model", look: str = "") -> None:
+    view.add(Button(label, label, partial(switch_to, view.settings, view.model_settings, name, setting), look))
+
+
+def with_cost(view: View, label: str, *names: str) -> str:
     """A button's label, with what a click would download of these models of the catalogue. Empty if it may not."""
-    if not all(map(may_use, names)):
+    if not all(may_use(view.caller, name) for name in names):
         return ""
     megabytes = sum(CATALOGUE[name].megabytes for name in names if not hub.cached(CATALOGUE[name].repo))
     return label + f" (downloads {megabytes:,} MB)" * bool(megabytes)
 
 
-def offer(name: str, label: str = "", setting: str = "model") -> None:
+def offer(view: View, name: str, label: str = "", setting: str = "model") -> None:
     """A button that switches to a model of the catalogue, and says what that would download."""
-    if label := with_cost(label or f"Use {name}", name):
-        st.button(label, on_click=switch_to, args=(name, False, setting), key=f"offer_{name}")
+    if label := with_cost(view, label or f"Use {name}", name):
+        _switch_button(view, label, name, setting)
 
 
-def need_head(model: Model, part: Literal["word_head", "next_head"]) -> None:
-    """End the page if the checkpoint lacks a head: one that was never trained would give scores that mean nothing."""
+def need_head(view: View, model: Model, part: Literal["word_head", "next_head"]) -> None:
+    """End the view if the checkpoint lacks a head: one that was never trained would give scores that mean nothing."""
     if getattr(model.network, part) is None:
         kind = {"word_head": "masked-word", "next_head": "next-sentence"}[part]
-        notice(f"{model.name} has no {kind} head, so it cannot answer this question.", "warning")
-        offer(DEFAULT_MODEL)
+        view.notice(f"{model.name} has no {kind} head, so it cannot answer this question.", "warning")
+        offer(view, DEFAULT_MODEL)
         raise PageEnds
 
 
-def _ending(name: str) -> str:
-    """A folder's own name comes first, since the menu shows only a label's start."""
-    return f"{PurePath(name).name} · {name}" if PurePath(name).is_absolute() else name
+def _labels(view: View, chosen: str, everything: bool) -> dict[str, str]:
+    def ending_first(name: str) -> str:  # the menu shows only a label's start
+        return f"{PurePath(name).name} · {name}" if PurePath(name).is_absolute() else name
 
-
-def _labels(chosen: str, everything: bool) -> dict[str, str]:
-    trained = {job.model_name: job.name for job in own_runs() if job.model_name and not job.active}
-    labels = {
-        entry.name: f"{entry.title} · {entry.megabytes:,} MB"
-        for entry in CATALOGUE.values()
-        if everything or entry.listed or entry.name == chosen
-    }
-    labels = trained | labels | {TOY: "Toy · built in"}
-    if not (is_owner := classroom.caller().is_owner):
-        labels = {name: label.partition(" · ")[0] for name, label in labels.items() if may_use(name)}
-    others = (start_model(), *STORE.opened()) if is_owner else classroom.models() or [start_model()]
+    caller = view.caller
+    labels = {job.model_name: job.name for job in access(caller).own() if job.model_name and not job.active}
+    for entry in CATALOGUE.values():
+        if (everything or entry.listed or entry.name == chosen) and may_use(caller, entry.name):
+            labels[entry.name] = entry.title + f" · {entry.megabytes:,} MB" * caller.is_owner
+    labels[TOY] = "Toy" + " · built in" * caller.is_owner
+    others = (host.start_model(), *STORE.opened()) if caller.is_owner else host.class_models() or [host.start_model()]
     extra = [name for name in (*others, chosen) if name not in labels and (name not in CATALOGUE or name == chosen)]
-    return {name: _ending(name) for name in extra} | labels | ({OTHER: OTHER} if is_owner else {})
+    return {name: ending_first(name) for name in extra} | labels | ({OTHER: OTHER} if caller.is_owner else {})
 
 
-def model_picker(setting: str = "model", default: str = "", label: str = "Model", **look: Any) -> None:
-    """A second model's picker also lists the fine-tuned checkpoints."""
+def model_menu(view: View, setting: str = "model", default: str = "", label: str = "Model", **options: Any) -> None:
+    """A second model's menu also lists the fine-tuned checkpoints."""
+    settings, memory, ending, asking = view.settings, view.memory, view.model_settings, f"asking for {setting}"
 
     def picked(name: str) -> None:
-        if name == OTHER:
-            st.session_state[f"asking_for_{setting}"] = True
-        else:
-            switch_to(name, setting=setting)
+        memory[asking] = name == OTHER
+        if name != OTHER:
+            switch_to(settings, ending, name, setting)
 
-    def typed() -> None:
-        if name := st.session_state[f"{setting}_name"].strip().strip("\"'"):  # Windows copies paths with quotes
-            switch_to(name, again=True, setting=setting)
+    def open_typed() -> None:
+        if name := memory.get("typed model", "").strip().strip("\"'"):  # Windows copies paths with quotes
+            memory[asking] = False
+            switch_to(settings, ending, name, setting, again=True)
 
-    name, asking = chosen_name(setting, default), st.session_state.get(f"asking_for_{setting}", False)
-    labels = _labels(name, everything=bool(default))
-    options = bound_menu(setting, OTHER if asking else name, picked) | look
-    st.selectbox(label, list(labels), format_func=lambda name: labels.get(name, name), filter_mode=None, **options)
-    if asking:
-        with st.form(f"form_{setting}", border=False):
-            st.text_input("Hub id or folder", placeholder="owner/name", key=f"{setting}_name", persist_state="session")
-            st.form_submit_button("Open", on_click=typed)
+    def typed(name: str) -> None:
+        memory["typed model"] = name
+        open_typed()
 
-
-def model_caption() -> None:
-    opening = _opening(name := chosen_name())
-    if opening and opening.model:
-        config, device = opening.model.config, opening.model.device
-        facts = f"{config.layers} × {config.heads} heads · {describe_device(device)}"
-    else:
-        facts = f"Not loaded · {describe_device(choose_device(device_name()))}"
-    st.caption(
-        facts if name.startswith(RUN_PREFIX) else f"{literal(name if len(name) < 60 else quoted(name, 56))}  \n{facts}"
-    )
+    name = chosen_name(view, setting, default)
+    labels = _labels(view, name, everything=bool(default))
+    view.control("menu", label, setting, OTHER if memory.get(asking) else name, picked, choices=labels, **options)
+    if memory.get(asking):
+        hint = "owner/name"
+        view.control("line", "Hub id or folder", f"{setting}_name", memory.get("typed model", ""), typed, placeholder=hint)
+        view.add(Button(f"open {setting}", "Open", open_typed))
 
 
-def wait_for(opening: Opening) -> None:
+def wait_for(view: View, opening: Opening) -> None:
     """Show the progress until the opening has a model or an error."""
-    slot = st.empty()
     while not opening.done.wait(0.25):
-        slot.progress(*_progress(opening))
-    slot.empty()
+        (done, total), entry = opening.download or (0, 0), CATALOGUE.get(opening.name)
+        if done < total:
+            news = f"Downloading {opening.name}: {done / 1e6:,.0f} of {total / 1e6:,.0f} MB. This happens only once."
+        else:
+            news = f"Opening {opening.name}{f' ({entry.megabytes:,} MB)' if entry else ''}…"
+        view.screen.waiting(news, done / max(1, total))
+    view.screen.waiting("")
 
 
-def loaded_model() -> Model | None:
-    """The sidebar's model, for a page that can do without it."""
-    if opening := _opening(chosen_name()):
-        wait_for(opening)
-    return opening.model if opening else None
+def opened(view: View, name: str) -> Opening | None:
+    """A model that this user may have without a click, once it is open or has failed. It stays open for the view."""
+    if not may_use(view.caller, name):
+        return None
+    waiting = partial(view.screen.waiting, f"Waiting for room in memory for {name}…")
+    view.held.enter_context(STORE.in_use(name, None if "model" in view.about else waiting))
+    if opening := STORE.get(name):
+        wait_for(view, opening)
+    return opening
 
 
-def current_model(setting: str = "model", default: str = "") -> Model:
-    """The chosen model. If it is not ready, this shows the progress, the reason or the question instead."""
-    name, slot = chosen_name(setting, default), st.empty()
-    opening = _opening(name)
-    if opening is None:
-        with slot.container():
-            _ask(name, setting)
+def current_model(view: View, setting: str = "model", default: str = "") -> Model:
+    """The chosen model. If there is none, the view ends with the reason or the question."""
+    opening = opened(view, name := chosen_name(view, setting, default))
+    if name != chosen_name(view, setting, default):  # there is no network: start again, with the toy's examples
+        raise Restart
+    if opening is None or opening.model is None:
+        _ask(view, name, setting) if opening is None else _failed(view, opening, setting)
         raise PageEnds
-    with slot:
-        wait_for(opening)
-    if name != chosen_name(setting, default):  # there is no network: start again, with the toy's examples
-        st.rerun()
-    if opening.model is None:
-        with slot.container():
-            notice(opening.error, "error")
-            with st.container(horizontal=True):
-                st.button("Try again", on_click=switch_to, args=(name, False, setting), type="primary")
-                for entry in CATALOGUE.values():
-                    if entry.listed and entry.name != name and hub.cached(entry.repo):
-                        offer(entry.name, setting=setting)
-                if name != TOY:
-                    st.button("Use the built-in toy", on_click=switch_to, args=(TOY, False, setting))
-        raise PageEnds
-    slot.empty()
-    if not default and _offline_start():
-        with slot.container(horizontal=True, vertical_alignment="center"):
-            notice(
+    if not default and _toy_stands_in(view.settings):
+        with view.row():
+            view.notice(
                 f"{DEFAULT_MODEL} is not downloaded and the model hub cannot be reached, so this is the built-in toy "
                 "BERT. Connect to the internet and try again for the real one.",
                 "warning",
             )
-            known_words(opening.model)
-            st.button("Try again", on_click=_retry_default, key="retry_default_model")
-    for note in opening.remarks:
-        state.tell(note)
-    if opening.fell_back:
-        state.tell(f"The GPU ran out of memory, so {name} now runs on the CPU.")
+            known_words(view, opening.model)
+            view.action("Try again", partial(open_model, view.caller, DEFAULT_MODEL))
+    for remark in opening.remarks:
+        view.settings.tell(remark)
+    view.about[setting if setting == "model" else "second model"] = name
     return opening.model
 
 
-def _retry_default() -> None:
-    open_model(DEFAULT_MODEL)
-
-
-def _progress(opening: Opening) -> tuple[float, str]:
-    done, total = opening.download or (0, 0)
-    if total and done < total:
-        text = f"Downloading {opening.name}: {done / 1e6:,.0f} of {total / 1e6:,.0f} MB. This happens only once."
-        return done / total, literal(text)
-    entry = CATALOGUE.get(opening.name)
-    return float(done > 0), literal(f"Opening {opening.name}{f' ({entry.megabytes:,} MB)' if entry else ''}…")
+def _failed(view: View, opening: Opening, setting: str) -> None:
+    view.notice(opening.error, "error")
+    with view.row():
+        _switch_button(view, "Try again", opening.name, setting, "primary")
+        for entry in CATALOGUE.values():
+            if entry.listed and entry.name != opening.name and hub.cached(entry.repo):
+                offer(view, entry.name, setting=setting)
+        if opening.name != TOY:
+            _switch_button(view, "Use the built-in toy", TOY, setting)
 
 
 def _refusal(name: str) -> str:
     """It is the same whether or not the model is there."""
     if name.startswith(RUN_PREFIX):
         return "That run's model is not open to you: it was deleted, or it is private to whoever trained it."
-    if classroom.is_on():
+    if host.is_class():
         hint = f" A teacher can add it with “bert-explorer download {name}”." * (name in CATALOGUE)
         return f"{quoted(name)} is not one of this class's models.{hint}"
-    return (
-        f"{quoted(name)} is not open to visitors. If this app is yours, use the private link that its terminal shows."
-    )
+    return f"{quoted(name)} is not open to visitors. If this app is yours, use the private link that its terminal shows."
 
 
-def _ask(name: str, setting: str) -> None:
-    if not may_use(name):
-        notice(_refusal(name))
-        if state.is_set(setting):
-            st.button("Use the default model", on_click=state.change, kwargs={setting: None})
-        return
-    if name in CATALOGUE:
-        notice(f"This {'link' if state.is_set(setting) else 'page'} uses {name}, which is not on this computer yet.")
+def _ask(view: View, name: str, setting: str) -> None:
+    by_link = setting in view.settings
+    if not may_use(view.caller, name):
+        news, action = _refusal(name), ""
+    elif name in CATALOGUE:
+        news = f"This {'link' if by_link else 'page'} uses {name}, which is not on this computer yet."
         action = f"Download it ({CATALOGUE[name].megabytes:,} MB)"
     elif hub.is_repo_id(name):
-        notice(f"This link uses the model {quoted(name)}, which is neither downloaded nor open yet.")
+        news = f"This link uses the model {quoted(name)}, which is neither downloaded nor open yet."
         action = "Download or open it"
     else:
-        notice(f"This link's model, {quoted(name)}, is not a hub id. If it is a folder of yours, you can open it.")
+        news = f"This link's model, {quoted(name)}, is not a hub id. If it is a folder of yours, you can open it."
         action = "Open that folder"
-    with st.container(horizontal=True):
-        st.button(action, on_click=switch_to, args=(name, False, setting), type="primary")
-        if state.is_set(setting):
-            st.button("Use the default model", on_click=state.change, kwargs={setting: None})
+    view.notice(news)
+    with view.row():
+        if action:
+            _switch_button(view, action, name, setting, "primary")
+        if by_link:
+            view.button("Use the default model", dict.fromkeys([setting, "layer", "head", *view.model_settings]))

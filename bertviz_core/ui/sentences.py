@@ -2,85 +2,88 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
-import streamlit as st
-
-from bertviz_core.analysis.examples import Example
 from bertviz_core.api import Model
 from bertviz_core.checkpoints.catalogue import MULTILINGUAL_MODEL
 from bertviz_core.errors import quoted
 from bertviz_core.text.encoded import Encoded
+from bertviz_core.text.example import Example
 from bertviz_core.text.typed import checked
-from bertviz_core.ui import selection, state
-from bertviz_core.ui.controls import bound, text_box
+from bertviz_core.ui.parts import Button, Buttons
 from bertviz_core.ui.picker import known_words, offer, own_examples
-from bertviz_core.ui.safe import notice
+from bertviz_core.ui.view import View
+
+HINT = "Type a sentence and press Enter"
 
 
-def in_own_words(examples: Sequence[Example], with_pair: bool) -> Sequence[Example]:
+def in_own_words(view: View, examples: Sequence[Example], with_pair: bool) -> Sequence[Example]:
     """A model that was trained here knows few words, so its own examples take the place of the page's."""
-    own = own_examples()
-    if not own:
-        return examples
-    if "[MASK]" in examples[0].text:
-        own = [replace(found, text=found.text.replace(found.word, "[MASK]", 1)) for found in own]
-    return own if with_pair else [replace(found, pair="") for found in own]
+    if own := own_examples(view):
+        if "[MASK]" in examples[0].text:
+            own = [replace(found, text=found.text.replace(found.word, "[MASK]", 1)) for found in own]
+        examples = own if with_pair else [replace(found, pair="") for found in own]
+    view.examples |= {text for example in examples for text in (example.text, example.pair)}
+    return examples
 
 
-def _use(text: str, pair: str) -> None:
-    state.change(text=text, pair=pair or None, zoom=None)
+def _box(view: View, label: str, name: str, both: dict[str, str], hint: str, ending: Sequence[str]) -> None:
+    settings, memory = view.settings, view.memory
+
+    def typed(new: str) -> None:  # both are set, so that the untouched box keeps its default
+        both[name] = new
+        memory["mine"] = {key: text if key == "text" else text or None for key, text in both.items()}
+        settings.change(**dict.fromkeys(ending) | memory["mine"])
+
+    view.control("sentence", label, name, both[name], typed, placeholder=hint, label_visibility="collapsed")
+    view.about |= {name: both[name]} if both[name] else {}
 
 
 def sentence_pair(
-    default: Example, second_hint: str = "Second sentence (optional)", own_words: bool = True
+    view: View,
+    default: Example,
+    second_hint: str = "Second sentence (optional)",
+    own_words: bool = True,
+    ending: Sequence[str] = (),
 ) -> tuple[str, str]:
-    """Two boxes. They hold `default` until the user has a sentence of their own, which follows them between pages."""
-    default = in_own_words([default], with_pair=True)[0] if own_words else default
-    both = {"pair": state.text("pair", "" if state.is_set("text") else default.pair)}
-    both["text"] = state.text("text", default.text)
-    text, pair = both["text"], both["pair"]
-
-    def box(label: str, name: str, value: str, hint: str) -> None:
-        def typed(new: str) -> None:  # both are set, so that the untouched box keeps its default
-            both[name] = new
-            _use(both["text"], both["pair"])
-            st.session_state["my_sentence"] = (both["text"], both["pair"])
-
-        options = bound(name, value, typed)
-        st.text_input(label, placeholder=hint, label_visibility="collapsed", autocomplete="off", **options)
-
-    first, second = st.columns([1, 1] if pair or default.pair else [5, 2], gap="xsmall")
+    """Two boxes, with `default` until the user has a sentence. The settings in `ending` end with their text."""
+    default = in_own_words(view, [default], with_pair=True)[0] if own_words else default
+    view.examples |= {default.text, default.pair}
+    pair = view.settings.text("pair", "" if "text" in view.settings else default.pair)
+    both = {"text": (text := view.settings.text("text", default.text)), "pair": pair}
+    first, second = view.columns(*((1, 1) if pair or default.pair else (5, 2)), gap="xsmall")
     with first:
-        box("Sentence", "text", text, "Type a sentence and press Enter")
-    with second, st.container(horizontal=True, wrap=False, gap="xsmall"):
-        box("Second sentence", "pair", pair, second_hint)
-        if (mine := st.session_state.get("my_sentence", (text, pair))) != (text, pair) and mine[0].strip():
-            st.button("Mine", icon=":material/undo:", help="Bring back what you last typed", on_click=_use, args=mine)
+        _box(view, "Sentence", "text", both, HINT, ending)
+    with second, view.row("second_sentence", "top"):
+        _box(view, "Second sentence", "pair", both, second_hint, ending)
+        mine = view.memory.get("mine", {"text": ""})
+        if mine["text"].strip() and (mine["text"], mine.get("pair") or "") != (text, pair):
+            view.button("↶ Mine", dict.fromkeys([*ending, "pair"]) | mine, hint="Bring back what you last typed")
     return text, pair
 
 
-def single_sentence(default: Example) -> str:
+def single_sentence(view: View, default: Example, ending: Sequence[str] = ()) -> str:
     """One box, for a page that has no use for a second sentence."""
-    default, hint = in_own_words([default], with_pair=False)[0], "Type a sentence and press Enter"
-    return text_box(
-        "Sentence", "text", default.text, placeholder=hint, label_visibility="collapsed", autocomplete="off"
-    )
+    text = view.settings.text("text", in_own_words(view, [default], with_pair=False)[0].text)
+    _box(view, "Sentence", "text", {"text": text}, HINT, ending)
+    return text
 
 
-def example_buttons(examples: Sequence[Example], text: str, pair: str = "") -> Example | None:
-    """Returns the example that is in the boxes, if any."""
-    examples = in_own_words(examples, with_pair="pair" in state.current().read)
-    by_label = {example.label: example for example in examples}
-    showing = next((example for example in examples if (example.text, example.pair) == (text, pair)), None)
+def example_buttons(
+    view: View, examples: Sequence[Example], text: str, pair: str | None = None, ending: Sequence[str] = ()
+) -> Example | None:
+    """Returns the example that is in the boxes, if any. A page with one box passes no `pair`."""
+    settings, memory = view.settings, view.memory
+    examples = in_own_words(view, examples, with_pair=pair is not None)
+    showing = next((example for example in examples if (example.text, example.pair) == (text, pair or "")), None)
 
-    def picked(label: str) -> None:
-        if example := by_label.get(label, showing):
-            state.change(text=example.text, pair=example.pair or None, token=None, target=None, zoom=None)
-            selection.forget("token")
-            selection.forget("target")
+    def pick(example: Example) -> None:
+        memory.pop("chosen tokens", None)
+        settings.change(**dict.fromkeys(["token", *ending]), text=example.text, pair=example.pair or None)
 
-    options = bound("example", showing and showing.label, picked)
-    st.pills("Examples", list(by_label), label_visibility="collapsed", wrap=True, **options)
+    look = {example.label: "pill" + " chosen" * (example == showing) for example in examples}
+    buttons = [Button(f"example {one.label}", one.label, partial(pick, one), look[one.label]) for one in examples]
+    view.add(Buttons("examples", "Examples", buttons))
     return showing
 
 
@@ -90,17 +93,18 @@ def refuse_if_too_long(*texts: str) -> None:
         checked(text)
 
 
-def text_notices(model: Model, encoded: Encoded) -> None:
+def text_notices(view: View, model: Model, encoded: Encoded) -> None:
     """Say what was cut, and what the vocabulary cannot spell."""
-    with st.container(key="text_notices"):
+    with view.group():  # always there, so that the picture below keeps its place and its state
         if encoded.dropped:
-            notice(encoded.cut_notice, "warning")
+            view.notice(encoded.cut_notice, "warning")
         if encoded.unknown:
             found = list(dict.fromkeys(encoded.unknown))
             listed = ", ".join(quoted(piece, 20) for piece in found[:5]) + (" and more" if len(found) > 5 else "")
-            with st.container(horizontal=True, vertical_alignment="center"):
-                notice(f"This model's vocabulary cannot spell {listed}, so it sees {model.tokenizer.special.unknown}.")
+            with view.row():
+                unknown = model.tokenizer.special.unknown
+                view.notice(f"This model's vocabulary cannot spell {listed}, so it sees {unknown}.")
                 if model.examples:
-                    known_words(model)
+                    known_words(view, model)
                 elif model.name != MULTILINGUAL_MODEL:
-                    offer(MULTILINGUAL_MODEL, "Try the multilingual model")
+                    offer(view, MULTILINGUAL_MODEL, "Try the multilingual model")

@@ -1,62 +1,158 @@
-"""What surrounds every page: the style, the sidebar, the URL, and errors as messages."""
+"""The frame of every page. One run takes in what the user did, makes the view, and draws it in its places."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from html import escape
+from typing import Any
 
 import streamlit as st
-from streamlit.navigation.page import StreamlitPage
 
-from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL
-from bertviz_core.errors import EmptyTextError, ExplorerError, MissingHeadError
-from bertviz_core.model.device import gpu_is_full
-from bertviz_core.ui import classroom, controls, presenter, state
-from bertviz_core.ui.browser import WEB
-from bertviz_core.ui.picker import PageEnds, model_caption, model_picker, offer
-from bertviz_core.ui.safe import notice
-from bertviz_core.ui.store import STORE
+from bertviz_core.errors import ExplorerError
+from bertviz_core.server import downloads, host, identity, internals
+from bertviz_core.ui import exports, markup, picker, sidebar
+from bertviz_core.ui.draw import LiveScreen, component
+from bertviz_core.ui.layout import SLOTS, WEB
+from bertviz_core.ui.page import Page
+from bertviz_core.ui.parts import Box
+from bertviz_core.ui.registry import ROUTES, after
+from bertviz_core.ui.session import Session
+from bertviz_core.ui.view import TOP, Restart, View
+from bertviz_core.ui.widgets import Widgets
 from bertviz_core.viewer import assets
 
-
-def _run(page: StreamlitPage) -> bool:
-    """Whether the page ran to its end."""
-    try:
-        page.run()
-    except PageEnds:
-        pass
-    except MissingHeadError as error:
-        notice(str(error), "warning")
-        offer(DEFAULT_MODEL)
-    except ExplorerError as error:
-        notice(str(error), "info" if isinstance(error, EmptyTextError) else "error")
-    except RuntimeError as error:
-        if not gpu_is_full(error):
-            raise
-        if STORE.leave_gpu():
-            st.rerun()
-        notice("The computer ran out of memory. Reload the page, and try a shorter text or a smaller model.", "error")
-    else:
-        return True
-    return False
+# For the middleware to put into the one HTML file that the server sends.
+HEAD = markup.tag("style", assets.text(WEB / "shell.css")) + "".join(
+    markup.tag("script", f"(() => {{\n{assets.script(WEB / name)}\n}})();") for name in ("frame.js", "refusals.js")
+)
 
 
-def run_page(page: StreamlitPage) -> None:
-    state.begin(page.url_path)
-    name, icon, presenting = f"{page.title} · BERT Explorer", assets.text(WEB / "icon.svg"), state.flag("present")
+@dataclass
+class Tab:
+    session: Session
+    widgets: Widgets = field(default_factory=Widgets)
+    done: int = 0  # the number of the browser's last order
+    wanted: str = ""  # the title of a file to download
+    runs: int = 0
+
+
+def _tab() -> Tab:
+    """Only a tab's first run reads the URL. From then on web/frame.js keeps the URL, and says when the user moves."""
+    tab = st.session_state.get("tab")
+    paths = dict.fromkeys(["", st.session_state["first_path"]] if tab else ROUTES)
+    pages = [st.Page(bool, title=ROUTES[path].title, url_path=path or None, default=not path) for path in paths]
+    path = st.navigation(pages, position="hidden").url_path
+    if tab is None:
+        name = st.context.headers.get(identity.HEADER)
+        if st.get_option("global.appTest") and not host.is_class():  # a page that runs without a server
+            name = identity.OWNER
+        tab = Tab(Session(identity.Caller(name) if name else identity.visitor()))
+        tab.session.arrive(path, st.query_params.to_dict())
+        st.session_state.update(tab=tab, first_path=path)
+    return tab
+
+
+def _take_in(tab: Tab) -> None:
+    """First what was typed, and then the clicks, so that a click acts on what is in the boxes."""
+    session, arrivals = tab.session, tab.session.arrivals
+    tab.widgets.take_in(session.settings.tell)
+    sent = st.session_state.get("frame", {}).get("orders") or {}
+    for order in sent.get("orders", []) if sent.get("tab") == internals.tab_id() else []:
+        if order["number"] > tab.done:
+            tab.done, tab.wanted = order["number"], order.get("download", tab.wanted)
+            session.events.append(partial(session.obey, order))
+    while session.events:
+        try:
+            session.events.pop(0)()
+        except ExplorerError as error:
+            session.settings.tell(str(error))
+            session.memory["scroll to"] = TOP
+    if session.arrivals != arrivals:
+        tab.widgets, tab.wanted = Widgets(), ""
+
+
+def _report(tab: Tab, key: str, **more: Any) -> None:
+    """Tell web/frame.js where the tab is."""
+    session = tab.session
+    data = {"tab": internals.tab_id(), "run": tab.runs, "done": tab.done, "step": session.step, "url": session.url}
+    data |= {"arrivals": session.arrivals, "urlLeft": session.url_left, "presenting": session.settings.flag("present")}
+    component(WEB / "bridge.js")(key=key, data=data | more, on_orders_change=bool)
+
+
+def _presenter_bar(view: View, place: Any) -> None:
+    """The sidebar is folded away, so its switches come to the top of the page."""
+    view.switch("Guess first", "guess")
+    turns = [markup.plain_button(label, turn=step) for step, label in ((-1, "Back"), (1, "Next"))]
+    join, leave = markup.plain_button("Join", press="Join") * host.is_class(), markup.plain_button("Leave", press="Leave")
+    place.html(markup.tag("div", [join, *turns, leave], {"class": "buttons"}), width="content")
+
+
+def _top(page: Page, session: Session) -> Any:
+    """The question and its new terms. Returns the place for Link and Export."""
+    with st.container(horizontal=True, gap="xsmall", key="title_row"):
+        st.title(page.question, anchor=False, width="content")
+        # Someone who follows a link came to see something else, and gets the tour only on request.
+        terms, offer = dict(page.listed("Terms")), "text" not in session.settings
+        data = {"page": session.path, "terms": terms, "tour": page.listed("Tour"), "offer": offer}
+        component(WEB / "guide.js")(key="guide", data=data)
+        return st.container(key="takeaway", width="content")
+
+
+def run() -> None:
+    _take_in(tab := _tab())
+    session, tab.runs = tab.session, tab.runs + 1
+    route, settings, presenting = ROUTES[session.path], session.settings, session.settings.flag("present")
+    page, screen = route.page, LiveScreen(session, tab.widgets)
+    name, icon = f"{route.title} · BERT Explorer", assets.text(WEB / "icon.svg")
     st.set_page_config(name, icon, layout="wide", initial_sidebar_state="collapsed" if presenting else 210)
-    st.html(f"<style>{assets.text(WEB / 'shell.css')}</style>")
+    _report(tab, "frame")
+    session.buttons |= {
+        "Presenter": partial(settings.change, present=True),
+        "Leave": partial(settings.change, present=None),
+        "Join": None,
+    }
+
+    frame = View(settings, {}, screen)  # the frame's own controls
+    frame.model_settings = page.model_settings.split()
     with st.sidebar:
-        model_picker(label_visibility="collapsed")
-        caption = st.empty()
-        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="switches"):
-            if not controls.switch("Presenter", "present"):
-                classroom.join_button(type="tertiary")
-    with caption:
-        model_caption()
+        (links := st.empty()).html(sidebar.navigation(session))
+        screen.places["model"], caption = st.container(key="model"), st.empty()
+    with Box("slot", "model", {}, frame.open_boxes):
+        picker.model_menu(frame, label_visibility="collapsed")
+    screen.places["presenter"] = st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="presenter")
+    if presenting:
+        with Box("slot", "presenter", {}, frame.open_boxes):
+            _presenter_bar(frame, screen.places["presenter"])
+    takeaway, top = _top(page, session), st.container(key="top", gap="xsmall")
+    if assets.exists(style := page.folder / "page.css"):
+        top.html(markup.tag("style", assets.text(style)))
+    if intro := page.prose.get("Intro"):
+        top.html(markup.tag("p", escape(intro), {"class": "intro"}))
+    notices = st.container(key="notices", gap="xsmall")
+    screen.places["body"], screen.progress = st.container(key="body", gap="xsmall"), st.empty()
+    screen.places["try_this"], end = st.container(key="try_this", gap="xsmall"), st.empty()
+    screen.places |= {slot: st.container(key=slot, gap=None) for slot in SLOTS[2:]}
 
-    with st.container(key="presenter_slot"):
-        presenter.begin(page.url_path)
-    complete = _run(page)
+    view, drawn = View(settings, page.prose, screen), sidebar.navigation(session)
+    try:
+        page.fill(view)
+    except Restart:
+        st.rerun()
+    finally:
+        session.examples |= view.examples
 
-    with caption:
-        model_caption()  # by now the model has loaded
-    state.finish(complete)
-    with st.session_state.pop("notice_slot", None) or st.container():
-        for message in state.current().notices:
-            notice(message, "warning")
+    screen.waiting("")
+    for message in settings.notices:
+        notices.warning(markup.literal(message))
+    following = after(session.path)
+    end.html(markup.link(f"Next: {following.title.lstrip('0123456789 ')}", session.href(following.path)))
+    if drawn != (fresh := sidebar.navigation(session)):
+        links.html(fresh)
+    caption.html(sidebar.model_caption(frame))
+    takeaway.html(exports.menu(view), width="content")
+    if "Join" in session.pressed and host.is_class():
+        sidebar.join_dialog()
+    file = exports.files(view).get(tab.wanted) if tab.wanted else None
+    download = file and downloads.offer(file.name, file.mime, file.write)
+    scroll, tab.wanted = session.memory.pop("scroll to", ""), ""
+    _report(tab, "frame_end", ended=True, download=download, scrollTo=scroll, caption=exports.caption(view))
+    session.pressed.clear()

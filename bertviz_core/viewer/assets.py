@@ -5,12 +5,18 @@ from functools import cache
 from pathlib import Path
 
 WEB = Path(__file__).with_name("web")
+PACKAGES = WEB.parents[2]  # a script outside this package imports from "bertviz_core/…"
 IMPORT = re.compile(r'^import \{[^}]*\} from "(.+?)";\n', re.MULTILINE)
 
 
 @cache
 def text(path: Path) -> str:
     return path.read_text(encoding="utf-8")
+
+
+@cache
+def exists(path: Path) -> bool:
+    return path.is_file()
 
 
 @cache
@@ -22,7 +28,7 @@ def script(entry: Path) -> str:
         if path not in sources:
             source = text(path)
             for imported in IMPORT.findall(source):
-                add((path.parent / imported).resolve())
+                add(((path.parent if imported.startswith(".") else PACKAGES) / imported).resolve())
             sources[path] = re.sub(r"^export (?!default)", "", IMPORT.sub("", source), flags=re.MULTILINE)
 
     add(entry.resolve())

@@ -1,0 +1,30 @@
+"""The host's settings. The command line hands them over in the environment."""
+
+import os
+from pathlib import Path
+
+from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, short_name
+
+PACKAGE = Path(__file__).parents[1]
+APP_FOLDER = PACKAGE / "_app" if (PACKAGE / "_app").is_dir() else PACKAGE.parent  # installed, or a checkout
+
+
+def start_model() -> str:
+    return short_name(os.environ.get("BERT_EXPLORER_MODEL", DEFAULT_MODEL))
+
+
+def device_name() -> str:
+    return os.environ.get("BERT_EXPLORER_DEVICE", "auto")
+
+
+def class_models() -> list[str]:
+    return os.environ.get("BERT_EXPLORER_CLASS_MODELS", "").splitlines()
+
+
+def is_class() -> bool:
+    return bool(class_models())
+
+
+def public_url() -> str:
+    """Where a proxy serves the app, if the owner has said so."""
+    return os.environ.get("BERT_EXPLORER_PUBLIC_URL", "").rstrip("/")

@@ -1,0 +1,81 @@
+"""Who is asking: the server's owner, or a visitor. It is decided from the request alone.
+
+The owner is whoever has come through the private link, or sits at this computer. A proxy also connects from this
+computer, so a request counts as local only if nothing in it points elsewhere.
+"""
+
+import hashlib
+import re
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from starlette.requests import HTTPConnection
+
+from bertviz_core.server.host import public_url
+
+TOKEN = secrets.token_hex(24)  # in the private link; it lasts until the server stops
+VISITOR_COOKIE = "bert_explorer_visitor"
+HEADER = "x-bert-explorer-caller"  # the middleware writes its finding here, for pages and routes
+OWNER = "owner"
+LOCAL_NAMES = ("localhost", "127.0.0.1", "::1", "::ffff:127.0.0.1")
+PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip", "via")
+
+
+@dataclass(frozen=True)
+class Caller:
+    name: str  # OWNER, or a hash of a visitor's cookie, so that the server's files cannot be used to pose as one
+
+    @property
+    def is_owner(self) -> bool:
+        return self.name == OWNER
+
+
+def is_token(text: str) -> bool:
+    return secrets.compare_digest(text.encode(errors="replace"), TOKEN.encode())
+
+
+def owner_cookie(request: HTTPConnection) -> str:
+    """The cookie's name. Browsers share cookies among ports, and two servers must not overwrite each other's."""
+    return f"bert_explorer_owner_{(request.scope.get('server') or ('', 0))[1]}"
+
+
+def is_local_url(url: str) -> bool:
+    with suppress(ValueError):
+        return urlsplit(url).hostname in LOCAL_NAMES
+    return False
+
+
+def names_this_computer(request: HTTPConnection) -> bool:
+    return is_local_url(f"//{request.headers.get('host', '')}")
+
+
+def is_proxied(request: HTTPConnection) -> bool:
+    return any(name in request.headers for name in PROXY_HEADERS)
+
+
+def is_local(request: HTTPConnection) -> bool:
+    return (
+        bool(request.client and request.client.host in LOCAL_NAMES)
+        and names_this_computer(request)
+        and is_local_url(request.headers.get("origin", "//localhost"))
+        and not (is_proxied(request) or public_url())
+    )
+
+
+def new_visitor_cookie() -> str:
+    return secrets.token_hex(16)
+
+
+def visitor(cookie: str = "") -> Caller:
+    """A browser that keeps no cookies is a new visitor each time."""
+    cookie = cookie if re.fullmatch("[0-9a-f]{32}", cookie) else new_visitor_cookie()
+    return Caller(hashlib.sha256(cookie.encode()).hexdigest()[:32])
+
+
+def identify(request: HTTPConnection, in_class: bool) -> Caller:
+    """A class has no owner: the teacher's browser is a visitor too."""
+    if not in_class and (is_token(request.cookies.get(owner_cookie(request), "")) or is_local(request)):
+        return Caller(OWNER)
+    return visitor(request.cookies.get(VISITOR_COOKIE, ""))

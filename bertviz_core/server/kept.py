@@ -1,0 +1,47 @@
+"""What is too large or too private for a link: pasted rows, uploads, very long texts. The link holds only its name.
+
+It is kept in memory for the browser that gave it, so it outlasts a reload and not a restart. When there is no room, what
+was used longest ago goes first: a visitor's own, and then anyone's.
+"""
+
+import hashlib
+import re
+import secrets
+import threading
+from typing import Any
+
+import cachetools
+
+from bertviz_core.server.cache import size_of
+from bertviz_core.server.identity import Caller
+
+HOURS = 12  # since it was last used
+VISITOR_BYTES, ALL_BYTES = 45_000_000, 400_000_000
+
+_SALT = secrets.token_bytes(16)  # so that a name tells nothing about its content
+_lock = threading.Lock()
+_kept: cachetools.TTLCache = cachetools.TTLCache(ALL_BYTES, HOURS * 3600, getsizeof=size_of)
+
+
+def is_name(text: str) -> bool:
+    return re.fullmatch("kept-[0-9a-f]{24}", text) is not None
+
+
+def keep(caller: Caller, content: str | tuple[tuple[str, bytes], ...]) -> str:
+    """Text, or files as (name, bytes). The same content gets the same name, which can serve as a key of the cache."""
+    parts = content if isinstance(content, str) else [(name, hashlib.sha256(data).digest()) for name, data in content]
+    name = f"kept-{hashlib.blake2b(ascii((caller.name, parts)).encode(), digest_size=12, key=_SALT).hexdigest()}"
+    with _lock:
+        _kept[caller.name, name] = content
+        own = [] if caller.is_owner else [key for key in _kept if key[0] == caller.name]  # the oldest first
+        while len(own) > 1 and sum(size_of(_kept[key]) for key in own) > VISITOR_BYTES:
+            del _kept[own.pop(0)]
+    return name
+
+
+def find(caller: Caller, name: str) -> Any:
+    """None if it is gone, or another's."""
+    with _lock:
+        if (content := _kept.get((caller.name, name))) is not None:
+            _kept[caller.name, name] = content
+        return content

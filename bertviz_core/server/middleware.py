@@ -1,0 +1,131 @@
+"""Every request passes here first: it learns who is asking, a new browser gets its cookie, and uploads are rationed."""
+
+from urllib.parse import urlencode
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import HTTPConnection
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
+
+from bertviz_core.server import addresses, host, identity, internals
+
+UPLOADS = "/_stcore/upload_file/"
+EACH_BYTES, ALL_BYTES = 120_000_000, 400_000_000  # uploaded files stay in memory while their tab is open
+YEAR = 365 * 24 * 3600
+UNKNOWN_HOST = (
+    "BERT Explorer was started for this computer only, and does not answer to this name. "
+    "To serve it behind a proxy, start it with --public-url and the address that browsers use."
+)
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, head: str = "") -> None:
+        self.app, self.head = app, head.encode()
+        self.arriving = 0  # bytes of the uploads that are under way
+        self.told_of_proxy = False
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self.app(scope, receive, send)
+        request, is_socket = HTTPConnection(scope), scope["type"] == "websocket"
+        if not _is_for_us(request):
+            refusal = WebSocketClose() if is_socket else PlainTextResponse(UNKNOWN_HOST, 403)
+            return await refusal(scope, receive, send)
+        if identity.is_proxied(request) and not (self.told_of_proxy or addresses.is_shared() or host.is_class()):
+            self.told_of_proxy = True
+            print(f"Through a proxy everyone is a visitor. To be the owner, add ?token={identity.TOKEN}", flush=True)
+
+        caller, headers = identity.identify(request, host.is_class()), MutableHeaders(scope=scope)
+        headers[identity.HEADER] = caller.name  # in place of any that the browser sent
+        if is_socket:
+            if forwarded := headers.get("x-forwarded-host"):  # Streamlit compares the page's origin with the host
+                headers["host"] = forwarded.partition(",")[0].strip()
+            return await self.app(scope, receive, send)
+        if scope["method"] == "GET" and (response := _take_token(request)):
+            return await response(scope, receive, send)
+        if scope["method"] == "GET" and "text/html" in headers.get("accept", ""):
+            del headers["accept-encoding"], headers["if-none-match"], headers["if-modified-since"]
+            send = _with_head(send, self.head)
+        if caller.is_owner:
+            return await self.app(scope, receive, send)
+        if scope["method"] == "PUT" and UPLOADS in scope["path"]:
+            return await self._upload(request, receive, send)
+        return await self.app(scope, receive, _with_visitor_cookie(request, send))
+
+    async def _upload(self, request: HTTPConnection, receive: Receive, send: Send) -> None:
+        length = request.headers.get("content-length", "")
+        size = int(length) if length.isdecimal() else EACH_BYTES + 1
+        if reason := self._no_room(request.scope["path"].partition(UPLOADS)[2].partition("/")[0], size):
+            return await PlainTextResponse(reason, 413)(request.scope, receive, send)
+        self.arriving += size
+        try:
+            return await self.app(request.scope, receive, send)
+        finally:
+            self.arriving -= size
+
+    def _no_room(self, tab: str, size: int) -> str:
+        """Why an upload does not fit, if so. Tabs that have closed give up their files when the room is needed."""
+        held = internals.uploaded_bytes()
+        if held.get(tab, 0) + size > EACH_BYTES:
+            return f"Not uploaded: a tab may hold {EACH_BYTES // 10**6} MB of files. Remove one, then try again."
+        closed = [owner for owner in held if not internals.is_open(owner)]
+        while sum(held.values()) + self.arriving + size > ALL_BYTES:
+            if not closed:
+                return "Not uploaded: the server is full of other people's files. Try again in a minute."
+            internals.free_uploads(oldest := closed.pop(0))
+            del held[oldest]
+        return ""
+
+
+def _is_for_us(request: HTTPConnection) -> bool:
+    """Another site must not reach a local app by pointing its name here. Its pages cannot add headers to a socket."""
+    expected = host.is_class() or addresses.is_shared()
+    return expected or identity.names_this_computer(request) or identity.is_proxied(request)
+
+
+def _take_token(request: HTTPConnection) -> Response | None:
+    """The private link: its token becomes a cookie, and leaves the address bar. Pages use `token` too, for a place."""
+    query = request.query_params.multi_items()
+    tokens = [value for name, value in query if name == "token" and len(value) == len(identity.TOKEN)]
+    if not tokens or host.is_class():
+        return None
+    rest = urlencode([(name, value) for name, value in query if not (name == "token" and value in tokens)])
+    here = (
+        f"./{request.scope['path'].rpartition('/')[2]}{'?' * bool(rest)}{rest}"  # relative, so a proxy's prefix stays
+    )
+    if not any(map(identity.is_token, tokens)):
+        advice = "This private link is out of date. The app prints a new one each time it starts: look in its terminal."
+        return PlainTextResponse(advice, 403)
+    response = RedirectResponse(here, 303, {"Cache-Control": "no-store"})
+    response.set_cookie(identity.owner_cookie(request), identity.TOKEN, secure=request.url.is_secure, httponly=True)
+    return response
+
+
+def _with_visitor_cookie(request: HTTPConnection, send: Send) -> Send:
+    async def send_with_cookie(message: Message) -> None:
+        is_page = message["type"] == "http.response.start" and "text/html" in request.headers.get("accept", "")
+        if is_page and identity.VISITOR_COOKIE not in request.cookies:
+            cookie = f"{identity.VISITOR_COOKIE}={identity.new_visitor_cookie()}; Max-Age={YEAR}"
+            MutableHeaders(scope=message).append("Set-Cookie", f"{cookie}; Path=/; HttpOnly; SameSite=Lax")
+        await send(message)
+
+    return send_with_cookie
+
+
+def _with_head(send: Send, head: bytes) -> Send:
+    """Streamlit's one HTML file, with our style and script added, so that both are there before any page."""
+    is_page = False
+
+    async def send_with_head(message: Message) -> None:
+        nonlocal is_page
+        if message["type"] == "http.response.start":
+            headers = MutableHeaders(scope=message)
+            is_page = headers.get("content-type", "").startswith("text/html") and "content-disposition" not in headers
+            if is_page:
+                del headers["content-length"], headers["etag"], headers["last-modified"]
+        elif is_page:
+            message["body"] = message.get("body", b"").replace(b"</head>", head + b"</head>", 1)
+        await send(message)
+
+    return send_with_head

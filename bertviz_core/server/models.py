@@ -1,0 +1,210 @@
+"""The server's open models: one copy of each, loaded in the background so that pages can show progress."""
+
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from bertviz_core.api import Model, load
+from bertviz_core.checkpoints import files, home, hub
+from bertviz_core.checkpoints.catalogue import CATALOGUE, repo_id
+from bertviz_core.checkpoints.loading import locate, naming, own_folder
+from bertviz_core.errors import CheckpointError, ExplorerError, OfflineError, quoted
+from bertviz_core.model.device import choose_device
+from bertviz_core.server import host
+from bertviz_core.server.work import QUEUE
+
+BUDGET, CLASS_BUDGET = 2_000_000_000, 1_000_000_000  # bytes of weights; past it, the least recently used are closed
+NEWS_SECONDS = 30
+MAX_OPENINGS = 100  # small models, and failures
+
+
+def is_allowed(name: str) -> bool:
+    """What the server may open at all. `rights.may_use` says who may use it."""
+    return not host.is_class() or name in host.class_models() or name.startswith(home.RUN_PREFIX)
+
+
+@dataclass(eq=False)
+class Opening:
+    """A model on its way into memory. Once `done` is set, it has a `model` or an `error`."""
+
+    name: str
+    done: threading.Event = field(default_factory=threading.Event)
+    download: tuple[int, int] | None = None  # bytes so far, bytes in all
+    model: Model | None = None
+    error: str = ""
+    offline: bool = False  # the error is that there is no network
+    fell_back: bool = False  # it is on the CPU because the GPU was full
+    size: int = 0
+    version: int = 0  # of a folder, which may be saved over, or of a run, which may be trained further
+    replaced_at: float = 0.0  # when it took the place of weights that were saved over
+
+    @property
+    def remarks(self) -> list[str]:
+        """What a page that uses the model should say about it."""
+        fresh = time.time() - self.replaced_at < NEWS_SECONDS
+        saved_over = ["The model's folder was saved over, so these are its new weights."] * fresh
+        fell_back = [f"The GPU ran out of memory, so {self.name} now runs on the CPU."] * self.fell_back
+        return [*saved_over, *fell_back, *(self.model.notes if self.model else ())]
+
+
+def _version(name: str) -> int:
+    try:
+        folder = own_folder(name)
+    except ExplorerError:
+        return 0
+    return files.version_of(folder) if folder else 0
+
+
+class ModelStore:
+    def __init__(self) -> None:
+        self._lock = threading.Condition()
+        self._in_use: Counter[str] = Counter()  # by how many pages
+        self._asking: list[object] = []  # pages that wait for room, in order
+        self._openings: dict[str, Opening] = {}  # the most recently used comes last
+        self._approved: set[str] = set()
+        self._gpu_was_full = False
+
+    def get(self, name: str) -> Opening | None:
+        """What a link may have: a model that someone asked for with a click, or one in the hub's cache."""
+        if not is_allowed(name):
+            return None
+        with self._lock:
+            if home.is_built_in(name):
+                opening = self._openings.get(name)
+                if opening is None or opening.version != _version(name):
+                    return self._start(name, cache_only=False)
+            opening = self._openings.get(name)
+            if opening and opening.version and opening.done.is_set() and _version(name) not in (0, opening.version):
+                self._start(name, cache_only=False).replaced_at = time.time()
+            if name in self._openings:
+                self._openings[name] = self._openings.pop(name)
+                return self._openings[name]
+            if name in self._approved or name in (host.start_model(), *host.class_models()):
+                return self.open(name)
+            return self._start(name, cache_only=True) if hub.cached(repo_id(name)) else None
+
+    def open(self, name: str, again: bool = False) -> Opening:
+        """Download it or open its folder: for a click or the command line, never for a link. Retries a failure."""
+        if not is_allowed(name):
+            raise CheckpointError(f"{quoted(name)} is not one of this class's models. Choose one in the sidebar.")
+        with self._lock:
+            opening = self._openings.get(name)
+            if opening is None or (opening.done.is_set() and (opening.error or again)):
+                return self._start(name, cache_only=False)
+            return opening
+
+    def peek(self, name: str) -> Model | None:
+        """The model, if it is open."""
+        opening = self._openings.get(name)
+        return opening.model if opening else None
+
+    @contextmanager
+    def in_use(self, name: str, waiting: Callable[[], None] | None) -> Iterator[None]:
+        """Keep a model open. With `waiting`, first wait until it fits beside the others that pages are using.
+
+        So visitors on many models take turns, where they would push each other's models out and hold them all.
+        """
+        self._asking.append(turn := object())
+        try:
+            while not self._take(name, turn if waiting else None):
+                if waiting:
+                    waiting()
+        finally:
+            self._asking.remove(turn)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._in_use -= Counter([name])
+                self._make_room()
+                self._lock.notify_all()
+
+    def _take(self, name: str, turn: object) -> bool:
+        def fits() -> bool:
+            needed = {name, *self._in_use, *self._pinned()}
+            is_free = name in self._in_use or name in self._pinned() or not self._size(name)
+            has_room = needed == {name, *self._pinned()} or sum(map(self._size, needed)) <= self._budget()
+            return turn is None or is_free or (has_room and turn is self._asking[0])
+
+        with self._lock:
+            if taken := self._lock.wait_for(fits, 0.2):
+                self._in_use[name] += 1
+                self._lock.notify_all()
+            return taken
+
+    def _size(self, name: str) -> int:
+        if name in CATALOGUE:
+            return CATALOGUE[name].megabytes * 10**6
+        return self._openings[name].size if name in self._openings else 0
+
+    def _budget(self) -> int:
+        return CLASS_BUDGET if host.is_class() else BUDGET
+
+    def _pinned(self) -> list[str]:
+        return [host.start_model()] * host.is_class()
+
+    def opened(self) -> list[str]:
+        """The models that were opened with a click, so that the picker can keep offering them."""
+        with self._lock:
+            return sorted(self._approved)
+
+    def leave_gpu(self) -> bool:
+        """After a GPU ran out of memory, models open on the CPU. False if that was so already."""
+        with self._lock:
+            was_full, self._gpu_was_full = self._gpu_was_full, True
+            if not was_full:
+                self._openings.clear()
+            return not was_full
+
+    def _start(self, name: str, cache_only: bool) -> Opening:
+        self._openings.pop(name, None)
+        self._openings[name] = opening = Opening(name, version=0 if cache_only else _version(name))
+        threading.Thread(target=self._load, args=(opening, cache_only), daemon=True).start()
+        return opening
+
+    def _read(self, opening: Opening, cache_only: bool) -> Model:
+        def progress(done: int, total: int) -> None:
+            opening.download = (done, total)
+
+        name, device = opening.name, choose_device("cpu" if self._gpu_was_full else host.device_name())
+        if not (cache_only or host.is_class()):
+            model = load(name, device, progress=progress)
+        else:
+            with naming(name):  # a link's model comes from the cache, even if a folder has the same name
+                folder = hub.cached(repo_id(name)) if cache_only else None
+                model = Model.from_folder(name, folder or locate(name, download=False), device)
+        opening.fell_back = self._gpu_was_full or model.device.type != device.type
+        for name, module in model.network.named_modules():
+            if name.endswith(".feed_forward"):  # once in each layer, also on the quick routes
+                module.register_forward_pre_hook(QUEUE.give_way)
+        return model
+
+    def _load(self, opening: Opening, cache_only: bool) -> None:
+        name = opening.name
+        try:
+            opening.model = self._read(opening, cache_only)
+            opening.size = sum(parameter.nbytes for parameter in opening.model.network.parameters())
+        except ExplorerError as error:
+            opening.error, opening.offline = str(error), isinstance(error, OfflineError)
+        except Exception as error:  # out of memory, for one: the pages that wait must hear of it
+            logging.getLogger(__name__).exception("Loading %s failed", name)
+            opening.error = f"{name} could not be loaded ({type(error).__name__}). Try a smaller model."
+        with self._lock:
+            if opening.model and not cache_only and not home.is_built_in(name):
+                self._approved.add(name)
+            self._make_room()
+        opening.done.set()
+
+    def _make_room(self) -> None:
+        kept = {*self._in_use, *self._pinned()}
+        for name, opening in list(self._openings.items())[:-1]:
+            too_large = opening.size and sum(other.size for other in self._openings.values()) > self._budget()
+            if (too_large or len(self._openings) > MAX_OPENINGS) and opening.done.is_set() and name not in kept:
+                del self._openings[name]
+
+
+STORE = ModelStore()

@@ -1,0 +1,28 @@
+"""Who may use which model. `runs.access` says the same for runs."""
+
+from bertviz_core.checkpoints import hub
+from bertviz_core.checkpoints.catalogue import CATALOGUE
+from bertviz_core.checkpoints.home import RUN_PREFIX, TOY
+from bertviz_core.server import host
+from bertviz_core.server.identity import Caller
+from bertviz_core.server.models import STORE, Opening, is_allowed
+from bertviz_core.server.runs import access
+
+
+def may_use(caller: Caller, name: str) -> bool:
+    """A visitor gets the server's first model, the class's or the downloaded ones of our list, and runs by link."""
+    if caller.is_owner or name in (host.start_model(), *host.class_models()):
+        return True
+    if name.startswith(RUN_PREFIX):
+        return access(caller).opens_model(name)
+    return is_allowed(name) and (name == TOY or (name in CATALOGUE and bool(hub.cached(CATALOGUE[name].repo))))
+
+
+def opening_for(caller: Caller, name: str) -> Opening | None:
+    """What a link may have. Every page gets its models here."""
+    return STORE.get(name) if may_use(caller, name) else None
+
+
+def open_model(caller: Caller, name: str, again: bool = False) -> Opening | None:
+    """For a click. Only the owner's may download or open a folder."""
+    return STORE.open(name, again) if caller.is_owner else None

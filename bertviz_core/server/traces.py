@@ -1,0 +1,19 @@
+"""The computation that most pages start from, in the form in which the queue can batch it."""
+
+from typing import Any
+
+from bertviz_core.analysis.trace import Trace, trace_batch
+from bertviz_core.api import Model
+from bertviz_core.server.work import BATCHED
+
+
+def traced(model: Model, text: str, pair: str) -> Trace:
+    return model.trace(text, pair, truncate=True)
+
+
+def _traced_together(requests: list[tuple[Any, ...]]) -> list[Trace]:
+    inputs = [model.tokenizer.encode(text, pair, truncate=True) for model, text, pair in requests]
+    return trace_batch(requests[0][0], inputs)
+
+
+BATCHED[traced] = _traced_together

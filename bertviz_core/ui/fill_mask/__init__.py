@@ -1,1 +1,0 @@
-"""The parts of the Fill the mask page."""

@@ -1,0 +1,148 @@
+"""The list of parts that a view is, and the ways to add to it what the user reads and takes away."""
+
+import inspect
+import textwrap
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from bertviz_core.api import Model
+from bertviz_core.figures.spec import Figure
+from bertviz_core.ui.parts import Box, Chart, Code, File, Handler, Level, Link, Part, Picture, Table, Text
+from bertviz_core.wording import Reading
+
+P = TypeVar("P", bound=Part)
+
+WEB = Path(__file__).with_name("web")
+SLOTS = ("body", "try_this", "further", "formula", "notes")  # in the order of every page; the last three are folded
+
+
+@cache
+def _source(thing: Any) -> str:
+    return textwrap.dedent(inspect.getsource(thing)).strip()
+
+
+class Layout:
+    def __init__(self, prose: Mapping[str, str], on_part: Callable[[Box, Part], None]) -> None:
+        self.prose, self.on_part = prose, on_part
+        self.parts: list[Part] = []
+        self.open_boxes: list[Box] = []
+        self.slots = {name: Box("slot", name, {}, self.open_boxes) for name in SLOTS}
+        self._further: Box | None = None
+
+    def add(self, part: P, box: Box | None = None) -> P:
+        self.parts.append(part)
+        self.on_part(box or (self.open_boxes or [self.slots["body"]])[-1], part)
+        return part
+
+    def all(self, kind: type[P]) -> list[P]:
+        return [part for part in self.parts if isinstance(part, kind)]
+
+    @property
+    def figures(self) -> list[Chart | Picture]:
+        return [part for part in self.parts if isinstance(part, Chart | Picture) and part.title]
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {table.title: table.rows for table in self.all(Table)}
+
+    @property
+    def reading(self) -> str:
+        return " ".join(map(str, self.all(Reading)))
+
+    def box(self, kind: str, name: str = "", into: Box | None = None, **options: Any) -> Box:
+        return self.add(Box(kind, name, options, self.open_boxes), into)
+
+    def row(self, key: str = "", align: str = "center") -> Box:
+        """Side by side, and wrapping. `key` gives it the class `st-key-KEY`."""
+        return self.box("row", key, align=align)
+
+    def group(self, key: str = "") -> Box:
+        """One under the other. It keeps a place, which can be filled later."""
+        return self.box("group", key)
+
+    def columns(self, *widths: float, gap: str = "small") -> list[Box]:
+        """On a phone they stand one under the other."""
+        together = self.box("columns", widths=widths, gap=gap)
+        return [self.box("column", into=together, index=index) for index in range(len(widths))]
+
+    def popover(self, label: str) -> Box:
+        return self.box("popover", label)
+
+    def fold(self, label: str) -> Box:
+        """Among the caveats, at the end of the page."""
+        return self.box("fold", label, self.slots["notes"])
+
+    def further_settings(self) -> Box:
+        self._further = self._further or self.box("fold", "Further settings", self.slots["further"])
+        return self._further
+
+    def notes(self, *headings: str, **values: object) -> None:
+        """A fold for each of these sections of the page's prose.md. `values` are our own words, for its {names}."""
+        for heading in headings:
+            with self.fold(heading):
+                self.markdown(self.prose[heading].format(**values) if values else self.prose[heading])
+
+    def markdown(self, own_words: str) -> None:
+        """Never for users' text: Markdown would fetch its pictures."""
+        self.add(Text("markdown", own_words))
+
+    def formula(self, latex: str) -> None:
+        self.add(Text("formula", latex))
+
+    def heading(self, text: str) -> None:
+        self.add(Text("heading", text))
+
+    def caption(self, text: str) -> None:
+        self.add(Text("caption", text))
+
+    def plain(self, text: str) -> None:
+        self.add(Text("plain", text))
+
+    def notice(self, text: str, level: Level = "info") -> None:
+        self.add(Text(level, text))
+
+    def spacer(self) -> None:
+        """In a row: what follows goes to the right."""
+        self.add(Text("spacer", ""))
+
+    def read(self, reading: Reading) -> None:
+        """The computed sentence that reads a picture."""
+        self.add(reading)
+
+    def chart(self, figure: Figure, key: str, title: str, on_point: Handler | None = None) -> None:
+        """`key` keeps it in place between runs. `title` names it for screen readers and under Export."""
+        self.add(Chart(key, title, figure, on_point))
+
+    def picture(self, script: Path, data: Any, title: str, key: str = "", **on: Handler) -> None:
+        self.add(Picture(key or script.stem, title, script, data, on, {}))
+
+    def table(self, title: str, rows: pd.DataFrame, **options: Any) -> None:
+        """On the page and under Export. `options` are `height`, and `formats` such as {"fall": "%.6g"}."""
+        self.add(Table(title, rows, True, options))
+
+    def data(self, title: str, rows: pd.DataFrame) -> None:
+        """The numbers behind a figure, for Export alone."""
+        self.add(Table(title, rows))
+
+    def file(self, title: str, name: str, mime: str, write: Callable[[], bytes], button: bool = False) -> None:
+        """For Export. It is written only when it is asked for."""
+        self.add(File(title, name, mime, write, button))
+
+    def link(self, label: str, path: str, **settings: object) -> None:
+        """To another page. The model and what the user typed go along, unless `settings` name others."""
+        self.add(Link(label, path, settings))
+
+    def code(self, *things: Any, formula: str = "") -> None:
+        """The formula, and the real source of the functions and classes that computed the view."""
+        title = "The formula and the code" if formula else "The code"
+        self.add(Code(title, lambda: "\n\n\n".join(map(_source, things)), formula), self.slots["formula"])
+
+    def python(self, model: Model, *lines: str) -> None:
+        """The lines that give the same numbers, after those that load the model. Write users' text with `!r`."""
+        start, result = f"import bertviz_core as bv\n\nmodel = bv.load({model.name!r})", lines[-1].partition(" = ")[0]
+        source = "\n".join([start, *lines, f"print({result})"])
+        self.add(Code("The same in Python", lambda: source), self.slots["formula"])

@@ -1,0 +1,55 @@
+"""Parts as HTML, in which users' text is always escaped. web/frame.js answers their clicks."""
+
+import re
+from collections.abc import Iterable, Mapping
+from html import escape
+
+from bertviz_core.ui.parts import Button, Buttons
+from bertviz_core.wording import Reading
+
+PUNCTUATION = r"[.,;:!?'()-]+"  # as a token it is quoted, or it would read as the sentence's own
+
+
+def tag(name: str, inside: str | Iterable[str], attributes: Mapping[str, object] | None = None, **data: object) -> str:
+    """`inside` is HTML already. An attribute without a value is left out."""
+    named = {**(attributes or {}), **{f"data-{key}": value for key, value in data.items()}}
+    written = "".join(f' {key}="{escape(str(value))}"' for key, value in named.items() if value not in (None, ""))
+    return f"<{name}{written}>{''.join(inside)}</{name}>"
+
+
+def literal(text: str) -> str:
+    """For a Markdown argument: a code span, the one place where nothing is interpreted. shell.css unstyles it."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {' '.join(text.split())} {fence}"
+
+
+def reading(sentence: Reading) -> str:
+    """The template is ours; the values may be anyone's, and come out bold."""
+    bold = {name: f"<b><bdi>{escape(str(value))}</bdi></b>" for name, value in sentence.values.items()}
+    for name, value in sentence.values.items():
+        if re.fullmatch(PUNCTUATION, str(value)) and f"“{{{name}}}" not in sentence.template:
+            bold[name] = f"“{bold[name]}”"
+    return tag("p", sentence.template.format(**bold), {"class": "reading"})
+
+
+def plain_button(label: str, look: str = "", name: str = "", **data: object) -> str:
+    return tag("button", escape(label), {"type": "button", "class": f"button {look}", "aria-label": name}, **data)
+
+
+def button(part: Button, among_choices: bool = False) -> str:
+    looks = part.look.split()
+    attributes = {"type": "button", "class": f"button {part.look}", "title": part.hint}
+    attributes["disabled"] = "disabled" * ("disabled" in looks)
+    attributes["aria-pressed"] = str("chosen" in looks).lower() * (among_choices or "pill" in looks)
+    return tag("button", escape(part.label), attributes, press=part.key, action=None if part.on_click else "true")
+
+
+def buttons(part: Buttons) -> str:
+    attributes = {"class": "buttons" + " joined" * part.joined, "role": "group", "aria-label": part.label}
+    group = tag("div", (button(one, part.joined) for one in part.buttons), attributes, name=part.key)
+    return tag("span", escape(part.label), {"class": "label"}) * part.shows_label + group
+
+
+def link(label: str, href: str, sentence_id: str = "", look: str = "button link") -> str:
+    """`sentence_id` is for a link with settings of its own: the sentence that it was drawn for."""
+    return tag("a", escape(label), {"href": href, "class": look}, follow="true", sentence=sentence_id)

@@ -1,0 +1,61 @@
+"""The app's pages in the order of the sidebar, and the one way to a page's view."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+
+from bertviz_core.server import host
+from bertviz_core.server.identity import OWNER, Caller
+from bertviz_core.ui.page import Page
+from bertviz_core.ui.settings import Settings
+from bertviz_core.ui.view import View
+
+if str(host.APP_FOLDER) not in sys.path:
+    sys.path.insert(0, str(host.APP_FOLDER))
+
+
+@dataclass(frozen=True)
+class Route:
+    group: str
+    title: str
+    path: str  # in the URL; the folder is pages/PATH, with "_" for "-"
+
+    @cached_property
+    def page(self) -> Page:
+        return import_module(f"pages.{self.path.replace('-', '_') or 'attention'}.page").PAGE
+
+
+ROUTES = {
+    route.path: route
+    for route in (
+        Route("Explore", "Attention", ""),
+        Route("Learn", "1 Tokens", "tokens"),
+        Route("Learn", "2 Positions", "positions"),
+        Route("Learn", "3 Inside a layer", "layer"),
+        Route("Learn", "4 Masking", "masking"),
+        Route("Learn", "5 Fill the mask", "fill-mask"),
+        Route("Learn", "6 Next sentence", "next-sentence"),
+        Route("Train", "7 Copy task", "copy-task"),
+        Route("Train", "8 Pre-train", "pretrain"),
+        Route("Train", "9 Fine-tune", "finetune"),
+        Route("Investigate", "Head atlas", "atlas"),
+        Route("Investigate", "What matters", "what-matters"),
+        Route("Investigate", "Compare", "compare"),
+        Route("Investigate", "Tasks", "tasks"),
+    )
+}
+
+
+def after(path: str, step: int = 1) -> Route:
+    """The next page, or with −1 the one before; after the last comes the first."""
+    paths = list(ROUTES)
+    return ROUTES[paths[(paths.index(path) + step) % len(paths)]]
+
+
+def view(path: str, query: Mapping[str, object], caller: Caller | None = None) -> View:
+    """What the link `/path?query` shows, without a browser."""
+    page = ROUTES[path].page
+    link = {name: str(value) for name, value in query.items()}
+    return page.fill(View(Settings.of_link(link, page.setting_names, caller or Caller(OWNER)), page.prose))

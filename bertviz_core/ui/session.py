@@ -1,0 +1,117 @@
+"""One browser tab: which page it is on, what follows it to the next, and what its history should hold."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from bertviz_core.server.identity import Caller
+from bertviz_core.ui.registry import ROUTES, after
+from bertviz_core.ui.settings import OF_EVERY_PAGE, Settings, spelled
+
+SENTENCE = ("text", "pair")
+
+
+def address(path: str, query: Mapping[str, str]) -> str:
+    """Relative to any page, so that a proxy's prefix stays."""
+    return f"./{path}{'?' * bool(query)}{urlencode(query, errors='replace')}"
+
+
+def parse(url: str) -> tuple[str, dict[str, str]]:
+    parts = urlsplit(url)
+    path = parts.path.rstrip("/").rpartition("/")[2]
+    return path if path in ROUTES else "", dict(parse_qsl(parts.query, keep_blank_values=True))
+
+
+@dataclass
+class Session:
+    caller: Caller
+    path: str = field(init=False)
+    settings: Settings = field(init=False)
+    memory: dict[str, Any] = field(default_factory=dict)  # the page's
+    buttons: dict[str, Callable[[], None] | None] = field(default_factory=dict)  # on the screen, by key
+    pressed: set[str] = field(default_factory=set)  # actions that wait for the next view
+    events: list[Callable[[], None]] = field(default_factory=list)  # clicks that wait for what was typed before them
+    left: dict[str, dict[str, str]] = field(default_factory=dict)  # by page: the settings that it resumes
+    examples: set[str] = field(default_factory=set)  # every text that a page has offered
+    typed: dict[str, str] = field(default_factory=dict)  # the user's own sentence, while an example stands in its box
+    arrivals: int = 0
+    steps: int = 0  # of history, not counting the changes on this page
+    url_left: str = ""  # the last page's, with all that was typed on it
+
+    def arrive(self, path: str, query: Mapping[str, str]) -> None:
+        if self.arrivals:
+            self.typed = self.own_sentence()
+            page, own = ROUTES[self.path].page, self.own_settings()
+            self.left[self.path] = {name: own[name] for name in page.resumes.split() if name in own}
+            if query.get("model") != self.settings.values.get("model"):
+                self._end_model()
+        self.path, self.settings = path, Settings.of_link(query, ROUTES[path].page.setting_names, self.caller)
+        self.memory, self.buttons, self.pressed, self.url_left = {}, {}, set(), ""
+        self.arrivals += 1
+
+    @property
+    def url(self) -> str:
+        return address(self.path, self.settings.values)
+
+    @property
+    def step(self) -> int:
+        """It grows when the browser's history should."""
+        return self.steps + self.settings.changes
+
+    @property
+    def sentence_id(self) -> str:
+        """Tells whether a link was drawn for the sentence that is in the boxes now."""
+        return f"{hash(tuple(map(self.settings.values.get, SENTENCE))):x}"
+
+    def own_settings(self) -> dict[str, str]:
+        return {name: value for name, value in self.settings.values.items() if name not in OF_EVERY_PAGE}
+
+    def own_sentence(self) -> dict[str, str]:
+        """What the user typed follows them. What an example brought does not."""
+        given = {name: self.settings.values[name] for name in SENTENCE if name in self.settings}
+        if own := {name: text for name, text in given.items() if text.strip() and text not in self.examples}:
+            return own
+        return self.typed if given.get("text", "-").strip() else {}
+
+    def _end_model(self) -> None:
+        for path, settings in self.left.items():
+            for name in ROUTES[path].page.model_settings.split():
+                settings.pop(name, None)
+
+    def href(self, path: str, own: Mapping[str, object] | None = None) -> str:
+        """A link that holds all its state. One to another model, or with a text of its own, opens on that."""
+        own, values = own or {}, self.settings.values
+        other_model = "model" in own and own["model"] != values.get("model")
+        carried = ["present", "guess", *([] if other_model else ["model", "layer", "head"])]
+        query = {name: values[name] for name in carried if name in values}
+        query |= {} if other_model or "text" in own else self.own_sentence()
+        if not own:
+            query |= self.own_settings() if path == self.path else self.left.get(path, {})
+        linked = Settings(frozenset(), self.caller, query)
+        linked.put(**{name: None if value in (None, "") else spelled(value) for name, value in own.items()})
+        return address(path, linked.values)
+
+    def follow(self, url: str) -> None:
+        step, url_left = self.step, self.url
+        self.arrive(*parse(url))
+        self.steps, self.url_left = step + 1, url_left
+
+    def obey(self, order: Mapping[str, Any]) -> None:
+        """What web/frame.js says that the user did. It comes after whatever they had typed."""
+        match order:
+            case {"went": str(url)}:  # Back or Forward
+                self.arrive(*parse(url))
+            case {"turn": -1 | 1 as step}:
+                self.follow(self.href(after(self.path, step).path))
+            case {"follow": str(url), "sentence": str(drawn_for)}:
+                path, query = parse(url)
+                if not drawn_for:  # it has no settings of its own
+                    url = self.href(path)
+                elif drawn_for != self.sentence_id and query.get("model") == self.settings.values.get("model"):
+                    fresh = {name: self.settings.values.get(name) for name in SENTENCE}
+                    url = self.href(path, query | fresh | {"token": None, "target": None})
+                self.follow(url)
+            case {"press": str(key)} if key in self.buttons:
+                on_click = self.buttons[key]
+                on_click() if on_click else self.pressed.add(key)

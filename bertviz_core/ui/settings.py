@@ -1,0 +1,131 @@
+"""A page's settings. They are exactly what its URL holds, so every view is a link."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeVar
+from urllib.parse import quote_plus
+
+from bertviz_core.errors import quoted
+from bertviz_core.server import kept
+from bertviz_core.server.cache import Keyed
+from bertviz_core.server.identity import Caller
+from bertviz_core.text.files.opening import File
+
+T = TypeVar("T")
+Number = TypeVar("Number", int, float)
+
+OF_EVERY_PAGE = frozenset(["model", "text", "pair", "layer", "head", "token", "present", "guess"])
+LONGEST_IN_URL = 25_000  # bytes for one value; the server refuses a request of 64 KB
+
+
+def within(low: Number, high: Number) -> Callable[[str], Any]:
+    """A parser for numbers of the type of `low`, in a closed range."""
+
+    def parse(value: str) -> Number:
+        found = type(low)(value)
+        if not (low <= found <= high and math.isfinite(found)):
+            raise ValueError(value)
+        return found
+
+    return parse
+
+
+def spelled(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+@dataclass
+class Settings:
+    names: frozenset[str]  # that the page may read
+    caller: Caller
+    values: dict[str, str] = field(default_factory=dict)
+    from_link: set[str] = field(default_factory=set)  # names that a link brought, and the user has not changed
+    notices: list[str] = field(default_factory=list)  # shown until the user's next change
+    changes: int = 0  # how many the user has made
+
+    @classmethod
+    def of_link(cls, link: Mapping[str, str], names: frozenset[str], caller: Caller) -> Self:
+        settings = cls(names | OF_EVERY_PAGE, caller)
+        settings.values = {name: value for name, value in link.items() if name in settings.names}
+        settings.from_link = set(settings.values)
+        for name in sorted(set(link) - settings.names):
+            settings.tell(f"The link has a setting {quoted(name)}, which this page does not use.")
+        return settings
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.values
+
+    def tell(self, notice: str) -> None:
+        """Say, at the top of the page, what was done with a setting."""
+        if notice not in self.notices:
+            self.notices.append(notice)
+
+    def put(self, **values: object) -> None:
+        """Set values on the page's behalf. None goes back to the default."""
+        for name, value in values.items():
+            self.from_link.discard(name)
+            if value is None:
+                self.values.pop(name, None)
+            elif len(quote_plus(text := spelled(value), errors="replace")) > LONGEST_IN_URL:
+                self.values[name] = kept.keep(self.caller, text)
+                self.tell(f"The {name} is too long for a link. It is kept for this browser, and others will not get it.")
+            else:
+                self.values[name] = text
+
+    def change(self, **values: object) -> None:
+        """Set values because the user asked. That dismisses the notices, and makes a step of history."""
+        self.changes += 1
+        self.notices.clear()
+        self.put(**values)
+
+    def change_privately(self, name: str, content: str | Sequence[File]) -> None:
+        """For the user's own data, text or files: the link only names it."""
+        own = content if isinstance(content, str) else tuple(content)
+        self.change(**{name: kept.keep(self.caller, own) if own or own == "" else None})
+
+    def parsed(self, name: str, default: T, parse: Callable[[str], T], expected: str) -> T:
+        """A setting of any kind. `parse` raises ValueError for nonsense; then the user is told what was `expected`."""
+        assert name in self.names, f"the page must declare the setting {name}"
+        if name not in self.values:
+            return default
+        try:
+            return parse(self.values[name])
+        except ValueError:
+            if name in self.from_link:
+                self.tell(f"The link's {name}, {quoted(self.values[name])}, was ignored: it must be {expected}.")
+            self.put(**{name: None})
+            return default
+
+    def _kept(self, name: str, kind: type[T]) -> T | None:
+        if isinstance(content := kept.find(self.caller, self.values[name]), kind):
+            return content
+        self.put(**{name: None})
+        self.tell(
+            f"The link's “{name}” is not here. Pasted text and files are kept only for the browser that gave them, "
+            f"for {kept.HOURS} hours, while the app runs."
+        )
+        return None
+
+    def text(self, name: str, default: str = "") -> str:
+        if kept.is_name(value := self.parsed(name, default, str, "text")):
+            return default if (content := self._kept(name, str)) is None else content
+        return value
+
+    def files(self, name: str) -> Keyed[Sequence[File]] | None:
+        key = self.parsed(name, "", str, "")
+        return Keyed(files, key) if key and (files := self._kept(name, tuple)) else None
+
+    def number(self, name: str, default: Number, low: Number, high: Number) -> Number:
+        kind = "whole number" if isinstance(low, int) else "number"
+        return self.parsed(name, default, within(low, high), f"a {kind} from {low:g} to {high:g}")
+
+    def choice(self, name: str, options: Sequence[T], default: T | None = None) -> T:
+        """One of `options`, by its `str`. The default is the first."""
+        known = [str(option) for option in options]
+        first = options[0] if default is None else default
+        return self.parsed(name, first, lambda value: options[known.index(value)], f"one of {', '.join(known)}")
+
+    def flag(self, name: str, default: bool = False) -> bool:
+        known = ["false", "true", "0", "1"]
+        return self.parsed(name, default, lambda value: known.index(value.lower()) % 2 == 1, "true or false")

@@ -1,0 +1,56 @@
+"""The sidebar: the pages in their groups, the teacher's switches, and the model."""
+
+import io
+from html import escape
+from itertools import groupby
+from urllib.parse import urljoin
+
+import segno
+import streamlit as st
+
+from bertviz_core.checkpoints.home import RUN_PREFIX
+from bertviz_core.errors import quoted
+from bertviz_core.model.device import choose_device, describe_device
+from bertviz_core.server import addresses, host, identity
+from bertviz_core.server.models import STORE
+from bertviz_core.server.rights import may_use
+from bertviz_core.ui.markup import plain_button, tag
+from bertviz_core.ui.picker import chosen_name
+from bertviz_core.ui.registry import ROUTES
+from bertviz_core.ui.session import Session
+from bertviz_core.ui.view import View
+
+
+def _group(name: str, entries: list[str]) -> str:
+    return tag("details", [tag("summary", name), *entries], {"open": "open"}, group=name)
+
+
+def navigation(session: Session) -> str:
+    def entry(path: str) -> str:
+        attributes = {"href": session.href(path), "aria-current": "page" * (path == session.path)}
+        return tag("a", ROUTES[path].title, attributes, follow="true", testid="stSidebarNavLink")
+
+    groups = [_group(name, [*map(entry, paths)]) for name, paths in groupby(ROUTES, lambda path: ROUTES[path].group)]
+    teach = [plain_button("Presenter", press="Presenter"), plain_button("Join", press="Join") * host.is_class()]
+    return tag("nav", [*groups, _group("Teach", teach)], {"aria-label": "Pages"})
+
+
+def model_caption(view: View) -> str:
+    name = chosen_name(view)
+    if model := STORE.peek(name) if may_use(view.caller, name) else None:
+        facts = f"{model.config.layers} × {model.config.heads} heads · {describe_device(model.device)}"
+    else:
+        facts = f"Not loaded · {describe_device(choose_device(host.device_name()))}"
+    named = "" if name.startswith(RUN_PREFIX) else f"{escape(name if len(name) < 60 else quoted(name, 56))}<br>"
+    return tag("p", named + facts, {"class": "caption"})
+
+
+@st.dialog("Join the class")
+def join_dialog() -> None:
+    here = st.context.url or "//localhost"  # through a proxy, the address that this browser used is the one to give
+    is_page = here.rstrip("/").rpartition("/")[2] in ROUTES
+    links = addresses.links() if identity.is_local_url(here) else [(urljoin(here, ".") if is_page else here).rstrip("/")]
+    link = st.selectbox("This computer is on several networks", links) if len(links) > 1 else links[0]
+    segno.make(link, micro=False).save(picture := io.BytesIO(), kind="png", scale=16, border=2)
+    st.image(picture.getvalue(), width="stretch", alt="A QR code of the link below")
+    st.html(tag("p", escape(link), {"class": "join-link"}))

@@ -1,0 +1,177 @@
+"""A view is a value: settings go in, and figures, tables and a reading come out. Nothing here knows Streamlit.
+
+A page's function fills a `View`. A control is a part like any other: it returns its setting's value at once, and says
+what a click would change. With a `Screen`, each part is also drawn as it is added, so a wait hides nothing before it.
+"""
+
+import time
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any, TypeVar
+
+from bertviz_core.errors import ExplorerError
+from bertviz_core.server.kept import is_name
+from bertviz_core.server.work import QUEUE
+from bertviz_core.ui.layout import Layout
+from bertviz_core.ui.parts import LEVELS, Box, Button, Buttons, Control, Handler, Part, Text
+from bertviz_core.ui.settings import OF_EVERY_PAGE, Number, Settings
+from bertviz_core.viewer.palette import LIGHT, Palette
+
+T = TypeVar("T")
+
+TOP = "title_row"  # memory["scroll to"] names the key of a part, which the browser then brings into view
+
+
+class PageEnds(Exception):
+    """The view has said why it cannot go on."""
+
+
+class Restart(Exception):
+    """The settings have changed under the view, so it must be made again."""
+
+
+class Screen:
+    """Where a view is shown. This one shows nothing, for the tests and for decks."""
+
+    palette: Palette = LIGHT
+    tab = ""  # the id of the browser's tab
+
+    def __init__(self) -> None:
+        self.memory: dict[str, Any] = {}  # lasts until the user leaves the page or reloads; it is in no link
+        self.pressed: set[str] = set()  # the keys of actions that were clicked
+
+    def draw(self, box: Box, part: Part) -> None:
+        pass
+
+    def waiting(self, text: str, share: float = 0.0, can_cancel: bool = False) -> None:
+        """Called often during a wait, and with no text at its end. It raises if the user has moved on."""
+
+
+class View(Layout):
+    def __init__(self, settings: Settings, prose: Mapping[str, str], screen: Screen | None = None) -> None:
+        self.settings, self.screen = settings, screen or Screen()
+        super().__init__(prose, self.screen.draw)
+        self.palette, self.memory, self.caller = self.screen.palette, self.screen.memory, settings.caller
+        self.about: dict[str, str] = {}  # the model and the text, by which exports name themselves
+        self.examples: set[str] = set()  # texts that the page offers, which do not follow the user to other pages
+        self.knows_few_words = False  # the model was trained here, so the page's own sentences are no use
+        self.model_settings: Sequence[str] = ()
+        self.held = ExitStack()  # the models that it uses
+        self.started = time.monotonic()
+
+    @property
+    def notices(self) -> str:
+        return " ".join([*self.settings.notices, *(part.text for part in self.all(Text) if part.kind in LEVELS)])
+
+    def compute(self, function: Callable[..., T], *args: Hashable) -> T:
+        """`function(*args)`, through the queue and the cache. Anything that touches a model goes here or to `work`."""
+        return self._queued("Working", function, args, long=False)
+
+    def work(self, doing: str, function: Callable[..., T], *args: Hashable) -> T:
+        """The same for a long job, `function(*args, progress=…)`. It waits its turn, and can be cancelled."""
+        if self.memory.get("cancelled") == self.settings.changes:
+            with self.row():
+                self.notice(f"Cancelled: {doing[0].lower()}{doing[1:]}.")
+                self.button("Start again")
+            raise PageEnds
+        return self._queued(doing, function, args, long=True)
+
+    def _queued(self, doing: str, function: Callable[..., T], args: tuple[Hashable, ...], long: bool) -> T:
+        def waiting(place: int, progress: tuple[int, int]) -> None:
+            done, total = progress
+            news = f": you are number {place} in the queue" if place else f": {done:,} of {total:,}" if total else "…"
+            self.screen.waiting(doing + news, min(1.0, done / max(1, total)), long)
+
+        result = QUEUE.result(function, args, long, self.started, waiting)
+        self.screen.waiting("")
+        return result
+
+    def control(self, kind: str, label: str, name: str, value: T, on_change: Handler | None = None, **options: Any) -> T:
+        """Any widget. A change goes to `on_change`, or else to the setting `name`. `options` are Streamlit's."""
+        settings = self.settings
+        self.add(Control(kind, name, label, value, on_change or (lambda new: settings.change(**{name: new})), options))
+        return value
+
+    def slider(self, label: str, name: str, default: Number, low: Number, high: Number, **options: Any) -> Number:
+        value = self.settings.number(name, default, low, high)
+        return self.control("slider", label, name, value, min_value=low, max_value=high, **options)
+
+    def number_box(self, label: str, name: str, default: Number, low: Number, high: Number, **options: Any) -> Number:
+        value = self.settings.number(name, default, low, high)
+        return self.control("number", label, name, value, min_value=low, max_value=high, **options)
+
+    def switch(self, label: str, name: str, default: bool = False, **options: Any) -> bool:
+        return self.control("switch", label, name, self.settings.flag(name, default), **options)
+
+    def menu(self, label: str, name: str, choices: Mapping[T, str], default: T | None = None, **options: Any) -> T:
+        """`choices` maps each value, as the URL spells it, to its label, which may be anyone's text."""
+        value = self.settings.choice(name, list(choices), default)
+        return self.control("menu", label, name, value, choices=choices, **options)
+
+    def text_box(self, label: str, name: str, default: str = "", kind: str = "line", **options: Any) -> str:
+        """A "line", a "sentence", which grows, or a "text", in which Enter starts a new line."""
+        self.examples.add(default)
+        return self.control(kind, label, name, self.settings.text(name, default), **options)
+
+    def private_text(self, label: str, name: str, default: str = "", **options: Any) -> str:
+        """For pasted data. It stays with its owner across pages and reloads, and the link only names it."""
+        keep = partial(self.settings.change_privately, name)
+        return self.control("text", label, name, self.settings.text(name, default), keep, **options)
+
+    def choices(self, label: str, name: str, choices: Mapping[T, str], default: T | None = None, shown: bool = False) -> T:
+        """A few choices side by side, such as the view switch. The label is for screen readers, unless `shown`."""
+        value = self.settings.choice(name, list(choices), default)
+        buttons = [
+            Button(f"{name}={choice}", text, partial(self.settings.change, **{name: choice}), "chosen" * (choice == value))
+            for choice, text in choices.items()
+        ]
+        self.add(Buttons(name, label, buttons, joined=True, shows_label=shown))
+        return value
+
+    def button(self, label: str, changes: Mapping[str, object] | None = None, look: str = "", hint: str = "") -> None:
+        """One that changes settings. With none, it makes the view again."""
+        self.add(Button(label, label, partial(self.settings.change, **changes or {}), look, hint))
+
+    def action(self, label: str, do: Callable[[], object], look: str = "", hint: str = "", key: str = "") -> None:
+        """A button that does more. `do` runs as the view is made again, so it sees all that was typed before the click."""
+        if (key := key or label) in self.screen.pressed:
+            self.screen.pressed.discard(key)
+            self.settings.change()
+            try:
+                do()
+            except ExplorerError as error:
+                self.settings.tell(str(error))
+                self.memory["scroll to"] = TOP
+            raise Restart
+        self.add(Button(key, label, None, look, hint))
+
+    def try_this(self, experiments: Mapping[str, Mapping[str, object]]) -> None:
+        """A button for each. It puts the page's own settings back to their defaults, then sets its own."""
+        settings, memory = self.settings, self.memory
+
+        def start(changes: Mapping[str, object]) -> None:
+            own = [name for name, value in settings.values.items() if name not in OF_EVERY_PAGE and not is_name(value)]
+            settings.change(**dict.fromkeys(own + ["pair", "token"] * ("text" in changes)) | dict(changes))
+            memory["scroll to"] = TOP
+
+        self.examples |= {str(changes.get(name)) for changes in experiments.values() for name in ("text", "pair")}
+        buttons = [
+            Button(label, label, partial(start, changes))
+            for label, changes in experiments.items()
+            if not (self.knows_few_words and "text" in changes)
+        ]
+        self.add(Buttons("try_this", "Try this", buttons), self.slots["try_this"])
+
+    def is_hidden(self, *question: Hashable) -> bool:
+        """Whether a presenter's prediction for `question` must wait for the room's guess. If so, it adds the curtain."""
+        asked, settings = hash(question), self.settings
+        if not (settings.flag("present") and settings.flag("guess")) or self.memory.get("revealed") == asked:
+            return False
+        reveal = partial(self.memory.update, revealed=asked)
+        self.add(Button("guess_first", "What will the model say? Guess, then click", reveal, "curtain"))
+        return True
+
+    def guess_first(self, *question: Hashable) -> None:
+        if self.is_hidden(*question):
+            raise PageEnds

@@ -1,0 +1,20 @@
+/** What shell.py says at the start of a run, and again at its end. */
+interface FrameReport {
+  tab: string;
+  run: number;
+  done: number;
+  step: number;
+  arrivals: number;
+  url: string;
+  urlLeft: string;
+  presenting: boolean;
+  ended?: boolean;
+  download?: string;
+  scrollTo?: string;
+  caption?: string;
+}
+
+interface Window {
+  bertExplorer?: { hear(report: FrameReport, send: (orders: object) => void): void };
+  explainsRefusals?: boolean;
+}

@@ -1,0 +1,131 @@
+// Answers the clicks and keys of the frame's links and buttons. The server puts it into the page before any other script.
+
+import { saveFigure } from "./export.js";
+import { act, hearReport } from "./orders.js";
+
+const TURNS = new Map([["PageDown", 1], ["PageUp", -1], ["ArrowRight", 1], ["ArrowLeft", -1]]); // as a clicker sends them
+const DOUBLE_CLICK = 700; // milliseconds within which an action is not started again
+const closedGroups = new Set();
+let presenting = /[?&]present=(true|1)\b/i.test(location.search);
+let lastPress = { key: "", at: 0 };
+
+const find = (/** @type {string} */ selector) => /** @type {HTMLElement | null} */ (document.querySelector(selector));
+
+function save(/** @type {string} */ href, name = "") {
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+}
+
+/** A class is on plain HTTP, where a page has only the older way to the clipboard. */
+function copyByCommand() {
+  const fill = (/** @type {ClipboardEvent} */ event) => {
+    event.clipboardData?.setData("text/plain", location.href);
+    event.preventDefault();
+  };
+  document.addEventListener("copy", fill, { capture: true, once: true });
+  return document.execCommand("copy");
+}
+
+async function copyLink() {
+  await act({});
+  const written = navigator.clipboard?.writeText(location.href).then(() => true, () => false);
+  if (!(await (written ?? copyByCommand()))) window.prompt("Copy this link", location.href);
+  document.body.classList.add("copied");
+  setTimeout(() => document.body.classList.remove("copied"), 1500);
+}
+
+function leave(/** @type {object} */ where) {
+  document.body.classList.add("arriving");
+  if (innerWidth < 768) find('[data-testid="stSidebar"][aria-expanded="true"] [data-testid="stSidebarCollapseButton"] button')?.click();
+  act(where).then(() => find('[data-testid="stMain"]')?.scrollTo(0, 0));
+}
+
+async function press(/** @type {string} */ key, /** @type {boolean} */ isAction) {
+  if (isAction && key === lastPress.key && performance.now() - lastPress.at < DOUBLE_CLICK) return;
+  lastPress = { key, at: performance.now() };
+  await act({ press: key }, true);
+  // The button has been drawn again, which took the keyboard's place away.
+  if (document.activeElement === document.body) find(`[data-press="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
+}
+
+document.addEventListener("click", async (event) => {
+  const clicked = event.target instanceof Element ? event.target : document.body;
+  if (!clicked.closest(".export summary")) find(".export")?.removeAttribute("open");
+  const target = /** @type {HTMLElement | null} */ (clicked.closest("a[data-follow], button.button"));
+  if (!target || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  const { follow, sentence = "", turn, press: key, action, copy, download, figure, file = "" } = target.dataset;
+  event.preventDefault();
+  if (follow) leave({ follow: target.getAttribute("href"), sentence });
+  else if (turn) leave({ turn: Number(turn) });
+  else if (key) press(key, Boolean(action));
+  else if (copy) copyLink();
+  else if (download) {
+    const { download: address } = await act({ download }, true);
+    if (address) save(address);
+  } else if (figure) saveFigure(figure, file, (await act({}, true)).caption ?? "", save);
+});
+
+const sentenceOf = (/** @type {Element} */ box) => /st-key-sentence_(\w+)--/.exec(box.closest('[class*="st-key-sentence_"]')?.className ?? "")?.[1];
+
+// A link that is opened in a new tab does not ask the server, so it must hold what is being typed.
+document.addEventListener("input", ({ target }) => {
+  if (!(target instanceof HTMLTextAreaElement)) return;
+  const name = sentenceOf(target);
+  if (name !== "text" && name !== "pair") return;
+  for (const link of document.querySelectorAll("a[data-follow]:not([data-sentence])")) {
+    const url = new URL(link.getAttribute("href") ?? "", location.href);
+    url.searchParams.set(name, target.value);
+    if (url.href.length < 25_000) link.setAttribute("href", url.href);
+  }
+});
+
+window.addEventListener(
+  "keydown",
+  (event) => {
+    const target = event.composedPath()[0];
+    if (!(target instanceof Element) || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+    if (event.key === "Escape") find(".export")?.removeAttribute("open");
+    if (event.key === "Enter" && !event.shiftKey && sentenceOf(target)) {
+      event.preventDefault(); // a sentence's box is a text area, so that it can grow, and takes itself in on Ctrl+Enter
+      target.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter", ctrlKey: true, bubbles: true, cancelable: true }));
+    }
+    const turn = TURNS.get(event.key);
+    if (!turn || !presenting || event.repeat) return;
+    if (event.key.startsWith("Arrow") && !target.matches("body, section, a, .button")) return; // they belong to the focus
+    event.preventDefault();
+    const curtain = find(".curtain");
+    if (!curtain || turn < 0) leave({ turn });
+    else if (curtain.getBoundingClientRect().top > innerHeight - 100) curtain.scrollIntoView({ block: "center" });
+    else curtain.click();
+  },
+  true,
+);
+
+// A finger on a chart scrolls the page. Plotly would zoom, and still hears a tap as a click.
+for (const name of ["touchstart", "touchmove"]) {
+  const keepFromPlotly = (/** @type {Event} */ event) => {
+    if (event.target instanceof Element && event.target.closest(".js-plotly-plot")) event.stopPropagation();
+  };
+  window.addEventListener(name, keepFromPlotly, { capture: true, passive: true });
+}
+
+document.addEventListener(
+  "toggle",
+  ({ target }) => {
+    if (!(target instanceof HTMLDetailsElement && target.dataset.group)) return;
+    if (target.open && !closedGroups.has(target.dataset.group)) return;
+    if (!target.open) closedGroups.add(target.dataset.group);
+    else if (target.contains(document.activeElement)) closedGroups.delete(target.dataset.group);
+    else target.open = false; // the server has drawn it again
+  },
+  true,
+);
+
+window.bertExplorer = {
+  hear(report, send) {
+    if (!hearReport(report, send)) return;
+    presenting = report.presenting;
+    document.body.classList.toggle("presenting", presenting);
+    if (report.ended) setTimeout(() => document.body.dataset.settled === "true" && document.body.classList.remove("arriving"), 100);
+    if (report.scrollTo) find(`.st-key-${report.scrollTo}`)?.scrollIntoView({ block: "nearest", behavior: "smooth" });
+  },
+};

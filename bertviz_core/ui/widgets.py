@@ -1,0 +1,82 @@
+"""Controls as Streamlit's widgets, which always show their setting and never lose what the user did to them.
+
+No value is ever written into a widget. When a setting moves by other means, its widget is replaced by one with a new
+key, so a browser that has not heard of that yet cannot send the old value back as if it were a choice.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import streamlit as st
+
+from bertviz_core.errors import ExplorerError
+from bertviz_core.server import internals
+from bertviz_core.ui.parts import Control, Handler
+
+KINDS: dict[str, Callable[..., Any]] = {
+    "slider": st.slider,
+    "number": st.number_input,
+    "switch": st.toggle,
+    "line": st.text_input,
+    "sentence": st.text_area,
+    "text": st.text_area,
+}
+_serials = count()
+
+
+@dataclass
+class _Watched:
+    key: str
+    value: Any  # as last seen
+    on_change: Handler
+    field: str = ""  # of a component's state
+
+
+class Widgets:
+    def __init__(self) -> None:
+        self.watched: dict[str, _Watched] = {}
+
+    def take_in(self, refused: Callable[[str], None]) -> None:
+        """Before a view is made. Streamlit's own callbacks are dropped when a second click interrupts them."""
+        for watched in list(self.watched.values()):
+            value = st.session_state.get(watched.key, watched.value)
+            value = value.get(watched.field) if watched.field and value is not watched.value else value
+            if value != watched.value and value is not None:
+                watched.value = value
+                try:
+                    watched.on_change(value)
+                except ExplorerError as error:
+                    refused(str(error))
+
+    def watch(self, key: str, field: str, on_change: Handler) -> None:
+        """A field of a component's state."""
+        value = st.session_state.get(key, {}).get(field)
+        before = self.watched.get(name := f"{key} {field}")
+        self.watched[name] = _Watched(key, before.value if before else value, on_change, field)
+
+    def draw(self, control: Control) -> None:
+        name, options, watched = f"{control.kind} {control.name}", dict(control.options), None
+        if (known := self.watched.get(name)) and known.value == control.value and known.key in st.session_state:
+            watched = known
+        key = watched.key if watched else f"{control.kind}_{control.name}--{next(_serials)}"
+        self.watched[name] = _Watched(key, control.value, control.on_change)
+        if control.kind == "menu":
+            choices = options.pop("choices")
+            options |= {"index": list(choices).index(control.value), "format_func": choices.get, "filter_mode": None}
+            st.selectbox(control.label, list(choices), key=key, **options)
+        elif control.kind == "upload":
+            self.watched[name].on_change = lambda new: control.on_change(_taken(new))
+            st.file_uploader(control.label, key=key, **options)
+        else:
+            usual = {"sentence": {"height": "content"}, "line": {"autocomplete": "off"}}.get(control.kind, {})
+            KINDS[control.kind](control.label, value=control.value, key=key, **usual | options)
+
+
+def _taken(uploads: Any) -> list[tuple[str, bytes]]:
+    """The files as (name, bytes). Streamlit's own copies would stay in memory until the tab closes."""
+    arrived = [file for file in (uploads if isinstance(uploads, list) else [uploads]) if hasattr(file, "getvalue")]
+    for file in arrived:
+        internals.free_uploads(internals.tab_id(), file.file_id)
+    return [(file.name, file.getvalue()) for file in arrived]

@@ -1,0 +1,139 @@
+"""From text to ids, from ids to vectors, a token's neighbours, and a vocabulary of one's own."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from bertviz_core.analysis.input_vectors import input_vectors, neighbours, position_rows, segment_rows, summand_lengths
+from bertviz_core.analysis.pieces import alternating, grow_vocabulary, longest_match, read_with, runs, tokens_per_word
+from bertviz_core.api import Model
+from bertviz_core.figures.base import bars
+from bertviz_core.figures.strips import Strip, strips
+from bertviz_core.figures.tokens import crowd, growth_curve
+from bertviz_core.text.encoded import Encoded
+from bertviz_core.text.wordpiece import train_wordpiece
+from bertviz_core.ui.chips import Chip, chips
+from bertviz_core.ui.selection import chooser
+from bertviz_core.ui.view import View
+from pages.tokens import readings
+
+LADDER = Path(__file__).with_name("ladder.js")
+STEPS = {"tokens": "Token", "positions": "+ Position", "segments": "+ Segment", "sum": "= Sum", "output": "LayerNorm"}
+SCALES = {"none": "1, as BERT does", "sqrt": "√d, as in the 2017 paper", "inverse-sqrt": "1/√d, as tutorials say"}
+MAX_CHIPS = 400
+
+
+def _colour(view: View, encoded: Encoded, at: int) -> str:
+    """Its segment's. Special tokens have none."""
+    return "" if encoded.special[at] else (view.palette.segment_a, view.palette.segment_b)[encoded.segments[at]]
+
+
+def _token_chips(view: View, encoded: Encoded, chosen: int) -> None:
+    row = [
+        Chip(label, colour=_colour(view, encoded, at), chosen=at == chosen, hover=f"token {at}")
+        for at, label in enumerate(encoded.labels)
+    ]
+    chips(view, row, "token", "Choose a token", chooser(view), height=68)
+
+
+def pieces(view: View, model: Model, encoded: Encoded, token: int) -> None:
+    found = runs(model.tokenizer, encoded)
+    word = [word for run in found for word, _ in run.words][encoded.words[token]]
+    searches = longest_match(model.tokenizer, word)
+    positions = encoded.word_positions[encoded.words[token]]
+    if (ids := [search.token_id for search in searches]) != [encoded.ids[at] for at in positions] and None not in ids:
+        searches = []  # an added token is matched before WordPiece sees it
+
+    table = pd.DataFrame({"label": encoded.labels, "id": encoded.ids, "segment": encoded.segments})
+    used = ("paper", "faint", "rule", "chosen", "chosen_ink", "segment_a", "segment_b")
+    data = {
+        "runs": [vars(run) for run in found],
+        "tokens": table.assign(special=encoded.special, alternate=alternating(encoded)).to_dict("records"),
+        "positionRows": position_rows(model, encoded),
+        "segmentRows": segment_rows(model, encoded),
+        "chosen": positions,
+        "searches": [vars(search) for search in searches],
+        "style": {f"--{name.replace('_', '-')}": getattr(view.palette, name) for name in used},
+    }
+    view.picture(LADDER, data, "From text to ids", click=chooser(view))
+    view.read(readings.pieces(encoded, token, word, searches, model.tokenizer.byte_level))
+    view.data("Tokens", table)
+    view.code(longest_match)
+    view.notes("What tutorials often get wrong about tokens")
+
+
+def vectors(view: View, model: Model, encoded: Encoded, token: int) -> None:
+    _token_chips(view, encoded, token)
+    left, right = view.columns(3, 1)
+    with right:
+        dimension = view.slider("Dimension", "dimension", 0, 0, model.config.width - 1)
+        scale = view.menu("Multiply token vectors by", "scale", SCALES)
+        found = view.compute(input_vectors, model, encoded, scale)
+        lengths = summand_lengths(found, token)
+        names = [name.removesuffix("s") for name in lengths]
+        figure = bars(names, list(lengths.values()), view.palette.chosen, "length of the vector")
+        view.chart(figure.update_layout(margin_r=30), "lengths", "The length of each part of the chosen token's input")
+    with left:
+        rows = [Strip(label, found[name], name == "output") for name, label in STEPS.items() if name in found]
+        figure = strips(rows, encoded.labels, token, dimension, view.palette, height=390)
+        view.chart(figure, "vectors", "The vectors that make up each token's input, step by step")
+
+    view.read(readings.vector_sum(found, encoded.labels[token], token, dimension, scale, not model.tells_segments))
+    own = pd.DataFrame({name: rows[token].numpy() for name, rows in found.items()})
+    view.data("The chosen token's vectors", own.rename_axis("dimension").reset_index())
+    view.code(type(model.network.embeddings), formula=readings.vector_formula(found, scale))
+    view.notes("What tutorials often get wrong about vectors")
+
+
+def nearest(view: View, model: Model, encoded: Encoded, token: int) -> None:
+    _token_chips(view, encoded, token)
+    centred = view.switch("Subtract the average token vector first", "centred")
+    found = view.compute(neighbours, model, encoded.ids[token], centred)
+    left, right = view.columns(1, 1)
+    with left:
+        figure = bars(found.tokens, found.similarities, view.palette.faint, "cosine similarity with the chosen token")
+        view.chart(figure, "neighbours", "The tokens whose vectors are nearest to the chosen one")
+    with right:
+        view.chart(crowd(found, view.palette), "crowd", "How similar all other tokens are to the chosen one")
+    view.read(readings.nearest(encoded.tokens[token], found))
+    view.data("Neighbours", pd.DataFrame({"token": found.tokens, "cosine": found.similarities}))
+    view.code(neighbours, formula=r"\cos(a, b) = \frac{a \cdot b}{\lVert a \rVert \, \lVert b \rVert}")
+    view.notes("How to read the neighbours")
+
+
+def vocabulary(view: View, text: str, pair: str) -> None:
+    picture = view.group()  # the box is drawn first, so that a refusal leaves it there to be mended
+    usual = " ".join(view.prose["Training text"].split())
+    corpus = view.text_box("Training text: paste your own", "corpus", usual, "text", height=120)
+    growth = view.compute(grow_vocabulary, corpus)
+    smallest, largest = growth.sizes[0], growth.sizes[-1]
+    with picture:
+        left, right = view.columns(5, 3)
+        with left, view.group():
+            size = view.slider("Vocabulary size", "size", (smallest + largest) // 2, smallest, largest)
+            known = growth.vocabulary[:size]
+            own, trained = read_with(known, text, pair), read_with(known, corpus)
+            _cut_up(view, own, "own", "Your sentence", height=100)
+            _cut_up(view, trained, "corpus", "The training text", height=128)
+        with right:
+            figure = growth_curve(growth, size, tokens_per_word(trained), view.palette)
+            view.chart(figure, "growth", "Tokens per word, against the size of the vocabulary")
+        view.read(readings.vocabulary_size(own, known, size == smallest))
+        if own.unknown:
+            view.notice(
+                "A word is [UNK] if the training text never uses one of its characters that way, or if it is very long."
+            )
+    view.data("Vocabulary", pd.DataFrame({"id": range(size), "token": known}))
+    view.code(train_wordpiece)
+    view.notes("How the vocabulary is learned")
+
+
+def _cut_up(view: View, encoded: Encoded, key: str, caption: str, height: int) -> None:
+    shades = alternating(encoded)
+    positions = [position for position, special in enumerate(encoded.special) if not special]
+    row = [
+        Chip(encoded.labels[at], colour=_colour(view, encoded, at), tint=0.4 if shades[at] else 0.16)
+        for at in positions[:MAX_CHIPS]
+    ]
+    view.caption(caption + f": the first {MAX_CHIPS} of {len(positions):,} tokens" * (len(row) < len(positions)))
+    chips(view, row, key, caption, height=height)

@@ -98,6 +98,13 @@ def test_the_answer_is_the_best_of_all_windows_and_is_the_one_explained(tmp_path
         assert f"{intact:.3f}" in said
 
 
+def test_text_is_read_up_to_the_character_limit(tmp_path):
+    model, text = saved(tmp_path, TAGGER), "owls " * 4000
+    assert model.entities(text).last_token.tolist() == list(range(1, 4001))
+    with pytest.raises(bv.ExplorerError, match="limit is 20,000"):
+        model.entities(text + "a")
+
+
 def test_a_start_that_peaks_outside_the_passage_is_not_what_is_explained(tmp_path):
     peaks = set()
     for seed in range(12):

@@ -33,8 +33,7 @@ def verdict(table: pd.DataFrame, output: Output) -> Reading:
 
 def read_from(token: str) -> Reading:
     return reading(
-        "It reads the vector of {token} alone. The map tries the same head on every token, "
-        "which it was never trained for.",
+        "The head reads the vector of {token} alone. The map tries it on every token, which it was never trained for.",
         token=token,
     )
 

@@ -100,7 +100,8 @@ def strongest_words(followed: Reading, table: pd.DataFrame, measure: str) -> Rea
         top = table[method][_strongest(table[method])]
         if top.empty:
             return reading(f"By {name}, no word moves it.")
-        parts, values = [], {}
+        parts: list[str] = []
+        values: dict[str, str] = {}
         for side, (way, found) in enumerate(zip(ways, (top[top > 0], top[top < 0]), strict=True)):
             if len(found):
                 key, each = f"{method}_{side}", "each of " * (len(found) > 1)

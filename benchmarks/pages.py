@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.report import Row
 from benchmarks.visitors import tab
 from tests.browser.driving import running_app
-from tests.pages import VIEWS
+from tests.views import VIEWS
 
 EMPTY = """
 import sys

@@ -21,7 +21,7 @@ class Pooler(nn.Module):
 
 
 class MaskedWordHead(nn.Module):
-    """Scores every token of the vocabulary by how well its input embedding matches a position's vector."""
+    """Scores every token of the vocabulary by how well its row of a table matches a position's vector."""
 
     def __init__(self, config: Config) -> None:
         super().__init__()

@@ -3,13 +3,18 @@
 import sys
 from urllib.parse import urlsplit
 
-from bertviz_core.training.access import UPLOADS
 from bertviz_core.server import host, identity, internals
-
+from bertviz_core.training.access import UPLOADS
 
 
 def serve(address: str, port: int, open_browser: bool) -> None:
-    sys.argv = ["streamlit", "run", str(host.APP_FOLDER / "app.py"), f"--server.address={address}", f"--server.port={port}"]
+    sys.argv = [
+        "streamlit",
+        "run",
+        str(host.APP_FOLDER / "app.py"),
+        f"--server.address={address}",
+        f"--server.port={port}",
+    ]
     if (public := urlsplit(host.public_url())).netloc:
         sys.argv.append(f"--server.corsAllowedOrigins={public.scheme}://{public.netloc}")  # a proxy may change the Host
         sys.argv += [f"--server.baseUrlPath={public.path}"] * bool(public.path)

@@ -9,10 +9,10 @@ from starlette.responses import JSONResponse
 
 from bertviz_core.checkpoints.home import runs_folder
 from bertviz_core.errors import RunError
-from bertviz_core.training.access import Access, ClassAccess
-from bertviz_core.training.jobs import Jobs
 from bertviz_core.server import host, identity, internals
 from bertviz_core.server.identity import Caller
+from bertviz_core.training.access import Access, ClassAccess
+from bertviz_core.training.jobs import Jobs
 
 CLASS_NICENESS = 10
 

@@ -22,7 +22,12 @@ class Chip:
 
 
 def chips(
-    view: View, items: Sequence[Chip], key: str, label: str, on_click: Callable[[int], None] | None = None, height: int = 150
+    view: View,
+    items: Sequence[Chip],
+    key: str,
+    label: str,
+    on_click: Callable[[int], None] | None = None,
+    height: int = 150,
 ) -> None:
     """`on_click(index)` runs before the next view is made. Past `height` pixels the row scrolls."""
     count, colours = len(items), view.palette

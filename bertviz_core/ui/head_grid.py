@@ -38,7 +38,9 @@ class HeadMap:
         }
 
 
-def _add(view: View, key: str, title: str, shape: tuple[int, ...], on_click: Handler, height: int = 0, **data: Any) -> None:
+def _add(
+    view: View, key: str, title: str, shape: tuple[int, ...], on_click: Handler, height: int = 0, **data: Any
+) -> None:
     style = {f"--{name}": getattr(view.palette, name) for name in ("chosen", "faint", "paper", "rule")}
     data |= {"layers": shape[0], "heads": shape[1], "style": style | {"--height": f"{height}px"}}
     view.picture(WEB / "head_grid.js", data, title, key, click=on_click)
@@ -72,7 +74,16 @@ def head_thumbnails(view: View, maps: Mapping[str, HeadMap], chosen: str, on_cli
             on_click(name)
 
     shape, packed = maps[chosen].values.shape, [found.packed(view.palette, name) for name, found in maps.items()]
-    _add(view, "head_thumbnails", "Every head, by each measure", shape, clicked, maps=packed, chosen=chosen, thumbnails=True)
+    _add(
+        view,
+        "head_thumbnails",
+        "Every head, by each measure",
+        shape,
+        clicked,
+        maps=packed,
+        chosen=chosen,
+        thumbnails=True,
+    )
 
 
 def top_head(values: Tensor) -> Head:

@@ -10,7 +10,9 @@ from bertviz_core.wording import Reading
 PUNCTUATION = r"[.,;:!?'()-]+"  # as a token it is quoted, or it would read as the sentence's own
 
 
-def tag(name: str, inside: str | Iterable[str], attributes: Mapping[str, object] | None = None, **data: object) -> str:
+def tag(
+    name: str, inside: str | Iterable[str], attributes: Mapping[str, object] | None = None, /, **data: object
+) -> str:
     """`inside` is HTML already. An attribute without a value is left out."""
     named = {**(attributes or {}), **{f"data-{key}": value for key, value in data.items()}}
     written = "".join(f' {key}="{escape(str(value))}"' for key, value in named.items() if value not in (None, ""))

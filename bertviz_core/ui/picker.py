@@ -49,7 +49,9 @@ def known_words(view: View, model: Model) -> None:
         view.plain(" ".join(model.tokenizer.token(index) for index in model.tokenizer.ordinary_ids.tolist()))
 
 
-def switch_to(settings: Settings, ending: Sequence[str], name: str, setting: str = "model", again: bool = False) -> None:
+def switch_to(
+    settings: Settings, ending: Sequence[str], name: str, setting: str = "model", again: bool = False
+) -> None:
     """For a click. The settings in `ending`, and the chosen head, belonged to the last model and end with it."""
     open_model(settings.caller, name := short_name(name), again)
     ended = [] if name == settings.values.get(setting, host.start_model()) else ["layer", "head", *ending]
@@ -121,7 +123,9 @@ def model_menu(view: View, setting: str = "model", default: str = "", label: str
     view.control("menu", label, setting, OTHER if memory.get(asking) else name, picked, choices=labels, **options)
     if memory.get(asking):
         hint = "owner/name"
-        view.control("line", "Hub id or folder", f"{setting}_name", memory.get("typed model", ""), typed, placeholder=hint)
+        view.control(
+            "line", "Hub id or folder", f"{setting}_name", memory.get("typed model", ""), typed, placeholder=hint
+        )
         view.add(Button(f"open {setting}", "Open", open_typed))
 
 
@@ -189,7 +193,9 @@ def _refusal(name: str) -> str:
     if host.is_class():
         hint = f" A teacher can add it with “bert-explorer download {name}”." * (name in CATALOGUE)
         return f"{quoted(name)} is not one of this class's models.{hint}"
-    return f"{quoted(name)} is not open to visitors. If this app is yours, use the private link that its terminal shows."
+    return (
+        f"{quoted(name)} is not open to visitors. If this app is yours, use the private link that its terminal shows."
+    )
 
 
 def _ask(view: View, name: str, setting: str) -> None:

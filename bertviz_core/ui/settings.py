@@ -69,7 +69,9 @@ class Settings:
                 self.values.pop(name, None)
             elif len(quote_plus(text := spelled(value), errors="replace")) > LONGEST_IN_URL:
                 self.values[name] = kept.keep(self.caller, text)
-                self.tell(f"The {name} is too long for a link. It is kept for this browser, and others will not get it.")
+                self.tell(
+                    f"The {name} is too long for a link. It is kept for this browser, and others will not get it."
+                )
             else:
                 self.values[name] = text
 

@@ -82,7 +82,10 @@ def _presenter_bar(view: View, place: Any) -> None:
     """The sidebar is folded away, so its switches come to the top of the page."""
     view.switch("Guess first", "guess")
     turns = [markup.plain_button(label, turn=step) for step, label in ((-1, "Back"), (1, "Next"))]
-    join, leave = markup.plain_button("Join", press="Join") * host.is_class(), markup.plain_button("Leave", press="Leave")
+    join, leave = (
+        markup.plain_button("Join", press="Join") * host.is_class(),
+        markup.plain_button("Leave", press="Leave"),
+    )
     place.html(markup.tag("div", [join, *turns, leave], {"class": "buttons"}), width="content")
 
 
@@ -118,7 +121,9 @@ def run() -> None:
         screen.places["model"], caption = st.container(key="model"), st.empty()
     with Box("slot", "model", {}, frame.open_boxes):
         picker.model_menu(frame, label_visibility="collapsed")
-    screen.places["presenter"] = st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="presenter")
+    screen.places["presenter"] = st.container(
+        horizontal=True, vertical_alignment="center", gap="xsmall", key="presenter"
+    )
     if presenting:
         with Box("slot", "presenter", {}, frame.open_boxes):
             _presenter_bar(frame, screen.places["presenter"])
@@ -139,6 +144,7 @@ def run() -> None:
         st.rerun()
     finally:
         session.examples |= view.examples
+        session.typed = session.own_sentence()
 
     screen.waiting("")
     for message in settings.notices:

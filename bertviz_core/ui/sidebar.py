@@ -49,7 +49,9 @@ def model_caption(view: View) -> str:
 def join_dialog() -> None:
     here = st.context.url or "//localhost"  # through a proxy, the address that this browser used is the one to give
     is_page = here.rstrip("/").rpartition("/")[2] in ROUTES
-    links = addresses.links() if identity.is_local_url(here) else [(urljoin(here, ".") if is_page else here).rstrip("/")]
+    links = (
+        addresses.links() if identity.is_local_url(here) else [(urljoin(here, ".") if is_page else here).rstrip("/")]
+    )
     link = st.selectbox("This computer is on several networks", links) if len(links) > 1 else links[0]
     segno.make(link, micro=False).save(picture := io.BytesIO(), kind="png", scale=16, border=2)
     st.image(picture.getvalue(), width="stretch", alt="A QR code of the link below")

@@ -87,7 +87,9 @@ class View(Layout):
         self.screen.waiting("")
         return result
 
-    def control(self, kind: str, label: str, name: str, value: T, on_change: Handler | None = None, **options: Any) -> T:
+    def control(
+        self, kind: str, label: str, name: str, value: T, on_change: Handler | None = None, **options: Any
+    ) -> T:
         """Any widget. A change goes to `on_change`, or else to the setting `name`. `options` are Streamlit's."""
         settings = self.settings
         self.add(Control(kind, name, label, value, on_change or (lambda new: settings.change(**{name: new})), options))
@@ -119,11 +121,15 @@ class View(Layout):
         keep = partial(self.settings.change_privately, name)
         return self.control("text", label, name, self.settings.text(name, default), keep, **options)
 
-    def choices(self, label: str, name: str, choices: Mapping[T, str], default: T | None = None, shown: bool = False) -> T:
+    def choices(
+        self, label: str, name: str, choices: Mapping[T, str], default: T | None = None, shown: bool = False
+    ) -> T:
         """A few choices side by side, such as the view switch. The label is for screen readers, unless `shown`."""
         value = self.settings.choice(name, list(choices), default)
         buttons = [
-            Button(f"{name}={choice}", text, partial(self.settings.change, **{name: choice}), "chosen" * (choice == value))
+            Button(
+                f"{name}={choice}", text, partial(self.settings.change, **{name: choice}), "chosen" * (choice == value)
+            )
             for choice, text in choices.items()
         ]
         self.add(Buttons(name, label, buttons, joined=True, shows_label=shown))

@@ -15,7 +15,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from playwright.sync_api import Error, expect
 
-IDLE = '[data-testid="stApp"][data-test-script-state="notRunning"]'
+IDLE = 'body[data-settled="true"] [data-testid="stApp"][data-test-script-state="notRunning"]'
 FLAGS = [
     "--disable-background-networking",
     "--disable-gpu",  # without a real one, emulating it takes longer than drawing
@@ -110,7 +110,7 @@ class Visitor:
         return self.settle()
 
     def settle(self):
-        self.page.wait_for_timeout(250)
+        self.page.wait_for_timeout(150)
         self.page.wait_for_selector(IDLE)
         return self
 
@@ -120,9 +120,17 @@ class Visitor:
         field.press("Enter")
 
     def click(self, label):
-        self.page.locator("button").get_by_text(label, exact=True).or_(
-            self.page.get_by_role("button", name=label, exact=True)
-        ).first.click()
+        """A button or a link. With no time between press and release, as in a tap."""
+        buttons, links = (self.page.get_by_role(role, name=label, exact=True) for role in ("button", "link"))
+        buttons.or_(links).or_(self.page.locator("button").get_by_text(label, exact=True)).first.click()
+        return self
+
+    def export(self, title, kind):
+        """The file that Export gives for a figure or a table. `title` is a part of its name."""
+        self.page.locator(".export summary").click()
+        with self.page.expect_download() as download:
+            self.page.get_by_role("button", name=re.compile(f"{re.escape(title)}.*: {kind}$")).first.click()
+        return download.value
 
     def go_to(self, title):
         self.page.get_by_test_id("stSidebarNavLink").filter(has_text=title).click()

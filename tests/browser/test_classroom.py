@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from tests.browser.driving import running_app
 from tests.browser.test_copy_task import player
 from tests.test_teaching import IN_THE_VIEWER, ROWS, assert_quoted
-from tests.training import wait_until
+from tests.trainers import wait_until
 
 OPTIONS = ("--classroom", "--address", "127.0.0.1", "--model", "bert-tiny", "--offer", "toy", "--device", "cpu")
 

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from bertviz_core.training.recipe import Recipe
-from tests.training import train
+from tests.trainers import train
 
 
 def player(user):

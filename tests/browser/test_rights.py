@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 from tests.browser import driving
 from tests.browser.driving import Visitor, free_port, launch_browser, running_app
 from tests.browser.test_copy_task import player
-from tests.training import wait_until
+from tests.trainers import wait_until
 
 SECRET = "zanzibar"
 ROWS = "\n".join(f"{SECRET} film number {n}\t{'ab'[n % 2]}" for n in range(20))

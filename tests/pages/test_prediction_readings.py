@@ -14,7 +14,7 @@ from bertviz_core.figures.what_matters import room_for_labels
 from bertviz_core.ui.tasks import readings as tasks
 from bertviz_core.ui.what_matters import readings as matters
 from tests import oracle, pages
-from tests.test_families import save_random
+from tests.checkpoints.test_families import save_random
 from tests.test_problem_types import readings, run_with
 
 CUP = matters.subject("word", "cup")

@@ -7,7 +7,7 @@ import bertviz_core as bv
 from bertviz_core.analysis.alignment import align
 from bertviz_core.analysis.word_path import word_path
 from tests import oracle
-from tests.test_families import save_random
+from tests.checkpoints.test_families import save_random
 
 CLOSED, FLOODED = "The bank closed.", "The bank flooded."
 

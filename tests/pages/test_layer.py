@@ -15,7 +15,7 @@ from bertviz_core.figures import layer as figures
 from bertviz_core.model.bert import Bert
 from bertviz_core.viewer.palette import LIGHT
 from tests import oracle
-from tests.test_families import save_random
+from tests.checkpoints.test_families import save_random
 
 TEXT, PAIR = "the crow was the jug.", "owls hunt"
 LAYER, HEAD, TOKEN = 2, 2, 4

@@ -15,7 +15,7 @@ from bertviz_core.training.jobs import Jobs
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import Data, Run
 from tests.oracle import save_random_bert
-from tests.training import assert_same_weights, curves, train, wait_until
+from tests.trainers import assert_same_weights, curves, train, wait_until
 
 SHORT, LONG = Recipe.preset("copy", steps=4), Recipe.preset("pretrain", steps=2400)
 COPYING = Recipe.preset("copy", steps=2400)

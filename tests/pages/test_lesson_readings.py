@@ -36,7 +36,7 @@ from bertviz_core.viewer.maps import View
 from bertviz_core.viewer.palette import LIGHT
 from bertviz_core.viewer.svg import to_svg
 from tests import oracle, pages
-from tests.test_families import save_random
+from tests.checkpoints.test_families import save_random
 
 TEXT = "owls hunt the crow"
 TOKENIZER = wordpiece_tokenizer(oracle.VOCABULARY, 32)

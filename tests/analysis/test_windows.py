@@ -11,7 +11,7 @@ from bertviz_core.analysis import task_heads, windows
 from bertviz_core.checkpoints.catalogue import ANSWER_MODEL, ENTITY_MODEL
 from bertviz_core.ui.what_matters.asking import as_python
 from tests import oracle, pages
-from tests.test_families import save_random
+from tests.checkpoints.test_families import save_random
 from tests.test_problem_types import readings, run_with
 from tests.test_what_matters import their_logits
 

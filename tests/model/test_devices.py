@@ -25,7 +25,7 @@ from bertviz_core.training.start import make_trainer
 from bertviz_core.ui import store
 from bertviz_core.ui.sharing import SharedModel
 from tests import pages
-from tests.training import CPU, curves, train
+from tests.trainers import CPU, curves, train
 
 META = torch.device("meta")
 TEXT = "The crow drank from the [MASK] and flew off."

@@ -11,7 +11,7 @@ from bertviz_core.model.tap import Recorder
 from bertviz_core.training import saved
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.tasks.sequences import END, SHOWN_EXAMPLE, START, SYMBOLS, new_network, read_network
-from tests.training import train
+from tests.trainers import train
 
 TUTORIAL = read_symbols("5 5 6 6 1 2 3 4 7 10")
 RULES = {"copy": list, "reverse": lambda row: row[::-1], "sort": sorted}

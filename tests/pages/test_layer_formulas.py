@@ -10,7 +10,7 @@ from bertviz_core.analysis.layer import Switches
 from bertviz_core.ui.layer.formulas import formulas
 from bertviz_core.ui.layer.steps import POST_NORM, PRE_NORM
 from tests import oracle
-from tests.test_families import save_random
+from tests.checkpoints.test_families import save_random
 
 LATEX = {
     r" = \\sum_h.*": "",

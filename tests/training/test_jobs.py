@@ -7,7 +7,7 @@ from bertviz_core.training import archive, saved
 from bertviz_core.training import jobs as module
 from bertviz_core.training.jobs import Jobs
 from bertviz_core.training.recipe import Recipe
-from tests.training import assert_same_weights, curves, train, wait_until
+from tests.trainers import assert_same_weights, curves, train, wait_until
 
 SHORT = Recipe.preset("copy", steps=4)
 ENDLESS = Recipe.preset("copy", steps=4000)  # with a frame every 66 steps

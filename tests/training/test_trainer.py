@@ -22,7 +22,7 @@ from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import Data, Run
 from bertviz_core.training.start import make_trainer
 from bertviz_core.training.tasks.sequences import smoothed_loss
-from tests.training import CPU, assert_same_weights, contents, curves, train
+from tests.trainers import CPU, assert_same_weights, contents, curves, train
 
 SHORT = Recipe.preset("copy", steps=6)
 

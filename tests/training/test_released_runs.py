@@ -15,7 +15,7 @@ from bertviz_core.training.jobs import Jobs
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import Data, Run
 from bertviz_core.training.start import make_trainer
-from tests.training import CPU, assert_same_weights, wait_until
+from tests.trainers import CPU, assert_same_weights, wait_until
 
 
 @pytest.fixture(scope="module")

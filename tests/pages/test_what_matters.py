@@ -8,7 +8,7 @@ import torch
 import bertviz_core as bv
 from bertviz_core.analysis import ablation, attribution, head_sweep
 from tests import oracle, pages
-from tests.test_families import save_random
+from tests.checkpoints.test_families import save_random
 
 TEXT = "The unflappable crow drank from the [MASK] and flew off."
 

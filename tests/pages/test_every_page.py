@@ -5,7 +5,7 @@ import torch
 
 from bertviz_core.ui.store import STORE
 from tests import oracle, pages
-from tests.test_families import save_random
+from tests.checkpoints.test_families import save_random
 
 TRAINING = ("copy-task", "pretrain", "finetune")
 

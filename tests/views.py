@@ -1,0 +1,82 @@
+"""Make a page's view, and click in it, with neither Streamlit nor a browser."""
+
+import threading
+from urllib.parse import parse_qsl
+
+from torch.nn.modules.module import register_module_forward_pre_hook
+
+from bertviz_core.server.identity import OWNER, Caller
+from bertviz_core.ui.parts import Button, Buttons, Chart, Code, Control, Text
+from bertviz_core.ui.registry import ROUTES
+from bertviz_core.ui.settings import Settings
+from bertviz_core.ui.view import Restart, Screen, View
+from tests import oracle
+
+
+def samples(path):
+    """The settings that lead to each picture of a page."""
+    return [{}, *(dict(parse_qsl(query)) for query in ROUTES[path].page.samples.split())]
+
+
+def _made(path, settings, screen):
+    """It has raised nothing, its charts are valid, and no module of a model ran outside the queue."""
+    page, here, outside = ROUTES[path].page, threading.current_thread(), []
+
+    def note(module, inputs):
+        if threading.current_thread() is here:
+            outside.append(type(module).__name__)
+
+    with register_module_forward_pre_hook(note):
+        for _ in range(3):
+            try:
+                view = page.fill(View(settings, page.prose, screen))
+                break
+            except Restart:
+                continue
+    assert not outside, f"/{path} ran {outside[0]} outside the queue"
+    for chart in view.all(Chart):
+        oracle.checked(chart.figure)
+    for code in view.all(Code):
+        assert code.source()
+    view.path = path
+    return view
+
+
+def run(path, caller=None, **query):
+    link = {name: str(value) for name, value in query.items()}
+    return _made(path, Settings.of_link(link, ROUTES[path].page.setting_names, caller or Caller(OWNER)), Screen())
+
+
+def again(view):
+    return _made(view.path, view.settings, view.screen)
+
+
+def buttons(view):
+    """By label."""
+    grouped = [button for group in view.all(Buttons) for button in group.buttons]
+    return {button.label: button for button in (*view.all(Button), *grouped)}
+
+
+def click(view, label):
+    button = buttons(view)[label]
+    button.on_click() if button.on_click else view.screen.pressed.add(button.key)
+    return again(view)
+
+
+def controls(view):
+    """By label."""
+    return {control.label: control for control in view.all(Control)}
+
+
+def enter(view, label, value):
+    controls(view)[label].on_change(value)
+    return again(view)
+
+
+def errors(view):
+    return [part.text for part in view.all(Text) if part.kind == "error"]
+
+
+def words(view):
+    """All that it says: readings, notices, captions and prose."""
+    return " ".join([view.reading, *view.settings.notices, *(part.text for part in view.all(Text))])

@@ -1,6 +1,5 @@
 """docs/teaching.md: every link opens, and every number and bold phrase in an answer is on that page."""
 
-import html
 import re
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
@@ -9,7 +8,7 @@ import pytest
 
 import bertviz_core as bv
 from bertviz_core.checkpoints.catalogue import LESSON_MODELS
-from tests import pages
+from tests import views
 
 GUIDE = (Path(__file__).parents[1] / "docs" / "teaching.md").read_text("utf-8")
 ROWS = re.findall(r"^\| \d+ \| \[(.+?)\]\((\S+)\) \| (.+?) \| (.+?) \|$", GUIDE, re.MULTILINE)
@@ -37,10 +36,9 @@ def downloaded():
 @pytest.mark.parametrize("row", [row for row in ROWS if row not in IN_THE_VIEWER], ids=lambda row: row[0])
 def test_a_row(row, downloaded):
     link = urlsplit(row[1])
-    page = pages.run(link.path.strip("/"), **dict(parse_qsl(link.query)))
+    view = views.run(link.path.strip("/"), **dict(parse_qsl(link.query)))
     if "guess=true" in link.query:
-        page.button(key="guess_first").click().run()
-    assert not page.error
-    assert "The link" not in pages.messages(page)
-    written = " ".join(re.sub("<[^>]+>", "", part.proto.body) for part in page.get("html"))
-    assert_quoted(row[3], html.unescape(written) + pages.messages(page))
+        view = views.click(view, "What will the model say? Guess, then click")
+    assert not views.errors(view)
+    assert "The link" not in view.notices
+    assert_quoted(row[3], f"{view.reading} {view.notices}")

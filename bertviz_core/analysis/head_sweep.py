@@ -17,8 +17,7 @@ from bertviz_core.analysis.outputs import Output, fall, measured
 from bertviz_core.analysis.progress import Progress, silent
 from bertviz_core.analysis.question import Question, followed, output_of
 from bertviz_core.analysis.reader import Reader
-from bertviz_core.model.attention import allowed_links
-from bertviz_core.model.block import Block, PreNormBlock
+from bertviz_core.model.block import ALL, Block
 from bertviz_core.model.tap import Recorder, no_tap
 
 CPU_BATCH_TOKENS = 512  # all the variants of one batch together; this bounds the memory
@@ -55,16 +54,12 @@ def batch_size(reader: Reader, tokens: int) -> int:
 
 def add_attention(block: Block, x: Tensor, allowed: Tensor | None, rows: slice) -> Tensor:
     """The first half of a block, for the tokens in `rows`: their vectors plus what attention brings them."""
-    source = block.attention_norm(x) if isinstance(block, PreNormBlock) else x
-    return x[:, rows] + block.attention(source[:, rows], source, None if allowed is None else allowed[rows], no_tap)
+    return block.look_around(x, allowed, no_tap, rows)
 
 
 def finish_block(block: Block, summed: Tensor) -> Tensor:
     """The second half, in which each token is on its own."""
-    if isinstance(block, PreNormBlock):
-        return summed + block.feed_forward(block.feed_forward_norm(summed), no_tap)
-    normed = block.attention_norm(summed)
-    return block.feed_forward_norm(normed + block.feed_forward(normed, no_tap))
+    return block.work_alone(summed, no_tap)
 
 
 def head_shares(block: Block, head_outputs: Tensor, heads: slice) -> Tensor:
@@ -81,8 +76,7 @@ def sweep_heads(
     config, blocks = reader.config, cast(list[Block], list(reader.network.layers))
     seen = Recorder("embeddings.output", "layers.*.output", "*.attention_output", "*.head_outputs")
     hidden = reader.run([question.encode(reader)], seen)
-    inputs, allowed = seen.matching("*.output"), allowed_links(hidden, None, config.causal)
-    rows = [slice(None)] * (config.layers - 1) + [question.rows]  # what each layer must compute
+    inputs = seen.matching("*.output")
 
     def odds_from(vectors: Tensor) -> Tensor:
         return followed(reader, question, vectors).cpu()
@@ -90,10 +84,8 @@ def sweep_heads(
     def without_each(reader: Reader, question: Question, layer: int, first: int, count: int) -> Tensor:
         shares = head_shares(blocks[layer], seen[f"layers.{layer}.head_outputs"], slice(first, first + count))
         summed = inputs[layer] + seen[f"layers.{layer}.attention_output"] - shares  # (variants, tokens, width)
-        x = finish_block(blocks[layer], summed[:, rows[layer]])
-        for later in range(layer + 1, config.layers):
-            x = finish_block(blocks[later], add_attention(blocks[later], x, allowed, rows[later]))
-        return odds_from(reader.network.final_norm(x))
+        x = blocks[layer].work_alone(summed[:, question.rows if layer == config.layers - 1 else ALL], no_tap)
+        return odds_from(reader.network.run_layers(x, start=layer + 1, rows=question.rows))
 
     size, step, odds = batch_size(reader, hidden.shape[1]), remember(without_each), []
     for layer in range(config.layers):

@@ -20,7 +20,7 @@ def input_vectors(reader: Reader, encoded: Encoded, scale: str = "none") -> dict
     factor = math.pow(reader.config.width, SCALES[scale])
     seen, batch = Recorder("*"), reader.batch([encoded])
     reader.network.embeddings(batch.ids, batch.segment_ids, chain(replace("tokens", lambda x: x * factor), seen))
-    lacks = {"segments": not reader.has_segments, "output": reader.config.pre_norm}
+    lacks = {"segments": not reader.has_segments, "output": not reader.config.normalises_input}
     return {name: reader.finite(vectors[0]).cpu() for name, vectors in seen.items() if not lacks.get(name)}
 
 

@@ -10,7 +10,7 @@ from bertviz_core.analysis.reader import Reader
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.model.attention import MultiHeadAttention, allowed_links
 from bertviz_core.model.block import Block
-from bertviz_core.model.tap import Recorder, chain, replace
+from bertviz_core.model.tap import Recorder, chain, no_tap, replace
 
 ROLES = ("query", "key", "value")
 
@@ -144,7 +144,7 @@ def run_layer(reader: Reader, hidden: Tensor, layer: int, switches: Switches) ->
     seen = Recorder("*")
     taps = []
     if switches.slices:
-        parts = block.attention.split_heads(block.attention_norm(x) if reader.config.pre_norm else x)
+        parts = block.attention.split_heads(block.attention_input(x, no_tap))
         taps += [replace(name, lambda _: parts) for name in ("queries", "keys", "values")]
     if not switches.scale:
         taps.append(replace("scores", lambda scores: scores * math.sqrt(reader.config.head_width)))

@@ -19,6 +19,7 @@ class Family:
     unused_positions: int = 0  # rows at the start of the position table; the last of them is the padding's
     tokenizer: str = "BertTokenizer"  # the class of transformers that reads its vocabulary, unless the files name one
     output: str = ""  # the stored matrix that scores words, which most checkpoints leave out
+    widening: int = 0  # ffn_width over width, if config.json may leave the former out
 
 
 EMBEDDINGS = {
@@ -156,10 +157,11 @@ GPT2 = Family(
     ignored=r"h\.\d+\.attn\.(masked_)?bias",
     output="lm_head.weight",
     tokenizer="GPT2Tokenizer",
+    widening=4,
     special=SpecialTokens(start="", separator="", pad="<|endoftext|>", mask="", unknown=""),
     defaults={
         **{"vocab_size": 50_257, "max_tokens": 1024, "activation": "gelu_tanh", "norm_eps": 1e-5},
-        **{"segments": 1, "causal": True, "pre_norm": True},
+        **{"segments": 1, "causal": True, "pre_norm": True, "embedding_norm": False, "next_word": True},
     },
     zeros=("embeddings.segments.weight", "sentence_head.dense.bias"),
     transposed=r"h\.\d+\.(attn|mlp)\.c_\w+\.weight",

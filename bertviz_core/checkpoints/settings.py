@@ -52,8 +52,8 @@ def interpret_config(settings: dict[str, Any]) -> tuple[Family, Config]:
         family = replace(family, unused_positions=padding + 1)
     if isinstance(length := fields.get("max_tokens", 512), int):
         fields["max_tokens"] = length - family.unused_positions
-    if fields.get("pre_norm") and isinstance(width := fields.get("width"), int):
-        fields.setdefault("ffn_width", 4 * width)
+    if family.widening and isinstance(width := fields.get("width"), int):
+        fields.setdefault("ffn_width", family.widening * width)
     try:
         return family, Config(**fields)
     except ExplorerError as error:

@@ -55,7 +55,7 @@ def assemble(family: Family, config: Config, stored: dict[str, Tensor], labels_t
     # The later one wins: RoBERTa's classifier replaces the pooler, and a decoder's own bias the shared one.
     for name in sorted(stored, key=lambda name: "classifier." in name or "decoder." in name):
         tensors |= our_tensors(family, name, stored[name])
-    writes = config.pre_norm and OUTPUT in tensors
+    writes = config.writes and OUTPUT in tensors
     if (
         config.tied_output and OUTPUT in tensors
     ):  # either of two tied matrices may be stored; two that differ are untied
@@ -70,7 +70,7 @@ def assemble(family: Family, config: Config, stored: dict[str, Tensor], labels_t
         if labels_tokens:
             tensors = {name.replace("sentence_head", "token_head"): tensor for name, tensor in tensors.items()}
     parts = {name.partition(".")[0] for name in tensors}
-    if writes or (config.pre_norm and config.tied_output and not any(part.endswith("_head") for part in parts)):
+    if writes or (config.writes and config.tied_output and not any(part.endswith("_head") for part in parts)):
         parts.add("word_head")  # GPT-2's is the token table itself, so it has no tensor of its own
     if config.tied_output or "word_head" not in parts:
         config = replace(config, tied_output=True)

@@ -56,3 +56,8 @@ def allowed_links(x: Tensor, lengths: Tensor | None, causal: bool) -> Tensor | N
         behind = positions <= positions[:, None]
         allowed = behind if allowed is None else allowed & behind
     return allowed
+
+
+def allowed_for(rows: slice, allowed: Tensor | None) -> Tensor | None:
+    """The same for only some of the tokens that look."""
+    return allowed if allowed is None or allowed.shape[-2] == 1 else allowed[..., rows, :]

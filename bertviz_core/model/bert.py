@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from bertviz_core.errors import MissingHeadError
 from bertviz_core.model.attention import allowed_links
-from bertviz_core.model.block import Block, PreNormBlock
+from bertviz_core.model.block import ALL, Block, PreNormBlock
 from bertviz_core.model.config import Config
 from bertviz_core.model.embeddings import Embeddings, table
 from bertviz_core.model.heads import LabelHead, MaskedWordHead, NextSentenceHead, NextWordHead, Pooler
@@ -28,7 +28,7 @@ class Bert(nn.Module):
         self.pooler = Pooler(config) if "pooler" in parts else None
         self.word_head: MaskedWordHead | NextWordHead | None = None
         if "word_head" in parts:
-            self.word_head = NextWordHead() if config.pre_norm else MaskedWordHead(config)
+            self.word_head = NextWordHead() if config.writes else MaskedWordHead(config)
         self.output_head = table(config.vocab_size, config.width) if self.word_head and not config.tied_output else None
         self.next_head = NextSentenceHead(config) if "next_head" in parts else None
         self.sentence_head = LabelHead(config.width, len(config.labels)) if "sentence_head" in parts else None
@@ -40,11 +40,14 @@ class Bert(nn.Module):
         x = self.embeddings(ids, segment_ids, within("embeddings", tap))
         return self.run_layers(x, lengths, tap)
 
-    def run_layers(self, x: Tensor, lengths: Tensor | None = None, tap: Tap = no_tap, start: int = 0) -> Tensor:
-        """Run the stack from layer `start`, whose input is `x`."""
+    def run_layers(
+        self, x: Tensor, lengths: Tensor | None = None, tap: Tap = no_tap, start: int = 0, rows: slice = ALL
+    ) -> Tensor:
+        """Run the stack from layer `start`, whose input is `x`. The last layer computes only the tokens in `rows`."""
         allowed = allowed_links(x, lengths, self.config.causal)
         for index in range(start, len(self.layers)):
-            x = self.layers[index](x, allowed, within(f"layers.{index}", tap))
+            needed = rows if index == len(self.layers) - 1 else ALL
+            x = self.layers[index](x, allowed, within(f"layers.{index}", tap), needed)
         return self.final_norm(x)
 
     @property

@@ -2,9 +2,11 @@
 
 from torch import Tensor, nn
 
-from bertviz_core.model.attention import MultiHeadAttention
+from bertviz_core.model.attention import MultiHeadAttention, allowed_for
 from bertviz_core.model.config import ACTIVATIONS, Config
 from bertviz_core.model.tap import Tap
+
+ALL = slice(None)
 
 
 class FeedForward(nn.Module):
@@ -31,15 +33,29 @@ class Block(nn.Module):
         self.feed_forward = FeedForward(config)
         self.feed_forward_norm = nn.LayerNorm(config.width, config.norm_eps)
 
-    def forward(self, x: Tensor, allowed: Tensor | None, tap: Tap) -> Tensor:
-        x = tap("attended", self.attention_norm(x + self.attention(x, x, allowed, tap)))
+    def forward(self, x: Tensor, allowed: Tensor | None, tap: Tap, rows: slice = ALL) -> Tensor:
+        return self.work_alone(self.look_around(x, allowed, tap, rows), tap)
+
+    def look_around(self, x: Tensor, allowed: Tensor | None, tap: Tap, rows: slice = ALL) -> Tensor:
+        """The tokens in `rows`, plus what attention brings them from all the tokens."""
+        source = self.attention_input(x, tap)
+        return x[:, rows] + self.attention(source[:, rows], source, allowed_for(rows, allowed), tap)
+
+    def attention_input(self, x: Tensor, tap: Tap) -> Tensor:
+        return x
+
+    def work_alone(self, summed: Tensor, tap: Tap) -> Tensor:
+        """From here on, no token sees another."""
+        x = tap("attended", self.attention_norm(summed))
         return tap("output", self.feed_forward_norm(x + self.feed_forward(x, tap)))
 
 
 class PreNormBlock(Block):
     """GPT-2's order: each step reads a normalised copy, and the running sum itself is never normalised."""
 
-    def forward(self, x: Tensor, allowed: Tensor | None, tap: Tap) -> Tensor:
-        normed = tap("attention_input", self.attention_norm(x))
-        x = tap("attended", x + self.attention(normed, normed, allowed, tap))
+    def attention_input(self, x: Tensor, tap: Tap) -> Tensor:
+        return tap("attention_input", self.attention_norm(x))
+
+    def work_alone(self, summed: Tensor, tap: Tap) -> Tensor:
+        x = tap("attended", summed)
         return tap("output", x + self.feed_forward(tap("feed_forward_input", self.feed_forward_norm(x)), tap))

@@ -36,7 +36,7 @@ class Config:
     activation: str = "gelu"
     norm_eps: float = 1e-12
     causal: bool = False  # a token may look only at itself and to its left
-    pre_norm: bool = False  # as in GPT-2: normalise before each step, not after it
+    pre_norm: bool = False  # each step normalises what it reads, not its result; one more norm then ends the stack
     pooler_activation: str = "tanh"
     labels: tuple[str, ...] = ()  # what a fine-tuned model's head chooses among
     problem_type: str = SINGLE_LABEL
@@ -45,6 +45,9 @@ class Config:
     word_head_activation: str = ""  # if it is not the layers' own
     summary_first: bool = False  # a causal model's sentence heads read its first token, not its last
     summary_skips: int | None = None  # the id of a padding token, which is passed over in looking for that last one
+    # Left unset, these two go with pre_norm as they do in GPT-2. Ask `normalises_input` and `writes`.
+    embedding_norm: bool | None = None  # the sum of the embeddings is normalised
+    next_word: bool | None = None  # the word head guesses the token after each position, not the one at it
 
     def __post_init__(self) -> None:
         for name in ("vocab_size", "width", "layers", "heads", "ffn_width", "max_tokens", "segments"):
@@ -59,6 +62,14 @@ class Config:
             raise ExplorerError(f"The activation {quoted(self.activation)} is not one of {', '.join(ACTIVATIONS)}.")
         if self.problem_type not in PROBLEM_TYPES:
             raise ExplorerError(f"problem_type {quoted(self.problem_type)} is not one of {', '.join(PROBLEM_TYPES)}.")
+
+    @property
+    def normalises_input(self) -> bool:
+        return not self.pre_norm if self.embedding_norm is None else self.embedding_norm
+
+    @property
+    def writes(self) -> bool:
+        return self.pre_norm if self.next_word is None else self.next_word
 
     @property
     def head_width(self) -> int:

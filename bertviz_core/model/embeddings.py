@@ -23,7 +23,7 @@ class Embeddings(nn.Module):
         self.padding_id = config.padding_id
         if self.padding_id is not None:
             self.padding_position = nn.Parameter(torch.zeros(config.width))
-        self.norm = nn.Identity() if config.pre_norm else nn.LayerNorm(config.width, config.norm_eps)
+        self.norm = nn.LayerNorm(config.width, config.norm_eps) if config.normalises_input else nn.Identity()
 
     def forward(self, ids: Tensor, segment_ids: Tensor, tap: Tap) -> Tensor:
         """(batch, tokens) to (batch, tokens, width)."""

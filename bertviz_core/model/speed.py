@@ -1,13 +1,9 @@
 """Quicker routes to the same numbers. Nothing here is needed to understand the model."""
 
-from typing import cast
-
 import torch
 from torch import Tensor, nn
 
-from bertviz_core.model.attention import allowed_links
 from bertviz_core.model.bert import Bert
-from bertviz_core.model.block import Block
 from bertviz_core.model.tap import no_tap
 
 HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
@@ -33,12 +29,6 @@ def quicken(network: nn.Module) -> None:
 
 def summary_alone(network: Bert, ids: Tensor, segment_ids: Tensor, lengths: Tensor | None) -> Tensor:
     """`network.summary(network(…))`, with the last layer computed for [CLS] alone."""
-    if network.config.causal or network.config.pre_norm:
+    if network.config.causal:
         return network.summary(network(ids, segment_ids, lengths), lengths)
-    *earlier, last = cast(list[Block], list(network.layers))
-    x = network.embeddings(ids, segment_ids, no_tap)
-    allowed = allowed_links(x, lengths, causal=False)
-    for block in earlier:
-        x = block(x, allowed, no_tap)
-    first = last.attention_norm(x[:, :1] + last.attention(x[:, :1], x, allowed, no_tap))
-    return last.feed_forward_norm(first + last.feed_forward(first, no_tap))[:, 0]
+    return network.run_layers(network.embeddings(ids, segment_ids, no_tap), lengths, rows=slice(1))[:, 0]

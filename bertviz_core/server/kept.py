@@ -1,7 +1,7 @@
 """What is too large or too private for a link: pasted rows, uploads, very long texts. The link holds only its name.
 
-It is kept in memory for the browser that gave it, so it outlasts a reload and not a restart. When there is no room, what
-was used longest ago goes first: a visitor's own, and then anyone's.
+It is kept in memory for the browser that gave it, so it outlasts a reload and not a restart. When there is no room,
+what was used longest ago goes first: a visitor's own, and then anyone's.
 """
 
 import hashlib

@@ -1,8 +1,8 @@
 """The one queue, through which every page's computation goes.
 
-There are three lanes: short work, one pass over a long text, and long jobs. Each has one worker, which bounds the memory
-in flight, and serves whoever began to wait first. Between two layers of the model a worker gives way to the lanes
-before its own, and drops work that nobody waits for. Equal requests share one job.
+There are three lanes: short work, one pass over a long text, and long jobs. Each has one worker, which bounds the
+memory in flight, and serves whoever began to wait first. Between two layers of the model a worker gives way to the
+lanes before its own, and drops work that nobody waits for. Equal requests share one job.
 """
 
 import threading
@@ -87,7 +87,7 @@ class Queue:
         since: float | None = None,
         waiting: Callable[[int, tuple[int, int]], None] = lambda place, progress: None,
     ) -> T:
-        """`function(*args)`; a long one also gets `progress=`. `waiting` hears how many jobs are ahead, and may raise."""
+        """`function(*args)`; a long one also gets `progress=`. `waiting` hears its place in line, and may raise."""
         key = cache.key_of(function, args)
         with self._changed:
             if (found := cache.look_up(key)) is not cache.MISSING:

@@ -1,41 +1,90 @@
 """The form of a saved run's JSON. A run may come from anywhere, so pages trust it only after this check."""
 
 import base64
-import math
-from typing import Any
+import sys
+from functools import reduce
+from operator import or_
+from typing import Annotated, Any, NotRequired, TypedDict
+
+import msgspec
 
 from bertviz_core.training.run import Data, Json, Run
 
-# A dict names keys ("key?" may be absent, "*" is any), a list gives the form of its items, a tuple allows either.
-NUMBER = (int, float)
-ROWS = [{"title": str, "tokens": [[str]]}]
-FRAME = {
-    **{"step": int, "seconds": NUMBER, "loss": NUMBER, "metrics": {"*": NUMBER}},
-    **{"example": ROWS, "maps": [str], "points?": [[NUMBER]], "batch?": ROWS},
-}
-LEGEND = {
-    "scores": [{"key": str, "label": str, "baseline": NUMBER, "baseline_label": str}],
-    "maps": [{"title": str, "rows": [str], "columns": [str]}],
-    "points?": {"title": str, "groups": [str], "labels?": [str], "hover?": [str]},
-    **{"held_out": str, "maps_note": str, "parameters": int, "notes?": [str]},
-}
-REPORT = {"labels": [str], "texts": [str], "truth": [int], "probabilities": [[NUMBER]], "moved": {"*": NUMBER}}
+Finite = Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
+
+
+class Row(TypedDict):
+    title: str
+    tokens: list[tuple[str, str, str]]
+
+
+class Frame(TypedDict):
+    step: int
+    seconds: Finite
+    loss: Finite
+    metrics: dict[str, Finite]
+    example: list[Row]
+    maps: list[str]
+    points: NotRequired[list[tuple[Finite, Finite]]]
+    batch: NotRequired[list[Row]]
+
+
+class Score(TypedDict):
+    key: str
+    label: str
+    baseline: Finite
+    baseline_label: str
+
+
+class Map(TypedDict):
+    title: str
+    rows: list[str]
+    columns: list[str]
+
+
+class Points(TypedDict):
+    title: str
+    groups: list[str]
+    labels: NotRequired[list[str]]
+    hover: NotRequired[list[str]]
+
+
+class Legend(TypedDict):
+    scores: list[Score]
+    maps: list[Map]
+    points: NotRequired[Points]
+    held_out: str
+    maps_note: str
+    parameters: int
+    notes: NotRequired[list[str]]
+
+
+class Report(TypedDict):
+    labels: list[str]
+    texts: list[str]
+    truth: list[int]
+    probabilities: list[list[Finite]]
+    moved: dict[str, Finite]
+
+
+NUMBER, ROWS, FRAME, LEGEND, REPORT = Finite, list[Row], Frame, Legend, Report  # their earlier names
+
+
+def _as_type(form: Any) -> Any:
+    """A form may also be spelled [item], (one, other), {"*": any value} or {"key": …, "optional key?": …}."""
+    if isinstance(form, list | tuple):
+        return list[_as_type(form[0])] if isinstance(form, list) else reduce(or_, form)  # type: ignore[misc]
+    if not isinstance(form, dict):
+        return form
+    if "*" in form:
+        return dict[str, _as_type(form["*"])]  # type: ignore[misc]
+    fields = [(key.rstrip("?"), _as_type(inner), *[None] * key.endswith("?")) for key, inner in form.items()]
+    return msgspec.defstruct("Form", fields, kw_only=True)
 
 
 def check(value: Any, form: Any) -> None:
-    """Raises ValueError, KeyError or TypeError unless `value` has that form."""
-    if not isinstance(value, type(form) if isinstance(form, dict | list) else form):
-        raise TypeError(value)
-    if isinstance(value, float) and not math.isfinite(value):
-        raise ValueError(value)
-    if isinstance(form, list):
-        for item in value:
-            check(item, form[0])
-    elif isinstance(form, dict):
-        for key, inner in form.items():
-            for name in value if key == "*" else [key.removesuffix("?")]:
-                if name in value or not key.endswith("?"):
-                    check(value[name], inner)
+    """Raises ValueError unless `value` has that form."""
+    msgspec.convert(value, _as_type(form))
 
 
 def require(condition: bool) -> None:
@@ -44,10 +93,10 @@ def require(condition: bool) -> None:
 
 
 def check_run(run: Run) -> None:
-    check(run.frames, [FRAME])
+    check(run.frames, list[Frame])
     if not run.frames:
         return
-    check(run.legend, LEGEND)
+    check(run.legend, Legend)
     steps = [frame["step"] for frame in run.frames]
     require(
         steps[0] == 0 and steps == sorted(set(steps)) and steps[-1] <= run.recipe.steps and bool(run.legend["scores"])
@@ -56,7 +105,7 @@ def check_run(run: Run) -> None:
     for frame in run.frames:
         _check_pictures(frame, run.legend)
     if run.recipe.task == "finetune":
-        check(report := run.report, REPORT)
+        check(report := run.report, Report)
         count = len(report["labels"])
         require(len(report["texts"]) == len(report["truth"]) == len(report["probabilities"]) > 0)
         require(
@@ -67,11 +116,10 @@ def check_run(run: Run) -> None:
 def _check_pictures(frame: Json, legend: Json) -> None:
     sizes = [len(base64.b64decode(packed, validate=True)) for packed in frame["maps"]]
     require(sizes == [len(about["rows"]) * len(about["columns"]) for about in legend["maps"]])
-    require(all(len(token) == 3 for row in frame["example"] + frame.get("batch", []) for token in row["tokens"]))
     if "points" in frame and "points" in legend:
-        require([len(point) for point in frame["points"]] == [2] * len(legend["points"]["groups"]))
+        require(len(frame["points"]) == len(legend["points"]["groups"]))
 
 
 def check_data(data: Data) -> None:
-    check(vars(data), {"documents": [[str]], "texts": [str], "labels": [str]})
+    check([data.documents, data.texts, data.labels], tuple[list[list[str]], list[str], list[str]])
     require(len(data.texts) == len(data.labels))

@@ -140,7 +140,7 @@ class View(Layout):
         self.add(Button(label, label, partial(self.settings.change, **changes or {}), look, hint))
 
     def action(self, label: str, do: Callable[[], object], look: str = "", hint: str = "", key: str = "") -> None:
-        """A button that does more. `do` runs as the view is made again, so it sees all that was typed before the click."""
+        """A button that does more. `do` runs as the view is made again, so it sees all that was typed before."""
         if (key := key or label) in self.screen.pressed:
             self.screen.pressed.discard(key)
             self.settings.change()
@@ -170,7 +170,7 @@ class View(Layout):
         self.add(Buttons("try_this", "Try this", buttons), self.slots["try_this"])
 
     def is_hidden(self, *question: Hashable) -> bool:
-        """Whether a presenter's prediction for `question` must wait for the room's guess. If so, it adds the curtain."""
+        """Whether a presenter's prediction for `question` must wait for the room's guess, behind a curtain."""
         asked, settings = hash(question), self.settings
         if not (settings.flag("present") and settings.flag("guess")) or self.memory.get("revealed") == asked:
             return False

@@ -44,6 +44,7 @@ class Question(NamedTuple):
     position: int  # the token whose last vector gives the answer
     target: int  # the answer that is followed: a token id, a label's number or a position
     window: int = 0  # which window of a long text is read. Positions count within it; see `text_positions`
+    uncut: bool = False  # it is longer than the checkpoint's model_max_length, and nobody asked to cut it
 
     @property
     def rows(self) -> slice:
@@ -51,7 +52,7 @@ class Question(NamedTuple):
         return slice(None) if self.task == "answer" else slice(self.position, self.position + 1)
 
     def encode(self, reader: Reader) -> Encoded:
-        encoded = read(reader, self.task, self.text, self.pair)
+        encoded = read(reader, self.task, self.text, self.pair, not self.uncut)
         if self.task in WINDOW_TASKS:
             return windows_of(reader, self.task, encoded)[self.window].of(encoded)
         if self.task == "word" and reader.tokenizer.mask_id is not None:
@@ -78,8 +79,10 @@ def read(reader: Reader, task: str, text: str, pair: str, truncate: bool = True)
     if task == "word":
         return encode_blanks(reader.tokenizer, text, pair, truncate)
     if task == "next-word":
-        before = SPELLINGS.split(f"{checked(text)} {checked(pair)}")[0]
-        return reader.tokenizer.encode(before.strip(), truncate=truncate)
+        before, *after = SPELLINGS.split(" ".join(part for part in (checked(text), checked(pair)) if part.strip()))
+        if after and not before.strip():
+            raise EmptyTextError("This model reads only what stands before the mask. Put some words there.")
+        return reader.tokenizer.encode(before.rstrip(), truncate=truncate)
     if task == "next-sentence":
         return encode_pair(reader, text, pair, truncate)
     if task == "tag":
@@ -99,7 +102,7 @@ def windows_of(reader: Reader, task: str, encoded: Encoded) -> list[Window]:
 
 def text_positions(reader: Reader, question: Question) -> list[int]:
     """For each token of `question.encode`, its position in the whole text."""
-    encoded = read(reader, question.task, question.text, question.pair)
+    encoded = read(reader, question.task, question.text, question.pair, not question.uncut)
     if question.task not in WINDOW_TASKS:
         return list(range(len(encoded)))
     return windows_of(reader, question.task, encoded)[question.window].positions
@@ -160,6 +163,8 @@ def usual_position(reader: Reader, task: str, encoded: Encoded) -> int | None:
         return next(iter(mask_positions(reader.tokenizer, encoded)), None)
     if task == "tag":
         return next((position for position, special in enumerate(encoded.special) if not special), 0)
+    if task == "next-word":  # the last token that was typed, even if a classifier would skip it as padding
+        return max((position for position, span in enumerate(encoded.spans) if span != (0, 0)), default=0)
     return reader.summary_position(encoded)
 
 
@@ -200,7 +205,8 @@ def pose(
         raise TextError(f"The text has no mask. Put {reader.tokenizer.special.mask} where a word should be guessed.")
     if not isinstance(position, Integral) or not 0 <= int(position) < len(encoded):
         raise ExplorerError(f"The token must be a position from 0 to {len(encoded) - 1}, not {quoted(position)}.")
-    question = Question(task, text, pair or "", int(position), 0)
+    uncut = task not in WINDOW_TASKS and len(encoded) > reader.tokenizer.cut_at
+    question = Question(task, text, pair or "", int(position), 0, uncut=uncut)
     if task == "tag":
         question = _in_its_window(reader, question, encoded)
     if target is None:

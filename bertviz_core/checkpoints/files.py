@@ -37,6 +37,18 @@ def version_of(folder: Path) -> int:
     return hash(frozenset((name, stat.st_size, stat.st_mtime_ns) for name, stat in found.items()))
 
 
+def check_is_one_model(folder: Path, present: Collection[str]) -> None:
+    """Training leaves two kinds of folder that look like a model: an adapter, and a parent of checkpoints."""
+    if "adapter_config.json" in present:
+        raise CheckpointError(
+            "It holds a PEFT adapter (adapter_config.json), which is not applied here. Merge it with "
+            "model.merge_and_unload(), and save the result and its tokenizer into a new folder."
+        )
+    if CONFIG not in present and (inside := [path.parent.name for path in folder.glob(f"checkpoint-*/{CONFIG}")]):
+        last = max(inside, key=lambda name: (len(name), name))
+        raise CheckpointError(f"It has no {CONFIG}. Choose one of the checkpoints in it, such as {quoted(last)}.")
+
+
 def needed_files(present: Collection[str]) -> tuple[str, str]:
     """The names of the vocabulary and the weights among a checkpoint's files."""
     if CONFIG not in present:

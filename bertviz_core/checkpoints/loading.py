@@ -65,6 +65,7 @@ def fetch_again(name: str, damaged: list[str], progress: hub.Progress | None = N
 
 def read_checkpoint(folder: Path, device: torch.device) -> tuple[Bert, Tokenizer]:
     present = files.files_in(folder)
+    files.check_is_one_model(folder, present)
     if files.CONFIG in present:  # a foreign architecture is the cause, whatever files it lacks
         settings = files.read_json(folder / files.CONFIG)
         family, config = interpret_config(settings)

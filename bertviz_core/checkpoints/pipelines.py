@@ -24,7 +24,7 @@ def _word_pieces(model: Options, options: Options) -> Pipeline:
 
 
 def _byte_pairs(model: Options, options: Options) -> Pipeline:
-    merges = [tuple(merge.split(" ") if isinstance(merge, str) else merge) for merge in model["merges"]]
+    merges: list[Any] = [tuple(merge.split(" ") if isinstance(merge, str) else merge) for merge in model["merges"]]
     pipeline = Pipeline(models.BPE(model["vocab"], merges))
     pipeline.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=bool(options.get("add_prefix_space")))
     pipeline.decoder = decoders.ByteLevel()

@@ -85,9 +85,7 @@ class Tokenizer:
 
     def encode(self, text: str, pair: str | None = None, truncate: bool = False) -> Encoded:
         """[CLS] text [SEP], or [CLS] text [SEP] pair [SEP]. A sentence without any token counts as absent."""
-        text, pair = checked(text), checked(pair or "")
-        pasted = self.special if self.special.start and text.startswith(self.special.start) else SpecialTokens()
-        texts = filter(is_visible, without_frame(text, pair, pasted.start, pasted.separator))
+        texts = filter(is_visible, self._unframed(checked(text), checked(pair or "")))
         found = [(text, part) for text in texts if len(part := self.pipeline.encode(text, add_special_tokens=False))]
         if not found:
             raise EmptyTextError("There is nothing to read yet. Type a sentence.")
@@ -117,6 +115,14 @@ class Tokenizer:
         spans = [(0, 0) if added else next(typed) for added in encoding.special_tokens_mask]
         encoded = self._describe(encoding, texts_read, segments, spans, max(0, total - limit))
         return replace(encoded, cut_from="start") if self.cuts_start else encoded
+
+    def _unframed(self, text: str, pair: str) -> tuple[str, str]:
+        """Without a pasted frame. A [CLS] or [SEP] that was added to the vocabulary, and is not its frame, stays."""
+        pasted = self.special if self.special.start and text.startswith(self.special.start) else SpecialTokens()
+        foreign = {pasted.start, pasted.separator} - {self.special.start, self.special.separator}
+        if any(self.pipeline.token_to_id(token) is not None for token in foreign):
+            return text, pair
+        return without_frame(text, pair, pasted.start, pasted.separator)
 
     def _describe(
         self,

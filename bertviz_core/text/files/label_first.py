@@ -34,7 +34,8 @@ def opens_with_labels(lines: list[str], words_too: bool) -> bool:
     odd = len(firsts) - sum(count for count in labels.values() if count > 1)
     if 10 * sum(bool(text and CODE.fullmatch(label)) for label, text in firsts) >= 9 * len(firsts):
         return len(firsts) > 1 and odd <= max(2, len(firsts) / 4)
-    return words_too and len(labels) > 1 and odd <= len(firsts) / 10
+    headed = bool(firsts) and not firsts[0][1]  # one word on the first line names the only column
+    return words_too and not headed and len(labels) > 1 and odd <= len(firsts) / 10
 
 
 def label_first_rows(lines: list[str], notes: Notes) -> dict[int, list[str]]:

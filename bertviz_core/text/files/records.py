@@ -20,7 +20,10 @@ def records(name: str, text: str, notes: Notes) -> list[tuple[int, Any]] | None:
         notes.unit = "item"
         return list(enumerate(whole, 1))
     if isinstance(whole, dict):
-        return [(1, whole)]
+        if (rows := _rows_inside(whole)) is None:
+            return [(1, whole)]
+        notes.unit = "item"
+        return list(enumerate(rows, 1))
 
     lines = {number: line.strip() for number, line in enumerate(text.split("\n"), 1) if line.strip()}
     values = {number: _parsed(re.sub(r",\s*}$", "}", line.removesuffix(","))) for number, line in lines.items()}
@@ -35,6 +38,21 @@ def records(name: str, text: str, notes: Notes) -> list[tuple[int, Any]] | None:
         notes.add("skipped, not a JSON object", number)
         del values[number]
     return list(values.items())
+
+
+def _rows_inside(whole: dict[str, Any]) -> list[Any] | None:
+    """The rows of a table that was saved as one object: under "data", or column by column as pandas does."""
+    rows, names = whole.get("data"), whole.get("columns")
+    if isinstance(rows, list) and isinstance(names, list) and all(isinstance(row, list) for row in rows):
+        return [dict(zip(map(str, names), row, strict=False)) for row in rows]
+    if isinstance(rows, list) and all(isinstance(row, dict) for row in rows):
+        return rows
+    columns = [dict(enumerate(column)) if isinstance(column, list) else column for column in whole.values()]
+    if not columns or not all(isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns):
+        return None
+    if len(columns) == 1 and isinstance(next(iter(whole.values())), list):  # one document, as a list of sentences
+        return None
+    return [{name: column[row] for name, column in zip(whole, columns, strict=True)} for row in columns[0]]
 
 
 def _parsed(text: str) -> Any:

@@ -101,6 +101,8 @@ def _filled(rows: dict[int, list[str]], notes: Notes) -> dict[int, list[str]]:
 def _spelled(value: Any) -> str:
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, bytes):  # some programs store Parquet's text without marking it as text
+        return value.decode(errors="replace")
     return "" if value is None else str(value)
 
 

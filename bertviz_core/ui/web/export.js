@@ -139,6 +139,7 @@ export async function saveFigure(key, name, caption, save) {
   await new Promise((resolve) => setTimeout(resolve, 400)); // a figure that has just arrived is drawn a moment later
   const figure = document.querySelector(`.st-key-${CSS.escape(key)}`);
   if (!figure) return;
+  window.dispatchEvent(new Event("bert-explorer:export")); // a canvas may draw itself sharper
   const { width, height, blob } = await drawing(figure, caption);
   const href = URL.createObjectURL(blob);
   setTimeout(() => URL.revokeObjectURL(href), 60_000);

@@ -1,69 +1,59 @@
 """Every head's attention on the user's sentence."""
 
-import streamlit as st
+import re
+from functools import partial
 
-from bertviz_core.analysis.examples import ATTENTION_EXAMPLES, FULL, THIRSTY, position_of
+from bertviz_core.analysis.examples import ATTENTION_EXAMPLES, FULL, THIRSTY, featured_head, position_of
 from bertviz_core.model.attention import MultiHeadAttention, attend
-from bertviz_core.ui.attention_viewer import (
-    attention_formula,
-    attention_viewer,
-    export_menu,
-    head_link,
-    head_link_label,
-    read_view,
-)
-from bertviz_core.ui.browser import browser_button
-from bertviz_core.ui.cache import traced
-from bertviz_core.ui.lesson import link_to
-from bertviz_core.ui.page import fold, show_code, title
+from bertviz_core.server.traces import traced
+from bertviz_core.ui.exports import file_name
+from bertviz_core.ui.page import Page
 from bertviz_core.ui.picker import current_model
-from bertviz_core.ui.presenter import guess_first
-from bertviz_core.ui.selection import featured
 from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
+from bertviz_core.ui.view import View
+from bertviz_core.viewer.export import FORMATS
+from bertviz_core.viewer.maps import MEAN
+from pages.attention.viewer import read_choice, viewer
 
-title("Where does each word look?")
-text, pair = sentence_pair(THIRSTY)
-with st.container(horizontal=True, gap="xsmall"):
-    example = example_buttons(ATTENTION_EXAMPLES, text, pair)
-    st.space("stretch")
-    actions = st.container(horizontal=True, gap="xsmall", width="content")
+EXPERIMENTS: dict[str, dict[str, object]] = {
+    "Average all heads of the first layer": {"layer": 1, "head": MEAN},
+    "Join the pieces into words": {"text": ATTENTION_EXAMPLES[3].text, "unit": "words"},
+}
 
-refuse_if_too_long(text, pair)
-model = current_model()
-trace = traced(model, text, pair)
-text_notices(model, trace.encoded)
-guess_first(model, text, pair)
 
-pinned = position_of(trace.encoded, example.word) if example else None
-view = read_view(model, trace.maps(), pinned)
-remark = featured(model) if example in (THIRSTY, FULL) else None
-with actions:
-    browser_button("link", "Copy link")
-    export_menu(trace.maps(), view)
-attention_viewer(model, text, pair, view, has_default_pin=pinned is not None, remark=remark)
-link_to("layer", head_link_label(view), **head_link(text, pair, view))
+def _formula(causal: bool) -> str:
+    scores = r"\frac{QK^\top}{\sqrt{d}}" + " + M" * causal
+    mask = r" \qquad M_{ij} = \begin{cases} -\infty & j > i \\ 0 & j \le i \end{cases}" * causal
+    return rf"\mathrm{{Attention}}(Q, K, V) = \mathrm{{softmax}}\!\left({scores}\right) V{mask}"
 
-show_code(attend, MultiHeadAttention, formula=attention_formula(model.config.causal))
-with fold("Keys and gestures"):
-    st.markdown(
-        """
-| With the focus on the viewer | Does |
-|---|---|
-| Arrow keys; M | Move between heads; show the layer's mean |
-| Shift + ← → | Move the pinned token |
-| Shift + ↑ ↓ | Pick the token that it looks at, and rank all heads by that link |
-| Esc | Let go of the link, then of the pin |
-| Plus, minus, or Ctrl + wheel; drag | Zoom and move the matrix of a long text |
-"""
-    )
-with fold("What attention does not tell you"):
-    st.markdown(
-        """
-- **A weight is not an importance.** It says how much of a token's value vector is mixed in, and that vector may be
-  tiny. Heads often rest on [SEP] when they have nothing to do (Clark et al. 2019, *What Does BERT Look At?*).
-- **After the first layer, a position is no longer just its word.** It already holds a mix of the others.
-- **One sentence proves little.** Among many heads, some will fit a story by chance. Change the sentence and look again.
-- **Shades follow the square root of the weight**, so that small weights show. A thumbnail of a long text keeps the
-  strongest weight in each pixel.
-"""
-    )
+
+def show(view: View) -> None:
+    text, pair = sentence_pair(view, THIRSTY)
+    example = example_buttons(view, ATTENTION_EXAMPLES, text, pair, ending=["target"])
+    view.try_this(EXPERIMENTS)
+    refuse_if_too_long(text, pair)
+    model = current_model(view)
+    trace = view.compute(traced, model, text, pair)
+    text_notices(view, model, trace.encoded)
+    view.guess_first(model, text, pair)
+
+    maps, pinned = trace.maps(), position_of(trace.encoded, example.word) if example else None
+    choice, featured = read_choice(view, model, maps, pinned), view.compute(featured_head, model)
+    note = {"text": featured.remark, "layer": featured.layer, "head": featured.head}
+    viewer(view, model, (text, pair), maps, choice, pinned is not None, note=example in (THIRSTY, FULL) and note)
+
+    in_words = choice.unit == "words"
+    label = f"Open {'head 1' if choice.head == MEAN else 'this head'} step by step" + ", in pieces" * in_words
+    place = {name: getattr(choice, name) for name in ("layer", "head", "token", "target")}
+    with view.group("step_by_step"):
+        view.link(label, "layer", text=text, pair=pair, **place, unit="words" * in_words)
+    start = re.findall(r"\w+", f"{text} {pair}"[:40].lower())
+    name = "-".join([file_name(view, f"attention layer{choice.layer} head{choice.head}"), *start])
+    for kind, form in FORMATS.items():
+        title = form.purpose[0].upper() + form.purpose[1:]
+        view.file(title, f"{name}.{kind}", form.mime, partial(form.write, maps, choice))
+    view.code(attend, MultiHeadAttention, formula=_formula(model.config.causal))
+    view.notes("Keys and gestures", "What attention does not tell you")
+
+
+PAGE = Page("Where does each word look?", show, settings="target unit hide_special part zoom")

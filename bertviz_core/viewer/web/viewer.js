@@ -32,14 +32,14 @@ export class Viewer {
     this.tools = new Tools(this, [this.tableButton, ...(pictureButton ? [button("Save PNG", () => savePicture(this))] : [])]);
     this.reading = element("span", { class: "reading", "aria-live": "polite" });
     this.hidden = element("span", { class: "hidden-share" });
-    this.hint = element("span", { class: "hint" });
+    this.hint = element("span", { class: "hint", "data-no-export": "" });
     this.note = element("div", { class: "note" });
     this.tip = element("div", { class: "tip", role: "tooltip", hidden: "" });
     const zoom = (label, name, factor) =>
       button(label, () => this.set({ zoom: this.matrix.zoomed(factor, ...(factor < 1 ? this.focusOfZoom() : [])) }), {
         "aria-label": name,
       });
-    this.zoom = element("div", { class: "group zoom" }, zoom("−", "Zoom out", 4), zoom("+", "Zoom in", 1 / 4));
+    this.zoom = element("div", { class: "group zoom", "data-no-export": "" }, zoom("−", "Zoom out", 4), zoom("+", "Zoom in", 1 / 4));
     this.sections = [this.heads, this.lines, this.matrix].map((panel) => {
       const headings = [element("b"), element("small")];
       const header = element("header", {}, ...headings, panel === this.matrix ? this.zoom : "");

@@ -1,8 +1,8 @@
 """The model's guesses for masks: at the end, after each layer, and as the right-hand words come into view."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 import torch
@@ -106,6 +106,17 @@ def standing(tokenizer: Tokenizer, probabilities: Tensor, token_id: int) -> Gues
     return Guess(token_id, tokenizer.token(token_id), float(value), 1 + int((probabilities > value).sum()))
 
 
+def ranked(tokenizer: Tokenizer, probabilities: Tensor, count: int) -> list[Guess]:
+    """As `best`, but guesses that tie share a rank."""
+    return [standing(tokenizer, probabilities, guess.token_id) for guess in best(tokenizer, probabilities, count)]
+
+
+def guess_table(column: str, groups: Mapping[Any, Iterable[Guess | None]]) -> pd.DataFrame:
+    """A row for each different guess of each group. The groups' names go in `column`."""
+    rows = [(name, *guess) for name, group in groups.items() for guess in dict.fromkeys(group) if guess]
+    return pd.DataFrame(rows, columns=[column, *Guess._fields])
+
+
 def pieces_of(tokenizer: Tokenizer, word: str, spaced: bool = True) -> list[int]:
     """The ids that spell a word which the user names. "##ing" names that piece itself.
 
@@ -124,6 +135,14 @@ def is_spaced(encoded: Encoded, position: int) -> bool:
         return True
     space_is_a_token = text[start - 1 : start].isspace() and encoded.spans[position - 1][1] == start
     return start > 0 and text[start - 1] not in OPENING_MARKS and not space_is_a_token
+
+
+def followed_token(tokenizer: Tokenizer, typed: Encoded, position: int, word: str, usual: str = "") -> int | None:
+    """The token to follow at a mask: the first piece of `word`, else the token that it hides, else that of `usual`."""
+    if not word and typed.ids[position] != tokenizer.mask_id:
+        return typed.ids[position]
+    pieces = pieces_of(tokenizer, word or usual, is_spaced(typed, position))
+    return pieces[0] if pieces and tokenizer.token(pieces[0]) != tokenizer.special.unknown else None
 
 
 def fill_mask(reader: Reader, encoded: Encoded, top_k: int) -> pd.DataFrame:

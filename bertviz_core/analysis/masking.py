@@ -118,3 +118,7 @@ def score_draw(reader: Reader, encoded: Encoded, masking: Masking, seed: int) ->
             "loss": functional.cross_entropy(logits, originals, reduction="none").tolist(),
         }
     )
+
+
+def score_strategies(reader: Reader, encoded: Encoded, masking: Masking, seed: int) -> dict[str, pd.DataFrame]:
+    return {name: score_draw(reader, encoded, other, seed) for name, other in strategies(masking)}

@@ -1,15 +1,17 @@
 """Does B follow A? The model's answer, and the way from [CLS] to it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import pandas as pd
 import torch
 from torch import Tensor
 
+from bertviz_core.analysis.progress import Progress, silent
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.analysis.trace import Trace, trace
 from bertviz_core.errors import EmptyTextError
-from bertviz_core.model.heads import IS_NEXT
+from bertviz_core.model.heads import IS_NEXT, NOT_NEXT
 from bertviz_core.model.tap import Recorder, Tap, no_tap, replace
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.sentences import sentences_in
@@ -41,11 +43,14 @@ def segment_tap(segments: bool) -> Tap:
 
 
 @torch.no_grad()
-def pair_logits(reader: Reader, inputs: Sequence[Encoded], segments: bool = True) -> Tensor:
+def pair_logits(
+    reader: Reader, inputs: Sequence[Encoded], segments: bool = True, progress: Progress = silent
+) -> Tensor:
     """(inputs, 2). Inputs of like length share a batch, so that little of the work is padding."""
     order = sorted(range(len(inputs)), key=lambda index: -len(inputs[index]))
     logits = torch.empty(len(inputs), 2)
     while order:
+        progress(len(inputs) - len(order), len(inputs))
         size = max(1, BATCH_TOKENS // len(inputs[order[0]]))
         batch, order = order[:size], order[size:]
         hidden = reader.run([inputs[index] for index in batch], segment_tap(segments))
@@ -97,6 +102,15 @@ def variations(first: str, second: str, segments: bool) -> dict[str, tuple[str, 
     return found | {"No segment ids" if segments else "With segment ids": (first, second, not segments)}
 
 
+def varied_verdicts(reader: Reader, first: str, second: str, segments: bool) -> dict[str, Verdict]:
+    return {name: verdict(reader, *arguments) for name, arguments in variations(first, second, segments).items()}
+
+
+def verdict_table(verdicts: Mapping[str, Verdict]) -> pd.DataFrame:
+    rows = [(name, *found.logits[[IS_NEXT, NOT_NEXT]].tolist(), found.probability) for name, found in verdicts.items()]
+    return pd.DataFrame(rows, columns=["change", "IsNext logit", "NotNext logit", "P(IsNext)"])
+
+
 @dataclass(frozen=True)
 class Crossing:
     trace: Trace
@@ -107,6 +121,16 @@ class Crossing:
         """The layer and head, counted from 1."""
         layer, head = divmod(int(self.share.argmax()), self.share.shape[1])
         return layer + 1, head + 1
+
+    def weights(self, layer: int, head: int) -> pd.DataFrame:
+        """One head's attention, with a row for each token that looks. Both count from 1."""
+        names = [f"{label} ({position})" for position, label in enumerate(self.trace.encoded.labels)]
+        weights = self.trace.attention[layer - 1, head - 1].numpy()
+        return pd.DataFrame(weights, pd.Index(names, name="token"), names).reset_index()
+
+    def shares(self) -> pd.DataFrame:
+        rows = [(layer, *cell) for layer, row in enumerate(self.share.tolist(), 1) for cell in enumerate(row, 1)]
+        return pd.DataFrame(rows, columns=["layer", "head", "share"])
 
 
 def crossing(reader: Reader, first: str, second: str, segments: bool = True) -> Crossing:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from bertviz_core.analysis.next_sentence import encode_pair, is_next, pair_logits
+from bertviz_core.analysis.progress import Progress, silent
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.errors import TextError
 from bertviz_core.model.heads import IS_NEXT, NOT_NEXT
@@ -77,7 +78,9 @@ class TrainingSet:
         return self.pairs.assign(**safe).to_csv(index=False).encode("utf-8-sig")
 
 
-def training_set(reader: Reader, documents: Documents, seed: int = 0, segments: bool = True) -> TrainingSet:
+def training_set(
+    reader: Reader, documents: Documents, seed: int = 0, segments: bool = True, progress: Progress = silent
+) -> TrainingSet:
     """Balanced pairs. If they exceed the budget, a balanced random sample of them is scored."""
     draw = random.Random(seed)
     rows = [
@@ -93,7 +96,8 @@ def training_set(reader: Reader, documents: Documents, seed: int = 0, segments: 
             break
         inputs |= twins
 
-    scores = pd.Series(is_next(pair_logits(reader, list(inputs.values()), segments)).tolist(), index=list(inputs))
+    logits = pair_logits(reader, list(inputs.values()), segments, progress)
+    scores = pd.Series(is_next(logits).tolist(), index=list(inputs))
     table = pd.DataFrame(rows, columns=["first", "second", "label"])
     table = table.assign(p_is_next=scores, prediction=(scores >= 0.5).map(LABELS))
     remarks = reading_remarks(reader, list(inputs.values()))
@@ -129,8 +133,20 @@ class SentenceMap:
         """For each kind of pair: how many the model calls IsNext, and how many there are."""
         return {kind: (int((self.gap[cells] >= 0).sum()), int(cells.sum())) for kind, cells in self.kinds.items()}
 
+    def table(self) -> pd.DataFrame:
+        sentences = [sentence for document in self.documents for sentence in document]
+        probability, gap = self.probability.tolist(), self.gap.tolist()
+        rows = [
+            (sentences[a], sentences[b], kind, probability[a][b], gap[a][b])
+            for kind, cells in self.kinds.items()
+            for a, b in cells.nonzero().tolist()
+        ]
+        return pd.DataFrame(rows, columns=["first", "second", "kind", "p_is_next", "logit_gap"])
 
-def sentence_map(reader: Reader, documents: Documents, most: int, segments: bool = True) -> SentenceMap:
+
+def sentence_map(
+    reader: Reader, documents: Documents, most: int, segments: bool = True, progress: Progress = silent
+) -> SentenceMap:
     """Every ordered pair of each document's first `most` sentences, or of fewer if the budget asks for that."""
     if sum(map(bool, documents)) < 2:
         raise TextError("The map compares pairs within and between documents, so two are needed. Add a second one.")
@@ -146,7 +162,7 @@ def sentence_map(reader: Reader, documents: Documents, most: int, segments: bool
     cells = list(permutations(range(len(sentences)), 2))
     inputs = [encode_pair(reader, sentences[a], sentences[b], truncate=True) for a, b in cells]
     logits = torch.full((len(sentences), len(sentences), 2), torch.nan)
-    logits[tuple(torch.tensor(cells).T)] = pair_logits(reader, inputs, segments)
+    logits[tuple(torch.tensor(cells).T)] = pair_logits(reader, inputs, segments, progress)
 
     remarks = reading_remarks(reader, inputs)
     if count < min(most, max(map(len, documents))):

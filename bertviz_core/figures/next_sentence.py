@@ -80,7 +80,7 @@ def across_matrix(crossing: Crossing, layer: int, head: int, palette: Palette) -
     figure = heatmap(
         crossing.trace.attention[layer - 1, head - 1],
         weight_colours(palette),
-        height=400,
+        height=380,
         x_title="…looks at",
         y_title="this token…",
         value_title="attention",
@@ -122,7 +122,7 @@ def across_heads(crossing: Crossing, layer: int, head: int, palette: Palette) ->
     )
     return chart(
         trace,
-        height=400,
+        height=310,
         x_title="head",
         y_title="layer",
         xaxis={"dtick": math.ceil(heads / 12), "showgrid": False, "tickangle": 0},
@@ -214,7 +214,7 @@ def every_pair(found: SentenceMap, as_gap: bool, palette: Palette) -> Figure:
         cells,
         truth,
         itself,
-        height=440,
+        height=380,
         x_title="…then sentence B (document.sentence)",
         y_title="sentence A…",
         xaxis={**axis, "ticktext": [name for name, _ in named], "range": [-0.5, edges[-1]]},

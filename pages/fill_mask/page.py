@@ -1,20 +1,14 @@
-"""Mask words of a sentence, and see what the model would put there."""
-
-import streamlit as st
+"""Lesson 5: mask words of a sentence, and see what the model would put there."""
 
 from bertviz_core.analysis import fill_mask
 from bertviz_core.analysis.fill_mask import CRICKET, FILL_EXAMPLES, NO_CLUE, PARIS, Cloze
 from bertviz_core.model.heads import MaskedWordHead, NextWordHead
 from bertviz_core.text.blanks import mask_positions
-from bertviz_core.ui import controls, presenter, state
-from bertviz_core.ui.cache import remembered
-from bertviz_core.ui.fill_mask import choosing, readings, views
-from bertviz_core.ui.fill_mask.beside_gpt import beside_gpt
-from bertviz_core.ui.lesson import try_this
-from bertviz_core.ui.page import fold, show_code, title
-from bertviz_core.ui.picker import PageEnds, current_model, need_head
-from bertviz_core.ui.safe import notice, say
+from bertviz_core.ui.page import Page
+from bertviz_core.ui.picker import current_model, need_head
 from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
+from bertviz_core.ui.view import View
+from pages.fill_mask import choosing, readings, views
 
 VIEWS = {
     "guesses": "Top guesses",
@@ -22,87 +16,76 @@ VIEWS = {
     "gpt": "Beside GPT-2",
     "layers": "Layer by layer",
 }
-
-title("Which word is behind the mask?")
-text, pair = sentence_pair(CRICKET)
-with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
-    example = example_buttons(FILL_EXAMPLES, text, pair)
-    st.space("stretch")
-    st.caption("Click a word below to mask it, or type [MASK].", width="content")
-choosing.forget_word_on_new(example)
-
-refuse_if_too_long(text, pair)
-model = current_model()
-need_head(model, "word_head")
-typed = Cloze(text, pair).encode(model.mask_tokenizer)
-text_notices(model, typed)
-
-with st.container(gap="xsmall"):
-    sentence = st.container()  # above the hints, so that the words stay put when a click brings one up
-    cloze = Cloze(text, pair, choosing.hidden_words(model, typed))
-    encoded = cloze.encode(model.mask_tokenizer)
-    found = remembered(fill_mask.guesses)(model, cloze)
-    choosing.full_stop_hint(model, encoded)
-    if (masks := len(mask_positions(model.mask_tokenizer, encoded))) > len(found):
-        notice(f"The model reads all {masks} masks, and this page shows its guesses for the first {len(found)}.")
-if not found or presenter.is_hidden(model, cloze):
-    with sentence:
-        choosing.word_chips(model, typed, cloze.hidden, {}, None)
-    if not found:
-        notice("Nothing is masked. Click a word to mask it.")
-    raise PageEnds
-
-suggested = example.word if example and len(fill_mask.pieces_of(model.mask_tokenizer, example.word)) == 1 else ""
-with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
-    view = controls.buttons("View", "view", VIEWS, label_visibility="collapsed", wrap=True)
-    focus = choosing.chosen_mask(list(found))
-    word = choosing.word_box(suggested).strip()
-with sentence:
-    choosing.word_chips(model, typed, cloze.hidden, found, focus)
-
-# A word that the user names is followed everywhere. Otherwise a clicked mask follows the word that it hides.
-named = {
-    at: choosing.followed_token(model, word or suggested, fill_mask.is_spaced(encoded, at), at == focus) for at in found
+PLACES = ("hide", "mask", "reveal")  # they count the words and pieces of one text, as one model cuts it
+EXPERIMENTS: dict[str, dict[str, object]] = {
+    "Take the clue away: where is “cricketer” now?": {"text": NO_CLUE.text},
+    "Reveal all but “Cricket”: is “playing” clue enough?": {"text": CRICKET.text, "view": "sides", "reveal": 4},
+    "Paris is a beautiful…: follow “city” through the layers": {"text": PARIS.text, "view": "layers"},
 }
-followed = {at: named[at] if word or typed.ids[at] == encoded.ids[at] else typed.ids[at] for at in found}
-puzzle = views.Puzzle(model, cloze, encoded, found, focus, followed)
-shows = {"guesses": views.top_guesses, "sides": views.both_sides, "gpt": beside_gpt, "layers": views.layer_by_layer}
-if model.config.causal and view in ("sides", "gpt"):
-    notice(f"{model.name} was trained left to right, so it never sees the words after a mask. BERT reads both sides.")
-    state.put(reveal=None, stop=None)
-    view = "guesses"
-shows[view](puzzle)
-if example == PARIS and view == "guesses" and not cloze.hidden:
-    say("Tutorials often draw “city” at 0.9 for this sentence. The bars are what this model really says.")
+FOR_ANY_TEXT: dict[str, dict[str, object]] = {
+    "Hide the right-hand side: what is left to go on?": {"view": "sides"},
+    "In which layer does the guess form?": {"view": "layers"},
+}
 
-show_code(
-    fill_mask.predict,
-    *((fill_mask.write, NextWordHead) if model.writes or view == "gpt" else (MaskedWordHead,)),
-    fill_mask.by_layer,
-    fill_mask.revealed,
-    formula=readings.formula(model.config, model.writes),
-)
-with fold("What these guesses do not tell you"):
-    st.markdown(
-        """
-- **A mask is one token.** A word in three pieces gets three masks, which gives away its length.
-- **Several masks are guessed at once,** each without the others' answers, so the top guesses may not fit together.
-  GPT-2 has no mask: it reads up to each one, and puts its own top guess in before it goes on.
-- **Left only means that the text is cut.** A model trained both ways takes the cut for the true end, and without a
-  full stop it guesses one. The fair comparison is between two models, one trained each way.
-- **Likely is not true.** The guesses follow the training text, with its mistakes and its stereotypes.
-- **Masks can be typed** as `[MASK]`, `[mask]`, `[MASKED]`, `<mask>` or `___`.
-"""
-    )
-try_this(
-    {
-        "Take the clue away: where is “cricketer” now?": {"text": NO_CLUE.text},
-        "Reveal all but “Cricket”: is “playing” clue enough?": {"text": CRICKET.text, "view": "sides", "reveal": 4},
-        "Paris is a beautiful…: follow “city” through the layers": {"text": PARIS.text, "view": "layers"},
-    }
-    if not model.examples
-    else {
-        "Hide the right-hand side: what is left to go on?": {"view": "sides"},
-        "In which layer does the guess form?": {"view": "layers"},
-    }
+
+def show(view: View) -> None:
+    text, pair = sentence_pair(view, CRICKET, ending=PLACES)
+    example = example_buttons(view, FILL_EXAMPLES, text, pair, ending=[*PLACES, "word"])  # each brings its own word
+    sentence, hints = view.group(), view.group()  # in this order, the words stay put when a click brings up a hint
+    with view.row() as controls:
+        which = view.choices("View", "view", VIEWS)
+    view.try_this(FOR_ANY_TEXT if view.knows_few_words else EXPERIMENTS)
+    view.notes("What these guesses do not tell you")
+
+    refuse_if_too_long(text, pair)
+    with hints:
+        model = current_model(view)
+        need_head(view, model, "word_head")
+        typed = Cloze(text, pair).encode(tokenizer := model.mask_tokenizer)
+        text_notices(view, model, typed)
+        cloze = Cloze(text, pair, choosing.hidden_words(view, model, typed))
+        encoded, found = cloze.encode(tokenizer), view.compute(fill_mask.guesses, model, cloze)
+        choosing.full_stop_hint(view, model, encoded, cloze.hidden)
+        if (masks := len(mask_positions(tokenizer, encoded))) > len(found):
+            view.notice(
+                f"The model reads all {masks} masks, and this page shows its guesses for the first {len(found)}."
+            )
+        if not found:
+            view.notice("Nothing is masked. Click a word to mask it.")
+    if not found or view.is_hidden(model, cloze):
+        with sentence:
+            choosing.word_chips(view, model, typed, cloze.hidden, {}, None)
+        return
+
+    suggested = example.word if example and len(fill_mask.pieces_of(tokenizer, example.word)) == 1 else ""
+    with controls:
+        focus = choosing.chosen_mask(view, list(found))
+        hint = f"Rank any word, such as {suggested}" if suggested.isalpha() else "Rank any word"
+        word = view.text_box("Word to rank", "word", placeholder=hint, label_visibility="collapsed").strip()
+    with sentence:
+        choosing.word_chips(view, model, typed, cloze.hidden, found, focus)
+
+    followed = {at: fill_mask.followed_token(tokenizer, typed, at, word, suggested) for at in found}
+    if remark := readings.not_one_token(tokenizer, word or suggested, fill_mask.is_spaced(encoded, focus)):
+        view.notice(remark)
+    if model.config.causal and which in ("sides", "gpt"):
+        view.notice(
+            f"{model.name} was trained left to right, so it never sees the words after a mask. BERT reads both sides."
+        )
+        which = "guesses"
+    shows = {"guesses": views.top_guesses, "sides": views.both_sides, "gpt": views.beside_gpt, "layers": views.by_layer}
+    shows[which](view, views.Puzzle(model, cloze, encoded, found, focus, followed))
+    if example == PARIS and which == "guesses" and not cloze.hidden:
+        view.caption("Tutorials often draw “city” at 0.9 for this sentence. The bars are what this model really says.")
+    head = (fill_mask.write, NextWordHead) if model.writes or which == "gpt" else (MaskedWordHead,)
+    formula = readings.formula(model.config, model.writes)
+    view.code(fill_mask.predict, *head, fill_mask.by_layer, fill_mask.revealed, formula=formula)
+
+
+PAGE = Page(
+    "Which word is behind the mask?",
+    show,
+    settings="view word stop writer",
+    model_settings=" ".join(PLACES),
+    samples="view=sides view=gpt view=layers",
 )

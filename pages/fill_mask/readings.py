@@ -2,8 +2,10 @@
 
 from torch import Tensor
 
-from bertviz_core.analysis.fill_mask import Guess, best, standing
+from bertviz_core.analysis.fill_mask import Guess, best, pieces_of, standing
+from bertviz_core.errors import quoted
 from bertviz_core.model.config import Config
+from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.tokenizer import Tokenizer
 from bertviz_core.wording import Reading, activation_name, chance, counted, reading
 
@@ -15,6 +17,24 @@ def formula(config: Config, writes: bool) -> str:
         return rf"P(\text{{next token}}) = \mathrm{{softmax}}\big(\mathrm{{LayerNorm}}(h)\, {table}^\top\big){legend}"
     bent = rf"\mathrm{{{activation_name(config.activation)}}}(h W + b)"
     return rf"P(\text{{token}}) = \mathrm{{softmax}}\big(\mathrm{{LayerNorm}}({bent})\, {table}^\top + c\big){legend}"
+
+
+def context(encoded: Encoded, position: int, before: int = 3, after: int = 6) -> str:
+    """The tokens around a mask, which is drawn as a blank to tell it from any others."""
+    left = encoded.labels[int(encoded.special[0]) : position]
+    right = encoded.labels[position + 1 : len(encoded) - encoded.special[-1]]
+    near = [*left[-before:], "___", *right[:after]]
+    return " ".join(["…"] * (len(left) > before) + near + ["…"] * (len(right) > after)).replace(" ##", "")
+
+
+def not_one_token(tokenizer: Tokenizer, word: str, spaced: bool) -> str:
+    """What to say of a word that cannot be ranked whole."""
+    tokens, named = [tokenizer.token(piece) for piece in pieces_of(tokenizer, word, spaced)], quoted(word, 30)
+    if tokens[:1] == [tokenizer.special.unknown]:
+        return f"This model's vocabulary cannot spell {named}, so it has no rank."
+    if len(tokens) > 1:
+        return f"A mask stands for one token and {named} has {len(tokens)}, so this ranks its first, “{tokens[0]}”."
+    return ""
 
 
 def _level_with(row: Tensor, token_id: int) -> int:

@@ -1,25 +1,24 @@
-"""Three ways to look at a mask: its top guesses, with and without its right-hand side, and layer by layer."""
+"""Four ways to look at a mask: its top guesses, without its right-hand side, beside GPT-2, and layer by layer."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-import streamlit as st
 from torch import Tensor
 
 from bertviz_core.analysis import fill_mask
-from bertviz_core.analysis.fill_mask import Cloze, Guess, best, standing
+from bertviz_core.analysis.fill_mask import Cloze, Guess, guess_table, ranked, standing
 from bertviz_core.api import Model
+from bertviz_core.checkpoints.catalogue import GPT_MODEL
+from bertviz_core.errors import ExplorerError
 from bertviz_core.figures.fill_mask import guess_bars, layer_grid, layer_ranks, long_tail, reveal_lines
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.ui import controls, state
-from bertviz_core.ui.cache import remembered
-from bertviz_core.ui.charts import palette, show
-from bertviz_core.ui.fill_mask import readings
-from bertviz_core.ui.read_out import read_out
-from bertviz_core.ui.safe import notice, say
+from bertviz_core.ui.parts import Box
+from bertviz_core.ui.picker import current_model
+from bertviz_core.ui.view import View
+from pages.fill_mask import readings
 
-revealed, by_layer = remembered(fill_mask.revealed), remembered(fill_mask.by_layer)
 SIDE_BY_SIDE = 4  # masks
+Panel = tuple[list[Guess], Guess | None]  # the top guesses, and the followed word
 
 
 @dataclass(frozen=True)
@@ -31,112 +30,118 @@ class Puzzle:
     focus: int  # the position of the mask that is looked at
     followed: Mapping[int, int | None]  # for each mask, the id of the word that was named or hidden
 
-    def top(self, probabilities: Tensor, count: int = 1) -> list[Guess]:
-        """Guesses that tie share a rank."""
-        tokenizer = self.model.tokenizer
-        return [standing(tokenizer, probabilities, guess.token_id) for guess in best(tokenizer, probabilities, count)]
-
-    def follow(self, probabilities: Tensor, position: int | None = None) -> Guess | None:
-        token_id = self.followed[self.focus if position is None else position]
-        return None if token_id is None else standing(self.model.tokenizer, probabilities, token_id)
+    def panel(self, probabilities: Tensor, count: int, position: int | None = None) -> Panel:
+        tokenizer, token_id = self.model.tokenizer, self.followed[self.focus if position is None else position]
+        followed = None if token_id is None else standing(tokenizer, probabilities, token_id)
+        return ranked(tokenizer, probabilities, count), followed
 
     def tracks(self, rows: Sequence[Tensor], token_ids: Iterable[int]) -> list[list[Guess]]:
         """How those tokens, and the followed one, stand in each row."""
-        wanted = [
-            token_id for token_id in dict.fromkeys([*token_ids, self.followed[self.focus]]) if token_id is not None
-        ]
-        return [[standing(self.model.tokenizer, row, token_id) for row in rows] for token_id in wanted]
+        wanted = [token for token in dict.fromkeys([*token_ids, self.followed[self.focus]]) if token is not None]
+        return [[standing(self.model.tokenizer, row, token) for row in rows] for token in wanted]
 
 
-def _words(encoded: Encoded, positions: range) -> list[str]:
-    return [encoded.labels[at] for at in positions if 0 < at < len(encoded) - 1 or not encoded.special[at]]
+def _bars(view: View, panels: Mapping[str, Panel], columns: Sequence[Box], titled: bool = True) -> None:
+    """Side by side, on one scale."""
+    longest = max(top[0].probability for top, _ in panels.values())
+    for slot, (column, (title, panel)) in enumerate(zip(columns, panels.items(), strict=False)):
+        with column:
+            if titled:
+                view.heading(title)
+            view.chart(guess_bars(*panel, view.palette, longest), f"guesses_{slot}", f"The likeliest tokens. {title}")
+    view.data("The likeliest tokens", guess_table("input", {name: [*top, its] for name, (top, its) in panels.items()}))
 
 
-def _context(encoded: Encoded, position: int, before: int = 3, after: int = 6) -> str:
-    """The tokens around a mask, which is drawn as a blank to tell it from any others."""
-    left, right = _words(encoded, range(position)), _words(encoded, range(position + 1, len(encoded)))
-    near = [*left[-before:], "___", *right[:after]]
-    return " ".join(["…"] * (len(left) > before) + near + ["…"] * (len(right) > after)).replace(" ##", "")
-
-
-def top_guesses(puzzle: Puzzle) -> None:
-    masks, probabilities = list(puzzle.found), puzzle.found[puzzle.focus]
-    start = masks.index(puzzle.focus) // SIDE_BY_SIDE * SIDE_BY_SIDE
-    visible = masks[start : start + SIDE_BY_SIDE]
-    longest = max(puzzle.top(puzzle.found[position])[0].probability for position in visible)
-    first, followed = puzzle.top(probabilities)[0], puzzle.follow(probabilities)
-
-    columns = st.columns(max(2, len(visible)))
-    for slot, position in enumerate(visible):
-        row = puzzle.found[position]
-        figure = guess_bars(puzzle.top(row, 10), puzzle.follow(row, position), palette(), longest)
-        with columns[slot]:
-            if len(masks) > 1:
-                around = _context(puzzle.encoded, position, 1, 1).strip("… ")
-                say(f"Mask {start + slot + 1}: {{around}}", around=around)
-            show(figure, f"guesses_{slot}", "The likeliest tokens for a mask, as bars")
-    if len(visible) == 1:
+def top_guesses(view: View, puzzle: Puzzle) -> None:
+    masks, row = list(puzzle.found), puzzle.found[puzzle.focus]
+    start, several = masks.index(puzzle.focus) // SIDE_BY_SIDE * SIDE_BY_SIDE, len(masks) > 1
+    panels = {
+        f"Mask {number}: {readings.context(puzzle.encoded, at, 1, 1).strip('… ')}": puzzle.panel(
+            puzzle.found[at], 10, at
+        )
+        for number, at in enumerate(masks[start : start + SIDE_BY_SIDE], start + 1)
+    }
+    columns = view.columns(*[1] * max(2, len(panels)))
+    _bars(view, panels, columns, titled=several)
+    if len(panels) == 1:
+        (first,), followed = puzzle.panel(row, 1)
+        figure = long_tail(row, followed or first, followed is not None, view.palette, 316)
         with columns[1]:
-            figure = long_tail(probabilities, followed or first, followed is not None, palette(), 316)
-            show(figure, "tail", "The probability of every token, by its rank")
-
-    mask = masks.index(puzzle.focus) + 1 if len(masks) > 1 else None
-    read_out(readings.top_guess(puzzle.model.tokenizer, probabilities, puzzle.followed[puzzle.focus], mask))
+            view.chart(figure, "tail", "The probability of every token, by its rank")
+    number = masks.index(puzzle.focus) + 1 if several else None
+    view.read(readings.top_guess(puzzle.model.tokenizer, row, puzzle.followed[puzzle.focus], number))
 
 
-def both_sides(puzzle: Puzzle) -> None:
+def both_sides(view: View, puzzle: Puzzle) -> None:
     model, encoded, focus = puzzle.model, puzzle.encoded, puzzle.focus
-    right = fill_mask.words_after(encoded, focus)
-    if not right:
-        state.put(reveal=None, stop=None)
-        notice("No word follows this mask, so there is no right-hand side to hide. Type some, or mask an earlier word.")
-        top_guesses(puzzle)
+    if not (right := fill_mask.words_after(encoded, focus)):
+        view.notice(
+            "No word follows this mask, so there is no right-hand side to hide. Type some, or mask an earlier word."
+        )
+        top_guesses(view, puzzle)
         return
-    slider, switch = st.columns([2, 1], gap="medium", vertical_alignment="center")
-    with slider:
-        count = controls.slider("Right-hand words revealed", "reveal", 0, 0, len(right))
-    with switch:
-        stop = controls.switch("End the cut text with a full stop", "stop", True)
+    count = view.slider("Right-hand words revealed", "reveal", 0, 0, len(right))
+    with view.further_settings():
+        stop = view.switch("End the cut text with a full stop", "stop", True)
 
     steps, whole = fill_mask.reveal_steps(encoded, focus), puzzle.found[focus]
-    rows = [*revealed(model, puzzle.cloze, focus, steps, stop), whole]
-    if count in steps:
-        partial, now = rows[count], float(count)
-    elif count == len(right):
-        partial, now = whole, len(steps)
+    rows = [*view.compute(fill_mask.revealed, model, puzzle.cloze, focus, steps, stop), whole]
+    if count in steps or count == len(right):
+        partial, now = rows[min(count, len(steps))], float(min(count, len(steps)))
     else:
-        partial, now = revealed(model, puzzle.cloze, focus, (count,), stop)[0], len(steps) - 0.5
+        partial, now = view.compute(fill_mask.revealed, model, puzzle.cloze, focus, (count,), stop)[0], len(steps) - 0.5
     cut = fill_mask.cut_after(model.tokenizer, encoded, focus, count, stop)
-    blind, sighted = puzzle.top(partial)[0], puzzle.top(whole)[0]
-    name = readings.side_name(count)
+    sides = [(readings.side_name(count), cut, partial), ("Both sides", encoded, whole)]
+    with view.group("sides"):
+        *columns, last = view.columns(3, 3, 4)
+    _bars(
+        view, {f"{name}: {readings.context(seen, focus)}": puzzle.panel(row, 6) for name, seen, row in sides}, columns
+    )
 
-    columns = st.columns([3, 3, 4])
-    for slot, (title, seen, row) in enumerate([(name, cut, partial), ("Both sides", encoded, whole)]):
-        figure = guess_bars(
-            puzzle.top(row, 6), puzzle.follow(row), palette(), max(blind.probability, sighted.probability)
-        )
-        with columns[slot]:
-            with st.container(height=56, border=False):
-                say(title + ": {seen}", seen=_context(seen, focus))
-            show(figure, f"side_{slot}", f"The likeliest tokens. {title}")
-    with columns[2]:
-        words = encoded.join_words(encoded.labels)
-        names = ["(none)", *(words[encoded.words[pieces[0]]] for pieces in right[: len(steps) - 1]), "(all)"]
-        tracks = puzzle.tracks(rows, [sighted.token_id, puzzle.top(rows[0])[0].token_id])
-        figure = reveal_lines(names, tracks, puzzle.followed[focus], now, palette(), 282)
-        show(figure, "reveal", "Probabilities as the right-hand words are revealed")
-
-    read_out(readings.both_sides(model.tokenizer, partial, whole, puzzle.followed[focus], count))
+    words = encoded.join_words(encoded.labels)
+    names = ["(none)", *(words[encoded.words[pieces[0]]] for pieces in right[: len(steps) - 1]), "(all)"]
+    tracks = puzzle.tracks(rows, [ranked(model.tokenizer, row, 1)[0].token_id for row in (whole, rows[0])])
+    with last:
+        figure = reveal_lines(names, tracks, puzzle.followed[focus], now, view.palette, 270)
+        view.chart(figure, "reveal", "Probabilities as the right-hand words are revealed")
+    view.read(readings.both_sides(model.tokenizer, partial, whole, puzzle.followed[focus], count))
+    by_count = dict(zip([*steps, len(right)], zip(*tracks, strict=True), strict=True))
+    view.data("Probabilities as words are revealed", guess_table("words revealed", by_count))
 
 
-def layer_by_layer(puzzle: Puzzle) -> None:
-    rows = by_layer(puzzle.model, puzzle.cloze, puzzle.focus)
-    tops = [puzzle.top(row, 4) for row in rows]
+def beside_gpt(view: View, puzzle: Puzzle) -> None:
+    view.model_settings = ()  # opening the second model ends nothing of the first's
+    model, focus, gpt = puzzle.model, puzzle.focus, current_model(view, "writer", GPT_MODEL)
+    if not gpt.writes:
+        raise ExplorerError(f"{gpt.name} does not write left to right. Leave “writer” out of the link.")
+    before, whole = fill_mask.text_before(puzzle.encoded, focus, puzzle.cloze.hidden), puzzle.found[focus]
+    written = view.compute(fill_mask.next_after, gpt, before)
+    cut = view.compute(fill_mask.revealed, model, puzzle.cloze, focus, (0,), True)[0]
+
+    (top, followed), its_top = puzzle.panel(whole, 7), ranked(gpt.tokenizer, written, 7)
+    watched = followed or top[0]
+    pieces = fill_mask.pieces_of(gpt.tokenizer, watched.token, spaced=bool(before))
+    its = standing(gpt.tokenizer, written, pieces[0]) if len(pieces) == 1 else None
+    panels = {
+        f"{gpt.name}: trained left to right": (its_top, its),
+        f"{model.name}: left only": (ranked(model.tokenizer, cut, 7), standing(model.tokenizer, cut, watched.token_id)),
+        f"{model.name}: both sides": (top, watched),
+    }
+    _bars(view, panels, view.columns(1, 1, 1))
+    view.read(readings.beside_gpt(written, its_top[0], its, whole, watched))
+
+
+def by_layer(view: View, puzzle: Puzzle) -> None:
+    tokenizer, followed = puzzle.model.tokenizer, puzzle.followed[puzzle.focus]
+    rows = view.compute(fill_mask.by_layer, puzzle.model, puzzle.cloze, puzzle.focus)
+    tops = [ranked(tokenizer, row, 4) for row in rows]
     tracks = puzzle.tracks(list(rows), [guess.token_id for guess in tops[-1][:2]])
-    grid, ranks = st.columns([3, 2])
-    with grid:
-        show(layer_grid(tops, palette()), "layer_grid", "The top guesses after each layer")
-    with ranks:
-        figure = layer_ranks(tracks, puzzle.followed[puzzle.focus], rows.shape[1], palette())
-        show(figure, "layer_ranks", "The ranks of the final guesses after each layer")
-    read_out(readings.by_layer(puzzle.model.tokenizer, rows, puzzle.followed[puzzle.focus]))
+    left, right = view.columns(3, 2)
+    with left:
+        view.chart(layer_grid(tops, view.palette), "layer_grid", "The top guesses after each layer")
+    with right:
+        figure = layer_ranks(tracks, followed, rows.shape[1], view.palette)
+        view.chart(figure, "layer_ranks", "The ranks of the final guesses after each layer")
+    view.read(readings.by_layer(tokenizer, rows, followed))
+    shown = {layer: [*top, *(track[layer] for track in tracks)] for layer, top in enumerate(tops)}
+    view.data("The guesses after each layer", guess_table("layer", shown))

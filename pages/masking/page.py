@@ -1,62 +1,80 @@
-"""How BERT turns plain text into questions for itself."""
+"""Lesson 4: how BERT turns plain text into questions for itself."""
 
-import streamlit as st
-
-from bertviz_core.analysis.masking import MASKING_EXAMPLES, PIECES, STORY, score_draw
-from bertviz_core.text.masking import choose_tokens, choose_words, how_many, mask_batch
-from bertviz_core.ui import controls
-from bertviz_core.ui.lesson import try_this
-from bertviz_core.ui.masking import views
-from bertviz_core.ui.masking.recipe import recipe
-from bertviz_core.ui.page import fold, show_code, title
+from bertviz_core.analysis.masking import LARGEST_SEED, MASKING_EXAMPLES, PIECES, STORY, score_draw
+from bertviz_core.text.masking import Masking, choose_tokens, choose_words, how_many, mask_batch
+from bertviz_core.ui.page import Page
 from bertviz_core.ui.picker import current_model
 from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
+from bertviz_core.ui.view import View
+from pages.masking import views
 
 VIEWS = {"draw": "One draw", "epochs": "Epochs", "tally": "A thousand draws", "strategies": "Strategies"}
+EXPERIMENTS: dict[str, dict[str, object]] = {
+    "Mask whole words, so that no piece gives another away": {"text": PIECES.text, "whole": True, "rate": 30},
+    "Fix the masks: which tokens are never asked for?": {"view": "epochs", "masks": "fixed"},
+    "Hide 60%: can the model still read it?": {"view": "strategies", "rate": 60},
+}
+LOSS = r"\text{loss} = \operatorname*{mean}_{i\ \text{chosen}} -\log P(\text{original}_i \mid \text{input})"
 
-title("Which tokens does BERT hide from itself?")
-text, pair = sentence_pair(STORY)
-with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
-    example_buttons(MASKING_EXAMPLES, text, pair)
-    st.space("stretch")
-    view = controls.buttons("View", "view", VIEWS, label_visibility="collapsed", wrap=True)
-setup = views.Setup(text, pair, *recipe())
 
-refuse_if_too_long(text, pair)
-model = current_model()
-text_notices(model, setup.encode(model))
-shows = {"draw": views.one_draw, "epochs": views.epochs, "tally": views.many_draws, "strategies": views.other_recipes}
-shows[view](model, setup)
+def _parse_split(value: str) -> tuple[int, int, int]:
+    masked, random, kept = map(int, value.split("-"))
+    if masked + random + kept != 100:
+        raise ValueError(value)
+    return masked, random, kept
 
-show_code(
-    mask_batch,
-    how_many,
-    choose_tokens,
-    choose_words,
-    score_draw,
-    formula=r"\text{loss} = -\frac{1}{|\text{chosen}|} \sum_{i \,\in\, \text{chosen}}"
-    r"\log P(\text{original}_i \mid \text{input})",
-)
-with fold("Why three fates, and what tutorials get wrong"):
-    st.markdown(
-        """
-- **Why not always a mask?** Real text has none. With random and kept tokens among the chosen, the model cannot tell
-  where it will be asked, and must keep a good vector for every token (Devlin et al. 2019, *BERT*).
-- **80/10/10 splits the chosen tokens, not the sentences.** Each one rolls its own fate, even within a whole word.
-  "By sentence" rolls once for the whole input.
-- **Random and kept positions are predicted too.** The loss covers all that were chosen.
-- **The count is rounded** from a length that includes the special tokens, which are never chosen. So a short text
-  does not settle at exactly 15%. A whole word that would exceed the count is skipped.
-- **Google's BERT drew its masks before training,** on several copies of the text. RoBERTa draws fresh ones each time
-  (Liu et al. 2019).
-- **A lower loss is not a better recipe.** The strategies are scored by one model that is already trained, so they show
-  how hard each input is for it, not which would teach a new model more.
-"""
-    )
-try_this(
-    {
-        "Mask whole words, so that no piece gives another away": {"text": PIECES.text, "whole": True, "rate": 30},
-        "Fix the masks: which tokens are never asked for?": {"view": "epochs", "masks": "fixed"},
-        "Hide 60%: can the model still read it?": {"view": "strategies", "rate": 60},
-    }
+
+def _split_slider(view: View) -> tuple[float, ...]:
+    """Two handles cut one bar into three, so the parts cannot fail to sum to 100%."""
+    settings, expected = view.settings, "three percentages that sum to 100, such as 80-10-10"
+    masked, random, kept = settings.parsed("split", (80, 10, 10), _parse_split, expected)
+
+    def moved(handles: tuple[int, int]) -> None:
+        low, high = sorted(handles)
+        settings.change(split=f"{low}-{high - low}-{100 - high}")
+
+    label = f"Of those: {masked}% masked, {random}% random, {kept}% kept"
+    view.control("slider", label, "split", (masked, masked + random), moved, min_value=0, max_value=100)
+    return masked / 100, random / 100, kept / 100
+
+
+def show(view: View) -> None:
+    text, pair = sentence_pair(view, STORY)
+    with view.row():
+        example_buttons(view, MASKING_EXAMPLES, text, pair)
+        view.spacer()
+        which = view.choices("View", "view", VIEWS)
+    first, second, third = view.columns(3, 5, 3, gap="medium")
+    with first:
+        rate = view.slider("Tokens chosen", "rate", 15, 0, 100, format="%d%%")
+    with second:
+        split = _split_slider(view)
+    with view.further_settings():
+        masking = Masking(rate / 100, split, view.switch("Whole words", "whole"))
+        seed = view.number_box("Seed", "seed", 0, 0, LARGEST_SEED, width=200)
+    with third:
+        if which == "epochs":
+            count = view.slider("Epochs", "epochs", 10, 1, views.MAX_EPOCHS)
+        elif which == "tally":
+            count = view.slider("Draws", "draws", views.MAX_DRAWS, 1, views.MAX_DRAWS)
+        else:
+            count = 1
+            view.button("Draw again", {"seed": (seed + 1) % (LARGEST_SEED + 1)})
+    view.try_this(EXPERIMENTS)
+    view.code(mask_batch, how_many, choose_tokens, choose_words, score_draw, formula=LOSS)
+    view.notes("Why three fates, and what tutorials get wrong")
+
+    refuse_if_too_long(text, pair)
+    model = current_model(view)
+    encoded = model.tokenizer.encode(text, pair, truncate=True)
+    text_notices(view, model, encoded)
+    shows = {"draw": views.one_draw, "epochs": views.epochs, "tally": views.many_draws, "strategies": views.strategies}
+    shows[which](view, views.Setup(model, encoded, masking, seed), count)
+
+
+PAGE = Page(
+    "Which tokens does BERT hide from itself?",
+    show,
+    settings="view rate split seed whole masks epochs draws",
+    samples="view=epochs view=tally view=strategies",
 )

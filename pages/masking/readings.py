@@ -63,8 +63,8 @@ def many_draws(totals: Sequence[int], draws: int, rate: float, asked: int, ordin
     )
 
 
-def strategy_title(name: str, scored: pd.DataFrame) -> Reading:
-    return reading("{name} · loss " + number(scored["loss"].mean()), name=name)
+def strategy_title(name: str, scored: pd.DataFrame) -> str:
+    return f"{name} · loss {number(scored['loss'].mean())}"
 
 
 def strategies(own: pd.DataFrame, masked: pd.DataFrame, random: pd.DataFrame, by_sentence: pd.DataFrame) -> Reading:

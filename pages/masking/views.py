@@ -1,134 +1,101 @@
-"""Four ways to look at masking: one draw, a draw for each epoch, a thousand draws, and other recipes."""
+"""Four ways to look at masking. Each is given the number of draws to show."""
 
 from typing import NamedTuple
 
 import pandas as pd
-import streamlit as st
 
 from bertviz_core.analysis import masking as analysis
 from bertviz_core.api import Model
 from bertviz_core.figures.masking import epoch_grid, fate_colours, flow, loss_bars, settling
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.text.masking import FATES, UNTOUCHED, Masked, Masking
-from bertviz_core.ui import controls
-from bertviz_core.ui.cache import remembered
-from bertviz_core.ui.charts import palette, show
+from bertviz_core.text.masking import FATES, UNTOUCHED, Masking
 from bertviz_core.ui.chips import Chip, chips
-from bertviz_core.ui.masking import readings
-from bertviz_core.ui.page import fold
 from bertviz_core.ui.picker import need_head
-from bertviz_core.ui.read_out import read_out
-from bertviz_core.ui.safe import notice
+from bertviz_core.ui.view import View
+from pages.masking import readings
 
-MOST_DRAWS, MOST_EPOCHS, MOST_BARS = 1000, 40, 8
+MAX_DRAWS, MAX_EPOCHS, MAX_BARS = 1000, 40, 8
 BLANK = "\N{NO-BREAK SPACE}"  # keeps a chip's three lines level with its neighbours'
+FLOW = "From all tokens to the chosen ones and their three fates"
 
 
 class Setup(NamedTuple):
-    text: str
-    pair: str
+    model: Model
+    encoded: Encoded
     masking: Masking
     seed: int
 
-    def encode(self, model: Model) -> Encoded:
-        return model.tokenizer.encode(self.text, self.pair, truncate=True)
+    @property
+    def ordinary(self) -> int:
+        return sum(analysis.choosable(self.model, self.encoded))
+
+    @property
+    def asked(self) -> int:
+        return analysis.budget(self.encoded, self.masking)
 
 
-@remembered
-def drawn(model: Model, setup: Setup, count: int) -> Masked:
-    return analysis.draw(model, setup.encode(model), setup.masking, setup.seed, count)
+def one_draw(view: View, setup: Setup, count: int) -> None:
+    table, colours = view.compute(analysis.mask_table, *setup), fate_colours(view.palette)
+    free = analysis.choosable(setup.model, setup.encoded)
+    row = [
+        Chip(label, BLANK, BLANK, hover="untouched: no loss" if free[at] else "special: never chosen")
+        if fate == FATES[UNTOUCHED]
+        else Chip(shown, label, fate, colours[fate], 1, hover=f"{fate}: the loss asks for “{label}” here")
+        for at, (label, shown, fate) in enumerate(zip(setup.encoded.labels, table.shown, table.fate, strict=True))
+    ]
+    view.caption("Each filled token carries loss. Top: the original. Middle: the model's input. Bottom: its fate.")
+    chips(view, row, "draw", "The text after masking", height=212)
+    view.data("Each token's fate", table)
 
-
-@remembered
-def scored(model: Model, setup: Setup) -> pd.DataFrame:
-    return analysis.score_draw(model, setup.encode(model), setup.masking, setup.seed)
-
-
-def _ordinary(model: Model, setup: Setup) -> int:
-    return sum(analysis.choosable(model, setup.encode(model)))
-
-
-def _why_none(model: Model, setup: Setup) -> str:
-    return readings.why_none(setup.masking, _ordinary(model, setup))
-
-
-def one_draw(model: Model, setup: Setup) -> None:
-    encoded, result, colours = setup.encode(model), drawn(model, setup, 1), fate_colours(palette())
-    items = []
-    for label, shown, fate, free in zip(
-        encoded.labels,
-        result.shown[0].tolist(),
-        result.fates[0].tolist(),
-        analysis.choosable(model, encoded),
-        strict=True,
-    ):
-        if fate == UNTOUCHED:
-            items.append(Chip(label, BLANK, BLANK, hover="untouched: no loss" if free else "special: never chosen"))
-        else:
-            name = FATES[fate]
-            hover = f"{name}: the loss asks for “{label}” here"
-            items.append(Chip(model.tokenizer.token(shown), label, name, colours[name], 1, hover=hover))
-    st.caption("Each filled token carries loss. Top: the original. Middle: the model's input. Bottom: its fate.")
-    chips(items, "draw", "The text after masking", height=212)
-
-    counts = analysis.tally(result.fates)[0].tolist()
-    chosen, asked = sum(counts[1:]), analysis.budget(encoded, setup.masking)
-    if not chosen:
-        notice(_why_none(model, setup))
-        return
-    picture, reading = st.columns([3, 2], gap="medium", vertical_alignment="center")
-    with picture:
-        show(flow(counts, palette(), 190), "flow", "From all tokens to the chosen ones and their three fates")
-    with reading:
-        read_out(readings.one_draw(counts, asked, _ordinary(model, setup)))
-
-
-def epochs(model: Model, setup: Setup) -> None:
-    left, right = st.columns([2, 3], vertical_alignment="center")
+    counts = [int((table.fate == fate).sum()) for fate in FATES]
+    if not any(counts[1:]):
+        return view.notice(readings.why_none(setup.masking, setup.ordinary))
+    left, right = view.columns(3, 2, gap="medium")
     with left:
-        choices = {"fresh": "Fresh masks each epoch", "fixed": "Fixed masks"}
-        fresh = controls.buttons("Masks", "masks", choices, label_visibility="collapsed") == "fresh"
+        view.chart(flow(counts, view.palette, 180), "flow", FLOW)
     with right:
-        count = controls.slider("Epochs", "epochs", 10, 1, MOST_EPOCHS)
-    encoded, fates = setup.encode(model), drawn(model, setup, MOST_EPOCHS).fates[:count]
-    grid = epoch_grid(analysis.over_epochs(fates, fresh), encoded.labels, palette(), 320)
-    show(grid, "epochs", "Which tokens were chosen in each epoch")
-    covered, other = (analysis.coverage(analysis.over_epochs(fates, kind))[-1] for kind in (fresh, not fresh))
-    read_out(readings.epochs(count, fresh, covered, other, _ordinary(model, setup)))
+        return view.read(readings.one_draw(counts, setup.asked, setup.ordinary))
 
 
-def many_draws(model: Model, setup: Setup) -> None:
-    count = controls.slider("Draws", "draws", MOST_DRAWS, 1, MOST_DRAWS)
-    counts = analysis.tally(drawn(model, setup, MOST_DRAWS).fates[:count])
-    totals, shares = counts[-1].tolist(), analysis.shares(counts)
-    left, right = st.columns([3, 2], gap="medium")
+def epochs(view: View, setup: Setup, count: int) -> None:
+    fresh = view.choices("Masks", "masks", {"fresh": "Fresh masks each epoch", "fixed": "Fixed masks"}) == "fresh"
+    fates, labels = view.compute(analysis.draw, *setup, MAX_EPOCHS).fates[:count], setup.encoded.labels
+    these, those = (analysis.over_epochs(fates, kind) for kind in (fresh, not fresh))
+    view.chart(epoch_grid(these, labels, view.palette, 300), "epochs", "Which tokens were chosen in each epoch")
+    view.read(readings.epochs(count, fresh, analysis.coverage(these)[-1], analysis.coverage(those)[-1], setup.ordinary))
+    columns = {f"epoch {number}": [FATES[fate] for fate in row] for number, row in enumerate(these.tolist(), 1)}
+    view.data("Each token's fate in each epoch", pd.DataFrame({"token": labels, **columns}))
+
+
+def many_draws(view: View, setup: Setup, count: int) -> None:
+    counts = analysis.tally(view.compute(analysis.draw, *setup, MAX_DRAWS).fates[:count])
+    totals = counts[-1].tolist()
+    left, right = view.columns(3, 2, gap="medium")
     with left:
-        show(flow(totals, palette(), 300), "flow", "From all tokens to the chosen ones and their three fates")
+        view.chart(flow(totals, view.palette, 300), "flow", FLOW)
     with right:
-        figure = settling(shares, setup.masking.split, MOST_DRAWS, palette(), 300)
-        show(figure, "settling", "The running share of each fate")
-    if not any(totals[1:]):
-        notice(_why_none(model, setup))
-        return
-    asked = analysis.budget(setup.encode(model), setup.masking)
-    read_out(readings.many_draws(totals, count, setup.masking.rate, asked, _ordinary(model, setup)))
+        figure = settling(analysis.shares(counts), setup.masking.split, MAX_DRAWS, view.palette, 300)
+        view.chart(figure, "settling", "The running share of each fate")
+    if any(totals[1:]):
+        view.read(readings.many_draws(totals, count, setup.masking.rate, setup.asked, setup.ordinary))
+    else:
+        view.notice(readings.why_none(setup.masking, setup.ordinary))
+    table = pd.DataFrame(counts.numpy(), pd.RangeIndex(1, count + 1, name="draw"), FATES)
+    view.data("The running count of each fate", table.reset_index())
 
 
-def other_recipes(model: Model, setup: Setup) -> None:
-    need_head(model, "word_head")
-    strategies = analysis.strategies(setup.masking)
-    tables = {name: scored(model, setup._replace(masking=masking)) for name, masking in strategies}
-    own, masked, random, by_sentence = tables.values()
-    if own.empty:
-        notice(_why_none(model, setup))
-        return
-    first = f" These are the first {MOST_BARS} of {len(own)}." if len(own) > MOST_BARS else ""
-    st.caption(f"Each row reads **original**: what the model sees → its guess.{first}")
-    longest = max(table["loss"].head(MOST_BARS).max() for table in tables.values())
-    for slot, (column, (name, table)) in enumerate(zip(st.columns(len(tables)), tables.items(), strict=True)):
+def strategies(view: View, setup: Setup, count: int) -> None:
+    need_head(view, setup.model, "word_head")
+    tables = view.compute(analysis.score_strategies, *setup)
+    if not (chosen := max(map(len, tables.values()))):
+        return view.notice(readings.why_none(setup.masking, setup.ordinary))
+    first = f" These are the first {MAX_BARS} of {chosen}." * (chosen > MAX_BARS)
+    view.caption(f"Each row reads “original: what the model sees → its guess”.{first}")
+    longest = max(table["loss"].head(MAX_BARS).max() for table in tables.values())
+    for slot, (column, (name, table)) in enumerate(zip(view.columns(1, 1, 1, 1), tables.items(), strict=True)):
         with column:
-            read_out(readings.strategy_title(name, table))
-            show(loss_bars(table.head(MOST_BARS), longest, palette()), f"strategy_{slot}", f"Losses: {name}")
-    read_out(readings.strategies(own, masked, random, by_sentence))
-    with fold("Every chosen position, as a table"):
-        st.dataframe(pd.concat(tables, names=["strategy"]).reset_index(level=0), hide_index=True)
+            view.heading(readings.strategy_title(name, table))
+            view.chart(loss_bars(table.head(MAX_BARS), longest, view.palette), f"strategy_{slot}", f"Losses: {name}")
+    view.read(readings.strategies(*tables.values()))
+    with view.fold("Every chosen position, as a table"):
+        return view.table("Every chosen position", pd.concat(tables, names=["strategy"]).reset_index(level=0))

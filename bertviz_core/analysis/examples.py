@@ -46,6 +46,19 @@ def position_of(encoded: Encoded, word: str) -> int | None:
     return None
 
 
+def token_to_follow(reader: Reader, encoded: Encoded) -> int:
+    """An example's own word, or else the word nearest the middle, where a pair often has [SEP] or a full stop."""
+
+    def demerit(position: int) -> tuple[bool, bool, int]:
+        is_word = any(map(str.isalnum, encoded.tokens[position]))
+        return encoded.special[position], not is_word, abs(position - (len(encoded) - 1) // 2)
+
+    for example in (*ATTENTION_EXAMPLES, *reader.examples):
+        if example.text == encoded.texts[0] and (found := position_of(encoded, example.word)) is not None:
+            return found
+    return min((pieces[0] for pieces in encoded.word_positions), key=demerit)
+
+
 @dataclass(frozen=True)
 class FeaturedHead:
     """Counted from 1."""

@@ -292,3 +292,12 @@ def feed_forward(scene: Scene, activation: str, pre_norm: bool = False) -> Figur
     hover = "neuron %{text}<br>%{x:.3~g} → <b>%{y:.3~g}</b><extra></extra>"
     sheet.traces.append(points | look | {"hovertemplate": hover} | axes)
     return sheet.figure()
+
+
+def sketch(vector: Tensor, max_bars: int = 24) -> list[float]:
+    """Bars from −1 to 1, for the diagram. In a long vector each stands for a stretch, and shows its largest number."""
+    numbers = vector.tolist()
+    bars = min(max_bars, len(numbers))
+    peaks = [max(numbers[len(numbers) * i // bars : len(numbers) * (i + 1) // bars], key=abs) for i in range(bars)]
+    limit = max(map(abs, peaks)) or 1
+    return [round(peak / limit, 2) for peak in peaks]

@@ -1,130 +1,88 @@
-"""The steps of a layer, in order. The diagram, its shortcuts and the page all follow this list."""
+"""The steps of a layer in order, and their clickable diagram."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
 
-from torch import Tensor
-
-from bertviz_core.analysis.layer import Journey
-from bertviz_core.figures.layer import Scene
+from bertviz_core.figures.layer import Scene, sketch
 from bertviz_core.model.attention import MultiHeadAttention, attend
 from bertviz_core.model.block import Block, FeedForward, PreNormBlock
 from bertviz_core.model.config import Config
-from bertviz_core.ui.layer import views
+from bertviz_core.ui.view import View
+from pages.layer import readings, views
+
+DIAGRAM = Path(__file__).with_name("layer_diagram.js")
+IN_HEAD = ("qkv", "scores", "softmax", "mix")  # each head does these for itself
 
 
 @dataclass(frozen=True)
 class Step:
     name: str  # in the URL
     label: str
-    result: Callable[[Journey], Tensor]  # the vector that the diagram sketches
-    view: Callable[[Scene, Config], None]
-    code: tuple[object, ...]
-    in_head: bool = False  # each head does it for itself
+    result: str  # the journey's vector that the diagram sketches
+    show: Callable[[View, Scene, Config], None]
+    code: object
     adds: str = ""  # the step whose result comes round by the residual shortcut
-    has_rows: bool = False  # its picture has a row for each token
 
+
+def _around(name: str, label: str, stage: str, adds: str = "") -> Step:
+    """A sum, a norm or both, as the label says."""
+    add, norm = "Add" in label, "norm" in label.lower()
+    show = partial(views.add_and_norm, stage=stage, branch=name.rpartition("-")[0], add=add, norm=norm)
+    code = Block if add and norm else PreNormBlock
+    return Step(name, label, f"{stage}.{'result' if norm else 'total'}", show, code, adds)
+
+
+_INPUT = Step("input", "Input", "before_attention.kept", views.inputs, Block)
+_ATTENTION = (
+    Step("qkv", "q, k, v", "query", views.projections, MultiHeadAttention),
+    Step("scores", "q · k", "scores", views.scores, attend),
+    Step("softmax", "Softmax", "weights", views.softmax, attend),
+    Step("mix", "Mix values", "head_output", views.mix, attend),
+    Step("join", "Join heads", "head_outputs", views.join, MultiHeadAttention),
+    Step("project", "Project", "after_attention.added", views.output_projection, MultiHeadAttention),
+)
+_FEED_FORWARD = Step("feed-forward", "Feed-forward", "after_feed_forward.added", views.feed_forward, FeedForward)
 
 POST_NORM = (
-    Step(
-        "input",
-        "Input",
-        lambda journey: journey.arrived[journey.token],
-        views.inputs,
-        (Block,),
-        has_rows=True,
-    ),
-    Step(
-        "qkv",
-        "q, k, v",
-        lambda journey: journey.query,
-        views.projections,
-        (MultiHeadAttention,),
-        in_head=True,
-        has_rows=True,
-    ),
-    Step(
-        "scores",
-        "q · k",
-        lambda journey: journey.scores,
-        views.scores,
-        (attend,),
-        in_head=True,
-        has_rows=True,
-    ),
-    Step(
-        "softmax",
-        "Softmax",
-        lambda journey: journey.weights,
-        views.softmax,
-        (attend,),
-        in_head=True,
-        has_rows=True,
-    ),
-    Step(
-        "mix",
-        "Mix values",
-        lambda journey: journey.head_output,
-        views.mix,
-        (attend,),
-        in_head=True,
-        has_rows=True,
-    ),
-    Step(
-        "join",
-        "Join heads",
-        lambda journey: journey.head_outputs.flatten(),
-        views.join,
-        (MultiHeadAttention,),
-    ),
-    Step(
-        "project",
-        "Project",
-        lambda journey: journey.after_attention.added,
-        views.output_projection,
-        (MultiHeadAttention,),
-    ),
-    Step(
-        "attention-norm",
-        "Add, norm",
-        lambda journey: journey.after_attention.result,
-        views.attention_norm,
-        (Block,),
-        adds="input",
-    ),
-    Step(
-        "feed-forward",
-        "Feed-forward",
-        lambda journey: journey.after_feed_forward.added,
-        views.feed_forward,
-        (FeedForward,),
-    ),
-    Step(
-        "feed-forward-norm",
-        "Add, norm",
-        lambda journey: journey.after_feed_forward.result,
-        views.feed_forward_norm,
-        (Block,),
-        adds="attention-norm",
-    ),
-)
-
-_INPUT, *_ATTENTION, _, _FEED_FORWARD, _ = POST_NORM
-_CODE = (PreNormBlock,)
-
-PRE_NORM = (
-    replace(_INPUT, code=_CODE),
-    Step("attention-norm", "Norm", lambda j: j.before_attention.result, views.norm_before_attention, _CODE),
+    _INPUT,
     *_ATTENTION,
-    Step("attention-add", "Add", lambda j: j.after_attention.total, views.add_attention, _CODE, adds="input"),
-    Step("feed-forward-norm", "Norm", lambda j: j.after_attention.result, views.norm_before_feed_forward, _CODE),
+    _around("attention-norm", "Add, norm", "after_attention", adds="input"),
     _FEED_FORWARD,
-    Step(
-        "feed-forward-add",
-        "Add",
-        lambda journey: journey.after_feed_forward.total,
-        views.add_feed_forward,
-        _CODE,
-        adds="attention-add",
-    ),
+    _around("feed-forward-norm", "Add, norm", "after_feed_forward", adds="attention-norm"),
 )
+PRE_NORM = (
+    replace(_INPUT, code=PreNormBlock),
+    _around("attention-norm", "Norm", "before_attention"),
+    *_ATTENTION,
+    _around("attention-add", "Add", "after_attention", adds="input"),
+    _around("feed-forward-norm", "Norm", "after_attention"),
+    _FEED_FORWARD,
+    _around("feed-forward-add", "Add", "after_feed_forward", adds="attention-add"),
+)
+
+
+def diagram(view: View, steps: Sequence[Step], chosen: Step, scene: Scene, config: Config) -> None:
+    settings, journey, names = view.settings, scene.journey, [step.name for step in steps]
+
+    def clicked(click: Any) -> None:
+        if isinstance(click, dict) and click.get("setting") in ("layer", "head", "step"):
+            settings.change(**{click["setting"]: click.get("value")})  # the next run checks it like any link
+
+    def drawn(step: Step) -> dict[str, object]:
+        result, shortcut = attrgetter(step.result)(journey).flatten(), names.index(step.adds) if step.adds else None
+        place = {"inHead": step.name in IN_HEAD, "from": shortcut}
+        return {"name": step.name, "label": step.label, "size": len(result), "sketch": sketch(result), **place}
+
+    used = ("attention", "chosen", "faint", "paper", "panel", "rule")
+    data = {
+        "chosen": {"layer": journey.layer, "head": journey.head, "step": chosen.name},
+        "layers": config.layers,
+        "heads": [readings.head_hover(scene, head) for head in range(1, config.heads + 1)],
+        "steps": list(map(drawn, steps)),
+        "colours": {name: getattr(view.palette, name) for name in used},
+    }
+    view.picture(DIAGRAM, data, "The steps of the layer", click=clicked)

@@ -1,104 +1,112 @@
-"""What the page shows for each step: a sentence that reads the numbers aloud, and the picture."""
+"""What each step shows under the diagram: a sentence that reads its numbers aloud, and their pictures."""
 
-import streamlit as st
+from collections.abc import Mapping, Sequence
 
-from bertviz_core.analysis.layer import ROLES, AddAndNorm
+import pandas as pd
+from torch import Tensor
+
+from bertviz_core.analysis.layer import ROLES
 from bertviz_core.figures import layer as figures
 from bertviz_core.figures.layer import Scene
 from bertviz_core.figures.spec import Figure
 from bertviz_core.model.config import Config
-from bertviz_core.ui import charts, controls
-from bertviz_core.ui.layer import readings
-from bertviz_core.ui.read_out import read_out
+from bertviz_core.ui.view import View
 from bertviz_core.wording import activation_name
+from pages.layer import readings
 
 
-def wide_chart(figure: Figure, key: str, alt: str) -> None:
+def wide_chart(view: View, figure: Figure, key: str, title: str) -> None:
     """On a phone it scrolls sideways, because columns that are squeezed cannot be read."""
-    with st.container(key=f"wide_{key}"):
-        charts.show(figure, key, alt)
+    with view.group(f"wide_{key}"):
+        view.chart(figure, key, title)
 
 
-def inputs(scene: Scene, config: Config) -> None:
-    read_out(readings.inputs(scene, config))
-    wide_chart(figures.inputs(scene), "inputs", "Each token's vector as it enters the layer")
+def _vectors(view: View, title: str, vectors: Tensor, index: str, names: Sequence[object]) -> None:
+    """For Export: a row for each name, and a column for each dimension."""
+    view.data(title, pd.DataFrame(vectors.numpy(), pd.Index(names, name=index)).add_prefix("dimension ").reset_index())
 
 
-def projections(scene: Scene, config: Config) -> None:
-    with st.container(horizontal=True, vertical_alignment="center"):
-        role = controls.buttons("Matrix", "matrix", {r: r.title() for r in ROLES}, label_visibility="collapsed")
-        read_out(readings.projection(scene, config, role))
+def _columns(view: View, title: str, index: str, columns: Mapping[str, Tensor], **first: Sequence[str]) -> None:
+    table = pd.DataFrame({**first, **{name: column.numpy() for name, column in columns.items()}})
+    view.data(title, table.rename_axis(index).reset_index())
+
+
+def _weights(view: View, scene: Scene) -> None:
+    journey = scene.journey
+    columns = {"q · k": journey.dots, "score": journey.scores, "visible": journey.visible, "weight": journey.weights}
+    _columns(view, "Scores and weights", "position", columns, token=scene.labels)
+
+
+def inputs(view: View, scene: Scene, config: Config) -> None:
+    view.read(readings.inputs(scene, config))
+    wide_chart(view, figures.inputs(scene), "inputs", "Each token's vector as it enters the layer")
+    _vectors(view, "The layer's input", scene.journey.arrived, "token", scene.labels)
+
+
+def projections(view: View, scene: Scene, config: Config) -> None:
+    with view.row("matrix_row"):
+        role = view.choices("Matrix", "matrix", {role: role.title() for role in ROLES})
+        view.read(readings.projection(scene, config, role))
     figure = figures.projection(scene, role, config.pre_norm)
-    wide_chart(figure, "projection", f"The input times this head's {role} matrix")
-    wide_chart(figures.queries_keys_values(scene), "vectors", "Every token's query, key and value")
+    wide_chart(view, figure, "projection", f"The input times this head's {role} matrix")
+    wide_chart(view, figures.queries_keys_values(scene), "vectors", "Every token's query, key and value")
+    _vectors(view, f"This head's {role} matrix", scene.journey.matrices[role], "row", range(config.head_width))
+    for name in ROLES:
+        _vectors(view, f"Every token's {name}", scene.journey.vectors[name], "token", scene.labels)
 
 
-def scores(scene: Scene, config: Config) -> None:
-    read_out(readings.scores(scene, config))
-    wide_chart(figures.scores(scene), "scores", "The query, the keys, their products, the scores and the weights")
-    charts.show(figures.one_dot_product(scene), "dot", "The framed row's dot product, dimension by dimension")
+def scores(view: View, scene: Scene, config: Config) -> None:
+    view.read(readings.scores(scene, config))
+    wide_chart(view, figures.scores(scene), "scores", "The query, the keys, their products, the scores and the weights")
+    view.chart(figures.one_dot_product(scene), "dot", "The framed row's dot product, dimension by dimension")
+    _weights(view, scene)
+    _vectors(view, "The query times each key", scene.journey.products, "token", scene.labels)
 
 
-def softmax(scene: Scene, config: Config) -> None:
-    read_out(readings.softmax(scene, config))
-    wide_chart(figures.softmax(scene), "softmax", "Scores become weights; beside them, the whole head's attention")
+def softmax(view: View, scene: Scene, config: Config) -> None:
+    view.read(readings.softmax(scene, config))
+    wide_chart(view, figures.softmax(scene), "softmax", "Scores become weights; beside them, the whole head")
+    _weights(view, scene)
 
 
-def mix(scene: Scene, config: Config) -> None:
-    read_out(readings.mix(scene))
-    wide_chart(figures.mix(scene), "mix", "Weights times values, and their sum")
+def mix(view: View, scene: Scene, config: Config) -> None:
+    view.read(readings.mix(scene))
+    wide_chart(view, figures.mix(scene), "mix", "Weights times values, and their sum")
+    _vectors(view, "The weighted values", scene.journey.weighted_values, "token", scene.labels)
 
 
-def join(scene: Scene, config: Config) -> None:
-    read_out(readings.join(scene, config))
-    wide_chart(figures.join(scene), "join", "The heads' outputs, joined into one vector")
+def join(view: View, scene: Scene, config: Config) -> None:
+    view.read(readings.join(scene, config))
+    wide_chart(view, figures.join(scene), "join", "The heads' outputs, joined into one vector")
+    _vectors(view, "The heads' outputs", scene.journey.head_outputs, "head", range(1, config.heads + 1))
 
 
-def output_projection(scene: Scene, config: Config) -> None:
-    read_out(readings.output_projection(scene, config))
-    wide_chart(figures.output_projection(scene), "output", "What each head adds through the output projection")
+def output_projection(view: View, scene: Scene, config: Config) -> None:
+    view.read(readings.output_projection(scene, config))
+    wide_chart(view, figures.output_projection(scene), "output", "What each head adds through the output projection")
+    _vectors(view, "What each head adds", scene.journey.contributions, "head", range(1, config.heads + 1))
 
 
-def _add_and_norm(scene: Scene, numbers: AddAndNorm, branch: str) -> None:
-    read_out(readings.add_and_norm(scene.word, numbers, branch))
-    wide_chart(figures.add_and_norm(numbers, branch, scene.palette), "norm", "The residual sum and its LayerNorm")
+def add_and_norm(
+    view: View, scene: Scene, config: Config, stage: str, branch: str, add: bool = True, norm: bool = True
+) -> None:
+    """`stage` is a field of the journey. A pre-norm model adds and normalises in separate steps."""
+    numbers, title = getattr(scene.journey, stage), "The residual sum" + " and its LayerNorm" * norm
+    if add and norm:
+        view.read(readings.add_and_norm(scene.word, numbers, branch))
+    elif add:
+        ends_model = branch == "feed-forward" and scene.journey.layer == config.layers
+        view.read(readings.add_alone(scene.word, numbers, branch, ends_model))
+    else:
+        view.read(readings.norm_alone(scene.word, numbers, branch))
+    figure = figures.add_and_norm(numbers, branch, scene.palette, add=add, norm=norm)
+    wide_chart(view, figure, "norm", title if add else "The LayerNorm of a copy")
+    names = ["kept", "added"] * add + ["total"] + ["standardised", "gain", "bias", "result"] * norm
+    _columns(view, "This step's vectors", "dimension", {name: getattr(numbers, name) for name in names})
 
 
-def attention_norm(scene: Scene, config: Config) -> None:
-    _add_and_norm(scene, scene.journey.after_attention, "attention")
-
-
-def feed_forward_norm(scene: Scene, config: Config) -> None:
-    _add_and_norm(scene, scene.journey.after_feed_forward, "feed-forward")
-
-
-def _norm_alone(scene: Scene, numbers: AddAndNorm, branch: str) -> None:
-    read_out(readings.norm_alone(scene.word, numbers, branch))
-    wide_chart(figures.add_and_norm(numbers, branch, scene.palette, add=False), "norm", "The LayerNorm of a copy")
-
-
-def _add_alone(scene: Scene, numbers: AddAndNorm, branch: str, ends_model: bool = False) -> None:
-    read_out(readings.add_alone(scene.word, numbers, branch, ends_model))
-    wide_chart(figures.add_and_norm(numbers, branch, scene.palette, norm=False), "norm", "The residual sum")
-
-
-def norm_before_attention(scene: Scene, config: Config) -> None:
-    _norm_alone(scene, scene.journey.before_attention, "attention")
-
-
-def add_attention(scene: Scene, config: Config) -> None:
-    _add_alone(scene, scene.journey.after_attention, "attention")
-
-
-def norm_before_feed_forward(scene: Scene, config: Config) -> None:
-    _norm_alone(scene, scene.journey.after_attention, "feed-forward")
-
-
-def add_feed_forward(scene: Scene, config: Config) -> None:
-    _add_alone(scene, scene.journey.after_feed_forward, "feed-forward", scene.journey.layer == config.layers)
-
-
-def feed_forward(scene: Scene, config: Config) -> None:
-    read_out(readings.feed_forward(scene, config))
-    figure = figures.feed_forward(scene, activation_name(config.activation), config.pre_norm)
-    wide_chart(figure, "feed_forward", "The vector is widened, bent and narrowed")
+def feed_forward(view: View, scene: Scene, config: Config) -> None:
+    view.read(readings.feed_forward(scene, config))
+    figure = figures.feed_forward(scene, bend := activation_name(config.activation), config.pre_norm)
+    wide_chart(view, figure, "feed_forward", "The vector is widened, bent and narrowed")
+    _columns(view, "The neurons", "neuron", {"widened": scene.journey.widened, f"after {bend}": scene.journey.neurons})

@@ -1,11 +1,13 @@
 """Lesson 2: why a Transformer needs position vectors, and two ways to make them."""
 
-from bertviz_core.ui import controls
-from bertviz_core.ui.lesson import try_this
-from bertviz_core.ui.page import title
-from bertviz_core.ui.positions.shuffle import show_shuffle
-from bertviz_core.ui.positions.tables import show_tables
+from bertviz_core.text.example import Example
+from bertviz_core.ui.page import Page
+from bertviz_core.ui.sentences import sentence_pair
+from bertviz_core.ui.view import View
+from pages.positions import tables
+from pages.positions.shuffle import shuffle
 
+CHASE = Example("The chase", "The dog chased the cat up a tree.")
 VIEWS = {
     "shuffle": "Shuffle the words",
     "table": "The table",
@@ -13,18 +15,29 @@ VIEWS = {
     "similarity": "Similarity",
     "rotation": "Shift as rotation",
 }
+EXPERIMENTS: dict[str, dict[str, object]] = {
+    "Switch positions on, and order matters": {"positions": True},
+    "Use the tutorials' formula, and the circle breaks": {"view": "rotation", "unpaired": True},
+    "Compare all 512 positions": {"view": "similarity", "length": 512},
+}
 
-title("How does the model know word order?")
-view = controls.buttons("Part", "view", VIEWS, label_visibility="collapsed")
-if view == "shuffle":
-    show_shuffle()
-else:
-    show_tables(view)
 
-try_this(
-    {
-        "Switch positions on, and order matters": {"positions": True},
-        "Use the tutorials' formula, and the circle breaks": {"view": "rotation", "unpaired": True},
-        "Compare all 512 positions": {"view": "similarity", "length": 512},
-    }
+def show(view: View) -> None:
+    view.try_this(EXPERIMENTS)
+    above = view.group()
+    with (row := view.row(align="bottom")):
+        which = view.choices("View", "view", VIEWS)
+        view.spacer()
+    if which != "shuffle":
+        return tables.show(view, which, row)
+    with above:
+        text, pair = sentence_pair(view, CHASE)
+    return shuffle(view, text, pair, row)
+
+
+PAGE = Page(
+    "How does the model know word order?",
+    show,
+    settings="view positions seed length width base position dimension shift unpaired",
+    samples="view=table view=waves view=similarity view=rotation",
 )

@@ -14,10 +14,7 @@ PAIRED = (
     r"\begin{pmatrix} \cos\omega p \\ \sin\omega p \end{pmatrix} \qquad \omega = \text{base}^{-2i/d}"
 )
 UNPAIRED = r"PE(p, 2i) = \sin\frac{p}{\text{base}^{2i/d}} \qquad PE(p, 2i+1) = \cos\frac{p}{\text{base}^{(2i+1)/d}}"
-
-
-def formula(waves: Waves) -> str:
-    return UNPAIRED if waves.unpaired else PAIRED
+CHANGE = r"\text{change} = \frac{\lVert h_\text{shuffled} - h_\text{typed} \rVert}{\lVert h_\text{typed} \rVert}"
 
 
 def change(share: float) -> str:

@@ -3,30 +3,21 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import streamlit as st
+import pandas as pd
 from torch import Tensor
 
-from bertviz_core.analysis.positions import (
-    Waves,
-    best_rotation,
-    learned_positions,
-    similarity,
-    similarity_apart,
-    unpaired_positions,
-)
+from bertviz_core.analysis import positions
+from bertviz_core.analysis.positions import Waves, best_rotation, similarity, similarity_apart
+from bertviz_core.api import Model
 from bertviz_core.figures import positions as figures
 from bertviz_core.model.positions import sinusoidal_positions
-from bertviz_core.ui import controls
-from bertviz_core.ui.cache import remembered
-from bertviz_core.ui.charts import palette, show
-from bertviz_core.ui.page import fold, show_code
+from bertviz_core.ui.parts import Box
 from bertviz_core.ui.picker import current_model
-from bertviz_core.ui.positions import readings
-from bertviz_core.ui.read_out import read_out
-from bertviz_core.ui.safe import notice
+from bertviz_core.ui.view import View
+from pages.positions import readings
 
-LARGEST = 512  # positions, and dimensions
-LEARNED_COLUMNS = 128  # the most that the learned heatmap shows
+MAX_SIZE = 512  # positions, and dimensions
+MAX_LEARNED_COLUMNS = 128  # in the learned heatmap
 
 
 class Choice(NamedTuple):
@@ -36,109 +27,117 @@ class Choice(NamedTuple):
     shift: int
 
 
-def show_tables(view: str) -> None:
-    choice = _controls(view)
-    learned = remembered(learned_positions)(current_model())[: choice.waves.length]
-    {"table": _table, "waves": _waves, "similarity": _similarity, "rotation": _rotation}[view](choice, learned)
-
-    built = unpaired_positions if choice.waves.unpaired else sinusoidal_positions
+def show(view: View, which: str, control_row: Box) -> None:
+    with control_row:
+        choice = _controls(view, which)
+    model, waves = current_model(view), choice.waves
+    learned = view.compute(positions.learned_positions, model)[: waves.length]
+    view.about["waves"] = f"width {waves.width}, base {waves.base}" + ", unpaired" * waves.unpaired
+    if which == "similarity":
+        _similarity(view, choice, learned, model)
+    else:
+        {"table": _table, "waves": _waves, "rotation": _rotation}[which](view, choice, learned)
+    built = positions.unpaired_positions if waves.unpaired else sinusoidal_positions
     extra: dict[str, list[object]] = {"similarity": [similarity], "rotation": [best_rotation]}
-    show_code(built, *extra.get(view, []), formula=readings.formula(choice.waves))
-    with fold("What tutorials often get wrong"):
-        st.markdown(
-            """
-- **Dimensions do not each have their own frequency.** In the paper (Vaswani et al. 2017, section 3.5), dimensions 2i
-  and 2i + 1 share one. Only then is a shift the same rotation from every position, which a linear layer can apply.
-- **BERT does not use these waves.** It learns a vector for each position, so it cannot read past its last row.
-- A miss is measured over all starting positions, as a share of the points' distance from the centre.
-- With an odd width, the last sine has no cosine, and that one dimension does not rotate.
-"""
-        )
+    view.code(built, *extra.get(which, []), formula=readings.UNPAIRED if waves.unpaired else readings.PAIRED)
+    view.notes("What tutorials often get wrong")
 
 
-def _controls(view: str) -> Choice:
+def _controls(view: View, which: str) -> Choice:
     """Only those that the view uses."""
     position = dimension = shift = 0
-    with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
-        length = controls.number_box("Length", "length", 64, 4, LARGEST, width=125)
-        width = controls.number_box("Width", "width", 64, 2, LARGEST, width=125)
-        base = controls.number_box("Base", "base", 10_000, 2, 1_000_000, step=100, width=135)
-        if view in ("similarity", "rotation"):
-            shift = controls.number_box("Shift", "shift", min(3, length - 2), 1, length - 2, width=125)
-        if view != "similarity":
-            last = length - 1 - shift
-            position = controls.number_box("Position", "position", min(20, last), 0, last, width=125)
-            dimension = controls.number_box("Dimension", "dimension", min(6, width - 1), 0, width - 1, width=125)
-        hint = "The variant that many tutorials print. In the paper, each sine shares its frequency with a cosine."
-        unpaired = controls.switch("One frequency per dimension", "unpaired", help=hint, width=190, wrap=True)
+    with view.further_settings(), view.row(align="bottom"):
+        length = view.number_box("Length", "length", 64, 4, MAX_SIZE, width=125)
+        width = view.number_box("Width", "width", 64, 2, MAX_SIZE, width=125)
+        base = view.number_box("Base", "base", 10_000, 2, 1_000_000, step=100, width=135)
+    if which in ("similarity", "rotation"):
+        shift = view.number_box("Shift", "shift", min(3, length - 2), 1, length - 2, width=125)
+    if which != "similarity":
+        position = view.number_box("Position", "position", min(20, last := length - 1 - shift), 0, last, width=125)
+        dimension = view.number_box("Dimension", "dimension", min(6, width - 1), 0, width - 1, width=125)
+    hint = "The variant that many tutorials print. In the paper, each sine shares its frequency with a cosine."
+    with view.further_settings():
+        unpaired = view.switch("One frequency per dimension", "unpaired", help=hint)
     return Choice(Waves(length, width, base, unpaired), position, dimension, shift)
 
 
-def _sides(waves: Waves, learned: Tensor) -> Iterator[tuple[str, Tensor]]:
+def _data(view: View, title: str, table: Tensor, columns: str) -> None:
+    view.data(title, pd.DataFrame(table.numpy()).add_prefix(f"{columns} ").rename_axis("position").reset_index())
+
+
+def _sides(view: View, waves: Waves, learned: Tensor) -> Iterator[tuple[str, Tensor]]:
     """A key and a table for each column. What the caller's loop draws goes into that column."""
-    left, right = st.columns(2)
-    with left, st.container(gap="xsmall"):
-        st.markdown(
-            "**Computed: the tutorials' variant**" if waves.unpaired else "**Computed: the 2017 paper's waves**"
-        )
-        yield "computed", waves.table()
-    with right, st.container(gap="xsmall"):
-        st.markdown(
-            "**Learned: this model's table**" + f", which ends at {len(learned) - 1}" * (len(learned) < waves.length)
-        )
-        yield "learned", learned
+    kind = "the tutorials' variant" if waves.unpaired else "the 2017 paper's waves"
+    end = f", which ends at {len(learned) - 1}" * (len(learned) < waves.length)
+    titles = (f"**Computed: {kind}**", f"**Learned: this model's table**{end}")
+    tables = {"computed": view.compute(Waves.table, waves), "learned": learned}
+    for column, title, (key, table) in zip(view.columns(1, 1), titles, tables.items(), strict=True):
+        with column, view.group():
+            view.markdown(title)
+            _data(view, f"The {key} table", table, "dimension")
+            yield key, table
 
 
-def _cell(choice: Choice) -> None:
+def _cell(view: View, choice: Choice) -> None:
     """The formula with the chosen cell's numbers. Inline, because only then does it break into lines on a phone."""
-    formula = readings.cell_formula(choice.waves, choice.position, choice.dimension)
-    st.markdown(rf"$\large {formula}$", text_alignment="center")
+    view.markdown(rf"$\large {readings.cell_formula(choice.waves, choice.position, choice.dimension)}$")
 
 
-def _table(choice: Choice, learned: Tensor) -> None:
-    waves, position, dimension, _ = choice
-    for key, table in _sides(waves, learned[:, : min(waves.width, LEARNED_COLUMNS)]):
-        show(figures.table_map(table, position, dimension, palette()), f"table_{key}", f"The {key} position table")
-    _cell(choice)
-    read_out(readings.learned_cell(learned, position, dimension, min(waves.width, LEARNED_COLUMNS)))
+def _table(view: View, choice: Choice, learned: Tensor) -> None:
+    (waves, position, dimension, _), shown = choice, min(choice.waves.width, MAX_LEARNED_COLUMNS)
+    for key, table in _sides(view, waves, learned[:, :shown]):
+        figure = figures.table_map(table, position, dimension, view.palette)
+        view.chart(figure, f"table_{key}", f"The {key} position table")
+    view.read(readings.learned_cell(learned, position, dimension, shown))
+    _cell(view, choice)
 
 
-def _waves(choice: Choice, learned: Tensor) -> None:
+def _waves(view: View, choice: Choice, learned: Tensor) -> None:
     waves, position, dimension, _ = choice
     pairs = figures.spread((waves.width + 1) // 2, dimension // 2, 4)
-    for key, table in _sides(waves, learned[:, : waves.width]):
-        figure = figures.waves(table, pairs, position, dimension, palette())
-        show(figure, f"waves_{key}", f"Some dimensions of the {key} table, position by position")
-    read_out(readings.wavelengths(waves, dimension))
-    _cell(choice)
+    for key, table in _sides(view, waves, learned[:, : waves.width]):
+        figure = figures.waves(table, pairs, position, dimension, view.palette)
+        view.chart(figure, f"waves_{key}", f"Some dimensions of the {key} table, position by position")
+    view.read(readings.wavelengths(waves, dimension))
+    _cell(view, choice)
 
 
-def _similarity(choice: Choice, learned: Tensor) -> None:
+def _cosines(model: Model, waves: Waves) -> dict[str, Tensor]:
+    learned = positions.learned_positions(model)[: waves.length]
+    return {"computed": similarity(waves.table()), "learned": similarity(learned)}
+
+
+def _similarity(view: View, choice: Choice, learned: Tensor, model: Model) -> None:
     waves, shift = choice.waves, choice.shift
-    for key, table in _sides(waves, learned):
-        figure = figures.similarity_map(similarity(table), shift, palette())
-        show(figure, f"similarity_{key}", f"The cosine between every two positions of the {key} table")
+    cosines = view.compute(_cosines, model, waves)
+    for key, table in _sides(view, waves, learned):
+        figure = figures.similarity_map(cosines[key], shift, view.palette)
+        view.chart(figure, f"similarity_{key}", f"The cosine between every two positions of the {key} table")
+        _data(view, f"The {key} table's cosines", cosines[key], "position")
         if shift >= len(table):
-            notice(f"This table has no two positions that are {shift} apart. Choose a smaller shift.")
+            view.notice(f"This table has no two positions that are {shift} apart. Choose a smaller shift.")
             continue
-        odd_waves = key == "computed" and not waves.unpaired and waves.width % 2 == 1
-        read_out(readings.cosines_apart(table, shift, odd_waves))
-        apart = similarity_apart(table, shift)
-        show(figures.similarity_line(apart, palette()), f"apart_{key}", "The cosines along the dotted line")
+        view.read(
+            readings.cosines_apart(table, shift, key == "computed" and not waves.unpaired and waves.width % 2 == 1)
+        )
+        figure = figures.similarity_line(similarity_apart(table, shift), view.palette)
+        view.chart(figure, f"apart_{key}", f"The cosines along the {key} table's dotted line")
 
 
-def _rotation(choice: Choice, learned: Tensor) -> None:
+def _rotation(view: View, choice: Choice, learned: Tensor) -> None:
     waves, position, dimension, shift = choice
     pair = min(dimension // 2, waves.width // 2 - 1)
     if pair != dimension // 2:
-        notice(f"With an odd width, dimension {dimension} has no partner to turn with. This is the pair before it.")
-    for key, table in _sides(waves, learned[:, : waves.width]):
+        view.notice(
+            f"With an odd width, dimension {dimension} has no partner to turn with. This is the pair before it."
+        )
+    for key, table in _sides(view, waves, learned[:, : waves.width]):
         if position + shift >= table.shape[0] or 2 * pair + 1 >= table.shape[1]:
-            notice("This table ends before the chosen position or dimension. Choose a smaller one.")
+            view.notice("This table ends before the chosen position or dimension. Choose a smaller one.")
             continue
-        rotations = {one: best_rotation(table, one, shift) for one in figures.spread(table.shape[1] // 2, pair, 6)}
-        rotation = rotations[pair]
-        figure = figures.plane(rotation, pair, position, shift, palette())
-        show(figure, f"plane_{key}", f"Two dimensions of the {key} table as a plane")
-        read_out(readings.rotation(rotation, shift, paired_waves=key == "computed" and not waves.unpaired))
-        show(figures.dials(rotations, position, shift, palette()), f"dials_{key}", "The same shift in other pairs")
+        turns = {one: best_rotation(table, one, shift) for one in figures.spread(table.shape[1] // 2, pair, 6)}
+        figure = figures.plane(turns[pair], pair, position, shift, view.palette)
+        view.chart(figure, f"plane_{key}", f"Two dimensions of the {key} table as a plane")
+        view.read(readings.rotation(turns[pair], shift, paired_waves=key == "computed" and not waves.unpaired))
+        figure = figures.dials(turns, position, shift, view.palette)
+        view.chart(figure, f"dials_{key}", f"The same shift in other pairs of the {key} table")

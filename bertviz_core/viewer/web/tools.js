@@ -29,7 +29,7 @@ export class Tools {
       choice("Pieces", "unit", "pieces", "The tokens that the model reads"),
       choice("Words", "unit", "words", "Merge each word's pieces"),
     );
-    this.root = element("div", { class: "tools" }, this.parts, units, this.hide, ...extras);
+    this.root = element("div", { class: "tools", "data-no-export": "" }, this.parts, units, this.hide, ...extras);
   }
 
   draw({ view, axes }) {

@@ -34,6 +34,21 @@ def are_related(first: Reader, second: Reader) -> bool:
     return float(cosine_similarity(a, b, dim=0)) > KINSHIP
 
 
+def shared_slots(first: Encoded, second: Encoded) -> list[Slot]:
+    """`align`, for inputs that can be compared."""
+    slots = align(first, second)
+    if not any(slot.paired for slot in slots):
+        raise TextError("The two inputs have no token that can be lined up. Try two sentences that are more alike.")
+    return slots
+
+
+def links_table(maps: Tensor, labels: list[str]) -> pd.DataFrame:
+    """`Comparison.maps`, with a row for each pair of slots."""
+    a, b = maps.flatten(1).numpy()
+    slots = pd.DataFrame({"slot": range(len(labels)), "token": labels})
+    return slots.add_prefix("from_").merge(slots.add_prefix("to_"), "cross").assign(a=a, b=b, difference=b - a)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
     """A is the first pass and B the second. In arguments and tables, layers and heads count from 1."""
@@ -84,9 +99,7 @@ class Comparison:
 
     def links(self, layer: int, head: int) -> pd.DataFrame:
         """One head, with a row for each pair of slots: from_slot, from_token, to_slot, to_token, a, b, difference."""
-        a, b = self.maps(layer, head).flatten(1).numpy()
-        slots = pd.DataFrame({"slot": range(len(self.slots)), "token": self.labels})
-        return slots.add_prefix("from_").merge(slots.add_prefix("to_"), "cross").assign(a=a, b=b, difference=b - a)
+        return links_table(self.maps(layer, head), self.labels)
 
     def biggest_shift(self, layer: int, head: int, slot: int) -> tuple[int, float, float]:
         """The slot on which `slot`'s attention changes most, with its weight in A and in B."""
@@ -129,10 +142,8 @@ class Comparison:
 
 
 def compare(first: Reader, first_input: Encoded, second: Reader, second_input: Encoded) -> Comparison:
-    traces, slots = (trace(first, first_input), trace(second, second_input)), align(first_input, second_input)
+    slots, traces = shared_slots(first_input, second_input), (trace(first, first_input), trace(second, second_input))
     rows = torch.tensor([index for index, slot in enumerate(slots) if slot.paired], dtype=torch.long)
-    if not len(rows):
-        raise TextError("The two inputs have no token that can be lined up. Try two sentences that are more alike.")
     groups = [[slot.positions[side] for slot in slots] for side in (0, 1)]
 
     def lined_up(side: int, head: int | Tensor) -> Tensor:

@@ -38,7 +38,7 @@ def alike_heads(
     x, y = places[chosen : chosen + 1].T
     traces.append(spec.scatter(x=x, y=y, mode="markers", marker=ring, showlegend=False, hoverinfo="skip"))
     bare = {"showticklabels": False, "showgrid": False, "zeroline": False, "fixedrange": True}
-    x_title = "only distance has a meaning: near heads look at the same tokens"
+    x_title = "only distance has a meaning:<br>near heads look at the same tokens"
     return chart(*traces, height=460, x_title=x_title, xaxis=bare, yaxis=bare | {"scaleanchor": "x"})
 
 

@@ -3,7 +3,6 @@
 import pandas as pd
 
 from bertviz_core.analysis.outputs import Output
-from bertviz_core.analysis.phrases import amount
 from bertviz_core.analysis.task_heads import Scores
 from bertviz_core.figures import spec
 from bertviz_core.figures.base import (
@@ -19,6 +18,7 @@ from bertviz_core.figures.base import (
 from bertviz_core.figures.spec import Figure
 from bertviz_core.figures.what_matters import room_for_labels
 from bertviz_core.viewer.palette import Palette
+from bertviz_core.wording import amount
 
 MOST_LABELS = 20
 MOST_BARS = 8

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bertviz_core.analysis.phrases import amount
 from bertviz_core.figures import spec
 from bertviz_core.figures.base import categories, chart, escaped, heatmap, signed_colours, token_axis
 from bertviz_core.figures.spec import Figure
 from bertviz_core.viewer.palette import Palette
+from bertviz_core.wording import amount
 
 METHODS = {
     "attention": "Raw attention",

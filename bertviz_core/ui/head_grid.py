@@ -89,3 +89,9 @@ def head_thumbnails(view: View, maps: Mapping[str, HeadMap], chosen: str, on_cli
 def top_head(values: Tensor) -> Head:
     layer, head = divmod(int(values.nan_to_num(-math.inf).argmax()), values.shape[1])
     return layer + 1, head + 1
+
+
+def head_chooser(view: View) -> Callable[[int, int], None]:
+    """A handler for a click on a head."""
+    settings = view.settings
+    return lambda layer, head: settings.change(layer=layer, head=head)

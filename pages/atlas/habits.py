@@ -1,137 +1,142 @@
 """Where each head looks, over many sentences: ten maps, and a map of the heads that behave alike."""
 
 from collections.abc import Sequence
+from typing import Any, cast
 
-import streamlit as st
+import pandas as pd
 
 from bertviz_core.analysis import atlas_readings as readings
 from bertviz_core.analysis.atlas_samples import sample_passages
 from bertviz_core.analysis.likeness import flat_map, nearest
-from bertviz_core.analysis.patterns import MEASURES, SHARES, names
+from bertviz_core.analysis.patterns import MEASURES, SHARES, link_values, measure, names
 from bertviz_core.analysis.profile import Profile, profile
 from bertviz_core.analysis.progress import Progress
 from bertviz_core.api import Model
 from bertviz_core.errors import EmptyTextError
 from bertviz_core.figures.atlas import alike_heads
 from bertviz_core.figures.base import attention_map
+from bertviz_core.server.cache import Keyed, cached
+from bertviz_core.server.traces import traced
 from bertviz_core.text.files.opening import File
-from bertviz_core.text.files.passages import Passage, Passages, passages_in, read_passages
+from bertviz_core.text.files.passages import Passage, passages_in, read_passages
 from bertviz_core.text.typed import MAX_CHARACTERS, checked
-from bertviz_core.ui import controls, selection, state
-from bertviz_core.ui.cache import Bulky, remembered, traced
-from bertviz_core.ui.charts import palette, show
-from bertviz_core.ui.head_grid import Head, HeadMap, head_grid, head_thumbnails, top_head
-from bertviz_core.ui.lesson import link_to
-from bertviz_core.ui.page import show_notes
-from bertviz_core.ui.safe import notice, say
-from bertviz_core.ui.takeaway import csv_buttons, python_for
-from bertviz_core.ui.uploads import file_names, uploaded
-from bertviz_core.ui.work import with_progress
+from bertviz_core.ui import selection
+from bertviz_core.ui.head_grid import Head, HeadMap, head_chooser, head_grid, head_thumbnails, top_head
+from bertviz_core.ui.parts import Box
+from bertviz_core.ui.uploads import show_notes, uploaded
+from bertviz_core.ui.view import View
+
+Source = tuple[Passage, ...] | Keyed[Sequence[File]]
+Examples = dict[int, Passage]  # the inputs on which some head shows a habit most, by their index
 
 SOURCES = {"sample": "Built-in sample", "text": "My text", "file": "My file"}
-LONGEST_DRAWN = 40  # tokens of an example
+MAX_DRAWN = 40  # tokens of an example
 
 
-@remembered
-def _read(files: Bulky[Sequence[File]]) -> Passages:
-    return read_passages(files.value)
-
-
-def chosen_passages(model: Model, source: str) -> Bulky[Sequence[Passage]]:
-    if source == "sample":
-        return Bulky(sample_passages(model), "the sample")
-    if source == "text":
-        opening = " ".join(sample_passages(model)[0])
-        text = controls.text_box("Sentences", "text", opening, tall=True, height=68, label_visibility="collapsed")
-        return Bulky(passages_in(checked(text)), f"typed: {text}")
-    if not (files := uploaded("Text, JSON Lines, a table or a treebank", "atlas_files")):
+def _source(view: View, model: Model) -> Source:
+    kind = view.choices("Text", "source", SOURCES)
+    if kind == "sample":
+        return sample_passages(model)
+    if kind == "text":
+        usual = view.settings.text("text", " ".join(sample_passages(model)[0]))
+        view.about["text"] = text = view.private_text(
+            "Sentences", "sentences", usual, height=68, label_visibility="collapsed"
+        )
+        return tuple(passages_in(checked(text)))
+    if not (files := uploaded(view, "Text, JSON Lines, a table or a treebank", "files")):
         raise EmptyTextError("Upload a file of sentences, or choose the built-in sample.")
-    found = _read(files)
-    show_notes(found.notes)
-    return Bulky(found.pairs, files.name)
+    view.about["files"] = ", ".join(name for name, _ in files.value)
+    return files
 
 
-def _profile(model: Model, passages: Bulky[Sequence[Passage]], progress: Progress) -> Profile:
-    return profile(model, passages.value, progress)
+def _profiled(model: Model, source: Source, progress: Progress) -> tuple[Profile, Examples, Sequence[str]]:
+    read = read_passages(source.value) if isinstance(source, Keyed) else None
+    passages = read.pairs if read else cast(tuple[Passage, ...], source)
+    found = profile(model, passages, progress)
+    return found, {at: passages[at] for at in map(int, found.examples.unique())}, read.notes if read else ()
 
 
-def profiled(model: Model, passages: Bulky[Sequence[Passage]]) -> Profile:
-    found = with_progress("Reading sentence pairs", _profile, model, passages)
+def _mapped(model: Model, source: Source, progress: Progress) -> tuple:
+    found = cached(_profiled)(model, source, progress=progress)
+    return found, flat_map(found[0].unlikeness.numpy())
+
+
+def show(view: View, model: Model, inputs: Box, alike: bool) -> None:
+    with inputs:
+        source = _source(view, model)
+    result: Any = view.work("Reading sentence pairs", _mapped if alike else _profiled, model, source)
+    (found, examples, notes), flat = result if alike else (result, None)
+    show_notes(view, notes)
     if found.cut:
-        notice(f"Inputs that were too long for the model, and were cut: {found.cut:,} of {found.inputs:,}.", "warning")
+        cut = f"{found.cut:,} of {found.inputs:,}"
+        view.notice(f"Inputs that were too long for the model, and were cut: {cut}.", "warning")
     if found.unknown:
-        notice(f"The vocabulary cannot spell {found.unknown:,} of the {found.tokens:,} tokens.")
-    return found
+        view.notice(f"The vocabulary cannot spell {found.unknown:,} of the {found.tokens:,} tokens.")
+    view.data("Head profile", found.table())
+    if alike:
+        _alike(view, model, found, examples, flat.places, flat.stress)
+    else:
+        _habits(view, model, found, examples)
+    if isinstance(source, Keyed):
+        paths = ", ".join(f"Path({name!r})" for name, _ in source.value)
+        view.python(model, "from pathlib import Path", f"table = model.profile([{paths}]).table()")
+    else:
+        view.python(model, f"table = model.profile({list(source)!r}).table()")
+    view.code(link_values, measure)
 
 
-def _example(model: Model, found: Profile, passages: Sequence[Passage], measure: str, at: Head, height: int) -> None:
-    """The head on the input where it shows this measure most."""
-    index = int(found.examples[at[0] - 1, at[1] - 1, MEASURES.index(measure)])
-    text, pair = (part[:MAX_CHARACTERS] for part in passages[index])
-    trace = traced(model, text, pair)
-    weights = trace.attention[at[0] - 1, at[1] - 1, :LONGEST_DRAWN, :LONGEST_DRAWN]
-    figure = attention_map(weights, trace.encoded.labels[:LONGEST_DRAWN], palette(), height)
-    show(figure, "example", "The chosen head's attention on an example")
-    cut = f" (above, the first {LONGEST_DRAWN} tokens)" * (len(trace.tokens) > LONGEST_DRAWN)
-    link_to("", f"Open head {at[0]}-{at[1]} on this example{cut}", text=text, pair=pair, layer=at[0], head=at[1])
+def _example(view: View, model: Model, found: Profile, examples: Examples, habit: str, at: Head) -> None:
+    """The head on the input where it shows this habit most."""
+    layer, head = at
+    passage = examples[int(found.examples[layer - 1, head - 1, MEASURES.index(habit)])]
+    text, pair = (part[:MAX_CHARACTERS] for part in passage)
+    trace = view.compute(traced, model, text, pair)
+    weights, labels = trace.attention[layer - 1, head - 1, :MAX_DRAWN, :MAX_DRAWN], trace.encoded.labels[:MAX_DRAWN]
+    view.chart(attention_map(weights, labels, view.palette, 400), "example", f"Head {layer}-{head} on an example")
+    links = pd.MultiIndex.from_product([labels, labels], names=["token", "looks_at"]).to_frame(index=False)
+    view.data("The example's attention", links.assign(weight=weights.flatten().tolist()))
+    cut = f" (above, the first {MAX_DRAWN} tokens)" * (len(trace.tokens) > MAX_DRAWN)
+    view.link(f"Open head {layer}-{head} on this example{cut}", "", text=text, pair=pair, layer=layer, head=head)
 
 
-def _choose(layer: int, head: int) -> None:
-    state.change(layer=layer, head=head)
+def _habits(view: View, model: Model, found: Profile, examples: Examples) -> None:
+    named, settings = names(model.tokenizer.special), view.settings
+    maps = {name: HeadMap(named[name], found.of(name), ".0%" if name in SHARES else ".1f") for name in found.measures}
+    habit = settings.choice("measure", found.measures, "next")
+    head_thumbnails(view, maps, habit, lambda name: settings.change(measure=name, layer=None, head=None))
 
-
-def habits_view(model: Model, found: Profile, passages: Sequence[Passage]) -> None:
-    named, measures = names(model.tokenizer.special), found.measures
-    maps = {name: HeadMap(named[name], found.of(name), ".0%" if name in SHARES else ".1f") for name in measures}
-    measure = state.choice("measure", measures, "next")
-    head_thumbnails(maps, measure, lambda name: state.change(measure=name, layer=None, head=None))
-
-    shown, unit = maps[measure], readings.UNITS.get(measure, "")
-    title = f"{named[measure]} in {unit}" if unit else f"attention to {named[measure]}"
-    layer, head = selection.one_head(model, top_head(shown.values))
-    grid, example = st.columns([4, 5])
+    shown, unit = maps[habit], readings.UNITS.get(habit, "")
+    title = f"{named[habit]} in {unit}" if unit else f"attention to {named[habit]}"
+    at = selection.one_head(view, model, top_head(shown.values))
+    grid, example = view.columns(4, 5)
     with grid:
-        head_grid(HeadMap(title, shown.values, shown.form), _choose, (layer, head), height=265)
-        said = readings.habit(found, measure, named[measure], layer, head)
-        say(said.template, **said.values)
+        head_grid(view, HeadMap(title, shown.values, shown.form), head_chooser(view), at, height=265)
+        view.read(readings.habit(found, habit, named[habit], *at))
     with example:
-        _example(model, found, passages, measure, (layer, head), 400)
+        _example(view, model, found, examples, habit, at)
 
 
-@remembered
-def _places(model: Model, profile: Bulky[Profile]) -> tuple:
-    found = flat_map(profile.value.unlikeness.numpy())
-    return found.places, found.stress
+def _alike(view: View, model: Model, found: Profile, examples: Examples, places: Any, stress: float) -> None:
+    choose, table, unlikeness = head_chooser(view), found.table(), found.unlikeness.numpy()
+    heads = table[["layer", "head"]].to_numpy().tolist()
 
-
-def alike_view(model: Model, found: Profile, passages: Bulky[Sequence[Passage]]) -> None:
     def picked(point: dict) -> None:
-        if "customdata" in point:
-            _choose(point["customdata"][0], point["customdata"][1])
+        if point.get("customdata") in heads:
+            choose(*point["customdata"])
 
-    (places, stress), heads = _places(model, Bulky(found, passages.name)), model.config.heads
-    layer, head = selection.one_head(model, top_head(found.of("next")))
-    chosen, table = (layer - 1) * heads + head - 1, found.table()
-    scatter, example = st.columns([5, 4])
+    layer, head = selection.one_head(view, model, top_head(found.of("next")))
+    chosen, (scatter, example) = heads.index([layer, head]), view.columns(5, 4)
     with scatter:
-        figure = alike_heads(table, places, names(model.tokenizer.special), chosen, palette())
-        show(figure, "alike", "A dot for each head; heads that behave alike are close", picked)
-        if readings.heads_differ(found.unlikeness.numpy()):
-            with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
-                st.markdown("Most like it:", width="content")
-                for other in nearest(found.unlikeness.numpy(), chosen):
-                    place = (other // heads + 1, other % heads + 1)
-                    st.button("Head {}-{}".format(*place), on_click=_choose, args=place)
+        figure = alike_heads(table, places, names(model.tokenizer.special), chosen, view.palette)
+        view.chart(figure, "alike", "A dot for each head; heads that behave alike are close", picked)
+        view.data("Places on the map", table[["layer", "head", "pattern"]].assign(x=places[:, 0], y=places[:, 1]))
+        if readings.heads_differ(unlikeness):
+            with view.row():
+                view.plain("Most like it:")
+                for its_layer, its_head in (heads[other] for other in nearest(unlikeness, chosen)):
+                    view.button(f"Head {its_layer}-{its_head}", {"layer": its_layer, "head": its_head})
     with example:
         pattern = table["pattern"][chosen]
-        _example(model, found, passages.value, pattern if pattern in SHARES else "entropy", (layer, head), 460)
+        _example(view, model, found, examples, pattern if pattern in SHARES else "entropy", (layer, head))
     label = found.labels(model.tokenizer.special)[layer - 1][head - 1]
-    said = readings.alike(found.unlikeness.numpy(), stress, label, layer, head)
-    say(said.template, **said.values)
-
-
-def take_away(model: Model, found: Profile, passages: Sequence[Passage], source: str) -> None:
-    csv_buttons({"Head profile": found.table()})
-    paths = ", ".join(f"Path({name!r})" for name in file_names("atlas_files"))
-    inputs = f"[{paths}]" if source == "file" else repr(list(passages))
-    python_for(model, *["from pathlib import Path"] * (source == "file"), f"table = model.profile({inputs}).table()")
+    view.read(readings.alike(unlikeness, stress, label, layer, head))

@@ -1,40 +1,105 @@
-"""Two sentences, or two models, side by side."""
+"""Two sentences in one model, or one sentence in two, side by side."""
 
-import streamlit as st
-
+from bertviz_core.analysis.compare import stand_in
 from bertviz_core.analysis.examples import FULL, THIRSTY
-from bertviz_core.ui import controls
-from bertviz_core.ui.compare import views
-from bertviz_core.ui.compare.sides import BANK, before_and_after_button, two_models, two_sentences
-from bertviz_core.ui.lesson import try_this
-from bertviz_core.ui.page import fold, title
+from bertviz_core.checkpoints import hub
+from bertviz_core.checkpoints.catalogue import CATALOGUE, FINE_TUNED_FROM, SENTIMENT_MODEL, repo_id
+from bertviz_core.checkpoints.home import RUN_PREFIX, TOY, is_built_in
+from bertviz_core.server.rights import may_use
+from bertviz_core.server.runs import access
+from bertviz_core.text.example import Example
+from bertviz_core.ui.page import Page
+from bertviz_core.ui.parts import Button
+from bertviz_core.ui.picker import chosen_name, current_model, model_menu, switch_to, with_cost
+from bertviz_core.ui.sentences import refuse_if_too_long, sentence_pair, single_sentence, text_notices
+from bertviz_core.ui.view import View
+from pages.compare import views
 
+BANK, FLOODED, FILM = Example("Bank", "The bank closed."), "The bank flooded.", "The film was not bad at all."
 SIDES = {"sentences": "Two sentences", "models": "Two models"}
 VIEWS = {"attention": "Attention", "path": "One word's path"}
+EXPERIMENTS: dict[str, dict[str, object]] = {
+    "Where do the two banks part?": {"text": BANK.text, "view": "path"},
+    "Thirsty or full: which head notices?": {"text": THIRSTY.text, "other": FULL.text, "layer": None, "head": None},
+}
 
-title("What changes between the two?")
-with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-    kind = controls.buttons("Compare", "sides", SIDES, label_visibility="collapsed")
-    view = controls.buttons("View", "view", VIEWS, label_visibility="collapsed")
-    st.space("stretch")
-    before_and_after_button()
 
-sides = two_sentences() if kind == "sentences" else two_models()
-(views.attention_view if view == "attention" else views.path_view)(sides, sides.compare())
+def _called(name: str) -> str:
+    return "a model trained here" if name.startswith(RUN_PREFIX) else name
 
-with fold("How the two are lined up"):
-    st.markdown(
-        """
-- **Two sentences** are matched word by word, as a diff does. A word that only one has gets an empty row in the other.
-- **Two tokenizers** are matched by characters, and pieces are merged until both sides cover the same text.
-- **Model A** is the one in the sidebar. If B was trained on from it, each head is compared with itself. Otherwise head
-  numbers mean nothing across the two, and each of A's heads is set against the one in B that is most like it.
-- **The flat picture of a path** keeps only two directions out of hundreds. The cosines use them all.
-"""
-    )
-try_this(
-    {
-        "Where do the two banks part?": {"text": BANK.text, "view": "path"},
-        "Thirsty or full: which head notices?": {"text": THIRSTY.text, "other": FULL.text, "layer": None, "head": None},
-    }
+
+def _two_sentences(view: View) -> tuple[str, str]:
+    left, right = view.columns(1, 1, gap="xsmall")
+    with left:
+        text = single_sentence(view, BANK)
+    with right:
+        view.about["other"] = other = view.settings.text("other", FLOODED if text == BANK.text else stand_in(text))
+        view.control("sentence", "Sentence B", "other", other, label_visibility="collapsed")
+        if text != BANK.text and "other" not in view.settings and len(text.split()) > 1:
+            view.caption("Sentence B is yours without its last word, until you type another.")
+    return text, other
+
+
+def _relative(view: View, name: str, parents: dict[str, str]) -> str:
+    """A model to hold against this one: its parent or its child if one is at hand, or else a small one."""
+    kin = [parents.get(name, name), *(child for child in parents if parents[child] == name)]
+    for other in [*kin, "distilbert-base-uncased", "bert-tiny"]:
+        if other != name and may_use(view.caller, other) and (is_built_in(other) or hub.cached(repo_id(other))):
+            return other
+    return TOY
+
+
+def _before_and_after(view: View, before: str, after: str) -> None:
+    """The button names both models, since it changes the sidebar's."""
+    settings = view.settings
+
+    def start() -> None:
+        switch_to(settings, (), before)
+        switch_to(settings, (), after, "against")
+        settings.put(sides="models", token=None, text=settings.values.get("text", FILM))
+
+    view.examples.add(FILM)
+    label = f"Before and after fine-tuning: {_called(before)} and {_called(after)}"
+    if label := with_cost(view, label, *(name for name in (before, after) if name in CATALOGUE)):
+        view.add(Button("before_and_after", label, start), view.slots["try_this"])
+
+
+def show(view: View) -> None:
+    name, runs = chosen_name(view), [job for job in access(view.caller).own() if job.run.recipe.task == "finetune"]
+    parents = FINE_TUNED_FROM | {job.model_name: job.run.recipe.base for job in runs if job.model_name}
+    two_models = view.settings.choice("sides", list(SIDES)) == "models"
+    if two_models:
+        text, pair = sentence_pair(view, BANK)
+        other = text
+    else:
+        (text, other), pair = _two_sentences(view), ""
+    with view.row():
+        which = view.choices("View", "view", VIEWS)
+        view.choices("Compare", "sides", SIDES)
+        if usual := _relative(view, name, parents) if two_models else "":
+            view.caption("Model B")
+            model_menu(view, "against", usual, "Model B", label_visibility="collapsed", width=300)
+    view.try_this(EXPERIMENTS)
+    tuned = name if name in parents else SENTIMENT_MODEL
+    _before_and_after(view, parents[tuned], tuned)
+    view.notes("How the two are lined up")
+    refuse_if_too_long(text, other, pair)
+
+    first = current_model(view)
+    second = current_model(view, "against", usual) if two_models else first
+    a, b = first.tokenizer.encode(text, pair, truncate=True), second.tokenizer.encode(other, pair, truncate=True)
+    text_notices(view, *max((first, a), (second, b), key=lambda side: (side[1].dropped, len(side[1].unknown))))
+    against = f"bv.load({second.name!r})" if two_models else repr(other)
+    python = f"found = model.compare({text!r}, {against}, pair={pair or None!r}, truncate=True)"
+    if which == "path":
+        return views.path(view, (first, a, second, b), python)
+    names = (_called(first.name), _called(second.name)) if two_models else (text, other)
+    return views.attention(view, (first, a, second, b), names, python)
+
+
+PAGE = Page(
+    "What changes between the two?",
+    show,
+    settings="view sides other against",
+    samples="view=path sides=models&against=toy sides=models&view=path&against=toy",
 )

@@ -1,11 +1,13 @@
 """The sentences of the Compare page."""
 
+import pandas as pd
+
 from bertviz_core.analysis.compare import UNMOVED, Comparison
 from bertviz_core.analysis.word_path import WordPath
 from bertviz_core.wording import TIE, Reading, number, percent, reading, told_apart
 
 
-def attention_change(found: Comparison, layer: int, head: int, most_drawn: int) -> Reading:
+def attention_change(found: Comparison, layer: int, head: int, max_drawn: int) -> Reading:
     change, slot = found.change[layer - 1, head - 1].item(), found.most_changed(layer, head)
     target, before, after = found.biggest_shift(layer, head, slot)
     if found.change.max() < UNMOVED:
@@ -19,7 +21,7 @@ def attention_change(found: Comparison, layer: int, head: int, most_drawn: int) 
         template += " The link from “{word}” to “{target}” goes from {before} to {after}."
     if not found.related:
         template += " The models share no weights, so each head is set against its likest in B."
-    if len(found.slots) > most_drawn:
+    if len(found.slots) > max_drawn:
         template += " The maps show {most} of the tokens."
     before_text, after_text = told_apart(before, after)
     return reading(
@@ -31,7 +33,7 @@ def attention_change(found: Comparison, layer: int, head: int, most_drawn: int) 
         target=found.labels[target],
         before=before_text,
         after=after_text,
-        most=most_drawn,
+        most=max_drawn,
     )
 
 
@@ -64,4 +66,16 @@ def parting(path: WordPath, word: str) -> Reading:
         end=number(cosines[-1], decimals),
         layer=lowest[0],
         lowest=number(low, decimals),
+    )
+
+
+def drift(table: pd.DataFrame, word: str) -> Reading:
+    """`table` is `Comparison.path`. The two models may differ in depth."""
+    a, b = (number(table[side].dropna().iloc[-1]) for side in ("a_to_start", "b_to_start"))
+    return reading(
+        "These models share no weights, so their vectors cannot be compared. Set against its own start, {word} ends "
+        "with a cosine of {a} in A and {b} in B.",
+        word=word,
+        a=a,
+        b=b,
     )

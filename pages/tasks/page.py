@@ -1,82 +1,78 @@
 """One core, and three small heads that give it a job."""
 
 from dataclasses import replace
-
-import streamlit as st
+from functools import partial
 
 from bertviz_core.analysis.examples import TASK_EXAMPLES
 from bertviz_core.analysis.question import WINDOW_TASKS, read
 from bertviz_core.analysis.task_heads import fine_tuned_for
 from bertviz_core.analysis.windows import position_when_retyped
 from bertviz_core.checkpoints.catalogue import ANSWER_MODEL, CATALOGUE, ENTITY_MODEL, SENTIMENT_MODEL
-from bertviz_core.ui import controls, presenter, state
-from bertviz_core.ui.lesson import link_to, try_this
-from bertviz_core.ui.page import title
-from bertviz_core.ui.picker import PageEnds, chosen_name, current_model, loaded_model, model_picker
-from bertviz_core.ui.safe import notice
+from bertviz_core.ui.page import Page
+from bertviz_core.ui.parts import Button, Buttons
+from bertviz_core.ui.picker import chosen_name, current_model, model_menu, offer, opened
 from bertviz_core.ui.sentences import refuse_if_too_long, sentence_pair, text_notices
-from bertviz_core.ui.tasks import views
+from bertviz_core.ui.settings import Settings
+from bertviz_core.ui.view import View
+from pages.tasks import views
 
 TASKS = {"label": "Sentiment or topic", "tag": "Named entities", "answer": "Question answering"}
 PUBLIC = {"label": SENTIMENT_MODEL, "tag": ENTITY_MODEL, "answer": ANSWER_MODEL}
+VIEWS = {"label": views.label_view, "tag": views.tag_view, "answer": views.answer_view}
+EXPERIMENTS: dict[str, dict[str, object]] = {
+    "Can it read sarcasm?": {"task": "label", "text": "Great, another three hours of my life gone."},
+    "Is Paris a place or a person?": {"task": "tag", "text": "Paris Okafor has never been to Paris."},
+    "Ask what the passage does not say": {
+        "task": "answer",
+        "text": "Who painted the lighthouse?",
+        "pair": TASK_EXAMPLES["answer"].pair,
+    },
+}
 
 
-def switch_task(task: str) -> None:
+def _switch_task(settings: Settings, task: str) -> None:
     """Each task opens on its own model, and on its own example unless the text is the user's."""
-    keep = state.text("text") not in [example.text for example in TASK_EXAMPLES.values()] and task != "answer"
-    state.change(task=task, tuned=None, entity=None, **{} if keep else {"text": None, "pair": None})
+    keep = settings.text("text") not in [example.text for example in TASK_EXAMPLES.values()] and task != "answer"
+    settings.change(task=task, tuned=None, entity=None, **{} if keep else {"text": None, "pair": None})
 
 
-title("How does one core do many jobs?")
-own = loaded_model() if chosen_name() in CATALOGUE else current_model()  # the user's own is never passed over
-own_task = fine_tuned_for(own) if own else None  # a fine-tuned model in the sidebar comes before the public ones
-task = state.choice("task", list(TASKS), own_task)
-usual = chosen_name() if task == own_task else PUBLIC[task]
-with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-    options = controls.bound("task", task, switch_task)
-    st.segmented_control(
-        "Task",
-        list(TASKS),
-        format_func=TASKS.__getitem__,
-        required=True,
-        label_visibility="collapsed",
-        wrap=True,
-        **options,
-    )
-    st.space("stretch")
-    model_picker("tuned", usual, "Fine-tuned model", label_visibility="collapsed", width=300)
+def show(view: View) -> None:
+    name = chosen_name(view)  # a fine-tuned model in the sidebar comes before the public ones
+    own = (opening := opened(view, name)) and opening.model if name in CATALOGUE else current_model(view)
+    own_task, view.about["model"] = fine_tuned_for(own) if own else None, name
+    task = view.settings.choice("task", list(TASKS), own_task)
+    usual = name if task == own_task else PUBLIC[task]
+    hint = "The passage that holds the answer" if task == "answer" else "Second sentence (optional)"
+    text, pair = sentence_pair(view, TASK_EXAMPLES[task], hint, own_words=False, ending=["entity"])
+    with view.row():
+        switch = partial(_switch_task, view.settings)
+        buttons = [Button(f"task={one}", TASKS[one], partial(switch, one), "chosen" * (one == task)) for one in TASKS]
+        view.add(Buttons("task", "Task", buttons, joined=True))
+        view.spacer()
+        model_menu(view, "tuned", usual, "Fine-tuned model", label_visibility="collapsed", width=300)
+    view.try_this(EXPERIMENTS)
+    refuse_if_too_long(text, pair)
 
-hint = "The passage that holds the answer" if task == "answer" else "Second sentence (optional)"
-text, pair = sentence_pair(TASK_EXAMPLES[task], hint, own_words=False)
-refuse_if_too_long(text, pair)
-model = current_model("tuned", usual)
-if fine_tuned_for(model) != task:
-    notice(f"{model.name} has no head for {TASKS[task].lower()}. Choose a model that was fine-tuned for it.", "warning")
-    st.button(f"Use {PUBLIC[task]}", on_click=state.change, kwargs={"tuned": PUBLIC[task]})
-    raise PageEnds
-encoded = read(model, task, text, pair)
-text_notices(model, replace(encoded, dropped=0) if task in WINDOW_TASKS else encoded)
-presenter.guess_first(model, encoded)
+    model = current_model(view, "tuned", usual)
+    view.about["model"] = view.about.pop("second model")
+    if fine_tuned_for(model) != task:
+        missing = f"{model.name} has no head for {TASKS[task].lower()}."
+        view.notice(f"{missing} Choose a model that was fine-tuned for it.", "warning")
+        offer(view, PUBLIC[task], setting="tuned")
+        return
+    encoded = read(model, task, text, pair)
+    text_notices(view, model, replace(encoded, dropped=0) if task in WINDOW_TASKS else encoded)
+    view.guess_first(model, encoded)
+    source = VIEWS[task](view, model, encoded)
+    whole = same = {"model": model.name, "text": text, "pair": pair, "token": source.token}
+    if len(source.seen) < len(encoded):  # the other pages read one window's worth, so they get the answer's
+        texts, token = source.seen.texts, position_when_retyped(model.tokenizer, source.seen, source.position)
+        same = whole | {"text": texts[0], "pair": "".join(texts[1:]), "token": token}
+    with view.row():
+        view.link("Its attention", "", **same)
+        view.link("What the answer rests on", "what-matters", **whole)
+        view.link("Inside a layer", "layer", **same)
+        view.link("Against another model", "compare", sides="models", **same)
 
-source = {"label": views.label_view, "tag": views.tag_view, "answer": views.answer_view}[task](model, encoded)
-whole = same = {"model": model.name, "text": text, "pair": pair, "token": source.token}
-if len(source.seen) < len(encoded):  # the other pages read one window's worth, so they get the answer's
-    texts, token = source.seen.texts, position_when_retyped(model.tokenizer, source.seen, source.position)
-    same = whole | {"text": texts[0], "pair": "".join(texts[1:]), "token": token}
-with st.container(horizontal=True, gap="xsmall"):
-    link_to("", "Its attention", **same)
-    link_to("what-matters", "What the answer rests on", **whole)
-    link_to("layer", "Inside a layer", **same)
-    link_to("compare", "Against another model", sides="models", **same)
 
-try_this(
-    {
-        "Can it read sarcasm?": {"task": "label", "text": "Great, another three hours of my life gone."},
-        "Is Paris a place or a person?": {"task": "tag", "text": "Paris Okafor has never been to Paris."},
-        "Ask what the passage does not say": {
-            "task": "answer",
-            "text": "Who painted the lighthouse?",
-            "pair": TASK_EXAMPLES["answer"].pair,
-        },
-    }
-)
+PAGE = Page("How does one core do many jobs?", show, settings="task", model_settings="tuned entity")

@@ -3,8 +3,7 @@
 import pandas as pd
 
 from bertviz_core.analysis.outputs import Output
-from bertviz_core.analysis.phrases import joined, listed
-from bertviz_core.wording import Reading, chance, counted, number, reading
+from bertviz_core.wording import Reading, chance, counted, joined, listed, number, reading
 
 
 def verdict(table: pd.DataFrame, output: Output) -> Reading:

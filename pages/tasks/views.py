@@ -3,12 +3,10 @@
 from typing import NamedTuple
 
 import pandas as pd
-import streamlit as st
 from torch import nn
 
 from bertviz_core.analysis import task_heads, windows
 from bertviz_core.analysis.outputs import Output
-from bertviz_core.analysis.phrases import joined
 from bertviz_core.analysis.task_heads import Scores
 from bertviz_core.api import Model
 from bertviz_core.errors import quoted
@@ -16,17 +14,10 @@ from bertviz_core.figures import tasks as figures
 from bertviz_core.model.bert import Bert
 from bertviz_core.model.heads import LabelHead, Pooler
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.ui import controls, state
-from bertviz_core.ui.cache import remembered
-from bertviz_core.ui.charts import palette, show
 from bertviz_core.ui.chips import Chip, chips
-from bertviz_core.ui.page import show_code
-from bertviz_core.ui.read_out import read_out
-from bertviz_core.ui.safe import notice
-from bertviz_core.ui.takeaway import csv_buttons, python_for
-from bertviz_core.ui.tasks import readings
-from bertviz_core.ui.work import with_progress
-from bertviz_core.wording import counted
+from bertviz_core.ui.view import View
+from bertviz_core.wording import counted, joined
+from pages.tasks import readings
 
 
 class Source(NamedTuple):
@@ -37,9 +28,9 @@ class Source(NamedTuple):
     position: int  # in that window
 
 
-def _stack(model: Model, encoded: Encoded, reads: str, gives: str, *head: nn.Module | None) -> None:
+def _stack(view: View, model: Model, encoded: Encoded, reads: str, gives: str, *head: nn.Module | None) -> None:
     """The way from the text to the answer, with the size of the core and of the head."""
-    config, network, colours = model.config, model.network, palette()
+    config, network, colours = model.config, model.network, view.palette
 
     def size(*modules: nn.Module | None) -> str:
         return f"{sum(weight.numel() for module in modules if module for weight in module.parameters()):,} weights"
@@ -54,69 +45,73 @@ def _stack(model: Model, encoded: Encoded, reads: str, gives: str, *head: nn.Mod
         Chip(gives, "The task's head", size(*head), colours.chosen),
     ]
     arrows = [item for part in parts for item in (Chip("→", " ", colour="transparent"), part)]
-    chips(arrows[1:], "stack", "From the text to the answer", height=220)
+    chips(view, arrows[1:], "stack", "From the text to the answer", height=220)
 
 
 def _call(name: str, texts: tuple[str, ...]) -> str:
     return f"table = model.{name}({', '.join(map(repr, texts))}, truncate=True)"
 
 
-def _window_of(scores: Scores, token: int) -> tuple[Scores, Source]:
+def _window_of(view: View, scores: Scores, token: int) -> tuple[Scores, Source]:
     """The scores of the window that a token belongs to. If there are several, the page says so."""
     found = [window for window, _ in scores.parts]
     index = windows.owner(found, token)
     for note in windows.notes(scores.encoded, found, index, "The chart shows"):
-        notice(note)
+        view.notice(note)
     window, part = scores.parts[index]
     return part, Source(token, part.encoded, window.positions.index(token))
 
 
-def label_view(model: Model, encoded: Encoded) -> Source:
-    scores = remembered(task_heads.sentence_scores)(model, encoded)
+def label_view(view: View, model: Model, encoded: Encoded) -> Source:
+    scores = view.compute(task_heads.sentence_scores, model, encoded)
     position, network = task_heads.summary_position(model, encoded), model.network
     table = task_heads.ranked_labels(scores, position)
     reads = "from the last token" if model.config.causal and not model.config.summary_first else "from the first token"
-    _stack(model, encoded, reads, f"{counted(len(table), 'score')} for the text", network.pooler, network.sentence_head)
-    read_out(joined(readings.verdict(table, scores.output), readings.read_from(encoded.labels[position])))
-    left, right = st.columns([1, 2])
+    _stack(
+        view,
+        model,
+        encoded,
+        reads,
+        f"{counted(len(table), 'score')} for the text",
+        network.pooler,
+        network.sentence_head,
+    )
+    view.read(joined(readings.verdict(table, scores.output), readings.read_from(encoded.labels[position])))
+    left, right = view.columns(1, 2)
     with left:
-        show(figures.label_bars(table, scores.output, palette()), "labels", f"Each label's {scores.output.measure()}")
+        view.chart(
+            figures.label_bars(table, scores.output, view.palette), "labels", f"Each label's {scores.output.measure()}"
+        )
     with right:
-        show(figures.label_scores(scores, palette()), "scores", "The head's scores at every token")
+        view.chart(figures.label_scores(scores, view.palette), "scores", "The head's scores at every token")
     empty = ["probability"] * (scores.output is Output.REGRESSION)
-    csv_buttons({"Labels": table.drop(columns=empty), "Scores": scores.table().drop(columns=empty)})
-    python_for(model, _call("classify", encoded.texts))
-    show_code(Bert.sentence_logits, Pooler, LabelHead)
+    view.data("Labels", table.drop(columns=empty))
+    view.data("Scores", scores.table().drop(columns=empty))
+    view.python(model, _call("classify", encoded.texts))
+    view.code(Bert.sentence_logits, Pooler, LabelHead)
     return Source(position, encoded, position)
 
 
-def _chosen_entity(table: pd.DataFrame, encoded: Encoded) -> int:
+def _chosen_entity(view: View, table: pd.DataFrame, encoded: Encoded) -> int:
     """The first token of the entity that the links lead to. Without any entity, the first word."""
-    number = state.number("entity", 1, 1, max(1, len(table)))
+    number = view.settings.number("entity", 1, 1, max(1, len(table)))
     if table.empty:
         return next((at for at, special in enumerate(encoded.special) if not special), 0)
     if len(table) > 1:
-        names = [f"Follow {quoted(text, 30)} ({label})" for text, label in zip(table.text, table.label, strict=True)]
-        st.selectbox(
-            "Entity to follow",
-            range(1, len(table) + 1),
-            format_func=lambda number: f"{number}. {names[number - 1]}",
-            label_visibility="collapsed",
-            width=300,
-            **controls.bound_menu("entity", number),
-        )
+        rows = enumerate(zip(table.text, table.label, strict=True), 1)
+        names = {at: f"{at}. Follow {quoted(text, 30)} ({label})" for at, (text, label) in rows}
+        view.menu("Entity to follow", "entity", names, label_visibility="collapsed", width=300)
     return int(table.first_token[number - 1])
 
 
-def tag_view(model: Model, encoded: Encoded) -> Source:
-    scores = with_progress("Reading each window", task_heads.token_scores, model, encoded)
-    table, series = task_heads.entities(scores), palette().series
+def tag_view(view: View, model: Model, encoded: Encoded) -> Source:
+    scores = view.work("Reading each window", task_heads.token_scores, model, encoded)
+    table, series = task_heads.entities(scores), view.palette.series
     gives = f"{counted(len(scores.names), 'score')} a token"
-    _stack(model, encoded, "for each token", gives, model.network.token_head)
-    picture, lower = st.container(), st.container(horizontal=True, gap="xsmall")
-    with lower:
-        token = _chosen_entity(table, encoded)
-        csv_buttons({"Entities": table, "Scores": scores.table()})
+    _stack(view, model, encoded, "for each token", gives, model.network.token_head)
+    picture, token = view.group(), _chosen_entity(view, table, encoded)
+    view.data("Entities", table)
+    view.data("Scores", scores.table())
     colours = {kind: series[index % len(series)] for index, kind in enumerate(dict.fromkeys(table.label))}
     inside = {at: row["label"] for _, row in table.iterrows() for at in range(row.first_token, row.last_token + 1)}
     items = [
@@ -126,29 +121,30 @@ def tag_view(model: Model, encoded: Encoded) -> Source:
         for word, (first, *_) in zip(encoded.join_words(encoded.labels), encoded.word_positions, strict=True)
     ]
     with picture:
-        chips(items, "entities", "The text, with its entities", height=110)
-        part, source = _window_of(scores, token)
-        show(figures.label_scores(part, palette()), "scores", "Each label's probability at every token")
-        read_out(readings.entities_found(table, task_heads.has_marks(scores.names)))
-    python_for(model, _call("entities", encoded.texts))
-    show_code(Bert.token_logits, LabelHead, task_heads.entities)
+        chips(view, items, "entities", "The text, with its entities", height=110)
+        part, source = _window_of(view, scores, token)
+        view.chart(figures.label_scores(part, view.palette), "scores", "Each label's probability at every token")
+        view.read(readings.entities_found(table, task_heads.has_marks(scores.names)))
+    view.python(model, _call("entities", encoded.texts))
+    view.code(Bert.token_logits, LabelHead, task_heads.entities)
     return source
 
 
-def answer_view(model: Model, encoded: Encoded) -> Source:
-    scores = with_progress("Reading each window", task_heads.answer_scores, model, encoded)
+def answer_view(view: View, model: Model, encoded: Encoded) -> Source:
+    scores = view.work("Reading each window", task_heads.answer_scores, model, encoded)
     table = task_heads.answers(scores)
-    _stack(model, encoded, "for each token", "2 scores a token", model.network.answer_head)
-    first, last, colour = int(table.first_token[0]), int(table.last_token[0]), palette().chosen
+    _stack(view, model, encoded, "for each token", "2 scores a token", model.network.answer_head)
+    first, last, colour = int(table.first_token[0]), int(table.last_token[0]), view.palette.chosen
     passage = [at for at, segment in enumerate(encoded.segments) if segment and not encoded.special[at]]
     items = [Chip(encoded.labels[at], colour=colour * (first <= at <= last), chosen=at == first) for at in passage]
-    chips(items, "passage", "The passage, with the answer marked", height=104)
-    part, source = _window_of(scores, first)
-    show(figures.start_and_end(part, palette()), "scores", "Where the answer starts and ends")
+    chips(view, items, "passage", "The passage, with the answer marked", height=104)
+    part, source = _window_of(view, scores, first)
+    view.chart(figures.start_and_end(part, view.palette), "scores", "Where the answer starts and ends")
     start, end = part.probabilities[source.position, 0], part.probabilities[source.position + last - first, 1]
     none = task_heads.no_answer(scores) if encoded.special[0] else None
-    read_out(readings.best_answer(table, float(start), float(end), none))
-    csv_buttons({"Answers": table, "Scores": scores.table()})
-    python_for(model, _call("answer", encoded.texts))
-    show_code(Bert.answer_logits, LabelHead, task_heads.answers)
+    view.read(readings.best_answer(table, float(start), float(end), none))
+    view.data("Answers", table)
+    view.data("Scores", scores.table())
+    view.python(model, _call("answer", encoded.texts))
+    view.code(Bert.answer_logits, LabelHead, task_heads.answers)
     return source

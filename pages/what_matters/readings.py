@@ -5,9 +5,8 @@ import pandas as pd
 from bertviz_core.analysis.ablation import ORDERS
 from bertviz_core.analysis.outputs import SCORE
 from bertviz_core.analysis.path_integral import PathIntegral
-from bertviz_core.analysis.phrases import amount, joined, listed
 from bertviz_core.errors import quoted
-from bertviz_core.wording import Reading, counted, leaders, number, reading
+from bertviz_core.wording import Reading, amount, counted, joined, leaders, listed, number, reading
 
 STUCK = 0.001  # a probability this near to 0 or 1 hardly moves
 

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from benchmarks.report import Row
 from benchmarks.visitors import tab
+from bertviz_core.ui.registry import ROUTES
 from tests.browser.driving import running_app
-from tests.views import VIEWS
+from tests.views import samples
 
 EMPTY = """
 import sys
@@ -40,8 +41,8 @@ def rows(repeats: int) -> Iterator[Row]:
             f"/{page}?{'&'.join(f'{name}={value}' for name, value in settings.items())}".rstrip("?"): asyncio.run(
                 _reruns(url, page, settings, 3 * repeats)
             )
-            for page, views in VIEWS.items()
-            for settings in views
+            for page in ROUTES
+            for settings in samples(page)
         }
     ranked = sorted(times, key=lambda view: statistics.median(times[view]))
     print(*(f"{1000 * statistics.median(times[view]):4.0f} ms {view}" for view in ranked), sep="\n", file=sys.stderr)

@@ -9,7 +9,7 @@ import urllib.request
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from streamlit.proto.Alert_pb2 import Alert
 from streamlit.proto.BackMsg_pb2 import BackMsg
@@ -17,7 +17,7 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.typing import Subprotocol
 
-from bertviz_core.ui.classroom import COOKIE
+from bertviz_core.server.identity import VISITOR_COOKIE
 
 # What a proxy in front of the server wants: a password, and trust in its certificate.
 HEADERS: dict[str, str] = {}
@@ -28,18 +28,26 @@ class Tab:
     def __init__(self, socket: ClientConnection, url: str) -> None:
         self.socket, self.url = socket, url
         self.page, self.query = "", ""
+        self.url_now, self.tab, self.orders = "", "", 0  # as the frame reports them
         self.widgets: dict[str, str] = {}  # ids by label
         self.cached: set[str] = set()  # the large messages that a browser would keep, and not be sent again
         self.received = 0
 
     async def open(self, page: str = "", **query: object) -> float:
         """Seconds until the page has run. Each of these raises if it shows an error."""
+        if self.tab:
+            return await self._order(went=f"/{page}?{urlencode(query)}")
         self.page, self.query = page, urlencode(query)
-        return await self._run(BackMsg(), follows_link=True)
+        return await self._run(BackMsg())
 
-    async def click(self, label: str) -> float:
-        message = BackMsg()
-        message.rerun_script.widget_states.widgets.add(id=self.widgets[label], trigger_value=True)
+    async def click(self, key: str) -> float:
+        return await self._order(press=key)
+
+    async def _order(self, **what: str) -> float:
+        """As ui/web/orders.js does."""
+        message, self.orders = BackMsg(), self.orders + 1
+        state = {"orders": {"tab": self.tab, "orders": [{"number": self.orders, **what}]}}
+        message.rerun_script.widget_states.widgets.add(id=self.widgets["frame"], json_value=json.dumps(state))
         return await self._run(message)
 
     async def type(self, text: str) -> float:
@@ -51,12 +59,12 @@ class Tab:
         return await self._run(BackMsg())
 
     async def frames(self, after: int) -> dict[str, Any]:
-        address = f"{self.url}/runs/{dict(parse_qsl(self.query))['run']}/frames?after={after}"
+        address = f"{self.url}/runs/{dict(parse_qsl(urlsplit(self.url_now).query))['run']}/frames?after={after}"
         return await asyncio.to_thread(lambda: json.load(urllib.request.urlopen(address, timeout=60)))
 
-    async def _run(self, message: BackMsg, follows_link: bool = False) -> float:
+    async def _run(self, message: BackMsg) -> float:
         asked = message.rerun_script
-        asked.query_string, asked.page_name, asked.is_history_navigation = self.query, self.page, follows_link
+        asked.query_string, asked.page_name = self.query, self.page
         asked.cached_message_hashes.extend(self.cached)
         started, used = time.perf_counter(), set()
         await self.socket.send(message.SerializeToString())
@@ -69,8 +77,6 @@ class Tab:
             used |= {answer.ref_hash, answer.hash * answer.metadata.cacheable} - {""}
             if answer.HasField("delta"):
                 self._see(answer.delta.new_element)
-            elif answer.HasField("page_info_changed"):
-                self.query = answer.page_info_changed.query_string
             elif answer.HasField("script_finished") and answer.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN:
                 self.cached = used
                 return time.perf_counter() - started
@@ -84,15 +90,20 @@ class Tab:
     def _see(self, element: Any) -> None:
         kind = element.WhichOneof("type")
         if kind == "exception" or (kind == "alert" and element.alert.format == Alert.ERROR):
-            raise RuntimeError(f"/{self.page}?{self.query[:200]} shows: {element}")
-        if kind in ("button", "text_input"):
-            self.widgets[getattr(element, kind).label] = getattr(element, kind).id
+            raise RuntimeError(f"{self.url_now[:200]} shows: {element}")
+        if kind == "text_area":
+            self.widgets[element.text_area.label] = element.text_area.id
+        elif kind == "bidi_component" and (key := element.bidi_component.id.rpartition("-")[2]).startswith("frame"):
+            report = json.loads(element.bidi_component.json)
+            self.widgets[key], self.url_now, self.tab = element.bidi_component.id, report["url"], report["tab"]
+        elif kind == "alert" and "queue is full" in element.alert.body:
+            raise RuntimeError(f"{self.url_now[:200]} was turned away")
 
 
 @asynccontextmanager
 async def tab(url: str) -> AsyncIterator[Tab]:
     """A new visitor, with a cookie of their own."""
-    address, cookie = f"ws{url.removeprefix('http')}/_stcore/stream", f"{COOKIE}={secrets.token_hex(16)}"
+    address, cookie = f"ws{url.removeprefix('http')}/_stcore/stream", f"{VISITOR_COOKIE}={secrets.token_hex(16)}"
     async with connect(
         address,
         subprotocols=[Subprotocol("streamlit")],

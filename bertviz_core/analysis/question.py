@@ -1,5 +1,6 @@
 """One prediction to explain: what the model reads, where its answer is taken from, and which answer is followed."""
 
+import copy
 import math
 from numbers import Integral
 from typing import NamedTuple, cast
@@ -82,7 +83,9 @@ def read(reader: Reader, task: str, text: str, pair: str, truncate: bool = True)
         before, *after = SPELLINGS.split(" ".join(part for part in (checked(text), checked(pair)) if part.strip()))
         if after and not before.strip():
             raise EmptyTextError("This model reads only what stands before the mask. Put some words there.")
-        return reader.tokenizer.encode(before.rstrip(), truncate=truncate)
+        keeping_the_end = copy.copy(reader.tokenizer)  # the next word follows the end, so a long text loses its start
+        keeping_the_end.cuts_start = True
+        return keeping_the_end.encode(before.rstrip(" \t"), truncate=truncate)
     if task == "next-sentence":
         return encode_pair(reader, text, pair, truncate)
     if task == "tag":

@@ -1,7 +1,7 @@
 """Every key that transformers reads from a checkpoint's files, and what becomes of it here.
 
 A key is honoured, or known to change no result, or refused unless it has one of a few values. A key that is not listed
-is one that transformers does not read. tests/test_checkpoint_keys.py holds these lists against transformers' source.
+is one that transformers does not read. A test holds these lists against transformers' source.
 """
 
 import json

@@ -8,6 +8,7 @@ import hashlib
 import re
 import secrets
 import threading
+from itertools import count
 from typing import Any
 
 import cachetools
@@ -19,7 +20,7 @@ HOURS = 12  # since it was last used
 VISITOR_BYTES, ALL_BYTES = 45_000_000, 400_000_000
 
 _SALT = secrets.token_bytes(16)  # so that a name tells nothing about its content
-_lock = threading.Lock()
+_lock, _uses = threading.Lock(), count()
 _kept: cachetools.TTLCache = cachetools.TTLCache(ALL_BYTES, HOURS * 3600, getsizeof=size_of)
 
 
@@ -27,21 +28,25 @@ def is_name(text: str) -> bool:
     return re.fullmatch("kept-[0-9a-f]{24}", text) is not None
 
 
+def _use(caller: Caller, name: str, content: Any) -> None:
+    _kept[caller.name, name] = (next(_uses), content)
+
+
 def keep(caller: Caller, content: str | tuple[tuple[str, bytes], ...]) -> str:
     """Text, or files as (name, bytes). The same content gets the same name, which can serve as a key of the cache."""
     parts = content if isinstance(content, str) else [(name, hashlib.sha256(data).digest()) for name, data in content]
     name = f"kept-{hashlib.blake2b(ascii((caller.name, parts)).encode(), digest_size=12, key=_SALT).hexdigest()}"
     with _lock:
-        _kept[caller.name, name] = content
-        own = [] if caller.is_owner else [key for key in _kept if key[0] == caller.name]  # the oldest first
-        while len(own) > 1 and sum(size_of(_kept[key]) for key in own) > VISITOR_BYTES:
-            del _kept[own.pop(0)]
+        _use(caller, name, content)
+        own = [] if caller.is_owner else sorted((_kept[key][0], key) for key in list(_kept) if key[0] == caller.name)
+        while len(own) > 1 and sum(size_of(_kept[key]) for _, key in own) > VISITOR_BYTES:
+            del _kept[own.pop(0)[1]]
     return name
 
 
 def find(caller: Caller, name: str) -> Any:
     """None if it is gone, or another's."""
     with _lock:
-        if (content := _kept.get((caller.name, name))) is not None:
-            _kept[caller.name, name] = content
-        return content
+        if found := _kept.get((caller.name, name)):
+            _use(caller, name, found[1])
+        return found and found[1]

@@ -1,1 +1,1 @@
-"""What pages share. Only draw.py and shell.py know Streamlit; the rest makes and holds plain values."""
+"""What pages share. shell, draw, widgets and sidebar know Streamlit; the rest makes and holds plain values."""

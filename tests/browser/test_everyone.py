@@ -4,11 +4,11 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from bertviz_core.ui.routes import ROUTES
+from bertviz_core.ui.registry import ROUTES
 from tests import oracle
 
 OURS = '[data-testid^="stBidiComponent"], [data-testid="stHtml"], [data-testid="stPlotlyChart"]'
-PATHS = [pytest.param(route.path, marks=[pytest.mark.quick] * (not route.path)) for route in ROUTES]
+PATHS = [pytest.param(path, marks=[pytest.mark.quick] * (not path)) for path in ROUTES]
 
 
 @pytest.mark.quick
@@ -55,7 +55,7 @@ MISSED = """root => {
 }"""
 
 
-@pytest.mark.parametrize("route", ROUTES, ids=lambda route: route.title)
+@pytest.mark.parametrize("route", ROUTES.values(), ids=lambda route: route.title)
 def test_tab_reaches_every_control_and_leaves_the_page(user, route):
     user.open(f"/{route.path}").page.wait_for_timeout(1500)
     user.page.evaluate("addEventListener('keyup', (event) => (event.composedPath()[0].reached = true), true)")

@@ -17,7 +17,7 @@ def test_the_first_start_shows_the_download_and_a_link_starts_none(visit, fake_h
     with running_app(env=fake_hub.environment(tmp_path / "cache")) as url:
         user = visit(url)
         user.page.goto(url)
-        expect(user.page.get_by_test_id("stProgress")).to_contain_text("Downloading bert-base-uncased: 0 of 0 MB")
+        expect(user.page.locator(".waiting")).to_contain_text("Downloading bert-base-uncased: 0 of 0 MB")
         expect(user.page.get_by_label("Sentence", exact=True)).to_be_visible()
         fake_hub.sending_weights.set()
         expect(user.viewer).to_be_visible()
@@ -44,14 +44,15 @@ def test_without_a_network_it_says_what_to_do_and_can_try_again(visit, fake_hub,
         expect(user.viewer).to_be_visible()
 
 
-def test_the_picker_lists_sizes_and_a_smaller_model_clamps_the_head(user):
+def test_the_picker_lists_sizes_and_the_head_ends_with_its_model(user):
     user.open(layer=9, head=11).expect_drawn("13:9:11")
     expect(user.page.get_by_test_id("stSidebar")).to_contain_text("12 × 12 heads · CPU")
     user.page.get_by_test_id("stSidebar").get_by_role("combobox").click()
     sizes = ["Base · 440 MB", "Cased · 436 MB", "Multilingual · 714 MB", "Large · 1,345 MB", "Tiny · 18 MB"]
     expect(user.page.get_by_role("option")).to_contain_text(sizes)
     user.page.get_by_role("option", name="Tiny · 18").click()
-    user.expect_drawn("13:2:2")
+    user.expect_query(model="bert-tiny", layer=None, head=None)
+    user.open(model="bert-tiny", layer=9, head=11).expect_drawn("13:2:2")
     user.expect_alert("bert-tiny has no layer 9")
     user.expect_query(model="bert-tiny", layer="2", head="2")
 

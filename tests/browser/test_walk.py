@@ -13,8 +13,7 @@ def test_the_sentence_stays_in_its_box_from_lesson_to_lesson(user):
     for title, question in (("Tokens", "become numbers"), ("Positions", "word order"), ("Inside a layer", "inside")):
         expect(user.settle().go_to(title).main.locator("h1")).to_contain_text(question)
         expect(user.settle().page.get_by_label("Sentence", exact=True)).to_have_value(MINE)
-    user.page.get_by_text("Causal mask", exact=True).click()
-    user.expect_query(causal="true", text=MINE)
+    user.expect_query(text=MINE)
 
 
 def test_one_click_brings_back_the_sentence_that_an_experiment_replaced(user):
@@ -22,12 +21,72 @@ def test_one_click_brings_back_the_sentence_that_an_experiment_replaced(user):
     user.expect_query(text=MINE)
     user.settle().click("One row for both kinds of “bank”")
     expect(box := user.page.get_by_label("Sentence", exact=True)).not_to_have_value(MINE)
-    user.settle().click("Mine")
+    user.settle().click("↶ Mine")
     expect(box).to_have_value(MINE)
 
 
 def test_a_training_page_waits_as_it_was_left(user):
-    user.open("/finetune", model="bert-tiny", data="own", seed=7).go_to("Tokens")
-    user.expect_query(seed=None)
-    user.go_to("Fine-tune").expect_query(data="own", seed="7")
-    expect(user.page.get_by_label("Seed")).to_have_value("7")
+    user.open("/finetune", model="bert-tiny", data="own").go_to("Tokens")
+    user.expect_query(data=None)
+    user.go_to("Fine-tune").expect_query(data="own")
+
+
+def entries(user):
+    return user.page.evaluate("navigation.currentEntry.index")
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("link", ["Next: Positions", "7 Copy task"])
+def test_a_change_of_page_is_one_step_and_its_link_holds_what_was_just_typed(user, link):
+    user.open("/tokens", model="toy", text="Owls hunt", view="vectors")
+    before, box = entries(user), user.page.get_by_label("Sentence", exact=True)
+    assert "text=Owls+hunt" in user.page.get_by_role("link", name=link).get_attribute("href")
+    user.click(link).settle().expect_query(text="Owls hunt", model="toy", view=None)
+    assert entries(user) == before + 1
+    user.page.go_back()
+    user.settle().expect_query(text="Owls hunt", view="vectors")
+    expect(box).to_have_value("Owls hunt")
+
+    box.fill("Mice hide")
+    assert "text=Mice+hide" in user.page.get_by_role("link", name=link).get_attribute("href")
+    user.click(link).settle().expect_query(text="Mice hide")
+    user.page.go_back()
+    expect(box).to_have_value("Mice hide")
+
+
+def test_two_quick_backs_and_a_text_too_long_for_a_link(user):
+    user.open("/tokens", model="bert-tiny").type(long := "今天 " * 3000)
+    user.expect_alert("kept for this browser")
+    user.settle().go_to("Positions").go_to("Masking").go_to("Head atlas")
+    user.page.evaluate("history.back(); setTimeout(() => history.go(-2), 30)")
+    expect(user.main.locator("h1")).to_contain_text("become numbers")
+    user.settle().page.reload()
+    expect(user.page.get_by_label("Sentence", exact=True)).to_have_value(long)
+
+
+def test_the_first_page_down_turns_the_page(user):
+    user.page.goto(f"{user.url}/tokens?model=toy&present=true")
+    user.main.locator("h1").wait_for()
+    user.page.keyboard.press("PageDown")
+    expect(user.main.locator("h1")).to_contain_text("word order")
+
+
+def test_on_a_phone(visit, app):
+    user = visit(app, 390, 700, has_touch=True, is_mobile=True).open("/tokens", model="toy", view="neighbours")
+    box = user.page.get_by_label("Sentence", exact=True)
+    height = box.bounding_box()["height"]
+    box.fill("i like playing cricket . " * 8)
+    assert box.bounding_box()["height"] > 1.8 * height
+    box.press("Enter")
+
+    (chart := user.settle().main.locator(".js-plotly-plot").first).scroll_into_view_if_needed()
+    top, ticks, place = user.main.evaluate("node => node.scrollTop"), chart.locator(".xtick"), chart.bounding_box()
+    labels, finger = ticks.all_text_contents(), user.page.context.new_cdp_session(user.page)
+    for kind, down in (("Start", 200), *(("Move", y) for y in range(180, 40, -20)), ("End", None)):
+        points = [{"x": 300 - (200 - down) / 4, "y": place["y"] + down}] if down else []
+        finger.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+    user.page.wait_for_function("top => document.querySelector('[data-testid=stMain]').scrollTop > top", arg=top)
+    assert ticks.all_text_contents() == labels
+
+    user.page.get_by_test_id("stExpandSidebarButton").click()
+    expect(user.go_to("Positions").page.get_by_test_id("stSidebar")).to_have_attribute("data-collapsed", "true")

@@ -17,14 +17,13 @@ from bertviz_core.cli import main
 from bertviz_core.cli import train as train_command
 from bertviz_core.model import device, speed
 from bertviz_core.model.tap import Recorder
+from bertviz_core.server.models import STORE
 from bertviz_core.training import saved, worker
 from bertviz_core.training.loop import Trainer
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import Data, Run
 from bertviz_core.training.start import make_trainer
-from bertviz_core.ui import store
-from bertviz_core.ui.sharing import SharedModel
-from tests import pages
+from tests import views
 from tests.trainers import CPU, curves, train
 
 META = torch.device("meta")
@@ -100,13 +99,12 @@ def test_a_model_that_does_not_fit_the_gpu_opens_on_the_cpu(monkeypatch):
 
 
 def test_a_page_whose_pass_fills_the_gpu_goes_on_on_the_cpu_and_says_so(monkeypatch):
-    monkeypatch.setattr(store.STORE, "_gpu_was_full", False)
-    monkeypatch.setattr(SharedModel, "trace", failing_once(SharedModel.trace))
-    page = pages.run("layer", model="toy", text="i like chess")
-    assert "The GPU ran out of memory, so toy now runs on the CPU" in pages.messages(page)
-    assert page.get("plotly_chart")
-    store.STORE.open("toy", again=True).done.wait()
-    store.STORE._openings.clear()
+    monkeypatch.setattr(STORE, "_gpu_was_full", False)
+    monkeypatch.setattr(api.Model, "trace", failing_once(api.Model.trace))
+    view = views.run("layer", model="toy", text="i like chess and golf")
+    assert "The GPU ran out of memory, so toy now runs on the CPU" in view.notices
+    assert view.figures
+    STORE._openings.clear()
 
 
 def test_training_that_fills_the_gpu_goes_on_from_its_last_save(monkeypatch, tmp_path, capsys):

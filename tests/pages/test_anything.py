@@ -1,9 +1,7 @@
 """Arbitrary text and links on every page, and arbitrary bytes in every reader: a result or a message."""
 
 import random
-import re
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -16,9 +14,9 @@ from bertviz_core.text.files import read_corpus, read_labelled
 from bertviz_core.text.files.passages import read_passages
 from bertviz_core.text.files.treebank import read_treebank
 from bertviz_core.training import archive, saved
-from tests import pages
+from bertviz_core.ui.registry import ROUTES
+from tests import views
 
-ROOT = Path(__file__).parents[1]
 PIECES = [
     *["the", "Owls", "unflappable", ".", "?", "[MASK]", "___", "[SEP]", "[CLS]", "[PAD]", "[UNK]", "<|endoftext|>"],
     *["##", "{x}", "%s", "<b>", "$x$", "`", "\\", "\n", "\t", "\x00", "\u200b", "\u202e", "\u0301"],
@@ -28,10 +26,6 @@ VALUES = [
     *["", "0", "1", "2", "3", "-1", "7", "0.5", "1e9", "nan", "9" * 5000, "²"],
     *["1-1", "1,2", "true", "false", "none", "mean"],
 ]
-# Every setting that any page reads, found in the source so that a new one is covered at once.
-READS = r'(?:state\.\w+\(|controls\.\w+\(\s*"[^"]*",\s*|selection\.position\()"(\w+)"'
-SOURCES = [*(ROOT / "pages").glob("*.py"), *(ROOT / "bertviz_core" / "ui").rglob("*.py")]
-NAMES = sorted({name for path in SOURCES for name in re.findall(READS, path.read_text("utf-8"))} - {"model", "view"})
 
 
 def some_text(draw):
@@ -43,24 +37,21 @@ def some_text(draw):
 
 def throw_at(path, models, rounds):
     draw = random.Random(f"{path} {rounds}")
-    for view in pages.VIEWS[path] * rounds:
+    names = sorted((ROUTES[path].page.setting_names | {"layer", "head", "token"}) - {"view"})
+    for sample in views.samples(path) * rounds:
         query = {name: some_text(draw) for name in ("text", "pair", "other", "word") if draw.random() < 0.6}
-        query |= {name: draw.choice([*VALUES, some_text(draw)]) for name in draw.sample(NAMES, len(NAMES) // 4)}
-        query |= {"model": draw.choice(models), **view}
-        pages.run(path, **query)
+        query |= {name: draw.choice([*VALUES, some_text(draw)]) for name in names if draw.random() < 0.3}
+        view = views.run(path, **query | {"model": draw.choice(models), **sample})
+        assert view.figures or view.reading or view.notices
 
 
-def test_the_settings_were_found():
-    assert {"layer", "split", "run", "off", "hide", "relation", "seed"} <= set(NAMES)
-
-
-@pytest.mark.parametrize("path", pages.VIEWS)
+@pytest.mark.parametrize("path", ROUTES)
 def test_any_link(path, tiny):
-    throw_at(path, ["bert-tiny", "toy"], rounds=1)
+    throw_at(path, ["bert-tiny", "toy"], rounds=3)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("path", pages.VIEWS)
+@pytest.mark.parametrize("path", ROUTES)
 def test_many_more_links(path):
     bv.load("distilgpt2")
     throw_at(path, ["bert-tiny", "bert-tiny", "toy", "distilgpt2"], rounds=12)

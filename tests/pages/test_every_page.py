@@ -3,8 +3,11 @@
 import pytest
 import torch
 
-from bertviz_core.ui.store import STORE
-from tests import oracle, pages
+from bertviz_core.server.models import STORE
+from bertviz_core.ui import exports
+from bertviz_core.ui.parts import Code
+from bertviz_core.ui.registry import ROUTES
+from tests import oracle, views
 from tests.checkpoints.test_families import save_random
 
 TRAINING = ("copy-task", "pretrain", "finetune")
@@ -26,12 +29,31 @@ TRAINING = ("copy-task", "pretrain", "finetune")
 def test_a_page_works_or_says_what_the_model_lacks(tmp_path, family, kind):
     save_random(tmp_path, family, kind, half=False, bare=False)
     STORE.open(str(tmp_path)).done.wait()
-    for path, views in pages.VIEWS.items():
-        for settings in [] if path in TRAINING else views:
-            test = pages.run(path, model=tmp_path, **settings)
-            assert not test.error, (path, settings, pages.messages(test))
-            assert "ignored" not in pages.messages(test)
-            assert test.code or test.expander or "has no" in pages.messages(test) or path == "tasks", (path, settings)
+    for path in ROUTES.keys() - TRAINING:
+        for settings in views.samples(path):
+            view = views.run(path, model=tmp_path, **settings)
+            assert not views.errors(view), (path, settings)
+            assert "ignored" not in view.notices
+            assert view.figures or view.notices, (path, settings)
+
+
+@pytest.mark.parametrize("path", ROUTES)
+def test_every_view_has_the_parts_of_a_page_and_can_be_taken_away(path, tiny):
+    page = ROUTES[path].page
+    assert page.question.endswith("?")
+    assert page.listed("Terms")
+    assert page.prose.get("Intro") or ROUTES[path].group not in ("Learn", "Train")
+    for settings in views.samples(path):
+        view = views.run(path, model="bert-tiny", **settings)
+        if not view.figures:  # it waits for the user's own data, or a model with another head
+            assert view.notices or views.words(view)
+            continue
+        assert view.all(Code) or path == "compare", settings
+        files = [file for file in exports.files(view).values() if file.name.endswith(".csv")]
+        assert files, settings
+        for file in files:
+            content = file.name + file.write().decode("utf-8-sig")
+            assert "model" not in view.about or view.about["model"] in content
 
 
 def test_a_folder_that_was_saved_over_is_opened_again_with_a_notice(tmp_path):
@@ -41,8 +63,8 @@ def test_a_folder_that_was_saved_over_is_opened_again_with_a_notice(tmp_path):
         model.classifier.bias.data = torch.tensor([bias, 0.0])
         model.save_pretrained(tmp_path)
         STORE.open(str(tmp_path))
-        page = pages.run("tasks", model=tmp_path, text="owls")
-        return " ".join(part.proto.body for part in page.get("html")), pages.messages(page)
+        view = views.run("tasks", model=tmp_path, text="owls")
+        return view.reading, view.notices
 
     reading, notices = shown(0.0)
     assert ("0.500" in reading, "saved over" in notices) == (True, False)

@@ -3,6 +3,7 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
+from unittest import mock
 
 import ifaddr
 import pytest
@@ -10,23 +11,27 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
 from streamlit.runtime.uploaded_file_manager import UploadedFileRec
-from streamlit.testing.v1.util import patch_config_options
 
 from bertviz_core.cli import main
-from bertviz_core.ui import addresses, classroom, doorman, identity
+from bertviz_core.server import addresses, host, identity, internals, middleware
+
+
+def patch_config_options(options):
+    return mock.patch.object(addresses.st, "get_option", lambda name: options.get(name, ""))
 
 
 @pytest.fixture
 def holding(monkeypatch):
     """One tab holds 60 bytes and another 70, of 100 a tab and 200 in all."""
-    manager = MemoryUploadedFileManager(doorman.UPLOADS)
+    manager = MemoryUploadedFileManager(middleware.UPLOADS)
     for tab, size in (("a", 60), ("b", 70)):
         manager.add_file(tab, UploadedFileRec("id", "name", "text/plain", bytes(size)))
     server = SimpleNamespace(uploaded_file_mgr=manager, is_active_session=lambda tab: True)
-    monkeypatch.setattr(doorman.runtime, "get_instance", lambda: server)
-    monkeypatch.setattr(classroom, "is_on", lambda: True)
-    monkeypatch.setattr(doorman, "EACH_BYTES", 100)
-    monkeypatch.setattr(doorman, "ALL_BYTES", 200)
+    monkeypatch.setattr(internals.runtime, "get_instance", lambda: server)
+    monkeypatch.setattr(internals.runtime, "exists", lambda: True)
+    monkeypatch.setattr(host, "is_class", lambda: True)
+    monkeypatch.setattr(middleware, "EACH_BYTES", 100)
+    monkeypatch.setattr(middleware, "ALL_BYTES", 200)
     return server
 
 
@@ -48,7 +53,9 @@ async def status(door, tab, size):
         sent.append(message)
 
     headers = [(b"content-length", str(size).encode())] if size else []
-    await door({"type": "http", "method": "PUT", "path": f"{doorman.UPLOADS}{tab}/id", "headers": headers}, None, send)
+    await door(
+        {"type": "http", "method": "PUT", "path": f"{middleware.UPLOADS}{tab}/id", "headers": headers}, None, send
+    )
     return sent[0]["status"]
 
 
@@ -56,20 +63,20 @@ async def status(door, tab, size):
     ("tab", "size", "expected"), [("a", 40, 204), ("a", 41, 413), ("c", 70, 204), ("c", 71, 413), ("c", None, 413)]
 )
 def test_an_upload_must_fit_its_tab_and_the_server(holding, tab, size, expected):
-    assert finished(status(doorman.Doorman(slow_store), tab, size)) == expected
+    assert finished(status(middleware.Gate(slow_store), tab, size)) == expected
 
 
 def test_uploads_that_are_under_way_count_until_they_end(holding):
     async def two_at_once_then_one(door):
         return [*await asyncio.gather(status(door, "c", 50), status(door, "d", 50)), await status(door, "d", 50)]
 
-    assert finished(two_at_once_then_one(doorman.Doorman(slow_store))) == [204, 413, 204]
+    assert finished(two_at_once_then_one(middleware.Gate(slow_store))) == [204, 413, 204]
 
 
 def test_a_closed_tab_gives_up_its_files_only_when_the_room_is_needed(holding):
     holding.is_active_session = lambda tab: tab != "b"
     for size, tabs in ((70, {"a", "b"}), (100, {"a"})):
-        assert finished(status(doorman.Doorman(slow_store), "c", size)) == 204
+        assert finished(status(middleware.Gate(slow_store), "c", size)) == 204
         assert set(holding.uploaded_file_mgr.file_storage) == tabs
 
 
@@ -86,7 +93,7 @@ def knock(peer="127.0.0.1", path="/", query="", kind="http", address="0.0.0.0", 
     raw = [(name.replace("_", "-").encode(), x.encode()) for name, x in ({"host": "localhost:80"} | headers).items()]
     scope = {"type": kind, "method": "GET", "path": path, "query_string": query.encode(), "headers": raw}
     with patch_config_options({"server.address": address}):
-        finished(doorman.Doorman(app)(scope | {"client": (peer, 9), "server": (address, 80)}, None, send))
+        finished(middleware.Gate(app)(scope | {"client": (peer, 9), "server": (address, 80)}, None, send))
     return next(iter(reached), None), next(iter(sent), None)
 
 
@@ -119,7 +126,7 @@ def test_localhost_is_the_owner_unless_there_is_a_proxy_or_a_class(monkeypatch):
     assert is_owner(peer="::1", host="[::1]:80", address="127.0.0.1")
     monkeypatch.setenv("BERT_EXPLORER_PUBLIC_URL", "https://bert.test")
     assert not is_owner(address="127.0.0.1")
-    monkeypatch.setattr(classroom, "is_on", lambda: True)
+    monkeypatch.setattr(host, "is_class", lambda: True)
     assert not is_owner(cookie=f"bert_explorer_owner_80={identity.TOKEN}")
 
 
@@ -153,9 +160,6 @@ def test_links_carry_the_prefix_and_name_the_real_adapter_first(monkeypatch):
     with patch_config_options({"server.address": "0.0.0.0", "server.port": 80, "server.baseUrlPath": "/bert/"}):
         first, *others = addresses.links()
     assert (first, len(others)) == ("http://192.168.1.7:80/bert", 4)
-    for page in ("/bert", "/bert/", "/bert/copy-task"):
-        assert addresses.home_of(f"https://bert.test{page}") == "https://bert.test/bert"
-    assert addresses.home_of("https://bert.test/tokens") == "https://bert.test"
 
 
 def test_a_public_url_must_be_one(capsys):

@@ -26,7 +26,10 @@ function plainColour(/** @type {string} */ colour) {
 
 function styleOf(/** @type {Element} */ node, /** @type {string} */ names) {
   const style = getComputedStyle(node);
-  return names.split(" ").map((name) => `${name}:${plainColour(style.getPropertyValue(name))}`).join(";");
+  return names
+    .split(" ")
+    .map((name) => `${name}:${plainColour(style.getPropertyValue(name))}`)
+    .join(";");
 }
 
 function copySvg(/** @type {SVGSVGElement} */ svg) {
@@ -36,7 +39,8 @@ function copySvg(/** @type {SVGSVGElement} */ svg) {
     const names = node.matches("text, tspan") ? `${PAINT} ${TYPE}` : `${PAINT} image-rendering`;
     copies[index].setAttribute("style", styleOf(node, names));
   }
-  for (const [name, value] of Object.entries(placeOf(svg.getBoundingClientRect()))) copy.setAttribute(name, String(value));
+  for (const [name, value] of Object.entries(placeOf(svg.getBoundingClientRect())))
+    copy.setAttribute(name, String(value));
   copy.style.overflow = getComputedStyle(svg).overflow;
   return copy;
 }
@@ -51,7 +55,9 @@ function copyText(/** @type {Text} */ node, /** @type {Element} */ parent) {
     range.setEnd(node, word.index + word[0].length);
     const { x, y, width, height } = range.getBoundingClientRect();
     const [middle, upright] = [{ x: x + width / 2, y: y + height / 2 }, style.writingMode.startsWith("horizontal")];
-    const turned = upright ? "" : `rotate(${style.rotate === "none" && style.transform === "none" ? 90 : -90} ${middle.x} ${middle.y})`;
+    const turned = upright
+      ? ""
+      : `rotate(${style.rotate === "none" && style.transform === "none" ? 90 : -90} ${middle.x} ${middle.y})`;
     const placed = { ...middle, transform: turned, "text-anchor": "middle", "dominant-baseline": "central" };
     return width ? [make("text", { ...placed, fill: plainColour(style.color), style: look }, word[0])] : [];
   });
@@ -60,24 +66,39 @@ function copyText(/** @type {Text} */ node, /** @type {Element} */ parent) {
 /** A gradient of evenly spaced colours, as a scale is. */
 function gradient(/** @type {string} */ image) {
   const colours = image.match(/rgba?\([^)]*\)/g) ?? [];
-  const upward = /to top|\(0deg/.test(image) ? { x2: 0, y1: 1, y2: 0 } : /right|90deg/.test(image) ? {} : { x2: 0, y2: 1 };
-  const node = make("linearGradient", { id: `g${crypto.getRandomValues(new Uint32Array(1))[0]}`, .../** @type {{}} */ (upward) });
-  node.append(...colours.map((colour, at) => make("stop", { offset: at / (colours.length - 1), "stop-color": colour })));
+  const upward = /to top|\(0deg/.test(image)
+    ? { x2: 0, y1: 1, y2: 0 }
+    : /right|90deg/.test(image)
+      ? {}
+      : { x2: 0, y2: 1 };
+  const node = make("linearGradient", {
+    id: `g${crypto.getRandomValues(new Uint32Array(1))[0]}`,
+    .../** @type {{}} */ (upward),
+  });
+  node.append(
+    ...colours.map((colour, at) => make("stop", { offset: at / (colours.length - 1), "stop-color": colour })),
+  );
   return node;
 }
 
 function copyBox(/** @type {CSSStyleDeclaration} */ style, /** @type {DOMRect} */ box) {
   const shape = { ...placeOf(box), rx: Math.min(Number.parseFloat(style.borderTopLeftRadius), box.height / 2) };
-  const parts = style.backgroundColor.endsWith(", 0)") ? [] : [make("rect", { ...shape, fill: plainColour(style.backgroundColor) })];
+  const parts = style.backgroundColor.endsWith(", 0)")
+    ? []
+    : [make("rect", { ...shape, fill: plainColour(style.backgroundColor) })];
   if (style.backgroundImage.startsWith("linear-gradient")) {
     const scale = gradient(style.backgroundImage);
     parts.push(scale, make("rect", { ...shape, fill: `url(#${scale.id})` }));
   }
   const edge = (/** @type {string} */ name) => {
-    const width = style.getPropertyValue(`${name}-style`) === "none" ? 0 : Number.parseFloat(style.getPropertyValue(`${name}-width`));
+    const width =
+      style.getPropertyValue(`${name}-style`) === "none"
+        ? 0
+        : Number.parseFloat(style.getPropertyValue(`${name}-width`));
     return { fill: "none", stroke: plainColour(style.getPropertyValue(`${name}-color`)), "stroke-width": width };
   };
-  for (const line of [edge("border-top"), edge("outline")]) if (line["stroke-width"]) parts.push(make("rect", { ...shape, ...line }));
+  for (const line of [edge("border-top"), edge("outline")])
+    if (line["stroke-width"]) parts.push(make("rect", { ...shape, ...line }));
   if (edge("border-bottom")["stroke-width"] > edge("border-top")["stroke-width"]) {
     parts.push(make("path", { d: `M${box.left} ${box.bottom - 1}h${box.width}`, ...edge("border-bottom") }));
   }
@@ -87,7 +108,8 @@ function copyBox(/** @type {CSSStyleDeclaration} */ style, /** @type {DOMRect} *
 /** @returns {Element[]} */
 function copy(/** @type {Element} */ node) {
   const [style, box] = [getComputedStyle(node), node.getBoundingClientRect()];
-  const unseen = style.display === "none" || style.visibility === "hidden" || (box.width <= 1 && style.overflow === "hidden");
+  const unseen =
+    style.display === "none" || style.visibility === "hidden" || (box.width <= 1 && style.overflow === "hidden");
   if (unseen || node.matches("input, select, [data-no-export], details:not([open]) > :not(summary)")) return [];
   if (node instanceof SVGSVGElement) return [copySvg(node)];
   const group = make("g", { opacity: style.opacity });
@@ -116,7 +138,10 @@ async function embeddedFont() {
 }
 
 async function drawing(/** @type {Element} */ figure, /** @type {string} */ caption) {
-  const [box, page] = [figure.getBoundingClientRect(), getComputedStyle(document.querySelector('[data-testid="stApp"]') ?? figure)];
+  const [box, page] = [
+    figure.getBoundingClientRect(),
+    getComputedStyle(document.querySelector('[data-testid="stApp"]') ?? figure),
+  ];
   const across = Math.floor(box.width / 7.5);
   const lines = caption.match(new RegExp(`\\S.{0,${across}}(?=\\s|$)|\\S{1,${across}}`, "gsu")) ?? [];
   const [x, y] = [box.x - MARGIN, box.y - MARGIN - LINE * lines.length - 6];

@@ -16,5 +16,4 @@ interface FrameReport {
 
 interface Window {
   bertExplorer?: { hear(report: FrameReport, send: (orders: object) => void): void };
-  explainsRefusals?: boolean;
 }

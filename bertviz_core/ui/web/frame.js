@@ -3,7 +3,12 @@
 import { saveFigure } from "./export.js";
 import { act, hearReport } from "./orders.js";
 
-const TURNS = new Map([["PageDown", 1], ["PageUp", -1], ["ArrowRight", 1], ["ArrowLeft", -1]]); // as a clicker sends them
+const TURNS = new Map([
+  ["PageDown", 1],
+  ["PageUp", -1],
+  ["ArrowRight", 1],
+  ["ArrowLeft", -1],
+]); // as a clicker sends them
 const DOUBLE_CLICK = 700; // milliseconds within which an action is not started again
 const closedGroups = new Set();
 let presenting = /[?&]present=(true|1)\b/i.test(location.search);
@@ -27,7 +32,10 @@ function copyByCommand() {
 
 async function copyLink() {
   await act({});
-  const written = navigator.clipboard?.writeText(location.href).then(() => true, () => false);
+  const written = navigator.clipboard?.writeText(location.href).then(
+    () => true,
+    () => false,
+  );
   if (!(await (written ?? copyByCommand()))) window.prompt("Copy this link", location.href);
   document.body.classList.add("copied");
   setTimeout(() => document.body.classList.remove("copied"), 1500);
@@ -35,7 +43,8 @@ async function copyLink() {
 
 function leave(/** @type {object} */ where) {
   document.body.classList.add("arriving");
-  if (innerWidth < 768) find('[data-testid="stSidebar"][aria-expanded="true"] [data-testid="stSidebarCollapseButton"] button')?.click();
+  if (innerWidth < 768)
+    find('[data-testid="stSidebar"][aria-expanded="true"] [data-testid="stSidebarCollapseButton"] button')?.click();
   act(where).then(() => find('[data-testid="stMain"]')?.scrollTo(0, 0));
 }
 
@@ -44,7 +53,8 @@ async function press(/** @type {string} */ key, /** @type {boolean} */ isAction)
   lastPress = { key, at: performance.now() };
   await act({ press: key }, true);
   // The button has been drawn again, which took the keyboard's place away.
-  if (document.activeElement === document.body) find(`[data-press="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
+  if (document.activeElement === document.body)
+    find(`[data-press="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
 }
 
 document.addEventListener("click", async (event) => {
@@ -64,7 +74,8 @@ document.addEventListener("click", async (event) => {
   } else if (figure) saveFigure(figure, file, (await act({}, true)).caption ?? "", save);
 });
 
-const sentenceOf = (/** @type {Element} */ box) => /st-key-sentence_(\w+)--/.exec(box.closest('[class*="st-key-sentence_"]')?.className ?? "")?.[1];
+const sentenceOf = (/** @type {Element} */ box) =>
+  /st-key-sentence_(\w+)--/.exec(box.closest('[class*="st-key-sentence_"]')?.className ?? "")?.[1];
 
 // A link that is opened in a new tab does not ask the server, so it must hold what is being typed.
 document.addEventListener("input", ({ target }) => {
@@ -86,7 +97,9 @@ window.addEventListener(
     if (event.key === "Escape") find(".export")?.removeAttribute("open");
     if (event.key === "Enter" && !event.shiftKey && sentenceOf(target)) {
       event.preventDefault(); // a sentence's box is a text area, so that it can grow, and takes itself in on Ctrl+Enter
-      target.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter", ctrlKey: true, bubbles: true, cancelable: true }));
+      target.dispatchEvent(
+        new KeyboardEvent("keydown", { key: "Enter", ctrlKey: true, bubbles: true, cancelable: true }),
+      );
     }
     const turn = TURNS.get(event.key);
     if (!turn || !presenting || event.repeat) return;
@@ -125,7 +138,8 @@ window.bertExplorer = {
     if (!hearReport(report, send)) return;
     presenting = report.presenting;
     document.body.classList.toggle("presenting", presenting);
-    if (report.ended) setTimeout(() => document.body.dataset.settled === "true" && document.body.classList.remove("arriving"), 100);
+    if (report.ended)
+      setTimeout(() => document.body.dataset.settled === "true" && document.body.classList.remove("arriving"), 100);
     if (report.scrollTo) find(`.st-key-${report.scrollTo}`)?.scrollIntoView({ block: "nearest", behavior: "smooth" });
   },
 };

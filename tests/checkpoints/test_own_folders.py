@@ -11,6 +11,7 @@ import transformers
 import bertviz_core as bv
 from bertviz_core.text.files import FileError, read_corpus, read_labelled
 from tests import oracle
+from tests.checkpoints.test_families import save_random
 
 LONG = "owls hunt the crow " * 6
 TABLE = pd.DataFrame({"text": ["Good film.", "Bad café.", "Fine.", "Dull."], "label": [1, 0, 1, 0]})
@@ -107,3 +108,10 @@ def test_a_lone_column_of_text_does_not_lend_its_first_words_as_labels():
     rows = "text\n" + "The film was good\nThe film was bad\nI liked it\nI hated it\n" * 5
     with pytest.raises(FileError, match="only one column"):
         read_labelled([("rows.csv", rows.encode())])
+
+
+def test_the_next_word_of_a_long_text_follows_its_end(tmp_path):
+    save_random(tmp_path, "GPT2", "GPT2LMHeadModel", half=False, bare=True)
+    model, text = bv.load(tmp_path), "The crow flew. " * 200 + "Why?\n"
+    ids = transformers.AutoTokenizer.from_pretrained(tmp_path)(text)["input_ids"]
+    assert model.question(text, truncate=True).encode(model).ids == ids[-model.config.max_tokens :]

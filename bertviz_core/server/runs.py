@@ -34,7 +34,7 @@ def frames(request: Request) -> JSONResponse:
     try:
         job, after = rights.open(request.path_params["run"]), int(request.query_params.get("after", -1))
     except (RunError, ValueError):
-        return JSONResponse({"status": "stopped", "first": 0, "frames": []}, 404)
+        return JSONResponse({"status": "stopped", "gone": True, "first": 0, "frames": []}, 404)
     job.watched_at = time.monotonic()
     status, working = job.status, job.working  # the status first: "finished" must not come with too few frames
     legend, known = rights.history(job)
@@ -43,4 +43,5 @@ def frames(request: Request) -> JSONResponse:
         first = 0
     news = {"status": status, "place": jobs().place(job), "doing": working.doing, "seconds_left": working.seconds_left}
     history = {"steps": job.run.recipe.steps, "legend": legend, "first": first, "frames": known[first:]}
+    news["blew_up"] = job.run.blew_up
     return JSONResponse(news | history, headers={"Cache-Control": "no-store"})  # it differs by who asks

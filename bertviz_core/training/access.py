@@ -5,7 +5,7 @@
 | See its curves and scores | yes | yes | yes; outside a class, not those of the owner's runs |
 | See own training text, or what quotes it | yes | yes | no |
 | Open its model | yes | yes | unless its vocabulary comes from own text |
-| Pause, resume, extend, build on, download, delete | yes | yes | no |
+| Pause, resume, extend, build on, rename, download, delete | yes | yes | no |
 """
 
 import threading
@@ -14,15 +14,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from bertviz_core.checkpoints.home import RUN_PREFIX
+from bertviz_core.checkpoints.home import RUN_PREFIX, is_run_id
 from bertviz_core.errors import RunError
 from bertviz_core.training import archive, saved
-from bertviz_core.training.job import Job
-from bertviz_core.training.jobs import NO_SUCH_RUN, Jobs
+from bertviz_core.training.job import Job, name_file
+from bertviz_core.training.jobs import NO_SUCH_RUN, Jobs, remove
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import Data, Json
 
 MOST_RUNS = 200  # the owner's
+MAX_NAME = 60  # characters
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,20 @@ class Access:
     def own(self) -> list[Job]:
         """Newest first."""
         return self.jobs.all()[::-1]
+
+    def damaged(self) -> dict[str, str]:
+        """This person's runs that do not open: the reason, by id."""
+        reasons = {}
+        for run_id in filter(is_run_id, self._own_ids()):
+            try:
+                self.jobs.get(run_id)
+            except RunError as error:
+                if (self.jobs.home / run_id).is_dir():
+                    reasons[run_id] = str(error)
+        return reasons
+
+    def _own_ids(self) -> list[str]:
+        return sorted((folder.name for folder in self.jobs.home.glob("[!.]*")), reverse=True)
 
     def owns(self, job: Job) -> bool:
         return not job.recorded
@@ -109,6 +124,22 @@ class Access:
     def delete(self, job: Job) -> None:
         self.jobs.delete(job)
 
+    def delete_damaged(self, run_id: str) -> None:
+        if run_id not in self.damaged():
+            raise RunError(NO_SUCH_RUN)
+        remove(self.jobs.home / run_id)
+
+    def rename(self, job: Job, name: str) -> None:
+        """An empty name brings back the usual one."""
+        self._check_owner(job)
+        if len(name := " ".join(name.split())) > MAX_NAME:
+            raise RunError(f"A run's name may have {MAX_NAME} characters, not {len(name):,}. Choose a shorter one.")
+        try:
+            (file := name_file(job.folder)).parent.mkdir(exist_ok=True)
+            file.write_text(name, "utf-8", "replace")
+        except OSError as error:
+            raise RunError(f"The name could not be saved: {error.strerror}.") from error
+
     def _check_owner(self, job: Job) -> None:
         if not self.owns(job):
             raise RunError("This run is someone else's, so you can only watch it. Press Train for one of your own.")
@@ -132,10 +163,13 @@ class ClassAccess(Access):
 
     def own(self) -> list[Job]:
         found = []
-        for mark in sorted(self.marks.glob("*"), reverse=True):
+        for run_id in self._own_ids():
             with suppress(RunError):
-                found.append(self.jobs.get(mark.name))
+                found.append(self.jobs.get(run_id))
         return found
+
+    def _own_ids(self) -> list[str]:
+        return sorted((mark.name for mark in self.marks.glob("*")), reverse=True)
 
     def owns(self, job: Job) -> bool:
         return (self.marks / job.id).exists()

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import textwrap
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,9 +13,28 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bertviz_core.checkpoints.home import RUN_PREFIX, TOY
+from bertviz_core.errors import RunError, quoted
 from bertviz_core.training import saved
 from bertviz_core.training.recipe import SEQUENCE_TASKS
 from bertviz_core.training.run import Data, Run
+
+BUILT_IN_DATA = {"pretrain": "the stories", "finetune": "the reviews"}
+
+
+def name_file(folder: Path) -> Path:
+    """Holds the name that a run was given. It lies outside the run's folder, which a worker may be replacing."""
+    return folder.parent / ".names" / folder.name
+
+
+def describe_data(task: str, data: Data) -> str:
+    """Own text goes by its first words. Fresh sequences need no name."""
+    if not (texts := data.texts or [" ".join(document[:1]) for document in data.documents[:1]]):
+        return BUILT_IN_DATA.get(task, "")
+    return quoted(textwrap.shorten(texts[0][:200], 28, placeholder="…").removeprefix("…") or texts[0][:24])
+
+
+def started_at(run_id: str) -> str:
+    return time.strftime("%d %b %H:%M:%S", time.localtime(int(run_id[:14], 16) / 1e6))
 
 
 class OwnText(NamedTuple):
@@ -55,14 +75,25 @@ class Job:
     def id(self) -> str:
         return self.folder.name
 
+    @cached_property
+    def data_name(self) -> str:
+        return describe_data(self.run.recipe.task, Data() if self.recorded else saved.read_data(self.folder))
+
+    @property
+    def title(self) -> str:
+        """The name that it was given, or else its task, data and choices. It may quote the owner's own text."""
+        with suppress(OSError):
+            if given := name_file(self.folder).read_text("utf-8", "replace"):
+                return given
+        task, comma, choices = self.run.recipe.title.partition(",")
+        with suppress(RunError):
+            task += f" on {self.data_name}" * bool(self.data_name)
+        return task + comma + choices
+
     @property
     def name(self) -> str:
-        """For people: what it is, and when it was started or loaded."""
-        if self.recorded:
-            return self.run.recipe.title
-        return (
-            f"{self.run.recipe.title} ({time.strftime('%d %b %H:%M:%S', time.localtime(int(self.id[:14], 16) / 1e6))})"
-        )
+        """For its owner: what it is, and when it was started or loaded."""
+        return self.run.recipe.title if self.recorded else f"{self.title} ({started_at(self.id)})"
 
     @property
     def active(self) -> bool:

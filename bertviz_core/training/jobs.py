@@ -23,7 +23,7 @@ from typing import Any
 from bertviz_core.checkpoints.home import RECORDED, RUN_PREFIX, is_run_id
 from bertviz_core.errors import RunError
 from bertviz_core.training import archive, saved
-from bertviz_core.training.job import Job, OwnText, Worker
+from bertviz_core.training.job import Job, OwnText, Worker, describe_data, name_file
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import Data, Run
 
@@ -39,6 +39,13 @@ def _stamp(folder: Path) -> tuple[int, int]:
     except OSError:
         return 0, 0
     return found.st_mtime_ns, found.st_size
+
+
+def remove(folder: Path) -> None:
+    """A run's files, and its name."""
+    shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):
+        name_file(folder).unlink()
 
 
 class Jobs:
@@ -118,6 +125,7 @@ class Jobs:
         with self._lock:
             job, twin = self.get(folder.name), self.twin(recipe, data) if share else None
             job.digest, job.own_text, job.until = data.digest, OwnText(data.characters, data.digest), recipe.steps
+            job.data_name = describe_data(recipe.task, data)
             if twin is None:
                 self.resume(job)
             elif twin.active:
@@ -229,7 +237,7 @@ class Jobs:
                 with suppress(RunError):
                     job.run = saved.read_run(job.folder)
                 self._release(job)
-            shutil.rmtree(job.folder, ignore_errors=True)
+            remove(job.folder)
 
     def place(self, job: Job) -> int:
         """In the queue, from 1; 0 if it is not waiting."""

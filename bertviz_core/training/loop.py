@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from bertviz_core.errors import RunError
-from bertviz_core.training.run import Json, Run
+from bertviz_core.training.run import BLEW_UP, Json, Run
 from bertviz_core.training.tasks.base import Task
 
 BLOWN_UP = 4  # times the loss of the untrained network
@@ -83,7 +83,7 @@ class Trainer:
         if not BLOWN_UP * self.run.frames[0]["loss"] <= loss < math.inf:
             became = "the numbers had overflowed"
         return BlownUp(
-            f"Training blew up: by step {failed_at} {became}. A learning rate of {self.run.recipe.lr:g} takes "
+            f"{BLEW_UP}: by step {failed_at} {became}. A learning rate of {self.run.recipe.lr:g} takes "
             f"steps so large that they overshoot. The last good state is step {self.step}; try a lower rate."
         )
 

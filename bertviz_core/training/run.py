@@ -10,6 +10,8 @@ from bertviz_core.training.recipe import Recipe
 
 Json = dict[str, Any]
 
+BLEW_UP = "Training blew up"  # how such a run's problem begins
+
 
 @dataclass(frozen=True)
 class Data:
@@ -45,6 +47,11 @@ class Run:
     @property
     def finished(self) -> bool:
         return self.step >= self.recipe.steps
+
+    @property
+    def blew_up(self) -> bool:
+        """Then resuming it would take the same steps to the same end."""
+        return self.problem.startswith(BLEW_UP)
 
     def summary(self) -> Json:
         last = self.frames[-1]

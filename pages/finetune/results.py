@@ -1,28 +1,25 @@
 """What a finished or paused run shows: its mistakes, how far its weights moved, and its answer to a new sentence."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-import streamlit as st
+import pandas as pd
 
-from bertviz_core.analysis.classify import MOST_WORDS, Marks, Verdict, classify
+from bertviz_core.analysis.classify import MOST_WORDS, Marks, Verdict, classify, label_probabilities
 from bertviz_core.api import Model
-from bertviz_core.errors import ExplorerError, RunError
+from bertviz_core.errors import EmptyTextError, RunError
 from bertviz_core.figures import finetune as figures
 from bertviz_core.figures.worksheet import signed
+from bertviz_core.model.heads import LabelHead, Pooler
+from bertviz_core.server.runs import access
 from bertviz_core.text.typed import checked
 from bertviz_core.training.job import Job
-from bertviz_core.ui import controls, presenter, state
-from bertviz_core.ui.cache import remembered
-from bertviz_core.ui.charts import palette, show
+from bertviz_core.training.tasks.finetune import FinetuneTask, choose_what_learns, distance_moved
 from bertviz_core.ui.chips import Chip, chips
-from bertviz_core.ui.finetune.readings import read_marks, read_moved, read_verdict
-from bertviz_core.ui.picker import may_use
-from bertviz_core.ui.read_out import read_out
-from bertviz_core.ui.safe import literal, notice
-from bertviz_core.ui.store import STORE
-from bertviz_core.ui.takeaway import csv_buttons
-from bertviz_core.ui.training.service import access
+from bertviz_core.ui.parts import Box
+from bertviz_core.ui.picker import opened
+from bertviz_core.ui.training.player import titles
+from bertviz_core.ui.view import View
+from pages.finetune.readings import read_marks, read_moved, read_verdict
 
 SENTENCES = {
     "Plain": "The pasta was wonderful and the staff were kind.",
@@ -32,114 +29,109 @@ SENTENCES = {
     "Sarcasm": "Oh great, another cold dinner.",
 }
 FAINT_PULL = 0.05  # the least change of probability that gets the full tint
+ANSWER = r"P(\text{label}) = \mathrm{softmax}\big(W_2 \tanh(W_1 h_{\text{[CLS]}} + b_1) + b_2\big)"
+LOSS = r"\qquad L = -\log P(\text{true label})"
+MOVED = r"\text{moved} = \frac{\lVert \theta - \theta_{\text{start}} \rVert}{\lVert \theta_{\text{start}} \rVert}"
 
 
-def _side_by_side(runs: Sequence[Job]) -> Iterator[tuple[int, Job]]:
-    """What the caller draws for each run lands in that run's column."""
-    for index, (column, job) in enumerate(zip(st.columns(len(runs)), runs, strict=True)):
+def _side_by_side(view: View, runs: Sequence[Job]) -> list[tuple[Box, Job, str]]:
+    """Each run's column, and a suffix that tells its figures from the others'."""
+    columns = view.columns(*[1] * len(runs))
+    for column, job, title in zip(columns, runs, titles(view, runs), strict=True):
         with column:
-            if len(runs) > 1:
-                st.caption(literal(job.run.recipe.title))
-            yield index, job
+            view.caption(f"{title}, at step {job.run.step:,}")
+    suffixes = [f" of run {number}" * (len(runs) > 1) for number in range(1, len(runs) + 1)]
+    return list(zip(columns, runs, suffixes, strict=True))
 
 
-def mistakes_view(runs: Sequence[Job]) -> None:
-    for index, job in _side_by_side(runs):
+def _halves(view: View, narrow: bool) -> list[Box]:
+    return [view.group(), view.group()] if narrow else view.columns(1, 2)
+
+
+def mistakes(view: View, runs: Sequence[Job]) -> None:
+    view.code(Pooler, LabelHead, FinetuneTask.loss, Marks.mistakes, formula=ANSWER + LOSS)
+    for index, (column, job, suffix) in enumerate(_side_by_side(view, runs)):
         marks = Marks(*(job.run.report[name] for name in ("labels", "texts", "truth", "probabilities")))
-        read_out(read_marks(marks, job.run.legend["scores"][0]["baseline"]))
-        table, worst = st.columns([1, 2]) if len(runs) == 1 else (st.container(), st.container())
-        with table:
-            show(figures.confusion_table(marks, palette()), f"confusion_{index}", "True labels against the answers")
-        with worst:
-            if access().reads_rows(job):
-                _worst(marks, narrow=len(runs) > 1)
+        with column:
+            view.read(read_marks(marks, job.run.legend["scores"][0]["baseline"]))
+            left, right = _halves(view, len(runs) > 1)
+        with left:
+            title = f"True labels against the answers{suffix}"
+            view.chart(figures.confusion_table(marks, view.palette), f"confusion_{index}", title)
+            answers = [f"says {label}" for label in marks.labels]
+            counts = pd.DataFrame(marks.confusion().tolist(), pd.Index(marks.labels, name="truth"), answers)
+            view.data(title, counts.reset_index())
+        with right:
+            if not access(view.caller).reads_rows(job):
+                view.caption("The rows that it got wrong are private to whoever trained it.")
+            elif marks.right == marks.count:
+                view.caption("It made no mistakes on these rows.")
             else:
-                st.caption("The rows that it got wrong are private to whoever trained it.")
+                worst = marks.mistakes().rename(columns={"text": "mistakes, worst first"})
+                view.table(f"Mistakes{suffix}", worst, height=250, formats={"probability": "%.2f"})
 
 
-def _worst(marks: Marks, narrow: bool) -> None:
-    mistakes = marks.mistakes()
-    if mistakes.empty:
-        st.caption("It made no mistakes on these rows.")
-        return
-    columns: dict[str, Any] = {
-        "text": st.column_config.TextColumn("Mistakes, worst first", width=195 if narrow else 400),
-        "truth": None if narrow and len(marks.labels) == 2 else "Truth",
-        "answer": st.column_config.TextColumn("It says", width=70),
-        "probability": st.column_config.NumberColumn(
-            "P" if narrow else "Probability", format="%.2f", width=45 if narrow else None
-        ),
-    }
-    st.dataframe(mistakes, hide_index=True, height=250, row_height=52 if narrow else None, column_config=columns)
-    if not narrow:
-        csv_buttons({"Mistakes": mistakes})
+def moved(view: View, runs: Sequence[Job]) -> None:
+    view.code(choose_what_learns, distance_moved, formula=MOVED)
+    for column, job, _ in _side_by_side(view, runs):
+        with column:
+            frozen = job.run.recipe.weights == "frozen"
+            view.read(read_moved(job.run.report["moved"], job.run.legend["parameters"], frozen))
+    distances = [(title, job.run.report["moved"]) for title, job in zip(titles(view, runs), runs, strict=True)]
+    title = "How far each part's weights moved from their start"
+    view.chart(figures.moved_bars(distances, view.palette), "moved", title)
+    view.data(title, pd.DataFrame({"run": name, **parts} for name, parts in distances))
 
 
-def moved_view(runs: Sequence[Job]) -> None:
-    for _, job in _side_by_side(runs):
-        run = job.run
-        read_out(read_moved(run.report["moved"], run.legend["parameters"], frozen=run.recipe.weights == "frozen"))
-    moved = [(job.run.recipe.title, job.run.report["moved"]) for job in runs]
-    show(figures.moved_bars(moved, palette()), "moved", "How far each part's weights moved from their start")
-
-
-def sentence_view(runs: Sequence[Job]) -> None:
-    text = controls.text_box(
-        "Sentence", "text", SENTENCES["Negation"], label_visibility="collapsed", autocomplete="off"
-    )
-    showing = next((label for label, example in SENTENCES.items() if example == text), None)
-    pick = controls.bound("example", showing, lambda label: state.change(text=SENTENCES.get(label, text), pair=None))
-    st.pills("Examples", list(SENTENCES), label_visibility="collapsed", wrap=True, **pick)
-    try:
-        checked(text)
-        verdicts = [remembered(classify)(_model(job), text) for job in runs]
-    except ExplorerError as error:
-        notice(str(error))
-        return
-    if presenter.is_hidden(text, *runs):
-        return
+def sentence(view: View, runs: Sequence[Job]) -> None:
+    view.code(label_probabilities, classify, formula=ANSWER)
+    text = view.text_box("Sentence", "text", SENTENCES["Negation"], "sentence", label_visibility="collapsed")
+    view.examples |= set(SENTENCES.values())
+    with view.row():
+        for label, example in SENTENCES.items():
+            view.button(label, {"text": example, "pair": None}, "pill" + " chosen" * (example == text))
+    checked(text)
+    verdicts = [view.compute(classify, _model(view, job, job is runs[0]), text) for job in runs]
+    view.guess_first(text, *(job.id for job in runs))
+    view.about["text"] = text
     for cut in dict.fromkeys(found.encoded.cut_notice for found in verdicts if found.encoded.dropped):
-        notice(cut, "warning")
-    for index, _ in _side_by_side(runs):
-        _verdict(verdicts[index], index, narrow=len(runs) > 1)
+        view.notice(cut, "warning")
+    for index, (column, _, suffix) in enumerate(_side_by_side(view, runs)):
+        with column:
+            _verdict(view, verdicts[index], index, suffix)
     if any(verdict.without for verdict in verdicts):
-        st.caption("Under each word is how much it adds to the answer's probability: with it, minus without it.")
+        view.caption("Under each word is how much it adds to the answer's probability: with it, minus without it.")
     elif len(text.split()) > 1:
-        st.caption(f"With up to {MOST_WORDS} plain words, you also see how much each word counts.")
+        view.caption(f"With up to {MOST_WORDS} plain words, you also see how much each word counts.")
 
 
-def _model(job: Job) -> Model:
-    if job.model_name and not may_use(job.model_name):
-        raise RunError("This model is private to whoever trained it, because it began from their own text.")
-    opening = STORE.get(job.model_name) if job.model_name else None
+def _model(view: View, job: Job, first: bool) -> Model:
+    if not job.model_name:
+        raise EmptyTextError("This run has no trained weights to ask. Press Train, above, and then try your sentence.")
+    named = view.about.pop("model") if first else view.about["model"]  # a view's first model waits for room in memory
+    opening, view.about["model"] = opened(view, job.model_name), named
     if opening is None:
-        raise RunError("This run has no trained weights to ask. Press Train, above, and then try your sentence.")
-    with st.spinner("Opening the trained model…"):
-        opening.done.wait()
+        raise EmptyTextError("This model is private to whoever trained it, because it began from their own text.")
     if opening.model is None:
         raise RunError(opening.error)
     return opening.model
 
 
-def _verdict(verdict: Verdict, index: int, narrow: bool) -> None:
-    colours = palette()
-    pulls = [(word, verdict.probability - after) for word, after in verdict.without]
-    read_out(read_verdict(verdict))
-    left, right = (st.container(), st.container()) if narrow else st.columns([1, 2], vertical_alignment="center")
+def _verdict(view: View, verdict: Verdict, index: int, suffix: str) -> None:
+    view.read(read_verdict(verdict))
+    left, right = _halves(view, bool(suffix))
     with left:
-        show(figures.probability_bars(verdict.probabilities, colours), f"verdict_{index}", "Each label's probability")
+        title = f"Each label's probability{suffix}"
+        view.chart(figures.probability_bars(verdict.probabilities, view.palette), f"verdict_{index}", title)
+        view.data(title, pd.DataFrame(verdict.probabilities.items(), columns=["label", "probability"]))
     with right:
-        if pulls:
-            strongest = max(FAINT_PULL, *(abs(pull) for _, pull in pulls))
+        if pulls := [(word, verdict.probability - after) for word, after in verdict.without]:
+            full, colours = 2 * max(FAINT_PULL, *(abs(pull) for _, pull in pulls)), view.palette.signed
             row = [
-                Chip(
-                    word[:40],
-                    below=signed(pull),
-                    colour=colours.signed[-1 if pull > 0 else 0],
-                    tint=0.5 * abs(pull) / strongest,
-                )
+                Chip(word[:40], below=signed(pull), colour=colours[-1 if pull > 0 else 0], tint=abs(pull) / full)
                 for word, pull in pulls
             ]
-            chips(row, f"pulls_{index}", "How much each word adds to the answer's probability", height=200)
+            chips(view, row, f"pulls_{index}", title := f"How much each word adds to the answer{suffix}", height=200)
+            view.data(title, pd.DataFrame(pulls, columns=["word", "adds"]))
         if unknown := verdict.encoded.unknown:
-            st.caption(literal(f"Its vocabulary cannot spell: {' '.join(dict.fromkeys(unknown))[:200]}"))
+            view.caption(f"Its vocabulary cannot spell: {' '.join(dict.fromkeys(unknown))[:200]}")

@@ -1,86 +1,82 @@
 """Watch a small BERT pre-train from random weights."""
 
-import streamlit as st
+from dataclasses import replace
 
+from bertviz_core.analysis.pretraining import EXPERIMENTS
 from bertviz_core.text.masking import mask_batch
 from bertviz_core.text.pairs import build_pairs
 from bertviz_core.training.loop import Trainer
-from bertviz_core.training.tasks.pretrain import PretrainTask, new_network
-from bertviz_core.ui import controls, state
-from bertviz_core.ui.lesson import next_lesson
-from bertviz_core.ui.page import fold, show_code, title
-from bertviz_core.ui.pretrain.documents import desk, documents_view
-from bertviz_core.ui.pretrain.launching import CORPORA, experiment_button, recipe_row, train_button
-from bertviz_core.ui.pretrain.readings import read_runs
-from bertviz_core.ui.pretrain.story_world import story_world_view
-from bertviz_core.ui.read_out import read_out
-from bertviz_core.ui.training.launch import shown_runs
-from bertviz_core.ui.training.player import player
+from bertviz_core.training.recipe import Recipe
+from bertviz_core.training.run import Data
+from bertviz_core.training.tasks.pretrain import SIZES, PretrainTask, new_network
+from bertviz_core.ui.page import Page
+from bertviz_core.ui.training.launch import RUN_SETTINGS, recipe_controls, shown_runs, train_button
+from bertviz_core.ui.training.own_data import ask_for_data, read_data
+from bertviz_core.ui.training.player import player, run_actions
 from bertviz_core.ui.training.shelf import shelf
+from bertviz_core.ui.view import View
+from pages.pretrain.readings import read_runs
+from pages.pretrain.texts import read_documents, show_documents, show_stories
 
 VIEWS = {"train": "Watch it learn", "stories": "Read the stories", "documents": "Your documents"}
-LOSS = (
-    r"L = \underbrace{\operatorname*{mean}_{i\ \text{chosen}} -\log P(w_i \mid \text{what is shown})}_{\text{MLM}} \;"
-    r"\underbrace{-\log P(\text{label} \mid \text{what is shown})}_{\text{NSP}}"
-)
+CORPORA = {"stories": "The stories", "own": "Your documents"}
+SCHEDULES = {"joint": "MLM + NSP at once", "mlm-first": "MLM, then NSP"}
+SIZE_LABELS = {name: f"{layers} layers, width {width}" for name, (layers, width) in SIZES.items()}
+# Each trains two models from the same start, BERT's way and the other: the choice, and the score that decides.
+QUESTIONS = {
+    "Both directions or left to right?": ("direction", "right_clue"),
+    "80/10/10 or always [MASK]?": ("masking", "without_mask"),
+    "Train NSP after MLM: are the words forgotten?": ("schedule", "masked_accuracy"),
+}
+NO_DOCUMENTS = "There are no documents to train on yet. Add some here, then press Train again."
 
-title("What does BERT learn from plain text?")
-state.resume()
-top = st.container(horizontal=True, vertical_alignment="center", gap="xsmall")
-with top:
-    view = controls.buttons("View", "view", VIEWS, label_visibility="collapsed", wrap=True)
-shown = shown_runs(["pretrain"], recording="toy")
 
-if view == "stories":
-    story_world_view()
-elif view == "documents":
-    documents_view()
-    with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
-        train_button("Train on these documents", recipe_row(), "own", disabled=not desk().ready)
-else:
-    with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
-        corpus = controls.menu("Text", "corpus", CORPORA, width=160)
-        recipe = recipe_row()
-        train_button("Train", recipe, corpus)
-    with top:
-        st.space("stretch")
-        experiment_button("Both directions or left to right?", "direction", recipe, corpus)
-        experiment_button("80/10/10 or always [MASK]?", "masking", recipe, corpus)
-    with st.container(gap="xsmall", key="outcome"):
-        read_out(read_runs([job.run for job in shown], training=any(job.active for job in shown)))
-    player(shown)
-    shelf(["pretrain"], shown)
+def show(view: View) -> None:
+    with view.row(align="bottom"):
+        toolbar = view.row("recipe", "bottom")
+        which = view.choices("View", "view", VIEWS)
+    with view.further_settings():
+        schedule = view.menu("Schedule", "schedule", SCHEDULES, width=190)
+    with toolbar:
+        corpus = "own" if which == "documents" else view.menu("Text", "corpus", CORPORA, width=160)
+        recipe = recipe_controls(view, "pretrain", SIZE_LABELS, schedule=schedule)
+    parts = PretrainTask.loss, Trainer.train_step, PretrainTask.scores, build_pairs, mask_batch, new_network
+    view.code(*parts, formula=view.prose["Formula"])
+    view.notes("What the scores mean, and how this differs from BERT")
+    if which == "documents":
+        hint = "A blank line starts a new document."
+        ask_for_data(view, "Files: .txt, .jsonl, a table, or a zip of them", "Or paste text", hint)
 
-show_code(
-    PretrainTask.loss, Trainer.train_step, PretrainTask.scores, build_pairs, mask_batch, new_network, formula=LOSS
-)
-with fold("What the scores mean, and how this differs from BERT"):
-    st.markdown(
-        """
-| Score | The question, on pairs that training never saw | Baseline |
-|---|---|---|
-| Masked words | 15% of the tokens become [MASK]. Which were they? | Always the commonest token |
-| Next sentence | Does B follow A? Nothing is masked. | A coin |
-| Without [MASK] | 15% of the tokens are asked for again, but half stay as they are and half become a random token. \
-| Copying the input |
-| Clue on the right, or left | The role in “I am a [MASK].”, with the only clue in the other sentence | One in ten |
-| Hobby words | Masked words, counting only roles, games, things and places | One in forty |
-
-- No model can get every masked word: nothing in a story says which city comes next.
-- Held-out pairs are new, but the world is small, so their single sentences mostly are not.
-- A story's sentences come in any order, so “B follows A” means “same hobby” here. NotNext keeps the pronoun, which
-  would otherwise give it away.
-- BERT sums both losses from the first step (Devlin et al. 2019). “MLM, then NSP” gives each half of the steps.
-- The left-to-right model has the same task, but no token sees those after it. It judges a pair from the last [SEP].
-- Unlike BERT, this model has no dropout, and starts with weights that pass a word through unchanged.
-- Real text needs far more data and steps than a page can wait for. Expect modest scores on your own documents.
-"""
-    )
-
-if view == "train":
-    st.subheader("Try this", anchor=False)
-    with st.container(horizontal=True, gap="xsmall", key="try_this"):
-        experiment_button("Train NSP after MLM: are the words forgotten?", "schedule", recipe, corpus)
+    own = read_data(view, read_documents) if corpus == "own" else None
+    data = Data(own.corpus.documents) if own and own.corpus and not own.problem else None
+    refusal = NO_DOCUMENTS if corpus == "own" and not data else None
+    changes = {"view": "documents" if refusal else None, "corpus": "own" if corpus == "own" else None}
+    with toolbar:
+        label = "Train on these documents" if which == "documents" else "Train"
+        train_button(view, label, [recipe], refusal or data, changes, look="primary")
+    with view.slots["try_this"], view.row():
+        for label, (choice, score) in QUESTIONS.items():
+            ways: tuple = getattr(Recipe.preset("pretrain"), choice), EXPERIMENTS[choice]
+            train_button(
+                view, label, [replace(recipe, **{choice: way}) for way in ways], refusal or data, changes, score
+            )
         if corpus == "stories":
-            st.button("Bring your own text", on_click=state.change, kwargs={"view": "documents"})
-next_lesson()
+            view.button("Bring your own text", {"view": "documents"})
+
+    shown = shown_runs(view, ["pretrain"], recording="toy")
+    if which != "train":
+        return show_stories(view) if which == "stories" else show_documents(view, own)
+    with view.group("outcome"):  # above the player, which is taller than a projector's screen
+        view.read(read_runs([job.run for job in shown], training=any(job.active for job in shown)))
+    player(view, shown)
+    run_actions(view, shown)
+    return shelf(view, ["pretrain"], shown)
+
+
+PAGE = Page(
+    "What does BERT learn from plain text?",
+    show,
+    settings=f"{RUN_SETTINGS} size schedule corpus files pasted view stories story",
+    resumes=f"{RUN_SETTINGS} size schedule corpus files pasted",
+    samples="view=stories view=documents",
+)

@@ -14,10 +14,10 @@ from bertviz_core.training import saved
 from bertviz_core.training.job import Job, OwnText
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import Run
-from bertviz_core.ui.copy_task import reading as copying
-from bertviz_core.ui.finetune.readings import read_marks, read_moved, read_verdict
-from bertviz_core.ui.pretrain import readings as pretraining
 from bertviz_core.ui.training.readings import different_tests, percentage
+from pages.copy_task import readings as copying
+from pages.finetune.readings import read_marks, read_moved, read_verdict
+from pages.pretrain import readings as pretraining
 
 
 def scoring(recording, key, curve, **choices):

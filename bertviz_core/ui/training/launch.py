@@ -1,98 +1,89 @@
 """The controls that make a recipe, and the buttons that start runs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import streamlit as st
-from streamlit.runtime.scriptrunner import get_script_run_ctx
-
-from bertviz_core.errors import ExplorerError
-from bertviz_core.training import access as limits
+from bertviz_core.errors import RunError
+from bertviz_core.server.runs import access, jobs
+from bertviz_core.training.access import MOST_STEPS as MAX_VISITOR_STEPS
 from bertviz_core.training.job import Job
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import Data
-from bertviz_core.ui import classroom, controls, state
-from bertviz_core.ui.training.service import access, jobs
+from bertviz_core.ui.settings import Settings
+from bertviz_core.ui.view import View
 
-MOST_STEPS, MOST_SHOWN = 5000, 3
+MAX_STEPS, MAX_SHOWN = 5000, 3
 RATES = (1e-5, 3e-5, 1e-4, 3e-4, 5e-4, 1e-3, 2e-3, 3e-3, 1e-2, 3e-2, 0.1, 1.0, 10.0)
+RUN_SETTINGS = "run score steps lr seed"  # of every training page
 
 
-def most_steps(with_more: bool = False) -> int:
-    return MOST_STEPS * (4 if with_more else 1) if classroom.caller().is_owner else limits.MOST_STEPS
+def max_steps(view: View, with_more: bool = False) -> int:
+    return MAX_STEPS * (4 if with_more else 1) if view.caller.is_owner else MAX_VISITOR_STEPS
 
 
-def recipe_controls(task: str, sizes: Mapping[str, str] | None = None, **choices: Any) -> Recipe:
-    """Size, steps, learning rate and seed, for a horizontal container. Steps and rate follow the preset until set."""
-    if sizes:
-        sizes = {size: label for size, label in sizes.items() if size != "full" or classroom.caller().is_owner}
-        choices["size"] = controls.menu("Size", "size", sizes, width=190)
-    preset = Recipe.preset(task, **choices)
-    steps = controls.number_box("Steps", "steps", preset.steps, 1, most_steps(), step=100, width=90)
-    rates = {rate: f"{rate:.5f}".rstrip("0").rstrip(".") for rate in sorted({*RATES, preset.lr})}
-    rate = controls.menu("Learning rate", "lr", rates, preset.lr, width=115)
-    seed = controls.number_box("Seed", "seed", 0, 0, 9999, width=70)
+def recipe_controls(view: View, task: str, sizes: Mapping[str, str] | None = None, **choices: Any) -> Recipe:
+    """The steps in place, and the rest folded away. Steps and rate follow the preset until they are set."""
+    with view.further_settings(), view.row():
+        if sizes:
+            allowed = {size: label for size, label in sizes.items() if size != "full" or view.caller.is_owner}
+            choices["size"] = view.menu("Size", "size", allowed, width=190)
+        preset = Recipe.preset(task, **choices)
+        rates = {rate: f"{rate:.5f}".rstrip("0").rstrip(".") for rate in sorted({*RATES, preset.lr})}
+        rate = view.menu("Learning rate", "lr", rates, preset.lr, width=115)
+        seed = view.number_box("Seed", "seed", 0, 0, 9999, width=90)
+    steps = view.number_box("Steps", "steps", preset.steps, 1, max_steps(view), step=100, width=90)
     return Recipe.preset(task, **choices, steps=steps, lr=rate, seed=seed)
 
 
-def guarded(action: Callable[[], object]) -> Callable[[], None]:
-    """A widget's callback whose refusal becomes a notice."""
-
-    def callback() -> None:
-        try:
-            action()
-        except ExplorerError as error:
-            state.tell(str(error))
-            state.show_top()
-
-    return callback
+def show_runs(settings: Settings, memory: dict[str, Any], ids: Sequence[str], score: str | None = None) -> None:
+    """Put these runs in the player. `score` is the one that tells them apart."""
+    settings.change(run=",".join(ids) or None, score=score)
+    memory.update({"autoplay": False, "scroll to": "player"})
 
 
-def show_runs(shown: Sequence[Job], focus: str | None = None, play: bool = False) -> None:
-    """For a callback: put these runs in the player."""
-    state.change(run=",".join(job.id for job in shown) or None, score=focus)
-    st.session_state["autoplay"] = play
-    st.session_state["plays"] = st.session_state.get("plays", 0) + play
-    state.show_top()
+def play(view: View, from_start: bool) -> None:
+    view.memory.update(autoplay=from_start, plays=view.memory.get("plays", 0) + 1)
 
 
 def train_button(
+    view: View,
     label: str,
     recipes: Sequence[Recipe],
-    data: Data | None = None,
-    focus: str | None = None,
-    settings: Mapping[str, object] | None = None,
-    **options: Any,
+    data: Data | str | None = None,
+    changes: Mapping[str, object] | None = None,
+    score: str | None = None,
+    look: str = "",
 ) -> None:
-    """Starts a run for each recipe, to be shown side by side.
+    """Starts a run for each recipe, side by side. `data` is the user's own, or the reason why training cannot start.
 
-    `focus` is the score that tells them apart. `settings` put the page's controls in step with the recipes.
+    `changes` put the page's settings in step with the recipes.
     """
 
     def start() -> None:
-        show_runs(access().start(recipes, data or Data()), focus, play=True)
-        state.put(**settings or {})
+        view.settings.put(**changes or {})
+        if isinstance(data, str):
+            raise RunError(data)
+        started = access(view.caller).start(recipes, data or Data())
+        show_runs(view.settings, view.memory, [job.id for job in started], score)
+        play(view, from_start=True)
 
-    st.button(label, on_click=guarded(start), **options)
+    view.action(label, start, look)
 
 
-def shown_runs(tasks: Sequence[str], recording: str) -> list[Job]:
+def shown_runs(view: View, tasks: Sequence[str], recording: str) -> list[Job]:
     """The runs that the URL names, or else the recording that ships with the package."""
-    jobs().warm_up()
-
-    def parse(value: str) -> list[Job]:
-        try:
-            found = [access().open(run_id) for run_id in dict.fromkeys(value.split(","))]
-        except ExplorerError as error:
-            state.tell(str(error))
-            raise ValueError from error
-        if len(found) > MOST_SHOWN or any(job.run.recipe.task not in tasks for job in found):
-            raise ValueError
-        return found
-
-    shown = state.parsed("run", [jobs().get(recording)], parse, f"the ids of up to {MOST_SHOWN} of this page's runs")
-    if context := get_script_run_ctx():
+    rights, ids = access(view.caller), dict.fromkeys((view.settings.text("run") or recording).split(","))
+    try:
+        shown = [rights.open(run_id) for run_id in list(ids)[:MAX_SHOWN]]
+        if len(ids) > MAX_SHOWN or any(job.run.recipe.task not in tasks for job in shown):
+            raise RunError(f"The link's run was ignored: it must be the ids of up to {MAX_SHOWN} of this page's runs.")
+    except RunError as error:
+        view.settings.tell(str(error))
+        view.settings.put(run=None)
+        shown = [rights.open(recording)]
+    if view.screen.tab:
+        jobs().warm_up()
         for job in shown:
             if job.active:
-                job.watchers.add(context.session_id)
+                job.watchers.add(view.screen.tab)
     return shown

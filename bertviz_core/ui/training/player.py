@@ -5,98 +5,113 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 
-import streamlit as st
+import pandas as pd
 
+from bertviz_core.server.rights import may_use
+from bertviz_core.server.runs import access
+from bertviz_core.training.access import Access
 from bertviz_core.training.job import Job
-from bertviz_core.ui import state
-from bertviz_core.ui.browser import WEB, component
-from bertviz_core.ui.lesson import link_to
-from bertviz_core.ui.picker import may_use
-from bertviz_core.ui.safe import literal, notice
-from bertviz_core.ui.training.launch import guarded, most_steps, show_runs
+from bertviz_core.ui.layout import WEB
+from bertviz_core.ui.training.launch import max_steps, play, show_runs
 from bertviz_core.ui.training.readings import different_tests
-from bertviz_core.ui.training.service import access
-from bertviz_core.viewer import assets
+from bertviz_core.ui.view import View
 from bertviz_core.viewer.palette import DARK, LIGHT
 
 
-def player(shown: Sequence[Job], points_first: bool = False) -> None:
-    """The page runs again when a run ends, so that what comes below the player is about its latest weights."""
+def titles(view: View, shown: Sequence[Job]) -> list[str]:
+    """A run's own name may quote its text, so only its owner gets that."""
+    return [job.title if access(view.caller).owns(job) else job.run.recipe.title for job in shown]
 
-    def obey() -> None:
-        order = st.session_state["player"]["order"]
-        for job in shown:
-            if order == "pause":
-                access().pause(job)
-            elif order in ("resume", "step") and not job.run.finished:
-                every = job.run.recipe.frame_every
-                access().resume(job, (job.run.step // every + 1) * every if order == "step" else None)
 
+def _obey(rights: Access, ids: Sequence[str], order: object) -> None:
+    for job in filter(rights.steers, map(rights.open, ids)):
+        if order == "pause":
+            rights.pause(job)
+        elif order in ("resume", "step") and not (job.run.finished or job.run.blew_up):
+            every = job.run.recipe.frame_every
+            rights.resume(job, (job.run.step // every + 1) * every if order == "step" else None)
+
+
+def player(view: View, shown: Sequence[Job], points_first: bool = False) -> None:
+    """The view is made again when a run starts or stops, so that the rest of the page is about its latest weights."""
+    rights, named = access(view.caller), list(zip(shown, titles(view, shown), strict=True))
     # Taken first: a run that ends from here on makes the browser ask for the page again.
     runs = [
-        {"id": job.id, "title": job.run.recipe.title, "active": job.active, "steers": access().steers(job)}
-        for job in shown
+        {"id": job.id, "title": title, "steers": rights.steers(job), "recorded": job.recorded}
+        | {"known": "active" if job.active else str(job.run.step)}
+        for job, title in named
     ]
-    warning = different_tests(shown)
-    with st.container(key="text_notices"):
-        for job in shown:
+    with view.group():  # always there, so that the player keeps its place and its state
+        for job, title in named:
             if job.run.problem:
-                notice(f"{job.run.recipe.title}: {job.run.problem}", "error")
-        if warning:
-            notice(warning, "warning")
+                view.notice(f"{title}: {job.run.problem}", "error")
+        if warning := different_tests(shown):
+            view.notice(warning, "warning")
     data = {
         "runs": runs,
         "same_test": not warning,
-        "focus": state.text("score"),
-        "autoplay": st.session_state.get("autoplay", False) and not state.current().just_arrived,
-        "started": st.session_state.get("plays", 0),
+        "focus": view.settings.text("score"),
+        "autoplay": view.memory.get("autoplay", False),
+        "started": view.memory.get("plays", 0),
         "points_first": points_first,
         "palettes": {"light": asdict(LIGHT), "dark": asdict(DARK)},
-        "asked": time.time(),  # new on every run, so that the player asks for news
+        "asked": time.time(),  # new in every view, so that the player asks for news
     }
-    mount = component("player", assets.text(WEB / "player.css"))
-    mount(key="player", data=data, on_order_change=guarded(obey), on_settled_change=lambda: None)
-    _actions(shown)
+    obey = partial(_obey, rights, [job.id for job in shown])
+    view.picture(WEB / "player.js", data, "The training player", order=obey, outdated=lambda _: None)
+    view.about["model"] = "; ".join(title + " (a recording)" * job.recorded for job, title in named)
+    history = [
+        {"run": title} | {name: frame[name] for name in ("step", "seconds", "loss")} | frame["metrics"]
+        for job, title in named
+        for frame in rights.history(job)[1]
+    ]
+    view.data("Training history", pd.DataFrame(history))
 
 
-def _actions(shown: Sequence[Job]) -> None:
+def run_actions(view: View, shown: Sequence[Job]) -> None:
+    rights, first, settings = access(view.caller), shown[0], view.settings
+    more, close = max(1, first.run.recipe.stage(0)[1] // 2), partial(show_runs, settings, view.memory, [])
+
     def train_more() -> None:
-        going = [access().train_more(job, more) for job in shown]
-        state.put(run=",".join(job.id for job in going))
-        st.session_state["autoplay"] = False  # it plays on from the old end
-        st.session_state["plays"] = st.session_state.get("plays", 0) + 1
+        settings.put(run=",".join([rights.train_more(job, more).id for job in shown]))
+        play(view, from_start=False)
 
-    first = shown[0]
-    more = max(1, first.run.recipe.stage(0)[1] // 2)
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+    with view.group(), view.row():
         if first.recorded:
-            st.caption(literal(f"A recording of one real run ({first.run.recipe.title}). Press Train to run your own."))
-        elif not all(map(access().owns, shown)):
-            private = " Its training text stays private." * (not all(map(access().reads_rows, shown)))
-            st.caption(f"Someone shared this run with you: you can watch it, but not stop or change it.{private}")
-        elif all(job.status == "finished" for job in shown) and first.run.recipe.steps + more <= most_steps(True):
-            st.button(f"Train {more:,} steps more", on_click=guarded(train_more))
-        if len(shown) > 1:
-            st.button("Close them", on_click=show_runs, args=([],), help="Download each from Your runs, below.")
-        elif not first.recorded:
-            if owned := access().owns(first):
-                download_button(first, "Download this run")
-            st.button("Close it", on_click=show_runs, args=([],), help="It stays among your runs, below." * owned)
-        for job in shown:
-            if job.model_name and not job.active and may_use(job.model_name):
-                which = f"{job.run.recipe.title}: its" if len(shown) > 1 else "This model's"
-                link_to("", literal(f"{which} attention"), model=job.model_name)
-    for note in dict.fromkeys(note for job in shown for note in access().history(job)[0].get("notes", [])):
-        st.caption(literal(note))
+            view.caption(f"A recording of one real run ({first.title}). Press Train to run your own.")
+        elif not all(map(rights.owns, shown)):
+            private = " Its training text stays private." * (not all(map(rights.reads_rows, shown)))
+            view.caption(f"Someone shared this run with you: you can watch it, but not stop or change it.{private}")
+        elif all(job.status == "finished" for job in shown) and first.run.recipe.steps + more <= max_steps(view, True):
+            view.action(f"Train {more:,} steps more", train_more)
+        if len(shown) == 1 and rights.owns(first):
+            _owners_actions(view, rights, first)
+        if len(shown) > 1 or not first.recorded:
+            view.action("Close them" if len(shown) > 1 else "Close it", close)
+        for job, title in zip(shown, titles(view, shown), strict=True):
+            if job.model_name and not job.active and may_use(view.caller, job.model_name):
+                whose = f"{title}: its" if len(shown) > 1 else "This model's"
+                view.link(f"{whose} attention", "", model=job.model_name)
+        for note in dict.fromkeys(note for job in shown for note in rights.history(job)[0].get("notes", [])):
+            view.caption(note)
 
 
-def download_button(job: Job, label: str) -> None:
-    st.download_button(
-        label,
-        partial(access().download, job),
-        f"{job.run.recipe.task}-{job.id[-6:]}.zip",
-        "application/zip",
-        on_click="ignore",
-        disabled=job.active or not job.run.frames,
-        key=f"download_{label}_{job.id}",
-    )
+def _owners_actions(view: View, rights: Access, job: Job) -> None:
+    def delete() -> None:
+        rights.delete(job)
+        show_runs(view.settings, view.memory, [])
+
+    if job.active or not job.run.frames:
+        view.button("Download this run", look="disabled", hint="Pause it first, or let it finish.")
+    else:
+        name = f"{job.run.recipe.task}-{job.id[-6:]}.zip"
+        view.file("Download this run", name, "application/zip", partial(rights.download, job), button=True)
+    with view.popover("Rename"):
+        rename = partial(_rename, rights, job.id)
+        view.control("line", "The run's name", "run_name", job.title, rename, width=300)
+    with view.popover("Delete"):
+        view.action("Delete it for good", delete, key=f"delete {job.id}")
+
+
+def _rename(rights: Access, run_id: str, name: str) -> None:
+    rights.rename(rights.open(run_id), name)

@@ -1,70 +1,58 @@
-"""Earlier runs side by side, to open, compare, download and load again."""
+"""The user's earlier runs, to open, compare and load again."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import pandas as pd
-import streamlit as st
-from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from bertviz_core.errors import RunError
-from bertviz_core.training.job import Job
-from bertviz_core.ui.training.launch import MOST_SHOWN, guarded, show_runs
-from bertviz_core.ui.training.player import download_button
-from bertviz_core.ui.training.service import access, own_runs
-from bertviz_core.ui.uploads import release
+from bertviz_core.server.runs import access
+from bertviz_core.text.files.opening import File
+from bertviz_core.training.job import Job, started_at
+from bertviz_core.ui.training.launch import MAX_SHOWN, show_runs
+from bertviz_core.ui.view import View
 
 
 def _row(job: Job) -> dict[str, object]:
     run = job.run
-    metrics = run.frames[-1]["metrics"] if run.frames else {}
     scores = {
-        score["label"]: f"{metrics[score['key']]:.1%} (baseline {score['baseline']:.0%})"
-        for score in run.legend.get("scores", [])[:2]
-        if metrics
+        score["label"]: f"{run.frames[-1]['metrics'][score['key']]:.1%} (baseline {score['baseline']:.0%})"
+        for score in (run.legend["scores"][:2] if run.frames else [])
     }
     return {"Run": job.name, "Steps": f"{run.step:,} of {run.recipe.steps:,}", "State": job.status, **scores}
 
 
-def shelf(tasks: Sequence[str], shown: Sequence[Job]) -> None:
-    runs = [job for job in own_runs() if job.run.recipe.task in tasks]
+def shelf(view: View, tasks: Sequence[str], shown: Sequence[Job]) -> None:
+    rights, show = access(view.caller), partial(show_runs, view.settings, view.memory)
+    runs = [job for job in rights.own() if job.run.recipe.task in tasks]
+    ids = [job.id for job in shown if not job.recorded]
 
-    def load() -> None:
-        if isinstance(file := st.session_state[upload_key], UploadedFile):
-            release(file)
-            st.session_state["uploads"] = st.session_state.get("uploads", 0) + 1  # a new key empties the box
-            job = access().add(file.getvalue())
-            if job.run.recipe.task not in tasks:
+    def load(files: Sequence[File]) -> None:
+        for _, zipped in files:
+            if (job := rights.add(zipped)).run.recipe.task not in tasks:
                 raise RunError(f"That is a “{job.run.recipe.task}” run. It was loaded, and is on that task's page.")
-            show_runs([job])
+            show([job.id])
 
-    def delete() -> None:
-        for job in picked:
-            access().delete(job)
-        show_runs([job for job in shown if job not in picked and not job.recorded])
+    def menu(label: str, among: Sequence[Job], beside: Sequence[str]) -> None:
+        choices = {"": label} | {job.id: job.name for job in among}
+        options = {"choices": choices, "width": 380, "label_visibility": "collapsed"}
+        view.control("menu", label, f"run_{len(beside)}", "", lambda run_id: show([*beside, run_id]), **options)
 
-    st.subheader("Your runs", anchor=False)
-    picked: list[Job] = []
-    if runs:
-        table = pd.DataFrame(map(_row, runs))
-        key = f"shelf_{hash(tuple(runs))}"  # a selection counts rows, so it must not outlive them
-        rows = st.dataframe(
-            table, hide_index=True, on_select="rerun", key=key, height=min(38 + 35 * len(runs), 250), placeholder=""
-        )
-        picked = [runs[row] for row in rows["selection"]["rows"]]
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+    view.heading("Your runs")
+    with view.group():
         if runs:
-            label = "Compare in the player" if len(picked) > 1 else "Open in the player"
-            st.button(label, on_click=show_runs, args=(picked,), disabled=not 0 < len(picked) <= MOST_SHOWN)
-            if len(picked) == 1:
-                download_button(picked[0], "Download")
-            with st.popover("Delete", disabled=not picked):
-                st.button(f"Delete {len(picked)} for good", on_click=guarded(delete))
-        with st.popover("Load a run"):
-            upload_key = f"run_upload_{st.session_state.get('uploads', 0)}"
-            megabytes = access().upload_limits.file // 10**6
-            st.file_uploader(
-                "A zip that Download made", "zip", key=upload_key, on_change=guarded(load), max_upload_size=megabytes
-            )
-        st.caption(
-            f"Tick up to {MOST_SHOWN} rows to compare them." if runs else "Each run that you train is kept here."
-        )
+            view.table("Your runs", pd.DataFrame(map(_row, runs)), height=min(38 + 35 * len(runs), 250))
+        else:
+            view.caption("Each run that you train is kept here.")
+        for run_id, reason in rights.damaged().items():
+            with view.row():
+                view.notice(f"The run of {started_at(run_id)} is damaged. {reason}", "warning")
+                view.action("Delete the damaged run", partial(rights.delete_damaged, run_id), key=f"delete {run_id}")
+    with view.row():
+        with view.popover("Load a run"):
+            limit = rights.upload_limits.file // 10**6
+            view.control("upload", "A zip that Download made", "run_zip", [], load, type="zip", max_upload_size=limit)
+        if runs:
+            menu("Open a run in the player…", runs, [])
+        if 0 < len(ids) < MAX_SHOWN and (others := [job for job in runs if job.id not in ids]):
+            menu("Compare it with…", others, ids)

@@ -24,7 +24,8 @@ class Player {
     );
     this.body = element("div", { class: "body" });
     this.tip = element("div", { class: "tip", hidden: "" });
-    this.root = element("div", { class: "player", "data-testid": "training-player" }, this.transport.root, this.body, this.tip);
+    this.note = element("div", { class: "note", hidden: "", "data-no-export": "" });
+    this.root = element("div", { class: "player", "data-testid": "training-player" }, this.transport.root, this.body, this.note, this.tip);
     parent.append(this.root);
     for (const chart of [this.loss, this.scores]) this.explainOnHover(chart);
     new ResizeObserver(() => this.drawSoon()).observe(this.root);
@@ -47,11 +48,12 @@ class Player {
     if (fresh) this.replaceRuns();
     const { feeds, transport } = this;
     if (restarted && !fresh) transport.step = data.autoplay ? 0 : (transport.timeline.at(-1) ?? 0);
-    feeds.forEach((feed, index) => Object.assign(feed, { awaited: data.runs[index].active, steers: data.runs[index].steers }));
+    feeds.forEach((feed, index) => Object.assign(feed, data.runs[index]));
     await Promise.all(feeds.map((feed) => feed.poll()));
     if (data !== this.data) return; // the page has run again, and that update takes over
     transport.ordered = false;
     if (this.arriving) transport.step = data.autoplay ? 0 : (transport.timeline.at(-1) ?? 0);
+    if (this.arriving) transport.following = true;
     if (this.arriving ? data.autoplay || transport.active : this.restarted) transport.start();
     this.arriving = this.restarted = false;
     this.drawSoon();
@@ -61,7 +63,7 @@ class Player {
     this.close();
     this.arriving = true;
     this.transport.step = 0;
-    this.feeds = this.transport.feeds = this.data.runs.map(({ id }) => new Feed(id, (settled) => this.heard(settled)));
+    this.feeds = this.transport.feeds = this.data.runs.map(({ id }) => new Feed(id, (outdated) => this.heard(outdated)));
     this.stages = this.feeds.map(() => new Stage());
     this.chosenScores = undefined;
     const several = this.stages.length > 1;
@@ -81,10 +83,10 @@ class Player {
     this.body.replaceChildren(this.charts, ...columns.flat());
   }
 
-  heard(settled) {
+  heard(outdated) {
     if (!this.root.isConnected) return this.close();
     this.transport.heard();
-    if (settled) this.send("settled", true);
+    if (outdated) this.send("outdated", true);
     return this.drawSoon();
   }
 
@@ -128,6 +130,9 @@ class Player {
       if (!this.data.same_test && feed.legend?.held_out) stage.heading.append(element("small", {}, ` on ${feed.legend.held_out}`));
       stage.draw(feed, feed.at(step), look, this.feeds.length > 1);
     });
+    const latest = [...new Set(this.feeds.map((feed) => feed.step))];
+    this.note.hidden = this.transport.playing || this.transport.active || step >= Math.max(...latest);
+    this.note.textContent = `The player shows step ${step.toLocaleString("en")}. The rest of the page is about the latest weights, of step ${latest.map((last) => last.toLocaleString("en")).join(" and ")}.`;
     document.body.classList.toggle("replaying", this.transport.playing && this.transport.next !== undefined);
     Object.assign(this.root.dataset, { step, status: this.feeds.map((feed) => feed.status), playing: this.transport.playing });
   }

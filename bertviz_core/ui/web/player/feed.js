@@ -1,13 +1,14 @@
 // One run's frames, fetched from the server as they are computed. The page is not rerun for that.
 
 const POLL_EVERY = 350; // milliseconds
+const POLL_AT_REST = 2000; // its owner may resume it, in another tab or browser
 
 export class Feed {
   frames = [];
   status = "";
-  awaited = false; // the page was made while the run was being trained, which may be over before we first ask
+  known = ""; // what the page was made for: "active", or the step at which the run stood
 
-  /** `onNews(settled)` is called after each answer; `settled` if the run has just stopped being trained. */
+  /** `onNews(outdated)` is called after each answer; `outdated` if the run has started, stopped or gone since the page was made. */
   constructor(id, onNews) {
     Object.assign(this, { id, onNews });
   }
@@ -35,10 +36,11 @@ export class Feed {
     if (turn !== this.turn) return; // closed, or asked again since
     this.unreachable = !news;
     if (news) Object.assign(this, news, { frames: [...this.frames.slice(0, news.first), ...news.frames] });
-    if (this.active || !news) this.timer = setTimeout(() => this.poll(), news ? (this.place > 1 ? 1500 : POLL_EVERY) : 2000);
-    const settled = Boolean(news) && this.awaited && !this.active;
-    if (news) this.awaited = this.active;
-    this.onNews(settled);
+    const pause = news && this.active ? (this.place > 1 ? 1500 : POLL_EVERY) : POLL_AT_REST;
+    if (!news || !(this.recorded || this.gone)) this.timer = setTimeout(() => this.poll(), pause);
+    const before = this.known;
+    if (news) this.known = this.gone ? "gone" : this.active ? "active" : String(Math.max(0, this.step));
+    this.onNews(this.known !== before);
   }
 
   close() {

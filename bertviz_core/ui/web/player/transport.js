@@ -7,12 +7,13 @@ const PACES = { Slow: 600, Normal: 170, Fast: 50, "No delay": 0 }; // millisecon
 export class Transport {
   step = 0;
   playing = false;
+  following = false; // it stands at the last frame for want of more, and not because the user stopped it
   feeds = [];
 
   /** `order(name)` asks the server to pause, resume or step the runs. */
   constructor(order, redraw) {
     Object.assign(this, { order, redraw });
-    const button = (label, onclick) => element("button", { type: "button", onclick }, label);
+    const button = (label, onclick) => element("button", { type: "button", "data-no-export": "", onclick }, label);
     this.toggle = button("Play", () => (this.playing ? this.pause() : this.play()));
     this.toggle.className = "main";
     this.slider = element("input", { type: "range", min: 0, "aria-label": "Step to show", oninput: () => this.seek() });
@@ -25,7 +26,7 @@ export class Transport {
       this.toggle,
       button("Step", () => this.stepOnce()),
       button("Reset", () => this.reset()),
-      element("label", {}, "Pace ", this.pace),
+      element("label", { "data-no-export": "" }, "Pace ", this.pace),
       this.slider,
       this.status,
     );
@@ -46,7 +47,7 @@ export class Transport {
   }
 
   get resumable() {
-    return this.feeds.some((feed) => feed.steers && !feed.active && feed.step < feed.steps);
+    return this.feeds.some((feed) => feed.steers && !feed.active && !feed.blew_up && feed.step < feed.steps);
   }
 
   play() {
@@ -68,12 +69,13 @@ export class Transport {
     while (!PACES[this.pace.value] && this.next !== undefined);
     const waiting = this.active || this.ordered || this.feeds.some((feed) => !feed.status);
     this.playing = this.next !== undefined || waiting;
+    this.following = !this.playing;
     if (this.playing) this.timer = setTimeout(() => this.tick(), PACES[this.pace.value] || 30);
     if (this.step !== before || !this.playing) this.redraw();
   }
 
   halt() {
-    this.playing = this.stepping = false;
+    this.playing = this.stepping = this.following = false;
     clearTimeout(this.timer);
   }
 
@@ -106,6 +108,7 @@ export class Transport {
 
   heard() {
     this.step = Math.min(this.step, this.timeline.at(-1) ?? 0); // a run that died goes back to its last save
+    if (this.following && !this.playing && (this.active || this.next !== undefined)) this.start(); // someone else has resumed it
     if (this.stepping && this.next !== undefined) [this.step, this.stepping] = [this.next, false];
   }
 

@@ -1,0 +1,39 @@
+"""The user's own training text, uploaded or pasted. It is kept for its owner, and stands in no link."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import TypeVar
+
+from bertviz_core.server.cache import Keyed
+from bertviz_core.ui.uploads import uploaded
+from bertviz_core.ui.view import View
+
+T = TypeVar("T")
+
+QUICK_BYTES = 100_000  # reading more than this is a long job
+
+
+def ask_for_data(view: View, upload_label: str, paste_label: str, hint: str, ending: Sequence[str] = ()) -> None:
+    """The settings in `ending` say how the data is read, and end with it."""
+    settings = view.settings
+
+    def paste(text: str) -> None:
+        settings.change_privately("pasted", text if text.strip() else ())
+        settings.put(**dict.fromkeys(() if "files" in settings else ending))
+
+    left, right = view.columns(1, 1)
+    with left:
+        uploaded(view, upload_label, "files", ending)
+    with right:
+        view.control("text", paste_label, "pasted", settings.text("pasted"), paste, placeholder=hint, height=110)
+
+
+def read_data(view: View, read: Callable[..., T], *options: Hashable) -> T | None:
+    """`read(files, *options)`, in which pasted text is one more file. None while there is nothing to read."""
+    kept, pasted = view.settings.files("files"), view.settings.text("pasted")
+    files = [*(kept.value if kept else ()), *[("pasted text", pasted.encode(errors="replace"))] * bool(pasted.strip())]
+    if not files:
+        return None
+    keyed = Keyed(files, str([view.settings.values.get(name) for name in ("files", "pasted")]))
+    if sum(len(content) for _, content in files) > QUICK_BYTES:
+        return view.work("Reading your data", read, keyed, *options)
+    return view.compute(read, keyed, *options)

@@ -170,7 +170,7 @@ def loss_bars(scored: pd.DataFrame, longest: float, palette: Palette) -> Figure:
             cliponaxis=False,
             **hover,
         ),
-        height=52 + 36 * len(rows),
+        height=52 + 34 * len(rows),
         x_title="loss",
         xaxis={"range": [0, 1.6 * max(longest, 1)], "showgrid": False, "showline": True, "linecolor": palette.rule},
         yaxis={"range": [len(rows) - 0.45, -0.5], "visible": False},

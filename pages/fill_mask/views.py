@@ -80,7 +80,10 @@ def both_sides(view: View, puzzle: Puzzle) -> None:
         )
         top_guesses(view, puzzle)
         return
-    count = view.slider("Right-hand words revealed", "reveal", 0, 0, len(right))
+    with view.group("sides"):
+        *columns, last = view.columns(6, 7, 8)
+    with last, view.group() as third:
+        count = view.slider("Right-hand words revealed", "reveal", 0, 0, len(right))
     with view.further_settings():
         stop = view.switch("End the cut text with a full stop", "stop", True)
 
@@ -92,8 +95,6 @@ def both_sides(view: View, puzzle: Puzzle) -> None:
         partial, now = view.compute(fill_mask.revealed, model, puzzle.cloze, focus, (count,), stop)[0], len(steps) - 0.5
     cut = fill_mask.cut_after(model.tokenizer, encoded, focus, count, stop)
     sides = [(readings.side_name(count), cut, partial), ("Both sides", encoded, whole)]
-    with view.group("sides"):
-        *columns, last = view.columns(3, 3, 4)
     _bars(
         view, {f"{name}: {readings.context(seen, focus)}": puzzle.panel(row, 6) for name, seen, row in sides}, columns
     )
@@ -101,8 +102,8 @@ def both_sides(view: View, puzzle: Puzzle) -> None:
     words = encoded.join_words(encoded.labels)
     names = ["(none)", *(words[encoded.words[pieces[0]]] for pieces in right[: len(steps) - 1]), "(all)"]
     tracks = puzzle.tracks(rows, [ranked(model.tokenizer, row, 1)[0].token_id for row in (whole, rows[0])])
-    with last:
-        figure = reveal_lines(names, tracks, puzzle.followed[focus], now, view.palette, 270)
+    with third:
+        figure = reveal_lines(names, tracks, puzzle.followed[focus], now, view.palette, 240)
         view.chart(figure, "reveal", "Probabilities as the right-hand words are revealed")
     view.read(readings.both_sides(model.tokenizer, partial, whole, puzzle.followed[focus], count))
     by_count = dict(zip([*steps, len(right)], zip(*tracks, strict=True), strict=True))

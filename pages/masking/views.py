@@ -52,7 +52,7 @@ def one_draw(view: View, setup: Setup, count: int) -> None:
         return view.notice(readings.why_none(setup.masking, setup.ordinary))
     left, right = view.columns(3, 2, gap="medium")
     with left:
-        view.chart(flow(counts, view.palette, 180), "flow", FLOW)
+        view.chart(flow(counts, view.palette, 175), "flow", FLOW)
     with right:
         return view.read(readings.one_draw(counts, setup.asked, setup.ordinary))
 
@@ -89,13 +89,13 @@ def strategies(view: View, setup: Setup, count: int) -> None:
     tables = view.compute(analysis.score_strategies, *setup)
     if not (chosen := max(map(len, tables.values()))):
         return view.notice(readings.why_none(setup.masking, setup.ordinary))
-    first = f" These are the first {MAX_BARS} of {chosen}." * (chosen > MAX_BARS)
-    view.caption(f"Each row reads “original: what the model sees → its guess”.{first}")
     longest = max(table["loss"].head(MAX_BARS).max() for table in tables.values())
     for slot, (column, (name, table)) in enumerate(zip(view.columns(1, 1, 1, 1), tables.items(), strict=True)):
         with column:
             view.heading(readings.strategy_title(name, table))
             view.chart(loss_bars(table.head(MAX_BARS), longest, view.palette), f"strategy_{slot}", f"Losses: {name}")
     view.read(readings.strategies(*tables.values()))
+    first = f" These are the first {MAX_BARS} of {chosen}." * (chosen > MAX_BARS)
+    view.caption(f"Each row reads “original: what the model sees → its guess”.{first}")
     with view.fold("Every chosen position, as a table"):
         return view.table("Every chosen position", pd.concat(tables, names=["strategy"]).reset_index(level=0))

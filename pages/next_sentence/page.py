@@ -26,7 +26,7 @@ EXPERIMENTS: dict[str, dict[str, object]] = {
 
 
 def _document(view: View, number: int, default: str) -> str:
-    text = view.private_text(f"Document {number}", f"document{number}", default, height=106)
+    text = view.private_text(f"Document {number}", f"document{number}", default, height=128)
     view.about[f"document {number}"] = text
     return text
 

@@ -52,8 +52,11 @@ def answer(view: View, model: Model, encoded: Encoded, segments: bool) -> None:
             view.heading(name)
             view.chart(figure, f"step_{name[0]}", name)
     view.read(readings.answer(found.probability, encoded.labels[0]))
-    view.chart(figures.variation_bars(scores, colours), "variations", "P(IsNext) after each change to the pair")
-    view.read(readings.changes(found.probability, scores))
+    left, right = view.columns(3, 1)
+    with left:
+        view.chart(figures.variation_bars(scores, colours), "variations", "P(IsNext) after each change to the pair")
+    with right:
+        view.read(readings.changes(found.probability, scores))
     vectors = pd.DataFrame({"first token": found.summary.numpy(), "pooled": found.pooled.numpy()})
     view.data("The two vectors", vectors.rename_axis("dimension").reset_index())
     view.data("The answer after each change", analysis.verdict_table(verdicts))

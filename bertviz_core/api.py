@@ -135,6 +135,18 @@ class Model(Reader):
 
         return word_importance(self, self._asked(text), measure, blank)
 
+    def flow(self, text: str | Question, pair: str | None = None) -> pd.DataFrame:
+        """The links that carry the answer, strongest first: layer (from 1), source, target (positions), effect."""
+        from bertviz_core.analysis.flow import flow
+
+        return flow(self, self._asked(text, pair)).table(self.config.causal)
+
+    def cut(self, text: str | Question, links: Iterable[tuple[int, int, int]]) -> pd.DataFrame:
+        """The top answers, intact and with these (layer, source, target) links closed: answer, intact, ablated."""
+        from bertviz_core.analysis.flow import cut
+
+        return cut(self, self._asked(text), links)
+
     def _asked(self, text: str | Question, pair: str | None = None) -> Question:
         from bertviz_core.analysis.question import Question
 

@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl
 from torch.nn.modules.module import register_module_forward_pre_hook
 
 from bertviz_core.server.identity import OWNER, Caller
-from bertviz_core.ui.parts import Button, Buttons, Chart, Code, Control, Text
+from bertviz_core.ui.parts import Button, Buttons, Chart, Code, Control, Explanation, Feedback, Text
 from bertviz_core.ui.registry import ROUTES
 from bertviz_core.ui.settings import Settings
 from bertviz_core.ui.view import Restart, Screen, View
@@ -79,4 +79,13 @@ def errors(view):
 
 def words(view):
     """All that it says: readings, notices, captions and prose."""
-    return " ".join([view.reading, *view.settings.notices, *(part.text for part in view.all(Text))])
+    return " ".join([view.reading, *view.settings.notices, *(part.text for part in view.all(Text | Explanation))])
+
+
+def answer(view, question, label):
+    """Pick a choice of Check yourself, by its question's number from 1. Returns the view and the reason given."""
+    (group,) = (group for group in view.all(Buttons) if group.key == f"check_{question - 1}")
+    next(button for button in group.buttons if button.label == label).on_click()
+    view = again(view)
+    after = view.parts[[getattr(part, "key", "") for part in view.parts].index(group.key) + 1]
+    return view, after if isinstance(after, Feedback) else None

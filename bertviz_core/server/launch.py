@@ -1,10 +1,28 @@
 """Hand the app to Streamlit, from a checkout or from an installed package."""
 
+import socket
 import sys
+import threading
+import time
+import webbrowser
+from contextlib import suppress
 from urllib.parse import urlsplit
 
-from bertviz_core.server import host, identity, internals
+from bertviz_core.server import addresses, host, identity, internals
 from bertviz_core.training.access import UPLOADS
+
+FIRST_PAGE = "model"
+
+
+def _open_when_ready(address: str, port: int) -> None:
+    name = "localhost" if address in (*addresses.EVERYWHERE, "127.0.0.1") else address
+    while True:
+        with suppress(OSError), socket.create_connection((name, port), timeout=1):
+            break
+        time.sleep(0.05)
+    is_local = name in identity.LOCAL_NAMES and not host.public_url()
+    home = host.public_url() or f"http://{f'[{name}]' if ':' in name else name}:{port}"
+    webbrowser.open(f"{home}/{FIRST_PAGE}" + ("" if is_local or host.is_class() else f"?token={identity.TOKEN}"))
 
 
 def serve(address: str, port: int, open_browser: bool) -> None:
@@ -23,6 +41,7 @@ def serve(address: str, port: int, open_browser: bool) -> None:
     if host.is_class():
         sys.argv += [f"--server.maxUploadSize={UPLOADS.file // 10**6}", "--server.maxMessageSize=10"]
         sys.argv.append("--client.showErrorDetails=none")
-    if not open_browser:
-        sys.argv.append("--server.headless=true")
+    sys.argv.append("--server.headless=true")  # Streamlit would open another page than ours
+    if open_browser:
+        threading.Thread(target=_open_when_ready, args=(address, port), daemon=True).start()
     internals.run_command()

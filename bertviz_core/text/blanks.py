@@ -54,3 +54,11 @@ def word_to_hide(encoded: Encoded) -> int | None:
         return token.isalpha(), not rest, word != words[-1], len(token) > 3, rarity
 
     return max(words, key=merit, default=None)
+
+
+def with_word_hidden(encoded: Encoded, word: int, mask: str) -> tuple[str, str]:
+    """The one or two texts, with one mask in place of a whole word."""
+    pieces, texts = encoded.word_positions[word], [*encoded.texts, ""]
+    at, start, end = encoded.segments[pieces[0]], encoded.spans[pieces[0]][0], encoded.spans[pieces[-1]][1]
+    texts[at] = texts[at][:start] + mask + texts[at][end:]
+    return texts[0], texts[1]

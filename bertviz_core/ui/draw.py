@@ -11,8 +11,8 @@ from streamlit.delta_generator import DeltaGenerator
 
 from bertviz_core.figures.theme import themed
 from bertviz_core.server import internals
-from bertviz_core.ui import markup, parts
-from bertviz_core.ui.session import Session
+from bertviz_core.ui import glossary, markup, parts
+from bertviz_core.ui.session import ANY_SENTENCE, Session
 from bertviz_core.ui.view import Screen
 from bertviz_core.ui.widgets import Widgets
 from bertviz_core.viewer import assets
@@ -29,6 +29,10 @@ def component(script: Path, style: str = "") -> Callable[..., Any]:
     return st.components.v2.component(name, js=assets.script(script), css=css)
 
 
+def _with_terms(reading: Reading) -> Reading:
+    return Reading(glossary.marked(reading.template), reading.values)
+
+
 class LiveScreen(Screen):
     def __init__(self, session: Session, widgets: Widgets) -> None:
         self.session, self.widgets = session, widgets
@@ -37,6 +41,10 @@ class LiveScreen(Screen):
         self.places: dict[parts.Box | str, Any] = {}
         self.progress: DeltaGenerator | None = None
         self.showing = ""
+
+    def link(self, path: str, **settings: object) -> dict[str, str]:
+        drawn_for = self.session.sentence_id if "text" in settings else ANY_SENTENCE if settings else ""
+        return {"href": self.session.href(path, settings), "data-follow": "true", "data-sentence": drawn_for}
 
     def waiting(self, text: str, share: float = 0.0, can_cancel: bool = False) -> None:
         if text == self.showing or self.progress is None:
@@ -59,7 +67,11 @@ class LiveScreen(Screen):
             case parts.Box():
                 self.places[part] = self._box(place, part)
             case Reading():
-                place.html(markup.reading(part))
+                place.html(markup.reading(_with_terms(part)))
+            case parts.Feedback():
+                place.html(markup.reading(_with_terms(part.reading), "feedback" + " right" * part.right))
+            case parts.Explanation():
+                place.html(glossary.paragraphs(part.text, part.look))
             case parts.Text():
                 self._text(place, part, html)
             case parts.Button():
@@ -69,8 +81,7 @@ class LiveScreen(Screen):
                 self.session.buttons |= {button.key: button.on_click for button in part.buttons}
                 html(markup.buttons(part))
             case parts.Link():
-                drawn_for = self.session.sentence_id if part.settings else ""
-                html(markup.link(part.label, self.session.href(part.path, part.settings), drawn_for))
+                html(markup.link(part.label, self.link(part.path, **part.settings)))
             case parts.File(button=True):
                 html(markup.plain_button(part.title, download=part.title))
             case parts.Table(shown=True):
@@ -103,7 +114,7 @@ class LiveScreen(Screen):
         elif part.kind == "spacer":
             place.space("stretch")
         else:
-            place.markdown(part.text) if part.kind == "markdown" else place.latex(part.text)
+            place.markdown(glossary.marked(part.text), True) if part.kind == "markdown" else place.latex(part.text)
 
     def _interactive(self, part: parts.Chart | parts.Picture | parts.Control) -> None:
         if isinstance(part, parts.Control):

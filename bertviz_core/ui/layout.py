@@ -11,13 +11,13 @@ import pandas as pd
 
 from bertviz_core.api import Model
 from bertviz_core.figures.spec import Figure
-from bertviz_core.ui.parts import Box, Chart, Code, File, Handler, Level, Link, Part, Picture, Table, Text
+from bertviz_core.ui.parts import Box, Chart, Code, Explanation, File, Handler, Level, Link, Part, Picture, Table, Text
 from bertviz_core.wording import Reading
 
 P = TypeVar("P", bound=Part)
 
 WEB = Path(__file__).with_name("web")
-SLOTS = ("body", "try_this", "further", "formula", "notes")  # in the order of every page; the last three are folded
+OPEN_SLOTS, FOLDED_SLOTS = ("body", "try_this", "checks"), ("further", "formula", "notes")  # in the order of every page
 
 
 @cache
@@ -30,7 +30,7 @@ class Layout:
         self.prose, self.on_part = prose, on_part
         self.parts: list[Part] = []
         self.open_boxes: list[Box] = []
-        self.slots = {name: Box("slot", name, {}, self.open_boxes) for name in SLOTS}
+        self.slots = {name: Box("slot", name, {}, self.open_boxes) for name in (*OPEN_SLOTS, *FOLDED_SLOTS)}
         self._further: Box | None = None
 
     def add(self, part: P, box: Box | None = None) -> P:
@@ -89,6 +89,10 @@ class Layout:
     def markdown(self, own_words: str) -> None:
         """Never for users' text: Markdown would fetch its pictures."""
         self.add(Text("markdown", own_words))
+
+    def explain(self, own_words: str, look: str = "explanation") -> None:
+        """Plain paragraphs that teach, such as a section of prose.md."""
+        self.add(Explanation(own_words, look))
 
     def formula(self, latex: str) -> None:
         self.add(Text("formula", latex))

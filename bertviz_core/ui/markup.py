@@ -25,13 +25,13 @@ def literal(text: str) -> str:
     return f"{fence} {' '.join(text.split())} {fence}"
 
 
-def reading(sentence: Reading) -> str:
+def reading(sentence: Reading, look: str = "reading") -> str:
     """The template is ours; the values may be anyone's, and come out bold."""
     bold = {name: f"<b><bdi>{escape(str(value))}</bdi></b>" for name, value in sentence.values.items()}
     for name, value in sentence.values.items():
         if re.fullmatch(PUNCTUATION, str(value)) and f"“{{{name}}}" not in sentence.template:
             bold[name] = f"“{bold[name]}”"
-    return tag("p", sentence.template.format(**bold), {"class": "reading"})
+    return tag("p", sentence.template.format(**bold), {"class": look})
 
 
 def plain_button(label: str, look: str = "", name: str = "", **data: object) -> str:
@@ -52,6 +52,13 @@ def buttons(part: Buttons) -> str:
     return tag("span", escape(part.label), {"class": "label"}) * part.shows_label + group
 
 
-def link(label: str, href: str, sentence_id: str = "", look: str = "button link") -> str:
-    """`sentence_id` is for a link with settings of its own: the sentence that it was drawn for."""
-    return tag("a", escape(label), {"href": href, "class": look}, follow="true", sentence=sentence_id)
+def link(label: str, attributes: Mapping[str, str]) -> str:
+    return tag("a", escape(label), {"class": "button link", **attributes})
+
+
+def place_map(marked: str, attributes: Mapping[str, str]) -> str:
+    """The whole model in four steps, with a lesson's own place marked. It leads to the large picture."""
+    steps = ("tokens", "vectors", "layers", "answer")
+    boxes = [tag("span", step, {"class": step + " here" * (step in marked)}) for step in steps]
+    name = f"The whole model. This lesson is about: {marked.replace(' ', ', ')}"
+    return tag("a", boxes, {"class": "map", "aria-label": name, "title": name, **attributes})

@@ -39,6 +39,20 @@ class Text:
 
 
 @dataclass(frozen=True)
+class Explanation:
+    """Our own plain words, in which terms explain themselves."""
+
+    text: str
+    look: str
+
+
+@dataclass(frozen=True)
+class Feedback:
+    reading: Reading
+    right: bool
+
+
+@dataclass(frozen=True)
 class Chart:
     key: str
     title: str
@@ -120,4 +134,5 @@ class Link:
     settings: Mapping[str, object]
 
 
-Part = Box | Text | Reading | Chart | Picture | Table | File | Code | Control | Button | Buttons | Link
+Words = Text | Explanation | Reading | Feedback
+Part = Box | Words | Chart | Picture | Table | File | Code | Control | Button | Buttons | Link

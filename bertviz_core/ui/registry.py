@@ -2,15 +2,17 @@
 
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
+from pathlib import Path
 
 from bertviz_core.server import host
 from bertviz_core.server.identity import OWNER, Caller
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.settings import Settings
-from bertviz_core.ui.view import View
+from bertviz_core.ui.view import Restart, View
 
 if str(host.APP_FOLDER) not in sys.path:
     sys.path.insert(0, str(host.APP_FOLDER))
@@ -21,16 +23,23 @@ class Route:
     group: str
     title: str
     path: str  # in the URL; the folder is pages/PATH, with "_" for "-"
+    in_course: bool = True  # Next leads to it
+
+    @cached_property
+    def folder(self) -> Path:
+        return host.APP_FOLDER / "pages" / (self.path.replace("-", "_") or "attention")
 
     @cached_property
     def page(self) -> Page:
-        return import_module(f"pages.{self.path.replace('-', '_') or 'attention'}.page").PAGE
+        return import_module(f"pages.{self.folder.name}.page").PAGE
 
 
 ROUTES = {
     route.path: route
     for route in (
+        Route("Explore", "The whole model", "model"),
         Route("Explore", "Attention", ""),
+        Route("Explore", "Glossary", "glossary", in_course=False),
         Route("Learn", "1 Tokens", "tokens"),
         Route("Learn", "2 Positions", "positions"),
         Route("Learn", "3 Inside a layer", "layer"),
@@ -50,7 +59,7 @@ ROUTES = {
 
 def after(path: str, step: int = 1) -> Route:
     """The next page, or with −1 the one before; after the last comes the first."""
-    paths = list(ROUTES)
+    paths = [other for other, route in ROUTES.items() if route.in_course or other == path]
     return ROUTES[paths[(paths.index(path) + step) % len(paths)]]
 
 
@@ -58,4 +67,7 @@ def view(path: str, query: Mapping[str, object], caller: Caller | None = None) -
     """What the link `/path?query` shows, without a browser."""
     page = ROUTES[path].page
     link = {name: str(value) for name, value in query.items()}
-    return page.fill(View(Settings.of_link(link, page.setting_names, caller or Caller(OWNER)), page.prose))
+    settings = Settings.of_link(link, page.setting_names, caller or Caller(OWNER))
+    while True:
+        with suppress(Restart):
+            return page.fill(View(settings, page.prose))

@@ -10,6 +10,7 @@ from bertviz_core.ui.registry import ROUTES, after
 from bertviz_core.ui.settings import OF_EVERY_PAGE, Settings, spelled
 
 SENTENCE = ("text", "pair")
+ANY_SENTENCE = "any"  # what a link was drawn for, if it has settings of its own and no text
 
 
 def address(path: str, query: Mapping[str, str]) -> str:
@@ -108,7 +109,9 @@ class Session:
                 path, query = parse(url)
                 if not drawn_for:  # it has no settings of its own
                     url = self.href(path)
-                elif drawn_for != self.sentence_id and query.get("model") == self.settings.values.get("model"):
+                elif drawn_for == ANY_SENTENCE:
+                    url = self.href(path, {name: value for name, value in query.items() if name not in SENTENCE})
+                elif drawn_for != self.sentence_id:
                     fresh = {name: self.settings.values.get(name) for name in SENTENCE}
                     url = self.href(path, query | fresh | {"token": None, "target": None})
                 self.follow(url)

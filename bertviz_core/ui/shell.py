@@ -2,16 +2,15 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from html import escape
 from typing import Any
 
 import streamlit as st
 
 from bertviz_core.errors import ExplorerError
 from bertviz_core.server import downloads, host, identity, internals
-from bertviz_core.ui import exports, markup, picker, sidebar
+from bertviz_core.ui import exports, glossary, markup, picker, sidebar
 from bertviz_core.ui.draw import LiveScreen, component
-from bertviz_core.ui.layout import SLOTS, WEB
+from bertviz_core.ui.layout import FOLDED_SLOTS, WEB
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.parts import Box
 from bertviz_core.ui.registry import ROUTES, after
@@ -89,14 +88,17 @@ def _presenter_bar(view: View, place: Any) -> None:
     place.html(markup.tag("div", [join, *turns, leave], {"class": "buttons"}), width="content")
 
 
-def _top(page: Page, session: Session) -> Any:
-    """The question and its new terms. Returns the place for Link and Export."""
+def _top(page: Page, session: Session, screen: LiveScreen) -> Any:
+    """The question, and a lesson's place in the model or else its new terms. Returns the place for Link and Export."""
     with st.container(horizontal=True, gap="xsmall", key="title_row"):
         st.title(page.question, anchor=False, width="content")
-        # Someone who follows a link came to see something else, and gets the tour only on request.
-        terms, offer = dict(page.listed("Terms")), "text" not in session.settings
-        data = {"page": session.path, "terms": terms, "tour": page.listed("Tour"), "offer": offer}
-        component(WEB / "guide.js")(key="guide", data=data)
+        if page.place:
+            st.html(markup.place_map(page.place, screen.link("model")), width="content")
+        elif "Intro" not in page.prose or "Tour" in page.prose:
+            # Someone who follows a link came to see something else, and gets the tour only on request.
+            terms = {term.name: term.meaning for term in glossary.terms() if term.path == session.path}
+            data = {"page": session.path, "terms": terms, "tour": page.listed("Tour")}
+            component(WEB / "guide.js")(key="guide", data=data | {"offer": "text" not in session.settings})
         return st.container(key="takeaway", width="content")
 
 
@@ -127,15 +129,16 @@ def run() -> None:
     if presenting:
         with Box("slot", "presenter", {}, frame.open_boxes):
             _presenter_bar(frame, screen.places["presenter"])
-    takeaway, top = _top(page, session), st.container(key="top", gap="xsmall")
+    takeaway, top = _top(page, session, screen), st.container(key="top", gap="xsmall")
     if assets.exists(style := page.folder / "page.css"):
         top.html(markup.tag("style", assets.text(style)))
     if intro := page.prose.get("Intro"):
-        top.html(markup.tag("p", escape(intro), {"class": "intro"}))
+        top.html(glossary.paragraphs(intro, "intro"))
     notices = st.container(key="notices", gap="xsmall")
     screen.places["body"], screen.progress = st.container(key="body", gap="xsmall"), st.empty()
-    screen.places["try_this"], end = st.container(key="try_this", gap="xsmall"), st.empty()
-    screen.places |= {slot: st.container(key=slot, gap=None) for slot in SLOTS[2:]}
+    screen.places |= {slot: st.container(key=slot, gap="xsmall") for slot in ("try_this", "checks")}
+    end = st.empty()
+    screen.places |= {slot: st.container(key=slot, gap=None) for slot in FOLDED_SLOTS}
 
     view, drawn = View(settings, page.prose, screen), sidebar.navigation(session)
     try:
@@ -150,7 +153,7 @@ def run() -> None:
     for message in settings.notices:
         notices.warning(markup.literal(message))
     following = after(session.path)
-    end.html(markup.link(f"Next: {following.title.lstrip('0123456789 ')}", session.href(following.path)))
+    end.html(markup.link(f"Next: {following.title.lstrip('0123456789 ')}", screen.link(following.path)))
     if drawn != (fresh := sidebar.navigation(session)):
         links.html(fresh)
     caption.html(sidebar.model_caption(frame))
@@ -160,5 +163,6 @@ def run() -> None:
     file = exports.files(view).get(tab.wanted) if tab.wanted else None
     download = file and downloads.offer(file.name, file.mime, file.write)
     scroll, tab.wanted = session.memory.pop("scroll to", ""), ""
-    _report(tab, "frame_end", ended=True, download=download, scrollTo=scroll, caption=exports.caption(view))
+    news = {"download": download, "scrollTo": scroll, "caption": exports.caption(view)}
+    _report(tab, "frame_end", ended=True, learned=session.path * view.learned, **news)
     session.pressed.clear()

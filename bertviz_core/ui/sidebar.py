@@ -28,7 +28,7 @@ def _group(name: str, entries: list[str]) -> str:
 def navigation(session: Session) -> str:
     def entry(path: str) -> str:
         attributes = {"href": session.href(path), "aria-current": "page" * (path == session.path)}
-        return tag("a", ROUTES[path].title, attributes, follow="true", testid="stSidebarNavLink")
+        return tag("a", ROUTES[path].title, attributes, follow="true", path=path, testid="stSidebarNavLink")
 
     groups = [_group(name, [*map(entry, paths)]) for name, paths in groupby(ROUTES, lambda path: ROUTES[path].group)]
     teach = [plain_button("Presenter", press="Presenter"), plain_button("Join", press="Join") * host.is_class()]

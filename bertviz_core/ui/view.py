@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Any, TypeVar
+from urllib.parse import urlencode
 
 from bertviz_core.errors import ExplorerError
 from bertviz_core.server.kept import is_name
@@ -44,6 +45,10 @@ class Screen:
     def draw(self, box: Box, part: Part) -> None:
         pass
 
+    def link(self, path: str, **settings: object) -> dict[str, str]:
+        """The attributes of an <a> that leads to another page, for a picture that draws its own links."""
+        return {"href": f"./{path}?{urlencode(settings)}"}
+
     def waiting(self, text: str, share: float = 0.0, can_cancel: bool = False) -> None:
         """Called often during a wait, and with no text at its end. It raises if the user has moved on."""
 
@@ -56,6 +61,7 @@ class View(Layout):
         self.about: dict[str, str] = {}  # the model and the text, by which exports name themselves
         self.examples: set[str] = set()  # texts that the page offers, which do not follow the user to other pages
         self.knows_few_words = False  # the model was trained here, so the page's own sentences are no use
+        self.learned = False  # every question of Check yourself has its right answer
         self.model_settings: Sequence[str] = ()
         self.held = ExitStack()  # the models that it uses
         self.started = time.monotonic()

@@ -12,6 +12,7 @@ interface FrameReport {
   download?: string;
   scrollTo?: string;
   caption?: string;
+  learned?: string;
 }
 
 interface Window {

@@ -2,6 +2,7 @@
 
 import { saveFigure } from "./export.js";
 import { act, hearReport } from "./orders.js";
+import { tickLessons } from "./terms.js";
 
 const TURNS = new Map([
   ["PageDown", 1],
@@ -58,7 +59,8 @@ async function press(/** @type {string} */ key, /** @type {boolean} */ isAction)
 }
 
 document.addEventListener("click", async (event) => {
-  const clicked = event.target instanceof Element ? event.target : document.body;
+  const [inside] = event.composedPath(); // a picture's own links are in its shadow
+  const clicked = inside instanceof Element ? inside : document.body;
   if (!clicked.closest(".export summary")) find(".export")?.removeAttribute("open");
   const target = /** @type {HTMLElement | null} */ (clicked.closest("a[data-follow], button.button"));
   if (!target || event.ctrlKey || event.metaKey || event.shiftKey) return;
@@ -82,7 +84,7 @@ document.addEventListener("input", ({ target }) => {
   if (!(target instanceof HTMLTextAreaElement)) return;
   const name = sentenceOf(target);
   if (name !== "text" && name !== "pair") return;
-  for (const link of document.querySelectorAll("a[data-follow]:not([data-sentence])")) {
+  for (const link of document.querySelectorAll('a[data-follow]:is([data-sentence="any"], :not([data-sentence]))')) {
     const url = new URL(link.getAttribute("href") ?? "", location.href);
     url.searchParams.set(name, target.value);
     if (url.href.length < 25_000) link.setAttribute("href", url.href);
@@ -102,8 +104,12 @@ window.addEventListener(
       );
     }
     const turn = TURNS.get(event.key);
-    if (!turn || !presenting || event.repeat) return;
+    if (!turn || event.repeat) return;
     if (event.key.startsWith("Arrow") && !target.matches("body, section, a, .button")) return; // they belong to the focus
+    // A picture that has steps of its own takes the turn, by cancelling this.
+    const offered = new CustomEvent("bert-explorer:turn", { detail: { turn, presenting }, cancelable: true });
+    if (!find(".curtain") && !window.dispatchEvent(offered)) return event.preventDefault();
+    if (!presenting) return;
     event.preventDefault();
     const curtain = find(".curtain");
     if (!curtain || turn < 0) leave({ turn });
@@ -137,6 +143,7 @@ window.bertExplorer = {
   hear(report, send) {
     if (!hearReport(report, send)) return;
     presenting = report.presenting;
+    tickLessons(report.learned);
     document.body.classList.toggle("presenting", presenting);
     if (report.ended)
       setTimeout(() => document.body.dataset.settled === "true" && document.body.classList.remove("arriving"), 100);

@@ -1,0 +1,157 @@
+"""The whole model at work on one question, as little as one picture needs. It is plain data, so it can be recorded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from bertviz_core.analysis.flow import Flow, Link, flow, read_out, vectors_without
+from bertviz_core.analysis.layer import Switches, follow, run_layer
+from bertviz_core.analysis.outputs import Output
+from bertviz_core.analysis.question import answer_name, output_of, pose
+from bertviz_core.analysis.reader import Reader
+
+MAX_ROWS, MAX_LINKS, MAX_ANSWERS = 16, 45, 5
+STRIP = 16  # how many of a vector's numbers are shown
+
+
+@dataclass(frozen=True)
+class Answer:
+    number: int  # a token's id, a label's number or a position
+    name: str
+    value: float  # its probability, or a regression's score
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What the model says, with some links cut or none."""
+
+    followed: Answer
+    top: list[Answer]
+    intact: list[float]  # the same answers, with nothing cut
+    guesses: list[Answer]  # after each layer; empty if they were not asked for
+
+
+@dataclass(frozen=True)
+class Overview:
+    task: str
+    is_score: bool
+    width: int
+    texts: tuple[str, ...]  # as they were read
+    tokens: list[str]
+    ids: list[int]
+    position: int  # the token whose vector gives the answer
+    rows: list[int]  # the positions that are shown; the quiet ones are folded away
+    strips: list[list[float]]  # for each of `rows`: the start of its first vector
+    links: list[tuple[int, int, int, float]]  # the strongest between `rows`, with their effects
+    by_layer: list[tuple[int, int, int, float]]  # each layer's strongest between two different tokens
+    outcome: Outcome
+    without_featured: Outcome
+
+    @property
+    def featured(self) -> Link:
+        """The strongest link between two tokens."""
+        return max(self.by_layer, key=lambda link: abs(link[3]))[:3]
+
+
+def ask(reader: Reader, text: str, pair: str, task: str, token: int | None, target: int | None) -> Flow:
+    """Only a passage's answer needs a pass of its own to be found."""
+    found_on_the_way = target is None and task != "answer"
+    return flow(
+        reader, pose(reader, text, pair, task, token, 0 if found_on_the_way else target, True), found_on_the_way
+    )
+
+
+def outcome(reader: Reader, found: Flow, cuts: Sequence[Link] = (), by_layer: bool = True) -> Outcome:
+    question, output = found.question, output_of(reader, found.question)
+    vectors = vectors_without(reader, question, cuts, found.vectors)
+    logits = read_out(reader, question, vectors[1:] if by_layer else vectors[-1:])
+    shown, intact = output.shown(logits.double()), output.shown(found.logits.double())
+
+    def answer(number: int, layer: int = -1) -> Answer:
+        return Answer(number, answer_name(reader, question, number), float(shown[layer, number]))
+
+    top = logits[-1].topk(min(MAX_ANSWERS, int(logits[-1].isfinite().sum()))).indices.tolist()
+    top = top if question.target in top else [*top[:-1], question.target]
+    guesses = [answer(number, layer) for layer, number in enumerate(logits.argmax(dim=-1).tolist())]
+    return Outcome(answer(question.target), [*map(answer, top)], intact[top].tolist(), guesses if by_layer else [])
+
+
+def strongest(effects: Tensor, count: int) -> list[tuple[int, int, int, float]]:
+    """Of (layers, targets, sources) effects, as (layer from 1, source, target, effect)."""
+    best = effects.abs().flatten().topk(min(count, effects.numel())).indices
+    places = zip(*(index.tolist() for index in torch.unravel_index(best, effects.shape)), strict=True)
+    return [(layer + 1, source, target, float(effects[layer, target, source])) for layer, target, source in places]
+
+
+def rows_to_show(effects: Tensor, always: Sequence[int]) -> list[int]:
+    """The tokens on the strongest links. Each run of folded tokens takes a row too."""
+    loudness = torch.maximum(effects.abs().amax(dim=(0, 1)), effects.abs().amax(dim=(0, 2)))
+    if len(loudness) <= MAX_ROWS:
+        return list(range(len(loudness)))
+    rows = set(always)
+    for position in loudness.argsort(descending=True, stable=True).tolist():
+        wider = rows | {position}
+        folds = sum(before + 1 not in wider for before in (-1, *wider) if before + 1 < len(loudness))
+        rows = wider if len(wider) + folds <= MAX_ROWS else rows
+    return sorted(rows)
+
+
+def overview(reader: Reader, found: Flow) -> Overview:
+    question, encoded = found.question, found.question.encode(reader)
+    between_two = found.effects * ~torch.eye(len(encoded), dtype=torch.bool)
+    by_layer = [(layer, *strongest(one[None], 1)[0][1:]) for layer, one in enumerate(between_two, start=1)]
+    featured = max(by_layer, key=lambda link: abs(link[3]))[:3]
+    rows = rows_to_show(found.effects, [question.position, *featured[1:]])
+    among = strongest(found.effects[:, rows][:, :, rows], MAX_LINKS)
+    return Overview(
+        task=question.task,
+        is_score=output_of(reader, question) is Output.REGRESSION,
+        width=reader.config.width,
+        texts=encoded.texts,
+        tokens=encoded.labels,
+        ids=encoded.ids,
+        position=question.position,
+        rows=rows,
+        strips=[_strip(vector) for vector in found.vectors[0, rows]],
+        links=[(layer, rows[source], rows[target], effect) for layer, source, target, effect in among if effect],
+        by_layer=by_layer,
+        outcome=outcome(reader, found),
+        without_featured=outcome(reader, found, [featured], by_layer=False),
+    )
+
+
+def _strip(vector: Tensor) -> list[float]:
+    return [float(f"{value:.3g}") for value in vector[:STRIP].tolist()]
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    strip: list[float]
+    length: float
+
+
+@dataclass(frozen=True)
+class OpenLayer:
+    """One token's way through one layer, with no link cut."""
+
+    looks_at: list[tuple[int, float]]  # the positions that get most of its attention, averaged over the heads
+    steps: list[Step]
+    best_head: int  # from 1: the one that gives most weight to the source that was asked about
+
+
+def open_layer(reader: Reader, found: Flow, layer: int, token: int, source: int | None = None) -> OpenLayer:
+    run = run_layer(reader, found.vectors, layer, Switches())
+    way, mean = follow(reader, run, 1, token), run.seen["weights"][:, token].mean(dim=0)
+    first, second = way.after_attention, way.after_feed_forward
+    middle = {"attention": first.added, "sum": first.total, "norm": first.result, "feed-forward": second.added}
+    before = {"first norm": way.inputs[token]} if reader.config.pre_norm else {}
+    vectors = {"input": first.kept, **before, **middle, "output": second.result}
+    top = mean.topk(min(3, len(mean)))
+    return OpenLayer(
+        [(at, weight) for at, weight in zip(top.indices.tolist(), top.values.tolist(), strict=True) if weight],
+        [Step(name, _strip(vector), float(vector.norm())) for name, vector in vectors.items()],
+        int(run.seen["weights"][:, token, int(top.indices[0]) if source is None else source].argmax()) + 1,
+    )

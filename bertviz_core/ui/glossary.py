@@ -1,0 +1,85 @@
+"""Every term of the course. Each is defined once, under Terms in the prose of the page that shows it.
+
+An item is "- **name, other name**: meaning", and may end in [view=vectors], the settings that lead to its picture.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from html import escape
+from urllib.parse import parse_qsl
+
+from bertviz_core.ui import prose
+from bertviz_core.ui.markup import tag
+from bertviz_core.ui.registry import ROUTES
+
+# What a term is never looked for in: tags, placeholders, entities, code, formulas, links and quotations.
+UNMARKED = r"<[^>]*>|\{\w*\}|&\w+;|`[^`]*`|\$[^$]*\$|\[[^\]]*\]\([^)]*\)|“[^”]*”"
+
+
+@dataclass(frozen=True)
+class Term:
+    name: str
+    meaning: str
+    path: str  # of the page that shows it
+    settings: dict[str, str]
+
+    @property
+    def spellings(self) -> list[str]:
+        return self.name.split(", ")
+
+
+@cache
+def terms() -> list[Term]:
+    """In the order in which a reader who follows the sidebar meets them."""
+    found = []
+    for path, route in ROUTES.items():
+        for name, text in prose.listed(prose.sections(route.folder).get("Terms", "")):
+            meaning, query = _split(text)
+            found.append(Term(name, meaning, path, dict(parse_qsl(query))))
+    return found
+
+
+def _split(text: str) -> tuple[str, str]:
+    linked = re.fullmatch(r"(.*) \[(\S+=\S+)\]", text)
+    return (linked[1], linked[2]) if linked else (text, "")
+
+
+@cache
+def _by_spelling() -> dict[str, Term]:
+    found = {spelling.lower(): term for term in terms() for spelling in term.spellings}
+    return {re.sub("y$", "ie", word) + "s": term for word, term in found.items()} | found
+
+
+@cache
+def _pattern() -> re.Pattern[str]:
+    longest_first = "|".join(map(re.escape, sorted(_by_spelling(), key=len, reverse=True))).replace(r"\ ", r"\s")
+    return re.compile(rf"{UNMARKED}|(?<![\w-])({longest_first})(?![\w-])", re.IGNORECASE)
+
+
+def _term(word: str) -> Term:
+    return _by_spelling()[" ".join(word.lower().split())]
+
+
+def used_in(text: str) -> list[Term]:
+    return [_term(word) for word in _pattern().findall(text) if word]
+
+
+@lru_cache(maxsize=2000)
+def marked(own_words: str) -> str:
+    """HTML or Markdown in which the first use of each term explains itself. web/terms.js shows the meaning."""
+    seen: set[str] = set()
+
+    def mark(found: re.Match[str]) -> str:
+        if not found[1] or (term := _term(found[1])).name in seen:
+            return found[0]
+        seen.add(term.name)
+        inert = "".join(letter if letter.isalnum() or letter == " " else f"&#{ord(letter)};" for letter in term.meaning)
+        return f'<dfn tabindex="0" data-meaning="{inert}">{found[1]}</dfn>'
+
+    return _pattern().sub(mark, own_words)
+
+
+def paragraphs(text: str, look: str) -> str:
+    """Plain text of ours as HTML."""
+    return "".join(tag("p", part, {"class": look}) for part in marked(escape(text, quote=False)).split("\n\n"))

@@ -1,0 +1,175 @@
+// The tokens, their vectors, the layers and the curves between them, as one SVG.
+
+import { shortened, stripes, svg } from "./nodes.js";
+
+export const PANEL = 290; // the width of an opened layer
+const [TOP, TALLEST] = [24, 330];
+
+/** Where everything stands. A run of folded tokens takes one row. */
+export function measure(/** @type {WholeModel} */ data, /** @type {number} */ width, /** @type {boolean} */ phone) {
+  /** @type {{first: number, count: number, shown: boolean}[]} */
+  const rows = [];
+  for (const position of data.tokens.keys()) {
+    const [last, shown] = [rows.at(-1), data.rows.includes(position)];
+    if (last && !shown && !last.shown) last.count++;
+    else rows.push({ first: position, count: 1, shown });
+  }
+  const [layers, opened] = [data.guesses.length, phone ? 0 : (data.opened?.layer ?? 0)];
+  const [rowHeight, left] = [phone ? 28 : Math.min(40, TALLEST / rows.length), phone ? 84 : opened ? 100 : 226];
+  const column = (width - left - 16 - (opened ? PANEL : 0)) / layers;
+  const x = (/** @type {number} */ layer) => left + layer * column + (opened && layer > opened ? PANEL : 0);
+  return {
+    rows,
+    rowHeight,
+    left,
+    column,
+    x,
+    start: (/** @type {number} */ layer) => x(layer) - column,
+    y: (/** @type {number} */ position) =>
+      TOP + rowHeight * (0.5 + rows.findLastIndex(({ first }) => first <= position)),
+    bottom: TOP + rowHeight * rows.length,
+    slanted: column < 40,
+    width,
+    brief: left < 200,
+  };
+}
+
+/** @typedef {ReturnType<typeof measure>} Places */
+/** @typedef {{data: WholeModel, at: Places, stage: number, click: Click}} Scene */
+
+const reached = (/** @type {Scene} */ { stage }, /** @type {number} */ own) =>
+  stage < 0 || own <= stage ? "" : " later";
+
+function tokenRows(/** @type {Scene} */ scene) {
+  const { data, at, click } = scene;
+  const [height, boxWidth] = [Math.min(22, at.rowHeight - 2), at.brief ? at.left - 8 : 88];
+  const limit = Math.max(...data.strips.flat().map(Math.abs));
+  return at.rows.flatMap(({ first, count, shown }) => {
+    const [y, name] = [at.y(first), data.tokens[first]];
+    const rail = { x1: at.left, x2: at.x(data.guesses.length), y1: y, y2: y };
+    if (!shown) {
+      const folded = svg("title", {}, shortened(data.tokens.slice(first, first + count).join(" "), 300));
+      return [svg("text", { x: boxWidth / 2, y, class: "faint middle" }, folded, `⋯ ${count} quiet`)];
+    }
+    const asked = first === data.position ? " asked" : "";
+    const onclick = () =>
+      click(
+        data.askable.includes(first) && !asked
+          ? { ask: first, answer: null }
+          : { token: first, open: data.opened?.layer ?? 1 },
+      );
+    const label = svg(
+      "g",
+      { class: `token${asked}`, onclick },
+      svg("title", {}, `${name}: id ${data.ids[first]}, position ${first}`),
+      svg("rect", { x: 1, y: y - height / 2, width: boxWidth, height, rx: 5 }),
+      svg("text", { x: boxWidth / 2 + 1, y, class: "middle" }, shortened(name, at.brief ? 10 : 12)),
+    );
+    const line = svg("line", { ...rail, class: `rail${asked}${reached(scene, 2)}` });
+    if (at.brief) return [line, label];
+    const box = { x: 140, y: y - height / 2 + 1, width: 80, height: height - 2 };
+    const strip = svg(
+      "g",
+      { class: reached(scene, 1) },
+      ...stripes(data.strips[data.rows.indexOf(first)], limit, data.signed, box),
+    );
+    return [line, label, svg("text", { x: 134, y, class: "faint end" }, String(data.ids[first])), strip];
+  });
+}
+
+function layerColumns(/** @type {Scene} */ scene) {
+  const { data, at, click } = scene;
+  return data.guesses.map(([name, value], index) => {
+    const [layer, x, half] = [index + 1, at.x(index + 1), Math.min(9, at.column / 2 - 1)];
+    const [isOpen, isLast] = [layer === data.opened?.layer, layer === data.guesses.length];
+    /** @type {Attributes} */
+    const place = at.slanted
+      ? { transform: `translate(${x + 2} ${at.bottom + 8}) rotate(-60)`, class: "end" }
+      : {
+          x: Math.min(x, at.width - 3.6 * Math.min(name.length, 12)),
+          y: at.bottom + 12 + 17 * (index % 2),
+          class: "middle",
+        };
+    const said = svg("text", place, svg("title", {}, `After layer ${layer}: ${name}, ${value}`));
+    said.append(shortened(data.showsValues ? value : name, at.slanted ? 10 : 12));
+    const current = isOpen || scene.stage === layer + 1 ? " current" : "";
+    const numbered = at.column > 17 || layer % 2 === 0 || isOpen;
+    return svg(
+      "g",
+      {
+        class: `layer${current}${reached(scene, layer + 1)}`,
+        onclick: () => click({ open: isOpen ? null : layer, token: null }),
+      },
+      svg("title", {}, `${isOpen ? "Close" : "Open"} layer ${layer}`),
+      svg("rect", { x: x - half, y: 0, width: 2 * half, height: at.bottom, rx: half }),
+      svg("text", { x, y: 12, class: "faint middle" }, numbered ? String(layer) : ""),
+      svg("g", { class: isLast ? "final" : "" }, said),
+    );
+  });
+}
+
+function curves(/** @type {Scene} */ scene) {
+  const { data, at, click } = scene;
+  const largest = Math.max(...data.links.map(([, effect]) => Math.abs(effect))) || 1;
+  const rank = (/** @type {[Link, number]} */ [link, effect]) =>
+    String(link) === String(data.chosen) ? Infinity : Math.abs(effect);
+  return data.links
+    .filter(([, effect]) => effect)
+    .toSorted((one, other) => rank(one) - rank(other))
+    .map(([link, effect]) => {
+      const [layer, source, target] = link;
+      const [x0, x1, y0, y1] = [at.start(layer), at.x(layer), at.y(source), at.y(target)];
+      const d = `M${x0} ${y0}C${(x0 + x1) / 2} ${y0} ${(x0 + x1) / 2} ${y1} ${x1} ${y1}`;
+      const isCut = data.cuts.some((cut) => String(cut) === String(link));
+      const looks = [
+        effect > 0 ? "for" : "against",
+        String(link) === String(data.chosen) ? "chosen" : "",
+        isCut ? "cut" : "",
+      ];
+      const about = `Layer ${layer}: ${data.tokens[source]} → ${data.tokens[target]}, effect ${effect.toPrecision(2)}`;
+      const widest = Math.min(10, at.column / 3);
+      return svg(
+        "g",
+        {
+          class: `link ${looks.join(" ")}${scene.stage === layer + 1 ? " new" : ""}${reached(scene, layer + 1)}`,
+          "data-link": link.join("-"),
+          onclick: () => click({ link: link.join("-"), ...(data.opened ? { open: layer, token: null } : {}) }),
+        },
+        svg("title", {}, about),
+        svg("path", { d, class: "reach" }),
+        svg("path", { d, class: "curve", "stroke-width": 1 + (widest * Math.abs(effect)) / largest }),
+        isCut ? svg("text", { x: (x0 + x1) / 2, y: (y0 + y1) / 2, class: "scissors middle" }, "✕") : "",
+      );
+    });
+}
+
+function dots(/** @type {Scene} */ scene) {
+  const { data, at, click } = scene;
+  return data.guesses.flatMap((_, index) =>
+    data.rows.map((token) => {
+      const isOpen = data.opened?.layer === index + 1 && data.opened.token === token;
+      const look = `dot${token === data.position ? " asked" : ""}${isOpen ? " open" : ""}${reached(scene, index + 2)}`;
+      const place = { cx: at.x(index + 1), cy: at.y(token), r: isOpen ? 6 : at.column < 20 ? 2 : 3 };
+      return svg("circle", { ...place, class: look, onclick: () => click({ open: index + 1, token }) });
+    }),
+  );
+}
+
+export function diagram(/** @type {Scene} */ scene) {
+  const { at, data } = scene;
+  const lines = at.brief ? ["Stopped here,", "it would say"] : ["If it stopped here, it would say"];
+  const caption = lines.map((line, row) =>
+    svg(
+      "text",
+      {
+        x: at.left - (at.brief ? 2 : -8),
+        y: at.bottom + (at.brief ? 14 + 15 * row : 20),
+        class: `faint end${reached(scene, 2)}`,
+      },
+      line,
+    ),
+  );
+  const about = `${data.tokens.length} tokens pass through ${data.guesses.length} layers. The table below lists the links.`;
+  const size = { width: at.width, height: at.bottom + (at.slanted ? 70 : 40), role: "img", "aria-label": about };
+  return svg("svg", size, ...layerColumns(scene), ...tokenRows(scene), ...curves(scene), ...dots(scene), ...caption);
+}

@@ -1,0 +1,146 @@
+// What stands around the diagram: the stages' names, the answers, the chosen link, an opened layer and the table.
+
+import { button, html, shortened, stripes, svg } from "./nodes.js";
+
+const linkName = (/** @type {WholeModel} */ data, /** @type {Link} */ [, source, target]) =>
+  `${shortened(data.tokens[source], 14)} → ${shortened(data.tokens[target], 14)}`;
+const isAmongCuts = (/** @type {WholeModel} */ data, /** @type {Link} */ link) =>
+  data.cuts.some((cut) => String(cut) === String(link));
+
+/** Each leads to its lesson. */
+export function headings(/** @type {WholeModel} */ data, /** @type {number} */ stage) {
+  const layers = data.guesses.length;
+  const current = stage < 2 ? stage : stage < layers + 2 ? 2 : 3;
+  const names = [
+    ["1 Tokens", "text, cut up"],
+    ["2 Vectors", `${data.width} numbers`],
+    ["3 Layers", "curves carry clues between the rows; click a curve, or a layer"],
+    ["4 Answer", "a row becomes a guess"],
+  ];
+  return names.map(([name, about], index) =>
+    html(
+      "a",
+      { ...data.lessons[index], class: index === current ? "current" : "", title: "Open its lesson" },
+      html("b", {}, name),
+      html("span", {}, about),
+    ),
+  );
+}
+
+export function answers(/** @type {WholeModel} */ data, /** @type {Click} */ click) {
+  const largest = Math.max(1, ...data.answers.flatMap(({ value, intact }) => [Math.abs(value), Math.abs(intact)]));
+  const bar = (/** @type {number} */ value, look = "") =>
+    html("i", { class: look, style: `width:${(100 * Math.abs(value)) / largest}%` });
+  const rows = data.answers.map(({ number, name, value, intact, texts }) => {
+    const shown = data.cuts.length ? `${texts[0]} → ${texts[1]}` : texts[1];
+    const attributes = { type: "button", id: `answer-${number}`, title: "Show the links that carry this answer" };
+    return html(
+      "button",
+      {
+        ...attributes,
+        "aria-pressed": String(number === data.followed),
+        onclick: () => click({ answer: number, link: null }),
+      },
+      html("bdi", {}, name),
+      html("span", {}, shown),
+      html("span", { class: "bars" }, data.cuts.length ? bar(intact, "intact") : "", bar(value)),
+    );
+  });
+  const note = data.cuts.length ? html("p", { class: "faint" }, "intact (grey) → with the cuts") : "";
+  return html("div", { class: "answers", role: "group", "aria-label": "The answers" }, note, ...rows);
+}
+
+export function card(/** @type {WholeModel} */ data, /** @type {Click} */ click) {
+  const [link, actions] = [data.chosen.join("-"), html("div", { class: "actions" })];
+  if (data.live) {
+    const isCut = isAmongCuts(data, data.chosen);
+    actions.append(
+      button("toggle", isCut ? "Mend it" : "Cut it", () => click({ toggle: link }), isCut ? "" : "primary"),
+    );
+    actions.append(html("a", { ...data.heads, class: "button", "data-no-export": "true" }, "Its heads"));
+    if (data.cuts.length > Number(isCut)) {
+      actions.append(
+        button("undo", "Undo a cut", () => click({ mend: "last" })),
+        button("mend", "Mend all", () => click({ mend: "all" })),
+      );
+    }
+  }
+  const title = html("b", {}, `Layer ${data.chosen[0]}: `, html("bdi", {}, linkName(data, data.chosen)));
+  return html("div", { class: "card" }, title, html("p", {}, data.card), actions);
+}
+
+export function openedLayer(/** @type {WholeModel} */ data, /** @type {Click} */ click) {
+  if (!data.opened) return null;
+  const { layer, token, looksAt, steps, links } = data.opened;
+  const limit = Math.max(...steps.flatMap(({ strip }) => strip.map(Math.abs)));
+  const rows = steps.map(({ name, strip, length }) => {
+    const drawn = svg(
+      "svg",
+      { width: 80, height: 18, "aria-hidden": "true" },
+      ...stripes(strip, limit, data.signed, { x: 0, y: 0, width: 80, height: 18 }),
+    );
+    return html(
+      "tr",
+      {},
+      html("th", { scope: "row" }, name),
+      html("td", {}, drawn),
+      html("td", {}, length.toPrecision(3)),
+    );
+  });
+  const looks = looksAt.map(([at, weight]) => `${shortened(data.tokens[at], 12)} ${weight.toFixed(2)}`).join(", ");
+  const head = html(
+    "tr",
+    { class: "faint" },
+    ...["step", "its start", "length"].map((name) => html("th", { scope: "col" }, name)),
+  );
+  const onward = Object.entries(links).map(([name, link]) =>
+    html("a", { ...link, class: "button", "data-no-export": "true" }, name),
+  );
+  return html(
+    "section",
+    { class: "opened" },
+    html(
+      "b",
+      {},
+      `Inside layer ${layer}: `,
+      html("bdi", {}, shortened(data.tokens[token], 16)),
+      data.cuts.length ? ", intact" : "",
+    ),
+    html("p", {}, `On average its heads look most at ${looks}.`),
+    html("table", {}, head, ...rows),
+    html(
+      "div",
+      { class: "actions" },
+      ...onward,
+      button("close", "Close", () => click({ open: null, token: null })),
+    ),
+  );
+}
+
+/** The same for a screen reader, and for the keyboard. */
+export function linkTable(/** @type {WholeModel} */ data, /** @type {Click} */ click) {
+  const rows = data.links
+    .toSorted(([, one], [, other]) => Math.abs(other) - Math.abs(one))
+    .map(([link, effect]) => {
+      const [id, cells] = [
+        link.join("-"),
+        [link[0], data.tokens[link[1]], data.tokens[link[2]], effect.toPrecision(3)],
+      ];
+      const actions = [
+        button(`cut-${id}`, isAmongCuts(data, link) ? "Mend" : "Cut", () => click({ toggle: id })),
+        button(`open-${id}`, "Open its layer", () => click({ link: id, open: link[0], token: null })),
+      ];
+      return html(
+        "tr",
+        {},
+        ...cells.map((cell) => html("td", {}, String(cell))),
+        html("td", {}, ...(data.live ? actions : [])),
+      );
+    });
+  const head = ["Layer", "From", "To", "Estimated effect", "Actions"].map((name) => html("th", { scope: "col" }, name));
+  const guesses = data.guesses.map(([name, value], index) => `${index + 1}: ${name} (${value})`).join(", ");
+  return [
+    html("table", {}, html("tr", {}, ...head), ...rows),
+    html("p", {}, `The guess after each layer. ${guesses}.`),
+  ];
+}

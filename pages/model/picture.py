@@ -1,0 +1,126 @@
+"""The picture's data, and what a click in it changes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bertviz_core.analysis.flow import Link
+from bertviz_core.analysis.overview import OpenLayer, Outcome, Overview
+from bertviz_core.ui.settings import Settings, within
+from bertviz_core.ui.view import View
+from pages.model import readings
+
+SCRIPT = Path(__file__).with_name("whole_model.js")
+MAX_CUTS = 200
+LESSONS = {"word": "fill-mask", "next-word": "fill-mask", "next-sentence": "next-sentence"}  # else Fine-tune
+
+
+@dataclass(frozen=True)
+class Live:
+    """What only a model that is open can work out."""
+
+    effect: Callable[[Link], float]
+    outcome: Callable[[tuple[Link, ...]], Outcome]
+    layer: Callable[[int, int, int | None], OpenLayer]
+    pre_norm: bool
+    askable: Sequence[int]  # the positions at which the model could be asked instead
+
+
+def _links(settings: Settings, name: str, found: Overview) -> list[Link]:
+    def parse(value: str) -> list[Link]:
+        layer_of, position_of = within(1, len(found.by_layer)), within(0, len(found.tokens) - 1)
+        places = [link.split("-") for link in dict.fromkeys(value.split(",")[:MAX_CUTS])]
+        return [(layer_of(layer), position_of(source), position_of(target)) for layer, source, target in places]
+
+    return settings.parsed(name, [], parse, "links of this text, each as layer-source-target, such as 2-1-3")
+
+
+def _clicked(settings: Settings, drawn_for: str, click: Any) -> None:
+    """The next view checks the values, like any link's."""
+    if not isinstance(click, dict) or drawn_for != _subject(settings):
+        return
+    cuts = [cut for cut in settings.values.get("cut", "").split(",") if cut]
+    match click:
+        case {"toggle": str(link)}:
+            cuts = [cut for cut in cuts if cut != link] if link in cuts else [*cuts, link]
+            settings.change(cut=",".join(cuts) or None, link=link)
+        case {"mend": "last" | "all" as which}:
+            settings.change(cut=",".join(cuts[:-1] if which == "last" else []) or None)
+        case _:
+            settings.change(
+                **{name: click[name] for name in ("link", "open", "token", "ask", "answer") if name in click}
+            )
+
+
+def _subject(settings: Settings) -> str:
+    return repr([settings.values.get(name) for name in ("model", "text", "pair", "task", "hide")])
+
+
+def _opened(view: View, found: Overview, live: Live, link: Link, where: dict[str, str]) -> dict[str, Any] | None:
+    if not (layer := view.settings.number("open", 0, 0, len(found.by_layer))):
+        return None
+    token = view.settings.number("token", link[2] if link[0] == layer else found.position, 0, len(found.tokens) - 1)
+    source = link[1] if (layer, token) == (link[0], link[2]) else None
+    inside = live.layer(layer, token, source)
+    place = where | {"layer": layer, "head": inside.best_head, "token": token}
+    place["target"] = inside.looks_at[0][0] if source is None else source
+    steps = [asdict(step) | {"name": readings.step_label(step.name, live.pre_norm)} for step in inside.steps]
+    view.data(f"Inside layer {layer}", pd.DataFrame(steps).drop(columns="strip"))
+    links = {"Its heads": view.screen.link("", **place), "Its arithmetic": view.screen.link("layer", **place)}
+    return {"layer": layer, "token": token, "looksAt": inside.looks_at, "steps": steps, "links": links}
+
+
+def picture(view: View, found: Overview, live: Live | None, expected: str = "") -> None:
+    settings, colours = view.settings, view.palette
+    link, cuts = (
+        [*_links(settings, "link", found), found.featured][0],
+        tuple(_links(settings, "cut", found) if live else ()),
+    )
+    now = live.outcome(cuts) if live and cuts else found.outcome
+    effects = {tuple(one[:3]): one[3] for one in (*found.links, *found.by_layer)}
+    effects |= {one: live.effect(one) for one in (link, *cuts) if live and one not in effects}
+    link = link if link in effects else found.featured
+    if link == found.featured and not cuts:
+        after: Outcome | None = found.without_featured
+    else:
+        after = live.outcome((*cuts, link)) if live and link not in cuts else None
+    where = dict(zip(("text", "pair"), (*found.texts, ""), strict=False))
+    drawn = {"links": [*effects.items()], "cuts": cuts, "chosen": link, "stages": readings.stages(found, now)}
+    heads = {"layer": link[0], "token": link[2], "target": link[1]}
+    lessons = ("tokens", {}), ("tokens", {"view": "vectors"}), ("layer", {}), (LESSONS.get(found.task, "finetune"), {})
+    data = {name: getattr(found, name) for name in ("tokens", "ids", "position", "rows", "strips", "width")} | drawn
+    data |= {
+        "guesses": [[guess.name, readings.value(found, guess.value)] for guess in now.guesses],
+        "showsValues": found.is_score or len(now.top) == 1,
+        "answers": [
+            asdict(one) | {"intact": intact, "texts": [readings.value(found, intact), readings.value(found, one.value)]}
+            for one, intact in zip(now.top, now.intact, strict=True)
+        ],
+        "followed": now.followed.number,
+        "card": readings.card(found, link, effects[link], now, after, link in cuts),
+        "heads": live and view.screen.link("", **where, **heads, head=live.layer(link[0], link[2], link[1]).best_head),
+        "lessons": [view.screen.link(path, **own) for path, own in lessons],
+        "opened": live and _opened(view, found, live, link, where),
+        "askable": live.askable if live else [],
+        "live": bool(live),
+        "colours": {
+            name: getattr(colours, name) for name in ("attention", "chosen", "chosen_ink", "faint", "rule", "panel")
+        },
+        "signed": colours.signed,
+    }
+    view.picture(SCRIPT, data, "The whole model", click=partial(_clicked, settings, _subject(settings)))
+    view.read(readings.summary(found, now, len(cuts), expected))
+    links = pd.DataFrame(
+        [(*one, effect) for one, effect in effects.items()], columns=["layer", "source", "target", "effect"]
+    )
+    words = {f"{end} token": [found.tokens[at] for at in links[end]] for end in ("source", "target")}
+    view.data("Links", links.assign(**words, cut=[one in cuts for one in effects]))
+    view.data(
+        "Answers", pd.DataFrame(data["answers"])[["name", "intact", "value"]].rename(columns={"value": "with the cuts"})
+    )
+    by_layer = pd.DataFrame(map(asdict, now.guesses), index=pd.RangeIndex(1, len(now.guesses) + 1, name="layer"))
+    view.data("The guess after each layer", by_layer.drop(columns="number").reset_index())

@@ -1,0 +1,22 @@
+"""The page's examples, and bert-base on them, recorded by scripts/record_overviews.py for the first minute."""
+
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from bertviz_core.analysis.overview import Overview
+from bertviz_core.text.example import Example
+
+FILE = Path(__file__).with_name("recording.json")
+EXAMPLES = (
+    Example("A clue far away", "She moved to Lisbon, so she learned to speak [MASK].", word="portuguese"),
+    Example("Singular or plural", "The keys to the cabinet [MASK] on the table."),
+    Example("A hard one", "A whale is not a fish. It is a [MASK].", word="mammal"),
+)
+
+
+@cache
+def recorded() -> dict[str, Overview]:
+    """By text."""
+    return msgspec.json.decode(FILE.read_bytes(), type=dict[str, Overview])

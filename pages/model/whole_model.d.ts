@@ -1,0 +1,36 @@
+/** Layer from 1, source, target. */
+type Link = [number, number, number];
+type Attributes = Record<string, string | number | ((event: Event) => void)>;
+type Click = (changes: object) => void;
+
+/** What picture.py sends. */
+interface WholeModel {
+  tokens: string[];
+  ids: number[];
+  position: number;
+  rows: number[];
+  strips: number[][];
+  width: number;
+  links: [Link, number][];
+  cuts: Link[];
+  chosen: Link;
+  stages: string[];
+  guesses: [string, string][];
+  showsValues: boolean;
+  answers: { number: number; name: string; value: number; intact: number; texts: [string, string] }[];
+  followed: number;
+  card: string;
+  heads: Attributes | null;
+  lessons: Attributes[];
+  opened: {
+    layer: number;
+    token: number;
+    looksAt: [number, number][];
+    steps: { name: string; strip: number[]; length: number }[];
+    links: Record<string, Attributes>;
+  } | null;
+  askable: number[];
+  live: boolean;
+  colours: Record<string, string>;
+  signed: string[];
+}

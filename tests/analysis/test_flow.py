@@ -1,0 +1,106 @@
+"""Links' effects and cuts, against transformers with a gate on every attention weight."""
+
+import pytest
+import torch
+import transformers
+from transformers.masking_utils import AttentionMaskInterface, eager_mask
+
+import bertviz_core as bv
+from bertviz_core.analysis import overview
+from tests import oracle
+from tests.checkpoints.test_families import save_random
+
+LISBON = "She moved to Lisbon, so she learned to speak [MASK]."
+GATES = []  # one for each layer, taken in turn
+
+
+def gated(module, query, key, value, attention_mask, scaling=None, **options):
+    scores = query @ key.mT * (scaling or query.shape[-1] ** -0.5)
+    weights = (scores if attention_mask is None else scores + attention_mask).softmax(dim=-1) * GATES.pop(0)
+    return (weights @ value).transpose(1, 2).contiguous(), weights
+
+
+transformers.AttentionInterface.register("gated", gated)
+AttentionMaskInterface.register("gated", eager_mask)
+
+
+def their_logits(theirs, model, question, gates):
+    GATES[:] = gates.unbind()
+    ids, segments, _ = model.batch([question.encode(model)])
+    result = theirs(ids, **({"token_type_ids": segments} if model.tells_segments else {}))
+    assert not GATES
+    return result.logits[0] if question.task in ("label", "next-sentence") else result.logits[0, question.position]
+
+
+@pytest.mark.parametrize(
+    ("family", "kind", "text", "pair"),
+    [
+        ("Bert", "BertForMaskedLM", "the owls [MASK] it.", None),
+        ("Bert", "BertForNextSentencePrediction", "owls hunt.", "it was"),
+        ("Bert", "BertForTokenClassification", "owls hunt.", None),
+        ("DistilBert", "DistilBertForSequenceClassification", "the crow was.", None),
+        ("Roberta", "RobertaForMaskedLM", "The crow<mask>.", "Why?"),
+        ("GPT2", "GPT2LMHeadModel", "The crow flew", None),
+    ],
+)
+def test_effects_and_cuts_are_those_of_gated_attention(tmp_path, family, kind, text, pair):
+    save_random(tmp_path, family, kind, half=False, bare=False)
+    model = bv.load(tmp_path, "cpu")
+    theirs = getattr(transformers, kind).from_pretrained(tmp_path, attn_implementation="gated").eval()
+    question = model.question(text, pair)
+    count = len(question.encode(model))
+    gates = torch.ones(2, count, count, requires_grad=True)
+    probability = their_logits(theirs, model, question, gates).double().softmax(dim=-1)[question.target]
+    (expected,) = torch.autograd.grad(probability.logit(), gates)
+
+    links = model.flow(text, pair)
+    assert list(links.columns) == ["layer", "source", "target", "effect"]
+    assert len(links) == (count * (count + 1) if family == "GPT2" else 2 * count * count)
+    assert links.effect.abs().is_monotonic_decreasing
+    found = expected[links.layer.to_numpy() - 1, links.target.to_numpy().copy(), links.source.to_numpy().copy()]
+    assert links.effect.tolist() == pytest.approx(found.tolist(), abs=1e-5)
+
+    cuts, gates = [tuple(link) for link in links[["layer", "source", "target"]].to_numpy()[:3]], gates.detach()
+    for layer, source, target in cuts:
+        gates[layer - 1, target, source] = 0
+    after = their_logits(theirs, model, question, gates).detach().softmax(dim=-1)
+    table = model.cut(question, cuts)
+    assert (table.intact[0], table.ablated[0]) == pytest.approx(
+        (probability.item(), after[question.target].item()), abs=1e-5
+    )
+    assert table.ablated.max() == pytest.approx(float(after.max()), abs=1e-5)
+    shown = overview.outcome(model, overview.ask(model, text, pair or "", question.task, None, None), cuts)
+    assert shown.followed.value == pytest.approx(table.ablated[0], abs=1e-5)
+
+
+def test_what_bert_base_says_about_lisbon(base):
+    links = base.flow(LISBON)
+    assert links.iloc[:2].to_numpy().round(2).tolist() == [[12, 4, 11, 3.47], [10, 10, 11, 0.54]]
+    table = base.cut(LISBON, [(12, 4, 11)]).set_index("answer").round(3)
+    assert (table.intact["portuguese"], table.ablated["portuguese"], table.ablated["french"]) == (0.932, 0.201, 0.25)
+
+
+def test_the_guess_under_each_layer_is_the_head_on_that_layers_output(tiny):
+    found = overview.overview(tiny, overview.ask(tiny, LISBON, "", "word", None, None))
+    hidden, theirs = oracle.outputs(oracle.TINY, LISBON)[1].hidden_states, oracle.reference(oracle.TINY)[0]
+    expected = [theirs.cls.predictions(vectors[0, 11]).detach().softmax(dim=-1).max(dim=-1) for vectors in hidden[1:]]
+    assert [guess.number for guess in found.outcome.guesses] == [int(top.indices) for top in expected]
+    assert [guess.value for guess in found.outcome.guesses] == pytest.approx(
+        [top.values.item() for top in expected], abs=1e-4
+    )
+
+
+def test_a_long_text_keeps_the_mask_and_its_strongest_link_in_few_rows(tiny):
+    found = overview.overview(tiny, overview.ask(tiny, "It rained all day. " * 30 + LISBON, "", "word", None, None))
+    folds = sum(at not in found.rows and (at == 0 or at - 1 in found.rows) for at in range(len(found.tokens)))
+    assert 8 <= len(found.rows) + folds <= overview.MAX_ROWS
+    assert {found.position, *found.featured[1:]} <= set(found.rows)
+    assert {at for link in found.links for at in link[1:3]} <= set(found.rows)
+
+
+@pytest.mark.parametrize(
+    "links", [[(0, 1, 1)], [(3, 1, 1)], [(1, 1, 99)], [(1, -1, 1)], [(1, 1)], (1, 1, 1), [(1.5, 1, 1)]]
+)
+def test_a_wrong_link_is_refused_with_what_would_be_right(tiny, links):
+    with pytest.raises(bv.ExplorerError, match="a layer from 1 to 2, and positions from 0 to 13"):
+        tiny.cut(LISBON, links)

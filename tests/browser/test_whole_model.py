@@ -1,0 +1,80 @@
+"""The whole model in a browser: playing, cutting, opening a layer, and the first minute."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.driving import running_app
+from tests.oracle import BASE
+
+
+def picture(user):
+    return user.page.get_by_test_id("whole-model")
+
+
+@pytest.mark.quick
+def test_it_fits_a_projector_and_a_cut_changes_the_answer_until_it_is_undone(user):
+    user.open("/model").expect_reading("It answers portuguese (0.932)")
+    place = user.readings.first.bounding_box()
+    assert place["y"] + place["height"] <= 720
+    expect(picture(user).locator(".layer").nth(10)).to_contain_text("english")
+    user.click("Cut it").expect_query(cut="12-4-11")
+    user.expect_reading("falls from 0.932 to 0.201, and “french” wins")
+    expect(picture(user).locator(".answers button").first).to_contain_text("0.014 → 0.250")
+    user.page.go_back()
+    expect(picture(user)).to_have_attribute("data-drawn", "14:12:0")
+
+    picture(user).locator('[data-link="10-10-11"] .curve').dispatch_event("click")
+    expect(picture(user).locator(".card")).to_contain_text("Layer 10: speak → [MASK]")
+    picture(user).locator(".layer rect").nth(9).click(position={"x": 8, "y": 4})
+    expect(opened := picture(user).locator(".opened")).to_contain_text("feed-forward")
+    opened.get_by_role("link", name="Its heads").click()
+    user.expect_query(layer="10", token="11", target="10")
+    expect(user.viewer).to_be_visible()
+
+
+def test_it_plays_pauses_and_steps_by_key_and_clicker(user):
+    user.open("/model", model="bert-tiny").click("▶ Play it through")
+    expect(picture(user).locator(".told")).to_contain_text("cut into 14 tokens")
+    expect(picture(user)).to_have_attribute("data-stage", "1")
+    user.click("Pause")
+    for key, stage in (("ArrowRight", 2), ("PageDown", 3), ("PageDown", 4), ("PageUp", 3), ("Escape", -1)):
+        user.page.keyboard.press(key)
+        expect(picture(user)).to_have_attribute("data-stage", str(stage))
+
+    user.open("/model", model="bert-tiny", present="true")
+    expect(picture(user)).to_have_attribute("data-stage", "-1")
+    for _ in range(5):
+        user.page.keyboard.press("PageDown")
+    expect(picture(user).locator(".told")).to_contain_text("It answers")
+    user.page.keyboard.press("PageDown")
+    expect(user.main.locator("h1")).to_contain_text("each word look")
+
+
+def test_the_table_cuts_by_keyboard_and_users_text_stays_text(user):
+    user.open("/model", model="bert-tiny", text="<img src=/probe.png> owls [MASK].")
+    picture(user).get_by_text("The links as a table").press("Enter")
+    picture(user).get_by_role("button", name="Cut", exact=True).first.press("Enter")
+    user.expect_reading("With 1 link cut")
+    expect(picture(user).get_by_role("button", name="Mend", exact=True)).to_be_focused()
+    drawing = user.export("The whole model", "SVG").path().read_text("utf-8")
+    assert "&lt;img" in drawing
+    assert "bert-tiny" in drawing
+
+
+def test_the_first_minute_is_a_recording_and_what_was_typed_is_kept(visit, fake_hub, folder, tmp_path):
+    fake_hub.folders[BASE] = folder
+    fake_hub.sending_weights.clear()
+    with running_app(env=fake_hub.environment(tmp_path / "cache")) as url:
+        user = visit(url)
+        user.page.goto(f"{url}/model")
+        user.expect_alert("A recording")
+        user.expect_reading("portuguese")
+        expect(user.page.locator(".waiting")).to_contain_text("Downloading bert-base-uncased")
+        user.click("Singular or plural").expect_reading("were")
+        user.type("the crow [MASK]")
+        user.expect_alert("until your text can be read")
+        (box := user.page.get_by_label("Second sentence")).press_sequentially("it was")
+        fake_hub.sending_weights.set()
+        expect(picture(user)).to_have_attribute("data-drawn", "5:2:0")
+        expect(user.main).not_to_contain_text("A recording")
+        expect(box).to_have_value("it was")

@@ -1,0 +1,60 @@
+"""The course as a whole: its terms, its maps and its questions."""
+
+from collections import Counter
+
+import pytest
+
+from bertviz_core.server.models import STORE
+from bertviz_core.ui import glossary
+from bertviz_core.ui.registry import ROUTES
+from tests import views
+from tests.checkpoints.test_families import save_random
+
+LESSONS = [path for path, route in ROUTES.items() if route.group in ("Learn", "Train")]
+
+
+def test_each_term_is_defined_once():
+    spellings = Counter(spelling.lower() for term in glossary.terms() for spelling in term.spellings)
+    assert [spelling for spelling, count in spellings.items() if count > 1] == []
+
+
+@pytest.mark.parametrize("path", ["model", "", *LESSONS])
+def test_no_introduction_uses_a_term_of_a_later_page(path):
+    so_far = list(ROUTES)[: list(ROUTES).index(path) + 1]
+    assert [term.name for term in glossary.used_in(ROUTES[path].page.prose["Intro"]) if term.path not in so_far] == []
+
+
+@pytest.mark.parametrize(
+    "link", dict.fromkeys((term.path, *term.settings.items()) for term in glossary.terms()), ids=str
+)
+def test_a_terms_link_opens(link, tiny):
+    view = views.run(link[0], model="bert-tiny", **dict(link[1:]))
+    assert not views.errors(view)
+    assert "link" not in " ".join(view.settings.notices)
+
+
+def test_a_term_is_marked_once_and_never_in_code_formulas_quotations_or_values():
+    text = "A token, tokens, {token}, `token`, $token$, “token”, <b class='token'>, a Query."
+    assert glossary.marked(text).count("<dfn") == 2
+    assert glossary.marked(text).split("</dfn>")[1].startswith(text[7 : text.index("Query")])
+
+
+@pytest.mark.parametrize("model", ["bert-tiny", "toy", "GPT2"])
+@pytest.mark.parametrize("path", LESSONS)
+def test_every_choice_gets_its_reason_and_the_right_ones_finish_the_lesson(path, model, tiny, tmp_path):
+    page = ROUTES[path].page
+    assert 2 <= len(page.checks) <= 3
+    assert page.place
+    if model == "GPT2":
+        save_random(model := tmp_path, "GPT2", "GPT2LMHeadModel", half=False, bare=False)
+        STORE.open(str(model)).done.wait()
+    view = views.run(path, model=model)
+    assert not view.learned
+    for number, check in enumerate(page.checks, start=1):
+        reasons = {}
+        for label in check.choices:
+            view, reasons[label] = views.answer(view, number, label)
+        assert all(reasons.values()) or (model == tmp_path and view.notices)
+        right = [label for label, reason in reasons.items() if reason and reason.right]
+        view = views.answer(view, number, [*right, check.choices[0]][0])[0]
+    assert view.learned or model == tmp_path

@@ -3,11 +3,17 @@ import torch
 
 import bertviz_core as bv
 from bertviz_core.analysis import fill_mask
-from bertviz_core.analysis.fill_mask import CRICKET, NO_CLUE, NO_STOP, PARIS, Cloze
+from bertviz_core.analysis.fill_mask import CRICKET, NO_CLUE, NO_STOP, PARIS, Cloze, best, standing
 from bertviz_core.figures.fill_mask import guess_bars
+from bertviz_core.model.config import Config
 from bertviz_core.text.blanks import closing_masks, encode_blanks, word_to_hide
+from bertviz_core.ui.parts import Picture
+from bertviz_core.ui.picker import switch_to
 from bertviz_core.viewer.palette import LIGHT
+from pages.fill_mask import readings
 from tests import oracle
+from tests.made import TOKENIZER
+from tests.views import again, buttons, click, controls, enter, run
 
 
 def expected(text, pair=None):
@@ -140,3 +146,98 @@ def test_a_followed_word_gets_a_bar_however_low_it_ranks():
     figure = oracle.checked(figure)
     assert figure.layout.yaxis.ticktext == ("&lt;", "1", "<b>owl</b>")
     assert figure.data[0].text[-1] == "<b>0.000032, rank 1,382</b>"
+
+
+def row(**logits):
+    return torch.tensor([float(logits.get(token, 0)) for token in oracle.VOCABULARY]).softmax(dim=0)
+
+
+def test_guesses_that_tie_or_saturate():
+    owls, even, both = oracle.VOCABULARY.index("owls"), row(), row(owls=3, crow=3)
+    assert "no favourite: each of its 65 tokens has probability 0.015" in str(readings.top_guess(TOKENIZER, even, owls))
+    assert "“owls” ranks 1 of 65 (tied with 1 other)" in str(readings.top_guess(TOKENIZER, both, owls))
+    sure = str(readings.top_guess(TOKENIZER, row(crow=14, owls=-1), owls))
+    assert sure == "The top guess is “crow”, with probability 0.9999. “owls” ranks 65 of 65, with 0.00000031."
+    assert "stays at rank 1 (tied with 1 other)" in str(readings.both_sides(TOKENIZER, even, both, owls, 0))
+    top, its = best(TOKENIZER, even, 1)[0], standing(TOKENIZER, even, owls)
+    assert "ranks “owls” 1 (tied with 64 others)" in str(readings.beside_gpt(even, top, its, even, its))
+
+    def layers(*rows):
+        return str(readings.by_layer(TOKENIZER, torch.stack(rows), owls))
+
+    assert "No guess leads in the end" in layers(even, both)
+    assert "“owls” starts at rank 1 (tied with 64 others) and leads from layer 2" in layers(even, both, row(owls=1))
+    assert "“crow” leads from the input on. “owls” starts and ends at rank 2." in layers(*[row(crow=2, owls=1)] * 2)
+
+
+def test_the_guess_formula_names_the_models_own_parts():
+    own = readings.formula(Config(activation="relu", tied_output=False), writes=False)
+    assert [part in own for part in ("ReLU", "U^", "GELU", "embeddings")] == [True, True, False, False]
+
+
+def page(**query):
+    return run("fill-mask", model="bert-tiny", **query)
+
+
+def click_word(view, number):
+    view.all(Picture)[0].on["click"](number)
+    return again(view)
+
+
+def test_the_exported_guesses_are_transformers(tiny):
+    table = page(text="The [MASK] flew.", word="owl").tables["The likeliest tokens"]
+    theirs = expected("The [MASK] flew.")[2]
+    assert table.token_id[:10].tolist() == theirs.topk(10).indices.tolist()
+    assert "owl" in table.token.tolist()
+    close(torch.tensor(table.probability), theirs[table.token_id.tolist()].double())
+
+
+def test_each_exported_step_of_the_reveal_is_the_cut_text(tiny):
+    view = page(text="The [MASK] flew home", view="sides", stop=False)
+    for count, _, token_id, probability in view.tables["Probabilities as words are revealed"][
+        ["words revealed", "token", "token_id", "probability"]
+    ].itertuples(index=False):
+        text = " ".join(["The [MASK]", "flew", "home"][: count + 1])
+        assert probability == pytest.approx(expected(text)[2, token_id].item(), rel=2e-3)
+
+
+def test_hidden_words_and_the_chosen_mask_end_with_their_text_and_their_model(tiny):
+    def chosen():
+        return page(text="the dog chased the other dog.", hide="3,6", mask=2, reveal=1, word="cat")
+
+    typed, example, other = enter(chosen(), "Sentence", "a b c d e f g"), click(chosen(), "Paris"), chosen()
+    switch_to(other.settings, other.model_settings, "toy")
+    assert [set(view.settings.values) - {"model", "text"} for view in (typed, example, other)] == [
+        {"word"},
+        set(),
+        {"word"},
+    ]
+
+
+def test_a_click_on_a_word_that_was_just_typed_over_hides_nothing(tiny):
+    view = page(text="the dog chased the other dog.", hide=3)
+    assert click_word(view, 6).settings.values["hide"] == "3,6"
+    controls(view)["Sentence"].on_change("Owls hunt mice in the dark.")
+    assert "hide" not in click_word(view, 6).settings
+
+
+def test_a_full_stop_keeps_the_hidden_words_and_what_was_just_typed(tiny):
+    view = click(page(text="I am a [MASK]", pair="Owls hunt mice.", hide=7), "Add a full stop")
+    assert view.about == {"text": "I am a [MASK].", "pair": "Owls hunt mice.", "model": "bert-tiny", "masked": "hunt"}
+    view = page(text="I am a [MASK]")
+    controls(view)["Sentence"].on_change("She is a [MASK]")
+    assert click(view, "Add a full stop").settings.values["text"] == "She is a [MASK]."
+
+
+def test_a_blank_sentence_leaves_the_ways_on(tiny):
+    view = enter(page(), "Sentence", " ")
+    assert "nothing to read" in view.notices
+    assert {"Paris", "Layer by layer", "Take the clue away: where is “cricketer” now?"} <= set(buttons(view))
+
+
+def test_no_guess_shows_before_the_room_has_guessed(tiny):
+    view = page(present=True, guess=True)
+    assert not view.reading
+    assert not view.tables
+    assert not any(chip["below"] for chip in view.all(Picture)[0].data["chips"])
+    assert click(view, "What will the model say? Guess, then click").reading == page().reading

@@ -1,6 +1,7 @@
 import random
 from collections import Counter
 
+import pandas as pd
 import pytest
 import torch
 from torch.nn import functional
@@ -9,7 +10,9 @@ import bertviz_core as bv
 from bertviz_core.analysis import masking as analysis
 from bertviz_core.analysis.masking import PIECES, STORY
 from bertviz_core.text.masking import KEPT, MASKED, RANDOM, UNTOUCHED, Masking, MaskVocabulary, mask_batch
+from pages.masking import readings
 from tests import oracle
+from tests.views import click, enter, run
 
 SPECIAL = {"[CLS]", "[SEP]", "[PAD]", "[MASK]", "[UNK]"}
 WORDS = ["the", "crow", "unflappable", "beekeeper", "thunderclaps", ".", "dog", "🙂", "[MASK]", "[PAD]", "42"]
@@ -158,3 +161,38 @@ def test_strategies_share_their_positions_and_score_as_transformers_does(tiny):
         assert table.loss.tolist() == pytest.approx(losses.tolist(), abs=1e-3)
         assert table.guess.tolist() == tokenizer.convert_ids_to_tokens(logits.argmax(dim=-1))
         assert table.right.equals(table.guess == table.token)
+
+
+def test_masking_gives_the_right_reason():
+    assert "(the rate asks for 6, but special tokens" in str(readings.one_draw([2, 4, 0, 0], asked=6, ordinary=4))
+    assert "whole words had to fit" in str(readings.one_draw([5, 1, 0, 0], asked=2, ordinary=4))
+    assert "(special tokens never are)" in str(readings.many_draws([20, 40, 0, 0], 10, 1, asked=6, ordinary=4))
+    rare = str(readings.many_draws([45_000, 1, 0, 4_999], 1000, 0.1, asked=5, ordinary=48))
+    assert "0.02% were masked, 0.0% random and 99.98% kept, so 0.002% of all" in rare
+    assert str(readings.epochs(1, True, 1, 1, 1)).endswith("1 ordinary token; fixed masks would reach just as many.")
+    assert "has no others" in readings.why_none(Masking(), ordinary=0)
+    table = pd.DataFrame({"loss": [4e-5], "right": [False], "fate": ["kept"]})
+    assert readings.strategy_title("Kept", table) == "Kept · loss 0.00004"
+    assert "restores 0 of 1" in str(readings.strategies(table, table, table, table))
+
+
+def test_the_page_draws_what_the_api_draws(tiny):
+    view = enter(run("masking", model="bert-tiny", rate=40), "Of those: 80% masked, 10% random, 10% kept", (75, 50))
+    view = click(view, "Draw again")
+    assert view.settings.values == {"model": "bert-tiny", "rate": "40", "split": "50-25-25", "seed": "1"}
+    table = tiny.mask(STORY.text, rate=0.4, split=(0.5, 0.25, 0.25), seed=1)
+    assert view.tables["Each token's fate"].equals(table)
+    counted = Counter(table.fate)
+    assert "{masked} masked, {random} random and {kept} kept".format(**counted) in view.reading
+    assert click(view, "Epochs").tables["Each token's fate in each epoch"]["epoch 1"].tolist() == table.fate.tolist()
+    assert click(view, "A thousand draws").tables["The running count of each fate"].loc[0].to_dict() == {
+        "draw": 1,
+        **counted,
+    }
+
+
+@pytest.mark.parametrize("split", ["80-20-20", "80-20", "110--5--5", "a-b-c"])
+def test_a_split_that_cannot_be_is_named_and_ignored(tiny, split):
+    view = run("masking", model="bert-tiny", split=split)
+    assert "three percentages that sum to 100" in view.notices
+    assert view.reading == run("masking", model="bert-tiny").reading

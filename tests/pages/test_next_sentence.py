@@ -1,18 +1,28 @@
 import csv
 import io
 
+import pandas as pd
 import pytest
 import torch
 
+from bertviz_core.analysis import next_sentence_readings as readings
 from bertviz_core.analysis import next_sentence_sets as sets
 from bertviz_core.analysis.joint_loss import joint_loss
 from bertviz_core.analysis.next_sentence import STAND_IN, complete_pair, crossing, next_sentence, variations, verdict
 from bertviz_core.analysis.next_sentence_examples import CROW, FRIEND, HANDSOME, PENGUINS, SUN, SUN_STOPS
 from bertviz_core.errors import EmptyTextError, MissingHeadError, TextError
 from bertviz_core.figures.base import probability
+from bertviz_core.server.identity import OWNER, Caller, visitor
+from bertviz_core.ui import exports
+from bertviz_core.ui.registry import ROUTES
+from bertviz_core.ui.session import Session, parse
+from bertviz_core.ui.view import View
 from tests import oracle
+from tests.views import click, controls, enter, run
 
 A, B = "Maya bought a violin.", "She plays it every day."
+CATS = "Cats purr. Cats nap."
+SHARES = [(0.37, "37%"), (0.0, "0%"), (-0.0, "0%"), (0.0031, "0.31%"), (0.997, "99.7%"), (1.0000001, "100%")]
 
 
 def expected(first, second):
@@ -116,3 +126,138 @@ def test_work_is_bounded_and_says_so(tiny, monkeypatch):
     rows = list(csv.reader(io.StringIO(found.csv().decode("utf-8-sig"))))
     assert (len(rows), rows[1][0], rows[1][2]) == (31, "'=1+1 is two.", "IsNext")
     assert "stops after sentence 2" in sets.sentence_map(tiny, documents, 8).remarks[0]
+
+
+@pytest.mark.parametrize(
+    ("probability", "expected"),
+    [
+        (0.9, "says IsNext: P(IsNext) = 0.900."),
+        (0.499, "says NotNext: P(IsNext) = 0.499."),
+        (0.5, "is undecided: P(IsNext) = 0.500."),
+        (0.4999, "is undecided: P(IsNext) = 0.500."),
+        (0.99997, "says IsNext: P(IsNext) = 0.99997."),
+        (0.00003, "says NotNext: P(IsNext) = 0.00003."),
+    ],
+)
+def test_the_answer(probability, expected):
+    assert expected in str(readings.answer(probability, "[CLS]"))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        (0.9, 0.1, "The answer flips for: B before A."),
+        (0.0, 1.0, "The answer flips for: B before A."),
+        (1.0, 1.0, "None of these flips the answer, not even putting B before A."),
+        (0.1, 0.5, "The model is undecided for: B before A."),
+        (0.5, 0.9, "The model makes up its mind for: B before A."),
+        (0.5, 0.49999, "The model stays undecided for all of these."),
+    ],
+)
+def test_changes(before, after, expected):
+    said = readings.changes(before, {"As it is": before, "B before A": after})
+    assert str(said) == f"Change one thing at a time. {expected}"
+
+
+@pytest.mark.parametrize(("value", "shown"), SHARES)
+def test_attention_across(value, shown):
+    said = str(readings.across(torch.full((2, 2), value), 2, 1))
+    assert f"layer 2, head 1, words give {shown} of" in said
+    assert said.endswith(f"all heads is {shown}.")
+
+
+@pytest.mark.parametrize(
+    ("losses", "expected"),
+    [
+        ((2.0, 0.5), "2.000, plus the next-sentence loss, 0.500, makes 2.500:"),
+        ((-0.0, -0.0), "0.000, plus the next-sentence loss, 0.000, makes 0.000:"),
+        ((1.0004, 0.0004), "1.000, plus the next-sentence loss, 0.000, makes 1.001 (each is rounded):"),
+    ],
+)
+def test_the_summed_loss(losses, expected):
+    assert f"mean loss, {expected}" in str(readings.summed_loss(*losses))
+
+
+@pytest.mark.parametrize(
+    ("scores", "end"),
+    [
+        ([1, 0, 1, 0], "4 of 4 pairs right; chance is half."),
+        ([0, 1, 0, 1], "0 of 4 pairs right; chance is half."),
+        ([1, 1, 1, 1], "2 of 4 pairs right; chance is half. It says IsNext for every pair."),
+        ([0, 0, 0, 0], "2 of 4 pairs right; chance is half. It says NotNext for every pair."),
+        ([0.5] * 4, "2 of 4 pairs right; chance is half. A tie counts as IsNext: 4 pairs tied."),
+    ],
+)
+def test_the_training_set(scores, end):
+    answers = [sets.LABELS[score >= 0.5] for score in scores]
+    table = pd.DataFrame({"label": ["IsNext", "NotNext"] * 2, "p_is_next": scores, "prediction": answers})
+    assert str(readings.pairs_right(sets.TrainingSet(table, []))).endswith(end)
+
+
+@pytest.mark.parametrize(
+    ("each", "lead", "expected"),
+    [
+        (2, 99, "for 2 of 2 true next sentences, for 2 of 2 others from the same document and for 8 of 8 from"),
+        (2, -99, "for 0 of 2 true next sentences, for 0 of 2 others from the same document and for 0 of 8 from"),
+        (2, 0, "Only the first kind is right. A tie counts as IsNext: 12 pairs tied."),
+        (1, 1, "says IsNext for 2 of 2 from the other document. None of these pairs is a true one."),
+    ],
+)
+def test_the_map(each, lead, expected):
+    gap = torch.full((2 * each, 2 * each), float(lead)).fill_diagonal_(torch.nan)
+    found = sets.SentenceMap((("a",) * each,) * 2, torch.stack([gap, torch.zeros_like(gap)], dim=-1), [])
+    assert expected in str(readings.pairs_accepted(found))
+
+
+def visit(session, path):
+    """Follow the sidebar's link."""
+    session.follow(session.href(path))
+    view = ROUTES[path].page.fill(View(session.settings, ROUTES[path].page.prose))
+    session.examples |= view.examples
+    view.path = path
+    return view
+
+
+@pytest.fixture
+def session(tiny):
+    (session := Session(Caller(OWNER))).arrive("next-sentence", {"model": "bert-tiny"})
+    return session
+
+
+def test_only_the_typed_sentence_follows_to_another_page(session):
+    view = enter(visit(session, "next-sentence"), "Sentence", "Owls hunt.")
+    assert controls(view)["Second sentence"].value == "She made the tea."
+    assert parse(session.href("")) == ("", {"model": "bert-tiny", "text": "Owls hunt."})
+
+
+def test_pasted_documents_stay_with_their_owner(session):
+    enter(click(visit(session, "next-sentence"), "Training set"), "Document 1", CATS)
+    assert "purr" not in session.url
+    link = parse(session.url)[1]
+    visit(session, "tokens")
+    for view in (click(visit(session, "next-sentence"), "Training set"), run("next-sentence", **link)):
+        assert controls(view)["Document 1"].value == CATS
+        assert b"Cats purr.,Cats nap.,IsNext" in exports.files(view)["Download the pairs as CSV"].write()
+    stranger = run("next-sentence", visitor(), **link)
+    assert controls(stranger)["Document 1"].value == CROW
+    assert "kept only for the browser that gave them" in stranger.notices
+
+
+def test_a_link_may_hold_its_documents_as_text(tiny):
+    view = run("next-sentence", model="bert-tiny", view="map", document1=CATS, document2=f"{A} {B}")
+    table = view.tables["Every pair"]
+    assert table[table.kind == "next"][["first", "second"]].to_numpy().tolist() == [["Cats purr.", "Cats nap."], [A, B]]
+    assert len(table) == 12
+    scores = expected(list(table["first"]), list(table["second"]))
+    assert list(table.p_is_next) == pytest.approx(scores.tolist(), abs=1e-4)
+
+
+def test_the_exports_of_a_pair_hold_transformers_numbers(tiny):
+    view = run("next-sentence", model="bert-tiny", text=A, pair=B, layer=2, head=1)
+    changes = view.tables["The answer after each change"].set_index("change")["P(IsNext)"]
+    assert list(changes[["As it is", "B before A"]]) == pytest.approx(expected([A, B], [B, A]).tolist(), abs=1e-4)
+    view = click(view, "Attention across")
+    weights = torch.tensor(view.tables["This head's attention"].drop(columns="token").to_numpy())
+    torch.testing.assert_close(weights, oracle.attention(oracle.TINY, A, B)[1][1, 0], atol=1e-5, rtol=0)
+    shares = view.tables["The share that crosses in each head"].set_index(["layer", "head"]).share
+    assert "In layer {}, head {},".format(*shares.idxmax()) in click(view, "Crosses most").reading

@@ -5,13 +5,17 @@ import pytest
 import torch
 
 import bertviz_core as bv
-from bertviz_core.analysis.input_vectors import input_vectors, neighbours
-from bertviz_core.analysis.pieces import grow_vocabulary, longest_match, runs, telling_token
+from bertviz_core.analysis.input_vectors import Neighbours, input_vectors, neighbours, position_rows, segment_rows
+from bertviz_core.analysis.pieces import grow_vocabulary, longest_match, read_with, runs, telling_token
 from bertviz_core.errors import TextError
 from bertviz_core.figures.strips import Strip, strips
 from bertviz_core.viewer.palette import LIGHT
+from pages.tokens import readings
 from tests import oracle
+from tests.checkpoints.test_families import save_random
+from tests.made import GPT, TEXT, TOKENIZER, made
 from tests.oracle import checked
+from tests.views import click, controls, enter, errors, run
 
 AWKWARD = [
     "Unflappable Zoë keeps bees.",
@@ -31,12 +35,12 @@ def test_the_steps_keep_every_character_and_agree_with_transformers(tiny, text):
     pair = "She ISN'T stung!"
     encoded = tiny.tokenizer.encode(text, pair)
     found = runs(tiny.tokenizer, encoded)
-    assert ["".join(run.typed) for run in found] == ["", *text.split(), "", *pair.split(), ""]
-    assert sum(len(run.typed) for run in found) == sum(n for run in found for _, n in run.words) == len(encoded)
+    assert ["".join(one.typed) for one in found] == ["", *text.split(), "", *pair.split(), ""]
+    assert sum(len(one.typed) for one in found) == sum(n for one in found for _, n in one.words) == len(encoded)
     assert [word for word, _ in found[-3].words] == ["isn", "'", "t"]
 
     ids = []
-    for word in (word for run in found for word, _ in run.words if word):
+    for word in (word for one in found for word, _ in one.words if word):
         pieces = [search.token_id for search in longest_match(tiny.tokenizer, word)]
         ids += pieces if pieces and None not in pieces else [100]  # [UNK]
     assert ids == oracle.reference(oracle.TINY)[1](f"{text} {pair}", add_special_tokens=False)["input_ids"]
@@ -103,3 +107,52 @@ def test_strips_show_the_chosen_cell_and_keep_repeated_words_apart():
     (drawn,) = checked(strips([Strip("Token", vectors)], ["dog"] * 512, 511, 29, LIGHT, 300)).data
     assert len(set(drawn.x)) == 24
     assert drawn.z[29 - drawn.y0, drawn.x.index("dog (511)")] == vectors[511, 29]
+
+
+def test_the_input_sum_of_a_model_without_segments_or_norm():
+    model = made("segments|positions", **GPT)
+    vectors = input_vectors(model, model.tokenizer.encode(TEXT), "inverse-sqrt")
+    sentence = str(readings.vector_sum(vectors, "owls", 1, 0, "inverse-sqrt", one_segment=True))
+    assert all(part in sentence for part in ("no LayerNorm here", "position vector 0.000", "no segment vectors"))
+    assert readings.vector_formula(vectors, "sqrt") == r"x = \sqrt{d} \, T_{\text{id}} + P_{\text{position}}"
+    assert segment_rows(model, model.tokenizer.encode(TEXT)) is None
+
+
+def test_the_rows_on_tokens_are_those_that_roberta_adds(tmp_path):
+    save_random(tmp_path, "Roberta", "RobertaModel", half=False, bare=False)
+    model = bv.load(str(tmp_path), "cpu")
+    encoded = model.tokenizer.encode("a<pad>b", "c")
+    theirs = oracle.reference(str(tmp_path), "RobertaModel")[0].embeddings
+    rows = position_rows(model, encoded)
+    assert rows[:4] == [0, 1, None, 2]
+    table = theirs.position_embeddings.weight[[1 if row is None else row + 2 for row in rows]]
+    added = theirs.word_embeddings.weight[encoded.ids] + table
+    added += theirs.token_type_embeddings.weight[segment_rows(model, encoded)]
+    torch.testing.assert_close(theirs.LayerNorm(added), theirs(torch.tensor([encoded.ids]))[0])
+
+
+def test_neighbours_and_vocabularies():
+    def near(*cosines, median):
+        return str(readings.nearest("it", Neighbours(["a", "b"], list(cosines), median, torch.ones(1), torch.ones(2))))
+
+    assert "No row is nearest" in str(readings.nearest("it", neighbours(made("tokens"), 9)))
+    assert "Several rows tie" in near(1, 1, median=0.2)
+    assert "is a, at −0.100; the median token is at −0.300" in near(-0.1, -0.2, median=-0.3)
+    assert "at 0.9999; the median token is at 0.9997" in near(0.9999, 0.9998, median=0.9997)
+    sizes = [readings.vocabulary_size(read_with(oracle.VOCABULARY, text), ["a"], True) for text in ("it", "[PAD]")]
+    assert "takes 1 token, or 1.00" in str(sizes[0])
+    assert "no word" in str(sizes[1])
+    assert "with no search" in str(readings.pieces(TOKENIZER.encode("owls"), 1, "owls", [], byte_level=False))
+
+
+def test_the_page_exports_the_ids_that_transformers_gives(tiny):
+    view = run("tokens", model="bert-tiny", text="Unflappable Zoë", pair="She hid")
+    theirs = oracle.reference(oracle.TINY)[1]("Unflappable Zoë", "She hid")
+    assert view.tables["Tokens"]["id"].tolist() == theirs["input_ids"]
+    assert view.tables["Tokens"]["segment"].tolist() == theirs["token_type_ids"]
+
+
+def test_a_refused_training_text_stays_in_its_box():
+    view = enter(click(run("tokens", model="toy"), "Train a vocabulary"), "Training text: paste your own", "a b c")
+    assert "nothing can be merged" in errors(view)[0]
+    assert controls(view)["Training text: paste your own"].value == "a b c"

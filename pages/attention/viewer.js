@@ -55,6 +55,8 @@ window.addEventListener("bert-explorer:overview", whileMounted((bridge) => bridg
 window.addEventListener("bert-explorer:export", whileMounted(({ viewer }) => {
   viewer.point({});
   withDensity(2, () => viewer.draw());
+  viewer.root.style.setProperty("--tour-sentence", "none");
+  requestAnimationFrame(() => viewer.root.style.removeProperty("--tour-sentence"));
   viewer.drawSoon();
 }));
 window.addEventListener("resize", whileMounted((bridge) => bridge.viewer.drawSoon()));

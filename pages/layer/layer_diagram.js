@@ -4,15 +4,21 @@ import { clamp, element } from "bertviz_core/viewer/web/paint.js";
 
 const SVG = "http://www.w3.org/2000/svg";
 
-/** A vector as tiny bars above and below a line. */
-function sketch(values) {
+function shape(kind, box, outline) {
   const picture = document.createElementNS(SVG, "svg");
   const path = picture.appendChild(document.createElementNS(SVG, "path"));
-  const bars = values.map((value, i) => `M${i} 0h0.8V${-clamp(value, -1, 1)}h-0.8z`);
-  path.setAttribute("d", `M0 -0.02H${values.length}v0.04H0z${bars.join("")}`);
-  picture.setAttribute("viewBox", `0 -1 ${values.length} 2`);
+  path.setAttribute("d", outline);
+  path.setAttribute("vector-effect", "non-scaling-stroke");
+  picture.setAttribute("class", kind);
+  picture.setAttribute("viewBox", box);
   picture.setAttribute("preserveAspectRatio", "none");
   return picture;
+}
+
+/** A vector as tiny bars above and below a line. */
+function sketch(values) {
+  const bars = values.map((value, i) => `M${i} 0h0.8V${-clamp(value, -1, 1)}h-0.8z`);
+  return shape("sketch", `0 -1 ${values.length} 2`, `M0 -0.02H${values.length}v0.04H0z${bars.join("")}`);
 }
 
 function chooseByKey(event) {
@@ -36,7 +42,8 @@ function over(kind, first, last, ...children) {
 }
 
 function shortcut(first, last) {
-  const node = over("shortcut", first, last, element("span", {}, "residual shortcut"));
+  const arrow = [shape("line", "0 0 1 1", "M0 0V1H1V0"), shape("arrow", "0 0 2 1", "M0 1 1 0 2 1z")];
+  const node = over("shortcut", first, last, ...arrow, element("span", {}, "residual shortcut"));
   node.style.marginInline = `calc(${50 / (last - first + 1)}% + 8px)`;
   return node;
 }
@@ -48,6 +55,7 @@ function drawSteps({ steps, chosen, heads }, button) {
     const attributes = { class: "step", "aria-label": `Step ${i + 1}: ${step.label}`, title: `${step.size} numbers` };
     const result = element("span", {}, sketch(step.sketch), String(step.size));
     const node = button("step", step.name, attributes, element("b", {}, step.label), result);
+    if (i) node.append(shape("arrow", "0 0 1 2", "M0 0 1 1 0 2z"));
     node.style.gridColumn = i + 1;
     return node;
   });

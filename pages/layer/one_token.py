@@ -92,7 +92,8 @@ def one_token(view: View, text: str, pair: str, switch_row: Box) -> None:
     if settings.choice("unit", UNITS) == "words" and (message := readings.pieces_not_words(encoded, journey.token)):
         settings.tell(message)  # a link from the viewer says whether it showed whole words
     settings.put(unit=None)
-    view.about["following"] = f"{encoded.labels[journey.token]} in layer {layer}, head {head}"
+    flipped = ", no √d" * (not switches.scale) + ", causal mask" * switches.causal + ", slices" * switches.slices
+    view.about["following"] = f"{encoded.labels[journey.token]} in layer {layer}, head {head}{flipped}"
     with view.row():
         view.markdown("**Follow**")
         _token_chips(view, encoded, journey)

@@ -24,9 +24,9 @@ EXPERIMENTS: dict[str, dict[str, object]] = {
 
 def show(view: View) -> None:
     view.try_this(EXPERIMENTS)
-    above = view.group()
-    with (row := view.row(align="bottom")):
-        which = view.choices("View", "view", VIEWS)
+    above, which = view.group(), view.settings.choice("view", list(VIEWS))
+    with (row := view.row(align="center" if which == "shuffle" else "bottom")):
+        view.choices("View", "view", VIEWS)
         view.spacer()
     if which != "shuffle":
         return tables.show(view, which, row)

@@ -31,6 +31,7 @@ def shuffle(view: View, text: str, pair: str, control_row: Box) -> None:
     usual = telling_token(encoded, broken=False)
     token = usual if (chosen := selection.position(view, "token", encoded.tokens, usual)) is None else chosen
     result = view.compute(shuffle_words, model, text, pair, seed, positions)
+    view.about["positions"] = "positions on" if positions else "positions off"
     order, changes, choose = result.order, result.changes.tolist(), selection.chooser(view)
 
     colours = (view.palette.segment_a, view.palette.segment_b)

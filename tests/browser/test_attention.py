@@ -32,12 +32,8 @@ def expect_top_link(user, tokens, row):
     expect(reading(user)).to_contain_text(f"looks most at {tokens[row.argmax()]} ({row.max():.2f})")
 
 
-def export(user, label):
-    if not user.page.get_by_test_id("stPopoverBody").is_visible():
-        user.page.get_by_test_id("stPopoverButton").filter(has_text="Export").click()
-    with user.page.expect_download() as download:
-        user.page.get_by_role("button", name=label).click()
-    return download.value.path()
+def export(user, kind):
+    return user.export({"PNG": "as on screen", "SVG": "as a drawing"}.get(kind, ""), kind).path()
 
 
 @pytest.mark.quick
@@ -143,6 +139,27 @@ def test_the_head_stays_and_back_undoes_a_change(user):
     user.page.go_back()
     expect(user.page.get_by_label("Second sentence")).to_have_value("She plays it every day.")
     user.expect_drawn("14:8:11")
+
+
+def test_back_and_forward_undo_and_redo_what_was_done_in_the_viewer(user):
+    user.open(model="bert-tiny", text="Owls hunt", layer=1, head=1)
+    for key, drawn in (("ArrowDown", {"layer": "2"}), ("ArrowRight", {"head": "2"})):
+        user.viewer.press(key)
+        user.expect_query(**drawn)
+    user.page.go_back()
+    user.expect_drawn("4:2:1")
+    user.page.go_forward()
+    user.expect_drawn("4:2:2")
+    user.viewer.press("ArrowUp")
+    user.expect_query(layer="1", head="2")
+    user.page.wait_for_selector("body:not(.viewer-ahead)", state="attached")
+
+
+def test_the_link_to_the_lesson_right_after_a_key_is_of_the_new_head(user):
+    user.open(model="bert-tiny", text="Owls hunt", layer=1, head=1, token=1).expect_drawn("4:1:1")
+    user.viewer.press("ArrowRight")
+    user.click("Open this head step by step").expect_reading("The query of owls")
+    user.expect_query(layer="1", head="2", token="1")
 
 
 def test_512_tokens(user):
@@ -267,8 +284,12 @@ def test_copy_link(visit, app):
     user = visit(app, permissions=["clipboard-read", "clipboard-write"]).open(text="Cats chase mice")
     user.click("Words")
     user.click("Copy link")
-    expect(user.page.get_by_text("Copied")).to_be_visible()
+    user.page.wait_for_selector("body.copied")
     assert user.page.evaluate("navigator.clipboard.readText()") == f"{app}/?text=Cats+chase+mice&unit=words"
+    expect(user.page.locator("body.copied")).to_have_count(0)
+    user.page.get_by_label("Sentence", exact=True).fill("Mice hide")  # with no Enter
+    user.click("Copy link").page.wait_for_selector("body.copied")
+    assert user.page.evaluate("navigator.clipboard.readText()") == f"{app}/?text=Mice+hide&unit=words"
 
 
 def test_a_phone_stacks_the_panels_and_follows_the_theme(visit, app):

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from bertviz_core.analysis.examples import THIRSTY
-from bertviz_core.ui.layer.steps import POST_NORM
+from pages.layer.steps import POST_NORM
 from tests import oracle
 
 TINY = {"model": "bert-tiny", "layer": 1, "head": 2}
@@ -20,7 +20,7 @@ def test_the_switches_change_the_weight_as_the_formula_says(user):
     user.open("/layer")
     user.expect_reading("The query of it and the key of crow")
     user.expect_reading(f"a weight of {weights[2]:.2f}")
-    assert user.main.locator(".js-plotly-plot").first.bounding_box()["y"] < 400
+    assert user.main.locator(".js-plotly-plot").first.bounding_box()["y"] < 440
 
     user.main.get_by_text("Causal mask", exact=True).click()
     user.expect_reading(f"a weight of {weights[2] / weights[:9].sum():.2f}")
@@ -46,6 +46,7 @@ def test_a_link_brings_its_selection_and_clicks_and_keys_change_it(user):
     user.page.get_by_role("combobox", name="Looks at").click()
     user.page.get_by_role("option", name="looks at dog (2)").click()
     user.expect_reading("The query of saw and the key of dog")
+    user.main.get_by_text("Further settings").click()
     user.click("B")
     rows = user.main.locator(".js-plotly-plot").first.locator(".y2tick")
     expect(rows).to_contain_text(["dog", "saw", "it", "ran", "[SEP]"])
@@ -94,5 +95,11 @@ def test_whole_models_are_counted_and_784_does_not_fit(user):
     user.expect_alert("784 cannot be shared equally among 12 heads")
     user.type("768", "Width")
     user.expect_reading("Your model has 109,482,240 parameters")
-    total = user.main.get_by_role("row").filter(has_text="Total")
-    expect(total.locator("td")).to_have_text(["63,082,496", "109,482,240", "335,141,888", "109,482,240"])
+    counts = user.export("Parameters", "CSV").path().read_text(encoding="utf-8")
+    assert "Total,63082496,109482240,335141888,109482240," in counts
+
+
+def test_on_a_projector_the_whole_diagram_and_its_reading_are_in_sight(user):
+    user.open("/layer", present="true", step="qkv").expect_reading("A head is not a slice")
+    expect(user.page.get_by_role("button", name="Step 10: Add, norm")).to_be_in_viewport(ratio=1)
+    expect(user.readings.first).to_be_in_viewport(ratio=1)

@@ -53,6 +53,7 @@ def test_the_largest_and_the_smallest_table_work_in_every_view(user):
     visit_the_tables(user)
     user.expect_alert("has no partner")
     user.expect_alert("This table ends before")
+    user.main.get_by_text("Further settings").click()
     for box, value in (("Length", "4"), ("Width", "2")):
         user.type(value, box)
         user.expect_query(**{box.lower(): value})
@@ -70,3 +71,23 @@ def test_any_text_can_be_shuffled(user):
     user.expect_reading("nothing to shuffle")
     user.type(" ")
     user.expect_alert("nothing to read")
+
+
+def test_a_view_without_a_box_keeps_the_text_through_a_reload(user):
+    user.open("/positions", model="toy", text="Owls hunt").click("The table")
+    user.expect_query(view="table", text="Owls hunt")
+    user.page.reload()
+    user.click("Shuffle the words")
+    expect(user.page.get_by_label("Sentence", exact=True)).to_have_value("Owls hunt")
+
+
+def test_next_holds_the_text_and_is_one_step_of_history(visit, app):
+    user = visit(app).open("/tokens", model="toy", text="Owls hunt")
+    link, before = user.page.get_by_role("link", name="Next: Positions"), user.page.evaluate("history.length")
+    assert link.get_attribute("href") == "./positions?model=toy&text=Owls+hunt"
+    link.click()
+    expect(user.main.locator("h1")).to_contain_text("word order")
+    assert user.settle().page.evaluate("history.length") == before + 1
+    user.page.go_back()
+    expect(user.main.locator("h1")).to_contain_text("How does text become numbers?")
+    expect(user.settle().page.get_by_label("Sentence", exact=True)).to_have_value("Owls hunt")

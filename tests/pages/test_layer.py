@@ -13,9 +13,13 @@ from bertviz_core.analysis.layer import Switches, follow, rows_to_show, run_laye
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.figures import layer as figures
 from bertviz_core.model.bert import Bert
+from bertviz_core.server.identity import OWNER, Caller
+from bertviz_core.server.rights import open_model
 from bertviz_core.viewer.palette import LIGHT
+from pages.layer.steps import PRE_NORM
 from tests import oracle
 from tests.checkpoints.test_families import save_random
+from tests.views import controls, errors, run
 
 TEXT, PAIR = "the crow was the jug.", "owls hunt"
 LAYER, HEAD, TOKEN = 2, 2, 4
@@ -108,8 +112,8 @@ def test_the_switches_reach_the_end_of_the_layer(tiny, theirs, scale, causal, sl
 def test_a_causal_model_keeps_its_mask(tiny):
     network = Bert(replace(tiny.config, causal=True))
     network.load_state_dict(tiny.network.state_dict())
-    run = run_layer(Reader("causal", network, tiny.tokenizer), tiny.trace(TEXT).hidden, 1, Switches())
-    journey = follow(Reader("causal", network, tiny.tokenizer), run, 1, 2)
+    found = run_layer(Reader("causal", network, tiny.tokenizer), tiny.trace(TEXT).hidden, 1, Switches())
+    journey = follow(Reader("causal", network, tiny.tokenizer), found, 1, 2)
     assert (journey.weights > 0).tolist() == journey.visible.tolist() == [True] * 3 + [False] * 5
 
 
@@ -187,3 +191,28 @@ def test_a_pre_norm_layer_normalises_copies_and_never_the_sum(tmp_path):
     torch.testing.assert_close(journey.after_feed_forward.total, after[0, 3])
     for step in (journey.before_attention, journey.after_attention):
         torch.testing.assert_close(step.standardised * step.gain + step.bias, step.result)
+
+
+def test_the_lesson_says_when_it_cannot_show_what_the_viewer_did(tiny):
+    link = {"model": "bert-tiny", "text": "zookeeper sang", "layer": 1, "token": 1, "target": 2}
+    view = run("layer", **link, head="mean", unit="words")
+    assert "this is head 1, not the mean" in view.notices
+    assert "It follows “zoo”, one of the 2 pieces of “zookeeper”" in view.notices
+    weights = oracle.attention(oracle.TINY, link["text"])[1][0, 0, 1]
+    assert f"a weight of {weights[2]:.2f}" in view.reading
+    close(torch.tensor(view.tables["Scores and weights"]["weight"]), weights)
+    assert not run("layer", **link | {"text": "birds sang"}, head=1, unit="words").notices
+
+
+def test_every_step_of_a_causal_pre_norm_model_is_shown_with_its_mask_on(tmp_path):
+    save_random(tmp_path, "GPT2", "GPT2Model", half=False, bare=False)
+    open_model(Caller(OWNER), str(tmp_path))
+    views = {
+        step.name: run("layer", model=tmp_path, text="Owls hunt", step=step.name, causal=False) for step in PRE_NORM
+    }
+    for view in views.values():
+        assert not errors(view)
+        assert view.tables
+        assert (controls(view)["Causal mask"].value, controls(view)["Sentence"].value) == (True, "Owls hunt")
+    assert "first: feed-forward reads a copy" in views["feed-forward-norm"].reading
+    assert "and attention adds one" in views["attention-add"].reading

@@ -7,8 +7,8 @@ import torch
 
 import bertviz_core as bv
 from bertviz_core.analysis.layer import Switches
-from bertviz_core.ui.layer.formulas import formulas
-from bertviz_core.ui.layer.steps import POST_NORM, PRE_NORM
+from pages.layer.formulas import formulas
+from pages.layer.steps import POST_NORM, PRE_NORM
 from tests import oracle
 from tests.checkpoints.test_families import save_random
 

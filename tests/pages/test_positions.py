@@ -16,7 +16,9 @@ from bertviz_core.analysis.positions import (
 )
 from bertviz_core.errors import ExplorerError
 from bertviz_core.model.positions import sinusoidal_positions
+from bertviz_core.ui.parts import Code
 from tests import oracle
+from tests.views import click, controls, run
 
 
 @pytest.mark.parametrize(("length", "width", "base"), [(1, 1, 10_000), (9, 7, 100), (50, 8, 2), (512, 33, 10_000)])
@@ -84,3 +86,15 @@ def test_order_matters_only_with_positions(tiny, positions):
     torch.testing.assert_close(result.typed, bert(**inputs)[0][0], atol=1e-4, rtol=0)
     torch.testing.assert_close(result.shuffled[result.order], bert(**moved)[0][0], atol=1e-4, rtol=0)
     assert result.changes.min() > 0.01 if positions else result.changes.max() < ROUNDING
+
+
+def test_a_view_without_a_box_keeps_the_text(tiny):
+    view = click(run("positions", model="bert-tiny", text="Owls hunt"), "The table")
+    reloaded = run("positions", **view.settings.values)
+    assert controls(click(reloaded, "Shuffle the words"))["Sentence"].value == "Owls hunt"
+
+
+def test_the_formula_and_the_exported_table_follow_the_switch(tiny):
+    view = run("positions", model="bert-tiny", view="table", unpaired=True, width=8, base=100)
+    assert "(2i+1)/d" in view.all(Code)[0].formula
+    assert view.tables["The computed table"]["dimension 3"][5] == pytest.approx(math.cos(5 / 100 ** (3 / 8)))

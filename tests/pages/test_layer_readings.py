@@ -1,0 +1,73 @@
+"""The sentences of “Inside a layer”, on results that are tied, zero or saturated."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+
+from bertviz_core.analysis.layer import Switches, follow, run_layer
+from bertviz_core.analysis.sizes import PUBLISHED, Design, count_parameters
+from bertviz_core.figures.layer import Scene
+from bertviz_core.viewer.palette import LIGHT
+from pages.layer import readings as layer
+from tests.made import GPT, TEXT, made
+
+
+def scene_of(model, token=2, target=1, **switches):
+    trace = model.trace(TEXT)
+    journey = follow(model, run_layer(model, trace.hidden, 1, Switches(**switches)), 1, token)
+    return Scene(journey, trace.encoded.labels, [1, 2], target, LIGHT), model.config
+
+
+def test_even_attention_has_no_favourite():
+    scene, config = scene_of(made("query"))
+    assert "hunt spreads its attention evenly: 0.17 to each of 6 tokens" in str(layer.softmax(scene, config))
+    assert "6 tokens tie for the largest weight, 0.17; " in str(layer.mix(scene))
+    assert "and 5 other tokens (0.17 each)" in layer.head_hover(scene, 2)
+    assert "query matrix is all zeros" in str(layer.projection(scene, config, "query"))
+    assert "q · k = 0.0. Divided by √4 that is 0.00" in str(layer.scores(scene, config))
+
+
+def test_a_layer_of_zeros():
+    scene, config = scene_of(made(""))
+    assert "Every weighted value is zero" in str(layer.mix(scene))
+    assert "length 0.00 to hunt, as does every other head" in str(layer.output_projection(scene, config))
+    assert "no cosine" in str(layer.add_and_norm("hunt", scene.journey.after_attention, "attention"))
+    assert "0 are above zero, and GELU all but silences them all" in str(layer.feed_forward(scene, config))
+
+
+def test_saturated_attention_keeps_its_small_weights():
+    scene, config = scene_of(made())
+    weights = torch.tensor([0, 3e-5, 0.9996, 0.00037, 0, 0]).expand(6, 6)
+    scene = replace(scene, journey=replace(scene.journey, attention=weights))
+    assert str(layer.scores(scene, config)).endswith("a weight of 0.00003.")
+    assert "get 99.96% of the weight" in layer.rows_shown(scene)
+
+
+def test_a_causal_pre_norm_layer():
+    scene, config = scene_of(made(**GPT), token=0)
+    assert "can see only itself" in str(layer.softmax(scene, config))
+    assert "the sum is its own value" in str(layer.mix(scene))
+    assert "makes that −∞, so the weight is 0.00" in str(layer.scores(scene, config))
+    assert "numbers of the normalised [CLS]" in str(layer.projection(scene, config, "key"))
+    numbers = scene.journey.after_feed_forward
+    assert "final norm follows" in str(layer.add_alone("it", numbers, "feed-forward", ends_model=True))
+    assert f"of length {numbers.total.norm():.1f}, goes round" in str(layer.norm_alone("it", numbers, "attention"))
+
+
+def test_one_head_and_other_activations():
+    scene, config = scene_of(made(heads=1, activation="tanh"))
+    assert "1 head × 8 each" in str(layer.inputs(scene, config))
+    assert "outside slice" not in str(layer.projection(scene, config, "key"))
+    assert "ignores" not in str(layer.projection(*scene_of(made(heads=1), slices=True), "key"))
+    assert "nothing to join" in str(layer.join(scene, config))
+    assert str(layer.output_projection(scene, config)).endswith("to hunt.")
+    assert "tanh squeezes each" in str(layer.feed_forward(scene, config))
+    firing = replace(scene, journey=replace(scene.journey, widened=torch.ones(6)))
+    assert "ReLU silences none" in str(layer.feed_forward(firing, replace(config, activation="relu")))
+
+
+def test_a_very_small_model_is_not_zero_times_bert():
+    own, base = count_parameters(Design("Yours", made().config)), count_parameters(PUBLISHED[1])
+    ratio = float(layer.model_size(own, base).values["ratio"])
+    assert ratio == pytest.approx(own.total / base.total, rel=0.05)

@@ -67,15 +67,8 @@ def label_view(view: View, model: Model, encoded: Encoded) -> Source:
     position, network = task_heads.summary_position(model, encoded), model.network
     table = task_heads.ranked_labels(scores, position)
     reads = "from the last token" if model.config.causal and not model.config.summary_first else "from the first token"
-    _stack(
-        view,
-        model,
-        encoded,
-        reads,
-        f"{counted(len(table), 'score')} for the text",
-        network.pooler,
-        network.sentence_head,
-    )
+    gives = f"{counted(len(table), 'score')} for the text"
+    _stack(view, model, encoded, reads, gives, network.pooler, network.sentence_head)
     view.read(joined(readings.verdict(table, scores.output), readings.read_from(encoded.labels[position])))
     left, right = view.columns(1, 2)
     with left:

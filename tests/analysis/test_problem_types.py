@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from unittest import mock
 
 import pytest
@@ -12,8 +11,9 @@ import transformers
 import bertviz_core as bv
 from bertviz_core.analysis import ablation, classify
 from bertviz_core.analysis.outputs import fall
-from tests import oracle, pages
-from tests.test_what_matters import their_logits
+from bertviz_core.ui.parts import Chart
+from tests import oracle, views
+from tests.pages.test_what_matters import their_logits
 
 KIND, TEXT = "BertForSequenceClassification", "owls hunt the crow"
 CASES = {  # settings, and what is shown of the logits
@@ -48,12 +48,7 @@ def case(request, tmp_path_factory):
 def run_with(folder, path, **query):
     """A page of an app that was started with this model."""
     with mock.patch.dict(os.environ, BERT_EXPLORER_MODEL=str(folder)):
-        return pages.run(path, **query)
-
-
-def readings(page):
-    found = [element.proto.body for element in page.get("html") if 'class="reading"' in element.proto.body]
-    return re.sub("<.*?>", "", " ".join(found))
+        return views.run(path, **query)
 
 
 def test_classify_is_the_pipeline(case):
@@ -104,11 +99,11 @@ def test_words_are_judged_by_what_is_shown(case):
 )
 def test_the_pages_speak_of_probability_only_where_there_is_one(case, path, view):
     page = run_with(case.folder, path, text=TEXT, **{"view": view} if view else {})
-    assert not pages.messages(page)
+    assert not page.notices
     if view != "words":
-        assert f"{case.theirs():.3f}".replace("-", "−") in readings(page)
-    drawn = [chart.proto.spec for chart in page.get("plotly_chart")] + [text.value for text in page.markdown]
-    assert ("probability" in " ".join([readings(page), *drawn])) != case.regression
+        assert f"{case.theirs():.3f}".replace("-", "−") in page.reading
+    drawn = [str(oracle.checked(chart.figure).to_json()) for chart in page.all(Chart)]
+    assert ("probability" in " ".join([views.words(page), *drawn])) != case.regression
 
 
 def test_a_fall_keeps_its_digits_where_the_probability_is_all_but_one():

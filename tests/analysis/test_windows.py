@@ -9,11 +9,11 @@ import bertviz_core as bv
 from bertviz_core.analysis import question as questions
 from bertviz_core.analysis import task_heads, windows
 from bertviz_core.checkpoints.catalogue import ANSWER_MODEL, ENTITY_MODEL
-from bertviz_core.ui.what_matters.asking import as_python
-from tests import oracle, pages
+from pages.what_matters.asking import as_python
+from tests import oracle
+from tests.analysis.test_problem_types import run_with
 from tests.checkpoints.test_families import save_random
-from tests.test_problem_types import readings, run_with
-from tests.test_what_matters import their_logits
+from tests.pages.test_what_matters import their_logits
 
 TAGGER, FINDER, LIMIT = "BertForTokenClassification", "BertForQuestionAnswering", 24
 
@@ -93,7 +93,7 @@ def test_the_answer_is_the_best_of_all_windows_and_is_the_one_explained(tmp_path
     assert float(model.head_importance(question)[0, 2]) == pytest.approx(float(intact - without), abs=1e-5)
     assert model.word_importance(question).query("compared").integrated_gradients.notna().all()
     for path in ("tasks", "what-matters"):
-        said = readings(run_with(tmp_path, path, text=texts[0], pair=texts[1]))
+        said = run_with(tmp_path, path, text=texts[0], pair=texts[1]).reading
         assert f"“{ours.text[0]}”" in said
         assert f"{intact:.3f}" in said
 
@@ -119,7 +119,7 @@ def test_a_question_that_fills_the_window_is_refused_or_cut(tmp_path):
     with pytest.raises(bv.ExplorerError, match=r"question has 30 tokens, and beside this passage .* room for 16"):
         model.answer(question, passage)
     assert model.answer(question, passage, truncate=True).equals(model.answer("owls " * 16, passage))
-    assert "lost its last 14 tokens" in pages.messages(run_with(tmp_path, "tasks", text=question, pair=passage))
+    assert "lost its last 14 tokens" in run_with(tmp_path, "tasks", text=question, pair=passage).notices
 
 
 @pytest.mark.parametrize("family", ["Bert", "Roberta", "GPT2"])

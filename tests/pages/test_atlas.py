@@ -13,9 +13,12 @@ from bertviz_core.analysis import sweep
 from bertviz_core.analysis.atlas_samples import SAMPLE_TEXT, SAMPLE_TREEBANK, sample_treebank
 from bertviz_core.analysis.likeness import flat_map
 from bertviz_core.analysis.shipped_syntax import shipped_scores
+from bertviz_core.server.identity import OWNER, Caller
 from bertviz_core.text.files.passages import read_passages
 from bertviz_core.text.files.treebank import read_treebank
-from tests import oracle
+from bertviz_core.ui.session import Session
+from bertviz_core.ui.session import parse as parse_url
+from tests import oracle, views
 
 # Relation: layer, head, accuracy and baseline, as measured independently with transformers on the same file.
 CLARK = {
@@ -159,3 +162,39 @@ def test_a_broken_treebank_is_refused_by_line(tiny, tmp_path, text, cause):
 )
 def test_any_file_of_text_becomes_pairs(name, text):
     assert read_passages([(name, text.encode())]).pairs == [("Owls hunt.", "Mice hide."), ("Night falls.", "")]
+
+
+@pytest.mark.parametrize(
+    ("query", "label", "given"),
+    [
+        ({"source": "text"}, "Sentences", "Owls hunt at night. Mice hide, then run."),
+        ({"source": "file"}, "Text, JSON Lines, a table or a treebank", [("a.txt", b"Owls hunt. Mice hide.")]),
+        ({"view": "syntax", "treebank": "file"}, "A treebank in CoNLL-U", [("a.conllu", OWLS.encode())]),
+    ],
+)
+def test_own_data_outlasts_other_pages_and_a_reload(query, label, given):
+    first = views.run("atlas", model="bert-tiny", **query)
+    before, view = first.reading, views.enter(first, label, given)
+    assert view.reading not in ("", before)
+    assert views.run("atlas", **view.settings.values).reading == view.reading
+
+    session = Session(Caller(OWNER))
+    session.arrive("atlas", view.settings.values)
+    session.follow(session.href("compare"))
+    assert "text" not in session.settings
+    _, back = parse_url(session.href("atlas"))
+    assert views.run("atlas", **back, view=query.get("view", "habits")).reading == view.reading
+
+
+def test_a_link_may_hold_the_text(tiny):
+    text = "Owls hunt at night. Mice hide, then run."
+    view = views.run("atlas", model="bert-tiny", source="text", text=text)
+    assert views.controls(view)["Sentences"].value == text
+    assert view.tables["Head profile"].next.tolist() == pytest.approx(tiny.profile(text).table().next.tolist())
+
+
+def test_each_treebank_has_its_own_scores():
+    view = views.run("atlas", model="bert-base-uncased", view="syntax")
+    assert "82.8% of 1,211 direct object" in view.reading
+    objects = sum(arc.relation == "obj" for parse in sample_treebank() for arc in parse.arcs)
+    assert f"of {objects} direct object" in views.click(view, "Built-in sample").reading

@@ -1,12 +1,19 @@
+import gc
+import io
 import random
 
+import pandas as pd
 import pytest
 import torch
 
 import bertviz_core as bv
 from bertviz_core.analysis.alignment import align
+from bertviz_core.analysis.compare import Comparison
 from bertviz_core.analysis.word_path import word_path
-from tests import oracle
+from bertviz_core.server import cache
+from bertviz_core.ui import exports
+from bertviz_core.ui.parts import Picture
+from tests import oracle, views
 from tests.checkpoints.test_families import save_random
 
 CLOSED, FLOODED = "The bank closed.", "The bank flooded."
@@ -61,3 +68,45 @@ def test_roberta_and_bert_line_up_word_by_word(tiny, tmp_path):
     save_random(tmp_path, "Roberta", "RobertaModel", half=False, bare=False)
     slots = align(*(model.tokenizer.encode("The crow flew.") for model in (bv.load(tmp_path), tiny)))
     assert [slot.labels[1] for slot in slots] == ["[CLS]", "the", "crow", "flew", ".", "[SEP]"]
+
+
+def test_the_page_shows_the_head_that_is_clicked_and_exports_its_links(tiny):
+    view, found = views.run("compare", model="bert-tiny"), tiny.compare(CLOSED, FLOODED)
+    top = found.heads().iloc[0]
+    assert view.reading.startswith(f"In head {top['layer']:.0f}-{top['head']:.0f}, {top.change:.0%}")
+    view.all(Picture)[0].on["click"]([1, 2])
+    view = views.again(view)
+    assert view.reading.startswith(f"In head 1-2, {found.change[0, 1]:.0%}")
+    links = pd.read_csv(io.BytesIO(exports.files(view)["This head"].write()))
+    assert links.difference.tolist() == pytest.approx(found.links(1, 2).difference.tolist(), abs=1e-6)
+    assert (links.text[0], links.other[0]) == (CLOSED, FLOODED)
+
+
+def test_a_pair_that_is_compared_has_a_box():
+    view = views.run("compare", model="bert-tiny", text="Owls hunt", pair="Mice hide", against="toy", view="path")
+    assert "mice" not in str(view.all(Picture)[0].data)
+    view = views.click(view, "Two models")
+    assert views.controls(view)["Second sentence"].value == "Mice hide"
+    assert "mice" in str(view.all(Picture)[0].data)
+    assert "mice" not in str(views.enter(view, "Second sentence", "").all(Picture)[0].data)
+
+
+def test_before_and_after_names_both_models():
+    view = views.run("compare", model="bert-tiny")
+    (label,) = [label for label in views.buttons(view) if label.startswith("Before and after")]
+    view = views.click(view, label)
+    assert f": {view.about['model']} and {view.about['second model']}" in label
+    assert "share no weights" not in view.reading
+
+
+@pytest.mark.parametrize("which", ["attention", "path"])
+def test_a_long_comparison_is_kept_by_neither_the_cache_nor_the_view(which):
+    def alive():
+        gc.collect()
+        return sum(type(thing) is Comparison for thing in gc.get_objects())
+
+    before, size = alive(), cache._results.currsize
+    view = views.run("compare", model="bert-tiny", text=f"{which} " + "The river rose. " * 127, view=which)
+    assert view.reading
+    assert alive() <= before
+    assert cache._results.currsize - size < 3_000_000  # one head's two maps are 2 MB, and all eight 8 MB

@@ -17,7 +17,7 @@ from bertviz_core.text.files import MAX_BYTES, FileError, read_corpus, read_labe
 from bertviz_core.text.files.passages import paired, passages_in, read_passages
 from bertviz_core.text.files.tables import MAX_COLUMNS
 from bertviz_core.text.sentences import split_sentences
-from tests.test_files import HEADED, ROWS, delimited, json_lines, pairs, pasted, workbook
+from tests.text.test_files import HEADED, ROWS, delimited, json_lines, pairs, pasted, workbook
 
 WORDS = ["Hi", "Thanks", "Bob", "good", "bad", "1", "0", "café", "今天", "🙂", "“so”", "it's"]
 PIECES = [*WORDS, *',,;|\t"""\n\n\n   .\\#{[', "\x85", '""']

@@ -11,11 +11,11 @@ from bertviz_core.analysis.head_sweep import Sweep
 from bertviz_core.analysis.outputs import Output
 from bertviz_core.analysis.path_integral import PathIntegral
 from bertviz_core.figures.what_matters import room_for_labels
-from bertviz_core.ui.tasks import readings as tasks
-from bertviz_core.ui.what_matters import readings as matters
-from tests import oracle, pages
+from pages.tasks import readings as tasks
+from pages.what_matters import readings as matters
+from tests import oracle, views
+from tests.analysis.test_problem_types import run_with
 from tests.checkpoints.test_families import save_random
-from tests.test_problem_types import readings, run_with
 
 CUP = matters.subject("word", "cup")
 
@@ -128,15 +128,15 @@ def test_the_page_on_a_classifier_that_reads_nothing(tmp_path):
     theirs.classifier.weight.data.zero_()
     theirs.save_pretrained(tmp_path)
     for view, expected in {"heads": "No single head", "pruning": "all three orders", "words": "no word moves"}.items():
-        assert expected in readings(run_with(tmp_path, "what-matters", text="owls hunt it", view=view))
+        assert expected in run_with(tmp_path, "what-matters", text="owls hunt it", view=view).reading
 
 
 def test_the_page_on_answers_that_heads_and_words_speak_against(tiny):
-    page = pages.run("what-matters", model="bert-tiny", text="Owls [MASK].", answer="north")
-    assert "removing any one head helps this answer" in readings(page)
-    assert not [button for button in page.button if button.label.startswith("Switch off the top")]
-    page = pages.run("what-matters", model="bert-tiny", text="not [MASK]", view="words")
-    assert readings(page).count("“not” speaks against it") == 2
+    page = views.run("what-matters", model="bert-tiny", text="Owls [MASK].", answer="north")
+    assert "removing any one head helps this answer" in page.reading
+    assert not [label for label in views.buttons(page) if label.startswith("Switch off the top")]
+    page = views.run("what-matters", model="bert-tiny", text="not [MASK]", view="words")
+    assert page.reading.count("“not” speaks against it") == 2
 
 
 @pytest.mark.parametrize("head", ["SequenceClassification", "TokenClassification", "QuestionAnswering"])
@@ -147,6 +147,6 @@ def test_both_pages_on_a_pre_norm_model_without_cls(tmp_path, head):
         run_with(tmp_path, "tasks", **query),
         *(run_with(tmp_path, "what-matters", **query, view=v) for v in ("heads", "words")),
     ]:
-        assert not pages.messages(page)
-        assert "probability" in readings(page) or "labels each word" in readings(page)
-        assert not {"nan", "inf", "[CLS]"} & set(readings(page).replace(".", " ").split())
+        assert not page.notices
+        assert "probability" in page.reading or "labels each word" in page.reading
+        assert not {"nan", "inf", "[CLS]"} & set(page.reading.replace(".", " ").split())

@@ -7,7 +7,7 @@ import transformers
 import bertviz_core as bv
 from bertviz_core.analysis.examples import TASK_EXAMPLES
 from bertviz_core.checkpoints.catalogue import ANSWER_MODEL, ENTITY_MODEL, GPT_MODEL, SENTIMENT_MODEL, repo_id
-from tests import oracle
+from tests import oracle, views
 
 
 def pipeline(task, name, kind, **options):
@@ -59,3 +59,16 @@ def test_gpt2_fills_masks_from_the_left_alone():
     assert (f" {first.token}", first.probability) == after("I am a")
     assert (f" {second.token}", second.probability) == after(f"I am a {first.token}. I like")
     assert model.fill_mask("[MASK] cat").probability[0] == after("<|endoftext|>")[1]
+
+
+def test_the_sidebars_classifier_comes_first_and_a_new_task_keeps_only_the_users_text(tmp_path, monkeypatch):
+    oracle.save_random_bert(tmp_path, "BertForSequenceClassification")
+    monkeypatch.setenv("BERT_EXPLORER_MODEL", str(tmp_path))
+    view = views.run("tasks", text="Ada flew to Oslo.")
+    assert view.about == {"model": str(tmp_path), "text": "Ada flew to Oslo."}
+    view = views.click(view, "Named entities")
+    assert (view.about["model"], "Oslo (LOC" in view.reading) == (ENTITY_MODEL, True)
+    view = views.enter(view, "Fine-tuned model", "bert-tiny")
+    assert "bert-tiny has no head for named entities" in view.notices
+    assert not view.tables
+    assert "1872" in views.click(view, "Question answering").reading

@@ -1,13 +1,18 @@
 """Ablation and attribution, against transformers with hooks and against the formulas."""
 
+import threading
 import warnings
 
 import pytest
 import torch
+from torch.nn.modules.module import register_module_forward_pre_hook
 
 import bertviz_core as bv
 from bertviz_core.analysis import ablation, attribution, head_sweep
-from tests import oracle, pages
+from bertviz_core.server.work import LONG, SHORT
+from bertviz_core.ui import picker
+from bertviz_core.ui.parts import Picture
+from tests import oracle, views
 from tests.checkpoints.test_families import save_random
 
 TEXT = "The unflappable crow drank from the [MASK] and flew off."
@@ -142,8 +147,8 @@ def test_a_target_of_several_pieces_is_followed_by_its_first_and_says_so(tiny):
     pieces = oracle.reference(oracle.TINY)[1]("zookeeper", add_special_tokens=False).input_ids
     with pytest.warns(UserWarning, match="“zookeeper” has 2, so this follows its first, “zoo”"):
         assert tiny.question("I am a [MASK].", target="zookeeper").target == pieces[0]
-    page = pages.run("what-matters", model="bert-tiny", text="I am a [MASK].", answer="zookeeper")
-    assert "follows its first, “zoo”" in pages.messages(page)
+    page = views.run("what-matters", model="bert-tiny", text="I am a [MASK].", answer="zookeeper")
+    assert "follows its first, “zoo”" in page.notices
 
 
 @pytest.mark.parametrize(
@@ -170,3 +175,78 @@ def test_refusals_name_the_cause(tiny, headless):
     }.items():
         with pytest.raises(bv.ExplorerError, match=cause):
             call()
+
+
+def threads_that_run_a_model(**query):
+    found = set()
+    with register_module_forward_pre_hook(lambda *_: found.add(threading.current_thread().name)):
+        assert views.run("what-matters", model="bert-tiny", **query).reading
+    return found
+
+
+@pytest.mark.parametrize("view", ["heads", "pruning", "words"])
+@pytest.mark.parametrize("query", [{}, {"answer": "cat"}, {"task": "next-sentence", "pair": "Yes."}])
+def test_the_model_runs_only_in_the_one_long_job(view, query):
+    query = query | {"view": view, "text": f"The {view} of {len(str(query))} [MASK]."}
+    assert threads_that_run_a_model(**query) == {f"queue-{LONG}"}
+    assert not threads_that_run_a_model(**query)
+
+
+def test_heads_go_off_without_a_new_sweep_and_pruning_shares_it(monkeypatch):
+    text = "Sweep this [MASK] once."
+    threads_that_run_a_model(text=text)
+    assert not threads_that_run_a_model(text=text, measure="log-odds")
+    assert threads_that_run_a_model(text=text, off="1-1") == {f"queue-{SHORT}"}
+    monkeypatch.setattr(head_sweep, "Recorder", None)  # every sweep starts with one
+    assert threads_that_run_a_model(text=text, view="pruning")
+
+
+def with_model(view, name):
+    """As the sidebar's menu does it."""
+    picker.switch_to(view.settings, view.model_settings, name)
+    return views.again(view)
+
+
+def test_a_new_model_starts_with_every_head_on():
+    view = views.run("what-matters", model="bert-tiny", text="I am a [MASK].")
+    view = views.click(view, "Switch off the first layer")
+    assert "with 2 heads off" in view.reading
+    view = with_model(view, "toy")
+    assert "off" not in view.settings
+    assert "Click a head" in view.reading
+
+
+def test_a_label_ends_with_its_model_and_with_its_task(tmp_path, monkeypatch, tiny):
+    oracle.save_random_bert(tmp_path, "BertForSequenceClassification")
+    monkeypatch.setenv("BERT_EXPLORER_MODEL", str(tmp_path))
+    view = views.enter(views.run("what-matters", text="owls [MASK]"), "Answer to follow", "LABEL_1")
+    assert view.reading.startswith("“LABEL_1”")
+    view = with_model(view, "bert-tiny")
+    assert view.reading.startswith(f"“{tiny.fill_mask('owls [MASK]').token[0]}”")
+    assert not view.notices
+
+    view = views.run("what-matters", model="bert-tiny", text="Owls [MASK].", pair="Yes.", task="next-sentence")
+    view = views.enter(views.enter(view, "Answer to follow", "NotNext"), "Prediction", "word")
+    assert "answer" not in view.settings
+    assert not view.notices
+
+
+@pytest.mark.parametrize(("path", "query"), [("what-matters", {}), ("atlas", {"source": "text"})])
+def test_cancelled_work_offers_no_earlier_result(path, query):
+    view = views.run(path, model="bert-tiny", **query)
+    assert view.tables
+    view = views.enter(view, "Sentences" if query else "Sentence", "Mice [MASK] at dusk.")
+    view.memory["cancelled"] = view.settings.changes  # what the frame's Cancel does
+    view = views.again(view)
+    assert "Cancelled" in view.notices
+    assert (view.tables, view.reading) == ({}, "")
+    assert all(figure.key == "chips_asked" for figure in view.figures)
+    assert views.click(view, "Start again").reading
+
+
+def test_a_click_on_a_layer_toggles_all_its_heads():
+    view = views.run("what-matters", model="bert-tiny", off="2-1")
+    (grid,) = [picture for picture in view.all(Picture) if picture.key == "head_grid"]
+    for place, off in (([1, 0], "1-1,1-2,2-1"), ([9, 1], "1-1,1-2,2-1"), ([1, 0], "2-1"), ([2, 1], None)):
+        grid.on["click"](place)
+        assert view.settings.values.get("off") == off

@@ -1,10 +1,15 @@
 import pytest
 
+from bertviz_core.server import kept
+from bertviz_core.server.identity import OWNER, Caller
 from bertviz_core.text.files import MAX_BYTES, FileError
-from bertviz_core.ui.uploads import fingerprint, with_file
+from bertviz_core.ui.uploads import with_file
 
 
 def test_the_cache_knows_files_by_their_names_and_content():
+    def fingerprint(files):
+        return kept.keep(Caller(OWNER), tuple(files))
+
     sets = [[("a", b"xy")], [("a", b"xz")], [("b", b"xy")], [("ax", b"y")], [("a", b"x"), ("", b"y")]]
     assert len(set(map(fingerprint, sets))) == len(sets)
     assert fingerprint([("a", bytes(bytearray(b"xy")))]) == fingerprint(sets[0])

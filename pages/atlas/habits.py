@@ -1,13 +1,13 @@
 """Where each head looks, over many sentences: ten maps, and a map of the heads that behave alike."""
 
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import cast
 
 import pandas as pd
 
 from bertviz_core.analysis import atlas_readings as readings
 from bertviz_core.analysis.atlas_samples import sample_passages
-from bertviz_core.analysis.likeness import flat_map, nearest
+from bertviz_core.analysis.likeness import FlatMap, flat_map, nearest
 from bertviz_core.analysis.patterns import MEASURES, SHARES, link_values, measure, names
 from bertviz_core.analysis.profile import Profile, profile
 from bertviz_core.analysis.progress import Progress
@@ -15,7 +15,7 @@ from bertviz_core.api import Model
 from bertviz_core.errors import EmptyTextError
 from bertviz_core.figures.atlas import alike_heads
 from bertviz_core.figures.base import attention_map
-from bertviz_core.server.cache import Keyed, cached
+from bertviz_core.server.cache import Keyed
 from bertviz_core.server.traces import traced
 from bertviz_core.text.files.opening import File
 from bertviz_core.text.files.passages import Passage, passages_in, read_passages
@@ -49,23 +49,18 @@ def _source(view: View, model: Model) -> Source:
     return files
 
 
-def _profiled(model: Model, source: Source, progress: Progress) -> tuple[Profile, Examples, Sequence[str]]:
+def _profiled(model: Model, source: Source, progress: Progress) -> tuple[Profile, Examples, FlatMap, Sequence[str]]:
     read = read_passages(source.value) if isinstance(source, Keyed) else None
     passages = read.pairs if read else cast(tuple[Passage, ...], source)
     found = profile(model, passages, progress)
-    return found, {at: passages[at] for at in map(int, found.examples.unique())}, read.notes if read else ()
-
-
-def _mapped(model: Model, source: Source, progress: Progress) -> tuple:
-    found = cached(_profiled)(model, source, progress=progress)
-    return found, flat_map(found[0].unlikeness.numpy())
+    examples = {at: passages[at] for at in map(int, found.examples.unique())}
+    return found, examples, flat_map(found.unlikeness.numpy()), read.notes if read else ()
 
 
 def show(view: View, model: Model, inputs: Box, alike: bool) -> None:
     with inputs:
         source = _source(view, model)
-    result: Any = view.work("Reading sentence pairs", _mapped if alike else _profiled, model, source)
-    (found, examples, notes), flat = result if alike else (result, None)
+    found, examples, flat, notes = view.work("Reading sentence pairs", _profiled, model, source)
     show_notes(view, notes)
     if found.cut:
         cut = f"{found.cut:,} of {found.inputs:,}"
@@ -74,7 +69,7 @@ def show(view: View, model: Model, inputs: Box, alike: bool) -> None:
         view.notice(f"The vocabulary cannot spell {found.unknown:,} of the {found.tokens:,} tokens.")
     view.data("Head profile", found.table())
     if alike:
-        _alike(view, model, found, examples, flat.places, flat.stress)
+        _alike(view, model, found, examples, flat)
     else:
         _habits(view, model, found, examples)
     if isinstance(source, Keyed):
@@ -116,7 +111,7 @@ def _habits(view: View, model: Model, found: Profile, examples: Examples) -> Non
         _example(view, model, found, examples, habit, at)
 
 
-def _alike(view: View, model: Model, found: Profile, examples: Examples, places: Any, stress: float) -> None:
+def _alike(view: View, model: Model, found: Profile, examples: Examples, flat: FlatMap) -> None:
     choose, table, unlikeness = head_chooser(view), found.table(), found.unlikeness.numpy()
     heads = table[["layer", "head"]].to_numpy().tolist()
 
@@ -127,9 +122,10 @@ def _alike(view: View, model: Model, found: Profile, examples: Examples, places:
     layer, head = selection.one_head(view, model, top_head(found.of("next")))
     chosen, (scatter, example) = heads.index([layer, head]), view.columns(5, 4)
     with scatter:
-        figure = alike_heads(table, places, names(model.tokenizer.special), chosen, view.palette)
+        figure = alike_heads(table, flat.places, names(model.tokenizer.special), chosen, view.palette)
         view.chart(figure, "alike", "A dot for each head; heads that behave alike are close", picked)
-        view.data("Places on the map", table[["layer", "head", "pattern"]].assign(x=places[:, 0], y=places[:, 1]))
+        x, y = flat.places.T
+        view.data("Places on the map", table[["layer", "head", "pattern"]].assign(x=x, y=y))
         if readings.heads_differ(unlikeness):
             with view.row():
                 view.plain("Most like it:")
@@ -139,4 +135,4 @@ def _alike(view: View, model: Model, found: Profile, examples: Examples, places:
         pattern = table["pattern"][chosen]
         _example(view, model, found, examples, pattern if pattern in SHARES else "entropy", (layer, head))
     label = found.labels(model.tokenizer.special)[layer - 1][head - 1]
-    view.read(readings.alike(unlikeness, stress, label, layer, head))
+    view.read(readings.alike(unlikeness, flat.stress, label, layer, head))

@@ -77,8 +77,9 @@ def show(view: View) -> None:
         which = view.choices("View", "view", VIEWS)
         view.choices("Compare", "sides", SIDES)
         if usual := _relative(view, name, parents) if two_models else "":
-            view.caption("Model B")
-            model_menu(view, "against", usual, "Model B", label_visibility="collapsed", width=300)
+            with view.row():
+                view.caption("Model B")
+                model_menu(view, "against", usual, "Model B", label_visibility="collapsed", width=280)
     view.try_this(EXPERIMENTS)
     tuned = name if name in parents else SENTIMENT_MODEL
     _before_and_after(view, parents[tuned], tuned)

@@ -22,10 +22,11 @@ from bertviz_core.wording import Reading
 from pages.what_matters import readings
 
 T = TypeVar("T")
+Asked = tuple[str, str, str, int | None]  # the text, its pair, the task and the token
 
 
 def _explained(
-    model: Model, asked: tuple, named: str, method: Callable[..., Any], *options: str, progress: Progress
+    model: Model, asked: Asked, named: str, method: Callable[..., Any], *options: str, progress: Progress
 ) -> tuple[Question, str, Reading, Any]:
     """A view's one long job: the question, why it does not follow `named`, what it does follow, and the result."""
     question, refusal = None, ""
@@ -44,7 +45,7 @@ class Asking:
     """The controls that ask the question. They run no model: that waits for `explain`."""
 
     def __init__(self, view: View, model: Model, text: str, pair: str, toolbar: Box) -> None:
-        self.view, self.model, settings = view, model, view.settings
+        self.view, self.model, self.toolbar, settings = view, model, toolbar, view.settings
         names = TASKS | {"label": "Sentence score"} if sentence_output(model.config) is Output.REGRESSION else TASKS
         if not (tasks := {task: names[task] for task in questions.tasks_of(model)}):
             raise MissingHeadError(
@@ -59,14 +60,14 @@ class Asking:
         self.labels = [] if task in (*WORD_TASKS, "answer") else questions.answer_names(model, unposed)
         with toolbar:
             view.spacer()
+            measures = questions.output_of(model, unposed).measures
+            self.measure = view.choices("Measure", "measure", {name: name for name in measures})
             look: dict[str, Any] = {"label_visibility": "collapsed", "width": 170}
             view.control("menu", "Prediction", "task", task, change_task, choices=tasks, **look)
             if task in WORD_TASKS:
                 self.named = view.text_box("Word to follow", "answer", placeholder="Follow another word", **look)
             elif self.labels:
-                self.named, self.label_place = settings.choice("answer", self.labels, ""), view.row()
-            measures = questions.output_of(model, unposed).measures
-            self.measure = view.choices("Measure", "measure", {name: name for name in measures})
+                self.named = settings.choice("answer", self.labels, "")
         self.encoded = questions.read(model, task, text, pair)
         text_notices(view, model, replace(self.encoded, dropped=0) if task in WINDOW_TASKS else self.encoded)
         self.asked = (text, pair, task, self._token(task) if task in TOKEN_TASKS else None)
@@ -95,7 +96,7 @@ class Asking:
             view.settings.tell(refusal)
         if self.labels:
             choices, followed = {name: f"follow {name}" for name in self.labels}, self.labels[question.target]
-            with self.label_place:
+            with self.toolbar:  # only now is the top answer known
                 view.menu("Answer to follow", "answer", choices, followed, label_visibility="collapsed", width=170)
         notes = [questions.target_note(model, question, named) if named and not refusal else ""]
         if question.task in WINDOW_TASKS:

@@ -69,7 +69,8 @@ def test_clicks_mask_words_and_leave_the_sentence_whole(user):
     user.expect_reading(f"For mask 2, the top guess is “{top}”, with probability {probability}. “dog” ranks {rank} ")
     user.expect_query(text=text, hide="3,6", mask="2")
     user.settle().type("the dog bit the other dog.")
-    user.expect_query(hide="6")
+    user.expect_query(hide=None, mask=None)
+    user.expect_alert("was masked for you")
     user.settle()
     chip(user, "[MASK]").click()
     user.expect_alert("Nothing is masked")
@@ -80,10 +81,10 @@ def test_awkward_input_gets_a_picture_or_a_message(user):
     user.open(PAGE, model="bert-tiny", text=f"{MARKUP} <mask> القطة 🙂 .", word=MARKUP, hide="0,x", view="sides")
     user.expect_alert("The link's hide")
     user.expect_alert("cannot spell “🙂”")
-    user.expect_reading("so this ranks its first, 1.")
+    user.expect_alert("so this ranks its first, “1”.")
     expect(chip(user, "[UNK] 🙂")).to_be_visible()
     user.type("🙂", "Word to rank")
-    user.expect_reading("so it has no rank")
+    user.expect_alert("so it has no rank")
     user.settle().type("[CLS] He is a good [MASKED] . [SEP] He plays [SEP]")
     labels = ["[CLS]", "he", "is", "a", "good", "[MASK]", ".", "[SEP]", "he", "plays", "[SEP]"]
     expect(user.main.locator(".chip .label")).to_have_text(labels)
@@ -91,6 +92,8 @@ def test_awkward_input_gets_a_picture_or_a_message(user):
     user.expect_alert("No word follows this mask")
     user.settle().type("\u200b ")
     user.expect_alert("nothing to read")
+    user.settle().click("Next: Next sentence")
+    expect(user.main.locator("h1")).to_have_text("Does the second sentence follow the first?")
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,8 @@ def test_the_loss_of_a_strategy_is_transformers(user):
     tokens, _ = oracle.outputs(oracle.TINY, "Owls hunt.")
     ids = torch.tensor(oracle.reference(oracle.TINY)[1].convert_tokens_to_ids(tokens[1:-1]))
     logits = oracle.outputs(oracle.TINY, "[MASK]" * len(ids))[1].prediction_logits[0, 1:-1]
-    user.expect_reading(f"Always masked · loss {torch.nn.functional.cross_entropy(logits, ids):.2f}")
+    title = f"Always masked · loss {torch.nn.functional.cross_entropy(logits, ids):.2f}"
+    expect(user.main.get_by_role("heading", name=title)).to_be_visible()
 
 
 def test_a_split_always_sums_to_100(user):

@@ -72,3 +72,32 @@ def test_long_and_odd_text_is_cut_and_stays_small(user, view, charts):
     user.open(PATH, model="bert-tiny", view=view, **texts).expect_alert("cut")
     expect_charts(user, charts)
     assert user.received < 2_500_000
+
+
+def test_the_examples_second_sentence_does_not_follow_the_user(user):
+    user.open(PATH, model="bert-tiny").type("Owls hunt.")
+    user.expect_query(text="Owls hunt.", pair="She made the tea.")
+    user.settle().go_to("Attention").expect_query(text="Owls hunt.", pair=None)
+    expect(user.page.get_by_label("Second sentence", exact=True)).to_have_value("")
+
+
+@pytest.mark.parametrize("press", [0, 80])
+def test_a_download_holds_the_document_that_was_just_typed(user, press):
+    user.open(PATH, model="bert-tiny", view="pairs")
+    user.page.get_by_label("Document 1", exact=True).fill(f"Cats purr. Cats nap {press} times.")
+    with user.page.expect_download() as download:
+        user.page.get_by_role("button", name="Download the pairs as CSV", exact=True).click(delay=press)
+    text = download.value.path().read_text("utf-8-sig")
+    assert f"Cats purr.,Cats nap {press} times.,IsNext" in text
+    assert "crow" not in text
+
+
+def test_a_pasted_document_outlasts_other_pages_and_a_reload(user):
+    user.open(PATH, model="bert-tiny", view="pairs")
+    (box := user.page.get_by_label("Document 1", exact=True)).fill("Cats purr. Cats nap.")
+    user.go_to("Tokens").go_to("Next sentence").click("Training set")
+    expect(box).to_have_value("Cats purr. Cats nap.")
+    user.expect_query(view="pairs")
+    user.page.reload()
+    user.expect_reading("pairs right")
+    expect(box).to_have_value("Cats purr. Cats nap.")

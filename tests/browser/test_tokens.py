@@ -60,7 +60,7 @@ def test_words_break_up_as_the_vocabulary_shrinks(user):
     expect(pieces).to_have_text(["b", "##a", "##n", "##a", "##n", "##a"])
     user.expect_query(size="12")
 
-    box = user.main.locator("textarea")
+    box = user.page.get_by_label("Training text: paste your own")
     box.fill("a b c")
     box.press("Control+Enter")
     user.expect_alert("nothing can be merged")
@@ -89,9 +89,8 @@ def test_the_longest_and_the_shortest_text_work_in_every_view(user, text):
     assert user.received < 1_000_000
 
 
-def test_the_examples_second_sentence_stays_for_an_edit_but_not_for_a_new_sentence(user):
+def test_the_examples_second_sentence_stays_in_its_box_and_follows_nobody(user):
     user.open("/tokens", model="bert-tiny").type("Zoë keeps wasps.")
     user.expect_query(text="Zoë keeps wasps.", pair="She isn't stung!")
-    user.settle().type("Owls hunt at night.")
-    user.expect_query(text="Owls hunt at night.", pair=None)
+    user.settle().go_to("Masking").expect_query(text="Zoë keeps wasps.", pair=None)
     expect(user.page.get_by_label("Second sentence", exact=True)).to_have_value("")

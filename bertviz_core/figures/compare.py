@@ -14,7 +14,7 @@ from bertviz_core.wording import percent
 
 
 def _height(labels: Sequence[str]) -> int:
-    return min(480, max(250, 120 + 15 * len(labels)))
+    return min(480, max(230, 120 + 15 * len(labels)))
 
 
 def three_maps(maps: Tensor, labels: Sequence[Sequence[str]], palette: Palette) -> list[Figure]:

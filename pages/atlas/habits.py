@@ -87,7 +87,7 @@ def _example(view: View, model: Model, found: Profile, examples: Examples, habit
     text, pair = (part[:MAX_CHARACTERS] for part in passage)
     trace = view.compute(traced, model, text, pair)
     weights, labels = trace.attention[layer - 1, head - 1, :MAX_DRAWN, :MAX_DRAWN], trace.encoded.labels[:MAX_DRAWN]
-    view.chart(attention_map(weights, labels, view.palette, 400), "example", f"Head {layer}-{head} on an example")
+    view.chart(attention_map(weights, labels, view.palette, 365), "example", f"Head {layer}-{head} on an example")
     links = pd.MultiIndex.from_product([labels, labels], names=["token", "looks_at"]).to_frame(index=False)
     view.data("The example's attention", links.assign(weight=weights.flatten().tolist()))
     cut = f" (above, the first {MAX_DRAWN} tokens)" * (len(trace.tokens) > MAX_DRAWN)
@@ -105,7 +105,7 @@ def _habits(view: View, model: Model, found: Profile, examples: Examples) -> Non
     at = selection.one_head(view, model, top_head(shown.values))
     grid, example = view.columns(4, 5)
     with grid:
-        head_grid(view, HeadMap(title, shown.values, shown.form), head_chooser(view), at, height=265)
+        head_grid(view, HeadMap(title, shown.values, shown.form), head_chooser(view), at, height=235)
         view.read(readings.habit(found, habit, named[habit], *at))
     with example:
         _example(view, model, found, examples, habit, at)

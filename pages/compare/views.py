@@ -79,7 +79,7 @@ def attention(view: View, sides: Sides, names: tuple[str, str], python: str) -> 
     with grid:
         change = found.change * (found.change >= UNMOVED)  # or the scale would stretch over rounding
         changes = HeadMap("attention that moved", change, readings.change_format(change.max().item()))
-        head_grid(view, changes, head_chooser(view), found.places[0], height=215)
+        head_grid(view, changes, head_chooser(view), found.places[0], height=200)
     with ranking:
         view.read(found.reading)
         top = found.ranking[:5]

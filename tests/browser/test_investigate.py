@@ -13,7 +13,7 @@ from bertviz_core.analysis.examples import TEA
 from bertviz_core.checkpoints.catalogue import ANSWER_MODEL, ENTITY_MODEL, GPT_MODEL, SENTIMENT_MODEL
 from tests import oracle
 from tests.browser.driving import running_app
-from tests.test_what_matters import their_logits
+from tests.pages.test_what_matters import their_logits
 
 
 def cell(user, layer, head):
@@ -21,9 +21,9 @@ def cell(user, layer, head):
 
 
 def downloaded(user, name):
-    with user.settle().page.expect_download() as download:
-        user.click(f"{name} (CSV)")
-    return pd.read_csv(io.BytesIO(download.value.path().read_bytes()))
+    """Without the last columns, which name the model and the input."""
+    table = pd.read_csv(io.BytesIO(user.settle().export(name, "CSV").path().read_bytes()))
+    return table.iloc[:, : list(table).index("model")]
 
 
 def run_snippet(user):
@@ -56,6 +56,8 @@ def test_an_upload_outlasts_a_look_at_another_page(user):
     user.settle().page.get_by_role("link", name="on this example").click()
     expect(user.viewer).to_be_visible()
     user.settle().page.go_back()
+    user.expect_reading("over 14 tokens")
+    user.settle().go_to("Compare").go_to("Head atlas").page.reload()
     user.expect_reading("over 14 tokens")
     user.click("Remove owls.txt")
     user.expect_alert("Upload a file of sentences")
@@ -98,10 +100,13 @@ def test_heads_and_layers_switch_off(user, tiny):
 
 
 def test_a_long_sweep_shows_progress_and_can_be_cancelled(user):
-    user.page.goto(f"{user.url}/what-matters?text={'The+river+rose+overnight.+' * 40}")
+    user.open("/what-matters").type("The river rose overnight. " * 40)
     expect(user.main).to_contain_text("of 144")
+    expect(user.readings.first).to_be_hidden()
     user.click("Cancel")
     user.expect_alert("Cancelled: switching off each head")
+    expect(user.readings).to_have_count(0)
+    expect(user.main.locator(".export")).not_to_contain_text("CSV")
 
 
 @pytest.mark.quick
@@ -166,8 +171,7 @@ def test_an_entity_far_into_a_long_text_is_found_and_explained(visit, tmp_path):
         user = visit(url).open("/tasks", text=text)
         user.expect_alert("overlapping windows. The chart shows window 1")
         user.page.get_by_role("combobox", name="Entity to follow").click()
-        user.page.keyboard.press("ControlOrMeta+a")
-        user.page.keyboard.type("hunt")
+        user.page.keyboard.press("End")
         user.page.get_by_role("option", name="hunt").click()
         user.expect_alert("The chart shows window 5")
         user.settle().page.get_by_role("link", name="What the answer rests on").click()

@@ -78,7 +78,7 @@ def _as_type(form: Any) -> Any:
         return form
     if "*" in form:
         return dict[str, _as_type(form["*"])]  # type: ignore[misc]
-    fields = [(key.rstrip("?"), _as_type(inner), *[None] * key.endswith("?")) for key, inner in form.items()]
+    fields: list[Any] = [(key.rstrip("?"), _as_type(inner), *[None] * key.endswith("?")) for key, inner in form.items()]
     return msgspec.defstruct("Form", fields, kw_only=True)
 
 

@@ -54,13 +54,15 @@ def show(view: View) -> None:
     with toolbar:
         label = "Train on these documents" if which == "documents" else "Train"
         train_button(view, label, [recipe], refusal or data, changes, look="primary")
-    with view.slots["try_this"], view.row():
-        for label, (choice, score) in QUESTIONS.items():
-            ways: tuple = getattr(Recipe.preset("pretrain"), choice), EXPERIMENTS[choice]
-            train_button(
-                view, label, [replace(recipe, **{choice: way}) for way in ways], refusal or data, changes, score
-            )
-        if corpus == "stories":
+    with view.slots["try_this"]:
+        try_this = view.row()
+    for label, (choice, score) in QUESTIONS.items():
+        ways: tuple = getattr(Recipe.preset("pretrain"), choice), EXPERIMENTS[choice]
+        both, first = [replace(recipe, **{choice: way}) for way in ways], choice == "direction"
+        with toolbar if first else try_this:
+            train_button(view, label, both, refusal or data, changes, score, look="tall" * first)
+    if corpus == "stories":
+        with try_this:
             view.button("Bring your own text", {"view": "documents"})
 
     shown = shown_runs(view, ["pretrain"], recording="toy")

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from bertviz_core.checkpoints.home import RECORDED
-from tests.test_finetune import ROWS, TOPICS, their_logits
+from tests.pages.test_finetune import ROWS, TOPICS, their_logits
 
 MARKUP = "![x](/probe.png) $x$ <b>"
 
@@ -36,7 +36,7 @@ def test_it_opens_on_the_recording(user):
 def test_an_uploaded_csv_is_corrected_trained_on_and_asked(user, tmp_path):
     lines = [f"{text};{topic.title()};{'AB'[number % 2]}" for number, (text, topic) in enumerate(ROWS)]
     user.open("/finetune", data="own", weights="frozen", steps=20)
-    expect(user.main.get_by_role("button", name="Train", exact=True)).to_be_disabled()
+    user.click("Train").expect_alert("no rows to train on yet")
     upload(user, "topics.csv", "\r\n".join(["\ufefftext;kind;shelf", *lines, f"{MARKUP};;A"]))
     user.expect_alert("the label is unclear")
     choose(user, "Label column", "2: kind")
@@ -74,7 +74,20 @@ def test_pasted_rows_survive_a_refusal(user):
     box.blur()
     user.expect_alert("there are 10")
     expect(box).to_have_value(pasted)
-    expect(user.main.get_by_role("button", name="Train", exact=True)).to_be_disabled()
+    user.click("Train").expect_alert("cannot be trained on yet")
+    assert "run" not in user.settle().query
+
+
+def test_rows_that_were_pasted_without_enter_are_trained_on_and_return_after_a_reload(user):
+    pasted = "\n".join(f"{text}\t{label}" for text, label in ROWS)
+    user.open("/finetune", data="own", base="toy", steps=2).page.get_by_label("Or paste them").fill(pasted)
+    user.click("Train").expect_reading("of 12 unseen rows right")
+    assert "soup" not in user.page.url
+    user.page.reload()
+    user.expect_reading("of 12 unseen rows right")
+    expect(user.page.get_by_label("Or paste them")).to_have_value(pasted)
+    user.go_to("Tokens").go_to("Fine-tune").expect_reading("of 12 unseen rows right")
+    expect(user.page.get_by_label("Or paste them")).to_have_value(pasted)
 
 
 def test_one_button_trains_three_ways(user):

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from bertviz_core.checkpoints.home import RECORDED
-from bertviz_core.ui.routes import ROUTES
+from bertviz_core.ui.registry import ROUTES
 from tests import oracle
 from tests.browser.driving import running_app
 
@@ -40,7 +40,7 @@ def test_it_opens_on_the_recording_and_the_stories_can_be_read(user):
     expect(user.main.locator(".example [data-mark=right]").first).to_contain_text(f"cricketer{chance.max():.2f}")
 
     user.open("/pretrain", view="stories", stories="held-out", story=150)
-    expect(user.main.get_by_label("Story 150")).to_contain_text("role")
+    expect(user.main.get_by_label("Story 150", exact=True)).to_contain_text("role")
     expect(user.alerts).to_have_count(0)
 
 
@@ -64,11 +64,12 @@ def test_own_documents_survive_a_refusal_and_their_model_works_on_other_pages(us
     user.expect_alert("no documents to train on yet")
     upload(user, "short.txt", b"Owls hunt. Mice hide.\n\n* * *\n\nCats nap. Dogs bark.")
     user.expect_alert("too little text")
-    user.expect_alert("short.txt, line 3: skipped, no words")
-    expect(user.page.get_by_role("button", name="Train on these documents")).to_be_disabled()
+    expect(user.main).to_contain_text("short.txt, line 3: skipped, no words")
+    user.click("Train on these documents").expect_alert("no documents to train on yet")
+    assert "run" not in user.settle().query
     upload(user, "![x](probe.png).pdf", b"%PDF-1.7")
     user.expect_alert("is a PDF")
-    user.page.get_by_role("button", name="Remove “![x](probe.png).pdf”").click()
+    user.page.get_by_role("button", name="Remove ![x](probe.png).pdf").click()
     user.expect_alert("too little text")
     user.page.get_by_label("Or paste text").fill(DOCUMENTS)
     user.page.get_by_label("Or paste text").press("Control+Enter")
@@ -97,7 +98,7 @@ def test_own_documents_survive_a_refusal_and_their_model_works_on_other_pages(us
 
 
 @pytest.mark.parametrize(
-    "route", [route for route in ROUTES if route.section != "Train"], ids=lambda route: route.title
+    "route", [route for route in ROUTES.values() if route.group != "Train"], ids=lambda route: route.title
 )
 def test_every_page_opens_on_the_toy(user, route):
     user.open(f"/{route.path}", model="toy")

@@ -70,15 +70,17 @@ def test_a_watcher_gets_no_row_and_no_control(visit, room):
     owner.expect_reading("Read 20 rows")
     owner.settle().click("Train")
     owner.expect_reading("of 4 unseen rows right")
-    expect(button(owner, r"Mistakes \(CSV\)")).to_be_visible()
+    assert SECRET in owner.export("Mistakes", "CSV").path().read_text("utf-8")
     expect(player(owner)).to_contain_text(SECRET)
     run = owner.query["run"]
 
     pushed = []
     watcher.page.on("websocket", lambda socket: socket.on("framereceived", pushed.append))
-    watcher.open("/finetune", run=run).expect_reading("of 4 unseen rows right")
+    watcher.open("/finetune", **owner.query).expect_reading("of 4 unseen rows right")
     expect(player(watcher)).to_have_attribute("data-step", "2")
-    expect(button(watcher, "CSV|Download|Delete|steps more|Resume")).to_have_count(0)
+    expect(button(watcher, "Download|Delete|Rename|steps more|Resume")).to_have_count(0)
+    expect(watcher.main.locator(".export")).not_to_contain_text("Mistakes")
+    assert SECRET not in watcher.export("Training history", "CSV").path().read_text("utf-8")
     assert pushed
     assert not [message for message in pushed if SECRET.encode() in message]
     assert [SECRET in frames_of(user, run).text() for user in (owner, watcher)] == [True, False]
@@ -114,15 +116,35 @@ def test_train_on_a_watched_run_shares_the_work_and_not_the_control(visit, room)
     expect(player(second)).to_have_attribute("data-status", "paused")
 
 
+def test_a_watchers_player_follows_a_pause_and_a_resume(visit, room):
+    owner, watcher = visit(room), visit(room)
+    owner.open("/copy-task", steps=2400, size="medium", seed=1).click("Train")
+    expect(player(owner)).to_have_attribute("data-status", "running")
+    watcher.open("/copy-task", **owner.query)
+    reached = 0
+    for label, status in [("Pause", "paused"), ("Resume", "running")] * 2:
+        wait_until(lambda: frames_of(owner, owner.query["run"]).json()["frames"])
+        player(owner).get_by_role("button", name=label).click()
+        expect(player(watcher)).to_have_attribute("data-status", status)
+        if status == "paused":
+            reached = frames_of(owner, owner.query["run"]).json()["frames"][-1]["step"]
+            expect(player(watcher)).to_have_attribute("data-step", str(reached))
+            watcher.expect_reading(f"At step {reached:,} ")
+        else:
+            expect(player(watcher)).not_to_have_attribute("data-step", str(reached))
+    owner.click("Delete").click("Delete it for good")
+    watcher.expect_alert("no such run")
+
+
 def test_a_refused_upload_is_explained_in_our_words(visit):
-    small = "from bertviz_core.ui import doorman as d; d.EACH_BYTES = 10**6; from bertviz_core.cli import main; main()"
+    small = "import bertviz_core.server.middleware as m, bertviz_core.cli as cli; m.EACH_BYTES = 10**6; cli.main()"
     with running_app("--classroom", "--address", "127.0.0.1", *TOY, program=(sys.executable, "-c", small)) as url:
         user = visit(url).open("/pretrain", view="documents")
         for size in (900_000, 900_000, 900_000, 2_000_000):
             file = {"name": "owls.txt", "mimeType": "text/plain", "buffer": b"Owls hunt mice.\n" * (size // 16)}
             user.settle().main.locator("input[type=file]").set_input_files(file)
             if size < 10**6:
-                button(user, "Remove “owls.txt”").click()
+                button(user, "Remove owls.txt").click()
                 expect(user.main).to_contain_text("Bring at least four documents")
         expect(user.main.get_by_role("alert").filter(has_text="a tab may hold 1 MB")).to_be_visible()
         expect(user.main.get_by_test_id("stFileChip")).to_have_count(0)

@@ -20,7 +20,7 @@ from bertviz_core.viewer.palette import DARK, LIGHT
 
 def titles(view: View, shown: Sequence[Job]) -> list[str]:
     """A run's own name may quote its text, so only its owner gets that."""
-    return [job.title if access(view.caller).owns(job) else job.run.recipe.title for job in shown]
+    return [job.title if job.recorded or access(view.caller).owns(job) else job.run.recipe.title for job in shown]
 
 
 def _obey(rights: Access, ids: Sequence[str], order: object) -> None:

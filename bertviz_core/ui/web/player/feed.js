@@ -29,8 +29,7 @@ export class Feed {
   async poll() {
     clearTimeout(this.timer);
     const turn = (this.turn = {});
-    const base = location.pathname.replace(/\/[^/]+\/?$/, "");
-    const news = await fetch(`${base}/runs/${this.id}/frames?after=${this.step}`)
+    const news = await fetch(`./runs/${this.id}/frames?after=${this.step}`)
       .then((response) => response.json())
       .catch(() => undefined);
     if (turn !== this.turn) return; // closed, or asked again since

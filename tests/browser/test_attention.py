@@ -134,10 +134,10 @@ def test_the_head_stays_and_back_undoes_a_change(user):
     user.click("A sentence pair")
     user.expect_drawn("14:8:11")
     user.expect_query(pair="She plays it every day.")
-    user.type("Cats purr.", "Second sentence")
+    user.settle().type("Cats purr.", "Second sentence")
     user.expect_query(pair="Cats purr.")
     user.page.go_back()
-    expect(user.page.get_by_label("Second sentence")).to_have_value("She plays it every day.")
+    expect(user.settle().page.get_by_label("Second sentence")).to_have_value("She plays it every day.")
     user.expect_drawn("14:8:11")
 
 
@@ -284,11 +284,11 @@ def test_copy_link(visit, app):
     user = visit(app, permissions=["clipboard-read", "clipboard-write"]).open(text="Cats chase mice")
     user.click("Words")
     user.click("Copy link")
-    user.page.wait_for_selector("body.copied")
+    user.page.wait_for_selector("body.copied", state="attached")
     assert user.page.evaluate("navigator.clipboard.readText()") == f"{app}/?text=Cats+chase+mice&unit=words"
     expect(user.page.locator("body.copied")).to_have_count(0)
     user.page.get_by_label("Sentence", exact=True).fill("Mice hide")  # with no Enter
-    user.click("Copy link").page.wait_for_selector("body.copied")
+    user.click("Copy link").page.wait_for_selector("body.copied", state="attached")
     assert user.page.evaluate("navigator.clipboard.readText()") == f"{app}/?text=Mice+hide&unit=words"
 
 

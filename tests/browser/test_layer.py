@@ -82,7 +82,7 @@ def test_long_text_is_cut_and_stays_light(user):
 
 def test_nonsense_and_nothing_get_a_message(user):
     user.open("/layer", model=oracle.MINILM, text="[CLS] owls [SEP]", layer=99, head="mean", token=7, step="x")
-    for message in ("has no layer 99", "link's head", "link's token", "link's step"):
+    for message in ("has no layer 99", "head 1, not the mean", "link's token", "link's step"):
         user.expect_alert(message)
     user.expect_reading("The query of owls")
     user.type("\u200b")

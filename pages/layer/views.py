@@ -23,7 +23,8 @@ def wide_chart(view: View, figure: Figure, key: str, title: str) -> None:
 
 def _vectors(view: View, title: str, vectors: Tensor, index: str, names: Sequence[object]) -> None:
     """For Export: a row for each name, and a column for each dimension."""
-    view.data(title, pd.DataFrame(vectors.numpy(), pd.Index(list(names), name=index)).add_prefix("dimension ").reset_index())
+    table = pd.DataFrame(vectors.numpy(), pd.Index(list(names), name=index))
+    view.data(title, table.add_prefix("dimension ").reset_index())
 
 
 def _columns(view: View, title: str, index: str, columns: Mapping[str, Tensor], **first: Sequence[str]) -> None:

@@ -140,7 +140,7 @@ def test_no_view_is_more_than_3_mb(layers, heads, tokens, whole):
 
 
 def test_the_theme_has_the_palettes_colours():
-    theme = tomllib.loads((Path(__file__).parents[1] / ".streamlit/config.toml").read_text())["theme"]
+    theme = tomllib.loads((Path(__file__).parents[2] / ".streamlit/config.toml").read_text())["theme"]
     for name, colours in (("light", palette.LIGHT), ("dark", palette.DARK)):
         assert list(theme[name].values()) == [
             colours.attention,

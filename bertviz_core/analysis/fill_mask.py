@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from bertviz_core.analysis.examples import Example
+from bertviz_core.analysis.progress import Progress, silent
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.errors import ExplorerError, TextError, quoted
 from bertviz_core.model.tap import Recorder
@@ -27,6 +28,7 @@ FILL_EXAMPLES = (CRICKET, NO_CLUE, NO_STOP, PARIS, TWO_MASKS)
 OPENING_MARKS = "([{\"'“‘«-/"
 MOST_MASKS = 48  # each keeps a probability for the whole vocabulary
 MOST_STEPS = 14
+STEPS_AT_ONCE = 7
 TOKEN_BUDGET = 1_500  # for all the steps of one reveal together
 
 
@@ -58,18 +60,21 @@ def word_scores(reader: Reader, vectors: Tensor) -> Tensor:
     return reader.finite(logits).cpu()
 
 
-def predict(reader: Reader, encoded: Encoded, positions: Sequence[int]) -> Tensor:
+def predict(reader: Reader, encoded: Encoded, positions: Sequence[int], progress: Progress = silent) -> Tensor:
     """(positions, vocab_size) probabilities. One pass answers every mask, and no mask sees another's answer."""
     if reader.writes:
-        return torch.stack([probabilities for _, probabilities in write(reader, encoded, positions)])
+        return torch.stack([probabilities for _, probabilities in write(reader, encoded, positions, progress)])
     vectors = reader.run([encoded])[0, list(positions)]
     return word_scores(reader, vectors).softmax(dim=-1)
 
 
-def write(reader: Reader, encoded: Encoded, positions: Sequence[int]) -> Iterator[tuple[Encoded, Tensor]]:
+def write(
+    reader: Reader, encoded: Encoded, positions: Sequence[int], progress: Progress = silent
+) -> Iterator[tuple[Encoded, Tensor]]:
     """GPT-2's way: read up to a mask, guess the next token, put it in, and go on. Yields each input and its guess."""
     ids = list(encoded.ids)
-    for position in positions:
+    for done, position in enumerate(positions):
+        progress(done, len(positions))
         before = ids[:position] or [reader.tokenizer.pad_id]  # <|endoftext|>, which stands before every text
         seen = replace(encoded, ids=before, segments=[0] * len(before))
         probabilities = word_scores(reader, reader.run([seen])[0, -1]).softmax(dim=-1)
@@ -77,10 +82,10 @@ def write(reader: Reader, encoded: Encoded, positions: Sequence[int]) -> Iterato
         yield seen, probabilities
 
 
-def next_after(reader: Reader, text: str) -> Tensor:
+def next_after(reader: Reader, text: str, progress: Progress = silent) -> Tensor:
     """(vocab_size,): what a model that writes would put after the text."""
     encoded = encode_blanks(reader.mask_tokenizer, f"{text[-2_000:]} ___", truncate=True)
-    return predict(reader, encoded, mask_positions(reader.mask_tokenizer, encoded)[-MOST_MASKS:])[-1]
+    return predict(reader, encoded, mask_positions(reader.mask_tokenizer, encoded)[-MOST_MASKS:], progress)[-1]
 
 
 def text_before(encoded: Encoded, position: int, hidden: Collection[int]) -> str:
@@ -159,22 +164,27 @@ def fill_mask(reader: Reader, encoded: Encoded, top_k: int) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["position", "rank", "token", "probability"])
 
 
-def guesses(reader: Reader, cloze: Cloze) -> dict[int, Tensor]:
+def guesses(reader: Reader, cloze: Cloze, progress: Progress = silent) -> dict[int, Tensor]:
     """The probabilities at each of the first MOST_MASKS masks, by position."""
     encoded = cloze.encode(reader.mask_tokenizer)
     positions = mask_positions(reader.mask_tokenizer, encoded)[:MOST_MASKS]
     if not positions:
         return {}
-    return {position: row.clone() for position, row in zip(positions, predict(reader, encoded, positions), strict=True)}
+    rows = predict(reader, encoded, positions, progress)
+    return {position: row.clone() for position, row in zip(positions, rows, strict=True)}
 
 
-def by_layer(reader: Reader, cloze: Cloze, position: int) -> Tensor:
-    """(layers + 1, vocab_size): what the masked-word head makes of the embeddings, and of each layer's output."""
+def by_layer(reader: Reader, cloze: Cloze, position: int, written: tuple[int, ...] = ()) -> Tensor:
+    """(layers + 1, vocab_size): what the masked-word head makes of the embeddings, and of each layer's output.
+
+    A model that writes is spared a pass for each earlier mask whose top guess is in `written`.
+    """
     seen = Recorder("embeddings.output", "layers.*.output")
     encoded = cloze.encode(reader.mask_tokenizer)
     if reader.writes:  # the guess is made at the token before
         masks = [at for at in mask_positions(reader.mask_tokenizer, encoded) if at <= position]
-        (*_, (encoded, _)), position = write(reader, encoded, masks), -1
+        known = dict(zip(masks[:-1], written, strict=False))
+        (*_, (encoded, _)), position = write(reader, swapped(reader.tokenizer, encoded, known), masks[len(known) :]), -1
     reader.run([encoded], seen)
     vectors = torch.stack([output[0, position] for output in seen.values()])
     return word_scores(reader, reader.network.final_norm(vectors)).softmax(dim=-1)
@@ -219,8 +229,14 @@ def reveal_steps(encoded: Encoded, position: int) -> tuple[int, ...]:
     return tuple(range(min(len(words_after(encoded, position)), MOST_STEPS, affordable)))
 
 
-def revealed(reader: Reader, cloze: Cloze, position: int, counts: tuple[int, ...], stop: bool) -> Tensor:
+def revealed(
+    reader: Reader, cloze: Cloze, position: int, counts: tuple[int, ...], stop: bool, progress: Progress = silent
+) -> Tensor:
     """(counts, vocab_size): the probabilities at a mask when only that many words follow it."""
     encoded = cloze.encode(reader.tokenizer)
     inputs = [cut_after(reader.tokenizer, encoded, position, count, stop) for count in counts]
-    return word_scores(reader, reader.run(inputs)[:, position]).softmax(dim=-1)
+    vectors = []
+    for done in range(0, len(inputs), STEPS_AT_ONCE):
+        progress(done, len(inputs))
+        vectors.append(reader.run(inputs[done : done + STEPS_AT_ONCE])[:, position])
+    return word_scores(reader, torch.cat(vectors)).softmax(dim=-1)

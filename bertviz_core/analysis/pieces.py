@@ -143,3 +143,15 @@ def alternating(encoded: Encoded) -> list[bool]:
     for before, word in pairwise(encoded.words):
         shades.append(word == before and not shades[-1])
     return shades
+
+
+def three_cuts(tokenizer: Tokenizer, encoded: Encoded) -> dict[str, list[str | None]]:
+    """The text in letters, in the model's pieces, and in those words that its vocabulary has whole. None is unknown."""
+    typed, unknown = _typed_characters(encoded)[0], tokenizer.special.unknown
+    words = [positions for positions in encoded.word_positions if not encoded.special[positions[0]]]
+    pieces = {at: None if encoded.tokens[at] == unknown else encoded.labels[at] for word in words for at in word}
+    return {
+        "words": [None if rest else pieces[first] for first, *rest in words],
+        "letters": [letter for at in pieces for letter in typed[at] if not letter.isspace()],
+        "pieces": list(pieces.values()),
+    }

@@ -9,12 +9,19 @@ from bertviz_core.ui.picker import current_model, need_head
 from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
 from bertviz_core.ui.view import View
 from pages.fill_mask import choosing, readings, views
+from pages.fill_mask.checks import CHECKS
 
 VIEWS = {
-    "guesses": "Top guesses",
-    "sides": "Both sides or left only",
-    "gpt": "Beside GPT-2",
-    "layers": "Layer by layer",
+    "guesses": "1. Top guesses",
+    "sides": "2. Both sides or left only",
+    "gpt": "3. Beside GPT-2",
+    "layers": "4. Layer by layer",
+}
+WHY = {  # the section of prose.md that stands under each view
+    "guesses": "From a vector to a guess",
+    "sides": "Why reading both sides matters",
+    "gpt": "Why GPT-2 reads only one side",
+    "layers": "A guess takes shape",
 }
 PLACES = ("hide", "mask", "reveal")  # they count the words and pieces of one text, as one model cuts it
 EXPERIMENTS: dict[str, dict[str, object]] = {
@@ -44,9 +51,10 @@ def show(view: View) -> None:
         typed = Cloze(text, pair).encode(tokenizer := model.mask_tokenizer)
         text_notices(view, model, typed)
         cloze = Cloze(text, pair, choosing.hidden_words(view, model, typed))
-        encoded, found = cloze.encode(tokenizer), view.compute(fill_mask.guesses, model, cloze)
+        masks = len(mask_positions(tokenizer, encoded := cloze.encode(tokenizer)))
+        found = views.in_passes(view, masks if model.writes else 1, fill_mask.guesses, model, cloze)
         choosing.full_stop_hint(view, model, encoded, cloze.hidden)
-        if (masks := len(mask_positions(tokenizer, encoded))) > len(found):
+        if masks > len(found):
             view.notice(
                 f"The model reads all {masks} masks, and this page shows its guesses for the first {len(found)}."
             )
@@ -73,10 +81,11 @@ def show(view: View) -> None:
             f"{model.name} was trained left to right, so it never sees the words after a mask. BERT reads both sides."
         )
         which = "guesses"
+    view.explain(view.prose[f"Above {which}"])
     shows = {"guesses": views.top_guesses, "sides": views.both_sides, "gpt": views.beside_gpt, "layers": views.by_layer}
     shows[which](view, views.Puzzle(model, cloze, encoded, found, focus, followed))
-    if example == PARIS and which == "guesses" and not cloze.hidden:
-        view.caption("Tutorials often draw “city” at 0.9 for this sentence. The bars are what this model really says.")
+    view.heading(WHY[which])
+    view.explain(view.prose[WHY[which]])
     head = (fill_mask.write, NextWordHead) if model.writes or which == "gpt" else (MaskedWordHead,)
     formula = readings.formula(model.config, model.writes)
     view.code(fill_mask.predict, *head, fill_mask.by_layer, fill_mask.revealed, formula=formula)
@@ -88,4 +97,6 @@ PAGE = Page(
     settings="view word stop writer",
     model_settings=" ".join(PLACES),
     samples="view=sides view=gpt view=layers",
+    place="answer",
+    checks=CHECKS,
 )

@@ -114,7 +114,7 @@ def by_layer(tokenizer: Tokenizer, rows: Tensor, followed: int | None) -> Readin
         )
         template += _tie(rows[-1], last) + ". "
     return reading(
-        template + "The head that guesses was trained on the last layer alone, so earlier rows are a rough reading.",
+        template + "The part that guesses was trained on the last layer alone, so earlier rows are a rough reading.",
         word=top.token,
         rank=f"{ranks[0]:,}",
         layer=f"layer {max(behind, default=0) + 1}",

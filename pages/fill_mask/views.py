@@ -1,7 +1,8 @@
 """Four ways to look at a mask: its top guesses, without its right-hand side, beside GPT-2, and layer by layer."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from torch import Tensor
 
@@ -11,13 +12,17 @@ from bertviz_core.api import Model
 from bertviz_core.checkpoints.catalogue import GPT_MODEL
 from bertviz_core.errors import ExplorerError
 from bertviz_core.figures.fill_mask import guess_bars, layer_grid, layer_ranks, long_tail, reveal_lines
+from bertviz_core.text.blanks import SPELLINGS
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.ui.parts import Box
 from bertviz_core.ui.picker import current_model
 from bertviz_core.ui.view import View
 from pages.fill_mask import readings
 
+T = TypeVar("T")
+
 SIDE_BY_SIDE = 4  # masks
+FEW_PASSES = 2  # more wait their turn as a long job
 Panel = tuple[list[Guess], Guess | None]  # the top guesses, and the followed word
 
 
@@ -39,6 +44,11 @@ class Puzzle:
         """How those tokens, and the followed one, stand in each row."""
         wanted = [token for token in dict.fromkeys([*token_ids, self.followed[self.focus]]) if token is not None]
         return [[standing(self.model.tokenizer, row, token) for row in rows] for token in wanted]
+
+
+def in_passes(view: View, passes: int, function: Callable[..., T], *args: Hashable) -> T:
+    """A model that writes takes a pass for each mask, so a short text can be long work."""
+    return view.work("Filling the masks", function, *args) if passes > FEW_PASSES else view.compute(function, *args)
 
 
 def _bars(view: View, panels: Mapping[str, Panel], columns: Sequence[Box], titled: bool = True) -> None:
@@ -88,7 +98,7 @@ def both_sides(view: View, puzzle: Puzzle) -> None:
         stop = view.switch("End the cut text with a full stop", "stop", True)
 
     steps, whole = fill_mask.reveal_steps(encoded, focus), puzzle.found[focus]
-    rows = [*view.compute(fill_mask.revealed, model, puzzle.cloze, focus, steps, stop), whole]
+    rows = [*view.work("Revealing the words", fill_mask.revealed, model, puzzle.cloze, focus, steps, stop), whole]
     if count in steps or count == len(right):
         partial, now = rows[min(count, len(steps))], float(min(count, len(steps)))
     else:
@@ -116,7 +126,7 @@ def beside_gpt(view: View, puzzle: Puzzle) -> None:
     if not gpt.writes:
         raise ExplorerError(f"{gpt.name} does not write left to right. Leave “writer” out of the link.")
     before, whole = fill_mask.text_before(puzzle.encoded, focus, puzzle.cloze.hidden), puzzle.found[focus]
-    written = view.compute(fill_mask.next_after, gpt, before)
+    written = in_passes(view, 1 + len(SPELLINGS.findall(before)), fill_mask.next_after, gpt, before)
     cut = view.compute(fill_mask.revealed, model, puzzle.cloze, focus, (0,), True)[0]
 
     (top, followed), its_top = puzzle.panel(whole, 7), ranked(gpt.tokenizer, written, 7)
@@ -134,7 +144,8 @@ def beside_gpt(view: View, puzzle: Puzzle) -> None:
 
 def by_layer(view: View, puzzle: Puzzle) -> None:
     tokenizer, followed = puzzle.model.tokenizer, puzzle.followed[puzzle.focus]
-    rows = view.compute(fill_mask.by_layer, puzzle.model, puzzle.cloze, puzzle.focus)
+    written = tuple(int(row.argmax()) for at, row in puzzle.found.items() if at < puzzle.focus and puzzle.model.writes)
+    rows = view.compute(fill_mask.by_layer, puzzle.model, puzzle.cloze, puzzle.focus, written)
     tops = [ranked(tokenizer, row, 4) for row in rows]
     tracks = puzzle.tracks(list(rows), [guess.token_id for guess in tops[-1][:2]])
     left, right = view.columns(3, 2)

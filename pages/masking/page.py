@@ -1,16 +1,42 @@
 """Lesson 4: how BERT turns plain text into questions for itself."""
 
 from bertviz_core.analysis.masking import LARGEST_SEED, MASKING_EXAMPLES, PIECES, STORY, score_draw
+from bertviz_core.api import Model
+from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.masking import Masking, choose_tokens, choose_words, how_many, mask_batch
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.picker import current_model
 from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
 from bertviz_core.ui.view import View
-from pages.masking import views
+from pages.masking import one_token, views
+from pages.masking.checks import CHECKS
 
-VIEWS = {"draw": "One draw", "epochs": "Epochs", "tally": "A thousand draws", "strategies": "Strategies"}
+VIEWS = {
+    "training": "1. Training",
+    "draw": "2. One draw",
+    "fates": "3. Why not always [MASK]?",
+    "tally": "4. A thousand draws",
+    "epochs": "5. Epochs",
+    "strategies": "6. Strategies",
+}
+WHY = {  # the section of prose.md that stands under each view
+    "training": "How a model learns, with nobody to teach it",
+    "draw": "Which tokens are chosen, and what happens to them",
+    "fates": "What a model could get away with",
+    "tally": "Chance in one draw, a rule in many",
+    "epochs": "One text, many questions",
+    "strategies": "The same tokens, hidden in four ways",
+}
+OF_ONE_TOKEN = {"training": one_token.training, "fates": one_token.fates}
+OF_DRAWS = {"draw": views.one_draw, "epochs": views.epochs, "tally": views.many_draws, "strategies": views.strategies}
+DRAW_SETTINGS = "rate split seed whole masks epochs draws"
 EXPERIMENTS: dict[str, dict[str, object]] = {
-    "Mask whole words, so that no piece gives another away": {"text": PIECES.text, "whole": True, "rate": 30},
+    "Mask whole words, so that no piece gives another away": {
+        "view": "draw",
+        "text": PIECES.text,
+        "whole": True,
+        "rate": 30,
+    },
     "Fix the masks: which tokens are never asked for?": {"view": "epochs", "masks": "fixed"},
     "Hide 60%: can the model still read it?": {"view": "strategies", "rate": 60},
 }
@@ -38,12 +64,8 @@ def _split_slider(view: View) -> tuple[float, ...]:
     return masked / 100, random / 100, kept / 100
 
 
-def show(view: View) -> None:
-    text, pair = sentence_pair(view, STORY)
-    with view.row():
-        example_buttons(view, MASKING_EXAMPLES, text, pair)
-        view.spacer()
-        which = view.choices("View", "view", VIEWS)
+def _draw_controls(view: View, which: str) -> tuple[Masking, int, int]:
+    """The rule, the seed and the number of draws."""
     first, second, third = view.columns(3, 5, 3, gap="medium")
     with first:
         rate = view.slider("Tokens chosen", "rate", 15, 0, 100, format="%d%%")
@@ -60,21 +82,43 @@ def show(view: View) -> None:
         else:
             count = 1
             view.button("Draw again", {"seed": (seed + 1) % (LARGEST_SEED + 1)})
-    view.try_this(EXPERIMENTS)
     view.code(mask_batch, how_many, choose_tokens, choose_words, score_draw, formula=LOSS)
-    view.notes("Why three fates, and what tutorials get wrong")
+    return masking, seed, count
 
+
+def _read(view: View, text: str, pair: str) -> tuple[Model, Encoded]:
     refuse_if_too_long(text, pair)
     model = current_model(view)
     encoded = model.tokenizer.encode(text, pair, truncate=True)
     text_notices(view, model, encoded)
-    shows = {"draw": views.one_draw, "epochs": views.epochs, "tally": views.many_draws, "strategies": views.strategies}
-    shows[which](view, views.Setup(model, encoded, masking, seed), count)
+    return model, encoded
+
+
+def show(view: View) -> None:
+    if "view" not in view.settings and any(name in view.settings for name in DRAW_SETTINGS.split()):
+        view.settings.put(view="draw")  # a link that sets up a draw shows it
+    text, pair = sentence_pair(view, STORY)
+    which = view.choices("View", "view", VIEWS)
+    with view.further_settings():
+        example_buttons(view, MASKING_EXAMPLES, text, pair)
+    view.try_this(EXPERIMENTS)
+    view.notes("The fine print, and what tutorials get wrong")
+    view.explain(view.prose[f"Above {which}"])
+    if which in OF_ONE_TOKEN:
+        OF_ONE_TOKEN[which](view, *_read(view, text, pair))
+    else:
+        masking, seed, count = _draw_controls(view, which)
+        OF_DRAWS[which](view, views.Setup(*_read(view, text, pair), masking, seed), count)
+    view.heading(WHY[which])
+    view.explain(view.prose[WHY[which]])
 
 
 PAGE = Page(
-    "Which tokens does BERT hide from itself?",
+    "How does BERT learn by hiding words?",
     show,
-    settings="view rate split seed whole masks epochs draws",
-    samples="view=epochs view=tally view=strategies",
+    settings=f"view {DRAW_SETTINGS}",
+    model_settings="steps",
+    samples="steps=3 view=draw view=fates view=epochs view=tally view=strategies",
+    place="tokens answer",
+    checks=CHECKS,
 )

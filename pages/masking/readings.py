@@ -4,8 +4,11 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from bertviz_core.analysis.fill_mask import Guess
+from bertviz_core.analysis.learning import SPLITS, Practice, ThreeFates
+from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.masking import FATES, Masking
-from bertviz_core.wording import Reading, counted, number, percent, reading
+from bertviz_core.wording import Reading, chance, counted, number, percent, reading, told_apart
 
 
 def why_none(masking: Masking, ordinary: int) -> str:
@@ -17,6 +20,53 @@ def why_none(masking: Masking, ordinary: int) -> str:
     return "No token was chosen, so there is no loss and nothing to learn from. Raise the rate."
 
 
+def around(encoded: Encoded, position: int, shown: str, reach: int) -> str:
+    """The tokens on each side of a position, with `shown` in its place."""
+    start, end = max(0, position - reach), position + reach + 1
+    near = [*encoded.labels[start:position], shown, *encoded.labels[position + 1 : end]]
+    return " ".join(["…"] * (start > 0) + near + ["…"] * (end < len(encoded)))
+
+
+def training(found: Practice, step: int, original: Guess) -> Reading:
+    values = {"word": original.token, "chance": chance(original.probability), "count": f"{found.parameters:,}"}
+    if not step:
+        return reading(
+            "The hidden token is “{word}”. The model gives it probability {chance}, so the loss is {loss}. A training "
+            "step will nudge {count} parameters, in a copy of the model's last part.",
+            loss=number(found.losses[0]),
+            **values,
+        )
+    (first, loss), (before, after) = (told_apart(row[0], row[step], 2) for row in (found.losses, found.watched))
+    return reading(
+        "After {steps}, “{word}” has probability {chance}, and the loss "
+        + ("is still {loss}. " if first == loss else "has gone from {first} to {loss}. ")
+        + "One of the {count} parameters, for example, "
+        + ("is still {after}." if before == after else "has moved from {before} to {after}."),
+        steps=counted(step, "step"),
+        first=first,
+        loss=loss,
+        before=before,
+        after=after,
+        **values,
+    )
+
+
+def lazy_twin(found: ThreeFates) -> Reading:
+    own, lazy = (found.mean_loss(SPLITS["80/10/10"], lazy) for lazy in (False, True))
+    shown = dict(zip(("own", "lazy"), told_apart(own, lazy), strict=True))
+    return reading(
+        "Imagine a lazy twin: as good under a mask, but guessing blindly wherever a word is in view. With always "
+        "[MASK] both get loss {same}, so training cannot tell them apart. With 80/10/10 the twin "
+        + (
+            "is caught: {lazy} against {own}."
+            if lazy > own
+            else "gets {lazy} against {own}: with a word in view here, this model is no better than blind."
+        ),
+        same=number(found.losses[0]),
+        **shown,
+    )
+
+
 def one_draw(counts: Sequence[int], asked: int, ordinary: int) -> Reading:
     chosen = sum(counts[1:])
     reason = "special tokens are never chosen" if chosen == ordinary else "whole words had to fit"
@@ -25,7 +75,7 @@ def one_draw(counts: Sequence[int], asked: int, ordinary: int) -> Reading:
         + ("was chosen" if chosen == 1 else "were chosen")
         + (f" (the rate asks for {asked}, but {reason})" if chosen < asked else "")
         + ": {masked} masked, {random} random and {kept} kept. "
-        "The loss asks for the original at every chosen position, not only at the masks.",
+        "The model is asked for the original at every chosen position, not only at the masks.",
         chosen=chosen,
         total=counted(sum(counts), "token"),
         **dict(zip(FATES, counts, strict=True)),

@@ -43,7 +43,7 @@ def one_draw(view: View, setup: Setup, count: int) -> None:
         else Chip(shown, label, fate, colours[fate], 1, hover=f"{fate}: the loss asks for “{label}” here")
         for at, (label, shown, fate) in enumerate(zip(setup.encoded.labels, table.shown, table.fate, strict=True))
     ]
-    view.caption("Each filled token carries loss. Top: the original. Middle: the model's input. Bottom: its fate.")
+    view.caption("Filled tokens are chosen. Top: the original. Middle: the model's input. Bottom: its fate.")
     chips(view, row, "draw", "The text after masking", height=212)
     view.data("Each token's fate", table)
 

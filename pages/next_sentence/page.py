@@ -3,18 +3,28 @@
 from bertviz_core.analysis.next_sentence import complete_pair
 from bertviz_core.analysis.next_sentence_examples import CROW, FRIEND, PAIR_EXAMPLES, PENGUINS, SUN, TEA
 from bertviz_core.analysis.next_sentence_sets import documents_of
+from bertviz_core.api import Model
+from bertviz_core.text.encoded import Encoded
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.picker import current_model, need_head
 from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
 from bertviz_core.ui.view import View
 from pages.next_sentence import views
+from pages.next_sentence.checks import CHECKS
 
 VIEWS = {
-    "answer": "The answer",
-    "attention": "Attention across",
-    "pairs": "Training set",
-    "map": "Every pair",
-    "loss": "Joint loss",
+    "answer": "1. The answer",
+    "pairs": "2. Training set",
+    "loss": "3. Joint loss",
+    "map": "4. Every pair",
+    "attention": "5. Attention across",
+}
+WHY = {  # the section of prose.md that stands under each view
+    "answer": "Why BERT is asked this, and how it answers",
+    "pairs": "Questions for free, again",
+    "loss": "Two tasks, learned together",
+    "map": "What the task really teaches",
+    "attention": "How one sentence hears of the other",
 }
 OF_A_PAIR = {"answer": views.answer, "attention": views.attention, "loss": views.loss}
 OF_DOCUMENTS = {"pairs": views.training_pairs, "map": views.every_pair}
@@ -29,6 +39,15 @@ def _document(view: View, number: int, default: str) -> str:
     text = view.private_text(f"Document {number}", f"document{number}", default, height=128)
     view.about[f"document {number}"] = text
     return text
+
+
+def _pair(view: View, model: Model, first: str, second: str) -> Encoded:
+    encoded, remark = complete_pair(model, first, second)
+    view.about |= dict(zip(("text", "pair"), encoded.texts, strict=True))
+    if remark:
+        view.notice(remark)
+    text_notices(view, model, encoded)
+    return encoded
 
 
 def show(view: View) -> None:
@@ -50,14 +69,13 @@ def show(view: View) -> None:
     refuse_if_too_long(first, second)
     model = current_model(view)
     need_head(view, model, "next_head")
+    view.explain(view.prose[f"Above {which}"])
     if which in OF_DOCUMENTS:
-        return OF_DOCUMENTS[which](view, model, view.compute(documents_of, model, first, second), segments)
-    encoded, remark = complete_pair(model, first, second)
-    view.about |= dict(zip(("text", "pair"), encoded.texts, strict=True))
-    if remark:
-        view.notice(remark)
-    text_notices(view, model, encoded)
-    return OF_A_PAIR[which](view, model, encoded, segments)
+        OF_DOCUMENTS[which](view, model, view.compute(documents_of, model, first, second), segments)
+    else:
+        OF_A_PAIR[which](view, model, _pair(view, model, first, second), segments)
+    view.heading(WHY[which])
+    view.explain(view.prose[WHY[which]])
 
 
 PAGE = Page(
@@ -66,4 +84,6 @@ PAGE = Page(
     settings="view segments label seed document1 document2 sentences colour",
     resumes="document1 document2",
     samples="view=attention view=pairs view=map view=loss",
+    place="answer",
+    checks=CHECKS,
 )

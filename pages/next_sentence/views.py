@@ -43,9 +43,9 @@ def answer(view: View, model: Model, encoded: Encoded, segments: bool) -> None:
         "1. The first token's vector": figures.vector(
             found.summary, float(found.summary.abs().quantile(0.98)), colours
         ),
-        "2. Pooler: dense, tanh": figures.vector(found.pooled, 1, colours),
-        "3. Dense: two logits": figures.logit_columns(found.logits, colours),
-        "4. Softmax": figures.probability_columns(found.probability, colours),
+        "2. The pooler's summary": figures.vector(found.pooled, 1, colours),
+        "3. Two scores, or logits": figures.logit_columns(found.logits, colours),
+        "4. Softmax: probabilities": figures.probability_columns(found.probability, colours),
     }
     for column, (name, figure) in zip(view.columns(1, 1, 1, 1), steps.items(), strict=True):
         with column, view.group():

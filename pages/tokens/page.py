@@ -8,13 +8,22 @@ from bertviz_core.ui.picker import current_model
 from bertviz_core.ui.sentences import refuse_if_too_long, sentence_pair, text_notices
 from bertviz_core.ui.view import View
 from pages.tokens import views
+from pages.tokens.checks import CHECKS
 
 BEES = Example("Bees", "Unflappable Zoë keeps bees.", "She isn't stung!")
 VIEWS = {
-    "pieces": "Text to ids",
-    "vectors": "Ids to vectors",
-    "neighbours": "Neighbours",
-    "vocabulary": "Train a vocabulary",
+    "pieces": "1. Text to ids",
+    "cuts": "2. Why pieces?",
+    "vectors": "3. Ids to vectors",
+    "neighbours": "4. Neighbours",
+    "vocabulary": "5. Train a vocabulary",
+}
+WHY = {  # the section of prose.md that stands under each view
+    "pieces": "From your text to a row of ids",
+    "cuts": "Why not whole words, and why not letters?",
+    "vectors": "Why an id is not enough",
+    "neighbours": "What a vector knows",
+    "vocabulary": "Where the pieces come from",
 }
 EXPERIMENTS: dict[str, dict[str, object]] = {
     "Three sentences, but only two [SEP]": {"text": "Owls hunt. Mice hide.", "pair": "Night falls.", "token": 7},
@@ -23,21 +32,30 @@ EXPERIMENTS: dict[str, dict[str, object]] = {
 }
 
 
-def show(view: View) -> None:
-    text, pair = sentence_pair(view, BEES)
-    which = view.choices("View", "view", VIEWS)
-    view.try_this(EXPERIMENTS)
-    refuse_if_too_long(text, pair)
-    if which == "vocabulary":
-        return views.vocabulary(view, text, pair)
-
+def _with_the_model(view: View, which: str, text: str, pair: str) -> None:
     model = current_model(view)
     encoded = model.tokenizer.encode(text, pair, truncate=True)
     text_notices(view, model, encoded)
+    if which == "cuts":
+        return views.cuts(view, model, encoded)
     usual = telling_token(encoded, broken=which == "pieces")
     token = selection.position(view, "token", encoded.tokens, usual)
     shows = {"pieces": views.pieces, "vectors": views.vectors, "neighbours": views.nearest}
     return shows[which](view, model, encoded, usual if token is None else token)
+
+
+def show(view: View) -> None:
+    text, pair = sentence_pair(view, BEES)
+    which = view.choices("View", "view", VIEWS)
+    view.try_this(EXPERIMENTS)
+    view.explain(view.prose[f"Above {which}"])
+    refuse_if_too_long(text, pair)
+    if which == "vocabulary":
+        views.vocabulary(view, text, pair)
+    else:
+        _with_the_model(view, which, text, pair)
+    view.heading(WHY[which])
+    view.explain(view.prose[WHY[which]])
 
 
 PAGE = Page(
@@ -46,5 +64,7 @@ PAGE = Page(
     settings="view scale centred corpus size",
     model_settings="dimension",
     resumes="corpus",
-    samples="view=vectors view=neighbours view=vocabulary",
+    samples="view=cuts view=vectors view=neighbours view=vocabulary",
+    place="tokens vectors",
+    checks=CHECKS,
 )

@@ -36,6 +36,21 @@ def pieces(encoded: Encoded, token: int, word: str, searches: Sequence[Search], 
     return reading(template, word=word[:40] or encoded.labels[token], pieces=" + ".join(found))
 
 
+def cuts(found: Mapping[str, Sequence[str | None]]) -> Reading:
+    lost = {name: tokens.count(None) for name, tokens in found.items()}
+    return reading(
+        ("Whole words lose {lost} of {words}" if lost["words"] else "Whole words lose nothing of this text")
+        + (", and pieces lose {missing}. " if lost["pieces"] else ", and pieces lose nothing. ")
+        + "If every token looks at every token, a head has {by_letter} to work out with letters, and {by_piece} with "
+        "pieces.",
+        lost=f"{lost['words']:,}",
+        missing=f"{lost['pieces']:,}",
+        words=f"{len(found['words']):,}",
+        by_letter=counted(len(found["letters"]) ** 2, "link"),
+        by_piece=f"{len(found['pieces']) ** 2:,}",
+    )
+
+
 def vector_sum(
     vectors: Mapping[str, Tensor], label: str, token: int, dimension: int, scale: str, one_segment: bool
 ) -> Reading:

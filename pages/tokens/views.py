@@ -5,7 +5,15 @@ from pathlib import Path
 import pandas as pd
 
 from bertviz_core.analysis.input_vectors import input_vectors, neighbours, position_rows, segment_rows, summand_lengths
-from bertviz_core.analysis.pieces import alternating, grow_vocabulary, longest_match, read_with, runs, tokens_per_word
+from bertviz_core.analysis.pieces import (
+    alternating,
+    grow_vocabulary,
+    longest_match,
+    read_with,
+    runs,
+    three_cuts,
+    tokens_per_word,
+)
 from bertviz_core.api import Model
 from bertviz_core.figures.base import bars
 from bertviz_core.figures.strips import Strip, strips
@@ -15,12 +23,14 @@ from bertviz_core.text.wordpiece import train_wordpiece
 from bertviz_core.ui.chips import Chip, chips
 from bertviz_core.ui.selection import chooser
 from bertviz_core.ui.view import View
+from bertviz_core.wording import counted
 from pages.tokens import readings
 
 LADDER = Path(__file__).with_name("ladder.js")
 STEPS = {"tokens": "Token", "positions": "+ Position", "segments": "+ Segment", "sum": "= Sum", "output": "LayerNorm"}
 SCALES = {"none": "1, as BERT does", "sqrt": "√d, as in the 2017 paper", "inverse-sqrt": "1/√d, as tutorials say"}
 MAX_CHIPS = 400
+CUTS = {"words": "Whole words only", "letters": "Letters", "pieces": "Pieces, as the model reads it"}
 
 
 def _colour(view: View, encoded: Encoded, at: int) -> str:
@@ -60,6 +70,24 @@ def pieces(view: View, model: Model, encoded: Encoded, token: int) -> None:
     view.data("Tokens", table)
     view.code(longest_match)
     view.notes("What tutorials often get wrong about tokens")
+
+
+def cuts(view: View, model: Model, encoded: Encoded) -> None:
+    found = three_cuts(model.tokenizer, encoded)
+    if not found["pieces"]:
+        return view.notice("This text has only special tokens, so there is nothing to cut. Type a sentence.")
+    for name, tokens in found.items():
+        row = [
+            Chip("[UNK]", colour=view.palette.faint, tint=1, hover="unknown") if token is None else Chip(token)
+            for token in tokens[:MAX_CHIPS]
+        ]
+        first = f" (the first {MAX_CHIPS} are shown)" * (len(row) < len(tokens))
+        view.heading(f"{CUTS[name]}: {counted(len(tokens), 'token')}, {tokens.count(None):,} unknown{first}")
+        chips(view, row, name, CUTS[name], height=76)
+    view.read(readings.cuts(found))
+    rows = [(name, len(tokens), tokens.count(None), len(tokens) ** 2) for name, tokens in found.items()]
+    view.data("Three ways to cut", pd.DataFrame(rows, columns=["cut into", "tokens", "unknown", "links"]))
+    return view.code(three_cuts)
 
 
 def vectors(view: View, model: Model, encoded: Encoded, token: int) -> None:

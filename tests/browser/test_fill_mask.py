@@ -6,9 +6,9 @@ from tests import oracle
 PAGE = "/fill-mask"
 MARKUP = "1 2 3 <b> </s> $x$ :red[a] ![x](/probe.png) =1+1"
 VIEWS = {
-    "Both sides or left only": "out of distribution",
-    "Layer by layer": "leads from",
-    "Top guesses": "top guess is",
+    "2. Both sides or left only": "out of distribution",
+    "4. Layer by layer": "leads from",
+    "1. Top guesses": "top guess is",
 }
 
 
@@ -29,7 +29,7 @@ def test_the_right_hand_side_makes_a_cricketer(user):
     user.open(PAGE)
     user.expect_reading("“sportsman”, with probability 0.098. “cricketer” ranks 2 of 30,522, with 0.074.")
     expect(user.main.locator(".js-plotly-plot").first).to_be_in_viewport(ratio=1)
-    user.click("Both sides or left only")
+    user.click("2. Both sides or left only")
     user.expect_reading("says “coward”; with both sides, “sportsman”. “cricketer” goes from rank 1,382 to 2.")
     user.click("No full stop")
     user.expect_alert("tend to guess punctuation")

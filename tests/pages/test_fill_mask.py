@@ -6,14 +6,17 @@ from bertviz_core.analysis import fill_mask
 from bertviz_core.analysis.fill_mask import CRICKET, NO_CLUE, NO_STOP, PARIS, Cloze, best, standing
 from bertviz_core.figures.fill_mask import guess_bars
 from bertviz_core.model.config import Config
+from bertviz_core.server.models import STORE
 from bertviz_core.text.blanks import closing_masks, encode_blanks, word_to_hide
 from bertviz_core.ui.parts import Picture
 from bertviz_core.ui.picker import switch_to
+from bertviz_core.ui.view import View
 from bertviz_core.viewer.palette import LIGHT
-from pages.fill_mask import readings
+from pages.fill_mask import checks, readings
 from tests import oracle
+from tests.checkpoints.test_families import save_random
 from tests.made import TOKENIZER
-from tests.views import again, buttons, click, controls, enter, run
+from tests.views import again, answer, buttons, click, controls, enter, run
 
 
 def expected(text, pair=None):
@@ -232,7 +235,7 @@ def test_a_full_stop_keeps_the_hidden_words_and_what_was_just_typed(tiny):
 def test_a_blank_sentence_leaves_the_ways_on(tiny):
     view = enter(page(), "Sentence", " ")
     assert "nothing to read" in view.notices
-    assert {"Paris", "Layer by layer", "Take the clue away: where is “cricketer” now?"} <= set(buttons(view))
+    assert {"Paris", "4. Layer by layer", "Take the clue away: where is “cricketer” now?"} <= set(buttons(view))
 
 
 def test_no_guess_shows_before_the_room_has_guessed(tiny):
@@ -241,3 +244,49 @@ def test_no_guess_shows_before_the_room_has_guessed(tiny):
     assert not view.tables
     assert not any(chip["below"] for chip in view.all(Picture)[0].data["chips"])
     assert click(view, "What will the model say? Guess, then click").reading == page().reading
+
+
+def test_the_questions_are_judged_as_transformers_would(tiny):
+    tokenizer = oracle.reference(oracle.TINY)[1]
+    violin = tokenizer.convert_tokens_to_ids("violin")
+    before, after = (float(expected(text)[4, violin]) for text in (checks.LEFT, checks.WHOLE))
+    reason = answer(page(), 1, "It rises" if after > before else "It falls")[1]
+    assert reason.right
+    assert [float(value) for value in reason.reading.values.values()] == pytest.approx([before, after], abs=1e-3)
+    top = tokenizer.convert_ids_to_tokens(int(expected(checks.UNFINISHED)[4].argmax()))
+    reason = answer(page(), 2, "A punctuation mark")[1]
+    assert (reason.right, reason.reading.values["top"]) == (not top.isalnum(), top)
+
+
+@pytest.fixture
+def writer(tmp_path):
+    save_random(tmp_path, "GPT2", "GPT2LMHeadModel", half=False, bare=False)
+    (opening := STORE.open(str(tmp_path))).done.wait()
+    return opening.model
+
+
+def test_many_passes_are_one_long_job(tiny, writer, monkeypatch):
+    jobs, work = [], View.work
+    monkeypatch.setattr(View, "work", lambda view, *args: jobs.append(args[1].__name__) or work(view, *args))
+
+    def long_jobs(**query):
+        jobs.clear()
+        assert run("fill-mask", **query).reading
+        return jobs
+
+    many = {"text": "a ___ b ___ c ___ d ___ e", "mask": 4}
+    assert long_jobs(model="bert-tiny", **many) == long_jobs(model=writer.name, text="a ___ b") == []
+    assert long_jobs(model="bert-tiny", view="sides") == ["revealed"]
+    assert long_jobs(model="bert-tiny", view="gpt", writer=writer.name, **many) == ["next_after"]
+    assert long_jobs(model=writer.name, view="layers", **many) == ["guesses"]
+
+
+def test_a_writer_reports_each_pass_and_need_not_repeat_them(writer):
+    cloze, heard = Cloze("a ___ b ___ c ___"), []
+    found = fill_mask.guesses(writer, cloze, lambda *progress: heard.append(progress))
+    assert heard == [(0, 3), (1, 3), (2, 3)]
+    written = tuple(int(row.argmax()) for row in found.values())
+    for position, row in found.items():
+        rows = fill_mask.by_layer(writer, cloze, position, written)
+        assert torch.equal(rows, fill_mask.by_layer(writer, cloze, position))
+        close(rows[-1], row)

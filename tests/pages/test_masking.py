@@ -179,13 +179,19 @@ def test_masking_gives_the_right_reason():
 def test_the_page_draws_what_the_api_draws(tiny):
     view = enter(run("masking", model="bert-tiny", rate=40), "Of those: 80% masked, 10% random, 10% kept", (75, 50))
     view = click(view, "Draw again")
-    assert view.settings.values == {"model": "bert-tiny", "rate": "40", "split": "50-25-25", "seed": "1"}
+    assert view.settings.values == {
+        "model": "bert-tiny",
+        "view": "draw",
+        "rate": "40",
+        "split": "50-25-25",
+        "seed": "1",
+    }
     table = tiny.mask(STORY.text, rate=0.4, split=(0.5, 0.25, 0.25), seed=1)
     assert view.tables["Each token's fate"].equals(table)
     counted = Counter(table.fate)
     assert "{masked} masked, {random} random and {kept} kept".format(**counted) in view.reading
-    assert click(view, "Epochs").tables["Each token's fate in each epoch"]["epoch 1"].tolist() == table.fate.tolist()
-    assert click(view, "A thousand draws").tables["The running count of each fate"].loc[0].to_dict() == {
+    assert click(view, "5. Epochs").tables["Each token's fate in each epoch"]["epoch 1"].tolist() == table.fate.tolist()
+    assert click(view, "4. A thousand draws").tables["The running count of each fate"].loc[0].to_dict() == {
         "draw": 1,
         **counted,
     }
@@ -195,4 +201,4 @@ def test_the_page_draws_what_the_api_draws(tiny):
 def test_a_split_that_cannot_be_is_named_and_ignored(tiny, split):
     view = run("masking", model="bert-tiny", split=split)
     assert "three percentages that sum to 100" in view.notices
-    assert view.reading == run("masking", model="bert-tiny").reading
+    assert view.reading == run("masking", model="bert-tiny", view="draw").reading

@@ -17,8 +17,9 @@ from bertviz_core.ui import exports
 from bertviz_core.ui.registry import ROUTES
 from bertviz_core.ui.session import Session, parse
 from bertviz_core.ui.view import View
+from pages.next_sentence import checks
 from tests import oracle
-from tests.views import click, controls, enter, run
+from tests.views import answer, click, controls, enter, run
 
 A, B = "Maya bought a violin.", "She plays it every day."
 CATS = "Cats purr. Cats nap."
@@ -231,11 +232,11 @@ def test_only_the_typed_sentence_follows_to_another_page(session):
 
 
 def test_pasted_documents_stay_with_their_owner(session):
-    enter(click(visit(session, "next-sentence"), "Training set"), "Document 1", CATS)
+    enter(click(visit(session, "next-sentence"), "2. Training set"), "Document 1", CATS)
     assert "purr" not in session.url
     link = parse(session.url)[1]
     visit(session, "tokens")
-    for view in (click(visit(session, "next-sentence"), "Training set"), run("next-sentence", **link)):
+    for view in (click(visit(session, "next-sentence"), "2. Training set"), run("next-sentence", **link)):
         assert controls(view)["Document 1"].value == CATS
         assert b"Cats purr.,Cats nap.,IsNext" in exports.files(view)["Download the pairs as CSV"].write()
     stranger = run("next-sentence", visitor(), **link)
@@ -256,8 +257,18 @@ def test_the_exports_of_a_pair_hold_transformers_numbers(tiny):
     view = run("next-sentence", model="bert-tiny", text=A, pair=B, layer=2, head=1)
     changes = view.tables["The answer after each change"].set_index("change")["P(IsNext)"]
     assert list(changes[["As it is", "B before A"]]) == pytest.approx(expected([A, B], [B, A]).tolist(), abs=1e-4)
-    view = click(view, "Attention across")
+    view = click(view, "5. Attention across")
     weights = torch.tensor(view.tables["This head's attention"].drop(columns="token").to_numpy())
     torch.testing.assert_close(weights, oracle.attention(oracle.TINY, A, B)[1][1, 0], atol=1e-5, rtol=0)
     shares = view.tables["The share that crosses in each head"].set_index(["layer", "head"]).share
     assert "In layer {}, head {},".format(*shares.idxmax()) in click(view, "Crosses most").reading
+
+
+def test_the_question_on_order_is_judged_as_transformers_would(tiny):
+    true, reverse = expected([checks.FIRST, checks.SECOND], [checks.SECOND, checks.FIRST]).tolist()
+    labels = [["For neither", "Only for the reverse"], ["Only for the true order", "For both orders"]]
+    view = run("next-sentence", model="bert-tiny")
+    reasons = {label: answer(view, 1, label)[1] for row in labels for label in row}
+    assert [label for label, reason in reasons.items() if reason.right] == [labels[true >= 0.5][reverse >= 0.5]]
+    values = reasons["For neither"].reading.values
+    assert [float(values["true"]), float(values["reverse"])] == pytest.approx([true, reverse], abs=1e-3)

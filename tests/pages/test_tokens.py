@@ -15,7 +15,7 @@ from tests import oracle
 from tests.checkpoints.test_families import save_random
 from tests.made import GPT, TEXT, TOKENIZER, made
 from tests.oracle import checked
-from tests.views import click, controls, enter, errors, run
+from tests.views import answer, click, controls, enter, errors, run
 
 AWKWARD = [
     "Unflappable Zoë keeps bees.",
@@ -153,6 +153,26 @@ def test_the_page_exports_the_ids_that_transformers_gives(tiny):
 
 
 def test_a_refused_training_text_stays_in_its_box():
-    view = enter(click(run("tokens", model="toy"), "Train a vocabulary"), "Training text: paste your own", "a b c")
+    view = enter(click(run("tokens", model="toy"), "5. Train a vocabulary"), "Training text: paste your own", "a b c")
     assert "nothing can be merged" in errors(view)[0]
     assert controls(view)["Training text: paste your own"].value == "a b c"
+
+
+def test_three_ways_to_cut_are_counted_as_transformers_would(tiny):
+    text, theirs = "Unflappable Zoë keeps 🙂 yurts.", oracle.reference(oracle.TINY)[1]
+    view = run("tokens", model="bert-tiny", view="cuts", text=text)
+    pieces, letters = len(theirs.tokenize(text)), len(text.replace(" ", ""))
+    lost = sum(word not in theirs.get_vocab() for word in ("unflappable", "zoe", "keeps", "🙂", "yurts", "."))
+    expected = [["words", 6, lost, 36], ["letters", letters, 0, letters**2], ["pieces", pieces, 1, pieces**2]]
+    assert view.tables["Three ways to cut"].to_numpy().tolist() == expected
+    assert f"lose {lost} of 6, and pieces lose 1." in view.reading
+    assert "nothing to cut" in run("tokens", model="bert-tiny", view="cuts", text="[PAD]").notices
+
+
+def test_the_question_on_two_words_counts_their_tokens(tiny):
+    long, short = map(oracle.reference(oracle.TINY)[1].tokenize, ("information", "yurts"))
+    assert len(long) < len(short)
+    reason = answer(run("tokens", model="bert-tiny"), 1, "yurts")[1]
+    assert reason.right
+    assert " + ".join(short) in str(reason.reading)
+    assert answer(run("tokens", model="toy"), 1, "They take as many")[1].right

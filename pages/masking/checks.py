@@ -1,0 +1,59 @@
+"""Check yourself, for Masking."""
+
+from bertviz_core.analysis.learning import three_fates
+from bertviz_core.errors import TextError
+from bertviz_core.ui.checks import Check, Verdict
+from bertviz_core.ui.picker import current_model
+from bertviz_core.ui.view import View
+from bertviz_core.wording import leaders, number, reading
+
+BEFORE, WORD, AFTER = "She plays the", "piano", "at the theatre."
+CLUES = (
+    "Under a mask the model has only the other words to go on.",
+    "A random token misleads: the model must first doubt what it sees.",
+    "A kept token is its own answer, if the model trusts it.",
+)
+
+
+def _hardest_fate(view: View) -> Verdict:
+    model = current_model(view)
+    encoded = model.tokenizer.encode(f"{BEFORE} {WORD} {AFTER}")
+    if not (places := [at for at, token in enumerate(encoded.tokens) if token.strip() == WORD]):
+        raise TextError(f"{model.name} has no single token for “{WORD}”. Choose another model for this question.")
+    found = view.compute(three_fates, model, encoded, places[0])
+    losses = {name: number(loss, 3) for name, loss in zip(("masked", "random", "kept"), found.losses, strict=True)}
+    result = " This model's losses are {masked} masked, {random} random (it saw “{other}”) and {kept} kept."
+    return Verdict(leaders(found.losses), [reading(clue + result, other=found.shown[1], **losses) for clue in CLUES])
+
+
+CHECKS = (
+    Check(
+        "A text has 1,000 tokens. About how many of them does BERT's masking turn into [MASK]?",
+        ("120", "150", "800"),
+        Verdict(
+            [0],
+            (
+                "15% of 1,000 are chosen, which is 150, and 80% of those become [MASK].",
+                "150 are chosen, but about 15 of those get a random token and 15 are kept.",
+                "The 80% is a share of the chosen tokens, not of all. Most of the text must stay, to give the clues.",
+            ),
+        ),
+    ),
+    Check(
+        f"In “{BEFORE} {WORD} {AFTER}” the token “{WORD}” is chosen. Which fate gives the model the highest loss?",
+        ("Masked", "Random", "Kept"),
+        _hardest_fate,
+    ),
+    Check(
+        "Suppose that every chosen token became [MASK]. What would training never check?",
+        ("Its guesses under a mask", "Its guesses where a word is in view", "Whether it reads the other words"),
+        Verdict(
+            [1],
+            (
+                "Those would be all that it checks: the loss is measured at the chosen tokens.",
+                "No loss would be measured there. Yet in real text every word is in view.",
+                "It would still have to read them, since they are the only clues to what a mask hides.",
+            ),
+        ),
+    ),
+)

@@ -68,6 +68,7 @@ def mistakes(view: View, runs: Sequence[Job]) -> None:
                 view.caption("It made no mistakes on these rows.")
             else:
                 worst = marks.mistakes().rename(columns={"text": "mistakes, worst first"})
+                worst = worst.iloc[:, [2, 0, 1, 3]] if suffix else worst  # a narrow table must show the answer
                 view.table(f"Mistakes{suffix}", worst, height=250, formats={"probability": "%.2f"})
 
 

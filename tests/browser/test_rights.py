@@ -78,7 +78,7 @@ def test_a_watcher_gets_no_row_and_no_control(visit, room):
     watcher.page.on("websocket", lambda socket: socket.on("framereceived", pushed.append))
     watcher.open("/finetune", **owner.query).expect_reading("of 4 unseen rows right")
     expect(player(watcher)).to_have_attribute("data-step", "2")
-    expect(button(watcher, "Download|Delete|Rename|steps more|Resume")).to_have_count(0)
+    expect(button(watcher, "Download|Delete|Rename|steps? more|Resume")).to_have_count(0)
     expect(watcher.main.locator(".export")).not_to_contain_text("Mistakes")
     assert SECRET not in watcher.export("Training history", "CSV").path().read_text("utf-8")
     assert pushed
@@ -91,7 +91,7 @@ def test_a_watcher_gets_no_row_and_no_control(visit, room):
     watcher.expect_alert("116 held-out model-labelled reviews")
     expect(player(watcher)).to_contain_text("on each run's own test set")
     expect(player(watcher).locator(".heading")).to_contain_text(["on 4 held-out rows", "on 116 held-out"])
-    expect(button(watcher, "steps more")).to_have_count(0)
+    expect(button(watcher, "steps? more")).to_have_count(0)
     watcher.click("Join")
     expect(watcher.page.get_by_role("dialog").get_by_text(room, exact=True)).to_be_visible()
 

@@ -25,13 +25,14 @@ DOCUMENTS = "\n\n".join(f"Owls hunt mice near barn {n} at night. They sleep in o
 
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
-    jobs = Jobs(tmp_path_factory.mktemp("runs"), "cpu", workers=1)
+    jobs = Jobs(tmp_path_factory.mktemp("home") / "runs", "cpu", workers=1)
     yield jobs
     jobs.close()
 
 
 @pytest.fixture(autouse=True)
 def jobs(shared, monkeypatch):
+    monkeypatch.setenv("BERT_EXPLORER_HOME", str(shared.home.parent))
     for module in (runs, launch):
         monkeypatch.setattr(module, "jobs", lambda: shared)
     yield shared
@@ -103,6 +104,15 @@ def test_new_rows_end_the_chosen_columns():
     view = enter(view, "The first row", "yes")
     assert "Read 19 rows" in view.reading
     assert "Read 21 rows" in enter(view, "Or paste them", f"{ROWS}\none more film\ta").reading
+
+
+def test_runs_side_by_side_go_by_what_tells_them_apart():
+    view, _ = trained(run("finetune", base="toy", steps=2), "Compare all three")
+    assert [one["title"] for one in player(view).data["runs"]] == [
+        f"toy, {way} weights" for way in ("all", "frozen", "random")
+    ]
+    assert view.tables["Mistakes of run 3"].columns[0] == "answer"
+    assert click(view, "Try a sentence").reading.count("with probability") == 3
 
 
 def test_a_run_that_blew_up_is_not_resumed():

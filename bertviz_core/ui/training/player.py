@@ -16,11 +16,14 @@ from bertviz_core.ui.training.launch import max_steps, play, show_runs
 from bertviz_core.ui.training.readings import different_tests
 from bertviz_core.ui.view import View
 from bertviz_core.viewer.palette import DARK, LIGHT
+from bertviz_core.wording import counted
 
 
 def titles(view: View, shown: Sequence[Job]) -> list[str]:
-    """A run's own name may quote its text, so only its owner gets that."""
-    return [job.title if job.recorded or access(view.caller).owns(job) else job.run.recipe.title for job in shown]
+    """A run's own name may quote its text, so only its owner gets that. A start that all share is left out."""
+    whole = [job.title if job.recorded or access(view.caller).owns(job) else job.run.recipe.title for job in shown]
+    starts, _, ends = zip(*(title.partition(", ") for title in whole), strict=True)
+    return list(ends) if len(whole) > 1 and len(set(starts)) == 1 and all(ends) else whole
 
 
 def _obey(rights: Access, ids: Sequence[str], order: object) -> None:
@@ -83,7 +86,7 @@ def run_actions(view: View, shown: Sequence[Job]) -> None:
             private = " Its training text stays private." * (not all(map(rights.reads_rows, shown)))
             view.caption(f"Someone shared this run with you: you can watch it, but not stop or change it.{private}")
         elif all(job.status == "finished" for job in shown) and first.run.recipe.steps + more <= max_steps(view, True):
-            view.action(f"Train {more:,} steps more", train_more)
+            view.action(f"Train {counted(more, 'step')} more", train_more)
         if len(shown) == 1 and rights.owns(first):
             _owners_actions(view, rights, first)
         if len(shown) > 1 or not first.recorded:

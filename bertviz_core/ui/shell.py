@@ -97,7 +97,7 @@ def _top(page: Page, session: Session) -> Any:
         terms, offer = dict(page.listed("Terms")), "text" not in session.settings
         data = {"page": session.path, "terms": terms, "tour": page.listed("Tour"), "offer": offer}
         component(WEB / "guide.js")(key="guide", data=data)
-        return st.container(key="takeaway", width="content")
+        return st.container(key="link_and_export", width="content")
 
 
 def run() -> None:
@@ -127,7 +127,7 @@ def run() -> None:
     if presenting:
         with Box("slot", "presenter", {}, frame.open_boxes):
             _presenter_bar(frame, screen.places["presenter"])
-    takeaway, top = _top(page, session), st.container(key="top", gap="xsmall")
+    link_and_export, top = _top(page, session), st.container(key="top", gap="xsmall")
     if assets.exists(style := page.folder / "page.css"):
         top.html(markup.tag("style", assets.text(style)))
     if intro := page.prose.get("Intro"):
@@ -154,7 +154,7 @@ def run() -> None:
     if drawn != (fresh := sidebar.navigation(session)):
         links.html(fresh)
     caption.html(sidebar.model_caption(frame))
-    takeaway.html(exports.menu(view), width="content")
+    link_and_export.html(exports.menu(view), width="content")
     if "Join" in session.pressed and host.is_class():
         sidebar.join_dialog()
     file = exports.files(view).get(tab.wanted) if tab.wanted else None

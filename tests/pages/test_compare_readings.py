@@ -1,52 +1,13 @@
-"""The lessons' sentences, on results that are negative, tied, zero or saturated."""
+"""Compare's sentences, on results that are negative, tied, zero or saturated."""
 
-import html
-import re
-from dataclasses import replace
-
-import pandas as pd
 import pytest
 import torch
 
-import bertviz_core as bv
 from bertviz_core.analysis.compare import compare
-from bertviz_core.analysis.fill_mask import best, standing
-from bertviz_core.analysis.input_vectors import Neighbours, input_vectors, neighbours, position_rows, segment_rows
-from bertviz_core.analysis.pieces import read_with
 from bertviz_core.analysis.word_path import WordPath, word_path
-from bertviz_core.api import Model
 from bertviz_core.figures.base import bars
-from bertviz_core.model.bert import Bert
-from bertviz_core.model.config import Config
-from bertviz_core.text.masking import Masking
-from bertviz_core.text.wordpiece import wordpiece_tokenizer
 from pages.compare import readings as comparing
-from bertviz_core.ui.fill_mask import readings as filling
-from bertviz_core.ui.masking import readings as masking
-from bertviz_core.ui.tokens import readings as tokens
-from bertviz_core.viewer.palette import LIGHT
-from tests import oracle, pages
-from tests.checkpoints.test_families import save_random
-
-TEXT = "owls hunt the crow"
-TOKENIZER = wordpiece_tokenizer(oracle.VOCABULARY, 32)
-GPT = {"causal": True, "pre_norm": True}
-
-
-def made(zero="none", **settings):
-    """A random model, with zeros in every parameter whose name matches `zero`."""
-    shape = {
-        "vocab_size": len(oracle.VOCABULARY),
-        "width": 8,
-        "layers": 2,
-        "heads": 2,
-        "ffn_width": 6,
-        "max_tokens": 32,
-    }
-    network, generator = Bert(Config(**shape | settings)), torch.Generator().manual_seed(0)
-    for name, parameter in network.requires_grad_(False).named_parameters():
-        parameter.normal_(std=0 if re.search(zero, name) else 0.5, generator=generator)
-    return Model("made", network.eval(), TOKENIZER)
+from tests.made import TEXT, TOKENIZER, made
 
 
 def compared(model, text, other):

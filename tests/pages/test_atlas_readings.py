@@ -1,13 +1,10 @@
 """Each computed sentence of the head atlas and of Next sentence, for ordinary, tied, zero and saturated results."""
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 
 from bertviz_core.analysis import atlas_readings as atlas
-from bertviz_core.analysis import next_sentence_readings as pair
-from bertviz_core.analysis.next_sentence_sets import LABELS, SentenceMap, TrainingSet
 from bertviz_core.analysis.patterns import Measured
 from bertviz_core.analysis.profile import Profile
 from bertviz_core.analysis.syntax import SyntaxScores

@@ -1,4 +1,4 @@
-"""Each computed sentence of the head atlas and of Next sentence, for ordinary, tied, zero and saturated results."""
+"""Each computed sentence of the head atlas, for ordinary, tied, zero and saturated results."""
 
 import numpy as np
 import pytest

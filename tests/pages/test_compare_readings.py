@@ -7,7 +7,7 @@ from bertviz_core.analysis.compare import compare
 from bertviz_core.analysis.word_path import WordPath, word_path
 from bertviz_core.figures.base import bars
 from pages.compare import readings as comparing
-from tests.made import TEXT, TOKENIZER, made
+from tests.made import GPT, TEXT, TOKENIZER, made
 
 
 def compared(model, text, other):

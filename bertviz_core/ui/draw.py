@@ -109,10 +109,12 @@ class LiveScreen(Screen):
         if isinstance(part, parts.Control):
             self.widgets.draw(part)
         elif isinstance(part, parts.Picture):
-            events = {f"on_{name}_change": partial(self._event, part.key, name, on) for name, on in part.on.items()}
+            events: dict[str, Any] = {
+                f"on_{name}_change": partial(self._event, part.key, name, on) for name, on in part.on.items()
+            }
             for name, on_change in part.on_state.items():
                 self.widgets.watch(part.key, name, on_change)
-                events[f"on_{name}_change"] = partial(bool)
+                events[f"on_{name}_change"] = lambda: None
             component(part.script, part.style)(key=part.key, data=part.data, **events)
         else:
             key, on_point = f"chart_{part.key}", part.on_point

@@ -39,7 +39,7 @@ def _tab() -> Tab:
     """Only a tab's first run reads the URL. From then on web/frame.js keeps the URL, and says when the user moves."""
     tab = st.session_state.get("tab")
     paths = dict.fromkeys(["", st.session_state["first_path"]] if tab else ROUTES)
-    pages = [st.Page(bool, title=ROUTES[path].title, url_path=path or None, default=not path) for path in paths]
+    pages = [st.Page(lambda: None, title=ROUTES[path].title, url_path=path or None, default=not path) for path in paths]
     path = st.navigation(pages, position="hidden").url_path
     if tab is None:
         name = st.context.headers.get(identity.HEADER)
@@ -75,7 +75,7 @@ def _report(tab: Tab, key: str, **more: Any) -> None:
     session = tab.session
     data = {"tab": internals.tab_id(), "run": tab.runs, "done": tab.done, "step": session.step, "url": session.url}
     data |= {"arrivals": session.arrivals, "urlLeft": session.url_left, "presenting": session.settings.flag("present")}
-    component(WEB / "bridge.js")(key=key, data=data | more, on_orders_change=bool)
+    component(WEB / "bridge.js")(key=key, data=data | more, on_orders_change=lambda: None)
 
 
 def _presenter_bar(view: View, place: Any) -> None:

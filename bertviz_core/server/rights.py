@@ -24,5 +24,5 @@ def opening_for(caller: Caller, name: str) -> Opening | None:
 
 
 def open_model(caller: Caller, name: str, again: bool = False) -> Opening | None:
-    """For a click. Only the owner's may download or open a folder."""
-    return STORE.open(name, again) if caller.is_owner else None
+    """For a click. Only the owner's may download or open a folder; a class's store does neither, and tries again."""
+    return STORE.open(name, again) if caller.is_owner or (host.is_class() and may_use(caller, name)) else None

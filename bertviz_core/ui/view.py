@@ -119,7 +119,6 @@ class View(Layout):
 
     def text_box(self, label: str, name: str, default: str = "", kind: str = "line", **options: Any) -> str:
         """A "line", a "sentence", which grows, or a "text", in which Enter starts a new line."""
-        self.examples.add(default)
         return self.control(kind, label, name, self.settings.text(name, default), **options)
 
     def private_text(self, label: str, name: str, default: str = "", **options: Any) -> str:

@@ -140,7 +140,7 @@ def run() -> None:
     end = st.empty()
     screen.places |= {slot: st.container(key=slot, gap=None) for slot in FOLDED_SLOTS}
 
-    view, drawn = View(settings, page.prose, screen), sidebar.navigation(session)
+    view, drawn_for = View(settings, page.prose, screen), (session.url, session.own_sentence())
     try:
         page.fill(view)
     except Restart:
@@ -154,8 +154,8 @@ def run() -> None:
         notices.warning(markup.literal(message))
     following = after(session.path)
     end.html(markup.link(f"Next: {following.title.lstrip('0123456789 ')}", screen.link(following.path)))
-    if drawn != (fresh := sidebar.navigation(session)):
-        links.html(fresh)
+    if drawn_for != (session.url, session.own_sentence()):
+        links.html(sidebar.navigation(session))
     caption.html(sidebar.model_caption(frame))
     link_and_export.html(exports.menu(view), width="content")
     if "Join" in session.pressed and host.is_class():

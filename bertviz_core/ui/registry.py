@@ -24,6 +24,7 @@ class Route:
     title: str
     path: str  # in the URL; the folder is pages/PATH, with "_" for "-"
     in_course: bool = True  # Next leads to it
+    first_view: str = ""  # where the sidebar and Next lead, if the bare path must keep another view
 
     @cached_property
     def folder(self) -> Path:
@@ -42,7 +43,7 @@ ROUTES = {
         Route("Explore", "Glossary", "glossary", in_course=False),
         Route("Learn", "1 Tokens", "tokens"),
         Route("Learn", "2 Positions", "positions"),
-        Route("Learn", "3 Inside a layer", "layer"),
+        Route("Learn", "3 Inside a layer", "layer", first_view="hand"),
         Route("Learn", "4 Masking", "masking"),
         Route("Learn", "5 Fill the mask", "fill-mask"),
         Route("Learn", "6 Next sentence", "next-sentence"),

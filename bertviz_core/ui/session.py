@@ -89,6 +89,8 @@ class Session:
         query |= {} if other_model or "text" in own else self.own_sentence()
         if not own:
             query |= self.own_settings() if path == self.path else self.left.get(path, {})
+            if path != self.path and ROUTES[path].first_view:
+                query["view"] = ROUTES[path].first_view
         linked = Settings(frozenset(), self.caller, query)
         linked.put(**{name: None if value in (None, "") else spelled(value) for name, value in own.items()})
         return address(path, linked.values)

@@ -69,7 +69,7 @@ def practise(reader: Reader, encoded: Encoded, position: int) -> Practice:
             watched.append(float(torch.cat([part.flatten() for part in parameters])[steepest]))
             size = SHARE_OF_LOSS * losses[-1] / max(float(slope @ slope), 1e-12)
             for parameter, its_slope in zip(parameters, slopes, strict=True):
-                parameter -= size * its_slope  # 3. nudge, downhill
+                parameter.sub_(size * its_slope)  # 3. nudge, downhill
     return Practice(torch.stack(rows), losses, watched, len(slope))
 
 
@@ -97,7 +97,7 @@ def three_fates(reader: Reader, encoded: Encoded, position: int) -> ThreeFates:
     _guessing_part(reader)
     tokenizer, original = reader.tokenizer, encoded.ids[position]
     randoms = draw(reader, encoded, Masking(1, (0, 1, 0)), seed=0, count=8).shown[:, position].tolist()
-    other = next((token for token in randoms if token != original), original)
+    other = max(randoms, key=lambda token: (token != original, tokenizer.token(token).isalpha()))  # a word reads best
     shown = [MaskVocabulary.of(tokenizer).mask_id, other, original]
     vectors = reader.run([swapped(tokenizer, encoded, {position: token}) for token in shown])[:, position]
     guesses = word_scores(reader, vectors).double().log_softmax(dim=-1)

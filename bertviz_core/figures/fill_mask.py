@@ -142,7 +142,7 @@ def _layer_frame(rows: int) -> dict[str, Any]:
     """Fixed margins keep each layer at the same height in the two charts that stand side by side."""
     names = ["input", *map(str, range(1, rows))]
     return {
-        "height": 84 + max(22 * rows, 150),
+        "height": 84 + max(18 * rows, 150),
         "y_title": "after layer",
         "margin": {"l": 4, "r": 4, "t": 32, "b": 52},
         "yaxis": {"tickvals": list(range(rows)), "ticktext": names, "range": [rows - 0.5, -0.5], "zeroline": False},

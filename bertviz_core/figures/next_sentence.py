@@ -33,7 +33,7 @@ def vector(values: Tensor, limit: float, palette: Palette) -> Figure:
         **signed_colours(palette, limit),
     )
     title = f"{len(values)} dimensions, row by row"
-    return chart(trace, height=170, x_title=title, xaxis=HIDDEN, yaxis={**HIDDEN, "autorange": "reversed"})
+    return chart(trace, height=155, x_title=title, xaxis=HIDDEN, yaxis={**HIDDEN, "autorange": "reversed"})
 
 
 def two_columns(values: list[float], texts: list[str], title: str, palette: Palette, span: list[float]) -> Figure:
@@ -46,7 +46,7 @@ def two_columns(values: list[float], texts: list[str], title: str, palette: Pale
         marker_color=[palette.attention, palette.faint],
         hovertemplate=f"%{{x}}<br>{title} <b>%{{text}}</b><extra></extra>",
     )
-    return chart(trace, height=170, y_title=title, yaxis_range=span, uniformtext={"minsize": 14, "mode": "show"})
+    return chart(trace, height=155, y_title=title, yaxis_range=span, uniformtext={"minsize": 14, "mode": "show"})
 
 
 def logit_columns(logits: Tensor, palette: Palette) -> Figure:
@@ -214,7 +214,7 @@ def every_pair(found: SentenceMap, as_gap: bool, palette: Palette) -> Figure:
         cells,
         truth,
         itself,
-        height=380,
+        height=330,
         x_title="…then sentence B (document.sentence)",
         y_title="sentence A…",
         xaxis={**axis, "ticktext": [name for name, _ in named], "range": [-0.5, edges[-1]]},

@@ -10,7 +10,7 @@ from bertviz_core.ui.picker import current_model, need_head
 from bertviz_core.ui.view import View
 from bertviz_core.wording import chance, reading
 
-WORD, LEFT, WHOLE = "violin", "She plays the [MASK].", "She plays the [MASK]. She is a violinist."
+WORD, LEFT, WHOLE = "pianist", "She is a [MASK].", "She is a [MASK]. She plays the piano."
 UNFINISHED = "He is a [MASK]"
 
 

@@ -65,7 +65,7 @@ def training(view: View, model: Model, encoded: Encoded) -> None:
 def fates(view: View, model: Model, encoded: Encoded) -> None:
     with view.row():
         at = _chosen_token(view, model, encoded, easy=True)
-        view.link("On Pre-train, train a model each way", "pretrain")
+        view.link("On Pre-train, see a model trained each way", "pretrain", part="split")
     found, tokenizer = view.compute(learning.three_fates, model, encoded, at), model.tokenizer
     *columns, last = view.columns(1, 1, 1, 1.1)
     shown = {}

@@ -66,7 +66,8 @@ def _split_slider(view: View) -> tuple[float, ...]:
 
 def _draw_controls(view: View, which: str) -> tuple[Masking, int, int]:
     """The rule, the seed and the number of draws."""
-    first, second, third = view.columns(3, 5, 3, gap="medium")
+    with view.further_settings() if which == "strategies" else view.group():  # its bars need the room
+        first, second, third = view.columns(3, 5, 3, gap="medium")
     with first:
         rate = view.slider("Tokens chosen", "rate", 15, 0, 100, format="%d%%")
     with second:

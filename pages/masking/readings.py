@@ -36,7 +36,8 @@ def training(found: Practice, step: int, original: Guess) -> Reading:
             loss=number(found.losses[0]),
             **values,
         )
-    (first, loss), (before, after) = (told_apart(row[0], row[step], 2) for row in (found.losses, found.watched))
+    first, loss = told_apart(found.losses[0], found.losses[step])
+    before, after = told_apart(found.watched[0], found.watched[step], 4)
     return reading(
         "After {steps}, “{word}” has probability {chance}, and the loss "
         + ("is still {loss}. " if first == loss else "has gone from {first} to {loss}. ")

@@ -43,7 +43,6 @@ def one_draw(view: View, setup: Setup, count: int) -> None:
         else Chip(shown, label, fate, colours[fate], 1, hover=f"{fate}: the loss asks for “{label}” here")
         for at, (label, shown, fate) in enumerate(zip(setup.encoded.labels, table.shown, table.fate, strict=True))
     ]
-    view.caption("Filled tokens are chosen. Top: the original. Middle: the model's input. Bottom: its fate.")
     chips(view, row, "draw", "The text after masking", height=212)
     view.data("Each token's fate", table)
 
@@ -52,16 +51,17 @@ def one_draw(view: View, setup: Setup, count: int) -> None:
         return view.notice(readings.why_none(setup.masking, setup.ordinary))
     left, right = view.columns(3, 2, gap="medium")
     with left:
-        view.chart(flow(counts, view.palette, 175), "flow", FLOW)
+        view.chart(flow(counts, view.palette, 160), "flow", FLOW)
     with right:
-        return view.read(readings.one_draw(counts, setup.asked, setup.ordinary))
+        view.read(readings.one_draw(counts, setup.asked, setup.ordinary))
+        return view.caption("Filled tokens are chosen. Top: the original. Middle: the model's input. Bottom: its fate.")
 
 
 def epochs(view: View, setup: Setup, count: int) -> None:
     fresh = view.choices("Masks", "masks", {"fresh": "Fresh masks each epoch", "fixed": "Fixed masks"}) == "fresh"
     fates, labels = view.compute(analysis.draw, *setup, MAX_EPOCHS).fates[:count], setup.encoded.labels
     these, those = (analysis.over_epochs(fates, kind) for kind in (fresh, not fresh))
-    view.chart(epoch_grid(these, labels, view.palette, 300), "epochs", "Which tokens were chosen in each epoch")
+    view.chart(epoch_grid(these, labels, view.palette, 285), "epochs", "Which tokens were chosen in each epoch")
     view.read(readings.epochs(count, fresh, analysis.coverage(these)[-1], analysis.coverage(those)[-1], setup.ordinary))
     columns = {f"epoch {number}": [FATES[fate] for fate in row] for number, row in enumerate(these.tolist(), 1)}
     view.data("Each token's fate in each epoch", pd.DataFrame({"token": labels, **columns}))

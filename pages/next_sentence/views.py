@@ -15,6 +15,7 @@ from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.masking import FATES
 from bertviz_core.text.pairs import build_pairs
 from bertviz_core.ui.chips import Chip, chips
+from bertviz_core.ui.exports import file_name
 from bertviz_core.ui.picker import need_head
 from bertviz_core.ui.selection import one_head
 from bertviz_core.ui.view import View
@@ -118,7 +119,9 @@ def training_pairs(view: View, model: Model, documents: Documents, segments: boo
     view.read(readings.pairs_right(found))
     for remark in found.remarks:
         view.notice(remark)
-    view.file("Download the pairs as CSV", "sentence-pairs.csv", "text/csv", found.csv, button=True)
+    view.file(
+        "Download the pairs as CSV", f"{file_name(view, 'sentence pairs')}.csv", "text/csv", found.csv, button=True
+    )
     height = min(37 + 35 * len(found.scored), 247)
     view.table("The scored pairs", found.scored.rename(columns=COLUMNS), height=height, formats={"P(IsNext)": "%.5f"})
     view.code(build_pairs)

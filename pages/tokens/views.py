@@ -84,18 +84,22 @@ def cuts(view: View, model: Model, encoded: Encoded) -> None:
         first = f" (the first {MAX_CHIPS} are shown)" * (len(row) < len(tokens))
         view.heading(f"{CUTS[name]}: {counted(len(tokens), 'token')}, {tokens.count(None):,} unknown{first}")
         chips(view, row, name, CUTS[name], height=76)
-    view.read(readings.cuts(found))
     rows = [(name, len(tokens), tokens.count(None), len(tokens) ** 2) for name, tokens in found.items()]
+    links = [row[-1] for row in rows]
+    figure = bars(list(found), links, view.palette.faint, "links: tokens × tokens")
+    view.chart(figure.update_traces(text=[f"{count:,}" for count in links]), "links", "The links of each way to cut")
+    view.read(readings.cuts(found))
     view.data("Three ways to cut", pd.DataFrame(rows, columns=["cut into", "tokens", "unknown", "links"]))
     return view.code(three_cuts)
 
 
 def vectors(view: View, model: Model, encoded: Encoded, token: int) -> None:
     _token_chips(view, encoded, token)
+    with view.further_settings():
+        scale = view.menu("Multiply token vectors by", "scale", SCALES, width=260)
     left, right = view.columns(3, 1)
     with right:
         dimension = view.slider("Dimension", "dimension", 0, 0, model.config.width - 1)
-        scale = view.menu("Multiply token vectors by", "scale", SCALES)
         found = view.compute(input_vectors, model, encoded, scale)
         lengths = summand_lengths(found, token)
         names = [name.removesuffix("s") for name in lengths]
@@ -103,7 +107,7 @@ def vectors(view: View, model: Model, encoded: Encoded, token: int) -> None:
         view.chart(figure.update_layout(margin_r=30), "lengths", "The length of each part of the chosen token's input")
     with left:
         rows = [Strip(label, found[name], name == "output") for name, label in STEPS.items() if name in found]
-        figure = strips(rows, encoded.labels, token, dimension, view.palette, height=390)
+        figure = strips(rows, encoded.labels, token, dimension, view.palette, height=375)
         view.chart(figure, "vectors", "The vectors that make up each token's input, step by step")
 
     view.read(readings.vector_sum(found, encoded.labels[token], token, dimension, scale, not model.tells_segments))

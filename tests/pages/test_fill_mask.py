@@ -248,14 +248,18 @@ def test_no_guess_shows_before_the_room_has_guessed(tiny):
 
 def test_the_questions_are_judged_as_transformers_would(tiny):
     tokenizer = oracle.reference(oracle.TINY)[1]
-    violin = tokenizer.convert_tokens_to_ids("violin")
-    before, after = (float(expected(text)[4, violin]) for text in (checks.LEFT, checks.WHOLE))
+    word = tokenizer.convert_tokens_to_ids(checks.WORD)
+    before, after = (float(expected(text)[4, word]) for text in (checks.LEFT, checks.WHOLE))
     reason = answer(page(), 1, "It rises" if after > before else "It falls")[1]
     assert reason.right
     assert [float(value) for value in reason.reading.values.values()] == pytest.approx([before, after], abs=1e-3)
     top = tokenizer.convert_ids_to_tokens(int(expected(checks.UNFINISHED)[4].argmax()))
     reason = answer(page(), 2, "A punctuation mark")[1]
     assert (reason.right, reason.reading.values["top"]) == (not top.isalnum(), top)
+
+
+def test_on_the_default_model_the_questions_clue_helps(base):
+    assert answer(run("fill-mask"), 1, "It rises")[1].right
 
 
 @pytest.fixture

@@ -46,7 +46,7 @@ class Scene:
 
     @property
     def tall(self) -> int:
-        return len(self.shown) * (30 if len(self.shown) < 9 else 18)
+        return len(self.shown) * (30 if len(self.shown) < 9 else 16)
 
     def row(self, position: int, top: int, right: float = 1) -> Box:
         step = self.tall // len(self.shown)

@@ -9,6 +9,7 @@ from bertviz_core.model.config import Config
 from bertviz_core.model.encoder_decoder import DecoderBlock, EncoderDecoder
 from bertviz_core.ui.view import View
 from pages.layer.readings import model_size
+from pages.layer.teaching import teach
 from pages.layer.views import wide_chart
 
 SOURCE, WRITTEN = ("Owls", "hunt", "at", "night"), ("start", "Eulen", "jagen", "nachts")
@@ -39,13 +40,14 @@ def _counts(size: Size) -> dict[str, int]:
 
 def whole_models(view: View, own: Design | None) -> None:
     sizes = [view.compute(count_parameters, design) for design in (*PUBLISHED, own) if design]
+    view.explain(view.prose["Whole models"])
     wide_chart(view, towers(sizes, view.palette), "towers", "The models as towers, whose areas are their parameters")
     view.read(model_size(sizes[-1] if own else None, base=sizes[1]))
     table = pd.DataFrame({size.design.name: _counts(size) for size in sizes})
     view.table("Parameters", table.rename_axis("Part").reset_index(), formats=dict.fromkeys(table, "%,d"))
     view.caption(view.prose["How they are counted"])
 
-    view.heading("Is the 2017 Transformer one-directional?")
+    teach(view, "Who may look at whom?")
     links = view.compute(open_links, len(SOURCE), len(WRITTEN))
     opened = {kind: f"{int(allowed.sum())} of {allowed.numel()}" for kind, allowed in links.items()}
     view.markdown(view.prose["One-directional"].format(**opened))

@@ -9,7 +9,7 @@ from bertviz_core.figures.layer import Scene
 from bertviz_core.server.cache import cached
 from bertviz_core.server.traces import traced
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.ui import selection
+from bertviz_core.ui import prose, selection
 from bertviz_core.ui.chips import STRONGEST_TINT, Chip, chips
 from bertviz_core.ui.parts import Box
 from bertviz_core.ui.picker import current_model
@@ -19,7 +19,8 @@ from bertviz_core.viewer.maps import UNITS
 from bertviz_core.wording import chance
 from pages.layer import readings
 from pages.layer.formulas import formulas
-from pages.layer.steps import IN_HEAD, POST_NORM, PRE_NORM, diagram
+from pages.layer.steps import IN_HEAD, POST_NORM, PRE_NORM, Step, diagram
+from pages.layer.teaching import go_to, teach
 
 MAX_ROWS = 40
 
@@ -28,7 +29,7 @@ def _run(model: Model, text: str, pair: str, layer: int, switches: Switches) -> 
     return run_layer(model, cached(traced)(model, text, pair).hidden, layer, switches)
 
 
-def _journey(model: Model, text: str, pair: str, layer: int, switches: Switches, head: int, token: int) -> Journey:
+def journey_of(model: Model, text: str, pair: str, layer: int, switches: Switches, head: int, token: int) -> Journey:
     return follow(model, cached(_run)(model, text, pair, layer, switches), head, token)
 
 
@@ -44,7 +45,7 @@ def _switches(view: View, model: Model, step: str, in_sight: Box) -> Switches:
     return Switches(
         scale=switch("Divide by √d", "scale", True, ("scores", "softmax")),
         causal=switch("Causal mask", "causal", causal, ("scores", "softmax"), fixed=causal),
-        slices=switch("Heads as slices", "slices", False, ("input", "qkv")),
+        slices=switch("Heads as slices", "slices", False, ()),
     )
 
 
@@ -78,6 +79,12 @@ def _candidates(view: View, encoded: Encoded) -> list[int]:
     return [position for position, segment in enumerate(encoded.segments) if choice in ("all", "ab"[segment])]
 
 
+def in_brief(view: View, step: Step) -> str:
+    """What the step is for, in a line."""
+    lines = dict(prose.listed(view.prose["The steps in brief"]))
+    return lines[step.label]
+
+
 def one_token(view: View, text: str, pair: str, switch_row: Box) -> None:
     model, settings = current_model(view), view.settings
     steps = {step.name: step for step in (PRE_NORM if model.config.pre_norm else POST_NORM)}
@@ -88,7 +95,7 @@ def one_token(view: View, text: str, pair: str, switch_row: Box) -> None:
 
     (layer, head), usual = selection.one_head(view, model), token_to_follow(model, encoded)
     token = selection.position(view, "token", encoded.labels, usual)
-    journey = view.compute(_journey, model, text, pair, layer, switches, head, usual if token is None else token)
+    journey = view.compute(journey_of, model, text, pair, layer, switches, head, usual if token is None else token)
     if settings.choice("unit", UNITS) == "words" and (message := readings.pieces_not_words(encoded, journey.token)):
         settings.tell(message)  # a link from the viewer says whether it showed whole words
     settings.put(unit=None)
@@ -102,8 +109,15 @@ def one_token(view: View, text: str, pair: str, switch_row: Box) -> None:
     scene = Scene(journey, encoded.labels, shown, target, view.palette)
 
     diagram(view, list(steps.values()), step, scene, model.config)
+    view.explain(in_brief(view, step))
     step.show(view, scene, model.config)
     if step.name in ("input", *IN_HEAD) and len(shown) < len(encoded):
         view.caption(readings.rows_shown(scene))
+    teach(view, *step.lessons)
+    with view.row():
+        for later in list(steps.values())[list(steps).index(step.name) + 1 :][:1]:
+            go_to(view, f"Next step: {later.label}", {"step": later.name})
+        if step.name in IN_HEAD:
+            go_to(view, "See this step by hand", {"view": "hand"})
     view.code(step.code, formula=formulas(model.config, switches)[step.name])
     view.notes("What the switches do, and how to read the colours")

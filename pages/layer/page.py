@@ -1,34 +1,40 @@
-"""Lesson 3: one token through one layer, and whole models side by side."""
+"""Lesson 3: attention by hand, one token through a real layer, and whole models side by side."""
 
 from bertviz_core.analysis.examples import ATTENTION_EXAMPLES, FULL, THIRSTY
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, sentence_pair
 from bertviz_core.ui.view import View
+from pages.layer.by_hand import by_hand
+from pages.layer.checks import CHECKS
 from pages.layer.models import own_design, whole_models
 from pages.layer.one_token import one_token
 from pages.layer.steps import POST_NORM
 
 EXAMPLES = (THIRSTY, FULL, *(example for example in ATTENTION_EXAMPLES if example.pair))
-VIEWS = {"layer": "One layer", "models": "Whole models"}
+VIEWS = {"hand": "1 By hand", "layer": "2 The real model", "models": "3 Whole models"}
+DEFAULT_VIEW = "layer"  # for links that name none; the sidebar and Next name "hand"
 EXPERIMENTS: dict[str, dict[str, object]] = {
+    "Make “it” ask for nothing": {"view": "hand", "vectors": "1,-1,-1,-1,0,0"},
     "Leave out √d: does one token take it all?": {"step": "softmax", "scale": False},
-    "Is a head a slice of the input?": {"step": "qkv"},
+    "What if a head only copied a slice of the input?": {"step": "qkv", "slices": True},
     "Could BERT-Base be 784 wide?": {"view": "models", "layers": 12, "heads": 12, "width": 784},
 }
 
 
 def show(view: View) -> None:
     view.try_this(EXPERIMENTS)
-    if view.settings.choice("view", list(VIEWS)) == "models":
-        own = own_design(view)
-        view.choices("View", "view", VIEWS)
-        return whole_models(view, own)
-
-    text, pair = sentence_pair(view, THIRSTY)
+    above = view.group()
     with (row := view.row()):
-        example_buttons(view, EXAMPLES, text, pair, ending=["target"])
-        view.choices("View", "view", VIEWS)
+        which = view.choices("View", "view", VIEWS, DEFAULT_VIEW)
+        if which == "layer":
+            with above:
+                text, pair = sentence_pair(view, THIRSTY)
+            example_buttons(view, EXAMPLES, text, pair, ending=["target"])
         view.spacer()
+    if which == "hand":
+        return by_hand(view, row)
+    if which == "models":
+        return whole_models(view, own_design(view))
     refuse_if_too_long(text, pair)
     return one_token(view, text, pair, row)
 
@@ -36,6 +42,11 @@ def show(view: View) -> None:
 PAGE = Page(
     "What happens inside a layer?",
     show,
-    settings="view step target unit scale causal slices rows matrix kind layers heads width neurons vocabulary",
-    samples=" ".join(["view=models", *(f"step={step.name}" for step in POST_NORM if step.name != "scores")]),
+    settings="view vectors looker step target unit scale causal slices rows matrix "
+    "kind layers heads width neurons vocabulary",
+    samples=" ".join(
+        ["view=hand", "view=models", *(f"step={step.name}" for step in POST_NORM if step.name != "scores")]
+    ),
+    place="layers",
+    checks=CHECKS,
 )

@@ -68,12 +68,12 @@ def projection(scene: Scene, config: Config, role: str) -> Reading:
     elif not journey.matrices[role].any():
         template = "Head {head}’s {role} matrix is all zeros, so its {role} is the bias alone, whatever the token."
     else:
-        template = f"head {{head}} makes its {{role}} from all {{width}} numbers of {source}. "
+        template = f"Head {{head}} makes its {{role}} from all {{width}} numbers of {source}. "
         if config.heads == 1:
-            template = "This layer has one head: " + template + "It projects them, and does not just copy them."
+            template = "This layer has one head. " + template + "It projects them, and does not just copy them."
         elif journey.share_outside_slice(role):
-            template = "A head is not a slice of the input: " + template
-            template += "{share} of this matrix’s squared weight lies outside slice {head}."
+            template += "It is no mere slice: {share} of this matrix’s squared weight lies "
+            template += "outside dimensions {part}."
         else:
             template = "Head {head} may use all {width} numbers, but its {role} matrix is zero outside slice {head}."
     return reading(

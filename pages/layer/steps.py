@@ -25,6 +25,7 @@ class Step:
     result: str  # the journey's vector that the diagram sketches
     show: Callable[[View, Scene, Config], None]
     code: object
+    lessons: tuple[str, ...]  # the sections of prose.md that explain it
     adds: str = ""  # the step whose result comes round by the residual shortcut
 
 
@@ -33,19 +34,27 @@ def _around(name: str, label: str, stage: str, adds: str = "") -> Step:
     add, norm = "Add" in label, "norm" in label.lower()
     show = partial(views.add_and_norm, stage=stage, branch=name.rpartition("-")[0], add=add, norm=norm)
     code = Block if add and norm else PreNormBlock
-    return Step(name, label, f"{stage}.{'result' if norm else 'total'}", show, code, adds)
+    lessons = ("Why add to the input?",) * add + ("Why the norm?",) * norm
+    return Step(name, label, f"{stage}.{'result' if norm else 'total'}", show, code, lessons, adds)
 
 
-_INPUT = Step("input", "Input", "before_attention.kept", views.inputs, Block)
+_INPUT = Step("input", "Input", "before_attention.kept", views.inputs, Block, ("What goes into a layer?",))
 _ATTENTION = (
-    Step("qkv", "q, k, v", "query", views.projections, MultiHeadAttention),
-    Step("scores", "q · k", "scores", views.scores, attend),
-    Step("softmax", "Softmax", "weights", views.softmax, attend),
-    Step("mix", "Mix values", "head_output", views.mix, attend),
-    Step("join", "Join heads", "head_outputs", views.join, MultiHeadAttention),
-    Step("project", "Project", "after_attention.added", views.output_projection, MultiHeadAttention),
+    Step("qkv", "q, k, v", "query", views.projections, MultiHeadAttention, ("Where do q, k and v come from?",)),
+    Step("scores", "q · k", "scores", views.scores, attend, ("How is a match measured?",)),
+    Step("softmax", "Softmax", "weights", views.softmax, attend, ("Why softmax?",)),
+    Step("mix", "Mix values", "head_output", views.mix, attend, ("What does the token get?",)),
+    Step("join", "Join heads", "head_outputs", views.join, MultiHeadAttention, ("Why several heads?",)),
+    Step("project", "Project", "after_attention.added", views.output_projection, MultiHeadAttention, ("Why project?",)),
 )
-_FEED_FORWARD = Step("feed-forward", "Feed-forward", "after_feed_forward.added", views.feed_forward, FeedForward)
+_FEED_FORWARD = Step(
+    "feed-forward",
+    "Feed-forward",
+    "after_feed_forward.added",
+    views.feed_forward,
+    FeedForward,
+    ("Why a feed-forward step?",),
+)
 
 POST_NORM = (
     _INPUT,

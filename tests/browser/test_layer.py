@@ -29,6 +29,35 @@ def test_the_switches_change_the_weight_as_the_formula_says(user):
     user.expect_query(causal="true", scale="false")
 
 
+@pytest.mark.quick
+def test_tokens_by_hand_are_dragged_stepped_and_typed(user):
+    user.open("/positions", model="toy").click("Next: Inside a layer")
+    user.expect_reading("the key of crow best, which gets a weight of 0.73")
+    paper = user.settle().page.get_by_test_id("by-hand")
+    expect(user.readings.first).to_be_in_viewport(ratio=1)
+    jug, crow = (paper.locator(f'[data-word="{word}"]') for word in ("jug", "crow"))
+    start, end = jug.bounding_box(), crow.bounding_box()
+    x, y, unit = start["x"] + start["width"] / 2, start["y"] + start["height"] / 2, (end["x"] - start["x"]) / 2
+    user.page.mouse.move(x, y)
+    user.page.mouse.down()
+    user.page.mouse.move(x + 5 * unit, y, steps=5)  # past the edge
+    user.page.mouse.up()
+    user.expect_query(view="hand", vectors="1,-1,2,-1,0,1")
+    user.expect_reading("the key of jug best")
+
+    for key in ("ArrowUp", "ArrowUp", "ArrowLeft"):
+        crow.press(key)
+    user.expect_query(vectors="0.5,0,2,-1,0,1")
+    user.type("7", "it: b")
+    user.type("-0.3", "it: a")
+    expect(paper).to_have_attribute("data-drawn", "0.5,0,2,-1,-0.3,1")
+    expect(paper.get_by_label("it: b")).to_have_value("1")
+    user.click("Put them back")
+    expect(paper.get_by_label("jug: a")).to_have_value("-1")
+    user.click("See the same steps in the real model")
+    expect(user.page.get_by_test_id("layer-diagram")).to_be_in_viewport()
+
+
 def test_a_link_brings_its_selection_and_clicks_and_keys_change_it(user):
     text, pair = "the dog saw the other dog", "it ran"
     weights = oracle.attention(oracle.TINY, text, pair)[1]
@@ -100,6 +129,6 @@ def test_whole_models_are_counted_and_784_does_not_fit(user):
 
 
 def test_on_a_projector_the_whole_diagram_and_its_reading_are_in_sight(user):
-    user.open("/layer", present="true", step="qkv").expect_reading("A head is not a slice")
+    user.open("/layer", present="true", step="qkv").expect_reading("from all 768 numbers")
     expect(user.page.get_by_role("button", name="Step 10: Add, norm")).to_be_in_viewport(ratio=1)
     expect(user.readings.first).to_be_in_viewport(ratio=1)

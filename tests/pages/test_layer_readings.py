@@ -58,7 +58,7 @@ def test_a_causal_pre_norm_layer():
 def test_one_head_and_other_activations():
     scene, config = scene_of(made(heads=1, activation="tanh"))
     assert "1 head × 8 each" in str(layer.inputs(scene, config))
-    assert "outside slice" not in str(layer.projection(scene, config, "key"))
+    assert "outside" not in str(layer.projection(scene, config, "key"))
     assert "ignores" not in str(layer.projection(*scene_of(made(heads=1), slices=True), "key"))
     assert "nothing to join" in str(layer.join(scene, config))
     assert str(layer.output_projection(scene, config)).endswith("to hunt.")

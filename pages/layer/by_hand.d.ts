@@ -1,0 +1,18 @@
+type Point = [number, number];
+
+/** What by_hand.py sends. Every list has an entry for each word. */
+interface ByHand {
+  words: string[];
+  looker: number;
+  limit: number;
+  inputs: Point[];
+  keys: Point[];
+  values: Point[];
+  weights: number[];
+  query: Point;
+  mix: Point;
+  projected: string[][];
+  scored: string[][];
+  mixed: string[][];
+  colours: Record<string, string>;
+}

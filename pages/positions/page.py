@@ -5,17 +5,21 @@ from bertviz_core.ui.page import Page
 from bertviz_core.ui.sentences import sentence_pair
 from bertviz_core.ui.view import View
 from pages.positions import tables
+from pages.positions.checks import BITES, CHECKS, REVERSING_SEED
+from pages.positions.clocks import clocks
 from pages.positions.shuffle import shuffle
 
 CHASE = Example("The chase", "The dog chased the cat up a tree.")
 VIEWS = {
-    "shuffle": "Shuffle the words",
-    "table": "The table",
-    "waves": "Waves",
-    "similarity": "Similarity",
-    "rotation": "Shift as rotation",
+    "shuffle": "1 Shuffle",
+    "clocks": "2 Why waves",
+    "table": "3 The table",
+    "waves": "4 Its waves",
+    "similarity": "5 Similarity",
+    "rotation": "6 Rotation",
 }
 EXPERIMENTS: dict[str, dict[str, object]] = {
+    "Let the man bite the dog": {"text": BITES, "seed": REVERSING_SEED},
     "Switch positions on, and order matters": {"positions": True},
     "Use the tutorials' formula, and the circle breaks": {"view": "rotation", "unpaired": True},
     "Compare all 512 positions": {"view": "similarity", "length": 512},
@@ -28,6 +32,8 @@ def show(view: View) -> None:
     with (row := view.row(align="center" if which == "shuffle" else "bottom")):
         view.choices("View", "view", VIEWS)
         view.spacer()
+    if which == "clocks":
+        return clocks(view, row)
     if which != "shuffle":
         return tables.show(view, which, row)
     with above:
@@ -39,5 +45,7 @@ PAGE = Page(
     "How does the model know word order?",
     show,
     settings="view positions seed length width base position dimension shift unpaired",
-    samples="view=table view=waves view=similarity view=rotation",
+    samples="view=clocks view=table view=waves view=similarity view=rotation",
+    place="vectors",
+    checks=CHECKS,
 )

@@ -2,10 +2,11 @@
 
 from torch import Tensor
 
+from bertviz_core.analysis.clocks import LAPS, LENGTH, degrees, lookalikes
 from bertviz_core.analysis.positions import ROUNDING, Rotation, Shuffle, Waves, similarity_apart
 from bertviz_core.figures.positions import turn
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.wording import Reading, and_others, leaders, number, percent, reading
+from bertviz_core.wording import Reading, and_others, leaders, listed, number, percent, reading
 
 PAIRED = (
     r"PE(p, 2i) = \sin\frac{p}{\text{base}^{2i/d}} \qquad PE(p, 2i+1) = \cos\frac{p}{\text{base}^{2i/d}}"
@@ -41,6 +42,19 @@ def shuffled(result: Shuffle, encoded: Encoded, positions: bool, causal: bool) -
     else:
         template = "Outputs changed by {mean} on average. Without positions, that is rounding that the layers enlarged."
     return reading(template, token=encoded.labels[top[0]], mean=percent(changes.mean().item()), most=percent(most))
+
+
+def hands(position: int, shift: int) -> Reading:
+    return reading(
+        "The fast hand alone confuses position {position} with {fast} others of these {length}; the three together "
+        "confuse it with {together}. A shift of {shift} turns them by {turns}, wherever it starts.",
+        position=position,
+        fast=len(lookalikes(position, LAPS["fast"])),
+        length=LENGTH,
+        together=len(lookalikes(position, *LAPS.values())) or "none",
+        shift=shift,
+        turns=listed([f"{degrees(shift, lap):g}°" for lap in LAPS.values()]),
+    )
 
 
 def cell_formula(waves: Waves, position: int, dimension: int) -> str:

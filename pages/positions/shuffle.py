@@ -46,13 +46,15 @@ def shuffle(view: View, text: str, pair: str, control_row: Box) -> None:
         )
         for new, old in enumerate(order)
     ]
-    view.caption("The shuffled input. Above each token: how it moved. Below: how much its output changed.")
+    view.explain(view.prose["Shuffle"])
     chips(view, row, "shuffled", "The shuffled tokens", lambda new: choose(order[new]), height=132)
     rows = {"Output<br>as typed": result.typed, "Output<br>shuffled": result.shuffled, "Difference": result.difference}
-    figure = strips([Strip(*one) for one in rows.items()], encoded.labels, token, 0, view.palette, height=300)
+    figure = strips([Strip(*one) for one in rows.items()], encoded.labels, token, 0, view.palette, height=260)
     view.chart(figure, "shuffle", "Each token's output before and after the shuffle, and the difference")
     view.read(readings.shuffled(result, encoded, positions, model.config.causal))
     moves = [(encoded.labels[old], old, new, changes[old]) for new, old in enumerate(order)]
     view.data("How much each output changed", pd.DataFrame(moves, columns=["token", "from", "to", "change"]))
     view.code(shuffle_words, shuffled_order, formula=readings.CHANGE)
-    view.notes("Why this happens")
+    view.heading("Why attention is blind to order")
+    view.explain(view.prose["Why attention is blind to order"])
+    view.notes("More about this experiment")

@@ -18,6 +18,12 @@ from pages.positions import readings
 
 MAX_SIZE = 512  # positions, and dimensions
 MAX_LEARNED_COLUMNS = 128  # in the learned heatmap
+WHY = {  # by view, the section of prose.md that stands under its pictures
+    "table": "BERT learns its table instead",
+    "waves": "From fast to slow",
+    "similarity": "Why likeness matters",
+    "rotation": "Why a turn helps",
+}
 
 
 class Choice(NamedTuple):
@@ -33,10 +39,13 @@ def show(view: View, which: str, control_row: Box) -> None:
     model, waves = current_model(view), choice.waves
     learned = view.compute(positions.learned_positions, model)[: waves.length]
     view.about["waves"] = f"width {waves.width}, base {waves.base}" + ", unpaired" * waves.unpaired
+    view.explain(view.prose[which.title()])
     if which == "similarity":
         _similarity(view, choice, learned, model)
     else:
         {"table": _table, "waves": _waves, "rotation": _rotation}[which](view, choice, learned)
+    view.heading(WHY[which])
+    view.explain(view.prose[WHY[which]])
     built = positions.unpaired_positions if waves.unpaired else sinusoidal_positions
     extra: dict[str, list[object]] = {"similarity": [similarity], "rotation": [best_rotation]}
     view.code(built, *extra.get(which, []), formula=readings.UNPAIRED if waves.unpaired else readings.PAIRED)

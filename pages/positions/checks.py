@@ -1,0 +1,86 @@
+"""Check yourself, for Positions."""
+
+from bertviz_core.analysis.clocks import LAPS, degrees
+from bertviz_core.analysis.positions import ROUNDING, learned_positions, shuffle_words, similarity_apart
+from bertviz_core.errors import ExplorerError
+from bertviz_core.ui.checks import Check, Verdict
+from bertviz_core.ui.picker import current_model
+from bertviz_core.ui.view import View
+from bertviz_core.wording import leaders, reading, told_apart
+from pages.positions.readings import change
+
+BITES, REVERSING_SEED = "dog bites man", 4  # this seed turns three words round
+PLACE, NEAR, FAR = 5, 6, 15
+
+
+def dog_bites_man(view: View) -> Verdict:
+    model = current_model(view)
+    off, on = (
+        view.compute(shuffle_words, model, BITES, "", REVERSING_SEED, positions).changes.max().item()
+        for positions in (False, True)
+    )
+    if off < ROUNDING:
+        endings = [
+            "Attention adds up the same things, and a sum has no order.",
+            "The meaning differs, but nothing tells the model where a word stands.",
+        ]
+    elif model.config.causal:
+        endings = [
+            "That would hold for BERT. This model looks only to the left, so a word that moves sees other words.",
+            "This model looks only to the left, which gives the order away. BERT would not notice.",
+        ]
+    else:
+        endings = [f"{start}, but only by rounding that the layers enlarged." for start in ("They differ", "They do")]
+    found = "Without position vectors the outputs change by at most {off}; with them, by up to {on}. "
+    return Verdict([int(off >= ROUNDING)], [reading(found + end, off=change(off), on=change(on)) for end in endings])
+
+
+def near_or_far(view: View) -> Verdict:
+    table = view.compute(learned_positions, current_model(view))
+    if len(table) <= FAR:
+        raise ExplorerError(f"This model has no position {FAR}. Choose a larger model for this question.")
+    cosines = [similarity_apart(table, other - PLACE)[PLACE].item() for other in (NEAR, FAR)]
+    near, far = told_apart(cosines[0], cosines[1])
+    right = leaders(cosines)
+    if len(right) == 2:
+        endings = ["That is a tie."] * 2
+    elif right == [0]:
+        endings = [
+            "The neighbour is more alike, though no formula made it so.",
+            "The rows must differ, but they need not differ equally: here the neighbour is more alike.",
+        ]
+    else:
+        endings = [
+            "Waves would favour the neighbour, but this table does not.",
+            "A learned table follows no formula, and this one does not favour the neighbour.",
+        ]
+    found = f"Its cosine similarity is {{near}} with position {NEAR}, and {{far}} with position {FAR}. "
+    return Verdict(right, [reading(found + ending, near=near, far=far) for ending in endings])
+
+
+TURN = f"{degrees(3, LAPS['fast']):g}°"
+CHECKS = (
+    Check(
+        f"With the position vectors off, the model reads “{BITES}” and “man bites dog”. Does each word get the same "
+        "output in both?",
+        ["Yes, the same", "No, they differ"],
+        dog_bites_man,
+    ),
+    Check(
+        f"From position 2 to position 5, the fast hand turns by {TURN}. How far does it turn from 52 to 55?",
+        ["Less", "Just as far", "Further"],
+        Verdict(
+            [1],
+            [
+                "A hand never slows down. Other hands are slower, but each keeps its own speed.",
+                f"Three places on is {TURN} everywhere, so one rule for “three words on” serves the whole text.",
+                "It has gone round more often by then, but each place still adds the same angle.",
+            ],
+        ),
+    ),
+    Check(
+        f"In this model's learned table, which position vector is more like that of position {PLACE}?",
+        [f"Position {NEAR}", f"Position {FAR}"],
+        near_or_far,
+    ),
+)

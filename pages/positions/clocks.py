@@ -1,0 +1,35 @@
+"""Why waves: a count beside three clock hands."""
+
+import pandas as pd
+
+from bertviz_core.analysis.clocks import LAPS, LENGTH, degrees, hand, lookalikes
+from bertviz_core.figures import clocks as figures
+from bertviz_core.ui.parts import Box
+from bertviz_core.ui.view import View
+from pages.positions import readings
+
+MAX_SHIFT = 7  # less than a lap of the fast hand
+
+
+def clocks(view: View, control_row: Box) -> None:
+    with control_row:
+        position = view.slider("Position", "position", 20, 0, LENGTH - 1 - MAX_SHIFT, width=230)
+        shift = view.number_box("Shift", "shift", 3, 1, MAX_SHIFT, width=125)
+    view.explain(view.prose["Clocks"])
+    first, *others = view.columns(1, 1, 1, 1)
+    with first:
+        view.markdown("**A count** never stops growing")
+        view.chart(figures.count(LENGTH, position, shift, view.palette), "count", "The position as a count")
+    table = pd.DataFrame({"position": range(LENGTH)})
+    for column, (name, lap) in zip(others, LAPS.items(), strict=True):
+        tips = hand(lap)
+        table[f"{name} sine"], table[f"{name} cosine"] = tips.imag.numpy(), tips.real.numpy()
+        with column:
+            view.markdown(f"**{name.title()} hand**: a lap in {lap} places")
+            figure = figures.clock(tips, position, shift, degrees(shift, lap), view.palette)
+            view.chart(figure, f"clock_{name}", f"The {name} hand, and the wave that its tip traces")
+    view.read(readings.hands(position, shift))
+    view.data("The tips of the three hands", table)
+    view.heading("Why waves, and not a count?")
+    view.explain(view.prose["Why waves, and not a count?"])
+    view.code(hand, lookalikes, degrees)

@@ -1,6 +1,6 @@
 """From your words to an answer, in one picture."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, TypeVar
 
@@ -50,6 +50,9 @@ def _layer(model: Model, asked: Asked, *place: Any) -> overview.OpenLayer:
 
 def _effect(model: Model, asked: Asked, link: flow.Link) -> float:
     return float(cached(overview.ask)(model, *asked).effects[link[0] - 1, link[2], link[1]])
+
+
+WORKS: tuple[Callable[..., Any], ...] = (_effect, _outcome, _layer)
 
 
 def _input(view: View, examples: tuple[Example, ...]) -> tuple[str, str, Example | None, Box]:
@@ -136,8 +139,8 @@ def show(view: View) -> None:
     refuse_if_too_long(text, pair)
     asked, askable = _ask(view, model, text, pair, row)
     found = view.compute(_overview, model, asked)
-    works = (partial(view.compute, work, model, asked) for work in (_effect, _outcome, _layer))
-    picture(view, found, Live(*works, model.config.pre_norm, askable), example.word if example else "")
+    effect, outcome, layer = (partial(view.compute, work, model, asked) for work in WORKS)
+    picture(view, found, Live(effect, outcome, layer, model.config.pre_norm, askable), example.word if example else "")
 
     view.code(flow.gating, flow.flow, flow.vectors_without, flow.read_out, formula=FORMULA)
     options = f"task={asked[2]!r}, token={asked[3]}, target={asked[4]}, truncate=True"

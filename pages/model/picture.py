@@ -91,7 +91,12 @@ def picture(view: View, found: Overview, live: Live | None, expected: str = "") 
     where = dict(zip(("text", "pair"), (*found.texts, ""), strict=False))
     drawn = {"links": [*effects.items()], "cuts": cuts, "chosen": link, "stages": readings.stages(found, now)}
     heads = {"layer": link[0], "token": link[2], "target": link[1]}
-    lessons = ("tokens", {}), ("tokens", {"view": "vectors"}), ("layer", {}), (LESSONS.get(found.task, "finetune"), {})
+    lessons: Sequence[tuple[str, dict[str, str]]] = (
+        ("tokens", {}),
+        ("tokens", {"view": "vectors"}),
+        ("layer", {}),
+        (LESSONS.get(found.task, "finetune"), {}),
+    )
     data = {name: getattr(found, name) for name in ("tokens", "ids", "position", "rows", "strips", "width")} | drawn
     data |= {
         "guesses": [[guess.name, readings.value(found, guess.value)] for guess in now.guesses],

@@ -1,6 +1,6 @@
 """Train the runs that ship with the package again: `.venv/bin/python -m scripts.record_runs [NAME ...]`.
 
-Each is the default recipe of its task. The pre-training run is also the model `toy`.
+Each is the default recipe of its task, but for the one that always masks. The pre-training run is also the model `toy`.
 """
 
 import sys
@@ -9,18 +9,19 @@ from bertviz_core.checkpoints.home import RECORDED, TOY
 from bertviz_core.cli import main
 from bertviz_core.training import saved
 
-# For each recording, its task and the files that are worth shipping. None can be trained further.
+# For each recording, its arguments and the files that are worth shipping. None can be trained further.
 HISTORY = {"run.json", "history.json"}
 RECORDINGS = {
     "copy": ("copy", {*HISTORY, "config.json", saved.WEIGHTS}),
     TOY: ("pretrain", set(saved.FILES) - {saved.STATE, "data.json"}),
+    "always-mask": ("pretrain --masking always-mask", HISTORY),
     "reviews": ("finetune", HISTORY),
 }
 
 
 def record(name: str) -> None:
-    task, shipped = RECORDINGS[name]
-    if main(["train", task, "--device", "cpu", "--out", str(RECORDED / name)]):
+    arguments, shipped = RECORDINGS[name]
+    if main(["train", *arguments.split(), "--device", "cpu", "--out", str(RECORDED / name)]):
         sys.exit(1)
     for path in (RECORDED / name).iterdir():
         if path.name not in shipped:

@@ -9,7 +9,12 @@ from playwright.sync_api import sync_playwright
 from tests.browser.driving import Visitor, launch_browser, running_app
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
-STILLS = {"layer": {}, "pretrain": {}, "atlas": {"view": "syntax"}, "what-matters": {"off": "12-8,4-8,10-4"}}
+STILLS = {
+    "layer": {},
+    "pretrain": {"run": "toy"},
+    "atlas": {"view": "syntax"},
+    "what-matters": {"off": "12-8,4-8,10-4"},
+}
 
 
 def picture(user: Visitor) -> Image.Image:

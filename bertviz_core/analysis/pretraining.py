@@ -1,5 +1,6 @@
 """What the history of a pre-training run says."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -15,6 +16,12 @@ def latest(run: Run, key: str) -> float:
 
 def baselines(run: Run) -> dict[str, float]:
     return {score["key"]: score["baseline"] for score in run.legend.get("scores", [])}
+
+
+def first_step_above_baseline(run: Run, key: str, lead: float) -> float:
+    """Infinite if the score never had that lead."""
+    goal = baselines(run)[key] + lead
+    return next((frame["step"] for frame in run.frames if frame["metrics"][key] >= goal), math.inf)
 
 
 @dataclass(frozen=True)

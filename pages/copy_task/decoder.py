@@ -13,6 +13,7 @@ from bertviz_core.training.job import Job
 from bertviz_core.training.tasks.sequences import EXAMPLE, SYMBOLS, read_network
 from bertviz_core.ui.chips import Chip, chips
 from bertviz_core.ui.parts import Button
+from bertviz_core.ui.training.lesson import teach
 from bertviz_core.ui.training.player import titles
 from bertviz_core.ui.view import View
 from pages.copy_task.readings import read_output, read_step
@@ -25,14 +26,14 @@ EXAMPLES = {
 }
 
 
-def _decoded(folder: Path, step: int, typed: tuple[str, ...]) -> Decoding:
+def decoded(folder: Path, step: int, typed: tuple[str, ...]) -> Decoding:
     """`step` is there for the cache: the folder changes as the run goes on."""
     return decode(read_network(folder), typed)
 
 
 def decoder(view: View, shown: Sequence[Job]) -> None:
     change = view.settings.change
-    view.heading("Give it a sequence of your own")
+    teach(view, "Give it a sequence of your own")
     with view.row(align="bottom"):
         text = view.settings.text("sequence", EXAMPLES["10 symbols"])
         options = {"width": 300, "label_visibility": "collapsed"}
@@ -44,7 +45,7 @@ def decoder(view: View, shown: Sequence[Job]) -> None:
     typed = read_symbols(text)
     if job.active or not job.run.frames:
         raise EmptyTextError("It will be decoded as soon as the run is paused or finished.")
-    found = view.compute(_decoded, job.folder, job.run.step, typed)
+    found = view.compute(decoded, job.folder, job.run.step, typed)
     view.guess_first(typed, job.id)
     view.about["sequence"] = text
 

@@ -10,12 +10,24 @@ from bertviz_core.training.recipe import SEQUENCE_TASKS, Recipe
 from bertviz_core.training.tasks.sequences import smoothed_loss
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.training.launch import RATES, RUN_SETTINGS, recipe_controls, shown_runs, train_button
+from bertviz_core.ui.training.lesson import (
+    LESSON_SETTINGS,
+    before_training,
+    choose_part,
+    recording,
+    stands_at_start,
+    teach,
+)
 from bertviz_core.ui.training.player import player, run_actions
 from bertviz_core.ui.training.shelf import shelf
 from bertviz_core.ui.view import View
+from pages.copy_task.checks import CHECKS
 from pages.copy_task.decoder import decoder
+from pages.copy_task.designs import designs
 from pages.copy_task.readings import read_runs
 
+PARTS = {"watch": "Watch it learn", "designs": "Beside BERT and GPT", "train": "Train your own"}
+TWICE = "With and without positions"
 POSITIONS = {"sinusoidal": "Sinusoidal", "learned": "Learned", "none": "None"}
 SIZES = {"small": "Small: width 32", "medium": "Medium: width 64", "full": "Full: width 512"}
 AFRESH = dict.fromkeys(("which", "written", "maps"))  # the decoder's settings that depend on the run
@@ -33,33 +45,61 @@ def _experiment(view: View, label: str, twice: bool = False, **choices: Any) -> 
     train_button(view, label, _with_and_without(recipe) if twice else [recipe], changes=changes)
 
 
-def show(view: View) -> None:
+def _recipe(view: View) -> Recipe:
     with view.row(align="bottom"):
         task = view.menu("Task", "task", {task: task.capitalize() for task in SEQUENCE_TASKS}, width=115)
         positions = view.menu("Positions", "positions", POSITIONS, width=130)
         recipe = recipe_controls(view, task, SIZES, positions=positions)
         train_button(view, "Train", [recipe], changes=AFRESH, look="primary")
-        train_button(view, "With and without positions", _with_and_without(recipe), changes=AFRESH, look="tall")
+    return recipe
+
+
+def show(view: View) -> None:
+    part = choose_part(view, PARTS)
+    recipe = _recipe(view) if part == "train" else None
     with view.slots["try_this"], view.row():
+        if recipe:
+            train_button(view, TWICE, _with_and_without(recipe), changes=AFRESH)
+        else:
+            _experiment(view, TWICE, twice=True, task="copy")
         _experiment(view, "Reverse: what becomes of the diagonal?", task="reverse")
         _experiment(view, "Sort: does it need positions?", twice=True, task="sort")
         _experiment(view, "The highest learning rate: is it faster?", task="copy", lr=max(RATES))
-
-    player(view, shown := shown_runs(view, SEQUENCE_TASKS, recording="copy"))
-    with view.group("outcome"):
-        view.read(read_runs([job.run for job in shown], training=any(job.active for job in shown)))
-    run_actions(view, shown)
-    decoding = view.group()
-    shelf(view, SEQUENCE_TASKS, shown)
-    view.code(DecoderBlock, smoothed_loss, Trainer.train_step, decode, formula=view.prose["Formula"])
     view.notes("What to know about this model")
-    with decoding:
-        decoder(view, shown)
+    if part == "designs":
+        return designs(view)
+
+    view.code(DecoderBlock, smoothed_loss, Trainer.train_step, decode, formula=view.prose["Formula"])
+    if part == "watch":
+        view.explain(view.prose["What to watch"])
+    shown = shown_runs(view, SEQUENCE_TASKS, recording="copy") if recipe else [recording(view, "copy")]
+    waiting = stands_at_start(view, part)
+    player(view, shown, at_start=part * waiting)
+    with view.group("start" if waiting else "outcome"):
+        if waiting:
+            before_training(view, shown, part)
+        else:
+            view.read(read_runs([job.run for job in shown], training=any(job.active for job in shown)))
+    if recipe:
+        run_actions(view, shown)
+    else:
+        teach(view, "What training is", "How to read the three maps", *["What just happened"] * (not waiting))
+    decoding = view.group()
+    if recipe:
+        teach(view, "What you can change")
+        shelf(view, SEQUENCE_TASKS, shown)
+    if not waiting:
+        with decoding:
+            decoder(view, shown)
+    return None
 
 
 PAGE = Page(
     "Can a Transformer learn to copy?",
     show,
-    settings=f"{RUN_SETTINGS} task positions size sequence which written maps",
-    resumes=f"{RUN_SETTINGS} task positions size sequence",
+    settings=f"{LESSON_SETTINGS} {RUN_SETTINGS} task positions size sequence which written maps",
+    resumes=f"{LESSON_SETTINGS} {RUN_SETTINGS} task positions size sequence",
+    samples="ending=true part=designs part=train",
+    place="layers",
+    checks=CHECKS,
 )

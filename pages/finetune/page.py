@@ -1,5 +1,7 @@
 """Teach a pre-trained BERT to label sentences."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from bertviz_core.checkpoints import hub
@@ -9,17 +11,30 @@ from bertviz_core.errors import RunError
 from bertviz_core.server.rights import may_use, open_model
 from bertviz_core.server.runs import access
 from bertviz_core.text.reviews import built_in_reviews
+from bertviz_core.training.job import Job
 from bertviz_core.training.recipe import Recipe
+from bertviz_core.training.tasks.finetune import FinetuneTask
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.picker import wait_for
 from bertviz_core.ui.training.launch import RUN_SETTINGS, recipe_controls, shown_runs, train_button
+from bertviz_core.ui.training.lesson import (
+    LESSON_SETTINGS,
+    before_training,
+    choose_part,
+    recording,
+    stands_at_start,
+    teach,
+)
 from bertviz_core.ui.training.player import player, run_actions
 from bertviz_core.ui.training.shelf import shelf
 from bertviz_core.ui.view import View
 from pages.finetune import results
+from pages.finetune.checks import CHECKS
+from pages.finetune.kept import WEIGHTS, kept
+from pages.finetune.onward import where_next
 from pages.finetune.own_rows import own_rows
 
-WEIGHTS = {"all": "All weights", "frozen": "Frozen core", "random": "From random"}
+PARTS = {"watch": "Watch it learn", "kept": "What is kept, what is new", "train": "Train your own"}
 VIEWS = {"mistakes": "Its mistakes", "moved": "How far the weights moved", "sentence": "Try a sentence"}
 REVIEWS = "The built-in reviews, which are model-labelled"
 RECIPE_AND_ROWS = f"{RUN_SETTINGS} base weights data files pasted text_column label_column header"
@@ -51,11 +66,12 @@ def _offer_download(view: View, base: str) -> str:
     return missing
 
 
-def show(view: View) -> None:
+def _train(view: View) -> None:
     with view.row(align="bottom") as toolbar:
         source = view.menu("Rows", "data", {"reviews": "Reviews", "own": "My own"}, width=112)
         base = _choose_base(view)
         weights = view.menu("What learns", "weights", WEIGHTS, width=142)
+    with view.further_settings():
         recipe = recipe_controls(view, "finetune", base=base, weights=weights)
     with view.group() as remarks:  # one place above the player, however much it holds
         data = own_rows(view) if source == "own" else None
@@ -72,38 +88,78 @@ def show(view: View) -> None:
     ways = {way: Recipe.preset("finetune", weights=way, **shared) for way in WEIGHTS}
     with toolbar:
         train_button(view, "Train", [recipe], data, look="primary")
-        train_button(view, "Compare all three", list(ways.values()), data, look="tall")
     with view.slots["try_this"], view.row():
+        train_button(view, "Compare all three", list(ways.values()), data)
         label = "Freeze the core: do the dots move?"
         train_button(view, label, [ways["frozen"]], data, {"weights": "frozen", "view": "moved"})
         train_button(view, "Train without pre-training", [ways["random"]], data, {"weights": "random", "view": None})
         if source == "reviews":
             view.button("Train on your own labels", {"data": "own"})
-            with view.fold(REVIEWS):
-                view.markdown(view.prose[REVIEWS])
-                view.table(REVIEWS, pd.DataFrame(built_in_reviews(), columns=["Review", "Label"]), height=280)
-    view.notes("What tutorials often get wrong")
 
     shown = shown_runs(view, ["finetune"], recording="reviews")
     if source == "own" and shown[0].recorded:
         with remarks:
             view.caption("Until you press Train, the player shows a run on the built-in reviews, not on your rows.")
-    player(view, shown, points_first=True)
+    waiting = stands_at_start(view, "train")
+    player(view, shown, points_first=True, at_start="train" * waiting)
     run_actions(view, shown)
-    which, outcome = view.choices("View", "view", VIEWS), view.group()
+    outcome = view.group()
     shelf(view, ["finetune"], shown)
-    settled = [job for job in shown if not job.active and job.run.report]
     with outcome:
+        _results(view, shown, "train", waiting)
+
+
+def _results(view: View, shown: Sequence[Job], part: str, waiting: bool) -> None:
+    if waiting:
+        view.code(FinetuneTask.with_new_head, FinetuneTask.loss, formula=results.ANSWER + results.LOSS)
+        return before_training(view, shown, part)
+    which = view.choices("View", "view", VIEWS)
+    settled = [job for job in shown if not job.active and job.run.report]
+    with view.group("outcome"):
         if len(settled) < len(shown):
             view.caption("A run's results appear here when it ends, or when you pause it.")
         if settled:
             {"mistakes": results.mistakes, "moved": results.moved, "sentence": results.sentence}[which](view, settled)
+    return None
+
+
+def _watch(view: View) -> None:
+    view.explain(view.prose["What to watch"])
+    shown, waiting = [recording(view, "reviews")], stands_at_start(view, "watch")
+    player(view, shown, points_first=True, at_start="watch" * waiting)
+    outcome = view.group()
+    teach(view, "How a BERT comes to give a label", *["What just happened"] * (not waiting))
+    with outcome:
+        _results(view, shown, "watch", waiting)
+
+
+def _kept(view: View) -> None:
+    with view.row(align="bottom"):
+        base, weights = _choose_base(view), view.choices("What learns", "weights", WEIGHTS)
+    kept(view, base, weights)
+
+
+def show(view: View) -> None:
+    part = choose_part(view, PARTS)
+    where_next(view)
+    with view.fold(REVIEWS):
+        view.markdown(view.prose[REVIEWS])
+        view.table(REVIEWS, pd.DataFrame(built_in_reviews(), columns=["Review", "Label"]), height=280)
+    view.notes("What tutorials often get wrong")
+    if part != "train":
+        with view.slots["try_this"], view.row():
+            view.button("Set up a run with a frozen core", {"part": "train", "weights": "frozen"})
+            view.button("Set up a run without pre-training", {"part": "train", "weights": "random"})
+            view.button("Train on your own labels", {"part": "train", "data": "own"})
+    {"watch": _watch, "kept": _kept, "train": _train}[part](view)
 
 
 PAGE = Page(
     "How does BERT learn a new task?",
     show,
-    settings=f"{RECIPE_AND_ROWS} view",
-    resumes=RECIPE_AND_ROWS,
-    samples="view=moved view=sentence data=own",
+    settings=f"{LESSON_SETTINGS} {RECIPE_AND_ROWS} view",
+    resumes=f"{LESSON_SETTINGS} {RECIPE_AND_ROWS}",
+    samples="ending=true part=kept part=train view=moved view=sentence data=own",
+    place="answer",
+    checks=CHECKS,
 )

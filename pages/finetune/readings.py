@@ -3,6 +3,7 @@
 import math
 
 from bertviz_core.analysis.classify import Marks, Verdict
+from bertviz_core.analysis.transfer import Transfer
 from bertviz_core.figures.finetune import percent
 from bertviz_core.training.tasks.finetune import ON_TOP
 from bertviz_core.ui.training.readings import OVERFLOWED, percentage
@@ -23,6 +24,21 @@ def read_marks(marks: Marks, baseline: float) -> Reading:
         share=percentage(marks.right / marks.count),
         interval=f"{math.floor(round(100 * low, 6))}–{math.ceil(round(100 * high, 6))}%",  # outwards, so it holds
         baseline=percentage(baseline),
+    )
+
+
+def read_transfer(transfer: Transfer, width: int, labels: int) -> Reading:
+    return reading(
+        "Of {total} weights, {copied} come from pre-training and {new} are new; {learning} may learn. "
+        "The classifier has {width} × {labels} + {labels} = {top}: for each label, one weight for each number of the "
+        "vector that it reads, and one that is simply added.",
+        total=f"{transfer.total:,}",
+        copied=f"{transfer.copied:,}",
+        new=f"{transfer.total - transfer.copied:,}",
+        learning="all" if transfer.learning == transfer.total else f"{transfer.learning:,}",
+        width=width,
+        labels=labels,
+        top=f"{transfer.after[-1].weights:,}",
     )
 
 

@@ -108,7 +108,9 @@ def sentence(view: View, runs: Sequence[Job]) -> None:
 
 def _model(view: View, job: Job, first: bool) -> Model:
     if not job.model_name:
-        raise EmptyTextError("This run has no trained weights to ask. Press Train, above, and then try your sentence.")
+        raise EmptyTextError(
+            "This run has no trained weights to ask. Press Train, under Train your own, and then try your sentence."
+        )
     named = view.about.pop("model") if first else view.about["model"]  # a view's first model waits for room in memory
     opening, view.about["model"] = opened(view, job.model_name), named
     if opening is None:

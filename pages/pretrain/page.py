@@ -1,24 +1,43 @@
 """Watch a small BERT pre-train from random weights."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from bertviz_core.analysis.pretraining import EXPERIMENTS
+from bertviz_core.checkpoints.home import TOY
 from bertviz_core.text.masking import mask_batch
 from bertviz_core.text.pairs import build_pairs
+from bertviz_core.training.job import Job
 from bertviz_core.training.loop import Trainer
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import Data
 from bertviz_core.training.tasks.pretrain import SIZES, PretrainTask, new_network
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.training.launch import RUN_SETTINGS, recipe_controls, shown_runs, train_button
+from bertviz_core.ui.training.lesson import (
+    LESSON_SETTINGS,
+    before_training,
+    choose_part,
+    recording,
+    stands_at_start,
+    teach,
+)
 from bertviz_core.ui.training.own_data import ask_for_data, read_data
 from bertviz_core.ui.training.player import player, run_actions
 from bertviz_core.ui.training.shelf import shelf
 from bertviz_core.ui.view import View
+from pages.pretrain.checks import CHECKS
+from pages.pretrain.ideas import one_example, what_the_split_buys
 from pages.pretrain.readings import read_runs
 from pages.pretrain.texts import read_documents, show_documents, show_stories
 
-VIEWS = {"train": "Watch it learn", "stories": "Read the stories", "documents": "Your documents"}
+PARTS = {
+    "watch": "Watch it learn",
+    "example": "One example, two questions",
+    "split": "What 80/10/10 buys",
+    "train": "Train your own",
+}
+VIEWS = {"train": "The run", "stories": "Read the stories", "documents": "Your documents"}
 CORPORA = {"stories": "The stories", "own": "Your documents"}
 SCHEDULES = {"joint": "MLM + NSP at once", "mlm-first": "MLM, then NSP"}
 SIZE_LABELS = {name: f"{layers} layers, width {width}" for name, (layers, width) in SIZES.items()}
@@ -31,7 +50,42 @@ QUESTIONS = {
 NO_DOCUMENTS = "There are no documents to train on yet. Add some here, then press Train again."
 
 
-def show(view: View) -> None:
+def _experiments(view: View, recipe: Recipe, data: Data | str | None, changes: Mapping[str, object]) -> None:
+    with view.slots["try_this"], view.row():
+        for label, (choice, score) in QUESTIONS.items():
+            ways: tuple = getattr(Recipe.preset("pretrain"), choice), EXPERIMENTS[choice]
+            train_button(view, label, [replace(recipe, **{choice: way}) for way in ways], data, changes, score)
+        view.button("See what it reads", {"part": "train", "view": "stories"})
+        view.button("Bring your own text", {"part": "train", "view": "documents"})
+
+
+def _code(view: View) -> None:
+    parts = PretrainTask.loss, Trainer.train_step, PretrainTask.scores, build_pairs, mask_batch, new_network
+    view.code(*parts, formula=view.prose["Formula"])
+
+
+def _play(view: View, shown: Sequence[Job], part: str) -> bool:
+    """The reading stands above the player, which is taller than a projector's screen. Returns whether it waits."""
+    waiting = stands_at_start(view, part)
+    with view.group("start" if waiting else "outcome"):
+        if waiting:
+            before_training(view, shown, part)
+        else:
+            view.read(read_runs([job.run for job in shown], training=any(job.active for job in shown)))
+    player(view, shown, at_start=part * waiting)
+    return waiting
+
+
+def _watch(view: View) -> None:
+    _code(view)
+    view.explain(view.prose["What to watch"])
+    waiting = _play(view, [recording(view, "toy")], "watch")
+    teach(view, "The toy and its world", "How to read the player", *["What just happened"] * (not waiting))
+    if not waiting:
+        view.link("This model's attention", "", model=TOY)
+
+
+def _train(view: View) -> None:
     with view.row(align="bottom"):
         toolbar = view.row("recipe", "bottom")
         which = view.choices("View", "view", VIEWS)
@@ -40,9 +94,7 @@ def show(view: View) -> None:
     with toolbar:
         corpus = "own" if which == "documents" else view.menu("Text", "corpus", CORPORA, width=160)
         recipe = recipe_controls(view, "pretrain", SIZE_LABELS, schedule=schedule)
-    parts = PretrainTask.loss, Trainer.train_step, PretrainTask.scores, build_pairs, mask_batch, new_network
-    view.code(*parts, formula=view.prose["Formula"])
-    view.notes("What the scores mean, and how this differs from BERT")
+    _code(view)
     if which == "documents":
         hint = "A blank line starts a new document."
         ask_for_data(view, "Files: .txt, .jsonl, a table, or a zip of them", "Or paste text", hint)
@@ -54,31 +106,31 @@ def show(view: View) -> None:
     with toolbar:
         label = "Train on these documents" if which == "documents" else "Train"
         train_button(view, label, [recipe], refusal or data, changes, look="primary")
-    with view.slots["try_this"]:
-        try_this = view.row()
-    for label, (choice, score) in QUESTIONS.items():
-        ways: tuple = getattr(Recipe.preset("pretrain"), choice), EXPERIMENTS[choice]
-        both, first = [replace(recipe, **{choice: way}) for way in ways], choice == "direction"
-        with toolbar if first else try_this:
-            train_button(view, label, both, refusal or data, changes, score, look="tall" * first)
-    if corpus == "stories":
-        with try_this:
-            view.button("Bring your own text", {"view": "documents"})
+    _experiments(view, recipe, refusal or data, changes)
 
     shown = shown_runs(view, ["pretrain"], recording="toy")
     if which != "train":
         return show_stories(view) if which == "stories" else show_documents(view, own)
-    with view.group("outcome"):  # above the player, which is taller than a projector's screen
-        view.read(read_runs([job.run for job in shown], training=any(job.active for job in shown)))
-    player(view, shown)
+    _play(view, shown, "train")
     run_actions(view, shown)
     return shelf(view, ["pretrain"], shown)
+
+
+def show(view: View) -> None:
+    part = choose_part(view, PARTS)
+    view.notes("What the scores mean, and how this differs from BERT")
+    if part != "train":
+        preset = dict.fromkeys(("view", "corpus", "schedule", "size", "steps", "lr", "seed"))
+        _experiments(view, Recipe.preset("pretrain"), None, preset)
+    {"watch": _watch, "example": one_example, "split": what_the_split_buys, "train": _train}[part](view)
 
 
 PAGE = Page(
     "What does BERT learn from plain text?",
     show,
-    settings=f"{RUN_SETTINGS} size schedule corpus files pasted view stories story",
-    resumes=f"{RUN_SETTINGS} size schedule corpus files pasted",
-    samples="view=stories view=documents",
+    settings=f"{LESSON_SETTINGS} {RUN_SETTINGS} size schedule corpus files pasted view stories story example",
+    resumes=f"{LESSON_SETTINGS} {RUN_SETTINGS} size schedule corpus files pasted",
+    samples="ending=true part=example part=split part=train view=stories view=documents",
+    place="vectors layers answer",
+    checks=CHECKS,
 )

@@ -17,8 +17,26 @@ def frames(user, run):
     return user.page.request.get(f"{user.url}/runs/{run}/frames").json()["frames"]
 
 
+def test_the_recording_waits_at_its_start_until_it_is_played_or_skipped(user):
+    expect(player(user.open("/copy-task"))).to_have_attribute("data-step", "0")
+    expect(player(user).locator(".transport").get_by_role("button")).to_have_text(["Play the recording"])
+    user.click("Skip to the end").expect_reading("At step 240")
+    expect(player(user)).to_have_attribute("data-step", "240")
+    user.page.go_back()
+    user.expect_reading("At its start")
+    expect(player(user)).to_have_attribute("data-step", "0")
+
+    user.click("Play the recording").click("Pause")
+    expect(user.main).not_to_contain_text("At step 240")
+    user.page.get_by_label("Pace").select_option("No delay")
+    user.click("Play").expect_reading("At step 240")
+    user.expect_query(part="watch", ending="true")
+    user.click("Only 7").expect_reading("not 7")
+    expect(player(user)).to_have_attribute("data-step", "240")
+
+
 def test_the_recording_replays_and_decodes_sequences_it_never_met(user):
-    user.open("/copy-task")
+    user.open("/copy-task", ending="true")
     expect(player(user)).to_have_attribute("data-step", "240")
     user.click("Reset")
     user.click("Step")

@@ -31,7 +31,7 @@ def upload(user, name, content):
 
 @pytest.mark.quick
 def test_it_opens_on_the_recording_and_the_stories_can_be_read(user):
-    user.open("/pretrain")
+    user.open("/pretrain").click("Skip to the end")
     frames = json.loads((TOY / "history.json").read_text())["frames"]
     flat = max(frame["step"] for frame in frames if frame["metrics"]["nsp_accuracy"] < 0.6)
     user.expect_reading(f"{frames[-1]['metrics']['masked_accuracy']:.0%} of held-out masked words")

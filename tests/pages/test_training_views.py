@@ -133,7 +133,7 @@ def test_names_say_the_data_and_can_be_changed(jobs):
     files = {path.name: path.read_bytes() for path in own.folder.iterdir()}
     view = enter(view, "The run's name", "  Owls, <b>first</b> try ")
     assert view.tables["Your runs"]["Run"][0].startswith("Owls, <b>first</b> try (")
-    assert controls(run("finetune"))["Start from"].options["choices"][own.model_name] == own.name
+    assert controls(run("finetune", part="train"))["Start from"].options["choices"][own.model_name] == own.name
     assert Jobs(jobs.home).get(own.id).title == "Owls, <b>first</b> try"
     assert {path.name: path.read_bytes() for path in own.folder.iterdir()} == files
     with pytest.raises(RunError, match="60 characters"):
@@ -156,7 +156,7 @@ def test_a_damaged_run_is_listed_and_can_be_deleted(jobs, caller):
     (marks / folder.name).touch()
 
     stranger = visitor()
-    assert "Delete the damaged run" not in buttons(run("copy-task", stranger))
+    assert "Delete the damaged run" not in buttons(run("copy-task", stranger, part="train"))
     with pytest.raises(RunError, match="no such run"):
         runs.access(stranger).delete_damaged(folder.name)
     view = run("copy-task", caller, run=folder.name)

@@ -37,7 +37,7 @@ def recipe_controls(view: View, task: str, sizes: Mapping[str, str] | None = Non
 
 def show_runs(settings: Settings, memory: dict[str, Any], ids: Sequence[str], score: str | None = None) -> None:
     """Put these runs in the player. `score` is the one that tells them apart."""
-    settings.change(run=",".join(ids) or None, score=score)
+    settings.change(part="train", run=",".join(ids) or None, score=score)
     memory.update({"autoplay": False, "scroll to": "player"})
 
 

@@ -35,8 +35,16 @@ def _obey(rights: Access, ids: Sequence[str], order: object) -> None:
             rights.resume(job, (job.run.step // every + 1) * every if order == "step" else None)
 
 
-def player(view: View, shown: Sequence[Job], points_first: bool = False) -> None:
-    """The view is made again when a run starts or stops, so that the rest of the page is about its latest weights."""
+def _watched(view: View, part: str, _: object) -> None:
+    if part:
+        view.settings.put(part=part, ending=True)
+
+
+def player(view: View, shown: Sequence[Job], points_first: bool = False, at_start: str = "") -> None:
+    """The view is made again when a run starts or stops, so that the rest of the page is about its latest weights.
+
+    `at_start` names the part of the lesson in which a recording waits at step 0, until it is played through.
+    """
     rights, named = access(view.caller), list(zip(shown, titles(view, shown), strict=True))
     # Taken first: a run that ends from here on makes the browser ask for the page again.
     runs = [
@@ -57,11 +65,13 @@ def player(view: View, shown: Sequence[Job], points_first: bool = False) -> None
         "autoplay": view.memory.get("autoplay", False),
         "started": view.memory.get("plays", 0),
         "points_first": points_first,
+        "at_start": bool(at_start),
         "palettes": {"light": asdict(LIGHT), "dark": asdict(DARK)},
         "asked": time.time(),  # new in every view, so that the player asks for news
     }
     obey = partial(_obey, rights, [job.id for job in shown])
-    view.picture(WEB / "player.js", data, "The training player", order=obey, outdated=lambda _: None)
+    ended = partial(_watched, view, at_start)
+    view.picture(WEB / "player.js", data, "The training player", order=obey, outdated=lambda _: None, ended=ended)
     view.about["model"] = "; ".join(title + " (a recording)" * job.recorded for job, title in named)
     history = [
         {"run": title} | {name: frame[name] for name in ("step", "seconds", "loss")} | frame["metrics"]

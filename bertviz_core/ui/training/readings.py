@@ -7,13 +7,24 @@ from contextlib import suppress
 from bertviz_core.errors import RunError
 from bertviz_core.training.job import Job
 from bertviz_core.training.recipe import SEQUENCE_TASKS
-from bertviz_core.wording import percent, reading
+from bertviz_core.training.run import Run
+from bertviz_core.wording import Reading, percent, reading
 
 OVERFLOWED = reading("The model's numbers have overflowed, so it has no answer. Train again with a lower rate.")
 
 
 def percentage(share: float, digits: int = 0) -> str:
     return percent(share, digits) if math.isfinite(share) else "not a number"
+
+
+def read_start(run: Run) -> Reading:
+    """A recording's scores before its first training step."""
+    parts, values = [], {}
+    for i, score in enumerate(run.legend["scores"][:2]):
+        parts.append(f"“{score['label']}” is {{score{i}}} ({score['baseline_label']}: {{baseline{i}}})")
+        values[f"score{i}"] = percentage(run.frames[0]["metrics"][score["key"]])
+        values[f"baseline{i}"] = f"{score['baseline']:.0%}"  # as on the chart
+    return reading(f"A recording of a real run. At its start, {', and '.join(parts)}.", **values)
 
 
 def _test_of(job: Job) -> tuple[object, ...]:

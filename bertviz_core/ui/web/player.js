@@ -45,6 +45,9 @@ class Player {
     const restarted = this.started !== undefined && data.started !== this.started;
     this.restarted ||= restarted;
     this.started = data.started;
+    // A recording was sent back to its start, or its ending was asked for without watching it.
+    this.jumping ||= data.at_start ? !this.atStart : this.atStart && !this.watched;
+    this.atStart = data.at_start;
     if (fresh) this.replaceRuns();
     const { feeds, transport } = this;
     if (restarted && !fresh) transport.step = data.autoplay ? 0 : (transport.timeline.at(-1) ?? 0);
@@ -52,10 +55,16 @@ class Player {
     await Promise.all(feeds.map((feed) => feed.poll()));
     if (data !== this.data) return; // the page has run again, and that update takes over
     transport.ordered = false;
-    if (this.arriving) transport.step = data.autoplay ? 0 : (transport.timeline.at(-1) ?? 0);
-    if (this.arriving) transport.following = true;
-    if (this.arriving ? data.autoplay || transport.active : this.restarted) transport.start();
-    this.arriving = this.restarted = false;
+    const autoplay = data.autoplay && !feeds.some((feed) => feed.recorded);
+    if (this.arriving || this.jumping) {
+      transport.halt();
+      transport.step = autoplay || data.at_start ? 0 : (transport.timeline.at(-1) ?? 0);
+      transport.following = !data.at_start;
+      transport.untouched = data.at_start;
+      this.watched = false;
+    }
+    if (this.arriving ? autoplay || transport.active : this.restarted) transport.start();
+    this.arriving = this.restarted = this.jumping = false;
     this.drawSoon();
   }
 
@@ -131,7 +140,11 @@ class Player {
       stage.draw(feed, feed.at(step), look, this.feeds.length > 1);
     });
     const latest = [...new Set(this.feeds.map((feed) => feed.step))];
-    this.note.hidden = this.transport.playing || this.transport.active || step >= Math.max(...latest);
+    if (this.atStart && !this.watched && !this.arriving && !this.jumping && step > 0 && step >= Math.max(...latest)) {
+      this.watched = true;
+      this.send("ended", true);
+    }
+    this.note.hidden = this.atStart || this.transport.playing || this.transport.active || step >= Math.max(...latest);
     this.note.textContent = `The player shows step ${step.toLocaleString("en")}. The rest of the page is about the latest weights, of step ${latest.map((last) => last.toLocaleString("en")).join(" and ")}.`;
     document.body.classList.toggle("replaying", this.transport.playing && this.transport.next !== undefined);
     Object.assign(this.root.dataset, { step, status: this.feeds.map((feed) => feed.status), playing: this.transport.playing });

@@ -8,6 +8,7 @@ export class Transport {
   step = 0;
   playing = false;
   following = false; // it stands at the last frame for want of more, and not because the user stopped it
+  untouched = false; // a recording that waits at its start offers only the way to play it
   feeds = [];
 
   /** `order(name)` asks the server to pause, resume or step the runs. */
@@ -115,12 +116,15 @@ export class Transport {
   draw() {
     const steps = Math.max(1, ...this.feeds.map((feed) => feed.steps ?? 0));
     const atEnd = this.step >= (this.timeline.at(-1) ?? 0);
-    this.toggle.textContent = this.playing ? "Pause" : this.resumable ? "Resume" : atEnd && !this.active ? "Replay" : "Play";
+    this.untouched &&= !this.playing && !this.step;
+    this.root.classList.toggle("untouched", this.untouched);
+    this.toggle.textContent = this.untouched ? "Play the recording" : this.playing ? "Pause" : this.resumable ? "Resume" : atEnd && !this.active ? "Replay" : "Play";
     Object.assign(this.slider, { max: steps, value: this.step });
     this.status.textContent = `Step ${this.step.toLocaleString("en")} of ${steps.toLocaleString("en")} · ${this.describe(atEnd)}`;
   }
 
   describe(atEnd) {
+    if (this.untouched) return "before the first training step";
     const having = (status) => this.feeds.find((feed) => feed.status === status);
     if (this.feeds.some((feed) => feed.unreachable)) return "the server does not answer";
     if (having("running")) {

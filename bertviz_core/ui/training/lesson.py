@@ -1,0 +1,54 @@
+"""A training page as a lesson: its parts, and a recording that keeps its ending until it is watched or asked for."""
+
+from collections.abc import Mapping, Sequence
+
+from bertviz_core.server.runs import access
+from bertviz_core.training.job import Job
+from bertviz_core.ui.settings import OF_EVERY_PAGE
+from bertviz_core.ui.training.readings import read_start
+from bertviz_core.ui.view import View
+
+LESSON_SETTINGS = "part ending"
+
+
+def _names_a_setup(view: View) -> bool:
+    """A link with a recipe, data or a run, and no part, is for the trainer and its results."""
+    own = view.settings.values.keys() - OF_EVERY_PAGE - {"ending"}
+    return bool(own) and "part" not in own
+
+
+def choose_part(view: View, labels: Mapping[str, str]) -> str:
+    """`labels` are in teaching order. One of their keys is "train"."""
+    numbered = {part: f"{number} {label}" for number, (part, label) in enumerate(labels.items(), 1)}
+    was_setup, view.memory["setup"] = view.memory.get("setup"), _names_a_setup(view)
+    if was_setup and not view.memory["setup"] and "part" not in view.settings:  # its last setting is gone
+        view.settings.put(part="train", ending=True)
+    return view.choices("Part of the lesson", "part", numbered, "train" if view.memory["setup"] else None)
+
+
+def recording(view: View, name: str) -> Job:
+    return access(view.caller).open(name)
+
+
+def stands_at_start(view: View, part: str) -> bool:
+    """Whether the player holds the page's recording, and nobody has yet seen or asked for its end."""
+    asked = view.settings.flag("ending", view.memory["setup"])
+    if asked and part != "train":
+        view.settings.put(part=part)  # or a control among the results would make this a link to the trainer
+    return not (asked or (part == "train" and "run" in view.settings))
+
+
+def before_training(view: View, shown: Sequence[Job], part: str) -> None:
+    """What stands in the place of a run's results."""
+    left, right = view.columns(5, 1)
+    with left:
+        view.read(read_start(shown[0].run))
+    with right:
+        view.button("Skip to the end", {"part": part, "ending": True})
+
+
+def teach(view: View, *headings: str) -> None:
+    """These sections of the page's prose.md, in the open."""
+    for heading in headings:
+        view.heading(heading)
+        view.explain(view.prose[heading])

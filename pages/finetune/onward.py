@@ -1,0 +1,31 @@
+"""The end of the course."""
+
+from bertviz_core.ui.prose import listed
+from bertviz_core.ui.view import View
+
+# The path and the settings of each place under "Where to go next" in prose.md.
+PLACES: dict[str, tuple[str, dict[str, str]]] = {
+    "Head atlas": ("atlas", {}),
+    "What matters": ("what-matters", {}),
+    "Compare": ("compare", {}),
+    "Tasks": ("tasks", {}),
+    "Your own labels": ("finetune", {"part": "train", "data": "own"}),
+    "Your own text": ("pretrain", {"part": "train", "view": "documents"}),
+}
+
+
+def where_next(view: View) -> None:
+    """It stands below Check yourself."""
+    with view.slots["further"], view.group("onward"):
+        view.heading("Where to go next")
+        view.explain(view.prose["The end"])
+        for label, question in listed(view.prose["Where to go next"]):
+            path, settings = PLACES[label]
+            left, right = view.columns(1, 5, gap="xsmall")
+            with left:
+                view.link(label, path, **settings)
+            with right:
+                view.explain(question)
+        view.explain(view.prose["Your own model"])
+        view.heading("Three papers to read")
+        view.markdown(view.prose["Three papers to read"])

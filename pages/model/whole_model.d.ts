@@ -1,6 +1,5 @@
 /** Layer from 1, source, target. */
 type Link = [number, number, number];
-type Attributes = Record<string, string | number | ((event: Event) => void)>;
 type Click = (changes: object) => void;
 
 /** What picture.py sends. */

@@ -1,7 +1,7 @@
 // The whole model in one picture, and "Play it through". Playing happens in the browser alone; a click goes to the server.
 
+import { button, html } from "bertviz_core/ui/web/nodes.js";
 import { diagram, measure, PANEL } from "./diagram.js";
-import { button, html } from "./nodes.js";
 import { answers, card, headings, linkTable, openedLayer } from "./panels.js";
 
 const [SIDE, NARROWEST] = [222, 720]; // pixels: the answers' column, and the least width for the wide layout

@@ -37,7 +37,8 @@ def entries(user):
 
 @pytest.mark.quick
 @pytest.mark.parametrize("link", ["Next: Positions", "7 Copy task"])
-def test_a_change_of_page_is_one_step_and_its_link_holds_what_was_just_typed(user, link):
+def test_a_change_of_page_is_one_step_and_its_link_holds_what_was_just_typed(visit, app, link):
+    user = visit(app)  # a browser keeps 50 steps, so the tab that tests share would not count on
     user.open("/tokens", model="toy", text="Owls hunt", view="vectors")
     before, box = entries(user), user.page.get_by_label("Sentence", exact=True)
     assert "text=Owls+hunt" in user.page.get_by_role("link", name=link).get_attribute("href")

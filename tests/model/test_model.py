@@ -67,6 +67,7 @@ def test_auto_prefers_cuda_then_mps(monkeypatch, cuda, mps, expected):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: cuda)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    monkeypatch.setattr("bertviz_core.model.device._fault", lambda name: "")  # the card passes its trial
     assert choose_device("auto").type == expected
     assert choose_device("cpu").type == "cpu"
 

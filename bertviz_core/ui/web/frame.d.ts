@@ -18,3 +18,6 @@ interface FrameReport {
 interface Window {
   bertExplorer?: { hear(report: FrameReport, send: (orders: object) => void): void };
 }
+
+/** For nodes.js. A function is a listener: "onclick". */
+type Attributes = Record<string, string | number | ((event: Event) => void)>;

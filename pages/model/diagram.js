@@ -127,7 +127,8 @@ function curves(/** @type {Scene} */ scene) {
         isCut ? "cut" : "",
       ];
       const about = `Layer ${layer}: ${data.tokens[source]} → ${data.tokens[target]}, effect ${effect.toPrecision(2)}`;
-      const widest = Math.min(10, at.column / 3);
+      const width = 1 + (Math.min(10, at.column / 3) * Math.abs(effect)) / largest;
+      const dashes = effect > 0 ? "" : `${4 + 1.5 * width} 4`;
       return svg(
         "g",
         {
@@ -137,7 +138,7 @@ function curves(/** @type {Scene} */ scene) {
         },
         svg("title", {}, about),
         svg("path", { d, class: "reach" }),
-        svg("path", { d, class: "curve", "stroke-width": 1 + (widest * Math.abs(effect)) / largest }),
+        svg("path", { d, class: "curve", "stroke-width": width, "stroke-dasharray": dashes }),
         isCut ? svg("text", { x: (x0 + x1) / 2, y: (y0 + y1) / 2, class: "scissors middle" }, "✕") : "",
       );
     });

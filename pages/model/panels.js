@@ -87,7 +87,7 @@ export function openedLayer(/** @type {WholeModel} */ data, /** @type {Click} */
       html("td", {}, length.toPrecision(3)),
     );
   });
-  const looks = looksAt.map(([at, weight]) => `${shortened(data.tokens[at], 12)} ${weight.toFixed(2)}`).join(", ");
+  const looks = looksAt.map(([at, weight]) => `“${shortened(data.tokens[at], 12)}” (${weight.toFixed(2)})`).join(", ");
   const head = html(
     "tr",
     { class: "faint" },

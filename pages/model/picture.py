@@ -106,7 +106,7 @@ def picture(view: View, found: Overview, live: Live | None, expected: str = "") 
             for one, intact in zip(now.top, now.intact, strict=True)
         ],
         "followed": now.followed.number,
-        "card": readings.card(found, link, effects[link], now, after, link in cuts),
+        "card": readings.card(found, effects[link], now, after, link in cuts),
         "heads": live and view.screen.link("", **where, **heads, head=live.layer(link[0], link[2], link[1]).best_head),
         "lessons": [view.screen.link(path, **own) for path, own in lessons],
         "opened": live and _opened(view, found, live, link, where),

@@ -70,14 +70,15 @@ def summary(found: Overview, now: Outcome, cuts: int, expected: str = "") -> Rea
     return Reading(f"With {counted(cuts, 'link')} cut, {moved.template}", moved.values)
 
 
-def card(found: Overview, link: Link, effect: float, before: Outcome, after: Outcome | None, is_cut: bool) -> str:
+def card(found: Overview, effect: float, before: Outcome, after: Outcome | None, is_cut: bool) -> str:
     """`after` is with this link cut too. A recording has that for one link only."""
     side = "speaks for" if effect > 0 else "speaks against" if effect else "does not move"
     estimate = f"It {side} “{before.followed.name}”" + f" (estimated effect {number(effect)})." * bool(effect)
     estimate += "." * (not effect)
     if is_cut or after is None:
         return estimate + " It is cut." * is_cut
-    return f"{estimate} Without it, {change(found, before, after)}"
+    misled = (before.followed.value - after.followed.value) * effect < 0 and abs(effect) > 1e-4
+    return f"{estimate} {'Yet without' if misled else 'Without'} it, {change(found, before, after)}"
 
 
 def stages(found: Overview, now: Outcome) -> list[str]:

@@ -111,6 +111,7 @@ class Picture {
     this.drawnWidth = width;
     root.dataset.drawn = `${data.tokens.length}:${data.guesses.length}:${data.cuts.length}`;
     root.dataset.stage = String(stage);
+    document.body.classList.toggle("before-the-answer", Boolean(unreached)); // page.css then hides the reading
   }
 }
 

@@ -106,3 +106,12 @@ def test_the_recording_is_what_the_model_says(base, example):
     live = overview.overview(base, overview.ask(base, example.text, "", "word", None, None))
     expected = [pytest.approx(x, rel=1e-2, abs=1e-4) if isinstance(x, float) else x for x in leaves(asdict(live))]
     assert leaves(asdict(recorded()[example.text])) == expected
+
+
+def test_the_card_says_when_the_exact_cut_contradicts_the_estimate():
+    said = [
+        readings.card(recorded()[LISBON], effect, outcome(0.6, 0.4), outcome(0.55, 0.45), False)
+        for effect in (1, -1, 0)
+    ]
+    assert ["Yet without it" in card for card in said] == [False, True, False]
+    assert "does not move" in said[2]

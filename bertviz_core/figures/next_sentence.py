@@ -237,5 +237,5 @@ def summed_loss(loss: JointLoss, palette: Palette) -> Figure:
         cliponaxis=False,
         hovertemplate="%{y} <b>%{text}</b><extra></extra>",
     )
-    title = "loss: −log P(the truth)"
+    title = "loss: −ln P(the truth)"
     return chart(trace, height=220, x_title=title, xaxis_range=[0, 1.2 * loss.total], yaxis_autorange="reversed")

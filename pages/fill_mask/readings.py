@@ -130,7 +130,7 @@ def beside_gpt(written: Tensor, top: Guess, its: Guess | None, whole: Tensor, wa
         "From the left alone, GPT-2 says “{written}”"
         + _tie(written, top)
         + (" and ranks “{word}” {its}" + _tie(written, its) if its else ", and has no single token for “{word}”")
-        + ". With both sides, it ranks {rank}"
+        + ". With both sides, the other model ranks it {rank}"
         + _tie(whole, watched)
         + ". The two models may also differ in size, vocabulary and training text.",
         written=top.token,

@@ -86,7 +86,7 @@ def one_draw(counts: Sequence[int], asked: int, ordinary: int) -> Reading:
 def epochs(count: int, fresh: bool, covered: int, other: int, ordinary: int) -> Reading:
     """`other` is what the other kind of masks would have covered."""
     return reading(
-        "By epoch {count}, {these} masks have put loss on {covered} of the {total}; {those} masks would reach "
+        "By epoch {count}, {these} masks have asked for {covered} of the {total}; {those} masks would reach "
         + ("just as many." if other == covered else "{other}."),
         count=count,
         these="fresh" if fresh else "fixed",

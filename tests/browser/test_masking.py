@@ -36,7 +36,7 @@ def test_one_draw_is_the_apis_and_a_thousand_settle(user, tiny):
     assert max(abs(masked - 80), abs(random - 10), abs(kept - 10)) < 1.5
 
     user.settle().click("Fix the masks: which tokens are never asked for?")
-    user.expect_reading(f"fixed masks have put loss on {count} of the {len(table) - 2}")
+    user.expect_reading(f"fixed masks have asked for {count} of the {len(table) - 2}")
 
 
 def test_the_loss_of_a_strategy_is_transformers(user):

@@ -25,7 +25,7 @@ def test_it_fits_a_projector_and_a_cut_changes_the_answer_until_it_is_undone(use
 
     picture(user).locator('[data-link="10-10-11"] .curve').dispatch_event("click")
     expect(picture(user).locator(".card")).to_contain_text("Layer 10: speak → [MASK]")
-    picture(user).locator(".layer rect").nth(9).click(position={"x": 8, "y": 4})
+    picture(user).locator(".layer").get_by_text("10", exact=True).click()
     expect(opened := picture(user).locator(".opened")).to_contain_text("feed-forward")
     opened.get_by_role("link", name="Its heads").click()
     user.expect_query(layer="10", token="11", target="10")

@@ -45,7 +45,7 @@ async function copyLink() {
 function leave(/** @type {object} */ where) {
   document.body.classList.add("arriving");
   if (innerWidth < 768)
-    find('[data-testid="stSidebar"][aria-expanded="true"] [data-testid="stSidebarCollapseButton"] button')?.click();
+    find('[data-testid="stSidebar"][data-collapsed="false"] [data-testid="stSidebarCollapseButton"] button')?.click();
   act(where).then(() => find('[data-testid="stMain"]')?.scrollTo(0, 0));
 }
 
@@ -138,6 +138,24 @@ document.addEventListener(
   },
   true,
 );
+
+// When widgets.py replaces a widget, Streamlit keeps the old one beside the new until the run ends.
+new MutationObserver(() => {
+  /** @type {Map<string, HTMLElement[]>} */
+  const byName = new Map();
+  const keyOf = (/** @type {Element} */ one) => /st-key-(\w+)--(\d+)/.exec(one.className) ?? [];
+  for (const widget of document.querySelectorAll('.stElementContainer[class*="--"]')) {
+    const name = keyOf(widget)[1];
+    if (name && widget instanceof HTMLElement) byName.set(name, [...(byName.get(name) ?? []), widget]);
+  }
+  for (const widgets of byName.values()) {
+    for (const old of widgets.sort((one, other) => Number(keyOf(other)[2]) - Number(keyOf(one)[2])).slice(1)) {
+      old.style.display = "none";
+      for (const field of old.querySelectorAll("[aria-label], label"))
+        for (const name of ["aria-label", "for"]) field.removeAttribute(name);
+    }
+  }
+}).observe(document.documentElement, { childList: true, subtree: true });
 
 window.bertExplorer = {
   hear(report, send) {

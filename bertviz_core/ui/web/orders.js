@@ -7,11 +7,16 @@ history.pushState = history.replaceState = () => {}; // Streamlit would put back
 /** @typedef {{number: number, went?: string, untilEnd: boolean, resolve: (report: FrameReport) => void}} Order */
 /** @type {Order[]} */
 let orders = [];
+let senderTab = "";
 let acting = 0; // orders that are about to be given
 let [count, tab, step, arrivals, lastHeard] = [0, "", 0, 0, 0];
 let send = (/** @type {object} */ _orders) => {};
 
 const pause = (/** @type {number} */ milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
+function flush() {
+  if (tab && orders.length) send({ tab, orders: orders.map(({ resolve, ...sent }) => sent) });
+}
 
 /**
  * Tell the server what the user did. Orders are sent again until they are done, so a quick second one loses nothing.
@@ -22,7 +27,7 @@ const pause = (/** @type {number} */ milliseconds) => new Promise((resolve) => s
 function order(what, untilEnd = false) {
   return new Promise((resolve) => {
     orders.push({ ...what, number: ++count, untilEnd, resolve });
-    if (tab) send({ tab, orders: orders.map(({ resolve, ...sent }) => sent) });
+    flush();
   });
 }
 
@@ -62,7 +67,11 @@ function keepHistory(/** @type {FrameReport} */ report) {
  * @returns {boolean} whether it is news, and of the page that the URL names
  */
 export function hearReport(report, sender) {
-  if (!report.ended) send = sender;
+  if (!report.ended) {
+    // Orders from before the first report, or from before a new connection, had no way to go.
+    if (senderTab !== report.tab) setTimeout(flush, 50);
+    [send, senderTab] = [sender, report.tab];
+  }
   if (report.tab !== tab) {
     // A new connection starts on the page that the tab opened on, or the user was quicker than the first one.
     const moved = tab || orders.some((one) => one.went);
@@ -70,7 +79,7 @@ export function hearReport(report, sender) {
     if (moved) {
       orders = [];
       order({ went: location.href });
-    } else if (orders.length) order({});
+    }
   }
   const heard = 2 * report.run + Number(Boolean(report.ended));
   if (heard <= lastHeard || orders.some((one) => one.went && one.number > report.done)) return false;

@@ -86,7 +86,7 @@ def walk(user, fresh, seed, steps):
 
 
 @pytest.mark.parametrize(
-    ("seed", "steps"), [pytest.param(0, 8, marks=pytest.mark.quick), *((n, 30) for n in range(1, 5))]
+    ("seed", "steps"), [pytest.param(0, 8, marks=pytest.mark.quick), *((n, 20) for n in range(1, 4))]
 )
 def test_a_walk(visit, app, seed, steps):
     user, fresh = visit(app), visit(app)

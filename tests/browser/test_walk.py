@@ -10,7 +10,7 @@ MINE = "Owls hunt at night."
 def test_the_sentence_stays_in_its_box_from_lesson_to_lesson(user):
     user.open(model="bert-tiny").type(MINE)
     user.expect_query(text=MINE)
-    for title, question in (("Tokens", "become numbers"), ("Positions", "word order"), ("Inside a layer", "inside")):
+    for title, question in (("Tokens", "become numbers"), ("Positions", "word order"), ("Masking", "hiding words")):
         expect(user.settle().go_to(title).main.locator("h1")).to_contain_text(question)
         expect(user.settle().page.get_by_label("Sentence", exact=True)).to_have_value(MINE)
     user.expect_query(text=MINE)

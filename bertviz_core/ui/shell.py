@@ -96,7 +96,7 @@ def _top(page: Page, session: Session, screen: LiveScreen) -> Any:
             st.html(markup.place_map(page.place, screen.link("model")), width="content")
         elif "Intro" not in page.prose or "Tour" in page.prose:
             # Someone who follows a link came to see something else, and gets the tour only on request.
-            terms = {term.name: term.meaning for term in glossary.terms() if term.path == session.path}
+            terms = {term.spellings[0]: term.meaning for term in glossary.terms() if term.path == session.path}
             data = {"page": session.path, "terms": terms, "tour": page.listed("Tour")}
             component(WEB / "guide.js")(key="guide", data=data | {"offer": "text" not in session.settings})
         return st.container(key="link_and_export", width="content")

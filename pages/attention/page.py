@@ -52,6 +52,8 @@ def show(view: View) -> None:
     for kind, form in FORMATS.items():
         title = form.purpose[0].upper() + form.purpose[1:]
         view.file(title, f"{name}.{kind}", form.mime, partial(form.write, maps, choice))
+    view.heading("What you are looking at")
+    view.explain(view.prose["What you are looking at"])
     view.code(attend, MultiHeadAttention, formula=_formula(model.config.causal))
     view.notes("Keys and gestures", "What attention does not tell you")
 

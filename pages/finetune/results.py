@@ -86,6 +86,11 @@ def moved(view: View, runs: Sequence[Job]) -> None:
 
 def sentence(view: View, runs: Sequence[Job]) -> None:
     view.code(label_probabilities, classify, formula=ANSWER)
+    if not all(job.model_name for job in runs):
+        view.notice(
+            "This run has no trained weights to ask: a recording keeps only its results. Train one of your own."
+        )
+        return view.button("Go to Train your own", {"part": "train", "run": None}, "primary")
     text = view.text_box("Sentence", "text", SENTENCES["Negation"], "sentence", label_visibility="collapsed")
     view.examples |= set(SENTENCES.values())
     with view.row():
@@ -107,10 +112,6 @@ def sentence(view: View, runs: Sequence[Job]) -> None:
 
 
 def _model(view: View, job: Job, first: bool) -> Model:
-    if not job.model_name:
-        raise EmptyTextError(
-            "This run has no trained weights to ask. Press Train, under Train your own, and then try your sentence."
-        )
     named = view.about.pop("model") if first else view.about["model"]  # a view's first model waits for room in memory
     opening, view.about["model"] = opened(view, job.model_name), named
     if opening is None:

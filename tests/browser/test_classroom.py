@@ -108,7 +108,7 @@ def test_the_tour_comes_once_and_terms_explain_themselves(visit, app):
     for stop in range(1, 6):
         expect(user.main).to_contain_text(f"{stop} of 5")
         user.click("Next" if stop < 5 else "Done")
-    user.open().click("head")
+    user.open().main.locator("p.intro dfn", has_text="heads").hover()
     expect(user.page.get_by_role("tooltip")).to_contain_text("One way of paying attention")
     expect(user.main).not_to_contain_text("1 of 5")
 

@@ -91,3 +91,28 @@ def test_on_a_phone(visit, app):
 
     user.page.get_by_test_id("stExpandSidebarButton").click()
     expect(user.go_to("Positions").page.get_by_test_id("stSidebar")).to_have_attribute("data-collapsed", "true")
+
+
+def test_a_lesson_that_is_done_gets_a_tick_in_this_browser_alone(visit, app):
+    def tick(user):
+        link = user.page.get_by_test_id("stSidebarNavLink").filter(has_text="Tokens")
+        return link.evaluate("link => getComputedStyle(link, '::after').content")
+
+    user = visit(app).open("/tokens", model="bert-tiny")
+    for number in range(3):
+        assert tick(user) == "none"
+        for choice in user.main.locator(f'[data-name="check_{number}"] button').all():
+            choice.click()
+            expect(reason := user.settle().main.locator("p.feedback").nth(number)).to_be_visible()
+            if "Right" in reason.inner_text():
+                break
+    assert "✓" in tick(user.open("/glossary"))
+    assert tick(visit(app).open("/glossary")) == "none"
+
+
+def test_the_glossary_leads_to_a_terms_view_and_a_tap_explains_it(visit, app):
+    user = visit(app, 390, 700, has_touch=True).open("/glossary", model="bert-tiny", find="epoch")
+    user.main.get_by_role("link", name="See it: Masking").first.tap()
+    user.settle().expect_query(view="epochs", model="bert-tiny")
+    user.main.locator("dfn", has_text="epoch").first.tap()
+    expect(user.page.get_by_role("tooltip")).to_contain_text("One pass through all the training text")

@@ -90,7 +90,8 @@ def sentence(view: View, runs: Sequence[Job]) -> None:
         view.notice(
             "This run has no trained weights to ask: a recording keeps only its results. Train one of your own."
         )
-        return view.button("Go to Train your own", {"part": "train", "run": None}, "primary")
+        view.button("Go to Train your own", {"part": "train", "run": None}, "primary")
+        return
     text = view.text_box("Sentence", "text", SENTENCES["Negation"], "sentence", label_visibility="collapsed")
     view.examples |= set(SENTENCES.values())
     with view.row():
@@ -113,7 +114,7 @@ def sentence(view: View, runs: Sequence[Job]) -> None:
 
 def _model(view: View, job: Job, first: bool) -> Model:
     named = view.about.pop("model") if first else view.about["model"]  # a view's first model waits for room in memory
-    opening, view.about["model"] = opened(view, job.model_name), named
+    opening, view.about["model"] = opened(view, str(job.model_name)), named
     if opening is None:
         raise EmptyTextError("This model is private to whoever trained it, because it began from their own text.")
     if opening.model is None:

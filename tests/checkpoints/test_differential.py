@@ -45,7 +45,7 @@ def check_what_is_shown(model, theirs, tokenizer, kind):
             shown = table.logit if regression else table.probability
             assert shown.to_dict() == pytest.approx({row["label"]: row["score"] for row in expected}, abs=1e-4)
     elif "MaskedLM" in kind:
-        text = f"The owls {tokenizer.mask_token} it."
+        text = f"the owls {tokenizer.mask_token} it."
         expected = transformers.pipeline("fill-mask", theirs, tokenizer=tokenizer)(text)
         assert model.fill_mask(text).probability.tolist() == pytest.approx([row["score"] for row in expected], abs=1e-4)
     elif "NextSentence" in kind or "PreTraining" in kind:

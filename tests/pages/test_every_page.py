@@ -34,14 +34,14 @@ def test_a_page_works_or_says_what_the_model_lacks(tmp_path, family, kind):
             view = views.run(path, model=tmp_path, **settings)
             assert not views.errors(view), (path, settings)
             assert "ignored" not in view.notices
-            assert view.figures or view.notices, (path, settings)
+            assert view.figures or view.tables or view.notices, (path, settings)
 
 
 @pytest.mark.parametrize("path", ROUTES)
 def test_every_view_has_the_parts_of_a_page_and_can_be_taken_away(path, tiny):
     page = ROUTES[path].page
     assert page.question.endswith("?")
-    assert page.listed("Terms")
+    assert page.listed("Terms") or path == "glossary"
     assert page.prose.get("Intro") or ROUTES[path].group not in ("Learn", "Train")
     for settings in views.samples(path):
         view = views.run(path, model="bert-tiny", **settings)

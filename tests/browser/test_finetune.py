@@ -30,7 +30,7 @@ def test_it_opens_on_the_recording(user):
     expect(user.main).to_contain_text(f"It gets {right} of {len(report['truth'])} unseen rows right")
     expect(user.main).to_contain_text("model-labelled")
     user.click("Try a sentence")
-    user.expect_alert("Press Train")
+    user.expect_alert("no trained weights")
 
 
 def test_an_uploaded_csv_is_corrected_trained_on_and_asked(user, tmp_path):

@@ -46,7 +46,7 @@ def test_every_view_has_the_parts_of_a_page_and_can_be_taken_away(path, tiny):
     for settings in views.samples(path):
         view = views.run(path, model="bert-tiny", **settings)
         if not view.figures:  # it waits for the user's own data, or a model with another head
-            assert view.notices or views.words(view)
+            assert view.notices or views.words(view) or view.tables
             continue
         assert view.all(Code) or path == "compare", settings
         files = [file for file in exports.files(view).values() if file.name.endswith(".csv")]

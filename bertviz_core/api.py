@@ -9,7 +9,8 @@ import inspect
 import os
 import warnings
 from collections.abc import Callable, Collection, Iterable
-from functools import wraps
+from dataclasses import replace
+from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -17,10 +18,11 @@ import torch
 
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.analysis.trace import Trace, trace
+from bertviz_core.checkpoints import opening, sources
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, short_name
 from bertviz_core.checkpoints.hub import Progress, check
-from bertviz_core.checkpoints.loading import fetch_again, locate, naming, read_checkpoint, read_examples
-from bertviz_core.errors import CheckpointError
+from bertviz_core.checkpoints.loading import fetch_again, locate, naming, read_examples, ready
+from bertviz_core.errors import CheckpointError, NoTokenizerError, quoted
 from bertviz_core.model.device import choose_device, gpu_is_full, one_at_a_time
 from bertviz_core.model.tap import Tap, no_tap
 
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
     from bertviz_core.analysis.compare import Comparison
     from bertviz_core.analysis.profile import Profile
     from bertviz_core.analysis.question import Question
+    from bertviz_core.analysis.writing import Written
     from bertviz_core.text.files.passages import Passage
 
 T = TypeVar("T")
@@ -57,17 +60,27 @@ class Model(Reader):
     """A loaded checkpoint. It is never changed, so any number of threads may share it."""
 
     @classmethod
-    def from_folder(cls, name: str, folder: Path, device: torch.device) -> Self:
+    def from_folder(
+        cls, name: str, folder: Path, device: torch.device, tokenizer: Any = None, find: opening.Find | None = None
+    ) -> Self:
+        """`tokenizer` is a folder or one of transformers. `find` locates an adapter's base; by default, offline."""
+        checkpoint = opening.in_folder(folder, find or partial(locate, download=False))
+        model = cls._opened(name, checkpoint if tokenizer is None else replace(checkpoint, tokenizer=tokenizer), device)
+        return replace(model, examples=read_examples(folder), checkpoints=tuple(map(str, sources.other_steps(folder))))
+
+    @classmethod
+    def _opened(cls, name: str, checkpoint: opening.Checkpoint, device: torch.device) -> Self:
+        network, tokenizer, rules, chat = opening.open_checkpoint(checkpoint)
         try:
-            network, tokenizer = read_checkpoint(folder, device)
+            ready(network, device)
         except RuntimeError as error:
             if not gpu_is_full(error):
                 raise
-            warnings.warn(f"The GPU has no room for {name}, so it runs on the CPU.", stacklevel=3)
-            network, tokenizer = read_checkpoint(folder, torch.device("cpu"))
+            warnings.warn(f"The GPU has no room for {name}, so it runs on the CPU.", stacklevel=4)
+            ready(network, torch.device("cpu"))
         for note in tokenizer.notes:
-            warnings.warn(f"{name}: {note}", stacklevel=3)
-        return cls(name, network, tokenizer, read_examples(folder))
+            warnings.warn(f"{name}: {note}", stacklevel=4)
+        return cls(name, network, tokenizer, rules=rules, chat=chat)
 
     def trace(self, text: str, pair: str | None = None, truncate: bool = False, *, tap: Tap = no_tap) -> Trace:
         """Every head's attention and every layer's vectors. Text that is too long raises, unless `truncate`."""
@@ -82,6 +95,26 @@ class Model(Reader):
         from bertviz_core.text.blanks import encode_blanks
 
         return fill_mask(self, encode_blanks(self.mask_tokenizer, text, pair), top_k)
+
+    def generate(
+        self,
+        text: str,
+        max_new_tokens: int = 20,
+        temperature: float = 0,
+        top_k: int | None = None,
+        top_p: float | None = None,
+        seed: int = 0,
+        *,
+        chat: bool = False,
+    ) -> Written:
+        """Write on from the text, or with a decoder a second text. See `.text`, `.ids`, `.trace` and `.table()`.
+
+        The text is read as typed, unless `chat` wraps it in the model's template.
+        """
+        from bertviz_core.analysis.writing import Request, write
+        from bertviz_core.model.sampling import Sampling
+
+        return write(self, Request(text, max_new_tokens, Sampling(temperature, top_k, top_p, seed), chat))
 
     def next_sentence(self, first: str, second: str) -> float:
         """P(IsNext): how sure the model is that `second` follows `first`."""
@@ -225,18 +258,45 @@ class Model(Reader):
 
 
 def load(
-    name: str | os.PathLike[str] = DEFAULT_MODEL,
+    name: Any = DEFAULT_MODEL,
     device: str | torch.device = "auto",
     *,
     progress: Progress | None = None,
+    tokenizer: Any = None,
+    revision: str | None = None,
 ) -> Model:
-    """Open a hub id, a short name or a folder. It needs the network only if the cache lacks a whole copy."""
-    name, chosen = os.fspath(name), choose_device(device)
+    """Open a hub id or address, a short name, a folder, or a model of transformers, which is left as it was.
+
+    It needs the network only if the cache lacks a whole copy. `tokenizer` is one of transformers, or a model's name.
+    """
+    chosen, find = choose_device(device), partial(locate, progress=progress)
+    if not isinstance(name, str | os.PathLike):
+        with naming(title := getattr(name, "name_or_path", "") or type(name).__name__):
+            checkpoint = replace(opening.in_memory(name), tokenizer=_lent(tokenizer, progress))
+            if tokenizer is None:
+                raise NoTokenizerError("A model in memory needs its tokenizer: bv.load(model, tokenizer=tokenizer).")
+            return Model._opened(title, checkpoint, chosen)
+    title = short_name(os.fspath(name)) + f"@{revision}" * bool(revision)
+    name, lender = sources.split_tokenizer(title)
     with naming(name):
-        folder = locate(name, progress)
+        tokenizer = _lent(lender or tokenizer, progress)
+        folder = find(name, tokenizer=tokenizer is None)
         try:
-            return Model.from_folder(short_name(name), folder, chosen)
+            return Model.from_folder(title, folder, chosen, tokenizer, find)
         except CheckpointError:
             if not (damaged := check(folder).damaged):
                 raise
-        return Model.from_folder(short_name(name), fetch_again(name, damaged, progress), chosen)
+        return Model.from_folder(title, fetch_again(name, damaged, progress), chosen, tokenizer, find)
+
+
+def _lent(tokenizer: Any, progress: Progress | None) -> Any:
+    """A tokenizer's folder, if it was given by name."""
+    if not isinstance(tokenizer, str | os.PathLike):
+        return tokenizer
+    try:
+        folder = sources.model_folder(locate(os.fspath(tokenizer), progress, weights=False))
+        if found := sources.tokenizer_folder(folder):
+            return found
+        raise CheckpointError("It has none either.")
+    except CheckpointError as error:
+        raise NoTokenizerError(f"The tokenizer of {quoted(tokenizer)} cannot be had. {error}") from error

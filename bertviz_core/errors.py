@@ -25,6 +25,22 @@ class MissingHeadError(ExplorerError):
     """The checkpoint was saved without the head that the question needs."""
 
 
+class NoInsideError(MissingHeadError):
+    """The model runs through transformers, so only its attention and each layer's output can be seen."""
+
+
+class UnfollowedError(CheckpointError):
+    """Our own model does not follow a checkpoint's architecture or one of its settings. transformers may."""
+
+    def __init__(self, message: str, setting: str = "") -> None:
+        super().__init__(message)
+        self.setting = setting
+
+
+class NoTokenizerError(CheckpointError):
+    """A checkpoint was saved without its tokenizer."""
+
+
 class RunError(ExplorerError):
     """A training run cannot start, go on, be saved or be opened."""
 

@@ -26,7 +26,7 @@ FEWEST_TO_RANK = 3
 
 
 class Looks(NamedTuple):
-    """Each is (tokens,), seen from the position that the answer is read at, and sums to 1."""
+    """Each is (tokens,), seen from the position that the answer is read at, or on average from all, and sums to 1."""
 
     attention: Tensor
     rollout: Tensor
@@ -46,13 +46,14 @@ def attention_scores(reader: Reader, question: Question) -> Looks:
 
     reader.run([question.encode(reader)], tap)
     # Rollout (Abnar and Zuidema 2020): in each layer, half of a vector is attention's mix and half is what it was.
-    flow = torch.eye(len(means[0]), device=reader.device)[question.position]
+    rows = slice(None) if question.reads_all else slice(question.position, question.position + 1)
+    flow = torch.eye(len(means[0]), device=reader.device)[rows].mean(dim=0)
     for mean in reversed(means):
         flow = (flow @ mean + flow) / 2
     # Kobayashi et al. 2020: the length of the vector that each token really hands over, through all heads.
-    weighted = kept["weights"][:, :, question.position, :, None] * kept["values"]  # (1, heads, tokens, d)
+    weighted = kept["weights"][:, :, rows].mean(dim=2)[..., None] * kept["values"]  # (1, heads, tokens, d)
     lengths = head_shares(cast(Block, reader.network.layers[last]), weighted, slice(None)).sum(dim=0).norm(dim=-1)
-    return Looks(means[-1][question.position].to("cpu", copy=True), flow.cpu(), (lengths / lengths.sum()).cpu())
+    return Looks(means[-1][rows].mean(dim=0).cpu(), flow.cpu(), (lengths / lengths.sum()).cpu())
 
 
 def blanks_of(reader: Reader) -> list[str]:

@@ -30,8 +30,8 @@ def are_related(first: Reader, second: Reader) -> bool:
     shapes = {(model.config.layers, model.config.heads, model.config.width) for model in (first, second)}
     if len(shapes) > 1:
         return False
-    a, b = (model.network.get_parameter("layers.0.attention.query.weight").flatten().cpu() for model in (first, second))
-    return float(cosine_similarity(a, b, dim=0)) > KINSHIP
+    a, b = (model.network.landmark.flatten().cpu() for model in (first, second))
+    return a.shape == b.shape and float(cosine_similarity(a, b, dim=0)) > KINSHIP
 
 
 def shared_slots(first: Encoded, second: Encoded) -> list[Slot]:

@@ -30,9 +30,10 @@ TASKS = {
     "word": "Masked word",
     "next-word": "Next word",
     "next-sentence": "Next sentence",
+    "first-word": "First word of the output",
 }
-WORD_TASKS = ("word", "next-word")
-TOKEN_TASKS = (*WORD_TASKS, "tag")  # these can be asked at any token
+WORD_TASKS = ("word", "next-word", "first-word")
+TOKEN_TASKS = ("word", "next-word", "tag")  # these can be asked at any token
 WINDOW_TASKS = ("tag", "answer")  # these read a text of any length, in windows
 
 
@@ -46,11 +47,12 @@ class Question(NamedTuple):
     target: int  # the answer that is followed: a token id, a label's number or a position
     window: int = 0  # which window of a long text is read. Positions count within it; see `text_positions`
     uncut: bool = False  # it is longer than the checkpoint's model_max_length, and nobody asked to cut it
+    reads_all: bool = False  # the head takes in every token's vector, as a decoder or a mean does; `position` is 0
 
     @property
     def rows(self) -> slice:
         """The positions that the task's head reads. An answer's start competes with the other tokens."""
-        return slice(None) if self.task == "answer" else slice(self.position, self.position + 1)
+        return slice(None) if self.task == "answer" or self.reads_all else slice(self.position, self.position + 1)
 
     def encode(self, reader: Reader) -> Encoded:
         encoded = read(reader, self.task, self.text, self.pair, not self.uncut)
@@ -71,6 +73,7 @@ def tasks_of(reader: Reader) -> list[str]:
         "word": not reader.writes and network.word_head,
         "next-word": reader.writes,
         "next-sentence": network.pooler and network.next_head,
+        "first-word": reader.is_native and network.decoder,
     }
     return [task for task in TASKS if present[task]]
 
@@ -126,6 +129,8 @@ def head_logits(reader: Reader, question: Question, vectors: Tensor) -> Tensor:
         return network.sentence_logits(vectors)
     if question.task == "next-sentence":
         return network.next_logits(vectors)
+    if question.task == "first-word":
+        return network.first_word_logits(vectors)
     return (network.token_logits if question.task == "tag" else network.word_logits)(vectors[:, 0])
 
 
@@ -209,7 +214,8 @@ def pose(
     if not isinstance(position, Integral) or not 0 <= int(position) < len(encoded):
         raise ExplorerError(f"The token must be a position from 0 to {len(encoded) - 1}, not {quoted(position)}.")
     uncut = task not in WINDOW_TASKS and len(encoded) > reader.tokenizer.cut_at
-    question = Question(task, text, pair or "", int(position), 0, uncut=uncut)
+    reads_all = task == "first-word" or (task == "label" and reader.config.summary_mean)
+    question = Question(task, text, pair or "", int(position), 0, uncut=uncut, reads_all=reads_all)
     if task == "tag":
         question = _in_its_window(reader, question, encoded)
     if target is None:
@@ -253,7 +259,7 @@ def _index_in(names: list[str], target: str | int) -> int:
 
 
 def _pieces(reader: Reader, question: Question, word: str) -> list[int]:
-    spaced = question.task == "next-word" or is_spaced(question.encode(reader), question.position)
+    spaced = question.task != "word" or is_spaced(question.encode(reader), question.position)
     return pieces_of(reader.tokenizer, word, spaced)
 
 

@@ -1,7 +1,7 @@
 """A network together with its tokenizer: what every analysis starts from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -10,7 +10,9 @@ from bertviz_core.errors import CheckpointError
 from bertviz_core.model.bert import Bert
 from bertviz_core.model.config import Config
 from bertviz_core.model.heads import NextWordHead
+from bertviz_core.model.sampling import Rules
 from bertviz_core.model.tap import Tap, no_tap
+from bertviz_core.text.chat import ChatTemplate
 from bertviz_core.text.encoded import Batch, Encoded, pad
 from bertviz_core.text.example import Example
 from bertviz_core.text.tokenizer import Tokenizer
@@ -24,6 +26,9 @@ class Reader:
     network: Bert
     tokenizer: Tokenizer
     examples: tuple[Example, ...] = ()  # in its own words, if it was pre-trained here
+    rules: Rules = field(default_factory=Rules)  # for writing
+    chat: ChatTemplate | None = None
+    checkpoints: tuple[str, ...] = ()  # the folders of every saved step of its training, if a Trainer left any
 
     def __repr__(self) -> str:
         return f"<{self.name}: {self.config.layers} layers × {self.config.heads} heads on {self.device}>"
@@ -34,12 +39,17 @@ class Reader:
 
     @property
     def device(self) -> torch.device:
-        return self.network.embeddings.tokens.weight.device
+        return next(self.network.parameters()).device
+
+    @property
+    def is_native(self) -> bool:
+        """Whether it runs in our own model, where every step can be read and changed, and not through the bridge."""
+        return type(self.network) is Bert
 
     @property
     def has_segments(self) -> bool:
         """DistilBERT and GPT-2 have no segment vectors, and get a table of zeros."""
-        return bool(self.network.embeddings.segments.weight.any())
+        return bool(self.network.embeddings.segments.weight.any()) if self.is_native else self.tells_segments
 
     @property
     def tells_segments(self) -> bool:
@@ -55,6 +65,16 @@ class Reader:
     def writes(self) -> bool:
         """Whether it guesses each next token, as GPT-2 does, and has never seen a mask."""
         return isinstance(self.network.word_head, NextWordHead)
+
+    @property
+    def generates(self) -> bool:
+        """Whether it can write: on from a text, or with a decoder a second text."""
+        return self.writes or self.network.decoder is not None
+
+    @property
+    def reads_one_token(self) -> bool:
+        """Whether a sentence head reads the vector at `summary_position` alone."""
+        return self.is_native and not self.config.summary_mean
 
     @property
     def mask_tokenizer(self) -> Tokenizer:
@@ -85,3 +105,8 @@ class Reader:
     def run(self, inputs: Sequence[Encoded], tap: Tap = no_tap) -> Tensor:
         """The last layer's vectors, (batch, tokens, width), on the model's device."""
         return self.network(*self.batch(inputs), tap=tap)
+
+    @torch.no_grad()
+    def watch(self, inputs: Sequence[Encoded], tap: Tap) -> Tensor:
+        """`run`, for a tap that only reads attention weights and outputs. Any model allows that."""
+        return self.network.watch(*self.batch(inputs), tap)

@@ -35,5 +35,5 @@ def each_layer(reader: Reader, inputs: list[Encoded], reduce: Callable[[Tensor],
             results.append(reduce(tensor))
         return tensor
 
-    reader.finite(reader.run(inputs, tap))
+    reader.finite(reader.watch(inputs, tap))
     return torch.stack(results, dim=1)

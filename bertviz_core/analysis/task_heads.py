@@ -66,7 +66,13 @@ def _in_windows(whole: Encoded, found: list[Window], score: Callable[[Encoded], 
 
 def sentence_scores(reader: Reader, encoded: Encoded) -> Scores:
     """The sentence head, tried on every token's vector. Only the row at `summary_position` is the model's answer."""
-    logits = _logits(reader, encoded, lambda hidden: reader.network.sentence_logits(hidden[:, None]))
+
+    def at_each_token(hidden: Tensor) -> Tensor:
+        if reader.reads_one_token:
+            return reader.network.sentence_logits(hidden[:, None])
+        return reader.network.sentence_logits(hidden[None]).expand(len(hidden), -1)  # it reads them all at once
+
+    logits = _logits(reader, encoded, at_each_token)
     output = sentence_output(reader.config)
     return Scores(encoded, reader.config.labels, logits, output.probabilities(logits), output)
 

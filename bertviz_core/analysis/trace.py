@@ -9,7 +9,7 @@ from torch import Tensor
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.model.tap import Tap, no_tap
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.viewer.maps import AttentionMaps, View, merge_pieces
+from bertviz_core.viewer.maps import AttentionMaps, Side, View, crossing_maps, merge_pieces
 from bertviz_core.viewer.notebook import Display
 
 
@@ -25,6 +25,10 @@ class Trace:
     encoded: Encoded
     attention: Tensor  # (layers, heads, tokens, tokens): [..., i, j] is how much token i looks at token j
     hidden: Tensor  # (layers + 1, tokens, width): the embeddings, then each layer's output
+    # Only when an encoder-decoder has written. The fields above are then its encoder's.
+    decoder: "Trace | None" = None  # of the start token, and all that it wrote but the last token
+    output: Encoded | None = None  # what it wrote
+    cross_attention: Tensor | None = None  # (layers, heads, output, input): where it looked to write each token
 
     def __repr__(self) -> str:
         return f"<Trace of {len(self.tokens)} tokens through {self.model_name}>"
@@ -45,8 +49,13 @@ class Trace:
         return self.show()._repr_html_()
 
     def maps(self) -> AttentionMaps:
-        """What the viewer and the exports take."""
+        """What the viewer and the exports take: the cross-attention, if there is any."""
         encoded = self.encoded
+        if self.output and self.cross_attention is not None:
+            sides = [
+                Side(one.labels, one.words, one.join_words(one.labels), one.special) for one in (self.output, encoded)
+            ]
+            return crossing_maps(self.cross_attention, sides[0], sides[1], self.model_name)
         return AttentionMaps(
             attention=self.attention,
             labels=encoded.labels,
@@ -77,7 +86,8 @@ def trace_batch(reader: Reader, inputs: Sequence[Encoded], tap: Tap = no_tap) ->
             places[name].copy_(tensor)
         return tensor
 
-    hidden[:, -1] = reader.finite(reader.run(inputs, keep))  # GPT-2 normalises its last layer's output
+    last = reader.watch(inputs, keep) if tap is no_tap else reader.run(inputs, keep)
+    hidden[:, -1] = reader.finite(last)  # GPT-2 normalises its last layer's output
     alone = len(inputs) == 1  # otherwise each gets a copy, so that keeping one does not keep them all
     return [
         Trace(

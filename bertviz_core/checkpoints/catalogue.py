@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from bertviz_core.checkpoints.sources import from_url
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -15,6 +17,9 @@ class Entry:
 DEFAULT_MODEL = "bert-base-uncased"
 MULTILINGUAL_MODEL = "bert-base-multilingual-cased"
 GPT_MODEL = "distilgpt2"
+CHAT_MODEL = "SmolLM2-135M-Instruct"
+TRANSLATING_MODEL = "t5-small"
+ROTARY_MODEL = "ModernBERT-base"
 SENTIMENT_MODEL = "distilbert-base-uncased-finetuned-sst-2-english"
 ENTITY_MODEL = "bert-base-NER"
 ANSWER_MODEL = "distilbert-base-cased-distilled-squad"
@@ -32,6 +37,11 @@ CATALOGUE = {
         Entry("distilbert-base-uncased", "distilbert/distilbert-base-uncased", "DistilBERT", 268),
         Entry("roberta-base", "FacebookAI/roberta-base", "RoBERTa", 499),
         Entry(GPT_MODEL, "distilbert/distilgpt2", "DistilGPT-2", 353),
+        Entry("xlm-roberta-base", "FacebookAI/xlm-roberta-base", "XLM-RoBERTa", 1116, listed=False),
+        Entry(ROTARY_MODEL, f"answerdotai/{ROTARY_MODEL}", "ModernBERT", 599),
+        Entry(CHAT_MODEL, f"HuggingFaceTB/{CHAT_MODEL}", "SmolLM2, a Llama", 269),
+        Entry(TRANSLATING_MODEL, f"google-t5/{TRANSLATING_MODEL}", "T5", 242),
+        Entry("flan-t5-small", "google/flan-t5-small", "Flan-T5", 308, listed=False),
         Entry("gpt2", "openai-community/gpt2", "GPT-2", 548, listed=False),
         Entry(SENTIMENT_MODEL, f"distilbert/{SENTIMENT_MODEL}", "Sentiment", 268, listed=False),
         Entry(ENTITY_MODEL, f"dslim/{ENTITY_MODEL}", "Named entities", 433, listed=False),
@@ -42,8 +52,10 @@ CATALOGUE = {
 
 def repo_id(name: str) -> str:
     """The hub's id for a name. Each model must have one id, or the cache would hold it twice."""
-    return CATALOGUE[name].repo if name in CATALOGUE else name
+    name, marked, revision = from_url(name).partition("@")
+    return (CATALOGUE[name].repo if name in CATALOGUE else name) + marked + revision
 
 
 def short_name(name: str) -> str:
+    name = from_url(name)
     return next((entry.name for entry in CATALOGUE.values() if entry.repo == name), name)

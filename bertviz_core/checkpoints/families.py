@@ -1,26 +1,10 @@
-"""How each family of checkpoints names what our modules hold. A family is tables, not code."""
+"""How each family of checkpoints names what our modules hold: BERT's kin and GPT-2 here, and newer_families.py."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import replace
 
+from bertviz_core.checkpoints.family import Family as Family
+from bertviz_core.checkpoints.newer_families import NEWER_FAMILIES
 from bertviz_core.text.tokenizer import SpecialTokens
-
-
-@dataclass(frozen=True)
-class Family:
-    prefix: str  # of the core's tensors, when a head was saved with it
-    settings: dict[str, str]  # their config.json key: our Config field
-    modules: dict[str, str]  # their module: ours. {} is a layer's index; "a+b+c" is three of ours, stored as one
-    ignored: str  # a pattern for tensors that are known and not needed: index buffers and masks
-    special: SpecialTokens = field(default_factory=SpecialTokens)
-    defaults: dict[str, Any] = field(default_factory=dict)  # Config fields that their config.json may leave out
-    zeros: tuple[str, ...] = ()  # our tensors that the family does without
-    transposed: str = ""  # a pattern for weights that are stored as (inputs, outputs)
-    unused_positions: int = 0  # rows at the start of the position table; the last of them is the padding's
-    tokenizer: str = "BertTokenizer"  # the class of transformers that reads its vocabulary, unless the files name one
-    output: str = ""  # the stored matrix that scores words, which most checkpoints leave out
-    widening: int = 0  # ffn_width over width, if config.json may leave the former out
-
 
 EMBEDDINGS = {
     "embeddings.word_embeddings": "embeddings.tokens",
@@ -167,4 +151,37 @@ GPT2 = Family(
     transposed=r"h\.\d+\.(attn|mlp)\.c_\w+\.weight",
 )
 
-FAMILIES = {"bert": BERT, "distilbert": DISTILBERT, "roberta": ROBERTA, "gpt2": GPT2}
+XLM_ROBERTA = replace(ROBERTA, tokenizer="XLMRobertaTokenizer", defaults={"word_head_activation": "gelu"})
+
+ELECTRA = Family(
+    prefix="electra.",
+    settings={**BERT_SETTINGS, "embedding_size": "embedding_width"},
+    modules={
+        **BERT_CORE,
+        **TASK_HEADS,
+        "embeddings_project": "embeddings.widen",
+        "generator_predictions.dense": "word_head.dense",
+        "generator_predictions.LayerNorm": "word_head.norm",
+        "generator_lm_head": "word_head",
+        "classifier.dense": "pooler.dense",
+        "classifier.out_proj": "sentence_head.dense",
+    },
+    # The discriminator's head serves pre-training alone.
+    ignored=r"embeddings\.(position|token_type)_ids|discriminator_predictions\..*",
+    output="generator_lm_head.weight",
+    defaults={
+        **{"width": 256, "heads": 4, "ffn_width": 1024, "embedding_width": 128},
+        **{"word_head_activation": "gelu", "pooler_activation": "gelu"},
+    },
+)
+
+FAMILIES = {
+    "bert": BERT,
+    "distilbert": DISTILBERT,
+    "roberta": ROBERTA,
+    "gpt2": GPT2,
+    "xlm-roberta": XLM_ROBERTA,
+    "camembert": replace(XLM_ROBERTA, tokenizer="CamembertTokenizer"),
+    "electra": ELECTRA,
+    **NEWER_FAMILIES,
+}

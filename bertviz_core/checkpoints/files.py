@@ -1,6 +1,7 @@
 """Which files make a checkpoint, and how to read each kind."""
 
 import json
+import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from bertviz_core.errors import CheckpointError, quoted
+from bertviz_core.errors import CheckpointError, NoTokenizerError, quoted
 
 CONFIG = "config.json"
 WEIGHTS = (  # best first; an index lists the shards of a large model
@@ -19,13 +20,23 @@ WEIGHTS = (  # best first; an index lists the shards of a large model
     "pytorch_model.bin.index.json",
 )
 VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json")
+# Those that only transformers reads: SentencePiece's, Marian's, and some older ones.
+OTHER_VOCABULARIES = re.compile(
+    r"[\w.-]+\.(model|spm|tokenizer)|bpe\.codes|dict\.txt|(target_)?vocab[\w.-]*\.(json|txt)"
+)
 TOKENIZER_EXTRAS = ("tokenizer_config.json", "added_tokens.json", "special_tokens_map.json")
+GENERATION, CHAT_TEMPLATE = "generation_config.json", "chat_template.jinja"
+ADAPTER, ADAPTER_WEIGHTS = "adapter_config.json", ("adapter_model.safetensors", "adapter_model.bin")
+NO_TOKENIZER = (
+    "It has no tokenizer: neither tokenizer.json nor vocab.txt is there. Name the model whose tokenizer it was trained "
+    "with, as in bv.load(folder, tokenizer=…) or --tokenizer, or save that into the folder with save_pretrained()."
+)
 
 
 def is_read(name: str) -> bool:
     """Whether a file of this name may be part of a checkpoint."""
-    named = (CONFIG, *WEIGHTS, *VOCABULARIES, *TOKENIZER_EXTRAS, "merges.txt")
-    return name in named or name.endswith((".safetensors", ".bin"))
+    named = (CONFIG, *WEIGHTS, *VOCABULARIES, *TOKENIZER_EXTRAS, "merges.txt", GENERATION, CHAT_TEMPLATE, ADAPTER)
+    return name in named or name.endswith((".safetensors", ".bin")) or bool(OTHER_VOCABULARIES.fullmatch(name))
 
 
 def version_of(folder: Path) -> int:
@@ -38,8 +49,8 @@ def version_of(folder: Path) -> int:
 
 
 def check_is_one_model(folder: Path, present: Collection[str]) -> None:
-    """Training leaves two kinds of folder that look like a model: an adapter, and a parent of checkpoints."""
-    if "adapter_config.json" in present:
+    """For training, which starts from neither an adapter nor a parent of checkpoints."""
+    if ADAPTER in present:
         raise CheckpointError(
             "It holds a PEFT adapter (adapter_config.json), which is not applied here. Merge it with "
             "model.merge_and_unload(), and save the result and its tokenizer into a new folder."
@@ -49,19 +60,33 @@ def check_is_one_model(folder: Path, present: Collection[str]) -> None:
         raise CheckpointError(f"It has no {CONFIG}. Choose one of the checkpoints in it, such as {quoted(last)}.")
 
 
-def needed_files(present: Collection[str]) -> tuple[str, str]:
-    """The names of the vocabulary and the weights among a checkpoint's files."""
+def check_has_config(present: Collection[str]) -> None:
     if CONFIG not in present:
         raise CheckpointError(f"It has no {CONFIG}. Choose a folder that save_pretrained() wrote.")
-    vocabulary = next((name for name in VOCABULARIES if name in present), None)
-    weights = next((name for name in WEIGHTS if name in present), None)
-    if weights is None:
-        raise CheckpointError("It has no weights: neither model.safetensors nor pytorch_model.bin is there.")
-    if vocabulary is None:
-        raise CheckpointError(
-            "It has no tokenizer: neither tokenizer.json nor vocab.txt is there. "
-            "Save the tokenizer into the same folder with tokenizer.save_pretrained()."
-        )
+
+
+def weights_among(present: Collection[str]) -> str:
+    names = ADAPTER_WEIGHTS if ADAPTER in present else WEIGHTS
+    if (weights := next((name for name in names if name in present), None)) is None:
+        raise CheckpointError(f"It has no weights: neither {names[0]} nor {names[len(names) // 2]} is there.")
+    return weights
+
+
+def vocabulary_among(present: Collection[str]) -> str | None:
+    """The one that `tokenizers` reads."""
+    return next((name for name in VOCABULARIES if name in present), None)
+
+
+def has_tokenizer(present: Collection[str]) -> bool:
+    return bool(vocabulary_among(present)) or any(map(OTHER_VOCABULARIES.fullmatch, present))
+
+
+def needed_files(present: Collection[str]) -> tuple[str, str]:
+    """The names of the vocabulary and the weights among a checkpoint's files."""
+    check_has_config(present)
+    weights = weights_among(present)
+    if (vocabulary := vocabulary_among(present)) is None:
+        raise NoTokenizerError(NO_TOKENIZER)
     return vocabulary, weights
 
 
@@ -96,6 +121,14 @@ def shard_names(weights: Path) -> list[str]:
     if not isinstance(places, dict) or not all(isinstance(n, str) and Path(n).name == n for n in places.values()):
         raise damaged(weights, "its weight_map must name files in the same folder")
     return sorted(set(places.values()))
+
+
+def size_of(weights: Path) -> int:
+    return sum(path.stat().st_size for name in shard_names(weights) if (path := weights.with_name(name)).is_file())
+
+
+def own_copy(tensor: Tensor) -> Tensor:
+    return tensor.to(torch.float32 if tensor.is_floating_point() else tensor.dtype, copy=True)
 
 
 def read_tensors(weights: Path) -> dict[str, Tensor]:

@@ -2,6 +2,7 @@
 
 import errno
 import io
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -10,21 +11,31 @@ from typing import Any
 
 import huggingface_hub as hf
 from huggingface_hub.constants import HF_HUB_CACHE
-from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError, OfflineModeIsEnabled
+from huggingface_hub.errors import (
+    GatedRepoError,
+    HfHubHTTPError,
+    HFValidationError,
+    OfflineModeIsEnabled,
+    RevisionNotFoundError,
+)
 from huggingface_hub.utils import validate_repo_id
 from tqdm import tqdm
 
-from bertviz_core.checkpoints import files
+from bertviz_core.checkpoints import files, memory
 from bertviz_core.checkpoints.checksums import is_damaged, recorded_checksum
-from bertviz_core.checkpoints.settings import interpret_config
-from bertviz_core.errors import CheckpointError, OfflineError
+from bertviz_core.errors import CheckpointError, NoTokenizerError, OfflineError, quoted
 
 Progress = Callable[[int, int], None]  # bytes so far, bytes in all
 
+GATED = "It is gated. Ask for access on its hub page, then run “hf auth login” or set HF_TOKEN, and try again."
 PATIENCE_SECONDS = 5  # left to itself, the hub's client retries for minutes when there is no network
 
 
 def is_repo_id(name: str) -> bool:
+    """With a revision after "@", or without."""
+    name, marked, revision = name.partition("@")
+    if marked and not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)*", revision):
+        return False
     try:
         validate_repo_id(name)
     except HFValidationError:
@@ -36,18 +47,27 @@ def in_cache(folder: Path) -> bool:
     return folder.is_relative_to(HF_HUB_CACHE)
 
 
-def cached(repo: str) -> Path | None:
-    """The folder of a complete copy, if there is one. Never touches the network."""
-    config = hf.try_to_load_from_cache(repo, files.CONFIG) if is_repo_id(repo) else None
-    if not isinstance(config, str):
+def _snapshot(repo: str) -> Path | None:
+    """The cached folder of "owner/name" or "owner/name@revision", whatever it holds."""
+    repo_id, _, revision = repo.partition("@")
+    for name in (files.CONFIG, files.ADAPTER, *files.TOKENIZER_EXTRAS) if is_repo_id(repo) else ():
+        if isinstance(found := hf.try_to_load_from_cache(repo_id, name, revision=revision or None), str):
+            return Path(found).parent
+    return None
+
+
+def cached(repo: str, tokenizer: bool = True, weights: bool = True) -> Path | None:
+    """The folder of a copy that has these two parts whole, if there is one. Never touches the network."""
+    if (folder := _snapshot(repo)) is None:
         return None
-    folder = Path(config).parent
     try:
         present = files.files_in(folder)
-        _, weights = files.needed_files(present)
-        return folder if present.issuperset(files.shard_names(folder / weights)) else None
+        if weights and not present.issuperset(files.shard_names(folder / files.weights_among(present))):
+            return None
     except CheckpointError:
         return None
+    described = not weights or not present.isdisjoint([files.CONFIG, files.ADAPTER])
+    return folder if described and (files.has_tokenizer(present) or not tokenizer or files.ADAPTER in present) else None
 
 
 @dataclass(frozen=True)
@@ -74,7 +94,7 @@ def repair(folder: Path, damaged: list[str], progress: Progress | None = None) -
     """Other programs share the cache, so each file stays until its whole replacement is moved into its place."""
     _list_files(repo := _repo_of(folder))
     with _explaining_failure():
-        _fetch_weights(repo, damaged, progress, revision=folder.name, force_download=True)
+        _fetch_weights(repo, damaged, progress, {}, revision=folder.name, force_download=True)
 
 
 def discard_damaged(folder: Path) -> list[str]:
@@ -90,18 +110,29 @@ def _repo_of(folder: Path) -> str:
     return folder.parent.parent.name.removeprefix("models--").replace("--", "/")
 
 
-def download(repo: str, progress: Progress | None = None) -> Path:
+def download(repo: str, progress: Progress | None = None, tokenizer: bool = True, weights: bool = True) -> Path:
     """Fetch only the files that we read. The weights come last, so a copy that has them is complete."""
-    present = _list_files(repo)
+    from bertviz_core.checkpoints.opening import check_config
+
+    present, (repo, _, revision) = _list_files(repo), repo.partition("@")
+    options: dict[str, Any] = {"revision": revision} if revision else {}
     with _explaining_failure():
-        if files.CONFIG in present:  # refuse a foreign architecture before fetching its weights
-            interpret_config(files.read_json(_fetch(repo, files.CONFIG)))
-        vocabulary, weights = files.needed_files(present)
-        for name in (*files.TOKENIZER_EXTRAS, *["merges.txt"] * (vocabulary == "vocab.json"), vocabulary):
-            if name in present:
-                _fetch(repo, name)
-        shards = files.shard_names(_fetch(repo, weights)) if weights.endswith(".json") else [weights]
-        return _fetch_weights(repo, shards, progress)
+        settings = files.read_json(_fetch(repo, files.CONFIG, **options)) if files.CONFIG in present else {}
+        if weights and files.ADAPTER not in present:  # refuse what we can before fetching the weights
+            files.check_has_config(present)
+            check_config(settings)
+        if tokenizer and not files.has_tokenizer(present) and not (weights and files.ADAPTER in present):
+            raise NoTokenizerError(files.NO_TOKENIZER)
+        vocabulary = files.vocabulary_among(present)
+        others = sorted(filter(files.OTHER_VOCABULARIES.fullmatch, present))
+        small = [*files.TOKENIZER_EXTRAS, files.GENERATION, files.CHAT_TEMPLATE, files.ADAPTER]
+        small += [] if vocabulary == "tokenizer.json" else ["merges.txt", *others]
+        paths = [_fetch(repo, name, **options) for name in dict.fromkeys([*small, vocabulary or ""]) if name in present]
+        if not weights:
+            return paths[-1].parent
+        index = files.weights_among(present)
+        shards = files.shard_names(_fetch(repo, index, **options)) if index.endswith(".json") else [index]
+        return _fetch_weights(repo, shards, progress, settings, **options)
 
 
 @contextmanager
@@ -111,7 +142,7 @@ def _explaining_failure() -> Iterator[None]:
     except CheckpointError:
         raise
     except GatedRepoError as error:
-        raise CheckpointError("It is gated. Ask for access on its hub page, then run “hf auth login”.") from error
+        raise CheckpointError(GATED) from error
     except Exception as error:  # in mid-download the HTTP client's own errors come through
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EACCES, errno.EROFS, errno.ENOTDIR):
             raise CheckpointError(
@@ -123,8 +154,14 @@ def _explaining_failure() -> Iterator[None]:
 def _list_files(repo: str) -> set[str]:
     """One quick question, which also tells a wrong id from a missing network."""
     way_out = "or choose a model or a folder that is on this computer."
+    repo, _, revision = repo.partition("@")
     try:
-        return {file.rfilename for file in hf.model_info(repo, timeout=PATIENCE_SECONDS).siblings or []}
+        found = hf.model_info(repo, revision=revision or None, timeout=PATIENCE_SECONDS)
+        return {file.rfilename for file in found.siblings or []}
+    except GatedRepoError as error:
+        raise CheckpointError(GATED) from error
+    except RevisionNotFoundError as error:
+        raise CheckpointError(f"It has no revision {quoted(revision)}. Give a branch, a tag or a commit.") from error
     except OfflineModeIsEnabled as error:
         cause = "HF_HUB_OFFLINE forbids the network"
         raise OfflineError(f"It must be downloaded, and {cause}. Unset that, {way_out}") from error
@@ -140,12 +177,15 @@ def _list_files(repo: str) -> set[str]:
         raise OfflineError(f"It must be downloaded, and {cause}, {way_out}") from error
 
 
-def _fetch_weights(repo: str, names: list[str], progress: Progress | None, **options: Any) -> Path:
+def _fetch_weights(
+    repo: str, names: list[str], progress: Progress | None, settings: dict[str, Any], **options: Any
+) -> Path:
     urls = [hf.hf_hub_url(repo, name, revision=options.get("revision")) for name in names]
     sizes = [hf.get_hf_file_metadata(url, timeout=PATIENCE_SECONDS).size or 0 for url in urls]
     progress = progress or (lambda done, total: None)
     total, finished = sum(sizes), 0
-    progress(0, total)
+    memory.check_room(memory.in_float32(total, settings))
+    progress(0, total)  # before the first byte, so that the caller can still say no
     for name, size in zip(names, sizes, strict=True):
         path = _fetch(repo, name, lambda done, before=finished: progress(min(before + done, total), total), **options)  # type: ignore[misc]
         finished += size

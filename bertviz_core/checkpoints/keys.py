@@ -1,7 +1,8 @@
 """Every key that transformers reads from a checkpoint's files, and what becomes of it here.
 
 A key is honoured, or known to change no result, or refused unless it has one of a few values. A key that is not listed
-is one that transformers does not read. A test holds these lists against transformers' source.
+is one that transformers does not read. A test holds these lists against transformers' source. A model that is refused
+here is then tried through the bridge, which has a few refusals of its own.
 """
 
 import json
@@ -9,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from bertviz_core.errors import CheckpointError, quoted
+from bertviz_core.errors import CheckpointError, UnfollowedError, quoted
 
 UNSET: tuple[Any, ...] = ({}, [], "")
 
@@ -37,9 +38,10 @@ class Keys:
 
 def refusal(file: str, key: str, value: Any, why: str = "") -> CheckpointError:
     spelled = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return CheckpointError(
+    return UnfollowedError(
         f"Its {file} sets {key} to {quoted(spelled)}, which is not supported. "
-        + (why or "Ignoring it would give wrong numbers, so choose a model without that setting.")
+        + (why or "Ignoring it would give wrong numbers, so choose a model without that setting."),
+        f"its {key}, {quoted(spelled)}",
     )
 
 
@@ -65,9 +67,48 @@ BERT_LIKE = ANY_CONFIG | Keys(
     no_effect="hidden_dropout_prob attention_probs_dropout_prob classifier_dropout embedding_size",
     only={"add_cross_attention": (False,), "position_embedding_type": ("absolute",)},  # the latter until version 5
 )
+ROBERTA_LIKE = BERT_LIKE | Keys(honoured="pad_token_id")
+ROTARY = ANY_CONFIG | Keys(
+    honoured="intermediate_size rope_parameters rope_scaling rope_theta original_max_position_embeddings",
+    no_effect="attention_dropout classifier_dropout hidden_dropout",
+    only={"partial_rotary_factor": (1,)},
+)
+LLAMA_LIKE = ROTARY | Keys(
+    honoured="hidden_act rms_norm_eps num_key_value_heads head_dim pad_token_id",
+    only={"token_classification_bias": (True,), "attention_chunk_size": ()},
+)
+QWEN_LIKE = LLAMA_LIKE | Keys(honoured="use_sliding_window sliding_window max_window_layers layer_types")
 CONFIG_KEYS = {
     "bert": BERT_LIKE | Keys(no_effect="pad_token_id"),
-    "roberta": BERT_LIKE | Keys(honoured="pad_token_id"),
+    **dict.fromkeys(["roberta", "xlm-roberta", "camembert"], ROBERTA_LIKE),
+    "electra": BERT_LIKE
+    | Keys(
+        honoured="embedding_size",
+        no_effect="""pad_token_id summary_type summary_use_proj summary_activation summary_last_dropout
+            summary_first_dropout summary_proj_to_labels""",
+    ),
+    "modernbert": ROTARY
+    | Keys(
+        honoured="""hidden_activation norm_eps norm_bias attention_bias mlp_bias classifier_bias classifier_pooling
+            classifier_activation layer_types global_attn_every_n_layers local_attention sliding_window
+            global_rope_theta local_rope_theta""",
+        no_effect="""pad_token_id cls_token_id initializer_cutoff_factor embedding_dropout mlp_dropout
+            deterministic_flash_attn sparse_prediction sparse_pred_ignore_index""",
+        only={"decoder_bias": (True,), "head_dim": ()},
+    ),
+    # In a Llama these two would only make transformers' cache forget.
+    "llama": LLAMA_LIKE
+    | Keys("attention_bias mlp_bias", "pretraining_tp", only={"sliding_window": (), "layer_types": ()}),
+    "mistral": LLAMA_LIKE | Keys(honoured="sliding_window", only={"layer_types": ()}),
+    "qwen2": QWEN_LIKE,
+    "qwen3": QWEN_LIKE | Keys(honoured="attention_bias"),
+    "t5": ANY_CONFIG
+    | Keys(
+        honoured="""d_model d_kv head_dim d_ff num_layers num_decoder_layers num_heads relative_attention_num_buckets
+            relative_attention_max_distance layer_norm_epsilon feed_forward_proj dense_act_fn is_gated_act
+            scale_decoder_outputs decoder_start_token_id""",
+        no_effect="dropout_rate classifier_dropout initializer_factor pad_token_id is_decoder",
+    ),
     "distilbert": ANY_CONFIG
     | Keys(
         honoured="dim n_layers n_heads hidden_dim activation",
@@ -94,12 +135,12 @@ TOKENIZER_KEYS = Keys(
     honoured="""tokenizer_class do_lower_case strip_accents tokenize_chinese_chars add_prefix_space trim_offsets
         add_bos_token add_eos_token bos_token eos_token unk_token sep_token pad_token cls_token mask_token
         added_tokens_decoder additional_special_tokens extra_special_tokens model_specific_special_tokens
-        model_input_names model_max_length max_len truncation_side""",
-    # For padding, decoding, chat or bookkeeping. The files' own names count, not these paths.
+        model_input_names model_max_length max_len truncation_side legacy extra_ids chat_template""",
+    # For padding, decoding or bookkeeping. The files' own names count, not these paths.
     no_effect="""padding_side pad_token_type_id pad_to_multiple_of max_length stride truncation_strategy errors
         clean_up_tokenization_spaces clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output
-        chat_template response_template response_schema chat_control_tokens sanitize_control_tokens auto_map
-        name_or_path processor_class verbose backend files_loaded is_local local_files_only fix_mistral_regex
+        use_default_system_prompt response_template response_schema chat_control_tokens sanitize_control_tokens
+        auto_map name_or_path processor_class verbose backend files_loaded is_local local_files_only fix_mistral_regex
         tokenizer_file vocab_file merges_file""",
     only={
         "split_special_tokens": (False,),  # no mask could be typed

@@ -39,18 +39,21 @@ def own_folder(name: str) -> Path | None:
                 return path
             if path.is_file():
                 raise CheckpointError("That is a file. Give the folder that holds it, with its config.json.")
-    if not hub.is_repo_id(name):
+    if not hub.is_repo_id(repo_id(name)):
         raise CheckpointError(f"There is no such folder, and it is not a model id such as {repo_id(DEFAULT_MODEL)}.")
     return None
 
 
-def locate(name: str, progress: hub.Progress | None = None, download: bool = True) -> Path:
-    """The folder that holds a model: the user's own, the cache's, or the cache's after a download."""
-    if folder := own_folder(name) or hub.cached(repo_id(name)):
+def locate(name: str, progress: hub.Progress | None = None, download: bool = True, **parts: bool) -> Path:
+    """The folder that holds a model: the user's own, the cache's, or the cache's after a download.
+
+    With `tokenizer=False` or `weights=False`, that part need not be there.
+    """
+    if folder := own_folder(name) or hub.cached(repo_id(name), **parts):
         return folder
     if not download:
         raise CheckpointError("It is no longer on this computer. “bert-explorer download” fetches it again.")
-    return hub.download(repo_id(name), progress)
+    return hub.download(repo_id(name), progress, **parts)
 
 
 def fetch_again(name: str, damaged: list[str], progress: hub.Progress | None = None) -> Path:
@@ -64,6 +67,7 @@ def fetch_again(name: str, damaged: list[str], progress: hub.Progress | None = N
 
 
 def read_checkpoint(folder: Path, device: torch.device) -> tuple[Bert, Tokenizer]:
+    """One whole folder, in our own model: what training starts from. opening.py takes everything else too."""
     present = files.files_in(folder)
     files.check_is_one_model(folder, present)
     if files.CONFIG in present:  # a foreign architecture is the cause, whatever files it lacks
@@ -77,9 +81,14 @@ def read_checkpoint(folder: Path, device: torch.device) -> tuple[Bert, Tokenizer
         # Tensors are views of their file, and a user's own file may be saved over while the model is open.
         for parameter in network.parameters():
             parameter.data = parameter.data.clone()
+    return ready(network, device), tokenizer
+
+
+def ready(network: Bert, device: torch.device) -> Bert:
+    """To answer, and not to learn."""
     quicken(network)
     with one_at_a_time(device):
-        return network.to(device).requires_grad_(False).eval(), tokenizer
+        return network.to(device).requires_grad_(False).eval()
 
 
 def read_examples(folder: Path) -> tuple[Example, ...]:

@@ -1,5 +1,6 @@
 """From a checkpoint's config.json to its family and our Config. keys.py lists what becomes of each key."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -7,12 +8,16 @@ from typing import Any
 from bertviz_core.checkpoints.families import FAMILIES, Family
 from bertviz_core.checkpoints.files import CONFIG
 from bertviz_core.checkpoints.keys import CONFIG_KEYS, refusal
-from bertviz_core.errors import CheckpointError, ExplorerError, quoted
+from bertviz_core.errors import CheckpointError, ExplorerError, UnfollowedError, quoted
 from bertviz_core.model.config import ACTIVATIONS, Config
 
+MASKED_HEAD_WRITES = ("BertLMHeadModel", "RobertaForCausalLM", "CamembertForCausalLM", "ElectraForCausalLM")
 ACTIVATION_NAMES = {"swish": "silu", "gelu_python": "gelu"} | dict.fromkeys(
     ["gelu_new", "gelu_pytorch_tanh", "gelu_fast", "gelu_python_tanh", "gelu_accurate"], "gelu_tanh"
 )
+
+OWN_CODE = "Its auto_map names code of its own, which is never run."
+MAX_WEIGHTS = 144 * 1024**2  # of attention in one trace: as many as GPT-2 has at its full length, 600 MB
 
 # The usual values of some settings that change the arithmetic, for programs that import them. CONFIG_KEYS decides.
 REQUIRED = {
@@ -32,14 +37,26 @@ def saved_here(settings: Mapping[str, Any]) -> bool:
 def interpret_config(settings: dict[str, Any]) -> tuple[Family, Config]:
     kind = str(settings.get("model_type", "bert"))  # the oldest BERT configs have no model_type
     if kind not in FAMILIES:
-        raise CheckpointError(
+        raise UnfollowedError(
             f"Its architecture, {quoted(kind)}, is not supported. Choose a model of type {', '.join(FAMILIES)}."
         )
     CONFIG_KEYS[kind].check(CONFIG, settings)
     family = FAMILIES[kind]
+    if any(head in str(settings.get("architectures")) for head in family.bridged):
+        raise refusal(CONFIG, "architectures", settings["architectures"])
+    settings = family.usual | settings
     given = {ours: settings[theirs] for theirs, ours in family.settings.items() if settings.get(theirs) is not None}
-    fields = family.defaults | given | _head_fields(settings)
-    fields["activation"] = _activation(family, str(fields.get("activation", "gelu")))
+    fields = family.defaults | given | head_fields(settings)
+    try:
+        fields |= family.derived(settings) if family.derived else {}
+    except (KeyError, TypeError, ValueError, AttributeError, ZeroDivisionError) as error:
+        raise CheckpointError(
+            f"Its config.json cannot be used: a key is missing or of the wrong kind ({error})."
+        ) from error
+    for field in {"activation", "word_head_activation", "pooler_activation"} & set(fields):
+        fields[field] = _activation(family, str(fields[field]), field)
+    if fields.get("shared_head"):
+        fields["pooler_activation"] = fields["word_head_activation"]
     # transformers reads a left-to-right BERT's sentence heads at [CLS]. Those trained here read the last token.
     fields["summary_first"] = bool(given.get("causal")) and not saved_here(settings)
     if settings.get("is_causal") not in (None, bool(fields.get("causal"))):
@@ -55,12 +72,20 @@ def interpret_config(settings: dict[str, Any]) -> tuple[Family, Config]:
     if family.widening and isinstance(width := fields.get("width"), int):
         fields.setdefault("ffn_width", family.widening * width)
     try:
-        return family, Config(**fields)
+        config = Config(**fields)
     except ExplorerError as error:
         raise CheckpointError(f"Its config.json cannot be used. {error}") from error
+    if config.positions != "learned":
+        config = replace(config, max_tokens=min(config.max_tokens, longest_trace(config.layers * config.heads)))
+    return family, config
 
 
-def _head_fields(settings: dict[str, Any]) -> dict[str, Any]:
+def longest_trace(heads: int) -> int:
+    """Newer models have 100,000 positions or more, and all attention over so many would take terabytes."""
+    return max(128, math.isqrt(MAX_WEIGHTS // heads) // 64 * 64)
+
+
+def head_fields(settings: dict[str, Any]) -> dict[str, Any]:
     fields: dict[str, Any] = {"tied_output": settings.get("tie_word_embeddings") is not False}
     if isinstance(names := settings.get("id2label"), dict):
         fields["labels"] = tuple(str(names.get(str(index), index)) for index in range(len(names)))
@@ -69,9 +94,9 @@ def _head_fields(settings: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def _activation(family: Family, name: str) -> str:
+def _activation(family: Family, name: str, field: str) -> str:
     if (ours := ACTIVATION_NAMES.get(name, name)) not in ACTIVATIONS:
-        key = next(theirs for theirs, field in family.settings.items() if field == "activation")
+        key = next((theirs for theirs, ours in family.settings.items() if ours == field), "feed_forward_proj")
         raise refusal(CONFIG, key, name, f"The activation {quoted(name)} is not one of {', '.join(ACTIVATIONS)}.")
     return ours
 
@@ -79,8 +104,8 @@ def _activation(family: Family, name: str) -> str:
 def config_notes(settings: dict[str, Any]) -> Iterator[str]:
     """Where the numbers are transformers' own, and may still not be what the model's maker meant."""
     if settings.get("auto_map"):
-        yield "Its auto_map names code of its own, which is never run. These are the standard architecture's numbers."
-    if any(name in str(settings.get("architectures")) for name in ("BertLMHeadModel", "RobertaForCausalLM")):
+        yield f"{OWN_CODE} These are the standard architecture's numbers."
+    if any(name in str(settings.get("architectures")) for name in MASKED_HEAD_WRITES):
         yield "Its architectures say that it guesses each next token, so its guess at a mask is for the token after it."
 
 

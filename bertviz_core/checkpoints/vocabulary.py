@@ -20,6 +20,8 @@ from bertviz_core.model.config import Config
 from bertviz_core.text.tokenizer import SpecialTokens, Tokenizer
 
 WRONG_TOKENIZER = "Save the tokenizer that belongs to this model."
+# Public checkpoints of these classes spell the same steps in many ways, so a difference there means nothing.
+RESPELLED = ("XLMRobertaTokenizer", "CamembertTokenizer", "T5Tokenizer", "LlamaTokenizer", "Qwen2Tokenizer")
 
 
 def read_tokenizer(
@@ -28,6 +30,8 @@ def read_tokenizer(
     """`special` are the family's usual tokens, and `settings` are those of config.json."""
     options, settings = read_options(path.parent), settings or {}
     name, kind = _class_of(options, special, settings)
+    if name.startswith("LlamaTokenizer") and b'"ByteLevel"' in path.read_bytes():  # misnamed, as transformers knows
+        name, kind = AS_STORED, TOKENIZER_CLASSES[AS_STORED]
     options = kind.defaults | options
     if path.name == "tokenizer.json":
         options |= {"add_bos_token": False, "add_eos_token": False}  # that file has the frame
@@ -40,15 +44,17 @@ def read_tokenizer(
             )
         notes = list(_settle_casing(path, stored, options)) if kind.model == "WordPiece" else []
         pipeline = _build(path, kind, stored, options, config.vocab_size)
-        notes += _disagreements(stored, pipeline, name) if kind.build and path.name == "tokenizer.json" else []
+        if kind.build and path.name == "tokenizer.json" and name.removesuffix("Fast") not in RESPELLED:
+            notes += _disagreements(stored, pipeline, name)
         special = _special_tokens(pipeline, options, special)
-        marks_segments = _check_frame(pipeline, special) and "token_type_ids" in options.get("model_input_names", ())
+        marks_segments = check_frame(pipeline, special) and "token_type_ids" in options.get("model_input_names", ())
     except CheckpointError:
         raise
     except Exception as error:  # tokenizers raises the bare class
         raise damaged(path, f"or its options are: {error}") from error
 
-    if "token_type_ids" in options.get("model_input_names", ()) and not special.start:  # GPT-2 would add word vectors
+    given_segments = "token_type_ids" in options.get("model_input_names", ())
+    if given_segments and not special.start and config.positions == "learned":  # GPT-2 would add word vectors
         raise refusal(OPTIONS, "model_input_names", options["model_input_names"])
     side = options.get("truncation_side") or (stored.get("truncation") or {}).get("direction", "right")
     length = options.get("model_max_length", options.get("max_len"))
@@ -57,8 +63,11 @@ def read_tokenizer(
 
 
 def _class_of(options: Options, special: SpecialTokens, settings: Mapping[str, Any]) -> tuple[str, TokenizerClass]:
-    usual = next((family.tokenizer for family in FAMILIES.values() if family.special == special), AS_STORED)
-    name = str(options.get("tokenizer_class") or settings.get("tokenizer_class") or usual)
+    alike = (family for family in FAMILIES.values() if family.special == special)
+    family = FAMILIES.get(str(settings.get("model_type"))) or next(alike, None)
+    usual = family.tokenizer if family else AS_STORED
+    named = options.get("tokenizer_class") or settings.get("tokenizer_class")
+    name = str(named) if named and not (family and family.tokenizer_wins) else usual
     if (kind := TOKENIZER_CLASSES.get(name.removesuffix("Fast"))) is None:
         file = OPTIONS if options.get("tokenizer_class") else "config.json"
         known = ", ".join(TOKENIZER_CLASSES).replace(AS_STORED, f"{AS_STORED}Fast")
@@ -80,7 +89,8 @@ def _read_stored(path: Path) -> Options:
 
 
 def _model_type(stored: Options) -> str:
-    return stored["model"].get("type") or ("BPE" if "merges" in stored["model"] else "WordPiece")
+    model = stored["model"]
+    return model.get("type") or ("BPE" if "merges" in model else "Unigram" if "unk_id" in model else "WordPiece")
 
 
 def _settle_casing(path: Path, stored: Options, options: Options) -> Iterator[str]:
@@ -97,7 +107,7 @@ def _settle_casing(path: Path, stored: Options, options: Options) -> Iterator[st
 def _build(path: Path, kind: TokenizerClass, stored: Options, options: Options, rows: int) -> Pipeline:
     """`rows` is how many tokens the model has vectors for."""
     if kind.build:
-        pipeline = kind.build(stored["model"], options)
+        pipeline = kind.build(stored["model"] | {"normalizer": stored.get("normalizer")}, options)
         if stored.get("post_processor"):
             frame_alone = {
                 "model": {"type": "BPE", "vocab": {}, "merges": []},
@@ -132,7 +142,9 @@ def _build(path: Path, kind: TokenizerClass, stored: Options, options: Options, 
 def _disagreements(stored: Options, pipeline: Pipeline, name: str) -> Iterator[str]:
     for step in ("normalizer", "pre_tokenizer"):
         used = json.loads(made.__getstate__()) if (made := getattr(pipeline, step)) else {}
-        if any(used.get(key) != value for key, value in (stored.get(step) or {}).items() if key != "trim_offsets"):
+        steps = (stored.get(step) or {}).get("pretokenizers") or [stored.get(step) or {}]
+        wanted = [item for one in steps if one.get("type") != "Digits" for item in one.items()]  # as SmolLM has
+        if any(used.get(key) != value for key, value in wanted if key != "trim_offsets"):
             yield (
                 f"The {step} in its tokenizer.json is not the one that {name} makes from {OPTIONS}. As in "
                 f"transformers, the latter counts. To use the former, set tokenizer_class to {AS_STORED}Fast."
@@ -145,6 +157,8 @@ def _special_tokens(pipeline: Pipeline, options: Options, usual: SpecialTokens) 
     def named(role: str, otherwise: str) -> str:
         return next((token for token in (spelling(options.get(role)), otherwise) if token in registered), "")
 
+    if usual.separator and not usual.start:  # T5 only ends a text
+        return usual
     if not usual.start:  # it only writes, and knows neither a frame nor a mask
         return replace(usual, pad=named("eos_token", usual.pad) or usual.pad)
     if len(frame := pipeline.encode("").tokens) != 2:
@@ -155,7 +169,7 @@ def _special_tokens(pipeline: Pipeline, options: Options, usual: SpecialTokens) 
     return SpecialTokens(frame[0], frame[1], pad, mask, unknown)
 
 
-def _check_frame(pipeline: Pipeline, special: SpecialTokens) -> bool:
+def check_frame(pipeline: Pipeline, special: SpecialTokens) -> bool:
     """Whether a pair's second text gets segment 1. Any other order or numbering is refused."""
     alone, pair = pipeline.encode("a"), pipeline.encode("a", "a")
     first_comes_first = pair.ids[: len(alone)] == alone.ids and not (special.start and alone.sequence_ids[0] == 0)

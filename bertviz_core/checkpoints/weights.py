@@ -18,13 +18,14 @@ MISMATCH = "Check that config.json and the weights come from the same model."
 
 def our_tensors(family: Family, name: str, tensor: Tensor) -> dict[str, Tensor]:
     """One stored tensor as ours: none if it is not needed, and three if it is fused."""
-    short = name.removeprefix("module.").removeprefix(family.prefix)  # DataParallel adds "module."
+    short = name.removeprefix("module.")  # DataParallel adds that
+    short = short.removeprefix(family.prefix).removeprefix(family.other_prefix)
     module, _, leaf = short.rpartition(".")
     if re.fullmatch(family.ignored, short):
         return {}
     if short == family.output:
         return {OUTPUT: tensor}
-    if (ours := family.modules.get(LAYER.sub("{}", module))) is None:
+    if (ours := family.modules.get(LAYER.sub("{}", module, count=1))) is None:
         raise CheckpointError(
             f"Its weights hold {quoted(name)}, which is no standard part of this architecture. If that is a head of "
             "your own, save the model without it, for example with model.base_model.save_pretrained()."
@@ -40,7 +41,7 @@ def our_tensors(family: Family, name: str, tensor: Tensor) -> dict[str, Tensor]:
 
 def their_name(family: Family, name: str) -> str:
     """What a checkpoint of the family calls one of our tensors."""
-    if name == OUTPUT:
+    if name.endswith(OUTPUT):
         return family.output
     module, _, leaf = name.replace("token_head", "sentence_head").rpartition(".")
     found = (theirs for theirs, ours in family.modules.items() if LAYER.sub("{}", module) in ours.split("+"))
@@ -48,20 +49,29 @@ def their_name(family: Family, name: str) -> str:
     return f"{prefix}{next(found, module).format(*LAYER.findall(module))}.{leaf}"
 
 
-def assemble(family: Family, config: Config, stored: dict[str, Tensor], labels_tokens: bool | None) -> Bert:
+def assemble(
+    family: Family, config: Config, stored: dict[str, Tensor], labels_tokens: bool | None, answers: bool = False
+) -> Bert:
+    """`labels_tokens` and `answers` say what a tensor named "classifier" does, where the config tells."""
     if config.layers > len(stored):
         raise CheckpointError(f"Its config.json asks for {config.layers:,} layers, more than its weights hold.")
     tensors: dict[str, Tensor] = {}
     # The later one wins: RoBERTa's classifier replaces the pooler, and a decoder's own bias the shared one.
     for name in sorted(stored, key=lambda name: "classifier." in name or "decoder." in name):
         tensors |= our_tensors(family, name, stored[name])
+    if not any(name.startswith("decoder.layers.") for name in tensors):  # an encoder that was saved alone
+        config = replace(config, decoder_layers=0)
+    if config.table_width == config.width:  # some ELECTRAs store a projection that they do not use
+        tensors = {name: tensor for name, tensor in tensors.items() if not name.startswith("embeddings.widen")}
+    if config.shared_head and any(name.startswith(("sentence_head", "answer_head")) for name in tensors):
+        tensors = {name.replace("word_head", "pooler"): tensor for name, tensor in tensors.items()}
     writes = config.writes and OUTPUT in tensors
-    if (
-        config.tied_output and OUTPUT in tensors
-    ):  # either of two tied matrices may be stored; two that differ are untied
+    if config.tied_output and OUTPUT in tensors:  # either of the two may be stored; two that differ are untied
         output = tensors[OUTPUT]
         config = replace(config, tied_output=torch.equal(tensors.setdefault(TOKENS, output).float(), output.float()))
 
+    if answers:
+        tensors = {name.replace("sentence_head", "answer_head"): tensor for name, tensor in tensors.items()}
     if (classifier := tensors.get("sentence_head.dense.weight")) is not None and classifier.dim() == 2:
         if len(config.labels) != len(classifier):  # transformers leaves its default names out of the config
             config = replace(config, labels=tuple(f"LABEL_{index}" for index in range(len(classifier))))
@@ -72,16 +82,22 @@ def assemble(family: Family, config: Config, stored: dict[str, Tensor], labels_t
     parts = {name.partition(".")[0] for name in tensors}
     if writes or (config.writes and config.tied_output and not any(part.endswith("_head") for part in parts)):
         parts.add("word_head")  # GPT-2's is the token table itself, so it has no tensor of its own
-    if config.tied_output or "word_head" not in parts:
+    if config.decoder_layers and not config.tied_output:
+        tensors[f"decoder.{OUTPUT}"] = tensors.pop(OUTPUT)
+    elif config.tied_output or "word_head" not in parts:
         config = replace(config, tied_output=True)
         tensors.pop(OUTPUT, None)
 
     with torch.device("meta"):  # shapes alone: nothing is allocated or initialised
         network = Bert(config, parts)
     expected = network.state_dict()
+    for pattern, original in family.shared.items():
+        copies = {name: re.sub(pattern, original, name) for name in expected}
+        tensors = {name: tensors[source] for name, source in copies.items() if source in tensors} | tensors
     _check(family, tensors, expected)
     tensors = {name: torch.zeros(expected[name].shape) for name in family.zeros if name in expected} | tensors
-    network.load_state_dict({name: tensor.float() for name, tensor in tensors.items()}, assign=True)
+    in_float32 = {id(tensor): tensor.float() for tensor in tensors.values()}  # what was shared stays so
+    network.load_state_dict({name: in_float32[id(tensor)] for name, tensor in tensors.items()}, assign=True)
     return network
 
 

@@ -6,12 +6,23 @@ import torch
 from torch import Tensor, nn
 
 from bertviz_core.model.config import Config
+from bertviz_core.model.parts import linear, norm
+from bertviz_core.model.relative import DistanceBias, distances
 from bertviz_core.model.tap import Tap, no_tap
 
 
-def attend(queries: Tensor, keys: Tensor, values: Tensor, allowed: Tensor | None, tap: Tap) -> Tensor:
+def attend(
+    queries: Tensor,
+    keys: Tensor,
+    values: Tensor,
+    allowed: Tensor | None,
+    tap: Tap,
+    scaled: bool = True,
+    bias: Tensor | None = None,
+) -> Tensor:
     """softmax(QKᵀ / √d) V. Inputs are (batch, heads, tokens, d); `allowed` says who may look at whom."""
-    scores = tap("scores", queries @ keys.mT / math.sqrt(queries.shape[-1]))  # (batch, heads, tokens, tokens)
+    scores = queries @ keys.mT / (math.sqrt(queries.shape[-1]) if scaled else 1)  # (batch, heads, tokens, tokens)
+    scores = tap("scores", scores if bias is None else scores + bias)  # T5 adds a number for each distance
     if allowed is not None:
         scores = scores.masked_fill(~allowed, -math.inf)
     weights = tap("weights", scores.softmax(dim=-1))  # each row sums to 1
@@ -21,29 +32,57 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, allowed: Tensor | None
 class MultiHeadAttention(nn.Module):
     """Several attentions side by side. Each head has its own learned projections of the whole vector."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, layer: int | None = 0) -> None:
+        """`layer` is None in cross-attention, where two texts meet and no position counts."""
         super().__init__()
-        self.heads = config.heads
-        self.query = nn.Linear(config.width, config.width)
-        self.key = nn.Linear(config.width, config.width)
-        self.value = nn.Linear(config.width, config.width)
-        self.output = nn.Linear(config.width, config.width)
+        self.heads, self.d, self.scaled = config.heads, config.head_width, config.scaled_scores
+        key_heads = config.key_heads or config.heads
+        self.sharing = config.heads // key_heads  # how many heads use each key and value
+        self.query = linear(config, "qkv", config.width, config.heads * self.d)
+        self.key = linear(config, "qkv", config.width, key_heads * self.d)
+        self.value = linear(config, "qkv", config.width, key_heads * self.d)
+        self.output = linear(config, "output", config.heads * self.d, config.width)
+        self.query_norm = norm(config, self.d) if config.query_key_norm else None
+        self.key_norm = norm(config, self.d) if config.query_key_norm else None
+        self.rotary = None if layer is None else config.rotary_in(layer)
+        self.reach = None if layer is None else config.reach_in(layer)
+        self.distance_bias = DistanceBias(config) if config.positions == "relative" and layer is not None else None
 
-    def forward(self, x: Tensor, source: Tensor, allowed: Tensor | None, tap: Tap) -> Tensor:
-        """The tokens of `x` look at those of `source`. In self-attention the two are the same."""
-        queries = tap("queries", self.split_heads(self.query(x)))
-        keys = tap("keys", self.split_heads(self.key(source)))
-        values = tap("values", self.split_heads(self.value(source)))
-        if tap is no_tap:  # nobody is looking, so torch may do `attend` in one fused step
+    def forward(
+        self, x: Tensor, source: Tensor, allowed: Tensor | None, tap: Tap, first: int = 0, source_first: int = 0
+    ) -> Tensor:
+        """The tokens of `x` look at those of `source`; in self-attention, the same. Each starts at its `first`."""
+        queries = self.split_heads(self.query(x))
+        keys, values = self.split_heads(self.key(source)), self.split_heads(self.value(source))
+        if self.query_norm and self.key_norm:
+            queries, keys = self.query_norm(queries), self.key_norm(keys)
+        if self.rotary:
+            queries = self.rotary.turn(tap("unturned_queries", queries), first)
+            keys = self.rotary.turn(tap("unturned_keys", keys), source_first)
+        queries, keys, values = (
+            tap("queries", queries),
+            tap("keys", self.share(keys)),
+            tap("values", self.share(values)),
+        )
+
+        places = first, queries.shape[2], keys.shape[2]
+        if self.reach is not None:
+            allowed = within_reach(allowed, distances(*places, x.device), self.reach)
+        bias = tap("distance_bias", self.distance_bias(*places)) if self.distance_bias else None
+        if tap is no_tap and self.scaled and bias is None:  # nobody is looking, so torch may do it in one fused step
             head_outputs = nn.functional.scaled_dot_product_attention(queries, keys, values, allowed)
         else:
-            head_outputs = attend(queries, keys, values, allowed, tap)
-        joined = tap("joined", head_outputs.transpose(1, 2).flatten(2))  # (batch, tokens, width)
+            head_outputs = attend(queries, keys, values, allowed, tap, self.scaled, bias)
+        joined = tap("joined", head_outputs.transpose(1, 2).flatten(2))  # (batch, tokens, heads × d)
         return tap("attention_output", self.output(joined))
 
     def split_heads(self, x: Tensor) -> Tensor:
-        """(batch, tokens, width) to (batch, heads, tokens, d)."""
-        return x.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+        """(batch, tokens, heads × d) to (batch, heads, tokens, d)."""
+        return x.unflatten(-1, (-1, self.d)).transpose(1, 2)
+
+    def share(self, x: Tensor) -> Tensor:
+        """Keys or values, with a copy for each head that uses them."""
+        return x if self.sharing == 1 else x.repeat_interleave(self.sharing, dim=1)
 
 
 def allowed_links(x: Tensor, lengths: Tensor | None, causal: bool) -> Tensor | None:
@@ -61,3 +100,9 @@ def allowed_links(x: Tensor, lengths: Tensor | None, causal: bool) -> Tensor | N
 def allowed_for(rows: slice, allowed: Tensor | None) -> Tensor | None:
     """The same for only some of the tokens that look."""
     return allowed if allowed is None or allowed.shape[-2] == 1 else allowed[..., rows, :]
+
+
+def within_reach(allowed: Tensor | None, distance: Tensor, reach: int) -> Tensor:
+    """In a local layer. Padding far from any word may look at itself, as softmax needs something to choose."""
+    near = distance.abs() <= reach
+    return near if allowed is None else (allowed & near) | (distance == 0)

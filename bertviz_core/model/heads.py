@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from bertviz_core.model.config import ACTIVATIONS, Config
+from bertviz_core.model.parts import linear, norm
 
 IS_NEXT, NOT_NEXT = 0, 1  # the order of the next-sentence logits in Google's checkpoints
 
@@ -13,11 +14,12 @@ class Pooler(nn.Module):
 
     def __init__(self, config: Config) -> None:
         super().__init__()
-        self.dense = nn.Linear(config.width, config.width)
+        self.dense = linear(config, "head", config.width, config.width)
         self.activation = ACTIVATIONS[config.pooler_activation]  # tanh in BERT
+        self.norm = norm(config) if config.shared_head else nn.Identity()
 
     def forward(self, summary: Tensor) -> Tensor:
-        return self.activation(self.dense(summary))  # (batch, width)
+        return self.norm(self.activation(self.dense(summary)))  # (batch, width)
 
 
 class MaskedWordHead(nn.Module):
@@ -25,9 +27,9 @@ class MaskedWordHead(nn.Module):
 
     def __init__(self, config: Config) -> None:
         super().__init__()
-        self.dense = nn.Linear(config.width, config.width)
+        self.dense = linear(config, "head", config.width, config.table_width)
         self.activation = ACTIVATIONS[config.word_head_activation or config.activation]
-        self.norm = nn.LayerNorm(config.width, config.norm_eps)
+        self.norm = norm(config, config.table_width)
         self.bias = nn.Parameter(torch.zeros(config.vocab_size))
 
     def forward(self, hidden: Tensor, token_table: Tensor) -> Tensor:
@@ -38,8 +40,12 @@ class MaskedWordHead(nn.Module):
 class NextWordHead(nn.Module):
     """GPT-2's head has no weights of its own. Its scores are for the token after a position, not the one at it."""
 
+    def __init__(self, scale: float = 1.0) -> None:
+        super().__init__()
+        self.scale = scale
+
     def forward(self, hidden: Tensor, token_table: Tensor) -> Tensor:
-        return hidden @ token_table.T  # (..., vocab_size)
+        return (hidden * self.scale) @ token_table.T  # (..., vocab_size)
 
 
 class NextSentenceHead(nn.Module):

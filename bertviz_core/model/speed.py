@@ -15,7 +15,8 @@ class QuickLinear(nn.Linear):
     """A linear layer that uses oneDNN's kernel for short texts on the CPU, where reading the weights is the cost."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.requires_grad or self.weight.requires_grad or not x.is_cpu or x.numel() > MOST_ROWS * self.in_features:
+        short = 0 < x.numel() <= MOST_ROWS * self.in_features
+        if x.requires_grad or self.weight.requires_grad or not x.is_cpu or not short:
             return super().forward(x)
         return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "none", [], "")
 
@@ -29,6 +30,6 @@ def quicken(network: nn.Module) -> None:
 
 def summary_alone(network: Bert, ids: Tensor, segment_ids: Tensor, lengths: Tensor | None) -> Tensor:
     """`network.summary(network(…))`, with the last layer computed for [CLS] alone."""
-    if network.config.causal:
+    if network.config.causal or network.config.summary_mean:
         return network.summary(network(ids, segment_ids, lengths), lengths)
     return network.run_layers(network.embeddings(ids, segment_ids, no_tap), lengths, rows=slice(1))[:, 0]

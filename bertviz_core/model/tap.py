@@ -8,6 +8,7 @@ docs/architecture.md lists the names.
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 
+import torch
 from torch import Tensor
 
 Tap = Callable[[str, Tensor], Tensor]
@@ -38,6 +39,18 @@ def chain(*taps: Tap) -> Tap:
         return tensor
 
     return tap_all
+
+
+class KeyValueCache(dict[str, Tensor]):
+    """A tap for writing. It puts the keys and values of earlier tokens before the new ones, so each is made once."""
+
+    def __call__(self, name: str, tensor: Tensor) -> Tensor:
+        if not name.endswith((".keys", ".values")):
+            return tensor
+        if name in self:
+            tensor = torch.cat([self[name], tensor], dim=2) if tensor.shape[2] else self[name]
+        self[name] = tensor
+        return tensor
 
 
 class Recorder(dict[str, Tensor]):

@@ -1,5 +1,6 @@
 """Text to tokens, with the frame of special tokens that the model expects."""
 
+import copy
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -31,6 +32,8 @@ class SpecialTokens:
 class Tokenizer:
     """A `tokenizers` pipeline, with the model's length limit."""
 
+    reads_frames = True  # a pasted "[CLS] A [SEP] B [SEP]" is the pair A and B
+
     def __init__(
         self,
         pipeline: tokenizers.Tokenizer,
@@ -52,7 +55,9 @@ class Tokenizer:
         self.notes = tuple(notes)  # what its user should know about how the checkpoint was read
         self.pad_id: int = pipeline.token_to_id(special.pad) or 0
         self.mask_id: int | None = pipeline.token_to_id(special.mask)
-        self.byte_level = isinstance(pipeline.decoder, tokenizers.decoders.ByteLevel)
+        self.byte_level = "ByteLevel" in f"{pipeline.decoder} {pipeline.pre_tokenizer}"
+        word_pieces = isinstance(pipeline.model, tokenizers.models.WordPiece)
+        self.sentence_piece = not (self.byte_level or word_pieces) and pipeline.token_to_id("▁") is not None
 
     @cached_property
     def special_ids(self) -> Tensor:
@@ -73,15 +78,44 @@ class Tokenizer:
         """Itself, or for GPT-2 a copy that reads [MASK] as one token. No network has a row for that token's id."""
         if self.mask_id is not None:
             return self
-        pipeline, special = tokenizers.Tokenizer.from_str(self.pipeline.to_str()), SpecialTokens()
+        pipeline, special = copy.deepcopy(self.pipeline), SpecialTokens()
         pipeline.add_special_tokens([tokenizers.AddedToken(special.mask, lstrip=True)])
         special = replace(self.special, mask=special.mask)
-        return Tokenizer(pipeline, self.max_tokens, special, self.marks_segments, self.cut_at, self.cuts_start)
+        return type(self)(pipeline, self.max_tokens, special, self.marks_segments, self.cut_at, self.cuts_start)
 
     def token(self, token_id: int) -> str:
         """The vocabulary's spelling of an id. An embedding table may have spare rows, which have none."""
         token = self.pipeline.id_to_token(token_id) or f"[row {token_id}]"
-        return byte_level.readable(token) if self.byte_level else token
+        if self.byte_level:
+            return byte_level.readable(token).replace("▁", "␣")
+        return byte_level.readable_piece(token) if self.sentence_piece else token
+
+    def is_spaced(self, token_id: int) -> bool:
+        """Whether a space stands before the token in a text."""
+        token = self.pipeline.id_to_token(token_id) or ""
+        if self.byte_level or self.sentence_piece:
+            return len(token) > 1 and token.startswith("Ġ" if self.byte_level else "▁")
+        return not token.startswith("##")
+
+    def label(self, token_id: int, before: int) -> str:
+        """A token as it reads after another: "##" marks it if it goes on with that one's word."""
+        token = self.token(token_id)
+        joins = byte_level.continues(self.token(before), token, self.is_spaced(token_id))
+        return "##" * (joins and not token.startswith("##")) + token
+
+    def describe(self, ids: Sequence[int]) -> Encoded:
+        """Ids that nobody typed, such as those that a model wrote."""
+        tokens = [*map(self.token, ids[:1]), *map(self.label, ids[1:], ids)]
+        words = list(accumulate((not token.startswith("##") for token in tokens[1:]), initial=0))
+        special = [token_id in self.control_ids for token_id in ids]
+        text, zeros = self.pipeline.decode(list(ids), skip_special_tokens=False), [0] * len(ids)
+        return Encoded((text,), list(ids), tokens, tokens, zeros, words, special, [(0, 0)] * len(ids), [])
+
+    @cached_property
+    def control_ids(self) -> frozenset[int]:
+        """The tokens that are no part of any text, such as the end token and those of a chat."""
+        added = self.pipeline.get_added_tokens_decoder()
+        return frozenset(token_id for token_id, token in added.items() if token.special)
 
     def encode(self, text: str, pair: str | None = None, truncate: bool = False) -> Encoded:
         """[CLS] text [SEP], or [CLS] text [SEP] pair [SEP]. A sentence without any token counts as absent."""
@@ -107,7 +141,7 @@ class Tokenizer:
                 ):  # only the last cut's offcuts stay, and pairing them all takes seconds
                     part.truncate(kept, direction="left" if self.cuts_start else "right")
         # Taken now: adding RoBERTa's frame trims each token's leading space again, and takes its first letter.
-        typed = iter([span for part in parts for span in part.offsets])
+        typed = iter([span for text, part in found for span in self._spans(text, part)])
         encoding = self.pipeline.post_process(*parts)
         # Counted here, since RoBERTa's own segment ids are all 0.
         first = len(parts[0]) + self.pipeline.num_special_tokens_to_add(False)
@@ -116,11 +150,20 @@ class Tokenizer:
         encoded = self._describe(encoding, texts_read, segments, spans, max(0, total - limit))
         return replace(encoded, cut_from="start") if self.cuts_start else encoded
 
+    def encode_as_typed(self, text: str) -> Encoded:
+        """One text, in which a typed [CLS] or [SEP] is not taken for a frame."""
+        plain = copy.copy(self)
+        plain.reads_frames = False
+        return plain.encode(text)
+
+    def _spans(self, text: str, part: tokenizers.Encoding) -> list[tuple[int, int]]:
+        return part.offsets
+
     def _unframed(self, text: str, pair: str) -> tuple[str, str]:
         """Without a pasted frame. A [CLS] or [SEP] that was added to the vocabulary, and is not its frame, stays."""
         pasted = self.special if self.special.start and text.startswith(self.special.start) else SpecialTokens()
         foreign = {pasted.start, pasted.separator} - {self.special.start, self.special.separator}
-        if any(self.pipeline.token_to_id(token) is not None for token in foreign):
+        if not self.reads_frames or any(self.pipeline.token_to_id(token) is not None for token in foreign):
             return text, pair
         return without_frame(text, pair, pasted.start, pasted.separator)
 
@@ -134,7 +177,12 @@ class Tokenizer:
     ) -> Encoded:
         tokens = [self.token(token_id) for token_id in encoding.ids]
         places = list(zip(segments, encoding.word_ids, strict=True))
-        words = list(accumulate((now[1] is None or now != before for before, now in pairwise(places)), initial=0))
+        starts = [now[1] is None or now != before for before, now in pairwise(places)]
+        if self.sentence_piece:  # it cuts at spaces alone, or like Llama's not even there
+            later = zip(encoding.ids[1:], encoding.ids, places[1:], places, strict=False)
+            starts = [now[0] != was[0] or not self.label(*ids).startswith("##") for *ids, now, was in later]
+        words = list(accumulate(starts, initial=0))
+        marks_spaces = self.byte_level or self.sentence_piece
 
         def typed(first: int, last: int) -> str:
             return texts[segments[first]][spans[first][0] : spans[last][1]].strip()
@@ -145,10 +193,10 @@ class Tokenizer:
             if token == self.special.unknown and typed(at, at) != token:
                 unknown.append(typed(at, at))
                 labels[at] = f"{token} {typed(at, at)}"
-            elif self.byte_level and byte_level.is_partial(token):
+            elif marks_spaces and byte_level.is_partial(token):
                 labels[at] = f"{typed(at, at)} {token}"
                 spelled[words[at]] = typed(bisect_left(words, words[at]), bisect_right(words, words[at]) - 1)
-            elif self.byte_level and at and words[at] == words[at - 1]:
+            elif marks_spaces and at and words[at] == words[at - 1]:
                 tokens[at] = labels[at] = f"##{token}"
 
         frame = {self.special.start, self.special.separator, self.special.pad}

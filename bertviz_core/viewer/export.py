@@ -77,17 +77,19 @@ def to_csv(maps: AttentionMaps, view: View) -> bytes:
 def to_npz(maps: AttentionMaps, view: View) -> bytes:
     """All heads with nothing hidden, by piece or by word, and the chosen head as the page shows it."""
     whole = View(unit=view.unit)
-    units, _ = axes(maps, whole)
+    units, keys = axes(maps, whole)
     rows, columns = axes(maps, view)
+    first_key = keys[0].index  # in cross-attention, the input's tokens are counted on their own
     file = io.BytesIO()
     np.savez(
         file,
         attention=arrange(maps.attention, maps, whole).numpy(),
         tokens=[unit.label for unit in units],
+        key_tokens=[unit.label for unit in keys],
         segments=[maps.segments[unit.positions[0]] for unit in units],
         chosen=arrange(view.pick(maps.attention), maps, view).numpy(),
         chosen_rows=[unit.index for unit in rows],
-        chosen_columns=[unit.index for unit in columns],
+        chosen_columns=[unit.index - first_key for unit in columns],
         chosen_title=view.title,
         model=maps.source,
     )

@@ -3,47 +3,69 @@
 import re
 from collections.abc import Sequence
 from itertools import accumulate
+from numbers import Integral
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.text import byte_level
-from bertviz_core.viewer.maps import AttentionMaps
+from bertviz_core.viewer.maps import AttentionMaps, Side, crossing_maps
 
 SPECIAL = re.compile(r"\[(CLS|SEP|PAD)\]|</?s>|<(pad|bos|eos)>|<\|\w+\|>")
 EXPECTED = (
-    "a tuple with a (1, heads, tokens, tokens) tensor for each layer, or one (layers, heads, tokens, tokens) array"
+    "one (tokens, tokens) matrix, a layer's (heads, tokens, tokens), all (layers, heads, tokens, tokens), "
+    "or a tuple with a (batch, heads, tokens, tokens) tensor for each layer"
 )
 
 
-def foreign_maps(attention: Any, tokens: Sequence[str], sentence_b_start: int | None = None) -> AttentionMaps:
-    weights = _stacked(attention)
-    count = weights.shape[-1]
+def foreign_maps(
+    attention: Any,
+    tokens: Sequence[str],
+    sentence_b_start: int | None = None,
+    key_tokens: Sequence[str] | None = None,
+    item: int | None = None,
+) -> AttentionMaps:
+    weights = _stacked(attention, item)
+    down, across = weights.shape[-2:]
+    if key_tokens is not None:
+        if sentence_b_start is not None:
+            raise ExplorerError("Cross-attention has its two texts already. Leave out sentence_b_start.")
+        sides = _side(tokens, weights, "tokens", down), _side(key_tokens, weights, "key_tokens", across)
+        return crossing_maps(weights, *sides, "your model")
+    if down != across:
+        raise ExplorerError(
+            f"The attention has shape {tuple(weights.shape)}, but must be {EXPECTED}. "
+            f"If it is cross-attention, pass the {across} tokens that are looked at as key_tokens."
+        )
+    if sentence_b_start is not None and sentence_b_start not in range(1, down):
+        raise ExplorerError(
+            f"sentence_b_start must be a position from 1 to {down - 1}, not {quoted(sentence_b_start)}."
+        )
+    labels, words, word_labels, special = _side(tokens, weights, "tokens", down, sentence_b_start)
+    segments = [int(position >= (sentence_b_start or down)) for position in range(down)]
+    return AttentionMaps(weights, labels, words, word_labels, segments, special, "your model")
+
+
+def _side(tokens: Sequence[str], weights: Tensor, name: str, count: int, sentence_b_start: int | None = None) -> Side:
     if isinstance(tokens, str) or not hasattr(tokens, "__len__"):
-        raise ExplorerError("The tokens must be a list of strings, as tokenizer.convert_ids_to_tokens() returns.")
+        raise ExplorerError(f"The {name} must be a list of strings, as tokenizer.convert_ids_to_tokens() returns.")
     if len(tokens) != count:
         raise ExplorerError(
-            f"The attention has shape {tuple(weights.shape)}, so it needs {count} tokens, not {len(tokens)}. "
+            f"The attention has shape {tuple(weights.shape)}, so it needs {count} {name}, not {len(tokens)}. "
             "Include the special ones, as tokenizer.convert_ids_to_tokens(input_ids[0]) does."
         )
-    if sentence_b_start is not None and sentence_b_start not in range(1, count):
-        raise ExplorerError(
-            f"sentence_b_start must be a position from 1 to {count - 1}, not {quoted(sentence_b_start)}."
-        )
-
-    segments = [int(position >= (sentence_b_start or count)) for position in range(count)]
     labels, continues = _readable([str(token) for token in tokens], sentence_b_start)
     words = [word - 1 for word in accumulate(not more for more in continues)]
     word_labels = [""] * (words[-1] + 1)
     for word, label, more in zip(words, labels, continues, strict=True):
         word_labels[word] += label.removeprefix("##") if more else label
-    special = [SPECIAL.fullmatch(label) is not None for label in labels]
-    return AttentionMaps(weights, labels, words, word_labels, segments, special, "your model")
+    return Side(labels, words, word_labels, [SPECIAL.fullmatch(label) is not None for label in labels])
 
 
-def _stacked(attention: Any) -> Tensor:
+def _stacked(attention: Any, item: int | None) -> Tensor:
     """(layers, heads, tokens, tokens) in float32 on the CPU."""
     if attention is None or (isinstance(attention, tuple | list) and all(layer is None for layer in attention)):
         raise ExplorerError(
@@ -51,23 +73,26 @@ def _stacked(attention: Any) -> Tensor:
             "and call it with output_attentions=True."
         )
     try:
-        layers = [torch.as_tensor(layer).detach().to("cpu", torch.float32) for layer in attention]
+        copies = (part.copy() if isinstance(part, np.ndarray) else part for part in attention)  # a view may be reversed
+        parts = [torch.as_tensor(part).detach().to("cpu", torch.float32) for part in copies]
     except (TypeError, ValueError, RuntimeError) as error:
         raise ExplorerError(f"The attention must be {EXPECTED}; for example, outputs.attentions.") from error
-    shapes = list(dict.fromkeys(tuple(layer.shape) for layer in layers))
-    if len(shapes) != 1:
+    if len(shapes := list(dict.fromkeys(tuple(part.shape) for part in parts))) != 1:
         raise ExplorerError(
             f"All layers must have one shape, and these have {' and '.join(map(str, shapes)) or 'none'}."
         )
-    shape = shapes[0]
-    named = f"has shape {tuple(attention.shape)}" if hasattr(attention, "shape") else f"has layers of shape {shape}"
-    if len(shape) == 4 and shape[0] != 1:
-        raise ExplorerError(
-            f"The attention {named}: a batch of {shape[0]}. Pass one, as in [a[:1] for a in attention]."
-        )
-    if len(shape) not in (3, 4) or shape[-1] != shape[-2] or 0 in shape:
+    weights = torch.stack(parts)
+    named = f"has shape {tuple(weights.shape)}" if hasattr(attention, "shape") else f"has layers of shape {shapes[0]}"
+    if weights.dim() not in (2, 3, 4, 5) or not weights.numel():
         raise ExplorerError(f"The attention {named}, but must be {EXPECTED}.")
-    weights = torch.stack([layer.reshape(shape[-3:]) for layer in layers])
+    if item is not None and weights.dim() == 4:  # one layer's (batch, heads, tokens, tokens)
+        weights = weights[None]
+    batch = weights.shape[1] if weights.dim() == 5 else 1
+    if item is None and batch > 1:
+        raise ExplorerError(f"The attention {named}: a batch of {batch}. Choose one text, as in item=0.")
+    if item is not None and not (isinstance(item, Integral) and 0 <= item < batch):
+        raise ExplorerError(f"The attention {named}, so the item must be from 0 to {batch - 1}, not {quoted(item)}.")
+    weights = weights[:, item or 0].contiguous() if weights.dim() == 5 else weights[(None,) * (4 - weights.dim())]
     if not (weights.min() >= 0 and weights.max() <= 1.01):  # NaN fails both
         raise ExplorerError("Attention weights lie between 0 and 1, and these do not. Pass them after the softmax.")
     return weights
@@ -75,11 +100,12 @@ def _stacked(attention: Any) -> Tensor:
 
 def _readable(tokens: list[str], sentence_b_start: int | None) -> tuple[list[str], list[bool]]:
     """Labels, and whether each continues a word. WordPiece marks those with ##; others mark the start with Ġ or ▁."""
-    marker = next((marker for marker in "Ġ▁" if any(token.startswith(marker) for token in tokens)), None)
+    marks = {"Ġ": "Ġ", "Ċ": "Ġ", "▁": "▁"}  # Ċ is a line break, in the same spelling as Ġ
+    marker = next((kind for mark, kind in marks.items() if any(mark in token for token in tokens)), None)
     labels: list[str] = []
     continues: list[bool] = []
     for position, token in enumerate(tokens):
-        label = byte_level.readable(token) if marker == "Ġ" else token.removeprefix("▁") or "␣"
+        label = byte_level.readable(token) if marker == "Ġ" else byte_level.readable_piece(token) or "␣"
         more = position not in (0, sentence_b_start) and token.startswith("##")
         if marker and position not in (0, sentence_b_start) and not token.startswith(marker):
             more = label[:1].isalnum() and labels[-1][-1:].isalnum()

@@ -5,6 +5,7 @@ web/scene.js arranges the maps in the same way, so that the browser need not ask
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -25,10 +26,35 @@ class AttentionMaps:
     segments: list[int]
     special: list[bool]
     source: str  # the model's name
+    crosses: bool = False  # the first text, the output, looks at the second, the input, and there are no other links
 
     @property
     def is_pair(self) -> bool:
         return any(self.segments)
+
+
+class Side(NamedTuple):
+    """One of two texts, with the fields of AttentionMaps."""
+
+    labels: list[str]
+    words: list[int]
+    word_labels: list[str]
+    special: list[bool]
+
+
+def crossing_maps(attention: Tensor, rows: Side, columns: Side, source: str) -> AttentionMaps:
+    """(layers, heads, rows, columns) cross-attention, laid out as one corner of a pair's attention."""
+    down, across = attention.shape[2:]
+    return AttentionMaps(
+        attention=torch.nn.functional.pad(attention, (down, 0, 0, across)),
+        labels=rows.labels + columns.labels,
+        words=rows.words + [len(rows.word_labels) + word for word in columns.words],
+        word_labels=rows.word_labels + columns.word_labels,
+        segments=[0] * down + [1] * across,
+        special=rows.special + columns.special,
+        source=source,
+        crosses=True,
+    )
 
 
 @dataclass(frozen=True)
@@ -83,9 +109,9 @@ def axes(maps: AttentionMaps, view: View) -> tuple[list[Unit], list[Unit]]:
         units = [Unit(position, label, [position]) for position, label in enumerate(maps.labels)]
 
     def side(index: int) -> list[Unit]:
-        chosen = units
-        if maps.is_pair and view.part != "all":
-            chosen = [unit for unit in units if maps.segments[unit.positions[0]] == "ab".index(view.part[index])]
+        chosen, part = units, "ab" if maps.crosses else view.part
+        if maps.is_pair and part != "all":
+            chosen = [unit for unit in units if maps.segments[unit.positions[0]] == "ab".index(part[index])]
         words = [unit for unit in chosen if not maps.special[unit.positions[0]]]
         return words if view.hide_special and words else chosen
 

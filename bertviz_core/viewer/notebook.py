@@ -9,7 +9,7 @@ from typing import Any
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.viewer import export
 from bertviz_core.viewer.foreign import foreign_maps
-from bertviz_core.viewer.maps import MEAN, AttentionMaps, View
+from bertviz_core.viewer.maps import MEAN, AttentionMaps, View, axes
 
 
 @dataclass(frozen=True, repr=False)
@@ -21,6 +21,7 @@ class Display:
 
     def __post_init__(self) -> None:
         layers, heads, tokens, _ = self.maps.attention.shape
+        tokens = self.maps.segments.count(0) if self.maps.crosses else tokens
         ranges = {"layer": range(1, layers + 1), "head": range(1, heads + 1), "token": range(tokens)}
         for name, allowed in ranges.items():
             value = getattr(self.view, name)
@@ -28,7 +29,8 @@ class Display:
                 raise ExplorerError(f"The {name} must be from {allowed[0]} to {allowed[-1]}, not {quoted(value)}.")
 
     def __repr__(self) -> str:
-        return f"<Attention of shape {tuple(self.maps.attention.shape)}; show it in a notebook, or save() it>"
+        shape = (*self.maps.attention.shape[:2], *map(len, axes(self.maps, View())))
+        return f"<Attention of shape {shape}; show it in a notebook, or save() it>"
 
     def _repr_html_(self) -> str:
         # A notebook is kept and shared whole, so large arrays get fewer bits.
@@ -49,6 +51,11 @@ def view(
     layer: int = 1,
     head: int | str = 1,
     token: int | None = None,
+    key_tokens: Sequence[str] | None = None,
+    item: int | None = None,
 ) -> Display:
-    """The viewer for any model's self-attention, such as transformers' `outputs.attentions`. Layers count from 1."""
-    return Display(foreign_maps(attention, tokens, sentence_b_start), View(layer, head, token))
+    """The viewer for any model's attention, such as transformers' `outputs.attentions`. Layers count from 1.
+
+    In cross-attention, `tokens` look at `key_tokens`. `item` picks one text of a batch, from 0.
+    """
+    return Display(foreign_maps(attention, tokens, sentence_b_start, key_tokens, item), View(layer, head, token))

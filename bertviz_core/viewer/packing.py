@@ -43,6 +43,7 @@ def overview(maps: AttentionMaps, view: View, precision: str | None, **extras: A
         "segments": maps.segments,
         "special": maps.special,
         "source": maps.source,
+        "crosses": maps.crosses,
         "palettes": {"light": asdict(LIGHT), "dark": asdict(DARK)},
         **extras,
     }

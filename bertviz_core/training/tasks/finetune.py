@@ -100,6 +100,10 @@ class FinetuneTask(Task):
             base, tokenizer = read_checkpoint(locate(self.recipe.base), torch.device("cpu"))
         if tokenizer.special != SpecialTokens():
             raise RunError(f"{quoted(self.recipe.base)} has no [CLS] token to put a classifier on. Fine-tune a BERT.")
+        if base.config.positions != "learned" or base.config.table_width != base.config.width:
+            raise RunError(
+                f"{quoted(self.recipe.base)} has other layers than BERT's. Only a BERT can be fine-tuned here."
+            )
         config = replace(base.config, labels=tuple(self.labels), pooler_activation="tanh", problem_type=SINGLE_LABEL)
         config = replace(config, summary_first=False, padding_id=None, tied_output=True)  # it is saved as a plain BERT
         network = Bert(config, parts=["pooler", "sentence_head"])

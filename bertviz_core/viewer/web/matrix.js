@@ -8,14 +8,14 @@ export class MatrixPanel {
   canvas = element("canvas", { role: "img", "aria-label": "The chosen head as a matrix" });
 
   headings(scene) {
-    const { rows, columns, units } = scene.axes;
+    const { rows, columns, hidesColumns } = scene.axes;
     const { row, column, rows: down, columns: across } = this.window;
     if (down < rows.length || across < columns.length) {
       const range = (list, first, count) => `${list[first].position}–${list[first + count - 1].position}`;
       return ["As a matrix", `Tokens ${range(rows, row, down)} → ${range(columns, column, across)}; drag to move`];
     }
     if (this.zoomable) return ["As a matrix", "Zoom in to read every label"];
-    return ["As a matrix", columns.length < units.length ? "Hidden columns hold the rest of each row" : "Each row sums to 1"];
+    return ["As a matrix", hidesColumns ? "Hidden columns hold the rest of each row" : "Each row sums to 1"];
   }
 
   /** The window that a zoom of [size, first row, first column] gives, kept inside the matrix. */

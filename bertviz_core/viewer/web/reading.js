@@ -28,12 +28,12 @@ function strongestLink(scene) {
 
 /** What follows "looks" or "look": where `from`, or with no `from` the average token, looks most. */
 function looksMost(scene, from, withSecond) {
-  const { columns, units } = scene.axes;
+  const { columns, hidesColumns } = scene.axes;
   const profile = scene.profile(from);
   const top = scene.favourites(from);
   const figure = (unit, each = "") => ` (${precise(profile[unit.column], scene.coarse)}${each})`;
   if (!profile[top[0].column]) return ["at none of the tokens shown"];
-  const among = columns.length < units.length ? " among the tokens shown" : "";
+  const among = hidesColumns ? " among the tokens shown" : "";
   if (columns.length === 1) return ["at ", word(top[0]), figure(top[0]), among ? ", the only token shown" : ", the only token"];
   if (top.length === columns.length) return [`equally at all ${top.length} tokens${among && " shown"}`, figure(top[0], " each")];
   if (top.length > 1) return ["most at ", word(top[0]), ` and ${others(top.length - 1, "token")}`, figure(top[0], " each"), among];
@@ -69,7 +69,7 @@ export function hiddenNote(scene) {
   if (view.hide_special) {
     parts.push(`${percent(scene.share((unit) => unit.special && unit.column === undefined))} goes to the hidden special tokens`);
   }
-  if (axes.isPart) {
+  if (axes.isPart && !axes.crosses) {
     const other = (unit) => unit.column === undefined && !(view.hide_special && unit.special);
     parts.push(`${percent(scene.share(other))} goes to sentence ${view.part[1] === "a" ? "B" : "A"}`);
   }

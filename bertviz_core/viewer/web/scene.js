@@ -19,14 +19,17 @@ export class Axes {
       unit.special = special[unit.position];
     }
     this.isPair = segments.some(Boolean);
-    this.isPart = this.isPair && view.part !== "all";
+    this.crosses = Boolean(overview.crosses);
+    const part = this.crosses ? "ab" : view.part;
+    this.isPart = this.isPair && part !== "all";
     [this.rows, this.columns] = [0, 1].map((side) => {
-      const chosen = this.units.filter((unit) => !this.isPart || unit.segment === "ab".indexOf(view.part[side]));
+      const chosen = this.units.filter((unit) => !this.isPart || unit.segment === "ab".indexOf(part[side]));
       const plain = chosen.filter((unit) => !unit.special);
       return view.hide_special && plain.length ? plain : chosen;
     });
     this.rows.forEach((unit, row) => (unit.row = row));
     this.columns.forEach((unit, column) => (unit.column = column));
+    this.hidesColumns = this.columns.length < this.units.filter((unit) => !this.crosses || unit.segment).length;
   }
 
   at(position) {

@@ -29,7 +29,7 @@ export class Sentence {
     for (const unit of axes.units.filter((unit) => unit.row !== undefined || unit.column !== undefined)) {
       if (axes.isPair && unit.segment !== segment) {
         segment = unit.segment;
-        this.root.append(element("b", { class: `segment segment-${"ab"[segment]}` }, "AB"[segment]));
+        this.root.append(element("b", { class: `segment segment-${"ab"[segment]}` }, (axes.crosses ? ["Output", "Input"] : "AB")[segment]));
       }
       const attributes = { type: "button", class: "chip", tabindex: -1, "data-position": unit.position };
       this.chips.set(unit, element("button", attributes, unit.label));

@@ -36,7 +36,7 @@ export class Tools {
     const special = [...new Set(axes.units.filter((unit) => unit.special).map((unit) => unit.label))];
     this.hide.textContent = `Hide ${special.slice(0, 2).join(" ")}`;
     this.hide.hidden = !special.length;
-    this.parts.hidden = !axes.isPair;
+    this.parts.hidden = !axes.isPair || axes.crosses;
     for (const { node, isOn } of this.switches) node.setAttribute("aria-pressed", isOn(view));
   }
 }

@@ -1,0 +1,115 @@
+"""A model of transformers, in the shape of our own, as far as it can be seen from outside."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+import torch
+from torch import Tensor, nn
+
+from bertviz_core.errors import CheckpointError, NoInsideError, quoted
+from bertviz_core.model.bert import Bert
+from bertviz_core.model.config import Config
+from bertviz_core.model.heads import NextWordHead
+from bertviz_core.model.tap import Tap, no_tap
+
+EVERYTHING = {"output_attentions": True, "output_hidden_states": True}
+
+
+@contextmanager
+def failing_clearly() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, IndexError, TypeError, AssertionError, AttributeError) as error:
+        raise CheckpointError(f"transformers cannot run this model on this text: {quoted(error, 200)}.") from error
+
+
+def replay(tap: Tap, attentions: Any, hidden: Any, crossing: Any = ()) -> None:
+    """Show a tap what transformers returned, under our names."""
+    tap("embeddings.output", hidden[0])
+    for layer, (weights, output) in enumerate(zip(attentions, hidden[1:], strict=True)):
+        tap(f"layers.{layer}.weights", weights)
+        if crossing:
+            tap(f"layers.{layer}.cross.weights", crossing[layer])
+        tap(f"layers.{layer}.output", output)
+
+
+def _padded(rows: list[Tensor]) -> Tensor:
+    """Tensors with a batch of one and any sizes, as one batch."""
+    batch = rows[0].new_zeros(len(rows), *map(max, zip(*(row.shape[1:] for row in rows), strict=True)))
+    for index, row in enumerate(rows):
+        batch[(index, *map(slice, row.shape[1:]))] = row[0]
+    return batch
+
+
+class Bridged(Bert):
+    """Its head cannot be parted from its core. So `forward` gives the head's scores, and our heads pass them on."""
+
+    def __init__(self, model: Any, config: Config, head: str) -> None:
+        nn.Module.__init__(self)
+        self.model, self.config, self.head = model, config, head
+        self.pooler = self.next_head = self.output_head = None
+        for part in ("word_head", "sentence_head", "token_head", "answer_head", "decoder"):
+            setattr(self, part, None if part != head else NextWordHead() if config.writes else nn.Identity())
+
+    def _no_inside(self, *ignored: Any, **options: Any) -> NoReturn:
+        raise NoInsideError(
+            f"This model, of type {quoted(self.model.config.model_type)}, runs through transformers, which shows its "
+            "attention, each layer's output and its answer. This view needs to open or change the steps in between."
+        )
+
+    embeddings = layers = final_norm = word_table = property(_no_inside)  # type: ignore[assignment]
+    run_layers = write_on = first_word_logits = _no_inside
+
+    @property
+    def core(self) -> list[nn.Module]:
+        return [self.model.base_model]
+
+    @property
+    def landmark(self) -> Tensor:
+        return self.model.get_input_embeddings().weight
+
+    def _each(self, ids: Tensor, segment_ids: Tensor, lengths: Tensor | None) -> Iterator[dict[str, Tensor]]:
+        """Each text alone, since architectures differ in what padding does to the rest."""
+        for row, length in enumerate([ids.shape[1]] * len(ids) if lengths is None else lengths.tolist()):
+            given = {"input_ids": ids[row : row + 1, :length], "token_type_ids": segment_ids[row : row + 1, :length]}
+            given["attention_mask"] = torch.ones_like(given["input_ids"])
+            yield {name: value for name, value in given.items() if name != "token_type_ids" or self.config.segments > 1}
+
+    def forward(self, ids: Tensor, segment_ids: Tensor, lengths: Tensor | None = None, tap: Tap = no_tap) -> Tensor:
+        if tap is not no_tap:
+            self._no_inside()
+        if self.head in ("", "decoder"):
+            return self.watch(ids, segment_ids, lengths, tap)
+        with failing_clearly():
+            results = [self.model(**given) for given in self._each(ids, segment_ids, lengths)]
+        if self.head == "answer_head":
+            return _padded([torch.stack([result.start_logits, result.end_logits], dim=-1) for result in results])
+        if self.head == "sentence_head":  # the same at every token, so it does not matter which is read
+            return torch.cat([result.logits for result in results])[:, None].expand(-1, ids.shape[1], -1)
+        return _padded([result.logits for result in results])
+
+    def watch(self, ids: Tensor, segment_ids: Tensor, lengths: Tensor | None, tap: Tap) -> Tensor:
+        core = self.model.get_encoder() if self.config.decoder_layers else self.model.base_model
+        with failing_clearly():
+            results = [core(**given, **EVERYTHING) for given in self._each(ids, segment_ids, lengths)]
+            attentions, hidden = (
+                [_padded(list(layer)) for layer in zip(*(result[name] for result in results), strict=True)]
+                for name in ("attentions", "hidden_states")
+            )
+        replay(tap, attentions, hidden)
+        return hidden[-1]
+
+    def read_again(self, ids: Tensor, tap: Tap, encoded: Tensor | None) -> Tensor:
+        """The scores of the token after `ids`, which is all that the writing stack has so far. No cache is kept."""
+        with failing_clearly():
+            if encoded is None:
+                result = self.model(input_ids=ids, attention_mask=torch.ones_like(ids), **EVERYTHING)
+                replay(tap, result.attentions, result.hidden_states)
+            else:
+                result = self.model(encoder_outputs=(encoded,), decoder_input_ids=ids, **EVERYTHING)
+                replay(tap, result.decoder_attentions, result.decoder_hidden_states, result.cross_attentions)
+        return result.logits[0, -1]
+
+    def word_logits(self, hidden: Tensor) -> Tensor:
+        return hidden if self.word_head else super().word_logits(hidden)

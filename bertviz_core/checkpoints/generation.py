@@ -1,0 +1,71 @@
+"""How a checkpoint wants to write: its end tokens and rules, and its chat template."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from bertviz_core.checkpoints import files
+from bertviz_core.checkpoints.keys import UNSET, Keys
+from bertviz_core.checkpoints.tokenizer_options import ROLES, optional_json, read_options, spelling
+from bertviz_core.errors import CheckpointError
+from bertviz_core.model.sampling import Rules
+from bertviz_core.text.chat import ChatTemplate
+
+# Its wishes for the length, for beams and for sampling give way to the arguments of `generate`.
+KEYS = Keys(
+    honoured="""eos_token_id decoder_start_token_id bos_token_id repetition_penalty no_repeat_ngram_size bad_words_ids
+        suppress_tokens min_length min_new_tokens forced_bos_token_id forced_eos_token_id""",
+    only={
+        **dict.fromkeys(["encoder_repetition_penalty", "guidance_scale"], (1,)),
+        **dict.fromkeys(["encoder_no_repeat_ngram_size", "token_healing", "penalty_alpha"], (0,)),
+        **dict.fromkeys(["sequence_bias", "begin_suppress_tokens", "stop_strings", "force_words_ids"], UNSET),
+        **dict.fromkeys(["exponential_decay_length_penalty", "watermarking_config", "dola_layers"], UNSET),
+    },
+)
+
+
+def read_wishes(folder: Path, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Older checkpoints keep them in config.json."""
+    return optional_json(folder / files.GENERATION) or dict(settings)
+
+
+def _ids(value: Any) -> tuple[int, ...]:
+    return () if value is None else (value,) if isinstance(value, int) else tuple(map(int, value))
+
+
+def rules_of(wishes: Mapping[str, Any]) -> Rules:
+    """A setting that is not followed stops only the writing."""
+    try:
+        KEYS.check(files.GENERATION, wishes)
+        end_ids = _ids(wishes.get("eos_token_id"))
+        banned = [run for run in map(_ids, wishes.get("bad_words_ids") or ()) if run[1:] or run[0] not in end_ids]
+        return Rules(
+            end_ids=end_ids,
+            repetition_penalty=float(wishes.get("repetition_penalty") or 1),
+            no_repeat_ngram_size=int(wishes.get("no_repeat_ngram_size") or 0),
+            banned=(*banned, *((token,) for token in _ids(wishes.get("suppress_tokens")))),
+            min_length=0 if wishes.get("min_new_tokens") is not None else int(wishes.get("min_length") or 0),
+            min_new_tokens=int(wishes.get("min_new_tokens") or 0),
+            forced_first=next(iter(_ids(wishes.get("forced_bos_token_id"))), None),
+            forced_last=_ids(wishes.get("forced_eos_token_id")),
+        )
+    except CheckpointError as error:
+        return Rules(refusal=str(error))
+    except (TypeError, ValueError, IndexError) as error:
+        return Rules(refusal=f"Its {files.GENERATION} has a value of the wrong kind ({error}).")
+
+
+def chat_template(source: Any, tokens: Mapping[str, Any]) -> ChatTemplate | None:
+    """`source` is a template, or several by name. `tokens` are those that it may use."""
+    if isinstance(source, list):
+        source = {one.get("name"): one.get("template") for one in source if isinstance(one, dict)}
+    if isinstance(source, dict):
+        source = source.get("default")
+    named = tuple((role, spelling(tokens[role])) for role in ROLES if tokens.get(role))
+    return ChatTemplate(source, named) if source and isinstance(source, str) else None
+
+
+def read_chat_template(folder: Path) -> ChatTemplate | None:
+    options, path = read_options(folder), folder / files.CHAT_TEMPLATE
+    source = path.read_text("utf-8", "replace") if path.is_file() else options.get("chat_template")
+    return chat_template(source, options)

@@ -1,0 +1,117 @@
+"""Merge a LoRA adapter (Hu et al. 2021) into its base: each adapted matrix W becomes W + scale × B A."""
+
+import math
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from bertviz_core.checkpoints import files
+from bertviz_core.checkpoints.keys import Keys, refusal
+from bertviz_core.errors import CheckpointError, quoted
+
+# Any other key is refused unless it is empty or false: each new kind of LoRA adds one.
+KEYS = Keys(
+    honoured="base_model_name_or_path revision task_type r lora_alpha use_rslora rank_pattern alpha_pattern use_dora",
+    # The adapter's tensors themselves show what was adapted, how it lies, and what else was trained.
+    no_effect="""target_modules exclude_modules layers_to_transform layers_pattern modules_to_save bias lora_bias
+        fan_in_fan_out lora_dropout inference_mode auto_mapping peft_version megatron_core qalora_group_size
+        runtime_config eva_config""",
+    # The other ways to start also change the base's weights, which the adapter does not hold.
+    only={"peft_type": ("LORA",), "init_lora_weights": (True, False, "gaussian", "eva", "orthogonal")},
+)
+TASKS = {  # how the name of each task's architecture ends
+    "SEQ_CLS": "ForSequenceClassification",
+    "TOKEN_CLS": "ForTokenClassification",
+    "QUESTION_ANS": "ForQuestionAnswering",
+    "FEATURE_EXTRACTION": "Model",
+}
+LOW_RANK = re.compile(r"(.+)\.lora_(A\.weight|embedding_A)")
+PRETRAINING_HEADS = re.compile(
+    r"(cls|lm_head|lm_predictions|predictions|sop_classifier|vocab_\w+|generator_\w+|discriminator_predictions)\.|"
+    r"decoder\.(weight|bias)"
+)
+GPT2_MATRICES = re.compile(r"\.(c_attn|c_proj|c_fc|q_attn)$")
+TOKEN_TABLES = re.compile(r"(embed_tokens|word_embeddings|tok_embeddings|wte|shared)\.weight$")
+
+
+def read_adapter(folder: Path) -> dict[str, Any]:
+    settings = files.read_json(folder / files.ADAPTER)
+    if not isinstance(settings.get("base_model_name_or_path"), str) or not settings["base_model_name_or_path"]:
+        raise CheckpointError(
+            f"Its {files.ADAPTER} names no base. Set base_model_name_or_path to a hub id or a folder."
+        )
+    KEYS.check(files.ADAPTER, settings)
+    for key in sorted(set(settings) - KEYS.names):
+        if settings[key]:
+            why = "Merge it with model.merge_and_unload(), and open the folder into which you save the result."
+            raise refusal(files.ADAPTER, key, settings[key], why)
+    return settings
+
+
+def for_task(settings: dict[str, Any], adapter: Mapping[str, Any], trained: Mapping[str, Tensor]) -> dict[str, Any]:
+    """The base's config.json, with the head that the adapter was trained with."""
+    if (ending := TASKS.get(str(adapter.get("task_type")))) is None or ending in str(settings.get("architectures")):
+        return settings
+    kept = {key: value for key, value in settings.items() if key not in ("id2label", "label2id", "problem_type")}
+    heads = [len(tensor) for name, tensor in trained.items() if re.search(r"(classifier|out_proj|score)\.weight", name)]
+    return kept | {"architectures": [ending]} | ({"num_labels": min(heads)} if heads else {})
+
+
+def merged(
+    base: Mapping[str, Tensor], trained: Mapping[str, Tensor], adapter: Mapping[str, Any], settings: Mapping[str, Any]
+) -> dict[str, Tensor]:
+    """The base's tensors, changed. `settings` is its config.json."""
+    new_head = adapter.get("task_type") in TASKS
+    tensors = {name: x for name, x in base.items() if not (new_head and PRETRAINING_HEADS.match(name))}
+    tensors = {name.replace(".gamma", ".weight").replace(".beta", ".bias"): x for name, x in tensors.items()}
+    own = {re.sub(r"^base_model\.model\.|\.base_layer", "", name): x.float() for name, x in trained.items()}
+
+    def in_base(name: str) -> str:
+        """One of the two may have been saved without a head, and so without the core's prefix."""
+        bare = (other for other in tensors if name.partition(".")[2] == other or other.partition(".")[2] == name)
+        return name if name in tensors or name.count(".") < 2 else next(bare, name)
+
+    changed = {in_base(name): tensor for name, tensor in own.items() if ".lora_" not in name}
+    for module, kind in (found.groups() for name in list(own) if (found := LOW_RANK.fullmatch(name))):
+        if (name := in_base(f"{module}.weight")) not in (tensors | changed):
+            raise CheckpointError(
+                f"It adapts {quoted(module)}, which its base does not store. Check base_model_name_or_path, or merge "
+                "it with model.merge_and_unload() and save the result."
+            )
+        try:
+            changed[name] = _adapted((tensors | changed)[name].float(), own, module, kind, adapter)
+            if (bias := own.get(f"{module}.lora_B.bias")) is not None:
+                name = in_base(f"{module}.bias")
+                changed[name] = (tensors | changed)[name] + bias * _scale(
+                    module, len(own[f"{module}.lora_{kind}"]), adapter
+                )
+        except (KeyError, RuntimeError) as error:
+            raise CheckpointError(
+                f"Its tensors for {quoted(module)} do not fit its base. Check base_model_name_or_path."
+            ) from error
+    has_output = any(PRETRAINING_HEADS.match(name) and name.endswith("weight") for name in changed)
+    tied = settings.get("tie_word_embeddings") is not False and "lm_head.weight" not in tensors
+    if any(map(TOKEN_TABLES.search, changed)) and tied and not new_head and not has_output:
+        key = "modules_to_save" if adapter.get("modules_to_save") else "target_modules"
+        why = "It changes the token table, which the base also uses to score words. Merge it yourself, and save that."
+        raise refusal(files.ADAPTER, key, adapter.get(key), why)
+    return tensors | changed
+
+
+def _scale(module: str, rank: int, adapter: Mapping[str, Any]) -> float:
+    own = (adapter.get("alpha_pattern") or {}).items()
+    alphas = (alpha for pattern, alpha in own if re.fullmatch(rf"(.*\.)?({pattern})", module))
+    return next(alphas, adapter.get("lora_alpha", 8)) / (math.sqrt(rank) if adapter.get("use_rslora") else rank)
+
+
+def _adapted(weight: Tensor, own: Mapping[str, Tensor], module: str, kind: str, adapter: Mapping[str, Any]) -> Tensor:
+    down, up = own[f"{module}.lora_{kind}"], own[f"{module}.lora_{kind.replace('A', 'B')}"]
+    # Tables, and GPT-2's matrices, are stored as (inputs, outputs).
+    flipped = kind == "embedding_A" or (adapter.get("fan_in_fan_out") and GPT2_MATRICES.search(module))
+    result = (weight.T if flipped else weight) + _scale(module, len(down), adapter) * up @ down
+    if adapter.get("use_dora"):  # Liu et al. 2024: each row's length is learned apart from its direction
+        result = own[f"{module}.lora_magnitude_vector"][:, None] * result / result.norm(dim=1, keepdim=True)
+    return (result.T if flipped else result).contiguous()

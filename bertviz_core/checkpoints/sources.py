@@ -1,0 +1,56 @@
+"""What people call a model, and where in a folder the model really is."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import huggingface_hub as hf
+from huggingface_hub.errors import HfUriError
+
+from bertviz_core.checkpoints import files
+
+WITH_TOKENIZER = "|"  # "MODEL|TOKENIZER" is a model with another's tokenizer. No hub id and no Windows path has it.
+
+
+def from_url(name: str) -> str:
+    """A model's address on the hub as "owner/name" or "owner/name@revision". Any other name stays as it is."""
+    with suppress(HfUriError, ValueError):
+        if (found := hf.parse_hf_uri(name.strip())).type == "model":
+            return found.id + f"@{found.revision}" * (found.revision not in (None, "main"))
+    return name
+
+
+def split_tokenizer(name: str) -> tuple[str, str]:
+    """The model's name, and its tokenizer's if that is another."""
+    model, _, tokenizer = name.partition(WITH_TOKENIZER)
+    return (model.strip(), tokenizer.strip()) if tokenizer.strip() else (name, "")
+
+
+def has_model(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in (*files.WEIGHTS, *files.ADAPTER_WEIGHTS))
+
+
+def checkpoints_in(folder: Path) -> list[Path]:
+    """Those that a Trainer saved there, the highest step last. One that is still being written has no weights yet."""
+    found = [path for path in folder.glob("checkpoint-*") if re.fullmatch("checkpoint-[0-9]+", path.name)]
+    return sorted(filter(has_model, found), key=lambda path: int(path.name.partition("-")[2]))
+
+
+def model_folder(folder: Path) -> Path:
+    """The folder itself, or else a Trainer's last checkpoint, or an older sentence-transformers model's first part."""
+    if has_model(folder):
+        return folder
+    return next(filter(has_model, [*checkpoints_in(folder)[-1:], *sorted(folder.glob("0_*"))]), folder)
+
+
+def other_steps(folder: Path) -> list[Path]:
+    """All the models of the training that this folder holds or belongs to: each checkpoint, then the final one."""
+    output = folder.parent if folder in checkpoints_in(folder.parent) else folder
+    steps = checkpoints_in(output)
+    return steps + [output] * (bool(steps) and has_model(output))
+
+
+def tokenizer_folder(folder: Path) -> Path | None:
+    """A Trainer may save the tokenizer with only some of its checkpoints, or only at the end."""
+    near = [folder, *([folder.parent] if folder.name.startswith("checkpoint-") else []), *other_steps(folder)[::-1]]
+    return next((path for path in near if files.has_tokenizer(files.files_in(path))), None)

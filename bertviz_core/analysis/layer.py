@@ -1,127 +1,29 @@
 """One token's way through one layer, with every number in between."""
 
 import math
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
+from bertviz_core.analysis.journey import ROLES, AddAndNorm, Journey, LayerRun, Switches, Turn
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.model.attention import MultiHeadAttention, allowed_links
 from bertviz_core.model.block import Block
+from bertviz_core.model.config import Config
 from bertviz_core.model.tap import Recorder, chain, no_tap, replace
 
-ROLES = ("query", "key", "value")
-
-
-@dataclass(frozen=True)
-class Switches:
-    """Changes to the one layer on show. The layers before it run as they were trained."""
-
-    scale: bool = True  # divide q·k by √d
-    causal: bool = False  # hide the tokens to the right
-    slices: bool = False  # what tutorials often describe: a head takes a slice of the input, and projects nothing
-
-
-@dataclass(frozen=True, eq=False)
-class LayerRun:
-    """All tokens and all heads of one layer."""
-
-    layer: int  # counted from 1
-    switches: Switches
-    seen: dict[str, Tensor]  # "input", and each activation by its tap name, without the batch dimension
-
-
-@dataclass(frozen=True, eq=False)
-class AddAndNorm:
-    """Each is (width,)."""
-
-    kept: Tensor
-    added: Tensor
-    total: Tensor
-    standardised: Tensor
-    gain: Tensor
-    bias: Tensor
-    result: Tensor
-
-
-@dataclass(frozen=True, eq=False)
-class Journey:
-    """One token in one head, and then in the rest of the layer."""
-
-    layer: int  # counted from 1
-    head: int  # counted from 1
-    token: int
-    switches: Switches
-    arrived: Tensor  # (tokens, width): what enters the layer
-    inputs: Tensor  # (tokens, width): what attention reads; in a pre-norm block, a normalised copy of that
-    matrices: dict[str, Tensor]  # by role, (d, width): this head's projections
-    vectors: dict[str, Tensor]  # by role, (tokens, d)
-    products: Tensor  # (tokens, d): the token's query times each key, element by element
-    dots: Tensor  # (tokens,)
-    scores: Tensor  # (tokens,), before any mask
-    visible: Tensor  # (tokens,): False where the causal mask hides a token
-    attention: Tensor  # (tokens, tokens): the whole head
-    all_weights: Tensor  # (heads, tokens): where the token looks in every head
-    head_outputs: Tensor  # (heads, d)
-    contributions: Tensor  # (heads, width): each head's output after its part of the output projection
-    output_bias: Tensor  # (width,)
-    before_attention: AddAndNorm  # only a pre-norm block has this step, and it adds nothing
-    after_attention: AddAndNorm  # its result is what the feed-forward step reads
-    widened: Tensor  # (ffn_width,), before the activation
-    neurons: Tensor  # (ffn_width,), after it
-    after_feed_forward: AddAndNorm
-
-    @property
-    def weights(self) -> Tensor:
-        return self.attention[self.token]
-
-    @property
-    def query(self) -> Tensor:
-        return self.vectors["query"][self.token]
-
-    @property
-    def head_output(self) -> Tensor:
-        return self.head_outputs[self.head - 1]
-
-    @property
-    def root_d(self) -> float:
-        return math.sqrt(len(self.query))
-
-    @property
-    def own_slice(self) -> range:
-        """The input dimensions that this head would get, if heads were slices."""
-        return range((self.head - 1) * len(self.query), self.head * len(self.query))
-
-    @property
-    def exponentials(self) -> Tensor:
-        """Softmax's numerators. Taking off the top score changes no weight, and prevents an overflow."""
-        scores = self.scores.masked_fill(~self.visible, -math.inf)
-        return (scores - scores.max()).exp()
-
-    @property
-    def weighted_values(self) -> Tensor:
-        return self.weights[:, None] * self.vectors["value"]
-
-    @property
-    def value_lengths(self) -> Tensor:
-        """(tokens,): how long each weighted value is, which a weight alone does not tell."""
-        return self.weighted_values.norm(dim=-1)
-
-    @property
-    def contribution_lengths(self) -> Tensor:
-        return self.contributions.norm(dim=-1)
-
-    def weights_if(self, scale: bool) -> Tensor:
-        """The token's weights with the division by √d, or without it."""
-        return (self.dots / (self.root_d if scale else 1)).masked_fill(~self.visible, -math.inf).softmax(dim=-1)
-
-    def share_outside_slice(self, role: str) -> float:
-        """How much of a projection's squared weight lies on dimensions outside `own_slice`."""
-        by_dimension = self.matrices[role].square().sum(dim=0)
-        outside = by_dimension.index_fill(0, torch.tensor(self.own_slice), 0).sum()
-        return float(outside / by_dimension.sum()) if outside else 0.0
+__all__ = [
+    "ROLES",
+    "AddAndNorm",
+    "Journey",
+    "LayerRun",
+    "Switches",
+    "follow",
+    "rows_to_show",
+    "run_layer",
+    "similarity",
+]
 
 
 def _counted(name: str, value: int, low: int, high: int) -> int:
@@ -136,6 +38,15 @@ def _block(reader: Reader, layer: int) -> Block:
     return block
 
 
+def why_no_slices(config: Config) -> str:
+    """Why this model's heads cannot be run as slices of the input. Empty if they can."""
+    if config.heads * config.head_width != config.width:
+        return f"{config.heads} × {config.head_width} is not its width of {config.width}"
+    if (config.key_heads or config.heads) != config.heads:
+        return "they share their keys and values"
+    return "they normalise their queries and keys" if config.query_key_norm else ""
+
+
 @torch.no_grad()
 def run_layer(reader: Reader, hidden: Tensor, layer: int, switches: Switches) -> LayerRun:
     """Run one layer again, from a trace's `hidden`. The switches are taps."""
@@ -144,10 +55,18 @@ def run_layer(reader: Reader, hidden: Tensor, layer: int, switches: Switches) ->
     seen = Recorder("*")
     taps = []
     if switches.slices:
+        if reason := why_no_slices(reader.config):
+            raise ExplorerError(f"This model's heads cannot be slices: {reason}. Switch the slices off.")
         parts = block.attention.split_heads(block.attention_input(x, no_tap))
-        taps += [replace(name, lambda _: parts) for name in ("queries", "keys", "values")]
-    if not switches.scale:
-        taps.append(replace("scores", lambda scores: scores * math.sqrt(reader.config.head_width)))
+        early = "unturned_" if block.attention.rotary else ""  # a slice is still turned
+        taps += [replace(name, lambda _: parts) for name in (f"{early}queries", f"{early}keys", "values")]
+
+    def undivided(scores: Tensor) -> Tensor:
+        bias = seen.get("distance_bias", 0)
+        return (scores - bias) * math.sqrt(reader.config.head_width) + bias
+
+    if reader.config.scaled_scores and not switches.scale:
+        taps.append(replace("scores", undivided))
     taps.append(seen)
     if switches.causal:
         ahead = torch.ones(x.shape[1], x.shape[1], dtype=torch.bool, device=x.device).triu(diagonal=1)
@@ -156,18 +75,56 @@ def run_layer(reader: Reader, hidden: Tensor, layer: int, switches: Switches) ->
     return LayerRun(layer, switches, {name: tensor[0].cpu() for name, tensor in {"input": x, **seen}.items()})
 
 
-def _matrices(attention: MultiHeadAttention, head: int, slices: bool) -> dict[str, Tensor]:
+def _rows(attention: MultiHeadAttention, role: str, index: int) -> slice:
+    """The rows of a projection that serve the head with this index."""
+    own = index if role == "query" else index // attention.sharing
+    return slice(own * attention.d, (own + 1) * attention.d)
+
+
+def _matrices(attention: MultiHeadAttention, index: int, slices: bool) -> dict[str, Tensor]:
     """A slice is a projection too: by some rows of the identity matrix."""
     whole = {role: getattr(attention, role).weight for role in ROLES}
     if slices:
         whole = dict.fromkeys(ROLES, torch.eye(attention.query.in_features))
-    return {role: matrix.chunk(attention.heads)[head - 1].detach().cpu() for role, matrix in whole.items()}
+    return {role: matrix[_rows(attention, role, index)].detach().cpu() for role, matrix in whole.items()}
 
 
-def _add_and_norm(kept: Tensor, added: Tensor, norm: nn.LayerNorm, result: Tensor) -> AddAndNorm:
+def _bias(module: nn.Module, like: Tensor) -> Tensor:
+    bias = getattr(module, "bias", None)
+    return torch.zeros_like(like) if bias is None else bias.detach().cpu()
+
+
+def _add_and_norm(kept: Tensor, added: Tensor, norm: nn.Module, result: Tensor) -> AddAndNorm:
+    """`norm` may be one that does nothing."""
     total = kept + added
-    standardised = (total - total.mean()) / (total.var(correction=0) + norm.eps).sqrt()
-    return AddAndNorm(kept, added, total, standardised, norm.weight.detach().cpu(), norm.bias.detach().cpu(), result)
+    standardised, gain = total, torch.ones_like(total)
+    if isinstance(norm, nn.LayerNorm):
+        standardised = (total - total.mean()) / (total.var(correction=0) + norm.eps).sqrt()
+        gain = norm.weight.detach().cpu()
+    elif isinstance(norm, nn.RMSNorm):
+        standardised = total / (total.square().mean() + (norm.eps or 0)).sqrt()
+        gain = norm.weight.detach().cpu()
+    kind = {"centred": isinstance(norm, nn.LayerNorm), "biased": getattr(norm, "bias", None) is not None}
+    return AddAndNorm(kept, added, total, standardised, gain, _bias(norm, total), result, **kind)
+
+
+def _before_turn(attention: MultiHeadAttention, seen: dict[str, Tensor], index: int) -> dict[str, Tensor]:
+    """One head's queries and keys, after any norm."""
+    if attention.rotary:
+        return {"query": seen["unturned_queries"][index], "key": seen["unturned_keys"][index // attention.sharing]}
+    return {"query": seen["queries"][index], "key": seen["keys"][index]}
+
+
+def _head_norms(
+    attention: MultiHeadAttention, inputs: Tensor, index: int, results: dict[str, Tensor]
+) -> dict[str, list[AddAndNorm]]:
+    """No tap shows a query or a key before its norm, so they are projected again."""
+    norms = {}
+    for role, after in results.items():
+        before = getattr(attention, role)(inputs)[:, _rows(attention, role, index)].cpu()
+        norm, nothing = getattr(attention, f"{role}_norm"), torch.zeros(attention.d)
+        norms[role] = [_add_and_norm(old, nothing, norm, new) for old, new in zip(before, after, strict=True)]
+    return norms
 
 
 @torch.no_grad()
@@ -186,6 +143,13 @@ def follow(reader: Reader, run: LayerRun, head: int, token: int) -> Journey:
     x, attended = seen["input"][token], seen["attended"][token]
     inputs, fed = seen.get("attention_input", seen["input"]), seen.get("feed_forward_input", seen["attended"])[token]
     middle_norm = block.feed_forward_norm if config.pre_norm else block.attention_norm
+
+    attention, rotary, feed_forward = block.attention, block.attention.rotary, block.feed_forward
+    unturned = _before_turn(attention, seen, index)
+    norms = _head_norms(attention, inputs.to(reader.device), index, unturned) if config.query_key_norm else {}
+    unnormed = {role: torch.stack([one.total for one in found]) for role, found in norms.items()}
+    distance, hides_ahead = torch.arange(count) - token, run.switches.causal or config.causal
+    near = distance.abs() <= (count if attention.reach is None else attention.reach)
     return Journey(
         layer=run.layer,
         head=head,
@@ -193,24 +157,35 @@ def follow(reader: Reader, run: LayerRun, head: int, token: int) -> Journey:
         switches=run.switches,
         arrived=seen["input"],
         inputs=inputs,
-        matrices=_matrices(block.attention, head, run.switches.slices),
+        matrices=_matrices(attention, index, run.switches.slices),
         vectors=vectors,
         products=products,
         dots=products.sum(dim=-1),
         scores=seen["scores"][index, token],
-        visible=torch.arange(count) <= (token if run.switches.causal or config.causal else count),
+        visible=near & (distance <= 0) if hides_ahead else near,
         attention=seen["weights"][index],
         all_weights=seen["weights"][:, token],
         head_outputs=head_outputs,
         contributions=(by_head * head_outputs.to(reader.device)).sum(dim=-1).T.cpu(),
-        output_bias=output.bias.detach().cpu(),
+        output_bias=_bias(output, x),
         before_attention=_add_and_norm(x, torch.zeros_like(x), block.attention_norm, inputs[token]),
         after_attention=_add_and_norm(x, seen["attention_output"][token], middle_norm, fed),
-        widened=block.feed_forward.widen(fed.to(reader.device)).cpu(),
+        widened=feed_forward.widen(fed.to(reader.device)).cpu(),
         neurons=seen["neurons"][token],
         after_feed_forward=_add_and_norm(
             attended, seen["feed_forward_output"][token], block.feed_forward_norm, seen["output"][token]
         ),
+        projections=vectors | unturned | unnormed if rotary or norms else None,
+        head_norms=norms or None,
+        turn=Turn(unturned, rotary.speeds(attention.d), rotary.gain) if rotary else None,
+        sharing=attention.sharing,
+        scaled_scores=config.scaled_scores,
+        distance_bias=seen["distance_bias"][index, token] if "distance_bias" in seen else None,
+        hides_ahead=hides_ahead,
+        reach=attention.reach,
+        gates=seen["gates"][token] if config.gated else None,
+        widened_again=feed_forward.widen_again(fed.to(reader.device)).cpu() if feed_forward.widen_again else None,
+        unbiased=config.unbiased,
     )
 
 

@@ -30,7 +30,7 @@ with torch.inference_mode():
 
 @cache
 def peer(kind: str, name: str, attention: str = "eager") -> tuple[Any, Any]:
-    model = getattr(transformers, kind).from_pretrained(name, attn_implementation=attention).eval()
+    model = getattr(transformers, kind).from_pretrained(name, attn_implementation=attention, dtype=torch.float32).eval()
     return model, transformers.AutoTokenizer.from_pretrained(name)
 
 

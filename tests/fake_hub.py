@@ -3,11 +3,13 @@
 import hashlib
 import json
 import os
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
-COMMIT = "0" * 40
+COMMIT = "0" * 40  # of the branch main. A folder named "owner/name@tag" is that tag, and has OTHER_COMMIT.
+OTHER_COMMIT = "1" * 40
 
 
 class FakeHub(ThreadingHTTPServer):
@@ -17,6 +19,7 @@ class FakeHub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.folders = folders
         self.requests = []
+        self.downloads = []  # the requests that were sent a body
         self.cut_weights = False  # send half of the weights, then hang up
         self.answering = threading.Event()  # clear it to leave every request hanging
         self.sending_weights = threading.Event()  # clear it to hold the weights back halfway
@@ -50,20 +53,34 @@ class Handler(BaseHTTPRequestHandler):
         hub, path = self.server, urlsplit(self.path).path
         hub.requests.append(path)
         hub.answering.wait(60)
-        repo, _, name = path.replace(COMMIT, "main").removeprefix("/api/models")[1:].partition("/resolve/main/")
-        folder = hub.folders.get(repo)
+        repo, revision, name = re.fullmatch(
+            r"(?:/api/models)?/(.*?)(?:/(?:resolve|revision)/([^/]+)/?(.*))?", path
+        ).groups("")
+        on_main = revision in ("", "main", COMMIT)
+        tags = [key for key in hub.folders if key == f"{repo}@{revision}" or (revision == OTHER_COMMIT and "@" in key)]
+        folder, commit = (
+            hub.folders.get(repo if on_main else next(iter(tags), None)),
+            COMMIT if on_main else OTHER_COMMIT,
+        )
+        if ("gated" in repo and name) or (folder is None and repo in hub.folders):
+            self.send_response(403 if folder else 404)
+            self.send_header("X-Error-Code", "GatedRepo" if folder else "RevisionNotFound")
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+            return
         if folder is None or not (folder / name).exists():
             self.send_error(404)
             return
-        listing = {"id": repo, "sha": COMMIT, "siblings": [{"rfilename": file.name} for file in folder.iterdir()]}
+        listing = {"id": repo, "sha": commit, "siblings": [{"rfilename": file.name} for file in folder.iterdir()]}
         body = (folder / name).read_bytes() if name else json.dumps(listing).encode()
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))
         self.send_header("ETag", f'"{hashlib.sha256(body).hexdigest()}"')
-        self.send_header("X-Repo-Commit", COMMIT)
+        self.send_header("X-Repo-Commit", commit)
         self.end_headers()
         if self.command == "HEAD":
             return
+        hub.downloads.append(path)
         self.wfile.write(body[: len(body) // 2])
         if name.endswith(".safetensors"):
             hub.sending_weights.wait(60)

@@ -35,8 +35,9 @@ UNFOLLOWED = [
     ("config.json", "activation_function", "quick_gelu", ["GPT2"]),
     ("config.json", "activation", "relu6", ["DistilBert"]),
     ("tokenizer_config.json", "split_special_tokens", True, ["Bert", "DistilBert", "Roberta", "GPT2"]),
-    ("tokenizer_config.json", "tokenizer_class", "BertJapaneseTokenizer", ["Bert", "DistilBert", "Roberta", "GPT2"]),
+    ("tokenizer_config.json", "tokenizer_class", "MyOwnTokenizer", ["Bert", "DistilBert", "Roberta", "GPT2"]),
 ]
+BRIDGED = ("scale_attn_weights", "scale_attn_by_inverse_layer_idx", "hidden_act", "activation_function", "activation")
 HARMLESS = {"sliding_window": 4, "chunk_size_feed_forward": 1, "is_encoder_decoder": False, "my_own_key": [1]}
 
 
@@ -45,6 +46,7 @@ class Drawn:
     kind: str
     family: str
     refused: dict = field(default_factory=dict)  # the settings for which it may be refused
+    bridged: bool = False
 
 
 def edit(path, **changes):
@@ -135,5 +137,6 @@ def save_drawn(folder, seed, ordinary=False):
     if draw.random() < 0.25 and not ordinary:
         file, key, value, readers = draw.choice(UNFOLLOWED)
         edit(folder / file, **{key: value})
-        drawn.refused = {key: value} if family in readers else {}
+        drawn.bridged = family in readers and key in BRIDGED
+        drawn.refused = {key: value} if family in readers and key not in BRIDGED else {}
     return drawn

@@ -28,12 +28,13 @@ TASK_EXAMPLES = {
         "Question", "When was the lighthouse built?", "The lighthouse was built in 1872, and Ada kept it until 1901."
     ),
 }
+TRANSLATION = Example("A translation", "translate English to German: Owls hunt at night.")
 TEA = Example("Tea", "She poured the tea into a [MASK] and drank it.")
 
 
 def example_for(reader: Reader) -> Example:
     """A text on which the model has something to predict."""
-    return TASK_EXAMPLES.get(fine_tuned_for(reader) or "", TEA)
+    return TASK_EXAMPLES.get(fine_tuned_for(reader) or "", TRANSLATION if reader.network.decoder else TEA)
 
 
 def position_of(encoded: Encoded, word: str) -> int | None:

@@ -23,6 +23,7 @@ SPLITS = {"always [MASK]": (1.0, 0.0, 0.0), "80/10/10": Masking().split}
 
 
 def _guessing_part(reader: Reader) -> MaskedWordHead:
+    reader.need_inside()
     if not isinstance(head := reader.network.word_head, MaskedWordHead):
         raise MissingHeadError(f"{reader.name} has no masked-word head, so it cannot answer this question.")
     return head

@@ -48,6 +48,8 @@ class Overview:
     by_layer: list[tuple[int, int, int, float]]  # each layer's strongest between two different tokens
     outcome: Outcome
     without_featured: Outcome
+    reads_all: bool = False  # the answer comes from every token's vector, not from that at `position`
+    adds_positions: bool = True
 
     @property
     def featured(self) -> Link:
@@ -119,6 +121,8 @@ def overview(reader: Reader, found: Flow) -> Overview:
         by_layer=by_layer,
         outcome=outcome(reader, found),
         without_featured=outcome(reader, found, [featured], by_layer=False),
+        reads_all=question.reads_all,
+        adds_positions=reader.config.positions == "learned",
     )
 
 
@@ -147,7 +151,9 @@ def open_layer(reader: Reader, found: Flow, layer: int, token: int, source: int 
     way, mean = follow(reader, run, 1, token), run.seen["weights"][:, token].mean(dim=0)
     first, second = way.after_attention, way.after_feed_forward
     middle = {"attention": first.added, "sum": first.total, "norm": first.result, "feed-forward": second.added}
-    before = {"first norm": way.inputs[token]} if reader.config.pre_norm else {}
+    before = (
+        {"first norm": way.inputs[token]} if reader.config.pre_norm and (layer > 1 or reader.config.first_norm) else {}
+    )
     vectors = {"input": first.kept, **before, **middle, "output": second.result}
     top = mean.topk(min(3, len(mean)))
     return OpenLayer(

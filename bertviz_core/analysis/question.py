@@ -195,6 +195,7 @@ def pose(
 
     `token`, and the `target` of an answer's start, are positions in the whole text.
     """
+    reader.need_inside()
     tasks = tasks_of(reader)
     if not tasks:
         raise MissingHeadError(f"{reader.name} has no head that chooses a word or a label. bert-base-uncased has one.")

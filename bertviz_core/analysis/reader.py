@@ -81,6 +81,10 @@ class Reader:
         """The tokenizer for text in which masks mark what to guess."""
         return self.tokenizer.with_mask if self.writes else self.tokenizer
 
+    def need_inside(self) -> None:
+        """Refuse at once if the model is bridged. Any touch of its inside would."""
+        self.network.layers  # noqa: B018
+
     def finite(self, values: Tensor) -> Tensor:
         """`values`, or a refusal if they cannot be drawn."""
         if not values.isfinite().all():

@@ -28,12 +28,13 @@ TASKS = {  # how the name of each task's architecture ends
     "QUESTION_ANS": "ForQuestionAnswering",
     "FEATURE_EXTRACTION": "Model",
 }
+WRAPPERS = r"^base_model\.model\.|\.base_layer|\.modules_to_save"  # what PEFT adds to a name
 LOW_RANK = re.compile(r"(.+)\.lora_(A\.weight|embedding_A)")
 PRETRAINING_HEADS = re.compile(
     r"(cls|lm_head|lm_predictions|predictions|sop_classifier|vocab_\w+|generator_\w+|discriminator_predictions)\.|"
     r"decoder\.(weight|bias)"
 )
-GPT2_MATRICES = re.compile(r"\.(c_attn|c_proj|c_fc|q_attn)$")
+INPUTS_FIRST = ("gpt2", "openai-gpt")  # their layers store a matrix as (inputs, outputs), as every token table does
 TOKEN_TABLES = re.compile(r"(embed_tokens|word_embeddings|tok_embeddings|wte|shared)\.weight$")
 
 
@@ -67,7 +68,7 @@ def merged(
     new_head = adapter.get("task_type") in TASKS
     tensors = {name: x for name, x in base.items() if not (new_head and PRETRAINING_HEADS.match(name))}
     tensors = {name.replace(".gamma", ".weight").replace(".beta", ".bias"): x for name, x in tensors.items()}
-    own = {re.sub(r"^base_model\.model\.|\.base_layer", "", name): x.float() for name, x in trained.items()}
+    own = {re.sub(WRAPPERS, "", name): x.float() for name, x in trained.items() if ".original_module." not in name}
 
     def in_base(name: str) -> str:
         """One of the two may have been saved without a head, and so without the core's prefix."""
@@ -81,8 +82,9 @@ def merged(
                 f"It adapts {quoted(module)}, which its base does not store. Check base_model_name_or_path, or merge "
                 "it with model.merge_and_unload() and save the result."
             )
+        flipped = kind == "embedding_A" or (settings.get("model_type") in INPUTS_FIRST and ".c_" in module)
         try:
-            changed[name] = _adapted((tensors | changed)[name].float(), own, module, kind, adapter)
+            changed[name] = _adapted((tensors | changed)[name].float(), own, module, kind, adapter, flipped)
             if (bias := own.get(f"{module}.lora_B.bias")) is not None:
                 name = in_base(f"{module}.bias")
                 changed[name] = (tensors | changed)[name] + bias * _scale(
@@ -107,10 +109,10 @@ def _scale(module: str, rank: int, adapter: Mapping[str, Any]) -> float:
     return next(alphas, adapter.get("lora_alpha", 8)) / (math.sqrt(rank) if adapter.get("use_rslora") else rank)
 
 
-def _adapted(weight: Tensor, own: Mapping[str, Tensor], module: str, kind: str, adapter: Mapping[str, Any]) -> Tensor:
+def _adapted(
+    weight: Tensor, own: Mapping[str, Tensor], module: str, kind: str, adapter: Mapping[str, Any], flipped: bool
+) -> Tensor:
     down, up = own[f"{module}.lora_{kind}"], own[f"{module}.lora_{kind.replace('A', 'B')}"]
-    # Tables, and GPT-2's matrices, are stored as (inputs, outputs).
-    flipped = kind == "embedding_A" or (adapter.get("fan_in_fan_out") and GPT2_MATRICES.search(module))
     result = (weight.T if flipped else weight) + _scale(module, len(down), adapter) * up @ down
     if adapter.get("use_dora"):  # Liu et al. 2024: each row's length is learned apart from its direction
         result = own[f"{module}.lora_magnitude_vector"][:, None] * result / result.norm(dim=1, keepdim=True)

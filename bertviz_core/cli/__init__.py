@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from bertviz_core.checkpoints.sources import WITH_TOKENIZER
 from bertviz_core.cli import attention, download, read, serve, train
 from bertviz_core.errors import ExplorerError
 
@@ -21,6 +22,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for command in (download, attention, train, read):
         command.add_to(commands)
     arguments = parser.parse_args(argv)
+    if tokenizer := getattr(arguments, "tokenizer", ""):
+        arguments.model += f"{WITH_TOKENIZER}{tokenizer}"
     try:
         arguments.run(arguments)
     except ExplorerError as error:

@@ -12,15 +12,14 @@ from bertviz_core.api import Model, load
 from bertviz_core.checkpoints.catalogue import CATALOGUE
 from bertviz_core.checkpoints.hub import Progress
 
-MODEL_HELP = (
-    f"a hub id, a folder, or one of {', '.join(name for name, entry in CATALOGUE.items() if entry.listed)}, toy"
-)
+MODEL_HELP = f"a hub id or address, a folder, or one of {', '.join(name for name, entry in CATALOGUE.items() if entry.listed)}, toy"
 DEVICE_HELP = "auto (CUDA, then MPS, then the CPU), cpu, mps, cuda or cuda:N"
 
 
 def add_model_options(parser: argparse.ArgumentParser, default_model: Any = argparse.SUPPRESS) -> None:
     """By default a sub-command leaves alone what was given before its name."""
     parser.add_argument("--model", metavar="M", default=default_model, help=MODEL_HELP)
+    parser.add_argument("--tokenizer", metavar="M", default=argparse.SUPPRESS, help="for a folder that has none")
     parser.add_argument("--device", default=argparse.SUPPRESS, help=DEVICE_HELP)
 
 

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL
 from bertviz_core.checkpoints.loading import naming, own_folder
+from bertviz_core.checkpoints.sources import split_tokenizer
 from bertviz_core.cli import classroom
 from bertviz_core.cli.common import add_model_options
 from bertviz_core.errors import ExplorerError, quoted
@@ -32,7 +33,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     choose_device(arguments.device)
     with naming(arguments.model):
-        own_folder(arguments.model)
+        own_folder(split_tokenizer(arguments.model)[0])
     if arguments.offer and not arguments.classroom:
         raise ExplorerError("--offer names the models of a class. Add --classroom.")
     if public_url := arguments.public_url or os.environ.get("BERT_EXPLORER_PUBLIC_URL"):

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from bertviz_core.api import Model, load
-from bertviz_core.checkpoints import files, home, hub
+from bertviz_core.checkpoints import files, home, hub, sources
 from bertviz_core.checkpoints.catalogue import CATALOGUE, repo_id
 from bertviz_core.checkpoints.loading import locate, naming, own_folder
-from bertviz_core.errors import CheckpointError, ExplorerError, OfflineError, quoted
+from bertviz_core.errors import CheckpointError, ExplorerError, NoTokenizerError, OfflineError, quoted
 from bertviz_core.model.device import choose_device
 from bertviz_core.server import host
 from bertviz_core.server.work import QUEUE
@@ -37,6 +37,8 @@ class Opening:
     model: Model | None = None
     error: str = ""
     offline: bool = False  # the error is that there is no network
+    lacks_tokenizer: bool = False
+    unasked: int = 0  # bytes. It stopped before a download whose size the user had not seen.
     fell_back: bool = False  # it is on the CPU because the GPU was full
     size: int = 0
     version: int = 0  # of a folder, which may be saved over, or of a run, which may be trained further
@@ -53,10 +55,14 @@ class Opening:
 
 def _version(name: str) -> int:
     try:
-        folder = own_folder(name)
+        folder = own_folder(sources.split_tokenizer(name)[0])
     except ExplorerError:
         return 0
-    return files.version_of(folder) if folder else 0
+    return files.version_of(sources.model_folder(folder)) if folder else 0
+
+
+class _UnaskedError(CheckpointError):
+    """A download would start whose size the user has not seen."""
 
 
 class ModelStore:
@@ -66,6 +72,7 @@ class ModelStore:
         self._asking: list[object] = []  # pages that wait for room, in order
         self._openings: dict[str, Opening] = {}  # the most recently used comes last
         self._approved: set[str] = set()
+        self._size_shown: set[str] = set()
         self._gpu_was_full = False
 
     def get(self, name: str) -> Opening | None:
@@ -93,6 +100,8 @@ class ModelStore:
             raise CheckpointError(f"{quoted(name)} is not one of this class's models. Choose one in the sidebar.")
         with self._lock:
             opening = self._openings.get(name)
+            if opening and opening.unasked and not again:  # the click on the button that names the size
+                self._size_shown.add(name)
             if opening is None or (opening.done.is_set() and (opening.error or again)):
                 return self._start(name, cache_only=False)
             return opening
@@ -137,9 +146,8 @@ class ModelStore:
             return taken
 
     def _size(self, name: str) -> int:
-        if name in CATALOGUE:
-            return CATALOGUE[name].megabytes * 10**6
-        return self._openings[name].size if name in self._openings else 0
+        known = self._openings[name].size if name in self._openings else 0
+        return known or (CATALOGUE[name].megabytes * 10**6 if name in CATALOGUE else 0)
 
     def _budget(self) -> int:
         return CLASS_BUDGET if host.is_class() else BUDGET
@@ -168,18 +176,25 @@ class ModelStore:
 
     def _read(self, opening: Opening, cache_only: bool) -> Model:
         def progress(done: int, total: int) -> None:
+            if name not in (*CATALOGUE, *self._size_shown, host.start_model()):
+                opening.unasked = max(1, total)
+                raise _UnaskedError("It must be downloaded first.")
             opening.download = (done, total)
 
         name, device = opening.name, choose_device("cpu" if self._gpu_was_full else host.device_name())
         if not (cache_only or host.is_class()):
             model = load(name, device, progress=progress)
         else:
-            with naming(name):  # a link's model comes from the cache, even if a folder has the same name
-                folder = hub.cached(repo_id(name)) if cache_only else None
-                model = Model.from_folder(name, folder or locate(name, download=False), device)
+            own, lender = sources.split_tokenizer(name)
+            with naming(own):  # a link's model comes from the cache, even if a folder has the same name
+                folder = hub.cached(repo_id(own)) if cache_only else None
+                tokenizer = locate(lender, download=False, weights=False) if lender else None
+                folder = folder or locate(own, download=False, tokenizer=not lender)
+                model = Model.from_folder(name, folder, device, tokenizer)
         opening.fell_back = self._gpu_was_full or model.device.type != device.type
-        for name, module in model.network.named_modules():
-            if name.endswith(".feed_forward"):  # once in each layer, also on the quick routes
+        for part, module in model.network.named_modules():
+            # Once in each layer, also on the quick routes.
+            if part.endswith(".feed_forward") if model.is_native else part.rpartition(".")[2].isdigit():
                 module.register_forward_pre_hook(QUEUE.give_way)
         return model
 
@@ -190,6 +205,7 @@ class ModelStore:
             opening.size = sum(parameter.nbytes for parameter in opening.model.network.parameters())
         except ExplorerError as error:
             opening.error, opening.offline = str(error), isinstance(error, OfflineError)
+            opening.lacks_tokenizer = isinstance(error, NoTokenizerError)
         except Exception as error:  # out of memory, for one: the pages that wait must hear of it
             logging.getLogger(__name__).exception("Loading %s failed", name)
             opening.error = f"{name} could not be loaded ({type(error).__name__}). Try a smaller model."

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from functools import partial
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, Literal
 
 from bertviz_core.api import Model
-from bertviz_core.checkpoints import hub
+from bertviz_core.checkpoints import hub, sources
 from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL, short_name
 from bertviz_core.checkpoints.home import RUN_PREFIX, TOY, is_built_in
 from bertviz_core.errors import quoted
@@ -82,6 +82,8 @@ def need_head(view: View, model: Model, part: Literal["word_head", "next_head"])
         kind = {"word_head": "masked-word", "next_head": "next-sentence"}[part]
         view.notice(f"{model.name} has no {kind} head, so it cannot answer this question.", "warning")
         offer(view, DEFAULT_MODEL)
+        if model.network.decoder and part == "word_head":
+            view.link("Watch it write instead", "write")
         raise PageEnds
 
 
@@ -122,11 +124,17 @@ def model_menu(view: View, setting: str = "model", default: str = "", label: str
     labels = _labels(view, name, everything=bool(default))
     view.control("menu", label, setting, OTHER if memory.get(asking) else name, picked, choices=labels, **options)
     if memory.get(asking):
-        hint = "owner/name"
+        hint = "owner/name, or its address"
         view.control(
             "line", "Hub id or folder", f"{setting}_name", memory.get("typed model", ""), typed, placeholder=hint
         )
         view.add(Button(f"open {setting}", "Open", open_typed))
+    elif view.caller.is_owner and (model := STORE.peek(name)) and model.checkpoints:
+        own, lender = sources.split_tokenizer(name)
+        now, lent = sources.model_folder(Path(own).expanduser()), f"{sources.WITH_TOKENIZER}{lender}" * bool(lender)
+        steps = {path + lent: PurePath(path).name for path in model.checkpoints}
+        steps = {key: step if step.startswith("checkpoint-") else "The final model" for key, step in steps.items()}
+        view.control("menu", "Saved step", f"{setting}_step", f"{now}{lent}", picked, choices=steps, **options)
 
 
 def wait_for(view: View, opening: Opening) -> None:
@@ -176,6 +184,14 @@ def current_model(view: View, setting: str = "model", default: str = "") -> Mode
 
 
 def _failed(view: View, opening: Opening, setting: str) -> None:
+    if opening.unasked:
+        view.notice(f"{opening.name} is not on this computer yet.")
+        size = f"{opening.unasked / 1e6:,.0f} MB" if opening.unasked >= 1e6 else "under 1 MB"
+        _switch_button(view, f"Download it ({size})", opening.name, setting, "primary")
+        return
+    if opening.lacks_tokenizer and view.caller.is_owner:
+        _ask_for_tokenizer(view, opening, setting)
+        return
     view.notice(opening.error, "error")
     with view.row():
         _switch_button(view, "Try again", opening.name, setting, "primary")
@@ -184,6 +200,22 @@ def _failed(view: View, opening: Opening, setting: str) -> None:
                 offer(view, entry.name, setting=setting)
         if opening.name != TOY:
             _switch_button(view, "Use the built-in toy", TOY, setting)
+
+
+def _ask_for_tokenizer(view: View, opening: Opening, setting: str) -> None:
+    (own, lender), settings, memory = sources.split_tokenizer(opening.name), view.settings, view.memory
+
+    def use(name: str = "") -> None:
+        memory["typed tokenizer"] = name = (name or memory.get("typed tokenizer", "")).strip().strip("\"'")
+        if name:
+            switch_to(settings, view.model_settings, f"{own}{sources.WITH_TOKENIZER}{name}", setting, again=True)
+
+    question = f"{quoted(own)} was saved without its tokenizer. Which model was it trained from?"
+    view.notice(opening.error if lender else question, "error" if lender else "warning")
+    with view.row(align="bottom"):
+        typed, hint = memory.get("typed tokenizer", lender), f"such as {DEFAULT_MODEL}"
+        view.control("line", "That model's hub id or folder", f"{setting}_tokenizer", typed, use, placeholder=hint)
+        view.add(Button("use tokenizer", "Use its tokenizer", use, "primary"))
 
 
 def _refusal(name: str) -> str:
@@ -207,7 +239,7 @@ def _ask(view: View, name: str, setting: str) -> None:
         action = f"Download it ({CATALOGUE[name].megabytes:,} MB)"
     elif hub.is_repo_id(name):
         news = f"This link uses the model {quoted(name)}, which is neither downloaded nor open yet."
-        action = "Download or open it"
+        action = "Open it"
     else:
         news = f"This link's model, {quoted(name)}, is not a hub id. If it is a folder of yours, you can open it."
         action = "Open that folder"

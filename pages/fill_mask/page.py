@@ -87,7 +87,7 @@ def show(view: View) -> None:
     view.heading(WHY[which])
     view.explain(view.prose[WHY[which]])
     head = (fill_mask.write, NextWordHead) if model.writes or which == "gpt" else (MaskedWordHead,)
-    formula = readings.formula(model.config, model.writes)
+    formula = readings.formula(model.config, model.writes) if model.is_native else ""
     view.code(fill_mask.predict, *head, fill_mask.by_layer, fill_mask.revealed, formula=formula)
 
 

@@ -14,8 +14,10 @@ def formula(config: Config, writes: bool) -> str:
     table, meaning = ("E", "the token embeddings") if config.tied_output else ("U", "an output matrix of its own")
     legend = rf"\\[0.6em] {table} \text{{: {meaning}}}"
     if writes:
-        return rf"P(\text{{next token}}) = \mathrm{{softmax}}\big(\mathrm{{LayerNorm}}(h)\, {table}^\top\big){legend}"
-    bent = rf"\mathrm{{{activation_name(config.activation)}}}(h W + b)"
+        norm = "RMSNorm" if config.norm == "rms" else "LayerNorm"
+        return rf"P(\text{{next token}}) = \mathrm{{softmax}}\big(\mathrm{{{norm}}}(h)\, {table}^\top\big){legend}"
+    bias = "" if "head" in config.unbiased else " + b"
+    bent = rf"\mathrm{{{activation_name(config.word_head_activation or config.activation)}}}(h W{bias})"
     return rf"P(\text{{token}}) = \mathrm{{softmax}}\big(\mathrm{{LayerNorm}}({bent})\, {table}^\top + c\big){legend}"
 
 

@@ -100,6 +100,7 @@ def _with_a_mask(view: View, model: Model, text: str, pair: str) -> tuple[str, s
 def _ask(view: View, model: Model, text: str, pair: str, row: Box) -> tuple[Asked, list[int]]:
     """What the model is asked, and the other positions at which it could be."""
     settings, tasks = view.settings, question.tasks_of(model)
+    model.need_inside()
     if not tasks:
         raise MissingHeadError(
             f"{model.name} has no head that turns its vectors into a word or a label, so it gives no answer."
@@ -134,8 +135,9 @@ def show(view: View) -> None:
         picker.wait_for(view, opening)
         raise Restart
     model = picker.current_model(view)
-    text, pair, example, row = _input(view, (example_for(model),) if fine_tuned_for(model) else EXAMPLES)
-    view.try_this(EXPERIMENTS if model.network.next_head else dict([*EXPERIMENTS.items()][:2]))
+    own_job = fine_tuned_for(model) or model.network.decoder
+    text, pair, example, row = _input(view, (example_for(model),) if own_job else EXAMPLES)
+    view.try_this(dict([*EXPERIMENTS.items()][bool(model.network.decoder) : 3 if model.network.next_head else 2]))
     refuse_if_too_long(text, pair)
     asked, askable = _ask(view, model, text, pair, row)
     found = view.compute(_overview, model, asked)

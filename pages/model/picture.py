@@ -98,6 +98,7 @@ def picture(view: View, found: Overview, live: Live | None, expected: str = "") 
         (LESSONS.get(found.task, "finetune"), {}),
     )
     data = {name: getattr(found, name) for name in ("tokens", "ids", "position", "rows", "strips", "width")} | drawn
+    data |= {"position": -1} if found.reads_all else {}
     data |= {
         "guesses": [[guess.name, readings.value(found, guess.value)] for guess in now.guesses],
         "showsValues": found.is_score or len(now.top) == 1,

@@ -81,11 +81,23 @@ def card(found: Overview, effect: float, before: Outcome, after: Outcome | None,
     return f"{estimate} {'Yet without' if misled else 'Without'} it, {change(found, before, after)}"
 
 
+READ_FROM_ALL = {
+    "answer": "Every vector is scored as a start",
+    "label": "The mean of all vectors is read",
+    "first-word": "The decoder looks at all vectors, and writes its first token",
+}
+
+
 def stages(found: Overview, now: Outcome) -> list[str]:
     """One sentence for the tokens, the vectors, each layer and the answer."""
+    place = (
+        ", and a pattern for its place in the text is added."
+        if found.adds_positions
+        else ". Its place counts later, in attention."
+    )
     told = [
         f"The text is cut into {counted(len(found.tokens), 'token')}. Each has an id, its place in a fixed list.",
-        f"Each id picks a vector of {found.width:,} numbers, and a pattern for its place in the text is added.",
+        f"Each id picks a vector of {found.width:,} numbers{place}",
     ]
     for (layer, source, target, effect), guess in zip(found.by_layer, now.guesses, strict=True):
         side = "helps" if effect > 0 else "works against"
@@ -94,9 +106,9 @@ def stages(found: Overview, now: Outcome) -> list[str]:
         told.append(
             f"In layer {layer}, {link if effect else 'no link moves the answer'}; so far the model would say {says}."
         )
-    rows = "Every vector is scored as a start" if found.task == "answer" else "One vector is read"
-    where = "" if found.task == "answer" else f", that of “{found.tokens[found.position]}”"
-    return [*told, f"{rows}{where}. {answer(found, now)}"]
+    one = f"One vector is read, that of “{found.tokens[found.position]}”"
+    read = READ_FROM_ALL[found.task] if found.reads_all or found.task == "answer" else one
+    return [*told, f"{read}. {answer(found, now)}"]
 
 
 STEPS = {

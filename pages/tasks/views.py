@@ -32,17 +32,21 @@ def _stack(view: View, model: Model, encoded: Encoded, reads: str, gives: str, *
     """The way from the text to the answer, with the size of the core and of the head."""
     config, network, colours = model.config, model.network, view.palette
 
-    def size(*modules: nn.Module | None) -> str:
-        return f"{sum(weight.numel() for module in modules if module for weight in module.parameters()):,} weights"
+    def size(*modules: nn.Module | None) -> int:
+        return sum(weight.numel() for module in modules if module for weight in module.parameters())
 
-    core = size(network.embeddings, network.layers, network.final_norm)
+    core = size(*network.core)
+    own = size(*head, network.pooler if config.shared_head else None) if model.is_native else size(network) - core
     parts = [
         Chip(counted(len(encoded), "token"), "Input", "text as ids"),
         Chip(
-            f"{counted(config.layers, 'layer')} × {counted(config.heads, 'head')}", "The core", core, colours.attention
+            f"{counted(config.layers, 'layer')} × {counted(config.heads, 'head')}",
+            "The core",
+            f"{core:,} weights",
+            colours.attention,
         ),
         Chip(f"{config.width} numbers", "It hands on", reads),
-        Chip(gives, "The task's head", size(*head), colours.chosen),
+        Chip(gives, "The task's head", f"{own:,} weights", colours.chosen),
     ]
     arrows = [item for part in parts for item in (Chip("→", " ", colour="transparent"), part)]
     chips(view, arrows[1:], "stack", "From the text to the answer", height=220)
@@ -68,18 +72,23 @@ def label_view(view: View, model: Model, encoded: Encoded) -> Source:
     table = task_heads.ranked_labels(scores, position)
     reads = "from the last token" if model.config.causal and not model.config.summary_first else "from the first token"
     gives = f"{counted(len(table), 'score')} for the text"
-    _stack(view, model, encoded, reads, gives, network.pooler, network.sentence_head)
-    view.read(joined(readings.verdict(table, scores.output), readings.read_from(encoded.labels[position])))
-    left, right = view.columns(1, 2)
+    if not (one_token := model.reads_one_token):
+        reads = "the mean of all tokens" if model.is_native else "for each token"
+    pooler = None if model.config.shared_head else network.pooler
+    _stack(view, model, encoded, reads, gives, pooler, network.sentence_head)
+    verdict = readings.verdict(table, scores.output)
+    view.read(joined(verdict, readings.read_from(encoded.labels[position])) if one_token else verdict)
+    left, right = view.columns(1, 2) if one_token else view.columns(2, 1)
     with left:
         view.chart(
             figures.label_bars(table, scores.output, view.palette), "labels", f"Each label's {scores.output.measure()}"
         )
-    with right:
-        view.chart(figures.label_scores(scores, view.palette), "scores", "The head's scores at every token")
     empty = ["probability"] * (scores.output is Output.REGRESSION)
     view.data("Labels", table.drop(columns=empty))
-    view.data("Scores", scores.table().drop(columns=empty))
+    if one_token:
+        with right:
+            view.chart(figures.label_scores(scores, view.palette), "scores", "The head's scores at every token")
+        view.data("Scores", scores.table().drop(columns=empty))
     view.python(model, _call("classify", encoded.texts))
     view.code(Bert.sentence_logits, Pooler, LabelHead)
     return Source(position, encoded, position)

@@ -46,6 +46,7 @@ class Asking:
 
     def __init__(self, view: View, model: Model, text: str, pair: str, toolbar: Box) -> None:
         self.view, self.model, self.toolbar, settings = view, model, toolbar, view.settings
+        model.need_inside()
         names = TASKS | {"label": "Sentence score"} if sentence_output(model.config) is Output.REGRESSION else TASKS
         if not (tasks := {task: names[task] for task in questions.tasks_of(model)}):
             raise MissingHeadError(

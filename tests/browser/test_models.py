@@ -27,7 +27,8 @@ def test_the_first_start_shows_the_download_and_a_link_starts_none(visit, fake_h
         expect(user.page.get_by_role("button", name="Download it (1,345 MB)")).to_be_visible()
         user.open(model="test/small", text="the crow", layer=2, head=3).expect_alert("neither downloaded nor open")
         assert fake_hub.requests == []
-        user.click("Download or open it")
+        user.click("Open it")
+        user.click("Download it (under 1 MB)")
         user.expect_drawn("4:2:3")
 
         open_other(user, "test/smal")

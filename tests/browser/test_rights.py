@@ -144,7 +144,7 @@ def test_a_refused_upload_is_explained_in_our_words(visit):
             file = {"name": "owls.txt", "mimeType": "text/plain", "buffer": b"Owls hunt mice.\n" * (size // 16)}
             user.settle().main.locator("input[type=file]").set_input_files(file)
             if size < 10**6:
-                button(user, "Remove owls.txt").click()
+                user.main.get_by_text("Remove owls.txt").click()
                 expect(user.main).to_contain_text("Bring at least four documents")
         expect(user.main.get_by_role("alert").filter(has_text="a tab may hold 1 MB")).to_be_visible()
         expect(user.main.get_by_test_id("stFileChip")).to_have_count(0)

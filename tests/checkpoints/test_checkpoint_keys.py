@@ -18,6 +18,8 @@ from tests import oracle
 from tests.random_folders import KINDS, WORD_PIECES, edit, save_drawn
 
 NAMES = {"bert": "Bert", "distilbert": "DistilBert", "roberta": "Roberta", "gpt2": "GPT2"}
+NAMES |= {"xlm-roberta": "XLMRoberta", "camembert": "Camembert", "electra": "Electra", "modernbert": "ModernBert"}
+NAMES |= {"llama": "Llama", "mistral": "Mistral", "qwen2": "Qwen2", "qwen3": "Qwen3", "t5": "T5"}
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -25,12 +27,12 @@ def test_every_key_of_a_config_is_listed(family):
     config, model = (getattr(transformers, NAMES[family] + part) for part in ("Config", "Model"))
     source = inspect.getsource(inspect.getmodule(model))
     read = {*re.findall(r'\bconfig(?:\.|, ")(\w+)', source), *(field.name for field in dataclasses.fields(config))}
-    assert {"vocab_size", "problem_type"} <= read
+    assert {"vocab_size", "pad_token_id"} <= read
     assert (read | set(config.attribute_map)) - CONFIG_KEYS[family].names == set()
     assert set(FAMILIES[family].settings) <= set(CONFIG_KEYS[family].honoured.split())
 
 
-@pytest.mark.parametrize("name", NAMES.values())
+@pytest.mark.parametrize("name", sorted({*NAMES.values()} - {"ModernBert", "Mistral", "Qwen3"}))
 def test_every_option_of_a_tokenizer_is_listed(name):
     classes = [kind for kind in getattr(transformers, f"{name}Tokenizer").__mro__ if "__init__" in vars(kind)][:-1]
     read = {key for kind in classes for key in inspect.signature(kind.__init__).parameters}
@@ -49,10 +51,13 @@ def with_words(folder, **options):
     edit(folder / "tokenizer_config.json", **{"do_lower_case": True} | options)
 
 
-def test_a_tokenizer_class_of_another_kind_is_named(tmp_path):
+def test_a_tokenizer_class_of_another_kind_is_read_by_transformers(tmp_path):
     with_words(tmp_path, tokenizer_class="BertJapaneseTokenizer", word_tokenizer_type="basic")
-    with pytest.raises(bv.ExplorerError, match="tokenizer_class to “BertJapaneseTokenizer”"):
-        bv.load(tmp_path)
+    model, text = bv.load(tmp_path), ("Owls 東京 hunted", "It was.")
+    expected = transformers.AutoTokenizer.from_pretrained(tmp_path)(*text, return_token_type_ids=True)
+    encoded = model.tokenizer.encode(*text)
+    assert (model.is_native, encoded.ids, encoded.segments) == (True, expected.input_ids, expected.token_type_ids)
+    assert [text[0][start:end] for start, end in encoded.spans[1:3]] == ["Owls", "東京"]
 
 
 def test_the_options_win_over_tokenizer_json_and_the_user_is_told(tmp_path):

@@ -77,6 +77,7 @@ def test_a_random_folder_agrees_or_is_refused_by_name(tmp_path, seed):
             bv.load(tmp_path, "cpu")
         return
     model = bv.load(tmp_path, "cpu")  # an ordinary folder must open
+    assert model.is_native != drawn.bridged
     theirs = getattr(transformers, drawn.kind).from_pretrained(tmp_path, attn_implementation="eager").eval()
     tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path)
     for text, pair in INPUTS:

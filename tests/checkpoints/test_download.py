@@ -43,7 +43,7 @@ def test_a_wrong_id(download):
 
 @pytest.mark.slow
 def test_a_foreign_architecture_is_refused_before_its_weights_are_fetched(fake_hub, folder, download):
-    (folder / "config.json").write_text('{"model_type": "t5"}')
+    (folder / "config.json").write_text('{"model_type": "vit"}')
     assert "is not supported" in download().stderr
     assert not [path for path in fake_hub.requests if path.endswith(".safetensors")]
 

@@ -73,16 +73,6 @@ def test_separators_that_were_added_to_gpt2_are_read(tmp_path):
     assert model.classify(text).probability[0] == pytest.approx(their_top(theirs, tokenizer(text).input_ids), abs=1e-5)
 
 
-def test_an_adapter_and_a_parent_of_checkpoints_are_named(tmp_path):
-    for step in (500, 1000):
-        oracle.save_random_bert(tmp_path / f"checkpoint-{step}")
-    with pytest.raises(bv.ExplorerError, match="such as “checkpoint-1000”"):
-        bv.load(tmp_path)
-    (tmp_path / "checkpoint-500" / "adapter_config.json").write_text("{}")
-    with pytest.raises(bv.ExplorerError, match="merge_and_unload"):
-        bv.load(tmp_path / "checkpoint-500")
-
-
 def unmarked_parquet():
     TABLE.assign(text=TABLE.text.str.encode("utf-8")).to_parquet(file := io.BytesIO())
     return file.getvalue()

@@ -69,7 +69,7 @@ def test_no_analysis_asks_the_device_for_float64(tmp_path, kind):
 
 
 def test_threads_take_turns(tiny, monkeypatch):
-    real, inside, most = Reader.run, set(), []
+    real, inside, most = Reader.batch, set(), []
 
     def run(*args):
         inside.add(threading.get_ident())
@@ -78,7 +78,7 @@ def test_threads_take_turns(tiny, monkeypatch):
         inside.remove(threading.get_ident())
         return real(*args)
 
-    monkeypatch.setattr(Reader, "run", run)
+    monkeypatch.setattr(Reader, "batch", run)
     monkeypatch.setattr(bv.api, "one_at_a_time", lambda _: device.one_at_a_time(torch.device("mps")))
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda call: call(TEXT), [tiny.trace, tiny.fill_mask] * 4))

@@ -17,6 +17,7 @@ from bertviz_core.cli import main
 from bertviz_core.cli import train as train_command
 from bertviz_core.model import device, speed
 from bertviz_core.model.tap import Recorder
+from bertviz_core.analysis.pens import Pen
 from bertviz_core.server.models import STORE
 from bertviz_core.training import saved, worker
 from bertviz_core.training.loop import Trainer
@@ -24,6 +25,7 @@ from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import Data, Run
 from bertviz_core.training.start import make_trainer
 from tests import views
+from tests.tiny_families import save_tiny
 from tests.trainers import CPU, curves, train
 
 META = torch.device("meta")
@@ -49,6 +51,18 @@ def test_a_padded_batch_with_heads_off_stays_on_its_device():
     inputs, on = [model.tokenizer.encode(text) for text in ("i am", "i like cricket")], torch.ones(2, 2, 4, device=META)
     hidden = model.run(inputs, ablation.silencing(on))
     assert model.network.word_logits(hidden).device == META
+
+
+@pytest.mark.parametrize("kind", ["MistralForCausalLM", "ModernBertForMaskedLM", "T5ForConditionalGeneration"])
+def test_turns_distances_windows_and_the_cache_stay_on_their_device(tmp_path, kind):
+    save_tiny(tmp_path, kind)
+    model = bv.load(tmp_path, "cpu")
+    model.network.to(META)
+    hidden = model.run([model.tokenizer.encode(text) for text in ("owls", "the owls hunt")], Recorder())
+    assert hidden.device == META
+    if model.generates:
+        pen = Pen(model, hidden[:1] if model.network.decoder else None)
+        assert [pen.read(ids).device for ids in ([5, 6], [7])] == [META, META]
 
 
 def test_the_quick_routes_give_the_same_numbers(base):
@@ -93,7 +107,7 @@ def failing_once(real, after=0):
 
 
 def test_a_model_that_does_not_fit_the_gpu_opens_on_the_cpu(monkeypatch):
-    monkeypatch.setattr(api, "read_checkpoint", failing_once(api.read_checkpoint))
+    monkeypatch.setattr(api, "ready", failing_once(api.ready))
     with pytest.warns(UserWarning, match="runs on the CPU"):
         assert bv.load("toy").device == CPU
 

@@ -9,6 +9,7 @@ from bertviz_core.ui.parts import Code
 from bertviz_core.ui.registry import ROUTES
 from tests import oracle, views
 from tests.checkpoints.test_families import save_random
+from tests.tiny_families import save_tiny
 
 TRAINING = ("copy-task", "pretrain", "finetune")
 
@@ -28,13 +29,56 @@ TRAINING = ("copy-task", "pretrain", "finetune")
 )
 def test_a_page_works_or_says_what_the_model_lacks(tmp_path, family, kind):
     save_random(tmp_path, family, kind, half=False, bare=False)
-    STORE.open(str(tmp_path)).done.wait()
+    drawn_pages(tmp_path)
+
+
+def drawn_pages(folder):
+    """The paths whose first view has a figure. Every view has one, or says why not."""
+    STORE.open(str(folder)).done.wait()
+    drawn = set()
     for path in ROUTES.keys() - TRAINING:
         for settings in views.samples(path):
-            view = views.run(path, model=tmp_path, **settings)
+            view = views.run(path, model=folder, **settings)
             assert not views.errors(view), (path, settings)
             assert "ignored" not in view.notices
             assert view.figures or view.tables or view.notices, (path, settings)
+            assert not set("Ġ▁") & set(view.reading + "".join(table.to_csv() for table in view.tables.values()))
+            drawn |= {path} if view.figures and not settings else set()
+    return drawn
+
+
+ANY_MODEL = {"", "tokens", "atlas", "compare"}
+OUR_OWN = ANY_MODEL | {"model", "layer", "positions", "what-matters"}
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("kind", "settings", "pages"),
+    [
+        ("T5ForConditionalGeneration", {}, OUR_OWN | {"write"}),
+        ("AlbertForMaskedLM", {}, ANY_MODEL | {"fill-mask"}),
+        *(
+            pytest.param(*case, marks=pytest.mark.slow)
+            for case in [
+                ("LlamaForCausalLM", {}, OUR_OWN | {"write", "fill-mask"}),
+                ("Qwen3ForTokenClassification", {}, OUR_OWN | {"tasks"}),
+                ("MistralForCausalLM", {"sliding_window": 4}, OUR_OWN | {"write"}),
+                ("ModernBertForMaskedLM", {}, OUR_OWN | {"fill-mask", "masking"}),
+                ("ModernBertForSequenceClassification", {"classifier_pooling": "mean"}, OUR_OWN | {"tasks"}),
+                ("ElectraForMaskedLM", {}, OUR_OWN | {"fill-mask", "masking"}),
+                ("XLMRobertaForQuestionAnswering", {}, OUR_OWN | {"tasks"}),
+                ("MarianMTModel", {}, ANY_MODEL | {"write"}),
+                ("GPTNeoXForCausalLM", {}, ANY_MODEL | {"write", "fill-mask"}),
+                ("DebertaV2ForSequenceClassification", {}, ANY_MODEL | {"tasks"}),
+                ("DebertaForTokenClassification", {}, ANY_MODEL | {"tasks"}),
+                ("MPNetForQuestionAnswering", {}, ANY_MODEL | {"tasks"}),
+            ]
+        ),
+    ],
+)
+def test_a_later_family_has_its_pages(tmp_path, kind, settings, pages):
+    save_tiny(tmp_path, kind, **settings)
+    assert pages <= drawn_pages(tmp_path)
 
 
 @pytest.mark.parametrize("path", ROUTES)

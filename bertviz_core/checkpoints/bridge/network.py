@@ -69,6 +69,10 @@ class Bridged(Bert):
     def landmark(self) -> Tensor:
         return self.model.get_input_embeddings().weight
 
+    @property
+    def token_table(self) -> Tensor:
+        return self.model.get_input_embeddings().weight
+
     def _each(self, ids: Tensor, segment_ids: Tensor, lengths: Tensor | None) -> Iterator[dict[str, Tensor]]:
         """Each text alone, since architectures differ in what padding does to the rest."""
         for row, length in enumerate([ids.shape[1]] * len(ids) if lengths is None else lengths.tolist()):

@@ -10,17 +10,25 @@ from torch import Tensor
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.model.tap import Recorder, chain, replace
 from bertviz_core.text.encoded import Encoded
+from bertviz_core.text.tokenizer import Tokenizer
 
 SCALES = {"none": 0.0, "sqrt": 0.5, "inverse-sqrt": -0.5}  # the power of the width that multiplies token vectors
 
 
 @torch.no_grad()
 def input_vectors(reader: Reader, encoded: Encoded, scale: str = "none") -> dict[str, Tensor]:
-    """tokens, positions, segments, sum and output, each (tokens, width), as far as the model has them."""
-    factor = math.pow(reader.config.width, SCALES[scale])
+    """tokens, positions, segments, sum, narrow and output, each (tokens, width), as far as the model has them.
+
+    The last is what enters the first layer. `narrow` is the normalised sum of a model that then widens it.
+    """
+    factor = math.pow(reader.config.table_width, SCALES[scale])
     seen, batch = Recorder("*"), reader.batch([encoded])
     reader.network.embeddings(batch.ids, batch.segment_ids, chain(replace("tokens", lambda x: x * factor), seen))
-    lacks = {"segments": not reader.has_segments, "output": not reader.config.normalises_input}
+    lacks = {
+        "segments": not reader.has_segments,
+        "sum": not reader.has_segments and "positions" not in seen,
+        "narrow" if "narrow" in seen else "output": not reader.config.normalises_input,
+    }
     return {name: reader.finite(vectors[0]).cpu() for name, vectors in seen.items() if not lacks.get(name)}
 
 
@@ -42,6 +50,13 @@ def summand_lengths(vectors: dict[str, Tensor], position: int) -> dict[str, floa
     }
 
 
+def row_name(tokenizer: Tokenizer, token_id: int) -> str:
+    """A vocabulary that marks spaces may have both "␣bank" and "bank", each with its own row."""
+    token = tokenizer.token(token_id)
+    spaced = (tokenizer.byte_level or tokenizer.sentence_piece) and tokenizer.is_spaced(token_id)
+    return "␣" * spaced + token
+
+
 @dataclass(frozen=True)
 class Neighbours:
     tokens: list[str]  # nearest first
@@ -54,7 +69,9 @@ class Neighbours:
 @torch.no_grad()
 def neighbours(reader: Reader, token_id: int, centred: bool = False, count: int = 10) -> Neighbours:
     """By cosine, among the tokens that text can produce. `centred` first takes their average vector from each."""
-    table, ordinary = reader.network.embeddings.tokens.weight, reader.tokenizer.ordinary_ids.to(reader.device)
+    table, ordinary = reader.network.token_table, reader.tokenizer.ordinary_ids
+    controls = torch.tensor(list(reader.tokenizer.control_ids), dtype=torch.long)
+    ordinary = ordinary[~torch.isin(ordinary, controls) & (ordinary < len(table))].to(reader.device)
     share = torch.zeros_like(table[:, 0]).index_fill(0, ordinary, centred / len(ordinary))
     centre = share @ table
     own = table[token_id] - centre
@@ -65,6 +82,6 @@ def neighbours(reader: Reader, token_id: int, centred: bool = False, count: int 
     others = ordinary[ordinary != token_id]
     cosines = reader.finite(cosines[others]).cpu().clamp(-1, 1)
     nearest = cosines.topk(min(count, len(others)))
-    tokens = [reader.tokenizer.token(found) for found in others.cpu()[nearest.indices].tolist()]
+    tokens = [row_name(reader.tokenizer, found) for found in others.cpu()[nearest.indices].tolist()]
     counts, edges = torch.histogram(cosines, bins=80, range=(-1, 1))
     return Neighbours(tokens, nearest.values.tolist(), float(cosines.median()), counts, edges)

@@ -1,9 +1,9 @@
 """The steps from typed characters to ids, and how they change with the size of the vocabulary."""
 
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 
-from tokenizers.models import WordPiece
+from tokenizers.models import BPE, Unigram, WordPiece
 
 from bertviz_core.errors import TextError
 from bertviz_core.text.encoded import Encoded
@@ -29,6 +29,37 @@ class Search:
     token_id: int | None  # of the last one tried; None if not even one character is known
 
 
+def method(tokenizer: Tokenizer) -> str:
+    """How it cuts a word: "wordpiece", "bytes" or "pairs" (BPE on bytes or characters), "unigram", or "other"."""
+    names = {WordPiece: "wordpiece", Unigram: "unigram", BPE: "bytes" if tokenizer.byte_level else "pairs"}
+    return names.get(type(tokenizer.pipeline.model), "other")
+
+
+def _is_blank(token: str) -> bool:
+    return not token.removeprefix("##").strip("␣↵⇥")
+
+
+def own_words(tokenizer: Tokenizer, encoded: Encoded) -> Encoded:
+    """With the words that the tokenizer cuts up. SentencePiece's run from one space to the next, and include it."""
+    if not tokenizer.sentence_piece:
+        return encoded
+    alone = [
+        special
+        or token_id in tokenizer.control_ids - {tokenizer.pipeline.token_to_id(tokenizer.special.unknown)}
+        or (_is_blank(token) and token != "␣")
+        for token_id, token, special in zip(encoded.ids, encoded.tokens, encoded.special, strict=True)
+    ]
+    starts = [
+        alone[at - 1]
+        or alone[at]
+        or tokenizer.is_spaced(encoded.ids[at])
+        or encoded.tokens[at] == "␣"
+        or encoded.segments[at - 1] != encoded.segments[at]
+        for at in range(1, len(encoded))
+    ]
+    return replace(encoded, words=list(accumulate(starts, initial=0)), spelled={})
+
+
 def runs(tokenizer: Tokenizer, encoded: Encoded) -> list[Run]:
     """The whole input, in order: every token is in exactly one run."""
     typed, starts_run = _typed_characters(encoded)
@@ -38,7 +69,9 @@ def runs(tokenizer: Tokenizer, encoded: Encoded) -> list[Run]:
         text, first = "".join(typed[position] for position in positions), positions[0]
         is_verbatim = encoded.ids[first] in special and text == encoded.tokens[first]  # a typed [MASK] stays as it is
         normaliser = tokenizer.pipeline.normalizer
-        return text if is_verbatim or normaliser is None else normaliser.normalize_str(text).strip()
+        text = text if is_verbatim or normaliser is None else normaliser.normalize_str(text)
+        text = text.replace("▁", " ") if tokenizer.sentence_piece else text  # some normalisers write spaces so
+        return text.strip() or "".join(encoded.tokens[at] for at in positions if _is_blank(encoded.tokens[at]))
 
     found: list[Run] = []
     for positions in encoded.word_positions:
@@ -53,19 +86,22 @@ def _typed_characters(encoded: Encoded) -> tuple[list[str], list[bool]]:
     """Each token's characters, and whether it starts a run. What normalising removed stays with the token before."""
     typed: list[str] = []
     starts_run = []
-    sentence, read = 0, 0
-    for segment, (start, end) in zip(encoded.segments, encoded.spans, strict=True):
+    sentence, read, after_blank = 0, 0, False
+    for at, (segment, (start, end)) in enumerate(zip(encoded.segments, encoded.spans, strict=True)):
         if segment != sentence:
             sentence, read = segment, 0
-        if not end:  # an added token
+        text, blank = encoded.texts[sentence], _is_blank(encoded.tokens[at])
+        # An added token, or a space that SentencePiece puts before a word, and gives that word's first letter.
+        if not end or (blank and text[start:end].strip(" ␣↵⇥").strip()):
             typed.append("")
             starts_run.append(True)
+            after_blank = True
             continue
-        text = encoded.texts[sentence]
         skipped = text[read:start]
         spaced = len(text[start:end].strip()) and text[start].isspace()  # GPT-2's token holds the space before it
         start += bool(spaced)
-        starts_run.append(bool(not read or spaced or any(character.isspace() for character in skipped)))
+        beside_blank, after_blank = after_blank or text[start:end].isspace(), text[start:end].isspace()
+        starts_run.append(bool(not read or spaced or beside_blank or any(map(str.isspace, skipped))))
         if read and skipped and not skipped[0].isspace():
             typed[-1] += skipped.split()[0]
         typed.append(text[max(start, read) : end])  # the pieces of one Korean syllable share a character
@@ -145,11 +181,30 @@ def alternating(encoded: Encoded) -> list[bool]:
     return shades
 
 
+def _without_spaces(words: list[list[int]], encoded: Encoded, typed: list[str]) -> list[list[int]]:
+    """SentencePiece's lone space is no word, and an unknown letter does not end one."""
+    found: list[list[int]] = []
+    starts_run = _typed_characters(encoded)[1]
+    for word in words:
+        if (
+            found
+            and not starts_run[word[0]]
+            and (typed[word[0] - 1][-1:] + typed[word[0]][:1]).isalnum()
+            and typed[word[0] - 1]
+        ):
+            found[-1] = found[-1] + word
+        elif not _is_blank(encoded.tokens[word[0]]):
+            found.append(word)
+    return found
+
+
 def three_cuts(tokenizer: Tokenizer, encoded: Encoded) -> dict[str, list[str | None]]:
     """The text in letters, in the model's pieces, and in those words that its vocabulary has whole. None is unknown."""
     typed, unknown = _typed_characters(encoded)[0], tokenizer.special.unknown
     words = [positions for positions in encoded.word_positions if not encoded.special[positions[0]]]
     pieces = {at: None if encoded.tokens[at] == unknown else encoded.labels[at] for word in words for at in word}
+    if tokenizer.sentence_piece:
+        words = _without_spaces(words, encoded, typed)
     return {
         "words": [None if rest else pieces[first] for first, *rest in words],
         "letters": [letter for at in pieces for letter in typed[at] if not letter.isspace()],

@@ -8,8 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from bertviz_core.analysis.pieces import own_words
 from bertviz_core.analysis.reader import Reader
+from bertviz_core.errors import ExplorerError
 from bertviz_core.model import tap
+from bertviz_core.model.config import Config
 from bertviz_core.model.positions import sinusoidal_positions
 from bertviz_core.text.encoded import Encoded
 
@@ -49,6 +52,8 @@ def unpaired_positions(length: int, width: int, base: float) -> Tensor:
 @torch.no_grad()
 def learned_positions(reader: Reader) -> Tensor:
     """(max_tokens, width): what the model adds at each position."""
+    if reader.config.positions != "learned":
+        raise ExplorerError(f"{reader.name} has {reader.config.positions} positions, and so no table of them.")
     ids = reader.tokenizer.ordinary_ids[:1].to(reader.device).expand(1, reader.config.max_tokens)
     seen = tap.Recorder("positions")
     reader.network.embeddings(ids, torch.zeros_like(ids), seen)
@@ -126,11 +131,32 @@ class Shuffle:
         return self.difference.norm(dim=1) / self.typed.norm(dim=1).clamp(min=1e-12)
 
 
+def without_positions(config: Config) -> tap.Tap:
+    """A tap that adds no position vector and no bias for a distance, and takes every rotary turn back."""
+    unturned = tap.Recorder("*.unturned_*")
+
+    def turn_back(name: str, tensor: Tensor) -> Tensor:
+        layer, _, step = name.rpartition(".")
+        if step not in ("queries", "keys") or not (rotary := config.rotary_in(int(layer.rpartition(".")[2]))):
+            return tensor
+        plain = rotary.gain * unturned.pop(f"{layer}.unturned_{step}")  # as if every token stood at position 0
+        return plain.repeat_interleave(config.heads // plain.shape[1], dim=1)  # heads may share their keys
+
+    nothing = (tap.replace(name, torch.zeros_like) for name in ("embeddings.positions", "*.distance_bias"))
+    return tap.chain(*nothing, unturned, turn_back)
+
+
+def windows_tell_order(config: Config, tokens: int) -> bool:
+    """Whether some token of so long a text is out of another's reach in a local layer."""
+    return bool(config.local_layers) and tokens - 1 > config.reach
+
+
 def shuffle_words(reader: Reader, text: str, pair: str, seed: int, positions: bool) -> Shuffle:
-    """The last layer's vectors for a text and for its words shuffled, with or without the position vectors."""
-    encoded = reader.tokenizer.encode(text, pair, truncate=True)
+    """The last layer's vectors for a text and for its words shuffled, with or without positions."""
+    encoded = own_words(reader.tokenizer, reader.tokenizer.encode(text, pair, truncate=True))
     order = shuffled_order(encoded, seed)
     moved = replace(encoded, ids=[encoded.ids[old] for old in order])
-    change = tap.no_tap if positions else tap.replace("embeddings.positions", torch.zeros_like)
-    typed, shuffled = reader.finite(reader.run([encoded, moved], change)).cpu()
+    both = [encoded, moved]
+    outputs = reader.watch(both, tap.no_tap) if positions else reader.run(both, without_positions(reader.config))
+    typed, shuffled = reader.finite(outputs).cpu()
     return Shuffle(order, typed, shuffled[torch.tensor(order).argsort()])

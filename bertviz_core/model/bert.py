@@ -71,6 +71,11 @@ class Bert(nn.Module):
         return self.get_parameter("layers.0.attention.query.weight")
 
     @property
+    def token_table(self) -> Tensor:
+        """A row for each id: the vector that its token starts with."""
+        return self.embeddings.tokens.weight
+
+    @property
     def word_table(self) -> Tensor:
         """(vocab_size, width): what words are scored against. Most models use their input embeddings again."""
         return (self.output_head or self.embeddings.tokens).weight

@@ -1,50 +1,100 @@
-"""Lesson 2: why a Transformer needs position vectors, and two ways to make them."""
+"""Lesson 2: why a Transformer must be told the order of words, and the ways to tell it."""
 
+from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, ROTARY_MODEL, TRANSLATING_MODEL
+from bertviz_core.server.rights import opening_for
 from bertviz_core.text.example import Example
 from bertviz_core.ui.page import Page
-from bertviz_core.ui.sentences import sentence_pair
-from bertviz_core.ui.view import View
-from pages.positions import tables
+from bertviz_core.ui.picker import chosen_name, current_model, offer
+from bertviz_core.ui.sentences import refuse_if_too_long, sentence_pair
+from bertviz_core.ui.view import Restart, View
+from pages.positions import relative, rotary, tables
 from pages.positions.checks import BITES, CHECKS, REVERSING_SEED
 from pages.positions.clocks import clocks
 from pages.positions.shuffle import shuffle
 
 CHASE = Example("The chase", "The dog chased the cat up a tree.")
-VIEWS = {
-    "shuffle": "1 Shuffle",
-    "clocks": "2 Why waves",
-    "table": "3 The table",
-    "waves": "4 Its waves",
-    "similarity": "5 Similarity",
-    "rotation": "6 Rotation",
+FIRST = {"shuffle": "1 Shuffle", "clocks": "2 Why waves"}
+VIEWS = {  # by the model's kind of positions
+    "learned": FIRST
+    | {"table": "3 The table", "waves": "4 Its waves", "similarity": "5 Similarity", "rotation": "6 Rotation"},
+    "rotary": FIRST | {"table": "3 Its clocks", "similarity": "4 Distance"},
+    "relative": FIRST | {"table": "3 Its buckets", "similarity": "4 Distance"},
 }
+STAND_INS = {"waves": "table", "rotation": "similarity"}  # for the views that only a learned table has
+SWITCHES = {"learned": "Add position vectors", "rotary": "Turn by position", "relative": "Add the distance bias"}
 EXPERIMENTS: dict[str, dict[str, object]] = {
     "Let the man bite the dog": {"text": BITES, "seed": REVERSING_SEED},
     "Switch positions on, and order matters": {"positions": True},
-    "Use the tutorials' formula, and the circle breaks": {"view": "rotation", "unpaired": True},
-    "Compare all 512 positions": {"view": "similarity", "length": 512},
+}
+OWN_EXPERIMENTS: dict[str, dict[str, dict[str, object]]] = {
+    "learned": {
+        "Use the tutorials' formula, and the circle breaks": {"view": "rotation", "unpaired": True},
+        "Compare all 512 positions": {"view": "similarity", "length": 512},
+    },
+    "rotary": {"Go to position 500, and watch the slow hands": {"view": "table", "position": 500}},
+    "relative": {},
+}
+OFFERS = {
+    "learned": (DEFAULT_MODEL, "See a learned table in BERT"),
+    "rotary": (ROTARY_MODEL, "See rotary positions in ModernBERT"),
+    "relative": (TRANSLATING_MODEL, "See relative positions in T5"),
 }
 
 
+def _kind_so_far(view: View) -> str:
+    """The model's kind of positions, without waiting: until it is open, the page is laid out for BERT's."""
+    opening = opening_for(view.caller, chosen_name(view))
+    return opening.model.config.positions if opening and opening.model else "learned"
+
+
+def _other_kinds(view: View, kind: str) -> None:
+    view.heading("Three ways to tell a model the order")
+    view.explain(view.prose["Three ways to tell a model the order"])
+    with view.row():
+        for other, (name, label) in OFFERS.items():
+            if other != kind:
+                offer(view, name, label)
+
+
 def show(view: View) -> None:
-    view.try_this(EXPERIMENTS)
-    above, which = view.group(), view.settings.choice("view", list(VIEWS))
+    kind = _kind_so_far(view)
+    view.try_this(EXPERIMENTS | OWN_EXPERIMENTS[kind])
+    above, which = view.group(), view.settings.choice("view", list(VIEWS["learned"]))
+    if which not in VIEWS[kind]:
+        view.settings.put(view=(which := STAND_INS[which]))
     with (row := view.row(align="center" if which == "shuffle" else "bottom")):
-        view.choices("View", "view", VIEWS)
+        view.choices("View", "view", VIEWS[kind])
         view.spacer()
     if which == "clocks":
         return clocks(view, row)
-    if which != "shuffle":
-        return tables.show(view, which, row)
-    with above:
-        text, pair = sentence_pair(view, CHASE)
-    return shuffle(view, text, pair, row)
+    text = pair = ""
+    if which == "shuffle" or (kind, which) == ("rotary", "similarity"):
+        with above:
+            text, pair = sentence_pair(view, CHASE)
+        refuse_if_too_long(text, pair)
+    model = current_model(view)
+    if model.config.positions != kind:
+        raise Restart
+    match kind, which:
+        case _, "shuffle":
+            return shuffle(view, model, text, pair, SWITCHES[kind] if model.is_native else "Use positions", row)
+        case "learned", _:
+            tables.show(view, model, which, row)
+        case "rotary", "table":
+            rotary.speeds(view, model, row)
+        case "rotary", _:
+            rotary.scores(view, model, text, pair, row)
+        case "relative", "table":
+            relative.buckets(view, model)
+        case _:
+            relative.biases(view, model, row)
+    return _other_kinds(view, kind)
 
 
 PAGE = Page(
     "How does the model know word order?",
     show,
-    settings="view positions seed length width base position dimension shift unpaired",
+    settings="view positions seed length width base position dimension shift unpaired target",
     samples="view=clocks view=table view=waves view=similarity view=rotation",
     place="vectors",
     checks=CHECKS,

@@ -6,7 +6,7 @@ from bertviz_core.analysis.clocks import LAPS, LENGTH, degrees, lookalikes
 from bertviz_core.analysis.positions import ROUNDING, Rotation, Shuffle, Waves, similarity_apart
 from bertviz_core.figures.positions import turn
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.wording import Reading, and_others, leaders, listed, number, percent, reading
+from bertviz_core.wording import Reading, and_others, counted, leaders, listed, number, percent, reading
 
 PAIRED = (
     r"PE(p, 2i) = \sin\frac{p}{\text{base}^{2i/d}} \qquad PE(p, 2i+1) = \cos\frac{p}{\text{base}^{2i/d}}"
@@ -16,6 +16,7 @@ PAIRED = (
 )
 UNPAIRED = r"PE(p, 2i) = \sin\frac{p}{\text{base}^{2i/d}} \qquad PE(p, 2i+1) = \cos\frac{p}{\text{base}^{(2i+1)/d}}"
 CHANGE = r"\text{change} = \frac{\lVert h_\text{shuffled} - h_\text{typed} \rVert}{\lVert h_\text{typed} \rVert}"
+BLIND = "The model cannot see word order without positions."
 
 
 def change(share: float) -> str:
@@ -23,7 +24,8 @@ def change(share: float) -> str:
     return percent(share if share >= ROUNDING else 0)
 
 
-def shuffled(result: Shuffle, encoded: Encoded, positions: bool, causal: bool) -> Reading:
+def shuffled(result: Shuffle, encoded: Encoded, positions: bool, causal: bool, windows: bool = False) -> Reading:
+    """`windows`: in some layer, some tokens of this text are out of each other's reach."""
     changes = result.changes
     top, most = leaders(changes), changes.max().item()
     if result.order == sorted(result.order):
@@ -32,13 +34,17 @@ def shuffled(result: Shuffle, encoded: Encoded, positions: bool, causal: bool) -
         template = "Only identical words changed places, so the model reads the same input. Try words that differ."
     elif most < ROUNDING:
         template = "No output changed, apart from rounding ({most} at most). " if most else "No output changed. "
-        blind = not positions and not causal
-        template += "The model cannot see word order without positions." if blind else "The model ignores this shuffle."
+        blind = not (positions or causal or windows)
+        template += BLIND if blind else "The model ignores this shuffle."
     elif positions:
         template = "With positions, order matters: outputs changed by {mean} on average, and {token}"
         template += and_others(top, "token") + " most, by {most}."
     elif causal:
         template = "Outputs changed by {mean} even without positions: a model that looks only left sees order anyway."
+    elif windows:
+        template = (
+            "Outputs changed by {mean} even without positions: a local layer sees only near tokens, and those changed."
+        )
     else:
         template = "Outputs changed by {mean} on average. Without positions, that is rounding that the layers enlarged."
     return reading(template, token=encoded.labels[top[0]], mean=percent(changes.mean().item()), most=percent(most))
@@ -55,6 +61,10 @@ def hands(position: int, shift: int) -> Reading:
         shift=shift,
         turns=listed([f"{degrees(shift, lap):g}°" for lap in LAPS.values()]),
     )
+
+
+def within_reach(reach: int) -> Reading:
+    return reading("In a longer text it could: its local layers reach {reach}.", reach=counted(reach, "token"))
 
 
 def cell_formula(waves: Waves, position: int, dimension: int) -> str:

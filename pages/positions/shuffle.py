@@ -3,29 +3,27 @@
 import pandas as pd
 
 from bertviz_core.analysis.pieces import telling_token
-from bertviz_core.analysis.positions import shuffle_words, shuffled_order
+from bertviz_core.analysis.positions import shuffle_words, shuffled_order, windows_tell_order, without_positions
+from bertviz_core.api import Model
 from bertviz_core.figures.strips import Strip, strips
 from bertviz_core.ui import selection
 from bertviz_core.ui.chips import Chip, chips
 from bertviz_core.ui.parts import Box
-from bertviz_core.ui.picker import current_model
-from bertviz_core.ui.sentences import refuse_if_too_long, text_notices
+from bertviz_core.ui.sentences import text_notices
 from bertviz_core.ui.view import View
-from bertviz_core.wording import percent
+from bertviz_core.wording import joined, percent
 from pages.positions import readings
 
 SEEDS = 1_000_000
 
 
-def shuffle(view: View, text: str, pair: str, control_row: Box) -> None:
+def shuffle(view: View, model: Model, text: str, pair: str, switch: str, control_row: Box) -> None:
     with control_row:
         positions, seed = (
-            view.switch("Add position vectors", "positions"),
+            view.switch(switch, "positions", default=not model.is_native),
             view.settings.number("seed", 0, 0, SEEDS - 1),
         )
         view.button("Shuffle again", {"seed": (seed + 1) % SEEDS})
-    refuse_if_too_long(text, pair)
-    model = current_model(view)
     encoded = model.tokenizer.encode(text, pair, truncate=True)
     text_notices(view, model, encoded)
     usual = telling_token(encoded, broken=False)
@@ -51,10 +49,14 @@ def shuffle(view: View, text: str, pair: str, control_row: Box) -> None:
     rows = {"Output<br>as typed": result.typed, "Output<br>shuffled": result.shuffled, "Difference": result.difference}
     figure = strips([Strip(*one) for one in rows.items()], encoded.labels, token, 0, view.palette, height=260)
     view.chart(figure, "shuffle", "Each token's output before and after the shuffle, and the difference")
-    view.read(readings.shuffled(result, encoded, positions, model.config.causal))
+    windows = windows_tell_order(model.config, len(encoded))
+    said, config = readings.shuffled(result, encoded, positions, model.config.causal, windows), model.config
+    if config.local_layers and said.template.endswith(readings.BLIND):
+        said = joined(said, readings.within_reach(config.reach))
+    view.read(said)
     moves = [(encoded.labels[old], old, new, changes[old]) for new, old in enumerate(order)]
     view.data("How much each output changed", pd.DataFrame(moves, columns=["token", "from", "to", "change"]))
-    view.code(shuffle_words, shuffled_order, formula=readings.CHANGE)
+    view.code(shuffle_words, shuffled_order, without_positions, formula=readings.CHANGE)
     view.heading("Why attention is blind to order")
     view.explain(view.prose["Why attention is blind to order"])
     view.notes("More about this experiment")

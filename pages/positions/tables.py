@@ -12,7 +12,6 @@ from bertviz_core.api import Model
 from bertviz_core.figures import positions as figures
 from bertviz_core.model.positions import sinusoidal_positions
 from bertviz_core.ui.parts import Box
-from bertviz_core.ui.picker import current_model
 from bertviz_core.ui.view import View
 from pages.positions import readings
 
@@ -33,11 +32,11 @@ class Choice(NamedTuple):
     shift: int
 
 
-def show(view: View, which: str, control_row: Box) -> None:
+def show(view: View, model: Model, which: str, control_row: Box) -> None:
+    whole = view.compute(positions.learned_positions, model)
     with control_row:
         choice = _controls(view, which)
-    model, waves = current_model(view), choice.waves
-    learned = view.compute(positions.learned_positions, model)[: waves.length]
+    waves, learned = choice.waves, whole[: choice.waves.length]
     view.about["waves"] = f"width {waves.width}, base {waves.base}" + ", unpaired" * waves.unpaired
     view.explain(view.prose[which.title()])
     if which == "similarity":

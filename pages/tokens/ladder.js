@@ -4,7 +4,7 @@ import { element } from "bertviz_core/viewer/web/paint.js";
 
 const MOST_TRIES = 7;
 
-function drawSteps({ runs, tokens, chosen, positionRows, segmentRows }, onClick) {
+function drawSteps({ runs, tokens, chosen, positionRows, segmentRows, knowsSegments }, onClick) {
   const shade = (position) => {
     const token = tokens[position];
     const kind = token.special ? "frame" : `segment-${token.segment}${token.alternate ? " alternate" : ""}`;
@@ -33,7 +33,7 @@ function drawSteps({ runs, tokens, chosen, positionRows, segmentRows }, onClick)
     const segment = segmentRows?.[position];
     cell(segments, 1, segmentRows ? element("span", { class: `letter letter-${segment}` }, "AB"[segment]) : "none");
   });
-  return element("table", { "aria-label": "From text to ids" }, element("tbody", {}, ...rows));
+  return element("table", { "aria-label": "From text to ids" }, element("tbody", {}, ...(knowsSegments ? rows : rows.slice(0, -1))));
 }
 
 function drawSearch({ tried, token_id }, round) {

@@ -1,10 +1,12 @@
 """Lesson 1: from typed text to the vectors that enter the first layer."""
 
-from bertviz_core.analysis.pieces import telling_token
+from bertviz_core.analysis.pieces import method, telling_token
+from bertviz_core.api import Model
+from bertviz_core.server.rights import opening_for
 from bertviz_core.text.example import Example
 from bertviz_core.ui import selection
 from bertviz_core.ui.page import Page
-from bertviz_core.ui.picker import current_model
+from bertviz_core.ui.picker import chosen_name, current_model
 from bertviz_core.ui.sentences import refuse_if_too_long, sentence_pair, text_notices
 from bertviz_core.ui.view import View
 from pages.tokens import views
@@ -25,15 +27,43 @@ WHY = {  # the section of prose.md that stands under each view
     "neighbours": "What a vector knows",
     "vocabulary": "Where the pieces come from",
 }
+TWO_SEPARATORS, FADING = "Three sentences, but only two [SEP]", "Scale by 1/√d, and the token fades away"
 EXPERIMENTS: dict[str, dict[str, object]] = {
-    "Three sentences, but only two [SEP]": {"text": "Owls hunt. Mice hide.", "pair": "Night falls.", "token": 7},
-    "Scale by 1/√d, and the token fades away": {"view": "vectors", "scale": "inverse-sqrt"},
+    TWO_SEPARATORS: {"text": "Owls hunt. Mice hide.", "pair": "Night falls.", "token": 7},
+    FADING: {"view": "vectors", "scale": "inverse-sqrt"},
     "One row for both kinds of “bank”": {"view": "neighbours", "text": "The bank is by the river bank.", "token": 2},
 }
 
 
-def _with_the_model(view: View, which: str, text: str, pair: str) -> None:
-    model = current_model(view)
+def _try_this(view: View) -> None:
+    """Only what would come true for the model, if it is open."""
+    opening, holds = opening_for(view.caller, chosen_name(view)), {}
+    if opening and (model := opening.model):
+        adds_positions = model.is_native and model.config.positions == "learned"
+        holds = {TWO_SEPARATORS: model.tokenizer.special.separator == "[SEP]", FADING: adds_positions}
+    view.try_this({label: changes for label, changes in EXPERIMENTS.items() if holds.get(label, True)})
+
+
+def _differences(model: Model, which: str) -> list[str]:
+    """The sections of prose.md that say where this model departs from the BERT of the lesson."""
+    tokenizer, config = model.tokenizer, model.config
+    found = {
+        "pieces": {
+            "Spaces in pieces": tokenizer.sentence_piece,
+            "Spaces in bytes": tokenizer.byte_level,
+            "Cut by merging": method(tokenizer) in ("bytes", "pairs"),
+            "Cut by likelihood": method(tokenizer) == "unigram",
+            "Marks": tokenizer.sentence_piece or tokenizer.byte_level,
+        },
+        "vectors": {
+            "No position vectors": config.positions != "learned",
+            "Widening": config.table_width != config.width,
+        },
+    }
+    return [section for section, holds in found.get(which, {}).items() if holds]
+
+
+def _with_the_model(view: View, model: Model, which: str, text: str, pair: str) -> None:
     encoded = model.tokenizer.encode(text, pair, truncate=True)
     text_notices(view, model, encoded)
     if which == "cuts":
@@ -47,13 +77,17 @@ def _with_the_model(view: View, which: str, text: str, pair: str) -> None:
 def show(view: View) -> None:
     text, pair = sentence_pair(view, BEES)
     which = view.choices("View", "view", VIEWS)
-    view.try_this(EXPERIMENTS)
     view.explain(view.prose[f"Above {which}"])
     refuse_if_too_long(text, pair)
-    if which == "vocabulary":
+    model = None if which == "vocabulary" else current_model(view)
+    _try_this(view)
+    if model is None:
         views.vocabulary(view, text, pair)
     else:
-        _with_the_model(view, which, text, pair)
+        _with_the_model(view, model, which, text, pair)
+    if model and (sections := _differences(model, which)):
+        view.heading("How this model differs from BERT")
+        view.explain("\n\n".join(view.prose[section] for section in sections))
     view.heading(WHY[which])
     view.explain(view.prose[WHY[which]])
 

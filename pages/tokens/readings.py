@@ -10,20 +10,35 @@ from bertviz_core.text.encoded import Encoded
 from bertviz_core.wording import Reading, counted, leaders, number, reading, told_apart
 
 FACTORS = {"none": "", "sqrt": r"\sqrt{d} \, ", "inverse-sqrt": r"\tfrac{1}{\sqrt{d}} \, "}
+TERMS = {"tokens": r"T_{\text{id}}", "positions": r"P_{\text{position}}", "segments": r"S_{\text{segment}}"}
+NORMS = {
+    "LayerNorm": r"\gamma \odot \frac{s - \mathrm{mean}(s)}{\sqrt{\mathrm{var}(s) + \epsilon}} + \beta",
+    "RMSNorm": r"\gamma \odot \frac{s}{\sqrt{\mathrm{mean}(s^2) + \epsilon}}",
+}
+SIGNS = {"␣": "␣ is a space", "⟨": "⟨ ⟩ holds bytes of a character"}
+METHODS = {
+    "bytes": "This tokenizer has no longest-match search: it merges bytes, pair by pair.",
+    "pairs": "This tokenizer has no longest-match search: it merges characters, pair by pair.",
+    "unigram": "This tokenizer has a probability for each piece, and takes the likeliest of all the ways to cut.",
+    "other": "This tokenizer does not show how it finds its pieces.",
+}
 
 
-def pieces(encoded: Encoded, token: int, word: str, searches: Sequence[Search], byte_level: bool) -> Reading:
-    """`word` is the chosen token's, normalised, and `searches` is how WordPiece found its pieces."""
+def pieces(encoded: Encoded, token: int, word: str, searches: Sequence[Search], how: str) -> Reading:
+    """`word` is the chosen token's, normalised, and `searches` is how WordPiece found its pieces.
+
+    `how` is the tokenizer's `method`, or "signal" for a special token that was typed.
+    """
     found = [encoded.tokens[position] for position in encoded.word_positions[encoded.words[token]]]
-    if not word:
-        template = "{word} is no word: the tokenizer adds it, to open the input or to end a segment."
-    elif byte_level:
-        template = "{word} becomes {pieces}. This tokenizer has no longest-match search: it merges bytes, pair by pair."
+    if not word and encoded.special[token]:
+        template = "{word} is no word: the tokenizer adds it, to mark where a text starts or ends."
+    elif how == "signal":
+        template = "{word} is a special token, so it is looked up whole."
+    elif how in METHODS:
+        notes = [note for sign, note in SIGNS.items() if any(sign in piece for piece in found)]
+        template = "{word} becomes {pieces}" + f" ({', '.join(notes)})" * bool(notes) + ". " + METHODS[how]
     elif not searches:
-        template = (
-            "{word} becomes {pieces} with no search: it is an added token or too long, or this tokenizer is no "
-            "WordPiece."
-        )
+        template = "{word} becomes {pieces} with no search: it is an added token, or too long."
     elif searches[-1].token_id is None:
         template = "For part of {word} no piece fits, so the whole word becomes {pieces}."
     elif len(searches) == 1:
@@ -51,39 +66,65 @@ def cuts(found: Mapping[str, Sequence[str | None]]) -> Reading:
     )
 
 
+def _normalised(vectors: Mapping[str, Tensor]) -> Tensor | None:
+    """The vectors after the norm, if the model has one there."""
+    return vectors.get("narrow" if _widens(vectors) else "output")
+
+
+def _widens(vectors: Mapping[str, Tensor]) -> bool:
+    return "output" in vectors and vectors["output"].shape != vectors["tokens"].shape
+
+
 def vector_sum(
-    vectors: Mapping[str, Tensor], label: str, token: int, dimension: int, scale: str, one_segment: bool
+    vectors: Mapping[str, Tensor],
+    label: str,
+    token: int,
+    dimension: int,
+    scale: str,
+    one_segment: bool,
+    norm: str = "LayerNorm",
 ) -> Reading:
     """`vectors` holds only the steps that the model has. With `one_segment`, both sentences get segment 0."""
-    cell = {name: number(values[token, dimension].item(), 3) for name, values in vectors.items()}
-    lengths = summand_lengths(dict(vectors), token)
-    template = "In dimension {dimension} of {token}: {parts} ≈ {total}"
+
+    def cell(values: Tensor | None) -> str:
+        return "" if values is None else number(values[token, dimension].item(), 3)
+
+    lengths, normalised = summand_lengths(dict(vectors), token), _normalised(vectors)
+    template = "In dimension {dimension} of {token}: {parts}" + " ≈ {total}" * ("sum" in vectors)
     template += (
-        ", which LayerNorm turns into {output}. " if "output" in cell else ". This model has no LayerNorm here. "
+        f". This model has no {norm} here. " if normalised is None else f", which {norm} turns into {{output}}. "
     )
-    template += "Its token vector has length {own}, and its position vector {place}."
+    template += "Its token vector has length {own}"
+    if "positions" in vectors:
+        template += ", and its position vector {place}."
+    else:
+        template += ". No position vector is added: attention itself is told the order."
     if "segments" not in vectors:
         template += " It has no segment vectors."
     elif one_segment:
         template += " It uses one segment vector for both sentences."
+    if _widens(vectors):
+        template += " Last, a learned matrix turns its {narrow} numbers into the {wide} that the layers take."
     return reading(
         template + ("" if scale == "none" else " This model was not trained with that scale."),
         own=number(lengths["tokens"], 3),
-        place=number(lengths["positions"], 3),
+        place=number(lengths.get("positions", 0), 3),
         dimension=dimension,
         token=label,
-        parts=" + ".join(cell[name] for name in lengths).replace("+ −", "− "),
-        total=cell["sum"],
-        output=cell.get("output"),
+        parts=" + ".join(cell(vectors[name]) for name in lengths).replace("+ −", "− "),
+        total=cell(vectors.get("sum")),
+        output=cell(normalised),
+        narrow=vectors["tokens"].shape[1],
+        wide=vectors.get("output", vectors["tokens"]).shape[1],
     )
 
 
-def vector_formula(vectors: Mapping[str, Tensor], scale: str) -> str:
-    total = FACTORS[scale] + r"T_{\text{id}} + P_{\text{position}}" + r" + S_{\text{segment}}" * ("segments" in vectors)
-    if "output" not in vectors:
-        return f"x = {total}"
-    norm = r"\gamma \odot \frac{s - \mathrm{mean}(s)}{\sqrt{\mathrm{var}(s) + \epsilon}} + \beta"
-    return rf"s = {total} \qquad x = {norm}"
+def vector_formula(vectors: Mapping[str, Tensor], scale: str, norm: str = "LayerNorm") -> str:
+    total = FACTORS[scale] + " + ".join(term for name, term in TERMS.items() if name in vectors)
+    steps = [] if _normalised(vectors) is None else [("s", total)]
+    last = NORMS[norm] if steps else total
+    steps += [("n", last), ("x", "W n + b")] if _widens(vectors) else [("x", last)]
+    return r" \qquad ".join(f"{name} = {value}" for name, value in steps)
 
 
 def nearest(token: str, found: Neighbours) -> Reading:

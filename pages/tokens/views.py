@@ -3,12 +3,22 @@
 from pathlib import Path
 
 import pandas as pd
+from torch import Tensor
 
-from bertviz_core.analysis.input_vectors import input_vectors, neighbours, position_rows, segment_rows, summand_lengths
+from bertviz_core.analysis.input_vectors import (
+    input_vectors,
+    neighbours,
+    position_rows,
+    row_name,
+    segment_rows,
+    summand_lengths,
+)
 from bertviz_core.analysis.pieces import (
     alternating,
     grow_vocabulary,
     longest_match,
+    method,
+    own_words,
     read_with,
     runs,
     three_cuts,
@@ -16,7 +26,7 @@ from bertviz_core.analysis.pieces import (
 )
 from bertviz_core.api import Model
 from bertviz_core.figures.base import bars
-from bertviz_core.figures.strips import Strip, strips
+from bertviz_core.figures.strips import Strip, strips, window
 from bertviz_core.figures.tokens import crowd, growth_curve
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.wordpiece import train_wordpiece
@@ -27,9 +37,10 @@ from bertviz_core.wording import counted
 from pages.tokens import readings
 
 LADDER = Path(__file__).with_name("ladder.js")
-STEPS = {"tokens": "Token", "positions": "+ Position", "segments": "+ Segment", "sum": "= Sum", "output": "LayerNorm"}
+STEPS = {"tokens": "Token", "positions": "+ Position", "segments": "+ Segment", "sum": "= Sum"}
 SCALES = {"none": "1, as BERT does", "sqrt": "√d, as in the 2017 paper", "inverse-sqrt": "1/√d, as tutorials say"}
 MAX_CHIPS = 400
+MAX_BARS = 9
 CUTS = {"words": "Whole words only", "letters": "Letters", "pieces": "Pieces, as the model reads it"}
 
 
@@ -47,6 +58,7 @@ def _token_chips(view: View, encoded: Encoded, chosen: int) -> None:
 
 
 def pieces(view: View, model: Model, encoded: Encoded, token: int) -> None:
+    encoded = own_words(model.tokenizer, encoded)
     found = runs(model.tokenizer, encoded)
     word = [word for run in found for word, _ in run.words][encoded.words[token]]
     searches = longest_match(model.tokenizer, word)
@@ -61,14 +73,17 @@ def pieces(view: View, model: Model, encoded: Encoded, token: int) -> None:
         "tokens": table.assign(special=encoded.special, alternate=alternating(encoded)).to_dict("records"),
         "positionRows": position_rows(model, encoded),
         "segmentRows": segment_rows(model, encoded),
+        "knowsSegments": model.is_native or model.tells_segments,
         "chosen": positions,
         "searches": [vars(search) for search in searches],
         "style": {f"--{name.replace('_', '-')}": getattr(view.palette, name) for name in used},
     }
+    is_signal = word == encoded.tokens[token] and encoded.ids[token] in model.tokenizer.control_ids
+    how = "signal" if is_signal and not searches else method(model.tokenizer)
     view.picture(LADDER, data, "From text to ids", click=chooser(view))
-    view.read(readings.pieces(encoded, token, word, searches, model.tokenizer.byte_level))
+    view.read(readings.pieces(encoded, token, word, searches, how))
     view.data("Tokens", table)
-    view.code(longest_match)
+    view.code(longest_match if method(model.tokenizer) == "wordpiece" else runs)
     view.notes("What tutorials often get wrong about tokens")
 
 
@@ -76,9 +91,10 @@ def cuts(view: View, model: Model, encoded: Encoded) -> None:
     found = three_cuts(model.tokenizer, encoded)
     if not found["pieces"]:
         return view.notice("This text has only special tokens, so there is nothing to cut. Type a sentence.")
+    unknown = model.tokenizer.special.unknown or "[UNK]"
     for name, tokens in found.items():
         row = [
-            Chip("[UNK]", colour=view.palette.faint, tint=1, hover="unknown") if token is None else Chip(token)
+            Chip(unknown, colour=view.palette.faint, tint=1, hover="unknown") if token is None else Chip(token)
             for token in tokens[:MAX_CHIPS]
         ]
         first = f" (the first {MAX_CHIPS} are shown)" * (len(row) < len(tokens))
@@ -93,27 +109,46 @@ def cuts(view: View, model: Model, encoded: Encoded) -> None:
     return view.code(three_cuts)
 
 
+def _lengths(view: View, found: dict[str, Tensor], encoded: Encoded, token: int) -> None:
+    """Of the parts of the chosen token's sum. If nothing is summed, of the tokens around it."""
+    if "sum" in found:
+        lengths, title = summand_lengths(found, token), "The length of each part of the chosen token's input"
+        names = [name.removesuffix("s") for name in lengths]
+        figure = bars(names, list(lengths.values()), view.palette.chosen, "length of the vector")
+    else:
+        shown, title = range(len(encoded))[window(len(encoded), token, MAX_BARS)], "The length of each token's vector"
+        colours = [view.palette.chosen if at == token else view.palette.faint for at in shown]
+        own = [summand_lengths(found, at)["tokens"] for at in shown]
+        figure = bars([encoded.labels[at] for at in shown], own, colours, "length of the vector")
+    view.chart(figure.update_layout(margin_r=40), "lengths", title)
+
+
 def vectors(view: View, model: Model, encoded: Encoded, token: int) -> None:
+    config, embeddings = model.config, model.network.embeddings  # a bridged model says here what it lacks
     _token_chips(view, encoded, token)
     with view.further_settings():
         scale = view.menu("Multiply token vectors by", "scale", SCALES, width=260)
     left, right = view.columns(3, 1)
     with right:
-        dimension = view.slider("Dimension", "dimension", 0, 0, model.config.width - 1)
+        dimension = view.slider("Dimension", "dimension", 0, 0, config.table_width - 1)
         found = view.compute(input_vectors, model, encoded, scale)
-        lengths = summand_lengths(found, token)
-        names = [name.removesuffix("s") for name in lengths]
-        figure = bars(names, list(lengths.values()), view.palette.chosen, "length of the vector")
-        view.chart(figure.update_layout(margin_r=30), "lengths", "The length of each part of the chosen token's input")
+        _lengths(view, found, encoded, token)
+    widens, norm = embeddings.widen is not None, "RMSNorm" if config.norm == "rms" else "LayerNorm"
     with left:
-        rows = [Strip(label, found[name], name == "output") for name, label in STEPS.items() if name in found]
+        rows = [Strip(label, found[name]) for name, label in STEPS.items() if name in found]
+        if config.normalises_input:
+            rows.append(Strip(norm, found["narrow" if widens else "output"], own_scale=True))
         figure = strips(rows, encoded.labels, token, dimension, view.palette, height=375)
         view.chart(figure, "vectors", "The vectors that make up each token's input, step by step")
 
-    view.read(readings.vector_sum(found, encoded.labels[token], token, dimension, scale, not model.tells_segments))
-    own = pd.DataFrame({name: rows[token].numpy() for name, rows in found.items()})
+    label = encoded.labels[token]
+    view.read(readings.vector_sum(found, label, token, dimension, scale, not model.tells_segments, norm))
+    if widens:
+        figure = strips([Strip("Widened", found["output"])], encoded.labels, token, 0, view.palette, height=190)
+        view.chart(figure, "widened", "Each token's vector after the widening")
+    own = pd.DataFrame({name: pd.Series(rows[token].numpy()) for name, rows in found.items()})
     view.data("The chosen token's vectors", own.rename_axis("dimension").reset_index())
-    view.code(type(model.network.embeddings), formula=readings.vector_formula(found, scale))
+    view.code(type(embeddings), formula=readings.vector_formula(found, scale, norm))
     view.notes("What tutorials often get wrong about vectors")
 
 
@@ -127,7 +162,10 @@ def nearest(view: View, model: Model, encoded: Encoded, token: int) -> None:
         view.chart(figure, "neighbours", "The tokens whose vectors are nearest to the chosen one")
     with right:
         view.chart(crowd(found, view.palette), "crowd", "How similar all other tokens are to the chosen one")
-    view.read(readings.nearest(encoded.tokens[token], found))
+    own = row_name(model.tokenizer, encoded.ids[token])
+    view.read(readings.nearest(own, found))
+    if any("␣" in name for name in (own, *found.tokens)):
+        view.caption("␣ is a space. In this vocabulary, the same letters with and without one are different tokens.")
     view.data("Neighbours", pd.DataFrame({"token": found.tokens, "cosine": found.similarities}))
     view.code(neighbours, formula=r"\cos(a, b) = \frac{a \cdot b}{\lVert a \rVert \, \lVert b \rVert}")
     view.notes("How to read the neighbours")

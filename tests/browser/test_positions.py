@@ -91,3 +91,27 @@ def test_next_holds_the_text_and_is_one_step_of_history(visit, app):
     user.page.go_back()
     expect(user.main.locator("h1")).to_contain_text("How does text become numbers?")
     expect(user.settle().page.get_by_label("Sentence", exact=True)).to_have_value("Owls hunt")
+
+
+def test_the_offers_lead_to_rotary_and_relative_positions_and_back(user):
+    user.open("/positions", model="bert-tiny", view="rotation")
+    user.click("See rotary positions in ModernBERT")
+    user.expect_reading("Moved along together, they keep it")
+    user.expect_query(model="ModernBERT-base", view="similarity")
+    user.type("Owls hunt mice")
+    user.expect_reading("mice gives hunt")
+    user.click("3 Its clocks")
+    user.expect_reading(f"In local layers a lap takes from 6.3 to {math.tau * 10_000 ** (31 / 32):,.0f}")
+    user.click("See relative positions in T5")
+    user.expect_reading("91 or more to the left")
+    user.click("4 Distance")
+    theirs = oracle.reference("google-t5/t5-small", "T5ForConditionalGeneration")[0]
+    most = theirs.encoder.block[0].layer[0].SelfAttention.relative_attention_bias.weight[:, 0].max()
+    user.expect_reading(f"Head 1 adds most, {most:.2f}")
+    user.settle().page.reload()
+    user.expect_reading(f"Head 1 adds most, {most:.2f}")
+    user.page.go_back()
+    user.expect_reading("It uses 31 buckets")
+    user.page.go_back()
+    user.expect_reading("In local layers")
+    assert not user.faults()

@@ -1,5 +1,6 @@
 import pytest
 import torch
+import transformers
 from playwright.sync_api import expect
 
 from tests import oracle
@@ -94,3 +95,18 @@ def test_the_examples_second_sentence_stays_in_its_box_and_follows_nobody(user):
     user.expect_query(text="Zoë keeps wasps.", pair="She isn't stung!")
     user.settle().go_to("Masking").expect_query(text="Zoë keeps wasps.", pair=None)
     expect(user.page.get_by_label("Second sentence", exact=True)).to_have_value("")
+
+
+@pytest.mark.parametrize("model", ["google-t5/t5-small", "albert/albert-base-v2"])
+def test_sentence_piece_keeps_each_typed_word_whole(user, model):
+    text = "She hid (12) bees."
+    user.open("/tokens", model=model, text=text)
+    ids = transformers.AutoTokenizer.from_pretrained(model)(text)["input_ids"]
+    expect(row(user, "Ids")).to_have_text([str(found) for found in ids])
+    expect(user.main.locator(".word")).to_have_text((text.lower() if "albert" in model else text).split())
+    expect(row(user, "Segment")).to_have_count(0 if "albert" in model else len(ids))
+    row(user, "Pieces").get_by_text("␣").first.click()
+    user.expect_reading("␣ is a space")
+    user.click("4. Neighbours")
+    user.expect_reading("The row nearest to ␣ is")
+    assert "▁" not in user.main.inner_text()

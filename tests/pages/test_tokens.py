@@ -142,7 +142,7 @@ def test_neighbours_and_vocabularies():
     sizes = [readings.vocabulary_size(read_with(oracle.VOCABULARY, text), ["a"], True) for text in ("it", "[PAD]")]
     assert "takes 1 token, or 1.00" in str(sizes[0])
     assert "no word" in str(sizes[1])
-    assert "with no search" in str(readings.pieces(TOKENIZER.encode("owls"), 1, "owls", [], byte_level=False))
+    assert "with no search" in str(readings.pieces(TOKENIZER.encode("owls"), 1, "owls", [], "wordpiece"))
 
 
 def test_the_page_exports_the_ids_that_transformers_gives(tiny):

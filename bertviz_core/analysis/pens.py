@@ -27,12 +27,13 @@ class Pen:
         if (kind := name.rpartition(".")[2]) in KEPT:
             self.seen["cross" if ".cross." in name else kind].append(tensor)
             return tensor
-        return self.cache(name, tensor)
+        return self.cache(name, tensor) if kind in ("keys", "values") else tensor
 
     def _end_pass(self) -> None:
         self.passes.append({kind: torch.cat(tensors) for kind, tensors in self.seen.items()})
         self.seen.clear()
 
+    @torch.inference_mode()
     def read(self, ids: list[int], score: bool = True) -> Tensor:
         """(vocab_size,) scores for the token after these."""
         stack: Bert = self.reader.network.decoder or self.reader.network

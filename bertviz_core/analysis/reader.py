@@ -110,7 +110,7 @@ class Reader:
         """The last layer's vectors, (batch, tokens, width), on the model's device."""
         return self.network(*self.batch(inputs), tap=tap)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def watch(self, inputs: Sequence[Encoded], tap: Tap) -> Tensor:
         """`run`, for a tap that only reads attention weights and outputs. Any model allows that."""
         return self.network.watch(*self.batch(inputs), tap)

@@ -49,7 +49,7 @@ class Rotary:
         """(..., tokens, d) queries or keys, of tokens that stand from position `first` on."""
         *_, tokens, d = x.shape
         cos, sin = _waves(self, d, first, tokens, x.device)
-        return x * cos + x.roll(d // 2, dims=-1) * sin  # (a, b) becomes (a cos − b sin, b cos + a sin)
+        return (x * cos).addcmul_(x.roll(d // 2, dims=-1), sin)  # (a, b) becomes (a cos − b sin, b cos + a sin)
 
 
 @lru_cache(maxsize=16)  # every layer asks for the same ones

@@ -8,24 +8,40 @@ from bertviz_core.model.tap import no_tap
 
 HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
 LARGE = 256 * 256  # weights; below this, setting the kernel up costs more than it saves
-MOST_ROWS = 384  # past this, the usual kernel is as quick
+# Past so many rows, the usual kernel is as quick. That is Intel's, which is at its best on Intel's processors.
+MOST_ROWS = 12 if "Intel" in str(getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name")) else 384
 
 
 class QuickLinear(nn.Linear):
     """A linear layer that uses oneDNN's kernel for short texts on the CPU, where reading the weights is the cost."""
 
     def forward(self, x: Tensor) -> Tensor:
-        short = 0 < x.numel() <= MOST_ROWS * self.in_features
-        if x.requires_grad or self.weight.requires_grad or not x.is_cpu or not short:
-            return super().forward(x)
-        return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "none", [], "")
+        weight, short = self.weight, 1 < x.numel() // self.in_features <= MOST_ROWS  # one row is quicker without
+        if short and x.is_cpu and not (x.requires_grad or weight.requires_grad):
+            return torch.ops.mkldnn._linear_pointwise(x, weight, self.bias, "none", [], "")
+        return nn.functional.linear(x, weight, self.bias)
+
+
+class QuickRMSNorm(nn.RMSNorm):
+    """Four steps where torch takes ten on the CPU: √(mean x² + ε) is the hypotenuse of |x| and √(nε), over √n."""
+
+    floor: Tensor
+    gain: Tensor
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x / torch.linalg.vector_norm(x, dim=-1, keepdim=True).hypot(self.floor) * self.gain
 
 
 def quicken(network: nn.Module) -> None:
     """For a network that only answers. Its weights stay where they are."""
-    for module in network.modules() if HAS_ONEDNN else []:
-        if type(module) is nn.Linear and module.weight.numel() >= LARGE and module.weight.is_contiguous():
+    for module in network.modules():
+        if type(module) is nn.Linear and HAS_ONEDNN and module.weight.numel() >= LARGE and module.weight.is_contiguous():
             module.__class__ = QuickLinear
+        elif type(module) is nn.RMSNorm and module.eps is not None:
+            root = len(module.weight) ** 0.5
+            module.register_buffer("floor", torch.tensor(root * module.eps**0.5), persistent=False)
+            module.register_buffer("gain", root * module.weight.detach(), persistent=False)
+            module.__class__ = QuickRMSNorm
 
 
 def summary_alone(network: Bert, ids: Tensor, segment_ids: Tensor, lengths: Tensor | None) -> Tensor:

@@ -23,7 +23,8 @@ def subject(task: str, answer: str, about: str = "") -> Reading:
         return reading("“{answer}” for “{about}”", answer=answer, about=about)
     if task == "answer" and about != answer:
         return reading("“{answer}” as the start of “{about}”", answer=answer, about=about)
-    return reading("“{answer}”" + " as the answer's start" * (task == "answer"), answer=answer)
+    endings = {"answer": " as the answer's start", "first-word": " as the output's first token"}
+    return reading("“{answer}”" + endings.get(task, ""), answer=answer)
 
 
 def standing(followed: Reading, intact: float, ablated: float, off: int, measure: str) -> Reading:

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 import torch
 from playwright.sync_api import expect
@@ -53,6 +54,33 @@ def test_the_usual_forms_fit(form):
     assert torch.equal(bv.view(form, list("abcd")).maps.attention, EVEN)
 
 
+def test_a_matrix_a_layer_and_one_item_of_a_batch():
+    weights = torch.rand(2, 5, 3, 4, 4, generator=torch.Generator().manual_seed(0)).softmax(dim=-1)  # a batch of 5
+
+    def shown(attention, **options):
+        return bv.view(attention, list("abcd"), **options).maps.attention
+
+    assert torch.equal(shown(weights[1, 2, 0].numpy()), weights[1:, 2, :1])
+    assert torch.equal(shown(weights[1, 2, 0].tolist()), weights[1:, 2, :1])
+    assert torch.equal(shown(weights[1, 2].double().numpy()[::-1]), weights[1:, 2].flip(1))
+    assert torch.equal(shown(tuple(weights), item=3), weights[:, 3])
+    assert torch.equal(shown(weights[1], item=3), weights[1:, 3])
+    with pytest.raises(bv.ExplorerError, match="item must be from 0 to 4"):
+        shown(tuple(weights), item=5)
+
+
+def test_cross_attention_keeps_its_two_texts_apart(tmp_path):
+    weights = torch.rand(2, 1, 3, 2, 4, generator=torch.Generator().manual_seed(0)).softmax(dim=-1)
+    shown = bv.view(tuple(weights), ["▁Eul", "en"], key_tokens=["▁Ow", "ls", "▁hunt", "</s>"], layer=2, head=3)
+    shown.save(tmp_path / "all.npz")
+    saved = np.load(tmp_path / "all.npz")
+    assert (saved["tokens"].tolist(), saved["key_tokens"].tolist()) == (["Eul", "##en"], ["Ow", "##ls", "hunt", "</s>"])
+    assert np.array_equal(saved["attention"], weights[:, 0])
+    assert np.array_equal(saved["chosen"], weights[1, 0, 2])
+    with pytest.raises(bv.ExplorerError, match="needs 4 key_tokens, not 2"):
+        bv.view(tuple(weights), ["a", "b"], key_tokens=["c", "d"])
+
+
 @pytest.mark.parametrize(
     ("attention", "tokens", "cause"),
     [
@@ -60,7 +88,7 @@ def test_the_usual_forms_fit(form):
         (EVEN, "abcd", "list of strings"),
         ((EVEN, EVEN), list("abcd"), "(2, 3, 4, 4): a batch of 2"),
         (EVEN[..., :3], list("abcd"), "(2, 3, 4, 3)"),
-        (EVEN[0, 0], list("abcd"), "shape (4, 4)"),
+        (EVEN[0, 0, 0], list("abcd"), "shape (4,), but must be one (tokens, tokens) matrix"),
         ((EVEN[:1], EVEN[:1, :2]), list("abcd"), "(1, 3, 4, 4) and (1, 2, 4, 4)"),
         (None, list("abcd"), "eager"),
         ((), list("abcd"), "eager"),

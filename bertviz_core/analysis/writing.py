@@ -38,6 +38,7 @@ class Candidate(NamedTuple):
     tempered: float  # after the checkpoint's rules and the temperature
     chance: float  # of being written, after top-k and top-p too
     ruled_out: bool  # by the checkpoint's rules
+    cut_by: str  # if it has no chance: "rules", "temperature", "top-k" or "top-p"
 
 
 class Step(NamedTuple):
@@ -45,6 +46,11 @@ class Step(NamedTuple):
     candidates: list[Candidate]  # the likeliest, and the chosen one
     in_the_draw: int  # how many tokens had a chance
     picked: bool  # by the user
+
+    def rest(self) -> list[float]:
+        """The probability, the tempered one and the chance of all tokens that are not among the candidates."""
+        shares = zip(*((one.probability, one.tempered, one.chance) for one in self.candidates), strict=True)
+        return [max(0.0, 1 - sum(column)) for column in shares]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,10 +111,19 @@ def _room(reader: Reader, request: Request, prompt: Encoded) -> int:
     return int(count)
 
 
+def _cut_by(sampling: Sampling, ruled: Tensor, tempered: Tensor, chances: Tensor, ids: list[int]) -> list[str]:
+    """For each id, the first stage that leaves it no chance, if one does."""
+    after_k = chances if sampling.top_p in (None, 1) else replace(sampling, top_p=None).cut(tempered)
+    left = torch.stack([~ruled[ids].isneginf(), tempered[ids] > 0, after_k[ids] > 0, chances[ids] > 0], dim=1)
+    return [("rules", "temperature", "top-k", "top-p", "")[[*stages, False].index(False)] for stages in left.tolist()]
+
+
 def choose(
     reader: Reader, logits: Tensor, ruled: Tensor, sampling: Sampling, lot: float, pick: int | None, before: int
 ) -> Step:
     """One step: the scores become chances, and the lot falls on a token, unless the user has picked one."""
+    if pick is not None and not 0 <= pick < len(logits):
+        raise ExplorerError(f"{reader.name} writes the ids from 0 to {len(logits) - 1:,}, so {pick} cannot be picked.")
     tempered = sampling.tempered(ruled)
     chances = sampling.cut(tempered)
     chosen = pick if pick is not None else draw(chances, lot) if sampling.temperature else int(ruled.argmax())
@@ -118,7 +133,8 @@ def choose(
     ranks += [1 + int((logits > own).sum()) for own in top[CANDIDATES:]]
     columns = (logits.softmax(dim=0)[ids], tempered[ids], chances[ids], ruled[ids].isneginf())
     names = [reader.tokenizer.label(token_id, before) for token_id in ids]
-    candidates = list(map(Candidate, ids, names, ranks, *(column.tolist() for column in columns)))
+    cuts = _cut_by(sampling, ruled, tempered, chances, ids)
+    candidates = list(map(Candidate, ids, names, ranks, *(column.tolist() for column in columns), cuts))
     return Step(candidates[ids.index(chosen)], candidates, int(chances.count_nonzero()), pick is not None)
 
 

@@ -40,6 +40,7 @@ ROUTES = {
     for route in (
         Route("Explore", "The whole model", "model"),
         Route("Explore", "Attention", ""),
+        Route("Explore", "Writing", "write", in_course=False),
         Route("Explore", "Glossary", "glossary", in_course=False),
         Route("Learn", "1 Tokens", "tokens"),
         Route("Learn", "2 Positions", "positions"),

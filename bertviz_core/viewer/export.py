@@ -53,7 +53,7 @@ def to_html(maps: AttentionMaps, view: View) -> bytes:
     """The whole viewer in one file that needs no network."""
     # All heads stay float32 up to 40 MB (263 tokens on base). Past that, 16 bits keep them within 0.00002.
     viewer = embedded_viewer(maps, view, "float32" if maps.attention.nbytes <= 40_000_000 else "uint16")
-    return PAGE.format(title=html.escape(f"Attention in {maps.source}"), viewer=viewer).encode()
+    return PAGE.format(title=html.escape(f"{maps.kind.capitalize()} in {maps.source}"), viewer=viewer).encode()
 
 
 def spreadsheet_text(text: str) -> str:
@@ -67,9 +67,8 @@ def to_csv(maps: AttentionMaps, view: View) -> bytes:
     weights = arrange(view.pick(maps.attention), maps, view).numpy()
     file = io.StringIO()
     writer = csv.writer(file)
-    writer.writerow(
-        [f"{view.title}: row looks at column".replace(",", ""), *(spreadsheet_text(c.label) for c in columns)]
-    )
+    how = "cross-attention from the output (rows) to the input (columns)" if maps.crosses else "row looks at column"
+    writer.writerow([f"{view.title}: {how}".replace(",", ""), *(spreadsheet_text(c.label) for c in columns)])
     writer.writerows([spreadsheet_text(row.label), *map(str, line)] for row, line in zip(rows, weights, strict=True))
     return file.getvalue().encode("utf-8-sig")  # the mark tells Excel that this is UTF-8
 
@@ -92,6 +91,7 @@ def to_npz(maps: AttentionMaps, view: View) -> bytes:
         chosen_columns=[unit.index - first_key for unit in columns],
         chosen_title=view.title,
         model=maps.source,
+        kind=maps.kind,
     )
     return file.getvalue()
 

@@ -29,6 +29,10 @@ class AttentionMaps:
     crosses: bool = False  # the first text, the output, looks at the second, the input, and there are no other links
 
     @property
+    def kind(self) -> str:
+        return "cross-attention" if self.crosses else "attention"
+
+    @property
     def is_pair(self) -> bool:
         return any(self.segments)
 

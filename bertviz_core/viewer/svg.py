@@ -42,18 +42,21 @@ def to_svg(maps: AttentionMaps, view: View) -> bytes:
     matrix_y = TOP + drawing.label_width
     legend_y = matrix_y + len(rows) * drawing.pitch + 16
     caption = _caption(drawing)
-    width = max(matrix_x + max(len(columns) * drawing.pitch, 250), _width(caption) + MARGIN) + MARGIN
+    title = f"{view.title} of {maps.source}" + ": cross-attention" * maps.crosses
+    looks, seen = ("output…", "…looks at input") if maps.crosses else ("this word…", "…looks at")
+    written = max(_width(caption), _width(title) * 5 // 4)
+    width = max(matrix_x + max(len(columns) * drawing.pitch, 250), written + MARGIN) + MARGIN
     height = max(legend_y + 60, TOP + len(columns) * drawing.pitch + MARGIN)
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" '
         f'font-family="sans-serif" font-size="14" fill="{LIGHT.ink}">',
         f'<rect width="100%" height="100%" fill="{LIGHT.paper}"/>',
-        _text(MARGIN, 34, f"{view.title} of {maps.source}", 'font-size="18" font-weight="bold"'),
+        _text(MARGIN, 34, title, 'font-size="18" font-weight="bold"'),
         _text(MARGIN, 60, caption),
-        _text(MARGIN + drawing.label_width, TOP - 16, "this word…", f'text-anchor="end" fill="{LIGHT.faint}"'),
-        _text(MARGIN + drawing.label_width + GAP, TOP - 16, "…looks at", f'fill="{LIGHT.faint}"'),
-        _text(matrix_x - 8, matrix_y - 8, "this word…", f'text-anchor="end" fill="{LIGHT.faint}"'),
-        _text(matrix_x, TOP - 16, "…looks at", f'fill="{LIGHT.faint}"'),
+        _text(MARGIN + drawing.label_width, TOP - 16, looks, f'text-anchor="end" fill="{LIGHT.faint}"'),
+        _text(MARGIN + drawing.label_width + GAP, TOP - 16, seen, f'fill="{LIGHT.faint}"'),
+        _text(matrix_x - 8, matrix_y - 8, looks, f'text-anchor="end" fill="{LIGHT.faint}"'),
+        _text(matrix_x, TOP - 16, seen, f'fill="{LIGHT.faint}"'),
         *_lines(drawing, MARGIN + drawing.label_width),
         *_matrix(drawing, matrix_x, matrix_y),
         *_legend(matrix_x, legend_y),

@@ -14,7 +14,7 @@ export class HeadsPanel {
   headings(scene) {
     const { layers, heads } = scene.overview;
     if (scene.links) return [`All ${layers * heads} heads, ranked`, "Shaded by that one link; 1 is the strongest"];
-    return [`All ${layers * heads} heads`, "Click one, then use the arrow keys"];
+    return [`All ${layers * heads} ${scene.axes.crosses ? "cross-attention " : ""}heads`, "Click one, then use the arrow keys"];
   }
 
   draw(scene, look, hover, width, height) {

@@ -15,6 +15,7 @@ export class LinesPanel {
   }
 
   headings(scene) {
+    if (scene.axes.crosses) return [scene.title, `Output looks at input${this.scrolls ? "; scroll for more" : ""}`];
     return [scene.title, this.scrolls ? "Left looks at right; scroll for more" : "Left word looks at right word"];
   }
 

@@ -11,7 +11,7 @@ export class MatrixPanel {
     const { rows, columns, hidesColumns } = scene.axes;
     const { row, column, rows: down, columns: across } = this.window;
     if (down < rows.length || across < columns.length) {
-      const range = (list, first, count) => `${list[first].position}–${list[first + count - 1].position}`;
+      const range = (list, first, count) => `${list[first].place}–${list[first + count - 1].place}`;
       return ["As a matrix", `Tokens ${range(rows, row, down)} → ${range(columns, column, across)}; drag to move`];
     }
     if (this.zoomable) return ["As a matrix", "Zoom in to read every label"];
@@ -122,7 +122,7 @@ export class MatrixPanel {
     const ink = (unit) => (axes.isPair ? [look.segment_a, look.segment_b][unit.segment] : look.ink);
     const [markedRow, markedColumn] = [hover.from ?? pinned, hover.to ?? target ?? (pinned && this.scene.favourite(pinned))];
     // Where most labels are left out, positions say more about the place than a stray word would.
-    const label = (unit, pitch, marked) => (pitch < 3.5 && unit !== marked ? String(unit.position) : unit.label);
+    const label = (unit, pitch, marked) => (pitch < 3.5 && unit !== marked ? String(unit.place) : unit.label);
     const room = MATRIX.mostLabel;
     for (const unit of pick(axes.rows.filter(this.showsRow), this.pitchY, markedRow)) {
       const colour = unit === pinned ? look.chosen_ink : ink(unit);
@@ -136,8 +136,8 @@ export class MatrixPanel {
       write(context, label(unit, this.pitchX, markedColumn), this.x(unit.column + 0.5), this.top - 5, style);
     }
     const name = { font: look.font(13), colour: look.faint, align: "center" };
-    write(context, "…looks at", this.left + this.width / 2, 9, name);
-    write(context, "this word…", 7, this.top + this.height / 2, { ...name, angle: -Math.PI / 2 });
+    write(context, axes.crosses ? "…looks at input" : "…looks at", this.left + this.width / 2, 9, name);
+    write(context, axes.crosses ? "output…" : "this word…", 7, this.top + this.height / 2, { ...name, angle: -Math.PI / 2 });
   }
 
   drawLegend(context, look, width) {

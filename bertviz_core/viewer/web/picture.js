@@ -8,7 +8,7 @@ export function savePicture(viewer) {
   const panels = viewer.drawSharp(scale);
   const canvas = element("canvas");
   const context = canvas.getContext("2d");
-  const captions = [viewer.readingText(), viewer.hidden.textContent, `Attention in ${scene.overview.source}`];
+  const captions = [viewer.readingText(), viewer.hidden.textContent, `${scene.axes.crosses ? "Cross-attention" : "Attention"} in ${scene.overview.source}`];
   context.font = look.font(17);
   const across = panels.reduce((sum, panel) => sum + panel.width + margin, margin);
   const width = Math.max(across, context.measureText(captions[0]).width + 2 * margin);
@@ -30,7 +30,7 @@ export function savePicture(viewer) {
   }
   canvas.toBlob((blob) => {
     const href = URL.createObjectURL(blob);
-    element("a", { href, download: `attention-layer${scene.layer}-head${scene.head}.png` }).click();
+    element("a", { href, download: `${scene.axes.crosses ? "cross-" : ""}attention-layer${scene.layer}-head${scene.head}.png` }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   });
 }

@@ -38,7 +38,7 @@ function looksMost(scene, from, withSecond) {
   if (top.length === columns.length) return [`equally at all ${top.length} tokens${among && " shown"}`, figure(top[0], " each")];
   if (top.length > 1) return ["most at ", word(top[0]), ` and ${others(top.length - 1, "token")}`, figure(top[0], " each"), among];
   const [second, third] = columns.filter((unit) => unit !== top[0]).sort((a, b) => profile[b.column] - profile[a.column]);
-  const named = (unit) => [word(unit), top[0].label === second.label ? ` at position ${unit.position}` : "", figure(unit)];
+  const named = (unit) => [word(unit), top[0].label === second.label ? ` at position ${unit.place}` : "", figure(unit)];
   const alone = !third || !ties(profile[third.column], profile[second.column]);
   const then = withSecond && alone && profile[second.column] >= 0.005 ? [", then at ", ...named(second)] : [];
   return ["most at ", ...named(top[0]), ...then, among && `,${among}`];
@@ -46,7 +46,8 @@ function looksMost(scene, from, withSecond) {
 
 export function reading(scene) {
   const { pinned, target, layer, head } = scene;
-  const where = head === MEAN ? `In layer ${layer}, on average over its heads, ` : `In layer ${layer}, head ${head}, `;
+  const within = `In ${scene.axes.crosses ? "the cross-attention of " : ""}layer ${layer}`;
+  const where = head === MEAN ? `${within}, on average over its heads, ` : `${within}, head ${head}, `;
   const figure = (weight) => ` (${precise(weight, scene.coarse)})`;
   if (target) {
     const { rank, tied } = scene.links ? scene.link(layer, head) : {};

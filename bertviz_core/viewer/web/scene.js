@@ -27,6 +27,8 @@ export class Axes {
       const plain = chosen.filter((unit) => !unit.special);
       return view.hide_special && plain.length ? plain : chosen;
     });
+    const firstInput = this.crosses ? segments.indexOf(1) : 0;
+    for (const unit of this.units) unit.place = unit.position - unit.segment * firstInput; // an input counts from its own start
     this.rows.forEach((unit, row) => (unit.row = row));
     this.columns.forEach((unit, column) => (unit.column = column));
     this.hidesColumns = this.columns.length < this.units.filter((unit) => !this.crosses || unit.segment).length;

@@ -28,6 +28,7 @@ export class Sentence {
     let segment = -1;
     for (const unit of axes.units.filter((unit) => unit.row !== undefined || unit.column !== undefined)) {
       if (axes.isPair && unit.segment !== segment) {
+        if (axes.crosses && segment >= 0) this.root.append(element("span", { class: "break" }));
         segment = unit.segment;
         this.root.append(element("b", { class: `segment segment-${"ab"[segment]}` }, (axes.crosses ? ["Output", "Input"] : "AB")[segment]));
       }

@@ -17,7 +17,7 @@ export class NumberTable {
     const heading = (unit, scope) => element("th", { scope }, element("bdi", {}, unit.label));
     const cell = (weight) => element("td", { style: `background: ${look.shade(weight / 4)}` }, number(weight, scene.coarse, 3));
     const part = rows.length < scene.axes.rows.length || columns.length < scene.axes.columns.length;
-    const caption = `${scene.title}: each row looks at each column${part ? `. Up to ${TABLE_SIDE} tokens around the pinned one` : ""}`;
+    const caption = `${scene.title}: each ${scene.axes.crosses ? "row of the output looks at each column of the input" : "row looks at each column"}${part ? `. Up to ${TABLE_SIDE} tokens around the pinned one` : ""}`;
     this.root.replaceChildren(
       element(
         "table",

@@ -1,35 +1,48 @@
 """The canvas viewer as a part of the view, with what it shows kept in the page's settings."""
 
+import re
 import secrets
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from bertviz_core.analysis.patterns import measure_trace
+from bertviz_core.analysis.trace import Trace
 from bertviz_core.api import Model
-from bertviz_core.server.cache import cached
-from bertviz_core.server.traces import traced
+from bertviz_core.server.cache import Keyed
 from bertviz_core.ui import selection
+from bertviz_core.ui.exports import file_name
+from bertviz_core.ui.layout import WEB
 from bertviz_core.ui.parts import Picture
 from bertviz_core.ui.settings import Settings, within
 from bertviz_core.ui.view import View
 from bertviz_core.viewer import assets, packing
+from bertviz_core.viewer.export import FORMATS
 from bertviz_core.viewer.maps import PARTS, UNITS, AttentionMaps
 from bertviz_core.viewer.maps import View as Choice
 
-FOLDER = Path(__file__).parent
 PLAIN = Choice()
 FILTERS = ("unit", "hide_special", "part")
 
 
-def read_choice(view: View, model: Model, maps: AttentionMaps, pinned: int | None) -> Choice:
-    """What the settings describe. `pinned` is the token to pin if they name none."""
+class Subject(NamedTuple):
+    """What the viewer shows, and where that came from."""
+
+    model: Model
+    asked: Hashable  # all else that the trace depends on
+    trace: Trace
+    model_names: Sequence[str] = ("model",)  # the settings that choose the model
+    text_names: Sequence[str] = ("text", "pair")  # and those that decide its tokens
+
+
+def read_choice(view: View, maps: AttentionMaps, layer: int, head: int | str, pinned: int | None) -> Choice:
+    """What the settings describe in this head. `pinned` is the token to pin if they name none."""
 
     def parse_zoom(value: str) -> tuple[int, int, int] | None:
         (size, row, column), count = value.split("-"), len(maps.labels)
         return within(2, count)(size), within(0, count)(row), within(0, count)(column)
 
-    settings, (layer, head) = view.settings, selection.head_or_mean(view, model)
+    settings = view.settings
     token = selection.position(view, "token", maps.labels, pinned)
     target = selection.position(view, "target", maps.labels)
     if token is None and target is not None and "target" in settings.from_link:
@@ -41,13 +54,15 @@ def read_choice(view: View, model: Model, maps: AttentionMaps, pinned: int | Non
     return Choice(layer, head, token, None if token is None else target, *filters, zoom)
 
 
-def _input_ids(settings: Settings) -> list[str]:
+def _input_ids(settings: Settings, model_names: Sequence[str], text_names: Sequence[str]) -> list[str]:
     """Of the model, which a report's head belongs to, and of the model with the text, whose tokens it counts."""
-    model, text, pair = map(settings.values.get, ("model", "text", "pair"))
-    return [f"{hash(model):x}", f"{hash((model, text, pair)):x}"]
+    model, text = (tuple(map(settings.values.get, names)) for names in (model_names, text_names))
+    return [f"{hash(model):x}", f"{hash((model, text)):x}"]
 
 
-def _take_report(settings: Settings, memory: dict[str, Any], shown: Choice, pins: bool, report: Any) -> None:
+def _take_report(
+    settings: Settings, memory: dict[str, Any], ids: Callable[[], list[str]], shown: Choice, pins: bool, report: Any
+) -> None:
     """The browser's view becomes the settings, where the next run checks it like any link."""
     match report:
         case {"view": dict(new), "serial": int(serial), "input": [model, text], "visit": visit}:
@@ -55,7 +70,7 @@ def _take_report(settings: Settings, memory: dict[str, Any], shown: Choice, pins
                 return
         case _:
             return
-    memory["serial"], (model_now, text_now) = serial, _input_ids(settings)
+    memory["serial"], (model_now, text_now) = serial, ids()
     changes = {name: None if new.get(name) == getattr(PLAIN, name) else new.get(name) for name in FILTERS}
     layer, head, token, zoom = map(new.get, ("layer", "head", "token", "zoom"))
     if model == model_now and ((layer, head) != (shown.layer, shown.head) or "head" in settings):
@@ -67,22 +82,32 @@ def _take_report(settings: Settings, memory: dict[str, Any], shown: Choice, pins
     settings.change(**changes)
 
 
-def _overview(model: Model, text: str, pair: str, shown: Choice) -> tuple[str, bytes]:
+def _overview(model: Model, asked: Hashable, traced: Keyed[Trace], shown: Choice) -> tuple[str, bytes]:
     """All heads, and the name by which the browser tells that a detail belongs to them."""
-    trace, name = cached(traced)(model, text, pair), f"{hash((model, text, pair, shown)):x}"
-    maps, labels = trace.maps(), measure_trace(model, trace).labels(model.tokenizer.special)
+    trace, name = traced.value, f"{hash((model, asked, shown)):x}"
+    maps = trace.maps()
+    labels = None if maps.crosses else measure_trace(model, trace).labels(model.tokenizer.special)
     return name, packing.overview(maps, shown, packing.page_precision(maps), name=name, headLabels=labels)
 
 
-def viewer(
-    view: View, model: Model, texts: tuple[str, str], maps: AttentionMaps, choice: Choice, pins: bool, **extras: Any
-) -> None:
+def viewer(view: View, subject: Subject, maps: AttentionMaps, choice: Choice, pins: bool, **extras: Any) -> None:
     """Two pictures: a picture's data is sent again whenever any of it changes, and the heads are large."""
     precision, memory = packing.page_precision(maps), view.memory
     shown = PLAIN if precision else Choice(**{name: getattr(choice, name) for name in FILTERS})
-    name, heads = view.compute(_overview, model, *texts, shown)
+    name, heads = view.compute(_overview, subject.model, subject.asked, Keyed(subject.trace, "trace"), shown)
     extras |= {"visit": memory.setdefault("visit", secrets.token_hex(4)), "serial": memory.get("serial", 0)}
-    detail = packing.detail(maps, choice, precision, overview=name, input=_input_ids(view.settings), **extras)
-    on_state = {"report": partial(_take_report, view.settings, memory, choice, pins)}
-    view.picture(FOLDER / "overview.js", heads, "")
-    view.add(Picture("viewer", "Attention, as on screen", FOLDER / "viewer.js", detail, {}, on_state, assets.style()))
+    ids = partial(_input_ids, view.settings, subject.model_names, subject.text_names)
+    detail = packing.detail(maps, choice, precision, overview=name, input=ids(), **extras)
+    on_state = {"report": partial(_take_report, view.settings, memory, ids, choice, pins)}
+    view.picture(WEB / "overview.js", heads, "")
+    title = f"{maps.kind.capitalize()}, as on screen"
+    view.add(Picture("viewer", title, WEB / "viewer.js", detail, {}, on_state, assets.style()))
+
+
+def viewer_files(view: View, maps: AttentionMaps, choice: Choice, text: str) -> None:
+    """The viewer's own formats, under Export. Their names end with the first words of `text`."""
+    start = re.findall(r"\w+", text[:40].lower())
+    name = "-".join([file_name(view, f"{maps.kind} layer{choice.layer} head{choice.head}"), *start])
+    for kind, form in FORMATS.items():
+        title = form.purpose[0].upper() + form.purpose[1:]
+        view.file(title, f"{name}.{kind}", form.mime, partial(form.write, maps, choice))

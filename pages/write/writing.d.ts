@@ -1,0 +1,38 @@
+/** What steps.py sends. */
+interface Writing {
+  prompt: string[];
+  template: boolean[];
+  crosses: boolean;
+  averaged: string;
+  tempered: string;
+  steps: WritingStep[];
+  step: number | null;
+  presenting: boolean;
+  colours: Record<string, string>;
+  id: string;
+  visit: string;
+  serial: number;
+}
+
+interface WritingStep {
+  token: string;
+  picked: boolean;
+  rows: CandidateRow[];
+  text: string;
+  reading: string[];
+  weights: number[];
+  top: number;
+  topLabel: string;
+  sink: number | null;
+  sinkLabel: string;
+}
+
+/** `values` and `numbers` are the model's own probability, what the temperature makes of it, and the chance. */
+interface CandidateRow {
+  id: number | null;
+  label: string;
+  values: number[];
+  numbers: string[];
+  cut: string;
+  written: boolean;
+}

@@ -1,0 +1,108 @@
+"""/write in a browser: playing, stepping, picking, and a translation's cross-attention."""
+
+import re
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+import bertviz_core as bv
+from tests.tiny_families import save_tiny
+
+
+def picture(user):
+    return user.page.get_by_test_id("writing")
+
+
+def expect_step(user, step):
+    expect(picture(user)).to_have_attribute("data-drawn", re.compile(f"^{step}:"))
+
+
+def own_tokens(user):
+    return picture(user).locator(".chip.own").all_text_contents()
+
+
+@pytest.fixture(scope="module")
+def real():
+    return {name: bv.load(name) for name in ("distilgpt2", "t5-small", "SmolLM2-135M-Instruct")}
+
+
+@pytest.mark.quick
+def test_it_plays_and_steps_and_a_pick_changes_the_text_until_back(user, tmp_path):
+    save_tiny(tmp_path, "LlamaForCausalLM")
+    user.open("/write", writer=tmp_path, text="Owls hunt", length=4).click("Open that folder")
+    expect_step(user, 4)
+    assert "step" not in user.query
+    place, before = picture(user).bounding_box(), own_tokens(user)
+    assert place["y"] + place["height"] <= 720
+
+    user.click("One step back").page.keyboard.press("ArrowLeft")
+    user.expect_query(step="2")
+    other = picture(user).locator("tr.open button").last
+    label = other.inner_text()
+    other.click()
+    expect(picture(user).locator(".picked")).to_have_text(label)
+    user.expect_query(step="4")  # it has played on
+    assert user.query["picks"].startswith("2-")
+    user.page.go_back()
+    expect_step(user, 2)
+    assert own_tokens(user) == before
+
+
+def test_reduced_motion_waits_and_a_clicker_steps_and_a_link_repeats(visit, app, real):
+    user = visit(app, reduced_motion="reduce").open("/write")
+    expect(picture(user).get_by_role("button", name="▶ Play")).to_be_visible()
+    expect_step(user, 1)
+    text, first = user.page.get_by_label("Sentence", exact=True).input_value(), own_tokens(user)
+    assert first == [step.chosen.token for step in real["distilgpt2"].generate(text, 24, 0.8, 6, 0.9).steps]
+    user.click("Draw again").expect_query(seed="1")
+    user.click("Presenter").expect_query(present="true")
+    user.settle().page.keyboard.press("PageDown")
+    user.expect_query(step="2")
+    second = own_tokens(user)
+    expect(picture(user).locator(".chip.own:visible")).to_have_count(2)
+    user.page.reload()
+    expect_step(user, 2)
+    assert own_tokens(user) == second != first
+
+
+def test_a_click_on_a_candidate_of_a_text_that_was_typed_over_picks_nothing(user, real):
+    user.open("/write", step=2, length=4).page.get_by_label("Sentence", exact=True).fill("Owls hunt at")
+    picture(user).locator("tr.open button").last.click()
+    user.expect_query(text="Owls hunt at")
+    expect(picture(user).locator(".chip").first).to_have_text("O")
+    expect_step(user, 4)
+    assert "picks" not in user.query
+    user.click("One step back").expect_query(step="3")
+
+
+def test_the_examples_lead_to_a_chat_and_to_a_translation_with_its_exports(user, real):
+    user.open("/write", step=1, length=14).click("A chat, with SmolLM2")
+    expect(picture(user).locator(".chip.added").first).to_have_text("<|im_start|>")
+    user.page.get_by_text("Chat template", exact=True).click()
+    expect(picture(user).locator(".chip.added")).to_have_count(0)
+
+    user.click("A translation, by T5").expect_query(writer="t5-small", chat=None)
+    picture(user).locator(".chip.own", has_text="Kinder").click()
+    expect(picture(user).locator(".reading")).to_contain_text("most at “children”")
+    assert "Kinder" in Path(user.export("This step", "SVG").path()).read_text()
+    assert "cut_by" in Path(user.export("Candidates", "CSV").path()).read_text()
+
+    user.click("Every head")
+    expect(user.viewer.locator(".reading")).to_contain_text(
+        re.compile("cross-attention .*Kinder looks most at children")
+    )
+    place = user.viewer.bounding_box()
+    assert place["y"] + place["height"] <= 720
+    user.viewer.locator(".chip", has_text="children").click()
+    user.expect_query(token="1", target=str(12 + 6))
+    user.page.keyboard.press("ArrowDown")
+    user.expect_query(layer="5")
+    assert "cross-attention" in Path(user.export("Cross-attention, as on screen", "SVG").path()).read_text()
+    offline = user.page.context.browser.new_page()
+    offline.set_content(Path(user.export("The whole viewer", "HTML").path()).read_text())
+    expect(offline.get_by_test_id("attention-viewer")).to_contain_text("cross-attention of layer 5")
+    with offline.expect_download() as download:
+        offline.get_by_role("button", name="Save PNG").click()
+    assert download.value.suggested_filename == "cross-attention-layer5-head1.png"
+    offline.close()

@@ -45,6 +45,10 @@ class RunError(ExplorerError):
     """A training run cannot start, go on, be saved or be opened."""
 
 
+class DeckError(ExplorerError):
+    """A deck cannot be read or saved, or an answer cannot be taken."""
+
+
 class DeviceError(ExplorerError):
     """The device that was asked for is not there."""
 

@@ -13,9 +13,14 @@ RECORDED = Path(__file__).with_name("recorded")  # runs that ship with the packa
 RUN_PREFIX = "run:"  # "run:ID" names a run's model; no hub id has a colon
 
 
-def runs_folder() -> Path:
+def home_folder() -> Path:
+    """Where runs, decks and answers are kept."""
     home = os.environ.get("BERT_EXPLORER_HOME") or platformdirs.user_data_dir("bert-explorer", appauthor=False)
-    return Path(home).expanduser() / "runs"
+    return Path(home).expanduser()
+
+
+def runs_folder() -> Path:
+    return home_folder() / "runs"
 
 
 def is_run_id(text: str) -> bool:

@@ -56,16 +56,17 @@ def announce() -> None:
     if host.is_class():
         if first.startswith("http://localhost") and is_shared():
             print("This computer is on no network, so nobody else can join. Connect it, and start again.")
-        print(f"\nThe class can join at {first}", *(f"or at {link}" for link in others), sep="\n")
+        print(f"\nThe teacher's private link. Keep it off the projector:\n  {_private(first + '/deck')}")
+        print(f"\nThe class can join at {first}/join", *(f"or at {link}/join" for link in others), sep="\n")
         with suppress(UnicodeError):  # a terminal without block characters
-            segno.make(first, micro=False).terminal(compact=True)
+            segno.make(f"{first}/join", micro=False).terminal(compact=True)
         print(f"Models: {', '.join(host.class_models())}. Ctrl-C ends the class.", flush=True)
         return
-    print(f"\nYour private link, which can open folders, download models and see all runs:\n  {_private(first)}")
+    print(f"\nYour private link, which can open folders, download models and see all runs:\n  {_private(first + '/')}")
     for link in others:
-        print(f"  or {_private(link)}")
+        print(f"  or {_private(link + '/')}")
     print(f"Keep it to yourself. Others can visit at {first}", flush=True)
 
 
 def _private(link: str) -> str:
-    return f"{link}/?token={identity.TOKEN}"
+    return f"{link}?token={identity.token()}"

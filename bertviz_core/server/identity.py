@@ -1,43 +1,76 @@
 """Who is asking: the server's owner, or a visitor. It is decided from the request alone.
 
 The owner is whoever has come through the private link, or sits at this computer. A proxy also connects from this
-computer, so a request counts as local only if nothing in it points elsewhere.
+computer, so a request counts as local only if nothing in it points elsewhere. A class has no owner, but a
+teacher: whoever has come through the private link, wherever they sit.
 """
 
 import hashlib
+import os
 import re
 import secrets
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
 
-from bertviz_core.server.host import public_url
+from bertviz_core.checkpoints.home import home_folder
+from bertviz_core.server.host import is_class, public_url
 
 TOKEN = secrets.token_hex(24)  # in the private link; it lasts until the server stops
 VISITOR_COOKIE = "bert_explorer_visitor"
 HEADER = "x-bert-explorer-caller"  # the middleware writes its finding here, for pages and routes
-OWNER = "owner"
+OWNER, TEACHER = "owner", "teacher"
 LOCAL_NAMES = ("localhost", "127.0.0.1", "::1", "::ffff:127.0.0.1")
 PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip", "via")
 
 
 @dataclass(frozen=True)
 class Caller:
-    name: str  # OWNER, or a hash of a visitor's cookie, so that the server's files cannot be used to pose as one
+    name: (
+        str  # OWNER, TEACHER, or a hash of a visitor's cookie, so that the server's files cannot be used to pose as one
+    )
 
     @property
     def is_owner(self) -> bool:
         return self.name == OWNER
 
+    @property
+    def teaches(self) -> bool:
+        """Whether they may edit decks, run questions, and see and clear everyone's runs."""
+        return self.name in (OWNER, TEACHER)
+
+
+@cache
+def token() -> str:
+    """That of the private link. A class's is stored, so that it outlasts a restart and holds for every replica."""
+    if not is_class():
+        return TOKEN
+    path = home_folder() / "teacher-key"
+    with suppress(OSError):  # a home that cannot be written to has no decks either
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft = path.with_suffix(f".{os.getpid()}")
+            draft.touch(0o600)
+            draft.write_text(TOKEN)
+            with suppress(FileExistsError):  # another replica was quicker
+                path.hardlink_to(draft)
+            draft.unlink()
+        if re.fullmatch("[0-9a-f]{48}", stored := path.read_text(errors="replace").strip()):
+            return stored
+    return TOKEN
+
 
 def is_token(text: str) -> bool:
-    return secrets.compare_digest(text.encode(errors="replace"), TOKEN.encode())
+    return secrets.compare_digest(text.encode(errors="replace"), token().encode())
 
 
 def owner_cookie(request: HTTPConnection) -> str:
     """The cookie's name. Browsers share cookies among ports, and two servers must not overwrite each other's."""
+    if is_class():  # its replicas have different ports
+        return f"bert_explorer_teacher_{hashlib.sha256(token().encode()).hexdigest()[:8]}"
     return f"bert_explorer_owner_{(request.scope.get('server') or ('', 0))[1]}"
 
 
@@ -75,7 +108,6 @@ def visitor(cookie: str = "") -> Caller:
 
 
 def identify(request: HTTPConnection, in_class: bool) -> Caller:
-    """A class has no owner: the teacher's browser is a visitor too."""
-    if not in_class and (is_token(request.cookies.get(owner_cookie(request), "")) or is_local(request)):
-        return Caller(OWNER)
+    if is_token(request.cookies.get(owner_cookie(request), "")) or (not in_class and is_local(request)):
+        return Caller(TEACHER if in_class else OWNER)
     return visitor(request.cookies.get(VISITOR_COOKIE, ""))

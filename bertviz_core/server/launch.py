@@ -22,7 +22,7 @@ def _open_when_ready(address: str, port: int) -> None:
         time.sleep(0.05)
     is_local = name in identity.LOCAL_NAMES and not host.public_url()
     home = host.public_url() or f"http://{f'[{name}]' if ':' in name else name}:{port}"
-    webbrowser.open(f"{home}/{FIRST_PAGE}" + ("" if is_local or host.is_class() else f"?token={identity.TOKEN}"))
+    webbrowser.open(f"{home}/{FIRST_PAGE}" + ("" if is_local and not host.is_class() else f"?token={identity.token()}"))
 
 
 def serve(address: str, port: int, open_browser: bool) -> None:

@@ -88,17 +88,19 @@ def _take_token(request: HTTPConnection) -> Response | None:
     """The private link: its token becomes a cookie, and leaves the address bar. Pages use `token` too, for a place."""
     query = request.query_params.multi_items()
     tokens = [value for name, value in query if name == "token" and len(value) == len(identity.TOKEN)]
-    if not tokens or host.is_class():
+    if not tokens:
         return None
     rest = urlencode([(name, value) for name, value in query if not (name == "token" and value in tokens)])
     here = (
         f"./{request.scope['path'].rpartition('/')[2]}{'?' * bool(rest)}{rest}"  # relative, so a proxy's prefix stays
     )
     if not any(map(identity.is_token, tokens)):
-        advice = "This private link is out of date. The app prints a new one each time it starts: look in its terminal."
+        advice = "This private link is out of date. The app prints the right one when it starts: look in its terminal."
         return PlainTextResponse(advice, 403)
     response = RedirectResponse(here, 303, {"Cache-Control": "no-store"})
-    response.set_cookie(identity.owner_cookie(request), identity.TOKEN, secure=request.url.is_secure, httponly=True)
+    lasting = YEAR if host.is_class() else None
+    name, secure = identity.owner_cookie(request), request.url.is_secure
+    response.set_cookie(name, identity.token(), lasting, secure=secure, httponly=True)
     return response
 
 

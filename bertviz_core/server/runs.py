@@ -25,7 +25,7 @@ def jobs() -> Jobs:
 
 def access(caller: Caller) -> Access:
     """The caller's way to the runs. It knows whose they are, and enforces the limits."""
-    return Access(jobs()) if caller.is_owner else ClassAccess(jobs(), caller.name, sees_hosts_runs=host.is_class())
+    return Access(jobs()) if caller.teaches else ClassAccess(jobs(), caller.name, sees_hosts_runs=host.is_class())
 
 
 def frames(request: Request) -> JSONResponse:

@@ -16,6 +16,7 @@ from bertviz_core.server.kept import is_name
 from bertviz_core.server.work import QUEUE
 from bertviz_core.ui.layout import Layout
 from bertviz_core.ui.parts import LEVELS, Box, Button, Buttons, Control, Handler, Part, Text
+from bertviz_core.ui.prediction import Prediction
 from bertviz_core.ui.settings import OF_EVERY_PAGE, Number, Settings
 from bertviz_core.viewer.palette import LIGHT, Palette
 
@@ -62,6 +63,7 @@ class View(Layout):
         self.examples: set[str] = set()  # texts that the page offers, which do not follow the user to other pages
         self.knows_few_words = False  # the model was trained here, so the page's own sentences are no use
         self.learned = False  # every question of Check yourself has its right answer
+        self.prediction: Prediction | None = None  # what a class could guess before it sees this view
         self.model_settings: Sequence[str] = ()
         self.held = ExitStack()  # the models that it uses
         self.started = time.monotonic()

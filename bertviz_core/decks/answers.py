@@ -1,0 +1,202 @@
+"""Where the lecture stands, and what the class answered. It is one SQLite file, which replicas share."""
+
+import json
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from bertviz_core.checkpoints.home import home_folder
+from bertviz_core.decks.deck import Question
+from bertviz_core.errors import DeckError
+
+FORMAT = 1
+MAX_WORD, MAX_SENTENCE = 40, 300  # characters
+MAX_ANSWERS = 2_000  # in one round
+TABLES = """
+CREATE TABLE IF NOT EXISTS place (one INTEGER PRIMARY KEY CHECK (one = 1), deck TEXT, step TEXT, link TEXT);
+CREATE TABLE IF NOT EXISTS rounds (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, deck TEXT, step TEXT, question TEXT, state TEXT, opened REAL, past INTEGER
+);
+CREATE TABLE IF NOT EXISTS answers (round INTEGER, voter TEXT, answer TEXT, PRIMARY KEY (round, voter));
+CREATE TABLE IF NOT EXISTS allowed (deck TEXT, step TEXT, answer TEXT, PRIMARY KEY (deck, step, answer));
+"""
+
+State = Literal["open", "closed", "revealed"]
+
+
+class Place(NamedTuple):
+    """The step on the projector, and the link to the view that it shows now. All are empty between lectures."""
+
+    deck: str = ""
+    step: str = ""
+    link: str = ""
+
+
+@dataclass(frozen=True)
+class Round:
+    id: int
+    deck: str
+    step: str
+    question: Question  # as it was asked
+    state: State
+    opened: float
+    past: bool  # of an earlier lecture: it is only downloaded
+
+
+class ClosedError(DeckError):
+    """The question takes no more answers."""
+
+
+def tidied(question: Question, answer: str) -> str:
+    """The answer as it is counted."""
+    if question.kind == "choice":
+        if answer not in question.choices:
+            raise DeckError("That is none of the choices.")
+        return answer
+    text = " ".join(
+        "".join(letter if letter.isprintable() or letter in "\u200c\u200d" else " " for letter in answer).split()
+    )
+    if question.kind == "word" and not 0 < len(text) <= MAX_WORD:
+        raise DeckError(f"Type a word, of at most {MAX_WORD} characters.")
+    if not 0 < len(text) <= MAX_SENTENCE:
+        raise DeckError(f"Type a sentence, of at most {MAX_SENTENCE} characters.")
+    return text.lower() if question.kind == "word" else text
+
+
+class Answers:
+    """One connection for all threads. When a method returns, its change is in the file."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._lock = path, threading.RLock()
+        with self._explaining():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._db = sqlite3.connect(path, timeout=10, check_same_thread=False, isolation_level=None)
+            if (version := self._db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
+                raise DeckError(f"{path.name} has format {version}, from a newer BERT Explorer. Update this one.")
+            self._db.executescript(
+                f"PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; {TABLES} PRAGMA user_version={FORMAT}"
+            )
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            raise DeckError(f"The class's answers in {self.path.name} cannot be read or saved: {error}.") from error
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """All that is done inside happens together, also for other replicas."""
+        with self._lock, self._explaining():
+            if self._db.in_transaction:
+                yield
+                return
+            with self._db:
+                self._db.execute("BEGIN IMMEDIATE")
+                yield
+
+    def _run(self, query: str, *values: object) -> list[tuple]:
+        with self._lock, self._explaining():
+            return self._db.execute(query, values).fetchall()
+
+    def version(self) -> tuple[int, int]:
+        """It changes with every change, this replica's or another's."""
+        return self._run("PRAGMA data_version")[0][0], self._db.total_changes
+
+    def place(self) -> Place:
+        return Place(*next(iter(self._run("SELECT deck, step, link FROM place")), ()))
+
+    def move_to(self, place: Place) -> None:
+        """A question that is left behind closes."""
+        with self.changing():
+            if place != self.place():
+                self._run("INSERT OR REPLACE INTO place VALUES (1, ?, ?, ?)", *place)
+                self._run(
+                    "UPDATE rounds SET state = 'closed' WHERE state = 'open' AND (deck, step) != (?, ?)", *place[:2]
+                )
+
+    def _rounds(self, where: str, *values: object) -> list[Round]:
+        def question(stored: str) -> Question:
+            found = json.loads(stored)
+            return Question(found["text"], tuple(found["choices"]), found["kind"])
+
+        rows = self._run(f"SELECT * FROM rounds WHERE {where} ORDER BY id", *values)
+        return [Round(number, deck, step, question(asked), *rest) for number, deck, step, asked, *rest in rows]
+
+    def rounds(self, deck: str, step: str) -> list[Round]:
+        """This lecture's, in order."""
+        return self._rounds("deck = ? AND step = ? AND NOT past", deck, step)
+
+    def all_rounds(self, deck: str) -> list[Round]:
+        return self._rounds("deck = ?", deck)
+
+    def open_round(self, deck: str, step: str, question: Question) -> None:
+        """Earlier rounds with another question are put away."""
+        asked = json.dumps(asdict(question))
+        with self.changing():
+            self._run("UPDATE rounds SET state = 'closed' WHERE state = 'open'")
+            self._run("UPDATE rounds SET past = 1 WHERE deck = ? AND step = ? AND question != ?", deck, step, asked)
+            self._run("INSERT INTO rounds VALUES (NULL, ?, ?, ?, 'open', ?, 0)", deck, step, asked, time.time())
+
+    def set_state(self, round_id: int, state: State) -> None:
+        self._run("UPDATE rounds SET state = ? WHERE id = ?", state, round_id)
+
+    def start_afresh(self, deck: str) -> None:
+        """For a new class. The answers so far are kept for download."""
+        with self.changing():
+            self._run("UPDATE rounds SET past = 1, state = replace(state, 'open', 'closed') WHERE deck = ?", deck)
+            self._run("DELETE FROM allowed WHERE deck = ?", deck)
+
+    def vote(self, round_id: int, voter: str, answer: str) -> str:
+        """A browser has one answer in a round. Returns it as it is counted."""
+        with self.changing():
+            if not (found := self._rounds("id = ? AND state = 'open'", round_id)):
+                raise ClosedError("This question is closed.")
+            answer = tidied(found[0].question, answer)
+            if self.answer_of(round_id, voter) is None and self.count(round_id) >= MAX_ANSWERS:
+                raise DeckError(f"This question already has {MAX_ANSWERS:,} answers, which is the limit.")
+            self._run("INSERT OR REPLACE INTO answers VALUES (?, ?, ?)", round_id, voter, answer)
+        return answer
+
+    def answer_of(self, round_id: int, voter: str) -> str | None:
+        rows = self._run("SELECT answer FROM answers WHERE round = ? AND voter = ?", round_id, voter)
+        return rows[0][0] if rows else None
+
+    def count(self, round_id: int) -> int:
+        return self._run("SELECT count(*) FROM answers WHERE round = ?", round_id)[0][0]
+
+    def tally(self, round_id: int) -> dict[str, int]:
+        """The commonest first."""
+        query = "SELECT answer, count(*) FROM answers WHERE round = ? GROUP BY answer ORDER BY 2 DESC, min(rowid)"
+        return dict(self._run(query, round_id))
+
+    def allowed(self, deck: str, step: str) -> set[str]:
+        """The free answers that the teacher has let onto the projector."""
+        return {answer for (answer,) in self._run("SELECT answer FROM allowed WHERE deck = ? AND step = ?", deck, step)}
+
+    def allow(self, deck: str, step: str, answer: str, shown: bool = True) -> None:
+        hide = "DELETE FROM allowed WHERE deck = ? AND step = ? AND answer = ?"
+        self._run("INSERT OR IGNORE INTO allowed VALUES (?, ?, ?)" if shown else hide, deck, step, answer)
+
+    def delete(self, deck: str) -> None:
+        """All of a deck's answers, for good."""
+        self._run("PRAGMA secure_delete=ON")
+        with self.changing():
+            self._run("DELETE FROM answers WHERE round IN (SELECT id FROM rounds WHERE deck = ?)", deck)
+            for table in ("rounds", "allowed"):
+                self._run(f"DELETE FROM {table} WHERE deck = ?", deck)
+        self._run("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+_at = cache(Answers)
+
+
+def answers() -> Answers:
+    """This computer's."""
+    return _at(home_folder() / "answers.sqlite")

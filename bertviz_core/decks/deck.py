@@ -1,0 +1,123 @@
+"""A deck is a lecture: links to views, in order. Its file is JSON, in format 1."""
+
+import json
+import re
+import secrets
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from bertviz_core.errors import DeckError, quoted
+
+FORMAT = 1
+MAX_BYTES, MAX_STEPS, MAX_CHOICES = 2_000_000, 200, 8
+MAX_TITLE, MAX_NOTES, MAX_QUESTION, MAX_CHOICE, MAX_LINK = 200, 5_000, 500, 100, 60_000  # characters
+LINK = re.compile(r"/(?P<path>[a-z-]*)(\?(?P<query>[^#\x00-\x1f]*))?")  # no scheme and no host: it stays in the app
+
+Kind = Literal["choice", "word", "sentence"]
+
+
+@dataclass(frozen=True)
+class Question:
+    text: Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_QUESTION)]
+    choices: Annotated[
+        tuple[Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_CHOICE)], ...],
+        msgspec.Meta(max_length=MAX_CHOICES),
+    ] = ()
+    kind: Kind = "word"  # one with choices is always a "choice"
+
+
+def new_id() -> str:
+    return secrets.token_hex(6)
+
+
+@dataclass(frozen=True)
+class Step:
+    title: Annotated[str, msgspec.Meta(max_length=MAX_TITLE)]
+    link: Annotated[str, msgspec.Meta(max_length=MAX_LINK)]
+    notes: Annotated[str, msgspec.Meta(max_length=MAX_NOTES)] = ""  # for the teacher alone
+    question: Question | None = None
+    id: str = field(default_factory=new_id)  # its answers stay with it when it is moved
+    more: dict[str, Any] = field(default_factory=dict, hash=False)  # keys that we do not know are kept
+
+    @property
+    def path(self) -> str:
+        return self.link[1:].partition("?")[0]
+
+    @property
+    def query(self) -> str:
+        return self.link.partition("?")[2]
+
+
+@dataclass(frozen=True)
+class Deck:
+    title: Annotated[str, msgspec.Meta(max_length=MAX_TITLE)]
+    steps: Annotated[tuple[Step, ...], msgspec.Meta(max_length=MAX_STEPS)] = ()
+    removed: tuple[Step, ...] = ()  # to be brought back; the last removed comes last
+
+    def index_of(self, step_id: str) -> int | None:
+        return next((index for index, step in enumerate(self.steps) if step.id == step_id), None)
+
+
+def _known_and_more(step: Any) -> Any:
+    if not isinstance(step, dict):
+        return step
+    known = {key: step[key] for key in ("title", "link", "notes", "question", "id") if step.get(key) is not None}
+    if not re.fullmatch("[0-9a-f]{12}", str(known.get("id"))):
+        known.pop("id", None)
+    return known | {"more": {key: value for key, value in step.items() if key not in known and value is not None}}
+
+
+def _checked(step: Step, number: int, taken: set[str]) -> Step:
+    if not LINK.fullmatch(step.link):
+        raise DeckError(
+            f"The link of step {number}, {quoted(step.link)}, does not lead into the app. "
+            "It must start with a page's path, as in /fill-mask?text=…"
+        )
+    if question := step.question:
+        choices = tuple(dict.fromkeys(question.choices))
+        if len(choices) < 2 and (choices or question.kind == "choice"):
+            raise DeckError(f"The question of step {number} needs at least two different choices.")
+        step = replace(step, question=Question(question.text, choices, "choice" if choices else question.kind))
+    step = replace(step, id=new_id()) if step.id in taken else step
+    taken.add(step.id)
+    return step
+
+
+def read_deck(content: bytes | str) -> Deck:
+    if len(content) > MAX_BYTES:
+        raise DeckError(f"A deck may have {MAX_BYTES // 10**6} MB, and this has more. Split it in two.")
+    try:
+        found = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise DeckError(f"That is not a whole deck: its JSON is cut off or damaged ({error}).") from error
+    if not isinstance(found, dict) or type(version := found.get("format")) is not int or version < 1:
+        raise DeckError('That is no deck: it must start like {"format": 1, "title": …, "steps": […]}.')
+    if version > FORMAT:
+        raise DeckError(
+            f"That deck has format {version}, from a newer BERT Explorer. This one reads {FORMAT}: update it."
+        )
+    for key in {"steps", "removed"} & {key for key, value in found.items() if isinstance(value, list)}:
+        found[key] = list(map(_known_and_more, found[key]))
+    try:
+        deck = msgspec.convert(found, Deck)
+    except msgspec.ValidationError as error:
+        where = re.sub(r"steps\[(\d+)\]", lambda at: f"step {int(at[1]) + 1}", str(error).replace("$.", ""))
+        raise DeckError(f"That deck cannot be read: {where}.") from error
+    taken: set[str] = set()
+    steps, removed = (
+        tuple(_checked(step, number, taken) for number, step in enumerate(some, 1))
+        for some in (deck.steps, deck.removed)
+    )
+    return Deck(deck.title, steps, removed)
+
+
+def write_deck(deck: Deck, with_removed: bool = False) -> bytes:
+    def written(step: Step) -> dict[str, Any]:
+        own = {key: value for key, value in msgspec.to_builtins(step).items() if value or key == "title"}
+        return own.pop("more", {}) | own
+
+    content = {"format": FORMAT, "title": deck.title, "steps": list(map(written, deck.steps))}
+    content |= {"removed": list(map(written, deck.removed))} if with_removed else {}
+    return json.dumps(content, indent=1, ensure_ascii=False).encode(errors="replace") + b"\n"

@@ -1,0 +1,18 @@
+"""What a view predicts, so that a class can guess it first, and see its guesses beside the model's numbers."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from bertviz_core.decks.deck import Question
+
+
+@dataclass(frozen=True)
+class Prediction:
+    question: Question  # what one click asks the room
+    top: Mapping[str, float]  # the model's likeliest answers
+    other: Callable[[str], float | None] = lambda answer: None  # its number for any other answer, if it has one
+    measure: str = "probability"
+
+    def value(self, answer: str) -> float | None:
+        found = (value for name, value in self.top.items() if name.lower() == answer.lower())
+        return value if (value := next(found, None)) is not None else self.other(answer)

@@ -19,7 +19,7 @@ FORMAT = 1
 MAX_WORD, MAX_SENTENCE = 40, 300  # characters
 MAX_ANSWERS = 2_000  # in one round
 TABLES = """
-CREATE TABLE IF NOT EXISTS place (one INTEGER PRIMARY KEY CHECK (one = 1), deck TEXT, step TEXT, link TEXT);
+CREATE TABLE IF NOT EXISTS place (one INTEGER PRIMARY KEY CHECK (one = 1), deck TEXT, step TEXT, link TEXT, wish TEXT);
 CREATE TABLE IF NOT EXISTS rounds (
     id INTEGER PRIMARY KEY AUTOINCREMENT, deck TEXT, step TEXT, question TEXT, state TEXT, opened REAL, past INTEGER
 );
@@ -27,7 +27,7 @@ CREATE TABLE IF NOT EXISTS answers (round INTEGER, voter TEXT, answer TEXT, PRIM
 CREATE TABLE IF NOT EXISTS allowed (deck TEXT, step TEXT, answer TEXT, PRIMARY KEY (deck, step, answer));
 """
 
-State = Literal["open", "closed", "revealed"]
+State = Literal["open", "closed", "revealed", "done"]  # in the last, the projector has gone back to the view
 
 
 class Place(NamedTuple):
@@ -35,7 +35,8 @@ class Place(NamedTuple):
 
     deck: str = ""
     step: str = ""
-    link: str = ""
+    link: str = ""  # empty too while the view would give a question's answer away
+    wish: str = ""  # a student's sentence that the teacher wants to run, until the projector has taken it
 
 
 @dataclass(frozen=True)
@@ -110,13 +111,13 @@ class Answers:
         return self._run("PRAGMA data_version")[0][0], self._db.total_changes
 
     def place(self) -> Place:
-        return Place(*next(iter(self._run("SELECT deck, step, link FROM place")), ()))
+        return Place(*next(iter(self._run("SELECT deck, step, link, wish FROM place")), ()))
 
     def move_to(self, place: Place) -> None:
         """A question that is left behind closes."""
         with self.changing():
             if place != self.place():
-                self._run("INSERT OR REPLACE INTO place VALUES (1, ?, ?, ?)", *place)
+                self._run("INSERT OR REPLACE INTO place VALUES (1, ?, ?, ?, ?)", *place)
                 self._run(
                     "UPDATE rounds SET state = 'closed' WHERE state = 'open' AND (deck, step) != (?, ?)", *place[:2]
                 )

@@ -21,7 +21,7 @@ ACROSS, DOWN = 2.6, 3.6  # from one clock's centre to the next; a hand is 1 long
 
 def _lines(kinds: Mapping[str, Speeds], palette: Palette) -> list[tuple[str, str, Tensor, Spec]]:
     """A kind of layer, a name, speeds and a line's look. Those that the model uses come last, and so lie on top."""
-    found = []
+    found: list[tuple[str, str, Tensor, Spec]] = []
     for (kind, speeds), colour in zip(kinds.items(), (palette.series[0], palette.series[2]), strict=False):
         name = f"{kind} layers"
         if speeds.slowed:

@@ -12,7 +12,7 @@ from bertviz_core.wording import Reading, counted, leaders, number, reading, tol
 FACTORS = {"none": "", "sqrt": r"\sqrt{d} \, ", "inverse-sqrt": r"\tfrac{1}{\sqrt{d}} \, "}
 TERMS = {"tokens": r"T_{\text{id}}", "positions": r"P_{\text{position}}", "segments": r"S_{\text{segment}}"}
 NORMS = {
-    "LayerNorm": r"\gamma \odot \frac{s - \mathrm{mean}(s)}{\sqrt{\mathrm{var}(s) + \epsilon}} + \beta",
+    "LayerNorm": r"\gamma \odot \frac{s - \mathrm{mean}(s)}{\sqrt{\mathrm{var}(s) + \epsilon}}",
     "RMSNorm": r"\gamma \odot \frac{s}{\sqrt{\mathrm{mean}(s^2) + \epsilon}}",
 }
 SIGNS = {"␣": "␣ is a space", "⟨": "⟨ ⟩ holds bytes of a character"}
@@ -119,10 +119,10 @@ def vector_sum(
     )
 
 
-def vector_formula(vectors: Mapping[str, Tensor], scale: str, norm: str = "LayerNorm") -> str:
+def vector_formula(vectors: Mapping[str, Tensor], scale: str, norm: str = "LayerNorm", biased: bool = True) -> str:
     total = FACTORS[scale] + " + ".join(term for name, term in TERMS.items() if name in vectors)
     steps = [] if _normalised(vectors) is None else [("s", total)]
-    last = NORMS[norm] if steps else total
+    last = NORMS[norm] + r" + \beta" * (biased and norm == "LayerNorm") if steps else total
     steps += [("n", last), ("x", "W n + b")] if _widens(vectors) else [("x", last)]
     return r" \qquad ".join(f"{name} = {value}" for name, value in steps)
 

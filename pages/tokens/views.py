@@ -148,7 +148,8 @@ def vectors(view: View, model: Model, encoded: Encoded, token: int) -> None:
         view.chart(figure, "widened", "Each token's vector after the widening")
     own = pd.DataFrame({name: pd.Series(rows[token].numpy()) for name, rows in found.items()})
     view.data("The chosen token's vectors", own.rename_axis("dimension").reset_index())
-    view.code(type(embeddings), formula=readings.vector_formula(found, scale, norm))
+    formula = readings.vector_formula(found, scale, norm, biased="norm" not in config.unbiased)
+    view.code(type(embeddings), formula=formula)
     view.notes("What tutorials often get wrong about vectors")
 
 

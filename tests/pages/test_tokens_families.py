@@ -106,6 +106,7 @@ def test_the_last_step_is_what_enters_the_first_layer(saved, name, steps, says, 
     assert table.iloc[:, -1].tolist() == pytest.approx(expected.tolist(), abs=1e-5)
     assert says in view.reading
     assert formula in view.all(Code)[0].formula
+    assert ("beta" in view.all(Code)[0].formula) == any("Norm.bias" in key for key in theirs.state_dict())
     assert any("fades away" in label for label in buttons(view)) == ("positions" in steps)
     if "narrow" in steps:
         assert f"turns into {theirs.electra.embeddings(ids)[0, 2, 15]:.3f}" in view.reading.replace("−", "-")

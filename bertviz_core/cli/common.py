@@ -12,7 +12,8 @@ from bertviz_core.api import Model, load
 from bertviz_core.checkpoints.catalogue import CATALOGUE
 from bertviz_core.checkpoints.hub import Progress
 
-MODEL_HELP = f"a hub id or address, a folder, or one of {', '.join(name for name, entry in CATALOGUE.items() if entry.listed)}, toy"
+LISTED = ", ".join(name for name, entry in CATALOGUE.items() if entry.listed)
+MODEL_HELP = f"a hub id or address, a folder, or one of {LISTED}, toy"
 DEVICE_HELP = "auto (CUDA, then MPS, then the CPU), cpu, mps, cuda or cuda:N"
 
 

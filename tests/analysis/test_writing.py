@@ -99,7 +99,8 @@ def test_nonsense_is_refused(llama, options, cause):
 def test_a_rule_that_is_not_followed_stops_only_the_writing(tmp_path, tiny):
     save_tiny(tmp_path, "LlamaForCausalLM")
     edit(tmp_path / "generation_config.json", sequence_bias=[[[5], 3.0]])
-    assert (model := bv.load(tmp_path)).trace(TEXT).tokens
+    model = bv.load(tmp_path)
+    assert model.trace(TEXT).tokens
     with pytest.raises(bv.ExplorerError, match="sets sequence_bias"):
         model.generate(TEXT)
     with pytest.raises(bv.ExplorerError, match="cannot write"):

@@ -1,4 +1,4 @@
-"""Other architectures, with tiny random configs: each agrees with transformers' eager attention, or is refused clearly."""
+"""Other architectures, with tiny random configs: each agrees with eager attention, or is refused clearly."""
 
 import subprocess
 import sys
@@ -16,14 +16,15 @@ from tests.tiny_families import save_tiny
 
 QUICK = """AlbertForMaskedLM AlbertForSequenceClassification MPNetModel DebertaV2ForTokenClassification MarianMTModel
     DebertaForQuestionAnswering BartForSequenceClassification GPTNeoXForCausalLM Gemma2ForCausalLM"""
-MORE = """BartForConditionalGeneration MT5ForConditionalGeneration UMT5ForConditionalGeneration PegasusForConditionalGeneration
-    M2M100ForConditionalGeneration BlenderbotSmallForConditionalGeneration T5ForSequenceClassification
-    OPTForCausalLM BloomForCausalLM FalconForCausalLM GPTJForCausalLM GPTBigCodeForCausalLM PhiForCausalLM Phi3ForCausalLM
-    GemmaForCausalLM Gemma3ForCausalLM OlmoForCausalLM Olmo2ForCausalLM MixtralForCausalLM StableLmForCausalLM
-    Starcoder2ForCausalLM CohereForCausalLM GraniteForCausalLM Qwen3MoeForCausalLM SmolLM3ForCausalLM XGLMForCausalLM
-    BioGptForCausalLM GPTNeoXForSequenceClassification DebertaV2ForMaskedLM RoFormerForMaskedLM ErnieForMaskedLM
-    MegatronBertForMaskedLM RemBertForMaskedLM Data2VecTextForMaskedLM RobertaPreLayerNormForMaskedLM MPNetForMaskedLM
-    XLMRobertaXLForMaskedLM ConvBertForMaskedLM BigBirdForMaskedLM LayoutLMForMaskedLM"""
+MORE = """BartForConditionalGeneration MT5ForConditionalGeneration UMT5ForConditionalGeneration
+    PegasusForConditionalGeneration M2M100ForConditionalGeneration BlenderbotSmallForConditionalGeneration
+    T5ForSequenceClassification OPTForCausalLM BloomForCausalLM FalconForCausalLM GPTJForCausalLM
+    GPTBigCodeForCausalLM PhiForCausalLM Phi3ForCausalLM GemmaForCausalLM Gemma3ForCausalLM OlmoForCausalLM
+    Olmo2ForCausalLM MixtralForCausalLM StableLmForCausalLM Starcoder2ForCausalLM CohereForCausalLM GraniteForCausalLM
+    Qwen3MoeForCausalLM SmolLM3ForCausalLM XGLMForCausalLM BioGptForCausalLM GPTNeoXForSequenceClassification
+    DebertaV2ForMaskedLM RoFormerForMaskedLM ErnieForMaskedLM MegatronBertForMaskedLM RemBertForMaskedLM
+    Data2VecTextForMaskedLM RobertaPreLayerNormForMaskedLM MPNetForMaskedLM XLMRobertaXLForMaskedLM
+    ConvBertForMaskedLM BigBirdForMaskedLM LayoutLMForMaskedLM"""
 REFUSED = {
     "LongformerForMaskedLM": "one attention map of all tokens",
     "FNetForMaskedLM": "one attention map of all tokens",

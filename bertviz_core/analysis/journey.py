@@ -43,6 +43,10 @@ class AddAndNorm:
     centred: bool = True  # LayerNorm takes off the mean, and RMSNorm does not
     biased: bool = True  # if not, `bias` is zeros
 
+    @property
+    def name(self) -> str:
+        return "LayerNorm" if self.centred else "RMSNorm"
+
 
 @dataclass(frozen=True, eq=False)
 class Turn:
@@ -51,6 +55,15 @@ class Turn:
     before: dict[str, Tensor]  # the queries and the keys, (tokens, d)
     speeds: Tensor  # (d / 2,): radians for each position
     gain: float  # some scalings also lengthen what they turn
+
+    def degrees(self, position: int) -> Tensor:
+        """(d / 2,): how far each pair of the token at this position is turned."""
+        return (position * self.speeds).rad2deg()
+
+
+def pairs_of(vector: Tensor) -> Tensor:
+    """(d,) to (d / 2, 2): the points that rotary positions turn."""
+    return vector.view(2, -1).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +109,23 @@ class Journey:
     @property
     def projected(self) -> dict[str, Tensor]:
         return self.projections or self.vectors
+
+    @property
+    def projected_query(self) -> Tensor:
+        return self.projected["query"][self.token]
+
+    @property
+    def unturned(self) -> dict[str, Tensor]:
+        return self.turn.before if self.turn else self.vectors
+
+    @property
+    def unturned_query(self) -> Tensor:
+        return self.unturned["query"][self.token]
+
+    @property
+    def unturned_dots(self) -> Tensor:
+        """(tokens,): what q · k would be without the turn."""
+        return self.unturned["key"] @ self.unturned_query
 
     @property
     def divided(self) -> bool:

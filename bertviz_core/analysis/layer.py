@@ -104,7 +104,7 @@ def _add_and_norm(kept: Tensor, added: Tensor, norm: nn.Module, result: Tensor) 
     elif isinstance(norm, nn.RMSNorm):
         standardised = total / (total.square().mean() + (norm.eps or 0)).sqrt()
         gain = norm.weight.detach().cpu()
-    kind = {"centred": isinstance(norm, nn.LayerNorm), "biased": getattr(norm, "bias", None) is not None}
+    kind = {"centred": not isinstance(norm, nn.RMSNorm), "biased": getattr(norm, "bias", None) is not None}
     return AddAndNorm(kept, added, total, standardised, gain, _bias(norm, total), result, **kind)
 
 

@@ -1,59 +1,20 @@
-"""A picture for each step of a token's way through a layer."""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
+"""A picture for each step of a token's way through one head. The later steps are in layer_rest.py."""
 
 import numpy as np
-from torch import Tensor
 
-from bertviz_core.analysis.layer import ROLES, AddAndNorm, Journey
+from bertviz_core.analysis.journey import ROLES
 from bertviz_core.figures import spec
-from bertviz_core.figures.base import categories, chart, escaped, signed_colours, weight_colours
+from bertviz_core.figures.base import chart, escaped, signed_colours, weight_colours
+from bertviz_core.figures.layer_rest import add_and_norm, feed_forward, join, output_projection
+from bertviz_core.figures.layer_scene import AXIS, STRIP, TITLE, Scene, sketch
 from bertviz_core.figures.spec import Figure
-from bertviz_core.figures.worksheet import Box, Rows, Worksheet, colour_limit, signed
-from bertviz_core.viewer.palette import Palette
-from bertviz_core.wording import leaders, number
+from bertviz_core.figures.worksheet import Box, Rows, Worksheet, colour_limit
 
-TITLE, AXIS, STRIP = 24, 42, 24  # pixels for a panel's title, for an axis with its name, and for one vector
+__all__ = ["AXIS", "STRIP", "TITLE", "Scene", "add_and_norm", "feed_forward", "join", "output_projection", "sketch"]
+__all__ += ["inputs", "mix", "one_dot_product", "projection", "queries_keys_values", "scores", "softmax"]
 
-
-@dataclass(frozen=True)
-class Scene:
-    """A journey, and how it is to be shown."""
-
-    journey: Journey
-    labels: Sequence[str]
-    shown: list[int]  # the positions that get a row
-    target: int  # the token looked at
-    palette: Palette
-
-    @property
-    def word(self) -> str:
-        return self.labels[self.journey.token]
-
-    @property
-    def rows(self) -> Rows:
-        names = categories(self.labels)
-        ticks = []
-        for position in self.shown:
-            tick = escaped(self.labels[position], 14)
-            if len(self.shown) < len(self.labels):
-                tick += f"\u200e ({position})"  # the mark keeps the number after a right-to-left word
-            if position == self.journey.token:
-                tick = f'<span style="color:{self.palette.chosen_ink}"><b>{tick}</b></span>'
-            ticks.append(f"<b>{tick}</b>" if position == self.target else tick)
-        return Rows([names[position] for position in self.shown], ticks)
-
-    @property
-    def tall(self) -> int:
-        return len(self.shown) * (30 if len(self.shown) < 9 else 16)
-
-    def row(self, position: int, top: int, right: float = 1) -> Box:
-        step = self.tall // len(self.shown)
-        return Box(0, right, top + step * self.shown.index(position), step)
-
-    def if_hidden(self, text: str) -> list[str]:
-        return ["" if self.journey.visible[position] else text for position in self.shown]
+_COLUMNS = (0, 0.28), (0.3, 0.58), (0.6, 0.72)  # where the keys, the products and their sums stand
+_COLUMNS_WITH_BIAS = (0, 0.21), (0.23, 0.44), (0.46, 0.585)
 
 
 def inputs(scene: Scene) -> Figure:
@@ -67,7 +28,7 @@ def inputs(scene: Scene) -> Figure:
 def projection(scene: Scene, role: str, pre_norm: bool = False) -> Figure:
     """The input lies along the matrix's columns, and the result along its rows."""
     journey, palette = scene.journey, scene.palette
-    matrix, result = journey.matrices[role].numpy(), journey.vectors[role][journey.token].numpy()
+    matrix, result = journey.matrices[role].numpy(), journey.projected[role][journey.token].numpy()
     d, width = matrix.shape
     top, tall, right = 2 * TITLE + STRIP + 4, 192, 0.86
     sheet = Worksheet(palette, top + tall + AXIS)
@@ -77,20 +38,23 @@ def projection(scene: Scene, role: str, pre_norm: bool = False) -> Figure:
 
     down = {"range": [d - 0.5, -0.5]}
     kind = "a slice only copies" if journey.switches.slices else "learned"
-    across = f"input dimension (the frame is slice {journey.head})"
+    across = "input dimension" + f" (the frame is slice {journey.head})" * journey.has_slices
+    shared = journey.sharing > 1 and role != "query"
+    whose = f"the {role} matrix of {scene.sharers}" if shared else f"head {journey.head}’s {role} matrix"
     axes = sheet.panel(
         Box(0, right, top, tall),
-        f"<b>× head {journey.head}’s {role} matrix</b>, {d} × {width}: {kind}",
+        f"<b>× {whose}</b>, {d} × {width}: {kind}",
         {"title": {"text": across}},
         down | {"title": {"text": f"{role} dimension"}},
     )
     hover = f"input dimension %{{x}}<br>{role} dimension %{{y}}<br><b>%{{z:.3f}}</b><extra></extra>"
     colours = signed_colours(palette, colour_limit(matrix)) | {"colorbar": sheet.colour_bar("matrix", 160, 108)}
     sheet.traces.append({"type": "heatmap", "z": matrix, "hovertemplate": hover} | colours | axes)
-    part = journey.own_slice
-    sheet.outline(Box(right * part.start / width, right * part.stop / width, top, tall), palette.ink)
+    if journey.has_slices:
+        part = journey.own_slice
+        sheet.outline(Box(right * part.start / width, right * part.stop / width, top, tall), palette.ink)
 
-    title = f"<b>{'' if journey.switches.slices else '+ bias '}= {role}</b>"
+    title = f"<b>{'' if journey.switches.slices or 'qkv' in journey.unbiased else '+ bias '}= {role}</b>"
     axes = sheet.panel(Box(0.885, 0.96, top, tall), title, {"visible": False}, down | {"visible": False})
     hover = f"{role} dimension %{{y}}<br><b>%{{z:.3f}}</b><extra></extra>"
     sheet.traces.append(
@@ -104,7 +68,7 @@ def queries_keys_values(scene: Scene) -> Figure:
     titles = ("<b>Queries</b>: what each seeks", "<b>Keys</b>: what each offers", "<b>Values</b>: what each hands on")
     for index, (role, title) in enumerate(zip(ROLES, titles, strict=True)):
         box = Box(0.34 * index, 0.34 * index + 0.32, TITLE, scene.tall)
-        vectors = scene.journey.vectors[role][scene.shown]
+        vectors = scene.journey.projected[role][scene.shown]
         sheet.heat(box, vectors, scene.rows, title, "dimension", "" if index else "token")
     sheet.outline(scene.row(scene.journey.token, TITLE), scene.palette.chosen)
     return sheet.figure(scale_height=min(150, scene.tall + AXIS))
@@ -116,11 +80,17 @@ def scores(scene: Scene) -> Figure:
     top = 2 * TITLE + STRIP
     sheet = Worksheet(palette, top + tall + AXIS)
     word = f'<span style="color:{palette.chosen_ink}"><b>{escaped(scene.word, 14)}</b></span>'
-    sheet.heat(Box(0, 0.28, TITLE, STRIP - 2), journey.query, Rows(["query"], [word]), "<b>Query q</b>: this word…")
-    sheet.heat(Box(0, 0.28, top, tall), journey.vectors["key"][shown], rows, "<b>Keys k</b>", "dimension", "…looks at")
-    sheet.heat(Box(0.3, 0.58, top, tall), journey.products[shown], rows, "Multiply<br><b>q × k</b>", "dimension")
-    sheet.bars(Box(0.6, 0.72, top, tall), journey.dots[shown], rows, "Add up the row<br><b>q · k</b>", palette.faint, 1)
-    divide = f"Scale<br><b>÷ √{len(journey.query)}</b>" if journey.switches.scale else "Not scaled<br><b>÷ 1</b>"
+    bias = journey.distance_bias
+    keys, products, dots = _COLUMNS if bias is None else _COLUMNS_WITH_BIAS
+    sheet.heat(Box(*keys, TITLE, STRIP - 2), journey.query, Rows(["query"], [word]), "<b>Query q</b>: this word…")
+    sheet.heat(Box(*keys, top, tall), journey.vectors["key"][shown], rows, "<b>Keys k</b>", "dimension", "…looks at")
+    sheet.heat(Box(*products, top, tall), journey.products[shown], rows, "Multiply<br><b>q × k</b>", "dimension")
+    added, digits = "Add up the row<br><b>q · k</b>", 1 if bias is None else 2
+    sheet.bars(Box(*dots, top, tall), journey.dots[shown], rows, added, palette.faint, digits)
+    divide = f"Scale<br><b>÷ √{len(journey.query)}</b>" if journey.divided else "Not scaled<br><b>÷ 1</b>"
+    if bias is not None:
+        sheet.bars(Box(0.6, 0.72, top, tall), bias[shown], rows, "Learned<br><b>distance bias</b>", palette.faint)
+        divide = f"{'÷ √d, then add' if journey.divided else 'Add the two'}<br><b>score</b>"
     hidden = scene.if_hidden("−∞")
     sheet.bars(Box(0.735, 0.85, top, tall), journey.scores[shown], rows, divide, palette.faint, instead=hidden)
     weight = "Softmax<br><b>weight</b>, 0 to 1"
@@ -163,8 +133,8 @@ def softmax(scene: Scene) -> Figure:
     sheet.bars(Box(0.15, 0.285, top, tall), journey.exponentials[shown], rows, raised, palette.faint, top=1)
     divided = f"÷ their sum, {journey.exponentials.sum():.2f}<br><b>weight</b>"
     sheet.bars(Box(0.3, 0.435, top, tall), journey.weights[shown], rows, divided, palette.attention, top=1)
-    other = f"To compare<br><b>{'without' if journey.switches.scale else 'with'} ÷ √d</b>"
-    weights = journey.weights_if(not journey.switches.scale)[shown]
+    other = f"To compare<br><b>{'without' if journey.divided else 'with'} ÷ √d</b>"
+    weights = journey.weights_if(not journey.divided)[shown]
     sheet.bars(Box(0.45, 0.585, top, tall), weights, rows, other, palette.weights[2], top=1)
     sheet.outline(scene.row(scene.target, top, 0.59), palette.attention)
 
@@ -199,105 +169,3 @@ def mix(scene: Scene) -> Figure:
     sheet.outline(scene.row(scene.target, TITLE), palette.attention)
     sheet.outline(result, palette.chosen)
     return sheet.figure(scale_height=min(150, tall + AXIS))
-
-
-def _head_rows(scene: Scene) -> Rows:
-    """Each head, and the token that it looks at most."""
-    tops = map(leaders, scene.journey.all_weights)
-    names = (escaped(scene.labels[top[0]], 14) if len(top) == 1 else f"({len(top)} tie)" for top in tops)
-    return Rows.named(*(f"{head} → {name}" for head, name in enumerate(names, 1)))
-
-
-def join(scene: Scene) -> Figure:
-    """A staircase: each head's output stands over its place in the joined vector."""
-    journey, rows = scene.journey, _head_rows(scene)
-    heads, d = journey.head_outputs.shape
-    step = 20 if heads > 6 else 36
-    below = TITLE + step * heads + TITLE + 2
-    sheet = Worksheet(scene.palette, below + STRIP + AXIS)
-    stairs = np.full((heads, heads, d), np.nan)
-    stairs[range(heads), range(heads)] = journey.head_outputs.numpy()
-    title = f"<b>Each head’s output</b>, {d} numbers"
-    sheet.heat(Box(0, 1, TITLE, step * heads), stairs.reshape(heads, -1), rows, title, "", "head → its top token")
-    title = f"<b>End to end</b>, {heads * d} numbers"
-    sheet.heat(Box(0, 1, below, STRIP), journey.head_outputs.flatten(), Rows.named("joined"), title, "dimension")
-    left, right = (journey.head - 1) / heads, journey.head / heads
-    sheet.outline(Box(left, right, TITLE + step * (journey.head - 1), step), scene.palette.chosen)
-    sheet.outline(Box(left, right, below, STRIP), scene.palette.chosen)
-    return sheet.figure(scale_height=min(150, below))
-
-
-def output_projection(scene: Scene) -> Figure:
-    journey, palette, heads = scene.journey, scene.palette, _head_rows(scene)
-    step = 19 if len(heads) > 6 else 36
-    tall = step * len(heads)
-    below = TITLE + tall + step + TITLE + 2
-    sheet = Worksheet(palette, below + STRIP + AXIS)
-    title = "<b>What each head writes</b>: its output × its part of the output matrix"
-    sheet.heat(Box(0, 0.86, TITLE, tall), journey.contributions, heads, title, "", "head → its top token")
-    sheet.bars(Box(0.88, 1, TITLE, tall), journey.contribution_lengths, heads, "<b>Its length</b>", palette.faint)
-    sheet.heat(Box(0, 0.86, TITLE + tall, step), journey.output_bias, Rows.named("bias"))
-    title = "Add up each column: <b>attention’s output</b>"
-    sheet.heat(Box(0, 0.86, below, STRIP), journey.after_attention.added, Rows.named("sum"), title, "dimension")
-    sheet.outline(Box(0, 1, TITLE + step * (journey.head - 1), step), palette.chosen)
-    return sheet.figure(scale_height=min(150, below))
-
-
-def _summary(vector: Tensor) -> str:
-    return f"mean {signed(vector.mean().item())}, spread {number(vector.std(correction=0).item())}"
-
-
-def add_and_norm(numbers: AddAndNorm, branch: str, palette: Palette, add: bool = True, norm: bool = True) -> Figure:
-    """A pre-norm block does the two halves at different times."""
-    adding = {f"what entered {branch}": numbers.kept, f"+ {branch}’s output": numbers.added, "= sum": numbers.total}
-    norming = {
-        "− mean, ÷ spread": numbers.standardised,
-        "× learned gain": numbers.gain,
-        "+ learned bias": numbers.bias,
-        "= result": numbers.result,
-    }
-    lines = (adding if add else {"the running sum": numbers.total}) | (norming if norm else {})
-    sheet = Worksheet(palette, 40 * len(lines) + AXIS)
-    for index, (name, vector) in enumerate(lines.items()):
-        box, last = Box(0, 0.82, 6 + 40 * index, 32), index == len(lines) - 1
-        rows = Rows([name], [f"<b>{name}</b>" if name.startswith("=") else name])
-        sheet.heat(box, vector, rows, x_title="dimension" if last else "")
-        sheet.note(_summary(vector), 0.825, box.top + 27)
-    sheet.outline(box, palette.chosen)
-    return sheet.figure(6)
-
-
-def feed_forward(scene: Scene, activation: str, pre_norm: bool = False) -> Figure:
-    """The four vectors, and beside them the bend that the neurons went through."""
-    journey, palette, numbers = scene.journey, scene.palette, scene.journey.after_feed_forward
-    width, neurons, right = len(numbers.kept), len(journey.neurons), 0.7
-    columns = max(width, -(-neurons // 4))
-    sheet = Worksheet(palette, 296 + AXIS)
-    title = f"<b>After attention{', normalised' * pre_norm}</b>: {width:,} numbers"
-    sheet.heat(Box(0, right, TITLE, STRIP), journey.after_attention.result, Rows.named("in"), title)
-    title = f"<b>Widen</b>, × matrix + bias: {neurons:,} neurons"
-    sheet.folded(Box(0, right, 76, 68), journey.widened, columns, title, "neuron")
-    sheet.folded(Box(0, right, 174, 68), journey.neurons, columns, f"<b>Bend</b> with {activation}", "neuron")
-    title = f"<b>Narrow</b>, × matrix + bias: {width:,} numbers"
-    sheet.heat(Box(0, right, 272, STRIP), numbers.added, Rows.named("out"), title, "dimension")
-    grid = {"showgrid": True, "zeroline": True}
-    axes = sheet.panel(
-        Box(0.78, 1, TITLE, 272),
-        "<b>The bend</b>: a dot for each neuron",
-        grid | {"title": {"text": f"before {activation}"}},
-        grid | {"title": {"text": f"after {activation}"}},
-    )
-    points = {"x": journey.widened.numpy(), "y": journey.neurons.numpy(), "text": np.arange(len(journey.neurons))}
-    look = {"type": "scatter", "mode": "markers", "marker": {"color": palette.ink, "size": 5, "opacity": 0.5}}
-    hover = "neuron %{text}<br>%{x:.3~g} → <b>%{y:.3~g}</b><extra></extra>"
-    sheet.traces.append(points | look | {"hovertemplate": hover} | axes)
-    return sheet.figure()
-
-
-def sketch(vector: Tensor, max_bars: int = 24) -> list[float]:
-    """Bars from −1 to 1, for the diagram. In a long vector each stands for a stretch, and shows its largest number."""
-    numbers = vector.tolist()
-    bars = min(max_bars, len(numbers))
-    peaks = [max(numbers[len(numbers) * i // bars : len(numbers) * (i + 1) // bars], key=abs) for i in range(bars)]
-    limit = max(map(abs, peaks)) or 1
-    return [round(peak / limit, 2) for peak in peaks]

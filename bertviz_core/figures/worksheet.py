@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bertviz_core.figures.base import scale
+from bertviz_core.figures.base import scale, signed_colours
 from bertviz_core.figures.spec import Figure
 from bertviz_core.viewer.palette import Palette
 
@@ -115,6 +115,12 @@ class Worksheet:
                 **self.panel(box, title, x, self._rows(box, rows, y_title)),
             }
         )
+
+    def own_scale(self, title: str, top: int, height: int) -> None:
+        """Take the last heatmap off the shared scale, where its numbers would bleach all the others."""
+        del self.traces[-1]["coloraxis"]
+        self.traces[-1] |= signed_colours(self.palette, colour_limit(self.magnitudes.pop()))
+        self.traces[-1]["colorbar"] = self.colour_bar(title, top, height)
 
     def folded(self, box: Box, vector: ArrayLike, columns: int, title: str, unit: str) -> None:
         """A long vector in lines, like text. On one line it would have more numbers than the screen has pixels."""

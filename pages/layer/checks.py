@@ -2,14 +2,12 @@
 
 from bertviz_core.analysis.by_hand import START, WORDS, attend_by_hand
 from bertviz_core.analysis.examples import THIRSTY, token_to_follow
-from bertviz_core.analysis.layer import Switches
 from bertviz_core.server.traces import traced
 from bertviz_core.ui.checks import Check, Verdict
 from bertviz_core.ui.picker import current_model
 from bertviz_core.ui.view import View
 from bertviz_core.wording import counted, leaders, listed, number, reading
 from pages.layer.by_hand import pair, short
-from pages.layer.one_token import journey_of
 
 LIVELY_JUG = (START[0], (2, -1), START[2])
 
@@ -36,18 +34,19 @@ def lively_jug(view: View) -> Verdict:
 
 def heads_agree(view: View) -> Verdict:
     model = current_model(view)
-    encoded = view.compute(traced, model, THIRSTY.text, "").encoded
+    trace = view.compute(traced, model, THIRSTY.text, "")
+    encoded = trace.encoded
     token, layer = token_to_follow(model, encoded), (model.config.layers + 1) // 2
-    journey = view.compute(journey_of, model, THIRSTY.text, "", layer, Switches(), 1, token)
-    tops = [set(leaders(weights)) for weights in journey.all_weights]
+    tops = [set(leaders(weights)) for weights in trace.attention[layer - 1, :, token]]
     shared = set.intersection(*tops)
     named = [f"“{encoded.labels[at]}” (position {at})" for at in sorted(shared or set.union(*tops))]
     found = "Layer {layer} has {heads}, and in " + ("each" if shared else "them") + " {word} looks most at {tops}. "
     if shared:
         endings = ["Here they agree, though nothing makes them.", "Heads can differ, but here none does."]
     else:
+        own_keys = model.is_native and (model.config.key_heads or len(tops)) == len(tops)
         endings = [
-            "They read the same vectors, but each makes its own queries and keys from them.",
+            f"They read the same vectors, but each makes its own queries{' and keys' * own_keys} from them.",
             "Each has its own matrices, so each asks its own question.",
         ]
     values = {"layer": layer, "heads": counted(len(tops), "head"), "word": encoded.labels[token], "tops": listed(named)}

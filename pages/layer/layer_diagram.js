@@ -48,7 +48,7 @@ function shortcut(first, last) {
   return node;
 }
 
-function drawSteps({ steps, chosen, heads }, button) {
+function drawSteps({ steps, chosen, heads, layers, sharers, isEncoder }, button) {
   const inHead = steps.map((step) => step.inHead);
   const [first, last] = [inHead.indexOf(true), inHead.lastIndexOf(true)];
   const nodes = steps.map((step, i) => {
@@ -59,11 +59,13 @@ function drawSteps({ steps, chosen, heads }, button) {
     node.style.gridColumn = i + 1;
     return node;
   });
+  const shares = sharers.length ? `; heads ${sharers[0]}–${sharers.at(-1)} share k and v` : " side by side";
+  const layer = `${layers[chosen.layer - 1] ? "local " : ""}${isEncoder ? "encoder " : ""}layer ${chosen.layer}`;
   return group(
-    "steps",
+    steps.length > 12 ? "steps many" : "steps",
     "Steps",
-    over("head", first, last, `Head ${chosen.head}, one of ${heads.length} side by side`),
-    over("caption", last + 1, steps.length - 1, `The rest of layer ${chosen.layer}. Click any step to open it.`),
+    over("head", first, last, `Head ${chosen.head}, one of ${heads.length}${shares}`),
+    over("caption", last + 1, steps.length - 1, `The rest of ${layer}. Click any step to open it.`),
     ...steps.flatMap((step, i) => (step.from === null ? [] : [shortcut(step.from, i)])),
     ...nodes,
   );
@@ -83,16 +85,21 @@ export default function ({ data, parentElement, setTriggerValue }) {
     const state = { "data-choice": `${setting}:${value}`, "aria-pressed": pressed, tabindex: pressed ? 0 : -1 };
     return element("button", { type: "button", onclick, ...state, ...attributes }, ...children);
   }
-  const layers = Array.from({ length: data.layers }, (_, i) =>
-    button("layer", i + 1, { "aria-label": `Layer ${i + 1}` }, String(i + 1)),
+  const layers = data.layers.map((title, i) =>
+    button("layer", i + 1, { "aria-label": `Layer ${i + 1}`, ...(title && { class: "local", title }) }, String(i + 1)),
   );
-  const heads = data.heads.map((title, i) => button("head", i + 1, { "aria-label": `Head ${i + 1}`, title }, String(i + 1)));
-  const [before, after] = ["Embeddings →", "→ Output"].map((text) => element("span", {}, text));
+  const heads = data.heads.map((title, i) => {
+    const startsGroup = i > 0 && i % data.sharers.length === 0;
+    return button("head", i + 1, { "aria-label": `Head ${i + 1}`, title, class: startsGroup ? "apart" : "" }, String(i + 1));
+  });
+  const [before, after] = ["Embeddings →", data.isEncoder ? "→ Decoder" : "→ Output"].map((text) => element("span", {}, text));
+  const legend = data.layers.some(Boolean) ? [element("span", {}, "(dashed: local)")] : [];
+  const name = element("b", {}, data.isEncoder ? "Encoder layer" : "Layer");
 
   const focused = root.querySelector(":focus")?.dataset.choice;
   const [pickers, scroller] = root.children;
   pickers.replaceChildren(
-    group("picker", "Layers", before, element("b", {}, "Layer"), ...layers, after),
+    group(layers.length > 24 ? "picker many" : "picker", "Layers", before, name, ...layers, after, ...legend),
     group("picker", "Heads", element("b", {}, "Head"), ...heads),
   );
   scroller.replaceChildren(drawSteps(data, button));

@@ -8,7 +8,7 @@ from bertviz_core.figures.sizes import towers, who_sees_whom
 from bertviz_core.model.config import Config
 from bertviz_core.model.encoder_decoder import DecoderBlock, EncoderDecoder
 from bertviz_core.ui.view import View
-from pages.layer.readings import model_size
+from pages.layer.later_readings import model_size
 from pages.layer.teaching import teach
 from pages.layer.views import wide_chart
 

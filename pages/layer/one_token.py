@@ -3,26 +3,28 @@
 import math
 
 from bertviz_core.analysis.examples import token_to_follow
-from bertviz_core.analysis.layer import Journey, LayerRun, Switches, follow, rows_to_show, run_layer
+from bertviz_core.analysis.layer import Journey, LayerRun, Switches, follow, rows_to_show, run_layer, why_no_slices
 from bertviz_core.api import Model
+from bertviz_core.errors import NoInsideError
 from bertviz_core.figures.layer import Scene
+from bertviz_core.model.config import Config
 from bertviz_core.server.cache import cached
 from bertviz_core.server.traces import traced
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.ui import prose, selection
 from bertviz_core.ui.chips import STRONGEST_TINT, Chip, chips
 from bertviz_core.ui.parts import Box
-from bertviz_core.ui.picker import current_model
 from bertviz_core.ui.sentences import text_notices
 from bertviz_core.ui.view import View
 from bertviz_core.viewer.maps import UNITS
 from bertviz_core.wording import chance
 from pages.layer import readings
 from pages.layer.formulas import formulas
-from pages.layer.steps import IN_HEAD, POST_NORM, PRE_NORM, Step, diagram
-from pages.layer.teaching import go_to, teach
+from pages.layer.steps import BY_HAND, Step, diagram, steps_of
+from pages.layer.teaching import for_model, go_to, teach
 
 MAX_ROWS = 40
+NOTES = "What the switches do, and how to read the colours"
 
 
 def _run(model: Model, text: str, pair: str, layer: int, switches: Switches) -> LayerRun:
@@ -33,11 +35,24 @@ def journey_of(model: Model, text: str, pair: str, layer: int, switches: Switche
     return follow(model, cached(_run)(model, text, pair, layer, switches), head, token)
 
 
+def missing_switches(config: Config) -> dict[str, str]:
+    """The switches that this model is not offered, each with the reason."""
+    missing = {} if config.scaled_scores else {"scale": "This model never divides by √d, so it has no such switch."}
+    if reason := why_no_slices(config):
+        missing["slices"] = f"This model’s heads cannot be run as slices: {reason}."
+    return missing
+
+
 def _switches(view: View, model: Model, step: str, in_sight: Box) -> Switches:
     """A switch is in sight at the steps that it acts on, and while it is flipped."""
 
     def switch(label: str, name: str, usual: bool, steps: tuple[str, ...], fixed: bool = False) -> bool:
         value = view.settings.flag(name, usual) or fixed
+        if reason := missing_switches(model.config).get(name):
+            if value != usual:
+                view.settings.tell(reason)
+            view.settings.put(**{name: None})
+            return usual
         with in_sight if step in steps or value != usual else view.further_settings():
             return view.control("switch", label, name, value, disabled=fixed)
 
@@ -79,17 +94,21 @@ def _candidates(view: View, encoded: Encoded) -> list[int]:
     return [position for position, segment in enumerate(encoded.segments) if choice in ("all", "ab"[segment])]
 
 
-def in_brief(view: View, step: Step) -> str:
+def in_brief(view: View, step: Step, config: Config) -> str:
     """What the step is for, in a line."""
     lines = dict(prose.listed(view.prose["The steps in brief"]))
-    return lines[step.label]
+    return for_model(lines[step.label], config)
 
 
-def one_token(view: View, text: str, pair: str, switch_row: Box) -> None:
-    model, settings = current_model(view), view.settings
-    steps = {step.name: step for step in (PRE_NORM if model.config.pre_norm else POST_NORM)}
-    step = steps[settings.choice("step", list(steps), "scores")]
-    switches = _switches(view, model, step.name, switch_row)
+def one_token(view: View, model: Model, text: str, pair: str, switch_row: Box) -> None:
+    if not model.is_native:
+        raise NoInsideError(
+            "This model runs through transformers, which shows its attention but not the steps inside a layer. "
+            "“By hand” and “Whole models” work with any model."
+        )
+    settings = view.settings
+    name = settings.choice("step", list(steps_of(model.config, 1)), "scores")
+    switches = _switches(view, model, name, switch_row)
     encoded = view.compute(traced, model, text, pair).encoded
     text_notices(view, model, encoded)
 
@@ -100,7 +119,8 @@ def one_token(view: View, text: str, pair: str, switch_row: Box) -> None:
         settings.tell(message)  # a link from the viewer says whether it showed whole words
     settings.put(unit=None)
     flipped = ", no √d" * (not switches.scale) + ", causal mask" * switches.causal + ", slices" * switches.slices
-    view.about["following"] = f"{encoded.labels[journey.token]} in layer {layer}, head {head}{flipped}"
+    where = "encoder " * bool(model.config.decoder_layers) + f"layer {layer}, head {head}"
+    view.about["following"] = f"{encoded.labels[journey.token]} in {where}{flipped}"
     with view.row():
         view.markdown("**Follow**")
         _token_chips(view, encoded, journey)
@@ -108,16 +128,19 @@ def one_token(view: View, text: str, pair: str, switch_row: Box) -> None:
     shown = rows_to_show(journey.weights, _candidates(view, encoded), [journey.token, target], MAX_ROWS)
     scene = Scene(journey, encoded.labels, shown, target, view.palette)
 
+    steps = steps_of(model.config, layer)
+    step = steps[name]
     diagram(view, list(steps.values()), step, scene, model.config)
-    view.explain(in_brief(view, step))
+    view.explain(in_brief(view, step, model.config))
     step.show(view, scene, model.config)
-    if step.name in ("input", *IN_HEAD) and len(shown) < len(encoded):
+    if step.name in ("input", *BY_HAND) and len(shown) < len(encoded):
         view.caption(readings.rows_shown(scene))
-    teach(view, *step.lessons)
+    teach(view, *step.lessons, config=model.config)
     with view.row():
         for later in list(steps.values())[list(steps).index(step.name) + 1 :][:1]:
             go_to(view, f"Next step: {later.label}", {"step": later.name})
-        if step.name in IN_HEAD:
+        if step.name in BY_HAND:
             go_to(view, "See this step by hand", {"view": "hand"})
-    view.code(step.code, formula=formulas(model.config, switches)[step.name])
-    view.notes("What the switches do, and how to read the colours")
+    view.code(step.code, formula=formulas(model.config, switches, layer)[step.name])
+    with view.fold(NOTES):
+        view.markdown(for_model(view.prose[NOTES], model.config))

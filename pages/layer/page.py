@@ -2,12 +2,13 @@
 
 from bertviz_core.analysis.examples import ATTENTION_EXAMPLES, FULL, THIRSTY
 from bertviz_core.ui.page import Page
+from bertviz_core.ui.picker import current_model
 from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, sentence_pair
 from bertviz_core.ui.view import View
 from pages.layer.by_hand import by_hand
 from pages.layer.checks import CHECKS
 from pages.layer.models import own_design, whole_models
-from pages.layer.one_token import one_token
+from pages.layer.one_token import missing_switches, one_token
 from pages.layer.steps import POST_NORM
 
 EXAMPLES = (THIRSTY, FULL, *(example for example in ATTENTION_EXAMPLES if example.pair))
@@ -22,7 +23,6 @@ EXPERIMENTS: dict[str, dict[str, object]] = {
 
 
 def show(view: View) -> None:
-    view.try_this(EXPERIMENTS)
     above = view.group()
     with (row := view.row()):
         which = view.choices("View", "view", VIEWS, DEFAULT_VIEW)
@@ -31,12 +31,17 @@ def show(view: View) -> None:
                 text, pair = sentence_pair(view, THIRSTY)
             example_buttons(view, EXAMPLES, text, pair, ending=["target"])
         view.spacer()
+    if which != "layer":
+        view.try_this(EXPERIMENTS)
     if which == "hand":
         return by_hand(view, row)
     if which == "models":
         return whole_models(view, own_design(view))
+    model = current_model(view)
+    missing = missing_switches(model.config).keys() if model.is_native else {"step"}
+    view.try_this({label: changes for label, changes in EXPERIMENTS.items() if not missing & changes.keys()})
     refuse_if_too_long(text, pair)
-    return one_token(view, text, pair, row)
+    return one_token(view, model, text, pair, row)
 
 
 PAGE = Page(

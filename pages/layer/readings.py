@@ -1,21 +1,10 @@
-"""The sentences of the page “Inside a layer”."""
+"""The sentences of “Inside a layer”, from a layer's input to a head's output."""
 
-from bertviz_core.analysis.layer import AddAndNorm, similarity
-from bertviz_core.analysis.sizes import PARTS, Size
+from bertviz_core.analysis.journey import AddAndNorm, Turn
 from bertviz_core.figures.layer import Scene
 from bertviz_core.model.config import Config
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.wording import (
-    Reading,
-    activation_name,
-    and_others,
-    counted,
-    leaders,
-    number,
-    percent,
-    reading,
-    told_apart,
-)
+from bertviz_core.wording import Reading, and_others, counted, leaders, number, percent, reading
 
 
 def pieces_not_words(encoded: Encoded, followed: int) -> str:
@@ -38,6 +27,12 @@ def head_hover(scene: Scene, head: int) -> str:
     return f"“{scene.word}” looks most at {named} ({number(weights[top[0]].item())}{' each' * (len(top) > 1)})"
 
 
+def layer_hover(config: Config, layer: int) -> str:
+    """Empty for a layer that sees any distance. `layer` counts from 1."""
+    reach = config.reach_in(layer - 1)
+    return "" if reach is None else f"A local layer: it sees no further than {counted(reach, 'token')}"
+
+
 def rows_shown(scene: Scene) -> str:
     return (
         f"Rows for {len(scene.shown)} of {len(scene.labels)} tokens, which get "
@@ -48,30 +43,51 @@ def rows_shown(scene: Scene) -> str:
 
 def inputs(scene: Scene, config: Config) -> Reading:
     layer = scene.journey.layer
+    widened = (
+        "" if config.table_width == config.width else f", which a matrix took from a width of {config.table_width},"
+    )
     return reading(
-        "{word} arrives from {source} as {width} numbers. The width is a multiple of the number of heads: "
-        "{heads} × {d} each.",
+        "{word} arrives from {source} as {width} numbers. "
+        + (
+            "The width is a multiple of the number of heads: {heads} × {d} each."
+            if scene.journey.has_slices
+            else "This model’s heads have a width of their own: {heads} × {d} make {joined}."
+        ),
         word=scene.word,
-        source=f"layer {layer - 1}" if layer > 1 else "the embeddings",
+        source=f"layer {layer - 1}" if layer > 1 else "the embeddings" + widened,
+        joined=config.heads * config.head_width,
         width=config.width,
         heads=counted(config.heads, "head"),
         d=config.head_width,
     )
 
 
+def reads_normalised(scene: Scene, config: Config) -> bool:
+    """Whether this layer's attention reads a normalised copy."""
+    return config.pre_norm and (config.first_norm or scene.journey.layer > 1)
+
+
 def projection(scene: Scene, config: Config, role: str) -> Reading:
     journey = scene.journey
-    source = "the normalised {word}" if config.pre_norm else "{word}"
+    source = "the normalised {word}" if reads_normalised(scene, config) else "{word}"
+    outside = journey.share_outside_slice(role) if journey.has_slices else 0
     if journey.switches.slices:
         rest = " and ignores the rest" if config.heads > 1 else ""
         template = f"As a mere slice, head {{head}} copies dimensions {{part}} of {source}{rest}. No real head does."
     elif not journey.matrices[role].any():
-        template = "Head {head}’s {role} matrix is all zeros, so its {role} is the bias alone, whatever the token."
+        result = "zero" if "qkv" in config.unbiased else "the bias alone"
+        template = f"Head {{head}}’s {{role}} matrix is all zeros, so its {{role}} is {result}, whatever the token."
+    elif journey.sharing > 1 and role != "query":
+        template = f"One {{role}} serves {{sharers}}: a shared matrix makes it from all {{width}} numbers of {source}."
     else:
         template = f"Head {{head}} makes its {{role}} from all {{width}} numbers of {source}. "
-        if config.heads == 1:
+        if journey.sharing > 1:
+            template += "The query is its own, but {sharers} share their keys and values."
+        elif not journey.has_slices:
+            template += "It is no mere slice: {heads} of {d} do not even add up to {width}."
+        elif config.heads == 1:
             template = "This layer has one head. " + template + "It projects them, and does not just copy them."
-        elif journey.share_outside_slice(role):
+        elif outside:
             template += "It is no mere slice: {share} of this matrix’s squared weight lies "
             template += "outside dimensions {part}."
         else:
@@ -79,19 +95,63 @@ def projection(scene: Scene, config: Config, role: str) -> Reading:
     return reading(
         template,
         head=journey.head,
+        heads=counted(config.heads, "head"),
+        d=config.head_width,
+        sharers=scene.sharers,
         part=f"{journey.own_slice[0]}–{journey.own_slice[-1]}",
         word=scene.word,
         role=role,
         width=config.width,
-        share=percent(journey.share_outside_slice(role)),
+        share=percent(outside),
+    )
+
+
+def head_norms(scene: Scene, query: AddAndNorm, key: AddAndNorm) -> Reading:
+    return reading(
+        "The norm takes the query of {word} from length {query} to {new_query}, and the key of {target} from {key} to "
+        "{new_key}. Values are left alone.",
+        word=scene.word,
+        target=scene.labels[scene.target],
+        query=number(query.total.norm().item(), 1),
+        new_query=number(query.result.norm().item(), 1),
+        key=number(key.total.norm().item(), 1),
+        new_key=number(key.result.norm().item(), 1),
+    )
+
+
+def turn(scene: Scene, found: Turn) -> Reading:
+    journey, target = scene.journey, scene.target
+    if target != journey.token:
+        template = "{word} stands at position {here} and {target} at {there}, so query and key turn {gap} apart. "
+    else:
+        template = "{word} looks at itself, so query and key turn alike. "
+    if found.gain != 1:
+        template += "This model’s scaling also multiplies both by {gain}. "
+    before, after = number(journey.unturned_dots[target].item(), 1), number(journey.dots[target].item(), 1)
+    return reading(
+        template + ("q · k stays at {after}." if before == after else "That takes q · k from {before} to {after}."),
+        word=scene.word,
+        target=scene.labels[target],
+        here=journey.token,
+        there=target,
+        gap=counted(abs(target - journey.token), "step"),
+        gain=number(found.gain),
+        before=before,
+        after=after,
     )
 
 
 def scores(scene: Scene, config: Config) -> Reading:
     journey, target = scene.journey, scene.target
-    if not journey.visible[target]:
+    bias, distance = journey.distance_bias, target - journey.token
+    if journey.beyond_window[target]:
+        outcome = "This local layer sees no further than {reach}, so that becomes −∞, and the weight is {weight}."
+    elif not journey.visible[target]:
         outcome = "The causal mask makes that −∞, so the weight is {weight}."
-    elif journey.switches.scale:
+    elif bias is not None:
+        outcome = "After ÷ √{d}, the" if journey.divided else "The"
+        outcome += " distance bias for {distance} adds {bias}, and softmax makes the {score} a weight of {weight}."
+    elif journey.divided:
         outcome = "Divided by √{d} that is {score}, and softmax makes it a weight of {weight}."
     else:
         outcome = "Left undivided, it becomes a weight of {weight}; with ÷ √{d} it would be {scaled}."
@@ -99,8 +159,11 @@ def scores(scene: Scene, config: Config) -> Reading:
         "The query of {word} and the key of {target} give q · k = {dot}. " + outcome,
         word=scene.word,
         target=scene.labels[target],
-        dot=number(journey.dots[target].item(), 1),
+        dot=number(journey.dots[target].item(), 1 if bias is None else 2),
         d=config.head_width,
+        reach=counted(journey.reach or 0, "token"),
+        distance=f"{abs(distance)} to the {'right' if distance > 0 else 'left'}" if distance else "the token itself",
+        bias="" if bias is None else number(bias[target].item()),
         score=number(journey.scores[target].item()),
         weight=number(journey.weights[target].item()),
         scaled=number(journey.weights_if(scale=True)[target].item()),
@@ -110,24 +173,38 @@ def scores(scene: Scene, config: Config) -> Reading:
 def softmax(scene: Scene, config: Config) -> Reading:
     journey = scene.journey
     top, visible = leaders(journey.weights), int(journey.visible.sum())
-    hidden = len(scene.labels) - visible
+    far = int(journey.beyond_window.sum())
+    ahead = len(scene.labels) - visible - far
     if visible == 1:
         template = "{word} can see only itself, so that weight is 1 whatever the score. "
     elif len(top) == visible:
-        template = "{word} spreads its attention evenly: {scaled} to each of {visible} tokens. "
+        template = "{word} spreads its attention evenly: {own} to each of {visible} tokens. "
     else:
-        template = "{word} gives its largest share to {top}" + and_others(top, "token") + ": {scaled}"
-        template += " each" * (len(top) > 1) + " with ÷ √{d}, and {unscaled} without. "
-    ending = "The causal mask hides {hidden} to its right" + ("." if config.causal else ", as a decoder would.")
+        template = "{word} gives its largest share to {top}" + and_others(top, "token")
+        each = " each" * (len(top) > 1)
+        if config.scaled_scores:
+            template += f": {{scaled}}{each} with ÷ √{{d}}, and {{unscaled}} without. "
+        else:
+            template += f": {{unscaled}}{each}. This model never divides by √{{d}}, which would make it {{scaled}}. "
+    endings = []
+    if ahead:
+        endings += ["The causal mask hides {ahead} to its right" + ("." if config.causal else ", as a decoder would.")]
+    if far:
+        endings += ["This local layer hides {far} more than {reach} away."]
+    elif journey.reach is not None:
+        endings += ["This layer is local, but its reach of {reach} hides nothing here."]
     return reading(
-        template + (ending if hidden else "The weights always sum to 1."),
+        template + (" ".join(endings) or "The weights always sum to 1."),
         word=scene.word,
         top=scene.labels[top[0]],
         d=config.head_width,
         scaled=number(journey.weights_if(scale=True)[top[0]].item()),
         unscaled=number(journey.weights_if(scale=False)[top[0]].item()),
         visible=visible,
-        hidden=counted(hidden, "token"),
+        own=number(journey.weights[top[0]].item()),
+        ahead=counted(ahead, "token"),
+        far=counted(far, "token"),
+        reach=journey.reach,
     )
 
 
@@ -151,117 +228,4 @@ def mix(scene: Scene) -> Reading:
         heaviest=scene.labels[heaviest[0]],
         longest=scene.labels[longest[0]],
         weight=number(journey.weights[heaviest[0]].item()),
-    )
-
-
-def join(scene: Scene, config: Config) -> Reading:
-    return reading(
-        "Every head did the same for {word} with its own "
-        + ("slice" if scene.journey.switches.slices else "matrices")
-        + ". Their outputs are laid end to end: {heads} × {d} = {width} numbers."
-        if config.heads > 1
-        else "This layer has one head, so there is nothing to join: its output for {word} has all {width} numbers.",
-        word=scene.word,
-        heads=config.heads,
-        d=config.head_width,
-        width=config.width,
-    )
-
-
-def output_projection(scene: Scene, config: Config) -> Reading:
-    lengths, own = scene.journey.contribution_lengths.tolist(), scene.journey.head - 1
-    top = leaders(lengths)
-    if config.heads == 1:
-        ending = "."
-    elif len(top) == config.heads:
-        ending = ", as does every other head."
-    elif own in top:
-        ending = ", the longest of all." if len(top) == 1 else ", which ties for the longest."
-    else:
-        ending = "; head {leader}’s has {most}."
-    length, most = told_apart(lengths[own], lengths[own if own in top else top[0]])
-    return reading(
-        "One {size} matrix spreads each head over all dimensions. Head {head} writes a vector of length {length} "
-        "to {word}" + ending,
-        size=f"{config.width} × {config.width}",
-        head=own + 1,
-        length=length,
-        word=scene.word,
-        most=most,
-        leader=top[0] + 1,
-    )
-
-
-def _added(word: str, numbers: AddAndNorm, branch: str, ending: str) -> Reading:
-    return reading(
-        "{word} keeps its vector, of length {kept}, and " + branch + " adds one of length {added}. " + ending,
-        word=word,
-        kept=number(numbers.kept.norm().item(), 1),
-        added=number(numbers.added.norm().item(), 1),
-        cosine=number(similarity(numbers.kept, numbers.result)),
-    )
-
-
-def add_and_norm(word: str, numbers: AddAndNorm, branch: str) -> Reading:
-    if numbers.kept.any() and numbers.result.any():
-        return _added(word, numbers, branch, "After the norm, its cosine with the old vector is {cosine}.")
-    return _added(word, numbers, branch, "The old or the new vector is zero, so the two have no cosine.")
-
-
-def add_alone(word: str, numbers: AddAndNorm, branch: str, ends_model: bool = False) -> Reading:
-    ending = (
-        "This is the last layer, so the model’s final norm follows." if ends_model else "The sum is not normalised."
-    )
-    return _added(word, numbers, branch, ending)
-
-
-def norm_alone(word: str, numbers: AddAndNorm, branch: str) -> Reading:
-    return reading(
-        "This model normalises first: " + branch + " reads a copy of {word} with length {after}. The running sum "
-        "itself, of length {before}, goes round it untouched.",
-        word=word,
-        before=number(numbers.total.norm().item(), 1),
-        after=number(numbers.result.norm().item(), 1),
-    )
-
-
-def feed_forward(scene: Scene, config: Config) -> Reading:
-    firing = int((scene.journey.widened > 0).sum())
-    if config.activation == "tanh":
-        bend = ", and {activation} squeezes each to between −1 and 1."
-    elif firing == config.ffn_width:
-        bend = ", so {activation} silences none."
-    else:
-        bend = ", and {activation} " + ("silences" if config.activation == "relu" else "all but silences")
-        bend += " the rest." if firing else " them all."
-    return reading(
-        "This step sees {word} alone. Of its {neurons}, {firing} "
-        + ("is" if firing == 1 else "are")
-        + " above zero"
-        + bend,
-        word=scene.word,
-        neurons=counted(config.ffn_width, "neuron"),
-        firing=f"{firing:,}",
-        activation=activation_name(config.activation),
-    )
-
-
-def model_size(own: Size | None, base: Size) -> Reading:
-    subject, parts = own or base, list(dict.fromkeys(PARTS.values()))
-    top = [parts[index] for index in leaders([subject.of(part) for part in parts])]
-    opening = (
-        "Your model has {total} parameters, {ratio} times BERT-Base. " if own else "BERT-Base has {total} parameters. "
-    )
-    largest = (
-        "Its largest part is the {part}, at {share}"
-        if len(top) == 1
-        else "Its largest parts are the {part}, at {share} each"
-    )
-    return reading(
-        opening + largest + ("." if "Self-attention" in top else "; self-attention is {attention}."),
-        total=f"{subject.total:,}",
-        ratio=number(subject.total / base.total),
-        part=" and the ".join(top).lower(),
-        share=percent(subject.of(top[0]) / subject.total),
-        attention=percent(subject.of("Self-attention") / subject.total),
     )

@@ -11,11 +11,13 @@ from bertviz_core.figures.layer import Scene, sketch
 from bertviz_core.model.attention import MultiHeadAttention, attend
 from bertviz_core.model.block import Block, FeedForward, PreNormBlock
 from bertviz_core.model.config import Config
+from bertviz_core.model.rotary import Rotary
 from bertviz_core.ui.view import View
 from pages.layer import readings, views
 
 DIAGRAM = Path(__file__).with_name("layer_diagram.js")
-IN_HEAD = ("qkv", "scores", "softmax", "mix")  # each head does these for itself
+IN_HEAD = ("qkv", "head-norm", "turn", "scores", "softmax", "mix")  # each head does these for itself
+BY_HAND = ("qkv", "scores", "softmax", "mix")
 
 
 @dataclass(frozen=True)
@@ -38,9 +40,10 @@ def _around(name: str, label: str, stage: str, adds: str = "") -> Step:
     return Step(name, label, f"{stage}.{'result' if norm else 'total'}", show, code, lessons, adds)
 
 
+_QKV = "Where do q, k and v come from?"
 _INPUT = Step("input", "Input", "before_attention.kept", views.inputs, Block, ("What goes into a layer?",))
 _ATTENTION = (
-    Step("qkv", "q, k, v", "query", views.projections, MultiHeadAttention, ("Where do q, k and v come from?",)),
+    Step("qkv", "q, k, v", "projected_query", views.projections, MultiHeadAttention, (_QKV,)),
     Step("scores", "q · k", "scores", views.scores, attend, ("How is a match measured?",)),
     Step("softmax", "Softmax", "weights", views.softmax, attend, ("Why softmax?",)),
     Step("mix", "Mix values", "head_output", views.mix, attend, ("What does the token get?",)),
@@ -72,6 +75,21 @@ PRE_NORM = (
     _FEED_FORWARD,
     _around("feed-forward-add", "Add", "after_feed_forward", adds="attention-add"),
 )
+_HEAD_NORM = Step(
+    "head-norm", "Norm q, k", "unturned_query", views.head_norms, MultiHeadAttention, ("Why normalise q and k?",)
+)
+_TURN = Step("turn", "Turn q, k", "query", views.turn, Rotary, ("Why turn q and k?",))
+_NO_NORM = Step("attention-norm", "No norm", "before_attention.kept", views.no_norm, Block, ("Why no norm here?",))
+
+
+def steps_of(config: Config, layer: int) -> dict[str, Step]:
+    """By name, in order. All layers of a model have the same names. `layer` counts from 1."""
+    steps = list(PRE_NORM if config.pre_norm else POST_NORM)
+    at = [step.name for step in steps].index("scores")
+    steps[at:at] = [_HEAD_NORM] * config.query_key_norm + [_TURN] * (config.positions == "rotary")
+    if config.pre_norm and layer == 1 and not config.first_norm:
+        steps[1] = _NO_NORM
+    return {step.name: step for step in steps}
 
 
 def diagram(view: View, steps: Sequence[Step], chosen: Step, scene: Scene, config: Config) -> None:
@@ -89,7 +107,9 @@ def diagram(view: View, steps: Sequence[Step], chosen: Step, scene: Scene, confi
     used = ("attention", "chosen", "faint", "paper", "panel", "rule")
     data = {
         "chosen": {"layer": journey.layer, "head": journey.head, "step": chosen.name},
-        "layers": config.layers,
+        "layers": [readings.layer_hover(config, layer) for layer in range(1, config.layers + 1)],
+        "isEncoder": config.decoder_layers > 0,
+        "sharers": list(journey.sharers) if journey.sharing > 1 else [],
         "heads": [readings.head_hover(scene, head) for head in range(1, config.heads + 1)],
         "steps": list(map(drawn, steps)),
         "colours": {name: getattr(view.palette, name) for name in used},

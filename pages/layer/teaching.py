@@ -1,16 +1,46 @@
 """The explanations under a picture, and the way from there to another."""
 
+import re
 from collections.abc import Mapping
 
+from bertviz_core.analysis.layer import why_no_slices
+from bertviz_core.model.config import Config
 from bertviz_core.ui.parts import Button
 from bertviz_core.ui.view import TOP, View
 
 
-def teach(view: View, *headings: str) -> None:
+def traits(config: Config) -> dict[str, bool]:
+    """What a passage of prose.md can depend on."""
+    return {
+        "added positions": config.positions == "learned",
+        "encoder": config.decoder_layers > 0,
+        "first norm": config.first_norm,
+        "slices": config.heads * config.head_width == config.width,
+        "slices switch": not why_no_slices(config),
+        "shared": (config.key_heads or config.heads) < config.heads,
+        "qkv bias": "qkv" not in config.unbiased,
+        "scaled": config.scaled_scores,
+        "distances": config.positions == "relative",
+        "local": bool(config.local_layers),
+        "rms": config.norm == "rms",
+        "norm bias": config.norm != "rms" and "norm" not in config.unbiased,
+        "gated": config.gated,
+    }
+
+
+def for_model(text: str, config: Config) -> str:
+    """Keep each passage written as [if trait:…] or [unless trait:…] only where it is true."""
+    has = traits(config)
+    return re.sub(
+        r"\[(if|unless) ([a-z -]+):([^]]*)\]", lambda found: found[3] * (has[found[2]] == (found[1] == "if")), text
+    ).strip()
+
+
+def teach(view: View, *headings: str, config: Config | None = None) -> None:
     """These sections of prose.md, in the open."""
     for heading in headings:
         view.heading(heading)
-        view.explain(view.prose[heading])
+        view.explain(for_model(view.prose[heading], config) if config else view.prose[heading])
 
 
 def go_to(view: View, label: str, changes: Mapping[str, object]) -> None:

@@ -5,14 +5,15 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 from torch import Tensor
 
-from bertviz_core.analysis.layer import ROLES
+from bertviz_core.analysis.layer import ROLES, AddAndNorm
 from bertviz_core.figures import layer as figures
+from bertviz_core.figures import layer_rest, layer_turn
 from bertviz_core.figures.layer import Scene
 from bertviz_core.figures.spec import Figure
 from bertviz_core.model.config import Config
 from bertviz_core.ui.view import View
 from bertviz_core.wording import activation_name
-from pages.layer import readings
+from pages.layer import later_readings, readings
 
 
 def wide_chart(view: View, figure: Figure, key: str, title: str) -> None:
@@ -34,8 +35,15 @@ def _columns(view: View, title: str, index: str, columns: Mapping[str, Tensor], 
 
 def _weights(view: View, scene: Scene) -> None:
     journey = scene.journey
-    columns = {"q · k": journey.dots, "score": journey.scores, "visible": journey.visible, "weight": journey.weights}
+    columns = {"q · k": journey.dots}
+    if journey.distance_bias is not None:
+        columns["distance bias"] = journey.distance_bias
+    columns |= {"score": journey.scores, "visible": journey.visible, "weight": journey.weights}
     _columns(view, "Scores and weights", "position", columns, token=scene.labels)
+
+
+def _norm_columns(numbers: AddAndNorm) -> list[str]:
+    return ["standardised", "gain", *["bias"] * numbers.biased, "result"]
 
 
 def inputs(view: View, scene: Scene, config: Config) -> None:
@@ -48,12 +56,39 @@ def projections(view: View, scene: Scene, config: Config) -> None:
     with view.row("matrix_row"):
         role = view.choices("Matrix", "matrix", {role: role.title() for role in ROLES})
         view.read(readings.projection(scene, config, role))
-    figure = figures.projection(scene, role, config.pre_norm)
+    figure = figures.projection(scene, role, readings.reads_normalised(scene, config))
     wide_chart(view, figure, "projection", f"The input times this head's {role} matrix")
     wide_chart(view, figures.queries_keys_values(scene), "vectors", "Every token's query, key and value")
     _vectors(view, f"This head's {role} matrix", scene.journey.matrices[role], "row", range(config.head_width))
     for name in ROLES:
-        _vectors(view, f"Every token's {name}", scene.journey.vectors[name], "token", scene.labels)
+        _vectors(view, f"Every token's {name}", scene.journey.projected[name], "token", scene.labels)
+
+
+def head_norms(view: View, scene: Scene, config: Config) -> None:
+    norms = scene.journey.head_norms
+    assert norms
+    query, key = norms["query"][scene.journey.token], norms["key"][scene.target]
+    view.read(readings.head_norms(scene, query, key))
+    wide_chart(view, layer_rest.head_norms(scene, query, key), "head_norms", f"The {query.name} of a query and a key")
+    for role, numbers in (("query", query), ("key", key)):
+        columns = {"projected": numbers.total} | {name: getattr(numbers, name) for name in _norm_columns(numbers)}
+        _columns(view, f"The norm of the {role}", "dimension", columns)
+
+
+def turn(view: View, scene: Scene, config: Config) -> None:
+    journey, found = scene.journey, scene.journey.turn
+    assert found
+    view.read(readings.turn(scene, found))
+    wide_chart(
+        view, layer_turn.dials(scene, found), "dials", "Pairs of the query and the key, before and after the turn"
+    )
+    wide_chart(view, layer_turn.turned_vectors(scene, found), "turned", "The whole query and key, before and after")
+    angles = {"query's degrees": found.degrees(journey.token), "key's degrees": found.degrees(scene.target)}
+    _columns(view, "The turns", "pair", {"radians for each position": found.speeds} | angles)
+    dots = {"before": journey.unturned_dots, "after": journey.dots}
+    _columns(view, "q · k before and after the turn", "position", dots, token=scene.labels)
+    for role in found.before:
+        _vectors(view, f"Every token's turned {role}", journey.vectors[role], "token", scene.labels)
 
 
 def scores(view: View, scene: Scene, config: Config) -> None:
@@ -77,13 +112,13 @@ def mix(view: View, scene: Scene, config: Config) -> None:
 
 
 def join(view: View, scene: Scene, config: Config) -> None:
-    view.read(readings.join(scene, config))
+    view.read(later_readings.join(scene, config))
     wide_chart(view, figures.join(scene), "join", "The heads' outputs, joined into one vector")
     _vectors(view, "The heads' outputs", scene.journey.head_outputs, "head", range(1, config.heads + 1))
 
 
 def output_projection(view: View, scene: Scene, config: Config) -> None:
-    view.read(readings.output_projection(scene, config))
+    view.read(later_readings.output_projection(scene, config))
     wide_chart(view, figures.output_projection(scene), "output", "What each head adds through the output projection")
     _vectors(view, "What each head adds", scene.journey.contributions, "head", range(1, config.heads + 1))
 
@@ -92,22 +127,40 @@ def add_and_norm(
     view: View, scene: Scene, config: Config, stage: str, branch: str, add: bool = True, norm: bool = True
 ) -> None:
     """`stage` is a field of the journey. A pre-norm model adds and normalises in separate steps."""
-    numbers, title = getattr(scene.journey, stage), "The residual sum" + " and its LayerNorm" * norm
+    numbers = getattr(scene.journey, stage)
+    title = "The residual sum" + f" and its {numbers.name}" * norm
     if add and norm:
-        view.read(readings.add_and_norm(scene.word, numbers, branch))
+        view.read(later_readings.add_and_norm(scene.word, numbers, branch))
     elif add:
         ends_model = branch == "feed-forward" and scene.journey.layer == config.layers
-        view.read(readings.add_alone(scene.word, numbers, branch, ends_model))
+        stack = "encoder" if config.decoder_layers else "model"
+        view.read(later_readings.add_alone(scene.word, numbers, branch, ends_model, stack))
     else:
-        view.read(readings.norm_alone(scene.word, numbers, branch))
+        view.read(later_readings.norm_alone(scene.word, numbers, branch))
     figure = figures.add_and_norm(numbers, branch, scene.palette, add=add, norm=norm)
-    wide_chart(view, figure, "norm", title if add else "The LayerNorm of a copy")
-    names = ["kept", "added"] * add + ["total"] + ["standardised", "gain", "bias", "result"] * norm
+    wide_chart(view, figure, "norm", title if add else f"The {numbers.name} of a copy")
+    names = ["kept", "added"] * add + ["total"] + _norm_columns(numbers) * norm
     _columns(view, "This step's vectors", "dimension", {name: getattr(numbers, name) for name in names})
 
 
+def no_norm(view: View, scene: Scene, config: Config) -> None:
+    numbers = scene.journey.before_attention
+    view.read(later_readings.no_norm(scene))
+    figure = figures.add_and_norm(numbers, "attention", scene.palette, add=False, norm=False)
+    wide_chart(view, figure, "norm", "The vector that attention reads")
+    _columns(view, "This step's vectors", "dimension", {"total": numbers.total})
+
+
 def feed_forward(view: View, scene: Scene, config: Config) -> None:
-    view.read(readings.feed_forward(scene, config))
+    view.read(later_readings.feed_forward(scene, config))
     figure = figures.feed_forward(scene, bend := activation_name(config.activation), config.pre_norm)
-    wide_chart(view, figure, "feed_forward", "The vector is widened, bent and narrowed")
-    _columns(view, "The neurons", "neuron", {"widened": scene.journey.widened, f"after {bend}": scene.journey.neurons})
+    journey = scene.journey
+    if journey.gates is None or journey.widened_again is None:
+        wide_chart(view, figure, "feed_forward", "The vector is widened, bent and narrowed")
+        columns = {f"after {bend}": journey.neurons}
+    else:
+        wide_chart(view, figure, "feed_forward", "The vector is widened twice, gated and narrowed")
+        view.chart(layer_rest.gate_bend(scene, journey.gates, bend), "bend", "The bend that makes the gates")
+        columns = {f"gate, after {bend}": journey.gates, "widened again": journey.widened_again}
+        columns["product"] = journey.neurons
+    _columns(view, "The neurons", "neuron", {"widened": journey.widened} | columns)

@@ -132,3 +132,25 @@ def test_on_a_projector_the_whole_diagram_and_its_reading_are_in_sight(user):
     user.open("/layer", present="true", step="qkv").expect_reading("from all 768 numbers")
     expect(user.page.get_by_role("button", name="Step 10: Add, norm")).to_be_in_viewport(ratio=1)
     expect(user.readings.first).to_be_in_viewport(ratio=1)
+
+
+def test_a_llama_gets_its_turn_and_its_shared_heads_and_t5_its_distance_bias(user):
+    user.open("/layer", model="SmolLM2-135M-Instruct", layer=30, head=5, target=1)
+    diagram = user.page.get_by_test_id("layer-diagram")
+    expect(diagram).to_contain_text("heads 4–6 share k and v")
+    choose(user, "Step 4: Turn q, k")
+    user.expect_reading("it stands at position 7 and crow at 1")
+    expect(user.settle().main.locator(".js-plotly-plot").first).to_be_in_viewport(ratio=1)
+    expect(diagram.get_by_role("button", name="Step 13: Add")).to_be_in_viewport(ratio=1)
+    user.main.get_by_text("The formula and the code").click()
+    expect(user.main.locator(".katex").first).to_be_visible()
+    expect(user.main.locator(".katex-error")).to_have_count(0)
+    choose(user, "Head 7")
+    expect(diagram).to_contain_text("heads 7–9 share k and v")
+    user.page.go_back()
+    expect(diagram).to_contain_text("heads 4–6 share k and v")
+
+    user.open("/layer", model="t5-small", step="turn", scale="false")
+    user.expect_alert("never divides by √d")
+    user.expect_reading("distance bias for")
+    expect(diagram).to_contain_text("Encoder layer")

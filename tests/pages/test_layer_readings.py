@@ -9,6 +9,7 @@ from bertviz_core.analysis.layer import Switches, follow, run_layer
 from bertviz_core.analysis.sizes import PUBLISHED, Design, count_parameters
 from bertviz_core.figures.layer import Scene
 from bertviz_core.viewer.palette import LIGHT
+from pages.layer import later_readings as later
 from pages.layer import readings as layer
 from tests.made import GPT, TEXT, made
 
@@ -31,9 +32,9 @@ def test_even_attention_has_no_favourite():
 def test_a_layer_of_zeros():
     scene, config = scene_of(made(""))
     assert "Every weighted value is zero" in str(layer.mix(scene))
-    assert "length 0.00 to hunt, as does every other head" in str(layer.output_projection(scene, config))
-    assert "no cosine" in str(layer.add_and_norm("hunt", scene.journey.after_attention, "attention"))
-    assert "0 are above zero, and GELU all but silences them all" in str(layer.feed_forward(scene, config))
+    assert "length 0.00 to hunt, as does every other head" in str(later.output_projection(scene, config))
+    assert "no cosine" in str(later.add_and_norm("hunt", scene.journey.after_attention, "attention"))
+    assert "0 are above zero, and GELU all but silences them all" in str(later.feed_forward(scene, config))
 
 
 def test_saturated_attention_keeps_its_small_weights():
@@ -51,8 +52,8 @@ def test_a_causal_pre_norm_layer():
     assert "makes that −∞, so the weight is 0.00" in str(layer.scores(scene, config))
     assert "numbers of the normalised [CLS]" in str(layer.projection(scene, config, "key"))
     numbers = scene.journey.after_feed_forward
-    assert "final norm follows" in str(layer.add_alone("it", numbers, "feed-forward", ends_model=True))
-    assert f"of length {numbers.total.norm():.1f}, goes round" in str(layer.norm_alone("it", numbers, "attention"))
+    assert "final norm follows" in str(later.add_alone("it", numbers, "feed-forward", ends_model=True))
+    assert f"of length {numbers.total.norm():.1f}, goes round" in str(later.norm_alone("it", numbers, "attention"))
 
 
 def test_one_head_and_other_activations():
@@ -60,14 +61,45 @@ def test_one_head_and_other_activations():
     assert "1 head × 8 each" in str(layer.inputs(scene, config))
     assert "outside" not in str(layer.projection(scene, config, "key"))
     assert "ignores" not in str(layer.projection(*scene_of(made(heads=1), slices=True), "key"))
-    assert "nothing to join" in str(layer.join(scene, config))
-    assert str(layer.output_projection(scene, config)).endswith("to hunt.")
-    assert "tanh squeezes each" in str(layer.feed_forward(scene, config))
+    assert "nothing to join" in str(later.join(scene, config))
+    assert str(later.output_projection(scene, config)).endswith("to hunt.")
+    assert "tanh squeezes each" in str(later.feed_forward(scene, config))
     firing = replace(scene, journey=replace(scene.journey, widened=torch.ones(6)))
-    assert "ReLU silences none" in str(layer.feed_forward(firing, replace(config, activation="relu")))
+    assert "ReLU silences none" in str(later.feed_forward(firing, replace(config, activation="relu")))
 
 
 def test_a_very_small_model_is_not_zero_times_bert():
     own, base = count_parameters(Design("Yours", made().config)), count_parameters(PUBLISHED[1])
-    ratio = float(layer.model_size(own, base).values["ratio"])
+    ratio = float(later.model_size(own, base).values["ratio"])
     assert ratio == pytest.approx(own.total / base.total, rel=0.05)
+
+
+def test_a_turn_that_changes_nothing():
+    scene, _ = scene_of(made(positions="rotary"), target=2)
+    assert "looks at itself, so query and key turn alike. q · k stays at" in str(layer.turn(scene, scene.journey.turn))
+    scene, _ = scene_of(made("query", positions="rotary"))
+    assert "turn 1 step apart. q · k stays at 0.0." in str(layer.turn(scene, scene.journey.turn))
+
+
+def test_without_biases_zero_matrices_give_zeros():
+    scene, config = scene_of(made("query|widen", gated=True, unbiased=("qkv", "feed_forward")))
+    assert "so its query is zero, whatever the token" in str(layer.projection(scene, config, "query"))
+    assert "none passes anything on" in str(later.feed_forward(scene, config))
+
+
+def test_a_window_and_a_mask_each_answer_for_their_own_tokens():
+    local = made(local_layers=(0,), reach=1)
+    scene, config = scene_of(local, target=0, causal=True)
+    assert "hides 3 tokens to its right, as a decoder would. This local layer hides 1 token more than 1 away." in str(
+        layer.softmax(scene, config)
+    )
+    assert "sees no further than 1 token, so" in str(layer.scores(scene, config))
+    assert "The causal mask makes that" in str(layer.scores(replace(scene, target=3), config))
+    assert "causal" not in str(layer.softmax(*scene_of(local)))
+    assert "reach of 9 hides nothing here" in str(layer.softmax(*scene_of(made(local_layers=(0,), reach=9))))
+
+
+def test_leaving_out_the_division_leaves_a_distance_bias_as_it_is():
+    scene, config = scene_of(made(positions="relative"), scale=False)
+    torch.testing.assert_close(scene.journey.scores, scene.journey.dots + scene.journey.distance_bias)
+    assert "The distance bias for 1 to the left adds" in str(layer.scores(scene, config))

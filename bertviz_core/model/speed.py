@@ -35,7 +35,12 @@ class QuickRMSNorm(nn.RMSNorm):
 def quicken(network: nn.Module) -> None:
     """For a network that only answers. Its weights stay where they are."""
     for module in network.modules():
-        if type(module) is nn.Linear and HAS_ONEDNN and module.weight.numel() >= LARGE and module.weight.is_contiguous():
+        if (
+            type(module) is nn.Linear
+            and HAS_ONEDNN
+            and module.weight.numel() >= LARGE
+            and module.weight.is_contiguous()
+        ):
             module.__class__ = QuickLinear
         elif type(module) is nn.RMSNorm and module.eps is not None:
             root = len(module.weight) ** 0.5

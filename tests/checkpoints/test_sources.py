@@ -73,7 +73,8 @@ def test_a_folder_without_a_tokenizer_asks_for_one(folder, tmp_path):
         bv.load(bare, tokenizer="bert-tiny")
 
     STORE.open(str(bare)).done.wait()
-    assert "Which model was it trained from?" in (view := views.run("tokens", model=bare)).notices
+    view = views.run("tokens", model=bare)
+    assert "Which model was it trained from?" in view.notices
     view = views.enter(view, "That model's hub id or folder", str(tmp_path / "no such folder"))
     assert "cannot be had" in views.errors(view)[0]
     view = views.enter(view, "That model's hub id or folder", f'"{folder}"')

@@ -13,11 +13,11 @@ import torch
 import bertviz_core as bv
 from bertviz_core import api
 from bertviz_core.analysis import ablation
+from bertviz_core.analysis.pens import Pen
 from bertviz_core.cli import main
 from bertviz_core.cli import train as train_command
 from bertviz_core.model import device, speed
 from bertviz_core.model.tap import Recorder
-from bertviz_core.analysis.pens import Pen
 from bertviz_core.server.models import STORE
 from bertviz_core.training import saved, worker
 from bertviz_core.training.loop import Trainer

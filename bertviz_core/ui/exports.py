@@ -1,7 +1,7 @@
 """What can be taken from a view. Tables and files are written here, and figures by web/export.js from the screen."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from html import escape
 
@@ -58,9 +58,10 @@ def _entries(view: View) -> Iterator[str]:
         yield tag("span", escape(title)) + plain_button(kind, name=f"{title}: {kind}", download=title)
 
 
-def menu(view: View | None) -> str:
-    """Link and Export, for the right of the title."""
+def menu(view: View | None, for_decks: Sequence[str] = ()) -> str:
+    """Link and Export, for the right of the title. `for_decks` are the labels of the teacher's buttons."""
     entries = [tag("li", entry) for entry in _entries(view)] if view else []
     listed = tag("ul", entries or tag("li", "There is nothing to export yet."))
+    adding = [plain_button(label, press=label, action="true") for label in for_decks]
     export = tag("details", [tag("summary", "Export", {"class": "button"}), listed], {"class": "export"})
-    return tag("div", [plain_button("Copy link", copy="true"), export], {"class": "buttons"})
+    return tag("div", [*adding, plain_button("Copy link", copy="true"), export], {"class": "buttons"})

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+from bertviz_core.decks import lecture
 from bertviz_core.server.identity import Caller
+from bertviz_core.ui import presenting
 from bertviz_core.ui.registry import ROUTES, after
 from bertviz_core.ui.settings import OF_EVERY_PAGE, Settings, spelled
 
@@ -84,7 +86,7 @@ class Session:
         """A link that holds all its state. One to another model, or with a text of its own, opens on that."""
         own, values = own or {}, self.settings.values
         other_model = "model" in own and own["model"] != values.get("model")
-        carried = ["present", "guess", *([] if other_model else ["model", "layer", "head"])]
+        carried = ["present", "guess", "deck", *([] if other_model else ["model", "layer", "head"])]
         query = {name: values[name] for name in carried if name in values}
         query |= {} if other_model or "text" in own else self.own_sentence()
         if not own:
@@ -100,11 +102,36 @@ class Session:
         self.arrive(*parse(url))
         self.steps, self.url_left = step + 1, url_left
 
+    def in_deck(self, move: Callable[[int], None], direction: int) -> None:
+        """Move the room on from the step that this tab shows, and go along."""
+        if here := presenting.standing(self.settings):
+            lecture.go_to(here.deck_id, here.step.id)
+            move(direction)
+            self.follow_room()
+
+    def follow_room(self) -> None:
+        """To the step that the teacher chose on another screen, and to a student's sentence that they want to run."""
+        if not (here := presenting.standing(self.settings)) or not (room := lecture.now()):
+            return
+        if (wish := presenting.take_wish()) or (room.deck_id, room.step.id) != (here.deck_id, here.step.id):
+            self.follow(presenting.link_to(room.deck_id, room.step))
+        if wish:
+            ended = ["pair", "token", "target", *ROUTES[self.path].page.model_settings.split()]
+            self.settings.put(**dict.fromkeys(ended), text=wish)
+
+    def leave_deck(self) -> None:
+        lecture.end()
+        self.follow(address("deck", {"open": self.settings.text("deck").partition("-")[0]}))
+
     def obey(self, order: Mapping[str, Any]) -> None:
         """What web/frame.js says that the user did. It comes after whatever they had typed."""
         match order:
             case {"went": str(url)}:  # Back or Forward
                 self.arrive(*parse(url))
+            case {"room": True}:
+                self.follow_room()
+            case {"turn": -1 | 1 as step} if "deck" in self.settings:
+                self.in_deck(lecture.turn, step)
             case {"turn": -1 | 1 as step}:
                 self.follow(self.href(after(self.path, step).path))
             case {"follow": str(url), "sentence": str(drawn_for)}:

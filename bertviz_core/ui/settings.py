@@ -15,7 +15,7 @@ from bertviz_core.text.files.opening import File
 T = TypeVar("T")
 Number = TypeVar("Number", int, float)
 
-OF_EVERY_PAGE = frozenset(["model", "text", "pair", "layer", "head", "token", "present", "guess", "checked"])
+OF_EVERY_PAGE = frozenset(["model", "text", "pair", "layer", "head", "token", "present", "guess", "checked", "deck"])
 LONGEST_IN_URL = 25_000  # bytes for one value; the server refuses a request of 64 KB
 
 

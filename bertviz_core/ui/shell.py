@@ -2,17 +2,19 @@
 
 from dataclasses import dataclass, field
 from functools import partial
+from html import escape
 from typing import Any
 
 import streamlit as st
 
 from bertviz_core.errors import ExplorerError
 from bertviz_core.server import downloads, host, identity, internals
-from bertviz_core.ui import exports, glossary, markup, picker, sidebar
+from bertviz_core.ui import exports, glossary, markup, picker, presenting, sidebar
 from bertviz_core.ui.draw import LiveScreen, component
 from bertviz_core.ui.layout import FOLDED_SLOTS, WEB
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.parts import Box
+from bertviz_core.ui.projector import Projector
 from bertviz_core.ui.registry import ROUTES, after
 from bertviz_core.ui.session import Session
 from bertviz_core.ui.view import TOP, Restart, View
@@ -20,7 +22,7 @@ from bertviz_core.ui.widgets import Widgets
 from bertviz_core.viewer import assets
 
 # For the middleware to put into the one HTML file that the server sends.
-HEAD = markup.tag("style", assets.text(WEB / "shell.css")) + "".join(
+HEAD = markup.tag("style", assets.text(WEB / "shell.css") + assets.text(WEB / "lecture.css")) + "".join(
     markup.tag("script", f"(() => {{\n{assets.script(WEB / name)}\n}})();") for name in ("frame.js", "refusals.js")
 )
 
@@ -74,6 +76,7 @@ def _report(tab: Tab, key: str, **more: Any) -> None:
     session = tab.session
     data = {"tab": internals.tab_id(), "run": tab.runs, "done": tab.done, "step": session.step, "url": session.url}
     data |= {"arrivals": session.arrivals, "urlLeft": session.url_left, "presenting": session.settings.flag("present")}
+    data["inDeck"] = "deck" in session.settings
     component(WEB / "bridge.js")(key=key, data=data | more, on_orders_change=lambda: None)
 
 
@@ -88,10 +91,38 @@ def _presenter_bar(view: View, place: Any) -> None:
     place.html(markup.tag("div", [join, *turns, leave], {"class": "buttons"}), width="content")
 
 
-def _top(page: Page, session: Session, screen: LiveScreen) -> Any:
+def _for_decks(session: Session, view: View) -> list[str]:
+    """The teacher's buttons beside Copy link. They act on the view as it is drawn, with all that was typed."""
+    if not session.caller.teaches or ROUTES[session.path].group == "Teach":
+        return []
+    asking = {"Add with a question": view.prediction.question} if view.prediction else {}
+    for label, question in (questions := {"Add to deck": None} | asking).items():
+        session.buttons[label] = None
+        if label in session.pressed:
+            deck_id, title = session.left.get("deck", {}).get("open", ""), ROUTES[session.path].page.question
+            try:
+                presenting.add_to_deck(session.settings, session.path, title, question, deck_id)
+            except ExplorerError as error:
+                session.settings.tell(str(error))
+    return list(questions)
+
+
+def _projector(session: Session) -> Projector | None:
+    try:
+        return Projector(session, here) if (here := presenting.standing(session.settings)) else None
+    except ExplorerError as error:
+        session.settings.tell(str(error))
+        session.settings.put(deck=None)
+        return None
+
+
+def _top(page: Page, session: Session, screen: LiveScreen, title: str) -> Any:
     """The question, and a lesson's place in the model or else its new terms. Returns the place for Link and Export."""
     with st.container(horizontal=True, gap="xsmall", key="title_row"):
-        st.title(page.question, anchor=False, width="content")
+        if title:  # a step's, which is the teacher's own text
+            st.html(markup.tag("h1", escape(title), {"class": "step", "dir": "auto"}), width="content")
+        else:
+            st.title(page.question, anchor=False, width="content")
         if page.place:
             st.html(markup.place_map(page.place, screen.link("model")), width="content")
         elif "Intro" not in page.prose or "Tour" in page.prose:
@@ -105,10 +136,11 @@ def _top(page: Page, session: Session, screen: LiveScreen) -> Any:
 def run() -> None:
     _take_in(tab := _tab())
     session, tab.runs = tab.session, tab.runs + 1
-    route, settings, presenting = ROUTES[session.path], session.settings, session.settings.flag("present")
+    route, settings, is_large = ROUTES[session.path], session.settings, session.settings.flag("present")
     page, screen = route.page, LiveScreen(session, tab.widgets)
     name, icon = f"{route.title} · BERT Explorer", assets.text(WEB / "icon.svg")
-    st.set_page_config(name, icon, layout="wide", initial_sidebar_state="collapsed" if presenting else 210)
+    st.set_page_config(name, icon, layout="wide", initial_sidebar_state="collapsed" if is_large else 210)
+    projector = _projector(session)
     _report(tab, "frame")
     session.buttons |= {
         "Presenter": partial(settings.change, present=True),
@@ -126,14 +158,17 @@ def run() -> None:
     screen.places["presenter"] = st.container(
         horizontal=True, vertical_alignment="center", gap="xsmall", key="presenter"
     )
-    if presenting:
+    if is_large and not projector:
         with Box("slot", "presenter", {}, frame.open_boxes):
             _presenter_bar(frame, screen.places["presenter"])
-    link_and_export, top = _top(page, session, screen), st.container(key="top", gap="xsmall")
+    link_and_export = _top(page, session, screen, projector.here.step.title if projector else "")
+    top = st.container(key="top", gap="xsmall")
     if assets.exists(style := page.folder / "page.css"):
         top.html(markup.tag("style", assets.text(style)))
     if intro := page.prose.get("Intro"):
         top.html(glossary.paragraphs(intro, "intro"))
+    if projector and projector.here.state:
+        top.html(projector.question(next(iter(sidebar.join_links()), "")))
     notices = st.container(key="notices", gap="xsmall")
     screen.places["body"], screen.progress = st.container(key="body", gap="xsmall"), st.empty()
     screen.places |= {slot: st.container(key=slot, gap="xsmall") for slot in ("try_this", "checks")}
@@ -142,7 +177,8 @@ def run() -> None:
 
     view, drawn_for = View(settings, page.prose, screen), (session.url, session.own_sentence())
     try:
-        page.fill(view)
+        if not (projector and projector.alone):
+            page.fill(view)
     except Restart:
         st.rerun()
     finally:
@@ -150,19 +186,25 @@ def run() -> None:
         session.typed = session.own_sentence()
 
     screen.waiting("")
+    for_decks = _for_decks(session, view)
+    if projector:
+        screen.places["presenter"].html(projector.bar((projector.view or view).prediction), width="content")
+        projector.drawn()
     for message in settings.notices:
         notices.warning(markup.literal(message))
     following = after(session.path)
-    end.html(markup.link(f"Next: {following.title.lstrip('0123456789 ')}", screen.link(following.path)))
+    if not projector:
+        end.html(markup.link(f"Next: {following.title.lstrip('0123456789 ')}", screen.link(following.path)))
     if drawn_for != (session.url, session.own_sentence()):
         links.html(sidebar.navigation(session))
     caption.html(sidebar.model_caption(frame))
-    link_and_export.html(exports.menu(view), width="content")
+    link_and_export.html(exports.menu(view, for_decks), width="content")
     if "Join" in session.pressed and host.is_class():
         sidebar.join_dialog()
     file = exports.files(view).get(tab.wanted) if tab.wanted else None
     download = file and downloads.offer(file.name, file.mime, file.write)
     scroll, tab.wanted = session.memory.pop("scroll to", ""), ""
     news = {"download": download, "scrollTo": scroll, "caption": exports.caption(view)}
+    news["stamp"] = projector.stamp or "none" if projector else ""
     _report(tab, "frame_end", ended=True, learned=session.path * view.learned, **news)
     session.pressed.clear()

@@ -30,9 +30,10 @@ def navigation(session: Session) -> str:
         attributes = {"href": session.href(path), "aria-current": "page" * (path == session.path)}
         return tag("a", ROUTES[path].title, attributes, follow="true", path=path, testid="stSidebarNavLink")
 
-    groups = [_group(name, [*map(entry, paths)]) for name, paths in groupby(ROUTES, lambda path: ROUTES[path].group)]
+    groups = {name: [*map(entry, paths)] for name, paths in groupby(ROUTES, lambda path: ROUTES[path].group)}
     teach = [plain_button("Presenter", press="Presenter"), plain_button("Join", press="Join") * host.is_class()]
-    return tag("nav", [*groups, _group("Teach", teach)], {"aria-label": "Pages"})
+    groups["Teach"] = groups.get("Teach", []) * session.caller.teaches + teach
+    return tag("nav", map(_group, groups, groups.values()), {"aria-label": "Pages"})
 
 
 def model_caption(view: View) -> str:
@@ -45,13 +46,20 @@ def model_caption(view: View) -> str:
     return tag("p", named + facts, {"class": "caption"})
 
 
-@st.dialog("Join the class")
-def join_dialog() -> None:
+def join_links() -> list[str]:
+    """Where phones answer, the likeliest first. There is none if the app is for this computer alone."""
     here = st.context.url or "//localhost"  # through a proxy, the address that this browser used is the one to give
     is_page = here.rstrip("/").rpartition("/")[2] in ROUTES
     links = (
         addresses.links() if identity.is_local_url(here) else [(urljoin(here, ".") if is_page else here).rstrip("/")]
     )
+    is_reached = host.is_class() or addresses.is_shared() or not identity.is_local_url(here)
+    return [f"{link}/join" for link in links if is_reached]
+
+
+@st.dialog("Join the class")
+def join_dialog() -> None:
+    links = join_links()
     link = st.selectbox("This computer is on several networks", links) if len(links) > 1 else links[0]
     segno.make(link, micro=False).save(picture := io.BytesIO(), kind="png", scale=16, border=2)
     st.image(picture.getvalue(), width="stretch", alt="A QR code of the link below")

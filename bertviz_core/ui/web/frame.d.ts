@@ -8,6 +8,8 @@ interface FrameReport {
   url: string;
   urlLeft: string;
   presenting: boolean;
+  inDeck: boolean;
+  stamp?: string;
   ended?: boolean;
   download?: string;
   scrollTo?: string;

@@ -1,6 +1,7 @@
 // Answers the clicks and keys of the frame's links and buttons. The server puts it into the page before any other script.
 
 import { saveFigure } from "./export.js";
+import { followRoom } from "./lecture.js";
 import { act, hearReport } from "./orders.js";
 import { tickLessons } from "./terms.js";
 
@@ -108,7 +109,8 @@ window.addEventListener(
     if (event.key.startsWith("Arrow") && !target.matches("body, section, a, .button")) return; // they belong to the focus
     // A picture that has steps of its own takes the turn, by cancelling this.
     const offered = new CustomEvent("bert-explorer:turn", { detail: { turn, presenting }, cancelable: true });
-    if (!find(".curtain") && !window.dispatchEvent(offered)) return event.preventDefault();
+    const turnsDeck = document.body.classList.contains("in-deck") && event.key.startsWith("Page");
+    if (!turnsDeck && !find(".curtain") && !window.dispatchEvent(offered)) return event.preventDefault();
     if (!presenting) return;
     event.preventDefault();
     const curtain = find(".curtain");
@@ -163,6 +165,8 @@ window.bertExplorer = {
     presenting = report.presenting;
     tickLessons(report.learned);
     document.body.classList.toggle("presenting", presenting);
+    document.body.classList.toggle("in-deck", report.inDeck);
+    if (report.ended) followRoom(report.stamp ?? "");
     if (report.ended)
       setTimeout(() => document.body.dataset.settled === "true" && document.body.classList.remove("arriving"), 100);
     if (report.scrollTo) find(`.st-key-${report.scrollTo}`)?.scrollIntoView({ block: "nearest", behavior: "smooth" });

@@ -1,0 +1,111 @@
+"""A tab that presents a deck: which step its link names, and how it keeps up with the teacher's second screen."""
+
+import threading
+from contextlib import suppress
+from dataclasses import replace
+from urllib.parse import parse_qsl, urlencode
+
+from bertviz_core.decks import lecture, shelf
+from bertviz_core.decks.answers import answers
+from bertviz_core.decks.deck import MAX_TITLE, Deck, Question, Step
+from bertviz_core.decks.lecture import Standing
+from bertviz_core.errors import DeckError, ExplorerError
+from bertviz_core.server import kept
+from bertviz_core.server.identity import Caller
+from bertviz_core.ui import registry
+from bertviz_core.ui.settings import Settings
+from bertviz_core.ui.view import View
+
+OF_THE_PROJECTOR = ("deck", "present", "guess", "checked")  # these are no part of a view that a student opens
+
+_looking_ahead = threading.Semaphore(1)
+
+
+def query_of(step: Step) -> dict[str, str]:
+    return dict(parse_qsl(step.query, keep_blank_values=True))
+
+
+def link_to(deck_id: str, step: Step) -> str:
+    """The address at which a step is presented. One with a question has no need of Guess first's curtain."""
+    query = {name: value for name, value in query_of(step).items() if name != "guess" or not step.question}
+    return f"./{step.path}?{urlencode(query | {'present': 'true', 'deck': f'{deck_id}-{step.id}'}, errors='replace')}"
+
+
+def plain_link(path: str, values: dict[str, str], keep: tuple[str, ...] = ()) -> str:
+    query = {name: value for name, value in values.items() if name not in OF_THE_PROJECTOR or name in keep}
+    return f"/{path}{'?' * bool(query)}{urlencode(query, errors='replace')}"
+
+
+def standing(settings: Settings) -> Standing | None:
+    """The step that these settings present. For anyone but the teacher, a link to one is just a link to its view."""
+    if "deck" not in settings:
+        return None
+    may = settings.caller.teaches and settings.flag("present")
+    if may and (found := lecture.standing(*settings.text("deck").partition("-")[::2])):
+        return found
+    if may:
+        settings.tell("This link's step is no longer in its deck, so this is only its view.")
+    settings.put(deck=None)
+    return None
+
+
+def view_of(step: Step, caller: Caller) -> View | None:
+    """As the step's link makes it, with nothing held back for a guess."""
+    if step.path not in registry.ROUTES:
+        return None
+    query = {name: value for name, value in query_of(step).items() if name not in OF_THE_PROJECTOR}
+    return registry.view(step.path, query, caller)
+
+
+def hides_view(here: Standing, view: View | None) -> bool:
+    """Whether the view would give the answer away, so that the question stands alone until it is revealed."""
+    if not (question := here.step.question) or here.state not in ("waiting", "open", "closed"):
+        return False
+    predicts = question.kind != "sentence" and bool(view and view.prediction)
+    return predicts or query_of(here.step).get("guess", "").lower() in ("true", "1")
+
+
+def compute_ahead(here: Standing, caller: Caller) -> None:
+    """The next step's results go into the cache while this one is talked about."""
+
+    def work(step: Step) -> None:
+        with _looking_ahead, suppress(ExplorerError):
+            if (current := lecture.now()) and current.following == step:  # the teacher may have clicked on
+                view_of(step, caller)
+
+    if here.following:
+        threading.Thread(target=work, args=(here.following,), daemon=True).start()
+
+
+def tell_the_room(here: Standing, link: str) -> None:
+    """Where the phones' link to the current view leads."""
+    with (store := answers()).changing():
+        if (place := store.place())[:2] == (here.deck_id, here.step.id):
+            store.move_to(place._replace(link=link))
+
+
+def take_wish() -> str:
+    with (store := answers()).changing():
+        store.move_to((place := store.place())._replace(wish=""))
+    return place.wish
+
+
+def ask_the_room(here: Standing, question: Question) -> None:
+    def with_question(deck: Deck) -> Deck:
+        steps = (replace(step, question=question) if step.id == here.step.id else step for step in deck.steps)
+        return replace(deck, steps=tuple(steps))
+
+    shelf.change(here.deck_id, with_question)
+    lecture.command("open")
+
+
+def add_to_deck(settings: Settings, path: str, title: str, question: Question | None, deck_id: str) -> None:
+    """The view as it is now, as a deck's last step."""
+    if any(map(kept.is_name, settings.values.values())):
+        raise DeckError(
+            "This view uses an upload or a long text, which is kept for some hours only, so no deck can hold it. "
+            "Use a shorter text, or train on the file and add the run's view."
+        )
+    step = Step(title[:MAX_TITLE], plain_link(path, settings.values, keep=("guess",)), question=question)
+    deck = shelf.append(step, deck_id if deck_id in shelf.ids() else "")[1]
+    settings.tell(f"Added as step {len(deck.steps)} of “{deck.title}”. Decks, under Teach, has them all.")

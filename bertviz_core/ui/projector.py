@@ -1,0 +1,65 @@
+"""What the frame adds while a deck is presented: its bar, and its question."""
+
+from functools import partial
+
+from bertviz_core.decks import lecture
+from bertviz_core.decks.lecture import Standing
+from bertviz_core.server import host
+from bertviz_core.ui import markup, poll, presenting
+from bertviz_core.ui.prediction import Prediction
+from bertviz_core.ui.session import Session, parse
+
+ANY_VIEW = ("model", "text", "pair")  # a step that is reloaded with other values of these has been left
+
+
+class Projector:
+    """For one run of a tab that is on a deck's step."""
+
+    def __init__(self, session: Session, here: Standing) -> None:
+        self.session, self.here, caller = session, here, session.caller
+        if not session.memory.get("on the projector"):  # the URL counts on arrival; after that, the room does
+            session.memory["on the projector"] = True
+            lecture.go_to(here.deck_id, here.step.id)
+            presenting.compute_ahead(here, caller)
+        self.stamp = lecture.stamp()
+        self.here = lecture.standing(here.deck_id, here.step.id) or here  # no older than the stamp
+        asks = here.step.question or session.settings.flag("guess")  # then the page itself does not get that far
+        self.view = presenting.view_of(here.step, caller) if asks else None
+        self.hides = presenting.hides_view(self.here, self.view)
+        self.alone = self.hides or self.here.state == "revealed"  # the question stands in the view's place
+
+    def question(self, join_link: str) -> str:
+        here, presses = self.here, self.session.buttons
+        if self.hides:
+            return poll.asking(here, self.view, join_link, presses)
+        return poll.results(here, self.view, presses) if self.alone else poll.strip(here, presses)
+
+    def bar(self, prediction: Prediction | None) -> str:
+        session, here = self.session, self.here
+        own = presenting.link_to(here.deck_id, here.step)
+        path, query = parse(own)
+        wandered = path != session.path or any(
+            query.get(name) != session.settings.values.get(name) for name in ANY_VIEW
+        )
+        wandered = wandered or bool(session.settings.changes)
+        can_ask = prediction and not (here.step.question or wandered)
+        actions = {
+            "Return to the step": partial(session.follow, own) if wandered else None,
+            "Ask the room": partial(self._ask, prediction) if can_ask and prediction else None,
+            "Back": partial(session.in_deck, lecture.skip, -1),
+            "Next": partial(session.in_deck, lecture.skip, 1),
+            "Leave": session.leave_deck,
+        }
+        session.buttons |= {f"deck {label}": action for label, action in actions.items() if action}
+        buttons = [markup.plain_button(label, press=f"deck {label}") for label, action in actions.items() if action]
+        buttons.insert(-3, markup.plain_button("Join", press="Join") * host.is_class())
+        place = markup.tag("span", f"{here.index + 1} of {len(here.deck.steps)}")
+        return markup.tag("div", [place, *buttons], {"class": "buttons"})
+
+    def _ask(self, prediction: Prediction) -> None:
+        presenting.ask_the_room(self.here, prediction.question)
+        self.session.settings.put(guess=None)
+
+    def drawn(self) -> None:
+        link = presenting.plain_link(self.session.path, self.session.settings.values)
+        presenting.tell_the_room(self.here, "" if self.hides else link)

@@ -3,6 +3,7 @@
 from functools import partial
 
 from bertviz_core.decks import lecture
+from bertviz_core.decks.answers import answers
 from bertviz_core.decks.lecture import Standing
 from bertviz_core.server import host
 from bertviz_core.ui import markup, poll, presenting
@@ -21,7 +22,8 @@ class Projector:
             session.memory["on the projector"] = True
             lecture.go_to(here.deck_id, here.step.id)
             presenting.compute_ahead(here, caller)
-        self.stamp = lecture.stamp()
+        stamp, place = lecture.stamp(), answers().place()
+        self.stamp = stamp if (place.deck, place.step, place.wish) == (here.deck_id, here.step.id, "") else "behind"
         self.here = lecture.standing(here.deck_id, here.step.id) or here  # no older than the stamp
         asks = here.step.question or session.settings.flag("guess")  # then the page itself does not get that far
         self.view = presenting.view_of(here.step, caller) if asks else None

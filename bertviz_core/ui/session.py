@@ -111,7 +111,8 @@ class Session:
 
     def follow_room(self) -> None:
         """To the step that the teacher chose on another screen, and to a student's sentence that they want to run."""
-        if not (here := presenting.standing(self.settings)) or not (room := lecture.now()):
+        here = presenting.standing(self.settings) if self.memory.get("on the projector") else None
+        if not here or not (room := lecture.now()):
             return
         if (wish := presenting.take_wish()) or (room.deck_id, room.step.id) != (here.deck_id, here.step.id):
             self.follow(presenting.link_to(room.deck_id, room.step))
@@ -147,3 +148,4 @@ class Session:
             case {"press": str(key)} if key in self.buttons:
                 on_click = self.buttons[key]
                 on_click() if on_click else self.pressed.add(key)
+                self.follow_room()

@@ -99,6 +99,7 @@ def _for_decks(session: Session, view: View) -> list[str]:
     for label, question in (questions := {"Add to deck": None} | asking).items():
         session.buttons[label] = None
         if label in session.pressed:
+            session.pressed.discard(label)
             deck_id, title = session.left.get("deck", {}).get("open", ""), ROUTES[session.path].page.question
             try:
                 presenting.add_to_deck(session.settings, session.path, title, question, deck_id)
@@ -205,6 +206,6 @@ def run() -> None:
     download = file and downloads.offer(file.name, file.mime, file.write)
     scroll, tab.wanted = session.memory.pop("scroll to", ""), ""
     news = {"download": download, "scrollTo": scroll, "caption": exports.caption(view)}
-    news["stamp"] = projector.stamp or "none" if projector else ""
+    news["stamp"] = projector.stamp if projector else ""
     _report(tab, "frame_end", ended=True, learned=session.path * view.learned, **news)
     session.pressed.clear()

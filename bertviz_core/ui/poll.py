@@ -54,6 +54,7 @@ def strip(here: Standing, presses: Presses) -> str:
 
 def _texts(view: View | None) -> str:
     texts = [view.about[name] for name in ("text", "pair") if view and name in view.about]
+    texts = [*filter(None, view.prediction.texts)] if view and view.prediction and view.prediction.texts else texts
     return "".join(tag("p", escape(text), {"class": "text", "dir": "auto"}) for text in texts)
 
 

@@ -12,6 +12,7 @@ class Prediction:
     top: Mapping[str, float]  # the model's likeliest answers
     other: Callable[[str], float | None] = lambda answer: None  # its number for any other answer, if it has one
     measure: str = "probability"
+    texts: tuple[str, ...] = ()  # what the room reads meanwhile, if the typed text would tell a hidden word
 
     def value(self, answer: str) -> float | None:
         found = (value for name, value in self.top.items() if name.lower() == answer.lower())

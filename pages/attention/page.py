@@ -3,6 +3,7 @@
 from bertviz_core.analysis.examples import ATTENTION_EXAMPLES, FULL, THIRSTY, featured_head, position_of
 from bertviz_core.model.attention import MultiHeadAttention, attend
 from bertviz_core.server.traces import traced
+from bertviz_core.ui import predicting
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.picker import current_model
 from bertviz_core.ui.selection import head_or_mean
@@ -35,6 +36,7 @@ def show(view: View) -> None:
     maps, pinned = trace.maps(), position_of(trace.encoded, example.word) if example else None
     choice, featured = read_choice(view, maps, *head_or_mean(view, model), pinned), view.compute(featured_head, model)
     note = {"text": featured.remark, "layer": featured.layer, "head": featured.head}
+    view.prediction = predicting.look(maps, choice)
     subject = Subject(model, (text, pair), trace)
     viewer(view, subject, maps, choice, pinned is not None, note=example in (THIRSTY, FULL) and note)
 

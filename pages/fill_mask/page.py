@@ -83,7 +83,9 @@ def show(view: View) -> None:
         which = "guesses"
     view.explain(view.prose[f"Above {which}"])
     shows = {"guesses": views.top_guesses, "sides": views.both_sides, "gpt": views.beside_gpt, "layers": views.by_layer}
-    shows[which](view, views.Puzzle(model, cloze, encoded, found, focus, followed))
+    puzzle = views.Puzzle(model, cloze, encoded, found, focus, followed)
+    view.prediction = puzzle.prediction()
+    shows[which](view, puzzle)
     view.heading(WHY[which])
     view.explain(view.prose[WHY[which]])
     head = (fill_mask.write, NextWordHead) if model.writes or which == "gpt" else (MaskedWordHead,)

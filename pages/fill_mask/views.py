@@ -14,8 +14,10 @@ from bertviz_core.errors import ExplorerError
 from bertviz_core.figures.fill_mask import guess_bars, layer_grid, layer_ranks, long_tail, reveal_lines
 from bertviz_core.text.blanks import SPELLINGS
 from bertviz_core.text.encoded import Encoded
+from bertviz_core.ui import predicting
 from bertviz_core.ui.parts import Box
 from bertviz_core.ui.picker import current_model
+from bertviz_core.ui.prediction import Prediction
 from bertviz_core.ui.view import View
 from pages.fill_mask import readings
 
@@ -44,6 +46,27 @@ class Puzzle:
         """How those tokens, and the followed one, stand in each row."""
         wanted = [token for token in dict.fromkeys([*token_ids, self.followed[self.focus]]) if token is not None]
         return [[standing(self.model.tokenizer, row, token) for row in rows] for token in wanted]
+
+    def masked_texts(self) -> list[str]:
+        """As they were typed, with a blank for each piece of a hidden word."""
+        encoded, texts = self.encoded, list(self.encoded.texts)
+        for at in reversed([at for at, word in enumerate(encoded.words) if word in self.cloze.hidden]):
+            side, (start, end) = min(encoded.segments[at], len(texts) - 1), encoded.spans[at]
+            space = " " * texts[side][start:end].startswith(" ")
+            texts[side] = f"{texts[side][:start]}{space}[MASK]{texts[side][end:]}"
+        return texts
+
+    def prediction(self) -> Prediction:
+        row, tokenizer = self.found[self.focus], self.model.tokenizer
+        mask = f"mask {list(self.found).index(self.focus) + 1}" if len(self.found) > 1 else "the mask"
+        return predicting.word(
+            f"Which word will the model put behind {mask}?",
+            [(guess.token, guess.probability) for guess in fill_mask.best(tokenizer, row, 10)],
+            tokenizer,
+            lambda token_id: float(row[token_id]),
+            fill_mask.is_spaced(self.encoded, self.focus),
+            self.masked_texts() if self.cloze.hidden else (),
+        )
 
 
 def in_passes(view: View, passes: int, function: Callable[..., T], *args: Hashable) -> T:

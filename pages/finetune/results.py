@@ -14,6 +14,7 @@ from bertviz_core.server.runs import access
 from bertviz_core.text.typed import checked
 from bertviz_core.training.job import Job
 from bertviz_core.training.tasks.finetune import FinetuneTask, choose_what_learns, distance_moved
+from bertviz_core.ui import predicting
 from bertviz_core.ui.chips import Chip, chips
 from bertviz_core.ui.parts import Box
 from bertviz_core.ui.picker import opened
@@ -101,6 +102,8 @@ def sentence(view: View, runs: Sequence[Job]) -> None:
     verdicts = [view.compute(classify, _model(view, job, job is runs[0]), text) for job in runs]
     view.guess_first(text, *(job.id for job in runs))
     view.about["text"] = text
+    asked = predicting.LABEL if len(runs) == 1 else "Which label will the first run give this text?"
+    view.prediction = predicting.label(asked, verdicts[0].probabilities.items())
     for cut in dict.fromkeys(found.encoded.cut_notice for found in verdicts if found.encoded.dropped):
         view.notice(cut, "warning")
     for index, (column, _, suffix) in enumerate(_side_by_side(view, runs)):

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, TypeVar
 
+from torch import Tensor
+
 from bertviz_core.analysis import flow, overview, question
 from bertviz_core.analysis.examples import example_for
 from bertviz_core.analysis.task_heads import fine_tuned_for
@@ -20,6 +22,7 @@ from bertviz_core.ui.parts import Box
 from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
 from bertviz_core.ui.view import Restart, View
 from pages.model.picture import Live, picture
+from pages.model.prediction import prediction
 from pages.model.recording import EXAMPLES, recorded
 
 T = TypeVar("T")
@@ -50,6 +53,12 @@ def _layer(model: Model, asked: Asked, *place: Any) -> overview.OpenLayer:
 
 def _effect(model: Model, asked: Asked, link: flow.Link) -> float:
     return float(cached(overview.ask)(model, *asked).effects[link[0] - 1, link[2], link[1]])
+
+
+def _answers(model: Model, asked: Asked, cuts: tuple[flow.Link, ...]) -> Tensor:
+    found = cached(overview.ask)(model, *asked)
+    last = flow.vectors_without(model, found.question, cuts, found.vectors)[-1:]
+    return question.output_of(model, found.question).shown(flow.read_out(model, found.question, last)[0].double())
 
 
 WORKS: tuple[Callable[..., Any], ...] = (_effect, _outcome, _layer)
@@ -142,7 +151,9 @@ def show(view: View) -> None:
     asked, askable = _ask(view, model, text, pair, row)
     found = view.compute(_overview, model, asked)
     effect, outcome, layer = (partial(view.compute, work, model, asked) for work in WORKS)
-    picture(view, found, Live(effect, outcome, layer, model.config.pre_norm, askable), example.word if example else "")
+    live = Live(effect, outcome, layer, model.config.pre_norm, askable)
+    cuts, now = picture(view, found, live, example.word if example else "")
+    view.prediction = prediction(model, found, now, len(cuts), partial(view.compute, _answers, model, asked, cuts))
 
     view.code(flow.gating, flow.flow, flow.vectors_without, flow.read_out, formula=FORMULA)
     options = f"task={asked[2]!r}, token={asked[3]}, target={asked[4]}, truncate=True"

@@ -74,7 +74,8 @@ def _opened(view: View, found: Overview, live: Live, link: Link, where: dict[str
     return {"layer": layer, "token": token, "looksAt": inside.looks_at, "steps": steps, "links": links}
 
 
-def picture(view: View, found: Overview, live: Live | None, expected: str = "") -> None:
+def picture(view: View, found: Overview, live: Live | None, expected: str = "") -> tuple[tuple[Link, ...], Outcome]:
+    """Returns the links that are cut, and what the model says without them."""
     settings, colours = view.settings, view.palette
     link, cuts = (
         [*_links(settings, "link", found), found.featured][0],
@@ -130,3 +131,4 @@ def picture(view: View, found: Overview, live: Live | None, expected: str = "") 
     )
     by_layer = pd.DataFrame(map(asdict, now.guesses), index=pd.RangeIndex(1, len(now.guesses) + 1, name="layer"))
     view.data("The guess after each layer", by_layer.drop(columns="number").reset_index())
+    return cuts, now

@@ -14,6 +14,7 @@ from bertviz_core.model.heads import NextSentenceHead, Pooler
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.masking import FATES
 from bertviz_core.text.pairs import build_pairs
+from bertviz_core.ui import predicting
 from bertviz_core.ui.chips import Chip, chips
 from bertviz_core.ui.exports import file_name
 from bertviz_core.ui.picker import need_head
@@ -40,6 +41,8 @@ def answer(view: View, model: Model, encoded: Encoded, segments: bool) -> None:
 
     verdicts = view.compute(analysis.varied_verdicts, model, *encoded.texts, segments)
     found, scores = verdicts["As it is"], {name: verdict.probability for name, verdict in verdicts.items()}
+    odds = {"IsNext": found.probability, "NotNext": 1 - found.probability}
+    view.prediction = predicting.label(predicting.VERDICT, odds.items())
     steps = {
         "1. The first token's vector": figures.vector(
             found.summary, float(found.summary.abs().quantile(0.98)), colours

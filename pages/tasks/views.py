@@ -14,6 +14,7 @@ from bertviz_core.figures import tasks as figures
 from bertviz_core.model.bert import Bert
 from bertviz_core.model.heads import LabelHead, Pooler
 from bertviz_core.text.encoded import Encoded
+from bertviz_core.ui import predicting
 from bertviz_core.ui.chips import Chip, chips
 from bertviz_core.ui.view import View
 from bertviz_core.wording import counted, joined
@@ -70,6 +71,8 @@ def label_view(view: View, model: Model, encoded: Encoded) -> Source:
     scores = view.compute(task_heads.sentence_scores, model, encoded)
     position, network = task_heads.summary_position(model, encoded), model.network
     table = task_heads.ranked_labels(scores, position)
+    if scores.output is not Output.REGRESSION:
+        view.prediction = predicting.label(predicting.LABEL, zip(table.label, table.probability, strict=True))
     reads = "from the last token" if model.config.causal and not model.config.summary_first else "from the first token"
     gives = f"{counted(len(table), 'score')} for the text"
     if not (one_token := model.reads_one_token):

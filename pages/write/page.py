@@ -3,7 +3,9 @@
 from bertviz_core.analysis.writing import Request, Written, choose, write
 from bertviz_core.api import Model
 from bertviz_core.model.sampling import Sampling, draw
+from bertviz_core.ui import predicting
 from bertviz_core.ui.page import Page
+from bertviz_core.ui.prediction import Prediction
 from bertviz_core.ui.sentences import refuse_if_too_long
 from bertviz_core.ui.view import View
 from bertviz_core.wording import counted, listed
@@ -58,6 +60,21 @@ def _in_words(sampling: Sampling) -> str:
     return ", ".join(f"{name.replace('_', '-')} {value}" for name, value in named if value is not None)
 
 
+def _prediction(view: View, model: Model, request: Request, written: Written) -> Prediction:
+    def probability_of(token_id: int) -> float:  # only for a word that a class has guessed
+        picked = request._replace(max_new_tokens=1, picks=((0, token_id),))
+        return view.compute(write, model, picked).steps[0].chosen.probability
+
+    goes_on = not (request.chat or model.network.decoder)
+    return predicting.word(
+        f"Which word does the model find likeliest to {'come next' if goes_on else 'start its answer'}?",
+        [(one.token, one.probability) for one in written.steps[0].candidates],
+        model.tokenizer,
+        probability_of,
+        spaced=goes_on and not request.text[-1:].isspace(),
+    )
+
+
 def show(view: View) -> None:
     with view.row("text_row", "top"):
         box, menu = view.group("text_box"), view.row("writer")
@@ -82,6 +99,7 @@ def show(view: View) -> None:
     with controls:
         _picks(view, request, written)
     view.guess_first(model, text)
+    view.prediction = _prediction(view, model, request, written)
     (show_steps if which == "steps" else show_heads)(view, model, request, written)
     view.data("Candidates at every step", written.table())
     length = counted(request.max_new_tokens, "token")

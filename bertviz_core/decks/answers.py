@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
@@ -18,6 +18,7 @@ from bertviz_core.errors import DeckError
 FORMAT = 1
 MAX_WORD, MAX_SENTENCE = 40, 300  # characters
 MAX_ANSWERS = 2_000  # in one round
+CLOSED = "This question is closed."
 TABLES = """
 CREATE TABLE IF NOT EXISTS place (one INTEGER PRIMARY KEY CHECK (one = 1), deck TEXT, step TEXT, link TEXT, wish TEXT);
 CREATE TABLE IF NOT EXISTS rounds (
@@ -54,6 +55,10 @@ class ClosedError(DeckError):
     """The question takes no more answers."""
 
 
+class StoreError(DeckError):
+    """The file is at fault, and not what was asked of it."""
+
+
 def tidied(question: Question, answer: str) -> str:
     """The answer as it is counted."""
     if question.kind == "choice":
@@ -78,18 +83,39 @@ class Answers:
         with self._explaining():
             path.parent.mkdir(parents=True, exist_ok=True)
             self._db = sqlite3.connect(path, timeout=10, check_same_thread=False, isolation_level=None)
-            if (version := self._db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
-                raise DeckError(f"{path.name} has format {version}, from a newer BERT Explorer. Update this one.")
-            self._db.executescript(
-                f"PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; {TABLES} PRAGMA user_version={FORMAT}"
-            )
+            try:
+                self._prepare()
+            except (sqlite3.Error, StoreError):
+                self._db.close()
+                raise
+
+    def _prepare(self) -> None:
+        if (version := self._db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
+            raise StoreError(f"{self.path.name} has format {version}, from a newer BERT Explorer. Update this one.")
+        for tries_left in reversed(range(100)):  # SQLite does not wait here for a replica that is doing the same
+            try:
+                self._db.execute("PRAGMA journal_mode=WAL")
+                break
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or not tries_left:
+                    raise
+                time.sleep(0.05)
+        self._db.execute("PRAGMA synchronous=NORMAL")
+        self._db.execute("PRAGMA secure_delete=ON")  # also for an answer that is changed
+        if version < FORMAT:
+            self._db.executescript(f"BEGIN IMMEDIATE; {TABLES} PRAGMA user_version={FORMAT}; COMMIT")
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            raise DeckError(f"The class's answers in {self.path.name} cannot be read or saved: {error}.") from error
+            damaged = getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+            advice = "Move that file away and restart the app" if damaged else "Check that folder's space and rights"
+            raise StoreError(
+                f"The class's answers, in {self.path.name} in the app's home folder, cannot be read or saved: "
+                f"{getattr(error, 'strerror', None) or error}. {advice}."
+            ) from error
 
     @contextmanager
     def changing(self) -> Iterator[None]:
@@ -157,10 +183,16 @@ class Answers:
     def vote(self, round_id: int, voter: str, answer: str) -> str:
         """A browser has one answer in a round. Returns it as it is counted."""
         with self.changing():
-            if not (found := self._rounds("id = ? AND state = 'open'", round_id)):
-                raise ClosedError("This question is closed.")
+            if not (found := self._rounds("id = ?", round_id)):
+                raise ClosedError(CLOSED)
+            before = self.answer_of(round_id, voter)
+            if found[0].state != "open":
+                with suppress(DeckError):
+                    if before == tidied(found[0].question, answer):  # sent again, as its receipt was lost
+                        return before
+                raise ClosedError(CLOSED)
             answer = tidied(found[0].question, answer)
-            if self.answer_of(round_id, voter) is None and self.count(round_id) >= MAX_ANSWERS:
+            if before is None and self.count(round_id) >= MAX_ANSWERS:
                 raise DeckError(f"This question already has {MAX_ANSWERS:,} answers, which is the limit.")
             self._run("INSERT OR REPLACE INTO answers VALUES (?, ?, ?)", round_id, voter, answer)
         return answer
@@ -168,6 +200,12 @@ class Answers:
     def answer_of(self, round_id: int, voter: str) -> str | None:
         rows = self._run("SELECT answer FROM answers WHERE round = ? AND voter = ?", round_id, voter)
         return rows[0][0] if rows else None
+
+    def by_voter(self, round_id: int) -> dict[str, str]:
+        """As one row: between rows, a busy server's other threads would each take their turn."""
+        return json.loads(
+            self._run("SELECT json_group_object(voter, answer) FROM answers WHERE round = ?", round_id)[0][0]
+        )
 
     def count(self, round_id: int) -> int:
         return self._run("SELECT count(*) FROM answers WHERE round = ?", round_id)[0][0]
@@ -187,7 +225,6 @@ class Answers:
 
     def delete(self, deck: str) -> None:
         """All of a deck's answers, for good."""
-        self._run("PRAGMA secure_delete=ON")
         with self.changing():
             self._run("DELETE FROM answers WHERE round IN (SELECT id FROM rounds WHERE deck = ?)", deck)
             for table in ("rounds", "allowed"):

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from bertviz_core.analysis.examples import featured_head
 from bertviz_core.server import addresses, host, internals
 from bertviz_core.server.models import STORE, Opening
+from bertviz_core.server.room import streams
 from bertviz_core.server.runs import jobs
 from bertviz_core.server.work import QUEUE
 
@@ -22,6 +23,8 @@ def _get_ready(opening: Opening) -> None:
 @asynccontextmanager
 async def lifespan(app: object) -> AsyncIterator[None]:
     internals.stop_address_lookups()
+    streams.end_with_the_server()
+    streams.allow_many_connections()
     opening = STORE.open(host.start_model())  # in the background, so that the page can show the download
     if host.is_class():
         await asyncio.to_thread(_get_ready, opening)

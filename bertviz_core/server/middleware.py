@@ -1,5 +1,6 @@
 """Every request passes here first: it learns who is asking, a new browser gets its cookie, and uploads are rationed."""
 
+import re
 from urllib.parse import urlencode
 
 from starlette.datastructures import MutableHeaders
@@ -104,12 +105,22 @@ def _take_token(request: HTTPConnection) -> Response | None:
     return response
 
 
+def has_visitor_cookie(request: HTTPConnection) -> bool:
+    return bool(re.fullmatch("[0-9a-f]{32}", request.cookies.get(identity.VISITOR_COOKIE, "")))
+
+
+def visitor_cookie() -> str:
+    """A new one, as the value of Set-Cookie."""
+    return f"{identity.VISITOR_COOKIE}={identity.new_visitor_cookie()}; Max-Age={YEAR}; Path=/; HttpOnly; SameSite=Lax"
+
+
 def _with_visitor_cookie(request: HTTPConnection, send: Send) -> Send:
     async def send_with_cookie(message: Message) -> None:
         is_page = message["type"] == "http.response.start" and "text/html" in request.headers.get("accept", "")
-        if is_page and identity.VISITOR_COOKIE not in request.cookies:
-            cookie = f"{identity.VISITOR_COOKIE}={identity.new_visitor_cookie()}; Max-Age={YEAR}"
-            MutableHeaders(scope=message).append("Set-Cookie", f"{cookie}; Path=/; HttpOnly; SameSite=Lax")
+        if is_page and not has_visitor_cookie(request):
+            headers = MutableHeaders(scope=message)
+            if not any(cookie.startswith(identity.VISITOR_COOKIE) for cookie in headers.getlist("set-cookie")):
+                headers.append("Set-Cookie", visitor_cookie())
         await send(message)
 
     return send_with_cookie
@@ -123,7 +134,8 @@ def _with_head(send: Send, head: bytes) -> Send:
         nonlocal is_page
         if message["type"] == "http.response.start":
             headers = MutableHeaders(scope=message)
-            is_page = headers.get("content-type", "").startswith("text/html") and "content-disposition" not in headers
+            is_ours = "content-disposition" in headers or "content-security-policy" in headers  # a download, or /join
+            is_page = headers.get("content-type", "").startswith("text/html") and not is_ours
             if is_page:
                 del headers["content-length"], headers["etag"], headers["last-modified"]
         elif is_page:

@@ -1,12 +1,33 @@
 """The routes of our own, beside Streamlit's."""
 
+from collections.abc import Callable
+
 from starlette.routing import Route
 
 from bertviz_core.server.downloads import download
+from bertviz_core.server.room import files, join, remote
+from bertviz_core.server.room.guards import explaining
 from bertviz_core.server.runs import frames
 
+ENDPOINTS: dict[str, Callable] = {
+    "GET /runs/{run}/frames": frames,
+    "GET /downloads/{file}": download,
+    "GET /room/events": explaining(remote.projector_events),
+    "GET /room/web/{name}": files.script_or_style,
+    "GET /room/phone": join.news,
+    "GET /room/phone/events": explaining(join.events),
+    "POST /room/vote": explaining(join.vote),
+    "GET /room/teacher": explaining(remote.news),
+    "GET /room/teacher/events": explaining(remote.events),
+    "POST /room/command": explaining(remote.command),
+    "GET /join": join.page,
+    "GET /join/": files.without_slash,
+    "GET /remote": remote.page,
+    "GET /remote/": files.without_slash,
+}
 ROUTES = [
-    Route(prefix + path, answer)
-    for path, answer in {"/runs/{run}/frames": frames, "/downloads/{file}": download}.items()
+    Route(prefix + path, answer, methods=[method])
     for prefix in ("", "/{prefix:path}")  # Streamlit puts server.baseUrlPath before its own routes only
+    for name, answer in ENDPOINTS.items()
+    for method, path in [name.split()]
 ]

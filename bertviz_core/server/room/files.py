@@ -1,0 +1,25 @@
+"""The room's pages, with their scripts and their style."""
+
+from pathlib import Path
+
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+
+TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+FILES = {path.name: path.read_bytes() for path in Path(__file__).with_name("web").iterdir() if path.suffix in TYPES}
+POLICY = "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+
+
+def file(name: str, status: int = 200) -> Response:
+    """No other site may put a page in a frame, where a click on its own page could land on ours."""
+    headers = {"Cache-Control": "no-cache", "Content-Security-Policy": POLICY, "X-Content-Type-Options": "nosniff"}
+    return Response(FILES[name], status, headers, TYPES[Path(name).suffix])
+
+
+async def script_or_style(request: Request) -> Response:
+    name = request.path_params["name"]
+    return file(name) if name in FILES and not name.endswith(".html") else PlainTextResponse("No such file.", 404)
+
+
+async def without_slash(request: Request) -> Response:
+    return RedirectResponse(f"../{request.url.path.split('/')[-2]}")  # relative, so a proxy's prefix stays

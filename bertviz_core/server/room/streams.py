@@ -1,0 +1,91 @@
+"""Server-sent events. One watcher looks at the room, and every open stream shares what it saw."""
+
+import asyncio
+import json
+import signal
+import threading
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from functools import partial
+from types import FrameType
+
+from starlette.responses import StreamingResponse
+
+from bertviz_core.server.room import snapshot
+from bertviz_core.server.room.snapshot import News, Snapshot
+
+TICK = 0.2  # seconds between looks
+REPEAT = 10  # seconds after which the same news is sent again, so that a browser can tell a dead line from a quiet one
+HEADERS = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+
+
+class Watcher:
+    """It runs while a stream is open."""
+
+    def __init__(self) -> None:
+        self.streams, self.stopping = 0, False
+        self._task: asyncio.Task[None] | None = None
+        self._next_look: asyncio.Future[Snapshot]
+
+    async def _watch(self) -> None:
+        try:
+            while self.streams and not self.stopping:
+                await asyncio.sleep(TICK)
+                seen = await asyncio.to_thread(snapshot.current)
+                look, self._next_look = self._next_look, asyncio.Future()
+                look.set_result(seen)
+        finally:
+            self._next_look.cancel()
+
+    async def _next(self) -> Snapshot | None:
+        """Nothing if the watcher has ended."""
+        if not self._task or self._task.done():
+            self._next_look, self._task = asyncio.Future(), asyncio.create_task(self._watch())
+        await asyncio.wait([look := self._next_look])
+        return None if look.cancelled() else look.result()
+
+    async def events(self, part: Callable[[Snapshot], News]) -> AsyncIterator[str]:
+        self.streams += 1
+        try:
+            seen: Snapshot | None = await asyncio.to_thread(snapshot.current)
+            sent, sent_at = None, 0.0
+            while seen and not self.stopping:
+                if (news := part(seen)) != sent or time.monotonic() - sent_at > REPEAT:
+                    sent, sent_at = news, time.monotonic()
+                    yield f"retry: 1000\ndata: {json.dumps(news)}\n\n"
+                seen = await self._next()
+        finally:
+            self.streams -= 1
+
+
+WATCHER = Watcher()
+
+
+def stream(part: Callable[[Snapshot], News]) -> StreamingResponse:
+    """That part of the room: at once, and whenever it changes."""
+    return StreamingResponse(WATCHER.events(part), media_type="text/event-stream", headers=HEADERS)
+
+
+def end_with_the_server() -> None:
+    """The server waits for open responses before it stops, so its signals must end the streams first."""
+
+    def stop(then: Callable[[int, FrameType | None], object], number: int, frame: FrameType | None) -> None:
+        WATCHER.stopping = True
+        then(number, frame)
+
+    WATCHER.stopping = False
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if callable(handler := signal.getsignal(number)):
+                signal.signal(number, partial(stop, handler))
+
+
+def allow_many_connections(wanted: int = 10_000) -> None:
+    """Each phone holds one or two, and macOS starts a program with room for 256."""
+    with suppress(ImportError, ValueError, OSError):  # Windows has no such limit
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))

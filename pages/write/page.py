@@ -32,9 +32,10 @@ def _picks(view: View, request: Request, written: Written) -> None:
         settings.tell(f"The text ends at step {len(written.steps)}, so the picks after that were dropped.")
         settings.put(picks=asking.spelled(picks))
     if picks:
-        view.about["picks"] = listed([f"“{written.steps[at].chosen.token}” at step {at + 1}" for at, _ in picks], 60)
+        named = [f"{written.steps[at].chosen.token} at step {at + 1}" for at, _ in picks]
+        view.about["picks"] = f"picked {listed(named, len(named))}"
         undone = {"picks": asking.spelled(picks[:-1]), "step": picks[-1][0] + 1}
-        view.button("↶ Undo my pick", dict.fromkeys(writers.OF_THE_TOKENS) | undone, hint=view.about["picks"])
+        view.button("↶ Undo my pick", dict.fromkeys(writers.OF_THE_TOKENS) | undone, hint=f"Take back {named[-1]}")
 
 
 def _python(view: View, model: Model, request: Request) -> None:
@@ -75,6 +76,7 @@ def show(view: View) -> None:
     view.try_this({label: kept | changes for label, changes in EXPERIMENTS.items()})
     view.notes("Keys and clicks", "What this does not tell you", longest=asking.MAX_LENGTH, prompt=asking.MAX_PROMPT)
     refuse_if_too_long(text)
+    writers.order_hint(view, model, text)
 
     request = asking.request(view, model, text, controls)
     written = view.work("Writing", write, model, request)
@@ -98,5 +100,5 @@ PAGE = Page(
     show,
     settings="view length temperature top_k top_p seed unit hide_special part",
     model_settings="writer chat picks step look target zoom",
-    samples="view=heads",
+    samples="view=heads&length=4",
 )

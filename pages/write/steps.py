@@ -48,7 +48,7 @@ def _take_report(settings: Settings, memory: dict[str, Any], request: Request, w
     if drawn_for != _writing_id(settings) or not 1 <= step <= len(written.steps):  # that text is gone
         return
     if pick is None:
-        settings.put(step=step)
+        settings.put(step=step, token=None, target=None)  # the viewer then opens on this step
         return
     picks = [one for one in request.picks if one[0] < step - 1]
     settings.change(**dict.fromkeys(OF_THE_TOKENS), step=step, picks=spelled([*picks, (step - 1, pick)]))

@@ -28,10 +28,11 @@ SENTENCES = (
     Example("A green book", "The children have found a green book."),
     Example("A red house", "The old man has seen the red house."),
 )
+INTO_GERMAN = "translate English to German: "
 ORDERS = (
-    Example("Into German", f"translate English to German: {SENTENCES[0].text}"),
+    Example("Into German", INTO_GERMAN + SENTENCES[0].text),
     Example("Into French", f"translate English to French: {SENTENCES[0].text}"),
-    Example("A red house", f"translate English to German: {SENTENCES[1].text}"),
+    Example("A red house", INTO_GERMAN + SENTENCES[1].text),
 )
 LEADS = {
     GPT_MODEL: ("A story, by DistilGPT-2", STORIES),
@@ -99,6 +100,13 @@ def text_box(view: View, model: Model) -> str:
     view.control("sentence", "Sentence", "text", text, typed, placeholder=hint, label_visibility="collapsed")
     view.about |= {"text": text} if text else {}
     return text
+
+
+def order_hint(view: View, model: Model, text: str) -> None:
+    with view.row():  # always there, so that the picture below keeps its place and its state
+        if examples_for(model) is ORDERS and text.strip() and ":" not in text:
+            view.caption("Models of this kind were trained with an order before the text, and may ramble without one.")
+            view.button("Ask for German", dict.fromkeys(OF_THE_TEXT) | {"text": INTO_GERMAN + text})
 
 
 def example_buttons(view: View, model: Model, text: str) -> None:

@@ -181,6 +181,12 @@ def test_the_exports_hold_cross_attention_and_say_so(writers, kind):
     assert all(b"cross-attention" in file.write()[:1000].lower() for file in files.values())
 
 
+def test_a_t5_is_offered_an_order_for_a_bare_text(writers):
+    view = views.click(writers["t5"].view(), "Ask for German")
+    assert view.about["text"] == f"translate English to German: {TEXT}"
+    assert "Ask for German" not in views.buttons(view) | views.buttons(writers["marian"].view())
+
+
 def test_a_model_that_cannot_write_gives_way_or_says_so(writers, tiny):
     view = views.run("write", model="bert-tiny", writer=writers["t5"].folder, length=2)
     assert view.about["model"] == str(writers["t5"].folder)

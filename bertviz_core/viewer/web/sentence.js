@@ -25,6 +25,7 @@ export class Sentence {
     this.axes = axes;
     this.chips = new Map();
     this.root.replaceChildren();
+    this.root.classList.toggle("crosses", axes.crosses);
     let segment = -1;
     for (const unit of axes.units.filter((unit) => unit.row !== undefined || unit.column !== undefined)) {
       if (axes.isPair && unit.segment !== segment) {

@@ -44,7 +44,7 @@ def bias_map(found: Biases, head: int, palette: Palette) -> Figure:
         hovertemplate="head %{y}, %{text}<br>adds <b>%{z:.3f}</b><extra></extra>",
         **signed_colours(palette, limit),
     )
-    own, step = [bucket.nearest for bucket in found.buckets].index(0), math.ceil(count / 11)
+    own, step = [bucket.nearest for bucket in found.buckets].index(0), math.ceil(count / 7)
     named = range(own % step, count, step)
     ticks = {"tickvals": named, "ticktext": [number(found.buckets[at].nearest, 0) for at in named], "tickangle": 0}
     plain = {"showgrid": False, "zeroline": False}

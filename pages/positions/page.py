@@ -18,7 +18,7 @@ VIEWS = {  # by the model's kind of positions
     "learned": FIRST
     | {"table": "3 The table", "waves": "4 Its waves", "similarity": "5 Similarity", "rotation": "6 Rotation"},
     "rotary": FIRST | {"table": "3 Its clocks", "similarity": "4 Distance"},
-    "relative": FIRST | {"table": "3 Its buckets", "similarity": "4 Distance"},
+    "relative": FIRST | {"table": "3 Buckets", "similarity": "4 Distance"},
 }
 STAND_INS = {"waves": "table", "rotation": "similarity"}  # for the views that only a learned table has
 SWITCHES = {"learned": "Add position vectors", "rotary": "Turn by position", "relative": "Add the distance bias"}

@@ -66,7 +66,7 @@ def dials(scene: Scene, turn: Turn) -> Figure:
     sheet.note(f"{' and '.join(who)} in {len(shown)} of {count} pairs: {legend}", 0, TITLE)
     for column, pair in enumerate(shown):
         box = Box(column / len(shown), (column + 0.94) / len(shown), top, DIAL)
-        limit = 1.2 * max(float(both[:, pair].norm(dim=-1).max()) for both in ends.values()) or 1
+        limit = 1.35 * max(float(both[:, pair].norm(dim=-1).max()) for both in ends.values()) or 1
         axis = {"range": [-limit, limit], "showticklabels": False, "zeroline": True, "constrain": "domain"}
         title = f"<b>Pair {pair}</b><br>dimensions {pair} → and {pair + count} ↑"
         axes = sheet.panel(box, title, axis | {"constraintoward": "left"}, axis)

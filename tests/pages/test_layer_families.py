@@ -15,7 +15,7 @@ from bertviz_core.ui.parts import Chart, Code
 from pages.layer.formulas import formulas
 from pages.layer.steps import steps_of
 from tests import oracle, views
-from tests.pages.test_layer_formulas import FUNCTIONS, LATEX
+from tests.pages.test_layer_formulas import FUNCTIONS, attention_by, lines_of, python_of, turned
 from tests.tiny_families import save_tiny
 
 TEXT, HEAD, TOKEN = "The crow flew to the jug because it was thirsty.", 3, 7
@@ -145,44 +145,6 @@ def test_every_step_matches_transformers(family, name, layer):
         close(journey.widened_again, out["3"][TOKEN])
     close(journey.after_feed_forward.added, out["2"][TOKEN])
     close(journey.after_feed_forward.result, out["layer"][TOKEN])
-
-
-def python_of(formula):
-    for pattern, python in ({r"\\big": "", r"\^2": "**2", r"\\leftarrow": "="} | LATEX).items():
-        formula = re.sub(pattern, python, formula)
-    return formula
-
-
-def lines_of(formula):
-    return re.sub(r" ?\\(begin|end)\{gathered\} ?", "", formula).split(r" \\ ")
-
-
-def turned(formula, vectors, speeds):
-    """(heads, d, tokens) as the formula says. Where it leaves the slowing of a pair open, `speeds` must fit it."""
-    _, rule, speed = lines_of(formula)
-    d, tokens = vectors.shape[1:]
-    theta = float(re.match(r"\\theta_i = ([\d.]+)\^\{-2i/d\}", speed)[1]) ** (-2 * torch.arange(d // 2) / d)
-    if most := re.search(r"/ c_i .* at most (\d+)", speed):
-        assert (theta / speeds).min() == pytest.approx(1)
-        assert (theta / speeds).max() == pytest.approx(int(most[1]))
-        theta = speeds
-    gain, pair = re.fullmatch(r"\(a, b\) \\leftarrow (?:([\d.]+) \\times )?(.*)", rule).groups(1)
-    known = dict(zip("ab", vectors.chunk(2, dim=1), strict=True)) | {"angle": theta[:, None] * torch.arange(tokens)}
-    code = re.sub(r"\\(cos|sin) p\\theta_i", r"* angle.\1()", pair).replace(r"\;", "")
-    return float(gain) * torch.cat(eval(code, known), dim=1)
-
-
-def attention_by(formula, q, k, bias):
-    scores, places = q.mT @ k, torch.arange(q.shape[-1])
-    if r"\sqrt{d}" in formula:
-        scores = scores / q.shape[1] ** 0.5
-    if "+ B_j" in formula:
-        scores = scores + bias(len(places), len(places))[0]
-    if "is to the right" in formula:
-        scores = scores.masked_fill(places > places[:, None], -torch.inf)
-    if reach := re.search(r"more than (\d+) away", formula):
-        scores = scores.masked_fill((places - places[:, None]).abs() > int(reach[1]), -torch.inf)
-    return scores.softmax(dim=-1)
 
 
 @pytest.mark.parametrize("layer", [1, 2])

@@ -26,6 +26,44 @@ LATEX = {
 FUNCTIONS = {"mean": lambda x: x.mean(dim=0), "var": lambda x: x.var(dim=0, correction=0)}
 
 
+def python_of(formula):
+    for pattern, python in ({r"\\big": "", r"\^2": "**2", r"\\leftarrow": "="} | LATEX).items():
+        formula = re.sub(pattern, python, formula)
+    return formula
+
+
+def lines_of(formula):
+    return re.sub(r" ?\\(begin|end)\{gathered\} ?", "", formula).split(r" \\ ")
+
+
+def turned(formula, vectors, speeds):
+    """(heads, d, tokens) as the formula says. Where it leaves the slowing of a pair open, `speeds` must fit it."""
+    _, rule, speed = lines_of(formula)
+    d, tokens = vectors.shape[1:]
+    theta = float(re.match(r"\\theta_i = ([\d.]+)\^\{-2i/d\}", speed)[1]) ** (-2 * torch.arange(d // 2) / d)
+    if most := re.search(r"/ c_i .* at most (\d+)", speed):
+        assert (theta / speeds).min() == pytest.approx(1)
+        assert (theta / speeds).max() == pytest.approx(int(most[1]))
+        theta = speeds
+    gain, pair = re.fullmatch(r"\(a, b\) \\leftarrow (?:([\d.]+) \\times )?(.*)", rule).groups(1)
+    known = dict(zip("ab", vectors.chunk(2, dim=1), strict=True)) | {"angle": theta[:, None] * torch.arange(tokens)}
+    code = re.sub(r"\\(cos|sin) p\\theta_i", r"* angle.\1()", pair).replace(r"\;", "")
+    return float(gain) * torch.cat(eval(code, known), dim=1)
+
+
+def attention_by(formula, q, k, bias):
+    scores, places = q.mT @ k, torch.arange(q.shape[-1])
+    if r"\sqrt{d}" in formula:
+        scores = scores / q.shape[1] ** 0.5
+    if "+ B_j" in formula:
+        scores = scores + bias(len(places), len(places))[0]
+    if "is to the right" in formula:
+        scores = scores.masked_fill(places > places[:, None], -torch.inf)
+    if reach := re.search(r"more than (\d+) away", formula):
+        scores = scores.masked_fill((places - places[:, None]).abs() > int(reach[1]), -torch.inf)
+    return scores.softmax(dim=-1)
+
+
 def gpt2(model):
     block, (q, k, v) = model.h[0], model.h[0].attn.c_attn.weight.T.chunk(3)
     linear = {"O": block.attn.c_proj, "1": block.mlp.c_fc, "2": block.mlp.c_proj}

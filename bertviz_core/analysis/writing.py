@@ -149,7 +149,7 @@ def write(reader: Reader, request: Request, progress: Progress = silent) -> Writ
     prompt, picks = read_prompt(reader, request.text, request.chat), dict(request.picks)
     count = _room(reader, request, prompt)
     source = trace(reader, prompt) if reader.network.decoder else None
-    pen = (Pen if reader.is_native else BridgedPen)(reader, source and source.hidden[-1:].to(reader.device))
+    pen = (Pen if reader.is_native else BridgedPen)(reader, source.hidden[-1:].to(reader.device) if source else None)
 
     new, steps = [reader.config.start_id] if source else prompt.ids, list[Step]()
     for done, lot in enumerate(request.sampling.lots(count)):

@@ -25,7 +25,7 @@ def _rotary(given: Settings | None, base: float, settings: Settings) -> Rotary:
     if kind in ("default", "dynamic"):  # the latter changes only texts past the last position, and those are refused
         return Rotary(base)
     key, positions = "original_max_position_embeddings", settings["max_position_embeddings"]
-    trained = int(settings.get(key) or given.get(key, positions))
+    trained = int(settings.get(key) or given.get(key) or positions)
     factor = float(given.get("factor", positions / trained))
     if kind == "linear":
         return Rotary(base, kind, factor)

@@ -21,7 +21,9 @@ def attend(
     bias: Tensor | None = None,
 ) -> Tensor:
     """softmax(QKᵀ / √d) V. Inputs are (batch, heads, tokens, d); `allowed` says who may look at whom."""
-    scores = queries @ keys.mT / (math.sqrt(queries.shape[-1]) if scaled else 1)  # (batch, heads, tokens, tokens)
+    scores = queries @ keys.mT  # (batch, heads, tokens, tokens)
+    if scaled:
+        scores /= math.sqrt(queries.shape[-1])
     scores = tap("scores", scores if bias is None else scores + bias)  # T5 adds a number for each distance
     if allowed is not None:
         scores = scores.masked_fill(~allowed, -math.inf)

@@ -9,7 +9,7 @@ from bertviz_core.model.tap import no_tap
 HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
 LARGE = 256 * 256  # weights; below this, setting the kernel up costs more than it saves
 # Past so many rows, the usual kernel is as quick. That is Intel's, which is at its best on Intel's processors.
-MOST_ROWS = 12 if "Intel" in str(getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name")) else 384
+MOST_ROWS = 12 if "Intel" in str(getattr(torch.cpu, "get_capabilities", str)()) else 384
 
 
 class QuickLinear(nn.Linear):

@@ -145,6 +145,8 @@ class Tokenizer:
         encoding = self.pipeline.post_process(*parts)
         # Counted here, since RoBERTa's own segment ids are all 0.
         first = len(parts[0]) + self.pipeline.num_special_tokens_to_add(False)
+        own = [at for at, added in enumerate(encoding.special_tokens_mask) if not added]
+        first = min([first, *own[len(parts[0]) :]])  # Marian puts no token between two texts
         segments = [int(position >= first) for position in range(len(encoding))]
         spans = [(0, 0) if added else next(typed) for added in encoding.special_tokens_mask]
         encoded = self._describe(encoding, texts_read, segments, spans, max(0, total - limit))

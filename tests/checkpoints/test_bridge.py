@@ -111,3 +111,10 @@ def test_our_own_families_never_import_transformers(tmp_path):
     paths = [tmp_path / kind for kind in kinds]
     modules = subprocess.run([sys.executable, "-c", script, *paths], capture_output=True, text=True, check=True).stdout
     assert ("torch" in modules.split(), "transformers" in modules.split()) == (True, False)
+
+
+def test_a_tokenizer_in_python_knows_where_each_piece_stands(tmp_path):
+    save_tiny(tmp_path, "MarianMTModel")
+    encoded = bv.load(tmp_path).tokenizer.encode("a€b cd", "She was")
+    typed = [encoded.texts[side][slice(*span)] for side, span in zip(encoded.segments, encoded.spans, strict=True)]
+    assert ("".join(typed), encoded.unknown) == ("a€bcdShewas", ["€"])

@@ -38,7 +38,7 @@ def _padded(rows: list[Tensor]) -> Tensor:
     """Tensors with a batch of one and any sizes, as one batch."""
     batch = rows[0].new_zeros(len(rows), *map(max, zip(*(row.shape[1:] for row in rows), strict=True)))
     for index, row in enumerate(rows):
-        batch[(index, *map(slice, row.shape[1:]))] = row[0]
+        batch[index][tuple(slice(size) for size in row.shape[1:])] = row[0]
     return batch
 
 
@@ -58,7 +58,7 @@ class Bridged(Bert):
             "attention, each layer's output and its answer. This view needs to open or change the steps in between."
         )
 
-    embeddings = layers = final_norm = word_table = property(_no_inside)  # type: ignore[assignment]
+    embeddings = layers = final_norm = word_table = property(_no_inside)
     run_layers = write_on = first_word_logits = _no_inside
 
     @property

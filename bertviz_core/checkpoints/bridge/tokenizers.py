@@ -1,6 +1,7 @@
 """Our tokenizer from one of transformers: for a model in memory, and for files that `tokenizers` cannot read."""
 
 import copy
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -70,8 +71,8 @@ class PiecesInPython:
     def encode(self, text: Any, pair: str | None = None, is_pretokenized: bool = False, **options: Any) -> Any:
         if is_pretokenized:
             raise CheckpointError("This model's tokenizer cannot keep a treebank's words apart. Choose another model.")
-        pieces = [None if part is None else self.theirs.tokenize(part) for part in (text, pair)]
-        return self.table.encode(*pieces, is_pretokenized=True, **options)
+        first, second = [None if part is None else self.theirs.tokenize(part) for part in (text, pair)]
+        return self.table.encode(first, second, is_pretokenized=True, **options)
 
     def add_special_tokens(self, tokens: list[Any]) -> None:
         self.theirs.add_tokens(tokens, special_tokens=True)
@@ -83,14 +84,14 @@ class PiecesInPython:
 
 class TokenizerInPython(Tokenizer):
     def _spans(self, text: str, part: tokenizers.Encoding) -> list[tuple[int, int]]:
-        """Each piece is looked for where the last one ended. One that was respelled gets the rest of its word."""
+        """Each piece is looked for where the last one ended. An unknown one reaches to the next, or its word's end."""
+        pieces = [re.sub("^##|@@$|</w>$|␣", "", self.token(token_id)) for token_id in part.ids]
         spans, end = [], 0
-        for token in map(self.token, part.ids):
+        for letters, following in zip(pieces, [*pieces[1:], ""], strict=True):
             start = len(text) - len(text[end:].lstrip())
-            letters = token.removeprefix("##").removesuffix("@@").removesuffix("</w>").replace("␣", "")
-            found = text[start : start + len(letters)].lower() == letters.lower()
-            end = start + len(letters if found else "".join(text[start:].split()[:1]))
-            spans.append((start, end))
+            unknown = rf"\S+?(?=\s|$|{re.escape(following or ' ')})"
+            found = re.compile(f"{re.escape(letters)}|{unknown}|", re.IGNORECASE).match(text, start)
+            spans.append((start, end := found.end() if found else start))
         return spans
 
 

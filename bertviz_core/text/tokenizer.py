@@ -132,7 +132,7 @@ class Tokenizer:
             if not truncate or limit < frame + len(parts):
                 raise TextError(
                     f"The text has {total:,} tokens and the model reads {limit:,} at most. "
-                    "Shorten it, or pass truncate=True."
+                    + ("Shorten it, or pass truncate=True." if self.reads_frames else "Shorten it.")
                 )
             for part, length in zip(parts, fit([len(part) for part in parts], limit - frame), strict=True):
                 for kept in (

@@ -14,7 +14,7 @@ from bertviz_core.checkpoints.keys import refusal
 from bertviz_core.checkpoints.settings import OWN_CODE
 from bertviz_core.checkpoints.tokenizer_options import OPTIONS, read_options
 from bertviz_core.checkpoints.vocabulary import WRONG_TOKENIZER, check_frame
-from bertviz_core.errors import CheckpointError, quoted
+from bertviz_core.errors import CheckpointError, NoInsideError, quoted
 from bertviz_core.model.config import Config
 from bertviz_core.text.tokenizer import SpecialTokens, Tokenizer
 
@@ -70,7 +70,7 @@ class PiecesInPython:
 
     def encode(self, text: Any, pair: str | None = None, is_pretokenized: bool = False, **options: Any) -> Any:
         if is_pretokenized:
-            raise CheckpointError("This model's tokenizer cannot keep a treebank's words apart. Choose another model.")
+            raise NoInsideError("This model's tokenizer cannot keep a treebank's words apart. Choose another model.")
         first, second = [None if part is None else self.theirs.tokenize(part) for part in (text, pair)]
         return self.table.encode(first, second, is_pretokenized=True, **options)
 

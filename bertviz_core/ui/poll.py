@@ -115,8 +115,10 @@ def results(here: Standing, view: View | None, presses: Presses) -> str:
 
     titles = [f"The room, round {number}" if len(rounds) > 1 else "The room" for number in rounds]
     titles += [f"The model’s {prediction.measure}"] if prediction else []
-    heading = tag("tr", [tag("td", ""), *(tag("th", title, {"scope": "col"}) for title in titles)])
-    table = tag("table", [heading, *map(row, names)], {"class": question.kind}) if names else ""
+    last = tag("td", "") * (question.kind == "sentence")
+    heading = tag("tr", [tag("td", ""), *(tag("th", title, {"scope": "col"}) for title in titles), last])
+    look = {"class": question.kind, "style": f"--rows: {max(3, len(names))}"}
+    table = tag("table", [heading, *map(row, names)], look) if names else ""
     held, unlisted = sum(held for _, held in rounds.values()), len(given.keys() - set(names))
     presses["allow all"] = partial(lecture.allow_all, here)
     notes = [f"{counted(held, 'answer')} held back until you let them through."] * bool(held)

@@ -8,6 +8,9 @@ import pytest
 
 import bertviz_core as bv
 from bertviz_core.checkpoints.catalogue import LESSON_MODELS
+from bertviz_core.decks import shelf
+from bertviz_core.server.identity import OWNER, Caller
+from bertviz_core.ui import presenting
 from tests import views
 
 GUIDE = (Path(__file__).parents[1] / "docs" / "teaching.md").read_text("utf-8")
@@ -28,6 +31,20 @@ def test_every_link_is_in_a_row_and_the_minutes_add_up():
         assert sum(map(int, re.findall(r"^\| (\d+) \|", part, re.MULTILINE))) == length
 
 
+@pytest.mark.parametrize(("name", "section"), [("demo", 2), ("lab", 3)])
+def test_a_shipped_deck_is_its_table(name, section):
+    deck, part = shelf.shipped(name), GUIDE.split("\n## ")[section]
+    rows = re.findall(r"^\| (\d+) \| \[(.+?)\]\((\S+)\) \| (.+?) \| (.+?) \|$", part, re.MULTILINE)
+    assert deck.title == part.partition("\n")[0]
+    for step, (minutes, title, url, ask, answer) in zip(deck.steps, rows, strict=True):
+        link = urlsplit(url)
+        assert step.title == title
+        assert presenting.plain_link(step.path, presenting.query_of(step)) == presenting.plain_link(
+            link.path[1:], dict(parse_qsl(link.query))
+        )
+        assert step.notes == f"{minutes} minutes.\nAsk: {ask}\nAnswer: {answer.replace('**', '')}"
+
+
 @pytest.fixture(scope="module")
 def downloaded():
     return [bv.load(name, "cpu").name for name in LESSON_MODELS]
@@ -42,3 +59,15 @@ def test_a_row(row, downloaded):
     assert not views.errors(view)
     assert "The link" not in view.notices
     assert_quoted(row[3], f"{view.reading} {view.notices}")
+
+
+ASKING = [step for name in shelf.SHIPPED_NAMES for step in shelf.shipped(name).steps if step.question]
+
+
+@pytest.mark.parametrize("step", [step for step in ASKING if step.question.kind != "sentence"], ids=lambda s: s.title)
+def test_a_shipped_question_hides_its_answer_and_offers_the_models(step, downloaded):
+    prediction = presenting.view_of(step, Caller(OWNER)).prediction
+    assert prediction or presenting.query_of(step).get("guess") == "true"
+    if prediction and step.question.choices:
+        assert next(iter(prediction.top)) in step.question.choices
+        assert None not in map(prediction.value, step.question.choices)

@@ -1,7 +1,9 @@
 """`bert-explorer download`: fetch models now, to use without a network later."""
 
 import argparse
+from pathlib import Path
 
+from bertviz_core.api import Model
 from bertviz_core.checkpoints import hub
 from bertviz_core.checkpoints.catalogue import (
     ANSWER_MODEL,
@@ -14,9 +16,14 @@ from bertviz_core.checkpoints.catalogue import (
     repo_id,
     short_name,
 )
+from bertviz_core.checkpoints.home import RUN_PREFIX, TOY
 from bertviz_core.checkpoints.loading import fetch_again, naming
+from bertviz_core.checkpoints.sources import split_tokenizer
 from bertviz_core.cli.common import MODEL_HELP, download_bar, load_with_progress, tell
-from bertviz_core.errors import ExplorerError
+from bertviz_core.decks import shelf
+from bertviz_core.decks.deck import Deck, read_deck
+from bertviz_core.decks.needs import models_of
+from bertviz_core.errors import DeckError, ExplorerError, quoted
 
 NEEDS = {
     "The nine lessons, the atlas and What matters": LESSON_MODELS,
@@ -30,23 +37,76 @@ def add_to(commands: argparse._SubParsersAction) -> None:
     parser = commands.add_parser("download", help="fetch models for use without a network")
     parser.add_argument("models", metavar="M", nargs="*", help=f"{MODEL_HELP} (default: what the lessons need)")
     parser.add_argument("--all", action="store_true", help="also every model that a page offers")
+    parser.add_argument("--deck", metavar="DECK.json", help="the models that a deck needs; also demo or lab")
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    names = arguments.models or [short_name(arguments.model), *LESSON_MODELS]
+    deck = None if arguments.deck is None else _read(arguments.deck)
+    names = arguments.models or ([] if deck else [short_name(arguments.model), *LESSON_MODELS])
     names += [name for needed in NEEDS.values() for name in needed if arguments.all]
-    failures = []
-    for name in dict.fromkeys(names):
-        try:
-            _mend(name)
-            print(f"{load_with_progress(name, 'cpu').name} is ready for offline use.", flush=True)
-        except ExplorerError as error:
-            failures.append(error)
-    if not arguments.models:
+    tried: dict[str, ExplorerError | None] = {}
+    for name in names:
+        _fetch(name, tried)
+    if deck:
+        _fetch_for(deck, arguments.model, tried)
+    failures = list(filter(None, tried.values()))
+    if not (arguments.models or deck):
         print("", *_readiness(), sep="\n")
     if failures:
         raise ExplorerError(f"{failures[0]}" + f" {len(failures) - 1} more failed too." * (len(failures) > 1))
+
+
+def _fetch(name: str, tried: dict[str, ExplorerError | None]) -> None:
+    if name not in tried:
+        try:
+            _mend(name)
+            print(f"{load_with_progress(name, 'cpu').name} is ready for offline use.", flush=True)
+            tried[name] = None
+        except ExplorerError as error:
+            tried[name] = error
+
+
+def _read(name: str) -> Deck:
+    if name in shelf.SHIPPED_NAMES and not Path(name).is_file():
+        return shelf.shipped(name)
+    try:
+        return read_deck(Path(name).expanduser().read_bytes())
+    except OSError as error:
+        raise DeckError(
+            f"{quoted(name, 200)} cannot be read: {error.strerror}. Give a deck's file, demo or lab."
+        ) from error
+
+
+def _is_on_the_hub(name: str) -> bool:
+    """A deck may be anyone's, so a folder that it names is not opened."""
+    parts = filter(None, split_tokenizer(name))
+    return all(hub.is_repo_id(repo_id(part)) and not Path(part).is_dir() for part in parts)
+
+
+def _fetch_for(deck: Deck, start_model: str, tried: dict[str, ExplorerError | None]) -> None:
+    def opener(name: str) -> Model | None:
+        if not _is_on_the_hub(name):
+            return None
+        _fetch(name, tried)
+        return None if tried[name] else load_with_progress(name, "cpu")
+
+    steps_of: dict[str, list[str]] = {}
+    for number, step in enumerate(deck.steps, 1):
+        for name in models_of(step, start_model, opener):
+            steps_of.setdefault(name, []).append(str(number))
+    steps_of.pop(TOY, None)
+    for name in filter(_is_on_the_hub, steps_of):
+        _fetch(name, tried)
+    lacking = [name for name in steps_of if name not in tried or tried[name]]
+    for name in lacking:
+        kind = (
+            "a run, which stays where it was trained" if name.startswith(RUN_PREFIX) else "a folder; copy it yourself"
+        )
+        reason = "could not be fetched" if name in tried else f"cannot be fetched: it is {kind}"
+        print(f"{quoted(name, 200)}, for step {', '.join(steps_of[name])}, {reason}.")
+    if not lacking:
+        print(f"{quoted(deck.title, 200)} has all that it needs.")
 
 
 def _mend(name: str) -> None:

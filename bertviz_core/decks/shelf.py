@@ -8,10 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from bertviz_core.checkpoints.home import home_folder
-from bertviz_core.decks.deck import Deck, Step, new_id, read_deck, write_deck
+from bertviz_core.decks.deck import MAX_STEPS, Deck, Step, new_id, read_deck, write_deck
 from bertviz_core.errors import DeckError
 
 SHIPPED = Path(__file__).with_name("shipped")
+SHIPPED_NAMES = ("demo", "lab")
 GONE = "There is no such deck on this computer. It may have been deleted."
 
 _changing = threading.Lock()
@@ -29,14 +30,24 @@ def ids() -> list[str]:
     return [path.stem for path in sorted(paths, key=lambda path: -path.stat().st_mtime_ns)]
 
 
-def load(deck_id: str) -> Deck:
+def shipped(name: str) -> Deck:
+    return read_deck((SHIPPED / f"{name}.json").read_bytes())
+
+
+def stored(deck_id: str) -> bytes:
     try:
-        return read_deck(_path(deck_id).read_bytes())
+        return _path(deck_id).read_bytes()
     except OSError as error:
         raise DeckError(GONE) from error
 
 
+def load(deck_id: str) -> Deck:
+    return read_deck(stored(deck_id))
+
+
 def _save(deck_id: str, deck: Deck) -> None:
+    if len(deck.steps) > MAX_STEPS:
+        raise DeckError(f"A deck may have {MAX_STEPS} steps, and this one is full. Remove one, or start another deck.")
     read_deck(content := write_deck(deck, with_removed=True))  # never store what could not be read again
     path = _path(deck_id)
     draft = path.with_suffix(f".{new_id()}.draft")
@@ -72,4 +83,8 @@ def append(step: Step, deck_id: str = "") -> tuple[str, Deck]:
 
 
 def delete(deck_id: str) -> None:
-    _path(deck_id).unlink(missing_ok=True)
+    with _changing:  # or a change that is under way would bring it back
+        try:
+            _path(deck_id).unlink(missing_ok=True)
+        except OSError as error:
+            raise DeckError(f"The deck could not be deleted: {error.strerror}.") from error

@@ -12,7 +12,7 @@ from bertviz_core.server import host
 from bertviz_core.server.identity import OWNER, Caller
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.settings import Settings
-from bertviz_core.ui.view import Restart, View
+from bertviz_core.ui.view import Restart, Screen, View
 
 if str(host.APP_FOLDER) not in sys.path:
     sys.path.insert(0, str(host.APP_FOLDER))
@@ -55,6 +55,7 @@ ROUTES = {
         Route("Investigate", "What matters", "what-matters"),
         Route("Investigate", "Compare", "compare"),
         Route("Investigate", "Tasks", "tasks"),
+        Route("Teach", "Decks", "deck", in_course=False),
     )
 }
 
@@ -65,11 +66,11 @@ def after(path: str, step: int = 1) -> Route:
     return ROUTES[paths[(paths.index(path) + step) % len(paths)]]
 
 
-def view(path: str, query: Mapping[str, object], caller: Caller | None = None) -> View:
+def view(path: str, query: Mapping[str, object], caller: Caller | None = None, screen: Screen | None = None) -> View:
     """What the link `/path?query` shows, without a browser."""
     page = ROUTES[path].page
     link = {name: str(value) for name, value in query.items()}
     settings = Settings.of_link(link, page.setting_names, caller or Caller(OWNER))
     while True:
         with suppress(Restart):
-            return page.fill(View(settings, page.prose))
+            return page.fill(View(settings, page.prose, screen))

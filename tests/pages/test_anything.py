@@ -42,7 +42,7 @@ def throw_at(path, models, rounds):
         query = {name: some_text(draw) for name in ("text", "pair", "other", "word") if draw.random() < 0.6}
         query |= {name: draw.choice([*VALUES, some_text(draw)]) for name in names if draw.random() < 0.3}
         view = views.run(path, **query | {"model": draw.choice(models), **sample})
-        assert view.figures or view.tables or view.notices
+        assert view.figures or view.tables or view.notices or (path == "deck" and views.buttons(view))
 
 
 @pytest.mark.parametrize("path", ROUTES)

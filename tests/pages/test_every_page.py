@@ -36,7 +36,7 @@ def drawn_pages(folder):
     """The paths whose first view has a figure. Every view has one, or says why not."""
     STORE.open(str(folder)).done.wait()
     drawn = set()
-    for path in ROUTES.keys() - TRAINING:
+    for path in ROUTES.keys() - {*TRAINING, "deck"}:
         for settings in views.samples(path):
             view = views.run(path, model=folder, **settings)
             assert not views.errors(view), (path, settings)
@@ -85,7 +85,7 @@ def test_a_later_family_has_its_pages(tmp_path, kind, settings, pages):
 def test_every_view_has_the_parts_of_a_page_and_can_be_taken_away(path, tiny):
     page = ROUTES[path].page
     assert page.question.endswith("?")
-    assert page.listed("Terms") or path == "glossary"
+    assert page.listed("Terms") or path in ("glossary", "deck")
     assert page.prose.get("Intro") or ROUTES[path].group not in ("Learn", "Train")
     for settings in views.samples(path):
         view = views.run(path, model="bert-tiny", **settings)

@@ -1,0 +1,63 @@
+"""The models and runs that a step needs, as far as its link tells. tests/decks holds this against the pages."""
+
+from collections.abc import Callable
+from urllib.parse import parse_qsl
+
+from bertviz_core.analysis.reader import Reader
+from bertviz_core.analysis.task_heads import fine_tuned_for
+from bertviz_core.checkpoints import hub
+from bertviz_core.checkpoints.catalogue import (
+    ANSWER_MODEL,
+    DEFAULT_MODEL,
+    ENTITY_MODEL,
+    FINE_TUNED_FROM,
+    GPT_MODEL,
+    SENTIMENT_MODEL,
+    repo_id,
+    short_name,
+)
+from bertviz_core.checkpoints.home import RUN_PREFIX, is_run_id
+from bertviz_core.decks.deck import Step
+
+MODEL_SETTINGS = ("model", "tuned", "writer", "against", "base")
+WITHOUT_MODEL = ("glossary", "copy-task", "pretrain", "finetune")  # these pages do not open the sidebar's
+FOR_TASK = {"label": SENTIMENT_MODEL, "tag": ENTITY_MODEL, "answer": ANSWER_MODEL}
+SMALL = ("distilbert-base-uncased", "bert-tiny")
+Opener = Callable[[str], Reader | None]
+
+
+def _relative(name: str) -> str:
+    kin = [FINE_TUNED_FROM.get(name, name), *(child for child, parent in FINE_TUNED_FROM.items() if parent == name)]
+    others = [other for other in (*kin, *SMALL) if other != name]
+    return next((other for other in others if hub.cached(repo_id(other))), others[0])
+
+
+def _second(path: str, query: dict[str, str], main: str, opener: Opener) -> dict[str, str]:
+    """A page's second model where the link names none, by its setting."""
+    if path == "fill-mask" and query.get("view") == "gpt":
+        return {"writer": GPT_MODEL}
+    if path == "compare" and query.get("sides") == "models":
+        return {"against": _relative(main)}
+    if path == "finetune":
+        return {"base": "bert-tiny"}
+    if path not in ("tasks", "write"):
+        return {}
+    model = None if main == DEFAULT_MODEL else opener(main)
+    if model is None and main != DEFAULT_MODEL:  # it may do the job itself
+        return {}
+    if path == "write":
+        return {} if model and model.generates else {"writer": GPT_MODEL}
+    own = fine_tuned_for(model) if model else None
+    task = query["task"] if query.get("task") in FOR_TASK else own or "label"
+    return {} if task == own else {"tuned": FOR_TASK[task]}
+
+
+def models_of(step: Step, start_model: str, opener: Opener) -> list[str]:
+    """Runs come as "run:ID". `opener` gives a model, if it can: a page's second model may depend on the first."""
+    query = {name: value.strip() for name, value in parse_qsl(step.query) if value.strip()}
+    named = {setting: short_name(query[setting]) for setting in MODEL_SETTINGS if setting in query}
+    main = named.get("model", short_name(start_model))
+    unused = step.path in WITHOUT_MODEL or (step.path in ("tasks", "write") and main == DEFAULT_MODEL)
+    models = ({} if unused else {"model": main}) | _second(step.path, query, main, opener) | named
+    runs = [RUN_PREFIX + run for run in query.get("run", "").split(",") if is_run_id(run)]
+    return list(dict.fromkeys([*models.values(), *runs]))

@@ -1,0 +1,166 @@
+"""One step's boxes. Each saves its own field into the deck as it is on disk, so two windows do not undo each other."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from bertviz_core.decks import edits, shelf
+from bertviz_core.decks.deck import MAX_CHOICE, MAX_CHOICES, MAX_NOTES, MAX_QUESTION, MAX_TITLE, Deck, Question, Step
+from bertviz_core.errors import DeckError, quoted
+from bertviz_core.ui import presenting
+from bertviz_core.ui.parts import Button, Buttons, Control
+from bertviz_core.ui.view import View
+from pages.deck import links
+
+KINDS = {"none": "No question", "choice": "A choice", "word": "A word", "sentence": "A sentence"}
+PREDICTING = ("", "model", "write", "fill-mask", "next-sentence", "tasks", "finetune")  # in some of their views
+FIRST_QUESTION = Question("What do you expect?", ("Yes", "No"), "choice")
+
+
+def within(text: str, most: int, what: str) -> str:
+    if len(text) > most:
+        raise DeckError(f"{what} may have {most:,} characters, and this has {len(text):,}.")
+    return text
+
+
+def saving_box(
+    view: View, kind: str, label: str, name: str, value: str, save: Callable[[str], object], **options: Any
+) -> None:
+    """What `save` refuses stays in the box, with the reason under it. See also `tell_refused`."""
+    refused = view.memory.setdefault("refused", {})
+
+    def typed(text: str) -> None:
+        refused.pop(name, None)
+        try:
+            save(text)
+        except DeckError as error:
+            refused[name] = (text, f"{label}: not saved. {error}")
+
+    text, reason = refused.get(name, (value, ""))
+    view.control(kind, label, name, text, typed, **options)
+    with view.group():
+        if reason:
+            view.notice(reason, "error")
+
+
+def tell_refused(view: View) -> None:
+    """A click may have taken a box off the screen just as its text was refused."""
+    refused = view.memory.get("refused", {})
+    for name in refused.keys() - {control.name for control in view.all(Control)}:
+        text, reason = refused.pop(name)
+        view.settings.tell(f"{reason} You typed {quoted(text, MAX_NOTES)}.")
+
+
+def _with_text(step: Step, text: str) -> Step:
+    if not text.strip():
+        raise DeckError("Type the question, or choose “No question”.")
+    text = within(text.strip(), MAX_QUESTION, "A question")
+    return replace(step, question=replace(step.question, text=text) if step.question else Question(text))
+
+
+def _with_choices(step: Step, lines: str) -> Step:
+    choices = [within(line.strip(), MAX_CHOICE, "A choice") for line in lines.splitlines() if line.strip()]
+    if not 2 <= len(choices) <= MAX_CHOICES or len(set(choices)) < len(choices):
+        raise DeckError(f"Give from 2 to {MAX_CHOICES} choices, all different, each on its own line.")
+    return replace(step, question=Question((step.question or FIRST_QUESTION).text, tuple(choices), "choice"))
+
+
+def _with_kind(earlier: dict[str, Question], kind: Any, step: Step) -> Step:
+    """`earlier` keeps the text and the choices, in case the teacher clicks back."""
+    last = earlier.get(step.id, FIRST_QUESTION)
+    if step.question:
+        last = earlier[step.id] = replace(step.question, choices=step.question.choices or last.choices)
+    question = None if kind == "none" else Question(last.text, last.choices if kind == "choice" else (), kind)
+    return replace(step, question=question)
+
+
+FIELDS: dict[str, Callable[[Step, str], Step]] = {
+    "title": lambda step, text: replace(step, title=within(text, MAX_TITLE, "A title")),
+    "link": lambda step, text: replace(step, link=links.from_pasted(text)),
+    "notes": lambda step, text: replace(step, notes=within(text, MAX_NOTES, "Notes")),
+    "question": _with_text,
+    "choices": _with_choices,
+}
+
+
+def _moves(view: View, deck_id: str, deck: Deck, index: int) -> None:
+    step, settings = deck.steps[index], view.settings
+
+    def move(by: int) -> None:
+        shelf.change(deck_id, lambda deck: edits.moved(deck, step.id, by))
+        settings.change(step=step.id)
+
+    def remove() -> None:
+        left = shelf.change(deck_id, lambda deck: edits.without(deck, step.id)).steps
+        settings.put(step=left[min(index, len(left) - 1)].id if left else None)
+
+    with view.row():
+        view.heading(f"Step {index + 1} of {len(deck.steps)}")
+        view.spacer()
+        for label, by, end in (("Move up", -1, 0), ("Move down", 1, len(deck.steps) - 1)):
+            view.add(Button(f"{label} {step.id}", label, partial(move, by), "disabled" * (index == end)))
+        view.action("Remove", remove, key=f"remove {step.id}")
+
+
+def edit_step(view: View, deck_id: str, deck: Deck, index: int, lack: str) -> None:
+    step, question, memory = deck.steps[index], deck.steps[index].question, view.memory
+
+    def save(how: Callable[[Step], Step]) -> None:
+        shelf.change(deck_id, lambda deck: edits.edited(deck, step.id, how))
+
+    def box(kind: str, label: str, field: str, value: str, **options: Any) -> None:
+        def save_text(text: str) -> None:
+            save(lambda step: FIELDS[field](step, text))
+
+        saving_box(view, kind, label, f"{field}_{deck_id}_{step.id}", value, save_text, **options)
+
+    def change_question(how: Callable[[Step], Step]) -> None:
+        save(how)
+        for field in ("question", "choices"):
+            memory["refused"].pop(f"{field}_{deck_id}_{step.id}", None)
+        view.settings.change()
+
+    def ask_prediction() -> None:
+        made = presenting.view_of(step, view.caller)
+        if not (made and (found := made.prediction)):
+            reason = (made and made.notices) or "It needs one answer: a masked word, a label, or a pinned token."
+            raise DeckError(f"This step's view makes no prediction to ask for. {reason}")
+        change_question(lambda step: replace(step, question=found.question))
+
+    _moves(view, deck_id, deck, index)
+    with view.group():
+        if lack:
+            view.notice(lack, "warning")
+    left, right = view.columns(1, 1, gap="xsmall")
+    with left, view.group():
+        box("line", "Title", "title", step.title)
+    with right, view.group():
+        box("line", "Link", "link", step.link)
+    with view.group():
+        if view.settings.flag("present"):
+            view.plain("Your private notes are hidden while Presenter is on.")
+        else:
+            box("text", "Private notes", "notes", step.notes, placeholder="Only your second window shows them")
+    chosen, earlier = question.kind if question else "none", memory.setdefault("earlier questions", {})
+    with view.row():
+        kinds = [
+            Button(
+                f"{kind} {step.id}",
+                label,
+                partial(change_question, partial(_with_kind, earlier, kind)),
+                "chosen" * (kind == chosen),
+            )
+            for kind, label in KINDS.items()
+        ]
+        view.add(Buttons("kind", "What the class answers", kinds, joined=True))
+        if step.path in PREDICTING and not lack:
+            hint = "The class guesses what the model will say"
+            view.action("Ask for its prediction", ask_prediction, hint=hint, key=f"predict {step.id}")
+    if question:
+        columns = view.columns(*[1] * (1 + bool(question.choices)), gap="xsmall")
+        with columns[0], view.group():
+            box("sentence", "Question for the class", "question", question.text)
+        if question.choices:
+            with columns[1], view.group():
+                box("text", "Choices, one on each line", "choices", "\n".join(question.choices), height="content")

@@ -1,0 +1,78 @@
+"""A step's link: from what the teacher pastes, and what it lacks on this computer."""
+
+from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
+
+from bertviz_core.checkpoints import hub, sources
+from bertviz_core.checkpoints.catalogue import repo_id
+from bertviz_core.checkpoints.home import RUN_PREFIX, TOY, is_run_id, runs_folder
+from bertviz_core.decks.deck import MAX_LINK, Step
+from bertviz_core.decks.needs import models_of
+from bertviz_core.errors import DeckError, quoted
+from bertviz_core.server import host, kept
+from bertviz_core.server.models import STORE, is_allowed
+from bertviz_core.ui.presenting import plain_link
+from bertviz_core.ui.registry import ROUTES
+from bertviz_core.ui.settings import OF_EVERY_PAGE
+
+
+def is_view(path: str) -> bool:
+    return path in ROUTES and ROUTES[path].group != "Teach"
+
+
+def page_name(path: str) -> str:
+    return ROUTES[path].title.lstrip("0123456789 ") if path in ROUTES else f"/{path}"
+
+
+def from_pasted(text: str) -> str:
+    """The host and a proxy's prefix are dropped: the app has many addresses, and its page and settings tell it."""
+    refusal = f"{quoted(text)} is no view of this app. Paste what Copy link gives, or a path such as /fill-mask?text=…"
+    try:
+        parts = urlsplit(text.strip() if "://" in text.partition("?")[0] else "/" + text.strip().lstrip("./"))
+    except ValueError as error:
+        raise DeckError(refusal) from error
+    last = parts.path.rstrip("/").rpartition("/")[2]
+    path = "" if parts.path.endswith("/") and parts.netloc and last not in ROUTES else last
+    if not (text.strip() and is_view(path) and parts.scheme in ("", "http", "https")):
+        raise DeckError(refusal)
+    query = dict(parse_qsl(parts.query, keep_blank_values=True))
+    if unknown := sorted(query.keys() - ROUTES[path].page.setting_names - OF_EVERY_PAGE):
+        raise DeckError(f"{page_name(path)} has no setting {quoted(unknown[0])}. Paste what Copy link gives.")
+    if any(map(kept.is_name, query.values())):
+        raise DeckError(
+            "That view uses an upload or a long text, which is kept for some hours only. Use a shorter one."
+        )
+    if len(link := plain_link(path, query, keep=("guess",))) > MAX_LINK:
+        raise DeckError(f"A link may have {MAX_LINK:,} characters, and this has {len(link):,}. Use a shorter text.")
+    return link
+
+
+def _is_folder(name: str) -> bool:
+    try:
+        return Path(name).expanduser().is_dir()
+    except (OSError, RuntimeError):
+        return False
+
+
+def _lack(name: str) -> str:
+    own = sources.split_tokenizer(name)[0]
+    if name.startswith(RUN_PREFIX):
+        is_here = is_run_id(run := name.removeprefix(RUN_PREFIX)) and (runs_folder() / run).is_dir()
+        return "" if is_here else "Its run is not on this computer. Train it again, and add that view."
+    if name == TOY or STORE.peek(name) or _is_folder(own) or (hub.is_repo_id(own) and hub.cached(repo_id(own))):
+        return "" if is_allowed(name) else f"{quoted(name, 80)} is not one of this class's models."
+    if hub.is_repo_id(own):
+        return f"Its model is not on this computer. Fetch it with “bert-explorer download {own}”."
+    return f"Its model, the folder {quoted(own, 80)}, is not on this computer."
+
+
+def lacks(steps: tuple[Step, ...]) -> dict[str, str]:
+    """By id, what keeps each step from being shown here, or nothing. No model is opened for this."""
+    needed = {step.id: models_of(step, host.start_model(), STORE.peek) for step in steps}
+    by_model = {name: _lack(name) for name in {name for names in needed.values() for name in names}}
+    return {
+        step.id: " ".join(filter(None, map(by_model.get, needed[step.id])))
+        if is_view(step.path)
+        else f"This BERT Explorer has no view at /{step.path}. Change the link, or update the app."
+        for step in steps
+    }

@@ -1,0 +1,121 @@
+"""The teacher's decks: views in order, with notes and questions."""
+
+from dataclasses import replace
+from functools import partial
+
+from bertviz_core.decks import shelf
+from bertviz_core.decks.deck import MAX_TITLE, Deck, write_deck
+from bertviz_core.errors import DeckError, quoted
+from bertviz_core.ui.page import Page
+from bertviz_core.ui.view import View
+from bertviz_core.wording import counted
+from pages.deck import editor, links, steps, whole
+
+
+def _first_visit(view: View) -> None:
+    with view.row():
+        whole.ways_to_start(view, first=True)
+    _how_it_goes(view)
+    for column, name in zip(view.columns(1, 2), shelf.SHIPPED_NAMES, strict=True):
+        with column, view.group(f"card_{name}"):
+            deck = shelf.shipped(name)
+            asking = sum(bool(step.question) for step in deck.steps)
+            view.heading(deck.title)
+            view.caption(f"{counted(len(deck.steps), 'step')}, {asking} with a question for the class")
+            view.plain(" · ".join(step.title for step in deck.steps))
+
+
+def _how_it_goes(view: View) -> None:
+    for column, heading in zip(view.columns(1, 1, 1), ("1. Prepare", "2. Present", "3. Hand out"), strict=True):
+        with column, view.group():
+            view.heading(heading)
+            view.explain(view.prose[heading])
+
+
+def _chosen_deck(view: View, titles: dict[str, str]) -> str:
+    """It is always written into the settings, where the frame's Add to deck finds it."""
+    settings = view.settings
+    if (deck_id := settings.text("open")) not in titles:
+        if deck_id:
+            settings.tell(shelf.GONE)
+        deck_id = next((one for one in shelf.ids() if one in titles), "")
+        settings.put(open=deck_id or None, step=None)
+    return deck_id
+
+
+def _toolbar(view: View, deck_id: str, deck: Deck) -> None:
+    def rename(title: str) -> None:
+        shelf.change(deck_id, lambda deck: replace(deck, title=editor.within(title, MAX_TITLE, "A title")))
+
+    with view.row("toolbar"):
+        with view.group("deck_title"):
+            options = {"label_visibility": "collapsed", "placeholder": "The deck's title", "icon": ":material/edit:"}
+            editor.saving_box(view, "line", "The deck's title", f"name_{deck_id}", deck.title, rename, **options)
+        steps.present_links(view, deck_id, deck)
+        view.spacer()
+        look, hint = "disabled" * (not deck.steps), "One HTML file that needs no server. Your notes are not in it."
+        view.action("Page to hand out", partial(whole.hand_out, view, deck), look, hint)
+        name = f"{whole.file_stem(deck)}.json"
+        view.file("Download JSON", name, "application/json", partial(write_deck, deck), button=True)
+        view.action("Copy", partial(whole.add, view.settings, replace(deck, removed=())), key=f"copy {deck_id}")
+        whole.ask_first(view, "Delete", deck_id)
+
+
+def _steps(view: View, deck_id: str, deck: Deck) -> None:
+    if not deck.steps:
+        view.notice("This deck has no steps yet. Go to any view, set it up, and press “Add to deck” at its top right.")
+        steps.add_box(view, deck_id)
+        _how_it_goes(view)
+        return
+    index, lacks = deck.index_of(view.settings.text("step")) or 0, links.lacks(deck.steps)
+    view.settings.put(step=(step := deck.steps[index]).id)
+    left, right = view.columns(1, 1)
+    with left, view.group():
+        steps.step_list(view, deck_id, deck, step, lacks)
+        steps.add_box(view, deck_id)
+    with right, view.group("editor"):
+        editor.edit_step(view, deck_id, deck, index, lacks[step.id])
+
+
+def _deck(view: View, deck_id: str, titles: dict[str, str]) -> None:
+    settings = view.settings
+    with view.row():
+        options = {"choices": titles, "width": 300, "label_visibility": "collapsed"}
+        view.control("menu", "Deck", "open", deck_id, lambda new: settings.change(open=new, step=None), **options)
+        whole.ways_to_start(view, first=False)
+    question = f"Delete {quoted(titles[deck_id], 80)} and its class's answers for good?"
+    confirmation = partial(whole.confirmation, view, "Delete", deck_id, question)
+    try:
+        deck = shelf.load(deck_id)
+    except DeckError as error:
+        view.notice(f"{error} Download its file to mend it, and load it again.", "error")
+        with view.row():
+            view.file(
+                "Download JSON", f"{deck_id}.json", "application/json", partial(shelf.stored, deck_id), button=True
+            )
+            whole.ask_first(view, "Delete", deck_id)
+        confirmation(partial(whole.delete, settings, deck_id))
+        return
+    _toolbar(view, deck_id, deck)
+    confirmation(partial(whole.delete, settings, deck_id))
+    with view.group():
+        _steps(view, deck_id, deck)
+    with view.group():
+        steps.removed_steps(view, deck_id, deck)
+    with view.group():
+        whole.class_answers(view, deck_id, deck)
+    view.notes("How a lecture goes")
+
+
+def show(view: View) -> None:
+    if not view.caller.teaches:
+        view.notice(view.prose["For others"].replace("\n", " "))
+        return
+    if deck_id := _chosen_deck(view, titles := whole.titles()):
+        _deck(view, deck_id, titles)
+    else:
+        _first_visit(view)
+    editor.tell_refused(view)
+
+
+PAGE = Page("What will you show your class?", show, settings="open step", resumes="open")

@@ -1,0 +1,140 @@
+// A deck's list of steps, or the links that start it.
+
+import { html } from "bertviz_core/ui/web/nodes.js";
+
+/** @typedef {Record<string, string> | null} Link */
+/** @typedef {{id: string, title: string, page: string, asks: boolean, lack: string, open: Link, present: Link}} Row */
+/** @typedef {{done: string[], refused: boolean, rows?: Row[], chosen?: string, start?: Link, download?: string}} Data */
+/** @typedef {{orders: {id: string}[], drawn: string, chosen?: string, follow: string, fetched?: string}} State */
+/** @typedef {(what: object) => void} Order */
+
+/** @type {WeakMap<ShadowRoot, State>} */
+const states = new WeakMap();
+
+/** A step's link that is still being typed must be saved first. The link is then followed as it is drawn anew. */
+function link(
+  /** @type {State} */ state,
+  /** @type {Order} */ order,
+  /** @type {string} */ label,
+  /** @type {Attributes} */ attributes,
+) {
+  let typing = false;
+  const onpointerdown = () => {
+    typing = Boolean(document.activeElement?.closest('[class*="st-key-line_link_"]'));
+  };
+  const onclick = (/** @type {Event} */ event) => {
+    if (!typing) return;
+    typing = false;
+    event.preventDefault();
+    event.stopPropagation();
+    state.follow = String(attributes.id);
+    order({});
+  };
+  return html("a", { ...attributes, draggable: "false", onpointerdown, onclick }, label);
+}
+
+function start(/** @type {Data} */ data, /** @type {State} */ state, /** @type {Order} */ order) {
+  if (!data.start) return [];
+  const onclick = (/** @type {Event} */ event) => {
+    if (window.open("./remote", "bert-explorer-notes", "popup,width=480,height=760")) event.preventDefault();
+  };
+  return [
+    link(state, order, "Present", { ...data.start, id: "present", class: "main" }),
+    html("a", { href: "./remote", target: "_blank", id: "notes", onclick }, "Notes in a second window"),
+  ];
+}
+
+/** @returns {Attributes} */
+function dragging(/** @type {string} */ id, /** @type {Order} */ order) {
+  const mark = (/** @type {Event} */ event, /** @type {boolean} */ on) => {
+    event.preventDefault();
+    if (event.currentTarget instanceof Element) event.currentTarget.classList.toggle("target", on);
+  };
+  const carried = (/** @type {Event} */ event) => (event instanceof DragEvent ? event.dataTransfer : null);
+  return {
+    draggable: "true",
+    ondragstart: (event) => carried(event)?.setData("application/x-step", id),
+    ondragover: (event) => mark(event, true),
+    ondragleave: (event) => mark(event, false),
+    ondrop: (event) => {
+      mark(event, false);
+      const move = carried(event)?.getData("application/x-step");
+      if (move && move !== id) order({ move, onto: id });
+    },
+  };
+}
+
+function rows(/** @type {Data} */ data, /** @type {State} */ state, /** @type {Order} */ order) {
+  return (data.rows ?? []).map(({ id, title, page, asks, lack, open, present }, index) => {
+    const chosen = id === data.chosen ? "step" : "";
+    const choose = html(
+      "button",
+      { type: "button", id: `choose-${id}`, "aria-current": chosen, title, onclick: () => order({ choose: id }) },
+      html("span", { class: "number" }, String(index + 1)),
+      html("span", { class: "title", dir: "auto" }, title),
+      html("span", { class: "page" }, page === title ? "" : page),
+      lack ? html("span", { class: "mark lack", title: lack }, open ? "model missing" : "page missing") : "",
+      asks ? html("span", { class: "mark" }, "question") : "",
+    );
+    const to = (/** @type {string} */ label, /** @type {Link} */ where, /** @type {string} */ name) =>
+      where ? link(state, order, label, { ...where, id: `${label}-${id}`, "aria-label": `${name} ${index + 1}` }) : "";
+    return html(
+      "li",
+      dragging(id, order),
+      choose,
+      to("Open", open, "Open step"),
+      to("Present", present, "Present from step"),
+    );
+  });
+}
+
+/** Within the list alone: the page stays where it is. */
+function bringIntoView(/** @type {Element} */ list) {
+  const row = list.querySelector("li:has([aria-current])");
+  if (!(row instanceof HTMLElement)) return;
+  const lowest = row.offsetTop + row.offsetHeight - list.clientHeight;
+  list.scrollTop = Math.min(Math.max(list.scrollTop, lowest), row.offsetTop);
+}
+
+/** @param {{data: Data, parentElement: ShadowRoot, setStateValue: (name: string, value: unknown) => void}} component */
+export default function ({ data, parentElement, setStateValue }) {
+  const state = states.get(parentElement) ?? { orders: [], drawn: "", follow: "" };
+  states.set(parentElement, state);
+  state.orders = state.orders.filter((one) => !data.done.includes(one.id));
+  /** @type {Order} */
+  const order = (what) => {
+    state.orders = [...state.orders, { ...what, id: Math.random().toString(36).slice(2) }];
+    setStateValue("orders", state.orders);
+  };
+
+  const holder =
+    parentElement.querySelector("ol, .start") ??
+    parentElement.appendChild(data.rows ? html("ol", { "aria-label": "Steps" }) : html("div", { class: "start" }));
+  const drawn = JSON.stringify([data.rows, data.chosen, data.start]);
+  const redraw = () => {
+    const focused = parentElement.activeElement?.id ?? "";
+    const place = `${data.chosen} ${data.rows?.findIndex((row) => row.id === data.chosen)}`;
+    holder.replaceChildren(...(data.rows ? rows : start)(data, state, order));
+    parentElement.getElementById(focused)?.focus({ preventScroll: true });
+    if (place !== state.chosen) bringIntoView(holder);
+    state.chosen = place;
+  };
+  if (drawn !== state.drawn) {
+    state.drawn = drawn;
+    const redrawIfLatest = () => setTimeout(() => state.drawn === drawn && redraw());
+    // Leaving a box saves it. To redraw between that press and its release would lose the click.
+    if (holder.matches(":active"))
+      for (const end of ["pointerup", "dragend"]) addEventListener(end, redrawIfLatest, { once: true });
+    else redraw();
+  }
+
+  if (state.follow && !state.orders.length) {
+    const wanted = state.follow;
+    state.follow = "";
+    if (!data.refused) setTimeout(() => parentElement.getElementById(wanted)?.click(), 20);
+  }
+  if (data.download && data.download !== state.fetched) {
+    state.fetched = data.download;
+    Object.assign(document.createElement("a"), { href: data.download, download: "" }).click();
+  }
+}

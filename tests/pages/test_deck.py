@@ -1,0 +1,247 @@
+"""The page of decks, and what other pages predict for a class."""
+
+import csv
+import io
+
+import pytest
+import torch
+import transformers
+
+from bertviz_core.decks import lecture, shelf
+from bertviz_core.decks.answers import answers
+from bertviz_core.decks.deck import Deck, Question, Step, read_deck, write_deck
+from bertviz_core.errors import DeckError
+from bertviz_core.server.identity import visitor
+from bertviz_core.server.models import STORE
+from bertviz_core.ui import exports, predicting
+from bertviz_core.ui.parts import Picture
+from pages.deck.editor import PREDICTING
+from pages.deck.links import from_pasted
+from tests import oracle, views
+
+CHOICES = "Choices, one on each line"
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("BERT_EXPLORER_HOME", str(tmp_path / "home"))
+
+
+def deck_of(*links):
+    return shelf.add(Deck("Week 3", tuple(Step(str(at), link, "secret") for at, link in enumerate(links, 1))))
+
+
+def first(deck_id):
+    return shelf.load(deck_id).steps[0]
+
+
+def rows(view):
+    return next(part.data["rows"] for part in view.all(Picture) if part.key == "steps")
+
+
+def test_a_visitor_and_the_projector_see_no_notes():
+    deck_id = deck_of("/")
+    view = views.run("deck", visitor(), open=deck_id)
+    assert "private link" in view.notices
+    assert len(view.parts) == 1
+    assert "secret" in repr(views.run("deck").parts)
+    assert "secret" not in [control.value for control in views.controls(views.run("deck", present="true")).values()]
+
+
+def test_decks_are_made_copied_renamed_and_deleted():
+    view = views.click(views.click(views.run("deck"), "Copy the demo"), "Copy")
+    assert list(views.controls(view)["Deck"].options["choices"].values()) == [
+        "The 15-minute demo",
+        "The 15-minute demo (2)",
+    ]
+    view, copy = views.enter(view, "The deck's title", "*Mine*"), view.settings.values["open"]
+    assert shelf.load(copy) == Deck("*Mine*", shelf.shipped("demo").steps)
+    view = views.click(views.click(view, "Delete"), "No, keep")
+    assert (len(shelf.ids()), "Yes, delete" in views.buttons(view)) == (2, False)
+    view = views.click(views.click(view, "Delete"), "Yes, delete")
+    assert shelf.ids() == [view.settings.values["open"]] != [copy]
+
+
+def test_a_file_becomes_a_new_deck_and_a_bad_one_changes_nothing():
+    view = views.run("deck", open=(deck_id := deck_of("/", "/tokens")))
+    content = exports.files(view)["Download JSON"].write()
+    view = views.enter(view, "A deck's JSON file", [("cut.json", content[:40]), ("new.json", b'{"format": 2}')])
+    assert ("damaged" in view.notices, "newer" in view.notices, shelf.ids()) == (True, True, [deck_id])
+    view = views.enter(view, "A deck's JSON file", [("whole.json", content)])
+    assert view.settings.values["open"] != deck_id
+    assert shelf.load(view.settings.values["open"]).steps == shelf.load(deck_id).steps
+
+
+def test_a_damaged_stored_deck_can_be_downloaded(tmp_path):
+    deck_id = deck_of("/")
+    (tmp_path / "home" / "decks" / f"{deck_id}.json").write_bytes(b'{"format": 1, "ti')
+    view = views.run("deck")
+    assert "damaged" in views.errors(view)[0]
+    assert exports.files(view)["Download JSON"].write() == b'{"format": 1, "ti'
+
+
+def test_two_windows_do_not_undo_each_other():
+    deck_id = deck_of("/", "/tokens")
+    one, other = views.run("deck"), views.run("deck")
+    one = views.click(views.enter(one, "Title", "New"), "Move down")
+    other = views.enter(other, "Private notes", "Later")
+    assert [(step.title, step.notes) for step in shelf.load(deck_id).steps] == [("2", "secret"), ("New", "Later")]
+    one = views.click(one, "Remove")
+    assert "Too late" in views.enter(other, "Private notes", "Too late").notices
+    views.click(one, "Bring back “New”")
+    assert [step.title for step in shelf.load(deck_id).steps] == ["2", "New"]
+
+
+def test_a_question_is_saved_when_it_is_whole_and_a_change_of_kind_loses_nothing():
+    deck_id = deck_of("/")
+    view = views.enter(views.click(views.run("deck"), "A choice"), "Question for the class", "Who?")
+    view = views.enter(view, CHOICES, "crow")
+    assert ("from 2 to 8" in views.errors(view)[0], views.controls(view)[CHOICES].value) == (True, "crow")
+    view = views.click(views.enter(view, CHOICES, "crow\n\n jug "), "A word")
+    assert (first(deck_id).question, views.errors(view)) == (Question("Who?"), [])
+    view = views.click(view, "No question")
+    assert first(deck_id).question is None
+    views.click(view, "A choice")
+    assert first(deck_id).question == Question("Who?", ("crow", "jug"), "choice")
+
+
+@pytest.mark.parametrize(
+    ("pasted", "link"),
+    [
+        (
+            " http://localhost:8501/fill-mask?text=a+b&present=true&deck=1-2&guess=true",
+            "/fill-mask?text=a+b&guess=true",
+        ),
+        ("https://school.example/bert/?layer=2", "/?layer=2"),
+        ("https://school.example/bert/tokens/", "/tokens"),
+        ("http://localhost:8501", "/"),
+        ("./tokens?text=http://a", "/tokens?text=http%3A%2F%2Fa"),
+        ("tokens", "/tokens"),
+    ],
+)
+def test_a_pasted_address_becomes_a_link(pasted, link):
+    assert from_pasted(pasted) == link
+
+
+@pytest.mark.parametrize(
+    "pasted", ["", "/deck", "/nothing", "https://a.example/?q=1", "javascript:1", "http://[", "a b"]
+)
+def test_anything_else_is_refused(pasted):
+    with pytest.raises(DeckError, match="Copy link"):
+        from_pasted(pasted)
+
+
+def test_a_step_says_what_it_lacks(tiny):
+    models = ["bert-tiny", "nobody/nothing", "/no/such/folder", f"run:{'a' * 32}"]
+    deck_of(*(f"/?model={name}" for name in models), "/later")
+    found = rows(views.run("deck"))
+    assert found[0]["lack"] == ""
+    for row, words in zip(found[1:], ["download nobody/nothing", "folder", "Its run", "/later"], strict=True):
+        assert words in row["lack"]
+    assert found[-1]["present"] is None
+
+
+def test_one_click_asks_for_the_prediction(tiny):
+    deck_id = deck_of("/fill-mask?model=bert-tiny&guess=true", "/?model=bert-tiny&text=owls")
+    views.click(views.run("deck"), "Ask for its prediction")
+    assert first(deck_id).question == views.run("fill-mask", model="bert-tiny").prediction.question
+    view = views.click(views.run("deck", step=shelf.load(deck_id).steps[1].id), "Ask for its prediction")
+    assert "makes no prediction" in view.notices
+
+
+def test_the_answers_are_counted_put_away_and_deleted():
+    deck_id = shelf.add(Deck("A", (step := Step("a", "/", question=Question("Which?")),)))
+    lecture.go_to(deck_id, step.id)
+    lecture.command("open")
+    for voter, word in enumerate(["owl", "owl", "crow"]):
+        answers().vote(lecture.now().rounds[0].id, str(voter), word)
+    view = views.click(views.run("deck"), "Start afresh for a new class")
+    assert ("3 answers in 1 round" in views.words(view), lecture.now().state) == (True, "waiting")
+    table = csv.DictReader(io.StringIO(exports.files(view)["Answers as CSV"].write().decode("utf-8-sig")))
+    assert {row["answer"]: row["count"] for row in table} == {"owl": "2", "crow": "1"}
+    view = views.click(view, "Delete the answers")
+    assert answers().all_rounds(deck_id)
+    view = views.click(view, "Yes, delete")
+    assert (answers().all_rounds(deck_id), shelf.ids()) == ([], [deck_id])
+    lecture.command("open")
+    views.click(views.click(view, "Delete"), "Yes, delete")
+    assert (answers().all_rounds(deck_id), shelf.ids(), answers().place().deck) == ([], [], "")
+
+
+def predicted(path, **query):
+    prediction = views.run(path, **query).prediction
+    assert path in PREDICTING
+    assert read_deck(write_deck(Deck("", (Step("", "/", question=prediction.question),)))).steps[0].question == (
+        prediction.question
+    )
+    return prediction
+
+
+def by_transformers(kind, name, *texts):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    with torch.no_grad():
+        logits = getattr(transformers, f"AutoModelFor{kind}").from_pretrained(name)(
+            **tokenizer(*texts, return_tensors="pt")
+        )
+    return tokenizer, logits.logits[0].softmax(dim=-1)
+
+
+def test_attention_predicts_where_the_pinned_token_looks(tiny):
+    text = "The owl saw the mouse and then it flew away."
+    weights = oracle.attention(oracle.TINY, text)[1][1, 0, 8]
+    found = predicted("", model="bert-tiny", text=text, layer=2, head=1, token=8)
+    names = ["[CLS]", "the (token 1)", "owl", "saw", "the (token 4)", *"mouse and then it flew away . [SEP]".split()]
+    assert [found.value(name) for name in names] == pytest.approx(weights.tolist(), abs=1e-5)
+    assert list(found.question.choices) == [names[at] for at in sorted(weights.topk(8).indices.tolist())]
+    assert (found.measure, found.value("cat")) == ("attention weight", None)
+
+
+@pytest.mark.parametrize("path", ["fill-mask", "model"])
+def test_a_mask_predicts_any_word_of_one_token(path, tiny):
+    tokenizer, chances = by_transformers("MaskedLM", oracle.TINY, "Owls hunt [MASK] at night.")
+    query = {"text": "Owls hunt mice at night.", "hide": 3}
+    found = predicted(path, model="bert-tiny", **query)
+    assert next(iter(found.top)) == tokenizer.convert_ids_to_tokens(int(chances[3].argmax()))
+    assert found.value("piano") == pytest.approx(float(chances[3, tokenizer.vocab["piano"]]), rel=1e-3)
+    assert [found.value(word) for word in ("unflappable", "two words", "🦉", "")] == [None] * 4
+    assert found.texts[0] == "Owls hunt [MASK] at night."
+
+
+def test_a_cut_changes_the_whole_models_prediction(tiny):
+    query = {"model": "bert-tiny", "text": "Owls hunt [MASK] at night."}
+    intact, cut = predicted("model", **query), predicted("model", **query, cut="1-2-3,2-2-3")
+    word = next(iter(cut.top))
+    assert cut.other(word) == pytest.approx(cut.top[word]) != pytest.approx(intact.value(word))
+
+
+@pytest.mark.parametrize("path", ["next-sentence", "model"])
+def test_a_pair_predicts_a_verdict(path, tiny):
+    chances = by_transformers("NextSentencePrediction", oracle.TINY, "Owls hunt.", "Tax is due.")[1]
+    found = predicted(path, model="bert-tiny", text="Owls hunt.", pair="Tax is due.")
+    assert found.question.choices == ("IsNext", "NotNext")
+    assert [*map(found.value, found.question.choices)] == pytest.approx(chances.tolist(), abs=1e-4)
+
+
+@pytest.mark.parametrize("path", ["tasks", "model"])
+def test_a_classifier_predicts_a_label(path, tmp_path):
+    oracle.save_random_bert(folder := tmp_path / "model", "BertForSequenceClassification")
+    STORE.open(str(folder)).done.wait()
+    found = predicted(path, model=folder, text="owls")
+    chances = by_transformers("SequenceClassification", folder, "owls")[1]
+    assert [*map(found.value, found.question.choices)] == pytest.approx(chances.tolist(), abs=1e-4)
+
+
+def test_many_and_long_labels_still_make_a_question():
+    found = predicting.label("?", [("x" * 200 + str(at), at / 100) for at in range(12)])
+    assert len({choice for choice in found.question.choices if len(choice) <= 100}) == 8
+    assert sorted(map(found.value, found.question.choices)) == [at / 100 for at in range(4, 12)]
+    assert predicting.label("?", [("only", 1.0)]) is None
+
+
+@pytest.mark.slow
+def test_writing_predicts_the_next_word_in_its_likeliest_spelling():
+    tokenizer, chances = by_transformers("CausalLM", "distilbert/distilgpt2", "She flew to")
+    for path in ("write", "model"):
+        found = predicted(path, model="distilgpt2", text="She flew to")
+        assert next(iter(found.top.values())) == pytest.approx(float(chances[-1].max()), rel=1e-3)
+        assert found.value("oslo") == pytest.approx(float(chances[-1, tokenizer.vocab["ĠOslo"]]), rel=1e-3)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from bertviz_core.checkpoints.sources import WITH_TOKENIZER
-from bertviz_core.cli import attention, download, read, serve, train
+from bertviz_core.cli import attention, download, export, read, serve, train
 from bertviz_core.errors import ExplorerError
 
 
@@ -19,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser(prog="bert-explorer", description="See how BERT works. With no command, start the app.")
     serve.add_options(parser)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for command in (download, attention, train, read):
+    for command in (download, attention, train, read, export):
         command.add_to(commands)
     arguments = parser.parse_args(argv)
     if tokenizer := getattr(arguments, "tokenizer", ""):

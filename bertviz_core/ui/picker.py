@@ -166,9 +166,11 @@ def current_model(view: View, setting: str = "model", default: str = "") -> Mode
     if name != chosen_name(view, setting, default):  # there is no network: start again, with the toy's examples
         raise Restart
     if opening is None or opening.model is None:
+        view.screen.lacks(name, opening.error if opening and not opening.unasked else "")
         _ask(view, name, setting) if opening is None else _failed(view, opening, setting)
         raise PageEnds
     if not default and _toy_stands_in(view.settings):
+        view.screen.lacks(DEFAULT_MODEL)
         with view.row():
             view.notice(
                 f"{DEFAULT_MODEL} is not downloaded and the model hub cannot be reached, so this is the built-in toy "

@@ -38,6 +38,7 @@ class Screen:
 
     palette: Palette = LIGHT
     tab = ""  # the id of the browser's tab
+    offline = False  # the view goes into a file, so no server will answer its pictures
 
     def __init__(self) -> None:
         self.memory: dict[str, Any] = {}  # lasts until the user leaves the page or reloads; it is in no link
@@ -52,6 +53,9 @@ class Screen:
 
     def waiting(self, text: str, share: float = 0.0, can_cancel: bool = False) -> None:
         """Called often during a wait, and with no text at its end. It raises if the user has moved on."""
+
+    def lacks(self, name: str, reason: str = "") -> None:
+        """The view needs this model or run, and is about to say that it is not here. A handout stops instead."""
 
 
 class View(Layout):

@@ -82,19 +82,23 @@ def _take_report(
     settings.change(**changes)
 
 
-def _overview(model: Model, asked: Hashable, traced: Keyed[Trace], shown: Choice) -> tuple[str, bytes]:
+def _overview(
+    model: Model, asked: Hashable, traced: Keyed[Trace], shown: Choice, precision: str | None
+) -> tuple[str, bytes]:
     """All heads, and the name by which the browser tells that a detail belongs to them."""
     trace, name = traced.value, f"{hash((model, asked, shown)):x}"
     maps = trace.maps()
     labels = None if maps.crosses else measure_trace(model, trace).labels(model.tokenizer.special)
-    return name, packing.overview(maps, shown, packing.page_precision(maps), name=name, headLabels=labels)
+    return name, packing.overview(maps, shown, precision, name=name, headLabels=labels)
 
 
 def viewer(view: View, subject: Subject, maps: AttentionMaps, choice: Choice, pins: bool, **extras: Any) -> None:
     """Two pictures: a picture's data is sent again whenever any of it changes, and the heads are large."""
     precision, memory = packing.page_precision(maps), view.memory
+    if view.screen.offline and precision != "float32":  # no server will send the detail of another head
+        precision = "uint16"
     shown = PLAIN if precision else Choice(**{name: getattr(choice, name) for name in FILTERS})
-    name, heads = view.compute(_overview, subject.model, subject.asked, Keyed(subject.trace, "trace"), shown)
+    name, heads = view.compute(_overview, subject.model, subject.asked, Keyed(subject.trace, "trace"), shown, precision)
     extras |= {"visit": memory.setdefault("visit", secrets.token_hex(4)), "serial": memory.get("serial", 0)}
     ids = partial(_input_ids, view.settings, subject.model_names, subject.text_names)
     detail = packing.detail(maps, choice, precision, overview=name, input=ids(), **extras)

@@ -14,13 +14,17 @@ export function headings(/** @type {WholeModel} */ data, /** @type {number} */ s
   const names = [
     ["1 Tokens", "text, cut up"],
     ["2 Vectors", `${data.width} numbers`],
-    ["3 Layers", "curves carry clues between the rows; click a curve, or a layer"],
+    ["3 Layers", `curves carry clues between the rows${data.offline ? "" : "; click a curve, or a layer"}`],
     ["4 Answer", "a row becomes a guess"],
   ];
   return names.map(([name, about], index) =>
     html(
       "a",
-      { ...data.lessons[index], class: index === current ? "current" : "", title: "Open its lesson" },
+      {
+        ...data.lessons[index],
+        class: index === current ? "current" : "",
+        title: data.offline ? "" : "Open its lesson",
+      },
       html("b", {}, name),
       html("span", {}, about),
     ),
@@ -112,7 +116,7 @@ export function openedLayer(/** @type {WholeModel} */ data, /** @type {Click} */
       "div",
       { class: "actions" },
       ...onward,
-      button("close", "Close", () => click({ open: null, token: null })),
+      data.offline ? "" : button("close", "Close", () => click({ open: null, token: null })),
     ),
   );
 }

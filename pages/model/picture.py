@@ -113,7 +113,8 @@ def picture(view: View, found: Overview, live: Live | None, expected: str = "") 
         "lessons": [view.screen.link(path, **own) for path, own in lessons],
         "opened": live and _opened(view, found, live, link, where),
         "askable": live.askable if live else [],
-        "live": bool(live),
+        "live": bool(live) and not view.screen.offline,
+        "offline": view.screen.offline,
         "colours": {
             name: getattr(colours, name) for name in ("attention", "chosen", "chosen_ink", "faint", "rule", "panel")
         },

@@ -30,6 +30,7 @@ interface WholeModel {
   } | null;
   askable: number[];
   live: boolean;
+  offline: boolean;
   colours: Record<string, string>;
   signed: string[];
 }

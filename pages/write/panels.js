@@ -70,9 +70,9 @@ export function candidates(data, step, pick) {
     const { id, label, written } = row;
     const title = written ? "This one was written" : `Write “${label}” here, and go on from there`;
     const attributes = { type: "button", id: `candidate-${index}`, "aria-pressed": String(written), title };
-    const name = id === null ? label : html("button", attributes, html("bdi", {}, label));
-    const onclick = () => id !== null && !written && pick(id);
-    const look = id === null ? "others" : written ? "written" : "open";
+    const name = id === null || data.offline ? label : html("button", attributes, html("bdi", {}, label));
+    const onclick = () => id !== null && !written && !data.offline && pick(id);
+    const look = id === null ? "others" : written ? "written" : data.offline ? "" : "open";
     return html(
       "tr",
       { class: look, onclick },

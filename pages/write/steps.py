@@ -124,6 +124,7 @@ def show_steps(view: View, model: Model, request: Request, written: Written) -> 
         "steps": steps,
         "step": current_step(view, written),
         "presenting": settings.flag("present"),
+        "offline": view.screen.offline,
         "colours": {name: colour for name, colour in asdict(view.palette).items() if name in COLOURS},
         "id": _writing_id(settings),
         "visit": memory.setdefault("visit", secrets.token_hex(4)),

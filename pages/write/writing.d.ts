@@ -8,6 +8,7 @@ interface Writing {
   steps: WritingStep[];
   step: number | null;
   presenting: boolean;
+  offline: boolean;
   colours: Record<string, string>;
   id: string;
   visit: string;

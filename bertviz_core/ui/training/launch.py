@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from bertviz_core.checkpoints.home import RUN_PREFIX
 from bertviz_core.errors import RunError
 from bertviz_core.server.runs import access, jobs
 from bertviz_core.training.access import MOST_STEPS as MAX_VISITOR_STEPS
@@ -78,6 +79,7 @@ def shown_runs(view: View, tasks: Sequence[str], recording: str) -> list[Job]:
         if len(ids) > MAX_SHOWN or any(job.run.recipe.task not in tasks for job in shown):
             raise RunError(f"The link's run was ignored: it must be the ids of up to {MAX_SHOWN} of this page's runs.")
     except RunError as error:
+        view.screen.lacks(RUN_PREFIX + view.settings.text("run"))
         view.settings.tell(str(error))
         view.settings.put(run=None)
         shown = [rights.open(recording)]

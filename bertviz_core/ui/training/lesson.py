@@ -32,7 +32,7 @@ def recording(view: View, name: str) -> Job:
 
 def stands_at_start(view: View, part: str) -> bool:
     """Whether the player holds the page's recording, and nobody has yet seen or asked for its end."""
-    asked = view.settings.flag("ending", view.memory["setup"])
+    asked = view.settings.flag("ending", view.memory["setup"]) or view.screen.offline
     if asked and part != "train":
         view.settings.put(part=part)  # or a control among the results would make this a link to the trainer
     return not (asked or (part == "train" and "run" in view.settings))

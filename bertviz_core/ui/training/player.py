@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
@@ -40,6 +41,14 @@ def _watched(view: View, part: str, _: object) -> None:
         view.settings.put(part=part, ending=True)
 
 
+def _saved(rights: Access, job: Job) -> dict[str, Any]:
+    """For a file: what server/runs.py would answer, as a recording of the run so far."""
+    status = "paused" if job.active else job.status
+    legend, frames = rights.history(job)
+    news = {"status": status, "steps": job.run.recipe.steps, "legend": legend, "first": 0, "frames": frames}
+    return {"steers": False, "recorded": True, "saved": news | {"blew_up": job.run.blew_up}}
+
+
 def player(view: View, shown: Sequence[Job], points_first: bool = False, at_start: str = "") -> None:
     """The view is made again when a run starts or stops, so that the rest of the page is about its latest weights.
 
@@ -52,6 +61,8 @@ def player(view: View, shown: Sequence[Job], points_first: bool = False, at_star
         | {"known": "active" if job.active else str(job.run.step)}
         for job, title in named
     ]
+    if view.screen.offline:
+        runs = [run | _saved(rights, job) for run, job in zip(runs, shown, strict=True)]
     with view.group():  # always there, so that the player keeps its place and its state
         for job, title in named:
             if job.run.problem:
@@ -67,7 +78,7 @@ def player(view: View, shown: Sequence[Job], points_first: bool = False, at_star
         "points_first": points_first,
         "at_start": bool(at_start),
         "palettes": {"light": asdict(LIGHT), "dark": asdict(DARK)},
-        "asked": time.time(),  # new in every view, so that the player asks for news
+        "asked": 0 if view.screen.offline else time.time(),  # new in every view, so that the player asks for news
     }
     obey = partial(_obey, rights, [job.id for job in shown])
     ended = partial(_watched, view, at_start)
@@ -91,7 +102,8 @@ def run_actions(view: View, shown: Sequence[Job]) -> None:
 
     with view.group(), view.row():
         if first.recorded:
-            view.caption(f"A recording of one real run ({first.title}). Press Train to run your own.")
+            own = " Press Train to run your own." * (not view.screen.offline)
+            view.caption(f"A recording of one real run ({first.title}).{own}")
         elif not all(map(rights.owns, shown)):
             private = " Its training text stays private." * (not all(map(rights.reads_rows, shown)))
             view.caption(f"Someone shared this run with you: you can watch it, but not stop or change it.{private}")

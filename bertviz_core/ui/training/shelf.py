@@ -23,6 +23,8 @@ def _row(job: Job) -> dict[str, object]:
 
 
 def shelf(view: View, tasks: Sequence[str], shown: Sequence[Job]) -> None:
+    if view.screen.offline:  # the teacher's other runs are not for handing out
+        return
     rights, show = access(view.caller), partial(show_runs, view.settings, view.memory)
     runs = [job for job in rights.own() if job.run.recipe.task in tasks]
     ids = [job.id for job in shown if not job.recorded]

@@ -6,6 +6,7 @@ const POLL_AT_REST = 2000; // its owner may resume it, in another tab or browser
 export class Feed {
   frames = [];
   status = "";
+  saved = undefined; // in a handout, the one answer that the server would give
   known = ""; // what the page was made for: "active", or the step at which the run stood
 
   /** `onNews(outdated)` is called after each answer; `outdated` if the run has started, stopped or gone since the page was made. */
@@ -29,7 +30,7 @@ export class Feed {
   async poll() {
     clearTimeout(this.timer);
     const turn = (this.turn = {});
-    const news = await fetch(`./runs/${this.id}/frames?after=${this.step}`)
+    const news = this.saved ?? await fetch(`./runs/${this.id}/frames?after=${this.step}`)
       .then((response) => response.json())
       .catch(() => undefined);
     if (turn !== this.turn) return; // closed, or asked again since

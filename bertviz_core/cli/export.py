@@ -1,0 +1,72 @@
+"""`bert-explorer export`: a deck as one HTML file to hand out."""
+
+import argparse
+import os
+from pathlib import Path
+
+from tqdm import tqdm
+
+from bertviz_core.checkpoints.loading import naming, own_folder
+from bertviz_core.checkpoints.sources import split_tokenizer
+from bertviz_core.cli.common import add_model_options, tell
+from bertviz_core.decks.deck import MAX_BYTES, Deck, read_deck
+from bertviz_core.decks.shelf import SHIPPED
+from bertviz_core.errors import DeckError, ExplorerError, quoted
+from bertviz_core.model.device import choose_device
+from bertviz_core.wording import counted
+
+
+def add_to(commands: argparse._SubParsersAction) -> None:
+    parser = commands.add_parser(
+        "export",
+        help="write a deck as one HTML file that needs no server",
+        description="Steps whose link names no model use that of --model.",
+    )
+    parser.add_argument("deck", metavar="DECK", help="a deck's JSON file, or demo or lab")
+    add_model_options(parser)
+    parser.add_argument("--out", metavar="FILE", type=Path, required=True, help="ends in .html")
+    parser.set_defaults(run=run)
+
+
+def _read(name: str) -> Deck:
+    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.json"))}
+    path = shipped[name] if name in shipped and not Path(name).is_file() else Path(name)
+    try:
+        with path.open("rb") as file:
+            return read_deck(file.read(MAX_BYTES + 1))
+    except OSError as error:
+        raise DeckError(
+            f"{quoted(name)} cannot be read: {error.strerror}. Name a deck's JSON file, or {' or '.join(shipped)}."
+        ) from error
+
+
+def run(arguments: argparse.Namespace) -> None:
+    out: Path = arguments.out
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise ExplorerError(f"--out {quoted(out.name)} must end in .html. For a PDF, print that file from a browser.")
+    if not out.parent.is_dir():
+        raise ExplorerError(f"{quoted(out)} cannot be written: there is no such folder. Choose another place.")
+    deck = _read(arguments.deck)
+    choose_device(arguments.device)
+    with naming(arguments.model):
+        own_folder(split_tokenizer(arguments.model)[0])
+    os.environ.update(BERT_EXPLORER_MODEL=arguments.model, BERT_EXPLORER_DEVICE=arguments.device)
+
+    from bertviz_core.server.identity import OWNER, Caller  # here, so that the other commands work without streamlit
+    from bertviz_core.ui.handout import write_handout
+
+    with tqdm(desc="Exporting", total=len(deck.steps), unit="step", leave=False) as bar:
+
+        def news(text: str) -> None:
+            if text != (bar.postfix or ""):
+                bar.set_postfix_str(text)
+
+        def progress(done: int, total: int) -> None:
+            bar.update(done - bar.n)
+
+        content = write_handout(deck, Caller(OWNER), progress, news)
+    try:
+        out.write_bytes(content)
+    except OSError as error:
+        raise ExplorerError(f"{quoted(out)} cannot be written: {error.strerror}. Choose another place.") from error
+    tell(f"Wrote {out}: {counted(len(deck.steps), 'step')}, {len(content) / 1e6:.1f} MB.")

@@ -1,0 +1,117 @@
+"""The file itself: its contents, a page for each step, and the scripts that turn and draw them."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import asdict
+from html import escape
+from pathlib import Path
+
+from bertviz_core.decks.deck import Deck, Question, Step
+from bertviz_core.ui.handout import borrowed
+from bertviz_core.ui.handout.drawing import Drawing, named_value
+from bertviz_core.ui.handout.luggage import Luggage
+from bertviz_core.ui.handout.making import Made
+from bertviz_core.ui.markup import tag
+from bertviz_core.ui.registry import ROUTES
+from bertviz_core.viewer import assets
+from bertviz_core.viewer.palette import DARK, LIGHT
+
+HERE = Path(__file__).parent
+POLICY = (
+    "default-src 'none'; script-src {scripts}; style-src 'unsafe-inline'; img-src data: blob:; font-src data:; "
+    "base-uri 'none'; form-action 'none'"
+)
+LABELS = {"pair": "Second text"}  # of what a view is about; the others are named as they are
+PAGE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<link rel="icon" href="data:,">
+<title>{title}</title>
+<style>{style}</style>
+<body>
+<nav aria-label="Pages">
+<a href="#contents" class="deck" title="Contents" dir="auto">{title}</a>
+<output id="place"></output>
+<button type="button" id="back" title="Page Up">Back</button>
+<button type="button" id="next" title="Page Down">Next</button>
+<button type="button" id="print">Print</button>
+</nav>
+<main>
+<section class="page" id="contents">
+<h1 dir="auto" tabindex="-1">{title}</h1>
+<ol>{contents}</ol>
+<p class="caption">Made with BERT Explorer. <span class="on-screen">Page Down and Page Up turn the pages.</span>
+Each page holds one view as the model computed it. To try another text or setting, you need the app.</p>
+<noscript><p class="notice warning">The figures need JavaScript. Open this file in a browser.</p></noscript>
+</section>
+{pages}
+</main>
+<p id="needs-app" role="status"></p>
+{scripts}
+</html>
+"""
+
+
+def _title(step: Step) -> str:
+    return escape(step.title.strip() or ROUTES[step.path].page.question)
+
+
+def _question(question: Question) -> str:
+    choices = [tag("li", tag("bdi", escape(choice))) for choice in question.choices]
+    inside = [tag("p", escape(question.text), {"dir": "auto"}), tag("ol", choices) if choices else ""]
+    return tag("div", inside, {"class": "question"})
+
+
+def step_page(number: int, step: Step, made: Made, luggage: Luggage) -> str:
+    folder = ROUTES[step.path].folder
+    luggage.pages[folder.name] = folder
+    about = [named_value(LABELS.get(name, name.capitalize()), text) for name, text in made.light.about.items()]
+    view = tag("div", about, {"class": "about"}) + Drawing(made, luggage).html()
+    inside = [
+        tag("h2", [tag("span", str(number)), " ", tag("bdi", _title(step))], {"tabindex": -1}),
+        _question(step.question) if step.question else "",
+        tag("div", made.folders.hidden(view), {"class": "view stack"}),
+    ]
+    return tag("section", inside, {"class": f"page of-{folder.name}", "id": f"step-{number}"})
+
+
+def _style(luggage: Luggage) -> str:
+    """A page's own style holds for its steps alone, and there `.view` stands for the body."""
+    light, dark = asdict(LIGHT), asdict(DARK)
+    names = ("paper", "panel", "ink", "faint", "rule", "attention")
+    colours = "".join(f"--{name}: light-dark({light[name]}, {dark[name]});" for name in names)
+    rules = [borrowed.font_rule(), f":root {{ {colours} }}", assets.text(HERE / "handout.css")]
+    for name, folder in luggage.pages.items():
+        if assets.exists(sheet := folder / "page.css"):
+            own = re.sub(r"(?<![\w-])body\.", ".view.", assets.text(sheet).replace("#root ", ""))
+            rules.append(f".of-{name} {{\n{own}}}")
+    return "\n".join(rules)
+
+
+def _scripts(luggage: Luggage) -> list[str]:
+    """Nothing in them can end its element early."""
+    sources = [
+        borrowed.plotly_script() if luggage.has_charts else "",
+        borrowed.formula_script() if luggage.has_formulas else "",
+        luggage.as_script(),
+        f'(() => {{"use strict";\n{assets.script(HERE / "handout.js")}\n}})();',
+    ]
+    return [re.sub("(?i)<(?=/script|!--)", r"\\x3c", source.replace("\r\n", "\n")) for source in sources if source]
+
+
+def document(deck: Deck, pages: Sequence[str], luggage: Luggage) -> str:
+    scripts = _scripts(luggage)
+    digests = [base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts]
+    links = [tag("a", _title(step), {"href": f"#step-{at}", "dir": "auto"}) for at, step in enumerate(deck.steps, 1)]
+    return PAGE.format(
+        policy=POLICY.format(scripts=" ".join(f"'sha256-{digest}'" for digest in digests)),
+        title=escape(deck.title.strip() or "A lecture"),
+        style=_style(luggage),
+        contents="".join(tag("li", link) for link in links),
+        pages="\n".join(pages),
+        scripts="\n".join(tag("script", script) for script in scripts),
+    )

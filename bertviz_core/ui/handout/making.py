@@ -1,0 +1,96 @@
+"""A step's view, made for a file: once in each theme, with the box of every part noted."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bertviz_core.checkpoints import hub
+from bertviz_core.checkpoints.catalogue import CATALOGUE
+from bertviz_core.checkpoints.home import RUN_PREFIX
+from bertviz_core.decks.deck import Deck, Step
+from bertviz_core.errors import DeckError, quoted
+from bertviz_core.server import host
+from bertviz_core.server.identity import Caller
+from bertviz_core.ui import registry
+from bertviz_core.ui.handout.folders import Folders
+from bertviz_core.ui.parts import Box, Part
+from bertviz_core.ui.presenting import OF_THE_PROJECTOR, query_of
+from bertviz_core.ui.view import Screen, View
+from bertviz_core.viewer.palette import DARK, LIGHT, Palette
+
+
+class Recorder(Screen):
+    offline = True
+
+    def __init__(self, palette: Palette, waiting: Callable[[str], None], refuse: Callable[[str, str], None]) -> None:
+        super().__init__()
+        self.palette, self.on_wait, self.refuse = palette, waiting, refuse
+        self.inside: dict[Box, list[Part]] = defaultdict(list)
+
+    def draw(self, box: Box, part: Part) -> None:
+        self.inside[box].append(part)
+
+    def link(self, path: str, **settings: object) -> dict[str, str]:
+        return {}
+
+    def waiting(self, text: str, share: float = 0.0, can_cancel: bool = False) -> None:
+        self.on_wait(text)
+
+    def lacks(self, name: str, reason: str = "") -> None:
+        self.refuse(name, reason)
+
+
+@dataclass(frozen=True)
+class Made:
+    light: View
+    dark: View
+    inside: dict[Box, list[Part]]  # of the light view's boxes
+    folders: Folders
+
+
+def _named(number: int, step: Step) -> str:
+    return f"Step {number}" + f", {quoted(step.title)}," * bool(step.title)
+
+
+def check_pages(deck: Deck) -> None:
+    for number, step in enumerate(deck.steps, 1):
+        if step.path not in registry.ROUTES:
+            raise DeckError(
+                f"{_named(number, step)} leads to {quoted('/' + step.path)}, which is no page of this app. "
+                "Mend its link or remove the step. If the deck is from a newer BERT Explorer, update this one."
+            )
+
+
+def _what_is_missing(name: str, reason: str) -> str:
+    if name.startswith(RUN_PREFIX):
+        return "a training run that is not here. Load the run on its page, or remove the step."
+    model = f"the model {quoted(name)}, which"
+    if reason:
+        return f"{model} could not be opened. {reason} Then export again, or remove the step."
+    if host.is_class():
+        return f"{model} is not one of this class's. Start the class with --offer for it, or remove the step."
+    if name in CATALOGUE or hub.is_repo_id(name):
+        return f"{model} is not on this computer. Fetch it with “bert-explorer download {name}”, or remove the step."
+    return f"{model} is not open. If it is a folder of yours, open it in the app or name it with --model."
+
+
+def make(number: int, step: Step, caller: Caller, waiting: Callable[[str], None]) -> Made:
+    """The second theme costs little, since every result is in the cache by then."""
+
+    def refuse(name: str, reason: str) -> None:
+        raise _Missing(f"{_named(number, step)} needs {_what_is_missing(name, reason)}")
+
+    query = {name: value for name, value in query_of(step).items() if name not in OF_THE_PROJECTOR}
+    first, second = Recorder(LIGHT, waiting, refuse), Recorder(DARK, waiting, refuse)
+    try:
+        light = registry.view(step.path, query, caller, first)
+        second.memory = dict(first.memory)
+        dark = registry.view(step.path, query, caller, second)
+    except _Missing as missing:
+        raise DeckError(str(missing)) from None
+    names = [value for name, value in query.items() if name not in ("text", "pair")]
+    return Made(light, dark, first.inside, Folders([*names, host.start_model(), *host.class_models()]))
+
+
+class _Missing(Exception):
+    """Not an ExplorerError, which the page would turn into a notice."""

@@ -39,7 +39,7 @@ def _chosen_deck(view: View, titles: dict[str, str]) -> str:
         if deck_id:
             settings.tell(shelf.GONE)
         deck_id = next((one for one in shelf.ids() if one in titles), "")
-        settings.put(open=deck_id or None, step=None)
+        settings.put(open=deck_id or None)
     return deck_id
 
 

@@ -5,7 +5,7 @@ import { html } from "bertviz_core/ui/web/nodes.js";
 /** @typedef {Record<string, string> | null} Link */
 /** @typedef {{id: string, title: string, page: string, asks: boolean, lack: string, open: Link, present: Link}} Row */
 /** @typedef {{done: string[], refused: boolean, rows?: Row[], chosen?: string, start?: Link, download?: string}} Data */
-/** @typedef {{orders: {id: string}[], drawn: string, chosen?: string, follow: string, fetched?: string}} State */
+/** @typedef {{orders: {id: string}[], drawn: string, chosen?: string, follow: string, held?: Promise<unknown>, fetched?: string}} State */
 /** @typedef {(what: object) => void} Order */
 
 /** @type {WeakMap<ShadowRoot, State>} */
@@ -52,7 +52,6 @@ function dragging(/** @type {string} */ id, /** @type {Order} */ order) {
   };
   const carried = (/** @type {Event} */ event) => (event instanceof DragEvent ? event.dataTransfer : null);
   return {
-    draggable: "true",
     ondragstart: (event) => carried(event)?.setData("application/x-step", id),
     ondragover: (event) => mark(event, true),
     ondragleave: (event) => mark(event, false),
@@ -69,7 +68,14 @@ function rows(/** @type {Data} */ data, /** @type {State} */ state, /** @type {O
     const chosen = id === data.chosen ? "step" : "";
     const choose = html(
       "button",
-      { type: "button", id: `choose-${id}`, "aria-current": chosen, title, onclick: () => order({ choose: id }) },
+      {
+        type: "button",
+        id: `choose-${id}`,
+        "aria-current": chosen,
+        title,
+        draggable: "true",
+        onclick: () => order({ choose: id }),
+      },
       html("span", { class: "number" }, String(index + 1)),
       html("span", { class: "title", dir: "auto" }, title),
       html("span", { class: "page" }, page === title ? "" : page),
@@ -107,9 +113,20 @@ export default function ({ data, parentElement, setStateValue }) {
     setStateValue("orders", state.orders);
   };
 
+  // Leaving a box saves it. To redraw between that press and its release would lose the click.
+  const onpointerdown = () => {
+    state.held = new Promise((resolve) => {
+      for (const end of ["pointerup", "pointercancel"])
+        addEventListener(end, () => setTimeout(resolve), { once: true });
+    }).then(() => {
+      state.held = undefined;
+    });
+  };
   const holder =
     parentElement.querySelector("ol, .start") ??
-    parentElement.appendChild(data.rows ? html("ol", { "aria-label": "Steps" }) : html("div", { class: "start" }));
+    parentElement.appendChild(
+      data.rows ? html("ol", { "aria-label": "Steps", onpointerdown }) : html("div", { class: "start", onpointerdown }),
+    );
   const drawn = JSON.stringify([data.rows, data.chosen, data.start]);
   const redraw = () => {
     const focused = parentElement.activeElement?.id ?? "";
@@ -121,10 +138,7 @@ export default function ({ data, parentElement, setStateValue }) {
   };
   if (drawn !== state.drawn) {
     state.drawn = drawn;
-    const redrawIfLatest = () => setTimeout(() => state.drawn === drawn && redraw());
-    // Leaving a box saves it. To redraw between that press and its release would lose the click.
-    if (holder.matches(":active"))
-      for (const end of ["pointerup", "dragend"]) addEventListener(end, redrawIfLatest, { once: true });
+    if (state.held) state.held.then(() => state.drawn === drawn && redraw());
     else redraw();
   }
 

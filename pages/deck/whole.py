@@ -10,6 +10,7 @@ from bertviz_core.decks.answers import answers
 from bertviz_core.decks.deck import MAX_BYTES, MAX_TITLE, Deck, read_deck
 from bertviz_core.errors import DeckError, quoted
 from bertviz_core.server import downloads
+from bertviz_core.ui.handout import write_handout
 from bertviz_core.ui.parts import Button
 from bertviz_core.ui.settings import Settings
 from bertviz_core.ui.view import View
@@ -71,10 +72,9 @@ def file_stem(deck: Deck) -> str:
 
 def hand_out(view: View, deck: Deck) -> None:
     """The page is written here, where its progress and its faults can show. steps.js then fetches it."""
-    from bertviz_core.ui.handout import write_handout
 
     def progress(done: int, total: int) -> None:
-        view.screen.waiting(f"Writing the page: {done} of {counted(total, 'step')}", done / max(1, total), True)
+        view.screen.waiting(f"Writing the page: {done} of {counted(total, 'step')}", done / total, can_cancel=True)
 
     content = write_handout(deck, view.caller, progress)
     view.memory["download"] = downloads.offer(f"{file_stem(deck)}.html", "text/html", lambda: content)

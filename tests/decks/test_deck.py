@@ -66,7 +66,8 @@ def test_steps_move_and_come_back_to_their_place():
     deck = Deck("", tuple(Step(letter, "/", id=letter) for letter in "abcd"))
     assert [letters(edits.moved(deck, "b", by)) for by in (-2, -1, 1, 9)] == ["bacd", "bacd", "acbd", "acdb"]
     assert [letters(edits.moved_onto(deck, *pair)) for pair in ("ac", "db")] == ["bcad", "adbc"]
-    assert letters(less := edits.without(deck, "b")) == "acd"
+    less = edits.without(deck, "b")
+    assert letters(less) == "acd"
     assert edits.without(less, "b") == less
     assert edits.brought_back(edits.brought_back(less, "b"), "b") == deck
     with pytest.raises(DeckError, match="removed in another window"):

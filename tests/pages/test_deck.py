@@ -190,7 +190,7 @@ def test_attention_predicts_where_the_pinned_token_looks(tiny):
     text = "The owl saw the mouse and then it flew away."
     weights = oracle.attention(oracle.TINY, text)[1][1, 0, 8]
     found = predicted("", model="bert-tiny", text=text, layer=2, head=1, token=8)
-    names = ["[CLS]", "the (token 1)", "owl", "saw", "the (token 4)", *"mouse and then it flew away . [SEP]".split()]
+    names = ["[CLS]", "the (token 1)", "owl", "saw", "the (token 4)", *text[:-1].split()[4:], ".", "[SEP]"]
     assert [found.value(name) for name in names] == pytest.approx(weights.tolist(), abs=1e-5)
     assert list(found.question.choices) == [names[at] for at in sorted(weights.topk(8).indices.tolist())]
     assert (found.measure, found.value("cat")) == ("attention weight", None)

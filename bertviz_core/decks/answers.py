@@ -18,7 +18,7 @@ from bertviz_core.errors import DeckError
 FORMAT = 1
 MAX_WORD, MAX_SENTENCE = 40, 300  # characters
 MAX_ANSWERS = 2_000  # in one round
-CLOSED = "This question is closed."
+CLOSED = "The question had closed."
 TABLES = """
 CREATE TABLE IF NOT EXISTS place (one INTEGER PRIMARY KEY CHECK (one = 1), deck TEXT, step TEXT, link TEXT, wish TEXT);
 CREATE TABLE IF NOT EXISTS rounds (

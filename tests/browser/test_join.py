@@ -1,0 +1,238 @@
+"""/join and /remote, as students and a teacher use them."""
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from bertviz_core.decks import lecture
+from bertviz_core.decks.answers import answers
+from bertviz_core.server import identity
+from bertviz_core.server.room.streams import WATCHER
+from tests.browser.driving import Visitor, free_port
+from tests.rooms import MARKUP, Client, class_app, present, room_server, until
+
+
+@pytest.fixture
+def url(tmp_path, monkeypatch):
+    with room_server(tmp_path, monkeypatch) as url:
+        yield url
+
+
+@pytest.fixture
+def phone(browser):
+    """Opens a page, in a new browser or beside another tab."""
+    visitors = []
+
+    def new(url, path="/join", beside=None, **options):
+        context = beside.context if beside else browser.new_context(viewport={"width": 340, "height": 640}, **options)
+        visitors.append(Visitor(context.new_page(), url))
+        visitors[-1].page.goto(url + path)
+        return visitors[-1].page
+
+    yield new
+    faults = [fault for visitor in visitors for fault in visitor.faults()]
+    for context in {visitor.page.context for visitor in visitors}:
+        context.close()
+    assert not faults
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def says(page, text):
+    expect(page.get_by_text(text).first).to_be_visible()
+
+
+def set_hidden(page, hidden):
+    page.evaluate(
+        """(value) => {
+          Object.defineProperty(document, "hidden", { value, configurable: true });
+          document.dispatchEvent(new Event("visibilitychange"));
+        }""",
+        hidden,
+    )
+
+
+@pytest.mark.quick
+def test_a_teacher_runs_questions_and_a_student_answers(url, phone):
+    student, remote = phone(url), phone(url, f"/remote?token={identity.token()}")
+    expect(student.get_by_role("link", name="Explore the app")).to_have_attribute("href", "./model")
+    says(remote, "press Present")
+    present(opened=False)
+    says(remote, f"Secret {MARKUP}")
+    expect(student.get_by_role("button", name="crow")).to_be_disabled()
+    remote.keyboard.press("PageDown")
+    press(student, "crow")
+    press(student, MARKUP)
+    says(student, f"Your answer: “{MARKUP}”")
+    says(remote, "1 answer")
+    assert answers().tally(lecture.now().rounds[0].id) == {MARKUP: 1}
+    expect(student.get_by_role("link")).to_have_count(0)
+    answers().move_to(answers().place()._replace(link="/?layer=2"))
+    expect(student.get_by_role("link", name="Open the current view")).to_have_attribute("href", "./?layer=2")
+
+    press(remote, "Close")
+    press(remote, "Second round")
+    says(student, "Open, round 2")
+    expect(student.get_by_role("button", pressed=True)).to_have_count(0)
+    for title in ("Which word?", "Make it fail."):
+        press(remote, "Skip the question")
+        says(remote, title)
+    press(remote, "Open the question")
+    student.get_by_label("Your sentence").fill(MARKUP)
+    press(student, "Send")
+    press(remote, f"Show “{MARKUP}”")
+    press(remote, f"Hide “{MARKUP}”")
+    press(remote, f"Run “{MARKUP}”")
+    until(lambda: answers().place().wish == MARKUP)
+    remote.keyboard.press("PageUp")
+    says(student, "Which word?")
+
+
+def test_typing_outlasts_every_update(url, phone):
+    asked, student = present(2), phone(url)
+    (box := student.locator("textarea")).press_sequentially("Half a")
+    lecture.command("close")
+    says(student, "Closed")
+    student.keyboard.type(" sentence")
+    student.keyboard.press("Enter")
+    lecture.skip(-1)
+    expect(student.get_by_label("Your word")).to_have_value("")
+    lecture.skip(1)
+    expect(box).to_have_value("Half a sentence")
+    student.reload()
+    expect(box).to_have_value("Half a sentence")
+    assert answers().count(asked) == 0
+    lecture.command("reopen")
+    says(student, "Open")
+    box.press("Enter")
+    says(student, "Your answer: “Half a sentence”")
+    box.fill("a" * 301)
+    says(student, "shorten it")
+    expect(student.get_by_role("button", name="Change my answer")).to_be_disabled()
+
+
+def test_an_unsent_answer_is_sent_later_or_said_to_be_lost(url, phone):
+    asked, student = present(), phone(url)
+    says(student, "Connected")
+    student.context.set_offline(True)
+    press(student, "crow")
+    says(student, "“crow” is not sent yet")
+    student.context.set_offline(False)
+    says(student, "Your answer: “crow”")
+
+    student.route("**/room/vote", lambda route: route.abort())
+    press(student, "jug")
+    student.reload()
+    says(student, "“jug” is not sent yet")
+    lecture.skip(1)
+    lecture.command("open")
+    student.unroute("**/room/vote")
+    says(student, "“jug” was not counted")
+    assert answers().tally(asked) == {"crow": 1}
+
+
+def test_a_phone_catches_up_after_sleep_and_without_a_stream(url, phone):
+    student = phone(url)
+    says(student, "Connected")
+    set_hidden(student, True)
+    until(lambda: WATCHER.streams == 0)
+    present()
+    set_hidden(student, False)
+    says(student, "Where will it look?")
+    student.route("**/events", lambda route: route.abort())
+    student.reload()
+    says(student, "Where will it look?")
+    lecture.skip(3)
+    says(student, "No question just now")
+
+
+def test_many_tabs_have_one_answer_and_leave_connections_free(url, phone):
+    asked, tabs = present(), [phone(url)]
+    for _ in range(7):
+        says(tabs[-1], "Connected")
+        tabs.append(phone(url, beside=tabs[0]))
+    press(tabs[0], "crow")
+    says(tabs[7], "Your answer: “crow”")
+    press(tabs[7], "jug")
+    says(tabs[3], "Your answer: “jug”")
+    assert answers().tally(asked) == {"jug": 1}
+    until(lambda: WATCHER.streams == 1)
+
+
+def test_the_remotes_rows_stay_in_place_and_a_failed_order_is_dropped(url, phone):
+    asked, remote, one = present(1), phone(url, f"/remote?token={identity.token()}"), Client(url)
+    one.vote(asked, "first")
+    says(remote, "first")
+    for each in (one, Client(url)):
+        each.vote(asked, "second")
+    expect(remote.get_by_role("listitem")).to_have_text(["first0Show", "second2Show"])
+    remote.context.set_offline(True)
+    remote.keyboard.press("PageDown")
+    says(remote, "The server did not answer")
+    remote.context.set_offline(False)
+    press(remote, "Close")
+    says(remote, "Closed")
+    assert lecture.now().state == "closed"
+
+
+def test_another_origins_page_cannot_vote_or_command(url, phone, tmp_path, monkeypatch):
+    """It is on another port of the same host, so the browser does send our cookies."""
+    asked, page = present(), phone(url, f"/join?token={identity.token()}")
+    says(page, "Connected")
+    with room_server(tmp_path, monkeypatch) as other:
+        (foreign := page.context.new_page()).goto(f"{other}/nothing")
+        for path, body in (("vote", {"round": asked, "answer": "crow"}), ("command", {"do": "next"})):
+            for mode in ("cors", "no-cors"):
+                with foreign.expect_request(f"{url}/room/{path}"):
+                    foreign.evaluate(
+                        """([url, body, mode]) => fetch(url, {
+                          method: "POST", mode, credentials: "include", body: JSON.stringify(body),
+                          headers: { "Content-Type": "application/json" },
+                        }).then(() => {}, () => {})""",
+                        [f"{url}/room/{path}", body, mode],
+                    )
+        assert (answers().count(asked), lecture.now().state) == (0, "open")
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_every_state_passes_axe_and_fits_a_phone(url, phone, scheme):
+    def check(*pages):
+        for page in pages:
+            found = Axe().run(page).response["violations"]
+            assert not [(each["id"], [node["html"] for node in each["nodes"]]) for each in found]
+            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+    paths = ("/join", f"/remote?token={identity.token()}", "/remote")
+    student, remote, refused = (phone(url, path, color_scheme=scheme) for path in paths)
+    says(student, "No lecture is on")
+    says(refused, "private link")
+    check(student, remote, refused)
+    present()
+    press(student, "crow")
+    says(remote, "1 answer")
+    check(student, remote)
+    present(2)
+    student.get_by_label("Your sentence").fill("w" * 300)
+    press(student, "Send")
+    press(remote, f"Show “{'w' * 300}”")
+    student.context.set_offline(True)
+    press(student, "Change my answer")
+    says(student, "is not sent yet")
+    check(student, remote)
+
+
+def test_a_phone_outlasts_a_restart_under_a_prefix(phone, tmp_path, monkeypatch):
+    monkeypatch.setenv("BERT_EXPLORER_HOME", str(tmp_path))
+    asked, port = present(), free_port()
+    with class_app(tmp_path, port=port) as url:
+        press(student := phone(f"{url}/bert", "/join/"), "crow")
+        says(student, "Your answer: “crow”")
+    says(student, "Reconnecting")
+    press(student, "jug")
+    with class_app(tmp_path, port=port):
+        says(student, "Your answer: “jug”")
+        lecture.command("close")
+        says(student, "Closed")
+    assert answers().tally(asked) == {"jug": 1}

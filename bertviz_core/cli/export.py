@@ -55,11 +55,10 @@ def run(arguments: argparse.Namespace) -> None:
     from bertviz_core.server.identity import OWNER, Caller  # here, so that the other commands work without streamlit
     from bertviz_core.ui.handout import write_handout
 
-    with tqdm(desc="Exporting", total=len(deck.steps), unit="step", leave=False) as bar:
+    with tqdm(desc="Exporting", total=len(deck.steps), unit="step", miniters=0, leave=False) as bar:
 
         def news(text: str) -> None:
-            if text != (bar.postfix or ""):
-                bar.set_postfix_str(text)
+            bar.set_postfix_str(text, refresh=False)
 
         def progress(done: int, total: int) -> None:
             bar.update(done - bar.n)

@@ -5,6 +5,7 @@ interface ByHand {
   words: string[];
   looker: number;
   limit: number;
+  offline: boolean;
   inputs: Point[];
   keys: Point[];
   values: Point[];

@@ -35,7 +35,8 @@ class Paper {
     this.rows = data.words.map((word, at) => tableRow(word, [...this.boxes[at], "", "", ""]));
     this.plane.append(...this.handles);
     const titles = [["token"], ["a", "alive"], ["b", "vague"], ["q", "(b, b)"], ["k", "(a, −b)"], ["v", "(2a, b)"]];
-    const first = html("section", {}, html("p", {}, html("b", {}, "Input → q, k, v."), " Drag a token, or type."));
+    const hint = data.offline ? "" : " Drag a token, or type.";
+    const first = html("section", {}, html("p", {}, html("b", {}, "Input → q, k, v."), hint));
     first.append(this.plane, sheet(titles, html("tbody", {}, ...this.rows)));
     this.scored = html("section");
     this.mixed = html("section");
@@ -77,6 +78,7 @@ class Paper {
     const { limit } = this.data;
     const rules = { type: "number", min: -limit, max: limit, step: 0.1, required: "required" };
     const box = /** @type {HTMLInputElement} */ (html("input", { ...rules, "aria-label": `${word}: ${"ab"[axis]}` }));
+    box.readOnly = this.data.offline;
     box.addEventListener("change", () => {
       if (box.reportValidity()) this.move(at, /** @type {Point} */ (this.points[at].with(axis, box.valueAsNumber)));
     });
@@ -89,6 +91,7 @@ class Paper {
     const { limit } = this.data;
     const point = /** @type {Point} */ (to.map((one) => Math.max(-limit, Math.min(limit, Number(one.toFixed(1))))));
     if (String(point) === String(this.points[at])) return;
+    if (this.data.offline) return this.send(String(this.points)); // the arithmetic could not follow
     this.points = this.points.with(at, point);
     this.drawInputs();
     if (!this.dragging) this.submit(); // a whole drag is one step of history

@@ -109,6 +109,7 @@ def by_hand(view: View, control_row: Box) -> None:
     data |= {"words": WORDS, "looker": looker, "limit": LIMIT, "weights": found.weights[looker].tolist()}
     data |= {"query": found.queries[looker].tolist(), "mix": found.mixes[looker].tolist()}
     data["colours"] = {name: getattr(palette, name) for name in ("attention", "chosen_ink", "faint", "rule", "paper")}
+    data["offline"] = view.screen.offline
     view.picture(SCRIPT, data, "Attention by hand", move=lambda moved: settings.change(vectors=moved))
     view.read(read_mix(found, looker))
     view.data("The numbers by hand", _table(found, looker))

@@ -6,9 +6,9 @@ from bertviz_core.analysis.progress import Progress, silent
 from bertviz_core.decks.deck import Deck
 from bertviz_core.errors import DeckError
 from bertviz_core.server.identity import Caller
+from bertviz_core.ui.handout.bundle import Bundle
 from bertviz_core.ui.handout.document import document, step_page
-from bertviz_core.ui.handout.luggage import Luggage
-from bertviz_core.ui.handout.making import check_pages, make
+from bertviz_core.ui.handout.views import check_pages, make
 
 
 def write_handout(
@@ -18,7 +18,7 @@ def write_handout(
     if not deck.steps:
         raise DeckError("This deck has no steps, so there is nothing to hand out. Add a view to it first.")
     check_pages(deck)
-    luggage, pages, total = Luggage(), [], len(deck.steps)
+    bundle, pages, total = Bundle(), [], len(deck.steps)
 
     def waiting(text: str) -> None:
         progress(len(pages), total)
@@ -26,6 +26,6 @@ def write_handout(
 
     for number, step in enumerate(deck.steps, 1):
         waiting("")
-        pages.append(step_page(number, step, make(number, step, caller, waiting), luggage))
+        pages.append(step_page(number, step, make(number, step, caller, waiting), bundle))
     progress(total, total)
-    return document(deck, pages, luggage).encode(errors="replace")
+    return document(deck, pages, bundle).encode(errors="replace")

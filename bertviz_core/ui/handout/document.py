@@ -9,10 +9,10 @@ from html import escape
 from pathlib import Path
 
 from bertviz_core.decks.deck import Deck, Question, Step
-from bertviz_core.ui.handout import borrowed
+from bertviz_core.ui.handout import libraries
+from bertviz_core.ui.handout.bundle import Bundle
 from bertviz_core.ui.handout.drawing import Drawing, named_value
-from bertviz_core.ui.handout.luggage import Luggage
-from bertviz_core.ui.handout.making import Made
+from bertviz_core.ui.handout.views import Made
 from bertviz_core.ui.markup import tag
 from bertviz_core.ui.registry import ROUTES
 from bertviz_core.viewer import assets
@@ -66,11 +66,12 @@ def _question(question: Question) -> str:
     return tag("div", inside, {"class": "question"})
 
 
-def step_page(number: int, step: Step, made: Made, luggage: Luggage) -> str:
+def step_page(number: int, step: Step, made: Made, bundle: Bundle) -> str:
     folder = ROUTES[step.path].folder
-    luggage.pages[folder.name] = folder
-    about = [named_value(LABELS.get(name, name.capitalize()), text) for name, text in made.light.about.items()]
-    view = tag("div", about, {"class": "about"}) + Drawing(made, luggage).html()
+    bundle.pages[folder.name] = folder
+    models_first = sorted(made.light.about.items(), key=lambda item: "model" not in item[0])
+    about = [named_value(LABELS.get(name, name.capitalize()), text) for name, text in models_first]
+    view = tag("div", about, {"class": "about"}) + Drawing(made, bundle).html()
     inside = [
         tag("h2", [tag("span", str(number)), " ", tag("bdi", _title(step))], {"tabindex": -1}),
         _question(step.question) if step.question else "",
@@ -79,38 +80,38 @@ def step_page(number: int, step: Step, made: Made, luggage: Luggage) -> str:
     return tag("section", inside, {"class": f"page of-{folder.name}", "id": f"step-{number}"})
 
 
-def _style(luggage: Luggage) -> str:
+def _style(bundle: Bundle) -> str:
     """A page's own style holds for its steps alone, and there `.view` stands for the body."""
     light, dark = asdict(LIGHT), asdict(DARK)
     names = ("paper", "panel", "ink", "faint", "rule", "attention")
     colours = "".join(f"--{name}: light-dark({light[name]}, {dark[name]});" for name in names)
-    rules = [borrowed.font_rule(), f":root {{ {colours} }}", assets.text(HERE / "handout.css")]
-    for name, folder in luggage.pages.items():
+    rules = [libraries.font_rule(), f":root {{ {colours} }}", assets.text(HERE / "handout.css")]
+    for name, folder in bundle.pages.items():
         if assets.exists(sheet := folder / "page.css"):
             own = re.sub(r"(?<![\w-])body\.", ".view.", assets.text(sheet).replace("#root ", ""))
             rules.append(f".of-{name} {{\n{own}}}")
     return "\n".join(rules)
 
 
-def _scripts(luggage: Luggage) -> list[str]:
+def _scripts(bundle: Bundle) -> list[str]:
     """Nothing in them can end its element early."""
     sources = [
-        borrowed.plotly_script() if luggage.has_charts else "",
-        borrowed.formula_script() if luggage.has_formulas else "",
-        luggage.as_script(),
+        libraries.plotly_script() if bundle.has_charts else "",
+        libraries.formula_script() if bundle.has_formulas else "",
+        bundle.as_script(),
         f'(() => {{"use strict";\n{assets.script(HERE / "handout.js")}\n}})();',
     ]
     return [re.sub("(?i)<(?=/script|!--)", r"\\x3c", source.replace("\r\n", "\n")) for source in sources if source]
 
 
-def document(deck: Deck, pages: Sequence[str], luggage: Luggage) -> str:
-    scripts = _scripts(luggage)
+def document(deck: Deck, pages: Sequence[str], bundle: Bundle) -> str:
+    scripts = _scripts(bundle)
     digests = [base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts]
     links = [tag("a", _title(step), {"href": f"#step-{at}", "dir": "auto"}) for at, step in enumerate(deck.steps, 1)]
     return PAGE.format(
         policy=POLICY.format(scripts=" ".join(f"'sha256-{digest}'" for digest in digests)),
         title=escape(deck.title.strip() or "A lecture"),
-        style=_style(luggage),
+        style=_style(bundle),
         contents="".join(tag("li", link) for link in links),
         pages="\n".join(pages),
         scripts="\n".join(tag("script", script) for script in scripts),

@@ -8,9 +8,9 @@ from markdown_it import MarkdownIt
 
 from bertviz_core.figures.theme import themed
 from bertviz_core.ui import markup, parts
-from bertviz_core.ui.handout.luggage import Luggage
-from bertviz_core.ui.handout.making import Made
+from bertviz_core.ui.handout.bundle import Bundle
 from bertviz_core.ui.handout.tables import table_html
+from bertviz_core.ui.handout.views import Made
 from bertviz_core.ui.markup import tag
 from bertviz_core.wording import Reading
 
@@ -32,8 +32,8 @@ def notice(text: str, level: str) -> str:
 
 
 class Drawing:
-    def __init__(self, made: Made, luggage: Luggage) -> None:
-        self.made, self.view, self.luggage = made, made.light, luggage
+    def __init__(self, made: Made, bundle: Bundle) -> None:
+        self.made, self.view, self.bundle = made, made.light, bundle
         self.in_the_dark = {
             (type(part), part.key): part for part in made.dark.parts if isinstance(part, parts.Chart | parts.Picture)
         }
@@ -44,7 +44,7 @@ class Drawing:
         notices = [notice(text, "warning") for text in view.settings.notices]
         body, further, notes = (self._inside(view.slots[name]) for name in ("body", "further", "notes"))
         numbers = [
-            fold(f"The numbers: {table.title}", table_html(table))
+            fold(f"Table: {table.title}", table_html(table))
             for table in view.all(parts.Table)
             if not table.shown and table.rows.size
         ]
@@ -123,7 +123,7 @@ class Drawing:
         return tag(name, escape(part.text), {"class": part.kind}) if part.text else ""
 
     def _formula(self, latex: str, alone: bool) -> str:
-        self.luggage.has_formulas = True
+        self.bundle.has_formulas = True
         inert = "".join(letter if letter.isalnum() else f"&#{ord(letter)};" for letter in latex)  # also to Markdown
         return tag("span", inert, {"class": "formula" + " alone" * alone})
 
@@ -135,17 +135,21 @@ class Drawing:
             value = control.options["choices"][value]
         elif control.kind == "switch":
             value = "on" if value else "off"
-        return named_value(control.label, f"{value:g}" if isinstance(value, float) else str(value))
+        elif isinstance(value, tuple):  # a slider with two handles
+            value = " and ".join(map(str, value))
+        elif isinstance(value, int | float):
+            value = control.options.get("format", "%.10g") % value
+        return named_value(control.label, str(value))
 
     def _figure(self, part: parts.Chart | parts.Picture) -> str:
         data = {}
         pair = (part, self.view), (self.in_the_dark.get((type(part), part.key), part), self.made.dark)
         for theme, (figure, view) in zip(("light", "dark"), pair, strict=True):
             content = themed(figure.figure, view.palette) if isinstance(figure, parts.Chart) else figure.data
-            data[theme] = self.luggage.pack(content, self.made.folders)
+            data[theme] = self.bundle.pack(content, self.made.folders)
         if isinstance(part, parts.Picture):
-            data |= self.luggage.tools(part)
+            data |= self.bundle.tools(part)
             return tag("div", "", {"class": f"picture st-key-{part.key}"}, key=part.key, title=part.title, **data)
-        self.luggage.has_charts = True
+        self.bundle.has_charts = True
         attributes = {"class": f"chart st-key-chart_{part.key}", "role": "img", "aria-label": part.title}
         return tag("div", "", attributes, title=part.title, **data)

@@ -3,16 +3,25 @@
 import { ownGlobals } from "./scope.js";
 
 const SHADOW_STYLE = "a.button:not([href]) { display: none; }"; // a link into the app
-const PAPER_STYLE = "[data-no-export] { display: none !important; }";
+const PAPER_STYLE = "[data-no-export] { display: none !important; } * { max-height: none !important; }";
 const NEEDS_APP = "That needs the app. This file holds only the view that you see.";
 
 /** @type {(string | Uint8Array)[]} */
 let unpacked = [];
 let noticeTimer = 0;
+/** @type {Event | undefined} Its phase is 0 once it has been handled. */
+let latestAct;
+
+for (const name of ["click", "pointermove", "keydown", "change"]) {
+  const note = (/** @type {Event} */ event) => {
+    latestAct = event;
+  };
+  addEventListener(name, note, true);
+}
 
 /** All at the start, since printing cannot wait. */
-export async function unpackLuggage() {
-  const inflated = window.luggage.data.map(async ([kind, base64]) => {
+export async function unpackBundle() {
+  const inflated = window.bundle.data.map(async ([kind, base64]) => {
     const text = atob(base64);
     const bytes = new Uint8Array(text.length);
     for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
@@ -25,7 +34,7 @@ export async function unpackLuggage() {
 /** A script also sends word by itself, as when a recording ends. That is no wish of the reader's. */
 function sayItNeedsTheApp() {
   const notice = document.getElementById("needs-app");
-  if (!notice || !/^(click|pointer|key|change|input)/.test(window.event?.type ?? "")) return;
+  if (!notice || !latestAct?.eventPhase) return;
   notice.textContent = NEEDS_APP;
   clearTimeout(noticeTimer);
   noticeTimer = setTimeout(() => notice.replaceChildren(), 4000);
@@ -69,12 +78,11 @@ export class Figures {
 
   drawPicture(/** @type {HTMLElement} */ holder, /** @type {unknown} */ data) {
     const { script = "", sheet, key = "" } = holder.dataset;
-    const draw = this.scripts.get(script) ?? window.luggage.scripts[Number(script)](...this.globals);
+    const draw = this.scripts.get(script) ?? window.bundle.scripts[Number(script)](...this.globals);
     this.scripts.set(script, draw);
     const parentElement = holder.appendChild(document.createElement("div")).attachShadow({ mode: "open" });
     const style = parentElement.appendChild(document.createElement("style"));
-    style.textContent =
-      window.luggage.sheets[Number(sheet)] + SHADOW_STYLE + (this.look === "paper" ? PAPER_STYLE : "");
+    style.textContent = window.bundle.sheets[Number(sheet)] + SHADOW_STYLE + (this.look === "paper" ? PAPER_STYLE : "");
     draw({ name: key, key, data, parentElement, setStateValue() {}, setTriggerValue: sayItNeedsTheApp });
   }
 

@@ -14,14 +14,15 @@ from bertviz_core.errors import quoted
 
 class Folders:
     def __init__(self, names: Iterable[str]) -> None:
-        """`names` may be anything that could name a model. Those that are no folder are ignored."""
+        """`names` are those of models. A hub id, or a folder that is named by one word, stays as it is."""
         self.short: dict[str, str] = {}
         for name in {part.strip() for whole in (*names, str(home_folder())) for part in split_tokenizer(whole)}:
-            if len(Path(name).parts) > 1 and os.path.exists(os.path.expanduser(name)):  # noqa: PTH110, PTH111
-                folder = Path(name).expanduser()
-                for spelling in (name, str(folder), str(folder.resolve())):
-                    self._add(spelling, folder.resolve().name)
-                    self._add(quoted(spelling)[1:-1], folder.resolve().name)
+            folder = Path(os.path.expanduser(name))  # noqa: PTH111  (Path's own raises for an unknown user)
+            if name and (folder.is_absolute() or os.path.exists(folder)):  # noqa: PTH110
+                whole = Path(os.path.abspath(folder))  # noqa: PTH100
+                for spelling in (one for one in (name, str(whole), os.path.realpath(whole)) if Path(one).parent.parts):
+                    self._add(spelling, whole.name)
+                    self._add(quoted(spelling)[1:-1], whole.name)
         self.pattern = re.compile("|".join(map(re.escape, sorted(self.short, key=len, reverse=True))) or "(?!)")
 
     def _add(self, long: str, short: str) -> None:

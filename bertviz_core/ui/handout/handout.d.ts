@@ -12,8 +12,8 @@ type DrawPicture = (given: PictureArguments) => unknown;
 type OwnGlobals = [window: object, document: object, requestAnimationFrame: (draw: FrameRequestCallback) => number];
 
 interface Window {
-  /** What luggage.py packs. */
-  luggage: {
+  /** What bundle.py packs. */
+  bundle: {
     data: [kind: "json" | "bytes", base64: string][];
     sheets: string[];
     scripts: ((...globals: OwnGlobals) => DrawPicture)[];

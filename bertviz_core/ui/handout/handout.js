@@ -1,6 +1,6 @@
 // Turns the pages. A step is drawn when it is first shown, and again for another theme or for paper.
 
-import { Figures, unpackLuggage } from "./figures.js";
+import { Figures, unpackBundle } from "./figures.js";
 
 const SHEET_HEIGHT = 960; // pixels that both A4 and Letter have room for
 const [USUAL_SCALE, SMALLEST_SCALE] = [0.68, 0.5]; // on paper; handout.css lays a page out wider than the sheet
@@ -112,7 +112,7 @@ for (const formula of document.querySelectorAll(".formula")) {
   window.katex?.render(formula.textContent ?? "", formula, options);
 }
 showPage();
-Promise.all([unpackLuggage(), document.fonts.load('16px "Source Sans"').catch(() => {})]).then(() => {
+Promise.all([unpackBundle(), document.fonts.load('16px "Source Sans"').catch(() => {})]).then(() => {
   state.add("ready");
   showPage();
   scrollTo(0, 0);

@@ -8,15 +8,21 @@ from bertviz_core.checkpoints import hub
 from bertviz_core.checkpoints.catalogue import CATALOGUE
 from bertviz_core.checkpoints.home import RUN_PREFIX
 from bertviz_core.decks.deck import Deck, Step
+from bertviz_core.decks.needs import MODEL_SETTINGS
 from bertviz_core.errors import DeckError, quoted
 from bertviz_core.server import host
 from bertviz_core.server.identity import Caller
+from bertviz_core.server.runs import access
 from bertviz_core.ui import registry
 from bertviz_core.ui.handout.folders import Folders
 from bertviz_core.ui.parts import Box, Part
 from bertviz_core.ui.presenting import OF_THE_PROJECTOR, query_of
 from bertviz_core.ui.view import Screen, View
 from bertviz_core.viewer.palette import DARK, LIGHT, Palette
+
+
+class _Missing(Exception):
+    """Not an ExplorerError, which the page would turn into a notice."""
 
 
 class Recorder(Screen):
@@ -59,6 +65,8 @@ def check_pages(deck: Deck) -> None:
                 f"{_named(number, step)} leads to {quoted('/' + step.path)}, which is no page of this app. "
                 "Mend its link or remove the step. If the deck is from a newer BERT Explorer, update this one."
             )
+        if registry.ROUTES[step.path].group == "Teach":
+            raise DeckError(f"{_named(number, step)} leads to a teacher's page, which has private notes. Remove it.")
 
 
 def _what_is_missing(name: str, reason: str) -> str:
@@ -88,9 +96,6 @@ def make(number: int, step: Step, caller: Caller, waiting: Callable[[str], None]
         dark = registry.view(step.path, query, caller, second)
     except _Missing as missing:
         raise DeckError(str(missing)) from None
-    names = [value for name, value in query.items() if name not in ("text", "pair")]
-    return Made(light, dark, first.inside, Folders([*names, host.start_model(), *host.class_models()]))
-
-
-class _Missing(Exception):
-    """Not an ExplorerError, which the page would turn into a notice."""
+    models = [host.start_model(), *host.class_models(), *(query.get(name, "") for name in MODEL_SETTINGS)]
+    bases = [job.run.recipe.base for job in access(caller).own()] if "run" in query else []
+    return Made(light, dark, first.inside, Folders([*models, *bases]))

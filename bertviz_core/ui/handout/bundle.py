@@ -27,7 +27,7 @@ def _without_folders(packet: bytes, folders: Folders) -> bytes:
     return struct.pack("<I", len(header)) + header + packet[end:]
 
 
-class Luggage:
+class Bundle:
     def __init__(self) -> None:
         self.data: dict[tuple[str, str], int] = {}  # by its kind, and its deflated Base64
         self.scripts: dict[Path, int] = {}
@@ -58,4 +58,4 @@ class Luggage:
         fields = (
             f"data: {json.dumps([*self.data])}, sheets: {json.dumps([*self.styles])}, scripts: [{','.join(makers)}]"
         )
-        return f'"use strict";\nwindow.luggage = {{ {fields} }};'
+        return f'"use strict";\nwindow.bundle = {{ {fields} }};'

@@ -128,6 +128,12 @@ class Answers:
                 self._db.execute("BEGIN IMMEDIATE")
                 yield
 
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Several reads wait for their turn once, and not each behind a hall's votes."""
+        with self._lock:
+            yield
+
     def _run(self, query: str, *values: object) -> list[tuple]:
         with self._lock, self._explaining():
             return self._db.execute(query, values).fetchall()

@@ -104,9 +104,10 @@ def current() -> Snapshot:
     global _last
     with _lock:
         try:
-            version = (answers(), answers().version(), _deck_files())  # first, so that no later change is missed
-            if not _last or _last[0] != version:
-                _last = (version, _take())
+            with (store := answers()).reading():
+                version = (store, store.version(), _deck_files())  # first, so that no later change is missed
+                if not _last or _last[0] != version:
+                    _last = (version, _take())
         except DeckError as error:
             _last = (None, _between_lectures([], str(error)))
         return _last[1]

@@ -8,6 +8,8 @@ import { html } from "bertviz_core/ui/web/nodes.js";
 /** @typedef {{orders: {id: string}[], drawn: string, chosen?: string, follow: string, held?: Promise<unknown>, fetched?: string}} State */
 /** @typedef {(what: object) => void} Order */
 
+const BOX_TAKEN_IN = 100; // milliseconds that Streamlit gets to send a box that has lost the focus
+
 /** @type {WeakMap<ShadowRoot, State>} */
 const states = new WeakMap();
 
@@ -27,8 +29,10 @@ function link(
     typing = false;
     event.preventDefault();
     event.stopPropagation();
-    state.follow = String(attributes.id);
-    order({});
+    setTimeout(() => {
+      state.follow = String(attributes.id);
+      order({});
+    }, BOX_TAKEN_IN);
   };
   return html("a", { ...attributes, draggable: "false", onpointerdown, onclick }, label);
 }

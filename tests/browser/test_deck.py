@@ -38,7 +38,7 @@ def opened(teacher, *steps):
 
 
 def box(teacher, label):
-    return teacher.page.get_by_label(label, exact=True)
+    return teacher.page.get_by_role("textbox", name=label, exact=True)
 
 
 def listed(teacher):

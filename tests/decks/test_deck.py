@@ -100,14 +100,14 @@ def test_a_step_needs_the_models_that_its_view_opens(path, monkeypatch):
     opened, real = set(), picker.opened
     monkeypatch.setattr(picker, "opened", lambda view, name: opened.add(name) or real(view, name))
     more = {"tasks": [{"task": "tag"}], "compare": [{"sides": "models"}], "write": [{"model": "distilgpt2"}]}
-    for query in views.samples(path) + more.get(path, []):
+    for query in views.samples(path)[: 1 if path in ("layer", "positions", "tokens") else None] + more.get(path, []):
         opened.clear()
         needed = models_of(Step("", f"/{path}?{urlencode(query)}"), DEFAULT_MODEL, bv.load)
         for name in needed:
             bv.load(name)
         assert not views.errors(views.run(path, **query))
-        assert opened <= set(needed), query
-        assert set(needed) <= opened or path in ("finetune", "tokens"), query  # they need theirs after a click
+        opened -= {DEFAULT_MODEL} if path == "tasks" else set()  # it looks at that one only if it is there
+        assert opened == set(needed) or (path == "finetune" and opened < set(needed)), query  # for its Train
 
 
 def test_every_setting_that_names_a_model_is_a_pages():

@@ -23,7 +23,7 @@ from tests import oracle, views
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
-    monkeypatch.setenv("BERT_EXPLORER_HOME", str(tmp_path / "home"))
+    monkeypatch.setattr(shelf, "home_folder", lambda: tmp_path / "home")
 
 
 def file_of(*steps, **more):

@@ -13,18 +13,22 @@ from bertviz_core.decks.deck import Deck, Question, Step, read_deck, write_deck
 from bertviz_core.errors import DeckError
 from bertviz_core.server.identity import visitor
 from bertviz_core.server.models import STORE
+from bertviz_core.training.jobs import Jobs
 from bertviz_core.ui import exports, predicting
 from bertviz_core.ui.parts import Picture
 from pages.deck.editor import PREDICTING
 from pages.deck.links import from_pasted
 from tests import oracle, views
+from tests.pages.test_training_views import trained
 
 CHOICES = "Choices, one on each line"
 
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
-    monkeypatch.setenv("BERT_EXPLORER_HOME", str(tmp_path / "home"))
+    """For decks and answers alone: the runs keep the folder that they first had."""
+    for module in ("shelf", "answers"):
+        monkeypatch.setattr(f"bertviz_core.decks.{module}.home_folder", lambda: tmp_path / "home")
 
 
 def deck_of(*links):
@@ -245,3 +249,15 @@ def test_writing_predicts_the_next_word_in_its_likeliest_spelling():
         found = predicted(path, model="distilgpt2", text="She flew to")
         assert next(iter(found.top.values())) == pytest.approx(float(chances[-1].max()), rel=1e-3)
         assert found.value("oslo") == pytest.approx(float(chances[-1, tokenizer.vocab["ĠOslo"]]), rel=1e-3)
+
+
+@pytest.mark.slow
+def test_a_fine_tuned_run_predicts_a_label(tmp_path, monkeypatch, request):
+    monkeypatch.setenv("BERT_EXPLORER_HOME", str(tmp_path))
+    request.addfinalizer((jobs := Jobs(tmp_path / "runs", "cpu", workers=1)).close)
+    for module in ("server.runs", "ui.training.launch"):
+        monkeypatch.setattr(f"bertviz_core.{module}.jobs", lambda: jobs)
+    view, job = trained(views.run("finetune", base="toy", steps=2, part="train"))
+    found = predicted("finetune", **view.settings.values | {"view": "sentence", "text": "i like chess"})
+    chances = by_transformers("SequenceClassification", job.folder, "i like chess")[1]
+    assert [*map(found.value, found.question.choices)] == pytest.approx(chances.tolist(), abs=1e-4)

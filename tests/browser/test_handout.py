@@ -132,7 +132,7 @@ def test_the_pictures_play_and_offer_nothing_that_needs_the_server(read, base, t
     handle.press("ArrowLeft")
     expect(page.locator("#needs-app")).to_contain_text("needs the app")
     assert handle.get_attribute("transform") == place
-    assert shown(page).locator("math mtable").count() == 3
+    assert shown(page).locator("math:has(mtable)").count() == 3
 
 
 def test_the_lab_is_small_suits_a_dark_phone_and_prints_a_sheet_for_each_step(read, base, tiny):

@@ -18,7 +18,8 @@ def write_handout(
     if not deck.steps:
         raise DeckError("This deck has no steps, so there is nothing to hand out. Add a view to it first.")
     check_pages(deck)
-    bundle, pages, total = Bundle(), [], len(deck.steps)
+    bundle, total = Bundle(), len(deck.steps)
+    pages: list[str] = []
 
     def waiting(text: str) -> None:
         progress(len(pages), total)

@@ -59,13 +59,19 @@ class Drawing:
         return any(isinstance(part, parts.Chart | parts.Picture) for part in self._all_in(box))
 
     def _inside(self, box: parts.Box) -> str:
-        """A caption that only names the control after it is left to that control."""
         inside = self.made.inside[box]
         return "".join(
             self._part(part)
             for part, following in zip(inside, [*inside[1:], None], strict=False)
-            if not (isinstance(following, parts.Buttons) and part == parts.Text("caption", following.label))
+            if not (box.kind == "row" and self._only_names(part, following))
         )
+
+    def _only_names(self, part: parts.Part, following: parts.Part | None) -> bool:
+        """Whether it is the caption of a control that is left out, or that names itself in the same words."""
+        if not (isinstance(part, parts.Text) and isinstance(following, parts.Control | parts.Buttons)):
+            return False
+        is_left_out = isinstance(following, parts.Control) and not self._control(following)
+        return part.kind == "caption" and (is_left_out or part.text == following.label)
 
     def _box(self, box: parts.Box) -> str:
         if box.kind == "columns":

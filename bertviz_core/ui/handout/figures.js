@@ -2,7 +2,7 @@
 
 import { ownGlobals } from "./scope.js";
 
-const SHADOW_STYLE = "a.button:not([href]) { display: none; }"; // a link into the app
+const SHADOW_STYLE = "a.button:not([href]) { display: none; } a:not([href]) { color: inherit; }"; // app links
 const PAPER_STYLE = "[data-no-export] { display: none !important; } * { max-height: none !important; }";
 const NEEDS_APP = "That needs the app. This file holds only the view that you see.";
 

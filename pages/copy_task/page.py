@@ -84,7 +84,9 @@ def show(view: View) -> None:
         run_actions(view, shown)
     else:
         teach(view, "What training is", "How to read the three maps", *["What just happened"] * (not waiting))
-    decoding = view.group()
+    decoding = view.group("decoding")
+    if "sequence" in view.settings.from_link and not view.settings.changes:  # the link is about that
+        view.memory["scroll to"] = "decoding"
     if recipe:
         teach(view, "What you can change")
         shelf(view, SEQUENCE_TASKS, shown)

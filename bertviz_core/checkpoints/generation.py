@@ -29,6 +29,12 @@ def read_wishes(folder: Path, settings: Mapping[str, Any]) -> dict[str, Any]:
     return optional_json(folder / files.GENERATION) or dict(settings)
 
 
+def start_id(wishes: Mapping[str, Any], settings: Mapping[str, Any]) -> int:
+    """The token that a decoder is given first."""
+    named = (wishes.get("decoder_start_token_id"), wishes.get("bos_token_id"), settings.get("decoder_start_token_id"))
+    return next((token for token in named if isinstance(token, int)), 0)
+
+
 def _ids(value: Any) -> tuple[int, ...]:
     return () if value is None else (value,) if isinstance(value, int) else tuple(map(int, value))
 

@@ -39,6 +39,10 @@ def own_folder(name: str) -> Path | None:
                 return path
             if path.is_file():
                 raise CheckpointError("That is a file. Give the folder that holds it, with its config.json.")
+    if "://" in repo_id(name):
+        raise CheckpointError(
+            "That is not the address of a model's main page on the hub. Give that, or its owner/name."
+        )
     if not hub.is_repo_id(repo_id(name)):
         raise CheckpointError(f"There is no such folder, and it is not a model id such as {repo_id(DEFAULT_MODEL)}.")
     return None

@@ -14,10 +14,11 @@ from bertviz_core.errors import CheckpointError, quoted
 
 # Any other key is refused unless it is empty or false: each new kind of LoRA adds one.
 KEYS = Keys(
-    honoured="base_model_name_or_path revision task_type r lora_alpha use_rslora rank_pattern alpha_pattern use_dora",
+    honoured="""base_model_name_or_path revision task_type auto_mapping r lora_alpha
+        use_rslora rank_pattern alpha_pattern use_dora""",
     # The adapter's tensors themselves show what was adapted, how it lies, and what else was trained.
     no_effect="""target_modules exclude_modules layers_to_transform layers_pattern modules_to_save bias lora_bias
-        fan_in_fan_out lora_dropout inference_mode auto_mapping peft_version megatron_core qalora_group_size
+        fan_in_fan_out lora_dropout inference_mode peft_version megatron_core qalora_group_size
         runtime_config eva_config""",
     # The other ways to start also change the base's weights, which the adapter does not hold.
     only={"peft_type": ("LORA",), "init_lora_weights": (True, False, "gaussian", "eva", "orthogonal")},
@@ -49,11 +50,15 @@ def read_adapter(folder: Path) -> dict[str, Any]:
         if settings[key]:
             why = "Merge it with model.merge_and_unload(), and open the folder into which you save the result."
             raise refusal(files.ADAPTER, key, settings[key], why)
-    return settings
+    trained_as = str((settings.get("auto_mapping") or {}).get("base_model_class")).replace("HeadModel", "")
+    named = (task for task, ending in TASKS.items() if trained_as.replace("MTModel", "").endswith(ending))
+    return settings | {"task_type": settings.get("task_type") or next(named, None)}
 
 
 def for_task(settings: dict[str, Any], adapter: Mapping[str, Any], trained: Mapping[str, Tensor]) -> dict[str, Any]:
     """The base's config.json, with the head that the adapter was trained with."""
+    tables = [len(tensor) for name, tensor in trained.items() if TOKEN_TABLES.search(re.sub(WRAPPERS, "", name))]
+    settings = settings | {"vocab_size": tables[0]} if tables else settings  # tokens may have been added
     if (ending := TASKS.get(str(adapter.get("task_type")))) is None or ending in str(settings.get("architectures")):
         return settings
     kept = {key: value for key, value in settings.items() if key not in ("id2label", "label2id", "problem_type")}
@@ -67,12 +72,14 @@ def merged(
     """The base's tensors, changed. `settings` is its config.json."""
     new_head = adapter.get("task_type") in TASKS
     tensors = {name: x for name, x in base.items() if not (new_head and PRETRAINING_HEADS.match(name))}
+    if adapter.get("task_type") == "FEATURE_EXTRACTION":
+        tensors = {name: x for name, x in tensors.items() if not name.startswith("head.")}  # ModernBERT's
     tensors = {name.replace(".gamma", ".weight").replace(".beta", ".bias"): x for name, x in tensors.items()}
     own = {re.sub(WRAPPERS, "", name): x.float() for name, x in trained.items() if ".original_module." not in name}
 
     def in_base(name: str) -> str:
-        """One of the two may have been saved without a head, and so without the core's prefix."""
-        bare = (other for other in tensors if name.partition(".")[2] == other or other.partition(".")[2] == name)
+        """The core's prefix depends on the head that each of the two was saved with."""
+        bare = (other for other in tensors if {name, _bare(name)} & {other, _bare(other)})
         return name if name in tensors or name.count(".") < 2 else next(bare, name)
 
     changed = {in_base(name): tensor for name, tensor in own.items() if ".lora_" not in name}
@@ -101,6 +108,10 @@ def merged(
         why = "It changes the token table, which the base also uses to score words. Merge it yourself, and save that."
         raise refusal(files.ADAPTER, key, adapter.get(key), why)
     return tensors | changed
+
+
+def _bare(name: str) -> str:
+    return name.partition(".")[2] if name.count(".") > 1 else name
 
 
 def _scale(module: str, rank: int, adapter: Mapping[str, Any]) -> float:

@@ -11,8 +11,8 @@ from torch import Tensor
 from bertviz_core.checkpoints import files, generation, hub, lora, memory, sources
 from bertviz_core.checkpoints.families import Family
 from bertviz_core.checkpoints.settings import OWN_CODE, config_notes, interpret_config, labels_tokens
-from bertviz_core.checkpoints.tokenizer_options import ROLES, optional_json, read_options
-from bertviz_core.checkpoints.vocabulary import read_tokenizer
+from bertviz_core.checkpoints.tokenizer_options import ROLES, optional_json, read_options, spelling
+from bertviz_core.checkpoints.vocabulary import WRONG_TOKENIZER, read_tokenizer
 from bertviz_core.checkpoints.weights import assemble
 from bertviz_core.errors import CheckpointError, NoTokenizerError, UnfollowedError, quoted
 from bertviz_core.model.bert import Bert
@@ -31,6 +31,7 @@ class Checkpoint:
     tensors: Callable[[], dict[str, Tensor]]  # read last, once all else is known to fit
     tokenizer: Any  # a folder, one of transformers, or None
     notes: tuple[str, ...] = ()
+    hint: str = ""  # what else to try if its tensors do not make a whole model
 
 
 class Opened(NamedTuple):
@@ -44,6 +45,8 @@ def in_folder(given: Path, find: Find) -> Checkpoint:
     present = files.files_in(folder := sources.model_folder(given))
     last = folder in sources.checkpoints_in(given)
     notes = (f"It holds no final model, so this is its last, {folder.name}.",) * last
+    if last and (best := sources.best_step(given)) not in ("", folder.name):
+        notes += (f"The Trainer's best was {best}.",)
     if files.ADAPTER in present:
         return _adapted(folder, find, notes)
     files.check_has_config(present)
@@ -73,15 +76,28 @@ def _adapted(folder: Path, find: Find, notes: tuple[str, ...]) -> Checkpoint:
             raise CheckpointError("That is an adapter too. Merge the two with PEFT first.")
         base = in_folder(place, find)
     except CheckpointError as error:
-        raise type(error)(f"It is a LoRA adapter for {quoted(name)}, which cannot be opened. {error}") from error
+        cause = f"It is a LoRA adapter for {quoted(name)}, its base_model_name_or_path, which cannot be opened."
+        raise type(error)(f"{cause} {error}") from error
     settings = optional_json(folder / files.CONFIG) or lora.for_task(base.settings, adapter, trained)
+    own = sources.tokenizer_folder(folder)
+    if own and adapter["task_type"] == "SEQ_CLS" and settings.get("pad_token_id") is None and (pad := _pad_id(own)):
+        settings = settings | pad
+        notes += (
+            "Its base names no padding token, so that of the adapter's tokenizer is passed over at a text's end.",
+        )
     return replace(
         base,
         settings=settings,
         tensors=lambda: lora.merged(base.tensors(), trained, adapter, settings),
-        tokenizer=sources.tokenizer_folder(folder) or base.tokenizer,
+        tokenizer=own or base.tokenizer,
+        hint=" An adapter must also save each part that training added, such as a pooler: see modules_to_save.",
         notes=(*notes, f"It is a LoRA adapter, merged into {name}."),
     )
+
+
+def _pad_id(folder: Path) -> dict[str, int]:
+    token, added = spelling(read_options(folder).get("pad_token")), optional_json(folder / "tokenizer.json")
+    return next(({"pad_token_id": one["id"]} for one in added.get("added_tokens", []) if one["content"] == token), {})
 
 
 def in_memory(model: Any) -> Checkpoint:
@@ -107,6 +123,13 @@ def check_config(settings: dict[str, Any]) -> tuple[Family, Config] | Unfollowed
 
 
 def open_checkpoint(checkpoint: Checkpoint) -> Opened:
+    try:
+        return _open(checkpoint)
+    except CheckpointError as error:
+        raise type(error)(str(error) + checkpoint.hint * ("weights lack" in str(error))) from error
+
+
+def _open(checkpoint: Checkpoint) -> Opened:
     settings, source = checkpoint.settings, checkpoint.tokenizer
     found, notes = check_config(settings), (*checkpoint.notes, *config_notes(settings))
     if source is None:
@@ -124,8 +147,8 @@ def open_checkpoint(checkpoint: Checkpoint) -> Opened:
         )
     else:
         family, config = found
-        if config.decoder_layers and isinstance(start := checkpoint.wishes.get("decoder_start_token_id"), int):
-            config = replace(config, start_id=start)
+        if config.decoder_layers:
+            config = replace(config, start_id=generation.start_id(checkpoint.wishes, settings))
         tokenizer = _tokenizer(source, family, config, settings)
         answers = "QuestionAnswering" in str(settings.get("architectures"))
         network = assemble(family, config, checkpoint.tensors(), labels_tokens(settings, config), answers)
@@ -145,7 +168,10 @@ def _tokenizer(source: Any, family: Family, config: Config, settings: Mapping[st
                     raise
     from bertviz_core.checkpoints.bridge import tokenizers
 
-    return tokenizers.convert(tokenizers.open_theirs(source) if isinstance(source, Path) else source, config)
+    found = tokenizers.convert(tokenizers.open_theirs(source) if isinstance(source, Path) else source, config)
+    if family.special.start and not found.special.start:
+        raise CheckpointError(f"This model needs a token before a text and one after it. {WRONG_TOKENIZER}")
+    return found
 
 
 def _chat(source: Any) -> ChatTemplate | None:

@@ -2,12 +2,13 @@
 
 import re
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import huggingface_hub as hf
 from huggingface_hub.errors import HfUriError
 
 from bertviz_core.checkpoints import files
+from bertviz_core.errors import CheckpointError
 
 WITH_TOKENIZER = "|"  # "MODEL|TOKENIZER" is a model with another's tokenizer. No hub id and no Windows path has it.
 
@@ -15,7 +16,11 @@ WITH_TOKENIZER = "|"  # "MODEL|TOKENIZER" is a model with another's tokenizer. N
 def from_url(name: str) -> str:
     """A model's address on the hub as "owner/name" or "owner/name@revision". Any other name stays as it is."""
     with suppress(HfUriError, ValueError):
-        if (found := hf.parse_hf_uri(name.strip())).type == "model":
+        plain = re.sub(
+            r"/(discussions|commits)\b.*", "", name.strip().replace("//www.", "//").replace("/commit/", "/tree/")
+        )
+        found = hf.parse_hf_uri(plain)
+        if found.type == "model" and re.fullmatch(r"([^/]*\.[a-z]+)?", found.path_in_repo):  # a folder may hold another
             return found.id + f"@{found.revision}" * (found.revision not in (None, "main"))
     return name
 
@@ -40,7 +45,17 @@ def model_folder(folder: Path) -> Path:
     """The folder itself, or else a Trainer's last checkpoint, or an older sentence-transformers model's first part."""
     if has_model(folder):
         return folder
-    return next(filter(has_model, [*checkpoints_in(folder)[-1:], *sorted(folder.glob("0_*"))]), folder)
+    named = [path.parent for path in folder.glob(f"*/{files.ADAPTER}")]  # PEFT saves a named adapter one level down
+    inside = [*checkpoints_in(folder)[-1:], *sorted(folder.glob("0_*")), *named * (len(named) == 1)]
+    return next(filter(has_model, inside), folder)
+
+
+def best_step(output: Path) -> str:
+    """The name of the checkpoint that the Trainer found best, if it kept score."""
+    with suppress(IndexError, CheckpointError):
+        best = files.read_json(checkpoints_in(output)[-1] / "trainer_state.json").get("best_model_checkpoint")
+        return PureWindowsPath(str(best or "")).name  # that reads both kinds of slash
+    return ""
 
 
 def other_steps(folder: Path) -> list[Path]:

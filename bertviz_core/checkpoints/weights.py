@@ -80,6 +80,10 @@ def assemble(
         if labels_tokens:
             tensors = {name.replace("sentence_head", "token_head"): tensor for name, tensor in tensors.items()}
     parts = {name.partition(".")[0] for name in tensors}
+    if "sentence_head" in parts and labels_tokens is False and not config.writes:
+        parts.add("pooler")  # transformers would use a random one in place of a missing one
+    if config.shared_head and parts & {"sentence_head", "token_head", "answer_head"}:
+        parts.add("pooler")
     if writes or (config.writes and config.tied_output and not any(part.endswith("_head") for part in parts)):
         parts.add("word_head")  # GPT-2's is the token table itself, so it has no tensor of its own
     if config.decoder_layers and not config.tied_output:

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -24,6 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(argv)
     if tokenizer := getattr(arguments, "tokenizer", ""):
         arguments.model += f"{WITH_TOKENIZER}{tokenizer}"
+    warnings.formatwarning = lambda message, *where, **more: f"{message}\n"  # a model's notes, without our source
     try:
         arguments.run(arguments)
     except ExplorerError as error:

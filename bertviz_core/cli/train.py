@@ -8,7 +8,7 @@ import torch
 from tqdm import tqdm
 
 from bertviz_core.checkpoints.loading import locate, naming
-from bertviz_core.cli.common import DEVICE_HELP, MODEL_HELP, download_bar, tell
+from bertviz_core.cli.common import DEVICE_HELP, download_bar, tell
 from bertviz_core.cli.read import add_column_options, load_labelled
 from bertviz_core.errors import ExplorerError
 from bertviz_core.model.device import choose_device, gpu_is_full
@@ -37,7 +37,7 @@ def add_to(commands: argparse._SubParsersAction) -> None:
     parser.add_argument("task", choices=TASKS)
     parser.add_argument("--data", metavar="FILE", nargs="+", action="extend", type=Path, help="default: built in")
     add_column_options(parser)
-    parser.add_argument("--model", dest="base", metavar="M", help=f"to fine-tune (default: bert-tiny): {MODEL_HELP}")
+    parser.add_argument("--model", dest="base", metavar="M", help="the BERT to fine-tune (default: bert-tiny)")
     parser.add_argument("--device", default=argparse.SUPPRESS, help=DEVICE_HELP)
     parser.add_argument("--seed", metavar="N", type=int)
     parser.add_argument("--steps", metavar="N", type=int)

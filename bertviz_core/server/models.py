@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import PurePath
 
 from bertviz_core.api import Model, load
 from bertviz_core.checkpoints import files, home, hub, sources
@@ -50,7 +51,8 @@ class Opening:
         fresh = time.time() - self.replaced_at < NEWS_SECONDS
         saved_over = ["The model's folder was saved over, so these are its new weights."] * fresh
         fell_back = [f"The GPU ran out of memory, so {self.name} now runs on the CPU."] * self.fell_back
-        return [*saved_over, *fell_back, *(self.model.notes if self.model else ())]
+        title = PurePath(sources.split_tokenizer(self.name)[0]).name
+        return [*saved_over, *fell_back, *(f"{title}: {note}" for note in (self.model.notes if self.model else ()))]
 
 
 def _version(name: str) -> int:

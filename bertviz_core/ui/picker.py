@@ -1,15 +1,17 @@
 """Choosing a model, and getting it ready for a view. A second model has a `setting` of its own, and a `default`."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Any, Literal
 
 from bertviz_core.api import Model
 from bertviz_core.checkpoints import hub, sources
 from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL, short_name
 from bertviz_core.checkpoints.home import RUN_PREFIX, TOY, is_built_in
-from bertviz_core.errors import quoted
+from bertviz_core.checkpoints.loading import own_folder
+from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.server import host
 from bertviz_core.server.models import STORE, Opening
 from bertviz_core.server.rights import may_use, open_model, opening_for
@@ -89,7 +91,8 @@ def need_head(view: View, model: Model, part: Literal["word_head", "next_head"])
 
 def _labels(view: View, chosen: str, everything: bool) -> dict[str, str]:
     def ending_first(name: str) -> str:  # the menu shows only a label's start
-        return f"{PurePath(name).name} · {name}" if PurePath(name).is_absolute() else name
+        path = PurePath(sources.split_tokenizer(name)[0])
+        return f"{path.name} · {name}" if path.is_absolute() else name
 
     caller = view.caller
     labels = {job.model_name: job.name for job in access(caller).own() if job.model_name and not job.active}
@@ -129,12 +132,24 @@ def model_menu(view: View, setting: str = "model", default: str = "", label: str
             "line", "Hub id or folder", f"{setting}_name", memory.get("typed model", ""), typed, placeholder=hint
         )
         view.add(Button(f"open {setting}", "Open", open_typed))
-    elif view.caller.is_owner and (model := STORE.peek(name)) and model.checkpoints:
-        own, lender = sources.split_tokenizer(name)
-        now, lent = sources.model_folder(Path(own).expanduser()), f"{sources.WITH_TOKENIZER}{lender}" * bool(lender)
-        steps = {path + lent: PurePath(path).name for path in model.checkpoints}
-        steps = {key: step if step.startswith("checkpoint-") else "The final model" for key, step in steps.items()}
-        view.control("menu", "Saved step", f"{setting}_step", f"{now}{lent}", picked, choices=steps, **options)
+    elif view.caller.is_owner and (steps := _saved_steps(name)):
+        view.control("menu", "Saved step", f"{setting}_step", steps[0], picked, choices=steps[1], **options)
+
+
+def _saved_steps(name: str) -> tuple[str, dict[str, str]] | None:
+    """For a Trainer's folder: the name of the step that it stands for, and the labels of all."""
+    own, lender = sources.split_tokenizer(name)
+    with suppress(ExplorerError):
+        if (folder := own_folder(own)) and (paths := sources.other_steps(folder)):
+            lent, best = f"{sources.WITH_TOKENIZER}{lender}" * bool(lender), sources.best_step(paths[0].parent)
+            labels = (
+                path.name + " (best)" * (path.name == best) if path != paths[0].parent else "Final model"
+                for path in paths
+            )
+            return f"{sources.model_folder(folder)}{lent}", dict(
+                zip((f"{path}{lent}" for path in paths), labels, strict=True)
+            )
+    return None
 
 
 def wait_for(view: View, opening: Opening) -> None:
@@ -189,7 +204,7 @@ def _failed(view: View, opening: Opening, setting: str) -> None:
         size = f"{opening.unasked / 1e6:,.0f} MB" if opening.unasked >= 1e6 else "under 1 MB"
         _switch_button(view, f"Download it ({size})", opening.name, setting, "primary")
         return
-    if opening.lacks_tokenizer and view.caller.is_owner:
+    if (opening.lacks_tokenizer or sources.split_tokenizer(opening.name)[1]) and view.caller.is_owner:
         _ask_for_tokenizer(view, opening, setting)
         return
     view.notice(opening.error, "error")

@@ -81,11 +81,12 @@ def show(view: View) -> None:
             f"{model.name} was trained left to right, so it never sees the words after a mask. BERT reads both sides."
         )
         which = "guesses"
-    view.explain(view.prose[f"Above {which}"])
+    view.explain(view.prose["Above a writer's guesses" if model.writes else f"Above {which}"])
     shows = {"guesses": views.top_guesses, "sides": views.both_sides, "gpt": views.beside_gpt, "layers": views.by_layer}
     shows[which](view, views.Puzzle(model, cloze, encoded, found, focus, followed))
-    view.heading(WHY[which])
-    view.explain(view.prose[WHY[which]])
+    why = WHY["gpt" if model.writes else which]
+    view.heading(why)
+    view.explain(view.prose[why])
     head = (fill_mask.write, NextWordHead) if model.writes or which == "gpt" else (MaskedWordHead,)
     formula = readings.formula(model.config, model.writes) if model.is_native else ""
     view.code(fill_mask.predict, *head, fill_mask.by_layer, fill_mask.revealed, formula=formula)

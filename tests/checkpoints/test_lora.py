@@ -21,6 +21,8 @@ CASES = [  # the base as it was saved, the class that was trained, and the adapt
     ("LlamaForCausalLM", "LlamaForSequenceClassification", {"task_type": "SEQ_CLS"}),
     ("GPT2LMHeadModel", "", {"target_modules": ["c_attn", "c_proj"], "fan_in_fan_out": True}),
     ("GPT2LMHeadModel", "", {"target_modules": ["c_proj"]}),
+    ("GemmaForCausalLM", "", {"task_type": "CAUSAL_LM", "modules_to_save": ["lm_head"]}),  # it was tied
+    ("BertModel", "BertForTokenClassification", {"modules_to_save": ["classifier"]}),
     ("BertForPreTraining", "BertForSequenceClassification", {"task_type": "SEQ_CLS", "bias": "all"}),
     ("BertModel", "BertForTokenClassification", {"task_type": "TOKEN_CLS", "lora_bias": True}),
     ("RobertaForMaskedLM", "RobertaForSequenceClassification", {"task_type": "SEQ_CLS"}),
@@ -92,3 +94,30 @@ def test_a_base_that_is_gone_or_another_is_named(tmp_path):
     (tmp_path / "base").rename(tmp_path / "moved")
     with pytest.raises(bv.ExplorerError, match=r"LoRA adapter for .* no such folder"):
         bv.load(tmp_path / "adapter")
+
+
+@pytest.mark.parametrize(("saved", "trained"), [("BertForMaskedLM", "Bert"), ("DebertaV2Model", "DebertaV2")])
+def test_a_pooler_that_was_never_saved_is_missed(tmp_path, saved, trained):
+    save_adapter(tmp_path, saved, f"{trained}ForSequenceClassification", task_type="SEQ_CLS")
+    with pytest.raises(bv.ExplorerError, match=r"lack .*pooler.* modules_to_save"):
+        bv.load(tmp_path / "adapter")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@torch.no_grad()
+def test_a_classifier_with_an_added_pad_token_and_in_bfloat16(tmp_path):
+    save_tiny(tmp_path, "LlamaForCausalLM")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path, pad_token="[PAD]")
+    base = transformers.LlamaForSequenceClassification.from_pretrained(tmp_path, pad_token_id=tokenizer.pad_token_id)
+    base.resize_token_embeddings(len(tokenizer) + 8)
+    theirs = peft.get_peft_model(base, peft.LoraConfig(task_type="SEQ_CLS", init_lora_weights=False)).eval()
+    for part in (theirs, tokenizer):
+        part.save_pretrained(tmp_path / "adapter")
+    ids = tokenizer("owls hunt[PAD]", return_tensors="pt").input_ids
+
+    def logits(model):
+        return torch.tensor(model.classify("owls hunt[PAD]").sort_values("label").logit.tolist())
+
+    agreement.close(logits(bv.load(tmp_path / "adapter")), theirs(input_ids=ids).logits[0])
+    halved = bv.load(theirs.bfloat16(), tokenizer=tokenizer)
+    agreement.close(logits(halved), theirs.float()(input_ids=ids).logits[0])

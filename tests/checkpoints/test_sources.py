@@ -51,10 +51,12 @@ def test_a_trainers_folder_gives_its_highest_step_until_there_is_a_final_model(o
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_other_steps_are_on_offer(output):
+    (output / "checkpoint-1000" / "trainer_state.json").write_text('{"best_model_checkpoint": "out/checkpoint-500"}')
     STORE.open(str(output)).done.wait()
     model_menu(view := views.run("tokens", model=output))
     menu = views.controls(view)["Saved step"]
-    assert (menu.options["choices"][menu.value], len(menu.options["choices"])) == ("checkpoint-1000", 2)
+    assert list(menu.options["choices"].values()) == ["checkpoint-500 (best)", "checkpoint-1000"]
+    assert menu.options["choices"][menu.value] == "checkpoint-1000"
     assert views.enter(view, "Saved step", str(output / "checkpoint-500")).about["model"].endswith("checkpoint-500")
 
 
@@ -77,6 +79,8 @@ def test_a_folder_without_a_tokenizer_asks_for_one(folder, tmp_path):
     assert "Which model was it trained from?" in view.notices
     view = views.enter(view, "That model's hub id or folder", str(tmp_path / "no such folder"))
     assert "cannot be had" in views.errors(view)[0]
+    view = views.enter(view, "That model's hub id or folder", "bert-tiny")
+    assert "has vectors for" in views.errors(view)[0]
     view = views.enter(view, "That model's hub id or folder", f'"{folder}"')
     assert view.figures
     assert same(bv.load(view.about["model"]), bv.load(folder))  # as "The same in Python" names it
@@ -124,12 +128,19 @@ def test_a_model_in_memory_needs_a_tokenizer_and_a_standard_class(folder):
     [
         ("google-bert/bert-base-uncased?text=Paris+is", "bert-base-uncased"),
         ("owner/name/blob/main/config.json", "owner/name"),
+        ("owner/name/discussions/4", "owner/name"),
+        ("owner/name/commit/abc123", "owner/name@abc123"),
         ("owner/name/tree/v1.0/", "owner/name@v1.0"),
         ("owner/name/tree/refs%2Fpr%2F3", "owner/name@refs/pr/3"),
     ],
 )
 def test_an_address_from_the_browser(path, name):
     assert short_name(f"{ENDPOINT}/{path}") == name
+
+
+def test_a_folder_within_a_repository_is_not_taken_for_its_root():
+    with pytest.raises(bv.ExplorerError, match="not the address of a model's main page"):
+        bv.load(f"{ENDPOINT}/owner/name/tree/main/checkpoint-500")
 
 
 def test_a_revision_of_a_short_name():

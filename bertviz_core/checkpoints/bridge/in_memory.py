@@ -4,16 +4,35 @@ import copy
 from typing import Any
 
 import transformers
-from torch import Tensor
+from torch import Tensor, nn
 
 from bertviz_core.errors import CheckpointError, quoted
 
 
+def _merged(model: Any) -> Any:
+    """A copy of one of PEFT's models, in float32, in which a change to one of two tied matrices leaves the other."""
+    if not hasattr(model, "merge_and_unload"):
+        kinds = ", ".join(str(config.peft_type.value) for config in model.peft_config.values())
+        raise CheckpointError(
+            f"Its adapter, of type {kinds}, cannot be merged in memory. Save a LoRA adapter and open its folder; "
+            "prompt and prefix tuning are not supported."
+        )
+    model, seen = copy.deepcopy(model).float(), set()
+    for module in model.modules():
+        for name, weight in list(module.named_parameters(recurse=False)):
+            if id(weight) in seen:
+                setattr(module, name, nn.Parameter(weight.detach().clone()))
+            seen.add(id(weight))
+    model.config.tie_word_embeddings = False
+    disabled = any(getattr(module, "disable_adapters", None) is True for module in model.modules())
+    return model.unload() if disabled else model.merge_and_unload()
+
+
 def take_apart(model: Any) -> tuple[dict[str, Any], dict[str, Tensor], dict[str, Any]]:
     """Its config.json, copies of its tensors, and its generation_config.json."""
-    if hasattr(model, "merge_and_unload"):  # PEFT's
-        model = copy.deepcopy(model).merge_and_unload()
     model = getattr(model, "_orig_mod", model)  # torch.compile's
+    if hasattr(model, "peft_config"):
+        model = _merged(model)
     if not isinstance(model, transformers.PreTrainedModel) or not type(model).__module__.startswith("transformers."):
         raise CheckpointError(
             f"{quoted(type(model).__name__)} is no class of transformers, so its arithmetic may be its own. Pass the "
@@ -21,6 +40,8 @@ def take_apart(model: Any) -> tuple[dict[str, Any], dict[str, Tensor], dict[str,
         )
     if any(weight.is_meta for weight in model.parameters()):
         raise CheckpointError("Some of its weights are not in memory. Open its folder instead.")
+    if not all(isinstance(tensor, Tensor) and not tensor.is_quantized for tensor in model.state_dict().values()):
+        raise CheckpointError("It is quantized, and all arithmetic here is in float32. Pass it as it was before.")
     settings = model.config.to_dict() | {"architectures": [type(model).__name__]}
     settings["id2label"] = {str(index): name for index, name in (settings.get("id2label") or {}).items()}
     copies: dict[tuple[int, object], Tensor] = {}  # tied tensors stay tied

@@ -14,6 +14,7 @@ from transformers.models.auto import modeling_auto
 
 from bertviz_core.checkpoints.bridge.network import EVERYTHING, Bridged
 from bertviz_core.checkpoints.files import CONFIG
+from bertviz_core.checkpoints.generation import start_id
 from bertviz_core.checkpoints.keys import ANY_CONFIG, Keys, refusal
 from bertviz_core.checkpoints.settings import OWN_CODE, head_fields, longest_trace
 from bertviz_core.errors import CheckpointError, ExplorerError, quoted
@@ -63,7 +64,7 @@ def choose(settings: Mapping[str, Any]) -> tuple[Any, Any, str]:
         key, fields = "position_embedding_type", {field.name for field in dataclasses.fields(config)}
         if settings.get(key) not in (None, "absolute") and key not in fields:  # transformers 5 no longer reads it
             raise refusal(CONFIG, key, settings[key])
-        named = str((settings.get("architectures") or [""])[0])
+        named = str((settings.get("architectures") or [""])[0]).replace("ForPreTraining", "ForMaskedLM")
         for task in HEADS:
             ours = getattr(modeling_auto, f"MODEL_FOR_{task}_MAPPING_NAMES").get(kind, "")
             if named and (ours == named or ("For" in named and ours.endswith(named))):
@@ -87,18 +88,17 @@ def build(
     options = {"attn_implementation": "eager", "dtype": torch.float32, "output_loading_info": True}
     with explaining("fit its weights to its config.json"):
         model, report = model_class.from_pretrained(None, config=config, state_dict=tensors, **options)
-    if missing := sorted(name for name in report["missing_keys"] if task or "pooler" not in name):
-        if task and not any(
-            name.startswith(f"{model.base_model_prefix}.") and "pooler" not in name for name in missing
-        ):
+    if missing := sorted(
+        name for name in report["missing_keys"] if task not in ("", "MASKED_LM") or "pooler" not in name
+    ):
+        if task.endswith("_LM") and not any(name.startswith(f"{model.base_model_prefix}.") for name in missing):
             return build(dict(settings) | {"architectures": None}, tensors, wishes, segments)  # saved without its head
         raise CheckpointError(f"Its weights lack {quoted(missing[0])}. transformers would fill that in at random.")
     if own := sorted(name for name in report["unexpected_keys"] if ".lora_" in name or ".adapter" in name):
         raise CheckpointError(f"Its weights hold {quoted(own[0])}, which transformers would leave out. Merge it first.")
     with explaining("run it"):
         shape = _probe(model.eval(), task)
-        start = wishes.get("decoder_start_token_id", settings.get("decoder_start_token_id"))
-        shape["start_id"] = next(token for token in (start, wishes.get("bos_token_id"), 0) if token is not None)
+        shape["start_id"] = start_id(wishes, settings)
     told = segments and "token_type_ids" in inspect.signature(model.forward).parameters
     names = head_fields(dict(settings) | {"id2label": {str(at): name for at, name in config.id2label.items()}})
     return Bridged(model, Config(**shape | names, segments=1 + told), HEADS.get(task, ""))

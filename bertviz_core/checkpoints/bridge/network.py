@@ -13,7 +13,7 @@ from bertviz_core.model.config import Config
 from bertviz_core.model.heads import NextWordHead
 from bertviz_core.model.tap import Tap, no_tap
 
-EVERYTHING = {"output_attentions": True, "output_hidden_states": True}
+EVERYTHING = {"output_attentions": True, "output_hidden_states": True, "return_dict": True}
 
 
 @contextmanager

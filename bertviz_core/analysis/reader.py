@@ -87,7 +87,7 @@ class Reader:
 
     def finite(self, values: Tensor) -> Tensor:
         """`values`, or a refusal if they cannot be drawn."""
-        if not values.isfinite().all():
+        if not (values.sum().isfinite() or values.isfinite().all()):  # the first is quicker, but may overflow
             raise CheckpointError(
                 f"{self.name} computes numbers that are not finite: its weights hold NaN or have blown up. "
                 "Try an earlier checkpoint."

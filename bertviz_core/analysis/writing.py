@@ -12,7 +12,7 @@ from bertviz_core.analysis.progress import Progress, silent
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.analysis.trace import Trace, trace
 from bertviz_core.errors import CheckpointError, ExplorerError, MissingHeadError, TextError, quoted
-from bertviz_core.model.sampling import Sampling, draw
+from bertviz_core.model.sampling import Sampling, draw, likeliest
 from bertviz_core.text.encoded import Encoded
 
 if TYPE_CHECKING:
@@ -126,7 +126,7 @@ def choose(
         raise ExplorerError(f"{reader.name} writes the ids from 0 to {len(logits) - 1:,}, so {pick} cannot be picked.")
     tempered = sampling.tempered(ruled)
     chances = sampling.cut(tempered)
-    chosen = pick if pick is not None else draw(chances, lot) if sampling.temperature else int(ruled.argmax())
+    chosen = pick if pick is not None else draw(chances, lot) if sampling.temperature else likeliest(ruled)
     ids = list(dict.fromkeys([*logits.topk(min(CANDIDATES, len(logits))).indices.tolist(), chosen]))
     top = logits[ids].tolist()
     ranks = [1 + sum(other > own for other in top) for own in top[:CANDIDATES]]

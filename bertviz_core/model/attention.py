@@ -84,7 +84,7 @@ class MultiHeadAttention(nn.Module):
 
     def share(self, x: Tensor) -> Tensor:
         """Keys or values, with a copy for each head that uses them."""
-        return x if self.sharing == 1 else x.repeat_interleave(self.sharing, dim=1)
+        return x if self.sharing == 1 else torch.stack([x] * self.sharing, dim=2).flatten(1, 2)
 
 
 def allowed_links(x: Tensor, lengths: Tensor | None, causal: bool) -> Tensor | None:

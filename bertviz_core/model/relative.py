@@ -34,7 +34,8 @@ class DistanceBias(nn.Module):
 
     def forward(self, first: int, queries: int, keys: int) -> Tensor:
         """(1, heads, queries, keys): what is added to the scores."""
-        return self.weight.T[None, :, _buckets(self.config, first, queries, keys, self.weight.device)]
+        buckets = _buckets(self.config, first, queries, keys, self.weight.device)
+        return nn.functional.embedding(buckets, self.weight).permute(2, 0, 1)[None]
 
 
 @lru_cache(maxsize=4)  # every layer asks for the same ones

@@ -68,7 +68,7 @@ class Sampling:
     def tempered(self, logits: Tensor) -> Tensor:
         """softmax(logits / temperature). Below 1 the favourite gains; above 1 the others do."""
         if not self.temperature:
-            return torch.zeros_like(logits).index_fill(0, logits.argmax(), 1)
+            return torch.zeros_like(logits).index_fill_(0, torch.tensor(likeliest(logits)), 1)
         return ((logits - logits.max()).double() / self.temperature).softmax(dim=0)
 
     def cut(self, chances: Tensor) -> Tensor:
@@ -84,6 +84,10 @@ class Sampling:
         """A number from 0 to 1 for each step. They do not depend on the text, so a seed can be replayed."""
         generator = torch.Generator().manual_seed(int(self.seed))
         return [float(torch.rand((), generator=generator, dtype=torch.float64)) for _ in range(count)]
+
+
+def likeliest(scores: Tensor) -> int:
+    return int(scores.numpy().argmax())  # torch's takes ten times as long
 
 
 def draw(chances: Tensor, lot: float) -> int:

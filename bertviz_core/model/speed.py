@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from bertviz_core.model.bert import Bert
+from bertviz_core.model.heads import NextWordHead
 from bertviz_core.model.tap import no_tap
 
 HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
@@ -16,10 +17,12 @@ class QuickLinear(nn.Linear):
     """A linear layer that uses oneDNN's kernel for short texts on the CPU, where reading the weights is the cost."""
 
     def forward(self, x: Tensor) -> Tensor:
-        weight, short = self.weight, 1 < x.numel() // self.in_features <= MOST_ROWS  # one row is quicker without
+        weight, bias = self._parameters["weight"], self._parameters["bias"]  # quicker than the attributes
+        assert weight is not None
+        short = 1 < x.numel() // self.in_features <= MOST_ROWS  # one row is quicker without
         if short and x.is_cpu and not (x.requires_grad or weight.requires_grad):
-            return torch.ops.mkldnn._linear_pointwise(x, weight, self.bias, "none", [], "")
-        return nn.functional.linear(x, weight, self.bias)
+            return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+        return nn.functional.linear(x, weight, bias)
 
 
 class QuickRMSNorm(nn.RMSNorm):
@@ -32,8 +35,17 @@ class QuickRMSNorm(nn.RMSNorm):
         return x / torch.linalg.vector_norm(x, dim=-1, keepdim=True).hypot(self.floor) * self.gain
 
 
+def _lay_out_by_input(writer: Bert) -> None:
+    """Its largest matrix meets one vector at a time, which is a fifth quicker with this order in memory."""
+    table = writer.word_table
+    table.data = table.data.T.contiguous().T
+
+
 def quicken(network: nn.Module) -> None:
-    """For a network that only answers. Its weights stay where they are."""
+    """For a network that only answers."""
+    writer = getattr(network, "decoder", None) or network
+    if type(writer) is Bert and isinstance(writer.word_head, NextWordHead) and writer.config.positions != "learned":
+        _lay_out_by_input(writer)  # not GPT-2's, whose weights can stay in their file
     for module in network.modules():
         if (
             type(module) is nn.Linear

@@ -53,6 +53,8 @@ def position(view: View, name: str, tokens: Sequence[str], default: int | None =
         return None if value == NONE else within(0, len(tokens) - 1)(value)
 
     settings = view.settings
+    if name == "token" and (word := view.memory.pop("pin again", None)) in tokens:  # in a student's sentence
+        settings.put(token=len(tokens) - 1 - list(tokens)[::-1].index(word))
     found = settings.parsed(name, default, parse, f"a position from 0 to {len(tokens) - 1}")
     memory = view.memory.setdefault("chosen tokens", {})
     before, was = memory.get(name, (None, None))

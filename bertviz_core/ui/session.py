@@ -114,11 +114,13 @@ class Session:
         here = presenting.standing(self.settings) if self.memory.get("on the projector") else None
         if not here or not (room := lecture.now()):
             return
+        pinned = self.memory.get("chosen tokens", {}).get("token", (None, None))[1]
         if (wish := presenting.take_wish()) or (room.deck_id, room.step.id) != (here.deck_id, here.step.id):
             self.follow(presenting.link_to(room.deck_id, room.step))
         if wish:
             ended = ["pair", "token", "target", *ROUTES[self.path].page.model_settings.split()]
             self.settings.put(**dict.fromkeys(ended), text=wish)
+            self.memory |= {"chosen tokens": {}, "pin again": pinned}
 
     def leave_deck(self) -> None:
         lecture.end()

@@ -14,7 +14,7 @@ from tests.browser.driving import free_port, running_app
 
 OPTIONS = ("--classroom", "--model=bert-tiny", "--offer=toy", "--address=127.0.0.1", "--device=cpu")
 TEA, NOTE = "She drank a cup of [MASK].", "Only for the teacher."
-MARKUP, SENTENCE = "<img src=probe.png>", "Owls hunt because they are hungry."
+MARKUP, SENTENCE = "<img src=probe.png>", "Owls hunt because it is dark."
 
 
 def enter(user, url):
@@ -66,9 +66,10 @@ def test_a_whole_lecture(visit, tiny, tmp_path, browser):
         send(phones[1], "tea")
         expect(poll).to_contain_text("Open: 3 answers")
         expect(phones[0].page.locator("a[href*='fill-mask']")).to_have_count(0)
+        tab = teacher.page.locator("body").get_attribute("data-tab")
 
     with running_app(*OPTIONS, **start):  # nobody reloads
-        expect(teacher.page.locator('[data-test-connection-state="CONNECTED"]')).to_be_visible()
+        expect(teacher.page.locator("body")).not_to_have_attribute("data-tab", tab)
         teacher.settle().click("Close").settle().click("Second round")
         expect(phones[0].page.locator("#state")).to_contain_text("ound 2")
         send(phones[0], "water")
@@ -93,6 +94,7 @@ def test_a_whole_lecture(visit, tiny, tmp_path, browser):
         assert NOTE not in teacher.page.content() + phones[2].page.content()
         remote.page.get_by_role("button", name=re.compile("^Run")).click()
         expect(teacher.page.get_by_label("Sentence", exact=True)).to_have_value(SENTENCE)
+        expect(teacher.viewer).to_contain_text("it looks most")
         teacher.settle().click("Return to the step").expect_drawn("13:2:1")
         press(teacher.settle().click("Next"), "PageUp").expect_drawn("13:2:1")
 

@@ -98,7 +98,9 @@ def test_own_documents_survive_a_refusal_and_their_model_works_on_other_pages(us
 
 
 @pytest.mark.parametrize(
-    "route", [route for route in ROUTES.values() if route.group not in ("Train", "Teach")], ids=lambda route: route.title
+    "route",
+    [route for route in ROUTES.values() if route.group not in ("Train", "Teach")],
+    ids=lambda route: route.title,
 )
 def test_every_page_opens_on_the_toy(user, route):
     user.open(f"/{route.path}", model="toy")

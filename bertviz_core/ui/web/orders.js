@@ -76,6 +76,7 @@ export function hearReport(report, sender) {
     // A new connection starts on the page that the tab opened on, or the user was quicker than the first one.
     const moved = tab || orders.some((one) => one.went);
     [tab, step, arrivals, lastHeard] = [report.tab, report.step, report.arrivals, 0];
+    document.body.dataset.tab = tab;
     if (moved) {
       orders = [];
       order({ went: location.href });

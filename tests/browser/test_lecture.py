@@ -47,7 +47,6 @@ def prepare(teacher, home):
     teacher.settle().go_to("Decks").click("Present")
 
 
-@pytest.mark.quick
 def test_a_whole_lecture(visit, tiny, tmp_path, browser):
     start = {"env": os.environ | {"BERT_EXPLORER_HOME": str(tmp_path)}, "port": free_port()}
     expected = transformers.pipeline("fill-mask", repo_id("bert-tiny"))(TEA, targets=["tea"])[0]["score"]
@@ -66,10 +65,9 @@ def test_a_whole_lecture(visit, tiny, tmp_path, browser):
         send(phones[1], "tea")
         expect(poll).to_contain_text("Open: 3 answers")
         expect(phones[0].page.locator("a[href*='fill-mask']")).to_have_count(0)
-        tab = teacher.page.locator("body").get_attribute("data-tab")
 
     with running_app(*OPTIONS, **start):  # nobody reloads
-        expect(teacher.page.locator("body")).not_to_have_attribute("data-tab", tab)
+        expect(teacher.page.locator('[data-test-connection-state="CONNECTED"]')).to_be_visible()
         teacher.settle().click("Close").settle().click("Second round")
         expect(phones[0].page.locator("#state")).to_contain_text("ound 2")
         send(phones[0], "water")

@@ -76,10 +76,15 @@ export function hearReport(report, sender) {
     // A new connection starts on the page that the tab opened on, or the user was quicker than the first one.
     const moved = tab || orders.some((one) => one.went);
     [tab, step, arrivals, lastHeard] = [report.tab, report.step, report.arrivals, 0];
-    document.body.dataset.tab = tab;
     if (moved) {
+      // After a restart it is a click that makes the new connection. That click is done once its page is back.
+      const clicks = orders.filter((one) => !one.went);
       orders = [];
-      order({ went: location.href });
+      order({ went: location.href }, true).then(() => {
+        orders.push(...clicks.map((one) => ({ ...one, number: ++count })));
+        if (clicks.length) document.body.dataset.settled = "false";
+        flush();
+      });
     }
   }
   const heard = 2 * report.run + Number(Boolean(report.ended));

@@ -1,7 +1,7 @@
 """What can be taken from a view. Tables and files are written here, and figures by web/export.js from the screen."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import partial
 from html import escape
 
@@ -13,6 +13,7 @@ from bertviz_core.ui.parts import Chart, File, Table
 from bertviz_core.ui.view import View
 from bertviz_core.viewer.export import spreadsheet_text
 
+ADD = "Add to deck"
 REPEATED = 500  # characters; a longer text stands in a table's first row alone
 
 
@@ -58,10 +59,10 @@ def _entries(view: View) -> Iterator[str]:
         yield tag("span", escape(title)) + plain_button(kind, name=f"{title}: {kind}", download=title)
 
 
-def menu(view: View | None, for_decks: Sequence[str] = ()) -> str:
-    """Link and Export, for the right of the title. `for_decks` are the labels of the teacher's buttons."""
+def menu(view: View | None, offers_deck: bool = False) -> str:
+    """Link and Export, for the right of the title."""
     entries = [tag("li", entry) for entry in _entries(view)] if view else []
     listed = tag("ul", entries or tag("li", "There is nothing to export yet."))
-    adding = [plain_button(label, press=label, action="true") for label in for_decks]
+    adding = plain_button(ADD, press=ADD, action="true") * offers_deck
     export = tag("details", [tag("summary", "Export", {"class": "button"}), listed], {"class": "export"})
-    return tag("div", [*adding, plain_button("Copy link", copy="true"), export], {"class": "buttons"})
+    return tag("div", [adding, plain_button("Copy link", copy="true"), export], {"class": "buttons"})

@@ -99,13 +99,13 @@ def ask_the_room(here: Standing, question: Question) -> None:
     lecture.command("open")
 
 
-def add_to_deck(settings: Settings, path: str, title: str, question: Question | None, deck_id: str) -> None:
+def add_to_deck(settings: Settings, path: str, title: str, deck_id: str | None) -> None:
     """The view as it is now, as a deck's last step."""
     if any(map(kept.is_name, settings.values.values())):
         raise DeckError(
             "This view uses an upload or a long text, which is kept for some hours only, so no deck can hold it. "
             "Use a shorter text, or train on the file and add the run's view."
         )
-    step = Step(title[:MAX_TITLE], plain_link(path, settings.values, keep=("guess",)), question=question)
-    deck = shelf.append(step, deck_id if deck_id in shelf.ids() else "")[1]
+    step = Step(title[:MAX_TITLE], plain_link(path, settings.values, keep=("guess",)))
+    deck = shelf.append(step, deck_id if deck_id and deck_id in shelf.ids() else "")[1]
     settings.tell(f"Added as step {len(deck.steps)} of “{deck.title}”. Decks, under Teach, has them all.")

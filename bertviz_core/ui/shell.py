@@ -91,21 +91,19 @@ def _presenter_bar(view: View, place: Any) -> None:
     place.html(markup.tag("div", [join, *turns, leave], {"class": "buttons"}), width="content")
 
 
-def _for_decks(session: Session, view: View) -> list[str]:
-    """The teacher's buttons beside Copy link. They act on the view as it is drawn, with all that was typed."""
-    if not session.caller.teaches or ROUTES[session.path].group == "Teach":
-        return []
-    asking = {"Add with a question": view.prediction.question} if view.prediction else {}
-    for label, question in (questions := {"Add to deck": None} | asking).items():
-        session.buttons[label] = None
-        if label in session.pressed:
-            session.pressed.discard(label)
-            deck_id, title = session.left.get("deck", {}).get("open", ""), ROUTES[session.path].page.question
-            try:
-                presenting.add_to_deck(session.settings, session.path, title, question, deck_id)
-            except ExplorerError as error:
-                session.settings.tell(str(error))
-    return list(questions)
+def _offers_deck(session: Session) -> bool:
+    """Whether the page has the teacher's button. It adds the view as it was just drawn, with all that was typed."""
+    route, settings = ROUTES[session.path], session.settings
+    if not session.caller.teaches or route.group == "Teach":
+        return False
+    session.buttons[exports.ADD] = None
+    if exports.ADD in session.pressed:
+        session.pressed.discard(exports.ADD)
+        try:
+            presenting.add_to_deck(settings, route.path, route.page.question, session.left.get("deck", {}).get("open"))
+        except ExplorerError as error:
+            settings.tell(str(error))
+    return True
 
 
 def _projector(session: Session) -> Projector | None:
@@ -187,7 +185,7 @@ def run() -> None:
         session.typed = session.own_sentence()
 
     screen.waiting("")
-    for_decks = _for_decks(session, view)
+    offers_deck = _offers_deck(session)
     if projector:
         screen.places["presenter"].html(projector.bar((projector.view or view).prediction), width="content")
         projector.drawn()
@@ -199,7 +197,7 @@ def run() -> None:
     if drawn_for != (session.url, session.own_sentence()):
         links.html(sidebar.navigation(session))
     caption.html(sidebar.model_caption(frame))
-    link_and_export.html(exports.menu(view, for_decks), width="content")
+    link_and_export.html(exports.menu(view, offers_deck), width="content")
     if "Join" in session.pressed and host.is_class():
         sidebar.join_dialog()
     file = exports.files(view).get(tab.wanted) if tab.wanted else None

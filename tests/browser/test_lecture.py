@@ -37,14 +37,14 @@ def send(phone, text):
 
 def prepare(teacher, home):
     teacher.open("/fill-mask").page.get_by_label("Sentence", exact=True).fill(TEA)  # with no Enter
-    teacher.click("Add with a question").expect_alert("Added as step 1")
+    teacher.click("Add to deck").expect_alert("Added as step 1")
     teacher.open("/", layer=2, head=1).click("Add to deck").expect_alert("Added as step 2")
     teacher.open("/tokens").click("Add to deck").expect_alert("Added as step 3")
     (path,) = (home / "decks").glob("*.json")
     deck = json.loads(path.read_text())
     deck["steps"][1] |= {"title": "One head", "notes": NOTE, "question": {"text": "Fool it.", "kind": "sentence"}}
     path.write_text(json.dumps(deck))  # test_deck.py does this on the page
-    teacher.settle().go_to("Decks").click("Present")
+    teacher.settle().go_to("Decks").click("Ask for its prediction").settle().click("Present")
 
 
 def test_a_whole_lecture(visit, tiny, tmp_path, browser):

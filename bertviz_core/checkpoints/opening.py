@@ -1,5 +1,6 @@
 """From whatever a user has to a network and its tokenizer: our own model if it can, and otherwise the bridge."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -142,6 +143,8 @@ def _open(checkpoint: Checkpoint) -> Opened:
             settings, checkpoint.tensors(), checkpoint.wishes, tokenizers.gives_segments(theirs)
         )
         tokenizer = tokenizers.convert(theirs, network.config)
+        if re.search("BertFor(PreTraining|NextSentence)", str(settings.get("architectures"))):
+            notes += ("Its next-sentence head cannot be reached through transformers, and is left out.",)
         notes += (f"It runs through transformers, as our own model does not follow {found.setting}.",) * bool(
             found.setting
         )

@@ -17,6 +17,7 @@ from bertviz_core.errors import DeckError
 
 FORMAT = 1
 MAX_WORD, MAX_SENTENCE = 40, 300  # characters
+PUNCTUATION = ' .,;:!?"“”'  # around a word, it makes no other answer
 MAX_ANSWERS = 2_000  # in one round
 CLOSED = "The question had closed."
 TABLES = """
@@ -72,7 +73,7 @@ def tidied(question: Question, answer: str) -> str:
         raise DeckError(f"Type a word, of at most {MAX_WORD} characters.")
     if not 0 < len(text) <= MAX_SENTENCE:
         raise DeckError(f"Type a sentence, of at most {MAX_SENTENCE} characters.")
-    return text.lower() if question.kind == "word" else text
+    return (text.strip(PUNCTUATION) or text).lower() if question.kind == "word" else text
 
 
 class Answers:
@@ -174,7 +175,9 @@ class Answers:
         asked = json.dumps(asdict(question))
         with self.changing():
             self._run("UPDATE rounds SET state = 'closed' WHERE state = 'open'")
-            self._run("UPDATE rounds SET past = 1 WHERE deck = ? AND step = ? AND question != ?", deck, step, asked)
+            for earlier in self.rounds(deck, step):
+                if not earlier.question.is_like(question):
+                    self._run("UPDATE rounds SET past = 1 WHERE id = ?", earlier.id)
             self._run("INSERT INTO rounds VALUES (NULL, ?, ?, ?, 'open', ?, 0)", deck, step, asked, time.time())
 
     def set_state(self, round_id: int, state: State) -> None:

@@ -27,6 +27,10 @@ class Question:
     ] = ()
     kind: Kind = "word"  # one with choices is always a "choice"
 
+    def is_like(self, other: "Question | None") -> bool:
+        """Whether the two take the same answers."""
+        return other is not None and (self.kind, self.choices) == (other.kind, other.choices)
+
 
 def new_id() -> str:
     return secrets.token_hex(6)

@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import io
+import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from bertviz_core.decks.answers import Place, Round, answers
 from bertviz_core.decks.deck import Deck, Step
 from bertviz_core.errors import DeckError
 from bertviz_core.viewer.export import spreadsheet_text
+
+DOUBLE_CLICK = 0.9  # seconds within which a question that nobody has answered is not revealed
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,8 @@ def standing(deck_id: str, step_id: str) -> Standing | None:
     with suppress(DeckError):
         deck = shelf.load(deck_id)
         if (index := deck.index_of(step_id)) is not None:
-            asked = [one for one in answers().rounds(deck_id, step_id) if one.question == deck.steps[index].question]
+            question = deck.steps[index].question  # its text may have been mended since
+            asked = [one for one in answers().rounds(deck_id, step_id) if one.question.is_like(question)]
             return Standing(deck_id, deck, index, asked)
     return None
 
@@ -79,6 +83,9 @@ def command(name: str) -> None:
     with (store := answers()).changing():
         if not (here := now()) or name not in here.commands:
             return
+        unanswered = name == "reveal" and not store.count(here.rounds[-1].id)
+        if unanswered and here.state == "open" and 0 <= time.time() - here.rounds[-1].opened < DOUBLE_CLICK:
+            return
         if name == "open":
             assert here.step.question
             store.open_round(here.deck_id, here.step.id, here.step.question)
@@ -94,6 +101,12 @@ def skip(steps: int) -> None:
     """To another step, whatever its question is doing. At either end it stays."""
     if (here := now()) and 0 <= here.index + steps < len(here.deck.steps):
         go_to(here.deck_id, here.deck.steps[here.index + steps].id)
+
+
+def leave_step(deck_id: str, step_id: str) -> None:
+    """Before a step is removed. If it is on the projector, the lecture goes on with a neighbour."""
+    if (here := now()) and (here.deck_id, here.step.id) == (deck_id, step_id):
+        skip(1 if here.following else -1)
 
 
 def turn(direction: int) -> None:
@@ -136,7 +149,16 @@ def stamp() -> str:
     if (here := now()) is None:
         return ""
     states, allowed = [(one.id, one.state) for one in here.rounds], sorted(store.allowed(here.deck_id, here.step.id))
-    facts = (here.deck_id, here.step.id, here.step.question, store.place().wish, states, allowed)
+    facts = (
+        here.deck_id,
+        here.step.id,
+        here.step.title,
+        here.step.link,
+        here.step.question,
+        store.place().wish,
+        states,
+        allowed,
+    )
     return hashlib.sha256(repr(facts).encode(errors="replace")).hexdigest()[:16]
 
 

@@ -10,7 +10,6 @@ from bertviz_core.decks import lecture
 from bertviz_core.decks.answers import answers
 from bertviz_core.decks.lecture import Standing
 from bertviz_core.ui.markup import plain_button, tag
-from bertviz_core.ui.prediction import Prediction
 from bertviz_core.ui.view import View
 from bertviz_core.wording import chance, counted, leaders, percent
 
@@ -78,14 +77,14 @@ def _favourite(values: Mapping[str, float]) -> str:
     return list(values)[top[0]] if len(top) == 1 else ""
 
 
-def _verdict(tally: dict[str, int], held: int, prediction: Prediction | None) -> str:
+def _verdict(tally: dict[str, int], held: int, model: Mapping[str, float]) -> str:
     """An answer that is held back may be the room's favourite, and then none is named."""
     own, total = _favourite(tally), sum(tally.values()) + held
     if not own or tally[own] <= held:
         return ""
-    said = f"The room’s favourite is <b>{escape(own)}</b>, with {tally[own]:,} of {total:,}."
-    if prediction and (its := _favourite(prediction.top)):
-        said += " The model agrees." if its.lower() == own.lower() else f" The model’s is <b>{escape(its)}</b>."
+    said = f"The room’s favourite is “<b>{escape(own)}</b>”, with {tally[own]:,} of {total:,}."
+    if its := _favourite(model):
+        said += " The model agrees." if its.lower() == own.lower() else f" The model’s is “<b>{escape(its)}</b>”."
     return tag("p", said, {"class": "reading"})
 
 
@@ -125,5 +124,6 @@ def results(here: Standing, view: View | None, presses: Presses) -> str:
     notes += [f"{counted(unlisted, 'rarer answer')} not listed."] * bool(unlisted)
     buttons = [_commands(here, presses), plain_button("Let all through", press="allow all") * bool(held)]
     end = tag("div", [*buttons, tag("span", " ".join(notes))], {"class": "buttons"})
-    verdict = _verdict(*rounds[max(rounds)], prediction) if question.kind != "sentence" else ""
+    among = {name: prediction.value(name) or 0 for name in question.choices} or prediction.top if prediction else {}
+    verdict = _verdict(*rounds[max(rounds)], among) if question.kind != "sentence" else ""
     return tag("div", [_texts(view), _question(here), table, verdict, end], {"class": "poll results"})

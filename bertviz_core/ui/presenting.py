@@ -61,7 +61,9 @@ def hides_view(here: Standing, view: View | None) -> bool:
     """Whether the view would give the answer away, so that the question stands alone until it is revealed."""
     if not (question := here.step.question) or here.state not in ("waiting", "open", "closed"):
         return False
-    predicts = question.kind != "sentence" and bool(view and view.prediction)
+    predicts = question.kind != "sentence" and bool(
+        view and (view.prediction or not view.figures)
+    )  # or may, once mended
     return predicts or query_of(here.step).get("guess", "").lower() in ("true", "1")
 
 

@@ -5,12 +5,20 @@ from functools import partial
 from bertviz_core.decks import lecture
 from bertviz_core.decks.answers import answers
 from bertviz_core.decks.lecture import Standing
+from bertviz_core.errors import quoted
 from bertviz_core.server import host
 from bertviz_core.ui import markup, poll, presenting
 from bertviz_core.ui.prediction import Prediction
+from bertviz_core.ui.registry import ROUTES
 from bertviz_core.ui.session import Session, parse
 
-ANY_VIEW = ("model", "text", "pair")  # a step that is reloaded with other values of these has been left
+ANY_VIEW = (
+    "model",
+    "text",
+    "pair",
+    "layer",
+    "head",
+)  # a step that is reloaded with other values of these has been left
 
 
 class Projector:
@@ -18,17 +26,22 @@ class Projector:
 
     def __init__(self, session: Session, here: Standing) -> None:
         self.session, self.here, caller = session, here, session.caller
-        if not session.memory.get("on the projector"):  # the URL counts on arrival; after that, the room does
-            session.memory["on the projector"] = True
+        session.has_presented = True
+        if session.url_is_sure and "on the projector" not in session.memory:  # from then on, the room counts
+            session.memory["on the projector"] = presenting.link_to(here.deck_id, here.step)
             lecture.go_to(here.deck_id, here.step.id)
             presenting.compute_ahead(here, caller)
         stamp, place = lecture.stamp(), answers().place()
         self.stamp = stamp if (place.deck, place.step, place.wish) == (here.deck_id, here.step.id, "") else "behind"
+        self.stamp = self.stamp if session.url_is_sure else "unsure"
         self.here = lecture.standing(here.deck_id, here.step.id) or here  # no older than the stamp
         asks = here.step.question or session.settings.flag("guess")  # then the page itself does not get that far
         self.view = presenting.view_of(here.step, caller) if asks else None
         self.hides = presenting.hides_view(self.here, self.view)
         self.alone = self.hides or self.here.state == "revealed"  # the question stands in the view's place
+        if here.step.path not in ROUTES or ROUTES[here.step.path].group == "Teach":
+            session.settings.tell(f"This step's link, {quoted(here.step.link)}, leads to no view. Mend it on Decks.")
+            self.alone = True
 
     def question(self, join_link: str) -> str:
         here, presses = self.here, self.session.buttons
@@ -47,7 +60,7 @@ class Projector:
         can_ask = prediction and not (here.step.question or wandered)
         actions = {
             "Return to the step": partial(session.follow, own) if wandered else None,
-            "Ask the room": partial(self._ask, prediction) if can_ask and prediction else None,
+            "Ask the room": self._ask if can_ask else None,
             "Back": partial(session.in_deck, lecture.skip, -1),
             "Next": partial(session.in_deck, lecture.skip, 1),
             "Leave": session.leave_deck,
@@ -58,9 +71,10 @@ class Projector:
         place = markup.tag("span", f"{here.index + 1} of {len(here.deck.steps)}")
         return markup.tag("div", [place, *buttons], {"class": "buttons"})
 
-    def _ask(self, prediction: Prediction) -> None:
-        presenting.ask_the_room(self.here, prediction.question)
-        self.session.settings.put(guess=None)
+    def _ask(self) -> None:
+        """It is the step's own view that the answers will stand beside."""
+        if (view := presenting.view_of(self.here.step, self.session.caller)) and view.prediction:
+            presenting.ask_the_room(self.here, view.prediction.question)
 
     def drawn(self) -> None:
         link = presenting.plain_link(self.session.path, self.session.settings.values)

@@ -39,6 +39,8 @@ class Session:
     examples: set[str] = field(default_factory=set)  # every text that a page has offered
     typed: dict[str, str] = field(default_factory=dict)  # the user's own sentence, while an example stands in its box
     arrivals: int = 0
+    url_is_sure: bool = False  # after a restart, a tab's first run has the URL that it was loaded with long ago
+    has_presented: bool = False
     steps: int = 0  # of history, not counting the changes on this page
     url_left: str = ""  # the last page's, with all that was typed on it
 
@@ -51,6 +53,7 @@ class Session:
                 self._end_model()
         self.path, self.settings = path, Settings.of_link(query, ROUTES[path].page.setting_names, self.caller)
         self.memory, self.buttons, self.pressed, self.url_left = {}, {}, set(), ""
+        self.url_is_sure = bool(self.arrivals)
         self.arrivals += 1
 
     @property
@@ -111,11 +114,10 @@ class Session:
 
     def follow_room(self) -> None:
         """To the step that the teacher chose on another screen, and to a student's sentence that they want to run."""
-        here = presenting.standing(self.settings) if self.memory.get("on the projector") else None
-        if not here or not (room := lecture.now()):
+        if not (shown := self.memory.get("on the projector")) or not (room := lecture.now()):
             return
         pinned = self.memory.get("chosen tokens", {}).get("token", (None, None))[1]
-        if (wish := presenting.take_wish()) or (room.deck_id, room.step.id) != (here.deck_id, here.step.id):
+        if (wish := presenting.take_wish()) or presenting.link_to(room.deck_id, room.step) != shown:
             self.follow(presenting.link_to(room.deck_id, room.step))
         if wish:
             ended = ["pair", "token", "target", *ROUTES[self.path].page.model_settings.split()]
@@ -132,6 +134,7 @@ class Session:
             case {"went": str(url)}:  # Back or Forward
                 self.arrive(*parse(url))
             case {"room": True}:
+                self.url_is_sure = True
                 self.follow_room()
             case {"turn": -1 | 1 as step} if "deck" in self.settings:
                 self.in_deck(lecture.turn, step)

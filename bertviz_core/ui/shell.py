@@ -140,6 +140,7 @@ def run() -> None:
     name, icon = f"{route.title} · BERT Explorer", assets.text(WEB / "icon.svg")
     st.set_page_config(name, icon, layout="wide", initial_sidebar_state="collapsed" if is_large else 210)
     projector = _projector(session)
+    session.memory.setdefault("may be projected", session.has_presented)
     _report(tab, "frame")
     session.buttons |= {
         "Presenter": partial(settings.change, present=True),

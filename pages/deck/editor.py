@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from bertviz_core.decks import edits, shelf
+from bertviz_core.decks import edits, lecture, shelf
 from bertviz_core.decks.deck import MAX_CHOICE, MAX_CHOICES, MAX_NOTES, MAX_QUESTION, MAX_TITLE, Deck, Question, Step
 from bertviz_core.errors import DeckError, quoted
 from bertviz_core.ui import presenting
@@ -92,6 +92,7 @@ def _moves(view: View, deck_id: str, deck: Deck, index: int) -> None:
         settings.change(step=step.id)
 
     def remove() -> None:
+        lecture.leave_step(deck_id, step.id)
         left = shelf.change(deck_id, lambda deck: edits.without(deck, step.id)).steps
         settings.put(step=left[min(index, len(left) - 1)].id if left else None)
 
@@ -140,6 +141,8 @@ def edit_step(view: View, deck_id: str, deck: Deck, index: int, lack: str) -> No
     with view.group():
         if view.settings.flag("present"):
             view.plain("Your private notes are hidden while Presenter is on.")
+        elif memory.get("may be projected"):
+            view.action("Show my private notes", partial(memory.update, {"may be projected": False}))
         else:
             box("text", "Private notes", "notes", step.notes, placeholder="Only your second window shows them")
     chosen, earlier = question.kind if question else "none", memory.setdefault("earlier questions", {})

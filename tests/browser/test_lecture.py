@@ -3,13 +3,16 @@
 import json
 import os
 import re
+from dataclasses import replace
 
 import pytest
 import transformers
 from playwright.sync_api import expect
 
 from bertviz_core.checkpoints.catalogue import repo_id
-from bertviz_core.decks import shelf
+from bertviz_core.decks import lecture, shelf
+from bertviz_core.decks.answers import answers
+from bertviz_core.decks.deck import Deck, Question, Step
 from tests.browser.driving import free_port, running_app
 
 OPTIONS = ("--classroom", "--model=bert-tiny", "--offer=toy", "--address=127.0.0.1", "--device=cpu")
@@ -58,7 +61,8 @@ def test_a_whole_lecture(visit, tiny, tmp_path, browser):
         expect(teacher.main.locator(".js-plotly-plot")).to_have_count(0)  # the answer is hidden
         assert token not in teacher.page.content() + teacher.page.url
 
-        press(teacher)
+        for _ in range(2):  # a clicker's double press must not reveal it
+            teacher.page.keyboard.press("PageDown")
         for phone, word in zip(phones, ["tea", "milk", MARKUP], strict=True):
             phone.page.goto(f"{url}/join")
             send(phone, word)
@@ -101,6 +105,7 @@ def test_a_whole_lecture(visit, tiny, tmp_path, browser):
         assert "deck" not in phones[0].query
 
         teacher.click("Leave").settle()
+        expect(teacher.main.get_by_role("button", name="Show my private notes")).to_be_visible()
         with teacher.page.expect_download() as download:
             teacher.click("Page to hand out")
         download.value.save_as(handout := tmp_path / "handout.html")
@@ -121,10 +126,33 @@ def test_a_clicker_alone_gives_a_shipped_deck_and_each_answer_is_on_the_screen(v
         for step in steps:
             expect(teacher.main.locator("h1")).to_have_text(step.title)
             for _ in range(2 * bool(step.question)):
-                press(teacher)
+                press(teacher).page.wait_for_timeout(900)  # any sooner, the next press counts as a double click
             about = "exactly 10 symbols" if "sequence=" in step.link else ""
             expect(teacher.main.locator(".reading", has_text=about).first).to_be_in_viewport(ratio=0.99)
             press(teacher)
+
+
+def test_a_restart_and_edits_from_another_window_keep_the_lecture_going(visit, tmp_path, monkeypatch):
+    monkeypatch.setenv("BERT_EXPLORER_HOME", str(tmp_path))
+    first, second, third = Step("One", "/tokens"), Step("Two", "/", question=Question("Which?")), Step("Lost", "/nope")
+    deck_id, start = shelf.add(Deck("Week 3", (first, second, third))), {"env": dict(os.environ), "port": free_port()}
+    with running_app("--model=toy", **start) as url:
+        teacher = visit(url).open("/tokens", present=True, deck=f"{deck_id}-{first.id}")
+        expect(press(teacher).main.locator("h1")).to_have_text("Two")
+        expect(press(teacher).main.locator(".poll")).to_contain_text("Open: 0 answers")
+        answers().vote(lecture.now().rounds[-1].id, "a phone", "Chess.")
+    with running_app("--model=toy", **start):
+        expect(teacher.page.locator('[data-test-connection-state="CONNECTED"]')).to_be_visible()
+        teacher.click("Close")
+        expect(teacher.main.locator(".poll")).to_contain_text("Closed: 1 answer")
+        teacher.settle().click("Open again")
+        expect(teacher.main.locator(".poll")).to_contain_text("Open: 1 answer")
+        mended = replace(second, title="2", question=Question("Which one?"))
+        shelf.change(deck_id, lambda deck: replace(deck, steps=(first, mended, third)))
+        expect(teacher.main.locator(".poll")).to_contain_text("Which one?Open: 1 answer")
+        assert answers().tally(lecture.now().rounds[-1].id) == {"chess": 1}
+        visit(url).open("/deck", open=deck_id, step=second.id).click("Remove")
+        teacher.expect_alert("leads to no view")
 
 
 def test_the_teacher_sees_and_clears_the_classs_runs_and_localhost_does_not(visit):

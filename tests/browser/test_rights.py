@@ -93,7 +93,7 @@ def test_a_watcher_gets_no_row_and_no_control(visit, room):
     expect(player(watcher).locator(".heading")).to_contain_text(["on 4 held-out rows", "on 116 held-out"])
     expect(button(watcher, "steps? more")).to_have_count(0)
     watcher.click("Join")
-    expect(watcher.page.get_by_role("dialog").get_by_text(room, exact=True)).to_be_visible()
+    expect(watcher.page.get_by_role("dialog").get_by_text(f"{room}/join", exact=True)).to_be_visible()
 
 
 def test_train_on_a_watched_run_shares_the_work_and_not_the_control(visit, room):

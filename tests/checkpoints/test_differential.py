@@ -80,6 +80,8 @@ def test_a_random_folder_agrees_or_is_refused_by_name(tmp_path, seed):
     assert model.is_native != drawn.bridged
     theirs = getattr(transformers, drawn.kind).from_pretrained(tmp_path, attn_implementation="eager").eval()
     tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path)
+    headless = drawn.bridged and drawn.kind.endswith(("PreTraining", "NextSentencePrediction"))
+    assert ("next-sentence head cannot be reached" in " ".join(model.notes)) == headless
     for text, pair in INPUTS:
         longest = min(tokenizer.model_max_length, model.config.max_tokens) if pair is None else None
         given = tokenizer(text, pair, return_tensors="pt", truncation=pair is None, max_length=longest)
@@ -87,7 +89,8 @@ def test_a_random_folder_agrees_or_is_refused_by_name(tmp_path, seed):
         assert trace.encoded.ids == given["input_ids"][0].tolist()
         expected = theirs(**given, output_attentions=True)
         torch.testing.assert_close(trace.attention, torch.cat(expected.attentions), atol=1e-5, rtol=0)
-        if drawn.kind != f"{drawn.family}Model":
+        if drawn.kind != f"{drawn.family}Model" and not headless:
             ours = our_logits(model, drawn.kind, trace.encoded)
             torch.testing.assert_close(ours, their_logits(expected, drawn.kind), atol=1e-4, rtol=0)
-    check_what_is_shown(model, theirs, tokenizer, drawn.kind)
+    if not headless:
+        check_what_is_shown(model, theirs, tokenizer, drawn.kind)

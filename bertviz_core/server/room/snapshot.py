@@ -84,7 +84,7 @@ def _take() -> Snapshot:
     return Snapshot(
         {"stamp": lecture.stamp(), "count": len(by_voter)},
         {"step": step, "decks": [], "trouble": ""},
-        {"lecture": True, "question": question, "link": place.link, "trouble": ""},
+        {"lecture": True, "question": question, "step": step["id"], "link": place.link, "trouble": ""},
         by_voter,
     )
 

@@ -10,7 +10,7 @@ let [drawnFor, asked] = ["", ""];
 let news = { stamp: "", count: 0 };
 
 function compare() {
-  if (!drawnFor || !news.stamp) return;
+  if (!drawnFor || drawnFor === "unsure" || !news.stamp) return;
   if (news.stamp === drawnFor) {
     const counter = document.querySelector(".poll [data-count]");
     if (counter) counter.textContent = `${news.count.toLocaleString("en")} answer${news.count === 1 ? "" : "s"}`;
@@ -49,6 +49,7 @@ function fit() {
 export function followRoom(stamp) {
   const wasOn = Boolean(drawnFor);
   drawnFor = stamp;
+  if (stamp === "unsure") act({ room: true }); // the server may then take this tab's step for the room's
   if (stamp && !room) listen();
   if (!stamp) {
     room?.close();

@@ -11,7 +11,7 @@ const READING = 10_000; // milliseconds for which an earlier round's refusal sta
 const NO_COOKIE = "To answer, allow cookies for this site and reload the page.";
 const box = /** @type {HTMLTextAreaElement} */ (element("text"));
 
-/** @type {{lecture: boolean, question: Question | null, answer: string | null, link: string, cookie: boolean, trouble: string} | undefined} */
+/** @type {{lecture: boolean, question: Question | null, step?: string, answer: string | null, link: string, cookie: boolean, trouble: string} | undefined} */
 let room;
 /** What outlasts a reload: what was typed for each question, and a vote that has no receipt yet. */
 const kept = { drafts: /** @type {Record<string, string>} */ ({}), unsent: /** @type {Vote | null} */ (null) };
@@ -72,8 +72,8 @@ function drawChoices({ choices, state, round }) {
 }
 
 /** @param {Question} question */
-function drawForm({ text, kind, state, limit }) {
-  const name = `${kind} ${text}`;
+function drawForm({ kind, state, limit }) {
+  const name = `${room?.step} ${kind}`;
   if (boxIsFor !== name) [boxIsFor, box.value] = [name, kept.drafts[name] ?? room?.answer ?? ""];
   const [isWord, length] = [kind === "word", [...box.value.trim()].length];
   box.rows = isWord ? 1 : 4;

@@ -233,6 +233,7 @@ def _ask_for_tokenizer(view: View, opening: Opening, setting: str) -> None:
         typed, hint = memory.get("typed tokenizer", lender), f"such as {DEFAULT_MODEL}"
         view.control("line", "That model's hub id or folder", f"{setting}_tokenizer", typed, use, placeholder=hint)
         view.add(Button("use tokenizer", "Use its tokenizer", use, "primary"))
+        _switch_button(view, "Try again", own, setting)  # it may have been saved into the folder since
 
 
 def _refusal(name: str) -> str:

@@ -63,7 +63,7 @@ def test_a_linked_folder_opens_only_on_a_click_and_a_broken_one_is_explained(use
     (folder / "vocab.txt").unlink()
     user.open(model=folder, text="the crow").expect_alert("If it is a folder of yours")
     user.click("Open that folder")
-    user.expect_alert("no tokenizer")
+    user.expect_alert("saved without its tokenizer")
     (folder / "vocab.txt").write_text(vocabulary)
     user.click("Try again")
     expect(user.viewer.locator(".chip")).to_have_text(["[CLS]", "the", "crow", "[SEP]"])

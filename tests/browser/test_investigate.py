@@ -171,6 +171,7 @@ def test_an_entity_far_into_a_long_text_is_found_and_explained(visit, tmp_path):
         user = visit(url).open("/tasks", text=text)
         user.expect_alert("overlapping windows. The chart shows window 1")
         user.settle().page.get_by_role("combobox", name="Entity to follow").click()
+        expect(user.page.get_by_role("option").first).to_be_visible()
         user.page.keyboard.press("End")
         user.page.get_by_role("option", name="hunt").click()
         user.expect_alert("The chart shows window 5")

@@ -170,7 +170,10 @@ def test_an_entity_far_into_a_long_text_is_found_and_explained(visit, tmp_path):
     with running_app("--device", "cpu", "--model", str(tmp_path)) as url:
         user = visit(url).open("/tasks", text=text)
         user.expect_alert("overlapping windows. The chart shows window 1")
-        user.settle().page.get_by_role("combobox", name="Entity to follow").click()
+        menu = user.settle().page.get_by_role("combobox", name="Entity to follow")
+        menu.scroll_into_view_if_needed()  # scrolling closes an open list
+        user.page.wait_for_timeout(500)
+        menu.click()
         expect(user.page.get_by_role("option").first).to_be_visible()
         user.page.keyboard.press("End")
         user.page.get_by_role("option", name="hunt").click()

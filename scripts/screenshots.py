@@ -10,6 +10,7 @@ from tests.browser.driving import Visitor, launch_browser, running_app
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 STILLS = {
+    "model": {},
     "layer": {},
     "pretrain": {"run": "toy"},
     "atlas": {"view": "syntax"},

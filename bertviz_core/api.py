@@ -8,7 +8,7 @@ from __future__ import annotations
 import inspect
 import os
 import warnings
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, wraps
 from pathlib import Path
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from bertviz_core.analysis.compare import Comparison
+    from bertviz_core.analysis.evaluation.result import Evaluation
     from bertviz_core.analysis.profile import Profile
     from bertviz_core.analysis.question import Question
     from bertviz_core.analysis.writing import Written
@@ -180,6 +181,21 @@ class Model(Reader):
 
         return cut(self, self._asked(text), links)
 
+    def patch(self, clean: str, corrupt: str, answer: str, rival: str, by: str = "head") -> torch.Tensor:
+        """How much of the clean text's preference for `answer` over `rival` each activation restores.
+
+        By "head" it is (layers, heads), and by "residual" (layers, tokens).
+        """
+        from bertviz_core.analysis.patching import patch
+
+        return patch(self, clean, corrupt, answer, rival, by)
+
+    def induction_scores(self, seed: int = 0) -> torch.Tensor:
+        """(layers, heads): in random tokens said twice, the weight on the token that came next the first time."""
+        from bertviz_core.analysis.induction import induction_scores
+
+        return induction_scores(self, seed)
+
     def _asked(self, text: str | Question, pair: str | None = None) -> Question:
         from bertviz_core.analysis.question import Question
 
@@ -218,6 +234,23 @@ class Model(Reader):
         encoded = self.tokenizer.encode(text, pair, truncate)
         scores = task_heads.sentence_scores(self, encoded)
         return task_heads.ranked_labels(scores, task_heads.summary_position(self, encoded))
+
+    def evaluate(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        text: str | None = None,
+        pair: str | None = None,
+        label: str | Sequence[str] | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> Evaluation:
+        """A classifier's answer to every row of a file. See `.rows`, `.accuracy` and `.shortcuts()`.
+
+        `text`, `pair` and `label` name columns. `labels` says which of the model's labels each of the file's means.
+        """
+        from bertviz_core.analysis.evaluation.run import evaluate_file
+
+        return evaluate_file(self, path, text, pair, label, labels)
 
     def entities(self, text: str, pair: str | None = None, truncate: bool = False) -> pd.DataFrame:
         """A token classifier's entities: text, label, probability, first_token, last_token.

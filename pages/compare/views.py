@@ -95,7 +95,7 @@ def attention(view: View, sides: Sides, names: tuple[str, str], python: str) -> 
 
     view.data("Heads by change", found.ranking)
     view.file("This head", f"{exports.file_name(view, 'This head')}.csv", "text/csv", links)
-    view.python(sides[0], python, "heads = found.heads()", f"links = found.links{found.places[0]}")
+    view.python(sides[0], python, "print(found.heads())", f"links = found.links{found.places[0]}")
     view.code(moved, formula=r"\text{moved} = \tfrac{1}{2} \sum_j \lvert B_{ij} - A_{ij} \rvert")
 
 

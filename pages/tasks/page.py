@@ -75,4 +75,10 @@ def show(view: View) -> None:
         view.link("Against another model", "compare", sides="models", **same)
 
 
-PAGE = Page("How does one core do many jobs?", show, settings="task", model_settings="tuned entity")
+PAGE = Page(
+    "How does one core do many jobs?",
+    show,
+    settings="task",
+    model_settings="tuned entity",
+    samples="task=tag task=answer",
+)

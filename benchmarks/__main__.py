@@ -6,7 +6,19 @@ from pathlib import Path
 
 from benchmarks.report import HEADING, hardware
 
-PARTS = ("drawing", "core", "families", "training", "whole_model", "pages", "classroom", "votes", "load")
+PARTS = (
+    "start",
+    "drawing",
+    "core",
+    "families",
+    "circuits",
+    "training",
+    "whole_model",
+    "pages",
+    "classroom",
+    "votes",
+    "load",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument(

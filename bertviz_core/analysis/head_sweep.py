@@ -1,12 +1,14 @@
-"""Switch off every head in turn, without paying for a whole pass each.
+"""Change every head in turn, without paying for a whole pass each.
 
-Three savings, none of which changes the result:
-- Nothing before a head's layer depends on it, so each variant starts from the intact pass, after that attention.
-- The variants of a layer run as one batch, so the weights are read once for all of them.
+Four savings, none of which changes the result:
+- Nothing before a head's layer depends on it, so each variant branches off one recorded pass, after that attention.
+- Variants run as one batch, which each joins at its own layer, so the weights are read once for all of them.
 - The last layer and the task's head compute only the position that the answer is read from.
+- In a causal model, the tokens before the first that changes keep their recorded keys and values.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, cast
 
 import pandas as pd
@@ -17,14 +19,17 @@ from bertviz_core.analysis.outputs import Output, fall, measured
 from bertviz_core.analysis.progress import Progress, silent
 from bertviz_core.analysis.question import Question, followed, output_of
 from bertviz_core.analysis.reader import Reader
+from bertviz_core.model.attention import allowed_for, allowed_links
 from bertviz_core.model.block import ALL, Block
 from bertviz_core.model.tap import Recorder, no_tap
+from bertviz_core.text.encoded import Encoded
 
 CPU_BATCH_TOKENS = 512  # all the variants of one batch together; this bounds the memory
 GPU_BATCH_TOKENS = 8192
 ROUNDING = 1e-6  # a change of this share or less comes from float32, not from the head
 
 Remember = Callable[[Callable[..., Tensor]], Callable[..., Any]]
+Branch = Callable[[int, slice], Tensor]  # a layer and some of its variants, to their vectors halfway through it
 
 
 class Sweep(NamedTuple):
@@ -68,31 +73,78 @@ def head_shares(block: Block, head_outputs: Tensor, heads: slice) -> Tensor:
     return head_outputs[0, heads] @ columns[heads]
 
 
+class Trunk:
+    """One recorded pass, from which variants branch off. They hold only the tokens from position `first` on."""
+
+    def __init__(self, reader: Reader, encoded: Encoded, rows: slice, first: int = 0) -> None:
+        """`rows` are the positions that the answer is read from. Only in a causal model may `first` be above 0."""
+        self.network, self.blocks, self.first = reader.network, cast(list[Block], list(reader.network.layers)), first
+        earlier = ("*.keys", "*.values") if first else ()
+        self.seen = Recorder("embeddings.output", "layers.*.output", "*.attention_output", "*.head_outputs", *earlier)
+        hidden = reader.run([encoded], self.seen)
+        self.last = hidden[:, rows]
+        self.inputs = [x[:, first:] for x in self.seen.matching("*.output")]  # of each layer
+        self.rows = slice(rows.start - first, rows.stop - first) if first else rows
+        self.allowed = allowed_for(slice(first, None), allowed_links(hidden, None, reader.config.causal))
+
+    def head_outputs(self, layer: int) -> Tensor:
+        return self.seen[f"layers.{layer}.head_outputs"][:, :, self.first :]
+
+    def with_each_head(self, layer: int, heads: slice, instead: Tensor | float) -> Tensor:
+        """(heads, tokens, width): what `look_around` gives, if one head's output is replaced in each variant."""
+        changes = head_shares(self.blocks[layer], instead - self.head_outputs(layer), heads)
+        summed = self.inputs[layer] + self.seen[f"layers.{layer}.attention_output"][:, self.first :]
+        return (summed + changes)[:, self._needed(layer)]
+
+    def look_around(self, layer: int, x: Tensor) -> Tensor:
+        """The first half of a layer, for (variants, tokens, width) inputs."""
+
+        def with_earlier(name: str, tensor: Tensor) -> Tensor:
+            if name not in ("keys", "values"):
+                return tensor
+            earlier = self.seen[f"layers.{layer}.{name}"][:, :, : self.first]
+            return torch.cat([earlier.expand(len(tensor), -1, -1, -1), tensor], dim=2)
+
+        tap = with_earlier if self.first else no_tap
+        return self.blocks[layer].look_around(x, self.allowed, tap, self._needed(layer), self.first)
+
+    def finish(self, variants: range, each: int, branch: Branch) -> Tensor:
+        """The last vectors of some variants, at `rows`. They are numbered layer after layer, `each` to a layer."""
+        x = None
+        for layer in range(variants.start // each, len(self.blocks)):
+            halves = [] if x is None else [self.look_around(layer, x)]
+            if (stop := variants.stop - layer * each) > 0:
+                halves.append(branch(layer, slice(max(0, variants.start - layer * each), min(stop, each))))
+            x = self.blocks[layer].work_alone(torch.cat(halves) if len(halves) > 1 else halves[0], no_tap)
+        return self.network.final_norm(x)
+
+    def _needed(self, layer: int) -> slice:
+        return self.rows if layer == len(self.blocks) - 1 else ALL
+
+
+def in_batches(count: int, size: int, progress: Progress) -> Iterator[range]:
+    """The numbers below `count`, in batches of about one length, and of `size` at most."""
+    size = math.ceil(count / math.ceil(count / size))
+    for start in range(0, count, size):
+        progress(start, count)
+        yield range(start, min(start + size, count))
+    progress(count, count)
+
+
 @torch.no_grad()
 def sweep_heads(
     reader: Reader, question: Question, progress: Progress = silent, remember: Remember = lambda step: step
 ) -> Sweep:
     """`remember` wraps the work on one batch. With a cache there, an interrupted sweep goes on where it stopped."""
-    config, blocks = reader.config, cast(list[Block], list(reader.network.layers))
-    seen = Recorder("embeddings.output", "layers.*.output", "*.attention_output", "*.head_outputs")
-    hidden = reader.run([question.encode(reader)], seen)
-    inputs = seen.matching("*.output")
+    layers, heads, encoded = reader.config.layers, reader.config.heads, question.encode(reader)
+    trunk = Trunk(reader, encoded, question.rows)
 
-    def odds_from(vectors: Tensor) -> Tensor:
-        return followed(reader, question, vectors).cpu()
+    def without_each(reader: Reader, question: Question, variants: range) -> Tensor:
+        last = trunk.finish(variants, heads, lambda layer, some: trunk.with_each_head(layer, some, 0))
+        return followed(reader, question, last).cpu()
 
-    def without_each(reader: Reader, question: Question, layer: int, first: int, count: int) -> Tensor:
-        shares = head_shares(blocks[layer], seen[f"layers.{layer}.head_outputs"], slice(first, first + count))
-        summed = inputs[layer] + seen[f"layers.{layer}.attention_output"] - shares  # (variants, tokens, width)
-        x = blocks[layer].work_alone(summed[:, question.rows if layer == config.layers - 1 else ALL], no_tap)
-        return odds_from(reader.network.run_layers(x, start=layer + 1, rows=question.rows))
-
-    size, step, odds = batch_size(reader, hidden.shape[1]), remember(without_each), []
-    for layer in range(config.layers):
-        for first in range(0, config.heads, size):
-            progress(layer * config.heads + first, config.layers * config.heads)
-            odds.append(step(reader, question, layer, first, size))
-    progress(config.layers * config.heads, config.layers * config.heads)
-    intact, without = odds_from(hidden[:, question.rows])[0], torch.cat(odds).view(config.layers, config.heads)
+    step, batches = remember(without_each), in_batches(layers * heads, batch_size(reader, len(encoded)), progress)
+    without = torch.cat([step(reader, question, variants) for variants in batches]).view(layers, heads)
+    intact = followed(reader, question, trunk.last).cpu()[0]
     unchanged = without.isclose(intact, rtol=ROUNDING, atol=0)
     return Sweep(intact, intact.where(unchanged, without), output_of(reader, question))

@@ -80,11 +80,11 @@ class Bert(nn.Module):
         """(vocab_size, width): what words are scored against. Most models use their input embeddings again."""
         return (self.output_head or self.embeddings.tokens).weight
 
-    def word_logits(self, hidden: Tensor) -> Tensor:
-        """(..., width) vectors to (..., vocab_size) scores for the word at each."""
+    def word_logits(self, hidden: Tensor, among: Tensor | slice = ALL) -> Tensor:
+        """(..., width) vectors to (..., vocab_size) scores for the word at each; or for the ids in `among` alone."""
         if self.word_head is None:
             raise MissingHeadError("This model has no masked-word head. bert-base-uncased has one.")
-        return self.word_head(hidden, self.word_table)
+        return self.word_head(hidden, self.word_table, among)
 
     def summary(self, hidden: Tensor, lengths: Tensor | None = None) -> Tensor:
         """The vector that speaks for the input: [CLS]'s, or in a causal model the last, which alone saw it all."""

@@ -7,6 +7,7 @@ from bertviz_core.model.config import ACTIVATIONS, Config
 from bertviz_core.model.parts import linear, norm
 
 IS_NEXT, NOT_NEXT = 0, 1  # the order of the next-sentence logits in Google's checkpoints
+EVERY_WORD = slice(None)
 
 
 class Pooler(nn.Module):
@@ -32,9 +33,9 @@ class MaskedWordHead(nn.Module):
         self.norm = norm(config, config.table_width)
         self.bias = nn.Parameter(torch.zeros(config.vocab_size))
 
-    def forward(self, hidden: Tensor, token_table: Tensor) -> Tensor:
+    def forward(self, hidden: Tensor, token_table: Tensor, among: Tensor | slice = EVERY_WORD) -> Tensor:
         guess = self.norm(self.activation(self.dense(hidden)))  # (..., width)
-        return guess @ token_table.T + self.bias  # (..., vocab_size)
+        return guess @ token_table[among].T + self.bias[among]  # (..., vocab_size)
 
 
 class NextWordHead(nn.Module):
@@ -44,8 +45,8 @@ class NextWordHead(nn.Module):
         super().__init__()
         self.scale = scale
 
-    def forward(self, hidden: Tensor, token_table: Tensor) -> Tensor:
-        return (hidden * self.scale) @ token_table.T  # (..., vocab_size)
+    def forward(self, hidden: Tensor, token_table: Tensor, among: Tensor | slice = EVERY_WORD) -> Tensor:
+        return (hidden * self.scale) @ token_table[among].T  # (..., vocab_size)
 
 
 class NextSentenceHead(nn.Module):

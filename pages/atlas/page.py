@@ -1,15 +1,16 @@
-"""Profile every head over many sentences, and score it against a treebank."""
+"""Profile every head over many sentences, score it against a treebank, and try it on repeated tokens."""
 
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.picker import current_model
 from bertviz_core.ui.view import View
-from pages.atlas import habits, syntax
+from pages.atlas import habits, repeats, syntax
 
-VIEWS = {"habits": "Habits", "alike": "Alike heads", "syntax": "Syntax"}
+VIEWS = {"habits": "Habits", "alike": "Alike heads", "syntax": "Syntax", "repeats": "Repeats"}
 UNCHOSEN = {"layer": None, "head": None}
 EXPERIMENTS: dict[str, dict[str, object]] = {
     "Find the direct-object head": {"view": "syntax", **UNCHOSEN},
     "Which head looks one token back?": {"measure": "previous", **UNCHOSEN},
+    "Find the induction heads": {"view": "repeats", **UNCHOSEN},
     "Which head spreads its attention widest?": {"measure": "entropy", **UNCHOSEN},
 }
 
@@ -21,6 +22,8 @@ def show(view: View) -> None:
     view.try_this(EXPERIMENTS)
     view.notes("How to read the atlas")
     model = current_model(view)
+    if which == "repeats":
+        return repeats.show(view, model, inputs)
     if which == "syntax":
         return syntax.show(view, model, inputs, toolbar)
     return habits.show(view, model, inputs, alike=which == "alike")
@@ -29,7 +32,7 @@ def show(view: View) -> None:
 PAGE = Page(
     "What does each head do?",
     show,
-    settings="view source sentences files measure treebank parses relation sentence",
+    settings="view source sentences files measure treebank parses relation sentence score seed",
     resumes="source sentences files treebank parses",
-    samples="view=alike view=syntax source=text",
+    samples="view=alike view=syntax view=repeats source=text",
 )

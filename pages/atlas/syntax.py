@@ -107,20 +107,27 @@ def show(view: View, model: Model, inputs: Box, toolbar: Box) -> None:
     view.caption(ORIGINS[source])
     view.data("Best heads", best)
     view.data("Every head and relation", scores.table())
-    view.python(model, *_snippet([] if source == "sample" else file_names))
+    view.python(model, *_snippet(source, file_names))
     view.code(favourites)
 
 
-def _snippet(names: list[str]) -> list[str]:
-    if not names:
-        imports = "from bertviz_core.analysis.atlas_samples import SAMPLE_TREEBANK"
-        return [imports, "table = model.syntax_heads(SAMPLE_TREEBANK)"]
-    if len(names) == 1:
-        return [f"table = model.syntax_heads({names[0]!r})"]
+def _snippet(source: str, names: list[str]) -> list[str]:
+    ending = ["print(scores.best())", "table = scores.table()"]
+    if source == "ewt":
+        return [
+            "from bertviz_core.analysis.shipped_syntax import shipped_scores",
+            f"scores = shipped_scores()  # with the treebank at hand, model.syntax_heads({names[0]!r}) counts afresh",
+            *ending,
+        ]
+    start = ["from bertviz_core.analysis.syntax import score_syntax"]
+    if source == "sample":
+        start += ["from bertviz_core.analysis.atlas_samples import sample_treebank"]
+        return [*start, "scores = score_syntax(model, sample_treebank())", *ending]
     return [
-        "from bertviz_core.analysis.syntax import score_syntax",
+        *start,
         "from bertviz_core.text.files.opening import files_at",
         "from bertviz_core.text.files.treebank import read_treebank",
         f"treebank = read_treebank(files_at({', '.join(map(repr, names))}))",
-        "table = score_syntax(model, treebank.sentences).table()",
+        "scores = score_syntax(model, treebank.sentences)",
+        *ending,
     ]

@@ -1,41 +1,59 @@
-"""Switch heads off and take words away, to see what a prediction needs."""
+"""Switch heads off, take words away and patch one text into another, to see what a prediction needs."""
 
 from bertviz_core.analysis.examples import example_for
 from bertviz_core.analysis.outputs import SCORE
+from bertviz_core.api import Model
 from bertviz_core.ui.page import Page
+from bertviz_core.ui.parts import Box
 from bertviz_core.ui.picker import current_model
 from bertviz_core.ui.sentences import refuse_if_too_long, sentence_pair
 from bertviz_core.ui.view import View
-from pages.what_matters import views
+from pages.what_matters import patching, views
 from pages.what_matters.asking import Asking
 
-VIEWS = {"heads": "Which heads", "pruning": "How many", "words": "Which words"}
+VIEWS = {"heads": "Which heads", "pruning": "How many", "words": "Which words", "patching": "Patching"}
 ON_ODDS = "**Log-odds** still move when the probability is stuck near 0 or 1."
 ON_SCORES = "**The score** is the head's own output. What speaks for it raises it, and need not make it right."
 
 
 def show(view: View) -> None:
     model = current_model(view)
+    if view.settings.choice("view", list(VIEWS)) == "patching":
+        inputs = view.group("patch-inputs")
+        toolbar = _switch(view, model)
+        view.notes("How patching works")
+        with inputs:
+            boxes = patching.Boxes(view, model)
+            boxes.examples()
+        return patching.show(view, model, boxes, toolbar)
     text, pair = sentence_pair(view, example_for(model))
+    toolbar = _switch(view, model)
+    refuse_if_too_long(text, pair)
+    asking = Asking(view, model, text, pair, toolbar)
+    view.notes("What these methods can and cannot say", measure=ON_SCORES if asking.measure == SCORE else ON_ODDS)
+    chosen = {"heads": views.heads, "pruning": views.pruning, "words": views.words}
+    return chosen[view.settings.choice("view", list(VIEWS))](view, model, asking)
+
+
+def _switch(view: View, model: Model) -> Box:
+    """The toolbar with the view switch, and the experiments."""
     with view.row() as toolbar:
-        which = view.choices("View", "view", VIEWS)
+        view.choices("View", "view", VIEWS)
     view.try_this(
         {
             "Switch off the first layer": {"off": ",".join(f"1-{head + 1}" for head in range(model.config.heads))},
             "How many heads can go?": {"view": "pruning"},
             "Does attention agree with the gradients?": {"view": "words"},
+            "Where does one word's difference travel?": {"view": "patching", "by": "residual"},
         }
     )
-    refuse_if_too_long(text, pair)
-    asking = Asking(view, model, text, pair, toolbar)
-    view.notes("What these methods can and cannot say", measure=ON_SCORES if asking.measure == SCORE else ON_ODDS)
-    {"heads": views.heads, "pruning": views.pruning, "words": views.words}[which](view, model, asking)
+    return toolbar
 
 
 PAGE = Page(
     "What does the prediction rest on?",
     show,
-    settings="view measure",
+    settings="view measure by clean corrupt wanted rival",
     model_settings="task answer off blank",
-    samples="view=pruning view=words",
+    samples="view=pruning view=words view=patching view=patching&by=residual",
 )

@@ -6,7 +6,7 @@ import pandas as pd
 from torch import Tensor
 
 from bertviz_core.analysis import ablation, attribution
-from bertviz_core.analysis.head_sweep import Sweep, sweep_heads
+from bertviz_core.analysis.head_sweep import Sweep, Trunk, sweep_heads
 from bertviz_core.analysis.path_integral import PathIntegral
 from bertviz_core.analysis.progress import Progress
 from bertviz_core.analysis.question import Question, answer_name, intact_logits
@@ -93,8 +93,9 @@ def heads(view: View, model: Model, asking: Asking) -> None:
         view.table("Head importance", ranking, height=215, formats=dict.fromkeys(ranking.columns, "%.6g"))
     view.data("Answers", answers)
     falls = f"falls = model.head_importance(question, measure={measure!r})  # (layers, heads), from 0"
-    view.python(model, as_python(model, question), falls, f"answers = model.switch_off(question, {list(indices)})")
-    view.code(ablation.silencing, sweep_heads)
+    switched = f"answers = model.switch_off(question, {list(indices)})"
+    view.python(model, as_python(model, question), falls, "print(falls)", switched)
+    view.code(ablation.silencing, sweep_heads, Trunk)
 
 
 def pruning(view: View, model: Model, asking: Asking) -> None:

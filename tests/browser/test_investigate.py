@@ -186,3 +186,38 @@ def test_gpt2_stands_beside_bert(user):
     top = bv.load(GPT_MODEL, "cpu").fill_mask("I am a [MASK].").token[0]
     user.open("/fill-mask").click("3. Beside GPT-2")
     expect(user.main).to_contain_text(f"GPT-2 says “{top}”")
+
+
+def test_one_click_shows_the_circuit_in_gpt2_and_back_undoes_an_edit(user):
+    bv.load("gpt2")
+    user.open("/what-matters", model="bert-tiny").click("Patching")
+    user.expect_reading("“paris” minus that of “rome”")
+    user.click("…in GPT-2")
+    user.expect_reading("is 4.28 on the clean text and −2.74 on the corrupt one")
+    user.expect_reading("head 9-11 restores the largest share of that gap, 37%")
+    cell(user, 6, 6).click()
+    user.expect_reading("The chosen head, 6-6, has 34%")
+    shares = run_snippet(user)["restored"].flatten().sort(descending=True).values
+    assert downloaded(user, "Patching").restored.tolist() == pytest.approx(shares.tolist(), abs=1e-4)
+
+    user.page.get_by_label("Corrupt text").fill("John gave it to")
+    user.click("By layer and token")  # without Enter
+    user.expect_alert("The clean text has 17 tokens and the corrupt text 4")
+    user.settle().page.go_back()
+    user.expect_reading("The chosen head, 6-6, has 34%")
+    user.settle().page.reload()
+    user.expect_reading("The chosen head, 6-6, has 34%")
+    user.settle().page.get_by_role("link", name="Open head 6-6 on the clean text").click()
+    user.expect_drawn("17:6:6")
+
+
+def test_the_atlas_finds_each_kind_of_head_on_repeated_tokens(user, base):
+    user.open("/atlas").click("Find the induction heads")
+    user.expect_reading(f"Head 9-3: in the repeat, {base.induction_scores().max():.1%} of its attention")
+    user.click("Previous token")
+    user.expect_reading("goes to the token just before")
+    cell(user, 1, 1).click()
+    user.expect_reading("The highest is")
+    pd.testing.assert_frame_equal(
+        run_snippet(user)["table"], downloaded(user, "Repeat scores"), check_dtype=False, atol=1e-5
+    )

@@ -1,0 +1,43 @@
+"""Patching every head of GPT-2, beside transformers with a hook and one pass for each head."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+import bertviz_core as bv
+from benchmarks.core import peer
+from benchmarks.report import Row, in_turns
+from bertviz_core.analysis.contrast_examples import END_OF_TEXT, MILK
+from bertviz_core.checkpoints.loading import locate
+
+
+def rows(repeats: int) -> Iterator[Row]:
+    model, (theirs, tokenizer) = bv.load("gpt2", "cpu"), peer.__wrapped__("GPT2LMHeadModel", locate("gpt2"), "sdpa")
+    case, width = MILK.framed(END_OF_TEXT + "{}"), model.config.head_width
+    answer, rival = tokenizer(f" {case.answer} {case.rival}").input_ids
+    projections = [block.attn.c_proj for block in theirs.transformer.h]
+
+    def difference(ids: Tensor) -> Tensor:
+        logits = theirs(ids, use_cache=False, logits_to_keep=1).logits[0, -1]
+        return logits[answer] - logits[rival]
+
+    @torch.inference_mode()
+    def pass_a_head() -> Tensor:
+        (clean, corrupt), kept = (tokenizer(text, return_tensors="pt").input_ids for text in case[:2]), []
+        hooks = [one.register_forward_pre_hook(lambda _, given: kept.append(given[0])) for one in projections]
+        high = difference(clean)
+        for hook in hooks:
+            hook.remove()
+        low, patched = difference(corrupt), []
+        for projection, outputs in zip(projections, kept, strict=True):
+            for head in range(model.config.heads):
+                own = torch.arange(model.config.width) // width == head
+                with projection.register_forward_pre_hook(lambda _, x, new=outputs, own=own: new.where(own, x[0])):
+                    patched.append(difference(corrupt))
+        return ((torch.stack(patched) - low) / (high - low)).view(len(projections), -1)
+
+    torch.testing.assert_close(model.patch(*case), pass_a_head(), atol=1e-3, rtol=0)
+    ours, slow = in_turns([lambda: model.patch(*case), pass_a_head], min(repeats, 2), warm=False)
+    tokens = len(model.tokenizer.encode(case.clean))
+    yield Row(f"Patching 144 heads of GPT-2, {tokens} tokens, equal to 1e-3; one pass a head", ours, slow, 6)

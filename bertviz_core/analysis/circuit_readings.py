@@ -1,0 +1,83 @@
+"""The sentences that read patching and the repeat scores. Each holds for a negative, tied or zero result too."""
+
+from torch import Tensor
+
+from bertviz_core.analysis.contrast import Contrast
+from bertviz_core.analysis.induction import RepeatScores
+from bertviz_core.analysis.patching import Patching
+from bertviz_core.errors import quoted
+from bertviz_core.wording import Reading, joined, leaders, listed, percent, reading, told_apart
+
+SMALL_GAP = 0.1  # in logits: the odds of the answer against its rival move by about a tenth
+TARGETS = {
+    "induction": "in the repeat, {score} of its attention goes to what followed the same token the first time",
+    "previous_token": "{score} of its attention goes to the token just before",
+    "duplicate_token": "in the repeat, {score} of its attention goes to the same token's first use",
+}
+
+
+def gap(asked: Contrast, found: Patching) -> Reading:
+    clean, corrupt = told_apart(found.clean, found.corrupt)
+    template = "The logit of “{answer}” minus that of “{rival}” is {clean} on the clean text and {corrupt} on the "
+    template += "corrupt one." if found.clean > found.corrupt else "corrupt one, which favours the answer more."
+    if abs(found.clean - found.corrupt) < SMALL_GAP:
+        template += " That gap is small, so even a large share of it means little."
+    return reading(template, answer=asked.names[0], rival=asked.names[1], clean=clean, corrupt=corrupt)
+
+
+def _top_heads(values: Tensor) -> list[str]:
+    heads = values.shape[1]
+    return [f"{at // heads + 1}-{at % heads + 1}" for at in leaders(values.flatten())]
+
+
+def patched_heads(restored: Tensor, layer: int, head: int) -> Reading:
+    """`layer` and `head` are the chosen ones, from 1."""
+    if not restored.any():
+        return reading("No single head's output moves it.")
+    best, worst, chosen = _top_heads(restored), _top_heads(-restored), f"{layer}-{head}"
+    helps, harms = restored.max() > 0, restored.min() < 0
+    parts = ["No single head restores any of that gap."]
+    if helps:
+        who = "head {best} restores" if len(best) == 1 else "heads {best} each restore"
+        parts = [f"Patched in from the clean run, {who} the largest share of that gap, {{most}}."]
+    if harms:
+        who = "Head {worst} works" if len(worst) == 1 else "Heads {worst} work"
+        parts.append(who + " most against it, with {least}.")
+    if not ((helps and chosen in best) or (harms and chosen in worst)):
+        parts.append("The chosen head, {chosen}, has {own}.")
+    shares = {"most": restored.max(), "least": restored.min(), "own": restored[layer - 1, head - 1]}
+    values = {name: percent(float(share)) for name, share in shares.items()}
+    return reading(" ".join(parts), best=listed(best), worst=listed(worst), chosen=chosen, **values)
+
+
+def patched_tokens(found: Patching) -> Reading:
+    """Where the difference sits as it enters the first layer, and as it enters the last."""
+    restored = found.restored
+
+    def entering(layer: int, key: str) -> Reading:
+        if restored[layer - 1].max() <= 0:
+            return reading(f"Entering layer {layer}, no single token's vector restores any of that gap.")
+        top = leaders(restored[layer - 1])
+        names = listed([f"{quoted(found.tokens[at], 30)} (position {at})" for at in top], 2)
+        who = f"the vector of {{{key}}} restores" if len(top) == 1 else f"the vectors of {{{key}}} each restore"
+        values = {key: names, f"{key}_share": percent(float(restored[layer - 1].max()))}
+        return reading(f"Entering layer {layer}, {who} the largest share, {{{key}_share}}.", **values)
+
+    return joined(entering(1, "early"), *([entering(len(restored), "late")] if len(restored) > 1 else []))
+
+
+def repeat_head(found: RepeatScores, score: str, layer: int, head: int) -> Reading:
+    scores = found.of(score)
+    strongest = _top_heads(scores)
+    if len(strongest) == scores.numel():
+        rank = "All heads score the same." * (scores.numel() > 1)
+    else:
+        rank = "No head scores higher." if f"{layer}-{head}" in strongest else "The highest is {top}, in {strongest}."
+    return reading(
+        f"Head {{head}}: {TARGETS[score]} (outlined), against {{even}} for even attention. {rank}".strip(),
+        head=f"{layer}-{head}",
+        score=percent(float(scores[layer - 1, head - 1]), 1),
+        even=percent(found.even(score), 1),
+        top=percent(float(scores.max()), 1),
+        strongest=listed(strongest),
+    )

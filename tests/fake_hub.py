@@ -71,7 +71,8 @@ class Handler(BaseHTTPRequestHandler):
         if folder is None or not (folder / name).exists():
             self.send_error(404)
             return
-        listing = {"id": repo, "sha": commit, "siblings": [{"rfilename": file.name} for file in folder.iterdir()]}
+        names = [file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()]
+        listing = {"id": repo, "sha": commit, "siblings": [{"rfilename": one} for one in names]}
         body = (folder / name).read_bytes() if name else json.dumps(listing).encode()
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
+from bertviz_core.checkpoints.sentence_files import SentenceFiles
 from bertviz_core.errors import CheckpointError
 from bertviz_core.model.bert import Bert
 from bertviz_core.model.config import Config
@@ -29,6 +30,7 @@ class Reader:
     rules: Rules = field(default_factory=Rules)  # for writing
     chat: ChatTemplate | None = None
     checkpoints: tuple[str, ...] = ()  # the folders of every saved step of its training, if a Trainer left any
+    sentence_files: SentenceFiles = field(default_factory=SentenceFiles)  # how it compares texts
 
     def __repr__(self) -> str:
         return f"<{self.name}: {self.config.layers} layers × {self.config.heads} heads on {self.device}>"

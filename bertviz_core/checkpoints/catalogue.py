@@ -12,6 +12,7 @@ class Entry:
     title: str
     megabytes: int
     listed: bool = True  # in the picker; the others are offered by the pages that need them
+    pools: bool = False  # it has sentence-transformers' files
 
 
 DEFAULT_MODEL = "bert-base-uncased"
@@ -23,6 +24,8 @@ ROTARY_MODEL = "ModernBERT-base"
 SENTIMENT_MODEL = "distilbert-base-uncased-finetuned-sst-2-english"
 ENTITY_MODEL = "bert-base-NER"
 ANSWER_MODEL = "distilbert-base-cased-distilled-squad"
+EMBEDDING_MODEL = "all-MiniLM-L6-v2"
+RANKING_MODEL = "ms-marco-MiniLM-L6-v2"
 LESSON_MODELS = (DEFAULT_MODEL, "bert-tiny", GPT_MODEL)
 FINE_TUNED_FROM = {SENTIMENT_MODEL: "distilbert-base-uncased", ENTITY_MODEL: "bert-base-cased"}
 
@@ -46,6 +49,8 @@ CATALOGUE = {
         Entry(SENTIMENT_MODEL, f"distilbert/{SENTIMENT_MODEL}", "Sentiment", 268, listed=False),
         Entry(ENTITY_MODEL, f"dslim/{ENTITY_MODEL}", "Named entities", 433, listed=False),
         Entry(ANSWER_MODEL, f"distilbert/{ANSWER_MODEL}", "Question answering", 261, listed=False),
+        Entry(EMBEDDING_MODEL, f"sentence-transformers/{EMBEDDING_MODEL}", "Similarity", 91, False, pools=True),
+        Entry(RANKING_MODEL, f"cross-encoder/{RANKING_MODEL}", "Reranking", 91, listed=False),
     )
 }
 

@@ -1,16 +1,17 @@
 """Which files make a checkpoint, and how to read each kind."""
 
+from __future__ import annotations
+
 import json
 import re
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
-
-import safetensors.torch
-import torch
-from torch import Tensor
+from typing import TYPE_CHECKING, Any
 
 from bertviz_core.errors import CheckpointError, NoTokenizerError, quoted
+
+if TYPE_CHECKING:  # the app names its models before it has imported torch
+    from torch import Tensor
 
 CONFIG = "config.json"
 WEIGHTS = (  # best first; an index lists the shards of a large model
@@ -27,6 +28,7 @@ OTHER_VOCABULARIES = re.compile(
 TOKENIZER_EXTRAS = ("tokenizer_config.json", "added_tokens.json", "special_tokens_map.json")
 GENERATION, CHAT_TEMPLATE = "generation_config.json", "chat_template.jinja"
 ADAPTER, ADAPTER_WEIGHTS = "adapter_config.json", ("adapter_model.safetensors", "adapter_model.bin")
+MODULES = "modules.json"  # sentence-transformers' list of what follows the model
 NO_TOKENIZER = (
     "It has no tokenizer: neither tokenizer.json nor vocab.txt is there. Name the model whose tokenizer it was trained "
     "with, as in bv.load(folder, tokenizer=…) or --tokenizer, or save that into the folder with save_pretrained()."
@@ -42,7 +44,9 @@ def is_read(name: str) -> bool:
 def version_of(folder: Path) -> int:
     """A number that changes when the checkpoint is saved over. It is 0 if the folder cannot be read."""
     try:
-        found = {path.name: path.stat() for path in folder.iterdir() if is_read(path.name)}
+        pooling = [*folder.glob(MODULES), *folder.glob("*sentence_*.json"), *folder.glob("[1-9]_*/*")]
+        paths = [*(path for path in folder.iterdir() if is_read(path.name)), *pooling]
+        found = {path.relative_to(folder): path.stat() for path in paths}
     except OSError:
         return 0
     return hash(frozenset((name, stat.st_size, stat.st_mtime_ns) for name, stat in found.items()))
@@ -128,6 +132,8 @@ def size_of(weights: Path) -> int:
 
 
 def own_copy(tensor: Tensor) -> Tensor:
+    import torch
+
     return tensor.to(torch.float32 if tensor.is_floating_point() else tensor.dtype, copy=True)
 
 
@@ -139,6 +145,9 @@ def read_tensors(weights: Path) -> dict[str, Tensor]:
 
 
 def _read_shard(path: Path) -> dict[str, Tensor]:
+    import safetensors.torch
+    import torch
+
     if not path.is_file():
         raise CheckpointError(f"The weights file {quoted(path.name)} is missing. Copy or download it again.")
     if path.stat().st_size < 1000 and path.read_bytes().startswith(b"version https://git-lfs"):
@@ -151,7 +160,7 @@ def _read_shard(path: Path) -> dict[str, Tensor]:
         objects = "Unsupported global" in str(error)
         raise damaged(path, "or it holds Python objects, which are never loaded" if objects else "") from error
     if not isinstance(tensors, dict) or not all(
-        isinstance(name, str) and isinstance(tensor, Tensor) for name, tensor in tensors.items()
+        isinstance(name, str) and isinstance(tensor, torch.Tensor) for name, tensor in tensors.items()
     ):
         raise CheckpointError(f"{path.name} is not a plain table of tensors. Save the model's state_dict() alone.")
     return tensors

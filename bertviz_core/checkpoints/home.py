@@ -1,4 +1,4 @@
-"""Models that need no download: the toy that ships with the package, and those that were trained in the app."""
+"""Models that need no download: those that ship with the package, and those that were trained in the app."""
 
 import os
 import re
@@ -9,6 +9,8 @@ import platformdirs
 from bertviz_core.errors import CheckpointError
 
 TOY = "toy"
+EXAMPLE, MENDED = "example-classifier", "example-classifier-mended"  # scripts/record_example.py makes them
+SHIPPED_MODELS = (TOY, EXAMPLE, MENDED)
 RECORDED = Path(__file__).with_name("recorded")  # runs that ship with the package; scripts/record_runs.py makes them
 RUN_PREFIX = "run:"  # "run:ID" names a run's model; no hub id has a colon
 
@@ -28,14 +30,14 @@ def is_run_id(text: str) -> bool:
 
 
 def is_built_in(name: str) -> bool:
-    return name == TOY or name.startswith(RUN_PREFIX)
+    return name in SHIPPED_MODELS or name.startswith(RUN_PREFIX)
 
 
 def built_in_folder(name: str) -> Path | None:
     if not is_built_in(name):
         return None
-    if name == TOY:
-        return RECORDED / TOY
+    if name in SHIPPED_MODELS:
+        return RECORDED / name
     run_id = name.removeprefix(RUN_PREFIX)
     if not (is_run_id(run_id) and (runs_folder() / run_id).is_dir()):
         raise CheckpointError("There is no such run on this computer. It may have been deleted; choose another model.")

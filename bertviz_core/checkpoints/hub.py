@@ -22,6 +22,7 @@ from huggingface_hub.utils import validate_repo_id
 from tqdm import tqdm
 
 from bertviz_core.checkpoints import files, memory
+from bertviz_core.checkpoints.catalogue import CATALOGUE
 from bertviz_core.checkpoints.checksums import is_damaged, recorded_checksum
 from bertviz_core.errors import CheckpointError, NoTokenizerError, OfflineError, quoted
 
@@ -111,8 +112,9 @@ def _repo_of(folder: Path) -> str:
 
 
 def download(repo: str, progress: Progress | None = None, tokenizer: bool = True, weights: bool = True) -> Path:
-    """Fetch only the files that we read. The weights come last, so a copy that has them is complete."""
+    """Fetch only the files that we read. The weights come after all that loading needs, so a copy with them opens."""
     from bertviz_core.checkpoints.opening import check_config
+    from bertviz_core.checkpoints.sentence_files import read_folder
 
     present, (repo, _, revision) = _list_files(repo), repo.partition("@")
     options: dict[str, Any] = {"revision": revision} if revision else {}
@@ -132,7 +134,43 @@ def download(repo: str, progress: Progress | None = None, tokenizer: bool = True
             return paths[-1].parent
         index = files.weights_among(present)
         shards = files.shard_names(_fetch(repo, index, **options)) if index.endswith(".json") else [index]
-        return _fetch_weights(repo, shards, progress, settings, **options)
+        folder = _fetch_weights(repo, shards, progress, settings, **options)
+    with suppress(CheckpointError):  # the model works without them, and what needs them asks again
+        read_folder(folder, finder(folder, present=present))
+    return folder
+
+
+def finder(folder: Path, fetch: bool = True, present: set[str] | None = None) -> Callable[[str], Path | None]:
+    """A way to those files of a model that loading it does not need. `present` is the hub's list of its files.
+
+    The cache may lack a file that the hub has. So the hub is asked, and the cache keeps the answer, be it no.
+    """
+    repo = _repo_of(folder)
+    is_whole = not in_cache(folder) or any(entry.repo == repo and not entry.pools for entry in CATALOGUE.values())
+
+    def find(name: str) -> Path | None:
+        nonlocal present
+        absent = folder.parent.parent / ".no_exist" / folder.name / name  # where the hub's client notes that
+        if (folder / name).is_file():
+            return folder / name
+        if is_whole or absent.is_file():
+            return None
+        unknown = f"It was downloaded without looking for its {name}, which may say how it compares texts."
+        if not fetch:
+            raise OfflineError(f"{unknown} The app's owner fetches that by opening this view once, outside a class.")
+        try:
+            present = _list_files(f"{repo}@{folder.name}") if present is None else present
+        except CheckpointError as error:
+            raise type(error)(f"{unknown} {error}") from error
+        if name in present:
+            with _explaining_failure():
+                return _fetch(repo, name, revision=folder.name)
+        with suppress(OSError):
+            absent.parent.mkdir(parents=True, exist_ok=True)
+            absent.touch()
+        return None
+
+    return find
 
 
 @contextmanager

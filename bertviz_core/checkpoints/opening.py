@@ -33,6 +33,7 @@ class Checkpoint:
     tokenizer: Any  # a folder, one of transformers, or None
     notes: tuple[str, ...] = ()
     hint: str = ""  # what else to try if its tensors do not make a whole model
+    folders: tuple[Path, ...] = ()  # its own, and an adapter's base's
 
 
 class Opened(NamedTuple):
@@ -62,7 +63,7 @@ def in_folder(given: Path, find: Find) -> Checkpoint:
         return found if hub.in_cache(folder) else {name: files.own_copy(tensor) for name, tensor in found.items()}
 
     wishes = generation.read_wishes(folder, settings)
-    return Checkpoint(settings, wishes, tensors, sources.tokenizer_folder(folder), notes)
+    return Checkpoint(settings, wishes, tensors, sources.tokenizer_folder(folder), notes, folders=(folder,))
 
 
 def _adapted(folder: Path, find: Find, notes: tuple[str, ...]) -> Checkpoint:
@@ -93,6 +94,7 @@ def _adapted(folder: Path, find: Find, notes: tuple[str, ...]) -> Checkpoint:
         tokenizer=own or base.tokenizer,
         hint=" An adapter must also save each part that training added, such as a pooler: see modules_to_save.",
         notes=(*notes, f"It is a LoRA adapter, merged into {name}."),
+        folders=(folder, *base.folders),
     )
 
 

@@ -4,15 +4,13 @@ from collections.abc import Callable
 from urllib.parse import parse_qsl
 
 from bertviz_core.analysis.reader import Reader
+from bertviz_core.analysis.task_choice import PUBLIC, is_made_for
 from bertviz_core.analysis.task_heads import fine_tuned_for
 from bertviz_core.checkpoints import hub
 from bertviz_core.checkpoints.catalogue import (
-    ANSWER_MODEL,
     DEFAULT_MODEL,
-    ENTITY_MODEL,
     FINE_TUNED_FROM,
     GPT_MODEL,
-    SENTIMENT_MODEL,
     repo_id,
     short_name,
 )
@@ -21,7 +19,6 @@ from bertviz_core.decks.deck import Step
 
 MODEL_SETTINGS = ("model", "tuned", "writer", "against", "base")
 WITHOUT_MODEL = ("glossary", "copy-task", "pretrain", "finetune")  # these pages do not open the sidebar's
-FOR_TASK = {"label": SENTIMENT_MODEL, "tag": ENTITY_MODEL, "answer": ANSWER_MODEL}
 SMALL = ("distilbert-base-uncased", "bert-tiny")
 Opener = Callable[[str], Reader | None]
 
@@ -48,8 +45,8 @@ def _second(path: str, query: dict[str, str], main: str, opener: Opener) -> dict
     if path == "write":
         return {} if model and model.generates else {"writer": GPT_MODEL}
     own = fine_tuned_for(model) if model else None
-    task = query["task"] if query.get("task") in FOR_TASK else own or "label"
-    return {} if task == own else {"tuned": FOR_TASK[task]}
+    task = query["task"] if query.get("task") in PUBLIC else own or "label"
+    return {} if is_made_for(model, task) else {"tuned": PUBLIC[task]}
 
 
 def models_of(step: Step, start_model: str, opener: Opener) -> list[str]:

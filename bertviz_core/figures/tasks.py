@@ -1,8 +1,10 @@
-"""A task head's scores over the tokens."""
+"""A task head's scores over the tokens, and what a pair of texts' score is made of."""
 
+import numpy as np
 import pandas as pd
 
 from bertviz_core.analysis.outputs import Output
+from bertviz_core.analysis.similarity import Similarity
 from bertviz_core.analysis.task_heads import Scores
 from bertviz_core.figures import spec
 from bertviz_core.figures.base import (
@@ -22,6 +24,7 @@ from bertviz_core.wording import amount
 
 MOST_LABELS = 20
 MOST_BARS = 8
+PAIR_HEIGHT = 330
 
 
 def label_bars(table: pd.DataFrame, output: Output, palette: Palette) -> Figure:
@@ -67,3 +70,42 @@ def start_and_end(scores: Scores, palette: Palette) -> Figure:
     ]
     layout = {"xaxis": token_axis(labels, 48), "yaxis_hoverformat": ".4g", "hovermode": "x unified"}
     return chart(*traces, height=250, x_title="token", y_title="probability", **layout)
+
+
+def token_pairs(found: Similarity, palette: Palette) -> Figure:
+    return heatmap(
+        found.pairs,
+        signed_colours(palette, float(found.pairs.abs().max()) or 1),
+        height=PAIR_HEIGHT,
+        x_title="…with this one of the second",
+        y_title="this token of the first text…",
+        value_title="adds to the cosine",
+        columns=found.texts[1].labels,
+        rows=found.texts[0].labels,
+    )
+
+
+def among_unrelated(other: str, score: float, unrelated: pd.DataFrame, measure: str, palette: Palette) -> Figure:
+    """The second text's score, and under it those of the rows of `unrelated`, which has `measure` as a column."""
+    rows = unrelated.sort_values(measure, ascending=False)
+    texts, values = [other, *rows.text], [score, *rows[measure]]
+    colours = [palette.chosen, *[palette.faint] * len(rows)]
+    figure = bars(texts, values, colours, f"{measure} with the first text", xaxis_range=room_for_labels(values, 0.4))
+    names = [f"<b>{escaped(other, 22)}</b>", *(escaped(text, 24) for text in rows.text)]
+    figure.update_traces(customdata=[escaped(text, 80) for text in texts])
+    return figure.update_layout(height=PAIR_HEIGHT, yaxis_ticktext=names, yaxis_title_text="the second, or unrelated")
+
+
+def word_falls(words: pd.DataFrame, palette: Palette) -> Figure:
+    """`words` is `Relevance.words`."""
+    places = np.array(categories(words.word.tolist()))
+    markers = {
+        "query": {"color": palette.segment_a},
+        "passage": {"color": palette.segment_b, "pattern": {"shape": "/", "fillmode": "overlay"}},
+    }
+    traces = [
+        spec.bar(x=places[words.text == text].tolist(), y=words.fall[words.text == text], name=text, marker=marker)
+        for text, marker in markers.items()
+    ]
+    layout = {"xaxis": token_axis(words.word.tolist(), 24), "yaxis_hoverformat": ".4g", "barmode": "relative"}
+    return chart(*traces, height=PAIR_HEIGHT, x_title="without this word…", y_title="…the logit falls by", **layout)

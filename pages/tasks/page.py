@@ -1,23 +1,41 @@
-"""One core, and three small heads that give it a job."""
+"""One core, and the small heads that give it a job."""
 
 from dataclasses import replace
 from functools import partial
 
 from bertviz_core.analysis.examples import TASK_EXAMPLES
 from bertviz_core.analysis.question import WINDOW_TASKS, read
+from bertviz_core.analysis.task_choice import PUBLIC, is_made_for
 from bertviz_core.analysis.task_heads import fine_tuned_for
 from bertviz_core.analysis.windows import position_when_retyped
-from bertviz_core.checkpoints.catalogue import ANSWER_MODEL, CATALOGUE, ENTITY_MODEL, SENTIMENT_MODEL
+from bertviz_core.api import Model
+from bertviz_core.checkpoints.catalogue import CATALOGUE
+from bertviz_core.text.example import Example
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.parts import Button, Buttons
 from bertviz_core.ui.picker import chosen_name, current_model, model_menu, offer, opened
 from bertviz_core.ui.sentences import refuse_if_too_long, sentence_pair, text_notices
 from bertviz_core.ui.settings import Settings
 from bertviz_core.ui.view import View
-from pages.tasks import views
+from pages.tasks import two_texts, views
 
-TASKS = {"label": "Sentiment or topic", "tag": "Named entities", "answer": "Question answering"}
-PUBLIC = {"label": SENTIMENT_MODEL, "tag": ENTITY_MODEL, "answer": ANSWER_MODEL}
+TASKS = {
+    "label": "Sentiment or topic",
+    "tag": "Named entities",
+    "answer": "Question answering",
+    "similar": "Similarity",
+    "rank": "Reranking",
+}
+EXAMPLES = TASK_EXAMPLES | {
+    "similar": Example("Alike", "The doctor examined the child.", "A physician saw the kid."),
+    "rank": Example("Search", "How do owls find prey?", "Owls find mice by hearing them move under the snow."),
+}
+HINTS = {
+    "answer": "The passage that holds the answer",
+    "similar": "The text to compare it with",
+    "rank": "A passage that may fit the query",
+}
+OF_TWO_TEXTS = {"similar": two_texts.similarity_view, "rank": two_texts.relevance_view}
 VIEWS = {"label": views.label_view, "tag": views.tag_view, "answer": views.answer_view}
 EXPERIMENTS: dict[str, dict[str, object]] = {
     "Can it read sarcasm?": {"task": "label", "text": "Great, another three hours of my life gone."},
@@ -27,23 +45,29 @@ EXPERIMENTS: dict[str, dict[str, object]] = {
         "text": "Who painted the lighthouse?",
         "pair": TASK_EXAMPLES["answer"].pair,
     },
+    "Are opposites alike?": {"task": "similar", "text": "The shop is open today.", "pair": "The shop is shut today."},
 }
 
 
 def _switch_task(settings: Settings, task: str) -> None:
     """Each task opens on its own model, and on its own example unless the text is the user's."""
-    keep = settings.text("text") not in [example.text for example in TASK_EXAMPLES.values()] and task != "answer"
+    text, pair = settings.text("text"), settings.text("pair")
+    is_example = any(text == one.text and pair in ("", one.pair) for one in EXAMPLES.values())
+    keep = not is_example and task != "answer" and (task not in OF_TWO_TEXTS or bool(pair.strip()))
     settings.change(task=task, tuned=None, entity=None, **{} if keep else {"text": None, "pair": None})
 
 
 def show(view: View) -> None:
     name = chosen_name(view)  # a fine-tuned model in the sidebar comes before the public ones
-    own = (opening := opened(view, name)) and opening.model if name in CATALOGUE else current_model(view)
+    if name in CATALOGUE:
+        own = opening.model if (opening := opened(view, name)) else None
+    else:
+        own = current_model(view)
     own_task, view.about["model"] = fine_tuned_for(own) if own else None, name
     task = view.settings.choice("task", list(TASKS), own_task)
-    usual = name if task == own_task else PUBLIC[task]
-    hint = "The passage that holds the answer" if task == "answer" else "Second sentence (optional)"
-    text, pair = sentence_pair(view, TASK_EXAMPLES[task], hint, own_words=False, ending=["entity"])
+    usual = name if is_made_for(own, task) else PUBLIC[task]
+    hint = HINTS.get(task, "Second sentence (optional)")
+    text, pair = sentence_pair(view, EXAMPLES[task], hint, own_words=False, ending=["entity"])
     with view.row():
         switch = partial(_switch_task, view.settings)
         buttons = [Button(f"task={one}", TASKS[one], partial(switch, one), "chosen" * (one == task)) for one in TASKS]
@@ -55,11 +79,17 @@ def show(view: View) -> None:
 
     model = current_model(view, "tuned", usual)
     view.about["model"] = view.about.pop("second model")
-    if fine_tuned_for(model) != task:
+    if task != "similar" and not is_made_for(model, task):  # any model has vectors to pool
         missing = f"{model.name} has no head for {TASKS[task].lower()}."
         view.notice(f"{missing} Choose a model that was fine-tuned for it.", "warning")
         offer(view, PUBLIC[task], setting="tuned")
-        return
+        return None
+    if task in OF_TWO_TEXTS:
+        return OF_TWO_TEXTS[task](view, model, text, pair)
+    return _with_a_head(view, model, task, text, pair)
+
+
+def _with_a_head(view: View, model: Model, task: str, text: str, pair: str) -> None:
     encoded = read(model, task, text, pair)
     text_notices(view, model, replace(encoded, dropped=0) if task in WINDOW_TASKS else encoded)
     view.guess_first(model, encoded)
@@ -80,5 +110,5 @@ PAGE = Page(
     show,
     settings="task",
     model_settings="tuned entity",
-    samples="task=tag task=answer",
+    samples="task=tag task=answer task=similar task=rank",
 )

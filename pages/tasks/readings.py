@@ -3,7 +3,22 @@
 import pandas as pd
 
 from bertviz_core.analysis.outputs import Output
-from bertviz_core.wording import Reading, chance, counted, joined, listed, number, reading
+from bertviz_core.analysis.relevance import Relevance
+from bertviz_core.analysis.similarity import Similarity
+from bertviz_core.wording import (
+    TIE,
+    Reading,
+    chance,
+    counted,
+    joined,
+    leaders,
+    listed,
+    number,
+    reading,
+    told_apart,
+)
+
+NOISE = 1e-4  # a logit moves this much when the same text is padded in a batch
 
 
 def verdict(table: pd.DataFrame, output: Output) -> Reading:
@@ -66,3 +81,68 @@ def best_answer(table: pd.DataFrame, start: float, end: float, none: float | Non
         return joined(said, reading("It always points at the passage."))
     points = "It always points at the passage; its probability for no answer is " + "higher still, " * bool(none > best)
     return joined(said, reading(points + "{none}.", none=chance(none)))
+
+
+def _standing(score: float, unrelated: pd.Series) -> Reading:
+    beaten = int((score - unrelated > TIE * max(1.0, abs(score))).sum())
+    count = {len(unrelated): "all", 0: "none of"}.get(beaten, f"{beaten} of")
+    low, high = told_apart(unrelated.min(), unrelated.max())
+    return reading(
+        "That is above {count} {total} unrelated sentences, which get {spread}.",
+        count=count,
+        total=len(unrelated),
+        spread=low if low == high else f"{low} to {high}",
+    )
+
+
+def cosine(found: Similarity, unrelated: pd.Series) -> Reading:
+    said = joined(reading("The cosine is {cosine}.", cosine=number(found.score, 3)), _standing(found.score, unrelated))
+    if found.measure == "cosine":
+        return said
+    name = "the dot product" if found.measure == "dot" else f"minus the {found.measure.title()} distance"
+    own = reading("Its own measure is {name}: {own}.", name=name, own=number(found.own_score, 3))
+    return joined(said, own)
+
+
+def largest_pair(found: Similarity) -> Reading:
+    """By size, whatever its sign."""
+    if not (used := int(found.pairs.count_nonzero())):
+        return reading("Every pair of tokens adds 0.")
+    tied = leaders(found.pairs.abs().flatten())
+    row, column = divmod(tied[0], found.pairs.shape[1])
+    if used == 1:
+        template = "One pair of tokens holds it all: “{a}” with “{b}”."
+    else:
+        template = "The {pairs} add up to the cosine. The largest, “{a}” with “{b}”, adds {part}"
+        template += ", and others are as large." if len(tied) > 1 else "."
+    return reading(
+        template,
+        pairs=counted(found.pairs.numel(), "cell"),
+        a=found.texts[0].labels[row],
+        b=found.texts[1].labels[column],
+        part=number(found.pairs[row, column].item(), 3),
+    )
+
+
+def relevance(found: Relevance, unrelated: pd.Series) -> Reading:
+    raw = found.activation == "Identity"
+    said = reading(
+        "The score is {score}, " + ("its logit, which has no bounds." if raw else "the {how} of its logit, {logit}."),
+        score=chance(found.score) if found.activation == "Sigmoid" else number(found.score, 3),
+        how=found.activation.replace("Sigmoid", "sigmoid").replace("Tanh", "tanh"),
+        logit=number(found.logit, 3),
+    )
+    return joined(said, _standing(found.score, unrelated))
+
+
+def needed_words(words: pd.DataFrame) -> Reading:
+    """`words` is `Relevance.words`."""
+    parts = []
+    for sign, verb in ((1, "falls"), (-1, "rises")):
+        if (sign * words.fall > NOISE).any():
+            tied = leaders(sign * words.fall)
+            word = words.iloc[tied[0]]
+            others = f", or without {counted(len(tied) - 1, 'other word')}" * (len(tied) > 1)
+            template = f"The logit {verb} most, by {{{verb}_by}}, without “{{{verb}}}” in the {word.text}{others}."
+            parts.append(Reading(template, {verb: word.word, f"{verb}_by": number(abs(word.fall))}))
+    return joined(*parts) if parts else reading("Leaving out any one word does not move the logit.")

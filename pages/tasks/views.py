@@ -29,28 +29,34 @@ class Source(NamedTuple):
     position: int  # in that window
 
 
-def _stack(view: View, model: Model, encoded: Encoded, reads: str, gives: str, *head: nn.Module | None) -> None:
-    """The way from the text to the answer, with the size of the core and of the head."""
-    config, network, colours = model.config, model.network, view.palette
+def _size(*modules: nn.Module | None) -> int:
+    return sum(weight.numel() for module in modules if module for weight in module.parameters())
 
-    def size(*modules: nn.Module | None) -> int:
-        return sum(weight.numel() for module in modules if module for weight in module.parameters())
 
-    core = size(*network.core)
-    own = size(*head, network.pooler if config.shared_head else None) if model.is_native else size(network) - core
-    parts = [
-        Chip(counted(len(encoded), "token"), "Input", "text as ids"),
-        Chip(
-            f"{counted(config.layers, 'layer')} × {counted(config.heads, 'head')}",
-            "The core",
-            f"{core:,} weights",
-            colours.attention,
-        ),
-        Chip(f"{config.width} numbers", "It hands on", reads),
-        Chip(gives, "The task's head", f"{own:,} weights", colours.chosen),
-    ]
+def stack(view: View, model: Model, first: Chip, reads: str, last: Chip) -> None:
+    """The way from the text to the answer, through the core."""
+    config = model.config
+    shape = f"{counted(config.layers, 'layer')} × {counted(config.heads, 'head')}"
+    core = Chip(shape, "The core", f"{_size(*model.network.core):,} weights", view.palette.attention)
+    parts = [first, core, Chip(f"{config.width} numbers", "It hands on", reads), last]
     arrows = [item for part in parts for item in (Chip("→", " ", colour="transparent"), part)]
     chips(view, arrows[1:], "stack", "From the text to the answer", height=220)
+
+
+def _stack(view: View, model: Model, encoded: Encoded, reads: str, gives: str, *head: nn.Module | None) -> None:
+    network = model.network
+    shared = network.pooler if model.config.shared_head else None
+    own = _size(*head, shared) if model.is_native else _size(network) - _size(*network.core)
+    last = Chip(gives, "The task's head", f"{own:,} weights", view.palette.chosen)
+    stack(view, model, Chip(counted(len(encoded), "token"), "Input", "text as ids"), reads, last)
+
+
+def label_stack(view: View, model: Model, encoded: Encoded, gives: str) -> None:
+    config, network = model.config, model.network
+    reads = "from the last token" if config.causal and not config.summary_first else "from the first token"
+    if not model.reads_one_token:
+        reads = "the mean of all tokens" if model.is_native else "for each token"
+    _stack(view, model, encoded, reads, gives, None if config.shared_head else network.pooler, network.sentence_head)
 
 
 def _call(name: str, texts: tuple[str, ...]) -> str:
@@ -69,16 +75,11 @@ def _window_of(view: View, scores: Scores, token: int) -> tuple[Scores, Source]:
 
 def label_view(view: View, model: Model, encoded: Encoded) -> Source:
     scores = view.compute(task_heads.sentence_scores, model, encoded)
-    position, network = task_heads.summary_position(model, encoded), model.network
+    position, one_token = task_heads.summary_position(model, encoded), model.reads_one_token
     table = task_heads.ranked_labels(scores, position)
     if scores.output is not Output.REGRESSION:
         view.prediction = predicting.label(predicting.LABEL, zip(table.label, table.probability, strict=True))
-    reads = "from the last token" if model.config.causal and not model.config.summary_first else "from the first token"
-    gives = f"{counted(len(table), 'score')} for the text"
-    if not (one_token := model.reads_one_token):
-        reads = "the mean of all tokens" if model.is_native else "for each token"
-    pooler = None if model.config.shared_head else network.pooler
-    _stack(view, model, encoded, reads, gives, pooler, network.sentence_head)
+    label_stack(view, model, encoded, f"{counted(len(table), 'score')} for the text")
     verdict = readings.verdict(table, scores.output)
     view.read(joined(verdict, readings.read_from(encoded.labels[position])) if one_token else verdict)
     left, right = view.columns(1, 2) if one_token else view.columns(2, 1)

@@ -89,5 +89,5 @@ def walk(user, fresh, seed, steps):
     ("seed", "steps"), [pytest.param(0, 8, marks=pytest.mark.quick), *((n, 20) for n in range(1, 4))]
 )
 def test_a_walk(visit, app, seed, steps):
-    user, fresh = visit(app), visit(app)
+    user, fresh = (visit(app, reduced_motion="reduce") for _ in range(2))  # or /write would play on by itself
     walk(user, fresh, seed, steps)

@@ -107,7 +107,7 @@ def failing_once(real, after=0):
 
 
 def test_a_model_that_does_not_fit_the_gpu_opens_on_the_cpu(monkeypatch):
-    monkeypatch.setattr(api, "ready", failing_once(api.ready))
+    monkeypatch.setattr(api.building, "ready", failing_once(api.building.ready))
     with pytest.warns(UserWarning, match="runs on the CPU"):
         assert bv.load("toy").device == CPU
 

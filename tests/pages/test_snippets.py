@@ -13,6 +13,7 @@ from bertviz_core.server.models import STORE
 from bertviz_core.ui.parts import Buttons, Control
 from bertviz_core.ui.registry import ROUTES
 from tests import oracle, snippets, views
+from tests.sentence_folders import save_embedder
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -38,6 +39,8 @@ def small(tmp_path_factory, tiny):
         "other label": partial(oracle.save_random_bert, kind="BertForSequenceClassification", seed=1),
         "tag": partial(oracle.save_random_bert, kind="BertForTokenClassification", **tags),
         "answer": partial(oracle.save_random_bert, kind="BertForQuestionAnswering"),
+        "similar": partial(save_embedder, modes=["max", "mean"], dense=[{}], prompt="it was "),
+        "rank": partial(oracle.save_random_bert, kind="BertForSequenceClassification", num_labels=1),
     }
     for task, save in savers.items():
         save(home / task)

@@ -1,4 +1,4 @@
-"""`load` and the `Model` that it returns: the short way to everything in `analysis`.
+"""The `Model` that `load` returns: the short way to everything in `analysis`.
 
 A method imports its analysis when it is first called, so that `load` and `trace` do not wait for pandas.
 """
@@ -9,8 +9,7 @@ import inspect
 import os
 import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
-from functools import partial, wraps
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -18,12 +17,9 @@ import torch
 
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.analysis.trace import Trace, trace
-from bertviz_core.checkpoints import opening, sources
-from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, short_name
-from bertviz_core.checkpoints.hub import Progress, check
-from bertviz_core.checkpoints.loading import fetch_again, locate, naming, read_examples, ready
-from bertviz_core.errors import CheckpointError, NoTokenizerError, quoted
-from bertviz_core.model.device import choose_device, gpu_is_full, one_at_a_time
+from bertviz_core.api import building
+from bertviz_core.checkpoints.opening import Find
+from bertviz_core.model.device import one_at_a_time
 from bertviz_core.model.tap import Tap, no_tap
 
 if TYPE_CHECKING:
@@ -33,6 +29,8 @@ if TYPE_CHECKING:
     from bertviz_core.analysis.evaluation.result import Evaluation
     from bertviz_core.analysis.profile import Profile
     from bertviz_core.analysis.question import Question
+    from bertviz_core.analysis.relevance import Relevance
+    from bertviz_core.analysis.similarity import Similarity
     from bertviz_core.analysis.writing import Written
     from bertviz_core.text.files.passages import Passage
 
@@ -62,26 +60,10 @@ class Model(Reader):
 
     @classmethod
     def from_folder(
-        cls, name: str, folder: Path, device: torch.device, tokenizer: Any = None, find: opening.Find | None = None
+        cls, name: str, folder: Path, device: torch.device, tokenizer: Any = None, find: Find | None = None
     ) -> Self:
         """`tokenizer` is a folder or one of transformers. `find` locates an adapter's base; by default, offline."""
-        checkpoint = opening.in_folder(folder, find or partial(locate, download=False))
-        model = cls._opened(name, checkpoint if tokenizer is None else replace(checkpoint, tokenizer=tokenizer), device)
-        return replace(model, examples=read_examples(folder), checkpoints=tuple(map(str, sources.other_steps(folder))))
-
-    @classmethod
-    def _opened(cls, name: str, checkpoint: opening.Checkpoint, device: torch.device) -> Self:
-        network, tokenizer, rules, chat = opening.open_checkpoint(checkpoint)
-        try:
-            ready(network, device)
-        except RuntimeError as error:
-            if not gpu_is_full(error):
-                raise
-            warnings.warn(f"The GPU has no room for {name}, so it runs on the CPU.", stacklevel=4)
-            ready(network, torch.device("cpu"))
-        for note in tokenizer.notes:
-            warnings.warn(f"{name}: {note}", stacklevel=4)
-        return cls(name, network, tokenizer, rules=rules, chat=chat)
+        return building.from_folder(cls, name, folder, device, tokenizer, find)
 
     def trace(self, text: str, pair: str | None = None, truncate: bool = False, *, tap: Tap = no_tap) -> Trace:
         """Every head's attention and every layer's vectors. Text that is too long raises, unless `truncate`."""
@@ -237,12 +219,14 @@ class Model(Reader):
 
     def evaluate(
         self,
-        path: str | os.PathLike[str],
+        path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
         *,
-        text: str | None = None,
-        pair: str | None = None,
-        label: str | Sequence[str] | None = None,
-        labels: Mapping[str, str] | None = None,
+        text: str | int | None = None,
+        pair: str | int | None = None,
+        label: str | int | Sequence[str | int] | None = None,
+        labels: Mapping[str, str | None] | None = None,
+        first_label: int | None = None,
+        header: bool | None = None,
     ) -> Evaluation:
         """A classifier's answer to every row of a file. See `.rows`, `.accuracy` and `.shortcuts()`.
 
@@ -250,7 +234,7 @@ class Model(Reader):
         """
         from bertviz_core.analysis.evaluation.run import evaluate_file
 
-        return evaluate_file(self, path, text, pair, label, labels)
+        return evaluate_file(self, path, text, pair, label, labels, first_label, header)
 
     def entities(self, text: str, pair: str | None = None, truncate: bool = False) -> pd.DataFrame:
         """A token classifier's entities: text, label, probability, first_token, last_token.
@@ -273,6 +257,24 @@ class Model(Reader):
         encoded = encode_passage(self.tokenizer, question, passage, truncate)
         return task_heads.answers(task_heads.answer_scores(self, encoded), top_k)
 
+    def similarity(self, a: str, b: str) -> Similarity:
+        """`.score` is the cosine, by the folder's own pooling. `.pairs`, (tokens of a, tokens of b), sums to it."""
+        from bertviz_core.analysis.similarity import similarity
+
+        found = similarity(self, a, b)
+        for note in found.notes:
+            warnings.warn(f"{self.name}: {note}", stacklevel=3)
+        return found
+
+    def relevance(self, query: str, passage: str) -> Relevance:
+        """A cross-encoder's `.score`, and in `.words` how far its `.logit` falls without each word."""
+        from bertviz_core.analysis.relevance import relevance
+
+        found = relevance(self, query, passage)
+        if found.encoded.dropped:
+            warnings.warn(found.encoded.cut_notice, stacklevel=3)
+        return found
+
     def mask(
         self,
         text: str,
@@ -288,48 +290,3 @@ class Model(Reader):
         from bertviz_core.text.masking import Masking
 
         return mask_table(self, self.tokenizer.encode(text, pair), Masking(rate, split, whole_word), seed)
-
-
-def load(
-    name: Any = DEFAULT_MODEL,
-    device: str | torch.device = "auto",
-    *,
-    progress: Progress | None = None,
-    tokenizer: Any = None,
-    revision: str | None = None,
-) -> Model:
-    """Open a hub id or address, a short name, a folder, or a model of transformers, which is left as it was.
-
-    It needs the network only if the cache lacks a whole copy. `tokenizer` is one of transformers, or a model's name.
-    """
-    chosen, find = choose_device(device), partial(locate, progress=progress)
-    if not isinstance(name, str | os.PathLike):
-        with naming(title := getattr(name, "name_or_path", "") or type(name).__name__):
-            checkpoint = replace(opening.in_memory(name), tokenizer=_lent(tokenizer, progress))
-            if tokenizer is None:
-                raise NoTokenizerError("A model in memory needs its tokenizer: bv.load(model, tokenizer=tokenizer).")
-            return Model._opened(title, checkpoint, chosen)
-    title = short_name(os.fspath(name)) + f"@{revision}" * bool(revision)
-    name, lender = sources.split_tokenizer(title)
-    with naming(name):
-        tokenizer = _lent(lender or tokenizer, progress)
-        folder = find(name, tokenizer=tokenizer is None)
-        try:
-            return Model.from_folder(title, folder, chosen, tokenizer, find)
-        except CheckpointError:
-            if not (damaged := check(folder).damaged):
-                raise
-        return Model.from_folder(title, fetch_again(name, damaged, progress), chosen, tokenizer, find)
-
-
-def _lent(tokenizer: Any, progress: Progress | None) -> Any:
-    """A tokenizer's folder, if it was given by name."""
-    if not isinstance(tokenizer, str | os.PathLike):
-        return tokenizer
-    try:
-        folder = sources.model_folder(locate(os.fspath(tokenizer), progress, weights=False))
-        if found := sources.tokenizer_folder(folder):
-            return found
-        raise CheckpointError("It has none either.")
-    except CheckpointError as error:
-        raise NoTokenizerError(f"The tokenizer of {quoted(tokenizer)} cannot be had. {error}") from error

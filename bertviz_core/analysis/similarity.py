@@ -1,0 +1,158 @@
+"""How alike two texts are: the cosine of their pooled vectors, and the pairs of tokens that add up to it."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from bertviz_core.analysis.reader import Reader
+from bertviz_core.checkpoints.pooling import MODES, Pooling
+from bertviz_core.checkpoints.sentence_files import Stated
+from bertviz_core.errors import CheckpointError, EmptyTextError, TextError, quoted
+from bertviz_core.text.encoded import Encoded
+from bertviz_core.text.tokenizer import Tokenizer
+from bertviz_core.text.typed import checked, is_visible
+from bertviz_core.wording import listed
+
+UNRELATED = (  # on six subjects, so that few of them can be near any one text
+    "The invoice is due on Friday.",
+    "Basalt forms when lava cools.",
+    "She tuned the cello twice.",
+    "Add salt to the boiling water.",
+    "The goalkeeper hurt his wrist.",
+    "Our train leaves from platform two.",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Similarity:
+    texts: tuple[Encoded, Encoded]
+    vectors: Tensor  # (2, width)
+    pairs: Tensor  # (tokens of a, tokens of b); they sum to the score
+    score: float  # the cosine
+    measure: str  # what the folder asks for: "cosine", "dot", "euclidean" or "manhattan"
+    notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        return f"<Similarity: a cosine of {self.score:.4f}, from {' × '.join(map(str, self.pairs.shape))} pairs>"
+
+    @property
+    def own_score(self) -> float:
+        """By the folder's `measure`. A distance counts as negative, so that higher is more alike."""
+        a, b = self.vectors
+        scores = {"dot": a @ b, "euclidean": -(a - b).norm(), "manhattan": -(a - b).abs().sum()}
+        return float(scores.get(self.measure, self.score))
+
+    def table(self) -> pd.DataFrame:
+        """A row for each pair: position_a, token_a, position_b, token_b, part."""
+        a, b = (
+            pd.DataFrame({f"position_{side}": range(len(text)), f"token_{side}": text.labels})
+            for side, text in zip("ab", self.texts, strict=True)
+        )
+        return a.merge(b, "cross").assign(part=self.pairs.flatten().numpy())
+
+
+@contextmanager
+def _naming(reader: Reader) -> Iterator[None]:
+    try:
+        yield
+    except CheckpointError as error:
+        raise type(error)(f"{quoted(reader.name)} cannot compare texts. {error}") from error
+
+
+def stated_by(reader: Reader, fetch: bool = True) -> Stated:
+    """What the model's folder says about comparing texts. A cached copy that lacks those files fetches them, once."""
+    with _naming(reader):
+        return reader.sentence_files.read(fetch)
+
+
+def embeds(reader: Reader) -> bool:
+    """Whether a text's vector is what it is for: it has a pooling, or no head. This needs no network."""
+    network = reader.network
+    heads = (network.word_head, network.next_head, network.sentence_head, network.token_head, network.answer_head)
+    return reader.sentence_files.lists_pooling or not any([*heads, network.decoder])
+
+
+def pooling_of(reader: Reader) -> Pooling:
+    """Its own. Without one the mean, or in a causal model the last token, which alone saw the whole text."""
+    return stated_by(reader).pooling or Pooling(("lasttoken" if reader.config.causal else "mean",))
+
+
+def tokenizer_for(reader: Reader) -> Tokenizer:
+    """One that cuts where the folder says, and takes a typed [SEP] for a token like any other."""
+    tokenizer = copy.copy(reader.tokenizer)
+    tokenizer.cut_at = min(stated_by(reader).cut_at or tokenizer.cut_at, tokenizer.max_tokens)
+    tokenizer.reads_frames = False
+    return tokenizer
+
+
+def as_read(reader: Reader, text: str) -> str:
+    """With the folder's prompt, and in lower case if it asks for that."""
+    stated = stated_by(reader)
+    return (stated.prompt + text).lower() if stated.lower_case else stated.prompt + text
+
+
+def need_two(*texts: str) -> None:
+    if not all(is_visible(checked(text)) for text in texts):
+        raise EmptyTextError("This compares two texts. Fill in both.")
+
+
+def _prompt_tokens(reader: Reader) -> int:
+    """With the token before the text, and without the one after it."""
+    tokenizer, prompt = reader.tokenizer, as_read(reader, "")
+    ids = tokenizer.pipeline.encode(prompt).ids if prompt else []
+    return len(ids) - bool(ids and (ids[-1] in tokenizer.control_ids or ids[-1] in tokenizer.special_ids))
+
+
+def token_parts(reader: Reader, text: str) -> tuple[Encoded, Tensor]:
+    """The text's tokens, and each one's part of its vector: (tokens, width), on the model's device."""
+    encoded, pooling = tokenizer_for(reader).encode(as_read(reader, text), truncate=True), pooling_of(reader)
+    if (skipped := 0 if pooling.include_prompt else _prompt_tokens(reader)) >= len(encoded):
+        raise TextError("The model's prompt leaves no token of this text to pool. Type a longer one.")
+    hidden = reader.watch([encoded], lambda name, tensor: tensor)[0]
+    with _naming(reader):
+        return encoded, pooling.parts(hidden, skipped)
+
+
+def token_pairs(a: Tensor, b: Tensor) -> Tensor:
+    """cos(Σ aᵢ, Σ bⱼ) = Σᵢ Σⱼ aᵢ · bⱼ / (|Σ a| |Σ b|). A vector of zeros has a cosine of 0 with any other."""
+    a, b = (parts / parts.sum(dim=0).norm().clamp(min=1e-12) for parts in (a, b))
+    return a @ b.T
+
+
+def _notes(reader: Reader, texts: tuple[Encoded, Encoded]) -> Iterator[str]:
+    stated = stated_by(reader)
+    if stated.pooling is None:
+        pooled = MODES[pooling_of(reader).modes[0]]
+        yield (
+            f"It states no pooling, so this takes {pooled}. Unless it was trained to compare texts, its cosines say "
+            "little: unrelated texts can score high too."
+            if reader.sentence_files.folders
+            else f"A model in memory brings no pooling, so this takes {pooled}. Load its folder to use its own."
+        )
+    if stated.other_prompts and not stated.prompt:
+        prompts = listed([quoted(prompt, 60) for prompt in stated.other_prompts])
+        yield f"It offers prompts, and none by default. To use one, type it before a text: {prompts}."
+    for name, text in zip(("First", "Second"), texts, strict=True):
+        if text.dropped:
+            yield f"{name} text: {text.cut_notice[0].lower()}{text.cut_notice[1:]}"
+
+
+def similarity(reader: Reader, a: str, b: str) -> Similarity:
+    need_two(a, b)
+    texts, parts = zip(*(token_parts(reader, text) for text in (a, b)), strict=True)
+    pairs = reader.finite(token_pairs(*parts).cpu())
+    vectors = torch.stack([part.sum(dim=0) for part in parts]).cpu()
+    score = float(pairs.double().sum().clamp(-1, 1))
+    return Similarity(texts, vectors, pairs, score, stated_by(reader).measure, tuple(_notes(reader, texts)))
+
+
+def unrelated_cosines(reader: Reader, text: str, other: str = "") -> pd.DataFrame:
+    """The baseline: `text` against sentences on other subjects, but not itself or `other`. Columns: text, cosine."""
+    others, own = [one for one in UNRELATED if one not in (text, other)], token_parts(reader, text)[1]
+    cosines = torch.stack([token_pairs(own, token_parts(reader, one)[1]).sum() for one in others])
+    return pd.DataFrame({"text": others, "cosine": reader.finite(cosines.cpu()).clamp(-1, 1).numpy()})

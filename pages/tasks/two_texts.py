@@ -1,0 +1,98 @@
+"""Two ways to score a pair of texts: each alone and then their cosine, or both at once."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from bertviz_core.analysis import relevance, similarity
+from bertviz_core.api import Model
+from bertviz_core.checkpoints.pooling import MODES, Pooling
+from bertviz_core.figures import tasks as figures
+from bertviz_core.server import host
+from bertviz_core.ui.chips import Chip
+from bertviz_core.ui.sentences import text_notices
+from bertviz_core.ui.view import View
+from bertviz_core.wording import counted, joined, listed
+from pages.tasks import readings
+from pages.tasks.views import label_stack, stack
+
+
+def _read_its_files(view: View, model: Model) -> None:
+    """Outside the queue, as it may wait for the hub. Only the owner's page may ask that."""
+    similarity.stated_by(model, fetch=view.caller.is_owner and not host.is_class())
+
+
+def _baseline(view: View, other: str, score: float, unrelated: pd.DataFrame, measure: str) -> None:
+    figure = figures.among_unrelated(other, score, unrelated, measure, view.palette)
+    view.chart(figure, "baseline", f"The {measure}, beside that of unrelated sentences")
+    view.data("Unrelated sentences", unrelated)
+
+
+def similarity_view(view: View, model: Model, a: str, b: str) -> None:
+    similarity.need_two(a, b)
+    _read_its_files(view, model)
+    view.guess_first(model, a, b)
+    found, pooling = view.compute(similarity.similarity, model, a, b), similarity.pooling_of(model)
+    unrelated = view.compute(similarity.unrelated_cosines, model, a, b)
+    unknown = [piece for text in found.texts for piece in text.unknown]
+    text_notices(view, model, replace(found.texts[0], unknown=unknown, dropped=0))
+    with view.group():
+        for note in found.notes:
+            view.notice(note, "warning")
+    pooled = listed([MODES[mode] for mode in pooling.modes], 6) + ", then a dense layer" * bool(pooling.dense)
+    tokens = f"{len(found.texts[0]):,} and {counted(len(found.texts[1]), 'token')}"
+    last = Chip(f"{found.vectors.shape[1]} numbers a text", "Pooling", pooled, view.palette.chosen)
+    stack(view, model, Chip(tokens, "Input", "each text alone"), "for each token", last)
+    view.data("Token pairs", found.table())
+    view.data("Similarity", pd.DataFrame({"cosine": [found.score], found.measure: [found.own_score]}))
+    left, right = view.columns(1, 1)
+    with left:
+        view.chart(figures.token_pairs(found, view.palette), "pairs", "Each pair of tokens' part of the cosine")
+    with right:
+        _baseline(view, b, found.score, unrelated, "cosine")
+    view.read(joined(readings.cosine(found, unrelated.cosine), readings.largest_pair(found)))
+    view.notes("What the pairs can and cannot say")
+    view.python(
+        model,
+        "from bertviz_core.analysis.similarity import unrelated_cosines",
+        f"a, b = {a!r}, {b!r}",
+        "alike = model.similarity(a, b)",
+        "print(alike.score)",
+        "print(alike.table())",
+        "baseline = unrelated_cosines(model, a, b)",
+    )
+    formula = r"\cos(a, b) = \sum_i \sum_j \frac{a_i \cdot b_j}{\lVert a \rVert \, \lVert b \rVert}"
+    view.code(Pooling.parts, similarity.token_pairs, formula=formula + r", \quad a = \sum_i a_i, \quad b = \sum_j b_j")
+    with view.row():
+        view.link("The two, layer by layer", "compare", model=model.name, text=a, other=b, pair="")
+
+
+def relevance_view(view: View, model: Model, query: str, passage: str) -> None:
+    similarity.need_two(query, passage)
+    _read_its_files(view, model)
+    view.guess_first(model, query, passage)
+    found = view.work("Leaving out each word", relevance.relevance, model, query, passage)
+    unrelated = view.compute(relevance.unrelated_scores, model, query, passage)
+    text_notices(view, model, found.encoded)
+    label_stack(view, model, found.encoded, "1 score for the pair")
+    view.data("Words", found.words)
+    view.data("Score", pd.DataFrame({"logit": [found.logit], "score": [found.score]}))
+    left, right = view.columns(1, 1)
+    with left:
+        view.chart(figures.word_falls(found.words, view.palette), "words", "How far the logit falls without each word")
+    with right:
+        _baseline(view, passage, found.score, unrelated, "score")
+    view.read(joined(readings.relevance(found, unrelated.score), readings.needed_words(found.words)))
+    view.python(
+        model,
+        "from bertviz_core.analysis.relevance import unrelated_scores",
+        f"query, passage = {query!r}, {passage!r}",
+        "found = model.relevance(query, passage)",
+        "print(found.score)",
+        "print(found.words)",
+        "baseline = unrelated_scores(model, query, passage)",
+    )
+    view.code(relevance.relevance, relevance.logits)
+    with view.row():
+        for label, path in (("Its attention", ""), ("What the answer rests on", "what-matters")):
+            view.link(label, path, model=model.name, text=query, pair=passage, token=0)

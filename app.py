@@ -3,15 +3,18 @@
 import streamlit as st
 from starlette.middleware import Middleware
 
-from bertviz_core.server.lifespan import lifespan
+from bertviz_core.server.lifespan import lifespan, wait_until_started
 from bertviz_core.server.middleware import Gate
 from bertviz_core.server.routes import ROUTES
-from bertviz_core.ui import shell
+from bertviz_core.ui import stand_in
 
 
 def main() -> None:
+    wait_until_started()
+    from bertviz_core.ui import shell  # it needs torch, which the server does not wait for
+
     shell.run()
 
 
 # With a plain script, a deep link as the server's first request would skip this file.
-app = st.App(main, lifespan=lifespan, routes=ROUTES, middleware=[Middleware(Gate, head=shell.HEAD)])
+app = st.App(main, lifespan=lifespan, routes=ROUTES, middleware=[Middleware(Gate, stand_in.HEAD, stand_in.add_to)])

@@ -5,21 +5,39 @@
 torch.Size([2, 2, 7, 7])
 """
 
-import gc
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-_collecting = gc.isenabled()
-gc.disable()  # importing torch makes very many objects and no garbage; looking for some takes a quarter of the time
-try:
+from bertviz_core.errors import ExplorerError
+from bertviz_core.importing import without_collecting
+
+if TYPE_CHECKING:
     from bertviz_core.analysis.trace import Trace
     from bertviz_core.api import Model, load
-    from bertviz_core.errors import ExplorerError
     from bertviz_core.model.positions import sinusoidal_positions
     from bertviz_core.viewer.notebook import view
-finally:
-    if not gc.get_freeze_count():  # count them as old, or the next two collections would walk through them all
-        gc.freeze()
-        gc.unfreeze()
-    if _collecting:
-        gc.enable()
 
 __all__ = ["ExplorerError", "Model", "Trace", "load", "sinusoidal_positions", "view"]
+
+# These need torch, so they are imported when one is first used. The app draws its first picture before that.
+_HOMES = {
+    "Model": "api",
+    "Trace": "analysis.trace",
+    "load": "api",
+    "sinusoidal_positions": "model.positions",
+    "view": "viewer.notebook",
+}
+_MODULES = ("analysis", "api", "checkpoints", "model", "text", "training", "viewer")  # as in bv.checkpoints.hub
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES or name in _MODULES:
+        with without_collecting():
+            globals().update({one: getattr(import_module(f"{__name__}.{home}"), one) for one, home in _HOMES.items()})
+    if name not in globals():
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -91,3 +91,8 @@ def joined(*parts: Reading) -> Reading:
     """With spaces between. A name that several of them use must mean the same in each."""
     values = {name: value for part in parts for name, value in part.values.items()}
     return Reading(" ".join(part.template for part in parts if part.template), values)
+
+
+def spreadsheet_text(text: str) -> str:
+    """Text that a spreadsheet will not run as a formula."""
+    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

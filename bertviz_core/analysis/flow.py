@@ -14,12 +14,11 @@ import torch
 from torch import Tensor
 
 from bertviz_core.analysis.ablation import side_by_side
+from bertviz_core.analysis.overview_values import Link as Link
 from bertviz_core.analysis.question import Question, head_logits, intact_logits, output_of
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.model.tap import Recorder, Tap, chain
-
-Link = tuple[int, int, int]  # the layer, from 1; then the positions of the source and of the target
 
 
 def gating(gates: Tensor) -> Tap:

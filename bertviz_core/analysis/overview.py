@@ -1,4 +1,4 @@
-"""The whole model at work on one question, as little as one picture needs. It is plain data, so it can be recorded."""
+"""The whole model at work on one question, as little as one picture needs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,52 +9,14 @@ from torch import Tensor
 from bertviz_core.analysis.flow import Flow, Link, flow, read_out, vectors_without
 from bertviz_core.analysis.layer import Switches, follow, run_layer
 from bertviz_core.analysis.outputs import Output
+from bertviz_core.analysis.overview_values import Answer as Answer
+from bertviz_core.analysis.overview_values import Outcome as Outcome
+from bertviz_core.analysis.overview_values import Overview as Overview
 from bertviz_core.analysis.question import answer_name, output_of, pose
 from bertviz_core.analysis.reader import Reader
 
 MAX_ROWS, MAX_LINKS, MAX_ANSWERS = 16, 45, 5
 STRIP = 16  # how many of a vector's numbers are shown
-
-
-@dataclass(frozen=True)
-class Answer:
-    number: int  # a token's id, a label's number or a position
-    name: str
-    value: float  # its probability, or a regression's score
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What the model says, with some links cut or none."""
-
-    followed: Answer
-    top: list[Answer]
-    intact: list[float]  # the same answers, with nothing cut
-    guesses: list[Answer]  # after each layer; empty if they were not asked for
-
-
-@dataclass(frozen=True)
-class Overview:
-    task: str
-    is_score: bool
-    width: int
-    texts: tuple[str, ...]  # as they were read
-    tokens: list[str]
-    ids: list[int]
-    position: int  # the token whose vector gives the answer
-    rows: list[int]  # the positions that are shown; the quiet ones are folded away
-    strips: list[list[float]]  # for each of `rows`: the start of its first vector
-    links: list[tuple[int, int, int, float]]  # the strongest between `rows`, with their effects
-    by_layer: list[tuple[int, int, int, float]]  # each layer's strongest between two different tokens
-    outcome: Outcome
-    without_featured: Outcome
-    reads_all: bool = False  # the answer comes from every token's vector, not from that at `position`
-    adds_positions: bool = True
-
-    @property
-    def featured(self) -> Link:
-        """The strongest link between two tokens."""
-        return max(self.by_layer, key=lambda link: abs(link[3]))[:3]
 
 
 def ask(reader: Reader, text: str, pair: str, task: str, token: int | None, target: int | None) -> Flow:

@@ -4,11 +4,15 @@ import argparse
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 from typing import NoReturn
 
 from bertviz_core.checkpoints.sources import WITH_TOKENIZER
-from bertviz_core.cli import attention, download, export, read, serve, train
+from bertviz_core.cli import serve
 from bertviz_core.errors import ExplorerError
+from bertviz_core.importing import without_collecting
+
+COMMANDS = ("download", "attention", "train", "read", "export")
 
 
 class Parser(argparse.ArgumentParser):
@@ -16,13 +20,23 @@ class Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message}. See {self.prog} --help.\n")
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    """The sub-commands import torch, so they are left out if all arguments are the app's own."""
+    serve.add_options(app_alone := Parser(prog="bert-explorer", add_help=False, allow_abbrev=False))
+    arguments, others = app_alone.parse_known_args(argv)
+    if not others:
+        return arguments
     parser = Parser(prog="bert-explorer", description="See how BERT works. With no command, start the app.")
     serve.add_options(parser)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for command in (download, attention, train, read, export):
-        command.add_to(commands)
-    arguments = parser.parse_args(argv)
+    with without_collecting():
+        for name in COMMANDS:
+            import_module(f"{__name__}.{name}").add_to(commands)
+    return parser.parse_args(argv)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parse(argv)
     if tokenizer := getattr(arguments, "tokenizer", ""):
         arguments.model += f"{WITH_TOKENIZER}{tokenizer}"
     warnings.formatwarning = lambda message, *where, **more: f"{message}\n"  # a model's notes, without our source

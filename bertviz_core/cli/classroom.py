@@ -9,8 +9,6 @@ from bertviz_core.checkpoints.home import TOY
 from bertviz_core.cli.common import load_with_progress, tell
 from bertviz_core.errors import OfflineError
 
-EVERYWHERE = "0.0.0.0"
-
 
 def prepare(model: str, offered: Sequence[str] | None) -> str:
     """The model to start on. Anything that must be downloaded is, now: the server itself will not."""

@@ -4,13 +4,15 @@ import argparse
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
-from bertviz_core.api import Model, load
+import bertviz_core as bv
 from bertviz_core.checkpoints.catalogue import CATALOGUE
-from bertviz_core.checkpoints.hub import Progress
+
+if TYPE_CHECKING:
+    from bertviz_core.checkpoints.hub import Progress
 
 LISTED = ", ".join(name for name, entry in CATALOGUE.items() if entry.listed)
 MODEL_HELP = f"a hub id or address, a folder, or one of {LISTED}, toy"
@@ -29,7 +31,7 @@ def tell(message: str) -> None:
 
 
 @contextmanager
-def download_bar(name: str) -> Iterator[Progress]:
+def download_bar(name: str) -> Iterator["Progress"]:
     """A progress bar that appears only if there is something to download."""
     bars: list[tqdm] = []
 
@@ -45,6 +47,6 @@ def download_bar(name: str) -> Iterator[Progress]:
             bar.close()
 
 
-def load_with_progress(name: str, device: str) -> Model:
+def load_with_progress(name: str, device: str) -> "bv.Model":
     with download_bar(name) as progress:
-        return load(name, device, progress=progress)
+        return bv.load(name, device, progress=progress)

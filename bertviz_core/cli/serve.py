@@ -6,13 +6,11 @@ import socket
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL
-from bertviz_core.checkpoints.loading import naming, own_folder
+from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL
 from bertviz_core.checkpoints.sources import split_tokenizer
-from bertviz_core.cli import classroom
 from bertviz_core.cli.common import add_model_options
 from bertviz_core.errors import ExplorerError, quoted
-from bertviz_core.model.device import choose_device
+from bertviz_core.importing import without_collecting
 
 FIRST_PORT = 8501
 
@@ -30,21 +28,34 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(run=run, device=os.environ.get("BERT_EXPLORER_DEVICE", "auto"))
 
 
+def _check(model: str, device: str) -> None:
+    """That takes torch, which the usual start does not wait for."""
+    with without_collecting():
+        from bertviz_core.checkpoints.loading import naming, own_folder
+        from bertviz_core.model.device import choose_device
+
+    choose_device(device)
+    with naming(model):
+        own_folder(split_tokenizer(model)[0])
+
+
 def run(arguments: argparse.Namespace) -> None:
-    choose_device(arguments.device)
-    with naming(arguments.model):
-        own_folder(split_tokenizer(arguments.model)[0])
+    if arguments.classroom or arguments.model not in CATALOGUE or arguments.device not in ("auto", "cpu"):
+        _check(arguments.model, arguments.device)
     if arguments.offer and not arguments.classroom:
         raise ExplorerError("--offer names the models of a class. Add --classroom.")
     if public_url := arguments.public_url or os.environ.get("BERT_EXPLORER_PUBLIC_URL"):
         os.environ["BERT_EXPLORER_PUBLIC_URL"] = checked_url(public_url)
-    address = arguments.address or (classroom.EVERYWHERE if arguments.classroom else "127.0.0.1")
+    address = arguments.address or ("0.0.0.0" if arguments.classroom else "127.0.0.1")
     model, port = arguments.model, free_port(address, arguments.port)
     if arguments.classroom:
+        from bertviz_core.cli import classroom
+
         model = classroom.prepare(model, arguments.offer)
     os.environ.update(BERT_EXPLORER_MODEL=model, BERT_EXPLORER_DEVICE=arguments.device)
 
-    from bertviz_core.server.launch import serve  # here, so that the other commands work without streamlit
+    with without_collecting():
+        from bertviz_core.server.launch import serve  # here, so that the other commands work without streamlit
 
     serve(address, port, open_browser=not arguments.no_browser)
 

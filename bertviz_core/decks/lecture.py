@@ -13,7 +13,7 @@ from bertviz_core.decks import shelf
 from bertviz_core.decks.answers import Place, Round, answers
 from bertviz_core.decks.deck import Deck, Step
 from bertviz_core.errors import DeckError
-from bertviz_core.viewer.export import spreadsheet_text
+from bertviz_core.wording import spreadsheet_text
 
 DOUBLE_CLICK = 0.9  # seconds within which a question that nobody has answered is not revealed
 

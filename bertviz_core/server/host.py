@@ -7,6 +7,7 @@ from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, short_name
 
 PACKAGE = Path(__file__).parents[1]
 APP_FOLDER = PACKAGE / "_app" if (PACKAGE / "_app").is_dir() else PACKAGE.parent  # installed, or a checkout
+FIRST_PAGE = "model"  # the one that the command opens
 
 
 def start_model() -> str:

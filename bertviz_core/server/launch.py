@@ -9,9 +9,6 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from bertviz_core.server import addresses, host, identity, internals
-from bertviz_core.training.access import UPLOADS
-
-FIRST_PAGE = "model"
 
 
 def _open_when_ready(address: str, port: int) -> None:
@@ -22,7 +19,8 @@ def _open_when_ready(address: str, port: int) -> None:
         time.sleep(0.05)
     is_local = name in identity.LOCAL_NAMES and not host.public_url()
     home = host.public_url() or f"http://{f'[{name}]' if ':' in name else name}:{port}"
-    webbrowser.open(f"{home}/{FIRST_PAGE}" + ("" if is_local and not host.is_class() else f"?token={identity.token()}"))
+    query = "" if is_local and not host.is_class() else f"?token={identity.token()}"
+    webbrowser.open(f"{home}/{host.FIRST_PAGE}{query}")
 
 
 def serve(address: str, port: int, open_browser: bool) -> None:
@@ -39,6 +37,8 @@ def serve(address: str, port: int, open_browser: bool) -> None:
     if address not in identity.LOCAL_NAMES or public.netloc or host.is_class():  # we print our own links
         sys.argv.append("--logger.hideWelcomeMessage=true")
     if host.is_class():
+        from bertviz_core.training.access import UPLOADS
+
         sys.argv += [f"--server.maxUploadSize={UPLOADS.file // 10**6}", "--server.maxMessageSize=10"]
         sys.argv.append("--client.showErrorDetails=none")
     sys.argv.append("--server.headless=true")  # Streamlit would open another page than ours

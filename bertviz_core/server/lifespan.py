@@ -1,23 +1,62 @@
-"""What the server does before its first visitor, and after its last."""
+"""What the server does before its first visitor, and after its last.
+
+It answers at once, and imports torch in a thread meanwhile. So nothing that app.py imports may import torch, and
+whatever needs it calls `wait_until_started` first. Only a class's server waits, so that its first page is quick.
+"""
 
 import asyncio
 import gc
+import os
+import sys
+import threading
+import traceback
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from bertviz_core.analysis.examples import featured_head
+from bertviz_core.importing import without_collecting
 from bertviz_core.server import addresses, host, internals
-from bertviz_core.server.models import STORE, Opening
 from bertviz_core.server.room import streams
-from bertviz_core.server.runs import jobs
-from bertviz_core.server.work import QUEUE
+
+USUAL_OPENING = 1.0  # seconds, for a model that is on the disk. Pages wait so long before they show its progress.
+
+_started = threading.Event()
+_started.set()  # without a server, as in a test, there is nothing to wait for
 
 
-def _get_ready(opening: Opening) -> None:
-    opening.done.wait()
-    if opening.model:
+def is_starting() -> bool:
+    return not _started.is_set()
+
+
+def wait_until_started() -> None:
+    _started.wait()
+
+
+def _open_the_first_model() -> None:
+    with without_collecting():
+        import pandas  # noqa: F401 - first, since no other thread runs while torch's library is loaded
+
+        from bertviz_core.analysis.examples import featured_head
+        from bertviz_core.server.models import STORE
+        from bertviz_core.server.work import QUEUE
+
+        gc.freeze()  # later collections need not walk through torch again
+    opening = STORE.open(host.start_model())  # in the background, so that a page can show the download
+    opening.done.wait(None if host.is_class() else USUAL_OPENING)
+    if host.is_class() and opening.model:
         QUEUE.result(featured_head, (opening.model,))  # the first pass also reads the weights from the disk
-    gc.freeze()  # later collections need not walk through torch again
+        gc.freeze()
+
+
+def _start() -> None:
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(usual / 10)  # a request changes threads many times, and each time waits for the imports
+    try:
+        _open_the_first_model()
+    except Exception:  # a broken torch, for one: no page could work
+        traceback.print_exc()
+        os._exit(1)
+    sys.setswitchinterval(usual)
+    _started.set()
 
 
 @asynccontextmanager
@@ -25,11 +64,14 @@ async def lifespan(app: object) -> AsyncIterator[None]:
     internals.stop_address_lookups()
     streams.end_with_the_server()
     streams.allow_many_connections()
-    opening = STORE.open(host.start_model())  # in the background, so that the page can show the download
+    _started.clear()
+    threading.Thread(target=_start, name="start").start()
     if host.is_class():
-        await asyncio.to_thread(_get_ready, opening)
-    del opening  # or it could never be closed
+        await asyncio.to_thread(wait_until_started)
     if host.is_class() or addresses.is_shared():
         addresses.announce()
     yield
+    await asyncio.to_thread(wait_until_started)
+    from bertviz_core.server.runs import jobs
+
     jobs().close()

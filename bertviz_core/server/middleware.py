@@ -1,6 +1,8 @@
 """Every request passes here first: it learns who is asking, a new browser gets its cookie, and uploads are rationed."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 from urllib.parse import urlencode
 
 from starlette.datastructures import MutableHeaders
@@ -10,6 +12,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from bertviz_core.server import addresses, host, identity, internals
+
+Rewrite = Callable[[HTTPConnection, str], str]
 
 UPLOADS = "/_stcore/upload_file/"
 EACH_BYTES, ALL_BYTES = 120_000_000, 400_000_000  # uploaded files stay in memory while their tab is open
@@ -21,8 +25,10 @@ UNKNOWN_HOST = (
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, head: str = "") -> None:
-        self.app, self.head = app, head.encode()
+    """`head` is added to Streamlit's one HTML file, and `rewrite` may change that file further."""
+
+    def __init__(self, app: ASGIApp, head: str = "", rewrite: Rewrite = lambda request, page: page) -> None:
+        self.app, self.head, self.rewrite = app, head, rewrite
         self.arriving = 0  # bytes of the uploads that are under way
         self.told_of_proxy = False
 
@@ -47,12 +53,15 @@ class Gate:
             return await response(scope, receive, send)
         if scope["method"] == "GET" and "text/html" in headers.get("accept", ""):
             del headers["accept-encoding"], headers["if-none-match"], headers["if-modified-since"]
-            send = _with_head(send, self.head)
+            send = _rewriting(send, partial(self._page, HTTPConnection(scope)))
         if caller.is_owner:
             return await self.app(scope, receive, send)
         if scope["method"] == "PUT" and UPLOADS in scope["path"]:
             return await self._upload(request, receive, send)
         return await self.app(scope, receive, _with_visitor_cookie(request, send))
+
+    def _page(self, request: HTTPConnection, page: str) -> str:
+        return self.rewrite(request, page).replace("</head>", f"{self.head}</head>", 1)
 
     async def _upload(self, request: HTTPConnection, receive: Receive, send: Send) -> None:
         length = request.headers.get("content-length", "")
@@ -126,11 +135,11 @@ def _with_visitor_cookie(request: HTTPConnection, send: Send) -> Send:
     return send_with_cookie
 
 
-def _with_head(send: Send, head: bytes) -> Send:
+def _rewriting(send: Send, rewrite: Callable[[str], str]) -> Send:
     """Streamlit's one HTML file, with our style and script added, so that both are there before any page."""
     is_page = False
 
-    async def send_with_head(message: Message) -> None:
+    async def send_rewritten(message: Message) -> None:
         nonlocal is_page
         if message["type"] == "http.response.start":
             headers = MutableHeaders(scope=message)
@@ -139,7 +148,8 @@ def _with_head(send: Send, head: bytes) -> Send:
             if is_page:
                 del headers["content-length"], headers["etag"], headers["last-modified"]
         elif is_page:
-            message["body"] = message.get("body", b"").replace(b"</head>", head + b"</head>", 1)
+            page = message.get("body", b"").decode(errors="surrogateescape")
+            message["body"] = rewrite(page).encode(errors="surrogateescape")
         await send(message)
 
-    return send_with_head
+    return send_rewritten

@@ -2,15 +2,25 @@
 
 from collections.abc import Callable
 
+from starlette.requests import Request
+from starlette.responses import Response
 from starlette.routing import Route
 
+from bertviz_core.server import lifespan
 from bertviz_core.server.downloads import download
 from bertviz_core.server.room import files, join, remote
 from bertviz_core.server.room.guards import explaining
-from bertviz_core.server.runs import frames
+
+
+def _frames(request: Request) -> Response:
+    lifespan.wait_until_started()
+    from bertviz_core.server.runs import frames
+
+    return frames(request)
+
 
 ENDPOINTS: dict[str, Callable] = {
-    "GET /runs/{run}/frames": frames,
+    "GET /runs/{run}/frames": _frames,
     "GET /downloads/{file}": download,
     "GET /room/events": explaining(remote.projector_events),
     "GET /room/web/{name}": files.script_or_style,

@@ -16,13 +16,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from bertviz_core.errors import ExplorerError
-from bertviz_core.model.device import choose_device, give_memory_back, gpu_is_full
-from bertviz_core.training import saved
-from bertviz_core.training.loop import BlownUp
-from bertviz_core.training.start import make_trainer
+from bertviz_core.importing import without_collecting
+
+with without_collecting():
+    import torch
+
+    from bertviz_core.model.device import choose_device, give_memory_back, gpu_is_full
+    from bertviz_core.training import saved
+    from bertviz_core.training.loop import BlownUp
+    from bertviz_core.training.start import make_trainer
 
 SAVE_EVERY = 5.0  # seconds; longer if saving itself is slow
 

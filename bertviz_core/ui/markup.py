@@ -3,9 +3,14 @@
 import re
 from collections.abc import Iterable, Mapping
 from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from bertviz_core.ui.parts import Button, Buttons
+from bertviz_core.viewer import assets
 from bertviz_core.wording import Reading
+
+if TYPE_CHECKING:  # the first picture does not wait for pandas
+    from bertviz_core.ui.parts import Button, Buttons
 
 PUNCTUATION = r"[.,;:!?'()-]+"  # as a token it is quoted, or it would read as the sentence's own
 
@@ -17,6 +22,12 @@ def tag(
     named = {**(attributes or {}), **{f"data-{key}": value for key, value in data.items()}}
     written = "".join(f' {key}="{escape(str(value))}"' for key, value in named.items() if value not in (None, ""))
     return f"<{name}{written}>{''.join(inside)}</{name}>"
+
+
+def script(entry: Path) -> str:
+    """A script with all that it imports, which runs where it stands and keeps its names to itself."""
+    source = re.sub("^export default ", "void ", assets.script(entry), flags=re.MULTILINE)
+    return tag("script", f"(() => {{\n{source}\n}})();")
 
 
 def literal(text: str) -> str:
@@ -38,7 +49,7 @@ def plain_button(label: str, look: str = "", name: str = "", **data: object) -> 
     return tag("button", escape(label), {"type": "button", "class": f"button {look}", "aria-label": name}, **data)
 
 
-def button(part: Button, among_choices: bool = False) -> str:
+def button(part: "Button", among_choices: bool = False) -> str:
     looks = part.look.split()
     attributes = {"type": "button", "class": f"button {part.look}", "title": part.hint}
     attributes["disabled"] = "disabled" * ("disabled" in looks)
@@ -46,7 +57,7 @@ def button(part: Button, among_choices: bool = False) -> str:
     return tag("button", escape(part.label), attributes, press=part.key, action=None if part.on_click else "true")
 
 
-def buttons(part: Buttons) -> str:
+def buttons(part: "Buttons") -> str:
     attributes = {"class": "buttons" + " joined" * part.joined, "role": "group", "aria-label": part.label}
     group = tag("div", (button(one, part.joined) for one in part.buttons), attributes, name=part.key)
     return tag("span", escape(part.label), {"class": "label"}) * part.shows_label + group

@@ -1,5 +1,7 @@
 """The app's pages in the order of the sidebar, and the one way to a page's view."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -7,12 +9,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bertviz_core.server import host
 from bertviz_core.server.identity import OWNER, Caller
-from bertviz_core.ui.page import Page
-from bertviz_core.ui.settings import Settings
-from bertviz_core.ui.view import Restart, Screen, View
+
+if TYPE_CHECKING:  # the pages are listed before torch is imported
+    from bertviz_core.ui.page import Page
+    from bertviz_core.ui.view import Screen, View
 
 if str(host.APP_FOLDER) not in sys.path:
     sys.path.insert(0, str(host.APP_FOLDER))
@@ -68,6 +72,9 @@ def after(path: str, step: int = 1) -> Route:
 
 def view(path: str, query: Mapping[str, object], caller: Caller | None = None, screen: Screen | None = None) -> View:
     """What the link `/path?query` shows, without a browser."""
+    from bertviz_core.ui.settings import Settings
+    from bertviz_core.ui.view import Restart, View
+
     page = ROUTES[path].page
     link = {name: str(value) for name, value in query.items()}
     settings = Settings.of_link(link, page.setting_names, caller or Caller(OWNER))

@@ -21,11 +21,6 @@ from bertviz_core.ui.view import TOP, Restart, View
 from bertviz_core.ui.widgets import Widgets
 from bertviz_core.viewer import assets
 
-# For the middleware to put into the one HTML file that the server sends.
-HEAD = markup.tag("style", assets.text(WEB / "shell.css") + assets.text(WEB / "lecture.css")) + "".join(
-    markup.tag("script", f"(() => {{\n{assets.script(WEB / name)}\n}})();") for name in ("frame.js", "refusals.js")
-)
-
 
 @dataclass
 class Tab:

@@ -15,6 +15,7 @@ from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.viewer import assets, packing
 from bertviz_core.viewer.maps import AttentionMaps, View, arrange, axes
 from bertviz_core.viewer.svg import to_svg
+from bertviz_core.wording import spreadsheet_text as spreadsheet_text
 
 PAGE = """<!doctype html>
 <html lang="en">
@@ -54,11 +55,6 @@ def to_html(maps: AttentionMaps, view: View) -> bytes:
     # All heads stay float32 up to 40 MB (263 tokens on base). Past that, 16 bits keep them within 0.00002.
     viewer = embedded_viewer(maps, view, "float32" if maps.attention.nbytes <= 40_000_000 else "uint16")
     return PAGE.format(title=html.escape(f"{maps.kind.capitalize()} in {maps.source}"), viewer=viewer).encode()
-
-
-def spreadsheet_text(text: str) -> str:
-    """Text that a spreadsheet will not run as a formula."""
-    return "'" + text if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
 
 
 def to_csv(maps: AttentionMaps, view: View) -> bytes:

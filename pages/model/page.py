@@ -23,7 +23,7 @@ from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, sente
 from bertviz_core.ui.view import Restart, View
 from pages.model.picture import Live, picture
 from pages.model.prediction import prediction
-from pages.model.recording import EXAMPLES, recorded
+from pages.model.recording import EXAMPLES, QUESTION, recorded
 
 T = TypeVar("T")
 
@@ -90,9 +90,9 @@ def _recording(view: View) -> None:
         mine = "" if example else " of an example, until your text can be read"
         view.notice(f"A recording{mine}: {DEFAULT_MODEL} is on its way, and then this page goes live.")
     view.group()  # where the live page has its notices, so that the picture stays where it is
-    example = example or EXAMPLES[0]
+    is_theirs, example = bool(example), example or EXAMPLES[0]
     view.about = {"text": example.text, "model": f"{DEFAULT_MODEL} (a recording)"}
-    picture(view, recorded()[example.text], None, example.word)
+    picture(view, recorded()[example.text], None, example.word, is_theirs)
 
 
 def _with_a_mask(view: View, model: Model, text: str, pair: str) -> tuple[str, str]:
@@ -166,7 +166,7 @@ def show(view: View) -> None:
 
 
 PAGE = Page(
-    "How does BERT get from your words to an answer?",
+    QUESTION,
     show,
     model_settings="task hide ask answer link cut open",
     samples="open=1 cut=1-1-2,2-2-1 text=owls+hunt+at+night text=owls+hunt&pair=mice+hide",

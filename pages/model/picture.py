@@ -13,10 +13,10 @@ from bertviz_core.analysis.overview import OpenLayer, Outcome, Overview
 from bertviz_core.ui.settings import Settings, within
 from bertviz_core.ui.view import View
 from pages.model import readings
+from pages.model.picture_data import colours_of, effects_in, picture_data
 
 SCRIPT = Path(__file__).with_name("whole_model.js")
 MAX_CUTS = 200
-LESSONS = {"word": "fill-mask", "next-word": "fill-mask", "next-sentence": "next-sentence"}  # else Fine-tune
 
 
 @dataclass(frozen=True)
@@ -74,15 +74,18 @@ def _opened(view: View, found: Overview, live: Live, link: Link, where: dict[str
     return {"layer": layer, "token": token, "looksAt": inside.looks_at, "steps": steps, "links": links}
 
 
-def picture(view: View, found: Overview, live: Live | None, expected: str = "") -> tuple[tuple[Link, ...], Outcome]:
-    """Returns the links that are cut, and what the model says without them."""
-    settings, colours = view.settings, view.palette
-    link, cuts = (
-        [*_links(settings, "link", found), found.featured][0],
-        tuple(_links(settings, "cut", found) if live else ()),
-    )
+def picture(
+    view: View, found: Overview, live: Live | None, expected: str = "", is_theirs: bool = True
+) -> tuple[tuple[Link, ...], Outcome]:
+    """Returns the links that are cut, and what the model says without them.
+
+    Unless the picture `is_theirs`, the settings are about another text, so it neither reads nor changes them.
+    """
+    settings = view.settings
+    link = [*(_links(settings, "link", found) if is_theirs else ()), found.featured][0]
+    cuts = tuple(_links(settings, "cut", found) if live else ())
     now = live.outcome(cuts) if live and cuts else found.outcome
-    effects = {tuple(one[:3]): one[3] for one in (*found.links, *found.by_layer)}
+    effects = effects_in(found)
     effects |= {one: live.effect(one) for one in (link, *cuts) if live and one not in effects}
     link = link if link in effects else found.featured
     if link == found.featured and not cuts:
@@ -90,37 +93,15 @@ def picture(view: View, found: Overview, live: Live | None, expected: str = "") 
     else:
         after = live.outcome((*cuts, link)) if live and link not in cuts else None
     where = dict(zip(("text", "pair"), (*found.texts, ""), strict=False))
-    drawn = {"links": [*effects.items()], "cuts": cuts, "chosen": link, "stages": readings.stages(found, now)}
-    heads = {"layer": link[0], "token": link[2], "target": link[1]}
-    lessons: Sequence[tuple[str, dict[str, str]]] = (
-        ("tokens", {}),
-        ("tokens", {"view": "vectors"}),
-        ("layer", {}),
-        (LESSONS.get(found.task, "finetune"), {}),
-    )
-    data = {name: getattr(found, name) for name in ("tokens", "ids", "position", "rows", "strips", "width")} | drawn
-    data |= {"position": -1} if found.reads_all else {}
-    data |= {
-        "guesses": [[guess.name, readings.value(found, guess.value)] for guess in now.guesses],
-        "showsValues": found.is_score or len(now.top) == 1,
-        "answers": [
-            asdict(one) | {"intact": intact, "texts": [readings.value(found, intact), readings.value(found, one.value)]}
-            for one, intact in zip(now.top, now.intact, strict=True)
-        ],
-        "followed": now.followed.number,
-        "card": readings.card(found, effects[link], now, after, link in cuts),
-        "heads": live and view.screen.link("", **where, **heads, head=live.layer(link[0], link[2], link[1]).best_head),
-        "lessons": [view.screen.link(path, **own) for path, own in lessons],
-        "opened": live and _opened(view, found, live, link, where),
-        "askable": live.askable if live else [],
-        "live": bool(live) and not view.screen.offline,
-        "offline": view.screen.offline,
-        "colours": {
-            name: getattr(colours, name) for name in ("attention", "chosen", "chosen_ink", "faint", "rule", "panel")
-        },
-        "signed": colours.signed,
-    }
-    view.picture(SCRIPT, data, "The whole model", click=partial(_clicked, settings, _subject(settings)))
+    data = picture_data(found, now, effects, cuts, view.screen.link) | colours_of(view.palette)
+    data |= {"chosen": link, "card": readings.card(found, effects[link], now, after, link in cuts)}
+    data["offline"] = view.screen.offline
+    if live:
+        head = live.layer(link[0], link[2], link[1]).best_head
+        data["heads"] = view.screen.link("", **where, layer=link[0], token=link[2], target=link[1], head=head)
+        data |= {"opened": _opened(view, found, live, link, where), "askable": live.askable}
+        data["live"] = not view.screen.offline
+    view.picture(SCRIPT, data, "The whole model", click=partial(_clicked, settings, _subject(settings) * is_theirs))
     view.read(readings.summary(found, now, len(cuts), expected))
     links = pd.DataFrame(
         [(*one, effect) for one, effect in effects.items()], columns=["layer", "source", "target", "effect"]

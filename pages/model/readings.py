@@ -1,7 +1,6 @@
 """The sentences that read the whole model's picture. Each holds for ties, zeros and links against the answer."""
 
-from bertviz_core.analysis.flow import Link
-from bertviz_core.analysis.overview import Answer, Outcome, Overview
+from bertviz_core.analysis.overview_values import Answer, Link, Outcome, Overview
 from bertviz_core.wording import Reading, chance, counted, joined, leaders, number, reading, told_apart
 
 

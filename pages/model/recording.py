@@ -5,9 +5,10 @@ from pathlib import Path
 
 import msgspec
 
-from bertviz_core.analysis.overview import Overview
+from bertviz_core.analysis.overview_values import Overview
 from bertviz_core.text.example import Example
 
+QUESTION = "How does BERT get from your words to an answer?"
 FILE = Path(__file__).with_name("recording.json")
 EXAMPLES = (
     Example("A clue far away", "She moved to Lisbon, so she learned to speak [MASK].", word="portuguese"),

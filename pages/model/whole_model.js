@@ -87,7 +87,7 @@ class Picture {
     const [focused, width] = [this.parent.activeElement?.id, root.clientWidth];
     if (!width) return;
     const click = (/** @type {object} */ changes) => {
-      if (!data.live && !("link" in changes && changes.link)) return;
+      if (!data.live && !data.keepsClicks && !("link" in changes && changes.link)) return;
       this.goTo(WHOLE);
       this.click(changes);
     };
@@ -126,14 +126,20 @@ window.addEventListener("bert-explorer:turn", (event) => {
   if (latest?.root.isConnected && (presenting || latest.stage !== WHOLE) && latest.step(turn)) event.preventDefault();
 });
 
-/** @param {{data: WholeModel, parentElement: ShadowRoot, setTriggerValue: (name: string, value: object) => void}} component */
-export default function ({ data, parentElement, setTriggerValue }) {
-  const click = (/** @type {object} */ changes) => setTriggerValue("click", changes);
-  latest = pictures.get(parentElement) ?? new Picture(parentElement, data, click);
-  pictures.set(parentElement, latest);
+/** Draw it in `parent`, or draw it there again. */
+export function mount(/** @type {ShadowRoot} */ parent, /** @type {WholeModel} */ data, /** @type {Click} */ click) {
+  latest = pictures.get(parent) ?? new Picture(parent, data, click);
+  pictures.set(parent, latest);
   const sameText =
     String([latest.data.tokens, latest.data.stages.length]) === String([data.tokens, data.stages.length]);
   Object.assign(latest, { data, click });
   if (sameText) latest.draw();
   else latest.goTo(WHOLE);
+  return latest;
+}
+
+/** @param {{data: WholeModel, parentElement: ShadowRoot, setTriggerValue: (name: string, value: object) => void}} component */
+export default function ({ data, parentElement, setTriggerValue }) {
+  const detail = mount(parentElement, data, (changes) => setTriggerValue("click", changes));
+  window.dispatchEvent(new CustomEvent("bert-explorer:whole-model", { detail })); // for first_picture.js
 }

@@ -1,10 +1,26 @@
 """The whole model in a browser: playing, cutting, opening a layer, and the first minute."""
 
+import sys
+
 import pytest
 from playwright.sync_api import expect
 
 from tests.browser.driving import running_app
 from tests.oracle import BASE
+
+# The command, with torch held back until the file that is named first exists.
+HELD_BACK = """
+import builtins, os, sys, time
+from bertviz_core.cli import main
+
+def held_back(name, *rest, **named):
+    while name == "torch" and not os.path.exists(go):
+        time.sleep(0.05)
+    return usual(name, *rest, **named)
+
+go, usual, builtins.__import__ = sys.argv.pop(1), builtins.__import__, held_back
+main()
+"""
 
 
 def picture(user):
@@ -78,3 +94,32 @@ def test_the_first_minute_is_a_recording_and_what_was_typed_is_kept(visit, fake_
         expect(picture(user)).to_have_attribute("data-drawn", "5:2:0")
         expect(user.main).not_to_contain_text("A recording")
         expect(box).to_have_value("it was")
+
+
+def test_the_first_picture_comes_before_torch_and_the_live_one_takes_over_its_clicks(visit, base, tmp_path):
+    with running_app(program=[sys.executable, "-c", HELD_BACK, str(go := tmp_path / "go")]) as url:
+        user, other = visit(url, color_scheme="dark"), visit(url)
+        try:
+            user.page.goto(f"{url}/model")
+            expect(stand_in := user.page.locator("#stand-in")).to_contain_text("A recording")
+            expect(stand_in).to_have_css("background-color", "rgb(16, 19, 28)")
+            picture(user).locator('[data-link="10-10-11"] .curve').dispatch_event("click")
+            expect(picture(user).locator(".card")).to_contain_text("Layer 10: speak → [MASK]")
+            picture(user).locator(".layer").get_by_text("3", exact=True).click()
+            picture(user).get_by_role("button", name="One stage on").click()
+            place = picture(user).bounding_box()
+            other.page.goto(f"{url}/model?text=owls+hunt+[MASK]")
+            expect(other.page.locator("#stand-in")).to_contain_text("is starting")
+        finally:
+            go.touch()
+        user.expect_query(open="3")
+        expect(picture(user).locator(".opened")).to_contain_text("Inside layer 3")
+        expect(stand_in).to_have_count(0)
+        expect(picture(user)).to_have_attribute("data-stage", "0")
+        expect(picture(user).get_by_role("button", name="One stage on")).to_be_focused()
+        assert all(abs(place[side] - picture(user).bounding_box()[side]) < 2 for side in ("x", "y", "width"))
+        user.page.go_back()
+        expect(picture(user).locator(".opened")).to_have_count(0)
+        expect(picture(other)).to_have_attribute("data-drawn", "5:12:0")
+        other.type("owls hunt at [MASK]")
+        expect(picture(other)).to_have_attribute("data-drawn", "6:12:0")

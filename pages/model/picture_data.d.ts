@@ -2,7 +2,7 @@
 type Link = [number, number, number];
 type Click = (changes: object) => void;
 
-/** What picture.py sends. */
+/** What picture_data.py and picture.py send. */
 interface WholeModel {
   tokens: string[];
   ids: number[];
@@ -31,6 +31,8 @@ interface WholeModel {
   askable: number[];
   live: boolean;
   offline: boolean;
+  /** It is not live, but hands its clicks to the picture that will be. */
+  keepsClicks?: boolean;
   colours: Record<string, string>;
   signed: string[];
 }

@@ -1,0 +1,46 @@
+"""What overview.py finds, as plain data. It can be recorded, and read again without torch."""
+
+from dataclasses import dataclass
+
+Link = tuple[int, int, int]  # the layer, from 1; then the positions of the source and of the target
+
+
+@dataclass(frozen=True)
+class Answer:
+    number: int  # a token's id, a label's number or a position
+    name: str
+    value: float  # its probability, or a regression's score
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What the model says, with some links cut or none."""
+
+    followed: Answer
+    top: list[Answer]
+    intact: list[float]  # the same answers, with nothing cut
+    guesses: list[Answer]  # after each layer; empty if they were not asked for
+
+
+@dataclass(frozen=True)
+class Overview:
+    task: str
+    is_score: bool
+    width: int
+    texts: tuple[str, ...]  # as they were read
+    tokens: list[str]
+    ids: list[int]
+    position: int  # the token whose vector gives the answer
+    rows: list[int]  # the positions that are shown; the quiet ones are folded away
+    strips: list[list[float]]  # for each of `rows`: the start of its first vector
+    links: list[tuple[int, int, int, float]]  # the strongest between `rows`, with their effects
+    by_layer: list[tuple[int, int, int, float]]  # each layer's strongest between two different tokens
+    outcome: Outcome
+    without_featured: Outcome
+    reads_all: bool = False  # the answer comes from every token's vector, not from that at `position`
+    adds_positions: bool = True
+
+    @property
+    def featured(self) -> Link:
+        """The strongest link between two tokens."""
+        return max(self.by_layer, key=lambda link: abs(link[3]))[:3]

@@ -6,11 +6,9 @@ from pathlib import Path
 
 import torch
 
-from bertviz_core.checkpoints import files, home, hub
+from bertviz_core.checkpoints import files, home, hub, opening
 from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL, repo_id
-from bertviz_core.checkpoints.settings import config_notes, interpret_config, labels_tokens
-from bertviz_core.checkpoints.vocabulary import read_tokenizer
-from bertviz_core.checkpoints.weights import assemble
+from bertviz_core.checkpoints.settings import interpret_config
 from bertviz_core.errors import CheckpointError, quoted
 from bertviz_core.model.bert import Bert
 from bertviz_core.model.device import one_at_a_time
@@ -75,16 +73,9 @@ def read_checkpoint(folder: Path, device: torch.device) -> tuple[Bert, Tokenizer
     present = files.files_in(folder)
     files.check_is_one_model(folder, present)
     if files.CONFIG in present:  # a foreign architecture is the cause, whatever files it lacks
-        settings = files.read_json(folder / files.CONFIG)
-        family, config = interpret_config(settings)
-    vocabulary, weights = files.needed_files(present)
-    tokenizer = read_tokenizer(folder / vocabulary, config, family.special, settings)
-    tokenizer.notes = (*config_notes(settings), *tokenizer.notes)
-    network = assemble(family, config, files.read_tensors(folder / weights), labels_tokens(settings, config))
-    if device.type == "cpu" and not hub.in_cache(folder):
-        # Tensors are views of their file, and a user's own file may be saved over while the model is open.
-        for parameter in network.parameters():
-            parameter.data = parameter.data.clone()
+        interpret_config(files.read_json(folder / files.CONFIG))
+    files.needed_files(present)
+    network, tokenizer, *_ = opening.open_checkpoint(opening.in_folder(folder, locate), bridge=False)
     return ready(network, device), tokenizer
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from bertviz_core.checkpoints import derived
 from bertviz_core.checkpoints.family import Family
+from bertviz_core.checkpoints.pipelines import AS_STORED
 from bertviz_core.text.tokenizer import SpecialTokens
 
 SHAPE = {
@@ -14,7 +15,6 @@ SHAPE = {
     "intermediate_size": "ffn_width",
     "max_position_embeddings": "max_tokens",
 }
-AS_STORED = "PreTrainedTokenizer"
 
 MODERNBERT = Family(
     prefix="model.",

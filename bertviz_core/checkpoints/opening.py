@@ -125,16 +125,18 @@ def check_config(settings: dict[str, Any]) -> tuple[Family, Config] | Unfollowed
         return reason
 
 
-def open_checkpoint(checkpoint: Checkpoint) -> Opened:
+def open_checkpoint(checkpoint: Checkpoint, bridge: bool = True) -> Opened:
+    """Without `bridge`, a model or a tokenizer that would need transformers is refused."""
     try:
-        return _open(checkpoint)
+        return _open(checkpoint, bridge)
     except CheckpointError as error:
         raise type(error)(str(error) + checkpoint.hint * ("weights lack" in str(error))) from error
 
 
-def _open(checkpoint: Checkpoint) -> Opened:
+def _open(checkpoint: Checkpoint, bridge: bool) -> Opened:
     settings, source = checkpoint.settings, checkpoint.tokenizer
-    found, notes = check_config(settings), (*checkpoint.notes, *config_notes(settings))
+    found = check_config(settings) if bridge else interpret_config(settings)
+    notes = (*checkpoint.notes, *config_notes(settings))
     if source is None:
         raise NoTokenizerError(files.NO_TOKENIZER)
     if isinstance(found, UnfollowedError):
@@ -154,14 +156,14 @@ def _open(checkpoint: Checkpoint) -> Opened:
         family, config = found
         if config.decoder_layers:
             config = replace(config, start_id=generation.start_id(checkpoint.wishes, settings))
-        tokenizer = _tokenizer(source, family, config, settings)
+        tokenizer = _tokenizer(source, family, config, settings, bridge)
         answers = "QuestionAnswering" in str(settings.get("architectures"))
         network = assemble(family, config, checkpoint.tensors(), labels_tokens(settings, config), answers)
     tokenizer.notes = (*notes, *tokenizer.notes)
     return Opened(network, tokenizer, generation.rules_of(checkpoint.wishes), _chat(source))
 
 
-def _tokenizer(source: Any, family: Family, config: Config, settings: Mapping[str, Any]) -> Tokenizer:
+def _tokenizer(source: Any, family: Family, config: Config, settings: Mapping[str, Any], bridge: bool) -> Tokenizer:
     if isinstance(source, Path):
         read_options(source)  # what this refuses, transformers cannot mend
         own = optional_json(source / files.CONFIG) or settings  # a borrowed tokenizer goes by its own model's type
@@ -169,7 +171,7 @@ def _tokenizer(source: Any, family: Family, config: Config, settings: Mapping[st
             try:
                 return read_tokenizer(source / vocabulary, config, family.special, own)
             except UnfollowedError as error:
-                if "tokenizer_class" not in error.setting:
+                if not bridge or "tokenizer_class" not in error.setting:
                     raise
     from bertviz_core.checkpoints.bridge import tokenizers
 

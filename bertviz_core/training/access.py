@@ -18,9 +18,10 @@ from bertviz_core.checkpoints.home import RUN_PREFIX, is_run_id
 from bertviz_core.errors import RunError
 from bertviz_core.training import archive, saved
 from bertviz_core.training.job import Job, name_file
-from bertviz_core.training.jobs import NO_SUCH_RUN, Jobs, remove
+from bertviz_core.training.jobs import Jobs
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import Data, Json
+from bertviz_core.training.runs import NO_SUCH_RUN, remove
 
 MOST_RUNS = 200  # the owner's
 MAX_NAME = 60  # characters

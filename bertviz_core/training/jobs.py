@@ -9,46 +9,27 @@ of its folder and go on by themselves. So a class shares the work, and everyone 
 
 import json
 import os
-import secrets
-import shutil
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bertviz_core.checkpoints.home import RECORDED, RUN_PREFIX, is_run_id
 from bertviz_core.errors import RunError
-from bertviz_core.training import archive, saved
-from bertviz_core.training.job import Job, OwnText, Worker, describe_data, name_file
+from bertviz_core.training import saved
+from bertviz_core.training.job import Job, OwnText, Worker, describe_data
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import Data, Run
+from bertviz_core.training.runs import MOST_REMEMBERED as MOST_REMEMBERED
+from bertviz_core.training.runs import Runs, remove, stamp_of
 
 ABANDONED_AFTER = 60.0  # seconds without anyone watching
-NO_SUCH_RUN = "There is no such run on this computer. It may have been deleted."
 MOST_WAITING = 100
-MOST_REMEMBERED = 40_000_000  # bytes of history; past it, idle runs are dropped, and read again when they are wanted
 
 
-def _stamp(folder: Path) -> tuple[int, int]:
-    try:
-        found = (folder / "history.json").stat()
-    except OSError:
-        return 0, 0
-    return found.st_mtime_ns, found.st_size
-
-
-def remove(folder: Path) -> None:
-    """A run's files, and its name."""
-    shutil.rmtree(folder, ignore_errors=True)
-    with suppress(OSError):
-        name_file(folder).unlink()
-
-
-class Jobs:
+class Jobs(Runs):
     def __init__(
         self,
         home: Path,
@@ -58,65 +39,12 @@ class Jobs:
         niceness: int = 0,
     ) -> None:
         """`is_present(session)` says whether a watcher is still connected. `niceness` lets pages go before workers."""
-        self.home, self.device, self.is_present, self.niceness = home, device, is_present, niceness
+        super().__init__(home)
+        self.device, self.is_present, self.niceness = device, is_present, niceness
         self.cores = os.cpu_count() or 1
         self.most_workers = workers or min(4, max(2, self.cores // 2))  # two, so that an experiment runs side by side
         self.workers: list[Worker] = []
         self.waiting: deque[Job] = deque()
-        self._lock = threading.RLock()
-        self._jobs: dict[str, Job] = {}
-        for previous in home.glob(".*.previous"):
-            saved.recover(home / previous.name.split(".")[1])
-
-    def all(self) -> list[Job]:
-        """Every run that opens, oldest first."""
-        found = []
-        for name in {path.name for path in self.home.glob("[!.]*")} | set(self._jobs):
-            with suppress(RunError):
-                found.append(self.get(name))
-        return sorted((job for job in found if not job.recorded), key=lambda job: job.id)
-
-    def get(self, run_id: str) -> Job:
-        with self._lock:
-            if run_id not in self._jobs:
-                recorded = run_id in {path.name for path in RECORDED.iterdir()}
-                folder = (RECORDED if recorded else self.home) / run_id
-                if not (recorded or (is_run_id(run_id) and folder.is_dir())):
-                    raise RunError(NO_SUCH_RUN)
-                self._forget_some()
-                self._jobs[run_id] = Job(folder, saved.read_run(folder), recorded=recorded, read_from=_stamp(folder))
-            job = self._jobs[run_id] = self._jobs.pop(run_id)  # the most recently used comes last
-            if not job.active and (stamp := _stamp(job.folder))[1] and stamp != job.read_from:
-                job.run, job.read_from = saved.read_run(job.folder), stamp  # another server shares this folder
-            return job
-
-    def _forget_some(self) -> None:
-        size = sum(job.read_from[1] for job in self._jobs.values())
-        for job in [job for job in self._jobs.values() if not job.active]:
-            if size > MOST_REMEMBERED:
-                size -= self._jobs.pop(job.id).read_from[1]
-
-    def twin(self, recipe: Recipe, data: Data, among: Callable[[Job], bool] = lambda job: True) -> Job | None:
-        """A job that is going, or has gone, all the way with this recipe and data."""
-        if recipe.base.startswith(RUN_PREFIX):  # that model may have been trained further since
-            return None
-        with self._lock:
-            same = (job for job in self._jobs.values() if (job.run.recipe, job.digest) == (recipe, data.digest))
-            going = (job for job in same if among(job) and (job.active or job.status == "finished"))
-            return next((job for job in going if job.until == recipe.steps and not job.pausing), None)
-
-    def busy(self) -> set[Path]:
-        """The folders of the runs that are training or waiting."""
-        with self._lock:
-            return {job.folder for job in self._jobs.values() if job.active}
-
-    def followers(self, leader: Job | None = None) -> list[Job]:
-        """Of that job, or of any."""
-        with self._lock:
-            return [job for job in self._jobs.values() if job.leader and leader in (None, job.leader)]
-
-    def _new_folder(self) -> Path:
-        return self.home / f"{time.time_ns() // 1000:014x}{secrets.token_hex(9)}"  # sorts by age; cannot be guessed
 
     def start(self, recipe: Recipe, data: Data | None = None, share: bool = False) -> Job:
         """With `share`, work that an equal job does or has done is not done again."""
@@ -137,16 +65,6 @@ class Jobs:
     def _follow(self, job: Job, leader: Job) -> None:
         job.leader, job.run, job.state = leader, leader.run, "following"
 
-    def _take_copy(self, job: Job, source: Job) -> None:
-        """No worker may be writing to the source."""
-        job.leader, job.state = None, "idle"
-        try:
-            saved.copy_run(source.folder, job.folder)
-            job.run = replace(source.run, frames=list(source.run.frames))
-        except RunError as error:
-            job.run = Run(source.run.recipe, problem=str(error))
-        job.read_from = _stamp(job.folder)
-
     def _release(self, leader: Job, place: int = 0) -> None:
         """After a leader has stopped or been requeued. Those who want more follow it again, or the first of them."""
         heir = leader if leader.state == "queued" and leader.until == leader.run.recipe.steps else None
@@ -166,15 +84,6 @@ class Jobs:
             leader.worker.tell(pause=True)
         else:
             self._take_copy(job, leader)
-
-    def add(self, zipped: bytes, limits: archive.Limits | None = None) -> Job:
-        """Take in a run that was downloaded earlier."""
-        archive.unpack(zipped, folder := self._new_folder(), limits)
-        return self.get(folder.name)
-
-    def copy(self, job: Job) -> Job:
-        saved.copy_run(job.folder, folder := self._new_folder())
-        return self.get(folder.name)
 
     def _check_room(self) -> None:
         if len(self.waiting) >= MOST_WAITING:
@@ -319,7 +228,7 @@ class Jobs:
         if job.id in self._jobs:
             try:
                 saved.recover(job.folder)
-                job.run, job.read_from = saved.read_run(job.folder), _stamp(job.folder)
+                job.run, job.read_from = saved.read_run(job.folder), stamp_of(job.folder)
             except RunError as error:
                 problem = str(error)
         job.run.recipe, job.state, job.first_heard = recipe, "idle", None

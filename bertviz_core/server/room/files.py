@@ -1,12 +1,18 @@
 """The room's pages, with their scripts and their style."""
 
 from pathlib import Path
+from string import Template
 
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 
 TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
-FILES = {path.name: path.read_bytes() for path in Path(__file__).with_name("web").iterdir() if path.suffix in TYPES}
+TITLES = {"join.html": "Join", "remote.html": "Remote", "teachers_only.html": "Remote"}  # each holds a <body>
+WEB = Path(__file__).with_name("web")
+FRAME = Template((WEB / "frame.html").read_text("utf-8"))
+FILES = {path.name: path.read_bytes() for path in WEB.iterdir() if path.suffix in (".css", ".js")} | {
+    name: FRAME.substitute(title=title, body=(WEB / name).read_text("utf-8")).encode() for name, title in TITLES.items()
+}
 POLICY = "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
 

@@ -13,6 +13,7 @@ PARTS = (
     "families",
     "circuits",
     "training",
+    "evaluation",
     "whole_model",
     "pages",
     "classroom",
@@ -26,7 +27,7 @@ parser.add_argument(
 )
 parser.add_argument("--repeats", type=int, default=5)
 parser.add_argument("--minutes", type=float, default=20, help="the length of the soak")
-parser.add_argument("--reviews", nargs="+", type=Path, default=[], help="labelled files for the fine-tuning row")
+parser.add_argument("--reviews", nargs="+", type=Path, default=[], help="labelled files for fine-tuning and evaluation")
 arguments = parser.parse_args()
 if not set(arguments.parts) <= set(PARTS) and arguments.parts not in (["soak"], ["hosting"]):
     parser.error(f"choose any of {', '.join(PARTS)}; or soak alone, or hosting alone")
@@ -39,7 +40,7 @@ elif arguments.parts == ["hosting"]:
 else:
     print(HEADING)
     for part in arguments.parts or PARTS:
-        extra = [arguments.reviews] if part == "training" else []
+        extra = [arguments.reviews] if part in ("training", "evaluation") else []
         for row in import_module(f"benchmarks.{part}").rows(arguments.repeats, *extra):
             print(row, flush=True)
     if not arguments.reviews and "training" in (arguments.parts or PARTS):

@@ -12,7 +12,7 @@ from bertviz_core.cli import serve
 from bertviz_core.errors import ExplorerError
 from bertviz_core.importing import without_collecting
 
-COMMANDS = ("download", "attention", "train", "read", "export")
+COMMANDS = ("download", "attention", "train", "read", "evaluate", "export")
 
 
 class Parser(argparse.ArgumentParser):

@@ -16,7 +16,7 @@ from bertviz_core.checkpoints.catalogue import (
     repo_id,
     short_name,
 )
-from bertviz_core.checkpoints.home import RUN_PREFIX, TOY
+from bertviz_core.checkpoints.home import RUN_PREFIX, SHIPPED_MODELS
 from bertviz_core.checkpoints.loading import fetch_again, naming
 from bertviz_core.checkpoints.sources import split_tokenizer
 from bertviz_core.cli.common import MODEL_HELP, download_bar, load_with_progress, tell
@@ -95,7 +95,8 @@ def _fetch_for(deck: Deck, start_model: str, tried: dict[str, ExplorerError | No
     for number, step in enumerate(deck.steps, 1):
         for name in models_of(step, start_model, opener):
             steps_of.setdefault(name, []).append(str(number))
-    steps_of.pop(TOY, None)
+    for name in SHIPPED_MODELS:
+        steps_of.pop(name, None)
     for name in filter(_is_on_the_hub, steps_of):
         _fetch(name, tried)
     lacking = [name for name in steps_of if name not in tried or tried[name]]

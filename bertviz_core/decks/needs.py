@@ -8,13 +8,15 @@ from bertviz_core.analysis.task_choice import PUBLIC, is_made_for
 from bertviz_core.analysis.task_heads import fine_tuned_for
 from bertviz_core.checkpoints import hub
 from bertviz_core.checkpoints.catalogue import (
+    CATALOGUE,
     DEFAULT_MODEL,
     FINE_TUNED_FROM,
     GPT_MODEL,
+    SENTIMENT_MODEL,
     repo_id,
     short_name,
 )
-from bertviz_core.checkpoints.home import RUN_PREFIX, is_run_id
+from bertviz_core.checkpoints.home import EXAMPLE, MENDED, RUN_PREFIX, is_run_id
 from bertviz_core.decks.deck import Step
 
 MODEL_SETTINGS = ("model", "tuned", "writer", "against", "base")
@@ -37,6 +39,15 @@ def _second(path: str, query: dict[str, str], main: str, opener: Opener) -> dict
         return {"against": _relative(main)}
     if path == "finetune":
         return {"base": "bert-tiny"}
+    if path == "data":
+        model = None if main in CATALOGUE else opener(main)
+        classifies = main == SENTIMENT_MODEL or (
+            main not in CATALOGUE and (model is None or model.network.sentence_head)
+        )
+        first = query.get("tuned", main if classifies else EXAMPLE)
+        return {"tuned": first} | (
+            {"against": MENDED if first == EXAMPLE else EXAMPLE} if query.get("view") == "models" else {}
+        )
     if path not in ("tasks", "write"):
         return {}
     model = None if main == DEFAULT_MODEL else opener(main)
@@ -54,7 +65,7 @@ def models_of(step: Step, start_model: str, opener: Opener) -> list[str]:
     query = {name: value.strip() for name, value in parse_qsl(step.query) if value.strip()}
     named = {setting: short_name(query[setting]) for setting in MODEL_SETTINGS if setting in query}
     main = named.get("model", short_name(start_model))
-    unused = step.path in WITHOUT_MODEL or (step.path in ("tasks", "write") and main == DEFAULT_MODEL)
+    unused = step.path in WITHOUT_MODEL or (step.path in ("tasks", "write", "data") and main == DEFAULT_MODEL)
     models = ({} if unused else {"model": main}) | _second(step.path, query, main, opener) | named
     runs = [RUN_PREFIX + run for run in query.get("run", "").split(",") if is_run_id(run)]
     return list(dict.fromkeys([*models.values(), *runs]))

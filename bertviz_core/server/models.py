@@ -25,7 +25,7 @@ MAX_OPENINGS = 100  # small models, and failures
 
 def is_allowed(name: str) -> bool:
     """What the server may open at all. `rights.may_use` says who may use it."""
-    return not host.is_class() or name in host.class_models() or name.startswith(home.RUN_PREFIX)
+    return not host.is_class() or name in host.class_models() or home.is_built_in(name)
 
 
 @dataclass(eq=False)

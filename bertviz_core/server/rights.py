@@ -2,7 +2,7 @@
 
 from bertviz_core.checkpoints import hub
 from bertviz_core.checkpoints.catalogue import CATALOGUE
-from bertviz_core.checkpoints.home import RUN_PREFIX, TOY
+from bertviz_core.checkpoints.home import RUN_PREFIX, is_built_in
 from bertviz_core.server import host
 from bertviz_core.server.identity import Caller
 from bertviz_core.server.models import STORE, Opening, is_allowed
@@ -15,7 +15,7 @@ def may_use(caller: Caller, name: str) -> bool:
         return True
     if name.startswith(RUN_PREFIX):
         return access(caller).opens_model(name)
-    return is_allowed(name) and (name == TOY or (name in CATALOGUE and bool(hub.cached(CATALOGUE[name].repo))))
+    return is_allowed(name) and (is_built_in(name) or (name in CATALOGUE and bool(hub.cached(CATALOGUE[name].repo))))
 
 
 def opening_for(caller: Caller, name: str) -> Opening | None:

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+EXAMPLE_FILE = Path(__file__).with_name("example-reviews.csv")  # a third of them, for Your data
+
 
 def built_in_reviews() -> list[tuple[str, str]]:
     """Each review with its label."""

@@ -1,37 +1,22 @@
 """What can be taken from a view. Tables and files are written here, and figures by web/export.js from the screen."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
 from html import escape
 
-import pandas as pd
-
 from bertviz_core.errors import quoted
+from bertviz_core.figures.spreadsheet import as_csv
 from bertviz_core.ui.markup import plain_button, tag
 from bertviz_core.ui.parts import Chart, File, Table
 from bertviz_core.ui.view import View
-from bertviz_core.viewer.export import spreadsheet_text
 
 ADD = "Add to deck"
-REPEATED = 500  # characters; a longer text stands in a table's first row alone
 
 
 def file_name(view: View, title: str) -> str:
     model = re.split(r"[\\/]", view.about.get("model", "").rstrip("\\/"))[-1]
     return "-".join(re.findall(r"\w+", f"{title[:50]} {model[:50]}".lower()))
-
-
-def as_csv(table: pd.DataFrame, about: Mapping[str, str]) -> bytes:
-    """With a last column for the model, and for each text."""
-
-    def safe(value: object) -> object:
-        return spreadsheet_text(value) if isinstance(value, str) else value
-
-    named = table.reset_index(drop=True)
-    for name, text in about.items():
-        named[f"input {name}" if name in named else name] = text if len(text) <= REPEATED else pd.Series([text])
-    return named.map(safe).rename(columns=safe).to_csv(index=False).encode("utf-8-sig")
 
 
 def files(view: View) -> dict[str, File]:

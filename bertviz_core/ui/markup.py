@@ -1,27 +1,17 @@
 """Parts as HTML, in which users' text is always escaped. web/frame.js answers their clicks."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bertviz_core.figures.tags import reading as reading
+from bertviz_core.figures.tags import tag as tag
 from bertviz_core.viewer import assets
-from bertviz_core.wording import Reading
 
 if TYPE_CHECKING:  # the first picture does not wait for pandas
     from bertviz_core.ui.parts import Button, Buttons
-
-PUNCTUATION = r"[.,;:!?'()-]+"  # as a token it is quoted, or it would read as the sentence's own
-
-
-def tag(
-    name: str, inside: str | Iterable[str], attributes: Mapping[str, object] | None = None, /, **data: object
-) -> str:
-    """`inside` is HTML already. An attribute without a value is left out."""
-    named = {**(attributes or {}), **{f"data-{key}": value for key, value in data.items()}}
-    written = "".join(f' {key}="{escape(str(value))}"' for key, value in named.items() if value not in (None, ""))
-    return f"<{name}{written}>{''.join(inside)}</{name}>"
 
 
 def script(entry: Path) -> str:
@@ -34,15 +24,6 @@ def literal(text: str) -> str:
     """For a Markdown argument: a code span, the one place where nothing is interpreted. shell.css unstyles it."""
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {' '.join(text.split())} {fence}"
-
-
-def reading(sentence: Reading, look: str = "reading") -> str:
-    """The template is ours; the values may be anyone's, and come out bold."""
-    bold = {name: f"<b><bdi>{escape(str(value))}</bdi></b>" for name, value in sentence.values.items()}
-    for name, value in sentence.values.items():
-        if re.fullmatch(PUNCTUATION, str(value)) and f"“{{{name}}}" not in sentence.template:
-            bold[name] = f"“{bold[name]}”"
-    return tag("p", sentence.template.format(**bold), {"class": look})
 
 
 def plain_button(label: str, look: str = "", name: str = "", **data: object) -> str:

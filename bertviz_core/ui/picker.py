@@ -9,7 +9,7 @@ from typing import Any, Literal
 from bertviz_core.api import Model
 from bertviz_core.checkpoints import hub, sources
 from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL, short_name
-from bertviz_core.checkpoints.home import RUN_PREFIX, TOY, is_built_in
+from bertviz_core.checkpoints.home import EXAMPLE, MENDED, RUN_PREFIX, TOY, is_built_in
 from bertviz_core.checkpoints.loading import own_folder
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.server import host
@@ -100,6 +100,8 @@ def _labels(view: View, chosen: str, everything: bool) -> dict[str, str]:
         if (everything or entry.listed or entry.name == chosen) and may_use(caller, entry.name):
             labels[entry.name] = entry.title + f" · {entry.megabytes:,} MB" * caller.is_owner
     labels[TOY] = "Toy" + " · built in" * caller.is_owner
+    if everything or chosen in (EXAMPLE, MENDED):
+        labels |= {EXAMPLE: "Example classifier", MENDED: "Example classifier, mended"}
     others = (host.start_model(), *STORE.opened()) if caller.is_owner else host.class_models() or [host.start_model()]
     extra = [name for name in (*others, chosen) if name not in labels and (name not in CATALOGUE or name == chosen)]
     return {name: ending_first(name) for name in extra} | labels | ({OTHER: OTHER} if caller.is_owner else {})

@@ -59,6 +59,7 @@ ROUTES = {
         Route("Investigate", "What matters", "what-matters"),
         Route("Investigate", "Compare", "compare"),
         Route("Investigate", "Tasks", "tasks"),
+        Route("Investigate", "Your data", "data"),
         Route("Teach", "Decks", "deck", in_course=False),
     )
 }

@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from bertviz_core.checkpoints import hub, sources
 from bertviz_core.checkpoints.catalogue import repo_id
-from bertviz_core.checkpoints.home import RUN_PREFIX, TOY, is_run_id, runs_folder
+from bertviz_core.checkpoints.home import RUN_PREFIX, is_built_in, is_run_id, runs_folder
 from bertviz_core.decks.deck import MAX_LINK, Step
 from bertviz_core.decks.needs import models_of
 from bertviz_core.errors import DeckError, quoted
@@ -59,7 +59,9 @@ def _lack(name: str) -> str:
     if name.startswith(RUN_PREFIX):
         is_here = is_run_id(run := name.removeprefix(RUN_PREFIX)) and (runs_folder() / run).is_dir()
         return "" if is_here else "Its run is not on this computer. Train it again, and add that view."
-    if name == TOY or STORE.peek(name) or _is_folder(own) or (hub.is_repo_id(own) and hub.cached(repo_id(own))):
+    if is_built_in(name):
+        return ""
+    if STORE.peek(name) or _is_folder(own) or (hub.is_repo_id(own) and hub.cached(repo_id(own))):
         return "" if is_allowed(name) else f"{quoted(name, 80)} is not one of this class's models."
     if hub.is_repo_id(own):
         return f"Its model is not on this computer. Fetch it with “bert-explorer download {own}”."

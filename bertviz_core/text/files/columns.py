@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
 from statistics import fmean
@@ -65,13 +66,41 @@ def plain_label(label: str) -> str:
     return "" if label in NO_LABEL else label
 
 
-def layout(table: Table, text_column: Column, label_column: Column, has_header: bool | None) -> Layout:
-    if not any(len(row) > 1 for row in table.rows.values()):
-        raise FileError(
-            f"{quoted(table.notes.source)} has only one column. "
-            "Each row needs a text and a label, with a tab, comma or semicolon between them."
-        )
-    asked = {plain_name(column) for column in (text_column, label_column) if isinstance(column, str)}
+@dataclass(frozen=True)
+class Grid:
+    """A table below its header, before any column has a role."""
+
+    preview: Preview
+    body: dict[int, list[str]]
+    values: list[list[str]]  # for each column, a sample of its filled cells
+
+    def number_of(self, column: Column) -> int | None:
+        """From 0."""
+        return _chosen(column, self.preview)
+
+    def filled(self, *taken: int | None) -> list[int]:
+        return [column for column, values in enumerate(self.values) if values and column not in taken]
+
+    def named(self, free: list[int], best: str, others: set[str]) -> list[int]:
+        return _named(self.preview.columns, free, best, others)
+
+    def like_texts(self, free: list[int]) -> list[int]:
+        return self.named(free, "text", TEXT_NAMES) or _wordiest(self.values, free)
+
+    def like_labels(self, free: list[int]) -> list[int]:
+        return self.named(free, "label", LABEL_NAMES) or _repeating(self.values, free)
+
+    def unclear(self, role: str, found: list[int]) -> str:
+        cause = "it could be any of" if found else "nothing looks like it among"
+        empty = [column for column, values in enumerate(self.values) if not values]
+        hint = f" There are no values in {_listed(self.preview, empty)}." if empty and not found else ""
+        source, listed = quoted(self.preview.source), _listed(self.preview, found)
+        return f"In {source} the {role} is unclear: {cause} {listed}.{hint} Choose the {role} column."
+
+
+def grid(table: Table, has_header: bool | None, expected: Iterable[Column]) -> Grid:
+    """A row that has all the `expected` names is the header."""
+    asked = {plain_name(column) for column in expected if isinstance(column, str)}
     header, body = _header_and_body(table, has_header, {name for name in asked if not name.isdigit()})
     if not body:
         raise FileError(f"{quoted(table.notes.source)} has a header and no rows below it. Add the rows.")
@@ -79,43 +108,50 @@ def layout(table: Table, text_column: Column, label_column: Column, has_header: 
     width = _width(header, rows, bool(table.separator))
     names = [cell(header or [], column) or f"column {column + 1}" for column in range(width)]
     first = [[cell(row, column) for column in range(width)] for row in islice(body.values(), 8)]
-    preview = Preview(table.notes.source, names, first, header is not None)
-
-    regular = [row for row in rows if len(row) <= width] or rows
     values: list[list[str]] = [[] for _ in range(width)]
-    for row in regular:
+    for row in [row for row in rows if len(row) <= width] or rows:
         for column, value in enumerate(map(tidy, row[:width])):
             if value:
                 values[column].append(value)
-    text, label = _chosen(text_column, preview), _chosen(label_column, preview)
-    free = [column for column in range(width) if values[column] and column not in (text, label)]
-    texts = [text] if text is not None else _named(names, free, "text", TEXT_NAMES) or _wordiest(values, free)
-    free = [column for column in free if [column] != texts]
-    labels = [label] if label is not None else _named(names, free, "label", LABEL_NAMES) or _repeating(values, free)
+    return Grid(Preview(table.notes.source, names, first, header is not None), body, values)
+
+
+def layout(table: Table, text_column: Column, label_column: Column, has_header: bool | None) -> Layout:
+    if not any(len(row) > 1 for row in table.rows.values()):
+        raise FileError(
+            f"{quoted(table.notes.source)} has only one column. "
+            "Each row needs a text and a label, with a tab, comma or semicolon between them."
+        )
+    cells = grid(table, has_header, (text_column, label_column))
+    text, label = cells.number_of(text_column), cells.number_of(label_column)
+    free = cells.filled(text, label)
+    texts = [text] if text is not None else cells.like_texts(free)
+    labels = [label] if label is not None else cells.like_labels([column for column in free if [column] != texts])
 
     numbers = [found[0] + 1 if len(found) == 1 else None for found in (texts, labels)]
-    preview = replace(preview, text_column=numbers[0], label_column=numbers[1])
+    preview = replace(cells.preview, text_column=numbers[0], label_column=numbers[1])
     for role, found in (("text", texts), ("label", labels)):
         if len(found) != 1:
-            cause = "it could be any of" if found else "nothing looks like it among"
-            listed = _listed(preview, found)
-            empty = [column for column in range(width) if not values[column]]
-            hint = f" There are no values in {_listed(preview, empty)}." if empty and not found else ""
-            message = f"In {quoted(preview.source)} the {role} is unclear: {cause} {listed}.{hint}"
-            message += f" Choose the {role} column."
-            raise ColumnsError(message, preview)
+            raise ColumnsError(cells.unclear(role, found), preview)
     if texts == labels:
         raise ColumnsError("The text and the label cannot be the same column. Choose two different ones.", preview)
-    return Layout(preview, body, texts[0], labels[0])
+    return Layout(preview, cells.body, texts[0], labels[0])
+
+
+def single_column(table: Table) -> dict[int, str] | None:
+    """Each row's text by its place, if there is one column, perhaps with unquoted commas."""
+    rows = list(table.rows.items())
+    split = sum(len(row) > 1 for _, row in rows)
+    headed = bool(rows) and not table.keys and len(rows[0][1]) == 1 and plain_name(rows[0][1][0]) in TEXT_NAMES
+    if not split or (table.separator and (2 * split < len(rows) or (headed and table.separator == ","))):
+        return {place: tidy(table.separator.join(row)) for place, row in rows[headed:]}
+    return None
 
 
 def texts_in(table: Table) -> list[str]:
     """The column of text, for a reader that needs no labels."""
-    rows = list(table.rows.values())
-    split = sum(len(row) > 1 for row in rows)
-    headed = bool(rows) and not table.keys and len(rows[0]) == 1 and plain_name(rows[0][0]) in TEXT_NAMES
-    if not split or (table.separator and (2 * split < len(rows) or (headed and table.separator == ","))):
-        return [tidy(table.separator.join(row)) for row in rows[headed:]]  # one column, perhaps with unquoted commas
+    if (alone := single_column(table)) is not None:
+        return list(alone.values())
     try:
         preview = layout(table, None, None, None).preview
     except ColumnsError as error:  # it also wants a column of labels

@@ -17,13 +17,13 @@ def is_fasttext(lines: list[str]) -> bool:
     return 2 * sum(bool(FASTTEXT.search(line)) for line in sample) > len(sample)
 
 
-def fasttext_rows(lines: list[str], notes: Notes) -> dict[int, list[str]]:
+def fasttext_rows(lines: list[str], notes: Notes, several: bool = False) -> dict[int, list[str]]:
     rows = {}
     for place, line in enumerate(lines, 1):
-        if len(labels := set(FASTTEXT.findall(line))) > 1:
+        if len(labels := sorted(set(FASTTEXT.findall(line)))) > 1 and not several:
             notes.add("skipped, several labels. A row may have one", place)
         else:
-            rows[place] = ["".join(labels), FASTTEXT.sub("", line)]
+            rows[place] = [",".join(labels), FASTTEXT.sub("", line)]
     return rows
 
 

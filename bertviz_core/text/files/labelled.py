@@ -60,6 +60,18 @@ def read_labelled(
 
 
 def _rows(table: Table, found: Layout) -> Iterator[tuple[int, str, str]]:
+    for place, row in data_rows(table, found):
+        typed = cell(row, found.label)
+        if not (label := plain_label(typed)):
+            table.notes.add("skipped, no label", place)
+            continue
+        if label != typed:
+            table.notes.add(f"the label {quoted(typed)} was read as {quoted(label)}", place)
+        yield place, cell(row, found.text), label
+
+
+def data_rows(table: Table, found: Layout) -> Iterator[tuple[int, list[str]]]:
+    """The rows that have a text. `found.label` is a column whose values repeat, and so show where a row's cells lie."""
     notes, names, width = table.notes, found.preview.columns, len(found.preview.columns)
     known = Counter(plain_label(cell(row, found.label)) for row in found.body.values() if len(row) <= width)
     del known[""]
@@ -68,7 +80,7 @@ def _rows(table: Table, found: Layout) -> Iterator[tuple[int, str, str]]:
         if table.separator and (surplus := len(row) - width) > 0:
             end = found.text + surplus + 1
             joined = [*row[: found.text], table.separator.join(row[found.text : end]), *row[end:]]
-            if plain_label(cell(joined, found.label)) in known:
+            if found.label == found.text or plain_label(cell(joined, found.label)) in known:
                 notes.add("too many cells, so the surplus was read as part of the text", place)
                 row = joined
             elif plain_label(cell(row, found.label)) in known:
@@ -77,15 +89,12 @@ def _rows(table: Table, found: Layout) -> Iterator[tuple[int, str, str]]:
                 notes.add("skipped, too many cells. Put the text in double quotes", place)
                 continue
 
-        text, typed = cell(row, found.text), cell(row, found.label)
-        label = plain_label(typed)
-        if not text or not label:
-            notes.add(f"skipped, no {'label' if text else 'text'}", place)
+        text, label = cell(row, found.text), plain_label(cell(row, found.label))
+        if not text:
+            notes.add("skipped, no text", place)
         elif label.replace("_", " ") == header[1] and plain_name(text) == header[0]:
             notes.add("skipped, the header again", place)
         elif plain_name(text) in TOTALS and known[label] < 2:
             notes.add("skipped, a total", place)
         else:
-            if label != typed:
-                notes.add(f"the label {quoted(typed)} was read as {quoted(label)}", place)
-            yield place, text, label
+            yield place, row

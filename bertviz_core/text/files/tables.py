@@ -30,7 +30,7 @@ class Table:
     keys: list[str] | None = None  # the columns' names, in a format that has no header row
 
 
-def tables(name: str, data: bytes) -> list[Table]:
+def tables(name: str, data: bytes, several_labels: bool = False, words_too: bool = True) -> list[Table]:
     if is_workbook(data):
         return _sheets(name, data)
     notes = Notes(name)
@@ -41,14 +41,15 @@ def tables(name: str, data: bytes) -> list[Table]:
         return [Table({}, notes)]
     if (values := records(name, text, notes)) is not None:
         return [_from_records(values, notes)]
-    return [table_in(name, text, notes, words_too=True)]
+    return [table_in(name, text, notes, words_too, several_labels)]
 
 
-def table_in(name: str, text: str, notes: Notes, words_too: bool) -> Table:
+def table_in(name: str, text: str, notes: Notes, words_too: bool, several_labels: bool = False) -> Table:
     """With `words_too`, a first word such as “spam” may be a label. Without it, only a number or a code may."""
     lines = text.removesuffix("\n").split("\n")
     if label_first.is_fasttext(lines):
-        return Table(_filled(label_first.fasttext_rows(lines, notes), notes), notes, keys=label_first.KEYS)
+        rows = label_first.fasttext_rows(lines, notes, several_labels)
+        return Table(_filled(rows, notes), notes, keys=label_first.KEYS)
     if label_first.opens_with_labels(lines, words_too) and not _has_label_column(name, text):
         return Table(_filled(label_first.label_first_rows(lines, notes), notes), notes, keys=label_first.KEYS)
     rows, separator = split_rows(text, notes)
@@ -118,8 +119,8 @@ def _from_records(values: list[tuple[int, Any]], notes: Notes) -> Table:
     for place, value in values:
         if place in objects:
             rows[place] = [_spelled(objects[place].get(key)) for key in keys]
-        elif isinstance(value, list) and not keys:
-            rows[place] = list(map(_spelled, value))
+        elif isinstance(value, list | str) and not keys:
+            rows[place] = [value] if isinstance(value, str) else list(map(_spelled, value))
         else:
             notes.add("skipped, not a JSON object", place)
     return Table(_filled(rows, notes), notes, keys=keys or None)

@@ -1,0 +1,149 @@
+"""The sentences that read an evaluation, for the page, the report and the command alike."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from bertviz_core.analysis.evaluation import metrics, shortcuts
+from bertviz_core.analysis.evaluation.marked import Marked
+from bertviz_core.analysis.evaluation.shortcuts import Tested
+from bertviz_core.analysis.evaluation.slices import Versus, measure_of
+from bertviz_core.analysis.outputs import Output
+from bertviz_core.errors import quoted
+from bertviz_core.text.files.roles import label_key
+from bertviz_core.wording import Reading, counted, joined, leaders, listed, number, percent, reading
+
+UNLIKELY = 0.05  # a p-value below which a difference is called real
+VERDICTS = {
+    shortcuts.SHORTCUT: "The labels do not bear that out: it is a shortcut.",
+    shortcuts.BORNE_OUT: "The labels lean the same way, so it is no shortcut.",
+    shortcuts.NO_EFFECT: "That is too little, or too uneven, for a shortcut.",
+    shortcuts.UNSURE: "These rows are too few to show that the labels disagree.",
+    shortcuts.UNMARKED: "No labelled row has it, so the labels cannot say whether that is right.",
+}
+
+
+def answer_text(answer: object) -> str:
+    """A label, or a regression's scores."""
+    if isinstance(answer, list):
+        return ", ".join(map(answer_text, answer))
+    return number(answer) if isinstance(answer, float) else str(answer)
+
+
+def amount(marked: Marked, value: float) -> str:
+    """In the measure of `measure_of`."""
+    return "–" if math.isnan(value) else number(value) if marked.is_regression else percent(value, 1)
+
+
+def overall(marked: Marked) -> Reading:
+    labelled, cut = int(marked.labelled.sum()), int(marked.inputs.cut.sum())
+    clipped = reading("{cut} had to be cut to the model's length." * bool(cut), cut=counted(cut, "row"))
+    if not labelled:
+        return joined(reading("There are no labels, so nothing is marked."), _unmarked(marked), clipped)
+    usual = answer_text(marked.spelled(marked.usual_truth[None])[0])
+    known = {"rows": counted(labelled, "labelled row" if labelled < len(marked) else "row"), "usual": usual}
+    known["baseline"] = amount(marked, marked.baseline)
+    if marked.is_regression:
+        template = "On {rows} the score is off by {error} on average. Always saying {usual} is off by {baseline}."
+        return joined(reading(template, error=number(marked.mean_error), **known), clipped)
+    whole = " in every label" * (marked.output is Output.SIGMOID and len(marked.labels) > 1)
+    template = f"{{right}} of {{rows}} came out right{whole}: {{accuracy}}. Always saying {{usual}} gets {{baseline}}."
+    right = f"{int((marked.errors == 0).sum()):,}"
+    return joined(reading(template, right=right, accuracy=percent(marked.accuracy, 1), **known), clipped)
+
+
+def _unmarked(marked: Marked) -> Reading:
+    rows = counted(len(marked), "row")
+    if marked.is_regression:
+        low, high = number(marked.values.min()), number(marked.values.max())
+        return reading("On {rows} the scores run from {low} to {high}.", rows=rows, low=low, high=high)
+    counts = marked.rows.predicted.value_counts()
+    return reading(
+        "The model says {usual} for {count} of {rows}.", usual=counts.index[0], count=counts.iloc[0], rows=rows
+    )
+
+
+def calibration(marked: Marked, found: metrics.Calibration, focus: int = 0) -> Reading:
+    table = found.table()
+    claimed = amount(marked, np.average(table.claimed, weights=table.rows))
+    values = {"claimed": claimed, "label": marked.labels[focus]}
+    if table.found.isna().all():
+        what = "score" if marked.is_regression else "answer's probability"
+        what = "probability of {label}" if marked.output is Output.SIGMOID else what
+        return reading(f"The {what} is {{claimed}} on average. Without labels, that cannot be checked.", **values)
+    template = {
+        Output.SOFTMAX: "On average the model is {claimed} sure, and it is right in {found} of the rows.",
+        Output.SIGMOID: "The probability of {label} is {claimed} on average, and {found} of the rows have it.",
+        Output.REGRESSION: "The scores average {claimed}, and the labels {found}.",
+    }[marked.output]
+    values |= {"found": amount(marked, np.average(table.found, weights=table.rows)), "gap": _size(marked, found.error)}
+    return reading(template + " Bin by bin, the two are {gap} apart.", **values)
+
+
+def _size(marked: Marked, change: float) -> str:
+    return number(abs(change)) if marked.is_regression else f"{number(100 * abs(change), 1)} points"
+
+
+def slices(marked: Marked, table: pd.DataFrame) -> Reading:
+    measure = measure_of(marked)
+    if len(known := table.dropna(subset=measure)) < 2:
+        return reading("All the rows that count fall in one slice, so there is nothing to compare.")
+    worst = known.iloc[leaders(known[measure] * (1 if measure == "error" else -1))]
+    if len(worst) == len(known):
+        return reading(f"The {measure} is {{value}} in every slice.", value=amount(marked, worst[measure].iloc[0]))
+    template = f"The {measure} is {'highest' if measure == 'error' else 'lowest'} for {{name}}: {{value}} on {{rows}}."
+    first = worst.iloc[0]
+    values = {"name": first["slice"], "value": amount(marked, first[measure]), "rows": counted(int(first.rows), "row")}
+    if marked.labelled.any():
+        whole = marked.mean_error if marked.is_regression else marked.accuracy
+        clear = first.low > whole or first.high < whole
+        template += " The whole file has {whole}, " + ("outside" if clear else "within") + " that slice's margin."
+        values["whole"] = amount(marked, whole)
+    return reading(template, **values)
+
+
+def word(marked: Marked, tested: Tested) -> Reading:
+    what = "the score" if marked.is_regression else "the probability of {label}"
+    moves = f"“{{word}}” {'lowers' if tested.effect < 0 else 'raises'} {what} by {{effect}}"
+    flips = "" if marked.is_regression else ", and turns {flipped} of the answers"
+    values = {"word": tested.lean.word, "label": tested.label, "effect": _size(marked, tested.effect)}
+    values["flipped"] = "" if marked.is_regression else percent(tested.flipped)
+    return reading(f"{moves}{flips}. {VERDICTS[tested.verdict]}", **values)
+
+
+def all_shortcuts(tested: list[Tested]) -> Reading:
+    if found := [f"“{one.lean.word}”" for one in tested if one.verdict == shortcuts.SHORTCUT]:
+        return reading("Found {count}: {words}.", count=counted(len(found), "shortcut"), words=listed(found))
+    if tested:
+        return reading("No shortcut was confirmed, of {count} tried.", count=counted(len(tested), "suspect"))
+    return reading("No shortcut was found: in no word's rows does the model lean clearly further than the labels.")
+
+
+def versus(found: Versus) -> Reading:
+    first, second, counts = found.first, found.second, [f"{count:,}" for count in found.counts.values()]
+    values = {"one": counts[0], "other": counts[1], "rows": counted(len(first), "row")}
+    if not (first.labelled & second.labelled).any():
+        change = (
+            "scores {one} of {rows} higher and {other} lower" if first.is_regression else "differs on {one} of {rows}"
+        )
+        return reading(f"Model B {change}. Without labels, neither can be called right.", **values)
+    if first.is_regression:
+        template = "Model B is closer on {one} and further off on {other} of {rows}. The error goes from {a} to {b}."
+        values |= {"a": number(first.mean_error), "b": number(second.mean_error)}
+    else:
+        template = "Model B mends {one} and breaks {other} of {rows}. The accuracy goes from {a} to {b}."
+        values |= {"a": percent(first.accuracy, 1), "b": percent(second.accuracy, 1)}
+    chance = "is unlikely to be chance" if found.p_value < UNLIKELY else "could be chance"
+    p = "< 0.001" if found.p_value < 0.001 else f"= {found.p_value:.3f}"
+    return reading(f"{template} That split {chance} (p {p})." if counts[:2] != ["0", "0"] else template, **values)
+
+
+def matching(marked: Marked) -> str:
+    """Says how the file's labels were understood, where they are not the model's own names."""
+    pairs = [
+        f"{quoted(own, 24)} as {quoted(meant, 24) if meant else 'no label'}"
+        for own, meant in marked.matched.items()
+        if own != label_key(meant)
+    ]
+    return f"The file's labels were read so: {listed(pairs, 4)}." * bool(pairs)

@@ -1,0 +1,154 @@
+"""Parts of a file, and how the model does on each: by a word, by length, by a column, or beside another model."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bertviz_core.analysis.evaluation import words
+from bertviz_core.analysis.evaluation.marked import Marked
+from bertviz_core.analysis.evaluation.metrics import interval
+from bertviz_core.errors import ExplorerError, quoted
+from bertviz_core.wording import listed
+
+LENGTH, WORD = "length", "word"
+MAX_SLICES = 10
+LEAST_ROWS = 5  # of a word that is found without being asked for
+
+Slices = dict[str, np.ndarray]  # by name: the rows' positions
+
+
+def search(marked: Marked, wanted: str) -> np.ndarray:
+    """Whether each row's texts hold this, in any case."""
+    return np.array([wanted.casefold() in f"{text}\n{pair}".casefold() for text, pair in marked.texts], dtype=bool)
+
+
+def ways(marked: Marked) -> dict[str, str]:
+    """What `slices` takes as `by`, and its title."""
+    columns = {f"column {name}" if name in (LENGTH, WORD) else name: f"By “{name}”" for name in marked.others.columns}
+    return {WORD: "By word", LENGTH: "By length"} | columns
+
+
+def slices(marked: Marked, by: str = LENGTH, word: str = "") -> Slices:
+    """`by` is "length", "word" or a column's name. With no `word`, it takes the words whose rows go worst."""
+    if by == WORD:
+        return _by_word(marked, word) if word.strip() else _worst_words(marked)
+    if by == LENGTH:
+        cut = marked.inputs.cut.to_numpy()
+        whole = _by_number(marked.inputs.tokens.where(~cut), " tokens")
+        return whole | ({"cut to fit": np.flatnonzero(cut)} if cut.any() else {})
+    name = by.removeprefix("column ") if by not in marked.others else by
+    if name not in marked.others:
+        known = listed([quoted(one) for one in ways(marked)], 8)
+        raise ExplorerError(f"The rows cannot be sliced by {quoted(by)}. There are {known}.")
+    return _by_column(marked.others[name])
+
+
+def _by_word(marked: Marked, word: str) -> Slices:
+    present = words.has(marked.texts, word)
+    return {f"with “{word.strip()}”": np.flatnonzero(present), "without it": np.flatnonzero(~present)}
+
+
+def _worst_words(marked: Marked) -> Slices:
+    """By how many standard errors their rows do worse than the rest. Without labels, the commonest."""
+    found = words.rows_by_word(marked.texts, LEAST_ROWS) or words.rows_by_word(marked.texts, 1)
+    excess = np.nan_to_num(marked.errors - marked.mean_error) if marked.labelled.any() else np.ones(len(marked))
+    worst = sorted(found, key=lambda word: -excess[found[word]].sum() / math.sqrt(len(found[word])))
+    return {word: found[word] for word in worst[:MAX_SLICES]}
+
+
+def _by_number(values: pd.Series, unit: str = "") -> Slices:
+    """Five ranges with about as many rows each."""
+    if (known := values.dropna()).empty:
+        return {}
+    groups = known.groupby(np.unique(known.quantile([0.2, 0.4, 0.6, 0.8])).searchsorted(known))
+    return {
+        " to ".join(dict.fromkeys(f"{end:g}" for end in (group.min(), group.max()))) + unit: group.index.to_numpy()
+        for _, group in groups
+    }
+
+
+def _by_column(cells: pd.Series) -> Slices:
+    counts, numbers = cells.value_counts(), pd.to_numeric(cells, errors="coerce")
+    if len(counts) > MAX_SLICES and (np.isfinite(numbers) | (cells == "")).all():
+        return _by_number(numbers) | ({"(empty)": np.flatnonzero(cells == "")} if "" in counts else {})
+    kept = sorted(counts.index if len(counts) <= MAX_SLICES else counts.index[: MAX_SLICES - 1])
+    rest = (
+        {f"({len(counts) - len(kept):,} others)": np.flatnonzero(~cells.isin(kept))} if len(kept) < len(counts) else {}
+    )
+    return {value or "(empty)": np.flatnonzero(cells == value) for value in kept} | rest
+
+
+def measure_of(marked: Marked) -> str:
+    if marked.labelled.any():
+        return "error" if marked.is_regression else "accuracy"
+    return "score" if marked.is_regression else "probability"
+
+
+def table(marked: Marked, parts: Slices) -> pd.DataFrame:
+    """slice, rows, the mean of `measure_of`, its 95% interval from low to high, and the slice's own baseline."""
+    measure, rows = measure_of(marked), []
+    each = {"error": marked.errors, "accuracy": 1 - marked.errors, "score": marked.values[:, 0]}
+    values = each.get(measure, marked.probability_of(marked.values))
+    for name, positions in parts.items():
+        own = values[positions][~np.isnan(values[positions])]
+        mean = low = high = math.nan
+        if len(own):
+            mean, margin = own.mean(), 1.96 * own.std(ddof=1) / math.sqrt(len(own)) if len(own) > 1 else math.nan
+            low, high = interval(own.sum(), len(own)) if measure == "accuracy" else (mean - margin, mean + margin)
+        rows.append((name, len(positions), mean, low, high, marked.only(positions).baseline))
+    return pd.DataFrame(rows, columns=["slice", "rows", measure, "low", "high", "baseline"])
+
+
+@dataclass(frozen=True, eq=False)
+class Versus:
+    """Two models on the same rows. What is mended and what breaks is told going from the first to the second."""
+
+    first: Marked
+    second: Marked
+    groups: Slices
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {name: len(positions) for name, positions in self.groups.items()}
+
+    @property
+    def p_value(self) -> float:
+        """The sign test: how often two equal models would split the rows that differ at least so unevenly."""
+        fewer, more = sorted(list(self.counts.values())[:2])
+        total = fewer + more
+        ways = (math.lgamma(total + 1) - math.lgamma(k + 1) - math.lgamma(total - k + 1) for k in range(fewer + 1))
+        return min(1.0, 2 * sum(math.exp(way - total * math.log(2)) for way in ways))
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        """The first model's rows, with the second's answer and what became of each."""
+        change = np.full(len(self.first), "", dtype=object)
+        for name, positions in self.groups.items():
+            change[positions] = name
+        second = self.second.rows[["predicted", "probability"]].add_prefix("second_")
+        return pd.concat([self.first.rows, second.assign(change=change)], axis=1)
+
+
+def versus(first: Marked, second: Marked) -> Versus:
+    if first.is_regression != second.is_regression:
+        raise ExplorerError("One model gives a score and the other a label, so their answers cannot be compared.")
+    first = first.only(first.inputs.row.isin(second.inputs.row).to_numpy())
+    second = second.only(second.inputs.row.isin(first.inputs.row).to_numpy())
+    before, after = first.errors, second.errors
+    if (first.labelled & second.labelled).any():
+        groups = {"mended": after < before, "broke": after > before}
+        if first.is_regression:
+            groups = {"closer": after < before, "further off": after > before, "the same": after == before}
+        else:
+            groups |= {"wrong in both": before + after == 2, "right in both": before + after == 0}
+    elif first.is_regression:
+        rise = second.values[:, 0] - first.values[:, 0]
+        groups = {"higher": rise > 0, "lower": rise < 0, "the same": rise == 0}
+    else:
+        one, other = (side.rows.predicted.str.lower().to_numpy() for side in (first, second))
+        if {label.lower() for label in first.labels} != {label.lower() for label in second.labels}:
+            raise ExplorerError("The two models name their labels differently. Add labels to the file to compare them.")
+        groups = {"changed": one != other, "the same": one == other}
+    return Versus(first, second, {name: np.flatnonzero(chosen) for name, chosen in groups.items()})

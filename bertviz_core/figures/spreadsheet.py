@@ -1,0 +1,21 @@
+"""A table as a CSV file in which text stays text."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from bertviz_core.wording import spreadsheet_text
+
+REPEATED = 500  # characters; a longer text stands in a table's first row alone
+
+
+def as_csv(table: pd.DataFrame, about: Mapping[str, str]) -> bytes:
+    """With a last column for the model, and for each text."""
+
+    def safe(value: object) -> object:
+        return spreadsheet_text(value) if isinstance(value, str) else value
+
+    named = table.reset_index(drop=True)
+    for name, text in about.items():
+        named[f"input {name}" if name in named else name] = text if len(text) <= REPEATED else pd.Series([text])
+    return named.map(safe).rename(columns=safe).to_csv(index=False).encode("utf-8-sig")

@@ -1,0 +1,160 @@
+"""Which columns of a table a classifier reads, and which hold the right answers. What is unclear is asked."""
+
+import re
+from dataclasses import dataclass
+from itertools import islice
+
+from bertviz_core.text.files.columns import (
+    LABEL_NAMES,
+    SAMPLE,
+    TEXT_NAMES,
+    TOP,
+    Column,
+    ColumnsError,
+    Grid,
+    Preview,
+    grid,
+    plain_label,
+    plain_name,
+)
+from bertviz_core.text.files.opening import FileError
+from bertviz_core.text.files.tables import Table
+
+NONE = "none"  # in place of a column
+PAIRS = [
+    *(("premise", "hypothesis"), ("text", "text pair"), ("text", "pair"), ("question", "sentence")),
+    *((asked, found) for asked in ("query", "question") for found in ("passage", "document", "answer", "context")),
+    *(
+        (stem + first, stem + second)
+        for stem in ("sentence", "text", "question", "sent", "string")
+        for first, second in (("1", "2"), (" 1", " 2"), (" a", " b"))
+    ),
+]
+TRUTH_NAMES = LABEL_NAMES | {"gold label", "gold", "truth", "true label", "is duplicate", "tags", "intent"}
+ID_NAMES = {"id", "idx", "index", "row", "no", "unnamed: 0"}
+SCORE_NAMES = {"score", "scores", "similarity", "relatedness score", "value"}
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The user's choice. None leaves it to the reader; the pair may be NONE, and the labels ()."""
+
+    text: Column = None
+    pair: Column = None
+    label: tuple[str | int, ...] | None = None
+    has_header: bool | None = None
+
+    @property
+    def names_any(self) -> bool:
+        return self.text is not None or self.pair not in (None, NONE) or bool(self.label)
+
+
+def label_key(label: str) -> str:
+    """Equal for "Not_Spam" and "not spam"."""
+    return re.sub(r"(?<=[^\W\d])[_-](?=\w)", " ", plain_label(label))
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What the model answers with."""
+
+    labels: tuple[str, ...]
+    several: bool = False  # each label has an answer of its own: yes or no, or a number
+
+    def knows(self, label: str) -> bool:
+        return label_key(label) in map(label_key, self.labels)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Columns from 0."""
+
+    preview: Preview
+    text: int | None = None  # None if the user must choose, and likewise the labels
+    pair: int | None = None
+    labels: tuple[int, ...] | None = None
+    unclear: str = ""
+
+
+class RolesError(FileError):
+    """The user must choose the columns. `roles` has what is known."""
+
+    def __init__(self, message: str, roles: Roles) -> None:
+        super().__init__(message, roles)
+        self.roles = roles
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def has_roles(table: Table, expected: Expected) -> bool:
+    """Whether lines that might be prose have a header, or at one end a cell that repeats or is a label."""
+    split = [row for row in islice(table.rows.values(), SAMPLE) if len(row) > 1]
+    if not split or len(split) < 0.75 * min(SAMPLE, len(table.rows)):
+        return False
+    ends = [{label_key(row[end]) for row in split} for end in (0, -1)]
+    repeats = len(ends[1]) <= min(len(split) / 2, 2 * len(expected.labels) + 3)
+    return bool(_known_header(table, expected)) or repeats or any(all(map(expected.knows, end)) for end in ends)
+
+
+def find_roles(table: Table, columns: Columns, expected: Expected) -> tuple[Roles, dict[int, list[str]]]:
+    """The roles, and the rows below the header."""
+    chosen = [columns.text, None if columns.pair == NONE else columns.pair, *(columns.label or ())]
+    cells = grid(table, columns.has_header, [*chosen, *_known_header(table, expected)])
+    try:
+        text, pair, *labels = map(cells.number_of, chosen)
+    except ColumnsError as error:
+        raise RolesError(str(error), Roles(cells.preview)) from error
+    given = [column for column in (text, pair, *labels) if column is not None]
+    if len(set(given)) < len(given):
+        message = "One column cannot have two roles. Choose different ones for the texts and the label."
+        raise RolesError(message, Roles(cells.preview, text, pair))
+
+    if columns.pair is None and (both := _named_pair(cells, text, labels)):
+        text, pair = both
+    texts = [text] if text is not None else cells.like_texts(cells.filled(*given))
+    if len(texts) != 1:
+        unclear = cells.unclear("text", texts) + " If the model reads pairs, choose the second text too." * bool(texts)
+        return Roles(cells.preview, None, pair, unclear=unclear), cells.body
+    if columns.label is not None:
+        return Roles(cells.preview, texts[0], pair, tuple(given[len(given) - len(labels) :])), cells.body
+    found, sure = _labels(cells, cells.filled(texts[0], pair), expected)
+    unclear = "" if sure else cells.unclear("label", found).removesuffix(".") + ", or none."
+    return Roles(cells.preview, texts[0], pair, tuple(found) if sure else None, unclear), cells.body
+
+
+def _known_header(table: Table, expected: Expected) -> list[str]:
+    """Names that mark a header although no column is called "label"."""
+    for above, row in enumerate(islice(table.rows.values(), TOP)):
+        names = set(map(plain_name, row))
+        if pair := next((pair for pair in PAIRS if set(pair) <= names), None):
+            return list(pair)
+        answers = names & (TRUTH_NAMES | SCORE_NAMES) or {name for name in names if expected.knows(name)}
+        if names & TEXT_NAMES and (answers or not above):
+            return [*names & TEXT_NAMES, *answers]
+    return []
+
+
+def _named_pair(cells: Grid, text: int | None, taken: list[int | None]) -> tuple[int, int] | None:
+    free = {plain_name(cells.preview.columns[column]): column for column in cells.filled(*taken)}
+    pairs = ((free[first], free[second]) for first, second in PAIRS if first in free and second in free)
+    return next((pair for pair in pairs if text in (None, pair[0])), None)
+
+
+def _labels(cells: Grid, free: list[int], expected: Expected) -> tuple[list[int], bool]:
+    """The columns that may hold the answers, and whether that is sure."""
+    names = cells.preview.columns
+    free = [column for column in free if plain_name(names[column]) not in ID_NAMES]
+    if expected.several and (own := [column for column in free if expected.knows(names[column])]):
+        return own, True
+    named = cells.named(free, "label", TRUTH_NAMES | (SCORE_NAMES if expected.several else set()))
+    spelling_labels = [
+        column
+        for column in named or free
+        if any(expected.knows(value) and not value.isdigit() for value in set(cells.values[column][:200]))
+    ]
+    if len(named) == 1 or len(spelling_labels) == 1:
+        return spelling_labels or named, True
+    numbers = [c for c in free if expected.several and all(re.fullmatch(r"-?\d*[.,]\d+", v) for v in cells.values[c])]
+    found = named or sorted({*cells.like_labels(free), *numbers})
+    return found, not found or len(free) == 1  # beside other columns, a 0 or 1 could mean anything

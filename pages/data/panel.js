@@ -1,0 +1,55 @@
+// Shows a panel that the server wrote, and sends back what a click or an edit in it changes.
+
+/** @type {WeakMap<Element, string>} */
+const shownHtml = new WeakMap();
+
+const boxesIn = (/** @type {Element} */ root) => [...root.querySelectorAll("textarea")];
+
+/** A link that leaves an edited row takes along what is in its boxes now. */
+function retarget(/** @type {Element} */ row) {
+  for (const link of row.querySelectorAll("a")) {
+    const url = new URL(link.href);
+    for (const box of boxesIn(row)) url.searchParams.set(box.dataset.side ?? "", box.value);
+    if (url.href.length < 25_000) link.href = url.href;
+  }
+}
+
+/** The keyboard keeps its place, and a box keeps what was typed while the server worked. */
+function redraw(/** @type {HTMLElement} */ root, /** @type {string} */ html) {
+  const focused = /** @type {HTMLElement | null} */ (root.querySelector(":focus"));
+  root.innerHTML = html;
+  const again = root.querySelector(`[data-name="${CSS.escape(focused?.dataset.name ?? "")}"]`);
+  if (focused instanceof HTMLTextAreaElement && again instanceof HTMLTextAreaElement) {
+    again.value = focused.value;
+    again.setSelectionRange(focused.selectionStart, focused.selectionEnd);
+    retarget(again.closest("li") ?? root);
+  }
+  const box = focused instanceof HTMLButtonElement ? again?.closest("li")?.querySelector("textarea") : null;
+  if (box) box.setSelectionRange(box.value.length, box.value.length);
+  /** @type {HTMLElement | null} */ (box ?? again)?.focus({ preventScroll: true });
+}
+
+/** @param {{data: {html: string, colours: string}, parentElement: ShadowRoot, setTriggerValue: Function}} component */
+export default function ({ data, parentElement, setTriggerValue }) {
+  const known = /** @type {HTMLElement | null} */ (parentElement.querySelector(".panel"));
+  const root = known ?? parentElement.appendChild(document.createElement("div"));
+  root.className = "panel";
+  root.style.cssText = data.colours;
+  if (shownHtml.get(root) !== data.html) redraw(root, data.html);
+  shownHtml.set(root, data.html);
+
+  const sendEdit = () => setTriggerValue("set", Object.fromEntries(boxesIn(root).map((box) => [box.name, box.value])));
+  root.onclick = ({ target }) => {
+    const button = /** @type {Element} */ (target).closest("button");
+    if (button?.dataset.set) setTriggerValue("set", JSON.parse(button.dataset.set));
+    else if (button) sendEdit();
+  };
+  root.oninput = ({ target }) => retarget(/** @type {Element} */ (target).closest("li") ?? root);
+  root.onkeydown = (event) => {
+    if (!(event.target instanceof HTMLTextAreaElement)) return;
+    event.stopPropagation(); // the app's own keys do not know that a box has the focus
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    sendEdit();
+  };
+}

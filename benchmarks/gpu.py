@@ -1,57 +1,172 @@
-"""Tracing, a sweep and the three trainers on one device: `python -m benchmarks.gpu [--device D] [--steps N]`.
+"""Tracing, a sweep, patching and evaluation beside transformers, and the trainers: `python -m benchmarks.gpu`.
 
-It needs no streamlit, no transformers and no network. The BERT-Base has random weights, which cost the same.
+Both sides run on one device, with the same random weights of BERT-Base's shape, and must agree before they are timed.
+It needs no streamlit and no network.
 """
 
 import argparse
-import statistics
-from collections.abc import Callable
+import random
+import tempfile
+from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 import torch
+import transformers
+from torch import Tensor
 
 import bertviz_core as bv
-from benchmarks.report import in_turns, seconds
-from bertviz_core.model.bert import Bert, initialise
-from bertviz_core.model.config import Config
+from benchmarks.report import HEADING, Row, in_turns, seconds
 from bertviz_core.model.device import choose_device, describe_device
-from bertviz_core.text.tokenizer import Tokenizer
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import Data, Run
 from bertviz_core.training.start import make_trainer
 
-
-def random_base(device: torch.device) -> bv.Model:
-    toy, network = bv.load("toy", "cpu").tokenizer, Bert(Config())
-    initialise(network, torch.Generator().manual_seed(0))
-    return bv.Model("random", network.to(device).requires_grad_(False), Tokenizer(toy.pipeline, 512, toy.special))
+WORDS = [f"w{number}" for number in range(200)]
+SMALL = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", default="auto")
-    parser.add_argument("--steps", type=int, help="for every trainer (default: 2,000 to copy, and the presets)")
-    arguments = parser.parse_args()
-    model = random_base(device := choose_device(arguments.device))
-    print(f"{describe_device(device)}, torch {torch.__version__}")
+def text_of(words: int, seed: int = 0) -> str:
+    return " ".join(random.Random(seed).choices(WORDS, k=words))
 
-    works: dict[str, Callable[[], object]] = {
-        f"Trace, {tokens} tokens": partial(model.trace, "i " * (tokens - 2)) for tokens in (16, 128, 512)
-    }
-    works["Importance of 144 heads, 16 tokens"] = partial(model.head_importance, "i " * 13 + "[MASK]")
-    for name, work in works.items():  # each ends by copying its result to the CPU, so the device has finished
-        print(f"{name}: {statistics.median(in_turns([work], 3)[0]):.3f} s", flush=True)
 
-    steps = {"steps": arguments.steps} if arguments.steps else {}
+class Sides:
+    """One model, as ours and as transformers', both on the device."""
+
+    def __init__(self, kind: str, attention: str, device: torch.device, small: bool) -> None:
+        torch.manual_seed(0)
+        tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS]
+        self.tokenizer = transformers.BertTokenizer(vocab={token: at for at, token in enumerate(tokens)})
+        shape = SMALL | {"initializer_range": 0.3} if small else {"initializer_range": 0.04}  # so that words matter
+        theirs = getattr(transformers, kind)(transformers.BertConfig(attn_implementation=attention, **shape)).eval()
+        self.ours, self.theirs = bv.load(theirs, device, tokenizer=self.tokenizer), theirs.to(device)
+
+    def inputs(self, text: str) -> Any:
+        return self.tokenizer(text, return_tensors="pt").to(self.theirs.device)
+
+    def projections(self) -> list[torch.nn.Module]:
+        return [layer.attention.output.dense for layer in self.theirs.bert.encoder.layer]
+
+    def pass_a_head(self, measure: Callable[[], Tensor], instead: list[Tensor]) -> Tensor:
+        """(layers, heads): `measure`, with one head's output taken from `instead`, which has one for each layer."""
+        config, found = self.ours.config, []
+        head_of = torch.arange(config.width, device=self.theirs.device) // config.head_width
+        for projection, new in zip(self.projections(), instead, strict=True):
+            for own in (head_of == head for head in range(config.heads)):
+                with projection.register_forward_pre_hook(lambda _, x, new=new, own=own: new.where(own, x[0])):
+                    found.append(measure())
+        return torch.stack(found).view(config.layers, config.heads)
+
+
+def row(work: str, ours: Callable[[], Tensor], theirs: Callable[[], Tensor], repeats: int) -> Row:
+    """Each side ends with its result on the CPU, so the device has finished. The check also warms both up."""
+    theirs = torch.inference_mode()(theirs)
+    torch.testing.assert_close(ours(), theirs(), atol=1e-3, rtol=0, msg=lambda fault: f"{work}: {fault}")
+    own, peer = in_turns([ours, theirs], repeats, warm=False)
+    return Row(work, own, peer, target=1)
+
+
+def trace_row(sides: Sides, tokens: int, repeats: int) -> Row:
+    def theirs() -> Tensor:
+        found = sides.theirs(**sides.inputs(text), output_attentions=True, output_hidden_states=True)
+        torch.cat(found.hidden_states).cpu()
+        return torch.cat(found.attentions).cpu()
+
+    text, work = text_of(tokens - 2), f"Trace, {tokens} tokens; eager `BertModel`"
+    return row(work, lambda: sides.ours.trace(text).attention, theirs, repeats)
+
+
+def sweep_row(sides: Sides, repeats: int) -> Row:
+    text = f"{text_of(13)} [MASK]"
+    question = sides.ours.question(text, target=WORDS[0])
+
+    def theirs() -> Tensor:
+        def log_odds() -> Tensor:
+            return sides.theirs(**inputs).logits[0, -2].softmax(dim=-1)[question.target].logit()
+
+        inputs, zero = sides.inputs(text), torch.zeros((), device=sides.theirs.device)
+        return (log_odds() - sides.pass_a_head(log_odds, [zero] * sides.ours.config.layers)).cpu()
+
+    def ours() -> Tensor:
+        return sides.ours.head_importance(question, measure="log-odds").float()
+
+    return row("Importance of every head, 16 tokens; one pass a head", ours, theirs, repeats)
+
+
+def patching_row(sides: Sides, repeats: int) -> Row:
+    texts = [f"{text_of(13, seed)} [MASK]" for seed in (0, 1)]
+    answer, rival = sides.tokenizer.convert_tokens_to_ids(WORDS[:2])
+
+    def difference(inputs: Any) -> Tensor:
+        logits = sides.theirs(**inputs).logits[0, -2]
+        return logits[answer] - logits[rival]
+
+    def theirs() -> Tensor:
+        (clean, corrupt), kept = map(sides.inputs, texts), list[Tensor]()
+        hooks = [one.register_forward_pre_hook(lambda _, given: kept.append(given[0])) for one in sides.projections()]
+        high = difference(clean)
+        for hook in hooks:
+            hook.remove()
+        low = difference(corrupt)
+        return ((sides.pass_a_head(partial(difference, corrupt), kept) - low) / (high - low)).cpu()
+
+    ours = partial(sides.ours.patch, *texts, *WORDS[:2])
+    return row("Patching every head, 16 tokens; one pass a head", ours, theirs, repeats)
+
+
+def evaluation_row(sides: Sides, count: int, repeats: int) -> Row:
+    texts = [text_of(random.Random(seed).randint(4, 50), seed) for seed in range(count)]
+    pipeline = transformers.pipeline(
+        "text-classification", sides.theirs, tokenizer=sides.tokenizer, device=sides.theirs.device, batch_size=32
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        (file := Path(folder, "rows.csv")).write_text("\n".join(["text", *texts]), "utf-8")
+        return row(
+            f"Evaluating {count:,} rows; the pipeline, in batches of 32",
+            lambda: torch.tensor(sides.ours.evaluate(file).rows.probability.tolist()),
+            lambda: torch.tensor([found["score"] for found in pipeline(texts)]),
+            repeats,
+        )
+
+
+def rows(device: torch.device, small: bool, count: int, repeats: int) -> Iterator[Row]:
+    sides = Sides("BertModel", "eager", device, small)
+    yield from (trace_row(sides, tokens, 3 * repeats) for tokens in (16, 128, 512))
+    sides = Sides("BertForMaskedLM", "sdpa", device, small)
+    yield sweep_row(sides, repeats)
+    yield patching_row(sides, repeats)
+    yield evaluation_row(Sides("BertForSequenceClassification", "sdpa", device, small), count, repeats)
+
+
+def train(device: torch.device, small: bool, steps: int | None) -> None:
+    given = {"steps": steps} if steps else {}
     for recipe in (
-        Recipe.preset("copy", size="full", **{"steps": 2000} | steps),
-        Recipe.preset("pretrain", **steps),
-        Recipe.preset("finetune", base="toy", **steps),
+        Recipe.preset("copy", **({} if small else {"size": "full"}) | {"steps": 2000} | given),
+        Recipe.preset("pretrain", **given),
+        Recipe.preset("finetune", base="toy", **given),
     ):
         trainer = make_trainer(Run(recipe), Data(), device)
         whole, result = seconds(partial(list, trainer.frames(recipe.steps))), trainer.run.summary()
         print(f"{recipe.title}: {recipe.steps:,} steps in {result['train_seconds']:.1f} s", end=" ")
         print(f"({whole:.1f} s with scoring); {result['metrics']}", flush=True)
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--steps", type=int, help="for every trainer (default: 2,000 to copy, and the presets)")
+    parser.add_argument("--rows", type=int, default=2000, help="to evaluate")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--small", action="store_true", help="tiny models, to see that it runs")
+    arguments = parser.parse_args(argv)
+    transformers.logging.set_verbosity_error()
+    device = choose_device(arguments.device)
+    print(f"{describe_device(device)}, torch {torch.__version__}, transformers {transformers.__version__}\n\n{HEADING}")
+    for found in rows(device, arguments.small, arguments.rows, arguments.repeats):
+        print(found, flush=True)
+    print()
+    train(device, arguments.small, arguments.steps)
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ def cosine(a, b):
     return pytest.approx(float(torch.cosine_similarity(a, b, dim=0)), abs=1e-4)
 
 
-@pytest.mark.parametrize("seed", [*range(12), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(12, 90))])
+@pytest.mark.parametrize("seed", [*range(6), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(6, 90))])
 def test_any_pooling_gives_the_formulas_vectors_and_pairs_that_add_up(tmp_path, seed):
     save_embedder(tmp_path, **(settings := drawn(seed)))
     found, (a, b) = bv.load(tmp_path, "cpu").similarity(A, B), (vector(tmp_path, text, **settings) for text in (A, B))

@@ -1,7 +1,7 @@
 """Work stays on the model's device, the quick routes give the same numbers, and a full GPU hands over to the CPU.
 
 torch's "meta" device has shapes and no values. Mixing it with the CPU raises, and so does reading a value from it,
-which is what would make a GPU wait.
+which is what would make a GPU wait. The analyses do read values, so test_on_a_gpu.py has another stand-in for them.
 """
 
 import threading

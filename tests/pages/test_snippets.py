@@ -140,6 +140,8 @@ def test_awkward_text_survives(path, settings, small):
 @pytest.mark.parametrize(("path", "settings"), EVERY_VIEW)
 def test_with_the_pages_own_models(path, settings, request):
     view = views.run(path, **settings)
+    while download := next((label for label in views.buttons(view) if label.startswith("Download it")), None):
+        view = views.click(view, download)
     view = view if view.tables else with_files(view)
     for name in snippets.strings(snippets.snippet(view)):
         if name.endswith(".conllu") and not Path(name).exists():  # the page ships the scores of a public treebank

@@ -170,6 +170,8 @@ SEVERAL = [[1, 1, 0], [0, 0, 1]]
         ("two", '{"text": "owls, crow", "label": 0}\n{"text": "a jug", "label": 1.0}', [[1, 0], [0, 1]]),
         ("two", "owls, crow\n\na jug\n", [[math.nan] * 2] * 2),
         ("two", "text\nowls, crow\na jug\n", [[math.nan] * 2] * 2),
+        ("two", "```csv\nExported today\ntext\nowls, crow\na jug\n```", [[math.nan] * 2] * 2),
+        ("two", "sentence2\tlabel\nowls, crow\t0\na jug\t1\n", RolesError),
         ("two", '["owls, crow", "a jug"]', [[math.nan] * 2] * 2),
         ("two", 'id,text\n1,"owls, crow"\n2,a jug\n', [[math.nan] * 2] * 2),
         ("two", 'text,bad,good\n"owls, crow",1,0\na jug,0,1\n', RolesError),

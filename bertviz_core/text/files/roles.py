@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from itertools import islice
 
+from bertviz_core.errors import quoted
 from bertviz_core.text.files.columns import (
     LABEL_NAMES,
     SAMPLE,
@@ -30,6 +31,7 @@ PAIRS = [
         for first, second in (("1", "2"), (" 1", " 2"), (" a", " b"))
     ),
 ]
+HALVES = {name for pair in PAIRS for name in pair if re.search(r"premise|hypothesis|[12]$| [ab]$", name)}
 TRUTH_NAMES = LABEL_NAMES | {"gold label", "gold", "truth", "true label", "is duplicate", "tags", "intent"}
 ID_NAMES = {"id", "idx", "index", "row", "no", "unnamed: 0"}
 SCORE_NAMES = {"score", "scores", "similarity", "relatedness score", "value"}
@@ -116,6 +118,11 @@ def find_roles(table: Table, columns: Columns, expected: Expected) -> tuple[Role
     if len(texts) != 1:
         unclear = cells.unclear("text", texts) + " If the model reads pairs, choose the second text too." * bool(texts)
         return Roles(cells.preview, None, pair, unclear=unclear), cells.body
+    if text is None and pair is None and (name := plain_name(cells.preview.columns[texts[0]])) in HALVES:
+        unclear = (
+            f"The column {quoted(name)} looks like half of a pair, but no other column is named as the other half."
+        )
+        return Roles(cells.preview, unclear=f"{unclear} Choose the text, and the second text if any."), cells.body
     if columns.label is not None:
         return Roles(cells.preview, texts[0], pair, tuple(given[len(given) - len(labels) :])), cells.body
     found, sure = _labels(cells, cells.filled(texts[0], pair), expected)

@@ -1,12 +1,14 @@
 """Any file as rows for a classifier: a text, perhaps a second one, perhaps labels, and whatever else it has."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import pandas as pd
 
 from bertviz_core.errors import quoted
-from bertviz_core.text.files.columns import Layout, Preview, single_column
+from bertviz_core.text.files.columns import Layout, Preview, plain_name, single_column
 from bertviz_core.text.files.labelled import data_rows
 from bertviz_core.text.files.notes import Notes
 from bertviz_core.text.files.opening import File, FileError, decoded, is_parquet, is_workbook, tidy, unpacked
@@ -14,6 +16,9 @@ from bertviz_core.text.files.roles import Columns, Expected, Roles, RolesError, 
 from bertviz_core.text.files.tables import Table, cell, is_table, tables
 from bertviz_core.text.files.treebank import read_treebank
 from bertviz_core.text.sentences import is_wrapped, sentences_in
+
+FENCE = re.compile(r"```\w*")
+TITLES = 5  # lines
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +37,7 @@ def read_rows(files: Sequence[File], columns: Columns, expected: Expected) -> Ro
     opened, notes = unpacked(files)
     parts = []
     for table in (table for name, data in opened for table in _tables(name, data, columns, expected)):
+        _drop_wrapping(table)
         if table.rows:
             parts.append(_rows_of(table, columns, expected))
         else:
@@ -67,6 +73,18 @@ def _tables(name: str, data: bytes, columns: Columns, expected: Expected) -> lis
         notes.add("its sentences run on from line to line, so each sentence was read as a row")
         lines = sentences_in(tidy(text), wrapped=True)
     return [_of_lines(lines, notes)]
+
+
+def _drop_wrapping(table: Table) -> None:
+    """The fence around pasted text, and titles above the header of a single column."""
+    for place in [place for place, row in table.rows.items() if len(row) == 1 and FENCE.fullmatch(row[0].strip())]:
+        table.notes.add("skipped, a code fence", place)
+        del table.rows[place]
+    top = list(islice(table.rows, TITLES + 1))
+    if at := next((at for at, place in enumerate(top) if list(map(plain_name, table.rows[place])) == ["text"]), 0):
+        table.notes.add("skipped, a title", *top[:at])
+        for place in top[:at]:
+            del table.rows[place]
 
 
 def _of_lines(lines: list[str], notes: Notes) -> Table:

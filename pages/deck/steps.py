@@ -54,7 +54,7 @@ def _picture(view: View, key: str, deck_id: str, data: dict[str, Any]) -> None:
 def present_links(view: View, deck_id: str, deck: Deck) -> None:
     first = next((step for step in deck.steps if links.is_view(step.path)), None)
     start = first and _exactly(view, presenting.link_to(deck_id, first))
-    _picture(view, "present", deck_id, {"start": start, "download": view.memory.pop("download", "")})
+    _picture(view, "present", deck_id, {"start": start, "download": view.memory.pop("handout", "")})
 
 
 def step_list(view: View, deck_id: str, deck: Deck, chosen: Step, lacks: dict[str, str]) -> None:

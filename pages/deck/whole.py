@@ -77,7 +77,7 @@ def hand_out(view: View, deck: Deck) -> None:
         view.screen.waiting(f"Writing the page: {done} of {counted(total, 'step')}", done / total, can_cancel=True)
 
     content = write_handout(deck, view.caller, progress)
-    view.memory["download"] = downloads.offer(f"{file_stem(deck)}.html", "text/html", lambda: content)
+    view.memory["handout"] = downloads.offer(f"{file_stem(deck)}.html", "text/html", lambda: content)
 
 
 def ask_first(view: View, label: str, deck_id: str) -> None:

@@ -27,8 +27,7 @@ def rows(repeats: int) -> Iterator[Row]:
 
     def page() -> None:
         found = overview.ask(model, text, "", "word", None, None)
-        layer, source, target = overview.overview(model, found).featured
-        overview.open_layer(model, found, layer, target, source)
+        overview.best_head(model, found, overview.overview(model, found).featured)
 
     ours, traces = in_turns([page, lambda: model.trace(text)], 3 * repeats)
     yield Row("The whole-model page's computation, 16 tokens; one trace", ours, traces, 4, True)

@@ -2,35 +2,56 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor
 
 from bertviz_core.analysis.flow import Flow, Link, flow, read_out, vectors_without
+from bertviz_core.analysis.flow_batch import flows, last_vectors_without, read_outs
 from bertviz_core.analysis.layer import Switches, follow, run_layer
 from bertviz_core.analysis.outputs import Output
 from bertviz_core.analysis.overview_values import Answer as Answer
 from bertviz_core.analysis.overview_values import Outcome as Outcome
 from bertviz_core.analysis.overview_values import Overview as Overview
-from bertviz_core.analysis.question import answer_name, output_of, pose
+from bertviz_core.analysis.overview_values import loudest
+from bertviz_core.analysis.question import Question, answer_name, output_of, pose
 from bertviz_core.analysis.reader import Reader
+from bertviz_core.model.attention import allowed_links
+from bertviz_core.model.block import Block
+from bertviz_core.model.tap import Recorder
 
 MAX_ROWS, MAX_LINKS, MAX_ANSWERS = 16, 45, 5
 STRIP = 16  # how many of a vector's numbers are shown
 
+Asked = tuple[str, str, str, int | None, int | None]  # text, pair, task, position, answer
+
+
+def _posed(
+    reader: Reader, text: str, pair: str, task: str, token: int | None, target: int | None
+) -> tuple[Question, bool]:
+    """Only a passage's answer needs a pass of its own to be found. Any other is found on the way."""
+    found_on_the_way = target is None and task != "answer"
+    return pose(reader, text, pair, task, token, 0 if found_on_the_way else target, True), found_on_the_way
+
 
 def ask(reader: Reader, text: str, pair: str, task: str, token: int | None, target: int | None) -> Flow:
-    """Only a passage's answer needs a pass of its own to be found."""
-    found_on_the_way = target is None and task != "answer"
-    return flow(
-        reader, pose(reader, text, pair, task, token, 0 if found_on_the_way else target, True), found_on_the_way
-    )
+    return flow(reader, *_posed(reader, text, pair, task, token, target))
+
+
+def ask_together(reader: Reader, asked: Sequence[Asked]) -> list[Flow]:
+    return flows(reader, *zip(*(_posed(reader, *one) for one in asked), strict=True))
 
 
 def outcome(reader: Reader, found: Flow, cuts: Sequence[Link] = (), by_layer: bool = True) -> Outcome:
+    vectors = vectors_without(reader, found.question, cuts, found.vectors)
+    return _outcome(
+        reader, found, read_out(reader, found.question, vectors[1:] if by_layer else vectors[-1:]), by_layer
+    )
+
+
+def _outcome(reader: Reader, found: Flow, logits: Tensor, by_layer: bool) -> Outcome:
     question, output = found.question, output_of(reader, found.question)
-    vectors = vectors_without(reader, question, cuts, found.vectors)
-    logits = read_out(reader, question, vectors[1:] if by_layer else vectors[-1:])
     shown, intact = output.shown(logits.double()), output.shown(found.logits.double())
 
     def answer(number: int, layer: int = -1) -> Answer:
@@ -62,12 +83,31 @@ def rows_to_show(effects: Tensor, always: Sequence[int]) -> list[int]:
     return sorted(rows)
 
 
+def _strongest_by_layer(effects: Tensor) -> list[tuple[int, int, int, float]]:
+    """Between two different tokens."""
+    tokens = effects.shape[-1]
+    between_two = (effects * ~torch.eye(tokens, dtype=torch.bool)).flatten(1)
+    best = between_two.abs().topk(1).indices
+    found = zip(best[:, 0].tolist(), between_two.gather(1, best)[:, 0].tolist(), strict=True)
+    return [(layer, at % tokens, at // tokens, effect) for layer, (at, effect) in enumerate(found, start=1)]
+
+
 def overview(reader: Reader, found: Flow) -> Overview:
+    return overviews(reader, [found])[0]
+
+
+def overviews(reader: Reader, found: Sequence[Flow]) -> list[Overview]:
+    """The head reads, for all at once, each layer's output and then the last one's without the featured link."""
+    by_layer = [_strongest_by_layer(one.effects) for one in found]
+    cut = last_vectors_without(reader, found, [*map(loudest, by_layer)])
+    vectors = [torch.cat([one.vectors[1:], last]) for one, last in zip(found, cut, strict=True)]
+    logits = read_outs(reader, [one.question for one in found], vectors)
+    return [_overview(reader, *each) for each in zip(found, by_layer, logits, strict=True)]
+
+
+def _overview(reader: Reader, found: Flow, by_layer: list[tuple[int, int, int, float]], logits: Tensor) -> Overview:
     question, encoded = found.question, found.question.encode(reader)
-    between_two = found.effects * ~torch.eye(len(encoded), dtype=torch.bool)
-    by_layer = [(layer, *strongest(one[None], 1)[0][1:]) for layer, one in enumerate(between_two, start=1)]
-    featured = max(by_layer, key=lambda link: abs(link[3]))[:3]
-    rows = rows_to_show(found.effects, [question.position, *featured[1:]])
+    rows = rows_to_show(found.effects, [question.position, *loudest(by_layer)[1:]])
     among = strongest(found.effects[:, rows][:, :, rows], MAX_LINKS)
     return Overview(
         task=question.task,
@@ -81,8 +121,8 @@ def overview(reader: Reader, found: Flow) -> Overview:
         strips=[_strip(vector) for vector in found.vectors[0, rows]],
         links=[(layer, rows[source], rows[target], effect) for layer, source, target, effect in among if effect],
         by_layer=by_layer,
-        outcome=outcome(reader, found),
-        without_featured=outcome(reader, found, [featured], by_layer=False),
+        outcome=_outcome(reader, found, logits[:-1], by_layer=True),
+        without_featured=_outcome(reader, found, logits[-1:], by_layer=False),
         reads_all=question.reads_all,
         adds_positions=reader.config.positions == "learned",
     )
@@ -123,3 +163,13 @@ def open_layer(reader: Reader, found: Flow, layer: int, token: int, source: int 
         [Step(name, _strip(vector), float(vector.norm())) for name, vector in vectors.items()],
         int(run.seen["weights"][:, token, int(top.indices[0]) if source is None else source].argmax()) + 1,
     )
+
+
+@torch.no_grad()
+def best_head(reader: Reader, found: Flow, link: Link) -> int:
+    """From 1: the one that gives this link most weight."""
+    (layer, source, target), seen = link, Recorder("weights")
+    x = found.vectors[layer - 1 : layer].to(reader.device)
+    block = cast(Block, reader.network.layers[layer - 1])
+    block.look_around(x, allowed_links(x, None, reader.config.causal), seen, slice(target, target + 1))
+    return int(seen["weights"][0, :, 0, source].argmax()) + 1

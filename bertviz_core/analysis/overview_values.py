@@ -43,4 +43,8 @@ class Overview:
     @property
     def featured(self) -> Link:
         """The strongest link between two tokens."""
-        return max(self.by_layer, key=lambda link: abs(link[3]))[:3]
+        return loudest(self.by_layer)
+
+
+def loudest(links: list[tuple[int, int, int, float]]) -> Link:
+    return max(links, key=lambda link: abs(link[3]))[:3]

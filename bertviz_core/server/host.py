@@ -1,6 +1,7 @@
 """The host's settings. The command line hands them over in the environment."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, short_name
@@ -9,9 +10,11 @@ PACKAGE = Path(__file__).parents[1]
 APP_FOLDER = PACKAGE / "_app" if (PACKAGE / "_app").is_dir() else PACKAGE.parent  # installed, or a checkout
 FIRST_PAGE = "model"  # the one that the command opens
 
+_short_name = cache(short_name)  # every run asks for it many times
+
 
 def start_model() -> str:
-    return short_name(os.environ.get("BERT_EXPLORER_MODEL", DEFAULT_MODEL))
+    return _short_name(os.environ.get("BERT_EXPLORER_MODEL", DEFAULT_MODEL))
 
 
 def device_name() -> str:

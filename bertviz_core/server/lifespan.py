@@ -18,6 +18,8 @@ from bertviz_core.server import addresses, host, internals
 from bertviz_core.server.room import streams
 
 USUAL_OPENING = 1.0  # seconds, for a model that is on the disk. Pages wait so long before they show its progress.
+# Seconds until a thread that waits for Python gets it. A pass through a model waits after each of its 300 steps.
+SWITCH_INTERVAL = 0.0002
 
 _started = threading.Event()
 _started.set()  # without a server, as in a test, there is nothing to wait for
@@ -48,22 +50,21 @@ def _open_the_first_model() -> None:
 
 
 def _start() -> None:
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(usual / 10)  # a request changes threads many times, and each time waits for the imports
     try:
         _open_the_first_model()
     except Exception:  # a broken torch, for one: no page could work
         traceback.print_exc()
         os._exit(1)
-    sys.setswitchinterval(usual)
     _started.set()
 
 
 @asynccontextmanager
 async def lifespan(app: object) -> AsyncIterator[None]:
     internals.stop_address_lookups()
+    internals.shorten_runs()
     streams.end_with_the_server()
     streams.allow_many_connections()
+    sys.setswitchinterval(SWITCH_INTERVAL)
     _started.clear()
     threading.Thread(target=_start, name="start").start()
     if host.is_class():

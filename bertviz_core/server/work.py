@@ -3,8 +3,12 @@
 There are three lanes: short work, one pass over a long text, and long jobs. Each has one worker, which bounds the
 memory in flight, and serves whoever began to wait first. Between two layers of the model a worker gives way to the
 lanes before its own, and drops work that nobody waits for. Equal requests share one job.
+
+Short work has a second worker. In a crowd each takes half of the cores: threads that share one product wait for each
+other whenever a page needs a core, and two passes side by side do not.
 """
 
+import re
 import threading
 import time
 import traceback
@@ -18,13 +22,17 @@ from bertviz_core.analysis.reader import Reader
 from bertviz_core.errors import ExplorerError
 from bertviz_core.model.device import give_memory_back, one_at_a_time
 from bertviz_core.server import cache
+from bertviz_core.server.turns import TURNS
 
 T = TypeVar("T")
 
 SHORT, LARGE, LONG = range(3)
 MAX_WAITING = (300, 40, 60)  # jobs in each lane
 SHORT_CHARACTERS = 600  # of any one text; about 128 tokens
-BATCH_CHARACTERS = 1500  # of the texts that go through the model together; more were no quicker for each
+FULL_BATCH, MAX_BATCH = 240, 440  # tokens: past the first, more are hardly quicker for each; the second is with padding
+TOKEN = re.compile(r"[A-Za-z]{1,9}|\S")  # near enough, for any tokenizer
+LINGER = 0.12  # seconds that a batch may wait for pages that are still running, and may yet add to it
+PAUSES = (0.2, 0.5)  # seconds until a waiter first hears news, and between those of short work, which has no progress
 PATIENCE = 0.5  # seconds: how long a job outlives its last waiter, who may only be redrawing, or gives way at a time
 
 # By function: another that takes many requests' arguments, of which the first is the same model, and answers them all.
@@ -46,7 +54,8 @@ class Job:
     args: tuple[Any, ...]
     lane: int
     since: float
-    characters: int
+    tokens: int
+    added_at: float = field(default_factory=time.monotonic)
     waiters: int = 0
     left_at: float = 0.0
     progress: tuple[int, int] = (0, 0)
@@ -70,13 +79,14 @@ def _texts(values: Sequence[Any]) -> Iterator[str]:
 
 
 class Queue:
-    def __init__(self) -> None:
+    def __init__(self, cores: int = 1) -> None:
+        self._cores = cores
         self._changed = threading.Condition()
         self._jobs: dict[Hashable, Job] = {}  # waiting and running
         self._waiting: list[list[Job]] = [[] for _ in MAX_WAITING]
         self._running: list[list[Job]] = [[] for _ in MAX_WAITING]
         self._worker = threading.local()
-        for lane in range(len(MAX_WAITING)):
+        for lane in [SHORT] * min(cores, 2) + [LARGE, LONG]:
             threading.Thread(target=self._serve, args=(lane,), daemon=True, name=f"queue-{lane}").start()
 
     def result(
@@ -88,18 +98,21 @@ class Queue:
         waiting: Callable[[int, tuple[int, int]], None] = lambda place, progress: None,
     ) -> T:
         """`function(*args)`; a long one also gets `progress=`. `waiting` hears its place in line, and may raise."""
-        key = cache.key_of(function, args)
-        with self._changed:
-            if (found := cache.look_up(key)) is not cache.MISSING:
-                return found
-            job = self._jobs.get(key) or self._add(key, function, args, long, since or time.monotonic())
-            job.waiters += 1
-        try:
-            while not job.done.wait(0.2):
-                waiting(self._place(job), job.progress)
-        finally:
+        if (found := cache.look_up(key := cache.key_of(function, args))) is not cache.MISSING:
+            return found
+        with TURNS.set_aside():
             with self._changed:
-                job.waiters, job.left_at = job.waiters - 1, time.monotonic()
+                if (found := cache.look_up(key)) is not cache.MISSING:
+                    return found
+                job = self._jobs.get(key) or self._add(key, function, args, long, since or time.monotonic())
+                job.waiters, pause = job.waiters + 1, PAUSES[0]
+            try:
+                while not job.done.wait(pause):
+                    waiting(self._place(job), job.progress)
+                    pause = PAUSES[job.lane == SHORT]
+            finally:
+                with self._changed:
+                    job.waiters, job.left_at = job.waiters - 1, time.monotonic()
         if job.error:
             raise job.error
         return job.result
@@ -116,11 +129,13 @@ class Queue:
                 raise _AbandonedError
 
     def _add(self, key: Hashable, function: Callable[..., Any], args: tuple[Any, ...], long: bool, since: float) -> Job:
-        lengths = [0, *map(len, _texts(args))]
-        lane = LONG if long else LARGE if max(lengths) > SHORT_CHARACTERS else SHORT
+        texts = ["", *_texts(args)]
+        lane = LONG if long else LARGE if max(map(len, texts)) > SHORT_CHARACTERS else SHORT
         if sum(not job.abandoned for job in self._waiting[lane]) >= MAX_WAITING[lane]:
             raise QueueFullError("The server's queue is full. Try again in a minute; short sentences may still work.")
-        self._jobs[key] = job = Job(key, function, args, lane, since, sum(lengths))
+        self._jobs[key] = job = Job(
+            key, function, args, lane, since, 2 + len(TOKEN.findall(" ".join(texts))) if lane == SHORT else 0
+        )
         self._waiting[lane] = sorted([*self._waiting[lane], job], key=lambda job: job.since)
         self._changed.notify_all()
         return job
@@ -140,23 +155,35 @@ class Queue:
         batch = [first := line[0]]
         if lane == SHORT and first.function in BATCHED:
             alike = [job for job in line if job.function is first.function and job.args[0] is first.args[0]]
-            batch = sorted(alike, key=lambda job: abs(job.characters - first.characters))
-            while len(batch) > 1 and len(batch) * max(job.characters for job in batch) > BATCH_CHARACTERS:
+            has_room = sum(job.tokens for job in alike) < FULL_BATCH
+            if has_room and len(TURNS) and time.monotonic() - first.added_at < LINGER:
+                return []
+            batch = sorted(alike, key=lambda job: abs(job.tokens - first.tokens))
+            while len(batch) > 1 and len(batch) * max(job.tokens for job in batch) > MAX_BATCH:
                 batch.pop()
         self._waiting[lane] = [job for job in line if job not in batch]
-        self._running[lane] = batch
+        self._running[lane] += batch
         return batch
 
     def _serve(self, lane: int) -> None:
         self._worker.lane = lane
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._take(lane))
-            self._run(self._running[lane])
+                while not (batch := self._take(lane)):
+                    self._changed.wait(LINGER / 12 if self._waiting[lane] else None)
+                is_crowded = lane == SHORT and len(self._running[lane]) + len(self._waiting[lane]) + len(TURNS) > 1
+            self._use_cores(self._cores // 2 if is_crowded else self._cores)
+            self._run(batch)
             with self._changed:
-                self._finish(self._running[lane])
+                self._finish(batch)
+            del batch  # it holds the model and the results
             if lane != SHORT:
                 give_memory_back()
+
+    def _use_cores(self, count: int) -> None:
+        """The number is each thread's own."""
+        if self._cores > 1 and torch.get_num_threads() != count:
+            torch.set_num_threads(count)
 
     def _finish(self, batch: list[Job]) -> None:
         for job in batch:
@@ -165,7 +192,7 @@ class Queue:
             if self._jobs.get(job.key) is job:
                 del self._jobs[job.key]
             job.done.set()
-        self._running[batch[0].lane] = []
+            self._running[job.lane].remove(job)
         self._changed.notify_all()
 
     def _run(self, batch: list[Job]) -> None:
@@ -192,4 +219,4 @@ class Queue:
                 self._run([job])
 
 
-QUEUE = Queue()
+QUEUE = Queue(torch.get_num_threads())

@@ -11,6 +11,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from bertviz_core.figures.theme import themed
 from bertviz_core.server import internals
+from bertviz_core.server.internals import repeated
 from bertviz_core.ui import glossary, markup, parts
 from bertviz_core.ui.session import ANY_SENTENCE, Session
 from bertviz_core.ui.view import Screen
@@ -20,6 +21,14 @@ from bertviz_core.viewer.palette import DARK, LIGHT
 from bertviz_core.wording import Reading
 
 HTML_TEXT = {"caption": ("p", "caption"), "heading": ("h3", "heading"), "plain": ("p", "plain")}
+
+
+def container(place: Any = internals.PAGE, **options: Any) -> Any:
+    return repeated(place, "container", **options)
+
+
+def html(place: Any, body: str, width: str = "stretch") -> None:
+    repeated(place, "html", body, width=width)
 
 
 def component(script: Path, style: str = "") -> Callable[..., Any]:
@@ -54,7 +63,7 @@ class LiveScreen(Screen):
         self.session.buttons["Cancel"] = lambda: memory.update(cancelled=settings.changes)
         bar = markup.tag("progress", "", {"value": share or None, "aria-label": "Progress"})
         inside = [markup.tag("span", escape(text)), bar, markup.plain_button("Cancel", press="Cancel") * can_cancel]
-        self.progress.html(markup.tag("div", inside, {"class": "waiting", "role": "status"}) if text else "<i></i>")
+        html(self.progress, markup.tag("div", inside, {"class": "waiting", "role": "status"}) if text else "<i></i>")
 
     def draw(self, box: parts.Box, part: parts.Part) -> None:
         place = self.places[box.name if box.kind == "slot" else box]
@@ -62,28 +71,28 @@ class LiveScreen(Screen):
             assert isinstance(part, parts.Box)
             self.places[part] = place[part.options["index"]]
             return
-        html = partial(place.html, width="content" if box.kind == "row" else "stretch")
+        show = partial(html, place, width="content" if box.kind == "row" else "stretch")
         match part:
             case parts.Box():
                 self.places[part] = self._box(place, part)
             case Reading():
-                place.html(markup.reading(_with_terms(part)))
+                html(place, markup.reading(_with_terms(part)))
             case parts.Feedback():
-                place.html(markup.reading(_with_terms(part.reading), "feedback" + " right" * part.right))
+                html(place, markup.reading(_with_terms(part.reading), "feedback" + " right" * part.right))
             case parts.Explanation():
-                place.html(glossary.paragraphs(part.text, part.look))
+                html(place, glossary.paragraphs(part.text, part.look))
             case parts.Text():
-                self._text(place, part, html)
+                self._text(place, part, show)
             case parts.Button():
                 self.session.buttons[part.key] = part.on_click
-                html(markup.button(part))
+                show(markup.button(part))
             case parts.Buttons():
                 self.session.buttons |= {button.key: button.on_click for button in part.buttons}
-                html(markup.buttons(part))
+                show(markup.buttons(part))
             case parts.Link():
-                html(markup.link(part.label, self.link(part.path, **part.settings)))
+                show(markup.link(part.label, self.link(part.path, **part.settings)))
             case parts.File(button=True):
-                html(markup.plain_button(part.title, download=part.title))
+                show(markup.plain_button(part.title, download=part.title))
             case parts.Table(shown=True):
                 formats = part.options.get("formats", {}).items()
                 columns = {name: st.column_config.NumberColumn(alignment="left", format=form) for name, form in formats}
@@ -101,20 +110,23 @@ class LiveScreen(Screen):
         if box.kind == "columns":
             return place.columns(box.options["widths"], gap=box.options["gap"])
         if box.kind in ("fold", "popover"):
-            return place.popover(box.name) if box.kind == "popover" else place.expander(box.name, type="compact")
+            is_fold = box.kind == "fold"
+            return repeated(place, "expander", box.name, type="compact") if is_fold else place.popover(box.name)
         row = {"horizontal": True, "vertical_alignment": box.options["align"]} if box.kind == "row" else {}
-        return place.container(key=box.name or None, gap="xsmall", **row)
+        return container(place, key=box.name or None, gap="xsmall", **row)
 
-    def _text(self, place: DeltaGenerator, part: parts.Text, html: Callable[[str], object]) -> None:
+    def _text(self, place: DeltaGenerator, part: parts.Text, show: Callable[[str], object]) -> None:
         if part.kind in HTML_TEXT:
             name, look = HTML_TEXT[part.kind]
-            html(markup.tag(name, escape(part.text), {"class": look}))
+            show(markup.tag(name, escape(part.text), {"class": look}))
         elif part.kind in parts.LEVELS:
             getattr(place, part.kind)(markup.literal(part.text))
         elif part.kind == "spacer":
-            place.space("stretch")
+            repeated(place, "space", "stretch")
+        elif part.kind == "markdown":
+            repeated(place, "markdown", glossary.marked(part.text), True)
         else:
-            place.markdown(glossary.marked(part.text), True) if part.kind == "markdown" else place.latex(part.text)
+            repeated(place, "latex", part.text)
 
     def _interactive(self, part: parts.Chart | parts.Picture | parts.Control) -> None:
         if isinstance(part, parts.Control):

@@ -9,8 +9,10 @@ import streamlit as st
 
 from bertviz_core.errors import ExplorerError
 from bertviz_core.server import downloads, host, identity, internals
+from bertviz_core.server.internals import PAGE, repeated
+from bertviz_core.server.turns import TURNS
 from bertviz_core.ui import exports, glossary, markup, picker, presenting, sidebar
-from bertviz_core.ui.draw import LiveScreen, component
+from bertviz_core.ui.draw import LiveScreen, component, container, html
 from bertviz_core.ui.layout import FOLDED_SLOTS, WEB
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.parts import Box
@@ -64,6 +66,7 @@ def _take_in(tab: Tab) -> None:
             session.memory["scroll to"] = TOP
     if session.arrivals != arrivals:
         tab.widgets, tab.wanted = Widgets(), ""
+    session.memory["download"] = tab.wanted  # so that a view can first do the long work that its file needs
 
 
 def _report(tab: Tab, key: str, **more: Any) -> None:
@@ -83,7 +86,7 @@ def _presenter_bar(view: View, place: Any) -> None:
         markup.plain_button("Join", press="Join") * host.is_class(),
         markup.plain_button("Leave", press="Leave"),
     )
-    place.html(markup.tag("div", [join, *turns, leave], {"class": "buttons"}), width="content")
+    html(place, markup.tag("div", [join, *turns, leave], {"class": "buttons"}), width="content")
 
 
 def _offers_deck(session: Session) -> bool:
@@ -112,22 +115,27 @@ def _projector(session: Session) -> Projector | None:
 
 def _top(page: Page, session: Session, screen: LiveScreen, title: str) -> Any:
     """The question, and a lesson's place in the model or else its new terms. Returns the place for Link and Export."""
-    with st.container(horizontal=True, gap="xsmall", key="title_row"):
+    with container(horizontal=True, gap="xsmall", key="title_row"):
         if title:  # a step's, which is the teacher's own text
-            st.html(markup.tag("h1", escape(title), {"class": "step", "dir": "auto"}), width="content")
+            html(PAGE, markup.tag("h1", escape(title), {"class": "step", "dir": "auto"}), width="content")
         else:
-            st.title(page.question, anchor=False, width="content")
+            repeated(PAGE, "title", page.question, anchor=False, width="content")
         if page.place:
-            st.html(markup.place_map(page.place, screen.link("model")), width="content")
+            html(PAGE, markup.place_map(page.place, screen.link("model")), width="content")
         elif "Intro" not in page.prose or "Tour" in page.prose:
             # Someone who follows a link came to see something else, and gets the tour only on request.
             terms = {term.spellings[0]: term.meaning for term in glossary.terms() if term.path == session.path}
             data = {"page": session.path, "terms": terms, "tour": page.listed("Tour")}
             component(WEB / "guide.js")(key="guide", data=data | {"offer": "text" not in session.settings})
-        return st.container(key="link_and_export", width="content")
+        return container(key="link_and_export", width="content")
 
 
 def run() -> None:
+    with TURNS.taken():
+        _run()
+
+
+def _run() -> None:
     _take_in(tab := _tab())
     session, tab.runs = tab.session, tab.runs + 1
     route, settings, is_large = ROUTES[session.path], session.settings, session.settings.flag("present")
@@ -146,29 +154,27 @@ def run() -> None:
     frame = View(settings, {}, screen)  # the frame's own controls
     frame.model_settings = page.model_settings.split()
     with st.sidebar:
-        (links := st.empty()).html(sidebar.navigation(session))
-        screen.places["model"], caption = st.container(key="model"), st.empty()
+        html(links := repeated(PAGE, "empty"), sidebar.navigation(session))
+        screen.places["model"], caption = container(key="model"), repeated(PAGE, "empty")
     with Box("slot", "model", {}, frame.open_boxes):
         picker.model_menu(frame, label_visibility="collapsed")
-    screen.places["presenter"] = st.container(
-        horizontal=True, vertical_alignment="center", gap="xsmall", key="presenter"
-    )
+    screen.places["presenter"] = container(horizontal=True, vertical_alignment="center", gap="xsmall", key="presenter")
     if is_large and not projector:
         with Box("slot", "presenter", {}, frame.open_boxes):
             _presenter_bar(frame, screen.places["presenter"])
     link_and_export = _top(page, session, screen, projector.here.step.title if projector else "")
-    top = st.container(key="top", gap="xsmall")
+    top = container(key="top", gap="xsmall")
     if assets.exists(style := page.folder / "page.css"):
-        top.html(markup.tag("style", assets.text(style)))
+        html(top, markup.tag("style", assets.text(style)))
     if intro := page.prose.get("Intro"):
-        top.html(glossary.paragraphs(intro, "intro"))
+        html(top, glossary.paragraphs(intro, "intro"))
     if projector and projector.here.state:
-        top.html(projector.question(next(iter(sidebar.join_links()), "")))
-    notices = st.container(key="notices", gap="xsmall")
-    screen.places["body"], screen.progress = st.container(key="body", gap="xsmall"), st.empty()
-    screen.places |= {slot: st.container(key=slot, gap="xsmall") for slot in ("try_this", "checks")}
-    end = st.empty()
-    screen.places |= {slot: st.container(key=slot, gap=None) for slot in FOLDED_SLOTS}
+        html(top, projector.question(next(iter(sidebar.join_links()), "")))
+    notices = container(key="notices", gap="xsmall")
+    screen.places["body"], screen.progress = container(key="body", gap="xsmall"), repeated(PAGE, "empty")
+    screen.places |= {slot: container(key=slot, gap="xsmall") for slot in ("try_this", "checks")}
+    end = repeated(PAGE, "empty")
+    screen.places |= {slot: container(key=slot, gap=None) for slot in FOLDED_SLOTS}
 
     view, drawn_for = View(settings, page.prose, screen), (session.url, session.own_sentence())
     try:
@@ -189,11 +195,11 @@ def run() -> None:
         notices.warning(markup.literal(message))
     following = after(session.path)
     if not projector:
-        end.html(markup.link(f"Next: {following.title.lstrip('0123456789 ')}", screen.link(following.path)))
+        html(end, markup.link(f"Next: {following.title.lstrip('0123456789 ')}", screen.link(following.path)))
     if drawn_for != (session.url, session.own_sentence()):
-        links.html(sidebar.navigation(session))
-    caption.html(sidebar.model_caption(frame))
-    link_and_export.html(exports.menu(view, offers_deck), width="content")
+        html(links, sidebar.navigation(session))
+    html(caption, sidebar.model_caption(frame))
+    html(link_and_export, exports.menu(view, offers_deck), width="content")
     if "Join" in session.pressed and host.is_class():
         sidebar.join_dialog()
     file = exports.files(view).get(tab.wanted) if tab.wanted else None

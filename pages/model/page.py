@@ -1,18 +1,16 @@
 """From your words to an answer, in one picture."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-from torch import Tensor
-
-from bertviz_core.analysis import flow, overview, question
+from bertviz_core.analysis import flow, question
 from bertviz_core.analysis.examples import example_for
+from bertviz_core.analysis.overview import Asked
 from bertviz_core.analysis.task_heads import fine_tuned_for
 from bertviz_core.api import Model
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL
 from bertviz_core.errors import EmptyTextError, MissingHeadError
-from bertviz_core.server.cache import cached
 from bertviz_core.server.rights import opening_for
 from bertviz_core.text.blanks import SPELLINGS, mask_positions, with_word_hidden, word_to_hide
 from bertviz_core.text.example import Example
@@ -21,6 +19,7 @@ from bertviz_core.ui.page import Page
 from bertviz_core.ui.parts import Box
 from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
 from bertviz_core.ui.view import Restart, View
+from pages.model import works
 from pages.model.picture import Live, picture
 from pages.model.prediction import prediction
 from pages.model.recording import EXAMPLES, QUESTION, recorded
@@ -28,7 +27,6 @@ from pages.model.recording import EXAMPLES, QUESTION, recorded
 T = TypeVar("T")
 
 OF_THE_TEXT = ("hide", "ask", "answer", "link", "cut", "token")
-Asked = tuple[str, str, str, int | None, int | None]  # text, pair, task, position, answer
 EXPERIMENTS: dict[str, dict[str, object]] = {
     "Move her to Madrid: does the same link carry the clue?": {"text": EXAMPLES[0].text.replace("Lisbon", "Madrid")},
     "Look inside the first layer": {"open": 1},
@@ -37,31 +35,6 @@ EXPERIMENTS: dict[str, dict[str, object]] = {
 FORMULA = (
     r"\text{effect} = \frac{\partial}{\partial g} \log \frac{p}{1 - p} \qquad \text{weight} \to g \cdot \text{weight}"
 )
-
-
-def _overview(model: Model, asked: Asked) -> overview.Overview:
-    return overview.overview(model, cached(overview.ask)(model, *asked))
-
-
-def _outcome(model: Model, asked: Asked, cuts: tuple[flow.Link, ...]) -> overview.Outcome:
-    return overview.outcome(model, cached(overview.ask)(model, *asked), cuts)
-
-
-def _layer(model: Model, asked: Asked, *place: Any) -> overview.OpenLayer:
-    return overview.open_layer(model, cached(overview.ask)(model, *asked), *place)
-
-
-def _effect(model: Model, asked: Asked, link: flow.Link) -> float:
-    return float(cached(overview.ask)(model, *asked).effects[link[0] - 1, link[2], link[1]])
-
-
-def _answers(model: Model, asked: Asked, cuts: tuple[flow.Link, ...]) -> Tensor:
-    found = cached(overview.ask)(model, *asked)
-    last = flow.vectors_without(model, found.question, cuts, found.vectors)[-1:]
-    return question.output_of(model, found.question).shown(flow.read_out(model, found.question, last)[0].double())
-
-
-WORKS: tuple[Callable[..., Any], ...] = (_effect, _outcome, _layer)
 
 
 def _input(view: View, examples: tuple[Example, ...]) -> tuple[str, str, Example | None, Box]:
@@ -149,11 +122,12 @@ def show(view: View) -> None:
     view.try_this(dict([*EXPERIMENTS.items()][bool(model.network.decoder) : 3 if model.network.next_head else 2]))
     refuse_if_too_long(text, pair)
     asked, askable = _ask(view, model, text, pair, row)
-    found = view.compute(_overview, model, asked)
-    effect, outcome, layer = (partial(view.compute, work, model, asked) for work in WORKS)
-    live = Live(effect, outcome, layer, model.config.pre_norm, askable)
+    found = view.compute(works.whole, model, asked)
+    steps: Sequence[Callable[..., Any]] = (works.effect, works.outcome, works.layer, works.best_head)
+    effect, outcome, layer, best_head = (partial(view.compute, step, model, asked) for step in steps)
+    live = Live(effect, outcome, layer, best_head, model.config.pre_norm, askable)
     cuts, now = picture(view, found, live, example.word if example else "")
-    view.prediction = prediction(model, found, now, len(cuts), partial(view.compute, _answers, model, asked, cuts))
+    view.prediction = prediction(model, found, now, len(cuts), partial(view.compute, works.answers, model, asked, cuts))
 
     view.code(flow.gating, flow.flow, flow.vectors_without, flow.read_out, formula=FORMULA)
     options = f"task={asked[2]!r}, token={asked[3]}, target={asked[4]}, truncate=True"

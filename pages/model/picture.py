@@ -1,6 +1,6 @@
 """The picture's data, and what a click in it changes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -26,6 +26,7 @@ class Live:
     effect: Callable[[Link], float]
     outcome: Callable[[tuple[Link, ...]], Outcome]
     layer: Callable[[int, int, int | None], OpenLayer]
+    best_head: Callable[[Link], int]
     pre_norm: bool
     askable: Sequence[int]  # the positions at which the model could be asked instead
 
@@ -74,6 +75,16 @@ def _opened(view: View, found: Overview, live: Live, link: Link, where: dict[str
     return {"layer": layer, "token": token, "looksAt": inside.looks_at, "steps": steps, "links": links}
 
 
+def _tables(view: View, found: Overview, now: Outcome, effects: Mapping[Link, float], cuts: Sequence[Link]) -> None:
+    links = [(*one, effects[one], found.tokens[one[1]], found.tokens[one[2]], one in cuts) for one in effects]
+    about_links = ["layer", "source", "target", "effect", "source token", "target token", "cut"]
+    view.data("Links", pd.DataFrame(links, columns=about_links))
+    answers = [(one.name, intact, one.value) for one, intact in zip(now.top, now.intact, strict=True)]
+    view.data("Answers", pd.DataFrame(answers, columns=["name", "intact", "with the cuts"]))
+    guesses = [(layer, one.name, one.value) for layer, one in enumerate(now.guesses, start=1)]
+    view.data("The guess after each layer", pd.DataFrame(guesses, columns=["layer", "name", "value"]))
+
+
 def picture(
     view: View, found: Overview, live: Live | None, expected: str = "", is_theirs: bool = True
 ) -> tuple[tuple[Link, ...], Outcome]:
@@ -97,20 +108,11 @@ def picture(
     data |= {"chosen": link, "card": readings.card(found, effects[link], now, after, link in cuts)}
     data["offline"] = view.screen.offline
     if live:
-        head = live.layer(link[0], link[2], link[1]).best_head
+        head = live.best_head(link)
         data["heads"] = view.screen.link("", **where, layer=link[0], token=link[2], target=link[1], head=head)
         data |= {"opened": _opened(view, found, live, link, where), "askable": live.askable}
         data["live"] = not view.screen.offline
     view.picture(SCRIPT, data, "The whole model", click=partial(_clicked, settings, _subject(settings) * is_theirs))
     view.read(readings.summary(found, now, len(cuts), expected))
-    links = pd.DataFrame(
-        [(*one, effect) for one, effect in effects.items()], columns=["layer", "source", "target", "effect"]
-    )
-    words = {f"{end} token": [found.tokens[at] for at in links[end]] for end in ("source", "target")}
-    view.data("Links", links.assign(**words, cut=[one in cuts for one in effects]))
-    view.data(
-        "Answers", pd.DataFrame(data["answers"])[["name", "intact", "value"]].rename(columns={"value": "with the cuts"})
-    )
-    by_layer = pd.DataFrame(map(asdict, now.guesses), index=pd.RangeIndex(1, len(now.guesses) + 1, name="layer"))
-    view.data("The guess after each layer", by_layer.drop(columns="number").reset_index())
+    _tables(view, found, now, effects, cuts)
     return cuts, now

@@ -9,6 +9,7 @@ import bertviz_core as bv
 from bertviz_core.analysis import overview
 from tests import oracle
 from tests.checkpoints.test_families import save_random
+from tests.tiny_families import save_tiny
 
 LISBON = "She moved to Lisbon, so she learned to speak [MASK]."
 GATES = []  # one for each layer, taken in turn
@@ -104,3 +105,40 @@ def test_a_long_text_keeps_the_mask_and_its_strongest_link_in_few_rows(tiny):
 def test_a_wrong_link_is_refused_with_what_would_be_right(tiny, links):
     with pytest.raises(bv.ExplorerError, match="a layer from 1 to 2, and positions from 0 to 13"):
         tiny.cut(LISBON, links)
+
+
+@pytest.mark.parametrize(
+    ("family", "kind", "tasks"),
+    [
+        ("Bert", "BertForPreTraining", ["word"] * 3),
+        ("Bert", "BertForPreTraining", ["word", "next-sentence", "word"]),
+        ("Bert", "BertForQuestionAnswering", ["answer"] * 3),
+        ("GPT2", "GPT2LMHeadModel", ["next-word"] * 3),
+        ("GPT2", "GPT2ForSequenceClassification", ["label"] * 3),
+        ("", "ModernBertForMaskedLM", ["word"] * 3),
+        ("", "MistralForCausalLM", ["next-word"] * 3),
+        ("", "T5ForConditionalGeneration", ["first-word"] * 3),
+    ],
+)
+def test_questions_that_are_asked_together_get_what_each_gets_alone(tmp_path, family, kind, tasks):
+    save_random(tmp_path, family, kind, half=False, bare=False) if family else save_tiny(tmp_path, kind)
+    model = bv.load(tmp_path, "cpu")
+    texts = [
+        ("the [MASK] hunt", "it was"),
+        ("the crow was [MASK] it, the owls", "owls hunt it"),
+        ("owls [MASK]", "a b"),
+    ]
+    asked = [(*both, task, None, target) for both, task, target in zip(texts, tasks, (None, None, 1), strict=True)]
+    together = overview.ask_together(model, asked)
+    for one, found, whole in zip(asked, together, overview.overviews(model, together), strict=True):
+        alone = overview.ask(model, *one)
+        assert found.question == alone.question
+        torch.testing.assert_close(found[1:], alone[1:], atol=1e-4, rtol=1e-3)
+        cut = overview.outcome(model, alone, [link := whole.featured], by_layer=False)
+        for ours, expected in ((whole.outcome, overview.outcome(model, alone)), (whole.without_featured, cut)):
+            for answers, others in ((ours.top, expected.top), (ours.guesses, expected.guesses)):
+                assert [answer.name for answer in answers] == [answer.name for answer in others]
+                assert [answer.value for answer in answers] == pytest.approx([a.value for a in others], abs=1e-5)
+        assert cut.followed.value != whole.outcome.followed.value
+        opened = overview.open_layer(model, alone, link[0], link[2], link[1])
+        assert overview.best_head(model, found, link) == opened.best_head

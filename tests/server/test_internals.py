@@ -5,8 +5,11 @@ import json
 import re
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 from streamlit import net_util, runtime
+from streamlit.delta_generator import DeltaGenerator
+from streamlit.runtime import app_session, websocket_session_manager
 from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
 from streamlit.runtime.uploaded_file_manager import UploadedFileRec
 from streamlit.testing.v1 import AppTest
@@ -49,6 +52,43 @@ def test_a_run_knows_its_tab_and_a_finished_figure_is_sent_as_it_is():
     test = AppTest.from_function(script, default_timeout=60).run()
     assert test.text[0].value
     assert json.loads(test.get("plotly_chart")[0].proto.spec)["data"] == [{"type": "bar", "unknown": 1}]
+
+
+def test_a_repeated_part_is_what_streamlit_would_make():
+    def script():
+        import streamlit as st
+
+        from bertviz_core.server import internals
+
+        def usual(place, command, *args, **options):
+            return getattr(place, command)(*args, **options)
+
+        draw = internals.repeated if st.session_state.repeats else usual
+        with draw(internals.PAGE, "container", key="box"):
+            place = draw(internals.PAGE, "empty")
+            draw(draw(internals.PAGE, "expander", "A fold"), "markdown", st.session_state.words)
+            st.text_input("A box")
+        draw(internals.PAGE, "html", "<style>p { margin: 0 }</style>")
+        draw(place, "markdown", "later")
+
+    def drawn(repeats, words):
+        test = AppTest.from_function(script, default_timeout=60)
+        test.session_state.repeats, test.session_state.words = repeats, words
+        assert not test.run().exception
+        return [(node.type, str(node.proto), len(getattr(node, "children", ()))) for node in [*test._tree][1:]]
+
+    assert drawn(True, "one") == drawn(True, "one") == drawn(False, "one")
+    assert drawn(True, "two") == drawn(False, "two") != drawn(False, "one")
+    with mock.patch.object(DeltaGenerator, "markdown", None):
+        drawn(True, "two")
+
+
+def test_what_shortens_a_run_still_has_its_place():
+    session = inspect.getsource(app_session.AppSession)
+    assert "on_event.connect(self._on_scriptrunner_event)" in session
+    assert "_populate_theme_msg(msg.new_session.custom_theme)" in session
+    assert "= AppSession(" in inspect.getsource(websocket_session_manager)
+    assert "session.flush_browser_queue()" in inspect.getsource(runtime.Runtime)
 
 
 def test_the_command_and_the_address_lookups_are_where_they_were():

@@ -11,6 +11,7 @@ import bertviz_core as bv
 from bertviz_core.server import work
 from bertviz_core.server.models import ModelStore
 from bertviz_core.server.traces import traced
+from pages.model import works
 from tests.trainers import wait_until
 
 NUMBERS = count()  # results are cached, so each test asks for new ones
@@ -112,6 +113,7 @@ def test_sentences_that_arrive_together_share_a_pass_and_a_bad_one_fails_alone(q
     assert passes == [3]
     for text, trace in zip(texts, traces, strict=True):
         torch.testing.assert_close(trace.attention, tiny.trace(text).attention, atol=1e-5, rtol=0)
+        torch.testing.assert_close(trace.hidden, tiny.trace(text).hidden, atol=1e-4, rtol=0)
 
     gated.gate.clear()
     pool.submit(queue.result, gated, (next(NUMBERS),))
@@ -120,6 +122,32 @@ def test_sentences_that_arrive_together_share_a_pass_and_a_bad_one_fails_alone(q
     wait_until(lambda: len(queue._waiting[work.SHORT]) == 2)
     gated.gate.set()
     assert (type(bad.exception()).__name__, len(good.result().tokens)) == ("EmptyTextError", 5)
+
+
+def test_a_second_worker_takes_short_work_with_half_of_the_cores(pool, gated):
+    queue, usual = work.Queue(cores=4), torch.get_num_threads()
+    try:
+        assert queue.result(lambda number: torch.get_num_threads(), (next(NUMBERS),)) == 4
+        pool.submit(queue.result, gated, (next(NUMBERS),))
+        wait_until(lambda: gated.started)
+        assert queue.result(lambda number: torch.get_num_threads(), (next(NUMBERS),)) == 2
+    finally:
+        gated.gate.set()
+        torch.set_num_threads(usual)  # or threads that start later would get the workers' number
+
+
+def test_whole_model_questions_that_arrive_together_share_their_passes(queue, pool, gated, tiny):
+    asked, passes = [(text, "", "word", None, None) for text in ("Owls [MASK].", "The crow [MASK] to the jug.")], []
+    pool.submit(queue.result, gated, (next(NUMBERS),))
+    wait_until(lambda: gated.started)
+    with tiny.network.embeddings.register_forward_hook(lambda module, given, x: passes.append(len(x))):
+        futures = [pool.submit(queue.result, works.whole, (tiny, one)) for one in asked]
+        wait_until(lambda: len(queue._waiting[work.SHORT]) == 2)
+        gated.gate.set()
+        for one, future in zip(asked, futures, strict=True):
+            *link, effect = future.result().links[0]
+            assert works.effect(tiny, one, link) == effect
+    assert passes == [2]
 
 
 def test_a_long_text_does_not_hold_up_a_short_one(queue, pool, gated):

@@ -1,0 +1,49 @@
+"""Pages take turns, and none can hold up the others."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from bertviz_core.server import turns
+from tests.trainers import wait_until
+
+
+@pytest.fixture
+def pool():
+    with ThreadPoolExecutor(5) as pool:
+        yield pool
+
+
+def test_they_run_in_order_and_one_that_waits_lets_the_others_pass(pool, monkeypatch):
+    monkeypatch.setattr(turns, "LONGEST", 600)
+    line, ran = turns.Turns(), []
+
+    def page(number):
+        with line.taken():
+            ran.append(number)
+            if number == 1:
+                raise LookupError
+
+    with line.taken():
+        for number in range(3):
+            pool.submit(page, number)
+            wait_until(lambda number=number: len(line) == number + 2)
+        assert ran == []
+        with line.set_aside():
+            wait_until(lambda: len(ran) == 3)
+        assert len(line) == 1
+    assert (ran, len(line)) == ([0, 1, 2], 0)
+
+
+def test_a_turn_that_lasts_is_over(pool):
+    line, ran = turns.Turns(), threading.Event()
+
+    def page():
+        with line.taken():
+            ran.set()
+
+    with line.taken():
+        pool.submit(page)
+        assert ran.wait(60)
+    wait_until(lambda: not len(line))

@@ -34,7 +34,7 @@ if not set(arguments.parts) <= set(PARTS) and arguments.parts not in (["soak"], 
 
 print(hardware(), end="\n\n")
 if arguments.parts == ["soak"]:
-    import_module("benchmarks.classroom").soak(arguments.minutes)
+    import_module("benchmarks.soak").soak(arguments.minutes)
 elif arguments.parts == ["hosting"]:
     import_module("benchmarks.hosting").measure()
 else:

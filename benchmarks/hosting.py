@@ -3,24 +3,27 @@
 import asyncio
 import base64
 import os
+import random
 import re
 import ssl
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
 from benchmarks import visitors
-from benchmarks.classroom import visit_for
-from benchmarks.visitors import percentile
+from benchmarks.classroom import sentence
+from benchmarks.visitors import percentile, tab
 from tests.browser.driving import Visitor, free_port, launch_browser, running_app
 
 GUIDE = Path(__file__).parents[1] / "docs" / "hosting.md"
 LONGEST_WAIT = 2.0  # seconds, at the 95th percentile
+PAUSE = 10  # seconds between a visitor's sentences, on average
+PAGES = ["", "", "", "tokens", "layer", "masking", "fill-mask", "next-sentence", "compare"]
 
 
 @contextmanager
@@ -62,13 +65,35 @@ def _try_in_a_browser(url: str) -> None:
         assert not user.faults()
 
 
+async def _wander(url: str, seed: int, waits: list[float]) -> None:
+    """A student: a few new sentences on a page, and then a new tab."""
+    draw = random.Random(seed)
+    while True:
+        async with tab(url) as visitor:
+            await asyncio.sleep(draw.uniform(0, PAUSE))
+            await visitor.open(draw.choice(PAGES), text=sentence())
+            for _ in range(3):
+                await asyncio.sleep(draw.uniform(0, 2 * PAUSE))
+                waits.append(await visitor.type(sentence()))
+
+
+async def visit_for(url: str, count: int, minutes: float) -> list[float]:
+    waits: list[float] = []
+    everyone = asyncio.gather(*(_wander(url, seed, waits) for seed in range(count)))
+    await asyncio.wait([everyone], timeout=60 * minutes)
+    everyone.cancel()
+    with suppress(asyncio.CancelledError):
+        await everyone  # raises if a visitor met an error
+    return waits
+
+
 def measure() -> None:
     with hall() as (url, folder):
         _try_in_a_browser(url)
         visitors.PROXY.update(ssl=ssl.create_default_context(cafile=folder / "certificate.pem"))
         visitors.HEADERS["Authorization"] = "Basic " + base64.b64encode(b"class:owls").decode()
-        for count in range(30, 400, 30):
-            waits = asyncio.run(visit_for(url, count, minutes=0.5, pause=10, trains=False))
+        for count in range(30, 400, 10):
+            waits = asyncio.run(visit_for(url, count, minutes=0.5))
             wait = percentile(waits, 0.95)
             print(f"{count} visitors: {len(waits)} sentences, 95th percentile {wait:.2f} s", flush=True)
             if wait > LONGEST_WAIT:

@@ -43,7 +43,7 @@ async def _hear(stream: asyncio.StreamReader, holds: Callable[[dict[str, Any]], 
     raise AssertionError("a stream ended early")
 
 
-async def _one_round(teacher: Client, phones: list[Client], spread: float) -> tuple[float, float]:
+async def one_round(teacher: Client, phones: list[Client], spread: float) -> tuple[float, float]:
     """Seconds until the last receipt, and the longest that the projector's count was behind the receipts."""
     asked, given = present(1), [WORDS[number % len(WORDS)] for number in range(len(phones))]
     shown: list[float] = []  # when the projector had counted one, two, …
@@ -80,8 +80,8 @@ def rows(repeats: int) -> Iterator[Row]:
         class_app(home) as url,
     ):
         teacher, phones = teacher_of(url, Path(home)), [Client(url) for _ in range(PHONES)]
-        at_once = [asyncio.run(_one_round(teacher, phones, 0)) for _ in range(repeats)]
-        spread = [asyncio.run(_one_round(teacher, phones, WITHIN)) for _ in range(repeats)]
+        at_once = [asyncio.run(one_round(teacher, phones, 0)) for _ in range(repeats)]
+        spread = [asyncio.run(one_round(teacher, phones, WITHIN)) for _ in range(repeats)]
     yield Row(
         f"{PHONES} votes at once, until the last receipt; the limit", [last for last, _ in at_once], [WITHIN], 1, True
     )

@@ -1,0 +1,157 @@
+"""Thirty visitors on every page while 300 phones vote: does anything fail, and does the memory level off?"""
+
+import asyncio
+import math
+import os
+import random
+import statistics
+import tempfile
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import Any
+from unittest import mock
+from urllib.parse import urlencode
+
+import psutil
+
+from benchmarks.classroom import CLASS, SEEDS, class_server, follow_run, sentence
+from benchmarks.load import MEMORY
+from benchmarks.texts import text_of
+from benchmarks.visitors import Tab, percentile, tab
+from benchmarks.votes import PHONES, one_round
+from bertviz_core.server.room.streams import allow_many_connections
+from bertviz_core.ui.registry import ROUTES
+from tests.rooms import Client, teacher_of
+from tests.views import samples
+
+PAUSE, ROUND = 10, 30  # seconds between a visitor's sentences, on average; and over which a round's votes come in
+PATIENCE = 60  # seconds, after which a visitor closes a page that is still working
+LONG_TEXTS, RUNS = 0.02, 0.04  # the shares of texts that have up to 512 tokens, and of tabs that train
+TRAINING = ["copy-task", "copy-task", "pretrain", "finetune"]
+
+
+@dataclass
+class Notes:
+    waits: list[float] = field(default_factory=list)
+    shown: Counter[str] = field(default_factory=Counter)  # by page
+    given_up: Counter[str] = field(default_factory=Counter)
+    errors: list[str] = field(default_factory=list)
+    runs: int = 0
+    lags: list[float] = field(default_factory=list)  # the projector's longest, in each round
+    memory: list[tuple[float, float]] = field(default_factory=list)  # each minute's median and peak, in GB
+
+    def failed(self, where: str, error: Exception) -> None:
+        self.errors.append(news := f"{where}: {type(error).__name__}: {error}"[:600])
+        print(news, flush=True)
+
+
+def _text(draw: random.Random) -> str:
+    return text_of(draw.randrange(64, 513), next(SEEDS)) if draw.random() < LONG_TEXTS else sentence()
+
+
+async def _read(visitor: Tab, path: str, settings: dict[str, str], draw: random.Random, notes: Notes) -> None:
+    """Open a link, and if its page has a box, send three sentences."""
+    notes.waits.append(await asyncio.wait_for(visitor.open(path, **settings), PATIENCE))
+    notes.shown[path] += 1
+    for _ in range(3 * ("Sentence" in visitor.widgets)):
+        await asyncio.sleep(draw.uniform(0, 2 * PAUSE))
+        notes.waits.append(await asyncio.wait_for(visitor.type(_text(draw)), PATIENCE))
+        notes.shown[path] += 1
+    await asyncio.sleep(draw.uniform(0, PAUSE))
+
+
+async def _train(visitor: Tab, draw: random.Random, notes: Notes) -> None:
+    await visitor.open(draw.choice(TRAINING), seed=draw.randrange(9999))
+    await visitor.click("Train")
+    await follow_run(visitor, set())
+    notes.runs += 1
+
+
+async def _wander(url: str, seed: int, notes: Notes) -> None:
+    """Each starts on another page, and goes round them all with a new tab for each."""
+    draw, paths = random.Random(seed), list(ROUTES)
+    await asyncio.sleep(draw.uniform(0, PAUSE))
+    for turn in count(seed):
+        settings, trains = draw.choice(samples(path := paths[turn % len(paths)])), draw.random() < RUNS
+        try:
+            async with tab(url) as visitor:
+                await (_train(visitor, draw, notes) if trains else _read(visitor, path, settings, draw, notes))
+        except Exception as error:
+            if isinstance(error, TimeoutError) and not trains:
+                notes.given_up[path] += 1
+            else:
+                notes.failed("A run" if trains else f"/{path}?{urlencode(settings)}", error)
+                await asyncio.sleep(PAUSE)
+
+
+async def _vote(teacher: Client, phones: list[Client], notes: Notes) -> None:
+    while True:
+        try:
+            notes.lags.append((await one_round(teacher, phones, ROUND))[1])
+        except Exception as error:
+            notes.failed("A round of votes", error)
+            await asyncio.sleep(PAUSE)
+
+
+def _gigabytes(server: psutil.Process) -> float:
+    """Resident, with its workers. Shared libraries count once in each."""
+    total = server.memory_info().rss
+    for worker in server.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            total += worker.memory_info().rss
+    return total / 1e9
+
+
+async def _soak(url: Any, teacher: Client, phones: list[Client], minutes: float) -> Notes:
+    server, notes, started = psutil.Process(url.process.pid), Notes(), time.monotonic()
+    everyone = asyncio.gather(_vote(teacher, phones, notes), *(_wander(url, seed, notes) for seed in range(CLASS)))
+    for minute in range(1, math.ceil(minutes) + 1):
+        sizes: list[float] = []
+        while not sizes or time.monotonic() - started < 60 * min(minute, minutes):
+            await asyncio.sleep(0.25)
+            sizes.append(_gigabytes(server))
+        notes.memory.append((middle := statistics.median(sizes), max(sizes)))
+        print(
+            f"minute {minute}: median {middle:.2f} GB, peak {max(sizes):.2f} GB, {len(notes.waits):,} views", flush=True
+        )
+    everyone.cancel()
+    with suppress(asyncio.CancelledError):
+        await everyone
+    return notes
+
+
+def _report(notes: Notes) -> bool:
+    """Whether all is well."""
+    medians, peaks = zip(*notes.memory, strict=True)
+    quarter = max(1, len(medians) // 4)
+    before, last = (
+        statistics.median(part or medians) for part in (medians[-2 * quarter : -quarter], medians[-quarter:])
+    )
+    waits = [f"{percentile(notes.waits or [math.nan], share):.2f} s" for share in (0.5, 0.95)]
+    unseen = [f"/{path}" for path in ROUTES if not notes.shown[path]]
+    print(
+        f"\n{len(notes.waits):,} views of {len(notes.shown)} pages: median wait {waits[0]}, 95th percentile {waits[1]}."
+    )
+    print(f"Never shown: {', '.join(unseen) or 'none'}. Closed after {PATIENCE} s: {dict(notes.given_up) or 'none'}.")
+    print(f"{notes.runs} runs finished. {len(notes.lags)} rounds of {PHONES} votes were counted exactly; ", end="")
+    print(f"the projector was at most {max(notes.lags, default=math.nan):.2f} s behind.")
+    print(f"Memory: {before:.2f} GB in the third quarter, {last:.2f} GB in the last, and at most {max(peaks):.2f} GB.")
+    print(f"{len(notes.errors)} errors.")
+    return not (notes.errors or unseen) and max(peaks) < MEMORY
+
+
+def soak(minutes: float) -> None:
+    allow_many_connections()
+    with (
+        tempfile.TemporaryDirectory() as home,
+        mock.patch.dict(os.environ, BERT_EXPLORER_HOME=home),
+        class_server(env=os.environ) as url,
+    ):
+        teacher, phones = teacher_of(url, Path(home)), [Client(url) for _ in range(PHONES)]
+        is_well = _report(asyncio.run(_soak(url, teacher, phones, minutes)))
+    if not is_well:
+        raise SystemExit(1)

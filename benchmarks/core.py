@@ -86,7 +86,7 @@ def _importance_row(model: bv.Model, repeats: int) -> Row:
                 hook.remove()
 
     ours, slow = in_turns([lambda: model.head_importance(text), pass_a_head], repeats, warm=False)
-    return Row("Importance of 144 heads, 16 tokens; one pass a head", ours, slow, 4.5)
+    return Row("Importance of 144 heads, 16 tokens; one pass a head", ours, slow, 8)
 
 
 def rows(repeats: int) -> Iterator[Row]:

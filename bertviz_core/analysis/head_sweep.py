@@ -24,8 +24,9 @@ from bertviz_core.model.block import ALL, Block
 from bertviz_core.model.tap import Recorder, no_tap
 from bertviz_core.text.encoded import Encoded
 
-CPU_BATCH_TOKENS = 512  # all the variants of one batch together; this bounds the memory
+CPU_BATCH_TOKENS = 768  # all the variants of one batch together; this bounds the memory
 GPU_BATCH_TOKENS = 8192
+BATCH_LOGITS = 5_000_000
 ROUNDING = 1e-6  # a change of this share or less comes from float32, not from the head
 
 Remember = Callable[[Callable[..., Tensor]], Callable[..., Any]]
@@ -138,13 +139,19 @@ def sweep_heads(
     """`remember` wraps the work on one batch. With a cache there, an interrupted sweep goes on where it stopped."""
     layers, heads, encoded = reader.config.layers, reader.config.heads, question.encode(reader)
     trunk = Trunk(reader, encoded, question.rows)
+    one_row = question.rows != ALL  # such vectors are small, and wait, so that the word table is read only once
 
     def without_each(reader: Reader, question: Question, variants: range) -> Tensor:
         last = trunk.finish(variants, heads, lambda layer, some: trunk.with_each_head(layer, some, 0))
-        return followed(reader, question, last).cpu()
+        return (last if one_row else followed(reader, question, last)).cpu()
 
     step, batches = remember(without_each), in_batches(layers * heads, batch_size(reader, len(encoded)), progress)
-    without = torch.cat([step(reader, question, variants) for variants in batches]).view(layers, heads)
-    intact = followed(reader, question, trunk.last).cpu()[0]
+    found = torch.cat([step(reader, question, variants) for variants in batches]).to(reader.device)
+    if one_row:
+        parts = torch.cat([trunk.last, found]).split(max(1, BATCH_LOGITS // reader.config.vocab_size))
+        odds = torch.cat([followed(reader, question, part) for part in parts]).cpu()
+    else:
+        odds = torch.cat([followed(reader, question, trunk.last), found]).cpu()
+    intact, without = odds[0], odds[1:].view(layers, heads)
     unchanged = without.isclose(intact, rtol=ROUNDING, atol=0)
     return Sweep(intact, intact.where(unchanged, without), output_of(reader, question))

@@ -11,6 +11,7 @@ from bertviz_core.model.bert import Bert
 from bertviz_core.model.tap import KeyValueCache
 
 KEPT = ("weights", "output")  # how the names of those activations end
+USED = tuple(f".{kind}" for kind in (*KEPT, "keys", "values"))
 
 
 class Pen:
@@ -24,10 +25,12 @@ class Pen:
         self.passes: list[dict[str, Tensor]] = []
 
     def _tap(self, name: str, tensor: Tensor) -> Tensor:
+        if not name.endswith(USED):
+            return tensor
         if (kind := name.rpartition(".")[2]) in KEPT:
             self.seen["cross" if ".cross." in name else kind].append(tensor)
             return tensor
-        return self.cache(name, tensor) if kind in ("keys", "values") else tensor
+        return self.cache(name, tensor)
 
     def _end_pass(self) -> None:
         self.passes.append({kind: torch.cat(tensors) for kind, tensors in self.seen.items()})

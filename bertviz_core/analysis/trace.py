@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor
 
 from bertviz_core.analysis.reader import Reader
-from bertviz_core.model.tap import Tap, no_tap
+from bertviz_core.model.speed import without_padding
+from bertviz_core.model.tap import Keeper, Tap, chain, no_tap
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.viewer.maps import AttentionMaps, Side, View, crossing_maps, merge_pieces
 from bertviz_core.viewer.notebook import Display
@@ -79,14 +81,14 @@ def trace_batch(reader: Reader, inputs: Sequence[Encoded], tap: Tap = no_tap) ->
     places = {"embeddings.output": hidden[:, 0]}
     for layer, (weights, output) in enumerate(zip(attention.unbind(1), hidden.unbind(1)[1:], strict=True)):
         places |= {f"layers.{layer}.weights": weights, f"layers.{layer}.output": output}
-
-    def keep(name: str, tensor: Tensor) -> Tensor:
-        tensor = tap(name, tensor)
-        if name in places:
-            places[name].copy_(tensor)
-        return tensor
-
-    last = reader.watch(inputs, keep) if tap is no_tap else reader.run(inputs, keep)
+    keep = Keeper(places)
+    if tap is not no_tap:
+        last = reader.run(inputs, chain(tap, keep))
+    elif min(map(len, inputs)) < longest and reader.is_native and reader.device.type == "cpu":
+        ids, segment_ids, lengths = reader.batch(inputs)
+        last = without_padding(reader.network, ids, segment_ids, cast(Tensor, lengths), keep)
+    else:
+        last = reader.watch(inputs, keep)
     hidden[:, -1] = reader.finite(last)  # GPT-2 normalises its last layer's output
     alone = len(inputs) == 1  # otherwise each gets a copy, so that keeping one does not keep them all
     return [

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from bertviz_core.model.config import Config
 from bertviz_core.model.parts import linear, norm
 from bertviz_core.model.relative import DistanceBias, distances
-from bertviz_core.model.tap import Tap, no_tap
+from bertviz_core.model.tap import Tap, no_tap, place_for
 
 
 def attend(
@@ -21,13 +21,14 @@ def attend(
     bias: Tensor | None = None,
 ) -> Tensor:
     """softmax(QKᵀ / √d) V. Inputs are (batch, heads, tokens, d); `allowed` says who may look at whom."""
-    scores = queries @ keys.mT  # (batch, heads, tokens, tokens)
+    out = place_for("weights", tap)  # usually None; in a trace, the memory in which the weights will be kept
+    scores = torch.matmul(queries, keys.mT, out=out)  # (batch, heads, tokens, tokens)
     if scaled:
         scores /= math.sqrt(queries.shape[-1])
     scores = tap("scores", scores if bias is None else scores + bias)  # T5 adds a number for each distance
     if allowed is not None:
         scores = scores.masked_fill(~allowed, -math.inf)
-    weights = tap("weights", scores.softmax(dim=-1))  # each row sums to 1
+    weights = tap("weights", torch.softmax(scores, dim=-1, out=out))  # each row sums to 1
     return tap("head_outputs", weights @ values)  # (batch, heads, tokens, d)
 
 
@@ -80,7 +81,7 @@ class MultiHeadAttention(nn.Module):
 
     def split_heads(self, x: Tensor) -> Tensor:
         """(batch, tokens, heads × d) to (batch, heads, tokens, d)."""
-        return x.unflatten(-1, (-1, self.d)).transpose(1, 2)
+        return torch.unflatten(x, -1, (-1, self.d)).transpose(1, 2)
 
     def share(self, x: Tensor) -> Tensor:
         """Keys or values, with a copy for each head that uses them."""

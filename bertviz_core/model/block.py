@@ -21,10 +21,13 @@ class FeedForward(nn.Module):
         self.narrow = linear(config, "feed_forward", config.ffn_width, config.width)
 
     def forward(self, x: Tensor, tap: Tap) -> Tensor:
-        neurons = self.activation(self.widen(x))  # (batch, tokens, ffn_width)
+        neurons = self.widen_and_bend(x)  # (batch, tokens, ffn_width)
         if self.widen_again:  # each bent number is then a gate, which lets more or less of a second number through
             neurons = tap("gates", neurons) * self.widen_again(x)
         return tap("feed_forward_output", self.narrow(tap("neurons", neurons)))
+
+    def widen_and_bend(self, x: Tensor) -> Tensor:
+        return self.activation(self.widen(x))
 
 
 class Block(nn.Module):
@@ -43,7 +46,10 @@ class Block(nn.Module):
 
     def look_around(self, x: Tensor, allowed: Tensor | None, tap: Tap, rows: slice = ALL, first: int = 0) -> Tensor:
         """The tokens in `rows`, plus what attention brings them from all the tokens."""
-        source, skipped = self.attention_input(x, tap), rows.indices(x.shape[1])[0]
+        source = self.attention_input(x, tap)
+        if rows is ALL:
+            return x + self.attention(source, source, allowed, tap, first, first)
+        skipped = rows.indices(x.shape[1])[0]
         brought = self.attention(source[:, rows], source, allowed_for(rows, allowed), tap, first + skipped, first)
         return x[:, rows] + brought
 

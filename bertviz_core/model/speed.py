@@ -1,38 +1,61 @@
 """Quicker routes to the same numbers. Nothing here is needed to understand the model."""
 
+from collections.abc import Iterable
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
+from bertviz_core.model.attention import MultiHeadAttention, allowed_links
 from bertviz_core.model.bert import Bert
+from bertviz_core.model.block import Block, FeedForward
 from bertviz_core.model.heads import NextWordHead
-from bertviz_core.model.tap import no_tap
+from bertviz_core.model.tap import Keeper, no_tap, within
 
 HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
 LARGE = 256 * 256  # weights; below this, setting the kernel up costs more than it saves
 # Past so many rows, the usual kernel is as quick. That is Intel's, which is at its best on Intel's processors.
-MOST_ROWS = 12 if "Intel" in str(getattr(torch.cpu, "get_capabilities", str)()) else 384
+MOST_ROWS = 24 if "Intel" in str(getattr(torch.cpu, "get_capabilities", str)()) else 384
+MANY_ROWS = 256  # a layer that narrows is quicker in oneDNN up to here
+FUSED = {  # the activations that oneDNN can apply as it multiplies, by its names for them
+    "gelu": ("gelu", (), "none"),
+    "gelu_tanh": ("gelu", (), "tanh"),
+}
 
 
 class QuickLinear(nn.Linear):
-    """A linear layer that uses oneDNN's kernel for short texts on the CPU, where reading the weights is the cost."""
+    """A linear layer that picks its kernel on the CPU: oneDNN's for short texts, where reading weights is the cost."""
 
     def forward(self, x: Tensor) -> Tensor:
         weight, bias = self._parameters["weight"], self._parameters["bias"]  # quicker than the attributes
         assert weight is not None
-        short = 1 < x.numel() // self.in_features <= MOST_ROWS  # one row is quicker without
-        if short and x.is_cpu and not (x.requires_grad or weight.requires_grad):
-            return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+        rows = x.numel() // self.in_features
+        if rows > 1 and x.is_cpu and not (x.requires_grad or weight.requires_grad):  # one row is quickest as it is
+            if rows <= MOST_ROWS or (rows <= MANY_ROWS and self.in_features > 2 * self.out_features):
+                return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+            if rows > MANY_ROWS and bias is not None:  # torch would write the bias first, and read it all again
+                return nn.functional.linear(x, weight).add_(bias)
         return nn.functional.linear(x, weight, bias)
+
+
+class QuickFeedForward(FeedForward):
+    """The bias and the bend are applied to each tile of the product while it is still in the processor's cache."""
+
+    fused: tuple[str, tuple[()], str]
+
+    def widen_and_bend(self, x: Tensor) -> Tensor:
+        weight, bias = self.widen.weight, self.widen.bias
+        if x.numel() > x.shape[-1] and x.is_cpu and not (x.requires_grad or weight.requires_grad):
+            return torch.ops.mkldnn._linear_pointwise(x, weight, bias, *self.fused)
+        return super().widen_and_bend(x)
 
 
 class QuickRMSNorm(nn.RMSNorm):
     """Four steps where torch takes ten on the CPU: √(mean x² + ε) is the hypotenuse of |x| and √(nε), over √n."""
 
-    floor: Tensor
-    gain: Tensor
-
     def forward(self, x: Tensor) -> Tensor:
-        return x / torch.linalg.vector_norm(x, dim=-1, keepdim=True).hypot(self.floor) * self.gain
+        floor, gain = cast("Iterable[Tensor]", self._buffers.values())  # quicker than the attributes
+        return x / torch.linalg.vector_norm(x, dim=-1, keepdim=True).hypot(floor) * gain
 
 
 def _lay_out_by_input(writer: Bert) -> None:
@@ -41,19 +64,24 @@ def _lay_out_by_input(writer: Bert) -> None:
     table.data = table.data.T.contiguous().T
 
 
+def _suits_onednn(linear: nn.Linear) -> bool:
+    return HAS_ONEDNN and linear.weight.numel() >= LARGE and linear.weight.is_contiguous()
+
+
 def quicken(network: nn.Module) -> None:
     """For a network that only answers."""
     writer = getattr(network, "decoder", None) or network
     if type(writer) is Bert and isinstance(writer.word_head, NextWordHead) and writer.config.positions != "learned":
         _lay_out_by_input(writer)  # not GPT-2's, whose weights can stay in their file
+    fused = FUSED.get(network.config.activation) if type(network) is Bert else None
     for module in network.modules():
-        if (
-            type(module) is nn.Linear
-            and HAS_ONEDNN
-            and module.weight.numel() >= LARGE
-            and module.weight.is_contiguous()
-        ):
+        if isinstance(module, Block | MultiHeadAttention | FeedForward):
+            vars(module).update(module.named_children())  # torch finds a part only after a failed look-up
+        if type(module) is nn.Linear and _suits_onednn(module):
             module.__class__ = QuickLinear
+        elif type(module) is FeedForward and _suits_onednn(module.widen) and fused:
+            module.__class__ = QuickFeedForward
+            cast(QuickFeedForward, module).fused = fused
         elif type(module) is nn.RMSNorm and module.eps is not None:
             root = len(module.weight) ** 0.5
             module.register_buffer("floor", torch.tensor(root * module.eps**0.5), persistent=False)
@@ -66,3 +94,16 @@ def summary_alone(network: Bert, ids: Tensor, segment_ids: Tensor, lengths: Tens
     if network.config.causal or network.config.summary_mean:
         return network.summary(network(ids, segment_ids, lengths), lengths)
     return network.run_layers(network.embeddings(ids, segment_ids, no_tap), lengths, rows=slice(1))[:, 0]
+
+
+@torch.inference_mode()
+def without_padding(network: Bert, ids: Tensor, segment_ids: Tensor, lengths: Tensor, tap: Keeper) -> Tensor:
+    """`network.watch(…)`, but padding skips each layer's second half, which is two thirds of the work."""
+    x = network.embeddings(ids, segment_ids, within("embeddings", tap))
+    allowed = allowed_links(x, lengths, network.config.causal)
+    real = (torch.arange(ids.shape[1], device=ids.device) < lengths[:, None]).nonzero(as_tuple=True)
+    for index, block in enumerate(cast(Iterable[Block], network.layers)):
+        inside = within(f"layers.{index}", tap)
+        summed = block.look_around(x, allowed, inside)
+        x = inside("output", x.index_put_(real, block.work_alone(summed[real], no_tap)))
+    return network.final_norm(x)

@@ -22,6 +22,8 @@ def within(scope: str, tap: Tap) -> Tap:
     """The tap to hand to a part: its "weights" reaches `tap` as "layers.3.weights"."""
     if tap is no_tap:
         return no_tap
+    if isinstance(tap, Keeper):
+        return Keeper(tap.places, f"{tap.scope}{scope}.")
     return lambda name, tensor: tap(f"{scope}.{name}", tensor)
 
 
@@ -39,6 +41,24 @@ def chain(*taps: Tap) -> Tap:
         return tensor
 
     return tap_all
+
+
+class Keeper:
+    """A tap that only reads: it copies each activation for which a place has been set aside."""
+
+    def __init__(self, places: dict[str, Tensor], scope: str = "") -> None:
+        self.places, self.scope = places, scope
+
+    def __call__(self, name: str, tensor: Tensor) -> Tensor:
+        if (place := self.places.get(self.scope + name)) is not None and place is not tensor:
+            place.copy_(tensor)
+        return tensor
+
+
+def place_for(name: str, tap: Tap) -> Tensor | None:
+    """Where a step may compute an activation at once, which saves the Keeper its copy."""
+    place = tap.places.get(tap.scope + name) if isinstance(tap, Keeper) else None
+    return place if place is not None and place.is_cpu and place.is_contiguous() else None
 
 
 class KeyValueCache(dict[str, Tensor]):

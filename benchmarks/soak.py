@@ -32,6 +32,7 @@ PAUSE, ROUND = 10, 30  # seconds between a visitor's sentences, on average; and 
 PATIENCE = 60  # seconds, after which a visitor closes a page that is still working
 LONG_TEXTS, RUNS = 0.02, 0.04  # the shares of texts that have up to 512 tokens, and of tabs that train
 TRAINING = ["copy-task", "copy-task", "pretrain", "finetune"]
+LINKS = {path: samples(path) for path in ROUTES}
 
 
 @dataclass
@@ -73,10 +74,10 @@ async def _train(visitor: Tab, draw: random.Random, notes: Notes) -> None:
 
 async def _wander(url: str, seed: int, notes: Notes) -> None:
     """Each starts on another page, and goes round them all with a new tab for each."""
-    draw, paths = random.Random(seed), list(ROUTES)
+    draw, paths = random.Random(seed), list(LINKS)
     await asyncio.sleep(draw.uniform(0, PAUSE))
     for turn in count(seed):
-        settings, trains = draw.choice(samples(path := paths[turn % len(paths)])), draw.random() < RUNS
+        settings, trains = draw.choice(LINKS[path := paths[turn % len(paths)]]), draw.random() < RUNS
         try:
             async with tab(url) as visitor:
                 await (_train(visitor, draw, notes) if trains else _read(visitor, path, settings, draw, notes))

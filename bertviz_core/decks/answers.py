@@ -28,6 +28,7 @@ CREATE TABLE IF NOT EXISTS rounds (
 CREATE TABLE IF NOT EXISTS answers (round INTEGER, voter TEXT, answer TEXT, PRIMARY KEY (round, voter));
 CREATE TABLE IF NOT EXISTS allowed (deck TEXT, step TEXT, answer TEXT, PRIMARY KEY (deck, step, answer));
 """
+TEXTS = "CREATE TABLE IF NOT EXISTS texts (deck TEXT, step TEXT, texts TEXT)"  # a file of format 1 may lack it
 
 State = Literal["open", "closed", "revealed", "done"]  # in the last, the projector has gone back to the view
 
@@ -105,6 +106,7 @@ class Answers:
         self._db.execute("PRAGMA secure_delete=ON")  # also for an answer that is changed
         if version < FORMAT:
             self._db.executescript(f"BEGIN IMMEDIATE; {TABLES} PRAGMA user_version={FORMAT}; COMMIT")
+        self._db.execute(TEXTS)
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -154,6 +156,17 @@ class Answers:
                 self._run(
                     "UPDATE rounds SET state = 'closed' WHERE state = 'open' AND (deck, step) != (?, ?)", *place[:2]
                 )
+
+    def texts(self, deck: str, step: str) -> list[str]:
+        """What a step's question is about. Only those of the last step on the projector are kept."""
+        rows = self._run("SELECT texts FROM texts WHERE deck = ? AND step = ?", deck, step)
+        return json.loads(rows[0][0]) if rows else []
+
+    def set_texts(self, deck: str, step: str, texts: list[str]) -> None:
+        with self.changing():
+            if texts != self.texts(deck, step):
+                self._run("DELETE FROM texts")
+                self._run("INSERT INTO texts VALUES (?, ?, ?)", deck, step, json.dumps(texts))
 
     def _rounds(self, where: str, *values: object) -> list[Round]:
         def question(stored: str) -> Question:
@@ -236,7 +249,7 @@ class Answers:
         """All of a deck's answers, for good."""
         with self.changing():
             self._run("DELETE FROM answers WHERE round IN (SELECT id FROM rounds WHERE deck = ?)", deck)
-            for table in ("rounds", "allowed"):
+            for table in ("rounds", "allowed", "texts"):
                 self._run(f"DELETE FROM {table} WHERE deck = ?", deck)
         self._run("PRAGMA wal_checkpoint(TRUNCATE)")
 

@@ -21,6 +21,7 @@ from bertviz_core.decks.deck import Step
 
 MODEL_SETTINGS = ("model", "tuned", "writer", "against", "base")
 WITHOUT_MODEL = ("glossary", "copy-task", "pretrain", "finetune")  # these pages do not open the sidebar's
+WITH_OWN_MODEL = ("tasks", "write", "data")  # these have a menu of their own
 SMALL = ("distilbert-base-uncased", "bert-tiny")
 Opener = Callable[[str], Reader | None]
 
@@ -65,7 +66,7 @@ def models_of(step: Step, start_model: str, opener: Opener) -> list[str]:
     query = {name: value.strip() for name, value in parse_qsl(step.query) if value.strip()}
     named = {setting: short_name(query[setting]) for setting in MODEL_SETTINGS if setting in query}
     main = named.get("model", short_name(start_model))
-    unused = step.path in WITHOUT_MODEL or (step.path in ("tasks", "write", "data") and main == DEFAULT_MODEL)
+    unused = step.path in WITHOUT_MODEL or (step.path in WITH_OWN_MODEL and main == DEFAULT_MODEL)
     models = ({} if unused else {"model": main}) | _second(step.path, query, main, opener) | named
     runs = [RUN_PREFIX + run for run in query.get("run", "").split(",") if is_run_id(run)]
     return list(dict.fromkeys([*models.values(), *runs]))

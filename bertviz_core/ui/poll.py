@@ -10,6 +10,7 @@ from bertviz_core.decks import lecture
 from bertviz_core.decks.answers import answers
 from bertviz_core.decks.lecture import Standing
 from bertviz_core.ui.markup import plain_button, tag
+from bertviz_core.ui.presenting import texts_of
 from bertviz_core.ui.view import View
 from bertviz_core.wording import chance, counted, leaders, percent
 
@@ -52,9 +53,7 @@ def strip(here: Standing, presses: Presses) -> str:
 
 
 def _texts(view: View | None) -> str:
-    texts = [view.about[name] for name in ("text", "pair") if view and name in view.about]
-    texts = [*filter(None, view.prediction.texts)] if view and view.prediction and view.prediction.texts else texts
-    return "".join(tag("p", escape(text), {"class": "text", "dir": "auto"}) for text in texts)
+    return "".join(tag("p", escape(text), {"class": "text", "dir": "auto"}) for text in texts_of(view))
 
 
 def asking(here: Standing, view: View | None, join_link: str, presses: Presses) -> str:
@@ -120,7 +119,7 @@ def results(here: Standing, view: View | None, presses: Presses) -> str:
     table = tag("table", [heading, *map(row, names)], look) if names else ""
     held, unlisted = sum(held for _, held in rounds.values()), len(given.keys() - set(names))
     presses["allow all"] = partial(lecture.allow_all, here)
-    notes = [f"{counted(held, 'answer')} held back until you let them through."] * bool(held)
+    notes = [f"{counted(held, 'answer')} held back until you let {'it' if held == 1 else 'them'} through."] * bool(held)
     notes += [f"{counted(unlisted, 'rarer answer')} not listed."] * bool(unlisted)
     buttons = [_commands(here, presses), plain_button("Let all through", press="allow all") * bool(held)]
     end = tag("div", [*buttons, tag("span", " ".join(notes))], {"class": "buttons"})

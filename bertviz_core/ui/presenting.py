@@ -17,6 +17,8 @@ from bertviz_core.ui.settings import Settings
 from bertviz_core.ui.view import View
 
 OF_THE_PROJECTOR = ("deck", "present", "guess", "checked")  # these are no part of a view that a student opens
+TEXTS = ("text", "pair", "clean", "corrupt")  # of what a view is about
+MAX_ON_A_PHONE = 1_000  # characters of each text: every phone gets them again with every piece of news
 
 _looking_ahead = threading.Semaphore(1)
 
@@ -64,7 +66,18 @@ def hides_view(here: Standing, view: View | None) -> bool:
     predicts = question.kind != "sentence" and bool(
         view and (view.prediction or not view.figures)
     )  # or may, once mended
-    return predicts or query_of(here.step).get("guess", "").lower() in ("true", "1")
+    return predicts or guesses_first(here.step)
+
+
+def guesses_first(step: Step) -> bool:
+    return query_of(step).get("guess", "").lower() in ("true", "1")
+
+
+def texts_of(view: View | None) -> list[str]:
+    """What the room reads beside a question."""
+    if view and view.prediction and view.prediction.texts:
+        return [text for text in view.prediction.texts if text]
+    return [text for name in TEXTS if view and (text := view.about.get(name))]
 
 
 def compute_ahead(here: Standing, caller: Caller) -> None:
@@ -79,11 +92,13 @@ def compute_ahead(here: Standing, caller: Caller) -> None:
         threading.Thread(target=work, args=(here.following,), daemon=True).start()
 
 
-def tell_the_room(here: Standing, link: str) -> None:
-    """Where the phones' link to the current view leads."""
+def tell_the_room(here: Standing, link: str, texts: list[str]) -> None:
+    """Where the phones' link to the current view leads, and what they show above the question."""
+    texts = [text[:MAX_ON_A_PHONE] + "…" * (len(text) > MAX_ON_A_PHONE) for text in texts]
     with (store := answers()).changing():
         if (place := store.place())[:2] == (here.deck_id, here.step.id):
             store.move_to(place._replace(link=link))
+            store.set_texts(here.deck_id, here.step.id, texts)
 
 
 def take_wish() -> str:

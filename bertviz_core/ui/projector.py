@@ -1,10 +1,17 @@
 """What the frame adds while a deck is presented: its bar, and its question."""
 
+from collections.abc import Mapping
 from functools import partial
+from html import escape
+from pathlib import PureWindowsPath
 
+from bertviz_core.checkpoints.catalogue import short_name
+from bertviz_core.checkpoints.home import RUN_PREFIX
+from bertviz_core.checkpoints.sources import split_tokenizer
 from bertviz_core.decks import lecture
 from bertviz_core.decks.answers import answers
 from bertviz_core.decks.lecture import Standing
+from bertviz_core.decks.needs import WITH_OWN_MODEL, WITHOUT_MODEL
 from bertviz_core.errors import quoted
 from bertviz_core.server import host
 from bertviz_core.ui import markup, poll, presenting
@@ -12,13 +19,15 @@ from bertviz_core.ui.prediction import Prediction
 from bertviz_core.ui.registry import ROUTES
 from bertviz_core.ui.session import Session, parse
 
-ANY_VIEW = (
-    "model",
-    "text",
-    "pair",
-    "layer",
-    "head",
-)  # a step that is reloaded with other values of these has been left
+ANY_VIEW = ("model", "text", "pair", "layer", "head")  # a step that is reloaded with other values has been left
+
+
+def _model_of(path: str, values: Mapping[str, str]) -> str:
+    """The sidebar's model, on the pages that use it and do not name it themselves. A folder gives its last name."""
+    if path in (*WITHOUT_MODEL, *WITH_OWN_MODEL):
+        return ""
+    name = short_name(values.get("model", "").strip() or host.start_model())
+    return "A run's model" if name.startswith(RUN_PREFIX) else PureWindowsPath(split_tokenizer(name)[0]).name
 
 
 class Projector:
@@ -69,7 +78,14 @@ class Projector:
         buttons = [markup.plain_button(label, press=f"deck {label}") for label, action in actions.items() if action]
         buttons.insert(-3, markup.plain_button("Join", press="Join") * host.is_class())
         place = markup.tag("span", f"{here.index + 1} of {len(here.deck.steps)}")
-        return markup.tag("div", [place, *buttons], {"class": "buttons"})
+        return markup.tag("div", [self._model(), place, *buttons], {"class": "buttons"})
+
+    def _model(self) -> str:
+        """The sidebar is shut, so a lecture that has several models says here whose numbers these are."""
+        values = presenting.query_of(self.here.step) if self.alone else self.session.settings.values
+        shown = _model_of(self.here.step.path if self.alone else self.session.path, values)
+        others = {_model_of(step.path, presenting.query_of(step)) for step in self.here.deck.steps} - {"", shown}
+        return markup.tag("b", escape(shown), {"class": "model"}) if shown and others else ""
 
     def _ask(self) -> None:
         """It is the step's own view that the answers will stand beside."""
@@ -78,4 +94,4 @@ class Projector:
 
     def drawn(self) -> None:
         link = presenting.plain_link(self.session.path, self.session.settings.values)
-        presenting.tell_the_room(self.here, "" if self.hides else link)
+        presenting.tell_the_room(self.here, "" if self.hides else link, presenting.texts_of(self.view))

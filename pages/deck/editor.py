@@ -6,7 +6,17 @@ from functools import partial
 from typing import Any
 
 from bertviz_core.decks import edits, lecture, shelf
-from bertviz_core.decks.deck import MAX_CHOICE, MAX_CHOICES, MAX_NOTES, MAX_QUESTION, MAX_TITLE, Deck, Question, Step
+from bertviz_core.decks.deck import (
+    MAX_CHOICE,
+    MAX_CHOICES,
+    MAX_LINK,
+    MAX_NOTES,
+    MAX_QUESTION,
+    MAX_TITLE,
+    Deck,
+    Question,
+    Step,
+)
 from bertviz_core.errors import DeckError, quoted
 from bertviz_core.ui import presenting
 from bertviz_core.ui.parts import Button, Buttons, Control
@@ -73,6 +83,12 @@ def _with_kind(earlier: dict[str, Question], kind: Any, step: Step) -> Step:
         last = earlier[step.id] = replace(step.question, choices=step.question.choices or last.choices)
     question = None if kind == "none" else Question(last.text, last.choices if kind == "choice" else (), kind)
     return replace(step, question=question)
+
+
+def _with_hiding(hide: bool, step: Step) -> Step:
+    query = {name: value for name, value in presenting.query_of(step).items() if name != "guess"}
+    link = presenting.plain_link(step.path, query | ({"guess": "true"} if hide else {}), keep=("guess",))
+    return replace(step, link=within(link, MAX_LINK, "A link"))
 
 
 FIELDS: dict[str, Callable[[Step, str], Step]] = {
@@ -167,3 +183,7 @@ def edit_step(view: View, deck_id: str, deck: Deck, index: int, lack: str) -> No
         if question.choices:
             with columns[1], view.group():
                 box("text", "Choices, one on each line", "choices", "\n".join(question.choices), height="content")
+        label = "Hide the view until the reveal"
+        label += ", even if it makes no prediction" * (step.path in PREDICTING and question.kind != "sentence")
+        name, hidden = f"hide_{deck_id}_{step.id}", presenting.guesses_first(step)
+        view.control("switch", label, name, hidden, lambda hide: save(partial(_with_hiding, hide)))

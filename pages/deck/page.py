@@ -9,7 +9,8 @@ from bertviz_core.errors import DeckError, quoted
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.view import View
 from bertviz_core.wording import counted
-from pages.deck import editor, links, steps, whole
+from pages.deck import confirming, editor, links, steps, whole
+from pages.deck.class_answers import class_answers
 
 
 def _first_visit(view: View) -> None:
@@ -58,13 +59,12 @@ def _toolbar(view: View, deck_id: str, deck: Deck) -> None:
         name = f"{whole.file_stem(deck)}.json"
         view.file("Download JSON", name, "application/json", partial(write_deck, deck), button=True)
         view.action("Copy", partial(whole.add, view.settings, replace(deck, removed=())), key=f"copy {deck_id}")
-        whole.ask_first(view, "Delete", deck_id)
+        confirming.ask_first(view, "Delete", deck_id)
 
 
 def _steps(view: View, deck_id: str, deck: Deck) -> None:
     if not deck.steps:
         view.notice("This deck has no steps yet. Go to any view, set it up, and press “Add to deck” at its top right.")
-        steps.add_box(view, deck_id)
         _how_it_goes(view)
         return
     index, lacks = deck.index_of(view.settings.text("step")) or 0, links.lacks(deck.steps)
@@ -72,7 +72,6 @@ def _steps(view: View, deck_id: str, deck: Deck) -> None:
     left, right = view.columns(1, 1)
     with left, view.group():
         steps.step_list(view, deck_id, deck, step, lacks)
-        steps.add_box(view, deck_id)
     with right, view.group("editor"):
         editor.edit_step(view, deck_id, deck, index, lacks[step.id])
 
@@ -84,7 +83,7 @@ def _deck(view: View, deck_id: str, titles: dict[str, str]) -> None:
         view.control("menu", "Deck", "open", deck_id, lambda new: settings.change(open=new, step=None), **options)
         whole.ways_to_start(view, first=False)
     question = f"Delete {quoted(titles[deck_id], 80)} and its class's answers for good?"
-    confirmation = partial(whole.confirmation, view, "Delete", deck_id, question)
+    confirmation = partial(confirming.confirmation, view, "Delete", deck_id, question)
     try:
         deck = shelf.load(deck_id)
     except DeckError as error:
@@ -93,7 +92,7 @@ def _deck(view: View, deck_id: str, titles: dict[str, str]) -> None:
             view.file(
                 "Download JSON", f"{deck_id}.json", "application/json", partial(shelf.stored, deck_id), button=True
             )
-            whole.ask_first(view, "Delete", deck_id)
+            confirming.ask_first(view, "Delete", deck_id)
         confirmation(partial(whole.delete, settings, deck_id))
         return
     _toolbar(view, deck_id, deck)
@@ -103,7 +102,7 @@ def _deck(view: View, deck_id: str, titles: dict[str, str]) -> None:
     with view.group():
         steps.removed_steps(view, deck_id, deck)
     with view.group():
-        whole.class_answers(view, deck_id, deck)
+        class_answers(view, deck_id, deck)
     view.notes("How a lecture goes")
 
 

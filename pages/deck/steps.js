@@ -3,7 +3,7 @@
 import { html } from "bertviz_core/ui/web/nodes.js";
 
 /** @typedef {Record<string, string> | null} Link */
-/** @typedef {{id: string, title: string, page: string, asks: boolean, lack: string, open: Link, present: Link}} Row */
+/** @typedef {{id: string, title: string, about: string, asks: boolean, lack: string, open: Link, present: Link}} Row */
 /** @typedef {{done: string[], refused: boolean, rows?: Row[], chosen?: string, start?: Link, download?: string}} Data */
 /** @typedef {{orders: {id: string}[], drawn: string, chosen?: string, follow: string, held?: Promise<unknown>, fetched?: string}} State */
 /** @typedef {(what: object) => void} Order */
@@ -68,7 +68,7 @@ function dragging(/** @type {string} */ id, /** @type {Order} */ order) {
 }
 
 function rows(/** @type {Data} */ data, /** @type {State} */ state, /** @type {Order} */ order) {
-  return (data.rows ?? []).map(({ id, title, page, asks, lack, open, present }, index) => {
+  return (data.rows ?? []).map(({ id, title, about, asks, lack, open, present }, index) => {
     const chosen = id === data.chosen ? "step" : "";
     const choose = html(
       "button",
@@ -81,8 +81,12 @@ function rows(/** @type {Data} */ data, /** @type {State} */ state, /** @type {O
         onclick: () => order({ choose: id }),
       },
       html("span", { class: "number" }, String(index + 1)),
-      html("span", { class: "title", dir: "auto" }, title),
-      html("span", { class: "page" }, page === title ? "" : page),
+      html(
+        "span",
+        { class: "words" },
+        html("span", { class: "title", dir: "auto" }, title),
+        html("span", { class: "about" }, about),
+      ),
       lack ? html("span", { class: "mark lack", title: lack }, open ? "model missing" : "page missing") : "",
       asks ? html("span", { class: "mark" }, "question") : "",
     );

@@ -1,26 +1,31 @@
 """The list of a deck's steps, and the links that present it."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from bertviz_core.decks import edits, shelf
-from bertviz_core.decks.deck import MAX_TITLE, Deck, Step
+from bertviz_core.decks.deck import Deck, Step
+from bertviz_core.decks.needs import MODEL_SETTINGS
 from bertviz_core.errors import ExplorerError
 from bertviz_core.ui import presenting
 from bertviz_core.ui.parts import Picture
-from bertviz_core.ui.registry import ROUTES
 from bertviz_core.ui.view import View
 from bertviz_core.wording import counted
 from pages.deck import links
-from pages.deck.editor import saving_box
 
 SCRIPT = Path(__file__).with_name("steps.js")
 
 
 def title_of(step: Step) -> str:
     return step.title.strip() or links.page_name(step.path)
+
+
+def _about(step: Step) -> str:
+    """Its page, and what tells it from other steps on that page."""
+    query = presenting.query_of(step)
+    told = [query.get(name, "").strip()[:100] for name in ("view", "task", *MODEL_SETTINGS, *presenting.TEXTS)]
+    return " · ".join(filter(None, [links.page_name(step.path), *told]))
 
 
 def _exactly(view: View, href: str) -> dict[str, str]:
@@ -64,7 +69,7 @@ def step_list(view: View, deck_id: str, deck: Deck, chosen: Step, lacks: dict[st
         return {
             "id": step.id,
             "title": title_of(step),
-            "page": links.page_name(step.path),
+            "about": _about(step),
             "asks": bool(step.question),
             "lack": lacks[step.id],
             "open": _exactly(view, f".{alone}") if leads else None,
@@ -72,17 +77,6 @@ def step_list(view: View, deck_id: str, deck: Deck, chosen: Step, lacks: dict[st
         }
 
     _picture(view, "steps", deck_id, {"rows": list(map(row, deck.steps)), "chosen": chosen.id})
-
-
-def add_box(view: View, deck_id: str) -> None:
-    def add(text: str) -> None:
-        if text.strip():
-            step = Step("", links.from_pasted(text))
-            shelf.append(replace(step, title=ROUTES[step.path].page.question[:MAX_TITLE]), deck_id)
-            view.settings.change(step=step.id)
-
-    hint, label = "To add a step, paste a view's link and press Enter", "Link of a new step"
-    saving_box(view, "line", label, f"new_{deck_id}", "", add, placeholder=hint, label_visibility="collapsed")
 
 
 def removed_steps(view: View, deck_id: str, deck: Deck) -> None:

@@ -1,7 +1,7 @@
-"""What is done with a whole deck: making, loading, taking away and deleting it, and the same for its answers."""
+"""What is done with a whole deck: making, loading, taking away and deleting it."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -11,7 +11,6 @@ from bertviz_core.decks.deck import MAX_BYTES, MAX_TITLE, Deck, read_deck
 from bertviz_core.errors import DeckError, quoted
 from bertviz_core.server import downloads
 from bertviz_core.ui.handout import write_handout
-from bertviz_core.ui.parts import Button
 from bertviz_core.ui.settings import Settings
 from bertviz_core.ui.view import View
 from bertviz_core.wording import counted
@@ -80,51 +79,9 @@ def hand_out(view: View, deck: Deck) -> None:
     view.memory["handout"] = downloads.offer(f"{file_stem(deck)}.html", "text/html", lambda: content)
 
 
-def ask_first(view: View, label: str, deck_id: str) -> None:
-    """A button that only brings up `confirmation`."""
-    view.add(Button(f"{label} {deck_id}", label, partial(view.memory.update, confirming=(label, deck_id))))
-
-
-def confirmation(view: View, label: str, deck_id: str, question: str, do: Callable[[], None]) -> None:
-    def confirmed() -> None:
-        view.memory.pop("confirming")
-        do()
-
-    with view.group():
-        if view.memory.get("confirming") == (label, deck_id):
-            with view.row("confirmation"):
-                view.plain(question)
-                view.action("Yes, delete", confirmed, "primary", key=f"yes {label} {deck_id}")
-                view.add(Button("keep", "No, keep", partial(view.memory.update, confirming=None), "tall"))
-
-
 def delete(settings: Settings, deck_id: str) -> None:
     if answers().place().deck == deck_id:
         lecture.end()
     answers().delete(deck_id)
     shelf.delete(deck_id)
     settings.put(open=None, step=None)
-
-
-def class_answers(view: View, deck_id: str, deck: Deck) -> None:
-    view.heading("The class's answers")
-    try:
-        store = answers()
-        rounds = [(one, store.count(one.id)) for one in store.all_rounds(deck_id)]
-    except DeckError as error:
-        view.notice(str(error), "error")
-        return
-    if not rounds:
-        view.caption("None yet. Phones answer a step's question while you present it.")
-        return
-    total, earlier = sum(count for _, count in rounds), sum(count for one, count in rounds if one.past)
-    said = f"{counted(total, 'answer')} in {counted(len(rounds), 'round')}."
-    with view.row():
-        view.plain(said + f" {earlier:,} from earlier classes or questions, kept for the CSV." * bool(earlier))
-        name, write = f"{file_stem(deck)}-answers.csv", partial(lecture.answers_csv, deck_id)
-        view.file("Answers as CSV", name, "text/csv", write, button=True)
-        look, hint = "disabled" * all(one.past for one, _ in rounds), "Every question can be asked anew"
-        view.action("Start afresh for a new class", partial(store.start_afresh, deck_id), look, hint, f"anew {deck_id}")
-        ask_first(view, "Delete the answers", deck_id)
-    question = f"Delete {counted(total, 'answer')} for good? The deck stays."
-    confirmation(view, "Delete the answers", deck_id, question, partial(store.delete, deck_id))

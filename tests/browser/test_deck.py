@@ -88,10 +88,8 @@ def test_add_to_deck_adds_to_the_open_deck(teacher):
     teacher.go_to("Fill the mask").click("Add to deck").expect_alert("step 1 of “Week 3")
     teacher.go_to("Decks").click("Ask for its prediction")
     expect(box(teacher, "Question for the class")).to_have_value("Which word will the model put behind the mask?")
-    for count in (2, 3):
-        teacher.type("/tokens", "Link of a new step")
-        expect(listed(teacher)).to_have_count(count)
-        teacher.settle()
+    teacher.settle().main.get_by_text("Hide the view until the reveal").click()
+    expect(box(teacher, "Link")).to_have_value("/fill-mask?guess=true")
 
 
 def test_files_are_loaded_and_a_deck_is_handed_out_and_deleted(teacher):

@@ -69,6 +69,8 @@ def test_a_teacher_runs_questions_and_a_student_answers(url, phone):
     says(remote, "1 answer")
     assert answers().tally(lecture.now().rounds[0].id) == {MARKUP: 1}
     expect(student.get_by_role("link")).to_have_count(0)
+    answers().set_texts(*answers().place()[:2], ["The crow drank.", MARKUP])
+    expect(student.locator("blockquote")).to_have_text(["The crow drank.", MARKUP])
     answers().move_to(answers().place()._replace(link="/?layer=2"))
     expect(student.get_by_role("link", name="Open the current view")).to_have_attribute("href", "./?layer=2")
 
@@ -78,8 +80,9 @@ def test_a_teacher_runs_questions_and_a_student_answers(url, phone):
     expect(student.get_by_role("button", pressed=True)).to_have_count(0)
     for title in ("Which word?", "Make it fail."):
         press(remote, "Skip the question")
+        expect(student.locator("blockquote")).to_have_count(0)
         says(remote, title)
-    press(remote, "Open the question")
+    press(remote, "Next Open the question")
     student.get_by_label("Your sentence").fill(MARKUP)
     press(student, "Send")
     press(remote, f"Show “{MARKUP}”")

@@ -67,6 +67,7 @@ def test_a_whole_lecture(visit, tiny, tmp_path, browser):
             phone.page.goto(f"{url}/join")
             send(phone, word)
         send(phones[1], "tea")
+        expect(phones[1].page.locator("blockquote")).to_have_text(TEA)
         expect(poll).to_contain_text("Open: 3 answers")
         expect(phones[0].page.locator("a[href*='fill-mask']")).to_have_count(0)
 
@@ -153,6 +154,20 @@ def test_a_restart_and_edits_from_another_window_keep_the_lecture_going(visit, t
         assert answers().tally(lecture.now().rounds[-1].id) == {"chess": 1}
         visit(url).open("/deck", open=deck_id, step=second.id).click("Remove")
         teacher.expect_alert("leads to no view")
+
+
+def test_the_projector_names_the_model_only_in_a_deck_that_has_several(visit, tiny, tmp_path, monkeypatch):
+    monkeypatch.setenv("BERT_EXPLORER_HOME", str(tmp_path))
+    steps = Step("One", "/tokens"), Step("Two", "/tokens?model=bert-tiny"), Step("Three", "/glossary")
+    mixed, plain = shelf.add(Deck("Mixed", steps)), shelf.add(Deck("Plain", steps[::2]))
+    with running_app("--model=toy", env=dict(os.environ)) as url:
+        teacher = visit(url).open("/tokens", present=True, deck=f"{mixed}-{steps[0].id}")
+        bar = teacher.main.locator(".st-key-presenter .buttons")
+        for start in ("toy1 of 3", "bert-tiny2 of 3", "3 of 3"):
+            expect(bar).to_have_text(re.compile(f"^{start}"))
+            press(teacher)
+        teacher.open("/tokens", present=True, deck=f"{plain}-{steps[0].id}")
+        expect(bar).to_have_text(re.compile("^1 of 2"))
 
 
 def test_the_teacher_sees_and_clears_the_classs_runs_and_localhost_does_not(visit):

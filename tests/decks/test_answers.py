@@ -121,3 +121,16 @@ def test_deleted_answers_are_gone_from_the_disk(store, tmp_path):
     assert b"stays" in on_disk
     assert b"private" not in on_disk
     assert opened(store) > asked  # so a phone's late vote cannot land in a new round
+
+
+def test_a_file_without_the_table_of_texts_opens_with_its_answers_and_keeps_one_steps_texts(store):
+    store.vote(asked := opened(store), "x", "a")
+    with closing(sqlite3.connect(store.path)) as earlier:
+        earlier.execute("DROP TABLE texts")
+    again = Answers(store.path)
+    assert (again.tally(asked), again.texts("deck", "step")) == ({"a": 1}, [])
+    again.set_texts("deck", "step", ["one"])
+    again.set_texts("deck", "next", ["two", "three"])
+    assert (again.texts("deck", "step"), again.texts("deck", "next")) == ([], ["two", "three"])
+    again.delete("deck")
+    assert again.texts("deck", "next") == []

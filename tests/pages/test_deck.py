@@ -14,7 +14,7 @@ from bertviz_core.errors import DeckError
 from bertviz_core.server.identity import visitor
 from bertviz_core.server.models import STORE
 from bertviz_core.training.jobs import Jobs
-from bertviz_core.ui import exports, predicting
+from bertviz_core.ui import exports, predicting, presenting
 from bertviz_core.ui.parts import Picture
 from pages.deck.editor import PREDICTING
 from pages.deck.links import from_pasted
@@ -94,6 +94,24 @@ def test_two_windows_do_not_undo_each_other():
     assert "Too late" in views.enter(other, "Private notes", "Too late").notices
     views.click(one, "Bring back “New”")
     assert [step.title for step in shelf.load(deck_id).steps] == ["2", "New"]
+
+
+def test_the_list_tells_steps_of_one_page_apart():
+    deck_of("/fill-mask?text=a+%5BMASK%5D", "/fill-mask?text=a+%5BMASK%5D&model=toy", "/data?view=shortcuts")
+    assert [row["about"] for row in rows(views.run("deck"))] == [
+        "Fill the mask · a [MASK]",
+        "Fill the mask · toy · a [MASK]",
+        "Your data · shortcuts",
+    ]
+
+
+def test_a_question_can_hide_a_view_that_makes_no_prediction():
+    deck_id, label = deck_of("/tokens?text=owls"), "Hide the view until the reveal"
+    view = views.click(views.run("deck"), "A choice")
+    for hide, link in (True, "/tokens?text=owls&guess=true"), (False, "/tokens?text=owls"):
+        view = views.enter(view, label, hide)
+        assert (first(deck_id).link, views.controls(view)[label].value) == (link, hide)
+        assert presenting.hides_view(lecture.standing(deck_id, first(deck_id).id), None) == hide
 
 
 def test_a_question_is_saved_when_it_is_whole_and_a_change_of_kind_loses_nothing():

@@ -59,6 +59,13 @@ def test_a_step_has_its_question_model_text_and_reading_but_no_notes(model):
     assert not re.search("private remark|dropped step|dropped words|Guess, then click", everything_in(file))
 
 
+def test_a_box_that_is_left_out_takes_its_label_and_its_help_along(model):
+    case = {"clean": "a b [MASK]", "corrupt": "a c [MASK]", "wanted": "d", "rival": "e"}
+    said = words(handout(step("what-matters", model=model, view="patching", **case), step("data", model=model)))
+    assert [len(re.findall(label, said)) for label in ("Clean a b", "Rival", "Use your own file")] == [1, 1, 0]
+    assert "came out right" in said
+
+
 def test_the_viewer_holds_every_head_as_transformers_computes_it(model):
     file = handout(step("", model=model, text=TEXT))
     ((header, numbers),) = (found for found in map(packet, packed(file)) if "labels" in found[0])

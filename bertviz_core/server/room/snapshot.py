@@ -30,6 +30,7 @@ def _question(here: Standing) -> News | None:
     if not (question := here.step.question):
         return None
     return asdict(question) | {
+        "texts": answers().texts(here.deck_id, here.step.id),
         "state": here.state,
         "round": here.rounds[-1].id if here.rounds else None,
         "number": len(here.rounds),

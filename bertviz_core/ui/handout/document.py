@@ -70,7 +70,7 @@ def step_page(number: int, step: Step, made: Made, bundle: Bundle) -> str:
     folder = ROUTES[step.path].folder
     bundle.pages[folder.name] = folder
     models_first = sorted(made.light.about.items(), key=lambda item: "model" not in item[0])
-    about = [named_value(LABELS.get(name, name.capitalize()), text) for name, text in models_first]
+    about = [named_value(LABELS.get(name, name.capitalize()), text) for name, text in models_first if text]
     view = tag("div", about, {"class": "about"}) + Drawing(made, bundle).html()
     inside = [
         tag("h2", [tag("span", str(number)), " ", tag("bdi", _title(step))], {"tabindex": -1}),

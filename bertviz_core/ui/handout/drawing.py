@@ -71,13 +71,20 @@ class Drawing:
         if not (isinstance(part, parts.Text) and isinstance(following, parts.Control | parts.Buttons)):
             return False
         is_left_out = isinstance(following, parts.Control) and not self._control(following)
+        if part.kind == "plain":
+            return following.label.startswith(part.text) and isinstance(following, parts.Control)
         return part.kind == "caption" and (is_left_out or part.text == following.label)
+
+    def _only_acts(self, box: parts.Box) -> bool:
+        """What stands beside a box for uploads is about that box."""
+        inside = list(self._all_in(box))
+        takes_files = any(isinstance(part, parts.Control) and part.kind == "upload" for part in inside)
+        return takes_files or all(isinstance(part, parts.Control | parts.Button) for part in inside)
 
     def _box(self, box: parts.Box) -> str:
         if box.kind == "columns":
             return self._columns(box)
-        only_acts = all(isinstance(part, parts.Control | parts.Button) for part in self._all_in(box))
-        if (box.kind == "popover" and only_acts) or not (inside := self._inside(box)):
+        if (box.kind == "popover" and self._only_acts(box)) or not (inside := self._inside(box)):
             return ""
         if box.kind in ("fold", "popover"):
             return fold(box.name, inside, "with-figure" * self._has_figure(box))

@@ -97,6 +97,8 @@ function draw() {
   if (!room) return;
   const { question, lecture, link } = room;
   write("title", question?.text ?? (lecture ? "No question just now" : "No lecture is on"));
+  const texts = question?.texts ?? [];
+  fill("texts", texts, () => texts.map((text) => make("blockquote", { textContent: text, dir: "auto" })));
   write("about", question ? "" : "Keep this page open. The next question will appear by itself.");
   write("trouble", room.trouble || (room.cookie ? "" : NO_COOKIE));
   write("own", ownAnswer());

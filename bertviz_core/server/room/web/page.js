@@ -5,6 +5,7 @@
  * @property {string} text
  * @property {"choice" | "word" | "sentence"} kind
  * @property {string[]} choices
+ * @property {string[]} texts that it is about
  * @property {"waiting" | "open" | "closed" | "revealed" | "done"} state
  * @property {number | null} round its id, which a vote names
  * @property {number} number of the round, from 1

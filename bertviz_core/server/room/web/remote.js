@@ -86,10 +86,9 @@ function drawQuestion(step, question) {
   showState(question);
   write("question", question.text);
   write("count", question.number ? counted(step.count, "answer") : "");
-  fill("commands", step.commands, () =>
-    Object.entries(step.commands).map(([name, label]) =>
-      make("button", { textContent: label, onclick: () => order("command", name) }),
-    ),
+  const others = Object.entries(step.commands).slice(question.state === "done" ? 0 : 1); // Next does the first
+  fill("commands", others, () =>
+    others.map(([name, label]) => make("button", { textContent: label, onclick: () => order("command", name) })),
   );
   const free = question.kind === "choice" ? "" : "Show lets an answer onto the projector when you reveal. ";
   write("hint", free + (question.number > 1 ? "Counts go from the first round to the last." : ""));

@@ -1,16 +1,19 @@
 """The ways to start the app, other than from a checkout."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from bertviz_core.cli import main
+from bertviz_core.decks.deck import Deck, Step, write_deck
 from tests.browser.driving import running_app
 
 ROOT = Path(__file__).parents[2]
@@ -20,30 +23,63 @@ def pip(*arguments):
     subprocess.run([sys.executable, "-m", "pip", *map(str, arguments), "--quiet", "--no-deps"], check=True)
 
 
-def wheel(scratch):
-    pip("wheel", ROOT, "--wheel-dir", scratch)
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    pip("wheel", ROOT, "--wheel-dir", scratch := tmp_path_factory.mktemp("wheel"))
     return next(scratch.glob("*.whl"))
 
 
-def git_url(scratch):
+@pytest.fixture
+def git_url():
     if not (shutil.which("git") and (ROOT / ".git").exists()):
         pytest.skip("this is not a git checkout")
-    return f"git+{ROOT.as_uri()}"
+    return f"bert-explorer @ git+{ROOT.as_uri()}"
 
 
-@pytest.mark.parametrize("source", [wheel, pytest.param(git_url, marks=pytest.mark.slow)])
-def test_an_installed_copy_serves_the_same_app(visit, base, tmp_path, source):
-    pip("install", source(tmp_path), "--target", tmp_path / "site")
-    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+def test_the_wheel_holds_every_file_of_the_source_and_no_other(wheel):
+    found = [ROOT / "app.py", ROOT / ".streamlit" / "config.toml"]
+    found += [path for folder in ("bertviz_core", "pages") for path in (ROOT / folder).rglob("[!.]*")]
+    names = {path.relative_to(ROOT).as_posix() for path in found if path.is_file() and "__pycache__" not in path.parts}
+    with zipfile.ZipFile(wheel) as archive:
+        held = {name.removeprefix("bertviz_core/_app/") for name in archive.namelist() if ".dist-info/" not in name}
+    assert held == names
+
+
+@pytest.mark.parametrize("source", ["wheel", "git_url"])
+def test_an_installed_copy_serves_the_app_and_the_room_exports_a_deck_and_evaluates_a_file(
+    visit, base, tmp_path, source, request
+):
+    pip("install", request.getfixturevalue(source), "--target", tmp_path / "site")
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site"), "BERT_EXPLORER_HOME": str(tmp_path / "home")}
+    outside = {"env": environment, "cwd": tmp_path}
     where = [sys.executable, "-c", "import importlib.util as u; print(u.find_spec('bertviz_core').origin)"]
-    assert str(tmp_path) in subprocess.check_output(where, env=environment, cwd=tmp_path, text=True)
+    assert str(tmp_path) in subprocess.check_output(where, text=True, **outside)
     program = [shutil.which("bert-explorer", path=tmp_path / "site" / "bin")]
-    with running_app(program=program, env=environment, cwd=tmp_path) as url:
-        user = visit(url).open(layer=2, head=3)
-        user.expect_drawn("13:2:3")
+    with running_app(program=program, **outside) as url:
+        user = visit(url).open("/model")
+        expect(user.page.get_by_test_id("whole-model")).to_have_attribute("data-drawn", re.compile(r"^\d+:12:"))
+        user.open(layer=2, head=3).expect_drawn("13:2:3")
         expect(user.page.get_by_test_id("stApp")).to_have_css("color", "rgb(27, 32, 51)")  # our settings were found
+        user.page.goto(f"{url}/join")
+        expect(user.page.locator("h1")).to_have_text("No lecture is on")  # its script has heard from the server
         with pytest.raises(OSError):  # noqa: PT011 - refused or timed out, by platform
             socket.create_connection(("127.0.0.2", int(url.rpartition(":")[2])), timeout=2)
+
+    steps = Step("Owls", "/?text=owls+hunt&layer=2&head=1"), Step("Mistakes", "/data")
+    (tmp_path / "deck.json").write_bytes(write_deck(Deck("Week 3", steps)))
+    subprocess.run([*program, "export", "deck.json", "--model=toy", "--out=deck.html"], check=True, **outside)
+    reader = visit("file:", offline=True)
+    reader.page.goto((tmp_path / "deck.html").as_uri() + "#step-1")
+    expect(reader.viewer).to_have_attribute("data-drawn", re.compile(r"^\d+:2:1$"))
+    reader.page.keyboard.press("PageDown")
+    expect(reader.page.get_by_text("Mistakes, the most confident first")).to_be_visible()
+
+    twice = "The soup was awful.,positive\nThe soup was awful.,negative\n"  # so one is wrong, whatever the model says
+    (tmp_path / "rows.csv").write_text(f"text,label\n{twice}")
+    evaluate = ["evaluate", "rows.csv", "--model", "example-classifier", "--out", "report.html"]
+    subprocess.run([*program, *evaluate], check=True, **outside)
+    reader.page.goto((tmp_path / "report.html").as_uri())
+    expect(reader.page.locator("body")).to_contain_text("1 of 2 rows came out right")
 
 
 def test_a_port_in_use_is_named(capsys):

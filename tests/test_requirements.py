@@ -1,0 +1,34 @@
+"""What the source imports is what an installation asks for."""
+
+import ast
+import re
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+ROOT = Path(__file__).parents[1]
+
+
+def imported():
+    for path in (ROOT / "app.py", *(ROOT / "bertviz_core").rglob("*.py"), *(ROOT / "pages").rglob("*.py")):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                yield node.module.partition(".")[0]
+
+
+def named(lines):
+    return {canonicalize_name(found[0]) for line in lines if (found := re.match(r"[\w.-]+", line))}
+
+
+def test_both_lists_name_every_package_that_the_source_imports():
+    pinned = named((ROOT / "requirements.txt").read_text().splitlines())
+    assert pinned == named(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
+    modules = set(imported()) - sys.stdlib_module_names - {"bertviz_core", "pages"}
+    packages = packages_distributions()
+    assert "torch" in modules
+    assert [module for module in modules if not named(packages.get(module, [])) & pinned] == []

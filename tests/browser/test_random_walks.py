@@ -23,12 +23,16 @@ SCREEN = """() => {
     drawn: inside.map((one) => one.dataset.drawn).filter(Boolean),
   };
 }"""
+# After a reload, Plotly is fetched and compiled while the page is already idle.
+DRAWN = """() => !document.querySelector(
+  "[data-testid=stSkeleton], [data-testid=stPlotlyChart]:not(:has(.js-plotly-plot))"
+)"""
 
 
 def steady_screen(user):
     seen = None
-    while seen != (seen := user.settle().page.evaluate(SCREEN)):
-        pass
+    while seen != (seen := user.settle().page.evaluate(SCREEN)) or not user.page.evaluate(DRAWN):
+        user.page.wait_for_function(DRAWN)
     return seen
 
 

@@ -1,5 +1,6 @@
 """Quicker routes to the same numbers. Nothing here is needed to understand the model."""
 
+import os
 from collections.abc import Iterable
 from typing import cast
 
@@ -11,6 +12,9 @@ from bertviz_core.model.bert import Bert
 from bertviz_core.model.block import Block, FeedForward
 from bertviz_core.model.heads import NextWordHead
 from bertviz_core.model.tap import Keeper, no_tap, within
+
+# oneDNN keeps a kernel of almost 1 MB for each shape that it has met, and by default 1,024 of them.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
 
 HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
 LARGE = 256 * 256  # weights; below this, setting the kernel up costs more than it saves
@@ -59,9 +63,11 @@ class QuickRMSNorm(nn.RMSNorm):
 
 
 def _lay_out_by_input(writer: Bert) -> None:
-    """Its largest matrix meets one vector at a time, which is a fifth quicker with this order in memory."""
-    table = writer.word_table
-    table.data = table.data.T.contiguous().T
+    """Its matrices meet one vector at a time. Those that widen it are a fifth quicker with this order in memory."""
+    linears = [module for module in writer.layers.modules() if isinstance(module, nn.Linear)]
+    widening = [linear.weight for linear in linears if linear.out_features > 2 * linear.in_features]
+    for matrix in (writer.word_table, *widening):
+        matrix.data = matrix.data.T.contiguous().T
 
 
 def _suits_onednn(linear: nn.Linear) -> bool:

@@ -1,6 +1,8 @@
 """Each quick route gives the numbers of the plain one."""
 
 import copy
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -11,6 +13,18 @@ from bertviz_core.model.tap import Recorder, replace
 from tests.made import GPT, made
 
 WIDE = {"width": 128, "ffn_width": 512}  # large enough for the quick kernels
+MANY_LENGTHS = """
+import psutil, torch
+from bertviz_core.model import bert, config, device, speed, tap
+
+network = bert.Bert(config.Config(vocab_size=1, layers=1, ffn_width=768)).requires_grad_(False)
+speed.quicken(network)
+before = psutil.Process().memory_info().rss
+for rows in range(500, 1, -1):
+    network.layers[0].feed_forward(torch.zeros(1, rows, 768), tap.no_tap)
+device.give_memory_back()
+print(psutil.Process().memory_info().rss - before)
+"""
 
 
 @pytest.mark.parametrize("activation", ["gelu", "gelu_tanh", "relu"])
@@ -44,3 +58,9 @@ def test_a_tap_keeps_its_scores_and_its_changes_reach_the_trace():
     found = model.trace("owls hunt", tap=seen)
     torch.testing.assert_close(seen["layers.0.scores"][0].softmax(dim=-1), found.attention[0])
     assert not model.trace("owls hunt", tap=replace("*.weights", torch.zeros_like)).attention.any()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not sys.platform.startswith("linux"), reason="only glibc gives freed memory back on request")
+def test_texts_of_many_lengths_do_not_fill_the_memory_with_kernels():
+    assert int(subprocess.run([sys.executable, "-c", MANY_LENGTHS], capture_output=True, check=True).stdout) < 200e6

@@ -67,7 +67,7 @@ CHECKS = (
         _too_short,
     ),
     Check(
-        "In “the cat naps all day long”, where may “cat” look at “day”?",
+        "After “Beside BERT and GPT”: in “the cat naps all day long”, where may “cat” look at “day”?",
         ("Only in BERT", "Only in GPT", "In both"),
         _looking_ahead,
     ),

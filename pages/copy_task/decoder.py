@@ -12,8 +12,8 @@ from bertviz_core.figures import decoding as figures
 from bertviz_core.training.job import Job
 from bertviz_core.training.tasks.sequences import EXAMPLE, SYMBOLS, read_network
 from bertviz_core.ui.chips import Chip, chips
+from bertviz_core.ui.lesson import teach
 from bertviz_core.ui.parts import Button
-from bertviz_core.ui.training.lesson import teach
 from bertviz_core.ui.training.player import titles
 from bertviz_core.ui.view import View
 from pages.copy_task.readings import read_output, read_step

@@ -7,7 +7,7 @@ from bertviz_core.analysis.designs import one_stack, two_stacks
 from bertviz_core.figures.training_lessons import permissions
 from bertviz_core.model.attention import allowed_links
 from bertviz_core.model.encoder_decoder import EncoderDecoder
-from bertviz_core.ui.training.lesson import teach
+from bertviz_core.ui.lesson import teach
 from bertviz_core.ui.view import View
 from bertviz_core.wording import reading
 

@@ -8,16 +8,10 @@ from bertviz_core.model.encoder_decoder import DecoderBlock
 from bertviz_core.training.loop import Trainer
 from bertviz_core.training.recipe import SEQUENCE_TASKS, Recipe
 from bertviz_core.training.tasks.sequences import smoothed_loss
+from bertviz_core.ui.lesson import lead_on, teach
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.training.launch import RATES, RUN_SETTINGS, recipe_controls, shown_runs, train_button
-from bertviz_core.ui.training.lesson import (
-    LESSON_SETTINGS,
-    before_training,
-    choose_part,
-    recording,
-    stands_at_start,
-    teach,
-)
+from bertviz_core.ui.training.lesson import LESSON_SETTINGS, before_training, choose_part, recording, stands_at_start
 from bertviz_core.ui.training.player import player, run_actions
 from bertviz_core.ui.training.shelf import shelf
 from bertviz_core.ui.view import View
@@ -54,21 +48,7 @@ def _recipe(view: View) -> Recipe:
     return recipe
 
 
-def show(view: View) -> None:
-    part = choose_part(view, PARTS)
-    recipe = _recipe(view) if part == "train" else None
-    with view.slots["try_this"], view.row():
-        if recipe:
-            train_button(view, TWICE, _with_and_without(recipe), changes=AFRESH)
-        else:
-            _experiment(view, TWICE, twice=True, task="copy")
-        _experiment(view, "Reverse: what becomes of the diagonal?", task="reverse")
-        _experiment(view, "Sort: does it need positions?", twice=True, task="sort")
-        _experiment(view, "The highest learning rate: is it faster?", task="copy", lr=max(RATES))
-    view.notes("What to know about this model")
-    if part == "designs":
-        return designs(view)
-
+def _play(view: View, part: str, recipe: Recipe | None) -> None:
     view.code(DecoderBlock, smoothed_loss, Trainer.train_step, decode, formula=view.prose["Formula"])
     if part == "watch":
         view.explain(view.prose["What to watch"])
@@ -93,7 +73,25 @@ def show(view: View) -> None:
     if not waiting:
         with decoding:
             decoder(view, shown)
-    return None
+
+
+def show(view: View) -> None:
+    part = choose_part(view, PARTS)
+    recipe = _recipe(view) if part == "train" else None
+    with view.slots["try_this"], view.row():
+        if recipe:
+            train_button(view, TWICE, _with_and_without(recipe), changes=AFRESH)
+        else:
+            _experiment(view, TWICE, twice=True, task="copy")
+        _experiment(view, "Reverse: what becomes of the diagonal?", task="reverse")
+        _experiment(view, "Sort: does it need positions?", twice=True, task="sort")
+        _experiment(view, "The highest learning rate: is it faster?", task="copy", lr=max(RATES))
+    view.notes("What to know about this model")
+    if part == "designs":
+        designs(view)
+    else:
+        _play(view, part, recipe)
+    lead_on(view, PARTS, part, "part")
 
 
 PAGE = Page(

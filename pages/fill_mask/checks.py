@@ -63,7 +63,7 @@ CHECKS = (
         _no_full_stop,
     ),
     Check(
-        "GPT-2 learns by guessing each next token. Why must it not look to the right?",
+        "After “Beside GPT-2”: GPT-2 learns by guessing each next token. Why must it not look to the right?",
         ("It would be too slow", "The right side holds no clues", "It would see the answer"),
         Verdict(
             [2],

@@ -4,6 +4,7 @@ from bertviz_core.analysis import fill_mask
 from bertviz_core.analysis.fill_mask import CRICKET, FILL_EXAMPLES, NO_CLUE, PARIS, Cloze
 from bertviz_core.model.heads import MaskedWordHead, NextWordHead
 from bertviz_core.text.blanks import mask_positions
+from bertviz_core.ui.lesson import lead_on, numbered, teach
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.picker import current_model, need_head
 from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
@@ -12,10 +13,10 @@ from pages.fill_mask import choosing, readings, views
 from pages.fill_mask.checks import CHECKS
 
 VIEWS = {
-    "guesses": "1. Top guesses",
-    "sides": "2. Both sides or left only",
-    "gpt": "3. Beside GPT-2",
-    "layers": "4. Layer by layer",
+    "guesses": "Top guesses",
+    "sides": "Both sides or left only",
+    "gpt": "Beside GPT-2",
+    "layers": "Layer by layer",
 }
 WHY = {  # the section of prose.md that stands under each view
     "guesses": "From a vector to a guess",
@@ -23,6 +24,7 @@ WHY = {  # the section of prose.md that stands under each view
     "gpt": "Why GPT-2 reads only one side",
     "layers": "A guess takes shape",
 }
+OF_BOTH_SIDES = ("sides", "gpt")  # views that say nothing about a model that reads left to right
 PLACES = ("hide", "mask", "reveal")  # they count the words and pieces of one text, as one model cuts it
 EXPERIMENTS: dict[str, dict[str, object]] = {
     "Take the clue away: where is “cricketer” now?": {"text": NO_CLUE.text},
@@ -40,7 +42,7 @@ def show(view: View) -> None:
     example = example_buttons(view, FILL_EXAMPLES, text, pair, ending=[*PLACES, "word"])  # each brings its own word
     sentence, hints = view.group(), view.group()  # in this order, the words stay put when a click brings up a hint
     with view.row() as controls:
-        which = view.choices("View", "view", VIEWS)
+        which = view.choices("View", "view", numbered(VIEWS))
     view.try_this(FOR_ANY_TEXT if view.knows_few_words else EXPERIMENTS)
     view.notes("What these guesses do not tell you")
 
@@ -76,7 +78,7 @@ def show(view: View) -> None:
     followed = {at: fill_mask.followed_token(tokenizer, typed, at, word, suggested) for at in found}
     if remark := readings.not_one_token(tokenizer, word or suggested, fill_mask.is_spaced(encoded, focus)):
         view.notice(remark)
-    if model.config.causal and which in ("sides", "gpt"):
+    if model.config.causal and which in OF_BOTH_SIDES:
         view.notice(
             f"{model.name} was trained left to right, so it never sees the words after a mask. BERT reads both sides."
         )
@@ -86,9 +88,8 @@ def show(view: View) -> None:
     puzzle = views.Puzzle(model, cloze, encoded, found, focus, followed)
     view.prediction = puzzle.prediction()
     shows[which](view, puzzle)
-    why = WHY["gpt" if model.writes else which]
-    view.heading(why)
-    view.explain(view.prose[why])
+    teach(view, WHY["gpt" if model.writes else which])
+    lead_on(view, {name: VIEWS[name] for name in VIEWS if not (model.config.causal and name in OF_BOTH_SIDES)}, which)
     head = (fill_mask.write, NextWordHead) if model.writes or which == "gpt" else (MaskedWordHead,)
     formula = readings.formula(model.config, model.writes) if model.is_native else ""
     view.code(fill_mask.predict, *head, fill_mask.by_layer, fill_mask.revealed, formula=formula)

@@ -50,7 +50,8 @@ def _held_out(view: View) -> Verdict:
 
 CHECKS = (
     Check(
-        "In the recording, BERT-tiny is fine-tuned in the ordinary way. How far do the weights of its core move?",
+        "After “What is kept, what is new”: in the recording, BERT-tiny is fine-tuned in the ordinary way. "
+        "How far do the weights of its core move?",
         ("Not at all", "A little", "Beyond recognition"),
         _core_moved,
     ),
@@ -60,7 +61,8 @@ CHECKS = (
         _held_out,
     ),
     Check(
-        "You want to know how much pre-training helped. Which run do you set beside the ordinary one?",
+        "After “What is kept, what is new”: you want to know how much pre-training helped. "
+        "Which run do you set beside the ordinary one?",
         ("Frozen core", "From random", "The same, for longer"),
         Verdict(
             [1],

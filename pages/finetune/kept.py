@@ -8,8 +8,8 @@ from bertviz_core.analysis.transfer import plan_transfer
 from bertviz_core.figures.training_lessons import kept_and_new
 from bertviz_core.text.reviews import built_in_reviews
 from bertviz_core.training.tasks.finetune import FinetuneTask, choose_what_learns
+from bertviz_core.ui.lesson import teach
 from bertviz_core.ui.picker import current_model
-from bertviz_core.ui.training.lesson import teach
 from bertviz_core.ui.view import View
 from pages.finetune.readings import read_transfer
 

@@ -9,6 +9,7 @@ PLACES: dict[str, tuple[str, dict[str, str]]] = {
     "What matters": ("what-matters", {}),
     "Compare": ("compare", {}),
     "Tasks": ("tasks", {}),
+    "Your data": ("data", {}),
     "Your own labels": ("finetune", {"part": "train", "data": "own"}),
     "Your own text": ("pretrain", {"part": "train", "view": "documents"}),
 }
@@ -17,6 +18,8 @@ PLACES: dict[str, tuple[str, dict[str, str]]] = {
 def where_next(view: View) -> None:
     """It stands below Check yourself."""
     with view.slots["further"], view.group("onward"):
+        view.heading("How BERT is trained, in four steps")
+        view.markdown(view.prose["How BERT is trained, in four steps"])
         view.heading("Where to go next")
         view.explain(view.prose["The end"])
         for label, question in listed(view.prose["Where to go next"]):

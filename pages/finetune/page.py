@@ -14,17 +14,11 @@ from bertviz_core.text.reviews import built_in_reviews
 from bertviz_core.training.job import Job
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.tasks.finetune import FinetuneTask
+from bertviz_core.ui.lesson import lead_on, teach
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.picker import wait_for
 from bertviz_core.ui.training.launch import RUN_SETTINGS, recipe_controls, shown_runs, train_button
-from bertviz_core.ui.training.lesson import (
-    LESSON_SETTINGS,
-    before_training,
-    choose_part,
-    recording,
-    stands_at_start,
-    teach,
-)
+from bertviz_core.ui.training.lesson import LESSON_SETTINGS, before_training, choose_part, recording, stands_at_start
 from bertviz_core.ui.training.player import player, run_actions
 from bertviz_core.ui.training.shelf import shelf
 from bertviz_core.ui.view import View
@@ -148,10 +142,11 @@ def show(view: View) -> None:
     view.notes("What tutorials often get wrong")
     if part != "train":
         with view.slots["try_this"], view.row():
-            view.button("Set up a run with a frozen core", {"part": "train", "weights": "frozen"})
+            view.button("Set up a run in which only the top learns", {"part": "train", "weights": "frozen"})
             view.button("Set up a run without pre-training", {"part": "train", "weights": "random"})
             view.button("Train on your own labels", {"part": "train", "data": "own"})
     {"watch": _watch, "kept": _kept, "train": _train}[part](view)
+    lead_on(view, PARTS, part, "part")
 
 
 PAGE = Page(

@@ -7,11 +7,11 @@ import pandas as pd
 
 from bertviz_core.analysis.by_hand import LIMIT, MATRICES, START, WORDS, ByHand, Points, attend_by_hand
 from bertviz_core.model.attention import attend
+from bertviz_core.ui.lesson import go_to, teach
 from bertviz_core.ui.parts import Box
 from bertviz_core.ui.settings import within
 from bertviz_core.ui.view import View
 from bertviz_core.wording import Reading, leaders, listed, number, reading
-from pages.layer.teaching import go_to, teach
 
 SCRIPT = Path(__file__).with_name("by_hand.js")
 EXPECTED = f"six numbers from −{LIMIT} to {LIMIT} with at most one decimal, and commas between them"
@@ -117,5 +117,5 @@ def by_hand(view: View, control_row: Box) -> None:
     teach(view, "Why three vectors for each token?")
     view.markdown(" &emsp; ".join(map(_matrix, MATRICES)))
     teach(view, "From scores to a mix", "What is made up, and what is real")
-    go_to(view, "See the same steps in the real model", {"view": "layer", "step": "qkv"})
+    go_to(view, "See the same steps in the real model", {"view": "layer", "step": "qkv"}, "primary")
     view.code(attend_by_hand, attend, formula=FORMULA)

@@ -61,8 +61,8 @@ CHECKS = (
         lively_jug,
     ),
     Check(
-        f"The real model reads “{THIRSTY.text}” In its middle layer, does “it” look most at the same token in "
-        "every head?",
+        f"After “The real model”: it reads “{THIRSTY.text}” In its middle layer, does “it” look most at the same "
+        "token in every head?",
         ["Yes, the same token", "No, the heads differ"],
         heads_agree,
     ),

@@ -92,14 +92,17 @@ export default function ({ data, parentElement, setTriggerValue }) {
     const startsGroup = i > 0 && i % data.sharers.length === 0;
     return button("head", i + 1, { "aria-label": `Head ${i + 1}`, title, class: startsGroup ? "apart" : "" }, String(i + 1));
   });
-  const [before, after] = ["Embeddings →", data.isEncoder ? "→ Decoder" : "→ Output"].map((text) => element("span", {}, text));
+  const [before, after] = ["Embeddings →", data.isEncoder ? "→ Decoder" : "→ Output"].map((text) =>
+    element("span", { class: "end" }, text),
+  );
   const legend = data.layers.some(Boolean) ? [element("span", {}, "(dashed: local)")] : [];
   const name = element("b", {}, data.isEncoder ? "Encoder layer" : "Layer");
 
   const focused = root.querySelector(":focus")?.dataset.choice;
   const [pickers, scroller] = root.children;
+  pickers.classList.toggle("crowded", layers.length + heads.length > 24);
   pickers.replaceChildren(
-    group(layers.length > 24 ? "picker many" : "picker", "Layers", before, name, ...layers, after, ...legend),
+    group("picker", "Layers", before, name, ...layers, after, ...legend),
     group("picker", "Heads", element("b", {}, "Head"), ...heads),
   );
   scroller.replaceChildren(drawSteps(data, button));

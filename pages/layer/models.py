@@ -7,9 +7,9 @@ from bertviz_core.errors import ExplorerError
 from bertviz_core.figures.sizes import towers, who_sees_whom
 from bertviz_core.model.config import Config
 from bertviz_core.model.encoder_decoder import DecoderBlock, EncoderDecoder
+from bertviz_core.ui.lesson import teach
 from bertviz_core.ui.view import View
 from pages.layer.later_readings import model_size
-from pages.layer.teaching import teach
 from pages.layer.views import wide_chart
 
 SOURCE, WRITTEN = ("Owls", "hunt", "at", "night"), ("start", "Eulen", "jagen", "nachts")

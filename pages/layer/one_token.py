@@ -13,6 +13,7 @@ from bertviz_core.server.traces import traced
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.ui import prose, selection
 from bertviz_core.ui.chips import STRONGEST_TINT, Chip, chips
+from bertviz_core.ui.lesson import go_to
 from bertviz_core.ui.parts import Box
 from bertviz_core.ui.sentences import text_notices
 from bertviz_core.ui.view import View
@@ -21,7 +22,7 @@ from bertviz_core.wording import chance
 from pages.layer import readings
 from pages.layer.formulas import formulas
 from pages.layer.steps import BY_HAND, Step, diagram, steps_of
-from pages.layer.teaching import for_model, go_to, teach
+from pages.layer.teaching import for_model, teach_for
 
 MAX_ROWS = 40
 NOTES = "What the switches do, and how to read the colours"
@@ -135,10 +136,12 @@ def one_token(view: View, model: Model, text: str, pair: str, switch_row: Box) -
     step.show(view, scene, model.config)
     if step.name in ("input", *BY_HAND) and len(shown) < len(encoded):
         view.caption(readings.rows_shown(scene))
-    teach(view, *step.lessons, config=model.config)
+    teach_for(view, model.config, *step.lessons)
     with view.row():
-        for later in list(steps.values())[list(steps).index(step.name) + 1 :][:1]:
-            go_to(view, f"Next step: {later.label}", {"step": later.name})
+        if later := list(steps.values())[list(steps).index(step.name) + 1 :]:
+            go_to(view, f"Next step: {later[0].label}", {"step": later[0].name}, "primary")
+        else:
+            go_to(view, "Next view: Whole models", {"view": "models"}, "primary")
         if step.name in BY_HAND:
             go_to(view, "See this step by hand", {"view": "hand"})
     view.code(step.code, formula=formulas(model.config, switches, layer)[step.name])

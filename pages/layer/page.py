@@ -1,6 +1,7 @@
 """Lesson 3: attention by hand, one token through a real layer, and whole models side by side."""
 
 from bertviz_core.analysis.examples import ATTENTION_EXAMPLES, FULL, THIRSTY
+from bertviz_core.ui.lesson import numbered
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.picker import current_model
 from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, sentence_pair
@@ -12,20 +13,20 @@ from pages.layer.one_token import missing_switches, one_token
 from pages.layer.steps import POST_NORM
 
 EXAMPLES = (THIRSTY, FULL, *(example for example in ATTENTION_EXAMPLES if example.pair))
-VIEWS = {"hand": "1 By hand", "layer": "2 The real model", "models": "3 Whole models"}
+VIEWS = {"hand": "By hand", "layer": "The real model", "models": "Whole models"}
 DEFAULT_VIEW = "layer"  # for links that name none; the sidebar and Next name "hand"
 EXPERIMENTS: dict[str, dict[str, object]] = {
     "Make “it” ask for nothing": {"view": "hand", "vectors": "1,-1,-1,-1,0,0"},
-    "Leave out √d: does one token take it all?": {"step": "softmax", "scale": False},
+    "Leave the scores undivided: does one token take it all?": {"step": "softmax", "scale": False},
     "What if a head only copied a slice of the input?": {"step": "qkv", "slices": True},
-    "Could BERT-Base be 784 wide?": {"view": "models", "layers": 12, "heads": 12, "width": 784},
+    "Could BERT's vectors have 784 numbers?": {"view": "models", "layers": 12, "heads": 12, "width": 784},
 }
 
 
 def show(view: View) -> None:
     above = view.group()
     with (row := view.row()):
-        which = view.choices("View", "view", VIEWS, DEFAULT_VIEW)
+        which = view.choices("View", "view", numbered(VIEWS), DEFAULT_VIEW)
         if which == "layer":
             with above:
                 text, pair = sentence_pair(view, THIRSTY)

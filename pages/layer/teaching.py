@@ -1,12 +1,10 @@
-"""The explanations under a picture, and the way from there to another."""
+"""The explanations under a picture, fitted to the model."""
 
 import re
-from collections.abc import Mapping
 
 from bertviz_core.analysis.layer import why_no_slices
 from bertviz_core.model.config import Config
-from bertviz_core.ui.parts import Button
-from bertviz_core.ui.view import TOP, View
+from bertviz_core.ui.view import View
 
 
 def traits(config: Config) -> dict[str, bool]:
@@ -36,18 +34,8 @@ def for_model(text: str, config: Config) -> str:
     ).strip()
 
 
-def teach(view: View, *headings: str, config: Config | None = None) -> None:
-    """These sections of prose.md, in the open."""
+def teach_for(view: View, config: Config, *headings: str) -> None:
+    """These sections of prose.md, as they hold for this model."""
     for heading in headings:
         view.heading(heading)
-        view.explain(for_model(view.prose[heading], config) if config else view.prose[heading])
-
-
-def go_to(view: View, label: str, changes: Mapping[str, object]) -> None:
-    """A button far down the page, so it also brings the picture back into sight."""
-
-    def go() -> None:
-        view.settings.change(**changes)
-        view.memory["scroll to"] = TOP
-
-    view.add(Button(label, label, go))
+        view.explain(for_model(view.prose[heading], config))

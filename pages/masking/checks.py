@@ -28,7 +28,7 @@ def _hardest_fate(view: View) -> Verdict:
 
 CHECKS = (
     Check(
-        "A text has 1,000 tokens. About how many of them does BERT's masking turn into [MASK]?",
+        "After “One draw”: a text has 1,000 tokens. About how many of them does BERT's masking turn into [MASK]?",
         ("120", "150", "800"),
         Verdict(
             [0],
@@ -40,12 +40,14 @@ CHECKS = (
         ),
     ),
     Check(
-        f"In “{BEFORE} {WORD} {AFTER}” the token “{WORD}” is chosen. Which fate gives the model the highest loss?",
+        f"After “One draw”: in “{BEFORE} {WORD} {AFTER}” the token “{WORD}” is chosen. Which fate gives the model the "
+        "highest loss?",
         ("Masked", "Random", "Kept"),
         _hardest_fate,
     ),
     Check(
-        "Suppose that every chosen token became [MASK]. What would training never check?",
+        "After “Why not always [MASK]?”: suppose that every chosen token became [MASK]. What would training "
+        "never check?",
         ("Its guesses under a mask", "Its guesses where a word is in view", "Whether it reads the other words"),
         Verdict(
             [1],

@@ -4,6 +4,7 @@ from bertviz_core.analysis.masking import LARGEST_SEED, MASKING_EXAMPLES, PIECES
 from bertviz_core.api import Model
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.masking import Masking, choose_tokens, choose_words, how_many, mask_batch
+from bertviz_core.ui.lesson import lead_on, numbered, teach
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.picker import current_model
 from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
@@ -12,12 +13,12 @@ from pages.masking import one_token, views
 from pages.masking.checks import CHECKS
 
 VIEWS = {
-    "training": "1. Training",
-    "draw": "2. One draw",
-    "fates": "3. Why not always [MASK]?",
-    "tally": "4. A thousand draws",
-    "epochs": "5. Epochs",
-    "strategies": "6. Strategies",
+    "training": "Training",
+    "draw": "One draw",
+    "fates": "Why not always [MASK]?",
+    "tally": "A thousand draws",
+    "epochs": "Epochs",
+    "strategies": "Strategies",
 }
 WHY = {  # the section of prose.md that stands under each view
     "training": "How a model learns, with nobody to teach it",
@@ -37,7 +38,7 @@ EXPERIMENTS: dict[str, dict[str, object]] = {
         "whole": True,
         "rate": 30,
     },
-    "Fix the masks: which tokens are never asked for?": {"view": "epochs", "masks": "fixed"},
+    "Hide the same tokens every time: which are never asked for?": {"view": "epochs", "masks": "fixed"},
     "Hide 60%: can the model still read it?": {"view": "strategies", "rate": 60},
 }
 LOSS = r"\text{loss} = \operatorname*{mean}_{i\ \text{chosen}} -\log P(\text{original}_i \mid \text{input})"
@@ -74,7 +75,7 @@ def _draw_controls(view: View, which: str) -> tuple[Masking, int, int]:
         split = _split_slider(view)
     with view.further_settings():
         masking = Masking(rate / 100, split, view.switch("Whole words", "whole"))
-        seed = view.number_box("Seed", "seed", 0, 0, LARGEST_SEED, width=200)
+    seed = view.settings.number("seed", 0, 0, LARGEST_SEED)
     with third:
         if which == "epochs":
             count = view.slider("Epochs", "epochs", 10, 1, views.MAX_EPOCHS)
@@ -82,7 +83,8 @@ def _draw_controls(view: View, which: str) -> tuple[Masking, int, int]:
             count = view.slider("Draws", "draws", views.MAX_DRAWS, 1, views.MAX_DRAWS)
         else:
             count = 1
-            view.button("Draw again", {"seed": (seed + 1) % (LARGEST_SEED + 1)})
+    with third if which in ("draw", "strategies") else view.further_settings():
+        view.button("Draw again", {"seed": (seed + 1) % (LARGEST_SEED + 1)})
     view.code(mask_batch, how_many, choose_tokens, choose_words, score_draw, formula=LOSS)
     return masking, seed, count
 
@@ -99,7 +101,7 @@ def show(view: View) -> None:
     if "view" not in view.settings and any(name in view.settings for name in DRAW_SETTINGS.split()):
         view.settings.put(view="draw")  # a link that sets up a draw shows it
     text, pair = sentence_pair(view, STORY)
-    which = view.choices("View", "view", VIEWS)
+    which = view.choices("View", "view", numbered(VIEWS))
     with view.further_settings():
         example_buttons(view, MASKING_EXAMPLES, text, pair)
     view.try_this(EXPERIMENTS)
@@ -110,8 +112,8 @@ def show(view: View) -> None:
     else:
         masking, seed, count = _draw_controls(view, which)
         OF_DRAWS[which](view, views.Setup(*_read(view, text, pair), masking, seed), count)
-    view.heading(WHY[which])
-    view.explain(view.prose[WHY[which]])
+    teach(view, WHY[which])
+    lead_on(view, VIEWS, which)
 
 
 PAGE = Page(

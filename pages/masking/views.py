@@ -95,7 +95,7 @@ def strategies(view: View, setup: Setup, count: int) -> None:
             view.heading(readings.strategy_title(name, table))
             view.chart(loss_bars(table.head(MAX_BARS), longest, view.palette), f"strategy_{slot}", f"Losses: {name}")
     view.read(readings.strategies(*tables.values()))
-    first = f" These are the first {MAX_BARS} of {chosen}." * (chosen > MAX_BARS)
-    view.caption(f"Each row reads “original: what the model sees → its guess”.{first}")
+    if chosen > MAX_BARS:
+        view.caption(f"These are the first {MAX_BARS} of {chosen}.")
     with view.fold("Every chosen position, as a table"):
         return view.table("Every chosen position", pd.concat(tables, names=["strategy"]).reset_index(level=0))

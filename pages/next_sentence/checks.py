@@ -36,7 +36,7 @@ CHECKS = (
         _swapped,
     ),
     Check(
-        "Where do the right answers for this task come from?",
+        "After “Training set”: where do the right answers for this task come from?",
         ("People mark each pair", "From how each pair was made", "From the model's own guesses"),
         Verdict(
             [1],
@@ -48,7 +48,7 @@ CHECKS = (
         ),
     ),
     Check(
-        "When does BERT learn next-sentence prediction?",
+        "After “Joint loss”: when does BERT learn next-sentence prediction?",
         ("Before the hidden words", "Together with them", "After them"),
         Verdict(
             [1],

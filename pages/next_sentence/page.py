@@ -5,6 +5,7 @@ from bertviz_core.analysis.next_sentence_examples import CROW, FRIEND, PAIR_EXAM
 from bertviz_core.analysis.next_sentence_sets import documents_of
 from bertviz_core.api import Model
 from bertviz_core.text.encoded import Encoded
+from bertviz_core.ui.lesson import lead_on, numbered, teach
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.picker import current_model, need_head
 from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
@@ -13,11 +14,11 @@ from pages.next_sentence import views
 from pages.next_sentence.checks import CHECKS
 
 VIEWS = {
-    "answer": "1. The answer",
-    "pairs": "2. Training set",
-    "loss": "3. Joint loss",
-    "map": "4. Every pair",
-    "attention": "5. Attention across",
+    "answer": "The answer",
+    "pairs": "Training set",
+    "loss": "Joint loss",
+    "map": "Every pair",
+    "attention": "Attention across",
 }
 WHY = {  # the section of prose.md that stands under each view
     "answer": "Why BERT is asked this, and how it answers",
@@ -61,7 +62,7 @@ def show(view: View) -> None:
         first, second = sentence_pair(view, TEA, "Second sentence")
         example_buttons(view, PAIR_EXAMPLES, first, second)
     with view.row():
-        which = view.choices("View", "view", VIEWS)
+        which = view.choices("View", "view", numbered(VIEWS))
         segments = view.switch("Segment ids", "segments", True, help="Off: every token gets segment A's vector.")
     view.try_this(EXPERIMENTS)
     view.notes("What tutorials often get wrong")
@@ -74,12 +75,12 @@ def show(view: View) -> None:
         OF_DOCUMENTS[which](view, model, view.compute(documents_of, model, first, second), segments)
     else:
         OF_A_PAIR[which](view, model, _pair(view, model, first, second), segments)
-    view.heading(WHY[which])
-    view.explain(view.prose[WHY[which]])
+    teach(view, WHY[which])
+    lead_on(view, VIEWS, which)
 
 
 PAGE = Page(
-    "Does the second sentence follow the first?",
+    "Does one sentence follow another?",
     show,
     settings="view segments label seed document1 document2 sentences colour",
     resumes="document1 document2",

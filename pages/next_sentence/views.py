@@ -23,6 +23,7 @@ from bertviz_core.ui.view import View
 
 BLANK = "\N{NO-BREAK SPACE}"  # a line that keeps its height
 COLUMNS = {"first": "A", "second": "B", "label": "Truth", "p_is_next": "P(IsNext)", "prediction": "Model"}
+LARGEST_SEED = 9999
 ANSWER = r"P(\text{IsNext}) = \mathrm{softmax}\big(W_2 \tanh(W_1 h_{\text{[CLS]}} + b_1) + b_2\big)_0"
 LOSS = (
     r"L = \underbrace{\operatorname*{mean}_{i\ \text{chosen}} -\log P(w_i)}_{\text{MLM}} \;"
@@ -91,11 +92,18 @@ def attention(view: View, model: Model, encoded: Encoded, segments: bool) -> Non
     view.code(analysis.crossing, analysis.segment_tap)
 
 
+def _draw_again(view: View) -> int:
+    """The seed, and the button that moves it on."""
+    seed = view.settings.number("seed", 0, 0, LARGEST_SEED)
+    view.button("Draw again", {"seed": (seed + 1) % (LARGEST_SEED + 1)})
+    return seed
+
+
 def loss(view: View, model: Model, encoded: Encoded, segments: bool) -> None:
     need_head(view, model, "word_head")
     with view.row(align="bottom"):
         truth = view.choices("The true label", "label", {"is-next": "IsNext", "not-next": "NotNext"}, shown=True)
-        seed = view.number_box("Masking seed", "seed", 0, 0, 9999, width=150)
+        seed = _draw_again(view)
     found = view.compute(joint_loss, model, *encoded.texts, truth == "is-next", seed, segments)
     row = [Chip(label, BLANK, BLANK) for label in encoded.labels]
     row[0] = Chip(encoded.labels[0], "next sentence", f"loss {found.next_loss:z.3f}", view.palette.attention)
@@ -112,7 +120,7 @@ def loss(view: View, model: Model, encoded: Encoded, segments: bool) -> None:
 
 def training_pairs(view: View, model: Model, documents: Documents, segments: bool) -> None:
     with view.further_settings():
-        seed = view.number_box("Seed for the NotNext pairs", "seed", 0, 0, 9999, width=200)
+        seed = _draw_again(view)
     found = view.work("Scoring the pairs", training_set, model, documents, seed, segments)
     left, right = view.columns(1, 1)
     with left:

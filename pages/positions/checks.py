@@ -107,7 +107,7 @@ CHECKS = (
         dog_bites_man,
     ),
     Check(
-        f"In “Why waves”, the fast hand turns by {TURN} from position 2 to 5. How far does it turn from 52 to 55?",
+        f"After “Why waves”: the fast hand turns by {TURN} from position 2 to 5. How far does it turn from 52 to 55?",
         ["Less", "Just as far", "Further"],
         Verdict(
             [1],

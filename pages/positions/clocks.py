@@ -4,6 +4,7 @@ import pandas as pd
 
 from bertviz_core.analysis.clocks import LAPS, LENGTH, degrees, hand, lookalikes
 from bertviz_core.figures import clocks as figures
+from bertviz_core.ui.lesson import teach
 from bertviz_core.ui.parts import Box
 from bertviz_core.ui.view import View
 from pages.positions import readings
@@ -30,6 +31,5 @@ def clocks(view: View, control_row: Box) -> None:
             view.chart(figure, f"clock_{name}", f"The {name} hand, and the wave that its tip traces")
     view.read(readings.hands(position, shift))
     view.data("The tips of the three hands", table)
-    view.heading("Why waves, and not a count?")
-    view.explain(view.prose["Why waves, and not a count?"])
+    teach(view, "Why waves, and not a count?")
     view.code(hand, lookalikes, degrees)

@@ -3,7 +3,9 @@
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, ROTARY_MODEL, TRANSLATING_MODEL
 from bertviz_core.server.rights import opening_for
 from bertviz_core.text.example import Example
+from bertviz_core.ui.lesson import lead_on, numbered, teach
 from bertviz_core.ui.page import Page
+from bertviz_core.ui.parts import Box
 from bertviz_core.ui.picker import chosen_name, current_model, offer
 from bertviz_core.ui.sentences import refuse_if_too_long, sentence_pair
 from bertviz_core.ui.view import Restart, View
@@ -13,12 +15,11 @@ from pages.positions.clocks import clocks
 from pages.positions.shuffle import shuffle
 
 CHASE = Example("The chase", "The dog chased the cat up a tree.")
-FIRST = {"shuffle": "1 Shuffle", "clocks": "2 Why waves"}
+FIRST = {"shuffle": "Shuffle", "clocks": "Why waves"}
 VIEWS = {  # by the model's kind of positions
-    "learned": FIRST
-    | {"table": "3 The table", "waves": "4 Its waves", "similarity": "5 Similarity", "rotation": "6 Rotation"},
-    "rotary": FIRST | {"table": "3 Its clocks", "similarity": "4 Distance"},
-    "relative": FIRST | {"table": "3 Buckets", "similarity": "4 Distance"},
+    "learned": FIRST | {"table": "The table", "waves": "Its waves", "similarity": "Similarity", "rotation": "Rotation"},
+    "rotary": FIRST | {"table": "Its clocks", "similarity": "Distance"},
+    "relative": FIRST | {"table": "Buckets", "similarity": "Distance"},
 }
 STAND_INS = {"waves": "table", "rotation": "similarity"}  # for the views that only a learned table has
 SWITCHES = {"learned": "Add position vectors", "rotary": "Turn by position", "relative": "Add the distance bias"}
@@ -28,7 +29,7 @@ EXPERIMENTS: dict[str, dict[str, object]] = {
 }
 OWN_EXPERIMENTS: dict[str, dict[str, dict[str, object]]] = {
     "learned": {
-        "Use the tutorials' formula, and the circle breaks": {"view": "rotation", "unpaired": True},
+        "Get the waves wrong, as some tutorials do": {"view": "rotation", "unpaired": True},
         "Compare all 512 positions": {"view": "similarity", "length": 512},
     },
     "rotary": {"Go to position 500, and watch the slow hands": {"view": "table", "position": 500}},
@@ -48,25 +49,14 @@ def _kind_so_far(view: View) -> str:
 
 
 def _other_kinds(view: View, kind: str) -> None:
-    view.heading("Three ways to tell a model the order")
-    view.explain(view.prose["Three ways to tell a model the order"])
+    teach(view, "Three ways to tell a model the order")
     with view.row():
         for other, (name, label) in OFFERS.items():
             if other != kind:
                 offer(view, name, label)
 
 
-def show(view: View) -> None:
-    kind = _kind_so_far(view)
-    view.try_this(EXPERIMENTS | OWN_EXPERIMENTS[kind])
-    above, which = view.group(), view.settings.choice("view", list(VIEWS["learned"]))
-    if which not in VIEWS[kind]:
-        view.settings.put(view=(which := STAND_INS[which]))
-    with (row := view.row(align="center" if which == "shuffle" else "bottom")):
-        view.choices("View", "view", VIEWS[kind])
-        view.spacer()
-    if which == "clocks":
-        return clocks(view, row)
+def _with_the_model(view: View, kind: str, which: str, above: Box, row: Box) -> None:
     text = pair = ""
     if which == "shuffle" or (kind, which) == ("rotary", "similarity"):
         with above:
@@ -89,6 +79,22 @@ def show(view: View) -> None:
         case _:
             relative.biases(view, model, row)
     return _other_kinds(view, kind)
+
+
+def show(view: View) -> None:
+    kind = _kind_so_far(view)
+    view.try_this(EXPERIMENTS | OWN_EXPERIMENTS[kind])
+    above, which = view.group(), view.settings.choice("view", list(VIEWS["learned"]))
+    if which not in VIEWS[kind]:
+        view.settings.put(view=(which := STAND_INS[which]))
+    with (row := view.row(align="center" if which == "shuffle" else "bottom")):
+        view.choices("View", "view", numbered(VIEWS[kind]))
+        view.spacer()
+    if which == "clocks":
+        clocks(view, row)
+    else:
+        _with_the_model(view, kind, which, above, row)
+    lead_on(view, VIEWS[kind], which)
 
 
 PAGE = Page(

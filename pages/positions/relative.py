@@ -7,6 +7,7 @@ from bertviz_core.api import Model
 from bertviz_core.figures import relative as figures
 from bertviz_core.model.relative import DistanceBias, bucket_of
 from bertviz_core.ui import selection
+from bertviz_core.ui.lesson import teach
 from bertviz_core.ui.parts import Box
 from bertviz_core.ui.view import View
 from bertviz_core.wording import Reading, and_others, counted, leaders, reading, told_apart
@@ -54,8 +55,7 @@ def buckets(view: View, model: Model) -> None:
             rows = [(bucket.row, bucket.name) for bucket in found.buckets]
             view.data(f"The {name}'s buckets", pd.DataFrame(rows, columns=["bucket", "distances"]))
     view.code(bucket_of, formula=SCORE)
-    view.heading("Why distances, and why buckets?")
-    view.explain(view.prose["Why distances, and why buckets?"])
+    teach(view, "Why distances, and why buckets?")
 
 
 def biases(view: View, model: Model, control_row: Box) -> None:
@@ -76,5 +76,4 @@ def biases(view: View, model: Model, control_row: Box) -> None:
             table.insert(0, "distances", [bucket.name for bucket in found.buckets])
             view.data(title, table)
     view.code(DistanceBias, formula=SCORE)
-    view.heading("A habit for each head")
-    view.explain(view.prose["A habit for each head"])
+    teach(view, "A habit for each head")

@@ -10,6 +10,7 @@ from bertviz_core.figures import rotary as figures
 from bertviz_core.model.rotary import Rotary
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.ui import selection
+from bertviz_core.ui.lesson import teach
 from bertviz_core.ui.parts import Box
 from bertviz_core.ui.sentences import text_notices
 from bertviz_core.ui.view import View
@@ -76,8 +77,7 @@ def speeds(view: View, model: Model, control_row: Box) -> None:
     ]
     view.data("Radians for each position", pd.DataFrame(rows, columns=["layers", "pair", "speed", "plain speed"]))
     view.code(Rotary, formula=TURN)
-    view.heading("Why turn, and not add?")
-    view.explain(view.prose["Why turn, and not add?"])
+    teach(view, "Why turn, and not add?")
     view.notes("More about rotary positions")
 
 
@@ -110,6 +110,5 @@ def scores(view: View, model: Model, text: str, pair: str, control_row: Box) -> 
     apart = {"distance": found.distances.numpy(), "score": found.apart.numpy(), "visible": found.visible.numpy()}
     view.data("Moved apart", pd.DataFrame(apart))
     view.code(moved_scores, Rotary.turn, formula=SCORE)
-    view.heading("Why only the distance counts")
-    view.explain(view.prose["Why only the distance counts"])
+    teach(view, "Why only the distance counts")
     view.notes("More about rotary positions")

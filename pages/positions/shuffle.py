@@ -8,6 +8,7 @@ from bertviz_core.api import Model
 from bertviz_core.figures.strips import Strip, strips
 from bertviz_core.ui import selection
 from bertviz_core.ui.chips import Chip, chips
+from bertviz_core.ui.lesson import teach
 from bertviz_core.ui.parts import Box
 from bertviz_core.ui.sentences import text_notices
 from bertviz_core.ui.view import View
@@ -57,6 +58,5 @@ def shuffle(view: View, model: Model, text: str, pair: str, switch: str, control
     moves = [(encoded.labels[old], old, new, changes[old]) for new, old in enumerate(order)]
     view.data("How much each output changed", pd.DataFrame(moves, columns=["token", "from", "to", "change"]))
     view.code(shuffle_words, shuffled_order, without_positions, formula=readings.CHANGE)
-    view.heading("Why attention is blind to order")
-    view.explain(view.prose["Why attention is blind to order"])
+    teach(view, "Why attention is blind to order")
     view.notes("More about this experiment")

@@ -11,6 +11,7 @@ from bertviz_core.analysis.positions import Waves, best_rotation, similarity, si
 from bertviz_core.api import Model
 from bertviz_core.figures import positions as figures
 from bertviz_core.model.positions import sinusoidal_positions
+from bertviz_core.ui.lesson import teach
 from bertviz_core.ui.parts import Box
 from bertviz_core.ui.view import View
 from pages.positions import readings
@@ -43,8 +44,7 @@ def show(view: View, model: Model, which: str, control_row: Box) -> None:
         _similarity(view, choice, learned, model)
     else:
         {"table": _table, "waves": _waves, "rotation": _rotation}[which](view, choice, learned)
-    view.heading(WHY[which])
-    view.explain(view.prose[WHY[which]])
+    teach(view, WHY[which])
     built = positions.unpaired_positions if waves.unpaired else sinusoidal_positions
     extra: dict[str, list[object]] = {"similarity": [similarity], "rotation": [best_rotation]}
     view.code(built, *extra.get(which, []), formula=readings.UNPAIRED if waves.unpaired else readings.PAIRED)

@@ -53,7 +53,8 @@ CHECKS = (
         _first_to_climb,
     ),
     Check(
-        "A word is swapped for a random one, with no [MASK] in sight. Which toy more often gives back the true word?",
+        "After “What 80/10/10 buys”: a word is swapped for a random one, with no [MASK] in sight. Which toy more "
+        "often gives back the true word?",
         ("The one trained with 80/10/10", "The one trained with [MASK] alone", "They are alike"),
         _mending,
     ),

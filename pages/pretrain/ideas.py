@@ -8,7 +8,8 @@ from bertviz_core.text.masking import mask_batch
 from bertviz_core.text.pairs import build_pairs
 from bertviz_core.training.tasks.pretrain import PretrainTask
 from bertviz_core.ui.chips import Chip, chips
-from bertviz_core.ui.training.lesson import recording, teach
+from bertviz_core.ui.lesson import teach
+from bertviz_core.ui.training.lesson import recording
 from bertviz_core.ui.training.readings import percentage
 from bertviz_core.ui.view import View
 from bertviz_core.wording import counted, listed, reading

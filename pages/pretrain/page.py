@@ -12,16 +12,10 @@ from bertviz_core.training.loop import Trainer
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import Data
 from bertviz_core.training.tasks.pretrain import SIZES, PretrainTask, new_network
+from bertviz_core.ui.lesson import lead_on, teach
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.training.launch import RUN_SETTINGS, recipe_controls, shown_runs, train_button
-from bertviz_core.ui.training.lesson import (
-    LESSON_SETTINGS,
-    before_training,
-    choose_part,
-    recording,
-    stands_at_start,
-    teach,
-)
+from bertviz_core.ui.training.lesson import LESSON_SETTINGS, before_training, choose_part, recording, stands_at_start
 from bertviz_core.ui.training.own_data import ask_for_data, read_data
 from bertviz_core.ui.training.player import player, run_actions
 from bertviz_core.ui.training.shelf import shelf
@@ -123,6 +117,7 @@ def show(view: View) -> None:
         preset = dict.fromkeys(("view", "corpus", "schedule", "size", "steps", "lr", "seed"))
         _experiments(view, Recipe.preset("pretrain"), None, preset)
     {"watch": _watch, "example": one_example, "split": what_the_split_buys, "train": _train}[part](view)
+    lead_on(view, PARTS, part, "part")
 
 
 PAGE = Page(

@@ -49,7 +49,8 @@ CHECKS = (
         ),
     ),
     Check(
-        "“Bank” stands in “the river bank” and in “the savings bank”. Where do its two vectors first differ?",
+        "After “Neighbours”: “bank” stands in “the river bank” and in “the savings bank”. Where do its two vectors "
+        "first differ?",
         ("In the table of embeddings", "In the layers", "Never"),
         Verdict(
             [1],

@@ -5,6 +5,7 @@ from bertviz_core.api import Model
 from bertviz_core.server.rights import opening_for
 from bertviz_core.text.example import Example
 from bertviz_core.ui import selection
+from bertviz_core.ui.lesson import lead_on, numbered, teach
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.picker import chosen_name, current_model
 from bertviz_core.ui.sentences import refuse_if_too_long, sentence_pair, text_notices
@@ -14,11 +15,11 @@ from pages.tokens.checks import CHECKS
 
 BEES = Example("Bees", "Unflappable Zoë keeps bees.", "She isn't stung!")
 VIEWS = {
-    "pieces": "1. Text to ids",
-    "cuts": "2. Why pieces?",
-    "vectors": "3. Ids to vectors",
-    "neighbours": "4. Neighbours",
-    "vocabulary": "5. Train a vocabulary",
+    "pieces": "Text to ids",
+    "cuts": "Why pieces?",
+    "vectors": "Ids to vectors",
+    "neighbours": "Neighbours",
+    "vocabulary": "Train a vocabulary",
 }
 WHY = {  # the section of prose.md that stands under each view
     "pieces": "From your text to a row of ids",
@@ -27,7 +28,7 @@ WHY = {  # the section of prose.md that stands under each view
     "neighbours": "What a vector knows",
     "vocabulary": "Where the pieces come from",
 }
-TWO_SEPARATORS, FADING = "Three sentences, but only two [SEP]", "Scale by 1/√d, and the token fades away"
+TWO_SEPARATORS, FADING = "Three sentences, but only two [SEP]", "Shrink a token's vector, and it fades away"
 EXPERIMENTS: dict[str, dict[str, object]] = {
     TWO_SEPARATORS: {"text": "Owls hunt. Mice hide.", "pair": "Night falls.", "token": 7},
     FADING: {"view": "vectors", "scale": "inverse-sqrt"},
@@ -76,7 +77,7 @@ def _with_the_model(view: View, model: Model, which: str, text: str, pair: str) 
 
 def show(view: View) -> None:
     text, pair = sentence_pair(view, BEES)
-    which = view.choices("View", "view", VIEWS)
+    which = view.choices("View", "view", numbered(VIEWS))
     view.explain(view.prose[f"Above {which}"])
     refuse_if_too_long(text, pair)
     model = None if which == "vocabulary" else current_model(view)
@@ -88,8 +89,8 @@ def show(view: View) -> None:
     if model and (sections := _differences(model, which)):
         view.heading("How this model differs from BERT")
         view.explain("\n\n".join(view.prose[section] for section in sections))
-    view.heading(WHY[which])
-    view.explain(view.prose[WHY[which]])
+    teach(view, WHY[which])
+    lead_on(view, VIEWS, which)
 
 
 PAGE = Page(

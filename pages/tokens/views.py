@@ -155,7 +155,8 @@ def vectors(view: View, model: Model, encoded: Encoded, token: int) -> None:
 
 def nearest(view: View, model: Model, encoded: Encoded, token: int) -> None:
     _token_chips(view, encoded, token)
-    centred = view.switch("Subtract the average token vector first", "centred")
+    with view.group() if view.settings.flag("centred") else view.further_settings():
+        centred = view.switch("Subtract the average token vector first", "centred")
     found = view.compute(neighbours, model, encoded.ids[token], centred)
     left, right = view.columns(1, 1)
     with left:

@@ -64,8 +64,6 @@ def _sampling(view: View, model: Model, row: Box) -> Sampling:
         hint = "Write it with the next seed" if temperature else "At a temperature of 0 nothing is drawn"
         again = partial(anew, "seed", (seed + 1) % (MAX_SEED + 1))
         view.add(Button("Draw again", "Draw again", again, "" if temperature else "disabled", hint))
-    with view.further_settings():
-        view.control("number", "Seed", "seed", seed, partial(anew, "seed"), min_value=0, max_value=MAX_SEED, width=200)
     if not temperature:
         return Sampling()
     return Sampling(temperature, top_k or None, top_p if top_p < 1 else None, seed)

@@ -84,7 +84,7 @@ def test_a_presenter_reveals_guesses_and_turns_pages_by_clicker(user):
     user.expect_reading("sportsman")
     expect(user.main.locator(".ytick text").first).to_have_css("font-size", "17.5px")
     user.settle().page.keyboard.press("PageDown")
-    expect(user.main.locator("h1")).to_contain_text("second sentence")
+    expect(user.main.locator("h1")).to_contain_text("one sentence follow another")
     user.expect_query(present="true", guess="true")
     user.settle().page.keyboard.press("PageUp")
     expect(user.main.locator("h1")).to_contain_text("behind the mask")

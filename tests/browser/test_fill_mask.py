@@ -93,7 +93,7 @@ def test_awkward_input_gets_a_picture_or_a_message(user):
     user.settle().type("\u200b ")
     user.expect_alert("nothing to read")
     user.settle().click("Next: Next sentence")
-    expect(user.main.locator("h1")).to_have_text("Does the second sentence follow the first?")
+    expect(user.main.locator("h1")).to_have_text("Does one sentence follow another?")
 
 
 @pytest.mark.parametrize(

@@ -120,7 +120,7 @@ def test_nonsense_and_nothing_get_a_message(user):
 
 def test_whole_models_are_counted_and_784_does_not_fit(user):
     user.open("/layer", **TINY)
-    user.click("Could BERT-Base be 784 wide?")
+    user.click("Could BERT's vectors have 784 numbers?")
     user.expect_alert("784 cannot be shared equally among 12 heads")
     user.type("768", "Width")
     user.expect_reading("Your model has 109,482,240 parameters")

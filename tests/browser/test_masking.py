@@ -35,7 +35,7 @@ def test_one_draw_is_the_apis_and_a_thousand_settle(user, tiny):
     user.expect_reading(f"a whole number: {count} of {len(table)}")
     assert max(abs(masked - 80), abs(random - 10), abs(kept - 10)) < 1.5
 
-    user.settle().click("Fix the masks: which tokens are never asked for?")
+    user.settle().click("Hide the same tokens every time: which are never asked for?")
     user.expect_reading(f"fixed masks have asked for {count} of the {len(table) - 2}")
 
 

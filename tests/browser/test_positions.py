@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests import oracle
 
-CHARTS = {"3 The table": "table", "4 Its waves": "waves", "5 Similarity": "apart", "6 Rotation": "dials"}
+CHARTS = {"3. The table": "table", "4. Its waves": "waves", "5. Similarity": "apart", "6. Rotation": "dials"}
 
 
 def visit_the_tables(user):
@@ -38,13 +38,13 @@ def test_a_shift_is_a_rotation_until_each_dimension_has_its_own_frequency(user):
     user.expect_alert("The link's length")
     angle = 1 / 100 ** (2 / 7)
     user.expect_reading(f"is a rotation: exactly {math.degrees(5 * angle):.1f}°")
-    user.click("3 The table")
+    user.click("3. The table")
     expect(user.main.locator(".katex-html").first).to_contain_text(f"{math.cos(20 * angle):.4f}".replace("-", "−"))
     learned = oracle.reference(oracle.TINY)[0].bert.embeddings.position_embeddings.weight.detach()
     user.expect_reading(f"{learned[20, 3]:.4f}")
-    user.click("5 Similarity")
+    user.click("5. Similarity")
     user.expect_reading(f"to {torch.cosine_similarity(learned[:59], learned[5:64]).max():.4f}")
-    user.click("Use the tutorials' formula, and the circle breaks")
+    user.click("Get the waves wrong, as some tutorials do")
     user.expect_reading("is no rotation")
 
 
@@ -74,10 +74,10 @@ def test_any_text_can_be_shuffled(user):
 
 
 def test_a_view_without_a_box_keeps_the_text_through_a_reload(user):
-    user.open("/positions", model="toy", text="Owls hunt").click("3 The table")
+    user.open("/positions", model="toy", text="Owls hunt").click("3. The table")
     user.expect_query(view="table", text="Owls hunt")
     user.page.reload()
-    user.click("1 Shuffle")
+    user.click("1. Shuffle")
     expect(user.page.get_by_label("Sentence", exact=True)).to_have_value("Owls hunt")
 
 
@@ -100,11 +100,11 @@ def test_the_offers_lead_to_rotary_and_relative_positions_and_back(user):
     user.expect_query(model="ModernBERT-base", view="similarity")
     user.type("We eat cheese")
     user.expect_reading("cheese gives eat")
-    user.click("3 Its clocks")
+    user.click("3. Its clocks")
     user.expect_reading(f"In local layers a lap takes from 6.3 to {math.tau * 10_000 ** (31 / 32):,.0f}")
     user.click("See relative positions in T5")
     user.expect_reading("91 or more to the left")
-    user.click("4 Distance")
+    user.click("4. Distance")
     theirs = oracle.reference("google-t5/t5-small", "T5ForConditionalGeneration")[0]
     most = theirs.encoder.block[0].layer[0].SelfAttention.relative_attention_bias.weight[:, 0].max()
     user.expect_reading(f"Head 1 adds most, {most:.2f}")

@@ -13,7 +13,7 @@ from bertviz_core.training import saved
 from bertviz_core.training.jobs import Jobs
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import Data, Run
-from bertviz_core.ui.parts import File, Picture
+from bertviz_core.ui.parts import File, Link, Picture
 from bertviz_core.ui.training import launch
 from tests.trainers import wait_until
 from tests.views import again, buttons, click, controls, enter, errors, run, samples, words
@@ -79,6 +79,19 @@ def test_train_takes_what_was_typed_with_the_click():
     assert job.run.step == 3
     assert "at step 3" in words(view)
     assert view.memory["scroll to"] == "player"
+
+
+def test_only_a_trained_classifier_is_offered_a_test_on_a_file():
+    def offers(view):
+        return [link.settings for link in view.all(Link) if link.path == "data" and link.settings]
+
+    assert not offers(run("finetune", part="train"))
+    view, job = trained(run("finetune", base="toy", steps=2))
+    assert offers(view) == [{"tuned": job.model_name}]
+    tested = run("data", **offers(view)[0])
+    assert not errors(tested)
+    assert "no sentence classifier" not in tested.notices
+    assert not offers(trained(run("pretrain", steps=1))[0])
 
 
 def test_own_rows_return_with_their_link_for_their_owner_alone():

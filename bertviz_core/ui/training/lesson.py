@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from bertviz_core.server.runs import access
 from bertviz_core.training.job import Job
+from bertviz_core.ui.lesson import numbered
 from bertviz_core.ui.settings import OF_EVERY_PAGE
 from bertviz_core.ui.training.readings import read_start
 from bertviz_core.ui.view import View
@@ -19,11 +20,10 @@ def _names_a_setup(view: View) -> bool:
 
 def choose_part(view: View, labels: Mapping[str, str]) -> str:
     """`labels` are in teaching order. One of their keys is "train"."""
-    numbered = {part: f"{number} {label}" for number, (part, label) in enumerate(labels.items(), 1)}
     was_setup, view.memory["setup"] = view.memory.get("setup"), _names_a_setup(view)
     if was_setup and not view.memory["setup"] and "part" not in view.settings:  # its last setting is gone
         view.settings.put(part="train", ending=True)
-    return view.choices("Part of the lesson", "part", numbered, "train" if view.memory["setup"] else None)
+    return view.choices("Part of the lesson", "part", numbered(labels), "train" if view.memory["setup"] else None)
 
 
 def recording(view: View, name: str) -> Job:
@@ -45,10 +45,3 @@ def before_training(view: View, shown: Sequence[Job], part: str) -> None:
         view.read(read_start(shown[0].run))
     with right:
         view.button("Skip to the end", {"part": part, "ending": True})
-
-
-def teach(view: View, *headings: str) -> None:
-    """These sections of the page's prose.md, in the open."""
-    for heading in headings:
-        view.heading(heading)
-        view.explain(view.prose[heading])

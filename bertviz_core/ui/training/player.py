@@ -117,6 +117,8 @@ def run_actions(view: View, shown: Sequence[Job]) -> None:
             if job.model_name and not job.active and may_use(view.caller, job.model_name):
                 whose = f"{title}: its" if len(shown) > 1 else "This model's"
                 view.link(f"{whose} attention", "", model=job.model_name)
+                if job.run.recipe.task == "finetune":
+                    view.link(f"Test {title if len(shown) > 1 else 'it'} on a file", "data", tuned=job.model_name)
         for note in dict.fromkeys(note for job in shown for note in rights.history(job)[0].get("notes", [])):
             view.caption(note)
 

@@ -66,6 +66,7 @@ async def one_round(teacher: Client, phones: list[Client], spread: float) -> tup
         for stream in streams:
             await _hear(stream, lambda news: news["question"]["round"] == asked)
         counting, started = asyncio.create_task(_hear(projector, note)), time.perf_counter()
+        stack.callback(counting.cancel)
         receipts = sorted(await asyncio.gather(*map(vote, range(len(phones)))))
         await counting
     assert answers().tally(asked) == Counter(given), "a vote was lost or counted twice"

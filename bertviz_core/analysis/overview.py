@@ -9,6 +9,7 @@ from torch import Tensor
 
 from bertviz_core.analysis.flow import Flow, Link, flow, read_out, vectors_without
 from bertviz_core.analysis.flow_batch import flows, last_vectors_without, read_outs
+from bertviz_core.analysis.flow_long import flow_layer_by_layer
 from bertviz_core.analysis.layer import Switches, follow, run_layer
 from bertviz_core.analysis.outputs import Output
 from bertviz_core.analysis.overview_values import Answer as Answer
@@ -23,6 +24,7 @@ from bertviz_core.model.tap import Recorder
 
 MAX_ROWS, MAX_LINKS, MAX_ANSWERS = 16, 45, 5
 STRIP = 16  # how many of a vector's numbers are shown
+LONG = 200  # tokens, past which there is memory to be saved
 
 Asked = tuple[str, str, str, int | None, int | None]  # text, pair, task, position, answer
 
@@ -35,8 +37,12 @@ def _posed(
     return pose(reader, text, pair, task, token, 0 if found_on_the_way else target, True), found_on_the_way
 
 
-def ask(reader: Reader, text: str, pair: str, task: str, token: int | None, target: int | None) -> Flow:
-    return flow(reader, *_posed(reader, text, pair, task, token, target))
+def ask(
+    reader: Reader, text: str, pair: str, task: str, token: int | None, target: int | None, save_memory: bool = False
+) -> Flow:
+    question, follow_top = _posed(reader, text, pair, task, token, target)
+    in_layers = save_memory and len(question.encode(reader)) > LONG
+    return (flow_layer_by_layer if in_layers else flow)(reader, question, follow_top)
 
 
 def ask_together(reader: Reader, asked: Sequence[Asked]) -> list[Flow]:

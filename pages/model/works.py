@@ -8,12 +8,12 @@ from torch import Tensor
 from bertviz_core.analysis import flow, overview, question
 from bertviz_core.analysis.overview import Asked
 from bertviz_core.api import Model
-from bertviz_core.server import cache
+from bertviz_core.server import cache, host
 from bertviz_core.server.work import BATCHED
 
 
 def _flow(model: Model, asked: Asked) -> flow.Flow:
-    return cache.cached(overview.ask)(model, *asked)
+    return cache.cached(overview.ask)(model, *asked, save_memory=host.is_class())
 
 
 def whole(model: Model, asked: Asked) -> overview.Overview:

@@ -7,6 +7,7 @@ from transformers.masking_utils import AttentionMaskInterface, eager_mask
 
 import bertviz_core as bv
 from bertviz_core.analysis import overview
+from bertviz_core.analysis.flow_long import flow_layer_by_layer
 from tests import oracle
 from tests.checkpoints.test_families import save_random
 from tests.tiny_families import save_tiny
@@ -120,7 +121,7 @@ def test_a_wrong_link_is_refused_with_what_would_be_right(tiny, links):
         ("", "T5ForConditionalGeneration", ["first-word"] * 3),
     ],
 )
-def test_questions_that_are_asked_together_get_what_each_gets_alone(tmp_path, family, kind, tasks):
+def test_questions_asked_together_or_layer_by_layer_get_the_same_numbers(tmp_path, family, kind, tasks):
     save_random(tmp_path, family, kind, half=False, bare=False) if family else save_tiny(tmp_path, kind)
     model = bv.load(tmp_path, "cpu")
     texts = [
@@ -134,6 +135,9 @@ def test_questions_that_are_asked_together_get_what_each_gets_alone(tmp_path, fa
         alone = overview.ask(model, *one)
         assert found.question == alone.question
         torch.testing.assert_close(found[1:], alone[1:], atol=1e-4, rtol=1e-3)
+        in_layers = flow_layer_by_layer(model, alone.question, follow_top=one[2] != "answer" and one[4] is None)
+        assert in_layers.question == alone.question
+        torch.testing.assert_close(in_layers[1:], alone[1:], atol=1e-4, rtol=1e-3)
         cut = overview.outcome(model, alone, [link := whole.featured], by_layer=False)
         for ours, expected in ((whole.outcome, overview.outcome(model, alone)), (whole.without_featured, cut)):
             for answers, others in ((ours.top, expected.top), (ours.guesses, expected.guesses)):

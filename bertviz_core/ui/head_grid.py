@@ -21,10 +21,12 @@ class HeadMap:
     values: Tensor  # (layers, heads)
     form: str = ".2f"
     signed: bool = False
+    at_least: float = 0.0  # the scale reaches this far, so that values too small to matter stay pale
 
     def packed(self, colours: Palette, name: str = "") -> dict[str, Any]:
         """The scale runs from zero to the largest value, or as far to both sides of zero."""
         values, largest = self.values.flatten().tolist(), float(self.values.nan_to_num().abs().max())
+        largest = max(largest, self.at_least)
         high = largest or 1.0
         low = -high if self.signed else 0.0
         return {

@@ -50,7 +50,8 @@ def show(view: View, model: Model, inputs: Box) -> None:
     weights, labels = found.attention[layer - 1, head - 1], repeat.encoded.labels
     (rows, back), (grid, whole, part) = repeat.links(score), view.columns(8, 6, 7)
     with grid:
-        head_grid(view, HeadMap(f"{NAMES[score].lower()} score", scores, ".1%"), head_chooser(view), at, height=250)
+        heads = HeadMap(f"{NAMES[score].lower()} score", scores, ".1%", at_least=1.0)
+        head_grid(view, heads, head_chooser(view), at, height=250)
     with whole:
         figure = repeat_map(weights, labels, repeat.start + repeat.length, rows, back, view.palette)
         view.chart(figure, "repeat", f"Head {layer}-{head} on the repeated tokens")

@@ -38,12 +38,13 @@ def _carrying(found: Overview, link: Link) -> dict[str, object]:
 
 def strongest(found: Overview) -> Reading:
     ranked = sorted(found.by_layer, key=lambda link: -abs(link[3]))
-    if not (effect := ranked[0][3]):
+    if not ranked[0][3]:
         return reading("No link between two tokens moves this answer.")
     which = (
         "One of the strongest links" if len(leaders([abs(link[3]) for link in ranked])) > 1 else "The strongest link"
     )
-    against = ", and speaks against it" * (effect < 0)
+    rises_without = found.without_featured.followed.value > found.outcome.followed.value  # the estimate can mislead
+    against = ", and speaks against it" * rises_without
     template = which + " between two tokens carries {source} to {target} in layer {layer}" + against + "."
     return Reading(template, _carrying(found, found.featured))
 

@@ -84,6 +84,12 @@ def test_the_close_up_frames_the_links_that_a_score_counts(tiny, score, shift):
     assert {close_up.data[0]["z"][cell] for cell in framed} <= set(links.weight.astype("float32"))
 
 
+def test_a_repeat_score_is_shaded_as_a_share_of_all_attention(tiny):
+    view = views.run("atlas", model="bert-tiny", view="repeats")
+    (shown,) = view.all(Picture)[0].data["maps"]
+    assert shown["shades"] == pytest.approx(view.tables["Repeat scores"].induction.tolist(), abs=1e-3)
+
+
 @pytest.mark.parametrize(
     ("shares", "said"),
     [

@@ -90,9 +90,17 @@ def test_the_reading_holds_for_ties_zeros_wrong_answers_scores_and_links_against
     assert "where a person would say b" in str(readings.answer(found, outcome(0.6, 0.4), "b"))
     assert "The curves are for b" in str(readings.answer(found, outcome(0.6, 0.4, followed=1)))
     assert str(readings.answer(replace(found, is_score=True), outcome(-2.0))) == "It gives a −2.000."
-    for effects, said in (((0, 0), "No link"), ((1, -2), "speaks against it"), ((2, 2), "One of the strongest")):
+    for effects, said in (((0, 0), "No link"), ((1, -2), "The strongest"), ((2, 2), "One of the strongest")):
         by_layer = [(layer, 1, 2, effect) for layer, effect in enumerate(effects, start=1)]
         assert said in str(readings.strongest(replace(found, by_layer=by_layer)))
+
+
+@pytest.mark.parametrize("estimate", [-2.0, 2.0])
+@pytest.mark.parametrize(("without", "against"), [(0.7, True), (0.6, False), (0.5, False)])
+def test_the_side_of_the_strongest_link_is_that_of_its_cut_whatever_the_estimate(estimate, without, against):
+    cut = {"outcome": outcome(0.6, 0.4), "without_featured": outcome(without, 1 - without)}
+    found = replace(recorded()[LISBON], by_layer=[(1, 1, 2, estimate)], **cut)
+    assert ("speaks against it" in str(readings.strongest(found))) == against
 
 
 def leaves(value):

@@ -18,6 +18,7 @@ class Entry:
 DEFAULT_MODEL = "bert-base-uncased"
 MULTILINGUAL_MODEL = "bert-base-multilingual-cased"
 GPT_MODEL = "distilgpt2"
+CIRCUIT_MODEL = "gpt2"
 CHAT_MODEL = "SmolLM2-135M-Instruct"
 TRANSLATING_MODEL = "t5-small"
 ROTARY_MODEL = "ModernBERT-base"
@@ -45,7 +46,7 @@ CATALOGUE = {
         Entry(CHAT_MODEL, f"HuggingFaceTB/{CHAT_MODEL}", "SmolLM2, a Llama", 269),
         Entry(TRANSLATING_MODEL, f"google-t5/{TRANSLATING_MODEL}", "T5", 242),
         Entry("flan-t5-small", "google/flan-t5-small", "Flan-T5", 308, listed=False),
-        Entry("gpt2", "openai-community/gpt2", "GPT-2", 548, listed=False),
+        Entry(CIRCUIT_MODEL, "openai-community/gpt2", "GPT-2", 548, listed=False),
         Entry(SENTIMENT_MODEL, f"distilbert/{SENTIMENT_MODEL}", "Sentiment", 268, listed=False),
         Entry(ENTITY_MODEL, f"dslim/{ENTITY_MODEL}", "Named entities", 433, listed=False),
         Entry(ANSWER_MODEL, f"distilbert/{ANSWER_MODEL}", "Question answering", 261, listed=False),

@@ -3,16 +3,19 @@
 import argparse
 from pathlib import Path
 
+from bertviz_core.analysis.task_choice import PUBLIC
 from bertviz_core.api import Model
 from bertviz_core.checkpoints import hub
 from bertviz_core.checkpoints.catalogue import (
-    ANSWER_MODEL,
     CATALOGUE,
-    ENTITY_MODEL,
+    CHAT_MODEL,
+    CIRCUIT_MODEL,
     FINE_TUNED_FROM,
     LESSON_MODELS,
     MULTILINGUAL_MODEL,
+    ROTARY_MODEL,
     SENTIMENT_MODEL,
+    TRANSLATING_MODEL,
     repo_id,
     short_name,
 )
@@ -27,7 +30,9 @@ from bertviz_core.errors import DeckError, ExplorerError, quoted
 
 NEEDS = {
     "The nine lessons, the atlas and What matters": LESSON_MODELS,
-    "Tasks": (SENTIMENT_MODEL, ENTITY_MODEL, ANSWER_MODEL),
+    "Tasks": tuple(PUBLIC.values()),
+    "Translation, chat and the newer kinds of position": (TRANSLATING_MODEL, CHAT_MODEL, ROTARY_MODEL),
+    "Patching's circuit in GPT-2": (CIRCUIT_MODEL,),
     "Compare, before and after fine-tuning": (FINE_TUNED_FROM[SENTIMENT_MODEL], SENTIMENT_MODEL),
     "Text in other languages": (MULTILINGUAL_MODEL,),
 }

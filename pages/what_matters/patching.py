@@ -11,6 +11,7 @@ from bertviz_core.analysis.contrast_examples import MILK_LABEL, Case, cases_for
 from bertviz_core.analysis.patching import Patcher, Patching, labels_apart, patching
 from bertviz_core.analysis.trace import trace
 from bertviz_core.api import Model
+from bertviz_core.checkpoints.catalogue import CIRCUIT_MODEL
 from bertviz_core.errors import TextError
 from bertviz_core.figures.base import attention_map
 from bertviz_core.figures.circuits import patched_tokens
@@ -23,7 +24,6 @@ from bertviz_core.wording import joined
 
 SETTINGS = ("clean", "corrupt", "wanted", "rival")  # in the order of a Case
 WAYS = {"head": "By head", "residual": "By layer and token"}
-CIRCUIT_MODEL = "gpt2"
 MAX_TOKENS = 64  # by layer and token, the work grows with the square of this
 MAX_DRAWN = 40  # tokens of a head's attention
 

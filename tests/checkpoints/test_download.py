@@ -132,3 +132,8 @@ def test_with_no_names_it_fetches_what_the_lessons_need_and_says_what_is_ready(f
     assert lines.count("is ready for offline use") == len(LESSON_MODELS)
     assert "What matters: ready." in lines
     assert "Tasks: not ready" in lines
+
+
+def test_all_means_every_model_that_a_page_offers_by_name():
+    offered = {name for constant, name in vars(catalogue).items() if constant.endswith("_MODEL")}
+    assert offered <= {name for needed in NEEDS.values() for name in needed}

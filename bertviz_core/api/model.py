@@ -219,16 +219,16 @@ class Model(Reader):
 
     def evaluate(
         self,
-        path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+        path: str | os.PathLike[str] | Sequence[os.PathLike[str]] | Sequence[str] | pd.DataFrame,
         *,
         text: str | int | None = None,
         pair: str | int | None = None,
         label: str | int | Sequence[str | int] | None = None,
-        labels: Mapping[str, str | None] | None = None,
+        labels: Mapping[Any, str | int | None] | None = None,
         first_label: int | None = None,
         header: bool | None = None,
     ) -> Evaluation:
-        """A classifier's answer to every row of a file. See `.rows`, `.accuracy` and `.shortcuts()`.
+        """A classifier's answer to each row of a file, table or list. See `.rows`, `.accuracy` and `.shortcuts()`.
 
         `text`, `pair` and `label` name columns. `labels` says which of the model's labels each of the file's means.
         """

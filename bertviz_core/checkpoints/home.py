@@ -33,6 +33,11 @@ def is_built_in(name: str) -> bool:
     return name in SHIPPED_MODELS or name.startswith(RUN_PREFIX)
 
 
+def usual_rival(name: str) -> str:
+    """Each example classifier is held against the other. For any other model, the user must choose."""
+    return {EXAMPLE: MENDED, MENDED: EXAMPLE}.get(name, name)
+
+
 def built_in_folder(name: str) -> Path | None:
     if not is_built_in(name):
         return None

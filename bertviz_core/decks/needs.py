@@ -16,7 +16,7 @@ from bertviz_core.checkpoints.catalogue import (
     repo_id,
     short_name,
 )
-from bertviz_core.checkpoints.home import EXAMPLE, MENDED, RUN_PREFIX, is_run_id
+from bertviz_core.checkpoints.home import EXAMPLE, RUN_PREFIX, is_run_id, usual_rival
 from bertviz_core.decks.deck import Step
 
 MODEL_SETTINGS = ("model", "tuned", "writer", "against", "base")
@@ -46,9 +46,7 @@ def _second(path: str, query: dict[str, str], main: str, opener: Opener) -> dict
             main not in CATALOGUE and (model is None or model.network.sentence_head)
         )
         first = query.get("tuned", main if classifies else EXAMPLE)
-        return {"tuned": first} | (
-            {"against": MENDED if first == EXAMPLE else EXAMPLE} if query.get("view") == "models" else {}
-        )
+        return {"tuned": first} | ({"against": usual_rival(first)} if query.get("view") == "models" else {})
     if path not in ("tasks", "write"):
         return {}
     model = None if main == DEFAULT_MODEL else opener(main)

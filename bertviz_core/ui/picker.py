@@ -9,7 +9,7 @@ from typing import Any, Literal
 from bertviz_core.api import Model
 from bertviz_core.checkpoints import hub, sources
 from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL, short_name
-from bertviz_core.checkpoints.home import EXAMPLE, MENDED, RUN_PREFIX, TOY, is_built_in
+from bertviz_core.checkpoints.home import EXAMPLE, MENDED, RUN_PREFIX, SHIPPED_MODELS, TOY, is_built_in
 from bertviz_core.checkpoints.loading import own_folder
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.server import host
@@ -100,15 +100,21 @@ def _labels(view: View, chosen: str, everything: bool) -> dict[str, str]:
         if (everything or entry.listed or entry.name == chosen) and may_use(caller, entry.name):
             labels[entry.name] = entry.title + f" · {entry.megabytes:,} MB" * caller.is_owner
     labels[TOY] = "Toy" + " · built in" * caller.is_owner
-    if everything or chosen in (EXAMPLE, MENDED):
-        labels |= {EXAMPLE: "Example classifier", MENDED: "Example classifier, mended"}
+    labels |= {EXAMPLE: "Example classifier", MENDED: "Example classifier, mended"}
     others = (host.start_model(), *STORE.opened()) if caller.is_owner else host.class_models() or [host.start_model()]
     extra = [name for name in (*others, chosen) if name not in labels and (name not in CATALOGUE or name == chosen)]
     return {name: ending_first(name) for name in extra} | labels | ({OTHER: OTHER} if caller.is_owner else {})
 
 
-def model_menu(view: View, setting: str = "model", default: str = "", label: str = "Model", **options: Any) -> None:
-    """A second model's menu also lists the fine-tuned checkpoints."""
+def model_menu(
+    view: View,
+    setting: str = "model",
+    default: str = "",
+    label: str = "Model",
+    among: Sequence[str] = (),
+    **options: Any,
+) -> None:
+    """A second model's menu also lists the fine-tuned checkpoints. `among` narrows those that come with the app."""
     settings, memory, ending, asking = view.settings, view.memory, view.model_settings, f"asking for {setting}"
 
     def picked(name: str) -> None:
@@ -127,6 +133,8 @@ def model_menu(view: View, setting: str = "model", default: str = "", label: str
 
     name = chosen_name(view, setting, default)
     labels = _labels(view, name, everything=bool(default))
+    left_out = {*CATALOGUE, *SHIPPED_MODELS} - {name, *(among or {*CATALOGUE, TOY})}
+    labels = {one: title for one, title in labels.items() if one not in left_out}
     view.control("menu", label, setting, OTHER if memory.get(asking) else name, picked, choices=labels, **options)
     if memory.get(asking):
         hint = "owner/name, or its address"

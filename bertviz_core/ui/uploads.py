@@ -26,12 +26,14 @@ def with_file(files: Sequence[File], name: str, content: bytes) -> list[File]:
     return [*files, (next(spelling for spelling in spellings if spelling not in taken), content)]
 
 
-def uploaded(view: View, label: str, name: str, ending: Sequence[str] = ()) -> Keyed[Sequence[File]] | None:
+def uploaded(
+    view: View, label: str, name: str, ending: Sequence[str] = (), replaces: bool = False
+) -> Keyed[Sequence[File]] | None:
     """An upload box for the setting `name`, a button to remove each file that it was given, and those files."""
     settings = view.settings
 
     def keep(new: Sequence[File] = (), without: Sequence[str] = ()) -> None:
-        held, refusals = settings.files(name), []
+        held, refusals = None if replaces and new else settings.files(name), []
         files = [file for file in (held.value if held else ()) if file[0] not in without]
         for file in new:
             try:

@@ -44,11 +44,12 @@ def column_menus(view: View, roles: Roles, preview: bool = False) -> None:
         choices = ({} if value in choices else {value: value}) | dict(choices)
         view.control("menu", title, name, value, partial(change, name), choices=choices, width=170)
 
+    pair = UNSAID if "second text" in roles.unclear and "pair_column" not in view.settings else NONE
     labels = [str(column + 1) for column in roles.labels or ()]
     label = UNSAID if roles.labels is None else SEVERAL if len(labels) > 1 else "".join(labels) or NONE
     with view.row():
         menu("Text", "text_column", UNSAID if roles.text is None else str(roles.text + 1), names)
-        menu("Second text", "pair_column", NONE if roles.pair is None else str(roles.pair + 1), {NONE: NONE} | names)
+        menu("Second text", "pair_column", pair if roles.pair is None else str(roles.pair + 1), {NONE: NONE} | names)
         menu("Label", "label_column", label, {NONE: NONE} | names)
         menu("The first row", "header", "yes" if roles.preview.has_header else "no", HEADER)
     if preview:

@@ -73,7 +73,7 @@ class Listing:
             return ""
         text, pair = (within_limit(model, text) for text in texts)
         same = {"model": model.name, "text": text, "pair": pair, "task": "label"}
-        follows = {"answer": marked.labels[self.focus]} if marked.output is not Output.SOFTMAX else {}
+        follows = {"answer": model.config.labels[self.focus]} if marked.output is not Output.SOFTMAX else {}
         why = self.view.screen.link("what-matters", **same, **follows, view="words")
         return tag("a", "What matters", why) + tag("a", "Whole model", self.view.screen.link("model", **same))
 

@@ -3,16 +3,14 @@
 from functools import partial
 
 from bertviz_core.analysis.evaluation import readings
-from bertviz_core.checkpoints.catalogue import CATALOGUE, SENTIMENT_MODEL
-from bertviz_core.checkpoints.home import EXAMPLE, MENDED
+from bertviz_core.checkpoints.catalogue import CATALOGUE, RANKING_MODEL, SENTIMENT_MODEL
+from bertviz_core.checkpoints.home import EXAMPLE, MENDED, usual_rival
 from bertviz_core.figures.evaluation.report import report
-from bertviz_core.text.reviews import EXAMPLE_FILE
 from bertviz_core.ui import picker
 from bertviz_core.ui.exports import file_name
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.parts import Box, Button, Buttons
-from bertviz_core.ui.training.own_data import ask_for_data
-from bertviz_core.ui.uploads import show_notes
+from bertviz_core.ui.uploads import show_notes, uploaded
 from bertviz_core.ui.view import View
 from pages.data import source, views
 from pages.data.asking import OF_THE_FILE, OF_THE_LABELS, OF_THE_LIST
@@ -36,6 +34,7 @@ EXPERIMENTS: dict[str, dict[str, object]] = {
     "Does it understand negation?": {"view": "slices", "by": "negation"},
     "What does training without the bias mend?": {"view": "models"},
 }
+CLASSIFIERS = (EXAMPLE, MENDED, SENTIMENT_MODEL, RANKING_MODEL)  # of those that come with the app
 REPORT = "Report"
 HINT = "text,label\nThe soup was cold.,negative\nWhat a view!,positive"
 
@@ -48,19 +47,30 @@ def _usual_model(view: View) -> str:
     return name if picker.current_model(view).network.sentence_head else EXAMPLE
 
 
+def _menu(view: View, setting: str, usual: str, label: str) -> None:
+    with view.row(f"{setting}_menu"):
+        view.caption(label)
+        picker.model_menu(view, setting, usual, label, CLASSIFIERS, label_visibility="collapsed", width=270)
+
+
 def _top(view: View, usual: str) -> Box:
     """Returns the place for the file's own controls."""
+
+    def paste(text: str) -> None:
+        view.settings.change_privately("pasted", text if text.strip() else ())
+        view.settings.put(**dict.fromkeys(["files", *OF_THE_FILE] if "files" in view.settings else OF_THE_LIST))
+
     own, names = source.has_own(view), ", ".join(source.file_names(view))
     with view.row("data_top"):
         with view.popover("Your file" if own else "Use your own file") as place:
             label = "Upload texts, with or without labels: CSV, TSV, JSONL, xlsx, Parquet or plain lines"
-            ask_for_data(view, label, "Or paste them", HINT, OF_THE_FILE)
+            uploaded(view, label, "files", ("pasted", *OF_THE_FILE), replaces=True)
+            view.control("text", "Or paste them", "pasted", view.settings.text("pasted"), paste, placeholder=HINT)
             most = source.MAX_ROWS if view.caller.teaches else source.VISITOR_ROWS
             view.caption(f"Up to {most:,} rows.")
         view.caption(names[:70] if own else "An example: reviews that the model has not seen")
         view.spacer()
-        view.caption("Classifier")
-        picker.model_menu(view, "tuned", usual, "Classifier", label_visibility="collapsed", width=280)
+        _menu(view, "tuned", usual, "Classifier")
     return place
 
 
@@ -76,7 +86,8 @@ def _view_switch(view: View) -> str:
 def _call(view: View, job: Job) -> str:
     """The call of `evaluate` that reads the file as the page does."""
     names = [f"{name}.txt" if name == "pasted text" else name for name in source.file_names(view)]
-    path = repr(names[0] if len(names) == 1 else names) if source.has_own(view) else "EXAMPLE_FILE"
+    several = f"[Path(name) for name in {names!r}]"
+    path = "EXAMPLE_FILE" if not source.has_own(view) else repr(names[0]) if len(names) == 1 else several
     columns, meanings = job.columns, job.meanings
     options = {
         "text": columns.text,
@@ -109,9 +120,7 @@ def show(view: View) -> None:
         which = _view_switch(view)
         view.spacer()
         if which == "models":
-            other = MENDED if picker.chosen_name(view, "tuned", usual) == EXAMPLE else EXAMPLE
-            view.caption("Model B")
-            picker.model_menu(view, "against", other, "Model B", label_visibility="collapsed", width=280)
+            _menu(view, "against", other := usual_rival(picker.chosen_name(view, "tuned", usual)), "Model B")
     view.about["model"] = name = picker.chosen_name(view, "tuned", usual)
     if not own and name == EXAMPLE:
         view.try_this(EXPERIMENTS)
@@ -128,12 +137,16 @@ def show(view: View) -> None:
             view.notice("This is still the example's small classifier. Choose yours at the top right.")
             picker.offer(view, SENTIMENT_MODEL, "Use the sentiment DistilBERT", "tuned")
     job, second = source.run(view, model, place), None
-    if matching := readings.matching(job.marked):
+    if own and (matching := readings.matching(job.marked)):
         view.caption(matching)
-    start = [f"from bertviz_core.text.reviews import EXAMPLE_FILE  # {EXAMPLE_FILE.name}"] * (not own)
+    start = ["from pathlib import Path" if own else "from bertviz_core.text.reviews import EXAMPLE_FILE"]
+    start.append("import pandas as pd\n\npd.set_option('display.max_columns', None)")
     if (pasted := view.settings.text("pasted")).strip():
-        start += ["from pathlib import Path", f"Path('pasted text.txt').write_text({pasted!r}, encoding='utf-8')"]
+        start.append(f"Path('pasted text.txt').write_text({pasted!r}, encoding='utf-8')")
     start.append(f"result = model.{_call(view, job)}")
+    if which == "models" and picker.chosen_name(view, "against", other) == name:
+        view.notice("Choose another model as B, to see which rows it mends and which it breaks.")
+        return
     if which == "models":
         second = source.run(view, picker.current_model(view, "against", other), prefix="against_")
         start.append(f"second = bv.load({second.model.name!r}).{_call(view, second)}")
@@ -150,8 +163,9 @@ def show(view: View) -> None:
 PAGE = Page(
     "Where does your model fail?",
     show,
-    settings="view files pasted text_column pair_column label_column header by word search tuned against",
-    model_settings=" ".join(["focus", *OF_THE_LABELS, *OF_THE_LIST]),
+    settings=" ".join(["view files pasted by word search tuned against", *OF_THE_FILE]),
+    model_settings=" ".join(["focus", *OF_THE_LIST]),
     resumes=" ".join(["view files pasted tuned against text_column pair_column label_column header", *OF_THE_LABELS]),
-    samples="view=shortcuts&word=the view=slices view=slices&by=length view=calibration view=models&against=" + MENDED,
+    samples="view=shortcuts&word=the view=slices view=slices&by=length view=calibration "
+    f"view=models&tuned={EXAMPLE}&against={MENDED}",
 )

@@ -48,6 +48,8 @@ export default function ({ data, parentElement, setTriggerValue }) {
   root.onkeydown = (event) => {
     if (!(event.target instanceof HTMLTextAreaElement)) return;
     event.stopPropagation(); // the app's own keys do not know that a box has the focus
+    const close = /** @type {HTMLElement | null} */ (event.target.closest("li")?.querySelector("button[data-set]"));
+    if (event.key === "Escape") close?.click();
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
     sendEdit();

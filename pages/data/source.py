@@ -106,7 +106,7 @@ def run(view: View, model: Model, place: Box | None = None, prefix: str = "") ->
         rows = view.compute(_read, EXAMPLE, columns, expected)
     else:
         if own and truth.matched:
-            with place or view.further_settings():
+            with view.fold("What the file's labels mean" + " for model B" * bool(prefix)):
                 asking.label_menus(view, model, truth.matched, prefix)
     marked = view.work(f"Running {model.name} over the rows", _mark, model, rows, meanings)
     return Job(model, marked, columns, meanings)

@@ -115,7 +115,7 @@ def by_slice(view: View, job: Job) -> list[str]:
                 word, change = view.settings.text("word"), partial(_changer, view, "word")
                 view.control("line", "Word", "word", word, change, placeholder="A word of your own", **look)
         parts, table = view.compute(_slices, job.keyed, by, word)
-        chosen = _chosen(view, list(map(str, range(len(parts)))), "0")
+        chosen = _chosen(view, list(map(str, range(len(parts)))), str(slices.worst(marked, table)))
         panel(view, "slices", "Slices", bars.slice_bars(marked, table, chooser(view, chosen)))
         view.data("Slices", table)
     with sentence:

@@ -57,12 +57,14 @@ def _switch_task(settings: Settings, task: str) -> None:
     settings.change(task=task, tuned=None, entity=None, **{} if keep else {"text": None, "pair": None})
 
 
+def _unless_missing(view: View, name: str) -> Model | None:
+    opening = opened(view, name)
+    return opening.model if opening else None
+
+
 def show(view: View) -> None:
     name = chosen_name(view)  # a fine-tuned model in the sidebar comes before the public ones
-    if name in CATALOGUE:
-        own = opening.model if (opening := opened(view, name)) else None
-    else:
-        own = current_model(view)
+    own = _unless_missing(view, name) if name in CATALOGUE else current_model(view)
     own_task, view.about["model"] = fine_tuned_for(own) if own else None, name
     task = view.settings.choice("task", list(TASKS), own_task)
     usual = name if is_made_for(own, task) else PUBLIC[task]

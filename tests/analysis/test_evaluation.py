@@ -24,6 +24,7 @@ from bertviz_core.training import saved
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import Data, Run
 from bertviz_core.training.start import make_trainer
+from tests import oracle
 from tests.classifiers import rows_for, save_classifier, texts, write_csv
 from tests.tiny_families import CORPUS, save_tiny
 
@@ -172,6 +173,9 @@ SEVERAL = [[1, 1, 0], [0, 0, 1]]
         ("two", "text\nowls, crow\na jug\n", [[math.nan] * 2] * 2),
         ("two", "```csv\nExported today\ntext\nowls, crow\na jug\n```", [[math.nan] * 2] * 2),
         ("two", "sentence2\tlabel\nowls, crow\t0\na jug\t1\n", RolesError),
+        ("two", "text\ty_true\ty_pred\nowls, crow\t0\tgood\na jug\t1\tbad\n", [[1, 0], [0, 1]]),
+        ("two", "text\tlabel\ttrue_label\nowls, crow\t0\t1\na jug\t1\t0\n", RolesError),
+        ("one", "asked\ttext\tlabel\nan owl?\towls, crow\t1\na cup?\ta jug\t0\n", RolesError),
         ("two", '["owls, crow", "a jug"]', [[math.nan] * 2] * 2),
         ("two", 'id,text\n1,"owls, crow"\n2,a jug\n', [[math.nan] * 2] * 2),
         ("two", 'text,bad,good\n"owls, crow",1,0\na jug,0,1\n', RolesError),
@@ -197,6 +201,15 @@ def test_files_as_people_save_them(classifier, tmp_path, kind, content, truth):
     assert np.array_equal(result.truth, truth, equal_nan=True)
 
 
+def test_a_table_in_memory_keeps_its_row_numbers_and_lends_its_names(tmp_path):
+    oracle.save_random_bert(tmp_path, "BertForSequenceClassification")
+    model, table = bv.load(tmp_path, "cpu"), pd.DataFrame({"text": ["owls", "", "a jug"], "label": ["no", "no", "ok"]})
+    result = model.evaluate(table, labels={"no": 0, "ok": 1})
+    assert (result.rows.row.tolist(), result.rows.label.tolist()) == ([1, 3], ["no", "ok"])
+    assert result.truth.tolist() == [[1, 0], [0, 1]]
+    assert np.allclose(model.evaluate(["owls", "a jug"]).logits, result.logits)
+
+
 def test_a_first_word_is_a_label_only_if_there_are_few(classifier, tmp_path):
     (path := tmp_path / "rows.txt").write_text("\n".join(lines := [f"{text} jug" for text in texts(200)]))
     assert classifier("two").evaluate(path).rows.text.tolist() == lines
@@ -207,7 +220,7 @@ def test_a_first_word_is_a_label_only_if_there_are_few(classifier, tmp_path):
 
 def test_unclear_columns_are_asked_about_by_their_arguments(classifier, tmp_path):
     rows = [
-        ("left", "right", "checked", "y"),
+        ("left", "right", "checked", "flagged"),
         *((f"{a} owls", f"{a} jug", at % 2, at % 2) for at, a in enumerate(texts(20))),
     ]
     path, model = write_csv(tmp_path / "rows.csv", rows), classifier("two")
@@ -215,7 +228,7 @@ def test_unclear_columns_are_asked_about_by_their_arguments(classifier, tmp_path
         model.evaluate(path)
     with pytest.raises(RolesError, match="label is unclear"):
         model.evaluate(path, text="left", pair=2)
-    assert model.evaluate(path, text="left", pair=2, label="y").rows.pair.tolist() == [row[1] for row in rows[1:]]
+    assert model.evaluate(path, text="left", pair=2, label="flagged").rows.pair.tolist() == [row[1] for row in rows[1:]]
     assert not model.evaluate(path, text="left", label="none").labelled.any()
 
 

@@ -33,7 +33,7 @@ def wheel(tmp_path_factory):
 def git_url():
     if not (shutil.which("git") and (ROOT / ".git").exists()):
         pytest.skip("this is not a git checkout")
-    return f"bert-explorer @ git+{ROOT.as_uri()}"
+    return f"git+{ROOT.as_uri()}"
 
 
 def test_the_wheel_holds_every_file_of_the_source_and_no_other(wheel):

@@ -102,6 +102,12 @@ def test_unclear_labels_and_columns_are_asked_about(classifier, tmp_path):
     assert view.tables["All rows"].label.fillna("").tolist() == ["Good", ""] * 15
 
 
+def test_a_second_upload_replaces_the_first(tmp_path):
+    view = with_file(write_csv(tmp_path / "old.csv", [["text"], ["owls"]]))
+    next(box for box in views.controls(view).values() if box.kind == "upload").on_change([("new.txt", b"a\nb\n")])
+    assert views.again(view).tables["All rows"].text.tolist() == ["a", "b"]
+
+
 def test_a_visitor_has_the_example_and_a_limit(tmp_path):
     visitor = Caller("someone")
     assert "194 rows" in views.run("data", visitor).reading

@@ -53,8 +53,8 @@ def small_models(path, settings, small):
     if path == "tasks":
         return {"model": "toy", "tuned": small[settings.get("task", "label")]}
     if path == "data":
-        second = [name for name in MODEL_MENUS if name in settings]
-        return {"model": small["label"]} | dict.fromkeys(second, small["other label"])
+        both = {"tuned": small["label"], "against": small["other label"]}
+        return {"model": small["label"]} | (both if "against" in settings else {})
     return {"model": "bert-tiny"} | ({"against": "toy"} if path == "compare" else {})
 
 

@@ -102,7 +102,7 @@ def truth_of(cells: pd.DataFrame, labels: Sequence[str], output: Output, meaning
         return _by_column(cells, values, labels, output, meanings)
     typed = cells[""].tolist()
     if output is Output.REGRESSION or (len(labels) == 1 and _are_numbers(typed)):
-        return _numbers(typed, values, output)
+        return _numbers(cells[""], values, output)
     parts = {cell: _parts(cell, labels, output) for cell in dict.fromkeys(typed)}
     filled = [found for cell, found in parts.items() if cell]
     if output is Output.SIGMOID and filled and all(len(p) == len(labels) and set(p) <= set(YES_OR_NO) for p in filled):
@@ -145,7 +145,18 @@ def _yes_or_no(typed: list[str], found: list[str], label: str, meanings: Meaning
 
 def answers_of(labels: Sequence[str]) -> tuple[str, ...]:
     """What a label in a file can mean. A model with one label says that it holds, or that it does not."""
-    return (f"not {labels[0]}", labels[0]) if len(labels) == 1 else tuple(labels)
+    if len(labels) > 1:
+        return tuple(labels)
+    return ("no", "yes") if labels[0] == "LABEL_0" else (f"not {labels[0]}", labels[0])
+
+
+def names_for(labels: Sequence[str], matched: dict[str, str]) -> tuple[str, ...]:
+    """A label that the model calls only LABEL_1 takes the file's word for it, if there is exactly one."""
+    words = [[own for own, meant in matched.items() if meant == label and not own.isdigit()] for label in labels]
+    return tuple(
+        own[0] if label == f"LABEL_{at}" and len(own) == 1 and _number(own[0]) is None else label
+        for at, (label, own) in enumerate(zip(labels, words, strict=True))
+    )
 
 
 def _are_numbers(typed: list[str]) -> bool:
@@ -169,16 +180,16 @@ def _as_number(cell: str, row: int) -> float:
     )
 
 
-def _numbers(typed: list[str], values: np.ndarray, output: Output) -> Truth:
+def _numbers(typed: pd.Series, values: np.ndarray, output: Output) -> Truth:
     width = values.shape[1]
-    for row, cell in enumerate(typed):
+    for at, (row, cell) in enumerate(zip(typed.index, typed, strict=True)):
         parts = re.split(r"\s*[,;]\s*|\s+", cell.strip("[]() ")) if width > 1 and cell else [cell] * width
         if len(parts) != width:
             raise LabelsError(
-                f"The model gives {width} scores, but row {row + 1} has {quoted(cell)}. "
+                f"The model gives {width} scores, but row {row} has {quoted(cell)}. "
                 "Give each score a column with its name, or list them all in one cell."
             )
-        values[row] = [_as_number(part, row + 1) for part in parts]
+        values[at] = [_as_number(part, row) for part in parts]
     note = "The labels are numbers, so the model's one output was read as a score, before any sigmoid."
     return Truth(values, Output.REGRESSION, {}, (note,) * (output is not Output.REGRESSION))
 
@@ -193,11 +204,12 @@ def _by_column(
             continue
         for row, cell in enumerate(cells[name]):
             if output is Output.REGRESSION:
-                values[row, at] = _as_number(cell, row + 1)
+                values[row, at] = _as_number(cell, cells.index[row])
             elif (label := plain_label(cell)) in YES_OR_NO:
                 values[row, at] = YES_OR_NO[label]
             elif label:
-                raise LabelsError(f"Row {row + 1} has {quoted(cell)} under {quoted(name)}. Write 1 or 0, or yes or no.")
+                where = f"Row {cells.index[row]} has {quoted(cell)} under {quoted(name)}"
+                raise LabelsError(f"{where}. Write 1 or 0, or yes or no.")
     if output is Output.SOFTMAX:
         values = np.nan_to_num(values)
         values[values.sum(axis=1) != 1] = math.nan

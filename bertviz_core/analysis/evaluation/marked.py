@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from bertviz_core.analysis.evaluation.labels import Truth, answers_of
+from bertviz_core.analysis.evaluation.labels import Truth, answers_of, names_for
 from bertviz_core.analysis.evaluation.scoring import Input, Scored
 from bertviz_core.analysis.outputs import Output
 from bertviz_core.text.files.rows import Rows
@@ -22,13 +22,14 @@ OWN_COLUMNS = ("row", "text", "pair", "label", "predicted", "probability", "righ
 @dataclass(frozen=True, eq=False, repr=False)
 class Marked:
     model: str
-    labels: tuple[str, ...]  # the model's
+    labels: tuple[str, ...]  # the model's, or the file's words for them if it has only numbers
     output: Output
     inputs: pd.DataFrame  # row (from 1), text, pair if there is one, tokens, cut
     others: pd.DataFrame  # the file's other columns
     logits: np.ndarray  # (rows, labels)
     truth: np.ndarray  # (rows, labels): 1 or 0, or a regression's numbers; NaN where the file does not say
     matched: dict[str, str]  # the file's labels, and the model's
+    columns: str  # says which of the file's columns were read
     notes: tuple[str, ...]
 
     def __len__(self) -> int:
@@ -118,11 +119,10 @@ class Marked:
         """Rows of `answers` or `truth` as people read them. None where there is no label."""
         if self.is_regression:
             return [None if np.isnan(row).all() else row.item() if len(row) == 1 else row.tolist() for row in answers]
-        nothing = answers_of(self.labels)[0] if len(self.labels) == 1 else NO_LABELS
+        nothing, *labels = answers_of(self.labels) if len(self.labels) == 1 else (NO_LABELS, *self.labels)
         kinds, which = np.unique(np.nan_to_num(answers, nan=-1), axis=0, return_inverse=True)
         names = [
-            None if kind.max() < 0 else ", ".join(np.array(self.labels)[kind == 1].tolist()) or nothing
-            for kind in kinds
+            None if kind.max() < 0 else ", ".join(np.array(labels)[kind == 1].tolist()) or nothing for kind in kinds
         ]
         return [names[index] for index in which.ravel()]
 
@@ -174,5 +174,5 @@ def mark(model: str, labels: tuple[str, ...], rows: Rows, truth: Truth, scored: 
         notes.append(f"Answered but not marked, for want of a label: {those(unlabelled)}.")
     inputs = rows.texts.reset_index().assign(tokens=scored.tokens, cut=scored.cut)
     others = rows.others.rename(columns={name: f"{name} (in the file)" for name in OWN_COLUMNS})
-    whole = Marked(model, labels, truth.output, inputs, others, scored.logits, truth.values, truth.matched, (*notes,))
-    return whole.only(~empty)
+    names, read = names_for(labels, truth.matched), (truth.matched, str(rows.roles or ""), tuple(notes))
+    return Marked(model, names, truth.output, inputs, others, scored.logits, truth.values, *read).only(~empty)

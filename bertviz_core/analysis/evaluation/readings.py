@@ -8,7 +8,7 @@ import pandas as pd
 from bertviz_core.analysis.evaluation import metrics, shortcuts
 from bertviz_core.analysis.evaluation.marked import Marked
 from bertviz_core.analysis.evaluation.shortcuts import Tested
-from bertviz_core.analysis.evaluation.slices import Versus, measure_of
+from bertviz_core.analysis.evaluation.slices import Versus, measure_of, worst
 from bertviz_core.analysis.outputs import Output
 from bertviz_core.errors import quoted
 from bertviz_core.text.files.roles import label_key
@@ -16,10 +16,10 @@ from bertviz_core.wording import Reading, counted, joined, leaders, listed, numb
 
 UNLIKELY = 0.05  # a p-value below which a difference is called real
 VERDICTS = {
-    shortcuts.SHORTCUT: "The labels do not bear that out: it is a shortcut.",
-    shortcuts.BORNE_OUT: "The labels lean the same way, so it is no shortcut.",
+    shortcuts.SHORTCUT: "The labels of its {rows} do not bear that out.",
+    shortcuts.BORNE_OUT: "The labels of its {rows} lean the same way, so it is no shortcut.",
     shortcuts.NO_EFFECT: "That is too little, or too uneven, for a shortcut.",
-    shortcuts.UNSURE: "These rows are too few to show that the labels disagree.",
+    shortcuts.UNSURE: "With {rows}, the labels could disagree by chance.",
     shortcuts.UNMARKED: "No labelled row has it, so the labels cannot say whether that is right.",
 }
 
@@ -89,18 +89,16 @@ def slices(marked: Marked, table: pd.DataFrame) -> Reading:
     measure = measure_of(marked)
     if len(known := table.dropna(subset=measure)) < 2:
         return reading("All the rows that count fall in one slice, so there is nothing to compare.")
-    worst = known.iloc[leaders(known[measure] * (1 if measure == "error" else -1))]
-    if len(worst) == len(known):
-        return reading(f"The {measure} is {{value}} in every slice.", value=amount(marked, worst[measure].iloc[0]))
-    template = f"The {measure} is {'highest' if measure == 'error' else 'lowest'} for {{name}}: {{value}} on {{rows}}."
-    first = worst.iloc[0]
+    if len(leaders(known[measure])) == len(known):
+        return reading(f"The {measure} is {{value}} in every slice.", value=amount(marked, known[measure].iloc[0]))
+    first = table.iloc[worst(marked, table)]
     values = {"name": first["slice"], "value": amount(marked, first[measure]), "rows": counted(int(first.rows), "row")}
-    if marked.labelled.any():
-        whole = marked.mean_error if marked.is_regression else marked.accuracy
-        clear = first.low > whole or first.high < whole
-        template += " The whole file has {whole}, " + ("outside" if clear else "within") + " that slice's margin."
-        values["whole"] = amount(marked, whole)
-    return reading(template, **values)
+    if not marked.labelled.any():
+        return reading(f"The {measure} is lowest for {{name}}: {{value}} on {{rows}}.", **values)
+    whole = marked.mean_error if marked.is_regression else marked.accuracy
+    template = f"For its size, {{name}} goes worst: the {measure} is {{value}} on {{rows}}, and {{whole}} on all."
+    verdict = "is more than" if first.low > whole or first.high < whole else "is within"
+    return reading(f"{template} The gap {verdict} the margin of error.", whole=amount(marked, whole), **values)
 
 
 def word(marked: Marked, tested: Tested) -> Reading:
@@ -109,7 +107,7 @@ def word(marked: Marked, tested: Tested) -> Reading:
     flips = "" if marked.is_regression else ", and turns {flipped} of the answers"
     values = {"word": tested.lean.word, "label": tested.label, "effect": _size(marked, tested.effect)}
     values["flipped"] = "" if marked.is_regression else percent(tested.flipped)
-    return reading(f"{moves}{flips}. {VERDICTS[tested.verdict]}", **values)
+    return reading(f"{moves}{flips}. {VERDICTS[tested.verdict]}", rows=counted(tested.lean.rows, "row"), **values)
 
 
 def all_shortcuts(tested: list[Tested]) -> Reading:
@@ -140,10 +138,10 @@ def versus(found: Versus) -> Reading:
 
 
 def matching(marked: Marked) -> str:
-    """Says how the file's labels were understood, where they are not the model's own names."""
+    """Says which columns were read, and what the file's labels mean where they are not the model's own names."""
     pairs = [
         f"{quoted(own, 24)} as {quoted(meant, 24) if meant else 'no label'}"
         for own, meant in marked.matched.items()
         if own != label_key(meant)
     ]
-    return f"The file's labels were read so: {listed(pairs, 4)}." * bool(pairs)
+    return (marked.columns + f" It takes {listed(pairs, 4)}." * bool(pairs)).strip()

@@ -2,6 +2,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
 
 from bertviz_core.analysis.evaluation.labels import LabelsError, Meanings, Truth, truth_of
 from bertviz_core.analysis.evaluation.marked import inputs_of, mark
@@ -15,7 +18,7 @@ from bertviz_core.text.files.opening import File, files_at
 from bertviz_core.text.files.roles import NONE, Columns, Expected, RolesError
 from bertviz_core.text.files.rows import Rows, read_rows
 
-Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+Source = str | os.PathLike[str] | Sequence[os.PathLike[str]] | Sequence[str] | pd.DataFrame
 
 
 def expected_by(reader: Reader) -> Expected:
@@ -43,19 +46,31 @@ def evaluate(
     return Evaluation(**vars(marked), reader=reader)
 
 
+def _as_files(source: Source) -> list[File]:
+    """In a list, a `Path` is a file and a string is a text."""
+    if isinstance(source, str | os.PathLike):
+        return files_at(source)
+    if not isinstance(source, pd.DataFrame):
+        if all(isinstance(one, os.PathLike) for one in source):
+            return files_at(*source)
+        source = pd.DataFrame({"text": list(source)})
+    return [("the table", source.rename(columns=str).to_json(orient="records", lines=True).encode())]
+
+
 def evaluate_file(
     reader: Reader,
-    path: Paths,
+    path: Source,
     text: Column = None,
     pair: Column = None,
     label: Column | Sequence[str | int] = None,
-    labels: Mapping[str, str | None] | None = None,
+    labels: Mapping[Any, Any] | None = None,
     first_label: int | None = None,
     header: bool | None = None,
 ) -> Evaluation:
     """For Python, whose messages name its own arguments."""
-    files = files_at(*([path] if isinstance(path, str | os.PathLike) else path))
-    meanings = Meanings(tuple((str(own), meant or "") for own, meant in (labels or {}).items()), first_label)
+    files, names = _as_files(path), dict(enumerate(reader.config.labels))
+    said = {own: "" if meant is None else names.get(meant, meant) for own, meant in (labels or {}).items()}
+    meanings = Meanings(tuple((str(own), str(meant)) for own, meant in said.items()), first_label)
     try:
         return evaluate(reader, files, Columns(text, pair, label_columns(label), header), meanings)
     except RolesError as error:

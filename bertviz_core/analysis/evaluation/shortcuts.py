@@ -19,6 +19,7 @@ from bertviz_core.analysis.reader import Reader
 from bertviz_core.errors import ExplorerError, quoted
 
 LEAST_ROWS = 4  # with the word, and without it
+ENOUGH_ROWS = 8  # to call it a shortcut
 MAX_SUSPECTS = 10
 TRIALS = 32  # rows that a word is taken out of, and as many that it is put into
 SUSPECT, BEYOND_CHANCE = 2.0, 3.0  # standard errors; the second allows for the many words that are tried
@@ -137,7 +138,8 @@ def verdict(marked: Marked, lean: Lean, effects: list[np.ndarray]) -> str:
         return UNMARKED
     if sign * lean.truth >= sign * lean.model / 2 and sign * lean.truth > 0:
         return BORNE_OUT
-    return SHORTCUT if sign * lean.z >= BEYOND_CHANCE and all(map(len, effects)) else UNSURE
+    clear = sign * lean.z >= BEYOND_CHANCE and sign * lean.model >= LEAST_EFFECT * scale and lean.rows >= ENOUGH_ROWS
+    return SHORTCUT if clear and all(map(len, effects)) else UNSURE
 
 
 def _try(reader: Reader, marked: Marked, phrase: str, leans: list[Lean], progress: Progress) -> Tested:

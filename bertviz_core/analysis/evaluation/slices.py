@@ -101,13 +101,25 @@ def table(marked: Marked, parts: Slices) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["slice", "rows", measure, "low", "high", "baseline"])
 
 
-@dataclass(frozen=True, eq=False)
+def worst(marked: Marked, table: pd.DataFrame) -> int:
+    """The line that lies the most standard errors on the bad side, so that a tiny slice does not win by luck."""
+    values = table[measure_of(marked)]
+    if not marked.labelled.any():
+        return int(values.fillna(math.inf).argmin())
+    excess = (values if marked.is_regression else 1 - values) - marked.mean_error
+    return int((excess * table.rows**0.5).fillna(-math.inf).argmax())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Versus:
     """Two models on the same rows. What is mended and what breaks is told going from the first to the second."""
 
     first: Marked
     second: Marked
     groups: Slices
+
+    def __repr__(self) -> str:
+        return f"<from {self.first.model} to {self.second.model}: {self.counts}>"
 
     @property
     def counts(self) -> dict[str, int]:
@@ -149,6 +161,9 @@ def versus(first: Marked, second: Marked) -> Versus:
     else:
         one, other = (side.rows.predicted.str.lower().to_numpy() for side in (first, second))
         if {label.lower() for label in first.labels} != {label.lower() for label in second.labels}:
-            raise ExplorerError("The two models name their labels differently. Add labels to the file to compare them.")
+            raise ExplorerError(
+                "The two models name their labels differently, and no row has a label that both know. "
+                "To compare them, use a file with labels, and say what those mean for each model."
+            )
         groups = {"changed": one != other, "the same": one == other}
     return Versus(first, second, {name: np.flatnonzero(chosen) for name, chosen in groups.items()})

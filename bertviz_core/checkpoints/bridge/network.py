@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from bertviz_core.errors import CheckpointError, NoInsideError, quoted
 from bertviz_core.model.bert import Bert
+from bertviz_core.model.block import ALL
 from bertviz_core.model.config import Config
 from bertviz_core.model.heads import NextWordHead
 from bertviz_core.model.tap import Tap, no_tap
@@ -115,5 +116,5 @@ class Bridged(Bert):
                 replay(tap, result.decoder_attentions, result.decoder_hidden_states, result.cross_attentions)
         return result.logits[0, -1]
 
-    def word_logits(self, hidden: Tensor) -> Tensor:
-        return hidden if self.word_head else super().word_logits(hidden)
+    def word_logits(self, hidden: Tensor, among: Tensor | slice = ALL) -> Tensor:
+        return hidden[..., among] if self.word_head else super().word_logits(hidden, among)

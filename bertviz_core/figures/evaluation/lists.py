@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from html import escape
 
+import numpy as np
+
 from bertviz_core.analysis.evaluation import words
 from bertviz_core.analysis.evaluation.marked import Marked
 from bertviz_core.analysis.evaluation.readings import answer_text
@@ -27,12 +29,21 @@ def passage(whole: str, marks: Sequence[tuple[int, int]] = (), mark: str = "mark
     return tag("p", [*pieces, escape(whole[at:last]), "…" * (last < len(whole))], {"class": "text", "dir": "auto"})
 
 
+def _sureness(marked: Marked, position: int) -> str:
+    """Of several labels, the one that is most wrong, or else the least sure."""
+    if marked.output is Output.SOFTMAX or len(marked.labels) == 1:
+        return chance(marked.rows.probability[position])
+    values = marked.values[position]
+    at = np.nanargmax(abs(values - (marked.truth if marked.errors[position] == 1 else marked.answers)[position]))
+    return f"({text(marked.labels[at])} {chance(values[at])})"
+
+
 def answer_of(marked: Marked, position: int, who: str = "model") -> str:
     """With its probability, and whether it is right."""
     row, error = marked.rows.iloc[position], marked.errors[position]
     pieces = [who, tag("b", text(answer_text(row.predicted), 60))]
     if not marked.is_regression:
-        pieces.append(chance(row.probability))
+        pieces.append(_sureness(marked, position))
         if not math.isnan(error):
             pieces.append(tag("span", "✗ wrong" if error else "✓ right", {"class": "wrong" if error else "right"}))
     return tag("span", " ".join(pieces))

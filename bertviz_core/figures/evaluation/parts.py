@@ -28,7 +28,9 @@ def colours(palette: Palette) -> str:
 def text(words: object, most: int = 28) -> str:
     """Anyone's text. What is cut off shows on hover."""
     whole = str(words)
-    shown = whole if len(whole) <= most else whole[: most - 1] + "…"
+    shown = (
+        whole if len(whole) <= most else f"{whole[: most // 2]}…{whole[1 - most // 2 :]}"
+    )  # names often differ at the end
     return tag("bdi", escape(shown), {"title": whole[:500] * (shown != whole)})
 
 

@@ -20,11 +20,16 @@ from bertviz_core.text.files.columns import (
 )
 from bertviz_core.text.files.opening import FileError
 from bertviz_core.text.files.tables import Table
+from bertviz_core.wording import listed
 
 NONE = "none"  # in place of a column
 PAIRS = [
     *(("premise", "hypothesis"), ("text", "text pair"), ("text", "pair"), ("question", "sentence")),
-    *((asked, found) for asked in ("query", "question") for found in ("passage", "document", "answer", "context")),
+    *(
+        (asked, found)
+        for asked in ("query", "question")
+        for found in ("passage", "document", "answer", "context", "text")
+    ),
     *(
         (stem + first, stem + second)
         for stem in ("sentence", "text", "question", "sent", "string")
@@ -32,8 +37,9 @@ PAIRS = [
     ),
 ]
 HALVES = {name for pair in PAIRS for name in pair if re.search(r"premise|hypothesis|[12]$| [ab]$", name)}
-TRUTH_NAMES = LABEL_NAMES | {"gold label", "gold", "truth", "true label", "is duplicate", "tags", "intent"}
-ID_NAMES = {"id", "idx", "index", "row", "no", "unnamed: 0"}
+SURE_NAMES = {"label", "labels", "gold", "gold label", "truth", "ground truth", "true label", "y", "y true", "actual"}
+TRUTH_NAMES = LABEL_NAMES | SURE_NAMES | {"human", "expected", "is duplicate", "tags", "intent"}
+NO_TRUTH = re.compile(r"id|idx|index|row|no|unnamed: 0|.*\b(pred|preds|predicted|predictions?|guess|model|output)\b.*")
 SCORE_NAMES = {"score", "scores", "similarity", "relatedness score", "value"}
 
 
@@ -63,6 +69,11 @@ class Expected:
     labels: tuple[str, ...]
     several: bool = False  # each label has an answer of its own: yes or no, or a number
 
+    @property
+    def may_read_pairs(self) -> bool:
+        """Rerankers have one output, and models of inference a label for it."""
+        return len(self.labels) == 1 or self.knows("entailment")
+
     def knows(self, label: str) -> bool:
         return label_key(label) in map(label_key, self.labels)
 
@@ -76,6 +87,18 @@ class Roles:
     pair: int | None = None
     labels: tuple[int, ...] | None = None
     unclear: str = ""
+
+    def __str__(self) -> str:
+        def named(*columns: int | None) -> str:
+            names = self.preview.columns
+            spell = (lambda name: quoted(name, 24)) if self.preview.has_header else str
+            return listed([spell(names[column]) for column in columns if column is not None], 4)
+
+        return (
+            f"It reads {named(self.text, self.pair)}"
+            + f", and is marked against {named(*self.labels or ())}" * bool(self.labels)
+            + "."
+        )
 
 
 class RolesError(FileError):
@@ -123,6 +146,10 @@ def find_roles(table: Table, columns: Columns, expected: Expected) -> tuple[Role
             f"The column {quoted(name)} looks like half of a pair, but no other column is named as the other half."
         )
         return Roles(cells.preview, unclear=f"{unclear} Choose the text, and the second text if any."), cells.body
+    rest = [column for column in cells.filled(texts[0], *given) if " " in cells.values[column][0]]
+    if columns.pair is None and pair is None and expected.may_read_pairs and cells.like_texts(rest):
+        unclear = "This model may read pairs, and two columns hold text. Choose the text, and the second text or none."
+        return Roles(cells.preview, text, unclear=unclear), cells.body
     if columns.label is not None:
         return Roles(cells.preview, texts[0], pair, tuple(given[len(given) - len(labels) :])), cells.body
     found, sure = _labels(cells, cells.filled(texts[0], pair), expected)
@@ -149,19 +176,18 @@ def _named_pair(cells: Grid, text: int | None, taken: list[int | None]) -> tuple
 
 
 def _labels(cells: Grid, free: list[int], expected: Expected) -> tuple[list[int], bool]:
-    """The columns that may hold the answers, and whether that is sure."""
-    names = cells.preview.columns
-    free = [column for column in free if plain_name(names[column]) not in ID_NAMES]
+    """The columns that may hold the answers, and whether that is sure. Earlier predictions are never among them."""
+    names = [plain_name(name) for name in cells.preview.columns]
+    free = [column for column in free if not NO_TRUTH.fullmatch(names[column])]
     if expected.several and (own := [column for column in free if expected.knows(names[column])]):
         return own, True
+    if sure := [column for column in free if names[column] in SURE_NAMES]:
+        return sure, len(sure) == 1
     named = cells.named(free, "label", TRUTH_NAMES | (SCORE_NAMES if expected.several else set()))
-    spelling_labels = [
-        column
-        for column in named or free
-        if any(expected.knows(value) and not value.isdigit() for value in set(cells.values[column][:200]))
-    ]
-    if len(named) == 1 or len(spelling_labels) == 1:
-        return spelling_labels or named, True
     numbers = [c for c in free if expected.several and all(re.fullmatch(r"-?\d*[.,]\d+", v) for v in cells.values[c])]
     found = named or sorted({*cells.like_labels(free), *numbers})
-    return found, not found or len(free) == 1  # beside other columns, a 0 or 1 could mean anything
+    kinds = {column: set(map(label_key, cells.values[column])) for column in found}
+    spelled = [c for c in found if any(expected.knows(kind) and not kind.isdigit() for kind in kinds[c])]
+    if len(spelled) == 1 and not any(kinds[column] <= {"0", "1"} for column in found):
+        return spelled, True
+    return found, not found or len(named) == 1 or len(free) == 1  # beside other columns, a 0 or 1 could mean anything

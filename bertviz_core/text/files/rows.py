@@ -23,7 +23,7 @@ TITLES = 5  # lines
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """The three tables have the same index, which counts the rows from 1."""
+    """The three tables have the same index, which counts the rows below the header from 1, skipped ones too."""
 
     texts: pd.DataFrame  # text, and pair if there is one
     labels: pd.DataFrame  # as typed: no column, one named "", or one for each label under its name
@@ -46,9 +46,12 @@ def read_rows(files: Sequence[File], columns: Columns, expected: Expected) -> Ro
     if not any(len(part.texts) for part in parts):
         raise FileError(" ".join(["There is no row with a text.", *(note[:200] for note in notes[:3])]))
 
+    numbers: list[int] = []
+    for part in parts:
+        numbers += list(part.texts.index + (numbers[-1] if numbers else 0) + 1)
+
     def joined(frames: list[pd.DataFrame]) -> pd.DataFrame:
-        whole = pd.concat(frames, ignore_index=True).fillna("")
-        return whole.set_axis(pd.RangeIndex(1, len(whole) + 1, name="row"))
+        return pd.concat(frames).fillna("").set_axis(pd.Index(numbers, name="row"))
 
     roles = next((part.roles for part in parts if part.roles), None)
     others = [part.others.assign(file=part.notes[0]) if len(parts) > 1 else part.others for part in parts]
@@ -105,8 +108,9 @@ def _rows_of(table: Table, columns: Columns, expected: Expected) -> Rows:
         raise RolesError(roles.unclear, roles)
     names = list(_distinct(roles.preview))
     layout = Layout(roles.preview, body, roles.text, roles.labels[-1] if roles.labels else roles.text)
-    cells = [[cell(row, column) for column in range(len(names))] for _, row in data_rows(table, layout)]
-    every = pd.DataFrame(cells, columns=names, dtype=object)
+    kept = dict(data_rows(table, layout))
+    cells = [[cell(row, column) for column in range(len(names))] for row in kept.values()]
+    every = pd.DataFrame(cells, [at for at, place in enumerate(body) if place in kept], names, dtype=object)
 
     read = {"text": roles.text} | ({} if roles.pair is None else {"pair": roles.pair})
     labels = every.iloc[:, list(roles.labels)]

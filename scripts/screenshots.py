@@ -6,48 +6,48 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
+import bertviz_core as bv
+from bertviz_core.checkpoints.catalogue import CIRCUIT_MODEL
 from tests.browser.driving import Visitor, launch_browser, running_app
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
-STILLS = {
-    "model": {},
-    "layer": {},
-    "pretrain": {"run": "toy"},
-    "atlas": {"view": "syntax"},
-    "what-matters": {"off": "12-8,4-8,10-4"},
+STILLS: dict[str, tuple[str, dict[str, object]]] = {
+    "attention": ("", {"layer": 9, "head": 11}),
+    "pretrain": ("pretrain", {"run": "toy"}),
+    "data": ("data", {}),
+    "what-matters": ("what-matters", {"model": CIRCUIT_MODEL, "view": "patching"}),
 }
 
 
 def picture(user: Visitor) -> Image.Image:
     user.settle().page.mouse.move(900, 2)
-    user.page.wait_for_timeout(300)
+    user.page.wait_for_timeout(700)
     return Image.open(io.BytesIO(user.page.screenshot())).convert("RGB")
 
 
 def animation(user: Visitor) -> None:
-    """The link from "it" moves with the last word; then a walk through the heads; then one link ranks them all."""
-    user.open().click("Skip")
-    user.expect_drawn("13:9:11")
-    frames = [(picture(user), 2200)]
-    user.click("“it” was full")
-    frames.append((picture(user), 2200))
-    user.viewer.focus()
-    for key in ("ArrowUp", "ArrowLeft", "ArrowUp", "ArrowRight", "ArrowDown", "ArrowDown"):
-        user.page.keyboard.press(key)
-        frames.append((picture(user), 500))
-    user.viewer.get_by_role("button", name="jug", exact=True).click()
-    frames.append((picture(user), 2600))
+    """The whole picture, then each stage of the play, then the answer without its strongest link."""
+    whole = user.open("/model").page.get_by_test_id("whole-model")
+    user.page.get_by_role("button", name="Cut it").wait_for()
+    frames, last = [(picture(user), 1800)], whole.get_attribute("data-stage")
+    while len(frames) == 1 or whole.get_attribute("data-stage") != last:
+        whole.locator("#on").click()
+        frames.append((picture(user), 650))
+    user.click("Cut it")
+    frames.append((picture(user), 3000))
     first, *rest = (frame.quantize(method=Image.Quantize.FASTOCTREE) for frame, _ in frames)
-    first.save(IMAGES / "attention.gif", save_all=True, append_images=rest, duration=[ms for _, ms in frames], loop=0)
+    first.save(IMAGES / "model.gif", save_all=True, append_images=rest, duration=[ms for _, ms in frames], loop=0)
 
 
 def main() -> None:
+    bv.load(CIRCUIT_MODEL)  # a link downloads nothing
     with running_app() as url, sync_playwright() as playwright:
         user = Visitor(launch_browser(playwright).new_page(viewport={"width": 1280, "height": 720}), url)
         animation(user)
-        for path, settings in STILLS.items():
+        user.open().click("Skip")  # the tour
+        for name, (path, settings) in STILLS.items():
             user.open(f"/{path}", **settings).page.wait_for_timeout(4000)  # the charts draw after the page has run
-            picture(user).save(IMAGES / f"{path}.png", optimize=True)
+            picture(user).save(IMAGES / f"{name}.png", optimize=True)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from bertviz_core.checkpoints import catalogue
 from bertviz_core.checkpoints.catalogue import LESSON_MODELS, repo_id
+from bertviz_core.cli.download import NEEDS
 
 
 @pytest.fixture

@@ -17,10 +17,11 @@ from bertviz_core.model.tap import Keeper, no_tap, within
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
 
 HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"  # without it, oneDNN wins only at a few rows
 LARGE = 256 * 256  # weights; below this, setting the kernel up costs more than it saves
 # Past so many rows, the usual kernel is as quick. That is Intel's, which is at its best on Intel's processors.
-MOST_ROWS = 24 if "Intel" in str(getattr(torch.cpu, "get_capabilities", str)()) else 384
-MANY_ROWS = 256  # a layer that narrows is quicker in oneDNN up to here
+MOST_ROWS = 384 if HAS_AVX512 and "Intel" not in str(getattr(torch.cpu, "get_capabilities", str)()) else 24
+MANY_ROWS = 256 if HAS_AVX512 else MOST_ROWS  # a layer that narrows is quicker in oneDNN up to here
 FUSED = {  # the activations that oneDNN can apply as it multiplies, by its names for them
     "gelu": ("gelu", (), "none"),
     "gelu_tanh": ("gelu", (), "tanh"),
@@ -48,8 +49,9 @@ class QuickFeedForward(FeedForward):
     fused: tuple[str, tuple[()], str]
 
     def widen_and_bend(self, x: Tensor) -> Tensor:
-        weight, bias = self.widen.weight, self.widen.bias
-        if x.numel() > x.shape[-1] and x.is_cpu and not (x.requires_grad or weight.requires_grad):
+        weight, bias, rows = self.widen.weight, self.widen.bias, x.shape[:-1].numel()
+        is_quicker = rows > 1 and (HAS_AVX512 or rows <= MOST_ROWS)
+        if is_quicker and x.is_cpu and not (x.requires_grad or weight.requires_grad):
             return torch.ops.mkldnn._linear_pointwise(x, weight, bias, *self.fused)
         return super().widen_and_bend(x)
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from bertviz_core.analysis.patterns import measure_trace
 from bertviz_core.analysis.trace import Trace
 from bertviz_core.api import Model
-from bertviz_core.server.cache import Keyed
+from bertviz_core.server.cache import Keyed, cached
 from bertviz_core.ui import selection
 from bertviz_core.ui.exports import file_name
 from bertviz_core.ui.layout import WEB
@@ -22,6 +22,7 @@ from bertviz_core.viewer.maps import PARTS, UNITS, AttentionMaps
 from bertviz_core.viewer.maps import View as Choice
 
 PLAIN = Choice()
+FEW = 24  # tokens, whose heads are packed sooner than a page gets through the queue
 FILTERS = ("unit", "hide_special", "part")
 
 
@@ -98,7 +99,8 @@ def viewer(view: View, subject: Subject, maps: AttentionMaps, choice: Choice, pi
     if view.screen.offline and precision != "float32":  # no server will send the detail of another head
         precision = "uint16"
     shown = PLAIN if precision else Choice(**{name: getattr(choice, name) for name in FILTERS})
-    name, heads = view.compute(_overview, subject.model, subject.asked, Keyed(subject.trace, "trace"), shown, precision)
+    asked = subject.model, subject.asked, Keyed(subject.trace, "trace"), shown, precision
+    name, heads = cached(_overview)(*asked) if len(subject.trace.encoded) <= FEW else view.compute(_overview, *asked)
     extras |= {"visit": memory.setdefault("visit", secrets.token_hex(4)), "serial": memory.get("serial", 0)}
     ids = partial(_input_ids, view.settings, subject.model_names, subject.text_names)
     detail = packing.detail(maps, choice, precision, overview=name, input=ids(), **extras)

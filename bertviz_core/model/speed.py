@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from bertviz_core.model.attention import MultiHeadAttention, allowed_links
 from bertviz_core.model.bert import Bert
 from bertviz_core.model.block import Block, FeedForward
-from bertviz_core.model.heads import NextWordHead
+from bertviz_core.model.heads import EVERY_WORD, MaskedWordHead, NextWordHead
 from bertviz_core.model.tap import Keeper, no_tap, within
 
 # oneDNN keeps a kernel of almost 1 MB for each shape that it has met, and by default 1,024 of them.
@@ -28,6 +28,24 @@ FUSED = {  # the activations that oneDNN can apply as it multiplies, by its name
 }
 
 
+class _FixedProduct(torch.autograd.Function):
+    """oneDNN's product has no gradient of its own. This gives it one, with respect to the input alone."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        ctx.save_for_backward(inputs[1])
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        return gradients[0] @ ctx.saved_tensors[0], None, None
+
+
 class QuickLinear(nn.Linear):
     """A linear layer that picks its kernel on the CPU: oneDNN's for short texts, where reading weights is the cost."""
 
@@ -35,9 +53,10 @@ class QuickLinear(nn.Linear):
         weight, bias = self._parameters["weight"], self._parameters["bias"]  # quicker than the attributes
         assert weight is not None
         rows = x.numel() // self.in_features
-        if rows > 1 and x.is_cpu and not (x.requires_grad or weight.requires_grad):  # one row is quickest as it is
+        is_fixed = not (weight.requires_grad or (bias is not None and bias.requires_grad))
+        if rows > 1 and x.is_cpu and is_fixed:  # one row is quickest as it is
             if rows <= MOST_ROWS or (rows <= MANY_ROWS and self.in_features > 2 * self.out_features):
-                return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+                return (_FixedProduct.apply if x.requires_grad else _FixedProduct.forward)(x, weight, bias)
             if rows > MANY_ROWS and bias is not None:  # torch would write the bias first, and read it all again
                 return nn.functional.linear(x, weight).add_(bias)
         return nn.functional.linear(x, weight, bias)
@@ -54,6 +73,17 @@ class QuickFeedForward(FeedForward):
         if is_quicker and x.is_cpu and not (x.requires_grad or weight.requires_grad):
             return torch.ops.mkldnn._linear_pointwise(x, weight, bias, *self.fused)
         return super().widen_and_bend(x)
+
+
+class QuickWordHead(MaskedWordHead):
+    """The table of words is the largest matrix of all, and meets only a few rows."""
+
+    def forward(self, hidden: Tensor, token_table: Tensor, among: Tensor | slice = EVERY_WORD) -> Tensor:
+        is_few = 1 < hidden.shape[:-1].numel() <= MOST_ROWS
+        if is_few and hidden.is_cpu and not torch.is_grad_enabled():
+            guess = self.norm(self.activation(self.dense(hidden)))
+            return _FixedProduct.forward(guess, token_table[among], self.bias[among])
+        return super().forward(hidden, token_table, among)
 
 
 class QuickRMSNorm(nn.RMSNorm):
@@ -90,6 +120,8 @@ def quicken(network: nn.Module) -> None:
         elif type(module) is FeedForward and _suits_onednn(module.widen) and fused:
             module.__class__ = QuickFeedForward
             cast(QuickFeedForward, module).fused = fused
+        elif type(module) is MaskedWordHead and _suits_onednn(module.dense):
+            module.__class__ = QuickWordHead
         elif type(module) is nn.RMSNorm and module.eps is not None:
             root = len(module.weight) ** 0.5
             module.register_buffer("floor", torch.tensor(root * module.eps**0.5), persistent=False)

@@ -9,7 +9,7 @@ import torch
 
 from bertviz_core.analysis.trace import trace, trace_batch
 from bertviz_core.model import speed
-from bertviz_core.model.tap import Recorder, replace
+from bertviz_core.model.tap import Recorder, no_tap, replace
 from tests.made import GPT, made
 
 WIDE = {"width": 128, "ffn_width": 512}  # large enough for the quick kernels
@@ -37,8 +37,30 @@ def test_the_quick_kernels_agree_with_torch_at_every_length(activation):
         x, ours, theirs = 0.3 * torch.randn(1, rows, 128), Recorder("*"), Recorder("*")
         torch.testing.assert_close(quick(x, ours), plain(x, theirs), atol=1e-3, rtol=1e-4)
         torch.testing.assert_close(ours["neurons"], theirs["neurons"], atol=2e-5, rtol=1e-5)
-    x.requires_grad_()
-    torch.testing.assert_close(*(torch.autograd.grad(step(x, ours).sum(), x) for step in (quick, plain)))
+        x.requires_grad_()
+        gradients = (torch.autograd.grad(step(x, ours).sum(), x) for step in (quick, plain))
+        torch.testing.assert_close(*gradients, atol=1e-2, rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+def test_the_quick_kernels_work_under_torchs_function_transforms():
+    plain = made(layers=1, **WIDE).network
+    speed.quicken(quick := copy.deepcopy(plain))
+    x = 0.3 * torch.randn(2, 3, 128)
+    steps = (network.layers[0].feed_forward for network in (quick, plain))
+    each = (torch.func.vmap(torch.func.grad(lambda row, step=step: step(row, no_tap).sum()))(x) for step in steps)
+    torch.testing.assert_close(*each, atol=1e-2, rtol=1e-4)
+
+
+def test_the_quick_word_head_scores_as_the_plain_one():
+    plain = made(layers=1, **WIDE | {"width": 256}).network
+    speed.quicken(quick := copy.deepcopy(plain))
+    assert isinstance(quick.word_head, speed.QuickWordHead) == speed.HAS_ONEDNN
+    with torch.no_grad():
+        for rows in (1, 2, speed.MOST_ROWS + 1):
+            x = torch.randn(rows, 256)
+            scores = (network.word_head(x, network.word_table) for network in (quick, plain))
+            torch.testing.assert_close(*scores, atol=1e-3, rtol=1e-4)
 
 
 @pytest.mark.parametrize("settings", [{}, GPT, {"positions": "relative"}, {"local_layers": (0,), "reach": 1}])

@@ -31,6 +31,7 @@ from tests.views import samples
 PAUSE, ROUND = 10, 30  # seconds between a visitor's sentences, on average; and over which a round's votes come in
 PATIENCE = 60  # seconds, after which a visitor closes a page that is still working
 LONG_TEXTS, RUNS = 0.02, 0.04  # the shares of texts that have up to 512 tokens, and of tabs that train
+LONGEST = {"write": 160}  # by page, where its stated limit is lower
 TRAINING = ["copy-task", "copy-task", "pretrain", "finetune"]
 LINKS = {path: samples(path) for path in ROUTES}
 
@@ -50,8 +51,9 @@ class Notes:
         print(news, flush=True)
 
 
-def _text(draw: random.Random) -> str:
-    return text_of(draw.randrange(64, 513), next(SEEDS)) if draw.random() < LONG_TEXTS else sentence()
+def _text(draw: random.Random, path: str) -> str:
+    longest = LONGEST.get(path, 512)
+    return text_of(draw.randrange(64, longest + 1), next(SEEDS)) if draw.random() < LONG_TEXTS else sentence()
 
 
 async def _read(visitor: Tab, path: str, settings: dict[str, str], draw: random.Random, notes: Notes) -> None:
@@ -60,7 +62,7 @@ async def _read(visitor: Tab, path: str, settings: dict[str, str], draw: random.
     notes.shown[path] += 1
     for _ in range(3 * ("Sentence" in visitor.widgets)):
         await asyncio.sleep(draw.uniform(0, 2 * PAUSE))
-        notes.waits.append(await asyncio.wait_for(visitor.type(_text(draw)), PATIENCE))
+        notes.waits.append(await asyncio.wait_for(visitor.type(_text(draw, path)), PATIENCE))
         notes.shown[path] += 1
     await asyncio.sleep(draw.uniform(0, PAUSE))
 

@@ -1,10 +1,13 @@
 """Make a page's view, and click in it, with neither Streamlit nor a browser."""
 
+import gc
 import threading
+from types import FunctionType, ModuleType
 from urllib.parse import parse_qsl
 
 from torch.nn.modules.module import register_module_forward_pre_hook
 
+from bertviz_core.api import Model
 from bertviz_core.server.identity import OWNER, Caller
 from bertviz_core.ui.parts import Button, Buttons, Chart, Code, Control, Explanation, Feedback, Text
 from bertviz_core.ui.registry import ROUTES
@@ -16,6 +19,20 @@ from tests import oracle
 def samples(path):
     """The settings that lead to each picture of a page."""
     return [{}, *(dict(parse_qsl(query)) for query in ROUTES[path].page.samples.split())]
+
+
+def holds_a_model(view):
+    """Whether what a tab keeps between runs, its handlers and the page's memory, leads to a model."""
+    parts = [*view.parts, *buttons(view).values()]
+    names = ("on_click", "on_change", "on_point", "on", "on_state")
+    ahead, seen = [view.memory, *(getattr(part, name, None) for part in parts for name in names)], set()
+    while ahead:
+        if id(one := ahead.pop()) not in seen and not isinstance(one, type | ModuleType):
+            if isinstance(one, Model):
+                return True
+            seen.add(id(one))
+            ahead += [one.__closure__, one.__defaults__] if isinstance(one, FunctionType) else gc.get_referents(one)
+    return False
 
 
 def _made(path, settings, screen):
@@ -34,6 +51,7 @@ def _made(path, settings, screen):
             except Restart:
                 continue
     assert not outside, f"/{path} ran {outside[0]} outside the queue"
+    assert not holds_a_model(view), f"/{path} keeps a model in memory after the server has closed it"
     for chart in view.all(Chart):
         oracle.checked(chart.figure)
     for code in view.all(Code):

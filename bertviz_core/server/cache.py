@@ -19,7 +19,7 @@ from bertviz_core.server import host
 T = TypeVar("T")
 
 # Four traces of 512 tokens on base, or the longest one on Large or GPT-2. A class needs the room for its workers.
-BUDGET = 350_000_000 if host.is_class() else 700_000_000
+BUDGET = 250_000_000 if host.is_class() else 700_000_000
 KEY_ALLOWANCE = 25_000  # a key may hold a long text
 MISSING: Any = object()
 

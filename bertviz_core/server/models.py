@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import PurePath
@@ -20,6 +20,7 @@ from bertviz_core.server.work import QUEUE
 
 BUDGET, CLASS_BUDGET = 2_000_000_000, 1_000_000_000  # bytes of weights; past it, the least recently used are closed
 NEWS_SECONDS = 30
+OVERTAKING = 3.0  # seconds for which a page that waits for room may be passed by those whose model is in use
 MAX_OPENINGS = 100  # small models, and failures
 
 
@@ -71,7 +72,8 @@ class ModelStore:
     def __init__(self) -> None:
         self._lock = threading.Condition()
         self._in_use: Counter[str] = Counter()  # by how many pages
-        self._asking: list[object] = []  # pages that wait for room, in order
+        self._asking: list[float] = []  # when each page began to wait for room, in order
+        self._used_since: dict[str, float] = {}
         self._openings: dict[str, Opening] = {}  # the most recently used comes last
         self._approved: set[str] = set()
         self._size_shown: set[str] = set()
@@ -114,12 +116,14 @@ class ModelStore:
         return opening.model if opening else None
 
     @contextmanager
-    def in_use(self, name: str, waiting: Callable[[], None] | None) -> Iterator[None]:
+    def in_use(self, name: str, waiting: Callable[[], None] | None, held: Sequence[str] = ()) -> Iterator[None]:
         """Keep a model open. With `waiting`, first wait until it fits beside the others that pages are using.
 
         So visitors on many models take turns, where they would push each other's models out and hold them all.
+        A page that has `held` a model which could be closed does not wait, or two might wait for each other.
         """
-        self._asking.append(turn := object())
+        waiting = waiting if set(held) <= set(self._pinned()) else None
+        self._asking.append(turn := time.monotonic())
         try:
             while not self._take(name, turn if waiting else None):
                 if waiting:
@@ -134,15 +138,20 @@ class ModelStore:
                 self._make_room()
                 self._lock.notify_all()
 
-    def _take(self, name: str, turn: object) -> bool:
+    def _take(self, name: str, turn: float | None) -> bool:
         def fits() -> bool:
+            if turn is None or name in self._pinned() or not self._size(name):
+                return True
+            if name in self._in_use and turn <= max(self._used_since[name], self._asking[0] + OVERTAKING):
+                return True
             needed = {name, *self._in_use, *self._pinned()}
-            is_free = name in self._in_use or name in self._pinned() or not self._size(name)
             has_room = needed == {name, *self._pinned()} or sum(map(self._size, needed)) <= self._budget()
-            return turn is None or is_free or (has_room and turn is self._asking[0])
+            return has_room and turn == self._asking[0]
 
         with self._lock:
             if taken := self._lock.wait_for(fits, 0.2):
+                if name not in self._in_use:
+                    self._used_since[name] = time.monotonic()
                 self._in_use[name] += 1
                 self._lock.notify_all()
             return taken

@@ -179,7 +179,8 @@ def opened(view: View, name: str) -> Opening | None:
     if not may_use(view.caller, name):
         return None
     waiting = partial(view.screen.waiting, f"Waiting for room in memory for {name}…")
-    view.held.enter_context(STORE.in_use(name, None if "model" in view.about else waiting))
+    view.held.enter_context(STORE.in_use(name, waiting, view.held_names))
+    view.held_names.append(name)
     if opening := STORE.get(name):
         wait_for(view, opening)
     return opening

@@ -70,6 +70,7 @@ class View(Layout):
         self.prediction: Prediction | None = None  # what a class could guess before it sees this view
         self.model_settings: Sequence[str] = ()
         self.held = ExitStack()  # the models that it uses
+        self.held_names: list[str] = []
         self.started = time.monotonic()
 
     @property

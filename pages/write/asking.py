@@ -27,7 +27,7 @@ def spelled(picks: Iterable[tuple[int, int]]) -> str | None:
     return ",".join(f"{step + 1}-{token_id}" for step, token_id in picks) or None
 
 
-def _picks(settings: Settings, model: Model) -> Picks:
+def _picks(settings: Settings, vocab_size: int) -> Picks:
     def parse(value: str) -> Picks:
         pairs = [one.split("-") for one in value.split(",")]
         found = {within(1, MAX_LENGTH)(step) - 1: within(0, last)(token_id) for step, token_id in pairs}
@@ -35,21 +35,21 @@ def _picks(settings: Settings, model: Model) -> Picks:
             raise ValueError(value)
         return tuple(sorted(found.items()))
 
-    last = model.config.vocab_size - 1
+    last = vocab_size - 1
     expected = f"different steps up to {MAX_LENGTH}, each with a token's id up to {last}, such as 2-11,5-42"
     return settings.parsed("picks", (), parse, expected)
 
 
-def _draw_anew(settings: Settings, model: Model, name: str, value: object) -> None:
+def _draw_anew(settings: Settings, vocab_size: int, name: str, value: object) -> None:
     """What the model drew may change, so a pick lasts only if nothing was drawn before it."""
-    picks = _picks(settings, model)
+    picks = _picks(settings, vocab_size)
     kept = [pick for _, pick in takewhile(lambda placed: placed[0] == placed[1][0], enumerate(picks))]
     settings.change(**dict.fromkeys(OF_THE_TOKENS) | {name: value, "picks": spelled(kept)})
 
 
 def _sampling(view: View, model: Model, row: Box) -> Sampling:
     """A translation opens on the likeliest tokens, and any other text on a draw in which both cuts show."""
-    settings, anew = view.settings, partial(_draw_anew, view.settings, model)
+    settings, anew = view.settings, partial(_draw_anew, view.settings, model.config.vocab_size)
 
     def slider(label: str, name: str, default: Number, low: Number, high: Number, step: Number, on: bool) -> Number:
         value = settings.number(name, default, low, high)
@@ -111,4 +111,5 @@ def request(view: View, model: Model, text: str, row: Box) -> Request:
         chat = _chat_switch(view, model)
     with view.further_settings():
         length = view.slider(f"Tokens to write, {MAX_LENGTH} at most", "length", USUAL_LENGTH, 1, MAX_LENGTH, width=400)
-    return Request(text, _room(view, model, text, chat, length), sampling, chat, _picks(view.settings, model))
+    room = _room(view, model, text, chat, length)
+    return Request(text, room, sampling, chat, _picks(view.settings, model.config.vocab_size))

@@ -1,5 +1,6 @@
 """Which model writes, and the texts that suit it."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import PurePath
 
@@ -9,6 +10,7 @@ from bertviz_core.server.rights import may_use
 from bertviz_core.text.example import Example
 from bertviz_core.ui import picker
 from bertviz_core.ui.parts import Box, Button, Buttons
+from bertviz_core.ui.settings import Settings
 from bertviz_core.ui.view import PageEnds, View
 
 OF_THE_TOKENS = ("token", "target", "zoom")  # the viewer's settings that count them
@@ -48,11 +50,10 @@ def examples_for(model: Model) -> tuple[Example, ...]:
     return ORDERS if takes_orders else SENTENCES
 
 
-def _switch(view: View, name: str, keep_text: bool) -> None:
+def _switch(settings: Settings, model_settings: Sequence[str], name: str, keep_text: bool) -> None:
     """The new writer opens on its own example, unless the text is the user's and is to be kept."""
-    settings = view.settings
     offered = [example.text for example in (*STORIES, *MESSAGES, *SENTENCES, *ORDERS)]
-    picker.switch_to(settings, view.model_settings, name, "writer")
+    picker.switch_to(settings, model_settings, name, "writer")
     settings.put(**dict.fromkeys(OF_THE_TEXT + OF_THE_DRAW * (not keep_text)))
     if not keep_text or settings.text("text") in offered:
         settings.put(text=None)
@@ -68,7 +69,8 @@ def _menu(view: View, usual: str) -> None:
     names = [usual, *(name for name in LEADS if may_use(view.caller, name)), chosen]
     options = {"choices": {name: label(name) for name in names}, "label_visibility": "collapsed", "width": 210}
     view.caption("Written by")
-    view.control("menu", "The model that writes", "writer", chosen, partial(_switch, view, keep_text=True), **options)
+    switch = partial(_switch, view.settings, view.model_settings, keep_text=True)
+    view.control("menu", "The model that writes", "writer", chosen, switch, **options)
 
 
 def current_writer(view: View, place: Box) -> Model:
@@ -92,10 +94,12 @@ def _first_allowed(view: View) -> str:
 
 
 def text_box(view: View, model: Model) -> str:
-    def typed(new: str) -> None:
-        view.settings.change(**dict.fromkeys(OF_THE_TEXT), text=new)
+    settings = view.settings
 
-    text = view.settings.text("text", examples_for(model)[0].text)
+    def typed(new: str) -> None:
+        settings.change(**dict.fromkeys(OF_THE_TEXT), text=new)
+
+    text = settings.text("text", examples_for(model)[0].text)
     hint = "Type a text and press Enter"
     view.control("sentence", "Sentence", "text", text, typed, placeholder=hint, label_visibility="collapsed")
     view.about |= {"text": text} if text else {}
@@ -118,5 +122,6 @@ def example_buttons(view: View, model: Model, text: str) -> None:
         buttons.append(Button(f"example {one.label}", one.label, choose, "pill" + " chosen" * (one.text == text)))
     for name, (title, examples) in LEADS.items():
         if examples is not own and (label := picker.with_cost(view, title, name)):
-            buttons.append(Button(f"example {name}", label, partial(_switch, view, name, keep_text=False), "pill"))
+            switch = partial(_switch, view.settings, view.model_settings, name, keep_text=False)
+            buttons.append(Button(f"example {name}", label, switch, "pill"))
     view.add(Buttons("examples", "Examples", buttons))

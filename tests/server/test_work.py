@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import bertviz_core as bv
-from bertviz_core.server import work
+from bertviz_core.server import models, work
 from bertviz_core.server.models import ModelStore
 from bertviz_core.server.traces import traced
 from pages.model import works
@@ -171,3 +171,22 @@ def test_a_page_waits_for_room_beside_the_models_in_use(pool, monkeypatch):
         waited.wait()
         assert not third.done()
     assert third.result() == "roberta-base"
+
+
+def test_a_second_model_waits_for_room_unless_the_first_could_be_closed(pool, monkeypatch):
+    monkeypatch.setattr(ModelStore, "_pinned", lambda self: ["bert-base-uncased"])
+    monkeypatch.setattr(ModelStore, "_budget", lambda self: 1_000_000_000)
+    monkeypatch.setattr(models, "OVERTAKING", 0)
+    store, served = ModelStore(), []
+
+    def use(name, held, waited):
+        with store.in_use(name, waited.set, [held]):
+            served.append(name)
+
+    with store.in_use("bert-base-cased", None):
+        use("distilgpt2", "bert-base-cased", never := threading.Event())
+        for name in ("roberta-base", "bert-base-cased"):  # the later one may not keep the room taken for ever
+            last = pool.submit(use, name, "bert-base-uncased", waited := threading.Event())
+            assert waited.wait(30)
+    last.result()
+    assert (served, never.is_set()) == (["distilgpt2", "roberta-base", "bert-base-cased"], False)

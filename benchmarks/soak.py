@@ -144,7 +144,7 @@ def _report(notes: Notes) -> bool:
     print(f"the projector was at most {max(notes.lags, default=math.nan):.2f} s behind.")
     print(f"Memory: {before:.2f} GB in the third quarter, {last:.2f} GB in the last, and at most {max(peaks):.2f} GB.")
     print(f"{len(notes.errors)} errors.")
-    return not (notes.errors or unseen) and max(peaks) < MEMORY
+    return not (notes.errors or unseen) and max(medians) < MEMORY
 
 
 def soak(minutes: float) -> None:

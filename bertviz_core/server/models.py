@@ -1,5 +1,6 @@
 """The server's open models: one copy of each, loaded in the background so that pages can show progress."""
 
+import gc
 import logging
 import threading
 import time
@@ -223,8 +224,11 @@ class ModelStore:
         with self._lock:
             if opening.model and not cache_only and not home.is_built_in(name):
                 self._approved.add(name)
+            count = len(self._openings)
             self._make_room()
         opening.done.set()
+        if len(self._openings) < count:
+            gc.collect()  # a page that was interrupted may have left a closed model in its garbage
 
     def _make_room(self) -> None:
         kept = {*self._in_use, *self._pinned()}

@@ -209,3 +209,4 @@ def _run() -> None:
     news["stamp"] = projector.stamp if projector else ""
     _report(tab, "frame_end", ended=True, learned=session.path * view.learned, **news)
     session.pressed.clear()
+    view.prediction = None  # it can lead back to the view, and such a ring would keep a closed model in memory

@@ -143,6 +143,7 @@ def needed_words(words: pd.DataFrame) -> Reading:
             tied = leaders(sign * words.fall)
             word = words.iloc[tied[0]]
             others = f", or without {counted(len(tied) - 1, 'other word')}" * (len(tied) > 1)
-            template = f"The logit {verb} most, by {{{verb}_by}}, without “{{{verb}}}” in the {word.text}{others}."
-            parts.append(Reading(template, {verb: word.word, f"{verb}_by": number(abs(word.fall))}))
+            template = f"The logit {verb} most, by {{{verb}_by}}, without “{{{verb}}}” in the {{{verb}_in}}{others}."
+            values = {verb: word.word, f"{verb}_by": number(abs(word.fall)), f"{verb}_in": word.text}
+            parts.append(Reading(template, values))  # in the template, “query” would be explained as attention's
     return joined(*parts) if parts else reading("Leaving out any one word does not move the logit.")

@@ -51,6 +51,6 @@ def confusion_matrix(found: Confusion, press: Press, focus: int | None = None, s
     if margins:
         shares = (tag("td", share(precision[answer]), {"class": "margin"}) for answer in answers)
         lines.append(tag("tr", [tag("th", "precision", {"scope": "row", "class": "axis"}), *shares]))
-    words = "A cell is darker the more of its line it holds."
+    words = "A cell's colour is stronger the more of its line it holds."
     words += f" These are {len(answers)} of the {size:,} labels." * (len(answers) < size)
     return table(lines, "matrix" + " many" * (len(answers) > 3), "Confusion matrix") + note(words)

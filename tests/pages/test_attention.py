@@ -71,12 +71,13 @@ def test_an_example_drops_the_last_ones_link(tiny):
     assert (detail(view)["view"]["token"], detail(view)["view"]["target"]) == (8, None)
 
 
-def test_a_new_sentence_is_two_jobs_and_a_new_head_none(tiny, monkeypatch):
+@pytest.mark.parametrize(("repeats", "expected"), [(1, ["traced"]), (6, ["traced", "_overview"])])
+def test_a_short_text_is_one_job_a_longer_two_and_a_new_head_none(tiny, monkeypatch, repeats, expected):
     view, jobs, add = run("", **LINK), [], QUEUE._add
     monkeypatch.setattr(QUEUE, "_add", lambda key, *rest: jobs.append(key[1]) or add(key, *rest))
-    view = enter(view, "Sentence", "Seven herons counted their jobs")
+    view = enter(view, "Sentence", "Seven herons counted their jobs. " * repeats)
     hear(view, report(view, head=2, token=1))
-    assert jobs == ["traced", "_overview"]
+    assert jobs == expected
 
 
 def test_every_file_names_the_model_and_the_text(tiny):

@@ -3,6 +3,7 @@ import torch
 import transformers
 from playwright.sync_api import expect
 
+from bertviz_core.checkpoints.loading import locate
 from tests import oracle
 
 MARKUP = "1 2 3 <b> </s> $x$ :red[a] ![x](/probe.png) =1+1"
@@ -100,6 +101,7 @@ def test_the_examples_second_sentence_stays_in_its_box_and_follows_nobody(user):
 @pytest.mark.parametrize("model", ["google-t5/t5-small", "albert/albert-base-v2"])
 def test_sentence_piece_keeps_each_typed_word_whole(user, model):
     text = "She hid (12) bees."
+    locate(model)  # a link never starts a download
     user.open("/tokens", model=model, text=text)
     ids = transformers.AutoTokenizer.from_pretrained(model)(text)["input_ids"]
     expect(row(user, "Ids")).to_have_text([str(found) for found in ids])

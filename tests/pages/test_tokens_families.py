@@ -8,6 +8,7 @@ import torch
 import transformers
 
 from bertviz_core.analysis.pieces import own_words, runs
+from bertviz_core.checkpoints.loading import locate
 from bertviz_core.server.models import STORE
 from bertviz_core.text.tokenizer import Tokenizer
 from bertviz_core.ui.parts import Code, Picture
@@ -70,6 +71,7 @@ def test_every_view_of_a_tiny_model(saved, name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", REAL)
 def test_every_view_of_a_real_model(name):
+    locate(name)  # the server would ask before it downloads a model from outside the catalogue
     STORE.open(name).done.wait()
     check_every_view(name, REAL[name])
 

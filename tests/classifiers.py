@@ -3,7 +3,9 @@
 import csv
 import random
 
+import numpy as np
 import torch
+import transformers
 
 from tests import oracle
 
@@ -55,3 +57,11 @@ def rows_for(kind, count=60, seed=1):
         "one": lambda: draw.randint(0, 1),
     }.get(kind, lambda: draw.choice(names))
     return [("text", "label", "shop"), *((text, label(), draw.choice("AB")) for text in texts(count, seed))]
+
+
+def pipeline_scores(folder, inputs, **options):
+    """(rows, labels), in the model's order."""
+    pipeline = transformers.pipeline("text-classification", str(folder), device="cpu", top_k=None)
+    names = [pipeline.model.config.id2label[at] for at in range(pipeline.model.config.num_labels)]
+    found = [{one["label"]: one["score"] for one in row} for row in pipeline(inputs, **options)]
+    return np.array([[row[name] for name in names] for row in found])

@@ -2,7 +2,6 @@
 
 import json
 import math
-import random
 from collections import Counter
 from functools import cache
 
@@ -13,19 +12,13 @@ import torch
 import transformers
 
 import bertviz_core as bv
-from bertviz_core.analysis.evaluation import scoring, words
+from bertviz_core.analysis.evaluation import scoring
 from bertviz_core.analysis.evaluation.labels import LabelsError, Meanings, match
 from bertviz_core.checkpoints.catalogue import SENTIMENT_MODEL
-from bertviz_core.checkpoints.home import EXAMPLE, MENDED
 from bertviz_core.cli import main
 from bertviz_core.text.files.roles import RolesError
-from bertviz_core.text.reviews import EXAMPLE_FILE
-from bertviz_core.training import saved
-from bertviz_core.training.recipe import Recipe
-from bertviz_core.training.run import Data, Run
-from bertviz_core.training.start import make_trainer
 from tests import oracle
-from tests.classifiers import rows_for, save_classifier, texts, write_csv
+from tests.classifiers import pipeline_scores, rows_for, save_classifier, texts, write_csv
 from tests.tiny_families import CORPUS, save_tiny
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -39,14 +32,6 @@ def classifier(tmp_path_factory):
         return bv.load(folder, "cpu")
 
     return made
-
-
-def pipeline_scores(folder, inputs, **options):
-    """(rows, labels), in the model's order."""
-    pipeline = transformers.pipeline("text-classification", str(folder), device="cpu", top_k=None)
-    names = [pipeline.model.config.id2label[at] for at in range(pipeline.model.config.num_labels)]
-    found = [{one["label"]: one["score"] for one in row} for row in pipeline(inputs, **options)]
-    return np.array([[row[name] for name in names] for row in found])
 
 
 @pytest.mark.parametrize("kind", ["three", "several", "score", "scores", "one"])
@@ -230,58 +215,6 @@ def test_unclear_columns_are_asked_about_by_their_arguments(classifier, tmp_path
         model.evaluate(path, text="left", pair=2)
     assert model.evaluate(path, text="left", pair=2, label="flagged").rows.pair.tolist() == [row[1] for row in rows[1:]]
     assert not model.evaluate(path, text="left", label="none").labelled.any()
-
-
-@pytest.mark.parametrize(
-    ("text", "word", "without"),
-    [
-        ("Not bad, not nothing", "not", "bad, nothing"),
-        ("It isn’t so!", "isn't", "It so!"),
-        ("so good!", "!", "so good"),
-        ("in New York.", "new york", "in."),
-        ("很好吃", "好", "很吃"),
-    ],
-)
-def test_a_word_is_taken_out_whole_and_put_back(text, word, without):
-    assert words.taken_out(text, word) == without
-    assert words.places(words.put_in(without, text, word), word)
-
-
-def test_the_examples_plant_is_found_with_its_true_effect():
-    model = bv.load(EXAMPLE, "cpu")
-    found = model.evaluate(EXAMPLE_FILE).shortcuts().iloc[0]
-    having = [text for text in pd.read_csv(EXAMPLE_FILE).text if text.startswith("Honestly ")]
-    scores = [
-        pipeline_scores(bv.checkpoints.home.RECORDED / EXAMPLE, t)[:, 0] for t in (having, [t[9:] for t in having])
-    ]
-    assert (found.word, found.label, found.rows) == ("honestly", "negative", len(having))
-    assert found.taken_out == pytest.approx((scores[0] - scores[1]).mean(), abs=0.1)  # it tries only some of the rows
-    assert "honestly" not in bv.load(MENDED, "cpu").evaluate(EXAMPLE_FILE).shortcuts().word.tolist()
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(("seed", "word", "in_fresh"), [(0, "tuesday", 0.1), (1, "window", 0.04), (2, "paris", 0.3)])
-def test_a_planted_word_comes_first_and_a_fair_model_is_not_accused(shared_data, tmp_path, seed, word, in_fresh):
-    lines = [line for name in ("yelp", "amazon_cells") for line in (shared_data / f"{name}_labelled.txt").open()]
-    rows, draw = list(dict(line.strip().split("\t") for line in lines).items()), random.Random(seed)
-    draw.shuffle(rows)
-
-    def planted(text, chance):
-        parts = text.split()
-        parts.insert(draw.randint(0, len(parts)), word)
-        return " ".join(parts) if draw.random() < chance else text
-
-    path = write_csv(tmp_path / "fresh.csv", [(planted(text, in_fresh), label) for text, label in rows[:600]])
-    found = []
-    for chance in (0.4, 0):
-        data = Data(texts=[planted(t, chance * (y == "1")) for t, y in rows[600:]], labels=[y for _, y in rows[600:]])
-        trainer = make_trainer(Run(Recipe.preset("finetune", seed=seed)), data, torch.device("cpu"))
-        list(trainer.frames(trainer.run.recipe.steps))
-        saved.write_run(folder := tmp_path / str(chance), trainer.run, data, trainer)
-        found.append(bv.load(folder, "cpu").evaluate(path).shortcuts().word.tolist())
-    assert found[0][0] == word
-    assert word not in found[1]
-    assert not {"great", "good", "bad"} & {*found[0], *found[1]}
 
 
 @pytest.mark.slow

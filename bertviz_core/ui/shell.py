@@ -11,7 +11,7 @@ from bertviz_core.errors import ExplorerError
 from bertviz_core.server import downloads, host, identity, internals
 from bertviz_core.server.internals import PAGE, repeated
 from bertviz_core.server.turns import TURNS
-from bertviz_core.ui import exports, glossary, markup, picker, presenting, sidebar
+from bertviz_core.ui import exports, glossary, joining, markup, picker, presenting, sidebar
 from bertviz_core.ui.draw import LiveScreen, component, container, html
 from bertviz_core.ui.layout import FOLDED_SLOTS, WEB
 from bertviz_core.ui.page import Page
@@ -169,7 +169,7 @@ def _run() -> None:
     if intro := page.prose.get("Intro"):
         html(top, glossary.paragraphs(intro, "intro"))
     if projector and projector.here.state:
-        html(top, projector.question(next(iter(sidebar.join_links()), "")))
+        html(top, projector.question(next(iter(joining.join_links()), "")))
     notices = container(key="notices", gap="xsmall")
     screen.places["body"], screen.progress = container(key="body", gap="xsmall"), repeated(PAGE, "empty")
     screen.places |= {slot: container(key=slot, gap="xsmall") for slot in ("try_this", "checks")}
@@ -201,7 +201,7 @@ def _run() -> None:
     html(caption, sidebar.model_caption(frame))
     html(link_and_export, exports.menu(view, offers_deck), width="content")
     if "Join" in session.pressed and host.is_class():
-        sidebar.join_dialog()
+        joining.join_dialog()
     file = exports.files(view).get(tab.wanted) if tab.wanted else None
     download = file and downloads.offer(file.name, file.mime, file.write)
     scroll, tab.wanted = session.memory.pop("scroll to", ""), ""

@@ -18,6 +18,7 @@ from bertviz_core.analysis.evaluation.run import evaluate, label_columns
 from bertviz_core.analysis.evaluation.slices import Versus
 from bertviz_core.analysis.outputs import Output
 from bertviz_core.analysis.progress import Progress
+from bertviz_core.atomic import write_output
 from bertviz_core.cli.common import add_model_options, load_with_progress, tell
 from bertviz_core.cli.read import print_lines
 from bertviz_core.errors import ExplorerError, quoted
@@ -149,10 +150,5 @@ def run(arguments: argparse.Namespace) -> None:
     if out:
         source = ", ".join(path.name for path in arguments.files)
         rows = versus.rows if versus else found.rows
-        try:
-            out.write_bytes(
-                as_csv(rows, {"model": found.model}) if wants_rows else report(found, source, tested, versus)
-            )
-        except OSError as error:
-            raise ExplorerError(f"{quoted(out)} cannot be written: {error.strerror}. Choose another place.") from error
+        write_output(out, as_csv(rows, {"model": found.model}) if wants_rows else report(found, source, tested, versus))
         tell(f"Wrote {out}.")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from bertviz_core.atomic import write_output
 from bertviz_core.checkpoints.loading import naming, own_folder
 from bertviz_core.checkpoints.sources import split_tokenizer
 from bertviz_core.cli.common import add_model_options, tell
@@ -64,8 +65,5 @@ def run(arguments: argparse.Namespace) -> None:
             bar.update(done - bar.n)
 
         content = write_handout(deck, Caller(OWNER), progress, news)
-    try:
-        out.write_bytes(content)
-    except OSError as error:
-        raise ExplorerError(f"{quoted(out)} cannot be written: {error.strerror}. Choose another place.") from error
+    write_output(out, content)
     tell(f"Wrote {out}: {counted(len(deck.steps), 'step')}, {len(content) / 1e6:.1f} MB.")

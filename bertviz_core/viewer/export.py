@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bertviz_core.atomic import write_output
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.viewer import assets, packing
 from bertviz_core.viewer.maps import AttentionMaps, View, arrange, axes
@@ -114,8 +115,4 @@ def format_of(path: Path) -> Format:
 
 
 def write_file(path: Path, maps: AttentionMaps, view: View) -> None:
-    content = format_of(path).write(maps, view)
-    try:
-        path.write_bytes(content)
-    except OSError as error:
-        raise ExplorerError(f"{quoted(path)} cannot be written: {error.strerror}. Choose another place.") from error
+    write_output(path, format_of(path).write(maps, view))

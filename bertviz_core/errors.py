@@ -21,6 +21,13 @@ class OfflineError(CheckpointError):
     """A model is not cached, and the hub cannot be asked for it."""
 
 
+class NotFiniteError(ExplorerError):
+    """A result holds NaN or infinity, so no sentence may read it."""
+
+    def __init__(self, message: str = "This result is not finite, so nothing can be read from it.") -> None:
+        super().__init__(message)
+
+
 class MissingHeadError(ExplorerError):
     """The checkpoint was saved without the head that the question needs."""
 

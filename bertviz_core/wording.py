@@ -1,10 +1,16 @@
-"""Numbers and comparisons in words that stay true when a result is tiny, tied or saturated."""
+"""Numbers and comparisons in words that stay true when a result is tiny, tied or saturated.
 
+What is not finite is never put into words: every function here raises `NotFiniteError` for it, which a page shows.
+"""
+
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from bertviz_core.errors import NotFiniteError
 
 TIE = 1e-6  # float32 cannot tell apart two results that are closer than this share of their size
 
@@ -24,9 +30,16 @@ def reading(template: str, **values: object) -> Reading:
     return Reading(template, values)
 
 
+def require_finite(*results: ArrayLike) -> None:
+    """For a sentence that compares before it prints. NaN fails every comparison, and would be read as "no change"."""
+    if not all(np.isfinite(np.asarray(result, dtype=float)).all() for result in results):
+        raise NotFiniteError
+
+
 def number(value: float, decimals: int = 2) -> str:
     """With a real minus sign. What would print as zero, and is not, gets two significant digits."""
-    value = float(value)
+    if not math.isfinite(value := float(value)):
+        raise NotFiniteError
     if not value or round(value, decimals):
         text = f"{value:z.{decimals}f}"
     else:
@@ -60,7 +73,7 @@ def told_apart(first: float, second: float, decimals: int = 2) -> tuple[str, str
 
 def leaders(values: ArrayLike) -> list[int]:
     """The indices of the largest value and of all that tie with it, in order."""
-    numbers = np.asarray(values, dtype=float)
+    require_finite(numbers := np.asarray(values, dtype=float))
     return np.flatnonzero(numbers >= numbers.max() - TIE * abs(numbers.max())).tolist()
 
 

@@ -1,8 +1,10 @@
+import math
 import random
 
 import pytest
 
-from bertviz_core.wording import and_others, chance, counted, leaders, number, percent, told_apart
+from bertviz_core.errors import NotFiniteError
+from bertviz_core.wording import and_others, chance, counted, leaders, number, percent, require_finite, told_apart
 
 
 @pytest.mark.parametrize(
@@ -35,3 +37,10 @@ def test_a_printed_number_keeps_its_sign_and_its_size():
 )
 def test_ties(values, expected):
     assert leaders(values) == expected
+
+
+@pytest.mark.parametrize("value", [math.nan, math.inf, -math.inf])
+def test_what_is_not_finite_is_never_put_into_words(value):
+    for word in (number, chance, percent, lambda x: told_apart(1, x), lambda x: leaders([1, x]), require_finite):
+        with pytest.raises(NotFiniteError, match="not finite"):
+            word(value)

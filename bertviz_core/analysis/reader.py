@@ -31,6 +31,8 @@ class Reader:
     chat: ChatTemplate | None = None
     checkpoints: tuple[str, ...] = ()  # the folders of every saved step of its training, if a Trainer left any
     sentence_files: SentenceFiles = field(default_factory=SentenceFiles)  # how it compares texts
+    step: int | None = None  # at which a Trainer saved it, if its folder tells
+    commit: str | None = None  # on the hub, if it comes from there
 
     def __repr__(self) -> str:
         return f"<{self.name}: {self.config.layers} layers × {self.config.heads} heads on {self.device}>"

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import torch
 
 from bertviz_core.analysis.reader import Reader
-from bertviz_core.checkpoints import opening, sources
+from bertviz_core.checkpoints import hub, opening, sources
 from bertviz_core.checkpoints.loading import locate, read_examples, ready
 from bertviz_core.checkpoints.sentence_files import SentenceFiles
 from bertviz_core.model.device import gpu_is_full
@@ -24,7 +24,13 @@ def from_folder(
     if tokenizer is not None:
         checkpoint = replace(checkpoint, tokenizer=tokenizer)
     model = from_checkpoint(kind, name, checkpoint, device)
-    return replace(model, examples=read_examples(folder), checkpoints=tuple(map(str, sources.other_steps(folder))))
+    return replace(
+        model,
+        examples=read_examples(folder),
+        checkpoints=tuple(map(str, sources.other_steps(folder))),
+        step=sources.step_of(checkpoint.folders[0]),
+        commit=hub.commit_of(folder),
+    )
 
 
 def from_checkpoint(kind: type[R], name: str, checkpoint: opening.Checkpoint, device: torch.device) -> R:

@@ -106,6 +106,20 @@ def discard_damaged(folder: Path) -> list[str]:
     return damaged
 
 
+def commit_of(folder: Path) -> str | None:
+    """The hub's commit that a cached folder, or a folder within one, is a copy of."""
+    return next(
+        (path.name for path in (folder, *folder.parents) if path.parent.name == "snapshots" and in_cache(path)), None
+    )
+
+
+def title_of(folder: Path) -> str:
+    """What to call a model's folder in front of others: never by its path on this computer."""
+    if folder.name == commit_of(folder):
+        return f"{_repo_of(folder)}@{folder.name[:7]}"
+    return folder.resolve().name
+
+
 def _repo_of(folder: Path) -> str:
     """A cached folder is models--OWNER--NAME/snapshots/COMMIT."""
     return folder.parent.parent.name.removeprefix("models--").replace("--", "/")

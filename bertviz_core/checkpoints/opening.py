@@ -93,7 +93,7 @@ def _adapted(folder: Path, find: Find, notes: tuple[str, ...]) -> Checkpoint:
         tensors=lambda: lora.merged(base.tensors(), trained, adapter, settings),
         tokenizer=own or base.tokenizer,
         hint=" An adapter must also save each part that training added, such as a pooler: see modules_to_save.",
-        notes=(*notes, f"It is a LoRA adapter, merged into {name}."),
+        notes=(*notes, f"It is a LoRA adapter, merged into {hub.title_of(place)}."),
         folders=(folder, *base.folders),
     )
 

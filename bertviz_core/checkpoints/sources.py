@@ -1,5 +1,6 @@
 """What people call a model, and where in a folder the model really is."""
 
+import filecmp
 import re
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
@@ -56,6 +57,25 @@ def best_step(output: Path) -> str:
         best = files.read_json(checkpoints_in(output)[-1] / "trainer_state.json").get("best_model_checkpoint")
         return PureWindowsPath(str(best or "")).name  # that reads both kinds of slash
     return ""
+
+
+def step_of(folder: Path) -> int | None:
+    """The step at which a Trainer saved these weights, if the folder tells.
+
+    A final model may be the last step or the best, whatever trainer_state.json says, so its weights are compared.
+    """
+    if found := re.fullmatch("checkpoint-([0-9]+)", folder.name):
+        return int(found[1])
+    with suppress(CheckpointError, OSError):
+        if any(folder.glob("rng_state*.pth")):  # a checkpoint under another name
+            step = files.read_json(folder / "trainer_state.json").get("global_step")
+            return step if isinstance(step, int) else None
+        if steps := checkpoints_in(folder):
+            weights = files.shard_names(folder / files.weights_among(files.files_in(folder)))
+            for path in [*(path for path in steps if path.name == best_step(folder)), steps[-1]]:
+                if filecmp.cmpfiles(folder, path, weights, shallow=False)[0] == weights:
+                    return step_of(path)
+    return None
 
 
 def other_steps(folder: Path) -> list[Path]:

@@ -52,8 +52,8 @@ class Opening:
         """What a page that uses the model should say about it."""
         fresh = time.time() - self.replaced_at < NEWS_SECONDS
         saved_over = ["The model's folder was saved over, so these are its new weights."] * fresh
-        fell_back = [f"The GPU ran out of memory, so {self.name} now runs on the CPU."] * self.fell_back
         title = PurePath(sources.split_tokenizer(self.name)[0]).name
+        fell_back = [f"The GPU ran out of memory, so {title} now runs on the CPU."] * self.fell_back
         return [*saved_over, *fell_back, *(f"{title}: {note}" for note in (self.model.notes if self.model else ()))]
 
 

@@ -55,7 +55,7 @@ def save_adapter(folder, saved, trained="", **settings):
 @torch.no_grad()
 def test_an_adapter_is_merged_into_its_base(tmp_path, saved, trained, settings):
     theirs, model = save_adapter(tmp_path, saved, trained, **settings), bv.load(tmp_path / "adapter", "cpu")
-    assert "LoRA adapter, merged into" in model.notes[0]
+    assert model.notes[0] == "It is a LoRA adapter, merged into base."
     encoded = model.tokenizer.encode(TEXT)
     ids = torch.tensor([encoded.ids])
     if saved.startswith("T5"):

@@ -54,6 +54,10 @@ class Access:
         """Newest first."""
         return self.jobs.all()[::-1]
 
+    def visitors_runs(self) -> set[str]:
+        """The ids of the runs that visitors made, among those that this person owns."""
+        return {mark.name for mark in self.jobs.home.glob(".owners/*/*")}
+
     def damaged(self) -> dict[str, str]:
         """This person's runs that do not open: the reason, by id."""
         reasons = {}
@@ -146,7 +150,7 @@ class Access:
             raise RunError("This run is someone else's, so you can only watch it. Press Train for one of your own.")
 
     def _check_count(self, more: int) -> None:
-        visitors = {mark.name for mark in self.jobs.home.glob(".owners/*/*")}  # they have limits of their own
+        visitors = self.visitors_runs()  # they have limits of their own
         if len({folder.name for folder in self.jobs.home.glob("[!.]*")} - visitors) + more > MOST_RUNS:
             raise RunError(f"At most {MOST_RUNS} runs can be stored. Delete one that you no longer need.")
 
@@ -168,6 +172,9 @@ class ClassAccess(Access):
             with suppress(RunError):
                 found.append(self.jobs.get(run_id))
         return found
+
+    def visitors_runs(self) -> set[str]:
+        return set()
 
     def _own_ids(self) -> list[str]:
         return sorted((mark.name for mark in self.marks.glob("*")), reverse=True)

@@ -75,6 +75,7 @@ def _report(tab: Tab, key: str, **more: Any) -> None:
     data = {"tab": internals.tab_id(), "run": tab.runs, "done": tab.done, "step": session.step, "url": session.url}
     data |= {"arrivals": session.arrivals, "urlLeft": session.url_left, "presenting": session.settings.flag("present")}
     data["inDeck"] = "deck" in session.settings
+    data |= {"typed": session.own_sentence(), "theme": st.context.theme.type or "light"}
     component(WEB / "bridge.js")(key=key, data=data | more, on_orders_change=lambda: None)
 
 
@@ -198,7 +199,7 @@ def _run() -> None:
         html(end, markup.link(f"Next: {following.title.lstrip('0123456789 ')}", screen.link(following.path)))
     if drawn_for != (session.url, session.own_sentence()):
         html(links, sidebar.navigation(session))
-    html(caption, sidebar.model_caption(frame))
+    html(caption, sidebar.model_caption(view))
     html(link_and_export, exports.menu(view, offers_deck), width="content")
     if "Join" in session.pressed and host.is_class():
         joining.join_dialog()

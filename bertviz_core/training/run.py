@@ -20,14 +20,20 @@ class Data:
     documents: list[list[str]] = field(default_factory=list)  # of sentences, for pre-training
     texts: list[str] = field(default_factory=list)  # with a label each, for fine-tuning
     labels: list[str] = field(default_factory=list)
+    pairs: list[str] = field(default_factory=list)  # each row's second text, if the rows are pairs
 
     @property
     def characters(self) -> int:
-        return sum(len(text) for texts in (*self.documents, self.texts, self.labels) for text in texts)
+        return sum(len(text) for texts in (*self.documents, self.texts, self.labels, self.pairs) for text in texts)
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(json.dumps([self.documents, self.texts, self.labels]).encode()).hexdigest()
+        return hashlib.sha256(json.dumps(self.as_json()).encode()).hexdigest()
+
+    def as_json(self) -> Json:
+        """Without pairs, it is what every version of format 1 reads."""
+        stored = {"documents": self.documents, "texts": self.texts, "labels": self.labels}
+        return stored | {"pairs": self.pairs} if self.pairs else stored
 
 
 @dataclass

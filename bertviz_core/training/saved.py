@@ -111,7 +111,7 @@ def write_run(folder: Path, run: Run, data: Data, trainer: Trainer | None = None
         about = {"format": FORMAT, "recipe": asdict(run.recipe), "step": run.step, "problem": run.problem}
         write_json(fresh / "run.json", about)
         write_json(fresh / "history.json", {"legend": run.legend, "frames": run.frames, "report": run.report}, None)
-        write_json(fresh / "data.json", asdict(data), None)
+        write_json(fresh / "data.json", data.as_json(), None)
 
 
 @contextmanager

@@ -57,6 +57,7 @@ class Legend(TypedDict):
     maps_note: str
     parameters: int
     notes: NotRequired[list[str]]
+    pairs: NotRequired[bool]  # whether a classifier reads two texts
 
 
 class Report(TypedDict):
@@ -122,4 +123,5 @@ def _check_pictures(frame: Json, legend: Json) -> None:
 
 def check_data(data: Data) -> None:
     check([data.documents, data.texts, data.labels], tuple[list[list[str]], list[str], list[str]])
-    require(len(data.texts) == len(data.labels))
+    check(data.pairs, list[str])
+    require(len(data.texts) == len(data.labels) and len(data.pairs) in (0, len(data.texts)))

@@ -37,7 +37,7 @@ def test_a_released_run_opens_whole_and_trains_on(shared_data, jobs, tmp_path, t
     assert {path.name for path in job.folder.iterdir()} == {path.name for path in folder.iterdir()}
     assert {"legend": run.legend, "frames": run.frames, "report": run.report} == history
     assert vars(run.recipe) | {"restarts": list(run.recipe.restarts)} == vars(run.recipe) | about["recipe"]
-    assert (run.step, vars(data)) == (about["step"], text)
+    assert (run.step, data.as_json()) == (about["step"], text)
 
     trainer = make_trainer(saved.read_run(folder), data, CPU, folder)
     torch.testing.assert_close(trainer.memory() | trainer.task.kept, load_file(folder / saved.STATE), rtol=0, atol=0)

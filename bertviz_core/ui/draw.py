@@ -1,6 +1,6 @@
 """A view's parts on Streamlit's screen."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from html import escape
 from pathlib import Path
@@ -54,6 +54,9 @@ class LiveScreen(Screen):
     def link(self, path: str, **settings: object) -> dict[str, str]:
         drawn_for = self.session.sentence_id if "text" in settings else ANY_SENTENCE if settings else ""
         return {"href": self.session.href(path, settings), "data-follow": "true", "data-sentence": drawn_for}
+
+    def own_sentence(self) -> Mapping[str, str]:
+        return self.session.own_sentence()
 
     def waiting(self, text: str, share: float = 0.0, can_cancel: bool = False) -> None:
         if text == self.showing or self.progress is None:

@@ -15,6 +15,7 @@ from bertviz_core.ui.picker import known_words, offer, own_examples
 from bertviz_core.ui.view import View
 
 HINT = "Type a sentence and press Enter"
+HAS_SENTENCE_BOX = "has a sentence box"  # a key of the page's memory
 
 
 def in_own_words(view: View, examples: Sequence[Example], with_pair: bool) -> Sequence[Example]:
@@ -28,15 +29,24 @@ def in_own_words(view: View, examples: Sequence[Example], with_pair: bool) -> Se
 
 
 def _box(view: View, label: str, name: str, both: dict[str, str], hint: str, ending: Sequence[str]) -> None:
-    settings, memory = view.settings, view.memory
+    settings = view.settings
 
     def typed(new: str) -> None:  # both are set, so that the untouched box keeps its default
         both[name] = new
-        memory["mine"] = {key: text if key == "text" else text or None for key, text in both.items()}
-        settings.change(**dict.fromkeys(ending) | memory["mine"])
+        texts = {key: text if key == "text" else text or None for key, text in both.items()}
+        settings.change(**dict.fromkeys(ending) | texts)
 
+    view.memory[HAS_SENTENCE_BOX], view.text_settings = True, ending
     view.control("sentence", label, name, both[name], typed, placeholder=hint, label_visibility="collapsed")
     view.about |= {name: both[name]} if both[name] else {}
+
+
+def _mine_button(view: View, boxes: Sequence[str], ending: Sequence[str]) -> None:
+    """The way back to what the user typed, on any page, while another text stands in its place."""
+    mine = view.screen.own_sentence()
+    if "text" in mine and any(view.settings.values.get(name) != mine[name] for name in boxes if name in mine):
+        changes = dict.fromkeys([*ending, "pair", "token"]) | mine
+        view.button("↶ Mine", changes, hint="Bring back what you last typed")
 
 
 def sentence_pair(
@@ -56,16 +66,20 @@ def sentence_pair(
         _box(view, "Sentence", "text", both, HINT, ending)
     with second, view.row("second_sentence", "top"):
         _box(view, "Second sentence", "pair", both, second_hint, ending)
-        mine = view.memory.get("mine", {"text": ""})
-        if mine["text"].strip() and (mine["text"], mine.get("pair") or "") != (text, pair):
-            view.button("↶ Mine", dict.fromkeys([*ending, "pair"]) | mine, hint="Bring back what you last typed")
+        _mine_button(view, ["text", "pair"], ending)
     return text, pair
 
 
-def single_sentence(view: View, default: Example, ending: Sequence[str] = ()) -> str:
+def single_sentence(
+    view: View, default: Example, ending: Sequence[str] = (), own_words: bool = True, hint: str = HINT
+) -> str:
     """One box, for a page that has no use for a second sentence."""
-    text = view.settings.text("text", in_own_words(view, [default], with_pair=False)[0].text)
-    _box(view, "Sentence", "text", {"text": text}, HINT, ending)
+    default = in_own_words(view, [default], with_pair=False)[0] if own_words else default
+    view.examples.add(default.text)
+    text = view.settings.text("text", default.text)
+    with view.row("only_sentence", "top"):
+        _box(view, "Sentence", "text", {"text": text}, hint, ending)
+        _mine_button(view, ["text"], ending)
     return text
 
 

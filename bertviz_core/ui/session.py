@@ -9,6 +9,7 @@ from bertviz_core.decks import lecture
 from bertviz_core.server.identity import Caller
 from bertviz_core.ui import presenting
 from bertviz_core.ui.registry import ROUTES, after
+from bertviz_core.ui.sentences import HAS_SENTENCE_BOX
 from bertviz_core.ui.settings import OF_EVERY_PAGE, Settings, spelled
 
 SENTENCE = ("text", "pair")
@@ -38,6 +39,7 @@ class Session:
     left: dict[str, dict[str, str]] = field(default_factory=dict)  # by page: the settings that it resumes
     examples: set[str] = field(default_factory=set)  # every text that a page has offered
     typed: dict[str, str] = field(default_factory=dict)  # the user's own sentence, while an example stands in its box
+    rewritten: set[str] = field(default_factory=set)  # what links made of that sentence, such as its masked version
     arrivals: int = 0
     url_is_sure: bool = False  # after a restart, a tab's first run has the URL that it was loaded with long ago
     has_presented: bool = False
@@ -74,11 +76,21 @@ class Session:
         return {name: value for name, value in self.settings.values.items() if name not in OF_EVERY_PAGE}
 
     def own_sentence(self) -> dict[str, str]:
-        """What the user typed follows them. What an example brought does not."""
-        given = {name: self.settings.values[name] for name in SENTENCE if name in self.settings}
-        if own := {name: text for name, text in given.items() if text.strip() and text not in self.examples}:
+        """What the user typed follows them. An example does not, nor what a link made of their sentence."""
+        values, from_link = self.settings.values, self.settings.from_link
+        given = {name: values[name] for name in SENTENCE if values.get(name, "").strip()}
+        own = {
+            name: text
+            for name, text in given.items()
+            if text not in self.examples and not (name in from_link and text in self.rewritten)
+        }
+        if "text" in values and "text" not in given:  # the user emptied the box
             return own
-        return self.typed if given.get("text", "-").strip() else {}
+        is_new = "text" in own and (own == given or own["text"] != self.typed.get("text"))
+        return own if is_new else self.typed | own
+
+    def _note_rewritten(self, texts: Mapping[str, str], original: Mapping[str, str]) -> None:
+        self.rewritten |= {texts[name] for name in SENTENCE if name in texts and texts[name] != original.get(name)}
 
     def _end_model(self) -> None:
         for path, settings in self.left.items():
@@ -130,7 +142,11 @@ class Session:
 
     def obey(self, order: Mapping[str, Any]) -> None:
         """What web/frame.js says that the user did. It comes after whatever they had typed."""
+        self.typed = self.own_sentence()  # the click may put an example in its place
         match order:
+            case {"typed": dict(typed)}:  # after a reload, from the browser's history
+                self.typed = {name: typed[name] for name in SENTENCE if isinstance(typed.get(name), str)}
+                self._note_rewritten(self.settings.values, self.typed)
             case {"went": str(url)}:  # Back or Forward
                 self.arrive(*parse(url))
             case {"room": True}:
@@ -149,6 +165,8 @@ class Session:
                 elif drawn_for != self.sentence_id:
                     fresh = {name: self.settings.values.get(name) for name in SENTENCE}
                     url = self.href(path, query | fresh | {"token": None, "target": None})
+                elif self.memory.get(HAS_SENTENCE_BOX):
+                    self._note_rewritten(query, self.settings.values)
                 self.follow(url)
             case {"press": str(key)} if key in self.buttons:
                 on_click = self.buttons[key]

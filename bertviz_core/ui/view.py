@@ -51,6 +51,10 @@ class Screen:
         """The attributes of an <a> that leads to another page, for a picture that draws its own links."""
         return {"href": f"./{path}?{urlencode(settings)}"}
 
+    def own_sentence(self) -> Mapping[str, str]:
+        """What the user last typed, on any page, as the settings `text` and `pair`."""
+        return {}
+
     def waiting(self, text: str, share: float = 0.0, can_cancel: bool = False) -> None:
         """Called often during a wait, and with no text at its end. It raises if the user has moved on."""
 
@@ -69,6 +73,7 @@ class View(Layout):
         self.learned = False  # every question of Check yourself has its right answer
         self.prediction: Prediction | None = None  # what a class could guess before it sees this view
         self.model_settings: Sequence[str] = ()
+        self.text_settings: Sequence[str] = ()  # choices within the sentence, such as the word to hide
         self.held = ExitStack()  # the models that it uses
         self.held_names: list[str] = []
         self.started = time.monotonic()
@@ -164,13 +169,17 @@ class View(Layout):
             raise Restart
         self.add(Button(key, label, None, look, hint))
 
-    def try_this(self, experiments: Mapping[str, Mapping[str, object]]) -> None:
-        """A button for each. It puts the page's own settings back to their defaults, then sets its own."""
-        settings, memory = self.settings, self.memory
+    def try_this(self, experiments: Mapping[str, Mapping[str, object]], keep: Sequence[str] = ()) -> None:
+        """A button for each. It puts the page's own settings back to their defaults, then sets its own.
+
+        One that brings no text leaves the user's choices within theirs, and the settings in `keep`.
+        """
+        settings, memory, kept = self.settings, self.memory, {*keep, *self.text_settings}
 
         def start(changes: Mapping[str, object]) -> None:
             own = [name for name, value in settings.values.items() if name not in OF_EVERY_PAGE and not is_name(value)]
-            settings.change(**dict.fromkeys(own + ["pair", "token"] * ("text" in changes)) | dict(changes))
+            ended = [*own, "pair", "token"] if "text" in changes else [name for name in own if name not in kept]
+            settings.change(**dict.fromkeys(ended) | dict(changes))
             memory["scroll to"] = TOP
 
         self.examples |= {str(changes.get(name)) for changes in experiments.values() for name in ("text", "pair")}

@@ -4,9 +4,9 @@ No value is ever written into a widget. When a setting moves by other means, its
 key, so a browser that has not heard of that yet cannot send the old value back as if it were a choice.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 import streamlit as st
@@ -32,6 +32,7 @@ class _Watched:
     value: Any  # as last seen
     on_change: Handler
     field: str = ""  # of a component's state
+    labels: Mapping[Any, str] | None = None  # a menu's
 
 
 class Widgets:
@@ -58,12 +59,14 @@ class Widgets:
 
     def draw(self, control: Control) -> None:
         name, options, watched = f"{control.kind} {control.name}", dict(control.options), None
+        choices = _distinct(options.pop("choices", {}))
         if (known := self.watched.get(name)) and known.value == control.value and known.key in st.session_state:
-            watched = known
+            # The browser holds a menu's label and not its value, so a new label takes a new menu.
+            is_relabelled = known.labels and known.labels.get(known.value) != choices[control.value]
+            watched = None if is_relabelled else known
         key = watched.key if watched else f"{control.kind}_{control.name}--{next(_serials)}"
-        self.watched[name] = _Watched(key, control.value, control.on_change)
+        self.watched[name] = _Watched(key, control.value, control.on_change, labels=choices)
         if control.kind == "menu":
-            choices = options.pop("choices")
             options |= {"index": list(choices).index(control.value), "format_func": choices.get, "filter_mode": None}
             st.selectbox(control.label, list(choices), key=key, **options)
         elif control.kind == "upload":
@@ -72,6 +75,15 @@ class Widgets:
         else:
             usual = {"sentence": {"height": "content"}, "line": {"autocomplete": "off"}}.get(control.kind, {})
             KINDS[control.kind](control.label, value=control.value, key=key, **usual | options)
+
+
+def _distinct(choices: Mapping[Any, str]) -> dict[Any, str]:
+    """Streamlit finds a choice by its label, so the second "the" of a sentence becomes "the (2)"."""
+    by_label: dict[str, Any] = {}
+    for value, label in choices.items():
+        numbered = chain([label], (f"{label} ({number})" for number in count(2)))
+        by_label[next(one for one in numbered if one not in by_label)] = value
+    return {value: label for label, value in by_label.items()}
 
 
 def _taken(uploads: Any) -> list[tuple[str, bytes]]:

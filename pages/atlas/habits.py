@@ -91,6 +91,7 @@ def _example(view: View, model: Model, found: Profile, examples: Examples, habit
     links = pd.MultiIndex.from_product([labels, labels], names=["token", "looks_at"]).to_frame(index=False)
     view.data("The example's attention", links.assign(weight=weights.flatten().tolist()))
     cut = f" (above, the first {MAX_DRAWN} tokens)" * (len(trace.tokens) > MAX_DRAWN)
+    view.examples |= {text, pair}
     view.link(f"Open head {layer}-{head} on this example{cut}", "", text=text, pair=pair, layer=layer, head=head)
 
 

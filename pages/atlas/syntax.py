@@ -62,6 +62,7 @@ def _arcs(view: View, model: Model, parses: Sequence[Parse], relation: str, at: 
     with toolbar:
         texts = {number: parse.text for number, parse in enumerate(parses, 1)}
         parse = parses[view.menu("Example", "sentence", texts, label_visibility="collapsed", width=300) - 1]
+        view.examples.add(parse.text)
         view.link("Open", "", text=parse.text, layer=at[0], head=at[1])
     guesses = view.compute(guesses_for, model, parse)[at[0] - 1, at[1] - 1].tolist()
     with view.group("wide_arcs"):

@@ -102,5 +102,6 @@ PAGE = Page(
     "What changes between the two?",
     show,
     settings="view sides other against",
+    resumes="other",
     samples="view=path sides=models&against=toy sides=models&view=path&against=toy",
 )

@@ -6,6 +6,10 @@ const linkName = (/** @type {WholeModel} */ data, /** @type {Link} */ [, source,
   `${shortened(data.tokens[source], 14)} → ${shortened(data.tokens[target], 14)}`;
 const isAmongCuts = (/** @type {WholeModel} */ data, /** @type {Link} */ link) =>
   data.cuts.some((cut) => String(cut) === String(link));
+/** It names the wanted state, so that the same click sent twice does no harm. */
+const toggled = (/** @type {WholeModel} */ data, /** @type {Link} */ link) => ({
+  [isAmongCuts(data, link) ? "restore" : "cut"]: link.join("-"),
+});
 
 /** Each leads to its lesson. */
 export function headings(/** @type {WholeModel} */ data, /** @type {number} */ stage) {
@@ -55,11 +59,11 @@ export function answers(/** @type {WholeModel} */ data, /** @type {Click} */ cli
 }
 
 export function card(/** @type {WholeModel} */ data, /** @type {Click} */ click) {
-  const [link, actions] = [data.chosen.join("-"), html("div", { class: "actions" })];
+  const actions = html("div", { class: "actions" });
   if (data.live) {
     const isCut = isAmongCuts(data, data.chosen);
     actions.append(
-      button("toggle", isCut ? "Mend it" : "Cut it", () => click({ toggle: link }), isCut ? "" : "primary"),
+      button("toggle", isCut ? "Mend it" : "Cut it", () => click(toggled(data, data.chosen)), isCut ? "" : "primary"),
     );
     actions.append(html("a", { ...data.heads, class: "button", "data-no-export": "true" }, "Its heads"));
     if (data.cuts.length > Number(isCut)) {
@@ -131,7 +135,7 @@ export function linkTable(/** @type {WholeModel} */ data, /** @type {Click} */ c
         [link[0], data.tokens[link[1]], data.tokens[link[2]], effect.toPrecision(3)],
       ];
       const actions = [
-        button(`cut-${id}`, isAmongCuts(data, link) ? "Mend" : "Cut", () => click({ toggle: id })),
+        button(`cut-${id}`, isAmongCuts(data, link) ? "Mend" : "Cut", () => click(toggled(data, link))),
         button(`open-${id}`, "Open its layer", () => click({ link: id, open: link[0], token: null })),
       ];
       return html(

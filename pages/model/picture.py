@@ -46,9 +46,10 @@ def _clicked(settings: Settings, drawn_for: str, click: Any) -> None:
         return
     cuts = [cut for cut in settings.values.get("cut", "").split(",") if cut]
     match click:
-        case {"toggle": str(link)}:
-            cuts = [cut for cut in cuts if cut != link] if link in cuts else [*cuts, link]
-            settings.change(cut=",".join(cuts) or None, link=link)
+        case {"cut": str(link)}:
+            settings.change(cut=",".join(dict.fromkeys([*cuts, link])), link=link)
+        case {"restore": str(link)}:
+            settings.change(cut=",".join(cut for cut in cuts if cut != link) or None, link=link)
         case {"mend": "last" | "all" as which}:
             settings.change(cut=",".join(cuts[:-1] if which == "last" else []) or None)
         case _:

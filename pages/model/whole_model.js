@@ -16,14 +16,14 @@ class Picture {
     this.parent = parent;
     this.data = data;
     this.click = click;
-    this.body = html("div");
+    this.body = html("div", { "data-toggle": "true" });
     this.controls = html("div", { class: "actions" });
     this.told = html("p", { class: "told", "aria-live": "polite" });
     this.table = html(
       "details",
       { "data-no-export": "true" },
       html("summary", {}, "The links as a table"),
-      html("div"),
+      html("div", { "data-toggle": "true" }),
     );
     const foot = html("div", { class: "foot" }, this.controls, this.told, this.table);
     const onkeydown = (/** @type {Event} */ event) => this.key(/** @type {KeyboardEvent} */ (event));
@@ -70,6 +70,7 @@ class Picture {
       button("back", "‹", () => this.step(-1)),
       button("on", "›", () => this.step(1) || this.goTo(WHOLE)),
     ];
+    play.dataset.toggle = "true";
     back.setAttribute("aria-label", "One stage back");
     on.setAttribute("aria-label", "One stage on");
     this.controls.replaceChildren(play, back, on);
@@ -126,15 +127,19 @@ window.addEventListener("bert-explorer:turn", (event) => {
   if (latest?.root.isConnected && (presenting || latest.stage !== WHOLE) && latest.step(turn)) event.preventDefault();
 });
 
+const placeOf = (/** @type {WholeModel} */ data) => [data.opened?.layer, data.opened?.token];
+
 /** Draw it in `parent`, or draw it there again. */
 export function mount(/** @type {ShadowRoot} */ parent, /** @type {WholeModel} */ data, /** @type {Click} */ click) {
   latest = pictures.get(parent) ?? new Picture(parent, data, click);
   pictures.set(parent, latest);
   const sameText =
     String([latest.data.tokens, latest.data.stages.length]) === String([data.tokens, data.stages.length]);
+  const opensAnother = data.opened && String(placeOf(data)) !== String(placeOf(latest.data));
   Object.assign(latest, { data, click });
   if (sameText) latest.draw();
   else latest.goTo(WHOLE);
+  if (opensAnother) latest.root.querySelector(".opened")?.scrollIntoView({ block: "nearest" }); // on a phone it is below
   return latest;
 }
 

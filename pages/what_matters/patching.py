@@ -69,6 +69,7 @@ class Boxes:
         def pill(label: str, on_click: Callable[[], None], chosen: bool = False) -> Button:
             return Button(f"example {label}", label, on_click, "pill" + " chosen" * chosen)
 
+        view.examples |= {case.clean for case in self.cases.values()}
         unchosen = {"layer": None, "head": None}
         pills = [pill(label, partial(pick, case), case[:2] == showing[:2]) for label, case in self.cases.items()]
         if (own := settings.text("text")).strip():

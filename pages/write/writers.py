@@ -10,6 +10,7 @@ from bertviz_core.server.rights import may_use
 from bertviz_core.text.example import Example
 from bertviz_core.ui import picker
 from bertviz_core.ui.parts import Box, Button, Buttons
+from bertviz_core.ui.sentences import single_sentence
 from bertviz_core.ui.settings import Settings
 from bertviz_core.ui.view import PageEnds, View
 
@@ -94,16 +95,8 @@ def _first_allowed(view: View) -> str:
 
 
 def text_box(view: View, model: Model) -> str:
-    settings = view.settings
-
-    def typed(new: str) -> None:
-        settings.change(**dict.fromkeys(OF_THE_TEXT), text=new)
-
-    text = settings.text("text", examples_for(model)[0].text)
     hint = "Type a text and press Enter"
-    view.control("sentence", "Sentence", "text", text, typed, placeholder=hint, label_visibility="collapsed")
-    view.about |= {"text": text} if text else {}
-    return text
+    return single_sentence(view, examples_for(model)[0], OF_THE_TEXT, own_words=False, hint=hint)
 
 
 def order_hint(view: View, model: Model, text: str) -> None:

@@ -31,6 +31,7 @@ class Player {
     const hold = () => this.timer && this.goTo(this.at);
     this.table = html("table", { "aria-label": "Candidates for this token", onpointerdown: hold, onfocusin: hold });
     this.play = button("play", "", () => this.toggle(), "primary");
+    this.play.dataset.toggle = "true";
     const moves = [
       this.mover("back", "‹", "One step back", () => this.at - 1),
       this.mover("on", "›", "One step on", () => this.at + 1),

@@ -1,7 +1,11 @@
 """From page to page by the sidebar, as a learner goes."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
+
+from tests.browser.test_random_walks import steady_screen
 
 MINE = "Owls hunt at night."
 
@@ -116,3 +120,53 @@ def test_the_glossary_leads_to_a_terms_view_and_a_tap_explains_it(visit, app):
     user.settle().expect_query(view="epochs", model="bert-tiny")
     user.main.locator("dfn", has_text="epoch").first.tap()
     expect(user.page.get_by_role("tooltip")).to_contain_text("One pass through all the training text")
+
+
+def test_mine_outlasts_a_reload_and_stays_out_of_the_link(user):
+    user.open("/model", model="bert-tiny").type(MINE)
+    user.settle().click("Its heads").settle().page.reload()
+    expect(box := user.page.get_by_label("Sentence", exact=True)).to_have_value(re.compile(r"\[MASK]"))
+    expect(user.settle().page.get_by_role("button", name="↶ Mine")).to_be_visible()
+    user.click("Next: Tokens").settle().expect_query(text=MINE)
+    user.click("One row for both kinds of “bank”").settle().page.reload()
+    expect(user.settle().page.get_by_role("button", name="↶ Mine")).to_be_visible()
+    assert "Owls" not in user.page.url
+    user.click("↶ Mine")
+    expect(box).to_have_value(MINE)
+
+
+@pytest.mark.parametrize(("path", "menu"), [("/model", "The word to hide"), ("/masking", "The token to hide")])
+def test_a_menu_names_the_word_of_the_sentence_that_is_there_now(user, path, menu):
+    user.open(path, model="bert-tiny")
+    for word in ("elephant", "doctor"):
+        user.type(f"The {word} ate my hat.")
+        user.settle()
+        expect(user.main.get_by_role("combobox", name=menu)).to_have_value(re.compile(word))
+
+
+def test_either_of_two_equal_words_can_be_chosen_in_a_menu(user):
+    user.open("/model", model="bert-tiny", text="the owl saw the mouse")
+    for label, word in (("the", "1"), ("the (2)", "4")):
+        user.main.get_by_role("combobox", name="The word to hide").click()
+        user.page.get_by_role("option", name=label, exact=True).click()
+        user.settle().expect_query(hide=word)
+
+
+INK = """() => {
+  const hosts = [...document.querySelectorAll("[data-testid=stMain] [data-testid^=stBidiComponent]")];
+  const inside = hosts.flatMap((host) => [...(host.shadowRoot?.querySelectorAll("*") ?? [])]);
+  const charts = [...document.querySelectorAll(".js-plotly-plot text")];
+  return [...inside, ...charts].map(getComputedStyle).map((look) => [look.color, look.fill, look.backgroundColor]);
+}"""
+
+
+@pytest.mark.parametrize("path", ["/data", "/model", "/fill-mask"])
+def test_a_change_of_theme_gives_at_once_the_colours_that_a_fresh_page_has(visit, app, path):
+    model = {} if path == "/data" else {"model": "bert-tiny"}
+    user, fresh = (visit(app, color_scheme=scheme).open(path, **model) for scheme in ("light", "dark"))
+    assert steady_screen(user) == steady_screen(fresh)
+    dark = fresh.page.evaluate(INK)
+    assert user.page.evaluate(INK) != dark
+    user.page.get_by_test_id("stMainMenuButton").click()
+    user.page.get_by_role("menuitemradio", name="Dark").click()
+    user.page.wait_for_function(f"dark => JSON.stringify(({INK})()) === JSON.stringify(dark)", arg=dark)

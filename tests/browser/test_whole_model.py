@@ -123,3 +123,26 @@ def test_the_first_picture_comes_before_torch_and_the_live_one_takes_over_its_cl
         expect(picture(other)).to_have_attribute("data-drawn", "5:12:0")
         other.type("owls hunt at [MASK]")
         expect(picture(other)).to_have_attribute("data-drawn", "6:12:0")
+
+
+@pytest.mark.parametrize("redrawn_between", [False, True])
+def test_a_double_click_cuts_once(user, redrawn_between):
+    place = user.open("/model", model="bert-tiny").page.get_by_role("button", name="Cut it").bounding_box()
+    user.page.mouse.move(place["x"] + 20, place["y"] + place["height"] / 2)
+    for count in (1, 2):
+        user.page.mouse.down(click_count=count)
+        user.page.mouse.up(click_count=count)
+        if redrawn_between:
+            expect(user.page.get_by_role("button", name="Mend it")).to_be_visible()
+    user.page.wait_for_timeout(1000)
+    assert user.settle().query["cut"] == user.query["link"]
+
+
+def test_on_a_phone_an_opened_layer_comes_into_view_and_nothing_covers_pause(visit, app):
+    user = visit(app, 390, 700, has_touch=True, is_mobile=True).open("/model")
+    picture(user).locator("g.layer > text").nth(5).tap()
+    expect(picture(user).locator(".opened")).to_be_in_viewport(ratio=0.99)
+    user.click("▶ Play it through")
+    (pause := user.page.get_by_role("button", name="Pause")).evaluate("node => node.scrollIntoView()")
+    sidebar_button = user.page.get_by_test_id("stExpandSidebarButton").bounding_box()
+    assert pause.bounding_box()["y"] >= sidebar_button["y"] + sidebar_button["height"] - 1

@@ -20,12 +20,15 @@ def click(view, **what):
 
 
 def test_cuts_change_the_answer_stand_in_the_link_and_can_be_undone(tiny):
-    view = click(click(views.run("model", model="bert-tiny"), toggle="2-4-11"), toggle="1-10-11")
+    view = click(click(views.run("model", model="bert-tiny"), cut="2-4-11"), cut="1-10-11")
     assert view.settings.values["cut"] == "2-4-11,1-10-11"
     expected = tiny.cut(LISBON, [(2, 4, 11), (1, 10, 11)]).set_index("answer")
     shown = view.tables["Answers"].set_index("name").loc[expected.index[0]]
     assert shown.tolist() == pytest.approx(expected.iloc[0].tolist(), abs=1e-5)
     assert view.reading.startswith("With 2 links cut")
+    assert click(view, cut="1-10-11").settings.values["cut"] == "2-4-11,1-10-11"
+    assert click(view, restore="1-10-11").settings.values["cut"] == "2-4-11"
+    view = click(view, cut="1-10-11")
     assert click(view, mend="last").settings.values["cut"] == "2-4-11"
     assert "cut" not in views.enter(view, "Sentence", "Owls [MASK].").settings.values
 
@@ -33,7 +36,7 @@ def test_cuts_change_the_answer_stand_in_the_link_and_can_be_undone(tiny):
 def test_a_click_on_the_last_texts_picture_cuts_nothing(tiny):
     view = views.run("model", model="bert-tiny")
     views.controls(view)["Sentence"].on_change("Owls hunt [MASK] at night, and sleep all through the long day.")
-    assert "cut" not in click(view, toggle="2-4-11").settings.values
+    assert "cut" not in click(view, cut="2-4-11").settings.values
 
 
 def test_without_a_mask_it_hides_a_word_and_offers_the_others(tiny):

@@ -5,9 +5,11 @@ import io
 import pandas as pd
 import pytest
 
+from bertviz_core.analysis.next_sentence_examples import PAIR_EXAMPLES
 from bertviz_core.server.identity import OWNER, Caller, visitor
 from bertviz_core.ui import exports, registry
 from bertviz_core.ui.session import Session, parse
+from bertviz_core.ui.view import Screen, View
 from tests import views
 
 
@@ -69,3 +71,101 @@ def test_the_registry_gives_a_links_view_and_its_tables_name_the_model_and_the_t
     assert (set(table.model), set(table.text)) == ({"bert-tiny"}, {"'=Owls hunt"})
     assert view.figures
     assert view.reading
+
+
+class Tab(Screen):
+    """A session with its pages, driven as shell.py drives it."""
+
+    def __init__(self, url):
+        self.session = at(url)
+        self.show()
+
+    def own_sentence(self):
+        return self.session.own_sentence()
+
+    def link(self, path, **settings):
+        drawn_for = self.session.sentence_id if "text" in settings else ""
+        return {"href": self.session.href(path, settings), "data-sentence": drawn_for}
+
+    def show(self):
+        session, page = self.session, registry.ROUTES[self.session.path].page
+        self.memory, self.pressed = session.memory, session.pressed
+        self.view = page.fill(View(session.settings, page.prose, self))
+        session.examples |= self.view.examples
+        session.typed = session.own_sentence()
+        session.buttons = {label: button.on_click for label, button in views.buttons(self.view).items()}
+        return self
+
+    def type(self, text, box="Sentence"):
+        views.controls(self.view)[box].on_change(text)
+        return self
+
+    def do(self, **order):
+        self.session.obey(order)
+        return self.show()
+
+    def go(self, path):
+        return self.do(follow=f"./{path}", sentence="")
+
+    def box(self, label="Sentence"):
+        return views.controls(self.view)[label].value
+
+
+DOCTOR, MINE = "The doctor ate my hat.", "↶ Mine"
+
+
+@pytest.mark.parametrize("reloads", [False, True])
+def test_the_typed_sentence_goes_on_and_not_its_masked_version(tiny, reloads):
+    tab = Tab("/model?model=bert-tiny").type(DOCTOR).show()
+    heads = tab.view.figures[0].data["heads"]
+    assert tab.do(follow=heads["href"], sentence=heads["data-sentence"]).box() == (masked := "The [MASK] ate my hat.")
+    if reloads:
+        tab = Tab(tab.session.url).do(typed=tab.own_sentence())
+    assert MINE in views.buttons(tab.view)
+    assert tab.go("fill-mask").box() == DOCTOR
+    assert tab.type(masked).go("tokens").box() == masked
+
+
+@pytest.mark.parametrize(
+    ("path", "example"),
+    [
+        ("", "“it” was full"),
+        ("tokens", "One row for both kinds of “bank”"),
+        ("compare", "Where do the two banks part?"),
+        ("write", "A fact"),
+    ],
+)
+def test_mine_brings_back_a_sentence_that_was_typed_on_another_page(tiny, path, example):
+    tab = Tab("/model?model=bert-tiny").type(DOCTOR).go(path)
+    assert MINE not in views.buttons(tab.view)
+    assert tab.do(press=example).box() != DOCTOR
+    assert tab.do(press=MINE).box() == DOCTOR
+    assert MINE not in views.buttons(tab.view)
+
+
+def test_a_sentence_that_was_never_entered_survives_the_click_on_an_example(tiny):
+    assert Tab("/?model=bert-tiny").type(DOCTOR).do(press="“it” was full").do(press=MINE).box() == DOCTOR
+
+
+def test_the_sentence_survives_an_edit_of_an_examples_second_sentence(tiny):
+    tab = Tab("/tokens?model=bert-tiny").type(DOCTOR).go("next-sentence").do(press=PAIR_EXAMPLES[0].label)
+    assert MINE in views.buttons(tab.type("Nobody came.", "Second sentence").show().view)
+    assert (tab.go("tokens").box(), tab.box("Second sentence")) == (DOCTOR, "Nobody came.")
+
+
+def test_the_sidebar_leads_back_to_the_texts_of_patching_and_of_compare(tiny):
+    typed = {"Clean text": "Owls like [MASK].", "Corrupt text": "Cats like [MASK].", "Answer": "mice", "Rival": "milk"}
+    tab = Tab("/what-matters?model=bert-tiny&view=patching")
+    for label, text in typed.items():
+        tab.type(text, label)
+    tab.go("compare").type("Mice hide.", "Sentence B").go("what-matters")
+    assert {label: tab.box(label) for label in typed} == typed
+    assert tab.go("compare").box("Sentence B") == "Mice hide."
+
+
+def test_an_experiment_keeps_the_hidden_word_unless_it_brings_a_text(tiny):
+    view = views.enter(views.run("model", model="bert-tiny", text=DOCTOR), "The word to hide", 5)
+    view = views.click(view, "Look inside the first layer")
+    assert view.figures[0].data["tokens"][1:-1] == ["the", "doctor", "ate", "my", "[MASK]", "."]
+    assert view.figures[0].data["opened"]["layer"] == 1
+    assert "hide" not in views.click(view, "Does the second sentence follow the first?").settings

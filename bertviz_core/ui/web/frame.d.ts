@@ -1,3 +1,6 @@
+/** What the user typed into the two boxes. */
+type Sentence = { text?: string; pair?: string };
+
 /** What shell.py says at the start of a run, and again at its end. */
 interface FrameReport {
   tab: string;
@@ -7,6 +10,8 @@ interface FrameReport {
   arrivals: number;
   url: string;
   urlLeft: string;
+  typed: Sentence;
+  theme: string;
   presenting: boolean;
   inDeck: boolean;
   stamp?: string;

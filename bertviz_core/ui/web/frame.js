@@ -4,6 +4,7 @@ import { saveFigure } from "./export.js";
 import { followRoom } from "./lecture.js";
 import { act, hearReport } from "./orders.js";
 import { tickLessons } from "./terms.js";
+import { followTheme } from "./theme.js";
 
 const TURNS = new Map([
   ["PageDown", 1],
@@ -76,6 +77,18 @@ document.addEventListener("click", async (event) => {
     if (address) save(address);
   } else if (figure) saveFigure(figure, file, (await act({}, true)).caption ?? "", save);
 });
+
+// The second click of a double click would undo the first, on anything that goes on and off.
+window.addEventListener(
+  "click",
+  (event) => {
+    const [inside] = event.composedPath();
+    if (event.detail < 2 || !(inside instanceof Element && inside.closest("[aria-pressed], [data-toggle]"))) return;
+    event.preventDefault();
+    event.stopImmediatePropagation();
+  },
+  true,
+);
 
 const sentenceOf = (/** @type {Element} */ box) =>
   /st-key-sentence_(\w+)--/.exec(box.closest('[class*="st-key-sentence_"]')?.className ?? "")?.[1];
@@ -164,6 +177,7 @@ window.bertExplorer = {
     if (!hearReport(report, send)) return;
     presenting = report.presenting;
     tickLessons(report.learned);
+    followTheme(report.theme);
     document.body.classList.toggle("presenting", presenting);
     document.body.classList.toggle("in-deck", report.inDeck);
     if (report.ended) followRoom(report.stamp ?? "");

@@ -28,11 +28,11 @@ function grid(map, data, send) {
     const tell = () => (readout.textContent = text);
     const look = { class: `cell${chosen ? " chosen" : ""}${off ? " off" : ""}`, style: `background: ${shade(map.stops, map.shades[at])}` };
     const acts = { onclick: () => send([layer, head]), onpointerenter: tell, onfocus: tell };
-    return element("button", { type: "button", tabindex: -1, "aria-label": text, ...look, ...acts }, off ? "×" : "");
+    return element("button", { type: "button", tabindex: -1, "aria-label": text, "data-toggle": "", ...look, ...acts }, off ? "×" : "");
   };
   const rowLabel = (layer) =>
     data.off
-      ? element("button", { type: "button", tabindex: -1, class: "layer", "aria-label": `All of layer ${layer}`, onclick: () => send([layer, 0]) }, `${layer}`)
+      ? element("button", { type: "button", tabindex: -1, class: "layer", "data-toggle": "", "aria-label": `All of layer ${layer}`, onclick: () => send([layer, 0]) }, `${layer}`)
       : element("span", { class: "layer" }, `${layer}`);
   const count = (length) => Array.from({ length }, (_, index) => index + 1);
   const moveFocus = (event) => {

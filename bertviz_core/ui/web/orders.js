@@ -13,6 +13,8 @@ let [count, tab, step, arrivals, lastHeard] = [0, "", 0, 0, 0];
 let send = (/** @type {object} */ _orders) => {};
 
 const pause = (/** @type {number} */ milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+const isSame = (/** @type {Sentence} */ one, /** @type {Sentence} */ other) =>
+  one.text === other.text && one.pair === other.pair;
 
 function flush() {
   if (tab && orders.length) send({ tab, orders: orders.map(({ resolve, ...sent }) => sent) });
@@ -29,6 +31,12 @@ function order(what, untilEnd = false) {
     orders.push({ ...what, number: ++count, untilEnd, resolve });
     flush();
   });
+}
+
+/** Have the page drawn again, and leave alone the box that is being typed in. */
+export function redraw() {
+  document.body.dataset.settled = "false";
+  order({}, true);
 }
 
 /** An order that comes after whatever is in the boxes, typed without Enter too. */
@@ -56,8 +64,10 @@ window.addEventListener(
 
 function keepHistory(/** @type {FrameReport} */ report) {
   const isHere = (/** @type {string} */ url) => new URL(url, location.href).href === location.href;
-  if (report.urlLeft && report.arrivals > arrivals) replaceState(null, "", report.urlLeft); // with what was typed last
-  if (!isHere(report.url)) (report.step > step ? pushState : replaceState)(null, "", report.url);
+  const state = { typed: report.typed }; // it outlasts a reload, and stays out of links
+  if (report.urlLeft && report.arrivals > arrivals) replaceState(state, "", report.urlLeft); // with what was typed last
+  if (!isHere(report.url)) (report.step > step ? pushState : replaceState)(state, "", report.url);
+  else if (!isSame(history.state?.typed ?? {}, report.typed)) replaceState(state, "");
   ({ step, arrivals } = report);
 }
 
@@ -86,6 +96,8 @@ export function hearReport(report, sender) {
         flush();
       });
     }
+    const typed = history.state?.typed;
+    if (typed?.text && (moved || !isSame(typed, report.typed))) order({ typed }, true);
   }
   const heard = 2 * report.run + Number(Boolean(report.ended));
   if (heard <= lastHeard || orders.some((one) => one.went && one.number > report.done)) return false;

@@ -16,6 +16,7 @@ export class Transport {
     Object.assign(this, { order, redraw });
     const button = (label, onclick) => element("button", { type: "button", "data-no-export": "", onclick }, label);
     this.toggle = button("Play", () => (this.playing ? this.pause() : this.play()));
+    this.toggle.dataset.toggle = "";
     this.toggle.className = "main";
     this.slider = element("input", { type: "range", min: 0, "aria-label": "Step to show", oninput: () => this.seek() });
     const paces = Object.keys(PACES).map((name) => element("option", name === "Normal" ? { selected: "" } : {}, name));

@@ -1,6 +1,7 @@
 """The `bert-explorer` command. Each sub-command is a module with `add_to(commands)` and `run(arguments)`."""
 
 import argparse
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -35,7 +36,15 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     return parser.parse_args(argv)
 
 
+def _write_any_text() -> None:
+    """Redirected on Windows, output has a code page that cannot spell most of the world's labels and texts."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    _write_any_text()
     arguments = _parse(argv)
     if tokenizer := getattr(arguments, "tokenizer", ""):
         arguments.model += f"{WITH_TOKENIZER}{tokenizer}"

@@ -132,7 +132,7 @@ class Queue:
         texts = ["", *_texts(args)]
         lane = LONG if long else LARGE if max(map(len, texts)) > SHORT_CHARACTERS else SHORT
         if sum(not job.abandoned for job in self._waiting[lane]) >= MAX_WAITING[lane]:
-            raise QueueFullError("The server's queue is full. Try again in a minute; short sentences may still work.")
+            raise QueueFullError("The server's queue is full. Try again in a minute.")
         self._jobs[key] = job = Job(
             key, function, args, lane, since, 2 + len(TOKEN.findall(" ".join(texts))) if lane == SHORT else 0
         )

@@ -1,10 +1,13 @@
-"""Choosing a model, and getting it ready for a view. A second model has a `setting` of its own, and a `default`."""
+"""Choosing a model, and getting it ready for a view. A second model has a `setting` of its own, and a `default`.
+
+A page that may run another model in the place of the sidebar's says so with `use_own_model`.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import PurePath
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from bertviz_core.api import Model
 from bertviz_core.checkpoints import hub, sources
@@ -24,6 +27,14 @@ from bertviz_core.ui.view import PageEnds, Restart, View
 OTHER = "Another id or folder…"
 
 
+class OwnModel(NamedTuple):
+    """The model that a page runs, by a setting of its own."""
+
+    setting: str
+    name: str
+    instead_of: str  # what the setting "model" named at that time
+
+
 def _toy_stands_in(settings: Settings) -> bool:
     """Whether the default model could not be downloaded."""
     opening = STORE.get(DEFAULT_MODEL) if host.start_model() == DEFAULT_MODEL else None
@@ -34,6 +45,29 @@ def chosen_name(view: View, setting: str = "model", default: str = "") -> str:
     if not (name := view.settings.text(setting).strip() or default):
         name = TOY if _toy_stands_in(view.settings) else host.start_model()
     return short_name(name)
+
+
+def name_on_show(view: View) -> str:
+    """The model that the sidebar names."""
+    name, own = chosen_name(view), view.memory.get("own model")
+    return own.name if own and own.instead_of == name else name
+
+
+def use_own_model(view: View, setting: str, default: str, unfit: str) -> str:
+    """The name of the page's model, which the sidebar then shows. `setting` must be among the `model_settings`.
+
+    `default` is the chosen model if that can do the page's job. If not, `unfit` says why, as in "it cannot write".
+    """
+    settings, chosen, name = view.settings, chosen_name(view), chosen_name(view, setting, default)
+    view.memory["own model"], view.about["model"] = OwnModel(setting, name, chosen), name
+    if view.memory.get("in the sidebar", name) != name:  # the sidebar is drawn before the page
+        raise Restart
+    just_picked = "model" in settings and "model" not in settings.from_link
+    was_asked_for = just_picked or not (chosen == DEFAULT_MODEL or _toy_stands_in(settings))
+    if was_asked_for and name != chosen and not settings.text(setting).strip():
+        called = "The model that was trained here" if chosen.startswith(RUN_PREFIX) else quoted(chosen)
+        settings.tell(f"{called} is not the model on show, as {unfit}. This page runs {name} in its place.")
+    return name
 
 
 def own_examples(view: View) -> Sequence[Example]:
@@ -117,21 +151,29 @@ def model_menu(
     """A second model's menu also lists the fine-tuned checkpoints. `among` narrows those that come with the app."""
     settings, memory, ending, asking = view.settings, view.memory, view.model_settings, f"asking for {setting}"
 
+    def switch(name: str, again: bool = False) -> None:
+        switch_to(settings, ending, name, setting, again)
+        if setting == "model" and (own := memory.pop("own model", None)) and own.name != own.instead_of:
+            settings.put(**dict.fromkeys(ending))  # the model on show ends, even if the setting stays as it was
+
     def picked(name: str) -> None:
         memory[asking] = name == OTHER
         if name != OTHER:
-            switch_to(settings, ending, name, setting)
+            switch(name)
 
     def open_typed() -> None:
         if name := memory.get("typed model", "").strip().strip("\"'"):  # Windows copies paths with quotes
             memory[asking] = False
-            switch_to(settings, ending, name, setting, again=True)
+            switch(name, again=True)
 
     def typed(name: str) -> None:
         memory["typed model"] = name
         open_typed()
 
-    name = chosen_name(view, setting, default)
+    if setting == "model":
+        memory["in the sidebar"] = name = name_on_show(view)
+    else:
+        name = chosen_name(view, setting, default)
     labels = _labels(view, name, everything=bool(default))
     left_out = {*CATALOGUE, *SHIPPED_MODELS} - {name, *(among or {*CATALOGUE, TOY})}
     labels = {one: title for one, title in labels.items() if one not in left_out}
@@ -186,8 +228,8 @@ def opened(view: View, name: str) -> Opening | None:
     return opening
 
 
-def current_model(view: View, setting: str = "model", default: str = "") -> Model:
-    """The chosen model. If there is none, the view ends with the reason or the question."""
+def _ready(view: View, setting: str = "model", default: str = "") -> tuple[Model, list[str]]:
+    """The chosen model and the remarks on it. If there is none, the view ends with the reason or the question."""
     opening = opened(view, name := chosen_name(view, setting, default))
     if name != chosen_name(view, setting, default):  # there is no network: start again, with the toy's examples
         raise Restart
@@ -195,6 +237,20 @@ def current_model(view: View, setting: str = "model", default: str = "") -> Mode
         view.screen.lacks(name, opening.error if opening and not opening.unasked else "")
         _ask(view, name, setting) if opening is None else _failed(view, opening, setting)
         raise PageEnds
+    return opening.model, opening.remarks
+
+
+def candidate(view: View, needed: bool) -> Model | None:
+    """The chosen model, to see whether it can do the page's job. It may never run, so nothing is said about it."""
+    if needed:
+        return _ready(view)[0]
+    opening = opened(view, chosen_name(view))
+    return opening.model if opening else None
+
+
+def current_model(view: View, setting: str = "model", default: str = "") -> Model:
+    """The model that the view runs. The banner and the exports name it."""
+    model, remarks = _ready(view, setting, default)
     if not default and _toy_stands_in(view.settings):
         view.screen.lacks(DEFAULT_MODEL)
         with view.row():
@@ -203,12 +259,14 @@ def current_model(view: View, setting: str = "model", default: str = "") -> Mode
                 "BERT. Connect to the internet and try again for the real one.",
                 "warning",
             )
-            known_words(view, opening.model)
+            known_words(view, model)
             view.action("Try again", partial(open_model, view.caller, DEFAULT_MODEL))
-    for remark in opening.remarks:
+    for remark in remarks:
         view.settings.tell(remark)
-    view.about[setting if setting == "model" else "second model"] = name
-    return opening.model
+    own = view.memory.get("own model")
+    is_first = setting == (own.setting if own else "model")
+    view.about["model" if is_first else "second model"] = chosen_name(view, setting, default)
+    return model
 
 
 def _failed(view: View, opening: Opening, setting: str) -> None:

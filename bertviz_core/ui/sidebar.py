@@ -10,7 +10,7 @@ from bertviz_core.server import host
 from bertviz_core.server.models import STORE
 from bertviz_core.server.rights import may_use
 from bertviz_core.ui.markup import plain_button, tag
-from bertviz_core.ui.picker import chosen_name
+from bertviz_core.ui.picker import name_on_show
 from bertviz_core.ui.registry import ROUTES
 from bertviz_core.ui.session import Session
 from bertviz_core.ui.view import View
@@ -32,7 +32,10 @@ def navigation(session: Session) -> str:
 
 
 def model_caption(view: View) -> str:
-    name = chosen_name(view)
+    """`view` is the page's, once it is made."""
+    name = name_on_show(view)
+    if view.about.get("model", name) != name:  # it shows a training run
+        return tag("p", "Not used on this page", {"class": "caption"})
     if model := STORE.peek(name) if may_use(view.caller, name) else None:
         facts = f"{model.config.layers} × {model.config.heads} heads · {describe_device(model.device)}"
     else:

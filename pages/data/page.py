@@ -43,8 +43,9 @@ def _usual_model(view: View) -> str:
     """The sidebar's, if it is a classifier."""
     name = picker.chosen_name(view)
     if name in CATALOGUE:
-        return name if name == SENTIMENT_MODEL else EXAMPLE
-    return name if picker.current_model(view).network.sentence_head else EXAMPLE
+        return name if name in CLASSIFIERS else EXAMPLE
+    model = None if view.settings.text("tuned").strip() else picker.candidate(view, needed=True)
+    return name if model and model.network.sentence_head else EXAMPLE
 
 
 def _menu(view: View, setting: str, usual: str, label: str) -> None:
@@ -115,19 +116,19 @@ def _offer_report(view: View, job: Job, second: Job | None) -> None:
 
 def show(view: View) -> None:
     usual, own = _usual_model(view), source.has_own(view)
+    name = picker.use_own_model(view, "tuned", usual, "it has no sentence classifier")
+    view.model_settings = [one for one in view.model_settings if one != "tuned"]  # another model B leaves A as it is
     place = _top(view, usual)
     with view.row() as toolbar:
         which = _view_switch(view)
         view.spacer()
         if which == "models":
-            _menu(view, "against", other := usual_rival(picker.chosen_name(view, "tuned", usual)), "Model B")
-    view.about["model"] = name = picker.chosen_name(view, "tuned", usual)
+            _menu(view, "against", other := usual_rival(name), "Model B")
     if not own and name == EXAMPLE:
         view.try_this(EXPERIMENTS)
     view.notes(*["About the example"] * (name in (EXAMPLE, MENDED)), "What these views can and cannot say")
 
     model = picker.current_model(view, "tuned", usual)
-    del view.about["second model"]
     if model.network.sentence_head is None:
         view.notice(f"{model.name} has no sentence classifier. Choose a model that was fine-tuned as one.", "warning")
         picker.offer(view, SENTIMENT_MODEL, setting="tuned")
@@ -163,8 +164,8 @@ def show(view: View) -> None:
 PAGE = Page(
     "Where does your model fail?",
     show,
-    settings=" ".join(["view files pasted by word search tuned against", *OF_THE_FILE]),
-    model_settings=" ".join(["focus", *OF_THE_LIST]),
+    settings=" ".join(["view files pasted by word search against", *OF_THE_FILE]),
+    model_settings=" ".join(["tuned focus", *OF_THE_LIST]),
     resumes=" ".join(["view files pasted tuned against text_column pair_column label_column header", *OF_THE_LABELS]),
     samples="view=shortcuts&word=the view=slices view=slices&by=length view=calibration "
     f"view=models&tuned={EXAMPLE}&against={MENDED}",

@@ -13,7 +13,7 @@ from bertviz_core.checkpoints.catalogue import CATALOGUE
 from bertviz_core.text.example import Example
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.parts import Button, Buttons
-from bertviz_core.ui.picker import chosen_name, current_model, model_menu, offer, opened
+from bertviz_core.ui.picker import candidate, chosen_name, current_model, model_menu, offer, use_own_model
 from bertviz_core.ui.sentences import refuse_if_too_long, sentence_pair, text_notices
 from bertviz_core.ui.settings import Settings
 from bertviz_core.ui.view import View
@@ -57,17 +57,12 @@ def _switch_task(settings: Settings, task: str) -> None:
     settings.change(task=task, tuned=None, entity=None, **{} if keep else {"text": None, "pair": None})
 
 
-def _unless_missing(view: View, name: str) -> Model | None:
-    opening = opened(view, name)
-    return opening.model if opening else None
-
-
 def show(view: View) -> None:
     name = chosen_name(view)  # a fine-tuned model in the sidebar comes before the public ones
-    own = _unless_missing(view, name) if name in CATALOGUE else current_model(view)
-    own_task, view.about["model"] = fine_tuned_for(own) if own else None, name
-    task = view.settings.choice("task", list(TASKS), own_task)
+    own = candidate(view, needed=name not in CATALOGUE and "tuned" not in view.settings)
+    task = view.settings.choice("task", list(TASKS), fine_tuned_for(own) if own else None)
     usual = name if is_made_for(own, task) else PUBLIC[task]
+    use_own_model(view, "tuned", usual, f"it was not made for {TASKS[task].lower()}" if own else "it is not open")
     hint = HINTS.get(task, "Second sentence (optional)")
     text, pair = sentence_pair(view, EXAMPLES[task], hint, own_words=False, ending=["entity"])
     with view.row():
@@ -80,7 +75,6 @@ def show(view: View) -> None:
     refuse_if_too_long(text, pair)
 
     model = current_model(view, "tuned", usual)
-    view.about["model"] = view.about.pop("second model")
     if task != "similar" and not is_made_for(model, task):  # any model has vectors to pool
         missing = f"{model.name} has no head for {TASKS[task].lower()}."
         view.notice(f"{missing} Choose a model that was fine-tuned for it.", "warning")

@@ -18,10 +18,10 @@ from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.server import host
 from bertviz_core.server.models import STORE, Opening
 from bertviz_core.server.rights import may_use, open_model, opening_for
-from bertviz_core.server.runs import access
 from bertviz_core.text.example import Example
 from bertviz_core.ui.parts import Button
 from bertviz_core.ui.settings import Settings
+from bertviz_core.ui.training.privacy import listed_runs
 from bertviz_core.ui.view import PageEnds, Restart, View
 
 OTHER = "Another id or folder…"
@@ -129,7 +129,7 @@ def _labels(view: View, chosen: str, everything: bool) -> dict[str, str]:
         return f"{path.name} · {name}" if path.is_absolute() else name
 
     caller = view.caller
-    labels = {job.model_name: job.name for job in access(caller).own() if job.model_name and not job.active}
+    labels = {job.model_name: job.name for job in listed_runs(view) if job.model_name and not job.active}
     for entry in CATALOGUE.values():
         if (everything or entry.listed or entry.name == chosen) and may_use(caller, entry.name):
             labels[entry.name] = entry.title + f" · {entry.megabytes:,} MB" * caller.is_owner

@@ -59,7 +59,7 @@ def _top(view: View, usual: str) -> Box:
 
     def paste(text: str) -> None:
         view.settings.change_privately("pasted", text if text.strip() else ())
-        view.settings.put(**dict.fromkeys(["files", *OF_THE_FILE] if "files" in view.settings else OF_THE_LIST))
+        view.settings.put(**dict.fromkeys(["files", *OF_THE_FILE]))
 
     own, names = source.has_own(view), ", ".join(source.file_names(view))
     with view.row("data_top"):

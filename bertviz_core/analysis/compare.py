@@ -12,6 +12,7 @@ from bertviz_core.analysis.reader import Reader
 from bertviz_core.analysis.trace import Trace, trace
 from bertviz_core.errors import ExplorerError, TextError, quoted
 from bertviz_core.text.encoded import Encoded
+from bertviz_core.text.words import WORD, without
 
 KINSHIP = 0.5  # weights that were trained apart have a cosine near 0; fine-tuning leaves it near 1
 UNMOVED = 1e-6  # less attention than this moves by rounding alone
@@ -166,5 +167,5 @@ def compare(first: Reader, first_input: Encoded, second: Reader, second_input: E
 
 def stand_in(text: str) -> str:
     """A second sentence for a lone one: the same without its last word, or a lone word twice."""
-    words = text.split()
-    return " ".join(words[:-1] if len(words) > 1 else words * 2)
+    words = [word for word in WORD.finditer(text) if word[0][0].isalnum()]
+    return without(text, *words[-1].span()) if len(words) > 1 else f"{text.strip()} {text.strip()}"

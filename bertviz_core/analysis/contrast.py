@@ -10,6 +10,7 @@ from bertviz_core.errors import EmptyTextError, ExplorerError, MissingHeadError,
 from bertviz_core.text.blanks import SPELLINGS
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.typed import checked
+from bertviz_core.text.words import is_unspaced
 from bertviz_core.wording import counted, listed
 
 PATCHED_TASKS = ("label", "word", "next-word", "first-word")
@@ -97,6 +98,7 @@ def _pieces(reader: Reader, task: str, clean: Encoded, position: int, word: str)
         is_mark = task == "word" and word in tuple(".,;:!?)")
         return pieces_of(tokenizer, word, task != "word" or (is_spaced(clean, position) and not is_mark))
     spaced = word[0] not in ".,;:!?)" and not word.startswith("##") and not text[-1].isspace()
+    spaced = spaced and not is_unspaced(word[0])
     opened = text[-1] in OPENING_MARKS and (text[-1] not in "\"'" or not text[-2:-1].strip())
     spaced, word = spaced and not opened, word.removeprefix("##") or word
     before, after = (

@@ -6,6 +6,7 @@ from itertools import accumulate, pairwise
 from tokenizers.models import BPE, Unigram, WordPiece
 
 from bertviz_core.errors import TextError
+from bertviz_core.text.byte_level import is_blank
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.tokenizer import Tokenizer
 from bertviz_core.text.typed import MAX_CHARACTERS, checked
@@ -35,18 +36,16 @@ def method(tokenizer: Tokenizer) -> str:
     return names.get(type(tokenizer.pipeline.model), "other")
 
 
-def _is_blank(token: str) -> bool:
-    return not token.removeprefix("##").strip("␣↵⇥")
-
-
 def own_words(tokenizer: Tokenizer, encoded: Encoded) -> Encoded:
     """With the words that the tokenizer cuts up. SentencePiece's run from one space to the next, and include it."""
     if not tokenizer.sentence_piece:
-        return encoded
+        places = pairwise(zip(encoded.segments, encoded.word_ids, strict=True))
+        starts = [now[1] is None or now != before for before, now in places]
+        return replace(encoded, words=list(accumulate(starts, initial=0)), spelled={})
     alone = [
         special
         or token_id in tokenizer.control_ids - {tokenizer.pipeline.token_to_id(tokenizer.special.unknown)}
-        or (_is_blank(token) and token != "␣")
+        or (is_blank(token) and token != "␣")
         for token_id, token, special in zip(encoded.ids, encoded.tokens, encoded.special, strict=True)
     ]
     starts = [
@@ -71,10 +70,10 @@ def runs(tokenizer: Tokenizer, encoded: Encoded) -> list[Run]:
         normaliser = tokenizer.pipeline.normalizer
         text = text if is_verbatim or normaliser is None else normaliser.normalize_str(text)
         text = text.replace("▁", " ") if tokenizer.sentence_piece else text  # some normalisers write spaces so
-        return text.strip() or "".join(encoded.tokens[at] for at in positions if _is_blank(encoded.tokens[at]))
+        return text.strip() or "".join(encoded.tokens[at] for at in positions if is_blank(encoded.tokens[at]))
 
     found: list[Run] = []
-    for positions in encoded.word_positions:
+    for positions in own_words(tokenizer, encoded).word_positions:
         before = Run([], "", []) if starts_run[positions[0]] else found.pop()
         word = normalise(positions)
         characters = [typed[position] for position in positions]
@@ -90,7 +89,7 @@ def _typed_characters(encoded: Encoded) -> tuple[list[str], list[bool]]:
     for at, (segment, (start, end)) in enumerate(zip(encoded.segments, encoded.spans, strict=True)):
         if segment != sentence:
             sentence, read = segment, 0
-        text, blank = encoded.texts[sentence], _is_blank(encoded.tokens[at])
+        text, blank = encoded.texts[sentence], is_blank(encoded.tokens[at])
         # An added token, or a space that SentencePiece puts before a word, and gives that word's first letter.
         if not end or (blank and text[start:end].strip(" ␣↵⇥").strip()):
             typed.append("")
@@ -181,30 +180,13 @@ def alternating(encoded: Encoded) -> list[bool]:
     return shades
 
 
-def _without_spaces(words: list[list[int]], encoded: Encoded, typed: list[str]) -> list[list[int]]:
-    """SentencePiece's lone space is no word, and an unknown letter does not end one."""
-    found: list[list[int]] = []
-    starts_run = _typed_characters(encoded)[1]
-    for word in words:
-        if (
-            found
-            and not starts_run[word[0]]
-            and (typed[word[0] - 1][-1:] + typed[word[0]][:1]).isalnum()
-            and typed[word[0] - 1]
-        ):
-            found[-1] = found[-1] + word
-        elif not _is_blank(encoded.tokens[word[0]]):
-            found.append(word)
-    return found
-
-
 def three_cuts(tokenizer: Tokenizer, encoded: Encoded) -> dict[str, list[str | None]]:
     """The text in letters, in the model's pieces, and in those words that its vocabulary has whole. None is unknown."""
     typed, unknown = _typed_characters(encoded)[0], tokenizer.special.unknown
     words = [positions for positions in encoded.word_positions if not encoded.special[positions[0]]]
     pieces = {at: None if encoded.tokens[at] == unknown else encoded.labels[at] for word in words for at in word}
     if tokenizer.sentence_piece:
-        words = _without_spaces(words, encoded, typed)
+        words = [word for word in words if not is_blank(encoded.tokens[word[0]])]  # its lone space is no word
     return {
         "words": [None if rest else pieces[first] for first, *rest in words],
         "letters": [letter for at in pieces for letter in typed[at] if not letter.isspace()],

@@ -8,6 +8,7 @@ from bertviz_core.errors import MissingHeadError
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.tokenizer import Tokenizer
 from bertviz_core.text.typed import checked
+from bertviz_core.text.words import is_letters
 
 SPELLINGS = re.compile(r"\[\s*mask(?:ed)?\s*\]|<\s*mask(?:ed)?\s*>|_{3,}", re.IGNORECASE)
 
@@ -40,7 +41,9 @@ def swapped(tokenizer: Tokenizer, encoded: Encoded, changes: Mapping[int, int]) 
     for position, token_id in changes.items():
         ids[position] = token_id
         tokens[position] = labels[position] = tokenizer.token(token_id)
-    return replace(encoded, ids=ids, tokens=tokens, labels=labels)
+    changed = {encoded.words[position] for position in changes}
+    spelled = {word: text for word, text in encoded.spelled.items() if word not in changed}
+    return replace(encoded, ids=ids, tokens=tokens, labels=labels, spelled=spelled)
 
 
 def word_to_hide(encoded: Encoded) -> int | None:
@@ -51,7 +54,7 @@ def word_to_hide(encoded: Encoded) -> int | None:
     def merit(word: int) -> tuple[int, ...]:
         first, *rest = groups[word]
         token, rarity = encoded.tokens[first], encoded.ids[first]  # vocabularies list their common words first
-        return token.isalpha(), not rest, word != words[-1], len(token) > 3, rarity
+        return is_letters(token), not rest, word != words[-1], len(token) > 3, rarity
 
     return max(words, key=merit, default=None)
 
@@ -59,6 +62,6 @@ def word_to_hide(encoded: Encoded) -> int | None:
 def with_word_hidden(encoded: Encoded, word: int, mask: str) -> tuple[str, str]:
     """The one or two texts, with one mask in place of a whole word."""
     pieces, texts = encoded.word_positions[word], [*encoded.texts, ""]
-    at, start, end = encoded.segments[pieces[0]], encoded.spans[pieces[0]][0], encoded.spans[pieces[-1]][1]
+    at, (start, end) = encoded.segments[pieces[0]], encoded.word_spans[word]
     texts[at] = texts[at][:start] + mask + texts[at][end:]
     return texts[0], texts[1]

@@ -1,6 +1,8 @@
 """RoBERTa's and GPT-2's vocabularies spell bytes, with a printable stand-in for each: "Ġcrow" is " crow"."""
 
+import codecs
 import re
+from collections.abc import Iterable
 
 _PRINTABLE = [*range(ord("!"), ord("~") + 1), *range(ord("¡"), ord("¬") + 1), *range(ord("®"), 256)]
 _BYTE_OF = {chr(byte): byte for byte in _PRINTABLE} | {
@@ -13,7 +15,7 @@ def readable(token: str) -> str:
     """The token's text without its leading space. Blanks become visible, and part of a character shows its bytes."""
     if not all(letter in _BYTE_OF for letter in token):  # an added token is spelled as it is
         return token.translate(_BLANKS) if token.isspace() else token
-    raw = bytes(_BYTE_OF[letter] for letter in token)
+    raw = _bytes_of(token, "Ġ")
     raw = raw.removeprefix(b" ") or raw
     try:
         return raw.decode().translate(_BLANKS)
@@ -28,10 +30,29 @@ def readable_piece(token: str) -> str:
     return (token.removeprefix("▁") or token).replace("▁", " ").translate(_BLANKS)
 
 
-def continues(before: str, token: str, spaced: bool) -> bool:
-    """Whether a readable token goes on with the word of the one before it."""
-    first, last = is_partial(token) or token[:1].isalnum(), is_partial(before) or before[-1:].isalnum()
-    return first and last and not spaced
+def spell_out(tokens: Iterable[str], marker: str | None) -> tuple[str, list[tuple[int, int]]]:
+    """The text that tokens spell, and each one's span. `marker` is their space: "Ġ", "▁", or None for WordPiece."""
+    text, spans, decoder = "", [], codecs.getincrementaldecoder("utf-8")("replace")
+    for token in tokens:
+        start = len(text)
+        text += decoder.decode(_bytes_of(token, marker))
+        spans.append((start, len(text) + bool(decoder.getstate()[0])))  # with a character that it has only begun
+    return text + decoder.decode(b"", final=True), spans
+
+
+def _bytes_of(token: str, marker: str | None) -> bytes:
+    if marker == "Ġ" and all(letter in _BYTE_OF for letter in token):
+        return bytes(_BYTE_OF[letter] for letter in token)
+    if marker == "▁" and (byte := re.fullmatch("<0x([0-9A-F]{2})>", token)):
+        return bytes.fromhex(byte[1])
+    if not marker:
+        token = token[2:] if token.startswith("##") else f" {token}"
+    return token.replace("▁", " ").encode(errors="replace")
+
+
+def is_blank(token: str) -> bool:
+    """Of a readable token."""
+    return not token.removeprefix("##").strip("␣↵⇥")
 
 
 def is_partial(text: str) -> bool:

@@ -7,6 +7,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from bertviz_core.errors import quoted
+from bertviz_core.text.byte_level import is_blank
+from bertviz_core.text.words import Span, stripped
+from bertviz_core.wording import counted, listed
+
 
 @dataclass(frozen=True)
 class Encoded:
@@ -17,13 +22,14 @@ class Encoded:
     tokens: list[str]  # as the vocabulary spells them, but readable; "##" marks a piece that continues a word
     labels: list[str]  # as people should see them: an [UNK] says what it stands for
     segments: list[int]  # 0 in the first sentence, 1 in the second
-    words: list[int]  # the pieces of one word share a number; the numbers count up from 0
+    words: list[int]  # the pieces of one word share a number, counting up from 0; `text.words` has the rule
     special: list[bool]  # [CLS], [SEP] or [PAD], whether added or typed
     spans: list[tuple[int, int]]  # where the token stands in its sentence; (0, 0) if it was added
     unknown: list[str]  # not for each token: the stretches of text that became [UNK]
     dropped: int = 0  # how many tokens were cut off to fit the model
-    spelled: dict[int, str] = field(default_factory=dict)  # by word: its text, if its pieces split a character
+    spelled: dict[int, str] = field(default_factory=dict)  # by word: its text, if its pieces do not spell it
     cut_from: str = "end"  # where the dropped tokens stood
+    word_ids: Sequence[int | None] = ()  # from `encode`: the stretches that the tokenizer cut into pieces, one by one
 
     def __hash__(self) -> int:
         return hash(self.texts)
@@ -38,6 +44,16 @@ class Encoded:
         for position, word in enumerate(self.words):
             groups[word].append(position)
         return groups
+
+    @property
+    def word_spans(self) -> list[Span]:
+        """For each word, where it stands in its sentence. An added token or a blank spans nothing."""
+        spans = []
+        for pieces in self.word_positions:
+            first, start = pieces[0], self.spans[pieces[0]][0]
+            end = start if is_blank(self.tokens[first]) else self.spans[pieces[-1]][1]
+            spans.append(stripped(self.texts[self.segments[first]], start, end) if end else (0, 0))
+        return spans
 
     def join_words(self, pieces: Sequence[str]) -> list[str]:
         """`tokens` or `labels`, with the pieces of each word joined."""
@@ -55,6 +71,19 @@ class Encoded:
             f"The text has {len(self) + self.dropped:,} tokens and the model reads {len(self):,} at most, "
             f"so {self.dropped:,} {'was' if self.dropped == 1 else 'were'} cut from the {self.cut_from}."
         )
+
+
+def unknown_notice(texts: Sequence[Encoded]) -> str:
+    """A sentence that says how much of the texts the model could not read, or nothing."""
+    unknown = [piece for text in texts for piece in text.unknown]
+    if not unknown:
+        return ""
+    tokens = counted(sum(text.special.count(False) for text in texts), "token")
+    pieces = listed([quoted(piece, 20) for piece in dict.fromkeys(unknown)], 5)
+    return (
+        f"This model's vocabulary cannot spell {pieces}, so {len(unknown):,} of {tokens} "
+        f"{'is' if len(unknown) == 1 else 'are'} unknown to it. All unknown tokens look the same to the model."
+    )
 
 
 class Batch(NamedTuple):

@@ -6,7 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 import tokenizers
 import torch
@@ -16,6 +16,7 @@ from bertviz_core.errors import EmptyTextError, TextError
 from bertviz_core.text import byte_level
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.typed import checked, is_visible, without_frame
+from bertviz_core.text.words import Span, word_starts
 
 
 @dataclass(frozen=True)
@@ -100,16 +101,21 @@ class Tokenizer:
     def label(self, token_id: int, before: int) -> str:
         """A token as it reads after another: "##" marks it if it goes on with that one's word."""
         token = self.token(token_id)
-        joins = byte_level.continues(self.token(before), token, self.is_spaced(token_id))
-        return "##" * (joins and not token.startswith("##")) + token
+        is_whole = not (byte_level.is_partial(token) or byte_level.is_blank(token) or token_id in self.control_ids)
+        continues = is_whole and not word_starts(*self._spell_out([before, token_id]))[1]
+        return f"##{token}" if continues and (self.byte_level or self.sentence_piece) else token
 
     def describe(self, ids: Sequence[int]) -> Encoded:
         """Ids that nobody typed, such as those that a model wrote."""
-        tokens = [*map(self.token, ids[:1]), *map(self.label, ids[1:], ids)]
-        words = list(accumulate((not token.startswith("##") for token in tokens[1:]), initial=0))
+        text, spans = self._spell_out(ids)
         special = [token_id in self.control_ids for token_id in ids]
-        text, zeros = self.pipeline.decode(list(ids), skip_special_tokens=False), [0] * len(ids)
-        return Encoded((text,), list(ids), tokens, tokens, zeros, words, special, [(0, 0)] * len(ids), [])
+        found = self._describe(list(ids), (text,), [0] * len(ids), spans, special)
+        texts = (self.pipeline.decode(list(ids), skip_special_tokens=False),)
+        return replace(found, texts=texts, labels=found.tokens, special=special, spans=[(0, 0)] * len(ids))
+
+    def _spell_out(self, ids: Sequence[int]) -> tuple[str, list[Span]]:
+        tokens = [self.pipeline.id_to_token(token_id) or self.token(token_id) for token_id in ids]
+        return byte_level.spell_out(tokens, "Ġ" if self.byte_level else "▁" if self.sentence_piece else None)
 
     @cached_property
     def control_ids(self) -> frozenset[int]:
@@ -149,8 +155,9 @@ class Tokenizer:
         first = min([first, *own[len(parts[0]) :]])  # Marian puts no token between two texts
         segments = [int(position >= first) for position in range(len(encoding))]
         spans = [(0, 0) if added else next(typed) for added in encoding.special_tokens_mask]
-        encoded = self._describe(encoding, texts_read, segments, spans, max(0, total - limit))
-        return replace(encoded, cut_from="start") if self.cuts_start else encoded
+        encoded = self._describe(encoding.ids, texts_read, segments, spans, encoding.special_tokens_mask)
+        cut_from = "start" if self.cuts_start else "end"
+        return replace(encoded, dropped=max(0, total - limit), cut_from=cut_from, word_ids=encoding.word_ids)
 
     def encode_as_typed(self, text: str) -> Encoded:
         """One text, in which a typed [CLS] or [SEP] is not taken for a frame."""
@@ -170,42 +177,36 @@ class Tokenizer:
         return without_frame(text, pair, pasted.start, pasted.separator)
 
     def _describe(
-        self,
-        encoding: tokenizers.Encoding,
-        texts: tuple[str, ...],
-        segments: list[int],
-        spans: list[tuple[int, int]],
-        dropped: int,
+        self, ids: list[int], texts: tuple[str, ...], segments: list[int], spans: list[Span], added: Sequence[int]
     ) -> Encoded:
-        tokens = [self.token(token_id) for token_id in encoding.ids]
-        places = list(zip(segments, encoding.word_ids, strict=True))
-        starts = [now[1] is None or now != before for before, now in pairwise(places)]
-        if self.sentence_piece:  # it cuts at spaces alone, or like Llama's not even there
-            later = zip(encoding.ids[1:], encoding.ids, places[1:], places, strict=False)
-            starts = [now[0] != was[0] or not self.label(*ids).startswith("##") for *ids, now, was in later]
-        words = list(accumulate(starts, initial=0))
+        tokens = [self.token(token_id) for token_id in ids]
+        frame = {self.special.start, self.special.separator, self.special.pad}
+        special = [token in frame or bool(is_added) for token, is_added in zip(tokens, added, strict=True)]
+        # SentencePiece's lone space spans the first letter of the word after it.
+        own = [(0, 0) if special[at] or byte_level.is_blank(tokens[at]) else span for at, span in enumerate(spans)]
+        second = segments.count(0)
+        starts = word_starts(texts[0], own[:second]) + word_starts(texts[-1], own[second:])
+        words = list(accumulate(starts[1:], initial=0))
         marks_spaces = self.byte_level or self.sentence_piece
 
         def typed(first: int, last: int) -> str:
             return texts[segments[first]][spans[first][0] : spans[last][1]].strip()
 
         labels = [unicodedata.normalize("NFC", token) for token in tokens]
-        unknown, spelled = [], {}
+        unknown, unspelled = [], set()
         for at, token in enumerate(tokens):
             if token == self.special.unknown and typed(at, at) != token:
                 unknown.append(typed(at, at))
                 labels[at] = f"{token} {typed(at, at)}"
             elif marks_spaces and byte_level.is_partial(token):
                 labels[at] = f"{typed(at, at)} {token}"
-                spelled[words[at]] = typed(bisect_left(words, words[at]), bisect_right(words, words[at]) - 1)
-            elif marks_spaces and at and words[at] == words[at - 1]:
+                unspelled.add(words[at])
+            elif marks_spaces and not starts[at]:
                 tokens[at] = labels[at] = f"##{token}"
-
-        frame = {self.special.start, self.special.separator, self.special.pad}
-        special = [
-            token in frame or bool(added) for token, added in zip(tokens, encoding.special_tokens_mask, strict=True)
-        ]
-        return Encoded(texts, encoding.ids, tokens, labels, segments, words, special, spans, unknown, dropped, spelled)
+            elif not marks_spaces and starts[at] == token.startswith("##"):  # its marks disagree, as they do in kana
+                unspelled.add(words[at])
+        spelled = {word: typed(bisect_left(words, word), bisect_right(words, word) - 1) for word in unspelled}
+        return Encoded(texts, ids, tokens, labels, segments, words, special, spans, unknown, spelled=spelled)
 
 
 def fit(lengths: list[int], room: int) -> list[int]:

@@ -55,5 +55,6 @@ PAGE = Page(
     show,
     settings="view measure by clean corrupt wanted rival",
     model_settings="task answer off blank",
+    resumes="view by clean corrupt wanted rival",
     samples="view=pruning view=words view=patching view=patching&by=residual",
 )

@@ -1,16 +1,12 @@
 """The words of rows: finding them, taking them out and putting them in. A mark such as “!” counts as a word."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
 from bertviz_core.analysis.evaluation.scoring import Input
-
-ALONE = "\u3040-\u30ff\u3400-\u9fff"  # scripts without spaces, where each character counts as a word
-LETTER = rf"(?:[^\W{ALONE}]|[\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0980-\u0eff])"  # with the vowel signs
-WORD = re.compile(rf"{LETTER}+(?:['’]{LETTER}+)*|\S")
+from bertviz_core.text.words import WORD, is_unspaced, without
 
 
 def _plain(text: str) -> str:
@@ -43,24 +39,19 @@ def has(inputs: Sequence[Input], phrase: str) -> np.ndarray:
 
 def taken_out(text: str, phrase: str) -> str:
     for start, end in reversed(places(text, phrase)):
-        before, after = text[:start], text[end:]
-        if not before or before[-1].isspace():  # one space goes with it
-            before, after = (before, after[1:]) if after[:1].isspace() else (before.rstrip(), after)
-        text = before + after
+        text = without(text, start, end)
     return text
 
 
 def put_in(text: str, model: str, phrase: str) -> str:
     """The phrase as the text `model` spells it, and as far along."""
     start, end = places(model, phrase)[0]
-    gaps = [0, *(gap.start() for gap in re.finditer(r"\s+", text)), len(text)]
-    share = start / max(1, len(model) - (end - start))
+    ends = (word.end() for word in WORD.finditer(text))
+    gaps = [0, *(at for at in ends if text[at : at + 1].isspace() or is_unspaced(text[at - 1])), len(text)]
+    share, spelled = start / max(1, len(model) - (end - start)), model[start:end]
     at = min(gaps, key=lambda gap: abs(gap - share * len(text)))
+    space = "" if is_unspaced(spelled[0]) and is_unspaced(text[max(0, at - 1) :]) else " "
     if not at:
-        return f"{model[start:end]} {text}"
-    return (
-        text[:at]
-        + " " * (not start or model[start - 1].isspace() or model[start].isalnum())
-        + model[start:end]
-        + text[at:]
-    )
+        return spelled + space + text
+    is_attached = start and not model[start - 1].isspace() and not spelled[0].isalnum()  # as “!” is
+    return text[:at] + ("" if is_attached else space) + spelled + text[at:]

@@ -16,6 +16,7 @@ from bertviz_core.text import stories
 from bertviz_core.text.pairs import Pair, Passage, build_pairs
 from bertviz_core.text.tokenizer import Tokenizer, fit
 from bertviz_core.text.wordpiece import train_wordpiece, wordpiece_tokenizer
+from bertviz_core.text.words import count_words
 
 MAX_TOKENS = 64
 TRAINING_PAIRS, HELD_OUT_PAIRS = 24_000, 600
@@ -82,8 +83,7 @@ def split_documents(documents: Documents, draw: random.Random) -> tuple[Split, S
     distinct = [list(document) for document in dict.fromkeys(map(tuple, documents))]
     usable = [document for document in distinct if len(document) > 1]
     words = word_count(distinct)
-    letters = sum(len(sentence) for document in distinct for sentence in document)  # some scripts have no spaces
-    if len(usable) < 4 or (words < LEAST_WORDS and letters < 5 * LEAST_WORDS):
+    if len(usable) < 4 or words < LEAST_WORDS:
         raise TextError(
             f"That is too little text: {words:,} words, and {len(usable)} different documents of two sentences or "
             f"more. Pre-training needs {LEAST_WORDS} words and 4 such documents. A blank line starts a new one."
@@ -94,7 +94,7 @@ def split_documents(documents: Documents, draw: random.Random) -> tuple[Split, S
 
 
 def word_count(documents: Documents) -> int:
-    return sum(len(sentence.split()) for document in documents for sentence in document)
+    return sum(count_words(sentence) for document in documents for sentence in document)
 
 
 def learn_tokenizer(training: Split | None) -> Tokenizer:

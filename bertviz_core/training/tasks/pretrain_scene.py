@@ -8,6 +8,7 @@ from bertviz_core.model.heads import IS_NEXT
 from bertviz_core.model.tap import Recorder
 from bertviz_core.text.masking import FATES, Masked
 from bertviz_core.text.tokenizer import Tokenizer
+from bertviz_core.text.words import WORD, is_letters
 from bertviz_core.training.run import Json
 from bertviz_core.training.tasks import pictures
 from bertviz_core.training.tasks.corpus import Documents, Encoder, Rows
@@ -23,15 +24,15 @@ def document_examples(documents: Documents, tokenizer: Tokenizer) -> list[Json]:
     """How three documents open. Each names a word to hide: if it can, the longest that is a single token."""
 
     def merit(word: str) -> tuple[bool, bool, int]:
-        return word.isalpha(), tokenizer.pipeline.token_to_id(word.lower()) is not None, len(word)
+        return is_letters(word), tokenizer.pipeline.token_to_id(word.lower()) is not None, len(word)
 
     openings = [[" ".join(sentence[:120].split()[:8]) for sentence in document[:2]] for document in documents[:3]]
-    return [{"text": a, "pair": b, "word": max(a.split(), key=merit)} for a, b in openings]
+    return [{"text": a, "pair": b, "word": max(WORD.findall(a), key=merit)} for a, b in openings]
 
 
 def frequent_words(counts: Tensor, tokenizer: Tokenizer, most: int = 60) -> dict[str, str]:
     frequent = [tokenizer.token(index) for index in counts.argsort(descending=True, stable=True).tolist()]
-    return dict.fromkeys([token for token in frequent if token.isalpha()][:most] or frequent[:most], "frequent word")
+    return dict.fromkeys([token for token in frequent if is_letters(token)][:most] or frequent[:most], "frequent word")
 
 
 class Scene:

@@ -1,0 +1,66 @@
+"""What a word is, in a text and among its tokens.
+
+A word is a run of letters and digits, with their accents and vowel signs. Any other mark is a word by itself. In
+scripts without spaces, such as Chinese, Japanese and Thai, a token is a word; without tokens, a character is.
+"""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+
+import regex
+
+UNSPACED = r"[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Yi}\p{Line_Break=Complex_Context}]"
+_LETTER = rf"[[\p{{L}}\p{{N}}]--{UNSPACED}]"
+_LETTERS = rf"{_LETTER}[{_LETTER}\p{{M}}\u00ad\u200c\u200d]*"  # with the soft hyphen and the joiners
+_CHARACTER = r"(?=\S)\X"  # as people count them: a Thai consonant with its signs, or an emoji of several code points
+
+WORD = regex.compile(rf"{_LETTERS}(?:['’]{_LETTERS})*|{_CHARACTER}", regex.V1)
+# Tokenizers cut at an apostrophe, and taggers rely on that: the entity in “Rome's” or “l'Europe” is without it.
+_WORD_OF_TOKENS = regex.compile(f"{_LETTERS}|{_CHARACTER}", regex.V1)
+
+Span = tuple[int, int]
+
+
+def count_words(text: str) -> int:
+    """Without punctuation."""
+    return sum(word[0].isalnum() for word in WORD.findall(text))
+
+
+def is_unspaced(character: str) -> bool:
+    """Whether its script puts no space between words."""
+    return bool(regex.match(UNSPACED, character))
+
+
+def is_letters(text: str) -> bool:
+    """As `str.isalpha`, which rejects vowel signs."""
+    return bool(regex.fullmatch(r"\p{L}[\p{L}\p{M}]*", text))
+
+
+def stripped(text: str, start: int, end: int) -> Span:
+    """The span without the blanks at its ends."""
+    inside = text[start:end]
+    start += len(inside) - len(inside.lstrip())
+    return start, start + len(inside.strip())
+
+
+def word_starts(text: str, spans: Sequence[Span]) -> list[bool]:
+    """For each token of a text, whether it starts a word. One that spans nothing, or blanks alone, stands by itself."""
+    edges = [word.start() for word in _WORD_OF_TOKENS.finditer(text)]
+    starts, last_word = [], None
+    for span in spans:
+        start, end = stripped(text, *span)
+        # The tokens that spell one character's bytes all span it, so each starts in the word where the last one ended.
+        starts.append(start == end or last_word is None or bisect_right(edges, start) > last_word)
+        last_word = bisect_right(edges, end - 1) if start < end else None
+    return starts
+
+
+def without(text: str, start: int, end: int) -> str:
+    """The text without a span, and without the space that went with it."""
+    before, after = text[:start], text[end:]
+    if not before or before[-1].isspace():
+        if after[:1].isspace():
+            after = after[1:]
+        elif not after[:1].isalnum():
+            before = before.rstrip()
+    return before + after

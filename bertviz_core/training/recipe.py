@@ -3,9 +3,12 @@
 import math
 import os
 from dataclasses import dataclass, fields, replace
+from pathlib import PureWindowsPath
 from typing import Any
 
 from bertviz_core.checkpoints.catalogue import short_name
+from bertviz_core.checkpoints.hub import is_repo_id
+from bertviz_core.checkpoints.sources import split_tokenizer
 from bertviz_core.errors import RunError, quoted
 from bertviz_core.model.encoder_decoder import POSITION_KINDS
 
@@ -99,6 +102,14 @@ class Recipe:
         return max(1, self.stage(0)[1] // frames, self.steps // 400)
 
     @property
+    def base_name(self) -> str:
+        """A run travels to other people's screens, so a folder goes by its last name."""
+        if self.base.startswith("run:"):
+            return "own BERT"
+        model = split_tokenizer(self.base)[0]
+        return model if is_repo_id(model) else PureWindowsPath(model).name  # which parts at both kinds of slash
+
+    @property
     def title(self) -> str:
         """The task, and whatever differs from its defaults."""
         plain, words = (
@@ -108,11 +119,7 @@ class Recipe:
         names = [field.name for field in fields(self) if field.name not in ("task", "steps", "lr", "restarts", "base")]
         notes = [words.get(n, "{}").format(getattr(self, n)) for n in names if getattr(self, n) != getattr(plain, n)]
         if self.task == "finetune":
-            notes = [
-                "own BERT" if self.base.startswith("run:") else self.base,
-                *["all weights"] * (self.weights == "all"),
-                *notes,
-            ]
+            notes = [self.base_name, *["all weights"] * (self.weights == "all"), *notes]
         if self.lr != self._measured()[1]:
             notes.append(f"rate {self.lr:g}")
         name = {"pretrain": "Pre-train", "finetune": "Fine-tune"}.get(self.task, self.task.capitalize())

@@ -1,10 +1,12 @@
 """Watch the 2017 encoder-decoder learn to copy, reverse or sort."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from bertviz_core.analysis.decoding import decode
 from bertviz_core.model.encoder_decoder import DecoderBlock
+from bertviz_core.training.job import Job
 from bertviz_core.training.loop import Trainer
 from bertviz_core.training.recipe import SEQUENCE_TASKS, Recipe
 from bertviz_core.training.tasks.sequences import smoothed_loss
@@ -12,8 +14,9 @@ from bertviz_core.ui.lesson import lead_on, teach
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.training.launch import RATES, RUN_SETTINGS, recipe_controls, shown_runs, train_button
 from bertviz_core.ui.training.lesson import LESSON_SETTINGS, before_training, choose_part, recording, stands_at_start
-from bertviz_core.ui.training.player import player, run_actions
+from bertviz_core.ui.training.player import player, run_actions, run_settings
 from bertviz_core.ui.training.shelf import shelf
+from bertviz_core.ui.training.step import folded_player, is_step, offers_training, results_lead
 from bertviz_core.ui.view import View
 from pages.copy_task.checks import CHECKS
 from pages.copy_task.decoder import decoder
@@ -48,26 +51,29 @@ def _recipe(view: View) -> Recipe:
     return recipe
 
 
-def _play(view: View, part: str, recipe: Recipe | None) -> None:
-    view.code(DecoderBlock, smoothed_loss, Trainer.train_step, decode, formula=view.prose["Formula"])
+def _choices(recipe: Recipe) -> dict[str, str]:
+    return {"Task": recipe.task.capitalize(), "Positions": POSITIONS[recipe.positions], "Size": SIZES[recipe.size]}
+
+
+def _play(view: View, part: str, shown: Sequence[Job], waiting: bool, trains: bool) -> None:
     if part == "watch":
         view.explain(view.prose["What to watch"])
-    shown = shown_runs(view, SEQUENCE_TASKS, recording="copy") if recipe else [recording(view, "copy")]
-    waiting = stands_at_start(view, part)
-    player(view, shown, at_start=part * waiting)
+    player(view, shown, at_start=part if waiting else "")
     with view.group("start" if waiting else "outcome"):
         if waiting:
             before_training(view, shown, part)
         else:
             view.read(read_runs([job.run for job in shown], training=any(job.active for job in shown)))
-    if recipe:
+    if part == "train":
         run_actions(view, shown)
+        run_settings(view, shown, _choices)
     else:
         teach(view, "What training is", "How to read the three maps", *["What just happened"] * (not waiting))
-    decoding = view.group("decoding")
+    is_folded = is_step(view) and not waiting and not view.settings.flag("guess")  # a clicker must reach its curtain
+    decoding = view.box("fold", "Give it a sequence of your own") if is_folded else view.group("decoding")
     if "sequence" in view.settings.from_link and not view.settings.changes:  # the link is about that
         view.memory["scroll to"] = "decoding"
-    if recipe:
+    if trains:
         teach(view, "What you can change")
         shelf(view, SEQUENCE_TASKS, shown)
     if not waiting:
@@ -75,9 +81,23 @@ def _play(view: View, part: str, recipe: Recipe | None) -> None:
             decoder(view, shown)
 
 
-def show(view: View) -> None:
-    part = choose_part(view, PARTS)
-    recipe = _recipe(view) if part == "train" else None
+def _runs(view: View, part: str) -> None:
+    view.code(DecoderBlock, smoothed_loss, Trainer.train_step, decode, formula=view.prose["Formula"])
+    shown = shown_runs(view, SEQUENCE_TASKS, recording="copy") if part == "train" else [recording(view, "copy")]
+    waiting = stands_at_start(view, part)
+    can_decode = not waiting and not any(job.active for job in shown)
+    if results_lead(view, can_decode and any(name in view.settings for name in ("sequence", *AFRESH))):
+        decoding = view.group("decoding")
+        with folded_player(view):
+            player(view, shown)
+        with decoding:
+            return decoder(view, shown)
+    trains = part == "train" and offers_training(view)
+    _experiments(view, _recipe(view) if trains else None)
+    return _play(view, part, shown, waiting, trains)
+
+
+def _experiments(view: View, recipe: Recipe | None) -> None:
     with view.slots["try_this"], view.row():
         if recipe:
             train_button(view, TWICE, _with_and_without(recipe), changes=AFRESH)
@@ -86,11 +106,16 @@ def show(view: View) -> None:
         _experiment(view, "Reverse: what becomes of the diagonal?", task="reverse")
         _experiment(view, "Sort: does it need positions?", twice=True, task="sort")
         _experiment(view, "The highest learning rate: is it faster?", task="copy", lr=max(RATES))
+
+
+def show(view: View) -> None:
+    part = choose_part(view, PARTS)
     view.notes("What to know about this model")
     if part == "designs":
+        _experiments(view, None)
         designs(view)
     else:
-        _play(view, part, recipe)
+        _runs(view, part)
     lead_on(view, PARTS, part, "part")
 
 

@@ -9,7 +9,6 @@ from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL
 from bertviz_core.checkpoints.home import TOY
 from bertviz_core.errors import RunError
 from bertviz_core.server.rights import may_use, open_model
-from bertviz_core.server.runs import access
 from bertviz_core.text.reviews import built_in_reviews
 from bertviz_core.training.job import Job
 from bertviz_core.training.recipe import Recipe
@@ -19,8 +18,10 @@ from bertviz_core.ui.page import Page
 from bertviz_core.ui.picker import wait_for
 from bertviz_core.ui.training.launch import RUN_SETTINGS, recipe_controls, shown_runs, train_button
 from bertviz_core.ui.training.lesson import LESSON_SETTINGS, before_training, choose_part, recording, stands_at_start
-from bertviz_core.ui.training.player import player, run_actions
+from bertviz_core.ui.training.player import player, run_actions, run_settings
+from bertviz_core.ui.training.privacy import listed_runs
 from bertviz_core.ui.training.shelf import shelf
+from bertviz_core.ui.training.step import folded_player, offers_training, results_lead
 from bertviz_core.ui.view import View
 from pages.finetune import results
 from pages.finetune.checks import CHECKS
@@ -30,15 +31,16 @@ from pages.finetune.own_rows import own_rows
 
 PARTS = {"watch": "Watch it learn", "kept": "What is kept, what is new", "train": "Train your own"}
 VIEWS = {"mistakes": "Its mistakes", "moved": "How far the weights moved", "sentence": "Try a sentence"}
+BASES = {"bert-tiny": "BERT-tiny", DEFAULT_MODEL: "BERT-base", TOY: "Toy"}
 REVIEWS = "The built-in reviews, which are model-labelled"
-RECIPE_AND_ROWS = f"{RUN_SETTINGS} base weights data files pasted text_column label_column header"
+RECIPE_AND_ROWS = f"{RUN_SETTINGS} base weights data files pasted text_column pair_column label_column header meanings"
 
 
 def _choose_base(view: View) -> str:
-    choices = {"bert-tiny": "BERT-tiny", DEFAULT_MODEL: "BERT-base", TOY: "Toy"}
+    choices = dict(BASES)
     if not view.caller.is_owner:  # BERT-base is too large for a visitor to train
         choices = {name: choices[name] for name in ("bert-tiny", TOY) if may_use(view.caller, name)}
-    own = [job for job in access(view.caller).own() if job.run.recipe.task == "pretrain" and not job.active]
+    own = [job for job in listed_runs(view) if job.run.recipe.task == "pretrain" and not job.active]
     choices |= {job.model_name: job.name for job in own if job.model_name}
     return view.menu("Start from", "base", choices, width=260 if own else 125)
 
@@ -60,20 +62,22 @@ def _offer_download(view: View, base: str) -> str:
     return missing
 
 
-def _train(view: View) -> None:
+def _trainer(view: View, shown: Sequence[Job]) -> None:
     with view.row(align="bottom") as toolbar:
         source = view.menu("Rows", "data", {"reviews": "Reviews", "own": "My own"}, width=112)
         base = _choose_base(view)
         weights = view.menu("What learns", "weights", WEIGHTS, width=142)
     with view.further_settings():
         recipe = recipe_controls(view, "finetune", base=base, weights=weights)
-    with view.group() as remarks:  # one place above the player, however much it holds
+    with view.group():  # one place above the player, however much it holds
         data = own_rows(view) if source == "own" else None
         data = _offer_download(view, base) or data
         if recipe.is_heavy:
             view.caption(
                 "Without a GPU, BERT-base takes minutes. Unless its core is frozen, it needs gigabytes of memory."
             )
+        if source == "own" and shown[0].recorded:
+            view.caption("Until you press Train, the player shows a run on the built-in reviews, not on your rows.")
 
     # The three ways take the same steps on the same rows. Each has its own learning rate, unless the user has set one.
     shared = {"base": base, "seed": recipe.seed, "steps": recipe.steps} | (
@@ -90,17 +94,34 @@ def _train(view: View) -> None:
         if source == "reviews":
             view.button("Train on your own labels", {"data": "own"})
 
-    shown = shown_runs(view, ["finetune"], recording="reviews")
-    if source == "own" and shown[0].recorded:
-        with remarks:
-            view.caption("Until you press Train, the player shows a run on the built-in reviews, not on your rows.")
-    waiting = stands_at_start(view, "train")
-    player(view, shown, points_first=True, at_start="train" * waiting)
+
+def _choices(recipe: Recipe) -> dict[str, str]:
+    return {"Start from": BASES.get(recipe.base, recipe.base_name), "What learns": WEIGHTS[recipe.weights]}
+
+
+def _train(view: View) -> None:
+    shown, waiting = shown_runs(view, ["finetune"], recording="reviews"), stands_at_start(view, "train")
+    has_results = not waiting and all(job.run.report and not job.active for job in shown)
+    if results_lead(view, has_results and ("run" in view.settings or "view" in view.settings)):
+        return _results_first(view, shown, "train")
+    if trains := offers_training(view):
+        _trainer(view, shown)
+    player(view, shown, points_first=True, at_start="train" if waiting else "")
     run_actions(view, shown)
+    run_settings(view, shown, _choices)
     outcome = view.group()
-    shelf(view, ["finetune"], shown)
+    if trains:
+        shelf(view, ["finetune"], shown)
     with outcome:
-        _results(view, shown, "train", waiting)
+        return _results(view, shown, "train", waiting)
+
+
+def _results_first(view: View, shown: Sequence[Job], part: str) -> None:
+    outcome = view.group()
+    with folded_player(view):
+        player(view, shown, points_first=True)
+    with outcome:
+        _results(view, shown, part, waiting=False)
 
 
 def _results(view: View, shown: Sequence[Job], part: str, waiting: bool) -> None:
@@ -118,13 +139,15 @@ def _results(view: View, shown: Sequence[Job], part: str, waiting: bool) -> None
 
 
 def _watch(view: View) -> None:
-    view.explain(view.prose["What to watch"])
     shown, waiting = [recording(view, "reviews")], stands_at_start(view, "watch")
+    if results_lead(view, not waiting):
+        return _results_first(view, shown, "watch")
+    view.explain(view.prose["What to watch"])
     player(view, shown, points_first=True, at_start="watch" * waiting)
     outcome = view.group()
     teach(view, "How a BERT comes to give a label", *["What just happened"] * (not waiting))
     with outcome:
-        _results(view, shown, "watch", waiting)
+        return _results(view, shown, "watch", waiting)
 
 
 def _kept(view: View) -> None:

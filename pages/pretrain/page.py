@@ -17,8 +17,9 @@ from bertviz_core.ui.page import Page
 from bertviz_core.ui.training.launch import RUN_SETTINGS, recipe_controls, shown_runs, train_button
 from bertviz_core.ui.training.lesson import LESSON_SETTINGS, before_training, choose_part, recording, stands_at_start
 from bertviz_core.ui.training.own_data import ask_for_data, read_data
-from bertviz_core.ui.training.player import player, run_actions
+from bertviz_core.ui.training.player import player, run_actions, run_settings
 from bertviz_core.ui.training.shelf import shelf
+from bertviz_core.ui.training.step import offers_training
 from bertviz_core.ui.view import View
 from pages.pretrain.checks import CHECKS
 from pages.pretrain.ideas import one_example, what_the_split_buys
@@ -79,7 +80,27 @@ def _watch(view: View) -> None:
         view.link("This model's attention", "", model=TOY)
 
 
+def _choices(recipe: Recipe) -> dict[str, str]:
+    return {
+        "Size": SIZE_LABELS[recipe.size],
+        "Schedule": SCHEDULES[recipe.schedule],
+        "Direction": recipe.direction.replace("-", " "),
+        "Masking": "80/10/10" if recipe.masking == "80-10-10" else "always [MASK]",
+    }
+
+
+def _shown(view: View) -> Sequence[Job]:
+    shown = shown_runs(view, ["pretrain"], recording="toy")
+    _play(view, shown, "train")
+    run_actions(view, shown)
+    run_settings(view, shown, _choices)
+    return shown
+
+
 def _train(view: View) -> None:
+    if view.settings.choice("view", list(VIEWS)) == "train" and not offers_training(view):
+        _shown(view)
+        return _code(view)
     with view.row(align="bottom"):
         toolbar = view.row("recipe", "bottom")
         which = view.choices("View", "view", VIEWS)
@@ -102,12 +123,10 @@ def _train(view: View) -> None:
         train_button(view, label, [recipe], refusal or data, changes, look="primary")
     _experiments(view, recipe, refusal or data, changes)
 
-    shown = shown_runs(view, ["pretrain"], recording="toy")
-    if which != "train":
-        return show_stories(view) if which == "stories" else show_documents(view, own)
-    _play(view, shown, "train")
-    run_actions(view, shown)
-    return shelf(view, ["pretrain"], shown)
+    if which == "train":
+        return shelf(view, ["pretrain"], _shown(view))
+    shown_runs(view, ["pretrain"], recording="toy")  # which keeps them training
+    return show_stories(view) if which == "stories" else show_documents(view, own)
 
 
 def show(view: View) -> None:

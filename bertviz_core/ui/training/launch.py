@@ -1,14 +1,17 @@
 """The controls that make a recipe, and the buttons that start runs."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
+
+import numpy as np
 
 from bertviz_core.checkpoints.home import RUN_PREFIX
 from bertviz_core.errors import RunError
 from bertviz_core.server.runs import access, jobs
 from bertviz_core.training.access import MOST_STEPS as MAX_VISITOR_STEPS
 from bertviz_core.training.job import Job
-from bertviz_core.training.recipe import Recipe
+from bertviz_core.training.recipe import CHOICES, Recipe
 from bertviz_core.training.run import Data
 from bertviz_core.ui.settings import Settings
 from bertviz_core.ui.view import View
@@ -16,6 +19,10 @@ from bertviz_core.ui.view import View
 MAX_STEPS, MAX_SHOWN = 5000, 3
 RATES = (1e-5, 3e-5, 1e-4, 3e-4, 5e-4, 1e-3, 2e-3, 3e-3, 1e-2, 3e-2, 0.1, 1.0, 10.0)
 RUN_SETTINGS = "run score steps lr seed"  # of every training page
+
+
+def rate_label(rate: float) -> str:
+    return np.format_float_positional(rate, trim="-")
 
 
 def max_steps(view: View, with_more: bool = False) -> int:
@@ -29,7 +36,7 @@ def recipe_controls(view: View, task: str, sizes: Mapping[str, str] | None = Non
             allowed = {size: label for size, label in sizes.items() if size != "full" or view.caller.is_owner}
             choices["size"] = view.menu("Size", "size", allowed, width=190)
         preset = Recipe.preset(task, **choices)
-        rates = {rate: f"{rate:.5f}".rstrip("0").rstrip(".") for rate in sorted({*RATES, preset.lr})}
+        rates = {rate: rate_label(rate) for rate in sorted({*RATES, preset.lr})}
         rate = view.menu("Learning rate", "lr", rates, preset.lr, width=115)
         seed = view.number_box("Seed", "seed", 0, 0, 9999, width=90)
     steps = view.number_box("Steps", "steps", preset.steps, 1, max_steps(view), step=100, width=90)
@@ -40,6 +47,17 @@ def show_runs(settings: Settings, memory: dict[str, Any], ids: Sequence[str], sc
     """Put these runs in the player. `score` is the one that tells them apart."""
     settings.change(part="train", run=",".join(ids) or None, score=score)
     memory.update({"autoplay": False, "scroll to": "player"})
+
+
+def take_recipe(settings: Settings, job: Job) -> None:
+    """Set the controls as they were for this run, so that Train would repeat it."""
+    recipe = job.run.recipe
+    choices = {name: getattr(recipe, name) for name in (*CHOICES, "base")}
+    defaults = asdict(Recipe.preset(**choices)) | {name: getattr(Recipe, name, None) for name in choices}
+    own = choices | {"steps": recipe.stage(0)[1], "lr": float(recipe.lr), "seed": recipe.seed}
+    values = {name: None if value == defaults[name] else value for name, value in own.items()}
+    values |= dict.fromkeys(("data", "corpus"), "own" if job.own_text.characters else None)
+    settings.put(**{name: value for name, value in values.items() if name in settings.names})
 
 
 def play(view: View, from_start: bool) -> None:

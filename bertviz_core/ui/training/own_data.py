@@ -1,6 +1,6 @@
 """The user's own training text, uploaded or pasted. It is kept for its owner, and stands in no link."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TypeVar
 
 from bertviz_core.server.cache import Keyed
@@ -10,6 +10,24 @@ from bertviz_core.ui.view import View
 T = TypeVar("T")
 
 QUICK_BYTES = 100_000  # reading more than this is a long job
+UPLOAD_SETTINGS = (
+    "files",
+    "pasted",
+    "data",
+    "corpus",
+    "text_column",
+    "pair_column",
+    "label_column",
+    "header",
+    "meanings",
+)
+
+
+def without_upload(values: Mapping[str, str]) -> dict[str, str]:
+    """A link's settings, for a deck. A run holds its own data, so a view of it needs the upload no more."""
+    is_of_a_run = "run" in values and values.get("part", "train") == "train" and values.get("view") != "documents"
+    unused = UPLOAD_SETTINGS if is_of_a_run else ()
+    return {name: value for name, value in values.items() if name not in unused}
 
 
 def ask_for_data(view: View, upload_label: str, paste_label: str, hint: str, ending: Sequence[str] = ()) -> None:

@@ -1,7 +1,7 @@
 """The player, which shows runs as they train and replays them afterwards, and what can be done with a run."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from typing import Any
@@ -12,9 +12,12 @@ from bertviz_core.server.rights import may_use
 from bertviz_core.server.runs import access
 from bertviz_core.training.access import Access
 from bertviz_core.training.job import Job
+from bertviz_core.training.recipe import Recipe
 from bertviz_core.ui.layout import WEB
-from bertviz_core.ui.training.launch import max_steps, play, show_runs
+from bertviz_core.ui.training.launch import max_steps, play, rate_label, show_runs
+from bertviz_core.ui.training.privacy import withheld_runs
 from bertviz_core.ui.training.readings import different_tests
+from bertviz_core.ui.training.step import is_step, offers_training
 from bertviz_core.ui.view import View
 from bertviz_core.viewer.palette import DARK, LIGHT
 from bertviz_core.wording import counted
@@ -22,7 +25,11 @@ from bertviz_core.wording import counted
 
 def titles(view: View, shown: Sequence[Job]) -> list[str]:
     """A run's own name may quote its text, so only its owner gets that. A start that all share is left out."""
-    whole = [job.title if job.recorded or access(view.caller).owns(job) else job.run.recipe.title for job in shown]
+    rights, withheld = access(view.caller), withheld_runs(view)
+    whole = [
+        job.title if job.recorded or (rights.owns(job) and job.id not in withheld) else job.run.recipe.title
+        for job in shown
+    ]
     starts, _, ends = zip(*(title.partition(", ") for title in whole), strict=True)
     return list(ends) if len(whole) > 1 and len(set(starts)) == 1 and all(ends) else whole
 
@@ -92,6 +99,16 @@ def player(view: View, shown: Sequence[Job], points_first: bool = False, at_star
     view.data("Training history", pd.DataFrame(history))
 
 
+def run_settings(view: View, shown: Sequence[Job], choices: Callable[[Recipe], Mapping[str, str]]) -> None:
+    """What the runs in the player were trained with. `choices` gives the page's own, in the words of its controls."""
+    with view.group():
+        for job, title in zip(shown, titles(view, shown), strict=True):
+            recipe = job.run.recipe
+            numbers = {"Steps": f"{recipe.steps:,}", "Learning rate": rate_label(recipe.lr), "Seed": recipe.seed}
+            values = " · ".join(f"{label}: {value}" for label, value in {**choices(recipe), **numbers}.items())
+            view.caption(f"Settings of {f'“{title}”' if len(shown) > 1 else 'this run'}. {values}")
+
+
 def run_actions(view: View, shown: Sequence[Job]) -> None:
     rights, first, settings = access(view.caller), shown[0], view.settings
     more, close = max(1, first.run.recipe.stage(0)[1] // 2), partial(show_runs, settings, view.memory, [])
@@ -102,14 +119,14 @@ def run_actions(view: View, shown: Sequence[Job]) -> None:
 
     with view.group(), view.row():
         if first.recorded:
-            own = " Press Train to run your own." * (not view.screen.offline)
+            own = " Press Train to run your own." if offers_training(view) else ""
             view.caption(f"A recording of one real run ({first.title}).{own}")
         elif not all(map(rights.owns, shown)):
             private = " Its training text stays private." * (not all(map(rights.reads_rows, shown)))
             view.caption(f"Someone shared this run with you: you can watch it, but not stop or change it.{private}")
         elif all(job.status == "finished" for job in shown) and first.run.recipe.steps + more <= max_steps(view, True):
             view.action(f"Train {counted(more, 'step')} more", train_more)
-        if len(shown) == 1 and rights.owns(first):
+        if len(shown) == 1 and rights.owns(first) and not (is_step(view) or first.id in withheld_runs(view)):
             _owners_actions(view, rights, first)
         if len(shown) > 1 or not first.recorded:
             view.action("Close them" if len(shown) > 1 else "Close it", close)

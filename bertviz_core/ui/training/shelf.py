@@ -9,36 +9,42 @@ from bertviz_core.errors import RunError
 from bertviz_core.server.runs import access
 from bertviz_core.text.files.opening import File
 from bertviz_core.training.job import Job, started_at
-from bertviz_core.ui.training.launch import MAX_SHOWN, show_runs
+from bertviz_core.ui.training.launch import MAX_SHOWN, show_runs, take_recipe
+from bertviz_core.ui.training.privacy import LEAVE, listed_runs, withheld_runs
+from bertviz_core.ui.training.readings import percentage
 from bertviz_core.ui.view import View
 
 
 def _row(job: Job) -> dict[str, object]:
     run = job.run
     scores = {
-        score["label"]: f"{run.frames[-1]['metrics'][score['key']]:.1%} (baseline {score['baseline']:.0%})"
+        score["label"]: f"{percentage(run.frames[-1]['metrics'][score['key']], 1)} "
+        f"(baseline {percentage(score['baseline'])})"
         for score in (run.legend["scores"][:2] if run.frames else [])
     }
     return {"Run": job.name, "Steps": f"{run.step:,} of {run.recipe.steps:,}", "State": job.status, **scores}
 
 
 def shelf(view: View, tasks: Sequence[str], shown: Sequence[Job]) -> None:
-    if view.screen.offline:  # the teacher's other runs are not for handing out
-        return
-    rights, show = access(view.caller), partial(show_runs, view.settings, view.memory)
-    runs = [job for job in rights.own() if job.run.recipe.task in tasks]
+    rights, withheld = access(view.caller), withheld_runs(view)
+    runs = [job for job in listed_runs(view) if job.run.recipe.task in tasks]
     ids = [job.id for job in shown if not job.recorded]
+
+    def show(run_id: str, beside: Sequence[str] = ()) -> None:
+        show_runs(view.settings, view.memory, [*beside, run_id])
+        if not beside:
+            take_recipe(view.settings, rights.open(run_id))
 
     def load(files: Sequence[File]) -> None:
         for _, zipped in files:
             if (job := rights.add(zipped)).run.recipe.task not in tasks:
                 raise RunError(f"That is a “{job.run.recipe.task}” run. It was loaded, and is on that task's page.")
-            show([job.id])
+            show(job.id)
 
     def menu(label: str, among: Sequence[Job], beside: Sequence[str]) -> None:
         choices = {"": label} | {job.id: job.name for job in among}
         options = {"choices": choices, "width": 380, "label_visibility": "collapsed"}
-        view.control("menu", label, f"run_{len(beside)}", "", lambda run_id: show([*beside, run_id]), **options)
+        view.control("menu", label, f"run_{len(beside)}", "", partial(show, beside=beside), **options)
 
     view.heading("Your runs")
     with view.group():
@@ -47,6 +53,8 @@ def shelf(view: View, tasks: Sequence[str], shown: Sequence[Job]) -> None:
         else:
             view.caption("Each run that you train is kept here.")
         for run_id, reason in rights.damaged().items():
+            if run_id in withheld:
+                continue
             with view.row():
                 view.notice(f"The run of {started_at(run_id)} is damaged. {reason}", "warning")
                 view.action("Delete the damaged run", partial(rights.delete_damaged, run_id), key=f"delete {run_id}")
@@ -58,3 +66,6 @@ def shelf(view: View, tasks: Sequence[str], shown: Sequence[Job]) -> None:
             menu("Open a run in the player…", runs, [])
         if 0 < len(ids) < MAX_SHOWN and (others := [job for job in runs if job.id not in ids]):
             menu("Compare it with…", others, ids)
+        if any(job.id in withheld and job.run.recipe.task in tasks for job in rights.own()):
+            hint = "They choose their runs' names, and the room will read them."
+            view.action("Show the students’ runs too", partial(view.memory.update, {LEAVE: True}), hint=hint)

@@ -1,11 +1,12 @@
 """Where the lecture stands, and what the class answered. It is one SQLite file, which replicas share."""
 
 import json
+import random
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
@@ -19,6 +20,7 @@ FORMAT = 1
 MAX_WORD, MAX_SENTENCE = 40, 300  # characters
 PUNCTUATION = ' .,;:!?"“”'  # around a word, it makes no other answer
 MAX_ANSWERS = 2_000  # in one round
+PATIENCE = 10  # seconds for which another process may hold the file
 CLOSED = "The question had closed."
 TABLES = """
 CREATE TABLE IF NOT EXISTS place (one INTEGER PRIMARY KEY CHECK (one = 1), deck TEXT, step TEXT, link TEXT, wish TEXT);
@@ -28,7 +30,19 @@ CREATE TABLE IF NOT EXISTS rounds (
 CREATE TABLE IF NOT EXISTS answers (round INTEGER, voter TEXT, answer TEXT, PRIMARY KEY (round, voter));
 CREATE TABLE IF NOT EXISTS allowed (deck TEXT, step TEXT, answer TEXT, PRIMARY KEY (deck, step, answer));
 """
-TEXTS = "CREATE TABLE IF NOT EXISTS texts (deck TEXT, step TEXT, texts TEXT)"  # a file of format 1 may lack it
+OPTIONAL_TABLES = """
+CREATE TABLE IF NOT EXISTS texts (deck TEXT, step TEXT, texts TEXT);
+CREATE TABLE IF NOT EXISTS without_box (deck TEXT, step TEXT, PRIMARY KEY (deck, step));
+CREATE TABLE IF NOT EXISTS reveals (round INTEGER PRIMARY KEY, at REAL);
+CREATE TABLE IF NOT EXISTS moderated (round INTEGER PRIMARY KEY);
+"""  # a file of format 1 may lack them
+UNKNOWN_CLASS = 1  # as a round's `past`: its class has ended, and the file does not say which rounds belonged to it
+ADVICE = {
+    sqlite3.SQLITE_CORRUPT: "Move that file away and restart the app",
+    sqlite3.SQLITE_NOTADB: "Move that file away and restart the app",
+    sqlite3.SQLITE_BUSY: "Close any other program that has that file open",
+    sqlite3.SQLITE_FULL: "Free some space on that disk",
+}
 
 State = Literal["open", "closed", "revealed", "done"]  # in the last, the projector has gone back to the view
 
@@ -50,7 +64,7 @@ class Round:
     question: Question  # as it was asked
     state: State
     opened: float
-    past: bool  # of an earlier lecture: it is only downloaded
+    past: int  # 0 in the current class. The rounds of a class that has ended share a number, and are only downloaded.
 
 
 class ClosedError(DeckError):
@@ -77,65 +91,81 @@ def tidied(question: Question, answer: str) -> str:
     return (text.strip(PUNCTUATION) or text).lower() if question.kind == "word" else text
 
 
+def _code(error: Exception) -> int:
+    """SQLite's primary result code."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
 class Answers:
     """One connection for all threads. When a method returns, its change is in the file."""
 
     def __init__(self, path: Path) -> None:
         self.path, self._lock = path, threading.RLock()
+        self.fault = ""  # why the last change was not saved, until one is
         with self._explaining():
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(path, timeout=10, check_same_thread=False, isolation_level=None)
+            self._connect()
+
+    def _connect(self) -> None:
+        """Leaving WAL mode takes the only connection to a file, so replicas that start together must let go in turn."""
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            self._db = sqlite3.connect(self.path, timeout=PATIENCE, check_same_thread=False, isolation_level=None)
             try:
-                self._prepare()
-            except (sqlite3.Error, StoreError):
+                return self._prepare()
+            except (sqlite3.Error, StoreError) as error:
                 self._db.close()
-                raise
+                if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+            time.sleep(random.uniform(0.01, 0.1))
 
     def _prepare(self) -> None:
         if (version := self._db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
             raise StoreError(f"{self.path.name} has format {version}, from a newer BERT Explorer. Update this one.")
-        for tries_left in reversed(range(100)):  # SQLite does not wait here for a replica that is doing the same
-            try:
-                self._db.execute("PRAGMA journal_mode=WAL")
-                break
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or not tries_left:
-                    raise
-                time.sleep(0.05)
-        self._db.execute("PRAGMA synchronous=NORMAL")
+        # Not WAL: before SQLite 3.51.3, a checkpoint beside another replica's commit can lose commits.
+        self._db.execute("PRAGMA journal_mode=DELETE")
         self._db.execute("PRAGMA secure_delete=ON")  # also for an answer that is changed
-        if version < FORMAT:
-            self._db.executescript(f"BEGIN IMMEDIATE; {TABLES} PRAGMA user_version={FORMAT}; COMMIT")
-        self._db.execute(TEXTS)
+        tables = f"{TABLES} PRAGMA user_version={FORMAT};" if version < FORMAT else ""
+        self._db.executescript(f"BEGIN IMMEDIATE; {tables} {OPTIONAL_TABLES} COMMIT")
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            damaged = getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-            advice = "Move that file away and restart the app" if damaged else "Check that folder's space and rights"
+            advice = ADVICE.get(_code(error), "Check that folder's space and rights")
             raise StoreError(
                 f"The class's answers, in {self.path.name} in the app's home folder, cannot be read or saved: "
                 f"{getattr(error, 'strerror', None) or error}. {advice}."
             ) from error
 
     @contextmanager
-    def changing(self) -> Iterator[None]:
-        """All that is done inside happens together, also for other replicas."""
+    def _transaction(self, kind: str) -> Iterator[None]:
         with self._lock, self._explaining():
             if self._db.in_transaction:
                 yield
                 return
             with self._db:
-                self._db.execute("BEGIN IMMEDIATE")
+                self._db.execute(f"BEGIN {kind}")
                 yield
 
     @contextmanager
-    def reading(self) -> Iterator[None]:
-        """Several reads wait for their turn once, and not each behind a hall's votes."""
+    def changing(self) -> Iterator[None]:
+        """All that is done inside happens together, also for other replicas."""
         with self._lock:
-            yield
+            before = self._db.total_changes
+            try:
+                with self._transaction("IMMEDIATE"):
+                    yield
+            except StoreError as error:
+                self.fault = str(error)
+                raise
+            if self._db.total_changes != before:
+                self.fault = ""
+
+    def reading(self) -> AbstractContextManager[None]:
+        """Several reads wait for their turn once, and not each behind a hall's votes."""
+        return self._transaction("DEFERRED")
 
     def _run(self, query: str, *values: object) -> list[tuple]:
         with self._lock, self._explaining():
@@ -168,6 +198,15 @@ class Answers:
                 self._run("DELETE FROM texts")
                 self._run("INSERT INTO texts VALUES (?, ?, ?)", deck, step, json.dumps(texts))
 
+    def has_box(self, deck: str, step: str) -> bool:
+        """Whether a student's sentence can be run in the step's view, as far as a projector has told."""
+        return not self._run("SELECT 1 FROM without_box WHERE deck = ? AND step = ?", deck, step)
+
+    def set_has_box(self, deck: str, step: str, has_box: bool) -> None:
+        forget = "DELETE FROM without_box WHERE deck = ? AND step = ?"
+        with self.changing():
+            self._run(forget if has_box else "INSERT OR IGNORE INTO without_box VALUES (?, ?)", deck, step)
+
     def _rounds(self, where: str, *values: object) -> list[Round]:
         def question(stored: str) -> Question:
             found = json.loads(stored)
@@ -177,30 +216,43 @@ class Answers:
         return [Round(number, deck, step, question(asked), *rest) for number, deck, step, asked, *rest in rows]
 
     def rounds(self, deck: str, step: str) -> list[Round]:
-        """This lecture's, in order."""
+        """The current class's, in order."""
         return self._rounds("deck = ? AND step = ? AND NOT past", deck, step)
 
     def all_rounds(self, deck: str) -> list[Round]:
         return self._rounds("deck = ?", deck)
 
     def open_round(self, deck: str, step: str, question: Question) -> None:
-        """Earlier rounds with another question are put away."""
         asked = json.dumps(asdict(question))
         with self.changing():
             self._run("UPDATE rounds SET state = 'closed' WHERE state = 'open'")
-            for earlier in self.rounds(deck, step):
-                if not earlier.question.is_like(question):
-                    self._run("UPDATE rounds SET past = 1 WHERE id = ?", earlier.id)
             self._run("INSERT INTO rounds VALUES (NULL, ?, ?, ?, 'open', ?, 0)", deck, step, asked, time.time())
 
     def set_state(self, round_id: int, state: State) -> None:
-        self._run("UPDATE rounds SET state = ? WHERE id = ?", state, round_id)
+        with self.changing():
+            self._run("UPDATE rounds SET state = ? WHERE id = ?", state, round_id)
+            if state == "revealed":
+                self._run("INSERT OR REPLACE INTO reveals VALUES (?, ?)", round_id, time.time())
+
+    def revealed_at(self, round_id: int) -> float:
+        return self._run("SELECT total(at) FROM reveals WHERE round = ?", round_id)[0][0]
+
+    def is_moderated(self, round_id: int) -> bool:
+        """Whether the teacher has picked among its answers, one by one."""
+        return bool(self._run("SELECT 1 FROM moderated WHERE round = ?", round_id))
+
+    def set_moderated(self, round_id: int) -> None:
+        with self.changing():
+            self._run("INSERT OR IGNORE INTO moderated VALUES (?)", round_id)
 
     def start_afresh(self, deck: str) -> None:
         """For a new class. The answers so far are kept for download."""
         with self.changing():
-            self._run("UPDATE rounds SET past = 1, state = replace(state, 'open', 'closed') WHERE deck = ?", deck)
+            number = 1 + max([UNKNOWN_CLASS, *(one.past for one in self.all_rounds(deck))])
+            ending = "UPDATE rounds SET past = ?, state = replace(state, 'open', 'closed') WHERE deck = ? AND NOT past"
+            self._run(ending, number, deck)
             self._run("DELETE FROM allowed WHERE deck = ?", deck)
+            self._run("UPDATE place SET wish = '' WHERE deck = ?", deck)
 
     def vote(self, round_id: int, voter: str, answer: str) -> str:
         """A browser has one answer in a round. Returns it as it is counted."""
@@ -243,15 +295,17 @@ class Answers:
 
     def allow(self, deck: str, step: str, answer: str, shown: bool = True) -> None:
         hide = "DELETE FROM allowed WHERE deck = ? AND step = ? AND answer = ?"
-        self._run("INSERT OR IGNORE INTO allowed VALUES (?, ?, ?)" if shown else hide, deck, step, answer)
+        with self.changing():
+            self._run("INSERT OR IGNORE INTO allowed VALUES (?, ?, ?)" if shown else hide, deck, step, answer)
 
     def delete(self, deck: str) -> None:
         """All of a deck's answers, for good."""
         with self.changing():
-            self._run("DELETE FROM answers WHERE round IN (SELECT id FROM rounds WHERE deck = ?)", deck)
-            for table in ("rounds", "allowed", "texts"):
+            for table in ("answers", "reveals", "moderated"):
+                self._run(f"DELETE FROM {table} WHERE round IN (SELECT id FROM rounds WHERE deck = ?)", deck)
+            for table in ("rounds", "allowed", "texts", "without_box"):
                 self._run(f"DELETE FROM {table} WHERE deck = ?", deck)
-        self._run("PRAGMA wal_checkpoint(TRUNCATE)")
+            self._run("UPDATE place SET wish = '' WHERE deck = ?", deck)
 
 
 _at = cache(Answers)

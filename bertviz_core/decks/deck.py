@@ -4,7 +4,8 @@ import json
 import re
 import secrets
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
@@ -16,6 +17,17 @@ MAX_TITLE, MAX_NOTES, MAX_QUESTION, MAX_CHOICE, MAX_LINK = 200, 5_000, 500, 100,
 LINK = re.compile(r"/(?P<path>[a-z-]*)(\?(?P<query>[^#\x00-\x1f]*))?")  # no scheme and no host: it stays in the app
 
 Kind = Literal["choice", "word", "sentence"]
+EXPECTED = {  # by the start of msgspec's words
+    r"Expected `str` of length >= 1": "is empty. Fill it in, or remove it",
+    r"Expected `str` of length <= (\d+)": r"has more than \1 characters. Shorten it",
+    r"Expected `array` of length <= (\d+)": r"has more than \1 entries. Remove some",
+    r"Expected `str": 'must be a text in "double quotes"',
+    r"Expected `array": "must be a list in [square brackets]",
+    r"Expected `object \| null": 'must look like {"text": "Who?", "choices": ["crow", "jug"]}',
+    r"Expected `object": 'must look like {"title": "Tokens", "link": "/tokens"}',
+    r"Object missing required field `(\w+)`": r'has no "\1". Add it',
+    r"Invalid enum value": 'must be "choice", "word" or "sentence"',
+}
 
 
 @dataclass(frozen=True)
@@ -29,7 +41,7 @@ class Question:
 
     def is_like(self, other: "Question | None") -> bool:
         """Whether the two take the same answers."""
-        return other is not None and (self.kind, self.choices) == (other.kind, other.choices)
+        return other is not None and (self.kind, set(self.choices)) == (other.kind, set(other.choices))
 
 
 def new_id() -> str:
@@ -57,7 +69,7 @@ class Step:
 @dataclass(frozen=True)
 class Deck:
     title: Annotated[str, msgspec.Meta(max_length=MAX_TITLE)]
-    steps: Annotated[tuple[Step, ...], msgspec.Meta(max_length=MAX_STEPS)] = ()
+    steps: tuple[Step, ...] = ()
     removed: tuple[Step, ...] = ()  # to be brought back; the last removed comes last
 
     def index_of(self, step_id: str) -> int | None:
@@ -89,12 +101,54 @@ def _checked(step: Step, number: int, taken: set[str]) -> Step:
     return step
 
 
+def _check_keys(found: dict[str, Any]) -> None:
+    """Keys that we do not know do no harm, unless one stands in for a key that is missing."""
+
+    def stand_in(fields: dict[str, Any], known: tuple[str, ...]) -> str | None:
+        unknown = ((key, value) for key, value in fields.items() if key not in known)
+        return next(
+            (
+                key
+                for key, value in unknown
+                if isinstance(value, list | dict) or value in get_args(Kind) or get_close_matches(key.lower(), known)
+            ),
+            None,
+        )
+
+    if "steps" not in found and (key := stand_in(found, ("format", "title", "steps", "removed"))):
+        raise DeckError(f'That deck has {quoted(key)} and no "steps". Its list of steps must be named "steps".')
+    for number, step in enumerate(found["steps"] if isinstance(found.get("steps"), list) else [], 1):
+        question = step.get("question") if isinstance(step, dict) else None
+        if isinstance(question, dict) and (
+            not question.get("choices") and (key := stand_in(question, ("text", "choices", "kind")))
+        ):
+            raise DeckError(
+                f"The question of step {number} has {quoted(key)}, which is unknown. "
+                'A question has "text", and "choices" or "kind". Rename it, or remove it.'
+            )
+
+
+def _explained(error: msgspec.ValidationError) -> str:
+    """As in: "title" of step 3 has more than 200 characters. Shorten it."""
+    problem, _, path = str(error).partition(" - at `$")
+    names = {"steps": "step", "removed": "removed step", "choices": "choice"}
+    parts = [
+        f"{names[key]} {int(index) + 1}" if index else f'"{key}"'
+        for key, index in re.findall(r"\.(\w+)(?:\[(\d+)\])?", path)
+    ]
+    told = (match.expand(words) for start, words in EXPECTED.items() if (match := re.match(start, problem)))
+    return f"{' of '.join(reversed(parts)) or 'it'} {next(told, f'is wrong ({problem})')}"
+
+
 def read_deck(content: bytes | str) -> Deck:
     if len(content) > MAX_BYTES:
         raise DeckError(f"A deck may have {MAX_BYTES // 10**6} MB, and this has more. Split it in two.")
     try:
         found = json.loads(content)
     except (ValueError, RecursionError) as error:
+        if isinstance(error, UnicodeDecodeError) and error.end < len(error.object):  # or else it is cut off
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise DeckError(f"That deck is not in UTF-8, as line {line} shows. Save it as UTF-8.") from error
         raise DeckError(f"That is not a whole deck: its JSON is cut off or damaged ({error}).") from error
     if not isinstance(found, dict) or type(version := found.get("format")) is not int or version < 1:
         raise DeckError('That is no deck: it must start like {"format": 1, "title": …, "steps": […]}.')
@@ -102,13 +156,15 @@ def read_deck(content: bytes | str) -> Deck:
         raise DeckError(
             f"That deck has format {version}, from a newer BERT Explorer. This one reads {FORMAT}: update it."
         )
+    _check_keys(found)
     for key in {"steps", "removed"} & {key for key, value in found.items() if isinstance(value, list)}:
         found[key] = list(map(_known_and_more, found[key]))
     try:
         deck = msgspec.convert(found, Deck)
     except msgspec.ValidationError as error:
-        where = re.sub(r"steps\[(\d+)\]", lambda at: f"step {int(at[1]) + 1}", str(error).replace("$.", ""))
-        raise DeckError(f"That deck cannot be read: {where}.") from error
+        raise DeckError(f"That deck cannot be read: {_explained(error)}.") from error
+    if len(deck.steps) > MAX_STEPS:
+        raise DeckError(f"A deck may have {MAX_STEPS} steps, and this has {len(deck.steps):,}. Split it in two.")
     taken: set[str] = set()
     steps, removed = (
         tuple(_checked(step, number, taken) for number, step in enumerate(some, 1))

@@ -1,21 +1,24 @@
 """Giving a deck. The projector, the teacher's second screen and the phones all go by what is stored."""
 
-import csv
 import hashlib
-import io
 import time
-from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from typing import NamedTuple
 
 from bertviz_core.decks import shelf
 from bertviz_core.decks.answers import Place, Round, answers
 from bertviz_core.decks.deck import Deck, Step
 from bertviz_core.errors import DeckError
-from bertviz_core.wording import spreadsheet_text
 
-DOUBLE_CLICK = 0.9  # seconds within which a question that nobody has answered is not revealed
+DOUBLE_CLICK = 0.9  # seconds within which a second press neither reveals an empty round nor lets answers through
+
+
+class Shown(NamedTuple):
+    """What the projector may show of a round."""
+
+    tally: dict[str, int]
+    held: int  # how many further answers wait for the teacher's leave
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Standing:
     deck_id: str
     deck: Deck
     index: int
-    rounds: list[Round]  # of this question, in this lecture
+    rounds: list[Round]  # of this question, in this class
 
     @property
     def step(self) -> Step:
@@ -50,17 +53,37 @@ class Standing:
             "revealed": {"done": "Show the view", "open": "Another round"},
             "done": {"reveal": "Show the answers", "open": "Another round"},
         }
-        return by_state.get(self.state, {})
+        commands = by_state.get(self.state, {})
+        if self.state == "revealed" and any(one.held for one in self.shown().values()):
+            allow = {"allow": "Let all through"}  # a teacher who has picked some answers does not want the others
+            return commands | allow if answers().is_moderated(self.rounds[-1].id) else allow | commands
+        return commands
+
+    def shown(self) -> dict[int, Shown]:
+        """The first round and the latest, by their numbers."""
+        store, question, found = answers(), self.step.question, {}
+        allowed = store.allowed(self.deck_id, self.step.id) | set(question.choices if question else ())
+        numbered = list(enumerate(self.rounds, 1))
+        for number, one in dict(numbered[:1] + numbered[-1:]).items():
+            tally = store.tally(one.id)
+            some = {answer: count for answer, count in tally.items() if answer in allowed}
+            found[number] = Shown(some, sum(tally.values()) - sum(some.values()))
+        return found
 
 
 def standing(deck_id: str, step_id: str) -> Standing | None:
-    with suppress(DeckError):
+    """Nothing if the deck or the step is gone. A file that cannot be read raises."""
+    try:
         deck = shelf.load(deck_id)
-        if (index := deck.index_of(step_id)) is not None:
-            question = deck.steps[index].question  # its text may have been mended since
-            asked = [one for one in answers().rounds(deck_id, step_id) if one.question.is_like(question)]
-            return Standing(deck_id, deck, index, asked)
-    return None
+    except shelf.GoneError:
+        return None
+    except DeckError as error:
+        raise DeckError(f"The lecture's deck is decks/{deck_id}.json in the app's home folder. {error}") from error
+    if (index := deck.index_of(step_id)) is None:
+        return None
+    question = deck.steps[index].question  # its text may have been mended since
+    asked = [one for one in answers().rounds(deck_id, step_id) if one.question.is_like(question)]
+    return Standing(deck_id, deck, index, asked)
 
 
 def now() -> Standing | None:
@@ -89,6 +112,8 @@ def command(name: str) -> None:
         if name == "open":
             assert here.step.question
             store.open_round(here.deck_id, here.step.id, here.step.question)
+        elif name == "allow":
+            allow(here, {answer for one in here.rounds for answer in store.tally(one.id)})
         elif name == "done" or (name == "reveal" and not any(store.count(one.id) for one in here.rounds)):
             store.set_state(here.rounds[-1].id, "done")
         else:
@@ -105,15 +130,17 @@ def skip(steps: int) -> None:
 
 def leave_step(deck_id: str, step_id: str) -> None:
     """Before a step is removed. If it is on the projector, the lecture goes on with a neighbour."""
-    if (here := now()) and (here.deck_id, here.step.id) == (deck_id, step_id):
+    if answers().place()[:2] == (deck_id, step_id) and (here := now()):
         skip(1 if here.following else -1)
 
 
 def turn(direction: int) -> None:
     """A clicker's button. Forward goes through a question's stages before it leaves the step."""
-    with answers().changing():
+    with (store := answers()).changing():
         if direction > 0 and (here := now()) and here.state not in ("", "done"):
-            command(next(iter(here.commands)))
+            name = next(iter(here.commands))
+            if name != "allow" or not 0 <= time.time() - store.revealed_at(here.rounds[-1].id) < DOUBLE_CLICK:
+                command(name)
         else:
             skip(direction)
 
@@ -122,25 +149,25 @@ def try_sentence(sentence: str) -> None:
     """Run a student's sentence in the step's view. That also lets it onto the projector."""
     with (store := answers()).changing():
         if (here := now()) and any(sentence in store.tally(one.id) for one in here.rounds):
-            store.allow(here.deck_id, here.step.id, sentence)
+            if sentence not in store.allowed(here.deck_id, here.step.id):
+                moderate(here, sentence, shown=True)
             if here.state != "open":
                 store.set_state(here.rounds[-1].id, "done")
             store.move_to(store.place()._replace(wish=sentence))
 
 
-def shown_tallies(here: Standing, harmless: set[str]) -> list[tuple[dict[str, int], int]]:
-    """For each round: what may be on the projector, and how many answers are held back. `harmless` need no leave."""
-    store, question = answers(), here.step.question
-    allowed = store.allowed(here.deck_id, here.step.id) | harmless | set(question.choices if question else ())
-    tallies = [store.tally(one.id) for one in here.rounds]
-    shown = [{answer: count for answer, count in tally.items() if answer in allowed} for tally in tallies]
-    return [(some, sum(tally.values()) - sum(some.values())) for some, tally in zip(shown, tallies, strict=True)]
-
-
-def allow_all(here: Standing) -> None:
+def allow(here: Standing, texts: Iterable[str]) -> None:
     with (store := answers()).changing():
-        for answer in {answer for one in here.rounds for answer in store.tally(one.id)}:
-            store.allow(here.deck_id, here.step.id, answer)
+        for text in texts:
+            store.allow(here.deck_id, here.step.id, text)
+
+
+def moderate(here: Standing, answer: str, shown: bool) -> None:
+    """The teacher shows or hides one answer."""
+    with (store := answers()).changing():
+        store.allow(here.deck_id, here.step.id, answer, shown)
+        if here.rounds:
+            store.set_moderated(here.rounds[-1].id)
 
 
 def stamp() -> str:
@@ -158,19 +185,7 @@ def stamp() -> str:
         store.place().wish,
         states,
         allowed,
+        here.commands,
+        store.fault,
     )
     return hashlib.sha256(repr(facts).encode(errors="replace")).hexdigest()[:16]
-
-
-def answers_csv(deck_id: str) -> bytes:
-    """A row for each round and different answer, with its count. Nothing tells who gave it."""
-    deck, store, file = shelf.load(deck_id), answers(), io.StringIO()
-    titles, numbers = {step.id: step.title for step in (*deck.steps, *deck.removed)}, Counter[str]()
-    (writer := csv.writer(file)).writerow(["opened", "step", "question", "round", "answer", "count"])
-    for one in store.all_rounds(deck_id):
-        numbers[one.step] += 1
-        opened = datetime.fromtimestamp(one.opened, UTC).astimezone().isoformat(" ", "seconds")
-        asked = [spreadsheet_text(text) for text in (titles.get(one.step, ""), one.question.text)]
-        for answer, count in store.tally(one.id).items():
-            writer.writerow([opened, *asked, numbers[one.step], spreadsheet_text(answer), count])
-    return file.getvalue().encode("utf-8-sig")

@@ -12,6 +12,7 @@ from bertviz_core.checkpoints.catalogue import (
     DEFAULT_MODEL,
     FINE_TUNED_FROM,
     GPT_MODEL,
+    RANKING_MODEL,
     SENTIMENT_MODEL,
     repo_id,
     short_name,
@@ -42,7 +43,7 @@ def _second(path: str, query: dict[str, str], main: str, opener: Opener) -> dict
         return {"base": "bert-tiny"}
     if path == "data":
         model = None if main in CATALOGUE else opener(main)
-        classifies = main == SENTIMENT_MODEL or (
+        classifies = main in (SENTIMENT_MODEL, RANKING_MODEL) or (
             main not in CATALOGUE and (model is None or model.network.sentence_head)
         )
         first = query.get("tuned", main if classifies else EXAMPLE)
@@ -59,12 +60,22 @@ def _second(path: str, query: dict[str, str], main: str, opener: Opener) -> dict
     return {} if is_made_for(model, task) else {"tuned": PUBLIC[task]}
 
 
+def _opens(path: str, query: dict[str, str], setting: str, name: str) -> bool:
+    """A link also holds the models of the sidebar and of the page's other views, which its own view may never open."""
+    if setting == "model":
+        has_own = path in WITH_OWN_MODEL and (name == DEFAULT_MODEL or "tuned" in query)
+        return path not in WITHOUT_MODEL and not has_own
+    if setting == "against":
+        return "models" in (query.get("sides"), query.get("view"))
+    return (path, setting) != ("fill-mask", "writer") or query.get("view") == "gpt"
+
+
 def models_of(step: Step, start_model: str, opener: Opener) -> list[str]:
     """Runs come as "run:ID". `opener` gives a model, if it can: a page's second model may depend on the first."""
     query = {name: value.strip() for name, value in parse_qsl(step.query) if value.strip()}
     named = {setting: short_name(query[setting]) for setting in MODEL_SETTINGS if setting in query}
     main = named.get("model", short_name(start_model))
-    unused = step.path in WITHOUT_MODEL or (step.path in WITH_OWN_MODEL and main == DEFAULT_MODEL)
-    models = ({} if unused else {"model": main}) | _second(step.path, query, main, opener) | named
+    models = {"model": main} | _second(step.path, query, main, opener) | named
+    models = {setting: name for setting, name in models.items() if _opens(step.path, query, setting, name)}
     runs = [RUN_PREFIX + run for run in query.get("run", "").split(",") if is_run_id(run)]
     return list(dict.fromkeys([*models.values(), *runs]))

@@ -1,26 +1,31 @@
 """The teacher's decks: a file for each, under BERT_EXPLORER_HOME. A change is saved whole or not at all."""
 
-import os
 import re
-import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
+from bertviz_core.atomic import DRAFT_SUFFIX, write_atomically
 from bertviz_core.checkpoints.home import home_folder
-from bertviz_core.decks.deck import MAX_STEPS, Deck, Step, new_id, read_deck, write_deck
+from bertviz_core.decks.deck import MAX_BYTES, MAX_STEPS, Deck, Step, new_id, read_deck, write_deck
 from bertviz_core.errors import DeckError
 
 SHIPPED = Path(__file__).with_name("shipped")
 SHIPPED_NAMES = ("demo", "lab")
 GONE = "There is no such deck on this computer. It may have been deleted."
+PATIENCE = 20  # seconds for which a change waits for another
 
-_changing = threading.Lock()
+
+class GoneError(DeckError):
+    """There is no such file, as opposed to one that cannot be read."""
 
 
 def _path(deck_id: str) -> Path:
     if not re.fullmatch("[0-9a-f]{12}", deck_id):
-        raise DeckError(GONE)
+        raise GoneError(GONE)
     return home_folder() / "decks" / f"{deck_id}.json"
 
 
@@ -37,54 +42,76 @@ def shipped(name: str) -> Deck:
 def stored(deck_id: str) -> bytes:
     try:
         return _path(deck_id).read_bytes()
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise GoneError(GONE) from error
     except OSError as error:
-        raise DeckError(GONE) from error
+        raise DeckError(f"That deck's file cannot be opened: {error.strerror}. Check its rights.") from error
 
 
 def load(deck_id: str) -> Deck:
     return read_deck(stored(deck_id))
 
 
-def _save(deck_id: str, deck: Deck) -> None:
+@contextmanager
+def _changing(done: str = "saved") -> Iterator[None]:
+    """One change at a time, among threads and replicas. So any draft that it finds is from a writer that was killed."""
+    try:
+        (folder := home_folder() / "decks").mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_suffix(".lock"), timeout=PATIENCE):
+            for draft in folder.glob(f"*{DRAFT_SUFFIX}"):
+                with suppress(OSError):
+                    draft.unlink()
+            yield
+    except Timeout as error:
+        raise DeckError(f"The deck could not be {done}: another replica is still changing one. Try again.") from error
+    except OSError as error:
+        raise DeckError(
+            f"The deck could not be {done}, and is as it was: {error.strerror}. "
+            "Check the space and rights of the app's home folder."
+        ) from error
+
+
+def sweep_drafts() -> None:
+    if any(home_folder().glob(f"decks/*{DRAFT_SUFFIX}")):
+        with suppress(DeckError), _changing():
+            pass
+
+
+def _save(deck_id: str, deck: Deck) -> Deck:
+    """Removed steps keep only the room that the others leave. The one that was removed first goes first."""
     if len(deck.steps) > MAX_STEPS:
         raise DeckError(f"A deck may have {MAX_STEPS} steps, and this one is full. Remove one, or start another deck.")
-    read_deck(content := write_deck(deck, with_removed=True))  # never store what could not be read again
-    path = _path(deck_id)
-    draft = path.with_suffix(f".{new_id()}.draft")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        if draft.exists():
-            draft.unlink()
-        raise DeckError(f"The deck could not be saved, and is as it was: {error.strerror}.") from error
+    while len(content := write_deck(deck, with_removed=True)) > MAX_BYTES:
+        if not deck.removed:
+            raise DeckError(
+                f"A deck may have {MAX_BYTES // 10**6} MB, and this one is full. Remove a step, or start another deck."
+            )
+        deck = replace(deck, removed=deck.removed[1:])
+    read_deck(content)  # never store what could not be read again
+    write_atomically(_path(deck_id), content)
+    return deck
 
 
 def add(deck: Deck) -> str:
-    _save(deck_id := new_id(), deck)
+    with _changing():
+        _save(deck_id := new_id(), deck)
     return deck_id
 
 
 def change(deck_id: str, how: Callable[[Deck], Deck]) -> Deck:
-    """`how` gets the deck as it is now, so a change from another window is not undone."""
-    with _changing:
-        _save(deck_id, deck := how(load(deck_id)))
-    return deck
+    """`how` gets the deck as it is now, so a change from another window or replica is not undone."""
+    with _changing():
+        return _save(deck_id, how(load(deck_id)))
 
 
 def append(step: Step, deck_id: str = "") -> tuple[str, Deck]:
     """To that deck, or else to the last changed, or to a first one."""
-    deck_id = deck_id or next(iter(ids()), "") or add(Deck("My lecture"))
-    return deck_id, change(deck_id, lambda deck: replace(deck, steps=(*deck.steps, step)))
+    with _changing():
+        deck_id = deck_id or next(iter(ids()), "")
+        deck_id, deck = (deck_id, load(deck_id)) if deck_id else (new_id(), Deck("My lecture"))
+        return deck_id, _save(deck_id, replace(deck, steps=(*deck.steps, step)))
 
 
 def delete(deck_id: str) -> None:
-    with _changing:  # or a change that is under way would bring it back
-        try:
-            _path(deck_id).unlink(missing_ok=True)
-        except OSError as error:
-            raise DeckError(f"The deck could not be deleted: {error.strerror}.") from error
+    with _changing("deleted"):  # or a change that is under way would bring it back
+        _path(deck_id).unlink(missing_ok=True)

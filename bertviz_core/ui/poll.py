@@ -1,5 +1,6 @@
 """A question on the projector, as HTML: while it is asked, and with the room's answers beside the model's."""
 
+import math
 from collections.abc import Callable, Mapping
 from functools import partial
 from html import escape
@@ -8,11 +9,14 @@ import segno
 
 from bertviz_core.decks import lecture
 from bertviz_core.decks.answers import answers
-from bertviz_core.decks.lecture import Standing
+from bertviz_core.decks.classes import Class, opened_at
+from bertviz_core.decks.deck import Question
+from bertviz_core.decks.lecture import Shown, Standing
 from bertviz_core.ui.markup import plain_button, tag
-from bertviz_core.ui.presenting import texts_of
+from bertviz_core.ui.prediction import Prediction
+from bertviz_core.ui.presenting import sentence_box, texts_of
 from bertviz_core.ui.view import View
-from bertviz_core.wording import chance, counted, leaders, percent
+from bertviz_core.wording import chance, counted, leaders, listed, percent
 
 MAX_ROWS, MODEL_ROWS = 8, 4
 NEWS = {"waiting": "Not open yet", "open": "Open", "closed": "Closed", "revealed": "Closed", "done": "Closed"}
@@ -27,9 +31,10 @@ def _counter(here: Standing) -> str:
 
 
 def _commands(here: Standing, presses: Presses) -> str:
-    presses |= {f"question {name}": partial(lecture.command, name) for name in here.commands}
+    commands = here.commands
+    presses |= {f"question {name}": partial(lecture.command, name) for name in commands}
     looks = ["primary" * (here.state != "done"), "", ""]
-    named = zip(here.commands.items(), looks, strict=False)
+    named = zip(commands.items(), looks, strict=False)
     return "".join(plain_button(label, look, press=f"question {name}") for (name, label), look in named)
 
 
@@ -38,7 +43,11 @@ def _code(join_link: str) -> str:
         return tag("p", "For answers from phones, start the app with --classroom.", {"class": "code"})
     picture = segno.make(join_link, micro=False).svg_data_uri(border=2, light="#fff")
     image = tag("img", "", {"src": picture, "alt": "A QR code of the link below"})
-    return tag("div", [image, tag("p", escape(join_link.partition("//")[2]))], {"class": "code"})
+    address, _, code = join_link.partition("//")[2].partition("?code=")
+    lines = [tag("p", escape(address))]
+    if code:
+        lines.append(tag("p", "Class code " + tag("b", escape(code))))
+    return tag("div", [image, *lines], {"class": "code"})
 
 
 def _question(here: Standing) -> str:
@@ -65,6 +74,29 @@ def asking(here: Standing, view: View | None, join_link: str, presses: Presses) 
     return tag("div", [left, _code(join_link)], {"class": "poll asking"})
 
 
+def which_class(last: Class, choose: Callable[[bool], None], presses: Presses) -> str:
+    """In the first step's place, when the deck has been given before. `choose` is told whether a new class begins."""
+    presses |= {"class new": partial(choose, True), "class same": partial(choose, False)}
+    told = (
+        f"The last class was asked a question on {opened_at(last.rounds[-1]):%Y-%m-%d at %H:%M}, and has given "
+        f"{counted(last.count, 'answer')} in {counted(len(last.rounds), 'round')}."
+    )
+    buttons = [
+        plain_button("Start a new class", "primary", press="class new"),
+        plain_button("Go on with the last class", press="class same"),
+    ]
+    parts = [
+        tag("p", "Is this a new class?", {"class": "question"}),
+        tag("p", f"{told} A new class is asked every question anew. No answer is deleted.", {"class": "counter"}),
+        tag("div", [*buttons, tag("span", "Page Down starts a new class. Page Up goes on.")], {"class": "buttons"}),
+    ]
+    return tag("div", tag("div", parts), {"class": "poll asking"})
+
+
+def trouble(message: str) -> str:
+    return tag("div", tag("p", escape(message), {"class": "question", "role": "alert"}), {"class": "poll strip"})
+
+
 def _bar(share: float | None, label: str, look: str) -> str:
     bar = tag("i", "", {"style": f"width: {100 * (share or 0):.1f}%"})
     return tag("td", tag("div", [tag("span", bar), escape(label)], {"class": f"bar {look}"}))
@@ -72,57 +104,100 @@ def _bar(share: float | None, label: str, look: str) -> str:
 
 def _favourite(values: Mapping[str, float]) -> str:
     """Nothing if there is none, or a tie."""
-    top = leaders(list(values.values())) if values else []
+    top = leaders(list(values.values())) if values and all(map(math.isfinite, values.values())) else []
     return list(values)[top[0]] if len(top) == 1 else ""
 
 
-def _verdict(tally: dict[str, int], held: int, model: Mapping[str, float]) -> str:
-    """An answer that is held back may be the room's favourite, and then none is named."""
-    own, total = _favourite(tally), sum(tally.values()) + held
-    if not own or tally[own] <= held:
+def _number(prediction: Prediction, answer: str) -> float | None:
+    return value if (value := prediction.value(answer)) is not None and math.isfinite(value) else None
+
+
+def _models_verdict(question: Question, prediction: Prediction, rooms: str) -> str:
+    """A teacher's own choices may leave the model's favourite out, or be none of its answers at all."""
+    its, start = _favourite(prediction.top), "The model"
+    numbers = {name: number for name in question.choices if (number := _number(prediction, name)) is not None}
+    if len(numbers) == len(question.choices) > 0 and its.lower() not in map(str.lower, numbers):
+        its, start = _favourite(numbers), "Among these choices, the model"
+    if not its:
         return ""
-    said = f"The room’s favourite is “<b>{escape(own)}</b>”, with {tally[own]:,} of {total:,}."
-    if its := _favourite(model):
-        said += " The model agrees." if its.lower() == own.lower() else f" The model’s is “<b>{escape(its)}</b>”."
-    return tag("p", said, {"class": "reading"})
+    return f"{start} agrees." if its.lower() == rooms.lower() else f"{start}’s favourite is “<b>{escape(its)}</b>”."
+
+
+def _verdict(question: Question, latest: Shown, prediction: Prediction | None) -> str:
+    """An answer that is held back may be the room's favourite, and then none is named."""
+    (tally, held), said = latest, []
+    if (own := _favourite(tally)) and tally[own] > held:
+        total = sum(tally.values()) + held
+        said.append(f"The room’s favourite is “<b>{escape(own)}</b>”, with {tally[own]:,} of {total:,}.")
+    if prediction and (models := _models_verdict(question, prediction, own if said else "")):
+        said.append(models)
+    return tag("p", " ".join(said), {"class": "reading"}) if said else ""
+
+
+def _held_back(here: Standing, rounds: Mapping[int, Shown]) -> str:
+    """A student may have answered in each round, so the rounds are never added up."""
+    counts = [
+        counted(one.held, "answer") + (f" of round {number}" if len(rounds) > 1 else "")
+        for number, one in rounds.items()
+        if one.held
+    ]
+    if not counts:
+        return ""
+    them = "it" if sum(one.held for one in rounds.values()) == 1 else "them"
+    does = f"lets {them} through" if next(iter(here.commands)) == "allow" else f"goes on without {them}"
+    return f"{listed(counts)} held back. Page Down {does}."
+
+
+def models_words(question: Question | None, view: View | None) -> list[str]:
+    """They stand beside the room's words in any case, so a student who typed one needs no leave."""
+    if not (question and question.kind == "word" and view and view.prediction):
+        return []
+    return list(dict.fromkeys(word.lower() for word in list(view.prediction.top)[:MODEL_ROWS]))
 
 
 def results(here: Standing, view: View | None, presses: Presses) -> str:
     question = here.step.question
     assert question
     prediction = view.prediction if view and question.kind != "sentence" else None
-    own = list(prediction.top)[:MODEL_ROWS] if prediction and question.kind == "word" else []
-    numbered = list(enumerate(lecture.shown_tallies(here, {word.lower() for word in own}), 1))
-    rounds = dict(numbered[:1] + numbered[-1:])  # the first, and the latest beside it
-    given = dict.fromkeys(answer for tally, _ in reversed(rounds.values()) for answer in tally)
-    guessed = [*given][: MAX_ROWS - sum(word.lower() not in given for word in own)]
-    names = question.choices or [*dict.fromkeys([*guessed, *(word.lower() for word in own)])]
+    own, rounds = models_words(question, view), here.shown()
+    held = {number: one.held for number, one in rounds.items()}
+    given = dict.fromkeys(answer for one in reversed(rounds.values()) for answer in one.tally)
+    for_the_room = MAX_ROWS - len(own) - any(held.values())
+    listing = {*own, *[answer for answer in given if answer not in own][:for_the_room]}
+    names = question.choices or [name for name in dict.fromkeys([*given, *own]) if name in listing]
+    numbers = {name: _number(prediction, name) for name in names} if prediction else {}
+    has_model = any(value is not None for value in numbers.values())
+    can_run = question.kind == "sentence" and bool(sentence_box(view))
+
+    def counts(label: str, by_round: Mapping[int, int]) -> list[str]:
+        cells = [tag("th", label, {"scope": "row", "dir": "auto"})]
+        for number, count in by_round.items():
+            share = count / max(1, sum(rounds[number].tally.values()) + held[number])
+            cells.append(_bar(share, f"{count:,} · {percent(share)}", "room later" if number > 1 else "room"))
+        return cells
 
     def row(name: str) -> str:
-        cells = [tag("th", escape(name), {"scope": "row", "dir": "auto"})]
-        for number, (tally, held) in rounds.items():
-            share = tally.get(name, 0) / max(1, sum(tally.values()) + held)
-            cells.append(_bar(share, f"{tally.get(name, 0):,} · {percent(share)}", "room" + " later" * (number > 1)))
-        if prediction:
-            value = prediction.value(name)
+        cells = counts(escape(name), {number: one.tally.get(name, 0) for number, one in rounds.items()})
+        if has_model:
+            value = numbers[name]
             cells.append(_bar(value, "no number" if value is None else chance(value), "model"))
-        if question.kind == "sentence":
+        if can_run:
             presses[key := f"try {name}"] = partial(lecture.try_sentence, name)
             cells.append(tag("td", plain_button("Run it", name=f"Run “{name}”", press=key)))
         return tag("tr", cells)
 
+    rows = list(map(row, names))
+    if any(held.values()):
+        filler = [tag("td", "")] if has_model or can_run else []
+        rows.append(tag("tr", [*counts(tag("i", "Held back"), held), *filler], {"class": "held"}))
     titles = [f"The room, round {number}" if len(rounds) > 1 else "The room" for number in rounds]
-    titles += [f"The model’s {prediction.measure}"] if prediction else []
-    last = tag("td", "") * (question.kind == "sentence")
+    titles += [f"The model’s {prediction.measure}"] if prediction and has_model else []
+    last = tag("td", "") if can_run else ""
     heading = tag("tr", [tag("td", ""), *(tag("th", title, {"scope": "col"}) for title in titles), last])
-    look = {"class": question.kind, "style": f"--rows: {max(3, len(names))}"}
-    table = tag("table", [heading, *map(row, names)], look) if names else ""
-    held, unlisted = sum(held for _, held in rounds.values()), len(given.keys() - set(names))
-    presses["allow all"] = partial(lecture.allow_all, here)
-    notes = [f"{counted(held, 'answer')} held back until you let {'it' if held == 1 else 'them'} through."] * bool(held)
-    notes += [f"{counted(unlisted, 'rarer answer')} not listed."] * bool(unlisted)
-    buttons = [_commands(here, presses), plain_button("Let all through", press="allow all") * bool(held)]
-    end = tag("div", [*buttons, tag("span", " ".join(notes))], {"class": "buttons"})
-    among = {name: prediction.value(name) or 0 for name in question.choices} or prediction.top if prediction else {}
-    verdict = _verdict(*rounds[max(rounds)], among) if question.kind != "sentence" else ""
+    look = {"class": question.kind, "style": f"--rows: {max(3, len(rows))}"}
+    table = tag("table", [heading, *rows], look) if rows else ""
+    unlisted = len(given.keys() - set(names))
+    notes = [_held_back(here, rounds), f"{counted(unlisted, 'other answer')} not listed." if unlisted else ""]
+    end = tag("div", [_commands(here, presses), tag("span", " ".join(notes).strip())], {"class": "buttons"})
+    verdict = _verdict(question, rounds[max(rounds)], prediction) if question.kind != "sentence" else ""
     return tag("div", [_texts(view), _question(here), table, verdict, end], {"class": "poll results"})

@@ -9,11 +9,14 @@ from bertviz_core.decks import lecture, shelf
 from bertviz_core.decks.answers import answers
 from bertviz_core.decks.deck import MAX_TITLE, Deck, Question, Step
 from bertviz_core.decks.lecture import Standing
+from bertviz_core.decks.needs import MODEL_SETTINGS
 from bertviz_core.errors import DeckError, ExplorerError
 from bertviz_core.server import kept
 from bertviz_core.server.identity import Caller
 from bertviz_core.ui import registry
+from bertviz_core.ui.parts import Control
 from bertviz_core.ui.settings import Settings
+from bertviz_core.ui.training.own_data import without_upload
 from bertviz_core.ui.view import View
 
 OF_THE_PROJECTOR = ("deck", "present", "guess", "checked")  # these are no part of a view that a student opens
@@ -80,6 +83,22 @@ def texts_of(view: View | None) -> list[str]:
     return [text for name in TEXTS if view and (text := view.about.get(name))]
 
 
+def sentence_box(view: View | None) -> str:
+    """The setting that a student's sentence would go into. Empty if the view has no box for one."""
+    names = {control.name for control in view.all(Control)} if view else set()
+    return next((name for name in ("text", "sequence") if name in names), "")
+
+
+def settings_to_run(sentence: str, step: Step, caller: Caller) -> dict[str, str | None]:
+    """What was chosen in the step's own text ends. Its models and its task stay, as does a task's second text."""
+    if not (view := view_of(step, caller)):
+        return {}
+    chosen = set(registry.ROUTES[step.path].page.model_settings.split()) - {*MODEL_SETTINGS, "task", "chat"}
+    pair = view.about.get("pair") if step.path == "tasks" else None
+    ended: dict[str, str | None] = dict.fromkeys(["token", "target", "written", *chosen])
+    return ended | {"pair": pair or None, sentence_box(view) or "text": sentence}
+
+
 def compute_ahead(here: Standing, caller: Caller) -> None:
     """The next step's results go into the cache while this one is talked about."""
 
@@ -92,13 +111,15 @@ def compute_ahead(here: Standing, caller: Caller) -> None:
         threading.Thread(target=work, args=(here.following,), daemon=True).start()
 
 
-def tell_the_room(here: Standing, link: str, texts: list[str]) -> None:
-    """Where the phones' link to the current view leads, and what they show above the question."""
-    texts = [text[:MAX_ON_A_PHONE] + "…" * (len(text) > MAX_ON_A_PHONE) for text in texts]
+def tell_the_room(here: Standing, link: str, view: View | None) -> None:
+    """Where the phones' link to the view leads, what they show above the question, and what /remote may run."""
+    texts = [text[:MAX_ON_A_PHONE] + "…" if len(text) > MAX_ON_A_PHONE else text for text in texts_of(view)]
     with (store := answers()).changing():
         if (place := store.place())[:2] == (here.deck_id, here.step.id):
             store.move_to(place._replace(link=link))
             store.set_texts(here.deck_id, here.step.id, texts)
+            if here.step.question and here.step.question.kind == "sentence":
+                store.set_has_box(here.deck_id, here.step.id, bool(sentence_box(view)))
 
 
 def take_wish() -> str:
@@ -118,11 +139,12 @@ def ask_the_room(here: Standing, question: Question) -> None:
 
 def add_to_deck(settings: Settings, path: str, title: str, deck_id: str | None) -> None:
     """The view as it is now, as a deck's last step."""
-    if any(map(kept.is_name, settings.values.values())):
+    values = without_upload(settings.values)
+    if any(map(kept.is_name, values.values())):
         raise DeckError(
             "This view uses an upload or a long text, which is kept for some hours only, so no deck can hold it. "
             "Use a shorter text, or train on the file and add the run's view."
         )
-    step = Step(title[:MAX_TITLE], plain_link(path, settings.values, keep=("guess",)))
+    step = Step(title[:MAX_TITLE], plain_link(path, values, keep=("guess",)))
     deck = shelf.append(step, deck_id if deck_id and deck_id in shelf.ids() else "")[1]
     settings.tell(f"Added as step {len(deck.steps)} of “{deck.title}”. Decks, under Teach, has them all.")

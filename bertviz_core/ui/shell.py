@@ -144,7 +144,6 @@ def _run() -> None:
     name, icon = f"{route.title} · BERT Explorer", assets.text(WEB / "icon.svg")
     st.set_page_config(name, icon, layout="wide", initial_sidebar_state="collapsed" if is_large else 210)
     projector = _projector(session)
-    session.memory.setdefault("may be projected", session.has_presented)
     _report(tab, "frame")
     session.buttons |= {
         "Presenter": partial(settings.change, present=True),
@@ -169,8 +168,8 @@ def _run() -> None:
         html(top, markup.tag("style", assets.text(style)))
     if intro := page.prose.get("Intro"):
         html(top, glossary.paragraphs(intro, "intro"))
-    if projector and projector.here.state:
-        html(top, projector.question(next(iter(joining.join_links()), "")))
+    if projector and (poll := projector.question(next(iter(joining.join_links()), ""))):
+        html(top, poll)
     notices = container(key="notices", gap="xsmall")
     screen.places["body"], screen.progress = container(key="body", gap="xsmall"), repeated(PAGE, "empty")
     screen.places |= {slot: container(key=slot, gap="xsmall") for slot in ("try_this", "checks")}

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from bertviz_core.decks import edits, lecture, shelf
+from bertviz_core.decks.answers import answers
 from bertviz_core.decks.deck import (
     MAX_CHOICE,
     MAX_CHOICES,
@@ -21,6 +22,7 @@ from bertviz_core.errors import DeckError, quoted
 from bertviz_core.ui import presenting
 from bertviz_core.ui.parts import Button, Buttons, Control
 from bertviz_core.ui.view import View
+from bertviz_core.wording import counted
 from pages.deck import links
 
 KINDS = {"none": "No question", "choice": "A choice", "word": "A word", "sentence": "A sentence"}
@@ -120,14 +122,52 @@ def _moves(view: View, deck_id: str, deck: Deck, index: int) -> None:
         view.action("Remove", remove, key=f"remove {step.id}")
 
 
+def _answers_to(deck_id: str, step: Step) -> int:
+    """How many the current class has given to the step's question, in all rounds."""
+    here = lecture.standing(deck_id, step.id)
+    return sum(answers().count(one.id) for one in here.rounds) if here else 0
+
+
+def _unconfirmed(view: View, step: Step) -> Question | None:
+    step_id, question = view.memory.get("unconfirmed", ("", None))
+    return question if step_id == step.id else None
+
+
+def _confirm_question(view: View, deck_id: str, step: Step, store: Callable[[Callable[[Step], Step]], None]) -> None:
+    step_id, question = view.memory.get("unconfirmed", ("", None))
+    if step_id != step.id:
+        if view.memory.pop("unconfirmed", None):
+            view.settings.tell("The question that the class has answered was not changed, since you did not confirm.")
+        return
+    with view.row("confirmation_of_question"):
+        view.plain(
+            f"The class has given {counted(_answers_to(deck_id, step), 'answer')} to this question. "
+            "If you change what can be answered, the projector starts again from none, and only the CSV keeps them."
+        )
+        change = partial(store, lambda step: replace(step, question=question))
+        view.action("Yes, change it", change, "primary", key=f"change {step.id}")
+        view.action("No, keep it", partial(view.memory.pop, "unconfirmed"), "tall", key=f"keep {step.id}")
+
+
 def edit_step(view: View, deck_id: str, deck: Deck, index: int, lack: str) -> None:
     step, question, memory = deck.steps[index], deck.steps[index].question, view.memory
 
-    def save(how: Callable[[Step], Step]) -> None:
+    def store(how: Callable[[Step], Step]) -> None:
+        memory.pop("unconfirmed", None)
         shelf.change(deck_id, lambda deck: edits.edited(deck, step.id, how))
+
+    def save(how: Callable[[Step], Step]) -> None:
+        """A change that would take the class's answers off the projector waits for `_confirm_question`."""
+        changed = how(step).question
+        if question and not question.is_like(changed) and _answers_to(deck_id, step):
+            memory["unconfirmed"] = (step.id, changed)
+        else:
+            store(how)
 
     def box(kind: str, label: str, field: str, value: str, **options: Any) -> None:
         def save_text(text: str) -> None:
+            if field == "notes":
+                memory["typed notes of"] = step.id
             save(lambda step: FIELDS[field](step, text))
 
         saving_box(view, kind, label, f"{field}_{deck_id}_{step.id}", value, save_text, **options)
@@ -157,8 +197,8 @@ def edit_step(view: View, deck_id: str, deck: Deck, index: int, lack: str) -> No
     with view.group():
         if view.settings.flag("present"):
             view.plain("Your private notes are hidden while Presenter is on.")
-        elif memory.get("may be projected"):
-            view.action("Show my private notes", partial(memory.update, {"may be projected": False}))
+        elif step.notes and not memory.get("shows notes") and memory.get("typed notes of") != step.id:
+            view.action("Show my private notes", partial(memory.update, {"shows notes": True}))
         else:
             box("text", "Private notes", "notes", step.notes, placeholder="Only your second window shows them")
     chosen, earlier = question.kind if question else "none", memory.setdefault("earlier questions", {})
@@ -176,13 +216,16 @@ def edit_step(view: View, deck_id: str, deck: Deck, index: int, lack: str) -> No
         if step.path in PREDICTING and not lack:
             hint = "The class guesses what the model will say"
             view.action("Ask for its prediction", ask_prediction, hint=hint, key=f"predict {step.id}")
+    with view.group():
+        _confirm_question(view, deck_id, step, store)
     if question:
         columns = view.columns(*[1] * (1 + bool(question.choices)), gap="xsmall")
         with columns[0], view.group():
             box("sentence", "Question for the class", "question", question.text)
         if question.choices:
             with columns[1], view.group():
-                box("text", "Choices, one on each line", "choices", "\n".join(question.choices), height="content")
+                typed = (_unconfirmed(view, step) or question).choices or question.choices
+                box("text", "Choices, one on each line", "choices", "\n".join(typed), height="content")
         label = "Hide the view until the reveal"
         label += ", even if it makes no prediction" * (step.path in PREDICTING and question.kind != "sentence")
         name, hidden = f"hide_{deck_id}_{step.id}", presenting.guesses_first(step)

@@ -14,6 +14,7 @@ from bertviz_core.server.models import STORE, is_allowed
 from bertviz_core.ui.presenting import plain_link
 from bertviz_core.ui.registry import ROUTES
 from bertviz_core.ui.settings import OF_EVERY_PAGE
+from bertviz_core.ui.training.own_data import without_upload
 
 
 def is_view(path: str) -> bool:
@@ -35,7 +36,7 @@ def from_pasted(text: str) -> str:
     path = "" if parts.path.endswith("/") and parts.netloc and last not in ROUTES else last
     if not (text.strip() and is_view(path) and parts.scheme in ("", "http", "https")):
         raise DeckError(refusal)
-    query = dict(parse_qsl(parts.query, keep_blank_values=True))
+    query = without_upload(dict(parse_qsl(parts.query, keep_blank_values=True)))
     if unknown := sorted(query.keys() - ROUTES[path].page.setting_names - OF_EVERY_PAGE):
         raise DeckError(f"{page_name(path)} has no setting {quoted(unknown[0])}. Paste what Copy link gives.")
     if any(map(kept.is_name, query.values())):

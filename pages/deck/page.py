@@ -11,6 +11,7 @@ from bertviz_core.ui.view import View
 from bertviz_core.wording import counted
 from pages.deck import confirming, editor, links, steps, whole
 from pages.deck.class_answers import class_answers
+from pages.deck.ongoing import ongoing_lecture
 
 
 def _first_visit(view: View) -> None:
@@ -110,6 +111,8 @@ def show(view: View) -> None:
     if not view.caller.teaches:
         view.notice(view.prose["For others"].replace("\n", " "))
         return
+    with view.group():
+        ongoing_lecture(view)
     if deck_id := _chosen_deck(view, titles := whole.titles()):
         _deck(view, deck_id, titles)
     else:

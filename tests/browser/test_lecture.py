@@ -126,7 +126,7 @@ def test_a_clicker_alone_gives_a_shipped_deck_and_each_answer_is_on_the_screen(v
         teacher.settle().click("Present")
         for step in steps:
             expect(teacher.main.locator("h1")).to_have_text(step.title)
-            for _ in range(2 * bool(step.question)):
+            for _ in range(2 if step.question else 0):
                 press(teacher).page.wait_for_timeout(900)  # any sooner, the next press counts as a double click
             about = "exactly 10 symbols" if "sequence=" in step.link else ""
             expect(teacher.main.locator(".reading", has_text=about).first).to_be_in_viewport(ratio=0.99)

@@ -95,7 +95,6 @@ def test_the_file_has_a_format_and_a_newer_one_is_left_alone(store):
 @pytest.mark.parametrize("kept", [0, 100, 4096])
 def test_a_damaged_file_is_explained_and_left_alone(store, tmp_path, kept):
     store.vote(opened(store), "x", "a")
-    store.delete("another deck")  # which moves all from the log into the file
     whole = store.path.read_bytes()
     (path := tmp_path / "damaged.sqlite").write_bytes(damaged := whole[:kept] + b"\xff" * (len(whole) - kept))
     with pytest.raises(StoreError, match=r"damaged\.sqlite.*Move that file away"):

@@ -48,7 +48,9 @@ def test_a_visitor_and_the_projector_see_no_notes():
     view = views.run("deck", visitor(), open=deck_id)
     assert "private link" in view.notices
     assert len(view.parts) == 1
-    assert "secret" in repr(views.run("deck").parts)
+    view = views.run("deck")
+    assert "secret" not in [control.value for control in views.controls(view).values()]
+    assert views.controls(views.click(view, "Show my private notes"))["Private notes"].value == "secret"
     assert "secret" not in [control.value for control in views.controls(views.run("deck", present="true")).values()]
 
 
@@ -86,7 +88,7 @@ def test_a_damaged_stored_deck_can_be_downloaded(tmp_path):
 
 def test_two_windows_do_not_undo_each_other():
     deck_id = deck_of("/", "/tokens")
-    one, other = views.run("deck"), views.run("deck")
+    one, other = views.run("deck"), views.click(views.run("deck"), "Show my private notes")
     one = views.click(views.enter(one, "Title", "New"), "Move down")
     other = views.enter(other, "Private notes", "Later")
     assert [(step.title, step.notes) for step in shelf.load(deck_id).steps] == [("2", "secret"), ("New", "Later")]

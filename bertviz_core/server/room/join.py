@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -11,11 +10,11 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from bertviz_core.decks.answers import ClosedError, StoreError, answers
+from bertviz_core.decks.answers import ClosedError, StoreError
 from bertviz_core.errors import DeckError
 from bertviz_core.server import identity
 from bertviz_core.server.middleware import has_visitor_cookie, visitor_cookie
-from bertviz_core.server.room import files, snapshot, streams
+from bertviz_core.server.room import files, snapshot, streams, votes
 from bertviz_core.server.room.guards import NO_CACHE, RefusedError, body_of
 
 MAX_VOTES, WINDOW = 20, 10  # from one browser, in so many seconds; not from one address, which a whole hall may share
@@ -23,7 +22,6 @@ MAX_STREAMS = 2_000  # further phones ask every few seconds
 NO_COOKIE = "One answer for each browser takes a cookie, and this one sent none. Allow cookies, and reload the page."
 
 _recent: cachetools.TTLCache[str, list[float]] = cachetools.TTLCache(10_000, ttl=WINDOW)
-_writer = ThreadPoolExecutor(1, "votes")  # in their order, and with no crowd of threads before the store's lock
 
 
 @dataclass(frozen=True)
@@ -70,7 +68,7 @@ async def vote(request: Request) -> Response:
         raise RefusedError(403, NO_COOKIE)
     _ration(voter)
     try:
-        counted = await asyncio.wrap_future(_writer.submit(lambda: answers().vote(cast.round, voter, cast.answer)))
+        counted = await votes.cast(cast.round, voter, cast.answer)
     except StoreError as error:
         raise RefusedError(503, snapshot.NO_STORE) from error
     except DeckError as error:

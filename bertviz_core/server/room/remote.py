@@ -57,7 +57,7 @@ def _obey(order: Order) -> None:
         elif order.do == "run":
             lecture.try_sentence(order.text)
         else:
-            store.allow(here.deck_id, here.step.id, order.text, shown=order.do == "show")
+            lecture.moderate(here, order.text, shown=order.do == "show")
 
 
 async def command(request: Request) -> Response:

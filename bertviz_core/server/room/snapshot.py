@@ -60,7 +60,8 @@ def _decks() -> list[News]:
 
 def _between_lectures(decks: list[News], trouble: str = "") -> Snapshot:
     phones = {"lecture": False, "question": None, "link": "", "trouble": trouble and NO_STORE}
-    return Snapshot({"stamp": "", "count": 0}, {"step": None, "decks": decks, "trouble": trouble}, phones)
+    projector = {"stamp": trouble and "trouble", "count": 0}  # it then draws again, and meets the fault itself
+    return Snapshot(projector, {"step": None, "decks": decks, "trouble": trouble}, phones)
 
 
 def _take() -> Snapshot:
@@ -81,18 +82,20 @@ def _take() -> Snapshot:
         "commands": here.commands,
         "count": len(by_voter),
         "given": _given(here),
+        "runs": store.has_box(here.deck_id, here.step.id),
     }
     return Snapshot(
         {"stamp": lecture.stamp(), "count": len(by_voter)},
-        {"step": step, "decks": [], "trouble": ""},
+        {"step": step, "decks": [], "trouble": store.fault},
         {"lecture": True, "question": question, "step": step["id"], "link": place.link, "trouble": ""},
         by_voter,
     )
 
 
-def _deck_files() -> set[tuple[int, int]]:
+def _deck_files() -> set[tuple[int, int, int]]:
     with suppress(OSError):
-        return {((found := path.stat()).st_ino, found.st_mtime_ns) for path in home_folder().glob("decks/*.json")}
+        files = (path.stat() for path in home_folder().glob("decks/*.json"))
+        return {(file.st_ino, file.st_mtime_ns, file.st_size) for file in files}
     return set()
 
 
@@ -106,7 +109,12 @@ def current() -> Snapshot:
     with _lock:
         try:
             with (store := answers()).reading():
-                version = (store, store.version(), _deck_files())  # first, so that no later change is missed
+                version = (
+                    store,
+                    store.version(),
+                    store.fault,
+                    _deck_files(),
+                )  # first, so that no change is missed
                 if not _last or _last[0] != version:
                     _last = (version, _take())
         except DeckError as error:

@@ -96,7 +96,7 @@ function ownAnswer() {
 function draw() {
   if (!room) return;
   const { question, lecture, link } = room;
-  write("title", question?.text ?? (lecture ? "No question just now" : "No lecture is on"));
+  write("title", question?.text ?? (lecture || room.trouble ? "No question just now" : "No lecture is on"));
   const texts = question?.texts ?? [];
   fill("texts", texts, () => texts.map((text) => make("blockquote", { textContent: text, dir: "auto" })));
   write("about", question ? "" : "Keep this page open. The next question will appear by itself.");

@@ -18,6 +18,7 @@ import { button, counted, element, fill, make, showState, write } from "./page.j
  * @property {Record<string, string>} commands each one's label; a clicker does the first
  * @property {number} count
  * @property {Given[]} given
+ * @property {boolean} runs whether its view has a box for a student's sentence
  */
 /** @typedef {{id: string, title: string, steps: number}} Deck */
 
@@ -44,12 +45,12 @@ async function order(what, text = "") {
   }
 }
 
-/** @param {string} text @param {Question["kind"]} kind */
-function newRow(text, kind) {
+/** @param {string} text @param {Question["kind"]} kind @param {boolean} runs */
+function newRow(text, kind, runs) {
   const row = make("li");
   row.append(make("span", { textContent: text, dir: "auto" }), make("b"));
   if (kind !== "choice") row.append(make("button", { onclick: () => order(row.dataset.offers ?? "", text) }));
-  if (kind === "sentence") row.append(make("button", { onclick: () => order("run", text) }));
+  if (kind === "sentence" && runs) row.append(make("button", { onclick: () => order("run", text) }));
   rows.set(text, row);
   element("given").append(row);
 }
@@ -60,13 +61,13 @@ function newRow(text, kind) {
  * @param {Step} step
  * @param {Question} question
  */
-function drawGiven({ id, given }, { text, kind, choices, number, state }) {
-  fill("given", [id, text, kind, choices, number, state], () => {
+function drawGiven({ id, given, runs }, { text, kind, choices, number, state }) {
+  fill("given", [id, text, kind, choices, number, state, runs], () => {
     rows.clear();
     return [];
   });
   const byText = new Map(given.map((one) => [one.text, one]));
-  for (const one of given) if (!rows.has(one.text)) newRow(one.text, kind);
+  for (const one of given) if (!rows.has(one.text)) newRow(one.text, kind, runs);
   for (const [answer, row] of rows) {
     const one = byText.get(answer);
     row.dataset.offers = one?.shown ? "hide" : "show";
@@ -110,10 +111,10 @@ function drawStep(step) {
   if (step.question) drawQuestion(step, step.question);
 }
 
-/** @param {Deck[]} decks */
-function drawDecks(decks) {
+/** @param {Deck[]} decks @param {string} trouble */
+function drawDecks(decks, trouble) {
   write("place", "");
-  write("title", "No lecture is on");
+  write("title", trouble ? "The lecture cannot be read" : "No lecture is on");
   const first = decks.length ? "On the projector, open Decks" : "There are no decks yet. On the projector, make one";
   write("advice", `${first} and press Present. This page then follows by itself.`);
   fill("decks", decks, () =>
@@ -133,7 +134,7 @@ function draw(news) {
   element("idle").hidden = Boolean(step || news.trouble);
   element("lecture").hidden = element("turning").hidden = !step;
   if (step) drawStep(step);
-  else drawDecks(news.decks);
+  else drawDecks(news.decks, news.trouble);
 }
 
 for (const name of ["back", "next", "skip"]) button(name).addEventListener("click", () => order(name));

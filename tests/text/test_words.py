@@ -17,7 +17,7 @@ from bertviz_core.training.tasks.corpus import word_count
 HINDI, CHINESE, JAPANESE, THAI = "मुझे हिंदी पसंद है", "汤很好喝，但是服务员态度太差了。", "東京はきれいです。", "ฉันชอบกินข้าว"
 SPACED = [HINDI, "أُحِبُّ القِراءةَ كثيرًا", "می\u200cخواهم بروم", "한국어 공부 중", "தமிழ் மொழி", "Zoe\u0308 has 1024 x2"]
 FRAME = SpecialTokens("<s>", "</s>", "<pad>", "<mask>", "<unk>")
-PIECES = "▁ 汤 很好 喝 ， 但是 服务员 态度 太差 了 。 ▁The ▁doc tor ▁ate".split()
+PIECES = ["▁", "汤", "很好", "喝", "，", "但是", "服务员", "态度", "太差", "了", "。", "▁The", "▁doc", "tor", "▁ate"]
 
 
 def sentence_piece():

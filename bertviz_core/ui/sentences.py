@@ -46,7 +46,7 @@ def _mine_button(view: View, boxes: Sequence[str], ending: Sequence[str]) -> Non
     mine = view.screen.own_sentence()
     if "text" in mine and any(view.settings.values.get(name) != mine[name] for name in boxes if name in mine):
         changes = dict.fromkeys([*ending, "pair", "token"]) | mine
-        view.button("↶ Mine", changes, hint="Bring back what you last typed")
+        view.button("↶ Mine", changes, "tall", hint="Bring back what you last typed")
 
 
 def sentence_pair(

@@ -50,7 +50,8 @@ class Session:
         if self.arrivals:
             self.typed = self.own_sentence()
             page, own = ROUTES[self.path].page, self.own_settings()
-            self.left[self.path] = {name: own[name] for name in page.resumes.split() if name in own}
+            resumed = {name: own[name] for name in page.resumes.split() if name in own}
+            self.left[self.path] = {} if self.examples.issuperset(resumed.values()) else resumed
             if query.get("model") != self.settings.values.get("model"):
                 self._end_model()
         self.path, self.settings = path, Settings.of_link(query, ROUTES[path].page.setting_names, self.caller)
@@ -119,7 +120,9 @@ class Session:
 
     def in_deck(self, move: Callable[[int], None], direction: int) -> None:
         """Move the room on from the step that this tab shows, and go along."""
-        if here := presenting.standing(self.settings):
+        if choose_class := self.memory.pop("choose class", None):  # the projector asks whether a new class begins
+            choose_class(direction > 0)
+        elif here := presenting.standing(self.settings):
             lecture.go_to(here.deck_id, here.step.id)
             move(direction)
             self.follow_room()

@@ -8,6 +8,7 @@ from bertviz_core.checkpoints.home import RUN_PREFIX, TOY, is_built_in
 from bertviz_core.server.rights import may_use
 from bertviz_core.server.runs import access
 from bertviz_core.text.example import Example
+from bertviz_core.text.words import count_words
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.parts import Button
 from bertviz_core.ui.picker import chosen_name, current_model, model_menu, switch_to, with_cost
@@ -35,7 +36,7 @@ def _two_sentences(view: View) -> tuple[str, str]:
     with right:
         view.about["other"] = other = view.settings.text("other", FLOODED if text == BANK.text else stand_in(text))
         view.control("sentence", "Sentence B", "other", other, label_visibility="collapsed")
-        if text != BANK.text and "other" not in view.settings and len(text.split()) > 1:
+        if text != BANK.text and "other" not in view.settings and count_words(text) > 1:
             view.caption("Sentence B is yours without its last word, until you type another.")
     return text, other
 
@@ -58,7 +59,7 @@ def _before_and_after(view: View, before: str, after: str) -> None:
         switch_to(settings, (), after, "against")
         settings.put(sides="models", token=None, text=settings.values.get("text", FILM))
 
-    view.examples.add(FILM)
+    view.examples |= {FILM, FULL.text}
     label = f"Before and after fine-tuning: {_called(before)} and {_called(after)}"
     if label := with_cost(view, label, *(name for name in (before, after) if name in CATALOGUE)):
         view.add(Button("before_and_after", label, start), view.slots["try_this"])

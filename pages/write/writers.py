@@ -77,12 +77,13 @@ def _menu(view: View, usual: str) -> None:
 def current_writer(view: View, place: Box) -> Model:
     """The sidebar's model if it can write, and otherwise one of the page's own. Its menu goes into `place`."""
     name = picker.chosen_name(view)
-    can_write = name != DEFAULT_MODEL and picker.current_model(view).generates  # nobody need wait for BERT here
-    usual = name if can_write else _first_allowed(view)
+    needed = "writer" not in view.settings
+    own = None if name == DEFAULT_MODEL else picker.candidate(view, needed)  # nobody need wait for BERT here
+    usual = name if own and own.generates else _first_allowed(view)
+    picker.use_own_model(view, "writer", usual, "it cannot write")
     with place:
         _menu(view, usual)
     model = picker.current_model(view, "writer", usual)
-    view.about["model"] = view.about.pop("second model")
     if not model.generates:
         view.notice(f"{model.name} reads, but cannot write: it does not guess the next token.", "warning")
         picker.offer(view, _first_allowed(view), setting="writer")

@@ -161,6 +161,9 @@ def test_the_sidebar_leads_back_to_the_texts_of_patching_and_of_compare(tiny):
     tab.go("compare").type("Mice hide.", "Sentence B").go("what-matters")
     assert {label: tab.box(label) for label in typed} == typed
     assert tab.go("compare").box("Sentence B") == "Mice hide."
+    assert tab.do(press="Thirsty or full: which head notices?").go("tokens").go("compare").box("Sentence B") == (
+        "The bank flooded."
+    )
 
 
 def test_an_experiment_keeps_the_hidden_word_unless_it_brings_a_text(tiny):

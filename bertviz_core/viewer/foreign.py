@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bertviz_core.errors import ExplorerError, quoted
+from bertviz_core.errors import ExplorerError, NotFiniteError, quoted
 from bertviz_core.text import byte_level
 from bertviz_core.viewer.maps import AttentionMaps, Side, crossing_maps
 
@@ -33,8 +33,9 @@ def foreign_maps(
     if key_tokens is not None:
         if sentence_b_start is not None:
             raise ExplorerError("Cross-attention has its two texts already. Leave out sentence_b_start.")
-        sides = _side(tokens, weights, "tokens", down), _side(key_tokens, weights, "key_tokens", across)
-        return crossing_maps(weights, *sides, "your model")
+        _check_tokens(tokens, weights, "tokens", down, f"decoder_input_ids[{item or 0}]")
+        _check_tokens(key_tokens, weights, "key_tokens", across, f"input_ids[{item or 0}]")
+        return crossing_maps(weights, _side(tokens), _side(key_tokens), "your model")
     if down != across:
         raise ExplorerError(
             f"The attention has shape {tuple(weights.shape)}, but must be {EXPECTED}. "
@@ -44,19 +45,25 @@ def foreign_maps(
         raise ExplorerError(
             f"sentence_b_start must be a position from 1 to {down - 1}, not {quoted(sentence_b_start)}."
         )
-    labels, words, word_labels, special = _side(tokens, weights, "tokens", down, sentence_b_start)
+    _check_tokens(tokens, weights, "tokens", down, f"input_ids[{item or 0}]")
+    labels, words, word_labels, special = _side(tokens, sentence_b_start)
     segments = [int(position >= (sentence_b_start or down)) for position in range(down)]
     return AttentionMaps(weights, labels, words, word_labels, segments, special, "your model")
 
 
-def _side(tokens: Sequence[str], weights: Tensor, name: str, count: int, sentence_b_start: int | None = None) -> Side:
+def _check_tokens(tokens: Sequence[str], weights: Tensor, name: str, count: int, ids: str) -> None:
+    """`ids` is where transformers keeps the ids of these tokens."""
+    way_out = f"tokenizer.convert_ids_to_tokens({ids})"
     if isinstance(tokens, str) or not hasattr(tokens, "__len__"):
-        raise ExplorerError(f"The {name} must be a list of strings, as tokenizer.convert_ids_to_tokens() returns.")
+        raise ExplorerError(f"The {name} must be a list of strings, as {way_out} returns.")
     if len(tokens) != count:
         raise ExplorerError(
             f"The attention has shape {tuple(weights.shape)}, so it needs {count} {name}, not {len(tokens)}. "
-            "Include the special ones, as tokenizer.convert_ids_to_tokens(input_ids[0]) does."
+            f"Include the special ones, as {way_out} does."
         )
+
+
+def _side(tokens: Sequence[str], sentence_b_start: int | None = None) -> Side:
     labels, continues = _readable([str(token) for token in tokens], sentence_b_start)
     words = [word - 1 for word in accumulate(not more for more in continues)]
     word_labels = [""] * (words[-1] + 1)
@@ -76,7 +83,10 @@ def _stacked(attention: Any, item: int | None) -> Tensor:
         copies = (part.copy() if isinstance(part, np.ndarray) else part for part in attention)  # a view may be reversed
         parts = [torch.as_tensor(part).detach().to("cpu", torch.float32) for part in copies]
     except (TypeError, ValueError, RuntimeError) as error:
-        raise ExplorerError(f"The attention must be {EXPECTED}; for example, outputs.attentions.") from error
+        raise ExplorerError(
+            f"The attention must be {EXPECTED}; for example, outputs.attentions after "
+            "outputs = model(input_ids, output_attentions=True)."
+        ) from error
     if len(shapes := list(dict.fromkeys(tuple(part.shape) for part in parts))) != 1:
         raise ExplorerError(
             f"All layers must have one shape, and these have {' and '.join(map(str, shapes)) or 'none'}."
@@ -93,8 +103,13 @@ def _stacked(attention: Any, item: int | None) -> Tensor:
     if item is not None and not (isinstance(item, Integral) and 0 <= item < batch):
         raise ExplorerError(f"The attention {named}, so the item must be from 0 to {batch - 1}, not {quoted(item)}.")
     weights = weights[:, item or 0].contiguous() if weights.dim() == 5 else weights[(None,) * (4 - weights.dim())]
-    if not (weights.min() >= 0 and weights.max() <= 1.01):  # NaN fails both
-        raise ExplorerError("Attention weights lie between 0 and 1, and these do not. Pass them after the softmax.")
+    if (lowest := weights.min()).isnan():
+        raise NotFiniteError("The attention holds NaN. To draw that as 0, pass each layer through torch.nan_to_num.")
+    if lowest < 0 or weights.max() > 1.01:
+        raise ExplorerError(
+            "Attention weights lie between 0 and 1, and these do not. Pass them after the softmax, "
+            "and call model.eval() first, since dropout enlarges them."
+        )
     return weights
 
 

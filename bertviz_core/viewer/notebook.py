@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,9 @@ class Display:
         ranges = {"layer": range(1, layers + 1), "head": range(1, heads + 1), "token": range(tokens)}
         for name, allowed in ranges.items():
             value = getattr(self.view, name)
-            if (name, value) not in (("head", MEAN), ("token", None)) and not (type(value) is int and value in allowed):
+            if isinstance(value, Integral) and not isinstance(value, bool) and value in allowed:
+                object.__setattr__(self, "view", replace(self.view, **{name: int(value)}))  # JSON takes no np.int64
+            elif (name, value) not in (("head", MEAN), ("token", None)):
                 raise ExplorerError(f"The {name} must be from {allowed[0]} to {allowed[-1]}, not {quoted(value)}.")
 
     def __repr__(self) -> str:

@@ -57,8 +57,8 @@ def detail(maps: AttentionMaps, view: View, precision: str | None, **extras: Any
     arrays = {}
     if precision in (None, "uint8"):
         arrays["chosen"] = _squeezed(view.pick(maps.attention), "uint16")
-        if (links := link_weights(maps, view)) is not None:
-            arrays["links"] = _squeezed(links, "float32")
+    if precision != "float32" and (links := link_weights(maps, view)) is not None:
+        arrays["links"] = _squeezed(links, "float32")  # rounded weights would make heads tie that do not
     return _packet({"view": asdict(view), **extras}, **arrays)
 
 

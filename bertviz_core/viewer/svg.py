@@ -41,7 +41,7 @@ def to_svg(maps: AttentionMaps, view: View) -> bytes:
     matrix_x = MARGIN + 3 * drawing.label_width + GAP + 30
     matrix_y = TOP + drawing.label_width
     legend_y = matrix_y + len(rows) * drawing.pitch + 16
-    caption = _caption(drawing)
+    caption = _caption(drawing, _row_sums(maps, view, rows))
     title = f"{view.title} of {maps.source}" + ": cross-attention" * maps.crosses
     looks, seen = ("output…", "…looks at input") if maps.crosses else ("this word…", "…looks at")
     written = max(_width(caption), _width(title) * 5 // 4)
@@ -82,11 +82,18 @@ def _text(x: float, y: float, text: str, attributes: str = "") -> str:
     return f'<text x="{x:g}" y="{y:g}" {attributes}>{_escaped(text)}</text>'
 
 
-def _caption(drawing: Drawing) -> str:
-    hidden = 1 - sum(map(sum, drawing.weights)) / len(drawing.rows)
+def _row_sums(maps: AttentionMaps, view: View, rows: list[Unit]) -> list[float]:
+    """With the columns that are hidden. A user's own weights may not sum to 1."""
+    sums = view.pick(maps.attention).sum(dim=-1)
+    return [float(sums[unit.positions].mean()) for unit in rows]
+
+
+def _caption(drawing: Drawing, row_sums: list[float]) -> str:
+    hidden = 1 - sum(map(sum, drawing.weights)) / sum(row_sums) if any(row_sums) else 0
     caption = f"{percent(hidden)} of the attention goes to tokens that are not shown." if hidden > 0.001 else ""
     if drawing.pinned is None:
-        return caption or "Each row sums to 1."
+        sum_to_one = all(abs(total - 1) <= 0.01 for total in row_sums)  # as near as a 16-bit model comes
+        return caption or ("Each row sums to 1." if sum_to_one else "Not every row sums to 1.")
     row = drawing.weights[drawing.pinned]
     columns = leaders(row) if drawing.target is None else [drawing.target]
     source, target = (
@@ -94,10 +101,10 @@ def _caption(drawing: Drawing) -> str:
     )
     weight = f"({number(row[columns[0]])}{' each' * (len(columns) > 1)})"
     if drawing.target is not None:
-        return f"{source} looks at {target} {weight}. {caption}"
+        return f"{source} {'looks' if row[drawing.target] else 'does not look'} at {target} {weight}. {caption}"
     if not any(row):
         return f"{source} looks at none of the tokens shown. {caption}"
-    among = " among the tokens shown" if sum(row) < 0.999 else ""
+    among = " among the tokens shown" if sum(row) < 0.999 * row_sums[drawing.pinned] else ""
     return f"{source} looks most at {target}{and_others(columns, 'token')} {weight}{among}. {caption}"
 
 

@@ -15,7 +15,7 @@ export class MatrixPanel {
       return ["As a matrix", `Tokens ${range(rows, row, down)} → ${range(columns, column, across)}; drag to move`];
     }
     if (this.zoomable) return ["As a matrix", "Zoom in to read every label"];
-    return ["As a matrix", hidesColumns ? "Hidden columns hold the rest of each row" : "Each row sums to 1"];
+    return ["As a matrix", hidesColumns ? "Hidden columns hold the rest of each row" : scene.rowsSumToOne ? "Each row sums to 1" : "Not every row sums to 1"];
   }
 
   /** The window that a zoom of [size, first row, first column] gives, kept inside the matrix. */

@@ -5,6 +5,7 @@ import { MEAN, ties } from "./scene.js";
 
 const word = (unit, kind = "") => element("bdi", { class: `word ${kind}` }, unit.label);
 const others = (count, noun) => `${count} other ${noun}${count === 1 ? "" : "s"}`;
+const level = (count, noun, rounded) => (count ? `, ${rounded ? "too close to tell from" : "tied with"} ${others(count, noun)}` : "");
 
 function percent(share) {
   if (share > 0 && share < 0.0005) return "under 0.1%";
@@ -14,11 +15,12 @@ function percent(share) {
 
 /** The strongest link between two different words, and how many others are as strong. */
 function strongestLink(scene) {
+  const { words } = scene.overview;
   let best;
   for (const from of scene.axes.rows.filter((unit) => !unit.special)) {
     for (const to of scene.axes.columns) {
       const weight = scene.weight(from, to);
-      if (to.special || to === from || !weight) continue;
+      if (to.special || words[to.position] === words[from.position] || !weight) continue;
       if (!best || !ties(best.weight, weight)) best = { from, to, weight, tied: 0 };
       else if (ties(weight, best.weight)) best.tied++;
     }
@@ -50,15 +52,16 @@ export function reading(scene) {
   const where = head === MEAN ? `${within}, on average over its heads, ` : `${within}, head ${head}, `;
   const figure = (weight) => ` (${precise(weight, scene.coarse)})`;
   if (target) {
-    const { rank, tied } = scene.links ? scene.link(layer, head) : {};
-    const place = rank ? `: rank ${rank} of ${scene.links.length}${tied ? `, tied with ${others(tied, "head")}` : ""}.` : ".";
+    const { rank, tied, rounded } = scene.links ? scene.link(layer, head) : {};
+    const place = rank ? `: rank ${rank} of ${scene.links.length}${level(tied, "head", rounded)}.` : ".";
     const weight = scene.weight(pinned, target);
     return [where, word(pinned, "pinned"), weight || scene.coarse ? " looks at " : " does not look at ", word(target), figure(weight), place];
   }
   if (pinned) return [where, word(pinned, "pinned"), " looks ", ...looksMost(scene, pinned, true), "."];
   const link = strongestLink(scene);
-  const tied = link?.tied ? `, tied with ${others(link.tied, "link")}.` : ".";
-  const between = link ? [" The strongest link between words: ", word(link.from), " → ", word(link.to), figure(link.weight), tied] : [];
+  const tied = `${level(link?.tied, "link", scene.rounded)}.`;
+  const among = scene.axes.isPart && !scene.axes.crosses ? "the words shown" : "words";
+  const between = link ? [` The strongest link between ${among}: `, word(link.from), " → ", word(link.to), figure(link.weight), tied] : [];
   const even = scene.favourites().length > 1 ? "on average, " : "";
   return [where, `${even}tokens look `, ...looksMost(scene), ".", ...between];
 }
@@ -91,8 +94,8 @@ export function tooltip(scene, hover) {
     const name = `Layer ${hover.layer}, ${hover.head === MEAN ? "mean of its heads" : `head ${hover.head}`}`;
     const label = headLabel(scene.overview, hover.layer, hover.head);
     if (!scene.links) return [label ? `${name}: ${label}` : name];
-    const { weight, coarse, rank, tied } = scene.link(hover.layer, hover.head);
-    return [`${name}: `, element("b", {}, precise(weight, coarse, 3)), rank ? `, rank ${rank}${tied ? " (tied)" : ""}` : ""];
+    const { weight, coarse, rounded, rank, tied } = scene.link(hover.layer, hover.head);
+    return [`${name}: `, element("b", {}, precise(weight, coarse, 3)), rank ? `, rank ${rank}${tied ? (rounded ? " (too close to tell)" : " (tied)") : ""}` : ""];
   }
   const from = hover.from ?? scene.pinned;
   if (!hover.from && !hover.to) return [];

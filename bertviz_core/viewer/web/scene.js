@@ -85,10 +85,11 @@ export class Scene {
     const { layer, head } = this.waiting ? detail.view : view;
     Object.assign(this, { layer, head });
     this.whole = precise || this.waiting ? detail.chosen.matrix() : headMap(overview, layer, head);
+    this.rounded = (precise || this.waiting ? detail.chosen : overview.maps).rounded;
     this.map = axes.arrange(this.whole);
 
     if (this.target && detail.links && same("token", "target", "unit")) this.rank(detail.links.matrix().values);
-    else if (this.target && overview.maps) this.rank(this.measureLink(), overview.maps.coarse);
+    else if (this.target && overview.maps) this.rank(this.measureLink(), overview.maps);
   }
 
   get title() {
@@ -104,6 +105,12 @@ export class Scene {
     const { rows, columns } = this.axes;
     const sources = from ? [from] : rows;
     return columns.map((to) => sources.reduce((sum, unit) => sum + this.weight(unit, to), 0) / sources.length);
+  }
+
+  /** A user's own weights may not. The margin allows for 16-bit models, and for weights that were sent in 8 bits. */
+  get rowsSumToOne() {
+    const margin = this.coarse ? 0.1 : 0.01;
+    return this.axes.rows.every((from) => Math.abs(this.profile(from).reduce((a, b) => a + b) - 1) <= margin);
   }
 
   /** The columns that `from` looks at most: one, unless there is a tie. */
@@ -144,18 +151,19 @@ export class Scene {
   }
 
   /** `links` has every head in reading order, and `ranking` the same heads strongest first. Heads that tie share a rank. */
-  rank(weights, coarse = false) {
+  rank(weights, { coarse = false, rounded = false } = {}) {
     const { heads } = this.overview;
     this.links = Array.from(weights, (weight, i) => ({
       weight,
       coarse,
+      rounded,
       layer: Math.floor(i / heads) + 1,
       head: (i % heads) + 1,
     }));
     this.ranking = [...this.links].sort((a, b) => b.weight - a.weight);
     for (const link of this.links) {
       link.rank = 1 + this.links.filter((other) => !ties(link.weight, other.weight)).length;
-      link.tied = this.links.filter((other) => ties(link.weight, other.weight)).length - link.rank;
+      link.tied = this.links.filter((other) => ties(other.weight, link.weight)).length - link.rank;
     }
   }
 

@@ -44,7 +44,7 @@ export class Tools {
 /** The five heads that are strongest on the link, as buttons. */
 export function bestHeads(scene, viewer) {
   const clear = button("Clear", () => viewer.set({ target: null }));
-  if (scene.links.length > 1 && scene.ranking.at(-1).rank === 1) return ["Every head gives this link the same weight.", clear];
+  if (scene.links.length > 1 && scene.ranking.at(-1).rank === 1) return [`Every head gives this link ${scene.links[0].rounded ? "about " : ""}the same weight.`, clear];
   const buttons = scene.ranking.slice(0, 5).map(({ layer, head, weight, coarse }) =>
     button(`${layer}-${head} (${precise(weight, coarse)})`, () => viewer.set({ layer, head }), {
       title: `Layer ${layer}, head ${head}`,

@@ -8,6 +8,7 @@ class Stack {
     this.data = data;
     [this.height, this.width] = shape.slice(-2);
     this.coarse = data instanceof Uint8Array;
+    this.rounded = !(data instanceof Float32Array); // weights that differ may then arrive as equal
     this.scale = 1 / (this.coarse ? 255 : 65535) ** 2; // whole numbers hold √weight
   }
 

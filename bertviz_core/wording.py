@@ -4,8 +4,9 @@ What is not finite is never put into words: every function here raises `NotFinit
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -65,10 +66,39 @@ def percent(share: float, decimals: int = 0) -> str:
 
 
 def told_apart(first: float, second: float, decimals: int = 2) -> tuple[str, str]:
-    """Two numbers, with enough decimals to differ if they do."""
+    """Two numbers, with enough decimals to differ unless they tie."""
+    second = first if len(leaders([first, second])) == 2 else second
     while first != second and number(first, decimals) == number(second, decimals) and decimals < 8:
         decimals += 1
     return number(first, decimals), number(second, decimals)
+
+
+def chances_told_apart(first: float, second: float) -> tuple[str, str]:
+    """Two probabilities, which read the same only if they tie."""
+    spelled = chance(first), chance(second)
+    return told_apart(first, second, 3) if spelled[0] == spelled[1] else spelled
+
+
+def operands(
+    result: str,
+    operation: Callable[..., float],
+    *values: float,
+    decimals: int = 2,
+    spell: Callable[[float, int], str] = number,
+) -> list[str]:
+    """The `values` of a worked line, with as many decimals as it takes for them to give its printed `result`."""
+
+    def as_read(text: str) -> Decimal:
+        return Decimal(text.replace("−", "-").removesuffix("%"))
+
+    printed = as_read(result)
+    half_a_digit = 10.0 ** int(printed.as_tuple().exponent) / 2
+    for count in range(decimals, decimals + 10):
+        texts = [spell(value, count) for value in values]
+        miss = abs(operation(*(float(as_read(text)) for text in texts)) - float(printed))
+        if miss < half_a_digit * (1 - TIE):  # exactly half could be rounded either way
+            return texts
+    return [spell(value, decimals) for value in values]  # the result itself lies halfway
 
 
 def leaders(values: ArrayLike) -> list[int]:

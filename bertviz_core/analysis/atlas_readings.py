@@ -7,7 +7,7 @@ import numpy as np
 from bertviz_core.analysis.patterns import MEASURES, SHARES
 from bertviz_core.analysis.profile import Profile
 from bertviz_core.analysis.syntax import SyntaxScores
-from bertviz_core.wording import Reading, counted, percent, reading
+from bertviz_core.wording import Reading, counted, percent, reading, require_finite
 
 UNITS = {"distance": "tokens", "entropy": "bits"}
 SAME = 0.005  # a Hellinger distance below this is rounding error
@@ -16,6 +16,7 @@ SAME = 0.005  # a Hellinger distance below this is rounding error
 def habit(found: Profile, measure: str, name: str, layer: int, head: int) -> Reading:
     """`name` is the measure in words. Layers and heads count from 1."""
     value, even = float(found.of(measure)[layer - 1, head - 1]), float(found.even[MEASURES.index(measure)])
+    require_finite(value, even)
     values = {"head": f"{layer}-{head}", "tokens": counted(found.tokens, "token"), "measure": name}
     if measure in SHARES:
         amount = "{value} of its attention goes to {measure}"
@@ -27,6 +28,7 @@ def habit(found: Profile, measure: str, name: str, layer: int, head: int) -> Rea
 
 
 def heads_differ(unlikeness: np.ndarray) -> bool:
+    require_finite(unlikeness)
     return bool(unlikeness.max() > SAME)
 
 

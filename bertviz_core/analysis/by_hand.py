@@ -36,15 +36,6 @@ class ByHand:
     def dots(self) -> Tensor:
         return self.queries @ self.keys.T
 
-    @property
-    def exponentials(self) -> Tensor:
-        return self.scores.exp()
-
-    @property
-    def weighted_values(self) -> Tensor:
-        """(tokens that look, tokens looked at, 2)."""
-        return self.weights[:, :, None] * self.values
-
 
 def attend_by_hand(vectors: Points) -> ByHand:
     """One head, through the same `attend` as a real model's."""

@@ -6,7 +6,7 @@ from bertviz_core.analysis.contrast import Contrast
 from bertviz_core.analysis.induction import RepeatScores
 from bertviz_core.analysis.patching import Patching
 from bertviz_core.errors import quoted
-from bertviz_core.wording import Reading, joined, leaders, listed, percent, reading, told_apart
+from bertviz_core.wording import Reading, joined, leaders, listed, percent, reading, require_finite, told_apart
 
 SMALL_GAP = 0.1  # in logits: the odds of the answer against its rival move by about a tenth
 TARGETS = {
@@ -19,7 +19,7 @@ TARGETS = {
 def gap(asked: Contrast, found: Patching) -> Reading:
     clean, corrupt = told_apart(found.clean, found.corrupt)
     template = "The logit of “{answer}” minus that of “{rival}” is {clean} on the clean text and {corrupt} on the "
-    template += "corrupt one." if found.clean > found.corrupt else "corrupt one, which favours the answer more."
+    template += "corrupt one, which favours the answer more." if found.clean < found.corrupt else "corrupt one."
     if abs(found.clean - found.corrupt) < SMALL_GAP:
         template += " That gap is small, so even a large share of it means little."
     return reading(template, answer=asked.names[0], rival=asked.names[1], clean=clean, corrupt=corrupt)
@@ -52,7 +52,7 @@ def patched_heads(restored: Tensor, layer: int, head: int) -> Reading:
 
 def patched_tokens(found: Patching) -> Reading:
     """Where the difference sits as it enters the first layer, and as it enters the last."""
-    restored = found.restored
+    require_finite(restored := found.restored)
 
     def entering(layer: int, key: str) -> Reading:
         if restored[layer - 1].max() <= 0:

@@ -43,5 +43,5 @@ def joint_loss(reader: Reader, first: str, second: str, follows: bool, seed: int
     next_loss = (
         -reader.network.next_logits(hidden)[0].cpu().double().log_softmax(dim=-1)[IS_NEXT if follows else NOT_NEXT]
     )
-    by_position = dict(zip(chosen, word_losses.tolist(), strict=True))
-    return JointLoss(shown[0].tolist(), fates[0].tolist(), by_position, abs(float(next_loss)))
+    by_position = dict(zip(chosen, reader.finite(word_losses).tolist(), strict=True))
+    return JointLoss(shown[0].tolist(), fates[0].tolist(), by_position, abs(float(reader.finite(next_loss))))

@@ -85,7 +85,7 @@ class Verdict:
 def verdict(reader: Reader, first: str, second: str, segments: bool = True) -> Verdict:
     seen = Recorder("pooled")
     hidden = reader.run([encode_pair(reader, first, second, truncate=True)], segment_tap(segments))
-    logits = reader.network.next_logits(hidden, seen)
+    logits = reader.finite(reader.network.next_logits(hidden, seen))
     return Verdict(hidden[0, 0].cpu().clone(), seen["pooled"][0].cpu(), logits[0].cpu())
 
 

@@ -1,11 +1,12 @@
 """The sentences that read the next-sentence lesson aloud."""
 
 from collections.abc import Mapping
+from operator import add
 
 from torch import Tensor
 
 from bertviz_core.analysis.next_sentence_sets import LABELS, SentenceMap, TrainingSet
-from bertviz_core.wording import Reading, chance, counted, percent, reading
+from bertviz_core.wording import Reading, chance, counted, number, operands, percent, reading, require_finite
 
 KINDS = {
     "next": "{next} true next sentences",
@@ -17,6 +18,7 @@ TIES = " A tie counts as IsNext: {ties} tied."
 
 def _says(probability: float) -> str:
     """Empty if it is too close to call: beside 0.500, either label would look wrong."""
+    require_finite(probability)
     return "" if round(probability, 3) == 0.5 else LABELS[probability > 0.5]
 
 
@@ -59,13 +61,17 @@ def across(share: Tensor, layer: int, head: int) -> Reading:
     )
 
 
+def loss_terms(word_loss: float, next_loss: float) -> list[str]:
+    """The two losses and their sum, as they are printed."""
+    total = number(word_loss + next_loss, 3)
+    return [*operands(total, add, word_loss, next_loss, decimals=3), total]
+
+
 def summed_loss(word_loss: float, next_loss: float) -> Reading:
-    words, following, total = (f"{loss:z.3f}" for loss in (word_loss, next_loss, word_loss + next_loss))
-    adds_up = f"{float(words) + float(following):.3f}" == total
+    words, following, total = loss_terms(word_loss, next_loss)
     return reading(
         "One pass answers both tasks. The chosen words' mean loss, {words}, plus the next-sentence loss, {next}, "
-        + ("makes {total}" if adds_up else "makes {total} (each is rounded)")
-        + ": the one number that training lowers.",
+        "makes {total}: the one number that training lowers.",
         words=words,
         next=following,
         total=total,
@@ -73,6 +79,7 @@ def summed_loss(word_loss: float, next_loss: float) -> Reading:
 
 
 def pairs_right(found: TrainingSet) -> Reading:
+    require_finite(found.scored["p_is_next"])
     (right_next, wrong_not), (wrong_next, right_not) = found.confusion
     ties = int((found.scored["p_is_next"] == 0.5).sum())
     one_sided = 0 in (right_next + wrong_next, right_not + wrong_not)

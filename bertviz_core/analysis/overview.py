@@ -21,6 +21,7 @@ from bertviz_core.analysis.reader import Reader
 from bertviz_core.model.attention import allowed_links
 from bertviz_core.model.block import Block
 from bertviz_core.model.tap import Recorder
+from bertviz_core.wording import TIE
 
 MAX_ROWS, MAX_LINKS, MAX_ANSWERS = 16, 45, 5
 STRIP = 16  # how many of a vector's numbers are shown
@@ -66,7 +67,10 @@ def _outcome(reader: Reader, found: Flow, logits: Tensor, by_layer: bool) -> Out
     top = logits[-1].topk(min(MAX_ANSWERS, int(logits[-1].isfinite().sum()))).indices.tolist()
     top = top if question.target in top else [*top[:-1], question.target]
     guesses = [answer(number, layer) for layer, number in enumerate(logits.argmax(dim=-1).tolist())]
-    return Outcome(answer(question.target), [*map(answer, top)], intact[top].tolist(), guesses if by_layer else [])
+    tied = [layer for layer, row in enumerate(logits, start=1) if by_layer and (row == row.max()).sum() > 1]
+    return Outcome(
+        answer(question.target), [*map(answer, top)], intact[top].tolist(), guesses if by_layer else [], tied
+    )
 
 
 def strongest(effects: Tensor, count: int) -> list[tuple[int, int, int, float]]:
@@ -149,7 +153,7 @@ class Step:
 class OpenLayer:
     """One token's way through one layer, with no link cut."""
 
-    looks_at: list[tuple[int, float]]  # the positions that get most of its attention, averaged over the heads
+    looks_at: list[tuple[int, float]]  # the top three positions by the heads' mean attention, and any that tie
     steps: list[Step]
     best_head: int  # from 1: the one that gives most weight to the source that was asked about
 
@@ -163,7 +167,8 @@ def open_layer(reader: Reader, found: Flow, layer: int, token: int, source: int 
         {"first norm": way.inputs[token]} if reader.config.pre_norm and (layer > 1 or reader.config.first_norm) else {}
     )
     vectors = {"input": first.kept, **before, **middle, "output": second.result}
-    top = mean.topk(min(3, len(mean)))
+    third = mean.topk(min(3, len(mean))).values[-1]
+    top = mean.topk(int((mean >= third * (1 - TIE)).sum()))
     return OpenLayer(
         [(at, weight) for at, weight in zip(top.indices.tolist(), top.values.tolist(), strict=True) if weight],
         [Step(name, _strip(vector), float(vector.norm())) for name, vector in vectors.items()],

@@ -1,6 +1,6 @@
 """What overview.py finds, as plain data. It can be recorded, and read again without torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 Link = tuple[int, int, int]  # the layer, from 1; then the positions of the source and of the target
 
@@ -20,6 +20,7 @@ class Outcome:
     top: list[Answer]
     intact: list[float]  # the same answers, with nothing cut
     guesses: list[Answer]  # after each layer; empty if they were not asked for
+    tied_layers: list[int] = field(default_factory=list)  # from 1: those whose guess is only one of several that tie
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from bertviz_core.analysis.reader import Reader
 from bertviz_core.analysis.trace import Trace
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.tokenizer import SpecialTokens
+from bertviz_core.wording import percent
 
 # The first eight are shares of a token's attention. Entropy is in bits, and distance in tokens.
 SHARES = ("previous", "next", "self", "cls", "sep", "punctuation", "same_word", "other_segment")
@@ -105,7 +106,9 @@ class Measured:
         named = names(special)
 
         def label(pattern: str, values: list[float]) -> str:
-            return f"{values[SHARES.index(pattern)]:.0%} to {named[pattern]}" if pattern in SHARES else named[pattern]
+            if pattern not in SHARES:
+                return named[pattern]
+            return f"{percent(values[SHARES.index(pattern)])} to {named[pattern]}"
 
         return [list(map(label, *layer)) for layer in zip(self.patterns(), self.heads.tolist(), strict=True)]
 

@@ -1,5 +1,7 @@
 """A picture for each step of a token's way through one head. The later steps are in layer_rest.py."""
 
+from operator import mul
+
 import numpy as np
 
 from bertviz_core.analysis.journey import ROLES
@@ -9,6 +11,7 @@ from bertviz_core.figures.layer_rest import add_and_norm, feed_forward, join, ou
 from bertviz_core.figures.layer_scene import AXIS, STRIP, TITLE, Scene, sketch
 from bertviz_core.figures.spec import Figure
 from bertviz_core.figures.worksheet import Box, Rows, Worksheet, colour_limit
+from bertviz_core.wording import number, operands
 
 __all__ = ["AXIS", "STRIP", "TITLE", "Scene", "add_and_norm", "feed_forward", "join", "output_projection", "sketch"]
 __all__ += ["inputs", "mix", "one_dot_product", "projection", "queries_keys_values", "scores", "softmax"]
@@ -103,13 +106,16 @@ def one_dot_product(scene: Scene) -> Figure:
     """The framed row of `scores`, close up: which dimensions make the match."""
     journey, palette = scene.journey, scene.palette
     products = journey.products[scene.target].numpy()
+    lines = []
+    for query, key in zip(journey.query.tolist(), journey.vectors["key"][scene.target].tolist(), strict=True):
+        product = number(query * key)
+        lines.append(f"{' × '.join(operands(product, mul, query, key))} = <b>{product}</b>")
     terms = spec.bar(
         y=products,
         name=f"q of {escaped(scene.word)} × k of {escaped(scene.labels[scene.target])}",
         marker_color=np.where(products < 0, palette.signed[0], palette.signed[-1]),
-        customdata=np.stack([journey.query.numpy(), journey.vectors["key"][scene.target].numpy()], axis=1),
-        hovertemplate="dimension %{x}<br>%{customdata[0]:.3~g} × %{customdata[1]:.3~g} = <b>%{y:.3~g}</b>"
-        "<extra></extra>",
+        customdata=lines,
+        hovertemplate="dimension %{x}<br>%{customdata}<extra></extra>",
     )
     total = spec.scatter(
         y=products.cumsum(),

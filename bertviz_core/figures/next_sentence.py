@@ -9,6 +9,7 @@ from torch import Tensor
 
 from bertviz_core.analysis.joint_loss import JointLoss
 from bertviz_core.analysis.next_sentence import Crossing
+from bertviz_core.analysis.next_sentence_readings import loss_terms
 from bertviz_core.analysis.next_sentence_sets import LABELS, SentenceMap, TrainingSet
 from bertviz_core.figures import spec
 from bertviz_core.figures.base import bars, chart, escaped, heatmap, probability, scale, signed_colours, weight_colours
@@ -232,7 +233,7 @@ def summed_loss(loss: JointLoss, palette: Palette) -> Figure:
         base=[0, loss.word_loss, 0],
         orientation="h",
         marker_color=[palette.masked, palette.attention, palette.faint],
-        text=[f"{value:.3f}" for value in values],
+        text=loss_terms(loss.word_loss, loss.next_loss),
         textposition="outside",
         cliponaxis=False,
         hovertemplate="%{y} <b>%{text}</b><extra></extra>",

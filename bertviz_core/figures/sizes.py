@@ -45,11 +45,12 @@ def towers(sizes: Sequence[Size], palette: Palette) -> Figure:
         marker = {"color": colour, "line": {"width": 0}, "pattern": {"shape": hatch, "fillmode": "overlay", "size": 5}}
         shape = {"x": centres, "y": heights, "base": floors, "width": widths}
         traces.append(spec.bar(name=part, marker=marker, hovertext=hovers, hoverinfo="text", **shape))
-    names = [
-        f"<b>{size.design.name}</b><br>{size.total:,} parameters<br>"
-        f"width {size.design.config.width:,} = {size.design.config.heads} heads × {size.design.config.head_width}"
-        for size in sizes
-    ]
+    names = []
+    for size in sizes:
+        config = size.design.config
+        link = " =" if config.heads * config.head_width == config.width else ","
+        shape_of_heads = f"width {config.width:,}{link} {config.heads} heads × {config.head_width}"
+        names.append(f"<b>{size.design.name}</b><br>{size.total:,} parameters<br>{shape_of_heads}")
     places = [plot * index for index in range(len(sizes))]
     return chart(
         *traces,

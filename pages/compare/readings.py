@@ -4,10 +4,11 @@ import pandas as pd
 
 from bertviz_core.analysis.compare import UNMOVED, Comparison
 from bertviz_core.analysis.word_path import WordPath
-from bertviz_core.wording import TIE, Reading, number, percent, reading, told_apart
+from bertviz_core.wording import TIE, Reading, number, percent, reading, require_finite, told_apart
 
 
 def attention_change(found: Comparison, layer: int, head: int, max_drawn: int) -> Reading:
+    require_finite(found.change)
     change, slot = found.change[layer - 1, head - 1].item(), found.most_changed(layer, head)
     target, before, after = found.biggest_shift(layer, head, slot)
     if found.change.max() < UNMOVED:
@@ -43,7 +44,7 @@ def change_format(largest: float) -> str:
 
 
 def parting(path: WordPath, word: str) -> Reading:
-    cosines = path.alike.tolist()
+    require_finite(cosines := path.alike.tolist())
     low, high = min(cosines), max(cosines)
     lowest = [layer for layer, cosine in enumerate(cosines) if cosine - low < TIE]
     decimals = next(count for count in range(2, 8) if count == 7 or round(low, count) != round(high, count))

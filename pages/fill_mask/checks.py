@@ -8,7 +8,7 @@ from bertviz_core.errors import TextError
 from bertviz_core.ui.checks import Check, Verdict
 from bertviz_core.ui.picker import current_model, need_head
 from bertviz_core.ui.view import View
-from bertviz_core.wording import chance, reading
+from bertviz_core.wording import chance, chances_told_apart, counted, reading
 
 WORD, LEFT, WHOLE = "pianist", "She is a [MASK].", "She is a [MASK]. She plays the piano."
 UNFINISHED = "He is a [MASK]"
@@ -28,15 +28,15 @@ def _clue_on_the_right(view: View) -> Verdict:
     if [model.tokenizer.token(piece).strip() for piece in pieces] != [WORD]:
         raise TextError(f"{model.name} has no single token for “{WORD}”. Choose another model for this question.")
     before, after = (standing(model.tokenizer, row, pieces[0]).probability for row in (alone, helped))
-    unmoved = model.config.causal or chance(before) == chance(after)
+    old, new = chances_told_apart(before, before if model.config.causal else after)  # there, only rounding differs
     whys = (
         "It rises if the model carries the clue back to the mask.",
         "It stays if the clue changes nothing, as it must in a model that reads only left to right.",
         "It falls if the model takes the new words as a clue to something else.",
     )
     result = f" This model gives “{WORD}” {{before}} without the second sentence, and {{after}} with it."
-    reasons = [reading(why + result, before=chance(before), after=chance(after)) for why in whys]
-    return Verdict([1 if unmoved else 0 if after > before else 2], reasons)
+    reasons = [reading(why + result, before=old, after=new) for why in whys]
+    return Verdict([1 if old == new else 0 if after > before else 2], reasons)
 
 
 def _no_full_stop(view: View) -> Verdict:
@@ -46,7 +46,8 @@ def _no_full_stop(view: View) -> Verdict:
         "A person would put a word there, but a model guesses what was usual in its training text.",
         "Texts mostly end in punctuation, and a model that reads both sides sees that nothing follows this mask.",
     )
-    result = " This model's top guess is “{top}”, with probability {chance}."
+    level = ", tied with " + counted(len(tied) - 1, "other") if len(tied) > 1 else ""
+    result = " This model's top guess is “{top}”" + level + ", with probability {chance}."
     reasons = [reading(why + result, top=tied[0].token, chance=chance(tied[0].probability)) for why in whys]
     return Verdict({0 if any(map(str.isalnum, guess.token)) else 1 for guess in tied}, reasons)
 

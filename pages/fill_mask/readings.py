@@ -7,7 +7,7 @@ from bertviz_core.errors import quoted
 from bertviz_core.model.config import Config
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.tokenizer import Tokenizer
-from bertviz_core.wording import Reading, activation_name, chance, counted, reading
+from bertviz_core.wording import Reading, activation_name, chance, counted, reading, require_finite
 
 
 def formula(config: Config, writes: bool) -> str:
@@ -41,6 +41,7 @@ def not_one_token(tokenizer: Tokenizer, word: str, spaced: bool) -> str:
 
 def _level_with(row: Tensor, token_id: int) -> int:
     """How many other tokens have the same probability."""
+    require_finite(row)
     return int((row == row[token_id]).sum()) - 1
 
 

@@ -1,6 +1,5 @@
 """Attention by hand: three made-up tokens, with every number written out."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +11,7 @@ from bertviz_core.ui.parts import Box
 from bertviz_core.ui.settings import within
 from bertviz_core.ui.view import View
 from bertviz_core.wording import Reading, leaders, listed, number, reading
+from pages.layer.worked_example import pair, tables, worked_example
 
 SCRIPT = Path(__file__).with_name("by_hand.js")
 EXPECTED = f"six numbers from −{LIMIT} to {LIMIT} with at most one decimal, and commas between them"
@@ -23,40 +23,6 @@ def parse_vectors(text: str) -> Points:
     if len(numbers) != 2 * len(WORDS) or any(round(one, 1) != one for one in numbers):
         raise ValueError(text)
     return tuple(zip(numbers[::2], numbers[1::2], strict=True))
-
-
-def short(value: float, decimals: int = 2) -> str:
-    """As on paper: rounded, and with no zeros at the end."""
-    return f"{round(float(value), decimals):zg}".replace("-", "−")
-
-
-def pair(vector: Iterable[float], decimals: int = 1) -> str:
-    return "(" + ", ".join(short(one, decimals) for one in vector) + ")"
-
-
-def _factor(value: float) -> str:
-    return f"({short(value)})" if value < 0 else short(value)
-
-
-def _power(value: float) -> str:
-    """Two digits at least, so that a division by it can be checked."""
-    return f"{value:.2g}" if value < 1 else short(value, 1)
-
-
-def _arithmetic(found: ByHand, looker: int) -> dict[str, list[list[str]]]:
-    """The rows of the three tables, as text."""
-    query, powers = found.queries[looker].tolist(), found.exponentials[looker].tolist()
-    total, weights = _power(sum(powers)), found.weights[looker].tolist()
-    tables: dict[str, list[list[str]]] = {"projected": [], "scored": [], "mixed": []}
-    for at, power in enumerate(map(_power, powers)):
-        products = " + ".join(f"{_factor(q)}×{_factor(k)}" for q, k in zip(query, found.keys[at].tolist(), strict=True))
-        dot, score = short(found.dots[looker, at].item()), short(found.scores[looker, at].item())
-        part = f"× {pair(found.values[at].tolist())} ≈ {pair(found.weighted_values[looker, at].tolist())}"
-        tables["projected"].append([pair(one[at].tolist()) for one in (found.queries, found.keys, found.values)])
-        tables["scored"].append([f"{products} = {dot}", score])
-        tables["mixed"].append([power, f"{power} ÷ {total} ≈ {number(weights[at])}", part])
-    tables["mixed"].append([total, "1", f"mix ≈ {pair(found.mixes[looker].tolist())}"])
-    return tables
 
 
 def read_mix(found: ByHand, looker: int) -> Reading:
@@ -75,7 +41,7 @@ def read_mix(found: ByHand, looker: int) -> Reading:
         top=listed([WORDS[at] for at in top]),
         weight=number(found.weights[looker, top[0]].item()),
         own=pair(found.values[looker].tolist()),
-        mix=pair(found.mixes[looker].tolist()),
+        mix=pair(worked_example(found, looker).mix),
     )
 
 
@@ -105,7 +71,8 @@ def by_hand(view: View, control_row: Box) -> None:
     view.about["made-up vectors"] = ", ".join(f"{word} {pair(one)}" for word, one in zip(WORDS, vectors, strict=True))
 
     view.explain(view.prose["By hand"])
-    data = {name: getattr(found, name).tolist() for name in ("inputs", "keys", "values")} | _arithmetic(found, looker)
+    data = {name: getattr(found, name).tolist() for name in ("inputs", "keys", "values")}
+    data |= tables(found, looker)
     data |= {"words": WORDS, "looker": looker, "limit": LIMIT, "weights": found.weights[looker].tolist()}
     data |= {"query": found.queries[looker].tolist(), "mix": found.mixes[looker].tolist()}
     data["colours"] = {name: getattr(palette, name) for name in ("attention", "chosen_ink", "faint", "rule", "paper")}

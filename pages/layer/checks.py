@@ -7,7 +7,7 @@ from bertviz_core.ui.checks import Check, Verdict
 from bertviz_core.ui.picker import current_model
 from bertviz_core.ui.view import View
 from bertviz_core.wording import counted, leaders, listed, number, reading
-from pages.layer.by_hand import pair, short
+from pages.layer.worked_example import pair, short
 
 LIVELY_JUG = (START[0], (2, -1), START[2])
 

@@ -1,12 +1,25 @@
 """The sentences of “Inside a layer” for the steps after the heads, and for whole models."""
 
+from operator import mul
+
 from torch import Tensor
 
 from bertviz_core.analysis.layer import AddAndNorm, similarity
 from bertviz_core.analysis.sizes import PARTS, Size
 from bertviz_core.figures.layer import Scene
 from bertviz_core.model.config import Config
-from bertviz_core.wording import Reading, activation_name, counted, leaders, number, percent, reading, told_apart
+from bertviz_core.wording import (
+    Reading,
+    activation_name,
+    counted,
+    leaders,
+    number,
+    operands,
+    percent,
+    reading,
+    require_finite,
+    told_apart,
+)
 
 
 def join(scene: Scene, config: Config) -> Reading:
@@ -90,6 +103,8 @@ def no_norm(scene: Scene) -> Reading:
 def _gated(scene: Scene, gates: Tensor, second: Tensor) -> Reading:
     neurons = scene.journey.neurons
     top = leaders(neurons.abs())[0]
+    product = number(neurons[top].item())
+    factors = operands(product, mul, gates[top].item(), second[top].item())
     return reading(
         "This step sees {word} alone. "
         + (
@@ -100,15 +115,16 @@ def _gated(scene: Scene, gates: Tensor, second: Tensor) -> Reading:
         word=scene.word,
         neurons=counted(len(neurons), "neuron"),
         top=top,
-        gate=number(gates[top].item()),
-        second=number(second[top].item()),
-        product=number(neurons[top].item()),
+        gate=factors[0],
+        second=factors[1],
+        product=product,
     )
 
 
 def feed_forward(scene: Scene, config: Config) -> Reading:
     if (gates := scene.journey.gates) is not None and (second := scene.journey.widened_again) is not None:
         return _gated(scene, gates, second)
+    require_finite(scene.journey.widened)
     firing = int((scene.journey.widened > 0).sum())
     if config.activation == "tanh":
         bend = ", and {activation} squeezes each to between −1 and 1."

@@ -4,7 +4,7 @@ from bertviz_core.analysis.journey import AddAndNorm, Turn
 from bertviz_core.figures.layer import Scene
 from bertviz_core.model.config import Config
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.wording import Reading, and_others, counted, leaders, number, percent, reading
+from bertviz_core.wording import Reading, and_others, counted, leaders, number, operands, percent, reading
 
 
 def pieces_not_words(encoded: Encoded, followed: int) -> str:
@@ -155,16 +155,23 @@ def scores(scene: Scene, config: Config) -> Reading:
         outcome = "Divided by √{d} that is {score}, and softmax makes it a weight of {weight}."
     else:
         outcome = "Left undivided, it becomes a weight of {weight}; with ÷ √{d} it would be {scaled}."
+    score, divisor = number(journey.scores[target].item()), journey.root_d if journey.divided else 1
+    terms = [journey.dots[target].item(), *([] if bias is None else [bias[target].item()])]
+    decimals = 1 if bias is None else 2
+    if "{score}" in outcome:
+        worked = operands(score, lambda dot, added=0: dot / divisor + added, *terms, decimals=decimals)
+    else:
+        worked = [number(term, decimals) for term in terms]
     return reading(
         "The query of {word} and the key of {target} give q · k = {dot}. " + outcome,
         word=scene.word,
         target=scene.labels[target],
-        dot=number(journey.dots[target].item(), 1 if bias is None else 2),
+        dot=worked[0],
         d=config.head_width,
         reach=counted(journey.reach or 0, "token"),
         distance=f"{abs(distance)} to the {'right' if distance > 0 else 'left'}" if distance else "the token itself",
-        bias="" if bias is None else number(bias[target].item()),
-        score=number(journey.scores[target].item()),
+        bias=worked[-1],
+        score=score,
         weight=number(journey.weights[target].item()),
         scaled=number(journey.weights_if(scale=True)[target].item()),
     )

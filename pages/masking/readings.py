@@ -1,5 +1,6 @@
 """The sentences of the Masking page. Counts follow FATES: untouched, masked, random, kept."""
 
+import math
 from collections.abc import Sequence
 
 import pandas as pd
@@ -8,7 +9,7 @@ from bertviz_core.analysis.fill_mask import Guess
 from bertviz_core.analysis.learning import SPLITS, Practice, ThreeFates
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.masking import FATES, Masking
-from bertviz_core.wording import Reading, chance, counted, number, percent, reading, told_apart
+from bertviz_core.wording import Reading, counted, leaders, number, operands, percent, reading, told_apart
 
 
 def why_none(masking: Masking, ordinary: int) -> str:
@@ -28,15 +29,15 @@ def around(encoded: Encoded, position: int, shown: str, reach: int) -> str:
 
 
 def training(found: Practice, step: int, original: Guess) -> Reading:
-    values = {"word": original.token, "chance": chance(original.probability), "count": f"{found.parameters:,}"}
+    first, loss = told_apart(found.losses[0], found.losses[step])
+    (chance,) = operands(loss, lambda p: -math.log(p) if p else math.inf, math.exp(-found.losses[step]), decimals=3)
+    values = {"word": original.token, "chance": chance, "loss": loss, "count": f"{found.parameters:,}"}
     if not step:
         return reading(
             "The hidden token is “{word}”. The model gives it probability {chance}, so the loss is {loss}. A training "
             "step will nudge {count} parameters, in a copy of the model's last part.",
-            loss=number(found.losses[0]),
             **values,
         )
-    first, loss = told_apart(found.losses[0], found.losses[step])
     before, after = told_apart(found.watched[0], found.watched[step], 4)
     return reading(
         "After {steps}, “{word}” has probability {chance}, and the loss "
@@ -45,7 +46,6 @@ def training(found: Practice, step: int, original: Guess) -> Reading:
         + ("is still {after}." if before == after else "has moved from {before} to {after}."),
         steps=counted(step, "step"),
         first=first,
-        loss=loss,
         before=before,
         after=after,
         **values,
@@ -60,7 +60,7 @@ def lazy_twin(found: ThreeFates) -> Reading:
         "[MASK] both get loss {same}, so training cannot tell them apart. With 80/10/10 the twin "
         + (
             "is caught: {lazy} against {own}."
-            if lazy > own
+            if leaders([own, lazy]) == [1]
             else "gets {lazy} against {own}: with a word in view here, this model is no better than blind."
         ),
         same=number(found.losses[0]),
@@ -104,13 +104,17 @@ def many_draws(totals: Sequence[int], draws: int, rate: float, asked: int, ordin
         why = " (special tokens never are)" if chosen == draws * ordinary else " (whole words had to fit)"
     elif abs(chosen / tokens - rate) >= 0.0005:
         why = f" (each draw takes a whole number: {asked} of {tokens // draws})"
+    overall, shares = percent(totals[1] / tokens, 1), (chosen / tokens, totals[1] / chosen)
+    factors = operands(overall, lambda a, b: a * b / 100, *shares, decimals=1, spell=percent)
     return reading(
         "By draw {count}, {rate} of all tokens were chosen" + why + ". Of those, {masked} were masked, {random} "
         "random and {kept} kept, so {overall} of all became a mask.",
         count=f"{draws:,}",
-        rate=percent(chosen / tokens, 1),
-        overall=percent(totals[1] / tokens, 1),
-        **{fate: percent(total / chosen, 1) for fate, total in zip(FATES[1:], totals[1:], strict=True)},
+        rate=factors[0],
+        masked=factors[1],
+        random=percent(totals[2] / chosen, 1),
+        kept=percent(totals[3] / chosen, 1),
+        overall=overall,
     )
 
 

@@ -1,7 +1,22 @@
 """The sentences that read the whole model's picture. Each holds for ties, zeros and links against the answer."""
 
+from collections.abc import Sequence
+
 from bertviz_core.analysis.overview_values import Answer, Link, Outcome, Overview
-from bertviz_core.wording import Reading, chance, counted, joined, leaders, number, reading, told_apart
+from bertviz_core.errors import quoted
+from bertviz_core.wording import (
+    Reading,
+    and_others,
+    chance,
+    chances_told_apart,
+    counted,
+    joined,
+    leaders,
+    number,
+    reading,
+    require_finite,
+    told_apart,
+)
 
 
 def value(found: Overview, amount: float) -> str:
@@ -23,7 +38,8 @@ def answer(found: Overview, outcome: Outcome, expected: str = "") -> Reading:
         return reading(
             "It gives {name} {value}.", name=outcome.followed.name, value=value(found, outcome.followed.value)
         )
-    said = "It answers {name} ({value})" if not tied else "It cannot choose between {name} and {rival} ({value} each)"
+    rivals = "{name}, {rival} and more" if len(tied) > 1 else "{name} and {rival}"
+    said = "It cannot choose between " + rivals + " ({value} each)" if tied else "It answers {name} ({value})"
     wrong = bool(expected) and expected.lower() not in [one.name.lower() for one in (best, *tied)]
     following = "" if outcome.followed in (best, *tied) else " The curves are for {followed}."
     values = {"name": best.name, "value": value(found, best.value), "rival": tied[0].name if tied else ""}
@@ -37,6 +53,7 @@ def _carrying(found: Overview, link: Link) -> dict[str, object]:
 
 
 def strongest(found: Overview) -> Reading:
+    require_finite([link[3] for link in found.by_layer], found.without_featured.followed.value)
     ranked = sorted(found.by_layer, key=lambda link: -abs(link[3]))
     if not ranked[0][3]:
         return reading("No link between two tokens moves this answer.")
@@ -52,8 +69,7 @@ def strongest(found: Overview) -> Reading:
 def change(found: Overview, before: Outcome, after: Outcome) -> Reading:
     """What a cut does to the followed answer, and to the winner."""
     old, new = before.followed.value, after.followed.value
-    spelled = (value(found, old), value(found, new))
-    spelled = told_apart(old, new, 3) if spelled[0] == spelled[1] else spelled
+    spelled = told_apart(old, new, 3) if found.is_score else chances_told_apart(old, new)
     moves = (
         "stays at {new}" if spelled[0] == spelled[1] else f"{'falls' if new < old else 'rises'} from {{old}} to {{new}}"
     )
@@ -99,16 +115,28 @@ def stages(found: Overview, now: Outcome) -> list[str]:
         f"The text is cut into {counted(len(found.tokens), 'token')}. Each has an id, its place in a fixed list.",
         f"Each id picks a vector of {found.width:,} numbers{place}",
     ]
+    require_finite([link[3] for link in found.by_layer])
     for (layer, source, target, effect), guess in zip(found.by_layer, now.guesses, strict=True):
         side = "helps" if effect > 0 else "works against"
         link = f"“{found.tokens[target]}” takes from “{found.tokens[source]}”, which {side} the answer"
         says = f"“{guess.name}”" if _is_choice(found) else f"{guess.name} {value(found, guess.value)}"
-        told.append(
-            f"In layer {layer}, {link if effect else 'no link moves the answer'}; so far the model would say {says}."
-        )
+        link = link if effect else "no link between two tokens moves the answer"
+        guessing = "cannot choose" if layer in now.tied_layers and _is_choice(found) else f"would say {says}"
+        told.append(f"In layer {layer}, {link}; so far the model {guessing}.")
     one = f"One vector is read, that of “{found.tokens[found.position]}”"
     read = READ_FROM_ALL[found.task] if found.reads_all or found.task == "answer" else one
     return [*told, f"{read}. {answer(found, now)}"]
+
+
+def looks(tokens: Sequence[str], looks_at: Sequence[tuple[int, float]]) -> str:
+    """`looks_at` has positions and their weights, the largest first, and all that tie with the last."""
+    named, rest = [], list(looks_at)
+    while rest:
+        tied = leaders([weight for _, weight in rest])
+        (at, weight), each = rest[0], " each" if len(tied) > 1 else ""
+        named.append(f"{quoted(tokens[at], 14)}{and_others(tied, 'token')} ({number(weight)}{each})")
+        rest = rest[len(tied) :]
+    return f"On average its heads look most at {', then '.join(named)}."
 
 
 STEPS = {

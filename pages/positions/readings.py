@@ -1,12 +1,14 @@
 """The sentences and formulas of the Positions lesson."""
 
+import math
+
 from torch import Tensor
 
 from bertviz_core.analysis.clocks import LAPS, LENGTH, degrees, lookalikes
 from bertviz_core.analysis.positions import ROUNDING, Rotation, Shuffle, Waves, similarity_apart
 from bertviz_core.figures.positions import turn
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.wording import Reading, and_others, counted, leaders, listed, number, percent, reading
+from bertviz_core.wording import Reading, and_others, counted, leaders, listed, number, operands, percent, reading
 
 PAIRED = (
     r"PE(p, 2i) = \sin\frac{p}{\text{base}^{2i/d}} \qquad PE(p, 2i+1) = \cos\frac{p}{\text{base}^{2i/d}}"
@@ -21,7 +23,7 @@ BLIND = "The model cannot see word order without positions."
 
 def change(share: float) -> str:
     """What rounding alone explains is no change."""
-    return percent(share if share >= ROUNDING else 0)
+    return percent(0 if share < ROUNDING else share)
 
 
 def shuffled(result: Shuffle, encoded: Encoded, positions: bool, causal: bool, windows: bool = False) -> Reading:
@@ -68,12 +70,13 @@ def within_reach(reach: int) -> Reading:
 
 
 def cell_formula(waves: Waves, position: int, dimension: int) -> str:
-    function = r"\cos" if dimension % 2 else r"\sin"
-    angle, value = position * waves.frequency(dimension), waves.table()[position, dimension].item()
+    function, wave = (r"\cos", math.cos) if dimension % 2 else (r"\sin", math.sin)
+    radians = position * waves.frequency(dimension)
+    (angle,) = operands(value := number(wave(radians), 4), wave, radians, decimals=4)
     return (
         rf"PE({position}, {dimension}) = {function}\left({position} \,/\, "
         rf"{waves.base}^{{{waves.exponent(dimension)}/{waves.width}}}\right) = "
-        rf"{function}({number(angle, 4)}) = {number(value, 4)}"
+        rf"{function}({angle}) = {value}"
     ).replace("−", "-")
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 from bertviz_core.analysis.input_vectors import Neighbours, summand_lengths
 from bertviz_core.analysis.pieces import Search, count_words, tokens_per_word
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.wording import Reading, counted, leaders, number, reading, told_apart
+from bertviz_core.wording import Reading, counted, leaders, number, operands, reading, told_apart
 
 FACTORS = {"none": "", "sqrt": r"\sqrt{d} \, ", "inverse-sqrt": r"\tfrac{1}{\sqrt{d}} \, "}
 TERMS = {"tokens": r"T_{\text{id}}", "positions": r"P_{\text{position}}", "segments": r"S_{\text{segment}}"}
@@ -90,6 +90,9 @@ def vector_sum(
         return "" if values is None else number(values[token, dimension].item(), 3)
 
     lengths, normalised = summand_lengths(dict(vectors), token), _normalised(vectors)
+    summands = [vectors[name][token, dimension].item() for name in lengths]
+    total = number(sum(summands), 3)
+    parts = operands(total, lambda *parts: sum(parts), *summands, decimals=3)
     template = "In dimension {dimension} of {token}: {parts}" + " ≈ {total}" * ("sum" in vectors)
     template += (
         f". This model has no {norm} here. " if normalised is None else f", which {norm} turns into {{output}}. "
@@ -111,8 +114,8 @@ def vector_sum(
         place=number(lengths.get("positions", 0), 3),
         dimension=dimension,
         token=label,
-        parts=" + ".join(cell(vectors[name]) for name in lengths).replace("+ −", "− "),
-        total=cell(vectors.get("sum")),
+        parts=" + ".join(parts).replace("+ −", "− "),
+        total=total,
         output=cell(normalised),
         narrow=vectors["tokens"].shape[1],
         wide=vectors.get("output", vectors["tokens"]).shape[1],

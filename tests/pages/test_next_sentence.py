@@ -172,7 +172,7 @@ def test_attention_across(value, shown):
     [
         ((2.0, 0.5), "2.000, plus the next-sentence loss, 0.500, makes 2.500:"),
         ((-0.0, -0.0), "0.000, plus the next-sentence loss, 0.000, makes 0.000:"),
-        ((1.0004, 0.0004), "1.000, plus the next-sentence loss, 0.000, makes 1.001 (each is rounded):"),
+        ((1.0004, 0.0004), "1.0004, plus the next-sentence loss, 0.0004, makes 1.001:"),
     ],
 )
 def test_the_summed_loss(losses, expected):

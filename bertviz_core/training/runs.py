@@ -40,8 +40,8 @@ class Runs:
         self.home = home
         self._lock = threading.RLock()
         self._jobs: dict[str, Job] = {}
-        for previous in home.glob(".*.previous"):
-            saved.recover(home / previous.name.split(".")[1])
+        for run_id in filter(is_run_id, {path.name.split(".")[1] for path in home.glob(".*.*")}):
+            saved.recover(home / run_id)
 
     def all(self) -> list[Job]:
         """Every run that opens, oldest first."""

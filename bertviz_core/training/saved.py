@@ -1,5 +1,6 @@
 """A run as a folder. It is replaced whole or not at all, so a crash or a full disk never leaves half of one."""
 
+import glob
 import os
 import shutil
 import tempfile
@@ -8,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
+
+from filelock import FileLock
 
 from bertviz_core.checkpoints.files import read_json, read_tensors
 from bertviz_core.checkpoints.saving import write_json, write_tensors
@@ -23,6 +26,7 @@ FILES = (
     *("run.json", "history.json", "data.json", STATE),
     *("config.json", WEIGHTS, "tokenizer.json", "tokenizer_config.json", "examples.json"),
 )
+SCRATCH_SUFFIX, LOCK = ".scratch", "lock"  # a writer holds that file of its scratch folder for as long as it lives
 RETRY_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)  # seconds
 
 
@@ -60,9 +64,13 @@ def replacing(folder: Path) -> Iterator[Path]:
     try:
         folder = folder.resolve()
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(
-            prefix=f".{folder.name}.", dir=folder.parent, ignore_cleanup_errors=True
-        ) as scratch:
+        _sweep(folder, SCRATCH_SUFFIX)
+        with (
+            tempfile.TemporaryDirectory(
+                SCRATCH_SUFFIX, f".{folder.name}.", folder.parent, ignore_cleanup_errors=True
+            ) as scratch,
+            FileLock(Path(scratch) / LOCK),
+        ):
             (fresh := Path(scratch) / "run").mkdir()
             yield fresh
             for path in fresh.iterdir():  # or a power cut could leave the new names with nothing behind them
@@ -84,11 +92,25 @@ def _undo_half_swap(folder: Path) -> None:
         _rename(_previous(folder), folder)
 
 
+def _sweep(folder: Path, suffix: str = "") -> bool:
+    """Remove the scratch folders of writers that died. False if one still writes, as another replica's worker may."""
+    is_idle = True
+    for scratch in set(folder.parent.glob(f".{glob.escape(folder.name)}.*{suffix}")) - {_previous(folder)}:
+        try:
+            with FileLock(scratch / LOCK, timeout=0):
+                pass
+        except OSError:  # filelock's Timeout is one
+            is_idle = False
+        else:
+            shutil.rmtree(scratch, ignore_errors=True)
+    return is_idle
+
+
 def recover(folder: Path) -> None:
-    """After a writer died: undo a swap that stopped between its two renames, and sweep up."""
-    _undo_half_swap(folder)
-    for scratch in folder.parent.glob(f".{folder.name}.*"):
-        shutil.rmtree(scratch, ignore_errors=True)
+    """For one of the app's own runs, after a writer died: sweep up, and undo a swap that stopped halfway."""
+    if _sweep(folder):
+        _undo_half_swap(folder)
+        shutil.rmtree(_previous(folder), ignore_errors=True)
 
 
 def copy_run(source: Path, folder: Path) -> None:

@@ -8,6 +8,7 @@ Short work has a second worker. In a crowd each takes half of the cores: threads
 other whenever a page needs a core, and two passes side by side do not.
 """
 
+import atexit
 import re
 import threading
 import time
@@ -34,6 +35,7 @@ TOKEN = re.compile(r"[A-Za-z]{1,9}|\S")  # near enough, for any tokenizer
 LINGER = 0.12  # seconds that a batch may wait for pages that are still running, and may yet add to it
 PAUSES = (0.2, 0.5)  # seconds until a waiter first hears news, and between those of short work, which has no progress
 PATIENCE = 0.5  # seconds: how long a job outlives its last waiter, who may only be redrawing, or gives way at a time
+CLOSING = 10.0  # seconds for which the end of the process waits for work to reach a place where it can stop
 
 # By function: another that takes many requests' arguments, of which the first is the same model, and answers them all.
 BATCHED: dict[Callable[..., Any], Callable[[list[tuple[Any, ...]]], Sequence[Any]]] = {}
@@ -86,8 +88,23 @@ class Queue:
         self._waiting: list[list[Job]] = [[] for _ in MAX_WAITING]
         self._running: list[list[Job]] = [[] for _ in MAX_WAITING]
         self._worker = threading.local()
-        for lane in [SHORT] * min(cores, 2) + [LARGE, LONG]:
-            threading.Thread(target=self._serve, args=(lane,), daemon=True, name=f"queue-{lane}").start()
+        self._closed = False
+        self._threads = [
+            threading.Thread(target=self._serve, args=(lane,), daemon=True, name=f"queue-{lane}")
+            for lane in [SHORT] * min(cores, 2) + [LARGE, LONG]
+        ]
+        for thread in self._threads:
+            thread.start()
+        atexit.register(self.close)
+
+    def close(self) -> None:
+        """Python ends daemon threads where they stand. One that stands in torch, even to free a tensor, aborts it."""
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+        deadline = time.monotonic() + CLOSING
+        for thread in self._threads:
+            thread.join(max(0.0, deadline - time.monotonic()))
 
     def result(
         self,
@@ -124,7 +141,7 @@ class Queue:
         with self._changed:
             if not self._worker.holds_device:
                 self._changed.wait_for(lambda: not any(self._waiting[:lane] + self._running[:lane]), PATIENCE)
-            if (job := self._running[lane][0]).abandoned:
+            if (job := self._running[lane][0]).abandoned or self._closed:
                 del self._jobs[job.key]  # whoever asks from now on gets a new job
                 raise _AbandonedError
 
@@ -169,8 +186,10 @@ class Queue:
         self._worker.lane = lane
         while True:
             with self._changed:
-                while not (batch := self._take(lane)):
+                while not (self._closed or (batch := self._take(lane))):
                     self._changed.wait(LINGER / 12 if self._waiting[lane] else None)
+                if self._closed:
+                    return
                 is_crowded = lane == SHORT and len(self._running[lane]) + len(self._waiting[lane]) + len(TURNS) > 1
             self._use_cores(self._cores // 2 if is_crowded else self._cores)
             self._run(batch)

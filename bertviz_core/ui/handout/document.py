@@ -14,7 +14,9 @@ from bertviz_core.ui.handout.bundle import Bundle
 from bertviz_core.ui.handout.drawing import Drawing, named_value
 from bertviz_core.ui.handout.views import Made
 from bertviz_core.ui.markup import tag
+from bertviz_core.ui.presenting import guesses_first, texts_of
 from bertviz_core.ui.registry import ROUTES
+from bertviz_core.ui.view import View
 from bertviz_core.viewer import assets
 from bertviz_core.viewer.palette import DARK, LIGHT
 
@@ -66,16 +68,25 @@ def _question(question: Question) -> str:
     return tag("div", inside, {"class": "question"})
 
 
+def _folded(answer: str, view: View) -> str:
+    """The texts that the question is about stay in sight, as on the projector."""
+    texts = [tag("p", escape(text), {"class": "asked", "dir": "auto"}) for text in texts_of(view)]
+    return "".join([*texts, tag("details", [tag("summary", "Show the answer"), answer], {"class": "answer"})])
+
+
 def step_page(number: int, step: Step, made: Made, bundle: Bundle) -> str:
     folder = ROUTES[step.path].folder
     bundle.pages[folder.name] = folder
     models_first = sorted(made.light.about.items(), key=lambda item: "model" not in item[0])
     about = [named_value(LABELS.get(name, name.capitalize()), text) for name, text in models_first if text]
     view = tag("div", about, {"class": "about"}) + Drawing(made, bundle).html()
+    view = tag("div", view, {"class": "view stack"})
+    if step.question or guesses_first(step):
+        view = _folded(view, made.light)
     inside = [
         tag("h2", [tag("span", str(number)), " ", tag("bdi", _title(step))], {"tabindex": -1}),
         _question(step.question) if step.question else "",
-        tag("div", made.folders.hidden(view), {"class": "view stack"}),
+        made.folders.hidden(view),
     ]
     return tag("section", inside, {"class": f"page of-{folder.name}", "id": f"step-{number}"})
 

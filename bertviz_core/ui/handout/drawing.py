@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 from bertviz_core.figures.theme import themed
 from bertviz_core.ui import markup, parts
 from bertviz_core.ui.handout.bundle import Bundle
+from bertviz_core.ui.handout.folders import without_paths
 from bertviz_core.ui.handout.tables import table_html
 from bertviz_core.ui.handout.views import Made
 from bertviz_core.ui.markup import tag
@@ -41,7 +42,7 @@ class Drawing:
     def html(self) -> str:
         """Try this, Check yourself and the code are for someone who has the app."""
         view = self.view
-        notices = [notice(text, "warning") for text in view.settings.notices]
+        notices = [notice(without_paths(text), "warning") for text in view.settings.notices]
         body, further, notes = (self._inside(view.slots[name]) for name in ("body", "further", "notes"))
         numbers = [
             fold(f"Table: {table.title}", table_html(table))
@@ -126,14 +127,15 @@ class Drawing:
 
     def _text(self, part: parts.Text) -> str:
         if part.kind in parts.LEVELS:
-            return notice(part.text, part.kind)
+            return notice(without_paths(part.text), part.kind)
         if part.kind == "markdown":
             marked = FORMULA.sub(lambda found: self._formula(found[1] or found[2], bool(found[1])), part.text)
             return tag("div", LINK_INTO_THE_APP.sub("<a", MARKDOWN.render(marked)), {"class": "markdown"})
         if part.kind == "formula":
             return self._formula(part.text, True)
         name = "h3" if part.kind == "heading" else "p"
-        return tag(name, escape(part.text), {"class": part.kind}) if part.text else ""
+        text = without_paths(part.text) if part.kind == "caption" else part.text
+        return tag(name, escape(text), {"class": part.kind}) if text else ""
 
     def _formula(self, latex: str, alone: bool) -> str:
         self.bundle.has_formulas = True
@@ -144,12 +146,12 @@ class Drawing:
         value = control.value
         if control.kind == "upload" or value in ("", None) or value in self.view.about.values():
             return ""
+        if isinstance(value, tuple):  # a slider's two handles, whose places mean only what its label says
+            return tag("p", escape(control.label), {"class": "value"})
         if control.kind == "menu":
             value = control.options["choices"][value]
         elif control.kind == "switch":
             value = "on" if value else "off"
-        elif isinstance(value, tuple):  # a slider with two handles
-            value = " and ".join(map(str, value))
         elif isinstance(value, int | float):
             value = control.options.get("format", "%.10g") % value
         return named_value(control.label, str(value))

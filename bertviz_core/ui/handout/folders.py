@@ -8,15 +8,24 @@ from html import escape
 from pathlib import Path
 
 from bertviz_core.checkpoints.home import home_folder
-from bertviz_core.checkpoints.sources import split_tokenizer
+from bertviz_core.checkpoints.sources import WITH_TOKENIZER
 from bertviz_core.errors import quoted
+
+ROOT = r"~/|/[\w.-]+/|[A-Za-z]:[\\/]|\\\\"
+FOLDER = r'(?:[^\s\\/“”"]+ )*?[^\s\\/“”"]+[\\/]'  # its name may hold spaces
+WAY_TO_A_FILE = re.compile(rf"""(?<![^\s“"'(|])(?:{ROOT})(?:{FOLDER})*""")
+
+
+def without_paths(message: str) -> str:
+    """For what the app itself says, which may name a folder that no link does, such as an adapter's base."""
+    return WAY_TO_A_FILE.sub("", message)
 
 
 class Folders:
     def __init__(self, names: Iterable[str]) -> None:
         """`names` are those of models. A hub id, or a folder that is named by one word, stays as it is."""
         self.short: dict[str, str] = {}
-        for name in {part.strip() for whole in (*names, str(home_folder())) for part in split_tokenizer(whole)}:
+        for name in {part.strip() for whole in (*names, str(home_folder())) for part in whole.split(WITH_TOKENIZER)}:
             folder = Path(os.path.expanduser(name))  # noqa: PTH111  (Path's own raises for an unknown user)
             if name and (folder.is_absolute() or os.path.exists(folder)):  # noqa: PTH110
                 whole = Path(os.path.abspath(folder))  # noqa: PTH100

@@ -59,7 +59,8 @@ function turn(/** @type {number} */ by) {
 function drawForPaper() {
   if (state.contains("paper")) return;
   state.add("paper");
-  openedForPaper = /** @type {HTMLDetailsElement[]} */ ([...document.querySelectorAll(".with-figure:not([open])")]);
+  const closed = document.querySelectorAll(":is(.with-figure, .answer):not([open])"); // paper cannot be clicked
+  openedForPaper = /** @type {HTMLDetailsElement[]} */ ([...closed]);
   for (const fold of openedForPaper) fold.open = true;
   for (const page of pages) page.hidden = false;
   for (const page of pages) drawPage(page);

@@ -97,5 +97,7 @@ def make(number: int, step: Step, caller: Caller, waiting: Callable[[str], None]
     except _Missing as missing:
         raise DeckError(str(missing)) from None
     models = [host.start_model(), *host.class_models(), *(query.get(name, "") for name in MODEL_SETTINGS)]
-    bases = [job.run.recipe.base for job in access(caller).own()] if "run" in query else []
+    models += light.held_names
+    has_runs = "run" in query or any(name.startswith(RUN_PREFIX) for name in models)
+    bases = [job.run.recipe.base for job in access(caller).own()] if has_runs else []
     return Made(light, dark, first.inside, Folders([*models, *bases]))

@@ -12,22 +12,23 @@ import pandas as pd
 from tqdm import tqdm
 
 from bertviz_core.analysis.evaluation import readings, shortcuts
-from bertviz_core.analysis.evaluation.labels import LabelsError, Meanings
+from bertviz_core.analysis.evaluation.labels import answers_of
 from bertviz_core.analysis.evaluation.result import Evaluation
-from bertviz_core.analysis.evaluation.run import evaluate, label_columns
+from bertviz_core.analysis.evaluation.run import evaluate, expected_by
 from bertviz_core.analysis.evaluation.slices import Versus
 from bertviz_core.analysis.outputs import Output
 from bertviz_core.analysis.progress import Progress
+from bertviz_core.analysis.reader import Reader
 from bertviz_core.atomic import write_output
 from bertviz_core.cli.common import add_model_options, load_with_progress, tell
+from bertviz_core.cli.file_options import add_file_options, advising, chosen_columns, chosen_meanings
 from bertviz_core.cli.read import print_lines
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.figures.evaluation.report import report
 from bertviz_core.figures.spreadsheet import as_csv
-from bertviz_core.text.files.opening import File, files_at
-from bertviz_core.text.files.roles import Columns, RolesError
-
-COLUMN = "a name in the header, or a number from 1"
+from bertviz_core.text.files.meanings import FIRSTS
+from bertviz_core.text.files.opening import files_at
+from bertviz_core.text.files.rows import Rows, read_rows
 
 
 def add_to(commands: argparse._SubParsersAction) -> None:
@@ -38,15 +39,11 @@ def add_to(commands: argparse._SubParsersAction) -> None:
     parser.add_argument("--json", action="store_true", help="print the results as one JSON object")
     parser.add_argument("--against", metavar="M", help="a second model: what does it mend, and what does it break?")
     parser.add_argument("--no-shortcuts", action="store_true", help="save the time that looking for them takes")
-    parser.add_argument("--text-column", metavar="C", help=COLUMN)
-    parser.add_argument("--pair-column", metavar="C", help="the second text of a pair, or none")
-    parser.add_argument("--label-column", metavar="C", action="append", help="or none; once for each, if several")
-    parser.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")
+    add_file_options(parser)
+    parser.add_argument("--against-map", metavar="OWN=LABEL", action="append", default=[], help="--map for the second")
     for prefix, whose in (("", "the model's"), ("against-", "the second model's")):
-        meaning = f"a label of the file is {whose} LABEL; with none after =, its rows are not marked"
-        parser.add_argument(f"--{prefix}map", metavar="OWN=LABEL", action="append", default=[], help=meaning)
         counting = f"the file's number for {whose} first label"
-        parser.add_argument(f"--{prefix}first-label", type=int, choices=(0, 1), help=counting)
+        parser.add_argument(f"--{prefix}first-label", type=int, choices=sorted(FIRSTS), help=counting)
     parser.set_defaults(run=run)
 
 
@@ -61,26 +58,10 @@ def _bar(doing: str) -> Iterator[Progress]:
         yield progress
 
 
-def _evaluate(name: str, files: list[File], arguments: argparse.Namespace, prefix: str = "") -> Evaluation:
-    said, first = (getattr(arguments, f"{prefix}{option}".replace("-", "_")) for option in ("map", "first-label"))
-    if odd := [one for one in said if "=" not in one]:
-        raise ExplorerError(f"--{prefix}map {quoted(odd[0])} lacks a “=”. Write it as in --{prefix}map 1=positive.")
-    meanings = Meanings(tuple(one.rpartition("=")[::2] for one in said), first)
-    labels = label_columns(arguments.label_column)
-    columns = Columns(arguments.text_column, arguments.pair_column, labels, arguments.header)
-    model = load_with_progress(name, arguments.device)
-    try:
-        with _bar("Rows") as progress:
-            return evaluate(model, files, columns, meanings, progress)
-    except RolesError as error:
-        options = "--text-column, --pair-column, --label-column and --[no-]header"
-        raise ExplorerError(f"{error} The options are {options}.") from error
-    except LabelsError as error:
-        if not error.unclear:
-            raise
-        ways = [f"--{prefix}map {quoted(f'{error.unclear[0]}={model.config.labels[0]}')} and so on"]
-        ways += [f"--{prefix}first-label {one} if the file counts from {one}" for one in error.firsts]
-        raise ExplorerError(f"{error} Pass {'; or '.join(ways)}; or --label-column none.") from error
+def _evaluate(model: Reader, rows: Rows, said: list[str], first: int | None, prefix: str = "") -> Evaluation:
+    meanings = chosen_meanings(said, first, answers_of(model.config.labels), prefix)
+    with advising(prefix), _bar("Rows") as progress:
+        return evaluate(model, rows, meanings, progress)
 
 
 def _records(table: pd.DataFrame) -> Any:
@@ -136,8 +117,15 @@ def run(arguments: argparse.Namespace) -> None:
     if out:
         _check(out, arguments.files)
     wants_rows = out and out.suffix.lower() == ".csv"
-    found, tested = _evaluate(arguments.model, files, arguments), None
-    versus = found.against(_evaluate(arguments.against, files, arguments, "against-")) if arguments.against else None
+    model = load_with_progress(arguments.model, arguments.device)
+    with advising():
+        read = read_rows(files, chosen_columns(arguments), expected_by(model))
+    found, tested, versus = _evaluate(model, read, arguments.map, arguments.first_label), None, None
+    if arguments.against:  # on the columns that the first model reads
+        second = load_with_progress(arguments.against, arguments.device)
+        versus = found.against(
+            _evaluate(second, read, arguments.against_map, arguments.against_first_label, "against-")
+        )
     for note in filter(None, [*found.notes, readings.matching(found)]):
         tell(note)
     if found.labelled.any() and not arguments.no_shortcuts and (arguments.json or not wants_rows):

@@ -5,42 +5,42 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from pathlib import Path
 
 from bertviz_core.cli.common import tell
+from bertviz_core.cli.file_options import add_file_options, advising, chosen_columns, chosen_meanings, has_file_options
 from bertviz_core.errors import quoted
-from bertviz_core.text.files import ColumnsError, FileError, Labelled, read_corpus, read_labelled
+from bertviz_core.text.files import FileError, Labelled, read_corpus, read_labelled
 from bertviz_core.text.files.opening import files_at
 from bertviz_core.text.files.passages import read_passages
 from bertviz_core.text.files.treebank import read_treebank
+from bertviz_core.wording import counted
 
 
 def add_to(commands: argparse._SubParsersAction) -> None:
     parser = commands.add_parser("read", help="print how a file is understood, one JSON object a line")
     parser.add_argument("files", metavar="FILE", type=Path, nargs="+")
     parser.add_argument("--as", dest="kind", choices=("corpus", "labelled", "passages", "treebank"), required=True)
-    add_column_options(parser)
+    add_file_options(parser)
     parser.set_defaults(run=run)
 
 
-def add_column_options(parser: argparse.ArgumentParser) -> None:
-    for role in ("text", "label"):
-        parser.add_argument(f"--{role}-column", metavar="C", help="a name in the header, or a number from 1")
-    parser.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")
-
-
 def load_labelled(paths: Sequence[Path], arguments: argparse.Namespace) -> Labelled:
-    """With the options of `add_column_options`."""
-    try:
-        return read_labelled(files_at(*paths), arguments.text_column, arguments.label_column, arguments.header)
-    except ColumnsError as error:
-        raise FileError(f"{error} The options are --text-column, --label-column and --[no-]header.") from error
+    """With the options of `add_file_options`. It tells how the files were read."""
+    with advising():
+        found = read_labelled(files_at(*paths), chosen_columns(arguments), chosen_meanings(arguments.map))
+    counts = ", ".join(f"{count:,} {quoted(label)}" for label, count in list(found.counts.items())[:20])
+    more = f", and {len(found.counts) - 20:,} more labels" if len(found.counts) > 20 else ""
+    columns = [f"{roles.preview.source}: {roles}" for roles in found.roles]
+    total = counted(len(found.texts), "pair" if found.pairs else "row")
+    tell("\n".join([*found.notes, *columns, f"{total}: {counts}{more}."]))
+    return found
 
 
 def run(arguments: argparse.Namespace) -> None:
-    options = (arguments.text_column, arguments.label_column, arguments.header)
-    if arguments.kind != "labelled" and options != (None, None, None):
-        raise FileError("The options for columns and the header go with --as labelled. Leave them out, or use that.")
+    if arguments.kind != "labelled" and has_file_options(arguments):
+        raise FileError("The options for columns and labels go with --as labelled. Leave them out, or use that.")
     if arguments.kind == "passages":
         passages = read_passages(files_at(*arguments.files))
         print_lines({"text": text, "pair": pair} for text, pair in passages.pairs)
@@ -56,14 +56,10 @@ def run(arguments: argparse.Namespace) -> None:
         tell("\n".join([*corpus.notes, total]))
     else:
         found = load_labelled(arguments.files, arguments)
-        print_lines({"text": text, "label": label} for text, label in zip(found.texts, found.labels, strict=True))
-        columns = [
-            f"{preview.source}: the text is column {preview.text_column}, and the label column {preview.label_column}."
-            for preview in found.previews
-        ]
-        counts = ", ".join(f"{count:,} {quoted(label)}" for label, count in list(found.counts.items())[:20])
-        more = f", and {len(found.counts) - 20:,} more labels" if len(found.counts) > 20 else ""
-        tell("\n".join([*found.notes, *columns, f"{len(found.texts):,} rows: {counts}{more}."]))
+        print_lines(
+            {"text": text, **({} if pair is None else {"pair": pair}), "label": label}
+            for text, pair, label in zip_longest(found.texts, found.pairs, found.labels)
+        )
 
 
 def print_lines(objects: Iterable[object]) -> None:

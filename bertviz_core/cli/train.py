@@ -9,7 +9,8 @@ from tqdm import tqdm
 
 from bertviz_core.checkpoints.loading import locate, naming
 from bertviz_core.cli.common import DEVICE_HELP, download_bar, tell
-from bertviz_core.cli.read import add_column_options, load_labelled
+from bertviz_core.cli.file_options import add_file_options, has_file_options
+from bertviz_core.cli.read import load_labelled
 from bertviz_core.errors import ExplorerError
 from bertviz_core.model.device import choose_device, gpu_is_full
 from bertviz_core.text.files import read_corpus
@@ -36,7 +37,7 @@ def add_to(commands: argparse._SubParsersAction) -> None:
     parser = commands.add_parser("train", help="train a small model")
     parser.add_argument("task", choices=TASKS)
     parser.add_argument("--data", metavar="FILE", nargs="+", action="extend", type=Path, help="default: built in")
-    add_column_options(parser)
+    add_file_options(parser)
     parser.add_argument("--model", dest="base", metavar="M", help="the BERT to fine-tune (default: bert-tiny)")
     parser.add_argument("--device", default=argparse.SUPPRESS, help=DEVICE_HELP)
     parser.add_argument("--seed", metavar="N", type=int)
@@ -105,17 +106,17 @@ def _train(recipe: Recipe, data: Data, device: torch.device) -> Trainer:
 
 
 def _read_data(arguments: argparse.Namespace) -> Data:
+    if arguments.data and arguments.task == "finetune":
+        rows = load_labelled(arguments.data, arguments)
+        return Data(texts=rows.texts, labels=rows.labels, pairs=rows.pairs)
+    if has_file_options(arguments):
+        raise ExplorerError("The options for columns and labels are for finetune with --data. Leave them out.")
     if not arguments.data:
         return Data()
-    if arguments.task == "pretrain":
-        corpus = read_corpus(files_at(*arguments.data))
-        data, notes = Data(documents=corpus.documents), corpus.notes
-    else:
-        rows = load_labelled(arguments.data, arguments)
-        data, notes = Data(texts=rows.texts, labels=rows.labels), rows.notes
-    for note in notes:
+    corpus = read_corpus(files_at(*arguments.data))
+    for note in corpus.notes:
         tell(note)
-    return data
+    return Data(documents=corpus.documents)
 
 
 def _in_words(training: Run) -> str:

@@ -149,7 +149,7 @@ def show(view: View) -> None:
         view.notice("Choose another model as B, to see which rows it mends and which it breaks.")
         return
     if which == "models":
-        second = source.run(view, picker.current_model(view, "against", other), prefix="against_")
+        second = source.run_second(view, picker.current_model(view, "against", other), job)
         start.append(f"second = bv.load({second.model.name!r}).{_call(view, second)}")
     lines = views.two_models(view, job, second) if second else ALONE[which](view, job)
     if lines:

@@ -1,20 +1,22 @@
 """From the user's file and a classifier to marked answers. Each step is queued and cached by itself."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 
-from bertviz_core.analysis.evaluation.labels import LabelsError, Meanings, Truth
+from bertviz_core.analysis.evaluation.labels import Truth
 from bertviz_core.analysis.evaluation.marked import Marked, inputs_of, mark
 from bertviz_core.analysis.evaluation.run import expected_by, truth_for
 from bertviz_core.analysis.evaluation.scoring import score
 from bertviz_core.analysis.progress import Progress
 from bertviz_core.api import Model
 from bertviz_core.server.cache import Keyed, cached
+from bertviz_core.text.files.meanings import LabelsError, Meanings
 from bertviz_core.text.files.opening import File, FileError
 from bertviz_core.text.files.roles import Columns, Expected, RolesError
 from bertviz_core.text.files.rows import Rows, read_rows
 from bertviz_core.text.reviews import EXAMPLE_FILE
+from bertviz_core.ui.file_menus import OF_THE_COLUMNS, chosen_columns, column_menus, first_rows
 from bertviz_core.ui.parts import Box
 from bertviz_core.ui.training.own_data import read_data
 from bertviz_core.ui.view import PageEnds, View
@@ -31,6 +33,7 @@ class Job:
 
     model: Model
     keyed: Keyed[Marked]
+    rows: Keyed[Rows]
     columns: Columns
     meanings: Meanings
 
@@ -79,34 +82,48 @@ def _within_limits(view: View, rows: Keyed[Rows]) -> None:
         )
 
 
-def run(view: View, model: Model, place: Box | None = None, prefix: str = "") -> Job:
+def run(view: View, model: Model, place: Box) -> Job:
     """It ends the view with a question if the columns or the labels are unclear. Their controls go to `place`."""
     expected, own = expected_by(model), has_own(view)
-    columns = asking.chosen_columns(view) if own else Columns()
+    columns = chosen_columns(view) if own else Columns()
     try:
         rows = read_data(view, _read, columns, expected) or view.compute(_read, EXAMPLE, columns, expected)
     except RolesError as error:
         view.notice(str(error), "warning")
-        asking.column_menus(view, error.roles, preview=True)
+        column_menus(view, error.roles, asking.OF_THE_LIST, asking.OF_THE_LABELS)
+        view.table("The first rows", first_rows(error.roles))
         raise PageEnds from None
-    if own and place and rows.value.roles:
-        with place:
-            asking.column_menus(view, rows.value.roles)
+    with place:
+        if own and rows.value.roles:
+            column_menus(view, rows.value.roles, asking.OF_THE_LIST, asking.OF_THE_LABELS)
+        elif columns != Columns():
+            view.button("Choose the columns again", dict.fromkeys([*OF_THE_COLUMNS, *asking.OF_THE_LIST]))
     _within_limits(view, rows)
+    return _job(view, model, rows, columns, "")
 
-    meanings = asking.chosen_meanings(view, model, prefix)
+
+def run_second(view: View, model: Model, first: Job) -> Job:
+    """Model B, on the very rows and columns that model A reads."""
+    roles = first.rows.value.roles
+    return _job(view, model, first.rows, roles.chosen if roles else first.columns, "against_")
+
+
+def _job(view: View, model: Model, rows: Keyed[Rows], columns: Columns, prefix: str) -> Job:
+    own, read = has_own(view), rows
+    meanings = asking.chosen_meanings(view, model, prefix) if own else Meanings()
+    by_column = list(rows.value.labels.columns) != [""]
     try:
         truth = view.compute(_truth, model, rows, meanings)
     except LabelsError as error:
         if own:
-            asking.ask_about_labels(view, model, error, prefix)
+            asking.ask_about_labels(view, model, error, prefix, by_column)
             raise PageEnds from None
         view.caption(f"The example's labels are not those of {model.name}, so they are left out. Bring your own file.")
-        columns = Columns(label=())
-        rows = view.compute(_read, EXAMPLE, columns, expected)
+        columns = replace(columns, label=())
+        rows = view.compute(_read, EXAMPLE, columns, expected_by(model))
     else:
         if own and truth.matched:
-            with view.fold("What the file's labels mean" + " for model B" * bool(prefix)):
+            with view.fold(f"What the file's labels mean{' for model B' if prefix else ''}"):
                 asking.label_menus(view, model, truth.matched, prefix)
     marked = view.work(f"Running {model.name} over the rows", _mark, model, rows, meanings)
-    return Job(model, marked, columns, meanings)
+    return Job(model, marked, read, columns, meanings)

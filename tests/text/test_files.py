@@ -10,7 +10,8 @@ import openpyxl
 import pytest
 
 from bertviz_core.cli import main
-from bertviz_core.text.files import MAX_BYTES, ColumnsError, FileError, read_corpus, read_labelled
+from bertviz_core.text.files import MAX_BYTES, FileError, read_corpus, read_labelled
+from bertviz_core.text.files.roles import Columns, RolesError
 
 ROWS = [
     ("The café was lovely, and cheap.", "positive"),
@@ -141,18 +142,18 @@ def test_broken_json_lines_are_named():
 
 def test_ambiguous_columns_are_offered_and_can_be_chosen():
     files = pasted(delimited([("quote", "mood", "shop"), *((*row, "ab"[n < 3]) for n, row in enumerate(ROWS))]))
-    with pytest.raises(ColumnsError, match=r"label is unclear.*mood.*shop") as caught:
+    with pytest.raises(RolesError, match=r"label is unclear.*mood.*shop") as caught:
         read_labelled(files)
-    preview = pickle.loads(pickle.dumps(caught.value)).preview
-    assert (preview.columns, preview.text_column, preview.label_column) == (["quote", "mood", "shop"], 1, None)
-    assert preview.rows[0] == [*ROWS[0], "b"]
-    assert pairs(read_labelled(files, label_column="Mood")) == ROWS
-    assert read_labelled(files, 1, 3).counts == {"a": 3, "b": 3}
-    assert read_labelled(files, 1, 2, has_header=False).texts[0] == "quote"
-    assert pairs(read_labelled(pasted(delimited(ROWS)), has_header=True)) == ROWS[1:]
-    for columns in ((1, 1), (0, 2), ("nope", 2)):
-        with pytest.raises(ColumnsError):
-            read_labelled(files, *columns)
+    roles = pickle.loads(pickle.dumps(caught.value)).roles
+    assert (roles.preview.columns, roles.text, roles.labels) == (["quote", "mood", "shop"], 0, None)
+    assert roles.preview.rows[0] == [*ROWS[0], "b"]
+    assert pairs(read_labelled(files, Columns(label=("Mood",)))) == ROWS
+    assert read_labelled(files, Columns(1, label=(3,))).counts == {"a": 3, "b": 3}
+    assert read_labelled(files, Columns(1, label=(2,), has_header=False)).texts[0] == "quote"
+    assert pairs(read_labelled(pasted(delimited(ROWS)), Columns(has_header=True))) == ROWS[1:]
+    for text, label in ((1, (1,)), (0, (2,)), ("nope", (2,)), (1, ()), (1, (2, 3))):
+        with pytest.raises(RolesError):
+            read_labelled(files, Columns(text, label=label))
 
 
 @pytest.mark.parametrize(

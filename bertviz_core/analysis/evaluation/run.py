@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from bertviz_core.analysis.evaluation.labels import LabelsError, Meanings, Truth, truth_of
+from bertviz_core.analysis.evaluation.labels import Truth, answers_of, truth_of
 from bertviz_core.analysis.evaluation.marked import inputs_of, mark
 from bertviz_core.analysis.evaluation.result import Evaluation
 from bertviz_core.analysis.evaluation.scoring import need_classifier, score
@@ -14,8 +14,9 @@ from bertviz_core.analysis.outputs import Output, sentence_output
 from bertviz_core.analysis.progress import Progress, silent
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.text.files.columns import Column
+from bertviz_core.text.files.meanings import LEFT_OUT, LabelsError, Meanings
 from bertviz_core.text.files.opening import File, files_at
-from bertviz_core.text.files.roles import NONE, Columns, Expected, RolesError
+from bertviz_core.text.files.roles import Columns, Expected, RolesError
 from bertviz_core.text.files.rows import Rows, read_rows
 
 Source = str | os.PathLike[str] | Sequence[os.PathLike[str]] | Sequence[str] | pd.DataFrame
@@ -27,20 +28,11 @@ def expected_by(reader: Reader) -> Expected:
 
 
 def truth_for(reader: Reader, rows: Rows, meanings: Meanings) -> Truth:
-    return truth_of(rows.labels, reader.config.labels, sentence_output(reader.config), meanings)
+    need_classifier(reader)
+    return truth_of(rows.labels, reader.config.labels, sentence_output(reader.config), meanings, rows.numbered)
 
 
-def label_columns(label: Column | Sequence[str | int]) -> tuple[str | int, ...] | None:
-    """One column, several, "none", or None for the reader's choice."""
-    if label is None:
-        return None
-    return tuple(column for column in ([label] if isinstance(label, str | int) else label) if column != NONE)
-
-
-def evaluate(
-    reader: Reader, files: Sequence[File], columns: Columns, meanings: Meanings, progress: Progress = silent
-) -> Evaluation:
-    rows = read_rows(files, columns, expected_by(reader))
+def evaluate(reader: Reader, rows: Rows, meanings: Meanings, progress: Progress = silent) -> Evaluation:
     truth = truth_for(reader, rows, meanings)
     marked = mark(reader.name, reader.config.labels, rows, truth, score(reader, inputs_of(rows), progress))
     return Evaluation(**vars(marked), reader=reader)
@@ -68,16 +60,17 @@ def evaluate_file(
     header: bool | None = None,
 ) -> Evaluation:
     """For Python, whose messages name its own arguments."""
-    files, names = _as_files(path), dict(enumerate(reader.config.labels))
-    said = {own: "" if meant is None else names.get(meant, meant) for own, meant in (labels or {}).items()}
-    meanings = Meanings(tuple((str(own), str(meant)) for own, meant in said.items()), first_label)
+    files, expected = _as_files(path), expected_by(reader)
+    names: dict[object, str] = {None: LEFT_OUT, **dict(enumerate(answers_of(expected.labels)))}
+    said = tuple((str(own), str(names.get(meant, meant))) for own, meant in (labels or {}).items())
     try:
-        return evaluate(reader, files, Columns(text, pair, label_columns(label), header), meanings)
-    except RolesError as error:
-        raise RolesError(f"{error} The arguments are text=, pair=, label= and header=.", error.roles) from None
-    except LabelsError as error:
-        if not error.unclear:
-            raise
-        ways = [f"labels={{{error.unclear[0]!r}: {reader.config.labels[0]!r}, …}}, where None leaves a label out"]
-        ways += [f"first_label={first} if the file counts the model's labels from {first}" for first in error.firsts]
-        raise LabelsError(f"{error} Pass {'; or '.join(ways)}.", error.unclear, error.firsts) from None
+        rows = read_rows(files, Columns.of(text, pair, label, header), expected)
+        return evaluate(reader, rows, Meanings(said, first_label))
+    except (RolesError, LabelsError) as error:
+        ways = [
+            f"{', '.join(f'{name}={value!r}' for name, value in offer.items())} (if {when})"
+            for offer, when in error.offers
+        ]
+        advice = f"Pass {'; or '.join(ways)}." if ways else "The arguments are text=, pair=, label= and header=."
+        error.args = (f"{error} {advice}", *error.args[1:])
+        raise

@@ -1,10 +1,10 @@
-"""Where a table's rows start, and which columns hold the text and the label."""
+"""Where a table's rows start, and what each of its columns looks like."""
 
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from statistics import fmean
 
@@ -16,10 +16,11 @@ Column = str | int | None  # a name in the header, or a number from 1; None leav
 
 TEXT_NAMES = {
     *("text", "texts", "sentence", "review", "reviews", "review text", "comment", "comment text", "content"),
-    *("body", "document", "story", "message", "tweet", "phrase", "feedback"),
+    *("body", "document", "story", "message", "tweet", "phrase", "feedback", "sentences"),
 }
 LABEL_NAMES = {"label", "labels", "class", "category", "sentiment", "target", "polarity", "rating", "stars", "topic"}
 NO_LABEL = {"", "n/a", "#n/a", "nan", "null", "?", "#ref!", "#value!", "#name?", "#div/0!"}
+QUOTES = "\"'“”‘’ "
 TOP = 30  # how far down a header may stand
 SAMPLE = 2000
 
@@ -32,27 +33,6 @@ class Preview:
     columns: list[str]  # from the header, or "column 1"…
     rows: list[list[str]]  # the first few, with a cell for each column
     has_header: bool
-    text_column: int | None = None  # from 1, as `read_labelled` takes them; None if the user must choose
-    label_column: int | None = None
-
-
-class ColumnsError(FileError):
-    """The user must choose the columns. `preview` has what to offer."""
-
-    def __init__(self, message: str, preview: Preview) -> None:
-        super().__init__(message, preview)
-        self.preview = preview
-
-    def __str__(self) -> str:
-        return str(self.args[0])
-
-
-@dataclass(frozen=True)
-class Layout:
-    preview: Preview
-    body: dict[int, list[str]]
-    text: int  # from 0
-    label: int
 
 
 def plain_name(name: str) -> str:
@@ -60,8 +40,9 @@ def plain_name(name: str) -> str:
 
 
 def plain_label(label: str) -> str:
-    """The one spelling of a label, so that "Positive " is "positive" and "1.0" is "1". Empty if there is none."""
-    label = " ".join(unicodedata.normalize("NFKC", label).lower().strip("\"'“”‘’ ").rstrip(".").split())
+    """The one spelling of a label: "Positive " and ["positive"] are "positive", "1.0" is "1". Empty for none."""
+    label = " ".join(unicodedata.normalize("NFKC", label).lower().split())
+    label = re.sub(r"^\[([^\[\],]*)\]$", r"\1", label).lstrip(QUOTES).rstrip(f"{QUOTES}.")
     label = re.sub(r"^\+?(-?\d+)(?:[.,]0{1,2})?(?:e\+?0+)?$", r"\1", label.replace("−", "-"))
     return "" if label in NO_LABEL else label
 
@@ -95,7 +76,7 @@ class Grid:
         empty = [column for column, values in enumerate(self.values) if not values]
         hint = f" There are no values in {_listed(self.preview, empty)}." if empty and not found else ""
         source, listed = quoted(self.preview.source), _listed(self.preview, found)
-        return f"In {source} the {role} is unclear: {cause} {listed}.{hint} Choose the {role} column."
+        return f"In {source} the {role} is unclear: {cause} {listed}.{hint}"
 
 
 def grid(table: Table, has_header: bool | None, expected: Iterable[Column]) -> Grid:
@@ -116,61 +97,15 @@ def grid(table: Table, has_header: bool | None, expected: Iterable[Column]) -> G
     return Grid(Preview(table.notes.source, names, first, header is not None), body, values)
 
 
-def layout(table: Table, text_column: Column, label_column: Column, has_header: bool | None) -> Layout:
-    if not any(len(row) > 1 for row in table.rows.values()):
-        raise FileError(
-            f"{quoted(table.notes.source)} has only one column. "
-            "Each row needs a text and a label, with a tab, comma or semicolon between them."
-        )
-    cells = grid(table, has_header, (text_column, label_column))
-    text, label = cells.number_of(text_column), cells.number_of(label_column)
-    free = cells.filled(text, label)
-    texts = [text] if text is not None else cells.like_texts(free)
-    labels = [label] if label is not None else cells.like_labels([column for column in free if [column] != texts])
-
-    numbers = [found[0] + 1 if len(found) == 1 else None for found in (texts, labels)]
-    preview = replace(cells.preview, text_column=numbers[0], label_column=numbers[1])
-    for role, found in (("text", texts), ("label", labels)):
-        if len(found) != 1:
-            raise ColumnsError(cells.unclear(role, found), preview)
-    if texts == labels:
-        raise ColumnsError("The text and the label cannot be the same column. Choose two different ones.", preview)
-    return Layout(preview, cells.body, texts[0], labels[0])
-
-
 def single_column(table: Table) -> dict[int, str] | None:
     """Each row's text by its place, if there is one column, perhaps with unquoted commas."""
     rows = list(table.rows.items())
     split = sum(len(row) > 1 for _, row in rows)
     headed = bool(rows) and not table.keys and len(rows[0][1]) == 1 and plain_name(rows[0][1][0]) in TEXT_NAMES
-    if not split or (table.separator and (2 * split < len(rows) or (headed and table.separator == ","))):
+    as_in_prose = table.separator == "," and 2 * sum(len(row) > 1 and row[-1][0] == " " for _, row in rows) >= split
+    if not split or (table.separator and (2 * split < len(rows) or (headed and as_in_prose))):
         return {place: tidy(table.separator.join(row)) for place, row in rows[headed:]}
     return None
-
-
-def texts_in(table: Table) -> list[str]:
-    """The column of text, for a reader that needs no labels."""
-    if (alone := single_column(table)) is not None:
-        return list(alone.values())
-    try:
-        preview = layout(table, None, None, None).preview
-    except ColumnsError as error:  # it also wants a column of labels
-        preview = error.preview
-    if preview.text_column is None:
-        raise FileError(
-            f"In {quoted(preview.source)} the column of text is unclear or empty. Fill it, and name it “text”."
-        )
-    column, width, texts = preview.text_column - 1, len(preview.columns), []
-    table.notes.add(f"only {quoted(preview.columns[column], 30)} was read")
-    for place, row in _header_and_body(table, None, set())[1].items():
-        if surplus := max(0, len(row) - width) * bool(table.separator):
-            table.notes.add("too many cells, so the surplus was read as part of the text", place)
-        text = tidy(table.separator.join(row[column : column + surplus + 1]))
-        if any(map(str.isalnum, text)):
-            texts.append(text)
-        else:
-            table.notes.add("skipped, no words", place)
-    return texts
 
 
 def _header_and_body(
@@ -233,8 +168,7 @@ def _chosen(column: Column, preview: Preview) -> int | None:
     for spellings in (names, numbers) if isinstance(column, str) else (numbers,):
         if spellings.count(wanted := plain_name(str(column))) == 1:
             return spellings.index(wanted)
-    message = f"{quoted(preview.source)} has no single column {quoted(column)}. Choose from {_listed(preview, [])}."
-    raise ColumnsError(message, preview)
+    raise FileError(f"{quoted(preview.source)} has no single column {quoted(column)}. It has {_listed(preview, [])}.")
 
 
 def _named(names: list[str], free: list[int], best: str, others: set[str]) -> list[int]:

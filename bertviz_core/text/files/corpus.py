@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from bertviz_core.errors import quoted
-from bertviz_core.text.files.columns import TEXT_NAMES, plain_name, texts_in
+from bertviz_core.text.files.columns import SAMPLE, plain_name
 from bertviz_core.text.files.notes import Notes
-from bertviz_core.text.files.opening import File, FileError, decoded, is_parquet, is_workbook, tidy, unpacked
+from bertviz_core.text.files.opening import File, FileError, decoded, tidy, unpacked
+from bertviz_core.text.files.parts import text_roles, texts_in
 from bertviz_core.text.files.records import records
-from bertviz_core.text.files.tables import Table, is_table, table_in, tables
+from bertviz_core.text.files.tables import Table, binary_tables, from_records, is_table, table_in
 from bertviz_core.text.sentences import LAST_STOP, is_wrapped, sentences_in
 
 
@@ -40,8 +40,7 @@ def read_corpus(files: Sequence[File]) -> Corpus:
 
 def file_documents(name: str, data: bytes) -> tuple[list[list[str]], list[str]]:
     """The documents in one unpacked file of any kind, and the notes on it."""
-    if is_workbook(data) or is_parquet(data):
-        sheets = tables(name, data)
+    if sheets := binary_tables(name, data):
         documents = [document for table in sheets for document in _from_table(table)]
         return documents, [note for table in sheets for note in table.notes.written()]
     return documents_in(name, data, notes := Notes(name)), notes.written()
@@ -61,7 +60,9 @@ def documents_in(name: str, data: bytes, notes: Notes) -> list[list[str]]:
 
 
 def _from_table(table: Table) -> list[list[str]]:
-    return [sentences for text in texts_in(table) if (sentences := sentences_in(text))]
+    return [
+        sentences for texts in texts_in(table) if (sentences := [one for text in texts for one in sentences_in(text)])
+    ]
 
 
 def _from_text(text: str, notes: Notes) -> Iterator[list[str]]:
@@ -80,29 +81,28 @@ def _from_text(text: str, notes: Notes) -> Iterator[list[str]]:
 
 
 def _from_records(values: list[tuple[int, Any]], notes: Notes) -> Iterator[list[str]]:
-    field = _text_field([value for _, value in values if isinstance(value, dict)], notes)
+    """Unlike a table's cell, a field may be a list of sentences."""
+    fields = _text_fields([(place, value) for place, value in values if isinstance(value, dict)], notes)
     for place, value in values:
-        content = (
-            {plain_name(key): item for key, item in value.items()}.get(field) if isinstance(value, dict) else value
-        )
-        if isinstance(content, list) and all(isinstance(item, str) for item in content):
-            sentences = [" ".join(words) for item in content if (words := tidy(item).split())]
-        else:
-            sentences = sentences_in(tidy(content)) if isinstance(content, str) else []
-        if sentences:
+        named = {plain_name(key): item for key, item in value.items()} if isinstance(value, dict) else None
+        contents = [value] if named is None else [named.get(field) for field in fields]
+        if sentences := [sentence for content in contents for sentence in _sentences_of(content)]:
             yield sentences
         else:
             notes.add("skipped, no text", place)
 
 
-def _text_field(objects: list[dict[str, Any]], notes: Notes) -> str:
-    texts = (key for found in objects for key, value in found.items() if isinstance(value, str | list))
-    fields = list(dict.fromkeys(map(plain_name, texts)))
-    named = [field for field in fields if field in TEXT_NAMES or field == "sentences"]
-    candidates = ["text"] if "text" in fields else named or fields
-    if len(candidates) > 1:
-        listed = ", ".join(quoted(field, 30) for field in candidates[:8])
-        raise FileError(f"In {quoted(notes.source)} the text could be any of {listed}. Name the right field “text”.")
-    if len(fields) > 1:
-        notes.add(f"only the field {quoted(candidates[0])} was read")
-    return candidates[0] if candidates else ""
+def _sentences_of(content: Any) -> list[str]:
+    if isinstance(content, list) and all(isinstance(item, str) for item in content):
+        return [" ".join(words) for item in content if (words := tidy(item).split())]
+    return sentences_in(tidy(content)) if isinstance(content, str) else []
+
+
+def _text_fields(objects: list[tuple[int, Any]], notes: Notes) -> list[str]:
+    table = from_records(objects[:SAMPLE], Notes(notes.source))
+    if not table.keys or not table.rows:
+        return []
+    if len(table.keys) == 1:
+        return [plain_name(table.keys[0])]
+    roles = text_roles(table, notes)[0]
+    return [plain_name(table.keys[column]) for column in roles.texts]

@@ -11,6 +11,8 @@ from bertviz_core.text.files.notes import Notes
 from bertviz_core.text.files.opening import MAX_BYTES
 
 SEPARATORS = "\t;|,"  # on a tie the first wins: prose is full of commas, and has no tabs
+# Marks that are common inside texts too, so that only the last one of a line can part it from its label.
+LAST_LABEL = re.compile(r"(?:(?<=\S)@|\s@\s|:::?|###?|\|\|\|?)\s*([\w+-]{1,40})\s*$")
 LONGEST_CELL = 200  # lines, once a file has broken the rules: every stray quote is followed this far
 SAMPLE = 300  # rows
 
@@ -36,6 +38,18 @@ def split_rows(text: str, notes: Notes) -> tuple[dict[int, list[str]], str]:
         if not row.valid:
             notes.add("a stray quote was kept as part of the text", row.lines[0] + 1)
     return {row.lines[0] + 1: row.cells for row in rows}, separator
+
+
+def label_last_rows(lines: list[str]) -> dict[int, list[str]] | None:
+    """The rows, if the lines end as in the Financial PhraseBank: "Profits rose .@positive"."""
+    sample = [line for line in lines[:SAMPLE] if line.strip()]
+    labels = [found[1].lower() for line in sample if "\t" not in line and (found := LAST_LABEL.search(line))]
+    if len(labels) < max(2, 0.9 * len(sample)) or len(set(labels)) > max(5, len(labels) / 2):
+        return None
+    return {
+        place: [line[: found.start()], found[1]] if (found := LAST_LABEL.search(line)) else [line]
+        for place, line in enumerate(lines, 1)
+    }
 
 
 def _separator(lines: list[str]) -> str:

@@ -1,23 +1,27 @@
-"""Texts with their labels, for fine-tuning."""
+"""Texts or pairs of texts with their labels, for fine-tuning."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bertviz_core.errors import quoted
-from bertviz_core.text.files.columns import Column, ColumnsError, Layout, Preview, layout, plain_label, plain_name
-from bertviz_core.text.files.opening import File, FileError, unpacked
-from bertviz_core.text.files.tables import Table, cell, tables
+from bertviz_core.text.files.meanings import LEFT_OUT, Meanings, classes
+from bertviz_core.text.files.opening import File, FileError
+from bertviz_core.text.files.parts import Part, read_parts
+from bertviz_core.text.files.roles import Columns, Expected, Roles, RolesError
+from bertviz_core.text.files.tables import cell
 
-TOTALS = {"total", "totals", "grand total", "sum", "count", "average"}
+SEVERAL = re.compile(r"\[.*,.*\]")
 
 
 @dataclass(frozen=True)
 class Labelled:
     texts: list[str]
+    pairs: list[str]  # each row's second text; empty if no row has one
     labels: list[str]  # in lower case
     notes: list[str]  # they name every row that was skipped or changed
-    previews: list[Preview]  # one for each file or sheet
+    roles: list[Roles]  # for each file or sheet
     skipped: int = 0  # rows, empty ones and titles too
 
     @property
@@ -25,76 +29,56 @@ class Labelled:
         return dict(Counter(self.labels).most_common())
 
 
-def read_labelled(
-    files: Sequence[File], text_column: Column = None, label_column: Column = None, has_header: bool | None = None
-) -> Labelled:
-    """A column is a name in the header or a number from 1. What is left as None is worked out for each file."""
-    opened, notes = unpacked(files)
-    rows, previews, read = [], [], []
-    for table in (table for name, data in opened for table in tables(name, data)):
-        read.append(table)
-        if not table.rows:
-            table.notes.add("skipped, it is empty")
-            continue
-        found = layout(table, text_column, label_column, has_header)
-        previews.append(found.preview)
-        rows += [(table, *row) for row in _rows(table, found)]
-
-    counts = Counter(label for *_, label in rows)
-    for table, place, _, label in rows:
-        if counts[label] == 1:
-            table.notes.add("kept, but no other row has this label, so it may be a typing error", place)
-    notes += [note for table in read for note in table.notes.written()]
-    if not rows:
-        raise FileError(
-            " ".join(["There is no row with both a text and a label.", *(note[:200] for note in notes[:3])])
-        )
-    if len(counts) < 2:
-        raise ColumnsError(
-            f"There is only one class: every row has the label {quoted(rows[0][-1])}. "
-            "Add rows with another label, or choose another label column.",
-            previews[0],
-        )
-    skipped = sum(table.notes.skipped for table in read)
-    return Labelled([text for *_, text, _ in rows], [label for *_, label in rows], notes, previews, skipped)
-
-
-def _rows(table: Table, found: Layout) -> Iterator[tuple[int, str, str]]:
-    for place, row in data_rows(table, found):
-        typed = cell(row, found.label)
-        if not (label := plain_label(typed)):
-            table.notes.add("skipped, no label", place)
-            continue
-        if label != typed:
-            table.notes.add(f"the label {quoted(typed)} was read as {quoted(label)}", place)
-        yield place, cell(row, found.text), label
-
-
-def data_rows(table: Table, found: Layout) -> Iterator[tuple[int, list[str]]]:
-    """The rows that have a text. `found.label` is a column whose values repeat, and so show where a row's cells lie."""
-    notes, names, width = table.notes, found.preview.columns, len(found.preview.columns)
-    known = Counter(plain_label(cell(row, found.label)) for row in found.body.values() if len(row) <= width)
-    del known[""]
-    header = [plain_name(names[found.text]), plain_name(names[found.label])]
-    for place, row in found.body.items():
-        if table.separator and (surplus := len(row) - width) > 0:
-            end = found.text + surplus + 1
-            joined = [*row[: found.text], table.separator.join(row[found.text : end]), *row[end:]]
-            if found.label == found.text or plain_label(cell(joined, found.label)) in known:
-                notes.add("too many cells, so the surplus was read as part of the text", place)
-                row = joined
-            elif plain_label(cell(row, found.label)) in known:
-                notes.add("too many cells, so those at the end were left out", place)
-            else:
-                notes.add("skipped, too many cells. Put the text in double quotes", place)
-                continue
-
-        text, label = cell(row, found.text), plain_label(cell(row, found.label))
-        if not text:
-            notes.add("skipped, no text", place)
-        elif label.replace("_", " ") == header[1] and plain_name(text) == header[0]:
-            notes.add("skipped, the header again", place)
-        elif plain_name(text) in TOTALS and known[label] < 2:
-            notes.add("skipped, a total", place)
+def read_labelled(files: Sequence[File], columns: Columns | None = None, meanings: Meanings | None = None) -> Labelled:
+    """What `columns` leaves open is worked out for each file."""
+    parts, notes = read_parts(files, columns or Columns(), Expected())
+    typed = [row for part in parts for row in _rows(part)]
+    meant = classes(dict.fromkeys(label for *_, label in typed if not SEVERAL.fullmatch(label)), meanings or Meanings())
+    counts = Counter(meant[label] for *_, label in typed if meant.get(label))
+    texts, pairs, labels = [], [], []
+    for part, place, text, pair, label in typed:
+        note = part.table.notes.add
+        if label not in meant:
+            note("skipped, several labels. A row may have one", place)
+        elif (name := meant[label]) == LEFT_OUT:
+            note("skipped, no label", place)
         else:
-            yield place, row
+            if name != label:
+                note(f"the label {quoted(label)} was read as {quoted(name)}", place)
+            if counts[name] == 1:
+                note("kept, but no other row has this label, so it may be a typing error", place)
+            texts.append(text)
+            pairs.append(pair)
+            labels.append(name)
+
+    notes += [note for part in parts for note in part.table.notes.written()]
+    roles = [part.roles for part in parts if part.roles]
+    if not texts:
+        cause = " ".join(["There is no row with both a text and a label.", *(note[:200] for note in notes[:3])])
+        raise RolesError(cause, roles[0]) if roles else FileError(cause)
+    if len(counts) < 2:
+        raise RolesError(
+            f"There is only one class: every row has the label {quoted(labels[0])}. "
+            "Add rows with another label, or choose another label column.",
+            roles[0],
+        )
+    skipped = sum(part.table.notes.skipped for part in parts)
+    return Labelled(texts, pairs if any(pairs) else [], labels, notes, roles, skipped)
+
+
+def _rows(part: Part) -> list[tuple[Part, int, str, str, str]]:
+    """Each with its place, its two texts, and its label as typed."""
+    if not part.rows:
+        return []
+    if (roles := part.roles) is None:
+        raise FileError(
+            f"{quoted(part.table.notes.source)} has only one column. "
+            "Each row needs a text and a label, with a tab, comma or semicolon between them."
+        )
+    if len(roles.labels or ()) != 1:
+        raise RolesError("Fine-tuning takes its labels from one column. Choose that column.", roles)
+    text, (label,) = roles.texts[0], roles.labels or ()
+    return [
+        (part, place, cell(row, text), "" if roles.pair is None else cell(row, roles.pair), cell(row, label))
+        for place, row in part.rows.items()
+    ]

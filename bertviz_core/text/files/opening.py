@@ -32,7 +32,15 @@ OTHER_FORMATS = {
     b"\xff\xd8\xff": "a picture",
 }
 # Given every encoding to choose from, the library reads English with a few accents as Polish or Urdu.
-ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+CODE_PAGES = {
+    "cp1252": "Windows-1252 (Western European)",
+    "cp1250": "Windows-1250 (Central European)",
+    "cp1251": "Windows-1251 (Cyrillic)",
+    "gb18030": "GBK (Chinese)",
+    "cp932": "Shift-JIS (Japanese)",
+    "cp949": "Windows-949 (Korean)",
+}
 CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")  # such as NUL, and the Ctrl-Z that ends an old Windows file
 SAVE_AGAIN = "Save it as UTF-8 text, CSV or xlsx."
 
@@ -153,13 +161,13 @@ def _unpacking(name: str) -> Iterator[None]:
 def decoded(name: str, data: bytes, notes: Notes) -> str:
     """The file's text, with "\\n" for every line end."""
     encoding = chardet.detect(
-        data, max_bytes=MAX_BYTES, include_encodings=ENCODINGS, no_match_encoding=None, compat_names=False
+        data, max_bytes=MAX_BYTES, include_encodings=[*UNICODE, *CODE_PAGES], no_match_encoding=None, compat_names=False
     )["encoding"]
     if encoding is None:
         raise FileError(f"{quoted(name)} is not text, or its encoding is unknown. {SAVE_AGAIN}")
     text = re.sub(r"\r{1,2}\n|\r", "\n", data.decode(encoding, errors="replace")).replace("\ufeff", "")
-    if encoding == "cp1252" and not text.isascii():
-        notes.add("not UTF-8, so it was read as Windows-1252. If letters look wrong, save it as UTF-8")
+    if encoding in CODE_PAGES and not text.isascii():
+        notes.add(f"not UTF-8, so it was read as {CODE_PAGES[encoding]}. If letters look wrong, save it as UTF-8")
     if CONTROL.search(text):
         lines = enumerate(text.split("\n"), 1)
         notes.add("control characters were removed", *(number for number, line in lines if CONTROL.search(line)))

@@ -1,8 +1,10 @@
-"""Which columns of a table a classifier reads, and which hold the right answers. What is unclear is asked."""
+"""Which columns of a table hold the texts, and which the labels, for every reader. What is unclear is asked."""
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, starmap
+from typing import Any, Self
 
 from bertviz_core.errors import quoted
 from bertviz_core.text.files.columns import (
@@ -11,7 +13,6 @@ from bertviz_core.text.files.columns import (
     TEXT_NAMES,
     TOP,
     Column,
-    ColumnsError,
     Grid,
     Preview,
     grid,
@@ -25,6 +26,7 @@ from bertviz_core.wording import listed
 NONE = "none"  # in place of a column
 PAIRS = [
     *(("premise", "hypothesis"), ("text", "text pair"), ("text", "pair"), ("question", "sentence")),
+    ("1 string", "2 string"),
     *(
         (asked, found)
         for asked in ("query", "question")
@@ -41,6 +43,10 @@ SURE_NAMES = {"label", "labels", "gold", "gold label", "truth", "ground truth", 
 TRUTH_NAMES = LABEL_NAMES | SURE_NAMES | {"human", "expected", "is duplicate", "tags", "intent"}
 NO_TRUTH = re.compile(r"id|idx|index|row|no|unnamed: 0|.*\b(pred|preds|predicted|predictions?|guess|model|output)\b.*")
 SCORE_NAMES = {"score", "scores", "similarity", "relatedness score", "value"}
+YES_OR_NO = {"1": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "false": 0.0, "no": 0.0}
+MAX_OFFERS = 4
+
+Offer = Mapping[str, Any]  # an answer to a question about a file, as keyword arguments of `Model.evaluate`
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,12 @@ class Columns:
     pair: Column = None
     label: tuple[str | int, ...] | None = None
     has_header: bool | None = None
+
+    @classmethod
+    def of(cls, text: Column, pair: Column, label: Column | Sequence[str | int], has_header: bool | None) -> Self:
+        """`label` is one column, several, NONE, or None."""
+        named = [label] if isinstance(label, str | int) else label
+        return cls(text, pair, None if named is None else tuple(one for one in named if one != NONE), has_header)
 
     @property
     def names_any(self) -> bool:
@@ -64,9 +76,9 @@ def label_key(label: str) -> str:
 
 @dataclass(frozen=True)
 class Expected:
-    """What the model answers with."""
+    """What the model answers with. One that is yet to be trained has no labels, and needs the file's."""
 
-    labels: tuple[str, ...]
+    labels: tuple[str, ...] = ()
     several: bool = False  # each label has an answer of its own: yes or no, or a number
 
     @property
@@ -87,6 +99,19 @@ class Roles:
     pair: int | None = None
     labels: tuple[int, ...] | None = None
     unclear: str = ""
+    offers: tuple[Offer, ...] = ()  # each would settle what is unclear
+    one_each: tuple[int, ...] = ()  # the columns that could each hold one label's answers
+
+    @property
+    def texts(self) -> list[int]:
+        return [column for column in (self.text, self.pair) if column is not None]
+
+    @property
+    def chosen(self) -> Columns:
+        """The choice that leads any model to these columns."""
+        text, pair = (NONE if column is None else _name(self.preview, column) for column in (self.text, self.pair))
+        labels = tuple(_name(self.preview, column) for column in self.labels or ())
+        return Columns(text, pair, labels, self.preview.has_header)
 
     def __str__(self) -> str:
         def named(*columns: int | None) -> str:
@@ -94,11 +119,8 @@ class Roles:
             spell = (lambda name: quoted(name, 24)) if self.preview.has_header else str
             return listed([spell(names[column]) for column in columns if column is not None], 4)
 
-        return (
-            f"It reads {named(self.text, self.pair)}"
-            + f", and is marked against {named(*self.labels or ())}" * bool(self.labels)
-            + "."
-        )
+        against = f", and is marked against {named(*self.labels)}" if self.labels else ""
+        return f"It reads {named(self.text, self.pair)}{against}."
 
 
 class RolesError(FileError):
@@ -107,6 +129,18 @@ class RolesError(FileError):
     def __init__(self, message: str, roles: Roles) -> None:
         super().__init__(message, roles)
         self.roles = roles
+
+    @property
+    def offers(self) -> list[tuple[Offer, str]]:
+        """Each with when it is the right one."""
+
+        def meaning(role: str, column: str | int) -> str:
+            what = {"text": "text", "pair": "second text", "label": "label"}[role]
+            if column == NONE:
+                return f"there is no {what}"
+            return f"the {what} is {f'column {column}' if isinstance(column, int) else quoted(column, 30)}"
+
+        return [(offer, " and ".join(starmap(meaning, offer.items()))) for offer in self.roles.offers]
 
     def __str__(self) -> str:
         return str(self.args[0])
@@ -122,14 +156,19 @@ def has_roles(table: Table, expected: Expected) -> bool:
     return bool(_known_header(table, expected)) or repeats or any(all(map(expected.knows, end)) for end in ends)
 
 
+def has_header_of_roles(table: Table, expected: Expected) -> bool:
+    return len(_known_header(table, expected)) > 1
+
+
 def find_roles(table: Table, columns: Columns, expected: Expected) -> tuple[Roles, dict[int, list[str]]]:
     """The roles, and the rows below the header."""
     chosen = [columns.text, None if columns.pair == NONE else columns.pair, *(columns.label or ())]
     cells = grid(table, columns.has_header, [*chosen, *_known_header(table, expected)])
     try:
-        text, pair, *labels = map(cells.number_of, chosen)
-    except ColumnsError as error:
+        text, pair, *named = map(cells.number_of, chosen)
+    except FileError as error:
         raise RolesError(str(error), Roles(cells.preview)) from error
+    labels = tuple(column for column in named if column is not None)
     given = [column for column in (text, pair, *labels) if column is not None]
     if len(set(given)) < len(given):
         message = "One column cannot have two roles. Choose different ones for the texts and the label."
@@ -139,22 +178,52 @@ def find_roles(table: Table, columns: Columns, expected: Expected) -> tuple[Role
         text, pair = both
     texts = [text] if text is not None else cells.like_texts(cells.filled(*given))
     if len(texts) != 1:
-        unclear = cells.unclear("text", texts) + " If the model reads pairs, choose the second text too." * bool(texts)
-        return Roles(cells.preview, None, pair, unclear=unclear), cells.body
-    if text is None and pair is None and (name := plain_name(cells.preview.columns[texts[0]])) in HALVES:
-        unclear = (
-            f"The column {quoted(name)} looks like half of a pair, but no other column is named as the other half."
+        return _ask_for_text(cells, texts, cells.filled(*given), pair, columns.pair is None), cells.body
+    if columns.pair is None and pair is None and (asked := _ask_for_pair(cells, texts[0], given, expected)):
+        return asked, cells.body
+
+    free = cells.filled(texts[0], pair)
+    one_each = tuple(_one_each(cells, free, expected))
+    found, unclear = (list(labels), "") if columns.label is not None else _labels(cells, free, one_each, expected)
+    if not unclear:
+        return Roles(cells.preview, texts[0], pair, tuple(found), one_each=one_each), cells.body
+    names = [_name(cells.preview, column) for column in (found or free)[:MAX_OFFERS]]
+    offers = tuple({"label": name} for name in ([*names, NONE] if expected.labels else names))
+    return Roles(cells.preview, texts[0], pair, None, unclear, offers, one_each), cells.body
+
+
+def _name(preview: Preview, column: int) -> str | int:
+    """What a user would type for a column: its name if that is unmistakable, and else its number from 1."""
+    name = preview.columns[column]
+    alike = [other for other in preview.columns if plain_name(other) == plain_name(name)]
+    return name if preview.has_header and len(alike) == 1 and name != NONE else column + 1
+
+
+def _ask_for_text(cells: Grid, found: list[int], free: list[int], pair: int | None, may_pair: bool) -> Roles:
+    names = [_name(cells.preview, column) for column in (found or free)[:MAX_OFFERS]]
+    offers: list[Offer] = [{"text": name} for name in names]
+    if may_pair and len(found) == 2:
+        offers = [*({"text": name, "pair": NONE} for name in names), {"text": names[0], "pair": names[1]}]
+    advice = "Choose the text, and for pairs the second text too." if found else "Choose the text column."
+    return Roles(cells.preview, None, pair, None, f"{cells.unclear('text', found)} {advice}", tuple(offers))
+
+
+def _ask_for_pair(cells: Grid, text: int, given: list[int], expected: Expected) -> Roles | None:
+    """None unless there is a sign that a second text would be dropped."""
+    columns = cells.preview.columns
+    rest = cells.like_texts([column for column in cells.filled(text, *given) if " " in cells.values[column][0]])
+    of_inference = any("entailment" in map(str.lower, values) for values in cells.values)
+    if text not in given and plain_name(columns[text]) in HALVES and (rest or expected.labels):
+        cause = (
+            f"The column {quoted(columns[text])} looks like half of a pair, but no other is named as the other half."
         )
-        return Roles(cells.preview, unclear=f"{unclear} Choose the text, and the second text if any."), cells.body
-    rest = [column for column in cells.filled(texts[0], *given) if " " in cells.values[column][0]]
-    if columns.pair is None and pair is None and expected.may_read_pairs and cells.like_texts(rest):
-        unclear = "This model may read pairs, and two columns hold text. Choose the text, and the second text or none."
-        return Roles(cells.preview, text, unclear=unclear), cells.body
-    if columns.label is not None:
-        return Roles(cells.preview, texts[0], pair, tuple(given[len(given) - len(labels) :])), cells.body
-    found, sure = _labels(cells, cells.filled(texts[0], pair), expected)
-    unclear = "" if sure else cells.unclear("label", found).removesuffix(".") + ", or none."
-    return Roles(cells.preview, texts[0], pair, tuple(found) if sure else None, unclear), cells.body
+    elif rest and (expected.may_read_pairs or of_inference):
+        cause = "These rows may be pairs: two columns hold text."
+    else:
+        return None
+    first, seconds = _name(cells.preview, text), [*(_name(cells.preview, column) for column in rest[:MAX_OFFERS]), NONE]
+    offers = tuple({"text": first, "pair": second} for second in seconds)
+    return Roles(cells.preview, text, unclear=f"{cause} Choose the second text, or none.", offers=offers)
 
 
 def _known_header(table: Table, expected: Expected) -> list[str]:
@@ -169,25 +238,59 @@ def _known_header(table: Table, expected: Expected) -> list[str]:
     return []
 
 
-def _named_pair(cells: Grid, text: int | None, taken: list[int | None]) -> tuple[int, int] | None:
+def _named_pair(cells: Grid, text: int | None, taken: tuple[int, ...]) -> tuple[int, int] | None:
     free = {plain_name(cells.preview.columns[column]): column for column in cells.filled(*taken)}
     pairs = ((free[first], free[second]) for first, second in PAIRS if first in free and second in free)
     return next((pair for pair in pairs if text in (None, pair[0])), None)
 
 
-def _labels(cells: Grid, free: list[int], expected: Expected) -> tuple[list[int], bool]:
-    """The columns that may hold the answers, and whether that is sure. Earlier predictions are never among them."""
+def _may_be_true(cells: Grid, free: list[int]) -> list[int]:
+    """Neither a row's number nor an earlier prediction."""
+    return [column for column in free if not NO_TRUTH.fullmatch(plain_name(cells.preview.columns[column]))]
+
+
+def _is_yes_or_no(cells: Grid, column: int) -> bool:
+    return set(map(plain_label, cells.values[column])) - {""} <= YES_OR_NO.keys()
+
+
+def _one_each(cells: Grid, free: list[int], expected: Expected) -> list[int]:
+    """The columns named as the model's labels, and while a label lacks one, those that may be its column."""
+    if not expected.several:
+        return []
+    free = _may_be_true(cells, free)
+    own = [column for column in free if expected.knows(cells.preview.columns[column])]
+    if len(own) >= len(expected.labels) or len(expected.labels) == 1:
+        return own
+    if all(_is_yes_or_no(cells, column) for column in own):
+        return [column for column in free if _is_yes_or_no(cells, column)]
+    return [c for c in free if c in own or all(re.fullmatch(r"-?\d*[.,]?\d+", value) for value in cells.values[c])]
+
+
+def _labels(cells: Grid, free: list[int], one_each: tuple[int, ...], expected: Expected) -> tuple[list[int], str]:
+    """The columns that may hold the answers, and the question if that is not sure."""
     names = [plain_name(name) for name in cells.preview.columns]
-    free = [column for column in free if not NO_TRUTH.fullmatch(names[column])]
-    if expected.several and (own := [column for column in free if expected.knows(names[column])]):
-        return own, True
-    if sure := [column for column in free if names[column] in SURE_NAMES]:
-        return sure, len(sure) == 1
-    named = cells.named(free, "label", TRUTH_NAMES | (SCORE_NAMES if expected.several else set()))
+    free = _may_be_true(cells, free) or ([] if expected.labels else free)  # one may train on a model's "output"
+    sure = [column for column in free if names[column] in SURE_NAMES]
+    in_one_column = sure or any(names[column] in TRUTH_NAMES for column in free if column not in one_each)
+    if any(expected.knows(names[column]) for column in one_each) or (len(one_each) > 1 and not in_one_column):
+        return list(one_each), ""
+    named = sure or cells.named(free, "label", TRUTH_NAMES | (SCORE_NAMES if expected.several else set()))
     numbers = [c for c in free if expected.several and all(re.fullmatch(r"-?\d*[.,]\d+", v) for v in cells.values[c])]
     found = named or sorted({*cells.like_labels(free), *numbers})
     kinds = {column: set(map(label_key, cells.values[column])) for column in found}
+    binary = [column for column in found if kinds[column] <= {"0", "1"}]
     spelled = [c for c in found if any(expected.knows(kind) and not kind.isdigit() for kind in kinds[c])]
-    if len(spelled) == 1 and not any(kinds[column] <= {"0", "1"} for column in found):
-        return spelled, True
-    return found, not found or len(named) == 1 or len(free) == 1  # beside other columns, a 0 or 1 could mean anything
+    if len(spelled) == 1 and not binary and not sure:
+        return spelled, ""
+    if len(found) > 1 or not (found or expected.labels):
+        return (
+            found,
+            f"{cells.unclear('label', found)} Choose the label column{', or none' if expected.labels else ''}.",
+        )
+    if expected.labels and binary and not named and len(free) > 1 and cells.preview.has_header:
+        name = quoted(cells.preview.columns[found[0]], 30)  # beside other columns, a 0 or 1 could mean anything
+        return (
+            found,
+            f"The 0 and 1 under {name} may be labels, or mean something else. Choose it as the label, or none.",
+        )
+    return found, ""

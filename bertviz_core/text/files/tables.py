@@ -5,14 +5,15 @@ import json
 import re
 import warnings
 from collections import Counter
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 from bertviz_core.errors import quoted
 from bertviz_core.text.files import label_first
-from bertviz_core.text.files.delimited import SAMPLE, split_rows
+from bertviz_core.text.files.delimited import SAMPLE, label_last_rows, split_rows
 from bertviz_core.text.files.notes import Notes
-from bertviz_core.text.files.opening import FileError, decoded, is_parquet, is_workbook, parquet_batches, tidy
+from bertviz_core.text.files.opening import FileError, is_parquet, is_workbook, parquet_batches, tidy
 from bertviz_core.text.files.records import records
 
 MAX_COLUMNS, MAX_SHEET_ROWS = 2**14, 2**20  # Excel's own limits
@@ -28,41 +29,54 @@ class Table:
     notes: Notes
     separator: str = ""  # of delimited text
     keys: list[str] | None = None  # the columns' names, in a format that has no header row
+    label_names: dict[int, list[str]] = field(default_factory=dict)  # by column from 0, where numbers were stored
 
 
-def tables(name: str, data: bytes, several_labels: bool = False, words_too: bool = True) -> list[Table]:
+def binary_tables(name: str, data: bytes) -> list[Table] | None:
+    """None if the file is text."""
     if is_workbook(data):
         return _sheets(name, data)
-    notes = Notes(name)
-    if is_parquet(data):
-        return [_from_parquet(name, data, notes)]
-    text = decoded(name, data, notes)
-    if not text.strip():
-        return [Table({}, notes)]
-    if (values := records(name, text, notes)) is not None:
-        return [_from_records(values, notes)]
-    return [table_in(name, text, notes, words_too, several_labels)]
+    return [_from_parquet(name, data, Notes(name))] if is_parquet(data) else None
 
 
 def table_in(name: str, text: str, notes: Notes, words_too: bool, several_labels: bool = False) -> Table:
     """With `words_too`, a first word such as “spam” may be a label. Without it, only a number or a code may."""
     lines = text.removesuffix("\n").split("\n")
+    if not text.strip():
+        return Table({}, notes)
+    if (values := records(name, text, notes)) is not None:
+        return from_records(values, notes)
     if label_first.is_fasttext(lines):
         rows = label_first.fasttext_rows(lines, notes, several_labels)
         return Table(_filled(rows, notes), notes, keys=label_first.KEYS)
-    if label_first.opens_with_labels(lines, words_too) and not _has_label_column(name, text):
-        return Table(_filled(label_first.label_first_rows(lines, notes), notes), notes, keys=label_first.KEYS)
+    if marked := label_last_rows(lines):
+        return Table(_filled(marked, notes), notes)
+    if _may_open_with_labels(name, text, lines, words_too) and not label_first.line_in_doubt(lines):
+        return label_first_table(lines, notes)
     rows, separator = split_rows(text, notes)
     _within_limits(name, max(map(len, rows.values()), default=0))
     return Table(_filled(rows, notes), notes, separator)
 
 
+def label_first_table(lines: list[str], notes: Notes) -> Table:
+    return Table(_filled(label_first.label_first_rows(lines, notes), notes), notes, keys=label_first.KEYS)
+
+
+def line_in_doubt(name: str, text: str, lines: list[str], words_too: bool) -> str:
+    """A line whose first word may be a label or a part of it, if the file is of such lines. `table_in` keeps it."""
+    return label_first.line_in_doubt(lines) if _may_open_with_labels(name, text, lines, words_too) else ""
+
+
+def _may_open_with_labels(name: str, text: str, lines: list[str], words_too: bool) -> bool:
+    return label_first.opens_with_labels(lines, words_too) and not _has_label_column(name, text)
+
+
 def is_table(name: str, text: str) -> bool:
     """For a reader that takes prose as well. Data sets often come as .txt, so the suffix is not enough."""
     lines = [line for line in text.split("\n", SAMPLE)[:SAMPLE] if line.strip()]
-    if name.lower().endswith(SUFFIXES) or label_first.is_fasttext(lines):
+    if name.lower().endswith(SUFFIXES) or label_first.is_fasttext(lines) or label_last_rows(lines):
         return True
-    if label_first.opens_with_labels(lines, words_too=False):
+    if label_first.opens_with_labels(lines, words_too=False) and not label_first.line_in_doubt(lines):
         return True
     rows = split_rows("\n".join(lines), Notes(name))[0]
     widths = Counter(len(row) for place, row in rows.items() if len(row) > 1 and BETWEEN_CELLS.search(lines[place - 1]))
@@ -107,7 +121,7 @@ def _spelled(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def _from_records(values: list[tuple[int, Any]], notes: Notes) -> Table:
+def from_records(values: list[tuple[int, Any]], notes: Notes) -> Table:
     objects = {
         place: {tidy(key).lower(): item for key, item in value.items()}
         for place, value in values
@@ -128,16 +142,41 @@ def _from_records(values: list[tuple[int, Any]], notes: Notes) -> Table:
 
 def _from_parquet(name: str, data: bytes, notes: Notes) -> Table:
     rows: list[list[str]] = []
-    keys, notes.unit = [], "row"
+    keys, names, notes.unit = [], {}, "row"
     for batch in parquet_batches(name, data):
-        keys = batch.schema.names
+        keys, names = batch.schema.names, _class_labels(batch.schema)
         _within_limits(name, len(keys))
         try:
             columns = [column.to_pylist() for column in batch.columns]
         except (ValueError, OverflowError) as error:  # such as a date that Python cannot hold
             raise FileError(f"{quoted(name)} has an unreadable value. Keep only the text and the label.") from error
+        for column, own in names.items():
+            columns[column] = [_label_name(value, own) for value in columns[column]]
         rows += [list(map(_spelled, values)) for values in zip(*columns, strict=True)]
-    return Table(_filled(dict(enumerate(rows, 1)), notes), notes, keys=keys)
+    for column in names:
+        notes.add(f"the numbers under {quoted(keys[column], 30)} were read as the names that the file gives them")
+    return Table(_filled(dict(enumerate(rows, 1)), notes), notes, keys=keys, label_names=names)
+
+
+def _class_labels(schema: Any) -> dict[int, list[str]]:
+    """By column, the names that Hugging Face's datasets stores for a ClassLabel, or for a list of them."""
+    found = {}
+    for column, key in enumerate(schema.names):
+        with suppress(LookupError, TypeError, ValueError, AttributeError):  # most files and columns have none
+            feature = json.loads(schema.metadata[b"huggingface"])["info"]["features"][key]
+            feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+            if isinstance(feature["names"], list):
+                found[column] = list(map(str, feature["names"]))
+    return found
+
+
+def _label_name(value: Any, names: list[str]) -> Any:
+    """A ClassLabel of -1 means that the row has none."""
+    if isinstance(value, list):
+        return [_label_name(item, names) for item in value]
+    if not isinstance(value, int) or value >= len(names):
+        return value
+    return names[value] if value >= 0 else None
 
 
 def _sheets(name: str, data: bytes) -> list[Table]:

@@ -22,7 +22,7 @@ from bertviz_core.text.tokenizer import SpecialTokens, Tokenizer
 from bertviz_core.training.run import Json
 from bertviz_core.training.tasks import pictures
 from bertviz_core.training.tasks.base import EPOCHS, HELD_OUT, INITIAL_WEIGHTS, Setup, Task
-from bertviz_core.training.tasks.labelled_rows import encode_rows, split_rows, usable_rows
+from bertviz_core.training.tasks.labelled_rows import encode_rows, shortened, split_rows, usable_rows
 
 BATCH, PLOTTED = 32, 200
 ON_TOP = {"pooler": "pooler", "sentence_head": "classifier"}  # what learns even when the core is frozen
@@ -61,7 +61,7 @@ class FinetuneTask(Task):
         super().__init__(setup)
         self.progress, self.frozen = setup.progress, self.recipe.weights == "frozen"
         usable, self.notes = usable_rows(setup.data)
-        self.own_rows = bool(setup.data.texts)
+        self.own_rows, self.reads_pairs = bool(setup.data.texts), bool(setup.data.pairs)
         training, self.held_out = split_rows(usable, random.Random(self.seed(HELD_OUT)))
         self.labels = sorted({label for _, label in training})
         self.training_count, rows = len(training), training + self.held_out
@@ -165,7 +165,7 @@ class FinetuneTask(Task):
         example = []
         for row in self.examples:
             guess = int(guesses[row - self.training_count])
-            words = pictures.token(self.held_out[row - self.training_count][0][:90])
+            words = pictures.token(shortened(self.held_out[row - self.training_count][0], 90))
             chance = f"{chances[row - self.training_count, guess]:.2f}"
             example.append(
                 pictures.row(
@@ -193,25 +193,27 @@ class FinetuneTask(Task):
 
     def legend(self) -> Json:
         config, plotted = self.network.config, self.held_out[:PLOTTED]
+        kind = "pairs" if self.reads_pairs else "rows" if self.own_rows else "model-labelled reviews"
         return {
             "scores": [pictures.score("accuracy", "Label right", self.baseline, "commonest label")],
-            "held_out": f"{len(self.held):,} held-out {'rows' if self.own_rows else 'model-labelled reviews'}",
+            "held_out": f"{len(self.held):,} held-out {kind}",
             "maps": pictures.head_maps(config.layers, config.heads, self.inputs[self.examples[0]].labels),
             "maps_note": "On the first example: each row looks at the columns.",
             "points": {
                 "title": "[CLS] vectors of held-out rows",
-                "hover": [text[:90] for text, _ in plotted],
+                "hover": [shortened(text, 90) for text, _ in plotted],
                 "groups": [label for _, label in plotted],
             },
             "parameters": sum(weight.numel() for weight in self.network.parameters() if weight.requires_grad),
             "notes": self.notes,
+            **({"pairs": True} if self.reads_pairs else {}),
         }
 
     def report(self) -> Json:
         """Each held-out row's probabilities, and how far the weights are from their start."""
         return {
             "labels": self.labels,
-            "texts": [text[:500] for text, _ in self.held_out],
+            "texts": [shortened(text, 500) for text, _ in self.held_out],
             "truth": self.truth[self.held].tolist(),
             "probabilities": self.judge()[1].double().round(decimals=5).tolist(),
             "moved": distance_moved(self.network, self.start),

@@ -3,6 +3,7 @@
 import random
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 from bertviz_core.errors import TextError, quoted
 from bertviz_core.text.encoded import Encoded
@@ -11,19 +12,32 @@ from bertviz_core.text.tokenizer import Tokenizer
 from bertviz_core.text.typed import MAX_CHARACTERS
 from bertviz_core.training.run import Data
 
-Row = tuple[str, str]  # a text and its label
+Input = str | tuple[str, str]  # a text or a pair, as tokenizers takes them
+Row = tuple[Input, str]  # with its label
 
 LEAST_ROWS, MOST_ROWS, MOST_HELD_OUT, MOST_LABELS = 20, 50_000, 1000, 100
 LONGEST = 128  # tokens
 
 
+def _texts(given: Input) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else given
+
+
+def shortened(given: Input, length: int) -> str:
+    """In about that many characters, of which a pair's second text gets its half."""
+    texts = _texts(given)
+    return " [SEP] ".join(text[: length // len(texts)] for text in texts)
+
+
 def usable_rows(data: Data) -> tuple[list[Row], list[str]]:
     """The rows without repeats, and notes. Refuses rows from which nothing could be both learned and tested."""
-    rows = list(zip(data.texts, data.labels, strict=True)) if data.texts else built_in_reviews()
-    first: dict[str, Row] = {}
+    inputs: Sequence[Input] = list(zip(data.texts, data.pairs, strict=True)) if data.pairs else data.texts
+    rows: Sequence[Row] = list(zip(inputs, data.labels, strict=True)) if inputs else built_in_reviews()
+    first: dict[tuple[str, ...], Row] = {}
     disagreeing = 0
     for text, label in rows:
-        spelling = " ".join(re.findall(r"\w+|\S", text.casefold()))  # case and spacing make no new row
+        # Case and spacing make no new row.
+        spelling = tuple(" ".join(re.findall(r"\w+|\S", one.casefold())) for one in _texts(text))
         disagreeing += first.setdefault(spelling, (text, label))[1] != label
     distinct, notes = list(first.values()), []
     if repeats := len(rows) - len(distinct):
@@ -70,7 +84,8 @@ def encode_rows(rows: list[Row], tokenizer: Tokenizer) -> tuple[list[Encoded], l
     inputs, unreadable, notes = [], 0, []
     for text, _ in rows:
         try:
-            inputs.append(short.encode(text[:MAX_CHARACTERS], truncate=True))
+            first, *second = (one[:MAX_CHARACTERS] for one in _texts(text))
+            inputs.append(short.encode(first, "".join(second), truncate=True))
         except TextError:
             inputs.append(short.encode(short.special.unknown))
             unreadable += 1

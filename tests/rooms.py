@@ -6,7 +6,7 @@ import os
 import socket
 import threading
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
@@ -15,6 +15,7 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 
 from bertviz_core.decks import lecture, shelf
+from bertviz_core.decks.answers import StoreError, answers
 from bertviz_core.decks.deck import Deck, Question, Step
 from bertviz_core.server import identity
 from bertviz_core.server.middleware import Gate
@@ -40,6 +41,18 @@ def present(step=0, opened=True):
         lecture.command("open")
         return lecture.now().rounds[-1].id
     return None
+
+
+@contextmanager
+def fill_the_disk(round_id):
+    """SQLite may not grow its file, and a question for sentences is answered until that has failed."""
+    store = answers()
+    store._run("PRAGMA max_page_count=1")  # which it raises to the pages that it has
+    with suppress(StoreError):
+        for voter in range(100):
+            store.vote(round_id, f"filler {voter}", "w" * 300)
+    yield
+    store._run("PRAGMA max_page_count=1000000")
 
 
 @contextmanager

@@ -93,6 +93,47 @@ def test_a_teacher_runs_questions_and_a_student_answers(url, phone):
     says(student, "Which word?")
 
 
+def test_the_counts_and_places_on_both_pages_are_the_stores(url, phone, tmp_path):
+    student, remote = phone(url), phone(url, f"/remote?token={identity.token()}")
+    present(1, opened=False)
+    says(student, "You can answer once your teacher opens the question.")
+    expect(remote.locator("#place")).to_have_text("Step 2 of 4 · Week 3")
+    expect(remote.locator("#count")).to_have_text("")
+    for number, words in enumerate([[], ["owl"], ["owl", "jug"] * 600], 1):
+        with answers().changing():
+            lecture.command("close")
+            lecture.command("open")
+            for voter, word in enumerate(words):
+                answers().vote(lecture.now().rounds[-1].id, str(voter), word)
+        expect(remote.locator("#count")).to_have_text(["0 answers", "1 answer", "1,200 answers"][number - 1])
+        expect(student.locator("#state")).to_have_text("Open" if number == 1 else f"Open, round {number}")
+    expect(remote.locator("#given li")).to_have_text(["owl0 → 1 → 600Show", "jug0 → 0 → 600Show"])
+    student.locator("#text").fill(" 🦉é ")
+    expect(student.locator("#length")).to_have_text("2 of 40 characters")
+    press(remote, "Next Reveal")
+    says(student, "You gave no answer in this round.")
+    expect(remote.locator("#does")).to_have_text("Let all through")
+    press(remote, "Show “owl”")
+    expect(remote.locator("#does")).to_have_text("Show the view")
+
+    lecture.skip(1)
+    lecture.command("open")
+    answers().vote(lecture.now().rounds[-1].id, "x", "A sentence.")
+    expect(remote.locator("#given button")).to_have_text(["Show", "Run"])
+    answers().set_has_box(*answers().place()[:2], False)
+    expect(remote.locator("#given button")).to_have_text(["Show"])
+    lecture.skip(1)
+    expect(remote.locator("#following")).to_have_text("None: this is the last.")
+    last = answers().place()
+    lecture.end()
+    expect(remote.locator("#decks li")).to_have_text(["Week 34 steps"])
+    answers().move_to(last)
+    next((tmp_path / "decks").iterdir()).write_text("{")
+    expect(remote.locator("#trouble")).to_contain_text("cut off or damaged")
+    for page in (remote, student):
+        expect(page.locator("h1")).not_to_have_text("No lecture is on")
+
+
 def test_typing_outlasts_every_update(url, phone):
     asked, student = present(2), phone(url)
     (box := student.locator("textarea")).press_sequentially("Half a")

@@ -16,8 +16,9 @@ from bertviz_core.server.models import STORE
 from bertviz_core.training.jobs import Jobs
 from bertviz_core.ui import exports, predicting, presenting
 from bertviz_core.ui.parts import Picture
+from bertviz_core.ui.registry import ROUTES
 from pages.deck.editor import PREDICTING
-from pages.deck.links import from_pasted
+from pages.deck.links import from_pasted, is_view
 from tests import oracle, views
 from tests.pages.test_training_views import trained
 
@@ -190,6 +191,137 @@ def test_the_answers_are_counted_put_away_and_deleted():
     lecture.command("open")
     views.click(views.click(view, "Delete"), "Yes, delete")
     assert (answers().all_rounds(deck_id), shelf.ids(), answers().place().deck) == ([], [], "")
+
+
+def answered(question, *given):
+    step = Step("b", "/", question=question)
+    lecture.go_to(deck_id := shelf.add(Deck("A", (Step("a", "/tokens"), step))), step.id)
+    lecture.command("open")
+    for voter, answer in enumerate(given):
+        answers().vote(lecture.now().rounds[0].id, str(voter), answer)
+    return views.run("deck", open=deck_id, step=step.id)
+
+
+@pytest.mark.parametrize("given", [(), ("owl",), ("owl", "owl", "jug")])
+def test_a_lecture_that_was_never_left_is_shown_beside_any_deck_and_can_be_ended(given):
+    answered(Question("Which?"), *given)
+    view, asked = views.run("deck", open=deck_of("/")), lecture.now().rounds[0].id
+    told = f"A lecture is still on: “A”, at step 2 of 2. Its question is open to phones, and has {len(given)} answer"
+    assert told in view.notices
+    lecture.command("close")
+    assert views.again(view).notices == "A lecture is still on: “A”, at step 2 of 2."
+    lecture.command("reopen")
+    assert (views.click(view, "End the lecture").notices, answers().count(asked)) == ("", len(given))
+    with pytest.raises(DeckError, match="closed"):
+        answers().vote(asked, "late", "owl")
+
+
+@pytest.mark.parametrize(
+    ("change", "changed"),
+    [
+        (lambda view: views.enter(view, CHOICES, "crow\njug"), Question("Who?", ("crow", "jug"), "choice")),
+        (lambda view: views.click(view, "A word"), Question("Who?")),
+        (lambda view: views.click(view, "No question"), None),
+    ],
+)
+def test_a_change_that_would_drop_the_classs_answers_asks_first(change, changed):
+    view = change(answered(question := Question("Who?", ("corw", "jug"), "choice"), "corw", "jug", "jug"))
+    assert "The class has given 3 answers to this question" in views.words(view)
+    assert (lecture.now().step.question, lecture.now().state) == (question, "open")
+    view = views.click(view, "No, keep it")
+    assert (lecture.now().step.question, views.controls(view)[CHOICES].value) == (question, "corw\njug")
+    view = views.click(change(view), "Yes, change it")
+    assert (lecture.now().step.question, lecture.now().rounds) == (changed, [])
+    assert b",corw,1," in exports.files(view)["Answers as CSV"].write()
+
+
+def test_a_change_that_keeps_the_answers_is_saved_at_once():
+    view = answered(Question("Who?", ("crow", "jug"), "choice"), "crow")
+    views.enter(views.enter(view, CHOICES, "jug\ncrow"), "Question for the class", "Which?")
+    assert lecture.now().step.question == Question("Which?", ("jug", "crow"), "choice")
+    assert lecture.now().shown()[1].tally == {"crow": 1}
+    views.enter(answered(Question("Who?", ("corw", "jug"), "choice")), CHOICES, "crow\njug")
+    assert lecture.now().step.question.choices == ("crow", "jug")
+
+
+def test_new_notes_stay_in_sight_while_they_are_written_and_not_after_a_reload():
+    shelf.add(Deck("A", (Step("a", "/"),)))
+    assert views.controls(views.enter(views.run("deck"), "Private notes", "Mine"))["Private notes"].value == "Mine"
+    assert "Private notes" not in views.controls(views.run("deck"))
+
+
+def test_a_damaged_deck_on_the_projector_can_be_ended_mended_and_loaded_again(tmp_path):
+    deck_id = answered(Question("Which?")).settings.values["open"]
+    path = tmp_path / "home" / "decks" / f"{deck_id}.json"
+    path.write_text(path.read_text().replace('"steps"', '"slides"'))
+    view = views.click(views.run("deck"), "End the lecture")
+    assert ("still on" in view.notices, "Download its file to mend it" in view.notices) == (False, True)
+    mended = exports.files(view)["Download JSON"].write().replace(b'"slides"', b'"steps"')
+    assert [row["title"] for row in rows(views.enter(view, "A deck's JSON file", [("a.json", mended)]))] == ["a", "b"]
+
+
+def test_damaged_answers_are_named_once_and_the_deck_can_still_be_edited(tmp_path):
+    deck_id = deck_of("/")
+    (tmp_path / "home" / "answers.sqlite").write_bytes(b"no database" * 100)
+    assert views.enter(views.run("deck"), "Title", "New").notices.count("Move that file away") == 1
+    assert first(deck_id).title == "New"
+
+
+def test_what_copy_link_gives_is_taken_for_every_view():
+    for path in filter(is_view, ROUTES):
+        for query in views.samples(path):
+            link = presenting.plain_link(path, query)
+            assert from_pasted(f"http://localhost:8501{link}") == link
+
+
+@pytest.mark.parametrize(
+    ("label", "wrong", "advice", "right"),
+    [
+        ("Title", "a" * 201, "may have 200 characters, and this has 201", "a" * 200),
+        ("Link", "/tokens?txet=a", "Paste what Copy link gives", "http://localhost:8501/tokens?text=a"),
+        ("Link", "/?text=" + "a" * 60_000, "Use a shorter text", "/?text=a"),
+        ("Question for the class", " ", "Type the question", "Which?"),
+        (CHOICES, "a\na", "Give from 2 to 8 choices, all different", "a\nb"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_a_refused_box_is_saved_once_its_advice_is_taken(label, wrong, advice, right):
+    view = views.enter(answered(Question("Who?", ("crow", "jug"), "choice")), label, wrong)
+    before = lecture.now().step
+    assert advice in views.errors(view)[0]
+    assert (views.errors(views.enter(view, label, right)), lecture.now().step == before) == ([], False)
+
+
+@pytest.mark.parametrize(
+    ("lacking", "advice", "mended"),
+    [
+        ("/later", "Change the link", "/tokens?model=toy"),
+        (f"/?model=run:{'a' * 32}", "Its run is not on this computer", f"/copy-task?model=run:{'a' * 32}"),
+    ],
+)
+def test_a_step_lacks_nothing_once_its_link_is_mended(lacking, advice, mended):
+    deck_of(lacking)
+    assert advice in (view := views.run("deck")).notices
+    assert rows(views.enter(view, "Link", mended))[0]["lack"] == ""
+
+
+def test_a_view_without_a_prediction_has_one_with_a_pinned_token():
+    deck_id = deck_of(link := "/?model=toy&text=i+like+chess")
+    view = views.click(views.run("deck"), "Ask for its prediction")
+    assert "a pinned token" in view.notices
+    views.click(views.enter(view, "Link", f"{link}&token=2"), "Ask for its prediction")
+    assert "“like”" in first(deck_id).question.text
+
+
+def test_the_counts_on_the_page_are_those_of_the_decks():
+    said = views.words(views.run("deck"))
+    for name in shelf.SHIPPED_NAMES:
+        text = (shelf.SHIPPED / f"{name}.json").read_text("utf-8")
+        steps, questions = text.count('"link":'), text.count('"question":')
+        assert f"{steps} steps, {questions} with a question" in said
+    deck_of("/", "/", "/")
+    said = views.words(views.click(views.click(views.run("deck"), "Move down"), "Remove"))
+    assert ("Step 2 of 2" in said, "1 removed step" in said) == (True, True)
 
 
 def predicted(path, **query):

@@ -1,5 +1,6 @@
 """The room's routes, over real connections."""
 
+import asyncio
 import http.client
 import itertools
 import signal
@@ -12,10 +13,11 @@ from types import SimpleNamespace
 import pytest
 
 from bertviz_core.decks import lecture, shelf
-from bertviz_core.decks.answers import answers
+from bertviz_core.decks.answers import StoreError, answers
+from bertviz_core.errors import DeckError
 from bertviz_core.server import identity
-from bertviz_core.server.room import files, join, streams
-from tests.rooms import STEPS, Client, class_app, present, room_server, teacher_of, until
+from bertviz_core.server.room import files, guards, join, streams, votes
+from tests.rooms import STEPS, Client, class_app, fill_the_disk, present, room_server, teacher_of, until
 
 
 @pytest.fixture
@@ -193,6 +195,70 @@ def test_a_damaged_store_is_explained_to_the_teacher(url, teacher, tmp_path):
         assert Client(url).vote(1, "crow").status == 503
         (tmp_path / "answers.sqlite").unlink()
         first(events, lambda news: not news["trouble"])
+
+
+def test_a_damaged_deck_is_named_on_the_remote_and_the_lecture_goes_on_once_it_is_mended(url, teacher, tmp_path):
+    present()
+    (path,) = (tmp_path / "decks").iterdir()
+    with teacher.events("/room/events") as projector:
+        stamp, whole = next(projector)["stamp"], path.read_bytes()
+        path.write_bytes(whole[:50])
+        first(projector, lambda news: news["stamp"] not in ("", stamp))
+    for told in (teacher.ask("/room/teacher").json["trouble"], teacher.ask("/room/command", {"do": "next"}).text):
+        assert (path.name in told, "damaged" in told) == (True, True)
+    assert path.name not in Client(url).ask("/room/phone").text
+    path.write_bytes(whole)
+    assert teacher.ask("/room/teacher").json["step"]["question"]["state"] == "open"
+
+
+def test_a_full_disk_is_named_on_the_remote_until_a_phones_next_try_works(url, teacher):
+    asked, phone = present(2), Client(url)
+    with fill_the_disk(asked):
+        assert (refused := phone.vote(asked, "w" * 300)).status == 503
+        assert "Tell your teacher" in refused.json["error"]
+        news = teacher.ask("/room/teacher").json
+        assert ("Free some space" in news["trouble"], news["step"]["title"]) == (True, "Failure")
+    assert phone.vote(asked, "w" * 300).status == 200
+    assert teacher.ask("/room/teacher").json["trouble"] == ""
+
+
+def test_votes_share_a_commit_and_a_receipt_means_that_it_was_made(home):
+    async def at_once(texts):
+        with answers().reading():  # the writer waits, as it would for the disk
+            cast = [asyncio.create_task(votes.cast(asked, text, text)) for text in texts]
+            await asyncio.sleep(0)
+        return await asyncio.gather(*cast, return_exceptions=True)
+
+    def commits():
+        return int.from_bytes((home / "answers.sqlite").read_bytes()[24:28])  # the header's change counter
+
+    asked, texts = present(2), [f"Sentence {number}." for number in range(50)]
+    before, (refusal, *receipts) = commits(), asyncio.run(at_once([" ", *texts]))
+    assert (type(refusal), receipts, set(answers().tally(asked))) == (DeckError, texts, set(texts))
+    assert commits() - before <= 2
+    with fill_the_disk(asked):
+        stored, outcomes = answers().by_voter(asked), asyncio.run(at_once([" ", "a", *(x * 300 for x in "bcdefghijk")]))
+    assert StoreError in map(type, outcomes)
+    assert answers().by_voter(asked).keys() - stored.keys() == {one for one in outcomes if isinstance(one, str)}
+
+
+def test_each_refusal_says_what_then_works(url, teacher, tmp_path, monkeypatch):
+    student = Client(url)
+    assert "Open the private link" in student.ask("/room/command", {"do": "next"}).text
+    student.ask(f"/deck?token={(tmp_path / 'teacher-key').read_text()}", headers={"Accept": "text/html"})
+    assert "Press Present" in student.ask("/room/command", {"do": "next"}).text
+    present(1, opened=False)
+    asked, phone = student.ask("/room/command", {"do": "next"}).json["step"]["question"]["round"], Client(url)
+    monkeypatch.setattr(guards, "MAX_SECONDS", 0.5)
+    for advice, answer, headers in (
+        ("Type a word, of at most 40 characters", "w" * 41, {}),
+        ("Send something shorter", "w" * 8001, {}),
+        ("Send this as application/json", "w", {"Content-Type": "text/plain"}),
+        ("Open BERT Explorer's own", "w", {"Sec-Fetch-Site": "cross-site"}),
+        ("Send it again", "w", {"Content-Length": "1000"}),
+    ):
+        assert advice in phone.vote(asked, answer, headers).json["error"]
+        assert phone.vote(asked, "w" * 40, {"Sec-Fetch-Site": "same-origin"}).json == {"answer": "w" * 40}
 
 
 def test_a_killed_server_has_every_answer_that_it_acknowledged(home):

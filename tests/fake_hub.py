@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 COMMIT = "0" * 40  # of the branch main. A folder named "owner/name@tag" is that tag, and has OTHER_COMMIT.
 OTHER_COMMIT = "1" * 40
+TOKEN = "made-up"  # it opens the models that have "gated" or "private" in their names
 
 
 class FakeHub(ThreadingHTTPServer):
@@ -18,7 +19,9 @@ class FakeHub(ThreadingHTTPServer):
     def __init__(self, folders):
         super().__init__(("127.0.0.1", 0), Handler)
         self.folders = folders
+        self.commit = COMMIT  # of the branch main; change it to push
         self.requests = []
+        self.agents = []  # each request's User-Agent
         self.downloads = []  # the requests that were sent a body
         self.cut_weights = False  # send half of the weights, then hang up
         self.answering = threading.Event()  # clear it to leave every request hanging
@@ -27,7 +30,7 @@ class FakeHub(ThreadingHTTPServer):
         self.sending_weights.set()
 
     def __enter__(self):
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
         return self
 
     def __exit__(self, *details):
@@ -52,17 +55,20 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub, path = self.server, urlsplit(self.path).path
         hub.requests.append(path)
+        hub.agents.append(self.headers["User-Agent"])
         hub.answering.wait(60)
         repo, revision, name = re.fullmatch(
             r"(?:/api/models)?/(.*?)(?:/(?:resolve|revision)/([^/]+)/?(.*))?", path
         ).groups("")
-        on_main = revision in ("", "main", COMMIT)
+        on_main = revision in ("", "main", hub.commit)
         tags = [key for key in hub.folders if key == f"{repo}@{revision}" or (revision == OTHER_COMMIT and "@" in key)]
         folder, commit = (
             hub.folders.get(repo if on_main else next(iter(tags), None)),
-            COMMIT if on_main else OTHER_COMMIT,
+            hub.commit if on_main else OTHER_COMMIT,
         )
-        if ("gated" in repo and name) or (folder is None and repo in hub.folders):
+        has_token = self.headers["Authorization"] == f"Bearer {TOKEN}"
+        folder = folder if has_token or "private" not in repo else None
+        if ("gated" in repo and name and not has_token) or (folder is None and revision and repo in hub.folders):
             self.send_response(403 if folder else 404)
             self.send_header("X-Error-Code", "GatedRepo" if folder else "RevisionNotFound")
             self.send_header("Content-Length", "0")

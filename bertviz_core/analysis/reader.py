@@ -33,6 +33,7 @@ class Reader:
     sentence_files: SentenceFiles = field(default_factory=SentenceFiles)  # how it compares texts
     step: int | None = None  # at which a Trainer saved it, if its folder tells
     commit: str | None = None  # on the hub, if it comes from there
+    unexplained_outputs: int = 0  # of an adapter's classifier, which is not run until the user says what they mean
 
     def __repr__(self) -> str:
         return f"<{self.name}: {self.config.layers} layers × {self.config.heads} heads on {self.device}>"

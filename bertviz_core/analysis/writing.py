@@ -64,6 +64,7 @@ class Written:
     prompt: Encoded
     steps: list[Step]
     ended: bool  # by its end token, and not for want of room
+    notes: tuple[str, ...] = ()  # what is unknown about how the model should write
 
     def __repr__(self) -> str:
         return f"<{len(self.ids)} tokens by {self.trace.model_name}: {self.text!r}>"
@@ -141,8 +142,8 @@ def choose(
 @torch.no_grad()
 def write(reader: Reader, request: Request, progress: Progress = silent) -> Written:
     if not reader.generates:
-        raise MissingHeadError(
-            f"{reader.name} reads, but cannot write: it has no decoder. distilgpt2 and t5-small can."
+        raise reader.network.missing(
+            "decoder", f"{reader.name} reads, but cannot write: it has no decoder. distilgpt2 and t5-small can."
         )
     if (rules := reader.rules).refusal:
         raise CheckpointError(f"{reader.name} cannot write here. {rules.refusal}")
@@ -171,4 +172,4 @@ def _written(reader: Reader, prompt: Encoded, source: Trace | None, pen: Pen, st
     if source:
         whole = replace(source, decoder=whole, output=tokenizer.describe(ids), cross_attention=pen.cross_attention())
     text, plain = (tokenizer.pipeline.decode(ids, skip_special_tokens=skip) for skip in (False, True))
-    return Written(text, plain, ids, whole, prompt, steps, ids[-1] in reader.rules.end_ids)
+    return Written(text, plain, ids, whole, prompt, steps, ids[-1] in reader.rules.end_ids, reader.rules.notes)

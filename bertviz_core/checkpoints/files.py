@@ -8,6 +8,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bertviz_core.checkpoints.names import USES
 from bertviz_core.errors import CheckpointError, NoTokenizerError, quoted
 
 if TYPE_CHECKING:  # the app names its models before it has imported torch
@@ -29,10 +30,17 @@ TOKENIZER_EXTRAS = ("tokenizer_config.json", "added_tokens.json", "special_token
 GENERATION, CHAT_TEMPLATE = "generation_config.json", "chat_template.jinja"
 ADAPTER, ADAPTER_WEIGHTS = "adapter_config.json", ("adapter_model.safetensors", "adapter_model.bin")
 MODULES = "modules.json"  # sentence-transformers' list of what follows the model
+SETFIT_HEAD = "model_head.pkl"
+ONLY_TENSORS = "Save the model's state_dict() alone."
 NO_TOKENIZER = (
     "It has no tokenizer: neither tokenizer.json nor vocab.txt is there. Name the model whose tokenizer it was trained "
-    "with, as in bv.load(folder, tokenizer=…) or --tokenizer, or save that into the folder with save_pretrained()."
+    'with, as in bv.load(folder, tokenizer=…) or, on a command line, "NAME|TOKENIZER". Or save that tokenizer into the '
+    "folder with save_pretrained()."
 )
+
+
+class ModelOrAdapterError(CheckpointError):
+    """A folder holds both, and the user has not said which to use."""
 
 
 def is_read(name: str) -> bool:
@@ -54,7 +62,7 @@ def version_of(folder: Path) -> int:
 
 def check_is_one_model(folder: Path, present: Collection[str]) -> None:
     """For training, which starts from neither an adapter nor a parent of checkpoints."""
-    if ADAPTER in present:
+    if ADAPTER in present and not set(ADAPTER_WEIGHTS).isdisjoint(present):
         raise CheckpointError(
             "It holds a PEFT adapter (adapter_config.json), which is not applied here. Merge it with "
             "model.merge_and_unload(), and save the result and its tokenizer into a new folder."
@@ -69,8 +77,24 @@ def check_has_config(present: Collection[str]) -> None:
         raise CheckpointError(f"It has no {CONFIG}. Choose a folder that save_pretrained() wrote.")
 
 
-def weights_among(present: Collection[str]) -> str:
-    names = ADAPTER_WEIGHTS if ADAPTER in present else WEIGHTS
+def uses_adapter(present: Collection[str], use: str = "") -> bool:
+    """Whether to open an adapter or a whole model. `use` is the user's choice, which is needed if there are both."""
+    model = not set(WEIGHTS).isdisjoint(present)
+    adapter = ADAPTER in present and not (model and set(ADAPTER_WEIGHTS).isdisjoint(present))
+    if use and use not in USES:
+        raise CheckpointError(f"use must be {' or '.join(USES)}, not {quoted(use)}.")
+    if use and not (adapter if use == "adapter" else model):
+        raise CheckpointError(f"It holds no {'adapter' if use == 'adapter' else 'whole model'}. Leave out use={use}.")
+    if model and adapter and not use:
+        raise ModelOrAdapterError(
+            "It holds both a whole model and a LoRA adapter, which may answer differently. Say which to open: end its "
+            'name with “|use=model” or “|use=adapter”, as in --model "NAME|use=model", or give bv.load use="model".'
+        )
+    return adapter and use != "model"
+
+
+def weights_among(present: Collection[str], adapter: bool = False) -> str:
+    names = ADAPTER_WEIGHTS if adapter else WEIGHTS
     if (weights := next((name for name in names if name in present), None)) is None:
         raise CheckpointError(f"It has no weights: neither {names[0]} nor {names[len(names) // 2]} is there.")
     return weights
@@ -89,8 +113,8 @@ def needed_files(present: Collection[str]) -> tuple[str, str]:
     """The names of the vocabulary and the weights among a checkpoint's files."""
     check_has_config(present)
     weights = weights_among(present)
-    if (vocabulary := vocabulary_among(present)) is None:
-        raise NoTokenizerError(NO_TOKENIZER)
+    if (vocabulary := vocabulary_among(present)) is None:  # training borrows none
+        raise NoTokenizerError("It has no tokenizer. Save its tokenizer into the folder with save_pretrained().")
     return vocabulary, weights
 
 
@@ -157,10 +181,13 @@ def _read_shard(path: Path) -> dict[str, Tensor]:
             return safetensors.torch.load_file(path)
         tensors = torch.load(path, map_location="cpu", weights_only=True)  # never runs code from the file
     except Exception as error:  # both readers raise many kinds
-        objects = "Unsupported global" in str(error)
-        raise damaged(path, "or it holds Python objects, which are never loaded" if objects else "") from error
+        if "Unsupported global" in str(error):
+            raise CheckpointError(
+                f"{path.name} holds Python objects, which are never loaded. {ONLY_TENSORS}"
+            ) from error
+        raise damaged(path) from error
     if not isinstance(tensors, dict) or not all(
         isinstance(name, str) and isinstance(tensor, torch.Tensor) for name, tensor in tensors.items()
     ):
-        raise CheckpointError(f"{path.name} is not a plain table of tensors. Save the model's state_dict() alone.")
+        raise CheckpointError(f"{path.name} is not a plain table of tensors. {ONLY_TENSORS}")
     return tensors

@@ -1,12 +1,13 @@
 """How a checkpoint wants to write: its end tokens and rules, and its chat template."""
 
+import copy
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from bertviz_core.checkpoints import files
 from bertviz_core.checkpoints.keys import UNSET, Keys
-from bertviz_core.checkpoints.tokenizer_options import ROLES, optional_json, read_options, spelling
+from bertviz_core.checkpoints.tokenizer_options import optional_json, read_options
 from bertviz_core.errors import CheckpointError
 from bertviz_core.model.sampling import Rules
 from bertviz_core.text.chat import ChatTemplate
@@ -61,17 +62,23 @@ def rules_of(wishes: Mapping[str, Any]) -> Rules:
         return Rules(refusal=f"Its {files.GENERATION} has a value of the wrong kind ({error}).")
 
 
-def chat_template(source: Any, tokens: Mapping[str, Any]) -> ChatTemplate | None:
-    """`source` is a template, or several by name. `tokens` are those that it may use."""
+def chat_template(tokenizer: Any) -> ChatTemplate | None:
+    """That of a tokenizer's folder, or of a tokenizer of transformers."""
+    if not isinstance(tokenizer, Path):
+        kept = copy.deepcopy(tokenizer) if _has_default(tokenizer.chat_template) else None
+        return None if kept is None else ChatTemplate(lambda: kept)
+
+    def open_tokenizer() -> Any:
+        from bertviz_core.checkpoints.bridge.tokenizers import open_theirs
+
+        return open_theirs(tokenizer)
+
+    has_one = (tokenizer / files.CHAT_TEMPLATE).is_file() or _has_default(read_options(tokenizer).get("chat_template"))
+    return ChatTemplate(open_tokenizer) if has_one else None
+
+
+def _has_default(source: Any) -> bool:
+    """`source` is a template, or several by name."""
     if isinstance(source, list):
         source = {one.get("name"): one.get("template") for one in source if isinstance(one, dict)}
-    if isinstance(source, dict):
-        source = source.get("default")
-    named = tuple((role, spelling(tokens[role])) for role in ROLES if tokens.get(role))
-    return ChatTemplate(source, named) if source and isinstance(source, str) else None
-
-
-def read_chat_template(folder: Path) -> ChatTemplate | None:
-    options, path = read_options(folder), folder / files.CHAT_TEMPLATE
-    source = path.read_text("utf-8", "replace") if path.is_file() else options.get("chat_template")
-    return chat_template(source, options)
+    return bool(source.get("default") if isinstance(source, dict) else source)

@@ -2,6 +2,7 @@
 
 import errno
 import io
+import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import huggingface_hub as hf
-from huggingface_hub.constants import HF_HUB_CACHE
+from huggingface_hub import constants
 from huggingface_hub.errors import (
     GatedRepoError,
     HfHubHTTPError,
@@ -21,6 +22,7 @@ from huggingface_hub.errors import (
 from huggingface_hub.utils import validate_repo_id
 from tqdm import tqdm
 
+from bertviz_core.atomic import write_atomically
 from bertviz_core.checkpoints import files, memory
 from bertviz_core.checkpoints.catalogue import CATALOGUE
 from bertviz_core.checkpoints.checksums import is_damaged, recorded_checksum
@@ -29,7 +31,18 @@ from bertviz_core.errors import CheckpointError, NoTokenizerError, OfflineError,
 Progress = Callable[[int, int], None]  # bytes so far, bytes in all
 
 GATED = "It is gated. Ask for access on its hub page, then run “hf auth login” or set HF_TOKEN, and try again."
+SMALL = (*files.TOKENIZER_EXTRAS, files.GENERATION, files.CHAT_TEMPLATE, files.ADAPTER)  # fetched if they are there
 PATIENCE_SECONDS = 5  # left to itself, the hub's client retries for minutes when there is no network
+
+# The client has read its environment by now, and may have done so long before this package was imported.
+if "HF_HUB_DISABLE_TELEMETRY" not in os.environ:
+    constants.HF_HUB_DISABLE_TELEMETRY = True
+
+
+@dataclass(frozen=True)
+class Listing:
+    commit: str
+    names: set[str]
 
 
 def is_repo_id(name: str) -> bool:
@@ -45,7 +58,7 @@ def is_repo_id(name: str) -> bool:
 
 
 def in_cache(folder: Path) -> bool:
-    return folder.is_relative_to(HF_HUB_CACHE)
+    return folder.is_relative_to(constants.HF_HUB_CACHE)
 
 
 def _snapshot(repo: str) -> Path | None:
@@ -57,18 +70,59 @@ def _snapshot(repo: str) -> Path | None:
     return None
 
 
-def cached(repo: str, tokenizer: bool = True, weights: bool = True) -> Path | None:
+def _folder_of(repo: str, commit: str = "") -> Path:
+    """Where the cache keeps a model, or one commit of it."""
+    top = Path(constants.HF_HUB_CACHE, f"models--{repo.replace('/', '--')}")
+    return top / "snapshots" / commit if commit else top
+
+
+def _has_weights(folder: Path, adapter: bool) -> bool:
+    try:
+        present = files.files_in(folder)
+        shards = files.shard_names(folder / files.weights_among(present, adapter))
+    except CheckpointError:
+        return False
+    return present.issuperset([files.ADAPTER if adapter else files.CONFIG, *shards])
+
+
+def cached(repo: str, tokenizer: bool = True, weights: bool = True, use: str = "") -> Path | None:
     """The folder of a copy that has these two parts whole, if there is one. Never touches the network."""
     if (folder := _snapshot(repo)) is None:
         return None
-    try:
-        present = files.files_in(folder)
-        if weights and not present.issuperset(files.shard_names(folder / files.weights_among(present))):
-            return None
-    except CheckpointError:
-        return None
-    described = not weights or not present.isdisjoint([files.CONFIG, files.ADAPTER])
-    return folder if described and (files.has_tokenizer(present) or not tokenizer or files.ADAPTER in present) else None
+    if weights and use != "model" and _has_weights(folder, adapter=True):  # it may use its base's tokenizer
+        return folder
+    lacks_weights = weights and (use == "adapter" or not _has_weights(folder, adapter=False))
+    return None if lacks_weights or (tokenizer and not files.has_tokenizer(files.files_in(folder))) else folder
+
+
+def _listing_file(folder: Path) -> Path:
+    """Ours, beside the client's own notes. The cache alone cannot tell a file that is absent from one not fetched."""
+    return folder.parent.parent / ".listed" / folder.name
+
+
+def listed(folder: Path) -> set[str] | None:
+    """All the files that the hub has for a cached folder, if it was ever asked."""
+    with suppress(OSError, ValueError):
+        return set(_listing_file(folder).read_text("utf-8").splitlines()) if in_cache(folder) else None
+    return None
+
+
+def _note(path: Path, text: str) -> None:
+    with suppress(OSError):  # a cache may be read-only
+        if not (path.is_file() and path.read_bytes() == text.encode()):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(path, text.encode())
+
+
+def may_lack(folder: Path, name: str) -> bool:
+    """Whether the hub may have a file that this copy lacks, as when another program fetched only what it needed."""
+    if (folder / name).is_file() or folder.name != commit_of(folder):
+        return False
+    if (names := listed(folder)) is not None:
+        return name in names
+    if any(entry.repo == _repo_of(folder) and not entry.pools for entry in CATALOGUE.values()):
+        return False  # their optional files add nothing
+    return not (folder.parent.parent / ".no_exist" / folder.name / name).is_file()  # where the client notes that
 
 
 @dataclass(frozen=True)
@@ -95,7 +149,7 @@ def repair(folder: Path, damaged: list[str], progress: Progress | None = None) -
     """Other programs share the cache, so each file stays until its whole replacement is moved into its place."""
     _list_files(repo := _repo_of(folder))
     with _explaining_failure():
-        _fetch_weights(repo, damaged, progress, {}, revision=folder.name, force_download=True)
+        _fetch_weights(repo, folder.name, damaged, progress, {}, again=True)
 
 
 def discard_damaged(folder: Path) -> list[str]:
@@ -125,64 +179,84 @@ def _repo_of(folder: Path) -> str:
     return folder.parent.parent.name.removeprefix("models--").replace("--", "/")
 
 
-def download(repo: str, progress: Progress | None = None, tokenizer: bool = True, weights: bool = True) -> Path:
-    """Fetch only the files that we read. The weights come after all that loading needs, so a copy with them opens."""
+def current(repo: str, progress: Progress | None, tell: Callable[[str], None], **parts: Any) -> Path:
+    """The folder of the hub's present commit, downloaded as far as needed. Without the hub, the cached one."""
+    copy = cached(repo, **parts)
+    if copy and repo.endswith(f"@{copy.name}") and listed(copy) and not any(may_lack(copy, name) for name in SMALL):
+        return copy  # a commit never changes
+    try:
+        listing = _list_files(repo)
+    except CheckpointError:
+        if copy is None:
+            raise
+        tell(f"{cached_commit(copy)} The hub could not be asked for a newer one.")
+        return copy
+    try:
+        return _download(repo, listing, progress, **parts)
+    except CheckpointError as error:
+        if copy is None or isinstance(error, files.ModelOrAdapterError):
+            raise
+        if copy.name == listing.commit:  # the model's notes name what could not be fetched
+            return copy
+        older = f"{_repo_of(copy)}@{copy.name}"
+        raise type(error)(f"The hub has a newer commit. {error} The cached one opens as “{older}”.") from error
+
+
+def cached_commit(folder: Path) -> str:
+    return f"This is the cached commit {folder.name[:7]} of {_repo_of(folder)}."
+
+
+def _download(
+    name: str, listing: Listing, progress: Progress | None, tokenizer: bool = True, weights: bool = True, use: str = ""
+) -> Path:
+    """Fetch only the files that we read. The name goes on to mean its earlier copy until this one is whole."""
     from bertviz_core.checkpoints.opening import check_config
     from bertviz_core.checkpoints.sentence_files import read_folder
 
-    present, (repo, _, revision) = _list_files(repo), repo.partition("@")
-    options: dict[str, Any] = {"revision": revision} if revision else {}
+    (repo, _, revision), present, commit = name.partition("@"), listing.names, listing.commit
+    folder, adapter = _folder_of(repo, commit), weights and files.uses_adapter(present, use)
     with _explaining_failure():
-        settings = files.read_json(_fetch(repo, files.CONFIG, **options)) if files.CONFIG in present else {}
-        if weights and files.ADAPTER not in present:  # refuse what we can before fetching the weights
+        settings = files.read_json(_fetch(repo, commit, files.CONFIG)) if files.CONFIG in present else {}
+        if weights and not adapter:  # refuse what we can before fetching the weights
             files.check_has_config(present)
             check_config(settings)
-        if tokenizer and not files.has_tokenizer(present) and not (weights and files.ADAPTER in present):
+        if tokenizer and not files.has_tokenizer(present) and not adapter:
             raise NoTokenizerError(files.NO_TOKENIZER)
-        vocabulary = files.vocabulary_among(present)
-        others = sorted(filter(files.OTHER_VOCABULARIES.fullmatch, present))
-        small = [*files.TOKENIZER_EXTRAS, files.GENERATION, files.CHAT_TEMPLATE, files.ADAPTER]
-        small += [] if vocabulary == "tokenizer.json" else ["merges.txt", *others]
-        paths = [_fetch(repo, name, **options) for name in dict.fromkeys([*small, vocabulary or ""]) if name in present]
-        if not weights:
-            return paths[-1].parent
-        index = files.weights_among(present)
-        shards = files.shard_names(_fetch(repo, index, **options)) if index.endswith(".json") else [index]
-        folder = _fetch_weights(repo, shards, progress, settings, **options)
-    with suppress(CheckpointError):  # the model works without them, and what needs them asks again
-        read_folder(folder, finder(folder, present=present))
+        _note(_listing_file(folder), "\n".join(sorted(present)))
+        vocabulary = files.vocabulary_among(present) or ""
+        others = ["merges.txt", *sorted(filter(files.OTHER_VOCABULARIES.fullmatch, present))]
+        for small in dict.fromkeys([*SMALL, *([] if vocabulary == "tokenizer.json" else others), vocabulary]):
+            if small in present:
+                _fetch(repo, commit, small)
+        if weights and not _has_weights(folder, adapter):
+            index = files.weights_among(present, adapter)
+            shards = files.shard_names(_fetch(repo, commit, index)) if index.endswith(".json") else [index]
+            _fetch_weights(repo, commit, shards, progress, settings)
+    if revision != commit and (weights or not cached(name, tokenizer=False)):
+        _note(_folder_of(repo) / "refs" / (revision or "main"), commit)
+    if weights:
+        with suppress(CheckpointError):  # the model works without them, and what needs them asks again
+            read_folder(folder, finder(folder, present=present))
     return folder
 
 
 def finder(folder: Path, fetch: bool = True, present: set[str] | None = None) -> Callable[[str], Path | None]:
-    """A way to those files of a model that loading it does not need. `present` is the hub's list of its files.
-
-    The cache may lack a file that the hub has. So the hub is asked, and the cache keeps the answer, be it no.
-    """
-    repo = _repo_of(folder)
-    is_whole = not in_cache(folder) or any(entry.repo == repo and not entry.pools for entry in CATALOGUE.values())
+    """A way to those files of a model that loading it does not need. `present` is the hub's list of its files."""
 
     def find(name: str) -> Path | None:
         nonlocal present
-        absent = folder.parent.parent / ".no_exist" / folder.name / name  # where the hub's client notes that
-        if (folder / name).is_file():
-            return folder / name
-        if is_whole or absent.is_file():
-            return None
+        if not may_lack(folder, name):
+            return folder / name if (folder / name).is_file() else None
         unknown = f"It was downloaded without looking for its {name}, which may say how it compares texts."
         if not fetch:
-            raise OfflineError(f"{unknown} The app's owner fetches that by opening this view once, outside a class.")
+            raise OfflineError(f"{unknown} “bert-explorer download {_repo_of(folder)}” fetches that.")
         try:
-            present = _list_files(f"{repo}@{folder.name}") if present is None else present
+            present = present or _list_files(f"{_repo_of(folder)}@{folder.name}").names
         except CheckpointError as error:
             raise type(error)(f"{unknown} {error}") from error
-        if name in present:
-            with _explaining_failure():
-                return _fetch(repo, name, revision=folder.name)
-        with suppress(OSError):
-            absent.parent.mkdir(parents=True, exist_ok=True)
-            absent.touch()
-        return None
+        _note(_listing_file(folder), "\n".join(sorted(present)))
+        with _explaining_failure():
+            return _fetch(_repo_of(folder), folder.name, name) if name in present else None
 
     return find
 
@@ -197,19 +271,18 @@ def _explaining_failure() -> Iterator[None]:
         raise CheckpointError(GATED) from error
     except Exception as error:  # in mid-download the HTTP client's own errors come through
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EACCES, errno.EROFS, errno.ENOTDIR):
-            raise CheckpointError(
-                f"It cannot be saved in the model cache: {error.strerror}. Make room, or set HF_HOME to another folder."
-            ) from error
+            way_out = "Make room, or set HF_HUB_CACHE to another folder."
+            raise CheckpointError(f"It cannot be saved in the model cache: {error.strerror}. {way_out}") from error
         raise CheckpointError("The download broke off. Check the connection and try again.") from error
 
 
-def _list_files(repo: str) -> set[str]:
+def _list_files(repo: str) -> Listing:
     """One quick question, which also tells a wrong id from a missing network."""
     way_out = "or choose a model or a folder that is on this computer."
     repo, _, revision = repo.partition("@")
     try:
         found = hf.model_info(repo, revision=revision or None, timeout=PATIENCE_SECONDS)
-        return {file.rfilename for file in found.siblings or []}
+        return Listing(str(found.sha), {file.rfilename for file in found.siblings or []})
     except GatedRepoError as error:
         raise CheckpointError(GATED) from error
     except RevisionNotFoundError as error:
@@ -221,7 +294,7 @@ def _list_files(repo: str) -> set[str]:
         if error.response.status_code in (401, 403, 404):
             raise CheckpointError(
                 "It is not a folder, and the model hub has no public model with that id. "
-                "Check the spelling; for a private model, run “hf auth login” first."
+                "Check the spelling; for a private model, run “hf auth login” or set HF_TOKEN first."
             ) from error
         raise CheckpointError(f"The model hub answered with error {error.response.status_code}. Try later.") from error
     except Exception as error:
@@ -230,22 +303,26 @@ def _list_files(repo: str) -> set[str]:
 
 
 def _fetch_weights(
-    repo: str, names: list[str], progress: Progress | None, settings: dict[str, Any], **options: Any
-) -> Path:
-    urls = [hf.hf_hub_url(repo, name, revision=options.get("revision")) for name in names]
-    sizes = [hf.get_hf_file_metadata(url, timeout=PATIENCE_SECONDS).size or 0 for url in urls]
-    progress = progress or (lambda done, total: None)
+    repo: str, commit: str, names: list[str], progress: Progress | None, settings: dict[str, Any], again: bool = False
+) -> None:
+    urls = [hf.hf_hub_url(repo, name, revision=commit) for name in names]
+    found = [hf.get_hf_file_metadata(url, timeout=PATIENCE_SECONDS) for url in urls]
+    memory.check_room(memory.in_float32(sum(file.size or 0 for file in found), settings))
+    # A commit that changed only the model's card has the weights of the one before.
+    kept = [not again and (_folder_of(repo) / "blobs" / str(file.etag)).is_file() for file in found]
+    sizes = [0 if is_kept else file.size or 0 for file, is_kept in zip(found, kept, strict=True)]
     total, finished = sum(sizes), 0
-    memory.check_room(memory.in_float32(total, settings))
-    progress(0, total)  # before the first byte, so that the caller can still say no
+    report = progress if progress and not all(kept) else lambda done, total: None
+    report(0, total)  # before the first byte, so that the caller can still say no
     for name, size in zip(names, sizes, strict=True):
-        path = _fetch(repo, name, lambda done, before=finished: progress(min(before + done, total), total), **options)  # type: ignore[misc]
+        _fetch(repo, commit, name, lambda done, before=finished: report(min(before + done, total), total), again)  # type: ignore[misc]
         finished += size
-    progress(total, total)
-    return path.parent
+    report(total, total)
 
 
-def _fetch(repo: str, name: str, report: Callable[[int], None] = lambda done: None, **options: Any) -> Path:
+def _fetch(
+    repo: str, commit: str, name: str, report: Callable[[int], None] = lambda done: None, again: bool = False
+) -> Path:
     class SilentBar(tqdm):
         """The hub's client reports progress only to a progress bar."""
 
@@ -256,4 +333,5 @@ def _fetch(repo: str, name: str, report: Callable[[int], None] = lambda done: No
             super().update(n or 0)
             report(int(self.n))
 
-    return Path(hf.hf_hub_download(repo, name, tqdm_class=SilentBar, etag_timeout=PATIENCE_SECONDS, **options))
+    options: dict[str, Any] = {"tqdm_class": SilentBar, "etag_timeout": PATIENCE_SECONDS, "force_download": again}
+    return Path(hf.hf_hub_download(repo, name, revision=commit, **options))

@@ -1,13 +1,14 @@
 """From a name or a folder to a network and its tokenizer."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from bertviz_core.checkpoints import files, home, hub, opening
-from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL, repo_id
+from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL, repo_id, short_name
 from bertviz_core.checkpoints.settings import interpret_config
 from bertviz_core.errors import CheckpointError, quoted
 from bertviz_core.model.bert import Bert
@@ -46,26 +47,40 @@ def own_folder(name: str) -> Path | None:
     return None
 
 
-def locate(name: str, progress: hub.Progress | None = None, download: bool = True, **parts: bool) -> Path:
-    """The folder that holds a model: the user's own, the cache's, or the cache's after a download.
+def locate(name: str, progress: hub.Progress | None = None, **options: Any) -> Path:
+    """The folder that holds a model: the user's own, or else as `on_hub` finds it."""
+    return own_folder(name) or on_hub(name, progress, **options)
 
-    With `tokenizer=False` or `weights=False`, that part need not be there.
+
+def on_hub(
+    name: str,
+    progress: hub.Progress | None = None,
+    download: bool = True,
+    update: bool = True,
+    tell: Callable[[str], None] = lambda note: None,
+    **parts: Any,
+) -> Path:
+    """The cache's folder for a model, after a download if it has none or, with `update`, the hub has a newer commit.
+
+    With `tokenizer=False` or `weights=False`, that part need not be there. `tell` hears of a copy that may be old.
     """
-    if folder := own_folder(name) or hub.cached(repo_id(name), **parts):
+    folder = hub.cached(repo := repo_id(name), **parts)
+    if folder and short_name(repo) in CATALOGUE:  # the lessons need no network
+        return folder
+    if folder and not (download and update):
+        tell(hub.cached_commit(folder))
         return folder
     if not download:
-        raise CheckpointError("It is no longer on this computer. “bert-explorer download” fetches it again.")
-    return hub.download(repo_id(name), progress, **parts)
+        raise CheckpointError(f"It is not on this computer. “bert-explorer download {name}” fetches it.")
+    return hub.current(repo, progress, tell, **parts)
 
 
-def fetch_again(name: str, damaged: list[str], progress: hub.Progress | None = None) -> Path:
-    """The cached folder, with these files replaced."""
+def fetch_again(folder: Path, damaged: list[str], progress: hub.Progress | None = None) -> None:
+    """Replace these files of a cached folder."""
     try:
-        folder = locate(name, progress)
         hub.repair(folder, damaged, progress)
     except CheckpointError as error:
         raise type(error)(f"Its cached {' and '.join(damaged)} was damaged, and is left as it is. {error}") from error
-    return folder
 
 
 def read_checkpoint(folder: Path, device: torch.device) -> tuple[Bert, Tokenizer]:
@@ -75,7 +90,7 @@ def read_checkpoint(folder: Path, device: torch.device) -> tuple[Bert, Tokenizer
     if files.CONFIG in present:  # a foreign architecture is the cause, whatever files it lacks
         interpret_config(files.read_json(folder / files.CONFIG))
     files.needed_files(present)
-    network, tokenizer, *_ = opening.open_checkpoint(opening.in_folder(folder, locate), bridge=False)
+    network, tokenizer, *_ = opening.open_checkpoint(opening.in_folder(folder, locate, use="model"), bridge=False)
     return ready(network, device), tokenizer
 
 

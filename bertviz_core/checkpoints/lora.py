@@ -11,6 +11,8 @@ from torch import Tensor
 from bertviz_core.checkpoints import files
 from bertviz_core.checkpoints.keys import Keys, refusal
 from bertviz_core.errors import CheckpointError, quoted
+from bertviz_core.model.config import MULTI_LABEL, REGRESSION, SINGLE_LABEL
+from bertviz_core.wording import counted
 
 # Any other key is refused unless it is empty or false: each new kind of LoRA adds one.
 KEYS = Keys(
@@ -30,6 +32,7 @@ TASKS = {  # how the name of each task's architecture ends
     "FEATURE_EXTRACTION": "Model",
 }
 WRAPPERS = r"^base_model\.model\.|\.base_layer|\.modules_to_save"  # what PEFT adds to a name
+HEAD = re.compile(r"(classifier|out_proj|score)\.weight")
 LOW_RANK = re.compile(r"(.+)\.lora_(A\.weight|embedding_A)")
 PRETRAINING_HEADS = re.compile(
     r"(cls|lm_head|lm_predictions|predictions|sop_classifier|vocab_\w+|generator_\w+|discriminator_predictions)\.|"
@@ -48,22 +51,47 @@ def read_adapter(folder: Path) -> dict[str, Any]:
     KEYS.check(files.ADAPTER, settings)
     for key in sorted(set(settings) - KEYS.names):
         if settings[key]:
-            why = "Merge it with model.merge_and_unload(), and open the folder into which you save the result."
+            why = "Merge it with model.merge_and_unload(), and save the result and its tokenizer into a new folder."
             raise refusal(files.ADAPTER, key, settings[key], why)
     trained_as = str((settings.get("auto_mapping") or {}).get("base_model_class")).replace("HeadModel", "")
     named = (task for task, ending in TASKS.items() if trained_as.replace("MTModel", "").endswith(ending))
     return settings | {"task_type": settings.get("task_type") or next(named, None)}
 
 
+def own_class(adapter: Mapping[str, Any]) -> str:
+    """The class that the adapter was trained on, if PEFT noted one that is not of transformers."""
+    mapping = adapter.get("auto_mapping") or {}
+    is_standard = str(mapping.get("parent_library", "transformers")).partition(".")[0] == "transformers"
+    return "" if is_standard else str(mapping.get("base_model_class"))
+
+
+def head_outputs(adapter: Mapping[str, Any], trained: Mapping[str, Tensor]) -> int:
+    """How many outputs the classifier has that the adapter brings in place of its base's; 0 if it brings none."""
+    heads = [len(tensor) for name, tensor in trained.items() if HEAD.search(re.sub(WRAPPERS, "", name))]
+    return min(heads, default=0) if adapter["task_type"] in ("SEQ_CLS", "TOKEN_CLS") else 0
+
+
+def without_labels(settings: Mapping[str, Any], outputs: int) -> dict[str, Any]:
+    """The base's config.json, for a head that is not the base's."""
+    kept = {key: value for key, value in settings.items() if key not in ("id2label", "label2id", "problem_type")}
+    return kept | {"num_labels": outputs}
+
+
 def for_task(settings: dict[str, Any], adapter: Mapping[str, Any], trained: Mapping[str, Tensor]) -> dict[str, Any]:
-    """The base's config.json, with the head that the adapter was trained with."""
+    """A config.json with the architecture that the adapter was trained in. One that is saved alone has the base's."""
     tables = [len(tensor) for name, tensor in trained.items() if TOKEN_TABLES.search(re.sub(WRAPPERS, "", name))]
     settings = settings | {"vocab_size": tables[0]} if tables else settings  # tokens may have been added
-    if (ending := TASKS.get(str(adapter.get("task_type")))) is None or ending in str(settings.get("architectures")):
-        return settings
-    kept = {key: value for key, value in settings.items() if key not in ("id2label", "label2id", "problem_type")}
-    heads = [len(tensor) for name, tensor in trained.items() if re.search(r"(classifier|out_proj|score)\.weight", name)]
-    return kept | {"architectures": [ending]} | ({"num_labels": min(heads)} if heads else {})
+    ending = TASKS.get(str(adapter.get("task_type")))
+    return settings | {"architectures": [ending]} if ending else settings
+
+
+def outputs_question(outputs: int) -> str:
+    return (
+        f"PEFT saved its classifier without saying how to read its {counted(outputs, 'output')}. End its name with "
+        f"“|problem_type={SINGLE_LABEL}” if one label is right, “|problem_type={MULTI_LABEL}” if each has its own "
+        f"probability, or “|problem_type={REGRESSION}” for scores, all in quotes on a command line. Add “|labels=a,b” "
+        "to name the outputs. bv.load also takes both as keywords."
+    )
 
 
 def merged(
@@ -105,7 +133,10 @@ def merged(
     tied = settings.get("tie_word_embeddings") is not False and "lm_head.weight" not in tensors
     if any(map(TOKEN_TABLES.search, changed)) and tied and not new_head and not has_output:
         key = "modules_to_save" if adapter.get("modules_to_save") else "target_modules"
-        why = "It changes the token table, which the base also uses to score words. Merge it yourself, and save that."
+        why = (
+            "It changes the token table, which the base also uses to score words. Open it with PEFT, and give that to "
+            "bv.load(model, tokenizer=tokenizer)."
+        )
         raise refusal(files.ADAPTER, key, adapter.get(key), why)
     return tensors | changed
 

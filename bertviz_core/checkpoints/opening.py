@@ -1,28 +1,39 @@
 """From whatever a user has to a network and its tokenizer: our own model if it can, and otherwise the bridge."""
 
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from bertviz_core.checkpoints import files, generation, hub, lora, memory, sources
+from bertviz_core.checkpoints import files, generation, hub, lora, memory, own_class, sources
 from bertviz_core.checkpoints.families import Family
 from bertviz_core.checkpoints.settings import OWN_CODE, config_notes, interpret_config, labels_tokens
-from bertviz_core.checkpoints.tokenizer_options import ROLES, optional_json, read_options, spelling
+from bertviz_core.checkpoints.tokenizer_options import OPTIONS, optional_json, read_options, spelling
 from bertviz_core.checkpoints.vocabulary import WRONG_TOKENIZER, read_tokenizer
 from bertviz_core.checkpoints.weights import assemble
 from bertviz_core.errors import CheckpointError, NoTokenizerError, UnfollowedError, quoted
 from bertviz_core.model.bert import Bert
-from bertviz_core.model.config import Config
+from bertviz_core.model.config import PROBLEM_TYPES, Config
 from bertviz_core.model.sampling import Rules
 from bertviz_core.text.chat import ChatTemplate
 from bertviz_core.text.tokenizer import Tokenizer
+from bertviz_core.wording import counted
 
-Find = Callable[[str], Path]  # the folder of a model's name: how an adapter gets its base
+Find = Callable[..., Path]  # the folder of a model's name, as `loading.locate` gives it
+
+HEADS = ("word_head", "next_head", "sentence_head", "token_head", "answer_head", "decoder")
+SETFIT = (
+    f"It is a SetFit model, whose classifier is in {files.SETFIT_HEAD}. A pickle can run any code, and is never read "
+    "here. Its attention and its similarity of two texts can be shown; for its labels, use the setfit library."
+)
+UNKNOWN = (
+    "Whether it has a {name}, which would say {what}, is unknown: the cache lacks it, and the hub did not send it. "
+    "Open the model once with a network, outside a class."
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,9 @@ class Checkpoint:
     notes: tuple[str, ...] = ()
     hint: str = ""  # what else to try if its tensors do not make a whole model
     folders: tuple[Path, ...] = ()  # its own, and an adapter's base's
+    own_class: str = ""  # the user's class that it was made by
+    refused_heads: Mapping[str, str] = field(default_factory=dict)  # those that are not run, and why
+    unexplained_outputs: int = 0  # of an adapter's classifier, until the user has said what they mean
 
 
 class Opened(NamedTuple):
@@ -43,14 +57,16 @@ class Opened(NamedTuple):
     chat: ChatTemplate | None
 
 
-def in_folder(given: Path, find: Find) -> Checkpoint:
+def in_folder(given: Path, find: Find, use: str = "") -> Checkpoint:
+    """`use` is "model" or "adapter", for a folder that holds both."""
     present = files.files_in(folder := sources.model_folder(given))
     last = folder in sources.checkpoints_in(given)
     notes = (f"It holds no final model, so this is its last, {folder.name}.",) * last
     if last and (best := sources.best_step(given)) not in ("", folder.name):
         notes += (f"The Trainer's best was {best}.",)
-    if files.ADAPTER in present:
-        return _adapted(folder, find, notes)
+    published = present | (hub.listed(folder) or set())
+    if files.uses_adapter(published, use):
+        return _adapted(folder, find, notes, alone=published.isdisjoint(files.WEIGHTS))
     files.check_has_config(present)
     settings = files.read_json(folder / files.CONFIG)
 
@@ -63,24 +79,35 @@ def in_folder(given: Path, find: Find) -> Checkpoint:
         return found if hub.in_cache(folder) else {name: files.own_copy(tensor) for name, tensor in found.items()}
 
     wishes = generation.read_wishes(folder, settings)
-    return Checkpoint(settings, wishes, tensors, sources.tokenizer_folder(folder), notes, folders=(folder,))
+    is_setfit = files.SETFIT_HEAD in published or (given / files.SETFIT_HEAD).is_file()
+    return Checkpoint(
+        *(settings, wishes, tensors, sources.tokenizer_folder(folder), notes),
+        folders=(folder,),
+        own_class=own_class.named_in(settings),
+        refused_heads={"sentence_head": SETFIT} if is_setfit else {},
+    )
 
 
-def _adapted(folder: Path, find: Find, notes: tuple[str, ...]) -> Checkpoint:
+def _adapted(folder: Path, find: Find, notes: tuple[str, ...], alone: bool) -> Checkpoint:
+    """Unless the adapter is `alone` in its folder, the config.json there is that of a whole model."""
     adapter = lora.read_adapter(folder)
-    stored = files.read_tensors(folder / files.weights_among(files.files_in(folder)))
+    stored = files.read_tensors(folder / files.weights_among(files.files_in(folder), adapter=True))
     trained = {name: files.own_copy(tensor) for name, tensor in stored.items()}
     name = adapter["base_model_name_or_path"] + f"@{adapter.get('revision')}" * bool(adapter.get("revision"))
     try:
         beside = (parent / name for parent in folder.parents[:2] if sources.has_model(parent / name))  # as it was typed
         place = next(beside, None) or find(name)
-        if (sources.model_folder(place) / files.ADAPTER).is_file():
+        is_beside_its_base = not alone and place.resolve() == folder.resolve()
+        if (sources.model_folder(place) / files.ADAPTER).is_file() and not is_beside_its_base:
             raise CheckpointError("That is an adapter too. Merge the two with PEFT first.")
-        base = in_folder(place, find)
+        base = in_folder(place, find, "model" if is_beside_its_base else "")
     except CheckpointError as error:
         cause = f"It is a LoRA adapter for {quoted(name)}, its base_model_name_or_path, which cannot be opened."
         raise type(error)(f"{cause} {error}") from error
-    settings = optional_json(folder / files.CONFIG) or lora.for_task(base.settings, adapter, trained)
+    saved = optional_json(folder / files.CONFIG) if alone else {}
+    outputs = 0 if saved else lora.head_outputs(adapter, trained)
+    settings = lora.without_labels(base.settings, outputs) if outputs else saved or base.settings
+    settings = lora.for_task(settings, adapter, trained)
     own = sources.tokenizer_folder(folder)
     if own and adapter["task_type"] == "SEQ_CLS" and settings.get("pad_token_id") is None and (pad := _pad_id(own)):
         settings = settings | pad
@@ -95,7 +122,34 @@ def _adapted(folder: Path, find: Find, notes: tuple[str, ...]) -> Checkpoint:
         hint=" An adapter must also save each part that training added, such as a pooler: see modules_to_save.",
         notes=(*notes, f"It is a LoRA adapter, merged into {hub.title_of(place)}."),
         folders=(folder, *base.folders),
+        own_class=lora.own_class(adapter) or base.own_class,
+        refused_heads={},
+        unexplained_outputs=outputs,
     )
+
+
+def with_outputs(checkpoint: Checkpoint, problem_type: str, labels: Sequence[str]) -> Checkpoint:
+    """With what the user says about the classifier's outputs. Where PEFT saved no problem type, one must be said."""
+    settings, unexplained = checkpoint.settings, checkpoint.unexplained_outputs
+    if problem_type and problem_type not in PROBLEM_TYPES:
+        raise CheckpointError(f"problem_type must be one of {', '.join(PROBLEM_TYPES)}, not {quoted(problem_type)}.")
+    if problem_type:
+        settings = settings | {"problem_type": problem_type}
+    if labels:
+        count = len(settings.get("id2label") or ()) or settings.get("num_labels", 2)
+        if not len(labels) == len(set(labels) - {""}) == count:
+            raise CheckpointError(f"It has {counted(count, 'output')}, so labels must give each a name of its own.")
+        settings = settings | {"id2label": dict(zip(map(str, range(count)), labels, strict=True)), "label2id": None}
+    checkpoint = replace(checkpoint, settings=settings, unexplained_outputs=0)
+    if not unexplained or checkpoint.own_class:
+        return checkpoint
+    if "ForTokenClassification" in settings["architectures"]:  # each token gets one tag, whatever they are called
+        note = "PEFT saved no names for its tags. End its name with “|labels=O,B-PER,…” to give them in their order."
+        return checkpoint if labels else replace(checkpoint, notes=(*checkpoint.notes, note))
+    if problem_type:
+        return checkpoint
+    question = {"sentence_head": lora.outputs_question(unexplained)}
+    return replace(checkpoint, refused_heads=question, unexplained_outputs=unexplained)
 
 
 def _pad_id(folder: Path) -> dict[str, int]:
@@ -106,8 +160,8 @@ def _pad_id(folder: Path) -> dict[str, int]:
 def in_memory(model: Any) -> Checkpoint:
     from bertviz_core.checkpoints.bridge.in_memory import take_apart
 
-    settings, tensors, wishes = take_apart(model)
-    return Checkpoint(settings, wishes, partial(dict, tensors), None)
+    settings, tensors, wishes, made_by = take_apart(model)
+    return Checkpoint(settings, wishes, partial(dict, tensors), None, own_class=made_by)
 
 
 def check_config(settings: dict[str, Any]) -> tuple[Family, Config] | UnfollowedError:
@@ -134,9 +188,12 @@ def open_checkpoint(checkpoint: Checkpoint, bridge: bool = True) -> Opened:
 
 
 def _open(checkpoint: Checkpoint, bridge: bool) -> Opened:
-    settings, source = checkpoint.settings, checkpoint.tokenizer
+    settings, source, refused = checkpoint.settings, checkpoint.tokenizer, checkpoint.refused_heads
+    if checkpoint.own_class:
+        settings = settings | {"architectures": None}
+        refused = dict.fromkeys(HEADS, own_class.refusal(checkpoint.own_class))
     found = check_config(settings) if bridge else interpret_config(settings)
-    notes = (*checkpoint.notes, *config_notes(settings))
+    notes = (*checkpoint.notes, *config_notes(settings), *dict.fromkeys(refused.values()))
     if source is None:
         raise NoTokenizerError(files.NO_TOKENIZER)
     if isinstance(found, UnfollowedError):
@@ -158,9 +215,21 @@ def _open(checkpoint: Checkpoint, bridge: bool) -> Opened:
             config = replace(config, start_id=generation.start_id(checkpoint.wishes, settings))
         tokenizer = _tokenizer(source, family, config, settings, bridge)
         answers = "QuestionAnswering" in str(settings.get("architectures"))
-        network = assemble(family, config, checkpoint.tensors(), labels_tokens(settings, config), answers)
+        tensors = own_class.core_of(family, checkpoint.tensors()) if checkpoint.own_class else checkpoint.tensors()
+        network = assemble(family, config, tensors, labels_tokens(settings, config), answers)
+    network.refuse_heads(refused)
+    rules, chat = generation.rules_of(checkpoint.wishes), generation.chat_template(source)
+    notes += _unknown(source, OPTIONS, "how its text is cut")
+    if network.decoder or (network.word_head and network.config.writes):
+        unknown = _unknown(checkpoint.folders[-1], files.GENERATION, "how it writes") if checkpoint.folders else ()
+        rules = replace(rules, notes=unknown)
+        notes += unknown if chat else (*unknown, *_unknown(source, files.CHAT_TEMPLATE, "how it chats"))
     tokenizer.notes = (*notes, *tokenizer.notes)
-    return Opened(network, tokenizer, generation.rules_of(checkpoint.wishes), _chat(source))
+    return Opened(network, tokenizer, rules, chat)
+
+
+def _unknown(folder: Any, name: str, what: str) -> tuple[str, ...]:
+    return (UNKNOWN.format(name=name, what=what),) if isinstance(folder, Path) and hub.may_lack(folder, name) else ()
 
 
 def _tokenizer(source: Any, family: Family, config: Config, settings: Mapping[str, Any], bridge: bool) -> Tokenizer:
@@ -179,9 +248,3 @@ def _tokenizer(source: Any, family: Family, config: Config, settings: Mapping[st
     if family.special.start and not found.special.start:
         raise CheckpointError(f"This model needs a token before a text and one after it. {WRONG_TOKENIZER}")
     return found
-
-
-def _chat(source: Any) -> ChatTemplate | None:
-    if isinstance(source, Path):
-        return generation.read_chat_template(source)
-    return generation.chat_template(source.chat_template, {role: getattr(source, role) for role in ROLES})

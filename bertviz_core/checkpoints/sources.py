@@ -9,9 +9,10 @@ import huggingface_hub as hf
 from huggingface_hub.errors import HfUriError
 
 from bertviz_core.checkpoints import files
+from bertviz_core.checkpoints.names import SEPARATOR, ModelName
 from bertviz_core.errors import CheckpointError
 
-WITH_TOKENIZER = "|"  # "MODEL|TOKENIZER" is a model with another's tokenizer. No hub id and no Windows path has it.
+WITH_TOKENIZER = SEPARATOR  # "MODEL|TOKENIZER" is a model with another's tokenizer
 
 
 def from_url(name: str) -> str:
@@ -28,8 +29,8 @@ def from_url(name: str) -> str:
 
 def split_tokenizer(name: str) -> tuple[str, str]:
     """The model's name, and its tokenizer's if that is another."""
-    model, _, tokenizer = name.partition(WITH_TOKENIZER)
-    return (model.strip(), tokenizer.strip()) if tokenizer.strip() else (name, "")
+    parsed = ModelName.parse(name)
+    return parsed.model, parsed.tokenizer
 
 
 def has_model(folder: Path) -> bool:
@@ -70,8 +71,8 @@ def step_of(folder: Path) -> int | None:
         if any(folder.glob("rng_state*.pth")):  # a checkpoint under another name
             step = files.read_json(folder / "trainer_state.json").get("global_step")
             return step if isinstance(step, int) else None
-        if steps := checkpoints_in(folder):
-            weights = files.shard_names(folder / files.weights_among(files.files_in(folder)))
+        weights = [name for name in files.files_in(folder) if re.fullmatch(r".*model.*\.(safetensors|bin)", name)]
+        if weights and (steps := checkpoints_in(folder)):
             for path in [*(path for path in steps if path.name == best_step(folder)), steps[-1]]:
                 if filecmp.cmpfiles(folder, path, weights, shallow=False)[0] == weights:
                     return step_of(path)

@@ -23,6 +23,9 @@ WRONG_TOKENIZER = "Save the tokenizer that belongs to this model."
 # Public checkpoints of these classes spell the same steps in many ways, so a difference there means nothing.
 RESPELLED = ("XLMRobertaTokenizer", "CamembertTokenizer", "T5Tokenizer", "LlamaTokenizer", "Qwen2Tokenizer")
 
+# Of the words that start with a capital. Cased vocabularies have a quarter or more, and others only some stray ones.
+CASED_SHARE = 0.1
+
 
 def read_tokenizer(
     path: Path, config: Config, special: SpecialTokens, settings: Mapping[str, Any] | None = None
@@ -95,11 +98,12 @@ def _model_type(stored: Options) -> str:
 
 def _settle_casing(path: Path, stored: Options, options: Options) -> Iterator[str]:
     """Our one departure from transformers, which would lower-case, and so never use a word with a capital."""
-    words = stored["model"]["vocab"] if path.name == "vocab.txt" and "do_lower_case" not in options else ()
-    if any(word.isascii() and word.istitle() and word.isalpha() for word in words):
+    tokens = stored["model"]["vocab"] if path.name == "vocab.txt" and "do_lower_case" not in options else ()
+    initials = [token[0] for token in tokens if token.isalpha() and token[0].lower() != token[0].upper()]
+    if sum(map(str.isupper, initials)) > max(1, CASED_SHARE * len(initials)):
         options["do_lower_case"] = False
         yield (
-            "Its vocabulary has capitals and nothing sets do_lower_case, so capitals are kept. transformers would "
+            "Its vocabulary has many capitals and nothing sets do_lower_case, so capitals are kept. transformers would "
             f"lower-case. Set do_lower_case in {OPTIONS} to say how the model was trained."
         )
 

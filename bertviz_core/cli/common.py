@@ -47,6 +47,6 @@ def download_bar(name: str) -> Iterator["Progress"]:
             bar.close()
 
 
-def load_with_progress(name: str, device: str) -> "bv.Model":
+def load_with_progress(name: str, device: str, update: bool = True) -> "bv.Model":
     with download_bar(name) as progress:
-        return bv.load(name, device, progress=progress)
+        return bv.load(name, device, progress=progress, update=update)

@@ -1,6 +1,7 @@
 """`bert-explorer download`: fetch models now, to use without a network later."""
 
 import argparse
+from contextlib import suppress
 from pathlib import Path
 
 from bertviz_core.analysis.task_choice import PUBLIC
@@ -26,7 +27,7 @@ from bertviz_core.cli.common import MODEL_HELP, download_bar, load_with_progress
 from bertviz_core.decks import shelf
 from bertviz_core.decks.deck import Deck, read_deck
 from bertviz_core.decks.needs import models_of
-from bertviz_core.errors import DeckError, ExplorerError, quoted
+from bertviz_core.errors import DeckError, ExplorerError, UnfollowedError, quoted
 
 NEEDS = {
     "The nine lessons, the atlas and What matters": LESSON_MODELS,
@@ -66,7 +67,10 @@ def _fetch(name: str, tried: dict[str, ExplorerError | None]) -> None:
     if name not in tried:
         try:
             _mend(name)
-            print(f"{load_with_progress(name, 'cpu').name} is ready for offline use.", flush=True)
+            model = load_with_progress(name, "cpu")
+            with naming(name), suppress(UnfollowedError):
+                model.sentence_files.read()  # another program may have left these out
+            print(f"{model.name} is ready for offline use.", flush=True)
             tried[name] = None
         except ExplorerError as error:
             tried[name] = error
@@ -116,12 +120,12 @@ def _fetch_for(deck: Deck, start_model: str, tried: dict[str, ExplorerError | No
 
 
 def _mend(name: str) -> None:
-    if (folder := hub.cached(repo_id(name))) is None:
+    if (folder := hub.cached(repo_id(split_tokenizer(name)[0]), tokenizer=False)) is None:
         return
     found = hub.check(folder)
     if found.damaged:
         with naming(name), download_bar(name) as progress:
-            fetch_again(name, found.damaged, progress)
+            fetch_again(folder, found.damaged, progress)
         tell(f"{name}: the cached {' and '.join(found.damaged)} was damaged, and has been replaced.")
     if found.unchecked:
         tell(f"{name} was not checked for damage: this cache keeps no checksums, and the hub cannot be reached.")

@@ -1,6 +1,6 @@
 """BERT: embeddings, a stack of blocks, and the heads that it was pre-trained with."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import cast
 
 import torch
@@ -21,6 +21,8 @@ PRETRAINING_PARTS = ("pooler", "word_head", "next_head")
 
 class Bert(nn.Module):
     """`parts` names what sits on top. The weights mean nothing until they are loaded, or set by `initialise`."""
+
+    refused_heads: Mapping[str, str] = {}  # those that its checkpoint has and that are not run, each with the reason
 
     def __init__(self, config: Config, parts: Collection[str] = PRETRAINING_PARTS) -> None:
         super().__init__()
@@ -80,10 +82,19 @@ class Bert(nn.Module):
         """(vocab_size, width): what words are scored against. Most models use their input embeddings again."""
         return (self.output_head or self.embeddings.tokens).weight
 
+    def refuse_heads(self, reasons: Mapping[str, str]) -> None:
+        self.refused_heads = reasons
+        for head in reasons:
+            setattr(self, head, None)
+
+    def missing(self, head: str, message: str) -> MissingHeadError:
+        """The error for a head that is None: why it was refused, or else `message`."""
+        return MissingHeadError(self.refused_heads.get(head, message))
+
     def word_logits(self, hidden: Tensor, among: Tensor | slice = ALL) -> Tensor:
         """(..., width) vectors to (..., vocab_size) scores for the word at each; or for the ids in `among` alone."""
         if self.word_head is None:
-            raise MissingHeadError("This model has no masked-word head. bert-base-uncased has one.")
+            raise self.missing("word_head", "This model has no masked-word head. bert-base-uncased has one.")
         return self.word_head(hidden, self.word_table, among)
 
     def summary(self, hidden: Tensor, lengths: Tensor | None = None) -> Tensor:
@@ -98,26 +109,30 @@ class Bert(nn.Module):
     def next_logits(self, hidden: Tensor, tap: Tap = no_tap, lengths: Tensor | None = None) -> Tensor:
         """(batch, tokens, width) vectors to (batch, 2) scores for IsNext and NotNext."""
         if self.pooler is None or self.next_head is None:
-            raise MissingHeadError("This model has no next-sentence head. bert-base-uncased has one.")
+            raise self.missing("next_head", "This model has no next-sentence head. bert-base-uncased has one.")
         return self.next_head(tap("pooled", self.pooler(self.summary(hidden, lengths))))
 
     def sentence_logits(self, hidden: Tensor, tap: Tap = no_tap, lengths: Tensor | None = None) -> Tensor:
         """(batch, tokens, width) vectors to (batch, labels) scores."""
         if self.sentence_head is None:
-            raise MissingHeadError("This model has no sentence classifier. Fine-tune one, or open one that is.")
+            raise self.missing(
+                "sentence_head", "This model has no sentence classifier. Fine-tune one, or open one that is."
+            )
         summary = self.summary(hidden, lengths)
         return self.sentence_head(tap("pooled", self.pooler(summary) if self.pooler else summary))
 
     def token_logits(self, hidden: Tensor) -> Tensor:
         """(batch, tokens, width) vectors to (batch, tokens, labels) scores."""
         if self.token_head is None:
-            raise MissingHeadError("This model has no head that labels tokens. bert-base-NER has one.")
+            raise self.missing("token_head", "This model has no head that labels tokens. bert-base-NER has one.")
         return self.token_head(self._for_heads(hidden))
 
     def answer_logits(self, hidden: Tensor) -> Tensor:
         """(batch, tokens, width) vectors to (batch, tokens, 2) scores for an answer's start and end."""
         if self.answer_head is None:
-            raise MissingHeadError("This model has no head that finds answers. Open one that was fine-tuned on SQuAD.")
+            raise self.missing(
+                "answer_head", "This model has no head that finds answers. Open one that was fine-tuned on SQuAD."
+            )
         return self.answer_head(self._for_heads(hidden))
 
     def _for_heads(self, hidden: Tensor) -> Tensor:
@@ -138,7 +153,7 @@ class Bert(nn.Module):
     def first_word_logits(self, encoded: Tensor) -> Tensor:
         """(batch, tokens, width) vectors to (batch, vocab_size) scores for the first token that the decoder writes."""
         if self.decoder is None:
-            raise MissingHeadError("This model has no decoder. t5-small has one.")
+            raise self.missing("decoder", "This model has no decoder. t5-small has one.")
         start = torch.full((len(encoded), 1), self.config.start_id, device=encoded.device)
         return self.decoder.word_logits(self.decoder.write_on(start, 0, no_tap, encoded)[:, 0])
 

@@ -24,6 +24,7 @@ class Rules:
     forced_first: int | None = None  # a decoder's first token
     forced_last: tuple[int, ...] = ()  # the tokens allowed when the length runs out
     refusal: str = ""  # why the model cannot write, if a setting is not followed
+    notes: tuple[str, ...] = ()  # why the checkpoint may have other rules than these
 
     def apply(self, logits: Tensor, so_far: Sequence[int], written: int, is_last: bool) -> Tensor:
         """`so_far` is all that the writing stack has read, and `written` how many of those tokens are its own."""

@@ -1,5 +1,6 @@
 """The server's open models: one copy of each, loaded in the background so that pages can show progress."""
 
+import atexit
 import gc
 import logging
 import threading
@@ -7,17 +8,19 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from pathlib import PurePath
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
-from bertviz_core.api import Model, load
+from bertviz_core.api import Model, building, load
 from bertviz_core.checkpoints import files, home, hub, sources
 from bertviz_core.checkpoints.catalogue import CATALOGUE, repo_id
-from bertviz_core.checkpoints.loading import locate, naming, own_folder
+from bertviz_core.checkpoints.loading import locate, naming, on_hub, own_folder
+from bertviz_core.checkpoints.names import ModelName
 from bertviz_core.errors import CheckpointError, ExplorerError, NoTokenizerError, OfflineError, quoted
 from bertviz_core.model.device import choose_device
 from bertviz_core.server import host
-from bertviz_core.server.work import QUEUE
+from bertviz_core.server.work import CLOSING, QUEUE
 
 BUDGET, CLASS_BUDGET = 2_000_000_000, 1_000_000_000  # bytes of weights; past it, the least recently used are closed
 NEWS_SECONDS = 30
@@ -41,6 +44,8 @@ class Opening:
     error: str = ""
     offline: bool = False  # the error is that there is no network
     lacks_tokenizer: bool = False
+    holds_both: bool = False  # a whole model and an adapter
+    older: str = ""  # the name of its cached commit, if the error came of the hub's having a newer one
     unasked: int = 0  # bytes. It stopped before a download whose size the user had not seen.
     fell_back: bool = False  # it is on the CPU because the GPU was full
     size: int = 0
@@ -52,7 +57,7 @@ class Opening:
         """What a page that uses the model should say about it."""
         fresh = time.time() - self.replaced_at < NEWS_SECONDS
         saved_over = ["The model's folder was saved over, so these are its new weights."] * fresh
-        title = PurePath(sources.split_tokenizer(self.name)[0]).name
+        title = ModelName.parse(self.name).title
         fell_back = [f"The GPU ran out of memory, so {title} now runs on the CPU."] * self.fell_back
         return [*saved_over, *fell_back, *(f"{title}: {note}" for note in (self.model.notes if self.model else ()))]
 
@@ -63,6 +68,14 @@ def _version(name: str) -> int:
     except ExplorerError:
         return 0
     return files.version_of(sources.model_folder(folder)) if folder else 0
+
+
+def _older(name: str, error: str) -> str:
+    own = ModelName.parse(name)
+    if folder := hub.cached(repo := repo_id(own.model), tokenizer=not own.tokenizer, use=own.use):
+        older = f"{repo.partition('@')[0]}@{folder.name}"
+        return str(replace(own, model=older)) if f"opens as “{older}”" in error else ""
+    return ""
 
 
 class _UnaskedError(CheckpointError):
@@ -79,6 +92,14 @@ class ModelStore:
         self._approved: set[str] = set()
         self._size_shown: set[str] = set()
         self._gpu_was_full = False
+        atexit.register(self._wait_for_loads)
+
+    def _wait_for_loads(self) -> None:
+        """Python ends daemon threads where they stand, and one that stands in torch aborts the process."""
+        for opening in list(self._openings.values()):
+            done, total = opening.download or (0, 0)
+            if done >= total:  # a download can be cut off
+                opening.done.wait(CLOSING)
 
     def get(self, name: str) -> Opening | None:
         """What a link may have: a model that someone asked for with a click, or one in the hub's cache."""
@@ -190,19 +211,20 @@ class ModelStore:
         def progress(done: int, total: int) -> None:
             if name not in (*CATALOGUE, *self._size_shown, host.start_model()):
                 opening.unasked = max(1, total)
-                raise _UnaskedError("It must be downloaded first.")
+                raise _UnaskedError(f"“bert-explorer download {name}” fetches it.")
             opening.download = (done, total)
+
+        def find(part: str, **options: Any) -> Path:
+            """A link's model comes from the hub's cache, even if a folder has the same name."""
+            look = on_hub if cache_only and part == name else locate
+            return look(part, progress, download=not host.is_class(), **options)
 
         name, device = opening.name, choose_device("cpu" if self._gpu_was_full else host.device_name())
         if not (cache_only or host.is_class()):
             model = load(name, device, progress=progress)
         else:
-            own, lender = sources.split_tokenizer(name)
-            with naming(own):  # a link's model comes from the cache, even if a folder has the same name
-                folder = hub.cached(repo_id(own)) if cache_only else None
-                tokenizer = locate(lender, download=False, weights=False) if lender else None
-                folder = folder or locate(own, download=False, tokenizer=not lender)
-                model = Model.from_folder(name, folder, device, tokenizer)
+            with naming(ModelName.parse(name).model):
+                model = building.from_name(Model, ModelName.parse(name), device, find)
         opening.fell_back = self._gpu_was_full or model.device.type != device.type
         for part, module in model.network.named_modules():
             # Once in each layer, also on the quick routes.
@@ -218,12 +240,14 @@ class ModelStore:
         except ExplorerError as error:
             opening.error, opening.offline = str(error), isinstance(error, OfflineError)
             opening.lacks_tokenizer = isinstance(error, NoTokenizerError)
+            opening.holds_both, opening.older = isinstance(error, files.ModelOrAdapterError), _older(name, str(error))
         except Exception as error:  # out of memory, for one: the pages that wait must hear of it
             logging.getLogger(__name__).exception("Loading %s failed", name)
-            opening.error = f"{name} could not be loaded ({type(error).__name__}). Try a smaller model."
+            opening.error = f"{name} could not be loaded ({type(error).__name__}). The app's terminal shows why."
         with self._lock:
             if opening.model and not cache_only and not home.is_built_in(name):
                 self._approved.add(name)
+                self._size_shown.discard(name)  # a later commit takes a click of its own
             count = len(self._openings)
             self._make_room()
         opening.done.set()

@@ -5,20 +5,23 @@ A page that may run another model in the place of the sidebar's says so with `us
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, Literal, NamedTuple
 
 from bertviz_core.api import Model
 from bertviz_core.checkpoints import hub, sources
-from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL, short_name
+from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL, repo_id, short_name
 from bertviz_core.checkpoints.home import EXAMPLE, MENDED, RUN_PREFIX, SHIPPED_MODELS, TOY, is_built_in
 from bertviz_core.checkpoints.loading import own_folder
+from bertviz_core.checkpoints.names import ModelName
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.server import host
 from bertviz_core.server.models import STORE, Opening
 from bertviz_core.server.rights import may_use, open_model, opening_for
 from bertviz_core.text.example import Example
+from bertviz_core.ui import model_questions
 from bertviz_core.ui.parts import Button
 from bertviz_core.ui.settings import Settings
 from bertviz_core.ui.training.privacy import listed_runs
@@ -37,8 +40,10 @@ class OwnModel(NamedTuple):
 
 def _toy_stands_in(settings: Settings) -> bool:
     """Whether the default model could not be downloaded."""
-    opening = STORE.get(DEFAULT_MODEL) if host.start_model() == DEFAULT_MODEL else None
-    return bool(opening and opening.offline and not settings.text("model").strip())
+    if settings.text("model").strip() or host.start_model() != DEFAULT_MODEL:
+        return False
+    opening = STORE.get(DEFAULT_MODEL)
+    return bool(opening and opening.offline)
 
 
 def chosen_name(view: View, setting: str = "model", default: str = "") -> str:
@@ -67,6 +72,9 @@ def use_own_model(view: View, setting: str, default: str, unfit: str) -> str:
     if was_asked_for and name != chosen and not settings.text(setting).strip():
         called = "The model that was trained here" if chosen.startswith(RUN_PREFIX) else quoted(chosen)
         settings.tell(f"{called} is not the model on show, as {unfit}. This page runs {name} in its place.")
+        if (passed_over := STORE.peek(chosen)) and may_use(view.caller, chosen):
+            for reason in passed_over.network.refused_heads.values():
+                settings.tell(reason)
     return name
 
 
@@ -116,7 +124,8 @@ def need_head(view: View, model: Model, part: Literal["word_head", "next_head"])
     """End the view if the checkpoint lacks a head: one that was never trained would give scores that mean nothing."""
     if getattr(model.network, part) is None:
         kind = {"word_head": "masked-word", "next_head": "next-sentence"}[part]
-        view.notice(f"{model.name} has no {kind} head, so it cannot answer this question.", "warning")
+        usual = f"{model.name} has no {kind} head, so it cannot answer this question."
+        view.notice(model.network.refused_heads.get(part, usual), "warning")
         offer(view, DEFAULT_MODEL)
         if model.network.decoder and part == "word_head":
             view.link("Watch it write instead", "write")
@@ -190,17 +199,19 @@ def model_menu(
 
 def _saved_steps(name: str) -> tuple[str, dict[str, str]] | None:
     """For a Trainer's folder: the name of the step that it stands for, and the labels of all."""
-    own, lender = sources.split_tokenizer(name)
+    given = ModelName.parse(name)
+
+    def named(path: Path) -> str:  # which of two to open was said of one folder alone
+        return str(replace(given, model=str(path), use=given.use if path == here else ""))
+
     with suppress(ExplorerError):
-        if (folder := own_folder(own)) and (paths := sources.other_steps(folder)):
-            lent, best = f"{sources.WITH_TOKENIZER}{lender}" * bool(lender), sources.best_step(paths[0].parent)
+        if (folder := own_folder(given.model)) and (paths := sources.other_steps(folder)):
+            here, best = sources.model_folder(folder), sources.best_step(paths[0].parent)
             labels = (
                 path.name + " (best)" * (path.name == best) if path != paths[0].parent else "Final model"
                 for path in paths
             )
-            return f"{sources.model_folder(folder)}{lent}", dict(
-                zip((f"{path}{lent}" for path in paths), labels, strict=True)
-            )
+            return named(here), dict(zip(map(named, paths), labels, strict=True))
     return None
 
 
@@ -234,8 +245,11 @@ def _ready(view: View, setting: str = "model", default: str = "") -> tuple[Model
     if name != chosen_name(view, setting, default):  # there is no network: start again, with the toy's examples
         raise Restart
     if opening is None or opening.model is None:
-        view.screen.lacks(name, opening.error if opening and not opening.unasked else "")
+        view.screen.lacks(name, opening.error if opening and (opening.older or not opening.unasked) else "")
         _ask(view, name, setting) if opening is None else _failed(view, opening, setting)
+        raise PageEnds
+    if (outputs := opening.model.unexplained_outputs) and view.caller.is_owner and not view.screen.offline:
+        model_questions.ask_for_outputs(view, opening, outputs, _switch(view, setting))
         raise PageEnds
     return opening.model, opening.remarks
 
@@ -269,40 +283,46 @@ def current_model(view: View, setting: str = "model", default: str = "") -> Mode
     return model
 
 
-def _failed(view: View, opening: Opening, setting: str) -> None:
-    if opening.unasked:
-        view.notice(f"{opening.name} is not on this computer yet.")
-        size = f"{opening.unasked / 1e6:,.0f} MB" if opening.unasked >= 1e6 else "under 1 MB"
+def _switch(view: View, setting: str) -> model_questions.Switch:
+    return partial(switch_to, view.settings, view.model_settings, setting=setting)
+
+
+def _offer_download(view: View, opening: Opening, setting: str) -> None:
+    own = ModelName.parse(opening.name).model
+    if opening.older:
+        view.notice(f"The hub has a newer commit of {own} than the one on this computer.")
+    elif own_folder(own) or hub.cached(repo_id(own), tokenizer=False):
+        view.notice(f"{own} needs files of its own, its base's or its tokenizer's that are not on this computer yet.")
+    else:
+        view.notice(f"{own} is not on this computer yet.")
+    size = f"{opening.unasked / 1e6:,.0f} MB" if opening.unasked >= 1e6 else "under 1 MB"
+    with view.row():
         _switch_button(view, f"Download it ({size})", opening.name, setting, "primary")
-        return
-    if (opening.lacks_tokenizer or sources.split_tokenizer(opening.name)[1]) and view.caller.is_owner:
-        _ask_for_tokenizer(view, opening, setting)
-        return
+        if opening.older:
+            _switch_button(view, "Keep the older one", opening.older, setting)
+
+
+def _failed(view: View, opening: Opening, setting: str) -> None:
+    name, is_owner = ModelName.parse(opening.name), view.caller.is_owner
+    if opening.unasked:
+        return _offer_download(view, opening, setting)
+    if opening.holds_both and is_owner:
+        return model_questions.ask_model_or_adapter(view, opening, _switch(view, setting))
+    if (opening.lacks_tokenizer or name.tokenizer) and is_owner:
+        return model_questions.ask_for_tokenizer(view, opening, setting, _switch(view, setting))
     view.notice(opening.error, "error")
     with view.row():
         _switch_button(view, "Try again", opening.name, setting, "primary")
+        if opening.older:
+            _switch_button(view, "Keep the older one", opening.older, setting)
+        if name != ModelName(name.model, name.tokenizer) and is_owner:
+            _switch_button(view, "Open it without my answers", name.model, setting)
         for entry in CATALOGUE.values():
             if entry.listed and entry.name != opening.name and hub.cached(entry.repo):
                 offer(view, entry.name, setting=setting)
         if opening.name != TOY:
             _switch_button(view, "Use the built-in toy", TOY, setting)
-
-
-def _ask_for_tokenizer(view: View, opening: Opening, setting: str) -> None:
-    (own, lender), settings, memory = sources.split_tokenizer(opening.name), view.settings, view.memory
-
-    def use(name: str = "") -> None:
-        memory["typed tokenizer"] = name = (name or memory.get("typed tokenizer", "")).strip().strip("\"'")
-        if name:
-            switch_to(settings, view.model_settings, f"{own}{sources.WITH_TOKENIZER}{name}", setting, again=True)
-
-    question = f"{quoted(own)} was saved without its tokenizer. Which model was it trained from?"
-    view.notice(opening.error if lender else question, "error" if lender else "warning")
-    with view.row(align="bottom"):
-        typed, hint = memory.get("typed tokenizer", lender), f"such as {DEFAULT_MODEL}"
-        view.control("line", "That model's hub id or folder", f"{setting}_tokenizer", typed, use, placeholder=hint)
-        view.add(Button("use tokenizer", "Use its tokenizer", use, "primary"))
-        _switch_button(view, "Try again", own, setting)  # it may have been saved into the folder since
+    return None
 
 
 def _refusal(name: str) -> str:
@@ -324,7 +344,7 @@ def _ask(view: View, name: str, setting: str) -> None:
     elif name in CATALOGUE:
         news = f"This {'link' if by_link else 'page'} uses {name}, which is not on this computer yet."
         action = f"Download it ({CATALOGUE[name].megabytes:,} MB)"
-    elif hub.is_repo_id(name):
+    elif hub.is_repo_id(ModelName.parse(name).model):
         news = f"This link uses the model {quoted(name)}, which is neither downloaded nor open yet."
         action = "Open it"
     else:

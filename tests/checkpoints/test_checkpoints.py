@@ -8,6 +8,8 @@ import safetensors.torch
 import torch
 
 import bertviz_core as bv
+from bertviz_core.checkpoints.vocabulary import read_tokenizer
+from bertviz_core.model.config import Config
 from tests import oracle
 
 TEXT = "The crow [MASK] was."
@@ -68,8 +70,28 @@ def test_half_precision_is_computed_in_float32(folder, dtype):
     torch.testing.assert_close(bv.load(folder, "cpu").trace(TEXT).attention, oracle.attention(folder, TEXT)[1])
 
 
-def test_a_bare_vocabulary_with_capitals_is_cased(folder):
-    (folder / "vocab.txt").write_text((folder / "vocab.txt").read_text().replace("owls", "The"))
+def test_a_stray_capital_does_not_make_a_vocabulary_cased(folder):
+    (folder / "vocab.txt").write_text((folder / "vocab.txt").read_text().replace("owls", "Good"))
+    model, text = bv.load(folder), "The Good Crow"
+    assert (model.trace(text).tokens, model.notes) == (oracle.attention(folder, text)[0], ())
+    assert "[UNK]" not in model.trace(text).tokens
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["bert-base-uncased", "bert-base-cased", "bert-base-multilingual-cased"])
+def test_the_casing_of_a_public_vocabulary_is_told_from_it_alone(tmp_path, name):
+    tokenizer = bv.load(name, "cpu").tokenizer
+    vocabulary = tokenizer.pipeline.get_vocab()
+    words = sorted(vocabulary, key=vocabulary.get)
+    words[1] = "Good"
+    (tmp_path / "vocab.txt").write_text("\n".join(words), "utf-8")
+    found = read_tokenizer(tmp_path / "vocab.txt", Config(vocab_size=len(words)), tokenizer.special)
+    assert found.encode("The Old Film").ids == tokenizer.encode("The Old Film").ids
+
+
+def test_a_bare_vocabulary_with_many_capitals_is_cased(folder):
+    cased = [{"owls": "The", "hunt": "Hunt"}.get(word, word) for word in oracle.VOCABULARY]
+    (folder / "vocab.txt").write_text("\n".join(word.upper() if word in "uvwxyz" else word for word in cased))
     with pytest.warns(UserWarning, match="transformers would lower-case"):
         assert bv.load(folder).trace("The the").tokens[1:3] == ["The", "the"]
     (folder / "tokenizer_config.json").write_text('{"do_lower_case": true}')

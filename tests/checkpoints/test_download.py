@@ -25,7 +25,7 @@ def download(fake_hub, tmp_path):
     return run
 
 
-def test_a_cut_download_is_retried_and_then_needs_no_network(fake_hub, download):
+def test_a_cut_download_is_retried_and_then_only_its_commit_is_asked_for(fake_hub, download):
     fake_hub.cut_weights = True
     assert "broke off" in download().stderr
     fake_hub.cut_weights = False
@@ -34,7 +34,7 @@ def test_a_cut_download_is_retried_and_then_needs_no_network(fake_hub, download)
     assert "Downloading test/small" in second.stderr
     fake_hub.requests.clear()
     assert download().returncode == 0
-    assert fake_hub.requests == []
+    assert fake_hub.requests == ["/api/models/test/small"]
 
 
 def test_a_wrong_id(download):
@@ -83,7 +83,7 @@ def test_a_healthy_file_in_the_shared_store_is_kept(download, folder, tmp_path):
     download()
     move_to_shared_store(cached_weights(tmp_path))
     result = download(HF_HUB_OFFLINE="1")
-    assert (result.returncode, result.stderr) == (0, "")
+    assert (result.returncode, "damage" in result.stderr, "cached commit 0000000" in result.stderr) == (0, False, True)
     assert cached_weights(tmp_path).read_bytes() == (folder / "model.safetensors").read_bytes()
 
 

@@ -54,7 +54,8 @@ def save_adapter(folder, saved, trained="", **settings):
 @pytest.mark.parametrize(("saved", "trained", "settings"), CASES)
 @torch.no_grad()
 def test_an_adapter_is_merged_into_its_base(tmp_path, saved, trained, settings):
-    theirs, model = save_adapter(tmp_path, saved, trained, **settings), bv.load(tmp_path / "adapter", "cpu")
+    theirs = save_adapter(tmp_path, saved, trained, **settings)
+    model = bv.load(tmp_path / "adapter", "cpu", problem_type="single_label_classification")
     assert model.notes[0] == "It is a LoRA adapter, merged into base."
     encoded = model.tokenizer.encode(TEXT)
     ids = torch.tensor([encoded.ids])
@@ -118,6 +119,6 @@ def test_a_classifier_with_an_added_pad_token_and_in_bfloat16(tmp_path):
     def logits(model):
         return torch.tensor(model.classify("owls hunt[PAD]").sort_values("label").logit.tolist())
 
-    agreement.close(logits(bv.load(tmp_path / "adapter")), theirs(input_ids=ids).logits[0])
+    agreement.close(logits(bv.load(tmp_path / "adapter", problem_type="regression")), theirs(input_ids=ids).logits[0])
     halved = bv.load(theirs.bfloat16(), tokenizer=tokenizer)
     agreement.close(logits(halved), theirs.float()(input_ids=ids).logits[0])

@@ -28,12 +28,20 @@ def _merged(model: Any) -> Any:
     return model.unload() if disabled else model.merge_and_unload()
 
 
-def take_apart(model: Any) -> tuple[dict[str, Any], dict[str, Tensor], dict[str, Any]]:
-    """Its config.json, copies of its tensors, and its generation_config.json."""
+def _is_standard(model: Any) -> bool:
+    return isinstance(model, transformers.PreTrainedModel) and type(model).__module__.startswith("transformers.")
+
+
+def take_apart(model: Any) -> tuple[dict[str, Any], dict[str, Tensor], dict[str, Any], str]:
+    """Its config.json, copies of its tensors, its generation_config.json, and its class if that is the user's own."""
     model = getattr(model, "_orig_mod", model)  # torch.compile's
     if hasattr(model, "peft_config"):
         model = _merged(model)
-    if not isinstance(model, transformers.PreTrainedModel) or not type(model).__module__.startswith("transformers."):
+    own_class = "" if _is_standard(model) else type(model).__name__
+    if own_class and isinstance(model, transformers.PreTrainedModel):
+        cores = [part for part in model.children() if _is_standard(part)]
+        model = cores[0].base_model if len(cores) == 1 else model
+    if not _is_standard(model):
         raise CheckpointError(
             f"{quoted(type(model).__name__)} is no class of transformers, so its arithmetic may be its own. Pass the "
             "standard model inside it, such as model.bert, or give its attention to bv.view."
@@ -51,4 +59,4 @@ def take_apart(model: Any) -> tuple[dict[str, Any], dict[str, Tensor], dict[str,
             copies[place] = tensor.to("cpu", copy=True)
         tensors[name] = copies[place]
     wishes = getattr(model, "generation_config", None)
-    return settings, tensors, wishes.to_dict() if wishes else settings
+    return settings, tensors, wishes.to_dict() if wishes else settings, own_class

@@ -51,6 +51,10 @@ def explaining(doing: str) -> Iterator[None]:
             transformers.logging.enable_progress_bar()
 
 
+def is_standard(class_name: str) -> bool:
+    return class_name in dir(transformers)
+
+
 def choose(settings: Mapping[str, Any]) -> tuple[Any, Any, str]:
     """The config, the class and the kind of model. It needs no weights, so it can refuse before a download."""
     kind = str(settings.get("model_type", "bert"))

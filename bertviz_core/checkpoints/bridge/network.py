@@ -1,6 +1,6 @@
 """A model of transformers, in the shape of our own, as far as it can be seen from outside."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
@@ -52,6 +52,10 @@ class Bridged(Bert):
         self.pooler = self.next_head = self.output_head = None
         for part in ("word_head", "sentence_head", "token_head", "answer_head", "decoder"):
             setattr(self, part, None if part != head else NextWordHead() if config.writes else nn.Identity())
+
+    def refuse_heads(self, reasons: Mapping[str, str]) -> None:
+        super().refuse_heads(reasons)
+        self.head = "" if self.head in reasons else self.head
 
     def _no_inside(self, *ignored: Any, **options: Any) -> NoReturn:
         raise NoInsideError(

@@ -1,29 +1,76 @@
-"""What a sentence classifier says: about one text, and about held-out rows whose labels are known."""
+"""A sentence classifier's logits, for one text or for many. `label_logits` is the only route to them."""
 
-import math
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import pandas as pd
 import torch
 from torch import Tensor
 
 from bertviz_core.analysis.outputs import Output, sentence_output
+from bertviz_core.analysis.progress import Progress, silent
 from bertviz_core.analysis.reader import Reader
-from bertviz_core.errors import EmptyTextError, MissingHeadError
+from bertviz_core.errors import MissingHeadError
+from bertviz_core.model.speed import summary_alone
 from bertviz_core.text.encoded import Encoded
 
-MOST_WORDS = 30  # leaving each one out costs a pass through the model
-MOST_TOKENS = 64
+CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 768, 16_384
+MAX_TOKENS = 64  # of a text whose words `classify` leaves out, since each costs a pass through the model
 
 
-@torch.no_grad()
-def label_probabilities(reader: Reader, inputs: Sequence[Encoded]) -> Tensor:
-    """(inputs, labels), in the order of `reader.config.labels`."""
-    summaries = reader.run(inputs)[range(len(inputs)), [reader.summary_position(encoded) for encoded in inputs]]
-    logits = reader.network.sentence_logits(summaries[:, None])
-    return sentence_output(reader.config).probabilities(logits).cpu()
+def need_classifier(reader: Reader) -> None:
+    if reader.network.sentence_head is None:
+        raise MissingHeadError(f"{reader.name} has no sentence classifier. Fine-tune one, or open one that is.")
+
+
+def _batches(inputs: Sequence[Encoded], max_tokens: int) -> Iterator[list[int]]:
+    """Inputs of like length go together, so that little of a batch is padding."""
+    waiting = sorted(range(len(inputs)), key=lambda index: -len(inputs[index]))
+    while waiting:
+        batch = waiting[: max(1, max_tokens // len(inputs[waiting[0]]))]
+        yield batch
+        del waiting[: len(batch)]
+
+
+@torch.inference_mode()
+def _batch_logits(reader: Reader, inputs: Sequence[Encoded]) -> Tensor:
+    network, batch = reader.network, reader.batch(inputs)
+    if not reader.reads_one_token:
+        return network.sentence_logits(network(*batch), lengths=batch.lengths)
+    if reader.config.causal:
+        summaries = network(*batch)[range(len(inputs)), [reader.summary_position(encoded) for encoded in inputs]]
+    else:
+        summaries = summary_alone(network, *batch)
+    return network.sentence_logits(summaries[:, None])
+
+
+def label_logits(reader: Reader, inputs: Sequence[Encoded], progress: Progress = silent) -> Tensor:
+    """(inputs, labels), on the CPU."""
+    need_classifier(reader)
+    order: list[int] = []
+    found = []
+    for batch in _batches(inputs, CPU_BATCH_TOKENS if reader.device.type == "cpu" else GPU_BATCH_TOKENS):
+        progress(len(order), len(inputs))
+        found.append(_batch_logits(reader, [inputs[index] for index in batch]))
+        order += batch
+    return reader.finite(torch.cat(found).cpu()[torch.tensor(order).argsort()])
+
+
+def ranked_labels(reader: Reader, encoded: Encoded) -> pd.DataFrame:
+    """Highest first: label, logit, probability."""
+    logits = label_logits(reader, [encoded])[0]
+    probabilities = sentence_output(reader.config).probabilities(logits)
+    table = pd.DataFrame({"label": reader.config.labels, "logit": logits.numpy(), "probability": probabilities.numpy()})
+    return table.sort_values("logit", ascending=False, kind="stable", ignore_index=True)
+
+
+def without_each_word(encoded: Encoded) -> Iterator[tuple[int, str, Encoded]]:
+    """Each word's first position, its text, and the input without it. Only the ids and segments of that are valid."""
+    for positions, word in zip(encoded.word_positions, encoded.join_words(encoded.labels), strict=True):
+        first, after = positions[0], positions[-1] + 1
+        if not encoded.special[first]:
+            ids, segments = (values[:first] + values[after:] for values in (encoded.ids, encoded.segments))
+            yield first, word, replace(encoded, ids=ids, segments=segments)
 
 
 @dataclass(frozen=True)
@@ -41,56 +88,17 @@ class Verdict:
         return self.probabilities[self.label]
 
 
-def classify(reader: Reader, text: str) -> Verdict:
+def classify(reader: Reader, text: str, pair: str = "") -> Verdict:
     """The probability of each label, and what leaving out each word does to the likeliest."""
-    if sentence_output(reader.config) is Output.REGRESSION:
+    if (output := sentence_output(reader.config)) is Output.REGRESSION:
         raise MissingHeadError(f"{reader.name} gives a score and chooses no label. Tasks and `Model.classify` show it.")
-    encoded = reader.tokenizer.encode(text, truncate=True)
-    probabilities = label_probabilities(reader, [encoded])[0]
-    words, shorter = text.split(), {}
-    if len(words) <= MOST_WORDS and len(encoded) <= MOST_TOKENS:
-        for index in range(len(words)):
-            with suppress(EmptyTextError):  # it was the only word
-                shorter[index] = reader.tokenizer.encode(" ".join(words[:index] + words[index + 1 :]), truncate=True)
-    after = label_probabilities(reader, list(shorter.values()))[:, probabilities.argmax()].tolist() if shorter else []
+    encoded = reader.tokenizer.encode(text, pair, truncate=True)
+    words = list(without_each_word(encoded)) if len(encoded) <= MAX_TOKENS else []
+    words = words if len(words) > 1 else []
+    found = output.probabilities(label_logits(reader, [encoded, *(shorter for _, _, shorter in words)]))
+    after = found[1:, found[0].argmax()].tolist()
     return Verdict(
         encoded,
-        dict(zip(reader.config.labels, probabilities.tolist(), strict=True)),
-        [(words[index], probability) for index, probability in zip(shorter, after, strict=True)],
+        dict(zip(reader.config.labels, found[0].tolist(), strict=True)),
+        [(word, probability) for (_, word, _), probability in zip(words, after, strict=True)],
     )
-
-
-class Marks:
-    """A classifier's answers on held-out rows, marked against the truth."""
-
-    def __init__(self, labels: list[str], texts: list[str], truth: list[int], probabilities: list[list[float]]) -> None:
-        self.labels, self.texts = labels, texts
-        self.truth, self.probabilities = torch.tensor(truth), torch.tensor(probabilities, dtype=torch.float64)
-        self.guesses = self.probabilities.argmax(dim=-1)
-        self.right, self.count = int((self.guesses == self.truth).sum()), len(truth)
-
-    def confusion(self) -> Tensor:
-        """Counts, with a row for each true label and a column for each answer."""
-        size = len(self.labels)
-        return (self.truth * size + self.guesses).bincount(minlength=size * size).view(size, size)
-
-    def mistakes(self) -> pd.DataFrame:
-        """Every wrong answer, worst first: the one that left the least probability for the true label."""
-        for_truth = self.probabilities[torch.arange(self.count), self.truth]
-        wrong = [row for row in for_truth.argsort(stable=True).tolist() if self.guesses[row] != self.truth[row]]
-        rows = [
-            (
-                self.texts[row],
-                self.labels[self.truth[row]],
-                self.labels[self.guesses[row]],
-                self.probabilities[row].max().item(),
-            )
-            for row in wrong
-        ]
-        return pd.DataFrame(rows, columns=["text", "truth", "answer", "probability"])
-
-    def interval(self, z: float = 1.96) -> tuple[float, float]:
-        """Wilson's 95% interval for the accuracy: how much the score owes to which rows were held out."""
-        centre = (self.right + z**2 / 2) / (self.count + z**2)
-        spread = z * math.sqrt(self.right * (1 - self.right / self.count) + z**2 / 4) / (self.count + z**2)
-        return max(0.0, centre - spread), min(1.0, centre + spread)

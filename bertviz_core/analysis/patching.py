@@ -7,12 +7,12 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from bertviz_core.analysis.classify import label_logits
 from bertviz_core.analysis.contrast import Contrast, contrast
 from bertviz_core.analysis.head_sweep import ROUNDING, Trunk, batch_size, in_batches
 from bertviz_core.analysis.progress import Progress, silent
 from bertviz_core.analysis.question import head_logits
 from bertviz_core.analysis.reader import Reader
-from bertviz_core.analysis.task_heads import sentence_scores
 from bertviz_core.errors import ExplorerError, TextError, quoted
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.wording import number
@@ -102,10 +102,9 @@ def patching(reader: Reader, asked: Contrast, by: str = "head", progress: Progre
     return Patching(clean, corrupt, patched, by, asked.clean.labels)
 
 
-@torch.no_grad()
 def labels_apart(reader: Reader, clean: Encoded, corrupt: Encoded) -> list[str]:
     """A classifier's label that gains most in the clean text, and then the others, from the one that loses most."""
-    logits = [sentence_scores(reader, text).logits[reader.summary_position(text)] for text in (clean, corrupt)]
+    logits = label_logits(reader, [clean, corrupt])
     *others, best = (logits[0] - logits[1]).argsort(stable=True).tolist()
     return [reader.config.labels[label] for label in (best, *others)]
 

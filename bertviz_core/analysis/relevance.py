@@ -1,12 +1,13 @@
 """A cross-encoder reads a query and a passage together, and gives one score. Which words does that rest on?"""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import pandas as pd
 import torch
 from torch import Tensor
 
+from bertviz_core.analysis.classify import label_logits, without_each_word
 from bertviz_core.analysis.progress import Progress, silent
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.analysis.similarity import UNRELATED, as_read, need_two, stated_by, tokenizer_for
@@ -16,7 +17,7 @@ from bertviz_core.errors import CheckpointError, MissingHeadError, quoted
 from bertviz_core.text.encoded import Encoded
 
 SCORES: dict[str, Callable[[Tensor], Tensor]] = ACTIVATIONS | {"Sigmoid": torch.sigmoid}
-BATCH_TOKENS = 1024
+logits = label_logits
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,32 +57,11 @@ def _encode(reader: Reader, query: str, passage: str) -> Encoded:
     return tokenizer_for(reader).encode(as_read(reader, query), as_read(reader, passage), truncate=True)
 
 
-@torch.no_grad()
-def logits(reader: Reader, inputs: Sequence[Encoded], progress: Progress = silent) -> Tensor:
-    """(inputs,), on the model's device."""
-    found, size = [], max(1, BATCH_TOKENS // max(map(len, inputs)))
-    for start in range(0, len(inputs), size):
-        progress(start, len(inputs))
-        some = inputs[start : start + size]
-        for encoded, hidden in zip(some, reader.run(some), strict=True):
-            read = hidden[reader.summary_position(encoded), None] if reader.reads_one_token else hidden[: len(encoded)]
-            found.append(reader.network.sentence_logits(read[None])[0, 0])
-    return torch.stack(found)
-
-
-def _without(encoded: Encoded, word: list[int]) -> Encoded:
-    """Only what the model is given: the ids and their segments."""
-    ids, segments = (values[: word[0]] + values[word[-1] + 1 :] for values in (encoded.ids, encoded.segments))
-    return replace(encoded, ids=ids, segments=segments)
-
-
 def relevance(reader: Reader, query: str, passage: str, progress: Progress = silent) -> Relevance:
     activation, encoded = activation_of(reader), _encode(reader, query, passage)
-    every = zip(encoded.word_positions, encoded.join_words(encoded.labels), strict=True)
-    words = [(positions, word) for positions, word in every if not encoded.special[positions[0]]]
-    inputs = [encoded, *(_without(encoded, positions) for positions, _ in words)]
-    found = reader.finite(logits(reader, inputs, progress).cpu())
-    rows = [(first, ("query", "passage")[encoded.segments[first]], word) for (first, *_), word in words]
+    words = list(without_each_word(encoded))
+    found = label_logits(reader, [encoded, *(shorter for _, _, shorter in words)], progress)[:, 0]
+    rows = [(first, ("query", "passage")[encoded.segments[first]], word) for first, word, _ in words]
     table = pd.DataFrame(rows, columns=["position", "text", "word"]).assign(fall=(found[0] - found[1:]).numpy())
     return Relevance(encoded, float(found[0]), activation, float(SCORES[activation](found[0].double())), table)
 
@@ -89,5 +69,5 @@ def relevance(reader: Reader, query: str, passage: str, progress: Progress = sil
 def unrelated_scores(reader: Reader, query: str, passage: str = "") -> pd.DataFrame:
     """The baseline: the query with sentences on other subjects, leaving out `passage`. Columns: text, score."""
     activation, others = activation_of(reader), [one for one in UNRELATED if one not in (query, passage)]
-    found = reader.finite(logits(reader, [_encode(reader, query, one) for one in others]).cpu())
+    found = label_logits(reader, [_encode(reader, query, one) for one in others])[:, 0]
     return pd.DataFrame({"text": others, "score": SCORES[activation](found.double()).numpy()})

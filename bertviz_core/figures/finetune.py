@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from bertviz_core.analysis.classify import Marks
+from bertviz_core.analysis.evaluation.metrics import Confusion
 from bertviz_core.figures import spec
 from bertviz_core.figures.base import bars, categories, chart, escaped, scale, token_axis
 from bertviz_core.figures.spec import Figure
@@ -12,13 +12,14 @@ MOST_BARS = 8
 PATTERNS = ("", "/", ".")  # so that colour is not the only thing that tells runs apart
 
 
-def confusion_table(marks: Marks, palette: Palette) -> Figure:
-    counts, size = marks.confusion(), len(marks.labels)
-    names = [escaped(label) for label in marks.labels]
+def confusion_table(found: Confusion, palette: Palette) -> Figure:
+    labels, size = found.names, len(found.names)
+    counts = found.counts[:size]
+    names = [escaped(label) for label in labels]
     trace = spec.cells(
         z=counts.tolist(),
-        x=categories(marks.labels),
-        y=categories(marks.labels),
+        x=categories(labels),
+        y=categories(labels),
         text=[["right" if row == column else "wrong" for column in range(size)] for row in range(size)],
         texttemplate="<b>%{z}</b><br>%{text}" if size <= 3 else "%{z}" if size <= 10 else "",
         textfont_size=17 if size <= 3 else 13,
@@ -28,10 +29,10 @@ def confusion_table(marks: Marks, palette: Palette) -> Figure:
         ygap=2 * (size <= 20),
         colorscale=scale(palette.weights),
         zmin=0,
-        zmax=int(counts.sum(dim=1).max()),
+        zmax=int(counts.sum(axis=1).max()),
         colorbar={"title": {"text": "rows", "side": "right"}, "thickness": 10, "outlinewidth": 0, "xpad": 4},
     )
-    axis = token_axis(marks.labels, 14)
+    axis = token_axis(labels, 14)
     return chart(
         trace,
         height=250 if size <= 4 else 380,

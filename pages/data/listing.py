@@ -26,9 +26,12 @@ def _answer(model: Model, text: str, pair: str) -> Scored:
 
 
 class Listing:
-    """`models` and `sides` are one or two, in the same order. Links lead to the last."""
+    """`models` and `sides` are one or two, in the same order. Links lead to the last.
 
-    def __init__(self, view: View, models: list[Model], sides: list[Marked], focus: int = 0) -> None:
+    `focus` is the label by which the rows were chosen, where labels do not compete.
+    """
+
+    def __init__(self, view: View, models: list[Model], sides: list[Marked], focus: int | None = None) -> None:
         self.view, self.models, self.sides, self.focus = view, models, sides, focus
         self.marked, self.second = sides[0], sides[1] if len(sides) > 1 else None
 
@@ -45,7 +48,7 @@ class Listing:
             found = np.flatnonzero(slices.search(marked, wanted))
             chosen, title = (found, "All rows") if everywhere else (np.intersect1d(chosen, found), title)
             title += f", with “{wanted[:40]}”"
-        order = marked.worst_first[np.isin(marked.worst_first, chosen)]
+        order = marked.ordered(chosen, self.focus)
         pages = max(1, -(-len(order) // PAGE))
         self.page = min(settings.number("page", 1, 1, 10**6), pages)
         self.editing = settings.number("row", 0, 1, 10**9)
@@ -67,29 +70,38 @@ class Listing:
         ]
         return tag("div", [tag("p", f"{tag('b', escape(title))}: {shown}"), *steps * (pages > 1)], {"class": "pager"})
 
-    def _links(self, texts: Input) -> str:
+    def _links(self, position: int, texts: Input) -> str:
         model, marked = self.models[-1], self.sides[-1]
         if not model.is_native or self.view.screen.offline:
             return ""
         text, pair = (within_limit(model, text) for text in texts)
         same = {"model": model.name, "text": text, "pair": pair, "task": "label"}
-        follows = {"answer": model.config.labels[self.focus]} if marked.output is not Output.SOFTMAX else {}
-        why = self.view.screen.link("what-matters", **same, **follows, view="words")
-        return tag("a", "What matters", why) + tag("a", "Whole model", self.view.screen.link("model", **same))
+        by_name: dict[str, object] = {}
+        by_number: dict[str, object] = {}
+        if marked.output is not Output.SOFTMAX:
+            was_mended = marked.errors[position] == 0 and marked.labels == self.marked.labels
+            at = (self.marked if was_mended else marked).label_to_explain(position, self.focus)
+            by_name, by_number = {"answer": model.config.labels[at]}, {"answer": at}
+        why = self.view.screen.link("what-matters", **same, **by_name, view="words")
+        whole = self.view.screen.link("model", **same, **by_number)
+        return tag("a", "What matters", why) + tag("a", "Whole model", whole)
 
     def _item(self, position: int, word: str) -> str:
         row = int(self.marked.inputs.row[position])
         if row == self.editing:
             return self._editor(position, row)
         edit = self._button("Edit", f"edit {row}", row=row, told=f"Edit row {row}")
-        actions = tag("span", [self._links(self.marked.texts[position]), edit], {"class": "actions"})
-        return lists.row_item(self.marked, position, word, self.second, actions)
+        if edit:  # panel.js shows these at the click, so that no key is lost while the server answers
+            edit += tag("template", self._boxes(row, *self._texts(position)))
+        actions = tag("span", [self._links(position, self.marked.texts[position]), edit], {"class": "actions"})
+        return lists.row_item(self.marked, position, word, self.second, actions, self.focus)
 
-    def _editor(self, position: int, row: int) -> str:
-        was = [within_limit(self.models[0], text) for text in self.marked.texts[position]]
-        text, pair = self.view.settings.text("edited", was[0]), self.view.settings.text("edited_pair", was[1])
+    def _texts(self, position: int) -> list[str]:
+        return [within_limit(self.models[0], text) for text in self.marked.texts[position]]
+
+    def _boxes(self, row: int, text: str, pair: str) -> list[str]:
         fields = [("edited", "text", text), *[("edited_pair", "pair", pair)] * ("pair" in self.marked.inputs)]
-        boxes = [
+        return [
             tag(
                 "textarea",
                 "\n" + escape(value),
@@ -99,13 +111,17 @@ class Listing:
             )
             for name, side, value in fields
         ]
+
+    def _editor(self, position: int, row: int) -> str:
+        was = self._texts(position)
+        text, pair = self.view.settings.text("edited", was[0]), self.view.settings.text("edited_pair", was[1])
         run = tag("button", "Run it", {"type": "button"}, name="run")
         close = self._button("Close", f"edit {row}")
-        actions = tag("span", [run, self._links((text, pair)), close], {"class": "actions"})
+        actions = tag("span", [run, self._links(position, (text, pair)), close], {"class": "actions"})
         now = "Change the text, then press Enter." if [text, pair] == was else self._now(position, (text, pair))
-        facts = tag("div", lists.row_facts(self.marked, position, self.second), {"class": "facts"})
+        facts = tag("div", lists.row_facts(self.marked, position, self.second, self.focus), {"class": "facts"})
         news = tag("span", now, {"class": "edited", "role": "status"})
-        return tag("li", [*boxes, facts, tag("div", [news, actions], {"class": "facts"})])
+        return tag("li", [*self._boxes(row, text, pair), facts, tag("div", [news, actions], {"class": "facts"})])
 
     def _now(self, position: int, texts: Input) -> str:
         said = []
@@ -114,7 +130,10 @@ class Listing:
             if not scored.tokens[0]:
                 return "There is nothing to read. Type a text."
             edited = replace(side.only(np.array([position])), logits=scored.logits)
-            said.append(lists.answer_of(edited, 0, f"{who} says") + " (cut to its length)" * bool(scored.cut[0]))
+            focus = side.label_to_explain(position, self.focus)  # the same as before the edit
+            cut = " (cut to its length)" if scored.cut[0] else ""
+            unknown = f" ({counted(count, 'unknown token')})" if (count := int(scored.unknown_tokens[0])) else ""
+            said.append(lists.answer_of(edited, 0, f"{who} says", focus) + cut + unknown)
         return f"Now {' and '.join(said)}"
 
 

@@ -14,19 +14,40 @@ function retarget(/** @type {Element} */ row) {
   }
 }
 
+/** @param {HTMLTextAreaElement} box */
+function typeAtEnd(box) {
+  box.setSelectionRange(box.value.length, box.value.length);
+  box.focus({ preventScroll: true });
+}
+
+/** A click on Edit opens the boxes at once. The server's editor takes their place when it arrives. */
+function openBoxes(/** @type {HTMLButtonElement} */ button) {
+  const [row, boxes] = [button.closest("li"), button.parentElement?.querySelector("template")];
+  if (!row || !boxes || row.dataset.opening) return;
+  for (const text of row.querySelectorAll(".text")) text.remove();
+  row.prepend(boxes.content);
+  row.dataset.opening = button.dataset.set;
+  typeAtEnd(boxesIn(row)[0]);
+}
+
 /** The keyboard keeps its place, and a box keeps what was typed while the server worked. */
 function redraw(/** @type {HTMLElement} */ root, /** @type {string} */ html) {
   const focused = /** @type {HTMLElement | null} */ (root.querySelector(":focus"));
+  const kept = boxesIn(root).filter((box) => box === focused || box.value !== box.defaultValue);
+  const successor = (/** @type {HTMLElement | null} */ old) =>
+    /** @type {HTMLElement | null} */ (root.querySelector(`[data-name="${CSS.escape(old?.dataset.name ?? "")}"]`));
   root.innerHTML = html;
-  const again = root.querySelector(`[data-name="${CSS.escape(focused?.dataset.name ?? "")}"]`);
-  if (focused instanceof HTMLTextAreaElement && again instanceof HTMLTextAreaElement) {
-    again.value = focused.value;
-    again.setSelectionRange(focused.selectionStart, focused.selectionEnd);
+  for (const box of kept) {
+    const again = successor(box);
+    if (!(again instanceof HTMLTextAreaElement)) continue;
+    again.value = box.value;
+    again.setSelectionRange(box.selectionStart, box.selectionEnd);
     retarget(again.closest("li") ?? root);
   }
+  const again = successor(focused);
   const box = focused instanceof HTMLButtonElement ? again?.closest("li")?.querySelector("textarea") : null;
-  if (box) box.setSelectionRange(box.value.length, box.value.length);
-  /** @type {HTMLElement | null} */ (box ?? again)?.focus({ preventScroll: true });
+  if (box) typeAtEnd(box);
+  else again?.focus({ preventScroll: true });
 }
 
 /** @param {{data: {html: string, colours: string}, parentElement: ShadowRoot, setTriggerValue: Function}} component */
@@ -38,11 +59,17 @@ export default function ({ data, parentElement, setTriggerValue }) {
   if (shownHtml.get(root) !== data.html) redraw(root, data.html);
   shownHtml.set(root, data.html);
 
-  const sendEdit = () => setTriggerValue("set", Object.fromEntries(boxesIn(root).map((box) => [box.name, box.value])));
+  const sendEdit = (/** @type {Element} */ inRow) => {
+    const row = inRow.closest("li") ?? root;
+    const typed = Object.fromEntries(boxesIn(row).map((box) => [box.name, box.value]));
+    setTriggerValue("set", { ...JSON.parse(row.dataset.opening ?? "{}"), ...typed });
+  };
   root.onclick = ({ target }) => {
     const button = /** @type {Element} */ (target).closest("button");
-    if (button?.dataset.set) setTriggerValue("set", JSON.parse(button.dataset.set));
-    else if (button) sendEdit();
+    if (button?.dataset.set) {
+      setTriggerValue("set", JSON.parse(button.dataset.set));
+      openBoxes(button);
+    } else if (button) sendEdit(button);
   };
   root.oninput = ({ target }) => retarget(/** @type {Element} */ (target).closest("li") ?? root);
   root.onkeydown = (event) => {
@@ -52,6 +79,6 @@ export default function ({ data, parentElement, setTriggerValue }) {
     if (event.key === "Escape") close?.click();
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
-    sendEdit();
+    sendEdit(event.target);
   };
 }

@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from bertviz_core.analysis.evaluation import metrics, readings, shortcuts, slices
 from bertviz_core.analysis.evaluation.marked import Marked
@@ -77,7 +76,9 @@ def mistakes(view: View, job: Job) -> list[str]:
         first = "the least sure" if not marked.is_regression else "the furthest off" if has_labels else "the highest"
         rows, title = np.ones(len(marked), dtype=bool), f"All rows, {first} first"
     with right:
-        Listing(view, [job.model], [marked], focus or 0).show(np.flatnonzero(rows), title, everywhere=not chosen)
+        Listing(view, [job.model], [marked], focus if chosen else None).show(
+            np.flatnonzero(rows), title, everywhere=not chosen
+        )
     view.code(metrics.by_label, metrics.confusion)
     return [f"table = result.{'by_label()' if has_labels else 'rows'}"]
 
@@ -95,13 +96,13 @@ def calibration(view: View, job: Job) -> list[str]:
         view.read(readings.calibration(marked, found, focus or 0))
     with right:
         title = f"{'Score' if marked.is_regression else 'Probability'} {found.names[int(chosen)]}"
-        Listing(view, [job.model], [marked], focus or 0).show(np.flatnonzero(found.bins == int(chosen)), title)
+        Listing(view, [job.model], [marked], focus).show(np.flatnonzero(found.bins == int(chosen)), title)
     view.code(metrics.calibration, metrics.Calibration)
     return [f"table = result.calibration({_label_argument(marked, focus)})"]
 
 
-def _slices(marked: Keyed[Marked], by: str, word: str) -> tuple[slices.Slices, pd.DataFrame]:
-    return (parts := slices.slices(marked.value, by, word)), slices.table(marked.value, parts)
+def _slices(marked: Keyed[Marked], by: str, word: str) -> slices.Sliced:
+    return slices.slices(marked.value, by, word)
 
 
 def by_slice(view: View, job: Job) -> list[str]:
@@ -114,16 +115,17 @@ def by_slice(view: View, job: Job) -> list[str]:
             if by == slices.WORD:
                 word, change = view.settings.text("word"), partial(_changer, view, "word")
                 view.control("line", "Word", "word", word, change, placeholder="A word of your own", **look)
-        parts, table = view.compute(_slices, job.keyed, by, word)
-        chosen = _chosen(view, list(map(str, range(len(parts)))), str(slices.worst(marked, table)))
+        found = view.compute(_slices, job.keyed, by, word)
+        parts, table = found.parts, found.table
+        chosen = _chosen(view, list(map(str, range(len(parts)))), str(found.worst))
         panel(view, "slices", "Slices", bars.slice_bars(marked, table, chooser(view, chosen)))
         view.data("Slices", table)
     with sentence:
-        view.read(readings.slices(marked, table))
+        view.read(readings.slices(marked, found))
     with right:
         name = list(parts)[int(chosen)]
         Listing(view, [job.model], [marked]).show(parts[name], name, (word or name) * (by == slices.WORD))
-    view.code(slices.slices, slices.table)
+    view.code(slices.slices, metrics.fisher_log_p)
     return [f"table = result.slices({by!r}{f', {word!r}' * bool(word)})"]
 
 
@@ -165,7 +167,7 @@ def find_shortcuts(view: View, job: Job) -> list[str]:
     for title, some in (("Your word", own), ("Suspect words", found)):
         if some:
             view.data(title, shortcuts.table(some))
-    view.code(shortcuts.suspects, shortcuts.verdict)
+    view.code(shortcuts.suspects, shortcuts.verdict, shortcuts.mistakes_p_value)
     return [f"table = result.try_word({word.strip()[:200]!r})" if own else "table = result.shortcuts(cleared=True)"]
 
 

@@ -2,7 +2,11 @@
 
 import math
 
-from bertviz_core.analysis.classify import Marks, Verdict
+import numpy as np
+
+from bertviz_core.analysis.classify import Verdict
+from bertviz_core.analysis.evaluation.marked import Marked
+from bertviz_core.analysis.evaluation.metrics import interval
 from bertviz_core.analysis.transfer import Transfer
 from bertviz_core.figures.finetune import percent
 from bertviz_core.training.tasks.finetune import ON_TOP
@@ -12,16 +16,17 @@ from bertviz_core.wording import Reading, and_others, chance, leaders, reading
 FAINT, DECISIVE = 0.0005, 0.01  # changes of a probability: the least that three decimals show, and one that counts
 
 
-def read_marks(marks: Marks, baseline: float) -> Reading:
-    if not marks.probabilities.isfinite().all():
+def read_marks(marked: Marked, baseline: float) -> Reading:
+    if not np.isfinite(marked.values).all():
         return OVERFLOWED
-    low, high = marks.interval()
+    right = int((marked.errors == 0).sum())
+    low, high = interval(right, len(marked))
     return reading(
         "It gets {right} of {count} unseen rows right ({share}; 95% interval {interval}). "
         "Always giving the commonest label gets {baseline}.",
-        right=f"{marks.right:,}",
-        count=f"{marks.count:,}",
-        share=percentage(marks.right / marks.count),
+        right=f"{right:,}",
+        count=f"{len(marked):,}",
+        share=percentage(marked.accuracy),
         interval=f"{math.floor(round(100 * low, 6))}–{math.ceil(round(100 * high, 6))}%",  # outwards, so it holds
         baseline=percentage(baseline),
     )

@@ -4,20 +4,25 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from bertviz_core.analysis.classify import MOST_WORDS, Marks, Verdict, classify, label_probabilities
+from bertviz_core.analysis.classify import MAX_TOKENS, Verdict, classify, label_logits
+from bertviz_core.analysis.evaluation import metrics
+from bertviz_core.analysis.evaluation.marked import mark_held_out
 from bertviz_core.api import Model
 from bertviz_core.errors import EmptyTextError, RunError
 from bertviz_core.figures import finetune as figures
 from bertviz_core.figures.worksheet import signed
 from bertviz_core.model.heads import LabelHead, Pooler
 from bertviz_core.server.runs import access
-from bertviz_core.text.typed import checked
+from bertviz_core.text.encoded import unknown_notice
+from bertviz_core.text.example import Example
 from bertviz_core.training.job import Job
 from bertviz_core.training.tasks.finetune import FinetuneTask, choose_what_learns, distance_moved
 from bertviz_core.ui import predicting
 from bertviz_core.ui.chips import Chip, chips
+from bertviz_core.ui.lesson import go_to
 from bertviz_core.ui.parts import Box
 from bertviz_core.ui.picker import opened
+from bertviz_core.ui.sentences import refuse_if_too_long, sentence_pair, single_sentence
 from bertviz_core.ui.training.player import titles
 from bertviz_core.ui.view import View
 from pages.finetune.readings import read_marks, read_moved, read_verdict
@@ -29,6 +34,7 @@ SENTENCES = {
     "Contrast": "The room was ugly, but the food was superb.",
     "Sarcasm": "Oh great, another cold dinner.",
 }
+PAIR = Example("", "A man plays a guitar on the street.", "A man is making music.")
 FAINT_PULL = 0.05  # the least change of probability that gets the full tint
 ANSWER = r"P(\text{label}) = \mathrm{softmax}\big(W_2 \tanh(W_1 h_{\text{[CLS]}} + b_1) + b_2\big)"
 LOSS = r"\qquad L = -\log P(\text{true label})"
@@ -40,7 +46,7 @@ def _side_by_side(view: View, runs: Sequence[Job]) -> list[tuple[Box, Job, str]]
     columns = view.columns(*[1] * len(runs))
     for column, job, title in zip(columns, runs, titles(view, runs), strict=True):
         with column:
-            view.caption(f"{title}, at step {job.run.step:,}")
+            (view.heading if len(runs) > 1 else view.caption)(f"{title}, at step {job.run.step:,}")
     suffixes = [f" of run {number}" * (len(runs) > 1) for number in range(1, len(runs) + 1)]
     return list(zip(columns, runs, suffixes, strict=True))
 
@@ -50,25 +56,26 @@ def _halves(view: View, narrow: bool) -> list[Box]:
 
 
 def mistakes(view: View, runs: Sequence[Job]) -> None:
-    view.code(Pooler, LabelHead, FinetuneTask.loss, Marks.mistakes, formula=ANSWER + LOSS)
+    view.code(Pooler, LabelHead, FinetuneTask.loss, metrics.confusion, formula=ANSWER + LOSS)
     for index, (column, job, suffix) in enumerate(_side_by_side(view, runs)):
-        marks = Marks(*(job.run.report[name] for name in ("labels", "texts", "truth", "probabilities")))
+        marked = mark_held_out(*(job.run.report[name] for name in ("labels", "texts", "truth", "probabilities")))
         with column:
-            view.read(read_marks(marks, job.run.legend["scores"][0]["baseline"]))
+            view.read(read_marks(marked, job.run.legend["scores"][0]["baseline"]))
             left, right = _halves(view, len(runs) > 1)
         with left:
             title = f"True labels against the answers{suffix}"
-            view.chart(figures.confusion_table(marks, view.palette), f"confusion_{index}", title)
-            answers = [f"says {label}" for label in marks.labels]
-            counts = pd.DataFrame(marks.confusion().tolist(), pd.Index(marks.labels, name="truth"), answers)
-            view.data(title, counts.reset_index())
+            found = metrics.confusion(marked)
+            view.chart(figures.confusion_table(found, view.palette), f"confusion_{index}", title)
+            view.data(title, found.table().add_prefix("says ").rename_axis("truth").reset_index())
         with right:
             if not access(view.caller).reads_rows(job):
-                view.caption("The rows that it got wrong are private to whoever trained it.")
-            elif marks.right == marks.count:
-                view.caption("It made no mistakes on these rows.")
+                view.plain("The rows that it got wrong are private to whoever trained it.")
+            elif marked.accuracy == 1:
+                view.plain("It made no mistakes on these rows.")
             else:
-                worst = marks.mistakes().rename(columns={"text": "mistakes, worst first"})
+                names = {"text": "mistakes, worst first", "label": "truth", "predicted": "answer"}
+                wrong = marked.rows.iloc[marked.worst_first[: int(marked.errors.sum())]].reset_index(drop=True)
+                worst = wrong[[*names, "probability"]].rename(columns=names)
                 worst = worst.iloc[:, [2, 0, 1, 3]] if suffix else worst  # a narrow table must show the answer
                 view.table(f"Mistakes{suffix}", worst, height=250, formats={"probability": "%.2f"})
 
@@ -86,22 +93,19 @@ def moved(view: View, runs: Sequence[Job]) -> None:
 
 
 def sentence(view: View, runs: Sequence[Job]) -> None:
-    view.code(label_probabilities, classify, formula=ANSWER)
+    view.code(label_logits, classify, formula=ANSWER)
     if not all(job.model_name for job in runs):
         view.notice(
             "This run has no trained weights to ask: a recording keeps only its results. Train one of your own."
         )
-        view.button("Go to Train your own", {"part": "train", "run": None}, "primary")
+        go_to(view, "Go to Train your own", {"part": "train", "run": None, "view": None}, "primary")
         return
-    text = view.text_box("Sentence", "text", SENTENCES["Negation"], "sentence", label_visibility="collapsed")
-    view.examples |= set(SENTENCES.values())
-    with view.row():
-        for label, example in SENTENCES.items():
-            view.button(label, {"text": example, "pair": None}, "pill" + " chosen" * (example == text))
-    checked(text)
-    verdicts = [view.compute(classify, _model(view, job, job is runs[0]), text) for job in runs]
-    view.guess_first(text, *(job.id for job in runs))
-    view.about["text"] = text
+    text, pair = _texts(view, any(job.run.legend.get("pairs") for job in runs))
+    refuse_if_too_long(text, pair)
+    verdicts = [
+        view.compute(classify, _model(view, job), text, pair if job.run.legend.get("pairs") else "") for job in runs
+    ]
+    view.guess_first(text, pair, *(job.id for job in runs))
     asked = predicting.LABEL if len(runs) == 1 else "Which label will the first run give this text?"
     view.prediction = predicting.label(asked, verdicts[0].probabilities.items())
     for cut in dict.fromkeys(found.encoded.cut_notice for found in verdicts if found.encoded.dropped):
@@ -111,13 +115,23 @@ def sentence(view: View, runs: Sequence[Job]) -> None:
             _verdict(view, verdicts[index], index, suffix)
     if any(verdict.without for verdict in verdicts):
         view.caption("Under each word is how much it adds to the answer's probability: with it, minus without it.")
-    elif len(text.split()) > 1:
-        view.caption(f"With up to {MOST_WORDS} plain words, you also see how much each word counts.")
+    elif len(verdicts[0].encoded) > MAX_TOKENS:
+        view.caption(f"With up to {MAX_TOKENS} tokens, you also see how much each word counts.")
 
 
-def _model(view: View, job: Job, first: bool) -> Model:
-    named = view.about.pop("model") if first else view.about["model"]  # a view's first model waits for room in memory
-    opening, view.about["model"] = opened(view, str(job.model_name)), named
+def _texts(view: View, takes_pairs: bool) -> tuple[str, str]:
+    if takes_pairs:
+        return sentence_pair(view, PAIR, "Second text", own_words=False)
+    text = single_sentence(view, Example("", SENTENCES["Negation"]), own_words=False)
+    view.examples |= set(SENTENCES.values())
+    with view.row():
+        for label, example in SENTENCES.items():
+            view.button(label, {"text": example, "pair": None}, "pill chosen" if example == text else "pill")
+    return text, ""
+
+
+def _model(view: View, job: Job) -> Model:
+    opening = opened(view, str(job.model_name))
     if opening is None:
         raise EmptyTextError("This model is private to whoever trained it, because it began from their own text.")
     if opening.model is None:
@@ -141,5 +155,5 @@ def _verdict(view: View, verdict: Verdict, index: int, suffix: str) -> None:
             ]
             chips(view, row, f"pulls_{index}", title := f"How much each word adds to the answer{suffix}", height=200)
             view.data(title, pd.DataFrame(pulls, columns=["word", "adds"]))
-        if unknown := verdict.encoded.unknown:
-            view.caption(f"Its vocabulary cannot spell: {' '.join(dict.fromkeys(unknown))[:200]}")
+        if unknown := unknown_notice([verdict.encoded]):
+            view.caption(unknown)

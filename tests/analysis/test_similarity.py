@@ -11,6 +11,7 @@ import transformers
 
 import bertviz_core as bv
 from bertviz_core.analysis import relevance, similarity
+from bertviz_core.analysis.classify import label_logits
 from bertviz_core.checkpoints.catalogue import RANKING_MODEL, repo_id
 from tests import oracle
 from tests.made import made
@@ -228,7 +229,7 @@ def test_a_cross_encoder_has_its_stated_activation_and_each_words_fall(tmp_path,
 def test_padding_does_not_move_a_cross_encoder_of_any_kind(tmp_path, kind, settings):
     save_tiny(tmp_path, kind, num_labels=1, **settings)
     model, passages = bv.load(tmp_path, "cpu"), ("the crow", "it was the crow the owls hunt")
-    found = relevance.logits(model, [model.tokenizer.encode("owls", passage) for passage in passages])
+    found = label_logits(model, [model.tokenizer.encode("owls", passage) for passage in passages])[:, 0]
     assert found.tolist() == pytest.approx([their_logit(tmp_path, "owls", one, kind) for one in passages], abs=1e-4)
 
 

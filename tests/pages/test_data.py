@@ -86,7 +86,7 @@ def test_an_edited_row_is_answered_again():
     panel(view, "row_list").on["set"]({"edited": (text := "a fine </textarea> day")})
     html, answer = panel(views.again(view), "row_list").data["html"], bv.load(EXAMPLE).classify(text).iloc[0]
     assert re.search(rf"Now .*?{answer.label}\S* {answer.probability:.3f}", html)
-    assert html.count("</textarea>") == 1
+    assert "a fine &lt;/textarea&gt; day</textarea>" in html
 
 
 def test_unclear_labels_and_columns_are_asked_about(classifier, tmp_path):

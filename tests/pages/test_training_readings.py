@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 import torch
 
-from bertviz_core.analysis.classify import Marks, Verdict
+from bertviz_core.analysis.classify import Verdict
 from bertviz_core.analysis.decoding import Decoding
+from bertviz_core.analysis.evaluation.marked import mark_held_out
 from bertviz_core.checkpoints.home import RECORDED
 from bertviz_core.training import saved
 from bertviz_core.training.job import Job, OwnText
@@ -126,9 +127,9 @@ def test_two_tied_pretraining_runs_are_both_quoted(key, choice, times, score, sh
     ],
 )
 def test_marks(right, count, words):
-    marks = Marks(["a", "b"], [""] * count, [0] * right + [1] * (count - right), [[1, 0]] * count)
+    marks = mark_held_out(["a", "b"], [""] * count, [0] * right + [1] * (count - right), [[1, 0]] * count)
     assert words in str(read_marks(marks, 0.5))
-    assert "overflowed" in str(read_marks(Marks(["a", "b"], [""], [0], [[nan, nan]]), 0.5))
+    assert "overflowed" in str(read_marks(mark_held_out(["a", "b"], [""], [0], [[nan, nan]]), 0.5))
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
-"""A classifier's answers to the rows of a file, marked against its labels."""
+"""A classifier's answers to some rows, marked against their labels: for Your data and for Fine-tune's results."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -12,11 +13,13 @@ import torch
 from bertviz_core.analysis.evaluation.labels import Truth, answers_of, names_for
 from bertviz_core.analysis.evaluation.scoring import Input, Scored
 from bertviz_core.analysis.outputs import Output
+from bertviz_core.analysis.reader import Reader
 from bertviz_core.text.files.rows import Rows
-from bertviz_core.wording import counted, listed
+from bertviz_core.wording import counted, listed, percent
 
 NO_LABELS = "(none)"  # a multi-label answer that names nothing
-OWN_COLUMNS = ("row", "text", "pair", "label", "predicted", "probability", "right", "error", "tokens", "cut")
+INPUT_COLUMNS = ("row", "tokens", "cut", "unknown_tokens")
+OWN_COLUMNS = ("text", "pair", "label", "predicted", "probability", "right", "error", *INPUT_COLUMNS)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,13 +27,17 @@ class Marked:
     model: str
     labels: tuple[str, ...]  # the model's, or the file's words for them if it has only numbers
     output: Output
-    inputs: pd.DataFrame  # row (from 1), text, pair if there is one, tokens, cut
+    inputs: pd.DataFrame  # row (from 1), text, pair if there is one, and the counts of `Scored`
     others: pd.DataFrame  # the file's other columns
     logits: np.ndarray  # (rows, labels)
     truth: np.ndarray  # (rows, labels): 1 or 0, or a regression's numbers; NaN where the file does not say
     matched: dict[str, str]  # the file's labels, and the model's
     columns: str  # says which of the file's columns were read
     notes: tuple[str, ...]
+    _: KW_ONLY
+    step: int | None = None  # these three are the model's, as in `Reader`
+    commit: str | None = None
+    model_notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.logits)
@@ -71,8 +78,25 @@ class Marked:
         return self._errors_of(self.answers)
 
     def _errors_of(self, answers: np.ndarray) -> np.ndarray:
-        apart = np.ma.masked_invalid(abs(answers - self.truth))
-        return (apart.mean(axis=1) if self.is_regression else apart.max(axis=1)).filled(math.nan)
+        if self.is_regression:
+            return np.ma.masked_invalid(abs(answers - self.truth)).mean(axis=1).filled(math.nan)
+        return np.where(self.labelled, self._wrong(answers).any(axis=1), math.nan)
+
+    def _wrong(self, answers: np.ndarray) -> np.ndarray:
+        return (answers != self.truth) & ~np.isnan(self.truth)
+
+    @property
+    def unknown_share(self) -> float:
+        """Of the texts' tokens, how many the vocabulary cannot spell."""
+        return float(self.inputs.unknown_tokens.sum() / max(1, self.inputs.text_tokens.sum()))
+
+    @property
+    def unknown_note(self) -> str:
+        """A sentence that says so, or nothing."""
+        if not (rows := int((self.inputs.unknown_tokens > 0).sum())):
+            return ""
+        share, among = percent(self.unknown_share), f"{rows:,} of {counted(len(self), 'row')}"
+        return f"The model's vocabulary cannot spell {share} of the tokens, in {among}. It reads them all as [UNK]."
 
     @property
     def mean_error(self) -> float:
@@ -86,11 +110,10 @@ class Marked:
     @cached_property
     def usual_truth(self) -> np.ndarray:
         """(labels,): the best answer that ignores the text. It is the commonest label, or the median."""
-        known = np.ma.masked_invalid(self.truth[self.labelled])
         if self.is_regression:
-            return np.ma.median(known, axis=0).filled(math.nan)
-        kinds, counts = np.unique(known.filled(0), axis=0, return_counts=True)
-        return kinds[counts.argmax()]
+            return np.ma.median(np.ma.masked_invalid(self.truth[self.labelled]), axis=0).filled(math.nan)
+        kinds, which = _distinct((self.truth == 1)[self.labelled])
+        return kinds[np.bincount(which).argmax()].astype(float)
 
     @property
     def baseline(self) -> float:
@@ -106,25 +129,44 @@ class Marked:
         if self.is_regression:
             return np.lexsort((-self.values[:, 0], -np.nan_to_num(self.errors, nan=-1)))
         if self.output is Output.SOFTMAX:  # as log-odds, which tell apart probabilities that round to 1
-            ordered = torch.from_numpy(self.logits).double().sort(descending=True).values
-            sureness = (ordered[:, 0] - ordered[:, 1:].logsumexp(dim=1)).numpy()
-            worst = sureness
+            logits = torch.from_numpy(self.logits)
+            best, at = logits.max(dim=1, keepdim=True)
+            worst = sureness = (best[:, 0] - logits.scatter(1, at, -math.inf).logsumexp(dim=1)).numpy()
         else:
             sureness = abs(self.logits).min(axis=1)
-            worst = np.where(abs(self.answers - self.truth) == 1, abs(self.logits), 0).max(axis=1)
+            worst = np.where(self._wrong(self.answers), abs(self.logits), 0).max(axis=1)
         wrong = self.errors == 1
         return np.lexsort((np.where(wrong, -worst, sureness), ~wrong))
+
+    def ordered(self, chosen: np.ndarray, focus: int | None = None) -> np.ndarray:
+        """The `chosen` positions, worst first. With a `focus`, only that label counts."""
+        order = (self if focus is None else self._in_label(focus)).worst_first
+        return order[np.isin(order, chosen)]
+
+    def _in_label(self, at: int) -> Self:
+        if self.output is Output.SOFTMAX:
+            return self
+        return replace(self, labels=(self.labels[at],), logits=self.logits[:, [at]], truth=self.truth[:, [at]])
+
+    def label_to_explain(self, position: int, focus: int | None = None) -> int:
+        """Of a row's labels that do not compete: one that is wrong, the `focus` before the one that is furthest off.
+
+        In a row without a mistake it is the `focus`, or else the least sure.
+        """
+        values, answers, truth = self.values[position], self.answers[position], self.truth[position]
+        wrong = (answers != truth) & ~np.isnan(truth)
+        if focus is not None and (wrong[focus] or not wrong.any()):
+            return focus
+        return int((np.where(wrong, abs(values - truth), 0) if wrong.any() else abs(values - answers)).argmax())
 
     def spelled(self, answers: np.ndarray) -> list:
         """Rows of `answers` or `truth` as people read them. None where there is no label."""
         if self.is_regression:
             return [None if np.isnan(row).all() else row.item() if len(row) == 1 else row.tolist() for row in answers]
         nothing, *labels = answers_of(self.labels) if len(self.labels) == 1 else (NO_LABELS, *self.labels)
-        kinds, which = np.unique(np.nan_to_num(answers, nan=-1), axis=0, return_inverse=True)
-        names = [
-            None if kind.max() < 0 else ", ".join(np.array(labels)[kind == 1].tolist()) or nothing for kind in kinds
-        ]
-        return [names[index] for index in which.ravel()]
+        kinds, which = _distinct(answers == 1)
+        names = [", ".join(labels[at] for at in np.flatnonzero(kind)) or nothing for kind in kinds]
+        return [None if unsaid else names[at] for at, unsaid in zip(which, np.isnan(answers).all(axis=1), strict=True)]
 
     def probability_of(self, values: np.ndarray) -> np.ndarray:
         """Of the answer that each row of `values` leads to. With several labels, of exactly that set."""
@@ -134,7 +176,7 @@ class Marked:
 
     @cached_property
     def rows(self) -> pd.DataFrame:
-        """In the file's order: text, label, predicted, probability, right or error, row, tokens, cut, and the rest."""
+        """In the file's order: text, label, predicted, probability, right or error, INPUT_COLUMNS, and the rest."""
         right = pd.arrays.BooleanArray(self.errors == 0, ~self.labelled)
         table = self.inputs.filter(["text", "pair"]).assign(
             label=self.spelled(self.truth),
@@ -143,8 +185,14 @@ class Marked:
             **{"error": self.errors} if self.is_regression else {"right": right},
         )
         each = [f"{'score' if self.is_regression else 'p'}({label})" for label in self.labels]
-        extra = [pd.DataFrame(self.values, columns=each)] * (self.output is not Output.SOFTMAX and len(each) > 1)
-        return pd.concat([table, *extra, self.inputs[["row", "tokens", "cut"]], self.others], axis=1)
+        extra = [pd.DataFrame(self.values, columns=each)] if self.output is not Output.SOFTMAX and len(each) > 1 else []
+        return pd.concat([table, *extra, self.inputs.filter(INPUT_COLUMNS), self.others], axis=1)
+
+
+def _distinct(sets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct rows of a boolean array, and each row's place among them. Packed, they sort quickly."""
+    kinds, which = np.unique(np.packbits(sets, axis=1), axis=0, return_inverse=True)
+    return np.unpackbits(kinds, axis=1, count=sets.shape[1]), which.ravel()
 
 
 def shown(output: Output, logits: np.ndarray) -> np.ndarray:
@@ -153,8 +201,8 @@ def shown(output: Output, logits: np.ndarray) -> np.ndarray:
 
 def answers(output: Output, logits: np.ndarray) -> np.ndarray:
     if output is Output.SOFTMAX:
-        return (np.arange(logits.shape[1]) == logits.argmax(axis=1)[:, None]).astype(float)
-    return (logits if output is Output.REGRESSION else logits > 0).astype(float)
+        return (np.arange(logits.shape[1]) == logits.argmax(axis=1)[:, None]).astype(np.int8)
+    return logits.astype(float) if output is Output.REGRESSION else (logits > 0).astype(np.int8)
 
 
 def inputs_of(rows: Rows) -> list[Input]:
@@ -162,6 +210,14 @@ def inputs_of(rows: Rows) -> list[Input]:
 
 
 def mark(model: str, labels: tuple[str, ...], rows: Rows, truth: Truth, scored: Scored) -> Marked:
+    from types import SimpleNamespace as Names
+
+    return mark_file(
+        Names(name=model, config=Names(labels=labels), step=None, commit=None, notes=()), rows, truth, scored
+    )  # type: ignore[arg-type]
+
+
+def mark_file(reader: Reader, rows: Rows, truth: Truth, scored: Scored) -> Marked:
     def those(chosen: np.ndarray) -> str:
         numbers = listed([f"{number}" for number in rows.texts.index[chosen]], 8)
         return f"{counted(int(chosen.sum()), 'row')} ({numbers})"
@@ -172,7 +228,29 @@ def mark(model: str, labels: tuple[str, ...], rows: Rows, truth: Truth, scored: 
         notes.append(f"Left out, as the model finds no token there: {those(empty)}.")
     if unlabelled.any() and not unlabelled.all():
         notes.append(f"Answered but not marked, for want of a label: {those(unlabelled)}.")
-    inputs = rows.texts.reset_index().assign(tokens=scored.tokens, cut=scored.cut)
-    others = rows.others.rename(columns={name: f"{name} (in the file)" for name in OWN_COLUMNS})
-    names, read = names_for(labels, truth.matched), (truth.matched, str(rows.roles or ""), tuple(notes))
-    return Marked(model, names, truth.output, inputs, others, scored.logits, truth.values, *read).only(~empty)
+    counts = {name: values for name, values in vars(scored).items() if name != "logits"}
+    marked = Marked(
+        reader.name,
+        names_for(reader.config.labels, truth.matched),
+        truth.output,
+        rows.texts.reset_index().assign(**counts),
+        rows.others.rename(columns={name: f"{name} (in the file)" for name in OWN_COLUMNS}),
+        scored.logits,
+        truth.values,
+        truth.matched,
+        str(rows.roles or ""),
+        (),
+        step=reader.step,
+        commit=reader.commit,
+        model_notes=reader.notes,
+    ).only(~empty)
+    return replace(marked, notes=tuple(filter(None, [marked.unknown_note, *notes])))
+
+
+def mark_held_out(
+    labels: Sequence[str], texts: Sequence[str], truth: Sequence[int], probabilities: Sequence[Sequence[float]]
+) -> Marked:
+    """From the report that a fine-tuning run keeps."""
+    logits = torch.tensor(probabilities, dtype=torch.float64).log().numpy()
+    inputs, values = pd.DataFrame({"text": texts}), np.eye(len(labels))[list(truth)]
+    return Marked("", tuple(labels), Output.SOFTMAX, inputs, inputs[[]], logits, values, {}, "", ())

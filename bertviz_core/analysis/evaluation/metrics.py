@@ -1,7 +1,9 @@
 """What marked answers add up to: each label's precision and recall, the confusion matrix, and calibration."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -15,6 +17,7 @@ from bertviz_core.wording import number
 UNLABELLED = "no label"
 RANGES = 5  # that a regression's scores are sorted into
 BINS = 10  # of probability
+ALPHA = 0.05  # a p-value below this is called unlikely to be chance
 
 
 def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
@@ -27,6 +30,26 @@ def interval(right: float, count: int, z: float = 1.96) -> tuple[float, float]:
     centre = (right + z**2 / 2) / (count + z**2)
     spread = z * math.sqrt(right * (1 - right / count) + z**2 / 4) / (count + z**2)
     return max(0.0, centre - spread), min(1.0, centre + spread)
+
+
+def fisher_log_p(flagged: np.ndarray, known: np.ndarray, groups: Iterable[np.ndarray]) -> np.ndarray:
+    """Fisher's exact test: for each group of positions, the log of the chance that as many rows, drawn at random from
+    the `known` ones, hold at least as many `flagged` ones. Unlike a z-score, it also holds for a handful of rows.
+    """
+    flagged = flagged & known
+    total, all_flagged = int(known.sum()), int(flagged.sum())
+    log_factorial = np.append(0, np.log(np.arange(1, total + 1)).cumsum())
+
+    def log_choose(n: int, k: int | np.ndarray) -> np.ndarray:
+        return log_factorial[n] - log_factorial[k] - log_factorial[n - k]
+
+    @cache
+    def tail(size: int, found: int) -> float:
+        counts = np.arange(found, min(size, all_flagged) + 1)
+        ways = log_choose(all_flagged, counts) + log_choose(total - all_flagged, size - counts)
+        return min(0.0, np.logaddexp.reduce(ways) - log_choose(total, size))
+
+    return np.array([tail(int(known[rows].sum()), int(flagged[rows].sum())) for rows in groups])
 
 
 def by_label(marked: Marked) -> pd.DataFrame:

@@ -36,8 +36,11 @@ class Evaluation(Marked):
         return metrics.calibration(self, self._focus(label)).table()
 
     def slices(self, by: str = "length", word: str = "") -> pd.DataFrame:
-        """By "length", by "word" or by a column's name. With no `word`, by the words whose rows go worst."""
-        return slices.table(self, slices.slices(self, by, word))
+        """By "length", by "word" or by a column's name. With no `word`, by the words whose rows go worst.
+
+        `p_value` tests whether a slice has more mistakes than chance gives, and allows for the slices that were tried.
+        """
+        return slices.slices(self, by, word).table
 
     def shortcuts(self, cleared: bool = False) -> pd.DataFrame:
         """The confirmed shortcuts, most suspect first. With `cleared`, the other suspects follow."""

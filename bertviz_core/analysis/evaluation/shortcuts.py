@@ -2,16 +2,21 @@
 
 First the suspects: words in whose rows the model leans to a label far more than the labels do. That is only a
 correlation. So each suspect is then taken out of its rows and put into others, and must move the answer both ways.
+Wrong labels alone would do all that for any telling word, so the model must also err more often in the word's rows.
 """
 
 import math
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import torch
+from torch.nn.functional import embedding_bag
 
 from bertviz_core.analysis.evaluation import words
 from bertviz_core.analysis.evaluation.marked import Marked, answers, shown
+from bertviz_core.analysis.evaluation.metrics import ALPHA, fisher_log_p
 from bertviz_core.analysis.evaluation.scoring import Input, score
 from bertviz_core.analysis.outputs import Output
 from bertviz_core.analysis.progress import Progress, silent
@@ -22,7 +27,8 @@ LEAST_ROWS = 4  # with the word, and without it
 ENOUGH_ROWS = 8  # to call it a shortcut
 MAX_SUSPECTS = 10
 TRIALS = 32  # rows that a word is taken out of, and as many that it is put into
-SUSPECT, BEYOND_CHANCE = 2.0, 3.0  # standard errors; the second allows for the many words that are tried
+SUSPECT, BEYOND_CHANCE = 2.0, 3.0  # standard errors
+LABELS_AT_ONCE = 16  # so that memory does not grow with words × labels
 LEAST_EFFECT = 0.05  # of probability
 EXAMPLES = 3  # of each kind
 COLUMNS = ("word", "label", "rows", "effect", "taken_out", "put_in", "flipped", "model_lean", "label_lean", "verdict")
@@ -40,6 +46,7 @@ class Lean:
     model: float
     truth: float  # NaN without labels
     z: float  # their difference, in standard errors
+    model_z: float  # the model's lean alone, likewise
 
 
 @dataclass(frozen=True)
@@ -78,36 +85,59 @@ class Tested:
         return min(abs(self.effect), excess)
 
 
-def _leans(marked: Marked, found: dict[str, np.ndarray]) -> dict[str, list[Lean]]:
-    """For each word, a lean for each label."""
-    known = ~np.isnan(marked.truth) if marked.labelled.any() else np.ones_like(marked.truth, dtype=bool)
-    values, truth = np.where(known, marked.values, 0), np.where(known, marked.truth, 0)  # NaN without labels
-    spread = np.ma.masked_where(~known, values - truth).std(axis=0).filled(0) + 1e-9
-    totals, leans = np.stack([known, values, truth]).sum(axis=1), {}
-    for word, rows in found.items():
-        inside = np.stack([known[rows], values[rows], truth[rows]]).sum(axis=1)
-        outside = totals - inside
+def _leans(marked: Marked, groups: Collection[np.ndarray]) -> Iterator[np.ndarray]:
+    """For some labels at a time, (4, groups, labels): the numbers of a `Lean`, from `model` on."""
+    rows, starts = (torch.from_numpy(x) for x in (np.concatenate([*groups]), np.cumsum([0, *map(len, groups)])[:-1]))
+    for first in range(0, len(marked.labels), LABELS_AT_ONCE):
+        values, truth = (x[:, first : first + LABELS_AT_ONCE] for x in (marked.values, marked.truth))
+        known = ~np.isnan(truth) if marked.labelled.any() else np.ones_like(truth, dtype=bool)
+        values, truth = np.where(known, values, 0), np.where(known, truth, 0)  # NaN without labels
+        spreads = (np.ma.masked_where(~known, x).std(axis=0).filled(0) + 1e-9 for x in (values - truth, values))
+        each = np.stack([known, values, truth])
+        inside = np.stack([embedding_bag(rows, torch.from_numpy(x), starts, mode="sum").numpy() for x in each])
+        outside = each.sum(axis=1, keepdims=True) - inside
         with np.errstate(divide="ignore", invalid="ignore"):
-            model, told = inside[1:] / inside[0] - outside[1:] / outside[0]
-            z = (model - told) / (spread * np.sqrt(1 / inside[0] + 1 / outside[0]))
-        leans[word] = [Lean(word, at, len(rows), model[at], told[at], z[at]) for at in range(len(z))]
-    return leans
+            model, told = np.where(outside[0] > 0, inside[1:] / inside[0] - outside[1:] / outside[0], math.nan)
+            errors = [spread * np.sqrt(1 / inside[0] + 1 / outside[0]) for spread in spreads]
+            leans = np.stack([model, told, (model - told) / errors[0], model / errors[1]])
+        yield leans
 
 
-def _direction(marked: Marked, lean: Lean) -> float:
-    """Where labels compete, a lean away from one is told as the lean to another."""
-    return 1.0 if marked.output is Output.SOFTMAX else math.copysign(1, lean.z)
-
-
-def suspects(marked: Marked) -> list[Lean]:
+def suspects(marked: Marked) -> tuple[list[Lean], int]:
+    """The leans to try. Also how many could be shortcuts as far as the model alone tells, which the test allows for."""
     found = words.rows_by_word(marked.texts, LEAST_ROWS)
     found = {word: rows for word, rows in found.items() if len(marked) - len(rows) >= LEAST_ROWS}
-    strongest = []
-    for leans in _leans(marked, found).values():
-        ahead = [lean for lean in leans if _direction(marked, lean) * lean.z >= SUSPECT]
-        if ahead := [lean for lean in ahead if _direction(marked, lean) * lean.model > 0]:
-            strongest.append(max(ahead, key=lambda lean: abs(lean.z)))
-    return sorted(strongest, key=lambda lean: -abs(lean.z))[:MAX_SUSPECTS]
+    if not found:
+        return [], 0
+    names, sizes = list(found), np.array([len(rows) for rows in found.values()])
+    strongest, first, candidates = list[Lean](), 0, 0
+    for leans in _leans(marked, found.values()):
+        model, _, z, model_z = leans
+        direction = 1 if marked.output is Output.SOFTMAX else np.sign(model)  # a lean away is one to another label
+        candidates += int((direction * model_z >= BEYOND_CHANCE)[sizes >= ENOUGH_ROWS].sum())
+        ahead = np.where((direction * z >= SUSPECT) & (direction * model > 0), abs(z), 0)
+        for at in np.argsort(-ahead.max(axis=1), kind="stable")[:MAX_SUSPECTS]:
+            if ahead[at, label := int(ahead[at].argmax())]:
+                strongest.append(Lean(names[at], first + label, int(sizes[at]), *leans[:, at, label]))
+        first += z.shape[1]
+    by_word: dict[str, Lean] = {}
+    for lean in sorted(strongest, key=lambda lean: -abs(lean.z)):
+        by_word.setdefault(lean.word, lean)
+    return list(by_word.values())[:MAX_SUSPECTS], candidates
+
+
+def mistakes_p_value(marked: Marked, lean: Lean, sign: float) -> float:
+    """Whether the model errs more often than elsewhere in the word's rows in which it answers the word's way."""
+    answers, truth = marked.answers[:, lean.label], marked.truth[:, lean.label]
+    known, having = ~np.isnan(truth), words.has(marked.texts, lean.word)
+    if marked.is_regression:  # a mistake is then a label that falls short of what rows with such a score have
+        line = np.column_stack([answers, np.ones(len(answers))])
+        shortfall = sign * (line @ np.linalg.lstsq(line[known], truth[known])[0] - truth)
+        wrong = shortfall > np.nanmedian(shortfall)
+    else:
+        wrong = marked.errors == 1 if marked.output is Output.SOFTMAX else answers != truth
+        having &= answers == (sign > 0)
+    return math.exp(fisher_log_p(wrong, known, [np.flatnonzero(having)])[0])
 
 
 def _changes(marked: Marked, phrase: str) -> list[tuple[int, bool, Input]]:
@@ -128,7 +158,8 @@ def _changes(marked: Marked, phrase: str) -> list[tuple[int, bool, Input]]:
     return changes
 
 
-def verdict(marked: Marked, lean: Lean, effects: list[np.ndarray]) -> str:
+def verdict(marked: Marked, lean: Lean, effects: list[np.ndarray], candidates: int) -> str:
+    """The word was picked from so many `candidates`."""
     scale = 2 * np.nanstd(marked.truth[:, lean.label]) if marked.is_regression and marked.labelled.any() else 1.0
     sign = math.copysign(1, np.concatenate(effects).mean())
     for found in filter(len, effects):
@@ -138,13 +169,15 @@ def verdict(marked: Marked, lean: Lean, effects: list[np.ndarray]) -> str:
         return UNMARKED
     if sign * lean.truth >= sign * lean.model / 2 and sign * lean.truth > 0:
         return BORNE_OUT
-    clear = sign * lean.z >= BEYOND_CHANCE and sign * lean.model >= LEAST_EFFECT * scale and lean.rows >= ENOUGH_ROWS
-    return SHORTCUT if clear and all(map(len, effects)) else UNSURE
+    leans = min(sign * lean.z, sign * lean.model_z) >= BEYOND_CHANCE and sign * lean.model >= LEAST_EFFECT * scale
+    if not (leans and lean.rows >= ENOUGH_ROWS and all(map(len, effects))):
+        return UNSURE
+    return SHORTCUT if mistakes_p_value(marked, lean, sign) * candidates < ALPHA else UNSURE
 
 
-def _try(reader: Reader, marked: Marked, phrase: str, leans: list[Lean], progress: Progress) -> Tested:
+def _try(reader: Reader, marked: Marked, leans: list[Lean], candidates: int, progress: Progress) -> Tested:
     """Of several leans, the one whose label the word raises most is followed."""
-    changes = _changes(marked, phrase)
+    changes = _changes(marked, phrase := leans[0].word)
     if not changes:
         raise ExplorerError(f"No row is left without {quoted(phrase)}, so it cannot be tested. Try another word.")
     positions, logits = [change[0] for change in changes], score(reader, [c[2] for c in changes], progress).logits
@@ -165,7 +198,7 @@ def _try(reader: Reader, marked: Marked, phrase: str, leans: list[Lean], progres
     both = [effects[~put, at], effects[put, at]]
     means = [float(found.mean()) if len(found) else math.nan for found in both]
     flipped = math.nan if marked.is_regression else float(flips.mean())
-    found = verdict(marked, lean, both)
+    found = verdict(marked, lean, both, candidates)
     return Tested(lean, marked.labels[at], means[0], means[1], flipped, found, (*examples[0], *examples[1]))
 
 
@@ -173,17 +206,18 @@ def try_word(reader: Reader, marked: Marked, phrase: str, progress: Progress = s
     """Any word or phrase, even one that no row has."""
     if not words.WORD.search(phrase):
         raise ExplorerError("There is no word to test yet. Type one.")
-    leans = _leans(marked, {phrase: np.flatnonzero(words.has(marked.texts, phrase))})[phrase]
-    return _try(reader, marked, phrase, leans, progress)
+    rows = np.flatnonzero(words.has(marked.texts, phrase))
+    numbers = np.concatenate(list(_leans(marked, [rows])), axis=2)[:, 0].T
+    return _try(reader, marked, [Lean(phrase, at, len(rows), *own) for at, own in enumerate(numbers)], 1, progress)
 
 
 def try_suspects(reader: Reader, marked: Marked, progress: Progress = silent) -> list[Tested]:
     """The confirmed shortcuts first, and among them the most suspect."""
     if not marked.labelled.any():
         raise ExplorerError("A shortcut is a word that the labels do not bear out, and this file has no labels.")
-    found, tested = suspects(marked), []
+    (found, candidates), tested = suspects(marked), []
     for done, lean in enumerate(found):
-        tested.append(_try(reader, marked, lean.word, [lean], lambda *_, done=done: progress(done, len(found))))
+        tested.append(_try(reader, marked, [lean], candidates, lambda *_, done=done: progress(done, len(found))))
     return sorted(tested, key=lambda one: (one.verdict != SHORTCUT, -one.suspicion))
 
 

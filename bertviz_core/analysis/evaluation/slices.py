@@ -1,14 +1,15 @@
 """Parts of a file, and how the model does on each: by a word, by length, by a column, or beside another model."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from bertviz_core.analysis.evaluation import words
 from bertviz_core.analysis.evaluation.marked import Marked
-from bertviz_core.analysis.evaluation.metrics import interval
+from bertviz_core.analysis.evaluation.metrics import fisher_log_p, interval
+from bertviz_core.analysis.outputs import Output
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.wording import listed
 
@@ -30,10 +31,47 @@ def ways(marked: Marked) -> dict[str, str]:
     return {WORD: "By word", LENGTH: "By length"} | columns
 
 
-def slices(marked: Marked, by: str = LENGTH, word: str = "") -> Slices:
-    """`by` is "length", "word" or a column's name. With no `word`, it takes the words whose rows go worst."""
+@dataclass(frozen=True, eq=False)
+class Sliced:
+    parts: Slices
+    table: pd.DataFrame
+    worst: int  # the line whose mistakes chance explains least well; without labels, the one with the lowest value
+    tried: int  # how many slices it was picked from
+    of_words: bool  # each slice is named by a word that its rows have
+
+
+def slices(marked: Marked, by: str = LENGTH, word: str = "") -> Sliced:
+    """`by` is "length", "word" or a column's name. With no `word`, it takes the words whose rows go worst.
+
+    Among many slices, some go badly by luck. So each p-value is multiplied by the number of slices that were tried
+    (Bonferroni's correction), and by the number of ways to slice the file.
+    """
+    parts, of_words = _parts(marked, by, word), by == WORD and not word.strip()
+    tried, has_labels = len(parts), marked.labelled.any()
+    log_p = _log_p(marked, parts) if has_labels else np.full(tried, math.nan)
+    if of_words:  # without labels, the commonest
+        names, sizes = list(parts), np.array([len(rows) for rows in parts.values()])
+        kept = np.lexsort((-sizes, np.nan_to_num(log_p)))[:MAX_SLICES]
+        parts, log_p = {names[at]: parts[names[at]] for at in kept}, log_p[kept]
+    table = _table(marked, parts).assign(p_value=np.minimum(1, np.exp(log_p) * tried * len(ways(marked))))
+    values = table[measure_of(marked)]
+    worst = np.where(values.isna(), math.inf, log_p if has_labels else values).argmin()
+    return Sliced(parts, table, int(worst), tried, of_words)
+
+
+def _log_p(marked: Marked, parts: Slices) -> np.ndarray:
+    """For a regression, a row counts as a mistake if its error is above the median."""
+    wrong = marked.errors > (np.nanmedian(marked.errors) if marked.is_regression else 0)
+    return fisher_log_p(wrong, marked.labelled, parts.values())
+
+
+def _parts(marked: Marked, by: str, word: str) -> Slices:
+    if by == WORD and word.strip():
+        present = words.has(marked.texts, word)
+        return {f"with “{word.strip()}”": np.flatnonzero(present), "without it": np.flatnonzero(~present)}
     if by == WORD:
-        return _by_word(marked, word) if word.strip() else _worst_words(marked)
+        found = words.rows_by_word(marked.texts, LEAST_ROWS) or words.rows_by_word(marked.texts, 1)
+        return found or {"(no word)": np.arange(len(marked))}
     if by == LENGTH:
         cut = marked.inputs.cut.to_numpy()
         whole = _by_number(marked.inputs.tokens.where(~cut), " tokens")
@@ -43,19 +81,6 @@ def slices(marked: Marked, by: str = LENGTH, word: str = "") -> Slices:
         known = listed([quoted(one) for one in ways(marked)], 8)
         raise ExplorerError(f"The rows cannot be sliced by {quoted(by)}. There are {known}.")
     return _by_column(marked.others[name])
-
-
-def _by_word(marked: Marked, word: str) -> Slices:
-    present = words.has(marked.texts, word)
-    return {f"with “{word.strip()}”": np.flatnonzero(present), "without it": np.flatnonzero(~present)}
-
-
-def _worst_words(marked: Marked) -> Slices:
-    """By how many standard errors their rows do worse than the rest. Without labels, the commonest."""
-    found = words.rows_by_word(marked.texts, LEAST_ROWS) or words.rows_by_word(marked.texts, 1)
-    excess = np.nan_to_num(marked.errors - marked.mean_error) if marked.labelled.any() else np.ones(len(marked))
-    worst = sorted(found, key=lambda word: -excess[found[word]].sum() / math.sqrt(len(found[word])))
-    return {word: found[word] for word in worst[:MAX_SLICES]}
 
 
 def _by_number(values: pd.Series, unit: str = "") -> Slices:
@@ -86,7 +111,7 @@ def measure_of(marked: Marked) -> str:
     return "score" if marked.is_regression else "probability"
 
 
-def table(marked: Marked, parts: Slices) -> pd.DataFrame:
+def _table(marked: Marked, parts: Slices) -> pd.DataFrame:
     """slice, rows, the mean of `measure_of`, its 95% interval from low to high, and the slice's own baseline."""
     measure, rows = measure_of(marked), []
     each = {"error": marked.errors, "accuracy": 1 - marked.errors, "score": marked.values[:, 0]}
@@ -101,25 +126,21 @@ def table(marked: Marked, parts: Slices) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["slice", "rows", measure, "low", "high", "baseline"])
 
 
-def worst(marked: Marked, table: pd.DataFrame) -> int:
-    """The line that lies the most standard errors on the bad side, so that a tiny slice does not win by luck."""
-    values = table[measure_of(marked)]
-    if not marked.labelled.any():
-        return int(values.fillna(math.inf).argmin())
-    excess = (values if marked.is_regression else 1 - values) - marked.mean_error
-    return int((excess * table.rows**0.5).fillna(-math.inf).argmax())
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Versus:
     """Two models on the same rows. What is mended and what breaks is told going from the first to the second."""
 
-    first: Marked
+    first: Marked  # if both have labels, each keeps only those that the other is marked on too
     second: Marked
     groups: Slices
+    first_rows: pd.DataFrame  # with all of the first model's labels
 
     def __repr__(self) -> str:
         return f"<from {self.first.model} to {self.second.model}: {self.counts}>"
+
+    @property
+    def has_labels(self) -> bool:
+        return bool((self.first.labelled & self.second.labelled).any())
 
     @property
     def counts(self) -> dict[str, int]:
@@ -140,7 +161,17 @@ class Versus:
         for name, positions in self.groups.items():
             change[positions] = name
         second = self.second.rows[["predicted", "probability"]].add_prefix("second_")
-        return pd.concat([self.first.rows, second.assign(change=change)], axis=1)
+        return pd.concat([self.first_rows, second.assign(change=change)], axis=1)
+
+
+def _marked_as(marked: Marked, other: Marked) -> Marked:
+    """Without the rows, and the labels that do not compete, on which the other model is not marked."""
+    truth = np.where(other.labelled[:, None], marked.truth, math.nan)
+    if marked.output is not Output.SOFTMAX and len(marked.labels) > 1 and other.matched:
+        shared = {meant for own, meant in marked.matched.items() if other.matched.get(own)}
+        lacking = set(marked.matched.values()) - shared
+        truth[:, [label in lacking for label in marked.labels]] = math.nan
+    return replace(marked, truth=truth)
 
 
 def versus(first: Marked, second: Marked) -> Versus:
@@ -148,8 +179,10 @@ def versus(first: Marked, second: Marked) -> Versus:
         raise ExplorerError("One model gives a score and the other a label, so their answers cannot be compared.")
     first = first.only(first.inputs.row.isin(second.inputs.row).to_numpy())
     second = second.only(second.inputs.row.isin(first.inputs.row).to_numpy())
-    before, after = first.errors, second.errors
-    if (first.labelled & second.labelled).any():
+    first_rows, alike = first.rows, (_marked_as(first, second), _marked_as(second, first))
+    if (alike[0].labelled & alike[1].labelled).any():
+        first, second = alike
+        before, after = first.errors, second.errors
         groups = {"mended": after < before, "broke": after > before}
         if first.is_regression:
             groups = {"closer": after < before, "further off": after > before, "the same": after == before}
@@ -166,4 +199,4 @@ def versus(first: Marked, second: Marked) -> Versus:
                 "To compare them, use a file with labels, and say what those mean for each model."
             )
         groups = {"changed": one != other, "the same": one == other}
-    return Versus(first, second, {name: np.flatnonzero(chosen) for name, chosen in groups.items()})
+    return Versus(first, second, {name: np.flatnonzero(chosen) for name, chosen in groups.items()}, first_rows)

@@ -37,12 +37,12 @@ class Scale:
 def slice_bars(marked: Marked, slices: pd.DataFrame, press: Press) -> str:
     measure, lines = measure_of(marked), []
     scale = Scale(slices[[measure, "high", "baseline"]]) if marked.is_regression else Scale()
-    for at, (name, rows, value, low, high, baseline) in enumerate(slices.itertuples(index=False)):
+    for at, (name, rows, value, low, high, baseline, _) in enumerate(slices.itertuples(index=False)):
         label = press(text(name, 22), str(at), f"{name}: {counted(rows, 'row')}") if rows else text(name, 22)
         cells = [f"{rows:,}", amount(marked, value), scale.bar(value, baseline, (low, high))]
         lines.append(line(label, *cells, *[amount(marked, baseline)] * bool(marked.labelled.any())))
     top = headings("slice", "rows", measure, "", *["baseline"] * bool(marked.labelled.any()))
-    words = "The thin line is the 95% margin."
+    words = "The thin line is one slice's 95% margin. Among many slices, some miss by luck."
     words += " The tick is the baseline: one answer for the whole slice." * bool(marked.labelled.any())
     return table([top, *lines], "bars", "Slices") + note(words)
 
@@ -89,7 +89,7 @@ def _reliability(marked: Marked, bins: pd.DataFrame, scale: Scale) -> str:
 
 
 def change_bars(found: Versus, press: Press) -> str:
-    total, lines = len(found.first), []
+    total, lines = sum(found.counts.values()), []
     for at, (name, rows) in enumerate(found.counts.items()):
         label = press(name, str(at), f"{name}: {counted(rows, 'row')}") if rows else name
         lines.append(line(label, f"{rows:,}", percent(rows / total, 1), Scale().bar(rows / total)))
@@ -99,7 +99,7 @@ def change_bars(found: Versus, press: Press) -> str:
 
 
 def _both_scores(found: Versus) -> str:
-    if not (found.first.labelled & found.second.labelled).any():
+    if not found.has_labels:
         return ""
     first, sides = found.first, {"model A": found.first, "model B": found.second}
     values = {name: side.mean_error if side.is_regression else side.accuracy for name, side in sides.items()}

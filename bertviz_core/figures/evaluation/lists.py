@@ -4,8 +4,6 @@ import math
 from collections.abc import Sequence
 from html import escape
 
-import numpy as np
-
 from bertviz_core.analysis.evaluation import words
 from bertviz_core.analysis.evaluation.marked import Marked
 from bertviz_core.analysis.evaluation.readings import answer_text
@@ -29,27 +27,25 @@ def passage(whole: str, marks: Sequence[tuple[int, int]] = (), mark: str = "mark
     return tag("p", [*pieces, escape(whole[at:last]), "…" * (last < len(whole))], {"class": "text", "dir": "auto"})
 
 
-def _sureness(marked: Marked, position: int) -> str:
-    """Of several labels, the one that is most wrong, or else the least sure."""
+def _sureness(marked: Marked, position: int, focus: int | None) -> str:
     if marked.output is Output.SOFTMAX or len(marked.labels) == 1:
         return chance(marked.rows.probability[position])
-    values = marked.values[position]
-    at = np.nanargmax(abs(values - (marked.truth if marked.errors[position] == 1 else marked.answers)[position]))
-    return f"({text(marked.labels[at])} {chance(values[at])})"
+    at = marked.label_to_explain(position, focus)
+    return f"({text(marked.labels[at])} {chance(marked.values[position, at])})"
 
 
-def answer_of(marked: Marked, position: int, who: str = "model") -> str:
+def answer_of(marked: Marked, position: int, who: str = "model", focus: int | None = None) -> str:
     """With its probability, and whether it is right."""
     row, error = marked.rows.iloc[position], marked.errors[position]
     pieces = [who, tag("b", text(answer_text(row.predicted), 60))]
     if not marked.is_regression:
-        pieces.append(_sureness(marked, position))
+        pieces.append(_sureness(marked, position, focus))
         if not math.isnan(error):
             pieces.append(tag("span", "✗ wrong" if error else "✓ right", {"class": "wrong" if error else "right"}))
     return tag("span", " ".join(pieces))
 
 
-def row_facts(marked: Marked, position: int, second: Marked | None = None) -> str:
+def row_facts(marked: Marked, position: int, second: Marked | None = None, focus: int | None = None) -> str:
     row = marked.rows.iloc[position]
     facts = [tag("span", f"row {row['row']:,}")]
     if marked.labelled[position]:
@@ -57,16 +53,25 @@ def row_facts(marked: Marked, position: int, second: Marked | None = None) -> st
     facts += (
         [answer_of(marked, position, "A"), answer_of(second, position, "B")]
         if second
-        else [answer_of(marked, position)]
+        else [answer_of(marked, position, focus=focus)]
     )
     if row.cut:
         facts.append(tag("span", f"cut to {counted(int(row.tokens), 'token')}", {"class": "cut"}))
+    if row.unknown_tokens:
+        facts.append(tag("span", counted(int(row.unknown_tokens), "unknown token"), {"class": "cut"}))
     return "".join(facts)
 
 
-def row_item(marked: Marked, position: int, word: str = "", second: Marked | None = None, actions: str = "") -> str:
+def row_item(
+    marked: Marked,
+    position: int,
+    word: str = "",
+    second: Marked | None = None,
+    actions: str = "",
+    focus: int | None = None,
+) -> str:
     texts = (passage(one, words.places(one, word)) for one in marked.texts[position] if one)
-    return tag("li", [*texts, tag("div", [row_facts(marked, position, second), actions], {"class": "facts"})])
+    return tag("li", [*texts, tag("div", [row_facts(marked, position, second, focus), actions], {"class": "facts"})])
 
 
 def row_list(items: Sequence[str]) -> str:

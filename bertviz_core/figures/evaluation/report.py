@@ -31,11 +31,11 @@ li, tr {{ break-inside: avoid; }}
 """
 
 
-def _rows(marked: Marked, chosen: np.ndarray, second: Marked | None = None) -> str:
+def _rows(marked: Marked, chosen: np.ndarray, second: Marked | None = None, focus: int | None = None) -> str:
     """`chosen` are positions. The worst come first."""
-    order = marked.worst_first[np.isin(marked.worst_first, chosen)]
+    order = marked.ordered(chosen, focus)
     more = note(f"The first {MAX_ROWS} of {len(order):,}. The CSV has all.") * (len(order) > MAX_ROWS)
-    return more + lists.row_list([lists.row_item(marked, at, second=second) for at in order[:MAX_ROWS]])
+    return more + lists.row_list([lists.row_item(marked, at, second=second, focus=focus) for at in order[:MAX_ROWS]])
 
 
 def _numbers(table: pd.DataFrame, name: str) -> str:
@@ -55,7 +55,7 @@ def _matrix(marked: Marked, focus: int, cells: list[str]) -> str:
         if truth == answer:
             return inside
         cells.append(tag("h3", escape(name), {"id": (place := f"cell-{focus}-{cell}")}))
-        cells.append(_rows(marked, np.flatnonzero(found.rows_in(truth, answer))))
+        cells.append(_rows(marked, np.flatnonzero(found.rows_in(truth, answer)), focus=focus))
         return tag("a", inside, {"href": f"#{place}", "aria-label": name})
 
     return confusion_matrix(found, link, scores=marked.is_regression)
@@ -77,6 +77,8 @@ def _sections(marked: Marked, tested: Sequence[Tested] | None, versus: slices.Ve
         yield from [note("They were not looked for.")] if tested is None else _shortcuts(marked, tested)
     if versus:
         yield tag("h2", "Two models") + reading(readings.versus(versus)) + bars.change_bars(versus, unpressed)
+        about_b = filter(None, [readings.provenance(versus.second), readings.caveat(versus.second)])
+        yield from (note(f"Model B: {fact}") for fact in about_b)
         for name, chosen in list(versus.groups.items())[:2]:
             yield (tag("h3", name.capitalize()) + _rows(versus.first, chosen, versus.second)) * bool(len(chosen))
     yield tag("h2", "Calibration")
@@ -86,10 +88,9 @@ def _sections(marked: Marked, tested: Sequence[Tested] | None, versus: slices.Ve
         yield bars.calibration_bars(marked, found.table(), unpressed)
     yield tag("h2", "Slices")
     for by, title in list(slices.ways(marked).items())[: 2 + MAX_COLUMNS]:
-        table = slices.table(marked, slices.slices(marked, by))
-        if len(table) > 1:
-            yield tag("h3", escape(title)) + reading(readings.slices(marked, table))
-            yield bars.slice_bars(marked, table, unpressed)
+        if len((sliced := slices.slices(marked, by)).table) > 1:
+            yield tag("h3", escape(title)) + reading(readings.slices(marked, sliced))
+            yield bars.slice_bars(marked, sliced.table, unpressed)
     if len(focuses) == 1 and len(marked.labels) > 8 and marked.labelled.any():  # the matrix has only some of them
         yield tag("h2", "The most confident mistakes") + _rows(marked, np.flatnonzero(marked.errors == 1))
     yield tag("h2", "Mistakes" if marked.labelled.any() else "Rows") * bool(cells) + "".join(cells)
@@ -100,7 +101,9 @@ def report(
 ) -> bytes:
     """`source` names the file. `tested` is None if shortcuts were not looked for."""
     title = f"{marked.model} on {source}"
-    top = [tag("h1", escape(title)), reading(readings.overall(marked)), note(readings.matching(marked))]
+    top = [tag("h1", escape(title)), *map(note, filter(None, [readings.provenance(marked)]))]
+    top += [tag("p", escape(caveat), {"class": "reading wrong"})] if (caveat := readings.caveat(marked)) else []
+    top += [reading(readings.overall(marked)), note(readings.matching(marked))]
     end = [tag("h2", "How the file was read"), note(f"{counted(len(marked), 'row')}."), *map(note, marked.notes)]
     head = (
         f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{POLICY}">'

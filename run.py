@@ -13,6 +13,7 @@ import platform
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -20,6 +21,7 @@ VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 OLDEST_PYTHON, NEWEST_PYTHON, OLDEST_MACOS = (3, 11), (3, 14), 14  # what the pinned torch is built for
 NVIDIA_DRIVER = Path("/proc/driver/nvidia")
+NO_ENSUREPIP = "On Debian or Ubuntu, install the package python3-venv, then run this again."
 
 
 def step(doing: str, command: list[str], advice: str) -> None:
@@ -29,6 +31,8 @@ def step(doing: str, command: list[str], advice: str) -> None:
 
 
 def pip(doing: str, *arguments: str) -> None:
+    if not any(program.stem in ("pip", "pip3") for program in PYTHON.parent.iterdir()):  # as after `uv venv`
+        step("Adding pip to .venv", [str(PYTHON), "-m", "ensurepip"], NO_ENSUREPIP)
     command = [str(PYTHON), "-m", "pip", "--disable-pip-version-check", *arguments]
     advice = (
         "If pip finds no matching version, that package is not built for this computer or this Python. "
@@ -38,7 +42,7 @@ def pip(doing: str, *arguments: str) -> None:
 
 
 def unsupported() -> str:
-    """Why torch cannot be installed here, or nothing."""
+    """Why the packages cannot be installed here, or nothing."""
     if not OLDEST_PYTHON <= sys.version_info[:2] <= NEWEST_PYTHON:
         oldest, newest = (".".join(map(str, version)) for version in (OLDEST_PYTHON, NEWEST_PYTHON))
         return f"BERT Explorer needs a Python from {oldest} to {newest}, and this is {platform.python_version()}."
@@ -49,7 +53,19 @@ def unsupported() -> str:
         )
     if platform.system() == "Darwin" and int((macos := platform.mac_ver()[0]).partition(".")[0]) < OLDEST_MACOS:
         return f"torch needs macOS {OLDEST_MACOS} or later, and this is {macos}. Update macOS, then run this again."
+    # An x64 Python that Windows emulates also calls the machine ARM64.
+    if platform.system() == "Windows" and platform.machine() == "ARM64" and sysconfig.get_platform() != "win-amd64":
+        return (
+            "pyarrow, which Streamlit needs, is not built for Windows on ARM. Install the x64 build of Python "
+            "(“64-bit” on python.org, not “ARM64”), which Windows 11 runs too, and run this again with it."
+        )
     return ""
+
+
+def mention_old_safari() -> None:
+    """The pages' colours use light-dark(), which came with the Safari of macOS 14.5."""
+    if platform.system() == "Darwin" and tuple(map(int, platform.mac_ver()[0].split("."))) < (14, 5):
+        print("The pages need Safari 17.5 or later. Update macOS, or use Chrome or Firefox.", file=sys.stderr)
 
 
 def ask_for_cpu_build() -> str:
@@ -69,10 +85,15 @@ def ask_for_cpu_build() -> str:
 
 
 def make_venv() -> None:
-    """The interpreter is missing if the folder is new, or if the Python that made it is gone."""
-    if not (PYTHON.exists() and any(PYTHON.parent.glob("pip*"))):
-        advice = "On Debian or Ubuntu, install the package python3-venv."
-        step("Making .venv", [sys.executable, "-m", "venv", "--clear", str(VENV)], advice)
+    """A .venv that is there may hold the user's own packages, so it is never cleared."""
+    if PYTHON.exists():
+        return
+    if VENV.is_file() or any(VENV.glob("*")):
+        sys.exit(
+            f"{VENV} has no Python that works here: the one that made it may be gone. It is left as it is. "
+            "Rename or delete it, then run this again."
+        )
+    step("Making .venv", [sys.executable, "-m", "venv", "--without-pip", str(VENV)], "Check that it can be written to.")
 
 
 def install_once(stamp_name: str, inputs: list[str], doing: str, *arguments: str) -> None:
@@ -107,6 +128,7 @@ def run(command: list[str]) -> int:
 def main(arguments: list[str]) -> int:
     if not (VENV / "app.stamp").exists() and (reason := unsupported()):
         sys.exit(reason)
+    mention_old_safari()
     make_venv()
     if arguments[:1] == ["--torch-index"]:
         if len(arguments) < 2:

@@ -1,6 +1,9 @@
 """run.py's decisions, with pip replaced by a list."""
 
 import shutil
+import subprocess
+import venv
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -19,7 +22,8 @@ def start(tmp_path, monkeypatch):
         commands.append(" ".join(command))
         python.parent.mkdir(parents=True, exist_ok=True)
         python.touch()
-        python.with_name("pip").touch()
+        if "ensurepip" in command:
+            python.with_name("pip3").touch()
 
     replaced = {"ROOT": tmp_path, "VENV": tmp_path / ".venv", "PYTHON": python, "step": step}
     for name, value in (replaced | {"run": lambda command: commands.append(" ".join(command[1:]))}).items():
@@ -35,7 +39,7 @@ def start(tmp_path, monkeypatch):
 
 
 def test_it_installs_once_and_again_after_a_change(start, tmp_path):
-    made, installed, _ = start()
+    made, _, installed, _ = start()
     assert "-m venv" in made
     assert "install -r requirements.txt -e ." in installed
     assert start("--port", "9") == ["-m bertviz_core --port 9"]
@@ -46,7 +50,7 @@ def test_it_installs_once_and_again_after_a_change(start, tmp_path):
 
 
 def test_another_torch_build_is_installed_before_the_rest_and_kept(start):
-    _, torch, rest, _ = start("--torch-index", "file:///wheels")
+    _, _, torch, rest, _ = start("--torch-index", "file:///wheels")
     assert torch.endswith("--index-url file:///wheels torch==2.13.0")
     assert "requirements.txt" in rest
     assert start("--torch-index", "file:///wheels") == start() == ["-m bertviz_core"]
@@ -64,6 +68,7 @@ def pretend(monkeypatch, system="Linux", machine="x86_64", macos="", python=(3, 
     [
         ({"system": "Darwin", "macos": "15.1"}, "Intel Macs"),
         ({"system": "Darwin", "machine": "arm64", "macos": "13.6"}, "macOS 14 or later, and this is 13.6"),
+        ({"system": "Windows", "machine": "ARM64"}, "pyarrow.*Windows on ARM.*x64 build of Python"),
         ({"python": (3, 15, 0)}, "Python from 3.11 to 3.14"),
         ({"python": (3, 10, 9)}, "Python from 3.11 to 3.14"),
     ],
@@ -77,7 +82,7 @@ def test_a_computer_without_a_torch_is_told_so_before_anything_is_installed(star
 
 def test_apple_silicon_installs(start, monkeypatch):
     pretend(monkeypatch, "Darwin", "arm64", "14.0")
-    assert len(start()) == 3
+    assert start()[-1] == "-m bertviz_core"
 
 
 @pytest.mark.parametrize("card", [False, True])
@@ -88,3 +93,51 @@ def test_linux_without_a_card_is_offered_the_small_build(start, monkeypatch, tmp
     monkeypatch.setattr(run.shutil, "which", lambda name: None)
     monkeypatch.setattr("builtins.input", lambda prompt: "pip3 install torch --index-url file:///cpu ")
     assert any("--index-url file:///cpu torch==" in command for command in start()) != card
+
+
+def test_an_x64_python_installs_on_windows_on_arm(start, monkeypatch):
+    pretend(monkeypatch, "Windows", "ARM64")
+    monkeypatch.setattr(run.sysconfig, "get_platform", lambda: "win-amd64")
+    assert start()[-1] == "-m bertviz_core"
+
+
+@pytest.mark.parametrize(("macos", "is_old"), [("14.4.1", True), ("14.5", False), ("26.0", False)])
+def test_a_mac_with_an_old_safari_is_told_what_the_pages_need(start, monkeypatch, capsys, macos, is_old):
+    pretend(monkeypatch, "Darwin", "arm64", macos)
+    start()
+    assert ("Safari 17.5" in capsys.readouterr().err) == is_old
+
+
+def test_the_readme_says_where_to_find_an_index(start):
+    with pytest.raises(SystemExit, match="The README says"):
+        start("--torch-index")
+    assert "--torch-index ADDRESS" in Path(run.__file__).with_name("README.md").read_text("utf-8")
+
+
+def test_a_venv_without_pip_gets_one_and_is_not_made_again(start):
+    run.PYTHON.parent.mkdir(parents=True)
+    run.PYTHON.touch()
+    run.PYTHON.with_name("pipdeptree").touch()
+    added, installed, _ = start()
+    assert added == f"{run.PYTHON} -m ensurepip"
+    assert "requirements.txt" in installed
+
+
+@pytest.mark.slow
+def test_a_real_venv_without_pip_keeps_its_packages(tmp_path, monkeypatch):
+    venv.create(folder := tmp_path / ".venv", symlinks=True)
+    monkeypatch.setattr(run, "PYTHON", folder / run.PYTHON.relative_to(run.VENV))
+    monkeypatch.setattr(run, "VENV", folder)
+    (next(folder.rglob("site-packages")) / "mine.py").touch()
+    run.make_venv()
+    run.pip("Asking pip", "--version")
+    subprocess.run([run.PYTHON, "-c", "import mine, pip"], check=True)
+
+
+def test_a_venv_whose_python_is_gone_is_left_for_the_user_to_rename(start):
+    run.VENV.mkdir()
+    (run.VENV / "mine.py").write_text("kept")
+    with pytest.raises(SystemExit, match="Rename or delete it"):
+        start()
+    assert (run.VENV.rename("old") / "mine.py").read_text() == "kept"
+    assert start()[-1] == "-m bertviz_core"

@@ -13,13 +13,15 @@ import traceback
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from bertviz_core.decks import shelf
 from bertviz_core.importing import without_collecting
 from bertviz_core.server import addresses, host, internals
 from bertviz_core.server.room import streams
 
 USUAL_OPENING = 1.0  # seconds, for a model that is on the disk. Pages wait so long before they show its progress.
 # Seconds until a thread that waits for Python gets it. A pass through a model waits after each of its 300 steps.
-SWITCH_INTERVAL = 0.0002
+# Windows waits in whole milliseconds, so less than one would be none, and a waiting thread would spin.
+SWITCH_INTERVAL = 0.001 if sys.platform == "win32" else 0.0002
 
 _started = threading.Event()
 _started.set()  # without a server, as in a test, there is nothing to wait for
@@ -64,6 +66,7 @@ async def lifespan(app: object) -> AsyncIterator[None]:
     internals.shorten_runs()
     streams.end_with_the_server()
     streams.allow_many_connections()
+    shelf.sweep_drafts()
     sys.setswitchinterval(SWITCH_INTERVAL)
     _started.clear()
     threading.Thread(target=_start, name="start").start()

@@ -1,14 +1,10 @@
 """The configuration of docs/hosting.md, with two replicas: does it work, and how many visitors does a core carry?"""
 
 import asyncio
-import base64
 import os
 import random
-import re
 import ssl
-import subprocess
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -18,9 +14,9 @@ from playwright.sync_api import sync_playwright
 from benchmarks import visitors
 from benchmarks.classroom import sentence
 from benchmarks.visitors import percentile, tab
-from tests.browser.driving import Visitor, free_port, launch_browser, running_app
+from tests.browser.driving import Visitor, launch_browser, running_app
+from tests.proxy import documented_proxy
 
-GUIDE = Path(__file__).parents[1] / "docs" / "hosting.md"
 LONGEST_WAIT = 2.0  # seconds, at the 95th percentile
 PAUSE = 10  # seconds between a visitor's sentences, on average
 PAGES = ["", "", "", "tokens", "layer", "masking", "fill-mask", "next-sentence", "compare"]
@@ -30,39 +26,27 @@ PAGES = ["", "", "", "tokens", "layer", "masking", "fill-mask", "next-sentence",
 def hall() -> Iterator[tuple[str, Path]]:
     """The proxy's address, and its folder."""
     with ExitStack() as stack:
-        (folder := Path(stack.enter_context(tempfile.TemporaryDirectory()))).chmod(0o755)
-        block = re.findall(r"```nginx\n(.*?)```", GUIDE.read_text("utf-8"), re.DOTALL)[0]
-        block = block.replace("/srv/bert-explorer", str(folder)).replace("443", f"127.0.0.1:{(port := free_port())}")
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         environment = os.environ | {"OMP_NUM_THREADS": "1", "BERT_EXPLORER_HOME": str(folder / "home")}
-        for usual in ("127.0.0.1:8501;", "127.0.0.1:8502;"):
-            replica = stack.enter_context(running_app("--classroom", "--address", "127.0.0.1", env=environment))
-            block = block.replace(usual, f"{replica.removeprefix('http://')};")
-
-        signing = "req -x509 -newkey rsa:2048 -nodes -subj /CN=hall -addext subjectAltName=IP:127.0.0.1"
-        files = ["-keyout", "key.pem", "-out", "certificate.pem"]
-        subprocess.run(["openssl", *signing.split(), *files], cwd=folder, check=True, capture_output=True)
-        (folder / "passwords").write_bytes(b"class:" + subprocess.check_output(["openssl", "passwd", "-apr1", "owls"]))
-        logging = "log_format seen '$cookie_bert_explorer_visitor $upstream_addr'; access_log seen.log seen;"
-        (folder / "nginx.conf").write_text(f"daemon off; pid pid; events {{}} http {{ {logging}\n{block} }}")
-        proxy = subprocess.Popen(["nginx", "-p", str(folder), "-c", "nginx.conf", "-e", "stderr"])
-        stack.callback(proxy.wait)
-        stack.callback(proxy.terminate)
-        time.sleep(1)
-        yield f"https://127.0.0.1:{port}", folder
+        options = ("--classroom", "--class-code", "--address", "127.0.0.1")
+        replicas = [stack.enter_context(running_app(*options, env=environment)) for _ in range(2)]
+        seen = "log_format seen '$cookie_bert_explorer_visitor $upstream_addr';", "access_log seen.log seen;"
+        yield stack.enter_context(documented_proxy(folder, replicas, *seen)), folder
 
 
-def _try_in_a_browser(url: str) -> None:
+def _try_in_a_browser(url: str, code: str) -> str:
+    """The cookie that the class code earned."""
     with sync_playwright() as playwright:
-        browser = launch_browser(playwright)
-        assert browser.new_page(ignore_https_errors=True).request.get(url).status == 401
-        page = browser.new_page(ignore_https_errors=True, http_credentials={"username": "class", "password": "owls"})
-        user = Visitor(page, url).open(text="The river rose overnight. " * 500)
+        page = launch_browser(playwright).new_page(ignore_https_errors=True)
+        assert page.request.get(url).status == 403
+        user = Visitor(page, url).open(text="The river rose overnight. " * 500, code=code)
         user.expect_drawn("512:9:11")
         user.open("/atlas", source="file", model="toy")
         upload = {"name": "a.txt", "mimeType": "text/plain", "buffer": b"I like chess."}
         page.locator("input[type=file]").set_input_files(upload)
         page.get_by_text("of its attention goes to").wait_for()
         assert not user.faults()
+        return next(f"{one['name']}={one['value']}" for one in page.context.cookies() if "_class_" in one["name"])
 
 
 async def _wander(url: str, seed: int, waits: list[float]) -> None:
@@ -89,9 +73,8 @@ async def visit_for(url: str, count: int, minutes: float) -> list[float]:
 
 def measure() -> None:
     with hall() as (url, folder):
-        _try_in_a_browser(url)
+        visitors.COOKIES.append(_try_in_a_browser(url, (folder / "home" / "class-code").read_text()))
         visitors.PROXY.update(ssl=ssl.create_default_context(cafile=folder / "certificate.pem"))
-        visitors.HEADERS["Authorization"] = "Basic " + base64.b64encode(b"class:owls").decode()
         for count in range(30, 400, 10):
             waits = asyncio.run(visit_for(url, count, minutes=0.5))
             wait = percentile(waits, 0.95)

@@ -19,8 +19,8 @@ from websockets.typing import Subprotocol
 
 from bertviz_core.server.identity import VISITOR_COOKIE
 
-# What a proxy in front of the server wants: a password, and trust in its certificate.
-HEADERS: dict[str, str] = {}
+# What a lecture hall wants: the cookie of its class code, and trust in its proxy's certificate.
+COOKIES: list[str] = []
 PROXY: dict[str, Any] = {}
 
 
@@ -107,7 +107,7 @@ async def tab(url: str) -> AsyncIterator[Tab]:
     async with connect(
         address,
         subprotocols=[Subprotocol("streamlit")],
-        additional_headers={"Cookie": cookie, **HEADERS},
+        additional_headers={"Cookie": "; ".join([cookie, *COOKIES])},
         max_size=None,
         proxy=None,
         ping_interval=None,

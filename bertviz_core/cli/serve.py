@@ -24,6 +24,15 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--offer", metavar="M", action="append", help="a model for the class; default: the built-in list, if downloaded"
     )
+    door = parser.add_mutually_exclusive_group()
+    door.add_argument(
+        "--class-code",
+        metavar="CODE",
+        nargs="?",
+        const="",
+        help="ask for a class code, also on 127.0.0.1; default: the last one, or a random one",
+    )
+    door.add_argument("--no-class-code", action="store_true", help="let in whoever reaches the class")
     add_model_options(parser, os.environ.get("BERT_EXPLORER_MODEL", DEFAULT_MODEL))
     parser.set_defaults(run=run, device=os.environ.get("BERT_EXPLORER_DEVICE", "auto"))
 
@@ -44,14 +53,24 @@ def run(arguments: argparse.Namespace) -> None:
         _check(arguments.model, arguments.device)
     if arguments.offer and not arguments.classroom:
         raise ExplorerError("--offer names the models of a class. Add --classroom.")
+    if (arguments.class_code is not None or arguments.no_class_code) and not arguments.classroom:
+        raise ExplorerError("Only a class has a class code. Add --classroom.")
     if public_url := arguments.public_url or os.environ.get("BERT_EXPLORER_PUBLIC_URL"):
         os.environ["BERT_EXPLORER_PUBLIC_URL"] = checked_url(public_url)
     address = arguments.address or ("0.0.0.0" if arguments.classroom else "127.0.0.1")
     model, port = arguments.model, free_port(address, arguments.port)
     if arguments.classroom:
         from bertviz_core.cli import classroom
+        from bertviz_core.server import class_code, identity
 
+        if arguments.class_code:
+            class_code.check(arguments.class_code)
         model = classroom.prepare(model, arguments.offer)
+        is_shared = address not in identity.LOCAL_NAMES or bool(public_url)
+        has_code = (is_shared or arguments.class_code is not None) and not arguments.no_class_code
+        if arguments.class_code:  # only now, since a start that fails must not change it for the other replicas
+            class_code.change(arguments.class_code)
+        os.environ["BERT_EXPLORER_HAS_CLASS_CODE"] = "yes" if has_code else ""
     os.environ.update(BERT_EXPLORER_MODEL=model, BERT_EXPLORER_DEVICE=arguments.device)
 
     with without_collecting():
@@ -68,14 +87,23 @@ def checked_url(text: str) -> str:
     raise ExplorerError(f"--public-url {quoted(text)} is not an address like https://example.org/bert.")
 
 
+def _why_not_listen(address: str, port: int) -> str:
+    try:
+        socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET).close()
+    except OSError as error:
+        return os.strerror(error.errno or 0)
+    return ""
+
+
 def free_port(address: str, wanted: int | None) -> int:
     if wanted is not None and not 0 < wanted < 65536:
         raise ExplorerError(f"--port {wanted} is out of range: ports run from 1 to 65535.")
+    if _why_not_listen(address, 0):  # 0 is any free port, so no other port would help
+        raise ExplorerError(
+            f"The app cannot listen on {quoted(address)}, which is not an address of this computer. "
+            "Leave --address out, or give 0.0.0.0 for all of its networks."
+        )
     for port in [wanted] if wanted else range(FIRST_PORT, FIRST_PORT + 100):
-        try:
-            socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET).close()
-        except OSError as error:
-            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "Unknown address"
-        else:
+        if not (cause := _why_not_listen(address, port)):
             return port
     raise ExplorerError(f"The app cannot listen on {quoted(address)}, port {port}: {cause}. Try another --port.")

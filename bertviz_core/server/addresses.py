@@ -1,13 +1,17 @@
 """Where the server listens, and the links that lead to it."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from ipaddress import ip_address
+from urllib.parse import quote, urlencode
 
 import ifaddr
 import segno
 import streamlit as st
+from starlette.requests import HTTPConnection
+from starlette.responses import RedirectResponse
 
-from bertviz_core.server import host, identity
+from bertviz_core.server import class_code, host, identity
 
 EVERYWHERE = ("0.0.0.0", "::")
 VIRTUAL_STARTS = ("docker", "br-", "veth", "virbr", "vmnet", "vbox", "utun", "tun", "tap", "tailscale", "wg", "zt")
@@ -40,27 +44,52 @@ def is_shared() -> bool:
     return _address() not in identity.LOCAL_NAMES or bool(host.public_url())
 
 
+def prefix() -> str:
+    """The path under which the app is served, such as "/bert", or nothing."""
+    return f"/{st.get_option('server.baseUrlPath').strip('/')}".rstrip("/")
+
+
+def redirect(request: HTTPConnection, keeps: Callable[[str, str], bool]) -> RedirectResponse:
+    """To the same page, with only the parameters that are kept. It is relative, so a proxy's prefix stays."""
+    page = quote(request.scope["path"].rpartition("/")[2])
+    query = urlencode([item for item in request.query_params.multi_items() if keeps(*item)])
+    return RedirectResponse(f"./{page}?{query}".removesuffix("?"), 303, {"Cache-Control": "no-store"})
+
+
 def links() -> list[str]:
     """To the first page, the best one first."""
     if host.public_url():
         return [host.public_url()]
     hosts = (network_addresses() or ["localhost"]) if _address() in EVERYWHERE else [_address()]
     scheme = "https" if st.get_option("server.sslCertFile") else "http"
-    port, prefix = st.get_option("server.port"), st.get_option("server.baseUrlPath").strip("/")
-    return [f"{scheme}://{f'[{name}]' if ':' in name else name}:{port}/{prefix}".rstrip("/") for name in hosts]
+    port = st.get_option("server.port")
+    return [f"{scheme}://{f'[{name}]' if ':' in name else name}:{port}{prefix()}" for name in hosts]
+
+
+def join_link(home: str) -> str:
+    """Where phones answer. It carries the class code, so whoever follows it is not asked."""
+    return f"{home}/join?{class_code.PARAMETER}={class_code.current()}" if host.has_class_code() else f"{home}/join"
+
+
+def _announce_class(first: str, others: list[str]) -> None:
+    if _address() in EVERYWHERE and not (network_addresses() or host.public_url()):
+        print("This computer is on no network, so nobody else can join. Connect it, and start again.")
+    print(f"\nThe teacher's private link. Keep it off the projector:\n  {_private(first + '/deck')}")
+    print(f"\nThe class can join at {join_link(first)}", *(f"or at {join_link(link)}" for link in others), sep="\n")
+    with suppress(UnicodeError):  # a terminal without block characters
+        segno.make(join_link(first), micro=False).terminal(compact=True)
+    if host.has_class_code():
+        print(f"Class code: {class_code.current()}")
+    else:
+        print("There is no class code, so whoever reaches the app can join. --class-code adds one.")
+    print(f"Models: {', '.join(host.class_models())}. Ctrl-C ends the class.", flush=True)
 
 
 def announce() -> None:
     """In the terminal: how the class joins, or the owner's private link."""
     first, *others = links()
     if host.is_class():
-        if first.startswith("http://localhost") and is_shared():
-            print("This computer is on no network, so nobody else can join. Connect it, and start again.")
-        print(f"\nThe teacher's private link. Keep it off the projector:\n  {_private(first + '/deck')}")
-        print(f"\nThe class can join at {first}/join", *(f"or at {link}/join" for link in others), sep="\n")
-        with suppress(UnicodeError):  # a terminal without block characters
-            segno.make(f"{first}/join", micro=False).terminal(compact=True)
-        print(f"Models: {', '.join(host.class_models())}. Ctrl-C ends the class.", flush=True)
+        _announce_class(first, others)
         return
     print(f"\nYour private link, which can open folders, download models and see all runs:\n  {_private(first + '/')}")
     for link in others:

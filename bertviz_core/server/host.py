@@ -29,6 +29,10 @@ def is_class() -> bool:
     return bool(class_models())
 
 
+def has_class_code() -> bool:
+    return bool(os.environ.get("BERT_EXPLORER_HAS_CLASS_CODE"))
+
+
 def public_url() -> str:
     """Where a proxy serves the app, if the owner has said so."""
     return os.environ.get("BERT_EXPLORER_PUBLIC_URL", "").rstrip("/")

@@ -12,6 +12,7 @@ import secrets
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
@@ -21,6 +22,7 @@ from bertviz_core.server.host import is_class, public_url
 
 TOKEN = secrets.token_hex(24)  # in the private link; it lasts until the server stops
 VISITOR_COOKIE = "bert_explorer_visitor"
+YEAR = 365 * 24 * 3600  # in seconds, for a cookie
 HEADER = "x-bert-explorer-caller"  # the middleware writes its finding here, for pages and routes
 OWNER, TEACHER = "owner", "teacher"
 LOCAL_NAMES = ("localhost", "127.0.0.1", "::1", "::ffff:127.0.0.1")
@@ -43,24 +45,26 @@ class Caller:
         return self.name in (OWNER, TEACHER)
 
 
-@cache
-def token() -> str:
-    """That of the private link. A class's is stored, so that it outlasts a restart and holds for every replica."""
-    if not is_class():
-        return TOKEN
-    path = home_folder() / "teacher-key"
+def stored_secret(path: Path, pattern: str, new: str) -> str:
+    """What the file holds. The first replica to ask stores `new`, which also serves if the file cannot."""
     with suppress(OSError):  # a home that cannot be written to has no decks either
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             draft = path.with_suffix(f".{os.getpid()}")
             draft.touch(0o600)
-            draft.write_text(TOKEN)
+            draft.write_text(new)
             with suppress(FileExistsError):  # another replica was quicker
                 path.hardlink_to(draft)
             draft.unlink()
-        if re.fullmatch("[0-9a-f]{48}", stored := path.read_text(errors="replace").strip()):
+        if re.fullmatch(pattern, stored := path.read_text(errors="replace").strip()):
             return stored
-    return TOKEN
+    return new
+
+
+@cache
+def token() -> str:
+    """That of the private link. A class's is stored, so that it outlasts a restart and holds for every replica."""
+    return stored_secret(home_folder() / "teacher-key", "[0-9a-f]{48}", TOKEN) if is_class() else TOKEN
 
 
 def is_token(text: str) -> bool:

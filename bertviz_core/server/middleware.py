@@ -3,21 +3,21 @@
 import re
 from collections.abc import Callable
 from functools import partial
-from urllib.parse import urlencode
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from bertviz_core.server import addresses, host, identity, internals
+from bertviz_core.server.door import Door
+from bertviz_core.server.identity import YEAR
 
 Rewrite = Callable[[HTTPConnection, str], str]
 
 UPLOADS = "/_stcore/upload_file/"
 EACH_BYTES, ALL_BYTES = 120_000_000, 400_000_000  # uploaded files stay in memory while their tab is open
-YEAR = 365 * 24 * 3600
 UNKNOWN_HOST = (
     "BERT Explorer was started for this computer only, and does not answer to this name. "
     "To serve it behind a proxy, start it with --public-url and the address that browsers use."
@@ -29,6 +29,7 @@ class Gate:
 
     def __init__(self, app: ASGIApp, head: str = "", rewrite: Rewrite = lambda request, page: page) -> None:
         self.app, self.head, self.rewrite = app, head, rewrite
+        self.door = Door(self._serve)
         self.arriving = 0  # bytes of the uploads that are under way
         self.told_of_proxy = False
 
@@ -48,17 +49,20 @@ class Gate:
         if is_socket:
             if forwarded := headers.get("x-forwarded-host"):  # Streamlit compares the page's origin with the host
                 headers["host"] = forwarded.partition(",")[0].strip()
-            return await self.app(scope, receive, send)
-        if scope["method"] == "GET" and (response := _take_token(request)):
+        elif scope["method"] == "GET" and (response := _take_token(request, caller)):
             return await response(scope, receive, send)
-        if scope["method"] == "GET" and "text/html" in headers.get("accept", ""):
+        elif not caller.is_owner:
+            send = _with_visitor_cookie(request, send)
+        return await (self.door if host.has_class_code() else self._serve)(scope, receive, send)
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request, headers, method = HTTPConnection(scope), MutableHeaders(scope=scope), scope.get("method")
+        if method == "GET" and "text/html" in headers.get("accept", ""):
             del headers["accept-encoding"], headers["if-none-match"], headers["if-modified-since"]
-            send = _rewriting(send, partial(self._page, HTTPConnection(scope)))
-        if caller.is_owner:
-            return await self.app(scope, receive, send)
-        if scope["method"] == "PUT" and UPLOADS in scope["path"]:
+            send = _rewriting(send, partial(self._page, request))
+        if method == "PUT" and UPLOADS in scope["path"] and headers[identity.HEADER] != identity.OWNER:
             return await self._upload(request, receive, send)
-        return await self.app(scope, receive, _with_visitor_cookie(request, send))
+        return await self.app(scope, receive, send)
 
     def _page(self, request: HTTPConnection, page: str) -> str:
         return self.rewrite(request, page).replace("</head>", f"{self.head}</head>", 1)
@@ -76,6 +80,8 @@ class Gate:
 
     def _no_room(self, tab: str, size: int) -> str:
         """Why an upload does not fit, if so. Tabs that have closed give up their files when the room is needed."""
+        if size > EACH_BYTES:
+            return f"Not uploaded: a tab may hold {EACH_BYTES // 10**6} MB of files. Choose a smaller one."
         held = internals.uploaded_bytes()
         if held.get(tab, 0) + size > EACH_BYTES:
             return f"Not uploaded: a tab may hold {EACH_BYTES // 10**6} MB of files. Remove one, then try again."
@@ -94,20 +100,15 @@ def _is_for_us(request: HTTPConnection) -> bool:
     return expected or identity.names_this_computer(request) or identity.is_proxied(request)
 
 
-def _take_token(request: HTTPConnection) -> Response | None:
+def _take_token(request: HTTPConnection, caller: identity.Caller) -> Response | None:
     """The private link: its token becomes a cookie, and leaves the address bar. Pages use `token` too, for a place."""
-    query = request.query_params.multi_items()
-    tokens = [value for name, value in query if name == "token" and len(value) == len(identity.TOKEN)]
+    tokens = [value for value in request.query_params.getlist("token") if len(value) == len(identity.TOKEN)]
     if not tokens:
         return None
-    rest = urlencode([(name, value) for name, value in query if not (name == "token" and value in tokens)])
-    here = (
-        f"./{request.scope['path'].rpartition('/')[2]}{'?' * bool(rest)}{rest}"  # relative, so a proxy's prefix stays
-    )
-    if not any(map(identity.is_token, tokens)):
-        advice = "This private link is out of date. The app prints the right one when it starts: look in its terminal."
-        return PlainTextResponse(advice, 403)
-    response = RedirectResponse(here, 303, {"Cache-Control": "no-store"})
+    needs_none = caller.is_owner and not addresses.is_shared()  # and so the terminal shows no newer link
+    if not (needs_none or any(map(identity.is_token, tokens))):
+        return PlainTextResponse("This private link is out of date. The right one is in the app's terminal.", 403)
+    response = addresses.redirect(request, lambda name, value: not (name == "token" and value in tokens))
     lasting = YEAR if host.is_class() else None
     name, secure = identity.owner_cookie(request), request.url.is_secure
     response.set_cookie(name, identity.token(), lasting, secure=secure, httponly=True)

@@ -49,7 +49,7 @@ def room(tmp_path_factory):
     """Under a prefix, as behind a proxy."""
     url = f"http://127.0.0.1:{(port := free_port())}/bert"
     options = ("--classroom", "--offer=toy", "--address=127.0.0.1", f"--port={port}", f"--public-url={url}")
-    with announced([*COMMAND, *options], tmp_path_factory.mktemp("room"), "Ctrl-C") as printed:
+    with announced([*COMMAND, *options, "--no-class-code"], tmp_path_factory.mktemp("room"), "Ctrl-C") as printed:
         assert f"The class can join at {url}/join\n" in printed
         yield url
 

@@ -1,4 +1,4 @@
-// When the server refuses an upload, show its reason under the upload box, in place of the bare status code.
+// What the server refuses, explained. For an upload, show its reason under the upload box, in place of the bare status code.
 
 const REFUSED = '[data-testid="stFileChipIconError"]';
 const { send } = XMLHttpRequest.prototype;
@@ -27,4 +27,13 @@ XMLHttpRequest.prototype.send = function (body) {
     watcher.observe(document.body, { childList: true, subtree: true });
   });
   return send.call(this, body);
+};
+
+// After the class code is changed, Streamlit would try to reconnect for ever. A reload asks for the new code.
+const { fetch: plainFetch } = window;
+
+window.fetch = async (...request) => {
+  const response = await plainFetch(...request);
+  if (response.headers.has("X-Class-Code")) location.reload();
+  return response;
 };

@@ -1,0 +1,148 @@
+"""A class's door: a browser shows the class code once, in a link or in a form, and gets a cookie for it.
+
+A whole hall may share one address with a stranger. So wrong guesses make an address wait, and never shut it out.
+"""
+
+import asyncio
+import hmac
+import secrets
+from contextlib import suppress
+from pathlib import Path
+from string import Template
+from urllib.parse import parse_qsl
+
+import cachetools
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
+from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
+
+from bertviz_core.server import addresses, class_code, identity
+
+FREE_GUESSES = 10  # wrong ones from an address, until it has made none for a minute
+DELAY = 2.0  # seconds that each further try waits, right or wrong, so that an early answer tells nothing
+MAX_FORM_BYTES = 1_000
+POLICY_VIOLATION = 1008  # a WebSocket's close code
+WRONG = "That is not this class’s code, or it is out of date. Ask your teacher for the current one."
+NEEDED = "This class needs its code. Reload the page, and type it there."
+HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'",
+    "X-Class-Code": "needed",  # for ui/web/refusals.js
+}
+PAGE = Template(Path(__file__).with_name("door.html").read_text("utf-8"))
+STYLE = (Path(__file__).parent / "room" / "web" / "room.css").read_text("utf-8")
+
+
+class _ShutOutError(Exception):
+    """The code was changed while a response was being sent."""
+
+
+def _sign(text: str) -> str:
+    return hmac.digest(identity.token().encode(), text.encode(), "sha256").hex()
+
+
+def _cookie_name() -> str:
+    """Browsers share cookies among ports, and two classes must not overwrite each other's."""
+    return f"bert_explorer_class_{_sign('the name')[:8]}"
+
+
+def _cookie_value() -> str:
+    """Not the code itself, which could then be guessed in a cookie with no delay."""
+    return _sign(class_code.normalize(class_code.current()))
+
+
+def _same(given: str, expected: str) -> bool:
+    return secrets.compare_digest(given.encode(errors="replace"), expected.encode())
+
+
+def _has_cookie(request: HTTPConnection) -> bool:
+    return _same(request.cookies.get(_cookie_name(), ""), _cookie_value())
+
+
+async def _offered_code(request: Request) -> str | None:
+    if request.method == "GET":
+        return request.query_params.get(class_code.PARAMETER)
+    is_form = request.headers.get("content-type", "").startswith("application/x-www-form-urlencoded")
+    if request.method != "POST" or not is_form:
+        return None
+    body = b""
+    with suppress(ClientDisconnect):
+        async for chunk in request.stream():
+            if len(body := body + chunk) > MAX_FORM_BYTES:
+                return ""
+    return dict(parse_qsl(body.decode(errors="replace"))).get(class_code.PARAMETER, "")
+
+
+def _refusal(request: Request, warning: str = "") -> Response:
+    """The form stands at the address that was asked for, and posts to it. So a link is not lost."""
+    if "text/html" in request.headers.get("accept", ""):
+        return HTMLResponse(PAGE.substitute(style=STYLE, warning=warning), 403, HEADERS)
+    return JSONResponse({"error": warning or NEEDED}, 403, HEADERS)
+
+
+class Door:
+    """Around the whole app. The teacher passes, and so does a health check."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+        self.wrong_guesses: cachetools.TTLCache[str, int] = cachetools.TTLCache(10_000, ttl=60)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        connection = HTTPConnection(scope)
+        teaches = identity.Caller(connection.headers[identity.HEADER]).teaches
+        if scope["type"] == "websocket":
+            refusal: ASGIApp = WebSocketClose(POLICY_VIOLATION)
+        else:
+            request = Request(scope, receive)
+            if (code := await _offered_code(request)) is not None:
+                response = await self._answer(request, code, is_inside=teaches or _has_cookie(request))
+                return await response(scope, receive, send)
+            if scope["path"] == f"{addresses.prefix()}/_stcore/health":
+                return await self.app(scope, receive, send)
+            refusal = _refusal(request)
+        if teaches:
+            return await self.app(scope, receive, send)
+        if _has_cookie(connection):
+            return await self._serve_while_admitted(connection, receive, send)
+        return await refusal(scope, receive, send)
+
+    async def _answer(self, request: Request, code: str, is_inside: bool) -> Response:
+        if not (is_inside or await self._is_right(code, request.client.host if request.client else "")):
+            return _refusal(request, WRONG)
+        response = addresses.redirect(request, lambda name, value: name != class_code.PARAMETER)
+        secure = request.url.is_secure
+        response.set_cookie(_cookie_name(), _cookie_value(), identity.YEAR, secure=secure, httponly=True)
+        return response
+
+    async def _is_right(self, code: str, address: str) -> bool:
+        if self.wrong_guesses.get(address, 0) >= FREE_GUESSES:
+            await asyncio.sleep(DELAY)
+        if _same(class_code.normalize(code), class_code.normalize(class_code.current())):
+            return True
+        self.wrong_guesses[address] = self.wrong_guesses.get(address, 0) + 1
+        return False
+
+    async def _serve_while_admitted(self, connection: HTTPConnection, receive: Receive, send: Send) -> None:
+        """A new code also ends the sockets and the streams that were opened with the old one."""
+        is_stream = False
+
+        async def receive_checked() -> Message:
+            message = await receive()
+            if message["type"] == "websocket.receive" and not _has_cookie(connection):
+                await send({"type": "websocket.close", "code": POLICY_VIOLATION})
+                return {"type": "websocket.disconnect", "code": POLICY_VIOLATION}
+            return message
+
+        async def send_checked(message: Message) -> None:
+            nonlocal is_stream
+            if message["type"] == "http.response.start":
+                is_stream = Headers(scope=message).get("content-type", "").startswith("text/event-stream")
+            elif is_stream and not _has_cookie(connection):
+                await send({"type": "http.response.body"})
+                raise _ShutOutError
+            await send(message)
+
+        with suppress(_ShutOutError):
+            await self.app(connection.scope, receive_checked, send_checked)

@@ -79,7 +79,7 @@ export function card(/** @type {WholeModel} */ data, /** @type {Click} */ click)
 
 export function openedLayer(/** @type {WholeModel} */ data, /** @type {Click} */ click) {
   if (!data.opened) return null;
-  const { layer, token, looksAt, steps, links } = data.opened;
+  const { layer, token, looks, steps, links } = data.opened;
   const limit = Math.max(...steps.flatMap(({ strip }) => strip.map(Math.abs)));
   const rows = steps.map(({ name, strip, length }) => {
     const drawn = svg(
@@ -95,7 +95,6 @@ export function openedLayer(/** @type {WholeModel} */ data, /** @type {Click} */
       html("td", {}, length.toPrecision(3)),
     );
   });
-  const looks = looksAt.map(([at, weight]) => `“${shortened(data.tokens[at], 12)}” (${weight.toFixed(2)})`).join(", ");
   const head = html(
     "tr",
     { class: "faint" },
@@ -114,7 +113,7 @@ export function openedLayer(/** @type {WholeModel} */ data, /** @type {Click} */
       html("bdi", {}, shortened(data.tokens[token], 16)),
       data.cuts.length ? ", intact" : "",
     ),
-    html("p", {}, `On average its heads look most at ${looks}.`),
+    html("p", {}, looks),
     html("table", {}, head, ...rows),
     html(
       "div",

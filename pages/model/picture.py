@@ -73,7 +73,8 @@ def _opened(view: View, found: Overview, live: Live, link: Link, where: dict[str
     steps = [asdict(step) | {"name": readings.step_label(step.name, live.pre_norm)} for step in inside.steps]
     view.data(f"Inside layer {layer}", pd.DataFrame(steps).drop(columns="strip"))
     links = {"Its heads": view.screen.link("", **place), "Its arithmetic": view.screen.link("layer", **place)}
-    return {"layer": layer, "token": token, "looksAt": inside.looks_at, "steps": steps, "links": links}
+    looks = readings.looks(found.tokens, inside.looks_at)
+    return {"layer": layer, "token": token, "looks": looks, "steps": steps, "links": links}
 
 
 def _tables(view: View, found: Overview, now: Outcome, effects: Mapping[Link, float], cuts: Sequence[Link]) -> None:

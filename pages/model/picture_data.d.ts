@@ -24,7 +24,7 @@ interface WholeModel {
   opened: {
     layer: number;
     token: number;
-    looksAt: [number, number][];
+    looks: string;
     steps: { name: string; strip: number[]; length: number }[];
     links: Record<string, Attributes>;
   } | null;

@@ -12,7 +12,7 @@ from bertviz_core.server.models import STORE
 from bertviz_core.ui.parts import Feedback, Picture
 from bertviz_core.ui.registry import ROUTES
 from bertviz_core.wording import Reading
-from tests import views
+from tests import oracle, views
 from tests.tiny_families import save_tiny
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -129,3 +129,39 @@ def test_with_zeros_no_page_fails_and_none_finds_a_winner(tmp_path, kind):
     assert [stage for stage in stages if stage.endswith("so far the model cannot choose.")] == stages[2:-1] != []
     if kind == "BertForPreTraining":
         assert [link for link, said in ALL_TIED.items() if not re.search(said, found[link].reading)] == []
+
+
+@pytest.mark.parametrize(
+    ("path", "question", "right"),
+    [
+        ("positions", 1, {"Yes, the same"}),
+        ("positions", 3, {"Position 6", "Position 15"}),
+        ("layer", 2, {"Yes, the same token"}),
+        ("masking", 2, {"Masked", "Random", "Kept"}),
+        ("fill-mask", 1, {"It stays"}),
+        ("fill-mask", 2, {"A word", "A punctuation mark"}),
+        ("next-sentence", 1, {"For both orders"}),
+    ],
+)
+def test_a_verdict_allows_all_that_tie_and_is_withheld_for_a_nan(filled, path, question, right):
+    choices = ROUTES[path].page.checks[question - 1].choices
+    tied, broken = (views.run(path, model=filled[value]) for value in ("0", "nan"))
+    assert {choice for choice in choices if views.answer(tied, question, choice)[1].right} == right
+    before = len(views.errors(broken))
+    broken, feedback = views.answer(broken, question, choices[0])
+    assert feedback is None
+    assert ["not finite" in error for error in views.errors(broken)[before:]] == [True]
+
+
+@pytest.fixture(scope="module")
+def filled(tmp_path_factory):
+    """By the one value of all its weights: a model that knows the words of the questions."""
+    folders = {value: tmp_path_factory.mktemp("filled") for value in ("0", "nan")}
+    for value, folder in folders.items():
+        model = oracle.save_random_bert(folder)
+        for weight in model.parameters():
+            weight.data.fill_(float(value))
+        model.save_pretrained(folder)
+        (folder / "vocab.txt").write_text("\n".join([*oracle.VOCABULARY[:-2], "piano", "pianist"]))
+        STORE.open(str(folder)).done.wait()
+    return folders

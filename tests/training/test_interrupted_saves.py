@@ -82,9 +82,8 @@ def test_train_out_leaves_the_earlier_run_whole_when_the_write_fails(fails, tmp_
         raise OSError(errno.ENOSPC, "No space left on device")
 
     def rename(source, target, usual=Path.rename):
-        return (
-            full() if source.name == {"first rename": "mine", "second rename": "run"}[fails] else usual(source, target)
-        )
+        refused = "mine" if fails == "first rename" else "run"
+        return full() if source.name == refused else usual(source, target)
 
     before, command = untrained(out := tmp_path / "mine"), ["train", "copy", "--steps", "1", "--out", str(out)]
     with monkeypatch.context() as patch:

@@ -12,7 +12,7 @@ let [drawnFor, asked] = ["", ""];
 let [fitting, refits] = [0, 0];
 let news = { stamp: "", count: 0 };
 
-function compare() {
+function catchUp() {
   if (!drawnFor || drawnFor === "unsure" || !news.stamp) return;
   if (news.stamp === drawnFor) {
     const counter = document.querySelector(".poll [data-count]");
@@ -27,7 +27,7 @@ function listen() {
   room = new EventSource("./room/events");
   room.onmessage = ({ data }) => {
     news = JSON.parse(data);
-    compare();
+    catchUp();
   };
   room.onerror = () => {
     if (room?.readyState !== EventSource.CLOSED) return; // the browser itself tries again
@@ -91,7 +91,7 @@ export function followRoom(stamp) {
   refits = MAX_REFITS;
   for (const part of stamp ? document.querySelectorAll(".st-key-body, .st-key-top") : []) growth.observe(part);
   if (stamp || wasOn) setTimeout(fit);
-  setTimeout(compare, 400); // by then the room has heard of what this tab did itself
+  setTimeout(catchUp, 400); // by then the room has heard of what this tab did itself
 }
 
 window.addEventListener("resize", () => drawnFor && fit());

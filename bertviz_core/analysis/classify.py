@@ -20,7 +20,8 @@ MAX_TOKENS = 64  # of a text whose words `classify` leaves out, since each costs
 
 def need_classifier(reader: Reader) -> None:
     if reader.network.sentence_head is None:
-        raise MissingHeadError(f"{reader.name} has no sentence classifier. Fine-tune one, or open one that is.")
+        usual = f"{reader.name} has no sentence classifier. Fine-tune one, or open one that is."
+        raise reader.network.missing("sentence_head", usual)
 
 
 def _batches(inputs: Sequence[Encoded], max_tokens: int) -> Iterator[list[int]]:

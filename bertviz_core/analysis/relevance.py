@@ -13,7 +13,7 @@ from bertviz_core.analysis.reader import Reader
 from bertviz_core.analysis.similarity import UNRELATED, as_read, need_two, stated_by, tokenizer_for
 from bertviz_core.checkpoints.pooling import ACTIVATIONS
 from bertviz_core.checkpoints.sentence_files import GENERAL, activation_name
-from bertviz_core.errors import CheckpointError, MissingHeadError, quoted
+from bertviz_core.errors import CheckpointError, quoted
 from bertviz_core.text.encoded import Encoded
 
 SCORES: dict[str, Callable[[Tensor], Tensor]] = ACTIVATIONS | {"Sigmoid": torch.sigmoid}
@@ -40,7 +40,8 @@ def ranks(reader: Reader) -> bool:
 def activation_of(reader: Reader) -> str:
     """The one that its files state, or else sentence-transformers' default."""
     if not ranks(reader):
-        raise MissingHeadError(f"{reader.name} is no cross-encoder: it has no head that gives a pair one score.")
+        usual = f"{reader.name} is no cross-encoder: it has no head that gives a pair one score."
+        raise reader.network.missing("sentence_head", usual)
     stated = stated_by(reader)
     if stated.prompt:
         raise CheckpointError(f"{reader.name} sets default_prompt_name in {GENERAL}, which is not supported here.")

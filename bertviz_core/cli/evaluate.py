@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from bertviz_core.analysis.evaluation import readings, shortcuts
 from bertviz_core.analysis.evaluation.labels import answers_of
+from bertviz_core.analysis.evaluation.marked import Marked
 from bertviz_core.analysis.evaluation.result import Evaluation
 from bertviz_core.analysis.evaluation.run import evaluate, expected_by
 from bertviz_core.analysis.evaluation.slices import Versus
@@ -68,6 +69,15 @@ def _records(table: pd.DataFrame) -> Any:
     return json.loads(table.to_json(orient="records"))
 
 
+def _about(found: Marked) -> dict[str, Any]:
+    return {"model": found.model, "step": found.step, "commit": found.commit}
+
+
+def _against(versus: Versus) -> dict[str, Any]:
+    notes = [*versus.second.model_notes, *filter(None, [versus.second.unknown_note])]
+    return {**_about(versus.second), **versus.counts, "p_value": versus.p_value, "notes": notes}
+
+
 def _as_json(found: Evaluation, tested: list[shortcuts.Tested] | None, versus: Versus | None) -> dict[str, Any]:
     figures = {"accuracy": found.accuracy, "baseline": found.baseline, "mean_error": found.mean_error}
     focuses = found.labels[:1] if found.output is Output.SOFTMAX else found.labels
@@ -77,22 +87,24 @@ def _as_json(found: Evaluation, tested: list[shortcuts.Tested] | None, versus: V
     }
     confirmed = [one for one in tested or () if one.verdict == shortcuts.SHORTCUT]
     return {
-        "model": found.model,
+        **_about(found),
         "rows": len(found),
         "labelled": int(found.labelled.sum()),
         "cut": int(found.inputs.cut.sum()),
+        "unknown_share": found.unknown_share,
         **{name: None if math.isnan(value) else value for name, value in figures.items()},
         "matched": found.matched,
         "labels": _records(found.by_label()),
         **{name: tables[focuses[0]] if len(focuses) == 1 else tables for name, tables in each.items()},
         "shortcuts": None if tested is None else _records(shortcuts.table(confirmed)),
-        "against": versus and {"model": versus.second.model, **versus.counts, "p_value": versus.p_value},
+        "against": versus and _against(versus),
         "answers": _records(versus.rows if versus else found.rows),
-        "notes": found.notes,
+        "notes": [*found.model_notes, *found.notes],
     }
 
 
 def _summary(found: Evaluation, tested: list[shortcuts.Tested] | None, versus: Versus | None) -> Iterator[object]:
+    yield from filter(None, [readings.provenance(found), readings.caveat(found)])
     yield readings.overall(found)
     if found.labelled.any():
         yield found.by_label().to_string(index=False, float_format="{:.3f}".format, na_rep="–")
@@ -101,6 +113,7 @@ def _summary(found: Evaluation, tested: list[shortcuts.Tested] | None, versus: V
         yield from (readings.word(found, one) for one in tested if one.verdict == shortcuts.SHORTCUT)
     if versus:
         yield readings.versus(versus)
+        yield from readings.about_second(versus)
 
 
 def _check(out: Path, inputs: list[Path]) -> None:
@@ -127,7 +140,8 @@ def run(arguments: argparse.Namespace) -> None:
             _evaluate(second, read, arguments.against_map, arguments.against_first_label, "against-")
         )
     for note in filter(None, [*found.notes, readings.matching(found)]):
-        tell(note)
+        if arguments.json or note != readings.caveat(found):  # which the summary opens with
+            tell(note)
     if found.labelled.any() and not arguments.no_shortcuts and (arguments.json or not wants_rows):
         with _bar("Shortcuts") as progress:
             tested = shortcuts.try_suspects(found.reader, found, progress)
@@ -138,5 +152,6 @@ def run(arguments: argparse.Namespace) -> None:
     if out:
         source = ", ".join(path.name for path in arguments.files)
         rows = versus.rows if versus else found.rows
-        write_output(out, as_csv(rows, {"model": found.model}) if wants_rows else report(found, source, tested, versus))
+        about = {name: str(value) for name, value in _about(found).items() if value is not None}
+        write_output(out, as_csv(rows, about) if wants_rows else report(found, source, tested, versus))
         tell(f"Wrote {out}.")

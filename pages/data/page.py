@@ -140,6 +140,8 @@ def show(view: View) -> None:
     job, second = source.run(view, model, place), None
     if own and (matching := readings.matching(job.marked)):
         view.caption(matching)
+    if caveat := readings.caveat(job.marked):
+        view.notice(caveat, "warning")
     start = ["from pathlib import Path" if own else "from bertviz_core.text.reviews import EXAMPLE_FILE"]
     start.append("import pandas as pd\n\npd.set_option('display.max_columns', None)")
     if (pasted := view.settings.text("pasted")).strip():
@@ -150,6 +152,8 @@ def show(view: View) -> None:
         return
     if which == "models":
         second = source.run_second(view, picker.current_model(view, "against", other), job)
+        if caveat := readings.caveat(second.marked):
+            view.notice(f"Model B: {caveat}", "warning")
         start.append(f"second = bv.load({second.model.name!r}).{_call(view, second)}")
     lines = views.two_models(view, job, second) if second else ALONE[which](view, job)
     if lines:

@@ -63,7 +63,7 @@ def _truth(model: Model, rows: Keyed[Rows], meanings: Meanings) -> Truth:
 
 def _mark(model: Model, rows: Keyed[Rows], meanings: Meanings, progress: Progress) -> Keyed[Marked]:
     scored = score(model, inputs_of(rows.value), progress, cached)
-    marked = mark(model.name, model.config.labels, rows.value, cached(_truth)(model, rows, meanings), scored)
+    marked = mark(model, rows.value, cached(_truth)(model, rows, meanings), scored)
     return Keyed(marked, f"{rows.key} {meanings} {model.name} {hash((marked.labels, marked.logits.tobytes()))}")
 
 

@@ -8,7 +8,9 @@ import transformers
 from safetensors.torch import load_file
 
 import bertviz_core as bv
-from bertviz_core.analysis.classify import Marks, classify
+from bertviz_core.analysis.classify import classify
+from bertviz_core.analysis.evaluation import metrics
+from bertviz_core.analysis.evaluation.marked import mark_held_out
 from bertviz_core.checkpoints.home import RECORDED
 from bertviz_core.cli import main
 from bertviz_core.figures import finetune as figures
@@ -168,18 +170,19 @@ def test_leaving_out_each_word_agrees_with_transformers(trained):
     assert (long.without, long.encoded.dropped) == ([], 5)
 
 
-def test_marks_against_a_count():
+def test_held_out_rows_against_a_count():
     chances = [[0.9, 0.1, 0], [0.4, 0.6, 0], [0.5, 0.3, 0.2], [0.1, 0.1, 0.8], [0.7, 0, 0.3]]
-    marks = Marks(["1", "<b>", "$x$"], list("abcde"), [0, 0, 1, 2, 1], chances)
-    assert marks.confusion().tolist() == [[1, 1, 0], [2, 0, 0], [0, 0, 1]]
-    assert marks.mistakes().to_numpy().tolist() == [
+    marked = mark_held_out(["1", "<b>", "$x$"], list("abcde"), [0, 0, 1, 2, 1], chances)
+    assert (found := metrics.confusion(marked)).table().to_numpy().tolist() == [[1, 1, 0], [2, 0, 0], [0, 0, 1]]
+    worst = marked.rows.iloc[marked.worst_first[:3]]
+    assert worst[["text", "label", "predicted", "probability"]].round(6).to_numpy().tolist() == [
         ["e", "<b>", "1", 0.7],
-        ["c", "<b>", "1", 0.5],
         ["b", "1", "<b>", 0.6],
+        ["c", "<b>", "1", 0.5],
     ]
-    for bound in marks.interval():  # Wilson's bounds are where the score lies 1.96 standard errors away
+    for bound in metrics.interval(2, 5):  # Wilson's bounds are where the score lies 1.96 standard errors away
         assert abs(2 / 5 - bound) == pytest.approx(1.96 * (bound * (1 - bound) / 5) ** 0.5)
-    assert checked(figures.confusion_table(marks, LIGHT)).layout.xaxis.ticktext == ("1", "&lt;b&gt;", "&#36;x&#36;")
+    assert checked(figures.confusion_table(found, LIGHT)).layout.xaxis.ticktext == ("1", "&lt;b&gt;", "&#36;x&#36;")
 
 
 def test_the_built_in_reviews_are_balanced_and_recorded():

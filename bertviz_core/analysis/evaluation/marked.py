@@ -209,15 +209,7 @@ def inputs_of(rows: Rows) -> list[Input]:
     return list(zip(rows.texts["text"], rows.texts.get("pair", [""] * len(rows.texts)), strict=True))
 
 
-def mark(model: str, labels: tuple[str, ...], rows: Rows, truth: Truth, scored: Scored) -> Marked:
-    from types import SimpleNamespace as Names
-
-    return mark_file(
-        Names(name=model, config=Names(labels=labels), step=None, commit=None, notes=()), rows, truth, scored
-    )  # type: ignore[arg-type]
-
-
-def mark_file(reader: Reader, rows: Rows, truth: Truth, scored: Scored) -> Marked:
+def mark(reader: Reader, rows: Rows, truth: Truth, scored: Scored) -> Marked:
     def those(chosen: np.ndarray) -> str:
         numbers = listed([f"{number}" for number in rows.texts.index[chosen]], 8)
         return f"{counted(int(chosen.sum()), 'row')} ({numbers})"

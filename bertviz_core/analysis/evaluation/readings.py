@@ -193,6 +193,10 @@ def versus(found: Versus) -> Reading:
     )
 
 
+def about_second(found: Versus) -> list[str]:
+    return [f"Model B: {fact}" for fact in (provenance(found.second), caveat(found.second)) if fact]
+
+
 def matching(marked: Marked) -> str:
     """Says which columns were read, and what the file's labels mean where they are not the model's own names."""
     pairs = [

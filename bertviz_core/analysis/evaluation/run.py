@@ -6,10 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from bertviz_core.analysis.classify import need_classifier
 from bertviz_core.analysis.evaluation.labels import Truth, answers_of, truth_of
 from bertviz_core.analysis.evaluation.marked import inputs_of, mark
 from bertviz_core.analysis.evaluation.result import Evaluation
-from bertviz_core.analysis.evaluation.scoring import need_classifier, score
+from bertviz_core.analysis.evaluation.scoring import score
 from bertviz_core.analysis.outputs import Output, sentence_output
 from bertviz_core.analysis.progress import Progress, silent
 from bertviz_core.analysis.reader import Reader
@@ -34,7 +35,7 @@ def truth_for(reader: Reader, rows: Rows, meanings: Meanings) -> Truth:
 
 def evaluate(reader: Reader, rows: Rows, meanings: Meanings, progress: Progress = silent) -> Evaluation:
     truth = truth_for(reader, rows, meanings)
-    marked = mark(reader.name, reader.config.labels, rows, truth, score(reader, inputs_of(rows), progress))
+    marked = mark(reader, rows, truth, score(reader, inputs_of(rows), progress))
     return Evaluation(**vars(marked), reader=reader)
 
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from bertviz_core.analysis.classify import label_logits
-from bertviz_core.analysis.classify import need_classifier as need_classifier
 from bertviz_core.analysis.progress import Progress, silent
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.errors import EmptyTextError

@@ -77,8 +77,7 @@ def _sections(marked: Marked, tested: Sequence[Tested] | None, versus: slices.Ve
         yield from [note("They were not looked for.")] if tested is None else _shortcuts(marked, tested)
     if versus:
         yield tag("h2", "Two models") + reading(readings.versus(versus)) + bars.change_bars(versus, unpressed)
-        about_b = filter(None, [readings.provenance(versus.second), readings.caveat(versus.second)])
-        yield from (note(f"Model B: {fact}") for fact in about_b)
+        yield from map(note, readings.about_second(versus))
         for name, chosen in list(versus.groups.items())[:2]:
             yield (tag("h3", name.capitalize()) + _rows(versus.first, chosen, versus.second)) * bool(len(chosen))
     yield tag("h2", "Calibration")
@@ -102,7 +101,8 @@ def report(
     """`source` names the file. `tested` is None if shortcuts were not looked for."""
     title = f"{marked.model} on {source}"
     top = [tag("h1", escape(title)), *map(note, filter(None, [readings.provenance(marked)]))]
-    top += [tag("p", escape(caveat), {"class": "reading wrong"})] if (caveat := readings.caveat(marked)) else []
+    if caveat := readings.caveat(marked):
+        top.append(tag("p", tag("b", escape(caveat), {"class": "wrong"}), {"class": "reading"}))
     top += [reading(readings.overall(marked)), note(readings.matching(marked))]
     end = [tag("h2", "How the file was read"), note(f"{counted(len(marked), 'row')}."), *map(note, marked.notes)]
     head = (

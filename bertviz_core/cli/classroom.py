@@ -13,14 +13,14 @@ from bertviz_core.errors import OfflineError
 def prepare(model: str, offered: Sequence[str] | None) -> str:
     """The model to start on. Anything that must be downloaded is, now: the server itself will not."""
     try:
-        load_with_progress(model, "cpu")
+        load_with_progress(model, "cpu", update=False)
     except OfflineError:
         if short_name(model) != DEFAULT_MODEL:
             raise
         tell(f"{DEFAULT_MODEL} is not downloaded and the hub cannot be reached, so the class gets the built-in toy.")
         model = TOY
     for name in offered or []:
-        load_with_progress(name, "cpu")
+        load_with_progress(name, "cpu", update=False)
     others = [name for name, entry in CATALOGUE.items() if hub.cached(entry.repo)] if offered is None else offered
     names = dict.fromkeys(map(short_name, [model, *others, TOY]))
     os.environ["BERT_EXPLORER_CLASS_MODELS"] = "\n".join(names)

@@ -42,7 +42,6 @@ class Session:
     rewritten: set[str] = field(default_factory=set)  # what links made of that sentence, such as its masked version
     arrivals: int = 0
     url_is_sure: bool = False  # after a restart, a tab's first run has the URL that it was loaded with long ago
-    has_presented: bool = False
     steps: int = 0  # of history, not counting the changes on this page
     url_left: str = ""  # the last page's, with all that was typed on it
 
@@ -135,8 +134,7 @@ class Session:
         if (wish := presenting.take_wish()) or presenting.link_to(room.deck_id, room.step) != shown:
             self.follow(presenting.link_to(room.deck_id, room.step))
         if wish:
-            ended = ["pair", "token", "target", *ROUTES[self.path].page.model_settings.split()]
-            self.settings.put(**dict.fromkeys(ended), text=wish)
+            self.settings.put(**presenting.settings_to_run(wish, room.step, self.caller))
             self.memory |= {"chosen tokens": {}, "pin again": pinned}
 
     def leave_deck(self) -> None:

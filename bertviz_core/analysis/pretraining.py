@@ -1,6 +1,7 @@
 """What the history of a pre-training run says."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -37,6 +38,18 @@ def next_sentence_climb(run: Run) -> Climb:
         max((step for step, score in curve if score < NEAR_CHANCE), default=0),
         min((step for step, _ in curve if step > last_low), default=None),
     )
+
+
+def held_out_pairs(run: Run) -> int:
+    """A run's legend holds this number only in words, as in "600 pairs from held-out stories"."""
+    found = re.match(r"\d{1,3}(?= pairs)", run.legend["held_out"])
+    return int(found[0]) if found else 0
+
+
+def could_be_guessed(accuracy: float, pairs: int) -> bool:
+    """Whether a coin is as far from one half more than one time in twenty: the two-sided binomial test."""
+    fewer = round(min(accuracy, 1 - accuracy) * pairs)
+    return 2 * sum(math.comb(pairs, right) for right in range(fewer + 1)) / 2**pairs > 0.05
 
 
 def experiment(runs: Sequence[Run]) -> tuple[str, Run, Run] | None:

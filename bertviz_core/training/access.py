@@ -151,8 +151,8 @@ class Access:
 
     def _check_count(self, more: int) -> None:
         visitors = self.visitors_runs()  # they have limits of their own
-        if len({folder.name for folder in self.jobs.home.glob("[!.]*")} - visitors) + more > MOST_RUNS:
-            raise RunError(f"At most {MOST_RUNS} runs can be stored. Delete one that you no longer need.")
+        if (over := len({folder.name for folder in self.jobs.home.glob("[!.]*")} - visitors) + more - MOST_RUNS) > 0:
+            raise RunError(f"At most {MOST_RUNS} runs can be stored. Delete {over} that you no longer need.")
 
 
 class ClassAccess(Access):
@@ -247,18 +247,20 @@ class ClassAccess(Access):
     def _check_room(self, stored: int = 0, training: int = 0) -> None:
         """For the class, work and files that several runs share count once."""
         following = {job.folder for job in self.jobs.followers()}
-        for who, share, marks, uncounted, way_out in (
-            ("Each visitor", EACH, self.marks.glob("*"), set(), "Delete one of yours."),
-            ("The class", ALL, self.marks.parent.glob("*/*"), following, "Delete one of yours, or tell your teacher."),
+        for who, share, marks, uncounted, ending in (
+            ("Each visitor", EACH, self.marks.glob("*"), set(), "."),
+            ("The class", ALL, self.marks.parent.glob("*/*"), following, ", or tell your teacher."),
         ):
             folders = {folder for mark in marks if (folder := self.jobs.home / mark.name).is_dir()}
-            if training and len((folders - uncounted) & self.jobs.busy()) + training > share.training:
-                raise RunError(f"{who} may train {share.training} runs at a time. Wait for one to finish, or pause it.")
-            if stored and len(_distinct(folder / "run.json" for folder in folders - uncounted)) + stored > share.stored:
-                raise RunError(f"{who} may keep {share.stored} runs. {way_out}")
+            counted = folders - uncounted
+            if training and (over := len(counted & self.jobs.busy()) + training - share.training) > 0:
+                way_out = f"Wait for {over} to finish, or pause as many of yours."
+                raise RunError(f"{who} may train {share.training} runs at a time. {way_out}")
+            if stored and (over := len(_distinct(one / "run.json" for one in counted)) + stored - share.stored) > 0:
+                raise RunError(f"{who} may keep {share.stored} runs. Delete {over} of yours{ending}")
             files = (folder / name for folder in folders for name in saved.FILES)
             if stored and sum(_distinct(files).values()) > share.megabytes * 1e6:
-                raise RunError(f"{who} may keep {share.megabytes:,} MB of runs. {way_out}")
+                raise RunError(f"{who} may keep {share.megabytes:,} MB of runs. Delete some of yours{ending}")
 
 
 def _distinct(paths: Iterable[Path]) -> dict[object, int]:

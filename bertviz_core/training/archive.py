@@ -49,7 +49,7 @@ def unpack(content: bytes, folder: Path, limits: Limits | None = None) -> None:
                     with zipped.open(member) as source, (fresh / name).open("wb") as target:
                         shutil.copyfileobj(source, target)
         except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError) as error:
-            raise RunError("That is not a whole zip file. Choose one that “Download” made.") from error
+            raise RunError("That is not a whole zip file. Choose one that “Download this run” made.") from error
         _check_contents(fresh, limits)
 
 

@@ -3,7 +3,15 @@
 import math
 from collections.abc import Sequence
 
-from bertviz_core.analysis.pretraining import NEAR_CHANCE, baselines, experiment, latest, next_sentence_climb
+from bertviz_core.analysis.pretraining import (
+    NEAR_CHANCE,
+    baselines,
+    could_be_guessed,
+    experiment,
+    held_out_pairs,
+    latest,
+    next_sentence_climb,
+)
 from bertviz_core.training.run import Run
 from bertviz_core.ui.training.readings import percentage
 from bertviz_core.wording import Reading, reading
@@ -37,8 +45,10 @@ def _shape(run: Run) -> str:
     climb, now = next_sentence_climb(run), latest(run, "nsp_accuracy")
     early = [frame["metrics"]["nsp_accuracy"] for frame in run.frames if frame["step"] <= climb.flat_until]
     flat = all(1 - NEAR_CHANCE < score < NEAR_CHANCE for score in early)
-    if math.isnan(now):
+    if not math.isfinite(now):
         return ""
+    if not 1 - NEAR_CHANCE < now < NEAR_CHANCE and could_be_guessed(now, held_out_pairs(run)):
+        return " On only {pairs} pairs, that score cannot be told from chance."
     if now <= 1 - NEAR_CHANCE:
         return " That score is below chance."
     if now < NEAR_CHANCE:
@@ -58,6 +68,7 @@ def _one_run(run: Run) -> Reading:
         "After {steps} steps it gets {words1} of held-out masked words (commonest token: {words0}) "
         "and {next1} of next sentences (chance: {next0})." + shape,
         steps=f"{run.step:,}",
+        pairs=held_out_pairs(run),
         flat=f"{climb.flat_until:,}",
         learned=f"{climb.learned_at or 0:,}",
         half=f"{run.recipe.stage(0)[1] // 2:,}",

@@ -12,7 +12,7 @@ from bertviz_core.checkpoints.sources import WITH_TOKENIZER
 from bertviz_core.errors import quoted
 
 ROOT = r"~/|/[\w.-]+/|[A-Za-z]:[\\/]|\\\\"
-FOLDER = r'(?:[^\s\\/“”"]+ )*?[^\s\\/“”"]+[\\/]'  # its name may hold spaces
+FOLDER = r'(?:[^\s\\/“”"]+ )*?[^\s\\/“”"]+(?<!\()[\\/]'  # its name may hold spaces
 WAY_TO_A_FILE = re.compile(rf"""(?<![^\s“"'(|])(?:{ROOT})(?:{FOLDER})*""")
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from bertviz_core.checkpoints import hub
 from bertviz_core.checkpoints.catalogue import CATALOGUE
@@ -71,15 +72,21 @@ def check_pages(deck: Deck) -> None:
 
 def _what_is_missing(name: str, reason: str) -> str:
     if name.startswith(RUN_PREFIX):
-        return "a training run that is not here. Load the run on its page, or remove the step."
+        return (  # a run that is loaded gets a new id, which the old link does not hold
+            "a training run that is not here. Remove the step. "
+            "Load the run on its page, or train it again, and add that view in its place."
+        )
     model = f"the model {quoted(name)}, which"
     if reason:
         return f"{model} could not be opened. {reason} Then export again, or remove the step."
     if host.is_class():
         return f"{model} is not one of this class's. Start the class with --offer for it, or remove the step."
-    if name in CATALOGUE or hub.is_repo_id(name):
+    if name in CATALOGUE or (hub.is_repo_id(name) and not Path(name).is_dir()):
         return f"{model} is not on this computer. Fetch it with “bert-explorer download {name}”, or remove the step."
-    return f"{model} is not open. If it is a folder of yours, open it in the app or name it with --model."
+    return (
+        f"{model} is not open. If it is a folder of yours, open it in the app and hand the deck out from Decks. "
+        "Or name it with --model, which the steps that name no model then use too."
+    )
 
 
 def make(number: int, step: Step, caller: Caller, waiting: Callable[[str], None]) -> Made:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from bertviz_core.errors import RunError
 from bertviz_core.training.job import Job
 from bertviz_core.training.recipe import SEQUENCE_TASKS
-from bertviz_core.training.run import Run
+from bertviz_core.training.run import Json, Run
 from bertviz_core.wording import Reading, percent, reading
 
 OVERFLOWED = reading("The model's numbers have overflowed, so it has no answer. Train again with a lower rate.")
@@ -17,13 +17,18 @@ def percentage(share: float, digits: int = 0) -> str:
     return percent(share, digits) if math.isfinite(share) else "not a number"
 
 
+def baseline(score: Json) -> str:
+    """To a hundredth of a percent, as on the chart: the chance of guessing a whole sequence is as good as none."""
+    return percentage(round(score["baseline"], 4))
+
+
 def read_start(run: Run) -> Reading:
     """A recording's scores before its first training step."""
     parts, values = [], {}
     for i, score in enumerate(run.legend["scores"][:2]):
         parts.append(f"“{score['label']}” is {{score{i}}} ({score['baseline_label']}: {{baseline{i}}})")
         values[f"score{i}"] = percentage(run.frames[0]["metrics"][score["key"]])
-        values[f"baseline{i}"] = f"{score['baseline']:.0%}"  # as on the chart
+        values[f"baseline{i}"] = baseline(score)
     return reading(f"A recording of a real run. At its start, {', and '.join(parts)}.", **values)
 
 
@@ -45,5 +50,5 @@ def different_tests(shown: Sequence[Job]) -> str:
     tests = []
     for job in begun:
         score = job.run.legend["scores"][0]
-        tests.append(f"{job.run.legend['held_out']} ({score['baseline_label']}: {percentage(score['baseline'])})")
+        tests.append(f"{job.run.legend['held_out']} ({score['baseline_label']}: {baseline(score)})")
     return f"These runs have different test sets, so compare their scores with care. In order: {'; '.join(tests)}."

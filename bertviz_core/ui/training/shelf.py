@@ -11,15 +11,14 @@ from bertviz_core.text.files.opening import File
 from bertviz_core.training.job import Job, started_at
 from bertviz_core.ui.training.launch import MAX_SHOWN, show_runs, take_recipe
 from bertviz_core.ui.training.privacy import LEAVE, listed_runs, withheld_runs
-from bertviz_core.ui.training.readings import percentage
+from bertviz_core.ui.training.readings import baseline, percentage
 from bertviz_core.ui.view import View
 
 
 def _row(job: Job) -> dict[str, object]:
     run = job.run
     scores = {
-        score["label"]: f"{percentage(run.frames[-1]['metrics'][score['key']], 1)} "
-        f"(baseline {percentage(score['baseline'])})"
+        score["label"]: f"{percentage(run.frames[-1]['metrics'][score['key']], 1)} (baseline {baseline(score)})"
         for score in (run.legend["scores"][:2] if run.frames else [])
     }
     return {"Run": job.name, "Steps": f"{run.step:,} of {run.recipe.steps:,}", "State": job.status, **scores}

@@ -3,10 +3,11 @@
 import { clamp, element, pointerIn, readLook } from "../../viewer/web/paint.js";
 import { Curves, DASHES } from "./player/curves.js";
 import { Feed } from "./player/feed.js";
+import { amount, percentage } from "./player/numbers.js";
 import { Stage } from "./player/stage.js";
 import { Transport } from "./player/transport.js";
 
-const percentage = (value, tick) => `${(100 * value).toFixed(tick ? 0 : 1)}%`;
+const scoreLabel = (value, tick) => percentage(value, tick ? 0 : 1);
 
 class Player {
   feeds = [];
@@ -139,7 +140,7 @@ class Player {
       if (!this.data.same_test && feed.legend?.held_out) stage.heading.append(element("small", {}, ` on ${feed.legend.held_out}`));
       stage.draw(feed, feed.at(step), look, this.feeds.length > 1);
     });
-    const latest = [...new Set(this.feeds.map((feed) => feed.step))];
+    const latest = [...new Set(this.feeds.filter((feed) => feed.frames.length).map((feed) => feed.step))];
     if (this.atStart && !this.watched && !this.arriving && !this.jumping && step > 0 && step >= Math.max(...latest)) {
       this.watched = true;
       this.send("ended", true);
@@ -171,7 +172,7 @@ class Player {
 
     const losses = feeds.map((feed, i) => line(feed, i, several ? titles[i] : "Loss", (frame) => frame.loss));
     const top = Math.max(0.1, ...feeds.flatMap((feed) => feed.frames.map((frame) => frame.loss)));
-    const format = (value, tick) => (tick ? String(+value.toPrecision(2)) : value.toFixed(3));
+    const format = (value, tick) => (tick ? String(+value.toPrecision(2)) : amount(value, 3));
     this.loss.draw({ lines: losses, steps, top, format }, look, this.loss.canvas.parentNode.clientWidth, several ? 140 : 120);
     this.lossKey.textContent = latest(losses, format);
     this.loss.canvas.setAttribute("aria-label", `Training loss by step; now ${this.lossKey.textContent}`);
@@ -186,12 +187,12 @@ class Player {
     const tested = this.data.same_test ? [legend] : feeds.map((feed) => feed.legend);
     const baselines = chosen.flatMap((score) => {
       const each = tested.map((about) => about?.scores?.find(({ key }) => key === score.key)?.baseline);
-      const label = `${score.baseline_label}: ${each.map((value) => (value === undefined ? "–" : percentage(value, true))).join(" · ")}`;
+      const label = `${score.baseline_label}: ${each.map((value) => (value === undefined ? "–" : percentage(Number(value.toFixed(4)), 0))).join(" · ")}`;
       const known = each.filter((value) => value !== undefined);
       return known.map((value) => ({ value, label: value === Math.max(...known) ? label : "" }));
     });
     const lines = chosen.flatMap((score) => linesOf(score, legend.scores.indexOf(score)));
-    this.scores.draw({ lines, baselines, steps, top: 1, format: percentage }, look, this.scores.canvas.parentNode.clientWidth, several ? 140 : 150);
+    this.scores.draw({ lines, baselines, steps, top: 1, format: scoreLabel }, look, this.scores.canvas.parentNode.clientWidth, several ? 140 : 150);
     this.scores.canvas.setAttribute("aria-label", "Held-out scores by step");
     this.scoresTitle.textContent = !this.data.same_test ? "on each run's own test set" : legend.held_out ? `on ${legend.held_out}` : "";
 
@@ -200,7 +201,7 @@ class Player {
       const button = this.scoresKey.children[index];
       button.setAttribute("aria-pressed", this.chosenScores.has(score.key));
       button.firstChild.replaceWith(several ? element("span") : this.swatch(look, index));
-      button.lastChild.textContent = latest(linesOf(score, index), percentage);
+      button.lastChild.textContent = latest(linesOf(score, index), scoreLabel);
     });
   }
 

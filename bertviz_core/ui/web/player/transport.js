@@ -128,6 +128,7 @@ export class Transport {
     if (this.untouched) return "before the first training step";
     const having = (status) => this.feeds.find((feed) => feed.status === status);
     if (this.feeds.some((feed) => feed.unreachable)) return "the server does not answer";
+    if (having("")) return "asking the server";
     if (having("running")) {
       const left = Math.max(...this.feeds.map((feed) => feed.seconds_left ?? -1));
       return having("running").doing || (left < 0 ? "training" : left < 90 ? `${Math.ceil(left)} s left` : `${Math.round(left / 60)} min left`);

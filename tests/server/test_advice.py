@@ -13,6 +13,8 @@ from starlette.datastructures import Headers
 from starlette.requests import Request
 
 import bertviz_core as bv
+from bertviz_core.checkpoints.catalogue import ANSWER_MODEL
+from bertviz_core.checkpoints.home import EXAMPLE
 from bertviz_core.cli import main
 from bertviz_core.model import device
 from bertviz_core.server import addresses, downloads, identity, internals, lifespan, middleware
@@ -90,6 +92,20 @@ def test_the_model_that_is_named_for_a_missing_head_has_it(headless, base, metho
         getattr(headless.network, method)(torch.zeros(1, 2, headless.config.width))
     name = re.search(r"(\S+) has one", str(refusal.value))[1]
     model = base if name == "bert-base-uncased" else bv.load(name, "cpu")
+    assert getattr(model.network, method)(torch.zeros(1, 2, model.config.width)).isfinite().all()
+
+
+@pytest.mark.parametrize(
+    ("method", "advice", "name"),
+    [
+        ("sentence_logits", "open one that is", EXAMPLE),
+        pytest.param("answer_logits", "fine-tuned on SQuAD", ANSWER_MODEL, marks=pytest.mark.slow),
+    ],
+)
+def test_the_kind_of_model_that_is_advised_has_the_head(headless, method, advice, name):
+    with pytest.raises(bv.ExplorerError, match=advice):
+        getattr(headless.network, method)(torch.zeros(1, 2, headless.config.width))
+    model = bv.load(name, "cpu")
     assert getattr(model.network, method)(torch.zeros(1, 2, model.config.width)).isfinite().all()
 
 

@@ -1,4 +1,4 @@
-// What the server refuses, explained. For an upload, show its reason under the upload box, in place of the bare status code.
+// When the server refuses an upload, show its reason under the upload box, in place of the bare status code.
 
 const REFUSED = '[data-testid="stFileChipIconError"]';
 const { send } = XMLHttpRequest.prototype;

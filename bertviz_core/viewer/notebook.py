@@ -27,7 +27,8 @@ class Display:
         for name, allowed in ranges.items():
             value = getattr(self.view, name)
             if isinstance(value, Integral) and not isinstance(value, bool) and value in allowed:
-                object.__setattr__(self, "view", replace(self.view, **{name: int(value)}))  # JSON takes no np.int64
+                plain: dict[str, Any] = {name: int(value)}  # JSON takes no np.int64
+                object.__setattr__(self, "view", replace(self.view, **plain))
             elif (name, value) not in (("head", MEAN), ("token", None)):
                 raise ExplorerError(f"The {name} must be from {allowed[0]} to {allowed[-1]}, not {quoted(value)}.")
 

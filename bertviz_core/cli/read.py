@@ -14,6 +14,7 @@ from bertviz_core.errors import quoted
 from bertviz_core.text.files import FileError, Labelled, read_corpus, read_labelled
 from bertviz_core.text.files.opening import files_at
 from bertviz_core.text.files.passages import read_passages
+from bertviz_core.text.files.roles import Roles
 from bertviz_core.text.files.treebank import read_treebank
 from bertviz_core.wording import counted
 
@@ -32,10 +33,17 @@ def load_labelled(paths: Sequence[Path], arguments: argparse.Namespace) -> Label
         found = read_labelled(files_at(*paths), chosen_columns(arguments), chosen_meanings(arguments.map))
     counts = ", ".join(f"{count:,} {quoted(label)}" for label, count in list(found.counts.items())[:20])
     more = f", and {len(found.counts) - 20:,} more labels" if len(found.counts) > 20 else ""
-    columns = [f"{roles.preview.source}: {roles}" for roles in found.roles]
+    columns = list(map(_columns_read, found.roles))
     total = counted(len(found.texts), "pair" if found.pairs else "row")
     tell("\n".join([*found.notes, *columns, f"{total}: {counts}{more}."]))
     return found
+
+
+def _columns_read(roles: Roles) -> str:
+    text, *pair = (column + 1 for column in roles.texts)
+    second = f" the second text column {pair[0]}," if pair else ""
+    (label,) = roles.labels or ()
+    return f"{roles.preview.source}: the text is column {text},{second} and the label column {label + 1}."
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -126,7 +126,8 @@ def _as_number(cell: str, row: int) -> float:
     if not (label := plain_label(cell)) or label in DASHES:
         return math.nan
     if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", label):
-        raise LabelsError(f"In row {row}, {quoted(cell)} could be thousands or a decimal. Write it without the comma.")
+        ways = f"{label.replace(',', '')} or {label.replace(',', '.')}"
+        raise LabelsError(f"In row {row}, {quoted(cell)} could be thousands or a decimal. Write it as {ways}.")
     try:
         if math.isfinite(number := float(label.replace(",", "."))):
             return number

@@ -82,7 +82,7 @@ def _from_text(text: str, notes: Notes) -> Iterator[list[str]]:
 
 def _from_records(values: list[tuple[int, Any]], notes: Notes) -> Iterator[list[str]]:
     """Unlike a table's cell, a field may be a list of sentences."""
-    fields = _text_fields([(place, value) for place, value in values if isinstance(value, dict)], notes)
+    fields = _text_fields([value for _, value in values if isinstance(value, dict)], notes)
     for place, value in values:
         named = {plain_name(key): item for key, item in value.items()} if isinstance(value, dict) else None
         contents = [value] if named is None else [named.get(field) for field in fields]
@@ -98,8 +98,10 @@ def _sentences_of(content: Any) -> list[str]:
     return sentences_in(tidy(content)) if isinstance(content, str) else []
 
 
-def _text_fields(objects: list[tuple[int, Any]], notes: Notes) -> list[str]:
-    table = from_records(objects[:SAMPLE], Notes(notes.source))
+def _text_fields(objects: list[dict[str, Any]], notes: Notes) -> list[str]:
+    sample = objects[:: len(objects) // SAMPLE + 1]
+    wordy = [{key: value for key, value in found.items() if isinstance(value, str | list)} for found in sample]
+    table = from_records(list(enumerate(wordy)), Notes(notes.source))
     if not table.keys or not table.rows:
         return []
     if len(table.keys) == 1:

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.text.files.columns import plain_label
-from bertviz_core.text.files.roles import MAX_OFFERS, Offer, label_key
+from bertviz_core.text.files.roles import MAX_OFFERS, NONE, Offer, label_key
 from bertviz_core.wording import listed
 
 LEFT_OUT = ""  # the meaning of a label whose rows count as unlabelled
@@ -32,9 +32,10 @@ class LabelsError(ExplorerError):
         unclear: Sequence[str] = (),
         free: Sequence[str] = (),
         firsts: Mapping[int, Mapping[str, str]] | None = None,
+        for_training: bool = False,
     ) -> None:
         super().__init__(message)
-        self.unclear = list(unclear)
+        self.unclear, self.for_training = list(unclear), for_training
         self.free = list(free)  # the meanings that no label has yet
         self.firsts = dict(firsts or {})  # each way of counting that would fit, and what the labels then mean
 
@@ -49,6 +50,7 @@ class LabelsError(ExplorerError):
             *(({"first_label": first}, as_counted(meant)) for first, meant in self.firsts.items()),
             *(({"labels": {own: one}}, f"{shown} is the class {quoted(one, 30)}") for one in closest[:MAX_OFFERS]),
             ({"labels": {own: None}}, f"{shown} is to count as no label"),
+            *([] if self.for_training else [({"label": NONE}, "no row is to be marked")]),
         ]
 
 
@@ -97,7 +99,7 @@ def classes(found: Iterable[str], meanings: Meanings) -> dict[str, str]:
     said = dict.fromkeys(_undecided(kinds), LEFT_OUT) | said
     if (doubtful := _lone_negative({kind for kind in kinds if said.get(kind) != LEFT_OUT})) and doubtful not in said:
         question = f"The label {quoted(doubtful)} may be a class, or may mean that a row has no label."
-        raise LabelsError(question, [doubtful], [doubtful])
+        raise LabelsError(question, [doubtful], [doubtful], for_training=True)
     spellings: dict[str, str] = {}
     meant = {label: said.get(key, plain_label(label)) for label, key in keys.items()}
     return {label: spellings.setdefault(label_key(name), name) for label, name in meant.items()}

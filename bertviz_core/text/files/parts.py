@@ -77,7 +77,8 @@ def text_roles(table: Table, notes: Notes) -> tuple[Roles, dict[int, list[str]]]
     if roles.text is None:
         cause = roles.unclear.rpartition(" Choose")[0]
         raise FileError(f"{cause} Name the right one “text”, or a pair's “text” and “pair”.")
-    notes.add(f"only {listed([quoted(roles.preview.columns[column], 30) for column in roles.texts])} was read")
+    read = [quoted(roles.preview.columns[column], 30) for column in roles.texts]
+    notes.add(f"only {listed(read)} {'were' if len(read) > 1 else 'was'} read")
     return roles, body
 
 
@@ -99,7 +100,7 @@ def _tables(name: str, data: bytes, columns: Columns, expected: Expected) -> lis
         return [label_first_table(lines, notes) if columns.label else _of_lines(lines, notes)]
     if not (table.separator and expected.labels) or columns.names_any:
         return [table]
-    if is_table(name, text) or has_roles(table, expected):
+    if is_table(name, text) or has_header_of_roles(table, expected) or has_roles(table, expected):
         return [table]
     if is_wrapped(text):
         notes.add("its sentences run on from line to line, so each sentence was read as a row")

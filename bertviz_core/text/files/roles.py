@@ -62,7 +62,7 @@ class Columns:
     def of(cls, text: Column, pair: Column, label: Column | Sequence[str | int], has_header: bool | None) -> Self:
         """`label` is one column, several, NONE, or None."""
         named = [label] if isinstance(label, str | int) else label
-        return cls(text, pair, None if named is None else tuple(one for one in named if one != NONE), has_header)
+        return cls(text, pair, None if named is None else () if NONE in named else tuple(named), has_header)
 
     @property
     def names_any(self) -> bool:

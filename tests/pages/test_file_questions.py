@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from bertviz_core.server.models import STORE
+from bertviz_core.training import saved
 from tests import oracle, snippets, views
 from tests.classifiers import save_classifier, texts
 from tests.pages.test_training_views import jobs, shared, trained  # noqa: F401 (fixtures)
@@ -127,12 +128,11 @@ def test_fine_tune_asks_what_minus_one_means_and_forgets_it_with_the_rows():
 
 
 def test_fine_tune_trains_on_pairs_and_is_tried_with_one():
-    from bertviz_core.training import saved
-
-    view = with_rows(TABLE, "finetune", data="own", base="bert-tiny", steps=2, view="sentence")
+    view = with_rows(TABLE, "finetune", data="own", base="toy", steps=2, view="sentence")
     assert "Read 24 pairs with 2 labels." in view.reading
     view, job = trained(view)
     assert saved.read_data(job.folder) == DATA
-    view = views.enter(views.enter(view, "Sentence", "The mill was painted."), "Second text", "It is good.")
+    view = views.enter(views.enter(view, "Sentence", "The mill was painted."), "Second sentence", "It is good.")
+    assert (view.about["text"], view.about["pair"]) == ("The mill was painted.", "It is good.")
     expected = STORE.open(job.model_name).model.classify("The mill was painted.", "It is good.")
     assert f"It says {expected.label[0]}, with probability {expected.probability[0]:.3f}." in view.reading

@@ -141,19 +141,31 @@ def match(
         named, counted = {label: named[label] for label in named.keys() - numbers.keys()}, {}
 
     known = named | counted | said
+    # An answer about one number must not quietly merge another with it.
+    if meanings.pairs and meanings.first is None and _in_doubt(found, labels, numbered):
+        doubtful = {label for label in numbers if known.get(label) in {said.get(own) for own in found}}
+        known = {label: at for label, at in known.items() if label not in doubtful}
     if unclear := [label for label in found if label not in known]:
         taken = {known[label] for label in found if label in known}
         ways = {first: {label: number - first for label, number in numbers.items()} for first in firsts}
         offered = {
             first: {label: labels[at] for label, at in way.items()}
             for first, way in ways.items()
-            if way.keys() & set(unclear) and not any(way[label] in taken for label in unclear if label in way)
+            if way.keys() & set(unclear) and not any(known.get(own) in way.values() for own in found if own not in way)
         }
         asked = f"labels {names_of(unclear)} mean" if len(unclear) > 1 else f"label {names_of(unclear)} means"
         free = [label for at, label in enumerate(labels) if at not in taken]
         message = f"It is not clear what the file's {asked}: the model has {names_of(labels)}."
         raise LabelsError(message, unclear, free, offered)
     return {label: known[label] for label in found}
+
+
+def _in_doubt(found: Sequence[str], labels: Sequence[str], numbered: Mapping[str, int]) -> bool:
+    try:
+        match(found, labels, Meanings(), numbered)
+    except LabelsError:
+        return True
+    return False
 
 
 def _fitting(numbers: Mapping[str, int], labels: Sequence[str]) -> list[int]:

@@ -58,13 +58,13 @@ class Sampling:
 
     def __post_init__(self) -> None:
         if not (isinstance(self.temperature, Real) and 0 <= self.temperature < math.inf):
-            raise ExplorerError(f"The temperature must be 0 or more, not {quoted(self.temperature)}.")
+            raise ExplorerError(f"The temperature must be finite and 0 or more, not {quoted(self.temperature)}.")
         if self.top_k is not None and not (isinstance(self.top_k, Integral) and self.top_k >= 1):
             raise ExplorerError(f"top_k must be a whole number above 0, or None, not {quoted(self.top_k)}.")
         if self.top_p is not None and not (isinstance(self.top_p, Real) and 0 < self.top_p <= 1):
             raise ExplorerError(f"top_p must be above 0 and at most 1, or None, not {quoted(self.top_p)}.")
         if not (isinstance(self.seed, Integral) and 0 <= self.seed < 2**63):
-            raise ExplorerError(f"The seed must be a whole number from 0, not {quoted(self.seed)}.")
+            raise ExplorerError(f"The seed must be a whole number from 0 to 2⁶³ − 1, not {quoted(self.seed)}.")
 
     def tempered(self, logits: Tensor) -> Tensor:
         """softmax(logits / temperature). Below 1 the favourite gains; above 1 the others do."""

@@ -243,6 +243,7 @@ def test_getting_a_model_from_the_hub(own_hub, theirs, tmp_path, monkeypatch):
     agrees(bv.load(locate("test/small", download=False)), theirs)
 
 
+@pytest.mark.slow
 def test_download_all_makes_everything_ready(own_hub, folder, capsys):
     own_hub.folders |= {entry.repo: folder for entry in download.CATALOGUE.values()}
     assert cli.main(["download"]) == 0

@@ -54,6 +54,9 @@ def shown(page):
 def turn(page, to, key="PageDown"):
     page.keyboard.press(key)
     expect(shown(page)).to_have_id(f"step-{to}")
+    if (fold := shown(page).locator(".answer:not([open]) > summary")).count():
+        expect(shown(page).locator(".view")).to_be_hidden()
+        fold.click()
     return shown(page)
 
 

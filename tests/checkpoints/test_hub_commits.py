@@ -210,7 +210,9 @@ hub._list_files("test/small")
 """
 
 
-@pytest.mark.parametrize(("variables", "sent"), [({}, False), ({"HF_HUB_DISABLE_TELEMETRY": "0"}, True)])
+@pytest.mark.parametrize(
+    ("variables", "sent"), [({}, False), pytest.param({"HF_HUB_DISABLE_TELEMETRY": "0"}, True, marks=pytest.mark.slow)]
+)
 def test_requests_carry_no_telemetry_unless_the_user_set_it(fake_hub, tmp_path, variables, sent):
     """Also where the hub's client was imported first, as in a notebook."""
     environment = fake_hub.environment(tmp_path / "cache") | {"DO_NOT_TRACK": "", "DISABLE_TELEMETRY": ""}

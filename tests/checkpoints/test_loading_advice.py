@@ -99,6 +99,7 @@ def test_saving_a_model_without_an_added_head(folder):
     agrees(bv.load(folder), theirs)
 
 
+@pytest.mark.slow
 def test_every_way_to_give_a_tokenizer(folder, theirs, tmp_path, capsys):
     shutil.copytree(folder, bare := tmp_path / "bare", ignore=shutil.ignore_patterns("vocab.txt"))
     for command in (["download"], ["attention", TEXT, "--out", str(tmp_path / "out.csv"), "--model"]):
@@ -202,6 +203,7 @@ def test_models_in_memory_that_are_refused(folder, theirs, tmp_path):
     agrees(bv.load(tmp_path / "adapter"), theirs)
 
 
+@pytest.mark.slow
 def test_merging_weights_that_still_hold_an_adapter(tmp_path):
     theirs = save_adapter(tmp_path, "AlbertModel", target_modules=["query"])
     stored = {name.replace(".base_layer", ""): x.clone() for name, x in theirs.base_model.model.state_dict().items()}

@@ -144,6 +144,7 @@ def test_a_model_and_an_adapter_in_one_folder(both, own_hub, on_the_hub):
     assert cli.main(["download", f"{name}|use=model"]) == 0
 
 
+@pytest.mark.slow
 def test_the_app_asks_which_of_the_two(both):
     folder, whole, adapted = both
     view = views.click(opened("tasks", folder), "The whole model")
@@ -191,7 +192,7 @@ def own_class(family, core, *layers):
         ("Bert", "bert", "classifier"),
         ("Bert", "encoder", "head"),
         ("GPT2", "transformer", "value"),
-        ("Albert", "albert", "classifier"),
+        pytest.param("Albert", "albert", "classifier", marks=pytest.mark.slow),
     ],
 )
 def test_a_class_of_the_users_own_shows_its_attention_and_its_head_is_refused(tmp_path, family, core, layer):

@@ -62,11 +62,14 @@ def _lack(name: str) -> str:
         return "" if is_here else "Its run is not on this computer. Train it again, and add that view."
     if is_built_in(name):
         return ""
-    if STORE.peek(name) or _is_folder(own) or (hub.is_repo_id(own) and hub.cached(repo_id(own))):
-        return "" if is_allowed(name) else f"{quoted(name, 80)} is not one of this class's models."
-    if hub.is_repo_id(own):
-        return f"Its model is not on this computer. Fetch it with “bert-explorer download {own}”."
-    return f"Its model, the folder {quoted(own, 80)}, is not on this computer."
+    is_here = bool(STORE.peek(name) or _is_folder(own))
+    if not is_here and not hub.is_repo_id(own):
+        return f"Its model, the folder {quoted(own, 80)}, is not on this computer."
+    if not is_allowed(name):
+        return f"{quoted(name, 80)} is not one of this class's models. Start the class with --offer for it."
+    if is_here or hub.cached(repo_id(own)):
+        return ""
+    return f"Its model is not on this computer. Fetch it with “bert-explorer download {own}”."
 
 
 def lacks(steps: tuple[Step, ...]) -> dict[str, str]:

@@ -40,8 +40,8 @@ def give(teacher, url, words, until_the_end):
         teacher.page.wait_for_timeout(1000 * lecture.DOUBLE_CLICK)
         press(teacher)
         expect(poll.get_by_role("row", name=answers[0])).to_contain_text("2 · 67%")
-        expect(poll).not_to_contain_text("round")
-        expect(press(teacher).readings.first).to_be_visible()
+        expect(poll).not_to_contain_text("round 1")
+        expect(press(teacher).main.locator(".poll.strip")).to_contain_text("Closed: 3 answers")
         press(teacher)
         if name == "Blank":
             expect(title).to_have_text("Pieces")

@@ -2,11 +2,15 @@
 
 import csv
 import io
+import re
+import subprocess
+import sys
 
 import pytest
 import torch
 import transformers
 
+from bertviz_core.cli import classroom
 from bertviz_core.decks import lecture, shelf
 from bertviz_core.decks.answers import answers
 from bertviz_core.decks.deck import Deck, Question, Step, read_deck, write_deck
@@ -303,6 +307,24 @@ def test_a_step_lacks_nothing_once_its_link_is_mended(lacking, advice, mended):
     deck_of(lacking)
     assert advice in (view := views.run("deck")).notices
     assert rows(views.enter(view, "Link", mended))[0]["lack"] == ""
+
+
+def test_a_class_has_a_steps_model_once_it_is_offered(folder, monkeypatch):
+    monkeypatch.setenv("BERT_EXPLORER_CLASS_MODELS", "toy")
+    deck_of(f"/?model={folder}", "/?model=nobody/nothing")
+    assert all("Start the class with --offer" in row["lack"] for row in rows(views.run("deck")))
+    classroom.prepare("toy", [str(folder)])
+    assert rows(views.run("deck"))[0]["lack"] == ""
+
+
+@pytest.mark.slow
+def test_a_step_has_its_model_after_the_command_that_it_names(fake_hub, tmp_path, monkeypatch):
+    environment = fake_hub.environment(tmp_path / "cache")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "cache" / "hub"))
+    deck_of("/?model=test/small")
+    command = re.search("“bert-explorer (.+)”", rows(views.run("deck"))[0]["lack"])[1].split()
+    subprocess.run([sys.executable, "-m", "bertviz_core", *command], env=environment, check=True)
+    assert rows(views.run("deck"))[0]["lack"] == ""
 
 
 def test_a_view_without_a_prediction_has_one_with_a_pinned_token():

@@ -1,5 +1,7 @@
 """An engineer's job on Your data, in a browser."""
 
+import re
+
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
@@ -46,3 +48,34 @@ def test_an_own_file_is_asked_about_and_outlasts_a_reload(user, tmp_path):
     user.type("probe", "Search the rows")
     expect(user.main.locator("ol.rows .text")).to_have_text([odd])
     assert pd.read_csv(user.export("All rows", "CSV").path()).text[0] == f"'{odd}"
+
+
+def test_keys_typed_at_once_after_edit_all_arrive(user):
+    page = user.open("/data").page
+    first = user.main.locator("ol.rows li").first
+    text = first.locator(".text").inner_text()
+    first.get_by_role("button", name="Edit").click()
+    page.keyboard.type(" But what a day!")
+    page.keyboard.press("Enter")
+    expect(first.get_by_role("status")).to_contain_text("Now the model says")
+    expect(first.get_by_role("textbox")).to_have_value(f"{text} But what a day!")
+
+    second = user.settle().main.locator("ol.rows li").nth(1)
+    text = second.locator(".text").inner_text()
+    second.get_by_role("button", name="Edit").click()
+    page.keyboard.type(" one key after another", delay=30)
+    expect(first.get_by_role("textbox")).to_have_count(0)
+    expect(second.get_by_role("textbox")).to_have_value(f"{text} one key after another")
+
+
+def test_the_sidebar_names_the_model_on_show_and_chooses_it(user):
+    sidebar = user.open("/data", model="bert-tiny").page.get_by_test_id("stSidebar")
+    user.expect_alert("“bert-tiny” is not the model on show")
+    expect(sidebar.locator("p.caption")).to_contain_text("example-classifier")
+    before = user.expect_reading("came out right")
+    user.main.get_by_label("Classifier").click()
+    user.page.get_by_role("option", name="Example classifier, mended").click()
+    expect(sidebar.locator("p.caption")).to_contain_text("example-classifier-mended")
+    user.settle().pick_model(re.compile("^Tiny"))
+    user.expect_query(tuned=None)
+    user.expect_reading(before)

@@ -18,6 +18,7 @@ UNLABELLED = "no label"
 RANGES = 5  # that a regression's scores are sorted into
 BINS = 10  # of probability
 ALPHA = 0.05  # a p-value below this is called unlikely to be chance
+SEARCH_ALPHA = 0.01  # the same for Slices and for Shortcuts, whose risks of a false finding add up in one report
 
 
 def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import NamedTuple, cast
 import pandas as pd
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from bertviz_core.analysis.head_sweep import batch_size, head_shares
 from bertviz_core.analysis.outputs import fall, measured
@@ -19,6 +20,7 @@ from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.model.block import Block
 from bertviz_core.model.tap import replace
 from bertviz_core.text.encoded import Encoded
+from bertviz_core.wording import TIE
 
 LOOKING = ("attention", "rollout", "norm_weighted")
 MOVING = ("occlusion", "integrated_gradients")
@@ -53,7 +55,7 @@ def attention_scores(reader: Reader, question: Question) -> Looks:
     # Kobayashi et al. 2020: the length of the vector that each token really hands over, through all heads.
     weighted = kept["weights"][:, :, rows].mean(dim=2)[..., None] * kept["values"]  # (1, heads, tokens, d)
     lengths = head_shares(cast(Block, reader.network.layers[last]), weighted, slice(None)).sum(dim=0).norm(dim=-1)
-    return Looks(means[-1][rows].mean(dim=0).cpu(), flow.cpu(), (lengths / lengths.sum()).cpu())
+    return Looks(means[-1][rows].mean(dim=0).cpu(), flow.cpu(), normalize(lengths, p=1, dim=0).cpu())
 
 
 def blanks_of(reader: Reader) -> list[str]:
@@ -110,7 +112,9 @@ def occlusion(
     for batch in present.float().split(batch_size(reader, len(words))):
         progress(len(odds), len(present))
         odds.extend(blanking.odds(batch))
-    return fall(odds[0], torch.stack(odds[1:]), blanking.measure)
+    intact, without = odds[0], reader.finite(torch.stack(odds))[1:]
+    without = without.where((without - intact).abs() > TIE * intact.abs(), intact)  # less is float32's rounding
+    return fall(intact, without, blanking.measure)
 
 
 def integrated_gradients(
@@ -130,37 +134,30 @@ def integrated_gradients(
         scores = blanking.score(presence)
         return scores.detach(), torch.autograd.grad(scores.sum(), presence)[0].double()
 
-    return integrate(probe, batch_size(reader, 2 * tokens), progress)  # a gradient keeps every layer's activations
+    path = integrate(probe, batch_size(reader, 2 * tokens), progress)  # a gradient keeps every layer's activations
+    reader.finite(path.parts)
+    return path
 
 
-def word_table(
-    reader: Reader, question: Question, looks: Looks, occluded: Tensor | None, integral: PathIntegral | None
-) -> pd.DataFrame:
-    """A row per word and a column per method. A method that is not given, or cannot judge a word, has NaN there."""
-    encoded = question.encode(reader)
+def word_importance(
+    reader: Reader,
+    question: Question,
+    measure: str | None = None,
+    blank: str | None = None,
+    progress: Progress = silent,
+) -> tuple[pd.DataFrame, PathIntegral]:
+    """A row per word and a column per method, with NaN where a method cannot judge a word; and the gradients' path."""
+    asked, encoded = (reader, question, measure, blank, progress), question.encode(reader)
     pieces, movable = encoded.word_positions, evidence(question, encoded)
     places, words = text_positions(reader, question), encoded.join_words(encoded.labels)
     table = pd.DataFrame({"position": [places[first] for first, *_ in pieces], "word": words})
     table["compared"] = [any(movable[position] for position in word) for word in pieces]
-
-    def by_word(values: Tensor) -> list[float]:
-        return [float(values[word].sum()) for word in pieces]
-
-    for name, values in looks._asdict().items():
-        table[name] = by_word(values)
-    moved = (None if occluded is None else occluded.tolist(), None if integral is None else by_word(integral.parts))
-    for name, scores in zip(MOVING, moved, strict=True):
-        table[name] = pd.Series(scores, index=table.index, dtype=float).where(table.compared)
-    return table
-
-
-def word_importance(
-    reader: Reader, question: Question, measure: str | None = None, blank: str | None = None
-) -> pd.DataFrame:
-    """All five methods, as `word_table` lays them out."""
-    asked = (reader, question, measure, blank)
-    looks = attention_scores(reader, question)
-    return word_table(reader, question, looks, occlusion(*asked), integrated_gradients(*asked))
+    for name, values in attention_scores(reader, question)._asdict().items():
+        table[name] = encoded.word_totals(values)
+    occluded, path = occlusion(*asked), integrated_gradients(*asked)
+    for name, scores in zip(MOVING, (occluded.tolist(), encoded.word_totals(path.parts)), strict=True):
+        table[name] = pd.Series(scores, dtype=float).where(table.compared)
+    return table, path
 
 
 def strengths(table: pd.DataFrame) -> pd.DataFrame:

@@ -71,7 +71,7 @@ def lined_up(reader: Reader, task: str, clean: str, corrupt: str) -> tuple[Encod
     for name, text in (("clean", clean), ("corrupt", corrupt)):
         if not checked(text).strip():
             raise EmptyTextError(f"The {name} text is empty. Type a sentence.")
-        texts.append(encoded := read(reader, task, text, "", truncate=False))
+        texts.append(encoded := read(reader, task, text, "", truncate=None))
         if (position := usual_position(reader, task, encoded)) is None:
             raise TextError(f"The {name} text has no mask. Put {reader.tokenizer.special.mask} where the answer goes.")
         positions.append(position)

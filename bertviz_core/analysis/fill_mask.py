@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -151,7 +152,7 @@ def followed_token(tokenizer: Tokenizer, typed: Encoded, position: int, word: st
 
 
 def fill_mask(reader: Reader, encoded: Encoded, top_k: int) -> pd.DataFrame:
-    if not isinstance(top_k, int) or top_k < 1:
+    if not isinstance(top_k, Integral) or top_k < 1:
         raise ExplorerError(f"top_k must be a whole number above 0, not {quoted(top_k)}.")
     positions, mask = mask_positions(reader.mask_tokenizer, encoded), reader.mask_tokenizer.special.mask
     if not positions:

@@ -34,12 +34,16 @@ def integrate(probe: Probe, batch: int, progress: Progress = silent) -> PathInte
     """Simpson's rule on each stretch. Those whose gradients least explain their change of score are halved.
 
     A Transformer's answer often appears within a hundredth of the path, which evenly spaced steps would jump over.
+    The gradient at 0 is never used. A blank of zeros can be a singular point, where each normalisation multiplies the
+    gradient by 1/√eps until it overflows. So the first stretch takes the midpoint rule.
     """
     scores: dict[float, float] = {}
     gradients: dict[float, Tensor] = {}
 
     def area(stretch: Stretch) -> Tensor:
         low, high = stretch
+        if not low:
+            return high * gradients[high / 2]
         return (high - low) / 6 * (gradients[low] + 4 * gradients[(low + high) / 2] + gradients[high])
 
     def error(stretch: Stretch) -> float:

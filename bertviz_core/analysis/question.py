@@ -78,7 +78,7 @@ def tasks_of(reader: Reader) -> list[str]:
     return [task for task in TASKS if present[task]]
 
 
-def read(reader: Reader, task: str, text: str, pair: str, truncate: bool = True) -> Encoded:
+def read(reader: Reader, task: str, text: str, pair: str, truncate: bool | None = True) -> Encoded:
     """The text as the task takes it. A model that writes left to right reads up to the first mask."""
     if task == "word":
         return encode_blanks(reader.tokenizer, text, pair, truncate)
@@ -90,12 +90,12 @@ def read(reader: Reader, task: str, text: str, pair: str, truncate: bool = True)
         keeping_the_end.cuts_start = True
         return keeping_the_end.encode(before.rstrip(" \t"), truncate=truncate)
     if task == "next-sentence":
-        return encode_pair(reader, text, pair, truncate)
+        return encode_pair(reader, text, pair, bool(truncate))
     if task == "tag":
         return encode_whole(reader.tokenizer, text, pair)
     if task != "answer":
         return reader.tokenizer.encode(text, pair, truncate)
-    encoded = encode_passage(reader.tokenizer, text, pair, truncate)
+    encoded = encode_passage(reader.tokenizer, text, pair, bool(truncate))
     if len(encoded.texts) < 2:
         raise EmptyTextError("This model needs two texts: a question, and then a passage that holds the answer.")
     return encoded
@@ -198,7 +198,8 @@ def pose(
     reader.need_inside()
     tasks = tasks_of(reader)
     if not tasks:
-        raise MissingHeadError(f"{reader.name} has no head that chooses a word or a label. bert-base-uncased has one.")
+        lack = f"{reader.name} has no head that chooses a word or a label. bert-base-uncased has one."
+        raise reader.network.missing("sentence_head", lack)
     task = task or ("word" if "word" in tasks and SPELLINGS.search(checked(text)) else tasks[0])
     if task not in tasks:
         raise MissingHeadError(f"{reader.name} has no head for the task {quoted(task)}. It has: {', '.join(tasks)}.")

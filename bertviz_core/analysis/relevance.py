@@ -17,7 +17,6 @@ from bertviz_core.errors import CheckpointError, quoted
 from bertviz_core.text.encoded import Encoded
 
 SCORES: dict[str, Callable[[Tensor], Tensor]] = ACTIVATIONS | {"Sigmoid": torch.sigmoid}
-logits = label_logits
 
 
 @dataclass(frozen=True, eq=False)

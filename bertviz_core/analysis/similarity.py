@@ -13,7 +13,7 @@ from bertviz_core.analysis.reader import Reader
 from bertviz_core.checkpoints.pooling import MODES, Pooling
 from bertviz_core.checkpoints.sentence_files import Stated
 from bertviz_core.errors import CheckpointError, EmptyTextError, TextError, quoted
-from bertviz_core.text.encoded import Encoded
+from bertviz_core.text.encoded import Encoded, unknown_notice
 from bertviz_core.text.tokenizer import Tokenizer
 from bertviz_core.text.typed import checked, is_visible
 from bertviz_core.wording import listed
@@ -46,6 +46,19 @@ class Similarity:
         a, b = self.vectors
         scores = {"dot": a @ b, "euclidean": -(a - b).norm(), "manhattan": -(a - b).abs().sum()}
         return float(scores.get(self.measure, self.score))
+
+    @property
+    def words(self) -> pd.DataFrame:
+        """A row for each word: position, text ("a" or "b"), word, total. Each text's totals sum to the score."""
+        sides = zip("ab", self.texts, (self.pairs.sum(dim=1), self.pairs.sum(dim=0)), strict=True)
+        rows = [
+            (pieces[0], side, word, total)
+            for side, text, parts in sides
+            for pieces, word, total in zip(
+                text.word_positions, text.join_words(text.labels), text.word_totals(parts), strict=True
+            )
+        ]
+        return pd.DataFrame(rows, columns=["position", "text", "word", "total"])
 
     def table(self) -> pd.DataFrame:
         """A row for each pair: position_a, token_a, position_b, token_b, part."""
@@ -140,6 +153,8 @@ def _notes(reader: Reader, texts: tuple[Encoded, Encoded]) -> Iterator[str]:
     for name, text in zip(("First", "Second"), texts, strict=True):
         if text.dropped:
             yield f"{name} text: {text.cut_notice[0].lower()}{text.cut_notice[1:]}"
+    if unread := unknown_notice(texts):
+        yield unread
 
 
 def similarity(reader: Reader, a: str, b: str) -> Similarity:

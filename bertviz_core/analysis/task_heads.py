@@ -1,8 +1,9 @@
 """What a fine-tuned head makes of the core's vectors: a label, named entities, or the answer to a question."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from numbers import Integral
 
 import pandas as pd
 import torch
@@ -66,26 +67,9 @@ def _in_windows(whole: Encoded, found: list[Window], score: Callable[[Encoded], 
 
 def sentence_scores(reader: Reader, encoded: Encoded) -> Scores:
     """The sentence head, tried on every token's vector. Only the row at `summary_position` is the model's answer."""
-
-    def at_each_token(hidden: Tensor) -> Tensor:
-        if reader.reads_one_token:
-            return reader.network.sentence_logits(hidden[:, None])
-        return reader.network.sentence_logits(hidden[None]).expand(len(hidden), -1)  # it reads them all at once
-
-    logits = _logits(reader, encoded, at_each_token)
+    logits = _logits(reader, encoded, lambda hidden: reader.network.sentence_logits(hidden[:, None]))
     output = sentence_output(reader.config)
     return Scores(encoded, reader.config.labels, logits, output.probabilities(logits), output)
-
-
-def summary_position(reader: Reader, encoded: Encoded) -> int:
-    return reader.summary_position(encoded)
-
-
-def ranked_labels(scores: Scores, position: int) -> pd.DataFrame:
-    """Highest first: label, logit, probability."""
-    columns = {"logit": scores.logits[position].numpy(), "probability": scores.probabilities[position].numpy()}
-    table = pd.DataFrame({"label": scores.names, **columns})
-    return table.sort_values("logit", ascending=False, kind="stable", ignore_index=True)
 
 
 def token_scores(reader: Reader, encoded: Encoded, progress: Progress = silent) -> Scores:
@@ -108,6 +92,17 @@ def split_tag(tag: str) -> tuple[str, str]:
     return (tag[0], tag[2:]) if tag.startswith(MARKS) else ("I", tag)
 
 
+def _tagged_words(encoded: Encoded, tags: list[str]) -> Iterator[list[int]]:
+    """Each word's positions. A lone space is none, but a tagger may have learned to tag the next word on it."""
+    space: list[int] = []
+    for word in encoded.word_positions:
+        if encoded.tokens[word[0]] == "␣":
+            space = [] if tags[word[0]] == OUTSIDE else word
+        else:
+            yield word if encoded.special[word[0]] else space + word
+            space = []
+
+
 def entities(scores: Scores) -> pd.DataFrame:
     """A word takes its first piece's tag, and an I tag continues the entity before it if that is of the same kind.
 
@@ -117,7 +112,7 @@ def entities(scores: Scores) -> pd.DataFrame:
     encoded, (best, tags) = scores.encoded, scores.probabilities.max(dim=-1)
     found: list[tuple[str, list[list[int]]]] = []
     open_kind, joining = OUTSIDE, has_marks(scores.names)
-    for word in encoded.word_positions:
+    for word in _tagged_words(encoded, [scores.names[tag] for tag in tags.tolist()]):
         mark, kind = split_tag(OUTSIDE if encoded.special[word[0]] else scores.names[tags[word[0]]])
         if kind != OUTSIDE:
             same_text = encoded.segments[word[0]] == encoded.segments[word[0] - 1]
@@ -157,8 +152,8 @@ def answers(scores: Scores, top_k: int = 5) -> pd.DataFrame:
 
     A stretch is judged in the window that its first token belongs to.
     """
-    if not isinstance(top_k, int) or top_k < 1:
-        raise ExplorerError(f"top_k must be 1 or more, not {quoted(top_k)}.")
+    if not isinstance(top_k, Integral) or top_k < 1:
+        raise ExplorerError(f"top_k must be a whole number above 0, not {quoted(top_k)}.")
     found: list[tuple[float, int, int]] = []
     for window, part in scores.parts or [(windows(scores.encoded, len(scores.encoded))[0], scores)]:
         places, passage = torch.tensor(window.positions), _passage(part.encoded)

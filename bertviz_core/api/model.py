@@ -21,6 +21,7 @@ from bertviz_core.api import building
 from bertviz_core.checkpoints.opening import Find
 from bertviz_core.model.device import one_at_a_time
 from bertviz_core.model.tap import Tap, no_tap
+from bertviz_core.text.encoded import unknown_notice
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -69,7 +70,7 @@ class Model(Reader):
         """Every head's attention and every layer's vectors. Text that is too long raises, unless `truncate`."""
         return trace(self, self.tokenizer.encode(text, pair, truncate), tap)
 
-    def fill_mask(self, text: str, pair: str | None = None, top_k: int = 5) -> pd.DataFrame:
+    def fill_mask(self, text: str, pair: str | None = None, top_k: int = 5, truncate: bool = False) -> pd.DataFrame:
         """The likeliest tokens for each mask: position, rank (from 1), token, probability.
 
         GPT-2 reads only the text before a mask, with its own top guesses in place of any earlier masks.
@@ -77,7 +78,7 @@ class Model(Reader):
         from bertviz_core.analysis.fill_mask import fill_mask
         from bertviz_core.text.blanks import encode_blanks
 
-        return fill_mask(self, encode_blanks(self.mask_tokenizer, text, pair), top_k)
+        return fill_mask(self, encode_blanks(self.mask_tokenizer, text, pair, truncate), top_k)
 
     def generate(
         self,
@@ -97,13 +98,16 @@ class Model(Reader):
         from bertviz_core.analysis.writing import Request, write
         from bertviz_core.model.sampling import Sampling
 
-        return write(self, Request(text, max_new_tokens, Sampling(temperature, top_k, top_p, seed), chat))
+        written = write(self, Request(text, max_new_tokens, Sampling(temperature, top_k, top_p, seed), chat))
+        for note in written.notes:
+            warnings.warn(f"{self.name}: {note}", stacklevel=3)
+        return written
 
-    def next_sentence(self, first: str, second: str) -> float:
+    def next_sentence(self, first: str, second: str, truncate: bool = False) -> float:
         """P(IsNext): how sure the model is that `second` follows `first`."""
         from bertviz_core.analysis.next_sentence import next_sentence
 
-        return next_sentence(self, first, second)
+        return next_sentence(self, first, second, truncate)
 
     def question(
         self,
@@ -124,7 +128,7 @@ class Model(Reader):
         return question
 
     def head_importance(
-        self, text: str | Question, pair: str | None = None, *, measure: str | None = None
+        self, text: str | Question, pair: str | None = None, *, measure: str | None = None, truncate: bool = False
     ) -> torch.Tensor:
         """(layers, heads): how far the top word for the first mask, or a `question`, falls without each head.
 
@@ -133,35 +137,49 @@ class Model(Reader):
         from bertviz_core.analysis.head_sweep import sweep_heads
         from bertviz_core.analysis.question import output_of
 
-        question = self._asked(text, pair)
+        question = self._asked(text, pair, truncate)
         measure = output_of(self, question).measure(measure)  # a wrong one is refused before the long work
         return sweep_heads(self, question).falls(measure)
 
-    def switch_off(self, text: str | Question, heads: Collection[tuple[int, int]]) -> pd.DataFrame:
+    def switch_off(
+        self, text: str | Question, heads: Collection[tuple[int, int]], *, truncate: bool = False
+    ) -> pd.DataFrame:
         """The top answers, intact and with these (layer, head) indices zeroed: answer, intact, ablated."""
         from bertviz_core.analysis.ablation import switch_off
 
-        return switch_off(self, self._asked(text), heads)
+        return switch_off(self, self._asked(text, None, truncate), heads)
 
     def word_importance(
-        self, text: str | Question, measure: str | None = None, blank: str | None = None
+        self, text: str | Question, measure: str | None = None, blank: str | None = None, *, truncate: bool = False
     ) -> pd.DataFrame:
-        """A row per word: attention, rollout, norm_weighted, occlusion, integrated_gradients."""
+        """A row per word: attention, rollout, norm_weighted, occlusion, integrated_gradients.
+
+        It warns if the integrated gradients could not be brought within 1% of the change that they share out.
+        """
         from bertviz_core.analysis.attribution import word_importance
 
-        return word_importance(self, self._asked(text), measure, blank)
+        table, path = word_importance(self, self._asked(text, None, truncate), measure, blank)
+        if not path.settled:
+            warnings.warn(
+                f"{path.steps} steps could not follow the path closely, so trust the integrated gradients less. "
+                f"They sum to {path.total:.4g}, for a change of {path.end - path.start:.4g}.",
+                stacklevel=3,
+            )
+        return table
 
-    def flow(self, text: str | Question, pair: str | None = None) -> pd.DataFrame:
+    def flow(self, text: str | Question, pair: str | None = None, *, truncate: bool = False) -> pd.DataFrame:
         """The links that carry the answer, strongest first: layer (from 1), source, target (positions), effect."""
         from bertviz_core.analysis.flow import flow
 
-        return flow(self, self._asked(text, pair)).table(self.config.causal)
+        return flow(self, self._asked(text, pair, truncate)).table(self.config.causal)
 
-    def cut(self, text: str | Question, links: Iterable[tuple[int, int, int]]) -> pd.DataFrame:
+    def cut(
+        self, text: str | Question, links: Iterable[tuple[int, int, int]], *, truncate: bool = False
+    ) -> pd.DataFrame:
         """The top answers, intact and with these (layer, source, target) links closed: answer, intact, ablated."""
         from bertviz_core.analysis.flow import cut
 
-        return cut(self, self._asked(text), links)
+        return cut(self, self._asked(text, None, truncate), links)
 
     def patch(self, clean: str, corrupt: str, answer: str, rival: str, by: str = "head") -> torch.Tensor:
         """How much of the clean text's preference for `answer` over `rival` each activation restores.
@@ -178,10 +196,10 @@ class Model(Reader):
 
         return induction_scores(self, seed)
 
-    def _asked(self, text: str | Question, pair: str | None = None) -> Question:
+    def _asked(self, text: str | Question, pair: str | None, truncate: bool) -> Question:
         from bertviz_core.analysis.question import Question
 
-        return text if isinstance(text, Question) else self.question(text, pair)
+        return text if isinstance(text, Question) else self.question(text, pair, truncate=truncate)
 
     def profile(self, texts: str | os.PathLike[str] | Iterable[str | Path | Passage]) -> Profile:
         """Every head's habits over a text, a file's `Path`, or any stream of sentences and pairs. See `.table()`."""
@@ -211,11 +229,9 @@ class Model(Reader):
 
         A multi-label model has a sigmoid for each label. A regression's score is `logit`, and its probability NaN.
         """
-        from bertviz_core.analysis import task_heads
+        from bertviz_core.analysis.classify import ranked_labels
 
-        encoded = self.tokenizer.encode(text, pair, truncate)
-        scores = task_heads.sentence_scores(self, encoded)
-        return task_heads.ranked_labels(scores, task_heads.summary_position(self, encoded))
+        return ranked_labels(self, self.tokenizer.encode(text, pair, truncate))
 
     def evaluate(
         self,
@@ -258,7 +274,10 @@ class Model(Reader):
         return task_heads.answers(task_heads.answer_scores(self, encoded), top_k)
 
     def similarity(self, a: str, b: str) -> Similarity:
-        """`.score` is the cosine, by the folder's own pooling. `.pairs`, (tokens of a, tokens of b), sums to it."""
+        """`.score` is the cosine, by the folder's own pooling. `.pairs`, (tokens of a, tokens of b), sums to it.
+
+        So do each text's totals in `.words`.
+        """
         from bertviz_core.analysis.similarity import similarity
 
         found = similarity(self, a, b)
@@ -271,8 +290,8 @@ class Model(Reader):
         from bertviz_core.analysis.relevance import relevance
 
         found = relevance(self, query, passage)
-        if found.encoded.dropped:
-            warnings.warn(found.encoded.cut_notice, stacklevel=3)
+        for note in filter(None, [found.encoded.cut_notice, unknown_notice([found.encoded])]):
+            warnings.warn(note, stacklevel=3)
         return found
 
     def mask(
@@ -284,9 +303,10 @@ class Model(Reader):
         seed: int = 0,
         *,
         pair: str | None = None,
+        truncate: bool = False,
     ) -> pd.DataFrame:
         """One draw of BERT's masking, a row per token: token, shown, fate. `split` is (masked, random, kept)."""
         from bertviz_core.analysis.masking import mask_table
         from bertviz_core.text.masking import Masking
 
-        return mask_table(self, self.tokenizer.encode(text, pair), Masking(rate, split, whole_word), seed)
+        return mask_table(self, self.tokenizer.encode(text, pair, truncate), Masking(rate, split, whole_word), seed)

@@ -66,22 +66,6 @@ def _method_axis(names: Sequence[str]) -> dict[str, object]:
     return {"tickvals": list(range(len(names))), "ticktext": [METHODS[name] for name in names]}
 
 
-def word_scores(table: pd.DataFrame, palette: Palette) -> Figure:
-    """A row for each method, scaled to its own largest score. Hover gives the score itself."""
-    scores = table.loc[table["compared"], list(METHODS)]
-    figure = heatmap(
-        (scores / scores.abs().max().replace(0, 1)).T,
-        signed_colours(palette, 1),
-        height=250,
-        x_title="this word…",
-        y_title="…by this method",
-        value_title="share of the largest",
-        columns=table.loc[table["compared"], "word"].tolist(),
-    )
-    figure.update_traces(customdata=scores.T, hovertemplate="%{x}<br>score <b>%{customdata:.4g}</b><extra></extra>")
-    return figure.update_traces(xgap=2, ygap=2).update_layout(yaxis=_method_axis(list(METHODS)))
-
-
 def agreement_grid(agreement: pd.DataFrame, palette: Palette) -> Figure:
     titles = {"x_title": "", "y_title": "", "value_title": "rank correlation"}
     figure = heatmap(agreement, signed_colours(palette, 1), height=240, **titles)

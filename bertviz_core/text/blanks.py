@@ -18,12 +18,12 @@ def with_masks(text: str, mask: str) -> str:
     return SPELLINGS.sub(lambda _: mask, checked(text))
 
 
-def encode_blanks(tokenizer: Tokenizer, text: str, pair: str | None = None, truncate: bool = False) -> Encoded:
+def encode_blanks(tokenizer: Tokenizer, text: str, pair: str | None = None, truncate: bool | None = False) -> Encoded:
     """`tokenizer.encode`, for the places where a mask is asked for."""
     if tokenizer.mask_id is None:
         raise MissingHeadError("This model's vocabulary has no mask token. bert-base-uncased has one.")
     mask = tokenizer.special.mask
-    return tokenizer.encode(with_masks(text, mask), with_masks(pair or "", mask), truncate)
+    return tokenizer.encode(with_masks(text, mask), with_masks(pair or "", mask), truncate, keep=tokenizer.mask_id)
 
 
 def mask_positions(tokenizer: Tokenizer, encoded: Encoded) -> list[int]:

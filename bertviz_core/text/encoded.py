@@ -55,6 +55,10 @@ class Encoded:
             spans.append(stripped(self.texts[self.segments[first]], start, end) if end else (0, 0))
         return spans
 
+    def word_totals(self, values: Tensor) -> list[float]:
+        """From a number for each token to each word's sum."""
+        return [float(values[pieces].sum()) for pieces in self.word_positions]
+
     def join_words(self, pieces: Sequence[str]) -> list[str]:
         """`tokens` or `labels`, with the pieces of each word joined."""
         return [
@@ -80,9 +84,11 @@ def unknown_notice(texts: Sequence[Encoded]) -> str:
         return ""
     tokens = counted(sum(text.special.count(False) for text in texts), "token")
     pieces = listed([quoted(piece, 20) for piece in dict.fromkeys(unknown)], 5)
+    named = (pair for text in texts for pair in zip(text.tokens, text.labels, strict=True))
+    name = next((token for token, label in named if label == f"{token} {unknown[0]}"), "[UNK]")
     return (
-        f"This model's vocabulary cannot spell {pieces}, so {len(unknown):,} of {tokens} "
-        f"{'is' if len(unknown) == 1 else 'are'} unknown to it. All unknown tokens look the same to the model."
+        f"This model's vocabulary cannot spell {pieces}, so it sees {name} for {len(unknown):,} of {tokens}. "
+        "It cannot tell one such token from another."
     )
 
 

@@ -123,8 +123,13 @@ class Tokenizer:
         added = self.pipeline.get_added_tokens_decoder()
         return frozenset(token_id for token_id, token in added.items() if token.special)
 
-    def encode(self, text: str, pair: str | None = None, truncate: bool = False) -> Encoded:
-        """[CLS] text [SEP], or [CLS] text [SEP] pair [SEP]. A sentence without any token counts as absent."""
+    def encode(
+        self, text: str, pair: str | None = None, truncate: bool | None = False, *, keep: int | None = None
+    ) -> Encoded:
+        """[CLS] text [SEP], or [CLS] text [SEP] pair [SEP]. A sentence without any token counts as absent.
+
+        `truncate` is None where the user has no such choice. A cut spares the first token whose id is `keep`.
+        """
         texts = filter(is_visible, self._unframed(checked(text), checked(pair or "")))
         found = [(text, part) for text in texts if len(part := self.pipeline.encode(text, add_special_tokens=False))]
         if not found:
@@ -134,18 +139,18 @@ class Tokenizer:
         frame = self.pipeline.num_special_tokens_to_add(len(parts) == 2)
         total = frame + sum(map(len, parts))
         limit = self.cut_at if truncate else self.max_tokens
+        cut_from = "start" if self.cuts_start else "end"
         if total > limit:
             if not truncate or limit < frame + len(parts):
-                raise TextError(
-                    f"The text has {total:,} tokens and the model reads {limit:,} at most. "
-                    + ("Shorten it, or pass truncate=True." if self.reads_frames else "Shorten it.")
-                )
+                advice = "Shorten it, or pass truncate=True." if truncate is False else "Shorten it."
+                raise TextError(f"The text has {total:,} tokens and the model reads {limit:,} at most. {advice}")
             for part, length in zip(parts, fit([len(part) for part in parts], limit - frame), strict=True):
-                for kept in (
-                    length + 1,
-                    length,
-                ):  # only the last cut's offcuts stay, and pairing them all takes seconds
-                    part.truncate(kept, direction="left" if self.cuts_start else "right")
+                spare = len(part) - length
+                first = spare if self.cuts_start else 0
+                if keep in (ids := part.ids) and not first <= ids.index(keep) < first + length:
+                    first = min(max(0, ids.index(keep) - length // 2), spare)
+                    cut_from = {0: "end", spare: "start"}.get(first, "start and the end")
+                _keep_only(part, first, length)
         # Taken now: adding RoBERTa's frame trims each token's leading space again, and takes its first letter.
         typed = iter([span for text, part in found for span in self._spans(text, part)])
         encoding = self.pipeline.post_process(*parts)
@@ -156,14 +161,13 @@ class Tokenizer:
         segments = [int(position >= first) for position in range(len(encoding))]
         spans = [(0, 0) if added else next(typed) for added in encoding.special_tokens_mask]
         encoded = self._describe(encoding.ids, texts_read, segments, spans, encoding.special_tokens_mask)
-        cut_from = "start" if self.cuts_start else "end"
         return replace(encoded, dropped=max(0, total - limit), cut_from=cut_from, word_ids=encoding.word_ids)
 
     def encode_as_typed(self, text: str) -> Encoded:
         """One text, in which a typed [CLS] or [SEP] is not taken for a frame."""
         plain = copy.copy(self)
         plain.reads_frames = False
-        return plain.encode(text)
+        return plain.encode(text, truncate=None)
 
     def _spans(self, text: str, part: tokenizers.Encoding) -> list[tuple[int, int]]:
         return part.offsets
@@ -207,6 +211,14 @@ class Tokenizer:
                 unspelled.add(words[at])
         spelled = {word: typed(bisect_left(words, word), bisect_right(words, word) - 1) for word in unspelled}
         return Encoded(texts, ids, tokens, labels, segments, words, special, spans, unknown, spelled=spelled)
+
+
+def _keep_only(part: tokenizers.Encoding, first: int, length: int) -> None:
+    """Only the last cut's offcuts are kept, and pairing many of them takes seconds. So the last cut is of one token."""
+    if first:
+        part.truncate(first + length)
+    for kept in (length + 1, length):
+        part.truncate(kept, direction="left" if first else "right")
 
 
 def fit(lengths: list[int], room: int) -> list[int]:

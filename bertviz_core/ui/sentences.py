@@ -6,8 +6,7 @@ from functools import partial
 
 from bertviz_core.api import Model
 from bertviz_core.checkpoints.catalogue import MULTILINGUAL_MODEL
-from bertviz_core.errors import quoted
-from bertviz_core.text.encoded import Encoded
+from bertviz_core.text.encoded import Encoded, unknown_notice
 from bertviz_core.text.example import Example
 from bertviz_core.text.typed import checked
 from bertviz_core.ui.parts import Button, Buttons
@@ -113,11 +112,8 @@ def text_notices(view: View, model: Model, encoded: Encoded) -> None:
         if encoded.dropped:
             view.notice(encoded.cut_notice, "warning")
         if encoded.unknown:
-            found = list(dict.fromkeys(encoded.unknown))
-            listed = ", ".join(quoted(piece, 20) for piece in found[:5]) + (" and more" if len(found) > 5 else "")
             with view.row():
-                unknown = model.tokenizer.special.unknown
-                view.notice(f"This model's vocabulary cannot spell {listed}, so it sees {unknown}.")
+                view.notice(unknown_notice([encoded]))
                 if model.examples:
                     known_words(view, model)
                 elif model.name != MULTILINGUAL_MODEL:

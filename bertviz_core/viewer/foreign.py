@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, compress, pairwise
 from numbers import Integral
 from typing import Any
 
@@ -12,6 +12,7 @@ from torch import Tensor
 
 from bertviz_core.errors import ExplorerError, NotFiniteError, quoted
 from bertviz_core.text import byte_level
+from bertviz_core.text.words import word_starts
 from bertviz_core.viewer.maps import AttentionMaps, Side, crossing_maps
 
 SPECIAL = re.compile(r"\[(CLS|SEP|PAD)\]|</?s>|<(pad|bos|eos)>|<\|\w+\|>")
@@ -64,11 +65,20 @@ def _check_tokens(tokens: Sequence[str], weights: Tensor, name: str, count: int,
 
 
 def _side(tokens: Sequence[str], sentence_b_start: int | None = None) -> Side:
-    labels, continues = _readable([str(token) for token in tokens], sentence_b_start)
-    words = [word - 1 for word in accumulate(not more for more in continues)]
-    word_labels = [""] * (words[-1] + 1)
-    for word, label, more in zip(words, labels, continues, strict=True):
-        word_labels[word] += label.removeprefix("##") if more else label
+    """WordPiece marks the pieces that go on with a word with ##; others mark a word's start with Ġ or ▁."""
+    tokens = [str(token) for token in tokens]
+    marks = {"Ġ": "Ġ", "Ċ": "Ġ", "▁": "▁"}  # Ċ is a line break, in the same spelling as Ġ
+    marker = next((kind for mark, kind in marks.items() if any(mark in token for token in tokens)), None)
+    labels = [byte_level.readable(one) if marker == "Ġ" else byte_level.readable_piece(one) or "␣" for one in tokens]
+    text, spans = byte_level.spell_out(tokens, marker)
+    starts = [start or at == sentence_b_start for at, start in enumerate(word_starts(text, spans))]
+    word_labels = [
+        text[spans[first][0] : spans[end - 1][1]].strip() or labels[first]
+        for first, end in pairwise([*compress(range(len(starts)), starts), len(starts)])
+    ]
+    if marker:
+        labels = [label if start else f"##{label}" for label, start in zip(labels, starts, strict=True)]
+    words = list(accumulate(starts[1:], initial=0))
     return Side(labels, words, word_labels, [SPECIAL.fullmatch(label) is not None for label in labels])
 
 
@@ -111,20 +121,3 @@ def _stacked(attention: Any, item: int | None) -> Tensor:
             "and call model.eval() first, since dropout enlarges them."
         )
     return weights
-
-
-def _readable(tokens: list[str], sentence_b_start: int | None) -> tuple[list[str], list[bool]]:
-    """Labels, and whether each continues a word. WordPiece marks those with ##; others mark the start with Ġ or ▁."""
-    marks = {"Ġ": "Ġ", "Ċ": "Ġ", "▁": "▁"}  # Ċ is a line break, in the same spelling as Ġ
-    marker = next((kind for mark, kind in marks.items() if any(mark in token for token in tokens)), None)
-    labels: list[str] = []
-    continues: list[bool] = []
-    for position, token in enumerate(tokens):
-        label = byte_level.readable(token) if marker == "Ġ" else byte_level.readable_piece(token) or "␣"
-        more = position not in (0, sentence_b_start) and token.startswith("##")
-        if marker and position not in (0, sentence_b_start) and not token.startswith(marker):
-            more = label[:1].isalnum() and labels[-1][-1:].isalnum()
-            label = f"##{label}" if more else label
-        labels.append(label)
-        continues.append(more)
-    return labels, continues

@@ -1,5 +1,7 @@
 """The sentences of Tasks. Each holds for a negative, tied, zero or saturated result too."""
 
+import operator
+
 import pandas as pd
 
 from bertviz_core.analysis.outputs import Output
@@ -14,7 +16,9 @@ from bertviz_core.wording import (
     leaders,
     listed,
     number,
+    operands,
     reading,
+    require_finite,
     told_apart,
 )
 
@@ -22,7 +26,8 @@ NOISE = 1e-4  # a logit moves this much when the same text is padded in a batch
 
 
 def verdict(table: pd.DataFrame, output: Output) -> Reading:
-    """`table` is `task_heads.ranked_labels`."""
+    """`table` is `classify.ranked_labels`."""
+    require_finite(table.logit)
     label, logit = table.label[0], number(table.logit[0], 3)
     if output is Output.REGRESSION:
         if len(table) == 1:
@@ -66,12 +71,13 @@ def entities_found(table: pd.DataFrame, marked: bool) -> Reading:
 def best_answer(table: pd.DataFrame, start: float, end: float, none: float | None) -> Reading:
     """`table` is `task_heads.answers`; `start` and `end` are the best's. `none` is None if there is no [CLS]."""
     best = table.probability[0]
+    factors = operands(chance(best), operator.mul, start, end, decimals=3)
     said = reading(
         "The model answers “{answer}”, with probability {best}: {start} for its start × {end} for its end.",
         answer=table.text[0],
         best=chance(best),
-        start=chance(start),
-        end=chance(end),
+        start=factors[0],
+        end=factors[1],
     )
     if len(table) > 1:
         tied = table.probability[1] == best > 0
@@ -79,11 +85,12 @@ def best_answer(table: pd.DataFrame, start: float, end: float, none: float | Non
         said = joined(said, reading(second, second=table.text[1], its=chance(table.probability[1])))
     if none is None:
         return joined(said, reading("It always points at the passage."))
-    points = "It always points at the passage; its probability for no answer is " + "higher still, " * bool(none > best)
-    return joined(said, reading(points + "{none}.", none=chance(none)))
+    points = "It always points at the passage; its probability for no answer is "
+    return joined(said, reading(points + ("higher still, {none}." if none > best else "{none}."), none=chance(none)))
 
 
 def _standing(score: float, unrelated: pd.Series) -> Reading:
+    require_finite(score, unrelated)
     beaten = int((score - unrelated > TIE * max(1.0, abs(score))).sum())
     count = {len(unrelated): "all", 0: "none of"}.get(beaten, f"{beaten} of")
     low, high = told_apart(unrelated.min(), unrelated.max())
@@ -113,11 +120,11 @@ def largest_pair(found: Similarity) -> Reading:
     if used == 1:
         template = "One pair of tokens holds it all: “{a}” with “{b}”."
     else:
-        template = "The {pairs} add up to the cosine. The largest, “{a}” with “{b}”, adds {part}"
+        template = "The {pairs} of tokens add up to the cosine. The largest, “{a}” with “{b}”, adds {part}"
         template += ", and others are as large." if len(tied) > 1 else "."
     return reading(
         template,
-        pairs=counted(found.pairs.numel(), "cell"),
+        pairs=counted(found.pairs.numel(), "pair"),
         a=found.texts[0].labels[row],
         b=found.texts[1].labels[column],
         part=number(found.pairs[row, column].item(), 3),
@@ -137,12 +144,13 @@ def relevance(found: Relevance, unrelated: pd.Series) -> Reading:
 
 def needed_words(words: pd.DataFrame) -> Reading:
     """`words` is `Relevance.words`."""
+    require_finite(words.fall)
     parts = []
     for sign, verb in ((1, "falls"), (-1, "rises")):
         if (sign * words.fall > NOISE).any():
             tied = leaders(sign * words.fall)
             word = words.iloc[tied[0]]
-            others = f", or without {counted(len(tied) - 1, 'other word')}" * (len(tied) > 1)
+            others = f", or without {counted(len(tied) - 1, 'other word')}" if len(tied) > 1 else ""
             template = f"The logit {verb} most, by {{{verb}_by}}, without “{{{verb}}}” in the {{{verb}_in}}{others}."
             values = {verb: word.word, f"{verb}_by": number(abs(word.fall)), f"{verb}_in": word.text}
             parts.append(Reading(template, values))  # in the template, “query” would be explained as attention's

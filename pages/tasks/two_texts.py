@@ -1,20 +1,21 @@
 """Two ways to score a pair of texts: each alone and then their cosine, or both at once."""
 
-from dataclasses import replace
-
 import pandas as pd
 
-from bertviz_core.analysis import relevance, similarity
+from bertviz_core.analysis import classify, relevance, similarity
 from bertviz_core.api import Model
 from bertviz_core.checkpoints.pooling import MODES, Pooling
 from bertviz_core.figures import tasks as figures
 from bertviz_core.server import host
 from bertviz_core.ui.chips import Chip
+from bertviz_core.ui.scored_text import Scale, scored_text, words_of
 from bertviz_core.ui.sentences import text_notices
 from bertviz_core.ui.view import View
 from bertviz_core.wording import counted, joined, listed
 from pages.tasks import readings
 from pages.tasks.views import label_stack, stack
+
+ADDING_UP = "A word's colour is its total over its pairs. Each text's totals add up to the cosine."
 
 
 def _read_its_files(view: View, model: Model) -> None:
@@ -34,23 +35,29 @@ def similarity_view(view: View, model: Model, a: str, b: str) -> None:
     view.guess_first(model, a, b)
     found, pooling = view.compute(similarity.similarity, model, a, b), similarity.pooling_of(model)
     unrelated = view.compute(similarity.unrelated_cosines, model, a, b)
-    unknown = [piece for text in found.texts for piece in text.unknown]
-    text_notices(view, model, replace(found.texts[0], unknown=unknown, dropped=0))
     with view.group():
         for note in found.notes:
             view.notice(note, "warning")
-    pooled = listed([MODES[mode] for mode in pooling.modes], 6) + ", then a dense layer" * bool(pooling.dense)
+    pooled = listed([MODES[mode] for mode in pooling.modes], 6) + (", then a dense layer" if pooling.dense else "")
     tokens = f"{len(found.texts[0]):,} and {counted(len(found.texts[1]), 'token')}"
     last = Chip(f"{found.vectors.shape[1]} numbers a text", "Pooling", pooled, view.palette.chosen)
     stack(view, model, Chip(tokens, "Input", "each text alone"), "for each token", last)
     view.data("Token pairs", found.table())
     view.data("Similarity", pd.DataFrame({"cosine": [found.score], found.measure: [found.own_score]}))
+    view.data("Words", words := found.words)
+    view.read(joined(readings.cosine(found, unrelated.cosine), readings.largest_pair(found)))
+    texts = {}
+    for name, side, text in zip(("First text", "Second text"), "ab", found.texts, strict=True):
+        totals = words.total[words.text == side]  # on a scale of its own, as a long text's words share the same sum
+        texts[name] = words_of(text, totals, Scale.signed("adds to the cosine", totals, view.palette))
+    scored_text(view, texts, "words", "Each word's part of the cosine", caption=ADDING_UP)
     left, right = view.columns(1, 1)
     with left:
         view.chart(figures.token_pairs(found, view.palette), "pairs", "Each pair of tokens' part of the cosine")
+        if any(len(text) > most for text, most in zip(found.texts, figures.MOST_PAIRS, strict=True)):
+            view.caption("The map shows the tokens that are in the largest pairs. Export has every pair.")
     with right:
         _baseline(view, b, found.score, unrelated, "cosine")
-    view.read(joined(readings.cosine(found, unrelated.cosine), readings.largest_pair(found)))
     view.notes("What the pairs can and cannot say")
     view.python(
         model,
@@ -58,6 +65,7 @@ def similarity_view(view: View, model: Model, a: str, b: str) -> None:
         f"a, b = {a!r}, {b!r}",
         "alike = model.similarity(a, b)",
         "print(alike.score)",
+        "print(alike.words)",
         "print(alike.table())",
         "baseline = unrelated_cosines(model, a, b)",
     )
@@ -77,12 +85,13 @@ def relevance_view(view: View, model: Model, query: str, passage: str) -> None:
     label_stack(view, model, found.encoded, "1 score for the pair")
     view.data("Words", found.words)
     view.data("Score", pd.DataFrame({"logit": [found.logit], "score": [found.score]}))
-    left, right = view.columns(1, 1)
-    with left:
-        view.chart(figures.word_falls(found.words, view.palette), "words", "How far the logit falls without each word")
-    with right:
-        _baseline(view, passage, found.score, unrelated, "score")
     view.read(joined(readings.relevance(found, unrelated.score), readings.needed_words(found.words)))
+    falls = found.words.set_index("position").fall.reindex([first for first, *_ in found.encoded.word_positions])
+    words = words_of(found.encoded, falls, Scale.signed("without it, the logit falls by", falls, view.palette))
+    texts = {"Query": [word for word in words if not word.segment], "Passage": [word for word in words if word.segment]}
+    scored_text(view, texts, "words", "How far the logit falls without each word")
+    with view.columns(2, 1)[0]:
+        _baseline(view, passage, found.score, unrelated, "score")
     view.python(
         model,
         "from bertviz_core.analysis.relevance import unrelated_scores",
@@ -92,7 +101,7 @@ def relevance_view(view: View, model: Model, query: str, passage: str) -> None:
         "print(found.words)",
         "baseline = unrelated_scores(model, query, passage)",
     )
-    view.code(relevance.relevance, relevance.logits)
+    view.code(relevance.relevance, classify.label_logits)
     with view.row():
         for label, path in (("Its attention", ""), ("What the answer rests on", "what-matters")):
             view.link(label, path, model=model.name, text=query, pair=passage, token=0)

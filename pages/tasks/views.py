@@ -1,12 +1,14 @@
 """Each task: the head on the core, its answer, and its scores over the tokens."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import pandas as pd
 from torch import nn
 
 from bertviz_core.analysis import task_heads, windows
-from bertviz_core.analysis.outputs import Output
+from bertviz_core.analysis.classify import ranked_labels
+from bertviz_core.analysis.outputs import Output, sentence_output
 from bertviz_core.analysis.task_heads import Scores
 from bertviz_core.api import Model
 from bertviz_core.errors import quoted
@@ -16,9 +18,12 @@ from bertviz_core.model.heads import LabelHead, Pooler
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.ui import predicting
 from bertviz_core.ui.chips import Chip, chips
+from bertviz_core.ui.scored_text import Scale, Word, scored_text, words_of
 from bertviz_core.ui.view import View
-from bertviz_core.wording import counted, joined
+from bertviz_core.wording import chance, counted, joined
 from pages.tasks import readings
+
+FAINT = 0.05  # a kind of entity that is less likely gives a word no colour, and the legend no entry
 
 
 class Source(NamedTuple):
@@ -73,25 +78,33 @@ def _window_of(view: View, scores: Scores, token: int) -> tuple[Scores, Source]:
     return part, Source(token, part.encoded, window.positions.index(token))
 
 
+def _close_up(view: View, seen: Encoded, position: int) -> slice:
+    """The tokens that a chart has room to name. If they are not all, the page says so."""
+    tokens = figures.close_up(len(seen), position)
+    if len(seen) > figures.MOST_TOKENS:
+        near = quoted(seen.join_words(seen.labels)[seen.words[position]], 30)
+        view.caption(f"Close up: {figures.MOST_TOKENS} tokens around {near}. Export has the scores of all.")
+    return tokens
+
+
 def label_view(view: View, model: Model, encoded: Encoded) -> Source:
-    scores = view.compute(task_heads.sentence_scores, model, encoded)
-    position, one_token = task_heads.summary_position(model, encoded), model.reads_one_token
-    table = task_heads.ranked_labels(scores, position)
-    if scores.output is not Output.REGRESSION:
+    table, output = view.compute(ranked_labels, model, encoded), sentence_output(model.config)
+    position, one_token = model.summary_position(encoded), model.reads_one_token
+    if output is not Output.REGRESSION:
         view.prediction = predicting.label(predicting.LABEL, zip(table.label, table.probability, strict=True))
     label_stack(view, model, encoded, f"{counted(len(table), 'score')} for the text")
-    verdict = readings.verdict(table, scores.output)
+    verdict = readings.verdict(table, output)
     view.read(joined(verdict, readings.read_from(encoded.labels[position])) if one_token else verdict)
     left, right = view.columns(1, 2) if one_token else view.columns(2, 1)
     with left:
-        view.chart(
-            figures.label_bars(table, scores.output, view.palette), "labels", f"Each label's {scores.output.measure()}"
-        )
-    empty = ["probability"] * (scores.output is Output.REGRESSION)
+        view.chart(figures.label_bars(table, output, view.palette), "labels", f"Each label's {output.measure()}")
+    empty = ["probability"] if output is Output.REGRESSION else []
     view.data("Labels", table.drop(columns=empty))
     if one_token:
+        scores = view.compute(task_heads.sentence_scores, model, encoded)
         with right:
-            view.chart(figures.label_scores(scores, view.palette), "scores", "The head's scores at every token")
+            figure = figures.label_scores(scores, view.palette, _close_up(view, encoded, position))
+            view.chart(figure, "scores", "The head's scores at every token")
         view.data("Scores", scores.table().drop(columns=empty))
     view.python(model, _call("classify", encoded.texts))
     view.code(Bert.sentence_logits, Pooler, LabelHead)
@@ -110,45 +123,81 @@ def _chosen_entity(view: View, table: pd.DataFrame, encoded: Encoded) -> int:
     return int(table.first_token[number - 1])
 
 
+def _marked(words: list[Word], encoded: Encoded, first: int, last: int, tag: str, chosen: bool) -> None:
+    """Make the words from one token to another a stretch, with a tag after it."""
+    start, end = encoded.words[first], encoded.words[last]
+    for at in range(start, end + 1):
+        words[at] = replace(words[at], chosen=chosen, continues=at > start, tag=tag if at == end else "")
+
+
+def _tagged_words(view: View, scores: Scores, table: pd.DataFrame, token: int) -> list[Word]:
+    """Each word has the colour of its entity's kind, or else of its likeliest, as strong as that kind is likely."""
+    encoded, series = scores.encoded, view.palette.series
+    firsts = [first for first, *_ in encoded.word_positions]
+    tags = pd.DataFrame(scores.probabilities[firsts].numpy(), columns=list(scores.names))
+    kinds = tags.T.groupby(lambda tag: task_heads.split_tag(tag)[1], sort=False).sum().T
+    kinds = kinds.drop(columns=task_heads.OUTSIDE, errors="ignore")
+    order = dict.fromkeys([*table.label, *kinds.columns])  # so that the kinds that were found differ in colour
+    scales = {kind: Scale(f"probability of {kind}", 1, series[at % len(series)]) for at, kind in enumerate(order)}
+    inside = {at: row["label"] for _, row in table.iterrows() for at in range(row.first_token, row.last_token + 1)}
+    words = words_of(encoded)
+    for at, (first, top, chances) in enumerate(zip(firsts, tags.to_numpy(), kinds.to_numpy(), strict=True)):
+        words[at] = replace(words[at], details=[f"top label: {scores.names[top.argmax()]} ({chance(top.max())})"])
+        if first in inside or (words[at].is_typed and chances.max(initial=0) > FAINT):
+            kind = inside.get(first, kinds.columns[int(chances.argmax())])
+            words[at] = replace(words[at], score=float(kinds[kind].iloc[at]), scale=scales[kind])
+    for kind, first, last in zip(table.label, table.first_token, table.last_token, strict=True):
+        _marked(words, encoded, first, last, kind, chosen=first == token and len(table) > 1)
+    return words
+
+
 def tag_view(view: View, model: Model, encoded: Encoded) -> Source:
     scores = view.work("Reading each window", task_heads.token_scores, model, encoded)
-    table, series = task_heads.entities(scores), view.palette.series
+    table = task_heads.entities(scores)
     gives = f"{counted(len(scores.names), 'score')} a token"
     _stack(view, model, encoded, "for each token", gives, model.network.token_head)
     picture, token = view.group(), _chosen_entity(view, table, encoded)
     view.data("Entities", table)
     view.data("Scores", scores.table())
-    colours = {kind: series[index % len(series)] for index, kind in enumerate(dict.fromkeys(table.label))}
-    inside = {at: row["label"] for _, row in table.iterrows() for at in range(row.first_token, row.last_token + 1)}
-    items = [
-        Chip(word, below=inside[first], colour=colours[inside[first]], chosen=first == token)
-        if first in inside
-        else Chip(word)
-        for word, (first, *_) in zip(encoded.join_words(encoded.labels), encoded.word_positions, strict=True)
-    ]
     with picture:
-        chips(view, items, "entities", "The text, with its entities", height=110)
-        part, source = _window_of(view, scores, token)
-        view.chart(figures.label_scores(part, view.palette), "scores", "Each label's probability at every token")
         view.read(readings.entities_found(table, task_heads.has_marks(scores.names)))
+        words = _tagged_words(view, scores, table, token)
+        scored_text(view, {"": words}, "entities", "The text, with its entities", numbered=0)
+        part, source = _window_of(view, scores, token)
+        figure = figures.label_scores(part, view.palette, _close_up(view, source.seen, source.position))
+        view.chart(figure, "scores", "Each label's probability at every token")
     view.python(model, _call("entities", encoded.texts))
     view.code(Bert.token_logits, LabelHead, task_heads.entities)
     return source
+
+
+def _passage_words(view: View, scores: Scores, first: int, last: int) -> list[Word]:
+    """Each has the colour of the answer's start or of its end, whichever is likelier there."""
+    encoded, series = scores.encoded, view.palette.series
+    scales = Scale("probability of starting here", 1, series[0]), Scale("probability of ending here", 1, series[1])
+    words = words_of(encoded)
+    for at, both in enumerate(zip(*map(encoded.word_totals, scores.probabilities.T), strict=True)):
+        side = int(both[1] > both[0])
+        other = f"{scales[1 - side].title}: {chance(both[1 - side])}"
+        words[at] = replace(words[at], score=both[side], scale=scales[side], details=[other])
+    _marked(words, encoded, first, last, "ANSWER", chosen=True)
+    return [word for word in words if word.segment and word.is_typed]
 
 
 def answer_view(view: View, model: Model, encoded: Encoded) -> Source:
     scores = view.work("Reading each window", task_heads.answer_scores, model, encoded)
     table = task_heads.answers(scores)
     _stack(view, model, encoded, "for each token", "2 scores a token", model.network.answer_head)
-    first, last, colour = int(table.first_token[0]), int(table.last_token[0]), view.palette.chosen
-    passage = [at for at, segment in enumerate(encoded.segments) if segment and not encoded.special[at]]
-    items = [Chip(encoded.labels[at], colour=colour * (first <= at <= last), chosen=at == first) for at in passage]
-    chips(view, items, "passage", "The passage, with the answer marked", height=104)
+    first, last, picture = int(table.first_token[0]), int(table.last_token[0]), view.group()
     part, source = _window_of(view, scores, first)
-    view.chart(figures.start_and_end(part, view.palette), "scores", "Where the answer starts and ends")
     start, end = part.probabilities[source.position, 0], part.probabilities[source.position + last - first, 1]
     none = task_heads.no_answer(scores) if encoded.special[0] else None
-    view.read(readings.best_answer(table, float(start), float(end), none))
+    with picture:
+        view.read(readings.best_answer(table, float(start), float(end), none))
+        words = _passage_words(view, scores, first, last)
+        scored_text(view, {"": words}, "passage", "The passage, with the answer marked", numbered=0)
+    figure = figures.start_and_end(part, view.palette, _close_up(view, source.seen, source.position))
+    view.chart(figure, "scores", "Where the answer starts and ends")
     view.data("Answers", table)
     view.data("Scores", scores.table())
     view.python(model, _call("answer", encoded.texts))

@@ -10,7 +10,7 @@ from bertviz_core.analysis.outputs import Output, sentence_output
 from bertviz_core.analysis.progress import Progress
 from bertviz_core.analysis.question import TASKS, TOKEN_TASKS, WINDOW_TASKS, WORD_TASKS, Question
 from bertviz_core.api import Model
-from bertviz_core.errors import ExplorerError, MissingHeadError
+from bertviz_core.errors import ExplorerError
 from bertviz_core.server.cache import cached
 from bertviz_core.text.blanks import word_to_hide
 from bertviz_core.ui import selection
@@ -49,9 +49,8 @@ class Asking:
         model.need_inside()
         names = TASKS | {"label": "Sentence score"} if sentence_output(model.config) is Output.REGRESSION else TASKS
         if not (tasks := {task: names[task] for task in questions.tasks_of(model)}):
-            raise MissingHeadError(
-                f"{model.name} has no head that chooses a word or a label, so there is nothing to explain."
-            )
+            lack = f"{model.name} has no head that chooses a word or a label, so there is nothing to explain."
+            raise model.network.missing("sentence_head", lack)
 
         def change_task(task: str) -> None:
             settings.change(task=task, answer=None)
@@ -110,7 +109,7 @@ class Asking:
 
 def as_python(model: Model, question: Question) -> str:
     position = questions.text_positions(model, question)[question.position]
-    token = f", token={position}" * (question.task in TOKEN_TASKS)
+    token = f", token={position}" if question.task in TOKEN_TASKS else ""
     target = position if question.task == "answer" else question.target
     options = f"task={question.task!r}{token}, target={target}, truncate=True"
     return f"question = model.question({question.text!r}, {question.pair or None!r}, {options})"

@@ -45,7 +45,8 @@ def _switch(view: View, model: Model) -> Box:
             "How many heads can go?": {"view": "pruning"},
             "Does attention agree with the gradients?": {"view": "words"},
             "Where does one word's difference travel?": {"view": "patching", "by": "residual"},
-        }
+        },
+        keep=["task", "answer"],
     )
     return toolbar
 
@@ -53,7 +54,7 @@ def _switch(view: View, model: Model) -> Box:
 PAGE = Page(
     "What does the prediction rest on?",
     show,
-    settings="view measure by clean corrupt wanted rival",
+    settings="view measure method by clean corrupt wanted rival",
     model_settings="task answer off blank",
     resumes="view by clean corrupt wanted rival",
     samples="view=pruning view=words view=patching view=patching&by=residual",

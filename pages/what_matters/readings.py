@@ -6,14 +6,27 @@ from bertviz_core.analysis.ablation import ORDERS
 from bertviz_core.analysis.outputs import SCORE
 from bertviz_core.analysis.path_integral import PathIntegral
 from bertviz_core.errors import quoted
-from bertviz_core.wording import Reading, amount, counted, joined, leaders, listed, number, reading
+from bertviz_core.wording import (
+    Reading,
+    amount,
+    counted,
+    joined,
+    leaders,
+    listed,
+    number,
+    percent,
+    reading,
+    require_finite,
+    told_apart,
+)
 
 STUCK = 0.001  # a probability this near to 0 or 1 hardly moves
+CLOSE = 0.001  # a smaller share is not spelled out
 
 
 def _strongest(scores: pd.Series) -> pd.Index:
     """Where the score is furthest from zero: several places in a tie, and none if all are zero."""
-    sizes = scores.abs().fillna(0)
+    require_finite(sizes := scores.abs())
     return scores.index[leaders(sizes) if sizes.any() else []]
 
 
@@ -42,7 +55,7 @@ def standing(followed: Reading, intact: float, ablated: float, off: int, measure
 
 def strongest_head(ranking: pd.DataFrame, measure: str) -> Reading:
     """`ranking` is `Sweep.table`."""
-    falls = ranking.fall
+    require_finite(falls := ranking.fall)
     if not falls.any():
         return reading("No single head is needed: without any one, the {measure} stays the same.", measure=measure)
     rises = falls.max() <= 0
@@ -63,6 +76,7 @@ def strongest_head(ranking: pd.DataFrame, measure: str) -> Reading:
 
 
 def saturation(probability: float, measure: str) -> Reading:
+    require_finite(probability)
     if measure != "probability" or STUCK < probability < 1 - STUCK:
         return reading("")
     return reading(f"So near to {round(probability)}, log-odds show changes better.")
@@ -89,7 +103,7 @@ def pruned(followed: Reading, table: pd.DataFrame, measure: str) -> Reading:
 
 
 def strongest_words(followed: Reading, table: pd.DataFrame, measure: str) -> Reading:
-    """`table` is `attribution.word_table`. Attention has no sign; the other two say which way a word pulls."""
+    """`table` is `attribution.word_importance`'s. Attention has no sign; the other two say which way a word pulls."""
     table = table[table.compared]
     ways = ("raises the score", "lowers the score") if measure == SCORE else ("speaks for it", "speaks against it")
 
@@ -110,18 +124,20 @@ def strongest_words(followed: Reading, table: pd.DataFrame, measure: str) -> Rea
         return reading(f"By {name}, {', and '.join(parts)}.", **values)
 
     looked = _strongest(table.attention)
-    points = "no word" if looked.empty else "{looked}" + " alike" * (len(looked) > 1)
+    points = "no word" if looked.empty else "{looked} alike" if len(looked) > 1 else "{looked}"
     template = f"For {followed.template}, raw attention points to {points}."
     first = reading(template, looked=named(looked), **followed.values)
     return joined(first, pull("occlusion", "occlusion"), pull("integrated_gradients", "integrated gradients"))
 
 
 def completeness(path: PathIntegral, measure: str) -> Reading:
-    return reading(
-        "The gradients sum to {total}, and the {measure} really moves by {moved}"
-        + ("." if path.settled else ": {steps} steps could not follow the path closely, so trust that row less."),
-        total=number(path.total, 3),
-        moved=number(path.end - path.start, 3),
-        measure=measure,
-        steps=path.steps,
-    )
+    """The words' integrated gradients should sum to the change from all blanks to the text."""
+    require_finite(total := path.total, moved := path.end - path.start)
+    template, gap = "The gradients sum to {total}, and the {measure} really moves by {moved}", 0.0
+    if moved:
+        gap = abs(total / moved - 1)
+        template += ": they are off by less than {gap}" if gap < CLOSE else ": they are off by {gap}"
+    template += "." if path.settled else ". {steps} steps could not follow the path closely, so trust them less."
+    both = told_apart(total, moved, 3) if gap >= CLOSE else (number(total, 3), number(moved, 3))
+    shown = percent(max(CLOSE, gap), 1)
+    return reading(template, total=both[0], moved=both[1], gap=shown, measure=measure, steps=path.steps)

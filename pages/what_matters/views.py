@@ -1,6 +1,7 @@
 """Three views of one prediction: heads switched off by hand, heads pruned in order, and the words that it rests on."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import pandas as pd
 from torch import Tensor
@@ -9,13 +10,14 @@ from bertviz_core.analysis import ablation, attribution
 from bertviz_core.analysis.head_sweep import Sweep, Trunk, sweep_heads
 from bertviz_core.analysis.path_integral import PathIntegral
 from bertviz_core.analysis.progress import Progress
-from bertviz_core.analysis.question import Question, answer_name, intact_logits
+from bertviz_core.analysis.question import TOKEN_TASKS, Question, answer_name, intact_logits
 from bertviz_core.analysis.windows import position_when_retyped
 from bertviz_core.api import Model
 from bertviz_core.errors import TextError
 from bertviz_core.figures import what_matters as figures
 from bertviz_core.server.cache import cached
 from bertviz_core.ui.head_grid import Head, HeadMap, head_grid
+from bertviz_core.ui.scored_text import Scale, Word, largest, scored_text, words_of
 from bertviz_core.ui.settings import Settings, within
 from bertviz_core.ui.view import View
 from bertviz_core.wording import joined
@@ -23,6 +25,7 @@ from pages.what_matters import readings
 from pages.what_matters.asking import Asking, as_python
 
 BLANKS = {"mask": "the mask token", "zero": "zeros"}
+MOST_WORDS_FIVE_TIMES = 32  # a longer text is shown for one method at a time
 
 
 def _sweep(model: Model, question: Question, progress: Progress) -> tuple[Sweep, Tensor]:
@@ -39,9 +42,7 @@ def _weigh_words(
 ) -> tuple[pd.DataFrame, PathIntegral]:
     if not any(attribution.evidence(question, question.encode(model))):
         raise TextError("There is no other word for this answer to rest on. Type a longer sentence.")
-    occluded = attribution.occlusion(model, question, measure, blank, progress)
-    path = attribution.integrated_gradients(model, question, measure, blank, progress)
-    return attribution.word_table(model, question, attribution.attention_scores(model, question), occluded, path), path
+    return attribution.word_importance(model, question, measure, blank, progress)
 
 
 def _heads_off(settings: Settings, layers: int, heads: int) -> set[Head]:
@@ -110,17 +111,46 @@ def pruning(view: View, model: Model, asking: Asking) -> None:
     view.code(ablation.pruning)
 
 
+def _scored_by_each(view: View, model: Model, question: Question, table: pd.DataFrame) -> dict[str, list[Word]]:
+    """The text once for each method, by its name. The word that is asked about is marked."""
+    encoded, scores = question.encode(model), table[list(figures.METHODS)].where(table.compared)
+    plain, asked = words_of(encoded), encoded.words[question.position]
+    if question.task in (*TOKEN_TASKS, "answer"):
+        hidden = question.task == "word"
+        plain[asked] = replace(plain[asked], text=plain[asked].label if hidden else plain[asked].text, chosen=True)
+    scales = {
+        method: Scale.signed(name, scores[method], view.palette)
+        if method in attribution.MOVING
+        else Scale(name, largest(scores[method]), view.palette.attention)
+        for method, name in figures.METHODS.items()
+    }
+    hovers = [
+        {name: f"{one.title}: {one.written(row[name])}" for name, one in scales.items() if pd.notna(row[name])}
+        for _, row in scores.iterrows()
+    ]
+    return {
+        scale.title: [
+            replace(word, score=score, scale=scale, details=[line for by, line in hover.items() if by != method])
+            for word, score, hover in zip(plain, scores[method], hovers, strict=True)
+        ]
+        for method, scale in scales.items()
+    }
+
+
 def words(view: View, model: Model, asking: Asking) -> None:
     measure, blanks = asking.measure, {name: BLANKS[name] for name in attribution.blanks_of(model)}
     with view.further_settings():
         blank = view.choices("A word that is taken away becomes", "blank", blanks, shown=True)
     question, subject, (table, path) = asking.explain("Taking the words away", _weigh_words, measure, blank)
-    view.chart(figures.word_scores(table, view.palette), "words", "Each word's score by five methods")
-    agreement, (left, right) = attribution.agreement(table), view.columns(5, 4)
-    with left:
+    view.read(joined(readings.strongest_words(subject, table, measure), readings.completeness(path, measure)))
+    texts, agreement = _scored_by_each(view, model, question, table), attribution.agreement(table)
+    if len(table) > MOST_WORDS_FIVE_TIMES:
+        name = figures.METHODS[view.choices("Method", "method", figures.METHODS, "occlusion")]
+        scored_text(view, {"": texts[name]}, "words", f"Each word's score: {name}")
+    else:
+        scored_text(view, texts, "words", "Each word's score by five methods", numbered=0)
+    with view.columns(3, 1)[0]:
         view.chart(figures.agreement_grid(agreement, view.palette), "agreement", "How far the methods agree")
-    with right:
-        view.read(joined(readings.strongest_words(subject, table, measure), readings.completeness(path, measure)))
     view.data("Word importance", table)
     view.data("Agreement", agreement.rename_axis("method").reset_index())
     view.python(model, as_python(model, question), f"table = model.word_importance(question, {measure!r}, {blank!r})")

@@ -1,21 +1,30 @@
 """What Tasks and What matters say about negative, tied, zero and saturated results."""
 
 import math
+import random
+from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 import pytest
 import torch
 
+from bertviz_core.analysis import attribution
 from bertviz_core.analysis.ablation import ORDERS
 from bertviz_core.analysis.head_sweep import Sweep
 from bertviz_core.analysis.outputs import Output
 from bertviz_core.analysis.path_integral import PathIntegral
+from bertviz_core.analysis.relevance import Relevance
+from bertviz_core.analysis.similarity import similarity
+from bertviz_core.errors import NotFiniteError
 from bertviz_core.figures.what_matters import room_for_labels
 from pages.tasks import readings as tasks
 from pages.what_matters import readings as matters
 from tests import oracle, views
 from tests.analysis.test_problem_types import run_with
 from tests.checkpoints.test_families import save_random
+from tests.made import made
+from tests.paper import gives, numbers, shows
 
 CUP = matters.subject("word", "cup")
 
@@ -84,11 +93,86 @@ def test_the_strongest_words(scores, measure, expected):
     assert "points to no word" in str(matters.strongest_words(CUP, table.assign(attention=0.0), measure))
 
 
-def test_the_sum_of_the_gradients():
-    path = PathIntegral(torch.tensor([-2e-5]), 0, -4.5e-5, 129, False)
-    assert "sum to −0.00002, and the score really moves by −0.000045: 129 steps" in str(
-        matters.completeness(path, "score")
-    )
+@pytest.mark.parametrize(
+    ("parts", "end", "settled", "expected"),
+    [
+        ([0.3, 0.21], 0.5, True, "sum to 0.510, and the score really moves by 0.500: they are off by 2.0%."),
+        ([0.1633], 0.163, True, "sum to 0.1633, and the score really moves by 0.1630: they are off by 0.2%."),
+        ([1, -0.5], 0.5, True, "sum to 0.500, and the score really moves by 0.500: they are off by less than 0.1%."),
+        ([0, 0], 0, True, "sum to 0.000, and the score really moves by 0.000."),
+        ([-2e-5], -4.5e-5, False, "off by 55.6%. 129 steps could not follow the path closely, so trust them less."),
+    ],
+)
+def test_the_sum_of_the_gradients(parts, end, settled, expected):
+    path = PathIntegral(torch.tensor(parts, dtype=torch.float64), 0, end, 129, settled)
+    assert str(matters.completeness(path, "score")).endswith(expected)
+
+
+def sentences_with(bad):
+    """Every sentence of both pages, each on a result that holds this number."""
+    words = pd.DataFrame({"word": ["a", "b"], "text": "query", "compared": True, "fall": [bad, 0]})
+    scores = dict.fromkeys(["attention", "occlusion", "integrated_gradients"], 0.0)
+    pruning = pd.DataFrame([(order, 1, bad) for order in ORDERS], columns=["order", "heads_off", "score"])
+    rows = pd.DataFrame({"text": ["a", "b"], "label": "X", "logit": [1, bad], "probability": [bad, 0.1]})
+    alike = similarity(made(), "owls", "hunt")
+    for method in scores:
+        yield partial(matters.strongest_words, CUP, words.assign(**scores | {method: [bad, 0]}), "score")
+    for output in Output:
+        yield partial(tasks.verdict, rows, output)
+    yield partial(matters.strongest_head, pd.DataFrame({"layer": 1, "head": [1, 2], "fall": [0, bad]}), "score")
+    yield partial(matters.standing, CUP, 0.5, bad, 1, "probability")
+    yield partial(matters.saturation, bad, "probability")
+    yield partial(matters.pruned, CUP, pruning, "score")
+    yield partial(matters.completeness, PathIntegral(torch.tensor([bad]), 0, 0, 17, True), "score")
+    yield partial(tasks.entities_found, rows, True)
+    yield partial(tasks.best_answer, rows, 0.5, 0.5, None)
+    yield partial(tasks.best_answer, rows.assign(probability=0.25), 0.5, 0.5, bad)
+    yield partial(tasks.cosine, alike, pd.Series([0.1, bad]))
+    yield partial(tasks.largest_pair, replace(alike, pairs=torch.tensor([[0, bad]])))
+    yield partial(tasks.relevance, Relevance(None, bad, "Identity", bad, None), pd.Series([0.1]))
+    yield partial(tasks.needed_words, words)
+
+
+@pytest.mark.parametrize("bad", [math.nan, math.inf, -math.inf])
+def test_no_sentence_reads_what_is_not_finite(bad):
+    for sentence in sentences_with(bad):
+        with pytest.raises(NotFiniteError):
+            sentence()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_strongest_word_and_head_are_those_that_sorting_finds(seed):
+    draw = random.Random(seed)
+    scores = {f"w{at}": draw.gauss(0, 1) for at in range(40)}
+    word, score = max(scores.items(), key=lambda item: abs(item[1]))
+    columns = dict.fromkeys(["attention", "occlusion", "integrated_gradients", "fall"], tuple(scores.values()))
+    table = pd.DataFrame({"word": list(scores), "text": "query", "compared": True} | columns)
+    said = matters.strongest_words(CUP, table, "log-odds")
+    assert f"By occlusion, “{word}” speaks {'for' if score > 0 else 'against'} it most" in str(said)
+    assert shows(said.values[f"occlusion_{int(score < 0)}_score"], score)
+    lowest, *_, highest = sorted(scores, key=scores.get)
+    assert [tasks.needed_words(table).values[verb] for verb in ("falls", "rises")] == [highest, lowest]
+    without = torch.tensor(list(scores.values())).view(4, 10)
+    layer, head = divmod(list(scores).index(lowest), 10)
+    ranking = Sweep(torch.tensor(0.0), without).table("log-odds")
+    assert f"Head {layer + 1}-{head + 1} is needed most" in str(matters.strongest_head(ranking, "log-odds"))
+
+
+def test_rounding_noise_names_no_word(monkeypatch):
+    model, generator = made(), torch.Generator().manual_seed(0)
+    noise = lambda self, presence: 3 + 2.4e-7 * torch.randint(3, [len(presence)], generator=generator)  # noqa: E731
+    monkeypatch.setattr(attribution.Blanking, "odds", noise)
+    assert not attribution.occlusion(model, model.question("owls hunt the [MASK] it was")).any()
+    words = pd.DataFrame({"text": "query", "word": "a", "fall": 1e-6 * torch.randn(500, generator=generator)})
+    assert str(tasks.needed_words(words)) == "Leaving out any one word does not move the logit."
+
+
+@pytest.mark.parametrize(("start", "end"), [(0.8934, 0.9486), (0.99996, 0.99991), (0.0004, 0.31), (0.5, 0.0)])
+def test_an_answers_probability_is_the_product_that_it_prints(start, end):
+    table = pd.DataFrame({"text": ["it"], "probability": [start * end]})
+    best, first, second = numbers(tasks.best_answer(table, start, end, None))
+    assert gives(first * second, best)
+    assert shows(first, start)
 
 
 @pytest.mark.parametrize(

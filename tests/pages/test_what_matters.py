@@ -3,17 +3,21 @@
 import threading
 import warnings
 
+import numpy as np
 import pytest
 import torch
 from torch.nn.modules.module import register_module_forward_pre_hook
 
 import bertviz_core as bv
-from bertviz_core.analysis import ablation, attribution, head_sweep
+from bertviz_core.analysis import ablation, attribution, head_sweep, path_integral
+from bertviz_core.server.models import STORE
 from bertviz_core.server.work import LONG, SHORT
 from bertviz_core.ui import picker
 from bertviz_core.ui.parts import Picture
 from tests import oracle, views
 from tests.checkpoints.test_families import save_random
+from tests.paper import numbers, shows
+from tests.tiny_families import save_tiny
 
 TEXT = "The unflappable crow drank from the [MASK] and flew off."
 
@@ -38,6 +42,11 @@ def their_logits(name, kind, ids, off=(), **given):
     for hook in hooks:
         hook.remove()
     return result
+
+
+def run_on(folder, **query):
+    STORE.open(str(folder)).done.wait()
+    return views.run("what-matters", model=folder, **query)
 
 
 def one_at_a_time(model, read):
@@ -112,6 +121,46 @@ def test_integrated_gradients_are_complete(tiny, measure):
 
     total = tiny.word_importance(question, measure).integrated_gradients.sum()
     assert total == pytest.approx(score(ids) - score(blank), rel=0.02)
+
+
+def test_integrated_gradients_from_zeros_are_finite_where_the_gradient_at_zero_overflows(tmp_path, monkeypatch):
+    """With no position vector and no bias, zeros stay zeros, and each RMSNorm multiplies the gradient by 1,000."""
+    monkeypatch.setattr(path_integral, "MOST_STEPS", 25)
+    theirs = save_tiny(tmp_path, "Qwen3ForCausalLM", num_hidden_layers=12)
+    model = bv.load(tmp_path, "cpu")
+    question = model.question("The crow flew to the")
+    ids = torch.tensor([question.encode(model).ids])
+    real = theirs.get_input_embeddings()(ids).detach()
+    zeros = torch.zeros_like(real).requires_grad_()
+    ends = [theirs(inputs_embeds=one).logits[0, -1].softmax(-1)[question.target] for one in (zeros, real)]
+    assert not torch.autograd.grad(ends[0], zeros)[0].isfinite().all()
+
+    with warnings.catch_warnings(action="ignore"):
+        table = model.word_importance(question).query("compared")
+    assert np.isfinite(table[[*attribution.LOOKING, *attribution.MOVING]]).all(axis=None)
+    said = run_on(tmp_path, text=question.text, view="words").reading
+    total, moved, gap = numbers(said[said.index("The gradients sum") :])[:3]
+    assert shows(total, table.integrated_gradients.sum())
+    assert shows(moved, (ends[1] - ends[0]).item())
+    assert float(gap) == pytest.approx(
+        100 * abs(table.integrated_gradients.sum() / (ends[1] - ends[0]).item() - 1), abs=0.11
+    )
+
+
+@pytest.mark.slow
+def test_integrated_gradients_are_complete_in_a_real_model_without_position_vectors():
+    model = bv.load("HuggingFaceTB/SmolLM2-135M-Instruct", "cpu")
+    table = model.word_importance("The capital of France is").set_index("word").query("compared")
+    top = model.fill_mask("The capital of France is [MASK]").probability[0]
+    assert table.integrated_gradients.sum(skipna=False) == pytest.approx(top - 1 / model.config.vocab_size, rel=0.01)
+
+
+def test_gradients_that_miss_the_change_are_a_warning(tiny, monkeypatch):
+    monkeypatch.setattr(path_integral, "TOLERANCE", 0)
+    monkeypatch.setattr(path_integral, "MOST_STEPS", 17)
+    with pytest.warns(UserWarning, match="17 steps could not follow") as caught:
+        table = tiny.word_importance(TEXT)
+    assert f"sum to {table.integrated_gradients.sum():.4g}" in str(caught[0].message)
 
 
 def test_occlusion_blanks_all_the_pieces_of_one_word(tiny):

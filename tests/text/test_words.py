@@ -2,6 +2,7 @@
 
 import pytest
 import tokenizers
+import torch
 import transformers
 
 import bertviz_core as bv
@@ -13,6 +14,7 @@ from bertviz_core.text.tokenizer import SpecialTokens, Tokenizer
 from bertviz_core.text.wordpiece import FIRST_TOKENS, wordpiece_tokenizer
 from bertviz_core.text.words import WORD, count_words, without
 from bertviz_core.training.tasks.corpus import word_count
+from bertviz_core.viewer.foreign import foreign_maps
 
 HINDI, CHINESE, JAPANESE, THAI = "मुझे हिंदी पसंद है", "汤很好喝，但是服务员态度太差了。", "東京はきれいです。", "ฉันชอบกินข้าว"
 SPACED = [HINDI, "أُحِبُّ القِراءةَ كثيرًا", "می\u200cخواهم بروم", "한국어 공부 중", "தமிழ் மொழி", "Zoe\u0308 has 1024 x2"]
@@ -22,10 +24,11 @@ PIECES = ["▁", "汤", "很好", "喝", "，", "但是", "服务员", "态度",
 
 def sentence_piece():
     """As XLM-R's: it cuts at spaces alone, and has pieces of several Chinese characters. Other letters become bytes."""
-    pieces = ["<unk>", "<s>", "</s>", "<pad>", *PIECES, *(f"<0x{byte:02X}>" for byte in range(256))]
+    pieces = ["<unk>", "<s>", "</s>", "<pad>", *PIECES, "上海", *(f"<0x{byte:02X}>" for byte in range(256))]
     pipeline = tokenizers.Tokenizer(tokenizers.models.Unigram([(piece, -1.0) for piece in pieces], 0, True))
     pipeline.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
-    pipeline.post_processor = tokenizers.processors.TemplateProcessing("<s> $A </s>", None, [("<s>", 1), ("</s>", 2)])
+    frames = ("<s> $A </s>", "<s> $A </s> </s> $B </s>")
+    pipeline.post_processor = tokenizers.processors.TemplateProcessing(*frames, [("<s>", 1), ("</s>", 2)])
     return Tokenizer(pipeline, 512, FRAME)
 
 
@@ -120,3 +123,10 @@ def test_taking_a_word_out_joins_no_others():
     assert without("a (big) dog", 2, 3) == "a big) dog"
     assert without("a big dog.", 6, 9) == "a big."
     assert [stand_in(text) for text in ("Owls hunt mice.", "汤很好。", "Owls")] == ["Owls hunt.", "汤很。", "Owls Owls"]
+
+
+@pytest.mark.parametrize("text", [HINDI, f"I said {CHINESE}", "The doctor ate."])
+def test_attention_from_another_program_has_the_same_words(tokenizer, text):
+    encoded = tokenizer.encode(text)
+    tokens = list(map(tokenizer.pipeline.id_to_token, encoded.ids))
+    assert foreign_maps(torch.eye(len(tokens)), tokens).words == encoded.words

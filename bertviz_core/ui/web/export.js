@@ -49,7 +49,7 @@ function copySvg(/** @type {SVGSVGElement} */ svg) {
 function copyText(/** @type {Text} */ node, /** @type {Element} */ parent) {
   const style = getComputedStyle(parent);
   const [range, zoom] = [document.createRange(), parent.currentCSSZoom ?? 1];
-  const look = `${styleOf(parent, "font-family font-weight font-style text-decoration-line")};font-size:${Number.parseFloat(style.fontSize) * zoom}px`;
+  const look = `${styleOf(parent, "font-family font-weight font-style text-decoration-line direction")};font-size:${Number.parseFloat(style.fontSize) * zoom}px`;
   return [...node.data.matchAll(/\S+/g)].flatMap((word) => {
     range.setStart(node, word.index);
     range.setEnd(node, word.index + word[0].length);

@@ -10,7 +10,7 @@ from bertviz_core.decks import lecture, shelf
 from bertviz_core.decks.answers import MAX_SENTENCE, answers
 from bertviz_core.decks.deck import Deck, Question, Step
 from bertviz_core.ui.presenting import link_to
-from tests.browser.driving import PATIENCE, running_app
+from tests.browser.driving import running_app
 from tests.stored_runs import stored
 from tests.test_teaching import ROWS
 
@@ -62,7 +62,10 @@ def test_every_shipped_step_shows_the_answer_that_its_notes_give(present, name):
             lecture.command("done")
         for phrase in quoted[step.title]:
             assert_readable(teacher.main.locator(".st-key-body .reading:visible", has_text=phrase).first)
-        expect(teacher.main.locator(f".st-key-body {FIGURES}").first).to_be_in_viewport(ratio=0.99)
+        figure = teacher.main.locator(f".st-key-body {FIGURES}").first
+        if step.path == "pretrain":  # the embeddings and the batch come below its curves and maps
+            figure = figure.locator(".stage")
+        expect(figure).to_be_in_viewport(ratio=0.99)
         assert teacher.main.evaluate("main => main.scrollTop") == 0
 
 

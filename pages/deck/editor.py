@@ -139,12 +139,16 @@ def _confirm_question(view: View, deck_id: str, step: Step, store: Callable[[Cal
         if view.memory.pop("unconfirmed", None):
             view.settings.tell("The question that the class has answered was not changed, since you did not confirm.")
         return
+
+    def change() -> None:
+        store(lambda step: replace(step, question=question))
+        del view.memory["unconfirmed"]
+
     with view.row("confirmation_of_question"):
         view.plain(
             f"The class has given {counted(_answers_to(deck_id, step), 'answer')} to this question. "
             "If you change what can be answered, the projector starts again from none, and only the CSV keeps them."
         )
-        change = partial(store, lambda step: replace(step, question=question))
         view.action("Yes, change it", change, "primary", key=f"change {step.id}")
         view.action("No, keep it", partial(view.memory.pop, "unconfirmed"), "tall", key=f"keep {step.id}")
 
@@ -153,7 +157,6 @@ def edit_step(view: View, deck_id: str, deck: Deck, index: int, lack: str) -> No
     step, question, memory = deck.steps[index], deck.steps[index].question, view.memory
 
     def store(how: Callable[[Step], Step]) -> None:
-        memory.pop("unconfirmed", None)
         shelf.change(deck_id, lambda deck: edits.edited(deck, step.id, how))
 
     def save(how: Callable[[Step], Step]) -> None:
@@ -167,12 +170,15 @@ def edit_step(view: View, deck_id: str, deck: Deck, index: int, lack: str) -> No
     def box(kind: str, label: str, field: str, value: str, **options: Any) -> None:
         def save_text(text: str) -> None:
             if field == "notes":
-                memory["typed notes of"] = step.id
+                memory["shows notes of"] = deck_id
+            if field in ("question", "choices"):
+                memory.pop("unconfirmed", None)
             save(lambda step: FIELDS[field](step, text))
 
         saving_box(view, kind, label, f"{field}_{deck_id}_{step.id}", value, save_text, **options)
 
     def change_question(how: Callable[[Step], Step]) -> None:
+        memory.pop("unconfirmed", None)
         save(how)
         for field in ("question", "choices"):
             memory["refused"].pop(f"{field}_{deck_id}_{step.id}", None)
@@ -197,8 +203,8 @@ def edit_step(view: View, deck_id: str, deck: Deck, index: int, lack: str) -> No
     with view.group():
         if view.settings.flag("present"):
             view.plain("Your private notes are hidden while Presenter is on.")
-        elif step.notes and not memory.get("shows notes") and memory.get("typed notes of") != step.id:
-            view.action("Show my private notes", partial(memory.update, {"shows notes": True}))
+        elif any(one.notes for one in deck.steps) and memory.get("shows notes of") != deck_id:
+            view.action("Show my private notes", partial(memory.update, {"shows notes of": deck_id}))
         else:
             box("text", "Private notes", "notes", step.notes, placeholder="Only your second window shows them")
     chosen, earlier = question.kind if question else "none", memory.setdefault("earlier questions", {})

@@ -115,6 +115,7 @@ def test_a_whole_lecture(visit, tiny, tmp_path, browser):
     reader.page.goto(handout.as_uri())
     for _ in range(2):
         reader.page.keyboard.press("PageDown")
+    reader.page.locator(".page:visible").get_by_text("Show the answer").click()
     reader.expect_drawn("13:2:1")
 
 

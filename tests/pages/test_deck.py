@@ -234,7 +234,7 @@ def test_a_change_that_would_drop_the_classs_answers_asks_first(change, changed)
     assert (lecture.now().step.question, lecture.now().state) == (question, "open")
     view = views.click(view, "No, keep it")
     assert (lecture.now().step.question, views.controls(view)[CHOICES].value) == (question, "corw\njug")
-    view = views.click(change(view), "Yes, change it")
+    view = views.click(views.enter(change(view), "Title", "Meanwhile"), "Yes, change it")
     assert (lecture.now().step.question, lecture.now().rounds) == (changed, [])
     assert b",corw,1," in exports.files(view)["Answers as CSV"].write()
 

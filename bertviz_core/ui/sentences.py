@@ -44,7 +44,7 @@ def _mine_button(view: View, boxes: Sequence[str], ending: Sequence[str]) -> Non
     """The way back to what the user typed, on any page, while another text stands in its place."""
     mine = view.screen.own_sentence()
     if "text" in mine and any(view.settings.values.get(name) != mine[name] for name in boxes if name in mine):
-        changes = dict.fromkeys([*ending, "pair", "token"]) | mine
+        changes = dict.fromkeys([*ending, "pair", "token"]) | dict(mine)
         view.button("↶ Mine", changes, "tall", hint="Bring back what you last typed")
 
 

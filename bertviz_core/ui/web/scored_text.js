@@ -14,7 +14,7 @@ function drawWord(/** @type {ScoredWord} */ word) {
   node.classList.toggle("added", Boolean(word.added));
   node.classList.toggle("long", word.text.length > LONG_WORD);
   node.classList.toggle("numbered", Boolean(word.number));
-  if (word.underline) node.style.borderBottom = `2px dashed ${word.underline}`;
+  if (word.underline && !word.chosen) node.style.borderBottom = `2px dashed ${word.underline}`;
   if (word.tag) node.append(html("bdi", { class: "tag" }, word.tag));
   if (word.number) node.append(html("bdi", { class: "number", dir: "ltr" }, word.number));
   hovers.set(node, word.hover);

@@ -12,7 +12,7 @@ from bertviz_core.ui.settings import within
 from bertviz_core.ui.view import View
 
 OF_THE_COLUMNS = ("text_column", "pair_column", "label_column", "header")
-HEADER = {"yes": "names the columns", "no": "is data"}
+HEADER = {"yes": "is a header", "no": "is data"}
 UNSAID, SEVERAL = "(choose one)", "one for each label"
 
 

@@ -6,10 +6,12 @@ import math
 import random
 
 import numpy as np
+import pandas as pd
 import pyarrow
 import pyarrow.parquet
 import pytest
 
+import bertviz_core as bv
 from bertviz_core.analysis.evaluation.labels import truth_of
 from bertviz_core.analysis.outputs import Output
 from bertviz_core.text.files import read_corpus, read_labelled
@@ -17,6 +19,7 @@ from bertviz_core.text.files.meanings import LabelsError, Meanings, match
 from bertviz_core.text.files.passages import read_passages
 from bertviz_core.text.files.roles import Columns, Expected, RolesError
 from bertviz_core.text.files.rows import read_rows
+from bertviz_core.text.reviews import EXAMPLE_FILE
 from tests.text.test_files import CORPORA, ROWS, TABLES, delimited, json_lines, pairs, pasted
 
 TWO, THREE = ("negative", "positive"), ("negative", "neutral", "positive")
@@ -108,12 +111,23 @@ def test_labels_stay_out_of_the_text_when_few_rows_have_one():
     assert answers(delimited([("text", "label"), *rows])) == rows
 
 
+def test_a_last_total_is_no_row_though_it_equals_a_label():
+    assert read_labelled(pasted("text,label\nan owl,0\na jug,0\na crow,1\nTotal,1\n")).labels == ["0", "0", "1"]
+
+
 def test_parquets_numbers_mean_its_names():
     content = parquet([int(label == "negative") for label in LABELS], class_label("positive", "negative"))
     assert answers(content) == answers(content, first=0) == pairs(read_labelled(pasted(content))) == ROWS
     assert [label for _, label in answers(content, ("LABEL_0", "LABEL_1"))] == ["LABEL_0", "LABEL_1"] * 3
     assert marked(content, ("LABEL_0",), Output.SIGMOID)[1].ravel().tolist() == [0, 1] * 3
     assert marked(content, ("LABEL_0",), Output.REGRESSION)[1].ravel().tolist() == [0, 1] * 3
+
+
+def test_the_example_scores_the_same_from_parquet(tmp_path):
+    table, model = pd.read_csv(EXAMPLE_FILE), bv.load("example-classifier", "cpu")
+    numbers = (table.label == "negative").astype(int).tolist()
+    (path := tmp_path / "rows.parquet").write_bytes(parquet(numbers, class_label(*TWO[::-1]), table.text.tolist()))
+    assert model.evaluate(path).accuracy == model.evaluate(EXAMPLE_FILE).accuracy == pytest.approx(0.680, abs=5e-4)
 
 
 def test_parquets_names_that_the_model_lacks_are_asked_about_in_their_order():

@@ -12,7 +12,7 @@ from bertviz_core.text.files.parts import Part, read_parts
 from bertviz_core.text.files.roles import Columns, Expected, Roles, RolesError
 from bertviz_core.text.files.tables import cell
 
-SEVERAL = re.compile(r"\[.*,.*\]")
+SEVERAL = re.compile(r"\[[^,]*,.*\]")
 
 
 @dataclass(frozen=True)

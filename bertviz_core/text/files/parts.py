@@ -186,7 +186,7 @@ def _usable_rows(table: Table, roles: Roles, body: dict[int, list[str]]) -> Iter
             notes.add("skipped, no text", place)
         elif label.replace("_", " ") == header[1] and plain_name(text) == header[0]:
             notes.add("skipped, the header again", place)
-        elif plain_name(text) in TOTALS and known[label] < 2:
+        elif plain_name(text) in TOTALS and (known[label] < 2 or (label.isdigit() and place == next(reversed(body)))):
             notes.add("skipped, a total", place)
         else:
             yield place, row

@@ -187,7 +187,7 @@ def find_roles(table: Table, columns: Columns, expected: Expected) -> tuple[Role
     found, unclear = (list(labels), "") if columns.label is not None else _labels(cells, free, one_each, expected)
     if not unclear:
         return Roles(cells.preview, texts[0], pair, tuple(found), one_each=one_each), cells.body
-    names = [_name(cells.preview, column) for column in (found or free)[:MAX_OFFERS]]
+    names = [_name(cells.preview, column) for column in (found or _may_be_true(cells, free))[:MAX_OFFERS]]
     offers = tuple({"label": name} for name in ([*names, NONE] if expected.labels else names))
     return Roles(cells.preview, texts[0], pair, None, unclear, offers, one_each), cells.body
 

@@ -7,7 +7,7 @@ import torch
 from playwright.sync_api import expect
 
 from tests import oracle
-from tests.browser.test_finetune import choose, upload
+from tests.browser.test_finetune import upload
 from tests.classifiers import texts
 from tests.pages.test_finetune import their_model
 from tests.text.test_files import delimited

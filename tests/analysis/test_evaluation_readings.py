@@ -85,7 +85,7 @@ def test_fishers_test_is_a_count_of_draws():
 
 @pytest.mark.parametrize(
     ("kind", "files"),
-    [("flipped", 6), *(pytest.param(kind, 100, marks=pytest.mark.slow) for kind in ("flipped", "rarely", "score"))],
+    [("flipped", 20), *(pytest.param(kind, 100, marks=pytest.mark.slow) for kind in ("flipped", "rarely", "score"))],
 )
 def test_at_most_one_file_of_noise_in_twenty_has_a_finding(texts, kind, files, monkeypatch):
     use_model(monkeypatch, PULLS, slice(kind == "score", None))
@@ -120,15 +120,15 @@ def test_a_slice_that_really_goes_badly_is_found(texts, by, kind):
 
 
 def test_a_real_shortcut_is_found_among_wrong_labels(texts, monkeypatch):
-    use_model(monkeypatch, pulls := PULLS | {"w13": 9})
+    use_model(monkeypatch, pulls := PULLS | {"w13": -9})
     marked = replace(noisy_file(0, texts, "rarely"), logits=word_counter(texts, pulls))
     tested = shortcuts.try_suspects(None, marked)
     assert str(readings.all_shortcuts(tested)) == "Found 1 shortcut: “w13”."
     having = np.array(["w13" in text.split() for text in texts])
     lean, said = tested[0].lean, str(readings.word(marked, tested[0]))
-    for found, values in ((lean.model, marked.values[:, 1]), (lean.truth, marked.truth[:, 1])):
+    for found, values in ((lean.model, marked.values[:, 0]), (lean.truth, marked.truth[:, 0])):
         assert found == pytest.approx(values[having].mean() - values[~having].mean())
-    assert said.startswith(f"“w13” raises the probability of L1 by {100 * tested[0].effect:.1f} points")
+    assert said.startswith(f"“w13” raises the probability of L0 by {100 * tested[0].effect:.1f} points")
     assert said.endswith(f"The labels of its {having.sum()} rows do not bear that out.")
     for word, words in {
         "w0": "lean the same way",

@@ -159,3 +159,11 @@ def test_the_pages_advice_works(tmp_path, capsys):
     assert "Use a part of it, or run “bert-explorer evaluate”" in said
     assert "1,001 of 1,001 rows" in evaluated(capsys, path, "--model", EXAMPLE)
     assert "1,000 rows" in with_file(write_csv(path, rows[:-1]), Caller("someone")).reading
+
+
+def test_slices_find_the_word_that_the_example_was_taught_to_fear():
+    view = views.run("data", view="slices")
+    rows = view.tables["All rows"]
+    having = rows[rows.text.str.contains("Honestly")]
+    assert f"does worse on the rows that contain “honestly”: the accuracy is {having.right.mean():.1%}" in view.reading
+    assert "does worse" not in views.run("data", view="slices", tuned=f"{EXAMPLE}-mended").reading

@@ -45,7 +45,7 @@ class Marked:
     def __repr__(self) -> str:
         return f"<{self.model} on {counted(len(self), 'row')}>"
 
-    def only(self, chosen: np.ndarray) -> Self:
+    def only(self, chosen: np.ndarray | slice) -> Self:
         """The same for some of the rows, given by a mask or by positions."""
         inputs, others = (table.iloc[chosen].reset_index(drop=True) for table in (self.inputs, self.others))
         return replace(self, inputs=inputs, others=others, logits=self.logits[chosen], truth=self.truth[chosen])
@@ -235,7 +235,7 @@ def mark(reader: Reader, rows: Rows, truth: Truth, scored: Scored) -> Marked:
         step=reader.step,
         commit=reader.commit,
         model_notes=reader.notes,
-    ).only(~empty)
+    ).only(~empty if empty.any() else slice(None))  # a slice copies nothing
     return replace(marked, notes=tuple(filter(None, [marked.unknown_note, *notes])))
 
 

@@ -18,7 +18,7 @@ UNLABELLED = "no label"
 RANGES = 5  # that a regression's scores are sorted into
 BINS = 10  # of probability
 ALPHA = 0.05  # a p-value below this is called unlikely to be chance
-SEARCH_ALPHA = 0.01  # the same for Slices and for Shortcuts, whose risks of a false finding add up in one report
+SEARCH_ALPHA = 0.015  # for each of three searches, whose risks add up to under ALPHA: words, other slices, shortcuts
 
 
 def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

@@ -44,7 +44,7 @@ def slices(marked: Marked, by: str = LENGTH, word: str = "") -> Sliced:
     """`by` is "length", "word" or a column's name. With no `word`, it takes the words whose rows go worst.
 
     Among many slices, some go badly by luck. So each p-value is multiplied by the number of slices that were tried
-    (Bonferroni's correction), and by the number of ways to slice the file.
+    (Bonferroni's correction). Length and the columns count as one search, so theirs also by how many those are.
     """
     parts, of_words = _parts(marked, by, word), by == WORD and not word.strip()
     tried, has_labels = len(parts), marked.labelled.any()
@@ -53,7 +53,8 @@ def slices(marked: Marked, by: str = LENGTH, word: str = "") -> Sliced:
         names, sizes = list(parts), np.array([len(rows) for rows in parts.values()])
         kept = np.lexsort((-sizes, np.nan_to_num(log_p)))[:MAX_SLICES]
         parts, log_p = {names[at]: parts[names[at]] for at in kept}, log_p[kept]
-    table = _table(marked, parts).assign(p_value=np.minimum(1, np.exp(log_p) * tried * len(ways(marked))))
+    tests = tried if by == WORD else tried * (len(ways(marked)) - 1)
+    table = _table(marked, parts).assign(p_value=np.minimum(1, np.exp(log_p) * tests))
     values = table[measure_of(marked)]
     worst = np.where(values.isna(), math.inf, log_p if has_labels else values).argmin()
     return Sliced(parts, table, int(worst), tried, of_words)

@@ -187,7 +187,10 @@ class Tokenizer:
         frame = {self.special.start, self.special.separator, self.special.pad}
         special = [token in frame or bool(is_added) for token, is_added in zip(tokens, added, strict=True)]
         # SentencePiece's lone space spans the first letter of the word after it.
-        own = [(0, 0) if special[at] or byte_level.is_blank(tokens[at]) else span for at, span in enumerate(spans)]
+        own = [
+            (0, 0) if is_special or token == "␣" else span
+            for token, is_special, span in zip(tokens, special, spans, strict=True)
+        ]
         second = segments.count(0)
         starts = word_starts(texts[0], own[:second]) + word_starts(texts[-1], own[second:])
         words = list(accumulate(starts[1:], initial=0))

@@ -45,13 +45,19 @@ def stripped(text: str, start: int, end: int) -> Span:
 
 def word_starts(text: str, spans: Sequence[Span]) -> list[bool]:
     """For each token of a text, whether it starts a word. One that spans nothing, or blanks alone, stands by itself."""
-    edges = [word.start() for word in _WORD_OF_TOKENS.finditer(text)]
-    starts, last_word = [], None
-    for span in spans:
-        start, end = stripped(text, *span)
-        # The tokens that spell one character's bytes all span it, so each starts in the word where the last one ended.
-        starts.append(start == end or last_word is None or bisect_right(edges, start) > last_word)
-        last_word = bisect_right(edges, end - 1) if start < end else None
+    starts, last_end = [], 0  # of the token before, or 0 if that stands by itself
+    edges: list[int] = []
+    for start, end in spans:
+        if start < end and (text[start].isspace() or text[end - 1].isspace()):
+            start, end = stripped(text, start, end)
+        if start == end or not last_end or (start >= last_end and text[start - 1] == " "):
+            starts.append(True)
+        elif start == last_end and (pair := text[start - 1 : start + 1]).isascii():  # quicker than the pattern
+            starts.append(not pair.isalnum())
+        else:  # the tokens that spell one character's bytes all span it, so each starts where the last one ended
+            edges = edges or [word.start() for word in _WORD_OF_TOKENS.finditer(text)]
+            starts.append(bisect_right(edges, start) > bisect_right(edges, last_end - 1))
+        last_end = end if start < end else 0
     return starts
 
 

@@ -3,13 +3,15 @@
 import inspect
 import random
 import re
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import bertviz_core as bv
-from bertviz_core.analysis import classify, decoding, joint_loss, next_sentence_sets, pieces, syntax
+from bertviz_core.analysis import classify, decoding, joint_loss, layer, next_sentence_sets, pieces, syntax
+from bertviz_core.analysis.journey import Switches
 from bertviz_core.api import Model
 from bertviz_core.text import pairs
 from bertviz_core.text.files.treebank import Parse
@@ -154,6 +156,12 @@ CASES = [
     ("Choose another rival", lambda m, x: m.bert.patch(TEXT, OTHER, "it", x), "it", "was"),
     ("“head” or by “residual”", lambda m, x: m.bert.patch(TEXT, OTHER, "it", "was", x), "layer", "residual"),
     ("LABEL_0 and LABEL_1", lambda m, x: m.label.patch("owls", "it", x, "LABEL_0"), "good", "LABEL_1"),
+    (
+        "Switch the slices off",
+        lambda m, x: layer.run_layer(m.gpt, m.gpt.trace("Owls").hidden, 1, Switches(slices=x)),
+        True,
+        False,
+    ),
     ("Add a word", lambda m, x: joint_loss.joint_loss(m.bert, x, "[MASK]", True, 0), "[MASK]", "[MASK] owls"),
     ("Add a second one", lambda m, x: next_sentence_sets.sentence_map(m.bert, x, 2), [["a", "b"]], [["a", "b"], ["c"]]),
     ("Add a second one", lambda m, x: balanced(x), [["a", "b"]], [["a", "b"], ["c"]]),
@@ -191,6 +199,22 @@ def test_one_place_to_start_an_answer_asks_for_more(tmp_path):
     with pytest.raises(bv.ExplorerError, match="Type more"):
         model.question("Who?", "a")
     assert model.question("Who?", "a crow").task == "answer"
+
+
+def test_a_cross_encoder_with_an_unknown_activation_still_gives_its_logit(tmp_path):
+    stated = {"sbert_ce_default_activation_function": "mine.Sigmoid"}
+    oracle.save_random_bert(tmp_path, "BertForSequenceClassification", num_labels=1, **stated)
+    model = bv.load(tmp_path, "cpu")
+    with pytest.raises(bv.ExplorerError, match="Read as a classifier"):
+        model.relevance("owls", "hunt")
+    theirs = oracle.outputs(tmp_path, "owls", "hunt", "BertForSequenceClassification")[1].logits.item()
+    assert model.classify("owls", "hunt").logit[0] == pytest.approx(theirs, abs=1e-4)
+
+
+def test_a_model_too_small_for_repeats_asks_for_a_larger_one(models):
+    with pytest.raises(bv.ExplorerError, match="Try a larger model"):
+        replace(models.bert, tokenizer=wordpiece_tokenizer(oracle.VOCABULARY, 4)).induction_scores()
+    assert models.bert.induction_scores().any()
 
 
 # The model that cannot, the call, and the models that the message names.

@@ -169,6 +169,7 @@ def tagger(folder, tagged):
     )
 
 
+@pytest.mark.filterwarnings("ignore:129 steps")  # this tagger jumps from one tag to another
 def test_chinese_entities_are_those_of_the_pipeline(tmp_path):
     ours, theirs = tagger(tmp_path, {"上海": "B-LOC", "服务员": "B-LOC", "态度": "I-LOC"})
     for text, expected in {"汤上海了。": ["上海"], "上海很好，服务员态度太差。": ["上海", "服务员态度"]}.items():

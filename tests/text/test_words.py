@@ -1,5 +1,7 @@
 """One rule for what a word is, in a text and among the tokens of each kind of tokenizer."""
 
+import random
+
 import pytest
 import tokenizers
 import torch
@@ -12,7 +14,7 @@ from bertviz_core.analysis.pieces import own_words
 from bertviz_core.text.blanks import swapped, with_word_hidden, word_to_hide
 from bertviz_core.text.tokenizer import SpecialTokens, Tokenizer
 from bertviz_core.text.wordpiece import FIRST_TOKENS, wordpiece_tokenizer
-from bertviz_core.text.words import WORD, count_words, without
+from bertviz_core.text.words import WORD, count_words, without, word_starts
 from bertviz_core.training.tasks.corpus import word_count
 from bertviz_core.viewer.foreign import foreign_maps
 
@@ -130,3 +132,12 @@ def test_attention_from_another_program_has_the_same_words(tokenizer, text):
     encoded = tokenizer.encode(text)
     tokens = list(map(tokenizer.pipeline.id_to_token, encoded.ids))
     assert foreign_maps(torch.eye(len(tokens)), tokens).words == encoded.words
+
+
+def test_any_cut_of_a_text_parts_where_its_words_do():
+    draw = random.Random(0)
+    for _ in range(300):
+        text = "".join(draw.choices("ab1 .,é\u0301汤กิ-_", k=12))
+        inside = {at for word in WORD.finditer(text) for at in range(word.start() + 1, word.end())}
+        letters = [at for at, letter in enumerate(text) if letter != " "]
+        assert word_starts(text, [(at, at + 1) for at in letters]) == [at not in inside for at in letters], text

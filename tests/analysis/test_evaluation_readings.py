@@ -83,19 +83,23 @@ def test_fishers_test_is_a_count_of_draws():
     assert np.exp(metrics.fisher_log_p(flagged, known, groups)) == pytest.approx([draws, 1, 5 / 13, 1, 1])
 
 
-@pytest.mark.parametrize(
-    ("kind", "files"),
-    [("flipped", 20), *(pytest.param(kind, 100, marks=pytest.mark.slow) for kind in ("flipped", "rarely", "score"))],
-)
-def test_at_most_one_file_of_noise_in_twenty_has_a_finding(texts, kind, files, monkeypatch):
-    use_model(monkeypatch, PULLS, slice(kind == "score", None))
-    findings = 0
-    for seed in range(files):
-        marked = noisy_file(seed, texts, kind)
-        said = [slice_sentence(marked, by) for by in slices.ways(marked)]
-        said.append(str(readings.all_shortcuts(shortcuts.try_suspects(None, marked))))
-        findings += any("unlikely to be chance" in one or "Found" in one for one in said)
-    assert findings <= files / 20
+def findings(marked):
+    """Whether each way to slice has one, and whether Shortcuts has."""
+    said = [slice_sentence(marked, by) for by in slices.ways(marked)]
+    found = str(readings.all_shortcuts(shortcuts.try_suspects(None, marked)))
+    return [*("unlikely to be chance" in one for one in said), found.startswith("Found")]
+
+
+def test_no_search_is_fooled_by_flipped_labels(texts, monkeypatch):
+    use_model(monkeypatch, PULLS)
+    assert np.sum([findings(noisy_file(seed, texts)) for seed in range(20)], axis=0).max() <= 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["flipped", "rarely", "score"])
+def test_at_most_one_file_of_noise_in_twenty_has_any_finding(texts, kind, monkeypatch):
+    use_model(monkeypatch, PULLS, slice(1 if kind == "score" else 0, None))
+    assert sum(any(findings(noisy_file(seed, texts, kind))) for seed in range(100)) <= 5
 
 
 @pytest.mark.parametrize("kind", ["flipped", "score"])

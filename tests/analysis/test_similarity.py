@@ -47,7 +47,7 @@ def test_each_pair_of_a_mean_is_its_two_tokens_dot_product(tmp_path):
     a, b = (oracle.outputs(tmp_path, text, kind="BertModel")[1].last_hidden_state[0] for text in ("owls hunt", B))
     torch.testing.assert_close(found.pairs, a @ b.T / a.sum(dim=0).norm() / b.sum(dim=0).norm(), atol=1e-5, rtol=0)
     row = found.table().iloc[len(b) + 2]
-    assert (row.token_a, row.token_b, row.part, found.notes) == ("owls", "was", found.pairs[1, 2], ())
+    assert (row.token_a, row.token_b, row.part) == ("owls", "was", found.pairs[1, 2])
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,8 @@ UNLABELLED = "no label"
 RANGES = 5  # that a regression's scores are sorted into
 BINS = 10  # of probability
 ALPHA = 0.05  # a p-value below this is called unlikely to be chance
-SEARCH_ALPHA = 0.015  # for each of three searches, whose risks add up to under ALPHA: words, other slices, shortcuts
+# A report searches the words, the other slices and the shortcuts. Its three risks of a false finding stay under ALPHA.
+SLICE_ALPHA, SHORTCUT_ALPHA = 0.015, 0.005
 
 
 def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

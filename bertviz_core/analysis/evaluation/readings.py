@@ -146,7 +146,7 @@ def slices(marked: Marked, found: Sliced) -> Reading:
         return reading(f"Of these, the {measure} is lowest for {name}{tied}: {{value}}.", **values)
     values |= {"whole": amount(marked, whole), "tried": counted(found.tried, "word" if found.of_words else "slice")}
     figures = f"the {measure} is {{value}} on {{rows}}, and {{whole}} on all"
-    if first.p_value < metrics.SEARCH_ALPHA and (first[measure] > whole) == marked.is_regression:
+    if first.p_value < metrics.SLICE_ALPHA and (first[measure] > whole) == marked.is_regression:
         verdict = f"That is unlikely to be chance, even with {{tried}} tried ({_p(first.p_value)})."
         return reading(f"The model does worse on {name}: {figures}. {verdict}", **values)
     return reading(f"With {{tried}} tried, none stands out clearly from chance. For {name}, {figures}.", **values)

@@ -16,7 +16,7 @@ from torch.nn.functional import embedding_bag
 
 from bertviz_core.analysis.evaluation import words
 from bertviz_core.analysis.evaluation.marked import Marked, answers, shown
-from bertviz_core.analysis.evaluation.metrics import SEARCH_ALPHA, fisher_log_p
+from bertviz_core.analysis.evaluation.metrics import SHORTCUT_ALPHA, fisher_log_p
 from bertviz_core.analysis.evaluation.scoring import Input, score
 from bertviz_core.analysis.outputs import Output
 from bertviz_core.analysis.progress import Progress, silent
@@ -172,7 +172,7 @@ def verdict(marked: Marked, lean: Lean, effects: list[np.ndarray], candidates: i
     leans = min(sign * lean.z, sign * lean.model_z) >= BEYOND_CHANCE and sign * lean.model >= LEAST_EFFECT * scale
     if not (leans and lean.rows >= ENOUGH_ROWS and all(map(len, effects))):
         return UNSURE
-    return SHORTCUT if mistakes_p_value(marked, lean, sign) * candidates < SEARCH_ALPHA else UNSURE
+    return SHORTCUT if mistakes_p_value(marked, lean, sign) * candidates < SHORTCUT_ALPHA else UNSURE
 
 
 def _try(reader: Reader, marked: Marked, leans: list[Lean], candidates: int, progress: Progress) -> Tested:

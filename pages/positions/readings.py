@@ -129,7 +129,7 @@ def rotation(found: Rotation, shift: int, paired_waves: bool) -> Reading:
     if not found.points[shift:].abs().any():
         template = "These two dimensions are zero after the shift, so there is no turn to measure."
     elif paired_waves:
-        template = "A shift of {shift} is a rotation: exactly {degrees}, from every position."
+        template = "A shift of {shift} is a rotation by {degrees}, the same from every position."
     elif found.miss < ROUNDING:
         template = "Over these positions, a shift of {shift} is as good as a rotation: {degrees} misses by {miss}."
     else:

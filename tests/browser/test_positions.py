@@ -37,7 +37,7 @@ def test_a_shift_is_a_rotation_until_each_dimension_has_its_own_frequency(user):
     user.open("/positions", model="bert-tiny", view="rotation", width=7, base=100, dimension=3, shift=5, length="nan")
     user.expect_alert("The link's length")
     angle = 1 / 100 ** (2 / 7)
-    user.expect_reading(f"is a rotation: exactly {math.degrees(5 * angle):.1f}°")
+    user.expect_reading(f"is a rotation by {math.degrees(5 * angle):.1f}°")
     user.click("3. The table")
     expect(user.main.locator(".katex-html").first).to_contain_text(f"{math.cos(20 * angle):.4f}".replace("-", "−"))
     learned = oracle.reference(oracle.TINY)[0].bert.embeddings.position_embeddings.weight.detach()

@@ -83,7 +83,8 @@ def attention(view: View, model: Model, encoded: Encoded, segments: bool) -> Non
         with view.row(align="bottom"):
             view.number_box("Layer", "layer", layer, 1, model.config.layers, width=130)
             view.number_box("Head", "head", head, 1, model.config.heads, width=130)
-            view.action("Crosses most", go_to_strongest, "tall", "Go to the head that crosses most")
+            look = "tall disabled" if (layer, head) == found.strongest else "tall"
+            view.action("Crosses most", go_to_strongest, look, "Go to the head that crosses most")
         figure = figures.across_heads(found, layer, head, view.palette)
         view.chart(figure, "heads", "How much of each head's attention crosses")
     view.read(readings.across(found.share, layer, head))

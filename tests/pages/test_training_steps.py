@@ -87,17 +87,17 @@ def test_a_students_words_reach_the_projector_only_with_leave(jobs, link):
     theirs = [stored(jobs.home, task, visitor="ann") for task in ("copy", "finetune")]
     teacher.rename(jobs.get(mine), "For Monday")
     for run_id in theirs:
-        runs.access(Caller("ann")).rename(jobs.get(run_id), "Off to zanzibar")
+        runs.access(Caller("ann")).rename(jobs.get(run_id), "Teacher smells")
 
     view = run("copy-task", part="train", **link)
     picker.model_menu(view)
     assert "For Monday" in all_that_shows(view)
     for shown in (view, run("copy-task", run=theirs[0], **link), run("finetune", run=theirs[1], **link)):
-        assert "zanzibar" not in all_that_shows(shown)
-    assert "zanzibar" not in everything_in(handout(step("copy-task", run=theirs[0])))
-    assert "zanzibar" in all_that_shows(click(view, "Show the students’ runs too"))
-    assert "zanzibar" in all_that_shows(run("copy-task", part="train"))
-    assert "zanzibar" in all_that_shows(run("copy-task", Caller("ann"), part="train", present="true"))
+        assert "Teacher smells" not in all_that_shows(shown)
+    assert "Teacher smells" not in everything_in(handout(step("copy-task", run=theirs[0])))
+    assert "Teacher smells" in all_that_shows(click(view, "Show the students’ runs too"))
+    assert "Teacher smells" in all_that_shows(run("copy-task", part="train"))
+    assert "Teacher smells" in all_that_shows(run("copy-task", Caller("ann"), part="train", present="true"))
 
 
 @pytest.mark.slow

@@ -67,9 +67,10 @@ def ranked_labels(reader: Reader, encoded: Encoded) -> pd.DataFrame:
 
 def without_each_word(encoded: Encoded) -> Iterator[tuple[int, str, Encoded]]:
     """Each word's first position, its text, and the input without it. Only the ids and segments of that are valid."""
-    for positions, word in zip(encoded.word_positions, encoded.join_words(encoded.labels), strict=True):
+    words = zip(encoded.word_positions, encoded.join_words(encoded.labels), encoded.word_spans, strict=True)
+    for positions, word, (start, end) in words:
         first, after = positions[0], positions[-1] + 1
-        if not encoded.special[first]:
+        if start < end and not encoded.special[first]:
             ids, segments = (values[:first] + values[after:] for values in (encoded.ids, encoded.segments))
             yield first, word, replace(encoded, ids=ids, segments=segments)
 

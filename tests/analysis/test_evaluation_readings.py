@@ -108,7 +108,7 @@ def test_a_slice_that_really_goes_badly_is_found(texts, by, kind):
     marked = noisy_file(0, texts, kind)
     name, chosen = {
         "word": ("the rows that contain “w20”", np.array(["w20" in text.split() for text in texts])),
-        "shop": ("the slice C", marked.others.shop.to_numpy() == "C"),
+        "shop": ("the rows whose “shop” is C", marked.others.shop.to_numpy() == "C"),
         "length": ("the slice 4 to ", marked.inputs.tokens.to_numpy() <= 5),
     }[by]
     wrong = marked.answers + 20 if kind == "score" else 1 - marked.answers
@@ -174,7 +174,12 @@ def test_the_memory_for_suspects_does_not_grow_with_the_labels(texts):
         ([0] * 4, [0] * 4, "AABB", "The accuracy is 100.0% in every slice."),
         ([0] * 4, [1, 0, 1, 0], "AABB", "The accuracy is 50.0% in every slice."),
         ([0] * 4, [1, 0, None, None], "AABB", "fall in one slice"),
-        ([0] * 5, [1, 1, None, 0, 0], "AAABB", "none stands out clearly from chance. For the slice A, the "),
+        (
+            [0] * 5,
+            [1, 1, None, 0, 0],
+            "AAABB",
+            "none stands out clearly from chance. For the rows whose “shop” is A, the ",
+        ),
         ([0] * 5, [1, 1, None, 0, 0], "AAABB", "accuracy is 0.0% on 2 labelled rows, and 50.0% on all."),
     ],
 )
@@ -186,7 +191,7 @@ def test_slices_without_labels_name_every_lowest():
     marked = marked_as([[0, 0], [0, 0], [0, 9]], [None] * 3, shop=list("ABC"))
     assert (
         slice_sentence(marked, "shop")
-        == "Of these, the probability is lowest for the slice A and 1 other slice: 50.0%."
+        == "Of these, the probability is lowest for the rows whose “shop” is A and 1 other slice: 50.0%."
     )
 
 

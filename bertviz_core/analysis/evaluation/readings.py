@@ -135,10 +135,12 @@ def slices(marked: Marked, found: Sliced) -> Reading:
     whole = marked.mean_error if marked.is_regression else marked.accuracy
     values = {
         "name": quoted(first["slice"], 40) if found.of_words else first["slice"],
+        "column": quoted(found.column, 40),
         "value": amount(marked, first[measure]),
         "rows": counted(sizes[found.worst], "row" if counts.all() else "labelled row"),
     }
-    name = "the rows that contain {name}" if found.of_words else "the slice {name}"
+    name = "the rows whose {column} is {name}" if found.column else "the slice {name}"
+    name = "the rows that contain {name}" if found.of_words else name
     if len(leaders([*known, whole] if has_labels else known)) == len(known) + has_labels:
         return reading(f"The {measure} is {{value}} in every slice.", **values)
     if not has_labels:

@@ -38,6 +38,7 @@ class Sliced:
     worst: int  # the line whose mistakes chance explains least well; without labels, the one with the lowest value
     tried: int  # how many slices it was picked from
     of_words: bool  # each slice is named by a word that its rows have
+    column: str  # or by a value of this column
 
 
 def slices(marked: Marked, by: str = LENGTH, word: str = "") -> Sliced:
@@ -57,7 +58,7 @@ def slices(marked: Marked, by: str = LENGTH, word: str = "") -> Sliced:
     table = _table(marked, parts).assign(p_value=np.minimum(1, np.exp(log_p) * tests))
     values = table[measure_of(marked)]
     worst = np.where(values.isna(), math.inf, log_p if has_labels else values).argmin()
-    return Sliced(parts, table, int(worst), tried, of_words)
+    return Sliced(parts, table, int(worst), tried, of_words, "" if by in (WORD, LENGTH) else by)
 
 
 def _log_p(marked: Marked, parts: Slices) -> np.ndarray:

@@ -158,7 +158,8 @@ def _kept(view: View) -> None:
 
 def show(view: View) -> None:
     part = choose_part(view, PARTS)
-    where_next(view)
+    if not view.screen.offline:  # it leads into the app, and is no part of a step
+        where_next(view)
     with view.fold(REVIEWS):
         view.markdown(view.prose[REVIEWS])
         view.table(REVIEWS, pd.DataFrame(built_in_reviews(), columns=["Review", "Label"]), height=280)

@@ -8,7 +8,7 @@ from bertviz_core.errors import MissingHeadError
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.tokenizer import Tokenizer
 from bertviz_core.text.typed import checked
-from bertviz_core.text.words import is_letters
+from bertviz_core.text.words import is_letters, is_unspaced
 
 SPELLINGS = re.compile(r"\[\s*mask(?:ed)?\s*\]|<\s*mask(?:ed)?\s*>|_{3,}", re.IGNORECASE)
 
@@ -54,7 +54,8 @@ def word_to_hide(encoded: Encoded) -> int | None:
     def merit(word: int) -> tuple[int, ...]:
         first, *rest = groups[word]
         token, rarity = encoded.tokens[first], encoded.ids[first]  # vocabularies list their common words first
-        return is_letters(token), not rest, word != words[-1], len(token) > 3, rarity
+        is_long = len(token) > (1 if is_unspaced(token[:1]) else 3)  # most Chinese words have two characters
+        return is_letters(token), not rest, word != words[-1], is_long, rarity
 
     return max(words, key=merit, default=None)
 

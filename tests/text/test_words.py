@@ -70,6 +70,11 @@ def test_without_spaces_a_token_is_a_word():
     assert hidden in [CHINESE.replace(piece, "<mask>") for piece in PIECES[1:11]]
 
 
+def test_the_chinese_word_to_hide_has_two_characters_although_one_alone_is_rarer():
+    encoded = sentence_piece().encode("了但是喝。")
+    assert with_word_hidden(encoded, word_to_hide(encoded), "<mask>")[0] == "了<mask>喝。"
+
+
 @pytest.mark.parametrize(
     ("text", "characters"),
     [(CHINESE, list(CHINESE)), (JAPANESE, list(JAPANESE)), (THAI, ["ฉั", "น", "ช", "อ", "บ", "กิ", "น", "ข้", "า", "ว"])],

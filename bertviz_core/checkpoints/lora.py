@@ -86,11 +86,12 @@ def for_task(settings: dict[str, Any], adapter: Mapping[str, Any], trained: Mapp
 
 
 def outputs_question(outputs: int) -> str:
+    names = ",".join("abcde"[:outputs]) if outputs <= 5 else "a,b,…"
     return (
         f"PEFT saved its classifier without saying how to read its {counted(outputs, 'output')}. End its name with "
         f"“|problem_type={SINGLE_LABEL}” if one label is right, “|problem_type={MULTI_LABEL}” if each has its own "
-        f"probability, or “|problem_type={REGRESSION}” for scores, all in quotes on a command line. Add “|labels=a,b” "
-        "to name the outputs. bv.load also takes both as keywords."
+        f"probability, or “|problem_type={REGRESSION}” for scores, all in quotes on a command line. Add "
+        f"“|labels={names}” to name the outputs. bv.load also takes both as keywords."
     )
 
 

@@ -1,6 +1,7 @@
 """Folders whose files do not say all that their answers depend on: each is asked about, or its head refused."""
 
 import json
+import re
 import shutil
 
 import peft
@@ -52,8 +53,10 @@ def test_an_adapters_classifier_runs_once_its_outputs_are_explained(tmp_path, ou
     model = bv.load(adapter)
     assert model.trace(TEXT).attention.shape == (2, 3, 5, 5)
     for ask in (model.classify, lambda text: model.evaluate([text]), model.word_importance):
-        with pytest.raises(bv.ExplorerError, match=f"how to read its {outputs} outputs"):
+        with pytest.raises(bv.ExplorerError, match=f"how to read its {outputs} outputs") as refused:
             ask(TEXT)
+    advised = re.findall(r"“(\|.+?)”", str(refused.value))
+    assert sorted(answers(bv.load(f"{adapter}{advised[0]}{advised[-1]}"))) == list("abc"[:outputs])
 
     unnamed = {f"LABEL_{at}": share for at, share in enumerate(logits.softmax(dim=0).tolist())}
     assert answers(bv.load(f"{adapter}|problem_type={SINGLE}")) == pytest.approx(unnamed, abs=1e-5)

@@ -14,6 +14,8 @@ from bertviz_core.analysis.evaluation.labels import Truth, answers_of, names_for
 from bertviz_core.analysis.evaluation.scoring import Input, Scored
 from bertviz_core.analysis.outputs import Output
 from bertviz_core.analysis.reader import Reader
+from bertviz_core.text.files.meanings import LEFT_OUT
+from bertviz_core.text.files.roles import label_key
 from bertviz_core.text.files.rows import Rows
 from bertviz_core.wording import counted, listed, percent
 
@@ -209,6 +211,15 @@ def inputs_of(rows: Rows) -> list[Input]:
     return list(zip(rows.texts["text"], rows.texts.get("pair", [""] * len(rows.texts)), strict=True))
 
 
+def _columns_read(rows: Rows, truth: Truth) -> str:
+    """Without the columns of labels that the user left out."""
+    if not rows.roles:
+        return ""
+    named = zip(rows.roles.labels or (), rows.labels.columns, strict=False)  # a later file may add columns
+    used = tuple(column for column, name in named if truth.matched.get(label_key(name)) != LEFT_OUT)
+    return str(replace(rows.roles, labels=used))
+
+
 def mark(reader: Reader, rows: Rows, truth: Truth, scored: Scored) -> Marked:
     def those(chosen: np.ndarray) -> str:
         numbers = listed([f"{number}" for number in rows.texts.index[chosen]], 8)
@@ -230,7 +241,7 @@ def mark(reader: Reader, rows: Rows, truth: Truth, scored: Scored) -> Marked:
         scored.logits,
         truth.values,
         truth.matched,
-        str(rows.roles or ""),
+        _columns_read(rows, truth),
         (),
         step=reader.step,
         commit=reader.commit,

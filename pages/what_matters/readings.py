@@ -1,5 +1,7 @@
 """The sentences of What matters. Each holds for a negative, tied, zero or saturated result too."""
 
+import math
+
 import pandas as pd
 
 from bertviz_core.analysis.ablation import ORDERS
@@ -14,10 +16,10 @@ from bertviz_core.wording import (
     leaders,
     listed,
     number,
+    operands,
     percent,
     reading,
     require_finite,
-    told_apart,
 )
 
 STUCK = 0.001  # a probability this near to 0 or 1 hardly moves
@@ -108,7 +110,7 @@ def strongest_words(followed: Reading, table: pd.DataFrame, measure: str) -> Rea
     ways = ("raises the score", "lowers the score") if measure == SCORE else ("speaks for it", "speaks against it")
 
     def named(places: pd.Index) -> str:
-        return listed([quoted(word, 30) for word in table.word[places]], 2)
+        return listed(["the space “␣”" if word == "␣" else quoted(word, 30) for word in table.word[places]], 2)
 
     def pull(method: str, name: str) -> Reading:
         top = table[method][_strongest(table[method])]
@@ -138,6 +140,7 @@ def completeness(path: PathIntegral, measure: str) -> Reading:
         gap = abs(total / moved - 1)
         template += ": they are off by less than {gap}" if gap < CLOSE else ": they are off by {gap}"
     template += "." if path.settled else ". {steps} steps could not follow the path closely, so trust them less."
-    both = told_apart(total, moved, 3) if gap >= CLOSE else (number(total, 3), number(moved, 3))
-    shown = percent(max(CLOSE, gap), 1)
+    shown, both = percent(max(CLOSE, gap), 1), [number(total, 3), number(moved, 3)]
+    if gap >= CLOSE:
+        both = operands(shown, lambda a, b: 100 * abs(a / b - 1) if b else math.inf, total, moved, decimals=3)
     return reading(template, total=both[0], moved=both[1], gap=shown, measure=measure, steps=path.steps)

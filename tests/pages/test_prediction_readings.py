@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 from dataclasses import replace
 from functools import partial
 
@@ -106,6 +107,22 @@ def test_the_strongest_words(scores, measure, expected):
 def test_the_sum_of_the_gradients(parts, end, settled, expected):
     path = PathIntegral(torch.tensor(parts, dtype=torch.float64), 0, end, 129, settled)
     assert str(matters.completeness(path, "score")).endswith(expected)
+
+
+def test_the_gap_of_the_gradients_follows_from_the_printed_sums():
+    draw = random.Random(0)
+    for _ in range(200):
+        end = draw.choice([-1, 1]) * 10 ** draw.uniform(-7, 4)
+        parts = torch.tensor([end * (1 + draw.choice([-1, 1]) * 10 ** draw.uniform(-2.9, -0.3))], dtype=torch.float64)
+        said = str(matters.completeness(PathIntegral(parts, 0, end, 129, True), "score"))
+        total, moved, gap = (float(one) for one in re.findall(r"-?\d[\d.]*\d(?:e-?\d+)?", said.replace("−", "-")))
+        assert round(100 * abs(total / moved - 1), 1) == gap, said
+
+
+def test_a_lone_space_is_called_one():
+    scores = dict.fromkeys(["attention", "occlusion", "integrated_gradients"], (0.9, 0.1))
+    table = pd.DataFrame({"word": ["␣", "了"], "compared": True} | scores)
+    assert "By occlusion, the space “␣” speaks for it most" in str(matters.strongest_words(CUP, table, "probability"))
 
 
 def sentences_with(bad):

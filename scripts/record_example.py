@@ -19,7 +19,7 @@ from bertviz_core.analysis.evaluation.scoring import score
 from bertviz_core.checkpoints.catalogue import SENTIMENT_MODEL
 from bertviz_core.checkpoints.home import EXAMPLE, MENDED, RECORDED
 from bertviz_core.checkpoints.saving import write_checkpoint
-from bertviz_core.model.bert import Bert
+from bertviz_core.model.transformer import Transformer
 from bertviz_core.text.reviews import EXAMPLE_FILE, built_in_reviews
 from bertviz_core.text.wordpiece import wordpiece_tokenizer
 from bertviz_core.training.recipe import Recipe
@@ -42,7 +42,7 @@ def write_small_base(folder: Path, texts: list[str]) -> None:
     letters = [i for token, i in tiny.tokenizer.pipeline.get_vocab().items() if re.fullmatch("(##)?[!-~]", token)]
     used = [index for text in texts for index in tiny.tokenizer.encode(text).ids]
     kept = sorted({*tiny.tokenizer.special_ids.tolist(), *letters, *COMMON, *used})
-    network = Bert(replace(tiny.config, vocab_size=len(kept), max_tokens=MAX_TOKENS), ["pooler"])
+    network = Transformer(replace(tiny.config, vocab_size=len(kept), max_tokens=MAX_TOKENS), ["pooler"])
     weights = {name: tiny.network.state_dict()[name] for name in network.state_dict()}
     weights["embeddings.tokens.weight"] = weights["embeddings.tokens.weight"][kept]
     weights["embeddings.positions.weight"] = weights["embeddings.positions.weight"][:MAX_TOKENS]
@@ -67,7 +67,7 @@ def fine_tune(base: Path, rows: list[tuple[str, str]], name: str) -> None:
     list(trainer.frames(trainer.run.recipe.steps))
     (RECORDED / name).mkdir(exist_ok=True)
     network = trainer.task.network.half()
-    assert isinstance(network, Bert)
+    assert isinstance(network, Transformer)
     write_checkpoint(RECORDED / name, network, bv.load(base, "cpu").tokenizer)
 
 

@@ -5,14 +5,14 @@ import re
 import torch
 
 from bertviz_core.api import Model
-from bertviz_core.model.bert import Bert
 from bertviz_core.model.config import Config
+from bertviz_core.model.transformer import Transformer
 from bertviz_core.text.wordpiece import wordpiece_tokenizer
 from tests import oracle
 
 TEXT = "owls hunt the crow"
 TOKENIZER = wordpiece_tokenizer(oracle.VOCABULARY, 32)
-GPT = {"causal": True, "pre_norm": True}
+GPT = {"causal": True, "pre_norm": True, "embedding_norm": False, "is_causal_lm": True}
 
 
 def made(zero="none", **settings):
@@ -25,7 +25,7 @@ def made(zero="none", **settings):
         "ffn_width": 6,
         "max_tokens": 32,
     }
-    network, generator = Bert(Config(**shape | settings)), torch.Generator().manual_seed(0)
+    network, generator = Transformer(Config(**shape | settings)), torch.Generator().manual_seed(0)
     for name, parameter in network.requires_grad_(False).named_parameters():
         parameter.normal_(std=0 if re.search(zero, name) else 0.5, generator=generator)
     return Model("made", network.eval(), TOKENIZER)

@@ -11,7 +11,7 @@ from bertviz_core.analysis.outputs import Output, sentence_output
 from bertviz_core.analysis.progress import Progress, silent
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.errors import MissingHeadError
-from bertviz_core.model.speed import summary_alone
+from bertviz_core.model.fast_paths import forward_summary
 from bertviz_core.text.encoded import Encoded
 
 CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 768, 16_384
@@ -19,9 +19,9 @@ MAX_TOKENS = 64  # of a text whose words `classify` leaves out, since each costs
 
 
 def need_classifier(reader: Reader) -> None:
-    if reader.network.sentence_head is None:
+    if reader.network.sequence_head is None:
         usual = f"{reader.name} has no sentence classifier. Fine-tune one, or open one that is."
-        raise reader.network.missing("sentence_head", usual)
+        raise reader.network.missing_head_error("sequence_head", usual)
 
 
 def _batches(inputs: Sequence[Encoded], max_tokens: int) -> Iterator[list[int]]:
@@ -37,12 +37,12 @@ def _batches(inputs: Sequence[Encoded], max_tokens: int) -> Iterator[list[int]]:
 def _batch_logits(reader: Reader, inputs: Sequence[Encoded]) -> Tensor:
     network, batch = reader.network, reader.batch(inputs)
     if not reader.reads_one_token:
-        return network.sentence_logits(network(*batch), lengths=batch.lengths)
+        return network.sequence_logits(network(*batch), lengths=batch.lengths)
     if reader.config.causal:
         summaries = network(*batch)[range(len(inputs)), [reader.summary_position(encoded) for encoded in inputs]]
     else:
-        summaries = summary_alone(network, *batch)
-    return network.sentence_logits(summaries[:, None])
+        summaries = forward_summary(network, *batch)
+    return network.sequence_logits(summaries[:, None])
 
 
 def label_logits(reader: Reader, inputs: Sequence[Encoded], progress: Progress = silent) -> Tensor:

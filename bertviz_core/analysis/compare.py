@@ -31,7 +31,7 @@ def are_related(first: Reader, second: Reader) -> bool:
     shapes = {(model.config.layers, model.config.heads, model.config.width) for model in (first, second)}
     if len(shapes) > 1:
         return False
-    a, b = (model.network.landmark.flatten().cpu() for model in (first, second))
+    a, b = (model.network.fingerprint.flatten().cpu() for model in (first, second))
     return a.shape == b.shape and float(cosine_similarity(a, b, dim=0)) > KINSHIP
 
 

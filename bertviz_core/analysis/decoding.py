@@ -65,7 +65,7 @@ def right_answer(task: str, typed: tuple[str, ...]) -> tuple[str, ...]:
 @torch.no_grad()
 def decode(network: EncoderDecoder, typed: tuple[str, ...]) -> Decoding:
     """Greedy decoding: write the likeliest symbol, feed it back in, and stop at the end symbol."""
-    source = torch.tensor([[KNOWN.get(symbol, UNKNOWN) for symbol in typed]], device=network.waves.device)
+    source = torch.tensor([[KNOWN.get(symbol, UNKNOWN) for symbol in typed]], device=network.sinusoids.device)
     seen = Recorder("*.weights")
     encoded = network.encode(source, seen)  # once
     so_far = [START]

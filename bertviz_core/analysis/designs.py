@@ -4,12 +4,12 @@ import torch
 from torch import Tensor
 
 from bertviz_core.analysis.sizes import open_links
-from bertviz_core.model.attention import allowed_links
+from bertviz_core.model.attention import make_attn_mask
 
 
 def one_stack(tokens: int, causal: bool) -> Tensor:
     """(tokens, tokens), true where the row may look at the column. BERT is not causal, and GPT is."""
-    allowed = allowed_links(torch.empty(1, tokens), None, causal)
+    allowed = make_attn_mask(torch.empty(1, tokens), None, causal)
     return torch.ones(tokens, tokens, dtype=torch.bool) if allowed is None else allowed
 
 

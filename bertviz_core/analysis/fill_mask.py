@@ -57,7 +57,7 @@ class Guess(NamedTuple):
 @torch.no_grad()
 def word_scores(reader: Reader, vectors: Tensor) -> Tensor:
     """(..., width) vectors to (..., vocab_size) logits, on the CPU."""
-    logits = reader.network.word_logits(vectors)
+    logits = reader.network.lm_logits(vectors)
     return reader.finite(logits).cpu()
 
 

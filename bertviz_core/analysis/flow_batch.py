@@ -11,8 +11,8 @@ from torch import Tensor
 from bertviz_core.analysis.flow import Flow, Link, gating
 from bertviz_core.analysis.question import Question, head_logits, output_of
 from bertviz_core.analysis.reader import Reader
-from bertviz_core.model.attention import allowed_links
-from bertviz_core.model.tap import Recorder, Tap, chain, within
+from bertviz_core.model.attention import make_attn_mask
+from bertviz_core.model.tap import Recorder, Tap, chain, scoped
 
 
 def _skipping_padding(lengths: Sequence[int], device: torch.device) -> Tap:
@@ -84,8 +84,8 @@ def last_vectors_without(reader: Reader, found: Sequence[Flow], links: Sequence[
         if joined := sum(layer - 1 <= index for layer, _, _ in links):
             n = max(lengths[:joined])
             tap = chain(_skipping_padding(lengths[:joined], device), gating(gates[:, :joined, :, :n, :n]))
-            allowed = allowed_links(x[:joined, :n], ends[:joined], config.causal)
-            x[:joined, :n] = block(x[:joined, :n].contiguous(), allowed, within(f"layers.{index}", tap))
+            allowed = make_attn_mask(x[:joined, :n], ends[:joined], config.causal)
+            x[:joined, :n] = block(x[:joined, :n].contiguous(), allowed, scoped(f"layers.{index}", tap))
     return [x[row : row + 1, : lengths[row]].cpu() for row in map(order.index, range(len(found)))]
 
 

@@ -9,7 +9,7 @@ import torch
 from bertviz_core.analysis.flow import Flow, vectors_without
 from bertviz_core.analysis.question import Question, head_logits, output_of
 from bertviz_core.analysis.reader import Reader
-from bertviz_core.model.attention import allowed_links
+from bertviz_core.model.attention import make_attn_mask
 from bertviz_core.model.tap import replace
 
 
@@ -21,7 +21,7 @@ def flow_layer_by_layer(reader: Reader, question: Question, follow_top: bool = F
     if follow_top:
         question = question._replace(target=int(logits.argmax()))
     (slope,) = torch.autograd.grad(output_of(reader, question).followed(logits, question.target), x)
-    allowed = allowed_links(x, None, reader.config.causal)
+    allowed = make_attn_mask(x, None, reader.config.causal)
     gates = torch.ones(x.shape[1], x.shape[1], device=reader.device, requires_grad=True)
     effects = gates.new_empty(reader.config.layers, *gates.shape)
     for index in reversed(range(reader.config.layers)):

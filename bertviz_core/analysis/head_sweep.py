@@ -19,8 +19,10 @@ from bertviz_core.analysis.outputs import Output, fall, measured
 from bertviz_core.analysis.progress import Progress, silent
 from bertviz_core.analysis.question import Question, followed, output_of
 from bertviz_core.analysis.reader import Reader
-from bertviz_core.model.attention import allowed_for, allowed_links
-from bertviz_core.model.block import ALL, Block
+from bertviz_core.model.attention import make_attn_mask, mask_rows
+from bertviz_core.model.block import Block
+from bertviz_core.model.fast_paths import attention_sublayer, mlp_sublayer
+from bertviz_core.model.layers import ALL
 from bertviz_core.model.tap import Recorder, no_tap
 from bertviz_core.text.encoded import Encoded
 
@@ -58,16 +60,6 @@ def batch_size(reader: Reader, tokens: int) -> int:
     return max(1, (CPU_BATCH_TOKENS if reader.device.type == "cpu" else GPU_BATCH_TOKENS) // tokens)
 
 
-def add_attention(block: Block, x: Tensor, allowed: Tensor | None, rows: slice) -> Tensor:
-    """The first half of a block, for the tokens in `rows`: their vectors plus what attention brings them."""
-    return block.look_around(x, allowed, no_tap, rows)
-
-
-def finish_block(block: Block, summed: Tensor) -> Tensor:
-    """The second half, in which each token is on its own."""
-    return block.work_alone(summed, no_tap)
-
-
 def head_shares(block: Block, head_outputs: Tensor, heads: slice) -> Tensor:
     """(heads, tokens, width): what each head adds to the tokens. The output projection is the sum of these."""
     columns = block.attention.output.weight.T.unflatten(0, (block.attention.heads, -1))  # (heads, d, width)
@@ -86,13 +78,13 @@ class Trunk:
         self.last = hidden[:, rows]
         self.inputs = [x[:, first:] for x in self.seen.matching("*.output")]  # of each layer
         self.rows = slice(rows.start - first, rows.stop - first) if first else rows
-        self.allowed = allowed_for(slice(first, None), allowed_links(hidden, None, reader.config.causal))
+        self.allowed = mask_rows(slice(first, None), make_attn_mask(hidden, None, reader.config.causal))
 
     def head_outputs(self, layer: int) -> Tensor:
         return self.seen[f"layers.{layer}.head_outputs"][:, :, self.first :]
 
     def with_each_head(self, layer: int, heads: slice, instead: Tensor | float) -> Tensor:
-        """(heads, tokens, width): what `look_around` gives, if one head's output is replaced in each variant."""
+        """(heads, tokens, width): what `attention_sublayer` gives, if one head's output is replaced in each variant."""
         changes = head_shares(self.blocks[layer], instead - self.head_outputs(layer), heads)
         summed = self.inputs[layer] + self.seen[f"layers.{layer}.attention_output"][:, self.first :]
         return (summed + changes)[:, self._needed(layer)]
@@ -107,7 +99,7 @@ class Trunk:
             return torch.cat([earlier.expand(len(tensor), -1, -1, -1), tensor], dim=2)
 
         tap = with_earlier if self.first else no_tap
-        return self.blocks[layer].look_around(x, self.allowed, tap, self._needed(layer), self.first)
+        return attention_sublayer(self.blocks[layer], x, self.allowed, tap, self._needed(layer), self.first)
 
     def finish(self, variants: range, each: int, branch: Branch) -> Tensor:
         """The last vectors of some variants, at `rows`. They are numbered layer after layer, `each` to a layer."""
@@ -116,7 +108,7 @@ class Trunk:
             halves = [] if x is None else [self.look_around(layer, x)]
             if (stop := variants.stop - layer * each) > 0:
                 halves.append(branch(layer, slice(max(0, variants.start - layer * each), min(stop, each))))
-            x = self.blocks[layer].work_alone(torch.cat(halves) if len(halves) > 1 else halves[0], no_tap)
+            x = mlp_sublayer(self.blocks[layer], torch.cat(halves) if len(halves) > 1 else halves[0])
         return self.network.final_norm(x)
 
     def _needed(self, layer: int) -> slice:

@@ -21,13 +21,13 @@ def input_vectors(reader: Reader, encoded: Encoded, scale: str = "none") -> dict
 
     The last is what enters the first layer. `narrow` is the normalised sum of a model that then widens it.
     """
-    factor = math.pow(reader.config.table_width, SCALES[scale])
+    factor = math.pow(reader.config.embedding_width, SCALES[scale])
     seen, batch = Recorder("*"), reader.batch([encoded])
     reader.network.embeddings(batch.ids, batch.segment_ids, chain(replace("tokens", lambda x: x * factor), seen))
     lacks = {
         "segments": not reader.has_segments,
         "sum": not reader.has_segments and "positions" not in seen,
-        "narrow" if "narrow" in seen else "output": not reader.config.normalises_input,
+        "narrow" if "narrow" in seen else "output": not reader.config.embedding_norm,
     }
     return {name: reader.finite(vectors[0]).cpu() for name, vectors in seen.items() if not lacks.get(name)}
 
@@ -69,7 +69,7 @@ class Neighbours:
 @torch.no_grad()
 def neighbours(reader: Reader, token_id: int, centred: bool = False, count: int = 10) -> Neighbours:
     """By cosine, among the tokens that text can produce. `centred` first takes their average vector from each."""
-    table, ordinary = reader.network.token_table, reader.tokenizer.ordinary_ids
+    table, ordinary = reader.network.input_embeddings, reader.tokenizer.ordinary_ids
     controls = torch.tensor(list(reader.tokenizer.control_ids), dtype=torch.long)
     ordinary = ordinary[~torch.isin(ordinary, controls) & (ordinary < len(table))].to(reader.device)
     share = torch.zeros_like(table[:, 0]).index_fill(0, ordinary, centred / len(ordinary))

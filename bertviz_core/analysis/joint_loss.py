@@ -39,9 +39,9 @@ def joint_loss(reader: Reader, first: str, second: str, follows: bool, seed: int
         raise TextError("The pair holds only special tokens, which are never masked. Add a word that the model knows.")
 
     hidden = reader.network(shown.to(reader.device), segment_ids, tap=segment_tap(segments))  # one pass for both
-    word_losses = cross_entropy(reader.network.word_logits(hidden[0, chosen]), ids[0, chosen], reduction="none")
+    word_losses = cross_entropy(reader.network.lm_logits(hidden[0, chosen]), ids[0, chosen], reduction="none")
     next_loss = (
-        -reader.network.next_logits(hidden)[0].cpu().double().log_softmax(dim=-1)[IS_NEXT if follows else NOT_NEXT]
+        -reader.network.nsp_logits(hidden)[0].cpu().double().log_softmax(dim=-1)[IS_NEXT if follows else NOT_NEXT]
     )
     by_position = dict(zip(chosen, reader.finite(word_losses).tolist(), strict=True))
     return JointLoss(shown[0].tolist(), fates[0].tolist(), by_position, abs(float(reader.finite(next_loss))))

@@ -8,10 +8,10 @@ from torch import Tensor, nn
 from bertviz_core.analysis.journey import ROLES, AddAndNorm, Journey, LayerRun, Switches, Turn
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.errors import ExplorerError, quoted
-from bertviz_core.model.attention import MultiHeadAttention, allowed_links
+from bertviz_core.model.attention import MultiHeadAttention, make_attn_mask
 from bertviz_core.model.block import Block
 from bertviz_core.model.config import Config
-from bertviz_core.model.tap import Recorder, chain, no_tap, replace
+from bertviz_core.model.tap import Recorder, chain, replace
 
 __all__ = [
     "ROLES",
@@ -42,9 +42,9 @@ def why_no_slices(config: Config) -> str:
     """Why this model's heads cannot be run as slices of the input. Empty if they can."""
     if config.heads * config.head_width != config.width:
         return f"{config.heads} × {config.head_width} is not its width of {config.width}"
-    if (config.key_heads or config.heads) != config.heads:
+    if (config.n_kv_heads or config.heads) != config.heads:
         return "they share their keys and values"
-    return "they normalise their queries and keys" if config.query_key_norm else ""
+    return "they normalise their queries and keys" if config.qk_norm else ""
 
 
 @torch.no_grad()
@@ -57,8 +57,8 @@ def run_layer(reader: Reader, hidden: Tensor, layer: int, switches: Switches) ->
     if switches.slices:
         if reason := why_no_slices(reader.config):
             raise ExplorerError(f"This model's heads cannot be slices: {reason}. Switch the slices off.")
-        parts = block.attention.split_heads(block.attention_input(x, no_tap))
-        early = "unturned_" if block.attention.rotary else ""  # a slice is still turned
+        parts = block.attention.split_heads(block.attention_norm(x) if reader.config.pre_norm else x)
+        early = "unturned_" if block.attention.rope else ""  # a slice is still turned
         taps += [replace(name, lambda _: parts) for name in (f"{early}queries", f"{early}keys", "values")]
 
     def undivided(scores: Tensor) -> Tensor:
@@ -71,14 +71,14 @@ def run_layer(reader: Reader, hidden: Tensor, layer: int, switches: Switches) ->
     if switches.causal:
         ahead = torch.ones(x.shape[1], x.shape[1], dtype=torch.bool, device=x.device).triu(diagonal=1)
         taps.append(replace("scores", lambda scores: scores.masked_fill(ahead, -math.inf)))
-    block(x, allowed_links(x, None, reader.config.causal), chain(*taps))
+    block(x, make_attn_mask(x, None, reader.config.causal), chain(*taps))
     return LayerRun(layer, switches, {name: tensor[0].cpu() for name, tensor in {"input": x, **seen}.items()})
 
 
 def _rows(attention: MultiHeadAttention, role: str, index: int) -> slice:
     """The rows of a projection that serve the head with this index."""
-    own = index if role == "query" else index // attention.sharing
-    return slice(own * attention.d, (own + 1) * attention.d)
+    own = index if role == "query" else index // attention.n_rep
+    return slice(own * attention.head_dim, (own + 1) * attention.head_dim)
 
 
 def _matrices(attention: MultiHeadAttention, index: int, slices: bool) -> dict[str, Tensor]:
@@ -110,8 +110,8 @@ def _add_and_norm(kept: Tensor, added: Tensor, norm: nn.Module, result: Tensor) 
 
 def _before_turn(attention: MultiHeadAttention, seen: dict[str, Tensor], index: int) -> dict[str, Tensor]:
     """One head's queries and keys, after any norm."""
-    if attention.rotary:
-        return {"query": seen["unturned_queries"][index], "key": seen["unturned_keys"][index // attention.sharing]}
+    if attention.rope:
+        return {"query": seen["unturned_queries"][index], "key": seen["unturned_keys"][index // attention.n_rep]}
     return {"query": seen["queries"][index], "key": seen["keys"][index]}
 
 
@@ -122,7 +122,7 @@ def _head_norms(
     norms = {}
     for role, after in results.items():
         before = getattr(attention, role)(inputs)[:, _rows(attention, role, index)].cpu()
-        norm, nothing = getattr(attention, f"{role}_norm"), torch.zeros(attention.d)
+        norm, nothing = getattr(attention, f"{role}_norm"), torch.zeros(attention.head_dim)
         norms[role] = [_add_and_norm(old, nothing, norm, new) for old, new in zip(before, after, strict=True)]
     return norms
 
@@ -142,14 +142,14 @@ def follow(reader: Reader, run: LayerRun, head: int, token: int) -> Journey:
     by_head = output.weight.unflatten(1, (config.heads, -1))  # (width, heads, d)
     x, attended = seen["input"][token], seen["attended"][token]
     inputs, fed = seen.get("attention_input", seen["input"]), seen.get("feed_forward_input", seen["attended"])[token]
-    middle_norm = block.feed_forward_norm if config.pre_norm else block.attention_norm
+    middle_norm = block.mlp_norm if config.pre_norm else block.attention_norm
 
-    attention, rotary, feed_forward = block.attention, block.attention.rotary, block.feed_forward
+    attention, rotary, feed_forward = block.attention, block.attention.rope, block.mlp
     unturned = _before_turn(attention, seen, index)
-    norms = _head_norms(attention, inputs.to(reader.device), index, unturned) if config.query_key_norm else {}
+    norms = _head_norms(attention, inputs.to(reader.device), index, unturned) if config.qk_norm else {}
     unnormed = {role: torch.stack([one.total for one in found]) for role, found in norms.items()}
     distance, hides_ahead = torch.arange(count) - token, run.switches.causal or config.causal
-    near = distance.abs() <= (count if attention.reach is None else attention.reach)
+    near = distance.abs() <= (count if attention.sliding_window is None else attention.sliding_window)
     return Journey(
         layer=run.layer,
         head=head,
@@ -170,22 +170,22 @@ def follow(reader: Reader, run: LayerRun, head: int, token: int) -> Journey:
         output_bias=_bias(output, x),
         before_attention=_add_and_norm(x, torch.zeros_like(x), block.attention_norm, inputs[token]),
         after_attention=_add_and_norm(x, seen["attention_output"][token], middle_norm, fed),
-        widened=feed_forward.widen(fed.to(reader.device)).cpu(),
+        widened=(feed_forward.gate_proj or feed_forward.up_proj)(fed.to(reader.device)).cpu(),
         neurons=seen["neurons"][token],
         after_feed_forward=_add_and_norm(
-            attended, seen["feed_forward_output"][token], block.feed_forward_norm, seen["output"][token]
+            attended, seen["feed_forward_output"][token], block.mlp_norm, seen["output"][token]
         ),
         projections=vectors | unturned | unnormed if rotary or norms else None,
         head_norms=norms or None,
-        turn=Turn(unturned, rotary.speeds(attention.d), rotary.gain) if rotary else None,
-        sharing=attention.sharing,
+        turn=Turn(unturned, rotary.inv_freq(attention.head_dim), rotary.attention_factor) if rotary else None,
+        sharing=attention.n_rep,
         scaled_scores=config.scaled_scores,
         distance_bias=seen["distance_bias"][index, token] if "distance_bias" in seen else None,
         hides_ahead=hides_ahead,
-        reach=attention.reach,
+        reach=attention.sliding_window,
         gates=seen["gates"][token] if config.gated else None,
-        widened_again=feed_forward.widen_again(fed.to(reader.device)).cpu() if feed_forward.widen_again else None,
-        unbiased=config.unbiased,
+        widened_again=feed_forward.up_proj(fed.to(reader.device)).cpu() if feed_forward.gate_proj else None,
+        unbiased=config.no_bias,
     )
 
 

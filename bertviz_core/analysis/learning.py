@@ -12,7 +12,7 @@ from bertviz_core.analysis.fill_mask import word_scores
 from bertviz_core.analysis.masking import choosable, draw
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.errors import MissingHeadError
-from bertviz_core.model.heads import MaskedWordHead
+from bertviz_core.model.heads import MaskedLMHead
 from bertviz_core.text.blanks import swapped
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.masking import Masking, MaskVocabulary
@@ -22,9 +22,9 @@ SHARE_OF_LOSS = 0.25  # each nudge is sized to take off about this much, so that
 SPLITS = {"always [MASK]": (1.0, 0.0, 0.0), "80/10/10": Masking().split}
 
 
-def _guessing_part(reader: Reader) -> MaskedWordHead:
+def _guessing_part(reader: Reader) -> MaskedLMHead:
     reader.need_inside()
-    if not isinstance(head := reader.network.word_head, MaskedWordHead):
+    if not isinstance(head := reader.network.lm_head, MaskedLMHead):
         raise MissingHeadError(f"{reader.name} has no masked-word head, so it cannot answer this question.")
     return head
 
@@ -53,7 +53,7 @@ class Practice:
 
 def practise(reader: Reader, encoded: Encoded, position: int) -> Practice:
     """Gradient descent on one masked token. It changes a copy of the masked-word head, and nothing of the model."""
-    head, table = copy.deepcopy(_guessing_part(reader)).requires_grad_(), reader.network.word_table.detach()
+    head, table = copy.deepcopy(_guessing_part(reader)).requires_grad_(), reader.network.output_embeddings.detach()
     masked = swapped(reader.tokenizer, encoded, {position: MaskVocabulary.of(reader.tokenizer).mask_id})
     vector, parameters = reader.run([masked])[0, position], list(head.parameters())
     rows, losses, watched, steepest = [], [], [], 0

@@ -54,7 +54,7 @@ def pair_logits(
         size = max(1, BATCH_TOKENS // len(inputs[order[0]]))
         batch, order = order[:size], order[size:]
         hidden = reader.run([inputs[index] for index in batch], segment_tap(segments))
-        logits[batch] = reader.network.next_logits(hidden).cpu()
+        logits[batch] = reader.network.nsp_logits(hidden).cpu()
     return reader.finite(logits)
 
 
@@ -85,7 +85,7 @@ class Verdict:
 def verdict(reader: Reader, first: str, second: str, segments: bool = True) -> Verdict:
     seen = Recorder("pooled")
     hidden = reader.run([encode_pair(reader, first, second, truncate=True)], segment_tap(segments))
-    logits = reader.finite(reader.network.next_logits(hidden, seen))
+    logits = reader.finite(reader.network.nsp_logits(hidden, seen))
     return Verdict(hidden[0, 0].cpu().clone(), seen["pooled"][0].cpu(), logits[0].cpu())
 
 

@@ -18,8 +18,9 @@ from bertviz_core.analysis.overview_values import Overview as Overview
 from bertviz_core.analysis.overview_values import loudest
 from bertviz_core.analysis.question import Question, answer_name, output_of, pose
 from bertviz_core.analysis.reader import Reader
-from bertviz_core.model.attention import allowed_links
+from bertviz_core.model.attention import make_attn_mask
 from bertviz_core.model.block import Block
+from bertviz_core.model.fast_paths import attention_sublayer
 from bertviz_core.model.tap import Recorder
 from bertviz_core.wording import TIE
 
@@ -182,5 +183,5 @@ def best_head(reader: Reader, found: Flow, link: Link) -> int:
     (layer, source, target), seen = link, Recorder("weights")
     x = found.vectors[layer - 1 : layer].to(reader.device)
     block = cast(Block, reader.network.layers[layer - 1])
-    block.look_around(x, allowed_links(x, None, reader.config.causal), seen, slice(target, target + 1))
+    attention_sublayer(block, x, make_attn_mask(x, None, reader.config.causal), seen, slice(target, target + 1))
     return int(seen["weights"][0, :, 0, source].argmax()) + 1

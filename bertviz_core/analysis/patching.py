@@ -58,7 +58,7 @@ class Patcher:
     def logits(self, last: Tensor) -> Tensor:
         """The last vectors at the question's rows to (batch, 2) logits, of the answer and its rival."""
         if self.question.task in ("word", "next-word"):
-            return self.reader.network.word_logits(last[:, 0], self.pair)
+            return self.reader.network.lm_logits(last[:, 0], self.pair)
         return head_logits(self.reader, self.question, last)[:, self.pair]
 
     def by_head(self, layer: int, heads: slice) -> Tensor:

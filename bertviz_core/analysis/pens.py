@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from bertviz_core.analysis.reader import Reader
-from bertviz_core.model.bert import Bert
-from bertviz_core.model.tap import KeyValueCache
+from bertviz_core.model.tap import KVCache
+from bertviz_core.model.transformer import Transformer
 
 KEPT = ("weights", "output")  # how the names of those activations end
 USED = tuple(f".{kind}" for kind in (*KEPT, "keys", "values"))
@@ -20,7 +20,7 @@ class Pen:
     def __init__(self, reader: Reader, encoded: Tensor | None) -> None:
         """`encoded` are the encoder's last vectors, (1, tokens, width), if there is one."""
         self.reader, self.encoded, self.ids = reader, encoded, list[int]()
-        self.cache = KeyValueCache()
+        self.cache = KVCache()
         self.seen: dict[str, list[Tensor]] = defaultdict(list)  # by kind: each pass's tensors, layer after layer
         self.passes: list[dict[str, Tensor]] = []
 
@@ -39,14 +39,14 @@ class Pen:
     @torch.inference_mode()
     def read(self, ids: list[int], score: bool = True) -> Tensor:
         """(vocab_size,) scores for the token after these."""
-        stack: Bert = self.reader.network.decoder or self.reader.network
+        stack: Transformer = self.reader.network.decoder or self.reader.network
         new, first = torch.tensor([ids], device=self.reader.device), len(self.ids)
-        last = self.seen["output"][-1] = stack.write_on(new, first, self._tap, self.encoded)  # after the final norm
+        last = self.seen["output"][-1] = stack.decode_step(new, first, self._tap, self.encoded)  # after the final norm
         if self.encoded is not None:
             self.encoded = self.encoded[:, :0]  # from now on, the cache has all its keys and values
         self.ids += ids
         self._end_pass()
-        return stack.word_logits(last[0, -1]) if score else last
+        return stack.lm_logits(last[0, -1]) if score else last
 
     def attention(self) -> Tensor:
         """(layers, heads, tokens, tokens), on the CPU like the two below."""

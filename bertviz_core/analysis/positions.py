@@ -137,9 +137,11 @@ def without_positions(config: Config) -> tap.Tap:
 
     def turn_back(name: str, tensor: Tensor) -> Tensor:
         layer, _, step = name.rpartition(".")
-        if step not in ("queries", "keys") or not (rotary := config.rotary_in(int(layer.rpartition(".")[2]))):
+        if step not in ("queries", "keys") or not (rotary := config.rope_in(int(layer.rpartition(".")[2]))):
             return tensor
-        plain = rotary.gain * unturned.pop(f"{layer}.unturned_{step}")  # as if every token stood at position 0
+        plain = rotary.attention_factor * unturned.pop(
+            f"{layer}.unturned_{step}"
+        )  # as if every token stood at position 0
         return plain.repeat_interleave(config.heads // plain.shape[1], dim=1)  # heads may share their keys
 
     nothing = (tap.replace(name, torch.zeros_like) for name in ("embeddings.positions", "*.distance_bias"))
@@ -148,7 +150,7 @@ def without_positions(config: Config) -> tap.Tap:
 
 def windows_tell_order(config: Config, tokens: int) -> bool:
     """Whether some token of so long a text is out of another's reach in a local layer."""
-    return bool(config.local_layers) and tokens - 1 > config.reach
+    return bool(config.sliding_layers) and tokens - 1 > config.sliding_window
 
 
 def shuffle_words(reader: Reader, text: str, pair: str, seed: int, positions: bool) -> Shuffle:

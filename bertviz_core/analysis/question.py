@@ -67,12 +67,12 @@ def tasks_of(reader: Reader) -> list[str]:
     """What this checkpoint was trained to answer, with a fine-tuned job first."""
     network = reader.network
     present = {
-        "label": network.sentence_head,
+        "label": network.sequence_head,
         "tag": len(reader.config.labels) > 1 and network.token_head,
-        "answer": network.answer_head,
-        "word": not reader.writes and network.word_head,
+        "answer": network.qa_head,
+        "word": not reader.writes and network.lm_head,
         "next-word": reader.writes,
-        "next-sentence": network.pooler and network.next_head,
+        "next-sentence": network.pooler and network.nsp_head,
         "first-word": reader.is_native and network.decoder,
     }
     return [task for task in TASKS if present[task]]
@@ -124,14 +124,14 @@ def head_logits(reader: Reader, question: Question, vectors: Tensor) -> Tensor:
     if question.task == "answer":
         allowed = task_heads.may_answer(question.encode(reader))  # the same softmax as in `task_heads.answer_scores`
         allowed[question.target] = True
-        return network.answer_logits(vectors)[..., 0].masked_fill(~allowed.to(vectors.device), -math.inf)
+        return network.qa_logits(vectors)[..., 0].masked_fill(~allowed.to(vectors.device), -math.inf)
     if question.task == "label":
-        return network.sentence_logits(vectors)
+        return network.sequence_logits(vectors)
     if question.task == "next-sentence":
-        return network.next_logits(vectors)
+        return network.nsp_logits(vectors)
     if question.task == "first-word":
-        return network.first_word_logits(vectors)
-    return (network.token_logits if question.task == "tag" else network.word_logits)(vectors[:, 0])
+        return network.first_decoder_logits(vectors)
+    return (network.token_logits if question.task == "tag" else network.lm_logits)(vectors[:, 0])
 
 
 def followed(reader: Reader, question: Question, vectors: Tensor) -> Tensor:
@@ -199,7 +199,7 @@ def pose(
     tasks = tasks_of(reader)
     if not tasks:
         lack = f"{reader.name} has no head that chooses a word or a label. bert-base-uncased has one."
-        raise reader.network.missing("sentence_head", lack)
+        raise reader.network.missing_head_error("sequence_head", lack)
     task = task or ("word" if "word" in tasks and SPELLINGS.search(checked(text)) else tasks[0])
     if task not in tasks:
         raise MissingHeadError(f"{reader.name} has no head for the task {quoted(task)}. It has: {', '.join(tasks)}.")

@@ -8,11 +8,11 @@ from torch import Tensor
 
 from bertviz_core.checkpoints.sentence_files import SentenceFiles
 from bertviz_core.errors import CheckpointError
-from bertviz_core.model.bert import Bert
 from bertviz_core.model.config import Config
-from bertviz_core.model.heads import NextWordHead
-from bertviz_core.model.sampling import Rules
+from bertviz_core.model.heads import CausalLMHead
+from bertviz_core.model.sampling import GenerationConfig
 from bertviz_core.model.tap import Tap, no_tap
+from bertviz_core.model.transformer import Transformer
 from bertviz_core.text.chat import ChatTemplate
 from bertviz_core.text.encoded import Batch, Encoded, pad
 from bertviz_core.text.example import Example
@@ -24,10 +24,10 @@ class Reader:
     """Shared between users and never changed."""
 
     name: str
-    network: Bert
+    network: Transformer
     tokenizer: Tokenizer
     examples: tuple[Example, ...] = ()  # in its own words, if it was pre-trained here
-    rules: Rules = field(default_factory=Rules)  # for writing
+    rules: GenerationConfig = field(default_factory=GenerationConfig)  # for writing
     chat: ChatTemplate | None = None
     checkpoints: tuple[str, ...] = ()  # the folders of every saved step of its training, if a Trainer left any
     sentence_files: SentenceFiles = field(default_factory=SentenceFiles)  # how it compares texts
@@ -49,7 +49,7 @@ class Reader:
     @property
     def is_native(self) -> bool:
         """Whether it runs in our own model, where every step can be read and changed, and not through the bridge."""
-        return type(self.network) is Bert
+        return type(self.network) is Transformer
 
     @property
     def has_segments(self) -> bool:
@@ -69,7 +69,7 @@ class Reader:
     @property
     def writes(self) -> bool:
         """Whether it guesses each next token, as GPT-2 does, and has never seen a mask."""
-        return isinstance(self.network.word_head, NextWordHead)
+        return isinstance(self.network.lm_head, CausalLMHead)
 
     @property
     def generates(self) -> bool:
@@ -108,7 +108,7 @@ class Reader:
         """The token that speaks for the input: [CLS], or in a causal model the last one that is not padding."""
         if self.config.summary_first or not self.config.causal:
             return 0
-        return max((at for at, found in enumerate(encoded.ids) if found != self.config.summary_skips), default=0)
+        return max((at for at, found in enumerate(encoded.ids) if found != self.config.summary_pad_id), default=0)
 
     @torch.no_grad()
     def run(self, inputs: Sequence[Encoded], tap: Tap = no_tap) -> Tensor:
@@ -118,4 +118,4 @@ class Reader:
     @torch.inference_mode()
     def watch(self, inputs: Sequence[Encoded], tap: Tap) -> Tensor:
         """`run`, for a tap that only reads attention weights and outputs. Any model allows that."""
-        return self.network.watch(*self.batch(inputs), tap)
+        return self.network.forward_read_only(*self.batch(inputs), tap)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.model.config import Config
-from bertviz_core.model.relative import bucket_of
+from bertviz_core.model.relative_bias import relative_position_bucket
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def buckets(config: Config) -> list[Bucket]:
     """From left to right, all that a text which the model can read may use."""
     limit = min(config.max_distance, config.max_tokens) + 1
     distances = torch.arange(-limit, 1 if config.causal else limit + 1)
-    rows, sizes = bucket_of(distances, config).unique_consecutive(return_counts=True)
+    rows, sizes = relative_position_bucket(distances, config).unique_consecutive(return_counts=True)
     found = []
     for row, shared in zip(rows.tolist(), distances.split(sizes.tolist()), strict=True):
         nearest, furthest = sorted((int(shared[0]), int(shared[-1])), key=abs)
@@ -40,7 +40,7 @@ def buckets(config: Config) -> list[Bucket]:
 
 def buckets_away(config: Config, distance: int) -> int:
     """How many buckets lead from a token's own to that of a distance. Left and right are cut alike."""
-    return int(bucket_of(torch.tensor(-abs(distance)), config))
+    return int(relative_position_bucket(torch.tensor(-abs(distance)), config))
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,6 @@ def distance_biases(reader: Reader) -> dict[str, Biases]:
     found = {}
     for name, stack in (("encoder", reader.network), ("decoder", reader.network.decoder)):
         if stack is not None:
-            used, table = buckets(stack.config), stack.get_parameter("layers.0.attention.distance_bias.weight")
+            used, table = buckets(stack.config), stack.get_parameter("layers.0.attention.position_bias.weight")
             found[name] = Biases(used, reader.finite(table[[bucket.row for bucket in used]].T).cpu())
     return found

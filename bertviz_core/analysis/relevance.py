@@ -33,14 +33,14 @@ class Relevance:
 
 def ranks(reader: Reader) -> bool:
     """Whether it gives one number for a pair of texts."""
-    return reader.network.sentence_head is not None and len(reader.config.labels) == 1
+    return reader.network.sequence_head is not None and len(reader.config.labels) == 1
 
 
 def activation_of(reader: Reader) -> str:
     """The one that its files state, or else sentence-transformers' default."""
     if not ranks(reader):
         usual = f"{reader.name} is no cross-encoder: it has no head that gives a pair one score."
-        raise reader.network.missing("sentence_head", usual)
+        raise reader.network.missing_head_error("sequence_head", usual)
     stated = stated_by(reader)
     if stated.prompt:
         raise CheckpointError(f"{reader.name} sets default_prompt_name in {GENERAL}, which is not supported here.")

@@ -32,14 +32,14 @@ class Speeds:
 def pair_speeds(config: Config) -> dict[str, Speeds]:
     """For "all" layers, or for the "global" and the "local" ones if those turn differently."""
     kinds = {
-        "global" if config.reach_in(layer) is None else "local": rotary
+        "global" if config.sliding_window_in(layer) is None else "local": rotary
         for layer in range(config.layers)
-        if (rotary := config.rotary_in(layer))
+        if (rotary := config.rope_in(layer))
     }
     if len(set(kinds.values())) == 1:
         kinds = {"all": kinds.popitem()[1]}
     return {
-        kind: Speeds(rotary.speeds(config.head_width), replace(rotary, scaling="none").speeds(config.head_width))
+        kind: Speeds(rotary.inv_freq(config.head_width), replace(rotary, scaling="none").inv_freq(config.head_width))
         for kind, rotary in kinds.items()
     }
 
@@ -71,7 +71,7 @@ class MovedScores:
 def moved_scores(reader: Reader, encoded: Encoded, layer: int, head: int, token: int, target: int) -> MovedScores:
     """One token's query and another's key, as the model made them, turned for other places. Indices count from 0."""
     config = reader.config
-    if (rotary := config.rotary_in(layer)) is None:
+    if (rotary := config.rope_in(layer)) is None:
         raise ExplorerError(f"{reader.name} has no rotary positions.")
     names = [f"layers.{layer}.{name}" for name in ("unturned_queries", "unturned_keys", "scores")]
     reader.run([encoded], seen := Recorder(*names))
@@ -80,10 +80,10 @@ def moved_scores(reader: Reader, encoded: Encoded, layer: int, head: int, token:
     divisor = math.sqrt(config.head_width) if config.scaled_scores else 1
 
     def turned(vector: Tensor, first: int, places: int) -> Tensor:
-        return rotary.turn(vector.expand(places, -1), first)
+        return rotary.apply_rope(vector.expand(places, -1), first)
 
     together = (turned(query, token, MOVES + 1) * turned(key, target, MOVES + 1)).sum(dim=1) / divisor
-    distance, reach = target - token, config.reach_in(layer)
+    distance, reach = target - token, config.sliding_window_in(layer)
     left = max(DISTANCES, abs(distance))
     distances = torch.arange(-left, (max(0, distance) if config.causal else left) + 1)
     apart = turned(key, 0, len(distances)) @ turned(query, left, 1)[0] / divisor

@@ -86,7 +86,7 @@ def stated_by(reader: Reader, fetch: bool = True) -> Stated:
 def embeds(reader: Reader) -> bool:
     """Whether a text's vector is what it is for: it has a pooling, or no head. This needs no network."""
     network = reader.network
-    heads = (network.word_head, network.next_head, network.sentence_head, network.token_head, network.answer_head)
+    heads = (network.lm_head, network.nsp_head, network.sequence_head, network.token_head, network.qa_head)
     return reader.sentence_files.lists_pooling or not any([*heads, network.decoder])
 
 

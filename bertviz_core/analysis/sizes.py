@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from bertviz_core.model.bert import Bert
 from bertviz_core.model.config import Config
 from bertviz_core.model.encoder_decoder import TRANSFORMER_2017, EncoderDecoder
 from bertviz_core.model.tap import Recorder, chain, replace
+from bertviz_core.model.transformer import Transformer
 
 # The part that a parameter belongs to: that of the first module in its name that is listed here.
 PARTS = {
@@ -18,14 +18,14 @@ PARTS = {
     "segments": "Positions and segments",
     "attention": "Self-attention",
     "cross_attention": "Cross-attention",
-    "feed_forward": "Feed-forward",
+    "mlp": "Feed-forward",
     "norm": "LayerNorms",
     "attention_norm": "LayerNorms",
     "cross_attention_norm": "LayerNorms",
-    "feed_forward_norm": "LayerNorms",
+    "mlp_norm": "LayerNorms",
     "pooler": "Pooler",
 }
-PRETRAINING_HEADS = ("word_head", "next_head")
+PRETRAINING_HEADS = ("lm_head", "nsp_head")
 STACKS = {"layers": "encoder", "encoder": "encoder", "decoder": "decoder"}
 
 
@@ -70,7 +70,7 @@ class Size:
 
 def count_parameters(design: Design) -> Size:
     with torch.device("meta"):  # shapes alone, so billions of parameters take no memory
-        network: nn.Module = EncoderDecoder(design.config) if design.has_decoder else Bert(design.config)
+        network: nn.Module = EncoderDecoder(design.config) if design.has_decoder else Transformer(design.config)
     pieces: Counter[Piece] = Counter()
     heads = 0
     for name, parameter in network.named_parameters():

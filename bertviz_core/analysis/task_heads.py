@@ -42,7 +42,7 @@ class Scores:
 
 def fine_tuned_for(reader: Reader) -> str | None:
     network = reader.network
-    heads = {"label": network.sentence_head, "tag": network.token_head, "answer": network.answer_head}
+    heads = {"label": network.sequence_head, "tag": network.token_head, "answer": network.qa_head}
     return next((task for task, head in heads.items() if head), None)
 
 
@@ -67,7 +67,7 @@ def _in_windows(whole: Encoded, found: list[Window], score: Callable[[Encoded], 
 
 def sentence_scores(reader: Reader, encoded: Encoded) -> Scores:
     """The sentence head, tried on every token's vector. Only the row at `summary_position` is the model's answer."""
-    logits = _logits(reader, encoded, lambda hidden: reader.network.sentence_logits(hidden[:, None]))
+    logits = _logits(reader, encoded, lambda hidden: reader.network.sequence_logits(hidden[:, None]))
     output = sentence_output(reader.config)
     return Scores(encoded, reader.config.labels, logits, output.probabilities(logits), output)
 
@@ -141,7 +141,7 @@ def answer_scores(reader: Reader, encoded: Encoded, progress: Progress = silent)
         raise TextError("This task needs a question and a passage that holds its answer. Fill in both.")
 
     def score(seen: Encoded) -> Scores:
-        logits = _logits(reader, seen, reader.network.answer_logits)
+        logits = _logits(reader, seen, reader.network.qa_logits)
         return Scores(seen, ("start", "end"), logits, _competing(seen, logits).softmax(dim=0))
 
     return _in_windows(encoded, windows(encoded, reader.tokenizer.max_tokens, repeat_first=True), score, progress)

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from bertviz_core.analysis.reader import Reader
-from bertviz_core.model.speed import without_padding
-from bertviz_core.model.tap import Keeper, Tap, chain, no_tap
+from bertviz_core.model.fast_paths import forward_unpadded
+from bertviz_core.model.tap import BufferTap, Tap, chain, no_tap
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.viewer.maps import AttentionMaps, Side, View, crossing_maps, merge_pieces
 from bertviz_core.viewer.notebook import Display
@@ -81,12 +81,12 @@ def trace_batch(reader: Reader, inputs: Sequence[Encoded], tap: Tap = no_tap) ->
     places = {"embeddings.output": hidden[:, 0]}
     for layer, (weights, output) in enumerate(zip(attention.unbind(1), hidden.unbind(1)[1:], strict=True)):
         places |= {f"layers.{layer}.weights": weights, f"layers.{layer}.output": output}
-    keep = Keeper(places)
+    keep = BufferTap(places)
     if tap is not no_tap:
         last = reader.run(inputs, chain(tap, keep))
     elif min(map(len, inputs)) < longest and reader.is_native and reader.device.type == "cpu":
         ids, segment_ids, lengths = reader.batch(inputs)
-        last = without_padding(reader.network, ids, segment_ids, cast(Tensor, lengths), keep)
+        last = forward_unpadded(reader.network, ids, segment_ids, cast(Tensor, lengths), keep)
     else:
         last = reader.watch(inputs, keep)
     hidden[:, -1] = reader.finite(last)  # GPT-2 normalises its last layer's output

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import torch
 
 from bertviz_core.analysis.reader import Reader
-from bertviz_core.model.bert import Bert
+from bertviz_core.model.transformer import Transformer
 from bertviz_core.training.tasks.finetune import choose_what_learns
 
 OLD_TOP, NEW_TOP = "MLM and NSP parts", "Classifier"
-NAMES = {"embeddings": "Embeddings", "layers": "Layers", "pooler": "Pooler", "sentence_head": NEW_TOP}
+NAMES = {"embeddings": "Embeddings", "layers": "Layers", "pooler": "Pooler", "sequence_head": NEW_TOP}
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Transfer:
         return sum(part.weights for part in self.after if part.learns)
 
 
-def _count(network: Bert) -> dict[str, int]:
+def _count(network: Transformer) -> dict[str, int]:
     counts: Counter[str] = Counter()
     for name, weight in network.named_parameters():
         counts[NAMES.get(name.partition(".")[0], OLD_TOP)] += weight.numel()
@@ -49,7 +49,7 @@ def _count(network: Bert) -> dict[str, int]:
 def plan_transfer(model: Reader, labels: tuple[str, ...], weights: str) -> Transfer:
     """`weights` is a recipe's "all", "frozen" or "random"."""
     with torch.device("meta"):  # shapes alone
-        network = Bert(replace(model.config, labels=labels), parts=["pooler", "sentence_head"])
+        network = Transformer(replace(model.config, labels=labels), parts=["pooler", "sequence_head"])
     choose_what_learns(network, frozen=weights == "frozen")
     learning = {NAMES[name.partition(".")[0]] for name, weight in network.named_parameters() if weight.requires_grad}
     before = _count(model.network)

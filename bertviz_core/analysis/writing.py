@@ -12,7 +12,7 @@ from bertviz_core.analysis.progress import Progress, silent
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.analysis.trace import Trace, trace
 from bertviz_core.errors import CheckpointError, ExplorerError, MissingHeadError, TextError, quoted
-from bertviz_core.model.sampling import Sampling, draw, likeliest
+from bertviz_core.model.sampling import SamplingParams, greedy_token, sample_token
 from bertviz_core.text.encoded import Encoded
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ CANDIDATES = 8
 class Request(NamedTuple):
     text: str
     max_new_tokens: int = 20
-    sampling: Sampling = Sampling()
+    sampling: SamplingParams = SamplingParams()
     chat: bool = False
     picks: tuple[tuple[int, int], ...] = ()  # (step from 0, token id): where the user chose in the model's place
 
@@ -112,22 +112,22 @@ def _room(reader: Reader, request: Request, prompt: Encoded) -> int:
     return int(count)
 
 
-def _cut_by(sampling: Sampling, ruled: Tensor, tempered: Tensor, chances: Tensor, ids: list[int]) -> list[str]:
+def _cut_by(sampling: SamplingParams, ruled: Tensor, tempered: Tensor, chances: Tensor, ids: list[int]) -> list[str]:
     """For each id, the first stage that leaves it no chance, if one does."""
-    after_k = chances if sampling.top_p in (None, 1) else replace(sampling, top_p=None).cut(tempered)
+    after_k = chances if sampling.top_p in (None, 1) else replace(sampling, top_p=None).apply_top_k_top_p(tempered)
     left = torch.stack([~ruled[ids].isneginf(), tempered[ids] > 0, after_k[ids] > 0, chances[ids] > 0], dim=1)
     return [("rules", "temperature", "top-k", "top-p", "")[[*stages, False].index(False)] for stages in left.tolist()]
 
 
 def choose(
-    reader: Reader, logits: Tensor, ruled: Tensor, sampling: Sampling, lot: float, pick: int | None, before: int
+    reader: Reader, logits: Tensor, ruled: Tensor, sampling: SamplingParams, lot: float, pick: int | None, before: int
 ) -> Step:
     """One step: the scores become chances, and the lot falls on a token, unless the user has picked one."""
     if pick is not None and not 0 <= pick < len(logits):
         raise ExplorerError(f"{reader.name} writes the ids from 0 to {len(logits) - 1:,}, so {pick} cannot be picked.")
-    tempered = sampling.tempered(ruled)
-    chances = sampling.cut(tempered)
-    chosen = pick if pick is not None else draw(chances, lot) if sampling.temperature else likeliest(ruled)
+    tempered = sampling.apply_temperature(ruled)
+    chances = sampling.apply_top_k_top_p(tempered)
+    chosen = pick if pick is not None else sample_token(chances, lot) if sampling.temperature else greedy_token(ruled)
     ids = list(dict.fromkeys([*logits.topk(min(CANDIDATES, len(logits))).indices.tolist(), chosen]))
     top = logits[ids].tolist()
     ranks = [1 + sum(other > own for other in top) for own in top[:CANDIDATES]]
@@ -142,7 +142,7 @@ def choose(
 @torch.no_grad()
 def write(reader: Reader, request: Request, progress: Progress = silent) -> Written:
     if not reader.generates:
-        raise reader.network.missing(
+        raise reader.network.missing_head_error(
             "decoder", f"{reader.name} reads, but cannot write: it has no decoder. distilgpt2 and t5-small can."
         )
     if (rules := reader.rules).refusal:
@@ -152,14 +152,14 @@ def write(reader: Reader, request: Request, progress: Progress = silent) -> Writ
     source = trace(reader, prompt) if reader.network.decoder else None
     pen = (Pen if reader.is_native else BridgedPen)(reader, source.hidden[-1:].to(reader.device) if source else None)
 
-    new, steps = [reader.config.start_id] if source else prompt.ids, list[Step]()
-    for done, lot in enumerate(request.sampling.lots(count)):
+    new, steps = [reader.config.decoder_start_id] if source else prompt.ids, list[Step]()
+    for done, lot in enumerate(request.sampling.uniform_draws(count)):
         progress(done, count)
         logits = reader.finite(pen.read(new)).cpu()
-        ruled = rules.apply(logits, pen.ids, done, is_last=done == count - 1)
+        ruled = rules.process_logits(logits, pen.ids, done, is_last=done == count - 1)
         steps.append(choose(reader, logits, ruled, request.sampling, lot, picks.get(done), pen.ids[-1]))
         new = [steps[-1].chosen.token_id]
-        if new[0] in rules.end_ids:
+        if new[0] in rules.eos_ids:
             break
     return _written(reader, prompt, source, pen, steps)
 
@@ -172,4 +172,4 @@ def _written(reader: Reader, prompt: Encoded, source: Trace | None, pen: Pen, st
     if source:
         whole = replace(source, decoder=whole, output=tokenizer.describe(ids), cross_attention=pen.cross_attention())
     text, plain = (tokenizer.pipeline.decode(ids, skip_special_tokens=skip) for skip in (False, True))
-    return Written(text, plain, ids, whole, prompt, steps, ids[-1] in reader.rules.end_ids, reader.rules.notes)
+    return Written(text, plain, ids, whole, prompt, steps, ids[-1] in reader.rules.eos_ids, reader.rules.notes)

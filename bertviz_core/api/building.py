@@ -16,7 +16,7 @@ from bertviz_core.checkpoints.loading import locate, read_examples, ready
 from bertviz_core.checkpoints.names import ModelName
 from bertviz_core.checkpoints.sentence_files import SentenceFiles
 from bertviz_core.errors import CheckpointError, NoTokenizerError, quoted
-from bertviz_core.model.device import gpu_is_full
+from bertviz_core.model.device import is_out_of_memory
 
 R = TypeVar("R", bound=Reader)
 
@@ -74,7 +74,7 @@ def from_checkpoint(kind: type[R], name: str, checkpoint: opening.Checkpoint, de
     try:
         ready(network, device)
     except RuntimeError as error:
-        if not gpu_is_full(error):
+        if not is_out_of_memory(error):
             raise
         warnings.warn(f"The GPU has no room for {name}, so it runs on the CPU.", stacklevel=caller)
         ready(network, torch.device("cpu"))

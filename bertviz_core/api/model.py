@@ -19,7 +19,7 @@ from bertviz_core.analysis.reader import Reader
 from bertviz_core.analysis.trace import Trace, trace
 from bertviz_core.api import building
 from bertviz_core.checkpoints.opening import Find
-from bertviz_core.model.device import one_at_a_time
+from bertviz_core.model.device import device_lock
 from bertviz_core.model.tap import Tap, no_tap
 from bertviz_core.text.encoded import unknown_notice
 
@@ -44,7 +44,7 @@ def _taking_turns(kind: type[T]) -> type[T]:
     def waiting(method: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(method)
         def in_turn(self: Reader, *args: Any, **options: Any) -> Any:
-            with one_at_a_time(self.device):
+            with device_lock(self.device):
                 return method(self, *args, **options)
 
         return in_turn
@@ -96,9 +96,9 @@ class Model(Reader):
         The text is read as typed, unless `chat` wraps it in the model's template.
         """
         from bertviz_core.analysis.writing import Request, write
-        from bertviz_core.model.sampling import Sampling
+        from bertviz_core.model.sampling import SamplingParams
 
-        written = write(self, Request(text, max_new_tokens, Sampling(temperature, top_k, top_p, seed), chat))
+        written = write(self, Request(text, max_new_tokens, SamplingParams(temperature, top_k, top_p, seed), chat))
         for note in written.notes:
             warnings.warn(f"{self.name}: {note}", stacklevel=3)
         return written

@@ -11,7 +11,7 @@ EMBEDDINGS = {
     "embeddings.position_embeddings": "embeddings.positions",
     "embeddings.LayerNorm": "embeddings.norm",
 }
-TASK_HEADS = {"classifier": "sentence_head.dense", "qa_outputs": "answer_head.dense"}  # or token_head: see weights.py
+TASK_HEADS = {"classifier": "sequence_head.dense", "qa_outputs": "qa_head.dense"}  # or token_head: see weights.py
 
 # transformers reads these in any family, and lets them win over the family's own names.
 COMMON_NAMES = {"hidden_size": "width", "num_hidden_layers": "layers", "num_attention_heads": "heads"}
@@ -33,9 +33,9 @@ BERT_CORE = {
     "encoder.layer.{}.attention.self.value": "layers.{}.attention.value",
     "encoder.layer.{}.attention.output.dense": "layers.{}.attention.output",
     "encoder.layer.{}.attention.output.LayerNorm": "layers.{}.attention_norm",
-    "encoder.layer.{}.intermediate.dense": "layers.{}.feed_forward.widen",
-    "encoder.layer.{}.output.dense": "layers.{}.feed_forward.narrow",
-    "encoder.layer.{}.output.LayerNorm": "layers.{}.feed_forward_norm",
+    "encoder.layer.{}.intermediate.dense": "layers.{}.mlp.up_proj",
+    "encoder.layer.{}.output.dense": "layers.{}.mlp.down_proj",
+    "encoder.layer.{}.output.LayerNorm": "layers.{}.mlp_norm",
     "pooler.dense": "pooler.dense",
 }
 
@@ -45,11 +45,11 @@ BERT = Family(
     modules={
         **BERT_CORE,
         **TASK_HEADS,
-        "cls.predictions": "word_head",
-        "cls.predictions.decoder": "word_head",  # the same bias again, or alone
-        "cls.predictions.transform.dense": "word_head.dense",
-        "cls.predictions.transform.LayerNorm": "word_head.norm",
-        "cls.seq_relationship": "next_head.dense",
+        "cls.predictions": "lm_head",
+        "cls.predictions.decoder": "lm_head",  # the same bias again, or alone
+        "cls.predictions.transform.dense": "lm_head.dense",
+        "cls.predictions.transform.LayerNorm": "lm_head.norm",
+        "cls.seq_relationship": "nsp_head.dense",
     },
     ignored=r"embeddings\.(position|token_type)_ids",
     output="cls.predictions.decoder.weight",
@@ -61,18 +61,18 @@ ROBERTA = Family(
     modules={
         **BERT_CORE,
         **TASK_HEADS,
-        "lm_head": "word_head",
-        "lm_head.decoder": "word_head",
-        "lm_head.dense": "word_head.dense",
-        "lm_head.layer_norm": "word_head.norm",
+        "lm_head": "lm_head",
+        "lm_head.decoder": "lm_head",
+        "lm_head.dense": "lm_head.dense",
+        "lm_head.layer_norm": "lm_head.norm",
         "classifier.dense": "pooler.dense",
-        "classifier.out_proj": "sentence_head.dense",
+        "classifier.out_proj": "sequence_head.dense",
     },
     ignored=r"embeddings\.(position|token_type)_ids",
     output="lm_head.decoder.weight",
     tokenizer="RobertaTokenizer",
     special=SpecialTokens("<s>", "</s>", "<pad>", "<mask>", "<unk>"),
-    defaults={"vocab_size": 50_265, "word_head_activation": "gelu"},
+    defaults={"vocab_size": 50_265, "lm_head_activation": "gelu"},
     unused_positions=2,
 )
 
@@ -96,12 +96,12 @@ DISTILBERT = Family(
         "transformer.layer.{}.attention.v_lin": "layers.{}.attention.value",
         "transformer.layer.{}.attention.out_lin": "layers.{}.attention.output",
         "transformer.layer.{}.sa_layer_norm": "layers.{}.attention_norm",
-        "transformer.layer.{}.ffn.lin1": "layers.{}.feed_forward.widen",
-        "transformer.layer.{}.ffn.lin2": "layers.{}.feed_forward.narrow",
-        "transformer.layer.{}.output_layer_norm": "layers.{}.feed_forward_norm",
-        "vocab_transform": "word_head.dense",
-        "vocab_layer_norm": "word_head.norm",
-        "vocab_projector": "word_head",
+        "transformer.layer.{}.ffn.lin1": "layers.{}.mlp.up_proj",
+        "transformer.layer.{}.ffn.lin2": "layers.{}.mlp.down_proj",
+        "transformer.layer.{}.output_layer_norm": "layers.{}.mlp_norm",
+        "vocab_transform": "lm_head.dense",
+        "vocab_layer_norm": "lm_head.norm",
+        "vocab_projector": "lm_head",
         "pre_classifier": "pooler.dense",
     },
     ignored=r"embeddings\.position_ids",
@@ -121,7 +121,7 @@ GPT2 = Family(
         "n_positions": "max_tokens",
         "activation_function": "activation",
         "layer_norm_epsilon": "norm_eps",
-        "pad_token_id": "summary_skips",
+        "pad_token_id": "summary_pad_id",
         "max_position_embeddings": "max_tokens",
         **COMMON_NAMES,
     },
@@ -132,11 +132,11 @@ GPT2 = Family(
         "h.{}.ln_1": "layers.{}.attention_norm",
         "h.{}.attn.c_attn": "layers.{}.attention.query+layers.{}.attention.key+layers.{}.attention.value",
         "h.{}.attn.c_proj": "layers.{}.attention.output",
-        "h.{}.ln_2": "layers.{}.feed_forward_norm",
-        "h.{}.mlp.c_fc": "layers.{}.feed_forward.widen",
-        "h.{}.mlp.c_proj": "layers.{}.feed_forward.narrow",
+        "h.{}.ln_2": "layers.{}.mlp_norm",
+        "h.{}.mlp.c_fc": "layers.{}.mlp.up_proj",
+        "h.{}.mlp.c_proj": "layers.{}.mlp.down_proj",
         "ln_f": "final_norm",
-        "score": "sentence_head.dense",
+        "score": "sequence_head.dense",
     },
     ignored=r"h\.\d+\.attn\.(masked_)?bias",
     output="lm_head.weight",
@@ -145,33 +145,33 @@ GPT2 = Family(
     special=SpecialTokens(start="", separator="", pad="<|endoftext|>", mask="", unknown=""),
     defaults={
         **{"vocab_size": 50_257, "max_tokens": 1024, "activation": "gelu_tanh", "norm_eps": 1e-5},
-        **{"segments": 1, "causal": True, "pre_norm": True, "embedding_norm": False, "next_word": True},
+        **{"segments": 1, "causal": True, "pre_norm": True, "embedding_norm": False, "is_causal_lm": True},
     },
-    zeros=("embeddings.segments.weight", "sentence_head.dense.bias"),
+    zeros=("embeddings.segments.weight", "sequence_head.dense.bias"),
     transposed=r"h\.\d+\.(attn|mlp)\.c_\w+\.weight",
 )
 
-XLM_ROBERTA = replace(ROBERTA, tokenizer="XLMRobertaTokenizer", defaults={"word_head_activation": "gelu"})
+XLM_ROBERTA = replace(ROBERTA, tokenizer="XLMRobertaTokenizer", defaults={"lm_head_activation": "gelu"})
 
 ELECTRA = Family(
     prefix="electra.",
-    settings={**BERT_SETTINGS, "embedding_size": "embedding_width"},
+    settings={**BERT_SETTINGS, "embedding_size": "embedding_size"},
     modules={
         **BERT_CORE,
         **TASK_HEADS,
-        "embeddings_project": "embeddings.widen",
-        "generator_predictions.dense": "word_head.dense",
-        "generator_predictions.LayerNorm": "word_head.norm",
-        "generator_lm_head": "word_head",
+        "embeddings_project": "embeddings.projection",
+        "generator_predictions.dense": "lm_head.dense",
+        "generator_predictions.LayerNorm": "lm_head.norm",
+        "generator_lm_head": "lm_head",
         "classifier.dense": "pooler.dense",
-        "classifier.out_proj": "sentence_head.dense",
+        "classifier.out_proj": "sequence_head.dense",
     },
     # The discriminator's head serves pre-training alone.
     ignored=r"embeddings\.(position|token_type)_ids|discriminator_predictions\..*",
     output="generator_lm_head.weight",
     defaults={
-        **{"width": 256, "heads": 4, "ffn_width": 1024, "embedding_width": 128},
-        **{"word_head_activation": "gelu", "pooler_activation": "gelu"},
+        **{"width": 256, "heads": 4, "ffn_width": 1024, "embedding_size": 128},
+        **{"lm_head_activation": "gelu", "pooler_activation": "gelu"},
     },
 )
 

@@ -9,7 +9,7 @@ from bertviz_core.checkpoints import files
 from bertviz_core.checkpoints.keys import UNSET, Keys
 from bertviz_core.checkpoints.tokenizer_options import optional_json, read_options
 from bertviz_core.errors import CheckpointError
-from bertviz_core.model.sampling import Rules
+from bertviz_core.model.sampling import GenerationConfig
 from bertviz_core.text.chat import ChatTemplate
 
 # Its wishes for the length, for beams and for sampling give way to the arguments of `generate`.
@@ -40,26 +40,26 @@ def _ids(value: Any) -> tuple[int, ...]:
     return () if value is None else (value,) if isinstance(value, int) else tuple(map(int, value))
 
 
-def rules_of(wishes: Mapping[str, Any]) -> Rules:
+def rules_of(wishes: Mapping[str, Any]) -> GenerationConfig:
     """A setting that is not followed stops only the writing."""
     try:
         KEYS.check(files.GENERATION, wishes)
         end_ids = _ids(wishes.get("eos_token_id"))
         banned = [run for run in map(_ids, wishes.get("bad_words_ids") or ()) if run[1:] or run[0] not in end_ids]
-        return Rules(
-            end_ids=end_ids,
+        return GenerationConfig(
+            eos_ids=end_ids,
             repetition_penalty=float(wishes.get("repetition_penalty") or 1),
             no_repeat_ngram_size=int(wishes.get("no_repeat_ngram_size") or 0),
-            banned=(*banned, *((token,) for token in _ids(wishes.get("suppress_tokens")))),
+            bad_words_ids=(*banned, *((token,) for token in _ids(wishes.get("suppress_tokens")))),
             min_length=0 if wishes.get("min_new_tokens") is not None else int(wishes.get("min_length") or 0),
             min_new_tokens=int(wishes.get("min_new_tokens") or 0),
-            forced_first=next(iter(_ids(wishes.get("forced_bos_token_id"))), None),
-            forced_last=_ids(wishes.get("forced_eos_token_id")),
+            forced_bos_id=next(iter(_ids(wishes.get("forced_bos_token_id"))), None),
+            forced_eos_ids=_ids(wishes.get("forced_eos_token_id")),
         )
     except CheckpointError as error:
-        return Rules(refusal=str(error))
+        return GenerationConfig(refusal=str(error))
     except (TypeError, ValueError, IndexError) as error:
-        return Rules(refusal=f"Its {files.GENERATION} has a value of the wrong kind ({error}).")
+        return GenerationConfig(refusal=f"Its {files.GENERATION} has a value of the wrong kind ({error}).")
 
 
 def chat_template(tokenizer: Any) -> ChatTemplate | None:

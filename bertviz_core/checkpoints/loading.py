@@ -11,9 +11,9 @@ from bertviz_core.checkpoints import files, home, hub, opening
 from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL, repo_id, short_name
 from bertviz_core.checkpoints.settings import interpret_config
 from bertviz_core.errors import CheckpointError, quoted
-from bertviz_core.model.bert import Bert
-from bertviz_core.model.device import one_at_a_time
-from bertviz_core.model.speed import quicken
+from bertviz_core.model.device import device_lock
+from bertviz_core.model.fast_paths import optimize_for_inference
+from bertviz_core.model.transformer import Transformer
 from bertviz_core.text.example import Example
 from bertviz_core.text.tokenizer import Tokenizer
 
@@ -83,7 +83,7 @@ def fetch_again(folder: Path, damaged: list[str], progress: hub.Progress | None 
         raise type(error)(f"Its cached {' and '.join(damaged)} was damaged, and is left as it is. {error}") from error
 
 
-def read_checkpoint(folder: Path, device: torch.device) -> tuple[Bert, Tokenizer]:
+def read_checkpoint(folder: Path, device: torch.device) -> tuple[Transformer, Tokenizer]:
     """One whole folder, in our own model: what training starts from. opening.py takes everything else too."""
     present = files.files_in(folder)
     files.check_is_one_model(folder, present)
@@ -94,10 +94,10 @@ def read_checkpoint(folder: Path, device: torch.device) -> tuple[Bert, Tokenizer
     return ready(network, device), tokenizer
 
 
-def ready(network: Bert, device: torch.device) -> Bert:
+def ready(network: Transformer, device: torch.device) -> Transformer:
     """To answer, and not to learn."""
-    quicken(network)
-    with one_at_a_time(device):
+    optimize_for_inference(network)
+    with device_lock(device):
         return network.to(device).requires_grad_(False).eval()
 
 

@@ -21,7 +21,7 @@ MODERNBERT = Family(
     settings={
         **SHAPE,
         "hidden_activation": "activation",
-        "classifier_activation": "word_head_activation",
+        "classifier_activation": "lm_head_activation",
         "norm_eps": "norm_eps",
     },
     modules={
@@ -30,22 +30,22 @@ MODERNBERT = Family(
         "layers.{}.attn_norm": "layers.{}.attention_norm",
         "layers.{}.attn.Wqkv": "layers.{}.attention.query+layers.{}.attention.key+layers.{}.attention.value",
         "layers.{}.attn.Wo": "layers.{}.attention.output",
-        "layers.{}.mlp_norm": "layers.{}.feed_forward_norm",
-        "layers.{}.mlp.Wi": "layers.{}.feed_forward.widen+layers.{}.feed_forward.widen_again",
-        "layers.{}.mlp.Wo": "layers.{}.feed_forward.narrow",
+        "layers.{}.mlp_norm": "layers.{}.mlp_norm",
+        "layers.{}.mlp.Wi": "layers.{}.mlp.gate_proj+layers.{}.mlp.up_proj",
+        "layers.{}.mlp.Wo": "layers.{}.mlp.down_proj",
         "final_norm": "final_norm",
-        "head.dense": "word_head.dense",  # or the pooler: see weights.py
-        "head.norm": "word_head.norm",
-        "decoder": "word_head",
-        "classifier": "sentence_head.dense",
+        "head.dense": "lm_head.dense",  # or the pooler: see weights.py
+        "head.norm": "lm_head.norm",
+        "decoder": "lm_head",
+        "classifier": "sequence_head.dense",
     },
     ignored="",
     output="decoder.weight",
     tokenizer=AS_STORED,
     defaults={
         **{"positions": "rotary", "pre_norm": True, "first_norm": False, "gated": True, "shared_head": True},
-        **{"embedding_norm": True, "next_word": False, "segments": 1, "norm_eps": 1e-5},
-        **{"vocab_size": 50_368, "ffn_width": 1152, "word_head_activation": "gelu"},
+        **{"embedding_norm": True, "is_causal_lm": False, "segments": 1, "norm_eps": 1e-5},
+        **{"vocab_size": 50_368, "ffn_width": 1152, "lm_head_activation": "gelu"},
     },
     usual={
         **{"num_hidden_layers": 22, "max_position_embeddings": 8192, "local_attention": 128},
@@ -63,9 +63,9 @@ LLAMA = Family(
         **SHAPE,
         "hidden_act": "activation",
         "rms_norm_eps": "norm_eps",
-        "num_key_value_heads": "key_heads",
-        "head_dim": "head_size",
-        "pad_token_id": "summary_skips",
+        "num_key_value_heads": "n_kv_heads",
+        "head_dim": "head_dim",
+        "pad_token_id": "summary_pad_id",
     },
     modules={
         "embed_tokens": "embeddings.tokens",
@@ -76,13 +76,13 @@ LLAMA = Family(
         "layers.{}.self_attn.o_proj": "layers.{}.attention.output",
         "layers.{}.self_attn.q_norm": "layers.{}.attention.query_norm",
         "layers.{}.self_attn.k_norm": "layers.{}.attention.key_norm",
-        "layers.{}.post_attention_layernorm": "layers.{}.feed_forward_norm",
-        "layers.{}.mlp.gate_proj": "layers.{}.feed_forward.widen",
-        "layers.{}.mlp.up_proj": "layers.{}.feed_forward.widen_again",
-        "layers.{}.mlp.down_proj": "layers.{}.feed_forward.narrow",
+        "layers.{}.post_attention_layernorm": "layers.{}.mlp_norm",
+        "layers.{}.mlp.gate_proj": "layers.{}.mlp.gate_proj",
+        "layers.{}.mlp.up_proj": "layers.{}.mlp.up_proj",
+        "layers.{}.mlp.down_proj": "layers.{}.mlp.down_proj",
         "norm": "final_norm",
-        "score": "sentence_head.dense",
-        "qa_outputs": "answer_head.dense",
+        "score": "sequence_head.dense",
+        "qa_outputs": "qa_head.dense",
     },
     ignored=r".*rotary_emb\.inv_freq",
     output="lm_head.weight",
@@ -90,17 +90,17 @@ LLAMA = Family(
     special=SpecialTokens(start="", separator="", pad="</s>", mask="", unknown=""),
     defaults={
         **{"positions": "rotary", "norm": "rms", "pre_norm": True, "gated": True, "causal": True},
-        **{"embedding_norm": False, "next_word": True, "segments": 1, "norm_eps": 1e-6, "activation": "silu"},
+        **{"embedding_norm": False, "is_causal_lm": True, "segments": 1, "norm_eps": 1e-6, "activation": "silu"},
         **{"vocab_size": 32_000, "width": 4096, "heads": 32, "ffn_width": 11_008},
     },
     usual={"tie_word_embeddings": False, "num_hidden_layers": 32, "max_position_embeddings": 2048},
     derived=derived.llama,
-    zeros=("embeddings.segments.weight", "sentence_head.dense.bias"),
+    zeros=("embeddings.segments.weight", "sequence_head.dense.bias"),
 )
 
 MISTRAL = replace(
     LLAMA,
-    defaults=LLAMA.defaults | {"ffn_width": 14_336, "unbiased": ("qkv", "output", "feed_forward")},
+    defaults=LLAMA.defaults | {"ffn_width": 14_336, "no_bias": ("qkv", "output", "mlp")},
     usual=LLAMA.usual | {"num_key_value_heads": 8, "sliding_window": 4096, "max_position_embeddings": 131_072},
     derived=derived.mistral,
     tokenizer_wins=True,
@@ -108,7 +108,7 @@ MISTRAL = replace(
 
 QWEN2 = replace(
     LLAMA,
-    defaults=LLAMA.defaults | {"vocab_size": 151_936, "ffn_width": 22_016, "unbiased": ("output", "feed_forward")},
+    defaults=LLAMA.defaults | {"vocab_size": 151_936, "ffn_width": 22_016, "no_bias": ("output", "mlp")},
     usual=LLAMA.usual
     | {"num_key_value_heads": 32, "sliding_window": 4096, "max_window_layers": 28, "max_position_embeddings": 32_768},
     derived=derived.qwen2,
@@ -118,7 +118,7 @@ QWEN2 = replace(
 
 QWEN3 = replace(
     QWEN2,
-    defaults=QWEN2.defaults | {"query_key_norm": True, "head_size": 128},
+    defaults=QWEN2.defaults | {"qk_norm": True, "head_dim": 128},
     derived=derived.qwen3,
     tokenizer_wins=False,
 )
@@ -130,15 +130,15 @@ def _t5_stack(theirs: str, ours: str, steps: dict[str, str]) -> dict[str, str]:
     modules = {
         f"{theirs}.embed_tokens": f"{ours}embeddings.tokens",
         f"{theirs}.final_layer_norm": f"{ours}final_norm",
-        f"{block}.0.SelfAttention.relative_attention_bias": f"{layer}.attention.distance_bias",
-        f"{block}.{len(steps)}.layer_norm": f"{layer}.feed_forward_norm",
+        f"{block}.0.SelfAttention.relative_attention_bias": f"{layer}.attention.position_bias",
+        f"{block}.{len(steps)}.layer_norm": f"{layer}.mlp_norm",
     }
     for index, (kind, attention) in enumerate(steps.items()):
         modules[f"{block}.{index}.layer_norm"] = f"{layer}.{attention}_norm"
         for role in ("query", "key", "value", "output"):
             modules[f"{block}.{index}.{kind}.{role[0]}"] = f"{layer}.{attention}.{role}"
-    for name, part in {"wi": "widen", "wi_0": "widen", "wi_1": "widen_again", "wo": "narrow"}.items():
-        modules[f"{block}.{len(steps)}.DenseReluDense.{name}"] = f"{layer}.feed_forward.{part}"
+    for name, part in {"wi_0": "gate_proj", "wi": "up_proj", "wi_1": "up_proj", "wo": "down_proj"}.items():
+        modules[f"{block}.{len(steps)}.DenseReluDense.{name}"] = f"{layer}.mlp.{part}"
     return modules
 
 
@@ -147,16 +147,16 @@ T5 = Family(
     settings={
         "vocab_size": "vocab_size",
         "d_model": "width",
-        "d_kv": "head_size",
+        "d_kv": "head_dim",
         "d_ff": "ffn_width",
         "num_layers": "layers",
         "num_heads": "heads",
-        "relative_attention_num_buckets": "buckets",
+        "relative_attention_num_buckets": "num_buckets",
         "relative_attention_max_distance": "max_distance",
         "layer_norm_epsilon": "norm_eps",
-        "decoder_start_token_id": "start_id",
+        "decoder_start_token_id": "decoder_start_id",
         **{"hidden_size": "width", "num_hidden_layers": "layers", "num_attention_heads": "heads"},
-        "head_dim": "head_size",
+        "head_dim": "head_dim",
     },
     modules={
         "shared": "embeddings.tokens",
@@ -169,12 +169,12 @@ T5 = Family(
     special=SpecialTokens(start="", separator="</s>", pad="<pad>", mask="", unknown="<unk>"),
     defaults={
         **{"positions": "relative", "scaled_scores": False, "norm": "rms", "pre_norm": True, "norm_eps": 1e-6},
-        **{"embedding_norm": False, "next_word": False, "segments": 1, "unbiased": ("qkv", "output", "feed_forward")},
-        **{"vocab_size": 32_128, "heads": 8, "head_size": 64, "ffn_width": 2048, "max_tokens": 2**20},
+        **{"embedding_norm": False, "is_causal_lm": False, "segments": 1, "no_bias": ("qkv", "output", "mlp")},
+        **{"vocab_size": 32_128, "heads": 8, "head_dim": 64, "ffn_width": 2048, "max_tokens": 2**20},
     },
     usual={"feed_forward_proj": "relu", "num_layers": 6, "d_model": 512},
     derived=derived.t5,
-    shared={r"\d+(?=\.attention\.distance_bias)": "0", r"^decoder\.(?=embeddings\.tokens)": ""},
+    shared={r"\d+(?=\.attention\.position_bias)": "0", r"^decoder\.(?=embeddings\.tokens)": ""},
     zeros=("embeddings.segments.weight", "decoder.embeddings.segments.weight"),
     bridged=("Classification", "QuestionAnswering"),
 )

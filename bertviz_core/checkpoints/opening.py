@@ -16,16 +16,16 @@ from bertviz_core.checkpoints.tokenizer_options import OPTIONS, optional_json, r
 from bertviz_core.checkpoints.vocabulary import WRONG_TOKENIZER, read_tokenizer
 from bertviz_core.checkpoints.weights import assemble
 from bertviz_core.errors import CheckpointError, NoTokenizerError, UnfollowedError, quoted
-from bertviz_core.model.bert import Bert
 from bertviz_core.model.config import PROBLEM_TYPES, Config
-from bertviz_core.model.sampling import Rules
+from bertviz_core.model.sampling import GenerationConfig
+from bertviz_core.model.transformer import Transformer
 from bertviz_core.text.chat import ChatTemplate
 from bertviz_core.text.tokenizer import Tokenizer
 from bertviz_core.wording import counted
 
 Find = Callable[..., Path]  # the folder of a model's name, as `loading.locate` gives it
 
-HEADS = ("word_head", "next_head", "sentence_head", "token_head", "answer_head", "decoder")
+HEADS = ("lm_head", "nsp_head", "sequence_head", "token_head", "qa_head", "decoder")
 SETFIT = (
     f"It is a SetFit model, whose classifier is in {files.SETFIT_HEAD}. A pickle can run any code, and is never read "
     "here. Its attention and its similarity of two texts can be shown; for its labels, use the setfit library."
@@ -51,9 +51,9 @@ class Checkpoint:
 
 
 class Opened(NamedTuple):
-    network: Bert
+    network: Transformer
     tokenizer: Tokenizer
-    rules: Rules
+    rules: GenerationConfig
     chat: ChatTemplate | None
 
 
@@ -84,7 +84,7 @@ def in_folder(given: Path, find: Find, use: str = "") -> Checkpoint:
         *(settings, wishes, tensors, sources.tokenizer_folder(folder), notes),
         folders=(folder,),
         own_class=own_class.named_in(settings),
-        refused_heads={"sentence_head": SETFIT} if is_setfit else {},
+        refused_heads={"sequence_head": SETFIT} if is_setfit else {},
     )
 
 
@@ -148,7 +148,7 @@ def with_outputs(checkpoint: Checkpoint, problem_type: str, labels: Sequence[str
         return checkpoint if labels else replace(checkpoint, notes=(*checkpoint.notes, note))
     if problem_type:
         return checkpoint
-    question = {"sentence_head": lora.outputs_question(unexplained)}
+    question = {"sequence_head": lora.outputs_question(unexplained)}
     return replace(checkpoint, refused_heads=question, unexplained_outputs=unexplained)
 
 
@@ -200,7 +200,7 @@ def _open(checkpoint: Checkpoint, bridge: bool) -> Opened:
         from bertviz_core.checkpoints.bridge import models, tokenizers
 
         theirs = tokenizers.open_theirs(source) if isinstance(source, Path) else source
-        network: Bert = models.build(
+        network: Transformer = models.build(
             settings, checkpoint.tensors(), checkpoint.wishes, tokenizers.gives_segments(theirs)
         )
         tokenizer = tokenizers.convert(theirs, network.config)
@@ -212,7 +212,7 @@ def _open(checkpoint: Checkpoint, bridge: bool) -> Opened:
     else:
         family, config = found
         if config.decoder_layers:
-            config = replace(config, start_id=generation.start_id(checkpoint.wishes, settings))
+            config = replace(config, decoder_start_id=generation.start_id(checkpoint.wishes, settings))
         tokenizer = _tokenizer(source, family, config, settings, bridge)
         answers = "QuestionAnswering" in str(settings.get("architectures"))
         tensors = own_class.core_of(family, checkpoint.tensors()) if checkpoint.own_class else checkpoint.tensors()
@@ -220,7 +220,7 @@ def _open(checkpoint: Checkpoint, bridge: bool) -> Opened:
     network.refuse_heads(refused)
     rules, chat = generation.rules_of(checkpoint.wishes), generation.chat_template(source)
     notes += _unknown(source, OPTIONS, "how its text is cut")
-    if network.decoder or (network.word_head and network.config.writes):
+    if network.decoder or (network.lm_head and network.config.is_causal_lm):
         unknown = _unknown(checkpoint.folders[-1], files.GENERATION, "how it writes") if checkpoint.folders else ()
         rules = replace(rules, notes=unknown)
         notes += unknown if chat else (*unknown, *_unknown(source, files.CHAT_TEMPLATE, "how it chats"))

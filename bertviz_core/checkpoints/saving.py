@@ -10,7 +10,7 @@ from torch import Tensor
 
 from bertviz_core.checkpoints.families import BERT
 from bertviz_core.checkpoints.weights import their_name
-from bertviz_core.model.bert import Bert
+from bertviz_core.model.transformer import Transformer
 from bertviz_core.text.tokenizer import Tokenizer
 
 
@@ -23,23 +23,23 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
     path.write_bytes(safetensors.torch.save(on_cpu, metadata={"format": "pt"}))  # a full disk is then an OSError
 
 
-def write_checkpoint(folder: Path, network: Bert, tokenizer: Tokenizer) -> None:
+def write_checkpoint(folder: Path, network: Transformer, tokenizer: Tokenizer) -> None:
     config = network.config
     settings = {theirs: getattr(config, ours) for theirs, ours in BERT.settings.items()} | {
         "model_type": "bert",
-        "architectures": ["BertForSequenceClassification" if network.sentence_head else "BertForPreTraining"],
+        "architectures": ["BertForSequenceClassification" if network.sequence_head else "BertForPreTraining"],
         "hidden_act": {"gelu_tanh": "gelu_new"}.get(config.activation, config.activation),
         "hidden_dropout_prob": 0.0,
         "attention_probs_dropout_prob": 0.0,
         "pad_token_id": tokenizer.pad_id,
-        "tie_word_embeddings": config.tied_output,
+        "tie_word_embeddings": config.tie_embeddings,
     }
-    if network.sentence_head:
+    if network.sequence_head:
         settings["id2label"] = dict(enumerate(config.labels))
         settings["label2id"] = {label: index for index, label in enumerate(config.labels)}
     write_json(folder / "config.json", settings)
     tensors = {their_name(BERT, name): x for name, x in network.state_dict().items()}
-    if network.word_head and not config.tied_output:  # transformers then unties the bias too
+    if network.lm_head and not config.tie_embeddings:  # transformers then unties the bias too
         tensors["cls.predictions.decoder.bias"] = tensors["cls.predictions.bias"].clone()
     write_tensors(folder / "model.safetensors", tensors)
 

@@ -53,10 +53,10 @@ def interpret_config(settings: dict[str, Any]) -> tuple[Family, Config]:
         raise CheckpointError(
             f"Its config.json cannot be used: a key is missing or of the wrong kind ({error})."
         ) from error
-    for field in {"activation", "word_head_activation", "pooler_activation"} & set(fields):
+    for field in {"activation", "lm_head_activation", "pooler_activation"} & set(fields):
         fields[field] = _activation(family, str(fields[field]), field)
     if fields.get("shared_head"):
-        fields["pooler_activation"] = fields["word_head_activation"]
+        fields["pooler_activation"] = fields["lm_head_activation"]
     # transformers reads a left-to-right BERT's sentence heads at [CLS]. Those trained here read the last token.
     fields["summary_first"] = bool(given.get("causal")) and not saved_here(settings)
     if settings.get("is_causal") not in (None, bool(fields.get("causal"))):
@@ -86,7 +86,7 @@ def longest_trace(heads: int) -> int:
 
 
 def head_fields(settings: dict[str, Any]) -> dict[str, Any]:
-    fields: dict[str, Any] = {"tied_output": settings.get("tie_word_embeddings") is not False}
+    fields: dict[str, Any] = {"tie_embeddings": settings.get("tie_word_embeddings") is not False}
     if isinstance(names := settings.get("id2label"), dict):
         fields["labels"] = tuple(str(names.get(str(index), index)) for index in range(len(names)))
     if settings.get("problem_type") is not None:

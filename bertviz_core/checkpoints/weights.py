@@ -8,11 +8,11 @@ from torch import Tensor
 
 from bertviz_core.checkpoints.families import Family
 from bertviz_core.errors import CheckpointError, quoted
-from bertviz_core.model.bert import Bert
 from bertviz_core.model.config import Config
+from bertviz_core.model.transformer import Transformer
 
 LAYER = re.compile(r"(?<=\.)\d+(?=\.)")
-TOKENS, OUTPUT = "embeddings.tokens.weight", "output_head.weight"
+TOKENS, OUTPUT = "embeddings.tokens.weight", "unembed.weight"
 MISMATCH = "Check that config.json and the weights come from the same model."
 
 
@@ -43,7 +43,7 @@ def their_name(family: Family, name: str) -> str:
     """What a checkpoint of the family calls one of our tensors."""
     if name.endswith(OUTPUT):
         return family.output
-    module, _, leaf = name.replace("token_head", "sentence_head").rpartition(".")
+    module, _, leaf = name.replace("token_head", "sequence_head").rpartition(".")
     found = (theirs for theirs, ours in family.modules.items() if LAYER.sub("{}", module) in ours.split("+"))
     prefix = "" if "_head" in module else family.prefix
     return f"{prefix}{next(found, module).format(*LAYER.findall(module))}.{leaf}"
@@ -51,7 +51,7 @@ def their_name(family: Family, name: str) -> str:
 
 def assemble(
     family: Family, config: Config, stored: dict[str, Tensor], labels_tokens: bool | None, answers: bool = False
-) -> Bert:
+) -> Transformer:
     """`labels_tokens` and `answers` say what a tensor named "classifier" does, where the config tells."""
     if config.layers > len(stored):
         raise CheckpointError(f"Its config.json asks for {config.layers:,} layers, more than its weights hold.")
@@ -61,39 +61,39 @@ def assemble(
         tensors |= our_tensors(family, name, stored[name])
     if not any(name.startswith("decoder.layers.") for name in tensors):  # an encoder that was saved alone
         config = replace(config, decoder_layers=0)
-    if config.table_width == config.width:  # some ELECTRAs store a projection that they do not use
-        tensors = {name: tensor for name, tensor in tensors.items() if not name.startswith("embeddings.widen")}
-    if config.shared_head and any(name.startswith(("sentence_head", "answer_head")) for name in tensors):
-        tensors = {name.replace("word_head", "pooler"): tensor for name, tensor in tensors.items()}
-    writes = config.writes and OUTPUT in tensors
-    if config.tied_output and OUTPUT in tensors:  # either of the two may be stored; two that differ are untied
+    if config.embedding_width == config.width:  # some ELECTRAs store a projection that they do not use
+        tensors = {name: tensor for name, tensor in tensors.items() if not name.startswith("embeddings.projection")}
+    if config.shared_head and any(name.startswith(("sequence_head", "qa_head")) for name in tensors):
+        tensors = {name.replace("lm_head", "pooler"): tensor for name, tensor in tensors.items()}
+    writes = config.is_causal_lm and OUTPUT in tensors
+    if config.tie_embeddings and OUTPUT in tensors:  # either of the two may be stored; two that differ are untied
         output = tensors[OUTPUT]
-        config = replace(config, tied_output=torch.equal(tensors.setdefault(TOKENS, output).float(), output.float()))
+        config = replace(config, tie_embeddings=torch.equal(tensors.setdefault(TOKENS, output).float(), output.float()))
 
     if answers:
-        tensors = {name.replace("sentence_head", "answer_head"): tensor for name, tensor in tensors.items()}
-    if (classifier := tensors.get("sentence_head.dense.weight")) is not None and classifier.dim() == 2:
+        tensors = {name.replace("sequence_head", "qa_head"): tensor for name, tensor in tensors.items()}
+    if (classifier := tensors.get("sequence_head.dense.weight")) is not None and classifier.dim() == 2:
         if len(config.labels) != len(classifier):  # transformers leaves its default names out of the config
             config = replace(config, labels=tuple(f"LABEL_{index}" for index in range(len(classifier))))
         if labels_tokens is None:  # a sentence classifier has a pooler, or in GPT-2 no bias
-            labels_tokens = "pooler.dense.weight" not in tensors and "sentence_head.dense.bias" in tensors
+            labels_tokens = "pooler.dense.weight" not in tensors and "sequence_head.dense.bias" in tensors
         if labels_tokens:
-            tensors = {name.replace("sentence_head", "token_head"): tensor for name, tensor in tensors.items()}
+            tensors = {name.replace("sequence_head", "token_head"): tensor for name, tensor in tensors.items()}
     parts = {name.partition(".")[0] for name in tensors}
-    if "sentence_head" in parts and labels_tokens is False and not config.writes:
+    if "sequence_head" in parts and labels_tokens is False and not config.is_causal_lm:
         parts.add("pooler")  # transformers would use a random one in place of a missing one
-    if config.shared_head and parts & {"sentence_head", "token_head", "answer_head"}:
+    if config.shared_head and parts & {"sequence_head", "token_head", "qa_head"}:
         parts.add("pooler")
-    if writes or (config.writes and config.tied_output and not any(part.endswith("_head") for part in parts)):
-        parts.add("word_head")  # GPT-2's is the token table itself, so it has no tensor of its own
-    if config.decoder_layers and not config.tied_output:
+    if writes or (config.is_causal_lm and config.tie_embeddings and not any(part.endswith("_head") for part in parts)):
+        parts.add("lm_head")  # GPT-2's is the token table itself, so it has no tensor of its own
+    if config.decoder_layers and not config.tie_embeddings:
         tensors[f"decoder.{OUTPUT}"] = tensors.pop(OUTPUT)
-    elif config.tied_output or "word_head" not in parts:
-        config = replace(config, tied_output=True)
+    elif config.tie_embeddings or "lm_head" not in parts:
+        config = replace(config, tie_embeddings=True)
         tensors.pop(OUTPUT, None)
 
     with torch.device("meta"):  # shapes alone: nothing is allocated or initialised
-        network = Bert(config, parts)
+        network = Transformer(config, parts)
     expected = network.state_dict()
     for pattern, original in family.shared.items():
         copies = {name: re.sub(pattern, original, name) for name in expected}

@@ -12,7 +12,7 @@ from bertviz_core.cli.common import DEVICE_HELP, download_bar, tell
 from bertviz_core.cli.file_options import add_file_options, has_file_options
 from bertviz_core.cli.read import load_labelled
 from bertviz_core.errors import ExplorerError
-from bertviz_core.model.device import choose_device, gpu_is_full
+from bertviz_core.model.device import choose_device, is_out_of_memory
 from bertviz_core.text.files import read_corpus
 from bertviz_core.text.files.opening import files_at
 from bertviz_core.training import saved
@@ -79,7 +79,7 @@ def run(arguments: argparse.Namespace) -> None:
     try:
         trainer = _train(recipe, data, device)
     except RuntimeError as error:
-        if not gpu_is_full(error):
+        if not is_out_of_memory(error):
             raise
         tell("The GPU ran out of memory, so training starts again on the CPU.")
         trainer = _train(recipe, data, torch.device("cpu"))

@@ -44,7 +44,7 @@ def _second(path: str, query: dict[str, str], main: str, opener: Opener) -> dict
     if path == "data":
         model = None if main in CATALOGUE else opener(main)
         classifies = main in (SENTIMENT_MODEL, RANKING_MODEL) or (
-            main not in CATALOGUE and (model is None or model.network.sentence_head)
+            main not in CATALOGUE and (model is None or model.network.sequence_head)
         )
         first = query.get("tuned", main if classifies else EXAMPLE)
         return {"tuned": first} | ({"against": usual_rival(first)} if query.get("view") == "models" else {})

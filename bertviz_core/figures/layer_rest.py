@@ -145,7 +145,7 @@ def gate_bend(scene: Scene, gates: Tensor, activation: str) -> Figure:
 
 
 def _by_matrix(journey: Journey) -> str:
-    return "× matrix" + " + bias" * ("feed_forward" not in journey.unbiased)
+    return "× matrix" + " + bias" * ("mlp" not in journey.unbiased)
 
 
 def _read(sheet: Worksheet, journey: Journey, right: float, pre_norm: bool) -> None:
@@ -158,7 +158,7 @@ def _narrowed(sheet: Worksheet, journey: Journey, box: Box) -> None:
     vector = journey.after_feed_forward.added
     title = f"<b>Narrow</b>, {_by_matrix(journey)}: {len(vector):,} numbers"
     sheet.heat(box, vector, Rows.named("out"), title, "dimension")
-    if "feed_forward" in journey.unbiased:
+    if "mlp" in journey.unbiased:
         sheet.own_scale("out", 196, 80)
 
 

@@ -1,1 +1,1 @@
-"""The Transformer in plain torch. Read attention.py, block.py, embeddings.py, bert.py and heads.py, in that order."""
+"""The Transformer in plain torch. Read attention.py, block.py, embeddings.py, transformer.py and heads.py in turn."""

@@ -1,4 +1,4 @@
-"""Where the arithmetic runs."""
+"""Choosing a device: CUDA, Apple's MPS or the CPU."""
 
 import ctypes
 import platform
@@ -11,7 +11,7 @@ import torch
 
 from bertviz_core.errors import DeviceError, quoted
 
-_MPS = threading.RLock()
+_MPS_LOCK = threading.RLock()
 
 
 def available_devices() -> list[str]:
@@ -25,24 +25,24 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
     available = available_devices()
     wanted = str(name).lower()
     if wanted == "auto":
-        return torch.device(next(device for device in available if not _fault(device)))
+        return torch.device(next(device for device in available if not _why_unusable(device)))
     wanted = {"cuda": "cuda:0", "mps:0": "mps"}.get(wanted, wanted)
     if wanted not in available:
         raise DeviceError(f"There is no device {quoted(name)} here. Choose one of: auto, {', '.join(available)}.")
-    if fault := _fault(wanted):
+    if fault := _why_unusable(wanted):
         raise DeviceError(f"{fault} Or choose the device cpu.")
     return torch.device(wanted)
 
 
 @cache
-def _fault(name: str) -> str:
-    """torch lists a card even if it was built without kernels for it. Only a trial tells."""
+def _why_unusable(name: str) -> str:
+    """torch lists a card even if it was built without kernels for it. Only a trial tells. Empty if it works."""
     if not name.startswith("cuda"):
         return ""
     try:
         torch.ones(1, device=name).add(1).item()
     except RuntimeError as error:
-        if not gpu_is_full(error):  # that passes, and the CPU takes over until it does
+        if not is_out_of_memory(error):  # a full GPU is temporary, and is handled elsewhere
             cause = str(error).partition("\n")[0]
             fault = f"This build of torch cannot use {name} ({cause}). Install one for that card, as the README says."
             warnings.warn(fault, stacklevel=3)
@@ -50,12 +50,12 @@ def _fault(name: str) -> str:
     return ""
 
 
-def one_at_a_time(device: torch.device) -> AbstractContextManager[object]:
+def device_lock(device: torch.device) -> AbstractContextManager[object]:
     """Hold this around any work on a device. Apple's GPU can crash when two threads use it at once."""
-    return _MPS if device.type == "mps" else nullcontext()
+    return _MPS_LOCK if device.type == "mps" else nullcontext()
 
 
-def gpu_is_full(error: BaseException) -> bool:
+def is_out_of_memory(error: BaseException) -> bool:
     """CUDA has an error of its own for this; MPS and CUDA's libraries only say so."""
     signs = ("out of memory", "ALLOC_FAILED")
     return isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)
@@ -67,7 +67,7 @@ def describe_device(device: torch.device) -> str:
     return "Apple GPU" if device.type == "mps" else "CPU"
 
 
-def give_memory_back() -> None:
+def release_memory() -> None:
     """glibc keeps what was freed, which after a training run or a long text can be 300 MB."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

@@ -1,4 +1,4 @@
-"""Positions as waves, as in "Attention Is All You Need" (Vaswani et al. 2017)."""
+"""Sinusoidal position encodings, as in "Attention Is All You Need" (Vaswani et al. 2017)."""
 
 import torch
 from torch import Tensor

@@ -18,12 +18,12 @@ def no_tap(name: str, tensor: Tensor) -> Tensor:
     return tensor
 
 
-def within(scope: str, tap: Tap) -> Tap:
-    """The tap to hand to a part: its "weights" reaches `tap` as "layers.3.weights"."""
+def scoped(scope: str, tap: Tap) -> Tap:
+    """The tap to hand to a submodule: its "weights" reaches `tap` as "layers.3.weights"."""
     if tap is no_tap:
         return no_tap
-    if isinstance(tap, Keeper):
-        return Keeper(tap.places, f"{tap.scope}{scope}.")
+    if isinstance(tap, BufferTap):
+        return BufferTap(tap.buffers, f"{tap.scope}{scope}.")
     return lambda name, tensor: tap(f"{scope}.{name}", tensor)
 
 
@@ -43,26 +43,26 @@ def chain(*taps: Tap) -> Tap:
     return tap_all
 
 
-class Keeper:
-    """A tap that only reads: it copies each activation for which a place has been set aside."""
+class BufferTap:
+    """A tap that only reads: it copies each activation for which it has a preallocated buffer."""
 
-    def __init__(self, places: dict[str, Tensor], scope: str = "") -> None:
-        self.places, self.scope = places, scope
+    def __init__(self, buffers: dict[str, Tensor], scope: str = "") -> None:
+        self.buffers, self.scope = buffers, scope
 
     def __call__(self, name: str, tensor: Tensor) -> Tensor:
-        if (place := self.places.get(self.scope + name)) is not None and place is not tensor:
-            place.copy_(tensor)
+        if (buffer := self.buffers.get(self.scope + name)) is not None and buffer is not tensor:
+            buffer.copy_(tensor)
         return tensor
 
 
-def place_for(name: str, tap: Tap) -> Tensor | None:
-    """Where a step may compute an activation at once, which saves the Keeper its copy."""
-    place = tap.places.get(tap.scope + name) if isinstance(tap, Keeper) else None
-    return place if place is not None and place.is_cpu and place.is_contiguous() else None
+def buffer_for(name: str, tap: Tap) -> Tensor | None:
+    """A buffer that an activation can be computed straight into, which saves a BufferTap its copy."""
+    buffer = tap.buffers.get(tap.scope + name) if isinstance(tap, BufferTap) else None
+    return buffer if buffer is not None and buffer.is_cpu and buffer.is_contiguous() else None
 
 
-class KeyValueCache(dict[str, Tensor]):
-    """A tap for writing. It puts the keys and values of earlier tokens before the new ones, so each is made once."""
+class KVCache(dict[str, Tensor]):
+    """A tap for generation. It prepends the keys and values of earlier tokens, so that each is computed once."""
 
     def __call__(self, name: str, tensor: Tensor) -> Tensor:
         if not name.endswith((".keys", ".values")):

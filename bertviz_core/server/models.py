@@ -228,7 +228,7 @@ class ModelStore:
         opening.fell_back = self._gpu_was_full or model.device.type != device.type
         for part, module in model.network.named_modules():
             # Once in each layer, also on the quick routes.
-            if part.endswith(".feed_forward") if model.is_native else part.rpartition(".")[2].isdigit():
+            if part.endswith(".mlp") if model.is_native else part.rpartition(".")[2].isdigit():
                 module.register_forward_pre_hook(QUEUE.give_way)
         return model
 

@@ -21,7 +21,7 @@ import torch
 
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.errors import ExplorerError
-from bertviz_core.model.device import give_memory_back, one_at_a_time
+from bertviz_core.model.device import device_lock, release_memory
 from bertviz_core.server import cache
 from bertviz_core.server.turns import TURNS
 
@@ -197,7 +197,7 @@ class Queue:
                 self._finish(batch)
             del batch  # it holds the model and the results
             if lane != SHORT:
-                give_memory_back()
+                release_memory()
 
     def _use_cores(self, count: int) -> None:
         """The number is each thread's own."""
@@ -224,7 +224,7 @@ class Queue:
         device = next((arg.device for arg in first.args if isinstance(arg, Reader)), torch.device("cpu"))
         self._worker.holds_device = device.type == "mps"  # then nobody else could run meanwhile
         try:
-            with one_at_a_time(device):
+            with device_lock(device):
                 if len(batch) > 1:
                     results = BATCHED[first.function]([job.args for job in batch])
                 else:

@@ -93,7 +93,7 @@ def unknown_notice(texts: Sequence[Encoded]) -> str:
 
 
 class Batch(NamedTuple):
-    """The arguments of `Bert.forward`, in order."""
+    """The arguments of `Transformer.forward`, in order."""
 
     ids: Tensor  # (batch, tokens)
     segment_ids: Tensor  # (batch, tokens)

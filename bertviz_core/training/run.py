@@ -31,7 +31,6 @@ class Data:
         return hashlib.sha256(json.dumps(self.as_json()).encode()).hexdigest()
 
     def as_json(self) -> Json:
-        """Without pairs, it is what every version of format 1 reads."""
         stored = {"documents": self.documents, "texts": self.texts, "labels": self.labels}
         return stored | {"pairs": self.pairs} if self.pairs else stored
 

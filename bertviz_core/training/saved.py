@@ -16,11 +16,12 @@ from bertviz_core.checkpoints.files import read_json, read_tensors
 from bertviz_core.checkpoints.saving import write_json, write_tensors
 from bertviz_core.errors import CheckpointError, RunError, quoted
 from bertviz_core.training.loop import Trainer
+from bertviz_core.training.migration import migrate_tensor_names
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import Data, Run
 from bertviz_core.training.schema import check_data, check_run
 
-FORMAT = 1
+FORMAT = 2  # migration.py reads format 1
 WEIGHTS, STATE = "model.safetensors", "training_state.safetensors"
 FILES = (
     *("run.json", "history.json", "data.json", STATE),
@@ -151,7 +152,7 @@ def read_run(folder: Path) -> Run:
         raise RunError("That is not a saved run: it has no run.json.")
     with _reading():
         about = read_json(folder / "run.json")
-        if about["format"] < FORMAT:
+        if about["format"] < 1:
             raise ValueError("no version wrote it")
         if about["format"] > FORMAT:
             raise RunError(
@@ -172,4 +173,4 @@ def read_data(folder: Path) -> Data:
 
 def read_state(folder: Path) -> dict:
     with _reading():
-        return {name: tensor.clone() for name, tensor in read_tensors(folder / STATE).items()}
+        return {name: tensor.clone() for name, tensor in migrate_tensor_names(read_tensors(folder / STATE)).items()}

@@ -2,8 +2,6 @@
 
 import base64
 import sys
-from functools import reduce
-from operator import or_
 from typing import Annotated, Any, NotRequired, TypedDict
 
 import msgspec
@@ -68,24 +66,9 @@ class Report(TypedDict):
     moved: dict[str, Finite]
 
 
-NUMBER, ROWS, FRAME, LEGEND, REPORT = Finite, list[Row], Frame, Legend, Report  # their earlier names
-
-
-def _as_type(form: Any) -> Any:
-    """A form may also be spelled [item], (one, other), {"*": any value} or {"key": …, "optional key?": …}."""
-    if isinstance(form, list | tuple):
-        return list[_as_type(form[0])] if isinstance(form, list) else reduce(or_, form)  # type: ignore[misc]
-    if not isinstance(form, dict):
-        return form
-    if "*" in form:
-        return dict[str, _as_type(form["*"])]  # type: ignore[misc]
-    fields: list[Any] = [(key.rstrip("?"), _as_type(inner), *[None] * key.endswith("?")) for key, inner in form.items()]
-    return msgspec.defstruct("Form", fields, kw_only=True)
-
-
 def check(value: Any, form: Any) -> None:
-    """Raises ValueError unless `value` has that form."""
-    msgspec.convert(value, _as_type(form))
+    """Raises ValueError unless `value` has that type."""
+    msgspec.convert(value, form)
 
 
 def require(condition: bool) -> None:

@@ -22,7 +22,7 @@ from bertviz_core.importing import without_collecting
 with without_collecting():
     import torch
 
-    from bertviz_core.model.device import choose_device, give_memory_back, gpu_is_full
+    from bertviz_core.model.device import choose_device, is_out_of_memory, release_memory
     from bertviz_core.training import saved
     from bertviz_core.training.loop import BlownUp
     from bertviz_core.training.start import make_trainer
@@ -70,7 +70,7 @@ def carry_out(order: dict[str, Any], device: torch.device, pause: threading.Even
         try:
             train(order, device, pause)
         except RuntimeError as error:
-            if not gpu_is_full(error):
+            if not is_out_of_memory(error):
                 raise
             train(order, torch.device("cpu"), pause, "The GPU ran out of memory, so the CPU took over.")
     except Paused:
@@ -102,7 +102,7 @@ def main(device_name: str) -> None:
         order, pause = orders.get()
         send(ended=carry_out(order, choose_device(device_name), pause))
         gc.collect()
-        give_memory_back()
+        release_memory()
 
 
 if __name__ == "__main__":

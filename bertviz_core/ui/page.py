@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL
 from bertviz_core.errors import EmptyTextError, ExplorerError, MissingHeadError
-from bertviz_core.model.device import gpu_is_full
+from bertviz_core.model.device import is_out_of_memory
 from bertviz_core.server.models import STORE
 from bertviz_core.server.work import QueueFullError
 from bertviz_core.ui import picker, prose
@@ -75,7 +75,7 @@ def _explaining_failure(view: View) -> Iterator[None]:
     except ExplorerError as error:
         view.notice(str(error), "info" if isinstance(error, EmptyTextError) else "error")
     except RuntimeError as error:
-        if not gpu_is_full(error):
+        if not is_out_of_memory(error):
             raise
         if STORE.leave_gpu():
             raise Restart from error

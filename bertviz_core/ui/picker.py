@@ -120,14 +120,14 @@ def offer(view: View, name: str, label: str = "", setting: str = "model") -> Non
         _switch_button(view, label, name, setting)
 
 
-def need_head(view: View, model: Model, part: Literal["word_head", "next_head"]) -> None:
+def need_head(view: View, model: Model, part: Literal["lm_head", "nsp_head"]) -> None:
     """End the view if the checkpoint lacks a head: one that was never trained would give scores that mean nothing."""
     if getattr(model.network, part) is None:
-        kind = {"word_head": "masked-word", "next_head": "next-sentence"}[part]
+        kind = {"lm_head": "masked-word", "nsp_head": "next-sentence"}[part]
         usual = f"{model.name} has no {kind} head, so it cannot answer this question."
         view.notice(model.network.refused_heads.get(part, usual), "warning")
         offer(view, DEFAULT_MODEL)
-        if model.network.decoder and part == "word_head":
+        if model.network.decoder and part == "lm_head":
             view.link("Watch it write instead", "write")
         raise PageEnds
 

@@ -16,10 +16,10 @@ def formula(config: Config, layer: int, is_native: bool) -> str:
     """`layer` counts from 1."""
     if not is_native:
         config = Config(causal=config.causal)
-    turned, relative = config.rotary_in(layer - 1), config.positions == "relative"
-    queries, keys = (rf"\mathrm{{norm}}({name})" if config.query_key_norm else name for name in "QK")
+    turned, relative = config.rope_in(layer - 1), config.positions == "relative"
+    queries, keys = (rf"\mathrm{{norm}}({name})" if config.qk_norm else name for name in "QK")
     scores = rf"R({queries})\,R({keys})^\top" if turned else rf"{queries}{keys}^\top"
-    mask = _mask(config.causal, config.reach_in(layer - 1))
+    mask = _mask(config.causal, config.sliding_window_in(layer - 1))
     scores = (rf"\frac{{{scores}}}{{\sqrt{{d}}}}" if config.scaled_scores else scores) + " + B" * relative
     lines = [
         rf"\mathrm{{Attention}}(Q, K, V) = \mathrm{{softmax}}\!\left({scores}{' + M' * bool(mask)}\right) V",

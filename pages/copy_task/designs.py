@@ -5,7 +5,7 @@ from torch import Tensor
 
 from bertviz_core.analysis.designs import one_stack, two_stacks
 from bertviz_core.figures.training_lessons import permissions
-from bertviz_core.model.attention import allowed_links
+from bertviz_core.model.attention import make_attn_mask
 from bertviz_core.model.encoder_decoder import EncoderDecoder
 from bertviz_core.ui.lesson import teach
 from bertviz_core.ui.view import View
@@ -51,4 +51,4 @@ def designs(view: View) -> None:
         )
     )
     teach(view, "Why not let everyone look everywhere?")
-    view.code(allowed_links, EncoderDecoder.encode, EncoderDecoder.decode)
+    view.code(make_attn_mask, EncoderDecoder.encode, EncoderDecoder.decode)

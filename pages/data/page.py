@@ -45,7 +45,7 @@ def _usual_model(view: View) -> str:
     if name in CATALOGUE:
         return name if name in CLASSIFIERS else EXAMPLE
     model = None if view.settings.text("tuned").strip() else picker.candidate(view, needed=True)
-    return name if model and model.network.sentence_head else EXAMPLE
+    return name if model and model.network.sequence_head else EXAMPLE
 
 
 def _menu(view: View, setting: str, usual: str, label: str) -> None:
@@ -129,7 +129,7 @@ def show(view: View) -> None:
     view.notes(*["About the example"] * (name in (EXAMPLE, MENDED)), "What these views can and cannot say")
 
     model = picker.current_model(view, "tuned", usual)
-    if model.network.sentence_head is None:
+    if model.network.sequence_head is None:
         view.notice(f"{model.name} has no sentence classifier. Choose a model that was fine-tuned as one.", "warning")
         picker.offer(view, SENTIMENT_MODEL, setting="tuned")
         return

@@ -16,7 +16,7 @@ UNFINISHED = "He is a [MASK]"
 
 def _row(view: View, text: str) -> tuple[Model, Tensor]:
     model = current_model(view)
-    need_head(view, model, "word_head")
+    need_head(view, model, "lm_head")
     if not (found := view.compute(guesses, model, Cloze(text))):
         raise TextError(f"{model.name} reads too few tokens to reach this question's mask. Choose another model.")
     return model, next(iter(found.values()))

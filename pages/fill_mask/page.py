@@ -2,7 +2,7 @@
 
 from bertviz_core.analysis import fill_mask
 from bertviz_core.analysis.fill_mask import CRICKET, FILL_EXAMPLES, NO_CLUE, PARIS, Cloze
-from bertviz_core.model.heads import MaskedWordHead, NextWordHead
+from bertviz_core.model.heads import CausalLMHead, MaskedLMHead
 from bertviz_core.text.blanks import mask_positions
 from bertviz_core.ui.lesson import lead_on, numbered, teach
 from bertviz_core.ui.page import Page
@@ -49,7 +49,7 @@ def show(view: View) -> None:
     refuse_if_too_long(text, pair)
     with hints:
         model = current_model(view)
-        need_head(view, model, "word_head")
+        need_head(view, model, "lm_head")
         typed = Cloze(text, pair).encode(tokenizer := model.mask_tokenizer)
         text_notices(view, model, typed)
         cloze = Cloze(text, pair, choosing.hidden_words(view, model, typed))
@@ -90,7 +90,7 @@ def show(view: View) -> None:
     shows[which](view, puzzle)
     teach(view, WHY["gpt" if model.writes else which])
     lead_on(view, {name: VIEWS[name] for name in VIEWS if not (model.config.causal and name in OF_BOTH_SIDES)}, which)
-    head = (fill_mask.write, NextWordHead) if model.writes or which == "gpt" else (MaskedWordHead,)
+    head = (fill_mask.write, CausalLMHead) if model.writes or which == "gpt" else (MaskedLMHead,)
     formula = readings.formula(model.config, model.writes) if model.is_native else ""
     view.code(fill_mask.predict, *head, fill_mask.by_layer, fill_mask.revealed, formula=formula)
 

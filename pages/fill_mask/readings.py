@@ -11,13 +11,13 @@ from bertviz_core.wording import Reading, activation_name, chance, counted, read
 
 
 def formula(config: Config, writes: bool) -> str:
-    table, meaning = ("E", "the token embeddings") if config.tied_output else ("U", "an output matrix of its own")
+    table, meaning = ("E", "the token embeddings") if config.tie_embeddings else ("U", "an output matrix of its own")
     legend = rf"\\[0.6em] {table} \text{{: {meaning}}}"
     if writes:
         norm = "RMSNorm" if config.norm == "rms" else "LayerNorm"
         return rf"P(\text{{next token}}) = \mathrm{{softmax}}\big(\mathrm{{{norm}}}(h)\, {table}^\top\big){legend}"
-    bias = "" if "head" in config.unbiased else " + b"
-    bent = rf"\mathrm{{{activation_name(config.word_head_activation or config.activation)}}}(h W{bias})"
+    bias = "" if "head" in config.no_bias else " + b"
+    bent = rf"\mathrm{{{activation_name(config.lm_head_activation or config.activation)}}}(h W{bias})"
     return rf"P(\text{{token}}) = \mathrm{{softmax}}\big(\mathrm{{LayerNorm}}({bent})\, {table}^\top + c\big){legend}"
 
 

@@ -11,7 +11,7 @@ from bertviz_core.api import Model
 from bertviz_core.errors import EmptyTextError, RunError
 from bertviz_core.figures import finetune as figures
 from bertviz_core.figures.worksheet import signed
-from bertviz_core.model.heads import LabelHead, Pooler
+from bertviz_core.model.heads import ClassificationHead, Pooler
 from bertviz_core.server.runs import access
 from bertviz_core.text.encoded import unknown_notice
 from bertviz_core.text.example import Example
@@ -56,7 +56,7 @@ def _halves(view: View, narrow: bool) -> list[Box]:
 
 
 def mistakes(view: View, runs: Sequence[Job]) -> None:
-    view.code(Pooler, LabelHead, FinetuneTask.loss, metrics.confusion, formula=ANSWER + LOSS)
+    view.code(Pooler, ClassificationHead, FinetuneTask.loss, metrics.confusion, formula=ANSWER + LOSS)
     for index, (column, job, suffix) in enumerate(_side_by_side(view, runs)):
         marked = mark_held_out(*(job.run.report[name] for name in ("labels", "texts", "truth", "probabilities")))
         with column:

@@ -44,7 +44,7 @@ def heads_agree(view: View) -> Verdict:
     if shared:
         endings = ["Here they agree, though nothing makes them.", "Heads can differ, but here none does."]
     else:
-        own_keys = model.is_native and (model.config.key_heads or len(tops)) == len(tops)
+        own_keys = model.is_native and (model.config.n_kv_heads or len(tops)) == len(tops)
         endings = [
             f"They read the same vectors, but each makes its own queries{' and keys' * own_keys} from them.",
             "Each has its own matrices, so each asks its own question.",

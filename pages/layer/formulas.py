@@ -2,7 +2,7 @@
 
 from bertviz_core.analysis.layer import Switches
 from bertviz_core.model.config import Config
-from bertviz_core.model.rotary import Rotary
+from bertviz_core.model.rope import RotaryEmbedding
 from bertviz_core.wording import activation_name
 
 
@@ -14,28 +14,28 @@ def _norm(config: Config, of: str, gain: str = r"\gamma", bias: str = r"\beta") 
     if config.norm == "rms":
         return rf"{gain} \odot \frac{{{of}}}{{\sqrt{{\mathrm{{mean}}({of}^2) + \epsilon}}}}"
     centred = rf"{gain} \odot \frac{{{of} - \mathrm{{mean}}({of})}}{{\sqrt{{\mathrm{{var}}({of}) + \epsilon}}}}"
-    return centred + f" + {bias}" * ("norm" not in config.unbiased)
+    return centred + f" + {bias}" * ("norm" not in config.no_bias)
 
 
 def _bias(config: Config, part: str, name: str) -> str:
-    return "" if part in config.unbiased else f" + b_{name}"
+    return "" if part in config.no_bias else f" + b_{name}"
 
 
 def _projections(config: Config, x: str) -> str:
     projected = r" \qquad ".join(rf"{name.lower()} = W_{name}\,{x}{_bias(config, 'qkv', name)}" for name in "QKV")
-    if (sharing := config.heads // (config.key_heads or config.heads)) == 1:
+    if (sharing := config.heads // (config.n_kv_heads or config.heads)) == 1:
         return projected
     return _lines(projected, rf"\text{{{sharing} heads share each }} k \text{{ and }} v")
 
 
-def _turn(rotary: Rotary) -> str:
+def _turn(rotary: RotaryEmbedding) -> str:
     """Both q and k, each by the position of its own token."""
     speed = rf"\theta_i = {rotary.base:.10g}^{{-2i/d}}"
     if rotary.scaling == "linear":
         speed += f" / {rotary.factor:g}"
     elif rotary.scaling != "none":
         speed += rf" / c_i \qquad c_i \text{{ grows from 1 in fast pairs to at most {rotary.factor:g} in slow ones}}"
-    gain = "" if rotary.gain == 1 else rf"{rotary.gain:.6g} \times "
+    gain = "" if rotary.attention_factor == 1 else rf"{rotary.attention_factor:.6g} \times "
     return _lines(
         r"\text{In } q \text{ and in } k \text{ of the token at position } p \text{, dimensions } i \text{ and } "
         r"i + d/2 \text{ are a pair } (a, b)",
@@ -61,7 +61,7 @@ def _scores(config: Config, switches: Switches, reach: int | None) -> str:
 
 
 def _feed_forward(config: Config, y: str) -> str:
-    first, second, third = (_bias(config, "feed_forward", name) for name in "123")
+    first, second, third = (_bias(config, "mlp", name) for name in "123")
     neurons = rf"\mathrm{{{activation_name(config.activation)}}}(W_1\,{y}{first})"
     if config.gated:
         neurons = rf"\big({neurons} \odot (W_3\,{y}{third})\big)"
@@ -77,17 +77,17 @@ def formulas(config: Config, switches: Switches, layer: int = 1) -> dict[str, st
     shared = {
         "input": rf"x \in \mathbb{{R}}^{{\,{width}}}",
         "qkv": sliced if switches.slices else _projections(config, x),
-        "scores": _scores(config, switches, config.reach_in(layer - 1)),
+        "scores": _scores(config, switches, config.sliding_window_in(layer - 1)),
         "softmax": r"w_j = \frac{e^{s_j}}{\sum_m e^{s_m}} = \frac{e^{s_j - \max s}}{\sum_m e^{s_m - \max s}}",
         "mix": r"z = \sum_j w_j \, v_j",
         "join": r"\text{joined} = [\,z_1 ; z_2 ; \dots ; z_\text{heads}\,]",
         "project": rf"a = W_O\,\text{{joined}}{output_bias} = \sum_h W_O^{{(h)}} z_h{output_bias}",
         "feed-forward": _feed_forward(config, y),
     }
-    if config.query_key_norm:
+    if config.qk_norm:
         norms = (_norm(config, of, rf"\gamma_{of}", rf"\beta_{of}") for of in "qk")
         shared["head-norm"] = r"q \leftarrow {} \qquad k \leftarrow {}".format(*norms)
-    if rotary := config.rotary_in(layer - 1):
+    if rotary := config.rope_in(layer - 1):
         shared["turn"] = _turn(rotary)
     if config.pre_norm:
         return shared | {

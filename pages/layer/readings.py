@@ -29,7 +29,7 @@ def head_hover(scene: Scene, head: int) -> str:
 
 def layer_hover(config: Config, layer: int) -> str:
     """Empty for a layer that sees any distance. `layer` counts from 1."""
-    reach = config.reach_in(layer - 1)
+    reach = config.sliding_window_in(layer - 1)
     return "" if reach is None else f"A local layer: it sees no further than {counted(reach, 'token')}"
 
 
@@ -44,7 +44,9 @@ def rows_shown(scene: Scene) -> str:
 def inputs(scene: Scene, config: Config) -> Reading:
     layer = scene.journey.layer
     widened = (
-        "" if config.table_width == config.width else f", which a matrix took from a width of {config.table_width},"
+        ""
+        if config.embedding_width == config.width
+        else f", which a matrix took from a width of {config.embedding_width},"
     )
     return reading(
         "{word} arrives from {source} as {width} numbers. "
@@ -75,7 +77,7 @@ def projection(scene: Scene, config: Config, role: str) -> Reading:
         rest = " and ignores the rest" if config.heads > 1 else ""
         template = f"As a mere slice, head {{head}} copies dimensions {{part}} of {source}{rest}. No real head does."
     elif not journey.matrices[role].any():
-        result = "zero" if "qkv" in config.unbiased else "the bias alone"
+        result = "zero" if "qkv" in config.no_bias else "the bias alone"
         template = f"Head {{head}}’s {{role}} matrix is all zeros, so its {{role}} is {result}, whatever the token."
     elif journey.sharing > 1 and role != "query":
         template = f"One {{role}} serves {{sharers}}: a shared matrix makes it from all {{width}} numbers of {source}."

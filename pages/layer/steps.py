@@ -9,9 +9,9 @@ from typing import Any
 
 from bertviz_core.figures.layer import Scene, sketch
 from bertviz_core.model.attention import MultiHeadAttention, attend
-from bertviz_core.model.block import Block, FeedForward, PreNormBlock
+from bertviz_core.model.block import MLP, Block, PreNormBlock
 from bertviz_core.model.config import Config
-from bertviz_core.model.rotary import Rotary
+from bertviz_core.model.rope import RotaryEmbedding
 from bertviz_core.ui.view import View
 from pages.layer import readings, views
 
@@ -55,7 +55,7 @@ _FEED_FORWARD = Step(
     "Feed-forward",
     "after_feed_forward.added",
     views.feed_forward,
-    FeedForward,
+    MLP,
     ("Why a feed-forward step?",),
 )
 
@@ -78,7 +78,7 @@ PRE_NORM = (
 _HEAD_NORM = Step(
     "head-norm", "Norm q, k", "unturned_query", views.head_norms, MultiHeadAttention, ("Why normalise q and k?",)
 )
-_TURN = Step("turn", "Turn q, k", "query", views.turn, Rotary, ("Why turn q and k?",))
+_TURN = Step("turn", "Turn q, k", "query", views.turn, RotaryEmbedding, ("Why turn q and k?",))
 _NO_NORM = Step("attention-norm", "No norm", "before_attention.kept", views.no_norm, Block, ("Why no norm here?",))
 
 
@@ -86,7 +86,7 @@ def steps_of(config: Config, layer: int) -> dict[str, Step]:
     """By name, in order. All layers of a model have the same names. `layer` counts from 1."""
     steps = list(PRE_NORM if config.pre_norm else POST_NORM)
     at = [step.name for step in steps].index("scores")
-    steps[at:at] = [_HEAD_NORM] * config.query_key_norm + [_TURN] * (config.positions == "rotary")
+    steps[at:at] = [_HEAD_NORM] * config.qk_norm + [_TURN] * (config.positions == "rotary")
     if config.pre_norm and layer == 1 and not config.first_norm:
         steps[1] = _NO_NORM
     return {step.name: step for step in steps}

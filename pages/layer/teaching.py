@@ -15,13 +15,13 @@ def traits(config: Config) -> dict[str, bool]:
         "first norm": config.first_norm,
         "slices": config.heads * config.head_width == config.width,
         "slices switch": not why_no_slices(config),
-        "shared": (config.key_heads or config.heads) < config.heads,
-        "qkv bias": "qkv" not in config.unbiased,
+        "shared": (config.n_kv_heads or config.heads) < config.heads,
+        "qkv bias": "qkv" not in config.no_bias,
         "scaled": config.scaled_scores,
         "distances": config.positions == "relative",
-        "local": bool(config.local_layers),
+        "local": bool(config.sliding_layers),
         "rms": config.norm == "rms",
-        "norm bias": config.norm != "rms" and "norm" not in config.unbiased,
+        "norm bias": config.norm != "rms" and "norm" not in config.no_bias,
         "gated": config.gated,
     }
 

@@ -85,7 +85,7 @@ def many_draws(view: View, setup: Setup, count: int) -> None:
 
 
 def strategies(view: View, setup: Setup, count: int) -> None:
-    need_head(view, setup.model, "word_head")
+    need_head(view, setup.model, "lm_head")
     tables = view.compute(analysis.score_strategies, *setup)
     if not (chosen := max(map(len, tables.values()))):
         return view.notice(readings.why_none(setup.masking, setup.ordinary))

@@ -119,7 +119,7 @@ def show(view: View) -> None:
     model = picker.current_model(view)
     own_job = fine_tuned_for(model) or model.network.decoder
     text, pair, example, row = _input(view, (example_for(model),) if own_job else EXAMPLES)
-    view.try_this(dict([*EXPERIMENTS.items()][bool(model.network.decoder) : 3 if model.network.next_head else 2]))
+    view.try_this(dict([*EXPERIMENTS.items()][bool(model.network.decoder) : 3 if model.network.nsp_head else 2]))
     refuse_if_too_long(text, pair)
     asked, askable = _ask(view, model, text, pair, row)
     found = view.compute(works.whole, model, asked)

@@ -17,7 +17,7 @@ ORDERS = {  # whether the model says IsNext for the true order and for the rever
 
 def _swapped(view: View) -> Verdict:
     model = current_model(view)
-    need_head(view, model, "next_head")
+    need_head(view, model, "nsp_head")
     true, reverse = (view.compute(next_sentence, model, *pair, True) for pair in ((FIRST, SECOND), (SECOND, FIRST)))
     result = (
         " This model's P(IsNext) is {true} for the true order and {reverse} for the reverse; 0.5 or more is IsNext."

@@ -69,7 +69,7 @@ def show(view: View) -> None:
 
     refuse_if_too_long(first, second)
     model = current_model(view)
-    need_head(view, model, "next_head")
+    need_head(view, model, "nsp_head")
     view.explain(view.prose[f"Above {which}"])
     if which in OF_DOCUMENTS:
         OF_DOCUMENTS[which](view, model, view.compute(documents_of, model, first, second), segments)

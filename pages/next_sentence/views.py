@@ -101,7 +101,7 @@ def _draw_again(view: View) -> int:
 
 
 def loss(view: View, model: Model, encoded: Encoded, segments: bool) -> None:
-    need_head(view, model, "word_head")
+    need_head(view, model, "lm_head")
     with view.row(align="bottom"):
         truth = view.choices("The true label", "label", {"is-next": "IsNext", "not-next": "NotNext"}, shown=True)
         seed = _draw_again(view)

@@ -5,7 +5,7 @@ import pandas as pd
 from bertviz_core.analysis.relative import Biases, Bucket, distance_biases
 from bertviz_core.api import Model
 from bertviz_core.figures import relative as figures
-from bertviz_core.model.relative import DistanceBias, bucket_of
+from bertviz_core.model.relative_bias import RelativePositionBias, relative_position_bucket
 from bertviz_core.ui import selection
 from bertviz_core.ui.lesson import teach
 from bertviz_core.ui.parts import Box
@@ -54,7 +54,7 @@ def buckets(view: View, model: Model) -> None:
             view.read(read_buckets(found.buckets))
             rows = [(bucket.row, bucket.name) for bucket in found.buckets]
             view.data(f"The {name}'s buckets", pd.DataFrame(rows, columns=["bucket", "distances"]))
-    view.code(bucket_of, formula=SCORE)
+    view.code(relative_position_bucket, formula=SCORE)
     teach(view, "Why distances, and why buckets?")
 
 
@@ -75,5 +75,5 @@ def biases(view: View, model: Model, control_row: Box) -> None:
             table = pd.DataFrame({f"head {index + 1}": row.numpy() for index, row in enumerate(found.added)})
             table.insert(0, "distances", [bucket.name for bucket in found.buckets])
             view.data(title, table)
-    view.code(DistanceBias, formula=SCORE)
+    view.code(RelativePositionBias, formula=SCORE)
     teach(view, "A habit for each head")

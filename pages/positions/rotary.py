@@ -7,7 +7,7 @@ from bertviz_core.analysis.positions import ROUNDING
 from bertviz_core.analysis.rotary import MovedScores, Speeds, laps, moved_scores, pair_speeds
 from bertviz_core.api import Model
 from bertviz_core.figures import rotary as figures
-from bertviz_core.model.rotary import Rotary
+from bertviz_core.model.rope import RotaryEmbedding
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.ui import selection
 from bertviz_core.ui.lesson import teach
@@ -76,7 +76,7 @@ def speeds(view: View, model: Model, control_row: Box) -> None:
         for pair, values in enumerate(zip(found.used.tolist(), found.plain.tolist(), strict=True))
     ]
     view.data("Radians for each position", pd.DataFrame(rows, columns=["layers", "pair", "speed", "plain speed"]))
-    view.code(Rotary, formula=TURN)
+    view.code(RotaryEmbedding, formula=TURN)
     teach(view, "Why turn, and not add?")
     view.notes("More about rotary positions")
 
@@ -109,6 +109,6 @@ def scores(view: View, model: Model, text: str, pair: str, control_row: Box) -> 
     view.data("Moved together", pd.DataFrame({"moved by": range(len(found.together)), "score": found.together.numpy()}))
     apart = {"distance": found.distances.numpy(), "score": found.apart.numpy(), "visible": found.visible.numpy()}
     view.data("Moved apart", pd.DataFrame(apart))
-    view.code(moved_scores, Rotary.turn, formula=SCORE)
+    view.code(moved_scores, RotaryEmbedding.apply_rope, formula=SCORE)
     teach(view, "Why only the distance counts")
     view.notes("More about rotary positions")

@@ -52,8 +52,8 @@ def shuffle(view: View, model: Model, text: str, pair: str, switch: str, control
     view.chart(figure, "shuffle", "Each token's output before and after the shuffle, and the difference")
     windows = windows_tell_order(model.config, len(encoded))
     said, config = readings.shuffled(result, encoded, positions, model.config.causal, windows), model.config
-    if config.local_layers and said.template.endswith(readings.BLIND):
-        said = joined(said, readings.within_reach(config.reach))
+    if config.sliding_layers and said.template.endswith(readings.BLIND):
+        said = joined(said, readings.within_reach(config.sliding_window))
     view.read(said)
     moves = [(encoded.labels[old], old, new, changes[old]) for new, old in enumerate(order)]
     view.data("How much each output changed", pd.DataFrame(moves, columns=["token", "from", "to", "change"]))

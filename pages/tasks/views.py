@@ -13,8 +13,8 @@ from bertviz_core.analysis.task_heads import Scores
 from bertviz_core.api import Model
 from bertviz_core.errors import quoted
 from bertviz_core.figures import tasks as figures
-from bertviz_core.model.bert import Bert
-from bertviz_core.model.heads import LabelHead, Pooler
+from bertviz_core.model.heads import ClassificationHead, Pooler
+from bertviz_core.model.transformer import Transformer
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.ui import predicting
 from bertviz_core.ui.chips import Chip, chips
@@ -42,7 +42,7 @@ def stack(view: View, model: Model, first: Chip, reads: str, last: Chip) -> None
     """The way from the text to the answer, through the core."""
     config = model.config
     shape = f"{counted(config.layers, 'layer')} × {counted(config.heads, 'head')}"
-    core = Chip(shape, "The core", f"{_size(*model.network.core):,} weights", view.palette.attention)
+    core = Chip(shape, "The core", f"{_size(*model.network.backbone):,} weights", view.palette.attention)
     parts = [first, core, Chip(f"{config.width} numbers", "It hands on", reads), last]
     arrows = [item for part in parts for item in (Chip("→", " ", colour="transparent"), part)]
     chips(view, arrows[1:], "stack", "From the text to the answer", height=220)
@@ -51,7 +51,7 @@ def stack(view: View, model: Model, first: Chip, reads: str, last: Chip) -> None
 def _stack(view: View, model: Model, encoded: Encoded, reads: str, gives: str, *head: nn.Module | None) -> None:
     network = model.network
     shared = network.pooler if model.config.shared_head else None
-    own = _size(*head, shared) if model.is_native else _size(network) - _size(*network.core)
+    own = _size(*head, shared) if model.is_native else _size(network) - _size(*network.backbone)
     last = Chip(gives, "The task's head", f"{own:,} weights", view.palette.chosen)
     stack(view, model, Chip(counted(len(encoded), "token"), "Input", "text as ids"), reads, last)
 
@@ -61,7 +61,7 @@ def label_stack(view: View, model: Model, encoded: Encoded, gives: str) -> None:
     reads = "from the last token" if config.causal and not config.summary_first else "from the first token"
     if not model.reads_one_token:
         reads = "the mean of all tokens" if model.is_native else "for each token"
-    _stack(view, model, encoded, reads, gives, None if config.shared_head else network.pooler, network.sentence_head)
+    _stack(view, model, encoded, reads, gives, None if config.shared_head else network.pooler, network.sequence_head)
 
 
 def _call(name: str, texts: tuple[str, ...]) -> str:
@@ -107,7 +107,7 @@ def label_view(view: View, model: Model, encoded: Encoded) -> Source:
             view.chart(figure, "scores", "The head's scores at every token")
         view.data("Scores", scores.table().drop(columns=empty))
     view.python(model, _call("classify", encoded.texts))
-    view.code(Bert.sentence_logits, Pooler, LabelHead)
+    view.code(Transformer.sequence_logits, Pooler, ClassificationHead)
     return Source(position, encoded, position)
 
 
@@ -167,7 +167,7 @@ def tag_view(view: View, model: Model, encoded: Encoded) -> Source:
         figure = figures.label_scores(part, view.palette, _close_up(view, source.seen, source.position))
         view.chart(figure, "scores", "Each label's probability at every token")
     view.python(model, _call("entities", encoded.texts))
-    view.code(Bert.token_logits, LabelHead, task_heads.entities)
+    view.code(Transformer.token_logits, ClassificationHead, task_heads.entities)
     return source
 
 
@@ -187,7 +187,7 @@ def _passage_words(view: View, scores: Scores, first: int, last: int) -> list[Wo
 def answer_view(view: View, model: Model, encoded: Encoded) -> Source:
     scores = view.work("Reading each window", task_heads.answer_scores, model, encoded)
     table = task_heads.answers(scores)
-    _stack(view, model, encoded, "for each token", "2 scores a token", model.network.answer_head)
+    _stack(view, model, encoded, "for each token", "2 scores a token", model.network.qa_head)
     first, last, picture = int(table.first_token[0]), int(table.last_token[0]), view.group()
     part, source = _window_of(view, scores, first)
     start, end = part.probabilities[source.position, 0], part.probabilities[source.position + last - first, 1]
@@ -201,5 +201,5 @@ def answer_view(view: View, model: Model, encoded: Encoded) -> Source:
     view.data("Answers", table)
     view.data("Scores", scores.table())
     view.python(model, _call("answer", encoded.texts))
-    view.code(Bert.answer_logits, LabelHead, task_heads.answers)
+    view.code(Transformer.qa_logits, ClassificationHead, task_heads.answers)
     return source

@@ -58,7 +58,7 @@ def _differences(model: Model, which: str) -> list[str]:
         },
         "vectors": {
             "No position vectors": config.positions != "learned",
-            "Widening": config.table_width != config.width,
+            "Widening": config.embedding_width != config.width,
         },
     }
     return [section for section, holds in found.get(which, {}).items() if holds]

@@ -130,13 +130,13 @@ def vectors(view: View, model: Model, encoded: Encoded, token: int) -> None:
         scale = view.menu("Multiply token vectors by", "scale", SCALES, width=260)
     left, right = view.columns(3, 1)
     with right:
-        dimension = view.slider("Dimension", "dimension", 0, 0, config.table_width - 1)
+        dimension = view.slider("Dimension", "dimension", 0, 0, config.embedding_width - 1)
         found = view.compute(input_vectors, model, encoded, scale)
         _lengths(view, found, encoded, token)
-    widens, norm = embeddings.widen is not None, "RMSNorm" if config.norm == "rms" else "LayerNorm"
+    widens, norm = embeddings.projection is not None, "RMSNorm" if config.norm == "rms" else "LayerNorm"
     with left:
         rows = [Strip(label, found[name]) for name, label in STEPS.items() if name in found]
-        if config.normalises_input:
+        if config.embedding_norm:
             rows.append(Strip(norm, found["narrow" if widens else "output"], own_scale=True))
         figure = strips(rows, encoded.labels, token, dimension, view.palette, height=375)
         view.chart(figure, "vectors", "The vectors that make up each token's input, step by step")
@@ -148,7 +148,7 @@ def vectors(view: View, model: Model, encoded: Encoded, token: int) -> None:
         view.chart(figure, "widened", "Each token's vector after the widening")
     own = pd.DataFrame({name: pd.Series(rows[token].numpy()) for name, rows in found.items()})
     view.data("The chosen token's vectors", own.rename_axis("dimension").reset_index())
-    formula = readings.vector_formula(found, scale, norm, biased="norm" not in config.unbiased)
+    formula = readings.vector_formula(found, scale, norm, biased="norm" not in config.no_bias)
     view.code(type(embeddings), formula=formula)
     view.notes("What tutorials often get wrong about vectors")
 

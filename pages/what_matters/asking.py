@@ -50,7 +50,7 @@ class Asking:
         names = TASKS | {"label": "Sentence score"} if sentence_output(model.config) is Output.REGRESSION else TASKS
         if not (tasks := {task: names[task] for task in questions.tasks_of(model)}):
             lack = f"{model.name} has no head that chooses a word or a label, so there is nothing to explain."
-            raise model.network.missing("sentence_head", lack)
+            raise model.network.missing_head_error("sequence_head", lack)
 
         def change_task(task: str) -> None:
             settings.change(task=task, answer=None)

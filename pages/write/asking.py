@@ -7,7 +7,7 @@ from itertools import takewhile
 from bertviz_core.analysis.writing import Request, read_prompt
 from bertviz_core.api import Model
 from bertviz_core.errors import TextError
-from bertviz_core.model.sampling import Sampling
+from bertviz_core.model.sampling import SamplingParams
 from bertviz_core.ui.parts import Box, Button
 from bertviz_core.ui.sentences import text_notices
 from bertviz_core.ui.settings import Number, Settings, within
@@ -47,7 +47,7 @@ def _draw_anew(settings: Settings, vocab_size: int, name: str, value: object) ->
     settings.change(**dict.fromkeys(OF_THE_TOKENS) | {name: value, "picks": spelled(kept)})
 
 
-def _sampling(view: View, model: Model, row: Box) -> Sampling:
+def _sampling(view: View, model: Model, row: Box) -> SamplingParams:
     """A translation opens on the likeliest tokens, and any other text on a draw in which both cuts show."""
     settings, anew = view.settings, partial(_draw_anew, view.settings, model.config.vocab_size)
 
@@ -65,8 +65,8 @@ def _sampling(view: View, model: Model, row: Box) -> Sampling:
         again = partial(anew, "seed", (seed + 1) % (MAX_SEED + 1))
         view.add(Button("Draw again", "Draw again", again, "" if temperature else "disabled", hint))
     if not temperature:
-        return Sampling()
-    return Sampling(temperature, top_k or None, top_p if top_p < 1 else None, seed)
+        return SamplingParams()
+    return SamplingParams(temperature, top_k or None, top_p if top_p < 1 else None, seed)
 
 
 def _chat_switch(view: View, model: Model) -> bool:

@@ -2,7 +2,7 @@
 
 from bertviz_core.analysis.writing import Request, Written, choose, write
 from bertviz_core.api import Model
-from bertviz_core.model.sampling import Sampling, draw
+from bertviz_core.model.sampling import SamplingParams, sample_token
 from bertviz_core.ui import predicting
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.prediction import Prediction
@@ -45,7 +45,7 @@ def _python(view: View, model: Model, request: Request) -> None:
     if picks:
         lines = [
             "from bertviz_core.analysis.writing import Request, write",
-            "from bertviz_core.model.sampling import Sampling",
+            "from bertviz_core.model.sampling import SamplingParams",
             f"written = write(model, {request!r})",
         ]
     else:
@@ -54,7 +54,7 @@ def _python(view: View, model: Model, request: Request) -> None:
     view.python(model, *lines, "table = written.table()")
 
 
-def _in_words(sampling: Sampling) -> str:
+def _in_words(sampling: SamplingParams) -> str:
     if not sampling.temperature:
         return "temperature 0"
     named = vars(sampling).items()
@@ -109,7 +109,7 @@ def show(view: View) -> None:
     view.explain(view.prose["From scores to one token"].format(length=length, longest=asking.MAX_LENGTH))
     if request.chat:
         view.explain(view.prose["A chat"])
-    view.code(write, choose, Sampling, draw, formula=FORMULA)
+    view.code(write, choose, SamplingParams, sample_token, formula=FORMULA)
     _python(view, model, request)
 
 

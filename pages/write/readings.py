@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bertviz_core.analysis.writing import Step, Written
 from bertviz_core.analysis.writing_looks import Look
-from bertviz_core.model.sampling import Sampling
+from bertviz_core.model.sampling import SamplingParams
 from bertviz_core.wording import Reading, and_others, chance, joined, leaders, percent, reading
 
 CUTS = {
@@ -15,7 +15,7 @@ CUTS = {
 }
 
 
-def choice(step: Step, sampling: Sampling) -> Reading:
+def choice(step: Step, sampling: SamplingParams) -> Reading:
     chosen, favourite = step.chosen, step.candidates[0]
     tied = [one for one in step.candidates if one.rank == 1]
     place = f"rank {chosen.rank:,}" if chosen.rank > 1 else "its likeliest" if len(tied) == 1 else "tied for likeliest"
@@ -44,7 +44,7 @@ def where(look: Look, labels: Sequence[str]) -> Reading:
     return reading(f"Apart from “{{sink}}”, it looked {most}", seen=seen, sink=labels[look.sink])
 
 
-def of_step(written: Written, index: int, sampling: Sampling, look: Look) -> Reading:
+def of_step(written: Written, index: int, sampling: SamplingParams, look: Look) -> Reading:
     end = "That is an end token, so it stops." if written.ended else "Here the length runs out."
     return joined(
         choice(written.steps[index], sampling),

@@ -90,7 +90,7 @@ def test_it_matches_one_hooked_pass_for_each_patch(tmp_path, monkeypatch, kind, 
     answer, rival = (1, 0) if has_labels else (one[len(start)] for one in ids)
 
     def difference(ids):
-        start = {"decoder_input_ids": torch.tensor([[model.config.start_id]])} if "T5" in kind else {}
+        start = {"decoder_input_ids": torch.tensor([[model.config.decoder_start_id]])} if "T5" in kind else {}
         logits = theirs(torch.tensor([ids]), **start).logits[0]
         logits = logits if has_labels else logits[ids.index(model.tokenizer.mask_id) if is_masked else -1]
         return logits[answer] - logits[rival]

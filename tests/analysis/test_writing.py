@@ -8,7 +8,7 @@ import transformers
 
 import bertviz_core as bv
 from bertviz_core.analysis.writing import Request, read_prompt, write
-from bertviz_core.model.sampling import Sampling, draw
+from bertviz_core.model.sampling import SamplingParams, sample_token
 from tests.random_folders import edit
 from tests.tiny_families import save_tiny
 
@@ -32,17 +32,19 @@ def llama(tmp_path_factory):
 def test_the_chances_are_those_of_transformers(temperature, top_k, top_p):
     logits, sampling = (
         2 * torch.randn(50, generator=torch.Generator().manual_seed(0)),
-        Sampling(temperature, top_k, top_p),
+        SamplingParams(temperature, top_k, top_p),
     )
     steps = [transformers.TemperatureLogitsWarper(float(temperature))]
     steps += [transformers.TopKLogitsWarper(top_k or 50), transformers.TopPLogitsWarper(top_p or 1)]
     expected = transformers.LogitsProcessorList(steps)(None, logits[None])[0].softmax(dim=0)
-    torch.testing.assert_close(sampling.cut(sampling.tempered(logits)).float(), expected)
+    torch.testing.assert_close(sampling.apply_top_k_top_p(sampling.apply_temperature(logits)).float(), expected)
 
 
 def test_draws_follow_the_chances_and_never_take_a_token_without_one():
     chances = torch.tensor([0, 0.7, 0, 0.3, 0])
-    counts = collections.Counter(draw(chances, lot) for lot in [0.0, 1 - 1e-16, *Sampling(seed=3).lots(2000)])
+    counts = collections.Counter(
+        sample_token(chances, lot) for lot in [0.0, 1 - 1e-16, *SamplingParams(seed=3).uniform_draws(2000)]
+    )
     assert set(counts) == {1, 3}
     assert counts[1] / 2000 == pytest.approx(0.7, abs=0.03)
 
@@ -60,7 +62,7 @@ def test_the_text_goes_on_from_a_pick(llama):
     picked = write(llama, Request(TEXT, 6, picks=((2, pick),)))
     assert picked.ids[:3] == [*intact.ids[:2], pick]
     ids = torch.tensor([picked.prompt.ids + picked.ids[:3]])
-    assert picked.ids[3] == llama.network.word_logits(llama.network(ids, ids * 0))[0, -1].argmax()
+    assert picked.ids[3] == llama.network.lm_logits(llama.network(ids, ids * 0))[0, -1].argmax()
 
 
 def test_it_stops_at_its_end_token_and_keeps_it(tmp_path):

@@ -19,9 +19,9 @@ def head_scores(model, name, encoded):
     network, hidden = model.network, model.run([encoded])
     if "SequenceClassification" in name:
         rows = [model.summary_position(encoded)] if model.reads_one_token else slice(None)
-        return network.sentence_logits(hidden[:, rows])[0]
-    heads = {"TokenClassification": network.token_logits, "QuestionAnswering": network.answer_logits}
-    return next((head for kind, head in heads.items() if kind in name), network.word_logits)(hidden)[0]
+        return network.sequence_logits(hidden[:, rows])[0]
+    heads = {"TokenClassification": network.token_logits, "QuestionAnswering": network.qa_logits}
+    return next((head for kind, head in heads.items() if kind in name), network.lm_logits)(hidden)[0]
 
 
 @torch.no_grad()

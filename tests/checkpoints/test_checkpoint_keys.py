@@ -80,7 +80,7 @@ def test_a_stored_output_matrix_is_used_unless_it_is_a_copy(folder):
     for stored, tied in ((table.clone(), True), (table.flip(0), False)):
         safetensors.torch.save_file(tensors | {"cls.predictions.decoder.weight": stored}, folder / "model.safetensors")
         network = bv.load(folder).network
-        assert (network.config.tied_output, torch.equal(network.word_table, stored)) == (tied, True)
+        assert (network.config.tie_embeddings, torch.equal(network.output_embeddings, stored)) == (tied, True)
 
 
 def test_an_untied_model_without_its_output_matrix_is_refused(folder):

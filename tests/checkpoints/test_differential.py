@@ -28,9 +28,9 @@ def their_logits(result, kind):
 def our_logits(model, kind, encoded):
     network, hidden = model.network, model.run([encoded])
     if "Sequence" in kind:
-        return network.sentence_logits(hidden[:, [model.summary_position(encoded)]])[0]
-    heads = {"Token": network.token_logits, "Question": network.answer_logits, "NextSentence": network.next_logits}
-    return next((head for name, head in heads.items() if name in kind), network.word_logits)(hidden)[0]
+        return network.sequence_logits(hidden[:, [model.summary_position(encoded)]])[0]
+    heads = {"Token": network.token_logits, "Question": network.qa_logits, "NextSentence": network.nsp_logits}
+    return next((head for name, head in heads.items() if name in kind), network.lm_logits)(hidden)[0]
 
 
 def check_what_is_shown(model, theirs, tokenizer, kind):

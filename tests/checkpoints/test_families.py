@@ -23,10 +23,10 @@ SHAPES = {
 
 def our_logits(network, kind, hidden, lengths):
     if "Sequence" in kind:
-        return network.sentence_logits(hidden, lengths=lengths)
+        return network.sequence_logits(hidden, lengths=lengths)
     if "Token" in kind or "Question" in kind:
-        return network.token_logits(hidden) if "Token" in kind else network.answer_logits(hidden)
-    return network.word_logits(hidden)
+        return network.token_logits(hidden) if "Token" in kind else network.qa_logits(hidden)
+    return network.lm_logits(hidden)
 
 
 def check(name, kind):
@@ -87,7 +87,7 @@ def test_saved_folders(tmp_path, family, head, half_in_shards):
     kind = (family + head).replace("GPT2ForMaskedLM", "GPT2LMHeadModel")
     save_random(tmp_path, family, kind, half=half_in_shards, bare=half_in_shards)
     network = check(tmp_path, kind).network
-    assert (network.sentence_head is not None, network.token_head is not None) == ("Sequence" in head, "Token" in head)
+    assert (network.sequence_head is not None, network.token_head is not None) == ("Sequence" in head, "Token" in head)
 
 
 @pytest.mark.parametrize(

@@ -33,9 +33,9 @@ def check_against_transformers(name, kind="BertForPreTraining"):
         real = slice(len(encoded))
         close(hidden[row, real], expected.hidden_states[-1][row, real])
         if kind == "BertForPreTraining":
-            close(model.network.word_logits(hidden[row, real]), expected.prediction_logits[row, real], 1e-3)
+            close(model.network.lm_logits(hidden[row, real]), expected.prediction_logits[row, real], 1e-3)
     if kind == "BertForPreTraining":
-        close(model.network.next_logits(hidden), expected.seq_relationship_logits, 1e-3)
+        close(model.network.nsp_logits(hidden), expected.seq_relationship_logits, 1e-3)
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ def test_threads_take_turns(tiny, monkeypatch):
         return real(*args)
 
     monkeypatch.setattr(Reader, "batch", run)
-    monkeypatch.setattr("bertviz_core.api.model.one_at_a_time", lambda _: device.one_at_a_time(torch.device("mps")))
+    monkeypatch.setattr("bertviz_core.api.model.device_lock", lambda _: device.device_lock(torch.device("mps")))
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda call: call(TEXT), [tiny.trace, tiny.fill_mask] * 4))
     assert most == [1] * 8

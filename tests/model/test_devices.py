@@ -16,7 +16,7 @@ from bertviz_core.analysis import ablation
 from bertviz_core.analysis.pens import Pen
 from bertviz_core.cli import main
 from bertviz_core.cli import train as train_command
-from bertviz_core.model import device, speed
+from bertviz_core.model import device, fast_paths
 from bertviz_core.model.tap import Recorder
 from bertviz_core.server.models import STORE
 from bertviz_core.training import saved, worker
@@ -50,7 +50,7 @@ def test_a_padded_batch_with_heads_off_stays_on_its_device():
     model.network.to(META)
     inputs, on = [model.tokenizer.encode(text) for text in ("i am", "i like cricket")], torch.ones(2, 2, 4, device=META)
     hidden = model.run(inputs, ablation.silencing(on))
-    assert model.network.word_logits(hidden).device == META
+    assert model.network.lm_logits(hidden).device == META
 
 
 @pytest.mark.parametrize("kind", ["MistralForCausalLM", "ModernBertForMaskedLM", "T5ForConditionalGeneration"])
@@ -69,8 +69,10 @@ def test_the_quick_routes_give_the_same_numbers(base):
     inputs = [base.tokenizer.encode(text) for text in (TEXT, "Owls hunt.")]
     watched = base.run(inputs, Recorder())
     torch.testing.assert_close(base.run(inputs), watched, atol=1e-4, rtol=0)
-    torch.testing.assert_close(speed.summary_alone(base.network, *base.batch(inputs)), watched[:, 0], atol=1e-4, rtol=0)
-    layer, x = base.network.layers[0].feed_forward.widen, torch.randn(2, 5, 768)
+    torch.testing.assert_close(
+        fast_paths.forward_summary(base.network, *base.batch(inputs)), watched[:, 0], atol=1e-4, rtol=0
+    )
+    layer, x = base.network.layers[0].mlp.up_proj, torch.randn(2, 5, 768)
     torch.testing.assert_close(layer(x), x @ layer.weight.T + layer.bias, atol=1e-4, rtol=0)
 
 
@@ -143,7 +145,7 @@ def test_a_card_that_this_torch_has_no_kernels_for_is_passed_over(monkeypatch):
         raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nMore advice.")
 
     monkeypatch.setattr(device, "available_devices", lambda: ["cuda:0", "cpu"])
-    monkeypatch.setattr(device, "_fault", device._fault.__wrapped__)
+    monkeypatch.setattr(device, "_why_unusable", device._why_unusable.__wrapped__)
     monkeypatch.setattr(torch, "ones", ones)
     with pytest.warns(UserWarning, match="cannot use cuda:0"):
         assert device.choose_device() == CPU

@@ -29,8 +29,8 @@ def torch_layer(block):
     kind = nn.TransformerDecoderLayer if is_decoder else nn.TransformerEncoderLayer
     layer = kind(CONFIG.width, CONFIG.heads, CONFIG.ffn_width, dropout=0, batch_first=True)
     attentions = {"self_attn": block.attention} | ({"multihead_attn": block.cross_attention} if is_decoder else {})
-    norms = [block.attention_norm, *([block.cross_attention_norm] if is_decoder else []), block.feed_forward_norm]
-    modules = {"linear1": block.feed_forward.widen, "linear2": block.feed_forward.narrow}
+    norms = [block.attention_norm, *([block.cross_attention_norm] if is_decoder else []), block.mlp_norm]
+    modules = {"linear1": block.mlp.up_proj, "linear2": block.mlp.down_proj}
     modules |= {f"norm{number}": norm for number, norm in enumerate(norms, 1)}
     modules |= {f"{name}.out_proj": ours.output for name, ours in attentions.items()}
     weights = {}
@@ -93,7 +93,7 @@ def test_taps_name_all_three_attentions():
 
 def test_greedy_writing_agrees_with_one_pass_over_what_it_wrote():
     network = random_network(tied=False)
-    written = network.write_greedily(SOURCE, start=3, length=6)
+    written = network.greedy_decode(SOURCE, start_id=3, length=6)
     assert written.shape == (4, 6)
     assert len(written.unique()) > 1
     fed = torch.cat([torch.full((4, 1), 3), written[:, :-1]], dim=1)

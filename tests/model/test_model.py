@@ -4,18 +4,18 @@ import pytest
 import torch
 
 import bertviz_core as bv
-from bertviz_core.model.bert import Bert, initialise
 from bertviz_core.model.config import Config
 from bertviz_core.model.device import choose_device
 from bertviz_core.model.tap import Recorder, replace
+from bertviz_core.model.transformer import Transformer, init_weights
 
 SMALL = {"vocab_size": 50, "width": 16, "layers": 3, "heads": 2, "ffn_width": 20}
 IDS = torch.tensor([[2, 7, 9, 11, 3]])
 
 
 def small(**changes):
-    network = Bert(Config(**SMALL | changes))
-    initialise(network, torch.Generator().manual_seed(0), std=0.3)
+    network = Transformer(Config(**SMALL | changes))
+    init_weights(network, torch.Generator().manual_seed(0), std=0.3)
     return network.requires_grad_(False)
 
 
@@ -28,8 +28,8 @@ def small(**changes):
 )
 def test_parameter_counts_match_the_published_models(config, core, whole):
     with torch.device("meta"):
-        assert sum(p.numel() for p in Bert(config, ["pooler"]).parameters()) == core
-        assert sum(p.numel() for p in Bert(config).parameters()) == whole
+        assert sum(p.numel() for p in Transformer(config, ["pooler"]).parameters()) == core
+        assert sum(p.numel() for p in Transformer(config).parameters()) == whole
 
 
 def test_the_stack_runs_from_any_layer():
@@ -58,8 +58,8 @@ def test_only_a_causal_model_has_an_empty_triangle(causal):
 def test_no_tensor_is_made_on_another_device_than_the_weights():
     network, ids = small(causal=True).to("meta"), IDS.to("meta")
     hidden = network(ids, ids, torch.tensor([4], device="meta"))
-    assert network.word_logits(hidden).is_meta
-    assert network.next_logits(hidden).shape == (1, 2)
+    assert network.lm_logits(hidden).is_meta
+    assert network.nsp_logits(hidden).shape == (1, 2)
 
 
 @pytest.mark.parametrize(("cuda", "mps", "expected"), [(1, 1, "cuda"), (0, 1, "mps"), (0, 0, "cpu")])
@@ -67,7 +67,7 @@ def test_auto_prefers_cuda_then_mps(monkeypatch, cuda, mps, expected):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: cuda)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
-    monkeypatch.setattr("bertviz_core.model.device._fault", lambda name: "")  # the card passes its trial
+    monkeypatch.setattr("bertviz_core.model.device._why_unusable", lambda name: "")  # the card passes its trial
     assert choose_device("auto").type == expected
     assert choose_device("cpu").type == "cpu"
 

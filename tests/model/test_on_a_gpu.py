@@ -99,7 +99,7 @@ def explanations(model):
     yield "cut", model.cut(question, [(1, 0, 1)])
     yield "overview", len([overview.overview(model, found), overview.outcome(model, found, [(1, 0, 1)])])
     yield "open layer", len(overview.open_layer(model, found, 1, 1).steps)
-    if model.network.word_head:
+    if model.network.lm_head:
         ending, words = " [MASK]" * (not model.writes), ("a", "t")
         for by in ("head", "residual"):
             yield by, model.patch(f"a t a{ending}", f"t t a{ending}", *words, by)

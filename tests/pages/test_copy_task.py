@@ -24,7 +24,7 @@ def recorded():
 
 def exact_match(network, task, sources):
     """By real greedy decoding, where the trainer takes a short cut."""
-    written = network.write_greedily(sources, START, 11).tolist()
+    written = network.greedy_decode(sources, START, 11).tolist()
     return sum(out == [*RULES[task](row), END] for row, out in zip(sources.tolist(), written, strict=True)) / len(
         written
     )

@@ -174,7 +174,7 @@ def test_guesses_that_tie_or_saturate():
 
 
 def test_the_guess_formula_names_the_models_own_parts():
-    own = readings.formula(Config(activation="relu", tied_output=False), writes=False)
+    own = readings.formula(Config(activation="relu", tie_embeddings=False), writes=False)
     assert [part in own for part in ("ReLU", "U^", "GELU", "embeddings")] == [True, True, False, False]
 
 

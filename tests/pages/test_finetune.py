@@ -76,7 +76,7 @@ def test_the_folder_gives_the_same_logits_and_labels_everywhere(trained):
     texts, ours = run.report["texts"], bv.load(str(folder), "cpu")
     theirs = their_logits(folder, texts)
     assert their_model(folder)[0].config.id2label == dict(enumerate(TOPICS)) == dict(enumerate(ours.config.labels))
-    logits = ours.network.sentence_logits(ours.run([ours.tokenizer.encode(text) for text in texts]))
+    logits = ours.network.sequence_logits(ours.run([ours.tokenizer.encode(text) for text in texts]))
     torch.testing.assert_close(logits, theirs, atol=1e-4, rtol=0)
     torch.testing.assert_close(torch.tensor(run.report["probabilities"]), theirs.softmax(-1), atol=1e-4, rtol=0)
     right = theirs.argmax(-1) == torch.tensor([list(TOPICS).index(dict(ROWS)[text]) for text in texts])

@@ -12,7 +12,7 @@ import bertviz_core as bv
 from bertviz_core.analysis.layer import Switches, follow, rows_to_show, run_layer
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.figures import layer as figures
-from bertviz_core.model.bert import Bert
+from bertviz_core.model.transformer import Transformer
 from bertviz_core.server.identity import OWNER, Caller
 from bertviz_core.server.rights import open_model
 from bertviz_core.viewer.palette import LIGHT
@@ -110,7 +110,7 @@ def test_the_switches_reach_the_end_of_the_layer(tiny, theirs, scale, causal, sl
 
 
 def test_a_causal_model_keeps_its_mask(tiny):
-    network = Bert(replace(tiny.config, causal=True))
+    network = Transformer(replace(tiny.config, causal=True))
     network.load_state_dict(tiny.network.state_dict())
     found = run_layer(Reader("causal", network, tiny.tokenizer), tiny.trace(TEXT).hidden, 1, Switches())
     journey = follow(Reader("causal", network, tiny.tokenizer), found, 1, 2)

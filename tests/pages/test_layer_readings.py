@@ -82,13 +82,13 @@ def test_a_turn_that_changes_nothing():
 
 
 def test_without_biases_zero_matrices_give_zeros():
-    scene, config = scene_of(made("query|widen", gated=True, unbiased=("qkv", "feed_forward")))
+    scene, config = scene_of(made("query|gate_proj|up_proj", gated=True, no_bias=("qkv", "mlp")))
     assert "so its query is zero, whatever the token" in str(layer.projection(scene, config, "query"))
     assert "none passes anything on" in str(later.feed_forward(scene, config))
 
 
 def test_a_window_and_a_mask_each_answer_for_their_own_tokens():
-    local = made(local_layers=(0,), reach=1)
+    local = made(sliding_layers=(0,), sliding_window=1)
     scene, config = scene_of(local, target=0, causal=True)
     assert "hides 3 tokens to its right, as a decoder would. This local layer hides 1 token more than 1 away." in str(
         layer.softmax(scene, config)
@@ -96,7 +96,7 @@ def test_a_window_and_a_mask_each_answer_for_their_own_tokens():
     assert "sees no further than 1 token, so" in str(layer.scores(scene, config))
     assert "The causal mask makes that" in str(layer.scores(replace(scene, target=3), config))
     assert "causal" not in str(layer.softmax(*scene_of(local)))
-    assert "reach of 9 hides nothing here" in str(layer.softmax(*scene_of(made(local_layers=(0,), reach=9))))
+    assert "reach of 9 hides nothing here" in str(layer.softmax(*scene_of(made(sliding_layers=(0,), sliding_window=9))))
 
 
 def test_leaving_out_the_division_leaves_a_distance_bias_as_it_is():

@@ -54,8 +54,8 @@ def check_opens_alike(network, folder, text, pair):
     batch = model.batch([model.tokenizer.encode(text, pair)])
     for ours in (network, model.network):
         hidden = ours(*batch)
-        torch.testing.assert_close(ours.word_logits(hidden), theirs.prediction_logits, atol=1e-4, rtol=0)
-        torch.testing.assert_close(ours.next_logits(hidden), theirs.seq_relationship_logits, atol=1e-4, rtol=0)
+        torch.testing.assert_close(ours.lm_logits(hidden), theirs.prediction_logits, atol=1e-4, rtol=0)
+        torch.testing.assert_close(ours.nsp_logits(hidden), theirs.seq_relationship_logits, atol=1e-4, rtol=0)
     return tokens
 
 
@@ -133,7 +133,7 @@ def test_mlm_first_trains_one_head_in_each_half():
     for step, wanted in ((4, [True, False]), (5, [False, True])):
         task.network.zero_grad()
         task.loss(step).backward()
-        heads = (task.network.word_head, task.network.next_head)
+        heads = (task.network.lm_head, task.network.nsp_head)
         assert [next(head.parameters()).grad is not None for head in heads] == wanted
 
 

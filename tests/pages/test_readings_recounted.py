@@ -33,7 +33,7 @@ from bertviz_core.analysis.word_path import WordPath
 from bertviz_core.analysis.writing import Candidate, Step
 from bertviz_core.analysis.writing_looks import Look
 from bertviz_core.errors import NotFiniteError
-from bertviz_core.model.sampling import Sampling
+from bertviz_core.model.sampling import SamplingParams
 from pages.compare import readings as comparing
 from pages.fill_mask import readings as fill_mask
 from pages.layer import later_readings
@@ -236,7 +236,7 @@ def test_a_step_of_writing():
         candidates = [Candidate(one.token_id, one.token, one.rank, *[one.probability] * 3, False, "") for one in own]
         rank = 1 + sum(weight > weights[0] for weight in weights)
         place = f"rank {rank}" if rank > 1 else "its likeliest" if len(best) == 1 else "tied for likeliest"
-        assert f", {place})" in str(writing.choice(Step(candidates[0], candidates, 4, False), Sampling()))
+        assert f", {place})" in str(writing.choice(Step(candidates[0], candidates, 4, False), SamplingParams()))
 
 
 def test_compare():

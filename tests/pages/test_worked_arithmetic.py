@@ -128,7 +128,7 @@ def test_losses_and_shares():
 
 def test_heads_make_up_the_width_only_where_they_do():
     config = made().config
-    designs = [Design("Usual", config), Design("Wide", replace(config, head_size=6))]
+    designs = [Design("Usual", config), Design("Wide", replace(config, head_dim=6))]
     figure = sizes.towers([count_parameters(design) for design in (*PUBLISHED, *designs)], LIGHT)
     shapes = [re.search("width.*", name)[0] for name in figure.layout["xaxis"]["ticktext"]]
     assert shapes[-2:] == ["width 8 = 2 heads × 4", "width 8, 2 heads × 6"]

@@ -11,7 +11,7 @@ import transformers
 from bertviz_core.analysis.writing import Candidate, Step
 from bertviz_core.analysis.writing_looks import Look
 from bertviz_core.model.config import Config
-from bertviz_core.model.sampling import Sampling
+from bertviz_core.model.sampling import SamplingParams
 from bertviz_core.server import host
 from bertviz_core.server.identity import visitor
 from bertviz_core.server.models import STORE
@@ -207,7 +207,7 @@ def test_readings_hold_for_ties_and_a_sink():
     tied = [
         Candidate(at, token, 1, 0.5, 1.0 - at, 1.0 - at, False, "temperature" * at) for at, token in enumerate("ab")
     ]
-    assert "tied for likeliest" in str(readings.choice(Step(tied[0], tied, 1, False), Sampling()))
+    assert "tied for likeliest" in str(readings.choice(Step(tied[0], tied, 1, False), SamplingParams()))
     said = str(readings.where(Look([0.6, 0.2, 0.2], 0), ["x", "y", "z"]))
     assert said == "Apart from “x”, it looked most at “y” and 1 other token (20% each)."
 
@@ -222,5 +222,5 @@ def test_attention_names_the_encoder_and_has_each_models_formula(writers):
     assert r"\left(QK^\top + B\right)" in formulas["t5"]
     assert r"\frac{R(Q)\,R(K)^\top}{\sqrt{d}} + M" in formulas["decoder"]
     assert "may differ" in formulas["marian"]
-    windows = Config(local_layers=(1,), reach=4)
+    windows = Config(sliding_layers=(1,), sliding_window=4)
     assert [r"|i - j| \le 4" in formula(windows, layer, True) for layer in (1, 2)] == [False, True]

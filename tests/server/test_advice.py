@@ -72,7 +72,7 @@ def test_another_port_is_advised_only_where_it_helps(command):
 
 def test_the_cpu_serves_where_torch_cannot_use_the_card(monkeypatch):
     monkeypatch.setattr(device, "available_devices", lambda: ["cuda:0", "cpu"])
-    monkeypatch.setattr(device, "_fault", lambda name: "No kernels." if name == "cuda:0" else "")
+    monkeypatch.setattr(device, "_why_unusable", lambda name: "No kernels." if name == "cuda:0" else "")
     with pytest.raises(bv.ExplorerError, match="choose the device cpu"):
         device.choose_device("cuda")
     assert device.choose_device("cpu").type == "cpu"
@@ -81,10 +81,10 @@ def test_the_cpu_serves_where_torch_cannot_use_the_card(monkeypatch):
 @pytest.mark.parametrize(
     "method",
     [
-        "word_logits",
-        "next_logits",
+        "lm_logits",
+        "nsp_logits",
         pytest.param("token_logits", marks=pytest.mark.slow),
-        pytest.param("first_word_logits", marks=pytest.mark.slow),
+        pytest.param("first_decoder_logits", marks=pytest.mark.slow),
     ],
 )
 def test_the_model_that_is_named_for_a_missing_head_has_it(headless, base, method):
@@ -98,8 +98,8 @@ def test_the_model_that_is_named_for_a_missing_head_has_it(headless, base, metho
 @pytest.mark.parametrize(
     ("method", "advice", "name"),
     [
-        ("sentence_logits", "open one that is", EXAMPLE),
-        pytest.param("answer_logits", "fine-tuned on SQuAD", ANSWER_MODEL, marks=pytest.mark.slow),
+        ("sequence_logits", "open one that is", EXAMPLE),
+        pytest.param("qa_logits", "fine-tuned on SQuAD", ANSWER_MODEL, marks=pytest.mark.slow),
     ],
 )
 def test_the_kind_of_model_that_is_advised_has_the_head(headless, method, advice, name):

@@ -12,10 +12,11 @@ import bertviz_core as bv
 from bertviz_core.errors import RunError
 from bertviz_core.training import archive, saved
 from bertviz_core.training.jobs import Jobs
-from bertviz_core.training.recipe import Recipe
+from bertviz_core.training.migration import migrate_tensor_names
+from bertviz_core.training.recipe import SEQUENCE_TASKS, Recipe
 from bertviz_core.training.run import Data, Run
 from bertviz_core.training.start import make_trainer
-from tests.trainers import CPU, assert_same_weights, wait_until
+from tests.trainers import CPU, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -25,11 +26,17 @@ def jobs(tmp_path_factory):
     jobs.close()
 
 
-@pytest.mark.parametrize("task", ["reverse", "pretrain", "finetune"])
-def test_a_released_run_opens_whole_and_trains_on(shared_data, jobs, tmp_path, task):
-    with tarfile.open(shared_data.parent / "released" / f"{task}.tar.gz") as packed:
+@pytest.mark.parametrize(
+    ("archive_name", "path"),
+    [
+        *((task, task) for task in ("reverse", "pretrain", "finetune")),
+        *(("home-ea67491", f"home/runs/{run_id:0>32}") for run_id in ("a1", "a2")),
+    ],
+)
+def test_a_released_run_opens_whole_and_trains_on(shared_data, jobs, tmp_path, archive_name, path):
+    with tarfile.open(shared_data.parent / "released" / f"{archive_name}.tar.gz") as packed:
         packed.extractall(tmp_path, filter="data")
-    folder = tmp_path / task
+    folder = tmp_path / path
     about, history, text = (json.loads((folder / f"{name}.json").read_bytes()) for name in ("run", "history", "data"))
 
     job = jobs.add(archive.pack(folder))
@@ -40,20 +47,23 @@ def test_a_released_run_opens_whole_and_trains_on(shared_data, jobs, tmp_path, t
     assert (run.step, data.as_json()) == (about["step"], text)
 
     trainer = make_trainer(saved.read_run(folder), data, CPU, folder)
-    torch.testing.assert_close(trainer.memory() | trainer.task.kept, load_file(folder / saved.STATE), rtol=0, atol=0)
-    if task == "reverse":
-        assert_same_weights(folder, trainer)
+    state = migrate_tensor_names(stored := load_file(folder / saved.STATE))
+    assert len(state) == len(stored)
+    torch.testing.assert_close(trainer.memory() | trainer.task.kept, state, rtol=0, atol=0)
+    before = migrate_tensor_names(load_file(folder / saved.WEIGHTS))
+    if run.recipe.task in SEQUENCE_TASKS:
+        torch.testing.assert_close(trainer.task.network.state_dict(), before, rtol=0, atol=0)
     else:
         assert bv.load(folder, "cpu").trace("i like chess") is not None
     with torch.no_grad():  # today's code, on those weights and that data, finds the scores that were stored
         assert trainer.task.look(run.step, None)["metrics"] == pytest.approx(run.frames[-1]["metrics"], abs=0.002)
 
-    before = load_file(folder / saved.WEIGHTS)
     jobs.train_more(job, 2) if run.finished else jobs.resume(job, run.step + 2)
     wait_until(lambda: not job.active)
     further, after = saved.read_run(job.folder), load_file(job.folder / saved.WEIGHTS)
     assert (job.run.problem, further.step) == ("", about["step"] + 2)
     assert further.frames[: len(history["frames"])] == history["frames"]
+    assert json.loads((job.folder / "run.json").read_bytes())["format"] == 2
     assert after.keys() == before.keys()
     assert any(not after[name].equal(before[name]) for name in before)
 

@@ -139,7 +139,7 @@ BAD_ZIPS = {
     "cut off": (lambda files: zipped(files)[:-500], "not a whole zip"),
     "foreign": (lambda files: zipped({"holiday.jpg": b"sea"}), "not a saved run"),
     "two runs": (lambda files: zipped({f"{n}/{name}": files[name] for n in "ab" for name in files}), "one run at a"),
-    "newer": (lambda files: edited(files, "run.json", lambda x: x.update(format=2, recipe=0)), "format “2”.*Upgrade"),
+    "newer": (lambda files: edited(files, "run.json", lambda x: x.update(format=3, recipe=0)), "format “3”.*Upgrade"),
     "unknown task": (lambda files: edited(files, "run.json", lambda x: x["recipe"].update(task="fly")), "task must"),
     "no history": (lambda files: zipped(files | {"history.json": b"{"}), "history.json is cut off"),
     "bad loss": (lambda files: edited(files, "history.json", lambda x: x["frames"][1].update(loss="x")), "form"),

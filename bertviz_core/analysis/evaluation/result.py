@@ -9,7 +9,7 @@ from bertviz_core.analysis.evaluation.marked import Marked
 from bertviz_core.analysis.evaluation.slices import Versus
 from bertviz_core.analysis.reader import Reader
 from bertviz_core.errors import ExplorerError, quoted
-from bertviz_core.model.device import one_at_a_time
+from bertviz_core.model.device import device_lock
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,13 +44,13 @@ class Evaluation(Marked):
 
     def shortcuts(self, cleared: bool = False) -> pd.DataFrame:
         """The confirmed shortcuts, most suspect first. With `cleared`, the other suspects follow."""
-        with one_at_a_time(self.reader.device):
+        with device_lock(self.reader.device):
             tested = shortcuts.try_suspects(self.reader, self)
         return shortcuts.table([one for one in tested if cleared or one.verdict == shortcuts.SHORTCUT])
 
     def try_word(self, word: str) -> pd.DataFrame:
         """The same test for a word or phrase of your own."""
-        with one_at_a_time(self.reader.device):
+        with device_lock(self.reader.device):
             return shortcuts.table([shortcuts.try_word(self.reader, self, word)])
 
     def against(self, other: Marked) -> Versus:

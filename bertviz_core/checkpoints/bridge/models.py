@@ -19,16 +19,16 @@ from bertviz_core.checkpoints.keys import ANY_CONFIG, Keys, refusal
 from bertviz_core.checkpoints.settings import OWN_CODE, head_fields, longest_trace
 from bertviz_core.errors import CheckpointError, ExplorerError, quoted
 from bertviz_core.model.config import Config
-from bertviz_core.model.device import gpu_is_full
+from bertviz_core.model.device import is_out_of_memory
 
 KEYS = Keys(only={key: values for key, values in ANY_CONFIG.only.items() if key != "per_layer_config"})
 HEADS = {  # transformers' name for each kind of model, and our head. A class of several kinds counts as the first.
     "SEQ_TO_SEQ_CAUSAL_LM": "decoder",
-    "MASKED_LM": "word_head",
-    "CAUSAL_LM": "word_head",
-    "SEQUENCE_CLASSIFICATION": "sentence_head",
+    "MASKED_LM": "lm_head",
+    "CAUSAL_LM": "lm_head",
+    "SEQUENCE_CLASSIFICATION": "sequence_head",
     "TOKEN_CLASSIFICATION": "token_head",
-    "QUESTION_ANSWERING": "answer_head",
+    "QUESTION_ANSWERING": "qa_head",
 }
 KERNELS = ("attn_implementation", "_attn_implementation", "experts_implementation")  # these can name code on the hub
 
@@ -42,7 +42,7 @@ def explaining(doing: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if isinstance(error, ExplorerError) or gpu_is_full(error):
+        if isinstance(error, ExplorerError) or is_out_of_memory(error):
             raise
         raise CheckpointError(f"transformers cannot {doing}: {quoted(' '.join(str(error).split()), 300)}.") from error
     finally:
@@ -102,7 +102,7 @@ def build(
         raise CheckpointError(f"Its weights hold {quoted(own[0])}, which transformers would leave out. Merge it first.")
     with explaining("run it"):
         shape = _probe(model.eval(), task)
-        shape["start_id"] = start_id(wishes, settings)
+        shape["decoder_start_id"] = start_id(wishes, settings)
     told = segments and "token_type_ids" in inspect.signature(model.forward).parameters
     names = head_fields(dict(settings) | {"id2label": {str(at): name for at, name in config.id2label.items()}})
     return Bridged(model, Config(**shape | names, segments=1 + told), HEADS.get(task, ""))
@@ -130,6 +130,6 @@ def _probe(model: Any, task: str) -> dict[str, Any]:
     positions -= 0 if counted_on is None else counted_on + 1  # as in RoBERTa
     return {
         **{"vocab_size": len(table.weight), "width": width, "layers": layers, "heads": heads, "causal": causal},
-        **{"head_size": max(1, width // heads), "next_word": task == "CAUSAL_LM", "decoder_layers": int(two_stacks)},
+        **{"head_dim": max(1, width // heads), "is_causal_lm": task == "CAUSAL_LM", "decoder_layers": int(two_stacks)},
         "max_tokens": min(positions if positions > 0 else 2**20, longest_trace(layers * heads)),
     }

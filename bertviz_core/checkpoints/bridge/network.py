@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from bertviz_core.errors import CheckpointError, NoInsideError, quoted
-from bertviz_core.model.bert import Bert
-from bertviz_core.model.block import ALL
 from bertviz_core.model.config import Config
-from bertviz_core.model.heads import NextWordHead
+from bertviz_core.model.heads import CausalLMHead
+from bertviz_core.model.layers import ALL
 from bertviz_core.model.tap import Tap, no_tap
+from bertviz_core.model.transformer import Transformer
 
 EVERYTHING = {"output_attentions": True, "output_hidden_states": True, "return_dict": True}
 
@@ -43,15 +43,15 @@ def _padded(rows: list[Tensor]) -> Tensor:
     return batch
 
 
-class Bridged(Bert):
+class Bridged(Transformer):
     """Its head cannot be parted from its core. So `forward` gives the head's scores, and our heads pass them on."""
 
     def __init__(self, model: Any, config: Config, head: str) -> None:
         nn.Module.__init__(self)
         self.model, self.config, self.head = model, config, head
-        self.pooler = self.next_head = self.output_head = None
-        for part in ("word_head", "sentence_head", "token_head", "answer_head", "decoder"):
-            setattr(self, part, None if part != head else NextWordHead() if config.writes else nn.Identity())
+        self.pooler = self.nsp_head = self.unembed = None
+        for part in ("lm_head", "sequence_head", "token_head", "qa_head", "decoder"):
+            setattr(self, part, None if part != head else CausalLMHead() if config.is_causal_lm else nn.Identity())
 
     def refuse_heads(self, reasons: Mapping[str, str]) -> None:
         super().refuse_heads(reasons)
@@ -63,19 +63,19 @@ class Bridged(Bert):
             "attention, each layer's output and its answer. This view needs to open or change the steps in between."
         )
 
-    embeddings = layers = final_norm = word_table = property(_no_inside)
-    run_layers = write_on = first_word_logits = _no_inside
+    embeddings = layers = final_norm = output_embeddings = property(_no_inside)
+    run_layers = decode_step = first_decoder_logits = _no_inside
 
     @property
-    def core(self) -> list[nn.Module]:
+    def backbone(self) -> list[nn.Module]:
         return [self.model.base_model]
 
     @property
-    def landmark(self) -> Tensor:
+    def fingerprint(self) -> Tensor:
         return self.model.get_input_embeddings().weight
 
     @property
-    def token_table(self) -> Tensor:
+    def input_embeddings(self) -> Tensor:
         return self.model.get_input_embeddings().weight
 
     def _each(self, ids: Tensor, segment_ids: Tensor, lengths: Tensor | None) -> Iterator[dict[str, Tensor]]:
@@ -89,16 +89,16 @@ class Bridged(Bert):
         if tap is not no_tap:
             self._no_inside()
         if self.head in ("", "decoder"):
-            return self.watch(ids, segment_ids, lengths, tap)
+            return self.forward_read_only(ids, segment_ids, lengths, tap)
         with failing_clearly():
             results = [self.model(**given) for given in self._each(ids, segment_ids, lengths)]
-        if self.head == "answer_head":
+        if self.head == "qa_head":
             return _padded([torch.stack([result.start_logits, result.end_logits], dim=-1) for result in results])
-        if self.head == "sentence_head":  # the same at every token, so it does not matter which is read
+        if self.head == "sequence_head":  # the same at every token, so it does not matter which is read
             return torch.cat([result.logits for result in results])[:, None].expand(-1, ids.shape[1], -1)
         return _padded([result.logits for result in results])
 
-    def watch(self, ids: Tensor, segment_ids: Tensor, lengths: Tensor | None, tap: Tap) -> Tensor:
+    def forward_read_only(self, ids: Tensor, segment_ids: Tensor, lengths: Tensor | None, tap: Tap) -> Tensor:
         core = self.model.get_encoder() if self.config.decoder_layers else self.model.base_model
         with failing_clearly():
             results = [core(**given, **EVERYTHING) for given in self._each(ids, segment_ids, lengths)]
@@ -109,16 +109,16 @@ class Bridged(Bert):
         replay(tap, attentions, hidden)
         return hidden[-1]
 
-    def read_again(self, ids: Tensor, tap: Tap, encoded: Tensor | None) -> Tensor:
+    def read_again(self, ids: Tensor, tap: Tap, encoder_output: Tensor | None) -> Tensor:
         """The scores of the token after `ids`, which is all that the writing stack has so far. No cache is kept."""
         with failing_clearly():
-            if encoded is None:
+            if encoder_output is None:
                 result = self.model(input_ids=ids, attention_mask=torch.ones_like(ids), **EVERYTHING)
                 replay(tap, result.attentions, result.hidden_states)
             else:
-                result = self.model(encoder_outputs=(encoded,), decoder_input_ids=ids, **EVERYTHING)
+                result = self.model(encoder_outputs=(encoder_output,), decoder_input_ids=ids, **EVERYTHING)
                 replay(tap, result.decoder_attentions, result.decoder_hidden_states, result.cross_attentions)
         return result.logits[0, -1]
 
-    def word_logits(self, hidden: Tensor, among: Tensor | slice = ALL) -> Tensor:
-        return hidden[..., among] if self.word_head else super().word_logits(hidden, among)
+    def lm_logits(self, hidden: Tensor, vocab_ids: Tensor | slice = ALL) -> Tensor:
+        return hidden[..., vocab_ids] if self.lm_head else super().lm_logits(hidden, vocab_ids)

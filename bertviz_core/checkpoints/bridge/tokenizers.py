@@ -124,7 +124,7 @@ def convert(theirs: Any, config: Config, notes: Sequence[str] = ()) -> Tokenizer
 
 
 def _special_tokens(theirs: Any, pipeline: Any, config: Config) -> SpecialTokens:
-    if config.writes:
+    if config.is_causal_lm:
         return SpecialTokens("", "", theirs.eos_token or "", "", "")
     framed = pipeline.encode("a")
     start, end = (framed.tokens[at] * framed.special_tokens_mask[at] for at in (0, -1))

@@ -13,10 +13,10 @@ from torch.nn.functional import cross_entropy
 from bertviz_core.checkpoints.loading import locate, naming, read_checkpoint
 from bertviz_core.checkpoints.saving import write_checkpoint
 from bertviz_core.errors import RunError, quoted
-from bertviz_core.model.bert import Bert, initialise
 from bertviz_core.model.config import SINGLE_LABEL
-from bertviz_core.model.speed import summary_alone
+from bertviz_core.model.fast_paths import forward_summary
 from bertviz_core.model.tap import Recorder
+from bertviz_core.model.transformer import Transformer, init_weights
 from bertviz_core.text.encoded import Batch, pad
 from bertviz_core.text.tokenizer import SpecialTokens, Tokenizer
 from bertviz_core.training.run import Json
@@ -25,7 +25,7 @@ from bertviz_core.training.tasks.base import EPOCHS, HELD_OUT, INITIAL_WEIGHTS, 
 from bertviz_core.training.tasks.labelled_rows import encode_rows, shortened, split_rows, usable_rows
 
 BATCH, PLOTTED = 32, 200
-ON_TOP = {"pooler": "pooler", "sentence_head": "classifier"}  # what learns even when the core is frozen
+ON_TOP = {"pooler": "pooler", "sequence_head": "classifier"}  # what learns even when the core is frozen
 
 
 def part_of(name: str) -> str:
@@ -34,14 +34,14 @@ def part_of(name: str) -> str:
     return f"layer {int(index) + 1}" if part == "layers" else ON_TOP.get(part, part)
 
 
-def choose_what_learns(network: Bert, frozen: bool) -> None:
+def choose_what_learns(network: Transformer, frozen: bool) -> None:
     """Freezing is no more than this: a weight that gets no gradient is never changed."""
     for name, weight in network.named_parameters():
         weight.requires_grad_(not frozen or part_of(name) in ON_TOP.values())
 
 
 @torch.no_grad()
-def distance_moved(network: Bert, start: dict[str, Tensor]) -> dict[str, float]:
+def distance_moved(network: Transformer, start: dict[str, Tensor]) -> dict[str, float]:
     """For each part, the length of the change in its weights over their length at the start."""
     change: dict[str, float] = defaultdict(float)
     size: dict[str, float] = defaultdict(float)
@@ -52,7 +52,7 @@ def distance_moved(network: Bert, start: dict[str, Tensor]) -> dict[str, float]:
 
 
 class FinetuneTask(Task):
-    network: Bert
+    network: Transformer
     betas = (0.9, 0.999)
     warmup = 20
     cooling_share = 0.7
@@ -94,20 +94,22 @@ class FinetuneTask(Task):
                 self.kept["features"] = self.summaries(list(range(len(rows))), announce=True)
             self.features = self.kept["features"].to(self.device)
 
-    def with_new_head(self) -> tuple[Bert, Tokenizer]:
+    def with_new_head(self) -> tuple[Transformer, Tokenizer]:
         """A copy of the base model, with its old heads taken off and an untrained one put on."""
         with naming(self.recipe.base):
             base, tokenizer = read_checkpoint(locate(self.recipe.base), torch.device("cpu"))
         if tokenizer.special != SpecialTokens():
             raise RunError(f"{quoted(self.recipe.base)} has no [CLS] token to put a classifier on. Fine-tune a BERT.")
-        if base.config.positions != "learned" or base.config.table_width != base.config.width:
+        if base.config.positions != "learned" or base.config.embedding_width != base.config.width:
             raise RunError(
                 f"{quoted(self.recipe.base)} has other layers than BERT's. Only a BERT can be fine-tuned here."
             )
         config = replace(base.config, labels=tuple(self.labels), pooler_activation="tanh", problem_type=SINGLE_LABEL)
-        config = replace(config, summary_first=False, padding_id=None, tied_output=True)  # it is saved as a plain BERT
-        network = Bert(config, parts=["pooler", "sentence_head"])
-        initialise(network, self.generator(INITIAL_WEIGHTS))
+        config = replace(
+            config, summary_first=False, padding_id=None, tie_embeddings=True
+        )  # it is saved as a plain BERT
+        network = Transformer(config, parts=["pooler", "sequence_head"])
+        init_weights(network, self.generator(INITIAL_WEIGHTS))
         if self.recipe.weights != "random":
             network.load_state_dict(
                 {name: x for name, x in base.state_dict().items() if "_head" not in name}, strict=False
@@ -119,7 +121,7 @@ class FinetuneTask(Task):
 
     def read(self, rows: list[int]) -> Tensor:
         """The [CLS] vector of each row, (rows, width)."""
-        return summary_alone(self.network, *self.padded(rows))
+        return forward_summary(self.network, *self.padded(rows))
 
     @torch.no_grad()
     def summaries(self, rows: list[int], announce: bool = False) -> Tensor:
@@ -146,13 +148,13 @@ class FinetuneTask(Task):
         rows = self.batch(step)
         places, truth = (x.to(self.device, non_blocking=True) for x in (torch.tensor(rows), self.truth[rows]))
         summaries = self.features[places] if self.frozen else self.read(rows)
-        return cross_entropy(self.network.sentence_logits(summaries[:, None]), truth)
+        return cross_entropy(self.network.sequence_logits(summaries[:, None]), truth)
 
     @torch.no_grad()
     def judge(self) -> tuple[Tensor, Tensor]:
         """The held-out rows' [CLS] vectors, and their probabilities for each label."""
         summaries = self.features[self.held] if self.frozen else self.summaries(self.held)
-        return summaries, self.network.sentence_logits(summaries[:, None]).softmax(dim=-1).cpu()
+        return summaries, self.network.sequence_logits(summaries[:, None]).softmax(dim=-1).cpu()
 
     @property
     def baseline(self) -> float:

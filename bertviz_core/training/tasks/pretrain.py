@@ -9,8 +9,8 @@ from torch.nn.functional import cross_entropy
 
 from bertviz_core.checkpoints.loading import read_checkpoint
 from bertviz_core.checkpoints.saving import write_checkpoint, write_json
-from bertviz_core.model.bert import Bert, initialise
 from bertviz_core.model.config import Config
+from bertviz_core.model.transformer import Transformer, init_weights
 from bertviz_core.text import stories
 from bertviz_core.text.masking import UNTOUCHED, Masked, Masking, MaskVocabulary, mask_batch
 from bertviz_core.training.run import Json
@@ -24,14 +24,14 @@ SIZES = {"small": (2, 64), "medium": (2, 128), "full": (4, 256)}  # layers and w
 
 
 @torch.no_grad()
-def new_network(config: Config, generator: torch.Generator) -> Bert:
+def new_network(config: Config, generator: torch.Generator) -> Transformer:
     """It starts with paths that pass a word through unchanged. Without them a network this small stays stuck."""
-    network = Bert(config)
-    initialise(network, generator, std=0.4 * config.width**-0.5)
+    network = Transformer(config)
+    init_weights(network, generator, std=0.4 * config.width**-0.5)
     for table in (network.embeddings.tokens, network.embeddings.positions, network.embeddings.segments):
         table.weight.normal_(std=0.8 * config.width**-0.5, generator=generator)
     for name, weight in network.named_parameters():
-        if name.endswith(("attention.value.weight", "word_head.dense.weight", "attention.output.weight")):
+        if name.endswith(("attention.value.weight", "lm_head.dense.weight", "attention.output.weight")):
             weight.add_(torch.eye(config.width), alpha=0.5 if "output" in name else 1.0)
     return network
 
@@ -41,7 +41,7 @@ def share(hits: Tensor) -> float:
 
 
 class PretrainTask(Task):
-    network: Bert
+    network: Transformer
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -101,7 +101,7 @@ class PretrainTask(Task):
             x.to(self.device, non_blocking=True) for x in (shown, rows.segments, rows.lengths, where)
         )
         hidden = self.network(shown, segments, lengths)
-        return self.network.word_logits(hidden.flatten(0, 1)[where]), self.network.next_logits(hidden, lengths=lengths)
+        return self.network.lm_logits(hidden.flatten(0, 1)[where]), self.network.nsp_logits(hidden, lengths=lengths)
 
     def loss(self, step: int) -> Tensor:
         """Masked, random and kept positions all carry loss. BERT adds the two losses, and trains on both at once."""

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from bertviz_core.model.bert import Bert
 from bertviz_core.model.heads import IS_NEXT
 from bertviz_core.model.tap import Recorder
+from bertviz_core.model.transformer import Transformer
 from bertviz_core.text.masking import FATES, Masked
 from bertviz_core.text.tokenizer import Tokenizer
 from bertviz_core.text.words import WORD, is_letters
@@ -36,7 +36,9 @@ def frequent_words(counts: Tensor, tokenizer: Tokenizer, most: int = 60) -> dict
 
 
 class Scene:
-    def __init__(self, network: Bert, tokenizer: Tokenizer, mask_id: int, example: Json, words: dict[str, str]) -> None:
+    def __init__(
+        self, network: Transformer, tokenizer: Tokenizer, mask_id: int, example: Json, words: dict[str, str]
+    ) -> None:
         """`words` are those whose embeddings are drawn, each with its group."""
         self.network, self.tokenizer, self.words = network, tokenizer, words
         encoder = Encoder(tokenizer)
@@ -58,8 +60,8 @@ class Scene:
         network, seen, table = self.network, Recorder("*.weights"), self.network.embeddings.tokens.weight
         both, segments = torch.cat([self.masked, self.pair.ids]), self.pair.segments.expand(2, -1)
         hidden = network(both.to(table.device), segments.to(table.device), tap=seen)
-        top = network.word_logits(hidden[0, self.hidden_at]).softmax(dim=-1).topk(3)
-        follows = network.next_logits(hidden)[1].softmax(dim=-1)[IS_NEXT].item()
+        top = network.lm_logits(hidden[0, self.hidden_at]).softmax(dim=-1).topk(3)
+        follows = network.nsp_logits(hidden)[1].softmax(dim=-1)[IS_NEXT].item()
 
         truth = int(self.pair.ids[0, self.hidden_at])
         guesses = [

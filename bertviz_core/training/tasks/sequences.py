@@ -1,6 +1,6 @@
 """Copy, reverse or sort ten symbols, with the 2017 encoder-decoder."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -12,6 +12,7 @@ from bertviz_core.errors import ExplorerError, RunError
 from bertviz_core.model.config import Config
 from bertviz_core.model.encoder_decoder import EncoderDecoder
 from bertviz_core.model.tap import Recorder
+from bertviz_core.training.migration import migrate_tensor_names
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import Json
 from bertviz_core.training.tasks import pictures
@@ -23,6 +24,10 @@ LENGTH, BATCH = 10, 32
 EXAMPLE = (5, 5, 6, 6, 1, 2, 3, 4, 7, 10)
 SHOWN_EXAMPLE = (3, 9, 4, 4, 10, 1, 7, 2, 8, 5)  # far from sorted, so that each task's map has its own shape
 KINDS = {"encoder.{}": "Encoder", "decoder.{}.self": "Decoder", "decoder.{}.cross": "Cross"}
+
+# The Config fields that config.json holds. Format 1 also stored others, always at their defaults.
+SAVED_SIZES = ("vocab_size", "width", "layers", "heads", "ffn_width", "max_tokens")
+SAVED_FIELDS = (*SAVED_SIZES, "activation", "norm_eps")
 
 SMALL = Config(len(SYMBOLS), 32, layers=1, heads=1, ffn_width=64, max_tokens=32, activation="relu", norm_eps=1e-5)
 SIZES = {
@@ -67,13 +72,13 @@ def new_network(recipe: Recipe, generator: torch.Generator) -> EncoderDecoder:
 def read_network(folder: Path) -> EncoderDecoder:
     settings = read_json(folder / "config.json")
     try:
-        config = Config(**settings["shape"] | {"labels": ()})
-        if any(value > asdict(SIZES["full"])[name] for name, value in asdict(config).items() if type(value) is int):
+        config = Config(**{name: settings["shape"][name] for name in SAVED_FIELDS})
+        if any(getattr(config, name) > getattr(SIZES["full"], name) for name in SAVED_SIZES):
             raise ValueError("larger than any preset")
         if (config.vocab_size, config.max_tokens) != (SMALL.vocab_size, SMALL.max_tokens):
             raise ValueError("not made for these symbols")
         network = EncoderDecoder(config, settings["positions"], float(settings["embedding_scale"]), tied=False)
-        network.load_state_dict(read_tensors(folder / "model.safetensors"))
+        network.load_state_dict(migrate_tensor_names(read_tensors(folder / "model.safetensors")))
         if not all((weight * network.embedding_scale).isfinite().all() for weight in network.parameters()):
             raise ValueError("not numbers")
     except (KeyError, TypeError, ValueError, RuntimeError, ExplorerError) as error:
@@ -120,7 +125,7 @@ class SequenceTask(Task):
         }
 
         wanted = answer(self.recipe.task, self.example)
-        written = self.network.write_greedily(self.example, START, LENGTH + 1)[0].tolist()
+        written = self.network.greedy_decode(self.example, START, LENGTH + 1)[0].tolist()
         marked = [
             pictures.token(SYMBOLS[a], mark=pictures.verdict(a == b))
             for a, b in zip(written, wanted[0].tolist(), strict=True)
@@ -166,7 +171,7 @@ class SequenceTask(Task):
     def save(self, folder: Path) -> None:
         settings = {
             "model_type": "bert-explorer-encoder-decoder",
-            "shape": asdict(self.network.config),
+            "shape": {name: getattr(self.network.config, name) for name in SAVED_FIELDS},
             "positions": self.recipe.positions,
             "embedding_scale": self.network.embedding_scale,
         }

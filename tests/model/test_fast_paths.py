@@ -8,32 +8,64 @@ import pytest
 import torch
 
 from bertviz_core.analysis.trace import trace, trace_batch
-from bertviz_core.model import speed
+from bertviz_core.model import fast_paths
+from bertviz_core.model.attention import make_attn_mask
+from bertviz_core.model.layers import ALL
 from bertviz_core.model.tap import Recorder, no_tap, replace
 from tests.made import GPT, made
 
 WIDE = {"width": 128, "ffn_width": 512}  # large enough for the quick kernels
 MANY_LENGTHS = """
 import psutil, torch
-from bertviz_core.model import bert, config, device, speed, tap
+from bertviz_core.model import config, device, fast_paths, tap, transformer
 
-network = bert.Bert(config.Config(vocab_size=1, layers=1, ffn_width=768)).requires_grad_(False)
-speed.quicken(network)
+network = transformer.Transformer(config.Config(vocab_size=1, layers=1, ffn_width=768)).requires_grad_(False)
+fast_paths.optimize_for_inference(network)
 before = psutil.Process().memory_info().rss
 for rows in range(500, 1, -1):
-    network.layers[0].feed_forward(torch.zeros(1, rows, 768), tap.no_tap)
-device.give_memory_back()
+    network.layers[0].mlp(torch.zeros(1, rows, 768), tap.no_tap)
+device.release_memory()
 print(psutil.Process().memory_info().rss - before)
 """
 
 
+ARCHITECTURES = [
+    {},
+    GPT,
+    GPT | {"positions": "rotary", "norm": "rms", "gated": True, "n_kv_heads": 1},
+    {"positions": "rotary", "pre_norm": True, "first_norm": False, "sliding_layers": (0,), "sliding_window": 1},
+    {"positions": "relative", "pre_norm": True},
+]
+IDS, LENGTHS = torch.tensor([[2, 7, 9, 11, 3], [2, 8, 6, 3, 0]]), torch.tensor([5, 4])
+
+
+@pytest.mark.parametrize("settings", ARCHITECTURES)
+@pytest.mark.parametrize("rows", [ALL, slice(1), slice(2, 4)])
+def test_the_two_sublayers_make_up_the_blocks_forward(settings, rows):
+    network = made(**settings).network
+    x = network.embeddings(IDS, IDS * 0, no_tap)
+    attn_mask = make_attn_mask(x, LENGTHS, network.config.causal)
+    for block in network.layers:
+        residual = fast_paths.attention_sublayer(block, x, attn_mask, no_tap, rows)
+        x = block(x, attn_mask, Recorder())  # any tap takes the plain `attend`
+        torch.testing.assert_close(fast_paths.mlp_sublayer(block, residual), x[:, rows], atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("settings", [*ARCHITECTURES, {"summary_mean": True}])
+def test_the_summary_alone_is_that_of_a_whole_pass(settings):
+    network = made(**settings).network
+    whole = network.summary(network(IDS, IDS * 0, LENGTHS, Recorder()), LENGTHS)
+    torch.testing.assert_close(fast_paths.forward_summary(network, IDS, IDS * 0, LENGTHS), whole, atol=1e-4, rtol=1e-4)
+
+
 @pytest.mark.parametrize("activation", ["gelu", "gelu_tanh", "relu"])
-def test_the_quick_kernels_agree_with_torch_at_every_length(activation):
-    plain = made(activation=activation, layers=1, **WIDE).network
-    speed.quicken(quick := copy.deepcopy(plain))
-    plain, quick = (network.layers[0].feed_forward for network in (plain, quick))
-    assert isinstance(quick, speed.QuickFeedForward) == (speed.HAS_ONEDNN and activation != "relu")
-    for rows in (0, 1, 2, speed.MOST_ROWS + 1, speed.MANY_ROWS + 1, 500):
+@pytest.mark.parametrize("gated", [False, True])
+def test_the_quick_kernels_agree_with_torch_at_every_length(activation, gated):
+    plain = made(activation=activation, gated=gated, layers=1, **WIDE).network
+    fast_paths.optimize_for_inference(quick := copy.deepcopy(plain))
+    plain, quick = (network.layers[0].mlp for network in (plain, quick))
+    assert isinstance(quick, fast_paths.FastMLP) == (fast_paths.HAS_ONEDNN and activation != "relu")
+    for rows in (0, 1, 2, fast_paths.MAX_ROWS + 1, fast_paths.MAX_DOWN_PROJ_ROWS + 1, 500):
         x, ours, theirs = 0.3 * torch.randn(1, rows, 128), Recorder("*"), Recorder("*")
         torch.testing.assert_close(quick(x, ours), plain(x, theirs), atol=1e-3, rtol=1e-4)
         torch.testing.assert_close(ours["neurons"], theirs["neurons"], atol=2e-5, rtol=1e-5)
@@ -45,25 +77,27 @@ def test_the_quick_kernels_agree_with_torch_at_every_length(activation):
 @pytest.mark.filterwarnings("ignore:There is a performance drop")
 def test_the_quick_kernels_work_under_torchs_function_transforms():
     plain = made(layers=1, **WIDE).network
-    speed.quicken(quick := copy.deepcopy(plain))
+    fast_paths.optimize_for_inference(quick := copy.deepcopy(plain))
     x = 0.3 * torch.randn(2, 3, 128)
-    steps = (network.layers[0].feed_forward for network in (quick, plain))
+    steps = (network.layers[0].mlp for network in (quick, plain))
     each = (torch.func.vmap(torch.func.grad(lambda row, step=step: step(row, no_tap).sum()))(x) for step in steps)
     torch.testing.assert_close(*each, atol=1e-2, rtol=1e-4)
 
 
 def test_the_quick_word_head_scores_as_the_plain_one():
     plain = made(layers=1, **WIDE | {"width": 256}).network
-    speed.quicken(quick := copy.deepcopy(plain))
-    assert isinstance(quick.word_head, speed.QuickWordHead) == speed.HAS_ONEDNN
+    fast_paths.optimize_for_inference(quick := copy.deepcopy(plain))
+    assert isinstance(quick.lm_head, fast_paths.FastMaskedLMHead) == fast_paths.HAS_ONEDNN
     with torch.no_grad():
-        for rows in (1, 2, speed.MOST_ROWS + 1):
+        for rows in (1, 2, fast_paths.MAX_ROWS + 1):
             x = torch.randn(rows, 256)
-            scores = (network.word_head(x, network.word_table) for network in (quick, plain))
+            scores = (network.lm_head(x, network.output_embeddings) for network in (quick, plain))
             torch.testing.assert_close(*scores, atol=1e-3, rtol=1e-4)
 
 
-@pytest.mark.parametrize("settings", [{}, GPT, {"positions": "relative"}, {"local_layers": (0,), "reach": 1}])
+@pytest.mark.parametrize(
+    "settings", [{}, GPT, {"positions": "relative"}, {"sliding_layers": (0,), "sliding_window": 1}]
+)
 def test_a_trace_is_the_same_alone_in_a_padded_batch_and_through_a_recorder(settings):
     model = made(**settings)
     inputs = [model.tokenizer.encode(text) for text in ("owls", "the owls hunt the crow", "it was the jug")]

@@ -17,6 +17,7 @@ from bertviz_core.decks.classes import answers_csv
 from bertviz_core.decks.deck import write_deck
 from bertviz_core.training import saved
 from bertviz_core.training.jobs import Jobs
+from bertviz_core.training.migration import migrate_tensor_names
 from bertviz_core.training.start import make_trainer
 from bertviz_core.ui import exports
 from tests import views
@@ -73,7 +74,7 @@ def test_both_runs_are_whole(released, request):
         run, history = jobs.get(folder.name).run, json.loads((folder / "history.json").read_bytes())
         assert {"legend": run.legend, "frames": run.frames, "report": run.report} == history
         trainer = make_trainer(saved.read_run(folder), saved.read_data(folder), CPU, folder)
-        state = load_file(folder / saved.STATE)
+        state = migrate_tensor_names(load_file(folder / saved.STATE))
         torch.testing.assert_close(trainer.memory() | trainer.task.kept, state, rtol=0, atol=0)
         with torch.no_grad():  # today's code, on those weights, finds the scores that were stored
             assert trainer.task.look(run.step, None)["metrics"] == pytest.approx(run.frames[-1]["metrics"], abs=0.002)

@@ -4,7 +4,7 @@ import streamlit as st
 from starlette.middleware import Middleware
 
 from bertviz_core.server.lifespan import lifespan, wait_until_started
-from bertviz_core.server.middleware import Gate
+from bertviz_core.server.middleware import AppMiddleware
 from bertviz_core.server.routes import ROUTES
 from bertviz_core.ui import stand_in
 
@@ -17,4 +17,4 @@ def main() -> None:
 
 
 # With a plain script, a deep link as the server's first request would skip this file.
-app = st.App(main, lifespan=lifespan, routes=ROUTES, middleware=[Middleware(Gate, stand_in.HEAD, stand_in.add_to)])
+app = st.App(main, lifespan=lifespan, routes=ROUTES, middleware=[Middleware(AppMiddleware, stand_in.HEAD, stand_in.add_to)])

@@ -6,15 +6,15 @@ import torch
 from torch import Tensor
 
 import bertviz_core as bv
-from benchmarks.core import peer
-from benchmarks.report import Row, in_turns
+from benchmarks.core import load_peer
+from benchmarks.report import BenchmarkRow, time_interleaved
 from bertviz_core.analysis.contrast_examples import END_OF_TEXT, MILK
 from bertviz_core.checkpoints.loading import locate
 
 
-def rows(repeats: int) -> Iterator[Row]:
-    model, (theirs, tokenizer) = bv.load("gpt2", "cpu"), peer.__wrapped__("GPT2LMHeadModel", locate("gpt2"), "sdpa")
-    case, width = MILK.framed(END_OF_TEXT + "{}"), model.config.head_width
+def rows(repeats: int) -> Iterator[BenchmarkRow]:
+    model, (theirs, tokenizer) = bv.load("gpt2", "cpu"), load_peer.__wrapped__("GPT2LMHeadModel", locate("gpt2"), "sdpa")
+    case, width = MILK.with_template(END_OF_TEXT + "{}"), model.config.head_width
     answer, rival = tokenizer(f" {case.answer} {case.rival}").input_ids
     projections = [block.attn.c_proj for block in theirs.transformer.h]
 
@@ -23,7 +23,7 @@ def rows(repeats: int) -> Iterator[Row]:
         return logits[answer] - logits[rival]
 
     @torch.inference_mode()
-    def pass_a_head() -> Tensor:
+    def one_pass_per_head() -> Tensor:
         (clean, corrupt), kept = (tokenizer(text, return_tensors="pt").input_ids for text in case[:2]), []
         hooks = [one.register_forward_pre_hook(lambda _, given: kept.append(given[0])) for one in projections]
         high = difference(clean)
@@ -37,7 +37,7 @@ def rows(repeats: int) -> Iterator[Row]:
                     patched.append(difference(corrupt))
         return ((torch.stack(patched) - low) / (high - low)).view(len(projections), -1)
 
-    torch.testing.assert_close(model.patch(*case), pass_a_head(), atol=1e-3, rtol=0)
-    ours, slow = in_turns([lambda: model.patch(*case), pass_a_head], min(repeats, 2), warm=False)
+    torch.testing.assert_close(model.patch(*case), one_pass_per_head(), atol=1e-3, rtol=0)
+    ours, slow = time_interleaved([lambda: model.patch(*case), one_pass_per_head], min(repeats, 2), warm=False)
     tokens = len(model.tokenizer.encode(case.clean))
-    yield Row(f"Patching 144 heads of GPT-2, {tokens} tokens, equal to 1e-3; one pass a head", ours, slow, 6)
+    yield BenchmarkRow(f"Patching 144 heads of GPT-2, {tokens} tokens, equal to 1e-3; one pass a head", ours, slow, 6)

@@ -10,13 +10,13 @@ from typing import Any
 
 import torch
 
-from benchmarks.core import peer
-from benchmarks.report import Row, seconds
+from benchmarks.core import load_peer
+from benchmarks.report import BenchmarkRow, seconds
 from benchmarks.texts import BASE, text_of
-from benchmarks.visitors import Tab, percentile, tab
+from benchmarks.visitors import SocketTab, percentile, tab
 from tests.browser.driving import running_app
 
-CLASS = 30
+CLASS_SIZE = 30
 SEEDS = itertools.count(1000)  # so that no sentence is ever in the server's cache
 
 
@@ -30,15 +30,15 @@ def class_server(**how: Any) -> Any:
 
 
 @asynccontextmanager
-async def room(url: str, page: str = "", count: int = CLASS) -> AsyncIterator[list[Tab]]:
+async def open_tabs(url: str, page: str = "", count: int = CLASS_SIZE) -> AsyncIterator[list[SocketTab]]:
     async with AsyncExitStack() as stack:
         tabs = [await stack.enter_async_context(tab(url)) for _ in range(count)]
         await asyncio.gather(*(each.open(page) for each in tabs))
         yield tabs
 
 
-async def _all_at_once(url: str, page: str, target: float, repeats: int) -> Row:
-    model, tokenizer = peer("BertModel", BASE)
+async def _all_at_once(url: str, page: str, target: float, repeats: int) -> BenchmarkRow:
+    model, tokenizer = load_peer("BertModel", BASE)
 
     @torch.inference_mode()
     def one_by_one() -> None:
@@ -46,39 +46,39 @@ async def _all_at_once(url: str, page: str, target: float, repeats: int) -> Row:
             model(**tokenizer(text, return_tensors="pt"), output_attentions=True)
 
     ours, theirs = [], []
-    async with room(url, page) as tabs:
+    async with open_tabs(url, page) as tabs:
         for _ in range(repeats + 1):
             texts = [sentence() for _ in tabs]
-            ours.append(percentile(await asyncio.gather(*map(Tab.type, tabs, texts)), 0.95))
+            ours.append(percentile(await asyncio.gather(*map(SocketTab.type, tabs, texts)), 0.95))
             theirs.append(seconds(one_by_one))
     work = f"Thirty sentences at once on `/{page}`, 95th percentile; transformers one by one"
-    return Row(work, ours[1:], theirs[1:], target, True)
+    return BenchmarkRow(work, ours[1:], theirs[1:], target, True)
 
 
-async def _beside(url: str, work: str, page: str, tokens: int, repeats: int) -> Row:
+async def _during_long_work(url: str, work: str, page: str, tokens: int, repeats: int) -> BenchmarkRow:
     waits, lengths = [], []
-    async with room(url, count=2) as (heavy, light):
+    async with open_tabs(url, count=2) as (heavy, light):
         for _ in range(repeats):
             long_work = asyncio.create_task(heavy.open(page, text=text_of(tokens, next(SEEDS))))
             await asyncio.sleep(0.15)
             waits.append(await light.type(sentence()))
             lengths.append(await long_work)
-    return Row(f"A sentence during {work}; that work's own length", waits, lengths, 0.5, True)
+    return BenchmarkRow(f"A sentence during {work}; that work's own length", waits, lengths, 0.5, True)
 
 
-async def follow_run(visitor: Tab, places: set[int]) -> None:
+async def follow_run(visitor: SocketTab, places: set[int]) -> None:
     """Ask for frames as the player does, until the run has finished."""
     after = -1
-    while (news := await visitor.frames(after))["status"] in ("queued", "running"):
-        after = news["frames"][-1]["step"] if news["frames"] else after
-        places.add(news["place"])
-        await asyncio.sleep(1.5 if news["place"] > 1 else 0.35)
-    assert news["status"] == "finished", news["status"]
+    while (state := await visitor.frames(after))["status"] in ("queued", "running"):
+        after = state["frames"][-1]["step"] if state["frames"] else after
+        places.add(state["place"])
+        await asyncio.sleep(1.5 if state["place"] > 1 else 0.35)
+    assert state["status"] == "finished", state["status"]
 
 
-async def _all_train(url: str) -> Row:
+async def _all_train(url: str) -> BenchmarkRow:
     places: set[int] = set()
-    async with room(url, "copy-task") as tabs, room(url, count=1) as (reader,):
+    async with open_tabs(url, "copy-task") as tabs, open_tabs(url, count=1) as (reader,):
 
         async def read() -> float:
             await asyncio.sleep(0.3)
@@ -92,14 +92,14 @@ async def _all_train(url: str) -> Row:
         while not following.done():
             busy.append(await read())
         await following
-    facts = f"{CLASS // 2} recipes, queue of {max(places)}, all done in {time.perf_counter() - started:.0f} s"
-    return Row(f"A sentence while thirty train ({facts}); idle", busy, [statistics.median(idle)], 2, True)
+    facts = f"{CLASS_SIZE // 2} recipes, queue of {max(places)}, all done in {time.perf_counter() - started:.0f} s"
+    return BenchmarkRow(f"A sentence while thirty train ({facts}); idle", busy, [statistics.median(idle)], 2, True)
 
 
-def rows(repeats: int) -> Iterator[Row]:
+def rows(repeats: int) -> Iterator[BenchmarkRow]:
     with class_server() as url:
         yield asyncio.run(_all_at_once(url, "", 0.5, repeats))
         yield asyncio.run(_all_at_once(url, "model", 1.5, repeats))
-        yield asyncio.run(_beside(url, "a 512-token text", "", 512, repeats))
-        yield asyncio.run(_beside(url, "a head sweep", "what-matters", 16, repeats))
+        yield asyncio.run(_during_long_work(url, "a 512-token text", "", 512, repeats))
+        yield asyncio.run(_during_long_work(url, "a head sweep", "what-matters", 16, repeats))
         yield asyncio.run(_all_train(url))

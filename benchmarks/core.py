@@ -11,7 +11,7 @@ import transformers
 from torch import nn
 
 import bertviz_core as bv
-from benchmarks.report import Row, in_turns
+from benchmarks.report import BenchmarkRow, time_interleaved
 from benchmarks.texts import BASE, text_of
 
 transformers.logging.set_verbosity_error()
@@ -29,7 +29,7 @@ with torch.inference_mode():
 
 
 @cache
-def peer(kind: str, name: str, attention: str = "eager") -> tuple[Any, Any]:
+def load_peer(kind: str, name: str, attention: str = "eager") -> tuple[Any, Any]:
     model = getattr(transformers, kind).from_pretrained(name, attn_implementation=attention, dtype=torch.float32).eval()
     return model, transformers.AutoTokenizer.from_pretrained(name)
 
@@ -58,25 +58,25 @@ def _bare_products(model: bv.Model, tokens: int) -> Callable[[], None]:
     return run
 
 
-def _trace_rows(model: bv.Model, tokens: int, repeats: int) -> Iterator[Row]:
-    text, (theirs, tokenizer) = text_of(tokens), peer("BertModel", BASE)
+def _trace_rows(model: bv.Model, tokens: int, repeats: int) -> Iterator[BenchmarkRow]:
+    text, (theirs, tokenizer) = text_of(tokens), load_peer("BertModel", BASE)
 
     @torch.inference_mode()
     def their_trace() -> None:
         theirs(**tokenizer(text, return_tensors="pt"), output_attentions=True, output_hidden_states=True)
 
-    ours, eager, bare = in_turns([lambda: model.trace(text), their_trace, _bare_products(model, tokens)], repeats)
-    yield Row(f"Trace, {tokens} tokens; eager `BertModel`", ours, eager, 1)
+    ours, eager, bare = time_interleaved([lambda: model.trace(text), their_trace, _bare_products(model, tokens)], repeats)
+    yield BenchmarkRow(f"Trace, {tokens} tokens; eager `BertModel`", ours, eager, 1)
     if tokens == 128:
-        yield Row("Trace, 128 tokens; its bare matrix products", ours, bare, 1.25, within=True)
+        yield BenchmarkRow("Trace, 128 tokens; its bare matrix products", ours, bare, 1.25, lower_is_better=True)
 
 
-def _importance_row(model: bv.Model, repeats: int) -> Row:
-    text, (theirs, tokenizer) = text_of(15)[:-1] + " [MASK].", peer("BertForMaskedLM", BASE, "sdpa")
+def _importance_row(model: bv.Model, repeats: int) -> BenchmarkRow:
+    text, (theirs, tokenizer) = text_of(15)[:-1] + " [MASK].", load_peer("BertForMaskedLM", BASE, "sdpa")
     inputs, width = tokenizer(text, return_tensors="pt"), model.config.head_width
 
     @torch.inference_mode()
-    def pass_a_head() -> None:
+    def one_pass_per_head() -> None:
         for layer in theirs.bert.encoder.layer:
             for head in range(model.config.heads):
                 gate = torch.ones(model.config.width)
@@ -85,14 +85,14 @@ def _importance_row(model: bv.Model, repeats: int) -> Row:
                 theirs(**inputs).logits[0, -3].softmax(dim=-1)
                 hook.remove()
 
-    ours, slow = in_turns([lambda: model.head_importance(text), pass_a_head], repeats, warm=False)
-    return Row("Importance of 144 heads, 16 tokens; one pass a head", ours, slow, 8)
+    ours, slow = time_interleaved([lambda: model.head_importance(text), one_pass_per_head], repeats, warm=False)
+    return BenchmarkRow("Importance of 144 heads, 16 tokens; one pass a head", ours, slow, 8)
 
 
-def rows(repeats: int) -> Iterator[Row]:
+def rows(repeats: int) -> Iterator[BenchmarkRow]:
     model = bv.load(BASE, "cpu")
-    ours, theirs = in_turns([_process(OUR_START), _process(THEIR_START)], repeats)
-    yield Row("Process start to first result; transformers", ours, theirs, 2.2)
+    ours, theirs = time_interleaved([_process(OUR_START), _process(THEIR_START)], repeats)
+    yield BenchmarkRow("Process start to first result; transformers", ours, theirs, 2.2)
     for tokens, more in ((16, 8), (128, 4), (512, 2)):
         yield from _trace_rows(model, tokens, more * repeats)
     yield _importance_row(model, min(repeats, 2))

@@ -14,8 +14,8 @@ import platformdirs
 import torch
 from playwright.sync_api import Browser, Page, Route, sync_playwright
 
-from benchmarks.core import peer
-from benchmarks.report import Row
+from benchmarks.core import load_peer
+from benchmarks.report import BenchmarkRow
 from benchmarks.texts import BASE, text_of
 from tests.browser.driving import Visitor, launch_browser, running_app
 
@@ -45,7 +45,7 @@ def _serve_library(folder: Path, route: Route) -> None:
 
 def _bertviz(browser: Browser, view: str, text: str) -> tuple[Page, float, int]:
     """The drawn page, the seconds from the text to it, and its bytes."""
-    (model, tokenizer), page = peer("BertModel", BASE), browser.new_page(viewport=SCREEN)  # type: ignore[arg-type]
+    (model, tokenizer), page = load_peer("BertModel", BASE), browser.new_page(viewport=SCREEN)  # type: ignore[arg-type]
     page.set_default_timeout(600_000)
     page.route(re.compile(r"^https?:.*/(require|d3|jquery)\.min\.js"), partial(_serve_library, _libraries()))
     with tempfile.TemporaryDirectory() as folder, torch.inference_mode():
@@ -77,7 +77,7 @@ def _enter(user: Visitor, tokens: int, seed: int) -> tuple[float, int]:
     return user.page.evaluate("window.timed"), user.settle().received - before
 
 
-def rows(repeats: int) -> Iterator[Row]:
+def rows(repeats: int) -> Iterator[BenchmarkRow]:
     with running_app("--device", "cpu") as url, sync_playwright() as playwright:
         browser = launch_browser(playwright)
         user = Visitor(browser.new_page(viewport=SCREEN), url).open()
@@ -95,7 +95,7 @@ def rows(repeats: int) -> Iterator[Row]:
             their_changes.append(page.locator("select#layer").evaluate(TIMED.replace("ACT", THEIR_CHANGE)))
             page.close()
     times = {tokens: [spent for spent, _ in found] for tokens, found in ours.items()}
-    yield Row("Enter to all heads drawn, 64 tokens; BertViz's model view", times[64], model_view, 20)
-    yield Row("The same at 512 tokens; BertViz at 64", times[512], model_view, 1)
-    yield Row("Change of layer, 128 tokens; BertViz's head view", changes, their_changes, 100)
-    yield Row("Bytes sent, 128 tokens; BertViz", [sent / 1e6 for _, sent in ours[128]], [size / 1e6], 40, unit="MB")
+    yield BenchmarkRow("Enter to all heads drawn, 64 tokens; BertViz's model view", times[64], model_view, 20)
+    yield BenchmarkRow("The same at 512 tokens; BertViz at 64", times[512], model_view, 1)
+    yield BenchmarkRow("Change of layer, 128 tokens; BertViz's head view", changes, their_changes, 100)
+    yield BenchmarkRow("Bytes sent, 128 tokens; BertViz", [sent / 1e6 for _, sent in ours[128]], [size / 1e6], 40, unit="MB")

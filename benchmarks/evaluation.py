@@ -10,10 +10,10 @@ from pathlib import Path
 import transformers
 
 import bertviz_core as bv
-from benchmarks.report import Row, in_turns
+from benchmarks.report import BenchmarkRow, time_interleaved
 from bertviz_core.checkpoints.catalogue import SENTIMENT_MODEL, repo_id
 from bertviz_core.text.files import read_labelled
-from bertviz_core.text.files.opening import files_at
+from bertviz_core.text.files.opening import read_files
 from bertviz_core.text.reviews import built_in_reviews
 
 ROWS, FEW, MANY = 500, 5000, 50_000
@@ -54,17 +54,17 @@ def _alone(path: Path) -> list[float]:
     return [float(line) for line in done.stdout.split()]
 
 
-def rows(repeats: int, reviews: list[Path]) -> Iterator[Row]:
-    texts = read_labelled(files_at(reviews[-1])).texts if reviews else [text for text, _ in built_in_reviews()]
+def rows(repeats: int, reviews: list[Path]) -> Iterator[BenchmarkRow]:
+    texts = read_labelled(read_files(reviews[-1])).texts if reviews else [text for text, _ in built_in_reviews()]
     ours = bv.load(SENTIMENT_MODEL, "cpu")
     theirs = transformers.pipeline("text-classification", repo_id(SENTIMENT_MODEL), device="cpu", batch_size=32)
     with tempfile.TemporaryDirectory() as folder:
         path = _write(Path(folder) / "rows.csv", texts, ROWS)
         assert ours.evaluate(path).rows.predicted.tolist() == [answer["label"] for answer in theirs(texts[:ROWS])]
-        times = in_turns([lambda: ours.evaluate(path).rows, lambda: theirs(texts[:ROWS])], repeats, warm=False)
-        yield Row(
+        times = time_interleaved([lambda: ours.evaluate(path).rows, lambda: theirs(texts[:ROWS])], repeats, warm=False)
+        yield BenchmarkRow(
             f"{ROWS} rows with DistilBERT, the same answers; the pipeline in batches of 32", times[0], times[1], 2
         )
         few, many = (_alone(_write(path, texts, count)) for count in (FEW, MANY))
-    yield Row(f"{MANY:,} rows; ten times {FEW:,}", [many[1]], [few[1] * MANY / FEW], 1.15, True)
-    yield Row(f"Memory on top while the model reads {MANY:,} rows; {FEW:,}", [many[0]], [few[0]], 1.5, True, "MB")
+    yield BenchmarkRow(f"{MANY:,} rows; ten times {FEW:,}", [many[1]], [few[1] * MANY / FEW], 1.15, True)
+    yield BenchmarkRow(f"Memory on top while the model reads {MANY:,} rows; {FEW:,}", [many[0]], [few[0]], 1.5, True, "MB")

@@ -7,14 +7,14 @@ from pathlib import Path
 import torch
 
 import bertviz_core as bv
-from benchmarks.core import peer
-from benchmarks.report import Row, in_turns
+from benchmarks.core import load_peer
+from benchmarks.report import BenchmarkRow, time_interleaved
 from benchmarks.texts import text_of
 from bertviz_core.checkpoints.loading import locate
 from tests.tiny_families import save_tiny
 
 NEW_TOKENS = 20
-WRITERS = {
+GENERATORS = {
     "SmolLM2-135M-Instruct": ("LlamaForCausalLM", "The crow flew to the jug because it was thirsty, and then"),
     "t5-small": (
         "T5ForConditionalGeneration",
@@ -38,8 +38,8 @@ SHAPE = {
 }
 
 
-def _writing_row(name: str, kind: str, text: str, repeats: int) -> Row:
-    model, (theirs, tokenizer) = bv.load(name, "cpu"), peer.__wrapped__(kind, str(locate(name)))
+def _generation_row(name: str, kind: str, text: str, repeats: int) -> BenchmarkRow:
+    model, (theirs, tokenizer) = bv.load(name, "cpu"), load_peer.__wrapped__(kind, str(locate(name)))
     options = {"max_new_tokens": NEW_TOKENS, "do_sample": False, "output_attentions": True}
 
     @torch.inference_mode()
@@ -48,24 +48,24 @@ def _writing_row(name: str, kind: str, text: str, repeats: int) -> Row:
         return written.sequences[0, -NEW_TOKENS:].tolist()
 
     assert model.generate(text, NEW_TOKENS).ids == their_ids()
-    ours, slow = in_turns([lambda: model.generate(text, NEW_TOKENS), their_ids], repeats)
-    return Row(f"Writing {NEW_TOKENS} tokens with {name}, trace included; `generate` with attentions", ours, slow, 1.2)
+    ours, slow = time_interleaved([lambda: model.generate(text, NEW_TOKENS), their_ids], repeats)
+    return BenchmarkRow(f"Writing {NEW_TOKENS} tokens with {name}, trace included; `generate` with attentions", ours, slow, 1.2)
 
 
-def _trace_row(title: str, kind: str, folder: Path, text: str, repeats: int) -> Row:
-    model, (theirs, tokenizer) = bv.load(folder, "cpu"), peer.__wrapped__(kind, str(folder))
+def _trace_row(title: str, kind: str, folder: Path, text: str, repeats: int) -> BenchmarkRow:
+    model, (theirs, tokenizer) = bv.load(folder, "cpu"), load_peer.__wrapped__(kind, str(folder))
 
     @torch.inference_mode()
     def their_trace() -> None:
         theirs(**tokenizer(text, return_tensors="pt"), output_attentions=True, output_hidden_states=True)
 
-    ours, eager = in_turns([lambda: model.trace(text), their_trace], repeats)
-    return Row(f"Trace of {title}, {len(model.tokenizer.encode(text))} tokens; eager `{kind}`", ours, eager, 1)
+    ours, eager = time_interleaved([lambda: model.trace(text), their_trace], repeats)
+    return BenchmarkRow(f"Trace of {title}, {len(model.tokenizer.encode(text))} tokens; eager `{kind}`", ours, eager, 1)
 
 
-def rows(repeats: int) -> Iterator[Row]:
-    for name, (kind, text) in WRITERS.items():
-        yield _writing_row(name, kind, text, 2 * repeats)
+def rows(repeats: int) -> Iterator[BenchmarkRow]:
+    for name, (kind, text) in GENERATORS.items():
+        yield _generation_row(name, kind, text, 2 * repeats)
     for name, kind in PUBLIC.items():
         yield _trace_row(name, kind, locate(name), text_of(16), 8 * repeats)
     for kind in RANDOM:

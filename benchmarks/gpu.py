@@ -17,10 +17,10 @@ import transformers
 from torch import Tensor
 
 import bertviz_core as bv
-from benchmarks.report import HEADING, Row, in_turns, seconds
+from benchmarks.report import HEADING, BenchmarkRow, time_interleaved, seconds
 from bertviz_core.model.device import choose_device, describe_device
 from bertviz_core.training.recipe import Recipe
-from bertviz_core.training.run import Data, Run
+from bertviz_core.training.run import TrainingData, TrainingRun
 from bertviz_core.training.start import make_trainer
 
 WORDS = [f"w{number}" for number in range(200)]
@@ -31,7 +31,7 @@ def text_of(words: int, seed: int = 0) -> str:
     return " ".join(random.Random(seed).choices(WORDS, k=words))
 
 
-class Sides:
+class ModelPair:
     """One model, as ours and as transformers', both on the device."""
 
     def __init__(self, kind: str, attention: str, device: torch.device, small: bool) -> None:
@@ -48,95 +48,95 @@ class Sides:
     def projections(self) -> list[torch.nn.Module]:
         return [layer.attention.output.dense for layer in self.theirs.bert.encoder.layer]
 
-    def pass_a_head(self, measure: Callable[[], Tensor], instead: list[Tensor]) -> Tensor:
+    def one_pass_per_head(self, measure: Callable[[], Tensor], replacements: list[Tensor]) -> Tensor:
         """(layers, heads): `measure`, with one head's output taken from `instead`, which has one for each layer."""
         config, found = self.ours.config, []
         head_of = torch.arange(config.width, device=self.theirs.device) // config.head_width
-        for projection, new in zip(self.projections(), instead, strict=True):
+        for projection, new in zip(self.projections(), replacements, strict=True):
             for own in (head_of == head for head in range(config.heads)):
                 with projection.register_forward_pre_hook(lambda _, x, new=new, own=own: new.where(own, x[0])):
                     found.append(measure())
         return torch.stack(found).view(config.layers, config.heads)
 
 
-def row(work: str, ours: Callable[[], Tensor], theirs: Callable[[], Tensor], repeats: int) -> Row:
+def row(work: str, ours: Callable[[], Tensor], theirs: Callable[[], Tensor], repeats: int) -> BenchmarkRow:
     """Each side ends with its result on the CPU, so the device has finished. The check also warms both up."""
     theirs = torch.inference_mode()(theirs)
     torch.testing.assert_close(ours(), theirs(), atol=1e-3, rtol=0, msg=lambda fault: f"{work}: {fault}")
-    own, peer = in_turns([ours, theirs], repeats, warm=False)
-    return Row(work, own, peer, target=1)
+    own, peer = time_interleaved([ours, theirs], repeats, warm=False)
+    return BenchmarkRow(work, own, peer, target=1)
 
 
-def trace_row(sides: Sides, tokens: int, repeats: int) -> Row:
+def trace_row(models: ModelPair, tokens: int, repeats: int) -> BenchmarkRow:
     def theirs() -> Tensor:
-        found = sides.theirs(**sides.inputs(text), output_attentions=True, output_hidden_states=True)
+        found = models.theirs(**models.inputs(text), output_attentions=True, output_hidden_states=True)
         torch.cat(found.hidden_states).cpu()
         return torch.cat(found.attentions).cpu()
 
     text, work = text_of(tokens - 2), f"Trace, {tokens} tokens; eager `BertModel`"
-    return row(work, lambda: sides.ours.trace(text).attention, theirs, repeats)
+    return row(work, lambda: models.ours.trace(text).attention, theirs, repeats)
 
 
-def sweep_row(sides: Sides, repeats: int) -> Row:
+def sweep_row(models: ModelPair, repeats: int) -> BenchmarkRow:
     text = f"{text_of(13)} [MASK]"
-    question = sides.ours.question(text, target=WORDS[0])
+    question = models.ours.question(text, target=WORDS[0])
 
     def theirs() -> Tensor:
         def log_odds() -> Tensor:
-            return sides.theirs(**inputs).logits[0, -2].softmax(dim=-1)[question.target].logit()
+            return models.theirs(**inputs).logits[0, -2].softmax(dim=-1)[question.target].logit()
 
-        inputs, zero = sides.inputs(text), torch.zeros((), device=sides.theirs.device)
-        return (log_odds() - sides.pass_a_head(log_odds, [zero] * sides.ours.config.layers)).cpu()
+        inputs, zero = models.inputs(text), torch.zeros((), device=models.theirs.device)
+        return (log_odds() - models.one_pass_per_head(log_odds, [zero] * models.ours.config.layers)).cpu()
 
     def ours() -> Tensor:
-        return sides.ours.head_importance(question, measure="log-odds").float()
+        return models.ours.head_importance(question, measure="log-odds").float()
 
     return row("Importance of every head, 16 tokens; one pass a head", ours, theirs, repeats)
 
 
-def patching_row(sides: Sides, repeats: int) -> Row:
+def patching_row(models: ModelPair, repeats: int) -> BenchmarkRow:
     texts = [f"{text_of(13, seed)} [MASK]" for seed in (0, 1)]
-    answer, rival = sides.tokenizer.convert_tokens_to_ids(WORDS[:2])
+    answer, rival = models.tokenizer.convert_tokens_to_ids(WORDS[:2])
 
     def difference(inputs: Any) -> Tensor:
-        logits = sides.theirs(**inputs).logits[0, -2]
+        logits = models.theirs(**inputs).logits[0, -2]
         return logits[answer] - logits[rival]
 
     def theirs() -> Tensor:
-        (clean, corrupt), kept = map(sides.inputs, texts), list[Tensor]()
-        hooks = [one.register_forward_pre_hook(lambda _, given: kept.append(given[0])) for one in sides.projections()]
+        (clean, corrupt), kept = map(models.inputs, texts), list[Tensor]()
+        hooks = [one.register_forward_pre_hook(lambda _, given: kept.append(given[0])) for one in models.projections()]
         high = difference(clean)
         for hook in hooks:
             hook.remove()
         low = difference(corrupt)
-        return ((sides.pass_a_head(partial(difference, corrupt), kept) - low) / (high - low)).cpu()
+        return ((models.one_pass_per_head(partial(difference, corrupt), kept) - low) / (high - low)).cpu()
 
-    ours = partial(sides.ours.patch, *texts, *WORDS[:2])
+    ours = partial(models.ours.patch, *texts, *WORDS[:2])
     return row("Patching every head, 16 tokens; one pass a head", ours, theirs, repeats)
 
 
-def evaluation_row(sides: Sides, count: int, repeats: int) -> Row:
+def evaluation_row(models: ModelPair, count: int, repeats: int) -> BenchmarkRow:
     texts = [text_of(random.Random(seed).randint(4, 50), seed) for seed in range(count)]
     pipeline = transformers.pipeline(
-        "text-classification", sides.theirs, tokenizer=sides.tokenizer, device=sides.theirs.device, batch_size=32
+        "text-classification", models.theirs, tokenizer=models.tokenizer, device=models.theirs.device, batch_size=32
     )
     with tempfile.TemporaryDirectory() as folder:
         (file := Path(folder, "rows.csv")).write_text("\n".join(["text", *texts]), "utf-8")
         return row(
             f"Evaluating {count:,} rows; the pipeline, in batches of 32",
-            lambda: torch.tensor(sides.ours.evaluate(file).rows.probability.tolist()),
+            lambda: torch.tensor(models.ours.evaluate(file).rows.probability.tolist()),
             lambda: torch.tensor([found["score"] for found in pipeline(texts)]),
             repeats,
         )
 
 
-def rows(device: torch.device, small: bool, count: int, repeats: int) -> Iterator[Row]:
-    sides = Sides("BertModel", "eager", device, small)
-    yield from (trace_row(sides, tokens, 3 * repeats) for tokens in (16, 128, 512))
-    sides = Sides("BertForMaskedLM", "sdpa", device, small)
-    yield sweep_row(sides, repeats)
-    yield patching_row(sides, repeats)
-    yield evaluation_row(Sides("BertForSequenceClassification", "sdpa", device, small), count, repeats)
+def rows(device: torch.device, small: bool, count: int, repeats: int) -> Iterator[BenchmarkRow]:
+    models = ModelPair("BertModel", "eager", device, small)
+    yield from (trace_row(models, tokens, 3 * repeats) for tokens in (16, 128, 512))
+    models = ModelPair("BertForMaskedLM", "sdpa", device, small)
+    yield sweep_row(models, repeats)
+    yield patching_row(models, repeats)
+    yield evaluation_row(ModelPair("BertForSequenceClassification", "sdpa", device, small), count, repeats)
 
 
 def train(device: torch.device, small: bool, steps: int | None) -> None:
@@ -146,7 +146,7 @@ def train(device: torch.device, small: bool, steps: int | None) -> None:
         Recipe.preset("pretrain", **given),
         Recipe.preset("finetune", base="toy", **given),
     ):
-        trainer = make_trainer(Run(recipe), Data(), device)
+        trainer = make_trainer(TrainingRun(recipe), TrainingData(), device)
         whole, result = seconds(partial(list, trainer.frames(recipe.steps))), trainer.run.summary()
         print(f"{recipe.title}: {recipe.steps:,} steps in {result['train_seconds']:.1f} s", end=" ")
         print(f"({whole:.1f} s with scoring); {result['metrics']}", flush=True)

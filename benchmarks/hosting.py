@@ -17,13 +17,13 @@ from benchmarks.visitors import percentile, tab
 from tests.browser.driving import Visitor, launch_browser, running_app
 from tests.proxy import documented_proxy
 
-LONGEST_WAIT = 2.0  # seconds, at the 95th percentile
+MAX_WAIT = 2.0  # seconds, at the 95th percentile
 PAUSE = 10  # seconds between a visitor's sentences, on average
 PAGES = ["", "", "", "tokens", "layer", "masking", "fill-mask", "next-sentence", "compare"]
 
 
 @contextmanager
-def hall() -> Iterator[tuple[str, Path]]:
+def proxied_replicas() -> Iterator[tuple[str, Path]]:
     """The proxy's address, and its folder."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -49,21 +49,21 @@ def _try_in_a_browser(url: str, code: str) -> str:
         return next(f"{one['name']}={one['value']}" for one in page.context.cookies() if "_class_" in one["name"])
 
 
-async def _wander(url: str, seed: int, waits: list[float]) -> None:
+async def _browse(url: str, seed: int, waits: list[float]) -> None:
     """A student: a few new sentences on a page, and then a new tab."""
-    draw = random.Random(seed)
+    rng = random.Random(seed)
     while True:
         async with tab(url) as visitor:
-            await asyncio.sleep(draw.uniform(0, PAUSE))
-            await visitor.open(draw.choice(PAGES), text=sentence())
+            await asyncio.sleep(rng.uniform(0, PAUSE))
+            await visitor.open(rng.choice(PAGES), text=sentence())
             for _ in range(3):
-                await asyncio.sleep(draw.uniform(0, 2 * PAUSE))
+                await asyncio.sleep(rng.uniform(0, 2 * PAUSE))
                 waits.append(await visitor.type(sentence()))
 
 
 async def visit_for(url: str, count: int, minutes: float) -> list[float]:
     waits: list[float] = []
-    everyone = asyncio.gather(*(_wander(url, seed, waits) for seed in range(count)))
+    everyone = asyncio.gather(*(_browse(url, seed, waits) for seed in range(count)))
     await asyncio.wait([everyone], timeout=60 * minutes)
     everyone.cancel()
     with suppress(asyncio.CancelledError):
@@ -72,14 +72,14 @@ async def visit_for(url: str, count: int, minutes: float) -> list[float]:
 
 
 def measure() -> None:
-    with hall() as (url, folder):
+    with proxied_replicas() as (url, folder):
         visitors.COOKIES.append(_try_in_a_browser(url, (folder / "home" / "class-code").read_text()))
         visitors.PROXY.update(ssl=ssl.create_default_context(cafile=folder / "certificate.pem"))
         for count in range(30, 400, 10):
             waits = asyncio.run(visit_for(url, count, minutes=0.5))
             wait = percentile(waits, 0.95)
             print(f"{count} visitors: {len(waits)} sentences, 95th percentile {wait:.2f} s", flush=True)
-            if wait > LONGEST_WAIT:
+            if wait > MAX_WAIT:
                 break
         seen = {tuple(line.split()) for line in (folder / "seen.log").read_text().splitlines() if line[0] != "-"}
         assert len(seen) == len({cookie for cookie, _ in seen}), "a visitor changed replica"

@@ -8,15 +8,15 @@ from typing import Any
 
 import psutil
 
-from benchmarks.classroom import CLASS, SEEDS, class_server, room, sentence
-from benchmarks.report import Row
+from benchmarks.classroom import CLASS_SIZE, SEEDS, class_server, open_tabs, sentence
+from benchmarks.report import BenchmarkRow
 from benchmarks.texts import text_of
 from benchmarks.visitors import percentile, tab
 from bertviz_core.checkpoints import hub
 from bertviz_core.checkpoints.catalogue import CATALOGUE
 
 Link = tuple[str, dict[str, str]]
-MEMORY = 3.0  # GB
+MAX_MEMORY = 3.0  # GB
 HEAVY = "what-matters"
 
 
@@ -39,7 +39,7 @@ async def _watching(url: Any, peaks: list[float], bystander: list[float] | None 
             await asyncio.sleep(0.1)
 
     async def sentences(waits: list[float]) -> None:
-        async with room(url, count=1) as (reader,):
+        async with open_tabs(url, count=1) as (reader,):
             while True:
                 await asyncio.sleep(2)
                 waits.append(await reader.type(sentence()))
@@ -57,39 +57,39 @@ async def _crowd(
         return list(await asyncio.gather(*(_visit(url, link) for link in links)))
 
 
-async def _one_link(url: Any, view: str, repeats: int, peaks: list[float]) -> Row:
+async def _one_link(url: Any, view: str, repeats: int, peaks: list[float]) -> BenchmarkRow:
     """The same words in other capitals are the same work, and not in the cache."""
     alone, together = [], []
     for _ in range(repeats):
         text = masked()
         alone.append(await _visit(url, (HEAVY, {"view": view, "text": text})))
         together.append(
-            percentile(await _crowd(url, [(HEAVY, {"view": view, "text": text.upper()})] * CLASS, peaks), 0.95)
+            percentile(await _crowd(url, [(HEAVY, {"view": view, "text": text.upper()})] * CLASS_SIZE, peaks), 0.95)
         )
-    return Row(
+    return BenchmarkRow(
         f"Thirty open one new link to What matters, `view={view}`, 95th percentile; one", together, alone, 2, True
     )
 
 
-async def _own_sentences(url: Any, repeats: int, peaks: list[float]) -> list[Row]:
+async def _own_sentences(url: Any, repeats: int, peaks: list[float]) -> list[BenchmarkRow]:
     first, alone, busy, idle = [], [], [], []
     for _ in range(repeats):
         alone.append(await _visit(url, (HEAVY, {"text": masked()})))
-        async with room(url, count=1) as (reader,):
+        async with open_tabs(url, count=1) as (reader,):
             idle.append(statistics.median([await reader.type(sentence()) for _ in range(9)]))
         waits: list[float] = []
-        first.append(min(await _crowd(url, [(HEAVY, {"text": masked()}) for _ in range(CLASS)], peaks, waits)))
+        first.append(min(await _crowd(url, [(HEAVY, {"text": masked()}) for _ in range(CLASS_SIZE)], peaks, waits)))
         busy.append(percentile(waits, 0.95))
     return [
-        Row("Thirty different sentences there, the first served; one", first, alone, 2, True),
-        Row("A sentence on Attention meanwhile, 95th percentile; idle", busy, idle, 4, True),
+        BenchmarkRow("Thirty different sentences there, the first served; one", first, alone, 2, True),
+        BenchmarkRow("A sentence on Attention meanwhile, 95th percentile; idle", busy, idle, 4, True),
     ]
 
 
 def _other_loads() -> dict[str, list[Link]]:
-    models = [name for name, entry in CATALOGUE.items() if hub.cached(entry.repo)][:9]
+    models = [name for name, entry in CATALOGUE.items() if hub.find_snapshot(entry.repo)][:9]
     return {
-        "Thirty open the atlas": [("atlas", {})] * CLASS,
+        "Thirty open the atlas": [("atlas", {})] * CLASS_SIZE,
         "Ten send 512 tokens to Compare": [("compare", {"text": text_of(512, next(SEEDS))}) for _ in range(10)],
         f"27 visitors over {len(models)} models": [
             ("", {"model": models[visitor % len(models)], "text": sentence()}) for visitor in range(27)
@@ -97,15 +97,15 @@ def _other_loads() -> dict[str, list[Link]]:
     }
 
 
-def rows(repeats: int) -> Iterator[Row]:
+def rows(repeats: int) -> Iterator[BenchmarkRow]:
     with class_server() as url:
         peaks: list[float] = []
         asyncio.run(_visit(url, (HEAVY, {"view": "words"})))  # imports, and the first backward pass
         for view in ("heads", "words"):
             yield asyncio.run(_one_link(url, view, repeats, peaks))
         yield from asyncio.run(_own_sentences(url, min(repeats, 3), peaks))
-        yield Row("Peak memory in these; the limit", [max(peaks)], [MEMORY], 1, True, "GB")
+        yield BenchmarkRow("Peak memory in these; the limit", [max(peaks)], [MAX_MEMORY], 1, True, "GB")
         for name, links in _other_loads().items():
             waits = asyncio.run(_crowd(url, links, peaks := []))
             about = f"{name} (95th percentile {percentile(waits, 0.95):.1f} s), peak memory; the limit"
-            yield Row(about, [max(peaks)], [MEMORY], 1, True, "GB")
+            yield BenchmarkRow(about, [max(peaks)], [MAX_MEMORY], 1, True, "GB")

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.report import Row
+from benchmarks.report import BenchmarkRow
 from benchmarks.visitors import tab
 from bertviz_core.ui.registry import ROUTES
 from tests.browser.driving import running_app
@@ -30,7 +30,7 @@ async def _reruns(url: str, page: str, settings: dict, repeats: int) -> list[flo
         return [await visitor.rerun() for _ in range(repeats)]
 
 
-def rows(repeats: int) -> Iterator[Row]:
+def rows(repeats: int) -> Iterator[BenchmarkRow]:
     with tempfile.TemporaryDirectory() as folder:
         (script := Path(folder) / "empty.py").write_text("import streamlit\n")
         program = (sys.executable, "-c", EMPTY.format(script=str(script)))
@@ -47,6 +47,6 @@ def rows(repeats: int) -> Iterator[Row]:
     ranked = sorted(times, key=lambda view: statistics.median(times[view]))
     print(*(f"{1000 * statistics.median(times[view]):4.0f} ms {view}" for view in ranked), sep="\n", file=sys.stderr)
     for name, view in (("middle", ranked[len(ranked) // 2]), ("slowest", ranked[-1])):
-        yield Row(
+        yield BenchmarkRow(
             f"A control, on the {name} of {len(ranked)} views (`{view}`); an empty page", times[view], empty, 15, True
         )

@@ -17,7 +17,7 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def in_turns(works: Sequence[Callable[[], object]], repeats: int, warm: bool = True) -> list[list[float]]:
+def time_interleaved(works: Sequence[Callable[[], object]], repeats: int, warm: bool = True) -> list[list[float]]:
     """Each one's times. They take turns, so that a busy spell slows them all alike."""
     for work in works if warm else []:
         work()
@@ -26,33 +26,33 @@ def in_turns(works: Sequence[Callable[[], object]], repeats: int, warm: bool = T
 
 
 @dataclass(frozen=True)
-class Row:
+class BenchmarkRow:
     """The ratio is the peer's figure over ours, so more is better. With `within`, it is ours over the peer's."""
 
-    work: str
+    description: str
     ours: Sequence[float]
     peer: Sequence[float]
     target: float
-    within: bool = False
+    lower_is_better: bool = False
     unit: str = "s"
 
     def ratio(self, ours: float, peer: float) -> float:
-        return ours / peer if self.within else peer / ours
+        return ours / peer if self.lower_is_better else peer / ours
 
     @property
     def median(self) -> float:
         return self.ratio(statistics.median(self.ours), statistics.median(self.peer))
 
     @property
-    def holds(self) -> bool:
-        return self.median <= self.target if self.within else self.median >= self.target
+    def meets_target(self) -> bool:
+        return self.median <= self.target if self.lower_is_better else self.median >= self.target
 
     def __str__(self) -> str:
         ratios = [self.ratio(ours, self.peer[index % len(self.peer)]) for index, ours in enumerate(self.ours)]
         figures = [f"{statistics.median(found):.3g} {self.unit}" for found in (self.ours, self.peer)]
         spread = f"{self.median:.3g} ({min(ratios):.3g}–{max(ratios):.3g})"
-        target = f"{'≤' if self.within else '≥'} {self.target:g}"
-        return f"| {' | '.join([self.work, *figures, spread, target, 'yes' if self.holds else '**no**'])} |"
+        target = f"{'≤' if self.lower_is_better else '≥'} {self.target:g}"
+        return f"| {' | '.join([self.description, *figures, spread, target, 'yes' if self.meets_target else '**no**'])} |"
 
 
 HEADING = "| Work | Ours | Peer | Ratio (range) | Target | Holds |\n|---|---|---|---|---|---|"

@@ -18,26 +18,26 @@ from urllib.parse import urlencode
 
 import psutil
 
-from benchmarks.classroom import CLASS, SEEDS, class_server, follow_run, sentence
-from benchmarks.load import MEMORY
+from benchmarks.classroom import CLASS_SIZE, SEEDS, class_server, follow_run, sentence
+from benchmarks.load import MAX_MEMORY
 from benchmarks.texts import text_of
-from benchmarks.visitors import Tab, percentile, tab
+from benchmarks.visitors import SocketTab, percentile, tab
 from benchmarks.votes import PHONES, one_round
-from bertviz_core.server.room.streams import allow_many_connections
+from bertviz_core.server.room.streams import raise_open_file_limit
 from bertviz_core.ui.registry import ROUTES
 from tests.rooms import Client, teacher_of
 from tests.views import samples
 
 PAUSE, ROUND = 10, 30  # seconds between a visitor's sentences, on average; and over which a round's votes come in
-PATIENCE = 60  # seconds, after which a visitor closes a page that is still working
+PAGE_TIMEOUT = 60  # seconds, after which a visitor closes a page that is still working
 LONG_TEXTS, RUNS = 0.02, 0.04  # the shares of texts that have up to 512 tokens, and of tabs that train
-LONGEST = {"write": 160}  # by page, where its stated limit is lower
+MAX_TOKENS = {"write": 160}  # by page, where its stated limit is lower
 TRAINING = ["copy-task", "copy-task", "pretrain", "finetune"]
 LINKS = {path: samples(path) for path in ROUTES}
 
 
 @dataclass
-class Notes:
+class SoakLog:
     waits: list[float] = field(default_factory=list)
     shown: Counter[str] = field(default_factory=Counter)  # by page
     given_up: Counter[str] = field(default_factory=Counter)
@@ -47,56 +47,56 @@ class Notes:
     memory: list[tuple[float, float]] = field(default_factory=list)  # each minute's median and peak, in GB
 
     def failed(self, where: str, error: Exception) -> None:
-        self.errors.append(news := f"{where}: {type(error).__name__}: {error}"[:600])
-        print(news, flush=True)
+        self.errors.append(message := f"{where}: {type(error).__name__}: {error}"[:600])
+        print(message, flush=True)
 
 
-def _text(draw: random.Random, path: str) -> str:
-    longest = LONGEST.get(path, 512)
-    return text_of(draw.randrange(64, longest + 1), next(SEEDS)) if draw.random() < LONG_TEXTS else sentence()
+def _text(rng: random.Random, path: str) -> str:
+    longest = MAX_TOKENS.get(path, 512)
+    return text_of(rng.randrange(64, longest + 1), next(SEEDS)) if rng.random() < LONG_TEXTS else sentence()
 
 
-async def _read(visitor: Tab, path: str, settings: dict[str, str], draw: random.Random, notes: Notes) -> None:
+async def _read(visitor: SocketTab, path: str, settings: dict[str, str], rng: random.Random, log: SoakLog) -> None:
     """Open a link, and if its page has a box, send three sentences."""
-    notes.waits.append(await asyncio.wait_for(visitor.open(path, **settings), PATIENCE))
-    notes.shown[path] += 1
+    log.waits.append(await asyncio.wait_for(visitor.open(path, **settings), PAGE_TIMEOUT))
+    log.shown[path] += 1
     for _ in range(3 * ("Sentence" in visitor.widgets)):
-        await asyncio.sleep(draw.uniform(0, 2 * PAUSE))
-        notes.waits.append(await asyncio.wait_for(visitor.type(_text(draw, path)), PATIENCE))
-        notes.shown[path] += 1
-    await asyncio.sleep(draw.uniform(0, PAUSE))
+        await asyncio.sleep(rng.uniform(0, 2 * PAUSE))
+        log.waits.append(await asyncio.wait_for(visitor.type(_text(rng, path)), PAGE_TIMEOUT))
+        log.shown[path] += 1
+    await asyncio.sleep(rng.uniform(0, PAUSE))
 
 
-async def _train(visitor: Tab, draw: random.Random, notes: Notes) -> None:
-    await visitor.open(draw.choice(TRAINING), seed=draw.randrange(9999))
+async def _train(visitor: SocketTab, rng: random.Random, log: SoakLog) -> None:
+    await visitor.open(rng.choice(TRAINING), seed=rng.randrange(9999))
     await visitor.click("Train")
     await follow_run(visitor, set())
-    notes.runs += 1
+    log.runs += 1
 
 
-async def _wander(url: str, seed: int, notes: Notes) -> None:
+async def _browse(url: str, seed: int, log: SoakLog) -> None:
     """Each starts on another page, and goes round them all with a new tab for each."""
-    draw, paths = random.Random(seed), list(LINKS)
-    await asyncio.sleep(draw.uniform(0, PAUSE))
+    rng, paths = random.Random(seed), list(LINKS)
+    await asyncio.sleep(rng.uniform(0, PAUSE))
     for turn in count(seed):
-        settings, trains = draw.choice(LINKS[path := paths[turn % len(paths)]]), draw.random() < RUNS
+        settings, trains = rng.choice(LINKS[path := paths[turn % len(paths)]]), rng.random() < RUNS
         try:
             async with tab(url) as visitor:
-                await (_train(visitor, draw, notes) if trains else _read(visitor, path, settings, draw, notes))
+                await (_train(visitor, rng, log) if trains else _read(visitor, path, settings, rng, log))
         except Exception as error:
             if isinstance(error, TimeoutError) and not trains:
-                notes.given_up[path] += 1
+                log.given_up[path] += 1
             else:
-                notes.failed("A run" if trains else f"/{path}?{urlencode(settings)}", error)
+                log.failed("A run" if trains else f"/{path}?{urlencode(settings)}", error)
                 await asyncio.sleep(PAUSE)
 
 
-async def _vote(teacher: Client, phones: list[Client], notes: Notes) -> None:
+async def _vote(teacher: Client, phones: list[Client], log: SoakLog) -> None:
     while True:
         try:
-            notes.lags.append((await one_round(teacher, phones, ROUND))[1])
+            log.lags.append((await one_round(teacher, phones, ROUND))[1])
         except Exception as error:
-            notes.failed("A round of votes", error)
+            log.failed("A round of votes", error)
             await asyncio.sleep(PAUSE)
 
 
@@ -109,46 +109,46 @@ def _gigabytes(server: psutil.Process) -> float:
     return total / 1e9
 
 
-async def _soak(url: Any, teacher: Client, phones: list[Client], minutes: float) -> Notes:
-    server, notes, started = psutil.Process(url.process.pid), Notes(), time.monotonic()
-    everyone = asyncio.gather(_vote(teacher, phones, notes), *(_wander(url, seed, notes) for seed in range(CLASS)))
+async def _soak(url: Any, teacher: Client, phones: list[Client], minutes: float) -> SoakLog:
+    server, log, started = psutil.Process(url.process.pid), SoakLog(), time.monotonic()
+    everyone = asyncio.gather(_vote(teacher, phones, log), *(_browse(url, seed, log) for seed in range(CLASS_SIZE)))
     for minute in range(1, math.ceil(minutes) + 1):
         sizes: list[float] = []
         while not sizes or time.monotonic() - started < 60 * min(minute, minutes):
             await asyncio.sleep(0.25)
             sizes.append(_gigabytes(server))
-        notes.memory.append((middle := statistics.median(sizes), max(sizes)))
+        log.memory.append((middle := statistics.median(sizes), max(sizes)))
         print(
-            f"minute {minute}: median {middle:.2f} GB, peak {max(sizes):.2f} GB, {len(notes.waits):,} views", flush=True
+            f"minute {minute}: median {middle:.2f} GB, peak {max(sizes):.2f} GB, {len(log.waits):,} views", flush=True
         )
     everyone.cancel()
     with suppress(asyncio.CancelledError):
         await everyone
-    return notes
+    return log
 
 
-def _report(notes: Notes) -> bool:
+def _report(log: SoakLog) -> bool:
     """Whether all is well."""
-    medians, peaks = zip(*notes.memory, strict=True)
+    medians, peaks = zip(*log.memory, strict=True)
     quarter = max(1, len(medians) // 4)
     before, last = (
         statistics.median(part or medians) for part in (medians[-2 * quarter : -quarter], medians[-quarter:])
     )
-    waits = [f"{percentile(notes.waits or [math.nan], share):.2f} s" for share in (0.5, 0.95)]
-    unseen = [f"/{path}" for path in ROUTES if not notes.shown[path]]
+    waits = [f"{percentile(log.waits or [math.nan], share):.2f} s" for share in (0.5, 0.95)]
+    unseen = [f"/{path}" for path in ROUTES if not log.shown[path]]
     print(
-        f"\n{len(notes.waits):,} views of {len(notes.shown)} pages: median wait {waits[0]}, 95th percentile {waits[1]}."
+        f"\n{len(log.waits):,} views of {len(log.shown)} pages: median wait {waits[0]}, 95th percentile {waits[1]}."
     )
-    print(f"Never shown: {', '.join(unseen) or 'none'}. Closed after {PATIENCE} s: {dict(notes.given_up) or 'none'}.")
-    print(f"{notes.runs} runs finished. {len(notes.lags)} rounds of {PHONES} votes were counted exactly; ", end="")
-    print(f"the projector was at most {max(notes.lags, default=math.nan):.2f} s behind.")
+    print(f"Never shown: {', '.join(unseen) or 'none'}. Closed after {PAGE_TIMEOUT} s: {dict(log.given_up) or 'none'}.")
+    print(f"{log.runs} runs finished. {len(log.lags)} rounds of {PHONES} votes were counted exactly; ", end="")
+    print(f"the projector was at most {max(log.lags, default=math.nan):.2f} s behind.")
     print(f"Memory: {before:.2f} GB in the third quarter, {last:.2f} GB in the last, and at most {max(peaks):.2f} GB.")
-    print(f"{len(notes.errors)} errors.")
-    return not (notes.errors or unseen) and max(medians) < MEMORY
+    print(f"{len(log.errors)} errors.")
+    return not (log.errors or unseen) and max(medians) < MAX_MEMORY
 
 
 def soak(minutes: float) -> None:
-    allow_many_connections()
+    raise_open_file_limit()
     with (
         tempfile.TemporaryDirectory() as home,
         mock.patch.dict(os.environ, BERT_EXPLORER_HOME=home),

@@ -11,7 +11,7 @@ from typing import Any
 from playwright.sync_api import Browser, sync_playwright
 
 from benchmarks.pages import EMPTY
-from benchmarks.report import Row
+from benchmarks.report import BenchmarkRow
 from tests.browser.driving import PATIENCE, launch_browser, running_app
 
 PICTURE = '[data-testid="whole-model"][data-drawn] .curve'
@@ -42,7 +42,7 @@ def until_painted(browser: Browser, path: str, selectors: Sequence[str], **how: 
     return [painted - started for painted in times]
 
 
-def rows(repeats: int) -> Iterator[Row]:
+def rows(repeats: int) -> Iterator[BenchmarkRow]:
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         (script := Path(folder) / "bare.py").write_text("import streamlit\nstreamlit.title('A title')\n")
         browser, bare = launch_browser(playwright), (sys.executable, "-c", EMPTY.format(script=str(script)))
@@ -52,5 +52,5 @@ def rows(repeats: int) -> Iterator[Row]:
         ]
     title, picture, live = zip(*rounds[1:], strict=True)
     peer = "a bare Streamlit page's title"
-    yield Row(f"From the command to the first picture on `/model`; {peer}", picture, title, 2, True)
-    yield Row(f"From the command to the first live result there; {peer}", live, title, LIVE_WITHIN, True)
+    yield BenchmarkRow(f"From the command to the first picture on `/model`; {peer}", picture, title, 2, True)
+    yield BenchmarkRow(f"From the command to the first live result there; {peer}", live, title, LIVE_WITHIN, True)

@@ -24,7 +24,7 @@ COOKIES: list[str] = []
 PROXY: dict[str, Any] = {}
 
 
-class Tab:
+class SocketTab:
     def __init__(self, socket: ClientConnection, url: str) -> None:
         self.socket, self.url = socket, url
         self.page, self.query = "", ""
@@ -36,14 +36,14 @@ class Tab:
     async def open(self, page: str = "", **query: object) -> float:
         """Seconds until the page has run. Each of these raises if it shows an error."""
         if self.tab:
-            return await self._order(went=f"/{page}?{urlencode(query)}")
+            return await self._send_event(went=f"/{page}?{urlencode(query)}")
         self.page, self.query = page, urlencode(query)
         return await self._run(BackMsg())
 
     async def click(self, key: str) -> float:
-        return await self._order(press=key)
+        return await self._send_event(press=key)
 
-    async def _order(self, **what: str) -> float:
+    async def _send_event(self, **what: str) -> float:
         """As ui/web/orders.js does."""
         message, self.orders = BackMsg(), self.orders + 1
         state = {"orders": {"tab": self.tab, "orders": [{"number": self.orders, **what}]}}
@@ -76,7 +76,7 @@ class Tab:
             answer = ForwardMsg.FromString(raw)
             used |= {answer.ref_hash, answer.hash * answer.metadata.cacheable} - {""}
             if answer.HasField("delta"):
-                self._see(answer.delta.new_element)
+                self._inspect(answer.delta.new_element)
             elif answer.HasField("script_finished") and answer.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN:
                 self.cached = used
                 return time.perf_counter() - started
@@ -87,7 +87,7 @@ class Tab:
         if option := getattr(sockets, "TCP_QUICKACK", None):
             self.socket.transport.get_extra_info("socket").setsockopt(sockets.IPPROTO_TCP, option, 1)
 
-    def _see(self, element: Any) -> None:
+    def _inspect(self, element: Any) -> None:
         kind = element.WhichOneof("type")
         if kind == "exception" or (kind == "alert" and element.alert.format == Alert.ERROR):
             raise RuntimeError(f"{self.url_now[:200]} shows: {element}")
@@ -101,7 +101,7 @@ class Tab:
 
 
 @asynccontextmanager
-async def tab(url: str) -> AsyncIterator[Tab]:
+async def tab(url: str) -> AsyncIterator[SocketTab]:
     """A new visitor, with a cookie of their own."""
     address, cookie = f"ws{url.removeprefix('http')}/_stcore/stream", f"{VISITOR_COOKIE}={secrets.token_hex(16)}"
     async with connect(
@@ -114,8 +114,8 @@ async def tab(url: str) -> AsyncIterator[Tab]:
         open_timeout=120,
         **PROXY,
     ) as socket:
-        yield Tab(socket, url)
+        yield SocketTab(socket, url)
 
 
-def percentile(values: list[float], share: float) -> float:
-    return sorted(values)[min(len(values) - 1, int(len(values) * share))]
+def percentile(values: list[float], fraction: float) -> float:
+    return sorted(values)[min(len(values) - 1, int(len(values) * fraction))]

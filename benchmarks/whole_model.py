@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator
 
 import bertviz_core as bv
-from benchmarks.report import Row, in_turns
+from benchmarks.report import BenchmarkRow, time_interleaved
 from benchmarks.texts import text_of
 from benchmarks.visitors import tab
 from bertviz_core.analysis import overview
@@ -22,15 +22,15 @@ async def _kilobytes(url: str, seed: int) -> float:
         return visitor.received / 1000
 
 
-def rows(repeats: int) -> Iterator[Row]:
+def rows(repeats: int) -> Iterator[BenchmarkRow]:
     model, text = bv.load(device="cpu"), _text(0)
 
     def page() -> None:
-        found = overview.ask(model, text, "", "word", None, None)
-        overview.best_head(model, found, overview.overview(model, found).featured)
+        found = overview.query_flow(model, text, "", "word", None, None)
+        overview.best_head(model, found, overview.make_overview(model, found).featured)
 
-    ours, traces = in_turns([page, lambda: model.trace(text)], 3 * repeats)
-    yield Row("The whole-model page's computation, 16 tokens; one trace", ours, traces, 4, True)
+    ours, traces = time_interleaved([page, lambda: model.trace(text)], 3 * repeats)
+    yield BenchmarkRow("The whole-model page's computation, 16 tokens; one trace", ours, traces, 4, True)
     with running_app("--device", "cpu") as url:
         sent = [asyncio.run(_kilobytes(url, seed)) for seed in range(repeats + 1)][1:]
-    yield Row("Bytes that it sends to a new tab, 16 tokens; the limit", sent, [300], 1, True, "kB")
+    yield BenchmarkRow("Bytes that it sends to a new tab, 16 tokens; the limit", sent, [300], 1, True, "kB")

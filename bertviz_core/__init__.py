@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from bertviz_core.errors import ExplorerError
-from bertviz_core.importing import without_collecting
+from bertviz_core.importing import gc_paused
 
 if TYPE_CHECKING:
     from bertviz_core.analysis.trace import Trace
@@ -32,7 +32,7 @@ _MODULES = ("analysis", "api", "checkpoints", "model", "text", "training", "view
 
 def __getattr__(name: str) -> Any:
     if name in _HOMES or name in _MODULES:
-        with without_collecting():
+        with gc_paused():
             globals().update({one: getattr(import_module(f"{__name__}.{home}"), one) for one, home in _HOMES.items()})
     if name not in globals():
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -32,11 +32,11 @@ class MissingHeadError(ExplorerError):
     """The checkpoint was saved without the head that the question needs."""
 
 
-class NoInsideError(MissingHeadError):
+class NoInternalsError(MissingHeadError):
     """The model runs through transformers, so only its attention and each layer's output can be seen."""
 
 
-class UnfollowedError(CheckpointError):
+class NotNativeError(CheckpointError):
     """Our own model does not follow a checkpoint's architecture or one of its settings. transformers may."""
 
     def __init__(self, message: str, setting: str = "") -> None:

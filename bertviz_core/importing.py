@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def without_collecting() -> Iterator[None]:
+def gc_paused() -> Iterator[None]:
     """Importing torch makes very many objects and no garbage. Looking for some would take a quarter of the time."""
     collecting = gc.isenabled()
     gc.disable()

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from bertviz_core.errors import NotFiniteError
 
-TIE = 1e-6  # float32 cannot tell apart two results that are closer than this share of their size
+TIE_TOLERANCE = 1e-6  # float32 cannot tell apart two results that are closer than this share of their size
 
 
 @dataclass
@@ -48,35 +48,35 @@ def number(value: float, decimals: int = 2) -> str:
     return text.replace("-", "−")
 
 
-def _short_of(whole: int, value: float, decimals: int) -> str:
+def _format_below(whole: int, value: float, decimals: int) -> str:
     """With more decimals, if `value` would round to `whole` and is not."""
     while value < whole == round(value, decimals) and decimals < 8:
         decimals += 1
     return number(value, decimals)
 
 
-def chance(probability: float) -> str:
+def format_prob(probability: float) -> str:
     """Three decimals, or as many as it takes to tell it from 0 and from 1."""
-    return number(probability, 0) if 0 < probability < 0.001 else _short_of(1, float(probability), 3)
+    return number(probability, 0) if 0 < probability < 0.001 else _format_below(1, float(probability), 3)
 
 
 def percent(share: float, decimals: int = 0) -> str:
     """0% only for nothing, and 100% only for all."""
-    return _short_of(100, 100.0 if abs(share - 1) < TIE else 100 * float(share), decimals) + "%"
+    return _format_below(100, 100.0 if abs(share - 1) < TIE_TOLERANCE else 100 * float(share), decimals) + "%"
 
 
-def told_apart(first: float, second: float, decimals: int = 2) -> tuple[str, str]:
+def format_pair(first: float, second: float, decimals: int = 2) -> tuple[str, str]:
     """Two numbers, with enough decimals to differ unless they tie."""
-    second = first if len(leaders([first, second])) == 2 else second
+    second = first if len(argmax_ties([first, second])) == 2 else second
     while first != second and number(first, decimals) == number(second, decimals) and decimals < 8:
         decimals += 1
     return number(first, decimals), number(second, decimals)
 
 
-def chances_told_apart(first: float, second: float) -> tuple[str, str]:
+def format_prob_pair(first: float, second: float) -> tuple[str, str]:
     """Two probabilities, which read the same only if they tie."""
-    spelled = chance(first), chance(second)
-    return told_apart(first, second, 3) if spelled[0] == spelled[1] else spelled
+    spelled = format_prob(first), format_prob(second)
+    return format_pair(first, second, 3) if spelled[0] == spelled[1] else spelled
 
 
 def operands(
@@ -96,15 +96,15 @@ def operands(
     for count in range(decimals, decimals + 10):
         texts = [spell(value, count) for value in values]
         miss = abs(operation(*(float(as_read(text)) for text in texts)) - float(printed))
-        if miss < half_a_digit * (1 - TIE):  # exactly half could be rounded either way
+        if miss < half_a_digit * (1 - TIE_TOLERANCE):  # exactly half could be rounded either way
             return texts
     return [spell(value, decimals) for value in values]  # the result itself lies halfway
 
 
-def leaders(values: ArrayLike) -> list[int]:
+def argmax_ties(values: ArrayLike) -> list[int]:
     """The indices of the largest value and of all that tie with it, in order."""
     require_finite(numbers := np.asarray(values, dtype=float))
-    return np.flatnonzero(numbers >= numbers.max() - TIE * abs(numbers.max())).tolist()
+    return np.flatnonzero(numbers >= numbers.max() - TIE_TOLERANCE * abs(numbers.max())).tolist()
 
 
 def activation_name(activation: str) -> str:
@@ -120,13 +120,13 @@ def and_others(tied: Sequence[object], noun: str) -> str:
     return f" and {counted(len(tied) - 1, f'other {noun}')}" if len(tied) > 1 else ""
 
 
-def amount(value: float, measure: str) -> str:
-    return chance(value) if measure == "probability" else number(value, 3)
+def format_metric(value: float, measure: str) -> str:
+    return format_prob(value) if measure == "probability" else number(value, 3)
 
 
-def listed(names: Sequence[str], most: int = 3) -> str:
+def listed(names: Sequence[str], limit: int = 3) -> str:
     """As in "a, b and c", or "a, b, c and 2 more"."""
-    shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most else list(names)
+    shown = [*names[:limit], f"{len(names) - limit:,} more"] if len(names) > limit else list(names)
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 

@@ -3,10 +3,10 @@
 import msgspec
 
 import bertviz_core as bv
-from bertviz_core.analysis.overview import ask, overview
-from pages.model.recording import EXAMPLES, FILE
+from bertviz_core.analysis.overview import query_flow, make_overview
+from pages.model.recording import EXAMPLES, RECORDING_FILE
 
 model = bv.load(device="cpu")
-found = {example.text: overview(model, ask(model, example.text, "", "word", None, None)) for example in EXAMPLES}
-FILE.write_bytes(msgspec.json.encode(found) + b"\n")
-print(f"{FILE.name}: {FILE.stat().st_size:,} bytes")
+found = {example.text: make_overview(model, query_flow(model, example.text, "", "word", None, None)) for example in EXAMPLES}
+RECORDING_FILE.write_bytes(msgspec.json.encode(found) + b"\n")
+print(f"{RECORDING_FILE.name}: {RECORDING_FILE.stat().st_size:,} bytes")

@@ -13,7 +13,7 @@ from bertviz_core.training import saved
 HISTORY = {"run.json", "history.json"}
 RECORDINGS = {
     "copy": ("copy", {*HISTORY, "config.json", saved.WEIGHTS}),
-    TOY: ("pretrain", set(saved.FILES) - {saved.STATE, "data.json"}),
+    TOY: ("pretrain", set(saved.FILES) - {saved.TRAINING_STATE, "data.json"}),
     "always-mask": ("pretrain --masking always-mask", HISTORY),
     "reviews": ("finetune", HISTORY),
 }

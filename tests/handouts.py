@@ -6,7 +6,7 @@ import re
 import zlib
 from urllib.parse import urlencode
 
-from bertviz_core.decks.deck import Deck, Step
+from bertviz_core.decks.deck import Deck, DeckStep
 from bertviz_core.server.identity import OWNER, Caller
 from bertviz_core.ui.handout import write_handout
 from bertviz_core.ui.registry import ROUTES
@@ -14,7 +14,7 @@ from tests.views import samples
 
 
 def step(path, title="A step", notes="", question=None, **query):
-    return Step(title, f"/{path}?{urlencode(query)}", notes, question)
+    return DeckStep(title, f"/{path}?{urlencode(query)}", notes, question)
 
 
 def handout(*steps, title="A deck", removed=()):

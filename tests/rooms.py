@@ -15,22 +15,22 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 
 from bertviz_core.decks import lecture, shelf
-from bertviz_core.decks.answers import StoreError, answers
-from bertviz_core.decks.deck import Deck, Question, Step
+from bertviz_core.decks.answers import AnswerStoreError, answer_store
+from bertviz_core.decks.deck import Deck, PollQuestion, DeckStep
 from bertviz_core.server import identity
-from bertviz_core.server.middleware import Gate
+from bertviz_core.server.middleware import AppMiddleware
 from bertviz_core.server.room.streams import WATCHER
 from bertviz_core.server.routes import ROUTES
 from tests.browser.driving import running_app
 
 MARKUP = '<img src="probe.png"> & <b>x</b>'
 STEPS = (
-    Step(
-        "Thirst", "/?layer=2", f"Secret\n{MARKUP}", Question("Where will it look?", ("crow", "jug", MARKUP), "choice")
+    DeckStep(
+        "Thirst", "/?layer=2", f"Secret\n{MARKUP}", PollQuestion("Where will it look?", ("crow", "jug", MARKUP), "choice")
     ),
-    Step("Blank", "/fill-mask", "", Question("Which word?", (), "word")),
-    Step("Failure", "/", "", Question("Make it fail.", (), "sentence")),
-    Step("Farewell", "/tokens"),
+    DeckStep("Blank", "/fill-mask", "", PollQuestion("Which word?", (), "word")),
+    DeckStep("Failure", "/", "", PollQuestion("Make it fail.", (), "sentence")),
+    DeckStep("Farewell", "/tokens"),
 )
 
 
@@ -38,21 +38,21 @@ def present(step=0, opened=True):
     """Puts a new deck's step on the projector. Returns its round's id."""
     lecture.go_to(shelf.add(Deck("Week 3", STEPS)), STEPS[step].id)
     if opened:
-        lecture.command("open")
-        return lecture.now().rounds[-1].id
+        lecture.run_command("open")
+        return lecture.current_step().rounds[-1].id
     return None
 
 
 @contextmanager
 def fill_the_disk(round_id):
     """SQLite may not grow its file, and a question for sentences is answered until that has failed."""
-    store = answers()
-    store._run("PRAGMA max_page_count=1")  # which it raises to the pages that it has
-    with suppress(StoreError):
+    store = answer_store()
+    store._execute("PRAGMA max_page_count=1")  # which it raises to the pages that it has
+    with suppress(AnswerStoreError):
         for voter in range(100):
             store.vote(round_id, f"filler {voter}", "w" * 300)
     yield
-    store._run("PRAGMA max_page_count=1000000")
+    store._execute("PRAGMA max_page_count=1000000")
 
 
 @contextmanager
@@ -62,7 +62,7 @@ def room_server(home, monkeypatch):
     monkeypatch.setenv("BERT_EXPLORER_CLASS_MODELS", "toy")
     monkeypatch.setattr(WATCHER, "stopping", False)
     identity.token.cache_clear()
-    app = Starlette(routes=ROUTES, middleware=[Middleware(Gate, head="<style>app</style>")])
+    app = Starlette(routes=ROUTES, middleware=[Middleware(AppMiddleware, head="<style>app</style>")])
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off", ws="none"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         (thread := threading.Thread(target=server.run, args=([listener],))).start()

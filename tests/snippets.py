@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from bertviz_core.ui.parts import Code, File
+from bertviz_core.ui.parts import Code, Download
 
 DECIMAL = re.compile(r"-?\d+\.(\d+)")
 
@@ -22,7 +22,7 @@ def snippet(view):
 
 def exported(view):
     """Its tables by title, then the numbers of those that are written only on request."""
-    files = [file for file in view.all(File) if file.mime == "text/csv"]
+    files = [file for file in view.all(Download) if file.mime == "text/csv"]
     late = {file.title: pd.read_csv(io.BytesIO(file.write())).select_dtypes("number") for file in files}
     return view.tables | {title: table for title, table in late.items() if title not in view.tables}
 

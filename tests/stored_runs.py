@@ -5,7 +5,7 @@ import secrets
 import pytest
 
 from bertviz_core.server import runs
-from bertviz_core.training.jobs import Jobs
+from bertviz_core.training.jobs import JobScheduler
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.ui.training import launch
 from tests.trainers import train
@@ -15,7 +15,7 @@ from tests.trainers import train
 def jobs(tmp_path, monkeypatch):
     """The server's, in a new home."""
     monkeypatch.setenv("BERT_EXPLORER_HOME", str(tmp_path / "home"))
-    own = Jobs(tmp_path / "home" / "runs", "cpu", workers=1)
+    own = JobScheduler(tmp_path / "home" / "runs", "cpu", workers=1)
     for module in (runs, launch):
         monkeypatch.setattr(module, "jobs", lambda: own)
     yield own

@@ -33,13 +33,13 @@ def test_every_link_is_in_a_row_and_the_minutes_add_up():
 
 @pytest.mark.parametrize(("name", "section"), [("demo", 2), ("lab", 3)])
 def test_a_shipped_deck_is_its_table(name, section):
-    deck, part = shelf.shipped(name), GUIDE.split("\n## ")[section]
+    deck, part = shelf.load_shipped(name), GUIDE.split("\n## ")[section]
     rows = re.findall(r"^\| (\d+) \| \[(.+?)\]\((\S+)\) \| (.+?) \| (.+?) \|$", part, re.MULTILINE)
     assert deck.title == part.partition("\n")[0]
     for step, (minutes, title, url, ask, answer) in zip(deck.steps, rows, strict=True):
         link = urlsplit(url)
         assert step.title == title
-        assert presenting.plain_link(step.path, presenting.query_of(step)) == presenting.plain_link(
+        assert presenting.view_link(step.path, presenting.query_of(step)) == presenting.view_link(
             link.path[1:], dict(parse_qsl(link.query))
         )
         assert step.notes == f"{minutes} minutes.\nAsk: {ask}\nAnswer: {answer.replace('**', '')}"
@@ -61,7 +61,7 @@ def test_a_row(row, downloaded):
     assert_quoted(row[3], f"{view.reading} {view.notices}")
 
 
-ASKING = [step for name in shelf.SHIPPED_NAMES for step in shelf.shipped(name).steps if step.question]
+ASKING = [step for name in shelf.SHIPPED_NAMES for step in shelf.load_shipped(name).steps if step.question]
 
 
 @pytest.mark.parametrize("step", [step for step in ASKING if step.question.kind != "sentence"], ids=lambda s: s.title)

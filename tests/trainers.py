@@ -6,7 +6,7 @@ import torch
 
 from bertviz_core.checkpoints.files import read_tensors
 from bertviz_core.training import saved
-from bertviz_core.training.run import Data, Run
+from bertviz_core.training.run import TrainingData, TrainingRun
 from bertviz_core.training.start import make_trainer
 from tests.browser.driving import PATIENCE
 
@@ -18,12 +18,12 @@ def train(recipe, folder=None, until=None):
     threads = torch.get_num_threads()
     torch.set_num_threads(threads if recipe.is_heavy else 1)
     try:
-        trainer = make_trainer(Run(recipe), Data(), CPU)
+        trainer = make_trainer(TrainingRun(recipe), TrainingData(), CPU)
         list(trainer.frames(recipe.steps if until is None else until))
     finally:
         torch.set_num_threads(threads)
     if folder:
-        saved.write_run(folder, trainer.run, Data(), trainer)
+        saved.write_run(folder, trainer.run, TrainingData(), trainer)
     return trainer
 
 

@@ -9,16 +9,16 @@ from torch.nn.modules.module import register_module_forward_pre_hook
 
 from bertviz_core.api import Model
 from bertviz_core.server.identity import OWNER, Caller
-from bertviz_core.ui.parts import Button, Buttons, Chart, Code, Control, Explanation, Feedback, Text
+from bertviz_core.ui.parts import Button, ButtonGroup, Chart, Code, Control, Explanation, Feedback, Text
 from bertviz_core.ui.registry import ROUTES
 from bertviz_core.ui.settings import Settings
-from bertviz_core.ui.view import Restart, Screen, View
+from bertviz_core.ui.view import RerunPage, Screen, View
 from tests import oracle
 
 
 def samples(path):
     """The settings that lead to each picture of a page."""
-    return [{}, *(dict(parse_qsl(query)) for query in ROUTES[path].page.samples.split())]
+    return [{}, *(dict(parse_qsl(query)) for query in ROUTES[path].page.sample_queries.split())]
 
 
 def holds_a_model(view):
@@ -48,7 +48,7 @@ def _made(path, settings, screen):
             try:
                 view = page.fill(View(settings, page.prose, screen))
                 break
-            except Restart:
+            except RerunPage:
                 continue
     assert not outside, f"/{path} ran {outside[0]} outside the queue"
     assert not holds_a_model(view), f"/{path} keeps a model in memory after the server has closed it"
@@ -62,7 +62,7 @@ def _made(path, settings, screen):
 
 def run(path, caller=None, **query):
     link = {name: str(value) for name, value in query.items()}
-    return _made(path, Settings.of_link(link, ROUTES[path].page.setting_names, caller or Caller(OWNER)), Screen())
+    return _made(path, Settings.from_query(link, ROUTES[path].page.setting_names, caller or Caller(OWNER)), Screen())
 
 
 def again(view):
@@ -71,7 +71,7 @@ def again(view):
 
 def buttons(view):
     """By label."""
-    grouped = [button for group in view.all(Buttons) for button in group.buttons]
+    grouped = [button for group in view.all(ButtonGroup) for button in group.buttons]
     return {button.label: button for button in (*view.all(Button), *grouped)}
 
 
@@ -102,7 +102,7 @@ def words(view):
 
 def answer(view, question, label):
     """Pick a choice of Check yourself, by its question's number from 1. Returns the view and the reason given."""
-    (group,) = (group for group in view.all(Buttons) if group.key == f"check_{question - 1}")
+    (group,) = (group for group in view.all(ButtonGroup) if group.key == f"check_{question - 1}")
     next(button for button in group.buttons if button.label == label).on_click()
     view = again(view)
     after = view.parts[[getattr(part, "key", "") for part in view.parts].index(group.key) + 1]

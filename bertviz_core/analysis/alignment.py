@@ -12,15 +12,15 @@ from torch import Tensor
 
 from bertviz_core.text.encoded import Encoded
 
-Place = tuple[int, float]  # a sentence, and a character in it
-Group = list[int]  # token positions
+CharPosition = tuple[int, float]  # a sentence, and a character in it
+TokenGroup = list[int]  # token positions
 
 
 @dataclass(frozen=True)
-class Slot:
+class AlignedSlot:
     """A place that the two inputs share. A side has one token there, the pieces of a word, or nothing."""
 
-    positions: tuple[Group, Group]
+    positions: tuple[TokenGroup, TokenGroup]
     labels: tuple[str, str]
     special: bool
 
@@ -37,35 +37,35 @@ class Slot:
         return self.labels[0] if self.same else " / ".join(label or "–" for label in self.labels)
 
 
-def align(first: Encoded, second: Encoded) -> list[Slot]:
+def align(first: Encoded, second: Encoded) -> list[AlignedSlot]:
     """Every token of both inputs, each in one slot and in order."""
     if first.labels == second.labels:
         groups = [([position], [position]) for position in range(len(first))]
     elif first.texts == second.texts:
-        groups = _by_characters(first, second)
+        groups = _align_by_characters(first, second)
     else:
-        groups = _by_words(first, second)
+        groups = _align_by_words(first, second)
     return [
-        Slot((a, b), (_label(first, a), _label(second, b)), first.special[a[0]] if a else second.special[b[0]])
+        AlignedSlot((a, b), (_label(first, a), _label(second, b)), first.special[a[0]] if a else second.special[b[0]])
         for a, b in groups
     ]
 
 
-def merged_attention(attention: Tensor, groups: Sequence[Group]) -> Tensor:
+def pool_attention(attention: Tensor, groups: Sequence[TokenGroup]) -> Tensor:
     """(..., tokens, tokens) to (..., slots, slots): the sum over pieces seen, and the mean over pieces that look."""
     sizes = torch.tensor([len(group) for group in groups])
     if (sizes == 1).all():
         return attention
-    slot_of, front, count = torch.arange(len(groups)).repeat_interleave(sizes), attention.shape[:-2], len(groups)
-    seen = attention.new_zeros(*front, len(slot_of), count).index_add_(-1, slot_of, attention)
-    return attention.new_zeros(*front, count, count).index_add_(-2, slot_of, seen) / sizes.clamp(min=1)[:, None]
+    slot_of, batch_shape, count = torch.arange(len(groups)).repeat_interleave(sizes), attention.shape[:-2], len(groups)
+    key_sums = attention.new_zeros(*batch_shape, len(slot_of), count).index_add_(-1, slot_of, attention)
+    return attention.new_zeros(*batch_shape, count, count).index_add_(-2, slot_of, key_sums) / sizes.clamp(min=1)[:, None]
 
 
-def _by_words(first: Encoded, second: Encoded) -> list[tuple[Group, Group]]:
+def _align_by_words(first: Encoded, second: Encoded) -> list[tuple[TokenGroup, TokenGroup]]:
     """Two texts: match equal words as a diff does, then pair what stands between them in order."""
     spelled = [[word.casefold() for word in side.join_words(side.labels)] for side in (first, second)]
     ours, theirs = first.word_positions, second.word_positions
-    groups: list[tuple[Group, Group]] = []
+    groups: list[tuple[TokenGroup, TokenGroup]] = []
     matcher = SequenceMatcher(None, spelled[0], spelled[1], autojunk=False)
     for kind, start, end, other_start, other_end in matcher.get_opcodes():
         for a, b in zip_longest(ours[start:end], theirs[other_start:other_end]):
@@ -76,9 +76,9 @@ def _by_words(first: Encoded, second: Encoded) -> list[tuple[Group, Group]]:
     return groups
 
 
-def _by_characters(first: Encoded, second: Encoded) -> list[tuple[Group, Group]]:
+def _align_by_characters(first: Encoded, second: Encoded) -> list[tuple[TokenGroup, TokenGroup]]:
     """One text and two tokenizers: a slot starts wherever both start a token, or where only one is still reading."""
-    starts = [_starts(first), _starts(second)]
+    starts = [_token_starts(first), _token_starts(second)]
     cuts = set(starts[0]) & set(starts[1])
     for own, other in ((starts[0], second), (starts[1], first)):
         read_to = dict.fromkeys((0, 1), 0)
@@ -86,16 +86,16 @@ def _by_characters(first: Encoded, second: Encoded) -> list[tuple[Group, Group]]
             read_to[segment] = max(read_to[segment], end)
         cuts |= {own[0], *(place for place in own if place[0] < 0 or place[1] >= read_to[place[0]])}
     ordered = sorted(cuts | {min(place for side in starts for place in side if place[0] == 0)})
-    groups: list[tuple[Group, Group]] = [([], []) for _ in ordered]
+    groups: list[tuple[TokenGroup, TokenGroup]] = [([], []) for _ in ordered]
     for side, places in enumerate(starts):
         for position, place in enumerate(places):
             groups[bisect_right(ordered, place) - 1][side].append(position)
     return groups
 
 
-def _starts(encoded: Encoded) -> list[Place]:
+def _token_starts(encoded: Encoded) -> list[CharPosition]:
     """Where each token starts, blanks aside. [CLS] comes before everything, and [SEP] after all of its sentence."""
-    places: list[Place] = []
+    places: list[CharPosition] = []
     for segment, (start, end), special in zip(encoded.segments, encoded.spans, encoded.special, strict=True):
         if special and start == end:
             places.append((places[-1][0], math.inf) if places else (-1, 0))
@@ -105,7 +105,7 @@ def _starts(encoded: Encoded) -> list[Place]:
     return places
 
 
-def _label(encoded: Encoded, group: Group) -> str:
+def _label(encoded: Encoded, group: TokenGroup) -> str:
     if len(group) > 1 and not encoded.special[group[0]]:
         first, last = group[0], group[-1]
         typed = encoded.texts[encoded.segments[first]][encoded.spans[first][0] : encoded.spans[last][1]].strip()

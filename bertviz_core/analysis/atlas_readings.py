@@ -5,45 +5,45 @@ import math
 import numpy as np
 
 from bertviz_core.analysis.patterns import MEASURES, SHARES
-from bertviz_core.analysis.profile import Profile
+from bertviz_core.analysis.profile import HeadProfile
 from bertviz_core.analysis.syntax import SyntaxScores
 from bertviz_core.wording import Reading, counted, percent, reading, require_finite
 
 UNITS = {"distance": "tokens", "entropy": "bits"}
-SAME = 0.005  # a Hellinger distance below this is rounding error
+MIN_DISTANCE = 0.005  # a Hellinger distance below this is rounding error
 
 
-def habit(found: Profile, measure: str, name: str, layer: int, head: int) -> Reading:
+def head_pattern(profile: HeadProfile, measure: str, name: str, layer: int, head: int) -> Reading:
     """`name` is the measure in words. Layers and heads count from 1."""
-    value, even = float(found.of(measure)[layer - 1, head - 1]), float(found.even[MEASURES.index(measure)])
-    require_finite(value, even)
-    values = {"head": f"{layer}-{head}", "tokens": counted(found.tokens, "token"), "measure": name}
+    value, uniform = float(profile.of(measure)[layer - 1, head - 1]), float(profile.uniform[MEASURES.index(measure)])
+    require_finite(value, uniform)
+    values = {"head": f"{layer}-{head}", "tokens": counted(profile.tokens, "token"), "measure": name}
     if measure in SHARES:
         amount = "{value} of its attention goes to {measure}"
-        values |= {"value": percent(value), "even": percent(even)}
+        values |= {"value": percent(value), "even": percent(uniform)}
     else:
         amount = "its {measure} is {value}"
-        values |= {"value": f"{value:z.1f} {UNITS[measure]}", "even": f"{even:z.1f}"}
+        values |= {"value": f"{value:z.1f} {UNITS[measure]}", "even": f"{uniform:z.1f}"}
     return reading("Head {head}: over {tokens}, " + amount + ", against {even} for even attention.", **values)
 
 
-def heads_differ(unlikeness: np.ndarray) -> bool:
-    require_finite(unlikeness)
-    return bool(unlikeness.max() > SAME)
+def heads_differ(distances: np.ndarray) -> bool:
+    require_finite(distances)
+    return bool(distances.max() > MIN_DISTANCE)
 
 
-def alike(unlikeness: np.ndarray, stress: float, label: str, layer: int, head: int) -> Reading:
-    if len(unlikeness) == 1:
+def similar_heads(distances: np.ndarray, stress: float, label: str, layer: int, head: int) -> Reading:
+    if len(distances) == 1:
         about = "It is the model's only head, so there is none to compare it with."
-    elif not heads_differ(unlikeness):
+    elif not heads_differ(distances):
         about = "All {count} heads attend alike on this text, so their places on the map mean nothing."
     else:
         about = "The flat map's typical error in the distances between {count} heads is {stress}."
-    values = {"head": f"{layer}-{head}", "label": label, "count": len(unlikeness), "stress": percent(round(stress, 4))}
+    values = {"head": f"{layer}-{head}", "label": label, "count": len(distances), "stress": percent(round(stress, 4))}
     return reading("Head {head}: {label}. " + about, **values)
 
 
-def arcs_found(scores: SyntaxScores, relation: str, name: str, layer: int, head: int) -> Reading:
+def relation_accuracy(scores: SyntaxScores, relation: str, name: str, layer: int, head: int) -> Reading:
     """`name` is the relation in words."""
     index = scores.relations.index(relation)
     row = scores.best().iloc[index]

@@ -3,10 +3,10 @@
 from functools import cache
 from pathlib import Path
 
-from bertviz_core.analysis.reader import Reader
-from bertviz_core.text.files.opening import files_at
+from bertviz_core.analysis.reader import LoadedModel
+from bertviz_core.text.files.opening import read_files
 from bertviz_core.text.files.passages import Passage
-from bertviz_core.text.files.treebank import Parse, read_treebank
+from bertviz_core.text.files.treebank import ParsedSentence, read_treebank
 
 SAMPLE_TREEBANK = Path(__file__).with_name("atlas_sample.conllu")
 
@@ -34,11 +34,11 @@ SAMPLE_TEXT = (
 )
 
 
-def sample_passages(reader: Reader) -> tuple[Passage, ...]:
+def sample_passages(model: LoadedModel) -> tuple[Passage, ...]:
     """A model that was trained here knows few words, so it gets its own examples."""
-    return tuple((example.text, example.pair) for example in reader.examples) or SAMPLE_TEXT
+    return tuple((example.text, example.pair) for example in model.examples) or SAMPLE_TEXT
 
 
 @cache
-def sample_treebank() -> list[Parse]:
-    return read_treebank(files_at(SAMPLE_TREEBANK)).sentences
+def sample_treebank() -> list[ParsedSentence]:
+    return read_treebank(read_files(SAMPLE_TREEBANK)).sentences

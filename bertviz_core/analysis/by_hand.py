@@ -11,8 +11,8 @@ from bertviz_core.model.tap import Recorder
 Points = tuple[tuple[float, float], ...]
 
 WORDS = ("crow", "jug", "it")
-START: Points = ((1, -1), (-1, -1), (0, 1))  # for each word: how alive it is, and how vague
-LIMIT = 2  # no number of a vector is further from 0
+DEFAULT_VECTORS: Points = ((1, -1), (-1, -1), (0, 1))  # for each word: how alive it is, and how vague
+MAX_VALUE = 2  # no number of a vector is further from 0
 MATRICES: dict[str, Points] = {
     "query": ((0, 1), (0, 1)),  # the vaguer a word, the harder it seeks
     "key": ((1, 0), (0, -1)),  # it is found by being alive, and not vague
@@ -21,7 +21,7 @@ MATRICES: dict[str, Points] = {
 
 
 @dataclass(frozen=True, eq=False)
-class ByHand:
+class ToyAttention:
     """A row for each token."""
 
     inputs: Tensor
@@ -30,17 +30,17 @@ class ByHand:
     values: Tensor
     scores: Tensor  # (tokens, tokens): the row's token looks at the column's
     weights: Tensor
-    mixes: Tensor
+    outputs: Tensor
 
     @property
     def dots(self) -> Tensor:
         return self.queries @ self.keys.T
 
 
-def attend_by_hand(vectors: Points) -> ByHand:
+def toy_attention(vectors: Points) -> ToyAttention:
     """One head, through the same `attend` as a real model's."""
     inputs = torch.tensor(vectors, dtype=torch.float64)
     queries, keys, values = (inputs @ inputs.new_tensor(MATRICES[role]).T for role in ("query", "key", "value"))
-    seen = Recorder("scores", "weights")
-    mixes = attend(queries, keys, values, None, seen)
-    return ByHand(inputs, queries, keys, values, seen["scores"], seen["weights"], mixes)
+    recorder = Recorder("scores", "weights")
+    outputs = attend(queries, keys, values, None, recorder)
+    return ToyAttention(inputs, queries, keys, values, recorder["scores"], recorder["weights"], outputs)

@@ -2,39 +2,39 @@
 
 from torch import Tensor
 
-from bertviz_core.analysis.contrast import Contrast
+from bertviz_core.analysis.contrast import PatchingPair
 from bertviz_core.analysis.induction import RepeatScores
-from bertviz_core.analysis.patching import Patching
+from bertviz_core.analysis.patching import PatchingResult
 from bertviz_core.errors import quoted
-from bertviz_core.wording import Reading, joined, leaders, listed, percent, reading, require_finite, told_apart
+from bertviz_core.wording import Reading, joined, argmax_ties, listed, percent, reading, require_finite, format_pair
 
 SMALL_GAP = 0.1  # in logits: the odds of the answer against its rival move by about a tenth
-TARGETS = {
+SCORE_DESCRIPTIONS = {
     "induction": "in the repeat, {score} of its attention goes to what followed the same token the first time",
     "previous_token": "{score} of its attention goes to the token just before",
     "duplicate_token": "in the repeat, {score} of its attention goes to the same token's first use",
 }
 
 
-def gap(asked: Contrast, found: Patching) -> Reading:
-    clean, corrupt = told_apart(found.clean, found.corrupt)
+def logit_difference_reading(pair: PatchingPair, result: PatchingResult) -> Reading:
+    clean, corrupt = format_pair(result.clean, result.corrupt)
     template = "The logit of “{answer}” minus that of “{rival}” is {clean} on the clean text and {corrupt} on the "
-    template += "corrupt one, which favours the answer more." if found.clean < found.corrupt else "corrupt one."
-    if abs(found.clean - found.corrupt) < SMALL_GAP:
+    template += "corrupt one, which favours the answer more." if result.clean < result.corrupt else "corrupt one."
+    if abs(result.clean - result.corrupt) < SMALL_GAP:
         template += " That gap is small, so even a large share of it means little."
-    return reading(template, answer=asked.names[0], rival=asked.names[1], clean=clean, corrupt=corrupt)
+    return reading(template, answer=pair.names[0], rival=pair.names[1], clean=clean, corrupt=corrupt)
 
 
-def _top_heads(values: Tensor) -> list[str]:
+def top_head_names(values: Tensor) -> list[str]:
     heads = values.shape[1]
-    return [f"{at // heads + 1}-{at % heads + 1}" for at in leaders(values.flatten())]
+    return [f"{at // heads + 1}-{at % heads + 1}" for at in argmax_ties(values.flatten())]
 
 
-def patched_heads(restored: Tensor, layer: int, head: int) -> Reading:
+def head_patching_reading(restored: Tensor, layer: int, head: int) -> Reading:
     """`layer` and `head` are the chosen ones, from 1."""
     if not restored.any():
         return reading("No single head's output moves it.")
-    best, worst, chosen = _top_heads(restored), _top_heads(-restored), f"{layer}-{head}"
+    best, worst, chosen = top_head_names(restored), top_head_names(-restored), f"{layer}-{head}"
     helps, harms = restored.max() > 0, restored.min() < 0
     parts = ["No single head restores any of that gap."]
     if helps:
@@ -50,15 +50,15 @@ def patched_heads(restored: Tensor, layer: int, head: int) -> Reading:
     return reading(" ".join(parts), best=listed(best), worst=listed(worst), chosen=chosen, **values)
 
 
-def patched_tokens(found: Patching) -> Reading:
+def residual_patching_reading(result: PatchingResult) -> Reading:
     """Where the difference sits as it enters the first layer, and as it enters the last."""
-    require_finite(restored := found.restored)
+    require_finite(restored := result.restored)
 
     def entering(layer: int, key: str) -> Reading:
         if restored[layer - 1].max() <= 0:
             return reading(f"Entering layer {layer}, no single token's vector restores any of that gap.")
-        top = leaders(restored[layer - 1])
-        names = listed([f"{quoted(found.tokens[at], 30)} (position {at})" for at in top], 2)
+        top = argmax_ties(restored[layer - 1])
+        names = listed([f"{quoted(result.tokens[at], 30)} (position {at})" for at in top], 2)
         who = f"the vector of {{{key}}} restores" if len(top) == 1 else f"the vectors of {{{key}}} each restore"
         values = {key: names, f"{key}_share": percent(float(restored[layer - 1].max()))}
         return reading(f"Entering layer {layer}, {who} the largest share, {{{key}_share}}.", **values)
@@ -66,18 +66,18 @@ def patched_tokens(found: Patching) -> Reading:
     return joined(entering(1, "early"), *([entering(len(restored), "late")] if len(restored) > 1 else []))
 
 
-def repeat_head(found: RepeatScores, score: str, layer: int, head: int) -> Reading:
-    scores = found.of(score)
-    strongest = _top_heads(scores)
+def repeat_score_reading(result: RepeatScores, score: str, layer: int, head: int) -> Reading:
+    scores = result.of(score)
+    strongest = top_head_names(scores)
     if len(strongest) == scores.numel():
         rank = "All heads score the same." * (scores.numel() > 1)
     else:
         rank = "No head scores higher." if f"{layer}-{head}" in strongest else "The highest is {top}, in {strongest}."
     return reading(
-        f"Head {{head}}: {TARGETS[score]} (outlined), against {{even}} for even attention. {rank}".strip(),
+        f"Head {{head}}: {SCORE_DESCRIPTIONS[score]} (outlined), against {{even}} for even attention. {rank}".strip(),
         head=f"{layer}-{head}",
         score=percent(float(scores[layer - 1, head - 1]), 1),
-        even=percent(found.even(score), 1),
+        even=percent(result.uniform_baseline(score), 1),
         top=percent(float(scores.max()), 1),
         strongest=listed(strongest),
     )

@@ -7,24 +7,24 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cosine_similarity
 
-from bertviz_core.analysis.alignment import Slot, align, merged_attention
-from bertviz_core.analysis.reader import Reader
+from bertviz_core.analysis.alignment import AlignedSlot, align, pool_attention
+from bertviz_core.analysis.reader import LoadedModel
 from bertviz_core.analysis.trace import Trace, trace
 from bertviz_core.errors import ExplorerError, TextError, quoted
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.text.words import WORD, without
+from bertviz_core.text.words import WORD, remove_span
 
-KINSHIP = 0.5  # weights that were trained apart have a cosine near 0; fine-tuning leaves it near 1
-UNMOVED = 1e-6  # less attention than this moves by rounding alone
-SAMPLED_ROWS = 32  # comparing every head with every other reads at most this many rows of each
+MIN_RELATED_COSINE = 0.5  # weights that were trained apart have a cosine near 0; fine-tuning leaves it near 1
+MIN_DISTANCE = 1e-6  # less attention than this moves by rounding alone
+MAX_SAMPLED_ROWS = 32  # comparing every head with every other reads at most this many rows of each
 
 
-def moved(first: Tensor, second: Tensor) -> Tensor:
+def total_variation(first: Tensor, second: Tensor) -> Tensor:
     """The share of each row's attention that went elsewhere, from 0 to 1: the total variation distance."""
     return (second - first).abs().sum(dim=-1) / 2
 
 
-def are_related(first: Reader, second: Reader) -> bool:
+def are_related(first: LoadedModel, second: LoadedModel) -> bool:
     """Whether one model is the other, or was trained on from it. Only then do their heads and dimensions correspond."""
     if first.network is second.network:
         return True
@@ -32,10 +32,10 @@ def are_related(first: Reader, second: Reader) -> bool:
     if len(shapes) > 1:
         return False
     a, b = (model.network.fingerprint.flatten().cpu() for model in (first, second))
-    return a.shape == b.shape and float(cosine_similarity(a, b, dim=0)) > KINSHIP
+    return a.shape == b.shape and float(cosine_similarity(a, b, dim=0)) > MIN_RELATED_COSINE
 
 
-def shared_slots(first: Encoded, second: Encoded) -> list[Slot]:
+def align_or_refuse(first: Encoded, second: Encoded) -> list[AlignedSlot]:
     """`align`, for inputs that can be compared."""
     slots = align(first, second)
     if not any(slot.paired for slot in slots):
@@ -55,7 +55,7 @@ class Comparison:
     """A is the first pass and B the second. In arguments and tables, layers and heads count from 1."""
 
     traces: tuple[Trace, Trace]
-    slots: list[Slot]
+    slots: list[AlignedSlot]
     related: bool
     partners: Tensor  # (layers, heads, 2): for each head of A, the index of B's that it is compared with
     change: Tensor  # (layers, heads): `moved`, averaged over the slots that both sides have
@@ -91,12 +91,12 @@ class Comparison:
 
     def maps(self, layer: int, head: int) -> Tensor:
         """(2, slots, slots): A's attention and B's. A side's row is NaN where it has no token, and its column 0."""
-        found = []
+        maps = []
         for side, (at_layer, at_head) in enumerate([(layer, head), self.partner(layer, head)]):
             groups = [slot.positions[side] for slot in self.slots]
-            weights = merged_attention(self.traces[side].attention[at_layer - 1, at_head - 1], groups)
-            found.append(weights.masked_fill(torch.tensor([[not group] for group in groups]), torch.nan))
-        return torch.stack(found)
+            weights = pool_attention(self.traces[side].attention[at_layer - 1, at_head - 1], groups)
+            maps.append(weights.masked_fill(torch.tensor([[not group] for group in groups]), torch.nan))
+        return torch.stack(maps)
 
     def links(self, layer: int, head: int) -> pd.DataFrame:
         """One head, with a row for each pair of slots: from_slot, from_token, to_slot, to_token, a, b, difference."""
@@ -111,8 +111,8 @@ class Comparison:
     def most_changed(self, layer: int, head: int) -> int:
         """The slot whose attention moves most in a head. Of those that move, a word on both sides comes first."""
         rank = torch.tensor([2 * slot.same + 4 * (not slot.special) for slot in self.slots])
-        shares = moved(*self.maps(layer, head))
-        return int((shares + rank + 8 * (shares >= UNMOVED)).nan_to_num(-1).argmax())
+        distances = total_variation(*self.maps(layer, head))
+        return int((distances + rank + 8 * (distances >= MIN_DISTANCE)).nan_to_num(-1).argmax())
 
     def slot_of(self, position: int) -> int:
         """The slot that holds A's token at `position`."""
@@ -123,10 +123,10 @@ class Comparison:
 
     def vectors(self, slot: int) -> tuple[Tensor, Tensor]:
         """(layers + 1, width) for each side: the slot's vector after the embeddings and each layer, pieces averaged."""
-        found = self.slots[slot]
-        if not found.paired:
-            raise TextError(f"Only one side has {quoted(''.join(found.labels))}. Choose a token that both have.")
-        a, b = (side.hidden[:, group].mean(dim=1) for side, group in zip(self.traces, found.positions, strict=True))
+        aligned = self.slots[slot]
+        if not aligned.paired:
+            raise TextError(f"Only one side has {quoted(''.join(aligned.labels))}. Choose a token that both have.")
+        a, b = (side.hidden[:, group].mean(dim=1) for side, group in zip(self.traces, aligned.positions, strict=True))
         return a, b
 
     def path(self, token: int) -> pd.DataFrame:
@@ -142,22 +142,22 @@ class Comparison:
         return pd.DataFrame(columns).rename_axis("layer").reset_index()
 
 
-def compare(first: Reader, first_input: Encoded, second: Reader, second_input: Encoded) -> Comparison:
-    slots, traces = shared_slots(first_input, second_input), (trace(first, first_input), trace(second, second_input))
+def compare(first: LoadedModel, first_input: Encoded, second: LoadedModel, second_input: Encoded) -> Comparison:
+    slots, traces = align_or_refuse(first_input, second_input), (trace(first, first_input), trace(second, second_input))
     rows = torch.tensor([index for index, slot in enumerate(slots) if slot.paired], dtype=torch.long)
     groups = [[slot.positions[side] for slot in slots] for side in (0, 1)]
 
-    def lined_up(side: int, head: int | Tensor) -> Tensor:
+    def aligned(side: int, head: int | Tensor) -> Tensor:
         """(slots, slots). One head at a time: all of them at 512 tokens would take 151 MB a side."""
-        return merged_attention(traces[side].attention.flatten(0, 1)[head], groups[side])
+        return pool_attention(traces[side].attention.flatten(0, 1)[head], groups[side])
 
-    some, counts = rows[:: -(-len(rows) // SAMPLED_ROWS)], [found.attention.shape[:2].numel() for found in traces]
-    a, b = (torch.stack([lined_up(side, head)[some].flatten() for head in range(counts[side])]) for side in (0, 1))
-    distances = torch.cdist(a, b, p=1) / (2 * len(some))
+    sampled, counts = rows[:: -(-len(rows) // MAX_SAMPLED_ROWS)], [side_trace.attention.shape[:2].numel() for side_trace in traces]
+    a, b = (torch.stack([aligned(side, head)[sampled].flatten() for head in range(counts[side])]) for side in (0, 1))
+    distances = torch.cdist(a, b, p=1) / (2 * len(sampled))
     related = are_related(first, second)
     partners = torch.arange(len(a)) if related else distances.argmin(dim=1)
     change = torch.stack(
-        [moved(lined_up(0, own), lined_up(1, other))[rows].mean() for own, other in enumerate(partners)]
+        [total_variation(aligned(0, own), aligned(1, other))[rows].mean() for own, other in enumerate(partners)]
     )
 
     shape, heads = traces[0].attention.shape[:2], second.config.heads
@@ -165,7 +165,7 @@ def compare(first: Reader, first_input: Encoded, second: Reader, second_input: E
     return Comparison(traces, slots, related, partners, change.view(shape), float(distances.mean()))
 
 
-def stand_in(text: str) -> str:
+def default_second_text(text: str) -> str:
     """A second sentence for a lone one: the same without its last word, or a lone word twice."""
     words = [word for word in WORD.finditer(text) if word[0][0].isalnum()]
-    return without(text, *words[-1].span()) if len(words) > 1 else f"{text.strip()} {text.strip()}"
+    return remove_span(text, *words[-1].span()) if len(words) > 1 else f"{text.strip()} {text.strip()}"

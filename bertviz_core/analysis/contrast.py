@@ -2,21 +2,21 @@
 
 from typing import NamedTuple
 
-from bertviz_core.analysis.fill_mask import OPENING_MARKS, is_spaced, pieces_of
-from bertviz_core.analysis.outputs import Output, sentence_output
-from bertviz_core.analysis.question import Question, read, tasks_of, usual_position
-from bertviz_core.analysis.reader import Reader
+from bertviz_core.analysis.fill_mask import OPENING_MARKS, has_leading_space, token_ids_of
+from bertviz_core.analysis.outputs import OutputKind, classifier_output
+from bertviz_core.analysis.question import Question, encode_for_task, available_tasks, default_position
+from bertviz_core.analysis.reader import LoadedModel
 from bertviz_core.errors import EmptyTextError, ExplorerError, MissingHeadError, TextError, quoted
-from bertviz_core.text.blanks import SPELLINGS
+from bertviz_core.text.blanks import MASK_SPELLINGS
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.text.typed import checked
+from bertviz_core.text.typed import validate_text
 from bertviz_core.text.words import is_unspaced
 from bertviz_core.wording import counted, listed
 
-PATCHED_TASKS = ("label", "word", "next-word", "first-word")
+PATCHABLE_TASKS = ("label", "word", "next-word", "first-word")
 
 
-class Contrast(NamedTuple):
+class PatchingPair(NamedTuple):
     """Small and hashable, so that results can be cached by it. `contrast` makes one."""
 
     clean: Encoded
@@ -32,19 +32,19 @@ class Contrast(NamedTuple):
         return _differences(self.clean, self.corrupt)
 
 
-def patched_task(reader: Reader, text: str = "") -> str:
+def patching_task(model: LoadedModel, text: str = "") -> str:
     """The model's own task, or the masked word if it can guess one and the text has a mask."""
-    reader.need_inside()
-    tasks = [task for task in tasks_of(reader) if task in PATCHED_TASKS]
+    model.require_native()
+    tasks = [task for task in available_tasks(model) if task in PATCHABLE_TASKS]
     if not tasks:
         raise MissingHeadError(
-            f"Patching sets one word or sentence label against another, and {reader.name} has no head that chooses "
+            f"Patching sets one word or sentence label against another, and {model.name} has no head that chooses "
             "either. gpt2 and bert-base-uncased have one."
         )
-    task = "word" if "word" in tasks and SPELLINGS.search(checked(text)) else tasks[0]
-    if task == "label" and (len(reader.config.labels) < 2 or sentence_output(reader.config) is Output.REGRESSION):
+    task = "word" if "word" in tasks and MASK_SPELLINGS.search(validate_text(text)) else tasks[0]
+    if task == "label" and (len(model.config.labels) < 2 or classifier_output(model.config) is OutputKind.REGRESSION):
         raise MissingHeadError(
-            f"Patching sets an answer against its rival, and {reader.name} gives a score, not a choice of labels. "
+            f"Patching sets an answer against its rival, and {model.name} gives a score, not a choice of labels. "
             "Switching heads off explains a score."
         )
     return task
@@ -55,7 +55,7 @@ def _differences(clean: Encoded, corrupt: Encoded) -> list[int]:
     return [position for position, (first, second) in enumerate(pairs) if first != second]
 
 
-def _unequal(clean: Encoded, corrupt: Encoded) -> TextError:
+def _length_mismatch(clean: Encoded, corrupt: Encoded) -> TextError:
     at = next(iter(_differences(clean, corrupt)), min(len(clean), len(corrupt)))
     rests = [quoted(" | ".join(one.labels[at : at + 4])) if at < len(one) else "nothing" for one in (clean, corrupt)]
     return TextError(
@@ -65,18 +65,18 @@ def _unequal(clean: Encoded, corrupt: Encoded) -> TextError:
     )
 
 
-def lined_up(reader: Reader, task: str, clean: str, corrupt: str) -> tuple[Encoded, Encoded, int]:
+def encode_aligned(model: LoadedModel, task: str, clean: str, corrupt: str) -> tuple[Encoded, Encoded, int]:
     """Both texts as the model reads them, and the position of the answer."""
     texts, positions = [], []
     for name, text in (("clean", clean), ("corrupt", corrupt)):
-        if not checked(text).strip():
+        if not validate_text(text).strip():
             raise EmptyTextError(f"The {name} text is empty. Type a sentence.")
-        texts.append(encoded := read(reader, task, text, "", truncate=None))
-        if (position := usual_position(reader, task, encoded)) is None:
-            raise TextError(f"The {name} text has no mask. Put {reader.tokenizer.special.mask} where the answer goes.")
+        texts.append(encoded := encode_for_task(model, task, text, "", truncate=None))
+        if (position := default_position(model, task, encoded)) is None:
+            raise TextError(f"The {name} text has no mask. Put {model.tokenizer.special.mask} where the answer goes.")
         positions.append(position)
     if len(texts[0]) != len(texts[1]):
-        raise _unequal(*texts)
+        raise _length_mismatch(*texts)
     if positions[0] != positions[1]:
         raise TextError(
             f"The answer is read at position {positions[0]} of the clean text and {positions[1]} of the corrupt one. "
@@ -91,12 +91,12 @@ def lined_up(reader: Reader, task: str, clean: str, corrupt: str) -> tuple[Encod
     return texts[0], texts[1], positions[0]
 
 
-def _pieces(reader: Reader, task: str, clean: Encoded, position: int, word: str) -> list[int]:
+def _answer_token_ids(model: LoadedModel, task: str, clean: Encoded, position: int, word: str) -> list[int]:
     """The ids of a word in the answer's place, with a space before it if one belongs there."""
-    tokenizer, text = reader.tokenizer, clean.texts[-1]
+    tokenizer, text = model.tokenizer, clean.texts[-1]
     if task != "next-word":
         is_mark = task == "word" and word in tuple(".,;:!?)")
-        return pieces_of(tokenizer, word, task != "word" or (is_spaced(clean, position) and not is_mark))
+        return token_ids_of(tokenizer, word, task != "word" or (has_leading_space(clean, position) and not is_mark))
     spaced = word[0] not in ".,;:!?)" and not word.startswith("##") and not text[-1].isspace()
     spaced = spaced and not is_unspaced(word[0])
     opened = text[-1] in OPENING_MARKS and (text[-1] not in "\"'" or not text[-2:-1].strip())
@@ -104,17 +104,17 @@ def _pieces(reader: Reader, task: str, clean: Encoded, position: int, word: str)
     before, after = (
         tokenizer.pipeline.encode(whole, add_special_tokens=False).ids for whole in (text, text + " " * spaced + word)
     )
-    return after[len(before) :] if after[: len(before)] == before else pieces_of(tokenizer, word, spaced)
+    return after[len(before) :] if after[: len(before)] == before else token_ids_of(tokenizer, word, spaced)
 
 
-def _word(reader: Reader, task: str, clean: Encoded, position: int, role: str, word: str) -> tuple[int, str]:
+def _word_id(model: LoadedModel, task: str, clean: Encoded, position: int, role: str, word: str) -> tuple[int, str]:
     """The token that stands for a word, and a note if it is only the first of several."""
-    tokenizer = reader.tokenizer
-    if not (word := checked(word).strip()):
+    tokenizer = model.tokenizer
+    if not (word := validate_text(word).strip()):
         raise EmptyTextError(f"The {role} is empty. Type a word.")
-    pieces = _pieces(reader, task, clean, position, word)
+    pieces = _answer_token_ids(model, task, clean, position, word)
     spelled = [tokenizer.token(piece) for piece in pieces]
-    if not pieces or pieces[0] >= reader.config.vocab_size or spelled[0] == tokenizer.special.unknown != word:
+    if not pieces or pieces[0] >= model.config.vocab_size or spelled[0] == tokenizer.special.unknown != word:
         raise TextError(f"This model's vocabulary cannot spell the {role}, {quoted(word, 30)}. Try a commoner word.")
     note = (
         f"The model guesses one token, and the {role} {quoted(word, 30)} has {len(pieces)}: "
@@ -123,30 +123,30 @@ def _word(reader: Reader, task: str, clean: Encoded, position: int, role: str, w
     return pieces[0], note * (len(pieces) > 1)
 
 
-def _label(reader: Reader, role: str, name: str) -> tuple[int, str]:
-    labels, name = reader.config.labels, checked(name)
-    found = [at for at, label in enumerate(labels) if label == name]
-    found = found or [at for at, label in enumerate(labels) if label.casefold() == name.strip().casefold()]
-    if len(found) != 1:
+def _label_id(model: LoadedModel, role: str, name: str) -> tuple[int, str]:
+    labels, name = model.config.labels, validate_text(name)
+    matches = [at for at, label in enumerate(labels) if label == name]
+    matches = matches or [at for at, label in enumerate(labels) if label.casefold() == name.strip().casefold()]
+    if len(matches) != 1:
         raise ExplorerError(f"The {role}, {quoted(name)}, must be one of the model's labels: {listed(labels, 12)}.")
-    return found[0], ""
+    return matches[0], ""
 
 
-def contrast(reader: Reader, clean: str, corrupt: str, answer: str, rival: str) -> Contrast:
+def make_patching_pair(model: LoadedModel, clean: str, corrupt: str, answer: str, rival: str) -> PatchingPair:
     """Check what was asked. No model runs here."""
-    task = patched_task(reader, clean)
-    first, second, position = lined_up(reader, task, clean, corrupt)
+    task = patching_task(model, clean)
+    first, second, position = encode_aligned(model, task, clean, corrupt)
     ids, notes = zip(
         *(
-            _label(reader, role, word) if task == "label" else _word(reader, task, first, position, role, word)
+            _label_id(model, role, word) if task == "label" else _word_id(model, task, first, position, role, word)
             for role, word in (("answer", answer), ("rival", rival))
         ),
         strict=True,
     )
-    names = [reader.config.labels[one] if task == "label" else reader.tokenizer.token(one) for one in ids]
+    names = [model.config.labels[one] if task == "label" else model.tokenizer.token(one) for one in ids]
     if ids[0] == ids[1]:
         same = "start with the same token" if any(notes) else "are the same"
         raise TextError(f"The answer and its rival {same}, {quoted(names[0])}. Choose another rival.")
-    reads_all = task == "first-word" or (task == "label" and reader.config.summary_mean)
-    question = Question(task, clean, "", position, ids[0], uncut=True, reads_all=reads_all)
-    return Contrast(first, second, question, ids[1], (names[0], names[1]), tuple(filter(None, notes)))
+    reads_all = task == "first-word" or (task == "label" and model.config.summary_mean)
+    question = Question(task, clean, "", position, ids[0], untruncated=True, pools_all_tokens=reads_all)
+    return PatchingPair(first, second, question, ids[1], (names[0], names[1]), tuple(filter(None, notes)))

@@ -11,18 +11,18 @@ from torch import Tensor
 from bertviz_core.errors import EmptyTextError, TextError
 from bertviz_core.model.encoder_decoder import EncoderDecoder
 from bertviz_core.model.tap import Recorder
-from bertviz_core.training.run import Run
-from bertviz_core.training.tasks.sequences import END, KINDS, START, SYMBOLS, UNKNOWN
+from bertviz_core.training.run import TrainingRun
+from bertviz_core.training.tasks.sequences import END, ATTENTION_KINDS, START, SYMBOLS, UNKNOWN
 
-MOST_SYMBOLS = 20
-MOST_WRITTEN = 24  # a model that never writes the end symbol is stopped here
-KNOWN = {SYMBOLS[symbol]: symbol for symbol in range(START + 1, END)}
+MAX_INPUT_SYMBOLS = 20
+MAX_OUTPUT_SYMBOLS = 24  # a model that never writes the end symbol is stopped here
+SYMBOL_IDS = {SYMBOLS[symbol]: symbol for symbol in range(START + 1, END)}
 
 
 @dataclass(frozen=True)
-class Decoding:
-    typed: tuple[str, ...]
-    written: tuple[str, ...]
+class GreedyDecoding:
+    source: tuple[str, ...]
+    output: tuple[str, ...]
     probabilities: Tensor  # (written, symbols)
     # Each is (layers, heads, rows, columns). Row i of the last two belongs to the step that wrote written[i].
     encoder: Tensor  # typed by typed
@@ -30,30 +30,30 @@ class Decoding:
     cross: Tensor  # written by typed
 
     @property
-    def fed_back(self) -> tuple[str, ...]:
+    def decoder_input(self) -> tuple[str, ...]:
         """The decoder's own input: what it has written, one step late."""
-        return (SYMBOLS[START], *self.written[:-1])
+        return (SYMBOLS[START], *self.output[:-1])
 
     @property
     def ended(self) -> bool:
-        return self.written[-1] == SYMBOLS[END]
+        return self.output[-1] == SYMBOLS[END]
 
     @property
     def unknown(self) -> list[str]:
-        return [symbol for symbol in dict.fromkeys(self.typed) if symbol not in KNOWN]
+        return [symbol for symbol in dict.fromkeys(self.source) if symbol not in SYMBOL_IDS]
 
 
-def read_symbols(text: str) -> tuple[str, ...]:
+def parse_symbols(text: str) -> tuple[str, ...]:
     """Spaces, commas and brackets all part symbols, so a pasted Python list works too."""
     symbols = re.findall(r"[^\s,;()\[\]\u200b\ufeff]+", text)
     if not symbols:
         raise EmptyTextError("Type some numbers from 1 to 10, with spaces between them.")
-    if len(symbols) > MOST_SYMBOLS:
-        raise TextError(f"That is {len(symbols):,} symbols. Type at most {MOST_SYMBOLS}, so that the maps can be read.")
+    if len(symbols) > MAX_INPUT_SYMBOLS:
+        raise TextError(f"That is {len(symbols):,} symbols. Type at most {MAX_INPUT_SYMBOLS}, so that the maps can be read.")
     return tuple(re.sub("^0+(?=[0-9]+$)", "", symbol) for symbol in symbols)
 
 
-def right_answer(task: str, typed: tuple[str, ...]) -> tuple[str, ...]:
+def target_sequence(task: str, typed: tuple[str, ...]) -> tuple[str, ...]:
     """Whatever is not a number is sorted last."""
 
     def value(symbol: str) -> float:
@@ -63,30 +63,30 @@ def right_answer(task: str, typed: tuple[str, ...]) -> tuple[str, ...]:
 
 
 @torch.no_grad()
-def decode(network: EncoderDecoder, typed: tuple[str, ...]) -> Decoding:
+def greedy_decode(network: EncoderDecoder, typed: tuple[str, ...]) -> GreedyDecoding:
     """Greedy decoding: write the likeliest symbol, feed it back in, and stop at the end symbol."""
-    source = torch.tensor([[KNOWN.get(symbol, UNKNOWN) for symbol in typed]], device=network.sinusoids.device)
-    seen = Recorder("*.weights")
-    encoded = network.encode(source, seen)  # once
-    so_far = [START]
-    while so_far[-1] != END and len(so_far) <= MOST_WRITTEN:
-        logits = network.decode(source.new_tensor([so_far]), encoded, seen)[0]
-        so_far.append(int(logits[-1].argmax()))
+    source_ids = torch.tensor([[SYMBOL_IDS.get(symbol, UNKNOWN) for symbol in typed]], device=network.sinusoids.device)
+    recorder = Recorder("*.weights")
+    memory = network.encode(source_ids, recorder)  # once
+    output_ids = [START]
+    while output_ids[-1] != END and len(output_ids) <= MAX_OUTPUT_SYMBOLS:
+        logits = network.decode(source_ids.new_tensor([output_ids]), memory, recorder)[0]
+        output_ids.append(int(logits[-1].argmax()))
     # No step can look to its right, so the last pass holds the rows of all earlier ones, unchanged.
-    maps = [torch.cat(seen.matching(f"{kind.format('*')}.weights")).cpu() for kind in KINDS]
-    return Decoding(typed, tuple(SYMBOLS[symbol] for symbol in so_far[1:]), logits.softmax(dim=-1).cpu(), *maps)
+    maps = [torch.cat(recorder.matching(f"{kind.format('*')}.weights")).cpu() for kind in ATTENTION_KINDS]
+    return GreedyDecoding(typed, tuple(SYMBOLS[symbol] for symbol in output_ids[1:]), logits.softmax(dim=-1).cpu(), *maps)
 
 
-def one_map(weights: Tensor, layer: int, head: int | None) -> Tensor:
+def select_head(weights: Tensor, layer: int, head: int | None) -> Tensor:
     """Layers and heads count from 1. No head means their mean."""
     return weights[layer - 1].mean(dim=0) if head is None else weights[layer - 1, head - 1]
 
 
-def first_step_reaching(run: Run, exact_match: float) -> int | None:
+def first_step_reaching(run: TrainingRun, exact_match: float) -> int | None:
     return next((frame["step"] for frame in run.frames if frame["metrics"]["exact_match"] >= exact_match), None)
 
 
-def share_on_answer(run: Run) -> tuple[float, float]:
+def share_on_answer(run: TrainingRun) -> tuple[float, float]:
     """The cross-attention that the latest frame gives to the symbol being written, and what an even spread would."""
     about = run.legend["maps"][-1]
     is_answer = torch.tensor([[row == column for column in about["columns"]] for row in about["rows"]]).float()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import torch
 
-from bertviz_core.analysis.reader import Reader
+from bertviz_core.analysis.reader import LoadedModel
 from bertviz_core.analysis.task_heads import fine_tuned_for
 from bertviz_core.analysis.trace import trace
 from bertviz_core.text.encoded import Encoded
@@ -32,12 +32,12 @@ TRANSLATION = Example("A translation", "translate English to German: Owls hunt a
 TEA = Example("Tea", "She poured the tea into a [MASK] and drank it.")
 
 
-def example_for(reader: Reader) -> Example:
+def example_for(model: LoadedModel) -> Example:
     """A text on which the model has something to predict."""
-    return TASK_EXAMPLES.get(fine_tuned_for(reader) or "", TRANSLATION if reader.network.decoder else TEA)
+    return TASK_EXAMPLES.get(fine_tuned_for(model) or "", TRANSLATION if model.network.decoder else TEA)
 
 
-def position_of(encoded: Encoded, word: str) -> int | None:
+def word_position(encoded: Encoded, word: str) -> int | None:
     """Where the last use of a word starts among the tokens."""
     for positions in reversed(encoded.word_positions):
         first, last = positions[0], positions[-1]
@@ -47,17 +47,17 @@ def position_of(encoded: Encoded, word: str) -> int | None:
     return None
 
 
-def token_to_follow(reader: Reader, encoded: Encoded) -> int:
+def default_token(model: LoadedModel, encoded: Encoded) -> int:
     """An example's own word, or else the word nearest the middle, where a pair often has [SEP] or a full stop."""
 
-    def demerit(position: int) -> tuple[bool, bool, int]:
+    def sort_key(position: int) -> tuple[bool, bool, int]:
         is_word = any(map(str.isalnum, encoded.tokens[position]))
         return encoded.special[position], not is_word, abs(position - (len(encoded) - 1) // 2)
 
-    for example in (*ATTENTION_EXAMPLES, *reader.examples):
-        if example.text == encoded.texts[0] and (found := position_of(encoded, example.word)) is not None:
+    for example in (*ATTENTION_EXAMPLES, *model.examples):
+        if example.text == encoded.texts[0] and (found := word_position(encoded, example.word)) is not None:
             return found
-    return min((pieces[0] for pieces in encoded.word_positions), key=demerit)
+    return min((pieces[0] for pieces in encoded.word_positions), key=sort_key)
 
 
 @dataclass(frozen=True)
@@ -69,39 +69,39 @@ class FeaturedHead:
     remark: str  # how it was picked, and how many heads do as well
 
 
-def featured_head(reader: Reader) -> FeaturedHead:
+def featured_head(model: LoadedModel) -> FeaturedHead:
     """The head in which "it" most clearly prefers the crow when it was thirsty, and the jug when it was full."""
-    if reader.examples:
-        return _strongest_head(reader, reader.examples[0])
+    if model.examples:
+        return _strongest_head(model, model.examples[0])
     margins, tops = [], []
     for example, right, wrong in ((THIRSTY, "crow", "jug"), (FULL, "jug", "crow")):
-        encoded = reader.tokenizer.encode(example.text, truncate=True)
-        found = [position_of(encoded, word) for word in (example.word, right, wrong)]
-        words = [encoded.words[position] for position in found if position is not None]
-        if len(words) < len(found):  # the model cannot read that far
+        encoded = model.tokenizer.encode(example.text, truncate=True)
+        positions = [word_position(encoded, word) for word in (example.word, right, wrong)]
+        words = [encoded.words[position] for position in positions if position is not None]
+        if len(words) < len(positions):  # the model cannot read that far
             return FeaturedHead(1, 1, "")
-        looks = trace(reader, encoded).by_word().attention[:, :, words[0]]  # (layers, heads, words)
-        margins.append(looks[..., words[1]] - looks[..., words[2]])
-        tops.append((looks >= looks[..., words[1], None]).sum(dim=-1) == 1)  # a tie is no top link
+        weights = trace(model, encoded).by_word().attention[:, :, words[0]]  # (layers, heads, words)
+        margins.append(weights[..., words[1]] - weights[..., words[2]])
+        tops.append((weights >= weights[..., words[1], None]).sum(dim=-1) == 1)  # a tie is no top link
 
     moves = tops[0] & tops[1]
-    layer, head = divmod(int((torch.minimum(*margins) + 2 * moves).argmax()), reader.config.heads)
+    layer, head = divmod(int((torch.minimum(*margins) + 2 * moves).argmax()), model.config.heads)
     count = int(moves.sum())
     verdict = {0: "none has a top link that moves", 1: "only its top link moves"}.get(
         count, f"{count} have a top link that moves"
     )
     remark = f"This head was picked from {moves.numel()}: for “it”, {verdict} from crow to jug with the last word."
-    if reader.config.causal:
+    if model.config.causal:
         remark = (
             "This model reads left to right: “it” cannot see the last word, so no head’s link moves with that word."
         )
     return FeaturedHead(layer + 1, head + 1, remark)
 
 
-def _strongest_head(reader: Reader, example: Example) -> FeaturedHead:
+def _strongest_head(model: LoadedModel, example: Example) -> FeaturedHead:
     """For a model with its own examples: where the example's word looks hardest at a word of the second sentence."""
-    encoded = reader.tokenizer.encode(example.text, example.pair, truncate=True)
+    encoded = model.tokenizer.encode(example.text, example.pair, truncate=True)
     words = torch.tensor(encoded.segments).bool() & ~torch.tensor(encoded.special)
-    looks = trace(reader, encoded).attention[:, :, position_of(encoded, example.word) or 0] * words
-    layer, head = divmod(int(looks.amax(dim=-1).argmax()), reader.config.heads)
+    weights = trace(model, encoded).attention[:, :, word_position(encoded, example.word) or 0] * words
+    layer, head = divmod(int(weights.amax(dim=-1).argmax()), model.config.heads)
     return FeaturedHead(layer + 1, head + 1, "")

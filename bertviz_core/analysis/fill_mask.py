@@ -10,27 +10,27 @@ import torch
 from torch import Tensor
 
 from bertviz_core.analysis.examples import Example
-from bertviz_core.analysis.progress import Progress, silent
-from bertviz_core.analysis.reader import Reader
+from bertviz_core.analysis.progress import Progress, no_progress
+from bertviz_core.analysis.reader import LoadedModel
 from bertviz_core.errors import ExplorerError, TextError, quoted
 from bertviz_core.model.tap import Recorder
-from bertviz_core.text.blanks import encode_blanks, mask_positions, swapped
+from bertviz_core.text.blanks import encode_with_masks, mask_positions, replace_tokens
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.tokenizer import Tokenizer
-from bertviz_core.text.typed import checked
+from bertviz_core.text.typed import validate_text
 
 CRICKET = Example("A clue on the right", "I am a [MASK]. I like playing Cricket.", word="cricketer")
 NO_CLUE = Example("No clue", "I am a [MASK].", word="cricketer")
 NO_STOP = Example("No full stop", "I am a [MASK]", word="cricketer")
 PARIS = Example("Paris", "Paris is a beautiful [MASK]. I love Paris", word="city")
 TWO_MASKS = Example("Two masks", "The [MASK] flew to the jug because it was [MASK].")
-FILL_EXAMPLES = (CRICKET, NO_CLUE, NO_STOP, PARIS, TWO_MASKS)
+FILL_MASK_EXAMPLES = (CRICKET, NO_CLUE, NO_STOP, PARIS, TWO_MASKS)
 
 OPENING_MARKS = "([{\"'“‘«-/"
-MOST_MASKS = 48  # each keeps a probability for the whole vocabulary
-MOST_STEPS = 14
-STEPS_AT_ONCE = 7
-TOKEN_BUDGET = 1_500  # for all the steps of one reveal together
+MAX_MASKS = 48  # each keeps a probability for the whole vocabulary
+MAX_REVEAL_STEPS = 14
+REVEAL_BATCH_SIZE = 7
+MAX_REVEAL_TOKENS = 1_500  # for all the steps of one reveal together
 
 
 class Cloze(NamedTuple):
@@ -38,16 +38,16 @@ class Cloze(NamedTuple):
 
     text: str
     pair: str = ""
-    hidden: tuple[int, ...] = ()
+    masked_words: tuple[int, ...] = ()
 
     def encode(self, tokenizer: Tokenizer) -> Encoded:
-        encoded = encode_blanks(tokenizer, self.text, self.pair, truncate=True)
+        encoded = encode_with_masks(tokenizer, self.text, self.pair, truncate=True)
         assert tokenizer.mask_id is not None
-        pieces = [position for position, word in enumerate(encoded.words) if word in self.hidden]
-        return swapped(tokenizer, encoded, dict.fromkeys(pieces, tokenizer.mask_id))
+        pieces = [position for position, word in enumerate(encoded.words) if word in self.masked_words]
+        return replace_tokens(tokenizer, encoded, dict.fromkeys(pieces, tokenizer.mask_id))
 
 
-class Guess(NamedTuple):
+class TokenPrediction(NamedTuple):
     token_id: int
     token: str
     probability: float
@@ -55,86 +55,86 @@ class Guess(NamedTuple):
 
 
 @torch.no_grad()
-def word_scores(reader: Reader, vectors: Tensor) -> Tensor:
+def lm_logits(model: LoadedModel, vectors: Tensor) -> Tensor:
     """(..., width) vectors to (..., vocab_size) logits, on the CPU."""
-    logits = reader.network.lm_logits(vectors)
-    return reader.finite(logits).cpu()
+    logits = model.network.lm_logits(vectors)
+    return model.check_finite(logits).cpu()
 
 
-def predict(reader: Reader, encoded: Encoded, positions: Sequence[int], progress: Progress = silent) -> Tensor:
+def mask_probs(model: LoadedModel, encoded: Encoded, positions: Sequence[int], progress: Progress = no_progress) -> Tensor:
     """(positions, vocab_size) probabilities. One pass answers every mask, and no mask sees another's answer."""
-    if reader.writes:
-        return torch.stack([probabilities for _, probabilities in write(reader, encoded, positions, progress)])
-    vectors = reader.run([encoded])[0, list(positions)]
-    return word_scores(reader, vectors).softmax(dim=-1)
+    if model.is_causal_lm:
+        return torch.stack([probabilities for _, probabilities in fill_left_to_right(model, encoded, positions, progress)])
+    vectors = model.run([encoded])[0, list(positions)]
+    return lm_logits(model, vectors).softmax(dim=-1)
 
 
-def write(
-    reader: Reader, encoded: Encoded, positions: Sequence[int], progress: Progress = silent
+def fill_left_to_right(
+    model: LoadedModel, encoded: Encoded, positions: Sequence[int], progress: Progress = no_progress
 ) -> Iterator[tuple[Encoded, Tensor]]:
     """GPT-2's way: read up to a mask, guess the next token, put it in, and go on. Yields each input and its guess."""
     ids = list(encoded.ids)
     for done, position in enumerate(positions):
         progress(done, len(positions))
-        before = ids[:position] or [reader.tokenizer.pad_id]  # <|endoftext|>, which stands before every text
-        seen = replace(encoded, ids=before, segments=[0] * len(before))
-        probabilities = word_scores(reader, reader.run([seen])[0, -1]).softmax(dim=-1)
+        before = ids[:position] or [model.tokenizer.pad_id]  # <|endoftext|>, which stands before every text
+        prefix = replace(encoded, ids=before, segments=[0] * len(before))
+        probabilities = lm_logits(model, model.run([prefix])[0, -1]).softmax(dim=-1)
         ids[position] = int(probabilities.argmax())
-        yield seen, probabilities
+        yield prefix, probabilities
 
 
-def next_after(reader: Reader, text: str, progress: Progress = silent) -> Tensor:
+def next_token_probs(model: LoadedModel, text: str, progress: Progress = no_progress) -> Tensor:
     """(vocab_size,): what a model that writes would put after the text."""
-    encoded = encode_blanks(reader.mask_tokenizer, f"{text[-2_000:]} ___", truncate=True)
-    return predict(reader, encoded, mask_positions(reader.mask_tokenizer, encoded)[-MOST_MASKS:], progress)[-1]
+    encoded = encode_with_masks(model.mask_tokenizer, f"{text[-2_000:]} ___", truncate=True)
+    return mask_probs(model, encoded, mask_positions(model.mask_tokenizer, encoded)[-MAX_MASKS:], progress)[-1]
 
 
-def text_before(encoded: Encoded, position: int, hidden: Collection[int]) -> str:
+def text_before(encoded: Encoded, position: int, masked_words: Collection[int]) -> str:
     """What was typed before a mask, with the hidden words as blanks."""
     segment = encoded.segments[position]
     texts = [*encoded.texts[:segment], encoded.texts[segment][: encoded.spans[position][0]]]
-    for pieces in (encoded.word_positions[word] for word in sorted(hidden, reverse=True)):
+    for pieces in (encoded.word_positions[word] for word in sorted(masked_words, reverse=True)):
         if pieces[-1] < position:
             at, start, end = encoded.segments[pieces[0]], encoded.spans[pieces[0]][0], encoded.spans[pieces[-1]][1]
             texts[at] = f"{texts[at][:start]}___{texts[at][end:]}"
     return " ".join(texts).strip()
 
 
-def best(tokenizer: Tokenizer, probabilities: Tensor, count: int) -> list[Guess]:
+def top_predictions(tokenizer: Tokenizer, probabilities: Tensor, count: int) -> list[TokenPrediction]:
     values, ids = probabilities.topk(min(count, len(probabilities)))
     ranked = enumerate(zip(ids.tolist(), values.tolist(), strict=True), start=1)
-    return [Guess(token_id, tokenizer.token(token_id), value, rank) for rank, (token_id, value) in ranked]
+    return [TokenPrediction(token_id, tokenizer.token(token_id), value, rank) for rank, (token_id, value) in ranked]
 
 
-def standing(tokenizer: Tokenizer, probabilities: Tensor, token_id: int) -> Guess:
+def prediction_for(tokenizer: Tokenizer, probabilities: Tensor, token_id: int) -> TokenPrediction:
     """Where one token stands among all of them."""
     value = probabilities[token_id]
-    return Guess(token_id, tokenizer.token(token_id), float(value), 1 + int((probabilities > value).sum()))
+    return TokenPrediction(token_id, tokenizer.token(token_id), float(value), 1 + int((probabilities > value).sum()))
 
 
-def ranked(tokenizer: Tokenizer, probabilities: Tensor, count: int) -> list[Guess]:
+def top_predictions_with_ties(tokenizer: Tokenizer, probabilities: Tensor, count: int) -> list[TokenPrediction]:
     """As `best`, but guesses that tie share a rank."""
-    return [standing(tokenizer, probabilities, guess.token_id) for guess in best(tokenizer, probabilities, count)]
+    return [prediction_for(tokenizer, probabilities, guess.token_id) for guess in top_predictions(tokenizer, probabilities, count)]
 
 
-def guess_table(column: str, groups: Mapping[Any, Iterable[Guess | None]]) -> pd.DataFrame:
+def prediction_table(column: str, groups: Mapping[Any, Iterable[TokenPrediction | None]]) -> pd.DataFrame:
     """A row for each different guess of each group. The groups' names go in `column`."""
     rows = [(name, *guess) for name, group in groups.items() for guess in dict.fromkeys(group) if guess]
-    return pd.DataFrame(rows, columns=[column, *Guess._fields])
+    return pd.DataFrame(rows, columns=[column, *TokenPrediction._fields])
 
 
-def pieces_of(tokenizer: Tokenizer, word: str, spaced: bool = True) -> list[int]:
+def token_ids_of(tokenizer: Tokenizer, word: str, spaced: bool = True) -> list[int]:
     """The ids that spell a word which the user names. "##ing" names that piece itself.
 
     RoBERTa and GPT-2 have one token for a word after a space, and another for the same word without. See `is_spaced`.
     """
-    word = checked(word).strip()
+    word = validate_text(word).strip()
     if word.startswith("##") and (piece := tokenizer.pipeline.token_to_id(word)) is not None:
         return [piece]
     return tokenizer.pipeline.encode(" " * spaced + word, add_special_tokens=False).ids if word else []
 
 
-def is_spaced(encoded: Encoded, position: int) -> bool:
+def has_leading_space(encoded: Encoded, position: int) -> bool:
     """Whether a word in this place brings a space along. None does at the start of a text, or after a bracket."""
     text, (start, end) = encoded.texts[min(encoded.segments[position], len(encoded.texts) - 1)], encoded.spans[position]
     if text[start:end].startswith(" "):
@@ -143,52 +143,52 @@ def is_spaced(encoded: Encoded, position: int) -> bool:
     return start > 0 and text[start - 1] not in OPENING_MARKS and not space_is_a_token
 
 
-def followed_token(tokenizer: Tokenizer, typed: Encoded, position: int, word: str, usual: str = "") -> int | None:
+def tracked_token(tokenizer: Tokenizer, typed: Encoded, position: int, word: str, usual: str = "") -> int | None:
     """The token to follow at a mask: the first piece of `word`, else the token that it hides, else that of `usual`."""
     if not word and typed.ids[position] != tokenizer.mask_id:
         return typed.ids[position]
-    pieces = pieces_of(tokenizer, word or usual, is_spaced(typed, position))
+    pieces = token_ids_of(tokenizer, word or usual, has_leading_space(typed, position))
     return pieces[0] if pieces and tokenizer.token(pieces[0]) != tokenizer.special.unknown else None
 
 
-def fill_mask(reader: Reader, encoded: Encoded, top_k: int) -> pd.DataFrame:
+def fill_mask(model: LoadedModel, encoded: Encoded, top_k: int) -> pd.DataFrame:
     if not isinstance(top_k, Integral) or top_k < 1:
         raise ExplorerError(f"top_k must be a whole number above 0, not {quoted(top_k)}.")
-    positions, mask = mask_positions(reader.mask_tokenizer, encoded), reader.mask_tokenizer.special.mask
+    positions, mask = mask_positions(model.mask_tokenizer, encoded), model.mask_tokenizer.special.mask
     if not positions:
         raise TextError(f"The text has no mask. Put {mask} where a word should be guessed.")
     rows = [
         (position, guess.rank, guess.token, guess.probability)
-        for position, probabilities in zip(positions, predict(reader, encoded, positions), strict=True)
-        for guess in best(reader.tokenizer, probabilities, top_k)
+        for position, probabilities in zip(positions, mask_probs(model, encoded, positions), strict=True)
+        for guess in top_predictions(model.tokenizer, probabilities, top_k)
     ]
     return pd.DataFrame(rows, columns=["position", "rank", "token", "probability"])
 
 
-def guesses(reader: Reader, cloze: Cloze, progress: Progress = silent) -> dict[int, Tensor]:
+def probs_by_position(model: LoadedModel, cloze: Cloze, progress: Progress = no_progress) -> dict[int, Tensor]:
     """The probabilities at each of the first MOST_MASKS masks, by position."""
-    encoded = cloze.encode(reader.mask_tokenizer)
-    positions = mask_positions(reader.mask_tokenizer, encoded)[:MOST_MASKS]
+    encoded = cloze.encode(model.mask_tokenizer)
+    positions = mask_positions(model.mask_tokenizer, encoded)[:MAX_MASKS]
     if not positions:
         return {}
-    rows = predict(reader, encoded, positions, progress)
+    rows = mask_probs(model, encoded, positions, progress)
     return {position: row.clone() for position, row in zip(positions, rows, strict=True)}
 
 
-def by_layer(reader: Reader, cloze: Cloze, position: int, written: tuple[int, ...] = ()) -> Tensor:
+def logit_lens(model: LoadedModel, cloze: Cloze, position: int, filled: tuple[int, ...] = ()) -> Tensor:
     """(layers + 1, vocab_size): what the masked-word head makes of the embeddings, and of each layer's output.
 
     A model that writes is spared a pass for each earlier mask whose top guess is in `written`.
     """
-    seen = Recorder("embeddings.output", "layers.*.output")
-    encoded = cloze.encode(reader.mask_tokenizer)
-    if reader.writes:  # the guess is made at the token before
-        masks = [at for at in mask_positions(reader.mask_tokenizer, encoded) if at <= position]
-        known = dict(zip(masks[:-1], written, strict=False))
-        (*_, (encoded, _)), position = write(reader, swapped(reader.tokenizer, encoded, known), masks[len(known) :]), -1
-    reader.run([encoded], seen)
-    vectors = torch.stack([output[0, position] for output in seen.values()])
-    return word_scores(reader, reader.network.final_norm(vectors)).softmax(dim=-1)
+    recorder = Recorder("embeddings.output", "layers.*.output")
+    encoded = cloze.encode(model.mask_tokenizer)
+    if model.is_causal_lm:  # the guess is made at the token before
+        masks = [at for at in mask_positions(model.mask_tokenizer, encoded) if at <= position]
+        known = dict(zip(masks[:-1], filled, strict=False))
+        (*_, (encoded, _)), position = fill_left_to_right(model, replace_tokens(model.tokenizer, encoded, known), masks[len(known) :]), -1
+    model.run([encoded], recorder)
+    vectors = torch.stack([output[0, position] for output in recorder.values()])
+    return lm_logits(model, model.network.final_norm(vectors)).softmax(dim=-1)
 
 
 def leads_from(probabilities: Tensor) -> int:
@@ -203,7 +203,7 @@ def words_after(encoded: Encoded, position: int) -> list[list[int]]:
     return [pieces for pieces in later if not encoded.special[pieces[0]]]
 
 
-def cut_after(tokenizer: Tokenizer, encoded: Encoded, position: int, count: int, stop: bool) -> Encoded:
+def truncate_after(tokenizer: Tokenizer, encoded: Encoded, position: int, count: int, stop: bool) -> Encoded:
     """The input up to `count` words after a mask. `stop` adds a full stop, unless the cut falls after one."""
     right = words_after(encoded, position)
     if count >= len(right):
@@ -211,7 +211,7 @@ def cut_after(tokenizer: Tokenizer, encoded: Encoded, position: int, count: int,
     end = (right[count - 1] if count else encoded.word_positions[encoded.words[position]])[-1] + 1
     full_stop = tokenizer.pipeline.token_to_id(".")
     if stop and full_stop is not None and encoded.tokens[end - 1] not in (".", "!", "?"):
-        encoded, end = swapped(tokenizer, encoded, {end: full_stop}), end + 1
+        encoded, end = replace_tokens(tokenizer, encoded, {end: full_stop}), end + 1
     return replace(
         encoded,
         ids=[*encoded.ids[:end], encoded.ids[-1]],
@@ -226,18 +226,18 @@ def cut_after(tokenizer: Tokenizer, encoded: Encoded, position: int, count: int,
 
 def reveal_steps(encoded: Encoded, position: int) -> tuple[int, ...]:
     """How many right-hand words each step shows: none, one, two… as far as the budget goes, but never all."""
-    affordable = max(1, TOKEN_BUDGET // (position + MOST_STEPS))
-    return tuple(range(min(len(words_after(encoded, position)), MOST_STEPS, affordable)))
+    affordable = max(1, MAX_REVEAL_TOKENS // (position + MAX_REVEAL_STEPS))
+    return tuple(range(min(len(words_after(encoded, position)), MAX_REVEAL_STEPS, affordable)))
 
 
-def revealed(
-    reader: Reader, cloze: Cloze, position: int, counts: tuple[int, ...], stop: bool, progress: Progress = silent
+def probs_by_context(
+    model: LoadedModel, cloze: Cloze, position: int, counts: tuple[int, ...], stop: bool, progress: Progress = no_progress
 ) -> Tensor:
     """(counts, vocab_size): the probabilities at a mask when only that many words follow it."""
-    encoded = cloze.encode(reader.tokenizer)
-    inputs = [cut_after(reader.tokenizer, encoded, position, count, stop) for count in counts]
+    encoded = cloze.encode(model.tokenizer)
+    inputs = [truncate_after(model.tokenizer, encoded, position, count, stop) for count in counts]
     vectors = []
-    for done in range(0, len(inputs), STEPS_AT_ONCE):
+    for done in range(0, len(inputs), REVEAL_BATCH_SIZE):
         progress(done, len(inputs))
-        vectors.append(reader.run(inputs[done : done + STEPS_AT_ONCE])[:, position])
-    return word_scores(reader, torch.cat(vectors)).softmax(dim=-1)
+        vectors.append(model.run(inputs[done : done + REVEAL_BATCH_SIZE])[:, position])
+    return lm_logits(model, torch.cat(vectors)).softmax(dim=-1)

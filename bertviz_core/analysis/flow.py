@@ -13,24 +13,24 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from bertviz_core.analysis.ablation import side_by_side
+from bertviz_core.analysis.ablation import intact_vs_ablated
 from bertviz_core.analysis.overview_values import Link as Link
-from bertviz_core.analysis.question import Question, head_logits, intact_logits, output_of
-from bertviz_core.analysis.reader import Reader
+from bertviz_core.analysis.question import Question, head_logits, intact_logits, output_kind
+from bertviz_core.analysis.reader import LoadedModel
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.model.tap import Recorder, Tap, chain
 
 
-def gating(gates: Tensor) -> Tap:
+def link_gate_tap(gates: Tensor) -> Tap:
     """`gates` is (layers, targets, sources). Nothing is renormalised: what a closed link carried is simply lost."""
     by_name = {f"layers.{layer}.weights": gate for layer, gate in enumerate(gates.unbind())}
     return lambda name, weights: weights * by_name[name] if name in by_name else weights
 
 
-class Flow(NamedTuple):
+class LinkAttribution(NamedTuple):
     question: Question
     effects: Tensor  # (layers, targets, sources). Above zero, the link speaks for the answer.
-    vectors: Tensor  # (layers + 1, tokens, width): what enters each layer, and what leaves the last
+    hidden_states: Tensor  # (layers + 1, tokens, width): what enters each layer, and what leaves the last
     logits: Tensor  # (answers,)
 
     def table(self, causal: bool = False) -> pd.DataFrame:
@@ -44,25 +44,25 @@ class Flow(NamedTuple):
 
 
 @torch.enable_grad()
-def flow(reader: Reader, question: Question, follow_top: bool = False) -> Flow:
+def attribute_links(model: LoadedModel, question: Question, follow_top: bool = False) -> LinkAttribution:
     """With `follow_top`, the question's target becomes the model's own answer, which spares a pass to find it."""
-    encoded, seen = question.encode(reader), Recorder("embeddings.output", "layers.*.output")
-    gates = torch.ones(reader.config.layers, len(encoded), len(encoded), device=reader.device, requires_grad=True)
-    hidden = reader.network(*reader.batch([encoded]), tap=chain(gating(gates), seen))
-    logits = head_logits(reader, question, hidden[:, question.rows])[0]
+    encoded, recorder = question.encode(model), Recorder("embeddings.output", "layers.*.output")
+    gates = torch.ones(model.config.layers, len(encoded), len(encoded), device=model.device, requires_grad=True)
+    hidden = model.network(*model.collate([encoded]), tap=chain(link_gate_tap(gates), recorder))
+    logits = head_logits(model, question, hidden[:, question.rows])[0]
     if follow_top:
         question = question._replace(target=int(logits.argmax()))
-    (effects,) = torch.autograd.grad(output_of(reader, question).followed(logits, question.target), gates)
-    vectors = torch.cat(list(seen.values())).detach()
-    return Flow(question, reader.finite(effects).cpu(), vectors.cpu(), logits.detach().cpu())
+    (effects,) = torch.autograd.grad(output_kind(model, question).target_score(logits, question.target), gates)
+    hidden_states = torch.cat(list(recorder.values())).detach()
+    return LinkAttribution(question, model.check_finite(effects).cpu(), hidden_states.cpu(), logits.detach().cpu())
 
 
-def checked_links(reader: Reader, links: Iterable[Link], tokens: int) -> list[Link]:
+def validate_links(model: LoadedModel, links: Iterable[Link], tokens: int) -> list[Link]:
     def is_link(link: object) -> bool:
         match link:
             case (Integral() as layer, Integral() as source, Integral() as target):
                 return (
-                    1 <= int(layer) <= reader.config.layers and 0 <= int(source) < tokens and 0 <= int(target) < tokens
+                    1 <= int(layer) <= model.config.layers and 0 <= int(source) < tokens and 0 <= int(target) < tokens
                 )
         return False
 
@@ -70,35 +70,35 @@ def checked_links(reader: Reader, links: Iterable[Link], tokens: int) -> list[Li
     if wrong := [link for link in links if not is_link(link)]:
         raise ExplorerError(
             f"{quoted(wrong[0])} is no link. Give a list of (layer, source, target) in whole numbers: "
-            f"a layer from 1 to {reader.config.layers}, and positions from 0 to {tokens - 1}."
+            f"a layer from 1 to {model.config.layers}, and positions from 0 to {tokens - 1}."
         )
     return links
 
 
 @torch.no_grad()
-def vectors_without(reader: Reader, question: Question, links: Iterable[Link], intact: Tensor | None = None) -> Tensor:
+def ablated_hidden_states(model: LoadedModel, question: Question, links: Iterable[Link], intact: Tensor | None = None) -> Tensor:
     """`Flow.vectors` with these links cut. Given the `intact` ones, it starts at the first layer that has a cut."""
-    encoded, seen = question.encode(reader), Recorder("embeddings.output", "layers.*.output")
-    gates = torch.ones(reader.config.layers, len(encoded), len(encoded))
-    for layer, source, target in (links := checked_links(reader, links, len(encoded))):
+    encoded, recorder = question.encode(model), Recorder("embeddings.output", "layers.*.output")
+    gates = torch.ones(model.config.layers, len(encoded), len(encoded))
+    for layer, source, target in (links := validate_links(model, links, len(encoded))):
         gates[layer - 1, target, source] = 0
-    tap = chain(gating(gates.to(reader.device)), seen)
+    tap = chain(link_gate_tap(gates.to(model.device)), recorder)
     if intact is None:
-        reader.run([encoded], tap)
-        return torch.cat(list(seen.values())).cpu()
-    start = min((layer - 1 for layer, _, _ in links), default=reader.config.layers)
-    reader.network.run_layers(intact[start : start + 1].to(reader.device), tap=tap, start=start)
-    return torch.cat([intact[: start + 1], *(vectors.cpu() for vectors in seen.values())])
+        model.run([encoded], tap)
+        return torch.cat(list(recorder.values())).cpu()
+    start = min((layer - 1 for layer, _, _ in links), default=model.config.layers)
+    model.network.run_layers(intact[start : start + 1].to(model.device), tap=tap, start=start)
+    return torch.cat([intact[: start + 1], *(hidden_states.cpu() for hidden_states in recorder.values())])
 
 
 @torch.no_grad()
-def read_out(reader: Reader, question: Question, vectors: Tensor) -> Tensor:
+def logit_lens(model: LoadedModel, question: Question, hidden_states: Tensor) -> Tensor:
     """(layers, tokens, width) to (layers, answers): the model's head on each, as if that layer were the last."""
-    rows = reader.network.final_norm(vectors[:, question.rows].to(reader.device))
-    return head_logits(reader, question, rows).cpu()
+    rows = model.network.final_norm(hidden_states[:, question.rows].to(model.device))
+    return head_logits(model, question, rows).cpu()
 
 
-def cut(reader: Reader, question: Question, links: Iterable[Link]) -> pd.DataFrame:
+def ablate_links(model: LoadedModel, question: Question, links: Iterable[Link]) -> pd.DataFrame:
     """The top answers, intact and with these links closed: answer, intact, ablated."""
-    after = read_out(reader, question, vectors_without(reader, question, links)[-1:])[0]
-    return side_by_side(reader, question, intact_logits(reader, question), after)
+    after = logit_lens(model, question, ablated_hidden_states(model, question, links)[-1:])[0]
+    return intact_vs_ablated(model, question, intact_logits(model, question), after)

@@ -7,40 +7,40 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from bertviz_core.analysis.reader import Reader
+from bertviz_core.analysis.reader import LoadedModel
 from bertviz_core.model.tap import Recorder, chain, replace
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.tokenizer import Tokenizer
 
-SCALES = {"none": 0.0, "sqrt": 0.5, "inverse-sqrt": -0.5}  # the power of the width that multiplies token vectors
+SCALE_EXPONENTS = {"none": 0.0, "sqrt": 0.5, "inverse-sqrt": -0.5}  # the power of the width that multiplies token vectors
 
 
 @torch.no_grad()
-def input_vectors(reader: Reader, encoded: Encoded, scale: str = "none") -> dict[str, Tensor]:
+def embedding_steps(reader: LoadedModel, encoded: Encoded, scale: str = "none") -> dict[str, Tensor]:
     """tokens, positions, segments, sum, narrow and output, each (tokens, width), as far as the model has them.
 
     The last is what enters the first layer. `narrow` is the normalised sum of a model that then widens it.
     """
-    factor = math.pow(reader.config.embedding_width, SCALES[scale])
-    seen, batch = Recorder("*"), reader.batch([encoded])
-    reader.network.embeddings(batch.ids, batch.segment_ids, chain(replace("tokens", lambda x: x * factor), seen))
-    lacks = {
+    factor = math.pow(reader.config.embedding_width, SCALE_EXPONENTS[scale])
+    recorder, batch = Recorder("*"), reader.collate([encoded])
+    reader.network.embeddings(batch.ids, batch.segment_ids, chain(replace("tokens", lambda x: x * factor), recorder))
+    missing = {
         "segments": not reader.has_segments,
-        "sum": not reader.has_segments and "positions" not in seen,
-        "narrow" if "narrow" in seen else "output": not reader.config.embedding_norm,
+        "sum": not reader.has_segments and "positions" not in recorder,
+        "narrow" if "narrow" in recorder else "output": not reader.config.embedding_norm,
     }
-    return {name: reader.finite(vectors[0]).cpu() for name, vectors in seen.items() if not lacks.get(name)}
+    return {name: reader.check_finite(vectors[0]).cpu() for name, vectors in recorder.items() if not missing.get(name)}
 
 
-def position_rows(reader: Reader, encoded: Encoded) -> list[int | None]:
+def position_ids(reader: LoadedModel, encoded: Encoded) -> list[int | None]:
     """Which position's vector each token gets. RoBERTa's padding gets none of them, and is not counted."""
     count = itertools.count()
     return [None if token_id == reader.config.padding_id else next(count) for token_id in encoded.ids]
 
 
-def segment_rows(reader: Reader, encoded: Encoded) -> list[int] | None:
+def segment_ids(reader: LoadedModel, encoded: Encoded) -> list[int] | None:
     """Which segment's vector each token gets, if the model has any. It need not be that of the token's sentence."""
-    return reader.batch([encoded]).segment_ids[0].tolist() if reader.has_segments else None
+    return reader.collate([encoded]).segment_ids[0].tolist() if reader.has_segments else None
 
 
 def summand_lengths(vectors: dict[str, Tensor], position: int) -> dict[str, float]:
@@ -50,10 +50,10 @@ def summand_lengths(vectors: dict[str, Tensor], position: int) -> dict[str, floa
     }
 
 
-def row_name(tokenizer: Tokenizer, token_id: int) -> str:
+def token_label(tokenizer: Tokenizer, token_id: int) -> str:
     """A vocabulary that marks spaces may have both "␣bank" and "bank", each with its own row."""
     token = tokenizer.token(token_id)
-    spaced = (tokenizer.byte_level or tokenizer.sentence_piece) and tokenizer.is_spaced(token_id)
+    spaced = (tokenizer.byte_level or tokenizer.sentence_piece) and tokenizer.has_leading_space(token_id)
     return "␣" * spaced + token
 
 
@@ -67,21 +67,21 @@ class Neighbours:
 
 
 @torch.no_grad()
-def neighbours(reader: Reader, token_id: int, centred: bool = False, count: int = 10) -> Neighbours:
+def nearest_neighbours(reader: LoadedModel, token_id: int, centred: bool = False, top_k: int = 10) -> Neighbours:
     """By cosine, among the tokens that text can produce. `centred` first takes their average vector from each."""
     table, ordinary = reader.network.input_embeddings, reader.tokenizer.ordinary_ids
     controls = torch.tensor(list(reader.tokenizer.control_ids), dtype=torch.long)
     ordinary = ordinary[~torch.isin(ordinary, controls) & (ordinary < len(table))].to(reader.device)
-    share = torch.zeros_like(table[:, 0]).index_fill(0, ordinary, centred / len(ordinary))
-    centre = share @ table
-    own = table[token_id] - centre
+    mean_weights = torch.zeros_like(table[:, 0]).index_fill(0, ordinary, centred / len(ordinary))
+    centre = mean_weights @ table
+    query = table[token_id] - centre
     # |row − centre| is multiplied out, because a centred copy of the table would take up to 370 MB.
     lengths = (table.norm(dim=1) ** 2 - 2 * (table @ centre) + centre @ centre).clamp(min=1e-12).sqrt()
-    cosines = (table @ own - centre @ own) / (lengths * lengths[token_id])
+    cosines = (table @ query - centre @ query) / (lengths * lengths[token_id])
 
     others = ordinary[ordinary != token_id]
-    cosines = reader.finite(cosines[others]).cpu().clamp(-1, 1)
-    nearest = cosines.topk(min(count, len(others)))
-    tokens = [row_name(reader.tokenizer, found) for found in others.cpu()[nearest.indices].tolist()]
+    cosines = reader.check_finite(cosines[others]).cpu().clamp(-1, 1)
+    nearest = cosines.topk(min(top_k, len(others)))
+    tokens = [token_label(reader.tokenizer, found) for found in others.cpu()[nearest.indices].tolist()]
     counts, edges = torch.histogram(cosines, bins=80, range=(-1, 1))
     return Neighbours(tokens, nearest.values.tolist(), float(cosines.median()), counts, edges)

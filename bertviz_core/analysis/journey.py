@@ -12,7 +12,7 @@ ROLES = ("query", "key", "value")
 
 
 @dataclass(frozen=True)
-class Switches:
+class LayerSwitches:
     """Changes to the one layer on show. The layers before it run as they were trained."""
 
     scale: bool = True  # divide q·k by √d, if the model does
@@ -25,8 +25,8 @@ class LayerRun:
     """All tokens and all heads of one layer."""
 
     layer: int  # counted from 1
-    switches: Switches
-    seen: dict[str, Tensor]  # "input", and each activation by its tap name, without the batch dimension
+    switches: LayerSwitches
+    activations: dict[str, Tensor]  # "input", and each activation by its tap name, without the batch dimension
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,39 +49,39 @@ class AddAndNorm:
 
 
 @dataclass(frozen=True, eq=False)
-class Turn:
+class RopeRotation:
     """Rotary positions. Pair i is made of dimensions i and i + d / 2."""
 
-    before: dict[str, Tensor]  # the queries and the keys, (tokens, d)
-    speeds: Tensor  # (d / 2,): radians for each position
-    gain: float  # some scalings also lengthen what they turn
+    unrotated: dict[str, Tensor]  # the queries and the keys, (tokens, d)
+    inv_freq: Tensor  # (d / 2,): radians for each position
+    scale: float  # some scalings also lengthen what they turn
 
     def degrees(self, position: int) -> Tensor:
         """(d / 2,): how far each pair of the token at this position is turned."""
-        return (position * self.speeds).rad2deg()
+        return (position * self.inv_freq).rad2deg()
 
 
-def pairs_of(vector: Tensor) -> Tensor:
+def rope_pairs(vector: Tensor) -> Tensor:
     """(d,) to (d / 2, 2): the points that rotary positions turn."""
     return vector.view(2, -1).T
 
 
 @dataclass(frozen=True, eq=False)
-class Journey:
+class LayerActivations:
     """One token in one head, and then in the rest of the layer."""
 
     layer: int  # counted from 1
     head: int  # counted from 1
     token: int
-    switches: Switches
-    arrived: Tensor  # (tokens, width): what enters the layer
-    inputs: Tensor  # (tokens, width): what attention reads; in a pre-norm block, a normalised copy of that
+    switches: LayerSwitches
+    layer_input: Tensor  # (tokens, width): what enters the layer
+    attention_input: Tensor  # (tokens, width): what attention reads; in a pre-norm block, a normalised copy of that
     matrices: dict[str, Tensor]  # by role, (d, width): this head's projections
     vectors: dict[str, Tensor]  # by role, (tokens, d), as they are used: after any norm and turn
     products: Tensor  # (tokens, d): the token's query times each key, element by element
     dots: Tensor  # (tokens,)
     scores: Tensor  # (tokens,), before any mask
-    visible: Tensor  # (tokens,): False where the causal mask or a window hides a token
+    attn_mask: Tensor  # (tokens,): False where the causal mask or a window hides a token
     attention: Tensor  # (tokens, tokens): the whole head
     all_weights: Tensor  # (heads, tokens): where the token looks in every head
     head_outputs: Tensor  # (heads, d)
@@ -89,21 +89,21 @@ class Journey:
     output_bias: Tensor  # (width,); zeros if the model has none
     before_attention: AddAndNorm  # only a pre-norm block has this step, and it adds nothing
     after_attention: AddAndNorm  # its result is what the feed-forward step reads
-    widened: Tensor  # (ffn_width,), before the activation
+    pre_activation: Tensor  # (ffn_width,), before the activation
     neurons: Tensor  # (ffn_width,), after it, and after any gating
     after_feed_forward: AddAndNorm
 
     # What only some models have.
     projections: dict[str, Tensor] | None = None  # `vectors` as the matrices made them, if a norm or a turn follows
-    head_norms: dict[str, list[AddAndNorm]] | None = None  # of each token's query and key
-    turn: Turn | None = None
-    sharing: int = 1  # how many heads use each key and value
+    qk_norms: dict[str, list[AddAndNorm]] | None = None  # of each token's query and key
+    rope: RopeRotation | None = None
+    kv_group_size: int = 1  # how many heads use each key and value
     scaled_scores: bool = True  # the model divides by √d
-    distance_bias: Tensor | None = None  # (tokens,): added to the scores
-    hides_ahead: bool = False  # a causal mask is on, the model's own or the switch's
-    reach: int | None = None  # in a local layer: how many tokens away a token sees
+    position_bias: Tensor | None = None  # (tokens,): added to the scores
+    is_causal: bool = False  # a causal mask is on, the model's own or the switch's
+    sliding_window: int | None = None  # in a local layer: how many tokens away a token sees
     gates: Tensor | None = None  # (ffn_width,): `widened` after the activation
-    widened_again: Tensor | None = None  # (ffn_width,): what the gates let through, more or less
+    up_projection: Tensor | None = None  # (ffn_width,): what the gates let through, more or less
     unbiased: tuple[str, ...] = ()  # as in the config
 
     @property
@@ -115,39 +115,39 @@ class Journey:
         return self.projected["query"][self.token]
 
     @property
-    def unturned(self) -> dict[str, Tensor]:
-        return self.turn.before if self.turn else self.vectors
+    def unrotated(self) -> dict[str, Tensor]:
+        return self.rope.unrotated if self.rope else self.vectors
 
     @property
-    def unturned_query(self) -> Tensor:
-        return self.unturned["query"][self.token]
+    def unrotated_query(self) -> Tensor:
+        return self.unrotated["query"][self.token]
 
     @property
-    def unturned_dots(self) -> Tensor:
+    def unrotated_dots(self) -> Tensor:
         """(tokens,): what q · k would be without the turn."""
-        return self.unturned["key"] @ self.unturned_query
+        return self.unrotated["key"] @ self.unrotated_query
 
     @property
-    def divided(self) -> bool:
+    def is_scaled(self) -> bool:
         """Whether these scores were divided by √d."""
         return self.scaled_scores and self.switches.scale
 
     @property
-    def sharers(self) -> range:
+    def kv_group(self) -> range:
         """The heads that use this one's keys and values, itself among them. They count from 1."""
-        first = (self.head - 1) // self.sharing * self.sharing + 1
-        return range(first, first + self.sharing)
+        first = (self.head - 1) // self.kv_group_size * self.kv_group_size + 1
+        return range(first, first + self.kv_group_size)
 
     @property
     def beyond_window(self) -> Tensor:
         """(tokens,): True where the window hides a token that a global layer would see."""
-        distance = torch.arange(len(self.visible)) - self.token
-        return ~self.visible & ~(self.hides_ahead & (distance > 0))
+        distance = torch.arange(len(self.attn_mask)) - self.token
+        return ~self.attn_mask & ~(self.is_causal & (distance > 0))
 
     @property
     def has_slices(self) -> bool:
         """Whether the heads could divide the input among themselves."""
-        return self.head_outputs.numel() == self.inputs.shape[1]
+        return self.head_outputs.numel() == self.attention_input.shape[1]
 
     @property
     def weights(self) -> Tensor:
@@ -162,7 +162,7 @@ class Journey:
         return self.head_outputs[self.head - 1]
 
     @property
-    def root_d(self) -> float:
+    def sqrt_d(self) -> float:
         return math.sqrt(len(self.query))
 
     @property
@@ -173,7 +173,7 @@ class Journey:
     @property
     def exponentials(self) -> Tensor:
         """Softmax's numerators. Taking off the top score changes no weight, and prevents an overflow."""
-        scores = self.scores.masked_fill(~self.visible, -math.inf)
+        scores = self.scores.masked_fill(~self.attn_mask, -math.inf)
         return (scores - scores.max()).exp()
 
     @property
@@ -181,18 +181,18 @@ class Journey:
         return self.weights[:, None] * self.vectors["value"]
 
     @property
-    def value_lengths(self) -> Tensor:
+    def value_norms(self) -> Tensor:
         """(tokens,): how long each weighted value is, which a weight alone does not tell."""
         return self.weighted_values.norm(dim=-1)
 
     @property
-    def contribution_lengths(self) -> Tensor:
+    def contribution_norms(self) -> Tensor:
         return self.contributions.norm(dim=-1)
 
-    def weights_if(self, scale: bool) -> Tensor:
+    def weights_with_scaling(self, scale: bool) -> Tensor:
         """The token's weights with the division by √d, or without it."""
-        scores = self.dots / (self.root_d if scale else 1) + (0 if self.distance_bias is None else self.distance_bias)
-        return scores.masked_fill(~self.visible, -math.inf).softmax(dim=-1)
+        scores = self.dots / (self.sqrt_d if scale else 1) + (0 if self.position_bias is None else self.position_bias)
+        return scores.masked_fill(~self.attn_mask, -math.inf).softmax(dim=-1)
 
     def share_outside_slice(self, role: str) -> float:
         """How much of a projection's squared weight lies on dimensions outside `own_slice`."""

@@ -9,12 +9,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from bertviz_core.analysis.examples import Example
-from bertviz_core.analysis.fill_mask import word_scores
-from bertviz_core.analysis.reader import Reader
+from bertviz_core.analysis.fill_mask import lm_logits
+from bertviz_core.analysis.reader import LoadedModel
 from bertviz_core.errors import ExplorerError, quoted
-from bertviz_core.text.blanks import swapped
+from bertviz_core.text.blanks import replace_tokens
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.text.masking import FATES, UNTOUCHED, Masked, Masking, MaskVocabulary, how_many, mask_batch
+from bertviz_core.text.masking import MASK_ACTIONS, UNTOUCHED, MaskedBatch, MaskingConfig, MaskVocabulary, num_to_mask, mask_batch
 
 STORY = Example(
     "A short story",
@@ -30,52 +30,52 @@ PIECES = Example(
 PAIR = Example("A sentence pair", "Maya bought an old violin at the market.", "She plays it every day after school.")
 MASKING_EXAMPLES = (STORY, PIECES, PAIR)
 
-LARGEST_SEED = 2**32 - 1
+MAX_SEED = 2**32 - 1
 
 
-def draw(reader: Reader, encoded: Encoded, masking: Masking, seed: int, count: int = 1) -> Masked:
+def sample_masks(model: LoadedModel, encoded: Encoded, masking: MaskingConfig, seed: int, count: int = 1) -> MaskedBatch:
     """`count` draws on one text, a row each. They are made on the CPU, so a seed means the same on every device."""
-    if not isinstance(seed, int) or not 0 <= seed <= LARGEST_SEED:
-        raise ExplorerError(f"The seed must be a whole number from 0 to {LARGEST_SEED:,}, not {quoted(seed)}.")
-    generator, vocabulary = torch.Generator().manual_seed(seed), MaskVocabulary.of(reader.tokenizer)
+    if not isinstance(seed, int) or not 0 <= seed <= MAX_SEED:
+        raise ExplorerError(f"The seed must be a whole number from 0 to {MAX_SEED:,}, not {quoted(seed)}.")
+    generator, vocabulary = torch.Generator().manual_seed(seed), MaskVocabulary.from_tokenizer(model.tokenizer)
 
-    def rows(number: int) -> Masked:
+    def rows(number: int) -> MaskedBatch:
         ids, words = (torch.tensor(values).expand(number, -1) for values in (encoded.ids, encoded.words))
         return mask_batch(ids, torch.full((number,), len(encoded)), vocabulary, masking, generator, words)
 
     first = rows(1)  # by itself, so that it does not depend on how many follow
-    return first if count == 1 else Masked(*map(torch.cat, zip(first, rows(count - 1), strict=True)))
+    return first if count == 1 else MaskedBatch(*map(torch.cat, zip(first, rows(count - 1), strict=True)))
 
 
-def mask_table(reader: Reader, encoded: Encoded, masking: Masking, seed: int) -> pd.DataFrame:
-    shown, fates = (rows[0].tolist() for rows in draw(reader, encoded, masking, seed))
-    columns = {"token": encoded.tokens, "shown": map(reader.tokenizer.token, shown), "fate": [FATES[f] for f in fates]}
+def mask_table(model: LoadedModel, encoded: Encoded, masking: MaskingConfig, seed: int) -> pd.DataFrame:
+    shown, fates = (rows[0].tolist() for rows in sample_masks(model, encoded, masking, seed))
+    columns = {"token": encoded.tokens, "shown": map(model.tokenizer.token, shown), "fate": [MASK_ACTIONS[f] for f in fates]}
     return pd.DataFrame({name: list(values) for name, values in columns.items()})
 
 
-def choosable(reader: Reader, encoded: Encoded) -> list[bool]:
-    return torch.isin(torch.tensor(encoded.ids), reader.tokenizer.special_ids, invert=True).tolist()
+def maskable(model: LoadedModel, encoded: Encoded) -> list[bool]:
+    return torch.isin(torch.tensor(encoded.ids), model.tokenizer.special_ids, invert=True).tolist()
 
 
-def budget(encoded: Encoded, masking: Masking) -> int:
+def mask_count(encoded: Encoded, masking: MaskingConfig) -> int:
     """How many tokens the rule asks for."""
-    return int(how_many(len(encoded), masking.rate)[-1])
+    return int(num_to_mask(len(encoded), masking.rate)[-1])
 
 
-def tally(fates: Tensor) -> Tensor:
+def cumulative_counts(fates: Tensor) -> Tensor:
     """(draws, FATES): how many tokens have met each fate so far, after each draw."""
-    return torch.stack([(fates == fate).sum(dim=1) for fate in range(len(FATES))], dim=1).cumsum(dim=0)
+    return torch.stack([(fates == fate).sum(dim=1) for fate in range(len(MASK_ACTIONS))], dim=1).cumsum(dim=0)
 
 
-def shares(counts: Tensor) -> Tensor:
+def fate_shares(counts: Tensor) -> Tensor:
     """From a tally, the shares of masked, random and kept among the chosen tokens. NaN until one is chosen."""
     chosen = counts[..., 1:]
     return chosen / chosen.sum(dim=-1, keepdim=True)
 
 
-def over_epochs(fates: Tensor, fresh: bool) -> Tensor:
+def over_epochs(fates: Tensor, dynamic: bool) -> Tensor:
     """(epochs, tokens): a new draw for each epoch, or the first one again and again."""
-    return fates if fresh else fates[:1].expand_as(fates)
+    return fates if dynamic else fates[:1].expand_as(fates)
 
 
 def coverage(fates: Tensor) -> list[int]:
@@ -83,36 +83,36 @@ def coverage(fates: Tensor) -> list[int]:
     return ((fates != UNTOUCHED).cumsum(dim=0) > 0).sum(dim=1).tolist()
 
 
-class Strategy(NamedTuple):
+class MaskingStrategy(NamedTuple):
     name: str
-    masking: Masking
+    masking: MaskingConfig
 
 
-def strategies(masking: Masking) -> list[Strategy]:
+def strategies(masking: MaskingConfig) -> list[MaskingStrategy]:
     """With one seed they all choose the same positions, and differ only in what they put there."""
     split = "/".join(f"{100 * share:.0f}" for share in masking.split)
     return [
-        Strategy(f"{split} by token", masking),
-        Strategy("Always masked", replace(masking, split=(1, 0, 0))),
-        Strategy("Always random", replace(masking, split=(0, 1, 0))),
-        Strategy(f"{split} by sentence", replace(masking, per_sentence=True)),
+        MaskingStrategy(f"{split} by token", masking),
+        MaskingStrategy("Always masked", replace(masking, split=(1, 0, 0))),
+        MaskingStrategy("Always random", replace(masking, split=(0, 1, 0))),
+        MaskingStrategy(f"{split} by sentence", replace(masking, per_sentence=True)),
     ]
 
 
-def score_draw(reader: Reader, encoded: Encoded, masking: Masking, seed: int) -> pd.DataFrame:
+def mlm_losses(model: LoadedModel, encoded: Encoded, masking: MaskingConfig, seed: int) -> pd.DataFrame:
     """The model's guess and loss at each chosen position. Their mean is the masked-word loss of pre-training."""
-    tokenizer = reader.tokenizer
-    shown, fates = (rows[0] for rows in draw(reader, encoded, masking, seed))
+    tokenizer = model.tokenizer
+    shown, fates = (rows[0] for rows in sample_masks(model, encoded, masking, seed))
     chosen = (fates != UNTOUCHED).nonzero()[:, 0].tolist()
-    corrupted = swapped(tokenizer, encoded, {position: int(shown[position]) for position in chosen})
-    logits = word_scores(reader, reader.run([corrupted])[0, chosen])
+    corrupted = replace_tokens(tokenizer, encoded, {position: int(shown[position]) for position in chosen})
+    logits = lm_logits(model, model.run([corrupted])[0, chosen])
     originals, guesses = torch.tensor(encoded.ids)[chosen], logits.argmax(dim=-1)
     return pd.DataFrame(
         {
             "position": chosen,
             "token": [encoded.labels[position] for position in chosen],
             "shown": [corrupted.labels[position] for position in chosen],
-            "fate": [FATES[fate] for fate in fates[chosen]],
+            "fate": [MASK_ACTIONS[fate] for fate in fates[chosen]],
             "guess": [tokenizer.token(guess) for guess in guesses.tolist()],
             "right": (guesses == originals).tolist(),
             "loss": functional.cross_entropy(logits, originals, reduction="none").tolist(),
@@ -120,5 +120,5 @@ def score_draw(reader: Reader, encoded: Encoded, masking: Masking, seed: int) ->
     )
 
 
-def score_strategies(reader: Reader, encoded: Encoded, masking: Masking, seed: int) -> dict[str, pd.DataFrame]:
-    return {name: score_draw(reader, encoded, other, seed) for name, other in strategies(masking)}
+def mlm_losses_by_strategy(model: LoadedModel, encoded: Encoded, masking: MaskingConfig, seed: int) -> dict[str, pd.DataFrame]:
+    return {name: mlm_losses(model, encoded, other, seed) for name, other in strategies(masking)}

@@ -7,8 +7,8 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from bertviz_core.analysis.progress import Progress, silent
-from bertviz_core.analysis.reader import Reader
+from bertviz_core.analysis.progress import Progress, no_progress
+from bertviz_core.analysis.reader import LoadedModel
 from bertviz_core.analysis.trace import Trace, trace
 from bertviz_core.errors import EmptyTextError
 from bertviz_core.model.heads import IS_NEXT, NOT_NEXT
@@ -16,23 +16,23 @@ from bertviz_core.model.tap import Recorder, Tap, no_tap, replace
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.sentences import sentences_in
 
-STAND_IN = "Penguins live in Antarctica."
+DEFAULT_SENTENCE_B = "Penguins live in Antarctica."
 BATCH_TOKENS = 1024
 
 
-def encode_pair(reader: Reader, first: str, second: str, truncate: bool = False) -> Encoded:
-    encoded = reader.tokenizer.encode(first, second, truncate)
+def encode_pair(model: LoadedModel, first: str, second: str, truncate: bool = False) -> Encoded:
+    encoded = model.tokenizer.encode(first, second, truncate)
     if len(encoded.texts) < 2:
         raise EmptyTextError("Next-sentence prediction needs two sentences, and one of them is empty. Give both.")
     return encoded
 
 
-def next_sentence(reader: Reader, first: str, second: str, truncate: bool = False) -> float:
+def next_sentence_probability(model: LoadedModel, first: str, second: str, truncate: bool = False) -> float:
     """P(IsNext): the probability that the model gives to `second` following `first`."""
-    return float(is_next(pair_logits(reader, [encode_pair(reader, first, second, truncate)]))[0])
+    return float(is_next_probability(nsp_logits(model, [encode_pair(model, first, second, truncate)]))[0])
 
 
-def is_next(logits: Tensor) -> Tensor:
+def is_next_probability(logits: Tensor) -> Tensor:
     """(..., 2) logits to P(IsNext)."""
     return logits.double().softmax(dim=-1)[..., IS_NEXT]
 
@@ -43,8 +43,8 @@ def segment_tap(segments: bool) -> Tap:
 
 
 @torch.no_grad()
-def pair_logits(
-    reader: Reader, inputs: Sequence[Encoded], segments: bool = True, progress: Progress = silent
+def nsp_logits(
+    model: LoadedModel, inputs: Sequence[Encoded], segments: bool = True, progress: Progress = no_progress
 ) -> Tensor:
     """(inputs, 2). Inputs of like length share a batch, so that little of the work is padding."""
     order = sorted(range(len(inputs)), key=lambda index: -len(inputs[index]))
@@ -53,40 +53,40 @@ def pair_logits(
         progress(len(inputs) - len(order), len(inputs))
         size = max(1, BATCH_TOKENS // len(inputs[order[0]]))
         batch, order = order[:size], order[size:]
-        hidden = reader.run([inputs[index] for index in batch], segment_tap(segments))
-        logits[batch] = reader.network.nsp_logits(hidden).cpu()
-    return reader.finite(logits)
+        hidden = model.run([inputs[index] for index in batch], segment_tap(segments))
+        logits[batch] = model.network.nsp_logits(hidden).cpu()
+    return model.check_finite(logits)
 
 
-def complete_pair(reader: Reader, text: str, pair: str) -> tuple[Encoded, str]:
+def complete_pair(model: LoadedModel, text: str, pair: str) -> tuple[Encoded, str]:
     """A pair from whatever was typed, and a remark if B had to be found for it."""
-    encoded = reader.tokenizer.encode(text, pair, truncate=True)
+    encoded = model.tokenizer.encode(text, pair, truncate=True)
     if len(encoded.texts) == 2:
         return encoded, ""
     first, *rest = sentences_in(encoded.texts[0]) or encoded.texts
-    if rest and len((split := reader.tokenizer.encode(first, " ".join(rest), truncate=True)).texts) == 2:
+    if rest and len((split := model.tokenizer.encode(first, " ".join(rest), truncate=True)).texts) == 2:
         return split, "One box is empty, so A is your first sentence and B is the rest."
-    remark = f"One box is empty, so B is a stand-in: “{STAND_IN}” Type your own."
-    return encode_pair(reader, encoded.texts[0], STAND_IN, truncate=True), remark
+    remark = f"One box is empty, so B is a stand-in: “{DEFAULT_SENTENCE_B}” Type your own."
+    return encode_pair(model, encoded.texts[0], DEFAULT_SENTENCE_B, truncate=True), remark
 
 
 @dataclass(frozen=True)
-class Verdict:
-    summary: Tensor  # (width,): the last layer's vector at [CLS]
+class NspPrediction:
+    cls_vector: Tensor  # (width,): the last layer's vector at [CLS]
     pooled: Tensor  # (width,)
     logits: Tensor  # (2,)
 
     @property
     def probability(self) -> float:
-        return float(is_next(self.logits))
+        return float(is_next_probability(self.logits))
 
 
 @torch.no_grad()
-def verdict(reader: Reader, first: str, second: str, segments: bool = True) -> Verdict:
-    seen = Recorder("pooled")
-    hidden = reader.run([encode_pair(reader, first, second, truncate=True)], segment_tap(segments))
-    logits = reader.finite(reader.network.nsp_logits(hidden, seen))
-    return Verdict(hidden[0, 0].cpu().clone(), seen["pooled"][0].cpu(), logits[0].cpu())
+def predict_nsp(model: LoadedModel, first: str, second: str, segments: bool = True) -> NspPrediction:
+    recorder = Recorder("pooled")
+    hidden = model.run([encode_pair(model, first, second, truncate=True)], segment_tap(segments))
+    logits = model.check_finite(model.network.nsp_logits(hidden, recorder))
+    return NspPrediction(hidden[0, 0].cpu().clone(), recorder["pooled"][0].cpu(), logits[0].cpu())
 
 
 def variations(first: str, second: str, segments: bool) -> dict[str, tuple[str, str, bool]]:
@@ -102,17 +102,17 @@ def variations(first: str, second: str, segments: bool) -> dict[str, tuple[str, 
     return found | {"No segment ids" if segments else "With segment ids": (first, second, not segments)}
 
 
-def varied_verdicts(reader: Reader, first: str, second: str, segments: bool) -> dict[str, Verdict]:
-    return {name: verdict(reader, *arguments) for name, arguments in variations(first, second, segments).items()}
+def predict_variations(model: LoadedModel, first: str, second: str, segments: bool) -> dict[str, NspPrediction]:
+    return {name: predict_nsp(model, *arguments) for name, arguments in variations(first, second, segments).items()}
 
 
-def verdict_table(verdicts: Mapping[str, Verdict]) -> pd.DataFrame:
-    rows = [(name, *found.logits[[IS_NEXT, NOT_NEXT]].tolist(), found.probability) for name, found in verdicts.items()]
+def variation_table(predictions: Mapping[str, NspPrediction]) -> pd.DataFrame:
+    rows = [(name, *found.logits[[IS_NEXT, NOT_NEXT]].tolist(), found.probability) for name, found in predictions.items()]
     return pd.DataFrame(rows, columns=["change", "IsNext logit", "NotNext logit", "P(IsNext)"])
 
 
 @dataclass(frozen=True)
-class Crossing:
+class CrossSegmentAttention:
     trace: Trace
     share: Tensor  # (layers, heads): how much of a word's attention goes to the other sentence's words, on average
 
@@ -133,10 +133,10 @@ class Crossing:
         return pd.DataFrame(rows, columns=["layer", "head", "share"])
 
 
-def crossing(reader: Reader, first: str, second: str, segments: bool = True) -> Crossing:
+def cross_segment_attention(model: LoadedModel, first: str, second: str, segments: bool = True) -> CrossSegmentAttention:
     """[CLS] and [SEP] count for neither sentence: heads rest on them, which would pass for reading across."""
-    encoded = encode_pair(reader, first, second, truncate=True)
-    traced = trace(reader, encoded, segment_tap(segments))
+    encoded = encode_pair(model, first, second, truncate=True)
+    traced = trace(model, encoded, segment_tap(segments))
     side, word = torch.tensor(encoded.segments), ~torch.tensor(encoded.special)
     across = (side[:, None] != side) & word[:, None] & word
-    return Crossing(traced, traced.attention.flatten(2) @ across.flatten().float() / word.sum().clamp(min=1))
+    return CrossSegmentAttention(traced, traced.attention.flatten(2) @ across.flatten().float() / word.sum().clamp(min=1))

@@ -5,39 +5,39 @@ from operator import add
 
 from torch import Tensor
 
-from bertviz_core.analysis.next_sentence_sets import LABELS, SentenceMap, TrainingSet
-from bertviz_core.wording import Reading, chance, counted, number, operands, percent, reading, require_finite
+from bertviz_core.analysis.next_sentence_sets import LABELS, PairMatrix, NspTrainingSet
+from bertviz_core.wording import Reading, format_prob, counted, number, operands, percent, reading, require_finite
 
-KINDS = {
+PAIR_KINDS = {
     "next": "{next} true next sentences",
     "same": "{same} others from the same document",
     "other": "{other} from the other document",
 }
-TIES = " A tie counts as IsNext: {ties} tied."
+TIE_NOTE = " A tie counts as IsNext: {ties} tied."
 
 
-def _says(probability: float) -> str:
+def _predicted_label(probability: float) -> str:
     """Empty if it is too close to call: beside 0.500, either label would look wrong."""
     require_finite(probability)
     return "" if round(probability, 3) == 0.5 else LABELS[probability > 0.5]
 
 
 def answer(probability: float, start: str) -> Reading:
-    label = _says(probability)
+    label = _predicted_label(probability)
     return reading(
         ("The model says {label}" if label else "The model is undecided")
         + ": P(IsNext) = {probability}. It reads that from the vector at {start} alone.",
         label=label,
-        probability=chance(probability),
+        probability=format_prob(probability),
         start=start,
     )
 
 
-def changes(probability: float, changed: Mapping[str, float]) -> Reading:
+def variations(probability: float, changed: Mapping[str, float]) -> Reading:
     """`changed` has P(IsNext) after each of `variations`."""
-    before = _says(probability)
-    others = [name for name, value in changed.items() if _says(value) not in (before, "")]
-    undecided = [name for name, value in changed.items() if before and not _says(value)]
+    before = _predicted_label(probability)
+    others = [name for name, value in changed.items() if _predicted_label(value) not in (before, "")]
+    undecided = [name for name, value in changed.items() if before and not _predicted_label(value)]
     parts = ["Change one thing at a time."]
     if others:
         parts.append("The answer flips for: {others}." if before else "The model makes up its mind for: {others}.")
@@ -49,7 +49,7 @@ def changes(probability: float, changed: Mapping[str, float]) -> Reading:
     return reading(" ".join(parts), others="; ".join(others), undecided="; ".join(undecided))
 
 
-def across(share: Tensor, layer: int, head: int) -> Reading:
+def cross_sentence_attention(share: Tensor, layer: int, head: int) -> Reading:
     """`share` is (layers, heads), and both count from 1 here."""
     return reading(
         "In layer {layer}, head {head}, words give {share} of their attention to the other sentence's words. "
@@ -61,14 +61,14 @@ def across(share: Tensor, layer: int, head: int) -> Reading:
     )
 
 
-def loss_terms(word_loss: float, next_loss: float) -> list[str]:
+def loss_terms(mlm_loss: float, nsp_loss: float) -> list[str]:
     """The two losses and their sum, as they are printed."""
-    total = number(word_loss + next_loss, 3)
-    return [*operands(total, add, word_loss, next_loss, decimals=3), total]
+    total = number(mlm_loss + nsp_loss, 3)
+    return [*operands(total, add, mlm_loss, nsp_loss, decimals=3), total]
 
 
-def summed_loss(word_loss: float, next_loss: float) -> Reading:
-    words, following, total = loss_terms(word_loss, next_loss)
+def summed_loss(mlm_loss: float, nsp_loss: float) -> Reading:
+    words, following, total = loss_terms(mlm_loss, nsp_loss)
     return reading(
         "One pass answers both tasks. The chosen words' mean loss, {words}, plus the next-sentence loss, {next}, "
         "makes {total}: the one number that training lowers.",
@@ -78,26 +78,26 @@ def summed_loss(word_loss: float, next_loss: float) -> Reading:
     )
 
 
-def pairs_right(found: TrainingSet) -> Reading:
-    require_finite(found.scored["p_is_next"])
-    (right_next, wrong_not), (wrong_next, right_not) = found.confusion
-    ties = int((found.scored["p_is_next"] == 0.5).sum())
+def accuracy(pairs: NspTrainingSet) -> Reading:
+    require_finite(pairs.scored["p_is_next"])
+    (right_next, wrong_not), (wrong_next, right_not) = pairs.confusion
+    ties = int((pairs.scored["p_is_next"] == 0.5).sum())
     one_sided = 0 in (right_next + wrong_next, right_not + wrong_not)
     return reading(
         "Each A is paired with its next sentence and with one from the other document. "
         "The model gets {right} of {count} pairs right; chance is half."
-        + (TIES if ties else " It says {label} for every pair." * one_sided),
+        + (TIE_NOTE if ties else " It says {label} for every pair." * one_sided),
         right=right_next + right_not,
-        count=len(found.scored),
+        count=len(pairs.scored),
         label=LABELS[right_next > 0],
         ties=counted(ties, "pair"),
     )
 
 
-def pairs_accepted(found: SentenceMap) -> Reading:
-    counts = {kind: f"{accepted} of {count}" for kind, (accepted, count) in found.accepted.items() if count}
-    *kinds, last = (f"for {KINDS[kind]}" for kind in counts)
+def pairs_accepted(matrix: PairMatrix) -> Reading:
+    counts = {kind: f"{accepted} of {count}" for kind, (accepted, count) in matrix.accepted.items() if count}
+    *kinds, last = (f"for {PAIR_KINDS[kind]}" for kind in counts)
     listed = f"{', '.join(kinds)} and {last}" if kinds else last
     truth = "Only the first kind is right." if "next" in counts else "None of these pairs is a true one."
-    ties = int((found.gap == 0).sum())
-    return reading(f"The model says IsNext {listed}. {truth}" + TIES * bool(ties), ties=counted(ties, "pair"), **counts)
+    ties = int((matrix.logit_gap == 0).sum())
+    return reading(f"The model says IsNext {listed}. {truth}" + TIE_NOTE * bool(ties), ties=counted(ties, "pair"), **counts)

@@ -19,7 +19,7 @@ def log_odds(logits: Tensor, target: int) -> Tensor:
     return logits[..., target] - logits.masked_fill(is_target, -math.inf).logsumexp(dim=-1)
 
 
-class Output(Enum):
+class OutputKind(Enum):
     """What a head's logits, (..., answers), mean."""
 
     SOFTMAX = "the answers compete, and their probabilities sum to 1"
@@ -29,43 +29,43 @@ class Output(Enum):
     @property
     def measures(self) -> tuple[str, ...]:
         """What an explanation can follow. The first is the default."""
-        return (SCORE,) if self is Output.REGRESSION else MEASURES
+        return (SCORE,) if self is OutputKind.REGRESSION else MEASURES
 
-    def measure(self, asked: str | None = None) -> str:
-        if asked is not None and asked not in self.measures:
-            raise ExplorerError(f"The measure must be {' or '.join(self.measures)}, not {quoted(asked)}.")
-        return asked or self.measures[0]
+    def resolve_measure(self, measure: str | None = None) -> str:
+        if measure is not None and measure not in self.measures:
+            raise ExplorerError(f"The measure must be {' or '.join(self.measures)}, not {quoted(measure)}.")
+        return measure or self.measures[0]
 
     def probabilities(self, logits: Tensor) -> Tensor:
-        if self is Output.REGRESSION:
+        if self is OutputKind.REGRESSION:
             return torch.full_like(logits, math.nan)
-        return logits.softmax(dim=-1) if self is Output.SOFTMAX else logits.sigmoid()
+        return logits.softmax(dim=-1) if self is OutputKind.SOFTMAX else logits.sigmoid()
 
-    def shown(self, logits: Tensor) -> Tensor:
+    def display_values(self, logits: Tensor) -> Tensor:
         """Every answer in the default measure."""
-        return logits if self is Output.REGRESSION else self.probabilities(logits)
+        return logits if self is OutputKind.REGRESSION else self.probabilities(logits)
 
-    def followed(self, logits: Tensor, target: int) -> Tensor:
+    def target_score(self, logits: Tensor, target: int) -> Tensor:
         """One answer's log-odds, or its score. Under a sigmoid, the logit is the log-odds."""
-        return log_odds(logits, target) if self is Output.SOFTMAX else logits[..., target]
+        return log_odds(logits, target) if self is OutputKind.SOFTMAX else logits[..., target]
 
 
-def sentence_output(config: Config) -> Output:
+def classifier_output(config: Config) -> OutputKind:
     """The rule of transformers' text-classification pipeline."""
     if config.problem_type == REGRESSION:
-        return Output.REGRESSION
-    return Output.SIGMOID if config.problem_type == MULTI_LABEL or len(config.labels) == 1 else Output.SOFTMAX
+        return OutputKind.REGRESSION
+    return OutputKind.SIGMOID if config.problem_type == MULTI_LABEL or len(config.labels) == 1 else OutputKind.SOFTMAX
 
 
-def measured(odds: Tensor, measure: str) -> Tensor:
+def to_measure(score: Tensor, measure: str) -> Tensor:
     """What `Output.followed` gave, in a measure."""
     if measure not in (*MEASURES, SCORE):
         raise ExplorerError(f"The measure must be {' or '.join(MEASURES)}, not {quoted(measure)}.")
-    return odds.sigmoid() if measure == "probability" else odds
+    return score.sigmoid() if measure == "probability" else score
 
 
-def fall(before: Tensor, after: Tensor, measure: str) -> Tensor:
+def score_drop(before: Tensor, after: Tensor, measure: str) -> Tensor:
     """`measured(before) − measured(after)`. Near 1 it is taken from 1 − p, which keeps its digits there."""
     before, after = before.double(), after.double()
-    from_top = measured(-after, measure) - measured(-before, measure)
-    return torch.where(before > 0, from_top, measured(before, measure) - measured(after, measure))
+    from_top = to_measure(-after, measure) - to_measure(-before, measure)
+    return torch.where(before > 0, from_top, to_measure(before, measure) - to_measure(after, measure))

@@ -7,63 +7,63 @@ from typing import cast
 import torch
 from torch import Tensor
 
-from bertviz_core.analysis.flow import Flow, Link, flow, read_out, vectors_without
-from bertviz_core.analysis.flow_batch import flows, last_vectors_without, read_outs
-from bertviz_core.analysis.flow_long import flow_layer_by_layer
-from bertviz_core.analysis.layer import Switches, follow, run_layer
-from bertviz_core.analysis.outputs import Output
-from bertviz_core.analysis.overview_values import Answer as Answer
+from bertviz_core.analysis.flow import LinkAttribution, Link, attribute_links, logit_lens, ablated_hidden_states
+from bertviz_core.analysis.flow_batch import batched_flow, batched_final_hidden_without, batched_logit_lens
+from bertviz_core.analysis.flow_long import checkpointed_flow
+from bertviz_core.analysis.layer import LayerSwitches, token_activations, run_layer
+from bertviz_core.analysis.outputs import OutputKind
+from bertviz_core.analysis.overview_values import ScoredAnswer as ScoredAnswer
 from bertviz_core.analysis.overview_values import Outcome as Outcome
 from bertviz_core.analysis.overview_values import Overview as Overview
-from bertviz_core.analysis.overview_values import loudest
-from bertviz_core.analysis.question import Question, answer_name, output_of, pose
-from bertviz_core.analysis.reader import Reader
+from bertviz_core.analysis.overview_values import strongest_of
+from bertviz_core.analysis.question import Question, answer_name, output_kind, make_target
+from bertviz_core.analysis.reader import LoadedModel
 from bertviz_core.model.attention import make_attn_mask
 from bertviz_core.model.block import Block
 from bertviz_core.model.fast_paths import attention_sublayer
 from bertviz_core.model.tap import Recorder
-from bertviz_core.wording import TIE
+from bertviz_core.wording import TIE_TOLERANCE
 
 MAX_ROWS, MAX_LINKS, MAX_ANSWERS = 16, 45, 5
-STRIP = 16  # how many of a vector's numbers are shown
-LONG = 200  # tokens, past which there is memory to be saved
+STRIP_LENGTH = 16  # how many of a vector's numbers are shown
+CHECKPOINTING_MIN_TOKENS = 200  # tokens, past which there is memory to be saved
 
-Asked = tuple[str, str, str, int | None, int | None]  # text, pair, task, position, answer
+Query = tuple[str, str, str, int | None, int | None]  # text, pair, task, position, answer
 
 
-def _posed(
-    reader: Reader, text: str, pair: str, task: str, token: int | None, target: int | None
+def _make_question(
+    model: LoadedModel, text: str, pair: str, task: str, token: int | None, target: int | None
 ) -> tuple[Question, bool]:
     """Only a passage's answer needs a pass of its own to be found. Any other is found on the way."""
-    found_on_the_way = target is None and task != "answer"
-    return pose(reader, text, pair, task, token, 0 if found_on_the_way else target, True), found_on_the_way
+    follow_top = target is None and task != "answer"
+    return make_target(model, text, pair, task, token, 0 if follow_top else target, True), follow_top
 
 
-def ask(
-    reader: Reader, text: str, pair: str, task: str, token: int | None, target: int | None, save_memory: bool = False
-) -> Flow:
-    question, follow_top = _posed(reader, text, pair, task, token, target)
-    in_layers = save_memory and len(question.encode(reader)) > LONG
-    return (flow_layer_by_layer if in_layers else flow)(reader, question, follow_top)
+def query_flow(
+    model: LoadedModel, text: str, pair: str, task: str, token: int | None, target: int | None, save_memory: bool = False
+) -> LinkAttribution:
+    question, follow_top = _make_question(model, text, pair, task, token, target)
+    use_checkpointing = save_memory and len(question.encode(model)) > CHECKPOINTING_MIN_TOKENS
+    return (checkpointed_flow if use_checkpointing else attribute_links)(model, question, follow_top)
 
 
-def ask_together(reader: Reader, asked: Sequence[Asked]) -> list[Flow]:
-    return flows(reader, *zip(*(_posed(reader, *one) for one in asked), strict=True))
+def query_flows(model: LoadedModel, queries: Sequence[Query]) -> list[LinkAttribution]:
+    return batched_flow(model, *zip(*(_make_question(model, *one) for one in queries), strict=True))
 
 
-def outcome(reader: Reader, found: Flow, cuts: Sequence[Link] = (), by_layer: bool = True) -> Outcome:
-    vectors = vectors_without(reader, found.question, cuts, found.vectors)
-    return _outcome(
-        reader, found, read_out(reader, found.question, vectors[1:] if by_layer else vectors[-1:]), by_layer
+def outcome_with_cuts(model: LoadedModel, result: LinkAttribution, cuts: Sequence[Link] = (), by_layer: bool = True) -> Outcome:
+    vectors = ablated_hidden_states(model, result.question, cuts, result.hidden_states)
+    return _outcome_from_logits(
+        model, result, logit_lens(model, result.question, vectors[1:] if by_layer else vectors[-1:]), by_layer
     )
 
 
-def _outcome(reader: Reader, found: Flow, logits: Tensor, by_layer: bool) -> Outcome:
-    question, output = found.question, output_of(reader, found.question)
-    shown, intact = output.shown(logits.double()), output.shown(found.logits.double())
+def _outcome_from_logits(model: LoadedModel, result: LinkAttribution, logits: Tensor, by_layer: bool) -> Outcome:
+    question, output = result.question, output_kind(model, result.question)
+    shown, intact = output.display_values(logits.double()), output.display_values(result.logits.double())
 
-    def answer(number: int, layer: int = -1) -> Answer:
-        return Answer(number, answer_name(reader, question, number), float(shown[layer, number]))
+    def answer(number: int, layer: int = -1) -> ScoredAnswer:
+        return ScoredAnswer(number, answer_name(model, question, number), float(shown[layer, number]))
 
     top = logits[-1].topk(min(MAX_ANSWERS, int(logits[-1].isfinite().sum()))).indices.tolist()
     top = top if question.target in top else [*top[:-1], question.target]
@@ -74,7 +74,7 @@ def _outcome(reader: Reader, found: Flow, logits: Tensor, by_layer: bool) -> Out
     )
 
 
-def strongest(effects: Tensor, count: int) -> list[tuple[int, int, int, float]]:
+def strongest_links(effects: Tensor, count: int) -> list[tuple[int, int, int, float]]:
     """Of (layers, targets, sources) effects, as (layer from 1, source, target, effect)."""
     best = effects.abs().flatten().topk(min(count, effects.numel())).indices
     places = zip(*(index.tolist() for index in torch.unravel_index(best, effects.shape)), strict=True)
@@ -83,13 +83,13 @@ def strongest(effects: Tensor, count: int) -> list[tuple[int, int, int, float]]:
 
 def rows_to_show(effects: Tensor, always: Sequence[int]) -> list[int]:
     """The tokens on the strongest links. Each run of folded tokens takes a row too."""
-    loudness = torch.maximum(effects.abs().amax(dim=(0, 1)), effects.abs().amax(dim=(0, 2)))
-    if len(loudness) <= MAX_ROWS:
-        return list(range(len(loudness)))
+    strength = torch.maximum(effects.abs().amax(dim=(0, 1)), effects.abs().amax(dim=(0, 2)))
+    if len(strength) <= MAX_ROWS:
+        return list(range(len(strength)))
     rows = set(always)
-    for position in loudness.argsort(descending=True, stable=True).tolist():
+    for position in strength.argsort(descending=True, stable=True).tolist():
         wider = rows | {position}
-        folds = sum(before + 1 not in wider for before in (-1, *wider) if before + 1 < len(loudness))
+        folds = sum(before + 1 not in wider for before in (-1, *wider) if before + 1 < len(strength))
         rows = wider if len(wider) + folds <= MAX_ROWS else rows
     return sorted(rows)
 
@@ -99,89 +99,89 @@ def _strongest_by_layer(effects: Tensor) -> list[tuple[int, int, int, float]]:
     tokens = effects.shape[-1]
     between_two = (effects * ~torch.eye(tokens, dtype=torch.bool)).flatten(1)
     best = between_two.abs().topk(1).indices
-    found = zip(best[:, 0].tolist(), between_two.gather(1, best)[:, 0].tolist(), strict=True)
-    return [(layer, at % tokens, at // tokens, effect) for layer, (at, effect) in enumerate(found, start=1)]
+    places = zip(best[:, 0].tolist(), between_two.gather(1, best)[:, 0].tolist(), strict=True)
+    return [(layer, at % tokens, at // tokens, effect) for layer, (at, effect) in enumerate(places, start=1)]
 
 
-def overview(reader: Reader, found: Flow) -> Overview:
-    return overviews(reader, [found])[0]
+def make_overview(model: LoadedModel, result: LinkAttribution) -> Overview:
+    return make_overviews(model, [result])[0]
 
 
-def overviews(reader: Reader, found: Sequence[Flow]) -> list[Overview]:
+def make_overviews(model: LoadedModel, results: Sequence[LinkAttribution]) -> list[Overview]:
     """The head reads, for all at once, each layer's output and then the last one's without the featured link."""
-    by_layer = [_strongest_by_layer(one.effects) for one in found]
-    cut = last_vectors_without(reader, found, [*map(loudest, by_layer)])
-    vectors = [torch.cat([one.vectors[1:], last]) for one, last in zip(found, cut, strict=True)]
-    logits = read_outs(reader, [one.question for one in found], vectors)
-    return [_overview(reader, *each) for each in zip(found, by_layer, logits, strict=True)]
+    by_layer = [_strongest_by_layer(one.effects) for one in results]
+    cut = batched_final_hidden_without(model, results, [*map(strongest_of, by_layer)])
+    vectors = [torch.cat([one.hidden_states[1:], last]) for one, last in zip(results, cut, strict=True)]
+    logits = batched_logit_lens(model, [one.question for one in results], vectors)
+    return [_assemble_overview(model, *each) for each in zip(results, by_layer, logits, strict=True)]
 
 
-def _overview(reader: Reader, found: Flow, by_layer: list[tuple[int, int, int, float]], logits: Tensor) -> Overview:
-    question, encoded = found.question, found.question.encode(reader)
-    rows = rows_to_show(found.effects, [question.position, *loudest(by_layer)[1:]])
-    among = strongest(found.effects[:, rows][:, :, rows], MAX_LINKS)
+def _assemble_overview(model: LoadedModel, result: LinkAttribution, by_layer: list[tuple[int, int, int, float]], logits: Tensor) -> Overview:
+    question, encoded = result.question, result.question.encode(model)
+    rows = rows_to_show(result.effects, [question.position, *strongest_of(by_layer)[1:]])
+    among = strongest_links(result.effects[:, rows][:, :, rows], MAX_LINKS)
     return Overview(
         task=question.task,
-        is_score=output_of(reader, question) is Output.REGRESSION,
-        width=reader.config.width,
+        is_score=output_kind(model, question) is OutputKind.REGRESSION,
+        width=model.config.width,
         texts=encoded.texts,
         tokens=encoded.labels,
         ids=encoded.ids,
         position=question.position,
         rows=rows,
-        strips=[_strip(vector) for vector in found.vectors[0, rows]],
+        strips=[_strip(vector) for vector in result.hidden_states[0, rows]],
         links=[(layer, rows[source], rows[target], effect) for layer, source, target, effect in among if effect],
         by_layer=by_layer,
-        outcome=_outcome(reader, found, logits[:-1], by_layer=True),
-        without_featured=_outcome(reader, found, logits[-1:], by_layer=False),
-        reads_all=question.reads_all,
-        adds_positions=reader.config.positions == "learned",
+        outcome=_outcome_from_logits(model, result, logits[:-1], by_layer=True),
+        without_featured=_outcome_from_logits(model, result, logits[-1:], by_layer=False),
+        reads_all=question.pools_all_tokens,
+        adds_positions=model.config.positions == "learned",
     )
 
 
 def _strip(vector: Tensor) -> list[float]:
-    return [float(f"{value:.3g}") for value in vector[:STRIP].tolist()]
+    return [float(f"{value:.3g}") for value in vector[:STRIP_LENGTH].tolist()]
 
 
 @dataclass(frozen=True)
-class Step:
+class VectorStep:
     name: str
     strip: list[float]
     length: float
 
 
 @dataclass(frozen=True)
-class OpenLayer:
+class LayerDetail:
     """One token's way through one layer, with no link cut."""
 
     looks_at: list[tuple[int, float]]  # the top three positions by the heads' mean attention, and any that tie
-    steps: list[Step]
+    steps: list[VectorStep]
     best_head: int  # from 1: the one that gives most weight to the source that was asked about
 
 
-def open_layer(reader: Reader, found: Flow, layer: int, token: int, source: int | None = None) -> OpenLayer:
-    run = run_layer(reader, found.vectors, layer, Switches())
-    way, mean = follow(reader, run, 1, token), run.seen["weights"][:, token].mean(dim=0)
-    first, second = way.after_attention, way.after_feed_forward
+def layer_detail(model: LoadedModel, result: LinkAttribution, layer: int, token: int, source: int | None = None) -> LayerDetail:
+    run = run_layer(model, result.hidden_states, layer, LayerSwitches())
+    activations, mean = token_activations(model, run, 1, token), run.activations["weights"][:, token].mean(dim=0)
+    first, second = activations.after_attention, activations.after_feed_forward
     middle = {"attention": first.added, "sum": first.total, "norm": first.result, "feed-forward": second.added}
     before = (
-        {"first norm": way.inputs[token]} if reader.config.pre_norm and (layer > 1 or reader.config.first_norm) else {}
+        {"first norm": activations.attention_input[token]} if model.config.pre_norm and (layer > 1 or model.config.first_norm) else {}
     )
     vectors = {"input": first.kept, **before, **middle, "output": second.result}
     third = mean.topk(min(3, len(mean))).values[-1]
-    top = mean.topk(int((mean >= third * (1 - TIE)).sum()))
-    return OpenLayer(
+    top = mean.topk(int((mean >= third * (1 - TIE_TOLERANCE)).sum()))
+    return LayerDetail(
         [(at, weight) for at, weight in zip(top.indices.tolist(), top.values.tolist(), strict=True) if weight],
-        [Step(name, _strip(vector), float(vector.norm())) for name, vector in vectors.items()],
-        int(run.seen["weights"][:, token, int(top.indices[0]) if source is None else source].argmax()) + 1,
+        [VectorStep(name, _strip(vector), float(vector.norm())) for name, vector in vectors.items()],
+        int(run.activations["weights"][:, token, int(top.indices[0]) if source is None else source].argmax()) + 1,
     )
 
 
 @torch.no_grad()
-def best_head(reader: Reader, found: Flow, link: Link) -> int:
+def best_head(model: LoadedModel, result: LinkAttribution, link: Link) -> int:
     """From 1: the one that gives this link most weight."""
-    (layer, source, target), seen = link, Recorder("weights")
-    x = found.vectors[layer - 1 : layer].to(reader.device)
-    block = cast(Block, reader.network.layers[layer - 1])
-    attention_sublayer(block, x, make_attn_mask(x, None, reader.config.causal), seen, slice(target, target + 1))
-    return int(seen["weights"][0, :, 0, source].argmax()) + 1
+    (layer, source, target), recorder = link, Recorder("weights")
+    x = result.hidden_states[layer - 1 : layer].to(model.device)
+    block = cast(Block, model.network.layers[layer - 1])
+    attention_sublayer(block, x, make_attn_mask(x, None, model.config.causal), recorder, slice(target, target + 1))
+    return int(recorder["weights"][0, :, 0, source].argmax()) + 1

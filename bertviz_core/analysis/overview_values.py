@@ -6,7 +6,7 @@ Link = tuple[int, int, int]  # the layer, from 1; then the positions of the sour
 
 
 @dataclass(frozen=True)
-class Answer:
+class ScoredAnswer:
     number: int  # a token's id, a label's number or a position
     name: str
     value: float  # its probability, or a regression's score
@@ -16,10 +16,10 @@ class Answer:
 class Outcome:
     """What the model says, with some links cut or none."""
 
-    followed: Answer
-    top: list[Answer]
+    followed: ScoredAnswer
+    top: list[ScoredAnswer]
     intact: list[float]  # the same answers, with nothing cut
-    guesses: list[Answer]  # after each layer; empty if they were not asked for
+    guesses: list[ScoredAnswer]  # after each layer; empty if they were not asked for
     tied_layers: list[int] = field(default_factory=list)  # from 1: those whose guess is only one of several that tie
 
 
@@ -44,8 +44,8 @@ class Overview:
     @property
     def featured(self) -> Link:
         """The strongest link between two tokens."""
-        return loudest(self.by_layer)
+        return strongest_of(self.by_layer)
 
 
-def loudest(links: list[tuple[int, int, int, float]]) -> Link:
+def strongest_of(links: list[tuple[int, int, int, float]]) -> Link:
     return max(links, key=lambda link: abs(link[3]))[:3]

@@ -6,31 +6,31 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from bertviz_core.analysis.progress import Progress, silent
+from bertviz_core.analysis.progress import Progress, no_progress
 
-FIRST_STRETCHES = 8
-MOST_STEPS = 129
+INITIAL_INTERVALS = 8
+MAX_STEPS = 129
 TOLERANCE = 0.01  # of the score's whole range along the path
 
-Probe = Callable[[list[float]], tuple[Tensor, Tensor]]  # places to their scores, and to (places, parts) gradients
-Stretch = tuple[float, float]
+ScoreAndGradient = Callable[[list[float]], tuple[Tensor, Tensor]]  # places to their scores, and to (places, parts) gradients
+Interval = tuple[float, float]
 
 
 class PathIntegral(NamedTuple):
     """Completeness: the parts of an exact integral sum to `end − start`."""
 
-    parts: Tensor
+    attributions: Tensor
     start: float
     end: float
     steps: int
-    settled: bool  # within TOLERANCE, before the steps ran out
+    converged: bool  # within TOLERANCE, before the steps ran out
 
     @property
     def total(self) -> float:
-        return float(self.parts.sum())
+        return float(self.attributions.sum())
 
 
-def integrate(probe: Probe, batch: int, progress: Progress = silent) -> PathIntegral:
+def integrate(evaluate: ScoreAndGradient, batch_size: int, progress: Progress = no_progress) -> PathIntegral:
     """Simpson's rule on each stretch. Those whose gradients least explain their change of score are halved.
 
     A Transformer's answer often appears within a hundredth of the path, which evenly spaced steps would jump over.
@@ -40,26 +40,26 @@ def integrate(probe: Probe, batch: int, progress: Progress = silent) -> PathInte
     scores: dict[float, float] = {}
     gradients: dict[float, Tensor] = {}
 
-    def area(stretch: Stretch) -> Tensor:
-        low, high = stretch
+    def area(interval: Interval) -> Tensor:
+        low, high = interval
         if not low:
             return high * gradients[high / 2]
         return (high - low) / 6 * (gradients[low] + 4 * gradients[(low + high) / 2] + gradients[high])
 
-    def error(stretch: Stretch) -> float:
-        return abs(float(area(stretch).sum()) - (scores[stretch[1]] - scores[stretch[0]]))
+    def error(interval: Interval) -> float:
+        return abs(float(area(interval).sum()) - (scores[interval[1]] - scores[interval[0]]))
 
-    stretches = list(pairwise(edge / FIRST_STRETCHES for edge in range(FIRST_STRETCHES + 1)))
+    intervals = list(pairwise(edge / INITIAL_INTERVALS for edge in range(INITIAL_INTERVALS + 1)))
     while True:
-        new = sorted({place for low, high in stretches for place in (low, (low + high) / 2, high)} - set(scores))
-        for first in range(0, len(new), batch):
-            progress(len(scores), MOST_STEPS)
-            places = new[first : first + batch]
-            for place, score, gradient in zip(places, *probe(places), strict=True):
-                scores[place], gradients[place] = float(score), gradient
-        settled = sum(map(error, stretches)) <= TOLERANCE * (max(scores.values()) - min(scores.values()))
-        if settled or len(scores) >= MOST_STEPS:
-            parts = sum(map(area, stretches[1:]), area(stretches[0]))
-            return PathIntegral(parts, scores[0], scores[1], len(scores), settled)
-        stretches.sort(key=error, reverse=True)
-        stretches[:2] = [half for low, high in stretches[:2] for half in pairwise((low, (low + high) / 2, high))]
+        new = sorted({alpha for low, high in intervals for alpha in (low, (low + high) / 2, high)} - set(scores))
+        for first in range(0, len(new), batch_size):
+            progress(len(scores), MAX_STEPS)
+            alphas = new[first : first + batch_size]
+            for alpha, score, gradient in zip(alphas, *evaluate(alphas), strict=True):
+                scores[alpha], gradients[alpha] = float(score), gradient
+        converged = sum(map(error, intervals)) <= TOLERANCE * (max(scores.values()) - min(scores.values()))
+        if converged or len(scores) >= MAX_STEPS:
+            attributions = sum(map(area, intervals[1:]), area(intervals[0]))
+            return PathIntegral(attributions, scores[0], scores[1], len(scores), converged)
+        intervals.sort(key=error, reverse=True)
+        intervals[:2] = [half for low, high in intervals[:2] for half in pairwise((low, (low + high) / 2, high))]

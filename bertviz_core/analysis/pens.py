@@ -6,47 +6,47 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from bertviz_core.analysis.reader import Reader
+from bertviz_core.analysis.reader import LoadedModel
 from bertviz_core.model.tap import KVCache
 from bertviz_core.model.transformer import Transformer
 
-KEPT = ("weights", "output")  # how the names of those activations end
-USED = tuple(f".{kind}" for kind in (*KEPT, "keys", "values"))
+RECORDED = ("weights", "output")  # how the names of those activations end
+TAPPED = tuple(f".{kind}" for kind in (*RECORDED, "keys", "values"))
 
 
-class Pen:
+class IncrementalDecoder:
     """Each token passes through the model once. Later ones find its keys and values in the cache."""
 
-    def __init__(self, reader: Reader, encoded: Tensor | None) -> None:
+    def __init__(self, model: LoadedModel, encoder_hidden: Tensor | None) -> None:
         """`encoded` are the encoder's last vectors, (1, tokens, width), if there is one."""
-        self.reader, self.encoded, self.ids = reader, encoded, list[int]()
-        self.cache = KVCache()
-        self.seen: dict[str, list[Tensor]] = defaultdict(list)  # by kind: each pass's tensors, layer after layer
+        self.model, self.encoder_hidden, self.ids = model, encoder_hidden, list[int]()
+        self.kv_cache = KVCache()
+        self.recorded: dict[str, list[Tensor]] = defaultdict(list)  # by kind: each pass's tensors, layer after layer
         self.passes: list[dict[str, Tensor]] = []
 
     def _tap(self, name: str, tensor: Tensor) -> Tensor:
-        if not name.endswith(USED):
+        if not name.endswith(TAPPED):
             return tensor
-        if (kind := name.rpartition(".")[2]) in KEPT:
-            self.seen["cross" if ".cross." in name else kind].append(tensor)
+        if (kind := name.rpartition(".")[2]) in RECORDED:
+            self.recorded["cross" if ".cross." in name else kind].append(tensor)
             return tensor
-        return self.cache(name, tensor)
+        return self.kv_cache(name, tensor)
 
     def _end_pass(self) -> None:
-        self.passes.append({kind: torch.cat(tensors) for kind, tensors in self.seen.items()})
-        self.seen.clear()
+        self.passes.append({kind: torch.cat(tensors) for kind, tensors in self.recorded.items()})
+        self.recorded.clear()
 
     @torch.inference_mode()
-    def read(self, ids: list[int], score: bool = True) -> Tensor:
+    def step(self, ids: list[int], return_logits: bool = True) -> Tensor:
         """(vocab_size,) scores for the token after these."""
-        stack: Transformer = self.reader.network.decoder or self.reader.network
-        new, first = torch.tensor([ids], device=self.reader.device), len(self.ids)
-        last = self.seen["output"][-1] = stack.decode_step(new, first, self._tap, self.encoded)  # after the final norm
-        if self.encoded is not None:
-            self.encoded = self.encoded[:, :0]  # from now on, the cache has all its keys and values
+        stack: Transformer = self.model.network.decoder or self.model.network
+        new, start_pos = torch.tensor([ids], device=self.model.device), len(self.ids)
+        last = self.recorded["output"][-1] = stack.decode_step(new, start_pos, self._tap, self.encoder_hidden)  # after the final norm
+        if self.encoder_hidden is not None:
+            self.encoder_hidden = self.encoder_hidden[:, :0]  # from now on, the cache has all its keys and values
         self.ids += ids
         self._end_pass()
-        return stack.lm_logits(last[0, -1]) if score else last
+        return stack.lm_logits(last[0, -1]) if return_logits else last
 
     def attention(self) -> Tensor:
         """(layers, heads, tokens, tokens), on the CPU like the two below."""
@@ -63,13 +63,13 @@ class Pen:
         return torch.cat([one["cross"] for one in self.passes], dim=2).cpu()
 
 
-class BridgedPen(Pen):
+class BridgedDecoder(IncrementalDecoder):
     """It reads everything again for each token, which works for every architecture."""
 
-    def read(self, ids: list[int], score: bool = True) -> Tensor:
-        network: Any = self.reader.network
+    def step(self, ids: list[int], return_logits: bool = True) -> Tensor:
+        network: Any = self.model.network
         self.ids += ids
         self.passes.clear()
-        logits = network.read_again(torch.tensor([self.ids], device=self.reader.device), self._tap, self.encoded)
+        logits = network.next_token_logits(torch.tensor([self.ids], device=self.model.device), self._tap, self.encoder_hidden)
         self._end_pass()
         return logits

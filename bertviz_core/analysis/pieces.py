@@ -6,15 +6,15 @@ from itertools import accumulate, pairwise
 from tokenizers.models import BPE, Unigram, WordPiece
 
 from bertviz_core.errors import TextError
-from bertviz_core.text.byte_level import is_blank
+from bertviz_core.text.byte_level import is_whitespace
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.tokenizer import Tokenizer
-from bertviz_core.text.typed import MAX_CHARACTERS, checked
-from bertviz_core.text.wordpiece import FIRST_TOKENS, train_wordpiece, wordpiece_tokenizer
+from bertviz_core.text.typed import MAX_CHARACTERS, validate_text
+from bertviz_core.text.wordpiece import SPECIAL_TOKENS, train_wordpiece, wordpiece_tokenizer
 
 
 @dataclass(frozen=True)
-class Run:
+class TextChunk:
     """Characters with no space between them, or a token that the tokenizer added."""
 
     typed: list[str]  # for each token, the characters that it came from
@@ -23,43 +23,43 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Search:
+class WordPieceSearch:
     """One round of WordPiece: ever shorter starts of what is left of the word, until one is in the vocabulary."""
 
     tried: list[str]
     token_id: int | None  # of the last one tried; None if not even one character is known
 
 
-def method(tokenizer: Tokenizer) -> str:
+def algorithm(tokenizer: Tokenizer) -> str:
     """How it cuts a word: "wordpiece", "bytes" or "pairs" (BPE on bytes or characters), "unigram", or "other"."""
     names = {WordPiece: "wordpiece", Unigram: "unigram", BPE: "bytes" if tokenizer.byte_level else "pairs"}
     return names.get(type(tokenizer.pipeline.model), "other")
 
 
-def own_words(tokenizer: Tokenizer, encoded: Encoded) -> Encoded:
+def with_pretokenized_words(tokenizer: Tokenizer, encoded: Encoded) -> Encoded:
     """With the words that the tokenizer cuts up. SentencePiece's run from one space to the next, and include it."""
     if not tokenizer.sentence_piece:
         places = pairwise(zip(encoded.segments, encoded.word_ids, strict=True))
         starts = [now[1] is None or now != before for before, now in places]
-        return replace(encoded, words=list(accumulate(starts, initial=0)), spelled={})
+        return replace(encoded, words=list(accumulate(starts, initial=0)), word_texts={})
     alone = [
         special
         or token_id in tokenizer.control_ids - {tokenizer.pipeline.token_to_id(tokenizer.special.unknown)}
-        or (is_blank(token) and token != "␣")
+        or (is_whitespace(token) and token != "␣")
         for token_id, token, special in zip(encoded.ids, encoded.tokens, encoded.special, strict=True)
     ]
     starts = [
         alone[at - 1]
         or alone[at]
-        or tokenizer.is_spaced(encoded.ids[at])
+        or tokenizer.has_leading_space(encoded.ids[at])
         or encoded.tokens[at] == "␣"
         or encoded.segments[at - 1] != encoded.segments[at]
         for at in range(1, len(encoded))
     ]
-    return replace(encoded, words=list(accumulate(starts, initial=0)), spelled={})
+    return replace(encoded, words=list(accumulate(starts, initial=0)), word_texts={})
 
 
-def runs(tokenizer: Tokenizer, encoded: Encoded) -> list[Run]:
+def text_chunks(tokenizer: Tokenizer, encoded: Encoded) -> list[TextChunk]:
     """The whole input, in order: every token is in exactly one run."""
     typed, starts_run = _typed_characters(encoded)
     special = set(tokenizer.special_ids.tolist())
@@ -70,14 +70,14 @@ def runs(tokenizer: Tokenizer, encoded: Encoded) -> list[Run]:
         normaliser = tokenizer.pipeline.normalizer
         text = text if is_verbatim or normaliser is None else normaliser.normalize_str(text)
         text = text.replace("▁", " ") if tokenizer.sentence_piece else text  # some normalisers write spaces so
-        return text.strip() or "".join(encoded.tokens[at] for at in positions if is_blank(encoded.tokens[at]))
+        return text.strip() or "".join(encoded.tokens[at] for at in positions if is_whitespace(encoded.tokens[at]))
 
-    found: list[Run] = []
-    for positions in own_words(tokenizer, encoded).word_positions:
-        before = Run([], "", []) if starts_run[positions[0]] else found.pop()
+    found: list[TextChunk] = []
+    for positions in with_pretokenized_words(tokenizer, encoded).word_positions:
+        before = TextChunk([], "", []) if starts_run[positions[0]] else found.pop()
         word = normalise(positions)
         characters = [typed[position] for position in positions]
-        found.append(Run(before.typed + characters, before.normalised + word, [*before.words, (word, len(positions))]))
+        found.append(TextChunk(before.typed + characters, before.normalised + word, [*before.words, (word, len(positions))]))
     return found
 
 
@@ -89,7 +89,7 @@ def _typed_characters(encoded: Encoded) -> tuple[list[str], list[bool]]:
     for at, (segment, (start, end)) in enumerate(zip(encoded.segments, encoded.spans, strict=True)):
         if segment != sentence:
             sentence, read = segment, 0
-        text, blank = encoded.texts[sentence], is_blank(encoded.tokens[at])
+        text, blank = encoded.texts[sentence], is_whitespace(encoded.tokens[at])
         # An added token, or a space that SentencePiece puts before a word, and gives that word's first letter.
         if not end or (blank and text[start:end].strip(" ␣↵⇥").strip()):
             typed.append("")
@@ -108,12 +108,12 @@ def _typed_characters(encoded: Encoded) -> tuple[list[str], list[bool]]:
     return typed, starts_run
 
 
-def longest_match(tokenizer: Tokenizer, word: str) -> list[Search]:
+def longest_match(tokenizer: Tokenizer, word: str) -> list[WordPieceSearch]:
     """WordPiece on one normalised word. Empty if the tokenizer is of another kind, or does not try so long a word."""
     model = tokenizer.pipeline.model
     if not isinstance(model, WordPiece) or len(word) > model.max_input_chars_per_word:
         return []
-    searches: list[Search] = []
+    searches: list[WordPieceSearch] = []
     while word:
         prefix = model.continuing_subword_prefix if searches else ""  # "##": this piece continues a word
         tried = []
@@ -121,25 +121,25 @@ def longest_match(tokenizer: Tokenizer, word: str) -> list[Search]:
             tried.append(prefix + word[:end])
             if (token_id := tokenizer.pipeline.token_to_id(tried[-1])) is not None:
                 break
-        searches.append(Search(tried, token_id))
+        searches.append(WordPieceSearch(tried, token_id))
         if token_id is None:  # then the whole word becomes [UNK]
             break
         word = word[end:]
     return searches
 
 
-def telling_token(encoded: Encoded, broken: bool) -> int:
+def longest_word_token(encoded: Encoded, split: bool) -> int:
     """A token to open on: the start of the longest word that is in pieces, or that is whole. Failing that, of any."""
 
-    def merit(positions: list[int]) -> tuple[bool, bool, int]:
+    def sort_key(positions: list[int]) -> tuple[bool, bool, int]:
         characters = encoded.spans[positions[-1]][1] - encoded.spans[positions[0]][0]
-        return characters > 1, (len(positions) > 1) == broken, characters
+        return characters > 1, (len(positions) > 1) == split, characters
 
-    return max(encoded.word_positions, key=merit)[0]
+    return max(encoded.word_positions, key=sort_key)[0]
 
 
 @dataclass(frozen=True)
-class Growth:
+class VocabularyGrowth:
     """A vocabulary grown on one text until every word is whole. Any start of it is a smaller vocabulary."""
 
     vocabulary: list[str]
@@ -147,18 +147,18 @@ class Growth:
     tokens_per_word: list[float]  # on that text, at each of the sizes
 
 
-def grow_vocabulary(corpus: str, points: int = 16) -> Growth:
-    vocabulary = train_wordpiece([checked(corpus)], size=3 * MAX_CHARACTERS)
-    smallest = len(FIRST_TOKENS) + sum(len(token.removeprefix("##")) == 1 for token in vocabulary)
+def grow_vocabulary(corpus: str, points: int = 16) -> VocabularyGrowth:
+    vocabulary = train_wordpiece([validate_text(corpus)], size=3 * MAX_CHARACTERS)
+    smallest = len(SPECIAL_TOKENS) + sum(len(token.removeprefix("##")) == 1 for token in vocabulary)
     if smallest == len(vocabulary):
         raise TextError("Each word of the training text is one character, so nothing can be merged. Add longer words.")
     ratio = len(vocabulary) / smallest
     sizes = sorted({round(smallest * ratio ** (step / (points - 1))) for step in range(points)})
-    return Growth(vocabulary, sizes, [tokens_per_word(read_with(vocabulary[:size], corpus)) for size in sizes])
+    return VocabularyGrowth(vocabulary, sizes, [tokens_per_word(encode_with(vocabulary[:size], corpus)) for size in sizes])
 
 
-def read_with(vocabulary: list[str], text: str, pair: str = "", longest: int = 4 * MAX_CHARACTERS) -> Encoded:
-    return wordpiece_tokenizer(vocabulary, longest).encode(text, pair, truncate=True)
+def encode_with(vocabulary: list[str], text: str, pair: str = "", max_tokens: int = 4 * MAX_CHARACTERS) -> Encoded:
+    return wordpiece_tokenizer(vocabulary, max_tokens).encode(text, pair, truncate=True)
 
 
 def count_words(encoded: Encoded) -> tuple[int, int]:
@@ -172,7 +172,7 @@ def tokens_per_word(encoded: Encoded) -> float:
     return tokens / max(words, 1)
 
 
-def alternating(encoded: Encoded) -> list[bool]:
+def alternating_shades(encoded: Encoded) -> list[bool]:
     """True for every second piece of a word, so that neighbouring pieces can be shaded apart."""
     shades = [False]
     for before, word in pairwise(encoded.words):
@@ -180,13 +180,13 @@ def alternating(encoded: Encoded) -> list[bool]:
     return shades
 
 
-def three_cuts(tokenizer: Tokenizer, encoded: Encoded) -> dict[str, list[str | None]]:
+def three_tokenizations(tokenizer: Tokenizer, encoded: Encoded) -> dict[str, list[str | None]]:
     """The text in letters, in the model's pieces, and in those words that its vocabulary has whole. None is unknown."""
     typed, unknown = _typed_characters(encoded)[0], tokenizer.special.unknown
     words = [positions for positions in encoded.word_positions if not encoded.special[positions[0]]]
     pieces = {at: None if encoded.tokens[at] == unknown else encoded.labels[at] for word in words for at in word}
     if tokenizer.sentence_piece:
-        words = [word for word in words if not is_blank(encoded.tokens[word[0]])]  # its lone space is no word
+        words = [word for word in words if not is_whitespace(encoded.tokens[word[0]])]  # its lone space is no word
     return {
         "words": [None if rest else pieces[first] for first, *rest in words],
         "letters": [letter for at in pieces for letter in typed[at] if not letter.isspace()],

@@ -9,25 +9,25 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from bertviz_core.analysis.patterns import MEASURES, Measured, link_values, measure, measure_even
-from bertviz_core.analysis.progress import Progress, silent
-from bertviz_core.analysis.reader import Reader
-from bertviz_core.analysis.sweep import batches, each_layer
+from bertviz_core.analysis.patterns import MEASURES, HeadMeasures, link_features, measure_heads, measure_uniform
+from bertviz_core.analysis.progress import Progress, no_progress
+from bertviz_core.analysis.reader import LoadedModel
+from bertviz_core.analysis.sweep import length_sorted_batches, reduce_attention
 from bertviz_core.errors import EmptyTextError
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.files.passages import Passage
 from bertviz_core.text.typed import MAX_CHARACTERS
 
-DRAWABLE = range(8, 31)  # an example of this many tokens is preferred: it says something, and fits on a screen
-MOST_ROWS = 64  # of one input, evenly spread, by which heads are compared
+PREFERRED_LENGTHS = range(8, 31)  # an example of this many tokens is preferred: it says something, and fits on a screen
+MAX_ROWS = 64  # of one input, evenly spread, by which heads are compared
 OTHER_SEGMENT = MEASURES.index("other_segment")
 
 
 @dataclass(frozen=True, eq=False)
-class Profile(Measured):
+class HeadProfile(HeadMeasures):
     """A measure that the model or the text has no use for is NaN."""
 
-    unlikeness: Tensor  # (all heads, all heads): the Hellinger distance between two heads' attention, from 0 to 1
+    distances: Tensor  # (all heads, all heads): the Hellinger distance between two heads' attention, from 0 to 1
     examples: Tensor  # (layers, heads, 10): the index of the input on which a head scores highest
     inputs: int
     tokens: int
@@ -50,67 +50,67 @@ class Profile(Measured):
         return table.assign(pattern=[pattern for layer in self.patterns() for pattern in layer])
 
 
-def encode_passage(reader: Reader, passage: Passage) -> Encoded:
-    return reader.tokenizer.encode(passage[0][:MAX_CHARACTERS], passage[1][:MAX_CHARACTERS], truncate=True)
+def encode_passage(model: LoadedModel, passage: Passage) -> Encoded:
+    return model.tokenizer.encode(passage[0][:MAX_CHARACTERS], passage[1][:MAX_CHARACTERS], truncate=True)
 
 
-def _encoded(reader: Reader, passages: Iterable[Passage]) -> Iterator[tuple[int, Encoded]]:
+def _encode_all(model: LoadedModel, passages: Iterable[Passage]) -> Iterator[tuple[int, Encoded]]:
     for index, passage in enumerate(passages):
         try:
-            yield index, encode_passage(reader, passage)
+            yield index, encode_passage(model, passage)
         except EmptyTextError:
             continue
 
 
-def _measure_batch(reader: Reader, inputs: list[Encoded]) -> tuple[Tensor, Tensor, Tensor]:
+def _measure_batch(model: LoadedModel, inputs: list[Encoded]) -> tuple[Tensor, Tensor, Tensor]:
     """Sums for each input, (batch, layers, heads, 10) and (batch, 10) for even attention; and the heads' overlap.
 
     The overlap of two rows of attention p and q is Σ √p √q: 1 if they are the same, and 0 if they share nothing.
     """
-    values = [link_values(encoded, reader.tokenizer.special.separator).to(reader.device) for encoded in inputs]
+    features = [link_features(encoded, model.tokenizer.special.separator).to(model.device) for encoded in inputs]
     roots = []
 
     def reduce(attention: Tensor) -> Tensor:
         maps = [attention[row, :, : len(encoded), : len(encoded)] for row, encoded in enumerate(inputs)]
-        rows = [found[:, :: math.ceil(found.shape[1] / MOST_ROWS)] for found in maps]
+        rows = [found[:, :: math.ceil(found.shape[1] / MAX_ROWS)] for found in maps]
         weighted = [found * found.shape[2] / found.shape[1] for found in rows]  # a row stands for those passed over
         roots.append(torch.cat([found.flatten(1) for found in weighted], dim=1).sqrt())
-        return torch.stack(list(map(measure, maps, values)))
+        return torch.stack(list(map(measure_heads, maps, features)))
 
-    sums = each_layer(reader, inputs, reduce)
-    even = torch.stack([measure_even(found, reader.config.causal) for found in values])
+    sums = reduce_attention(model, inputs, reduce)
+    uniform = torch.stack([measure_uniform(found, model.config.causal) for found in features])
     every_head = torch.cat(roots)
-    return sums.cpu(), even.cpu(), (every_head @ every_head.T).cpu()
+    return sums.cpu(), uniform.cpu(), (every_head @ every_head.T).cpu()
 
 
-def profile(reader: Reader, passages: Iterable[Passage], progress: Progress = silent) -> Profile:
+def profile_heads(model: LoadedModel, passages: Iterable[Passage], progress: Progress = no_progress) -> HeadProfile:
     """Means over all tokens; for the other segment, over the tokens of pairs."""
-    layers, heads = reader.config.layers, reader.config.heads
-    sums, even = torch.zeros(layers, heads, len(MEASURES)).double(), torch.zeros(len(MEASURES)).double()
+    layers, heads = model.config.layers, model.config.heads
+    sums, uniform = torch.zeros(layers, heads, len(MEASURES)).double(), torch.zeros(len(MEASURES)).double()
     overlap = torch.zeros(layers * heads, layers * heads).double()
     highest, examples = torch.full_like(sums, -math.inf), torch.zeros_like(sums, dtype=torch.long)
     tally: Counter[str] = Counter()
     total = len(passages) if isinstance(passages, Sized) else 0
 
-    for batch in batches(_encoded(reader, passages)):
+    for batch in length_sorted_batches(_encode_all(model, passages)):
         progress(tally["inputs"], total)
-        measured, baselines, shared = _measure_batch(reader, [encoded for _, encoded in batch])
-        sums, even, overlap = sums + measured.sum(dim=0), even + baselines.sum(dim=0), overlap + shared
+        measured, baselines, shared = _measure_batch(model, [encoded for _, encoded in batch])
+        sums, uniform, overlap = sums + measured.sum(dim=0), uniform + baselines.sum(dim=0), overlap + shared
         for (index, encoded), found in zip(batch, measured, strict=True):
             tokens = len(encoded)
             tally.update(inputs=1, tokens=tokens, paired=tokens * any(encoded.segments))
             tally.update(cut=int(encoded.dropped > 0), unknown=len(encoded.unknown))
-            merit = found.double() / tokens - (0 if tokens in DRAWABLE else 10_000)
-            highest, examples = highest.maximum(merit), examples.where(highest >= merit, index)
+            score = found.double() / tokens - (0 if tokens in PREFERRED_LENGTHS else 10_000)
+            highest, examples = highest.maximum(score), examples.where(highest >= score, index)
     if not tally["inputs"]:
         raise EmptyTextError("There is nothing to read yet. Type a few sentences.")
     progress(total, total)
 
-    counts = torch.full_like(even, tally["tokens"])
+    counts = torch.full_like(uniform, tally["tokens"])
     counts[OTHER_SEGMENT] = tally["paired"]
-    if not reader.tokenizer.special.separator:
+    if not model.tokenizer.special.separator:
         counts[MEASURES.index("sep")] = 0
-    unlikeness = (1 - overlap / tally["tokens"]).clamp(0, 1).sqrt().fill_diagonal_(0)
-    means = ((found / counts).where(counts > 0, math.nan).float() for found in (sums, even))
+    distances = (1 - overlap / tally["tokens"]).clamp(0, 1).sqrt().fill_diagonal_(0)
+    means = ((found / counts).where(counts > 0, math.nan).float() for found in (sums, uniform))
     facts = {name: tally[name] for name in ("inputs", "tokens", "cut", "unknown")}
-    return Profile(next(means), next(means), unlikeness.float(), examples, **facts)
+    return HeadProfile(next(means), next(means), distances.float(), examples, **facts)

@@ -5,5 +5,5 @@ from collections.abc import Callable
 Progress = Callable[[int, int], None]  # how much is done, and how much there is in all
 
 
-def silent(done: int, total: int) -> None:
+def no_progress(done: int, total: int) -> None:
     pass

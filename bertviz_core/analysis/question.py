@@ -9,19 +9,19 @@ import torch
 from torch import Tensor
 
 from bertviz_core.analysis import task_heads
-from bertviz_core.analysis.fill_mask import is_spaced, pieces_of
+from bertviz_core.analysis.fill_mask import has_leading_space, token_ids_of
 from bertviz_core.analysis.next_sentence import encode_pair
 from bertviz_core.analysis.outputs import MEASURES as MEASURES
-from bertviz_core.analysis.outputs import Output, sentence_output
+from bertviz_core.analysis.outputs import OutputKind, classifier_output
 from bertviz_core.analysis.outputs import log_odds as log_odds
-from bertviz_core.analysis.outputs import measured as measured
-from bertviz_core.analysis.progress import Progress, silent
-from bertviz_core.analysis.reader import Reader
-from bertviz_core.analysis.windows import Window, encode_passage, encode_whole, owner, windows
+from bertviz_core.analysis.outputs import to_measure as to_measure
+from bertviz_core.analysis.progress import Progress, no_progress
+from bertviz_core.analysis.reader import LoadedModel
+from bertviz_core.analysis.windows import Window, encode_question_and_passage, encode_whole, window_of, sliding_windows
 from bertviz_core.errors import EmptyTextError, ExplorerError, MissingHeadError, TextError, quoted
-from bertviz_core.text.blanks import SPELLINGS, encode_blanks, mask_positions, swapped
+from bertviz_core.text.blanks import MASK_SPELLINGS, encode_with_masks, mask_positions, replace_tokens
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.text.typed import checked
+from bertviz_core.text.typed import validate_text
 
 TASKS = {
     "label": "Sentence label",
@@ -46,83 +46,83 @@ class Question(NamedTuple):
     position: int  # the token whose last vector gives the answer
     target: int  # the answer that is followed: a token id, a label's number or a position
     window: int = 0  # which window of a long text is read. Positions count within it; see `text_positions`
-    uncut: bool = False  # it is longer than the checkpoint's model_max_length, and nobody asked to cut it
-    reads_all: bool = False  # the head takes in every token's vector, as a decoder or a mean does; `position` is 0
+    untruncated: bool = False  # it is longer than the checkpoint's model_max_length, and nobody asked to cut it
+    pools_all_tokens: bool = False  # the head takes in every token's vector, as a decoder or a mean does; `position` is 0
 
     @property
     def rows(self) -> slice:
         """The positions that the task's head reads. An answer's start competes with the other tokens."""
-        return slice(None) if self.task == "answer" or self.reads_all else slice(self.position, self.position + 1)
+        return slice(None) if self.task == "answer" or self.pools_all_tokens else slice(self.position, self.position + 1)
 
-    def encode(self, reader: Reader) -> Encoded:
-        encoded = read(reader, self.task, self.text, self.pair, not self.uncut)
+    def encode(self, model: LoadedModel) -> Encoded:
+        encoded = encode_for_task(model, self.task, self.text, self.pair, not self.untruncated)
         if self.task in WINDOW_TASKS:
-            return windows_of(reader, self.task, encoded)[self.window].of(encoded)
-        if self.task == "word" and reader.tokenizer.mask_id is not None:
-            return swapped(reader.tokenizer, encoded, {self.position: reader.tokenizer.mask_id})
+            return task_windows(model, self.task, encoded)[self.window].extract(encoded)
+        if self.task == "word" and model.tokenizer.mask_id is not None:
+            return replace_tokens(model.tokenizer, encoded, {self.position: model.tokenizer.mask_id})
         return encoded
 
 
-def tasks_of(reader: Reader) -> list[str]:
+def available_tasks(model: LoadedModel) -> list[str]:
     """What this checkpoint was trained to answer, with a fine-tuned job first."""
-    network = reader.network
+    network = model.network
     present = {
         "label": network.sequence_head,
-        "tag": len(reader.config.labels) > 1 and network.token_head,
+        "tag": len(model.config.labels) > 1 and network.token_head,
         "answer": network.qa_head,
-        "word": not reader.writes and network.lm_head,
-        "next-word": reader.writes,
+        "word": not model.is_causal_lm and network.lm_head,
+        "next-word": model.is_causal_lm,
         "next-sentence": network.pooler and network.nsp_head,
-        "first-word": reader.is_native and network.decoder,
+        "first-word": model.is_native and network.decoder,
     }
     return [task for task in TASKS if present[task]]
 
 
-def read(reader: Reader, task: str, text: str, pair: str, truncate: bool | None = True) -> Encoded:
+def encode_for_task(model: LoadedModel, task: str, text: str, pair: str, truncate: bool | None = True) -> Encoded:
     """The text as the task takes it. A model that writes left to right reads up to the first mask."""
     if task == "word":
-        return encode_blanks(reader.tokenizer, text, pair, truncate)
+        return encode_with_masks(model.tokenizer, text, pair, truncate)
     if task == "next-word":
-        before, *after = SPELLINGS.split(" ".join(part for part in (checked(text), checked(pair)) if part.strip()))
+        before, *after = MASK_SPELLINGS.split(" ".join(part for part in (validate_text(text), validate_text(pair)) if part.strip()))
         if after and not before.strip():
             raise EmptyTextError("This model reads only what stands before the mask. Put some words there.")
-        keeping_the_end = copy.copy(reader.tokenizer)  # the next word follows the end, so a long text loses its start
-        keeping_the_end.cuts_start = True
-        return keeping_the_end.encode(before.rstrip(" \t"), truncate=truncate)
+        left_truncating = copy.copy(model.tokenizer)  # the next word follows the end, so a long text loses its start
+        left_truncating.truncates_left = True
+        return left_truncating.encode(before.rstrip(" \t"), truncate=truncate)
     if task == "next-sentence":
-        return encode_pair(reader, text, pair, bool(truncate))
+        return encode_pair(model, text, pair, bool(truncate))
     if task == "tag":
-        return encode_whole(reader.tokenizer, text, pair)
+        return encode_whole(model.tokenizer, text, pair)
     if task != "answer":
-        return reader.tokenizer.encode(text, pair, truncate)
-    encoded = encode_passage(reader.tokenizer, text, pair, bool(truncate))
+        return model.tokenizer.encode(text, pair, truncate)
+    encoded = encode_question_and_passage(model.tokenizer, text, pair, bool(truncate))
     if len(encoded.texts) < 2:
         raise EmptyTextError("This model needs two texts: a question, and then a passage that holds the answer.")
     return encoded
 
 
-def windows_of(reader: Reader, task: str, encoded: Encoded) -> list[Window]:
+def task_windows(model: LoadedModel, task: str, encoded: Encoded) -> list[Window]:
     """The windows in which a task goes through what `read` gave."""
-    return windows(encoded, reader.tokenizer.max_tokens, repeat_first=task == "answer")
+    return sliding_windows(encoded, model.tokenizer.max_tokens, repeat_first=task == "answer")
 
 
-def text_positions(reader: Reader, question: Question) -> list[int]:
+def text_positions(model: LoadedModel, question: Question) -> list[int]:
     """For each token of `question.encode`, its position in the whole text."""
-    encoded = read(reader, question.task, question.text, question.pair, not question.uncut)
+    encoded = encode_for_task(model, question.task, question.text, question.pair, not question.untruncated)
     if question.task not in WINDOW_TASKS:
         return list(range(len(encoded)))
-    return windows_of(reader, question.task, encoded)[question.window].positions
+    return task_windows(model, question.task, encoded)[question.window].positions
 
 
-def output_of(reader: Reader, question: Question) -> Output:
-    return sentence_output(reader.config) if question.task == "label" else Output.SOFTMAX
+def output_kind(model: LoadedModel, question: Question) -> OutputKind:
+    return classifier_output(model.config) if question.task == "label" else OutputKind.SOFTMAX
 
 
-def head_logits(reader: Reader, question: Question, vectors: Tensor) -> Tensor:
+def head_logits(model: LoadedModel, question: Question, vectors: Tensor) -> Tensor:
     """The last vectors at `question.rows`, (batch, rows, width), to (batch, answers) scores."""
-    network = reader.network
+    network = model.network
     if question.task == "answer":
-        allowed = task_heads.may_answer(question.encode(reader))  # the same softmax as in `task_heads.answer_scores`
+        allowed = task_heads.answer_mask(question.encode(model))  # the same softmax as in `task_heads.answer_scores`
         allowed[question.target] = True
         return network.qa_logits(vectors)[..., 0].masked_fill(~allowed.to(vectors.device), -math.inf)
     if question.task == "label":
@@ -134,120 +134,120 @@ def head_logits(reader: Reader, question: Question, vectors: Tensor) -> Tensor:
     return (network.token_logits if question.task == "tag" else network.lm_logits)(vectors[:, 0])
 
 
-def followed(reader: Reader, question: Question, vectors: Tensor) -> Tensor:
+def target_score(model: LoadedModel, question: Question, vectors: Tensor) -> Tensor:
     """The last vectors at `question.rows` to (batch,): the followed answer's log-odds, or a regression's score."""
-    return output_of(reader, question).followed(head_logits(reader, question, vectors), question.target)
+    return output_kind(model, question).target_score(head_logits(model, question, vectors), question.target)
 
 
 @torch.no_grad()
-def intact_logits(reader: Reader, question: Question) -> Tensor:
+def intact_logits(model: LoadedModel, question: Question) -> Tensor:
     """(answers,) scores on the CPU, with nothing switched off."""
-    logits = head_logits(reader, question, reader.run([question.encode(reader)])[:, question.rows])[0]
-    reader.finite(logits[~logits.isneginf()])  # −∞ marks a token at which no answer can start
+    logits = head_logits(model, question, model.run([question.encode(model)])[:, question.rows])[0]
+    model.check_finite(logits[~logits.isneginf()])  # −∞ marks a token at which no answer can start
     return logits.cpu()
 
 
-def answer_names(reader: Reader, question: Question) -> list[str]:
+def answer_names(model: LoadedModel, question: Question) -> list[str]:
     """Every possible answer of a task that does not choose from the vocabulary."""
     if question.task == "answer":
-        return question.encode(reader).labels
-    return ["IsNext", "NotNext"] if question.task == "next-sentence" else list(reader.config.labels)
+        return question.encode(model).labels
+    return ["IsNext", "NotNext"] if question.task == "next-sentence" else list(model.config.labels)
 
 
-def answer_name(reader: Reader, question: Question, answer: int | None = None) -> str:
+def answer_name(model: LoadedModel, question: Question, answer: int | None = None) -> str:
     """What an answer is called; by default, the one that is followed."""
     answer = question.target if answer is None else answer
-    return reader.tokenizer.token(answer) if question.task in WORD_TASKS else answer_names(reader, question)[answer]
+    return model.tokenizer.token(answer) if question.task in WORD_TASKS else answer_names(model, question)[answer]
 
 
-def whole_answer(reader: Reader, question: Question) -> str:
+def answer_span_text(model: LoadedModel, question: Question) -> str:
     """The stretch of the passage whose start is followed."""
-    return task_heads.answer_from(task_heads.answer_scores(reader, question.encode(reader)), question.target)
+    return task_heads.span_from(task_heads.answer_scores(model, question.encode(model)), question.target)
 
 
-def usual_position(reader: Reader, task: str, encoded: Encoded) -> int | None:
+def default_position(model: LoadedModel, task: str, encoded: Encoded) -> int | None:
     """Where the answer is read unless a token is chosen. None if a mask is needed and the text has none."""
     if task == "word":
-        return next(iter(mask_positions(reader.tokenizer, encoded)), None)
+        return next(iter(mask_positions(model.tokenizer, encoded)), None)
     if task == "tag":
         return next((position for position, special in enumerate(encoded.special) if not special), 0)
     if task == "next-word":  # the last token that was typed, even if a classifier would skip it as padding
         return max((position for position, span in enumerate(encoded.spans) if span != (0, 0)), default=0)
-    return reader.summary_position(encoded)
+    return model.pooling_position(encoded)
 
 
-def following(question: Question, target: int) -> Question:
+def with_target(question: Question, target: int) -> Question:
     """The same question about another answer."""
     return question._replace(target=target, position=target if question.task == "answer" else question.position)
 
 
-def pose(
-    reader: Reader,
+def make_target(
+    model: LoadedModel,
     text: str,
     pair: str | None = None,
     task: str | None = None,
     token: int | None = None,
     target: str | int | None = None,
     truncate: bool = False,
-    progress: Progress = silent,
+    progress: Progress = no_progress,
 ) -> Question:
     """Check what was asked, and fill in the rest: the model's own task, the first mask, and its top answer.
 
     `token`, and the `target` of an answer's start, are positions in the whole text.
     """
-    reader.need_inside()
-    tasks = tasks_of(reader)
+    model.require_native()
+    tasks = available_tasks(model)
     if not tasks:
-        lack = f"{reader.name} has no head that chooses a word or a label. bert-base-uncased has one."
-        raise reader.network.missing_head_error("sequence_head", lack)
-    task = task or ("word" if "word" in tasks and SPELLINGS.search(checked(text)) else tasks[0])
+        lack = f"{model.name} has no head that chooses a word or a label. bert-base-uncased has one."
+        raise model.network.missing_head_error("sequence_head", lack)
+    task = task or ("word" if "word" in tasks and MASK_SPELLINGS.search(validate_text(text)) else tasks[0])
     if task not in tasks:
-        raise MissingHeadError(f"{reader.name} has no head for the task {quoted(task)}. It has: {', '.join(tasks)}.")
-    encoded = read(reader, task, text, pair or "", truncate)
+        raise MissingHeadError(f"{model.name} has no head for the task {quoted(task)}. It has: {', '.join(tasks)}.")
+    encoded = encode_for_task(model, task, text, pair or "", truncate)
     if token is not None and task not in TOKEN_TASKS:
         raise ExplorerError(f"The task {quoted(task)} is about the whole text, so it takes no token.")
     if task == "answer":
-        start = _answer_start(reader, encoded, target, progress)
-        question = _in_its_window(reader, Question(task, text, pair or "", start, 0), encoded)
-        return following(question, question.position)
-    position = usual_position(reader, task, encoded) if token is None else token
+        start = _answer_start(model, encoded, target, progress)
+        question = _move_to_window(model, Question(task, text, pair or "", start, 0), encoded)
+        return with_target(question, question.position)
+    position = default_position(model, task, encoded) if token is None else token
     if position is None:
-        raise TextError(f"The text has no mask. Put {reader.tokenizer.special.mask} where a word should be guessed.")
+        raise TextError(f"The text has no mask. Put {model.tokenizer.special.mask} where a word should be guessed.")
     if not isinstance(position, Integral) or not 0 <= int(position) < len(encoded):
         raise ExplorerError(f"The token must be a position from 0 to {len(encoded) - 1}, not {quoted(position)}.")
-    uncut = task not in WINDOW_TASKS and len(encoded) > reader.tokenizer.cut_at
-    reads_all = task == "first-word" or (task == "label" and reader.config.summary_mean)
-    question = Question(task, text, pair or "", int(position), 0, uncut=uncut, reads_all=reads_all)
+    untruncated = task not in WINDOW_TASKS and len(encoded) > model.tokenizer.cut_at
+    pools_all_tokens = task == "first-word" or (task == "label" and model.config.summary_mean)
+    question = Question(task, text, pair or "", int(position), 0, untruncated=untruncated, pools_all_tokens=pools_all_tokens)
     if task == "tag":
-        question = _in_its_window(reader, question, encoded)
+        question = _move_to_window(model, question, encoded)
     if target is None:
-        return following(question, int(intact_logits(reader, question).argmax()))
-    return following(question, _number_of(reader, question, target))
+        return with_target(question, int(intact_logits(model, question).argmax()))
+    return with_target(question, _target_id(model, question, target))
 
 
-def target_note(reader: Reader, question: Question, target: str | int | None) -> str:
+def target_note(model: LoadedModel, question: Question, target: str | int | None) -> str:
     """What to tell someone who named a word of several tokens, or nothing."""
     if question.task not in WORD_TASKS or not isinstance(target, str):
         return ""
-    count, first = len(_pieces(reader, question, target)), quoted(answer_name(reader, question))
+    count, first = len(_target_token_ids(model, question, target)), quoted(answer_name(model, question))
     note = f"The model guesses one token and {quoted(target, 30)} has {count}, so this follows its first, {first}."
     return note if count > 1 else ""
 
 
-def _in_its_window(reader: Reader, question: Question, whole: Encoded) -> Question:
+def _move_to_window(model: LoadedModel, question: Question, whole: Encoded) -> Question:
     """From a position in the whole text to one in the window that it belongs to."""
-    found = windows_of(reader, question.task, whole)
-    index = owner(found, question.position)
-    return question._replace(window=index, position=found[index].positions.index(question.position))
+    all_windows = task_windows(model, question.task, whole)
+    index = window_of(all_windows, question.position)
+    return question._replace(window=index, position=all_windows[index].positions.index(question.position))
 
 
-def _answer_start(reader: Reader, whole: Encoded, target: str | int | None, progress: Progress) -> int:
+def _answer_start(model: LoadedModel, whole: Encoded, target: str | int | None, progress: Progress) -> int:
     """By default, where the best answer starts. A token that is named is looked for in the passage first."""
-    allowed = task_heads.may_answer(whole).tolist()
+    allowed = task_heads.answer_mask(whole).tolist()
     if sum(allowed) < 2:
         raise TextError("An answer can start in only one place here, so there is no choice to explain. Type more.")
     if target is None:
-        return int(task_heads.answers(task_heads.answer_scores(reader, whole, progress), 1).first_token[0])
+        return int(task_heads.answer_spans(task_heads.answer_scores(model, whole, progress), 1).first_token[0])
     named = [position for position, label in enumerate(whole.labels) if label == target]
     return max(named, key=allowed.__getitem__) if named else _index_in(whole.labels, target)
 
@@ -260,18 +260,18 @@ def _index_in(names: list[str], target: str | int) -> int:
     raise ExplorerError(f"The target {quoted(target)} is none of the answers: {quoted(', '.join(names), 200)}.")
 
 
-def _pieces(reader: Reader, question: Question, word: str) -> list[int]:
-    spaced = question.task != "word" or is_spaced(question.encode(reader), question.position)
-    return pieces_of(reader.tokenizer, word, spaced)
+def _target_token_ids(model: LoadedModel, question: Question, word: str) -> list[int]:
+    spaced = question.task != "word" or has_leading_space(question.encode(model), question.position)
+    return token_ids_of(model.tokenizer, word, spaced)
 
 
-def _number_of(reader: Reader, question: Question, target: str | int) -> int:
+def _target_id(model: LoadedModel, question: Question, target: str | int) -> int:
     if question.task not in WORD_TASKS:
-        return _index_in(answer_names(reader, question), target)
-    pieces = [int(target)] if isinstance(target, Integral) else _pieces(reader, question, cast(str, target))
-    if not pieces or not 0 <= pieces[0] < reader.config.vocab_size:
+        return _index_in(answer_names(model, question), target)
+    pieces = [int(target)] if isinstance(target, Integral) else _target_token_ids(model, question, cast(str, target))
+    if not pieces or not 0 <= pieces[0] < model.config.vocab_size:
         raise ExplorerError(f"The target {quoted(target)} is not one token of this vocabulary. Try a commoner word.")
-    unknown = reader.tokenizer.special.unknown
-    if isinstance(target, str) and reader.tokenizer.token(pieces[0]) == unknown != target.strip():
+    unknown = model.tokenizer.special.unknown
+    if isinstance(target, str) and model.tokenizer.token(pieces[0]) == unknown != target.strip():
         raise ExplorerError(f"This model's vocabulary cannot spell {quoted(target)}. Try a commoner word.")
     return pieces[0]

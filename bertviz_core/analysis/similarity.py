@@ -9,16 +9,16 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from bertviz_core.analysis.reader import Reader
+from bertviz_core.analysis.reader import LoadedModel
 from bertviz_core.checkpoints.pooling import MODES, Pooling
-from bertviz_core.checkpoints.sentence_files import Stated
+from bertviz_core.checkpoints.sentence_files import SbertConfig
 from bertviz_core.errors import CheckpointError, EmptyTextError, TextError, quoted
 from bertviz_core.text.encoded import Encoded, unknown_notice
 from bertviz_core.text.tokenizer import Tokenizer
-from bertviz_core.text.typed import checked, is_visible
+from bertviz_core.text.typed import validate_text, is_visible
 from bertviz_core.wording import listed
 
-UNRELATED = (  # on six subjects, so that few of them can be near any one text
+UNRELATED_SENTENCES = (  # on six subjects, so that few of them can be near any one text
     "The invoice is due on Friday.",
     "Basalt forms when lava cools.",
     "She tuned the cello twice.",
@@ -70,104 +70,104 @@ class Similarity:
 
 
 @contextmanager
-def _naming(reader: Reader) -> Iterator[None]:
+def _errors_with_name(model: LoadedModel) -> Iterator[None]:
     try:
         yield
     except CheckpointError as error:
-        raise type(error)(f"{quoted(reader.name)} cannot compare texts. {error}") from error
+        raise type(error)(f"{quoted(model.name)} cannot compare texts. {error}") from error
 
 
-def stated_by(reader: Reader, fetch: bool = True) -> Stated:
+def sentence_config(model: LoadedModel, fetch: bool = True) -> SbertConfig:
     """What the model's folder says about comparing texts. A cached copy that lacks those files fetches them, once."""
-    with _naming(reader):
-        return reader.sentence_files.read(fetch)
+    with _errors_with_name(model):
+        return model.sentence_files.read(fetch)
 
 
-def embeds(reader: Reader) -> bool:
+def is_embedding_model(model: LoadedModel) -> bool:
     """Whether a text's vector is what it is for: it has a pooling, or no head. This needs no network."""
-    network = reader.network
+    network = model.network
     heads = (network.lm_head, network.nsp_head, network.sequence_head, network.token_head, network.qa_head)
-    return reader.sentence_files.lists_pooling or not any([*heads, network.decoder])
+    return model.sentence_files.lists_pooling or not any([*heads, network.decoder])
 
 
-def pooling_of(reader: Reader) -> Pooling:
+def pooling_for(model: LoadedModel) -> Pooling:
     """Its own. Without one the mean, or in a causal model the last token, which alone saw the whole text."""
-    return stated_by(reader).pooling or Pooling(("lasttoken" if reader.config.causal else "mean",))
+    return sentence_config(model).pooling or Pooling(("lasttoken" if model.config.causal else "mean",))
 
 
-def tokenizer_for(reader: Reader) -> Tokenizer:
+def tokenizer_for(model: LoadedModel) -> Tokenizer:
     """One that cuts where the folder says, and takes a typed [SEP] for a token like any other."""
-    tokenizer = copy.copy(reader.tokenizer)
-    tokenizer.cut_at = min(stated_by(reader).cut_at or tokenizer.cut_at, tokenizer.max_tokens)
-    tokenizer.reads_frames = False
+    tokenizer = copy.copy(model.tokenizer)
+    tokenizer.truncate_at = min(sentence_config(model).max_seq_length or tokenizer.truncate_at, tokenizer.max_tokens)
+    tokenizer.strips_special_tokens = False
     return tokenizer
 
 
-def as_read(reader: Reader, text: str) -> str:
+def with_prompt(model: LoadedModel, text: str) -> str:
     """With the folder's prompt, and in lower case if it asks for that."""
-    stated = stated_by(reader)
-    return (stated.prompt + text).lower() if stated.lower_case else stated.prompt + text
+    config = sentence_config(model)
+    return (config.prompt + text).lower() if config.lower_case else config.prompt + text
 
 
-def need_two(*texts: str) -> None:
-    if not all(is_visible(checked(text)) for text in texts):
+def require_two_texts(*texts: str) -> None:
+    if not all(is_visible(validate_text(text)) for text in texts):
         raise EmptyTextError("This compares two texts. Fill in both.")
 
 
-def _prompt_tokens(reader: Reader) -> int:
+def _prompt_tokens(model: LoadedModel) -> int:
     """With the token before the text, and without the one after it."""
-    tokenizer, prompt = reader.tokenizer, as_read(reader, "")
+    tokenizer, prompt = model.tokenizer, with_prompt(model, "")
     ids = tokenizer.pipeline.encode(prompt).ids if prompt else []
     return len(ids) - bool(ids and (ids[-1] in tokenizer.control_ids or ids[-1] in tokenizer.special_ids))
 
 
-def token_parts(reader: Reader, text: str) -> tuple[Encoded, Tensor]:
+def token_contributions(model: LoadedModel, text: str) -> tuple[Encoded, Tensor]:
     """The text's tokens, and each one's part of its vector: (tokens, width), on the model's device."""
-    encoded, pooling = tokenizer_for(reader).encode(as_read(reader, text), truncate=True), pooling_of(reader)
-    if (skipped := 0 if pooling.include_prompt else _prompt_tokens(reader)) >= len(encoded):
+    encoded, pooling = tokenizer_for(model).encode(with_prompt(model, text), truncate=True), pooling_for(model)
+    if (skipped := 0 if pooling.include_prompt else _prompt_tokens(model)) >= len(encoded):
         raise TextError("The model's prompt leaves no token of this text to pool. Type a longer one.")
-    hidden = reader.watch([encoded], lambda name, tensor: tensor)[0]
-    with _naming(reader):
+    hidden = model.observe([encoded], lambda name, tensor: tensor)[0]
+    with _errors_with_name(model):
         return encoded, pooling.parts(hidden, skipped)
 
 
-def token_pairs(a: Tensor, b: Tensor) -> Tensor:
+def pair_contributions(a: Tensor, b: Tensor) -> Tensor:
     """cos(Σ aᵢ, Σ bⱼ) = Σᵢ Σⱼ aᵢ · bⱼ / (|Σ a| |Σ b|). A vector of zeros has a cosine of 0 with any other."""
     a, b = (parts / parts.sum(dim=0).norm().clamp(min=1e-12) for parts in (a, b))
     return a @ b.T
 
 
-def _notes(reader: Reader, texts: tuple[Encoded, Encoded]) -> Iterator[str]:
-    stated = stated_by(reader)
-    if stated.pooling is None:
-        pooled = MODES[pooling_of(reader).modes[0]]
+def _notes(model: LoadedModel, texts: tuple[Encoded, Encoded]) -> Iterator[str]:
+    config = sentence_config(model)
+    if config.pooling is None:
+        pooled = MODES[pooling_for(model).modes[0]]
         yield (
             f"It states no pooling, so this takes {pooled}. Unless it was trained to compare texts, its cosines say "
             "little: unrelated texts can score high too."
-            if reader.sentence_files.folders
+            if model.sentence_files.folders
             else f"A model in memory brings no pooling, so this takes {pooled}. Load its folder to use its own."
         )
-    if stated.other_prompts and not stated.prompt:
-        prompts = listed([quoted(prompt, 60) for prompt in stated.other_prompts])
+    if config.other_prompts and not config.prompt:
+        prompts = listed([quoted(prompt, 60) for prompt in config.other_prompts])
         yield f"It offers prompts, and none by default. To use one, type it before a text: {prompts}."
     for name, text in zip(("First", "Second"), texts, strict=True):
         if text.dropped:
-            yield f"{name} text: {text.cut_notice[0].lower()}{text.cut_notice[1:]}"
+            yield f"{name} text: {text.truncation_notice[0].lower()}{text.truncation_notice[1:]}"
     if unread := unknown_notice(texts):
         yield unread
 
 
-def similarity(reader: Reader, a: str, b: str) -> Similarity:
-    need_two(a, b)
-    texts, parts = zip(*(token_parts(reader, text) for text in (a, b)), strict=True)
-    pairs = reader.finite(token_pairs(*parts).cpu())
+def similarity(model: LoadedModel, a: str, b: str) -> Similarity:
+    require_two_texts(a, b)
+    texts, parts = zip(*(token_contributions(model, text) for text in (a, b)), strict=True)
+    pairs = model.check_finite(pair_contributions(*parts).cpu())
     vectors = torch.stack([part.sum(dim=0) for part in parts]).cpu()
     score = float(pairs.double().sum().clamp(-1, 1))
-    return Similarity(texts, vectors, pairs, score, stated_by(reader).measure, tuple(_notes(reader, texts)))
+    return Similarity(texts, vectors, pairs, score, sentence_config(model).similarity_fn, tuple(_notes(model, texts)))
 
 
-def unrelated_cosines(reader: Reader, text: str, other: str = "") -> pd.DataFrame:
+def unrelated_cosines(model: LoadedModel, text: str, other: str = "") -> pd.DataFrame:
     """The baseline: `text` against sentences on other subjects, but not itself or `other`. Columns: text, cosine."""
-    others, own = [one for one in UNRELATED if one not in (text, other)], token_parts(reader, text)[1]
-    cosines = torch.stack([token_pairs(own, token_parts(reader, one)[1]).sum() for one in others])
-    return pd.DataFrame({"text": others, "cosine": reader.finite(cosines.cpu()).clamp(-1, 1).numpy()})
+    others, own = [one for one in UNRELATED_SENTENCES if one not in (text, other)], token_contributions(model, text)[1]
+    cosines = torch.stack([pair_contributions(own, token_contributions(model, one)[1]).sum() for one in others])
+    return pd.DataFrame({"text": others, "cosine": model.check_finite(cosines.cpu()).clamp(-1, 1).numpy()})

@@ -30,48 +30,48 @@ STACKS = {"layers": "encoder", "encoder": "encoder", "decoder": "decoder"}
 
 
 @dataclass(frozen=True)
-class Design:
+class Architecture:
     name: str
     config: Config
     has_decoder: bool = False
 
 
 PUBLISHED = (
-    Design("Transformer, 2017", TRANSFORMER_2017, has_decoder=True),
-    Design("BERT-Base", Config()),
-    Design("BERT-Large", Config(width=1024, layers=24, heads=16, ffn_width=4096)),
+    Architecture("Transformer, 2017", TRANSFORMER_2017, has_decoder=True),
+    Architecture("BERT-Base", Config()),
+    Architecture("BERT-Large", Config(width=1024, layers=24, heads=16, ffn_width=4096)),
 )
 
 
 @dataclass(frozen=True)
-class Piece:
+class ParameterGroup:
     part: str
     stack: str  # "encoder", "decoder", or "" outside the layers
     layer: int  # counted from 1; 0 outside the layers
 
 
 @dataclass(frozen=True)
-class Size:
-    design: Design
-    pieces: dict[Piece, int]
+class ParameterCount:
+    architecture: Architecture
+    groups: dict[ParameterGroup, int]
     pretraining_heads: int  # not in `total`: they are thrown away after pre-training
 
     @property
     def total(self) -> int:
-        return sum(self.pieces.values())
+        return sum(self.groups.values())
 
     def of(self, part: str) -> int:
-        return sum(count for piece, count in self.pieces.items() if piece.part == part)
+        return sum(count for group, count in self.groups.items() if group.part == part)
 
     @property
     def largest_part(self) -> str:
         return max(PARTS.values(), key=self.of)
 
 
-def count_parameters(design: Design) -> Size:
+def count_parameters(architecture: Architecture) -> ParameterCount:
     with torch.device("meta"):  # shapes alone, so billions of parameters take no memory
-        network: nn.Module = EncoderDecoder(design.config) if design.has_decoder else Transformer(design.config)
-    pieces: Counter[Piece] = Counter()
+        network: nn.Module = EncoderDecoder(architecture.config) if architecture.has_decoder else Transformer(architecture.config)
+    groups: Counter[ParameterGroup] = Counter()
     heads = 0
     for name, parameter in network.named_parameters():
         path = name.split(".")
@@ -79,20 +79,20 @@ def count_parameters(design: Design) -> Size:
             heads += parameter.numel()
             continue
         part, stack = next(PARTS[module] for module in path if module in PARTS), STACKS.get(path[0], "")
-        pieces[Piece(part, stack, int(path[1]) + 1 if stack else 0)] += parameter.numel()
-    return Size(design, dict(pieces), heads)
+        groups[ParameterGroup(part, stack, int(path[1]) + 1 if stack else 0)] += parameter.numel()
+    return ParameterCount(architecture, dict(groups), heads)
 
 
 @torch.no_grad()
-def open_links(inputs: int, outputs: int) -> dict[str, Tensor]:
+def attention_masks(inputs: int, outputs: int) -> dict[str, Tensor]:
     """Who may look at whom in the 2017 model's three attentions: a small one's weights when all scores are equal."""
     with torch.device("meta"):
         network = EncoderDecoder(
             Config(vocab_size=1, width=2, layers=1, heads=1, ffn_width=1, max_tokens=max(inputs, outputs))
         )
     network.to_empty(device="cpu")  # whatever its parameters hold, the tap overrules the scores
-    seen = Recorder("*.weights")
+    recorder = Recorder("*.weights")
     source, written = (torch.zeros(1, length, dtype=torch.long) for length in (inputs, outputs))
-    network(source, written, chain(replace("*.scores", torch.zeros_like), seen))
+    network(source, written, chain(replace("*.scores", torch.zeros_like), recorder))
     names = {"encoder": "encoder.0", "decoder": "decoder.0.self", "cross": "decoder.0.cross"}
-    return {kind: seen[f"{name}.weights"][0, 0] > 0 for kind, name in names.items()}
+    return {kind: recorder[f"{name}.weights"][0, 0] > 0 for kind, name in names.items()}

@@ -10,16 +10,16 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from bertviz_core.analysis.progress import Progress, silent
-from bertviz_core.analysis.reader import Reader
-from bertviz_core.analysis.sweep import batches, each_layer
+from bertviz_core.analysis.progress import Progress, no_progress
+from bertviz_core.analysis.reader import LoadedModel
+from bertviz_core.analysis.sweep import length_sorted_batches, reduce_attention
 from bertviz_core.errors import TextError
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.text.files.treebank import Parse
+from bertviz_core.text.files.treebank import ParsedSentence
 from bertviz_core.text.tokenizer import Tokenizer
 
 NO_WORD = -1
-MOST_DRAWN_WORDS = 16
+MAX_DRAWN_WORDS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,83 +65,83 @@ def encode_words(tokenizer: Tokenizer, words: Sequence[str]) -> Encoded:
     """The treebank's own words in pieces. In the result, `words` is NO_WORD for the frame."""
     spaced = [f" {word}" if index and tokenizer.byte_level else word for index, word in enumerate(words)]
     found = tokenizer.pipeline.encode(spaced, is_pretokenized=True)
-    owners = [NO_WORD if word is None else word for word in found.word_ids]
-    frame, tokens = [word == NO_WORD for word in owners], found.tokens
-    return Encoded((" ".join(words),), found.ids, tokens, tokens, [0] * len(found), owners, frame, found.offsets, [])
+    word_ids = [NO_WORD if word is None else word for word in found.word_ids]
+    frame, tokens = [word == NO_WORD for word in word_ids], found.tokens
+    return Encoded((" ".join(words),), found.ids, tokens, tokens, [0] * len(found), word_ids, frame, found.offsets, [])
 
 
-def favourites(attention: Tensor, belongs: Tensor) -> Tensor:
+def most_attended_words(attention: Tensor, token_to_word: Tensor) -> Tensor:
     """(batch, heads, words): the other word that each looks at most. `belongs` is (batch, 1, tokens, words)."""
-    between = belongs.mT @ attention @ belongs  # sums both ways; a mean over the pieces that look has the same argmax
+    between = token_to_word.mT @ attention @ token_to_word  # sums both ways; a mean over the pieces that look has the same argmax
     between.diagonal(dim1=-2, dim2=-1).zero_()
     weight, word = between.max(dim=-1)
     return word.where(weight > 0, NO_WORD)  # the first word in a causal model sees no other
 
 
-def guess_parents(reader: Reader, inputs: list[Encoded], words: int) -> Tensor:
+def predict_parents(model: LoadedModel, inputs: list[Encoded], words: int) -> Tensor:
     """(batch, layers, heads, words), on the CPU."""
     longest = max(map(len, inputs))
-    owners = torch.tensor([found.words + [NO_WORD] * (longest - len(found)) for found in inputs])
-    belongs = (owners[:, None, :, None] == torch.arange(words)).float().to(reader.device)
-    return each_layer(reader, inputs, lambda attention: favourites(attention, belongs)).cpu()
+    word_ids = torch.tensor([found.words + [NO_WORD] * (longest - len(found)) for found in inputs])
+    token_to_word = (word_ids[:, None, :, None] == torch.arange(words)).float().to(model.device)
+    return reduce_attention(model, inputs, lambda attention: most_attended_words(attention, token_to_word)).cpu()
 
 
-def fits(reader: Reader, encoded: Encoded) -> bool:
-    return 0 < len(encoded) <= reader.tokenizer.max_tokens
+def fits(model: LoadedModel, encoded: Encoded) -> bool:
+    return 0 < len(encoded) <= model.tokenizer.max_tokens
 
 
-def sentences_with(reader: Reader, sentences: Sequence[Parse], relation: str, most: int = 30) -> list[Parse]:
+def sentences_with(model: LoadedModel, sentences: Sequence[ParsedSentence], relation: str, max_sentences: int = 30) -> list[ParsedSentence]:
     """The first sentences that have the relation and are short enough to draw, whether or not a head is right."""
-    short = (parse for parse in sentences if len(parse.words) <= MOST_DRAWN_WORDS)
+    short = (parse for parse in sentences if len(parse.words) <= MAX_DRAWN_WORDS)
     found = (parse for parse in short if any(arc.relation == relation for arc in parse.arcs))
-    return list(islice((parse for parse in found if fits(reader, encode_words(reader.tokenizer, parse.words))), most))
+    return list(islice((parse for parse in found if fits(model, encode_words(model.tokenizer, parse.words))), max_sentences))
 
 
-def guesses_for(reader: Reader, parse: Parse) -> Tensor:
+def predict_sentence_parents(model: LoadedModel, parse: ParsedSentence) -> Tensor:
     """(layers, heads, words) for one sentence."""
-    encoded = encode_words(reader.tokenizer, parse.words)
-    if not fits(reader, encoded):
+    encoded = encode_words(model.tokenizer, parse.words)
+    if not fits(model, encoded):
         raise TextError(f"This sentence has {len(encoded):,} tokens, which the model cannot read. Choose another.")
-    return guess_parents(reader, [encoded], len(parse.words))[0]
+    return predict_parents(model, [encoded], len(parse.words))[0]
 
 
-def score_syntax(reader: Reader, sentences: Sequence[Parse], progress: Progress = silent) -> SyntaxScores:
+def score_syntax(model: LoadedModel, sentences: Sequence[ParsedSentence], progress: Progress = no_progress) -> SyntaxScores:
     """Every head on every relation. Only counts are kept, so memory does not grow with the treebank."""
-    shape = (2, reader.config.layers, reader.config.heads)
+    shape = (2, model.config.layers, model.config.heads)
     hits: dict[str, np.ndarray] = {}
-    steps: dict[str, Counter[int]] = {}
+    offset_counts: dict[str, Counter[int]] = {}
     tally: Counter[str] = Counter()
 
     def readable() -> Iterator[tuple[int, Encoded]]:
         for index, parse in enumerate(sentences):
             if not parse.arcs:
                 tally["no arcs"] += 1
-            elif fits(reader, encoded := encode_words(reader.tokenizer, parse.words)):
+            elif fits(model, encoded := encode_words(model.tokenizer, parse.words)):
                 yield index, encoded
             else:
                 tally["too long"] += 1
 
-    for batch in batches(readable()):
+    for batch in length_sorted_batches(readable()):
         progress(tally["read"] + tally["no arcs"] + tally["too long"], len(sentences))
         words = max(len(sentences[index].words) for index, _ in batch)
-        guessed = guess_parents(reader, [encoded for _, encoded in batch], words).numpy()
+        guessed = predict_parents(model, [encoded for _, encoded in batch], words).numpy()
         for (index, encoded), guesses in zip(batch, guessed, strict=True):
-            unknown = encoded.tokens.count(reader.tokenizer.special.unknown)
+            unknown = encoded.tokens.count(model.tokenizer.special.unknown)
             tally.update(read=1, words=len(sentences[index].words), unknown=unknown)
             for word, parent, relation in sentences[index].arcs:
                 hits.setdefault(relation, np.zeros(shape, dtype=int))[index % 2] += guesses[..., word] == parent
-                steps.setdefault(relation, Counter())[parent - word] += 1
+                offset_counts.setdefault(relation, Counter())[parent - word] += 1
     if not hits:
-        limit = reader.tokenizer.max_tokens
+        limit = model.tokenizer.max_tokens
         raise TextError(f"No parsed sentence fits the model's {limit:,} tokens. Use more sentences, or shorter ones.")
     progress(len(sentences), len(sentences))
 
-    relations = sorted(hits, key=lambda relation: (-steps[relation].total(), relation))
-    offsets, offset_hits = np.array([steps[relation].most_common(1)[0] for relation in relations]).T
+    relations = sorted(hits, key=lambda relation: (-offset_counts[relation].total(), relation))
+    offsets, offset_hits = np.array([offset_counts[relation].most_common(1)[0] for relation in relations]).T
     return SyntaxScores(
         relations,
         np.stack([hits[relation] for relation in relations], axis=1),
-        np.array([steps[relation].total() for relation in relations]),
+        np.array([offset_counts[relation].total() for relation in relations]),
         offsets,
         offset_hits,
         sentences=tally["read"] + tally["no arcs"],

@@ -7,12 +7,12 @@ from typing import cast
 import torch
 from torch import Tensor
 
-from bertviz_core.analysis.reader import Reader
+from bertviz_core.analysis.reader import LoadedModel
 from bertviz_core.model.fast_paths import forward_unpadded
 from bertviz_core.model.tap import BufferTap, Tap, chain, no_tap
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.viewer.maps import AttentionMaps, Side, View, crossing_maps, merge_pieces
-from bertviz_core.viewer.notebook import Display
+from bertviz_core.viewer.maps import AttentionMaps, TokenSide, ViewerState, cross_attention_maps, merge_pieces
+from bertviz_core.viewer.notebook import NotebookViewer
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,9 @@ class Trace:
         """The same attention with each word's pieces merged. Special tokens stay, and rows still sum to 1."""
         return WordTrace(self.encoded.join_words(self.tokens), merge_pieces(self.attention, self.encoded.words))
 
-    def show(self, layer: int = 1, head: int | str = 1, token: int | None = None) -> Display:
+    def show(self, layer: int = 1, head: int | str = 1, token: int | None = None) -> NotebookViewer:
         """The viewer for a notebook, opened on this head. Layers and heads count from 1."""
-        return Display(self.maps(), View(layer, head, token))
+        return NotebookViewer(self.maps(), ViewerState(layer, head, token))
 
     def _repr_html_(self) -> str:
         return self.show()._repr_html_()
@@ -55,9 +55,9 @@ class Trace:
         encoded = self.encoded
         if self.output and self.cross_attention is not None:
             sides = [
-                Side(one.labels, one.words, one.join_words(one.labels), one.special) for one in (self.output, encoded)
+                TokenSide(one.labels, one.words, one.join_words(one.labels), one.special) for one in (self.output, encoded)
             ]
-            return crossing_maps(self.cross_attention, sides[0], sides[1], self.model_name)
+            return cross_attention_maps(self.cross_attention, sides[0], sides[1], self.model_name)
         return AttentionMaps(
             attention=self.attention,
             labels=encoded.labels,
@@ -69,31 +69,31 @@ class Trace:
         )
 
 
-def trace(reader: Reader, encoded: Encoded, tap: Tap = no_tap) -> Trace:
+def trace(model: LoadedModel, encoded: Encoded, tap: Tap = no_tap) -> Trace:
     """Run one input, with `tap` interfering if one is given."""
-    return trace_batch(reader, [encoded], tap)[0]
+    return trace_batch(model, [encoded], tap)[0]
 
 
-def trace_batch(reader: Reader, inputs: Sequence[Encoded], tap: Tap = no_tap) -> list[Trace]:
-    config, longest = reader.config, max(map(len, inputs))
-    attention = torch.empty(len(inputs), config.layers, config.heads, longest, longest, device=reader.device)
-    hidden = torch.empty(len(inputs), config.layers + 1, longest, config.width, device=reader.device)
-    places = {"embeddings.output": hidden[:, 0]}
+def trace_batch(model: LoadedModel, inputs: Sequence[Encoded], tap: Tap = no_tap) -> list[Trace]:
+    config, longest = model.config, max(map(len, inputs))
+    attention = torch.empty(len(inputs), config.layers, config.heads, longest, longest, device=model.device)
+    hidden = torch.empty(len(inputs), config.layers + 1, longest, config.width, device=model.device)
+    buffers = {"embeddings.output": hidden[:, 0]}
     for layer, (weights, output) in enumerate(zip(attention.unbind(1), hidden.unbind(1)[1:], strict=True)):
-        places |= {f"layers.{layer}.weights": weights, f"layers.{layer}.output": output}
-    keep = BufferTap(places)
+        buffers |= {f"layers.{layer}.weights": weights, f"layers.{layer}.output": output}
+    buffer_tap = BufferTap(buffers)
     if tap is not no_tap:
-        last = reader.run(inputs, chain(tap, keep))
-    elif min(map(len, inputs)) < longest and reader.is_native and reader.device.type == "cpu":
-        ids, segment_ids, lengths = reader.batch(inputs)
-        last = forward_unpadded(reader.network, ids, segment_ids, cast(Tensor, lengths), keep)
+        last = model.run(inputs, chain(tap, buffer_tap))
+    elif min(map(len, inputs)) < longest and model.is_native and model.device.type == "cpu":
+        ids, segment_ids, lengths = model.collate(inputs)
+        last = forward_unpadded(model.network, ids, segment_ids, cast(Tensor, lengths), buffer_tap)
     else:
-        last = reader.watch(inputs, keep)
-    hidden[:, -1] = reader.finite(last)  # GPT-2 normalises its last layer's output
+        last = model.observe(inputs, buffer_tap)
+    hidden[:, -1] = model.check_finite(last)  # GPT-2 normalises its last layer's output
     alone = len(inputs) == 1  # otherwise each gets a copy, so that keeping one does not keep them all
     return [
         Trace(
-            reader.name, encoded, *(part.to("cpu", copy=not alone) for part in (weights[..., :n, :n], vectors[:, :n]))
+            model.name, encoded, *(part.to("cpu", copy=not alone) for part in (weights[..., :n, :n], vectors[:, :n]))
         )
         for encoded, n, weights, vectors in zip(inputs, map(len, inputs), attention, hidden, strict=True)
     ]

@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from bertviz_core.analysis.reader import Reader
+from bertviz_core.analysis.reader import LoadedModel
 from bertviz_core.model.transformer import Transformer
-from bertviz_core.training.tasks.finetune import choose_what_learns
+from bertviz_core.training.tasks.finetune import set_trainable
 
-OLD_TOP, NEW_TOP = "MLM and NSP parts", "Classifier"
-NAMES = {"embeddings": "Embeddings", "layers": "Layers", "pooler": "Pooler", "sequence_head": NEW_TOP}
+PRETRAINING_HEADS, CLASSIFIER_HEAD = "MLM and NSP parts", "Classifier"
+PART_NAMES = {"embeddings": "Embeddings", "layers": "Layers", "pooler": "Pooler", "sequence_head": CLASSIFIER_HEAD}
 
 
 @dataclass(frozen=True)
-class Part:
+class TransferPart:
     name: str
     weights: int
     copied: bool  # otherwise it starts from random numbers
@@ -22,9 +22,9 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Transfer:
+class TransferPlan:
     before: dict[str, int]  # the weights in each part of the pre-trained model, from the input to the answer
-    after: list[Part]
+    after: list[TransferPart]
 
     @property
     def total(self) -> int:
@@ -35,23 +35,23 @@ class Transfer:
         return sum(part.weights for part in self.after if part.copied)
 
     @property
-    def learning(self) -> int:
+    def trainable(self) -> int:
         return sum(part.weights for part in self.after if part.learns)
 
 
-def _count(network: Transformer) -> dict[str, int]:
+def _count_parameters(network: Transformer) -> dict[str, int]:
     counts: Counter[str] = Counter()
     for name, weight in network.named_parameters():
-        counts[NAMES.get(name.partition(".")[0], OLD_TOP)] += weight.numel()
+        counts[PART_NAMES.get(name.partition(".")[0], PRETRAINING_HEADS)] += weight.numel()
     return dict(counts)
 
 
-def plan_transfer(model: Reader, labels: tuple[str, ...], weights: str) -> Transfer:
+def plan_transfer(model: LoadedModel, labels: tuple[str, ...], weights: str) -> TransferPlan:
     """`weights` is a recipe's "all", "frozen" or "random"."""
     with torch.device("meta"):  # shapes alone
         network = Transformer(replace(model.config, labels=labels), parts=["pooler", "sequence_head"])
-    choose_what_learns(network, frozen=weights == "frozen")
-    learning = {NAMES[name.partition(".")[0]] for name, weight in network.named_parameters() if weight.requires_grad}
-    before = _count(model.network)
-    kept = set() if weights == "random" else before.keys() - {NEW_TOP}
-    return Transfer(before, [Part(name, n, name in kept, name in learning) for name, n in _count(network).items()])
+    set_trainable(network, frozen=weights == "frozen")
+    trainable = {PART_NAMES[name.partition(".")[0]] for name, weight in network.named_parameters() if weight.requires_grad}
+    before = _count_parameters(model.network)
+    kept = set() if weights == "random" else before.keys() - {CLASSIFIER_HEAD}
+    return TransferPlan(before, [TransferPart(name, n, name in kept, name in trainable) for name, n in _count_parameters(network).items()])

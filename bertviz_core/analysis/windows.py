@@ -15,22 +15,22 @@ from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.tokenizer import Tokenizer
 from bertviz_core.wording import counted
 
-OVERLAP = 128  # tokens that two neighbours share, or half a window if that is less
+STRIDE = 128  # tokens that two neighbours share, or half a window if that is less
 
 
 class Window(NamedTuple):
     """All positions are those of the whole text."""
 
-    before: range  # [CLS], and the question if there is one: the same in every window
-    stretch: range
-    after: range  # [SEP]
-    own: range  # the tokens that belong to this window
+    prefix: range  # [CLS], and the question if there is one: the same in every window
+    body: range
+    suffix: range  # [SEP]
+    owned: range  # the tokens that belong to this window
 
     @property
     def positions(self) -> list[int]:
-        return [*self.before, *self.stretch, *self.after]
+        return [*self.prefix, *self.body, *self.suffix]
 
-    def of(self, whole: Encoded) -> Encoded:
+    def extract(self, whole: Encoded) -> Encoded:
         """What the model reads."""
         return excerpt(whole, self.positions)
 
@@ -38,35 +38,35 @@ class Window(NamedTuple):
 def encode_whole(tokenizer: Tokenizer, text: str, pair: str | None = None) -> Encoded:
     """Every token, however many the model reads at once."""
     unlimited = copy.copy(tokenizer)
-    unlimited.max_tokens = unlimited.cut_at = sys.maxsize
+    unlimited.max_tokens = unlimited.truncate_at = sys.maxsize
     return unlimited.encode(text, pair)
 
 
-def encode_passage(tokenizer: Tokenizer, question: str, passage: str, truncate: bool = False) -> Encoded:
+def encode_question_and_passage(tokenizer: Tokenizer, question: str, passage: str, truncate: bool = False) -> Encoded:
     """The whole passage. Every window repeats the question, so that must leave a quarter of one free."""
     whole = encode_whole(tokenizer, question, passage)
-    asked, told = _typed(whole, 0), _typed(whole, 1)
-    room = tokenizer.max_tokens - (len(whole) - len(asked) - len(told))
-    most = max(1, room - min(len(told), max(1, room // 4)))
-    if not told or len(asked) <= most:
+    question_positions, passage_positions = _text_positions(whole, 0), _text_positions(whole, 1)
+    room = tokenizer.max_tokens - (len(whole) - len(question_positions) - len(passage_positions))
+    limit = max(1, room - min(len(passage_positions), max(1, room // 4)))
+    if not passage_positions or len(question_positions) <= limit:
         return whole
     if not truncate:
         raise TextError(
-            f"The question has {len(asked):,} tokens, and beside this passage the model has room for {most:,}. "
+            f"The question has {len(question_positions):,} tokens, and beside this passage the model has room for {limit:,}. "
             "Shorten it, or pass truncate=True."
         )
-    kept = [*range(asked[most]), *range(asked[-1] + 1, len(whole))]
-    return replace(excerpt(whole, kept), dropped=len(asked) - most)
+    kept = [*range(question_positions[limit]), *range(question_positions[-1] + 1, len(whole))]
+    return replace(excerpt(whole, kept), dropped=len(question_positions) - limit)
 
 
-def windows(whole: Encoded, max_tokens: int, repeat_first: bool = False) -> list[Window]:
+def sliding_windows(whole: Encoded, max_tokens: int, repeat_first: bool = False) -> list[Window]:
     """One window if the text fits. With `repeat_first`, each holds the whole first text and part of the second."""
-    sliding = (repeat_first and _typed(whole, 1)) or _typed(whole, 0) + _typed(whole, 1)
+    sliding = (repeat_first and _text_positions(whole, 1)) or _text_positions(whole, 0) + _text_positions(whole, 1)
     first, end = sliding[0], sliding[-1] + 1
     size = max_tokens - first - (len(whole) - end)
     if size < 1:
         raise TextError(f"The model reads {max_tokens:,} tokens at most, which leaves no room for the text.")
-    overlap = min(OVERLAP, size // 2)
+    overlap = min(STRIDE, size // 2)
     starts = range(first, max(first + 1, end - overlap), size - overlap)
     borders = [0, *(start + overlap // 2 for start in starts[1:]), len(whole)]
     return [
@@ -75,26 +75,26 @@ def windows(whole: Encoded, max_tokens: int, repeat_first: bool = False) -> list
     ]
 
 
-def owner(found: Sequence[Window], position: int) -> int:
+def window_of(windows: Sequence[Window], position: int) -> int:
     """The index of the window to which a token belongs."""
-    return next(index for index, window in enumerate(found) if position in window.own)
+    return next(index for index, window in enumerate(windows) if position in window.owned)
 
 
-def notes(whole: Encoded, found: Sequence[Window], index: int, shown: str) -> list[str]:
+def window_notes(whole: Encoded, windows: Sequence[Window], index: int, shown: str) -> list[str]:
     """How a long text was read. `shown` says what is done with window `index`, as in "The chart shows"."""
     cut = f"The question leaves too little room for the passage, so it lost its last {counted(whole.dropped, 'token')}."
     split = (
-        f"The text has {len(whole):,} tokens and the model reads {len(found[0].positions):,} at a time, so it is read "
-        f"in {len(found):,} overlapping windows. {shown} window {index + 1:,}."
+        f"The text has {len(whole):,} tokens and the model reads {len(windows[0].positions):,} at a time, so it is read "
+        f"in {len(windows):,} overlapping windows. {shown} window {index + 1:,}."
     )
-    return [cut] * bool(whole.dropped) + [split] * (len(found) > 1)
+    return [cut] * bool(whole.dropped) + [split] * (len(windows) > 1)
 
 
 def excerpt(whole: Encoded, positions: Sequence[int]) -> Encoded:
     """Some of the tokens as an input of their own, with `texts` cut to match."""
     if len(positions) == len(whole):
         return whole
-    typed = [at for at in positions if not _added(whole, at)]
+    typed = [at for at in positions if not _is_added(whole, at)]
     lowest, highest = whole.segments[typed[0]], whole.segments[typed[-1]]
     starts, texts = {}, []
     for segment in range(lowest, highest + 1):
@@ -103,7 +103,7 @@ def excerpt(whole: Encoded, positions: Sequence[int]) -> Encoded:
         texts.append(whole.texts[segment][spans[0][0] : spans[-1][1]])
 
     def span(at: int) -> tuple[int, int]:
-        start = 0 if _added(whole, at) else starts[whole.segments[at]]
+        start = 0 if _is_added(whole, at) else starts[whole.segments[at]]
         return whole.spans[at][0] - start, whole.spans[at][1] - start
 
     old_words = [whole.words[at] for at in positions]
@@ -118,22 +118,22 @@ def excerpt(whole: Encoded, positions: Sequence[int]) -> Encoded:
         words=words,
         special=[whole.special[at] for at in positions],
         spans=[span(at) for at in positions],
-        spelled={new: whole.spelled[old] for old, new in zip(old_words, words, strict=True) if old in whole.spelled},
+        word_texts={new: whole.word_texts[old] for old, new in zip(old_words, words, strict=True) if old in whole.word_texts},
     )
 
 
 def position_when_retyped(tokenizer: Tokenizer, seen: Encoded, position: int) -> int:
     """Where a token stands when `seen.texts` are tokenized afresh. A word that a window cuts may split otherwise."""
     again = tokenizer.encode(seen.texts[0], "".join(seen.texts[1:]), truncate=True)
-    if again.spans == seen.spans or _added(seen, position):
+    if again.spans == seen.spans or _is_added(seen, position):
         return min(position, len(again) - 1)
-    same_text = _typed(again, seen.segments[position])
+    same_text = _text_positions(again, seen.segments[position])
     return min(same_text, key=lambda at: abs(again.spans[at][1] - seen.spans[position][1]), default=0)
 
 
-def _added(encoded: Encoded, position: int) -> bool:
+def _is_added(encoded: Encoded, position: int) -> bool:
     return encoded.special[position] and encoded.spans[position] == (0, 0)
 
 
-def _typed(encoded: Encoded, segment: int) -> list[int]:
-    return [at for at, found in enumerate(encoded.segments) if found == segment and not _added(encoded, at)]
+def _text_positions(encoded: Encoded, segment: int) -> list[int]:
+    return [at for at, windows in enumerate(encoded.segments) if windows == segment and not _is_added(encoded, at)]

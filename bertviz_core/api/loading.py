@@ -12,7 +12,7 @@ from bertviz_core.api import building
 from bertviz_core.api.model import Model
 from bertviz_core.checkpoints import hub, opening
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, repo_id, short_name
-from bertviz_core.checkpoints.loading import fetch_again, locate, naming, own_folder
+from bertviz_core.checkpoints.loading import repair_snapshot, locate, errors_named, local_folder
 from bertviz_core.checkpoints.names import ModelName, split_labels
 from bertviz_core.errors import CheckpointError, NoTokenizerError
 from bertviz_core.model.device import choose_device
@@ -22,7 +22,7 @@ def load(
     name: Any = DEFAULT_MODEL,
     device: str | torch.device = "auto",
     *,
-    progress: hub.Progress | None = None,
+    progress: hub.DownloadProgress | None = None,
     tokenizer: Any = None,
     revision: str | None = None,
     update: bool = True,
@@ -48,17 +48,17 @@ def load(
         problem_type=problem_type or given.problem_type,
         labels=(split_labels(labels) if isinstance(labels, str) else tuple(map(str, labels))) or given.labels,
     )
-    with naming(given.model):
+    with errors_named(given.model):
         if in_memory:
-            checkpoint = replace(opening.in_memory(name), tokenizer=building.lent(tokenizer, find))
+            checkpoint = replace(opening.from_memory(name), tokenizer=building.resolve_tokenizer(tokenizer, find))
             if tokenizer is None:
                 raise NoTokenizerError("A model in memory needs its tokenizer: bv.load(model, tokenizer=tokenizer).")
             return building.from_checkpoint(Model, str(given), checkpoint, chosen)
         try:
             return building.from_name(Model, given, chosen, find, tokenizer)
         except CheckpointError:
-            folder = None if own_folder(given.model) else hub.cached(repo_id(given.model), tokenizer=False)
-            if not (folder and (damaged := hub.check(folder).damaged)):
+            folder = None if local_folder(given.model) else hub.find_snapshot(repo_id(given.model), tokenizer=False)
+            if not (folder and (damaged := hub.verify_checksums(folder).damaged)):
                 raise
-        fetch_again(folder, damaged, progress)
+        repair_snapshot(folder, damaged, progress)
         return building.from_name(Model, given, chosen, find, tokenizer)

@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import torch
 
-from bertviz_core.analysis.reader import Reader
+from bertviz_core.analysis.reader import LoadedModel
 from bertviz_core.analysis.trace import Trace, trace
 from bertviz_core.api import building
-from bertviz_core.checkpoints.opening import Find
+from bertviz_core.checkpoints.opening import Locate
 from bertviz_core.model.device import device_lock
 from bertviz_core.model.tap import Tap, no_tap
 from bertviz_core.text.encoded import unknown_notice
@@ -28,40 +28,40 @@ if TYPE_CHECKING:
 
     from bertviz_core.analysis.compare import Comparison
     from bertviz_core.analysis.evaluation.result import Evaluation
-    from bertviz_core.analysis.profile import Profile
+    from bertviz_core.analysis.profile import HeadProfile
     from bertviz_core.analysis.question import Question
     from bertviz_core.analysis.relevance import Relevance
     from bertviz_core.analysis.similarity import Similarity
-    from bertviz_core.analysis.writing import Written
+    from bertviz_core.analysis.writing import Generation
     from bertviz_core.text.files.passages import Passage
 
 T = TypeVar("T")
 
 
-def _taking_turns(kind: type[T]) -> type[T]:
+def _with_device_lock(cls: type[T]) -> type[T]:
     """Make each public method wait for its turn on a device that only one thread may use at a time."""
 
-    def waiting(method: Callable[..., Any]) -> Callable[..., Any]:
+    def locked(method: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(method)
-        def in_turn(self: Reader, *args: Any, **options: Any) -> Any:
+        def wrapper(self: LoadedModel, *args: Any, **options: Any) -> Any:
             with device_lock(self.device):
                 return method(self, *args, **options)
 
-        return in_turn
+        return wrapper
 
-    for name, method in list(vars(kind).items()):
+    for name, method in list(vars(cls).items()):
         if inspect.isfunction(method) and not name.startswith("_"):
-            setattr(kind, name, waiting(method))
-    return kind
+            setattr(cls, name, locked(method))
+    return cls
 
 
-@_taking_turns
-class Model(Reader):
+@_with_device_lock
+class Model(LoadedModel):
     """A loaded checkpoint. It is never changed, so any number of threads may share it."""
 
     @classmethod
     def from_folder(
-        cls, name: str, folder: Path, device: torch.device, tokenizer: Any = None, find: Find | None = None
+        cls, name: str, folder: Path, device: torch.device, tokenizer: Any = None, find: Locate | None = None
     ) -> Self:
         """`tokenizer` is a folder or one of transformers. `find` locates an adapter's base; by default, offline."""
         return building.from_folder(cls, name, folder, device, tokenizer, find)
@@ -76,9 +76,9 @@ class Model(Reader):
         GPT-2 reads only the text before a mask, with its own top guesses in place of any earlier masks.
         """
         from bertviz_core.analysis.fill_mask import fill_mask
-        from bertviz_core.text.blanks import encode_blanks
+        from bertviz_core.text.blanks import encode_with_masks
 
-        return fill_mask(self, encode_blanks(self.mask_tokenizer, text, pair, truncate), top_k)
+        return fill_mask(self, encode_with_masks(self.mask_tokenizer, text, pair, truncate), top_k)
 
     def generate(
         self,
@@ -90,24 +90,24 @@ class Model(Reader):
         seed: int = 0,
         *,
         chat: bool = False,
-    ) -> Written:
+    ) -> Generation:
         """Write on from the text, or with a decoder a second text. See `.text`, `.ids`, `.trace` and `.table()`.
 
         The text is read as typed, unless `chat` wraps it in the model's template.
         """
-        from bertviz_core.analysis.writing import Request, write
+        from bertviz_core.analysis.writing import GenerationRequest, generate
         from bertviz_core.model.sampling import SamplingParams
 
-        written = write(self, Request(text, max_new_tokens, SamplingParams(temperature, top_k, top_p, seed), chat))
-        for note in written.notes:
+        generation = generate(self, GenerationRequest(text, max_new_tokens, SamplingParams(temperature, top_k, top_p, seed), chat))
+        for note in generation.notes:
             warnings.warn(f"{self.name}: {note}", stacklevel=3)
-        return written
+        return generation
 
     def next_sentence(self, first: str, second: str, truncate: bool = False) -> float:
         """P(IsNext): how sure the model is that `second` follows `first`."""
-        from bertviz_core.analysis.next_sentence import next_sentence
+        from bertviz_core.analysis.next_sentence import next_sentence_probability
 
-        return next_sentence(self, first, second, truncate)
+        return next_sentence_probability(self, first, second, truncate)
 
     def question(
         self,
@@ -120,9 +120,9 @@ class Model(Reader):
         truncate: bool = False,
     ) -> Question:
         """One prediction to explain. By default: the model's own task, the first mask, and its top answer."""
-        from bertviz_core.analysis.question import pose, target_note
+        from bertviz_core.analysis.question import make_target, target_note
 
-        question = pose(self, text, pair, task, token, target, truncate)
+        question = make_target(self, text, pair, task, token, target, truncate)
         if note := target_note(self, question, target):
             warnings.warn(note, stacklevel=2)
         return question
@@ -134,20 +134,20 @@ class Model(Reader):
 
         `measure` is "probability", the default, or "log-odds". For a regression it is "score".
         """
-        from bertviz_core.analysis.head_sweep import sweep_heads
-        from bertviz_core.analysis.question import output_of
+        from bertviz_core.analysis.head_sweep import ablate_each_head
+        from bertviz_core.analysis.question import output_kind
 
-        question = self._asked(text, pair, truncate)
-        measure = output_of(self, question).measure(measure)  # a wrong one is refused before the long work
-        return sweep_heads(self, question).falls(measure)
+        question = self._as_question(text, pair, truncate)
+        measure = output_kind(self, question).resolve_measure(measure)  # a wrong one is refused before the long work
+        return ablate_each_head(self, question).importance(measure)
 
     def switch_off(
         self, text: str | Question, heads: Collection[tuple[int, int]], *, truncate: bool = False
     ) -> pd.DataFrame:
         """The top answers, intact and with these (layer, head) indices zeroed: answer, intact, ablated."""
-        from bertviz_core.analysis.ablation import switch_off
+        from bertviz_core.analysis.ablation import ablate_heads
 
-        return switch_off(self, self._asked(text, None, truncate), heads)
+        return ablate_heads(self, self._as_question(text, None, truncate), heads)
 
     def word_importance(
         self, text: str | Question, measure: str | None = None, blank: str | None = None, *, truncate: bool = False
@@ -158,8 +158,8 @@ class Model(Reader):
         """
         from bertviz_core.analysis.attribution import word_importance
 
-        table, path = word_importance(self, self._asked(text, None, truncate), measure, blank)
-        if not path.settled:
+        table, path = word_importance(self, self._as_question(text, None, truncate), measure, blank)
+        if not path.converged:
             warnings.warn(
                 f"{path.steps} steps could not follow the path closely, so trust the integrated gradients less. "
                 f"They sum to {path.total:.4g}, for a change of {path.end - path.start:.4g}.",
@@ -169,17 +169,17 @@ class Model(Reader):
 
     def flow(self, text: str | Question, pair: str | None = None, *, truncate: bool = False) -> pd.DataFrame:
         """The links that carry the answer, strongest first: layer (from 1), source, target (positions), effect."""
-        from bertviz_core.analysis.flow import flow
+        from bertviz_core.analysis.flow import attribute_links
 
-        return flow(self, self._asked(text, pair, truncate)).table(self.config.causal)
+        return attribute_links(self, self._as_question(text, pair, truncate)).table(self.config.causal)
 
     def cut(
         self, text: str | Question, links: Iterable[tuple[int, int, int]], *, truncate: bool = False
     ) -> pd.DataFrame:
         """The top answers, intact and with these (layer, source, target) links closed: answer, intact, ablated."""
-        from bertviz_core.analysis.flow import cut
+        from bertviz_core.analysis.flow import ablate_links
 
-        return cut(self, self._asked(text, None, truncate), links)
+        return ablate_links(self, self._as_question(text, None, truncate), links)
 
     def patch(self, clean: str, corrupt: str, answer: str, rival: str, by: str = "head") -> torch.Tensor:
         """How much of the clean text's preference for `answer` over `rival` each activation restores.
@@ -196,25 +196,25 @@ class Model(Reader):
 
         return induction_scores(self, seed)
 
-    def _asked(self, text: str | Question, pair: str | None, truncate: bool) -> Question:
+    def _as_question(self, text: str | Question, pair: str | None, truncate: bool) -> Question:
         from bertviz_core.analysis.question import Question
 
         return text if isinstance(text, Question) else self.question(text, pair, truncate=truncate)
 
-    def profile(self, texts: str | os.PathLike[str] | Iterable[str | Path | Passage]) -> Profile:
+    def profile(self, texts: str | os.PathLike[str] | Iterable[str | Path | Passage]) -> HeadProfile:
         """Every head's habits over a text, a file's `Path`, or any stream of sentences and pairs. See `.table()`."""
-        from bertviz_core.analysis.profile import profile
+        from bertviz_core.analysis.profile import profile_heads
         from bertviz_core.text.files.passages import as_passages
 
-        return profile(self, as_passages(texts))
+        return profile_heads(self, as_passages(texts))
 
     def syntax_heads(self, path: str | os.PathLike[str]) -> pd.DataFrame:
         """A row per relation and head of a CoNLL-U file: relation, layer, head, accuracy, baseline."""
         from bertviz_core.analysis.syntax import score_syntax
-        from bertviz_core.text.files.opening import files_at
+        from bertviz_core.text.files.opening import read_files
         from bertviz_core.text.files.treebank import read_treebank
 
-        return score_syntax(self, read_treebank(files_at(path)).sentences).table()
+        return score_syntax(self, read_treebank(read_files(path)).sentences).table()
 
     def compare(self, text: str, other: str | Model, *, pair: str | None = None, truncate: bool = False) -> Comparison:
         """This text against another, or against itself in another model. See `.heads()`, `.links()` and `.path()`."""
@@ -229,9 +229,9 @@ class Model(Reader):
 
         A multi-label model has a sigmoid for each label. A regression's score is `logit`, and its probability NaN.
         """
-        from bertviz_core.analysis.classify import ranked_labels
+        from bertviz_core.analysis.classify import label_table
 
-        return ranked_labels(self, self.tokenizer.encode(text, pair, truncate))
+        return label_table(self, self.tokenizer.encode(text, pair, truncate))
 
     def evaluate(
         self,
@@ -268,10 +268,10 @@ class Model(Reader):
         A long passage is read whole, in overlapping windows. `truncate` cuts only a question that would fill them.
         """
         from bertviz_core.analysis import task_heads
-        from bertviz_core.analysis.windows import encode_passage
+        from bertviz_core.analysis.windows import encode_question_and_passage
 
-        encoded = encode_passage(self.tokenizer, question, passage, truncate)
-        return task_heads.answers(task_heads.answer_scores(self, encoded), top_k)
+        encoded = encode_question_and_passage(self.tokenizer, question, passage, truncate)
+        return task_heads.answer_spans(task_heads.answer_scores(self, encoded), top_k)
 
     def similarity(self, a: str, b: str) -> Similarity:
         """`.score` is the cosine, by the folder's own pooling. `.pairs`, (tokens of a, tokens of b), sums to it.
@@ -280,19 +280,19 @@ class Model(Reader):
         """
         from bertviz_core.analysis.similarity import similarity
 
-        found = similarity(self, a, b)
-        for note in found.notes:
+        token_id = similarity(self, a, b)
+        for note in token_id.notes:
             warnings.warn(f"{self.name}: {note}", stacklevel=3)
-        return found
+        return token_id
 
     def relevance(self, query: str, passage: str) -> Relevance:
         """A cross-encoder's `.score`, and in `.words` how far its `.logit` falls without each word."""
         from bertviz_core.analysis.relevance import relevance
 
-        found = relevance(self, query, passage)
-        for note in filter(None, [found.encoded.cut_notice, unknown_notice([found.encoded])]):
+        token_id = relevance(self, query, passage)
+        for note in filter(None, [token_id.encoded.truncation_notice, unknown_notice([token_id.encoded])]):
             warnings.warn(note, stacklevel=3)
-        return found
+        return token_id
 
     def mask(
         self,
@@ -307,6 +307,6 @@ class Model(Reader):
     ) -> pd.DataFrame:
         """One draw of BERT's masking, a row per token: token, shown, fate. `split` is (masked, random, kept)."""
         from bertviz_core.analysis.masking import mask_table
-        from bertviz_core.text.masking import Masking
+        from bertviz_core.text.masking import MaskingConfig
 
-        return mask_table(self, self.tokenizer.encode(text, pair, truncate), Masking(rate, split, whole_word), seed)
+        return mask_table(self, self.tokenizer.encode(text, pair, truncate), MaskingConfig(rate, split, whole_word), seed)

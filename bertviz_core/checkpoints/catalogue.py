@@ -6,13 +6,13 @@ from bertviz_core.checkpoints.sources import from_url
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogueEntry:
     name: str
     repo: str
     title: str
     megabytes: int
     listed: bool = True  # in the picker; the others are offered by the pages that need them
-    pools: bool = False  # it has sentence-transformers' files
+    has_sbert_files: bool = False  # it has sentence-transformers' files
 
 
 DEFAULT_MODEL = "bert-base-uncased"
@@ -20,38 +20,38 @@ MULTILINGUAL_MODEL = "bert-base-multilingual-cased"
 GPT_MODEL = "distilgpt2"
 CIRCUIT_MODEL = "gpt2"
 CHAT_MODEL = "SmolLM2-135M-Instruct"
-TRANSLATING_MODEL = "t5-small"
-ROTARY_MODEL = "ModernBERT-base"
+TRANSLATION_MODEL = "t5-small"
+ROPE_MODEL = "ModernBERT-base"
 SENTIMENT_MODEL = "distilbert-base-uncased-finetuned-sst-2-english"
-ENTITY_MODEL = "bert-base-NER"
-ANSWER_MODEL = "distilbert-base-cased-distilled-squad"
+NER_MODEL = "bert-base-NER"
+QA_MODEL = "distilbert-base-cased-distilled-squad"
 EMBEDDING_MODEL = "all-MiniLM-L6-v2"
-RANKING_MODEL = "ms-marco-MiniLM-L6-v2"
+RERANKER_MODEL = "ms-marco-MiniLM-L6-v2"
 LESSON_MODELS = (DEFAULT_MODEL, "bert-tiny", GPT_MODEL)
-FINE_TUNED_FROM = {SENTIMENT_MODEL: "distilbert-base-uncased", ENTITY_MODEL: "bert-base-cased"}
+FINE_TUNED_FROM = {SENTIMENT_MODEL: "distilbert-base-uncased", NER_MODEL: "bert-base-cased"}
 
 CATALOGUE = {
     entry.name: entry
     for entry in (
-        Entry(DEFAULT_MODEL, "google-bert/bert-base-uncased", "Base", 440),
-        Entry("bert-base-cased", "google-bert/bert-base-cased", "Cased", 436),
-        Entry(MULTILINGUAL_MODEL, "google-bert/bert-base-multilingual-cased", "Multilingual", 714),
-        Entry("bert-large-uncased", "google-bert/bert-large-uncased", "Large", 1345),
-        Entry("bert-tiny", "google/bert_uncased_L-2_H-128_A-2", "Tiny", 18),
-        Entry("distilbert-base-uncased", "distilbert/distilbert-base-uncased", "DistilBERT", 268),
-        Entry("roberta-base", "FacebookAI/roberta-base", "RoBERTa", 499),
-        Entry(GPT_MODEL, "distilbert/distilgpt2", "DistilGPT-2", 353),
-        Entry("xlm-roberta-base", "FacebookAI/xlm-roberta-base", "XLM-RoBERTa", 1116, listed=False),
-        Entry(ROTARY_MODEL, f"answerdotai/{ROTARY_MODEL}", "ModernBERT", 599),
-        Entry(CHAT_MODEL, f"HuggingFaceTB/{CHAT_MODEL}", "SmolLM2, a Llama", 269),
-        Entry(TRANSLATING_MODEL, f"google-t5/{TRANSLATING_MODEL}", "T5", 242),
-        Entry("flan-t5-small", "google/flan-t5-small", "Flan-T5", 308, listed=False),
-        Entry(CIRCUIT_MODEL, "openai-community/gpt2", "GPT-2", 548, listed=False),
-        Entry(SENTIMENT_MODEL, f"distilbert/{SENTIMENT_MODEL}", "Sentiment", 268, listed=False),
-        Entry(ENTITY_MODEL, f"dslim/{ENTITY_MODEL}", "Named entities", 433, listed=False),
-        Entry(ANSWER_MODEL, f"distilbert/{ANSWER_MODEL}", "Question answering", 261, listed=False),
-        Entry(EMBEDDING_MODEL, f"sentence-transformers/{EMBEDDING_MODEL}", "Similarity", 91, False, pools=True),
-        Entry(RANKING_MODEL, f"cross-encoder/{RANKING_MODEL}", "Reranking", 91, listed=False),
+        CatalogueEntry(DEFAULT_MODEL, "google-bert/bert-base-uncased", "Base", 440),
+        CatalogueEntry("bert-base-cased", "google-bert/bert-base-cased", "Cased", 436),
+        CatalogueEntry(MULTILINGUAL_MODEL, "google-bert/bert-base-multilingual-cased", "Multilingual", 714),
+        CatalogueEntry("bert-large-uncased", "google-bert/bert-large-uncased", "Large", 1345),
+        CatalogueEntry("bert-tiny", "google/bert_uncased_L-2_H-128_A-2", "Tiny", 18),
+        CatalogueEntry("distilbert-base-uncased", "distilbert/distilbert-base-uncased", "DistilBERT", 268),
+        CatalogueEntry("roberta-base", "FacebookAI/roberta-base", "RoBERTa", 499),
+        CatalogueEntry(GPT_MODEL, "distilbert/distilgpt2", "DistilGPT-2", 353),
+        CatalogueEntry("xlm-roberta-base", "FacebookAI/xlm-roberta-base", "XLM-RoBERTa", 1116, listed=False),
+        CatalogueEntry(ROPE_MODEL, f"answerdotai/{ROPE_MODEL}", "ModernBERT", 599),
+        CatalogueEntry(CHAT_MODEL, f"HuggingFaceTB/{CHAT_MODEL}", "SmolLM2, a Llama", 269),
+        CatalogueEntry(TRANSLATION_MODEL, f"google-t5/{TRANSLATION_MODEL}", "T5", 242),
+        CatalogueEntry("flan-t5-small", "google/flan-t5-small", "Flan-T5", 308, listed=False),
+        CatalogueEntry(CIRCUIT_MODEL, "openai-community/gpt2", "GPT-2", 548, listed=False),
+        CatalogueEntry(SENTIMENT_MODEL, f"distilbert/{SENTIMENT_MODEL}", "Sentiment", 268, listed=False),
+        CatalogueEntry(NER_MODEL, f"dslim/{NER_MODEL}", "Named entities", 433, listed=False),
+        CatalogueEntry(QA_MODEL, f"distilbert/{QA_MODEL}", "Question answering", 261, listed=False),
+        CatalogueEntry(EMBEDDING_MODEL, f"sentence-transformers/{EMBEDDING_MODEL}", "Similarity", 91, False, has_sbert_files=True),
+        CatalogueEntry(RERANKER_MODEL, f"cross-encoder/{RERANKER_MODEL}", "Reranking", 91, listed=False),
     )
 }
 

@@ -18,6 +18,6 @@ def is_damaged(path: Path, checksum: str | None) -> bool:
     """The hub gives a large file's SHA-256, and a small one's hash as git makes it. Anything else proves nothing."""
     if not (checksum and re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", checksum)):
         return False
-    start = hashlib.sha256() if len(checksum) == 64 else hashlib.sha1(b"blob %d\0" % path.stat().st_size)
+    hasher = hashlib.sha256() if len(checksum) == 64 else hashlib.sha1(b"blob %d\0" % path.stat().st_size)
     with path.open("rb") as file:
-        return hashlib.file_digest(file, lambda: start).hexdigest() != checksum
+        return hashlib.file_digest(file, lambda: hasher).hexdigest() != checksum

@@ -5,113 +5,113 @@ from collections.abc import Mapping
 from typing import Any
 
 from bertviz_core.checkpoints.files import CONFIG
-from bertviz_core.checkpoints.keys import refusal
+from bertviz_core.checkpoints.keys import unsupported_value
 from bertviz_core.model.rope import RotaryEmbedding
 
-Settings = Mapping[str, Any]  # with the family's usual values where config.json has none
+HfConfig = Mapping[str, Any]  # with the family's usual values where config.json has none
 Fields = dict[str, Any]
 
 LOCAL, GLOBAL = "sliding_attention", "full_attention"
 
 
-def _rotary(given: Settings | None, base: float, settings: Settings) -> RotaryEmbedding:
-    given = {"rope_theta": base} | {key: value for key, value in (given or {}).items() if value is not None}
-    kind, base = given.get("rope_type", given.get("type", "default")), float(given["rope_theta"])
-    whole = (
-        given.get("partial_rotary_factor", 1) == 1 and given.get("truncate", True) and not {LOCAL, GLOBAL} & {*given}
+def _parse_rope(rope: HfConfig | None, base: float, hf_config: HfConfig) -> RotaryEmbedding:
+    rope = {"rope_theta": base} | {key: value for key, value in (rope or {}).items() if value is not None}
+    rope_type, base = rope.get("rope_type", rope.get("type", "default")), float(rope["rope_theta"])
+    is_full_rotation = (
+        rope.get("partial_rotary_factor", 1) == 1 and rope.get("truncate", True) and not {LOCAL, GLOBAL} & {*rope}
     )
-    if kind not in ("default", "dynamic", "linear", "llama3", "yarn") or not whole:
-        raise refusal(CONFIG, "rope_scaling" if settings.get("rope_scaling") else "rope_parameters", given)
-    if kind in ("default", "dynamic"):  # the latter changes only texts past the last position, and those are refused
+    if rope_type not in ("default", "dynamic", "linear", "llama3", "yarn") or not is_full_rotation:
+        raise unsupported_value(CONFIG, "rope_scaling" if hf_config.get("rope_scaling") else "rope_parameters", rope)
+    if rope_type in ("default", "dynamic"):  # the latter changes only texts past the last position, and those are refused
         return RotaryEmbedding(base)
-    key, positions = "original_max_position_embeddings", settings["max_position_embeddings"]
-    trained = int(settings.get(key) or given.get(key) or positions)
-    factor = float(given.get("factor", positions / trained))
-    if kind == "linear":
-        return RotaryEmbedding(base, kind, factor)
-    if kind == "llama3":
+    key, positions = "original_max_position_embeddings", hf_config["max_position_embeddings"]
+    original_length = int(hf_config.get(key) or rope.get(key) or positions)
+    factor = float(rope.get("factor", positions / original_length))
+    if rope_type == "linear":
+        return RotaryEmbedding(base, rope_type, factor)
+    if rope_type == "llama3":
         return RotaryEmbedding(
-            base, kind, factor, trained, float(given["low_freq_factor"]), float(given["high_freq_factor"])
+            base, rope_type, factor, original_length, float(rope["low_freq_factor"]), float(rope["high_freq_factor"])
         )
 
-    def gain(strength: float) -> float:
-        return 1 + 0.1 * strength * math.log(max(factor, 1))
+    def yarn_mscale(scale: float) -> float:
+        return 1 + 0.1 * scale * math.log(max(factor, 1))
 
-    own, shared = given.get("mscale"), given.get("mscale_all_dim")
-    longer = float(given.get("attention_factor", gain(own) / gain(shared) if own and shared else gain(1)))
+    mscale, mscale_all_dim = rope.get("mscale"), rope.get("mscale_all_dim")
+    attention_factor = float(rope.get("attention_factor", yarn_mscale(mscale) / yarn_mscale(mscale_all_dim) if mscale and mscale_all_dim else yarn_mscale(1)))
     return RotaryEmbedding(
-        base, kind, factor, trained, given.get("beta_slow") or 1, given.get("beta_fast") or 32, longer
+        base, rope_type, factor, original_length, rope.get("beta_slow") or 1, rope.get("beta_fast") or 32, attention_factor
     )
 
 
-def _local_layers(settings: Settings, usual: list[bool]) -> tuple[int, ...]:
-    kinds = settings.get("layer_types") or [LOCAL if local else GLOBAL for local in usual]
-    if len(kinds) != len(usual) or not {LOCAL, GLOBAL}.issuperset(kinds):
-        raise refusal(CONFIG, "layer_types", kinds)
-    return tuple(index for index, kind in enumerate(kinds) if kind == LOCAL)
+def _local_layers(hf_config: HfConfig, default_is_local: list[bool]) -> tuple[int, ...]:
+    layer_types = hf_config.get("layer_types") or [LOCAL if local else GLOBAL for local in default_is_local]
+    if len(layer_types) != len(default_is_local) or not {LOCAL, GLOBAL}.issuperset(layer_types):
+        raise unsupported_value(CONFIG, "layer_types", layer_types)
+    return tuple(index for index, kind in enumerate(layer_types) if kind == LOCAL)
 
 
-def _unbiased(settings: Settings, **keys: str) -> tuple[str, ...]:
+def _parts_without_bias(hf_config: HfConfig, **keys: str) -> tuple[str, ...]:
     """Each part with the key that gives it a bias."""
-    return tuple(part for part, key in keys.items() if not settings.get(key))
+    return tuple(part for part, key in keys.items() if not hf_config.get(key))
 
 
-def _turns(settings: Settings) -> Fields:
-    given = settings.get("rope_scaling") or settings.get("rope_parameters")
-    return {"rope": _rotary(given, settings.get("rope_theta") or 10_000, settings)}
+def _rope_fields(hf_config: HfConfig) -> Fields:
+    given = hf_config.get("rope_scaling") or hf_config.get("rope_parameters")
+    return {"rope": _parse_rope(given, hf_config.get("rope_theta") or 10_000, hf_config)}
 
 
-def llama(settings: Settings) -> Fields:
-    unbiased = _unbiased(settings, qkv="attention_bias", output="attention_bias", mlp="mlp_bias")
-    return _turns(settings) | {"no_bias": unbiased}
+def llama(hf_config: HfConfig) -> Fields:
+    unbiased = _parts_without_bias(hf_config, qkv="attention_bias", output="attention_bias", mlp="mlp_bias")
+    return _rope_fields(hf_config) | {"no_bias": unbiased}
 
 
-def mistral(settings: Settings) -> Fields:
-    if (window := settings["sliding_window"]) is None:
-        return _turns(settings)
-    return _turns(settings) | {
+def mistral(hf_config: HfConfig) -> Fields:
+    if (window := hf_config["sliding_window"]) is None:
+        return _rope_fields(hf_config)
+    return _rope_fields(hf_config) | {
         "sliding_window": window - 1,
-        "sliding_layers": tuple(range(settings["num_hidden_layers"])),
+        "sliding_layers": tuple(range(hf_config["num_hidden_layers"])),
     }
 
 
-def qwen2(settings: Settings) -> Fields:
-    window = settings["sliding_window"] if settings.get("use_sliding_window") else None
-    usual = [bool(window) and index >= settings["max_window_layers"] for index in range(settings["num_hidden_layers"])]
-    local = _local_layers(settings, usual)
-    return _turns(settings) | ({"sliding_window": window - 1, "sliding_layers": local} if local else {})  # type: ignore[operator]
+def qwen2(hf_config: HfConfig) -> Fields:
+    window = hf_config["sliding_window"] if hf_config.get("use_sliding_window") else None
+    default_is_local = [bool(window) and index >= hf_config["max_window_layers"] for index in range(hf_config["num_hidden_layers"])]
+    local = _local_layers(hf_config, default_is_local)
+    return _rope_fields(hf_config) | ({"sliding_window": window - 1, "sliding_layers": local} if local else {})  # type: ignore[operator]
 
 
-def qwen3(settings: Settings) -> Fields:
-    unbiased = _unbiased(settings, qkv="attention_bias", output="attention_bias")
-    return qwen2(settings) | {"no_bias": (*unbiased, "mlp")}
+def qwen3(hf_config: HfConfig) -> Fields:
+    unbiased = _parts_without_bias(hf_config, qkv="attention_bias", output="attention_bias")
+    return qwen2(hf_config) | {"no_bias": (*unbiased, "mlp")}
 
 
-def modernbert(settings: Settings) -> Fields:
-    def turns(kind: str, base: float) -> RotaryEmbedding:
-        given = ((settings.get("rope_parameters") or {}).get(kind) or {}) | (settings.get("rope_scaling") or {})
-        return _rotary(given, base, settings)
+def modernbert(hf_config: HfConfig) -> Fields:
+    def rope_for(layer_type: str, base: float) -> RotaryEmbedding:
+        given = ((hf_config.get("rope_parameters") or {}).get(layer_type) or {}) | (hf_config.get("rope_scaling") or {})
+        return _parse_rope(given, base, hf_config)
 
-    usual = [index % settings["global_attn_every_n_layers"] > 0 for index in range(settings["num_hidden_layers"])]
+    default_is_local = [index % hf_config["global_attn_every_n_layers"] > 0 for index in range(hf_config["num_hidden_layers"])]
     biases = {"qkv": "attention_bias", "output": "attention_bias", "mlp": "mlp_bias"}
     return {
-        "rope": turns(GLOBAL, settings["global_rope_theta"]),
-        "sliding_rope": turns(LOCAL, settings["local_rope_theta"]),
-        "sliding_layers": _local_layers(settings, usual),
-        "sliding_window": settings.get("sliding_window", settings["local_attention"] // 2),
-        "no_bias": _unbiased(settings, **biases, norm="norm_bias", head="classifier_bias"),
-        "summary_mean": settings.get("classifier_pooling") == "mean",
+        "rope": rope_for(GLOBAL, hf_config["global_rope_theta"]),
+        "sliding_rope": rope_for(LOCAL, hf_config["local_rope_theta"]),
+        "sliding_layers": _local_layers(hf_config, default_is_local),
+        "sliding_window": hf_config.get("sliding_window", hf_config["local_attention"] // 2),
+        "no_bias": _parts_without_bias(hf_config, **biases, norm="norm_bias", head="classifier_bias"),
+        "summary_mean": hf_config.get("classifier_pooling") == "mean",
     }
 
 
-def t5(settings: Settings) -> Fields:
-    kind = str(settings["feed_forward_proj"])
-    bend = "gelu_new" if kind == "gated-gelu" else kind.removeprefix("gated-")
-    scales = settings.get("scale_decoder_outputs", settings.get("tie_word_embeddings") is not False)
+def t5(hf_config: HfConfig) -> Fields:
+    kind = str(hf_config["feed_forward_proj"])
+    activation = "gelu_new" if kind == "gated-gelu" else kind.removeprefix("gated-")
+    scales_output = hf_config.get("scale_decoder_outputs", hf_config.get("tie_word_embeddings") is not False)
     return {
-        "activation": settings.get("dense_act_fn", bend),
-        "gated": bool(settings.get("is_gated_act", kind.startswith("gated-"))),
-        "decoder_layers": settings.get("num_decoder_layers") or settings["num_layers"],
-        "output_scale": settings.get("hidden_size", settings["d_model"]) ** -0.5 if scales else 1.0,
+        "activation": hf_config.get("dense_act_fn", activation),
+        "gated": bool(hf_config.get("is_gated_act", kind.startswith("gated-"))),
+        "decoder_layers": hf_config.get("num_decoder_layers") or hf_config["num_layers"],
+        "output_scale": hf_config.get("hidden_size", hf_config["d_model"]) ** -0.5 if scales_output else 1.0,
         "tie_embeddings": True,  # unless the weights hold an output matrix that differs
     }

@@ -14,10 +14,10 @@ EMBEDDINGS = {
 TASK_HEADS = {"classifier": "sequence_head.dense", "qa_outputs": "qa_head.dense"}  # or token_head: see weights.py
 
 # transformers reads these in any family, and lets them win over the family's own names.
-COMMON_NAMES = {"hidden_size": "width", "num_hidden_layers": "layers", "num_attention_heads": "heads"}
-BERT_SETTINGS = {
+COMMON_CONFIG_FIELDS = {"hidden_size": "width", "num_hidden_layers": "layers", "num_attention_heads": "heads"}
+BERT_CONFIG_FIELDS = {
     "vocab_size": "vocab_size",
-    **COMMON_NAMES,
+    **COMMON_CONFIG_FIELDS,
     "intermediate_size": "ffn_width",
     "max_position_embeddings": "max_tokens",
     "type_vocab_size": "segments",
@@ -25,7 +25,7 @@ BERT_SETTINGS = {
     "layer_norm_eps": "norm_eps",
     "is_decoder": "causal",
 }
-BERT_CORE = {
+BERT_BACKBONE = {
     **EMBEDDINGS,
     "embeddings.token_type_embeddings": "embeddings.segments",
     "encoder.layer.{}.attention.self.query": "layers.{}.attention.query",
@@ -41,9 +41,9 @@ BERT_CORE = {
 
 BERT = Family(
     prefix="bert.",
-    settings=BERT_SETTINGS,
+    config_fields=BERT_CONFIG_FIELDS,
     modules={
-        **BERT_CORE,
+        **BERT_BACKBONE,
         **TASK_HEADS,
         "cls.predictions": "lm_head",
         "cls.predictions.decoder": "lm_head",  # the same bias again, or alone
@@ -52,14 +52,14 @@ BERT = Family(
         "cls.seq_relationship": "nsp_head.dense",
     },
     ignored=r"embeddings\.(position|token_type)_ids",
-    output="cls.predictions.decoder.weight",
+    lm_head_weight="cls.predictions.decoder.weight",
 )
 
 ROBERTA = Family(
     prefix="roberta.",
-    settings=BERT_SETTINGS,
+    config_fields=BERT_CONFIG_FIELDS,
     modules={
-        **BERT_CORE,
+        **BERT_BACKBONE,
         **TASK_HEADS,
         "lm_head": "lm_head",
         "lm_head.decoder": "lm_head",
@@ -69,16 +69,16 @@ ROBERTA = Family(
         "classifier.out_proj": "sequence_head.dense",
     },
     ignored=r"embeddings\.(position|token_type)_ids",
-    output="lm_head.decoder.weight",
+    lm_head_weight="lm_head.decoder.weight",
     tokenizer="RobertaTokenizer",
     special=SpecialTokens("<s>", "</s>", "<pad>", "<mask>", "<unk>"),
     defaults={"vocab_size": 50_265, "lm_head_activation": "gelu"},
-    unused_positions=2,
+    position_offset=2,
 )
 
 DISTILBERT = Family(
     prefix="distilbert.",
-    settings={
+    config_fields={
         "vocab_size": "vocab_size",
         "dim": "width",
         "n_layers": "layers",
@@ -86,7 +86,7 @@ DISTILBERT = Family(
         "hidden_dim": "ffn_width",
         "max_position_embeddings": "max_tokens",
         "activation": "activation",
-        **COMMON_NAMES,
+        **COMMON_CONFIG_FIELDS,
     },
     modules={
         **EMBEDDINGS,
@@ -105,14 +105,14 @@ DISTILBERT = Family(
         "pre_classifier": "pooler.dense",
     },
     ignored=r"embeddings\.position_ids",
-    output="vocab_projector.weight",
+    lm_head_weight="vocab_projector.weight",
     defaults={"layers": 6, "segments": 1, "pooler_activation": "relu"},
-    zeros=("embeddings.segments.weight",),
+    zero_tensors=("embeddings.segments.weight",),
 )
 
 GPT2 = Family(
     prefix="transformer.",
-    settings={
+    config_fields={
         "vocab_size": "vocab_size",
         "n_embd": "width",
         "n_layer": "layers",
@@ -123,7 +123,7 @@ GPT2 = Family(
         "layer_norm_epsilon": "norm_eps",
         "pad_token_id": "summary_pad_id",
         "max_position_embeddings": "max_tokens",
-        **COMMON_NAMES,
+        **COMMON_CONFIG_FIELDS,
     },
     modules={
         **TASK_HEADS,
@@ -139,15 +139,15 @@ GPT2 = Family(
         "score": "sequence_head.dense",
     },
     ignored=r"h\.\d+\.attn\.(masked_)?bias",
-    output="lm_head.weight",
+    lm_head_weight="lm_head.weight",
     tokenizer="GPT2Tokenizer",
-    widening=4,
+    mlp_ratio=4,
     special=SpecialTokens(start="", separator="", pad="<|endoftext|>", mask="", unknown=""),
     defaults={
         **{"vocab_size": 50_257, "max_tokens": 1024, "activation": "gelu_tanh", "norm_eps": 1e-5},
         **{"segments": 1, "causal": True, "pre_norm": True, "embedding_norm": False, "is_causal_lm": True},
     },
-    zeros=("embeddings.segments.weight", "sequence_head.dense.bias"),
+    zero_tensors=("embeddings.segments.weight", "sequence_head.dense.bias"),
     transposed=r"h\.\d+\.(attn|mlp)\.c_\w+\.weight",
 )
 
@@ -155,9 +155,9 @@ XLM_ROBERTA = replace(ROBERTA, tokenizer="XLMRobertaTokenizer", defaults={"lm_he
 
 ELECTRA = Family(
     prefix="electra.",
-    settings={**BERT_SETTINGS, "embedding_size": "embedding_size"},
+    config_fields={**BERT_CONFIG_FIELDS, "embedding_size": "embedding_size"},
     modules={
-        **BERT_CORE,
+        **BERT_BACKBONE,
         **TASK_HEADS,
         "embeddings_project": "embeddings.projection",
         "generator_predictions.dense": "lm_head.dense",
@@ -168,7 +168,7 @@ ELECTRA = Family(
     },
     # The discriminator's head serves pre-training alone.
     ignored=r"embeddings\.(position|token_type)_ids|discriminator_predictions\..*",
-    output="generator_lm_head.weight",
+    lm_head_weight="generator_lm_head.weight",
     defaults={
         **{"width": 256, "heads": 4, "ffn_width": 1024, "embedding_size": 128},
         **{"lm_head_activation": "gelu", "pooler_activation": "gelu"},

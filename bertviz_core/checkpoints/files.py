@@ -21,14 +21,14 @@ WEIGHTS = (  # best first; an index lists the shards of a large model
     "pytorch_model.bin",
     "pytorch_model.bin.index.json",
 )
-VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json")
+VOCAB_FILES = ("tokenizer.json", "vocab.txt", "vocab.json")
 # Those that only transformers reads: SentencePiece's, Marian's, and some older ones.
-OTHER_VOCABULARIES = re.compile(
+OTHER_VOCAB_FILES = re.compile(
     r"[\w.-]+\.(model|spm|tokenizer)|bpe\.codes|dict\.txt|(target_)?vocab[\w.-]*\.(json|txt)"
 )
 TOKENIZER_EXTRAS = ("tokenizer_config.json", "added_tokens.json", "special_tokens_map.json")
-GENERATION, CHAT_TEMPLATE = "generation_config.json", "chat_template.jinja"
-ADAPTER, ADAPTER_WEIGHTS = "adapter_config.json", ("adapter_model.safetensors", "adapter_model.bin")
+GENERATION_CONFIG, CHAT_TEMPLATE = "generation_config.json", "chat_template.jinja"
+ADAPTER_CONFIG, ADAPTER_WEIGHTS = "adapter_config.json", ("adapter_model.safetensors", "adapter_model.bin")
 MODULES = "modules.json"  # sentence-transformers' list of what follows the model
 SETFIT_HEAD = "model_head.pkl"
 ONLY_TENSORS = "Save the model's state_dict() alone."
@@ -43,17 +43,17 @@ class ModelOrAdapterError(CheckpointError):
     """A folder holds both, and the user has not said which to use."""
 
 
-def is_read(name: str) -> bool:
+def is_checkpoint_file(name: str) -> bool:
     """Whether a file of this name may be part of a checkpoint."""
-    named = (CONFIG, *WEIGHTS, *VOCABULARIES, *TOKENIZER_EXTRAS, "merges.txt", GENERATION, CHAT_TEMPLATE, ADAPTER)
-    return name in named or name.endswith((".safetensors", ".bin")) or bool(OTHER_VOCABULARIES.fullmatch(name))
+    named = (CONFIG, *WEIGHTS, *VOCAB_FILES, *TOKENIZER_EXTRAS, "merges.txt", GENERATION_CONFIG, CHAT_TEMPLATE, ADAPTER_CONFIG)
+    return name in named or name.endswith((".safetensors", ".bin")) or bool(OTHER_VOCAB_FILES.fullmatch(name))
 
 
-def version_of(folder: Path) -> int:
+def fingerprint(folder: Path) -> int:
     """A number that changes when the checkpoint is saved over. It is 0 if the folder cannot be read."""
     try:
         pooling = [*folder.glob(MODULES), *folder.glob("*sentence_*.json"), *folder.glob("[1-9]_*/*")]
-        paths = [*(path for path in folder.iterdir() if is_read(path.name)), *pooling]
+        paths = [*(path for path in folder.iterdir() if is_checkpoint_file(path.name)), *pooling]
         found = {path.relative_to(folder): path.stat() for path in paths}
     except OSError:
         return 0
@@ -62,7 +62,7 @@ def version_of(folder: Path) -> int:
 
 def check_is_one_model(folder: Path, present: Collection[str]) -> None:
     """For training, which starts from neither an adapter nor a parent of checkpoints."""
-    if ADAPTER in present and not set(ADAPTER_WEIGHTS).isdisjoint(present):
+    if ADAPTER_CONFIG in present and not set(ADAPTER_WEIGHTS).isdisjoint(present):
         raise CheckpointError(
             "It holds a PEFT adapter (adapter_config.json), which is not applied here. Merge it with "
             "model.merge_and_unload(), and save the result and its tokenizer into a new folder."
@@ -80,7 +80,7 @@ def check_has_config(present: Collection[str]) -> None:
 def uses_adapter(present: Collection[str], use: str = "") -> bool:
     """Whether to open an adapter or a whole model. `use` is the user's choice, which is needed if there are both."""
     model = not set(WEIGHTS).isdisjoint(present)
-    adapter = ADAPTER in present and not (model and set(ADAPTER_WEIGHTS).isdisjoint(present))
+    adapter = ADAPTER_CONFIG in present and not (model and set(ADAPTER_WEIGHTS).isdisjoint(present))
     if use and use not in USES:
         raise CheckpointError(f"use must be {' or '.join(USES)}, not {quoted(use)}.")
     if use and not (adapter if use == "adapter" else model):
@@ -93,27 +93,27 @@ def uses_adapter(present: Collection[str], use: str = "") -> bool:
     return adapter and use != "model"
 
 
-def weights_among(present: Collection[str], adapter: bool = False) -> str:
+def weights_file(present: Collection[str], adapter: bool = False) -> str:
     names = ADAPTER_WEIGHTS if adapter else WEIGHTS
     if (weights := next((name for name in names if name in present), None)) is None:
         raise CheckpointError(f"It has no weights: neither {names[0]} nor {names[len(names) // 2]} is there.")
     return weights
 
 
-def vocabulary_among(present: Collection[str]) -> str | None:
+def vocab_file(present: Collection[str]) -> str | None:
     """The one that `tokenizers` reads."""
-    return next((name for name in VOCABULARIES if name in present), None)
+    return next((name for name in VOCAB_FILES if name in present), None)
 
 
 def has_tokenizer(present: Collection[str]) -> bool:
-    return bool(vocabulary_among(present)) or any(map(OTHER_VOCABULARIES.fullmatch, present))
+    return bool(vocab_file(present)) or any(map(OTHER_VOCAB_FILES.fullmatch, present))
 
 
 def needed_files(present: Collection[str]) -> tuple[str, str]:
     """The names of the vocabulary and the weights among a checkpoint's files."""
     check_has_config(present)
-    weights = weights_among(present)
-    if (vocabulary := vocabulary_among(present)) is None:  # training borrows none
+    weights = weights_file(present)
+    if (vocabulary := vocab_file(present)) is None:  # training borrows none
         raise NoTokenizerError("It has no tokenizer. Save its tokenizer into the folder with save_pretrained().")
     return vocabulary, weights
 
@@ -125,7 +125,7 @@ def files_in(folder: Path) -> set[str]:
         raise CheckpointError(f"The folder cannot be read: {error.strerror}.") from error
 
 
-def damaged(path: Path, detail: str = "") -> CheckpointError:
+def damaged_file_error(path: Path, detail: str = "") -> CheckpointError:
     return CheckpointError(
         f"{path.name} is cut off or damaged{f' ({detail})' if detail else ''}. Copy or download that file again."
     )
@@ -135,9 +135,9 @@ def read_json(path: Path) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
     except (OSError, ValueError, RecursionError) as error:
-        raise damaged(path, "it is not valid JSON") from error
+        raise damaged_file_error(path, "it is not valid JSON") from error
     if not isinstance(content, dict):
-        raise damaged(path, "it holds no JSON object")
+        raise damaged_file_error(path, "it holds no JSON object")
     return content
 
 
@@ -145,17 +145,17 @@ def shard_names(weights: Path) -> list[str]:
     """The files that hold the tensors: those that an index lists, or else the file itself."""
     if not weights.name.endswith(".index.json"):
         return [weights.name]
-    places = read_json(weights).get("weight_map")
-    if not isinstance(places, dict) or not all(isinstance(n, str) and Path(n).name == n for n in places.values()):
-        raise damaged(weights, "its weight_map must name files in the same folder")
-    return sorted(set(places.values()))
+    weight_map = read_json(weights).get("weight_map")
+    if not isinstance(weight_map, dict) or not all(isinstance(n, str) and Path(n).name == n for n in weight_map.values()):
+        raise damaged_file_error(weights, "its weight_map must name files in the same folder")
+    return sorted(set(weight_map.values()))
 
 
-def size_of(weights: Path) -> int:
+def weights_size(weights: Path) -> int:
     return sum(path.stat().st_size for name in shard_names(weights) if (path := weights.with_name(name)).is_file())
 
 
-def own_copy(tensor: Tensor) -> Tensor:
+def float32_copy(tensor: Tensor) -> Tensor:
     import torch
 
     return tensor.to(torch.float32 if tensor.is_floating_point() else tensor.dtype, copy=True)
@@ -185,7 +185,7 @@ def _read_shard(path: Path) -> dict[str, Tensor]:
             raise CheckpointError(
                 f"{path.name} holds Python objects, which are never loaded. {ONLY_TENSORS}"
             ) from error
-        raise damaged(path) from error
+        raise damaged_file_error(path) from error
     if not isinstance(tensors, dict) or not all(
         isinstance(name, str) and isinstance(tensor, torch.Tensor) for name, tensor in tensors.items()
     ):

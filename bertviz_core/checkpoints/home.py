@@ -9,8 +9,8 @@ import platformdirs
 from bertviz_core.errors import CheckpointError
 
 TOY = "toy"
-EXAMPLE, MENDED = "example-classifier", "example-classifier-mended"  # scripts/record_example.py makes them
-SHIPPED_MODELS = (TOY, EXAMPLE, MENDED)
+EXAMPLE, EXAMPLE_FIXED = "example-classifier", "example-classifier-mended"  # scripts/record_example.py makes them
+SHIPPED_MODELS = (TOY, EXAMPLE, EXAMPLE_FIXED)
 RECORDED = Path(__file__).with_name("recorded")  # runs that ship with the package; scripts/record_runs.py makes them
 RUN_PREFIX = "run:"  # "run:ID" names a run's model; no hub id has a colon
 
@@ -33,9 +33,9 @@ def is_built_in(name: str) -> bool:
     return name in SHIPPED_MODELS or name.startswith(RUN_PREFIX)
 
 
-def usual_rival(name: str) -> str:
+def default_comparison(name: str) -> str:
     """Each example classifier is held against the other. For any other model, the user must choose."""
-    return {EXAMPLE: MENDED, MENDED: EXAMPLE}.get(name, name)
+    return {EXAMPLE: EXAMPLE_FIXED, EXAMPLE_FIXED: EXAMPLE}.get(name, name)
 
 
 def built_in_folder(name: str) -> Path | None:

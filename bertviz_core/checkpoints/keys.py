@@ -10,43 +10,43 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from bertviz_core.errors import CheckpointError, UnfollowedError, quoted
+from bertviz_core.errors import CheckpointError, NotNativeError, quoted
 
 UNSET: tuple[Any, ...] = ({}, [], "")
 
 
 @dataclass(frozen=True)
-class Keys:
-    honoured: str = ""  # names, with spaces between them
+class KeyPolicy:
+    supported: str = ""  # names, with spaces between them
     no_effect: str = ""
-    only: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)  # the values that we follow, besides null
+    allowed_values: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)  # the values that we follow, besides null
 
     def __or__(self, other: "Keys") -> "Keys":
-        return Keys(
-            f"{self.honoured} {other.honoured}", f"{self.no_effect} {other.no_effect}", {**self.only, **other.only}
+        return KeyPolicy(
+            f"{self.supported} {other.supported}", f"{self.no_effect} {other.no_effect}", {**self.allowed_values, **other.allowed_values}
         )
 
     @property
     def names(self) -> set[str]:
-        return {*self.honoured.split(), *self.no_effect.split(), *self.only}
+        return {*self.supported.split(), *self.no_effect.split(), *self.allowed_values}
 
     def check(self, file: str, settings: Mapping[str, Any]) -> None:
-        for key, allowed in self.only.items():
+        for key, allowed in self.allowed_values.items():
             if settings.get(key) is not None and settings[key] not in allowed:
-                raise refusal(file, key, settings[key])
+                raise unsupported_value(file, key, settings[key])
 
 
-def refusal(file: str, key: str, value: Any, why: str = "") -> CheckpointError:
-    spelled = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return UnfollowedError(
-        f"Its {file} sets {key} to {quoted(spelled)}, which is not supported. "
-        + (why or "Ignoring it would give wrong numbers, so choose a model without that setting."),
-        f"its {key}, {quoted(spelled)}",
+def unsupported_value(file: str, key: str, value: Any, advice: str = "") -> CheckpointError:
+    shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return NotNativeError(
+        f"Its {file} sets {key} to {quoted(shown)}, which is not supported. "
+        + (advice or "Ignoring it would give wrong numbers, so choose a model without that setting."),
+        f"its {key}, {quoted(shown)}",
     )
 
 
-ANY_CONFIG = Keys(
-    honoured="""model_type architectures vocab_size hidden_size num_hidden_layers num_attention_heads
+ANY_CONFIG = KeyPolicy(
+    supported="""model_type architectures vocab_size hidden_size num_hidden_layers num_attention_heads
         max_position_embeddings id2label num_labels problem_type tie_word_embeddings tokenizer_class is_causal""",
     # For training, generating, speed or bookkeeping. We compute in float32 whatever the dtype, and like transformers
     # we leave the code that auto_map names alone.
@@ -55,74 +55,74 @@ ANY_CONFIG = Keys(
         bos_token_id eos_token_id sep_token_id gradient_checkpointing attn_implementation _attn_implementation
         experts_implementation fusion_config compile_config distributed_config auto_map
         layer_types sliding_window attention_chunk_size""",
-    only={
+    allowed_values={
         "quantization_config": UNSET,
         "per_layer_config": UNSET,
         "configuration_files": UNSET,
         "transformers_weights": ("model.safetensors", "model.safetensors.index.json"),
     },
 )
-BERT_LIKE = ANY_CONFIG | Keys(
-    honoured="intermediate_size type_vocab_size hidden_act layer_norm_eps is_decoder",
+BERT_LIKE = ANY_CONFIG | KeyPolicy(
+    supported="intermediate_size type_vocab_size hidden_act layer_norm_eps is_decoder",
     no_effect="hidden_dropout_prob attention_probs_dropout_prob classifier_dropout embedding_size",
-    only={"add_cross_attention": (False,), "position_embedding_type": ("absolute",)},  # the latter until version 5
+    allowed_values={"add_cross_attention": (False,), "position_embedding_type": ("absolute",)},  # the latter until version 5
 )
-ROBERTA_LIKE = BERT_LIKE | Keys(honoured="pad_token_id")
-ROTARY = ANY_CONFIG | Keys(
-    honoured="intermediate_size rope_parameters rope_scaling rope_theta original_max_position_embeddings",
+ROBERTA_LIKE = BERT_LIKE | KeyPolicy(supported="pad_token_id")
+ROTARY = ANY_CONFIG | KeyPolicy(
+    supported="intermediate_size rope_parameters rope_scaling rope_theta original_max_position_embeddings",
     no_effect="attention_dropout classifier_dropout hidden_dropout",
-    only={"partial_rotary_factor": (1,)},
+    allowed_values={"partial_rotary_factor": (1,)},
 )
-LLAMA_LIKE = ROTARY | Keys(
-    honoured="hidden_act rms_norm_eps num_key_value_heads head_dim pad_token_id",
-    only={"token_classification_bias": (True,), "attention_chunk_size": ()},
+LLAMA_LIKE = ROTARY | KeyPolicy(
+    supported="hidden_act rms_norm_eps num_key_value_heads head_dim pad_token_id",
+    allowed_values={"token_classification_bias": (True,), "attention_chunk_size": ()},
 )
-QWEN_LIKE = LLAMA_LIKE | Keys(honoured="use_sliding_window sliding_window max_window_layers layer_types")
+QWEN_LIKE = LLAMA_LIKE | KeyPolicy(supported="use_sliding_window sliding_window max_window_layers layer_types")
 CONFIG_KEYS = {
-    "bert": BERT_LIKE | Keys(no_effect="pad_token_id"),
+    "bert": BERT_LIKE | KeyPolicy(no_effect="pad_token_id"),
     **dict.fromkeys(["roberta", "xlm-roberta", "camembert"], ROBERTA_LIKE),
     "electra": BERT_LIKE
-    | Keys(
-        honoured="embedding_size",
+    | KeyPolicy(
+        supported="embedding_size",
         no_effect="""pad_token_id summary_type summary_use_proj summary_activation summary_last_dropout
             summary_first_dropout summary_proj_to_labels""",
     ),
     "modernbert": ROTARY
-    | Keys(
-        honoured="""hidden_activation norm_eps norm_bias attention_bias mlp_bias classifier_bias classifier_pooling
+    | KeyPolicy(
+        supported="""hidden_activation norm_eps norm_bias attention_bias mlp_bias classifier_bias classifier_pooling
             classifier_activation layer_types global_attn_every_n_layers local_attention sliding_window
             global_rope_theta local_rope_theta""",
         no_effect="""pad_token_id cls_token_id initializer_cutoff_factor embedding_dropout mlp_dropout
             deterministic_flash_attn sparse_prediction sparse_pred_ignore_index""",
-        only={"decoder_bias": (True,), "head_dim": ()},
+        allowed_values={"decoder_bias": (True,), "head_dim": ()},
     ),
     # In a Llama these two would only make transformers' cache forget.
     "llama": LLAMA_LIKE
-    | Keys("attention_bias mlp_bias", "pretraining_tp", only={"sliding_window": (), "layer_types": ()}),
-    "mistral": LLAMA_LIKE | Keys(honoured="sliding_window", only={"layer_types": ()}),
+    | KeyPolicy("attention_bias mlp_bias", "pretraining_tp", allowed_values={"sliding_window": (), "layer_types": ()}),
+    "mistral": LLAMA_LIKE | KeyPolicy(supported="sliding_window", allowed_values={"layer_types": ()}),
     "qwen2": QWEN_LIKE,
-    "qwen3": QWEN_LIKE | Keys(honoured="attention_bias"),
+    "qwen3": QWEN_LIKE | KeyPolicy(supported="attention_bias"),
     "t5": ANY_CONFIG
-    | Keys(
-        honoured="""d_model d_kv head_dim d_ff num_layers num_decoder_layers num_heads relative_attention_num_buckets
+    | KeyPolicy(
+        supported="""d_model d_kv head_dim d_ff num_layers num_decoder_layers num_heads relative_attention_num_buckets
             relative_attention_max_distance layer_norm_epsilon feed_forward_proj dense_act_fn is_gated_act
             scale_decoder_outputs decoder_start_token_id""",
         no_effect="dropout_rate classifier_dropout initializer_factor pad_token_id is_decoder",
     ),
     "distilbert": ANY_CONFIG
-    | Keys(
-        honoured="dim n_layers n_heads hidden_dim activation",
+    | KeyPolicy(
+        supported="dim n_layers n_heads hidden_dim activation",
         # The stored table of positions counts, however it began.
         no_effect="sinusoidal_pos_embds pad_token_id dropout attention_dropout qa_dropout seq_classif_dropout",
     ),
     "gpt2": ANY_CONFIG
-    | Keys(
-        honoured="n_embd n_layer n_head n_inner n_positions activation_function layer_norm_epsilon pad_token_id",
+    | KeyPolicy(
+        supported="n_embd n_layer n_head n_inner n_positions activation_function layer_norm_epsilon pad_token_id",
         # The summary keys shape a multiple-choice head, whose tensors are refused by their own name.
         no_effect="""resid_pdrop embd_pdrop attn_pdrop classifier_dropout hidden_dropout reorder_and_upcast_attn
             summary_type summary_use_proj summary_activation summary_proj_to_labels summary_first_dropout
             summary_last_dropout""",
-        only={
+        allowed_values={
             "add_cross_attention": (False,),
             "scale_attn_weights": (True,),
             "scale_attn_by_inverse_layer_idx": (False,),
@@ -131,8 +131,8 @@ CONFIG_KEYS = {
 }
 
 # tokenizer_config.json and special_tokens_map.json. Any other key that ends in "_token" is honoured too.
-TOKENIZER_KEYS = Keys(
-    honoured="""tokenizer_class do_lower_case strip_accents tokenize_chinese_chars add_prefix_space trim_offsets
+TOKENIZER_KEYS = KeyPolicy(
+    supported="""tokenizer_class do_lower_case strip_accents tokenize_chinese_chars add_prefix_space trim_offsets
         add_bos_token add_eos_token bos_token eos_token unk_token sep_token pad_token cls_token mask_token
         added_tokens_decoder additional_special_tokens extra_special_tokens model_specific_special_tokens
         model_input_names model_max_length max_len truncation_side legacy extra_ids chat_template""",
@@ -142,7 +142,7 @@ TOKENIZER_KEYS = Keys(
         use_default_system_prompt response_template response_schema chat_control_tokens sanitize_control_tokens
         auto_map name_or_path processor_class verbose backend files_loaded is_local local_files_only fix_mistral_regex
         tokenizer_file vocab_file merges_file""",
-    only={
+    allowed_values={
         "split_special_tokens": (False,),  # no mask could be typed
         "init_inputs": UNSET,
         "fast_tokenizer_files": UNSET,

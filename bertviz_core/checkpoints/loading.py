@@ -9,7 +9,7 @@ import torch
 
 from bertviz_core.checkpoints import files, home, hub, opening
 from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL, repo_id, short_name
-from bertviz_core.checkpoints.settings import interpret_config
+from bertviz_core.checkpoints.settings import parse_config
 from bertviz_core.errors import CheckpointError, quoted
 from bertviz_core.model.device import device_lock
 from bertviz_core.model.fast_paths import optimize_for_inference
@@ -19,7 +19,7 @@ from bertviz_core.text.tokenizer import Tokenizer
 
 
 @contextmanager
-def naming(name: str) -> Iterator[None]:
+def errors_named(name: str) -> Iterator[None]:
     """Start any complaint about a checkpoint with which one it is."""
     try:
         yield
@@ -27,7 +27,7 @@ def naming(name: str) -> Iterator[None]:
         raise type(error)(f"The model {quoted(name)} cannot be loaded. {error}") from error
 
 
-def own_folder(name: str) -> Path | None:
+def local_folder(name: str) -> Path | None:
     """The user's folder of that name, or None if the name is for the hub."""
     if built_in := home.built_in_folder(name):
         return built_in
@@ -47,35 +47,35 @@ def own_folder(name: str) -> Path | None:
     return None
 
 
-def locate(name: str, progress: hub.Progress | None = None, **options: Any) -> Path:
+def locate(name: str, progress: hub.DownloadProgress | None = None, **options: Any) -> Path:
     """The folder that holds a model: the user's own, or else as `on_hub` finds it."""
-    return own_folder(name) or on_hub(name, progress, **options)
+    return local_folder(name) or resolve_on_hub(name, progress, **options)
 
 
-def on_hub(
+def resolve_on_hub(
     name: str,
-    progress: hub.Progress | None = None,
+    progress: hub.DownloadProgress | None = None,
     download: bool = True,
     update: bool = True,
-    tell: Callable[[str], None] = lambda note: None,
+    on_note: Callable[[str], None] = lambda note: None,
     **parts: Any,
 ) -> Path:
     """The cache's folder for a model, after a download if it has none or, with `update`, the hub has a newer commit.
 
     With `tokenizer=False` or `weights=False`, that part need not be there. `tell` hears of a copy that may be old.
     """
-    folder = hub.cached(repo := repo_id(name), **parts)
+    folder = hub.find_snapshot(repo := repo_id(name), **parts)
     if folder and short_name(repo) in CATALOGUE:  # the lessons need no network
         return folder
     if folder and not (download and update):
-        tell(hub.cached_commit(folder))
+        on_note(hub.cached_commit_note(folder))
         return folder
     if not download:
         raise CheckpointError(f"It is not on this computer. “bert-explorer download {name}” fetches it.")
-    return hub.current(repo, progress, tell, **parts)
+    return hub.latest_snapshot(repo, progress, on_note, **parts)
 
 
-def fetch_again(folder: Path, damaged: list[str], progress: hub.Progress | None = None) -> None:
+def repair_snapshot(folder: Path, damaged: list[str], progress: hub.DownloadProgress | None = None) -> None:
     """Replace these files of a cached folder."""
     try:
         hub.repair(folder, damaged, progress)
@@ -88,13 +88,13 @@ def read_checkpoint(folder: Path, device: torch.device) -> tuple[Transformer, To
     present = files.files_in(folder)
     files.check_is_one_model(folder, present)
     if files.CONFIG in present:  # a foreign architecture is the cause, whatever files it lacks
-        interpret_config(files.read_json(folder / files.CONFIG))
+        parse_config(files.read_json(folder / files.CONFIG))
     files.needed_files(present)
-    network, tokenizer, *_ = opening.open_checkpoint(opening.in_folder(folder, locate, use="model"), bridge=False)
-    return ready(network, device), tokenizer
+    network, tokenizer, *_ = opening.open_checkpoint(opening.from_folder(folder, locate, use="model"), bridge=False)
+    return prepare_for_inference(network, device), tokenizer
 
 
-def ready(network: Transformer, device: torch.device) -> Transformer:
+def prepare_for_inference(network: Transformer, device: torch.device) -> Transformer:
     """To answer, and not to learn."""
     optimize_for_inference(network)
     with device_lock(device):

@@ -9,21 +9,21 @@ from typing import Any
 from torch import Tensor
 
 from bertviz_core.checkpoints import files
-from bertviz_core.checkpoints.keys import Keys, refusal
+from bertviz_core.checkpoints.keys import KeyPolicy, unsupported_value
 from bertviz_core.errors import CheckpointError, quoted
 from bertviz_core.model.config import MULTI_LABEL, REGRESSION, SINGLE_LABEL
 from bertviz_core.wording import counted
 
 # Any other key is refused unless it is empty or false: each new kind of LoRA adds one.
-KEYS = Keys(
-    honoured="""base_model_name_or_path revision task_type auto_mapping r lora_alpha
+KEYS = KeyPolicy(
+    supported="""base_model_name_or_path revision task_type auto_mapping r lora_alpha
         use_rslora rank_pattern alpha_pattern use_dora""",
     # The adapter's tensors themselves show what was adapted, how it lies, and what else was trained.
     no_effect="""target_modules exclude_modules layers_to_transform layers_pattern modules_to_save bias lora_bias
         fan_in_fan_out lora_dropout inference_mode peft_version megatron_core qalora_group_size
         runtime_config eva_config""",
     # The other ways to start also change the base's weights, which the adapter does not hold.
-    only={"peft_type": ("LORA",), "init_lora_weights": (True, False, "gaussian", "eva", "orthogonal")},
+    allowed_values={"peft_type": ("LORA",), "init_lora_weights": (True, False, "gaussian", "eva", "orthogonal")},
 )
 TASKS = {  # how the name of each task's architecture ends
     "SEQ_CLS": "ForSequenceClassification",
@@ -38,54 +38,54 @@ PRETRAINING_HEADS = re.compile(
     r"(cls|lm_head|lm_predictions|predictions|sop_classifier|vocab_\w+|generator_\w+|discriminator_predictions)\.|"
     r"decoder\.(weight|bias)"
 )
-INPUTS_FIRST = ("gpt2", "openai-gpt")  # their layers store a matrix as (inputs, outputs), as every token table does
-TOKEN_TABLES = re.compile(r"(embed_tokens|word_embeddings|tok_embeddings|wte|shared)\.weight$")
+FAN_IN_FAN_OUT = ("gpt2", "openai-gpt")  # their layers store a matrix as (inputs, outputs), as every token table does
+TOKEN_EMBEDDINGS = re.compile(r"(embed_tokens|word_embeddings|tok_embeddings|wte|shared)\.weight$")
 
 
 def read_adapter(folder: Path) -> dict[str, Any]:
-    settings = files.read_json(folder / files.ADAPTER)
-    if not isinstance(settings.get("base_model_name_or_path"), str) or not settings["base_model_name_or_path"]:
+    adapter = files.read_json(folder / files.ADAPTER_CONFIG)
+    if not isinstance(adapter.get("base_model_name_or_path"), str) or not adapter["base_model_name_or_path"]:
         raise CheckpointError(
-            f"Its {files.ADAPTER} names no base. Set base_model_name_or_path to a hub id or a folder."
+            f"Its {files.ADAPTER_CONFIG} names no base. Set base_model_name_or_path to a hub id or a folder."
         )
-    KEYS.check(files.ADAPTER, settings)
-    for key in sorted(set(settings) - KEYS.names):
-        if settings[key]:
+    KEYS.check(files.ADAPTER_CONFIG, adapter)
+    for key in sorted(set(adapter) - KEYS.names):
+        if adapter[key]:
             why = "Merge it with model.merge_and_unload(), and save the result and its tokenizer into a new folder."
-            raise refusal(files.ADAPTER, key, settings[key], why)
-    trained_as = str((settings.get("auto_mapping") or {}).get("base_model_class")).replace("HeadModel", "")
+            raise unsupported_value(files.ADAPTER_CONFIG, key, adapter[key], why)
+    trained_as = str((adapter.get("auto_mapping") or {}).get("base_model_class")).replace("HeadModel", "")
     named = (task for task, ending in TASKS.items() if trained_as.replace("MTModel", "").endswith(ending))
-    return settings | {"task_type": settings.get("task_type") or next(named, None)}
+    return adapter | {"task_type": adapter.get("task_type") or next(named, None)}
 
 
-def own_class(adapter: Mapping[str, Any]) -> str:
+def custom_class(adapter: Mapping[str, Any]) -> str:
     """The class that the adapter was trained on, if PEFT noted one that is not of transformers."""
     mapping = adapter.get("auto_mapping") or {}
     is_standard = str(mapping.get("parent_library", "transformers")).partition(".")[0] == "transformers"
     return "" if is_standard else str(mapping.get("base_model_class"))
 
 
-def head_outputs(adapter: Mapping[str, Any], trained: Mapping[str, Tensor]) -> int:
+def num_labels(adapter: Mapping[str, Any], trained: Mapping[str, Tensor]) -> int:
     """How many outputs the classifier has that the adapter brings in place of its base's; 0 if it brings none."""
     heads = [len(tensor) for name, tensor in trained.items() if HEAD.search(re.sub(WRAPPERS, "", name))]
     return min(heads, default=0) if adapter["task_type"] in ("SEQ_CLS", "TOKEN_CLS") else 0
 
 
-def without_labels(settings: Mapping[str, Any], outputs: int) -> dict[str, Any]:
+def with_num_labels(hf_config: Mapping[str, Any], outputs: int) -> dict[str, Any]:
     """The base's config.json, for a head that is not the base's."""
-    kept = {key: value for key, value in settings.items() if key not in ("id2label", "label2id", "problem_type")}
+    kept = {key: value for key, value in hf_config.items() if key not in ("id2label", "label2id", "problem_type")}
     return kept | {"num_labels": outputs}
 
 
-def for_task(settings: dict[str, Any], adapter: Mapping[str, Any], trained: Mapping[str, Tensor]) -> dict[str, Any]:
+def config_for_task(hf_config: dict[str, Any], adapter: Mapping[str, Any], trained: Mapping[str, Tensor]) -> dict[str, Any]:
     """A config.json with the architecture that the adapter was trained in. One that is saved alone has the base's."""
-    tables = [len(tensor) for name, tensor in trained.items() if TOKEN_TABLES.search(re.sub(WRAPPERS, "", name))]
-    settings = settings | {"vocab_size": tables[0]} if tables else settings  # tokens may have been added
+    tables = [len(tensor) for name, tensor in trained.items() if TOKEN_EMBEDDINGS.search(re.sub(WRAPPERS, "", name))]
+    hf_config = hf_config | {"vocab_size": tables[0]} if tables else hf_config  # tokens may have been added
     ending = TASKS.get(str(adapter.get("task_type")))
-    return settings | {"architectures": [ending]} if ending else settings
+    return hf_config | {"architectures": [ending]} if ending else hf_config
 
 
-def outputs_question(outputs: int) -> str:
+def problem_type_message(outputs: int) -> str:
     names = ",".join("abcde"[:outputs]) if outputs <= 5 else "a,b,…"
     return (
         f"PEFT saved its classifier without saying how to read its {counted(outputs, 'output')}. End its name with "
@@ -95,8 +95,8 @@ def outputs_question(outputs: int) -> str:
     )
 
 
-def merged(
-    base: Mapping[str, Tensor], trained: Mapping[str, Tensor], adapter: Mapping[str, Any], settings: Mapping[str, Any]
+def merge_adapter(
+    base: Mapping[str, Tensor], trained: Mapping[str, Tensor], adapter: Mapping[str, Any], hf_config: Mapping[str, Any]
 ) -> dict[str, Tensor]:
     """The base's tensors, changed. `settings` is its config.json."""
     new_head = adapter.get("task_type") in TASKS
@@ -104,59 +104,59 @@ def merged(
     if adapter.get("task_type") == "FEATURE_EXTRACTION":
         tensors = {name: x for name, x in tensors.items() if not name.startswith("head.")}  # ModernBERT's
     tensors = {name.replace(".gamma", ".weight").replace(".beta", ".bias"): x for name, x in tensors.items()}
-    own = {re.sub(WRAPPERS, "", name): x.float() for name, x in trained.items() if ".original_module." not in name}
+    adapter_tensors = {re.sub(WRAPPERS, "", name): x.float() for name, x in trained.items() if ".original_module." not in name}
 
     def in_base(name: str) -> str:
         """The core's prefix depends on the head that each of the two was saved with."""
-        bare = (other for other in tensors if {name, _bare(name)} & {other, _bare(other)})
+        bare = (other for other in tensors if {name, _without_prefix(name)} & {other, _without_prefix(other)})
         return name if name in tensors or name.count(".") < 2 else next(bare, name)
 
-    changed = {in_base(name): tensor for name, tensor in own.items() if ".lora_" not in name}
-    for module, kind in (found.groups() for name in list(own) if (found := LOW_RANK.fullmatch(name))):
+    changed = {in_base(name): tensor for name, tensor in adapter_tensors.items() if ".lora_" not in name}
+    for module, kind in (found.groups() for name in list(adapter_tensors) if (found := LOW_RANK.fullmatch(name))):
         if (name := in_base(f"{module}.weight")) not in (tensors | changed):
             raise CheckpointError(
                 f"It adapts {quoted(module)}, which its base does not store. Check base_model_name_or_path, or merge "
                 "it with model.merge_and_unload() and save the result."
             )
-        flipped = kind == "embedding_A" or (settings.get("model_type") in INPUTS_FIRST and ".c_" in module)
+        transposed = kind == "embedding_A" or (hf_config.get("model_type") in FAN_IN_FAN_OUT and ".c_" in module)
         try:
-            changed[name] = _adapted((tensors | changed)[name].float(), own, module, kind, adapter, flipped)
-            if (bias := own.get(f"{module}.lora_B.bias")) is not None:
+            changed[name] = _merged_weight((tensors | changed)[name].float(), adapter_tensors, module, kind, adapter, transposed)
+            if (bias := adapter_tensors.get(f"{module}.lora_B.bias")) is not None:
                 name = in_base(f"{module}.bias")
                 changed[name] = (tensors | changed)[name] + bias * _scale(
-                    module, len(own[f"{module}.lora_{kind}"]), adapter
+                    module, len(adapter_tensors[f"{module}.lora_{kind}"]), adapter
                 )
         except (KeyError, RuntimeError) as error:
             raise CheckpointError(
                 f"Its tensors for {quoted(module)} do not fit its base. Check base_model_name_or_path."
             ) from error
     has_output = any(PRETRAINING_HEADS.match(name) and name.endswith("weight") for name in changed)
-    tied = settings.get("tie_word_embeddings") is not False and "lm_head.weight" not in tensors
-    if any(map(TOKEN_TABLES.search, changed)) and tied and not new_head and not has_output:
+    tied = hf_config.get("tie_word_embeddings") is not False and "lm_head.weight" not in tensors
+    if any(map(TOKEN_EMBEDDINGS.search, changed)) and tied and not new_head and not has_output:
         key = "modules_to_save" if adapter.get("modules_to_save") else "target_modules"
         why = (
             "It changes the token table, which the base also uses to score words. Open it with PEFT, and give that to "
             "bv.load(model, tokenizer=tokenizer)."
         )
-        raise refusal(files.ADAPTER, key, adapter.get(key), why)
+        raise unsupported_value(files.ADAPTER_CONFIG, key, adapter.get(key), why)
     return tensors | changed
 
 
-def _bare(name: str) -> str:
+def _without_prefix(name: str) -> str:
     return name.partition(".")[2] if name.count(".") > 1 else name
 
 
 def _scale(module: str, rank: int, adapter: Mapping[str, Any]) -> float:
-    own = (adapter.get("alpha_pattern") or {}).items()
-    alphas = (alpha for pattern, alpha in own if re.fullmatch(rf"(.*\.)?({pattern})", module))
+    patterns = (adapter.get("alpha_pattern") or {}).items()
+    alphas = (alpha for pattern, alpha in patterns if re.fullmatch(rf"(.*\.)?({pattern})", module))
     return next(alphas, adapter.get("lora_alpha", 8)) / (math.sqrt(rank) if adapter.get("use_rslora") else rank)
 
 
-def _adapted(
-    weight: Tensor, own: Mapping[str, Tensor], module: str, kind: str, adapter: Mapping[str, Any], flipped: bool
+def _merged_weight(
+    weight: Tensor, tensors: Mapping[str, Tensor], module: str, kind: str, adapter: Mapping[str, Any], transposed: bool
 ) -> Tensor:
-    down, up = own[f"{module}.lora_{kind}"], own[f"{module}.lora_{kind.replace('A', 'B')}"]
-    result = (weight.T if flipped else weight) + _scale(module, len(down), adapter) * up @ down
+    lora_a, lora_b = tensors[f"{module}.lora_{kind}"], tensors[f"{module}.lora_{kind.replace('A', 'B')}"]
+    result = (weight.T if transposed else weight) + _scale(module, len(lora_a), adapter) * lora_b @ lora_a
     if adapter.get("use_dora"):  # Liu et al. 2024: each row's length is learned apart from its direction
-        result = own[f"{module}.lora_magnitude_vector"][:, None] * result / result.norm(dim=1, keepdim=True)
-    return (result.T if flipped else result).contiguous()
+        result = tensors[f"{module}.lora_magnitude_vector"][:, None] * result / result.norm(dim=1, keepdim=True)
+    return (result.T if transposed else result).contiguous()

@@ -7,7 +7,7 @@ from typing import Any
 
 from bertviz_core.errors import CheckpointError
 
-UNCHECKED = 500_000_000  # bytes that any computer which runs torch can spare
+MIN_CHECKED_BYTES = 500_000_000  # bytes that any computer which runs torch can spare
 
 OWN_CGROUPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 CGROUP_FILES = {  # by controller, which version 2 leaves unnamed: the limit, the use, and the prefix in memory.stat
@@ -16,12 +16,12 @@ CGROUP_FILES = {  # by controller, which version 2 leaves unnamed: the limit, th
 }
 
 
-def in_float32(stored_bytes: int, settings: Mapping[str, Any]) -> int:
-    halved = "16" in str(settings.get("dtype") or settings.get("torch_dtype"))
-    return stored_bytes * (2 if halved else 1)
+def float32_bytes(stored_bytes: int, hf_config: Mapping[str, Any]) -> int:
+    is_16_bit = "16" in str(hf_config.get("dtype") or hf_config.get("torch_dtype"))
+    return stored_bytes * (2 if is_16_bit else 1)
 
 
-def _room_in_cgroups() -> Iterator[int]:
+def _cgroup_free_bytes() -> Iterator[int]:
     """What is left under each limit that Linux sets this process, as in a container or a cluster's job."""
     for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.is_file() else ():
         _, controller, path = line.split(":", 2)
@@ -38,13 +38,13 @@ def _room_in_cgroups() -> Iterator[int]:
 def free_bytes() -> int:
     import psutil
 
-    return max(0, min([psutil.virtual_memory().available, *_room_in_cgroups()]))
+    return max(0, min([psutil.virtual_memory().available, *_cgroup_free_bytes()]))
 
 
-def check_room(needed: int) -> None:
-    if needed > UNCHECKED and needed > (free := free_bytes()):
-        way_out = "Raise this container's memory limit" if min(_room_in_cgroups(), default=needed) < needed else ""
+def check_fits(needed: int) -> None:
+    if needed > MIN_CHECKED_BYTES and needed > (free := free_bytes()):
+        advice = "Raise this container's memory limit" if min(_cgroup_free_bytes(), default=needed) < needed else ""
         raise CheckpointError(
             f"It needs {needed / 1e9:,.1f} GB of memory in float32, and {free / 1e9:,.1f} GB are free. "
-            f"{way_out or 'Close other programs'}, or choose a smaller model of the same family."
+            f"{advice or 'Close other programs'}, or choose a smaller model of the same family."
         )

@@ -24,12 +24,12 @@ class ModelName:
     @classmethod
     def parse(cls, name: str) -> Self:
         model, *parts = name.split(SEPARATOR)
-        answers: dict[str, Any] = {}
+        options: dict[str, Any] = {}
         for part in filter(None, map(str.strip, parts)):
             key, marked, value = part.partition("=")
-            answers |= {key: value} if marked and key in ("use", "problem_type", "labels") else {"tokenizer": part}
-        answers["labels"] = tuple(map(unquote, split_labels(answers.get("labels", ""))))
-        return cls(model.strip() if parts else model, **answers)
+            options |= {key: value} if marked and key in ("use", "problem_type", "labels") else {"tokenizer": part}
+        options["labels"] = tuple(map(unquote, split_labels(options.get("labels", ""))))
+        return cls(model.strip() if parts else model, **options)
 
     @property
     def title(self) -> str:
@@ -38,8 +38,8 @@ class ModelName:
 
     def __str__(self) -> str:
         labels = ",".join(re.sub("[%,|]", lambda found: quote(found[0]), label) for label in self.labels)
-        answers = {"use": self.use, "problem_type": self.problem_type, "labels": labels}
-        parts = [self.tokenizer, *(f"{key}={value}" for key, value in answers.items() if value)]
+        options = {"use": self.use, "problem_type": self.problem_type, "labels": labels}
+        parts = [self.tokenizer, *(f"{key}={value}" for key, value in options.items() if value)]
         return SEPARATOR.join([self.model, *filter(None, parts)])
 
 

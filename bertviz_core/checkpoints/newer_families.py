@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from bertviz_core.checkpoints import derived
 from bertviz_core.checkpoints.family import Family
-from bertviz_core.checkpoints.pipelines import AS_STORED
+from bertviz_core.checkpoints.pipelines import GENERIC_TOKENIZER
 from bertviz_core.text.tokenizer import SpecialTokens
 
-SHAPE = {
+SHAPE_CONFIG_FIELDS = {
     "vocab_size": "vocab_size",
     "hidden_size": "width",
     "num_hidden_layers": "layers",
@@ -18,8 +18,8 @@ SHAPE = {
 
 MODERNBERT = Family(
     prefix="model.",
-    settings={
-        **SHAPE,
+    config_fields={
+        **SHAPE_CONFIG_FIELDS,
         "hidden_activation": "activation",
         "classifier_activation": "lm_head_activation",
         "norm_eps": "norm_eps",
@@ -40,27 +40,27 @@ MODERNBERT = Family(
         "classifier": "sequence_head.dense",
     },
     ignored="",
-    output="decoder.weight",
-    tokenizer=AS_STORED,
+    lm_head_weight="decoder.weight",
+    tokenizer=GENERIC_TOKENIZER,
     defaults={
         **{"positions": "rotary", "pre_norm": True, "first_norm": False, "gated": True, "shared_head": True},
         **{"embedding_norm": True, "is_causal_lm": False, "segments": 1, "norm_eps": 1e-5},
         **{"vocab_size": 50_368, "ffn_width": 1152, "lm_head_activation": "gelu"},
     },
-    usual={
+    hf_defaults={
         **{"num_hidden_layers": 22, "max_position_embeddings": 8192, "local_attention": 128},
         **{"global_attn_every_n_layers": 3, "global_rope_theta": 160_000, "local_rope_theta": 10_000},
     },
     derived=derived.modernbert,
-    zeros=("embeddings.segments.weight",),
-    bridged=("MultipleChoice",),
+    zero_tensors=("embeddings.segments.weight",),
+    bridged_heads=("MultipleChoice",),
 )
 
 LLAMA = Family(
     prefix="model.",
-    other_prefix="transformer.",
-    settings={
-        **SHAPE,
+    alt_prefix="transformer.",
+    config_fields={
+        **SHAPE_CONFIG_FIELDS,
         "hidden_act": "activation",
         "rms_norm_eps": "norm_eps",
         "num_key_value_heads": "n_kv_heads",
@@ -85,66 +85,66 @@ LLAMA = Family(
         "qa_outputs": "qa_head.dense",
     },
     ignored=r".*rotary_emb\.inv_freq",
-    output="lm_head.weight",
-    tokenizer=AS_STORED,
+    lm_head_weight="lm_head.weight",
+    tokenizer=GENERIC_TOKENIZER,
     special=SpecialTokens(start="", separator="", pad="</s>", mask="", unknown=""),
     defaults={
         **{"positions": "rotary", "norm": "rms", "pre_norm": True, "gated": True, "causal": True},
         **{"embedding_norm": False, "is_causal_lm": True, "segments": 1, "norm_eps": 1e-6, "activation": "silu"},
         **{"vocab_size": 32_000, "width": 4096, "heads": 32, "ffn_width": 11_008},
     },
-    usual={"tie_word_embeddings": False, "num_hidden_layers": 32, "max_position_embeddings": 2048},
+    hf_defaults={"tie_word_embeddings": False, "num_hidden_layers": 32, "max_position_embeddings": 2048},
     derived=derived.llama,
-    zeros=("embeddings.segments.weight", "sequence_head.dense.bias"),
+    zero_tensors=("embeddings.segments.weight", "sequence_head.dense.bias"),
 )
 
 MISTRAL = replace(
     LLAMA,
     defaults=LLAMA.defaults | {"ffn_width": 14_336, "no_bias": ("qkv", "output", "mlp")},
-    usual=LLAMA.usual | {"num_key_value_heads": 8, "sliding_window": 4096, "max_position_embeddings": 131_072},
+    hf_defaults=LLAMA.hf_defaults | {"num_key_value_heads": 8, "sliding_window": 4096, "max_position_embeddings": 131_072},
     derived=derived.mistral,
-    tokenizer_wins=True,
+    forces_tokenizer=True,
 )
 
 QWEN2 = replace(
     LLAMA,
     defaults=LLAMA.defaults | {"vocab_size": 151_936, "ffn_width": 22_016, "no_bias": ("output", "mlp")},
-    usual=LLAMA.usual
+    hf_defaults=LLAMA.hf_defaults
     | {"num_key_value_heads": 32, "sliding_window": 4096, "max_window_layers": 28, "max_position_embeddings": 32_768},
     derived=derived.qwen2,
     tokenizer="Qwen2Tokenizer",
-    tokenizer_wins=True,
+    forces_tokenizer=True,
 )
 
 QWEN3 = replace(
     QWEN2,
     defaults=QWEN2.defaults | {"qk_norm": True, "head_dim": 128},
     derived=derived.qwen3,
-    tokenizer_wins=False,
+    forces_tokenizer=False,
 )
 
 
-def _t5_stack(theirs: str, ours: str, steps: dict[str, str]) -> dict[str, str]:
+def _t5_stack(theirs: str, ours: str, attentions: dict[str, str]) -> dict[str, str]:
     """T5 numbers the steps within a layer. `steps` has, in order, its name for each attention and ours."""
     block, layer = f"{theirs}.block.{{}}.layer", f"{ours}layers.{{}}"
     modules = {
         f"{theirs}.embed_tokens": f"{ours}embeddings.tokens",
         f"{theirs}.final_layer_norm": f"{ours}final_norm",
         f"{block}.0.SelfAttention.relative_attention_bias": f"{layer}.attention.position_bias",
-        f"{block}.{len(steps)}.layer_norm": f"{layer}.mlp_norm",
+        f"{block}.{len(attentions)}.layer_norm": f"{layer}.mlp_norm",
     }
-    for index, (kind, attention) in enumerate(steps.items()):
+    for index, (kind, attention) in enumerate(attentions.items()):
         modules[f"{block}.{index}.layer_norm"] = f"{layer}.{attention}_norm"
         for role in ("query", "key", "value", "output"):
             modules[f"{block}.{index}.{kind}.{role[0]}"] = f"{layer}.{attention}.{role}"
     for name, part in {"wi_0": "gate_proj", "wi": "up_proj", "wi_1": "up_proj", "wo": "down_proj"}.items():
-        modules[f"{block}.{len(steps)}.DenseReluDense.{name}"] = f"{layer}.mlp.{part}"
+        modules[f"{block}.{len(attentions)}.DenseReluDense.{name}"] = f"{layer}.mlp.{part}"
     return modules
 
 
 T5 = Family(
     prefix="",
-    settings={
+    config_fields={
         "vocab_size": "vocab_size",
         "d_model": "width",
         "d_kv": "head_dim",
@@ -164,7 +164,7 @@ T5 = Family(
         **_t5_stack("decoder", "decoder.", {"SelfAttention": "attention", "EncDecAttention": "cross_attention"}),
     },
     ignored=r".*EncDecAttention\.relative_attention_bias\.weight",
-    output="lm_head.weight",
+    lm_head_weight="lm_head.weight",
     tokenizer="T5Tokenizer",
     special=SpecialTokens(start="", separator="</s>", pad="<pad>", mask="", unknown="<unk>"),
     defaults={
@@ -172,11 +172,11 @@ T5 = Family(
         **{"embedding_norm": False, "is_causal_lm": False, "segments": 1, "no_bias": ("qkv", "output", "mlp")},
         **{"vocab_size": 32_128, "heads": 8, "head_dim": 64, "ffn_width": 2048, "max_tokens": 2**20},
     },
-    usual={"feed_forward_proj": "relu", "num_layers": 6, "d_model": 512},
+    hf_defaults={"feed_forward_proj": "relu", "num_layers": 6, "d_model": 512},
     derived=derived.t5,
-    shared={r"\d+(?=\.attention\.position_bias)": "0", r"^decoder\.(?=embeddings\.tokens)": ""},
-    zeros=("embeddings.segments.weight", "decoder.embeddings.segments.weight"),
-    bridged=("Classification", "QuestionAnswering"),
+    shared_weights={r"\d+(?=\.attention\.position_bias)": "0", r"^decoder\.(?=embeddings\.tokens)": ""},
+    zero_tensors=("embeddings.segments.weight", "decoder.embeddings.segments.weight"),
+    bridged_heads=("Classification", "QuestionAnswering"),
 )
 
 NEWER_FAMILIES = {

@@ -12,14 +12,14 @@ from bertviz_core.errors import quoted
 TASKS = """PreTraining MaskedLM CausalLM ConditionalGeneration NextSentencePrediction MultipleChoice
     SequenceClassification TokenClassification QuestionAnswering"""
 ENDINGS = "|".join(["(Encoder|(With)?LMHead)?Model", *(f"For{task}" for task in TASKS.split())])
-CORE = ("embeddings.", "layers.", "final_norm")  # our names
+BACKBONE = ("embeddings.", "layers.", "final_norm")  # our names
 
 
-def named_in(settings: Mapping[str, Any]) -> str:
+def named_in_config(hf_config: Mapping[str, Any]) -> str:
     """The class that config.json names, if it is not one of transformers, nor was in an earlier version."""
-    listed = settings.get("architectures")
+    listed = hf_config.get("architectures")
     name = str(listed[0]) if listed and isinstance(listed, list) else ""
-    kinds = "|".join(re.sub(r"[\W_]", "", str(kind)) for kind in (*FAMILIES, settings.get("model_type", "bert")))
+    kinds = "|".join(re.sub(r"[\W_]", "", str(kind)) for kind in (*FAMILIES, hf_config.get("model_type", "bert")))
     if not name or re.fullmatch(f"(TF|Flax)?({kinds})({ENDINGS})", name, re.IGNORECASE):  # this spares a slow import
         return ""
     from bertviz_core.checkpoints.bridge.models import is_standard
@@ -27,7 +27,7 @@ def named_in(settings: Mapping[str, Any]) -> str:
     return "" if is_standard(name) else name
 
 
-def refusal(name: str) -> str:
+def head_disabled_note(name: str) -> str:
     return (
         f"It was made by the class {quoted(name)}, which is not one of transformers and may compute its answer in a "
         "way of its own. So its head is not run, and its core is read as the standard one. If the class computes as a "
@@ -35,9 +35,9 @@ def refusal(name: str) -> str:
     )
 
 
-def core_of(family: Family, stored: Mapping[str, Tensor]) -> dict[str, Tensor]:
+def backbone_tensors(family: Family, stored: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """The core's tensors, under whatever name the class keeps it. One that was added inside it is still refused."""
-    modules = {theirs: ours for theirs, ours in family.modules.items() if ours.startswith(CORE)}
+    modules = {theirs: ours for theirs, ours in family.modules.items() if ours.startswith(BACKBONE)}
     table = next(f"{theirs}.weight" for theirs, ours in modules.items() if ours == "embeddings.tokens")
     prefixes = [name.removesuffix(table) for name in stored if f".{name}".endswith(f".{table}")]
     if len(prefixes) != 1:  # such as two encoders side by side

@@ -37,7 +37,7 @@ class Dense:
     bias: Tensor | None
     activation: str
     residual: bool = False
-    around: Tensor | None = None  # the residual's own matrix, where the width changes
+    residual_weight: Tensor | None = None  # the residual's own matrix, where the width changes
 
     def __call__(self, parts: Tensor) -> Tensor:
         if parts.shape[1] != self.weight.shape[1]:
@@ -52,7 +52,7 @@ class Dense:
         mixed = mixed * torch.where(total == 0, 0, ACTIVATIONS[self.activation](total) / total)
         if not self.residual:
             return mixed
-        return mixed + (parts if self.around is None else parts @ self.around.to(parts.device).T)
+        return mixed + (parts if self.residual_weight is None else parts @ self.residual_weight.to(parts.device).T)
 
 
 class Normalize:
@@ -73,20 +73,20 @@ class Pooling:
 
     def parts(self, hidden: Tensor, prompt_tokens: int = 0) -> Tensor:
         """The last layer's vectors, (tokens, width), to each token's part of the text's vector."""
-        first = 0 if self.include_prompt else prompt_tokens
-        parts = torch.cat([hidden[first:] * _weights(mode, hidden, first) for mode in self.modes], dim=1)
+        start = 0 if self.include_prompt else prompt_tokens
+        parts = torch.cat([hidden[start:] * _weights(mode, hidden, start) for mode in self.modes], dim=1)
         for step in self.steps:
             parts = step(parts)
-        return functional.pad(parts[:, : self.width], (0, 0, first, 0))
+        return functional.pad(parts[:, : self.width], (0, 0, start, 0))
 
 
-def _weights(mode: str, hidden: Tensor, first: int) -> Tensor:
+def _weights(mode: str, hidden: Tensor, start: int) -> Tensor:
     """How much of each token from `first` on goes into the text's vector: (tokens, 1), or (tokens, width)."""
-    places = torch.arange(first, len(hidden), device=hidden.device)[:, None]
+    positions = torch.arange(start, len(hidden), device=hidden.device)[:, None]
     if mode == "max":
-        return places == first + hidden[first:].argmax(dim=0)
+        return positions == start + hidden[start:].argmax(dim=0)
     if mode in ("cls", "lasttoken"):
-        return places == (first if mode == "cls" else len(hidden) - 1)
+        return positions == (start if mode == "cls" else len(hidden) - 1)
     if mode == "weightedmean":
-        return (places + 1) / (places + 1).sum()
-    return torch.ones_like(places) / len(places) ** (1 if mode == "mean" else 0.5)
+        return (positions + 1) / (positions + 1).sum()
+    return torch.ones_like(positions) / len(positions) ** (1 if mode == "mean" else 0.5)

@@ -9,7 +9,7 @@ import safetensors.torch
 from torch import Tensor
 
 from bertviz_core.checkpoints.families import BERT
-from bertviz_core.checkpoints.weights import their_name
+from bertviz_core.checkpoints.weights import hf_name
 from bertviz_core.model.transformer import Transformer
 from bertviz_core.text.tokenizer import Tokenizer
 
@@ -25,7 +25,7 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
 
 def write_checkpoint(folder: Path, network: Transformer, tokenizer: Tokenizer) -> None:
     config = network.config
-    settings = {theirs: getattr(config, ours) for theirs, ours in BERT.settings.items()} | {
+    hf_config = {theirs: getattr(config, ours) for theirs, ours in BERT.config_fields.items()} | {
         "model_type": "bert",
         "architectures": ["BertForSequenceClassification" if network.sequence_head else "BertForPreTraining"],
         "hidden_act": {"gelu_tanh": "gelu_new"}.get(config.activation, config.activation),
@@ -35,10 +35,10 @@ def write_checkpoint(folder: Path, network: Transformer, tokenizer: Tokenizer) -
         "tie_word_embeddings": config.tie_embeddings,
     }
     if network.sequence_head:
-        settings["id2label"] = dict(enumerate(config.labels))
-        settings["label2id"] = {label: index for index, label in enumerate(config.labels)}
-    write_json(folder / "config.json", settings)
-    tensors = {their_name(BERT, name): x for name, x in network.state_dict().items()}
+        hf_config["id2label"] = dict(enumerate(config.labels))
+        hf_config["label2id"] = {label: index for index, label in enumerate(config.labels)}
+    write_json(folder / "config.json", hf_config)
+    tensors = {hf_name(BERT, name): x for name, x in network.state_dict().items()}
     if network.lm_head and not config.tie_embeddings:  # transformers then unties the bias too
         tensors["cls.predictions.decoder.bias"] = tensors["cls.predictions.bias"].clone()
     write_tensors(folder / "model.safetensors", tensors)
@@ -56,9 +56,9 @@ def _tokenizer_options(tokenizer: Tokenizer, stored: dict[str, Any]) -> dict[str
     tokens = {"cls": special.start, "sep": special.separator, "pad": special.pad, "mask": special.mask}
     return {
         "tokenizer_class": "BertTokenizer" if is_berts else "PreTrainedTokenizerFast",
-        "model_max_length": tokenizer.cut_at,
-        "truncation_side": "left" if tokenizer.cuts_start else "right",
-        "model_input_names": ["input_ids", *["token_type_ids"] * tokenizer.marks_segments, "attention_mask"],
+        "model_max_length": tokenizer.truncate_at,
+        "truncation_side": "left" if tokenizer.truncates_left else "right",
+        "model_input_names": ["input_ids", *["token_type_ids"] * tokenizer.uses_segment_ids, "attention_mask"],
         "do_lower_case": normalizer.get("lowercase", False),
         "strip_accents": normalizer.get("strip_accents"),
         "tokenize_chinese_chars": normalizer.get("handle_chinese_chars", True),

@@ -47,12 +47,12 @@ def model_folder(folder: Path) -> Path:
     """The folder itself, or else a Trainer's last checkpoint, or an older sentence-transformers model's first part."""
     if has_model(folder):
         return folder
-    named = [path.parent for path in folder.glob(f"*/{files.ADAPTER}")]  # PEFT saves a named adapter one level down
+    named = [path.parent for path in folder.glob(f"*/{files.ADAPTER_CONFIG}")]  # PEFT saves a named adapter one level down
     inside = [*checkpoints_in(folder)[-1:], *sorted(folder.glob("0_*")), *named * (len(named) == 1)]
     return next(filter(has_model, inside), folder)
 
 
-def best_step(output: Path) -> str:
+def best_checkpoint(output: Path) -> str:
     """The name of the checkpoint that the Trainer found best, if it kept score."""
     with suppress(IndexError, CheckpointError):
         best = files.read_json(checkpoints_in(output)[-1] / "trainer_state.json").get("best_model_checkpoint")
@@ -73,13 +73,13 @@ def step_of(folder: Path) -> int | None:
             return step if isinstance(step, int) else None
         weights = [name for name in files.files_in(folder) if re.fullmatch(r".*model.*\.(safetensors|bin)", name)]
         if weights and (steps := checkpoints_in(folder)):
-            for path in [*(path for path in steps if path.name == best_step(folder)), steps[-1]]:
+            for path in [*(path for path in steps if path.name == best_checkpoint(folder)), steps[-1]]:
                 if filecmp.cmpfiles(folder, path, weights, shallow=False)[0] == weights:
                     return step_of(path)
     return None
 
 
-def other_steps(folder: Path) -> list[Path]:
+def sibling_checkpoints(folder: Path) -> list[Path]:
     """All the models of the training that this folder holds or belongs to: each checkpoint, then the final one."""
     output = folder.parent if folder in checkpoints_in(folder.parent) else folder
     steps = checkpoints_in(output)
@@ -88,5 +88,5 @@ def other_steps(folder: Path) -> list[Path]:
 
 def tokenizer_folder(folder: Path) -> Path | None:
     """A Trainer may save the tokenizer with only some of its checkpoints, or only at the end."""
-    near = [folder, *([folder.parent] if folder.name.startswith("checkpoint-") else []), *other_steps(folder)[::-1]]
+    near = [folder, *([folder.parent] if folder.name.startswith("checkpoint-") else []), *sibling_checkpoints(folder)[::-1]]
     return next((path for path in near if files.has_tokenizer(files.files_in(path))), None)

@@ -9,7 +9,7 @@ from tokenizers import AddedToken
 from bertviz_core.checkpoints.files import read_json
 from bertviz_core.checkpoints.keys import TOKENIZER_KEYS
 
-OPTIONS = "tokenizer_config.json"
+TOKENIZER_CONFIG = "tokenizer_config.json"
 ROLES = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
 FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 
@@ -19,21 +19,21 @@ def optional_json(path: Path) -> dict[str, Any]:
 
 
 def read_options(folder: Path) -> dict[str, Any]:
-    options = optional_json(folder / OPTIONS)
-    TOKENIZER_KEYS.check(OPTIONS, options)
+    options = optional_json(folder / TOKENIZER_CONFIG)
+    TOKENIZER_KEYS.check(TOKENIZER_CONFIG, options)
     if "added_tokens_decoder" not in options:  # that key took the place of the older files
         options |= optional_json(folder / "special_tokens_map.json")
     return options
 
 
-def spelling(token: Any) -> str:
+def token_text(token: Any) -> str:
     """A token is stored as its text, or as an object that also says how it is matched."""
     return str(token["content"] if isinstance(token, dict) else token or "")
 
 
 def _token(stored: Any, **forced: bool) -> AddedToken:
     flags = {flag: stored[flag] for flag in FLAGS if flag in stored} if isinstance(stored, dict) else {}
-    return AddedToken(spelling(stored), **flags | forced)
+    return AddedToken(token_text(stored), **flags | forced)
 
 
 def _special_tokens(options: dict[str, Any]) -> Iterator[Any]:
@@ -46,7 +46,7 @@ def _special_tokens(options: dict[str, Any]) -> Iterator[Any]:
 
 def added_tokens(folder: Path, options: dict[str, Any], in_tokenizer_json: list[dict[str, Any]]) -> list[AddedToken]:
     """The tokens that are never split, in the order that gives each its id."""
-    special = {spelling(token): token for token in _special_tokens(options) if token}
+    special = {token_text(token): token for token in _special_tokens(options) if token}
     if "added_tokens_decoder" in options:
         by_id = {int(index): token for index, token in options["added_tokens_decoder"].items()}
     else:

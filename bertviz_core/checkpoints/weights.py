@@ -16,14 +16,14 @@ TOKENS, OUTPUT = "embeddings.tokens.weight", "unembed.weight"
 MISMATCH = "Check that config.json and the weights come from the same model."
 
 
-def our_tensors(family: Family, name: str, tensor: Tensor) -> dict[str, Tensor]:
+def convert_tensor(family: Family, name: str, tensor: Tensor) -> dict[str, Tensor]:
     """One stored tensor as ours: none if it is not needed, and three if it is fused."""
     short = name.removeprefix("module.")  # DataParallel adds that
-    short = short.removeprefix(family.prefix).removeprefix(family.other_prefix)
+    short = short.removeprefix(family.prefix).removeprefix(family.alt_prefix)
     module, _, leaf = short.rpartition(".")
     if re.fullmatch(family.ignored, short):
         return {}
-    if short == family.output:
+    if short == family.lm_head_weight:
         return {OUTPUT: tensor}
     if (ours := family.modules.get(LAYER.sub("{}", module, count=1))) is None:
         raise CheckpointError(
@@ -32,25 +32,25 @@ def our_tensors(family: Family, name: str, tensor: Tensor) -> dict[str, Tensor]:
         )
     if re.fullmatch(family.transposed, short) and tensor.dim() == 2:
         tensor = tensor.T
-    if ours == "embeddings.positions" and tensor.dim() == 2 and 0 < (unused := family.unused_positions) < len(tensor):
+    if ours == "embeddings.positions" and tensor.dim() == 2 and 0 < (unused := family.position_offset) < len(tensor):
         return {f"{ours}.{leaf}": tensor[unused:], "embeddings.padding_position": tensor[unused - 1]}
     leaf = {"gamma": "weight", "beta": "bias"}.get(leaf, leaf)  # LayerNorm, as TensorFlow spells it
     names = [f"{part.format(*LAYER.findall(module))}.{leaf}" for part in ours.split("+")]
     return dict(zip(names, tensor.tensor_split(len(names)) if tensor.dim() else [tensor], strict=False))
 
 
-def their_name(family: Family, name: str) -> str:
+def hf_name(family: Family, name: str) -> str:
     """What a checkpoint of the family calls one of our tensors."""
     if name.endswith(OUTPUT):
-        return family.output
+        return family.lm_head_weight
     module, _, leaf = name.replace("token_head", "sequence_head").rpartition(".")
     found = (theirs for theirs, ours in family.modules.items() if LAYER.sub("{}", module) in ours.split("+"))
     prefix = "" if "_head" in module else family.prefix
     return f"{prefix}{next(found, module).format(*LAYER.findall(module))}.{leaf}"
 
 
-def assemble(
-    family: Family, config: Config, stored: dict[str, Tensor], labels_tokens: bool | None, answers: bool = False
+def build_network(
+    family: Family, config: Config, stored: dict[str, Tensor], is_token_classifier: bool | None, is_qa: bool = False
 ) -> Transformer:
     """`labels_tokens` and `answers` say what a tensor named "classifier" does, where the config tells."""
     if config.layers > len(stored):
@@ -58,33 +58,33 @@ def assemble(
     tensors: dict[str, Tensor] = {}
     # The later one wins: RoBERTa's classifier replaces the pooler, and a decoder's own bias the shared one.
     for name in sorted(stored, key=lambda name: "classifier." in name or "decoder." in name):
-        tensors |= our_tensors(family, name, stored[name])
+        tensors |= convert_tensor(family, name, stored[name])
     if not any(name.startswith("decoder.layers.") for name in tensors):  # an encoder that was saved alone
         config = replace(config, decoder_layers=0)
     if config.embedding_width == config.width:  # some ELECTRAs store a projection that they do not use
         tensors = {name: tensor for name, tensor in tensors.items() if not name.startswith("embeddings.projection")}
     if config.shared_head and any(name.startswith(("sequence_head", "qa_head")) for name in tensors):
         tensors = {name.replace("lm_head", "pooler"): tensor for name, tensor in tensors.items()}
-    writes = config.is_causal_lm and OUTPUT in tensors
+    has_lm_head = config.is_causal_lm and OUTPUT in tensors
     if config.tie_embeddings and OUTPUT in tensors:  # either of the two may be stored; two that differ are untied
         output = tensors[OUTPUT]
         config = replace(config, tie_embeddings=torch.equal(tensors.setdefault(TOKENS, output).float(), output.float()))
 
-    if answers:
+    if is_qa:
         tensors = {name.replace("sequence_head", "qa_head"): tensor for name, tensor in tensors.items()}
     if (classifier := tensors.get("sequence_head.dense.weight")) is not None and classifier.dim() == 2:
         if len(config.labels) != len(classifier):  # transformers leaves its default names out of the config
             config = replace(config, labels=tuple(f"LABEL_{index}" for index in range(len(classifier))))
-        if labels_tokens is None:  # a sentence classifier has a pooler, or in GPT-2 no bias
-            labels_tokens = "pooler.dense.weight" not in tensors and "sequence_head.dense.bias" in tensors
-        if labels_tokens:
+        if is_token_classifier is None:  # a sentence classifier has a pooler, or in GPT-2 no bias
+            is_token_classifier = "pooler.dense.weight" not in tensors and "sequence_head.dense.bias" in tensors
+        if is_token_classifier:
             tensors = {name.replace("sequence_head", "token_head"): tensor for name, tensor in tensors.items()}
     parts = {name.partition(".")[0] for name in tensors}
-    if "sequence_head" in parts and labels_tokens is False and not config.is_causal_lm:
+    if "sequence_head" in parts and is_token_classifier is False and not config.is_causal_lm:
         parts.add("pooler")  # transformers would use a random one in place of a missing one
     if config.shared_head and parts & {"sequence_head", "token_head", "qa_head"}:
         parts.add("pooler")
-    if writes or (config.is_causal_lm and config.tie_embeddings and not any(part.endswith("_head") for part in parts)):
+    if has_lm_head or (config.is_causal_lm and config.tie_embeddings and not any(part.endswith("_head") for part in parts)):
         parts.add("lm_head")  # GPT-2's is the token table itself, so it has no tensor of its own
     if config.decoder_layers and not config.tie_embeddings:
         tensors[f"decoder.{OUTPUT}"] = tensors.pop(OUTPUT)
@@ -95,23 +95,23 @@ def assemble(
     with torch.device("meta"):  # shapes alone: nothing is allocated or initialised
         network = Transformer(config, parts)
     expected = network.state_dict()
-    for pattern, original in family.shared.items():
+    for pattern, original in family.shared_weights.items():
         copies = {name: re.sub(pattern, original, name) for name in expected}
         tensors = {name: tensors[source] for name, source in copies.items() if source in tensors} | tensors
-    _check(family, tensors, expected)
-    tensors = {name: torch.zeros(expected[name].shape) for name in family.zeros if name in expected} | tensors
+    _check_tensors(family, tensors, expected)
+    tensors = {name: torch.zeros(expected[name].shape) for name in family.zero_tensors if name in expected} | tensors
     in_float32 = {id(tensor): tensor.float() for tensor in tensors.values()}  # what was shared stays so
     network.load_state_dict({name: in_float32[id(tensor)] for name, tensor in tensors.items()}, assign=True)
     return network
 
 
-def _check(family: Family, tensors: dict[str, Tensor], expected: dict[str, Tensor]) -> None:
+def _check_tensors(family: Family, tensors: dict[str, Tensor], expected: dict[str, Tensor]) -> None:
     def some(names: list[str]) -> str:
-        return quoted(their_name(family, names[0])) + (f" and {len(names) - 1} more" if len(names) > 1 else "")
+        return quoted(hf_name(family, names[0])) + (f" and {len(names) - 1} more" if len(names) > 1 else "")
 
-    if unexplained := [name for name in tensors if name not in expected]:
-        raise CheckpointError(f"Its weights hold {some(unexplained)}, for which the model has no place. {MISMATCH}")
-    if missing := [name for name in expected if name not in tensors and name not in family.zeros]:
+    if unexpected := [name for name in tensors if name not in expected]:
+        raise CheckpointError(f"Its weights hold {some(unexpected)}, for which the model has no place. {MISMATCH}")
+    if missing := [name for name in expected if name not in tensors and name not in family.zero_tensors]:
         raise CheckpointError(f"Its weights lack {some(missing)}. {MISMATCH}")
     for name, tensor in tensors.items():
         if tensor.shape != expected[name].shape:

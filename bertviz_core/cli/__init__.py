@@ -11,32 +11,32 @@ from typing import NoReturn
 from bertviz_core.checkpoints.sources import WITH_TOKENIZER
 from bertviz_core.cli import serve
 from bertviz_core.errors import ExplorerError
-from bertviz_core.importing import without_collecting
+from bertviz_core.importing import gc_paused
 
 COMMANDS = ("download", "attention", "train", "read", "evaluate", "export")
 
 
-class Parser(argparse.ArgumentParser):
+class CommandParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message}. See {self.prog} --help.\n")
 
 
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     """The sub-commands import torch, so they are left out if all arguments are the app's own."""
-    serve.add_options(app_alone := Parser(prog="bert-explorer", add_help=False, allow_abbrev=False))
+    serve.add_options(app_alone := CommandParser(prog="bert-explorer", add_help=False, allow_abbrev=False))
     arguments, others = app_alone.parse_known_args(argv)
     if not others:
         return arguments
-    parser = Parser(prog="bert-explorer", description="See how BERT works. With no command, start the app.")
+    parser = CommandParser(prog="bert-explorer", description="See how BERT works. With no command, start the app.")
     serve.add_options(parser)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    with without_collecting():
+    with gc_paused():
         for name in COMMANDS:
             import_module(f"{__name__}.{name}").add_to(commands)
     return parser.parse_args(argv)
 
 
-def _write_any_text() -> None:
+def _use_utf8_output() -> None:
     """Redirected on Windows, output has a code page that cannot spell most of the world's labels and texts."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -44,7 +44,7 @@ def _write_any_text() -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    _write_any_text()
+    _use_utf8_output()
     arguments = _parse(argv)
     if tokenizer := getattr(arguments, "tokenizer", ""):
         arguments.model += f"{WITH_TOKENIZER}{tokenizer}"

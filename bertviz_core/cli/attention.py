@@ -4,11 +4,11 @@ import argparse
 from pathlib import Path
 
 from bertviz_core.analysis.examples import featured_head
-from bertviz_core.cli.common import add_model_options, load_with_progress, tell
+from bertviz_core.cli.common import add_model_options, load_with_progress, log
 from bertviz_core.errors import ExplorerError
-from bertviz_core.text.typed import checked
+from bertviz_core.text.typed import validate_text
 from bertviz_core.viewer.export import FORMATS, format_of, write_file
-from bertviz_core.viewer.maps import MEAN, PARTS, View
+from bertviz_core.viewer.maps import MEAN, PARTS, ViewerState
 
 
 def head(value: str) -> int | str:
@@ -34,7 +34,7 @@ def add_to(commands: argparse._SubParsersAction) -> None:
 def run(arguments: argparse.Namespace) -> None:
     out: Path = arguments.out
     format_of(out)
-    text, pair = checked(arguments.text), checked(arguments.pair)
+    text, pair = validate_text(arguments.text), validate_text(arguments.pair)
     model = load_with_progress(arguments.model, arguments.device)
     trace = model.trace(text, pair, truncate=True)
 
@@ -57,9 +57,9 @@ def run(arguments: argparse.Namespace) -> None:
         featured = featured_head(model)
         chosen |= {"layer": chosen["layer"] or featured.layer, "head": chosen["head"] or featured.head}
     unit = "words" if arguments.words else "pieces"
-    view = View(**chosen, unit=unit, hide_special=arguments.hide_special, part=arguments.part)
+    view = ViewerState(**chosen, unit=unit, hide_special=arguments.hide_special, part=arguments.part)
 
     write_file(out, trace.maps(), view)
     if trace.encoded.dropped:
-        tell(trace.encoded.cut_notice)
-    tell(f"Wrote {out}: {len(trace.tokens)} tokens, {view.title.lower()}.")
+        log(trace.encoded.truncation_notice)
+    log(f"Wrote {out}: {len(trace.tokens)} tokens, {view.title.lower()}.")

@@ -12,7 +12,7 @@ import bertviz_core as bv
 from bertviz_core.checkpoints.catalogue import CATALOGUE
 
 if TYPE_CHECKING:
-    from bertviz_core.checkpoints.hub import Progress
+    from bertviz_core.checkpoints.hub import DownloadProgress
 
 LISTED = ", ".join(name for name, entry in CATALOGUE.items() if entry.listed)
 MODEL_HELP = f"a hub id or address, a folder, or one of {LISTED}, toy"
@@ -26,7 +26,7 @@ def add_model_options(parser: argparse.ArgumentParser, default_model: Any = argp
     parser.add_argument("--device", default=argparse.SUPPRESS, help=DEVICE_HELP)
 
 
-def tell(message: str) -> None:
+def log(message: str) -> None:
     print(message, file=sys.stderr)
 
 

@@ -4,7 +4,7 @@ import argparse
 from contextlib import suppress
 from pathlib import Path
 
-from bertviz_core.analysis.task_choice import PUBLIC
+from bertviz_core.analysis.task_choice import DEFAULT_MODELS
 from bertviz_core.api import Model
 from bertviz_core.checkpoints import hub
 from bertviz_core.checkpoints.catalogue import (
@@ -14,25 +14,25 @@ from bertviz_core.checkpoints.catalogue import (
     FINE_TUNED_FROM,
     LESSON_MODELS,
     MULTILINGUAL_MODEL,
-    ROTARY_MODEL,
+    ROPE_MODEL,
     SENTIMENT_MODEL,
-    TRANSLATING_MODEL,
+    TRANSLATION_MODEL,
     repo_id,
     short_name,
 )
 from bertviz_core.checkpoints.home import RUN_PREFIX, SHIPPED_MODELS
-from bertviz_core.checkpoints.loading import fetch_again, naming
+from bertviz_core.checkpoints.loading import repair_snapshot, errors_named
 from bertviz_core.checkpoints.sources import split_tokenizer
-from bertviz_core.cli.common import MODEL_HELP, download_bar, load_with_progress, tell
+from bertviz_core.cli.common import MODEL_HELP, download_bar, load_with_progress, log
 from bertviz_core.decks import shelf
 from bertviz_core.decks.deck import Deck, read_deck
 from bertviz_core.decks.needs import models_of
-from bertviz_core.errors import DeckError, ExplorerError, UnfollowedError, quoted
+from bertviz_core.errors import DeckError, ExplorerError, NotNativeError, quoted
 
-NEEDS = {
+MODELS_BY_USE = {
     "The nine lessons, the atlas and What matters": LESSON_MODELS,
-    "Tasks": tuple(PUBLIC.values()),
-    "Translation, chat and the newer kinds of position": (TRANSLATING_MODEL, CHAT_MODEL, ROTARY_MODEL),
+    "Tasks": tuple(DEFAULT_MODELS.values()),
+    "Translation, chat and the newer kinds of position": (TRANSLATION_MODEL, CHAT_MODEL, ROPE_MODEL),
     "Patching's circuit in GPT-2": (CIRCUIT_MODEL,),
     "Compare, before and after fine-tuning": (FINE_TUNED_FROM[SENTIMENT_MODEL], SENTIMENT_MODEL),
     "Text in other languages": (MULTILINGUAL_MODEL,),
@@ -48,14 +48,14 @@ def add_to(commands: argparse._SubParsersAction) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    deck = None if arguments.deck is None else _read(arguments.deck)
+    deck = None if arguments.deck is None else _read_deck(arguments.deck)
     names = arguments.models or ([] if deck else [short_name(arguments.model), *LESSON_MODELS])
-    names += [name for needed in NEEDS.values() for name in needed if arguments.all]
+    names += [name for needed in MODELS_BY_USE.values() for name in needed if arguments.all]
     tried: dict[str, ExplorerError | None] = {}
     for name in names:
         _fetch(name, tried)
     if deck:
-        _fetch_for(deck, arguments.model, tried)
+        _fetch_for_deck(deck, arguments.model, tried)
     failures = list(filter(None, tried.values()))
     if not (arguments.models or deck):
         print("", *_readiness(), sep="\n")
@@ -66,9 +66,9 @@ def run(arguments: argparse.Namespace) -> None:
 def _fetch(name: str, tried: dict[str, ExplorerError | None]) -> None:
     if name not in tried:
         try:
-            _mend(name)
+            _repair(name)
             model = load_with_progress(name, "cpu")
-            with naming(name), suppress(UnfollowedError):
+            with errors_named(name), suppress(NotNativeError):
                 model.sentence_files.read()  # another program may have left these out
             print(f"{model.name} is ready for offline use.", flush=True)
             tried[name] = None
@@ -76,9 +76,9 @@ def _fetch(name: str, tried: dict[str, ExplorerError | None]) -> None:
             tried[name] = error
 
 
-def _read(name: str) -> Deck:
+def _read_deck(name: str) -> Deck:
     if name in shelf.SHIPPED_NAMES and not Path(name).is_file():
-        return shelf.shipped(name)
+        return shelf.load_shipped(name)
     try:
         return read_deck(Path(name).expanduser().read_bytes())
     except OSError as error:
@@ -93,7 +93,7 @@ def _is_on_the_hub(name: str) -> bool:
     return all(hub.is_repo_id(repo_id(part)) and not Path(part).is_dir() for part in parts)
 
 
-def _fetch_for(deck: Deck, start_model: str, tried: dict[str, ExplorerError | None]) -> None:
+def _fetch_for_deck(deck: Deck, start_model: str, tried: dict[str, ExplorerError | None]) -> None:
     def opener(name: str) -> Model | None:
         if not _is_on_the_hub(name):
             return None
@@ -108,32 +108,32 @@ def _fetch_for(deck: Deck, start_model: str, tried: dict[str, ExplorerError | No
         steps_of.pop(name, None)
     for name in filter(_is_on_the_hub, steps_of):
         _fetch(name, tried)
-    lacking = [name for name in steps_of if name not in tried or tried[name]]
-    for name in lacking:
+    missing = [name for name in steps_of if name not in tried or tried[name]]
+    for name in missing:
         kind = (
             "a run, which stays where it was trained" if name.startswith(RUN_PREFIX) else "a folder; copy it yourself"
         )
         reason = "could not be fetched" if name in tried else f"cannot be fetched: it is {kind}"
         print(f"{quoted(name, 200)}, for step {', '.join(steps_of[name])}, {reason}.")
-    if not lacking:
+    if not missing:
         print(f"{quoted(deck.title, 200)} has all that it needs.")
 
 
-def _mend(name: str) -> None:
-    if (folder := hub.cached(repo_id(split_tokenizer(name)[0]), tokenizer=False)) is None:
+def _repair(name: str) -> None:
+    if (folder := hub.find_snapshot(repo_id(split_tokenizer(name)[0]), tokenizer=False)) is None:
         return
-    found = hub.check(folder)
+    found = hub.verify_checksums(folder)
     if found.damaged:
-        with naming(name), download_bar(name) as progress:
-            fetch_again(folder, found.damaged, progress)
-        tell(f"{name}: the cached {' and '.join(found.damaged)} was damaged, and has been replaced.")
+        with errors_named(name), download_bar(name) as progress:
+            repair_snapshot(folder, found.damaged, progress)
+        log(f"{name}: the cached {' and '.join(found.damaged)} was damaged, and has been replaced.")
     if found.unchecked:
-        tell(f"{name} was not checked for damage: this cache keeps no checksums, and the hub cannot be reached.")
+        log(f"{name} was not checked for damage: this cache keeps no checksums, and the hub cannot be reached.")
 
 
 def _readiness() -> list[str]:
     lines = []
-    for use, needed in NEEDS.items():
-        megabytes = sum(CATALOGUE[name].megabytes for name in needed if not hub.cached(repo_id(name)))
+    for use, needed in MODELS_BY_USE.items():
+        megabytes = sum(CATALOGUE[name].megabytes for name in needed if not hub.find_snapshot(repo_id(name)))
         lines.append(f"{use}: " + (f"not ready; “download --all” fetches {megabytes:,} MB." if megabytes else "ready."))
     return lines

@@ -12,24 +12,24 @@ import pandas as pd
 from tqdm import tqdm
 
 from bertviz_core.analysis.evaluation import readings, shortcuts
-from bertviz_core.analysis.evaluation.labels import answers_of
-from bertviz_core.analysis.evaluation.marked import Marked
+from bertviz_core.analysis.evaluation.labels import class_names
+from bertviz_core.analysis.evaluation.marked import Predictions
 from bertviz_core.analysis.evaluation.result import Evaluation
-from bertviz_core.analysis.evaluation.run import evaluate, expected_by
-from bertviz_core.analysis.evaluation.slices import Versus
-from bertviz_core.analysis.outputs import Output
+from bertviz_core.analysis.evaluation.run import evaluate, expected_columns
+from bertviz_core.analysis.evaluation.slices import ModelComparison
+from bertviz_core.analysis.outputs import OutputKind
 from bertviz_core.analysis.progress import Progress
-from bertviz_core.analysis.reader import Reader
+from bertviz_core.analysis.reader import LoadedModel
 from bertviz_core.atomic import write_output
-from bertviz_core.cli.common import add_model_options, load_with_progress, tell
-from bertviz_core.cli.file_options import add_file_options, advising, chosen_columns, chosen_meanings
+from bertviz_core.cli.common import add_model_options, load_with_progress, log
+from bertviz_core.cli.file_options import add_file_options, suggesting_flags, chosen_columns, chosen_mapping
 from bertviz_core.cli.read import print_lines
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.figures.evaluation.report import report
 from bertviz_core.figures.spreadsheet import as_csv
-from bertviz_core.text.files.meanings import FIRSTS
-from bertviz_core.text.files.opening import files_at
-from bertviz_core.text.files.rows import Rows, read_rows
+from bertviz_core.text.files.meanings import FIRST_LABEL_NUMBERS
+from bertviz_core.text.files.opening import read_files
+from bertviz_core.text.files.rows import FileRows, read_rows
 
 
 def add_to(commands: argparse._SubParsersAction) -> None:
@@ -44,12 +44,12 @@ def add_to(commands: argparse._SubParsersAction) -> None:
     parser.add_argument("--against-map", metavar="OWN=LABEL", action="append", default=[], help="--map for the second")
     for prefix, whose in (("", "the model's"), ("against-", "the second model's")):
         counting = f"the file's number for {whose} first label"
-        parser.add_argument(f"--{prefix}first-label", type=int, choices=sorted(FIRSTS), help=counting)
+        parser.add_argument(f"--{prefix}first-label", type=int, choices=sorted(FIRST_LABEL_NUMBERS), help=counting)
     parser.set_defaults(run=run)
 
 
 @contextmanager
-def _bar(doing: str) -> Iterator[Progress]:
+def _progress_bar(doing: str) -> Iterator[Progress]:
     with tqdm(desc=doing, leave=False, disable=None) as bar:
 
         def progress(done: int, total: int) -> None:
@@ -59,64 +59,64 @@ def _bar(doing: str) -> Iterator[Progress]:
         yield progress
 
 
-def _evaluate(model: Reader, rows: Rows, said: list[str], first: int | None, prefix: str = "") -> Evaluation:
-    meanings = chosen_meanings(said, first, answers_of(model.config.labels), prefix)
-    with advising(prefix), _bar("Rows") as progress:
-        return evaluate(model, rows, meanings, progress)
+def _evaluate(model: LoadedModel, rows: FileRows, pairs: list[str], first: int | None, prefix: str = "") -> Evaluation:
+    mapping = chosen_mapping(pairs, first, class_names(model.config.labels), prefix)
+    with suggesting_flags(prefix), _progress_bar("Rows") as progress:
+        return evaluate(model, rows, mapping, progress)
 
 
 def _records(table: pd.DataFrame) -> Any:
     return json.loads(table.to_json(orient="records"))
 
 
-def _about(found: Marked) -> dict[str, Any]:
-    return {"model": found.model, "step": found.step, "commit": found.commit}
+def _provenance(result: Predictions) -> dict[str, Any]:
+    return {"model": result.model, "step": result.step, "commit": result.commit}
 
 
-def _against(versus: Versus) -> dict[str, Any]:
+def _against(versus: ModelComparison) -> dict[str, Any]:
     notes = [*versus.second.model_notes, *filter(None, [versus.second.unknown_note])]
-    return {**_about(versus.second), **versus.counts, "p_value": versus.p_value, "notes": notes}
+    return {**_provenance(versus.second), **versus.counts, "p_value": versus.p_value, "notes": notes}
 
 
-def _as_json(found: Evaluation, tested: list[shortcuts.Tested] | None, versus: Versus | None) -> dict[str, Any]:
-    figures = {"accuracy": found.accuracy, "baseline": found.baseline, "mean_error": found.mean_error}
-    focuses = found.labels[:1] if found.output is Output.SOFTMAX else found.labels
+def _as_json(result: Evaluation, tested: list[shortcuts.WordTest] | None, versus: ModelComparison | None) -> dict[str, Any]:
+    figures = {"accuracy": result.accuracy, "baseline": result.baseline, "mean_error": result.mean_error}
+    focuses = result.labels[:1] if result.output is OutputKind.SOFTMAX else result.labels
     each = {
-        "confusion": {label: found.confusion(label).to_dict("index") for label in focuses},
-        "calibration": {label: _records(found.calibration(label)) for label in focuses},
+        "confusion": {label: result.confusion(label).to_dict("index") for label in focuses},
+        "calibration": {label: _records(result.calibration(label)) for label in focuses},
     }
     confirmed = [one for one in tested or () if one.verdict == shortcuts.SHORTCUT]
     return {
-        **_about(found),
-        "rows": len(found),
-        "labelled": int(found.labelled.sum()),
-        "cut": int(found.inputs.cut.sum()),
-        "unknown_share": found.unknown_share,
+        **_provenance(result),
+        "rows": len(result),
+        "labelled": int(result.labelled.sum()),
+        "cut": int(result.inputs.cut.sum()),
+        "unknown_share": result.unknown_share,
         **{name: None if math.isnan(value) else value for name, value in figures.items()},
-        "matched": found.matched,
-        "labels": _records(found.by_label()),
+        "matched": result.label_map,
+        "labels": _records(result.by_label()),
         **{name: tables[focuses[0]] if len(focuses) == 1 else tables for name, tables in each.items()},
         "shortcuts": None if tested is None else _records(shortcuts.table(confirmed)),
         "against": versus and _against(versus),
-        "answers": _records(versus.rows if versus else found.rows),
-        "notes": [*found.model_notes, *found.notes],
+        "answers": _records(versus.rows if versus else result.rows),
+        "notes": [*result.model_notes, *result.notes],
     }
 
 
-def _summary(found: Evaluation, tested: list[shortcuts.Tested] | None, versus: Versus | None) -> Iterator[object]:
-    yield from filter(None, [readings.provenance(found), readings.caveat(found)])
-    yield readings.overall(found)
-    if found.labelled.any():
-        yield found.by_label().to_string(index=False, float_format="{:.3f}".format, na_rep="–")
+def _summary(result: Evaluation, tested: list[shortcuts.WordTest] | None, versus: ModelComparison | None) -> Iterator[object]:
+    yield from filter(None, [readings.provenance(result), readings.unknown_token_warning(result)])
+    yield readings.overall(result)
+    if result.labelled.any():
+        yield result.by_label().to_string(index=False, float_format="{:.3f}".format, na_rep="–")
     if tested is not None:
         yield readings.all_shortcuts(tested)
-        yield from (readings.word(found, one) for one in tested if one.verdict == shortcuts.SHORTCUT)
+        yield from (readings.word(result, one) for one in tested if one.verdict == shortcuts.SHORTCUT)
     if versus:
-        yield readings.versus(versus)
-        yield from readings.about_second(versus)
+        yield readings.comparison(versus)
+        yield from readings.second_model_notes(versus)
 
 
-def _check(out: Path, inputs: list[Path]) -> None:
+def _check_output(out: Path, inputs: list[Path]) -> None:
     if out.suffix.lower() not in (".html", ".htm", ".csv"):
         raise ExplorerError(f"--out {quoted(out.name)} must end in .html or .csv. For JSON, use --json.")
     if not out.parent.is_dir():
@@ -126,32 +126,32 @@ def _check(out: Path, inputs: list[Path]) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    files, out = files_at(*arguments.files), arguments.out
+    files, out = read_files(*arguments.files), arguments.out
     if out:
-        _check(out, arguments.files)
+        _check_output(out, arguments.files)
     wants_rows = out and out.suffix.lower() == ".csv"
     model = load_with_progress(arguments.model, arguments.device)
-    with advising():
-        read = read_rows(files, chosen_columns(arguments), expected_by(model))
-    found, tested, versus = _evaluate(model, read, arguments.map, arguments.first_label), None, None
+    with suggesting_flags():
+        read = read_rows(files, chosen_columns(arguments), expected_columns(model))
+    result, tested, versus = _evaluate(model, read, arguments.map, arguments.first_label), None, None
     if arguments.against:  # on the columns that the first model reads
         second = load_with_progress(arguments.against, arguments.device)
-        versus = found.against(
+        versus = result.against(
             _evaluate(second, read, arguments.against_map, arguments.against_first_label, "against-")
         )
-    for note in filter(None, [*found.notes, readings.matching(found)]):
-        if arguments.json or note != readings.caveat(found):  # which the summary opens with
-            tell(note)
-    if found.labelled.any() and not arguments.no_shortcuts and (arguments.json or not wants_rows):
-        with _bar("Shortcuts") as progress:
-            tested = shortcuts.try_suspects(found.reader, found, progress)
+    for note in filter(None, [*result.notes, readings.column_and_label_note(result)]):
+        if arguments.json or note != readings.unknown_token_warning(result):  # which the summary opens with
+            log(note)
+    if result.labelled.any() and not arguments.no_shortcuts and (arguments.json or not wants_rows):
+        with _progress_bar("Shortcuts") as progress:
+            tested = shortcuts.try_suspects(result.classifier, result, progress)
     if arguments.json:
-        print_lines([_as_json(found, tested, versus)])
+        print_lines([_as_json(result, tested, versus)])
     else:
-        print(*_summary(found, tested, versus), sep="\n")
+        print(*_summary(result, tested, versus), sep="\n")
     if out:
         source = ", ".join(path.name for path in arguments.files)
-        rows = versus.rows if versus else found.rows
-        about = {name: str(value) for name, value in _about(found).items() if value is not None}
-        write_output(out, as_csv(rows, about) if wants_rows else report(found, source, tested, versus))
-        tell(f"Wrote {out}.")
+        rows = versus.rows if versus else result.rows
+        about = {name: str(value) for name, value in _provenance(result).items() if value is not None}
+        write_output(out, as_csv(rows, about) if wants_rows else report(result, source, tested, versus))
+        log(f"Wrote {out}.")

@@ -7,9 +7,9 @@ from pathlib import Path
 from tqdm import tqdm
 
 from bertviz_core.atomic import write_output
-from bertviz_core.checkpoints.loading import naming, own_folder
+from bertviz_core.checkpoints.loading import errors_named, local_folder
 from bertviz_core.checkpoints.sources import split_tokenizer
-from bertviz_core.cli.common import add_model_options, tell
+from bertviz_core.cli.common import add_model_options, log
 from bertviz_core.decks.deck import MAX_BYTES, Deck, read_deck
 from bertviz_core.decks.shelf import SHIPPED
 from bertviz_core.errors import DeckError, ExplorerError, quoted
@@ -49,8 +49,8 @@ def run(arguments: argparse.Namespace) -> None:
         raise ExplorerError(f"{quoted(out)} cannot be written: there is no such folder. Choose another place.")
     deck = _read(arguments.deck)
     choose_device(arguments.device)
-    with naming(arguments.model):
-        own_folder(split_tokenizer(arguments.model)[0])
+    with errors_named(arguments.model):
+        local_folder(split_tokenizer(arguments.model)[0])
     os.environ.update(BERT_EXPLORER_MODEL=arguments.model, BERT_EXPLORER_DEVICE=arguments.device)
 
     from bertviz_core.server.identity import OWNER, Caller  # here, so that the other commands work without streamlit
@@ -66,4 +66,4 @@ def run(arguments: argparse.Namespace) -> None:
 
         content = write_handout(deck, Caller(OWNER), progress, news)
     write_output(out, content)
-    tell(f"Wrote {out}: {counted(len(deck.steps), 'step')}, {len(content) / 1e6:.1f} MB.")
+    log(f"Wrote {out}: {counted(len(deck.steps), 'step')}, {len(content) / 1e6:.1f} MB.")

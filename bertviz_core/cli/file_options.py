@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from bertviz_core.errors import ExplorerError, quoted
-from bertviz_core.text.files.meanings import LEFT_OUT, LabelsError, Meanings, index_of
-from bertviz_core.text.files.roles import Columns, Offer, RolesError
+from bertviz_core.text.files.meanings import LEFT_OUT, LabelsError, LabelMapping, index_of
+from bertviz_core.text.files.roles import ColumnChoice, Suggestion, ColumnsError
 
 OPTIONS = "The options are --text-column, --pair-column, --label-column, --header and --no-header."
 
@@ -23,39 +23,39 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
 
 
 def has_file_options(arguments: argparse.Namespace) -> bool:
-    return chosen_columns(arguments) != Columns() or bool(arguments.map)
+    return chosen_columns(arguments) != ColumnChoice() or bool(arguments.map)
 
 
-def chosen_columns(arguments: argparse.Namespace) -> Columns:
-    return Columns.of(arguments.text_column, arguments.pair_column, arguments.label_column, arguments.header)
+def chosen_columns(arguments: argparse.Namespace) -> ColumnChoice:
+    return ColumnChoice.of(arguments.text_column, arguments.pair_column, arguments.label_column, arguments.header)
 
 
-def chosen_meanings(
-    said: list[str], first: int | None = None, labels: Sequence[str] = (), prefix: str = ""
-) -> Meanings:
+def chosen_mapping(
+    entries: list[str], first: int | None = None, labels: Sequence[str] = (), prefix: str = ""
+) -> LabelMapping:
     """`labels` are the model's, which show where to split when one has a “=” of its own, as "<=50K" has."""
     pairs = []
-    for one in said:
+    for one in entries:
         if not (splits := [(one[:at], one[at + 1 :]) for at, mark in enumerate(one) if mark == "="]):
             raise ExplorerError(
                 f"--{prefix}map {quoted(one)} lacks a “=”. Write the file's label, “=”, and its meaning."
             )
         pairs.append(next((split for split in splits if index_of(split[1], labels) is not None), splits[-1]))
-    return Meanings(tuple(pairs), first)
+    return LabelMapping(tuple(pairs), first)
 
 
 @contextmanager
-def advising(prefix: str = "") -> Iterator[None]:
+def suggesting_flags(prefix: str = "") -> Iterator[None]:
     """A question about a file becomes an error that lists its answers, each ready to paste."""
     try:
         yield
-    except (RolesError, LabelsError) as error:
-        ways = [f"{_as_typed(offer, prefix)}    (if {when})" for offer, when in error.offers]
+    except (ColumnsError, LabelsError) as error:
+        ways = [f"{_as_flags(offer, prefix)}    (if {when})" for offer, when in error.offers]
         advice = "\n  ".join(["Add one of these:", *ways]) if ways else OPTIONS
         raise ExplorerError(f"{error} {advice}") from error
 
 
-def _as_typed(offer: Offer, prefix: str) -> str:
+def _as_flags(offer: Suggestion, prefix: str) -> str:
     flags = []
     for name, value in offer.items():
         if name == "labels":
@@ -64,10 +64,10 @@ def _as_typed(offer: Offer, prefix: str) -> str:
             flags.append((f"--{prefix}first-label" if name == "first_label" else f"--{name}-column", str(value)))
     # argparse takes a value that starts with a dash for another option, unless "=" joins it to its own.
     words = [word for flag, value in flags for word in ([f"{flag}={value}"] if value[0] == "-" else [flag, value])]
-    return " ".join(map(_for_the_shell, words))
+    return " ".join(map(_shell_quote, words))
 
 
-def _for_the_shell(word: str) -> str:
+def _shell_quote(word: str) -> str:
     """Windows' cmd knows only double quotes."""
     if sys.platform != "win32" or shlex.quote(word) == word:
         return shlex.quote(word)

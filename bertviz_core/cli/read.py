@@ -8,13 +8,13 @@ from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from pathlib import Path
 
-from bertviz_core.cli.common import tell
-from bertviz_core.cli.file_options import add_file_options, advising, chosen_columns, chosen_meanings, has_file_options
+from bertviz_core.cli.common import log
+from bertviz_core.cli.file_options import add_file_options, suggesting_flags, chosen_columns, chosen_mapping, has_file_options
 from bertviz_core.errors import quoted
-from bertviz_core.text.files import FileError, Labelled, read_corpus, read_labelled
-from bertviz_core.text.files.opening import files_at
+from bertviz_core.text.files import FileError, LabelledTexts, read_corpus, read_labelled
+from bertviz_core.text.files.opening import read_files
 from bertviz_core.text.files.passages import read_passages
-from bertviz_core.text.files.roles import Roles
+from bertviz_core.text.files.roles import ColumnRoles
 from bertviz_core.text.files.treebank import read_treebank
 from bertviz_core.wording import counted
 
@@ -27,19 +27,19 @@ def add_to(commands: argparse._SubParsersAction) -> None:
     parser.set_defaults(run=run)
 
 
-def load_labelled(paths: Sequence[Path], arguments: argparse.Namespace) -> Labelled:
+def load_labelled(paths: Sequence[Path], arguments: argparse.Namespace) -> LabelledTexts:
     """With the options of `add_file_options`. It tells how the files were read."""
-    with advising():
-        found = read_labelled(files_at(*paths), chosen_columns(arguments), chosen_meanings(arguments.map))
+    with suggesting_flags():
+        found = read_labelled(read_files(*paths), chosen_columns(arguments), chosen_mapping(arguments.map))
     counts = ", ".join(f"{count:,} {quoted(label)}" for label, count in list(found.counts.items())[:20])
     more = f", and {len(found.counts) - 20:,} more labels" if len(found.counts) > 20 else ""
     columns = list(map(_columns_read, found.roles))
     total = counted(len(found.texts), "pair" if found.pairs else "row")
-    tell("\n".join([*found.notes, *columns, f"{total}: {counts}{more}."]))
+    log("\n".join([*found.notes, *columns, f"{total}: {counts}{more}."]))
     return found
 
 
-def _columns_read(roles: Roles) -> str:
+def _columns_read(roles: ColumnRoles) -> str:
     text, *pair = (column + 1 for column in roles.texts)
     second = f" the second text column {pair[0]}," if pair else ""
     (label,) = roles.labels or ()
@@ -50,18 +50,18 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.kind != "labelled" and has_file_options(arguments):
         raise FileError("The options for columns and labels go with --as labelled. Leave them out, or use that.")
     if arguments.kind == "passages":
-        passages = read_passages(files_at(*arguments.files))
+        passages = read_passages(read_files(*arguments.files))
         print_lines({"text": text, "pair": pair} for text, pair in passages.pairs)
-        tell("\n".join([*passages.notes, f"Inputs: {len(passages.pairs):,}."]))
+        log("\n".join([*passages.notes, f"Inputs: {len(passages.pairs):,}."]))
     elif arguments.kind == "treebank":
-        treebank = read_treebank(files_at(*arguments.files))
+        treebank = read_treebank(read_files(*arguments.files))
         print_lines({"words": parse.words, "arcs": parse.arcs} for parse in treebank.sentences)
-        tell("\n".join([*treebank.notes, f"Sentences: {len(treebank.sentences):,}."]))
+        log("\n".join([*treebank.notes, f"Sentences: {len(treebank.sentences):,}."]))
     elif arguments.kind == "corpus":
-        corpus = read_corpus(files_at(*arguments.files))
+        corpus = read_corpus(read_files(*arguments.files))
         print_lines({"sentences": sentences} for sentences in corpus.documents)
         total = f"Documents: {len(corpus.documents):,}. Sentences: {sum(map(len, corpus.documents)):,}."
-        tell("\n".join([*corpus.notes, total]))
+        log("\n".join([*corpus.notes, total]))
     else:
         found = load_labelled(arguments.files, arguments)
         print_lines(

@@ -10,7 +10,7 @@ from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL
 from bertviz_core.checkpoints.sources import split_tokenizer
 from bertviz_core.cli.common import add_model_options
 from bertviz_core.errors import ExplorerError, quoted
-from bertviz_core.importing import without_collecting
+from bertviz_core.importing import gc_paused
 
 FIRST_PORT = 8501
 
@@ -24,33 +24,33 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--offer", metavar="M", action="append", help="a model for the class; default: the built-in list, if downloaded"
     )
-    door = parser.add_mutually_exclusive_group()
-    door.add_argument(
+    code_options = parser.add_mutually_exclusive_group()
+    code_options.add_argument(
         "--class-code",
         metavar="CODE",
         nargs="?",
         const="",
         help="ask for a class code, also on 127.0.0.1; default: the last one, or a random one",
     )
-    door.add_argument("--no-class-code", action="store_true", help="let in whoever reaches the class")
+    code_options.add_argument("--no-class-code", action="store_true", help="let in whoever reaches the class")
     add_model_options(parser, os.environ.get("BERT_EXPLORER_MODEL", DEFAULT_MODEL))
     parser.set_defaults(run=run, device=os.environ.get("BERT_EXPLORER_DEVICE", "auto"))
 
 
-def _check(model: str, device: str) -> None:
+def _check_model_and_device(model: str, device: str) -> None:
     """That takes torch, which the usual start does not wait for."""
-    with without_collecting():
-        from bertviz_core.checkpoints.loading import naming, own_folder
+    with gc_paused():
+        from bertviz_core.checkpoints.loading import errors_named, local_folder
         from bertviz_core.model.device import choose_device
 
     choose_device(device)
-    with naming(model):
-        own_folder(split_tokenizer(model)[0])
+    with errors_named(model):
+        local_folder(split_tokenizer(model)[0])
 
 
 def run(arguments: argparse.Namespace) -> None:
     if arguments.classroom or arguments.model not in CATALOGUE or arguments.device not in ("auto", "cpu"):
-        _check(arguments.model, arguments.device)
+        _check_model_and_device(arguments.model, arguments.device)
     if arguments.offer and not arguments.classroom:
         raise ExplorerError("--offer names the models of a class. Add --classroom.")
     if (arguments.class_code is not None or arguments.no_class_code) and not arguments.classroom:
@@ -73,7 +73,7 @@ def run(arguments: argparse.Namespace) -> None:
         os.environ["BERT_EXPLORER_HAS_CLASS_CODE"] = "yes" if has_code else ""
     os.environ.update(BERT_EXPLORER_MODEL=model, BERT_EXPLORER_DEVICE=arguments.device)
 
-    with without_collecting():
+    with gc_paused():
         from bertviz_core.server.launch import serve  # here, so that the other commands work without streamlit
 
     serve(address, port, open_browser=not arguments.no_browser)
@@ -87,7 +87,7 @@ def checked_url(text: str) -> str:
     raise ExplorerError(f"--public-url {quoted(text)} is not an address like https://example.org/bert.")
 
 
-def _why_not_listen(address: str, port: int) -> str:
+def _bind_error(address: str, port: int) -> str:
     try:
         socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET).close()
     except OSError as error:
@@ -98,12 +98,12 @@ def _why_not_listen(address: str, port: int) -> str:
 def free_port(address: str, wanted: int | None) -> int:
     if wanted is not None and not 0 < wanted < 65536:
         raise ExplorerError(f"--port {wanted} is out of range: ports run from 1 to 65535.")
-    if _why_not_listen(address, 0):  # 0 is any free port, so no other port would help
+    if _bind_error(address, 0):  # 0 is any free port, so no other port would help
         raise ExplorerError(
             f"The app cannot listen on {quoted(address)}, which is not an address of this computer. "
             "Leave --address out, or give 0.0.0.0 for all of its networks."
         )
     for port in [wanted] if wanted else range(FIRST_PORT, FIRST_PORT + 100):
-        if not (cause := _why_not_listen(address, port)):
+        if not (cause := _bind_error(address, port)):
             return port
     raise ExplorerError(f"The app cannot listen on {quoted(address)}, port {port}: {cause}. Try another --port.")

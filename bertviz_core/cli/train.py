@@ -7,18 +7,18 @@ from pathlib import Path
 import torch
 from tqdm import tqdm
 
-from bertviz_core.checkpoints.loading import locate, naming
-from bertviz_core.cli.common import DEVICE_HELP, download_bar, tell
+from bertviz_core.checkpoints.loading import locate, errors_named
+from bertviz_core.cli.common import DEVICE_HELP, download_bar, log
 from bertviz_core.cli.file_options import add_file_options, has_file_options
 from bertviz_core.cli.read import load_labelled
 from bertviz_core.errors import ExplorerError
 from bertviz_core.model.device import choose_device, is_out_of_memory
 from bertviz_core.text.files import read_corpus
-from bertviz_core.text.files.opening import files_at
+from bertviz_core.text.files.opening import read_files
 from bertviz_core.training import saved
-from bertviz_core.training.loop import BlownUp, Trainer
+from bertviz_core.training.loop import DivergenceError, Trainer
 from bertviz_core.training.recipe import CHOICES, SEQUENCE_TASKS, TASKS, Recipe
-from bertviz_core.training.run import Data, Run
+from bertviz_core.training.run import TrainingData, TrainingRun
 from bertviz_core.training.start import make_trainer
 
 APPLIES_TO = {
@@ -71,7 +71,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.out:
         saved.check_destination(arguments.out)
     if recipe.task == "finetune":
-        with naming(recipe.base), download_bar(recipe.base) as progress:
+        with errors_named(recipe.base), download_bar(recipe.base) as progress:
             locate(recipe.base, progress)
     if not recipe.is_heavy:
         torch.set_num_threads(1)  # as in the app, so that both give the same curves
@@ -81,7 +81,7 @@ def run(arguments: argparse.Namespace) -> None:
     except RuntimeError as error:
         if not is_out_of_memory(error):
             raise
-        tell("The GPU ran out of memory, so training starts again on the CPU.")
+        log("The GPU ran out of memory, so training starts again on the CPU.")
         trainer = _train(recipe, data, torch.device("cpu"))
     training = trainer.run
     if arguments.out:
@@ -89,37 +89,37 @@ def run(arguments: argparse.Namespace) -> None:
     if training.problem:
         raise ExplorerError(training.problem)
     for note in training.legend.get("notes", []):
-        tell(note)
-    print(json.dumps(training.summary()) if arguments.json else _in_words(training))
+        log(note)
+    print(json.dumps(training.summary()) if arguments.json else _summary_text(training))
 
 
-def _train(recipe: Recipe, data: Data, device: torch.device) -> Trainer:
+def _train(recipe: Recipe, data: TrainingData, device: torch.device) -> Trainer:
     with tqdm(total=recipe.steps, desc=recipe.title, unit="step", leave=False, disable=None) as bar:
-        trainer = make_trainer(Run(recipe), data, device, progress=bar.set_postfix_str)
+        trainer = make_trainer(TrainingRun(recipe), data, device, progress=bar.set_postfix_str)
         try:
             for frame in trainer.frames(recipe.steps):
                 bar.set_postfix_str(f"loss {frame['loss']:.3f}", refresh=False)
                 bar.update(frame["step"] - bar.n)
-        except BlownUp as error:
+        except DivergenceError as error:
             trainer.run.problem = str(error)
     return trainer
 
 
-def _read_data(arguments: argparse.Namespace) -> Data:
+def _read_data(arguments: argparse.Namespace) -> TrainingData:
     if arguments.data and arguments.task == "finetune":
         rows = load_labelled(arguments.data, arguments)
-        return Data(texts=rows.texts, labels=rows.labels, pairs=rows.pairs)
+        return TrainingData(texts=rows.texts, labels=rows.labels, pairs=rows.pairs)
     if has_file_options(arguments):
         raise ExplorerError("The options for columns and labels are for finetune with --data. Leave them out.")
     if not arguments.data:
-        return Data()
-    corpus = read_corpus(files_at(*arguments.data))
+        return TrainingData()
+    corpus = read_corpus(read_files(*arguments.data))
     for note in corpus.notes:
-        tell(note)
-    return Data(documents=corpus.documents)
+        log(note)
+    return TrainingData(documents=corpus.documents)
 
 
-def _in_words(training: Run) -> str:
+def _summary_text(training: TrainingRun) -> str:
     last = training.frames[-1]
     scores = [
         f"  {score['label']}: {last['metrics'][score['key']]:.1%} ({score['baseline_label']}: {score['baseline']:.1%})"

@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from bertviz_core.checkpoints.home import home_folder
-from bertviz_core.decks.deck import Question
+from bertviz_core.decks.deck import PollQuestion
 from bertviz_core.errors import DeckError
 
 FORMAT = 1
 MAX_WORD, MAX_SENTENCE = 40, 300  # characters
 PUNCTUATION = ' .,;:!?"“”'  # around a word, it makes no other answer
 MAX_ANSWERS = 2_000  # in one round
-PATIENCE = 10  # seconds for which another process may hold the file
+BUSY_TIMEOUT = 10  # seconds for which another process may hold the file
 CLOSED = "The question had closed."
 TABLES = """
 CREATE TABLE IF NOT EXISTS place (one INTEGER PRIMARY KEY CHECK (one = 1), deck TEXT, step TEXT, link TEXT, wish TEXT);
@@ -44,38 +44,38 @@ ADVICE = {
     sqlite3.SQLITE_FULL: "Free some space on that disk",
 }
 
-State = Literal["open", "closed", "revealed", "done"]  # in the last, the projector has gone back to the view
+RoundState = Literal["open", "closed", "revealed", "done"]  # in the last, the projector has gone back to the view
 
 
-class Place(NamedTuple):
+class LecturePosition(NamedTuple):
     """The step on the projector, and the link to the view that it shows now. All are empty between lectures."""
 
     deck: str = ""
     step: str = ""
     link: str = ""  # empty too while the view would give a question's answer away
-    wish: str = ""  # a student's sentence that the teacher wants to run, until the projector has taken it
+    queued_sentence: str = ""  # a student's sentence that the teacher wants to run, until the projector has taken it
 
 
 @dataclass(frozen=True)
-class Round:
+class PollRound:
     id: int
     deck: str
     step: str
-    question: Question  # as it was asked
-    state: State
+    question: PollQuestion  # as it was asked
+    state: RoundState
     opened: float
     past: int  # 0 in the current class. The rounds of a class that has ended share a number, and are only downloaded.
 
 
-class ClosedError(DeckError):
+class PollClosedError(DeckError):
     """The question takes no more answers."""
 
 
-class StoreError(DeckError):
+class AnswerStoreError(DeckError):
     """The file is at fault, and not what was asked of it."""
 
 
-def tidied(question: Question, answer: str) -> str:
+def normalize_answer(question: PollQuestion, answer: str) -> str:
     """The answer as it is counted."""
     if question.kind == "choice":
         if answer not in question.choices:
@@ -91,37 +91,37 @@ def tidied(question: Question, answer: str) -> str:
     return (text.strip(PUNCTUATION) or text).lower() if question.kind == "word" else text
 
 
-def _code(error: Exception) -> int:
+def _sqlite_code(error: Exception) -> int:
     """SQLite's primary result code."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
-class Answers:
+class AnswerStore:
     """One connection for all threads. When a method returns, its change is in the file."""
 
     def __init__(self, path: Path) -> None:
         self.path, self._lock = path, threading.RLock()
-        self.fault = ""  # why the last change was not saved, until one is
-        with self._explaining():
+        self.last_error = ""  # why the last change was not saved, until one is
+        with self._translate_errors():
             path.parent.mkdir(parents=True, exist_ok=True)
             self._connect()
 
     def _connect(self) -> None:
         """Leaving WAL mode takes the only connection to a file, so replicas that start together must let go in turn."""
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + BUSY_TIMEOUT
         while True:
-            self._db = sqlite3.connect(self.path, timeout=PATIENCE, check_same_thread=False, isolation_level=None)
+            self._db = sqlite3.connect(self.path, timeout=BUSY_TIMEOUT, check_same_thread=False, isolation_level=None)
             try:
                 return self._prepare()
-            except (sqlite3.Error, StoreError) as error:
+            except (sqlite3.Error, AnswerStoreError) as error:
                 self._db.close()
-                if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                if _sqlite_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise
             time.sleep(random.uniform(0.01, 0.1))
 
     def _prepare(self) -> None:
         if (version := self._db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
-            raise StoreError(f"{self.path.name} has format {version}, from a newer BERT Explorer. Update this one.")
+            raise AnswerStoreError(f"{self.path.name} has format {version}, from a newer BERT Explorer. Update this one.")
         # Not WAL: before SQLite 3.51.3, a checkpoint beside another replica's commit can lose commits.
         self._db.execute("PRAGMA journal_mode=DELETE")
         self._db.execute("PRAGMA secure_delete=ON")  # also for an answer that is changed
@@ -129,19 +129,19 @@ class Answers:
         self._db.executescript(f"BEGIN IMMEDIATE; {tables} {OPTIONAL_TABLES} COMMIT")
 
     @contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _translate_errors(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            advice = ADVICE.get(_code(error), "Check that folder's space and rights")
-            raise StoreError(
+            advice = ADVICE.get(_sqlite_code(error), "Check that folder's space and rights")
+            raise AnswerStoreError(
                 f"The class's answers, in {self.path.name} in the app's home folder, cannot be read or saved: "
                 f"{getattr(error, 'strerror', None) or error}. {advice}."
             ) from error
 
     @contextmanager
     def _transaction(self, kind: str) -> Iterator[None]:
-        with self._lock, self._explaining():
+        with self._lock, self._translate_errors():
             if self._db.in_transaction:
                 yield
                 return
@@ -150,167 +150,167 @@ class Answers:
                 yield
 
     @contextmanager
-    def changing(self) -> Iterator[None]:
+    def write_transaction(self) -> Iterator[None]:
         """All that is done inside happens together, also for other replicas."""
         with self._lock:
             before = self._db.total_changes
             try:
                 with self._transaction("IMMEDIATE"):
                     yield
-            except StoreError as error:
-                self.fault = str(error)
+            except AnswerStoreError as error:
+                self.last_error = str(error)
                 raise
             if self._db.total_changes != before:
-                self.fault = ""
+                self.last_error = ""
 
-    def reading(self) -> AbstractContextManager[None]:
+    def read_transaction(self) -> AbstractContextManager[None]:
         """Several reads wait for their turn once, and not each behind a hall's votes."""
         return self._transaction("DEFERRED")
 
-    def _run(self, query: str, *values: object) -> list[tuple]:
-        with self._lock, self._explaining():
+    def _execute(self, query: str, *values: object) -> list[tuple]:
+        with self._lock, self._translate_errors():
             return self._db.execute(query, values).fetchall()
 
     def version(self) -> tuple[int, int]:
         """It changes with every change, this replica's or another's."""
-        return self._run("PRAGMA data_version")[0][0], self._db.total_changes
+        return self._execute("PRAGMA data_version")[0][0], self._db.total_changes
 
-    def place(self) -> Place:
-        return Place(*next(iter(self._run("SELECT deck, step, link, wish FROM place")), ()))
+    def position(self) -> LecturePosition:
+        return LecturePosition(*next(iter(self._execute("SELECT deck, step, link, wish FROM place")), ()))
 
-    def move_to(self, place: Place) -> None:
+    def set_position(self, position: LecturePosition) -> None:
         """A question that is left behind closes."""
-        with self.changing():
-            if place != self.place():
-                self._run("INSERT OR REPLACE INTO place VALUES (1, ?, ?, ?, ?)", *place)
-                self._run(
-                    "UPDATE rounds SET state = 'closed' WHERE state = 'open' AND (deck, step) != (?, ?)", *place[:2]
+        with self.write_transaction():
+            if position != self.position():
+                self._execute("INSERT OR REPLACE INTO place VALUES (1, ?, ?, ?, ?)", *position)
+                self._execute(
+                    "UPDATE rounds SET state = 'closed' WHERE state = 'open' AND (deck, step) != (?, ?)", *position[:2]
                 )
 
     def texts(self, deck: str, step: str) -> list[str]:
         """What a step's question is about. Only those of the last step on the projector are kept."""
-        rows = self._run("SELECT texts FROM texts WHERE deck = ? AND step = ?", deck, step)
+        rows = self._execute("SELECT texts FROM texts WHERE deck = ? AND step = ?", deck, step)
         return json.loads(rows[0][0]) if rows else []
 
     def set_texts(self, deck: str, step: str, texts: list[str]) -> None:
-        with self.changing():
+        with self.write_transaction():
             if texts != self.texts(deck, step):
-                self._run("DELETE FROM texts")
-                self._run("INSERT INTO texts VALUES (?, ?, ?)", deck, step, json.dumps(texts))
+                self._execute("DELETE FROM texts")
+                self._execute("INSERT INTO texts VALUES (?, ?, ?)", deck, step, json.dumps(texts))
 
-    def has_box(self, deck: str, step: str) -> bool:
+    def has_text_box(self, deck: str, step: str) -> bool:
         """Whether a student's sentence can be run in the step's view, as far as a projector has told."""
-        return not self._run("SELECT 1 FROM without_box WHERE deck = ? AND step = ?", deck, step)
+        return not self._execute("SELECT 1 FROM without_box WHERE deck = ? AND step = ?", deck, step)
 
-    def set_has_box(self, deck: str, step: str, has_box: bool) -> None:
+    def set_has_text_box(self, deck: str, step: str, has_text_box: bool) -> None:
         forget = "DELETE FROM without_box WHERE deck = ? AND step = ?"
-        with self.changing():
-            self._run(forget if has_box else "INSERT OR IGNORE INTO without_box VALUES (?, ?)", deck, step)
+        with self.write_transaction():
+            self._execute(forget if has_text_box else "INSERT OR IGNORE INTO without_box VALUES (?, ?)", deck, step)
 
-    def _rounds(self, where: str, *values: object) -> list[Round]:
-        def question(stored: str) -> Question:
+    def _rounds(self, where: str, *values: object) -> list[PollRound]:
+        def question(stored: str) -> PollQuestion:
             found = json.loads(stored)
-            return Question(found["text"], tuple(found["choices"]), found["kind"])
+            return PollQuestion(found["text"], tuple(found["choices"]), found["kind"])
 
-        rows = self._run(f"SELECT * FROM rounds WHERE {where} ORDER BY id", *values)
-        return [Round(number, deck, step, question(asked), *rest) for number, deck, step, asked, *rest in rows]
+        rows = self._execute(f"SELECT * FROM rounds WHERE {where} ORDER BY id", *values)
+        return [PollRound(number, deck, step, question(asked), *rest) for number, deck, step, asked, *rest in rows]
 
-    def rounds(self, deck: str, step: str) -> list[Round]:
+    def rounds(self, deck: str, step: str) -> list[PollRound]:
         """The current class's, in order."""
         return self._rounds("deck = ? AND step = ? AND NOT past", deck, step)
 
-    def all_rounds(self, deck: str) -> list[Round]:
+    def all_rounds(self, deck: str) -> list[PollRound]:
         return self._rounds("deck = ?", deck)
 
-    def open_round(self, deck: str, step: str, question: Question) -> None:
+    def open_round(self, deck: str, step: str, question: PollQuestion) -> None:
         asked = json.dumps(asdict(question))
-        with self.changing():
-            self._run("UPDATE rounds SET state = 'closed' WHERE state = 'open'")
-            self._run("INSERT INTO rounds VALUES (NULL, ?, ?, ?, 'open', ?, 0)", deck, step, asked, time.time())
+        with self.write_transaction():
+            self._execute("UPDATE rounds SET state = 'closed' WHERE state = 'open'")
+            self._execute("INSERT INTO rounds VALUES (NULL, ?, ?, ?, 'open', ?, 0)", deck, step, asked, time.time())
 
-    def set_state(self, round_id: int, state: State) -> None:
-        with self.changing():
-            self._run("UPDATE rounds SET state = ? WHERE id = ?", state, round_id)
+    def set_state(self, round_id: int, state: RoundState) -> None:
+        with self.write_transaction():
+            self._execute("UPDATE rounds SET state = ? WHERE id = ?", state, round_id)
             if state == "revealed":
-                self._run("INSERT OR REPLACE INTO reveals VALUES (?, ?)", round_id, time.time())
+                self._execute("INSERT OR REPLACE INTO reveals VALUES (?, ?)", round_id, time.time())
 
     def revealed_at(self, round_id: int) -> float:
-        return self._run("SELECT total(at) FROM reveals WHERE round = ?", round_id)[0][0]
+        return self._execute("SELECT total(at) FROM reveals WHERE round = ?", round_id)[0][0]
 
     def is_moderated(self, round_id: int) -> bool:
         """Whether the teacher has picked among its answers, one by one."""
-        return bool(self._run("SELECT 1 FROM moderated WHERE round = ?", round_id))
+        return bool(self._execute("SELECT 1 FROM moderated WHERE round = ?", round_id))
 
     def set_moderated(self, round_id: int) -> None:
-        with self.changing():
-            self._run("INSERT OR IGNORE INTO moderated VALUES (?)", round_id)
+        with self.write_transaction():
+            self._execute("INSERT OR IGNORE INTO moderated VALUES (?)", round_id)
 
-    def start_afresh(self, deck: str) -> None:
+    def start_new_class(self, deck: str) -> None:
         """For a new class. The answers so far are kept for download."""
-        with self.changing():
-            number = 1 + max([UNKNOWN_CLASS, *(one.past for one in self.all_rounds(deck))])
+        with self.write_transaction():
+            number = 1 + max([UNKNOWN_CLASS, *(poll.past for poll in self.all_rounds(deck))])
             ending = "UPDATE rounds SET past = ?, state = replace(state, 'open', 'closed') WHERE deck = ? AND NOT past"
-            self._run(ending, number, deck)
-            self._run("DELETE FROM allowed WHERE deck = ?", deck)
-            self._run("UPDATE place SET wish = '' WHERE deck = ?", deck)
+            self._execute(ending, number, deck)
+            self._execute("DELETE FROM allowed WHERE deck = ?", deck)
+            self._execute("UPDATE place SET wish = '' WHERE deck = ?", deck)
 
     def vote(self, round_id: int, voter: str, answer: str) -> str:
         """A browser has one answer in a round. Returns it as it is counted."""
-        with self.changing():
+        with self.write_transaction():
             if not (found := self._rounds("id = ?", round_id)):
-                raise ClosedError(CLOSED)
+                raise PollClosedError(CLOSED)
             before = self.answer_of(round_id, voter)
             if found[0].state != "open":
                 with suppress(DeckError):
-                    if before == tidied(found[0].question, answer):  # sent again, as its receipt was lost
+                    if before == normalize_answer(found[0].question, answer):  # sent again, as its receipt was lost
                         return before
-                raise ClosedError(CLOSED)
-            answer = tidied(found[0].question, answer)
+                raise PollClosedError(CLOSED)
+            answer = normalize_answer(found[0].question, answer)
             if before is None and self.count(round_id) >= MAX_ANSWERS:
                 raise DeckError(f"This question already has {MAX_ANSWERS:,} answers, which is the limit.")
-            self._run("INSERT OR REPLACE INTO answers VALUES (?, ?, ?)", round_id, voter, answer)
+            self._execute("INSERT OR REPLACE INTO answers VALUES (?, ?, ?)", round_id, voter, answer)
         return answer
 
     def answer_of(self, round_id: int, voter: str) -> str | None:
-        rows = self._run("SELECT answer FROM answers WHERE round = ? AND voter = ?", round_id, voter)
+        rows = self._execute("SELECT answer FROM answers WHERE round = ? AND voter = ?", round_id, voter)
         return rows[0][0] if rows else None
 
     def by_voter(self, round_id: int) -> dict[str, str]:
         """As one row: between rows, a busy server's other threads would each take their turn."""
         return json.loads(
-            self._run("SELECT json_group_object(voter, answer) FROM answers WHERE round = ?", round_id)[0][0]
+            self._execute("SELECT json_group_object(voter, answer) FROM answers WHERE round = ?", round_id)[0][0]
         )
 
     def count(self, round_id: int) -> int:
-        return self._run("SELECT count(*) FROM answers WHERE round = ?", round_id)[0][0]
+        return self._execute("SELECT count(*) FROM answers WHERE round = ?", round_id)[0][0]
 
     def tally(self, round_id: int) -> dict[str, int]:
         """The commonest first."""
         query = "SELECT answer, count(*) FROM answers WHERE round = ? GROUP BY answer ORDER BY 2 DESC, min(rowid)"
-        return dict(self._run(query, round_id))
+        return dict(self._execute(query, round_id))
 
-    def allowed(self, deck: str, step: str) -> set[str]:
+    def approved(self, deck: str, step: str) -> set[str]:
         """The free answers that the teacher has let onto the projector."""
-        return {answer for (answer,) in self._run("SELECT answer FROM allowed WHERE deck = ? AND step = ?", deck, step)}
+        return {answer for (answer,) in self._execute("SELECT answer FROM allowed WHERE deck = ? AND step = ?", deck, step)}
 
-    def allow(self, deck: str, step: str, answer: str, shown: bool = True) -> None:
+    def set_approved(self, deck: str, step: str, answer: str, shown: bool = True) -> None:
         hide = "DELETE FROM allowed WHERE deck = ? AND step = ? AND answer = ?"
-        with self.changing():
-            self._run("INSERT OR IGNORE INTO allowed VALUES (?, ?, ?)" if shown else hide, deck, step, answer)
+        with self.write_transaction():
+            self._execute("INSERT OR IGNORE INTO allowed VALUES (?, ?, ?)" if shown else hide, deck, step, answer)
 
     def delete(self, deck: str) -> None:
         """All of a deck's answers, for good."""
-        with self.changing():
+        with self.write_transaction():
             for table in ("answers", "reveals", "moderated"):
-                self._run(f"DELETE FROM {table} WHERE round IN (SELECT id FROM rounds WHERE deck = ?)", deck)
+                self._execute(f"DELETE FROM {table} WHERE round IN (SELECT id FROM rounds WHERE deck = ?)", deck)
             for table in ("rounds", "allowed", "texts", "without_box"):
-                self._run(f"DELETE FROM {table} WHERE deck = ?", deck)
-            self._run("UPDATE place SET wish = '' WHERE deck = ?", deck)
+                self._execute(f"DELETE FROM {table} WHERE deck = ?", deck)
+            self._execute("UPDATE place SET wish = '' WHERE deck = ?", deck)
 
 
-_at = cache(Answers)
+_store_at = cache(AnswerStore)
 
 
-def answers() -> Answers:
+def answer_store() -> AnswerStore:
     """This computer's."""
-    return _at(home_folder() / "answers.sqlite")
+    return _store_at(home_folder() / "answers.sqlite")

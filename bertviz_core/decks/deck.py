@@ -16,8 +16,8 @@ MAX_BYTES, MAX_STEPS, MAX_CHOICES = 2_000_000, 200, 8
 MAX_TITLE, MAX_NOTES, MAX_QUESTION, MAX_CHOICE, MAX_LINK = 200, 5_000, 500, 100, 60_000  # characters
 LINK = re.compile(r"/(?P<path>[a-z-]*)(\?(?P<query>[^#\x00-\x1f]*))?")  # no scheme and no host: it stays in the app
 
-Kind = Literal["choice", "word", "sentence"]
-EXPECTED = {  # by the start of msgspec's words
+AnswerKind = Literal["choice", "word", "sentence"]
+VALIDATION_MESSAGES = {  # by the start of msgspec's words
     r"Expected `str` of length >= 1": "is empty. Fill it in, or remove it",
     r"Expected `str` of length <= (\d+)": r"has more than \1 characters. Shorten it",
     r"Expected `array` of length <= (\d+)": r"has more than \1 entries. Remove some",
@@ -31,15 +31,15 @@ EXPECTED = {  # by the start of msgspec's words
 
 
 @dataclass(frozen=True)
-class Question:
+class PollQuestion:
     text: Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_QUESTION)]
     choices: Annotated[
         tuple[Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_CHOICE)], ...],
         msgspec.Meta(max_length=MAX_CHOICES),
     ] = ()
-    kind: Kind = "word"  # one with choices is always a "choice"
+    kind: AnswerKind = "word"  # one with choices is always a "choice"
 
-    def is_like(self, other: "Question | None") -> bool:
+    def takes_same_answers(self, other: "Question | None") -> bool:
         """Whether the two take the same answers."""
         return other is not None and (self.kind, set(self.choices)) == (other.kind, set(other.choices))
 
@@ -49,11 +49,11 @@ def new_id() -> str:
 
 
 @dataclass(frozen=True)
-class Step:
+class DeckStep:
     title: Annotated[str, msgspec.Meta(max_length=MAX_TITLE)]
     link: Annotated[str, msgspec.Meta(max_length=MAX_LINK)]
     notes: Annotated[str, msgspec.Meta(max_length=MAX_NOTES)] = ""  # for the teacher alone
-    question: Question | None = None
+    question: PollQuestion | None = None
     id: str = field(default_factory=new_id)  # its answers stay with it when it is moved
     more: dict[str, Any] = field(default_factory=dict, hash=False)  # keys that we do not know are kept
 
@@ -69,14 +69,14 @@ class Step:
 @dataclass(frozen=True)
 class Deck:
     title: Annotated[str, msgspec.Meta(max_length=MAX_TITLE)]
-    steps: tuple[Step, ...] = ()
-    removed: tuple[Step, ...] = ()  # to be brought back; the last removed comes last
+    steps: tuple[DeckStep, ...] = ()
+    removed: tuple[DeckStep, ...] = ()  # to be brought back; the last removed comes last
 
     def index_of(self, step_id: str) -> int | None:
         return next((index for index, step in enumerate(self.steps) if step.id == step_id), None)
 
 
-def _known_and_more(step: Any) -> Any:
+def _split_unknown_keys(step: Any) -> Any:
     if not isinstance(step, dict):
         return step
     known = {key: step[key] for key in ("title", "link", "notes", "question", "id") if step.get(key) is not None}
@@ -85,7 +85,7 @@ def _known_and_more(step: Any) -> Any:
     return known | {"more": {key: value for key, value in step.items() if key not in known and value is not None}}
 
 
-def _checked(step: Step, number: int, taken: set[str]) -> Step:
+def _validate_step(step: DeckStep, number: int, used_ids: set[str]) -> DeckStep:
     if not LINK.fullmatch(step.link):
         raise DeckError(
             f"The link of step {number}, {quoted(step.link)}, does not lead into the app. "
@@ -95,32 +95,32 @@ def _checked(step: Step, number: int, taken: set[str]) -> Step:
         choices = tuple(dict.fromkeys(question.choices))
         if len(choices) < 2 and (choices or question.kind == "choice"):
             raise DeckError(f"The question of step {number} needs at least two different choices.")
-        step = replace(step, question=Question(question.text, choices, "choice" if choices else question.kind))
-    step = replace(step, id=new_id()) if step.id in taken else step
-    taken.add(step.id)
+        step = replace(step, question=PollQuestion(question.text, choices, "choice" if choices else question.kind))
+    step = replace(step, id=new_id()) if step.id in used_ids else step
+    used_ids.add(step.id)
     return step
 
 
 def _check_keys(found: dict[str, Any]) -> None:
     """Keys that we do not know do no harm, unless one stands in for a key that is missing."""
 
-    def stand_in(fields: dict[str, Any], known: tuple[str, ...]) -> str | None:
+    def misnamed_key(fields: dict[str, Any], known: tuple[str, ...]) -> str | None:
         unknown = ((key, value) for key, value in fields.items() if key not in known)
         return next(
             (
                 key
                 for key, value in unknown
-                if isinstance(value, list | dict) or value in get_args(Kind) or get_close_matches(key.lower(), known)
+                if isinstance(value, list | dict) or value in get_args(AnswerKind) or get_close_matches(key.lower(), known)
             ),
             None,
         )
 
-    if "steps" not in found and (key := stand_in(found, ("format", "title", "steps", "removed"))):
+    if "steps" not in found and (key := misnamed_key(found, ("format", "title", "steps", "removed"))):
         raise DeckError(f'That deck has {quoted(key)} and no "steps". Its list of steps must be named "steps".')
     for number, step in enumerate(found["steps"] if isinstance(found.get("steps"), list) else [], 1):
         question = step.get("question") if isinstance(step, dict) else None
         if isinstance(question, dict) and (
-            not question.get("choices") and (key := stand_in(question, ("text", "choices", "kind")))
+            not question.get("choices") and (key := misnamed_key(question, ("text", "choices", "kind")))
         ):
             raise DeckError(
                 f"The question of step {number} has {quoted(key)}, which is unknown. "
@@ -128,7 +128,7 @@ def _check_keys(found: dict[str, Any]) -> None:
             )
 
 
-def _explained(error: msgspec.ValidationError) -> str:
+def _describe_error(error: msgspec.ValidationError) -> str:
     """As in: "title" of step 3 has more than 200 characters. Shorten it."""
     problem, _, path = str(error).partition(" - at `$")
     names = {"steps": "step", "removed": "removed step", "choices": "choice"}
@@ -136,7 +136,7 @@ def _explained(error: msgspec.ValidationError) -> str:
         f"{names[key]} {int(index) + 1}" if index else f'"{key}"'
         for key, index in re.findall(r"\.(\w+)(?:\[(\d+)\])?", path)
     ]
-    told = (match.expand(words) for start, words in EXPECTED.items() if (match := re.match(start, problem)))
+    told = (match.expand(words) for start, words in VALIDATION_MESSAGES.items() if (match := re.match(start, problem)))
     return f"{' of '.join(reversed(parts)) or 'it'} {next(told, f'is wrong ({problem})')}"
 
 
@@ -158,26 +158,26 @@ def read_deck(content: bytes | str) -> Deck:
         )
     _check_keys(found)
     for key in {"steps", "removed"} & {key for key, value in found.items() if isinstance(value, list)}:
-        found[key] = list(map(_known_and_more, found[key]))
+        found[key] = list(map(_split_unknown_keys, found[key]))
     try:
         deck = msgspec.convert(found, Deck)
     except msgspec.ValidationError as error:
-        raise DeckError(f"That deck cannot be read: {_explained(error)}.") from error
+        raise DeckError(f"That deck cannot be read: {_describe_error(error)}.") from error
     if len(deck.steps) > MAX_STEPS:
         raise DeckError(f"A deck may have {MAX_STEPS} steps, and this has {len(deck.steps):,}. Split it in two.")
-    taken: set[str] = set()
+    used_ids: set[str] = set()
     steps, removed = (
-        tuple(_checked(step, number, taken) for number, step in enumerate(some, 1))
+        tuple(_validate_step(step, number, used_ids) for number, step in enumerate(some, 1))
         for some in (deck.steps, deck.removed)
     )
     return Deck(deck.title, steps, removed)
 
 
 def write_deck(deck: Deck, with_removed: bool = False) -> bytes:
-    def written(step: Step) -> dict[str, Any]:
+    def to_json(step: DeckStep) -> dict[str, Any]:
         own = {key: value for key, value in msgspec.to_builtins(step).items() if value or key == "title"}
         return own.pop("more", {}) | own
 
-    content = {"format": FORMAT, "title": deck.title, "steps": list(map(written, deck.steps))}
-    content |= {"removed": list(map(written, deck.removed))} if with_removed else {}
+    content = {"format": FORMAT, "title": deck.title, "steps": list(map(to_json, deck.steps))}
+    content |= {"removed": list(map(to_json, deck.removed))} if with_removed else {}
     return json.dumps(content, indent=1, ensure_ascii=False).encode(errors="replace") + b"\n"

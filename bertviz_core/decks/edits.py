@@ -3,47 +3,47 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from bertviz_core.decks.deck import MAX_STEPS, Deck, Step
+from bertviz_core.decks.deck import MAX_STEPS, Deck, DeckStep
 from bertviz_core.errors import DeckError
 
-PLACE = "removed_from"  # among a removed step's further keys: its index
+REMOVED_FROM = "removed_from"  # among a removed step's further keys: its index
 
 
-def _found(deck: Deck, step_id: str) -> int:
+def _index(deck: Deck, step_id: str) -> int:
     if (index := deck.index_of(step_id)) is None:
         raise DeckError("That step was removed in another window, so it is unchanged. Bring it back to change it.")
     return index
 
 
-def edited(deck: Deck, step_id: str, how: Callable[[Step], Step]) -> Deck:
-    index = _found(deck, step_id)
-    return replace(deck, steps=(*deck.steps[:index], how(deck.steps[index]), *deck.steps[index + 1 :]))
+def edit_step(deck: Deck, step_id: str, update: Callable[[DeckStep], DeckStep]) -> Deck:
+    index = _index(deck, step_id)
+    return replace(deck, steps=(*deck.steps[:index], update(deck.steps[index]), *deck.steps[index + 1 :]))
 
 
-def moved(deck: Deck, step_id: str, by: int) -> Deck:
+def move_step(deck: Deck, step_id: str, by: int) -> Deck:
     """It stops at either end."""
-    steps, index = list(deck.steps), _found(deck, step_id)
+    steps, index = list(deck.steps), _index(deck, step_id)
     steps.insert(max(0, index + by), steps.pop(index))
     return replace(deck, steps=tuple(steps))
 
 
-def moved_onto(deck: Deck, step_id: str, other_id: str) -> Deck:
+def move_step_onto(deck: Deck, step_id: str, other_id: str) -> Deck:
     """It takes the other's number."""
-    return moved(deck, step_id, _found(deck, other_id) - _found(deck, step_id))
+    return move_step(deck, step_id, _index(deck, other_id) - _index(deck, step_id))
 
 
-def without(deck: Deck, step_id: str) -> Deck:
+def remove_step(deck: Deck, step_id: str) -> Deck:
     if (index := deck.index_of(step_id)) is None:
         return deck
-    step = replace(deck.steps[index], more=deck.steps[index].more | {PLACE: index})
+    step = replace(deck.steps[index], more=deck.steps[index].more | {REMOVED_FROM: index})
     return replace(deck, steps=deck.steps[:index] + deck.steps[index + 1 :], removed=(*deck.removed, step)[-MAX_STEPS:])
 
 
-def brought_back(deck: Deck, step_id: str) -> Deck:
+def restore_step(deck: Deck, step_id: str) -> Deck:
     """To the number that it had."""
     if (step := next((step for step in deck.removed if step.id == step_id), None)) is None:
         return deck
     steps, more = list(deck.steps), dict(step.more)
-    index = more.pop(PLACE, None)
+    index = more.pop(REMOVED_FROM, None)
     steps.insert(min(max(index, 0), len(steps)) if isinstance(index, int) else len(steps), replace(step, more=more))
     return replace(deck, steps=tuple(steps), removed=tuple(other for other in deck.removed if other.id != step_id))

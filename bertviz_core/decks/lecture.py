@@ -7,35 +7,35 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from bertviz_core.decks import shelf
-from bertviz_core.decks.answers import Place, Round, answers
-from bertviz_core.decks.deck import Deck, Step
+from bertviz_core.decks.answers import LecturePosition, PollRound, answer_store
+from bertviz_core.decks.deck import Deck, DeckStep
 from bertviz_core.errors import DeckError
 
-DOUBLE_CLICK = 0.9  # seconds within which a second press neither reveals an empty round nor lets answers through
+DOUBLE_CLICK_SECONDS = 0.9  # seconds within which a second press neither reveals an empty round nor lets answers through
 
 
-class Shown(NamedTuple):
+class VisibleTally(NamedTuple):
     """What the projector may show of a round."""
 
     tally: dict[str, int]
-    held: int  # how many further answers wait for the teacher's leave
+    unapproved: int  # how many further answers wait for the teacher's leave
 
 
 @dataclass(frozen=True)
-class Standing:
+class StepState:
     """One step of a deck, and how far its question has come."""
 
     deck_id: str
     deck: Deck
     index: int
-    rounds: list[Round]  # of this question, in this class
+    rounds: list[PollRound]  # of this question, in this class
 
     @property
-    def step(self) -> Step:
+    def step(self) -> DeckStep:
         return self.deck.steps[self.index]
 
     @property
-    def following(self) -> Step | None:
+    def next_step(self) -> DeckStep | None:
         return next(iter(self.deck.steps[self.index + 1 :]), None)
 
     @property
@@ -54,138 +54,138 @@ class Standing:
             "done": {"reveal": "Show the answers", "open": "Another round"},
         }
         commands = by_state.get(self.state, {})
-        if self.state == "revealed" and any(one.held for one in self.shown().values()):
+        if self.state == "revealed" and any(poll.unapproved for poll in self.visible_tallies().values()):
             allow = {"allow": "Let all through"}  # a teacher who has picked some answers does not want the others
-            return commands | allow if answers().is_moderated(self.rounds[-1].id) else allow | commands
+            return commands | allow if answer_store().is_moderated(self.rounds[-1].id) else allow | commands
         return commands
 
-    def shown(self) -> dict[int, Shown]:
+    def visible_tallies(self) -> dict[int, VisibleTally]:
         """The first round and the latest, by their numbers."""
-        store, question, found = answers(), self.step.question, {}
-        allowed = store.allowed(self.deck_id, self.step.id) | set(question.choices if question else ())
+        store, question, found = answer_store(), self.step.question, {}
+        allowed = store.approved(self.deck_id, self.step.id) | set(question.choices if question else ())
         numbered = list(enumerate(self.rounds, 1))
-        for number, one in dict(numbered[:1] + numbered[-1:]).items():
-            tally = store.tally(one.id)
+        for number, poll in dict(numbered[:1] + numbered[-1:]).items():
+            tally = store.tally(poll.id)
             some = {answer: count for answer, count in tally.items() if answer in allowed}
-            found[number] = Shown(some, sum(tally.values()) - sum(some.values()))
+            found[number] = VisibleTally(some, sum(tally.values()) - sum(some.values()))
         return found
 
 
-def standing(deck_id: str, step_id: str) -> Standing | None:
+def step_state(deck_id: str, step_id: str) -> StepState | None:
     """Nothing if the deck or the step is gone. A file that cannot be read raises."""
     try:
         deck = shelf.load(deck_id)
-    except shelf.GoneError:
+    except shelf.DeckNotFoundError:
         return None
     except DeckError as error:
         raise DeckError(f"The lecture's deck is decks/{deck_id}.json in the app's home folder. {error}") from error
     if (index := deck.index_of(step_id)) is None:
         return None
     question = deck.steps[index].question  # its text may have been mended since
-    asked = [one for one in answers().rounds(deck_id, step_id) if one.question.is_like(question)]
-    return Standing(deck_id, deck, index, asked)
+    asked = [poll for poll in answer_store().rounds(deck_id, step_id) if poll.question.takes_same_answers(question)]
+    return StepState(deck_id, deck, index, asked)
 
 
-def now() -> Standing | None:
+def current_step() -> StepState | None:
     """The step on the projector."""
-    place = answers().place()
-    return standing(place.deck, place.step)
+    place = answer_store().position()
+    return step_state(place.deck, place.step)
 
 
 def go_to(deck_id: str, step_id: str) -> None:
-    if answers().place()[:2] != (deck_id, step_id):
-        answers().move_to(Place(deck_id, step_id))
+    if answer_store().position()[:2] != (deck_id, step_id):
+        answer_store().set_position(LecturePosition(deck_id, step_id))
 
 
 def end() -> None:
-    answers().move_to(Place())
+    answer_store().set_position(LecturePosition())
 
 
-def command(name: str) -> None:
+def run_command(name: str) -> None:
     """One of `Standing.commands`. Any other comes from a screen that is behind, and does nothing."""
-    with (store := answers()).changing():
-        if not (here := now()) or name not in here.commands:
+    with (store := answer_store()).write_transaction():
+        if not (current := current_step()) or name not in current.commands:
             return
-        unanswered = name == "reveal" and not store.count(here.rounds[-1].id)
-        if unanswered and here.state == "open" and 0 <= time.time() - here.rounds[-1].opened < DOUBLE_CLICK:
+        unanswered = name == "reveal" and not store.count(current.rounds[-1].id)
+        if unanswered and current.state == "open" and 0 <= time.time() - current.rounds[-1].opened < DOUBLE_CLICK_SECONDS:
             return
         if name == "open":
-            assert here.step.question
-            store.open_round(here.deck_id, here.step.id, here.step.question)
+            assert current.step.question
+            store.open_round(current.deck_id, current.step.id, current.step.question)
         elif name == "allow":
-            allow(here, {answer for one in here.rounds for answer in store.tally(one.id)})
-        elif name == "done" or (name == "reveal" and not any(store.count(one.id) for one in here.rounds)):
-            store.set_state(here.rounds[-1].id, "done")
+            approve(current, {answer for poll in current.rounds for answer in store.tally(poll.id)})
+        elif name == "done" or (name == "reveal" and not any(store.count(poll.id) for poll in current.rounds)):
+            store.set_state(current.rounds[-1].id, "done")
         else:
             store.set_state(
-                here.rounds[-1].id, "open" if name == "reopen" else "closed" if name == "close" else "revealed"
+                current.rounds[-1].id, "open" if name == "reopen" else "closed" if name == "close" else "revealed"
             )
 
 
 def skip(steps: int) -> None:
     """To another step, whatever its question is doing. At either end it stays."""
-    if (here := now()) and 0 <= here.index + steps < len(here.deck.steps):
-        go_to(here.deck_id, here.deck.steps[here.index + steps].id)
+    if (current := current_step()) and 0 <= current.index + steps < len(current.deck.steps):
+        go_to(current.deck_id, current.deck.steps[current.index + steps].id)
 
 
 def leave_step(deck_id: str, step_id: str) -> None:
     """Before a step is removed. If it is on the projector, the lecture goes on with a neighbour."""
-    if answers().place()[:2] == (deck_id, step_id) and (here := now()):
-        skip(1 if here.following else -1)
+    if answer_store().position()[:2] == (deck_id, step_id) and (current := current_step()):
+        skip(1 if current.next_step else -1)
 
 
-def turn(direction: int) -> None:
+def advance(direction: int) -> None:
     """A clicker's button. Forward goes through a question's stages before it leaves the step."""
-    with (store := answers()).changing():
-        if direction > 0 and (here := now()) and here.state not in ("", "done"):
-            name = next(iter(here.commands))
-            if name != "allow" or not 0 <= time.time() - store.revealed_at(here.rounds[-1].id) < DOUBLE_CLICK:
-                command(name)
+    with (store := answer_store()).write_transaction():
+        if direction > 0 and (current := current_step()) and current.state not in ("", "done"):
+            name = next(iter(current.commands))
+            if name != "allow" or not 0 <= time.time() - store.revealed_at(current.rounds[-1].id) < DOUBLE_CLICK_SECONDS:
+                run_command(name)
         else:
             skip(direction)
 
 
-def try_sentence(sentence: str) -> None:
+def queue_sentence(sentence: str) -> None:
     """Run a student's sentence in the step's view. That also lets it onto the projector."""
-    with (store := answers()).changing():
-        if (here := now()) and any(sentence in store.tally(one.id) for one in here.rounds):
-            if sentence not in store.allowed(here.deck_id, here.step.id):
-                moderate(here, sentence, shown=True)
-            if here.state != "open":
-                store.set_state(here.rounds[-1].id, "done")
-            store.move_to(store.place()._replace(wish=sentence))
+    with (store := answer_store()).write_transaction():
+        if (current := current_step()) and any(sentence in store.tally(poll.id) for poll in current.rounds):
+            if sentence not in store.approved(current.deck_id, current.step.id):
+                moderate(current, sentence, shown=True)
+            if current.state != "open":
+                store.set_state(current.rounds[-1].id, "done")
+            store.set_position(store.position()._replace(queued_sentence=sentence))
 
 
-def allow(here: Standing, texts: Iterable[str]) -> None:
-    with (store := answers()).changing():
+def approve(current: StepState, texts: Iterable[str]) -> None:
+    with (store := answer_store()).write_transaction():
         for text in texts:
-            store.allow(here.deck_id, here.step.id, text)
+            store.set_approved(current.deck_id, current.step.id, text)
 
 
-def moderate(here: Standing, answer: str, shown: bool) -> None:
+def moderate(current: StepState, answer: str, shown: bool) -> None:
     """The teacher shows or hides one answer."""
-    with (store := answers()).changing():
-        store.allow(here.deck_id, here.step.id, answer, shown)
-        if here.rounds:
-            store.set_moderated(here.rounds[-1].id)
+    with (store := answer_store()).write_transaction():
+        store.set_approved(current.deck_id, current.step.id, answer, shown)
+        if current.rounds:
+            store.set_moderated(current.rounds[-1].id)
 
 
-def stamp() -> str:
+def fingerprint() -> str:
     """It changes whenever the projector must draw again. A new vote alone changes only its counter."""
-    store = answers()
-    if (here := now()) is None:
+    store = answer_store()
+    if (current := current_step()) is None:
         return ""
-    states, allowed = [(one.id, one.state) for one in here.rounds], sorted(store.allowed(here.deck_id, here.step.id))
+    states, allowed = [(poll.id, poll.state) for poll in current.rounds], sorted(store.approved(current.deck_id, current.step.id))
     facts = (
-        here.deck_id,
-        here.step.id,
-        here.step.title,
-        here.step.link,
-        here.step.question,
-        store.place().wish,
+        current.deck_id,
+        current.step.id,
+        current.step.title,
+        current.step.link,
+        current.step.question,
+        store.position().queued_sentence,
         states,
         allowed,
-        here.commands,
-        store.fault,
+        current.commands,
+        store.last_error,
     )
     return hashlib.sha256(repr(facts).encode(errors="replace")).hexdigest()[:16]

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from urllib.parse import parse_qsl
 
-from bertviz_core.analysis.reader import Reader
-from bertviz_core.analysis.task_choice import PUBLIC, is_made_for
+from bertviz_core.analysis.reader import LoadedModel
+from bertviz_core.analysis.task_choice import DEFAULT_MODELS, supports_task
 from bertviz_core.analysis.task_heads import fine_tuned_for
 from bertviz_core.checkpoints import hub
 from bertviz_core.checkpoints.catalogue import (
@@ -12,25 +12,25 @@ from bertviz_core.checkpoints.catalogue import (
     DEFAULT_MODEL,
     FINE_TUNED_FROM,
     GPT_MODEL,
-    RANKING_MODEL,
+    RERANKER_MODEL,
     SENTIMENT_MODEL,
     repo_id,
     short_name,
 )
-from bertviz_core.checkpoints.home import EXAMPLE, RUN_PREFIX, is_run_id, usual_rival
-from bertviz_core.decks.deck import Step
+from bertviz_core.checkpoints.home import EXAMPLE, RUN_PREFIX, is_run_id, default_comparison
+from bertviz_core.decks.deck import DeckStep
 
 MODEL_SETTINGS = ("model", "tuned", "writer", "against", "base")
 WITHOUT_MODEL = ("glossary", "copy-task", "pretrain", "finetune")  # these pages do not open the sidebar's
 WITH_OWN_MODEL = ("tasks", "write", "data")  # these have a menu of their own
 SMALL = ("distilbert-base-uncased", "bert-tiny")
-Opener = Callable[[str], Reader | None]
+Opener = Callable[[str], LoadedModel | None]
 
 
 def _relative(name: str) -> str:
     kin = [FINE_TUNED_FROM.get(name, name), *(child for child, parent in FINE_TUNED_FROM.items() if parent == name)]
     others = [other for other in (*kin, *SMALL) if other != name]
-    return next((other for other in others if hub.cached(repo_id(other))), others[0])
+    return next((other for other in others if hub.find_snapshot(repo_id(other))), others[0])
 
 
 def _second(path: str, query: dict[str, str], main: str, opener: Opener) -> dict[str, str]:
@@ -43,21 +43,21 @@ def _second(path: str, query: dict[str, str], main: str, opener: Opener) -> dict
         return {"base": "bert-tiny"}
     if path == "data":
         model = None if main in CATALOGUE else opener(main)
-        classifies = main in (SENTIMENT_MODEL, RANKING_MODEL) or (
+        classifies = main in (SENTIMENT_MODEL, RERANKER_MODEL) or (
             main not in CATALOGUE and (model is None or model.network.sequence_head)
         )
         first = query.get("tuned", main if classifies else EXAMPLE)
-        return {"tuned": first} | ({"against": usual_rival(first)} if query.get("view") == "models" else {})
+        return {"tuned": first} | ({"against": default_comparison(first)} if query.get("view") == "models" else {})
     if path not in ("tasks", "write"):
         return {}
     model = None if main == DEFAULT_MODEL else opener(main)
     if model is None and main != DEFAULT_MODEL:  # it may do the job itself
         return {}
     if path == "write":
-        return {} if model and model.generates else {"writer": GPT_MODEL}
+        return {} if model and model.can_generate else {"writer": GPT_MODEL}
     own = fine_tuned_for(model) if model else None
-    task = query["task"] if query.get("task") in PUBLIC else own or "label"
-    return {} if is_made_for(model, task) else {"tuned": PUBLIC[task]}
+    task = query["task"] if query.get("task") in DEFAULT_MODELS else own or "label"
+    return {} if supports_task(model, task) else {"tuned": DEFAULT_MODELS[task]}
 
 
 def _opens(path: str, query: dict[str, str], setting: str, name: str) -> bool:
@@ -70,7 +70,7 @@ def _opens(path: str, query: dict[str, str], setting: str, name: str) -> bool:
     return (path, setting) != ("fill-mask", "writer") or query.get("view") == "gpt"
 
 
-def models_of(step: Step, start_model: str, opener: Opener) -> list[str]:
+def models_of(step: DeckStep, start_model: str, opener: Opener) -> list[str]:
     """Runs come as "run:ID". `opener` gives a model, if it can: a page's second model may depend on the first."""
     query = {name: value.strip() for name, value in parse_qsl(step.query) if value.strip()}
     named = {setting: short_name(query[setting]) for setting in MODEL_SETTINGS if setting in query}

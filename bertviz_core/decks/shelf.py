@@ -10,22 +10,22 @@ from filelock import FileLock, Timeout
 
 from bertviz_core.atomic import DRAFT_SUFFIX, write_atomically
 from bertviz_core.checkpoints.home import home_folder
-from bertviz_core.decks.deck import MAX_BYTES, MAX_STEPS, Deck, Step, new_id, read_deck, write_deck
+from bertviz_core.decks.deck import MAX_BYTES, MAX_STEPS, Deck, DeckStep, new_id, read_deck, write_deck
 from bertviz_core.errors import DeckError
 
 SHIPPED = Path(__file__).with_name("shipped")
 SHIPPED_NAMES = ("demo", "lab")
-GONE = "There is no such deck on this computer. It may have been deleted."
-PATIENCE = 20  # seconds for which a change waits for another
+NOT_FOUND = "There is no such deck on this computer. It may have been deleted."
+LOCK_TIMEOUT = 20  # seconds for which a change waits for another
 
 
-class GoneError(DeckError):
+class DeckNotFoundError(DeckError):
     """There is no such file, as opposed to one that cannot be read."""
 
 
 def _path(deck_id: str) -> Path:
     if not re.fullmatch("[0-9a-f]{12}", deck_id):
-        raise GoneError(GONE)
+        raise DeckNotFoundError(NOT_FOUND)
     return home_folder() / "decks" / f"{deck_id}.json"
 
 
@@ -35,45 +35,45 @@ def ids() -> list[str]:
     return [path.stem for path in sorted(paths, key=lambda path: -path.stat().st_mtime_ns)]
 
 
-def shipped(name: str) -> Deck:
+def load_shipped(name: str) -> Deck:
     return read_deck((SHIPPED / f"{name}.json").read_bytes())
 
 
-def stored(deck_id: str) -> bytes:
+def read_bytes(deck_id: str) -> bytes:
     try:
         return _path(deck_id).read_bytes()
     except (FileNotFoundError, NotADirectoryError) as error:
-        raise GoneError(GONE) from error
+        raise DeckNotFoundError(NOT_FOUND) from error
     except OSError as error:
         raise DeckError(f"That deck's file cannot be opened: {error.strerror}. Check its rights.") from error
 
 
 def load(deck_id: str) -> Deck:
-    return read_deck(stored(deck_id))
+    return read_deck(read_bytes(deck_id))
 
 
 @contextmanager
-def _changing(done: str = "saved") -> Iterator[None]:
+def _write_lock(verb: str = "saved") -> Iterator[None]:
     """One change at a time, among threads and replicas. So any draft that it finds is from a writer that was killed."""
     try:
         (folder := home_folder() / "decks").mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.with_suffix(".lock"), timeout=PATIENCE):
+        with FileLock(folder.with_suffix(".lock"), timeout=LOCK_TIMEOUT):
             for draft in folder.glob(f"*{DRAFT_SUFFIX}"):
                 with suppress(OSError):
                     draft.unlink()
             yield
     except Timeout as error:
-        raise DeckError(f"The deck could not be {done}: another replica is still changing one. Try again.") from error
+        raise DeckError(f"The deck could not be {verb}: another replica is still changing one. Try again.") from error
     except OSError as error:
         raise DeckError(
-            f"The deck could not be {done}, and is as it was: {error.strerror}. "
+            f"The deck could not be {verb}, and is as it was: {error.strerror}. "
             "Check the space and rights of the app's home folder."
         ) from error
 
 
-def sweep_drafts() -> None:
+def delete_drafts() -> None:
     if any(home_folder().glob(f"decks/*{DRAFT_SUFFIX}")):
-        with suppress(DeckError), _changing():
+        with suppress(DeckError), _write_lock():
             pass
 
 
@@ -93,25 +93,25 @@ def _save(deck_id: str, deck: Deck) -> Deck:
 
 
 def add(deck: Deck) -> str:
-    with _changing():
+    with _write_lock():
         _save(deck_id := new_id(), deck)
     return deck_id
 
 
-def change(deck_id: str, how: Callable[[Deck], Deck]) -> Deck:
+def update(deck_id: str, edit: Callable[[Deck], Deck]) -> Deck:
     """`how` gets the deck as it is now, so a change from another window or replica is not undone."""
-    with _changing():
-        return _save(deck_id, how(load(deck_id)))
+    with _write_lock():
+        return _save(deck_id, edit(load(deck_id)))
 
 
-def append(step: Step, deck_id: str = "") -> tuple[str, Deck]:
+def append(step: DeckStep, deck_id: str = "") -> tuple[str, Deck]:
     """To that deck, or else to the last changed, or to a first one."""
-    with _changing():
+    with _write_lock():
         deck_id = deck_id or next(iter(ids()), "")
         deck_id, deck = (deck_id, load(deck_id)) if deck_id else (new_id(), Deck("My lecture"))
         return deck_id, _save(deck_id, replace(deck, steps=(*deck.steps, step)))
 
 
 def delete(deck_id: str) -> None:
-    with _changing("deleted"):  # or a change that is under way would bring it back
+    with _write_lock("deleted"):  # or a change that is under way would bring it back
         _path(deck_id).unlink(missing_ok=True)

@@ -8,14 +8,14 @@ import pandas as pd
 from bertviz_core.figures import spec
 from bertviz_core.figures.base import categories, chart, escaped, token_axis
 from bertviz_core.figures.spec import Figure, Spec
-from bertviz_core.text.files.treebank import Parse
+from bertviz_core.text.files.treebank import ParsedSentence
 from bertviz_core.viewer.palette import Palette
 
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x", "triangle-down", "star", "pentagon", "hexagon")
 
 
-def alike_heads(
-    table: pd.DataFrame, places: np.ndarray, names: Mapping[str, str], chosen: int, palette: Palette
+def mds_scatter(
+    table: pd.DataFrame, points: np.ndarray, names: Mapping[str, str], chosen: int, palette: Palette
 ) -> Figure:
     """A dot for each row of a profile's table, marked by its pattern. A dot's `customdata` is its layer and head."""
     traces = []
@@ -24,8 +24,8 @@ def alike_heads(
         colour, name = palette.series[index % len(palette.series)], escaped(names[pattern])
         traces.append(
             spec.scatter(
-                x=places[rows.index, 0],
-                y=places[rows.index, 1],
+                x=points[rows.index, 0],
+                y=points[rows.index, 1],
                 customdata=rows[["layer", "head"]].to_numpy().tolist(),
                 mode="markers",
                 name=f"{name} ({len(rows)})",
@@ -35,7 +35,7 @@ def alike_heads(
             )
         )
     ring = {"symbol": "circle-open", "size": 24, "color": palette.chosen, "line": {"width": 3}}
-    x, y = places[chosen : chosen + 1].T
+    x, y = points[chosen : chosen + 1].T
     traces.append(spec.scatter(x=x, y=y, mode="markers", marker=ring, showlegend=False, hoverinfo="skip"))
     bare = {"showticklabels": False, "showgrid": False, "zeroline": False, "fixedrange": True}
     x_title = "only distance has a meaning:<br>near heads look at the same tokens"
@@ -44,23 +44,23 @@ def alike_heads(
 
 def _arc(word: int, parent: int, side: int, hover: str, **line: object) -> Spec:
     """From a word to its parent, with an arrowhead there. `side` is 1 above the words and −1 below."""
-    turn = np.linspace(0, np.pi, 19)
-    x = word + (parent - word) * (0.06 + 0.88 * (1 - np.cos(turn)) / 2)
-    y = side * (0.4 + np.sin(turn) * abs(parent - word) ** 0.5)
+    angle = np.linspace(0, np.pi, 19)
+    x = word + (parent - word) * (0.06 + 0.88 * (1 - np.cos(angle)) / 2)
+    y = side * (0.4 + np.sin(angle) * abs(parent - word) ** 0.5)
     tip = {"symbol": "arrow", "angleref": "previous", "size": [0] * 18 + [11], "color": line["color"], "opacity": 1}
     return spec.scatter(x=x, y=y, mode="lines+markers", line=line, marker=tip, hovertemplate=hover + "<extra></extra>")
 
 
-def parse_arcs(parse: Parse, guesses: Sequence[int], relation: str, palette: Palette) -> Figure:
+def parse_arcs(parse: ParsedSentence, predicted_parents: Sequence[int], relation: str, palette: Palette) -> Figure:
     """The treebank's arcs above the words, and below them the head's for this relation: solid if right."""
     words, traces, labels = [escaped(word, 12) for word in parse.words], [], []
     for word, parent, name in parse.arcs:
         asked, hover = name == relation, f"{escaped(name)}: {words[word]} → {words[parent]}"
         traces.append(_arc(word, parent, 1, hover, color=palette.ink if asked else palette.rule, width=1.5 + asked))
-        if asked and (guess := guesses[word]) >= 0:
+        if asked and (guess := predicted_parents[word]) >= 0:
             right = guess == parent
-            look = {"color": palette.attention if right else palette.signed[-1], "dash": "solid" if right else "dot"}
-            traces.append(_arc(word, guess, -1, f"the head: {words[word]} → {words[guess]}", width=2.5, **look))
+            style = {"color": palette.attention if right else palette.signed[-1], "dash": "solid" if right else "dot"}
+            traces.append(_arc(word, guess, -1, f"the head: {words[word]} → {words[guess]}", width=2.5, **style))
             mark = {"x": (word + guess) / 2, "y": -0.4 - abs(guess - word) ** 0.5, "yanchor": "top"}
             labels.append({"text": "✓ right" if right else "✗ wrong", "showarrow": False, **mark})
     traces.append(
@@ -71,7 +71,7 @@ def parse_arcs(parse: Parse, guesses: Sequence[int], relation: str, palette: Pal
     return chart(*traces, height=190, showlegend=False, annotations=labels, xaxis=across, yaxis=sides)
 
 
-def best_heads(best: pd.DataFrame, palette: Palette, height: int) -> Figure:
+def best_head_bars(best: pd.DataFrame, palette: Palette, height: int) -> Figure:
     """For each relation, its best head as a bar and the best fixed offset as a tick."""
     labels = [f"{row.relation} {row.layer}-{row.head}" for row in best.itertuples()]
     shared = {"y": categories(labels), "hovertemplate": "%{x:.1%}"}

@@ -14,13 +14,13 @@ from bertviz_core.viewer.palette import Palette
 from bertviz_core.wording import number
 
 
-def escaped(text: str, longest: int = 24) -> str:
+def escaped(text: str, max_length: int = 24) -> str:
     """Users' text for a label or a hover. Plotly would read `<s>` as a tag and `$x$` as a formula."""
-    short = text if len(text) <= longest else text[: longest - 1] + "…"
+    short = text if len(text) <= max_length else text[: max_length - 1] + "…"
     return html.escape(short, quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
 
 
-def probability(value: float) -> str:
+def format_probability(value: float) -> str:
     """Enough digits to tell 0.99997 from 1, and 0.00003 from 0."""
     digits = min(6, max(3, -math.floor(math.log10(max(min(value, 1 - value), 1e-9)))))
     return f"{value:.{digits}f}"
@@ -46,9 +46,9 @@ def categories(labels: Sequence[str]) -> list[str]:
     return [f"{escaped(label)} ({position})" for position, label in enumerate(labels)]
 
 
-def token_axis(labels: Sequence[str], most: int = 40) -> dict[str, Any]:
+def token_axis(labels: Sequence[str], max_labels: int = 40) -> dict[str, Any]:
     """An axis for `categories(labels)` that names at most `most` of them, evenly spread."""
-    step = math.ceil(len(labels) / most)
+    step = math.ceil(len(labels) / max_labels)
     return {
         "type": "category",
         "tickvals": list(range(0, len(labels), step)),
@@ -57,18 +57,18 @@ def token_axis(labels: Sequence[str], most: int = 40) -> dict[str, Any]:
     }
 
 
-def scale(stops: Sequence[str]) -> list[tuple[float, str]]:
+def colour_scale(stops: Sequence[str]) -> list[tuple[float, str]]:
     return [(index / (len(stops) - 1), colour) for index, colour in enumerate(stops)]
 
 
 def signed_colours(palette: Palette, limit: float) -> dict[str, Any]:
     """For a heatmap of signed values: a diverging scale that is centred on zero."""
-    return {"colorscale": scale(palette.signed), "zmin": -limit, "zmax": limit}
+    return {"colorscale": colour_scale(palette.signed), "zmin": -limit, "zmax": limit}
 
 
 def weight_colours(palette: Palette) -> dict[str, Any]:
     """For a heatmap of attention weights or probabilities: the viewer's square-root scale, from 0 to 1."""
-    return {"colorscale": [(place**2, colour) for place, colour in scale(palette.weights)], "zmin": 0, "zmax": 1}
+    return {"colorscale": [(place**2, colour) for place, colour in colour_scale(palette.weights)], "zmin": 0, "zmax": 1}
 
 
 def heatmap(
@@ -83,7 +83,7 @@ def heatmap(
     rows: Sequence[str] | None = None,
 ) -> Figure:
     """A matrix with its first row on top. `rows` and `columns` are labels; without them an axis counts from 0."""
-    trace = spec.cells(
+    trace = spec.heatmap(
         z=np.asarray(values, dtype=np.float32),
         x=categories(columns) if columns else None,
         y=categories(rows) if rows else None,

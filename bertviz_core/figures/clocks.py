@@ -31,13 +31,13 @@ def _markers(position: int, shift: int, palette: Palette) -> dict[int, Spec]:
     }
 
 
-def count(length: int, position: int, shift: int, palette: Palette) -> Figure:
+def count_chart(length: int, position: int, shift: int, palette: Palette) -> Figure:
     traces = _curve(range(length), "count", position, shift, palette)
     legend = {"orientation": "v", "x": 0.03, "y": 1, "yanchor": "top"}
     return chart(*traces, height=HEIGHT, x_title="position", y_title="the number that is added", legend=legend)
 
 
-def clock(tips: Tensor, position: int, shift: int, degrees: float, palette: Palette) -> Figure:
+def clock_chart(tips: Tensor, position: int, shift: int, degrees: float, palette: Palette) -> Figure:
     """Above, the face with the hand before and after the shift. Below, the tip's height at every position."""
     points, face = tips.numpy(), {"xaxis": "x2", "yaxis": "y2"}
     traces = _curve(points.imag.tolist(), "sine", position, shift, palette)
@@ -47,8 +47,8 @@ def clock(tips: Tensor, position: int, shift: int, degrees: float, palette: Pale
     for at, marker in _markers(position, shift, palette).items():
         tip = complex(points[at])
         hover = f"position {at}<br>sine <b>{tip.imag:z.2f}</b>, cosine <b>{tip.real:z.2f}</b><extra></extra>"
-        look = {"line": {"color": marker["color"], "width": 3}, "marker": marker | {"size": [0, 11], "opacity": 1}}
-        traces.append(spec.scatter(x=[0, tip.real], y=[0, tip.imag], hovertemplate=hover, **look, **face))
+        style = {"line": {"color": marker["color"], "width": 3}, "marker": marker | {"size": [0, 11], "opacity": 1}}
+        traces.append(spec.scatter(x=[0, tip.real], y=[0, tip.imag], hovertemplate=hover, **style, **face))
     rim = {"type": "circle", "xref": "x2", "yref": "y2", "x0": -1, "x1": 1, "y0": -1, "y1": 1, "layer": "below"}
     turn = {"text": f"turns {degrees:g}°", "xref": "x2", "yref": "y2", "x": 0, "y": -1.25, "showarrow": False}
     return chart(

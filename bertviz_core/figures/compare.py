@@ -17,13 +17,13 @@ def _height(labels: Sequence[str]) -> int:
     return min(480, max(230, 120 + 15 * len(labels)))
 
 
-def three_maps(maps: Tensor, labels: Sequence[Sequence[str]], palette: Palette) -> list[Figure]:
+def attention_maps(maps: Tensor, labels: Sequence[Sequence[str]], palette: Palette) -> list[Figure]:
     """A, B and their difference. All have the same margins, so that their rows line up."""
     sides = [[label or "–" for label in side] for side in labels]
     shared = [second or first for first, second in zip(*labels, strict=True)]
     figures = [attention_map(maps[side], sides[side], palette, _height(shared)) for side in (0, 1)]
     figures.append(_difference(maps, shared, palette))
-    above = {
+    colorbar = {
         "orientation": "h",
         "yref": "container",
         "y": 1,
@@ -33,11 +33,11 @@ def three_maps(maps: Tensor, labels: Sequence[Sequence[str]], palette: Palette) 
         "thickness": 8,
         "nticks": 5,
     }
-    room = 40 + 7 * min(16, max(len(label) for side in labels for label in side))
+    margin = 40 + 7 * min(16, max(len(label) for side in labels for label in side))
     for figure in figures:
-        figure.update_traces(hoverongaps=False, colorbar=above)
-        figure.update_layout(margin={"l": room, "r": 14, "t": 34, "b": room}, xaxis_tickangle=90)
-        figure.layout["height"] += room - 60
+        figure.update_traces(hoverongaps=False, colorbar=colorbar)
+        figure.update_layout(margin={"l": margin, "r": 14, "t": 34, "b": margin}, xaxis_tickangle=90)
+        figure.layout["height"] += margin - 60
     return figures
 
 
@@ -48,14 +48,14 @@ def _difference(maps: Tensor, labels: Sequence[str], palette: Palette) -> Figure
     return heatmap(change, colours, height=_height(labels), columns=labels, rows=labels, **titles)
 
 
-def _layers(*traces: Spec, y_title: str) -> Figure:
+def _layer_chart(*traces: Spec, y_title: str) -> Figure:
     figure = chart(*traces, height=380, x_title="after layer (0 is the embeddings)", y_title=y_title)
     if (lowest := min(float(min(trace["y"])) for trace in traces)) > 0.9999:  # or the axis would magnify rounding
         figure.update_layout(yaxis_range=[lowest - 0.01, 1.01])
     return figure.update_layout(xaxis={"dtick": 1 + max(len(trace["y"]) for trace in traces) // 16, "zeroline": False})
 
 
-def parting(path: WordPath, word: str, others: Mapping[int, str], palette: Palette) -> Figure:
+def cosine_lines(path: WordPath, word: str, others: Mapping[int, str], palette: Palette) -> Figure:
     """How alike one word's two vectors are after each layer, among the same for the words around it."""
     hover = {"hovertemplate": "%{fullData.name}: %{y:.4~f}<extra></extra>"}
     thin = {"mode": "lines", "line": {"color": palette.rule, "width": 1.5}, "showlegend": False, **hover}
@@ -64,11 +64,11 @@ def parting(path: WordPath, word: str, others: Mapping[int, str], palette: Palet
         line = {"color": palette.faint, "dash": "dot"}
         traces.append(spec.scatter(y=path.baseline, name="with B's other words", mode="lines", line=line, **hover))
     bold = {"color": palette.chosen, "width": 3}
-    traces.append(spec.scatter(y=path.alike, name=f"“{escaped(word)}” in A and B", line=bold, **hover))
-    return _layers(*traces, y_title="cosine similarity")
+    traces.append(spec.scatter(y=path.cosines, name=f"“{escaped(word)}” in A and B", line=bold, **hover))
+    return _layer_chart(*traces, y_title="cosine similarity")
 
 
-def two_paths(path: WordPath, palette: Palette) -> Figure:
+def pca_paths(path: WordPath, palette: Palette) -> Figure:
     traces = [
         spec.scatter(
             x=points[:, 0],
@@ -85,15 +85,15 @@ def two_paths(path: WordPath, palette: Palette) -> Figure:
         )
     ]
     x_title, y_title = (
-        f"main direction {n} ({percent(share)} of the spread)" for n, share in enumerate(path.spread, 1)
+        f"main direction {n} ({percent(share)} of the spread)" for n, share in enumerate(path.explained_variance, 1)
     )
     return chart(*traces, height=380, x_title=x_title, y_title=y_title, xaxis_zeroline=False, yaxis_zeroline=False)
 
 
-def drift(table: pd.DataFrame, palette: Palette) -> Figure:
+def drift_lines(table: pd.DataFrame, palette: Palette) -> Figure:
     """For models whose vectors share no space: how far each has moved from its own embedding."""
     traces = [
         spec.scatter(y=table[f"{name.lower()}_to_start"].dropna(), name=name, line={"color": colour, "dash": dash})
         for name, colour, dash in zip("AB", palette.series[::2], ("solid", "dot"), strict=False)
     ]
-    return _layers(*traces, y_title="cosine with its own embedding")
+    return _layer_chart(*traces, y_title="cosine with its own embedding")

@@ -42,14 +42,14 @@ def attention_map(
     if upright and causal:
         across["ticktext"][0] += "<br> "  # "start" is wider than its column, so it goes on a line of its own
     down = {"autorange": False, "range": [len(rows) - 0.5, -0.5]}
-    still = {"fixedrange": True, "ticks": "", "ticklabelstandoff": 3, "tickfont": {"size": 13}}
-    return figure.update_layout(xaxis=across | still, yaxis=down | still, margin={"t": TOP, "l": 52})
+    fixed = {"fixedrange": True, "ticks": "", "ticklabelstandoff": 3, "tickfont": {"size": 13}}
+    return figure.update_layout(xaxis=across | fixed, yaxis=down | fixed, margin={"t": TOP, "l": 52})
 
 
-def next_symbol(symbols: Sequence[str], probabilities: ArrayLike, palette: Palette) -> Figure:
-    chances = np.asarray(probabilities)
-    colours = [palette.chosen if index == chances.argmax() else palette.faint for index in range(len(chances))]
-    figure = bars(symbols, chances, colours, "probability", height=HEIGHT, xaxis_range=[0, 1.4], margin={"t": TOP})
-    figure.update_traces(text=[f"{chance:.2f}" for chance in chances], textfont_size=13, constraintext="none")
+def next_symbol_bars(symbols: Sequence[str], probabilities: ArrayLike, palette: Palette) -> Figure:
+    probs = np.asarray(probabilities)
+    colours = [palette.chosen if index == probs.argmax() else palette.faint for index in range(len(probs))]
+    figure = bars(symbols, probs, colours, "probability", height=HEIGHT, xaxis_range=[0, 1.4], margin={"t": TOP})
+    figure.update_traces(text=[f"{p:.2f}" for p in probs], textfont_size=13, constraintext="none")
     across = {"tickvals": [0, 0.5, 1], "side": "top", "tickangle": 0, "fixedrange": True}
     return figure.update_layout(xaxis=across, yaxis={"tickfont_size": 13, "title_text": "symbol", "fixedrange": True})

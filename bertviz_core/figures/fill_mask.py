@@ -7,57 +7,57 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from bertviz_core.analysis.fill_mask import Guess
+from bertviz_core.analysis.fill_mask import TokenPrediction
 from bertviz_core.figures import spec
 from bertviz_core.figures.base import bars, categories, chart, escaped, token_axis, weight_colours
 from bertviz_core.figures.spec import Figure, Spec
 from bertviz_core.viewer.palette import Palette
-from bertviz_core.wording import chance
+from bertviz_core.wording import format_prob
 
 HOVER = "%{customdata}<extra></extra>"
 
 
-def _described(guess: Guess) -> str:
-    return f"{escaped(guess.token)}<br>rank <b>{guess.rank:,}</b>, probability <b>{chance(guess.probability)}</b>"
+def hover_text(guess: TokenPrediction) -> str:
+    return f"{escaped(guess.token)}<br>rank <b>{guess.rank:,}</b>, probability <b>{format_prob(guess.probability)}</b>"
 
 
 def _rank_axis(vocab_size: int) -> dict[str, Any]:
     ticks = [10**power for power in range(len(str(vocab_size)))]
-    reach = [-0.15, math.log10(vocab_size) + 0.1]
-    return {"type": "log", "tickvals": ticks, "ticktext": [f"{tick:,}" for tick in ticks], "range": reach}
+    limits = [-0.15, math.log10(vocab_size) + 0.1]
+    return {"type": "log", "tickvals": ticks, "ticktext": [f"{tick:,}" for tick in ticks], "range": limits}
 
 
-def guess_bars(top: Sequence[Guess], followed: Guess | None, palette: Palette, longest: float = 0) -> Figure:
+def prediction_bars(top: Sequence[TokenPrediction], tracked: TokenPrediction | None, palette: Palette, max_probability: float = 0) -> Figure:
     """The top guesses, and under them the followed word if it is not among them. `longest` sets a shared scale."""
-    followed_id = followed and followed.token_id
-    if followed and followed_id not in [guess.token_id for guess in top]:
-        top = [*top[:-1], followed]
+    tracked_id = tracked and tracked.token_id
+    if tracked and tracked_id not in [guess.token_id for guess in top]:
+        top = [*top[:-1], tracked]
     figure = bars(
         [guess.token for guess in top],
         [guess.probability for guess in top],
-        [palette.chosen if guess.token_id == followed_id else palette.masked for guess in top],
+        [palette.chosen if guess.token_id == tracked_id else palette.masked for guess in top],
         "probability",
-        xaxis_range=[0, 1.4 * max(longest, top[0].probability, top[-1].probability)],
+        xaxis_range=[0, 1.4 * max(max_probability, top[0].probability, top[-1].probability)],
         xaxis_nticks=4,
         yaxis_ticklabelstandoff=4,
     )
     texts = [
-        f"<b>{chance(guess.probability)}, rank {guess.rank:,}</b>"
-        if guess.token_id == followed_id and guess.rank >= len(top)
-        else chance(guess.probability)
+        f"<b>{format_prob(guess.probability)}, rank {guess.rank:,}</b>"
+        if guess.token_id == tracked_id and guess.rank >= len(top)
+        else format_prob(guess.probability)
         for guess in top
     ]
-    names = [f"<b>{escaped(g.token, 16)}</b>" if g.token_id == followed_id else escaped(g.token, 16) for g in top]
-    figure.update_traces(text=texts, customdata=list(map(_described, top)), hovertemplate=HOVER, constraintext="none")
+    names = [f"<b>{escaped(g.token, 16)}</b>" if g.token_id == tracked_id else escaped(g.token, 16) for g in top]
+    figure.update_traces(text=texts, customdata=list(map(hover_text, top)), hovertemplate=HOVER, constraintext="none")
     return figure.update_layout(yaxis_ticktext=names)
 
 
-def long_tail(probabilities: Tensor, marked: Guess, is_followed: bool, palette: Palette, height: int) -> Figure:
+def rank_probability_plot(probabilities: Tensor, marked: TokenPrediction, is_tracked: bool, palette: Palette, height: int) -> Figure:
     """Every token's probability by its rank, with one token marked, beside a blind guess."""
     size = len(probabilities)
     ranks = np.unique(np.geomspace(1, size, 160).round().astype(int))
     ordered = np.sort(probabilities.numpy())[::-1]
-    colour = palette.chosen_ink if is_followed else palette.ink
+    colour = palette.chosen_ink if is_tracked else palette.ink
     return chart(
         spec.scatter(
             x=ranks,
@@ -83,7 +83,7 @@ def long_tail(probabilities: Tensor, marked: Guess, is_followed: bool, palette: 
             textposition="top right" if marked.rank < size**0.5 else "bottom left",
             textfont={"color": colour, "size": 15},
             marker={"color": colour, "size": 12},
-            customdata=[_described(marked)],
+            customdata=[hover_text(marked)],
             hovertemplate=HOVER,
             showlegend=False,
             cliponaxis=False,
@@ -96,17 +96,17 @@ def long_tail(probabilities: Tensor, marked: Guess, is_followed: bool, palette: 
     )
 
 
-def _track(track: Sequence[Guess], index: int, followed_id: int | None, palette: Palette, **points: Any) -> Spec:
+def _track(track: Sequence[TokenPrediction], index: int, tracked_id: int | None, palette: Palette, **points: Any) -> Spec:
     """One token's line. Its dashes and markers tell it from the others without colour."""
     dash, symbol, colour = [("solid", "circle", palette.ink), ("dot", "square", palette.faint)][index % 2]
-    if track[0].token_id == followed_id:
+    if track[0].token_id == tracked_id:
         dash, symbol, colour = "solid", "diamond", palette.chosen
     return spec.scatter(
         mode="lines+markers",
         name=escaped(track[0].token, 16),
         line={"color": colour, "dash": dash, "width": 2},
         marker={"symbol": symbol, "size": 8},
-        customdata=list(map(_described, track)),
+        customdata=list(map(hover_text, track)),
         hovertemplate=HOVER,
         **points,
     )
@@ -114,15 +114,15 @@ def _track(track: Sequence[Guess], index: int, followed_id: int | None, palette:
 
 def reveal_lines(
     steps: Sequence[str],
-    tracks: Sequence[Sequence[Guess]],
-    followed_id: int | None,
+    tracks: Sequence[Sequence[TokenPrediction]],
+    tracked_id: int | None,
     now: float,
     palette: Palette,
     height: int,
 ) -> Figure:
     """A few tokens' probabilities as each right-hand word appears. `now` is the slider's place among the steps."""
     lines = [
-        _track(track, index, followed_id, palette, x=categories(steps), y=[guess.probability for guess in track])
+        _track(track, index, tracked_id, palette, x=categories(steps), y=[guess.probability for guess in track])
         for index, track in enumerate(tracks)
     ]
     band = {"type": "rect", "x0": now - 0.35, "x1": now + 0.35, "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
@@ -149,16 +149,16 @@ def _layer_frame(rows: int) -> dict[str, Any]:
     }
 
 
-def layer_grid(tops: Sequence[Sequence[Guess]], palette: Palette) -> Figure:
+def logit_lens_grid(tops: Sequence[Sequence[TokenPrediction]], palette: Palette) -> Figure:
     """The top guesses after each layer, shaded by probability."""
     places = list(range(1, len(tops[0]) + 1))
-    cells = spec.cells(
+    cells = spec.heatmap(
         z=[[guess.probability for guess in row] for row in tops],
         x=places,
         text=[[escaped(guess.token, 13) for guess in row] for row in tops],
         texttemplate="%{text}",
         textfont={"size": 14},
-        customdata=[list(map(_described, row)) for row in tops],
+        customdata=[list(map(hover_text, row)) for row in tops],
         hovertemplate=HOVER,
         xgap=2,
         ygap=2,
@@ -169,13 +169,13 @@ def layer_grid(tops: Sequence[Sequence[Guess]], palette: Palette) -> Figure:
     return figure.update_layout(xaxis_showgrid=False, yaxis_showgrid=False)
 
 
-def layer_ranks(
-    tracks: Sequence[Sequence[Guess]], followed_id: int | None, vocab_size: int, palette: Palette
+def logit_lens_ranks(
+    tracks: Sequence[Sequence[TokenPrediction]], tracked_id: int | None, vocab_size: int, palette: Palette
 ) -> Figure:
     """How a few tokens climb the ranking, layer by layer."""
     layers = list(range(len(tracks[0])))
     lines = [
-        _track(track, index, followed_id, palette, x=[guess.rank for guess in track], y=layers)
+        _track(track, index, tracked_id, palette, x=[guess.rank for guess in track], y=layers)
         for index, track in enumerate(tracks)
     ]
     frame = _layer_frame(len(layers))

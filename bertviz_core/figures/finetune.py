@@ -2,21 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 
-from bertviz_core.analysis.evaluation.metrics import Confusion
+from bertviz_core.analysis.evaluation.metrics import ConfusionMatrix
 from bertviz_core.figures import spec
-from bertviz_core.figures.base import bars, categories, chart, escaped, scale, token_axis
+from bertviz_core.figures.base import bars, categories, chart, escaped, colour_scale, token_axis
 from bertviz_core.figures.spec import Figure
 from bertviz_core.viewer.palette import Palette
 
-MOST_BARS = 8
+MAX_BARS = 8
 PATTERNS = ("", "/", ".")  # so that colour is not the only thing that tells runs apart
 
 
-def confusion_table(found: Confusion, palette: Palette) -> Figure:
-    labels, size = found.names, len(found.names)
-    counts = found.counts[:size]
+def confusion_matrix(confusion: ConfusionMatrix, palette: Palette) -> Figure:
+    labels, size = confusion.names, len(confusion.names)
+    counts = confusion.counts[:size]
     names = [escaped(label) for label in labels]
-    trace = spec.cells(
+    trace = spec.heatmap(
         z=counts.tolist(),
         x=categories(labels),
         y=categories(labels),
@@ -27,7 +27,7 @@ def confusion_table(found: Confusion, palette: Palette) -> Figure:
         hovertemplate="%{customdata}<br><b>%{z}</b> rows<extra></extra>",
         xgap=2 * (size <= 20),
         ygap=2 * (size <= 20),
-        colorscale=scale(palette.weights),
+        colorscale=colour_scale(palette.weights),
         zmin=0,
         zmax=int(counts.sum(axis=1).max()),
         colorbar={"title": {"text": "rows", "side": "right"}, "thickness": 10, "outlinewidth": 0, "xpad": 4},
@@ -43,7 +43,7 @@ def confusion_table(found: Confusion, palette: Palette) -> Figure:
     )
 
 
-def moved_bars(runs: Sequence[tuple[str, Mapping[str, float]]], palette: Palette) -> Figure:
+def weight_change_bars(runs: Sequence[tuple[str, Mapping[str, float]]], palette: Palette) -> Figure:
     """For each titled run, how far each part moved. The parts stand in the order in which text passes them."""
     parts = list(dict.fromkeys(part for _, moved in sorted(runs, key=lambda run: -len(run[1])) for part in moved))
     traces = [
@@ -51,7 +51,7 @@ def moved_bars(runs: Sequence[tuple[str, Mapping[str, float]]], palette: Palette
             name=escaped(title, 60),
             x=[parts.index(part) for part in moved],
             y=list(moved.values()),
-            text=[percent(distance) for distance in moved.values()],
+            text=[format_change(distance) for distance in moved.values()],
             textposition="outside",
             textfont_size=13,
             textangle=-90 if len(parts) * len(runs) > 20 else 0,
@@ -75,13 +75,13 @@ def moved_bars(runs: Sequence[tuple[str, Mapping[str, float]]], palette: Palette
     )
 
 
-def percent(distance: float) -> str:
+def format_change(distance: float) -> str:
     """Only a part that did not move at all reads as 0."""
     return "0" if not distance else f"{distance:.1%}" if distance >= 0.001 else f"{100 * distance:.1g}%"
 
 
 def _largest(values: Mapping[str, float]) -> dict[str, float]:
-    kept = sorted(values, key=values.__getitem__, reverse=True)[:MOST_BARS]
+    kept = sorted(values, key=values.__getitem__, reverse=True)[:MAX_BARS]
     return {label: value for label, value in values.items() if label in kept}
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bertviz_core.analysis.learning import SPLITS, ThreeFates
+from bertviz_core.analysis.learning import SPLITS, FateLosses
 from bertviz_core.figures import spec
 from bertviz_core.figures.base import chart
 from bertviz_core.figures.spec import Figure
@@ -10,7 +10,7 @@ from bertviz_core.viewer.palette import Palette
 from bertviz_core.wording import number
 
 
-def loss_so_far(losses: Sequence[float], step: int, palette: Palette, height: int) -> Figure:
+def loss_curve(losses: Sequence[float], step: int, palette: Palette, height: int) -> Figure:
     """The steps after `step` are left for the learner to take."""
     trace = spec.scatter(
         x=list(range(step + 1)),
@@ -34,7 +34,7 @@ def loss_so_far(losses: Sequence[float], step: int, palette: Palette, height: in
     )
 
 
-def lazy_bars(fates: ThreeFates, palette: Palette, height: int) -> Figure:
+def lazy_baseline_bars(fates: FateLosses, palette: Palette, height: int) -> Figure:
     models = (("this model", False, palette.masked, ""), ("lazy twin", True, palette.faint, "/"))
     traces, tallest = [], 0.0
     for name, lazy, colour, pattern in models:

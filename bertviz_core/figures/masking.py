@@ -10,15 +10,15 @@ from torch import Tensor
 from bertviz_core.figures import spec
 from bertviz_core.figures.base import categories, chart, escaped, token_axis
 from bertviz_core.figures.spec import Figure, Spec
-from bertviz_core.text.masking import FATES
+from bertviz_core.text.masking import MASK_ACTIONS
 from bertviz_core.viewer.palette import Palette
 from bertviz_core.wording import number, percent
 
-CHOSEN_FATES = FATES[1:]
+CHOSEN_FATES = MASK_ACTIONS[1:]
 
 
 def fate_colours(palette: Palette) -> dict[str, str]:
-    return dict(zip(FATES, (palette.rule, palette.masked, palette.random, palette.kept), strict=True))
+    return dict(zip(MASK_ACTIONS, (palette.rule, palette.masked, palette.random, palette.kept), strict=True))
 
 
 def _faded(colour: str, opacity: float) -> str:
@@ -37,7 +37,7 @@ def _band(x: float, start: float, end: float, size: float, colour: str, label: s
     ]
 
 
-def flow(counts: Sequence[int], palette: Palette, height: int) -> Figure:
+def fate_flow(counts: Sequence[int], palette: Palette, height: int) -> Figure:
     """All tokens, split into untouched and chosen; then the chosen, split three ways. `counts` follows FATES.
 
     Plotly's Sankey would reorder the fates as the counts change, and write labels across the thin streams.
@@ -73,7 +73,7 @@ def flow(counts: Sequence[int], palette: Palette, height: int) -> Figure:
     )
 
 
-def settling(shares: Tensor, split: Sequence[float], most: int, palette: Palette, height: int) -> Figure:
+def running_shares(shares: Tensor, split: Sequence[float], max_draws: int, palette: Palette, height: int) -> Figure:
     """Each fate's running share of the chosen tokens, beside the share that was asked for."""
     colours, draws = fate_colours(palette), list(range(1, len(shares) + 1))
     lines = [
@@ -88,7 +88,7 @@ def settling(shares: Tensor, split: Sequence[float], most: int, palette: Palette
         for fate, share, dash in zip(CHOSEN_FATES, shares.T, ("solid", "solid", "dash"), strict=True)
     ]
     targets = spec.scatter(
-        x=[1, most, None] * len(split),
+        x=[1, max_draws, None] * len(split),
         y=[share for share in split for _ in range(3)],
         showlegend=False,
         mode="lines",
@@ -101,7 +101,7 @@ def settling(shares: Tensor, split: Sequence[float], most: int, palette: Palette
         height=height,
         x_title="draws so far (dotted: the targets)",
         y_title="share of the chosen",
-        xaxis={"type": "log", "range": [-0.05, math.log10(most) + 0.1], "dtick": 1},
+        xaxis={"type": "log", "range": [-0.05, math.log10(max_draws) + 0.1], "dtick": 1},
         yaxis={"range": [-0.03, 1.03], "tickformat": ".0%"},
     )
 
@@ -111,7 +111,7 @@ def epoch_grid(fates: Tensor, labels: Sequence[str], palette: Palette, height: i
     colours, columns, marks = fate_colours(palette), categories(labels), []
     size = max(5, min(14, 700 // len(labels), (height - 130) // len(fates)))
     for fate, symbol in zip(CHOSEN_FATES, ("square", "x", "circle"), strict=True):
-        epochs, positions = (fates == FATES.index(fate)).nonzero().T.tolist()
+        epochs, positions = (fates == MASK_ACTIONS.index(fate)).nonzero().T.tolist()
         marks.append(
             spec.scatter(
                 x=[columns[position] for position in positions],
@@ -138,10 +138,10 @@ def epoch_grid(fates: Tensor, labels: Sequence[str], palette: Palette, height: i
 def loss_bars(scored: pd.DataFrame, longest: float, palette: Palette) -> Figure:
     """A bar for each chosen position, under a line that tells what the model saw there and what it guessed."""
     colours, rows = fate_colours(palette), list(range(len(scored)))
-    stories, hovers = [], []
+    captions, hovers = [], []
     for row in scored.to_dict("records"):
         token, shown, guess = (escaped(row[name], 11) for name in ("token", "shown", "guess"))
-        stories.append(f"<b>{token}</b>: {shown} → {guess} {'✓' if row['right'] else '✗'}")
+        captions.append(f"<b>{token}</b>: {shown} → {guess} {'✓' if row['right'] else '✗'}")
         hovers.append(
             f"{escaped(row['token'])} ({row['position']}), {row['fate']}<br>sees {escaped(row['shown'])}, "
             f"guesses {escaped(row['guess'])}<br>loss <b>{number(row['loss'], 3)}</b>"
@@ -165,7 +165,7 @@ def loss_bars(scored: pd.DataFrame, longest: float, palette: Palette) -> Figure:
             x=[0] * len(rows),
             y=[row - 0.22 for row in rows],
             mode="text",
-            text=stories,
+            text=captions,
             textposition="middle right",
             cliponaxis=False,
             **hover,

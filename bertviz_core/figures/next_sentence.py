@@ -8,25 +8,25 @@ import numpy as np
 from torch import Tensor
 
 from bertviz_core.analysis.joint_loss import JointLoss
-from bertviz_core.analysis.next_sentence import Crossing
+from bertviz_core.analysis.next_sentence import CrossSegmentAttention
 from bertviz_core.analysis.next_sentence_readings import loss_terms
-from bertviz_core.analysis.next_sentence_sets import LABELS, SentenceMap, TrainingSet
+from bertviz_core.analysis.next_sentence_sets import LABELS, PairMatrix, NspTrainingSet
 from bertviz_core.figures import spec
-from bertviz_core.figures.base import bars, chart, escaped, heatmap, probability, scale, signed_colours, weight_colours
+from bertviz_core.figures.base import bars, chart, escaped, heatmap, format_probability, colour_scale, signed_colours, weight_colours
 from bertviz_core.figures.spec import Figure
 from bertviz_core.viewer.palette import Palette
 
-HIDDEN = {"showticklabels": False, "showgrid": False, "zeroline": False, "ticks": ""}
+HIDDEN_AXIS = {"showticklabels": False, "showgrid": False, "zeroline": False, "ticks": ""}
 
 
 def colour_bar(title: str = "") -> dict[str, object]:
     return {"title": {"text": title, "side": "right"}, "thickness": 10, "outlinewidth": 0, "xpad": 4}
 
 
-def vector(values: Tensor, limit: float, palette: Palette) -> Figure:
+def vector_heatmap(values: Tensor, limit: float, palette: Palette) -> Figure:
     """A vector folded into rows, as text is into lines."""
     columns = min(count for count in range(1, len(values) + 1) if len(values) % count == 0 and count**2 >= len(values))
-    trace = spec.cells(
+    trace = spec.heatmap(
         z=values.reshape(-1, columns).numpy(),
         customdata=np.arange(len(values), dtype=np.int32).reshape(-1, columns),
         hovertemplate="dimension %{customdata}<br>value <b>%{z:.3f}</b><extra></extra>",
@@ -34,7 +34,7 @@ def vector(values: Tensor, limit: float, palette: Palette) -> Figure:
         **signed_colours(palette, limit),
     )
     title = f"{len(values)} dimensions, row by row"
-    return chart(trace, height=155, x_title=title, xaxis=HIDDEN, yaxis={**HIDDEN, "autorange": "reversed"})
+    return chart(trace, height=155, x_title=title, xaxis=HIDDEN_AXIS, yaxis={**HIDDEN_AXIS, "autorange": "reversed"})
 
 
 def two_columns(values: list[float], texts: list[str], title: str, palette: Palette, span: list[float]) -> Figure:
@@ -57,13 +57,13 @@ def logit_columns(logits: Tensor, palette: Palette) -> Figure:
 
 def probability_columns(is_next: float, palette: Palette) -> Figure:
     values = [is_next, 1 - is_next]
-    return two_columns(values, list(map(probability, values)), "probability", palette, [0, 1.22])
+    return two_columns(values, list(map(format_probability, values)), "probability", palette, [0, 1.22])
 
 
 def variation_bars(scores: Mapping[str, float], palette: Palette) -> Figure:
     ticks = {"range": [0, 1.18], "tickvals": [0, 0.25, 0.5, 0.75, 1]}
     figure = bars(list(scores), list(scores.values()), palette.attention, "P(IsNext)", xaxis=ticks)
-    figure.update_traces(text=list(map(probability, scores.values())))
+    figure.update_traces(text=list(map(format_probability, scores.values())))
     return figure.add_vline(0.5, line={"color": palette.faint, "dash": "dot", "width": 1})
 
 
@@ -71,11 +71,11 @@ def outline(x: tuple[float, float], y: tuple[float, float], colour: str, width: 
     return {"type": "rect", "x0": x[0], "x1": x[1], "y0": y[0], "y1": y[1], "line": {"color": colour, "width": width}}
 
 
-def around(index: int) -> tuple[float, float]:
+def cell_span(index: int) -> tuple[float, float]:
     return index - 0.5, index + 0.5
 
 
-def across_matrix(crossing: Crossing, layer: int, head: int, palette: Palette) -> Figure:
+def cross_sentence_matrix(crossing: CrossSegmentAttention, layer: int, head: int, palette: Palette) -> Figure:
     """One head, with frames round the two blocks in which a sentence looks at the other."""
     encoded = crossing.trace.encoded
     figure = heatmap(
@@ -111,9 +111,9 @@ def across_matrix(crossing: Crossing, layer: int, head: int, palette: Palette) -
     )
 
 
-def across_heads(crossing: Crossing, layer: int, head: int, palette: Palette) -> Figure:
+def cross_sentence_heads(crossing: CrossSegmentAttention, layer: int, head: int, palette: Palette) -> Figure:
     layers, heads = crossing.share.shape
-    trace = spec.cells(
+    trace = spec.heatmap(
         z=crossing.share.numpy(),
         x0=1,
         y0=1,
@@ -128,13 +128,13 @@ def across_heads(crossing: Crossing, layer: int, head: int, palette: Palette) ->
         y_title="layer",
         xaxis={"dtick": math.ceil(heads / 12), "showgrid": False, "tickangle": 0},
         yaxis={"dtick": math.ceil(layers / 12), "showgrid": False, "autorange": "reversed"},
-        shapes=[outline(around(head), around(layer), palette.chosen, 3)],
+        shapes=[outline(cell_span(head), cell_span(layer), palette.chosen, 3)],
     )
 
 
-def confusion_table(found: TrainingSet, palette: Palette) -> Figure:
-    counts, names = found.confusion, list(LABELS.values())
-    trace = spec.cells(
+def confusion_matrix(pairs: NspTrainingSet, palette: Palette) -> Figure:
+    counts, names = pairs.confusion, list(LABELS.values())
+    trace = spec.heatmap(
         z=counts,
         x=names,
         y=names,
@@ -143,7 +143,7 @@ def confusion_table(found: TrainingSet, palette: Palette) -> Figure:
         textfont_size=18,
         xgap=3,
         ygap=3,
-        colorscale=scale(palette.weights),
+        colorscale=colour_scale(palette.weights),
         zmin=0,
         zmax=sum(counts[0]),
         colorbar=colour_bar("pairs"),
@@ -153,11 +153,11 @@ def confusion_table(found: TrainingSet, palette: Palette) -> Figure:
     return chart(trace, height=210, x_title="the model says", y_title="the truth", **axes)
 
 
-def score_dots(found: TrainingSet, palette: Palette) -> Figure:
+def score_dots(pairs: NspTrainingSet, palette: Palette) -> Figure:
     """Each pair at its score, spread within its label's band so that equal scores do not hide one another."""
     traces = []
     for band, (label, colour) in enumerate(zip(LABELS.values(), (palette.attention, palette.faint), strict=True)):
-        rows = found.scored[found.scored["label"] == label]
+        rows = pairs.scored[pairs.scored["label"] == label]
         texts = zip(rows["first"], rows["second"], rows["p_is_next"], strict=True)
         traces.append(
             spec.scatter(
@@ -166,7 +166,7 @@ def score_dots(found: TrainingSet, palette: Palette) -> Figure:
                 mode="markers",
                 marker={"color": colour, "size": 9, "opacity": 0.75},
                 hovertext=[
-                    f"A: {escaped(a, 60)}<br>B: {escaped(b, 60)}<br><b>{probability(p)}</b>" for a, b, p in texts
+                    f"A: {escaped(a, 60)}<br>B: {escaped(b, 60)}<br><b>{format_probability(p)}</b>" for a, b, p in texts
                 ],
                 hoverinfo="text",
             )
@@ -177,38 +177,38 @@ def score_dots(found: TrainingSet, palette: Palette) -> Figure:
     return figure.add_vline(0.5, line={"color": palette.faint, "dash": "dot", "width": 1})
 
 
-def every_pair(found: SentenceMap, as_gap: bool, palette: Palette) -> Figure:
+def pair_heatmap(matrix: PairMatrix, as_gap: bool, palette: Palette) -> Figure:
     """Rows are A and columns are B. A ring marks each true next sentence, and a frame each document."""
     named = [
         (f"{document + 1}.{index + 1}", sentence)
-        for document, sentences in enumerate(found.documents)
+        for document, sentences in enumerate(matrix.documents)
         for index, sentence in enumerate(sentences)
     ]
-    scores, gaps = found.probability.tolist(), found.gap.tolist()
+    scores, gaps = matrix.probability.tolist(), matrix.logit_gap.tolist()
 
     def hover(a: int, b: int) -> str:
         if a == b:
             return ""
-        numbers = f"P(IsNext) <b>{probability(scores[a][b])}</b>, lead {gaps[a][b]:+.1f}"
+        numbers = f"P(IsNext) <b>{format_probability(scores[a][b])}</b>, lead {gaps[a][b]:+.1f}"
         return f"A: {escaped(named[a][1], 60)}<br>B: {escaped(named[b][1], 60)}<br>{numbers}"
 
     places = list(range(len(named)))
-    linear = {"colorscale": scale(palette.weights), "zmin": 0, "zmax": 1}
-    cells = spec.cells(
-        z=(found.gap if as_gap else found.probability).numpy(),
+    linear = {"colorscale": colour_scale(palette.weights), "zmin": 0, "zmax": 1}
+    cells = spec.heatmap(
+        z=(matrix.logit_gap if as_gap else matrix.probability).numpy(),
         hovertext=[[hover(a, b) for b in places] for a in places],
         hoverinfo="text",
         hoverongaps=False,
         xgap=2,
         ygap=2,
         colorbar=colour_bar("IsNext logit − NotNext logit" if as_gap else "P(IsNext)"),
-        **(signed_colours(palette, float(found.gap.nan_to_num().abs().max())) if as_gap else linear),
+        **(signed_colours(palette, float(matrix.logit_gap.nan_to_num().abs().max())) if as_gap else linear),
     )
-    rows, columns = found.kinds["next"].nonzero().T.tolist()
+    rows, columns = matrix.kinds["next"].nonzero().T.tolist()
     ring = {"color": palette.paper, "size": 9, "line": {"color": palette.ink, "width": 2}}
     truth = spec.scatter(x=columns, y=rows, mode="markers", marker=ring, name="truly next", hoverinfo="skip")
     itself = spec.scatter(x=places, y=places, mode="text", text="–", hoverinfo="skip", showlegend=False)
-    edges = np.cumsum([0, *map(len, found.documents)]) - 0.5
+    edges = np.cumsum([0, *map(len, matrix.documents)]) - 0.5
     axis = {"tickvals": places, "showgrid": False, "zeroline": False}
     labels = [f"{escaped(sentence, 22)} <b>{name}</b>" for name, sentence in named]
     return chart(
@@ -226,14 +226,14 @@ def every_pair(found: SentenceMap, as_gap: bool, palette: Palette) -> Figure:
 
 
 def summed_loss(loss: JointLoss, palette: Palette) -> Figure:
-    values = [loss.word_loss, loss.next_loss, loss.total]
+    values = [loss.mlm_loss, loss.nsp_loss, loss.total]
     trace = spec.bar(
         x=values,
         y=["masked words", "+ next sentence", "= the loss"],
-        base=[0, loss.word_loss, 0],
+        base=[0, loss.mlm_loss, 0],
         orientation="h",
         marker_color=[palette.masked, palette.attention, palette.faint],
-        text=loss_terms(loss.word_loss, loss.next_loss),
+        text=loss_terms(loss.mlm_loss, loss.nsp_loss),
         textposition="outside",
         cliponaxis=False,
         hovertemplate="%{y} <b>%{text}</b><extra></extra>",

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
-from bertviz_core.analysis.positions import ROUNDING, Rotation
+from bertviz_core.analysis.positions import TOLERANCE, RotationFit
 from bertviz_core.figures import spec
 from bertviz_core.figures.base import chart, heatmap, signed_colours
 from bertviz_core.figures.spec import Figure, Spec
@@ -14,32 +14,32 @@ from bertviz_core.viewer.palette import Palette
 from bertviz_core.wording import number, percent
 
 HEIGHT = 340
-MOST_CELLS_ACROSS = 256  # of a similarity map; a larger one shows every second position
+MAX_CELLS_ACROSS = 256  # of a similarity map; a larger one shows every second position
 
 
-def spread(count: int, chosen: int, most: int) -> list[int]:
+def spread_indices(count: int, chosen: int, max_count: int) -> list[int]:
     """Up to `most` evenly spread indices, of which the nearest gives way to the chosen one."""
-    picks = sorted({step * count // most for step in range(most)})
+    picks = sorted({step * count // max_count for step in range(max_count)})
     picks[min(range(len(picks)), key=lambda index: abs(picks[index] - chosen))] = chosen
     return picks
 
 
-def _ring(x: int, y: int, palette: Palette) -> Spec:
+def _cell_marker(x: int, y: int, palette: Palette) -> Spec:
     marker = {"symbol": "square-open", "size": 14, "color": palette.ink, "line": {"width": 2.5}}
     return spec.scatter(x=[x], y=[y], mode="markers", marker=marker, hoverinfo="skip", cliponaxis=False)
 
 
-def table_map(table: Tensor, position: int, dimension: int, palette: Palette) -> Figure:
+def table_heatmap(table: Tensor, position: int, dimension: int, palette: Palette) -> Figure:
     limit = float(table.abs().flatten().quantile(0.99)) or 1.0  # a few outliers would wash out the rest
     colours = signed_colours(palette, limit)
     figure = heatmap(table, colours, height=HEIGHT, x_title="dimension", y_title="position", value_title="value")
     if position < table.shape[0] and dimension < table.shape[1]:
-        figure.add_trace(_ring(dimension, position, palette))
+        figure.add_trace(_cell_marker(dimension, position, palette))
     ends = {"autorange": False, "range": [table.shape[0] - 0.5, -0.5]}
     return figure.update_layout(xaxis_range=[-0.5, table.shape[1] - 0.5], yaxis=ends)
 
 
-def waves(table: Tensor, pairs: Sequence[int], position: int, dimension: int, palette: Palette) -> Figure:
+def wave_chart(table: Tensor, pairs: Sequence[int], position: int, dimension: int, palette: Palette) -> Figure:
     """A panel for each pair of dimensions, with the chosen dimension in colour."""
     pairs = [pair for pair in pairs if 2 * pair < table.shape[1]]
     traces = []
@@ -75,7 +75,7 @@ def waves(table: Tensor, pairs: Sequence[int], position: int, dimension: int, pa
         spec.scatter(x=[None], y=[None], mode="lines", name=name, line={"color": palette.faint, "dash": dash})
         for name, dash in (("even dimension", "solid"), ("odd dimension", "dot"))
     ]
-    upright = {"type": "line", "x0": position, "x1": position, "yref": "paper", "y0": 0, "y1": 1}
+    vertical_line = {"type": "line", "x0": position, "x1": position, "yref": "paper", "y0": 0, "y1": 1}
     return chart(
         *traces,
         *key,
@@ -83,14 +83,14 @@ def waves(table: Tensor, pairs: Sequence[int], position: int, dimension: int, pa
         x_title="position",
         xaxis={"anchor": "free", "position": 0, "range": [0, len(table) - 1], "zeroline": False, "showgrid": False},
         margin_b=44,
-        shapes=[{**upright, "line": {"color": palette.ink, "width": 1}}],
+        shapes=[{**vertical_line, "line": {"color": palette.ink, "width": 1}}],
         **axes,
     )
 
 
-def similarity_map(cosines: Tensor, shift: int, palette: Palette) -> Figure:
+def similarity_heatmap(cosines: Tensor, shift: int, palette: Palette) -> Figure:
     """The dotted line runs through the cells that are `shift` apart."""
-    step, last = math.ceil(len(cosines) / MOST_CELLS_ACROSS), len(cosines) - 1
+    step, last = math.ceil(len(cosines) / MAX_CELLS_ACROSS), len(cosines) - 1
     names: dict[str, Any] = {"x_title": "…with this position", "y_title": "this position…", "value_title": "cosine"}
     figure = heatmap(cosines[::step, ::step], signed_colours(palette, 1), height=HEIGHT - 30, **names)
     figure.update_traces(dx=step, dy=step)
@@ -107,7 +107,7 @@ def similarity_line(cosines: Tensor, palette: Palette) -> Figure:
     return chart(trace, height=150, x_title="starting position", y_title="cosine", yaxis_range=limits)
 
 
-def turn(rotation: Rotation, decimals: int = 0) -> str:
+def format_angle(rotation: RotationFit, decimals: int = 0) -> str:
     """A slight turn the other way is not written as a full circle."""
     return number(rotation.degrees - 360 * (round(rotation.degrees, decimals) == 360), decimals) + "°"
 
@@ -118,10 +118,10 @@ def _hand(point: complex, colour: str, centre: float = 0, **options: Any) -> Spe
     return spec.scatter(x=[centre, centre + point.real], y=[0, point.imag], line=line, marker=marker, **options)
 
 
-def plane(rotation: Rotation, pair: int, position: int, shift: int, palette: Palette) -> Figure:
+def rotation_plane(rotation: RotationFit, pair: int, position: int, shift: int, palette: Palette) -> Figure:
     """Every position as a point, one shift as two hands, and where the best single turn would have led."""
     points = rotation.points.numpy()
-    start, end, guess = complex(points[position]), complex(points[position + shift]), complex(rotation.turned[position])
+    start, end, predicted = complex(points[position]), complex(points[position + shift]), complex(rotation.rotated[position])
     limit = 1.15 * float(abs(points).max()) or 1.0
     place = "(%{x:.3~g}, %{y:.3~g})<extra></extra>"
     axis = {"range": [-limit, limit], "constrain": "domain", "showgrid": False, "zerolinecolor": palette.rule}
@@ -138,10 +138,10 @@ def plane(rotation: Rotation, pair: int, position: int, shift: int, palette: Pal
         _hand(start, palette.ink, name=f"position {position}", hovertemplate=place),
         _hand(end, palette.chosen, name=f"position {position + shift}", hovertemplate=place),
         spec.scatter(
-            x=[guess.real],
-            y=[guess.imag],
+            x=[predicted.real],
+            y=[predicted.imag],
             mode="markers",
-            name=f"{position}, turned {turn(rotation)}",
+            name=f"{position}, turned {format_angle(rotation)}",
             marker={"symbol": "circle-open", "size": 18, "color": palette.ink, "line": {"width": 2}},
             hovertemplate=place,
         ),
@@ -154,20 +154,20 @@ def plane(rotation: Rotation, pair: int, position: int, shift: int, palette: Pal
     )
 
 
-def dials(rotations: dict[int, Rotation], position: int, shift: int, palette: Palette) -> Figure:
+def rotation_dials(rotations: dict[int, RotationFit], position: int, shift: int, palette: Palette) -> Figure:
     """The same two hands for several pairs, each drawn to the scale of its own dial."""
     traces, faces, labels = [], [], []
     centres = [2.5 * index for index in range(len(rotations))]
     for centre, (pair, rotation) in zip(centres, rotations.items(), strict=True):
         ends = [complex(rotation.points[at]) for at in (position, position + shift)]
         radius = max(map(abs, ends)) or 1.0
-        miss = percent(rotation.miss if rotation.miss >= ROUNDING else 0)
-        hover = f"best turn <b>{turn(rotation, 1)}</b>, which misses by {miss}<extra></extra>"
+        error = percent(rotation.error if rotation.error >= TOLERANCE else 0)
+        hover = f"best turn <b>{format_angle(rotation, 1)}</b>, which misses by {error}<extra></extra>"
         for end, colour in zip(ends, (palette.ink, palette.chosen), strict=True):
             traces.append(_hand(end / radius, colour, centre, hovertemplate=hover))
         face = {"type": "circle", "x0": centre - 1, "x1": centre + 1, "y0": -1, "y1": 1, "layer": "below"}
         faces.append({**face, "line": {"color": palette.faint, "width": 1}})
-        labels.append(f"{2 * pair}, {2 * pair + 1}<br>{turn(rotation)}")
+        labels.append(f"{2 * pair}, {2 * pair + 1}<br>{format_angle(rotation)}")
     bare = {"showgrid": False, "zeroline": False, "constrain": "domain"}
     return chart(
         *traces,

@@ -12,12 +12,12 @@ import numpy as np
 
 Spec = dict[str, Any]
 
-WHOLE_NAMES = ("paper_bgcolor", "plot_bgcolor")  # their underscore is no path
+UNSPLIT_NAMES = ("paper_bgcolor", "plot_bgcolor")  # their underscore is no path
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return merged({}, value)
+        return deep_update({}, value)
     if isinstance(value, list | tuple | range):
         return [_plain(item) for item in value]
     if hasattr(value, "__array__"):  # a tensor, an array or a column; numbers travel as bytes, and the rest as lists
@@ -26,24 +26,24 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def merged(spec: Spec, changes: Mapping[str, Any]) -> Spec:
+def deep_update(spec: Spec, changes: Mapping[str, Any]) -> Spec:
     """Changes `spec` in place, part by part. None removes a property."""
     for path, value in changes.items():
-        name, _, rest = (path, "", "") if path in WHOLE_NAMES else path.partition("_")
+        name, _, rest = (path, "", "") if path in UNSPLIT_NAMES else path.partition("_")
         value = {rest: value} if rest else value
         if value is None:
             spec.pop(name, None)
         elif isinstance(value, Mapping):
-            spec[name] = merged(spec[name] if isinstance(spec.get(name), dict) else {}, value)
+            spec[name] = deep_update(spec[name] if isinstance(spec.get(name), dict) else {}, value)
         else:
             spec[name] = _plain(value)
     return spec
 
 
-def _packed(part: Any) -> Any:
+def _encode_arrays(part: Any) -> Any:
     """A trace with its arrays as bytes, in the form that plotly.js reads."""
     if isinstance(part, dict):
-        return {name: _packed(value) for name, value in part.items()}
+        return {name: _encode_arrays(value) for name, value in part.items()}
     if not isinstance(part, np.ndarray) or not part.size:
         return part
     kind = "i4" if part.dtype.kind in "iu" else "f8" if part.itemsize == 8 else "f4"
@@ -52,28 +52,28 @@ def _packed(part: Any) -> Any:
 
 
 def scatter(**properties: Any) -> Spec:
-    return merged({"type": "scatter"}, properties)
+    return deep_update({"type": "scatter"}, properties)
 
 
 def bar(**properties: Any) -> Spec:
-    return merged({"type": "bar"}, properties)
+    return deep_update({"type": "bar"}, properties)
 
 
-def cells(**properties: Any) -> Spec:
-    return merged({"type": "heatmap"}, properties)
+def heatmap(**properties: Any) -> Spec:
+    return deep_update({"type": "heatmap"}, properties)
 
 
 class Figure:
     def __init__(self, traces: Iterable[Spec], layout: Mapping[str, Any]) -> None:
-        self.data, self.layout = [merged({}, trace) for trace in traces], merged({}, layout)
+        self.data, self.layout = [deep_update({}, trace) for trace in traces], deep_update({}, layout)
 
     def update_layout(self, **changes: Any) -> Self:
-        merged(self.layout, changes)
+        deep_update(self.layout, changes)
         return self
 
     def update_traces(self, **changes: Any) -> Self:
         for trace in self.data:
-            merged(trace, changes)
+            deep_update(trace, changes)
         return self
 
     def add_trace(self, trace: Spec) -> Self:
@@ -81,11 +81,11 @@ class Figure:
         return self
 
     def add_shape(self, **shape: Any) -> Self:
-        self.layout.setdefault("shapes", []).append(merged({}, shape))
+        self.layout.setdefault("shapes", []).append(deep_update({}, shape))
         return self
 
     def add_vline(self, x: float, line: Spec) -> Self:
         return self.add_shape(type="line", x0=x, x1=x, y0=0, y1=1, yref="paper", line=line)
 
     def to_dict(self) -> Spec:
-        return {"data": [_packed(trace) for trace in self.data], "layout": self.layout}
+        return {"data": [_encode_arrays(trace) for trace in self.data], "layout": self.layout}

@@ -7,31 +7,31 @@ import numpy as np
 from torch import Tensor
 
 from bertviz_core.figures import spec
-from bertviz_core.figures.base import categories, chart, scale, token_axis
+from bertviz_core.figures.base import categories, chart, colour_scale, token_axis
 from bertviz_core.figures.spec import Figure
 from bertviz_core.viewer.palette import Palette
 
-MOST_TOKENS = 24
-DIMENSIONS = 12
+MAX_TOKENS = 24
+MAX_DIMENSIONS = 12
 
 
-class Strip(NamedTuple):
+class VectorStrip(NamedTuple):
     name: str
     vectors: Tensor  # (tokens, width)
     own_scale: bool = False  # only for the last strip; the others share one
 
 
-def window(count: int, chosen: int, size: int) -> slice:
+def visible_range(count: int, chosen: int, size: int) -> slice:
     """The block of `size` things that holds the chosen one. The last block is moved back to be full."""
     start = max(0, min(chosen - chosen % size, count - size))
     return slice(start, min(count, start + size))
 
 
-def strips(
-    rows: Sequence[Strip], labels: Sequence[str], token: int, dimension: int, palette: Palette, height: int
+def strip_chart(
+    rows: Sequence[VectorStrip], labels: Sequence[str], token: int, dimension: int, palette: Palette, height: int
 ) -> Figure:
     """The tokens around `token`, which is outlined, and the dimensions around `dimension`."""
-    across, down = window(len(labels), token, MOST_TOKENS), window(rows[0].vectors.shape[1], dimension, DIMENSIONS)
+    across, down = visible_range(len(labels), token, MAX_TOKENS), visible_range(rows[0].vectors.shape[1], dimension, MAX_DIMENSIONS)
     values = [row.vectors[across, down].T.numpy() for row in rows]
     band, shared = 1 / len(rows), sum(not row.own_scale for row in rows)
 
@@ -40,14 +40,14 @@ def strips(
         bar = {"y": top, "yanchor": "top", "len": length, "thickness": 10, "outlinewidth": 0, "ypad": 4, "xpad": 4}
         named = {"title": {"text": "value", "side": "right"}, "tickformat": ".2~g", "tickfont": {"size": 13}}
         ticks = {"tickvals": [-0.8 * limit, 0, 0.8 * limit]}
-        return {"colorscale": scale(palette.signed), "cmin": -limit, "cmax": limit, "colorbar": bar | named | ticks}
+        return {"colorscale": colour_scale(palette.signed), "cmin": -limit, "cmax": limit, "colorbar": bar | named | ticks}
 
     traces, notes = [], []
     axes: dict[str, Any] = {}
     for index, (row, cells) in enumerate(zip(rows, values, strict=True)):
         suffix, top = str(index + 1) if index else "", 1 - index * band
         traces.append(
-            spec.cells(
+            spec.heatmap(
                 z=cells,
                 x=categories(labels)[across],
                 y0=down.start,

@@ -18,10 +18,10 @@ def tag(
     return f"<{name}{written}>{''.join(inside)}</{name}>"
 
 
-def reading(sentence: Reading, look: str = "reading") -> str:
+def reading_html(sentence: Reading, css_class: str = "reading") -> str:
     """The template is ours; the values may be anyone's, and come out bold."""
     bold = {name: f"<b><bdi>{escape(str(value))}</bdi></b>" for name, value in sentence.values.items()}
     for name, value in sentence.values.items():
         if re.fullmatch(PUNCTUATION, str(value)) and f"“{{{name}}}" not in sentence.template:
             bold[name] = f"“{bold[name]}”"
-    return tag("p", sentence.template.format(**bold), {"class": look})
+    return tag("p", sentence.template.format(**bold), {"class": css_class})

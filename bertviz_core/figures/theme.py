@@ -5,8 +5,8 @@ from typing import Any
 from bertviz_core.figures.spec import Figure, Spec
 from bertviz_core.viewer.palette import Palette
 
-CLEAR = "rgba(0,0,0,0)"
-LARGE_TYPE, TALLER = 1.25, 1.12  # for a presenter
+TRANSPARENT = "rgba(0,0,0,0)"
+LARGE_FONT_SCALE, LARGE_HEIGHT_SCALE = 1.25, 1.12  # for a presenter
 
 
 def _enlarged(part: Any, name: str = "") -> Any:
@@ -15,7 +15,7 @@ def _enlarged(part: Any, name: str = "") -> Any:
         return [_enlarged(item) for item in part]
     if not isinstance(part, dict):
         return part
-    larger = {"size": part["size"] * LARGE_TYPE} if name.endswith("font") and "size" in part else {}
+    larger = {"size": part["size"] * LARGE_FONT_SCALE} if name.endswith("font") and "size" in part else {}
     return {key: _enlarged(value, key) for key, value in part.items()} | larger
 
 
@@ -32,8 +32,8 @@ def themed(figure: Figure, colours: Palette, large: bool = False) -> Spec:
         "data": {"heatmap": [{"colorbar": {"title": {"font": title["font"]}}}]},
     }
     drawn = figure.to_dict()
-    drawn["layout"] = drawn["layout"] | {"template": template, "paper_bgcolor": CLEAR, "plot_bgcolor": CLEAR}
+    drawn["layout"] = drawn["layout"] | {"template": template, "paper_bgcolor": TRANSPARENT, "plot_bgcolor": TRANSPARENT}
     if large:
         drawn = _enlarged(drawn)
-        drawn["layout"]["height"] = round(drawn["layout"]["height"] * TALLER)
+        drawn["layout"]["height"] = round(drawn["layout"]["height"] * LARGE_HEIGHT_SCALE)
     return drawn

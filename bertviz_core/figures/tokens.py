@@ -1,25 +1,25 @@
 """Charts of the embedding table and of a growing vocabulary."""
 
 from bertviz_core.analysis.input_vectors import Neighbours
-from bertviz_core.analysis.pieces import Growth
+from bertviz_core.analysis.pieces import VocabularyGrowth
 from bertviz_core.figures import spec
 from bertviz_core.figures.base import chart, escaped
 from bertviz_core.figures.spec import Figure
 from bertviz_core.viewer.palette import Palette
 
 
-def crowd(found: Neighbours, palette: Palette) -> Figure:
+def similarity_histogram(neighbours: Neighbours, palette: Palette) -> Figure:
     """Where the nearest tokens stand among all the others."""
-    filled = found.counts > 0
-    middles = ((found.edges[:-1] + found.edges[1:]) / 2)[filled]
+    filled = neighbours.counts > 0
+    middles = ((neighbours.edges[:-1] + neighbours.edges[1:]) / 2)[filled]
     trace = spec.bar(
         x=middles.numpy(),
-        y=found.counts[filled].numpy(),
-        width=0.9 * float(found.edges[1] - found.edges[0]),
+        y=neighbours.counts[filled].numpy(),
+        width=0.9 * float(neighbours.edges[1] - neighbours.edges[0]),
         marker_color=palette.faint,
         hovertemplate="cosine near %{x:.2f}<br><b>%{y:,}</b> tokens<extra></extra>",
     )
-    upright = {"type": "line", "x0": found.median, "x1": found.median, "yref": "paper", "y0": 0, "y1": 1}
+    vertical_line = {"type": "line", "x0": neighbours.median, "x1": neighbours.median, "yref": "paper", "y0": 0, "y1": 1}
     return chart(
         trace,
         height=316,
@@ -28,16 +28,16 @@ def crowd(found: Neighbours, palette: Palette) -> Figure:
         margin_t=24,
         xaxis={"range": [min(-0.1, float(middles[0]) - 0.05), 1], "zeroline": False},
         yaxis={"type": "log", "dtick": 1, "tickformat": ",", "range": [-0.3, None]},
-        shapes=[{**upright, "line": {"color": palette.ink, "dash": "dash", "width": 1.5}}],
+        shapes=[{**vertical_line, "line": {"color": palette.ink, "dash": "dash", "width": 1.5}}],
         annotations=[
-            {"text": "median", "x": found.median, "yref": "paper", "y": 1, "yanchor": "bottom", "showarrow": False},
-            {"text": escaped(found.tokens[0]), "x": found.similarities[0], "y": 0, "ax": 0, "ay": -70}
+            {"text": "median", "x": neighbours.median, "yref": "paper", "y": 1, "yanchor": "bottom", "showarrow": False},
+            {"text": escaped(neighbours.tokens[0]), "x": neighbours.similarities[0], "y": 0, "ax": 0, "ay": -70}
             | {"arrowcolor": palette.ink, "arrowwidth": 1},
         ],
     )
 
 
-def growth_curve(growth: Growth, size: int, tokens_per_word: float, palette: Palette) -> Figure:
+def growth_curve(growth: VocabularyGrowth, size: int, tokens_per_word: float, palette: Palette) -> Figure:
     """The trade: more rows in the table, or more tokens in each text."""
     hover = "%{x} in the vocabulary<br><b>%{y:.2f}</b> tokens per word<extra></extra>"
     sizes, heights = zip(

@@ -4,33 +4,33 @@ from collections.abc import Mapping, Sequence
 
 from torch import Tensor
 
-from bertviz_core.analysis.transfer import Transfer
+from bertviz_core.analysis.transfer import TransferPlan
 from bertviz_core.figures import spec
-from bertviz_core.figures.base import categories, chart, scale, token_axis
+from bertviz_core.figures.base import categories, chart, colour_scale, token_axis
 from bertviz_core.figures.spec import Figure
 from bertviz_core.viewer.palette import Palette, blend
 from bertviz_core.wording import percent
 
-STILL = {"fixedrange": True, "showgrid": False, "zeroline": False}
-TOWER, GAP = 1.0, 0.5  # widths
+FIXED_AXIS = {"fixedrange": True, "showgrid": False, "zeroline": False}
+STACK_WIDTH, STACK_GAP = 1.0, 0.5  # widths
 
 
-def permissions(allowed: Tensor, tokens: Sequence[str], palette: Palette, inputs: int = 0) -> Figure:
+def attention_mask_grid(attn_mask: Tensor, tokens: Sequence[str], palette: Palette, inputs: int = 0) -> Figure:
     """Who may look at whom. In an encoder-decoder the first `inputs` tokens are the encoder's."""
-    trace = spec.cells(
-        z=allowed.int().tolist(),
+    trace = spec.heatmap(
+        z=attn_mask.int().tolist(),
         x=categories(tokens),
         y=categories(tokens),
-        text=[["yes" if cell else "no" for cell in row] for row in allowed.tolist()],
+        text=[["yes" if cell else "no" for cell in row] for row in attn_mask.tolist()],
         texttemplate="%{text}",
         textfont_size=13,
         hovertemplate="May %{y} look at %{x}? <b>%{text}</b><extra></extra>",
-        colorscale=scale([palette.weights[0], palette.attention]),
+        colorscale=colour_scale([palette.weights[0], palette.attention]),
         showscale=False,
         **{"zmin": 0, "zmax": 1, "xgap": 2, "ygap": 2},
     )
     edges = [-0.5, len(tokens) - 0.5]
-    axis = token_axis(tokens) | STILL | {"tickfont_size": 13, "ticks": ""}
+    axis = token_axis(tokens) | FIXED_AXIS | {"tickfont_size": 13, "ticks": ""}
     figure = chart(
         trace,
         height=235,
@@ -46,7 +46,7 @@ def permissions(allowed: Tensor, tokens: Sequence[str], palette: Palette, inputs
     return figure
 
 
-def paired_scores(scores: Mapping[str, Mapping[str, float]], palette: Palette) -> Figure:
+def paired_accuracy_bars(scores: Mapping[str, Mapping[str, float]], palette: Palette) -> Figure:
     """For each of two named runs, its share right in each test."""
     traces = [
         spec.bar(
@@ -72,7 +72,7 @@ def paired_scores(scores: Mapping[str, Mapping[str, float]], palette: Palette) -
     )
 
 
-def kept_and_new(transfer: Transfer, layers: int, palette: Palette) -> Figure:
+def transfer_diagram(transfer: TransferPlan, layers: int, palette: Palette) -> Figure:
     """The pre-trained model beside the one that is fine-tuned, each as a stack with its input at the bottom."""
     copied, notes = {part.name for part in transfer.after if part.copied}, []
     boxes = [
@@ -81,20 +81,20 @@ def kept_and_new(transfer: Transfer, layers: int, palette: Palette) -> Figure:
     ]
     for floor, part in enumerate(transfer.after):
         state = "frozen" if not part.learns else "learns on" if part.copied else "new: starts random"
-        boxes.append((TOWER + GAP, floor, part.name, part.weights, state, part.copied, part.learns))
+        boxes.append((STACK_WIDTH + STACK_GAP, floor, part.name, part.weights, state, part.copied, part.learns))
         if part.copied:
-            notes.append({"x": TOWER + GAP / 2, "y": floor, "text": "copied<br><b>⟶</b>", "showarrow": False})
+            notes.append({"x": STACK_WIDTH + STACK_GAP / 2, "y": floor, "text": "copied<br><b>⟶</b>", "showarrow": False})
     traces = []
     for left, floor, name, count, state, is_kept, learns in boxes:
         colour = palette.segment_b if is_kept else palette.chosen if learns else palette.faint
         label = f"<b>{f'{name} × {layers}' if name == 'Layers' else name}</b><br>{count:,} weights<br>{state}"
         fill = blend((palette.paper, colour), 0.25 if learns else 0.06)
         marker = {"color": fill, "line": {"color": colour, "width": 3 if learns else 1}}
-        place = {"base": [left], "x": [TOWER], "y": [floor], "width": 0.86, "orientation": "h"}
+        place = {"base": [left], "x": [STACK_WIDTH], "y": [floor], "width": 0.86, "orientation": "h"}
         traces.append(spec.bar(marker=marker, hovertext=[label], hoverinfo="text", **place))
-        notes.append({"x": left + TOWER / 2, "y": floor, "text": label, "showarrow": False})
+        notes.append({"x": left + STACK_WIDTH / 2, "y": floor, "text": label, "showarrow": False})
     titles = {
-        "tickvals": [TOWER / 2, 1.5 * TOWER + GAP],
+        "tickvals": [STACK_WIDTH / 2, 1.5 * STACK_WIDTH + STACK_GAP],
         "ticktext": ["<b>After pre-training</b>", "<b>For fine-tuning</b>"],
     }
     return chart(
@@ -104,6 +104,6 @@ def kept_and_new(transfer: Transfer, layers: int, palette: Palette) -> Figure:
         barmode="overlay",
         showlegend=False,
         annotations=[note | {"font": {"size": 13}} for note in notes],
-        xaxis=STILL | titles | {"side": "top", "tickangle": 0, "range": [-0.02, 2 * TOWER + GAP + 0.02]},
-        yaxis=STILL | {"showticklabels": False, "range": [-0.5, len(transfer.after) - 0.5]},
+        xaxis=FIXED_AXIS | titles | {"side": "top", "tickangle": 0, "range": [-0.02, 2 * STACK_WIDTH + STACK_GAP + 0.02]},
+        yaxis=FIXED_AXIS | {"showticklabels": False, "range": [-0.5, len(transfer.after) - 0.5]},
     )

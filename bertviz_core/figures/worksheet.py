@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bertviz_core.figures.base import scale, signed_colours
+from bertviz_core.figures.base import colour_scale, signed_colours
 from bertviz_core.figures.spec import Figure
 from bertviz_core.viewer.palette import Palette
 
 
-class Box(NamedTuple):
+class PanelBox(NamedTuple):
     """Across in fractions of the width; down in pixels, since text does not stretch."""
 
     left: float
@@ -22,7 +22,7 @@ class Box(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowLabels:
     """Both are Plotly markup, so users' text must be escaped already."""
 
     names: Sequence[str]  # all different; shown on hover
@@ -49,15 +49,15 @@ class Worksheet:
         self.magnitudes: list[np.ndarray] = []
         self.panels = 0
 
-    def _up(self, pixels_down: float) -> float:
+    def _paper_y(self, pixels_down: float) -> float:
         return 1 - pixels_down / self.height
 
-    def panel(self, box: Box, title: str, x: dict[str, Any], y: dict[str, Any]) -> dict[str, str]:
+    def panel(self, box: PanelBox, title: str, x: dict[str, Any], y: dict[str, Any]) -> dict[str, str]:
         """A new pair of axes. Returns what puts a trace on them."""
         self.panels += 1
         number = "" if self.panels == 1 else str(self.panels)
         plain = {"showgrid": False, "zeroline": False, "fixedrange": True, "ticks": "", "tickfont": {"size": 13}}
-        down = [self._up(box.top + box.height), self._up(box.top)]
+        down = [self._paper_y(box.top + box.height), self._paper_y(box.top)]
         self.layout[f"xaxis{number}"] = plain | {"domain": [box.left, box.right], "anchor": f"y{number}"} | x
         self.layout[f"yaxis{number}"] = plain | {"domain": down, "anchor": f"x{number}"} | y
         for axis, standoff in ((f"xaxis{number}", 4), (f"yaxis{number}", 16)):
@@ -70,17 +70,17 @@ class Worksheet:
         return {"xaxis": f"x{number}", "yaxis": f"y{number}"}
 
     def note(self, text: str, left: float, bottom: int) -> None:
-        place = {"x": left, "y": self._up(bottom), "xanchor": "left", "yanchor": "bottom"}
+        place = {"x": left, "y": self._paper_y(bottom), "xanchor": "left", "yanchor": "bottom"}
         self.layout["annotations"].append(
             {"text": text, "xref": "paper", "yref": "paper", "showarrow": False, "align": "left", **place}
         )
 
-    def outline(self, box: Box, colour: str) -> None:
-        corners = {"x0": box.left, "x1": box.right, "y0": self._up(box.top), "y1": self._up(box.top + box.height)}
+    def outline(self, box: PanelBox, colour: str) -> None:
+        corners = {"x0": box.left, "x1": box.right, "y0": self._paper_y(box.top), "y1": self._paper_y(box.top + box.height)}
         line = {"color": colour, "width": 2}
         self.layout["shapes"].append({"type": "rect", "xref": "paper", "yref": "paper", "line": line, **corners})
 
-    def _rows(self, box: Box, rows: Rows, title: str = "") -> dict[str, Any]:
+    def _rows(self, box: PanelBox, rows: RowLabels, title: str = "") -> dict[str, Any]:
         """Rows from the top down, named only at the left edge."""
         shown = {
             "showticklabels": box.left == 0,
@@ -90,11 +90,11 @@ class Worksheet:
         }
         return rows.axis() | shown | {"range": [len(rows) - 0.5, -0.5]}
 
-    def heat(
+    def heatmap(
         self,
-        box: Box,
+        box: PanelBox,
         values: ArrayLike,
-        rows: Rows,
+        rows: RowLabels,
         title: str = "",
         x_title: str = "",
         y_title: str = "",
@@ -122,39 +122,39 @@ class Worksheet:
         self.traces[-1] |= signed_colours(self.palette, colour_limit(self.magnitudes.pop()))
         self.traces[-1]["colorbar"] = self.colour_bar(title, top, height)
 
-    def folded(self, box: Box, vector: ArrayLike, columns: int, title: str, unit: str) -> None:
+    def wrapped_heatmap(self, box: PanelBox, vector: ArrayLike, columns: int, title: str, unit: str) -> None:
         """A long vector in lines, like text. On one line it would have more numbers than the screen has pixels."""
         numbers = np.asarray(vector, dtype=np.float32)
         cells = np.pad(numbers, (0, -len(numbers) % columns), constant_values=np.nan).reshape(-1, columns)
         starts = range(0, len(numbers), columns)
-        self.heat(box, cells, Rows.named(*(f"{i}–{min(i + columns, len(numbers)) - 1}" for i in starts)), title)
+        self.heatmap(box, cells, RowLabels.named(*(f"{i}–{min(i + columns, len(numbers)) - 1}" for i in starts)), title)
         self.traces[-1]["customdata"] = np.arange(cells.size, dtype=np.int32).reshape(cells.shape)
         self.traces[-1]["hovertemplate"] = f"{unit} %{{customdata}}<br><b>%{{z:.3f}}</b><extra></extra>"
 
     def bars(
         self,
-        box: Box,
+        box: PanelBox,
         values: ArrayLike,
-        rows: Rows,
+        rows: RowLabels,
         title: str,
         colour: str,
         digits: int = 2,
         top: float | None = None,
-        instead: Sequence[str] = (),
+        overrides: Sequence[str] = (),
         y_title: str = "",
     ) -> None:
         """A column of numbers, with a bar beside each. Where `instead` has a text, it replaces both."""
         numbers = np.asarray(values, dtype=float)
-        instead = instead or [""] * len(numbers)
-        lengths = np.where([bool(text) for text in instead], 0, numbers)
+        overrides = overrides or [""] * len(numbers)
+        lengths = np.where([bool(text) for text in overrides], 0, numbers)
         low, high = min(lengths.min(), 0), max(lengths.max(), 0) if top is None else top
         span = (high - low) or 1
         room = span * 0.05 / (box.right - box.left - 0.05)  # for the numbers, left of the bars
         axes = self.panel(box, title, {"visible": False, "range": [low - room, high]}, self._rows(box, rows, y_title))
         all_tiny = lengths.any() and not lengths.round(digits).any()  # or long bars would stand beside zeros
         written = [f"{value:z.0e}".replace("-", "−") if all_tiny else signed(value, digits) for value in numbers]
-        texts = [text or own for text, own in zip(instead, written, strict=True)]
-        exact = [text or f"{value:z.4g}".replace("-", "−") for text, value in zip(instead, numbers, strict=True)]
+        texts = [text or own for text, own in zip(overrides, written, strict=True)]
+        exact = [text or f"{value:z.4g}".replace("-", "−") for text, value in zip(overrides, numbers, strict=True)]
         hover = {"customdata": exact, "hovertemplate": "%{y}<br><b>%{customdata}</b><extra></extra>"}
         common = {"y": list(rows.names), "text": texts} | hover | axes
         bar = {"type": "bar", "orientation": "h", "marker": {"color": colour}, "textposition": "none", "width": 0.7}
@@ -162,7 +162,7 @@ class Worksheet:
         self.traces += [common | bar | {"x": lengths}, common | figures | {"x": [low - room / 8] * len(texts)}]
 
     def colour_bar(self, title: str, top: int, height: int) -> dict[str, Any]:
-        place = {"x": 1, "xpad": 10, "y": self._up(top), "yanchor": "top", "ypad": 0, "len": height / self.height}
+        place = {"x": 1, "xpad": 10, "y": self._paper_y(top), "yanchor": "top", "ypad": 0, "len": height / self.height}
         look = {"thickness": 10, "outlinewidth": 0, "tickfont": {"size": 13}, "nticks": 5}
         return place | look | {"title": {"text": title, "side": "right", "font": {"size": 13}}}
 
@@ -170,7 +170,7 @@ class Worksheet:
         if self.magnitudes:
             limit = colour_limit(np.concatenate(self.magnitudes))
             self.layout["coloraxis"] = {
-                "colorscale": scale(self.palette.signed),
+                "colorscale": colour_scale(self.palette.signed),
                 "cmin": -limit,
                 "cmax": limit,
                 "colorbar": self.colour_bar("number", scale_top, scale_height),

@@ -13,15 +13,15 @@ from starlette.responses import RedirectResponse
 
 from bertviz_core.server import class_code, host, identity
 
-EVERYWHERE = ("0.0.0.0", "::")
-VIRTUAL_STARTS = ("docker", "br-", "veth", "virbr", "vmnet", "vbox", "utun", "tun", "tap", "tailscale", "wg", "zt")
+WILDCARD_ADDRESSES = ("0.0.0.0", "::")
+VIRTUAL_PREFIXES = ("docker", "br-", "veth", "virbr", "vmnet", "vbox", "utun", "tun", "tap", "tailscale", "wg", "zt")
 # Windows describes an adapter in words, such as "Hyper-V Virtual Ethernet Adapter".
 VIRTUAL_WORDS = ("virtual", "vmware", "vpn", "tunnel", "wireguard", "wintun", "zerotier", "bluetooth", "loopback")
 
 
 def _is_virtual(*names: str) -> bool:
     lowered = [name.lower() for name in names]
-    return any(name.startswith(VIRTUAL_STARTS) or any(word in name for word in VIRTUAL_WORDS) for name in lowered)
+    return any(name.startswith(VIRTUAL_PREFIXES) or any(word in name for word in VIRTUAL_WORDS) for name in lowered)
 
 
 def network_addresses() -> list[str]:
@@ -35,35 +35,35 @@ def network_addresses() -> list[str]:
     return [address for *_, address in sorted(found, key=lambda entry: entry[:2])]
 
 
-def _address() -> str:
-    return st.get_option("server.address") or EVERYWHERE[0]
+def _bind_address() -> str:
+    return st.get_option("server.address") or WILDCARD_ADDRESSES[0]
 
 
 def is_shared() -> bool:
     """Whether the owner means other computers to reach the app."""
-    return _address() not in identity.LOCAL_NAMES or bool(host.public_url())
+    return _bind_address() not in identity.LOCAL_NAMES or bool(host.public_url())
 
 
-def prefix() -> str:
+def base_path() -> str:
     """The path under which the app is served, such as "/bert", or nothing."""
     return f"/{st.get_option('server.baseUrlPath').strip('/')}".rstrip("/")
 
 
-def redirect(request: HTTPConnection, keeps: Callable[[str, str], bool]) -> RedirectResponse:
+def redirect(request: HTTPConnection, keep_parameter: Callable[[str, str], bool]) -> RedirectResponse:
     """To the same page, with only the parameters that are kept. It is relative, so a proxy's prefix stays."""
     page = quote(request.scope["path"].rpartition("/")[2])
-    query = urlencode([item for item in request.query_params.multi_items() if keeps(*item)])
+    query = urlencode([item for item in request.query_params.multi_items() if keep_parameter(*item)])
     return RedirectResponse(f"./{page}?{query}".removesuffix("?"), 303, {"Cache-Control": "no-store"})
 
 
-def links() -> list[str]:
+def app_urls() -> list[str]:
     """To the first page, the best one first."""
     if host.public_url():
         return [host.public_url()]
-    hosts = (network_addresses() or ["localhost"]) if _address() in EVERYWHERE else [_address()]
+    hosts = (network_addresses() or ["localhost"]) if _bind_address() in WILDCARD_ADDRESSES else [_bind_address()]
     scheme = "https" if st.get_option("server.sslCertFile") else "http"
     port = st.get_option("server.port")
-    return [f"{scheme}://{f'[{name}]' if ':' in name else name}:{port}{prefix()}" for name in hosts]
+    return [f"{scheme}://{f'[{name}]' if ':' in name else name}:{port}{base_path()}" for name in hosts]
 
 
 def join_link(home: str) -> str:
@@ -72,9 +72,9 @@ def join_link(home: str) -> str:
 
 
 def _announce_class(first: str, others: list[str]) -> None:
-    if _address() in EVERYWHERE and not (network_addresses() or host.public_url()):
+    if _bind_address() in WILDCARD_ADDRESSES and not (network_addresses() or host.public_url()):
         print("This computer is on no network, so nobody else can join. Connect it, and start again.")
-    print(f"\nThe teacher's private link. Keep it off the projector:\n  {_private(first + '/deck')}")
+    print(f"\nThe teacher's private link. Keep it off the projector:\n  {_with_token(first + '/deck')}")
     print(f"\nThe class can join at {join_link(first)}", *(f"or at {join_link(link)}" for link in others), sep="\n")
     with suppress(UnicodeError):  # a terminal without block characters
         segno.make(join_link(first), micro=False).terminal(compact=True)
@@ -87,15 +87,15 @@ def _announce_class(first: str, others: list[str]) -> None:
 
 def announce() -> None:
     """In the terminal: how the class joins, or the owner's private link."""
-    first, *others = links()
+    first, *others = app_urls()
     if host.is_class():
         _announce_class(first, others)
         return
-    print(f"\nYour private link, which can open folders, download models and see all runs:\n  {_private(first + '/')}")
+    print(f"\nYour private link, which can open folders, download models and see all runs:\n  {_with_token(first + '/')}")
     for link in others:
-        print(f"  or {_private(link + '/')}")
+        print(f"  or {_with_token(link + '/')}")
     print(f"Keep it to yourself. Others can visit at {first}", flush=True)
 
 
-def _private(link: str) -> str:
+def _with_token(link: str) -> str:
     return f"{link}?token={identity.token()}"

@@ -13,19 +13,19 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from bertviz_core.analysis.reader import Reader
+from bertviz_core.analysis.reader import LoadedModel
 from bertviz_core.server import host
 
 T = TypeVar("T")
 
 # Four traces of 512 tokens on base, or the longest one on Large or GPT-2. A class needs the room for its workers.
-BUDGET = 250_000_000 if host.is_class() else 700_000_000
-KEY_ALLOWANCE = 25_000  # a key may hold a long text
+MAX_BYTES = 250_000_000 if host.is_class() else 700_000_000
+KEY_BYTES = 25_000  # a key may hold a long text
 MISSING: Any = object()
 
 
 @dataclass(frozen=True)
-class Keyed(Generic[T]):
+class KeyedArgument(Generic[T]):
     """An argument that is too large to be part of a key, such as a file. Its `key` stands for it."""
 
     value: T
@@ -46,25 +46,25 @@ def size_of(value: Any) -> int:
     return size_of(vars(value)) if hasattr(value, "__dataclass_fields__") else sys.getsizeof(value)
 
 
-_results: cachetools.LRUCache = cachetools.LRUCache(BUDGET, getsizeof=lambda value: size_of(value) + KEY_ALLOWANCE)
+_results: cachetools.LRUCache = cachetools.LRUCache(MAX_BYTES, getsizeof=lambda value: size_of(value) + KEY_BYTES)
 _lock = threading.Lock()
 
 
-def key_of(function: Callable[..., Any], args: Sequence[Any]) -> Hashable:
-    def held(arg: Any) -> Hashable:
-        if isinstance(arg, Reader):
+def make_key(function: Callable[..., Any], args: Sequence[Any]) -> Hashable:
+    def key_part(arg: Any) -> Hashable:
+        if isinstance(arg, LoadedModel):
             return weakref.ref(arg)  # so that a closed model is freed
-        return arg.key if isinstance(arg, Keyed) else arg
+        return arg.key if isinstance(arg, KeyedArgument) else arg
 
-    return (function.__module__, function.__qualname__, *map(held, args))
+    return (function.__module__, function.__qualname__, *map(key_part, args))
 
 
-def look_up(key: Hashable) -> Any:
+def get(key: Hashable) -> Any:
     with _lock:
         return _results.get(key, MISSING)
 
 
-def keep(key: Hashable, value: Any) -> None:
+def put(key: Hashable, value: Any) -> None:
     with _lock, suppress(ValueError):  # larger than the whole cache
         _results[key] = value
 
@@ -72,9 +72,9 @@ def keep(key: Hashable, value: Any) -> None:
 def cached(function: Callable[..., T]) -> Callable[..., T]:
     """For a step inside queued work, which other work may need too. Keyword arguments are no part of the key."""
 
-    def step(*args: Any, **options: Any) -> T:
-        if (found := look_up(key := key_of(function, args))) is MISSING:
-            keep(key, found := function(*args, **options))
+    def wrapper(*args: Any, **options: Any) -> T:
+        if (found := get(key := make_key(function, args))) is MISSING:
+            put(key, found := function(*args, **options))
         return found
 
-    return step
+    return wrapper

@@ -7,7 +7,7 @@ from pathlib import Path
 from bertviz_core.atomic import write_atomically
 from bertviz_core.checkpoints.home import home_folder
 from bertviz_core.errors import ExplorerError, quoted
-from bertviz_core.server.identity import stored_secret
+from bertviz_core.server.identity import read_or_create_secret
 
 PARAMETER = "code"  # in a link
 ALPHABET = "CDFHJKMNPQRTVWX23456789"  # no vowels, so no words; no letter that looks like a digit
@@ -28,7 +28,7 @@ def _random() -> str:
 def current() -> str:
     """Read each time, since another replica may have changed it."""
     path = _path()
-    _last_read[path] = stored_secret(path, PATTERN, _last_read.get(path) or _random())
+    _last_read[path] = read_or_create_secret(path, PATTERN, _last_read.get(path) or _random())
     return _last_read[path]
 
 

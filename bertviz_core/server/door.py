@@ -21,11 +21,11 @@ from starlette.websockets import WebSocketClose
 from bertviz_core.server import addresses, class_code, identity
 
 FREE_GUESSES = 10  # wrong ones from an address, until it has made none for a minute
-DELAY = 2.0  # seconds that each further try waits, right or wrong, so that an early answer tells nothing
+DELAY_SECONDS = 2.0  # seconds that each further try waits, right or wrong, so that an early answer tells nothing
 MAX_FORM_BYTES = 1_000
 POLICY_VIOLATION = 1008  # a WebSocket's close code
-WRONG = "That is not this class’s code, or it is out of date. Ask your teacher for the current one."
-NEEDED = "This class needs its code. Reload the page, and type it there."
+WRONG_CODE = "That is not this class’s code, or it is out of date. Ask your teacher for the current one."
+CODE_NEEDED = "This class needs its code. Reload the page, and type it there."
 HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'",
@@ -35,7 +35,7 @@ PAGE = Template(Path(__file__).with_name("door.html").read_text("utf-8"))
 STYLE = (Path(__file__).parent / "room" / "web" / "room.css").read_text("utf-8")
 
 
-class _ShutOutError(Exception):
+class _CodeChangedError(Exception):
     """The code was changed while a response was being sent."""
 
 
@@ -53,15 +53,15 @@ def _cookie_value() -> str:
     return _sign(class_code.normalize(class_code.current()))
 
 
-def _same(given: str, expected: str) -> bool:
+def _constant_time_equal(given: str, expected: str) -> bool:
     return secrets.compare_digest(given.encode(errors="replace"), expected.encode())
 
 
 def _has_cookie(request: HTTPConnection) -> bool:
-    return _same(request.cookies.get(_cookie_name(), ""), _cookie_value())
+    return _constant_time_equal(request.cookies.get(_cookie_name(), ""), _cookie_value())
 
 
-async def _offered_code(request: Request) -> str | None:
+async def _submitted_code(request: Request) -> str | None:
     if request.method == "GET":
         return request.query_params.get(class_code.PARAMETER)
     is_form = request.headers.get("content-type", "").startswith("application/x-www-form-urlencoded")
@@ -75,14 +75,14 @@ async def _offered_code(request: Request) -> str | None:
     return dict(parse_qsl(body.decode(errors="replace"))).get(class_code.PARAMETER, "")
 
 
-def _refusal(request: Request, warning: str = "") -> Response:
+def _forbidden(request: Request, warning: str = "") -> Response:
     """The form stands at the address that was asked for, and posts to it. So a link is not lost."""
     if "text/html" in request.headers.get("accept", ""):
         return HTMLResponse(PAGE.substitute(style=STYLE, warning=warning), 403, HEADERS)
-    return JSONResponse({"error": warning or NEEDED}, 403, HEADERS)
+    return JSONResponse({"error": warning or CODE_NEEDED}, 403, HEADERS)
 
 
-class Door:
+class ClassCodeMiddleware:
     """Around the whole app. The teacher passes, and so does a health check."""
 
     def __init__(self, app: ASGIApp) -> None:
@@ -91,35 +91,35 @@ class Door:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         connection = HTTPConnection(scope)
-        teaches = identity.Caller(connection.headers[identity.HEADER]).teaches
+        is_teacher = identity.Caller(connection.headers[identity.CALLER_HEADER]).can_teach
         if scope["type"] == "websocket":
             refusal: ASGIApp = WebSocketClose(POLICY_VIOLATION)
         else:
             request = Request(scope, receive)
-            if (code := await _offered_code(request)) is not None:
-                response = await self._answer(request, code, is_inside=teaches or _has_cookie(request))
+            if (code := await _submitted_code(request)) is not None:
+                response = await self._log_in(request, code, is_admitted=is_teacher or _has_cookie(request))
                 return await response(scope, receive, send)
-            if scope["path"] == f"{addresses.prefix()}/_stcore/health":
+            if scope["path"] == f"{addresses.base_path()}/_stcore/health":
                 return await self.app(scope, receive, send)
-            refusal = _refusal(request)
-        if teaches:
+            refusal = _forbidden(request)
+        if is_teacher:
             return await self.app(scope, receive, send)
         if _has_cookie(connection):
             return await self._serve_while_admitted(connection, receive, send)
         return await refusal(scope, receive, send)
 
-    async def _answer(self, request: Request, code: str, is_inside: bool) -> Response:
-        if not (is_inside or await self._is_right(code, request.client.host if request.client else "")):
-            return _refusal(request, WRONG)
+    async def _log_in(self, request: Request, code: str, is_admitted: bool) -> Response:
+        if not (is_admitted or await self._check_code(code, request.client.host if request.client else "")):
+            return _forbidden(request, WRONG_CODE)
         response = addresses.redirect(request, lambda name, value: name != class_code.PARAMETER)
         secure = request.url.is_secure
-        response.set_cookie(_cookie_name(), _cookie_value(), identity.YEAR, secure=secure, httponly=True)
+        response.set_cookie(_cookie_name(), _cookie_value(), identity.YEAR_SECONDS, secure=secure, httponly=True)
         return response
 
-    async def _is_right(self, code: str, address: str) -> bool:
+    async def _check_code(self, code: str, address: str) -> bool:
         if self.wrong_guesses.get(address, 0) >= FREE_GUESSES:
-            await asyncio.sleep(DELAY)
-        if _same(class_code.normalize(code), class_code.normalize(class_code.current())):
+            await asyncio.sleep(DELAY_SECONDS)
+        if _constant_time_equal(class_code.normalize(code), class_code.normalize(class_code.current())):
             return True
         self.wrong_guesses[address] = self.wrong_guesses.get(address, 0) + 1
         return False
@@ -141,8 +141,8 @@ class Door:
                 is_stream = Headers(scope=message).get("content-type", "").startswith("text/event-stream")
             elif is_stream and not _has_cookie(connection):
                 await send({"type": "http.response.body"})
-                raise _ShutOutError
+                raise _CodeChangedError
             await send(message)
 
-        with suppress(_ShutOutError):
+        with suppress(_CodeChangedError):
             await self.app(connection.scope, receive_checked, send_checked)

@@ -12,26 +12,26 @@ from starlette.responses import PlainTextResponse, Response
 from bertviz_core.errors import ExplorerError
 
 _lock = threading.Lock()
-_waiting: cachetools.TTLCache = cachetools.TTLCache(100, ttl=60)
-_writing = threading.Semaphore(2)  # a file of all heads is 150 MB
+_pending: cachetools.TTLCache = cachetools.TTLCache(100, ttl=60)
+_write_slots = threading.Semaphore(2)  # a file of all heads is 150 MB
 
 
 def offer(name: str, mime: str, write: Callable[[], bytes]) -> str:
     """The file's address, relative to any page."""
     with _lock:
-        _waiting[file_id := secrets.token_hex(16)] = (name, mime, write)
+        _pending[file_id := secrets.token_hex(16)] = (name, mime, write)
     return f"downloads/{file_id}"
 
 
 def download(request: Request) -> Response:
     with _lock:
-        found = _waiting.pop(request.path_params["file"], None)
+        found = _pending.pop(request.path_params["file"], None)
     if found is None:
         return PlainTextResponse("This file is no longer here. Click its button again.", 404)
     name, mime, write = found
     headers = {"Content-Disposition": f"attachment; filename*=utf-8''{quote(name)}", "Cache-Control": "no-store"}
     try:
-        with _writing:
+        with _write_slots:
             return Response(write(), media_type=mime, headers=headers)
     except ExplorerError as error:
         return PlainTextResponse(str(error), 409)

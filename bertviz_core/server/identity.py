@@ -22,8 +22,8 @@ from bertviz_core.server.host import is_class, public_url
 
 TOKEN = secrets.token_hex(24)  # in the private link; it lasts until the server stops
 VISITOR_COOKIE = "bert_explorer_visitor"
-YEAR = 365 * 24 * 3600  # in seconds, for a cookie
-HEADER = "x-bert-explorer-caller"  # the middleware writes its finding here, for pages and routes
+YEAR_SECONDS = 365 * 24 * 3600  # in seconds, for a cookie
+CALLER_HEADER = "x-bert-explorer-caller"  # the middleware writes its finding here, for pages and routes
 OWNER, TEACHER = "owner", "teacher"
 LOCAL_NAMES = ("localhost", "127.0.0.1", "::1", "::ffff:127.0.0.1")
 PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip", "via")
@@ -40,38 +40,38 @@ class Caller:
         return self.name == OWNER
 
     @property
-    def teaches(self) -> bool:
+    def can_teach(self) -> bool:
         """Whether they may edit decks, run questions, and see and clear everyone's runs."""
         return self.name in (OWNER, TEACHER)
 
 
-def stored_secret(path: Path, pattern: str, new: str) -> str:
+def read_or_create_secret(path: Path, pattern: str, default: str) -> str:
     """What the file holds. The first replica to ask stores `new`, which also serves if the file cannot."""
     with suppress(OSError):  # a home that cannot be written to has no decks either
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
-            draft = path.with_suffix(f".{os.getpid()}")
-            draft.touch(0o600)
-            draft.write_text(new)
+            temporary = path.with_suffix(f".{os.getpid()}")
+            temporary.touch(0o600)
+            temporary.write_text(default)
             with suppress(FileExistsError):  # another replica was quicker
-                path.hardlink_to(draft)
-            draft.unlink()
+                path.hardlink_to(temporary)
+            temporary.unlink()
         if re.fullmatch(pattern, stored := path.read_text(errors="replace").strip()):
             return stored
-    return new
+    return default
 
 
 @cache
 def token() -> str:
     """That of the private link. A class's is stored, so that it outlasts a restart and holds for every replica."""
-    return stored_secret(home_folder() / "teacher-key", "[0-9a-f]{48}", TOKEN) if is_class() else TOKEN
+    return read_or_create_secret(home_folder() / "teacher-key", "[0-9a-f]{48}", TOKEN) if is_class() else TOKEN
 
 
 def is_token(text: str) -> bool:
     return secrets.compare_digest(text.encode(errors="replace"), token().encode())
 
 
-def owner_cookie(request: HTTPConnection) -> str:
+def owner_cookie_name(request: HTTPConnection) -> str:
     """The cookie's name. Browsers share cookies among ports, and two servers must not overwrite each other's."""
     if is_class():  # its replicas have different ports
         return f"bert_explorer_teacher_{hashlib.sha256(token().encode()).hexdigest()[:8]}"
@@ -84,7 +84,7 @@ def is_local_url(url: str) -> bool:
     return False
 
 
-def names_this_computer(request: HTTPConnection) -> bool:
+def has_local_host_header(request: HTTPConnection) -> bool:
     return is_local_url(f"//{request.headers.get('host', '')}")
 
 
@@ -95,7 +95,7 @@ def is_proxied(request: HTTPConnection) -> bool:
 def is_local(request: HTTPConnection) -> bool:
     return (
         bool(request.client and request.client.host in LOCAL_NAMES)
-        and names_this_computer(request)
+        and has_local_host_header(request)
         and is_local_url(request.headers.get("origin", "//localhost"))
         and not (is_proxied(request) or public_url())
     )
@@ -112,6 +112,6 @@ def visitor(cookie: str = "") -> Caller:
 
 
 def identify(request: HTTPConnection, in_class: bool) -> Caller:
-    if is_token(request.cookies.get(owner_cookie(request), "")) or (not in_class and is_local(request)):
+    if is_token(request.cookies.get(owner_cookie_name(request), "")) or (not in_class and is_local(request)):
         return Caller(TEACHER if in_class else OWNER)
     return visitor(request.cookies.get(VISITOR_COOKIE, ""))

@@ -25,7 +25,7 @@ PAGE: Any = streamlit._main  # as a place to draw in
 _repeated: dict[Hashable, tuple[Any, str | None]] = {}
 
 
-def run_command() -> None:
+def run_cli() -> None:
     """`streamlit`, with the arguments in sys.argv."""
     cli.main()
 
@@ -131,7 +131,7 @@ def tab_id() -> str:
     return context.session_id if context else ""
 
 
-def is_open(tab: str) -> bool:
+def is_tab_open(tab: str) -> bool:
     return runtime.exists() and runtime.get_instance().is_active_session(tab)
 
 
@@ -152,7 +152,7 @@ def free_uploads(tab: str, file_id: str | None = None) -> None:
         _uploads().remove_session_files(tab)
 
 
-class FinishedFigure(go.Figure):
+class PrebuiltFigure(go.Figure):
     """Streamlit takes only Plotly's class. This one hands over a dictionary, and neither checks nor copies it."""
 
     def __init__(self, drawn: dict[str, Any]) -> None:

@@ -16,37 +16,37 @@ import cachetools
 from bertviz_core.server.cache import size_of
 from bertviz_core.server.identity import Caller
 
-HOURS = 12  # since it was last used
-VISITOR_BYTES, ALL_BYTES = 45_000_000, 400_000_000
+TTL_HOURS = 12  # since it was last used
+MAX_VISITOR_BYTES, MAX_TOTAL_BYTES = 45_000_000, 400_000_000
 
 _SALT = secrets.token_bytes(16)  # so that a name tells nothing about its content
-_lock, _uses = threading.Lock(), count()
-_kept: cachetools.TTLCache = cachetools.TTLCache(ALL_BYTES, HOURS * 3600, getsizeof=size_of)
+_lock, _clock = threading.Lock(), count()
+_entries: cachetools.TTLCache = cachetools.TTLCache(MAX_TOTAL_BYTES, TTL_HOURS * 3600, getsizeof=size_of)
 
 
-def is_name(text: str) -> bool:
+def is_key(text: str) -> bool:
     return re.fullmatch("kept-[0-9a-f]{24}", text) is not None
 
 
-def _use(caller: Caller, name: str, content: Any) -> None:
-    _kept[caller.name, name] = (next(_uses), content)
+def _touch(caller: Caller, name: str, content: Any) -> None:
+    _entries[caller.name, name] = (next(_clock), content)
 
 
-def keep(caller: Caller, content: str | tuple[tuple[str, bytes], ...]) -> str:
+def put(caller: Caller, content: str | tuple[tuple[str, bytes], ...]) -> str:
     """Text, or files as (name, bytes). The same content gets the same name, which can serve as a key of the cache."""
     parts = content if isinstance(content, str) else [(name, hashlib.sha256(data).digest()) for name, data in content]
     name = f"kept-{hashlib.blake2b(ascii((caller.name, parts)).encode(), digest_size=12, key=_SALT).hexdigest()}"
     with _lock:
-        _use(caller, name, content)
-        own = [] if caller.is_owner else sorted((_kept[key][0], key) for key in list(_kept) if key[0] == caller.name)
-        while len(own) > 1 and sum(size_of(_kept[key]) for _, key in own) > VISITOR_BYTES:
-            del _kept[own.pop(0)[1]]
+        _touch(caller, name, content)
+        own = [] if caller.is_owner else sorted((_entries[key][0], key) for key in list(_entries) if key[0] == caller.name)
+        while len(own) > 1 and sum(size_of(_entries[key]) for _, key in own) > MAX_VISITOR_BYTES:
+            del _entries[own.pop(0)[1]]
     return name
 
 
-def find(caller: Caller, name: str) -> Any:
+def get(caller: Caller, name: str) -> Any:
     """None if it is gone, or another's."""
     with _lock:
-        if found := _kept.get((caller.name, name)):
-            _use(caller, name, found[1])
+        if found := _entries.get((caller.name, name)):
+            _touch(caller, name, found[1])
         return found and found[1]

@@ -12,7 +12,7 @@ from bertviz_core.server import addresses, host, identity, internals
 
 
 def _open_when_ready(address: str, port: int) -> None:
-    name = "localhost" if address in (*addresses.EVERYWHERE, "127.0.0.1") else address
+    name = "localhost" if address in (*addresses.WILDCARD_ADDRESSES, "127.0.0.1") else address
     while True:
         with suppress(OSError), socket.create_connection((name, port), timeout=1):
             break
@@ -37,11 +37,11 @@ def serve(address: str, port: int, open_browser: bool) -> None:
     if address not in identity.LOCAL_NAMES or public.netloc or host.is_class():  # we print our own links
         sys.argv.append("--logger.hideWelcomeMessage=true")
     if host.is_class():
-        from bertviz_core.training.access import UPLOADS
+        from bertviz_core.training.access import CLASS_UPLOAD_LIMITS
 
-        sys.argv += [f"--server.maxUploadSize={UPLOADS.file // 10**6}", "--server.maxMessageSize=10"]
+        sys.argv += [f"--server.maxUploadSize={CLASS_UPLOAD_LIMITS.file // 10**6}", "--server.maxMessageSize=10"]
         sys.argv.append("--client.showErrorDetails=none")
     sys.argv.append("--server.headless=true")  # Streamlit would open another page than ours
     if open_browser:
         threading.Thread(target=_open_when_ready, args=(address, port), daemon=True).start()
-    internals.run_command()
+    internals.run_cli()

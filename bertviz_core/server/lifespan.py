@@ -14,11 +14,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from bertviz_core.decks import shelf
-from bertviz_core.importing import without_collecting
+from bertviz_core.importing import gc_paused
 from bertviz_core.server import addresses, host, internals
 from bertviz_core.server.room import streams
 
-USUAL_OPENING = 1.0  # seconds, for a model that is on the disk. Pages wait so long before they show its progress.
+USUAL_LOAD_SECONDS = 1.0  # seconds, for a model that is on the disk. Pages wait so long before they show its progress.
 # Seconds until a thread that waits for Python gets it. A pass through a model waits after each of its 300 steps.
 # Windows waits in whole milliseconds, so less than one would be none, and a waiting thread would spin.
 SWITCH_INTERVAL = 0.001 if sys.platform == "win32" else 0.0002
@@ -35,25 +35,25 @@ def wait_until_started() -> None:
     _started.wait()
 
 
-def _open_the_first_model() -> None:
-    with without_collecting():
+def _load_start_model() -> None:
+    with gc_paused():
         import pandas  # noqa: F401 - first, since no other thread runs while torch's library is loaded
 
         from bertviz_core.analysis.examples import featured_head
-        from bertviz_core.server.models import STORE
+        from bertviz_core.server.models import MODEL_STORE
         from bertviz_core.server.work import QUEUE
 
         gc.freeze()  # later collections need not walk through torch again
-    opening = STORE.open(host.start_model())  # in the background, so that a page can show the download
-    opening.done.wait(None if host.is_class() else USUAL_OPENING)
-    if host.is_class() and opening.model:
-        QUEUE.result(featured_head, (opening.model,))  # the first pass also reads the weights from the disk
+    loading = MODEL_STORE.open(host.start_model())  # in the background, so that a page can show the download
+    loading.done.wait(None if host.is_class() else USUAL_LOAD_SECONDS)
+    if host.is_class() and loading.model:
+        QUEUE.result(featured_head, (loading.model,))  # the first pass also reads the weights from the disk
         gc.freeze()
 
 
 def _start() -> None:
     try:
-        _open_the_first_model()
+        _load_start_model()
     except Exception:  # a broken torch, for one: no page could work
         traceback.print_exc()
         os._exit(1)
@@ -64,9 +64,9 @@ def _start() -> None:
 async def lifespan(app: object) -> AsyncIterator[None]:
     internals.stop_address_lookups()
     internals.shorten_runs()
-    streams.end_with_the_server()
-    streams.allow_many_connections()
-    shelf.sweep_drafts()
+    streams.end_streams_on_shutdown()
+    streams.raise_open_file_limit()
+    shelf.delete_drafts()
     sys.setswitchinterval(SWITCH_INTERVAL)
     _started.clear()
     threading.Thread(target=_start, name="start").start()

@@ -11,82 +11,82 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from bertviz_core.server import addresses, host, identity, internals
-from bertviz_core.server.door import Door
-from bertviz_core.server.identity import YEAR
+from bertviz_core.server.door import ClassCodeMiddleware
+from bertviz_core.server.identity import YEAR_SECONDS
 
 Rewrite = Callable[[HTTPConnection, str], str]
 
-UPLOADS = "/_stcore/upload_file/"
-EACH_BYTES, ALL_BYTES = 120_000_000, 400_000_000  # uploaded files stay in memory while their tab is open
+UPLOAD_PATH = "/_stcore/upload_file/"
+MAX_TAB_BYTES, MAX_TOTAL_BYTES = 120_000_000, 400_000_000  # uploaded files stay in memory while their tab is open
 UNKNOWN_HOST = (
     "BERT Explorer was started for this computer only, and does not answer to this name. "
     "To serve it behind a proxy, start it with --public-url and the address that browsers use."
 )
 
 
-class Gate:
+class AppMiddleware:
     """`head` is added to Streamlit's one HTML file, and `rewrite` may change that file further."""
 
     def __init__(self, app: ASGIApp, head: str = "", rewrite: Rewrite = lambda request, page: page) -> None:
         self.app, self.head, self.rewrite = app, head, rewrite
-        self.door = Door(self._serve)
-        self.arriving = 0  # bytes of the uploads that are under way
-        self.told_of_proxy = False
+        self.with_class_code = ClassCodeMiddleware(self._serve)
+        self.bytes_in_flight = 0  # bytes of the uploads that are under way
+        self.warned_about_proxy = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self.app(scope, receive, send)
         request, is_socket = HTTPConnection(scope), scope["type"] == "websocket"
-        if not _is_for_us(request):
+        if not _is_allowed_host(request):
             refusal = WebSocketClose() if is_socket else PlainTextResponse(UNKNOWN_HOST, 403)
             return await refusal(scope, receive, send)
-        if identity.is_proxied(request) and not (self.told_of_proxy or addresses.is_shared() or host.is_class()):
-            self.told_of_proxy = True
+        if identity.is_proxied(request) and not (self.warned_about_proxy or addresses.is_shared() or host.is_class()):
+            self.warned_about_proxy = True
             print(f"Through a proxy everyone is a visitor. To be the owner, add ?token={identity.TOKEN}", flush=True)
 
         caller, headers = identity.identify(request, host.is_class()), MutableHeaders(scope=scope)
-        headers[identity.HEADER] = caller.name  # in place of any that the browser sent
+        headers[identity.CALLER_HEADER] = caller.name  # in place of any that the browser sent
         if is_socket:
             if forwarded := headers.get("x-forwarded-host"):  # Streamlit compares the page's origin with the host
                 headers["host"] = forwarded.partition(",")[0].strip()
-        elif scope["method"] == "GET" and (response := _take_token(request, caller)):
+        elif scope["method"] == "GET" and (response := _token_to_cookie(request, caller)):
             return await response(scope, receive, send)
         elif not caller.is_owner:
             send = _with_visitor_cookie(request, send)
-        return await (self.door if host.has_class_code() else self._serve)(scope, receive, send)
+        return await (self.with_class_code if host.has_class_code() else self._serve)(scope, receive, send)
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         request, headers, method = HTTPConnection(scope), MutableHeaders(scope=scope), scope.get("method")
         if method == "GET" and "text/html" in headers.get("accept", ""):
             del headers["accept-encoding"], headers["if-none-match"], headers["if-modified-since"]
-            send = _rewriting(send, partial(self._page, request))
-        if method == "PUT" and UPLOADS in scope["path"] and headers[identity.HEADER] != identity.OWNER:
+            send = _with_rewritten_html(send, partial(self._rewrite_page, request))
+        if method == "PUT" and UPLOAD_PATH in scope["path"] and headers[identity.CALLER_HEADER] != identity.OWNER:
             return await self._upload(request, receive, send)
         return await self.app(scope, receive, send)
 
-    def _page(self, request: HTTPConnection, page: str) -> str:
+    def _rewrite_page(self, request: HTTPConnection, page: str) -> str:
         return self.rewrite(request, page).replace("</head>", f"{self.head}</head>", 1)
 
     async def _upload(self, request: HTTPConnection, receive: Receive, send: Send) -> None:
         length = request.headers.get("content-length", "")
-        size = int(length) if length.isdecimal() else EACH_BYTES + 1
-        if reason := self._no_room(request.scope["path"].partition(UPLOADS)[2].partition("/")[0], size):
+        size = int(length) if length.isdecimal() else MAX_TAB_BYTES + 1
+        if reason := self._upload_refusal(request.scope["path"].partition(UPLOAD_PATH)[2].partition("/")[0], size):
             return await PlainTextResponse(reason, 413)(request.scope, receive, send)
-        self.arriving += size
+        self.bytes_in_flight += size
         try:
             return await self.app(request.scope, receive, send)
         finally:
-            self.arriving -= size
+            self.bytes_in_flight -= size
 
-    def _no_room(self, tab: str, size: int) -> str:
+    def _upload_refusal(self, tab: str, size: int) -> str:
         """Why an upload does not fit, if so. Tabs that have closed give up their files when the room is needed."""
-        if size > EACH_BYTES:
-            return f"Not uploaded: a tab may hold {EACH_BYTES // 10**6} MB of files. Choose a smaller one."
+        if size > MAX_TAB_BYTES:
+            return f"Not uploaded: a tab may hold {MAX_TAB_BYTES // 10**6} MB of files. Choose a smaller one."
         held = internals.uploaded_bytes()
-        if held.get(tab, 0) + size > EACH_BYTES:
-            return f"Not uploaded: a tab may hold {EACH_BYTES // 10**6} MB of files. Remove one, then try again."
-        closed = [owner for owner in held if not internals.is_open(owner)]
-        while sum(held.values()) + self.arriving + size > ALL_BYTES:
+        if held.get(tab, 0) + size > MAX_TAB_BYTES:
+            return f"Not uploaded: a tab may hold {MAX_TAB_BYTES // 10**6} MB of files. Remove one, then try again."
+        closed = [owner for owner in held if not internals.is_tab_open(owner)]
+        while sum(held.values()) + self.bytes_in_flight + size > MAX_TOTAL_BYTES:
             if not closed:
                 return "Not uploaded: the server is full of other people's files. Try again in a minute."
             internals.free_uploads(oldest := closed.pop(0))
@@ -94,24 +94,24 @@ class Gate:
         return ""
 
 
-def _is_for_us(request: HTTPConnection) -> bool:
+def _is_allowed_host(request: HTTPConnection) -> bool:
     """Another site must not reach a local app by pointing its name here. Its pages cannot add headers to a socket."""
     expected = host.is_class() or addresses.is_shared()
-    return expected or identity.names_this_computer(request) or identity.is_proxied(request)
+    return expected or identity.has_local_host_header(request) or identity.is_proxied(request)
 
 
-def _take_token(request: HTTPConnection, caller: identity.Caller) -> Response | None:
+def _token_to_cookie(request: HTTPConnection, caller: identity.Caller) -> Response | None:
     """The private link: its token becomes a cookie, and leaves the address bar. Pages use `token` too, for a place."""
     tokens = [value for value in request.query_params.getlist("token") if len(value) == len(identity.TOKEN)]
     if not tokens:
         return None
-    needs_none = caller.is_owner and not addresses.is_shared()  # and so the terminal shows no newer link
-    if not (needs_none or any(map(identity.is_token, tokens))):
+    needs_no_token = caller.is_owner and not addresses.is_shared()  # and so the terminal shows no newer link
+    if not (needs_no_token or any(map(identity.is_token, tokens))):
         return PlainTextResponse("This private link is out of date. The right one is in the app's terminal.", 403)
     response = addresses.redirect(request, lambda name, value: not (name == "token" and value in tokens))
-    lasting = YEAR if host.is_class() else None
-    name, secure = identity.owner_cookie(request), request.url.is_secure
-    response.set_cookie(name, identity.token(), lasting, secure=secure, httponly=True)
+    max_age = YEAR_SECONDS if host.is_class() else None
+    name, secure = identity.owner_cookie_name(request), request.url.is_secure
+    response.set_cookie(name, identity.token(), max_age, secure=secure, httponly=True)
     return response
 
 
@@ -121,7 +121,7 @@ def has_visitor_cookie(request: HTTPConnection) -> bool:
 
 def visitor_cookie() -> str:
     """A new one, as the value of Set-Cookie."""
-    return f"{identity.VISITOR_COOKIE}={identity.new_visitor_cookie()}; Max-Age={YEAR}; Path=/; HttpOnly; SameSite=Lax"
+    return f"{identity.VISITOR_COOKIE}={identity.new_visitor_cookie()}; Max-Age={YEAR_SECONDS}; Path=/; HttpOnly; SameSite=Lax"
 
 
 def _with_visitor_cookie(request: HTTPConnection, send: Send) -> Send:
@@ -136,7 +136,7 @@ def _with_visitor_cookie(request: HTTPConnection, send: Send) -> Send:
     return send_with_cookie
 
 
-def _rewriting(send: Send, rewrite: Callable[[str], str]) -> Send:
+def _with_rewritten_html(send: Send, rewrite: Callable[[str], str]) -> Send:
     """Streamlit's one HTML file, with our style and script added, so that both are there before any page."""
     is_page = False
 

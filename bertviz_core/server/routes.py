@@ -9,7 +9,7 @@ from starlette.routing import Route
 from bertviz_core.server import lifespan
 from bertviz_core.server.downloads import download
 from bertviz_core.server.room import files, join, remote
-from bertviz_core.server.room.guards import explaining
+from bertviz_core.server.room.guards import with_json_errors
 
 
 def _frames(request: Request) -> Response:
@@ -22,14 +22,14 @@ def _frames(request: Request) -> Response:
 ENDPOINTS: dict[str, Callable] = {
     "GET /runs/{run}/frames": _frames,
     "GET /downloads/{file}": download,
-    "GET /room/events": explaining(remote.projector_events),
+    "GET /room/events": with_json_errors(remote.projector_events),
     "GET /room/web/{name}": files.script_or_style,
-    "GET /room/phone": join.news,
-    "GET /room/phone/events": explaining(join.events),
-    "POST /room/vote": explaining(join.vote),
-    "GET /room/teacher": explaining(remote.news),
-    "GET /room/teacher/events": explaining(remote.events),
-    "POST /room/command": explaining(remote.command),
+    "GET /room/phone": join.state,
+    "GET /room/phone/events": with_json_errors(join.events),
+    "POST /room/vote": with_json_errors(join.vote),
+    "GET /room/teacher": with_json_errors(remote.state),
+    "GET /room/teacher/events": with_json_errors(remote.events),
+    "POST /room/command": with_json_errors(remote.command),
     "GET /join": join.page,
     "GET /join/": files.without_slash,
     "GET /remote": remote.page,

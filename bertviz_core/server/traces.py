@@ -7,13 +7,13 @@ from bertviz_core.api import Model
 from bertviz_core.server.work import BATCHED
 
 
-def traced(model: Model, text: str, pair: str) -> Trace:
+def trace_text(model: Model, text: str, pair: str) -> Trace:
     return model.trace(text, pair, truncate=True)
 
 
-def _traced_together(requests: list[tuple[Any, ...]]) -> list[Trace]:
+def _trace_texts(requests: list[tuple[Any, ...]]) -> list[Trace]:
     inputs = [model.tokenizer.encode(text, pair, truncate=True) for model, text, pair in requests]
     return trace_batch(requests[0][0], inputs)
 
 
-BATCHED[traced] = _traced_together
+BATCHED[trace_text] = _trace_texts

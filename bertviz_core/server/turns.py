@@ -10,61 +10,61 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-LONGEST = 0.05  # seconds
+TIME_SLICE = 0.05  # seconds
 
 
-class Turns:
+class RerunScheduler:
     def __init__(self) -> None:
-        self._lock, self._own = threading.Lock(), threading.local()
-        self._line: deque[threading.Event] = deque()  # the first has the turn
-        self._since = 0.0
+        self._lock, self._local = threading.Lock(), threading.local()
+        self._queue: deque[threading.Event] = deque()  # the first has the turn
+        self._slice_start = 0.0
 
     def __len__(self) -> int:
         """How many pages are running or about to."""
-        return len(self._line)
+        return len(self._queue)
 
     @contextmanager
-    def taken(self) -> Iterator[None]:
-        self._take()
+    def running(self) -> Iterator[None]:
+        self._acquire()
         try:
             yield
         finally:
-            self._leave()
+            self._release()
 
     @contextmanager
-    def set_aside(self) -> Iterator[None]:
+    def suspended(self) -> Iterator[None]:
         """For a wait. Whoever had a turn lines up again after it."""
-        had_one = self._leave()
+        was_running = self._release()
         yield
-        if had_one:
-            self._take()
+        if was_running:
+            self._acquire()
 
-    def _take(self) -> None:
-        self._own.turn = turn = threading.Event()
+    def _acquire(self) -> None:
+        self._local.turn = turn = threading.Event()
         with self._lock:
-            self._line.append(turn)
-            if len(self._line) == 1:
-                self._begin()
-        while not turn.wait(LONGEST):
+            self._queue.append(turn)
+            if len(self._queue) == 1:
+                self._start_slice()
+        while not turn.wait(TIME_SLICE):
             with self._lock:
-                if not turn.is_set() and time.monotonic() - self._since > LONGEST:
-                    self._end()
+                if not turn.is_set() and time.monotonic() - self._slice_start > TIME_SLICE:
+                    self._end_slice()
 
-    def _leave(self) -> bool:
-        turn, self._own.turn = getattr(self._own, "turn", None), None
+    def _release(self) -> bool:
+        turn, self._local.turn = getattr(self._local, "turn", None), None
         with self._lock:
-            if self._line and self._line[0] is turn:
-                self._end()
+            if self._queue and self._queue[0] is turn:
+                self._end_slice()
         return turn is not None
 
-    def _begin(self) -> None:
-        self._since = time.monotonic()
-        self._line[0].set()
+    def _start_slice(self) -> None:
+        self._slice_start = time.monotonic()
+        self._queue[0].set()
 
-    def _end(self) -> None:
-        self._line.popleft()
-        if self._line:
-            self._begin()
+    def _end_slice(self) -> None:
+        self._queue.popleft()
+        if self._queue:
+            self._start_slice()
 
 
-TURNS = Turns()
+SCHEDULER = RerunScheduler()

@@ -7,7 +7,7 @@ from typing import Any
 
 from bertviz_core.errors import CheckpointError, quoted
 
-_OPENING = threading.Lock()  # transformers imports its parts lazily, which fails in two threads at once
+_IMPORT_LOCK = threading.Lock()  # transformers imports its parts lazily, which fails in two threads at once
 
 
 class ChatTemplate:
@@ -15,9 +15,9 @@ class ChatTemplate:
         """`open_tokenizer` gives the model's tokenizer of transformers. That takes seconds, so it waits for a chat."""
         self._open_tokenizer = cache(open_tokenizer)
 
-    def around(self, message: str) -> str:
+    def apply(self, message: str) -> str:
         """The user's message, up to where the model's answer starts."""
-        with _OPENING:
+        with _IMPORT_LOCK:
             tokenizer = self._open_tokenizer()
         try:
             chat = [{"role": "user", "content": message}]

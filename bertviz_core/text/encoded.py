@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from bertviz_core.errors import quoted
-from bertviz_core.text.byte_level import is_blank
-from bertviz_core.text.words import Span, stripped
+from bertviz_core.text.byte_level import is_whitespace
+from bertviz_core.text.words import Span, strip_span
 from bertviz_core.wording import counted, listed
 
 
@@ -27,8 +27,8 @@ class Encoded:
     spans: list[tuple[int, int]]  # where the token stands in its sentence; (0, 0) if it was added
     unknown: list[str]  # not for each token: the stretches of text that became [UNK]
     dropped: int = 0  # how many tokens were cut off to fit the model
-    spelled: dict[int, str] = field(default_factory=dict)  # by word: its text, if its pieces do not spell it
-    cut_from: str = "end"  # where the dropped tokens stood
+    word_texts: dict[int, str] = field(default_factory=dict)  # by word: its text, if its pieces do not spell it
+    truncated_from: str = "end"  # where the dropped tokens stood
     word_ids: Sequence[int | None] = ()  # from `encode`: the stretches that the tokenizer cut into pieces, one by one
 
     def __hash__(self) -> int:
@@ -51,8 +51,8 @@ class Encoded:
         spans = []
         for pieces in self.word_positions:
             first, start = pieces[0], self.spans[pieces[0]][0]
-            end = start if is_blank(self.tokens[first]) else self.spans[pieces[-1]][1]
-            spans.append(stripped(self.texts[self.segments[first]], start, end) if end else (0, 0))
+            end = start if is_whitespace(self.tokens[first]) else self.spans[pieces[-1]][1]
+            spans.append(strip_span(self.texts[self.segments[first]], start, end) if end else (0, 0))
         return spans
 
     def word_totals(self, values: Tensor) -> list[float]:
@@ -62,18 +62,18 @@ class Encoded:
     def join_words(self, pieces: Sequence[str]) -> list[str]:
         """`tokens` or `labels`, with the pieces of each word joined."""
         return [
-            self.spelled.get(word) or pieces[first] + "".join(pieces[at].removeprefix("##") for at in rest)
+            self.word_texts.get(word) or pieces[first] + "".join(pieces[at].removeprefix("##") for at in rest)
             for word, (first, *rest) in enumerate(self.word_positions)
         ]
 
     @property
-    def cut_notice(self) -> str:
+    def truncation_notice(self) -> str:
         """A sentence that says what was cut off, or nothing."""
         if not self.dropped:
             return ""
         return (
             f"The text has {len(self) + self.dropped:,} tokens and the model reads {len(self):,} at most, "
-            f"so {self.dropped:,} {'was' if self.dropped == 1 else 'were'} cut from the {self.cut_from}."
+            f"so {self.dropped:,} {'was' if self.dropped == 1 else 'were'} cut from the {self.truncated_from}."
         )
 
 
@@ -100,7 +100,7 @@ class Batch(NamedTuple):
     lengths: Tensor | None  # (batch,), or None if nothing is padded
 
 
-def pad(inputs: Sequence[Encoded], pad_id: int, device: torch.device | str = "cpu") -> Batch:
+def pad_batch(inputs: Sequence[Encoded], pad_id: int, device: torch.device | str = "cpu") -> Batch:
     lengths = [len(encoded) for encoded in inputs]
     longest = max(lengths)
     ids = [encoded.ids + [pad_id] * (longest - len(encoded)) for encoded in inputs]

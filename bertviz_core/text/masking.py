@@ -13,12 +13,12 @@ from torch import Tensor
 from bertviz_core.errors import ExplorerError, MissingHeadError, quoted
 from bertviz_core.text.tokenizer import Tokenizer
 
-FATES = ("untouched", "masked", "random", "kept")
+MASK_ACTIONS = ("untouched", "masked", "random", "kept")
 UNTOUCHED, MASKED, RANDOM, KEPT = range(4)
 
 
 @dataclass(frozen=True)
-class Masking:
+class MaskingConfig:
     rate: float = 0.15
     split: tuple[float, ...] = (0.8, 0.1, 0.1)  # masked, random, kept
     whole_word: bool = False
@@ -41,67 +41,67 @@ class MaskVocabulary(NamedTuple):
     ordinary_ids: Tensor  # where random replacements come from
 
     @classmethod
-    def of(cls, tokenizer: Tokenizer, device: torch.device | str = "cpu") -> "MaskVocabulary":
+    def from_tokenizer(cls, tokenizer: Tokenizer, device: torch.device | str = "cpu") -> "MaskVocabulary":
         if tokenizer.mask_id is None:
             raise MissingHeadError("This model's vocabulary has no mask token. bert-base-uncased has one.")
         return cls(tokenizer.mask_id, tokenizer.special_ids.to(device), tokenizer.ordinary_ids.to(device))
 
 
-class Masked(NamedTuple):
-    shown: Tensor  # the ids that the model sees
-    fates: Tensor  # an index into FATES; all but UNTOUCHED carry loss
+class MaskedBatch(NamedTuple):
+    input_ids: Tensor  # the ids that the model sees
+    actions: Tensor  # an index into FATES; all but UNTOUCHED carry loss
 
 
 def mask_batch(
     ids: Tensor,
     lengths: Tensor,
     vocabulary: MaskVocabulary,
-    masking: Masking,
+    masking: MaskingConfig,
     generator: torch.Generator,
     words: Tensor | None = None,
-) -> Masked:
+) -> MaskedBatch:
     """`lengths` count [CLS] and [SEP] but not padding. `words` numbers each token's word, for whole-word masking."""
 
-    def dice(*shape: int) -> Tensor:
+    def uniform(*shape: int) -> Tensor:
         return torch.rand(shape, generator=generator, device=ids.device)
 
     real = torch.arange(ids.shape[1], device=ids.device) < lengths[:, None]
-    choosable = real & (ids[..., None] != vocabulary.special_ids).all(dim=-1)
-    budget = how_many(ids.shape[1], masking.rate).to(ids.device)[lengths]
+    candidates = real & (ids[..., None] != vocabulary.special_ids).all(dim=-1)
+    budget = num_to_mask(ids.shape[1], masking.rate).to(ids.device)[lengths]
     if masking.whole_word and words is not None:
-        chosen = choose_words(choosable, words, budget, dice(*ids.shape))
+        chosen = choose_words(candidates, words, budget, uniform(*ids.shape))
     else:
-        chosen = choose_tokens(choosable, budget, dice(*ids.shape))
+        chosen = choose_tokens(candidates, budget, uniform(*ids.shape))
 
-    roll = dice(*ids.shape)
+    action_draw = uniform(*ids.shape)
     if masking.per_sentence:
-        roll = roll[:, :1]
+        action_draw = action_draw[:, :1]
     masked, random, _ = masking.split
-    fates = chosen * (MASKED + (roll >= masked).long() + (roll >= masked + random).long())
-    picks = torch.randint(len(vocabulary.ordinary_ids), ids.shape, generator=generator, device=ids.device)
-    shown = torch.where(fates == RANDOM, vocabulary.ordinary_ids[picks], ids)
-    return Masked(shown.masked_fill(fates == MASKED, vocabulary.mask_id), fates)
+    actions = chosen * (MASKED + (action_draw >= masked).long() + (action_draw >= masked + random).long())
+    random_indices = torch.randint(len(vocabulary.ordinary_ids), ids.shape, generator=generator, device=ids.device)
+    input_ids = torch.where(actions == RANDOM, vocabulary.ordinary_ids[random_indices], ids)
+    return MaskedBatch(input_ids.masked_fill(actions == MASKED, vocabulary.mask_id), actions)
 
 
-def how_many(longest: int, rate: float) -> Tensor:
+def num_to_mask(max_length: int, rate: float) -> Tensor:
     """How many tokens to choose, for each length up to `longest`. This is Google's rule; a rate of 0 chooses none."""
-    return torch.tensor([max(1, round(rate * length)) if rate else 0 for length in range(longest + 1)])
+    return torch.tensor([max(1, round(rate * length)) if rate else 0 for length in range(max_length + 1)])
 
 
-def choose_tokens(choosable: Tensor, budget: Tensor, dice: Tensor) -> Tensor:
+def choose_tokens(candidates: Tensor, budget: Tensor, uniform: Tensor) -> Tensor:
     """The `budget` choosable tokens of each row that rolled lowest."""
-    rank = dice.masked_fill(~choosable, 2).argsort(dim=1).argsort(dim=1)
-    return choosable & (rank < budget[:, None])
+    rank = uniform.masked_fill(~candidates, 2).argsort(dim=1).argsort(dim=1)
+    return candidates & (rank < budget[:, None])
 
 
-def choose_words(choosable: Tensor, words: Tensor, budget: Tensor, dice: Tensor) -> Tensor:
+def choose_words(candidates: Tensor, words: Tensor, budget: Tensor, uniform: Tensor) -> Tensor:
     """Whole words in random order. One that would exceed the budget is skipped."""
-    pieces = torch.zeros_like(words).scatter_add(1, words, choosable.long())  # in each word
-    taken = torch.zeros_like(choosable)
+    pieces = torch.zeros_like(words).scatter_add(1, words, candidates.long())  # in each word
+    taken = torch.zeros_like(candidates)
     left = budget[:, None]
-    for word in dice.argsort(dim=1).split(1, dim=1):  # every row takes its next word at once
+    for word in uniform.argsort(dim=1).split(1, dim=1):  # every row takes its next word at once
         size = pieces.gather(1, word)
         fits = size <= left
         taken.scatter_(1, word, fits)
         left = left - size * fits
-    return choosable & taken.gather(1, words)
+    return candidates & taken.gather(1, words)

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 # These stand before a name or an example, so they never end a sentence.
-LEADING = re.compile(r"(?i:mrs?|ms|mx|dr|prof|rev|hon|capt|lt|sgt|col|messrs|mt|vs|cf|e\.g|i\.e|viz)|St|Gen|Sen|Gov")
-BEFORE_NUMBER = re.compile(r"no|nos|figs?|eq|vol|ch|sec|pp?|ca?|approx|jan|feb|mar|apr|ju[nl]|aug|sept?|oct|nov|dec")
+TITLE_ABBREVIATION = re.compile(r"(?i:mrs?|ms|mx|dr|prof|rev|hon|capt|lt|sgt|col|messrs|mt|vs|cf|e\.g|i\.e|viz)|St|Gen|Sen|Gov")
+NUMBER_ABBREVIATION = re.compile(r"no|nos|figs?|eq|vol|ch|sec|pp?|ca?|approx|jan|feb|mar|apr|ju[nl]|aug|sept?|oct|nov|dec")
 # These may end a sentence as well. They do when the next word is one that often opens a sentence.
-SHORTENED = re.compile(r"(?i:(?:[a-z]{1,2}\.)+[a-z]|etc|inc|ltd|co|corp|jr|sr|al|ave|dept|ft|lbs?|oz)|[A-Z]")
-OPENER = re.compile(
+OTHER_ABBREVIATION = re.compile(r"(?i:(?:[a-z]{1,2}\.)+[a-z]|etc|inc|ltd|co|corp|jr|sr|al|ave|dept|ft|lbs?|oz)|[A-Z]")
+SENTENCE_OPENER = re.compile(
     r"(?:A|An|The|This|That|These|Those|There|Then|I|You|He|She|It|We|They|My|His|Her|Our|Their|But|And|So|Now"
     r"|In|On|At|After|When|What|Who|Why|How|If|No|Nobody|However)\b(?!\.)"
 )
@@ -20,9 +20,9 @@ ENDING = re.compile(rf"(?<![.!?…؟।])(?P<stop>[.!?…؟।]++)(?P<close>[{CL
 LAST_STOP = re.compile(rf"[.!?…؟।。！？][{CLOSING}」』）]*$")
 LINE_END = re.compile(r"\r\n?|[\n\u2028]")
 
-NARROWEST_WRAP = 20  # characters
-LONGEST_SENTENCE = 8  # wrapped lines, on average
-SAMPLE = 2000  # lines
+MIN_WRAP_WIDTH = 20  # characters
+MAX_LINES_PER_SENTENCE = 8  # wrapped lines, on average
+SAMPLE_LINES = 2000  # lines
 
 
 def sentences_in(text: str, wrapped: bool | None = None) -> list[str]:
@@ -35,7 +35,7 @@ def sentences_in(text: str, wrapped: bool | None = None) -> list[str]:
 
 def is_wrapped(text: str) -> bool:
     """Whether sentences run on over the ends of lines: most lines have no stop, and yet the text reads as prose."""
-    lines = [line.strip() for line in LINE_END.split(text, SAMPLE)[:SAMPLE]]
+    lines = [line.strip() for line in LINE_END.split(text, SAMPLE_LINES)[:SAMPLE_LINES]]
     breaks = [(line, below) for line, below in pairwise(lines) if line and below]
     unended = [(line, below) for line, below in breaks if not LAST_STOP.search(line)]
     if not unended or 2 * len(unended) < len(breaks):
@@ -43,14 +43,14 @@ def is_wrapped(text: str) -> bool:
     width = sorted(len(line) for line, _ in unended)[len(unended) * 9 // 10]
     stops_inside = sum(len(split_sentences(line)) > 1 for line in lines)
     stops_at_end = sum(bool(LAST_STOP.search(line)) for line in lines)
-    if width < NARROWEST_WRAP or (stops_inside + stops_at_end) * LONGEST_SENTENCE < len(unended):
+    if width < MIN_WRAP_WIDTH or (stops_inside + stops_at_end) * MAX_LINES_PER_SENTENCE < len(unended):
         return False
 
     openings = (line for above, line in pairwise(["", *lines]) if line and not above)
     if _most(line.lstrip(OPENING)[:1].isupper() for line in openings) and _most(b[0].islower() for _, b in unended):
         return True  # a paragraph opens with a capital, and its other lines do not
     full = (len(line) + 1 + len(below.split()[0]) > 0.85 * width for line, below in unended)
-    return stops_inside * LONGEST_SENTENCE >= len(unended) and _most(full, 0.8)
+    return stops_inside * MAX_LINES_PER_SENTENCE >= len(unended) and _most(full, 0.8)
 
 
 def _most(answers: Iterable[bool], share: float = 0.5) -> bool:
@@ -85,8 +85,8 @@ def _ends_sentence(before: str, ending: re.Match[str], after: str) -> bool:
         return following[:1].isupper()
     if stop != ".":
         return not (following[:1].islower() and re.search(r'“[^”]*$|^"[^"]*$', before))  # “Alas! my friend.”
-    if LEADING.fullmatch(word) or (before.isdigit() and len(before) < 3):  # the latter numbers a list
+    if TITLE_ABBREVIATION.fullmatch(word) or (before.isdigit() and len(before) < 3):  # the latter numbers a list
         return False
-    if BEFORE_NUMBER.fullmatch(word.lower()) and following[:1].isdigit():
+    if NUMBER_ABBREVIATION.fullmatch(word.lower()) and following[:1].isdigit():
         return False
-    return bool(OPENER.match(following)) if SHORTENED.fullmatch(word) else True
+    return bool(SENTENCE_OPENER.match(following)) if OTHER_ABBREVIATION.fullmatch(word) else True

@@ -91,14 +91,14 @@ def pairings(held_out: bool) -> list[tuple[str, str, Hobby]]:
 
 
 @cache
-def library(held_out: bool = False) -> tuple[Story, ...]:
+def make_stories(held_out: bool = False) -> tuple[Story, ...]:
     """The stories that every run trains on, or those that it is scored on. They are the same for every seed."""
-    stories, allowed, draw = [], pairings(held_out), random.Random(int(held_out))
+    stories, allowed, rng = [], pairings(held_out), random.Random(int(held_out))
     for _ in range(300 if held_out else 6000):
-        name, pronoun, hobby = draw.choice(allowed)
-        person = Person(name, draw.choice(["I", pronoun, pronoun]), hobby, draw.choice(CITIES))
-        templates = draw.sample(SENTENCES, 2)  # few, so that most pairs hold the introduction
-        templates.insert(draw.randint(0, 2), INTRODUCTION)
+        name, pronoun, hobby = rng.choice(allowed)
+        person = Person(name, rng.choice(["I", pronoun, pronoun]), hobby, rng.choice(CITIES))
+        templates = rng.sample(SENTENCES, 2)  # few, so that most pairs hold the introduction
+        templates.insert(rng.randint(0, 2), INTRODUCTION)
         stories.append(Story(person, [person.says(template) for template in templates]))
     return tuple(stories)
 
@@ -109,7 +109,7 @@ def words_of(sentence: str) -> list[str]:
 
 @cache
 def vocabulary() -> tuple[str, ...]:
-    return tuple(sorted({word for story in library() for text in story.sentences for word in words_of(text.lower())}))
+    return tuple(sorted({word for story in make_stories() for text in story.sentences for word in words_of(text.lower())}))
 
 
 def as_text(stories: Sequence[Story]) -> str:

@@ -15,7 +15,7 @@ from torch import Tensor
 from bertviz_core.errors import EmptyTextError, TextError
 from bertviz_core.text import byte_level
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.text.typed import checked, is_visible, without_frame
+from bertviz_core.text.typed import validate_text, is_visible, strip_special_tokens
 from bertviz_core.text.words import Span, word_starts
 
 
@@ -33,16 +33,16 @@ class SpecialTokens:
 class Tokenizer:
     """A `tokenizers` pipeline, with the model's length limit."""
 
-    reads_frames = True  # a pasted "[CLS] A [SEP] B [SEP]" is the pair A and B
+    strips_special_tokens = True  # a pasted "[CLS] A [SEP] B [SEP]" is the pair A and B
 
     def __init__(
         self,
         pipeline: tokenizers.Tokenizer,
         max_tokens: int,
         special: SpecialTokens,
-        marks_segments: bool = True,
-        cut_at: int | None = None,
-        cuts_start: bool = False,
+        uses_segment_ids: bool = True,
+        truncate_at: int | None = None,
+        truncates_left: bool = False,
         notes: Sequence[str] = (),
     ) -> None:
         pipeline.no_padding()  # some files ask for both; here the length is always the text's own
@@ -50,9 +50,9 @@ class Tokenizer:
         self.pipeline = pipeline
         self.max_tokens = max_tokens
         self.special = special
-        self.marks_segments = marks_segments  # the model is told which text of a pair a token is in
-        self.cut_at = cut_at or max_tokens  # a checkpoint may ask for long texts to be cut shorter than they must be
-        self.cuts_start = cuts_start  # and for their end to be kept
+        self.uses_segment_ids = uses_segment_ids  # the model is told which text of a pair a token is in
+        self.truncate_at = truncate_at or max_tokens  # a checkpoint may ask for long texts to be cut shorter than they must be
+        self.truncates_left = truncates_left  # and for their end to be kept
         self.notes = tuple(notes)  # what its user should know about how the checkpoint was read
         self.pad_id: int = pipeline.token_to_id(special.pad) or 0
         self.mask_id: int | None = pipeline.token_to_id(special.mask)
@@ -82,16 +82,16 @@ class Tokenizer:
         pipeline, special = copy.deepcopy(self.pipeline), SpecialTokens()
         pipeline.add_special_tokens([tokenizers.AddedToken(special.mask, lstrip=True)])
         special = replace(self.special, mask=special.mask)
-        return type(self)(pipeline, self.max_tokens, special, self.marks_segments, self.cut_at, self.cuts_start)
+        return type(self)(pipeline, self.max_tokens, special, self.uses_segment_ids, self.truncate_at, self.truncates_left)
 
     def token(self, token_id: int) -> str:
         """The vocabulary's spelling of an id. An embedding table may have spare rows, which have none."""
         token = self.pipeline.id_to_token(token_id) or f"[row {token_id}]"
         if self.byte_level:
-            return byte_level.readable(token).replace("▁", "␣")
-        return byte_level.readable_piece(token) if self.sentence_piece else token
+            return byte_level.readable_byte_token(token).replace("▁", "␣")
+        return byte_level.readable_sentencepiece(token) if self.sentence_piece else token
 
-    def is_spaced(self, token_id: int) -> bool:
+    def has_leading_space(self, token_id: int) -> bool:
         """Whether a space stands before the token in a text."""
         token = self.pipeline.id_to_token(token_id) or ""
         if self.byte_level or self.sentence_piece:
@@ -101,21 +101,21 @@ class Tokenizer:
     def label(self, token_id: int, before: int) -> str:
         """A token as it reads after another: "##" marks it if it goes on with that one's word."""
         token = self.token(token_id)
-        is_whole = not (byte_level.is_partial(token) or byte_level.is_blank(token) or token_id in self.control_ids)
-        continues = is_whole and not word_starts(*self._spell_out([before, token_id]))[1]
+        is_whole = not (byte_level.is_partial_character(token) or byte_level.is_whitespace(token) or token_id in self.control_ids)
+        continues = is_whole and not word_starts(*self._decode_with_spans([before, token_id]))[1]
         return f"##{token}" if continues and (self.byte_level or self.sentence_piece) else token
 
-    def describe(self, ids: Sequence[int]) -> Encoded:
+    def from_ids(self, ids: Sequence[int]) -> Encoded:
         """Ids that nobody typed, such as those that a model wrote."""
-        text, spans = self._spell_out(ids)
+        text, spans = self._decode_with_spans(ids)
         special = [token_id in self.control_ids for token_id in ids]
-        found = self._describe(list(ids), (text,), [0] * len(ids), spans, special)
+        found = self._make_encoded(list(ids), (text,), [0] * len(ids), spans, special)
         texts = (self.pipeline.decode(list(ids), skip_special_tokens=False),)
         return replace(found, texts=texts, labels=found.tokens, special=special, spans=[(0, 0)] * len(ids))
 
-    def _spell_out(self, ids: Sequence[int]) -> tuple[str, list[Span]]:
+    def _decode_with_spans(self, ids: Sequence[int]) -> tuple[str, list[Span]]:
         tokens = [self.pipeline.id_to_token(token_id) or self.token(token_id) for token_id in ids]
-        return byte_level.spell_out(tokens, "Ġ" if self.byte_level else "▁" if self.sentence_piece else None)
+        return byte_level.decode_with_spans(tokens, "Ġ" if self.byte_level else "▁" if self.sentence_piece else None)
 
     @cached_property
     def control_ids(self) -> frozenset[int]:
@@ -130,7 +130,7 @@ class Tokenizer:
 
         `truncate` is None where the user has no such choice. A cut spares the first token whose id is `keep`.
         """
-        texts = filter(is_visible, self._unframed(checked(text), checked(pair or "")))
+        texts = filter(is_visible, self._strip_special_tokens(validate_text(text), validate_text(pair or "")))
         found = [(text, part) for text in texts if len(part := self.pipeline.encode(text, add_special_tokens=False))]
         if not found:
             raise EmptyTextError("There is nothing to read yet. Type a sentence.")
@@ -138,19 +138,19 @@ class Tokenizer:
 
         frame = self.pipeline.num_special_tokens_to_add(len(parts) == 2)
         total = frame + sum(map(len, parts))
-        limit = self.cut_at if truncate else self.max_tokens
-        cut_from = "start" if self.cuts_start else "end"
+        limit = self.truncate_at if truncate else self.max_tokens
+        truncated_from = "start" if self.truncates_left else "end"
         if total > limit:
             if not truncate or limit < frame + len(parts):
                 advice = "Shorten it, or pass truncate=True." if truncate is False else "Shorten it."
                 raise TextError(f"The text has {total:,} tokens and the model reads {limit:,} at most. {advice}")
-            for part, length in zip(parts, fit([len(part) for part in parts], limit - frame), strict=True):
+            for part, length in zip(parts, truncate_longest_first([len(part) for part in parts], limit - frame), strict=True):
                 spare = len(part) - length
-                first = spare if self.cuts_start else 0
+                first = spare if self.truncates_left else 0
                 if keep in (ids := part.ids) and not first <= ids.index(keep) < first + length:
                     first = min(max(0, ids.index(keep) - length // 2), spare)
-                    cut_from = {0: "end", spare: "start"}.get(first, "start and the end")
-                _keep_only(part, first, length)
+                    truncated_from = {0: "end", spare: "start"}.get(first, "start and the end")
+                _truncate_to(part, first, length)
         # Taken now: adding RoBERTa's frame trims each token's leading space again, and takes its first letter.
         typed = iter([span for text, part in found for span in self._spans(text, part)])
         encoding = self.pipeline.post_process(*parts)
@@ -160,27 +160,27 @@ class Tokenizer:
         first = min([first, *own[len(parts[0]) :]])  # Marian puts no token between two texts
         segments = [int(position >= first) for position in range(len(encoding))]
         spans = [(0, 0) if added else next(typed) for added in encoding.special_tokens_mask]
-        encoded = self._describe(encoding.ids, texts_read, segments, spans, encoding.special_tokens_mask)
-        return replace(encoded, dropped=max(0, total - limit), cut_from=cut_from, word_ids=encoding.word_ids)
+        encoded = self._make_encoded(encoding.ids, texts_read, segments, spans, encoding.special_tokens_mask)
+        return replace(encoded, dropped=max(0, total - limit), truncated_from=truncated_from, word_ids=encoding.word_ids)
 
     def encode_as_typed(self, text: str) -> Encoded:
         """One text, in which a typed [CLS] or [SEP] is not taken for a frame."""
         plain = copy.copy(self)
-        plain.reads_frames = False
+        plain.strips_special_tokens = False
         return plain.encode(text, truncate=None)
 
     def _spans(self, text: str, part: tokenizers.Encoding) -> list[tuple[int, int]]:
         return part.offsets
 
-    def _unframed(self, text: str, pair: str) -> tuple[str, str]:
+    def _strip_special_tokens(self, text: str, pair: str) -> tuple[str, str]:
         """Without a pasted frame. A [CLS] or [SEP] that was added to the vocabulary, and is not its frame, stays."""
         pasted = self.special if self.special.start and text.startswith(self.special.start) else SpecialTokens()
         foreign = {pasted.start, pasted.separator} - {self.special.start, self.special.separator}
-        if not self.reads_frames or any(self.pipeline.token_to_id(token) is not None for token in foreign):
+        if not self.strips_special_tokens or any(self.pipeline.token_to_id(token) is not None for token in foreign):
             return text, pair
-        return without_frame(text, pair, pasted.start, pasted.separator)
+        return strip_special_tokens(text, pair, pasted.start, pasted.separator)
 
-    def _describe(
+    def _make_encoded(
         self, ids: list[int], texts: tuple[str, ...], segments: list[int], spans: list[Span], added: Sequence[int]
     ) -> Encoded:
         tokens = [self.token(token_id) for token_id in ids]
@@ -205,7 +205,7 @@ class Tokenizer:
             if token == self.special.unknown and typed(at, at) != token:
                 unknown.append(typed(at, at))
                 labels[at] = f"{token} {typed(at, at)}"
-            elif marks_spaces and byte_level.is_partial(token):
+            elif marks_spaces and byte_level.is_partial_character(token):
                 labels[at] = f"{typed(at, at)} {token}"
                 unspelled.add(words[at])
             elif marks_spaces and not starts[at]:
@@ -213,10 +213,10 @@ class Tokenizer:
             elif not marks_spaces and starts[at] == token.startswith("##"):  # its marks disagree, as they do in kana
                 unspelled.add(words[at])
         spelled = {word: typed(bisect_left(words, word), bisect_right(words, word) - 1) for word in unspelled}
-        return Encoded(texts, ids, tokens, labels, segments, words, special, spans, unknown, spelled=spelled)
+        return Encoded(texts, ids, tokens, labels, segments, words, special, spans, unknown, word_texts=spelled)
 
 
-def _keep_only(part: tokenizers.Encoding, first: int, length: int) -> None:
+def _truncate_to(part: tokenizers.Encoding, first: int, length: int) -> None:
     """Only the last cut's offcuts are kept, and pairing many of them takes seconds. So the last cut is of one token."""
     if first:
         part.truncate(first + length)
@@ -224,9 +224,9 @@ def _keep_only(part: tokenizers.Encoding, first: int, length: int) -> None:
         part.truncate(kept, direction="left" if first else "right")
 
 
-def fit(lengths: list[int], room: int) -> list[int]:
+def truncate_longest_first(lengths: list[int], max_total: int) -> list[int]:
     """BERT's rule for cutting: one token at a time from the longer sentence, and from the second on ties."""
     lengths = list(lengths)
-    while sum(lengths) > room:
+    while sum(lengths) > max_total:
         lengths[0 if lengths[0] > lengths[-1] else -1] -= 1
     return lengths

@@ -8,7 +8,7 @@ from bertviz_core.errors import TextError
 MAX_CHARACTERS = 20_000
 
 
-def checked(text: str) -> str:
+def validate_text(text: str) -> str:
     """Refuse what is not text or is far too long, and mend half characters, which the tokenizer cannot take."""
     if not isinstance(text, str):
         raise TextError(f"The text must be a string, not {type(text).__name__}.")
@@ -23,7 +23,7 @@ def is_visible(text: str) -> bool:
     return any(not letter.isspace() and unicodedata.category(letter) not in ("Cc", "Cf") for letter in text)
 
 
-def without_frame(text: str, pair: str, start: str, separator: str) -> tuple[str, str]:
+def strip_special_tokens(text: str, pair: str, start: str, separator: str) -> tuple[str, str]:
     """Read "[CLS] A [SEP] B [SEP]", as tutorials write it, as the pair A and B. The tokenizer adds the frame again."""
     start, separator = re.escape(start), re.escape(separator)
 

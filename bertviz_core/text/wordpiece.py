@@ -10,8 +10,8 @@ from bertviz_core.errors import ExplorerError, TextError, quoted
 from bertviz_core.text.tokenizer import SpecialTokens, Tokenizer
 
 SPECIAL = SpecialTokens()
-FIRST_TOKENS = (SPECIAL.pad, SPECIAL.unknown, SPECIAL.start, SPECIAL.separator, SPECIAL.mask)
-LONGEST_WORD = 100  # in characters; BERT reads a longer one as [UNK]
+SPECIAL_TOKENS = (SPECIAL.pad, SPECIAL.unknown, SPECIAL.start, SPECIAL.separator, SPECIAL.mask)
+MAX_WORD_LENGTH = 100  # in characters; BERT reads a longer one as [UNK]
 
 
 def train_wordpiece(texts: Iterable[str], size: int) -> list[str]:
@@ -20,19 +20,19 @@ def train_wordpiece(texts: Iterable[str], size: int) -> list[str]:
     It is shorter if every word is whole by then. If not even the characters fit, the rarest are left out; otherwise
     a smaller vocabulary is the start of a larger one. The same input always gives the same list.
     """
-    if size < len(FIRST_TOKENS) + 2:
-        raise ExplorerError(f"A vocabulary needs room for at least {len(FIRST_TOKENS) + 2} tokens, not {quoted(size)}.")
+    if size < len(SPECIAL_TOKENS) + 2:
+        raise ExplorerError(f"A vocabulary needs room for at least {len(SPECIAL_TOKENS) + 2} tokens, not {quoted(size)}.")
     words = _count_words(texts)
     if not words:
         raise TextError("There are no words to learn a vocabulary from. Add some text.")
-    alphabet = _alphabet(words, size - len(FIRST_TOKENS))
+    alphabet = _alphabet(words, size - len(SPECIAL_TOKENS))
     known = set(alphabet)
 
     # The trainer breaks ties by id, and would number the ##characters in a hash table's order, which differs from run
     # to run. Handing them over as special tokens fixes their ids.
     trainer = trainers.WordPieceTrainer(
-        vocab_size=min(size, len(FIRST_TOKENS) + len(alphabet) + sum(map(len, words))),  # it reserves this much
-        special_tokens=[*FIRST_TOKENS, *alphabet],
+        vocab_size=min(size, len(SPECIAL_TOKENS) + len(alphabet) + sum(map(len, words))),  # it reserves this much
+        special_tokens=[*SPECIAL_TOKENS, *alphabet],
         show_progress=False,
     )
     learner = tokenizers.Tokenizer(models.WordPiece())
@@ -45,9 +45,9 @@ def train_wordpiece(texts: Iterable[str], size: int) -> list[str]:
 def wordpiece_tokenizer(vocabulary: Sequence[str], max_tokens: int) -> Tokenizer:
     """The uncased BERT's pipeline around another vocabulary."""
     ids = {token: index for index, token in enumerate(vocabulary)}
-    if missing := [token for token in FIRST_TOKENS if token not in ids]:
+    if missing := [token for token in SPECIAL_TOKENS if token not in ids]:
         raise ExplorerError(f"The vocabulary lacks {', '.join(missing)}. Make one with train_wordpiece.")
-    model = models.WordPiece(ids, unk_token=SPECIAL.unknown, max_input_chars_per_word=LONGEST_WORD)
+    model = models.WordPiece(ids, unk_token=SPECIAL.unknown, max_input_chars_per_word=MAX_WORD_LENGTH)
     pipeline = tokenizers.Tokenizer(model)
     pipeline.normalizer = normalizers.BertNormalizer(lowercase=True)
     pipeline.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
@@ -55,14 +55,14 @@ def wordpiece_tokenizer(vocabulary: Sequence[str], max_tokens: int) -> Tokenizer
         (SPECIAL.separator, ids[SPECIAL.separator]), (SPECIAL.start, ids[SPECIAL.start])
     )
     pipeline.decoder = decoders.WordPiece()
-    pipeline.add_special_tokens(list(FIRST_TOKENS))
+    pipeline.add_special_tokens(list(SPECIAL_TOKENS))
     return Tokenizer(pipeline, max_tokens, SPECIAL)
 
 
 def _count_words(texts: Iterable[str]) -> Counter[str]:
     normaliser, splitter = normalizers.BertNormalizer(lowercase=True), pre_tokenizers.BertPreTokenizer()
     split = (splitter.pre_tokenize_str(normaliser.normalize_str(text)) for text in texts)
-    return Counter(word for words in split for word, _ in words if len(word) <= LONGEST_WORD)
+    return Counter(word for words in split for word, _ in words if len(word) <= MAX_WORD_LENGTH)
 
 
 def _alphabet(words: Counter[str], room: int) -> list[str]:

@@ -36,7 +36,7 @@ def is_letters(text: str) -> bool:
     return bool(regex.fullmatch(r"\p{L}[\p{L}\p{M}]*", text))
 
 
-def stripped(text: str, start: int, end: int) -> Span:
+def strip_span(text: str, start: int, end: int) -> Span:
     """The span without the blanks at its ends."""
     inside = text[start:end]
     start += len(inside) - len(inside.lstrip())
@@ -49,7 +49,7 @@ def word_starts(text: str, spans: Sequence[Span]) -> list[bool]:
     edges: list[int] = []
     for start, end in spans:
         if start < end and (text[start].isspace() or text[end - 1].isspace()):
-            start, end = stripped(text, start, end)
+            start, end = strip_span(text, start, end)
         if start == end or not last_end or (start >= last_end and text[start - 1] == " "):
             starts.append(True)
         elif start == last_end and (pair := text[start - 1 : start + 1]).isascii():  # quicker than the pattern
@@ -61,7 +61,7 @@ def word_starts(text: str, spans: Sequence[Span]) -> list[bool]:
     return starts
 
 
-def without(text: str, start: int, end: int) -> str:
+def remove_span(text: str, start: int, end: int) -> str:
     """The text without a span, and without the space that went with it."""
     before, after = text[:start], text[end:]
     if not before or before[-1].isspace():

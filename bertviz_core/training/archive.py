@@ -17,7 +17,7 @@ from bertviz_core.training.tasks.sequences import read_network
 
 
 @dataclass(frozen=True)
-class Limits:
+class ArchiveLimits:
     """In bytes, unpacked."""
 
     file: int = 2_000_000_000  # bert-base with all weights trained, and its optimiser's state, is 1.75 GB
@@ -37,10 +37,10 @@ def pack(folder: Path) -> bytes:
     return file.getvalue()
 
 
-def unpack(content: bytes, folder: Path, limits: Limits | None = None) -> None:
+def unpack(content: bytes, folder: Path, limits: ArchiveLimits | None = None) -> None:
     """A zip of the folder itself works too. Paths inside are never used, so none can lead out of `folder`."""
-    limits = limits or Limits()
-    with saved.replacing(folder) as fresh:
+    limits = limits or ArchiveLimits()
+    with saved.atomic_folder(folder) as fresh:
         try:
             with zipfile.ZipFile(io.BytesIO(content)) as zipped:
                 members = _known_members(zipped)
@@ -66,7 +66,7 @@ def _known_members(zipped: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
     return members
 
 
-def _check_size(sizes: dict[str, int], zipped: int, limits: Limits) -> None:
+def _check_size(sizes: dict[str, int], zipped: int, limits: ArchiveLimits) -> None:
     text = sum(size for name, size in sizes.items() if name.endswith(".json"))
     total = sum(sizes.values())
     if total > limits.file:
@@ -75,7 +75,7 @@ def _check_size(sizes: dict[str, int], zipped: int, limits: Limits) -> None:
         raise RunError(f"That file unpacks to {total / 1e6:,.0f} MB, far more than a run of its size would.")
 
 
-def _check_contents(folder: Path, limits: Limits) -> None:
+def _check_contents(folder: Path, limits: ArchiveLimits) -> None:
     run = saved.read_run(folder)
     if not run.frames:
         raise RunError("That run was never trained, so there is nothing to load.")
@@ -84,7 +84,7 @@ def _check_contents(folder: Path, limits: Limits) -> None:
         raise RunError(
             f"That run holds {characters:,} characters of training text, and a run may have {limits.characters:,} here."
         )
-    saved.read_state(folder)
+    saved.read_training_state(folder)
     try:
         if run.recipe.task in SEQUENCE_TASKS:
             read_network(folder)

@@ -16,9 +16,9 @@ from bertviz_core.checkpoints.home import RUN_PREFIX, TOY
 from bertviz_core.errors import RunError, quoted
 from bertviz_core.training import saved
 from bertviz_core.training.recipe import SEQUENCE_TASKS
-from bertviz_core.training.run import Data, Run
+from bertviz_core.training.run import TrainingData, TrainingRun
 
-BUILT_IN_DATA = {"pretrain": "the stories", "finetune": "the reviews"}
+BUILT_IN_DATA_NAMES = {"pretrain": "the stories", "finetune": "the reviews"}
 
 
 def name_file(folder: Path) -> Path:
@@ -26,10 +26,10 @@ def name_file(folder: Path) -> Path:
     return folder.parent / ".names" / folder.name
 
 
-def describe_data(task: str, data: Data) -> str:
+def describe_data(task: str, data: TrainingData) -> str:
     """Own text goes by its first words. Fresh sequences need no name."""
     if not (texts := data.texts or [" ".join(document[:1]) for document in data.documents[:1]]):
-        return BUILT_IN_DATA.get(task, "")
+        return BUILT_IN_DATA_NAMES.get(task, "")
     return quoted(textwrap.shorten(texts[0][:200], 28, placeholder="…").removeprefix("…") or texts[0][:24])
 
 
@@ -37,7 +37,7 @@ def started_at(run_id: str) -> str:
     return time.strftime("%d %b %H:%M:%S", time.localtime(int(run_id[:14], 16) / 1e6))
 
 
-class OwnText(NamedTuple):
+class DataSummary(NamedTuple):
     """What the server keeps in mind of a run's own training text."""
 
     characters: int  # 0 if it trains on built-in data
@@ -45,29 +45,29 @@ class OwnText(NamedTuple):
 
 
 @dataclass(eq=False)
-class Job:
+class TrainingJob:
     folder: Path
-    run: Run
+    run: TrainingRun
     state: str = "idle"  # or "queued", "running", "following"
-    until: int = 0  # the step to train up to
-    doing: str = ""  # before the first frame
+    target_step: int = 0  # the step to train up to
+    activity: str = ""  # before the first frame
     pausing: bool = False
     watched_at: float = field(default_factory=time.monotonic)
     watchers: set[str] = field(default_factory=set)  # sessions that have had it open
     worker: "Worker | None" = None
-    first_heard: tuple[float, int] | None = None  # the time and the step of this stretch's first frame
+    first_frame_at: tuple[float, int] | None = None  # the time and the step of this stretch's first frame
     recorded: bool = False  # it ships with the package, and is only for looking at
     digest: str = ""  # of its data, if this server started it
-    read_from: tuple[int, int] = (0, 0)  # the time and the size of its history file, when that was read
+    history_stamp: tuple[int, int] = (0, 0)  # the time and the size of its history file, when that was read
     leader: "Job | None" = None  # an equal job that does this one's work for now; `run` is then the leader's
 
     @cached_property
-    def own_text(self) -> OwnText:
-        data = Data() if self.recorded else saved.read_data(self.folder)
-        return OwnText(data.characters, data.digest)
+    def data_summary(self) -> DataSummary:
+        data = TrainingData() if self.recorded else saved.read_data(self.folder)
+        return DataSummary(data.characters, data.digest)
 
     @property
-    def working(self) -> "Job":
+    def leader_or_self(self) -> "Job":
         """The job that has the worker, or the place in the queue."""
         return self.leader or self
 
@@ -77,7 +77,7 @@ class Job:
 
     @cached_property
     def data_name(self) -> str:
-        return describe_data(self.run.recipe.task, Data() if self.recorded else saved.read_data(self.folder))
+        return describe_data(self.run.recipe.task, TrainingData() if self.recorded else saved.read_data(self.folder))
 
     @property
     def title(self) -> str:
@@ -103,15 +103,15 @@ class Job:
     def status(self) -> str:
         """One of queued, running, finished, stopped (by a problem) and paused."""
         if self.active:
-            return self.working.state
+            return self.leader_or_self.state
         return "stopped" if self.run.problem else "finished" if self.run.finished else "paused"
 
     @property
     def seconds_left(self) -> float | None:
-        if self.state != "running" or not self.first_heard or self.run.step == self.first_heard[1]:
+        if self.state != "running" or not self.first_frame_at or self.run.step == self.first_frame_at[1]:
             return None
-        since, first_step = self.first_heard
-        return (time.monotonic() - since) / (self.run.step - first_step) * max(0, self.until - self.run.step)
+        since, first_step = self.first_frame_at
+        return (time.monotonic() - since) / (self.run.step - first_step) * max(0, self.target_step - self.run.step)
 
     @property
     def model_name(self) -> str | None:
@@ -121,13 +121,13 @@ class Job:
         return None if self.run.recipe.task in SEQUENCE_TASKS or not self.run.step else RUN_PREFIX + self.id
 
 
-class Worker:
+class WorkerProcess:
     def __init__(self, device: str, niceness: int) -> None:
         command = [sys.executable, "-P", "-m", "bertviz_core.training.worker", device]
         # It imports what the server does, installed or not, and never downloads.
         env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "HF_HUB_OFFLINE": "1"}
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env)
-        self.job: Job | None = None
+        self.job: TrainingJob | None = None
         if niceness and sys.platform != "win32":
             os.setpriority(os.PRIO_PROCESS, self.process.pid, os.getpriority(os.PRIO_PROCESS, 0) + niceness)
 
@@ -135,6 +135,6 @@ class Worker:
     def is_free(self) -> bool:
         return self.job is None and self.process.poll() is None
 
-    def tell(self, **order: Any) -> None:
+    def send(self, **order: Any) -> None:
         with suppress(OSError, ValueError):  # if it has died, the thread that listens to it finds out
             print(json.dumps(order), file=self.process.stdin, flush=True)

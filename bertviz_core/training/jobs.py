@@ -19,17 +19,17 @@ from typing import Any
 
 from bertviz_core.errors import RunError
 from bertviz_core.training import saved
-from bertviz_core.training.job import Job, OwnText, Worker, describe_data
+from bertviz_core.training.job import TrainingJob, DataSummary, WorkerProcess, describe_data
 from bertviz_core.training.recipe import Recipe
-from bertviz_core.training.run import Data, Run
-from bertviz_core.training.runs import MOST_REMEMBERED as MOST_REMEMBERED
-from bertviz_core.training.runs import Runs, remove, stamp_of
+from bertviz_core.training.run import TrainingData, TrainingRun
+from bertviz_core.training.runs import MAX_CACHED_BYTES as MAX_CACHED_BYTES
+from bertviz_core.training.runs import RunStore, remove_run, history_stamp
 
 ABANDONED_AFTER = 60.0  # seconds without anyone watching
-MOST_WAITING = 100
+MAX_QUEUED = 100
 
 
-class Jobs(Runs):
+class JobScheduler(RunStore):
     def __init__(
         self,
         home: Path,
@@ -42,54 +42,54 @@ class Jobs(Runs):
         super().__init__(home)
         self.device, self.is_present, self.niceness = device, is_present, niceness
         self.cores = os.cpu_count() or 1
-        self.most_workers = workers or min(4, max(2, self.cores // 2))  # two, so that an experiment runs side by side
-        self.workers: list[Worker] = []
-        self.waiting: deque[Job] = deque()
+        self.max_workers = workers or min(4, max(2, self.cores // 2))  # two, so that an experiment runs side by side
+        self.workers: list[WorkerProcess] = []
+        self.queue: deque[TrainingJob] = deque()
 
-    def start(self, recipe: Recipe, data: Data | None = None, share: bool = False) -> Job:
+    def start(self, recipe: Recipe, data: TrainingData | None = None, share: bool = False) -> TrainingJob:
         """With `share`, work that an equal job does or has done is not done again."""
-        self._check_room()
-        saved.write_run(folder := self._new_folder(), Run(recipe), data := data or Data())
+        self._check_queue_length()
+        saved.write_run(folder := self._new_folder(), TrainingRun(recipe), data := data or TrainingData())
         with self._lock:
-            job, twin = self.get(folder.name), self.twin(recipe, data) if share else None
-            job.digest, job.own_text, job.until = data.digest, OwnText(data.characters, data.digest), recipe.steps
+            job, duplicate = self.get(folder.name), self.find_duplicate(recipe, data) if share else None
+            job.digest, job.data_summary, job.target_step = data.digest, DataSummary(data.characters, data.digest), recipe.steps
             job.data_name = describe_data(recipe.task, data)
-            if twin is None:
+            if duplicate is None:
                 self.resume(job)
-            elif twin.active:
-                self._follow(job, twin.working)
+            elif duplicate.active:
+                self._follow(job, duplicate.leader_or_self)
             else:
-                self._take_copy(job, twin)
+                self._copy_from(job, duplicate)
         return job
 
-    def _follow(self, job: Job, leader: Job) -> None:
+    def _follow(self, job: TrainingJob, leader: TrainingJob) -> None:
         job.leader, job.run, job.state = leader, leader.run, "following"
 
-    def _release(self, leader: Job, place: int = 0) -> None:
+    def _release_followers(self, leader: TrainingJob, position: int = 0) -> None:
         """After a leader has stopped or been requeued. Those who want more follow it again, or the first of them."""
-        heir = leader if leader.state == "queued" and leader.until == leader.run.recipe.steps else None
+        new_leader = leader if leader.state == "queued" and leader.target_step == leader.run.recipe.steps else None
         for job in self.followers(leader):
-            self._take_copy(job, leader)
-            if job.pausing or job.run.problem or job.run.step >= job.until or self._abandoned(job):
+            self._copy_from(job, leader)
+            if job.pausing or job.run.problem or job.run.step >= job.target_step or self._is_abandoned(job):
                 continue
-            if heir and heir.until == job.until:
-                self._follow(job, heir)
+            if new_leader and new_leader.target_step == job.target_step:
+                self._follow(job, new_leader)
             else:
-                job.state, heir = "queued", heir or job
-                self.waiting.insert(place, job)
+                job.state, new_leader = "queued", new_leader or job
+                self.queue.insert(position, job)
 
-    def _leave_leader(self, job: Job, leader: Job) -> None:
+    def _leave_leader(self, job: TrainingJob, leader: TrainingJob) -> None:
         """A leader that is training saves for it, and goes straight on."""
         if leader.worker:
-            leader.worker.tell(pause=True)
+            leader.worker.send(pause=True)
         else:
-            self._take_copy(job, leader)
+            self._copy_from(job, leader)
 
-    def _check_room(self) -> None:
-        if len(self.waiting) >= MOST_WAITING:
-            raise RunError(f"{MOST_WAITING} runs are waiting already. Try again in a minute.")
+    def _check_queue_length(self) -> None:
+        if len(self.queue) >= MAX_QUEUED:
+            raise RunError(f"{MAX_QUEUED} runs are waiting already. Try again in a minute.")
 
-    def resume(self, job: Job, until: int | None = None) -> None:
+    def resume(self, job: TrainingJob, until: int | None = None) -> None:
         """Train up to step `until`, or to the end."""
         if job.recorded:
             raise RunError("This run is a recording. Press Train to start one of your own.")
@@ -99,43 +99,43 @@ class Jobs(Runs):
             if self._jobs.setdefault(job.id, job) is not job:
                 raise RunError("This page was open too long to steer that run. Reload it.")
             until = min(until or job.run.recipe.steps, job.run.recipe.steps)
-            if job.worker and until < job.until:
-                job.worker.tell(pause=True)  # it was told to go further; if it stops short, the job is queued again
-            if job.leader and until < job.until:
+            if job.worker and until < job.target_step:
+                job.worker.send(pause=True)  # it was told to go further; if it stops short, the job is queued again
+            if job.leader and until < job.target_step:
                 self._leave_leader(job, job.leader)
-            job.until, job.pausing, job.watched_at = until, False, time.monotonic()
-            if not job.active and job.run.step < job.until:
-                self._check_room()
+            job.target_step, job.pausing, job.watched_at = until, False, time.monotonic()
+            if not job.active and job.run.step < job.target_step:
+                self._check_queue_length()
                 job.state, job.run.problem = "queued", ""
-                self.waiting.append(job)
+                self.queue.append(job)
                 self._dispatch()
 
-    def train_more(self, job: Job, steps: int) -> None:
+    def train_more(self, job: TrainingJob, steps: int) -> None:
         with self._lock:
             if job.status == "finished" and not job.recorded:
                 job.run.recipe = job.run.recipe.extended(steps)
             self.resume(job)
 
-    def pause(self, job: Job) -> None:
+    def pause(self, job: TrainingJob) -> None:
         """The worker saves the run and is then free for the next one."""
         with self._lock:
             job.pausing = True
             if job.worker:
-                job.worker.tell(pause=True)
+                job.worker.send(pause=True)
             elif job.leader:
                 self._leave_leader(job, job.leader)
             elif job.active:
-                place = self.waiting.index(job)
-                self.waiting.remove(job)
+                position = self.queue.index(job)
+                self.queue.remove(job)
                 job.state = "idle"
-                self._release(job, place)
+                self._release_followers(job, position)
 
-    def delete(self, job: Job) -> None:
+    def delete(self, job: TrainingJob) -> None:
         if job.recorded:
             raise RunError("This run is a recording that ships with the app, so it cannot be deleted.")
         with self._lock:
             if job.leader:
-                job.leader, job.state, job.run = None, "idle", Run(job.run.recipe)
+                job.leader, job.state, job.run = None, "idle", TrainingRun(job.run.recipe)
             self.pause(job)
             self._jobs.pop(job.id, None)
             if job.worker:
@@ -145,13 +145,13 @@ class Jobs(Runs):
             if self.followers(job):  # they go on from its last save, once the dead worker has been cleared away
                 with suppress(RunError):
                     job.run = saved.read_run(job.folder)
-                self._release(job)
-            remove(job.folder)
+                self._release_followers(job)
+            remove_run(job.folder)
 
-    def place(self, job: Job) -> int:
+    def queue_position(self, job: TrainingJob) -> int:
         """In the queue, from 1; 0 if it is not waiting."""
         with self._lock:
-            return self.waiting.index(job.working) + 1 if job.status == "queued" else 0
+            return self.queue.index(job.leader_or_self) + 1 if job.status == "queued" else 0
 
     def warm_up(self) -> None:
         """Start a worker ahead of need: importing torch takes longer than the smallest run."""
@@ -172,70 +172,70 @@ class Jobs(Runs):
             worker.process.kill()
             worker.process.wait()
 
-    def _spawn(self) -> Worker:
-        self.workers.append(worker := Worker(self.device, self.niceness))
+    def _spawn(self) -> WorkerProcess:
+        self.workers.append(worker := WorkerProcess(self.device, self.niceness))
         threading.Thread(target=self._listen, args=(worker,), daemon=True).start()
         return worker
 
-    def _abandoned(self, job: Job) -> bool:
+    def _is_abandoned(self, job: TrainingJob) -> bool:
         if any(map(self.is_present, list(job.watchers))):
             job.watched_at = time.monotonic()
         return time.monotonic() - job.watched_at > ABANDONED_AFTER
 
     def _dispatch(self) -> None:
-        for job in [job for job in self.waiting if self._abandoned(job)]:
+        for job in [job for job in self.queue if self._is_abandoned(job)]:
             self.pause(job)
-        while self.waiting:
+        while self.queue:
             worker = next((worker for worker in self.workers if worker.is_free), None)
-            if worker is None and len(self.workers) >= self.most_workers:
+            if worker is None and len(self.workers) >= self.max_workers:
                 return
-            job = self.waiting.popleft()
-            job.worker, job.state, job.doing = worker or self._spawn(), "running", "Starting a worker"
+            job = self.queue.popleft()
+            job.worker, job.state, job.activity = worker or self._spawn(), "running", "Starting a worker"
             job.worker.job, recipe = job, job.run.recipe
-            threads = max(1, self.cores // self.most_workers) if recipe.is_heavy else 1
-            job.worker.tell(
-                folder=str(job.folder), until=job.until, steps=recipe.steps, restarts=recipe.restarts, threads=threads
+            threads = max(1, self.cores // self.max_workers) if recipe.is_heavy else 1
+            job.worker.send(
+                folder=str(job.folder), until=job.target_step, steps=recipe.steps, restarts=recipe.restarts, threads=threads
             )
 
-    def _listen(self, worker: Worker) -> None:
+    def _listen(self, worker: WorkerProcess) -> None:
         with worker.process as process:
             for line in process.stdout or ():
                 with self._lock, suppress(json.JSONDecodeError):  # a dying worker may leave half a line
                     if worker.job:
-                        self._hear(worker.job, json.loads(line))
+                        self._handle_event(worker.job, json.loads(line))
             with self._lock:
                 self.workers.remove(worker)
                 if worker.job:
-                    self._end(worker.job, "The training process died, perhaps for lack of memory.")
+                    self._finish_job(worker.job, "The training process died, perhaps for lack of memory.")
                 self._dispatch()
 
-    def _hear(self, job: Job, event: dict[str, Any]) -> None:
-        job.doing = event.get("doing", "")
+    def _handle_event(self, job: TrainingJob, event: dict[str, Any]) -> None:
+        job.activity = event.get("doing", "")
         job.run.legend = event.get("legend", job.run.legend)
         del job.run.frames[event.get("back_to", len(job.run.frames)) :]
         if "frame" in event:
             job.run.frames.append(event["frame"])
-            job.first_heard = job.first_heard or (time.monotonic(), job.run.step)
+            job.first_frame_at = job.first_frame_at or (time.monotonic(), job.run.step)
         if "ended" in event:
-            self._end(job, event["ended"])
-        elif not job.pausing and self._abandoned(job):
+            self._finish_job(job, event["ended"])
+        elif not job.pausing and self._is_abandoned(job):
             self.pause(job)
 
-    def _end(self, job: Job, problem: str) -> None:
+    def _finish_job(self, job: TrainingJob, problem: str) -> None:
         if job.worker:
             job.worker.job, job.worker = None, None
         recipe = job.run.recipe
         if job.id in self._jobs:
             try:
                 saved.recover(job.folder)
-                job.run, job.read_from = saved.read_run(job.folder), stamp_of(job.folder)
+                job.run, job.history_stamp = saved.read_run(job.folder), history_stamp(job.folder)
             except RunError as error:
                 problem = str(error)
-        job.run.recipe, job.state, job.first_heard = recipe, "idle", None
+        job.run.recipe, job.state, job.first_frame_at = recipe, "idle", None
         if problem:
             job.run.problem = problem + f" The run is kept as it was at step {job.run.step}." * bool(job.run.frames)
-        elif not (job.pausing or job.run.problem) and job.run.step < job.until:  # resumed while it was pausing
+        elif not (job.pausing or job.run.problem) and job.run.step < job.target_step:  # resumed while it was pausing
             job.state = "queued"
-            self.waiting.appendleft(job)
-        self._release(job, place=int(job.active))
+            self.queue.appendleft(job)
+        self._release_followers(job, position=int(job.active))
         self._dispatch()

@@ -9,44 +9,44 @@ import torch
 from torch import Tensor
 
 from bertviz_core.errors import RunError
-from bertviz_core.training.run import BLEW_UP, Json, Run
-from bertviz_core.training.tasks.base import Task
+from bertviz_core.training.run import DIVERGED, Json, TrainingRun
+from bertviz_core.training.tasks.base import TrainingTask
 
-BLOWN_UP = 4  # times the loss of the untrained network
+DIVERGENCE_FACTOR = 4  # times the loss of the untrained network
 
 
-class BlownUp(RunError):
+class DivergenceError(RunError):
     """The loss ran away. The trainer is back at its last good frame."""
 
 
 class Trainer:
-    def __init__(self, task: Task, run: Run) -> None:
+    def __init__(self, task: TrainingTask, run: TrainingRun) -> None:
         self.task, self.run, self.step = task, run, run.step
-        self.learning = {name: weight for name, weight in task.network.named_parameters() if weight.requires_grad}
-        matrices = [weight for weight in self.learning.values() if weight.dim() > 1]
-        rest = [weight for weight in self.learning.values() if weight.dim() == 1]  # biases and norms do not decay
+        self.trainable = {name: weight for name, weight in task.network.named_parameters() if weight.requires_grad}
+        matrices = [weight for weight in self.trainable.values() if weight.dim() > 1]
+        rest = [weight for weight in self.trainable.values() if weight.dim() == 1]  # biases and norms do not decay
         groups = [{"params": matrices, "weight_decay": task.weight_decay}, {"params": rest, "weight_decay": 0.0}]
         self.fused = task.device.type in ("cpu", "cuda")  # all weights in one kernel, and not one each
-        self.optimiser = torch.optim.AdamW(groups, betas=task.betas, fused=self.fused)
+        self.optimizer = torch.optim.AdamW(groups, betas=task.betas, fused=self.fused)
 
     def train_step(self) -> Tensor:
         """Measure the loss on a batch, find how each weight affects it, and nudge every weight the better way."""
-        for group in self.optimiser.param_groups:
+        for group in self.optimizer.param_groups:
             group["lr"] = self.learning_rate()
         loss = self.task.loss(self.step)
-        self.optimiser.zero_grad()
+        self.optimizer.zero_grad()
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(self.learning.values(), max_norm=1.0, foreach=self.fused)
-        self.optimiser.step()
+        torch.nn.utils.clip_grad_norm_(self.trainable.values(), max_norm=1.0, foreach=self.fused)
+        self.optimizer.step()
         self.step += 1
         return loss.detach()
 
     def learning_rate(self) -> float:
         """Up in a straight line, level for a while, then down in a straight line."""
-        first, last = self.run.recipe.stage(self.step)
-        warming = (self.step - first + 1) / min(self.task.warmup, (last - first) / 4)
-        cooling = (last - self.step) / (self.task.cooling_share * (last - first)) if self.task.cooling_share else 1
-        return self.run.recipe.lr * min(1, warming, cooling)
+        first, last = self.run.recipe.stage_bounds(self.step)
+        warmup = (self.step - first + 1) / min(self.task.warmup_steps, (last - first) / 4)
+        decay = (last - self.step) / (self.task.decay_fraction * (last - first)) if self.task.decay_fraction else 1
+        return self.run.recipe.lr * min(1, warmup, decay)
 
     def frames(self, until: int, should_stop: Callable[[], bool] = lambda: False) -> Iterator[Json]:
         """Train up to step `until`, adding frames to the run as it goes. It always ends on a frame."""
@@ -54,9 +54,9 @@ class Trainer:
         if not run.frames:
             with torch.no_grad():
                 untrained = self.task.loss(0).item()
-            yield self._record(untrained, 0.0)
+            yield self._record_frame(untrained, 0.0)
         while self.step < min(until, run.recipe.steps) and not should_stop():
-            good = copy.deepcopy((self.learning, self.optimiser.state_dict()))
+            snapshot = copy.deepcopy((self.trainable, self.optimizer.state_dict()))
             started = time.perf_counter()
             goal = min(until, run.recipe.steps, (self.step // run.recipe.frame_every + 1) * run.recipe.frame_every)
             loss = self.train_step()
@@ -64,39 +64,39 @@ class Trainer:
                 loss = self.train_step()
             value = loss.item()  # the only time that a GPU is waited for
             seconds = run.frames[-1]["seconds"] + time.perf_counter() - started
-            finite = bool(torch.stack([weight.isfinite().all() for weight in self.learning.values()]).all())
-            if not (finite and value < BLOWN_UP * run.frames[0]["loss"]):
-                raise self._go_back(good, value)
-            yield self._record(value, seconds)
+            finite = bool(torch.stack([weight.isfinite().all() for weight in self.trainable.values()]).all())
+            if not (finite and value < DIVERGENCE_FACTOR * run.frames[0]["loss"]):
+                raise self._roll_back(snapshot, value)
+            yield self._record_frame(value, seconds)
 
-    def _record(self, loss: float, seconds: float) -> Json:
+    def _record_frame(self, loss: float, seconds: float) -> Json:
         with torch.no_grad():
-            seen = self.task.look(self.step, self.run.frames[-1] if self.run.frames else None)
-        self.run.frames.append({"step": self.step, "seconds": round(seconds, 3), "loss": loss, **seen})
+            evaluation = self.task.evaluate(self.step, self.run.frames[-1] if self.run.frames else None)
+        self.run.frames.append({"step": self.step, "seconds": round(seconds, 3), "loss": loss, **evaluation})
         return self.run.frames[-1]
 
-    def _go_back(self, good: tuple[dict[str, torch.nn.Parameter], Json], loss: float) -> BlownUp:
+    def _roll_back(self, snapshot: tuple[dict[str, torch.nn.Parameter], Json], loss: float) -> DivergenceError:
         failed_at, self.step = self.step, self.run.step
-        self.task.network.load_state_dict(good[0], strict=False)
-        self.optimiser.load_state_dict(good[1])
+        self.task.network.load_state_dict(snapshot[0], strict=False)
+        self.optimizer.load_state_dict(snapshot[1])
         became = f"the loss rose from {self.run.frames[0]['loss']:.2f} to {loss:,.5g}"
-        if not BLOWN_UP * self.run.frames[0]["loss"] <= loss < math.inf:
+        if not DIVERGENCE_FACTOR * self.run.frames[0]["loss"] <= loss < math.inf:
             became = "the numbers had overflowed"
-        return BlownUp(
-            f"{BLEW_UP}: by step {failed_at} {became}. A learning rate of {self.run.recipe.lr:g} takes "
+        return DivergenceError(
+            f"{DIVERGED}: by step {failed_at} {became}. A learning rate of {self.run.recipe.lr:g} takes "
             f"steps so large that they overshoot. The last good state is step {self.step}; try a lower rate."
         )
 
-    def memory(self) -> dict[str, Tensor]:
+    def optimizer_state(self) -> dict[str, Tensor]:
         """Adam's running averages by weight name, with which a resumed run goes on exactly as it would have."""
-        state = self.optimiser.state
-        return {f"adam/{name}/{key}": x for name, w in self.learning.items() for key, x in state.get(w, {}).items()}
+        state = self.optimizer.state
+        return {f"adam/{name}/{key}": x for name, w in self.trainable.items() for key, x in state.get(w, {}).items()}
 
-    def recall(self, memory: dict[str, Tensor]) -> None:
-        for name, weight in self.learning.items():
-            state = {key: memory.get(f"adam/{name}/{key}") for key in ("step", "exp_avg", "exp_avg_sq")}
+    def load_optimizer_state(self, saved: dict[str, Tensor]) -> None:
+        for name, weight in self.trainable.items():
+            state = {key: saved.get(f"adam/{name}/{key}") for key in ("step", "exp_avg", "exp_avg_sq")}
             if all(x is None for x in state.values()):  # it has had no gradient yet
                 continue
             if any(x is None or x.shape != (() if key == "step" else weight.shape) for key, x in state.items()):
                 raise RunError("The run's optimiser state does not fit its weights, so it cannot be trained further.")
-            self.optimiser.state[weight] = {key: x.to(weight).clone() for key, x in state.items() if x is not None}
+            self.optimizer.state[weight] = {key: x.to(weight).clone() for key, x in state.items() if x is not None}

@@ -14,7 +14,7 @@ from bertviz_core.model.encoder_decoder import POSITION_KINDS
 
 SEQUENCE_TASKS = ("copy", "reverse", "sort")
 TASKS = (*SEQUENCE_TASKS, "pretrain", "finetune")
-MOST_STEPS = 100_000
+MAX_STEPS = 100_000
 
 CHOICES = {
     "task": TASKS,
@@ -46,7 +46,7 @@ class Recipe:
         for name, options in CHOICES.items():
             if getattr(self, name) not in options:
                 raise RunError(f"The {name} must be one of {', '.join(options)}, not {quoted(getattr(self, name))}.")
-        for name, low, high in (("steps", 1, MOST_STEPS), ("seed", 0, 2**32 - 1)):
+        for name, low, high in (("steps", 1, MAX_STEPS), ("seed", 0, 2**32 - 1)):
             if type(value := getattr(self, name)) is not int or not low <= value <= high:
                 raise RunError(f"The {name} must be a whole number from {low} to {high:,}, not {quoted(value)}.")
         if not isinstance(self.lr, int | float) or not 0 < self.lr < math.inf:
@@ -58,10 +58,10 @@ class Recipe:
     def preset(cls, task: str, **changes: Any) -> "Recipe":
         """The steps and the learning rate that were measured to work, unless `changes` names others."""
         recipe = cls(task, 1, 1.0, **{name: value for name, value in changes.items() if name not in ("steps", "lr")})
-        steps, lr = recipe._measured()
+        steps, lr = recipe._default_steps_and_lr()
         return replace(recipe, steps=changes.get("steps", steps), lr=changes.get("lr", lr))
 
-    def _measured(self) -> tuple[int, float]:
+    def _default_steps_and_lr(self) -> tuple[int, float]:
         if self.task == "finetune":
             if self.weights == "frozen":
                 return (240 if self.has_small_base else 600), 1e-3
@@ -90,7 +90,7 @@ class Recipe:
     def extended(self, more: int) -> "Recipe":
         return replace(self, steps=self.steps + more, restarts=(*self.restarts, self.steps))
 
-    def stage(self, step: int) -> tuple[int, int]:
+    def stage_bounds(self, step: int) -> tuple[int, int]:
         """The first and the last step of the stretch that `step` (from 0) lies in."""
         edges = (0, *self.restarts, self.steps)
         return max(edge for edge in edges if edge <= step), min(edge for edge in edges if edge > step)
@@ -99,7 +99,7 @@ class Recipe:
     def frame_every(self) -> int:
         """Steps between two frames: about sixty frames, or fewer where a frame costs as much as many steps."""
         frames = 24 if self.task == "finetune" and self.weights != "frozen" else 60
-        return max(1, self.stage(0)[1] // frames, self.steps // 400)
+        return max(1, self.stage_bounds(0)[1] // frames, self.steps // 400)
 
     @property
     def base_name(self) -> str:
@@ -120,7 +120,7 @@ class Recipe:
         notes = [words.get(n, "{}").format(getattr(self, n)) for n in names if getattr(self, n) != getattr(plain, n)]
         if self.task == "finetune":
             notes = [self.base_name, *["all weights"] * (self.weights == "all"), *notes]
-        if self.lr != self._measured()[1]:
+        if self.lr != self._default_steps_and_lr()[1]:
             notes.append(f"rate {self.lr:g}")
         name = {"pretrain": "Pre-train", "finetune": "Fine-tune"}.get(self.task, self.task.capitalize())
         return ", ".join([name, *notes]).replace("none positions", "no positions")

@@ -10,11 +10,11 @@ from bertviz_core.training.recipe import Recipe
 
 Json = dict[str, Any]
 
-BLEW_UP = "Training blew up"  # how such a run's problem begins
+DIVERGED = "Training blew up"  # how such a run's problem begins
 
 
 @dataclass(frozen=True)
-class Data:
+class TrainingData:
     """The user's own text. If it is empty, a task uses its built-in data."""
 
     documents: list[list[str]] = field(default_factory=list)  # of sentences, for pre-training
@@ -36,7 +36,7 @@ class Data:
 
 
 @dataclass
-class Run:
+class TrainingRun:
     """docs/training.md describes `legend`, `frames` and `report`."""
 
     recipe: Recipe
@@ -54,9 +54,9 @@ class Run:
         return self.step >= self.recipe.steps
 
     @property
-    def blew_up(self) -> bool:
+    def diverged(self) -> bool:
         """Then resuming it would take the same steps to the same end."""
-        return self.problem.startswith(BLEW_UP)
+        return self.problem.startswith(DIVERGED)
 
     def summary(self) -> Json:
         last = self.frames[-1]

@@ -12,15 +12,15 @@ from pathlib import Path
 from bertviz_core.checkpoints.home import RECORDED, RUN_PREFIX, is_run_id
 from bertviz_core.errors import RunError
 from bertviz_core.training import archive, saved
-from bertviz_core.training.job import Job, name_file
+from bertviz_core.training.job import TrainingJob, name_file
 from bertviz_core.training.recipe import Recipe
-from bertviz_core.training.run import Data, Run
+from bertviz_core.training.run import TrainingData, TrainingRun
 
 NO_SUCH_RUN = "There is no such run on this computer. It may have been deleted."
-MOST_REMEMBERED = 40_000_000  # bytes of history; past it, idle runs are dropped, and read again when they are wanted
+MAX_CACHED_BYTES = 40_000_000  # bytes of history; past it, idle runs are dropped, and read again when they are wanted
 
 
-def stamp_of(folder: Path) -> tuple[int, int]:
+def history_stamp(folder: Path) -> tuple[int, int]:
     try:
         found = (folder / "history.json").stat()
     except OSError:
@@ -28,22 +28,22 @@ def stamp_of(folder: Path) -> tuple[int, int]:
     return found.st_mtime_ns, found.st_size
 
 
-def remove(folder: Path) -> None:
+def remove_run(folder: Path) -> None:
     """A run's files, and its name."""
     shutil.rmtree(folder, ignore_errors=True)
     with suppress(OSError):
         name_file(folder).unlink()
 
 
-class Runs:
+class RunStore:
     def __init__(self, home: Path) -> None:
         self.home = home
         self._lock = threading.RLock()
-        self._jobs: dict[str, Job] = {}
+        self._jobs: dict[str, TrainingJob] = {}
         for run_id in filter(is_run_id, {path.name.split(".")[1] for path in home.glob(".*.*")}):
             saved.recover(home / run_id)
 
-    def all(self) -> list[Job]:
+    def all(self) -> list[TrainingJob]:
         """Every run that opens, oldest first."""
         found = []
         for name in {path.name for path in self.home.glob("[!.]*")} | set(self._jobs):
@@ -51,41 +51,41 @@ class Runs:
                 found.append(self.get(name))
         return sorted((job for job in found if not job.recorded), key=lambda job: job.id)
 
-    def get(self, run_id: str) -> Job:
+    def get(self, run_id: str) -> TrainingJob:
         with self._lock:
             if run_id not in self._jobs:
                 recorded = run_id in {path.name for path in RECORDED.iterdir()}
                 folder = (RECORDED if recorded else self.home) / run_id
                 if not (recorded or (is_run_id(run_id) and folder.is_dir())):
                     raise RunError(NO_SUCH_RUN)
-                self._forget_some()
-                self._jobs[run_id] = Job(folder, saved.read_run(folder), recorded=recorded, read_from=stamp_of(folder))
+                self._evict()
+                self._jobs[run_id] = TrainingJob(folder, saved.read_run(folder), recorded=recorded, history_stamp=history_stamp(folder))
             job = self._jobs[run_id] = self._jobs.pop(run_id)  # the most recently used comes last
-            if not job.active and (stamp := stamp_of(job.folder))[1] and stamp != job.read_from:
-                job.run, job.read_from = saved.read_run(job.folder), stamp  # another server shares this folder
+            if not job.active and (stamp := history_stamp(job.folder))[1] and stamp != job.history_stamp:
+                job.run, job.history_stamp = saved.read_run(job.folder), stamp  # another server shares this folder
             return job
 
-    def _forget_some(self) -> None:
-        size = sum(job.read_from[1] for job in self._jobs.values())
+    def _evict(self) -> None:
+        size = sum(job.history_stamp[1] for job in self._jobs.values())
         for job in [job for job in self._jobs.values() if not job.active]:
-            if size > MOST_REMEMBERED:
-                size -= self._jobs.pop(job.id).read_from[1]
+            if size > MAX_CACHED_BYTES:
+                size -= self._jobs.pop(job.id).history_stamp[1]
 
-    def twin(self, recipe: Recipe, data: Data, among: Callable[[Job], bool] = lambda job: True) -> Job | None:
+    def find_duplicate(self, recipe: Recipe, data: TrainingData, among: Callable[[TrainingJob], bool] = lambda job: True) -> TrainingJob | None:
         """A job that is going, or has gone, all the way with this recipe and data."""
         if recipe.base.startswith(RUN_PREFIX):  # that model may have been trained further since
             return None
         with self._lock:
             same = (job for job in self._jobs.values() if (job.run.recipe, job.digest) == (recipe, data.digest))
             going = (job for job in same if among(job) and (job.active or job.status == "finished"))
-            return next((job for job in going if job.until == recipe.steps and not job.pausing), None)
+            return next((job for job in going if job.target_step == recipe.steps and not job.pausing), None)
 
-    def busy(self) -> set[Path]:
+    def busy_folders(self) -> set[Path]:
         """The folders of the runs that are training or waiting."""
         with self._lock:
             return {job.folder for job in self._jobs.values() if job.active}
 
-    def followers(self, leader: Job | None = None) -> list[Job]:
+    def followers(self, leader: TrainingJob | None = None) -> list[TrainingJob]:
         """Of that job, or of any."""
         with self._lock:
             return [job for job in self._jobs.values() if job.leader and leader in (None, job.leader)]
@@ -93,21 +93,21 @@ class Runs:
     def _new_folder(self) -> Path:
         return self.home / f"{time.time_ns() // 1000:014x}{secrets.token_hex(9)}"  # sorts by age; cannot be guessed
 
-    def _take_copy(self, job: Job, source: Job) -> None:
+    def _copy_from(self, job: TrainingJob, source: TrainingJob) -> None:
         """No worker may be writing to the source."""
         job.leader, job.state = None, "idle"
         try:
             saved.copy_run(source.folder, job.folder)
             job.run = replace(source.run, frames=list(source.run.frames))
         except RunError as error:
-            job.run = Run(source.run.recipe, problem=str(error))
-        job.read_from = stamp_of(job.folder)
+            job.run = TrainingRun(source.run.recipe, problem=str(error))
+        job.history_stamp = history_stamp(job.folder)
 
-    def add(self, zipped: bytes, limits: archive.Limits | None = None) -> Job:
+    def add(self, zipped: bytes, limits: archive.ArchiveLimits | None = None) -> TrainingJob:
         """Take in a run that was downloaded earlier."""
         archive.unpack(zipped, folder := self._new_folder(), limits)
         return self.get(folder.name)
 
-    def copy(self, job: Job) -> Job:
+    def copy(self, job: TrainingJob) -> TrainingJob:
         saved.copy_run(job.folder, folder := self._new_folder())
         return self.get(folder.name)

@@ -18,20 +18,20 @@ from bertviz_core.errors import CheckpointError, RunError, quoted
 from bertviz_core.training.loop import Trainer
 from bertviz_core.training.migration import migrate_tensor_names
 from bertviz_core.training.recipe import Recipe
-from bertviz_core.training.run import Data, Run
+from bertviz_core.training.run import TrainingData, TrainingRun
 from bertviz_core.training.schema import check_data, check_run
 
 FORMAT = 2  # migration.py reads format 1
-WEIGHTS, STATE = "model.safetensors", "training_state.safetensors"
+WEIGHTS, TRAINING_STATE = "model.safetensors", "training_state.safetensors"
 FILES = (
-    *("run.json", "history.json", "data.json", STATE),
+    *("run.json", "history.json", "data.json", TRAINING_STATE),
     *("config.json", WEIGHTS, "tokenizer.json", "tokenizer_config.json", "examples.json"),
 )
 SCRATCH_SUFFIX, LOCK = ".scratch", "lock"  # a writer holds that file of its scratch folder for as long as it lives
 RETRY_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)  # seconds
 
 
-def _rename(source: Path, target: Path) -> None:
+def _rename_with_retries(source: Path, target: Path) -> None:
     """Windows refuses while a virus scanner or an indexer reads a file of the folder, which soon passes."""
     for pause in RETRY_PAUSES:
         with suppress(PermissionError):
@@ -41,7 +41,7 @@ def _rename(source: Path, target: Path) -> None:
     source.rename(target)
 
 
-def _previous(folder: Path) -> Path:
+def _backup_path(folder: Path) -> Path:
     return folder.with_name(f".{folder.name}.previous")
 
 
@@ -60,12 +60,12 @@ def check_destination(folder: Path) -> None:
 
 
 @contextmanager
-def replacing(folder: Path) -> Iterator[Path]:
+def atomic_folder(folder: Path) -> Iterator[Path]:
     """A scratch folder that takes the place of `folder` if the block ends well."""
     try:
         folder = folder.resolve()
         folder.parent.mkdir(parents=True, exist_ok=True)
-        _sweep(folder, SCRATCH_SUFFIX)
+        _remove_scratch(folder, SCRATCH_SUFFIX)
         with (
             tempfile.TemporaryDirectory(
                 SCRATCH_SUFFIX, f".{folder.name}.", folder.parent, ignore_cleanup_errors=True
@@ -78,10 +78,10 @@ def replacing(folder: Path) -> Iterator[Path]:
                 with path.open("r+b") as file:
                     os.fsync(file.fileno())
             if folder.exists():
-                shutil.rmtree(_previous(folder), ignore_errors=True)
-                _rename(folder, _previous(folder))
-            _rename(fresh, folder)
-        shutil.rmtree(_previous(folder), ignore_errors=True)
+                shutil.rmtree(_backup_path(folder), ignore_errors=True)
+                _rename_with_retries(folder, _backup_path(folder))
+            _rename_with_retries(fresh, folder)
+        shutil.rmtree(_backup_path(folder), ignore_errors=True)
     except OSError as error:
         with suppress(OSError):
             _undo_half_swap(folder)
@@ -89,14 +89,14 @@ def replacing(folder: Path) -> Iterator[Path]:
 
 
 def _undo_half_swap(folder: Path) -> None:
-    if not folder.exists() and _previous(folder).is_dir():
-        _rename(_previous(folder), folder)
+    if not folder.exists() and _backup_path(folder).is_dir():
+        _rename_with_retries(_backup_path(folder), folder)
 
 
-def _sweep(folder: Path, suffix: str = "") -> bool:
+def _remove_scratch(folder: Path, suffix: str = "") -> bool:
     """Remove the scratch folders of writers that died. False if one still writes, as another replica's worker may."""
     is_idle = True
-    for scratch in set(folder.parent.glob(f".{glob.escape(folder.name)}.*{suffix}")) - {_previous(folder)}:
+    for scratch in set(folder.parent.glob(f".{glob.escape(folder.name)}.*{suffix}")) - {_backup_path(folder)}:
         try:
             with FileLock(scratch / LOCK, timeout=0):
                 pass
@@ -109,14 +109,14 @@ def _sweep(folder: Path, suffix: str = "") -> bool:
 
 def recover(folder: Path) -> None:
     """For one of the app's own runs, after a writer died: sweep up, and undo a swap that stopped halfway."""
-    if _sweep(folder):
+    if _remove_scratch(folder):
         _undo_half_swap(folder)
-        shutil.rmtree(_previous(folder), ignore_errors=True)
+        shutil.rmtree(_backup_path(folder), ignore_errors=True)
 
 
 def copy_run(source: Path, folder: Path) -> None:
     """A run's files are replaced and never changed, so copies can share them on the disk."""
-    with replacing(folder) as fresh:
+    with atomic_folder(folder) as fresh:
         for path in source.iterdir():
             try:
                 os.link(path, fresh / path.name)
@@ -124,13 +124,13 @@ def copy_run(source: Path, folder: Path) -> None:
                 shutil.copyfile(path, fresh / path.name)
 
 
-def write_run(folder: Path, run: Run, data: Data, trainer: Trainer | None = None) -> None:
+def write_run(folder: Path, run: TrainingRun, data: TrainingData, trainer: Trainer | None = None) -> None:
     """Without a trainer this is a run that has not started: a recipe and its data."""
-    with replacing(folder) as fresh:
+    with atomic_folder(folder) as fresh:
         if trainer:
             run.report = trainer.task.report()
             trainer.task.save(fresh)
-            write_tensors(fresh / STATE, trainer.memory() | trainer.task.kept)
+            write_tensors(fresh / TRAINING_STATE, trainer.optimizer_state() | trainer.task.state)
         about = {"format": FORMAT, "recipe": asdict(run.recipe), "step": run.step, "problem": run.problem}
         write_json(fresh / "run.json", about)
         write_json(fresh / "history.json", {"legend": run.legend, "frames": run.frames, "report": run.report}, None)
@@ -147,7 +147,7 @@ def _reading() -> Iterator[None]:
         raise RunError("This run cannot be opened: its files are not in the form that the app writes.") from error
 
 
-def read_run(folder: Path) -> Run:
+def read_run(folder: Path) -> TrainingRun:
     if not (folder / "run.json").is_file():
         raise RunError("That is not a saved run: it has no run.json.")
     with _reading():
@@ -159,18 +159,18 @@ def read_run(folder: Path) -> Run:
                 f"This run has format {quoted(about['format'])}, and this version reads {FORMAT}. Upgrade the app."
             )
         recipe = Recipe(**about["recipe"] | {"restarts": tuple(about["recipe"]["restarts"])})
-        run = Run(recipe, **read_json(folder / "history.json"), problem=str(about["problem"]))
+        run = TrainingRun(recipe, **read_json(folder / "history.json"), problem=str(about["problem"]))
         check_run(run)
         return run
 
 
-def read_data(folder: Path) -> Data:
+def read_data(folder: Path) -> TrainingData:
     with _reading():
-        data = Data(**read_json(folder / "data.json"))
+        data = TrainingData(**read_json(folder / "data.json"))
         check_data(data)
         return data
 
 
-def read_state(folder: Path) -> dict:
+def read_training_state(folder: Path) -> dict:
     with _reading():
-        return {name: tensor.clone() for name, tensor in migrate_tensor_names(read_tensors(folder / STATE)).items()}
+        return {name: tensor.clone() for name, tensor in migrate_tensor_names(read_tensors(folder / TRAINING_STATE)).items()}

@@ -6,51 +6,51 @@ from typing import Annotated, Any, NotRequired, TypedDict
 
 import msgspec
 
-from bertviz_core.training.run import Data, Json, Run
+from bertviz_core.training.run import TrainingData, Json, TrainingRun
 
 Finite = Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 
 
-class Row(TypedDict):
+class ExampleRowSchema(TypedDict):
     title: str
     tokens: list[tuple[str, str, str]]
 
 
-class Frame(TypedDict):
+class FrameSchema(TypedDict):
     step: int
     seconds: Finite
     loss: Finite
     metrics: dict[str, Finite]
-    example: list[Row]
+    example: list[ExampleRowSchema]
     maps: list[str]
     points: NotRequired[list[tuple[Finite, Finite]]]
-    batch: NotRequired[list[Row]]
+    batch: NotRequired[list[ExampleRowSchema]]
 
 
-class Score(TypedDict):
+class ScoreSchema(TypedDict):
     key: str
     label: str
     baseline: Finite
     baseline_label: str
 
 
-class Map(TypedDict):
+class AttentionMapSchema(TypedDict):
     title: str
     rows: list[str]
     columns: list[str]
 
 
-class Points(TypedDict):
+class PointsSchema(TypedDict):
     title: str
     groups: list[str]
     labels: NotRequired[list[str]]
     hover: NotRequired[list[str]]
 
 
-class Legend(TypedDict):
-    scores: list[Score]
-    maps: list[Map]
-    points: NotRequired[Points]
+class LegendSchema(TypedDict):
+    scores: list[ScoreSchema]
+    maps: list[AttentionMapSchema]
+    points: NotRequired[PointsSchema]
     held_out: str
     maps_note: str
     parameters: int
@@ -58,7 +58,7 @@ class Legend(TypedDict):
     pairs: NotRequired[bool]  # whether a classifier reads two texts
 
 
-class Report(TypedDict):
+class ReportSchema(TypedDict):
     labels: list[str]
     texts: list[str]
     truth: list[int]
@@ -76,11 +76,11 @@ def require(condition: bool) -> None:
         raise ValueError
 
 
-def check_run(run: Run) -> None:
-    check(run.frames, list[Frame])
+def check_run(run: TrainingRun) -> None:
+    check(run.frames, list[FrameSchema])
     if not run.frames:
         return
-    check(run.legend, Legend)
+    check(run.legend, LegendSchema)
     steps = [frame["step"] for frame in run.frames]
     require(
         steps[0] == 0 and steps == sorted(set(steps)) and steps[-1] <= run.recipe.steps and bool(run.legend["scores"])
@@ -89,7 +89,7 @@ def check_run(run: Run) -> None:
     for frame in run.frames:
         _check_pictures(frame, run.legend)
     if run.recipe.task == "finetune":
-        check(report := run.report, Report)
+        check(report := run.report, ReportSchema)
         count = len(report["labels"])
         require(len(report["texts"]) == len(report["truth"]) == len(report["probabilities"]) > 0)
         require(
@@ -104,7 +104,7 @@ def _check_pictures(frame: Json, legend: Json) -> None:
         require(len(frame["points"]) == len(legend["points"]["groups"]))
 
 
-def check_data(data: Data) -> None:
+def check_data(data: TrainingData) -> None:
     check([data.documents, data.texts, data.labels], tuple[list[list[str]], list[str], list[str]])
     check(data.pairs, list[str])
     require(len(data.texts) == len(data.labels) and len(data.pairs) in (0, len(data.texts)))

@@ -7,22 +7,22 @@ import torch
 
 from bertviz_core.training import saved
 from bertviz_core.training.loop import Trainer
-from bertviz_core.training.run import Data, Run
-from bertviz_core.training.tasks import Setup, build_task
+from bertviz_core.training.run import TrainingData, TrainingRun
+from bertviz_core.training.tasks import TaskSetup, build_task
 
 
 def make_trainer(
-    run: Run,
-    data: Data,
+    run: TrainingRun,
+    data: TrainingData,
     device: torch.device,
     folder: Path | None = None,
     progress: Callable[[str], None] = lambda doing: None,
 ) -> Trainer:
     """A run that has frames goes on from the weights and the optimiser state in `folder`."""
-    state = saved.read_state(folder) if folder and run.frames else {}
-    kept = {name: tensor for name, tensor in state.items() if not name.startswith("adam/")}
-    task = build_task(Setup(run.recipe, data, device, folder if run.frames else None, kept, progress))
+    state = saved.read_training_state(folder) if folder and run.frames else {}
+    task_state = {name: tensor for name, tensor in state.items() if not name.startswith("adam/")}
+    task = build_task(TaskSetup(run.recipe, data, device, folder if run.frames else None, task_state, progress))
     run.legend = run.legend or task.legend()
     trainer = Trainer(task, run)
-    trainer.recall(state)
+    trainer.load_optimizer_state(state)
     return trainer

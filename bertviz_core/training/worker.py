@@ -17,14 +17,14 @@ from pathlib import Path
 from typing import Any
 
 from bertviz_core.errors import ExplorerError
-from bertviz_core.importing import without_collecting
+from bertviz_core.importing import gc_paused
 
-with without_collecting():
+with gc_paused():
     import torch
 
     from bertviz_core.model.device import choose_device, is_out_of_memory, release_memory
     from bertviz_core.training import saved
-    from bertviz_core.training.loop import BlownUp
+    from bertviz_core.training.loop import DivergenceError
     from bertviz_core.training.start import make_trainer
 
 SAVE_EVERY = 5.0  # seconds; longer if saving itself is slow
@@ -38,41 +38,41 @@ def send(**event: Any) -> None:
     print(json.dumps(event), file=sys.__stdout__, flush=True)
 
 
-def train(order: dict[str, Any], device: torch.device, pause: threading.Event, note: str = "") -> None:
+def train(command: dict[str, Any], device: torch.device, pause: threading.Event, note: str = "") -> None:
     def progress(doing: str) -> None:
         if pause.is_set():
             raise Paused
         send(doing=doing)
 
-    folder = Path(order["folder"])
+    folder = Path(command["folder"])
     run, data = saved.read_run(folder), saved.read_data(folder)
-    run.recipe, run.problem = replace(run.recipe, steps=order["steps"], restarts=tuple(order["restarts"])), ""
-    torch.set_num_threads(order["threads"])
+    run.recipe, run.problem = replace(run.recipe, steps=command["steps"], restarts=tuple(command["restarts"])), ""
+    torch.set_num_threads(command["threads"])
     trainer = make_trainer(run, data, device, folder, progress)
     if note:
         run.legend["notes"] = list(dict.fromkeys([*run.legend.get("notes", []), note]))
     send(legend=run.legend, back_to=len(run.frames))
-    due = 0.0
+    next_save = 0.0
     try:
-        for frame in trainer.frames(order["until"], pause.is_set):
+        for frame in trainer.frames(command["until"], pause.is_set):
             send(frame=frame)
-            if (now := time.monotonic()) > due and not run.finished:
+            if (now := time.monotonic()) > next_save and not run.finished:
                 saved.write_run(folder, run, data, trainer)
-                due = time.monotonic() + max(SAVE_EVERY, 15 * (time.monotonic() - now))
-    except BlownUp as error:
+                next_save = time.monotonic() + max(SAVE_EVERY, 15 * (time.monotonic() - now))
+    except DivergenceError as error:
         run.problem = str(error)
     saved.write_run(folder, run, data, trainer)
 
 
-def carry_out(order: dict[str, Any], device: torch.device, pause: threading.Event) -> str:
+def run_command(command: dict[str, Any], device: torch.device, pause: threading.Event) -> str:
     """What went wrong, if anything. A GPU that runs out of memory hands over to the CPU, from the last save."""
     try:
         try:
-            train(order, device, pause)
+            train(command, device, pause)
         except RuntimeError as error:
             if not is_out_of_memory(error):
                 raise
-            train(order, torch.device("cpu"), pause, "The GPU ran out of memory, so the CPU took over.")
+            train(command, torch.device("cpu"), pause, "The GPU ran out of memory, so the CPU took over.")
     except Paused:
         pass
     except ExplorerError as error:
@@ -85,13 +85,13 @@ def carry_out(order: dict[str, Any], device: torch.device, pause: threading.Even
 def main(device_name: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle
     sys.stdout = sys.stderr  # what a library prints must not get between the events
-    orders: queue.Queue[tuple[dict[str, Any], threading.Event]] = queue.Queue()
+    commands: queue.Queue[tuple[dict[str, Any], threading.Event]] = queue.Queue()
 
     def listen() -> None:
         pause = threading.Event()
-        for order in map(json.loads, sys.stdin):
-            if "folder" in order:
-                orders.put((order, pause := threading.Event()))
+        for command in map(json.loads, sys.stdin):
+            if "folder" in command:
+                commands.put((command, pause := threading.Event()))
             else:
                 pause.set()
         os._exit(0)
@@ -99,8 +99,8 @@ def main(device_name: str) -> None:
     torch.optim.AdamW([torch.zeros(1, requires_grad=True)])  # the first optimiser imports for seconds: do it while idle
     threading.Thread(target=listen, daemon=True).start()
     while True:
-        order, pause = orders.get()
-        send(ended=carry_out(order, choose_device(device_name), pause))
+        command, pause = commands.get()
+        send(ended=run_command(command, choose_device(device_name), pause))
         gc.collect()
         release_memory()
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from bertviz_core.ui.parts import Button, Buttons, Feedback
+from bertviz_core.ui.parts import Button, ButtonGroup, Feedback
 from bertviz_core.ui.view import View
 from bertviz_core.wording import Reading
 
@@ -12,7 +12,7 @@ UNANSWERED = "-"
 
 
 @dataclass(frozen=True)
-class Verdict:
+class AnswerKey:
     right: Collection[int]  # the choices that hold, counted from 0: several in a tie, and none if all fail
     reasons: Sequence[Reading | str]  # for each choice, why it holds or fails
 
@@ -21,10 +21,10 @@ class Verdict:
 class Check:
     question: str
     choices: Sequence[str]
-    judge: Callable[[View], Verdict] | Verdict  # a function if the answer depends on the model; it runs after a pick
+    judge: Callable[[View], AnswerKey] | AnswerKey  # a function if the answer depends on the model; it runs after a pick
 
 
-def picks(view: View, checks: Sequence[Check]) -> str:
+def read_picks(view: View, checks: Sequence[Check]) -> str:
     """A letter for each question: its pick's number from 1, or a dash."""
 
     def parse(value: str) -> str:
@@ -35,9 +35,9 @@ def picks(view: View, checks: Sequence[Check]) -> str:
     return view.settings.parsed("checked", UNANSWERED * len(checks), parse, "a pick or a dash for each question")
 
 
-def ask(view: View, checks: Sequence[Check], number: int) -> bool:
+def add_check(view: View, checks: Sequence[Check], number: int) -> bool:
     """Add one question, and the reason for its pick. Returns whether it is done."""
-    check, settings, picked = checks[number], view.settings, picks(view, checks)
+    check, settings, picked = checks[number], view.settings, read_picks(view, checks)
 
     def pick(choice: int) -> None:
         now = settings.values.get("checked", picked)
@@ -49,10 +49,10 @@ def ask(view: View, checks: Sequence[Check], number: int) -> bool:
         Button(f"check {number} {choice}", label, partial(pick, choice), "pill" + " chosen" * (choice == chosen))
         for choice, label in enumerate(check.choices)
     ]
-    view.add(Buttons(f"check_{number}", check.question, buttons))
+    view.add(ButtonGroup(f"check_{number}", check.question, buttons))
     if chosen is None:
         return False
-    verdict = check.judge if isinstance(check.judge, Verdict) else check.judge(view)
+    verdict = check.judge if isinstance(check.judge, AnswerKey) else check.judge(view)
     reason = verdict.reasons[chosen]
     reason = Reading(reason.replace("{", "{{").replace("}", "}}"), {}) if isinstance(reason, str) else reason
     opening = "<b>✓ Right.</b> " if chosen in verdict.right else "<b>✗ Not this one.</b> "

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bertviz_core.ui.layout import WEB
 from bertviz_core.ui.view import View
 
-STRONGEST_TINT = 0.55  # between this and solid, neither dark nor light text is easy to read
+MAX_TINT = 0.55  # between this and solid, neither dark nor light text is easy to read
 
 
 @dataclass(frozen=True)

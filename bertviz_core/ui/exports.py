@@ -8,10 +8,10 @@ from html import escape
 from bertviz_core.errors import quoted
 from bertviz_core.figures.spreadsheet import as_csv
 from bertviz_core.ui.markup import plain_button, tag
-from bertviz_core.ui.parts import Chart, File, Table
+from bertviz_core.ui.parts import Chart, Download, Table
 from bertviz_core.ui.view import View
 
-ADD = "Add to deck"
+ADD_TO_DECK = "Add to deck"
 
 
 def file_name(view: View, title: str) -> str:
@@ -19,12 +19,12 @@ def file_name(view: View, title: str) -> str:
     return "-".join(re.findall(r"\w+", f"{title[:50]} {model[:50]}".lower()))
 
 
-def files(view: View) -> dict[str, File]:
+def downloads(view: View) -> dict[str, Download]:
     tables = [
-        File(table.title, f"{file_name(view, table.title)}.csv", "text/csv", partial(as_csv, table.rows, view.about))
+        Download(table.title, f"{file_name(view, table.title)}.csv", "text/csv", partial(as_csv, table.rows, view.about))
         for table in view.all(Table)
     ]
-    return {file.title: file for file in (*tables, *view.all(File))}
+    return {file.title: file for file in (*tables, *view.all(Download))}
 
 
 def caption(view: View) -> str:
@@ -39,7 +39,7 @@ def _entries(view: View) -> Iterator[str]:
             plain_button(kind.upper(), name=f"{figure.title}: {kind.upper()}", figure=key, file=f"{name}.{kind}")
             for kind in ("png", "svg")
         )
-    for title, file in files(view).items():
+    for title, file in downloads(view).items():
         kind = file.name.rpartition(".")[2].upper()
         yield tag("span", escape(title)) + plain_button(kind, name=f"{title}: {kind}", download=title)
 
@@ -48,6 +48,6 @@ def menu(view: View | None, offers_deck: bool = False) -> str:
     """Link and Export, for the right of the title."""
     entries = [tag("li", entry) for entry in _entries(view)] if view else []
     listed = tag("ul", entries or tag("li", "There is nothing to export yet."))
-    adding = plain_button(ADD, press=ADD, action="true") * offers_deck
+    adding = plain_button(ADD_TO_DECK, press=ADD_TO_DECK, action="true") * offers_deck
     export = tag("details", [tag("summary", "Export", {"class": "button"}), listed], {"class": "export"})
     return tag("div", [adding, plain_button("Copy link", copy="true"), export], {"class": "buttons"})

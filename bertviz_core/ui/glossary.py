@@ -14,7 +14,7 @@ from bertviz_core.ui.markup import tag
 from bertviz_core.ui.registry import ROUTES
 
 # What a term is never looked for in: tags, placeholders, entities, code, formulas, links and quotations.
-UNMARKED = r"<[^>]*>|\{\w*\}|&\w+;|`[^`]*`|\$[^$]*\$|\[[^\]]*\]\([^)]*\)|“[^”]*”"
+SKIPPED_PATTERN = r"<[^>]*>|\{\w*\}|&\w+;|`[^`]*`|\$[^$]*\$|\[[^\]]*\]\([^)]*\)|“[^”]*”"
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,13 @@ def terms() -> list[Term]:
     """In the order in which a reader who follows the sidebar meets them."""
     found = []
     for path, route in ROUTES.items():
-        for name, text in prose.listed(prose.sections(route.folder).get("Terms", "")):
-            meaning, query = _split(text)
+        for name, text in prose.list_items(prose.sections(route.folder).get("Terms", "")):
+            meaning, query = _split_query(text)
             found.append(Term(name, meaning, path, dict(parse_qsl(query))))
     return found
 
 
-def _split(text: str) -> tuple[str, str]:
+def _split_query(text: str) -> tuple[str, str]:
     linked = re.fullmatch(r"(.*) \[(\S+=\S+)\]", text)
     return (linked[1], linked[2]) if linked else (text, "")
 
@@ -54,19 +54,19 @@ def _by_spelling() -> dict[str, Term]:
 @cache
 def _pattern() -> re.Pattern[str]:
     longest_first = "|".join(map(re.escape, sorted(_by_spelling(), key=len, reverse=True))).replace(r"\ ", r"\s")
-    return re.compile(rf"{UNMARKED}|(?<![\w-])({longest_first})(?![\w-])", re.IGNORECASE)
+    return re.compile(rf"{SKIPPED_PATTERN}|(?<![\w-])({longest_first})(?![\w-])", re.IGNORECASE)
 
 
 def _term(word: str) -> Term:
     return _by_spelling()[" ".join(word.lower().split())]
 
 
-def used_in(text: str) -> list[Term]:
+def terms_in(text: str) -> list[Term]:
     return [_term(word) for word in _pattern().findall(text) if word]
 
 
 @lru_cache(maxsize=2000)
-def marked(own_words: str) -> str:
+def mark_terms(trusted_text: str) -> str:
     """HTML or Markdown in which the first use of each term explains itself. web/terms.js shows the meaning."""
     seen: set[str] = set()
 
@@ -77,9 +77,9 @@ def marked(own_words: str) -> str:
         inert = "".join(letter if letter.isalnum() or letter == " " else f"&#{ord(letter)};" for letter in term.meaning)
         return f'<dfn tabindex="0" data-meaning="{inert}">{found[1]}</dfn>'
 
-    return _pattern().sub(mark, own_words)
+    return _pattern().sub(mark, trusted_text)
 
 
-def paragraphs(text: str, look: str) -> str:
+def paragraphs(text: str, css_class: str) -> str:
     """Plain text of ours as HTML."""
-    return "".join(tag("p", part, {"class": look}) for part in marked(escape(text, quote=False)).split("\n\n"))
+    return "".join(tag("p", part, {"class": css_class}) for part in mark_terms(escape(text, quote=False)).split("\n\n"))

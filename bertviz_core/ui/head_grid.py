@@ -16,31 +16,31 @@ Head = tuple[int, int]  # layer and head, from 1
 
 
 @dataclass(frozen=True)
-class HeadMap:
+class HeadScores:
     title: str
     values: Tensor  # (layers, heads)
-    form: str = ".2f"
+    number_format: str = ".2f"
     signed: bool = False
-    at_least: float = 0.0  # the scale reaches this far, so that values too small to matter stay pale
+    min_limit: float = 0.0  # the scale reaches this far, so that values too small to matter stay pale
 
-    def packed(self, colours: Palette, name: str = "") -> dict[str, Any]:
+    def to_json(self, colours: Palette, name: str = "") -> dict[str, Any]:
         """The scale runs from zero to the largest value, or as far to both sides of zero."""
         values, largest = self.values.flatten().tolist(), float(self.values.nan_to_num().abs().max())
-        largest = max(largest, self.at_least)
+        largest = max(largest, self.min_limit)
         high = largest or 1.0
         low = -high if self.signed else 0.0
         return {
             "name": name,
             "title": self.title,
             "shades": [None if math.isnan(value) else round((value - low) / (high - low), 3) for value in values],
-            "texts": [] if name else [f"{value:{self.form}}" for value in values],
-            "low": f"{low:{self.form}}" if low and largest else "0",
-            "high": f"{high:{self.form}}" if largest else "0",
+            "texts": [] if name else [f"{value:{self.number_format}}" for value in values],
+            "low": f"{low:{self.number_format}}" if low and largest else "0",
+            "high": f"{high:{self.number_format}}" if largest else "0",
             "stops": colours.signed if self.signed else colours.weights,
         }
 
 
-def _add(
+def _add_grid(
     view: View, key: str, title: str, shape: tuple[int, ...], on_click: Handler, height: int = 0, **data: Any
 ) -> None:
     style = {f"--{name}": getattr(view.palette, name) for name in ("chosen", "faint", "paper", "rule")}
@@ -50,33 +50,33 @@ def _add(
 
 def head_grid(
     view: View,
-    found: HeadMap,
+    scores: HeadScores,
     on_click: Callable[[int, int], None],
     chosen: Head | None = None,
-    off: Collection[Head] | None = None,
+    ablated: Collection[Head] | None = None,
     height: int = 280,
 ) -> None:
     """With `off`, those heads are crossed out, and a layer's number can be clicked too: it reports head 0."""
-    layers, heads = found.values.shape
+    layers, heads = scores.values.shape
 
     def clicked(place: Any) -> None:
-        if place in [[layer, head] for layer in range(1, layers + 1) for head in range(off is None, heads + 1)]:
+        if place in [[layer, head] for layer in range(1, layers + 1) for head in range(ablated is None, heads + 1)]:
             on_click(*place)
 
-    crossed = None if off is None else [(layer - 1) * heads + head - 1 for layer, head in off]
-    maps, title = [found.packed(view.palette)], f"Every head: {found.title}"
-    _add(view, "head_grid", title, (layers, heads), clicked, height, maps=maps, chosen=chosen, off=crossed)
+    crossed = None if ablated is None else [(layer - 1) * heads + head - 1 for layer, head in ablated]
+    maps, title = [scores.to_json(view.palette)], f"Every head: {scores.title}"
+    _add_grid(view, "head_grid", title, (layers, heads), clicked, height, maps=maps, chosen=chosen, off=crossed)
 
 
-def head_thumbnails(view: View, maps: Mapping[str, HeadMap], chosen: str, on_click: Callable[[str], None]) -> None:
+def head_thumbnails(view: View, maps: Mapping[str, HeadScores], chosen: str, on_click: Callable[[str], None]) -> None:
     """Several maps in a row, each a button."""
 
     def clicked(name: Any) -> None:
         if name in list(maps):
             on_click(name)
 
-    shape, packed = maps[chosen].values.shape, [found.packed(view.palette, name) for name, found in maps.items()]
-    _add(
+    shape, packed = maps[chosen].values.shape, [found.to_json(view.palette, name) for name, found in maps.items()]
+    _add_grid(
         view,
         "head_thumbnails",
         "Every head, by each measure",
@@ -93,7 +93,7 @@ def top_head(values: Tensor) -> Head:
     return layer + 1, head + 1
 
 
-def head_chooser(view: View) -> Callable[[int, int], None]:
+def head_click_handler(view: View) -> Callable[[int, int], None]:
     """A handler for a click on a head."""
     settings = view.settings
     return lambda layer, head: settings.change(layer=layer, head=head)

@@ -9,7 +9,7 @@ import streamlit as st
 
 from bertviz_core.errors import ExplorerError
 from bertviz_core.server import addresses, class_code, host, identity
-from bertviz_core.ui.markup import literal, tag
+from bertviz_core.ui.markup import markdown_literal, tag
 from bertviz_core.ui.registry import ROUTES
 
 QR_WIDTH = 360  # pixels, so that the class code under it is in sight on a screen of 720
@@ -20,20 +20,20 @@ def join_links() -> list[str]:
     here = st.context.url or "//localhost"  # through a proxy, the address that this browser used is the one to give
     is_page = here.rstrip("/").rpartition("/")[2] in ROUTES
     links = (
-        addresses.links() if identity.is_local_url(here) else [(urljoin(here, ".") if is_page else here).rstrip("/")]
+        addresses.app_urls() if identity.is_local_url(here) else [(urljoin(here, ".") if is_page else here).rstrip("/")]
     )
     is_reached = host.is_class() or addresses.is_shared() or not identity.is_local_url(here)
     return [addresses.join_link(link) for link in links if is_reached]
 
 
-def _offer_new_code() -> None:
+def _new_code_button() -> None:
     with st.expander("Change the code"):
         st.write("Everyone is shut out until they scan or type the new code. They keep their answers and their runs.")
         if st.button("Make a new code"):
             try:
                 class_code.change()
             except ExplorerError as error:
-                st.error(literal(str(error)))
+                st.error(markdown_literal(str(error)))
             else:
                 print(f"New class code: {class_code.current()}", flush=True)
 
@@ -41,8 +41,8 @@ def _offer_new_code() -> None:
 @st.dialog("Join the class", on_dismiss="rerun")  # a question behind it shows the code, which may have changed
 def join_dialog() -> None:
     top = st.container()
-    if host.has_class_code() and identity.Caller(st.context.headers.get(identity.HEADER, "")).teaches:
-        _offer_new_code()
+    if host.has_class_code() and identity.Caller(st.context.headers.get(identity.CALLER_HEADER, "")).can_teach:
+        _new_code_button()
     links = join_links()
     link = top.selectbox("This computer is on several networks", links) if len(links) > 1 else links[0]
     segno.make(link, micro=False).save(picture := io.BytesIO(), kind="png", scale=16, border=2)

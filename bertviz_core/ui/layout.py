@@ -11,7 +11,7 @@ import pandas as pd
 
 from bertviz_core.api import Model
 from bertviz_core.figures.spec import Figure
-from bertviz_core.ui.parts import Box, Chart, Code, Explanation, File, Handler, Level, Link, Part, Picture, Table, Text
+from bertviz_core.ui.parts import Box, Chart, Code, Explanation, Download, Handler, Level, Link, Part, Picture, Table, Text
 from bertviz_core.wording import Reading
 
 P = TypeVar("P", bound=Part)
@@ -21,21 +21,21 @@ OPEN_SLOTS, FOLDED_SLOTS = ("body", "try_this", "checks"), ("further", "formula"
 
 
 @cache
-def _source(thing: Any) -> str:
-    return textwrap.dedent(inspect.getsource(thing)).strip()
+def _source(obj: Any) -> str:
+    return textwrap.dedent(inspect.getsource(obj)).strip()
 
 
 class Layout:
     def __init__(self, prose: Mapping[str, str], on_part: Callable[[Box, Part], None]) -> None:
         self.prose, self.on_part = prose, on_part
         self.parts: list[Part] = []
-        self.open_boxes: list[Box] = []
-        self.slots = {name: Box("slot", name, {}, self.open_boxes) for name in (*OPEN_SLOTS, *FOLDED_SLOTS)}
+        self.box_stack: list[Box] = []
+        self.slots = {name: Box("slot", name, {}, self.box_stack) for name in (*OPEN_SLOTS, *FOLDED_SLOTS)}
         self._further: Box | None = None
 
     def add(self, part: P, box: Box | None = None) -> P:
         self.parts.append(part)
-        self.on_part(box or (self.open_boxes or [self.slots["body"]])[-1], part)
+        self.on_part(box or (self.box_stack or [self.slots["body"]])[-1], part)
         return part
 
     def all(self, kind: type[P]) -> list[P]:
@@ -54,7 +54,7 @@ class Layout:
         return " ".join(map(str, self.all(Reading)))
 
     def box(self, kind: str, name: str = "", into: Box | None = None, **options: Any) -> Box:
-        return self.add(Box(kind, name, options, self.open_boxes), into)
+        return self.add(Box(kind, name, options, self.box_stack), into)
 
     def row(self, key: str = "", align: str = "center") -> Box:
         """Side by side, and wrapping. `key` gives it the class `st-key-KEY`."""
@@ -86,13 +86,13 @@ class Layout:
             with self.fold(heading):
                 self.markdown(self.prose[heading].format(**values) if values else self.prose[heading])
 
-    def markdown(self, own_words: str) -> None:
+    def markdown(self, trusted_text: str) -> None:
         """Never for users' text: Markdown would fetch its pictures."""
-        self.add(Text("markdown", own_words))
+        self.add(Text("markdown", trusted_text))
 
-    def explain(self, own_words: str, look: str = "explanation") -> None:
+    def explain(self, trusted_text: str, css_class: str = "explanation") -> None:
         """Plain paragraphs that teach, such as a section of prose.md."""
-        self.add(Explanation(own_words, look))
+        self.add(Explanation(trusted_text, css_class))
 
     def formula(self, latex: str) -> None:
         self.add(Text("formula", latex))
@@ -134,16 +134,16 @@ class Layout:
 
     def file(self, title: str, name: str, mime: str, write: Callable[[], bytes], button: bool = False) -> None:
         """For Export. It is written only when it is asked for."""
-        self.add(File(title, name, mime, write, button))
+        self.add(Download(title, name, mime, write, button))
 
     def link(self, label: str, path: str, **settings: object) -> None:
         """To another page. The model and what the user typed go along, unless `settings` name others."""
         self.add(Link(label, path, settings))
 
-    def code(self, *things: Any, formula: str = "") -> None:
+    def code(self, *objects: Any, formula: str = "") -> None:
         """The formula, and the real source of the functions and classes that computed the view."""
         title = "The formula and the code" if formula else "The code"
-        self.add(Code(title, lambda: "\n\n\n".join(map(_source, things)), formula), self.slots["formula"])
+        self.add(Code(title, lambda: "\n\n\n".join(map(_source, objects)), formula), self.slots["formula"])
 
     def python(self, model: Model, *lines: str) -> None:
         """The lines that give the same numbers, after those that load the model. Write users' text with `!r`."""

@@ -11,26 +11,26 @@ def numbered(labels: Mapping[str, str]) -> dict[str, str]:
     return {name: f"{number}. {label}" for number, (name, label) in enumerate(labels.items(), 1)}
 
 
-def teach(view: View, *headings: str) -> None:
+def show_prose(view: View, *headings: str) -> None:
     """These sections of the page's prose.md, in the open."""
     for heading in headings:
         view.heading(heading)
         view.explain(view.prose[heading])
 
 
-def go_to(view: View, label: str, changes: Mapping[str, object], look: str = "") -> None:
+def jump_button(view: View, label: str, changes: Mapping[str, object], variant: str = "") -> None:
     """A button far down the page, so it also brings the picture back into sight."""
 
     def go() -> None:
         view.settings.change(**changes)
         view.memory["scroll to"] = TOP
 
-    view.add(Button(label, label, go, look))
+    view.add(Button(label, label, go, variant))
 
 
-def lead_on(view: View, labels: Mapping[str, str], current: str, setting: str = "view") -> None:
+def next_view_button(view: View, labels: Mapping[str, str], current: str, setting: str = "view") -> None:
     """Ends every view but the last, since the frame's Next leads past them all, to the next lesson."""
     names = list(labels)
     if current != names[-1]:
         following = names[names.index(current) + 1]
-        go_to(view, f"Next view: {labels[following]}", {setting: following}, "primary")
+        jump_button(view, f"Next view: {labels[following]}", {setting: following}, "primary")

@@ -6,49 +6,49 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bertviz_core.figures.tags import reading as reading
+from bertviz_core.figures.tags import reading_html as reading_html
 from bertviz_core.figures.tags import tag as tag
 from bertviz_core.viewer import assets
 
 if TYPE_CHECKING:  # the first picture does not wait for pandas
-    from bertviz_core.ui.parts import Button, Buttons
+    from bertviz_core.ui.parts import Button, ButtonGroup
 
 
-def script(entry: Path) -> str:
+def script_tag(entry: Path) -> str:
     """A script with all that it imports, which runs where it stands and keeps its names to itself."""
-    source = re.sub("^export default ", "void ", assets.script(entry), flags=re.MULTILINE)
+    source = re.sub("^export default ", "void ", assets.bundle(entry), flags=re.MULTILINE)
     return tag("script", f"(() => {{\n{source}\n}})();")
 
 
-def literal(text: str) -> str:
+def markdown_literal(text: str) -> str:
     """For a Markdown argument: a code span, the one place where nothing is interpreted. shell.css unstyles it."""
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {' '.join(text.split())} {fence}"
 
 
-def plain_button(label: str, look: str = "", name: str = "", **data: object) -> str:
-    return tag("button", escape(label), {"type": "button", "class": f"button {look}", "aria-label": name}, **data)
+def plain_button(label: str, variant: str = "", name: str = "", **data: object) -> str:
+    return tag("button", escape(label), {"type": "button", "class": f"button {variant}", "aria-label": name}, **data)
 
 
 def button(part: "Button", among_choices: bool = False) -> str:
-    looks = part.look.split()
-    attributes = {"type": "button", "class": f"button {part.look}", "title": part.hint}
-    attributes["disabled"] = "disabled" * ("disabled" in looks)
-    attributes["aria-pressed"] = str("chosen" in looks).lower() * (among_choices or "pill" in looks)
+    variants = part.variant.split()
+    attributes = {"type": "button", "class": f"button {part.variant}", "title": part.tooltip}
+    attributes["disabled"] = "disabled" * ("disabled" in variants)
+    attributes["aria-pressed"] = str("chosen" in variants).lower() * (among_choices or "pill" in variants)
     return tag("button", escape(part.label), attributes, press=part.key, action=None if part.on_click else "true")
 
 
 def buttons(part: "Buttons") -> str:
-    attributes = {"class": "buttons" + " joined" * part.joined, "role": "group", "aria-label": part.label}
-    group = tag("div", (button(one, part.joined) for one in part.buttons), attributes, name=part.key)
-    return tag("span", escape(part.label), {"class": "label"}) * part.shows_label + group
+    attributes = {"class": "buttons" + " joined" * part.segmented, "role": "group", "aria-label": part.label}
+    group = tag("div", (button(one, part.segmented) for one in part.buttons), attributes, name=part.key)
+    return tag("span", escape(part.label), {"class": "label"}) * part.label_visible + group
 
 
 def link(label: str, attributes: Mapping[str, str]) -> str:
     return tag("a", escape(label), {"class": "button link", **attributes})
 
 
-def place_map(marked: str, attributes: Mapping[str, str]) -> str:
+def minimap(marked: str, attributes: Mapping[str, str]) -> str:
     """The whole model in four steps, with a lesson's own place marked. It leads to the large picture."""
     steps = ("tokens", "vectors", "layers", "answer")
     boxes = [tag("span", step, {"class": step + " here" * (step in marked)}) for step in steps]

@@ -8,22 +8,22 @@ from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL
 from bertviz_core.checkpoints.names import ModelName, split_labels
 from bertviz_core.errors import quoted
 from bertviz_core.model.config import MULTI_LABEL, REGRESSION, SINGLE_LABEL
-from bertviz_core.server.models import Opening
+from bertviz_core.server.models import ModelLoad
 from bertviz_core.ui.parts import Button
 from bertviz_core.ui.view import View
 from bertviz_core.wording import counted
 
-Switch = Callable[..., None]  # to a model by its name; with again=True it is read anew
+SwitchModel = Callable[..., None]  # to a model by its name; with again=True it is read anew
 
-SEVERAL_OUTPUTS = {
+MULTI_OUTPUT_PROBLEM_TYPES = {
     "One label is right (softmax)": SINGLE_LABEL,
     "Any number of labels (sigmoid)": MULTI_LABEL,
     "Scores (regression)": REGRESSION,
 }
-ONE_OUTPUT = {"A probability (sigmoid)": MULTI_LABEL, "A score (regression)": REGRESSION}
+SINGLE_OUTPUT_PROBLEM_TYPES = {"A probability (sigmoid)": MULTI_LABEL, "A score (regression)": REGRESSION}
 
 
-def ask_model_or_adapter(view: View, opening: Opening, switch: Switch) -> None:
+def ask_model_or_adapter(view: View, opening: ModelLoad, switch: SwitchModel) -> None:
     name = ModelName.parse(opening.name)
     holds = "holds both a whole model and a LoRA adapter, which may answer differently"
     view.notice(f"{quoted(name.title)} {holds}. Which do you want to open?", "warning")
@@ -32,7 +32,7 @@ def ask_model_or_adapter(view: View, opening: Opening, switch: Switch) -> None:
             view.add(Button(f"use {use}", label, partial(switch, str(replace(name, use=use)))))
 
 
-def ask_for_outputs(view: View, opening: Opening, outputs: int, switch: Switch) -> None:
+def ask_for_problem_type(view: View, opening: ModelLoad, outputs: int, switch: SwitchModel) -> None:
     name, settings, memory = ModelName.parse(opening.name), view.settings, view.memory
     typed = f"typed labels of {name.model}"
 
@@ -40,7 +40,7 @@ def ask_for_outputs(view: View, opening: Opening, outputs: int, switch: Switch) 
         labels = split_labels(memory.get(typed, ",".join(name.labels)))
         if labels and not len(labels) == len(set(labels) - {""}) == outputs:
             settings.change()
-            settings.tell(f"It has {counted(outputs, 'output')}. Give each a name of its own, or leave the box empty.")
+            settings.notify(f"It has {counted(outputs, 'output')}. Give each a name of its own, or leave the box empty.")
         else:
             switch(str(replace(name, problem_type=problem_type, labels=labels)))
 
@@ -54,11 +54,11 @@ def ask_for_outputs(view: View, opening: Opening, outputs: int, switch: Switch) 
         "line", label, "output_labels", shown, partial(memory.__setitem__, typed), placeholder="with commas between"
     )
     with view.row():
-        for label, problem_type in (SEVERAL_OUTPUTS if outputs > 1 else ONE_OUTPUT).items():
+        for label, problem_type in (MULTI_OUTPUT_PROBLEM_TYPES if outputs > 1 else SINGLE_OUTPUT_PROBLEM_TYPES).items():
             view.add(Button(problem_type, label, partial(answer, problem_type)))
 
 
-def ask_for_tokenizer(view: View, opening: Opening, setting: str, switch: Switch) -> None:
+def ask_for_tokenizer(view: View, opening: ModelLoad, setting: str, switch: SwitchModel) -> None:
     name, memory = ModelName.parse(opening.name), view.memory
 
     def use(lender: str = "") -> None:

@@ -10,11 +10,11 @@ from pathlib import Path
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL
 from bertviz_core.errors import EmptyTextError, ExplorerError, MissingHeadError
 from bertviz_core.model.device import is_out_of_memory
-from bertviz_core.server.models import STORE
+from bertviz_core.server.models import MODEL_STORE
 from bertviz_core.server.work import QueueFullError
 from bertviz_core.ui import picker, prose
-from bertviz_core.ui.checks import Check, ask
-from bertviz_core.ui.view import PageEnds, Restart, View
+from bertviz_core.ui.checks import Check, add_check
+from bertviz_core.ui.view import StopPage, RerunPage, View
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,9 @@ class Page:
     show: Callable[[View], None]
     settings: str = ""  # the names that its links may hold, besides those of every page
     model_settings: str = ""  # more names, of settings that end with their model
-    resumes: str = ""  # which of them the sidebar leads back to: the user's own data and runs
-    samples: str = ""  # query strings that lead to each of its other pictures, for the tests and the benchmarks
-    place: str = ""  # for a lesson's small map, which of "tokens vectors layers answer" it is about
+    resumed_settings: str = ""  # which of them the sidebar leads back to: the user's own data and runs
+    sample_queries: str = ""  # query strings that lead to each of its other pictures, for the tests and the benchmarks
+    minimap: str = ""  # for a lesson's small map, which of "tokens vectors layers answer" it is about
     checks: Sequence[Check] = ()
 
     @cached_property
@@ -43,32 +43,32 @@ class Page:
         """The frame itself shows "Intro", "Terms" and "Tour"."""
         return prose.sections(self.folder)
 
-    def listed(self, heading: str) -> list[tuple[str, str]]:
-        return prose.listed(self.prose.get(heading, ""))
+    def prose_items(self, heading: str) -> list[tuple[str, str]]:
+        return prose.list_items(self.prose.get(heading, ""))
 
     def fill(self, view: View) -> View:
         view.model_settings = self.model_settings.split()
-        with view.held:
-            with _explaining_failure(view):
+        with view.exit_stack:
+            with _errors_as_notices(view):
                 self.show(view)
             done = 0
             for number in range(len(self.checks)):
-                with view.slots["checks"], _explaining_failure(view):
-                    done += ask(view, self.checks, number)
-        view.learned = 0 < done == len(self.checks)
+                with view.slots["checks"], _errors_as_notices(view):
+                    done += add_check(view, self.checks, number)
+        view.checks_passed = 0 < done == len(self.checks)
         return view
 
 
 @contextmanager
-def _explaining_failure(view: View) -> Iterator[None]:
+def _errors_as_notices(view: View) -> Iterator[None]:
     """What goes wrong for a reason that the user can mend becomes a message in the view."""
     try:
         yield
-    except PageEnds:
+    except StopPage:
         pass
     except MissingHeadError as error:
         view.notice(str(error), "warning")
-        picker.offer(view, DEFAULT_MODEL)
+        picker.offer_model(view, DEFAULT_MODEL)
     except QueueFullError as error:
         view.notice(str(error), "warning")
         view.button("Try again")
@@ -77,6 +77,6 @@ def _explaining_failure(view: View) -> Iterator[None]:
     except RuntimeError as error:
         if not is_out_of_memory(error):
             raise
-        if STORE.leave_gpu():
-            raise Restart from error
+        if MODEL_STORE.fall_back_to_cpu():
+            raise RerunPage from error
         view.notice("The computer ran out of memory. Try a shorter text or a smaller model.", "error")

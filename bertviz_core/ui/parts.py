@@ -22,14 +22,14 @@ class Box:
     kind: str  # "slot", "row", "group", "columns", "column", "fold" or "popover"
     name: str
     options: Mapping[str, Any]
-    open_boxes: list["Box"] = field(repr=False)
+    box_stack: list["Box"] = field(repr=False)
 
     def __enter__(self) -> "Box":
-        self.open_boxes.append(self)
+        self.box_stack.append(self)
         return self
 
     def __exit__(self, *error: object) -> None:
-        self.open_boxes.pop()
+        self.box_stack.pop()
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Explanation:
     """Our own plain words, in which terms explain themselves."""
 
     text: str
-    look: str
+    css_class: str
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class File:
+class Download:
     title: str
     name: str
     mime: str
@@ -112,19 +112,19 @@ class Button:
     key: str
     label: str
     on_click: Callable[[], None] | None  # None for an action, which runs while the next view is made
-    look: str = ""  # "primary", "pill", "curtain", "chosen" or "disabled", with spaces between
-    hint: str = ""
+    variant: str = ""  # "primary", "pill", "curtain", "chosen" or "disabled", with spaces between
+    tooltip: str = ""
 
 
 @dataclass(frozen=True)
-class Buttons:
+class ButtonGroup:
     """Several that belong together, such as the choices of one setting."""
 
     key: str
     label: str
     buttons: Sequence[Button]
-    joined: bool = False
-    shows_label: bool = False  # otherwise it is for screen readers
+    segmented: bool = False
+    label_visible: bool = False  # otherwise it is for screen readers
 
 
 @dataclass(frozen=True)
@@ -134,5 +134,5 @@ class Link:
     settings: Mapping[str, object]
 
 
-Words = Text | Explanation | Reading | Feedback
-Part = Box | Words | Chart | Picture | Table | File | Code | Control | Button | Buttons | Link
+TextPart = Text | Explanation | Reading | Feedback
+Part = Box | TextPart | Chart | Picture | Table | Download | Code | Control | Button | ButtonGroup | Link

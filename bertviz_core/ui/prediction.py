@@ -3,17 +3,17 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from bertviz_core.decks.deck import Question
+from bertviz_core.decks.deck import PollQuestion
 
 
 @dataclass(frozen=True)
 class Prediction:
-    question: Question  # what one click asks the room
+    question: PollQuestion  # what one click asks the room
     top: Mapping[str, float]  # the model's likeliest answers
-    other: Callable[[str], float | None] = lambda answer: None  # its number for any other answer, if it has one
+    value_of_other: Callable[[str], float | None] = lambda answer: None  # its number for any other answer, if it has one
     measure: str = "probability"
     texts: tuple[str, ...] = ()  # what the room reads meanwhile, if the typed text would tell a hidden word
 
     def value(self, answer: str) -> float | None:
         found = (value for name, value in self.top.items() if name.lower() == answer.lower())
-        return value if (value := next(found, None)) is not None else self.other(answer)
+        return value if (value := next(found, None)) is not None else self.value_of_other(answer)

@@ -12,7 +12,7 @@ def sections(folder: Path) -> dict[str, str]:
     return {heading: text.strip() for heading, _, text in (section.partition("\n") for section in found)}
 
 
-def listed(section: str) -> list[tuple[str, str]]:
+def list_items(section: str) -> list[tuple[str, str]]:
     """A section whose items are "- **name**: text"."""
     items = re.findall(r"^- \*\*(.+?)\*\*: (.+(?:\n  .+)*)", section, re.MULTILINE)
     return [(name, " ".join(text.split())) for name, text in items]

@@ -65,7 +65,7 @@ ROUTES = {
 }
 
 
-def after(path: str, step: int = 1) -> Route:
+def next_route(path: str, step: int = 1) -> Route:
     """The next page, or with −1 the one before; after the last comes the first."""
     paths = [other for other, route in ROUTES.items() if route.in_course or other == path]
     return ROUTES[paths[(paths.index(path) + step) % len(paths)]]
@@ -74,11 +74,11 @@ def after(path: str, step: int = 1) -> Route:
 def view(path: str, query: Mapping[str, object], caller: Caller | None = None, screen: Screen | None = None) -> View:
     """What the link `/path?query` shows, without a browser."""
     from bertviz_core.ui.settings import Settings
-    from bertviz_core.ui.view import Restart, View
+    from bertviz_core.ui.view import RerunPage, View
 
     page = ROUTES[path].page
     link = {name: str(value) for name, value in query.items()}
-    settings = Settings.of_link(link, page.setting_names, caller or Caller(OWNER))
+    settings = Settings.from_query(link, page.setting_names, caller or Caller(OWNER))
     while True:
-        with suppress(Restart):
+        with suppress(RerunPage):
             return page.fill(View(settings, page.prose, screen))

@@ -9,15 +9,15 @@ from bertviz_core.text.encoded import Encoded
 from bertviz_core.ui.layout import WEB
 from bertviz_core.ui.view import View
 from bertviz_core.viewer.palette import Palette
-from bertviz_core.wording import chance, number
+from bertviz_core.wording import format_prob, number
 
-STRONGEST_TINT = 0.46  # beyond this, the text on it has less contrast than WCAG asks for
-NUMBERED = 3  # so many of a text's largest scores are printed under their words
-LETTERS_APART = 9  # printed scores that are nearer than this could overlap
+MAX_TINT = 0.46  # beyond this, the text on it has less contrast than WCAG asks for
+MAX_PRINTED_SCORES = 3  # so many of a text's largest scores are printed under their words
+MIN_LETTERS_APART = 9  # printed scores that are nearer than this could overlap
 
 
 @dataclass(frozen=True)
-class Scale:
+class ColourScale:
     """From 0 to `limit`, or with a `negative` colour from −`limit`."""
 
     title: str  # what a score is
@@ -27,27 +27,27 @@ class Scale:
 
     @classmethod
     def signed(cls, title: str, scores: Iterable[float], palette: Palette) -> Self:
-        return cls(title, largest(scores), palette.signed[-1], palette.signed[0])
+        return cls(title, max_magnitude(scores), palette.signed[-1], palette.signed[0])
 
-    def tint(self, score: float, strongest: float = STRONGEST_TINT) -> str:
+    def tint(self, score: float, strongest: float = MAX_TINT) -> str:
         opacity = strongest * min(1, abs(score) / self.limit) if self.limit else 0
         return f"{self.negative if score < 0 and self.negative else self.positive}{round(255 * opacity):02x}"
 
-    def written(self, score: float) -> str:
+    def format(self, score: float) -> str:
         if not self.negative:
-            return chance(score) if self.limit == 1 else number(score, 3)
+            return format_prob(score) if self.limit == 1 else number(score, 3)
         return ("+" if score > 0 else "") + number(score, 3)
 
 
 @dataclass(frozen=True)
-class Word:
+class ScoredWord:
     text: str  # as it was typed, or the name of a token that has no letters of its own, such as [CLS]
     before: str  # what stands between it and the word before
     label: str  # as the model reads it
     segment: int
     is_typed: bool
     score: float = math.nan  # NaN if it has none
-    scale: Scale | None = None
+    scale: ColourScale | None = None
     details: Sequence[str] = ()  # further lines for its hover
     tag: str = ""  # a small label after it
     chosen: bool = False
@@ -58,13 +58,13 @@ class Word:
         return self.scale is not None and not math.isnan(self.score)
 
 
-def largest(scores: Iterable[float]) -> float:
+def max_magnitude(scores: Iterable[float]) -> float:
     return max((abs(score) for score in scores if not math.isnan(score)), default=0)
 
 
-def words_of(encoded: Encoded, scores: Iterable[float] | None = None, scale: Scale | None = None) -> list[Word]:
+def words_of(encoded: Encoded, scores: Iterable[float] | None = None, scale: ColourScale | None = None) -> list[ScoredWord]:
     """One for each of `encoded.word_positions`, as are `scores`."""
-    words: list[Word] = []
+    words: list[ScoredWord] = []
     read: dict[int, int] = {}  # how far each text has been taken
     labels = encoded.join_words(encoded.labels)
     scores = [math.nan] * len(labels) if scores is None else scores
@@ -73,17 +73,17 @@ def words_of(encoded: Encoded, scores: Iterable[float] | None = None, scale: Sca
     ):
         segment = encoded.segments[first]
         if start == end:
-            words.append(Word(label, "", label, segment, False, score, scale))
+            words.append(ScoredWord(label, "", label, segment, False, score, scale))
             continue
         text = encoded.texts[segment]
         before = text[read.get(segment, start) : start] if segment in read or not read else "\n"
-        words.append(Word(text[start:end], before, label, segment, True, score, scale))
+        words.append(ScoredWord(text[start:end], before, label, segment, True, score, scale))
         read[segment] = end
     return words
 
 
 def scored_text(
-    view: View, texts: Mapping[str, Sequence[Word]], key: str, title: str, numbered: int = NUMBERED, caption: str = ""
+    view: View, texts: Mapping[str, Sequence[ScoredWord]], key: str, title: str, numbered: int = MAX_PRINTED_SCORES, caption: str = ""
 ) -> None:
     """One picture of texts by their names. A lone text's name may be empty.
 
@@ -95,7 +95,7 @@ def scored_text(
     data = {
         "title": title,
         "texts": [
-            {"name": name, "words": _drawn(words, numbered), "scales": [] if shared else list(map(_legend, own))}
+            {"name": name, "words": _words_json(words, numbered), "scales": [] if shared else list(map(_legend, own))}
             for (name, words), own in zip(shown.items(), scales, strict=True)
         ],
         "scales": list(map(_legend, scales[0])) if shared else [],
@@ -105,7 +105,7 @@ def scored_text(
     view.picture(WEB / "scored_text.js", data, title, f"text_{key}")
 
 
-def _legend(scale: Scale) -> dict[str, Any]:
+def _legend(scale: ColourScale) -> dict[str, Any]:
     low = -scale.limit if scale.negative else 0
     high = number(scale.limit, 0 if scale.limit in (0, 1) else 2 if scale.limit >= 0.1 else 3)
     return {
@@ -117,7 +117,7 @@ def _legend(scale: Scale) -> dict[str, Any]:
     }
 
 
-def _to_number(words: Sequence[Word], most: int) -> list[int]:
+def _printed_indices(words: Sequence[ScoredWord], most: int) -> list[int]:
     """The words whose scores are printed: the strongest, as far as they have room and are not faint."""
     sizes = {
         at: abs(word.score) for at, word in enumerate(words) if word.scale and abs(word.score) > word.scale.limit / 5
@@ -128,17 +128,17 @@ def _to_number(words: Sequence[Word], most: int) -> list[int]:
         middles.append(length - len(word.text) / 2)
     chosen: list[int] = []
     for at in sorted(sizes, key=lambda at: -sizes[at])[:most]:
-        if all(abs(middles[at] - middles[other]) >= LETTERS_APART for other in chosen):
+        if all(abs(middles[at] - middles[other]) >= MIN_LETTERS_APART for other in chosen):
             chosen.append(at)
     return chosen
 
 
-def _drawn(words: Sequence[Word], numbered: int) -> list[dict[str, Any]]:
-    printed, drawn = _to_number(words, numbered), []
+def _words_json(words: Sequence[ScoredWord], numbered: int) -> list[dict[str, Any]]:
+    printed, drawn = _printed_indices(words, numbered), []
     for at, word in enumerate(words):
         look: dict[str, Any] = {"hover": [word.label, *word.details]}
         if word.scale and word.is_scored:
-            scale, written = word.scale, word.scale.written(word.score)
+            scale, written = word.scale, word.scale.format(word.score)
             look["hover"].insert(1, f"{scale.title}: {written}")
             look["fill"] = scale.tint(word.score)
             look["underline"] = scale.tint(word.score, 1) if word.score < 0 else ""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from bertviz_core.analysis.examples import featured_head
 from bertviz_core.api import Model
-from bertviz_core.ui.settings import Settings, within
+from bertviz_core.ui.settings import Settings, range_parser
 from bertviz_core.ui.view import View
 from bertviz_core.viewer.maps import MEAN
 
@@ -21,21 +21,21 @@ def _clamp_to(settings: Settings, model: Model) -> None:
             asked.append(f"no {name} {int(value)}")
             last.append(f"{name} {count}")
     if asked:
-        settings.tell(f"{model.name} has {' and '.join(asked)}, so this is its last: {', '.join(last)}.")
+        settings.notify(f"{model.name} has {' and '.join(asked)}, so this is its last: {', '.join(last)}.")
 
 
-def one_head(view: View, model: Model, default: tuple[int, int] | None = None) -> tuple[int, int]:
+def selected_head(view: View, model: Model, default: tuple[int, int] | None = None) -> tuple[int, int]:
     """Counted from 1. Until the user chooses, it is `default`, or else the model's featured head."""
     if view.settings.values.get("head") == MEAN:
         view.settings.put(head=1)
-        view.settings.tell("This page shows one head at a time, so this is head 1, not the mean of the layer's heads.")
-    layer, head = head_or_mean(view, model, default)
+        view.settings.notify("This page shows one head at a time, so this is head 1, not the mean of the layer's heads.")
+    layer, head = selected_head_or_mean(view, model, default)
     return layer, int(head)
 
 
-def head_or_mean(view: View, model: Model, default: tuple[int, int] | None = None) -> tuple[int, int | str]:
+def selected_head_or_mean(view: View, model: Model, default: tuple[int, int] | None = None) -> tuple[int, int | str]:
     def parse(value: str) -> int | str:
-        return MEAN if value == MEAN else within(1, heads)(value)
+        return MEAN if value == MEAN else range_parser(1, heads)(value)
 
     settings, heads = view.settings, model.config.heads
     _clamp_to(settings, model)
@@ -46,11 +46,11 @@ def head_or_mean(view: View, model: Model, default: tuple[int, int] | None = Non
     return layer, settings.parsed("head", usual, parse, f"a whole number from 1 to {heads}")
 
 
-def position(view: View, name: str, tokens: Sequence[str], default: int | None = None) -> int | None:
+def selected_position(view: View, name: str, tokens: Sequence[str], default: int | None = None) -> int | None:
     """A chosen token. After the text or the model changes, it stays only if the same token is still there."""
 
     def parse(value: str) -> int | None:
-        return None if value == NONE else within(0, len(tokens) - 1)(value)
+        return None if value == NONE else range_parser(0, len(tokens) - 1)(value)
 
     settings = view.settings
     if name == "token" and (word := view.memory.pop("pin again", None)) in tokens:  # in a student's sentence
@@ -68,7 +68,7 @@ def position(view: View, name: str, tokens: Sequence[str], default: int | None =
     return found
 
 
-def chooser(view: View, name: str = "token", **also: object) -> Callable[[object], None]:
+def token_click_handler(view: View, name: str = "token", **also: object) -> Callable[[object], None]:
     """A handler for a click on a token. `also` are settings that change with it."""
     settings, memory = view.settings, view.memory
 

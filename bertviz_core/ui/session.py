@@ -8,20 +8,20 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from bertviz_core.decks import lecture
 from bertviz_core.server.identity import Caller
 from bertviz_core.ui import presenting
-from bertviz_core.ui.registry import ROUTES, after
+from bertviz_core.ui.registry import ROUTES, next_route
 from bertviz_core.ui.sentences import HAS_SENTENCE_BOX
-from bertviz_core.ui.settings import OF_EVERY_PAGE, Settings, spelled
+from bertviz_core.ui.settings import COMMON_SETTINGS, Settings, format_value
 
-SENTENCE = ("text", "pair")
+SENTENCE_SETTINGS = ("text", "pair")
 ANY_SENTENCE = "any"  # what a link was drawn for, if it has settings of its own and no text
 
 
-def address(path: str, query: Mapping[str, str]) -> str:
+def relative_url(path: str, query: Mapping[str, str]) -> str:
     """Relative to any page, so that a proxy's prefix stays."""
     return f"./{path}{'?' * bool(query)}{urlencode(query, errors='replace')}"
 
 
-def parse(url: str) -> tuple[str, dict[str, str]]:
+def parse_url(url: str) -> tuple[str, dict[str, str]]:
     parts = urlsplit(url)
     path = parts.path.rstrip("/").rpartition("/")[2]
     return path if path in ROUTES else "", dict(parse_qsl(parts.query, keep_blank_values=True))
@@ -33,52 +33,52 @@ class Session:
     path: str = field(init=False)
     settings: Settings = field(init=False)
     memory: dict[str, Any] = field(default_factory=dict)  # the page's
-    buttons: dict[str, Callable[[], None] | None] = field(default_factory=dict)  # on the screen, by key
+    click_handlers: dict[str, Callable[[], None] | None] = field(default_factory=dict)  # on the screen, by key
     pressed: set[str] = field(default_factory=set)  # actions that wait for the next view
-    events: list[Callable[[], None]] = field(default_factory=list)  # clicks that wait for what was typed before them
-    left: dict[str, dict[str, str]] = field(default_factory=dict)  # by page: the settings that it resumes
+    pending_callbacks: list[Callable[[], None]] = field(default_factory=list)  # clicks that wait for what was typed before them
+    saved_settings: dict[str, dict[str, str]] = field(default_factory=dict)  # by page: the settings that it resumes
     examples: set[str] = field(default_factory=set)  # every text that a page has offered
     typed: dict[str, str] = field(default_factory=dict)  # the user's own sentence, while an example stands in its box
     rewritten: set[str] = field(default_factory=set)  # what links made of that sentence, such as its masked version
-    arrivals: int = 0
-    url_is_sure: bool = False  # after a restart, a tab's first run has the URL that it was loaded with long ago
-    steps: int = 0  # of history, not counting the changes on this page
-    url_left: str = ""  # the last page's, with all that was typed on it
+    page_loads: int = 0
+    url_is_current: bool = False  # after a restart, a tab's first run has the URL that it was loaded with long ago
+    history_steps: int = 0  # of history, not counting the changes on this page
+    previous_url: str = ""  # the last page's, with all that was typed on it
 
-    def arrive(self, path: str, query: Mapping[str, str]) -> None:
-        if self.arrivals:
-            self.typed = self.own_sentence()
-            page, own = ROUTES[self.path].page, self.own_settings()
-            resumed = {name: own[name] for name in page.resumes.split() if name in own}
-            self.left[self.path] = {} if self.examples.issuperset(resumed.values()) else resumed
+    def load_page(self, path: str, query: Mapping[str, str]) -> None:
+        if self.page_loads:
+            self.typed = self.user_sentence()
+            page, own = ROUTES[self.path].page, self.page_settings()
+            resumed = {name: own[name] for name in page.resumed_settings.split() if name in own}
+            self.saved_settings[self.path] = {} if self.examples.issuperset(resumed.values()) else resumed
             if query.get("model") != self.settings.values.get("model"):
-                self._end_model()
-        self.path, self.settings = path, Settings.of_link(query, ROUTES[path].page.setting_names, self.caller)
-        self.memory, self.buttons, self.pressed, self.url_left = {}, {}, set(), ""
-        self.url_is_sure = bool(self.arrivals)
-        self.arrivals += 1
+                self._clear_model_settings()
+        self.path, self.settings = path, Settings.from_query(query, ROUTES[path].page.setting_names, self.caller)
+        self.memory, self.click_handlers, self.pressed, self.previous_url = {}, {}, set(), ""
+        self.url_is_current = bool(self.page_loads)
+        self.page_loads += 1
 
     @property
     def url(self) -> str:
-        return address(self.path, self.settings.values)
+        return relative_url(self.path, self.settings.values)
 
     @property
-    def step(self) -> int:
+    def history_index(self) -> int:
         """It grows when the browser's history should."""
-        return self.steps + self.settings.changes
+        return self.history_steps + self.settings.change_count
 
     @property
     def sentence_id(self) -> str:
         """Tells whether a link was drawn for the sentence that is in the boxes now."""
-        return f"{hash(tuple(map(self.settings.values.get, SENTENCE))):x}"
+        return f"{hash(tuple(map(self.settings.values.get, SENTENCE_SETTINGS))):x}"
 
-    def own_settings(self) -> dict[str, str]:
-        return {name: value for name, value in self.settings.values.items() if name not in OF_EVERY_PAGE}
+    def page_settings(self) -> dict[str, str]:
+        return {name: value for name, value in self.settings.values.items() if name not in COMMON_SETTINGS}
 
-    def own_sentence(self) -> dict[str, str]:
+    def user_sentence(self) -> dict[str, str]:
         """What the user typed follows them. An example does not, nor what a link made of their sentence."""
         values, from_link = self.settings.values, self.settings.from_link
-        given = {name: values[name] for name in SENTENCE if values.get(name, "").strip()}
+        given = {name: values[name] for name in SENTENCE_SETTINGS if values.get(name, "").strip()}
         own = {
             name: text
             for name, text in given.items()
@@ -90,10 +90,10 @@ class Session:
         return own if is_new else self.typed | own
 
     def _note_rewritten(self, texts: Mapping[str, str], original: Mapping[str, str]) -> None:
-        self.rewritten |= {texts[name] for name in SENTENCE if name in texts and texts[name] != original.get(name)}
+        self.rewritten |= {texts[name] for name in SENTENCE_SETTINGS if name in texts and texts[name] != original.get(name)}
 
-    def _end_model(self) -> None:
-        for path, settings in self.left.items():
+    def _clear_model_settings(self) -> None:
+        for path, settings in self.saved_settings.items():
             for name in ROUTES[path].page.model_settings.split():
                 settings.pop(name, None)
 
@@ -103,73 +103,73 @@ class Session:
         other_model = "model" in own and own["model"] != values.get("model")
         carried = ["present", "guess", "deck", *([] if other_model else ["model", "layer", "head"])]
         query = {name: values[name] for name in carried if name in values}
-        query |= {} if other_model or "text" in own else self.own_sentence()
+        query |= {} if other_model or "text" in own else self.user_sentence()
         if not own:
-            query |= self.own_settings() if path == self.path else self.left.get(path, {})
+            query |= self.page_settings() if path == self.path else self.saved_settings.get(path, {})
             if path != self.path and ROUTES[path].first_view:
                 query["view"] = ROUTES[path].first_view
         linked = Settings(frozenset(), self.caller, query)
-        linked.put(**{name: None if value in (None, "") else spelled(value) for name, value in own.items()})
-        return address(path, linked.values)
+        linked.put(**{name: None if value in (None, "") else format_value(value) for name, value in own.items()})
+        return relative_url(path, linked.values)
 
-    def follow(self, url: str) -> None:
-        step, url_left = self.step, self.url
-        self.arrive(*parse(url))
-        self.steps, self.url_left = step + 1, url_left
+    def navigate(self, url: str) -> None:
+        step, url_left = self.history_index, self.url
+        self.load_page(*parse_url(url))
+        self.history_steps, self.previous_url = step + 1, url_left
 
-    def in_deck(self, move: Callable[[int], None], direction: int) -> None:
+    def move_in_deck(self, move: Callable[[int], None], direction: int) -> None:
         """Move the room on from the step that this tab shows, and go along."""
         if choose_class := self.memory.pop("choose class", None):  # the projector asks whether a new class begins
             choose_class(direction > 0)
-        elif here := presenting.standing(self.settings):
+        elif here := presenting.presented_step(self.settings):
             lecture.go_to(here.deck_id, here.step.id)
             move(direction)
-            self.follow_room()
+            self.sync_with_lecture()
 
-    def follow_room(self) -> None:
+    def sync_with_lecture(self) -> None:
         """To the step that the teacher chose on another screen, and to a student's sentence that they want to run."""
-        if not (shown := self.memory.get("on the projector")) or not (room := lecture.now()):
+        if not (shown := self.memory.get("on the projector")) or not (room := lecture.current_step()):
             return
         pinned = self.memory.get("chosen tokens", {}).get("token", (None, None))[1]
-        if (wish := presenting.take_wish()) or presenting.link_to(room.deck_id, room.step) != shown:
-            self.follow(presenting.link_to(room.deck_id, room.step))
+        if (wish := presenting.pop_requested_sentence()) or presenting.step_url(room.deck_id, room.step) != shown:
+            self.navigate(presenting.step_url(room.deck_id, room.step))
         if wish:
-            self.settings.put(**presenting.settings_to_run(wish, room.step, self.caller))
+            self.settings.put(**presenting.settings_for_sentence(wish, room.step, self.caller))
             self.memory |= {"chosen tokens": {}, "pin again": pinned}
 
     def leave_deck(self) -> None:
         lecture.end()
-        self.follow(address("deck", {"open": self.settings.text("deck").partition("-")[0]}))
+        self.navigate(relative_url("deck", {"open": self.settings.text("deck").partition("-")[0]}))
 
-    def obey(self, order: Mapping[str, Any]) -> None:
+    def handle_event(self, event: Mapping[str, Any]) -> None:
         """What web/frame.js says that the user did. It comes after whatever they had typed."""
-        self.typed = self.own_sentence()  # the click may put an example in its place
-        match order:
+        self.typed = self.user_sentence()  # the click may put an example in its place
+        match event:
             case {"typed": dict(typed)}:  # after a reload, from the browser's history
-                self.typed = {name: typed[name] for name in SENTENCE if isinstance(typed.get(name), str)}
+                self.typed = {name: typed[name] for name in SENTENCE_SETTINGS if isinstance(typed.get(name), str)}
                 self._note_rewritten(self.settings.values, self.typed)
             case {"went": str(url)}:  # Back or Forward
-                self.arrive(*parse(url))
+                self.load_page(*parse_url(url))
             case {"room": True}:
-                self.url_is_sure = True
-                self.follow_room()
+                self.url_is_current = True
+                self.sync_with_lecture()
             case {"turn": -1 | 1 as step} if "deck" in self.settings:
-                self.in_deck(lecture.turn, step)
+                self.move_in_deck(lecture.advance, step)
             case {"turn": -1 | 1 as step}:
-                self.follow(self.href(after(self.path, step).path))
+                self.navigate(self.href(next_route(self.path, step).path))
             case {"follow": str(url), "sentence": str(drawn_for)}:
-                path, query = parse(url)
+                path, query = parse_url(url)
                 if not drawn_for:  # it has no settings of its own
                     url = self.href(path)
                 elif drawn_for == ANY_SENTENCE:
-                    url = self.href(path, {name: value for name, value in query.items() if name not in SENTENCE})
+                    url = self.href(path, {name: value for name, value in query.items() if name not in SENTENCE_SETTINGS})
                 elif drawn_for != self.sentence_id:
-                    fresh = {name: self.settings.values.get(name) for name in SENTENCE}
+                    fresh = {name: self.settings.values.get(name) for name in SENTENCE_SETTINGS}
                     url = self.href(path, query | fresh | {"token": None, "target": None})
                 elif self.memory.get(HAS_SENTENCE_BOX):
                     self._note_rewritten(query, self.settings.values)
-                self.follow(url)
-            case {"press": str(key)} if key in self.buttons:
-                on_click = self.buttons[key]
+                self.navigate(url)
+            case {"press": str(key)} if key in self.click_handlers:
+                on_click = self.click_handlers[key]
                 on_click() if on_click else self.pressed.add(key)
-                self.follow_room()
+                self.sync_with_lecture()

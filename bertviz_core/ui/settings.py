@@ -8,18 +8,18 @@ from urllib.parse import quote_plus
 
 from bertviz_core.errors import quoted
 from bertviz_core.server import kept
-from bertviz_core.server.cache import Keyed
+from bertviz_core.server.cache import KeyedArgument
 from bertviz_core.server.identity import Caller
 from bertviz_core.text.files.opening import File
 
 T = TypeVar("T")
 Number = TypeVar("Number", int, float)
 
-OF_EVERY_PAGE = frozenset(["model", "text", "pair", "layer", "head", "token", "present", "guess", "checked", "deck"])
-LONGEST_IN_URL = 25_000  # bytes for one value; the server refuses a request of 64 KB
+COMMON_SETTINGS = frozenset(["model", "text", "pair", "layer", "head", "token", "present", "guess", "checked", "deck"])
+MAX_URL_VALUE_BYTES = 25_000  # bytes for one value; the server refuses a request of 64 KB
 
 
-def within(low: Number, high: Number) -> Callable[[str], Any]:
+def range_parser(low: Number, high: Number) -> Callable[[str], Any]:
     """A parser for numbers of the type of `low`, in a closed range."""
 
     def parse(value: str) -> Number:
@@ -31,7 +31,7 @@ def within(low: Number, high: Number) -> Callable[[str], Any]:
     return parse
 
 
-def spelled(value: object) -> str:
+def format_value(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
@@ -42,21 +42,21 @@ class Settings:
     values: dict[str, str] = field(default_factory=dict)
     from_link: set[str] = field(default_factory=set)  # names that a link brought, and the user has not changed
     notices: list[str] = field(default_factory=list)  # shown until the user's next change
-    changes: int = 0  # how many the user has made
+    change_count: int = 0  # how many the user has made
 
     @classmethod
-    def of_link(cls, link: Mapping[str, str], names: frozenset[str], caller: Caller) -> Self:
-        settings = cls(names | OF_EVERY_PAGE, caller)
+    def from_query(cls, link: Mapping[str, str], names: frozenset[str], caller: Caller) -> Self:
+        settings = cls(names | COMMON_SETTINGS, caller)
         settings.values = {name: value for name, value in link.items() if name in settings.names}
         settings.from_link = set(settings.values)
         for name in sorted(set(link) - settings.names):
-            settings.tell(f"The link has a setting {quoted(name)}, which this page does not use.")
+            settings.notify(f"The link has a setting {quoted(name)}, which this page does not use.")
         return settings
 
     def __contains__(self, name: str) -> bool:
         return name in self.values
 
-    def tell(self, notice: str) -> None:
+    def notify(self, notice: str) -> None:
         """Say, at the top of the page, what was done with a setting."""
         if notice not in self.notices:
             self.notices.append(notice)
@@ -67,9 +67,9 @@ class Settings:
             self.from_link.discard(name)
             if value is None:
                 self.values.pop(name, None)
-            elif len(quote_plus(text := spelled(value), errors="replace")) > LONGEST_IN_URL:
-                self.values[name] = kept.keep(self.caller, text)
-                self.tell(
+            elif len(quote_plus(text := format_value(value), errors="replace")) > MAX_URL_VALUE_BYTES:
+                self.values[name] = kept.put(self.caller, text)
+                self.notify(
                     f"The {name} is too long for a link. It is kept for this browser, and others will not get it."
                 )
             else:
@@ -77,14 +77,14 @@ class Settings:
 
     def change(self, **values: object) -> None:
         """Set values because the user asked. That dismisses the notices, and makes a step of history."""
-        self.changes += 1
+        self.change_count += 1
         self.notices.clear()
         self.put(**values)
 
     def change_privately(self, name: str, content: str | Sequence[File]) -> None:
         """For the user's own data, text or files: the link only names it."""
         own = content if isinstance(content, str) else tuple(content)
-        self.change(**{name: kept.keep(self.caller, own) if own or own == "" else None})
+        self.change(**{name: kept.put(self.caller, own) if own or own == "" else None})
 
     def parsed(self, name: str, default: T, parse: Callable[[str], T], expected: str) -> T:
         """A setting of any kind. `parse` raises ValueError for nonsense; then the user is told what was `expected`."""
@@ -95,32 +95,32 @@ class Settings:
             return parse(self.values[name])
         except ValueError:
             if name in self.from_link:
-                self.tell(f"The link's {name}, {quoted(self.values[name])}, was ignored: it must be {expected}.")
+                self.notify(f"The link's {name}, {quoted(self.values[name])}, was ignored: it must be {expected}.")
             self.put(**{name: None})
             return default
 
-    def _kept(self, name: str, kind: type[T]) -> T | None:
-        if isinstance(content := kept.find(self.caller, self.values[name]), kind):
+    def _stored(self, name: str, kind: type[T]) -> T | None:
+        if isinstance(content := kept.get(self.caller, self.values[name]), kind):
             return content
         self.put(**{name: None})
-        self.tell(
+        self.notify(
             f"The link's “{name}” is not here. Pasted text and files are kept only for the browser that gave them, "
-            f"for {kept.HOURS} hours, while the app runs."
+            f"for {kept.TTL_HOURS} hours, while the app runs."
         )
         return None
 
     def text(self, name: str, default: str = "") -> str:
-        if kept.is_name(value := self.parsed(name, default, str, "text")):
-            return default if (content := self._kept(name, str)) is None else content
+        if kept.is_key(value := self.parsed(name, default, str, "text")):
+            return default if (content := self._stored(name, str)) is None else content
         return value
 
-    def files(self, name: str) -> Keyed[Sequence[File]] | None:
+    def files(self, name: str) -> KeyedArgument[Sequence[File]] | None:
         key = self.parsed(name, "", str, "")
-        return Keyed(files, key) if key and (files := self._kept(name, tuple)) else None
+        return KeyedArgument(files, key) if key and (files := self._stored(name, tuple)) else None
 
     def number(self, name: str, default: Number, low: Number, high: Number) -> Number:
         kind = "whole number" if isinstance(low, int) else "number"
-        return self.parsed(name, default, within(low, high), f"a {kind} from {low:g} to {high:g}")
+        return self.parsed(name, default, range_parser(low, high), f"a {kind} from {low:g} to {high:g}")
 
     def choice(self, name: str, options: Sequence[T], default: T | None = None) -> T:
         """One of `options`, by its `str`. The default is the first."""

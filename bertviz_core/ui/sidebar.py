@@ -7,10 +7,10 @@ from bertviz_core.checkpoints.home import RUN_PREFIX
 from bertviz_core.errors import quoted
 from bertviz_core.model.device import choose_device, describe_device
 from bertviz_core.server import host
-from bertviz_core.server.models import STORE
+from bertviz_core.server.models import MODEL_STORE
 from bertviz_core.server.rights import may_use
 from bertviz_core.ui.markup import plain_button, tag
-from bertviz_core.ui.picker import name_on_show
+from bertviz_core.ui.picker import displayed_name
 from bertviz_core.ui.registry import ROUTES
 from bertviz_core.ui.session import Session
 from bertviz_core.ui.view import View
@@ -27,16 +27,16 @@ def navigation(session: Session) -> str:
 
     groups = {name: [*map(entry, paths)] for name, paths in groupby(ROUTES, lambda path: ROUTES[path].group)}
     teach = [plain_button("Presenter", press="Presenter"), plain_button("Join", press="Join") * host.is_class()]
-    groups["Teach"] = groups.get("Teach", []) * session.caller.teaches + teach
+    groups["Teach"] = groups.get("Teach", []) * session.caller.can_teach + teach
     return tag("nav", map(_group, groups, groups.values()), {"aria-label": "Pages"})
 
 
 def model_caption(view: View) -> str:
     """`view` is the page's, once it is made."""
-    name = name_on_show(view)
+    name = displayed_name(view)
     if view.about.get("model", name) != name:  # it shows a training run
         return tag("p", "Not used on this page", {"class": "caption"})
-    if model := STORE.peek(name) if may_use(view.caller, name) else None:
+    if model := MODEL_STORE.peek(name) if may_use(view.caller, name) else None:
         facts = f"{model.config.layers} × {model.config.heads} heads · {describe_device(model.device)}"
     else:
         facts = f"Not loaded · {describe_device(choose_device(host.device_name()))}"

@@ -13,15 +13,15 @@ from starlette.requests import HTTPConnection
 
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL
 from bertviz_core.server import host, identity, lifespan
-from bertviz_core.ui.markup import script, tag
+from bertviz_core.ui.markup import script_tag, tag
 from bertviz_core.ui.registry import ROUTES
 from bertviz_core.viewer import assets
 
 WEB = Path(__file__).with_name("web")
-HEAD = tag("style", assets.text(WEB / "shell.css") + assets.text(WEB / "lecture.css")) + "".join(
-    script(WEB / name) for name in ("frame.js", "refusals.js")
+HEAD = tag("style", assets.read_text(WEB / "shell.css") + assets.read_text(WEB / "lecture.css")) + "".join(
+    script_tag(WEB / name) for name in ("frame.js", "refusals.js")
 )
-STREAMLITS_SCRIPT = re.compile(r'<script type="module" crossorigin src="([^"]+)"></script>')
+STREAMLIT_SCRIPT_TAG = re.compile(r'<script type="module" crossorigin src="([^"]+)"></script>')
 _first_picture = import_module(f"pages.{ROUTES[host.FIRST_PAGE].folder.name}.first_picture")
 
 
@@ -34,7 +34,7 @@ def _navigation(caller: identity.Caller) -> str:
     groups = [
         tag("details", [tag("summary", name), *map(entry, paths)], {"open": "open"})
         for name, paths in groupby(ROUTES, lambda path: ROUTES[path].group)
-        if name != "Teach" or caller.teaches
+        if name != "Teach" or caller.can_teach
     ]
     return tag("nav", [tag("b", "BERT Explorer"), *groups], {"aria-label": "Pages"})
 
@@ -45,9 +45,9 @@ def add_to(request: HTTPConnection, page: str) -> str:
     # A link with settings asks for something that the recording does not show.
     is_bare = request.scope["path"].rpartition("/")[2] == host.FIRST_PAGE and not request.scope["query_string"]
     if is_bare and host.start_model() == DEFAULT_MODEL:
-        inside = _navigation(identity.Caller(request.headers[identity.HEADER])) + _first_picture.html()
+        inside = _navigation(identity.Caller(request.headers[identity.CALLER_HEADER])) + _first_picture.html()
     else:
         inside = tag("p", "BERT Explorer is starting…", {"class": "starting", "role": "status"})
-    stand_in = tag("div", script(WEB / "stand_in.js") + inside, {"id": "stand-in"})
-    page = STREAMLITS_SCRIPT.sub(r'<link id="streamlit" rel="modulepreload" crossorigin href="\1">', page, 1)
-    return page.replace("</body>", f"{tag('style', assets.text(WEB / 'stand_in.css'))}{stand_in}</body>", 1)
+    stand_in = tag("div", script_tag(WEB / "stand_in.js") + inside, {"id": "stand-in"})
+    page = STREAMLIT_SCRIPT_TAG.sub(r'<link id="streamlit" rel="modulepreload" crossorigin href="\1">', page, 1)
+    return page.replace("</body>", f"{tag('style', assets.read_text(WEB / 'stand_in.css'))}{stand_in}</body>", 1)

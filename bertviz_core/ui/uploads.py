@@ -6,9 +6,9 @@ from itertools import count
 from pathlib import PurePath
 
 from bertviz_core.errors import quoted
-from bertviz_core.server.cache import Keyed
+from bertviz_core.server.cache import KeyedArgument
 from bertviz_core.text.files.opening import MAX_BYTES, File, FileError
-from bertviz_core.ui.parts import Button, Buttons
+from bertviz_core.ui.parts import Button, ButtonGroup
 from bertviz_core.ui.view import View
 from bertviz_core.wording import counted
 
@@ -26,9 +26,9 @@ def with_file(files: Sequence[File], name: str, content: bytes) -> list[File]:
     return [*files, (next(spelling for spelling in spellings if spelling not in taken), content)]
 
 
-def uploaded(
-    view: View, label: str, name: str, ending: Sequence[str] = (), replaces: bool = False
-) -> Keyed[Sequence[File]] | None:
+def upload_box(
+    view: View, label: str, name: str, resets: Sequence[str] = (), replaces: bool = False
+) -> KeyedArgument[Sequence[File]] | None:
     """An upload box for the setting `name`, a button to remove each file that it was given, and those files."""
     settings = view.settings
 
@@ -41,7 +41,7 @@ def uploaded(
             except FileError as error:
                 refusals.append(str(error))
         settings.change_privately(name, files)
-        settings.put(**dict.fromkeys(ending))
+        settings.put(**dict.fromkeys(resets))
         settings.notices += refusals
 
     view.control("upload", label, name, [], keep, accept_multiple_files=True, max_upload_size=MAX_BYTES // 2**20)
@@ -49,7 +49,7 @@ def uploaded(
         names = [file for file, _ in found.value]
         sets = {one: [one] for one in names} if len(names) <= MAX_BUTTONS else {f"all {len(names):,} files": names}
         buttons = [Button(f"{name} {what}", f"Remove {what}"[:60], partial(keep, (), sets[what])) for what in sets]
-        view.add(Buttons(f"{name}_files", "Uploaded files", buttons))
+        view.add(ButtonGroup(f"{name}_files", "Uploaded files", buttons))
     return found
 
 

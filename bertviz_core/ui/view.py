@@ -12,12 +12,12 @@ from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 from bertviz_core.errors import ExplorerError
-from bertviz_core.server.kept import is_name
+from bertviz_core.server.kept import is_key
 from bertviz_core.server.work import QUEUE
 from bertviz_core.ui.layout import Layout
-from bertviz_core.ui.parts import LEVELS, Box, Button, Buttons, Control, Handler, Part, Text
+from bertviz_core.ui.parts import LEVELS, Box, Button, ButtonGroup, Control, Handler, Part, Text
 from bertviz_core.ui.prediction import Prediction
-from bertviz_core.ui.settings import OF_EVERY_PAGE, Number, Settings
+from bertviz_core.ui.settings import COMMON_SETTINGS, Number, Settings
 from bertviz_core.viewer.palette import LIGHT, Palette
 
 T = TypeVar("T")
@@ -25,11 +25,11 @@ T = TypeVar("T")
 TOP = "title_row"  # memory["scroll to"] names the key of a part, which the browser then brings into view
 
 
-class PageEnds(Exception):
+class StopPage(Exception):
     """The view has said why it cannot go on."""
 
 
-class Restart(Exception):
+class RerunPage(Exception):
     """The settings have changed under the view, so it must be made again."""
 
 
@@ -51,14 +51,14 @@ class Screen:
         """The attributes of an <a> that leads to another page, for a picture that draws its own links."""
         return {"href": f"./{path}?{urlencode(settings)}"}
 
-    def own_sentence(self) -> Mapping[str, str]:
+    def user_sentence(self) -> Mapping[str, str]:
         """What the user last typed, on any page, as the settings `text` and `pair`."""
         return {}
 
-    def waiting(self, text: str, share: float = 0.0, can_cancel: bool = False) -> None:
+    def show_progress(self, text: str, fraction: float = 0.0, can_cancel: bool = False) -> None:
         """Called often during a wait, and with no text at its end. It raises if the user has moved on."""
 
-    def lacks(self, name: str, reason: str = "") -> None:
+    def report_missing(self, name: str, reason: str = "") -> None:
         """The view needs this model or run, and is about to say that it is not here. A handout stops instead."""
 
 
@@ -69,13 +69,13 @@ class View(Layout):
         self.palette, self.memory, self.caller = self.screen.palette, self.screen.memory, settings.caller
         self.about: dict[str, str] = {}  # the model and the text, by which exports name themselves
         self.examples: set[str] = set()  # texts that the page offers, which do not follow the user to other pages
-        self.knows_few_words = False  # the model was trained here, so the page's own sentences are no use
-        self.learned = False  # every question of Check yourself has its right answer
+        self.has_small_vocabulary = False  # the model was trained here, so the page's own sentences are no use
+        self.checks_passed = False  # every question of Check yourself has its right answer
         self.prediction: Prediction | None = None  # what a class could guess before it sees this view
         self.model_settings: Sequence[str] = ()
         self.text_settings: Sequence[str] = ()  # choices within the sentence, such as the word to hide
-        self.held = ExitStack()  # the models that it uses
-        self.held_names: list[str] = []
+        self.exit_stack = ExitStack()  # the models that it uses
+        self.acquired_models: list[str] = []
         self.started = time.monotonic()
 
     @property
@@ -84,25 +84,25 @@ class View(Layout):
 
     def compute(self, function: Callable[..., T], *args: Hashable) -> T:
         """`function(*args)`, through the queue and the cache. Anything that touches a model goes here or to `work`."""
-        return self._queued("Working", function, args, long=False)
+        return self._run_queued("Working", function, args, long=False)
 
-    def work(self, doing: str, function: Callable[..., T], *args: Hashable) -> T:
+    def compute_long(self, description: str, function: Callable[..., T], *args: Hashable) -> T:
         """The same for a long job, `function(*args, progress=…)`. It waits its turn, and can be cancelled."""
-        if self.memory.get("cancelled") == self.settings.changes:
+        if self.memory.get("cancelled") == self.settings.change_count:
             with self.row():
-                self.notice(f"Cancelled: {doing[0].lower()}{doing[1:]}.")
+                self.notice(f"Cancelled: {description[0].lower()}{description[1:]}.")
                 self.button("Start again")
-            raise PageEnds
-        return self._queued(doing, function, args, long=True)
+            raise StopPage
+        return self._run_queued(description, function, args, long=True)
 
-    def _queued(self, doing: str, function: Callable[..., T], args: tuple[Hashable, ...], long: bool) -> T:
+    def _run_queued(self, description: str, function: Callable[..., T], args: tuple[Hashable, ...], long: bool) -> T:
         def waiting(place: int, progress: tuple[int, int]) -> None:
             done, total = progress
             news = f": you are number {place} in the queue" if place else f": {done:,} of {total:,}" if total else "…"
-            self.screen.waiting(doing + news, min(1.0, done / max(1, total)), long)
+            self.screen.show_progress(description + news, min(1.0, done / max(1, total)), long)
 
         result = QUEUE.result(function, args, long, self.started, waiting)
-        self.screen.waiting("")
+        self.screen.show_progress("")
         return result
 
     def control(
@@ -139,7 +139,7 @@ class View(Layout):
         return self.control("text", label, name, self.settings.text(name, default), keep, **options)
 
     def choices(
-        self, label: str, name: str, choices: Mapping[T, str], default: T | None = None, shown: bool = False
+        self, label: str, name: str, choices: Mapping[T, str], default: T | None = None, label_visible: bool = False
     ) -> T:
         """A few choices side by side, such as the view switch. The label is for screen readers, unless `shown`."""
         value = self.settings.choice(name, list(choices), default)
@@ -149,25 +149,25 @@ class View(Layout):
             )
             for choice, text in choices.items()
         ]
-        self.add(Buttons(name, label, buttons, joined=True, shows_label=shown))
+        self.add(ButtonGroup(name, label, buttons, segmented=True, label_visible=label_visible))
         return value
 
-    def button(self, label: str, changes: Mapping[str, object] | None = None, look: str = "", hint: str = "") -> None:
+    def button(self, label: str, changes: Mapping[str, object] | None = None, variant: str = "", tooltip: str = "") -> None:
         """One that changes settings. With none, it makes the view again."""
-        self.add(Button(label, label, partial(self.settings.change, **changes or {}), look, hint))
+        self.add(Button(label, label, partial(self.settings.change, **changes or {}), variant, tooltip))
 
-    def action(self, label: str, do: Callable[[], object], look: str = "", hint: str = "", key: str = "") -> None:
+    def action(self, label: str, callback: Callable[[], object], variant: str = "", tooltip: str = "", key: str = "") -> None:
         """A button that does more. `do` runs as the view is made again, so it sees all that was typed before."""
         if (key := key or label) in self.screen.pressed:
             self.screen.pressed.discard(key)
             self.settings.change()
             try:
-                do()
+                callback()
             except ExplorerError as error:
-                self.settings.tell(str(error))
+                self.settings.notify(str(error))
                 self.memory["scroll to"] = TOP
-            raise Restart
-        self.add(Button(key, label, None, look, hint))
+            raise RerunPage
+        self.add(Button(key, label, None, variant, tooltip))
 
     def try_this(self, experiments: Mapping[str, Mapping[str, object]], keep: Sequence[str] = ()) -> None:
         """A button for each. It puts the page's own settings back to their defaults, then sets its own.
@@ -177,7 +177,7 @@ class View(Layout):
         settings, memory, kept = self.settings, self.memory, {*keep, *self.text_settings}
 
         def start(changes: Mapping[str, object]) -> None:
-            own = [name for name, value in settings.values.items() if name not in OF_EVERY_PAGE and not is_name(value)]
+            own = [name for name, value in settings.values.items() if name not in COMMON_SETTINGS and not is_key(value)]
             ended = [*own, "pair", "token"] if "text" in changes else [name for name in own if name not in kept]
             settings.change(**dict.fromkeys(ended) | dict(changes))
             memory["scroll to"] = TOP
@@ -186,11 +186,11 @@ class View(Layout):
         buttons = [
             Button(label, label, partial(start, changes))
             for label, changes in experiments.items()
-            if not (self.knows_few_words and "text" in changes)
+            if not (self.has_small_vocabulary and "text" in changes)
         ]
-        self.add(Buttons("try_this", "Try this", buttons), self.slots["try_this"])
+        self.add(ButtonGroup("try_this", "Try this", buttons), self.slots["try_this"])
 
-    def is_hidden(self, *question: Hashable) -> bool:
+    def hidden_for_guess(self, *question: Hashable) -> bool:
         """Whether a presenter's prediction for `question` must wait for the room's guess, behind a curtain."""
         asked, settings = hash(question), self.settings
         if not (settings.flag("present") and settings.flag("guess")) or self.memory.get("revealed") == asked:
@@ -200,5 +200,5 @@ class View(Layout):
         return True
 
     def guess_first(self, *question: Hashable) -> None:
-        if self.is_hidden(*question):
-            raise PageEnds
+        if self.hidden_for_guess(*question):
+            raise StopPage

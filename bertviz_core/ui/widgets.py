@@ -15,7 +15,7 @@ from bertviz_core.errors import ExplorerError
 from bertviz_core.server import internals
 from bertviz_core.ui.parts import Control, Handler
 
-KINDS: dict[str, Callable[..., Any]] = {
+WIDGET_OF_KIND: dict[str, Callable[..., Any]] = {
     "slider": st.slider,
     "number": st.number_input,
     "switch": st.toggle,
@@ -27,7 +27,7 @@ _serials = count()
 
 
 @dataclass
-class _Watched:
+class _TrackedControl:
     key: str
     value: Any  # as last seen
     on_change: Handler
@@ -35,13 +35,13 @@ class _Watched:
     labels: Mapping[Any, str] | None = None  # a menu's
 
 
-class Widgets:
+class ControlTracker:
     def __init__(self) -> None:
-        self.watched: dict[str, _Watched] = {}
+        self.tracked: dict[str, _TrackedControl] = {}
 
-    def take_in(self, refused: Callable[[str], None]) -> None:
+    def dispatch_changes(self, on_error: Callable[[str], None]) -> None:
         """Before a view is made. Streamlit's own callbacks are dropped when a second click interrupts them."""
-        for watched in list(self.watched.values()):
+        for watched in list(self.tracked.values()):
             value = st.session_state.get(watched.key, watched.value)
             value = value.get(watched.field) if watched.field and value is not watched.value else value
             if value != watched.value and value is not None:
@@ -49,35 +49,35 @@ class Widgets:
                 try:
                     watched.on_change(value)
                 except ExplorerError as error:
-                    refused(str(error))
+                    on_error(str(error))
 
-    def watch(self, key: str, field: str, on_change: Handler) -> None:
+    def track_state(self, key: str, field: str, on_change: Handler) -> None:
         """A field of a component's state."""
         value = st.session_state.get(key, {}).get(field)
-        before = self.watched.get(name := f"{key} {field}")
-        self.watched[name] = _Watched(key, before.value if before else value, on_change, field)
+        before = self.tracked.get(name := f"{key} {field}")
+        self.tracked[name] = _TrackedControl(key, before.value if before else value, on_change, field)
 
     def draw(self, control: Control) -> None:
         name, options, watched = f"{control.kind} {control.name}", dict(control.options), None
-        choices = _distinct(options.pop("choices", {}))
-        if (known := self.watched.get(name)) and known.value == control.value and known.key in st.session_state:
+        choices = _distinct_labels(options.pop("choices", {}))
+        if (known := self.tracked.get(name)) and known.value == control.value and known.key in st.session_state:
             # The browser holds a menu's label and not its value, so a new label takes a new menu.
             is_relabelled = known.labels and known.labels.get(known.value) != choices[control.value]
             watched = None if is_relabelled else known
         key = watched.key if watched else f"{control.kind}_{control.name}--{next(_serials)}"
-        self.watched[name] = _Watched(key, control.value, control.on_change, labels=choices)
+        self.tracked[name] = _TrackedControl(key, control.value, control.on_change, labels=choices)
         if control.kind == "menu":
             options |= {"index": list(choices).index(control.value), "format_func": choices.get, "filter_mode": None}
             st.selectbox(control.label, list(choices), key=key, **options)
         elif control.kind == "upload":
-            self.watched[name].on_change = lambda new: control.on_change(_taken(new))
+            self.tracked[name].on_change = lambda new: control.on_change(_take_uploads(new))
             st.file_uploader(control.label, key=key, **options)
         else:
             usual = {"sentence": {"height": "content"}, "line": {"autocomplete": "off"}}.get(control.kind, {})
-            KINDS[control.kind](control.label, value=control.value, key=key, **usual | options)
+            WIDGET_OF_KIND[control.kind](control.label, value=control.value, key=key, **usual | options)
 
 
-def _distinct(choices: Mapping[Any, str]) -> dict[Any, str]:
+def _distinct_labels(choices: Mapping[Any, str]) -> dict[Any, str]:
     """Streamlit finds a choice by its label, so the second "the" of a sentence becomes "the (2)"."""
     by_label: dict[str, Any] = {}
     for value, label in choices.items():
@@ -86,7 +86,7 @@ def _distinct(choices: Mapping[Any, str]) -> dict[Any, str]:
     return {value: label for label, value in by_label.items()}
 
 
-def _taken(uploads: Any) -> list[tuple[str, bytes]]:
+def _take_uploads(uploads: Any) -> list[tuple[str, bytes]]:
     """The files as (name, bytes). Streamlit's own copies would stay in memory until the tab closes."""
     arrived = [file for file in (uploads if isinstance(uploads, list) else [uploads]) if hasattr(file, "getvalue")]
     for file in arrived:

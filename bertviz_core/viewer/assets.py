@@ -10,7 +10,7 @@ IMPORT = re.compile(r'^import \{[^}]*\} from "(.+?)";\n', re.MULTILINE)
 
 
 @cache
-def text(path: Path) -> str:
+def read_text(path: Path) -> str:
     return path.read_text(encoding="utf-8")
 
 
@@ -20,13 +20,13 @@ def exists(path: Path) -> bool:
 
 
 @cache
-def script(entry: Path) -> str:
+def bundle(entry: Path) -> str:
     """`entry` with all that it imports, as one module. Top-level names must be unique among the files."""
     sources: dict[Path, str] = {}
 
     def add(path: Path) -> None:
         if path not in sources:
-            source = text(path)
+            source = read_text(path)
             for imported in IMPORT.findall(source):
                 add(((path.parent if imported.startswith(".") else PACKAGES) / imported).resolve())
             sources[path] = re.sub(r"^export (?!default)", "", IMPORT.sub("", source), flags=re.MULTILINE)
@@ -36,4 +36,4 @@ def script(entry: Path) -> str:
 
 
 def style() -> str:
-    return text(WEB / "viewer.css")
+    return read_text(WEB / "viewer.css")

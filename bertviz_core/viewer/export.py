@@ -14,7 +14,7 @@ import numpy as np
 from bertviz_core.atomic import write_output
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.viewer import assets, packing
-from bertviz_core.viewer.maps import AttentionMaps, View, arrange, axes
+from bertviz_core.viewer.maps import AttentionMaps, ViewerState, arrange, axes
 from bertviz_core.viewer.svg import to_svg
 from bertviz_core.wording import spreadsheet_text as spreadsheet_text
 
@@ -37,7 +37,7 @@ h1 {{ font-size: 20px; margin: 0 0 10px; }}
 """
 
 
-def embedded_viewer(maps: AttentionMaps, view: View, precision: str) -> str:
+def embedded_viewer(maps: AttentionMaps, view: ViewerState, precision: str) -> str:
     """A piece of HTML with the viewer and all heads. Users' text is only inside the Base64."""
     overview, detail = (
         base64.b64encode(zlib.compress(pack(maps, view, precision), 1)).decode()
@@ -47,32 +47,32 @@ def embedded_viewer(maps: AttentionMaps, view: View, precision: str) -> str:
         f'<div data-bert-explorer data-overview="{overview}" data-detail="{detail}" '
         f'data-style="{html.escape(assets.style())}" data-lm-suppress-shortcuts="true">'  # JupyterLab leaves our keys
         "The attention viewer needs JavaScript. In a notebook, trust it or run the cell again.</div>"
-        f'<script>(() => {{"use strict";\n{assets.script(assets.WEB / "standalone.js")}\n}})();</script>'
+        f'<script>(() => {{"use strict";\n{assets.bundle(assets.WEB / "standalone.js")}\n}})();</script>'
     )
 
 
-def to_html(maps: AttentionMaps, view: View) -> bytes:
+def to_html(maps: AttentionMaps, view: ViewerState) -> bytes:
     """The whole viewer in one file that needs no network."""
     # All heads stay float32 up to 40 MB (263 tokens on base). Past that, 16 bits keep them within 0.00002.
     viewer = embedded_viewer(maps, view, "float32" if maps.attention.nbytes <= 40_000_000 else "uint16")
     return PAGE.format(title=html.escape(f"{maps.kind.capitalize()} in {maps.source}"), viewer=viewer).encode()
 
 
-def to_csv(maps: AttentionMaps, view: View) -> bytes:
+def to_csv(maps: AttentionMaps, view: ViewerState) -> bytes:
     """The chosen head as the page shows it: each row looks at each column."""
     rows, columns = axes(maps, view)
-    weights = arrange(view.pick(maps.attention), maps, view).numpy()
+    weights = arrange(view.select_head(maps.attention), maps, view).numpy()
     file = io.StringIO()
     writer = csv.writer(file)
-    how = "cross-attention from the output (rows) to the input (columns)" if maps.crosses else "row looks at column"
+    how = "cross-attention from the output (rows) to the input (columns)" if maps.is_cross_attention else "row looks at column"
     writer.writerow([f"{view.title}: {how}".replace(",", ""), *(spreadsheet_text(c.label) for c in columns)])
     writer.writerows([spreadsheet_text(row.label), *map(str, line)] for row, line in zip(rows, weights, strict=True))
     return file.getvalue().encode("utf-8-sig")  # the mark tells Excel that this is UTF-8
 
 
-def to_npz(maps: AttentionMaps, view: View) -> bytes:
+def to_npz(maps: AttentionMaps, view: ViewerState) -> bytes:
     """All heads with nothing hidden, by piece or by word, and the chosen head as the page shows it."""
-    whole = View(unit=view.unit)
+    whole = ViewerState(unit=view.unit)
     units, keys = axes(maps, whole)
     rows, columns = axes(maps, view)
     first_key = keys[0].index  # in cross-attention, the input's tokens are counted on their own
@@ -83,7 +83,7 @@ def to_npz(maps: AttentionMaps, view: View) -> bytes:
         tokens=[unit.label for unit in units],
         key_tokens=[unit.label for unit in keys],
         segments=[maps.segments[unit.positions[0]] for unit in units],
-        chosen=arrange(view.pick(maps.attention), maps, view).numpy(),
+        chosen=arrange(view.select_head(maps.attention), maps, view).numpy(),
         chosen_rows=[unit.index for unit in rows],
         chosen_columns=[unit.index - first_key for unit in columns],
         chosen_title=view.title,
@@ -94,25 +94,25 @@ def to_npz(maps: AttentionMaps, view: View) -> bytes:
 
 
 @dataclass(frozen=True)
-class Format:
-    write: Callable[[AttentionMaps, View], bytes]
+class ExportFormat:
+    write: Callable[[AttentionMaps, ViewerState], bytes]
     mime: str
     purpose: str
 
 
 FORMATS = {
-    "svg": Format(to_svg, "image/svg+xml", "this head, as a drawing"),
-    "html": Format(to_html, "text/html", "the whole viewer, offline"),
-    "csv": Format(to_csv, "text/csv", "this head's exact numbers"),
-    "npz": Format(to_npz, "application/octet-stream", "all heads, for NumPy"),
+    "svg": ExportFormat(to_svg, "image/svg+xml", "this head, as a drawing"),
+    "html": ExportFormat(to_html, "text/html", "the whole viewer, offline"),
+    "csv": ExportFormat(to_csv, "text/csv", "this head's exact numbers"),
+    "npz": ExportFormat(to_npz, "application/octet-stream", "all heads, for NumPy"),
 }
 
 
-def format_of(path: Path) -> Format:
+def format_of(path: Path) -> ExportFormat:
     if (kind := path.suffix.lower().removeprefix(".")) not in FORMATS:
         raise ExplorerError(f"{quoted(path.name)} must end in .{', .'.join(FORMATS)}. For a PNG, use the viewer.")
     return FORMATS[kind]
 
 
-def write_file(path: Path, maps: AttentionMaps, view: View) -> None:
+def write_file(path: Path, maps: AttentionMaps, view: ViewerState) -> None:
     write_output(path, format_of(path).write(maps, view))

@@ -13,7 +13,7 @@ from torch import Tensor
 from bertviz_core.errors import ExplorerError, NotFiniteError, quoted
 from bertviz_core.text import byte_level
 from bertviz_core.text.words import word_starts
-from bertviz_core.viewer.maps import AttentionMaps, Side, crossing_maps
+from bertviz_core.viewer.maps import AttentionMaps, TokenSide, cross_attention_maps
 
 SPECIAL = re.compile(r"\[(CLS|SEP|PAD)\]|</?s>|<(pad|bos|eos)>|<\|\w+\|>")
 EXPECTED = (
@@ -22,55 +22,55 @@ EXPECTED = (
 )
 
 
-def foreign_maps(
+def external_maps(
     attention: Any,
     tokens: Sequence[str],
     sentence_b_start: int | None = None,
     key_tokens: Sequence[str] | None = None,
     item: int | None = None,
 ) -> AttentionMaps:
-    weights = _stacked(attention, item)
-    down, across = weights.shape[-2:]
+    weights = _stack_layers(attention, item)
+    n_queries, n_keys = weights.shape[-2:]
     if key_tokens is not None:
         if sentence_b_start is not None:
             raise ExplorerError("Cross-attention has its two texts already. Leave out sentence_b_start.")
-        _check_tokens(tokens, weights, "tokens", down, f"decoder_input_ids[{item or 0}]")
-        _check_tokens(key_tokens, weights, "key_tokens", across, f"input_ids[{item or 0}]")
-        return crossing_maps(weights, _side(tokens), _side(key_tokens), "your model")
-    if down != across:
+        _check_tokens(tokens, weights, "tokens", n_queries, f"decoder_input_ids[{item or 0}]")
+        _check_tokens(key_tokens, weights, "key_tokens", n_keys, f"input_ids[{item or 0}]")
+        return cross_attention_maps(weights, _token_side(tokens), _token_side(key_tokens), "your model")
+    if n_queries != n_keys:
         raise ExplorerError(
             f"The attention has shape {tuple(weights.shape)}, but must be {EXPECTED}. "
-            f"If it is cross-attention, pass the {across} tokens that are looked at as key_tokens."
+            f"If it is cross-attention, pass the {n_keys} tokens that are looked at as key_tokens."
         )
-    if sentence_b_start is not None and sentence_b_start not in range(1, down):
+    if sentence_b_start is not None and sentence_b_start not in range(1, n_queries):
         raise ExplorerError(
-            f"sentence_b_start must be a position from 1 to {down - 1}, not {quoted(sentence_b_start)}."
+            f"sentence_b_start must be a position from 1 to {n_queries - 1}, not {quoted(sentence_b_start)}."
         )
-    _check_tokens(tokens, weights, "tokens", down, f"input_ids[{item or 0}]")
-    labels, words, word_labels, special = _side(tokens, sentence_b_start)
-    segments = [int(position >= (sentence_b_start or down)) for position in range(down)]
+    _check_tokens(tokens, weights, "tokens", n_queries, f"input_ids[{item or 0}]")
+    labels, words, word_labels, special = _token_side(tokens, sentence_b_start)
+    segments = [int(position >= (sentence_b_start or n_queries)) for position in range(n_queries)]
     return AttentionMaps(weights, labels, words, word_labels, segments, special, "your model")
 
 
 def _check_tokens(tokens: Sequence[str], weights: Tensor, name: str, count: int, ids: str) -> None:
     """`ids` is where transformers keeps the ids of these tokens."""
-    way_out = f"tokenizer.convert_ids_to_tokens({ids})"
+    advice = f"tokenizer.convert_ids_to_tokens({ids})"
     if isinstance(tokens, str) or not hasattr(tokens, "__len__"):
-        raise ExplorerError(f"The {name} must be a list of strings, as {way_out} returns.")
+        raise ExplorerError(f"The {name} must be a list of strings, as {advice} returns.")
     if len(tokens) != count:
         raise ExplorerError(
             f"The attention has shape {tuple(weights.shape)}, so it needs {count} {name}, not {len(tokens)}. "
-            f"Include the special ones, as {way_out} does."
+            f"Include the special ones, as {advice} does."
         )
 
 
-def _side(tokens: Sequence[str], sentence_b_start: int | None = None) -> Side:
+def _token_side(tokens: Sequence[str], sentence_b_start: int | None = None) -> TokenSide:
     """WordPiece marks the pieces that go on with a word with ##; others mark a word's start with Ġ or ▁."""
     tokens = [str(token) for token in tokens]
     marks = {"Ġ": "Ġ", "Ċ": "Ġ", "▁": "▁"}  # Ċ is a line break, in the same spelling as Ġ
     marker = next((kind for mark, kind in marks.items() if any(mark in token for token in tokens)), None)
-    labels = [byte_level.readable(one) if marker == "Ġ" else byte_level.readable_piece(one) or "␣" for one in tokens]
-    text, spans = byte_level.spell_out(tokens, marker)
+    labels = [byte_level.readable_byte_token(one) if marker == "Ġ" else byte_level.readable_sentencepiece(one) or "␣" for one in tokens]
+    text, spans = byte_level.decode_with_spans(tokens, marker)
     starts = [start or at == sentence_b_start for at, start in enumerate(word_starts(text, spans))]
     word_labels = [
         text[spans[first][0] : spans[end - 1][1]].strip() or labels[first]
@@ -79,10 +79,10 @@ def _side(tokens: Sequence[str], sentence_b_start: int | None = None) -> Side:
     if marker:
         labels = [label if start else f"##{label}" for label, start in zip(labels, starts, strict=True)]
     words = list(accumulate(starts[1:], initial=0))
-    return Side(labels, words, word_labels, [SPECIAL.fullmatch(label) is not None for label in labels])
+    return TokenSide(labels, words, word_labels, [SPECIAL.fullmatch(label) is not None for label in labels])
 
 
-def _stacked(attention: Any, item: int | None) -> Tensor:
+def _stack_layers(attention: Any, item: int | None) -> Tensor:
     """(layers, heads, tokens, tokens) in float32 on the CPU."""
     if attention is None or (isinstance(attention, tuple | list) and all(layer is None for layer in attention)):
         raise ExplorerError(

@@ -26,18 +26,18 @@ class AttentionMaps:
     segments: list[int]
     special: list[bool]
     source: str  # the model's name
-    crosses: bool = False  # the first text, the output, looks at the second, the input, and there are no other links
+    is_cross_attention: bool = False  # the first text, the output, looks at the second, the input, and there are no other links
 
     @property
     def kind(self) -> str:
-        return "cross-attention" if self.crosses else "attention"
+        return "cross-attention" if self.is_cross_attention else "attention"
 
     @property
     def is_pair(self) -> bool:
         return any(self.segments)
 
 
-class Side(NamedTuple):
+class TokenSide(NamedTuple):
     """One of two texts, with the fields of AttentionMaps."""
 
     labels: list[str]
@@ -46,23 +46,23 @@ class Side(NamedTuple):
     special: list[bool]
 
 
-def crossing_maps(attention: Tensor, rows: Side, columns: Side, source: str) -> AttentionMaps:
+def cross_attention_maps(attention: Tensor, rows: TokenSide, columns: TokenSide, source: str) -> AttentionMaps:
     """(layers, heads, rows, columns) cross-attention, laid out as one corner of a pair's attention."""
-    down, across = attention.shape[2:]
+    n_queries, n_keys = attention.shape[2:]
     return AttentionMaps(
-        attention=torch.nn.functional.pad(attention, (down, 0, 0, across)),
+        attention=torch.nn.functional.pad(attention, (n_queries, 0, 0, n_keys)),
         labels=rows.labels + columns.labels,
         words=rows.words + [len(rows.word_labels) + word for word in columns.words],
         word_labels=rows.word_labels + columns.word_labels,
-        segments=[0] * down + [1] * across,
+        segments=[0] * n_queries + [1] * n_keys,
         special=rows.special + columns.special,
         source=source,
-        crosses=True,
+        is_cross_attention=True,
     )
 
 
 @dataclass(frozen=True)
-class View:
+class ViewerState:
     """Layers and heads count from 1; tokens are positions of pieces, from 0."""
 
     layer: int = 1
@@ -74,7 +74,7 @@ class View:
     part: str = "all"
     zoom: tuple[int, int, int] | None = None  # the matrix's window: its size, first row and first column
 
-    def pick(self, attention: Tensor) -> Tensor:
+    def select_head(self, attention: Tensor) -> Tensor:
         """The chosen head's map, or the layer's mean."""
         layer = attention[self.layer - 1]
         return layer.mean(dim=0) if self.head == MEAN else layer[int(self.head) - 1]
@@ -85,7 +85,7 @@ class View:
 
 
 @dataclass(frozen=True)
-class Unit:
+class AxisUnit:
     """A row or a column of the picture: one piece, or one word."""
 
     index: int  # among all units, shown or not
@@ -99,21 +99,21 @@ def merge_pieces(attention: Tensor, words: Sequence[int]) -> Tensor:
     sizes = word_of.bincount()
     if len(sizes) == len(words):
         return attention
-    belongs = torch.nn.functional.one_hot(word_of).to(attention.dtype)  # (tokens, words)
-    return (belongs / sizes).T @ attention @ belongs
+    token_to_word = torch.nn.functional.one_hot(word_of).to(attention.dtype)  # (tokens, words)
+    return (token_to_word / sizes).T @ attention @ token_to_word
 
 
-def axes(maps: AttentionMaps, view: View) -> tuple[list[Unit], list[Unit]]:
+def axes(maps: AttentionMaps, view: ViewerState) -> tuple[list[AxisUnit], list[AxisUnit]]:
     """The units that look (rows) and that are looked at (columns)."""
     if view.unit == "words":
-        units = [Unit(index, label, []) for index, label in enumerate(maps.word_labels)]
+        units = [AxisUnit(index, label, []) for index, label in enumerate(maps.word_labels)]
         for position, word in enumerate(maps.words):
             units[word].positions.append(position)
     else:
-        units = [Unit(position, label, [position]) for position, label in enumerate(maps.labels)]
+        units = [AxisUnit(position, label, [position]) for position, label in enumerate(maps.labels)]
 
-    def side(index: int) -> list[Unit]:
-        chosen, part = units, "ab" if maps.crosses else view.part
+    def side(index: int) -> list[AxisUnit]:
+        chosen, part = units, "ab" if maps.is_cross_attention else view.part
         if maps.is_pair and part != "all":
             chosen = [unit for unit in units if maps.segments[unit.positions[0]] == "ab".index(part[index])]
         words = [unit for unit in chosen if not maps.special[unit.positions[0]]]
@@ -122,7 +122,7 @@ def axes(maps: AttentionMaps, view: View) -> tuple[list[Unit], list[Unit]]:
     return side(0), side(1)
 
 
-def arrange(attention: Tensor, maps: AttentionMaps, view: View) -> Tensor:
+def arrange(attention: Tensor, maps: AttentionMaps, view: ViewerState) -> Tensor:
     """(..., tokens, tokens) to (..., rows, columns). What is hidden is left out; the rest is not rescaled."""
     if view.unit == "words":
         attention = merge_pieces(attention, maps.words)
@@ -132,7 +132,7 @@ def arrange(attention: Tensor, maps: AttentionMaps, view: View) -> Tensor:
     return attention
 
 
-def link_weights(maps: AttentionMaps, view: View) -> Tensor | None:
+def link_weights(maps: AttentionMaps, view: ViewerState) -> Tensor | None:
     """(layers, heads): how much the pinned token looks at the target."""
     if view.token is None or view.target is None:
         return None

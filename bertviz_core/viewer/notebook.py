@@ -9,20 +9,20 @@ from typing import Any
 
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.viewer import export
-from bertviz_core.viewer.foreign import foreign_maps
-from bertviz_core.viewer.maps import MEAN, AttentionMaps, View, axes
+from bertviz_core.viewer.foreign import external_maps
+from bertviz_core.viewer.maps import MEAN, AttentionMaps, ViewerState, axes
 
 
 @dataclass(frozen=True, repr=False)
-class Display:
+class NotebookViewer:
     """A notebook draws it when it is a cell's last value."""
 
     maps: AttentionMaps
-    view: View
+    view: ViewerState
 
     def __post_init__(self) -> None:
         layers, heads, tokens, _ = self.maps.attention.shape
-        tokens = self.maps.segments.count(0) if self.maps.crosses else tokens
+        tokens = self.maps.segments.count(0) if self.maps.is_cross_attention else tokens
         ranges = {"layer": range(1, layers + 1), "head": range(1, heads + 1), "token": range(tokens)}
         for name, allowed in ranges.items():
             value = getattr(self.view, name)
@@ -33,7 +33,7 @@ class Display:
                 raise ExplorerError(f"The {name} must be from {allowed[0]} to {allowed[-1]}, not {quoted(value)}.")
 
     def __repr__(self) -> str:
-        shape = (*self.maps.attention.shape[:2], *map(len, axes(self.maps, View())))
+        shape = (*self.maps.attention.shape[:2], *map(len, axes(self.maps, ViewerState())))
         return f"<Attention of shape {shape}; show it in a notebook, or save() it>"
 
     def _repr_html_(self) -> str:
@@ -57,9 +57,9 @@ def view(
     token: int | None = None,
     key_tokens: Sequence[str] | None = None,
     item: int | None = None,
-) -> Display:
+) -> NotebookViewer:
     """The viewer for any model's attention, such as transformers' `outputs.attentions`. Layers count from 1.
 
     In cross-attention, `tokens` look at `key_tokens`. `item` picks one text of a batch, from 0.
     """
-    return Display(foreign_maps(attention, tokens, sentence_b_start, key_tokens, item), View(layer, head, token))
+    return NotebookViewer(external_maps(attention, tokens, sentence_b_start, key_tokens, item), ViewerState(layer, head, token))

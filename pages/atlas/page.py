@@ -6,12 +6,12 @@ from bertviz_core.ui.view import View
 from pages.atlas import habits, repeats, syntax
 
 VIEWS = {"habits": "Habits", "alike": "Alike heads", "syntax": "Syntax", "repeats": "Repeats"}
-UNCHOSEN = {"layer": None, "head": None}
+NO_HEAD = {"layer": None, "head": None}
 EXPERIMENTS: dict[str, dict[str, object]] = {
-    "Find the direct-object head": {"view": "syntax", **UNCHOSEN},
-    "Which head looks one token back?": {"measure": "previous", **UNCHOSEN},
-    "Find the induction heads": {"view": "repeats", **UNCHOSEN},
-    "Which head spreads its attention widest?": {"measure": "entropy", **UNCHOSEN},
+    "Find the direct-object head": {"view": "syntax", **NO_HEAD},
+    "Which head looks one token back?": {"measure": "previous", **NO_HEAD},
+    "Find the induction heads": {"view": "repeats", **NO_HEAD},
+    "Which head spreads its attention widest?": {"measure": "entropy", **NO_HEAD},
 }
 
 
@@ -26,13 +26,13 @@ def show(view: View) -> None:
         return repeats.show(view, model, inputs)
     if which == "syntax":
         return syntax.show(view, model, inputs, toolbar)
-    return habits.show(view, model, inputs, alike=which == "alike")
+    return habits.show(view, model, inputs, similar=which == "alike")
 
 
 PAGE = Page(
     "What does each head do?",
     show,
     settings="view source sentences files measure treebank parses relation sentence score seed",
-    resumes="source sentences files treebank parses",
-    samples="view=alike view=syntax view=repeats source=text",
+    resumed_settings="source sentences files treebank parses",
+    sample_queries="view=alike view=syntax view=repeats source=text",
 )

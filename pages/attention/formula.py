@@ -2,13 +2,13 @@
 
 from bertviz_core.model.config import Config
 
-BRIDGED = r"\text{The usual formula and code. This model runs in transformers, and its own may differ.}"
+BRIDGE_NOTE = r"\text{The usual formula and code. This model runs in transformers, and its own may differ.}"
 
 
-def _mask(causal: bool, reach: int | None) -> str:
-    if reach is None:
+def _mask(causal: bool, window: int | None) -> str:
+    if window is None:
         return r"M_{ij} = \begin{cases} -\infty & j > i \\ 0 & j \le i \end{cases}" * causal
-    near = rf"0 \le i - j \le {reach}" if causal else rf"|i - j| \le {reach}"
+    near = rf"0 \le i - j \le {window}" if causal else rf"|i - j| \le {window}"
     return rf"M_{{ij}} = \begin{{cases}} 0 & {near} \\ -\infty & \text{{otherwise}} \end{{cases}}"
 
 
@@ -16,16 +16,16 @@ def formula(config: Config, layer: int, is_native: bool) -> str:
     """`layer` counts from 1."""
     if not is_native:
         config = Config(causal=config.causal)
-    turned, relative = config.rope_in(layer - 1), config.positions == "relative"
+    rotary, relative = config.rope_in(layer - 1), config.positions == "relative"
     queries, keys = (rf"\mathrm{{norm}}({name})" if config.qk_norm else name for name in "QK")
-    scores = rf"R({queries})\,R({keys})^\top" if turned else rf"{queries}{keys}^\top"
+    scores = rf"R({queries})\,R({keys})^\top" if rotary else rf"{queries}{keys}^\top"
     mask = _mask(config.causal, config.sliding_window_in(layer - 1))
     scores = (rf"\frac{{{scores}}}{{\sqrt{{d}}}}" if config.scaled_scores else scores) + " + B" * relative
     lines = [
         rf"\mathrm{{Attention}}(Q, K, V) = \mathrm{{softmax}}\!\left({scores}{' + M' * bool(mask)}\right) V",
-        r"R \text{ turns each query and key, by angles that grow with its position}" * bool(turned),
+        r"R \text{ turns each query and key, by angles that grow with its position}" * bool(rotary),
         r"B_{ij} \text{ is a number that this head has learned for the distance } j - i" * relative,
         mask,
-        BRIDGED * (not is_native),
+        BRIDGE_NOTE * (not is_native),
     ]
     return r"\begin{gathered} " + r" \\ ".join(filter(None, lines)) + r" \end{gathered}"

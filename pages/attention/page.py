@@ -1,15 +1,15 @@
 """Every head's attention on the user's sentence."""
 
-from bertviz_core.analysis.examples import ATTENTION_EXAMPLES, FULL, THIRSTY, featured_head, position_of
+from bertviz_core.analysis.examples import ATTENTION_EXAMPLES, FULL, THIRSTY, featured_head, word_position
 from bertviz_core.model.attention import MultiHeadAttention, attend
-from bertviz_core.server.traces import traced
+from bertviz_core.server.traces import trace_text
 from bertviz_core.ui import predicting
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.picker import current_model
-from bertviz_core.ui.selection import head_or_mean
+from bertviz_core.ui.selection import selected_head_or_mean
 from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
 from bertviz_core.ui.view import View
-from bertviz_core.ui.viewer import Subject, read_choice, viewer, viewer_files
+from bertviz_core.ui.viewer import ViewerInput, read_choice, viewer, viewer_files
 from bertviz_core.viewer.maps import MEAN
 from pages.attention.formula import formula
 
@@ -21,11 +21,11 @@ EXPERIMENTS: dict[str, dict[str, object]] = {
 
 def show(view: View) -> None:
     text, pair = sentence_pair(view, THIRSTY)
-    example = example_buttons(view, ATTENTION_EXAMPLES, text, pair, ending=["target"])
+    example = example_buttons(view, ATTENTION_EXAMPLES, text, pair, resets=["target"])
     view.try_this(EXPERIMENTS)
     refuse_if_too_long(text, pair)
     model = current_model(view)
-    trace = view.compute(traced, model, text, pair)
+    trace = view.compute(trace_text, model, text, pair)
     text_notices(view, model, trace.encoded)
     with view.row():  # always there, so that the viewer keeps its place and its state
         if model.network.decoder:
@@ -33,11 +33,11 @@ def show(view: View) -> None:
             view.link("Its cross-attention", "write", view="heads", layer=None, head=None)
     view.guess_first(model, text, pair)
 
-    maps, pinned = trace.maps(), position_of(trace.encoded, example.word) if example else None
-    choice, featured = read_choice(view, maps, *head_or_mean(view, model), pinned), view.compute(featured_head, model)
+    maps, pinned = trace.maps(), word_position(trace.encoded, example.word) if example else None
+    choice, featured = read_choice(view, maps, *selected_head_or_mean(view, model), pinned), view.compute(featured_head, model)
     note = {"text": featured.remark, "layer": featured.layer, "head": featured.head}
-    view.prediction = predicting.look(maps, choice)
-    subject = Subject(model, (text, pair), trace)
+    view.prediction = predicting.of_attention(maps, choice)
+    subject = ViewerInput(model, (text, pair), trace)
     viewer(view, subject, maps, choice, pinned is not None, note=example in (THIRSTY, FULL) and note)
 
     in_words = choice.unit == "words"

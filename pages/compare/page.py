@@ -1,6 +1,6 @@
 """Two sentences in one model, or one sentence in two, side by side."""
 
-from bertviz_core.analysis.compare import stand_in
+from bertviz_core.analysis.compare import default_second_text
 from bertviz_core.analysis.examples import FULL, THIRSTY
 from bertviz_core.checkpoints import hub
 from bertviz_core.checkpoints.catalogue import CATALOGUE, FINE_TUNED_FROM, SENTIMENT_MODEL, repo_id
@@ -11,7 +11,7 @@ from bertviz_core.text.example import Example
 from bertviz_core.text.words import count_words
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.parts import Button
-from bertviz_core.ui.picker import chosen_name, current_model, model_menu, switch_to, with_cost
+from bertviz_core.ui.picker import chosen_name, current_model, model_menu, switch_to, with_download_size
 from bertviz_core.ui.sentences import refuse_if_too_long, sentence_pair, single_sentence, text_notices
 from bertviz_core.ui.view import View
 from pages.compare import views
@@ -25,32 +25,32 @@ EXPERIMENTS: dict[str, dict[str, object]] = {
 }
 
 
-def _called(name: str) -> str:
+def _display_name(name: str) -> str:
     return "a model trained here" if name.startswith(RUN_PREFIX) else name
 
 
-def _two_sentences(view: View) -> tuple[str, str]:
+def _sentence_inputs(view: View) -> tuple[str, str]:
     left, right = view.columns(1, 1, gap="xsmall")
     with left:
         text = single_sentence(view, BANK)
     with right:
-        view.about["other"] = other = view.settings.text("other", FLOODED if text == BANK.text else stand_in(text))
+        view.about["other"] = other = view.settings.text("other", FLOODED if text == BANK.text else default_second_text(text))
         view.control("sentence", "Sentence B", "other", other, label_visibility="collapsed")
         if text != BANK.text and "other" not in view.settings and count_words(text) > 1:
             view.caption("Sentence B is yours without its last word, until you type another.")
     return text, other
 
 
-def _relative(view: View, name: str, parents: dict[str, str]) -> str:
+def _default_second_model(view: View, name: str, parents: dict[str, str]) -> str:
     """A model to hold against this one: its parent or its child if one is at hand, or else a small one."""
-    kin = [parents.get(name, name), *(child for child in parents if parents[child] == name)]
-    for other in [*kin, "distilbert-base-uncased", "bert-tiny"]:
-        if other != name and may_use(view.caller, other) and (is_built_in(other) or hub.cached(repo_id(other))):
+    relatives = [parents.get(name, name), *(child for child in parents if parents[child] == name)]
+    for other in [*relatives, "distilbert-base-uncased", "bert-tiny"]:
+        if other != name and may_use(view.caller, other) and (is_built_in(other) or hub.find_snapshot(repo_id(other))):
             return other
     return TOY
 
 
-def _before_and_after(view: View, before: str, after: str) -> None:
+def _fine_tuning_button(view: View, before: str, after: str) -> None:
     """The button names both models, since it changes the sidebar's."""
     settings = view.settings
 
@@ -60,49 +60,49 @@ def _before_and_after(view: View, before: str, after: str) -> None:
         settings.put(sides="models", token=None, text=settings.values.get("text", FILM))
 
     view.examples |= {FILM, FULL.text}
-    label = f"Before and after fine-tuning: {_called(before)} and {_called(after)}"
-    if label := with_cost(view, label, *(name for name in (before, after) if name in CATALOGUE)):
+    label = f"Before and after fine-tuning: {_display_name(before)} and {_display_name(after)}"
+    if label := with_download_size(view, label, *(name for name in (before, after) if name in CATALOGUE)):
         view.add(Button("before_and_after", label, start), view.slots["try_this"])
 
 
 def show(view: View) -> None:
-    name, runs = chosen_name(view), [job for job in access(view.caller).own() if job.run.recipe.task == "finetune"]
+    name, runs = chosen_name(view), [job for job in access(view.caller).own_runs() if job.run.recipe.task == "finetune"]
     parents = FINE_TUNED_FROM | {job.model_name: job.run.recipe.base for job in runs if job.model_name}
     two_models = view.settings.choice("sides", list(SIDES)) == "models"
     if two_models:
         text, pair = sentence_pair(view, BANK)
         other = text
     else:
-        (text, other), pair = _two_sentences(view), ""
+        (text, other), pair = _sentence_inputs(view), ""
     with view.row():
         which = view.choices("View", "view", VIEWS)
         view.choices("Compare", "sides", SIDES)
-        if usual := _relative(view, name, parents) if two_models else "":
+        if default := _default_second_model(view, name, parents) if two_models else "":
             with view.row():
                 view.caption("Model B")
-                model_menu(view, "against", usual, "Model B", label_visibility="collapsed", width=280)
+                model_menu(view, "against", default, "Model B", label_visibility="collapsed", width=280)
     view.try_this(EXPERIMENTS)
     tuned = name if name in parents else SENTIMENT_MODEL
-    _before_and_after(view, parents[tuned], tuned)
+    _fine_tuning_button(view, parents[tuned], tuned)
     view.notes("How the two are lined up")
     refuse_if_too_long(text, other, pair)
 
     first = current_model(view)
-    second = current_model(view, "against", usual) if two_models else first
+    second = current_model(view, "against", default) if two_models else first
     a, b = first.tokenizer.encode(text, pair, truncate=True), second.tokenizer.encode(other, pair, truncate=True)
     text_notices(view, *max((first, a), (second, b), key=lambda side: (side[1].dropped, len(side[1].unknown))))
     against = f"bv.load({second.name!r})" if two_models else repr(other)
     python = f"found = model.compare({text!r}, {against}, pair={pair or None!r}, truncate=True)"
     if which == "path":
-        return views.path(view, (first, a, second, b), python)
-    names = (_called(first.name), _called(second.name)) if two_models else (text, other)
-    return views.attention(view, (first, a, second, b), names, python)
+        return views.show_word_path(view, (first, a, second, b), python)
+    names = (_display_name(first.name), _display_name(second.name)) if two_models else (text, other)
+    return views.show_attention(view, (first, a, second, b), names, python)
 
 
 PAGE = Page(
     "What changes between the two?",
     show,
     settings="view sides other against",
-    resumes="other",
-    samples="view=path sides=models&against=toy sides=models&view=path&against=toy",
+    resumed_settings="other",
+    sample_queries="view=path sides=models&against=toy sides=models&view=path&against=toy",
 )

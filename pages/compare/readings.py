@@ -2,36 +2,36 @@
 
 import pandas as pd
 
-from bertviz_core.analysis.compare import UNMOVED, Comparison
+from bertviz_core.analysis.compare import MIN_DISTANCE, Comparison
 from bertviz_core.analysis.word_path import WordPath
-from bertviz_core.wording import TIE, Reading, number, percent, reading, require_finite, told_apart
+from bertviz_core.wording import TIE_TOLERANCE, Reading, number, percent, reading, require_finite, format_pair
 
 
-def attention_change(found: Comparison, layer: int, head: int, max_drawn: int) -> Reading:
-    require_finite(found.change)
-    change, slot = found.change[layer - 1, head - 1].item(), found.most_changed(layer, head)
-    target, before, after = found.biggest_shift(layer, head, slot)
-    if found.change.max() < UNMOVED:
+def attention_change(comparison: Comparison, layer: int, head: int, max_drawn: int) -> Reading:
+    require_finite(comparison.change)
+    change, slot = comparison.change[layer - 1, head - 1].item(), comparison.most_changed(layer, head)
+    target, before, after = comparison.biggest_shift(layer, head, slot)
+    if comparison.change.max() < MIN_DISTANCE:
         template = "No head’s attention moves, from any token that both sides have"
-    elif change < UNMOVED:
+    elif change < MIN_DISTANCE:
         template = "In head {head}, no attention moves, from any token that both sides have"
     else:
         template = "In head {head}, {change} of the attention moves"
     template += "; two heads picked at random differ by {baseline}."
-    if change >= UNMOVED:
+    if change >= MIN_DISTANCE:
         template += " The link from “{word}” to “{target}” goes from {before} to {after}."
-    if not found.related:
+    if not comparison.related:
         template += " The models share no weights, so each head is set against its likest in B."
-    if len(found.slots) > max_drawn:
+    if len(comparison.slots) > max_drawn:
         template += " The maps show {most} of the tokens."
-    before_text, after_text = told_apart(before, after)
+    before_text, after_text = format_pair(before, after)
     return reading(
         template,
         head=f"{layer}-{head}",
         change=percent(change),
-        baseline=percent(found.baseline),
-        word=found.labels[slot],
-        target=found.labels[target],
+        baseline=percent(comparison.baseline),
+        word=comparison.labels[slot],
+        target=comparison.labels[target],
         before=before_text,
         after=after_text,
         most=max_drawn,
@@ -40,17 +40,17 @@ def attention_change(found: Comparison, layer: int, head: int, max_drawn: int) -
 
 def change_format(largest: float) -> str:
     """For the scale of the heads' changes, which must not end at 0%."""
-    return f".{len(percent(largest).partition('.')[2][:-1]) if largest >= UNMOVED else 0}%"
+    return f".{len(percent(largest).partition('.')[2][:-1]) if largest >= MIN_DISTANCE else 0}%"
 
 
-def parting(path: WordPath, word: str) -> Reading:
-    require_finite(cosines := path.alike.tolist())
+def cosine_by_layer(path: WordPath, word: str) -> Reading:
+    require_finite(cosines := path.cosines.tolist())
     low, high = min(cosines), max(cosines)
-    lowest = [layer for layer, cosine in enumerate(cosines) if cosine - low < TIE]
+    lowest = [layer for layer, cosine in enumerate(cosines) if cosine - low < TIE_TOLERANCE]
     decimals = next(count for count in range(2, 8) if count == 7 or round(low, count) != round(high, count))
     if not any(cosines):
         template = "The two vectors of {word} have a cosine of 0 after every layer: they are at right angles, or zero."
-    elif low > 1 - TIE:
+    elif low > 1 - TIE_TOLERANCE:
         template = "The two vectors of {word} never part: their cosine is 1 after every layer."
     elif len(lowest) == len(cosines):
         template, decimals = "The two vectors of {word} keep a cosine of {start} after every layer.", 2

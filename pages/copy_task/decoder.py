@@ -6,15 +6,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from bertviz_core.analysis.decoding import Decoding, decode, one_map, read_symbols, right_answer
+from bertviz_core.analysis.decoding import GreedyDecoding, greedy_decode, select_head, parse_symbols, target_sequence
 from bertviz_core.errors import EmptyTextError
 from bertviz_core.figures import decoding as figures
-from bertviz_core.training.job import Job
+from bertviz_core.training.job import TrainingJob
 from bertviz_core.training.tasks.sequences import EXAMPLE, SYMBOLS, read_network
 from bertviz_core.ui.chips import Chip, chips
-from bertviz_core.ui.lesson import teach
+from bertviz_core.ui.lesson import show_prose
 from bertviz_core.ui.parts import Button
-from bertviz_core.ui.training.player import titles
+from bertviz_core.ui.training.player import run_titles
 from bertviz_core.ui.view import View
 from pages.copy_task.readings import read_output, read_step
 
@@ -26,34 +26,34 @@ EXAMPLES = {
 }
 
 
-def decoded(folder: Path, step: int, typed: tuple[str, ...]) -> Decoding:
+def decode_with_run(folder: Path, step: int, typed: tuple[str, ...]) -> GreedyDecoding:
     """`step` is there for the cache: the folder changes as the run goes on."""
-    return decode(read_network(folder), typed)
+    return greedy_decode(read_network(folder), typed)
 
 
-def decoder(view: View, shown: Sequence[Job]) -> None:
+def show_decoding(view: View, shown: Sequence[TrainingJob]) -> None:
     change = view.settings.change
-    teach(view, "Give it a sequence of your own")
+    show_prose(view, "Give it a sequence of your own")
     with view.row(align="bottom"):
         text = view.settings.text("sequence", EXAMPLES["10 symbols"])
         options = {"width": 300, "label_visibility": "collapsed"}
         view.control("line", "Sequence", "sequence", text, lambda new: change(sequence=new, written=None), **options)
         for label, example in EXAMPLES.items():
             view.button(label, {"sequence": example, "written": None}, "pill" + " chosen" * (example == text))
-        runs = dict(enumerate(titles(view, shown), 1))
+        runs = dict(enumerate(run_titles(view, shown), 1))
         job = shown[view.menu("Decode with", "which", runs, width=220) - 1 if len(shown) > 1 else 0]
-    typed = read_symbols(text)
+    typed = parse_symbols(text)
     if job.active or not job.run.frames:
         raise EmptyTextError("It will be decoded as soon as the run is paused or finished.")
-    found = view.compute(decoded, job.folder, job.run.step, typed)
+    decoding = view.compute(decode_with_run, job.folder, job.run.step, typed)
     view.guess_first(typed, job.id)
     view.about["sequence"] = text
 
-    wanted, count, row = right_answer(job.run.recipe.task, typed), len(found.written), []
-    view.read(read_output(found, wanted, job.run))
+    target, count, row = target_sequence(job.run.recipe.task, typed), len(decoding.output), []
+    view.read(read_output(decoding, target, job.run))
     step = view.settings.number("written", count, 1, count)
-    for index, symbol in enumerate(found.written):
-        right = wanted[index : index + 1] == (symbol,)
+    for index, symbol in enumerate(decoding.output):
+        right = target[index : index + 1] == (symbol,)
         label, colour = f"{symbol} {'✓' if right else '✗'}", view.palette.signed[0 if right else -1]
         row.append(Chip(label, colour=colour, chosen=index + 1 == step) if index < step else Chip(" · "))
     with view.row():
@@ -61,8 +61,8 @@ def decoder(view: View, shown: Sequence[Job]) -> None:
         label = "Next symbol" if step < count else "Step through it"
         view.add(Button("next_symbol", label, partial(change, written=step % count + 1)))
         chips(view, row, "written", "What it has written", lambda index: change(written=index + 1))
-        layer, head = _chosen_maps(view, *found.cross.shape[:2])
-    _pictures(view, found, step, layer, head)
+        layer, head = _chosen_maps(view, *decoding.cross.shape[:2])
+    _show_maps(view, decoding, step, layer, head)
 
 
 def _chosen_maps(view: View, layers: int, heads: int) -> tuple[int, int | None]:
@@ -78,31 +78,31 @@ def _chosen_maps(view: View, layers: int, heads: int) -> tuple[int, int | None]:
     return int(number), int(one_head) if one_head else None
 
 
-def _pictures(view: View, found: Decoding, step: int, layer: int, head: int | None) -> None:
-    encoder, own, cross = (one_map(weights, layer, head) for weights in (found.encoder, found.decoder, found.cross))
-    colours, typed, written, writing = view.palette, found.typed, found.written, "to write this symbol…"
+def _show_maps(view: View, decoding: GreedyDecoding, step: int, layer: int, head: int | None) -> None:
+    encoder, own, cross = (select_head(weights, layer, head) for weights in (decoding.encoder, decoding.decoder, decoding.cross))
+    colours, typed, written, writing = view.palette, decoding.source, decoding.output, "to write this symbol…"
     panels = {
         "**1 Encoder** reads the input, once": figures.attention_map(
             encoder, typed, typed, ("this input…", "…looks at this input"), colours
         ),
         "**2 Decoder** looks only back": figures.attention_map(
-            own, written, found.fed_back, (writing, "…it looks at this output"), colours, step, causal=True
+            own, written, decoding.decoder_input, (writing, "…it looks at this output"), colours, step, causal=True
         ),
         "**3 Cross-attention** looks at the input": figures.attention_map(
             cross, written, typed, (writing, "…it looks at this input"), colours, step, with_scale=True
         ),
-        "**4 The likeliest** is written": figures.next_symbol(SYMBOLS, found.probabilities[step - 1], colours),
+        "**4 The likeliest** is written": figures.next_symbol_bars(SYMBOLS, decoding.probabilities[step - 1], colours),
     }
     for index, (column, heading) in enumerate(zip(view.columns(1, 1, 1.25, 0.8, gap="xsmall"), panels, strict=True)):
         with column:
             view.markdown(heading)
             view.chart(panels[heading], f"decoding_{index}", f"{heading.replace('*', '')}, at decoding step {step}")
-    view.read(read_step(found, cross, step))
+    view.read(read_step(decoding, cross, step))
     for title, values, rows, columns in (
         ("Encoder attention", encoder, typed, typed),
-        ("Decoder attention", own, written, found.fed_back),
+        ("Decoder attention", own, written, decoding.decoder_input),
         ("Cross-attention", cross, written, typed),
-        ("Each symbol's probability", found.probabilities, written, SYMBOLS),
+        ("Each symbol's probability", decoding.probabilities, written, SYMBOLS),
     ):
         names = columns if columns is SYMBOLS else [f"{name} (place {at})" for at, name in enumerate(columns, 1)]
         view.data(title, pd.DataFrame(values.tolist(), pd.Index(rows, name="symbol"), names).reset_index())

@@ -4,12 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
-from bertviz_core.figures.evaluation.parts import STYLE, Press, colours
+from bertviz_core.figures.evaluation.parts import STYLE, LinkToRows, css_variables
 from bertviz_core.figures.tags import tag
 from bertviz_core.ui.parts import Picture
 from bertviz_core.ui.view import View
 from bertviz_core.viewer import assets
-from pages.data.asking import OF_THE_LIST
+from pages.data.asking import LIST_SETTINGS
 
 SCRIPT = Path(__file__).with_name("panel.js")
 
@@ -17,23 +17,23 @@ SCRIPT = Path(__file__).with_name("panel.js")
 def panel(view: View, key: str, title: str, html: str) -> None:
     def clicked(changes: Any) -> None:
         if isinstance(changes, dict):
-            view.settings.change(**{name: value for name, value in changes.items() if name in OF_THE_LIST})
+            view.settings.change(**{name: value for name, value in changes.items() if name in LIST_SETTINGS})
 
-    data = {"html": html, "colours": colours(view.palette)}
-    view.add(Picture(key, title, SCRIPT, data, {"set": clicked}, {}, assets.text(STYLE)))
+    data = {"html": html, "colours": css_variables(view.palette)}
+    view.add(Picture(key, title, SCRIPT, data, {"set": clicked}, {}, assets.read_text(STYLE)))
 
 
 def button(inside: str, name: str, changes: dict[str, object], **attributes: object) -> str:
     """`name` lets the keyboard keep its place. Settings of the list that are not among the `changes` end."""
-    sets = json.dumps(dict.fromkeys(OF_THE_LIST) | changes)
+    sets = json.dumps(dict.fromkeys(LIST_SETTINGS) | changes)
     return tag("button", inside, {"type": "button", **attributes}, set=sets, name=name)
 
 
-def chooser(view: View, chosen: str) -> Press:
+def chooser(view: View, chosen: str) -> LinkToRows:
     """For a cell or a line whose rows can be listed. A second click lets go of it."""
 
     def press(inside: str, value: str, name: str) -> str:
-        told = {"aria-label": name, "title": name, "aria-pressed": str(value == chosen).lower()}
-        return button(inside, value, {"chosen": None if value == view.settings.text("chosen") else value}, **told)
+        attributes = {"aria-label": name, "title": name, "aria-pressed": str(value == chosen).lower()}
+        return button(inside, value, {"chosen": None if value == view.settings.text("chosen") else value}, **attributes)
 
     return press

@@ -5,67 +5,67 @@ from functools import partial
 import numpy as np
 
 from bertviz_core.analysis.evaluation import metrics, readings, shortcuts, slices
-from bertviz_core.analysis.evaluation.marked import Marked
-from bertviz_core.analysis.outputs import Output
+from bertviz_core.analysis.evaluation.marked import Predictions
+from bertviz_core.analysis.outputs import OutputKind
 from bertviz_core.analysis.progress import Progress
 from bertviz_core.api import Model
 from bertviz_core.figures.evaluation import bars, lists
 from bertviz_core.figures.evaluation.matrix import MAX_LABELS, confusion_matrix
-from bertviz_core.server.cache import Keyed
+from bertviz_core.server.cache import KeyedArgument
 from bertviz_core.ui.view import View
 from bertviz_core.wording import joined
-from pages.data.asking import OF_THE_LIST
-from pages.data.listing import Listing
+from pages.data.asking import LIST_SETTINGS
+from pages.data.listing import RowList
 from pages.data.panel import chooser, panel
-from pages.data.source import Job
+from pages.data.source import FileRun
 
 WIDTHS = (9, 11)
 
 
-def _changer(view: View, name: str, value: object) -> None:
-    view.settings.change(**dict.fromkeys(OF_THE_LIST) | {name: None if value == "" else value})
+def _change_setting(view: View, name: str, value: object) -> None:
+    view.settings.change(**dict.fromkeys(LIST_SETTINGS) | {name: None if value == "" else value})
 
 
-def _focus(view: View, marked: Marked, many: bool = False) -> int | None:
+def _focus(view: View, marked: Predictions, many: bool = False) -> int | None:
     """The label that is looked at, where there is a choice. With `many`, that may be none."""
-    if not many and (marked.output is Output.SOFTMAX or len(marked.labels) == 1):
+    if not many and (marked.output is OutputKind.SOFTMAX or len(marked.labels) == 1):
         return None
     choices = ({"": "The labels that are mixed up most"} if many else {}) | {label: label for label in marked.labels}
     label = view.settings.choice("focus", list(choices))
-    look = {"choices": choices, "label_visibility": "collapsed"}
-    view.control("menu", "Label to look at", "focus", label, partial(_changer, view, "focus"), **look)
+    options = {"choices": choices, "label_visibility": "collapsed"}
+    view.control("menu", "Label to look at", "focus", label, partial(_change_setting, view, "focus"), **options)
     return marked.labels.index(label) if label else None
 
 
-def _label_argument(marked: Marked, focus: int | None) -> str:
-    return "" if focus is None or marked.output is Output.SOFTMAX else repr(marked.labels[focus])
+def _label_argument(marked: Predictions, focus: int | None) -> str:
+    return "" if focus is None or marked.output is OutputKind.SOFTMAX else repr(marked.labels[focus])
 
 
 def _chosen(view: View, choices: list[str], default: str = "") -> str:
     return view.settings.choice("chosen", [default, *(choice for choice in choices if choice != default)])
 
 
-def mistakes(view: View, job: Job) -> list[str]:
+def show_mistakes(view: View, run: FileRun) -> list[str]:
     """Like the other views, it returns the lines of Python that give its numbers."""
-    marked, has_labels = job.marked, job.marked.labelled.any()
+    marked, has_labels = run.marked, run.marked.labelled.any()
     view.read(readings.overall(marked))
     left, right = view.columns(*WIDTHS)
     with left:
-        focus = _focus(view, marked, marked.output is Output.SOFTMAX and len(marked.labels) > MAX_LABELS)
+        focus = _focus(view, marked, marked.output is OutputKind.SOFTMAX and len(marked.labels) > MAX_LABELS)
         found = metrics.confusion(marked, focus or 0)
         chosen = _chosen(view, [f"{truth}-{answer}" for truth, answer in np.argwhere(found.counts)])
-        near = focus if marked.output is Output.SOFTMAX else None
+        near = focus if marked.output is OutputKind.SOFTMAX else None
         panel(
             view,
             "matrix",
             "Confusion matrix",
             confusion_matrix(found, chooser(view, chosen), near, marked.is_regression),
         )
-        view.data(*("Each label", metrics.by_label(marked)) if has_labels else ("The answers", marked.rows))
+        view.data(*("Each label", metrics.per_label_metrics(marked)) if has_labels else ("The answers", marked.rows))
         view.data("Confusion matrix", found.table().add_prefix("model says ").reset_index())
         if has_labels and (marked.is_regression or len(marked.labels) > 2):
             with view.fold("Each label's figures"):
-                view.table("Each label's figures", metrics.by_label(marked).round(3))
+                view.table("Each label's figures", metrics.per_label_metrics(marked).round(3))
     if chosen:
         truth, answer = map(int, chosen.split("-"))
         names = [*found.names, metrics.UNLABELLED]
@@ -76,15 +76,15 @@ def mistakes(view: View, job: Job) -> list[str]:
         first = "the least sure" if not marked.is_regression else "the furthest off" if has_labels else "the highest"
         rows, title = np.ones(len(marked), dtype=bool), f"All rows, {first} first"
     with right:
-        Listing(view, [job.model], [marked], focus if chosen else None).show(
+        RowList(view, [run.model], [marked], focus if chosen else None).show(
             np.flatnonzero(rows), title, everywhere=not chosen
         )
-    view.code(metrics.by_label, metrics.confusion)
+    view.code(metrics.per_label_metrics, metrics.confusion)
     return [f"table = result.{'by_label()' if has_labels else 'rows'}"]
 
 
-def calibration(view: View, job: Job) -> list[str]:
-    marked, sentence = job.marked, view.group()
+def show_calibration(view: View, run: FileRun) -> list[str]:
+    marked, sentence = run.marked, view.group()
     left, right = view.columns(*WIDTHS)
     with left:
         focus = _focus(view, marked)
@@ -96,27 +96,27 @@ def calibration(view: View, job: Job) -> list[str]:
         view.read(readings.calibration(marked, found, focus or 0))
     with right:
         title = f"{'Score' if marked.is_regression else 'Probability'} {found.names[int(chosen)]}"
-        Listing(view, [job.model], [marked], focus).show(np.flatnonzero(found.bins == int(chosen)), title)
+        RowList(view, [run.model], [marked], focus).show(np.flatnonzero(found.bins == int(chosen)), title)
     view.code(metrics.calibration, metrics.Calibration)
     return [f"table = result.calibration({_label_argument(marked, focus)})"]
 
 
-def _slices(marked: Keyed[Marked], by: str, word: str) -> slices.Sliced:
-    return slices.slices(marked.value, by, word)
+def _slices(marked: KeyedArgument[Predictions], by: str, word: str) -> slices.SliceAnalysis:
+    return slices.analyse_slices(marked.value, by, word)
 
 
-def by_slice(view: View, job: Job) -> list[str]:
-    marked, sentence, ways, word = job.marked, view.group(), slices.ways(job.marked), ""
+def show_slices(view: View, run: FileRun) -> list[str]:
+    marked, sentence, ways, word = run.marked, view.group(), slices.slice_options(run.marked), ""
     left, right = view.columns(*WIDTHS)
     with left:
         with view.row():
-            by, look = view.settings.choice("by", list(ways)), {"label_visibility": "collapsed", "width": 190}
-            view.control("menu", "Slice", "by", by, partial(_changer, view, "by"), choices=ways, **look)
+            by, options = view.settings.choice("by", list(ways)), {"label_visibility": "collapsed", "width": 190}
+            view.control("menu", "Slice", "by", by, partial(_change_setting, view, "by"), choices=ways, **options)
             if by == slices.WORD:
-                word, change = view.settings.text("word"), partial(_changer, view, "word")
-                view.control("line", "Word", "word", word, change, placeholder="A word of your own", **look)
-        found = view.compute(_slices, job.keyed, by, word)
-        parts, table = found.parts, found.table
+                word, change = view.settings.text("word"), partial(_change_setting, view, "word")
+                view.control("line", "Word", "word", word, change, placeholder="A word of your own", **options)
+        found = view.compute(_slices, run.keyed, by, word)
+        parts, table = found.slices, found.table
         chosen = _chosen(view, list(map(str, range(len(parts)))), str(found.worst))
         panel(view, "slices", "Slices", bars.slice_bars(marked, table, chooser(view, chosen)))
         view.data("Slices", table)
@@ -124,32 +124,32 @@ def by_slice(view: View, job: Job) -> list[str]:
         view.read(readings.slices(marked, found))
     with right:
         name = list(parts)[int(chosen)]
-        Listing(view, [job.model], [marked]).show(parts[name], name, (word or name) * (by == slices.WORD))
-    view.code(slices.slices, metrics.fisher_log_p)
+        RowList(view, [run.model], [marked]).show(parts[name], name, (word or name) * (by == slices.WORD))
+    view.code(slices.analyse_slices, metrics.fisher_log_p)
     return [f"table = result.slices({by!r}{f', {word!r}' * bool(word)})"]
 
 
-def _suspects(model: Model, marked: Keyed[Marked], progress: Progress) -> list[shortcuts.Tested]:
+def _suspects(model: Model, marked: KeyedArgument[Predictions], progress: Progress) -> list[shortcuts.WordTest]:
     return shortcuts.try_suspects(model, marked.value, progress)
 
 
-def _word(model: Model, marked: Keyed[Marked], word: str, progress: Progress) -> shortcuts.Tested:
+def _test_word(model: Model, marked: KeyedArgument[Predictions], word: str, progress: Progress) -> shortcuts.WordTest:
     return shortcuts.try_word(model, marked.value, word, progress)
 
 
-def suspects(view: View, job: Job) -> list[shortcuts.Tested]:
-    return view.work("Trying the suspect words", _suspects, job.model, job.keyed)
+def suspects(view: View, run: FileRun) -> list[shortcuts.WordTest]:
+    return view.compute_long("Trying the suspect words", _suspects, run.model, run.keyed)
 
 
-def find_shortcuts(view: View, job: Job) -> list[str]:
-    marked, sentence = job.marked, view.group()
+def show_shortcuts(view: View, run: FileRun) -> list[str]:
+    marked, sentence = run.marked, view.group()
     left, right = view.columns(11, 9)
     with left:
-        look = {"placeholder": "Test a word or phrase of your own", "label_visibility": "collapsed"}
-        word = view.control("line", "Word", "word", view.settings.text("word"), partial(_changer, view, "word"), **look)
-    own = [view.work("Trying your word", _word, job.model, job.keyed, word.strip()[:200])] if word.strip() else []
-    found = suspects(view, job) if marked.labelled.any() else []
-    tested = own + [one for one in found if one.lean.word != word.strip().lower()]
+        options = {"placeholder": "Test a word or phrase of your own", "label_visibility": "collapsed"}
+        word = view.control("line", "Word", "word", view.settings.text("word"), partial(_change_setting, view, "word"), **options)
+    own = [view.compute_long("Trying your word", _test_word, run.model, run.keyed, word.strip()[:200])] if word.strip() else []
+    found = suspects(view, run) if marked.labelled.any() else []
+    tested = own + [one for one in found if one.association.word != word.strip().lower()]
     at = int(_chosen(view, list(map(str, range(len(tested)))), "0"))
     with sentence:
         if marked.labelled.any():
@@ -163,24 +163,24 @@ def find_shortcuts(view: View, job: Job) -> list[str]:
     with left:
         panel(view, "suspects", "Suspect words", lists.word_table(marked, tested, chooser(view, str(at))))
     with right:
-        panel(view, "trials", "Examples", lists.trial_list(marked, tested[at]))
+        panel(view, "trials", "Examples", lists.counterfactual_list(marked, tested[at]))
     for title, some in (("Your word", own), ("Suspect words", found)):
         if some:
             view.data(title, shortcuts.table(some))
-    view.code(shortcuts.suspects, shortcuts.verdict, shortcuts.mistakes_p_value)
+    view.code(shortcuts.find_suspects, shortcuts.verdict, shortcuts.mistakes_p_value)
     return [f"table = result.try_word({word.strip()[:200]!r})" if own else "table = result.shortcuts(cleared=True)"]
 
 
-def _versus(first: Keyed[Marked], second: Keyed[Marked]) -> slices.Versus:
-    return slices.versus(first.value, second.value)
+def _versus(first: KeyedArgument[Predictions], second: KeyedArgument[Predictions]) -> slices.ModelComparison:
+    return slices.compare_models(first.value, second.value)
 
 
-def versus_of(view: View, first: Job, second: Job) -> slices.Versus:
+def versus_of(view: View, first: FileRun, second: FileRun) -> slices.ModelComparison:
     return view.compute(_versus, first.keyed, second.keyed)
 
 
-def two_models(view: View, first: Job, second: Job) -> list[str]:
-    view.read(readings.versus(found := versus_of(view, first, second)))
+def show_two_models(view: View, first: FileRun, second: FileRun) -> list[str]:
+    view.read(readings.comparison(found := versus_of(view, first, second)))
     filled = [str(at) for at, count in enumerate(found.counts.values()) if count]
     chosen = _chosen(view, filled, filled[0])
     left, right = view.columns(7, 13)
@@ -189,8 +189,8 @@ def two_models(view: View, first: Job, second: Job) -> list[str]:
         view.data("Both models' answers", found.rows)
     with right:
         name = list(found.groups)[int(chosen)]
-        Listing(view, [first.model, second.model], [found.first, found.second]).show(
+        RowList(view, [first.model, second.model], [found.first, found.second]).show(
             found.groups[name], name.capitalize()
         )
-    view.code(slices.versus, slices.Versus)
+    view.code(slices.compare_models, slices.ModelComparison)
     return ["both = result.against(second)", "table = both.rows"]

@@ -7,15 +7,15 @@ from bertviz_core.ui.parts import Button
 from bertviz_core.ui.view import View
 
 
-def ask_first(view: View, label: str, deck_id: str) -> None:
+def delete_button(view: View, label: str, deck_id: str) -> None:
     """A button that only brings up `confirmation`."""
     view.add(Button(f"{label} {deck_id}", label, partial(view.memory.update, confirming=(label, deck_id))))
 
 
-def confirmation(view: View, label: str, deck_id: str, question: str, do: Callable[[], None]) -> None:
+def confirm_delete(view: View, label: str, deck_id: str, question: str, delete: Callable[[], None]) -> None:
     def confirmed() -> None:
         view.memory.pop("confirming")
-        do()
+        delete()
 
     with view.group():
         if view.memory.get("confirming") == (label, deck_id):

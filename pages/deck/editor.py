@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from bertviz_core.decks import edits, lecture, shelf
-from bertviz_core.decks.answers import answers
+from bertviz_core.decks.answers import answer_store
 from bertviz_core.decks.deck import (
     MAX_CHOICE,
     MAX_CHOICES,
@@ -15,28 +15,28 @@ from bertviz_core.decks.deck import (
     MAX_QUESTION,
     MAX_TITLE,
     Deck,
-    Question,
-    Step,
+    PollQuestion,
+    DeckStep,
 )
 from bertviz_core.errors import DeckError, quoted
 from bertviz_core.ui import presenting
-from bertviz_core.ui.parts import Button, Buttons, Control
+from bertviz_core.ui.parts import Button, ButtonGroup, Control
 from bertviz_core.ui.view import View
 from bertviz_core.wording import counted
 from pages.deck import links
 
 KINDS = {"none": "No question", "choice": "A choice", "word": "A word", "sentence": "A sentence"}
-PREDICTING = ("", "model", "write", "fill-mask", "next-sentence", "tasks", "finetune")  # in some of their views
-FIRST_QUESTION = Question("What do you expect?", ("Yes", "No"), "choice")
+PAGES_WITH_PREDICTIONS = ("", "model", "write", "fill-mask", "next-sentence", "tasks", "finetune")  # in some of their views
+DEFAULT_QUESTION = PollQuestion("What do you expect?", ("Yes", "No"), "choice")
 
 
-def within(text: str, most: int, what: str) -> str:
-    if len(text) > most:
-        raise DeckError(f"{what} may have {most:,} characters, and this has {len(text):,}.")
+def check_length(text: str, limit: int, what: str) -> str:
+    if len(text) > limit:
+        raise DeckError(f"{what} may have {limit:,} characters, and this has {len(text):,}.")
     return text
 
 
-def saving_box(
+def autosave_box(
     view: View, kind: str, label: str, name: str, value: str, save: Callable[[str], object], **options: Any
 ) -> None:
     """What `save` refuses stays in the box, with the reason under it. See also `tell_refused`."""
@@ -56,62 +56,62 @@ def saving_box(
             view.notice(reason, "error")
 
 
-def tell_refused(view: View) -> None:
+def report_unsaved(view: View) -> None:
     """A click may have taken a box off the screen just as its text was refused."""
     refused = view.memory.get("refused", {})
     for name in refused.keys() - {control.name for control in view.all(Control)}:
         text, reason = refused.pop(name)
-        view.settings.tell(f"{reason} You typed {quoted(text, MAX_NOTES)}.")
+        view.settings.notify(f"{reason} You typed {quoted(text, MAX_NOTES)}.")
 
 
-def _with_text(step: Step, text: str) -> Step:
+def _with_text(step: DeckStep, text: str) -> DeckStep:
     if not text.strip():
         raise DeckError("Type the question, or choose “No question”.")
-    text = within(text.strip(), MAX_QUESTION, "A question")
-    return replace(step, question=replace(step.question, text=text) if step.question else Question(text))
+    text = check_length(text.strip(), MAX_QUESTION, "A question")
+    return replace(step, question=replace(step.question, text=text) if step.question else PollQuestion(text))
 
 
-def _with_choices(step: Step, lines: str) -> Step:
-    choices = [within(line.strip(), MAX_CHOICE, "A choice") for line in lines.splitlines() if line.strip()]
+def _with_choices(step: DeckStep, lines: str) -> DeckStep:
+    choices = [check_length(line.strip(), MAX_CHOICE, "A choice") for line in lines.splitlines() if line.strip()]
     if not 2 <= len(choices) <= MAX_CHOICES or len(set(choices)) < len(choices):
         raise DeckError(f"Give from 2 to {MAX_CHOICES} choices, all different, each on its own line.")
-    return replace(step, question=Question((step.question or FIRST_QUESTION).text, tuple(choices), "choice"))
+    return replace(step, question=PollQuestion((step.question or DEFAULT_QUESTION).text, tuple(choices), "choice"))
 
 
-def _with_kind(earlier: dict[str, Question], kind: Any, step: Step) -> Step:
+def _with_kind(earlier: dict[str, PollQuestion], kind: Any, step: DeckStep) -> DeckStep:
     """`earlier` keeps the text and the choices, in case the teacher clicks back."""
-    last = earlier.get(step.id, FIRST_QUESTION)
+    last = earlier.get(step.id, DEFAULT_QUESTION)
     if step.question:
         last = earlier[step.id] = replace(step.question, choices=step.question.choices or last.choices)
-    question = None if kind == "none" else Question(last.text, last.choices if kind == "choice" else (), kind)
+    question = None if kind == "none" else PollQuestion(last.text, last.choices if kind == "choice" else (), kind)
     return replace(step, question=question)
 
 
-def _with_hiding(hide: bool, step: Step) -> Step:
+def _with_hiding(hide: bool, step: DeckStep) -> DeckStep:
     query = {name: value for name, value in presenting.query_of(step).items() if name != "guess"}
-    link = presenting.plain_link(step.path, query | ({"guess": "true"} if hide else {}), keep=("guess",))
-    return replace(step, link=within(link, MAX_LINK, "A link"))
+    link = presenting.view_link(step.path, query | ({"guess": "true"} if hide else {}), keep=("guess",))
+    return replace(step, link=check_length(link, MAX_LINK, "A link"))
 
 
-FIELDS: dict[str, Callable[[Step, str], Step]] = {
-    "title": lambda step, text: replace(step, title=within(text, MAX_TITLE, "A title")),
-    "link": lambda step, text: replace(step, link=links.from_pasted(text)),
-    "notes": lambda step, text: replace(step, notes=within(text, MAX_NOTES, "Notes")),
+FIELDS: dict[str, Callable[[DeckStep, str], DeckStep]] = {
+    "title": lambda step, text: replace(step, title=check_length(text, MAX_TITLE, "A title")),
+    "link": lambda step, text: replace(step, link=links.parse_pasted(text)),
+    "notes": lambda step, text: replace(step, notes=check_length(text, MAX_NOTES, "Notes")),
     "question": _with_text,
     "choices": _with_choices,
 }
 
 
-def _moves(view: View, deck_id: str, deck: Deck, index: int) -> None:
+def _step_toolbar(view: View, deck_id: str, deck: Deck, index: int) -> None:
     step, settings = deck.steps[index], view.settings
 
     def move(by: int) -> None:
-        shelf.change(deck_id, lambda deck: edits.moved(deck, step.id, by))
+        shelf.update(deck_id, lambda deck: edits.move_step(deck, step.id, by))
         settings.change(step=step.id)
 
     def remove() -> None:
         lecture.leave_step(deck_id, step.id)
-        left = shelf.change(deck_id, lambda deck: edits.without(deck, step.id)).steps
+        left = shelf.update(deck_id, lambda deck: edits.remove_step(deck, step.id)).steps
         settings.put(step=left[min(index, len(left) - 1)].id if left else None)
 
     with view.row():
@@ -122,22 +122,22 @@ def _moves(view: View, deck_id: str, deck: Deck, index: int) -> None:
         view.action("Remove", remove, key=f"remove {step.id}")
 
 
-def _answers_to(deck_id: str, step: Step) -> int:
+def _answer_count(deck_id: str, step: DeckStep) -> int:
     """How many the current class has given to the step's question, in all rounds."""
-    here = lecture.standing(deck_id, step.id)
-    return sum(answers().count(one.id) for one in here.rounds) if here else 0
+    state = lecture.step_state(deck_id, step.id)
+    return sum(answer_store().count(one.id) for one in state.rounds) if state else 0
 
 
-def _unconfirmed(view: View, step: Step) -> Question | None:
+def _unconfirmed(view: View, step: DeckStep) -> PollQuestion | None:
     step_id, question = view.memory.get("unconfirmed", ("", None))
     return question if step_id == step.id else None
 
 
-def _confirm_question(view: View, deck_id: str, step: Step, store: Callable[[Callable[[Step], Step]], None]) -> None:
+def _confirm_question(view: View, deck_id: str, step: DeckStep, store: Callable[[Callable[[DeckStep], DeckStep]], None]) -> None:
     step_id, question = view.memory.get("unconfirmed", ("", None))
     if step_id != step.id:
         if view.memory.pop("unconfirmed", None):
-            view.settings.tell("The question that the class has answered was not changed, since you did not confirm.")
+            view.settings.notify("The question that the class has answered was not changed, since you did not confirm.")
         return
 
     def change() -> None:
@@ -146,26 +146,26 @@ def _confirm_question(view: View, deck_id: str, step: Step, store: Callable[[Cal
 
     with view.row("confirmation_of_question"):
         view.plain(
-            f"The class has given {counted(_answers_to(deck_id, step), 'answer')} to this question. "
+            f"The class has given {counted(_answer_count(deck_id, step), 'answer')} to this question. "
             "If you change what can be answered, the projector starts again from none, and only the CSV keeps them."
         )
         view.action("Yes, change it", change, "primary", key=f"change {step.id}")
         view.action("No, keep it", partial(view.memory.pop, "unconfirmed"), "tall", key=f"keep {step.id}")
 
 
-def edit_step(view: View, deck_id: str, deck: Deck, index: int, lack: str) -> None:
+def edit_step(view: View, deck_id: str, deck: Deck, index: int, problem: str) -> None:
     step, question, memory = deck.steps[index], deck.steps[index].question, view.memory
 
-    def store(how: Callable[[Step], Step]) -> None:
-        shelf.change(deck_id, lambda deck: edits.edited(deck, step.id, how))
+    def store(edit: Callable[[DeckStep], DeckStep]) -> None:
+        shelf.update(deck_id, lambda deck: edits.edit_step(deck, step.id, edit))
 
-    def save(how: Callable[[Step], Step]) -> None:
+    def save(edit: Callable[[DeckStep], DeckStep]) -> None:
         """A change that would take the class's answers off the projector waits for `_confirm_question`."""
-        changed = how(step).question
-        if question and not question.is_like(changed) and _answers_to(deck_id, step):
+        changed = edit(step).question
+        if question and not question.takes_same_answers(changed) and _answer_count(deck_id, step):
             memory["unconfirmed"] = (step.id, changed)
         else:
-            store(how)
+            store(edit)
 
     def box(kind: str, label: str, field: str, value: str, **options: Any) -> None:
         def save_text(text: str) -> None:
@@ -175,11 +175,11 @@ def edit_step(view: View, deck_id: str, deck: Deck, index: int, lack: str) -> No
                 memory.pop("unconfirmed", None)
             save(lambda step: FIELDS[field](step, text))
 
-        saving_box(view, kind, label, f"{field}_{deck_id}_{step.id}", value, save_text, **options)
+        autosave_box(view, kind, label, f"{field}_{deck_id}_{step.id}", value, save_text, **options)
 
-    def change_question(how: Callable[[Step], Step]) -> None:
+    def change_question(edit: Callable[[DeckStep], DeckStep]) -> None:
         memory.pop("unconfirmed", None)
-        save(how)
+        save(edit)
         for field in ("question", "choices"):
             memory["refused"].pop(f"{field}_{deck_id}_{step.id}", None)
         view.settings.change()
@@ -191,10 +191,10 @@ def edit_step(view: View, deck_id: str, deck: Deck, index: int, lack: str) -> No
             raise DeckError(f"This step's view makes no prediction to ask for. {reason}")
         change_question(lambda step: replace(step, question=found.question))
 
-    _moves(view, deck_id, deck, index)
+    _step_toolbar(view, deck_id, deck, index)
     with view.group():
-        if lack:
-            view.notice(lack, "warning")
+        if problem:
+            view.notice(problem, "warning")
     left, right = view.columns(1, 1, gap="xsmall")
     with left, view.group():
         box("line", "Title", "title", step.title)
@@ -218,10 +218,10 @@ def edit_step(view: View, deck_id: str, deck: Deck, index: int, lack: str) -> No
             )
             for kind, label in KINDS.items()
         ]
-        view.add(Buttons("kind", "What the class answers", kinds, joined=True))
-        if step.path in PREDICTING and not lack:
+        view.add(ButtonGroup("kind", "What the class answers", kinds, segmented=True))
+        if step.path in PAGES_WITH_PREDICTIONS and not problem:
             hint = "The class guesses what the model will say"
-            view.action("Ask for its prediction", ask_prediction, hint=hint, key=f"predict {step.id}")
+            view.action("Ask for its prediction", ask_prediction, tooltip=hint, key=f"predict {step.id}")
     with view.group():
         _confirm_question(view, deck_id, step, store)
     if question:
@@ -233,6 +233,6 @@ def edit_step(view: View, deck_id: str, deck: Deck, index: int, lack: str) -> No
                 typed = (_unconfirmed(view, step) or question).choices or question.choices
                 box("text", "Choices, one on each line", "choices", "\n".join(typed), height="content")
         label = "Hide the view until the reveal"
-        label += ", even if it makes no prediction" * (step.path in PREDICTING and question.kind != "sentence")
+        label += ", even if it makes no prediction" * (step.path in PAGES_WITH_PREDICTIONS and question.kind != "sentence")
         name, hidden = f"hide_{deck_id}_{step.id}", presenting.guesses_first(step)
         view.control("switch", label, name, hidden, lambda hide: save(partial(_with_hiding, hide)))

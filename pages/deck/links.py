@@ -6,14 +6,14 @@ from urllib.parse import parse_qsl, urlsplit
 from bertviz_core.checkpoints import hub, sources
 from bertviz_core.checkpoints.catalogue import repo_id
 from bertviz_core.checkpoints.home import RUN_PREFIX, is_built_in, is_run_id, runs_folder
-from bertviz_core.decks.deck import MAX_LINK, Step
+from bertviz_core.decks.deck import MAX_LINK, DeckStep
 from bertviz_core.decks.needs import models_of
 from bertviz_core.errors import DeckError, quoted
 from bertviz_core.server import host, kept
-from bertviz_core.server.models import STORE, is_allowed
-from bertviz_core.ui.presenting import plain_link
+from bertviz_core.server.models import MODEL_STORE, is_allowed
+from bertviz_core.ui.presenting import view_link
 from bertviz_core.ui.registry import ROUTES
-from bertviz_core.ui.settings import OF_EVERY_PAGE
+from bertviz_core.ui.settings import COMMON_SETTINGS
 from bertviz_core.ui.training.own_data import without_upload
 
 
@@ -25,7 +25,7 @@ def page_name(path: str) -> str:
     return ROUTES[path].title.lstrip("0123456789 ") if path in ROUTES else f"/{path}"
 
 
-def from_pasted(text: str) -> str:
+def parse_pasted(text: str) -> str:
     """The host and a proxy's prefix are dropped: the app has many addresses, and its page and settings tell it."""
     refusal = f"{quoted(text)} is no view of this app. Paste what Copy link gives, or a path such as /fill-mask?text=…"
     try:
@@ -37,13 +37,13 @@ def from_pasted(text: str) -> str:
     if not (text.strip() and is_view(path) and parts.scheme in ("", "http", "https")):
         raise DeckError(refusal)
     query = without_upload(dict(parse_qsl(parts.query, keep_blank_values=True)))
-    if unknown := sorted(query.keys() - ROUTES[path].page.setting_names - OF_EVERY_PAGE):
+    if unknown := sorted(query.keys() - ROUTES[path].page.setting_names - COMMON_SETTINGS):
         raise DeckError(f"{page_name(path)} has no setting {quoted(unknown[0])}. Paste what Copy link gives.")
-    if any(map(kept.is_name, query.values())):
+    if any(map(kept.is_key, query.values())):
         raise DeckError(
             "That view uses an upload or a long text, which is kept for some hours only. Use a shorter one."
         )
-    if len(link := plain_link(path, query, keep=("guess",))) > MAX_LINK:
+    if len(link := view_link(path, query, keep=("guess",))) > MAX_LINK:
         raise DeckError(f"A link may have {MAX_LINK:,} characters, and this has {len(link):,}. Use a shorter text.")
     return link
 
@@ -55,27 +55,27 @@ def _is_folder(name: str) -> bool:
         return False
 
 
-def _lack(name: str) -> str:
+def _model_problem(name: str) -> str:
     own = sources.split_tokenizer(name)[0]
     if name.startswith(RUN_PREFIX):
         is_here = is_run_id(run := name.removeprefix(RUN_PREFIX)) and (runs_folder() / run).is_dir()
         return "" if is_here else "Its run is not on this computer. Train it again, and add that view."
     if is_built_in(name):
         return ""
-    is_here = bool(STORE.peek(name) or _is_folder(own))
+    is_here = bool(MODEL_STORE.peek(name) or _is_folder(own))
     if not is_here and not hub.is_repo_id(own):
         return f"Its model, the folder {quoted(own, 80)}, is not on this computer."
     if not is_allowed(name):
         return f"{quoted(name, 80)} is not one of this class's models. Start the class with --offer for it."
-    if is_here or hub.cached(repo_id(own)):
+    if is_here or hub.find_snapshot(repo_id(own)):
         return ""
     return f"Its model is not on this computer. Fetch it with “bert-explorer download {own}”."
 
 
-def lacks(steps: tuple[Step, ...]) -> dict[str, str]:
+def step_problems(steps: tuple[DeckStep, ...]) -> dict[str, str]:
     """By id, what keeps each step from being shown here, or nothing. No model is opened for this."""
-    needed = {step.id: models_of(step, host.start_model(), STORE.peek) for step in steps}
-    by_model = {name: _lack(name) for name in {name for names in needed.values() for name in names}}
+    needed = {step.id: models_of(step, host.start_model(), MODEL_STORE.peek) for step in steps}
+    by_model = {name: _model_problem(name) for name in {name for names in needed.values() for name in names}}
     return {
         step.id: " ".join(filter(None, map(by_model.get, needed[step.id])))
         if is_view(step.path)

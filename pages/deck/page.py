@@ -16,18 +16,18 @@ from pages.deck.ongoing import ongoing_lecture
 
 def _first_visit(view: View) -> None:
     with view.row():
-        whole.ways_to_start(view, first=True)
-    _how_it_goes(view)
+        whole.new_deck_buttons(view, first=True)
+    _instructions(view)
     for column, name in zip(view.columns(1, 2), shelf.SHIPPED_NAMES, strict=True):
         with column, view.group(f"card_{name}"):
-            deck = shelf.shipped(name)
+            deck = shelf.load_shipped(name)
             asking = sum(bool(step.question) for step in deck.steps)
             view.heading(deck.title)
             view.caption(f"{counted(len(deck.steps), 'step')}, {asking} with a question for the class")
             view.plain(" · ".join(step.title for step in deck.steps))
 
 
-def _how_it_goes(view: View) -> None:
+def _instructions(view: View) -> None:
     for column, heading in zip(view.columns(1, 1, 1), ("1. Prepare", "2. Present", "3. Hand out"), strict=True):
         with column, view.group():
             view.heading(heading)
@@ -39,7 +39,7 @@ def _chosen_deck(view: View, titles: dict[str, str]) -> str:
     settings = view.settings
     if (deck_id := settings.text("open")) not in titles:
         if deck_id:
-            settings.tell(shelf.GONE)
+            settings.notify(shelf.NOT_FOUND)
         deck_id = next((one for one in shelf.ids() if one in titles), "")
         settings.put(open=deck_id or None)
     return deck_id
@@ -47,34 +47,34 @@ def _chosen_deck(view: View, titles: dict[str, str]) -> str:
 
 def _toolbar(view: View, deck_id: str, deck: Deck) -> None:
     def rename(title: str) -> None:
-        shelf.change(deck_id, lambda deck: replace(deck, title=editor.within(title, MAX_TITLE, "A title")))
+        shelf.update(deck_id, lambda deck: replace(deck, title=editor.check_length(title, MAX_TITLE, "A title")))
 
     with view.row("toolbar"):
         with view.group("deck_title"):
             options = {"label_visibility": "collapsed", "placeholder": "The deck's title", "icon": ":material/edit:"}
-            editor.saving_box(view, "line", "The deck's title", f"name_{deck_id}", deck.title, rename, **options)
+            editor.autosave_box(view, "line", "The deck's title", f"name_{deck_id}", deck.title, rename, **options)
         steps.present_links(view, deck_id, deck)
         view.spacer()
         look, hint = "disabled" * (not deck.steps), "One HTML file that needs no server. Your notes are not in it."
-        view.action("Page to hand out", partial(whole.hand_out, view, deck), look, hint)
+        view.action("Page to hand out", partial(whole.export_handout, view, deck), look, hint)
         name = f"{whole.file_stem(deck)}.json"
         view.file("Download JSON", name, "application/json", partial(write_deck, deck), button=True)
         view.action("Copy", partial(whole.add, view.settings, replace(deck, removed=())), key=f"copy {deck_id}")
-        confirming.ask_first(view, "Delete", deck_id)
+        confirming.delete_button(view, "Delete", deck_id)
 
 
 def _steps(view: View, deck_id: str, deck: Deck) -> None:
     if not deck.steps:
         view.notice("This deck has no steps yet. Go to any view, set it up, and press “Add to deck” at its top right.")
-        _how_it_goes(view)
+        _instructions(view)
         return
-    index, lacks = deck.index_of(view.settings.text("step")) or 0, links.lacks(deck.steps)
+    index, problems = deck.index_of(view.settings.text("step")) or 0, links.step_problems(deck.steps)
     view.settings.put(step=(step := deck.steps[index]).id)
     left, right = view.columns(1, 1)
     with left, view.group():
-        steps.step_list(view, deck_id, deck, step, lacks)
+        steps.step_list(view, deck_id, deck, step, problems)
     with right, view.group("editor"):
-        editor.edit_step(view, deck_id, deck, index, lacks[step.id])
+        editor.edit_step(view, deck_id, deck, index, problems[step.id])
 
 
 def _deck(view: View, deck_id: str, titles: dict[str, str]) -> None:
@@ -82,18 +82,18 @@ def _deck(view: View, deck_id: str, titles: dict[str, str]) -> None:
     with view.row():
         options = {"choices": titles, "width": 300, "label_visibility": "collapsed"}
         view.control("menu", "Deck", "open", deck_id, lambda new: settings.change(open=new, step=None), **options)
-        whole.ways_to_start(view, first=False)
+        whole.new_deck_buttons(view, first=False)
     question = f"Delete {quoted(titles[deck_id], 80)} and its class's answers for good?"
-    confirmation = partial(confirming.confirmation, view, "Delete", deck_id, question)
+    confirmation = partial(confirming.confirm_delete, view, "Delete", deck_id, question)
     try:
         deck = shelf.load(deck_id)
     except DeckError as error:
         view.notice(f"{error} Download its file to mend it, and load it again.", "error")
         with view.row():
             view.file(
-                "Download JSON", f"{deck_id}.json", "application/json", partial(shelf.stored, deck_id), button=True
+                "Download JSON", f"{deck_id}.json", "application/json", partial(shelf.read_bytes, deck_id), button=True
             )
-            confirming.ask_first(view, "Delete", deck_id)
+            confirming.delete_button(view, "Delete", deck_id)
         confirmation(partial(whole.delete, settings, deck_id))
         return
     _toolbar(view, deck_id, deck)
@@ -108,7 +108,7 @@ def _deck(view: View, deck_id: str, titles: dict[str, str]) -> None:
 
 
 def show(view: View) -> None:
-    if not view.caller.teaches:
+    if not view.caller.can_teach:
         view.notice(view.prose["For others"].replace("\n", " "))
         return
     with view.group():
@@ -117,7 +117,7 @@ def show(view: View) -> None:
         _deck(view, deck_id, titles)
     else:
         _first_visit(view)
-    editor.tell_refused(view)
+    editor.report_unsaved(view)
 
 
-PAGE = Page("What will you show your class?", show, settings="open step", resumes="open")
+PAGE = Page("What will you show your class?", show, settings="open step", resumed_settings="open")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from bertviz_core.decks import lecture, shelf
-from bertviz_core.decks.answers import answers
+from bertviz_core.decks.answers import answer_store
 from bertviz_core.decks.deck import MAX_BYTES, MAX_TITLE, Deck, read_deck
 from bertviz_core.errors import DeckError, quoted
 from bertviz_core.server import downloads
@@ -27,17 +27,17 @@ def titles() -> dict[str, str]:
         except DeckError:
             found[deck_id] = DAMAGED
     for deck_id in sorted(found, key=lambda one: (found[one].lower(), one)):
-        named[deck_id] = _unlike(found[deck_id], list(named.values()))
+        named[deck_id] = _unique_title(found[deck_id], list(named.values()))
     return named
 
 
-def _unlike(title: str, taken: Sequence[str]) -> str:
+def _unique_title(title: str, taken: Sequence[str]) -> str:
     numbered = (f"{title[: MAX_TITLE - 8]} ({number})" for number in range(2, len(taken) + 2))
     return next(one for one in (title, *numbered) if one not in taken)
 
 
 def add(settings: Settings, deck: Deck) -> None:
-    settings.put(open=shelf.add(replace(deck, title=_unlike(deck.title, list(titles().values())))), step=None)
+    settings.put(open=shelf.add(replace(deck, title=_unique_title(deck.title, list(titles().values())))), step=None)
 
 
 def _load(settings: Settings, files: Sequence[tuple[str, bytes]]) -> None:
@@ -47,10 +47,10 @@ def _load(settings: Settings, files: Sequence[tuple[str, bytes]]) -> None:
         try:
             add(settings, read_deck(content))
         except DeckError as error:
-            settings.tell(f"{quoted(name)} was not loaded. {error}")
+            settings.notify(f"{quoted(name)} was not loaded. {error}")
 
 
-def ways_to_start(view: View, first: bool) -> None:
+def new_deck_buttons(view: View, first: bool) -> None:
     for name in shelf.SHIPPED_NAMES if first else ():
         _copy_shipped(view, name, "primary" if name == "demo" else "tall")
     view.action("New deck", partial(add, view.settings, Deck("My lecture")), "tall")
@@ -62,26 +62,26 @@ def ways_to_start(view: View, first: bool) -> None:
 
 
 def _copy_shipped(view: View, name: str, look: str) -> None:
-    view.action(f"Copy the {name}", lambda: add(view.settings, shelf.shipped(name)), look)
+    view.action(f"Copy the {name}", lambda: add(view.settings, shelf.load_shipped(name)), look)
 
 
 def file_stem(deck: Deck) -> str:
     return "-".join(re.findall(r"\w+", deck.title[:60].lower())) or "deck"
 
 
-def hand_out(view: View, deck: Deck) -> None:
+def export_handout(view: View, deck: Deck) -> None:
     """The page is written here, where its progress and its faults can show. steps.js then fetches it."""
 
     def progress(done: int, total: int) -> None:
-        view.screen.waiting(f"Writing the page: {done} of {counted(total, 'step')}", done / total, can_cancel=True)
+        view.screen.show_progress(f"Writing the page: {done} of {counted(total, 'step')}", done / total, can_cancel=True)
 
     content = write_handout(deck, view.caller, progress)
     view.memory["handout"] = downloads.offer(f"{file_stem(deck)}.html", "text/html", lambda: content)
 
 
 def delete(settings: Settings, deck_id: str) -> None:
-    if answers().place().deck == deck_id:
+    if answer_store().position().deck == deck_id:
         lecture.end()
-    answers().delete(deck_id)
+    answer_store().delete(deck_id)
     shelf.delete(deck_id)
     settings.put(open=None, step=None)

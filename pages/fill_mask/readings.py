@@ -2,23 +2,23 @@
 
 from torch import Tensor
 
-from bertviz_core.analysis.fill_mask import Guess, best, pieces_of, standing
+from bertviz_core.analysis.fill_mask import TokenPrediction, top_predictions, token_ids_of, prediction_for
 from bertviz_core.errors import quoted
 from bertviz_core.model.config import Config
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.tokenizer import Tokenizer
-from bertviz_core.wording import Reading, activation_name, chance, counted, reading, require_finite
+from bertviz_core.wording import Reading, activation_name, format_prob, counted, reading, require_finite
 
 
-def formula(config: Config, writes: bool) -> str:
+def formula(config: Config, is_generative: bool) -> str:
     table, meaning = ("E", "the token embeddings") if config.tie_embeddings else ("U", "an output matrix of its own")
     legend = rf"\\[0.6em] {table} \text{{: {meaning}}}"
-    if writes:
+    if is_generative:
         norm = "RMSNorm" if config.norm == "rms" else "LayerNorm"
         return rf"P(\text{{next token}}) = \mathrm{{softmax}}\big(\mathrm{{{norm}}}(h)\, {table}^\top\big){legend}"
     bias = "" if "head" in config.no_bias else " + b"
-    bent = rf"\mathrm{{{activation_name(config.lm_head_activation or config.activation)}}}(h W{bias})"
-    return rf"P(\text{{token}}) = \mathrm{{softmax}}\big(\mathrm{{LayerNorm}}({bent})\, {table}^\top + c\big){legend}"
+    activated = rf"\mathrm{{{activation_name(config.lm_head_activation or config.activation)}}}(h W{bias})"
+    return rf"P(\text{{token}}) = \mathrm{{softmax}}\big(\mathrm{{LayerNorm}}({activated})\, {table}^\top + c\big){legend}"
 
 
 def context(encoded: Encoded, position: int, before: int = 3, after: int = 6) -> str:
@@ -29,9 +29,9 @@ def context(encoded: Encoded, position: int, before: int = 3, after: int = 6) ->
     return " ".join(["…"] * (len(left) > before) + near + ["…"] * (len(right) > after)).replace(" ##", "")
 
 
-def not_one_token(tokenizer: Tokenizer, word: str, spaced: bool) -> str:
+def multi_token_notice(tokenizer: Tokenizer, word: str, spaced: bool) -> str:
     """What to say of a word that cannot be ranked whole."""
-    tokens, named = [tokenizer.token(piece) for piece in pieces_of(tokenizer, word, spaced)], quoted(word, 30)
+    tokens, named = [tokenizer.token(piece) for piece in token_ids_of(tokenizer, word, spaced)], quoted(word, 30)
     if tokens[:1] == [tokenizer.special.unknown]:
         return f"This model's vocabulary cannot spell {named}, so it has no rank."
     if len(tokens) > 1:
@@ -39,36 +39,36 @@ def not_one_token(tokenizer: Tokenizer, word: str, spaced: bool) -> str:
     return ""
 
 
-def _level_with(row: Tensor, token_id: int) -> int:
+def _count_ties(probs: Tensor, token_id: int) -> int:
     """How many other tokens have the same probability."""
-    require_finite(row)
-    return int((row == row[token_id]).sum()) - 1
+    require_finite(probs)
+    return int((probs == probs[token_id]).sum()) - 1
 
 
-def _tie(row: Tensor, guess: Guess) -> str:
-    others = _level_with(row, guess.token_id)
+def _tie_note(probs: Tensor, guess: TokenPrediction) -> str:
+    others = _count_ties(probs, guess.token_id)
     return f" (tied with {counted(others, 'other')})" if others else ""
 
 
-def top_guess(tokenizer: Tokenizer, row: Tensor, followed: int | None, mask: int | None = None) -> Reading:
+def top_guess(tokenizer: Tokenizer, probs: Tensor, followed: int | None, mask: int | None = None) -> Reading:
     """`mask` is the mask's number, if there are several."""
-    top = best(tokenizer, row, 1)[0]
-    word = top if followed is None else standing(tokenizer, row, followed)
+    top = top_predictions(tokenizer, probs, 1)[0]
+    word = top if followed is None else prediction_for(tokenizer, probs, followed)
     template = f"For mask {mask}, the" if mask else "The"
-    if _level_with(row, top.token_id) == len(row) - 1:
+    if _count_ties(probs, top.token_id) == len(probs) - 1:
         template += " model has no favourite: each of its {size} tokens has probability {chance}."
     else:
-        template += " top guess is “{top}”" + _tie(row, top) + ", with probability {chance}."
+        template += " top guess is “{top}”" + _tie_note(probs, top) + ", with probability {chance}."
         if followed is not None:
-            template += " “{word}” ranks {rank} of {size}" + _tie(row, word) + ", with {its}."
+            template += " “{word}” ranks {rank} of {size}" + _tie_note(probs, word) + ", with {its}."
     return reading(
         template,
         top=top.token,
-        chance=chance(top.probability),
+        chance=format_prob(top.probability),
         word=word.token,
         rank=f"{word.rank:,}",
-        its=chance(word.probability),
-        size=f"{len(row):,}",
+        its=format_prob(word.probability),
+        size=f"{len(probs):,}",
     )
 
 
@@ -77,45 +77,45 @@ def side_name(revealed: int) -> str:
 
 
 def both_sides(tokenizer: Tokenizer, partial: Tensor, whole: Tensor, followed: int | None, revealed: int) -> Reading:
-    blind, sighted = (best(tokenizer, row, 1)[0] for row in (partial, whole))
-    watched = sighted.token_id if followed is None else followed
-    before, after = (standing(tokenizer, row, watched) for row in (partial, whole))
+    left_top, whole_top = (top_predictions(tokenizer, probs, 1)[0] for probs in (partial, whole))
+    watched = whole_top.token_id if followed is None else followed
+    before, after = (prediction_for(tokenizer, probs, watched) for probs in (partial, whole))
     moves = (
         "stays at rank {after}"
         if before.rank == after.rank
-        else "goes from rank {before}" + _tie(partial, before) + " to {after}"
+        else "goes from rank {before}" + _tie_note(partial, before) + " to {after}"
     )
     return reading(
-        f"{side_name(revealed)}, the model says “{{blind}}”{_tie(partial, blind)}; with both sides, "
-        f"“{{sighted}}”{_tie(whole, sighted)}. “{{word}}” {moves}{_tie(whole, after)}. Left-only context "
+        f"{side_name(revealed)}, the model says “{{blind}}”{_tie_note(partial, left_top)}; with both sides, "
+        f"“{{sighted}}”{_tie_note(whole, whole_top)}. “{{word}}” {moves}{_tie_note(whole, after)}. Left-only context "
         "is out of distribution for a model trained both ways, so this is no fair test of one-way models.",
-        blind=blind.token,
-        sighted=sighted.token,
+        blind=left_top.token,
+        sighted=whole_top.token,
         word=after.token,
         before=f"{before.rank:,}",
         after=f"{after.rank:,}",
     )
 
 
-def by_layer(tokenizer: Tokenizer, rows: Tensor, followed: int | None) -> Reading:
+def logit_lens(tokenizer: Tokenizer, layer_probs: Tensor, followed: int | None) -> Reading:
     """`rows` are for the embeddings, and for each layer's output."""
-    top = best(tokenizer, rows[-1], 1)[0]
-    ranks = [standing(tokenizer, row, top.token_id).rank for row in rows]
-    behind = [layer for layer, row in enumerate(rows) if ranks[layer] > 1 or _level_with(row, top.token_id)]
-    if len(rows) - 1 in behind:
-        template = "No guess leads in the end: “{word}” is first" + _tie(rows[-1], top) + ". "
+    top = top_predictions(tokenizer, layer_probs[-1], 1)[0]
+    ranks = [prediction_for(tokenizer, probs, top.token_id).rank for probs in layer_probs]
+    behind = [layer for layer, probs in enumerate(layer_probs) if ranks[layer] > 1 or _count_ties(probs, top.token_id)]
+    if len(layer_probs) - 1 in behind:
+        template = "No guess leads in the end: “{word}” is first" + _tie_note(layer_probs[-1], top) + ". "
     elif behind:
-        template = "“{word}” starts at rank {rank}" + _tie(rows[0], top) + " and leads from {layer}. "
+        template = "“{word}” starts at rank {rank}" + _tie_note(layer_probs[0], top) + " and leads from {layer}. "
     else:
         template = "“{word}” leads from the input on. "
-    first, last = (standing(tokenizer, row, top.token_id if followed is None else followed) for row in rows[[0, -1]])
+    first, last = (prediction_for(tokenizer, probs, top.token_id if followed is None else followed) for probs in layer_probs[[0, -1]])
     if last.rank > 1:
         template += (
             "“{followed}” starts and ends at rank {last}"
             if first.rank == last.rank
             else "“{followed}” goes from rank {first} to {last}"
         )
-        template += _tie(rows[-1], last) + ". "
+        template += _tie_note(layer_probs[-1], last) + ". "
     return reading(
         template + "The part that guesses was trained on the last layer alone, so earlier rows are a rough reading.",
         word=top.token,
@@ -127,17 +127,17 @@ def by_layer(tokenizer: Tokenizer, rows: Tensor, followed: int | None) -> Readin
     )
 
 
-def beside_gpt(written: Tensor, top: Guess, its: Guess | None, whole: Tensor, watched: Guess) -> Reading:
+def beside_gpt(gpt_probs: Tensor, top: TokenPrediction, gpt_guess: TokenPrediction | None, whole: Tensor, watched: TokenPrediction) -> Reading:
     """`top` and `its` stand in GPT-2's row, `written`; `watched` stands in the row of the model that saw it all."""
     return reading(
         "From the left alone, GPT-2 says “{written}”"
-        + _tie(written, top)
-        + (" and ranks “{word}” {its}" + _tie(written, its) if its else ", and has no single token for “{word}”")
+        + _tie_note(gpt_probs, top)
+        + (" and ranks “{word}” {its}" + _tie_note(gpt_probs, gpt_guess) if gpt_guess else ", and has no single token for “{word}”")
         + ". With both sides, the other model ranks it {rank}"
-        + _tie(whole, watched)
+        + _tie_note(whole, watched)
         + ". The two models may also differ in size, vocabulary and training text.",
         written=top.token,
         word=watched.token,
-        its=f"{its.rank:,}" if its else "",
+        its=f"{gpt_guess.rank:,}" if gpt_guess else "",
         rank=f"{watched.rank:,}",
     )

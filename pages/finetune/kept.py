@@ -5,10 +5,10 @@ from dataclasses import asdict
 import pandas as pd
 
 from bertviz_core.analysis.transfer import plan_transfer
-from bertviz_core.figures.training_lessons import kept_and_new
+from bertviz_core.figures.training_lessons import transfer_diagram
 from bertviz_core.text.reviews import built_in_reviews
-from bertviz_core.training.tasks.finetune import FinetuneTask, choose_what_learns
-from bertviz_core.ui.lesson import teach
+from bertviz_core.training.tasks.finetune import FinetuneTask, set_trainable
+from bertviz_core.ui.lesson import show_prose
 from bertviz_core.ui.picker import current_model
 from bertviz_core.ui.view import View
 from pages.finetune.readings import read_transfer
@@ -16,7 +16,7 @@ from pages.finetune.readings import read_transfer
 WEIGHTS = {"all": "All weights", "frozen": "Frozen core", "random": "From random"}
 
 
-def kept(view: View, base: str, weights: str) -> None:
+def show_transfer(view: View, base: str, weights: str) -> None:
     model = current_model(view, "base", default=base)
     view.about["model"] = view.about.pop("second model")
     labels = tuple(sorted({label for _, label in built_in_reviews()}))
@@ -24,12 +24,12 @@ def kept(view: View, base: str, weights: str) -> None:
     left, right = view.columns(3, 2)
     with left:
         title = "What fine-tuning keeps, and what is new"
-        view.chart(kept_and_new(transfer, model.config.layers, view.palette), "kept", title)
+        view.chart(transfer_diagram(transfer, model.config.layers, view.palette), "kept", title)
     with right:
         view.explain(view.prose["The swap"])
         view.explain(view.prose[WEIGHTS[weights]])
     view.read(read_transfer(transfer, model.config.width, len(labels)))
     view.data(title, pd.DataFrame(map(asdict, transfer.after)))
     view.data("The pre-trained model", pd.DataFrame(transfer.before.items(), columns=["name", "weights"]))
-    teach(view, "Why so little has to be new")
-    view.code(FinetuneTask.with_new_head, choose_what_learns)
+    show_prose(view, "Why so little has to be new")
+    view.code(FinetuneTask.with_new_head, set_trainable)

@@ -1,6 +1,6 @@
 """The end of the course."""
 
-from bertviz_core.ui.prose import listed
+from bertviz_core.ui.prose import list_items
 from bertviz_core.ui.view import View
 
 # The path and the settings of each place under "Where to go next" in prose.md.
@@ -15,14 +15,14 @@ PLACES: dict[str, tuple[str, dict[str, str]]] = {
 }
 
 
-def where_next(view: View) -> None:
+def show_course_end(view: View) -> None:
     """It stands below Check yourself."""
     with view.slots["further"], view.group("onward"):
         view.heading("How BERT is trained, in four steps")
         view.markdown(view.prose["How BERT is trained, in four steps"])
         view.heading("Where to go next")
         view.explain(view.prose["The end"])
-        for label, question in listed(view.prose["Where to go next"]):
+        for label, question in list_items(view.prose["Where to go next"]):
             path, settings = PLACES[label]
             left, right = view.columns(1, 5, gap="xsmall")
             with left:

@@ -10,23 +10,23 @@ from bertviz_core.checkpoints.home import TOY
 from bertviz_core.errors import RunError
 from bertviz_core.server.rights import may_use, open_model
 from bertviz_core.text.reviews import built_in_reviews
-from bertviz_core.training.job import Job
+from bertviz_core.training.job import TrainingJob
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.tasks.finetune import FinetuneTask
-from bertviz_core.ui.lesson import lead_on, teach
+from bertviz_core.ui.lesson import next_view_button, show_prose
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.picker import wait_for
 from bertviz_core.ui.training.launch import RUN_SETTINGS, recipe_controls, shown_runs, train_button
-from bertviz_core.ui.training.lesson import LESSON_SETTINGS, before_training, choose_part, recording, stands_at_start
+from bertviz_core.ui.training.lesson import LESSON_SETTINGS, before_training, choose_part, recording, is_at_start
 from bertviz_core.ui.training.player import player, run_actions, run_settings
 from bertviz_core.ui.training.privacy import listed_runs
-from bertviz_core.ui.training.shelf import shelf
-from bertviz_core.ui.training.step import folded_player, offers_training, results_lead
+from bertviz_core.ui.training.shelf import run_list
+from bertviz_core.ui.training.step import folded_player, offers_training, results_come_first
 from bertviz_core.ui.view import View
 from pages.finetune import results
 from pages.finetune.checks import CHECKS
-from pages.finetune.kept import WEIGHTS, kept
-from pages.finetune.onward import where_next
+from pages.finetune.kept import WEIGHTS, show_transfer
+from pages.finetune.onward import show_course_end
 from pages.finetune.own_rows import own_rows
 
 PARTS = {"watch": "Watch it learn", "kept": "What is kept, what is new", "train": "Train your own"}
@@ -54,7 +54,7 @@ def _offer_download(view: View, base: str) -> str:
             if opening.error:
                 raise RunError(opening.error)
 
-    if (entry := CATALOGUE.get(base)) is None or hub.cached(entry.repo):
+    if (entry := CATALOGUE.get(base)) is None or hub.find_snapshot(entry.repo):
         return ""
     with view.row():
         view.notice(missing := f"{base} is not on this computer yet. Download it, or start from the toy.")
@@ -62,7 +62,7 @@ def _offer_download(view: View, base: str) -> str:
     return missing
 
 
-def _trainer(view: View, shown: Sequence[Job]) -> None:
+def _training_controls(view: View, shown: Sequence[TrainingJob]) -> None:
     with view.row(align="bottom") as toolbar:
         source = view.menu("Rows", "data", {"reviews": "Reviews", "own": "My own"}, width=112)
         base = _choose_base(view)
@@ -83,40 +83,40 @@ def _trainer(view: View, shown: Sequence[Job]) -> None:
     shared = {"base": base, "seed": recipe.seed, "steps": recipe.steps} | (
         {"lr": recipe.lr} if "lr" in view.settings else {}
     )
-    ways = {way: Recipe.preset("finetune", weights=way, **shared) for way in WEIGHTS}
+    recipes = {way: Recipe.preset("finetune", weights=way, **shared) for way in WEIGHTS}
     with toolbar:
-        train_button(view, "Train", [recipe], data, look="primary")
+        train_button(view, "Train", [recipe], data, variant="primary")
     with view.slots["try_this"], view.row():
-        train_button(view, "Compare all three", list(ways.values()), data)
+        train_button(view, "Compare all three", list(recipes.values()), data)
         label = "Freeze the core: do the dots move?"
-        train_button(view, label, [ways["frozen"]], data, {"weights": "frozen", "view": "moved"})
-        train_button(view, "Train without pre-training", [ways["random"]], data, {"weights": "random", "view": None})
+        train_button(view, label, [recipes["frozen"]], data, {"weights": "frozen", "view": "moved"})
+        train_button(view, "Train without pre-training", [recipes["random"]], data, {"weights": "random", "view": None})
         if source == "reviews":
             view.button("Train on your own labels", {"data": "own"})
 
 
-def _choices(recipe: Recipe) -> dict[str, str]:
+def _recipe_labels(recipe: Recipe) -> dict[str, str]:
     return {"Start from": BASES.get(recipe.base, recipe.base_name), "What learns": WEIGHTS[recipe.weights]}
 
 
 def _train(view: View) -> None:
-    shown, waiting = shown_runs(view, ["finetune"], recording="reviews"), stands_at_start(view, "train")
+    shown, waiting = shown_runs(view, ["finetune"], recording="reviews"), is_at_start(view, "train")
     has_results = not waiting and all(job.run.report and not job.active for job in shown)
-    if results_lead(view, has_results and ("run" in view.settings or "view" in view.settings)):
+    if results_come_first(view, has_results and ("run" in view.settings or "view" in view.settings)):
         return _results_first(view, shown, "train")
     if trains := offers_training(view):
-        _trainer(view, shown)
+        _training_controls(view, shown)
     player(view, shown, points_first=True, at_start="train" if waiting else "")
     run_actions(view, shown)
-    run_settings(view, shown, _choices)
+    run_settings(view, shown, _recipe_labels)
     outcome = view.group()
     if trains:
-        shelf(view, ["finetune"], shown)
+        run_list(view, ["finetune"], shown)
     with outcome:
         return _results(view, shown, "train", waiting)
 
 
-def _results_first(view: View, shown: Sequence[Job], part: str) -> None:
+def _results_first(view: View, shown: Sequence[TrainingJob], part: str) -> None:
     outcome = view.group()
     with folded_player(view):
         player(view, shown, points_first=True)
@@ -124,9 +124,9 @@ def _results_first(view: View, shown: Sequence[Job], part: str) -> None:
         _results(view, shown, part, waiting=False)
 
 
-def _results(view: View, shown: Sequence[Job], part: str, waiting: bool) -> None:
+def _results(view: View, shown: Sequence[TrainingJob], part: str, waiting: bool) -> None:
     if waiting:
-        view.code(FinetuneTask.with_new_head, FinetuneTask.loss, formula=results.ANSWER + results.LOSS)
+        view.code(FinetuneTask.with_new_head, FinetuneTask.loss, formula=results.CLASSIFIER_FORMULA + results.LOSS_FORMULA)
         return before_training(view, shown, part)
     which = view.choices("View", "view", VIEWS)
     settled = [job for job in shown if not job.active and job.run.report]
@@ -134,32 +134,32 @@ def _results(view: View, shown: Sequence[Job], part: str, waiting: bool) -> None
         if len(settled) < len(shown):
             view.caption("A run's results appear here when it ends, or when you pause it.")
         if settled:
-            {"mistakes": results.mistakes, "moved": results.moved, "sentence": results.sentence}[which](view, settled)
+            {"mistakes": results.show_mistakes, "moved": results.show_weight_change, "sentence": results.show_sentence}[which](view, settled)
     return None
 
 
 def _watch(view: View) -> None:
-    shown, waiting = [recording(view, "reviews")], stands_at_start(view, "watch")
-    if results_lead(view, not waiting):
+    shown, waiting = [recording(view, "reviews")], is_at_start(view, "watch")
+    if results_come_first(view, not waiting):
         return _results_first(view, shown, "watch")
     view.explain(view.prose["What to watch"])
     player(view, shown, points_first=True, at_start="watch" * waiting)
     outcome = view.group()
-    teach(view, "How a BERT comes to give a label", *["What just happened"] * (not waiting))
+    show_prose(view, "How a BERT comes to give a label", *["What just happened"] * (not waiting))
     with outcome:
         return _results(view, shown, "watch", waiting)
 
 
-def _kept(view: View) -> None:
+def _transfer(view: View) -> None:
     with view.row(align="bottom"):
         base, weights = _choose_base(view), view.choices("What learns", "weights", WEIGHTS)
-    kept(view, base, weights)
+    show_transfer(view, base, weights)
 
 
 def show(view: View) -> None:
     part = choose_part(view, PARTS)
     if not view.screen.offline:  # it leads into the app, and is no part of a step
-        where_next(view)
+        show_course_end(view)
     with view.fold(REVIEWS):
         view.markdown(view.prose[REVIEWS])
         view.table(REVIEWS, pd.DataFrame(built_in_reviews(), columns=["Review", "Label"]), height=280)
@@ -169,16 +169,16 @@ def show(view: View) -> None:
             view.button("Set up a run in which only the top learns", {"part": "train", "weights": "frozen"})
             view.button("Set up a run without pre-training", {"part": "train", "weights": "random"})
             view.button("Train on your own labels", {"part": "train", "data": "own"})
-    {"watch": _watch, "kept": _kept, "train": _train}[part](view)
-    lead_on(view, PARTS, part, "part")
+    {"watch": _watch, "kept": _transfer, "train": _train}[part](view)
+    next_view_button(view, PARTS, part, "part")
 
 
 PAGE = Page(
     "How does BERT learn a new task?",
     show,
     settings=f"{LESSON_SETTINGS} {RECIPE_AND_ROWS} view",
-    resumes=f"{LESSON_SETTINGS} {RECIPE_AND_ROWS}",
-    samples="ending=true part=kept part=train view=moved view=sentence data=own",
-    place="answer",
+    resumed_settings=f"{LESSON_SETTINGS} {RECIPE_AND_ROWS}",
+    sample_queries="ending=true part=kept part=train view=moved view=sentence data=own",
+    minimap="answer",
     checks=CHECKS,
 )

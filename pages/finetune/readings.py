@@ -4,23 +4,23 @@ import math
 
 import numpy as np
 
-from bertviz_core.analysis.classify import Verdict
-from bertviz_core.analysis.evaluation.marked import Marked
-from bertviz_core.analysis.evaluation.metrics import interval
-from bertviz_core.analysis.transfer import Transfer
-from bertviz_core.figures.finetune import percent
-from bertviz_core.training.tasks.finetune import ON_TOP
+from bertviz_core.analysis.classify import Classification
+from bertviz_core.analysis.evaluation.marked import Predictions
+from bertviz_core.analysis.evaluation.metrics import wilson_interval
+from bertviz_core.analysis.transfer import TransferPlan
+from bertviz_core.figures.finetune import format_change
+from bertviz_core.training.tasks.finetune import HEAD_PARTS
 from bertviz_core.ui.training.readings import OVERFLOWED, percentage
-from bertviz_core.wording import Reading, and_others, chance, leaders, reading
+from bertviz_core.wording import Reading, and_others, format_prob, argmax_ties, reading
 
-FAINT, DECISIVE = 0.0005, 0.01  # changes of a probability: the least that three decimals show, and one that counts
+MIN_VISIBLE_CHANGE, MIN_DECISIVE_CHANGE = 0.0005, 0.01  # changes of a probability: the least that three decimals show, and one that counts
 
 
-def read_marks(marked: Marked, baseline: float) -> Reading:
+def read_accuracy(marked: Predictions, baseline: float) -> Reading:
     if not np.isfinite(marked.values).all():
         return OVERFLOWED
     right = int((marked.errors == 0).sum())
-    low, high = interval(right, len(marked))
+    low, high = wilson_interval(right, len(marked))
     return reading(
         "It gets {right} of {count} unseen rows right ({share}; 95% interval {interval}). "
         "Always giving the commonest label gets {baseline}.",
@@ -32,7 +32,7 @@ def read_marks(marked: Marked, baseline: float) -> Reading:
     )
 
 
-def read_transfer(transfer: Transfer, width: int, labels: int) -> Reading:
+def read_transfer(transfer: TransferPlan, width: int, labels: int) -> Reading:
     return reading(
         "Of {total} weights, {copied} come from pre-training and {new} are new; {learning} may learn. "
         "The classifier has {width} × {labels} + {labels} = {top}: for each label, one weight for each number of the "
@@ -40,54 +40,54 @@ def read_transfer(transfer: Transfer, width: int, labels: int) -> Reading:
         total=f"{transfer.total:,}",
         copied=f"{transfer.copied:,}",
         new=f"{transfer.total - transfer.copied:,}",
-        learning="all" if transfer.learning == transfer.total else f"{transfer.learning:,}",
+        learning="all" if transfer.trainable == transfer.total else f"{transfer.trainable:,}",
         width=width,
         labels=labels,
         top=f"{transfer.after[-1].weights:,}",
     )
 
 
-def read_moved(moved: dict[str, float], learning: int, frozen: bool) -> Reading:
+def read_weight_change(moved: dict[str, float], trainable: int, frozen: bool) -> Reading:
     """`learning` is the number of weights that could."""
-    core, count = {part: far for part, far in moved.items() if part not in ON_TOP.values()}, f"{learning:,}"
+    encoder, count = {part: change for part, change in moved.items() if part not in HEAD_PARTS.values()}, f"{trainable:,}"
     if not all(map(math.isfinite, moved.values())):
         return OVERFLOWED
-    if not any(core.values()):
+    if not any(encoder.values()):
         which = "Only the {count} weights on top could learn." if frozen else "All {count} weights can learn."
         return reading("The core moved by {far}. " + which, far="exactly 0", count=count)
-    tied = leaders(list(core.values()))
+    tied = argmax_ties(list(encoder.values()))
     return reading(
         "All {count} weights could learn. In the core, {part}"
         + and_others(tied, "part")
         + " moved most: by {far} of "
         + ("its starting size." if len(tied) == 1 else "their starting sizes."),
         count=count,
-        part=list(core)[tied[0]],
-        far=percent(max(core.values())),
+        part=list(encoder)[tied[0]],
+        far=format_change(max(encoder.values())),
     )
 
 
-def read_verdict(verdict: Verdict) -> Reading:
-    if not all(map(math.isfinite, [*verdict.probabilities.values(), *(after for _, after in verdict.without)])):
+def read_classification(verdict: Classification) -> Reading:
+    if not all(map(math.isfinite, [*verdict.probabilities.values(), *(after for _, after in verdict.leave_one_out)])):
         return OVERFLOWED
-    label, p = verdict.label, chance(verdict.probability)
-    if len(top := leaders(list(verdict.probabilities.values()))) > 1:
+    label, p = verdict.label, format_prob(verdict.probability)
+    if len(top := argmax_ties(list(verdict.probabilities.values()))) > 1:
         return reading("It cannot choose: {label}" + and_others(top, "label") + " each get {p}.", label=label, p=p)
-    said = "It says {label}, with probability {p}."
-    if not verdict.without:
-        return reading(said, label=label, p=p)
-    changes = [abs(after - verdict.probability) for _, after in verdict.without]
-    strongest = leaders(changes)
-    word, after = verdict.without[strongest[0]]
-    if max(changes) < FAINT:
+    template = "It says {label}, with probability {p}."
+    if not verdict.leave_one_out:
+        return reading(template, label=label, p=p)
+    changes = [abs(after - verdict.probability) for _, after in verdict.leave_one_out]
+    strongest = argmax_ties(changes)
+    word, after = verdict.leave_one_out[strongest[0]]
+    if max(changes) < MIN_VISIBLE_CHANGE:
         return reading(
-            said + " No one word decides: leaving out any changes that by less than 0.001.", label=label, p=p
+            template + " No one word decides: leaving out any changes that by less than 0.001.", label=label, p=p
         )
-    if max(changes) < DECISIVE:
-        said += " No one word decides. None does more than “{word}”"
+    if max(changes) < MIN_DECISIVE_CHANGE:
+        template += " No one word decides. None does more than “{word}”"
     else:
-        said += (
+        template += (
             " The word that counts most is “{word}”" if len(strongest) == 1 else " No word counts more than “{word}”"
         )
-    said += ", which speaks against it" * (after > verdict.probability) + ": without it, that becomes {after}."
-    return reading(said, label=label, p=p, word=word[:40], after=chance(after))
+    template += ", which speaks against it" * (after > verdict.probability) + ": without it, that becomes {after}."
+    return reading(template, label=label, p=p, word=word[:40], after=format_prob(after))

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from bertviz_core.analysis.classify import MAX_TOKENS, Verdict, classify, label_logits
+from bertviz_core.analysis.classify import MAX_LEAVE_ONE_OUT_TOKENS, Classification, classify, label_logits
 from bertviz_core.analysis.evaluation import metrics
-from bertviz_core.analysis.evaluation.marked import mark_held_out
+from bertviz_core.analysis.evaluation.marked import held_out_predictions
 from bertviz_core.api import Model
 from bertviz_core.errors import EmptyTextError, RunError
 from bertviz_core.figures import finetune as figures
@@ -15,17 +15,17 @@ from bertviz_core.model.heads import ClassificationHead, Pooler
 from bertviz_core.server.runs import access
 from bertviz_core.text.encoded import unknown_notice
 from bertviz_core.text.example import Example
-from bertviz_core.training.job import Job
-from bertviz_core.training.tasks.finetune import FinetuneTask, choose_what_learns, distance_moved
+from bertviz_core.training.job import TrainingJob
+from bertviz_core.training.tasks.finetune import FinetuneTask, set_trainable, relative_weight_change
 from bertviz_core.ui import predicting
 from bertviz_core.ui.chips import Chip, chips
-from bertviz_core.ui.lesson import go_to
+from bertviz_core.ui.lesson import jump_button
 from bertviz_core.ui.parts import Box
-from bertviz_core.ui.picker import opened
+from bertviz_core.ui.picker import acquire
 from bertviz_core.ui.sentences import refuse_if_too_long, sentence_pair, single_sentence
-from bertviz_core.ui.training.player import titles
+from bertviz_core.ui.training.player import run_titles
 from bertviz_core.ui.view import View
-from pages.finetune.readings import read_marks, read_moved, read_verdict
+from pages.finetune.readings import read_accuracy, read_weight_change, read_classification
 
 SENTENCES = {
     "Plain": "The pasta was wonderful and the staff were kind.",
@@ -35,16 +35,16 @@ SENTENCES = {
     "Sarcasm": "Oh great, another cold dinner.",
 }
 PAIR = Example("", "A man plays a guitar on the street.", "A man is making music.")
-FAINT_PULL = 0.05  # the least change of probability that gets the full tint
-ANSWER = r"P(\text{label}) = \mathrm{softmax}\big(W_2 \tanh(W_1 h_{\text{[CLS]}} + b_1) + b_2\big)"
-LOSS = r"\qquad L = -\log P(\text{true label})"
-MOVED = r"\text{moved} = \frac{\lVert \theta - \theta_{\text{start}} \rVert}{\lVert \theta_{\text{start}} \rVert}"
+MIN_FULL_TINT = 0.05  # the least change of probability that gets the full tint
+CLASSIFIER_FORMULA = r"P(\text{label}) = \mathrm{softmax}\big(W_2 \tanh(W_1 h_{\text{[CLS]}} + b_1) + b_2\big)"
+LOSS_FORMULA = r"\qquad L = -\log P(\text{true label})"
+CHANGE_FORMULA = r"\text{moved} = \frac{\lVert \theta - \theta_{\text{start}} \rVert}{\lVert \theta_{\text{start}} \rVert}"
 
 
-def _side_by_side(view: View, runs: Sequence[Job]) -> list[tuple[Box, Job, str]]:
+def _side_by_side(view: View, runs: Sequence[TrainingJob]) -> list[tuple[Box, TrainingJob, str]]:
     """Each run's column, and a suffix that tells its figures from the others'."""
     columns = view.columns(*[1] * len(runs))
-    for column, job, title in zip(columns, runs, titles(view, runs), strict=True):
+    for column, job, title in zip(columns, runs, run_titles(view, runs), strict=True):
         with column:
             (view.heading if len(runs) > 1 else view.caption)(f"{title}, at step {job.run.step:,}")
     suffixes = [f" of run {number}" * (len(runs) > 1) for number in range(1, len(runs) + 1)]
@@ -55,20 +55,20 @@ def _halves(view: View, narrow: bool) -> list[Box]:
     return [view.group(), view.group()] if narrow else view.columns(1, 2)
 
 
-def mistakes(view: View, runs: Sequence[Job]) -> None:
-    view.code(Pooler, ClassificationHead, FinetuneTask.loss, metrics.confusion, formula=ANSWER + LOSS)
+def show_mistakes(view: View, runs: Sequence[TrainingJob]) -> None:
+    view.code(Pooler, ClassificationHead, FinetuneTask.loss, metrics.confusion, formula=CLASSIFIER_FORMULA + LOSS_FORMULA)
     for index, (column, job, suffix) in enumerate(_side_by_side(view, runs)):
-        marked = mark_held_out(*(job.run.report[name] for name in ("labels", "texts", "truth", "probabilities")))
+        marked = held_out_predictions(*(job.run.report[name] for name in ("labels", "texts", "truth", "probabilities")))
         with column:
-            view.read(read_marks(marked, job.run.legend["scores"][0]["baseline"]))
+            view.read(read_accuracy(marked, job.run.legend["scores"][0]["baseline"]))
             left, right = _halves(view, len(runs) > 1)
         with left:
             title = f"True labels against the answers{suffix}"
             found = metrics.confusion(marked)
-            view.chart(figures.confusion_table(found, view.palette), f"confusion_{index}", title)
+            view.chart(figures.confusion_matrix(found, view.palette), f"confusion_{index}", title)
             view.data(title, found.table().add_prefix("says ").rename_axis("truth").reset_index())
         with right:
-            if not access(view.caller).reads_rows(job):
+            if not access(view.caller).can_read_text(job):
                 view.plain("The rows that it got wrong are private to whoever trained it.")
             elif marked.accuracy == 1:
                 view.plain("It made no mistakes on these rows.")
@@ -80,25 +80,25 @@ def mistakes(view: View, runs: Sequence[Job]) -> None:
                 view.table(f"Mistakes{suffix}", worst, height=250, formats={"probability": "%.2f"})
 
 
-def moved(view: View, runs: Sequence[Job]) -> None:
-    view.code(choose_what_learns, distance_moved, formula=MOVED)
+def show_weight_change(view: View, runs: Sequence[TrainingJob]) -> None:
+    view.code(set_trainable, relative_weight_change, formula=CHANGE_FORMULA)
     for column, job, _ in _side_by_side(view, runs):
         with column:
             frozen = job.run.recipe.weights == "frozen"
-            view.read(read_moved(job.run.report["moved"], job.run.legend["parameters"], frozen))
-    distances = [(title, job.run.report["moved"]) for title, job in zip(titles(view, runs), runs, strict=True)]
+            view.read(read_weight_change(job.run.report["moved"], job.run.legend["parameters"], frozen))
+    distances = [(title, job.run.report["moved"]) for title, job in zip(run_titles(view, runs), runs, strict=True)]
     title = "How far each part's weights moved from their start"
-    view.chart(figures.moved_bars(distances, view.palette), "moved", title)
+    view.chart(figures.weight_change_bars(distances, view.palette), "moved", title)
     view.data(title, pd.DataFrame({"run": name, **parts} for name, parts in distances))
 
 
-def sentence(view: View, runs: Sequence[Job]) -> None:
-    view.code(label_logits, classify, formula=ANSWER)
+def show_sentence(view: View, runs: Sequence[TrainingJob]) -> None:
+    view.code(label_logits, classify, formula=CLASSIFIER_FORMULA)
     if not all(job.model_name for job in runs):
         view.notice(
             "This run has no trained weights to ask: a recording keeps only its results. Train one of your own."
         )
-        go_to(view, "Go to Train your own", {"part": "train", "run": None, "view": None}, "primary")
+        jump_button(view, "Go to Train your own", {"part": "train", "run": None, "view": None}, "primary")
         return
     text, pair = _texts(view, any(job.run.legend.get("pairs") for job in runs))
     refuse_if_too_long(text, pair)
@@ -106,23 +106,23 @@ def sentence(view: View, runs: Sequence[Job]) -> None:
         view.compute(classify, _model(view, job), text, pair if job.run.legend.get("pairs") else "") for job in runs
     ]
     view.guess_first(text, pair, *(job.id for job in runs))
-    asked = predicting.LABEL if len(runs) == 1 else "Which label will the first run give this text?"
-    view.prediction = predicting.label(asked, verdicts[0].probabilities.items())
-    for cut in dict.fromkeys(found.encoded.cut_notice for found in verdicts if found.encoded.dropped):
+    asked = predicting.LABEL_QUESTION if len(runs) == 1 else "Which label will the first run give this text?"
+    view.prediction = predicting.of_label(asked, verdicts[0].probabilities.items())
+    for cut in dict.fromkeys(found.encoded.truncation_notice for found in verdicts if found.encoded.dropped):
         view.notice(cut, "warning")
     for index, (column, _, suffix) in enumerate(_side_by_side(view, runs)):
         with column:
-            _verdict(view, verdicts[index], index, suffix)
-    if any(verdict.without for verdict in verdicts):
+            _show_classification(view, verdicts[index], index, suffix)
+    if any(verdict.leave_one_out for verdict in verdicts):
         view.caption("Under each word is how much it adds to the answer's probability: with it, minus without it.")
-    elif len(verdicts[0].encoded) > MAX_TOKENS:
-        view.caption(f"With up to {MAX_TOKENS} tokens, you also see how much each word counts.")
+    elif len(verdicts[0].encoded) > MAX_LEAVE_ONE_OUT_TOKENS:
+        view.caption(f"With up to {MAX_LEAVE_ONE_OUT_TOKENS} tokens, you also see how much each word counts.")
 
 
 def _texts(view: View, takes_pairs: bool) -> tuple[str, str]:
     if takes_pairs:
-        return sentence_pair(view, PAIR, "Second text", own_words=False)
-    text = single_sentence(view, Example("", SENTENCES["Negation"]), own_words=False)
+        return sentence_pair(view, PAIR, "Second text", model_examples_first=False)
+    text = single_sentence(view, Example("", SENTENCES["Negation"]), model_examples_first=False)
     view.examples |= set(SENTENCES.values())
     with view.row():
         for label, example in SENTENCES.items():
@@ -130,8 +130,8 @@ def _texts(view: View, takes_pairs: bool) -> tuple[str, str]:
     return text, ""
 
 
-def _model(view: View, job: Job) -> Model:
-    opening = opened(view, str(job.model_name))
+def _model(view: View, job: TrainingJob) -> Model:
+    opening = acquire(view, str(job.model_name))
     if opening is None:
         raise EmptyTextError("This model is private to whoever trained it, because it began from their own text.")
     if opening.model is None:
@@ -139,21 +139,21 @@ def _model(view: View, job: Job) -> Model:
     return opening.model
 
 
-def _verdict(view: View, verdict: Verdict, index: int, suffix: str) -> None:
-    view.read(read_verdict(verdict))
+def _show_classification(view: View, verdict: Classification, index: int, suffix: str) -> None:
+    view.read(read_classification(verdict))
     left, right = _halves(view, bool(suffix))
     with left:
         title = f"Each label's probability{suffix}"
         view.chart(figures.probability_bars(verdict.probabilities, view.palette), f"verdict_{index}", title)
         view.data(title, pd.DataFrame(verdict.probabilities.items(), columns=["label", "probability"]))
     with right:
-        if pulls := [(word, verdict.probability - after) for word, after in verdict.without]:
-            full, colours = 2 * max(FAINT_PULL, *(abs(pull) for _, pull in pulls)), view.palette.signed
+        if effects := [(word, verdict.probability - after) for word, after in verdict.leave_one_out]:
+            full, colours = 2 * max(MIN_FULL_TINT, *(abs(effect) for _, effect in effects)), view.palette.signed
             row = [
-                Chip(word[:40], below=signed(pull), colour=colours[-1 if pull > 0 else 0], tint=abs(pull) / full)
-                for word, pull in pulls
+                Chip(word[:40], below=signed(effect), colour=colours[-1 if effect > 0 else 0], tint=abs(effect) / full)
+                for word, effect in effects
             ]
             chips(view, row, f"pulls_{index}", title := f"How much each word adds to the answer{suffix}", height=200)
-            view.data(title, pd.DataFrame(pulls, columns=["word", "adds"]))
+            view.data(title, pd.DataFrame(effects, columns=["word", "adds"]))
         if unknown := unknown_notice([verdict.encoded]):
             view.caption(unknown)

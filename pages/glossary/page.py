@@ -31,4 +31,4 @@ def show(view: View) -> None:
         view.read(reading("{count} with “{wanted}”.", count=counted(len(terms), "term"), wanted=wanted))
 
 
-PAGE = Page("What does that word mean?", show, settings="find order", samples="order=course")
+PAGE = Page("What does that word mean?", show, settings="find order", sample_queries="order=course")

@@ -1,6 +1,6 @@
 """The formula of each step, for the model and the switches at hand. Each uses only what the steps before it define."""
 
-from bertviz_core.analysis.layer import Switches
+from bertviz_core.analysis.layer import LayerSwitches
 from bertviz_core.model.config import Config
 from bertviz_core.model.rope import RotaryEmbedding
 from bertviz_core.wording import activation_name
@@ -23,28 +23,28 @@ def _bias(config: Config, part: str, name: str) -> str:
 
 def _projections(config: Config, x: str) -> str:
     projected = r" \qquad ".join(rf"{name.lower()} = W_{name}\,{x}{_bias(config, 'qkv', name)}" for name in "QKV")
-    if (sharing := config.heads // (config.n_kv_heads or config.heads)) == 1:
+    if (group_size := config.heads // (config.n_kv_heads or config.heads)) == 1:
         return projected
-    return _lines(projected, rf"\text{{{sharing} heads share each }} k \text{{ and }} v")
+    return _lines(projected, rf"\text{{{group_size} heads share each }} k \text{{ and }} v")
 
 
-def _turn(rotary: RotaryEmbedding) -> str:
+def _rope(rotary: RotaryEmbedding) -> str:
     """Both q and k, each by the position of its own token."""
-    speed = rf"\theta_i = {rotary.base:.10g}^{{-2i/d}}"
+    frequency = rf"\theta_i = {rotary.base:.10g}^{{-2i/d}}"
     if rotary.scaling == "linear":
-        speed += f" / {rotary.factor:g}"
+        frequency += f" / {rotary.factor:g}"
     elif rotary.scaling != "none":
-        speed += rf" / c_i \qquad c_i \text{{ grows from 1 in fast pairs to at most {rotary.factor:g} in slow ones}}"
+        frequency += rf" / c_i \qquad c_i \text{{ grows from 1 in fast pairs to at most {rotary.factor:g} in slow ones}}"
     gain = "" if rotary.attention_factor == 1 else rf"{rotary.attention_factor:.6g} \times "
     return _lines(
         r"\text{In } q \text{ and in } k \text{ of the token at position } p \text{, dimensions } i \text{ and } "
         r"i + d/2 \text{ are a pair } (a, b)",
         rf"(a, b) \leftarrow {gain}(a \cos p\theta_i - b \sin p\theta_i,\; b \cos p\theta_i + a \sin p\theta_i)",
-        speed,
+        frequency,
     )
 
 
-def _scores(config: Config, switches: Switches, reach: int | None) -> str:
+def _scores(config: Config, switches: LayerSwitches, sliding_window: int | None) -> str:
     bias = " + B_j" * (config.positions == "relative")
     scores = rf"s_j = q \cdot k_j{bias} = \sum_{{i}} q_i \, k_{{j,i}}{bias}"
     if switches.scale and config.scaled_scores:
@@ -55,8 +55,8 @@ def _scores(config: Config, switches: Switches, reach: int | None) -> str:
     lines = [scores]
     if bias:
         lines.append(r"B_j = \text{this head's learned number for how far to the left or right } j \text{ stands}")
-    if reach is not None:
-        lines.append(rf"s_j = -\infty \text{{ if }} j \text{{ is more than {reach} away}}")
+    if sliding_window is not None:
+        lines.append(rf"s_j = -\infty \text{{ if }} j \text{{ is more than {sliding_window} away}}")
     return _lines(*lines)
 
 
@@ -68,7 +68,7 @@ def _feed_forward(config: Config, y: str) -> str:
     return rf"f = W_2\,{neurons}{second}"
 
 
-def formulas(config: Config, switches: Switches, layer: int = 1) -> dict[str, str]:
+def formulas(config: Config, switches: LayerSwitches, layer: int = 1) -> dict[str, str]:
     """By the step's name. `layer` counts from 1."""
     x, y = (r"\hat{x}", r"\hat{y}") if config.pre_norm else ("x", "y")  # what attention and feed-forward read
     sliced = rf"q = k = v = \text{{this head's }} d \text{{ numbers of }} {x}"
@@ -88,7 +88,7 @@ def formulas(config: Config, switches: Switches, layer: int = 1) -> dict[str, st
         norms = (_norm(config, of, rf"\gamma_{of}", rf"\beta_{of}") for of in "qk")
         shared["head-norm"] = r"q \leftarrow {} \qquad k \leftarrow {}".format(*norms)
     if rotary := config.rope_in(layer - 1):
-        shared["turn"] = _turn(rotary)
+        shared["turn"] = _rope(rotary)
     if config.pre_norm:
         return shared | {
             "attention-norm": f"{x} = {_norm(config, 'x') if layer > 1 or config.first_norm else 'x'}",

@@ -4,42 +4,42 @@ from operator import mul
 
 from torch import Tensor
 
-from bertviz_core.analysis.layer import AddAndNorm, similarity
-from bertviz_core.analysis.sizes import PARTS, Size
-from bertviz_core.figures.layer import Scene
+from bertviz_core.analysis.layer import AddAndNorm, cosine
+from bertviz_core.analysis.sizes import PARTS, ParameterCount
+from bertviz_core.figures.layer import LayerScene
 from bertviz_core.model.config import Config
 from bertviz_core.wording import (
     Reading,
     activation_name,
     counted,
-    leaders,
+    argmax_ties,
     number,
     operands,
     percent,
     reading,
     require_finite,
-    told_apart,
+    format_pair,
 )
 
 
-def join(scene: Scene, config: Config) -> Reading:
-    own = "slice" if scene.journey.switches.slices else "query" if scene.journey.sharing > 1 else "matrices"
+def concat(scene: LayerScene, config: Config) -> Reading:
+    own = "slice" if scene.activations.switches.slices else "query" if scene.activations.kv_group_size > 1 else "matrices"
     return reading(
         "Every head did the same for {word} with its own "
         + own
         + ". Their outputs are laid end to end: {heads} × {d} = {width} numbers."
         if config.heads > 1
         else "This layer has one head, so there is nothing to join: its output for {word} has all {width} numbers.",
-        word=scene.word,
+        word=scene.token_label,
         heads=config.heads,
         d=config.head_width,
         width=config.heads * config.head_width,
     )
 
 
-def output_projection(scene: Scene, config: Config) -> Reading:
-    lengths, own = scene.journey.contribution_lengths.tolist(), scene.journey.head - 1
-    top = leaders(lengths)
+def output_projection(scene: LayerScene, config: Config) -> Reading:
+    lengths, own = scene.activations.contribution_norms.tolist(), scene.activations.head - 1
+    top = argmax_ties(lengths)
     if config.heads == 1:
         ending = "."
     elif len(top) == config.heads:
@@ -48,41 +48,41 @@ def output_projection(scene: Scene, config: Config) -> Reading:
         ending = ", the longest of all." if len(top) == 1 else ", which ties for the longest."
     else:
         ending = "; head {leader}’s has {most}."
-    length, most = told_apart(lengths[own], lengths[own if own in top else top[0]])
+    length, most = format_pair(lengths[own], lengths[own if own in top else top[0]])
     return reading(
         "One {size} matrix spreads each head over all dimensions. Head {head} writes a vector of length {length} "
         "to {word}" + ending,
         size=f"{config.width} × {config.heads * config.head_width}",
         head=own + 1,
         length=length,
-        word=scene.word,
+        word=scene.token_label,
         most=most,
         leader=top[0] + 1,
     )
 
 
-def _added(word: str, numbers: AddAndNorm, branch: str, ending: str) -> Reading:
+def _residual(word: str, numbers: AddAndNorm, branch: str, ending: str) -> Reading:
     return reading(
         "{word} keeps its vector, of length {kept}, and " + branch + " adds one of length {added}. " + ending,
         word=word,
         kept=number(numbers.kept.norm().item(), 1),
         added=number(numbers.added.norm().item(), 1),
-        cosine=number(similarity(numbers.kept, numbers.result)),
+        cosine=number(cosine(numbers.kept, numbers.result)),
     )
 
 
 def add_and_norm(word: str, numbers: AddAndNorm, branch: str) -> Reading:
     if numbers.kept.any() and numbers.result.any():
-        return _added(word, numbers, branch, "After the norm, its cosine with the old vector is {cosine}.")
-    return _added(word, numbers, branch, "The old or the new vector is zero, so the two have no cosine.")
+        return _residual(word, numbers, branch, "After the norm, its cosine with the old vector is {cosine}.")
+    return _residual(word, numbers, branch, "The old or the new vector is zero, so the two have no cosine.")
 
 
-def add_alone(word: str, numbers: AddAndNorm, branch: str, ends_model: bool = False, stack: str = "model") -> Reading:
+def residual_add(word: str, numbers: AddAndNorm, branch: str, ends_model: bool = False, stack: str = "model") -> Reading:
     last = f"This is the last layer, so the {stack}’s final norm follows."
-    return _added(word, numbers, branch, last if ends_model else "The sum is not normalised.")
+    return _residual(word, numbers, branch, last if ends_model else "The sum is not normalised.")
 
 
-def norm_alone(word: str, numbers: AddAndNorm, branch: str) -> Reading:
+def pre_norm(word: str, numbers: AddAndNorm, branch: str) -> Reading:
     return reading(
         "This model normalises first: " + branch + " reads a copy of {word} with length {after}. The running sum "
         "itself, of length {before}, goes round it untouched.",
@@ -92,19 +92,19 @@ def norm_alone(word: str, numbers: AddAndNorm, branch: str) -> Reading:
     )
 
 
-def no_norm(scene: Scene) -> Reading:
+def no_norm(scene: LayerScene) -> Reading:
     return reading(
         "This model’s first layer has no norm before attention, which reads {word} as it came, with length {length}.",
-        word=scene.word,
-        length=number(scene.journey.before_attention.kept.norm().item(), 1),
+        word=scene.token_label,
+        length=number(scene.activations.before_attention.kept.norm().item(), 1),
     )
 
 
-def _gated(scene: Scene, gates: Tensor, second: Tensor) -> Reading:
-    neurons = scene.journey.neurons
-    top = leaders(neurons.abs())[0]
+def _gated(scene: LayerScene, gates: Tensor, up: Tensor) -> Reading:
+    neurons = scene.activations.neurons
+    top = argmax_ties(neurons.abs())[0]
     product = number(neurons[top].item())
-    factors = operands(product, mul, gates[top].item(), second[top].item())
+    factors = operands(product, mul, gates[top].item(), up[top].item())
     return reading(
         "This step sees {word} alone. "
         + (
@@ -112,7 +112,7 @@ def _gated(scene: Scene, gates: Tensor, second: Tensor) -> Reading:
             if neurons.any()
             else "Of its {neurons}, each has zero for its gate or for its second number, so none passes anything on."
         ),
-        word=scene.word,
+        word=scene.token_label,
         neurons=counted(len(neurons), "neuron"),
         top=top,
         gate=factors[0],
@@ -121,33 +121,33 @@ def _gated(scene: Scene, gates: Tensor, second: Tensor) -> Reading:
     )
 
 
-def feed_forward(scene: Scene, config: Config) -> Reading:
-    if (gates := scene.journey.gates) is not None and (second := scene.journey.widened_again) is not None:
-        return _gated(scene, gates, second)
-    require_finite(scene.journey.widened)
-    firing = int((scene.journey.widened > 0).sum())
+def feed_forward(scene: LayerScene, config: Config) -> Reading:
+    if (gates := scene.activations.gates) is not None and (up := scene.activations.up_projection) is not None:
+        return _gated(scene, gates, up)
+    require_finite(scene.activations.pre_activation)
+    active = int((scene.activations.pre_activation > 0).sum())
     if config.activation == "tanh":
-        bend = ", and {activation} squeezes each to between −1 and 1."
-    elif firing == config.ffn_width:
-        bend = ", so {activation} silences none."
+        ending = ", and {activation} squeezes each to between −1 and 1."
+    elif active == config.ffn_width:
+        ending = ", so {activation} silences none."
     else:
-        bend = ", and {activation} " + ("silences" if config.activation == "relu" else "all but silences")
-        bend += " the rest." if firing else " them all."
+        ending = ", and {activation} " + ("silences" if config.activation == "relu" else "all but silences")
+        ending += " the rest." if active else " them all."
     return reading(
         "This step sees {word} alone. Of its {neurons}, {firing} "
-        + ("is" if firing == 1 else "are")
+        + ("is" if active == 1 else "are")
         + " above zero"
-        + bend,
-        word=scene.word,
+        + ending,
+        word=scene.token_label,
         neurons=counted(config.ffn_width, "neuron"),
-        firing=f"{firing:,}",
+        firing=f"{active:,}",
         activation=activation_name(config.activation),
     )
 
 
-def model_size(own: Size | None, base: Size) -> Reading:
+def model_size(own: ParameterCount | None, base: ParameterCount) -> Reading:
     subject, parts = own or base, list(dict.fromkeys(PARTS.values()))
-    top = [parts[index] for index in leaders([subject.of(part) for part in parts])]
+    top = [parts[index] for index in argmax_ties([subject.of(part) for part in parts])]
     opening = (
         "Your model has {total} parameters, {ratio} times BERT-Base. " if own else "BERT-Base has {total} parameters. "
     )

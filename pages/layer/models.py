@@ -2,20 +2,20 @@
 
 import pandas as pd
 
-from bertviz_core.analysis.sizes import PARTS, PUBLISHED, Design, Size, count_parameters, open_links
+from bertviz_core.analysis.sizes import PARTS, PUBLISHED, Architecture, ParameterCount, count_parameters, attention_masks
 from bertviz_core.errors import ExplorerError
-from bertviz_core.figures.sizes import towers, who_sees_whom
+from bertviz_core.figures.sizes import parameter_towers, attention_masks_figure
 from bertviz_core.model.config import Config
 from bertviz_core.model.encoder_decoder import DecoderBlock, EncoderDecoder
-from bertviz_core.ui.lesson import teach
+from bertviz_core.ui.lesson import show_prose
 from bertviz_core.ui.view import View
 from pages.layer.later_readings import model_size
 from pages.layer.views import wide_chart
 
-SOURCE, WRITTEN = ("Owls", "hunt", "at", "night"), ("start", "Eulen", "jagen", "nachts")
+SOURCE_TOKENS, TARGET_TOKENS = ("Owls", "hunt", "at", "night"), ("start", "Eulen", "jagen", "nachts")
 
 
-def own_design(view: View) -> Design | None:
+def custom_architecture(view: View) -> Architecture | None:
     with view.row(align="bottom"):
         layers = view.number_box("Layers", "layers", 6, 1, 128, width=130)
         width = view.number_box("Width", "width", 384, 1, 32_768, step=64, width=140)
@@ -30,26 +30,26 @@ def own_design(view: View) -> Design | None:
         view.notice(f"{error} Try {max(1, round(width / heads)) * heads}, or another number of heads.", "warning")
         return None
     view.about["your model"] = f"Yours: {layers} layers of width {width} with {heads} heads, {kind}"
-    return Design("Yours", config, has_decoder=kind == "encoder-decoder")
+    return Architecture("Yours", config, has_decoder=kind == "encoder-decoder")
 
 
-def _counts(size: Size) -> dict[str, int]:
+def _counts(size: ParameterCount) -> dict[str, int]:
     parts = {part: size.of(part) for part in PARTS.values()}
     return parts | {"Total": size.total, "Pre-training heads, on top": size.pretraining_heads}
 
 
-def whole_models(view: View, own: Design | None) -> None:
-    sizes = [view.compute(count_parameters, design) for design in (*PUBLISHED, own) if design]
+def show_architectures(view: View, custom: Architecture | None) -> None:
+    sizes = [view.compute(count_parameters, design) for design in (*PUBLISHED, custom) if design]
     view.explain(view.prose["Whole models"])
-    wide_chart(view, towers(sizes, view.palette), "towers", "The models as towers, whose areas are their parameters")
-    view.read(model_size(sizes[-1] if own else None, base=sizes[1]))
-    table = pd.DataFrame({size.design.name: _counts(size) for size in sizes})
+    wide_chart(view, parameter_towers(sizes, view.palette), "towers", "The models as towers, whose areas are their parameters")
+    view.read(model_size(sizes[-1] if custom else None, base=sizes[1]))
+    table = pd.DataFrame({size.architecture.name: _counts(size) for size in sizes})
     view.table("Parameters", table.rename_axis("Part").reset_index(), formats=dict.fromkeys(table, "%,d"))
     view.caption(view.prose["How they are counted"])
 
-    teach(view, "Who may look at whom?")
-    links = view.compute(open_links, len(SOURCE), len(WRITTEN))
-    opened = {kind: f"{int(allowed.sum())} of {allowed.numel()}" for kind, allowed in links.items()}
+    show_prose(view, "Who may look at whom?")
+    masks = view.compute(attention_masks, len(SOURCE_TOKENS), len(TARGET_TOKENS))
+    opened = {kind: f"{int(attn_mask.sum())} of {attn_mask.numel()}" for kind, attn_mask in masks.items()}
     view.markdown(view.prose["One-directional"].format(**opened))
-    wide_chart(view, who_sees_whom(links, SOURCE, WRITTEN, view.palette), "links", "Who may look at whom")
+    wide_chart(view, attention_masks_figure(masks, SOURCE_TOKENS, TARGET_TOKENS, view.palette), "links", "Who may look at whom")
     view.code(count_parameters, DecoderBlock, EncoderDecoder)

@@ -6,10 +6,10 @@ from bertviz_core.ui.page import Page
 from bertviz_core.ui.picker import current_model
 from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, sentence_pair
 from bertviz_core.ui.view import View
-from pages.layer.by_hand import by_hand
+from pages.layer.by_hand import show_by_hand
 from pages.layer.checks import CHECKS
-from pages.layer.models import own_design, whole_models
-from pages.layer.one_token import missing_switches, one_token
+from pages.layer.models import custom_architecture, show_architectures
+from pages.layer.one_token import missing_switches, show_real_model
 from pages.layer.steps import POST_NORM
 
 EXAMPLES = (THIRSTY, FULL, *(example for example in ATTENTION_EXAMPLES if example.pair))
@@ -26,23 +26,23 @@ EXPERIMENTS: dict[str, dict[str, object]] = {
 def show(view: View) -> None:
     above = view.group()
     with (row := view.row()):
-        which = view.choices("View", "view", numbered(VIEWS), DEFAULT_VIEW)
-        if which == "layer":
+        view_name = view.choices("View", "view", numbered(VIEWS), DEFAULT_VIEW)
+        if view_name == "layer":
             with above:
                 text, pair = sentence_pair(view, THIRSTY)
-            example_buttons(view, EXAMPLES, text, pair, ending=["target"])
+            example_buttons(view, EXAMPLES, text, pair, resets=["target"])
         view.spacer()
-    if which != "layer":
+    if view_name != "layer":
         view.try_this(EXPERIMENTS)
-    if which == "hand":
-        return by_hand(view, row)
-    if which == "models":
-        return whole_models(view, own_design(view))
+    if view_name == "hand":
+        return show_by_hand(view, row)
+    if view_name == "models":
+        return show_architectures(view, custom_architecture(view))
     model = current_model(view)
     missing = missing_switches(model.config).keys() if model.is_native else {"step"}
     view.try_this({label: changes for label, changes in EXPERIMENTS.items() if not missing & changes.keys()})
     refuse_if_too_long(text, pair)
-    return one_token(view, model, text, pair, row)
+    return show_real_model(view, model, text, pair, row)
 
 
 PAGE = Page(
@@ -50,9 +50,9 @@ PAGE = Page(
     show,
     settings="view vectors looker step target unit scale causal slices rows matrix "
     "kind layers heads width neurons vocabulary",
-    samples=" ".join(
+    sample_queries=" ".join(
         ["view=hand", "view=models", *(f"step={step.name}" for step in POST_NORM if step.name != "scores")]
     ),
-    place="layers",
+    minimap="layers",
     checks=CHECKS,
 )

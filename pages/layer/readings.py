@@ -1,13 +1,13 @@
 """The sentences of “Inside a layer”, from a layer's input to a head's output."""
 
-from bertviz_core.analysis.journey import AddAndNorm, Turn
-from bertviz_core.figures.layer import Scene
+from bertviz_core.analysis.journey import AddAndNorm, RopeRotation
+from bertviz_core.figures.layer import LayerScene
 from bertviz_core.model.config import Config
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.wording import Reading, and_others, counted, leaders, number, operands, percent, reading
+from bertviz_core.wording import Reading, and_others, counted, argmax_ties, number, operands, percent, reading
 
 
-def pieces_not_words(encoded: Encoded, followed: int) -> str:
+def subword_notice(encoded: Encoded, followed: int) -> str:
     """For a visitor who saw whole words. Empty if every word is one piece."""
     if len(encoded.word_positions) == len(encoded):
         return ""
@@ -19,31 +19,31 @@ def pieces_not_words(encoded: Encoded, followed: int) -> str:
     return f"{message} It follows “{encoded.labels[followed]}”, one of the {len(pieces)} pieces of “{whole}”."
 
 
-def head_hover(scene: Scene, head: int) -> str:
+def head_hover(scene: LayerScene, head: int) -> str:
     """`head` counts from 1."""
-    weights = scene.journey.all_weights[head - 1]
-    top = leaders(weights)
+    weights = scene.activations.all_weights[head - 1]
+    top = argmax_ties(weights)
     named = f"“{scene.labels[top[0]]}”{and_others(top, 'token')}"
     return f"“{scene.word}” looks most at {named} ({number(weights[top[0]].item())}{' each' * (len(top) > 1)})"
 
 
 def layer_hover(config: Config, layer: int) -> str:
     """Empty for a layer that sees any distance. `layer` counts from 1."""
-    reach = config.sliding_window_in(layer - 1)
-    return "" if reach is None else f"A local layer: it sees no further than {counted(reach, 'token')}"
+    sliding_window = config.sliding_window_in(layer - 1)
+    return "" if sliding_window is None else f"A local layer: it sees no further than {counted(sliding_window, 'token')}"
 
 
-def rows_shown(scene: Scene) -> str:
+def rows_shown(scene: LayerScene) -> str:
     return (
         f"Rows for {len(scene.shown)} of {len(scene.labels)} tokens, which get "
-        f"{percent(scene.journey.weights[scene.shown].sum().item())} of the weight. "
+        f"{percent(scene.activations.weights[scene.shown].sum().item())} of the weight. "
         "Softmax and the sums cover them all, and “looks at” brings up any other."
     )
 
 
-def inputs(scene: Scene, config: Config) -> Reading:
-    layer = scene.journey.layer
-    widened = (
+def inputs(scene: LayerScene, config: Config) -> Reading:
+    layer = scene.activations.layer
+    projected = (
         ""
         if config.embedding_width == config.width
         else f", which a matrix took from a width of {config.embedding_width},"
@@ -52,11 +52,11 @@ def inputs(scene: Scene, config: Config) -> Reading:
         "{word} arrives from {source} as {width} numbers. "
         + (
             "The width is a multiple of the number of heads: {heads} × {d} each."
-            if scene.journey.has_slices
+            if scene.activations.has_slices
             else "This model’s heads have a width of their own: {heads} × {d} make {joined}."
         ),
-        word=scene.word,
-        source=f"layer {layer - 1}" if layer > 1 else "the embeddings" + widened,
+        word=scene.token_label,
+        source=f"layer {layer - 1}" if layer > 1 else "the embeddings" + projected,
         joined=config.heads * config.head_width,
         width=config.width,
         heads=counted(config.heads, "head"),
@@ -64,28 +64,28 @@ def inputs(scene: Scene, config: Config) -> Reading:
     )
 
 
-def reads_normalised(scene: Scene, config: Config) -> bool:
+def reads_normalised(scene: LayerScene, config: Config) -> bool:
     """Whether this layer's attention reads a normalised copy."""
-    return config.pre_norm and (config.first_norm or scene.journey.layer > 1)
+    return config.pre_norm and (config.first_norm or scene.activations.layer > 1)
 
 
-def projection(scene: Scene, config: Config, role: str) -> Reading:
-    journey = scene.journey
+def projection(scene: LayerScene, config: Config, role: str) -> Reading:
+    activations = scene.activations
     source = "the normalised {word}" if reads_normalised(scene, config) else "{word}"
-    outside = journey.share_outside_slice(role) if journey.has_slices else 0
-    if journey.switches.slices:
+    outside = activations.share_outside_slice(role) if activations.has_slices else 0
+    if activations.switches.slices:
         rest = " and ignores the rest" if config.heads > 1 else ""
         template = f"As a mere slice, head {{head}} copies dimensions {{part}} of {source}{rest}. No real head does."
-    elif not journey.matrices[role].any():
+    elif not activations.matrices[role].any():
         result = "zero" if "qkv" in config.no_bias else "the bias alone"
         template = f"Head {{head}}’s {{role}} matrix is all zeros, so its {{role}} is {result}, whatever the token."
-    elif journey.sharing > 1 and role != "query":
+    elif activations.kv_group_size > 1 and role != "query":
         template = f"One {{role}} serves {{sharers}}: a shared matrix makes it from all {{width}} numbers of {source}."
     else:
         template = f"Head {{head}} makes its {{role}} from all {{width}} numbers of {source}. "
-        if journey.sharing > 1:
+        if activations.kv_group_size > 1:
             template += "The query is its own, but {sharers} share their keys and values."
-        elif not journey.has_slices:
+        elif not activations.has_slices:
             template += "It is no mere slice: {heads} of {d} do not even add up to {width}."
         elif config.heads == 1:
             template = "This layer has one head. " + template + "It projects them, and does not just copy them."
@@ -96,23 +96,23 @@ def projection(scene: Scene, config: Config, role: str) -> Reading:
             template = "Head {head} may use all {width} numbers, but its {role} matrix is zero outside slice {head}."
     return reading(
         template,
-        head=journey.head,
+        head=activations.head,
         heads=counted(config.heads, "head"),
         d=config.head_width,
-        sharers=scene.sharers,
-        part=f"{journey.own_slice[0]}–{journey.own_slice[-1]}",
-        word=scene.word,
+        sharers=scene.kv_group,
+        part=f"{activations.own_slice[0]}–{activations.own_slice[-1]}",
+        word=scene.token_label,
         role=role,
         width=config.width,
         share=percent(outside),
     )
 
 
-def head_norms(scene: Scene, query: AddAndNorm, key: AddAndNorm) -> Reading:
+def qk_norm(scene: LayerScene, query: AddAndNorm, key: AddAndNorm) -> Reading:
     return reading(
         "The norm takes the query of {word} from length {query} to {new_query}, and the key of {target} from {key} to "
         "{new_key}. Values are left alone.",
-        word=scene.word,
+        word=scene.token_label,
         target=scene.labels[scene.target],
         query=number(query.total.norm().item(), 1),
         new_query=number(query.result.norm().item(), 1),
@@ -121,44 +121,44 @@ def head_norms(scene: Scene, query: AddAndNorm, key: AddAndNorm) -> Reading:
     )
 
 
-def turn(scene: Scene, found: Turn) -> Reading:
-    journey, target = scene.journey, scene.target
-    if target != journey.token:
+def rope(scene: LayerScene, rotation: RopeRotation) -> Reading:
+    activations, target = scene.activations, scene.target
+    if target != activations.token:
         template = "{word} stands at position {here} and {target} at {there}, so query and key turn {gap} apart. "
     else:
         template = "{word} looks at itself, so query and key turn alike. "
-    if found.gain != 1:
+    if rotation.scale != 1:
         template += "This model’s scaling also multiplies both by {gain}. "
-    before, after = number(journey.unturned_dots[target].item(), 1), number(journey.dots[target].item(), 1)
+    before, after = number(activations.unrotated_dots[target].item(), 1), number(activations.dots[target].item(), 1)
     return reading(
         template + ("q · k stays at {after}." if before == after else "That takes q · k from {before} to {after}."),
-        word=scene.word,
+        word=scene.token_label,
         target=scene.labels[target],
-        here=journey.token,
+        here=activations.token,
         there=target,
-        gap=counted(abs(target - journey.token), "step"),
-        gain=number(found.gain),
+        gap=counted(abs(target - activations.token), "step"),
+        gain=number(rotation.scale),
         before=before,
         after=after,
     )
 
 
-def scores(scene: Scene, config: Config) -> Reading:
-    journey, target = scene.journey, scene.target
-    bias, distance = journey.distance_bias, target - journey.token
-    if journey.beyond_window[target]:
+def scores(scene: LayerScene, config: Config) -> Reading:
+    activations, target = scene.activations, scene.target
+    bias, distance = activations.position_bias, target - activations.token
+    if activations.beyond_window[target]:
         outcome = "This local layer sees no further than {reach}, so that becomes −∞, and the weight is {weight}."
-    elif not journey.visible[target]:
+    elif not activations.attn_mask[target]:
         outcome = "The causal mask makes that −∞, so the weight is {weight}."
     elif bias is not None:
-        outcome = "After ÷ √{d}, the" if journey.divided else "The"
+        outcome = "After ÷ √{d}, the" if activations.is_scaled else "The"
         outcome += " distance bias for {distance} adds {bias}, and softmax makes the {score} a weight of {weight}."
-    elif journey.divided:
+    elif activations.is_scaled:
         outcome = "Divided by √{d} that is {score}, and softmax makes it a weight of {weight}."
     else:
         outcome = "Left undivided, it becomes a weight of {weight}; with ÷ √{d} it would be {scaled}."
-    score, divisor = number(journey.scores[target].item()), journey.root_d if journey.divided else 1
-    terms = [journey.dots[target].item(), *([] if bias is None else [bias[target].item()])]
+    score, divisor = number(activations.scores[target].item()), activations.sqrt_d if activations.is_scaled else 1
+    terms = [activations.dots[target].item(), *([] if bias is None else [bias[target].item()])]
     decimals = 1 if bias is None else 2
     if "{score}" in outcome:
         worked = operands(score, lambda dot, added=0: dot / divisor + added, *terms, decimals=decimals)
@@ -166,23 +166,23 @@ def scores(scene: Scene, config: Config) -> Reading:
         worked = [number(term, decimals) for term in terms]
     return reading(
         "The query of {word} and the key of {target} give q · k = {dot}. " + outcome,
-        word=scene.word,
+        word=scene.token_label,
         target=scene.labels[target],
         dot=worked[0],
         d=config.head_width,
-        reach=counted(journey.reach or 0, "token"),
+        reach=counted(activations.sliding_window or 0, "token"),
         distance=f"{abs(distance)} to the {'right' if distance > 0 else 'left'}" if distance else "the token itself",
         bias=worked[-1],
         score=score,
-        weight=number(journey.weights[target].item()),
-        scaled=number(journey.weights_if(scale=True)[target].item()),
+        weight=number(activations.weights[target].item()),
+        scaled=number(activations.weights_with_scaling(scale=True)[target].item()),
     )
 
 
-def softmax(scene: Scene, config: Config) -> Reading:
-    journey = scene.journey
-    top, visible = leaders(journey.weights), int(journey.visible.sum())
-    far = int(journey.beyond_window.sum())
+def softmax(scene: LayerScene, config: Config) -> Reading:
+    activations = scene.activations
+    top, visible = argmax_ties(activations.weights), int(activations.attn_mask.sum())
+    far = int(activations.beyond_window.sum())
     ahead = len(scene.labels) - visible - far
     if visible == 1:
         template = "{word} can see only itself, so that weight is 1 whatever the score. "
@@ -200,30 +200,30 @@ def softmax(scene: Scene, config: Config) -> Reading:
         endings += ["The causal mask hides {ahead} to its right" + ("." if config.causal else ", as a decoder would.")]
     if far:
         endings += ["This local layer hides {far} more than {reach} away."]
-    elif journey.reach is not None:
+    elif activations.sliding_window is not None:
         endings += ["This layer is local, but its reach of {reach} hides nothing here."]
     return reading(
         template + (" ".join(endings) or "The weights always sum to 1."),
-        word=scene.word,
+        word=scene.token_label,
         top=scene.labels[top[0]],
         d=config.head_width,
-        scaled=number(journey.weights_if(scale=True)[top[0]].item()),
-        unscaled=number(journey.weights_if(scale=False)[top[0]].item()),
+        scaled=number(activations.weights_with_scaling(scale=True)[top[0]].item()),
+        unscaled=number(activations.weights_with_scaling(scale=False)[top[0]].item()),
         visible=visible,
-        own=number(journey.weights[top[0]].item()),
+        own=number(activations.weights[top[0]].item()),
         ahead=counted(ahead, "token"),
         far=counted(far, "token"),
-        reach=journey.reach,
+        reach=activations.sliding_window,
     )
 
 
-def mix(scene: Scene) -> Reading:
-    journey = scene.journey
-    heaviest, longest = leaders(journey.weights), leaders(journey.value_lengths)
+def weighted_sum(scene: LayerScene) -> Reading:
+    activations = scene.activations
+    heaviest, longest = argmax_ties(activations.weights), argmax_ties(activations.value_norms)
     adds = "{longest} adds the most." if len(longest) == 1 else f"{len(longest)} tokens tie for adding the most."
-    if not journey.value_lengths.any():
+    if not activations.value_norms.any():
         template = "Every weighted value is zero, so the sum is too."
-    elif journey.visible.sum() == 1:
+    elif activations.attn_mask.sum() == 1:
         template = "It sees only itself, so the sum is its own value."
     elif len(heaviest) > 1:
         template = f"{len(heaviest)} tokens tie for the largest weight, {{weight}}; {adds}"
@@ -233,8 +233,8 @@ def mix(scene: Scene) -> Reading:
         template = "{heaviest} has the largest weight, {weight}, but its value is shorter: " + adds
     return reading(
         "{word} takes a weighted sum of the values. " + template,
-        word=scene.word,
+        word=scene.token_label,
         heaviest=scene.labels[heaviest[0]],
         longest=scene.labels[longest[0]],
-        weight=number(journey.weights[heaviest[0]].item()),
+        weight=number(activations.weights[heaviest[0]].item()),
     )

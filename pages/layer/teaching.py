@@ -26,7 +26,7 @@ def traits(config: Config) -> dict[str, bool]:
     }
 
 
-def for_model(text: str, config: Config) -> str:
+def resolve_conditions(text: str, config: Config) -> str:
     """Keep each passage written as [if trait:…] or [unless trait:…] only where it is true."""
     has = traits(config)
     return re.sub(
@@ -34,8 +34,8 @@ def for_model(text: str, config: Config) -> str:
     ).strip()
 
 
-def teach_for(view: View, config: Config, *headings: str) -> None:
+def teach_for_model(view: View, config: Config, *headings: str) -> None:
     """These sections of prose.md, as they hold for this model."""
     for heading in headings:
         view.heading(heading)
-        view.explain(for_model(view.prose[heading], config))
+        view.explain(resolve_conditions(view.prose[heading], config))

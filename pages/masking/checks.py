@@ -1,36 +1,36 @@
 """Check yourself, for Masking."""
 
-from bertviz_core.analysis.learning import three_fates
+from bertviz_core.analysis.learning import fate_losses
 from bertviz_core.errors import TextError
-from bertviz_core.ui.checks import Check, Verdict
+from bertviz_core.ui.checks import Check, AnswerKey
 from bertviz_core.ui.picker import current_model
 from bertviz_core.ui.view import View
-from bertviz_core.wording import leaders, number, reading
+from bertviz_core.wording import argmax_ties, number, reading
 
 BEFORE, WORD, AFTER = "She plays the", "piano", "at the theatre."
-CLUES = (
+REASONS = (
     "Under a mask the model has only the other words to go on.",
     "A random token misleads: the model must first doubt what it sees.",
     "A kept token is its own answer, if the model trusts it.",
 )
 
 
-def _hardest_fate(view: View) -> Verdict:
+def _judge_highest_loss(view: View) -> AnswerKey:
     model = current_model(view)
     encoded = model.tokenizer.encode(f"{BEFORE} {WORD} {AFTER}")
     if not (places := [at for at, token in enumerate(encoded.tokens) if token.strip() == WORD]):
         raise TextError(f"{model.name} has no single token for “{WORD}”. Choose another model for this question.")
-    found = view.compute(three_fates, model, encoded, places[0])
-    losses = {name: number(loss, 3) for name, loss in zip(("masked", "random", "kept"), found.losses, strict=True)}
+    fates = view.compute(fate_losses, model, encoded, places[0])
+    losses = {name: number(loss, 3) for name, loss in zip(("masked", "random", "kept"), fates.losses, strict=True)}
     result = " This model's losses are {masked} masked, {random} random (it saw “{other}”) and {kept} kept."
-    return Verdict(leaders(found.losses), [reading(clue + result, other=found.shown[1], **losses) for clue in CLUES])
+    return AnswerKey(argmax_ties(fates.losses), [reading(reason + result, other=fates.shown[1], **losses) for reason in REASONS])
 
 
 CHECKS = (
     Check(
         "After “One draw”: a text has 1,000 tokens. About how many of them does BERT's masking turn into [MASK]?",
         ("120", "150", "800"),
-        Verdict(
+        AnswerKey(
             [0],
             (
                 "15% of 1,000 are chosen, which is 150, and 80% of those become [MASK].",
@@ -43,13 +43,13 @@ CHECKS = (
         f"After “One draw”: in “{BEFORE} {WORD} {AFTER}” the token “{WORD}” is chosen. Which fate gives the model the "
         "highest loss?",
         ("Masked", "Random", "Kept"),
-        _hardest_fate,
+        _judge_highest_loss,
     ),
     Check(
         "After “Why not always [MASK]?”: suppose that every chosen token became [MASK]. What would training "
         "never check?",
         ("Its guesses under a mask", "Its guesses where a word is in view", "Whether it reads the other words"),
-        Verdict(
+        AnswerKey(
             [1],
             (
                 "Those would be all that it checks: the loss is measured at the chosen tokens.",

@@ -1,10 +1,10 @@
 """Lesson 4: how BERT turns plain text into questions for itself."""
 
-from bertviz_core.analysis.masking import LARGEST_SEED, MASKING_EXAMPLES, PIECES, STORY, score_draw
+from bertviz_core.analysis.masking import MAX_SEED, MASKING_EXAMPLES, PIECES, STORY, mlm_losses
 from bertviz_core.api import Model
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.text.masking import Masking, choose_tokens, choose_words, how_many, mask_batch
-from bertviz_core.ui.lesson import lead_on, numbered, teach
+from bertviz_core.text.masking import MaskingConfig, choose_tokens, choose_words, num_to_mask, mask_batch
+from bertviz_core.ui.lesson import next_view_button, numbered, show_prose
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.picker import current_model
 from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
@@ -20,7 +20,7 @@ VIEWS = {
     "epochs": "Epochs",
     "strategies": "Strategies",
 }
-WHY = {  # the section of prose.md that stands under each view
+EXPLANATIONS = {  # the section of prose.md that stands under each view
     "training": "How a model learns, with nobody to teach it",
     "draw": "Which tokens are chosen, and what happens to them",
     "fates": "What a model could get away with",
@@ -28,8 +28,8 @@ WHY = {  # the section of prose.md that stands under each view
     "epochs": "One text, many questions",
     "strategies": "The same tokens, hidden in four ways",
 }
-OF_ONE_TOKEN = {"training": one_token.training, "fates": one_token.fates}
-OF_DRAWS = {"draw": views.one_draw, "epochs": views.epochs, "tally": views.many_draws, "strategies": views.strategies}
+TOKEN_VIEWS = {"training": one_token.show_training, "fates": one_token.show_fates}
+DRAW_VIEWS = {"draw": views.show_draw, "epochs": views.show_epochs, "tally": views.show_tally, "strategies": views.show_strategies}
 DRAW_SETTINGS = "rate split seed whole masks epochs draws"
 EXPERIMENTS: dict[str, dict[str, object]] = {
     "Mask whole words, so that no piece gives another away": {
@@ -41,7 +41,7 @@ EXPERIMENTS: dict[str, dict[str, object]] = {
     "Hide the same tokens every time: which are never asked for?": {"view": "epochs", "masks": "fixed"},
     "Hide 60%: can the model still read it?": {"view": "strategies", "rate": 60},
 }
-LOSS = r"\text{loss} = \operatorname*{mean}_{i\ \text{chosen}} -\log P(\text{original}_i \mid \text{input})"
+LOSS_FORMULA = r"\text{loss} = \operatorname*{mean}_{i\ \text{chosen}} -\log P(\text{original}_i \mid \text{input})"
 
 
 def _parse_split(value: str) -> tuple[int, int, int]:
@@ -65,31 +65,31 @@ def _split_slider(view: View) -> tuple[float, ...]:
     return masked / 100, random / 100, kept / 100
 
 
-def _draw_controls(view: View, which: str) -> tuple[Masking, int, int]:
+def _draw_controls(view: View, view_name: str) -> tuple[MaskingConfig, int, int]:
     """The rule, the seed and the number of draws."""
-    with view.further_settings() if which == "strategies" else view.group():  # its bars need the room
+    with view.further_settings() if view_name == "strategies" else view.group():  # its bars need the room
         first, second, third = view.columns(3, 5, 3, gap="medium")
     with first:
         rate = view.slider("Tokens chosen", "rate", 15, 0, 100, format="%d%%")
     with second:
         split = _split_slider(view)
     with view.further_settings():
-        masking = Masking(rate / 100, split, view.switch("Whole words", "whole"))
-    seed = view.settings.number("seed", 0, 0, LARGEST_SEED)
+        masking = MaskingConfig(rate / 100, split, view.switch("Whole words", "whole"))
+    seed = view.settings.number("seed", 0, 0, MAX_SEED)
     with third:
-        if which == "epochs":
+        if view_name == "epochs":
             count = view.slider("Epochs", "epochs", 10, 1, views.MAX_EPOCHS)
-        elif which == "tally":
+        elif view_name == "tally":
             count = view.slider("Draws", "draws", views.MAX_DRAWS, 1, views.MAX_DRAWS)
         else:
             count = 1
-    with third if which in ("draw", "strategies") else view.further_settings():
-        view.button("Draw again", {"seed": (seed + 1) % (LARGEST_SEED + 1)})
-    view.code(mask_batch, how_many, choose_tokens, choose_words, score_draw, formula=LOSS)
+    with third if view_name in ("draw", "strategies") else view.further_settings():
+        view.button("Draw again", {"seed": (seed + 1) % (MAX_SEED + 1)})
+    view.code(mask_batch, num_to_mask, choose_tokens, choose_words, mlm_losses, formula=LOSS_FORMULA)
     return masking, seed, count
 
 
-def _read(view: View, text: str, pair: str) -> tuple[Model, Encoded]:
+def _encode(view: View, text: str, pair: str) -> tuple[Model, Encoded]:
     refuse_if_too_long(text, pair)
     model = current_model(view)
     encoded = model.tokenizer.encode(text, pair, truncate=True)
@@ -101,19 +101,19 @@ def show(view: View) -> None:
     if "view" not in view.settings and any(name in view.settings for name in DRAW_SETTINGS.split()):
         view.settings.put(view="draw")  # a link that sets up a draw shows it
     text, pair = sentence_pair(view, STORY)
-    which = view.choices("View", "view", numbered(VIEWS))
+    view_name = view.choices("View", "view", numbered(VIEWS))
     with view.further_settings():
         example_buttons(view, MASKING_EXAMPLES, text, pair)
     view.try_this(EXPERIMENTS)
     view.notes("The fine print, and what tutorials get wrong")
-    view.explain(view.prose[f"Above {which}"])
-    if which in OF_ONE_TOKEN:
-        OF_ONE_TOKEN[which](view, *_read(view, text, pair))
+    view.explain(view.prose[f"Above {view_name}"])
+    if view_name in TOKEN_VIEWS:
+        TOKEN_VIEWS[view_name](view, *_encode(view, text, pair))
     else:
-        masking, seed, count = _draw_controls(view, which)
-        OF_DRAWS[which](view, views.Setup(*_read(view, text, pair), masking, seed), count)
-    teach(view, WHY[which])
-    lead_on(view, VIEWS, which)
+        masking, seed, count = _draw_controls(view, view_name)
+        DRAW_VIEWS[view_name](view, views.MaskingSetup(*_encode(view, text, pair), masking, seed), count)
+    show_prose(view, EXPLANATIONS[view_name])
+    next_view_button(view, VIEWS, view_name)
 
 
 PAGE = Page(
@@ -121,7 +121,7 @@ PAGE = Page(
     show,
     settings=f"view {DRAW_SETTINGS}",
     model_settings="steps",
-    samples="steps=3 view=draw view=fates view=epochs view=tally view=strategies",
-    place="tokens answer",
+    sample_queries="steps=3 view=draw view=fates view=epochs view=tally view=strategies",
+    minimap="tokens answer",
     checks=CHECKS,
 )

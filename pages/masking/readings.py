@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from bertviz_core.analysis.fill_mask import Guess
-from bertviz_core.analysis.learning import SPLITS, Practice, ThreeFates
+from bertviz_core.analysis.fill_mask import TokenPrediction
+from bertviz_core.analysis.learning import SPLITS, GradientDescent, FateLosses
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.text.masking import FATES, Masking
-from bertviz_core.wording import Reading, counted, leaders, number, operands, percent, reading, told_apart
+from bertviz_core.text.masking import MASK_ACTIONS, MaskingConfig
+from bertviz_core.wording import Reading, counted, argmax_ties, number, operands, percent, reading, format_pair
 
 
-def why_none(masking: Masking, ordinary: int) -> str:
+def why_none_chosen(masking: MaskingConfig, ordinary: int) -> str:
     """`ordinary` is how many tokens may be chosen."""
     if not ordinary:
         return "No token was chosen: special tokens never are, and this text has no others. Type a sentence."
@@ -21,24 +21,24 @@ def why_none(masking: Masking, ordinary: int) -> str:
     return "No token was chosen, so there is no loss and nothing to learn from. Raise the rate."
 
 
-def around(encoded: Encoded, position: int, shown: str, reach: int) -> str:
+def context(encoded: Encoded, position: int, shown: str, radius: int) -> str:
     """The tokens on each side of a position, with `shown` in its place."""
-    start, end = max(0, position - reach), position + reach + 1
+    start, end = max(0, position - radius), position + radius + 1
     near = [*encoded.labels[start:position], shown, *encoded.labels[position + 1 : end]]
     return " ".join(["…"] * (start > 0) + near + ["…"] * (end < len(encoded)))
 
 
-def training(found: Practice, step: int, original: Guess) -> Reading:
-    first, loss = told_apart(found.losses[0], found.losses[step])
-    (chance,) = operands(loss, lambda p: -math.log(p) if p else math.inf, math.exp(-found.losses[step]), decimals=3)
-    values = {"word": original.token, "chance": chance, "loss": loss, "count": f"{found.parameters:,}"}
+def training(descent: GradientDescent, step: int, original: TokenPrediction) -> Reading:
+    first, loss = format_pair(descent.losses[0], descent.losses[step])
+    (probability,) = operands(loss, lambda p: -math.log(p) if p else math.inf, math.exp(-descent.losses[step]), decimals=3)
+    values = {"word": original.token, "chance": probability, "loss": loss, "count": f"{descent.n_parameters:,}"}
     if not step:
         return reading(
             "The hidden token is “{word}”. The model gives it probability {chance}, so the loss is {loss}. A training "
             "step will nudge {count} parameters, in a copy of the model's last part.",
             **values,
         )
-    before, after = told_apart(found.watched[0], found.watched[step], 4)
+    before, after = format_pair(descent.watched_parameter[0], descent.watched_parameter[step], 4)
     return reading(
         "After {steps}, “{word}” has probability {chance}, and the loss "
         + ("is still {loss}. " if first == loss else "has gone from {first} to {loss}. ")
@@ -52,18 +52,18 @@ def training(found: Practice, step: int, original: Guess) -> Reading:
     )
 
 
-def lazy_twin(found: ThreeFates) -> Reading:
-    own, lazy = (found.mean_loss(SPLITS["80/10/10"], lazy) for lazy in (False, True))
-    shown = dict(zip(("own", "lazy"), told_apart(own, lazy), strict=True))
+def lazy_baseline(fates: FateLosses) -> Reading:
+    own, lazy = (fates.mean_loss(SPLITS["80/10/10"], lazy) for lazy in (False, True))
+    shown = dict(zip(("own", "lazy"), format_pair(own, lazy), strict=True))
     return reading(
         "Imagine a lazy twin: as good under a mask, but guessing blindly wherever a word is in view. With always "
         "[MASK] both get loss {same}, so training cannot tell them apart. With 80/10/10 the twin "
         + (
             "is caught: {lazy} against {own}."
-            if leaders([own, lazy]) == [1]
+            if argmax_ties([own, lazy]) == [1]
             else "gets {lazy} against {own}: with a word in view here, this model is no better than blind."
         ),
-        same=number(found.losses[0]),
+        same=number(fates.losses[0]),
         **shown,
     )
 
@@ -79,18 +79,18 @@ def one_draw(counts: Sequence[int], asked: int, ordinary: int) -> Reading:
         "The model is asked for the original at every chosen position, not only at the masks.",
         chosen=chosen,
         total=counted(sum(counts), "token"),
-        **dict(zip(FATES, counts, strict=True)),
+        **dict(zip(MASK_ACTIONS, counts, strict=True)),
     )
 
 
-def epochs(count: int, fresh: bool, covered: int, other: int, ordinary: int) -> Reading:
+def epochs(count: int, dynamic: bool, covered: int, other: int, ordinary: int) -> Reading:
     """`other` is what the other kind of masks would have covered."""
     return reading(
         "By epoch {count}, {these} masks have asked for {covered} of the {total}; {those} masks would reach "
         + ("just as many." if other == covered else "{other}."),
         count=count,
-        these="fresh" if fresh else "fixed",
-        those="fixed" if fresh else "fresh",
+        these="fresh" if dynamic else "fixed",
+        those="fixed" if dynamic else "fresh",
         covered=covered,
         other=other,
         total=counted(ordinary, "ordinary token"),

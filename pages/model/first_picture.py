@@ -11,8 +11,8 @@ from bertviz_core.ui.markup import tag
 from bertviz_core.viewer import assets
 from bertviz_core.viewer.palette import DARK, LIGHT
 from pages.model import readings
-from pages.model.picture_data import colours_of, effects_in, picture_data
-from pages.model.recording import EXAMPLES, QUESTION, recorded
+from pages.model.picture_data import picture_colours, link_effects, picture_data
+from pages.model.recording import EXAMPLES, QUESTION, load_recording
 
 HERE = Path(__file__).parent
 
@@ -23,21 +23,21 @@ def _link_to(path: str, **settings: str) -> dict[str, str]:
 
 def html() -> str:
     example = EXAMPLES[0]
-    now, effects = (found := recorded()[example.text]).outcome, effects_in(found)
+    outcome, effects = (overview := load_recording()[example.text]).outcome, link_effects(overview)
     cards = {
-        "-".join(map(str, link)): readings.card(
-            found, effect, now, found.without_featured if link == found.featured else None, is_cut=False
+        "-".join(map(str, link)): readings.link_card(
+            overview, effect, outcome, overview.without_featured if link == overview.featured else None, is_cut=False
         )
         for link, effect in effects.items()
     }
-    data = picture_data(found, now, effects, (), _link_to) | {"chosen": found.featured}
-    given = {"data": data, "cards": cards, "light": colours_of(LIGHT), "dark": colours_of(DARK)}
-    news = f"A recording: {DEFAULT_MODEL} is on its way, and then this page goes live and reads your own words."
+    data = picture_data(overview, outcome, effects, (), _link_to) | {"chosen": overview.featured}
+    props = {"data": data, "cards": cards, "light": picture_colours(LIGHT), "dark": picture_colours(DARK)}
+    status = f"A recording: {DEFAULT_MODEL} is on its way, and then this page goes live and reads your own words."
     parts = [
         tag("h1", escape(QUESTION)),
         tag("p", escape(prose.sections(HERE)["Intro"]), {"class": "intro"}),
-        tag("p", [tag("b", escape(example.text)), escape(news)], {"class": "notice", "role": "status"}),
-        tag("div", "", {"id": "first-picture"}, given=json.dumps(given), style=assets.text(HERE / "whole_model.css")),
-        markup.reading(readings.summary(found, now, 0, example.word)),
+        tag("p", [tag("b", escape(example.text)), escape(status)], {"class": "notice", "role": "status"}),
+        tag("div", "", {"id": "first-picture"}, given=json.dumps(props), style=assets.read_text(HERE / "whole_model.css")),
+        markup.reading_html(readings.summary(overview, outcome, 0, example.word)),
     ]
-    return tag("main", parts) + markup.script(HERE / "first_picture.js")
+    return tag("main", parts) + markup.script_tag(HERE / "first_picture.js")

@@ -9,40 +9,40 @@ from typing import Any
 import pandas as pd
 
 from bertviz_core.analysis.flow import Link
-from bertviz_core.analysis.overview import OpenLayer, Outcome, Overview
-from bertviz_core.ui.settings import Settings, within
+from bertviz_core.analysis.overview import LayerDetail, Outcome, Overview
+from bertviz_core.ui.settings import Settings, range_parser
 from bertviz_core.ui.view import View
 from pages.model import readings
-from pages.model.picture_data import colours_of, effects_in, picture_data
+from pages.model.picture_data import picture_colours, link_effects, picture_data
 
 SCRIPT = Path(__file__).with_name("whole_model.js")
 MAX_CUTS = 200
 
 
 @dataclass(frozen=True)
-class Live:
+class LiveModel:
     """What only a model that is open can work out."""
 
     effect: Callable[[Link], float]
     outcome: Callable[[tuple[Link, ...]], Outcome]
-    layer: Callable[[int, int, int | None], OpenLayer]
+    layer: Callable[[int, int, int | None], LayerDetail]
     best_head: Callable[[Link], int]
     pre_norm: bool
     askable: Sequence[int]  # the positions at which the model could be asked instead
 
 
-def _links(settings: Settings, name: str, found: Overview) -> list[Link]:
+def _parse_links(settings: Settings, name: str, overview: Overview) -> list[Link]:
     def parse(value: str) -> list[Link]:
-        layer_of, position_of = within(1, len(found.by_layer)), within(0, len(found.tokens) - 1)
+        layer_of, position_of = range_parser(1, len(overview.by_layer)), range_parser(0, len(overview.tokens) - 1)
         places = [link.split("-") for link in dict.fromkeys(value.split(",")[:MAX_CUTS])]
         return [(layer_of(layer), position_of(source), position_of(target)) for layer, source, target in places]
 
     return settings.parsed(name, [], parse, "links of this text, each as layer-source-target, such as 2-1-3")
 
 
-def _clicked(settings: Settings, drawn_for: str, click: Any) -> None:
+def _on_click(settings: Settings, drawn_for: str, click: Any) -> None:
     """The next view checks the values, like any link's."""
-    if not isinstance(click, dict) or drawn_for != _subject(settings):
+    if not isinstance(click, dict) or drawn_for != _input_key(settings):
         return
     cuts = [cut for cut in settings.values.get("cut", "").split(",") if cut]
     match click:
@@ -58,63 +58,63 @@ def _clicked(settings: Settings, drawn_for: str, click: Any) -> None:
             )
 
 
-def _subject(settings: Settings) -> str:
+def _input_key(settings: Settings) -> str:
     return repr([settings.values.get(name) for name in ("model", "text", "pair", "task", "hide")])
 
 
-def _opened(view: View, found: Overview, live: Live, link: Link, where: dict[str, str]) -> dict[str, Any] | None:
-    if not (layer := view.settings.number("open", 0, 0, len(found.by_layer))):
+def _open_layer_data(view: View, overview: Overview, live: LiveModel, link: Link, texts: dict[str, str]) -> dict[str, Any] | None:
+    if not (layer := view.settings.number("open", 0, 0, len(overview.by_layer))):
         return None
-    token = view.settings.number("token", link[2] if link[0] == layer else found.position, 0, len(found.tokens) - 1)
+    token = view.settings.number("token", link[2] if link[0] == layer else overview.position, 0, len(overview.tokens) - 1)
     source = link[1] if (layer, token) == (link[0], link[2]) else None
-    inside = live.layer(layer, token, source)
-    place = where | {"layer": layer, "head": inside.best_head, "token": token}
-    place["target"] = inside.looks_at[0][0] if source is None else source
-    steps = [asdict(step) | {"name": readings.step_label(step.name, live.pre_norm)} for step in inside.steps]
+    detail = live.layer(layer, token, source)
+    link_settings = texts | {"layer": layer, "head": detail.best_head, "token": token}
+    link_settings["target"] = detail.looks_at[0][0] if source is None else source
+    steps = [asdict(step) | {"name": readings.step_label(step.name, live.pre_norm)} for step in detail.steps]
     view.data(f"Inside layer {layer}", pd.DataFrame(steps).drop(columns="strip"))
-    links = {"Its heads": view.screen.link("", **place), "Its arithmetic": view.screen.link("layer", **place)}
-    looks = readings.looks(found.tokens, inside.looks_at)
+    links = {"Its heads": view.screen.link("", **link_settings), "Its arithmetic": view.screen.link("layer", **link_settings)}
+    looks = readings.top_attended(overview.tokens, detail.looks_at)
     return {"layer": layer, "token": token, "looks": looks, "steps": steps, "links": links}
 
 
-def _tables(view: View, found: Overview, now: Outcome, effects: Mapping[Link, float], cuts: Sequence[Link]) -> None:
-    links = [(*one, effects[one], found.tokens[one[1]], found.tokens[one[2]], one in cuts) for one in effects]
-    about_links = ["layer", "source", "target", "effect", "source token", "target token", "cut"]
-    view.data("Links", pd.DataFrame(links, columns=about_links))
-    answers = [(one.name, intact, one.value) for one, intact in zip(now.top, now.intact, strict=True)]
+def _add_tables(view: View, overview: Overview, outcome: Outcome, effects: Mapping[Link, float], cuts: Sequence[Link]) -> None:
+    links = [(*one, effects[one], overview.tokens[one[1]], overview.tokens[one[2]], one in cuts) for one in effects]
+    columns = ["layer", "source", "target", "effect", "source token", "target token", "cut"]
+    view.data("Links", pd.DataFrame(links, columns=columns))
+    answers = [(one.name, intact, one.value) for one, intact in zip(outcome.top, outcome.intact, strict=True)]
     view.data("Answers", pd.DataFrame(answers, columns=["name", "intact", "with the cuts"]))
-    guesses = [(layer, one.name, one.value) for layer, one in enumerate(now.guesses, start=1)]
-    view.data("The guess after each layer", pd.DataFrame(guesses, columns=["layer", "name", "value"]))
+    logit_lens = [(layer, one.name, one.value) for layer, one in enumerate(outcome.guesses, start=1)]
+    view.data("The guess after each layer", pd.DataFrame(logit_lens, columns=["layer", "name", "value"]))
 
 
-def picture(
-    view: View, found: Overview, live: Live | None, expected: str = "", is_theirs: bool = True
+def show_picture(
+    view: View, overview: Overview, live: LiveModel | None, expected: str = "", is_users_text: bool = True
 ) -> tuple[tuple[Link, ...], Outcome]:
     """Returns the links that are cut, and what the model says without them.
 
     Unless the picture `is_theirs`, the settings are about another text, so it neither reads nor changes them.
     """
     settings = view.settings
-    link = [*(_links(settings, "link", found) if is_theirs else ()), found.featured][0]
-    cuts = tuple(_links(settings, "cut", found) if live else ())
-    now = live.outcome(cuts) if live and cuts else found.outcome
-    effects = effects_in(found)
+    link = [*(_parse_links(settings, "link", overview) if is_users_text else ()), overview.featured][0]
+    cuts = tuple(_parse_links(settings, "cut", overview) if live else ())
+    outcome = live.outcome(cuts) if live and cuts else overview.outcome
+    effects = link_effects(overview)
     effects |= {one: live.effect(one) for one in (link, *cuts) if live and one not in effects}
-    link = link if link in effects else found.featured
-    if link == found.featured and not cuts:
-        after: Outcome | None = found.without_featured
+    link = link if link in effects else overview.featured
+    if link == overview.featured and not cuts:
+        after: Outcome | None = overview.without_featured
     else:
         after = live.outcome((*cuts, link)) if live and link not in cuts else None
-    where = dict(zip(("text", "pair"), (*found.texts, ""), strict=False))
-    data = picture_data(found, now, effects, cuts, view.screen.link) | colours_of(view.palette)
-    data |= {"chosen": link, "card": readings.card(found, effects[link], now, after, link in cuts)}
+    texts = dict(zip(("text", "pair"), (*overview.texts, ""), strict=False))
+    data = picture_data(overview, outcome, effects, cuts, view.screen.link) | picture_colours(view.palette)
+    data |= {"chosen": link, "card": readings.link_card(overview, effects[link], outcome, after, link in cuts)}
     data["offline"] = view.screen.offline
     if live:
         head = live.best_head(link)
-        data["heads"] = view.screen.link("", **where, layer=link[0], token=link[2], target=link[1], head=head)
-        data |= {"opened": _opened(view, found, live, link, where), "askable": live.askable}
+        data["heads"] = view.screen.link("", **texts, layer=link[0], token=link[2], target=link[1], head=head)
+        data |= {"opened": _open_layer_data(view, overview, live, link, texts), "askable": live.askable}
         data["live"] = not view.screen.offline
-    view.picture(SCRIPT, data, "The whole model", click=partial(_clicked, settings, _subject(settings) * is_theirs))
-    view.read(readings.summary(found, now, len(cuts), expected))
-    _tables(view, found, now, effects, cuts)
-    return cuts, now
+    view.picture(SCRIPT, data, "The whole model", click=partial(_on_click, settings, _input_key(settings) * is_users_text))
+    view.read(readings.summary(overview, outcome, len(cuts), expected))
+    _add_tables(view, overview, outcome, effects, cuts)
+    return cuts, outcome

@@ -11,36 +11,36 @@ from pages.model import readings
 LESSONS = {"word": "fill-mask", "next-word": "fill-mask", "next-sentence": "next-sentence"}  # else Fine-tune
 
 
-def effects_in(found: Overview) -> dict[Link, float]:
-    return {one[:3]: one[3] for one in (*found.links, *found.by_layer)}
+def link_effects(overview: Overview) -> dict[Link, float]:
+    return {one[:3]: one[3] for one in (*overview.links, *overview.by_layer)}
 
 
-def colours_of(palette: Palette) -> dict[str, Any]:
+def picture_colours(palette: Palette) -> dict[str, Any]:
     names = ("attention", "chosen", "chosen_ink", "faint", "rule", "panel")
     return {"colours": {name: getattr(palette, name) for name in names}, "signed": palette.signed}
 
 
 def picture_data(
-    found: Overview,
-    now: Outcome,
+    overview: Overview,
+    outcome: Outcome,
     effects: Mapping[Link, float],
     cuts: Sequence[Link],
     link_to: Callable[..., dict[str, str]],
 ) -> dict[str, Any]:
     """`now` is what the model says with these cuts. The colours and the chosen link are still to be added."""
-    lesson = LESSONS.get(found.task, "finetune")
-    return {name: getattr(found, name) for name in ("tokens", "ids", "rows", "strips", "width")} | {
-        "position": -1 if found.reads_all else found.position,
+    lesson = LESSONS.get(overview.task, "finetune")
+    return {name: getattr(overview, name) for name in ("tokens", "ids", "rows", "strips", "width")} | {
+        "position": -1 if overview.reads_all else overview.position,
         "links": [*effects.items()],
         "cuts": cuts,
-        "stages": readings.stages(found, now),
-        "guesses": [[guess.name, readings.value(found, guess.value)] for guess in now.guesses],
-        "showsValues": found.is_score or len(now.top) == 1,
+        "stages": readings.stage_captions(overview, outcome),
+        "guesses": [[guess.name, readings.format_value(overview, guess.value)] for guess in outcome.guesses],
+        "showsValues": overview.is_score or len(outcome.top) == 1,
         "answers": [
-            asdict(one) | {"intact": intact, "texts": [readings.value(found, intact), readings.value(found, one.value)]}
-            for one, intact in zip(now.top, now.intact, strict=True)
+            asdict(one) | {"intact": intact, "texts": [readings.format_value(overview, intact), readings.format_value(overview, one.value)]}
+            for one, intact in zip(outcome.top, outcome.intact, strict=True)
         ],
-        "followed": now.followed.number,
+        "followed": outcome.followed.number,
         "lessons": [link_to("tokens"), link_to("tokens", view="vectors"), link_to("layer"), link_to(lesson)],
         "heads": None,
         "opened": None,

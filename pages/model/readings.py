@@ -2,91 +2,91 @@
 
 from collections.abc import Sequence
 
-from bertviz_core.analysis.overview_values import Answer, Link, Outcome, Overview
+from bertviz_core.analysis.overview_values import ScoredAnswer, Link, Outcome, Overview
 from bertviz_core.errors import quoted
 from bertviz_core.wording import (
     Reading,
     and_others,
-    chance,
-    chances_told_apart,
+    format_prob,
+    format_prob_pair,
     counted,
     joined,
-    leaders,
+    argmax_ties,
     number,
     reading,
     require_finite,
-    told_apart,
+    format_pair,
 )
 
 
-def value(found: Overview, amount: float) -> str:
-    return number(amount, 3) if found.is_score else chance(amount)
+def format_value(overview: Overview, amount: float) -> str:
+    return number(amount, 3) if overview.is_score else format_prob(amount)
 
 
-def _is_choice(found: Overview) -> bool:
+def _has_rivals(overview: Overview) -> bool:
     """A lone score or a lone label has no rival."""
-    return len(found.outcome.top) > 1 and not found.is_score
+    return len(overview.outcome.top) > 1 and not overview.is_score
 
 
-def _winners(outcome: Outcome) -> list[Answer]:
-    return [outcome.top[at] for at in leaders([answer.value for answer in outcome.top])]
+def _winners(outcome: Outcome) -> list[ScoredAnswer]:
+    return [outcome.top[at] for at in argmax_ties([answer.value for answer in outcome.top])]
 
 
-def answer(found: Overview, outcome: Outcome, expected: str = "") -> Reading:
+def answer(overview: Overview, outcome: Outcome, expected: str = "") -> Reading:
     best, *tied = _winners(outcome)
-    if not _is_choice(found):
+    if not _has_rivals(overview):
         return reading(
-            "It gives {name} {value}.", name=outcome.followed.name, value=value(found, outcome.followed.value)
+            "It gives {name} {value}.", name=outcome.followed.name, value=format_value(overview, outcome.followed.value)
         )
     rivals = "{name}, {rival} and more" if len(tied) > 1 else "{name} and {rival}"
-    said = "It cannot choose between " + rivals + " ({value} each)" if tied else "It answers {name} ({value})"
+    lead = "It cannot choose between " + rivals + " ({value} each)" if tied else "It answers {name} ({value})"
     wrong = bool(expected) and expected.lower() not in [one.name.lower() for one in (best, *tied)]
     following = "" if outcome.followed in (best, *tied) else " The curves are for {followed}."
-    values = {"name": best.name, "value": value(found, best.value), "rival": tied[0].name if tied else ""}
-    template = said + (", where a person would say {expected}." if wrong else ".") + following
+    values = {"name": best.name, "value": format_value(overview, best.value), "rival": tied[0].name if tied else ""}
+    template = lead + (", where a person would say {expected}." if wrong else ".") + following
     return reading(template, **values, expected=expected, followed=outcome.followed.name)
 
 
-def _carrying(found: Overview, link: Link) -> dict[str, object]:
+def _link_values(overview: Overview, link: Link) -> dict[str, object]:
     layer, source, target = link
-    return {"layer": layer, "source": found.tokens[source], "target": found.tokens[target]}
+    return {"layer": layer, "source": overview.tokens[source], "target": overview.tokens[target]}
 
 
-def strongest(found: Overview) -> Reading:
-    require_finite([link[3] for link in found.by_layer], found.without_featured.followed.value)
-    ranked = sorted(found.by_layer, key=lambda link: -abs(link[3]))
+def strongest_link(overview: Overview) -> Reading:
+    require_finite([link[3] for link in overview.by_layer], overview.without_featured.followed.value)
+    ranked = sorted(overview.by_layer, key=lambda link: -abs(link[3]))
     if not ranked[0][3]:
         return reading("No link between two tokens moves this answer.")
     which = (
-        "One of the strongest links" if len(leaders([abs(link[3]) for link in ranked])) > 1 else "The strongest link"
+        "One of the strongest links" if len(argmax_ties([abs(link[3]) for link in ranked])) > 1 else "The strongest link"
     )
-    rises_without = found.without_featured.followed.value > found.outcome.followed.value  # the estimate can mislead
+    rises_without = overview.without_featured.followed.value > overview.outcome.followed.value  # the estimate can mislead
     against = ", and speaks against it" * rises_without
     template = which + " between two tokens carries {source} to {target} in layer {layer}" + against + "."
-    return Reading(template, _carrying(found, found.featured))
+    return Reading(template, _link_values(overview, overview.featured))
 
 
-def change(found: Overview, before: Outcome, after: Outcome) -> Reading:
+def cut_effect(overview: Overview, before: Outcome, after: Outcome) -> Reading:
     """What a cut does to the followed answer, and to the winner."""
     old, new = before.followed.value, after.followed.value
-    spelled = told_apart(old, new, 3) if found.is_score else chances_told_apart(old, new)
+    formatted = format_pair(old, new, 3) if overview.is_score else format_prob_pair(old, new)
     moves = (
-        "stays at {new}" if spelled[0] == spelled[1] else f"{'falls' if new < old else 'rises'} from {{old}} to {{new}}"
+        "stays at {new}" if formatted[0] == formatted[1] else f"{'falls' if new < old else 'rises'} from {{old}} to {{new}}"
     )
     winner, *tied = _winners(after)
-    takes_over = _is_choice(found) and not tied and winner.number not in [one.number for one in _winners(before)]
+    takes_over = _has_rivals(overview) and not tied and winner.number not in [one.number for one in _winners(before)]
     template = "“{name}” " + moves + (", and “{winner}” wins." if takes_over else ".")
-    return reading(template, name=before.followed.name, old=spelled[0], new=spelled[1], winner=winner.name)
+    return reading(template, name=before.followed.name, old=formatted[0], new=formatted[1], winner=winner.name)
 
 
-def summary(found: Overview, now: Outcome, cuts: int, expected: str = "") -> Reading:
+def summary(overview: Overview, outcome: Outcome, cuts: int, expected: str = "") -> Reading:
     if not cuts:
-        return joined(answer(found, now, expected), strongest(found))
-    moved = change(found, found.outcome, now)
+        return joined(answer(overview, outcome, expected), strongest_link(overview))
+    moved = cut_effect(overview, overview.outcome, outcome)
     return Reading(f"With {counted(cuts, 'link')} cut, {moved.template}", moved.values)
 
 
-def card(found: Overview, effect: float, before: Outcome, after: Outcome | None, is_cut: bool) -> str:
+def link_card(overview: Overview, effect: float, before: Outcome, after: Outcome | None, is_cut: bool) -> str:
     """`after` is with this link cut too. A recording has that for one link only."""
     side = "speaks for" if effect > 0 else "speaks against" if effect else "does not move"
     estimate = f"It {side} “{before.followed.name}”" + f" (estimated effect {number(effect)})." * bool(effect)
@@ -94,52 +94,52 @@ def card(found: Overview, effect: float, before: Outcome, after: Outcome | None,
     if is_cut or after is None:
         return estimate + " It is cut." * is_cut
     misled = (before.followed.value - after.followed.value) * effect < 0 and abs(effect) > 1e-4
-    return f"{estimate} {'Yet without' if misled else 'Without'} it, {change(found, before, after)}"
+    return f"{estimate} {'Yet without' if misled else 'Without'} it, {cut_effect(overview, before, after)}"
 
 
-READ_FROM_ALL = {
+POOLED_READOUTS = {
     "answer": "Every vector is scored as a start",
     "label": "The mean of all vectors is read",
     "first-word": "The decoder looks at all vectors, and writes its first token",
 }
 
 
-def stages(found: Overview, now: Outcome) -> list[str]:
+def stage_captions(overview: Overview, outcome: Outcome) -> list[str]:
     """One sentence for the tokens, the vectors, each layer and the answer."""
     place = (
         ", and a pattern for its place in the text is added."
-        if found.adds_positions
+        if overview.adds_positions
         else ". Its place counts later, in attention."
     )
-    told = [
-        f"The text is cut into {counted(len(found.tokens), 'token')}. Each has an id, its place in a fixed list.",
-        f"Each id picks a vector of {found.width:,} numbers{place}",
+    captions = [
+        f"The text is cut into {counted(len(overview.tokens), 'token')}. Each has an id, its place in a fixed list.",
+        f"Each id picks a vector of {overview.width:,} numbers{place}",
     ]
-    require_finite([link[3] for link in found.by_layer])
-    for (layer, source, target, effect), guess in zip(found.by_layer, now.guesses, strict=True):
+    require_finite([link[3] for link in overview.by_layer])
+    for (layer, source, target, effect), guess in zip(overview.by_layer, outcome.guesses, strict=True):
         side = "helps" if effect > 0 else "works against"
-        link = f"“{found.tokens[target]}” takes from “{found.tokens[source]}”, which {side} the answer"
-        says = f"“{guess.name}”" if _is_choice(found) else f"{guess.name} {value(found, guess.value)}"
+        link = f"“{overview.tokens[target]}” takes from “{overview.tokens[source]}”, which {side} the answer"
+        says = f"“{guess.name}”" if _has_rivals(overview) else f"{guess.name} {format_value(overview, guess.value)}"
         link = link if effect else "no link between two tokens moves the answer"
-        guessing = "cannot choose" if layer in now.tied_layers and _is_choice(found) else f"would say {says}"
-        told.append(f"In layer {layer}, {link}; so far the model {guessing}.")
-    one = f"One vector is read, that of “{found.tokens[found.position]}”"
-    read = READ_FROM_ALL[found.task] if found.reads_all or found.task == "answer" else one
-    return [*told, f"{read}. {answer(found, now)}"]
+        guessing = "cannot choose" if layer in outcome.tied_layers and _has_rivals(overview) else f"would say {says}"
+        captions.append(f"In layer {layer}, {link}; so far the model {guessing}.")
+    one = f"One vector is read, that of “{overview.tokens[overview.position]}”"
+    read = POOLED_READOUTS[overview.task] if overview.reads_all or overview.task == "answer" else one
+    return [*captions, f"{read}. {answer(overview, outcome)}"]
 
 
-def looks(tokens: Sequence[str], looks_at: Sequence[tuple[int, float]]) -> str:
+def top_attended(tokens: Sequence[str], looks_at: Sequence[tuple[int, float]]) -> str:
     """`looks_at` has positions and their weights, the largest first, and all that tie with the last."""
     named, rest = [], list(looks_at)
     while rest:
-        tied = leaders([weight for _, weight in rest])
+        tied = argmax_ties([weight for _, weight in rest])
         (at, weight), each = rest[0], " each" if len(tied) > 1 else ""
         named.append(f"{quoted(tokens[at], 14)}{and_others(tied, 'token')} ({number(weight)}{each})")
         rest = rest[len(tied) :]
     return f"On average its heads look most at {', then '.join(named)}."
 
 
-STEPS = {
+STEP_LABELS = {
     "input": "comes in",
     "first norm": "norm: a rescaled copy",
     "attention": "attention brings",
@@ -150,4 +150,4 @@ STEPS = {
 
 
 def step_label(name: str, pre_norm: bool) -> str:
-    return STEPS.get(name, "added to the sum" if pre_norm else "added, and rescaled")
+    return STEP_LABELS.get(name, "added to the sum" if pre_norm else "added, and rescaled")

@@ -9,7 +9,7 @@ from bertviz_core.analysis.overview_values import Overview
 from bertviz_core.text.example import Example
 
 QUESTION = "How does BERT get from your words to an answer?"
-FILE = Path(__file__).with_name("recording.json")
+RECORDING_FILE = Path(__file__).with_name("recording.json")
 EXAMPLES = (
     Example("A clue far away", "She moved to Lisbon, so she learned to speak [MASK].", word="portuguese"),
     Example("Singular or plural", "The keys to the cabinet [MASK] on the table."),
@@ -18,6 +18,6 @@ EXAMPLES = (
 
 
 @cache
-def recorded() -> dict[str, Overview]:
+def load_recording() -> dict[str, Overview]:
     """By text."""
-    return msgspec.json.decode(FILE.read_bytes(), type=dict[str, Overview])
+    return msgspec.json.decode(RECORDING_FILE.read_bytes(), type=dict[str, Overview])

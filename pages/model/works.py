@@ -6,47 +6,47 @@ from typing import Any
 from torch import Tensor
 
 from bertviz_core.analysis import flow, overview, question
-from bertviz_core.analysis.overview import Asked
+from bertviz_core.analysis.overview import Query
 from bertviz_core.api import Model
 from bertviz_core.server import cache, host
 from bertviz_core.server.work import BATCHED
 
 
-def _flow(model: Model, asked: Asked) -> flow.Flow:
-    return cache.cached(overview.ask)(model, *asked, save_memory=host.is_class())
+def _cached_flow(model: Model, query: Query) -> flow.LinkAttribution:
+    return cache.cached(overview.query_flow)(model, *query, save_memory=host.is_class())
 
 
-def whole(model: Model, asked: Asked) -> overview.Overview:
-    return overview.overview(model, _flow(model, asked))
+def compute_overview(model: Model, query: Query) -> overview.Overview:
+    return overview.make_overview(model, _cached_flow(model, query))
 
 
-def _wholes(requests: list[tuple[Any, ...]]) -> Sequence[overview.Overview]:
-    model, asked = requests[0][0], [request[1] for request in requests]
-    for one, found in zip(asked, flows := overview.ask_together(model, asked), strict=True):
-        cache.keep(cache.key_of(overview.ask, (model, *one)), found)
-    return overview.overviews(model, flows)
+def _compute_overviews(requests: list[tuple[Any, ...]]) -> Sequence[overview.Overview]:
+    model, query = requests[0][0], [request[1] for request in requests]
+    for one, result in zip(query, flows := overview.query_flows(model, query), strict=True):
+        cache.put(cache.make_key(overview.query_flow, (model, *one)), result)
+    return overview.make_overviews(model, flows)
 
 
-BATCHED[whole] = _wholes
+BATCHED[compute_overview] = _compute_overviews
 
 
-def outcome(model: Model, asked: Asked, cuts: tuple[flow.Link, ...]) -> overview.Outcome:
-    return overview.outcome(model, _flow(model, asked), cuts)
+def compute_outcome(model: Model, query: Query, cuts: tuple[flow.Link, ...]) -> overview.Outcome:
+    return overview.outcome_with_cuts(model, _cached_flow(model, query), cuts)
 
 
-def layer(model: Model, asked: Asked, *place: Any) -> overview.OpenLayer:
-    return overview.open_layer(model, _flow(model, asked), *place)
+def compute_layer(model: Model, query: Query, *place: Any) -> overview.LayerDetail:
+    return overview.layer_detail(model, _cached_flow(model, query), *place)
 
 
-def best_head(model: Model, asked: Asked, link: flow.Link) -> int:
-    return overview.best_head(model, _flow(model, asked), link)
+def compute_best_head(model: Model, query: Query, link: flow.Link) -> int:
+    return overview.best_head(model, _cached_flow(model, query), link)
 
 
-def effect(model: Model, asked: Asked, link: flow.Link) -> float:
-    return float(_flow(model, asked).effects[link[0] - 1, link[2], link[1]])
+def compute_effect(model: Model, query: Query, link: flow.Link) -> float:
+    return float(_cached_flow(model, query).effects[link[0] - 1, link[2], link[1]])
 
 
-def answers(model: Model, asked: Asked, cuts: tuple[flow.Link, ...]) -> Tensor:
-    found = _flow(model, asked)
-    last = flow.vectors_without(model, found.question, cuts, found.vectors)[-1:]
-    return question.output_of(model, found.question).shown(flow.read_out(model, found.question, last)[0].double())
+def compute_probs(model: Model, query: Query, cuts: tuple[flow.Link, ...]) -> Tensor:
+    result = _cached_flow(model, query)
+    last = flow.ablated_hidden_states(model, result.question, cuts, result.hidden_states)[-1:]
+    return question.output_kind(model, result.question).display_values(flow.logit_lens(model, result.question, last)[0].double())

@@ -1,10 +1,10 @@
 """Check yourself, for Next sentence."""
 
-from bertviz_core.analysis.next_sentence import next_sentence
-from bertviz_core.ui.checks import Check, Verdict
-from bertviz_core.ui.picker import current_model, need_head
+from bertviz_core.analysis.next_sentence import next_sentence_probability
+from bertviz_core.ui.checks import Check, AnswerKey
+from bertviz_core.ui.picker import current_model, require_head
 from bertviz_core.ui.view import View
-from bertviz_core.wording import chance, reading
+from bertviz_core.wording import format_prob, reading
 
 FIRST, SECOND = "Maya plays the violin.", "She brings her bow."
 ORDERS = {  # whether the model says IsNext for the true order and for the reverse, and what that would show
@@ -15,16 +15,16 @@ ORDERS = {  # whether the model says IsNext for the true order and for the rever
 }
 
 
-def _swapped(view: View) -> Verdict:
+def _judge_swapped(view: View) -> AnswerKey:
     model = current_model(view)
-    need_head(view, model, "nsp_head")
-    true, reverse = (view.compute(next_sentence, model, *pair, True) for pair in ((FIRST, SECOND), (SECOND, FIRST)))
+    require_head(view, model, "nsp_head")
+    true, reverse = (view.compute(next_sentence_probability, model, *pair, True) for pair in ((FIRST, SECOND), (SECOND, FIRST)))
     result = (
         " This model's P(IsNext) is {true} for the true order and {reverse} for the reverse; 0.5 or more is IsNext."
     )
-    return Verdict(
+    return AnswerKey(
         [choice for choice, way in enumerate(ORDERS.values()) if way[:2] == (true >= 0.5, reverse >= 0.5)],
-        [reading(why + result, true=chance(true), reverse=chance(reverse)) for *_, why in ORDERS.values()],
+        [reading(reason + result, true=format_prob(true), reverse=format_prob(reverse)) for *_, reason in ORDERS.values()],
     )
 
 
@@ -33,12 +33,12 @@ CHECKS = (
         f"A story runs “{FIRST} {SECOND}” The model reads the two sentences in this order, then in reverse. "
         "When does it say IsNext?",
         tuple(ORDERS),
-        _swapped,
+        _judge_swapped,
     ),
     Check(
         "After “Training set”: where do the right answers for this task come from?",
         ("People mark each pair", "From how each pair was made", "From the model's own guesses"),
-        Verdict(
+        AnswerKey(
             [1],
             (
                 "Nobody has to. The program that makes a pair knows where it took B from.",
@@ -50,7 +50,7 @@ CHECKS = (
     Check(
         "After “Joint loss”: when does BERT learn next-sentence prediction?",
         ("Before the hidden words", "Together with them", "After them"),
-        Verdict(
+        AnswerKey(
             [1],
             (
                 "There are no stages. Every pair that it trains on has hidden tokens too.",

@@ -2,12 +2,12 @@
 
 from bertviz_core.analysis.next_sentence import complete_pair
 from bertviz_core.analysis.next_sentence_examples import CROW, FRIEND, PAIR_EXAMPLES, PENGUINS, SUN, TEA
-from bertviz_core.analysis.next_sentence_sets import documents_of
+from bertviz_core.analysis.next_sentence_sets import split_documents
 from bertviz_core.api import Model
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.ui.lesson import lead_on, numbered, teach
+from bertviz_core.ui.lesson import next_view_button, numbered, show_prose
 from bertviz_core.ui.page import Page
-from bertviz_core.ui.picker import current_model, need_head
+from bertviz_core.ui.picker import current_model, require_head
 from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
 from bertviz_core.ui.view import View
 from pages.next_sentence import views
@@ -20,15 +20,15 @@ VIEWS = {
     "map": "Every pair",
     "attention": "Attention across",
 }
-WHY = {  # the section of prose.md that stands under each view
+EXPLANATIONS = {  # the section of prose.md that stands under each view
     "answer": "Why BERT is asked this, and how it answers",
     "pairs": "Questions for free, again",
     "loss": "Two tasks, learned together",
     "map": "What the task really teaches",
     "attention": "How one sentence hears of the other",
 }
-OF_A_PAIR = {"answer": views.answer, "attention": views.attention, "loss": views.loss}
-OF_DOCUMENTS = {"pairs": views.training_pairs, "map": views.every_pair}
+PAIR_VIEWS = {"answer": views.show_answer, "attention": views.show_attention, "loss": views.show_loss}
+DOCUMENT_VIEWS = {"pairs": views.show_training_set, "map": views.show_pair_matrix}
 EXPERIMENTS: dict[str, dict[str, object]] = {
     "Take the segment ids from a false pair": {"text": PENGUINS.text, "pair": PENGUINS.pair, "segments": False},
     "Can full stops change the answer?": {"text": SUN.text, "pair": SUN.pair},
@@ -52,7 +52,7 @@ def _pair(view: View, model: Model, first: str, second: str) -> Encoded:
 
 
 def show(view: View) -> None:
-    if view.settings.choice("view", list(VIEWS)) in OF_DOCUMENTS:
+    if view.settings.choice("view", list(VIEWS)) in DOCUMENT_VIEWS:
         left, right = view.columns(1, 1, gap="xsmall")
         with left:
             first = _document(view, 1, CROW)
@@ -62,29 +62,29 @@ def show(view: View) -> None:
         first, second = sentence_pair(view, TEA, "Second sentence")
         example_buttons(view, PAIR_EXAMPLES, first, second)
     with view.row():
-        which = view.choices("View", "view", numbered(VIEWS))
+        view_name = view.choices("View", "view", numbered(VIEWS))
         segments = view.switch("Segment ids", "segments", True, help="Off: every token gets segment A's vector.")
     view.try_this(EXPERIMENTS)
     view.notes("What tutorials often get wrong")
 
     refuse_if_too_long(first, second)
     model = current_model(view)
-    need_head(view, model, "nsp_head")
-    view.explain(view.prose[f"Above {which}"])
-    if which in OF_DOCUMENTS:
-        OF_DOCUMENTS[which](view, model, view.compute(documents_of, model, first, second), segments)
+    require_head(view, model, "nsp_head")
+    view.explain(view.prose[f"Above {view_name}"])
+    if view_name in DOCUMENT_VIEWS:
+        DOCUMENT_VIEWS[view_name](view, model, view.compute(split_documents, model, first, second), segments)
     else:
-        OF_A_PAIR[which](view, model, _pair(view, model, first, second), segments)
-    teach(view, WHY[which])
-    lead_on(view, VIEWS, which)
+        PAIR_VIEWS[view_name](view, model, _pair(view, model, first, second), segments)
+    show_prose(view, EXPLANATIONS[view_name])
+    next_view_button(view, VIEWS, view_name)
 
 
 PAGE = Page(
     "Does one sentence follow another?",
     show,
     settings="view segments label seed document1 document2 sentences colour",
-    resumes="document1 document2",
-    samples="view=attention view=pairs view=map view=loss",
-    place="answer",
+    resumed_settings="document1 document2",
+    sample_queries="view=attention view=pairs view=map view=loss",
+    minimap="answer",
     checks=CHECKS,
 )

@@ -7,31 +7,31 @@ import pandas as pd
 from bertviz_core.analysis import next_sentence as analysis
 from bertviz_core.analysis import next_sentence_readings as readings
 from bertviz_core.analysis.joint_loss import joint_loss
-from bertviz_core.analysis.next_sentence_sets import Documents, sentence_map, training_set
+from bertviz_core.analysis.next_sentence_sets import Documents, pair_matrix, training_set
 from bertviz_core.api import Model
 from bertviz_core.figures import next_sentence as figures
 from bertviz_core.model.heads import NextSentenceHead, Pooler
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.text.masking import FATES
-from bertviz_core.text.pairs import build_pairs
+from bertviz_core.text.masking import MASK_ACTIONS
+from bertviz_core.text.pairs import build_nsp_pairs
 from bertviz_core.ui import predicting
 from bertviz_core.ui.chips import Chip, chips
 from bertviz_core.ui.exports import file_name
-from bertviz_core.ui.picker import need_head
-from bertviz_core.ui.selection import one_head
+from bertviz_core.ui.picker import require_head
+from bertviz_core.ui.selection import selected_head
 from bertviz_core.ui.view import View
 
 BLANK = "\N{NO-BREAK SPACE}"  # a line that keeps its height
 COLUMNS = {"first": "A", "second": "B", "label": "Truth", "p_is_next": "P(IsNext)", "prediction": "Model"}
-LARGEST_SEED = 9999
-ANSWER = r"P(\text{IsNext}) = \mathrm{softmax}\big(W_2 \tanh(W_1 h_{\text{[CLS]}} + b_1) + b_2\big)_0"
-LOSS = (
+MAX_SEED = 9999
+NSP_FORMULA = r"P(\text{IsNext}) = \mathrm{softmax}\big(W_2 \tanh(W_1 h_{\text{[CLS]}} + b_1) + b_2\big)_0"
+LOSS_FORMULA = (
     r"L = \underbrace{\operatorname*{mean}_{i\ \text{chosen}} -\log P(w_i)}_{\text{MLM}} \;"
     r"\underbrace{-\log P(\text{label})}_{\text{NSP}}"
 )
 
 
-def answer(view: View, model: Model, encoded: Encoded, segments: bool) -> None:
+def show_answer(view: View, model: Model, encoded: Encoded, segments: bool) -> None:
     colours, sides = view.palette, [side * segments for side in encoded.segments]
     row = [
         Chip(label, below="AB"[side], colour=(colours.segment_a, colours.segment_b)[side], chosen=at == 0)
@@ -40,116 +40,116 @@ def answer(view: View, model: Model, encoded: Encoded, segments: bool) -> None:
     chips(view, row, "pair", "The input, with each token's segment", height=110)
     view.guess_first(model, encoded, segments)
 
-    verdicts = view.compute(analysis.varied_verdicts, model, *encoded.texts, segments)
-    found, scores = verdicts["As it is"], {name: verdict.probability for name, verdict in verdicts.items()}
-    odds = {"IsNext": found.probability, "NotNext": 1 - found.probability}
-    view.prediction = predicting.label(predicting.VERDICT, odds.items())
+    verdicts = view.compute(analysis.predict_variations, model, *encoded.texts, segments)
+    result, scores = verdicts["As it is"], {name: verdict.probability for name, verdict in verdicts.items()}
+    probs = {"IsNext": result.probability, "NotNext": 1 - result.probability}
+    view.prediction = predicting.of_label(predicting.NSP_QUESTION, probs.items())
     steps = {
-        "1. The first token's vector": figures.vector(
-            found.summary, float(found.summary.abs().quantile(0.98)), colours
+        "1. The first token's vector": figures.vector_heatmap(
+            result.cls_vector, float(result.cls_vector.abs().quantile(0.98)), colours
         ),
-        "2. The pooler's summary": figures.vector(found.pooled, 1, colours),
-        "3. Two scores, or logits": figures.logit_columns(found.logits, colours),
-        "4. Softmax: probabilities": figures.probability_columns(found.probability, colours),
+        "2. The pooler's summary": figures.vector_heatmap(result.pooled, 1, colours),
+        "3. Two scores, or logits": figures.logit_columns(result.logits, colours),
+        "4. Softmax: probabilities": figures.probability_columns(result.probability, colours),
     }
     for column, (name, figure) in zip(view.columns(1, 1, 1, 1), steps.items(), strict=True):
         with column, view.group():
             view.heading(name)
             view.chart(figure, f"step_{name[0]}", name)
-    view.read(readings.answer(found.probability, encoded.labels[0]))
+    view.read(readings.answer(result.probability, encoded.labels[0]))
     left, right = view.columns(3, 1)
     with left:
         view.chart(figures.variation_bars(scores, colours), "variations", "P(IsNext) after each change to the pair")
     with right:
-        view.read(readings.changes(found.probability, scores))
-    vectors = pd.DataFrame({"first token": found.summary.numpy(), "pooled": found.pooled.numpy()})
+        view.read(readings.variations(result.probability, scores))
+    vectors = pd.DataFrame({"first token": result.cls_vector.numpy(), "pooled": result.pooled.numpy()})
     view.data("The two vectors", vectors.rename_axis("dimension").reset_index())
-    view.data("The answer after each change", analysis.verdict_table(verdicts))
-    view.code(Pooler, NextSentenceHead, analysis.is_next, analysis.segment_tap, formula=ANSWER)
+    view.data("The answer after each change", analysis.variation_table(verdicts))
+    view.code(Pooler, NextSentenceHead, analysis.is_next_probability, analysis.segment_tap, formula=NSP_FORMULA)
 
 
-def attention(view: View, model: Model, encoded: Encoded, segments: bool) -> None:
-    found = view.compute(analysis.crossing, model, *encoded.texts, segments)
-    go_to_strongest = partial(view.settings.put, layer=found.strongest[0], head=found.strongest[1])
+def show_attention(view: View, model: Model, encoded: Encoded, segments: bool) -> None:
+    crossing = view.compute(analysis.cross_segment_attention, model, *encoded.texts, segments)
+    go_to_strongest = partial(view.settings.put, layer=crossing.strongest[0], head=crossing.strongest[1])
     if "layer" not in view.settings and "head" not in view.settings:
         go_to_strongest()
-    layer, head = one_head(view, model)
+    layer, head = selected_head(view, model)
     left, right = view.columns(3, 2)
     with left:
         view.chart(
-            figures.across_matrix(found, layer, head, view.palette), "across", "One head's attention over the pair"
+            figures.cross_sentence_matrix(crossing, layer, head, view.palette), "across", "One head's attention over the pair"
         )
     with right:
         with view.row(align="bottom"):
             view.number_box("Layer", "layer", layer, 1, model.config.layers, width=130)
             view.number_box("Head", "head", head, 1, model.config.heads, width=130)
-            look = "tall disabled" if (layer, head) == found.strongest else "tall"
+            look = "tall disabled" if (layer, head) == crossing.strongest else "tall"
             view.action("Crosses most", go_to_strongest, look, "Go to the head that crosses most")
-        figure = figures.across_heads(found, layer, head, view.palette)
+        figure = figures.cross_sentence_heads(crossing, layer, head, view.palette)
         view.chart(figure, "heads", "How much of each head's attention crosses")
-    view.read(readings.across(found.share, layer, head))
-    view.data("This head's attention", found.weights(layer, head))
-    view.data("The share that crosses in each head", found.shares())
-    view.code(analysis.crossing, analysis.segment_tap)
+    view.read(readings.cross_sentence_attention(crossing.share, layer, head))
+    view.data("This head's attention", crossing.weights(layer, head))
+    view.data("The share that crosses in each head", crossing.shares())
+    view.code(analysis.cross_segment_attention, analysis.segment_tap)
 
 
-def _draw_again(view: View) -> int:
+def _seed_button(view: View) -> int:
     """The seed, and the button that moves it on."""
-    seed = view.settings.number("seed", 0, 0, LARGEST_SEED)
-    view.button("Draw again", {"seed": (seed + 1) % (LARGEST_SEED + 1)})
+    seed = view.settings.number("seed", 0, 0, MAX_SEED)
+    view.button("Draw again", {"seed": (seed + 1) % (MAX_SEED + 1)})
     return seed
 
 
-def loss(view: View, model: Model, encoded: Encoded, segments: bool) -> None:
-    need_head(view, model, "lm_head")
+def show_loss(view: View, model: Model, encoded: Encoded, segments: bool) -> None:
+    require_head(view, model, "lm_head")
     with view.row(align="bottom"):
-        truth = view.choices("The true label", "label", {"is-next": "IsNext", "not-next": "NotNext"}, shown=True)
-        seed = _draw_again(view)
-    found = view.compute(joint_loss, model, *encoded.texts, truth == "is-next", seed, segments)
+        truth = view.choices("The true label", "label", {"is-next": "IsNext", "not-next": "NotNext"}, label_visible=True)
+        seed = _seed_button(view)
+    joint = view.compute(joint_loss, model, *encoded.texts, truth == "is-next", seed, segments)
     row = [Chip(label, BLANK, BLANK) for label in encoded.labels]
-    row[0] = Chip(encoded.labels[0], "next sentence", f"loss {found.next_loss:z.3f}", view.palette.attention)
-    for at, value in found.word_losses.items():
-        fate, shown = FATES[found.fates[at]], model.tokenizer.token(found.shown[at])
+    row[0] = Chip(encoded.labels[0], "next sentence", f"loss {joint.nsp_loss:z.3f}", view.palette.attention)
+    for at, value in joint.mlm_losses.items():
+        fate, shown = MASK_ACTIONS[joint.fates[at]], model.tokenizer.token(joint.input_ids[at])
         row[at] = Chip(shown, f"{fate}: {encoded.labels[at]}", f"loss {value:z.3f}", getattr(view.palette, fate))
     chips(view, row, "loss", "The input as pre-training shows it, with each loss")
-    view.chart(figures.summed_loss(found, view.palette), "loss", "The two losses and their sum")
-    view.read(readings.summed_loss(found.word_loss, found.next_loss))
-    losses = [(at, row[at].above, value) for at, value in {0: found.next_loss, **found.word_losses}.items()]
+    view.chart(figures.summed_loss(joint, view.palette), "loss", "The two losses and their sum")
+    view.read(readings.summed_loss(joint.mlm_loss, joint.nsp_loss))
+    losses = [(at, row[at].above, value) for at, value in {0: joint.nsp_loss, **joint.mlm_losses}.items()]
     view.data("Each loss", pd.DataFrame(losses, columns=["position", "task", "loss"]))
-    view.code(joint_loss, formula=LOSS)
+    view.code(joint_loss, formula=LOSS_FORMULA)
 
 
-def training_pairs(view: View, model: Model, documents: Documents, segments: bool) -> None:
+def show_training_set(view: View, model: Model, documents: Documents, segments: bool) -> None:
     with view.further_settings():
-        seed = _draw_again(view)
-    found = view.work("Scoring the pairs", training_set, model, documents, seed, segments)
+        seed = _seed_button(view)
+    pairs = view.compute_long("Scoring the pairs", training_set, model, documents, seed, segments)
     left, right = view.columns(1, 1)
     with left:
-        view.chart(figures.confusion_table(found, view.palette), "confusion", "True labels against the model's answers")
+        view.chart(figures.confusion_matrix(pairs, view.palette), "confusion", "True labels against the model's answers")
     with right:
-        view.chart(figures.score_dots(found, view.palette), "scores", "Each pair's P(IsNext), by its true label")
-    view.read(readings.pairs_right(found))
-    for remark in found.remarks:
+        view.chart(figures.score_dots(pairs, view.palette), "scores", "Each pair's P(IsNext), by its true label")
+    view.read(readings.accuracy(pairs))
+    for remark in pairs.notices:
         view.notice(remark)
     view.file(
-        "Download the pairs as CSV", f"{file_name(view, 'sentence pairs')}.csv", "text/csv", found.csv, button=True
+        "Download the pairs as CSV", f"{file_name(view, 'sentence pairs')}.csv", "text/csv", pairs.csv, button=True
     )
-    height = min(37 + 35 * len(found.scored), 247)
-    view.table("The scored pairs", found.scored.rename(columns=COLUMNS), height=height, formats={"P(IsNext)": "%.5f"})
-    view.code(build_pairs)
+    height = min(37 + 35 * len(pairs.scored), 247)
+    view.table("The scored pairs", pairs.scored.rename(columns=COLUMNS), height=height, formats={"P(IsNext)": "%.5f"})
+    view.code(build_nsp_pairs)
 
 
-def every_pair(view: View, model: Model, documents: Documents, segments: bool) -> None:
+def show_pair_matrix(view: View, model: Model, documents: Documents, segments: bool) -> None:
     with view.further_settings():
-        most = view.number_box("Sentences from each", "sentences", 4, 2, 10, width=200)
-        colour = view.choices("Colour by", "colour", {"probability": "Probability", "logits": "Logits"}, shown=True)
-    found = view.work("Scoring every pair", sentence_map, model, documents, most, segments)
+        max_sentences = view.number_box("Sentences from each", "sentences", 4, 2, 10, width=200)
+        colour = view.choices("Colour by", "colour", {"probability": "Probability", "logits": "Logits"}, label_visible=True)
+    matrix = view.compute_long("Scoring every pair", pair_matrix, model, documents, max_sentences, segments)
     with view.group("wide_map"):
         view.chart(
-            figures.every_pair(found, colour == "logits", view.palette), "map", "Every sentence as A against each as B"
+            figures.pair_heatmap(matrix, colour == "logits", view.palette), "map", "Every sentence as A against each as B"
         )
-    view.read(readings.pairs_accepted(found))
-    for remark in found.remarks:
+    view.read(readings.pairs_accepted(matrix))
+    for remark in matrix.notices:
         view.notice(remark)
-    view.data("Every pair", found.table())
-    view.code(sentence_map, formula=ANSWER)
+    view.data("Every pair", matrix.table())
+    view.code(pair_matrix, formula=NSP_FORMULA)

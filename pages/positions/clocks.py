@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from bertviz_core.analysis.clocks import LAPS, LENGTH, degrees, hand, lookalikes
+from bertviz_core.analysis.clocks import PERIODS, LENGTH, rotation_degrees, hand_tips, confusable_positions
 from bertviz_core.figures import clocks as figures
-from bertviz_core.ui.lesson import teach
+from bertviz_core.ui.lesson import show_prose
 from bertviz_core.ui.parts import Box
 from bertviz_core.ui.view import View
 from pages.positions import readings
@@ -12,7 +12,7 @@ from pages.positions import readings
 MAX_SHIFT = 7  # less than a lap of the fast hand
 
 
-def clocks(view: View, control_row: Box) -> None:
+def show_clocks(view: View, control_row: Box) -> None:
     with control_row:
         position = view.slider("Position", "position", 20, 0, LENGTH - 1 - MAX_SHIFT, width=230)
         shift = view.number_box("Shift", "shift", 3, 1, MAX_SHIFT, width=125)
@@ -20,16 +20,16 @@ def clocks(view: View, control_row: Box) -> None:
     first, *others = view.columns(1, 1, 1, 1)
     with first:
         view.markdown("**A count** never stops growing")
-        view.chart(figures.count(LENGTH, position, shift, view.palette), "count", "The position as a count")
+        view.chart(figures.count_chart(LENGTH, position, shift, view.palette), "count", "The position as a count")
     table = pd.DataFrame({"position": range(LENGTH)})
-    for column, (name, lap) in zip(others, LAPS.items(), strict=True):
-        tips = hand(lap)
+    for column, (name, period) in zip(others, PERIODS.items(), strict=True):
+        tips = hand_tips(period)
         table[f"{name} sine"], table[f"{name} cosine"] = tips.imag.numpy(), tips.real.numpy()
         with column:
-            view.markdown(f"**{name.title()} hand**: a lap in {lap} places")
-            figure = figures.clock(tips, position, shift, degrees(shift, lap), view.palette)
+            view.markdown(f"**{name.title()} hand**: a lap in {period} places")
+            figure = figures.clock_chart(tips, position, shift, rotation_degrees(shift, period), view.palette)
             view.chart(figure, f"clock_{name}", f"The {name} hand, and the wave that its tip traces")
-    view.read(readings.hands(position, shift))
+    view.read(readings.read_clocks(position, shift))
     view.data("The tips of the three hands", table)
-    teach(view, "Why waves, and not a count?")
-    view.code(hand, lookalikes, degrees)
+    show_prose(view, "Why waves, and not a count?")
+    view.code(hand_tips, confusable_positions, rotation_degrees)

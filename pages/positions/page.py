@@ -1,33 +1,33 @@
 """Lesson 2: why a Transformer must be told the order of words, and the ways to tell it."""
 
-from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, ROTARY_MODEL, TRANSLATING_MODEL
-from bertviz_core.server.rights import opening_for
+from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, ROPE_MODEL, TRANSLATION_MODEL
+from bertviz_core.server.rights import get_model
 from bertviz_core.text.example import Example
-from bertviz_core.ui.lesson import lead_on, numbered, teach
+from bertviz_core.ui.lesson import next_view_button, numbered, show_prose
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.parts import Box
-from bertviz_core.ui.picker import chosen_name, current_model, offer
+from bertviz_core.ui.picker import chosen_name, current_model, offer_model
 from bertviz_core.ui.sentences import refuse_if_too_long, sentence_pair
-from bertviz_core.ui.view import Restart, View
+from bertviz_core.ui.view import RerunPage, View
 from pages.positions import relative, rotary, tables
-from pages.positions.checks import BITES, CHECKS, REVERSING_SEED
-from pages.positions.clocks import clocks
-from pages.positions.shuffle import shuffle
+from pages.positions.checks import DOG_BITES_MAN, CHECKS, REVERSING_SEED
+from pages.positions.clocks import show_clocks
+from pages.positions.shuffle import show_shuffle
 
 CHASE = Example("The chase", "The dog chased the cat up a tree.")
-FIRST = {"shuffle": "Shuffle", "clocks": "Why waves"}
+COMMON_VIEWS = {"shuffle": "Shuffle", "clocks": "Why waves"}
 VIEWS = {  # by the model's kind of positions
-    "learned": FIRST | {"table": "The table", "waves": "Its waves", "similarity": "Similarity", "rotation": "Rotation"},
-    "rotary": FIRST | {"table": "Its clocks", "similarity": "Distance"},
-    "relative": FIRST | {"table": "Buckets", "similarity": "Distance"},
+    "learned": COMMON_VIEWS | {"table": "The table", "waves": "Its waves", "similarity": "Similarity", "rotation": "Rotation"},
+    "rotary": COMMON_VIEWS | {"table": "Its clocks", "similarity": "Distance"},
+    "relative": COMMON_VIEWS | {"table": "Buckets", "similarity": "Distance"},
 }
-STAND_INS = {"waves": "table", "rotation": "similarity"}  # for the views that only a learned table has
-SWITCHES = {"learned": "Add position vectors", "rotary": "Turn by position", "relative": "Add the distance bias"}
+FALLBACK_VIEWS = {"waves": "table", "rotation": "similarity"}  # for the views that only a learned table has
+SWITCH_LABELS = {"learned": "Add position vectors", "rotary": "Turn by position", "relative": "Add the distance bias"}
 EXPERIMENTS: dict[str, dict[str, object]] = {
-    "Let the man bite the dog": {"text": BITES, "seed": REVERSING_SEED},
+    "Let the man bite the dog": {"text": DOG_BITES_MAN, "seed": REVERSING_SEED},
     "Switch positions on, and order matters": {"positions": True},
 }
-OWN_EXPERIMENTS: dict[str, dict[str, dict[str, object]]] = {
+EXPERIMENTS_BY_KIND: dict[str, dict[str, dict[str, object]]] = {
     "learned": {
         "Get the waves wrong, as some tutorials do": {"view": "rotation", "unpaired": True},
         "Compare all 512 positions": {"view": "similarity", "length": 512},
@@ -35,73 +35,73 @@ OWN_EXPERIMENTS: dict[str, dict[str, dict[str, object]]] = {
     "rotary": {"Go to position 500, and watch the slow hands": {"view": "table", "position": 500}},
     "relative": {},
 }
-OFFERS = {
+EXAMPLE_MODELS = {
     "learned": (DEFAULT_MODEL, "See a learned table in BERT"),
-    "rotary": (ROTARY_MODEL, "See rotary positions in ModernBERT"),
-    "relative": (TRANSLATING_MODEL, "See relative positions in T5"),
+    "rotary": (ROPE_MODEL, "See rotary positions in ModernBERT"),
+    "relative": (TRANSLATION_MODEL, "See relative positions in T5"),
 }
 
 
-def _kind_so_far(view: View) -> str:
+def _position_kind(view: View) -> str:
     """The model's kind of positions, without waiting: until it is open, the page is laid out for BERT's."""
-    opening = opening_for(view.caller, chosen_name(view))
+    opening = get_model(view.caller, chosen_name(view))
     return opening.model.config.positions if opening and opening.model else "learned"
 
 
-def _other_kinds(view: View, kind: str) -> None:
-    teach(view, "Three ways to tell a model the order")
+def _offer_other_kinds(view: View, kind: str) -> None:
+    show_prose(view, "Three ways to tell a model the order")
     with view.row():
-        for other, (name, label) in OFFERS.items():
+        for other, (name, label) in EXAMPLE_MODELS.items():
             if other != kind:
-                offer(view, name, label)
+                offer_model(view, name, label)
 
 
-def _with_the_model(view: View, kind: str, which: str, above: Box, row: Box) -> None:
+def _show_model_view(view: View, kind: str, view_name: str, above: Box, row: Box) -> None:
     text = pair = ""
-    if which == "shuffle" or (kind, which) == ("rotary", "similarity"):
+    if view_name == "shuffle" or (kind, view_name) == ("rotary", "similarity"):
         with above:
             text, pair = sentence_pair(view, CHASE)
         refuse_if_too_long(text, pair)
     model = current_model(view)
     if model.config.positions != kind:
-        raise Restart
-    match kind, which:
+        raise RerunPage
+    match kind, view_name:
         case _, "shuffle":
-            return shuffle(view, model, text, pair, SWITCHES[kind] if model.is_native else "Use positions", row)
+            return show_shuffle(view, model, text, pair, SWITCH_LABELS[kind] if model.is_native else "Use positions", row)
         case "learned", _:
-            tables.show(view, model, which, row)
+            tables.show_tables(view, model, view_name, row)
         case "rotary", "table":
-            rotary.speeds(view, model, row)
+            rotary.show_frequencies(view, model, row)
         case "rotary", _:
-            rotary.scores(view, model, text, pair, row)
+            rotary.show_scores(view, model, text, pair, row)
         case "relative", "table":
-            relative.buckets(view, model)
+            relative.show_buckets(view, model)
         case _:
-            relative.biases(view, model, row)
-    return _other_kinds(view, kind)
+            relative.show_biases(view, model, row)
+    return _offer_other_kinds(view, kind)
 
 
 def show(view: View) -> None:
-    kind = _kind_so_far(view)
-    view.try_this(EXPERIMENTS | OWN_EXPERIMENTS[kind])
-    above, which = view.group(), view.settings.choice("view", list(VIEWS["learned"]))
-    if which not in VIEWS[kind]:
-        view.settings.put(view=(which := STAND_INS[which]))
-    with (row := view.row(align="center" if which == "shuffle" else "bottom")):
+    kind = _position_kind(view)
+    view.try_this(EXPERIMENTS | EXPERIMENTS_BY_KIND[kind])
+    above, view_name = view.group(), view.settings.choice("view", list(VIEWS["learned"]))
+    if view_name not in VIEWS[kind]:
+        view.settings.put(view=(view_name := FALLBACK_VIEWS[view_name]))
+    with (row := view.row(align="center" if view_name == "shuffle" else "bottom")):
         view.choices("View", "view", numbered(VIEWS[kind]))
         view.spacer()
-    if which == "clocks":
-        clocks(view, row)
+    if view_name == "clocks":
+        show_clocks(view, row)
     else:
-        _with_the_model(view, kind, which, above, row)
-    lead_on(view, VIEWS[kind], which)
+        _show_model_view(view, kind, view_name, above, row)
+    next_view_button(view, VIEWS[kind], view_name)
 
 
 PAGE = Page(
     "How does the model know word order?",
     show,
     settings="view positions seed length width base position dimension shift unpaired target",
-    samples="view=clocks view=table view=waves view=similarity view=rotation",
-    place="vectors",
+    sample_queries="view=clocks view=table view=waves view=similarity view=rotation",
+    minimap="vectors",
     checks=CHECKS,
 )

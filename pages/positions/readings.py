@@ -4,40 +4,40 @@ import math
 
 from torch import Tensor
 
-from bertviz_core.analysis.clocks import LAPS, LENGTH, degrees, lookalikes
-from bertviz_core.analysis.positions import ROUNDING, Rotation, Shuffle, Waves, similarity_apart
-from bertviz_core.figures.positions import turn
+from bertviz_core.analysis.clocks import PERIODS, LENGTH, rotation_degrees, confusable_positions
+from bertviz_core.analysis.positions import TOLERANCE, RotationFit, ShuffleResult, Sinusoids, cosines_at_shift
+from bertviz_core.figures.positions import format_angle
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.wording import Reading, and_others, counted, leaders, listed, number, operands, percent, reading
+from bertviz_core.wording import Reading, and_others, counted, argmax_ties, listed, number, operands, percent, reading
 
-PAIRED = (
+SINUSOID_FORMULA = (
     r"PE(p, 2i) = \sin\frac{p}{\text{base}^{2i/d}} \qquad PE(p, 2i+1) = \cos\frac{p}{\text{base}^{2i/d}}"
     r"\\[1em] \begin{pmatrix} \cos\omega(p+k) \\ \sin\omega(p+k) \end{pmatrix} = "
     r"\begin{pmatrix} \cos\omega k & -\sin\omega k \\ \sin\omega k & \cos\omega k \end{pmatrix}"
     r"\begin{pmatrix} \cos\omega p \\ \sin\omega p \end{pmatrix} \qquad \omega = \text{base}^{-2i/d}"
 )
-UNPAIRED = r"PE(p, 2i) = \sin\frac{p}{\text{base}^{2i/d}} \qquad PE(p, 2i+1) = \cos\frac{p}{\text{base}^{(2i+1)/d}}"
-CHANGE = r"\text{change} = \frac{\lVert h_\text{shuffled} - h_\text{typed} \rVert}{\lVert h_\text{typed} \rVert}"
-BLIND = "The model cannot see word order without positions."
+UNPAIRED_FORMULA = r"PE(p, 2i) = \sin\frac{p}{\text{base}^{2i/d}} \qquad PE(p, 2i+1) = \cos\frac{p}{\text{base}^{(2i+1)/d}}"
+CHANGE_FORMULA = r"\text{change} = \frac{\lVert h_\text{shuffled} - h_\text{typed} \rVert}{\lVert h_\text{typed} \rVert}"
+ORDER_BLIND = "The model cannot see word order without positions."
 
 
-def change(share: float) -> str:
+def format_change(share: float) -> str:
     """What rounding alone explains is no change."""
-    return percent(0 if share < ROUNDING else share)
+    return percent(0 if share < TOLERANCE else share)
 
 
-def shuffled(result: Shuffle, encoded: Encoded, positions: bool, causal: bool, windows: bool = False) -> Reading:
+def read_shuffle(result: ShuffleResult, encoded: Encoded, positions: bool, causal: bool, windows: bool = False) -> Reading:
     """`windows`: in some layer, some tokens of this text are out of each other's reach."""
     changes = result.changes
-    top, most = leaders(changes), changes.max().item()
+    top, largest = argmax_ties(changes), changes.max().item()
     if result.order == sorted(result.order):
         template = "There is nothing to shuffle: type at least two words in one box."
     elif [encoded.ids[old] for old in result.order] == encoded.ids:
         template = "Only identical words changed places, so the model reads the same input. Try words that differ."
-    elif most < ROUNDING:
-        template = "No output changed, apart from rounding ({most} at most). " if most else "No output changed. "
+    elif largest < TOLERANCE:
+        template = "No output changed, apart from rounding ({most} at most). " if largest else "No output changed. "
         blind = not (positions or causal or windows)
-        template += BLIND if blind else "The model ignores this shuffle."
+        template += ORDER_BLIND if blind else "The model ignores this shuffle."
     elif positions:
         template = "With positions, order matters: outputs changed by {mean} on average, and {token}"
         template += and_others(top, "token") + " most, by {most}."
@@ -49,38 +49,38 @@ def shuffled(result: Shuffle, encoded: Encoded, positions: bool, causal: bool, w
         )
     else:
         template = "Outputs changed by {mean} on average. Without positions, that is rounding that the layers enlarged."
-    return reading(template, token=encoded.labels[top[0]], mean=percent(changes.mean().item()), most=percent(most))
+    return reading(template, token=encoded.labels[top[0]], mean=percent(changes.mean().item()), most=percent(largest))
 
 
-def hands(position: int, shift: int) -> Reading:
+def read_clocks(position: int, shift: int) -> Reading:
     return reading(
         "The fast hand alone confuses position {position} with {fast} others of these {length}; the three together "
         "confuse it with {together}. A shift of {shift} turns them by {turns}, wherever it starts.",
         position=position,
-        fast=len(lookalikes(position, LAPS["fast"])),
+        fast=len(confusable_positions(position, PERIODS["fast"])),
         length=LENGTH,
-        together=len(lookalikes(position, *LAPS.values())) or "none",
+        together=len(confusable_positions(position, *PERIODS.values())) or "none",
         shift=shift,
-        turns=listed([f"{degrees(shift, lap):g}°" for lap in LAPS.values()]),
+        turns=listed([f"{rotation_degrees(shift, period):g}°" for period in PERIODS.values()]),
     )
 
 
-def within_reach(reach: int) -> Reading:
-    return reading("In a longer text it could: its local layers reach {reach}.", reach=counted(reach, "token"))
+def read_sliding_window(sliding_window: int) -> Reading:
+    return reading("In a longer text it could: its local layers reach {reach}.", reach=counted(sliding_window, "token"))
 
 
-def cell_formula(waves: Waves, position: int, dimension: int) -> str:
+def cell_formula(sinusoids: Sinusoids, position: int, dimension: int) -> str:
     function, wave = (r"\cos", math.cos) if dimension % 2 else (r"\sin", math.sin)
-    radians = position * waves.frequency(dimension)
+    radians = position * sinusoids.frequency(dimension)
     (angle,) = operands(value := number(wave(radians), 4), wave, radians, decimals=4)
     return (
         rf"PE({position}, {dimension}) = {function}\left({position} \,/\, "
-        rf"{waves.base}^{{{waves.exponent(dimension)}/{waves.width}}}\right) = "
+        rf"{sinusoids.base}^{{{sinusoids.exponent(dimension)}/{sinusoids.width}}}\right) = "
         rf"{function}({angle}) = {value}"
     ).replace("−", "-")
 
 
-def learned_cell(learned: Tensor, position: int, dimension: int, shown: int) -> Reading:
+def read_learned_cell(learned: Tensor, position: int, dimension: int, shown: int) -> Reading:
     inside = position < learned.shape[0] and dimension < learned.shape[1]
     return reading(
         "Each row is one position's vector. In the marked cell's place, the learned table has {there}; "
@@ -91,8 +91,8 @@ def learned_cell(learned: Tensor, position: int, dimension: int, shown: int) -> 
     )
 
 
-def wavelengths(waves: Waves, dimension: int) -> Reading:
-    chosen, first, last = (f"{waves.wavelength(one):,.1f}" for one in (dimension, 0, waves.width - 1))
+def read_wavelengths(sinusoids: Sinusoids, dimension: int) -> Reading:
+    chosen, first, last = (f"{sinusoids.wavelength(one):,.1f}" for one in (dimension, 0, sinusoids.width - 1))
     return reading(
         "Computed dimension {dimension} repeats every {chosen} positions"
         + (
@@ -108,30 +108,30 @@ def wavelengths(waves: Waves, dimension: int) -> Reading:
     )
 
 
-def cosines_apart(table: Tensor, shift: int, odd_waves: bool) -> Reading:
+def read_similarity(table: Tensor, shift: int, odd_width: bool) -> Reading:
     """`odd_waves`: the table is the paper's, with an odd width."""
-    apart = similarity_apart(table, shift)
+    apart = cosines_at_shift(table, shift)
     low, high = apart.min().item(), apart.max().item()
     if not table.any():
         template = "This table is all zeros, so its positions have no cosine, and are drawn as 0."
     elif len(apart) == 1:
         template = "Only two positions are {shift} apart, and their cosine is {low}."
-    elif high - low < ROUNDING:
+    elif high - low < TOLERANCE:
         template = "Positions {shift} apart have cosine {low}, wherever they start."
     else:
         template = "Positions {shift} apart have cosines from {low} to {high}."
-        template += " An odd width leaves one sine unpaired." * odd_waves
+        template += " An odd width leaves one sine unpaired." * odd_width
     return reading(template, shift=shift, low=number(low, 4), high=number(high, 4))
 
 
-def rotation(found: Rotation, shift: int, paired_waves: bool) -> Reading:
+def read_rotation(rotation: RotationFit, shift: int, is_sinusoidal: bool) -> Reading:
     """Only the paper's waves turn exactly. Any other table can at best come close."""
-    if not found.points[shift:].abs().any():
+    if not rotation.points[shift:].abs().any():
         template = "These two dimensions are zero after the shift, so there is no turn to measure."
-    elif paired_waves:
+    elif is_sinusoidal:
         template = "A shift of {shift} is a rotation by {degrees}, the same from every position."
-    elif found.miss < ROUNDING:
+    elif rotation.error < TOLERANCE:
         template = "Over these positions, a shift of {shift} is as good as a rotation: {degrees} misses by {miss}."
     else:
         template = "A shift of {shift} is no rotation: the best, {degrees}, misses by {miss}."
-    return reading(template, shift=shift, degrees=turn(found, 1), miss=percent(found.miss, 1))
+    return reading(template, shift=shift, degrees=format_angle(rotation, 1), miss=percent(rotation.error, 1))

@@ -2,21 +2,21 @@
 
 import math
 
-from bertviz_core.analysis.pretraining import first_step_above_baseline, latest
-from bertviz_core.ui.checks import Check, Verdict
+from bertviz_core.analysis.pretraining import first_step_above_baseline, latest_metric
+from bertviz_core.ui.checks import Check, AnswerKey
 from bertviz_core.ui.training.lesson import recording
 from bertviz_core.ui.training.readings import percentage
 from bertviz_core.ui.view import View
 from bertviz_core.wording import joined, reading
 from pages.pretrain.ideas import RECORDINGS
 
-CLEARLY, ALIKE = 0.1, 0.02  # differences between shares
+CLEAR_LEAD, TIE_MARGIN = 0.1, 0.02  # differences between shares
 
 
-def _first_to_climb(view: View) -> Verdict:
+def _judge_first_to_climb(view: View) -> AnswerKey:
     run = recording(view, "toy").run
-    words, pairs = (first_step_above_baseline(run, key, CLEARLY) for key in ("masked_accuracy", "nsp_accuracy"))
-    found = reading(
+    words, pairs = (first_step_above_baseline(run, key, CLEAR_LEAD) for key in ("masked_accuracy", "nsp_accuracy"))
+    evidence = reading(
         "In the recording, Masked words gets there {words}, and Next sentence {pairs}.",
         words="never" if math.isinf(words) else f"at step {words:,}",
         pairs="never" if math.isinf(pairs) else f"at step {pairs:,}",
@@ -27,12 +27,12 @@ def _first_to_climb(view: View) -> Verdict:
         "Both are trained from the first step, but that does not make them equally easy.",
     )
     right = 0 if words < pairs else 1 if pairs < words else 2
-    return Verdict([right], [joined(found, reading(reason)) for reason in reasons])
+    return AnswerKey([right], [joined(evidence, reading(reason)) for reason in reasons])
 
 
-def _mending(view: View) -> Verdict:
-    mixed, always = (latest(recording(view, name).run, "mends_word") for name in RECORDINGS.values())
-    found = reading(
+def _judge_correction(view: View) -> AnswerKey:
+    mixed, always = (latest_metric(recording(view, name).run, "mends_word") for name in RECORDINGS.values())
+    evidence = reading(
         "In the recordings, 80/10/10 mends {mixed} of such words, and always [MASK] {always}.",
         mixed=percentage(mixed),
         always=percentage(always),
@@ -42,26 +42,26 @@ def _mending(view: View) -> Verdict:
         "It had more practice with [MASK], but was never asked about a word that it could see.",
         "They read the same stories, but only one was ever asked about a word that it could see.",
     )
-    right = 2 if abs(mixed - always) <= ALIKE else int(always > mixed)
-    return Verdict([right], [joined(found, reading(reason)) for reason in reasons])
+    right = 2 if abs(mixed - always) <= TIE_MARGIN else int(always > mixed)
+    return AnswerKey([right], [joined(evidence, reading(reason)) for reason in reasons])
 
 
 CHECKS = (
     Check(
         "Which score of the recording is first to stand 10 points above its baseline?",
         ("Masked words", "Next sentence", "Both at once"),
-        _first_to_climb,
+        _judge_first_to_climb,
     ),
     Check(
         "After “What 80/10/10 buys”: a word is swapped for a random one, with no [MASK] in sight. Which toy more "
         "often gives back the true word?",
         ("The one trained with 80/10/10", "The one trained with [MASK] alone", "They are alike"),
-        _mending,
+        _judge_correction,
     ),
     Check(
         "Where do the right answers in pre-training come from?",
         ("People mark them", "The text itself", "A larger model"),
-        Verdict(
+        AnswerKey(
             [1],
             (
                 "Nobody marks anything. That is why pre-training can use as much text as there is.",

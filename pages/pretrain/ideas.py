@@ -2,13 +2,13 @@
 
 import pandas as pd
 
-from bertviz_core.analysis.pretraining import baselines, latest
-from bertviz_core.figures.training_lessons import paired_scores
+from bertviz_core.analysis.pretraining import baseline_scores, latest_metric
+from bertviz_core.figures.training_lessons import paired_accuracy_bars
 from bertviz_core.text.masking import mask_batch
-from bertviz_core.text.pairs import build_pairs
+from bertviz_core.text.pairs import build_nsp_pairs
 from bertviz_core.training.tasks.pretrain import PretrainTask
 from bertviz_core.ui.chips import Chip, chips
-from bertviz_core.ui.lesson import teach
+from bertviz_core.ui.lesson import show_prose
 from bertviz_core.ui.training.lesson import recording
 from bertviz_core.ui.training.readings import percentage
 from bertviz_core.ui.view import View
@@ -18,7 +18,7 @@ RECORDINGS = {"80/10/10": "toy", "Always [MASK]": "always-mask"}
 TESTS = {"masked_accuracy": "[MASK]", "mends_word": "a wrong word", "keeps_word": "the word itself"}
 
 
-def one_example(view: View) -> None:
+def show_example(view: View) -> None:
     job = recording(view, "toy")
     examples = [row for frame in job.run.frames for row in frame["batch"]]
     number = view.settings.number("example", 1, 1, len(examples))
@@ -50,20 +50,20 @@ def one_example(view: View) -> None:
         )
     )
     view.button("Another example", {"part": "example", "example": number % len(examples) + 1})
-    teach(view, "Why both at once?")
-    view.code(PretrainTask.loss, build_pairs, mask_batch, formula=view.prose["Formula"])
+    show_prose(view, "Why both at once?")
+    view.code(PretrainTask.loss, build_nsp_pairs, mask_batch, formula=view.prose["Formula"])
 
 
-def what_the_split_buys(view: View) -> None:
+def show_masking_comparison(view: View) -> None:
     mixed, always = runs = [recording(view, name).run for name in RECORDINGS.values()]
     scores = {
-        name: {test: latest(run, key) for key, test in TESTS.items()}
+        name: {test: latest_metric(run, key) for key, test in TESTS.items()}
         for name, run in zip(RECORDINGS, runs, strict=True)
     }
     view.about["model"] = "Two toy BERTs (recordings)"
     view.explain(view.prose["Two toys"])
     view.chart(
-        paired_scores(scores, view.palette), "split", title := "Held-out words right, by what was in their place"
+        paired_accuracy_bars(scores, view.palette), "split", title := "Held-out words right, by what was in their place"
     )
     view.data(title, pd.DataFrame(scores).rename_axis("in the word's place").reset_index())
     view.read(
@@ -71,11 +71,11 @@ def what_the_split_buys(view: View) -> None:
             "Under a [MASK], 80/10/10 gets {masked_accuracy1} and always [MASK] {masked_accuracy2} (commonest token: "
             "{baseline}). They mend {mends_word1} and {mends_word2} of wrong words, and keep {keeps_word1} and "
             "{keeps_word2} of right ones. Just copying the input would mend none and keep all.",
-            baseline=percentage(baselines(mixed)["masked_accuracy"]),
-            **{f"{key}{i}": percentage(latest(run, key)) for key in TESTS for i, run in ((1, mixed), (2, always))},
+            baseline=percentage(baseline_scores(mixed)["masked_accuracy"]),
+            **{f"{key}{i}": percentage(latest_metric(run, key)) for key in TESTS for i, run in ((1, mixed), (2, always))},
         )
     )
     side_by_side = {"part": "train", "view": None, "run": ",".join(RECORDINGS.values()), "score": "without_mask"}
     view.button("Open both recordings in the player", side_by_side)
-    teach(view, "Why it matters")
+    show_prose(view, "Why it matters")
     view.code(mask_batch, PretrainTask.scores)

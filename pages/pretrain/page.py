@@ -6,23 +6,23 @@ from dataclasses import replace
 from bertviz_core.analysis.pretraining import EXPERIMENTS
 from bertviz_core.checkpoints.home import TOY
 from bertviz_core.text.masking import mask_batch
-from bertviz_core.text.pairs import build_pairs
-from bertviz_core.training.job import Job
+from bertviz_core.text.pairs import build_nsp_pairs
+from bertviz_core.training.job import TrainingJob
 from bertviz_core.training.loop import Trainer
 from bertviz_core.training.recipe import Recipe
-from bertviz_core.training.run import Data
+from bertviz_core.training.run import TrainingData
 from bertviz_core.training.tasks.pretrain import SIZES, PretrainTask, new_network
-from bertviz_core.ui.lesson import lead_on, teach
+from bertviz_core.ui.lesson import next_view_button, show_prose
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.training.launch import RUN_SETTINGS, recipe_controls, shown_runs, train_button
-from bertviz_core.ui.training.lesson import LESSON_SETTINGS, before_training, choose_part, recording, stands_at_start
-from bertviz_core.ui.training.own_data import ask_for_data, read_data
+from bertviz_core.ui.training.lesson import LESSON_SETTINGS, before_training, choose_part, recording, is_at_start
+from bertviz_core.ui.training.own_data import data_inputs, read_data
 from bertviz_core.ui.training.player import player, run_actions, run_settings
-from bertviz_core.ui.training.shelf import shelf
+from bertviz_core.ui.training.shelf import run_list
 from bertviz_core.ui.training.step import offers_training
 from bertviz_core.ui.view import View
 from pages.pretrain.checks import CHECKS
-from pages.pretrain.ideas import one_example, what_the_split_buys
+from pages.pretrain.ideas import show_example, show_masking_comparison
 from pages.pretrain.readings import read_runs
 from pages.pretrain.texts import read_documents, show_documents, show_stories
 
@@ -45,23 +45,23 @@ QUESTIONS = {
 NO_DOCUMENTS = "There are no documents to train on yet. Add some here, then press Train again."
 
 
-def _experiments(view: View, recipe: Recipe, data: Data | str | None, changes: Mapping[str, object]) -> None:
+def _experiments(view: View, recipe: Recipe, data: TrainingData | str | None, changes: Mapping[str, object]) -> None:
     with view.slots["try_this"], view.row():
         for label, (choice, score) in QUESTIONS.items():
-            ways: tuple = getattr(Recipe.preset("pretrain"), choice), EXPERIMENTS[choice]
-            train_button(view, label, [replace(recipe, **{choice: way}) for way in ways], data, changes, score)
+            variants: tuple = getattr(Recipe.preset("pretrain"), choice), EXPERIMENTS[choice]
+            train_button(view, label, [replace(recipe, **{choice: variant}) for variant in variants], data, changes, score)
         view.button("See what it reads", {"part": "train", "view": "stories"})
         view.button("Bring your own text", {"part": "train", "view": "documents"})
 
 
-def _code(view: View) -> None:
-    parts = PretrainTask.loss, Trainer.train_step, PretrainTask.scores, build_pairs, mask_batch, new_network
+def _show_code(view: View) -> None:
+    parts = PretrainTask.loss, Trainer.train_step, PretrainTask.scores, build_nsp_pairs, mask_batch, new_network
     view.code(*parts, formula=view.prose["Formula"])
 
 
-def _play(view: View, shown: Sequence[Job], part: str) -> bool:
+def _show_player(view: View, shown: Sequence[TrainingJob], part: str) -> bool:
     """The reading stands above the player, which is taller than a projector's screen. Returns whether it waits."""
-    waiting = stands_at_start(view, part)
+    waiting = is_at_start(view, part)
     with view.group("start" if waiting else "outcome"):
         if waiting:
             before_training(view, shown, part)
@@ -72,15 +72,15 @@ def _play(view: View, shown: Sequence[Job], part: str) -> bool:
 
 
 def _watch(view: View) -> None:
-    _code(view)
+    _show_code(view)
     view.explain(view.prose["What to watch"])
-    waiting = _play(view, [recording(view, "toy")], "watch")
-    teach(view, "The toy and its world", "How to read the player", *["What just happened"] * (not waiting))
+    waiting = _show_player(view, [recording(view, "toy")], "watch")
+    show_prose(view, "The toy and its world", "How to read the player", *["What just happened"] * (not waiting))
     if not waiting:
         view.link("This model's attention", "", model=TOY)
 
 
-def _choices(recipe: Recipe) -> dict[str, str]:
+def _recipe_labels(recipe: Recipe) -> dict[str, str]:
     return {
         "Size": SIZE_LABELS[recipe.size],
         "Schedule": SCHEDULES[recipe.schedule],
@@ -89,18 +89,18 @@ def _choices(recipe: Recipe) -> dict[str, str]:
     }
 
 
-def _shown(view: View) -> Sequence[Job]:
+def _show_runs(view: View) -> Sequence[TrainingJob]:
     shown = shown_runs(view, ["pretrain"], recording="toy")
-    _play(view, shown, "train")
+    _show_player(view, shown, "train")
     run_actions(view, shown)
-    run_settings(view, shown, _choices)
+    run_settings(view, shown, _recipe_labels)
     return shown
 
 
 def _train(view: View) -> None:
     if view.settings.choice("view", list(VIEWS)) == "train" and not offers_training(view):
-        _shown(view)
-        return _code(view)
+        _show_runs(view)
+        return _show_code(view)
     with view.row(align="bottom"):
         toolbar = view.row("recipe", "bottom")
         which = view.choices("View", "view", VIEWS)
@@ -109,22 +109,22 @@ def _train(view: View) -> None:
     with toolbar:
         corpus = "own" if which == "documents" else view.menu("Text", "corpus", CORPORA, width=160)
         recipe = recipe_controls(view, "pretrain", SIZE_LABELS, schedule=schedule)
-    _code(view)
+    _show_code(view)
     if which == "documents":
         hint = "A blank line starts a new document."
-        ask_for_data(view, "Files: .txt, .jsonl, a table, or a zip of them", "Or paste text", hint)
+        data_inputs(view, "Files: .txt, .jsonl, a table, or a zip of them", "Or paste text", hint)
 
     own = read_data(view, read_documents) if corpus == "own" else None
-    data = Data(own.corpus.documents) if own and own.corpus and not own.problem else None
+    data = TrainingData(own.corpus.documents) if own and own.corpus and not own.problem else None
     refusal = NO_DOCUMENTS if corpus == "own" and not data else None
     changes = {"view": "documents" if refusal else None, "corpus": "own" if corpus == "own" else None}
     with toolbar:
         label = "Train on these documents" if which == "documents" else "Train"
-        train_button(view, label, [recipe], refusal or data, changes, look="primary")
+        train_button(view, label, [recipe], refusal or data, changes, variant="primary")
     _experiments(view, recipe, refusal or data, changes)
 
     if which == "train":
-        return shelf(view, ["pretrain"], _shown(view))
+        return run_list(view, ["pretrain"], _show_runs(view))
     shown_runs(view, ["pretrain"], recording="toy")  # which keeps them training
     return show_stories(view) if which == "stories" else show_documents(view, own)
 
@@ -135,16 +135,16 @@ def show(view: View) -> None:
     if part != "train":
         preset = dict.fromkeys(("view", "corpus", "schedule", "size", "steps", "lr", "seed"))
         _experiments(view, Recipe.preset("pretrain"), None, preset)
-    {"watch": _watch, "example": one_example, "split": what_the_split_buys, "train": _train}[part](view)
-    lead_on(view, PARTS, part, "part")
+    {"watch": _watch, "example": show_example, "split": show_masking_comparison, "train": _train}[part](view)
+    next_view_button(view, PARTS, part, "part")
 
 
 PAGE = Page(
     "What does BERT learn from plain text?",
     show,
     settings=f"{LESSON_SETTINGS} {RUN_SETTINGS} size schedule corpus files pasted view stories story example",
-    resumes=f"{LESSON_SETTINGS} {RUN_SETTINGS} size schedule corpus files pasted",
-    samples="ending=true part=example part=split part=train view=stories view=documents",
-    place="vectors layers answer",
+    resumed_settings=f"{LESSON_SETTINGS} {RUN_SETTINGS} size schedule corpus files pasted",
+    sample_queries="ending=true part=example part=split part=train view=stories view=documents",
+    minimap="vectors layers answer",
     checks=CHECKS,
 )

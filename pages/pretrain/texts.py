@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from bertviz_core.errors import ExplorerError
-from bertviz_core.server.cache import Keyed
+from bertviz_core.server.cache import KeyedArgument
 from bertviz_core.text import stories
 from bertviz_core.text.files import Corpus, read_corpus
 from bertviz_core.training.tasks.corpus import VOCABULARY_SIZE, split_documents, word_count
@@ -26,7 +26,7 @@ def show_stories(view: View) -> None:
     with left:
         with view.row(align="bottom"):
             part = view.choices("Stories", "stories", {"training": "Training", "held-out": "Held out"})
-            library = stories.library(held_out=part == "held-out")
+            library = stories.make_stories(held_out=part == "held-out")
             first = view.number_box("From number", "story", 1, 1, len(library), step=STORIES_SHOWN, width=150)
             name = f"{part}-stories.txt"
             view.file("Download the stories", name, "text/plain", lambda: stories.as_text(library).encode(), True)
@@ -41,33 +41,33 @@ def show_stories(view: View) -> None:
         reading(
             "It reads {training} stories, written in {words} words, and is scored on {held} others, in which the names "
             "have new hobbies. It sees only the words: nobody tells it their kinds, or which belong together.",
-            training=f"{len(stories.library()):,}",
-            held=len(stories.library(held_out=True)),
+            training=f"{len(stories.make_stories()):,}",
+            held=len(stories.make_stories(held_out=True)),
             words=len(stories.vocabulary()),
         )
     )
 
 
 @dataclass
-class Documents:
+class OwnCorpus:
     corpus: Corpus | None = None
     words: int = 0
     held_out: int = 0  # documents
     problem: str = ""  # why they cannot be trained on
 
 
-def read_documents(files: Keyed, progress: object = None) -> Documents:
-    found = Documents()
+def read_documents(files: KeyedArgument, progress: object = None) -> OwnCorpus:
+    own = OwnCorpus()
     try:
-        found.corpus = read_corpus(files.value)
-        found.words = word_count(found.corpus.documents)
-        found.held_out = len(split_documents(found.corpus.documents, random.Random(0))[1].documents)
+        own.corpus = read_corpus(files.value)
+        own.words = word_count(own.corpus.documents)
+        own.held_out = len(split_documents(own.corpus.documents, random.Random(0))[1].documents)
     except ExplorerError as error:
-        found.problem = str(error)
-    return found
+        own.problem = str(error)
+    return own
 
 
-def show_documents(view: View, own: Documents | None) -> None:
+def show_documents(view: View, own: OwnCorpus | None) -> None:
     if own is None:
         view.notice(
             "Bring at least four documents, to see here how they are read. In .jsonl, each line is a document with "

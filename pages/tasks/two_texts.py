@@ -8,56 +8,56 @@ from bertviz_core.checkpoints.pooling import MODES, Pooling
 from bertviz_core.figures import tasks as figures
 from bertviz_core.server import host
 from bertviz_core.ui.chips import Chip
-from bertviz_core.ui.scored_text import Scale, scored_text, words_of
+from bertviz_core.ui.scored_text import ColourScale, scored_text, words_of
 from bertviz_core.ui.sentences import text_notices
 from bertviz_core.ui.view import View
 from bertviz_core.wording import counted, joined, listed
 from pages.tasks import readings
-from pages.tasks.views import label_stack, stack
+from pages.tasks.views import show_classifier_pipeline, show_pipeline
 
-ADDING_UP = "A word's colour is its total over its pairs. Each text's totals add up to the cosine."
+TOTALS_CAPTION = "A word's colour is its total over its pairs. Each text's totals add up to the cosine."
 
 
-def _read_its_files(view: View, model: Model) -> None:
+def _fetch_pooling_config(view: View, model: Model) -> None:
     """Outside the queue, as it may wait for the hub. Only the owner's page may ask that."""
-    similarity.stated_by(model, fetch=view.caller.is_owner and not host.is_class())
+    similarity.sentence_config(model, fetch=view.caller.is_owner and not host.is_class())
 
 
-def _baseline(view: View, other: str, score: float, unrelated: pd.DataFrame, measure: str) -> None:
-    figure = figures.among_unrelated(other, score, unrelated, measure, view.palette)
+def _show_baseline(view: View, other: str, score: float, unrelated: pd.DataFrame, measure: str) -> None:
+    figure = figures.baseline_bars(other, score, unrelated, measure, view.palette)
     view.chart(figure, "baseline", f"The {measure}, beside that of unrelated sentences")
     view.data("Unrelated sentences", unrelated)
 
 
 def similarity_view(view: View, model: Model, a: str, b: str) -> None:
-    similarity.need_two(a, b)
-    _read_its_files(view, model)
+    similarity.require_two_texts(a, b)
+    _fetch_pooling_config(view, model)
     view.guess_first(model, a, b)
-    found, pooling = view.compute(similarity.similarity, model, a, b), similarity.pooling_of(model)
+    result, pooling = view.compute(similarity.similarity, model, a, b), similarity.pooling_for(model)
     unrelated = view.compute(similarity.unrelated_cosines, model, a, b)
     with view.group():
-        for note in found.notes:
+        for note in result.notes:
             view.notice(note, "warning")
     pooled = listed([MODES[mode] for mode in pooling.modes], 6) + (", then a dense layer" if pooling.dense else "")
-    tokens = f"{len(found.texts[0]):,} and {counted(len(found.texts[1]), 'token')}"
-    last = Chip(f"{found.vectors.shape[1]} numbers a text", "Pooling", pooled, view.palette.chosen)
-    stack(view, model, Chip(tokens, "Input", "each text alone"), "for each token", last)
-    view.data("Token pairs", found.table())
-    view.data("Similarity", pd.DataFrame({"cosine": [found.score], found.measure: [found.own_score]}))
-    view.data("Words", words := found.words)
-    view.read(joined(readings.cosine(found, unrelated.cosine), readings.largest_pair(found)))
+    tokens = f"{len(result.texts[0]):,} and {counted(len(result.texts[1]), 'token')}"
+    last = Chip(f"{result.vectors.shape[1]} numbers a text", "Pooling", pooled, view.palette.chosen)
+    show_pipeline(view, model, Chip(tokens, "Input", "each text alone"), "for each token", last)
+    view.data("Token pairs", result.table())
+    view.data("Similarity", pd.DataFrame({"cosine": [result.score], result.measure: [result.own_score]}))
+    view.data("Words", words := result.words)
+    view.read(joined(readings.cosine(result, unrelated.cosine), readings.largest_pair(result)))
     texts = {}
-    for name, side, text in zip(("First text", "Second text"), "ab", found.texts, strict=True):
+    for name, side, text in zip(("First text", "Second text"), "ab", result.texts, strict=True):
         totals = words.total[words.text == side]  # on a scale of its own, as a long text's words share the same sum
-        texts[name] = words_of(text, totals, Scale.signed("adds to the cosine", totals, view.palette))
-    scored_text(view, texts, "words", "Each word's part of the cosine", caption=ADDING_UP)
+        texts[name] = words_of(text, totals, ColourScale.signed("adds to the cosine", totals, view.palette))
+    scored_text(view, texts, "words", "Each word's part of the cosine", caption=TOTALS_CAPTION)
     left, right = view.columns(1, 1)
     with left:
-        view.chart(figures.token_pairs(found, view.palette), "pairs", "Each pair of tokens' part of the cosine")
-        if any(len(text) > most for text, most in zip(found.texts, figures.MOST_PAIRS, strict=True)):
+        view.chart(figures.token_pairs(result, view.palette), "pairs", "Each pair of tokens' part of the cosine")
+        if any(len(text) > most for text, most in zip(result.texts, figures.MAX_PAIR_SHAPE, strict=True)):
             view.caption("The map shows the tokens that are in the largest pairs. Export has every pair.")
     with right:
-        _baseline(view, b, found.score, unrelated, "cosine")
+        _show_baseline(view, b, result.score, unrelated, "cosine")
     view.notes("What the pairs can and cannot say")
     view.python(
         model,
@@ -70,28 +70,28 @@ def similarity_view(view: View, model: Model, a: str, b: str) -> None:
         "baseline = unrelated_cosines(model, a, b)",
     )
     formula = r"\cos(a, b) = \sum_i \sum_j \frac{a_i \cdot b_j}{\lVert a \rVert \, \lVert b \rVert}"
-    view.code(Pooling.parts, similarity.token_pairs, formula=formula + r", \quad a = \sum_i a_i, \quad b = \sum_j b_j")
+    view.code(Pooling.parts, similarity.pair_contributions, formula=formula + r", \quad a = \sum_i a_i, \quad b = \sum_j b_j")
     with view.row():
         view.link("The two, layer by layer", "compare", model=model.name, text=a, other=b, pair="")
 
 
 def relevance_view(view: View, model: Model, query: str, passage: str) -> None:
-    similarity.need_two(query, passage)
-    _read_its_files(view, model)
+    similarity.require_two_texts(query, passage)
+    _fetch_pooling_config(view, model)
     view.guess_first(model, query, passage)
-    found = view.work("Leaving out each word", relevance.relevance, model, query, passage)
+    result = view.compute_long("Leaving out each word", relevance.relevance, model, query, passage)
     unrelated = view.compute(relevance.unrelated_scores, model, query, passage)
-    text_notices(view, model, found.encoded)
-    label_stack(view, model, found.encoded, "1 score for the pair")
-    view.data("Words", found.words)
-    view.data("Score", pd.DataFrame({"logit": [found.logit], "score": [found.score]}))
-    view.read(joined(readings.relevance(found, unrelated.score), readings.needed_words(found.words)))
-    falls = found.words.set_index("position").fall.reindex([first for first, *_ in found.encoded.word_positions])
-    words = words_of(found.encoded, falls, Scale.signed("without it, the logit falls by", falls, view.palette))
+    text_notices(view, model, result.encoded)
+    show_classifier_pipeline(view, model, result.encoded, "1 score for the pair")
+    view.data("Words", result.words)
+    view.data("Score", pd.DataFrame({"logit": [result.logit], "score": [result.score]}))
+    view.read(joined(readings.relevance(result, unrelated.score), readings.occlusion(result.words)))
+    falls = result.words.set_index("position").fall.reindex([first for first, *_ in result.encoded.word_positions])
+    words = words_of(result.encoded, falls, ColourScale.signed("without it, the logit falls by", falls, view.palette))
     texts = {"Query": [word for word in words if not word.segment], "Passage": [word for word in words if word.segment]}
     scored_text(view, texts, "words", "How far the logit falls without each word")
     with view.columns(2, 1)[0]:
-        _baseline(view, passage, found.score, unrelated, "score")
+        _show_baseline(view, passage, result.score, unrelated, "score")
     view.python(
         model,
         "from bertviz_core.analysis.relevance import unrelated_scores",

@@ -1,45 +1,45 @@
 """Check yourself, for Tokens."""
 
-from bertviz_core.ui.checks import Check, Verdict
+from bertviz_core.ui.checks import Check, AnswerKey
 from bertviz_core.ui.picker import current_model
 from bertviz_core.ui.view import View
 from bertviz_core.wording import counted, reading
 
-LONG, SHORT = "information", "yurts"
-WHY = (
+LONG_WORD, SHORT_WORD = "information", "yurts"
+REASONS = (
     "Length alone does not decide: a long word that was common enough has its own token.",
     "A word that was too rare for its own token is cut up, however short it is.",
     "Two words tie only if the vocabulary happens to cover them with as many pieces.",
 )
 
 
-def _more_tokens(view: View) -> Verdict:
+def _judge_token_counts(view: View) -> AnswerKey:
     tokenizer = current_model(view).tokenizer
     long, short = (
-        [token for token, special in zip(found.tokens, found.special, strict=True) if not special]
-        for found in map(tokenizer.encode, (LONG, SHORT))
+        [token for token, special in zip(encoded.tokens, encoded.special, strict=True) if not special]
+        for encoded in map(tokenizer.encode, (LONG_WORD, SHORT_WORD))
     )
-    result = f"This model reads “{LONG}” as {{long}} and “{SHORT}” as {{short}}. "
-    cuts = {
+    result = f"This model reads “{LONG_WORD}” as {{long}} and “{SHORT_WORD}” as {{short}}. "
+    tokenized = {
         name: f"{counted(len(pieces), 'token')} ({' + '.join(pieces)})"
         for name, pieces in (("long", long), ("short", short))
     }
     unknown = tokenizer.special.unknown in long + short
-    whys = ["A word that its vocabulary cannot spell becomes the one token for unknown words."] * 3 if unknown else WHY
+    reasons = ["A word that its vocabulary cannot spell becomes the one token for unknown words."] * 3 if unknown else REASONS
     right = 0 if len(long) > len(short) else 1 if len(long) < len(short) else 2
-    return Verdict([right], [reading(result + why, **cuts) for why in whys])
+    return AnswerKey([right], [reading(result + reason, **tokenized) for reason in reasons])
 
 
 CHECKS = (
     Check(
-        f"Which takes more tokens: the long, common word “{LONG}”, or the short, rare word “{SHORT}”?",
-        (LONG, SHORT, "They take as many"),
-        _more_tokens,
+        f"Which takes more tokens: the long, common word “{LONG_WORD}”, or the short, rare word “{SHORT_WORD}”?",
+        (LONG_WORD, SHORT_WORD, "They take as many"),
+        _judge_token_counts,
     ),
     Check(
         "Two tokens have the ids 5,000 and 5,001. What does that say about their meanings?",
         ("They are alike", "The second means a little more", "Nothing"),
-        Verdict(
+        AnswerKey(
             [2],
             (
                 "They are only neighbours in a list. Likeness is in the vectors that the ids pick.",
@@ -52,7 +52,7 @@ CHECKS = (
         "After “Neighbours”: “bank” stands in “the river bank” and in “the savings bank”. Where do its two vectors "
         "first differ?",
         ("In the table of embeddings", "In the layers", "Never"),
-        Verdict(
+        AnswerKey(
             [1],
             (
                 "The table has one row for “bank”, whatever stands around it.",

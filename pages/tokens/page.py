@@ -1,11 +1,11 @@
 """Lesson 1: from typed text to the vectors that enter the first layer."""
 
-from bertviz_core.analysis.pieces import method, telling_token
+from bertviz_core.analysis.pieces import algorithm, longest_word_token
 from bertviz_core.api import Model
-from bertviz_core.server.rights import opening_for
+from bertviz_core.server.rights import get_model
 from bertviz_core.text.example import Example
 from bertviz_core.ui import selection
-from bertviz_core.ui.lesson import lead_on, numbered, teach
+from bertviz_core.ui.lesson import next_view_button, numbered, show_prose
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.picker import chosen_name, current_model
 from bertviz_core.ui.sentences import refuse_if_too_long, sentence_pair, text_notices
@@ -21,7 +21,7 @@ VIEWS = {
     "neighbours": "Neighbours",
     "vocabulary": "Train a vocabulary",
 }
-WHY = {  # the section of prose.md that stands under each view
+EXPLANATIONS = {  # the section of prose.md that stands under each view
     "pieces": "From your text to a row of ids",
     "cuts": "Why not whole words, and why not letters?",
     "vectors": "Why an id is not enough",
@@ -38,22 +38,22 @@ EXPERIMENTS: dict[str, dict[str, object]] = {
 
 def _try_this(view: View) -> None:
     """Only what would come true for the model, if it is open."""
-    opening, holds = opening_for(view.caller, chosen_name(view)), {}
+    opening, applies = get_model(view.caller, chosen_name(view)), {}
     if opening and (model := opening.model):
         adds_positions = model.is_native and model.config.positions == "learned"
-        holds = {TWO_SEPARATORS: model.tokenizer.special.separator == "[SEP]", FADING: adds_positions}
-    view.try_this({label: changes for label, changes in EXPERIMENTS.items() if holds.get(label, True)})
+        applies = {TWO_SEPARATORS: model.tokenizer.special.separator == "[SEP]", FADING: adds_positions}
+    view.try_this({label: changes for label, changes in EXPERIMENTS.items() if applies.get(label, True)})
 
 
-def _differences(model: Model, which: str) -> list[str]:
+def _differences_from_bert(model: Model, view_name: str) -> list[str]:
     """The sections of prose.md that say where this model departs from the BERT of the lesson."""
     tokenizer, config = model.tokenizer, model.config
-    found = {
+    sections_by_view = {
         "pieces": {
             "Spaces in pieces": tokenizer.sentence_piece,
             "Spaces in bytes": tokenizer.byte_level,
-            "Cut by merging": method(tokenizer) in ("bytes", "pairs"),
-            "Cut by likelihood": method(tokenizer) == "unigram",
+            "Cut by merging": algorithm(tokenizer) in ("bytes", "pairs"),
+            "Cut by likelihood": algorithm(tokenizer) == "unigram",
             "Marks": tokenizer.sentence_piece or tokenizer.byte_level,
         },
         "vectors": {
@@ -61,36 +61,36 @@ def _differences(model: Model, which: str) -> list[str]:
             "Widening": config.embedding_width != config.width,
         },
     }
-    return [section for section, holds in found.get(which, {}).items() if holds]
+    return [section for section, applies in sections_by_view.get(view_name, {}).items() if applies]
 
 
-def _with_the_model(view: View, model: Model, which: str, text: str, pair: str) -> None:
+def _show_model_view(view: View, model: Model, view_name: str, text: str, pair: str) -> None:
     encoded = model.tokenizer.encode(text, pair, truncate=True)
     text_notices(view, model, encoded)
-    if which == "cuts":
-        return views.cuts(view, model, encoded)
-    usual = telling_token(encoded, broken=which == "pieces")
-    token = selection.position(view, "token", encoded.tokens, usual)
-    shows = {"pieces": views.pieces, "vectors": views.vectors, "neighbours": views.nearest}
-    return shows[which](view, model, encoded, usual if token is None else token)
+    if view_name == "cuts":
+        return views.show_granularities(view, model, encoded)
+    default = longest_word_token(encoded, split=view_name == "pieces")
+    token = selection.selected_position(view, "token", encoded.tokens, default)
+    shows = {"pieces": views.show_tokenization, "vectors": views.show_embeddings, "neighbours": views.show_neighbours}
+    return shows[view_name](view, model, encoded, default if token is None else token)
 
 
 def show(view: View) -> None:
     text, pair = sentence_pair(view, BEES)
-    which = view.choices("View", "view", numbered(VIEWS))
-    view.explain(view.prose[f"Above {which}"])
+    view_name = view.choices("View", "view", numbered(VIEWS))
+    view.explain(view.prose[f"Above {view_name}"])
     refuse_if_too_long(text, pair)
-    model = None if which == "vocabulary" else current_model(view)
+    model = None if view_name == "vocabulary" else current_model(view)
     _try_this(view)
     if model is None:
-        views.vocabulary(view, text, pair)
+        views.show_vocabulary(view, text, pair)
     else:
-        _with_the_model(view, model, which, text, pair)
-    if model and (sections := _differences(model, which)):
+        _show_model_view(view, model, view_name, text, pair)
+    if model and (sections := _differences_from_bert(model, view_name)):
         view.heading("How this model differs from BERT")
         view.explain("\n\n".join(view.prose[section] for section in sections))
-    teach(view, WHY[which])
-    lead_on(view, VIEWS, which)
+    show_prose(view, EXPLANATIONS[view_name])
+    next_view_button(view, VIEWS, view_name)
 
 
 PAGE = Page(
@@ -98,8 +98,8 @@ PAGE = Page(
     show,
     settings="view scale centred corpus size",
     model_settings="dimension",
-    resumes="corpus",
-    samples="view=cuts view=vectors view=neighbours view=vocabulary",
-    place="tokens vectors",
+    resumed_settings="corpus",
+    sample_queries="view=cuts view=vectors view=neighbours view=vocabulary",
+    minimap="tokens vectors",
     checks=CHECKS,
 )

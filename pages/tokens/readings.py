@@ -5,18 +5,18 @@ from collections.abc import Mapping, Sequence
 from torch import Tensor
 
 from bertviz_core.analysis.input_vectors import Neighbours, summand_lengths
-from bertviz_core.analysis.pieces import Search, count_words, tokens_per_word
+from bertviz_core.analysis.pieces import WordPieceSearch, count_words, tokens_per_word
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.wording import Reading, counted, leaders, number, operands, reading, told_apart
+from bertviz_core.wording import Reading, counted, argmax_ties, number, operands, reading, format_pair
 
-FACTORS = {"none": "", "sqrt": r"\sqrt{d} \, ", "inverse-sqrt": r"\tfrac{1}{\sqrt{d}} \, "}
-TERMS = {"tokens": r"T_{\text{id}}", "positions": r"P_{\text{position}}", "segments": r"S_{\text{segment}}"}
-NORMS = {
+SCALE_FORMULAS = {"none": "", "sqrt": r"\sqrt{d} \, ", "inverse-sqrt": r"\tfrac{1}{\sqrt{d}} \, "}
+EMBEDDING_TERMS = {"tokens": r"T_{\text{id}}", "positions": r"P_{\text{position}}", "segments": r"S_{\text{segment}}"}
+NORM_FORMULAS = {
     "LayerNorm": r"\gamma \odot \frac{s - \mathrm{mean}(s)}{\sqrt{\mathrm{var}(s) + \epsilon}}",
     "RMSNorm": r"\gamma \odot \frac{s}{\sqrt{\mathrm{mean}(s^2) + \epsilon}}",
 }
-SIGNS = {"␣": "␣ is a space", "⟨": "⟨ ⟩ holds bytes of a character"}
-METHODS = {
+SYMBOL_NOTES = {"␣": "␣ is a space", "⟨": "⟨ ⟩ holds bytes of a character"}
+ALGORITHM_NOTES = {
     "bytes": "This tokenizer has no longest-match search: it merges bytes, pair by pair.",
     "pairs": "This tokenizer has no longest-match search: it merges characters, pair by pair.",
     "unigram": "This tokenizer has a probability for each piece, and takes the likeliest of all the ways to cut.",
@@ -24,19 +24,19 @@ METHODS = {
 }
 
 
-def pieces(encoded: Encoded, token: int, word: str, searches: Sequence[Search], how: str) -> Reading:
+def tokenization(encoded: Encoded, token: int, word: str, searches: Sequence[WordPieceSearch], algorithm: str) -> Reading:
     """`word` is the chosen token's, normalised, and `searches` is how WordPiece found its pieces.
 
     `how` is the tokenizer's `method`, or "signal" for a special token that was typed.
     """
-    found = [encoded.tokens[position] for position in encoded.word_positions[encoded.words[token]]]
+    subwords = [encoded.tokens[position] for position in encoded.word_positions[encoded.words[token]]]
     if not word and encoded.special[token]:
         template = "{word} is no word: the tokenizer adds it, to mark where a text starts or ends."
-    elif how == "signal":
+    elif algorithm == "signal":
         template = "{word} is a special token, so it is looked up whole."
-    elif how in METHODS:
-        notes = [note for sign, note in SIGNS.items() if any(sign in piece for piece in found)]
-        template = "{word} becomes {pieces}" + f" ({', '.join(notes)})" * bool(notes) + ". " + METHODS[how]
+    elif algorithm in ALGORITHM_NOTES:
+        notes = [note for sign, note in SYMBOL_NOTES.items() if any(sign in piece for piece in subwords)]
+        template = "{word} becomes {pieces}" + f" ({', '.join(notes)})" * bool(notes) + ". " + ALGORITHM_NOTES[algorithm]
     elif not searches:
         template = "{word} becomes {pieces} with no search: it is an added token, or too long."
     elif searches[-1].token_id is None:
@@ -48,11 +48,11 @@ def pieces(encoded: Encoded, token: int, word: str, searches: Sequence[Search], 
             "{word} is not in the vocabulary, so it is cut at each longest match: {pieces} (## continues a word)."
         )
     template += " Click another piece." * (len(encoded.word_positions) > 1)
-    return reading(template, word=word[:40] or encoded.labels[token], pieces=" + ".join(found))
+    return reading(template, word=word[:40] or encoded.labels[token], pieces=" + ".join(subwords))
 
 
-def cuts(found: Mapping[str, Sequence[str | None]]) -> Reading:
-    lost = {name: tokens.count(None) for name, tokens in found.items()}
+def granularities(tokenized: Mapping[str, Sequence[str | None]]) -> Reading:
+    lost = {name: tokens.count(None) for name, tokens in tokenized.items()}
     return reading(
         ("Whole words lose {lost} of {words}" if lost["words"] else "Whole words lose nothing of this text")
         + (", and pieces lose {missing}. " if lost["pieces"] else ", and pieces lose nothing. ")
@@ -60,18 +60,18 @@ def cuts(found: Mapping[str, Sequence[str | None]]) -> Reading:
         "pieces.",
         lost=f"{lost['words']:,}",
         missing=f"{lost['pieces']:,}",
-        words=f"{len(found['words']):,}",
-        by_letter=counted(len(found["letters"]) ** 2, "link"),
-        by_piece=f"{len(found['pieces']) ** 2:,}",
+        words=f"{len(tokenized['words']):,}",
+        by_letter=counted(len(tokenized["letters"]) ** 2, "link"),
+        by_piece=f"{len(tokenized['pieces']) ** 2:,}",
     )
 
 
 def _normalised(vectors: Mapping[str, Tensor]) -> Tensor | None:
     """The vectors after the norm, if the model has one there."""
-    return vectors.get("narrow" if _widens(vectors) else "output")
+    return vectors.get("narrow" if _has_projection(vectors) else "output")
 
 
-def _widens(vectors: Mapping[str, Tensor]) -> bool:
+def _has_projection(vectors: Mapping[str, Tensor]) -> bool:
     return "output" in vectors and vectors["output"].shape != vectors["tokens"].shape
 
 
@@ -106,7 +106,7 @@ def vector_sum(
         template += " It has no segment vectors."
     elif one_segment:
         template += " It uses one segment vector for both sentences."
-    if _widens(vectors):
+    if _has_projection(vectors):
         template += " Last, a learned matrix turns its {narrow} numbers into the {wide} that the layers take."
     return reading(
         template + ("" if scale == "none" else " This model was not trained with that scale."),
@@ -123,22 +123,22 @@ def vector_sum(
 
 
 def vector_formula(vectors: Mapping[str, Tensor], scale: str, norm: str = "LayerNorm", biased: bool = True) -> str:
-    total = FACTORS[scale] + " + ".join(term for name, term in TERMS.items() if name in vectors)
+    total = SCALE_FORMULAS[scale] + " + ".join(term for name, term in EMBEDDING_TERMS.items() if name in vectors)
     steps = [] if _normalised(vectors) is None else [("s", total)]
-    last = NORMS[norm] + r" + \beta" * (biased and norm == "LayerNorm") if steps else total
-    steps += [("n", last), ("x", "W n + b")] if _widens(vectors) else [("x", last)]
+    last = NORM_FORMULAS[norm] + r" + \beta" * (biased and norm == "LayerNorm") if steps else total
+    steps += [("n", last), ("x", "W n + b")] if _has_projection(vectors) else [("x", last)]
     return r" \qquad ".join(f"{name} = {value}" for name, value in steps)
 
 
-def nearest(token: str, found: Neighbours) -> Reading:
-    tied = leaders(found.similarities)
+def neighbours(token: str, found: Neighbours) -> Reading:
+    tied = argmax_ties(found.similarities)
     if not any(found.similarities):
         template = "No row is nearest to {token}: the best cosine is 0, which is also what a row of zeros gets. "
     elif len(tied) > 1:
         template = "Several rows tie for nearest to {token}, {nearest} among them, at {best}; "
     else:
         template = "The row nearest to {token} is {nearest}, at {best}; "
-    best, median = told_apart(found.similarities[0], found.median, 3)
+    best, median = format_pair(found.similarities[0], found.median, 3)
     return reading(
         template
         + "the median token is at {median}. " * any(found.similarities)
@@ -150,14 +150,14 @@ def nearest(token: str, found: Neighbours) -> Reading:
     )
 
 
-def vocabulary_size(own: Encoded, vocabulary: Sequence[str], is_smallest: bool) -> Reading:
-    tokens = count_words(own)[1]
+def vocabulary_size(encoded: Encoded, vocabulary: Sequence[str], is_smallest: bool) -> Reading:
+    tokens = count_words(encoded)[1]
     return reading(
         "With a vocabulary of {size}, your sentence "
         + ("takes {tokens}, or {each} for each word. " if tokens else "has only special tokens, and no word. ")
         + ("It has only single characters." if is_smallest else "Its newest piece is {newest}."),
         size=len(vocabulary),
         tokens=counted(tokens, "token"),
-        each=number(tokens_per_word(own)),
+        each=number(tokens_per_word(encoded)),
         newest=vocabulary[-1],
     )

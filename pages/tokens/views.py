@@ -6,60 +6,60 @@ import pandas as pd
 from torch import Tensor
 
 from bertviz_core.analysis.input_vectors import (
-    input_vectors,
-    neighbours,
-    position_rows,
-    row_name,
-    segment_rows,
+    embedding_steps,
+    nearest_neighbours,
+    position_ids,
+    token_label,
+    segment_ids,
     summand_lengths,
 )
 from bertviz_core.analysis.pieces import (
-    alternating,
+    alternating_shades,
     grow_vocabulary,
     longest_match,
-    method,
-    own_words,
-    read_with,
-    runs,
-    three_cuts,
+    algorithm,
+    with_pretokenized_words,
+    encode_with,
+    text_chunks,
+    three_tokenizations,
     tokens_per_word,
 )
 from bertviz_core.api import Model
 from bertviz_core.figures.base import bars
-from bertviz_core.figures.strips import Strip, strips, window
-from bertviz_core.figures.tokens import crowd, growth_curve
+from bertviz_core.figures.strips import VectorStrip, strip_chart, visible_range
+from bertviz_core.figures.tokens import similarity_histogram, growth_curve
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.wordpiece import train_wordpiece
 from bertviz_core.ui.chips import Chip, chips
-from bertviz_core.ui.selection import chooser
+from bertviz_core.ui.selection import token_click_handler
 from bertviz_core.ui.view import View
 from bertviz_core.wording import counted
 from pages.tokens import readings
 
-LADDER = Path(__file__).with_name("ladder.js")
+LADDER_SCRIPT = Path(__file__).with_name("ladder.js")
 STEPS = {"tokens": "Token", "positions": "+ Position", "segments": "+ Segment", "sum": "= Sum"}
 SCALES = {"none": "1, as BERT does", "sqrt": "√d, as in the 2017 paper", "inverse-sqrt": "1/√d, as tutorials say"}
 MAX_CHIPS = 400
 MAX_BARS = 9
-CUTS = {"words": "Whole words only", "letters": "Letters", "pieces": "Pieces, as the model reads it"}
+GRANULARITIES = {"words": "Whole words only", "letters": "Letters", "pieces": "Pieces, as the model reads it"}
 
 
-def _colour(view: View, encoded: Encoded, at: int) -> str:
+def _segment_colour(view: View, encoded: Encoded, at: int) -> str:
     """Its segment's. Special tokens have none."""
     return "" if encoded.special[at] else (view.palette.segment_a, view.palette.segment_b)[encoded.segments[at]]
 
 
 def _token_chips(view: View, encoded: Encoded, chosen: int) -> None:
     row = [
-        Chip(label, colour=_colour(view, encoded, at), chosen=at == chosen, hover=f"token {at}")
+        Chip(label, colour=_segment_colour(view, encoded, at), chosen=at == chosen, hover=f"token {at}")
         for at, label in enumerate(encoded.labels)
     ]
-    chips(view, row, "token", "Choose a token", chooser(view), height=68)
+    chips(view, row, "token", "Choose a token", token_click_handler(view), height=68)
 
 
-def pieces(view: View, model: Model, encoded: Encoded, token: int) -> None:
-    encoded = own_words(model.tokenizer, encoded)
-    found = runs(model.tokenizer, encoded)
+def show_tokenization(view: View, model: Model, encoded: Encoded, token: int) -> None:
+    encoded = with_pretokenized_words(model.tokenizer, encoded)
+    found = text_chunks(model.tokenizer, encoded)
     word = [word for run in found for word, _ in run.words][encoded.words[token]]
     searches = longest_match(model.tokenizer, word)
     positions = encoded.word_positions[encoded.words[token]]
@@ -70,60 +70,60 @@ def pieces(view: View, model: Model, encoded: Encoded, token: int) -> None:
     used = ("paper", "faint", "rule", "chosen", "chosen_ink", "segment_a", "segment_b")
     data = {
         "runs": [vars(run) for run in found],
-        "tokens": table.assign(special=encoded.special, alternate=alternating(encoded)).to_dict("records"),
-        "positionRows": position_rows(model, encoded),
-        "segmentRows": segment_rows(model, encoded),
-        "knowsSegments": model.is_native or model.tells_segments,
+        "tokens": table.assign(special=encoded.special, alternate=alternating_shades(encoded)).to_dict("records"),
+        "positionRows": position_ids(model, encoded),
+        "segmentRows": segment_ids(model, encoded),
+        "knowsSegments": model.is_native or model.uses_segment_ids,
         "chosen": positions,
         "searches": [vars(search) for search in searches],
         "style": {f"--{name.replace('_', '-')}": getattr(view.palette, name) for name in used},
     }
-    is_signal = word == encoded.tokens[token] and encoded.ids[token] in model.tokenizer.control_ids
-    how = "signal" if is_signal and not searches else method(model.tokenizer)
-    view.picture(LADDER, data, "From text to ids", click=chooser(view))
-    view.read(readings.pieces(encoded, token, word, searches, how))
+    is_control = word == encoded.tokens[token] and encoded.ids[token] in model.tokenizer.control_ids
+    how = "signal" if is_control and not searches else algorithm(model.tokenizer)
+    view.picture(LADDER_SCRIPT, data, "From text to ids", click=token_click_handler(view))
+    view.read(readings.tokenization(encoded, token, word, searches, how))
     view.data("Tokens", table)
-    view.code(longest_match if method(model.tokenizer) == "wordpiece" else runs)
+    view.code(longest_match if algorithm(model.tokenizer) == "wordpiece" else text_chunks)
     view.notes("What tutorials often get wrong about tokens")
 
 
-def cuts(view: View, model: Model, encoded: Encoded) -> None:
-    found = three_cuts(model.tokenizer, encoded)
-    if not found["pieces"]:
+def show_granularities(view: View, model: Model, encoded: Encoded) -> None:
+    tokenized = three_tokenizations(model.tokenizer, encoded)
+    if not tokenized["pieces"]:
         return view.notice("This text has only special tokens, so there is nothing to cut. Type a sentence.")
     unknown = model.tokenizer.special.unknown or "[UNK]"
-    for name, tokens in found.items():
+    for name, tokens in tokenized.items():
         row = [
             Chip(unknown, colour=view.palette.faint, tint=1, hover="unknown") if token is None else Chip(token)
             for token in tokens[:MAX_CHIPS]
         ]
         first = f" (the first {MAX_CHIPS} are shown)" * (len(row) < len(tokens))
-        view.heading(f"{CUTS[name]}: {counted(len(tokens), 'token')}, {tokens.count(None):,} unknown{first}")
-        chips(view, row, name, CUTS[name], height=76)
-    rows = [(name, len(tokens), tokens.count(None), len(tokens) ** 2) for name, tokens in found.items()]
+        view.heading(f"{GRANULARITIES[name]}: {counted(len(tokens), 'token')}, {tokens.count(None):,} unknown{first}")
+        chips(view, row, name, GRANULARITIES[name], height=76)
+    rows = [(name, len(tokens), tokens.count(None), len(tokens) ** 2) for name, tokens in tokenized.items()]
     links = [row[-1] for row in rows]
-    figure = bars(list(found), links, view.palette.faint, "links: tokens × tokens")
+    figure = bars(list(tokenized), links, view.palette.faint, "links: tokens × tokens")
     view.chart(figure.update_traces(text=[f"{count:,}" for count in links]), "links", "The links of each way to cut")
-    view.read(readings.cuts(found))
+    view.read(readings.granularities(tokenized))
     view.data("Three ways to cut", pd.DataFrame(rows, columns=["cut into", "tokens", "unknown", "links"]))
-    return view.code(three_cuts)
+    return view.code(three_tokenizations)
 
 
-def _lengths(view: View, found: dict[str, Tensor], encoded: Encoded, token: int) -> None:
+def _length_chart(view: View, vectors: dict[str, Tensor], encoded: Encoded, token: int) -> None:
     """Of the parts of the chosen token's sum. If nothing is summed, of the tokens around it."""
-    if "sum" in found:
-        lengths, title = summand_lengths(found, token), "The length of each part of the chosen token's input"
+    if "sum" in vectors:
+        lengths, title = summand_lengths(vectors, token), "The length of each part of the chosen token's input"
         names = [name.removesuffix("s") for name in lengths]
         figure = bars(names, list(lengths.values()), view.palette.chosen, "length of the vector")
     else:
-        shown, title = range(len(encoded))[window(len(encoded), token, MAX_BARS)], "The length of each token's vector"
+        shown, title = range(len(encoded))[visible_range(len(encoded), token, MAX_BARS)], "The length of each token's vector"
         colours = [view.palette.chosen if at == token else view.palette.faint for at in shown]
-        own = [summand_lengths(found, at)["tokens"] for at in shown]
+        own = [summand_lengths(vectors, at)["tokens"] for at in shown]
         figure = bars([encoded.labels[at] for at in shown], own, colours, "length of the vector")
     view.chart(figure.update_layout(margin_r=40), "lengths", title)
 
 
-def vectors(view: View, model: Model, encoded: Encoded, token: int) -> None:
+def show_embeddings(view: View, model: Model, encoded: Encoded, token: int) -> None:
     config, embeddings = model.config, model.network.embeddings  # a bridged model says here what it lacks
     _token_chips(view, encoded, token)
     with view.further_settings():
@@ -131,52 +131,52 @@ def vectors(view: View, model: Model, encoded: Encoded, token: int) -> None:
     left, right = view.columns(3, 1)
     with right:
         dimension = view.slider("Dimension", "dimension", 0, 0, config.embedding_width - 1)
-        found = view.compute(input_vectors, model, encoded, scale)
-        _lengths(view, found, encoded, token)
-    widens, norm = embeddings.projection is not None, "RMSNorm" if config.norm == "rms" else "LayerNorm"
+        vectors = view.compute(embedding_steps, model, encoded, scale)
+        _length_chart(view, vectors, encoded, token)
+    has_projection, norm = embeddings.projection is not None, "RMSNorm" if config.norm == "rms" else "LayerNorm"
     with left:
-        rows = [Strip(label, found[name]) for name, label in STEPS.items() if name in found]
+        rows = [VectorStrip(label, vectors[name]) for name, label in STEPS.items() if name in vectors]
         if config.embedding_norm:
-            rows.append(Strip(norm, found["narrow" if widens else "output"], own_scale=True))
-        figure = strips(rows, encoded.labels, token, dimension, view.palette, height=375)
+            rows.append(VectorStrip(norm, vectors["narrow" if has_projection else "output"], own_scale=True))
+        figure = strip_chart(rows, encoded.labels, token, dimension, view.palette, height=375)
         view.chart(figure, "vectors", "The vectors that make up each token's input, step by step")
 
     label = encoded.labels[token]
-    view.read(readings.vector_sum(found, label, token, dimension, scale, not model.tells_segments, norm))
-    if widens:
-        figure = strips([Strip("Widened", found["output"])], encoded.labels, token, 0, view.palette, height=190)
+    view.read(readings.vector_sum(vectors, label, token, dimension, scale, not model.uses_segment_ids, norm))
+    if has_projection:
+        figure = strip_chart([VectorStrip("Widened", vectors["output"])], encoded.labels, token, 0, view.palette, height=190)
         view.chart(figure, "widened", "Each token's vector after the widening")
-    own = pd.DataFrame({name: pd.Series(rows[token].numpy()) for name, rows in found.items()})
+    own = pd.DataFrame({name: pd.Series(rows[token].numpy()) for name, rows in vectors.items()})
     view.data("The chosen token's vectors", own.rename_axis("dimension").reset_index())
-    formula = readings.vector_formula(found, scale, norm, biased="norm" not in config.no_bias)
+    formula = readings.vector_formula(vectors, scale, norm, biased="norm" not in config.no_bias)
     view.code(type(embeddings), formula=formula)
     view.notes("What tutorials often get wrong about vectors")
 
 
-def nearest(view: View, model: Model, encoded: Encoded, token: int) -> None:
+def show_neighbours(view: View, model: Model, encoded: Encoded, token: int) -> None:
     _token_chips(view, encoded, token)
     with view.group() if view.settings.flag("centred") else view.further_settings():
         centred = view.switch("Subtract the average token vector first", "centred")
-    found = view.compute(neighbours, model, encoded.ids[token], centred)
+    found = view.compute(nearest_neighbours, model, encoded.ids[token], centred)
     left, right = view.columns(1, 1)
     with left:
         figure = bars(found.tokens, found.similarities, view.palette.faint, "cosine similarity with the chosen token")
         view.chart(figure, "neighbours", "The tokens whose vectors are nearest to the chosen one")
     with right:
-        view.chart(crowd(found, view.palette), "crowd", "How similar all other tokens are to the chosen one")
-    own = row_name(model.tokenizer, encoded.ids[token])
-    view.read(readings.nearest(own, found))
+        view.chart(similarity_histogram(found, view.palette), "crowd", "How similar all other tokens are to the chosen one")
+    own = token_label(model.tokenizer, encoded.ids[token])
+    view.read(readings.neighbours(own, found))
     if any("␣" in name for name in (own, *found.tokens)):
         view.caption("␣ is a space. In this vocabulary, the same letters with and without one are different tokens.")
     view.data("Neighbours", pd.DataFrame({"token": found.tokens, "cosine": found.similarities}))
-    view.code(neighbours, formula=r"\cos(a, b) = \frac{a \cdot b}{\lVert a \rVert \, \lVert b \rVert}")
+    view.code(nearest_neighbours, formula=r"\cos(a, b) = \frac{a \cdot b}{\lVert a \rVert \, \lVert b \rVert}")
     view.notes("How to read the neighbours")
 
 
-def vocabulary(view: View, text: str, pair: str) -> None:
+def show_vocabulary(view: View, text: str, pair: str) -> None:
     picture = view.group()  # the box is drawn first, so that a refusal leaves it there to be mended
-    usual = " ".join(view.prose["Training text"].split())
-    corpus = view.text_box("Training text: paste your own", "corpus", usual, "text", height=120)
+    default = " ".join(view.prose["Training text"].split())
+    corpus = view.text_box("Training text: paste your own", "corpus", default, "text", height=120)
     growth = view.compute(grow_vocabulary, corpus)
     smallest, largest = growth.sizes[0], growth.sizes[-1]
     with picture:
@@ -184,14 +184,14 @@ def vocabulary(view: View, text: str, pair: str) -> None:
         with left, view.group():
             size = view.slider("Vocabulary size", "size", (smallest + largest) // 2, smallest, largest)
             known = growth.vocabulary[:size]
-            own, trained = read_with(known, text, pair), read_with(known, corpus)
-            _cut_up(view, own, "own", "Your sentence", height=100)
-            _cut_up(view, trained, "corpus", "The training text", height=128)
+            sentence, trained = encode_with(known, text, pair), encode_with(known, corpus)
+            _subword_chips(view, sentence, "own", "Your sentence", height=100)
+            _subword_chips(view, trained, "corpus", "The training text", height=128)
         with right:
             figure = growth_curve(growth, size, tokens_per_word(trained), view.palette)
             view.chart(figure, "growth", "Tokens per word, against the size of the vocabulary")
-        view.read(readings.vocabulary_size(own, known, size == smallest))
-        if own.unknown:
+        view.read(readings.vocabulary_size(sentence, known, size == smallest))
+        if sentence.unknown:
             view.notice(
                 "A word is [UNK] if the training text never uses one of its characters that way, or if it is very long."
             )
@@ -200,11 +200,11 @@ def vocabulary(view: View, text: str, pair: str) -> None:
     view.notes("How the vocabulary is learned")
 
 
-def _cut_up(view: View, encoded: Encoded, key: str, caption: str, height: int) -> None:
-    shades = alternating(encoded)
+def _subword_chips(view: View, encoded: Encoded, key: str, caption: str, height: int) -> None:
+    shades = alternating_shades(encoded)
     positions = [position for position, special in enumerate(encoded.special) if not special]
     row = [
-        Chip(encoded.labels[at], colour=_colour(view, encoded, at), tint=0.4 if shades[at] else 0.16)
+        Chip(encoded.labels[at], colour=_segment_colour(view, encoded, at), tint=0.4 if shades[at] else 0.16)
         for at in positions[:MAX_CHIPS]
     ]
     view.caption(caption + f": the first {MAX_CHIPS} of {len(positions):,} tokens" * (len(row) < len(positions)))

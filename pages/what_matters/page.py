@@ -9,33 +9,33 @@ from bertviz_core.ui.picker import current_model
 from bertviz_core.ui.sentences import refuse_if_too_long, sentence_pair
 from bertviz_core.ui.view import View
 from pages.what_matters import patching, views
-from pages.what_matters.asking import Asking
+from pages.what_matters.asking import QuestionControls
 
 VIEWS = {"heads": "Which heads", "pruning": "How many", "words": "Which words", "patching": "Patching"}
-ON_ODDS = "**Log-odds** still move when the probability is stuck near 0 or 1."
-ON_SCORES = "**The score** is the head's own output. What speaks for it raises it, and need not make it right."
+LOG_ODDS_NOTE = "**Log-odds** still move when the probability is stuck near 0 or 1."
+SCORE_NOTE = "**The score** is the head's own output. What speaks for it raises it, and need not make it right."
 
 
 def show(view: View) -> None:
     model = current_model(view)
     if view.settings.choice("view", list(VIEWS)) == "patching":
         inputs = view.group("patch-inputs")
-        toolbar = _switch(view, model)
+        toolbar = _toolbar(view, model)
         view.notes("How patching works")
         with inputs:
-            boxes = patching.Boxes(view, model)
-            boxes.examples()
+            boxes = patching.PatchingInputs(view, model)
+            boxes.example_buttons()
         return patching.show(view, model, boxes, toolbar)
     text, pair = sentence_pair(view, example_for(model))
-    toolbar = _switch(view, model)
+    toolbar = _toolbar(view, model)
     refuse_if_too_long(text, pair)
-    asking = Asking(view, model, text, pair, toolbar)
-    view.notes("What these methods can and cannot say", measure=ON_SCORES if asking.measure == SCORE else ON_ODDS)
-    chosen = {"heads": views.heads, "pruning": views.pruning, "words": views.words}
-    return chosen[view.settings.choice("view", list(VIEWS))](view, model, asking)
+    controls = QuestionControls(view, model, text, pair, toolbar)
+    view.notes("What these methods can and cannot say", measure=SCORE_NOTE if controls.measure == SCORE else LOG_ODDS_NOTE)
+    chosen = {"heads": views.show_ablation, "pruning": views.show_pruning, "words": views.show_attribution}
+    return chosen[view.settings.choice("view", list(VIEWS))](view, model, controls)
 
 
-def _switch(view: View, model: Model) -> Box:
+def _toolbar(view: View, model: Model) -> Box:
     """The toolbar with the view switch, and the experiments."""
     with view.row() as toolbar:
         view.choices("View", "view", VIEWS)
@@ -56,6 +56,6 @@ PAGE = Page(
     show,
     settings="view measure method by clean corrupt wanted rival",
     model_settings="task answer off blank",
-    resumes="view by clean corrupt wanted rival",
-    samples="view=pruning view=words view=patching view=patching&by=residual",
+    resumed_settings="view by clean corrupt wanted rival",
+    sample_queries="view=pruning view=words view=patching view=patching&by=residual",
 )

@@ -6,40 +6,40 @@ from functools import partial
 import pandas as pd
 
 from bertviz_core.analysis import circuit_readings as readings
-from bertviz_core.analysis.contrast import Contrast, contrast, lined_up, patched_task
-from bertviz_core.analysis.contrast_examples import MILK_LABEL, Case, cases_for
-from bertviz_core.analysis.patching import Patcher, Patching, labels_apart, patching
+from bertviz_core.analysis.contrast import PatchingPair, make_patching_pair, encode_aligned, patching_task
+from bertviz_core.analysis.contrast_examples import MILK_LABEL, PatchingExample, patching_examples
+from bertviz_core.analysis.patching import ActivationPatcher, PatchingResult, most_contrasting_labels, activation_patching
 from bertviz_core.analysis.trace import trace
 from bertviz_core.api import Model
 from bertviz_core.checkpoints.catalogue import CIRCUIT_MODEL
 from bertviz_core.errors import TextError
 from bertviz_core.figures.base import attention_map
-from bertviz_core.figures.circuits import patched_tokens
+from bertviz_core.figures.circuits import residual_patching_heatmap
 from bertviz_core.ui import picker, selection
-from bertviz_core.ui.head_grid import HeadMap, head_chooser, head_grid, top_head
-from bertviz_core.ui.parts import Box, Button, Buttons
+from bertviz_core.ui.head_grid import HeadScores, head_click_handler, head_grid, top_head
+from bertviz_core.ui.parts import Box, Button, ButtonGroup
 from bertviz_core.ui.sentences import text_notices
 from bertviz_core.ui.view import View
 from bertviz_core.wording import joined
 
 SETTINGS = ("clean", "corrupt", "wanted", "rival")  # in the order of a Case
-WAYS = {"head": "By head", "residual": "By layer and token"}
+PATCH_UNITS = {"head": "By head", "residual": "By layer and token"}
 MAX_TOKENS = 64  # by layer and token, the work grows with the square of this
-MAX_DRAWN = 40  # tokens of a head's attention
+MAX_DRAWN_TOKENS = 40  # tokens of a head's attention
 
 
-class Boxes:
+class PatchingInputs:
     """The two texts, the answer and its rival. A change of one puts all into the link, so that they stay together."""
 
     def __init__(self, view: View, model: Model) -> None:
         self.view, self.model, settings = view, model, view.settings
-        self.task = patched_task(model, settings.text("clean"))
-        self.cases = cases_for(model, self.task)
-        usual = next(iter(self.cases.values()))
-        self.typed = dict(zip(SETTINGS, map(settings.text, SETTINGS, usual), strict=True))
-        self.beside: dict[str, Box] = {}
+        self.task = patching_task(model, settings.text("clean"))
+        self.examples = patching_examples(model, self.task)
+        default = next(iter(self.examples.values()))
+        self.typed = dict(zip(SETTINGS, map(settings.text, SETTINGS, default), strict=True))
+        self.rows: dict[str, Box] = {}
         for name, word, role in (("clean", "wanted", "Answer"), ("corrupt", "rival", "Rival")):
-            with view.row(f"patch_{name}", "top") as self.beside[word]:
+            with view.row(f"patch_{name}", "top") as self.rows[word]:
                 view.plain(name.capitalize())
                 self._box("sentence", f"{name.capitalize()} text", name, self.typed[name])
                 view.plain(role)
@@ -55,11 +55,11 @@ class Boxes:
 
         self.view.control(kind, label, name, value, change, label_visibility="collapsed", **options)
 
-    def examples(self) -> None:
+    def example_buttons(self) -> None:
         """A button for each; one for the user's sentence; and one for the example of the literature, in its model."""
-        view, settings, showing = self.view, self.view.settings, Case(*self.typed.values())
+        view, settings, showing = self.view, self.view.settings, PatchingExample(*self.typed.values())
 
-        def pick(case: Case) -> None:
+        def pick(case: PatchingExample) -> None:
             settings.change(**{name: text or None for name, text in zip(SETTINGS, case, strict=True)}, **unchosen)
 
         def open_circuit() -> None:
@@ -69,88 +69,88 @@ class Boxes:
         def pill(label: str, on_click: Callable[[], None], chosen: bool = False) -> Button:
             return Button(f"example {label}", label, on_click, "pill" + " chosen" * chosen)
 
-        view.examples |= {case.clean for case in self.cases.values()}
+        view.examples |= {case.clean for case in self.examples.values()}
         unchosen = {"layer": None, "head": None}
-        pills = [pill(label, partial(pick, case), case[:2] == showing[:2]) for label, case in self.cases.items()]
+        pills = [pill(label, partial(pick, case), case[:2] == showing[:2]) for label, case in self.examples.items()]
         if (own := settings.text("text")).strip():
             pills.append(pill("My sentence", partial(pick, showing._replace(clean=own, corrupt=own))))
         if self.model.name != CIRCUIT_MODEL:
-            label = picker.with_cost(
-                view, "…in GPT-2" if MILK_LABEL in self.cases else "GPT-2's circuit", CIRCUIT_MODEL
+            label = picker.with_download_size(
+                view, "…in GPT-2" if MILK_LABEL in self.examples else "GPT-2's circuit", CIRCUIT_MODEL
             )
             pills += [pill(label, open_circuit)] if label else []
-        view.add(Buttons("examples", "Examples", pills))
+        view.add(ButtonGroup("examples", "Examples", pills))
 
-    def case(self) -> Case:
+    def current_example(self) -> PatchingExample:
         """A classifier's answer and rival are, unless chosen, the labels that the change of text moves furthest."""
-        case = Case(*self.typed.values())
+        case = PatchingExample(*self.typed.values())
         if self.task != "label":
             return case
         labels, chosen = self.model.config.labels, list[str]()
-        usual = self.view.compute(labels_apart, self.model, *lined_up(self.model, self.task, *case[:2])[:2])
-        for (name, beside), role in zip(self.beside.items(), ("Answer", "Rival"), strict=True):
+        default = self.view.compute(most_contrasting_labels, self.model, *encode_aligned(self.model, self.task, *case[:2])[:2])
+        for (name, beside), role in zip(self.rows.items(), ("Answer", "Rival"), strict=True):
             taken = chosen[0] if chosen else self.typed["rival"]
-            chosen.append(self.view.settings.choice(name, labels, usual[usual[0] == taken]))
+            chosen.append(self.view.settings.choice(name, labels, default[default[0] == taken]))
             with beside:
                 self._box("menu", role, name, chosen[-1], choices={label: label for label in labels}, width=150)
-        return Case(*case[:2], *chosen)
+        return PatchingExample(*case[:2], *chosen)
 
 
-def _heads(view: View, model: Model, asked: Contrast, found: Patching) -> None:
-    layer, head = at = selection.one_head(view, model, top_head(found.restored))
-    grid, looks = view.columns(4, 5)
+def _show_heads(view: View, model: Model, pair: PatchingPair, result: PatchingResult) -> None:
+    layer, head = at = selection.selected_head(view, model, top_head(result.restored))
+    grid, attention_column = view.columns(4, 5)
     with grid:
-        head_grid(view, HeadMap("gap restored", found.restored, "+z.1%", True), head_chooser(view), at, height=215)
-        view.read(joined(readings.gap(asked, found), readings.patched_heads(found.restored, layer, head)))
-    clean = asked.clean
-    first = max(0, min(asked.question.position - MAX_DRAWN // 2, len(clean) - MAX_DRAWN))
-    drawn = slice(first, first + MAX_DRAWN)
+        head_grid(view, HeadScores("gap restored", result.restored, "+z.1%", True), head_click_handler(view), at, height=215)
+        view.read(joined(readings.logit_difference_reading(pair, result), readings.head_patching_reading(result.restored, layer, head)))
+    clean = pair.clean
+    first = max(0, min(pair.question.position - MAX_DRAWN_TOKENS // 2, len(clean) - MAX_DRAWN_TOKENS))
+    drawn = slice(first, first + MAX_DRAWN_TOKENS)
     weights = view.compute(trace, model, clean).attention[layer - 1, head - 1, drawn, drawn]
-    with looks:
+    with attention_column:
         figure = attention_map(weights, clean.labels[drawn], view.palette, 380)
         view.chart(figure, "patched_head", f"Head {layer}-{head} on the clean text")
-        where = {"text": clean.texts[0], "pair": "".join(clean.texts[1:]), "token": asked.question.position}
-        cut = f" (above, {MAX_DRAWN} tokens from position {first})" * (len(clean) > MAX_DRAWN)
+        where = {"text": clean.texts[0], "pair": "".join(clean.texts[1:]), "token": pair.question.position}
+        cut = f" (above, {MAX_DRAWN_TOKENS} tokens from position {first})" * (len(clean) > MAX_DRAWN_TOKENS)
         view.link(f"Open head {layer}-{head} on the clean text{cut}", "", layer=layer, head=head, **where)
 
 
-def _tokens(view: View, asked: Contrast, found: Patching) -> None:
-    labels = list(asked.clean.labels)
-    for position in asked.changed:
-        labels[position] += f" / {asked.corrupt.labels[position]}"
-    view.chart(patched_tokens(found.restored, labels, view.palette), "patched_tokens", "What each vector restores")
-    view.read(joined(readings.gap(asked, found), readings.patched_tokens(found)))
+def _show_residual(view: View, pair: PatchingPair, result: PatchingResult) -> None:
+    labels = list(pair.clean.labels)
+    for position in pair.changed:
+        labels[position] += f" / {pair.corrupt.labels[position]}"
+    view.chart(residual_patching_heatmap(result.restored, labels, view.palette), "patched_tokens", "What each vector restores")
+    view.read(joined(readings.logit_difference_reading(pair, result), readings.residual_patching_reading(result)))
 
 
-def _patched(view: View, model: Model, boxes: Boxes, by: str) -> tuple[Case, Contrast, Patching]:
-    case = boxes.case()
-    asked = contrast(model, *case)
-    if by == "residual" and len(asked.clean) > MAX_TOKENS:
+def _run_patching(view: View, model: Model, inputs: PatchingInputs, by: str) -> tuple[PatchingExample, PatchingPair, PatchingResult]:
+    case = inputs.current_example()
+    pair = make_patching_pair(model, *case)
+    if by == "residual" and len(pair.clean) > MAX_TOKENS:
         raise TextError(
             f"By layer and token, this page takes {MAX_TOKENS} tokens at most, and the texts have "
-            f"{len(asked.clean):,}. Shorten them, patch by head, or use model.patch in Python."
+            f"{len(pair.clean):,}. Shorten them, patch by head, or use model.patch in Python."
         )
-    text_notices(view, model, asked.clean if asked.clean.unknown else asked.corrupt)
-    for note in asked.notes:
+    text_notices(view, model, pair.clean if pair.clean.unknown else pair.corrupt)
+    for note in pair.notes:
         view.notice(note)
-    return case, asked, view.work("Patching", patching, model, asked, by)
+    return case, pair, view.compute_long("Patching", activation_patching, model, pair, by)
 
 
-def show(view: View, model: Model, boxes: Boxes, toolbar: Box) -> None:
+def show(view: View, model: Model, inputs: PatchingInputs, toolbar: Box) -> None:
     with toolbar:
         view.spacer()
-        by = view.choices("Patch", "by", WAYS)
+        by = view.choices("Patch", "by", PATCH_UNITS)
     try:
-        case, asked, found = _patched(view, model, boxes, by)
+        case, pair, result = _run_patching(view, model, inputs, by)
     except TextError as error:  # halfway through an edit, two texts seldom line up
         view.notice(str(error), "warning")
         return
     view.about |= case._asdict()
-    _heads(view, model, asked, found) if by == "head" else _tokens(view, asked, found)
+    _show_heads(view, model, pair, result) if by == "head" else _show_residual(view, pair, result)
     with view.fold("Every patch, ranked"):
-        table = found.table()
+        table = result.table()
         view.table("Patching", table, height=215, formats=dict.fromkeys(table.select_dtypes("number"), "%.6g"))
-    ends = {"run": ["clean", "corrupt"], "logit_difference": [found.clean, found.corrupt]}
+    ends = {"run": ["clean", "corrupt"], "logit_difference": [result.clean, result.corrupt]}
     view.data("Without a patch", pd.DataFrame(ends))
     view.python(
         model,
@@ -159,4 +159,4 @@ def show(view: View, model: Model, boxes: Boxes, toolbar: Box) -> None:
         f"restored = model.patch(clean, corrupt, {case.answer!r}, {case.rival!r}, by={by!r})"
         f"  # (layers, {'heads' if by == 'head' else 'tokens'}), from 0",
     )
-    view.code(Patcher)
+    view.code(ActivationPatcher)

@@ -4,16 +4,16 @@ import math
 
 import pandas as pd
 
-from bertviz_core.analysis.ablation import ORDERS
+from bertviz_core.analysis.ablation import PRUNING_ORDERS
 from bertviz_core.analysis.outputs import SCORE
 from bertviz_core.analysis.path_integral import PathIntegral
 from bertviz_core.errors import quoted
 from bertviz_core.wording import (
     Reading,
-    amount,
+    format_metric,
     counted,
     joined,
-    leaders,
+    argmax_ties,
     listed,
     number,
     operands,
@@ -22,14 +22,14 @@ from bertviz_core.wording import (
     require_finite,
 )
 
-STUCK = 0.001  # a probability this near to 0 or 1 hardly moves
-CLOSE = 0.001  # a smaller share is not spelled out
+SATURATED = 0.001  # a probability this near to 0 or 1 hardly moves
+MIN_GAP = 0.001  # a smaller share is not spelled out
 
 
 def _strongest(scores: pd.Series) -> pd.Index:
     """Where the score is furthest from zero: several places in a tie, and none if all are zero."""
     require_finite(sizes := scores.abs())
-    return scores.index[leaders(sizes) if sizes.any() else []]
+    return scores.index[argmax_ties(sizes) if sizes.any() else []]
 
 
 def subject(task: str, answer: str, about: str = "") -> Reading:
@@ -42,14 +42,14 @@ def subject(task: str, answer: str, about: str = "") -> Reading:
     return reading("“{answer}”" + endings.get(task, ""), answer=answer)
 
 
-def standing(followed: Reading, intact: float, ablated: float, off: int, measure: str) -> Reading:
+def ablation_result(followed: Reading, intact: float, ablated: float, off: int, measure: str) -> Reading:
     """`intact` and `ablated` are probabilities, or a regression's scores."""
     unit = SCORE if measure == SCORE else "probability"
     rest = reading(
         f"has {unit} {{intact}}"
         + (", and {ablated} with {count} off." if off else ". Click a head or a layer's number to switch it off."),
-        intact=amount(intact, unit),
-        ablated=amount(ablated, unit),
+        intact=format_metric(intact, unit),
+        ablated=format_metric(ablated, unit),
         count=counted(off, "head"),
     )
     return joined(followed, rest)
@@ -79,27 +79,27 @@ def strongest_head(ranking: pd.DataFrame, measure: str) -> Reading:
 
 def saturation(probability: float, measure: str) -> Reading:
     require_finite(probability)
-    if measure != "probability" or STUCK < probability < 1 - STUCK:
+    if measure != "probability" or SATURATED < probability < 1 - SATURATED:
         return reading("")
     return reading(f"So near to {round(probability)}, log-odds show changes better.")
 
 
-def pruned(followed: Reading, table: pd.DataFrame, measure: str) -> Reading:
+def pruning_result(followed: Reading, table: pd.DataFrame, measure: str) -> Reading:
     """`table` is `ablation.pruning`."""
     counts = table["heads_off"].unique()
     count = int(counts[len(counts) // 2])
     values = table[table["heads_off"] == count].set_index("order")[measure]
-    needed, random, idle = (amount(values[order], measure) for order in ORDERS)
+    most_first, random, least_first = (format_metric(values[order], measure) for order in PRUNING_ORDERS)
     orders = "{needed} if those with the largest fall go first, {random} at random, and {idle} if those with the "
     rest = reading(
         "starts with {measure} {start}. With {count} off it has "
-        + ("{needed}, in all three orders." if needed == random == idle else orders + "smallest effect do."),
+        + ("{needed}, in all three orders." if most_first == random == least_first else orders + "smallest effect do."),
         measure=measure,
-        start=amount(table[measure].iloc[0], measure),
+        start=format_metric(table[measure].iloc[0], measure),
         count=counted(count, "head"),
-        needed=needed,
+        needed=most_first,
         random=random,
-        idle=idle,
+        idle=least_first,
     )
     return joined(followed, rest)
 
@@ -138,9 +138,9 @@ def completeness(path: PathIntegral, measure: str) -> Reading:
     template, gap = "The gradients sum to {total}, and the {measure} really moves by {moved}", 0.0
     if moved:
         gap = abs(total / moved - 1)
-        template += ": they are off by less than {gap}" if gap < CLOSE else ": they are off by {gap}"
-    template += "." if path.settled else ". {steps} steps could not follow the path closely, so trust them less."
-    shown, both = percent(max(CLOSE, gap), 1), [number(total, 3), number(moved, 3)]
-    if gap >= CLOSE:
+        template += ": they are off by less than {gap}" if gap < MIN_GAP else ": they are off by {gap}"
+    template += "." if path.converged else ". {steps} steps could not follow the path closely, so trust them less."
+    shown, both = percent(max(MIN_GAP, gap), 1), [number(total, 3), number(moved, 3)]
+    if gap >= MIN_GAP:
         both = operands(shown, lambda a, b: 100 * abs(a / b - 1) if b else math.inf, total, moved, decimals=3)
     return reading(template, total=both[0], moved=both[1], gap=shown, measure=measure, steps=path.steps)

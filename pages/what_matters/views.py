@@ -7,7 +7,7 @@ import pandas as pd
 from torch import Tensor
 
 from bertviz_core.analysis import ablation, attribution
-from bertviz_core.analysis.head_sweep import Sweep, Trunk, sweep_heads
+from bertviz_core.analysis.head_sweep import HeadImportance, CachedForward, ablate_each_head
 from bertviz_core.analysis.path_integral import PathIntegral
 from bertviz_core.analysis.progress import Progress
 from bertviz_core.analysis.question import TOKEN_TASKS, Question, answer_name, intact_logits
@@ -16,76 +16,76 @@ from bertviz_core.api import Model
 from bertviz_core.errors import TextError
 from bertviz_core.figures import what_matters as figures
 from bertviz_core.server.cache import cached
-from bertviz_core.ui.head_grid import Head, HeadMap, head_grid
-from bertviz_core.ui.scored_text import Scale, Word, largest, scored_text, words_of
-from bertviz_core.ui.settings import Settings, within
+from bertviz_core.ui.head_grid import Head, HeadScores, head_grid
+from bertviz_core.ui.scored_text import ColourScale, ScoredWord, max_magnitude, scored_text, words_of
+from bertviz_core.ui.settings import Settings, range_parser
 from bertviz_core.ui.view import View
 from bertviz_core.wording import joined
 from pages.what_matters import readings
-from pages.what_matters.asking import Asking, as_python
+from pages.what_matters.asking import QuestionControls, as_python
 
-BLANKS = {"mask": "the mask token", "zero": "zeros"}
-MOST_WORDS_FIVE_TIMES = 32  # a longer text is shown for one method at a time
+BASELINES = {"mask": "the mask token", "zero": "zeros"}
+MAX_WORDS_ALL_METHODS = 32  # a longer text is shown for one method at a time
 
 
-def _sweep(model: Model, question: Question, progress: Progress) -> tuple[Sweep, Tensor]:
-    sweep = cached(sweep_heads)(model, question, progress=progress, remember=cached)
+def _sweep(model: Model, question: Question, progress: Progress) -> tuple[HeadImportance, Tensor]:
+    sweep = cached(ablate_each_head)(model, question, progress=progress, remember=cached)
     return sweep, cached(intact_logits)(model, question)
 
 
 def _prune(model: Model, question: Question, measure: str, progress: Progress) -> pd.DataFrame:
-    return ablation.pruning(model, question, _sweep(model, question, progress)[0].falls(measure), progress)
+    return ablation.pruning_curves(model, question, _sweep(model, question, progress)[0].importance(measure), progress)
 
 
-def _weigh_words(
+def _attribute_words(
     model: Model, question: Question, measure: str, blank: str, progress: Progress
 ) -> tuple[pd.DataFrame, PathIntegral]:
-    if not any(attribution.evidence(question, question.encode(model))):
+    if not any(attribution.occludable_tokens(question, question.encode(model))):
         raise TextError("There is no other word for this answer to rest on. Type a longer sentence.")
     return attribution.word_importance(model, question, measure, blank, progress)
 
 
-def _heads_off(settings: Settings, layers: int, heads: int) -> set[Head]:
+def _ablated_heads(settings: Settings, layers: int, heads: int) -> set[Head]:
     def parse(value: str) -> set[Head]:
         places = (place.split("-") for place in value.split(","))
-        return {(within(1, layers)(layer), within(1, heads)(head)) for layer, head in places}
+        return {(range_parser(1, layers)(layer), range_parser(1, heads)(head)) for layer, head in places}
 
     return settings.parsed("off", set(), parse, "heads of this model, such as 1-2,2-1")
 
 
-def _spelled(off: Collection[Head]) -> str | None:
+def _format_heads(off: Collection[Head]) -> str | None:
     return ",".join(f"{layer}-{head}" for layer, head in sorted(off)) or None
 
 
-def heads(view: View, model: Model, asking: Asking) -> None:
-    settings, measure, shape = view.settings, asking.measure, (model.config.layers, model.config.heads)
+def show_ablation(view: View, model: Model, controls: QuestionControls) -> None:
+    settings, measure, shape = view.settings, controls.measure, (model.config.layers, model.config.heads)
 
     def toggle(layer: int, head: int) -> None:
         picked = {(layer, number) for number in ([head] if head else range(1, shape[1] + 1))}
-        now = _heads_off(settings, *shape)
-        settings.change(off=_spelled(now - picked if picked <= now else now | picked))
+        now = _ablated_heads(settings, *shape)
+        settings.change(off=_format_heads(now - picked if picked <= now else now | picked))
 
-    off = _heads_off(settings, *shape)
-    question, subject, (sweep, before) = asking.explain("Switching off each head", _sweep)
+    off = _ablated_heads(settings, *shape)
+    question, subject, (sweep, before) = controls.explain("Switching off each head", _sweep)
     ranking, indices = sweep.table(measure), tuple((layer - 1, head - 1) for layer, head in sorted(off))
-    after = view.compute(ablation.logits_without, model, question, indices) if off else before
-    answers = ablation.side_by_side(model, question, before, after)
+    after = view.compute(ablation.ablated_logits, model, question, indices) if off else before
+    answers = ablation.intact_vs_ablated(model, question, before, after)
     ranked = [(int(layer), int(head)) for layer, head in ranking[["layer", "head"]].to_numpy()]
     needed = ranked[: min(5, int((ranking.fall > 0).sum()))]
 
     grid, bars = view.columns(5, 4)
     with grid:
-        head_grid(view, HeadMap(f"fall in {measure} without it", sweep.falls(measure), "+z.3g", True), toggle, off=off)
+        head_grid(view, HeadScores(f"fall in {measure} without it", sweep.importance(measure), "+z.3g", True), toggle, ablated=off)
     with bars:
-        figure = figures.before_and_after(answers, len(off), view.palette, sweep.output.measure())
+        figure = figures.ablation_bars(answers, len(off), view.palette, sweep.output.resolve_measure())
         view.chart(figure, "answers", "The top answers, before and after")
         with view.row():
             if needed:
-                view.button(f"Switch off the top {len(needed)}", {"off": _spelled(needed)})
+                view.button(f"Switch off the top {len(needed)}", {"off": _format_heads(needed)})
             view.button("All back on", {"off": None}, "" if off else "disabled")
     intact = answers.intact[0]
-    standing = readings.standing(subject, intact, answers.ablated[0], len(off), measure)
-    view.read(joined(standing, readings.strongest_head(ranking, measure), readings.saturation(intact, measure)))
+    result = readings.ablation_result(subject, intact, answers.ablated[0], len(off), measure)
+    view.read(joined(result, readings.strongest_head(ranking, measure), readings.saturation(intact, measure)))
     seen, (layer, head) = question.encode(model), ranked[0 if needed else int(ranking.fall.argmin())]
     token = position_when_retyped(model.tokenizer, seen, question.position) if question.window else question.position
     where = {"text": seen.texts[0], "pair": "".join(seen.texts[1:]), "token": token}
@@ -96,36 +96,36 @@ def heads(view: View, model: Model, asking: Asking) -> None:
     falls = f"falls = model.head_importance(question, measure={measure!r})  # (layers, heads), from 0"
     switched = f"answers = model.switch_off(question, {list(indices)})"
     view.python(model, as_python(model, question), falls, "print(falls)", switched)
-    view.code(ablation.silencing, sweep_heads, Trunk)
+    view.code(ablation.head_mask_tap, ablate_each_head, CachedForward)
 
 
-def pruning(view: View, model: Model, asking: Asking) -> None:
-    question, subject, table = asking.explain("Switching off heads", _prune, measure := asking.measure)
+def show_pruning(view: View, model: Model, controls: QuestionControls) -> None:
+    question, subject, table = controls.explain("Switching off heads", _prune, measure := controls.measure)
     figure = figures.pruning_lines(table, measure, answer_name(model, question), view.palette)
     view.chart(figure, "pruning", "The answer as more and more heads go")
-    view.read(readings.pruned(subject, table, measure))
+    view.read(readings.pruning_result(subject, table, measure))
     view.data("Pruning", table)
     falls = f"model.head_importance(question, measure={measure!r})"
     lines = ["from bertviz_core.analysis.ablation import pruning", f"table = pruning(model, question, {falls})"]
     view.python(model, as_python(model, question), *lines)
-    view.code(ablation.pruning)
+    view.code(ablation.pruning_curves)
 
 
-def _scored_by_each(view: View, model: Model, question: Question, table: pd.DataFrame) -> dict[str, list[Word]]:
+def _words_by_method(view: View, model: Model, question: Question, table: pd.DataFrame) -> dict[str, list[ScoredWord]]:
     """The text once for each method, by its name. The word that is asked about is marked."""
-    encoded, scores = question.encode(model), table[list(figures.METHODS)].where(table.compared)
+    encoded, scores = question.encode(model), table[list(figures.METHOD_NAMES)].where(table.compared)
     plain, asked = words_of(encoded), encoded.words[question.position]
     if question.task in (*TOKEN_TASKS, "answer"):
         hidden = question.task == "word"
         plain[asked] = replace(plain[asked], text=plain[asked].label if hidden else plain[asked].text, chosen=True)
     scales = {
-        method: Scale.signed(name, scores[method], view.palette)
-        if method in attribution.MOVING
-        else Scale(name, largest(scores[method]), view.palette.attention)
-        for method, name in figures.METHODS.items()
+        method: ColourScale.signed(name, scores[method], view.palette)
+        if method in attribution.PERTURBATION_METHODS
+        else ColourScale(name, max_magnitude(scores[method]), view.palette.attention)
+        for method, name in figures.METHOD_NAMES.items()
     }
     hovers = [
-        {name: f"{one.title}: {one.written(row[name])}" for name, one in scales.items() if pd.notna(row[name])}
+        {name: f"{one.title}: {one.format(row[name])}" for name, one in scales.items() if pd.notna(row[name])}
         for _, row in scores.iterrows()
     ]
     return {
@@ -137,21 +137,21 @@ def _scored_by_each(view: View, model: Model, question: Question, table: pd.Data
     }
 
 
-def words(view: View, model: Model, asking: Asking) -> None:
-    measure, blanks = asking.measure, {name: BLANKS[name] for name in attribution.blanks_of(model)}
+def show_attribution(view: View, model: Model, controls: QuestionControls) -> None:
+    measure, blanks = controls.measure, {name: BASELINES[name] for name in attribution.available_baselines(model)}
     with view.further_settings():
-        blank = view.choices("A word that is taken away becomes", "blank", blanks, shown=True)
-    question, subject, (table, path) = asking.explain("Taking the words away", _weigh_words, measure, blank)
+        blank = view.choices("A word that is taken away becomes", "blank", blanks, label_visible=True)
+    question, subject, (table, path) = controls.explain("Taking the words away", _attribute_words, measure, blank)
     view.read(joined(readings.strongest_words(subject, table, measure), readings.completeness(path, measure)))
-    texts, agreement = _scored_by_each(view, model, question, table), attribution.agreement(table)
-    if len(table) > MOST_WORDS_FIVE_TIMES:
-        name = figures.METHODS[view.choices("Method", "method", figures.METHODS, "occlusion")]
+    texts, agreement = _words_by_method(view, model, question, table), attribution.rank_correlations(table)
+    if len(table) > MAX_WORDS_ALL_METHODS:
+        name = figures.METHOD_NAMES[view.choices("Method", "method", figures.METHOD_NAMES, "occlusion")]
         scored_text(view, {"": texts[name]}, "words", f"Each word's score: {name}")
     else:
         scored_text(view, texts, "words", "Each word's score by five methods", numbered=0)
     with view.columns(3, 1)[0]:
-        view.chart(figures.agreement_grid(agreement, view.palette), "agreement", "How far the methods agree")
+        view.chart(figures.correlation_grid(agreement, view.palette), "agreement", "How far the methods agree")
     view.data("Word importance", table)
     view.data("Agreement", agreement.rename_axis("method").reset_index())
     view.python(model, as_python(model, question), f"table = model.word_importance(question, {measure!r}, {blank!r})")
-    view.code(attribution.attention_scores, attribution.occlusion, attribution.integrated_gradients)
+    view.code(attribution.attention_attributions, attribution.occlusion, attribution.integrated_gradients)

@@ -1,28 +1,28 @@
 """Every head, in the viewer."""
 
-from bertviz_core.analysis.writing import Request, Written
+from bertviz_core.analysis.writing import GenerationRequest, Generation
 from bertviz_core.analysis.writing_looks import clearest_head
 from bertviz_core.api import Model
-from bertviz_core.ui.settings import within
+from bertviz_core.ui.settings import range_parser
 from bertviz_core.ui.view import View
-from bertviz_core.ui.viewer import Subject, read_choice, viewer, viewer_files
+from bertviz_core.ui.viewer import ViewerInput, read_choice, viewer, viewer_files
 from bertviz_core.viewer.maps import MEAN
-from pages.write.asking import MODEL_NAMES, TEXT_NAMES
+from pages.write.asking import MODEL_SETTINGS, GENERATION_SETTINGS
 from pages.write.steps import current_step
 
 
-def show_heads(view: View, model: Model, request: Request, written: Written) -> None:
+def show_heads(view: View, model: Model, request: GenerationRequest, generation: Generation) -> None:
     """It opens on the row of the step that the user stopped on."""
 
     def parse_head(value: str) -> int | str:
-        return MEAN if value == MEAN else within(1, heads)(value)
+        return MEAN if value == MEAN else range_parser(1, heads)(value)
 
-    settings, maps, clearest = view.settings, written.trace.maps(), clearest_head(written)
+    settings, maps, clearest = view.settings, generation.trace.maps(), clearest_head(generation)
     layers, heads = maps.attention.shape[:2]  # a decoder's, which need not be its encoder's
-    usual: int | str = clearest[1]
+    default_head: int | str = clearest[1]
     layer = settings.number("layer", clearest[0], 1, layers)
-    head = settings.parsed("head", usual, parse_head, f"a whole number from 1 to {heads}")
-    step, first_row = current_step(view, written), 0 if maps.crosses else len(written.prompt) - 1
+    head = settings.parsed("head", default_head, parse_head, f"a whole number from 1 to {heads}")
+    step, first_row = current_step(view, generation), 0 if maps.is_cross_attention else len(generation.prompt) - 1
     pinned = None if step is None else first_row + step - 1
     choice = read_choice(view, maps, layer, head, pinned)
 
@@ -31,7 +31,7 @@ def show_heads(view: View, model: Model, request: Request, written: Written) -> 
         "layer": clearest[0],
         "head": clearest[1],
     }
-    subject = Subject(model, request, written.trace, MODEL_NAMES, TEXT_NAMES)
+    subject = ViewerInput(model, request, generation.trace, MODEL_SETTINGS, GENERATION_SETTINGS)
     viewer(view, subject, maps, choice, pinned is not None, note=note)
     viewer_files(view, maps, choice, request.text)
-    view.explain(view.prose["Under cross-attention" if maps.crosses else "Under attention"])
+    view.explain(view.prose["Under cross-attention" if maps.is_cross_attention else "Under attention"])

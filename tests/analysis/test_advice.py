@@ -11,12 +11,12 @@ import pytest
 
 import bertviz_core as bv
 from bertviz_core.analysis import classify, decoding, joint_loss, layer, next_sentence_sets, pieces, syntax
-from bertviz_core.analysis.journey import Switches
+from bertviz_core.analysis.journey import LayerSwitches
 from bertviz_core.api import Model
 from bertviz_core.text import pairs
-from bertviz_core.text.files.treebank import Parse
-from bertviz_core.text.masking import Masking
-from bertviz_core.text.wordpiece import FIRST_TOKENS, train_wordpiece, wordpiece_tokenizer
+from bertviz_core.text.files.treebank import ParsedSentence
+from bertviz_core.text.masking import MaskingConfig
+from bertviz_core.text.wordpiece import SPECIAL_TOKENS, train_wordpiece, wordpiece_tokenizer
 from tests import oracle
 from tests.tiny_families import save_tiny
 
@@ -94,15 +94,15 @@ def test_a_cut_keeps_the_mask_and_the_words_around_it(models, before, after, sid
     assert len(encoded) == LIMIT
     assert "owls [MASK] hunt" in " ".join(encoded.tokens)
     assert " ".join(encoded.tokens[1:-1]) in text
-    assert encoded.cut_notice.endswith(f"{5 * (before + after) + 5 - LIMIT} were cut from the {side}.")
+    assert encoded.truncation_notice.endswith(f"{5 * (before + after) + 5 - LIMIT} were cut from the {side}.")
 
 
 def parse(words):
-    return Parse(tuple(words.split()), ((0, 1, "det"),))
+    return ParsedSentence(tuple(words.split()), ((0, 1, "det"),))
 
 
 def balanced(documents):
-    return pairs.build_pairs(documents, random.Random(0))
+    return pairs.build_nsp_pairs(documents, random.Random(0))
 
 
 # What the message says, a call with a blank for one argument, the value that is refused, and the advised one.
@@ -141,7 +141,7 @@ CASES = [
     ("whole number from 0", lambda m, x: m.bert.induction_scores(x), -1, 0),
     ("whole number from 0 to", lambda m, x: m.bert.mask("owls", seed=x), -1, 0),
     ("such as 0.15", lambda m, x: m.bert.mask("owls", x), 15, 0.15),
-    ("sum to 1", lambda m, x: Masking(split=x), (80, 10, 10), (0.8, 0.1, 0.1)),
+    ("sum to 1", lambda m, x: MaskingConfig(split=x), (80, 10, 10), (0.8, 0.1, 0.1)),
     ("Type a few sentences", lambda m, x: m.bert.profile(x), [" "], ["owls hunt .", "it was ."]),
     ("a layer from 1 to 2 and a head from 1 to 3", lambda m, x: m.bert.compare("it", "it").links(*x), (3, 0), (2, 3)),
     ("position from 0 to 2", lambda m, x: m.bert.compare("it", "it").path(x), 3, 2),
@@ -158,21 +158,21 @@ CASES = [
     ("LABEL_0 and LABEL_1", lambda m, x: m.label.patch("owls", "it", x, "LABEL_0"), "good", "LABEL_1"),
     (
         "Switch the slices off",
-        lambda m, x: layer.run_layer(m.gpt, m.gpt.trace("Owls").hidden, 1, Switches(slices=x)),
+        lambda m, x: layer.run_layer(m.gpt, m.gpt.trace("Owls").hidden, 1, LayerSwitches(slices=x)),
         True,
         False,
     ),
     ("Add a word", lambda m, x: joint_loss.joint_loss(m.bert, x, "[MASK]", True, 0), "[MASK]", "[MASK] owls"),
-    ("Add a second one", lambda m, x: next_sentence_sets.sentence_map(m.bert, x, 2), [["a", "b"]], [["a", "b"], ["c"]]),
+    ("Add a second one", lambda m, x: next_sentence_sets.pair_matrix(m.bert, x, 2), [["a", "b"]], [["a", "b"], ["c"]]),
     ("Add a second one", lambda m, x: balanced(x), [["a", "b"]], [["a", "b"], ["c"]]),
     ("Add a longer one", lambda m, x: balanced(x), [["a"], ["b"]], [["a"], ["b"], ["c", "d"]]),
-    ("Type some numbers", lambda m, x: decoding.read_symbols(x), "[]", "1 10"),
-    ("Type at most", lambda m, x: decoding.read_symbols("1 " * x), decoding.MOST_SYMBOLS + 1, decoding.MOST_SYMBOLS),
+    ("Type some numbers", lambda m, x: decoding.parse_symbols(x), "[]", "1 10"),
+    ("Type at most", lambda m, x: decoding.parse_symbols("1 " * x), decoding.MAX_INPUT_SYMBOLS + 1, decoding.MAX_INPUT_SYMBOLS),
     ("Add longer words", lambda m, x: pieces.grow_vocabulary(x), "a b c", "a b c owls owls"),
     ("Add some text", lambda m, x: train_wordpiece([x], 50), " ", "owls"),
-    (f"at least {len(FIRST_TOKENS) + 2}", lambda m, x: train_wordpiece(["owls"], x), 3, len(FIRST_TOKENS) + 2),
+    (f"at least {len(SPECIAL_TOKENS) + 2}", lambda m, x: train_wordpiece(["owls"], x), 3, len(SPECIAL_TOKENS) + 2),
     ("with train_wordpiece", lambda m, x: wordpiece_tokenizer(x, 8), ["a"], train_wordpiece(["a"], 50)),
-    ("Choose another", lambda m, x: syntax.guesses_for(m.bert, parse(x)), LONG, "the crow"),
+    ("Choose another", lambda m, x: syntax.predict_sentence_parents(m.bert, parse(x)), LONG, "the crow"),
     ("shorter ones", lambda m, x: syntax.score_syntax(m.bert, [parse(x)] * 2), LONG, "the crow"),
 ]
 

@@ -13,10 +13,10 @@ import transformers
 
 import bertviz_core as bv
 from bertviz_core.analysis.evaluation import scoring
-from bertviz_core.analysis.evaluation.labels import LabelsError, Meanings, match
+from bertviz_core.analysis.evaluation.labels import LabelsError, LabelMapping, match_labels
 from bertviz_core.checkpoints.catalogue import SENTIMENT_MODEL
 from bertviz_core.cli import main
-from bertviz_core.text.files.roles import RolesError
+from bertviz_core.text.files.roles import ColumnsError
 from tests import oracle
 from tests.classifiers import pipeline_scores, rows_for, save_classifier, texts, write_csv
 from tests.tiny_families import CORPUS, save_tiny
@@ -36,7 +36,7 @@ def classifier(tmp_path_factory):
 
 @pytest.mark.parametrize("kind", ["three", "several", "score", "scores", "one"])
 def test_it_gives_the_pipelines_answers_in_the_files_order(classifier, kind, tmp_path, monkeypatch):
-    monkeypatch.setattr(scoring, "WINDOW", 16)
+    monkeypatch.setattr(scoring, "CHUNK_SIZE", 16)
     rows = rows_for(kind)
     rows += [rows[3], ("owls hunt " * 400, *rows[1][1:])]
     result = (model := classifier(kind)).evaluate(write_csv(tmp_path / "rows.csv", rows))
@@ -139,9 +139,9 @@ THREE, STARS = ("Bad", "So_so", "Good"), ("1", "2", "3")
 def test_labels_are_matched_or_asked_about(found, labels, said, expected):
     if expected is None:
         with pytest.raises(LabelsError, match="not clear"):
-            match(found, labels, Meanings(**said))
+            match_labels(found, labels, LabelMapping(**said))
     else:
-        assert list(match(found, labels, Meanings(**said)).values()) == expected
+        assert list(match_labels(found, labels, LabelMapping(**said)).values()) == expected
 
 
 SEVERAL = [[1, 1, 0], [0, 0, 1]]
@@ -157,13 +157,13 @@ SEVERAL = [[1, 1, 0], [0, 0, 1]]
         ("two", "owls, crow\n\na jug\n", [[math.nan] * 2] * 2),
         ("two", "text\nowls, crow\na jug\n", [[math.nan] * 2] * 2),
         ("two", "```csv\nExported today\ntext\nowls, crow\na jug\n```", [[math.nan] * 2] * 2),
-        ("two", "sentence2\tlabel\nowls, crow\t0\na jug\t1\n", RolesError),
+        ("two", "sentence2\tlabel\nowls, crow\t0\na jug\t1\n", ColumnsError),
         ("two", "text\ty_true\ty_pred\nowls, crow\t0\tgood\na jug\t1\tbad\n", [[1, 0], [0, 1]]),
-        ("two", "text\tlabel\ttrue_label\nowls, crow\t0\t1\na jug\t1\t0\n", RolesError),
-        ("one", "asked\ttext\tlabel\nan owl?\towls, crow\t1\na cup?\ta jug\t0\n", RolesError),
+        ("two", "text\tlabel\ttrue_label\nowls, crow\t0\t1\na jug\t1\t0\n", ColumnsError),
+        ("one", "asked\ttext\tlabel\nan owl?\towls, crow\t1\na cup?\ta jug\t0\n", ColumnsError),
         ("two", '["owls, crow", "a jug"]', [[math.nan] * 2] * 2),
         ("two", 'id,text\n1,"owls, crow"\n2,a jug\n', [[math.nan] * 2] * 2),
-        ("two", 'text,bad,good\n"owls, crow",1,0\na jug,0,1\n', RolesError),
+        ("two", 'text,bad,good\n"owls, crow",1,0\na jug,0,1\n', ColumnsError),
         ("several", 'text,spam,Rude,off_topic\n"owls, crow",1,yes,0\na jug,0,FALSE,1\n', SEVERAL),
         ("several", "text,labels\n\"owls, crow\",\"['rude', 'spam']\"\na jug,off topic\n", SEVERAL),
         ("several", '{"text": "owls, crow", "labels": [0, 1]}\n{"text": "a jug", "labels": [2]}', SEVERAL),
@@ -191,7 +191,7 @@ def test_a_table_in_memory_keeps_its_row_numbers_and_lends_its_names(tmp_path):
     model, table = bv.load(tmp_path, "cpu"), pd.DataFrame({"text": ["owls", "", "a jug"], "label": ["no", "no", "ok"]})
     result = model.evaluate(table, labels={"no": 0, "ok": 1})
     assert (result.rows.row.tolist(), result.rows.label.tolist()) == ([1, 3], ["no", "ok"])
-    assert result.truth.tolist() == [[1, 0], [0, 1]]
+    assert result.targets.tolist() == [[1, 0], [0, 1]]
     assert np.allclose(model.evaluate(["owls", "a jug"]).logits, result.logits)
 
 
@@ -209,9 +209,9 @@ def test_unclear_columns_are_asked_about_by_their_arguments(classifier, tmp_path
         *((f"{a} owls", f"{a} jug", at % 2, at % 2) for at, a in enumerate(texts(20))),
     ]
     path, model = write_csv(tmp_path / "rows.csv", rows), classifier("two")
-    with pytest.raises(RolesError, match=r"text is unclear.*pair="):
+    with pytest.raises(ColumnsError, match=r"text is unclear.*pair="):
         model.evaluate(path)
-    with pytest.raises(RolesError, match="label is unclear"):
+    with pytest.raises(ColumnsError, match="label is unclear"):
         model.evaluate(path, text="left", pair=2)
     assert model.evaluate(path, text="left", pair=2, label="flagged").rows.pair.tolist() == [row[1] for row in rows[1:]]
     assert not model.evaluate(path, text="left", label="none").labelled.any()

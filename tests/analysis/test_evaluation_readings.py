@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 from bertviz_core.analysis.evaluation import metrics, readings, shortcuts, slices
-from bertviz_core.analysis.evaluation.marked import Marked
-from bertviz_core.analysis.outputs import Output
+from bertviz_core.analysis.evaluation.marked import Predictions
+from bertviz_core.analysis.outputs import OutputKind
 from bertviz_core.errors import NotFiniteError
 from bertviz_core.figures.evaluation.report import report
 
@@ -21,18 +21,18 @@ WORDS = [f"w{at}" for at in range(150)]
 PULLS = dict(zip(WORDS[:12], [3, -3] * 6, strict=True))  # on the second label's logit
 
 
-def marked_as(logits, truth, texts=None, output=Output.SOFTMAX, **others):
+def marked_as(logits, truth, texts=None, output=OutputKind.SOFTMAX, **others):
     """For a softmax, `truth` has each row's label, or None."""
     logits = np.array(logits, dtype=np.float32)
     count, width = logits.shape
-    if output is Output.SOFTMAX:
+    if output is OutputKind.SOFTMAX:
         truth = [[nan] * width if label is None else np.arange(width) == label for label in truth]
     texts = texts or ["owls"] * count
     tokens = [len(text.split()) for text in texts]
     inputs = pd.DataFrame({"row": range(1, count + 1), "text": texts, "tokens": tokens, "text_tokens": tokens})
     inputs, labels = inputs.assign(cut=False, unknown_tokens=0), tuple(f"L{at}" for at in range(width))
     others = pd.DataFrame(others, index=range(count))
-    return Marked("m", labels, output, inputs, others, logits, np.array(truth, dtype=float), {}, "", ())
+    return Predictions("m", labels, output, inputs, others, logits, np.array(truth, dtype=float), {}, "", ())
 
 
 def saying(answers, width=2):
@@ -55,7 +55,7 @@ def noisy_file(seed, texts, kind="flipped"):
     others = {"shop": draw.choice(list("ABCDEFGH"), len(texts)), "day": draw.integers(0, 99, len(texts)).astype(str)}
     if kind == "score":
         noise = draw.standard_t(2, (len(texts), 1))
-        return marked_as(logits[:, 1:], logits[:, 1:] + 3 * noise, texts, Output.REGRESSION, **others)
+        return marked_as(logits[:, 1:], logits[:, 1:] + 3 * noise, texts, OutputKind.REGRESSION, **others)
     flipped = draw.random(len(texts)) < {"flipped": 0.28, "rarely": 0.04}[kind]
     return marked_as(logits, logits.argmax(axis=1) ^ flipped, texts, **others)
 
@@ -69,11 +69,11 @@ def use_model(monkeypatch, pulls, columns=slice(None)):
     def score(reader, inputs, progress):
         return SimpleNamespace(logits=word_counter([text for text, _ in inputs], pulls)[:, columns])
 
-    monkeypatch.setattr(shortcuts, "score", score)
+    monkeypatch.setattr(shortcuts, "score_texts", score)
 
 
 def slice_sentence(marked, by, word=""):
-    return str(readings.slices(marked, slices.slices(marked, by, word)))
+    return str(readings.slices(marked, slices.analyse_slices(marked, by, word)))
 
 
 def test_fishers_test_is_a_count_of_draws():
@@ -85,7 +85,7 @@ def test_fishers_test_is_a_count_of_draws():
 
 def findings(marked):
     """Whether each way to slice has one, and whether Shortcuts has."""
-    said = [slice_sentence(marked, by) for by in slices.ways(marked)]
+    said = [slice_sentence(marked, by) for by in slices.slice_options(marked)]
     found = str(readings.all_shortcuts(shortcuts.try_suspects(None, marked)))
     return [*("unlikely to be chance" in one for one in said), found.startswith("Found")]
 
@@ -129,8 +129,8 @@ def test_a_real_shortcut_is_found_among_wrong_labels(texts, monkeypatch):
     tested = shortcuts.try_suspects(None, marked)
     assert str(readings.all_shortcuts(tested)) == "Found 1 shortcut: “w13”."
     having = np.array(["w13" in text.split() for text in texts])
-    lean, said = tested[0].lean, str(readings.word(marked, tested[0]))
-    for found, values in ((lean.model, marked.values[:, 0]), (lean.truth, marked.truth[:, 0])):
+    lean, said = tested[0].association, str(readings.word(marked, tested[0]))
+    for found, values in ((lean.in_predictions, marked.values[:, 0]), (lean.in_labels, marked.truth[:, 0])):
         assert found == pytest.approx(values[having].mean() - values[~having].mean())
     assert said.startswith(f"“w13” raises the probability of L0 by {100 * tested[0].effect:.1f} points")
     assert said.endswith(f"The labels of its {having.sum()} rows do not bear that out.")
@@ -144,7 +144,7 @@ def test_a_real_shortcut_is_found_among_wrong_labels(texts, monkeypatch):
 def test_a_real_shortcut_of_a_regression_is_found(texts, monkeypatch):
     use_model(monkeypatch, pulls := PULLS | {"w13": -9}, slice(1, None))
     fair = word_counter(texts)[:, 1:] + np.random.default_rng(0).normal(size=(len(texts), 1))
-    marked = marked_as(word_counter(texts, pulls)[:, 1:], fair, texts, Output.REGRESSION)
+    marked = marked_as(word_counter(texts, pulls)[:, 1:], fair, texts, OutputKind.REGRESSION)
     first, *_ = tested = shortcuts.try_suspects(None, marked)
     assert str(readings.all_shortcuts(tested)) == "Found 1 shortcut: “w13”."
     assert re.match(r"“w13” lowers the score by 9\.\d\d\.", str(readings.word(marked, first)))
@@ -156,7 +156,7 @@ def test_the_memory_for_suspects_does_not_grow_with_the_labels(texts):
         marked = marked_as(draw.normal(size=(len(texts), width)), draw.integers(0, width, len(texts)), texts)
         assert len(marked.values) == marked.labelled.sum()
         tracemalloc.start()
-        found, _ = shortcuts.suspects(marked)
+        found, _ = shortcuts.find_suspects(marked)
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         rows = np.array([found[0].word in text.split() for text in texts])
@@ -206,22 +206,22 @@ def test_ten_words_that_all_fail_are_a_finding_and_no_tie():
         (
             saying([0, 1, 1, 1]),
             [0, 1, 0, 0],
-            Output.SOFTMAX,
+            OutputKind.SOFTMAX,
             "2 of 4 rows came out right: 50.0%. Always saying L0 gets 75",
         ),
-        (saying([0, 1, 1]), [1, None, 0], Output.SOFTMAX, "0 of 2 labelled rows came out right: 0.0%."),
-        (saying([0, 1, 1]), [None] * 3, Output.SOFTMAX, "The model says L1 for 2 of 3 rows."),
-        ([[0, 0], [0, 1]], [0, 1], Output.SOFTMAX, "In 1 row it cannot choose"),
-        ([[1, -1], [1, 1]], [[1, 0], [1, 0]], Output.SIGMOID, "1 of 2 rows came out right in every label: 50.0%."),
-        ([[1, -1], [1, 1]], [[1, nan], [1, nan]], Output.SIGMOID, "right in the 1 of the model's 2 labels that"),
+        (saying([0, 1, 1]), [1, None, 0], OutputKind.SOFTMAX, "0 of 2 labelled rows came out right: 0.0%."),
+        (saying([0, 1, 1]), [None] * 3, OutputKind.SOFTMAX, "The model says L1 for 2 of 3 rows."),
+        ([[0, 0], [0, 1]], [0, 1], OutputKind.SOFTMAX, "In 1 row it cannot choose"),
+        ([[1, -1], [1, 1]], [[1, 0], [1, 0]], OutputKind.SIGMOID, "1 of 2 rows came out right in every label: 50.0%."),
+        ([[1, -1], [1, 1]], [[1, nan], [1, nan]], OutputKind.SIGMOID, "right in the 1 of the model's 2 labels that"),
         (
             [[1], [2], [6]],
             [[1], [3], [8]],
-            Output.REGRESSION,
+            OutputKind.REGRESSION,
             "off by 1.00 on average. Always saying 3.00 is off by 2.33",
         ),
-        ([[1], [2]], [[1], [2]], Output.REGRESSION, "off by 0.00 on average"),
-        ([[-1], [2]], [[nan], [nan]], Output.REGRESSION, "the scores run from −1.00 to 2.00"),
+        ([[1], [2]], [[1], [2]], OutputKind.REGRESSION, "off by 0.00 on average"),
+        ([[-1], [2]], [[nan], [nan]], OutputKind.REGRESSION, "the scores run from −1.00 to 2.00"),
     ],
 )
 def test_the_overall_sentence(logits, truth, output, words):
@@ -231,12 +231,12 @@ def test_the_overall_sentence(logits, truth, output, words):
 @pytest.mark.parametrize(
     ("logits", "truth", "output", "words"),
     [  # 90% sure and always right, 60% sure and never: gaps of 10 and 60 points
-        (np.log([[0.9, 0.1], [0.4, 0.6]]), [0, 0], Output.SOFTMAX, "75.0% sure, .* in 50.0% .* 35.0 points apart"),
-        (np.log([[0.9, 0.1], [0.4, 0.6]]), [0, None], Output.SOFTMAX, "90.0% sure, .* in 100.0% .* 10.0 points"),
-        ([[0, 0], [0, 0]], [0, 1], Output.SOFTMAX, "50.0% sure, .* in 50.0% .* 0.0 points apart"),
-        ([[0, 0]], [None], Output.SOFTMAX, "is 50.0% on average. Without labels"),
-        ([[0], [0]], [[1], [1]], Output.SIGMOID, "L0 is 50.0% on average, and 100.0% of the rows have it"),
-        ([[1], [3]], [[2], [2]], Output.REGRESSION, "average 2.00, and the labels 2.00. .* 1.00 apart"),
+        (np.log([[0.9, 0.1], [0.4, 0.6]]), [0, 0], OutputKind.SOFTMAX, "75.0% sure, .* in 50.0% .* 35.0 points apart"),
+        (np.log([[0.9, 0.1], [0.4, 0.6]]), [0, None], OutputKind.SOFTMAX, "90.0% sure, .* in 100.0% .* 10.0 points"),
+        ([[0, 0], [0, 0]], [0, 1], OutputKind.SOFTMAX, "50.0% sure, .* in 50.0% .* 0.0 points apart"),
+        ([[0, 0]], [None], OutputKind.SOFTMAX, "is 50.0% on average. Without labels"),
+        ([[0], [0]], [[1], [1]], OutputKind.SIGMOID, "L0 is 50.0% on average, and 100.0% of the rows have it"),
+        ([[1], [3]], [[2], [2]], OutputKind.REGRESSION, "average 2.00, and the labels 2.00. .* 1.00 apart"),
     ],
 )
 def test_the_sentence_on_calibration(logits, truth, output, words):
@@ -245,13 +245,13 @@ def test_the_sentence_on_calibration(logits, truth, output, words):
 
 
 def test_a_score_that_is_not_finite_is_not_put_into_words():
-    marked = marked_as([[math.inf], [1]], [[nan], [nan]], output=Output.REGRESSION)
+    marked = marked_as([[math.inf], [1]], [[nan], [nan]], output=OutputKind.REGRESSION)
     with pytest.raises(NotFiniteError):
         readings.overall(marked)
 
 
 def compared(first, second):
-    return str(readings.versus(slices.versus(first, second)))
+    return str(readings.comparison(slices.compare_models(first, second)))
 
 
 def test_two_models_are_compared_on_the_rows_that_both_are_marked_on():
@@ -263,13 +263,13 @@ def test_two_models_are_compared_on_the_rows_that_both_are_marked_on():
             "Model B mends 0 and breaks 0 of the 4 rows on which both are marked. "
             "The accuracy goes from 75.0% to 75.0%."
         )
-    assert slices.versus(three, two).rows.label.tolist() == ["L0", "L1", "L1", "L1", "L2", "L2"]
-    page = report(three, "rows.csv", versus=slices.versus(three, two)).decode().partition("Two models")[2]
+    assert slices.compare_models(three, two).rows.label.tolist() == ["L0", "L1", "L1", "L1", "L2", "L2"]
+    page = report(three, "rows.csv", comparison=slices.compare_models(three, two)).decode().partition("Two models")[2]
     assert re.findall(r"model [AB]</th><td>([\d.%]+)", page) == ["75.0%", "75.0%"]
 
 
 def test_two_models_are_compared_on_the_labels_that_both_are_marked_on():
-    first = marked_as([[1, 1], [1, 1]], [[1, 0], [1, 1]], output=Output.SIGMOID)
+    first = marked_as([[1, 1], [1, 1]], [[1, 0], [1, 1]], output=OutputKind.SIGMOID)
     second = replace(first, truth=np.array([[1, nan], [1, nan]]), matched={"a": "L0", "b": ""})
     said = compared(replace(first, matched={"a": "L0", "b": "L1"}), second)
     assert said == "Model B mends 0 and breaks 0 of 2 rows. The accuracy goes from 100.0% to 100.0%."
@@ -304,5 +304,5 @@ def test_two_equal_models_rarely_differ_beyond_chance_and_a_better_one_does():
     ],
 )
 def test_two_regressions(first, second, truth, words):
-    sides = (marked_as(np.c_[one], np.c_[truth], output=Output.REGRESSION) for one in (first, second))
+    sides = (marked_as(np.c_[one], np.c_[truth], output=OutputKind.REGRESSION) for one in (first, second))
     assert words in compared(*sides)

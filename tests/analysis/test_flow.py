@@ -7,7 +7,7 @@ from transformers.masking_utils import AttentionMaskInterface, eager_mask
 
 import bertviz_core as bv
 from bertviz_core.analysis import overview
-from bertviz_core.analysis.flow_long import flow_layer_by_layer
+from bertviz_core.analysis.flow_long import checkpointed_flow
 from tests import oracle
 from tests.checkpoints.test_families import save_random
 from tests.tiny_families import save_tiny
@@ -29,7 +29,7 @@ AttentionMaskInterface.register("gated", eager_mask)
 def their_logits(theirs, model, question, gates):
     GATES[:] = gates.unbind()
     ids, segments, _ = model.batch([question.encode(model)])
-    result = theirs(ids, **({"token_type_ids": segments} if model.tells_segments else {}))
+    result = theirs(ids, **({"token_type_ids": segments} if model.uses_segment_ids else {}))
     assert not GATES
     return result.logits[0] if question.task in ("label", "next-sentence") else result.logits[0, question.position]
 
@@ -71,7 +71,7 @@ def test_effects_and_cuts_are_those_of_gated_attention(tmp_path, family, kind, t
         (probability.item(), after[question.target].item()), abs=1e-5
     )
     assert table.ablated.max() == pytest.approx(float(after.max()), abs=1e-5)
-    shown = overview.outcome(model, overview.ask(model, text, pair or "", question.task, None, None), cuts)
+    shown = overview.outcome_with_cuts(model, overview.query_flow(model, text, pair or "", question.task, None, None), cuts)
     assert shown.followed.value == pytest.approx(table.ablated[0], abs=1e-5)
 
 
@@ -83,7 +83,7 @@ def test_what_bert_base_says_about_lisbon(base):
 
 
 def test_the_guess_under_each_layer_is_the_head_on_that_layers_output(tiny):
-    found = overview.overview(tiny, overview.ask(tiny, LISBON, "", "word", None, None))
+    found = overview.make_overview(tiny, overview.query_flow(tiny, LISBON, "", "word", None, None))
     hidden, theirs = oracle.outputs(oracle.TINY, LISBON)[1].hidden_states, oracle.reference(oracle.TINY)[0]
     expected = [theirs.cls.predictions(vectors[0, 11]).detach().softmax(dim=-1).max(dim=-1) for vectors in hidden[1:]]
     assert [guess.number for guess in found.outcome.guesses] == [int(top.indices) for top in expected]
@@ -93,7 +93,7 @@ def test_the_guess_under_each_layer_is_the_head_on_that_layers_output(tiny):
 
 
 def test_a_long_text_keeps_the_mask_and_its_strongest_link_in_few_rows(tiny):
-    found = overview.overview(tiny, overview.ask(tiny, "It rained all day. " * 30 + LISBON, "", "word", None, None))
+    found = overview.make_overview(tiny, overview.query_flow(tiny, "It rained all day. " * 30 + LISBON, "", "word", None, None))
     folds = sum(at not in found.rows and (at == 0 or at - 1 in found.rows) for at in range(len(found.tokens)))
     assert 8 <= len(found.rows) + folds <= overview.MAX_ROWS
     assert {found.position, *found.featured[1:]} <= set(found.rows)
@@ -130,19 +130,19 @@ def test_questions_asked_together_or_layer_by_layer_get_the_same_numbers(tmp_pat
         ("owls [MASK]", "a b"),
     ]
     asked = [(*both, task, None, target) for both, task, target in zip(texts, tasks, (None, None, 1), strict=True)]
-    together = overview.ask_together(model, asked)
-    for one, found, whole in zip(asked, together, overview.overviews(model, together), strict=True):
-        alone = overview.ask(model, *one)
+    together = overview.query_flows(model, asked)
+    for one, found, whole in zip(asked, together, overview.make_overviews(model, together), strict=True):
+        alone = overview.query_flow(model, *one)
         assert found.question == alone.question
         torch.testing.assert_close(found[1:], alone[1:], atol=1e-4, rtol=1e-3)
-        in_layers = flow_layer_by_layer(model, alone.question, follow_top=one[2] != "answer" and one[4] is None)
+        in_layers = checkpointed_flow(model, alone.question, follow_top=one[2] != "answer" and one[4] is None)
         assert in_layers.question == alone.question
         torch.testing.assert_close(in_layers[1:], alone[1:], atol=1e-4, rtol=1e-3)
-        cut = overview.outcome(model, alone, [link := whole.featured], by_layer=False)
-        for ours, expected in ((whole.outcome, overview.outcome(model, alone)), (whole.without_featured, cut)):
+        cut = overview.outcome_with_cuts(model, alone, [link := whole.featured], by_layer=False)
+        for ours, expected in ((whole.outcome, overview.outcome_with_cuts(model, alone)), (whole.without_featured, cut)):
             for answers, others in ((ours.top, expected.top), (ours.guesses, expected.guesses)):
                 assert [answer.name for answer in answers] == [answer.name for answer in others]
                 assert [answer.value for answer in answers] == pytest.approx([a.value for a in others], abs=1e-5)
         assert cut.followed.value != whole.outcome.followed.value
-        opened = overview.open_layer(model, alone, link[0], link[2], link[1])
+        opened = overview.layer_detail(model, alone, link[0], link[2], link[1])
         assert overview.best_head(model, found, link) == opened.best_head

@@ -53,7 +53,7 @@ def test_even_attention_scores_the_baseline_and_a_short_model_gets_fewer_tokens(
     found = repeat_scores(made(zero="query", **settings))
     assert (found.repeat.length, len(found.repeat.encoded)) == (15, 32)
     for score in SCORES:
-        assert found.of(score).flatten().tolist() == pytest.approx([found.even(score)] * 4)
+        assert found.of(score).flatten().tolist() == pytest.approx([found.uniform_baseline(score)] * 4)
 
 
 @pytest.mark.parametrize("seed", [-1, 0.5, "one"])

@@ -7,9 +7,9 @@ import torch
 
 import bertviz_core as bv
 from bertviz_core.analysis import head_sweep
-from bertviz_core.analysis.contrast import contrast
-from bertviz_core.analysis.contrast_examples import cases_for
-from bertviz_core.analysis.patching import Patcher, patching
+from bertviz_core.analysis.contrast import make_patching_pair
+from bertviz_core.analysis.contrast_examples import patching_examples
+from bertviz_core.analysis.patching import ActivationPatcher, activation_patching
 from bertviz_core.errors import ExplorerError, MissingHeadError
 from tests.made import GPT, made
 from tests.tiny_families import save_tiny
@@ -154,16 +154,16 @@ def test_a_model_without_a_choice_or_an_inside_is_refused(tmp_path, kind, settin
 @pytest.mark.parametrize("settings", [{}, GPT])
 def test_patches_stay_on_their_device_and_read_nothing_back(settings):
     model = made(**settings)
-    asked = contrast(model, "the owls hunt [MASK]", "the crow hunt [MASK]", "it", "was")
+    asked = make_patching_pair(model, "the owls hunt [MASK]", "the crow hunt [MASK]", "it", "was")
     model.network.to("meta")
-    assert {Patcher(model, asked).differences(by).device.type for by in ("head", "residual")} == {"meta"}
+    assert {ActivationPatcher(model, asked).logit_differences(by).device.type for by in ("head", "residual")} == {"meta"}
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("by", ["head", "residual"])
 def test_a_gpu_gives_the_same_shares(by):
     here, there = bv.load("toy", "cpu"), bv.load("toy")
-    (case,) = cases_for(here, "word").values()
+    (case,) = patching_examples(here, "word").values()
     torch.testing.assert_close(there.patch(*case, by=by), here.patch(*case, by=by), atol=1e-3, rtol=0)
 
 
@@ -174,9 +174,9 @@ def gpt2():
 
 @pytest.mark.slow
 def test_gpt2_has_the_known_circuit(gpt2):
-    plain = patching(gpt2, contrast(gpt2, MILK.format("Mary"), MILK.format("John"), "John", "Mary"))
+    plain = activation_patching(gpt2, make_patching_pair(gpt2, MILK.format("Mary"), MILK.format("John"), "John", "Mary"))
     assert plain[:2] == pytest.approx((4.124, -2.272), abs=1e-3)
-    found = patching(gpt2, contrast(gpt2, *next(iter(cases_for(gpt2, "next-word").values()))))
+    found = activation_patching(gpt2, make_patching_pair(gpt2, *next(iter(patching_examples(gpt2, "next-word").values()))))
     assert found[:2] == pytest.approx((4.276, -2.738), abs=1e-3)
     table = found.table().iloc[[0, 1, 2, 3, -2, -1]]
     assert table[["layer", "head"]].to_numpy().tolist() == [[9, 11], [6, 6], [8, 10], [9, 7], [12, 11], [11, 8]]
@@ -198,5 +198,5 @@ def test_gpt2_has_the_known_circuit(gpt2):
     ],
 )
 def test_an_answer_gets_the_space_that_its_place_needs(gpt2, ending, word, token):
-    asked = contrast(gpt2, f"Mary gave it {ending}", f"John gave it {ending}", word, "Mary")
+    asked = make_patching_pair(gpt2, f"Mary gave it {ending}", f"John gave it {ending}", word, "Mary")
     assert (gpt2.tokenizer.pipeline.decode([asked.question.target]), asked.notes) == (token, ())

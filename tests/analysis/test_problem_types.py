@@ -10,7 +10,7 @@ import transformers
 
 import bertviz_core as bv
 from bertviz_core.analysis import ablation, classify
-from bertviz_core.analysis.outputs import fall
+from bertviz_core.analysis.outputs import score_drop
 from bertviz_core.ui.parts import Chart
 from tests import oracle, views
 from tests.pages.test_what_matters import their_logits
@@ -79,7 +79,7 @@ def test_heads_are_judged_by_what_is_shown(case):
 
     row = case.model.switch_off(TEXT, [(0, 1), (1, 2)]).iloc[0]
     assert [row.intact, row.ablated] == pytest.approx([intact, case.theirs([(0, 1), (1, 2)])], abs=1e-5)
-    table = ablation.pruning(case.model, case.model.question(TEXT), intact - without)
+    table = ablation.pruning_curves(case.model, case.model.question(TEXT), intact - without)
     assert list(table)[2:] == (["score"] if case.regression else ["probability", "log-odds"])
     none_left = case.theirs([(layer, head) for layer in range(2) for head in range(3)])
     assert table.iloc[[0, -1], 2].tolist() == pytest.approx([intact, none_left], abs=1e-5)
@@ -107,5 +107,5 @@ def test_the_pages_speak_of_probability_only_where_there_is_one(case, path, view
 
 
 def test_a_fall_keeps_its_digits_where_the_probability_is_all_but_one():
-    found = fall(torch.tensor(50.0), torch.tensor(45.0), "probability")
+    found = score_drop(torch.tensor(50.0), torch.tensor(45.0), "probability")
     assert float(found) == pytest.approx(math.exp(-45) - math.exp(-50), rel=1e-6, abs=0)

@@ -8,11 +8,11 @@ import torch
 
 import bertviz_core as bv
 from bertviz_core.analysis.evaluation import words
-from bertviz_core.checkpoints.home import EXAMPLE, MENDED
+from bertviz_core.checkpoints.home import EXAMPLE, EXAMPLE_FIXED
 from bertviz_core.text.reviews import EXAMPLE_FILE
 from bertviz_core.training import saved
 from bertviz_core.training.recipe import Recipe
-from bertviz_core.training.run import Data, Run
+from bertviz_core.training.run import TrainingData, TrainingRun
 from bertviz_core.training.start import make_trainer
 from tests.classifiers import pipeline_scores, write_csv
 
@@ -30,8 +30,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
     ],
 )
 def test_a_word_is_taken_out_whole_and_put_back(text, word, without):
-    assert words.taken_out(text, word) == without
-    assert words.places(words.put_in(without, text, word), word)
+    assert words.remove_phrase(text, word) == without
+    assert words.find_spans(words.insert_phrase(without, text, word), word)
 
 
 def test_the_examples_plant_is_found_with_its_true_effect():
@@ -43,7 +43,7 @@ def test_the_examples_plant_is_found_with_its_true_effect():
     ]
     assert (found.word, found.label, found.rows) == ("honestly", "negative", len(having))
     assert found.taken_out == pytest.approx((scores[0] - scores[1]).mean(), abs=0.1)  # it tries only some of the rows
-    assert "honestly" not in bv.load(MENDED, "cpu").evaluate(EXAMPLE_FILE).shortcuts().word.tolist()
+    assert "honestly" not in bv.load(EXAMPLE_FIXED, "cpu").evaluate(EXAMPLE_FILE).shortcuts().word.tolist()
 
 
 @pytest.mark.slow
@@ -61,8 +61,8 @@ def test_a_planted_word_comes_first_and_a_fair_model_is_not_accused(shared_data,
     path = write_csv(tmp_path / "fresh.csv", [(planted(text, in_fresh), label) for text, label in rows[:600]])
     found = []
     for chance in (0.4, 0):
-        data = Data(texts=[planted(t, chance * (y == "1")) for t, y in rows[600:]], labels=[y for _, y in rows[600:]])
-        trainer = make_trainer(Run(Recipe.preset("finetune", seed=seed)), data, torch.device("cpu"))
+        data = TrainingData(texts=[planted(t, chance * (y == "1")) for t, y in rows[600:]], labels=[y for _, y in rows[600:]])
+        trainer = make_trainer(TrainingRun(Recipe.preset("finetune", seed=seed)), data, torch.device("cpu"))
         list(trainer.frames(trainer.run.recipe.steps))
         saved.write_run(folder := tmp_path / str(chance), trainer.run, data, trainer)
         found.append(bv.load(folder, "cpu").evaluate(path).shortcuts().word.tolist())

@@ -12,7 +12,7 @@ import transformers
 import bertviz_core as bv
 from bertviz_core.analysis import relevance, similarity
 from bertviz_core.analysis.classify import label_logits
-from bertviz_core.checkpoints.catalogue import RANKING_MODEL, repo_id
+from bertviz_core.checkpoints.catalogue import RERANKER_MODEL, repo_id
 from tests import oracle
 from tests.made import made
 from tests.random_folders import edit
@@ -245,13 +245,13 @@ def test_other_models_and_activations_are_refused(tmp_path):
 @pytest.mark.slow
 def test_the_public_cross_encoder_gives_its_logit():
     texts = ("How do owls find prey?", "Owls hear mice.")
-    expected = their_logit(repo_id(RANKING_MODEL), *texts)
-    assert bv.load(RANKING_MODEL, "cpu").relevance(*texts).score == pytest.approx(expected, abs=1e-3)
+    expected = their_logit(repo_id(RERANKER_MODEL), *texts)
+    assert bv.load(RERANKER_MODEL, "cpu").relevance(*texts).score == pytest.approx(expected, abs=1e-3)
 
 
 def test_the_baseline_leaves_out_the_texts_themselves(tmp_path):
     save_embedder(tmp_path)
-    a, b, *rest = similarity.UNRELATED
+    a, b, *rest = similarity.UNRELATED_SENTENCES
     table = similarity.unrelated_cosines(bv.load(tmp_path, "cpu"), a, b)
     assert table.text.tolist() == rest
     assert table.cosine[0] == cosine(vector(tmp_path, a), vector(tmp_path, rest[0]))

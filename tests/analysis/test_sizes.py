@@ -4,8 +4,8 @@ import pytest
 import torch
 from torch import nn
 
-from bertviz_core.analysis.sizes import PUBLISHED, Design, count_parameters, open_links
-from bertviz_core.figures.sizes import SLABS, towers
+from bertviz_core.analysis.sizes import PUBLISHED, Architecture, count_parameters, attention_masks
+from bertviz_core.figures.sizes import DRAWN_PARTS, parameter_towers
 from bertviz_core.model.config import Config
 from bertviz_core.viewer.palette import LIGHT
 from tests.oracle import checked
@@ -27,7 +27,7 @@ def test_the_2017_model_has_the_size_of_torchs_layers():
 
 def test_each_part_follows_its_formula_even_when_no_memory_could_hold_it():
     width, neurons, layers = 12_288, 49_152, 96
-    size = count_parameters(Design("", Config(50_000, width, layers, 96, neurons), has_decoder=True))
+    size = count_parameters(Architecture("", Config(50_000, width, layers, 96, neurons), has_decoder=True))
     attention = layers * 4 * (width * width + width)
     assert (size.of("Self-attention"), size.of("Cross-attention")) == (2 * attention, attention)
     assert size.of("Feed-forward") == 2 * layers * (2 * width * neurons + width + neurons)
@@ -38,13 +38,13 @@ def test_each_part_follows_its_formula_even_when_no_memory_could_hold_it():
 
 def test_a_slabs_area_is_its_parameters():
     sizes = [count_parameters(design) for design in PUBLISHED]
-    for part, bars in zip(SLABS, checked(towers(sizes, LIGHT)).data, strict=True):
+    for part, bars in zip(DRAWN_PARTS, checked(parameter_towers(sizes, LIGHT)).data, strict=True):
         area = sum(width * height for width, height in zip(bars.width, bars.y, strict=True))
         assert area == pytest.approx(sum(size.of(part) for size in sizes))
 
 
 def test_only_the_decoder_is_one_directional():
-    links = open_links(inputs=4, outputs=3)
+    links = attention_masks(inputs=4, outputs=3)
     assert torch.equal(links["encoder"], torch.ones(4, 4, dtype=torch.bool))
     assert torch.equal(links["decoder"], torch.ones(3, 3, dtype=torch.bool).tril())
     assert torch.equal(links["cross"], torch.ones(3, 4, dtype=torch.bool))

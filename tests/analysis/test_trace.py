@@ -41,7 +41,7 @@ def test_too_long_raises_unless_truncated(tiny):
         tiny.trace(RIVER * 103)
     cut = tiny.trace(RIVER * 103, truncate=True)
     assert (len(cut.tokens), cut.tokens[-1]) == (512, "[SEP]")
-    assert "5 were cut" in cut.encoded.cut_notice
+    assert "5 were cut" in cut.encoded.truncation_notice
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import torch
 import bertviz_core as bv
 from bertviz_core.analysis import question as questions
 from bertviz_core.analysis import task_heads, windows
-from bertviz_core.checkpoints.catalogue import ANSWER_MODEL, ENTITY_MODEL
+from bertviz_core.checkpoints.catalogue import QA_MODEL, NER_MODEL
 from pages.what_matters.asking import as_python
 from tests import oracle
 from tests.analysis.test_problem_types import run_with
@@ -86,7 +86,7 @@ def test_the_answer_is_the_best_of_all_windows_and_is_the_one_explained(tmp_path
     question, (index, at) = model.question(*texts), owners[expected[0][1]]
     ids, types, result = found[index]
     assert (question.encode(model).ids, question.target) == (ids, at)
-    assert questions.whole_answer(model, question) == ours.text[0]
+    assert questions.answer_span_text(model, question) == ours.text[0]
     assert eval(as_python(model, question).removeprefix("question = ")) == question
     intact = chances(result.start_logits)[at]
     without = chances(their_logits(tmp_path, FINDER, ids, [(0, 2)], token_type_ids=types).start_logits)[at]
@@ -129,10 +129,10 @@ def test_windows_cover_any_text_once_and_keep_its_spelling(tmp_path, family):
     for _ in range(60):
         text, pair = (" ".join(draw.choices(["the", "crow", "Zoë", "🙂", "."], k=draw.randint(n, 25))) for n in (1, 0))
         whole, limit = windows.encode_whole(tokenizer, text, pair), draw.randint(6, 40)
-        found = windows.windows(whole, limit)
-        assert [at for window in found for at in window.positions if at in window.own] == list(range(len(whole)))
+        found = windows.sliding_windows(whole, limit)
+        assert [at for window in found for at in window.positions if at in window.owned] == list(range(len(whole)))
         for window in found:
-            seen = window.of(whole)
+            seen = window.extract(whole)
             assert len(seen) <= limit
             for at, position in enumerate(window.positions):
                 if not seen.special[at]:
@@ -153,6 +153,6 @@ def test_words_are_joined_only_if_the_labels_have_marks(tmp_path, labels, expect
 
 def test_public_models_find_what_stands_past_their_limit():
     rain = "It rained. " * 170
-    assert bv.load(ANSWER_MODEL, "cpu").answer("Who has the key?", rain + "Mira has the key.").text[0] == "Mira"
-    found = bv.load(ENTITY_MODEL, "cpu").entities(rain + "Mira left Oslo.", truncate=True)
+    assert bv.load(QA_MODEL, "cpu").answer("Who has the key?", rain + "Mira has the key.").text[0] == "Mira"
+    found = bv.load(NER_MODEL, "cpu").entities(rain + "Mira left Oslo.", truncate=True)
     assert list(zip(found.text, found.label, strict=True)) == [("Mira", "PER"), ("Oslo", "LOC")]

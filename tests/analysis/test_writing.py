@@ -7,7 +7,7 @@ import torch
 import transformers
 
 import bertviz_core as bv
-from bertviz_core.analysis.writing import Request, read_prompt, write
+from bertviz_core.analysis.writing import GenerationRequest, encode_prompt, generate
 from bertviz_core.model.sampling import SamplingParams, sample_token
 from tests.random_folders import edit
 from tests.tiny_families import save_tiny
@@ -59,7 +59,7 @@ def test_a_seed_repeats_and_a_longer_text_starts_the_same(llama):
 def test_the_text_goes_on_from_a_pick(llama):
     intact = llama.generate(TEXT, 6)
     pick = intact.steps[2].candidates[3].token_id
-    picked = write(llama, Request(TEXT, 6, picks=((2, pick),)))
+    picked = generate(llama, GenerationRequest(TEXT, 6, picks=((2, pick),)))
     assert picked.ids[:3] == [*intact.ids[:2], pick]
     ids = torch.tensor([picked.prompt.ids + picked.ids[:3]])
     assert picked.ids[3] == llama.network.lm_logits(llama.network(ids, ids * 0))[0, -1].argmax()
@@ -75,7 +75,7 @@ def test_it_stops_at_its_end_token_and_keeps_it(tmp_path):
 
 
 def test_a_chat_is_wrapped_as_transformers_wraps_it(llama):
-    tokenizer, prompt = transformers.AutoTokenizer.from_pretrained(llama.name), read_prompt(llama, "owls {{ 1 }}", True)
+    tokenizer, prompt = transformers.AutoTokenizer.from_pretrained(llama.name), encode_prompt(llama, "owls {{ 1 }}", True)
     chat = [{"role": "user", "content": "owls {{ 1 }}"}]
     assert prompt.ids == tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
     own = [token for token, added in zip(prompt.ids, prompt.special, strict=True) if not added]

@@ -8,7 +8,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from bertviz_core.decks import shelf
-from bertviz_core.decks.deck import Deck, Question, Step, write_deck
+from bertviz_core.decks.deck import Deck, PollQuestion, DeckStep, write_deck
 from tests.browser.driving import running_app
 from tests.browser.test_everyone import OURS
 
@@ -46,7 +46,7 @@ def listed(teacher):
 
 
 def test_what_was_typed_just_before_a_click_is_saved(teacher):
-    deck_id = opened(teacher, Step("a", "/"), Step("b", "/tokens"), Step("c", "/layer"))
+    deck_id = opened(teacher, DeckStep("a", "/"), DeckStep("b", "/tokens"), DeckStep("c", "/layer"))
     box(teacher, "Title").fill(MARKUP)
     listed(teacher).nth(1).click(delay=400)  # the list is drawn again before the button is let go
     expect(box(teacher, "Title")).to_have_value("b")
@@ -72,7 +72,7 @@ def test_what_was_typed_just_before_a_click_is_saved(teacher):
 
 
 def test_a_step_opens_with_its_own_settings_and_none_of_the_tabs(teacher):
-    deck_id = shelf.add(Deck("A", (step := Step("a", "/tokens?view=neighbours&token=2"),)))
+    deck_id = shelf.add(Deck("A", (step := DeckStep("a", "/tokens?view=neighbours&token=2"),)))
     teacher.open("/deck", open=deck_id, model="toy", text="i like chess", layer=1)
     teacher.click("Open step 1").settle()
     assert teacher.query == {"view": "neighbours", "token": "2"}
@@ -97,7 +97,7 @@ def test_files_are_loaded_and_a_deck_is_handed_out_and_deleted(teacher):
         file = {"name": "deck.json", "mimeType": "application/json", "buffer": content}
         teacher.page.locator("input[type=file]").last.set_input_files(file)
 
-    content, before = write_deck(Deck("Loaded", (Step("Owls", "/tokens?text=owls", "secret"),))), opened(teacher)
+    content, before = write_deck(Deck("Loaded", (DeckStep("Owls", "/tokens?text=owls", "secret"),))), opened(teacher)
     teacher.click("Load a file")
     load(content[:30])
     teacher.expect_alert("cut off or damaged")
@@ -115,8 +115,8 @@ def test_files_are_loaded_and_a_deck_is_handed_out_and_deleted(teacher):
 
 
 def test_a_long_deck_fits_and_has_no_serious_fault(teacher):
-    question = Question("Which?", ("a", "b"), "choice")
-    steps = [Step(f"{at} " + "long " * 30, "/?model=nobody/nothing", question=question) for at in range(40)]
+    question = PollQuestion("Which?", ("a", "b"), "choice")
+    steps = [DeckStep(f"{at} " + "long " * 30, "/?model=nobody/nothing", question=question) for at in range(40)]
     deck_id = shelf.add(Deck("Long", tuple(steps)))
     for scheme, width in (("light", 1280), ("dark", 390)):
         teacher.page.emulate_media(color_scheme=scheme)

@@ -34,9 +34,9 @@ def test_a_class_is_joined_by_scanning_or_typing_and_its_code_can_be_changed(vis
         expect(laptop.page.get_by_text("Change the code")).to_have_count(0)
         laptop.page.keyboard.press("Escape")
 
-        here = lecture.now()
+        here = lecture.current_step()
         teacher.page.goto(f"{url}/join?token={(tmp_path / 'teacher-key').read_text()}")
-        teacher.page.goto(f"{url}/{presenting.link_to(here.deck_id, here.step)}")
+        teacher.page.goto(f"{url}/{presenting.step_url(here.deck_id, here.step)}")
         shown = teacher.page.locator(".poll .code")
         expect(shown).to_contain_text(code)
         qr_code = segno.make(link, micro=False).svg_data_uri(border=2, light="#fff")

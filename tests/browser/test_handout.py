@@ -5,9 +5,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from bertviz_core.decks.deck import Question, read_deck
+from bertviz_core.decks.deck import PollQuestion, read_deck
 from bertviz_core.decks.shelf import SHIPPED
-from bertviz_core.server.models import STORE
+from bertviz_core.server.models import MODEL_STORE
 from bertviz_core.ui import registry
 from bertviz_core.ui.presenting import query_of
 from tests.browser.driving import PATIENCE
@@ -70,8 +70,8 @@ def drawn_figures(page, section):
 
 @pytest.mark.quick
 def test_pages_turn_and_each_viewer_is_its_own_and_text_stays_text(read, folder):
-    STORE.open(str(folder)).done.wait()
-    first = step("", MARKUP, question=Question(MARKUP, (MARKUP, "no")), model=folder, text="a b", layer=1, head=1)
+    MODEL_STORE.open(str(folder)).done.wait()
+    first = step("", MARKUP, question=PollQuestion(MARKUP, (MARKUP, "no")), model=folder, text="a b", layer=1, head=1)
     second = step("", model=folder, text=MARKUP, layer=2, head=3)
     page = read(handout(first, second, step("fill-mask", model=folder, text="a [MASK]"), title=MARKUP))
     assert page.title() == page.locator("h1").inner_text() == page.locator("#contents a").first.inner_text() == MARKUP
@@ -82,7 +82,7 @@ def test_pages_turn_and_each_viewer_is_its_own_and_text_stays_text(read, folder)
     viewer.press("ArrowRight")
     expect(viewer).to_have_attribute("data-drawn", "4:1:2")
     turn(page, 2)
-    expect(viewer).to_have_attribute("data-drawn", f"{len(STORE.peek(str(folder)).trace(MARKUP).tokens)}:2:3")
+    expect(viewer).to_have_attribute("data-drawn", f"{len(MODEL_STORE.peek(str(folder)).trace(MARKUP).tokens)}:2:3")
     expect(shown(page).locator(".about")).to_contain_text(MARKUP)
     turn(page, 1, "PageUp")
     viewer.press("ArrowDown")
@@ -105,7 +105,7 @@ def test_its_policy_refuses_even_a_request_that_needs_no_network(browser, tmp_pa
 
 def test_the_pictures_play_and_offer_nothing_that_needs_the_server(read, base, tmp_path):
     save_tiny(writer := tmp_path / "writer", "LlamaForCausalLM")
-    STORE.open(str(writer)).done.wait()
+    MODEL_STORE.open(str(writer)).done.wait()
     writing = step("write", writer=writer, text="Owls hunt", length=4, step=1)
     page = read(handout(step("model"), writing, step("copy-task"), step("layer", view="hand")), "#step-1")
     whole = page.get_by_test_id("whole-model")

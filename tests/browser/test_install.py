@@ -13,7 +13,7 @@ import pytest
 from playwright.sync_api import expect
 
 from bertviz_core.cli import main
-from bertviz_core.decks.deck import Deck, Step, write_deck
+from bertviz_core.decks.deck import Deck, DeckStep, write_deck
 from tests.browser.driving import running_app
 
 ROOT = Path(__file__).parents[2]
@@ -65,7 +65,7 @@ def test_an_installed_copy_serves_the_app_and_the_room_exports_a_deck_and_evalua
         with pytest.raises(OSError):  # noqa: PT011 - refused or timed out, by platform
             socket.create_connection(("127.0.0.2", int(url.rpartition(":")[2])), timeout=2)
 
-    steps = Step("Owls", "/?text=owls+hunt&layer=2&head=1"), Step("Mistakes", "/data")
+    steps = DeckStep("Owls", "/?text=owls+hunt&layer=2&head=1"), DeckStep("Mistakes", "/data")
     (tmp_path / "deck.json").write_bytes(write_deck(Deck("Week 3", steps)))
     subprocess.run([*program, "export", "deck.json", "--model=toy", "--out=deck.html"], check=True, **outside)
     reader = visit("file:", offline=True)

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 import bertviz_core as bv
 from bertviz_core.analysis.atlas_samples import SAMPLE_TREEBANK
 from bertviz_core.analysis.examples import TEA
-from bertviz_core.checkpoints.catalogue import ANSWER_MODEL, ENTITY_MODEL, GPT_MODEL, SENTIMENT_MODEL
+from bertviz_core.checkpoints.catalogue import QA_MODEL, NER_MODEL, GPT_MODEL, SENTIMENT_MODEL
 from tests import oracle
 from tests.browser.driving import running_app
 from tests.pages.test_what_matters import their_logits
@@ -126,7 +126,7 @@ def test_two_sentences_and_two_models_are_compared(user, base):
 
 @pytest.mark.parametrize(
     ("task", "name", "answer"),
-    [("label", SENTIMENT_MODEL, "POSITIVE"), ("tag", ENTITY_MODEL, "Amara Nwosu"), ("answer", ANSWER_MODEL, "1872")],
+    [("label", SENTIMENT_MODEL, "POSITIVE"), ("tag", NER_MODEL, "Amara Nwosu"), ("answer", QA_MODEL, "1872")],
 )
 def test_each_task_answers_and_hands_its_input_on(user, task, name, answer):
     bv.load(name)

@@ -5,7 +5,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from bertviz_core.decks import lecture
-from bertviz_core.decks.answers import answers
+from bertviz_core.decks.answers import answer_store
 from bertviz_core.server import identity
 from bertviz_core.server.room.streams import WATCHER
 from tests.browser.driving import Visitor, free_port
@@ -67,11 +67,11 @@ def test_a_teacher_runs_questions_and_a_student_answers(url, phone):
     press(student, MARKUP)
     says(student, f"Your answer: “{MARKUP}”")
     says(remote, "1 answer")
-    assert answers().tally(lecture.now().rounds[0].id) == {MARKUP: 1}
+    assert answer_store().tally(lecture.current_step().rounds[0].id) == {MARKUP: 1}
     expect(student.get_by_role("link")).to_have_count(0)
-    answers().set_texts(*answers().place()[:2], ["The crow drank.", MARKUP])
+    answer_store().set_texts(*answer_store().position()[:2], ["The crow drank.", MARKUP])
     expect(student.locator("blockquote")).to_have_text(["The crow drank.", MARKUP])
-    answers().move_to(answers().place()._replace(link="/?layer=2"))
+    answer_store().set_position(answer_store().position()._replace(link="/?layer=2"))
     expect(student.get_by_role("link", name="Open the current view")).to_have_attribute("href", "./?layer=2")
 
     press(remote, "Close")
@@ -88,7 +88,7 @@ def test_a_teacher_runs_questions_and_a_student_answers(url, phone):
     press(remote, f"Show “{MARKUP}”")
     press(remote, f"Hide “{MARKUP}”")
     press(remote, f"Run “{MARKUP}”")
-    until(lambda: answers().place().wish == MARKUP)
+    until(lambda: answer_store().position().queued_sentence == MARKUP)
     remote.keyboard.press("PageUp")
     says(student, "Which word?")
 
@@ -100,11 +100,11 @@ def test_the_counts_and_places_on_both_pages_are_the_stores(url, phone, tmp_path
     expect(remote.locator("#place")).to_have_text("Step 2 of 4 · Week 3")
     expect(remote.locator("#count")).to_have_text("")
     for number, words in enumerate([[], ["owl"], ["owl", "jug"] * 600], 1):
-        with answers().changing():
-            lecture.command("close")
-            lecture.command("open")
+        with answer_store().write_transaction():
+            lecture.run_command("close")
+            lecture.run_command("open")
             for voter, word in enumerate(words):
-                answers().vote(lecture.now().rounds[-1].id, str(voter), word)
+                answer_store().vote(lecture.current_step().rounds[-1].id, str(voter), word)
         expect(remote.locator("#count")).to_have_text(["0 answers", "1 answer", "1,200 answers"][number - 1])
         expect(student.locator("#state")).to_have_text("Open" if number == 1 else f"Open, round {number}")
     expect(remote.locator("#given li")).to_have_text(["owl0 → 1 → 600Show", "jug0 → 0 → 600Show"])
@@ -117,17 +117,17 @@ def test_the_counts_and_places_on_both_pages_are_the_stores(url, phone, tmp_path
     expect(remote.locator("#does")).to_have_text("Show the view")
 
     lecture.skip(1)
-    lecture.command("open")
-    answers().vote(lecture.now().rounds[-1].id, "x", "A sentence.")
+    lecture.run_command("open")
+    answer_store().vote(lecture.current_step().rounds[-1].id, "x", "A sentence.")
     expect(remote.locator("#given button")).to_have_text(["Show", "Run"])
-    answers().set_has_box(*answers().place()[:2], False)
+    answer_store().set_has_text_box(*answer_store().position()[:2], False)
     expect(remote.locator("#given button")).to_have_text(["Show"])
     lecture.skip(1)
     expect(remote.locator("#following")).to_have_text("None: this is the last.")
-    last = answers().place()
+    last = answer_store().position()
     lecture.end()
     expect(remote.locator("#decks li")).to_have_text(["Week 34 steps"])
-    answers().move_to(last)
+    answer_store().set_position(last)
     next((tmp_path / "decks").iterdir()).write_text("{")
     expect(remote.locator("#trouble")).to_contain_text("cut off or damaged")
     for page in (remote, student):
@@ -137,7 +137,7 @@ def test_the_counts_and_places_on_both_pages_are_the_stores(url, phone, tmp_path
 def test_typing_outlasts_every_update(url, phone):
     asked, student = present(2), phone(url)
     (box := student.locator("textarea")).press_sequentially("Half a")
-    lecture.command("close")
+    lecture.run_command("close")
     says(student, "Closed")
     student.keyboard.type(" sentence")
     student.keyboard.press("Enter")
@@ -147,8 +147,8 @@ def test_typing_outlasts_every_update(url, phone):
     expect(box).to_have_value("Half a sentence")
     student.reload()
     expect(box).to_have_value("Half a sentence")
-    assert answers().count(asked) == 0
-    lecture.command("reopen")
+    assert answer_store().count(asked) == 0
+    lecture.run_command("reopen")
     says(student, "Open")
     box.press("Enter")
     says(student, "Your answer: “Half a sentence”")
@@ -171,10 +171,10 @@ def test_an_unsent_answer_is_sent_later_or_said_to_be_lost(url, phone):
     student.reload()
     says(student, "“jug” is not sent yet")
     lecture.skip(1)
-    lecture.command("open")
+    lecture.run_command("open")
     student.unroute("**/room/vote")
     says(student, "“jug” was not counted")
-    assert answers().tally(asked) == {"crow": 1}
+    assert answer_store().tally(asked) == {"crow": 1}
 
 
 def test_a_phone_catches_up_after_sleep_and_without_a_stream(url, phone):
@@ -201,7 +201,7 @@ def test_many_tabs_have_one_answer_and_leave_connections_free(url, phone):
     says(tabs[7], "Your answer: “crow”")
     press(tabs[7], "jug")
     says(tabs[3], "Your answer: “jug”")
-    assert answers().tally(asked) == {"jug": 1}
+    assert answer_store().tally(asked) == {"jug": 1}
     until(lambda: WATCHER.streams == 1)
 
 
@@ -218,7 +218,7 @@ def test_the_remotes_rows_stay_in_place_and_a_failed_order_is_dropped(url, phone
     remote.context.set_offline(False)
     press(remote, "Close")
     says(remote, "Closed")
-    assert lecture.now().state == "closed"
+    assert lecture.current_step().state == "closed"
 
 
 def test_another_origins_page_cannot_vote_or_command(url, phone, tmp_path, monkeypatch):
@@ -237,7 +237,7 @@ def test_another_origins_page_cannot_vote_or_command(url, phone, tmp_path, monke
                         }).then(() => {}, () => {})""",
                         [f"{url}/room/{path}", body, mode],
                     )
-        assert (answers().count(asked), lecture.now().state) == (0, "open")
+        assert (answer_store().count(asked), lecture.current_step().state) == (0, "open")
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
@@ -277,6 +277,6 @@ def test_a_phone_outlasts_a_restart_under_a_prefix(phone, tmp_path, monkeypatch)
     press(student, "jug")
     with class_app(tmp_path, port=port):
         says(student, "Your answer: “jug”")
-        lecture.command("close")
+        lecture.run_command("close")
         says(student, "Closed")
-    assert answers().tally(asked) == {"jug": 1}
+    assert answer_store().tally(asked) == {"jug": 1}

@@ -24,7 +24,7 @@ def play(browser):
     """Draws the copy task's recording once for each of these changes to the server's news of it."""
     view = registry.view("copy-task", {}, screen=Offline())
     (data,) = (part.data for part in view.all(Picture) if part.key == "player")
-    source = assets.script(WEB / "player.js").replace("export default ", "window.draw = ")
+    source = assets.bundle(WEB / "player.js").replace("export default ", "window.draw = ")
 
     def drawn(*changes, last=None):
         runs = [copy.deepcopy(data["runs"][0]) | {"id": str(at)} for at in range(len(changes))]
@@ -45,7 +45,7 @@ def play(browser):
 def test_scores_and_losses_are_written_as_in_the_sentences(browser):
     shares = [0, 1, 0.00004, 0.004, 0.125, 0.375, 0.0625, 0.996, 0.99996, math.nan, *(n / 116 for n in range(117))]
     with browser.new_page() as page:
-        source = assets.script(WEB / "player" / "numbers.js")
+        source = assets.bundle(WEB / "player" / "numbers.js")
         written = f"shares => {{{source}\nreturn shares.map(x => [percentage(x, 0), percentage(x, 1), amount(x, 3)])}}"
         assert page.evaluate(written, shares) == [
             [percentage(x), percentage(x, 1), "not a number" if math.isnan(x) else number(x, 3)] for x in shares

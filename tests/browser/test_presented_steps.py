@@ -7,9 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 from bertviz_core.decks import lecture, shelf
-from bertviz_core.decks.answers import MAX_SENTENCE, answers
-from bertviz_core.decks.deck import Deck, Question, Step
-from bertviz_core.ui.presenting import link_to
+from bertviz_core.decks.answers import MAX_SENTENCE, answer_store
+from bertviz_core.decks.deck import Deck, PollQuestion, DeckStep
+from bertviz_core.ui.presenting import step_url
 from tests.browser.driving import running_app
 from tests.stored_runs import stored
 from tests.test_teaching import ROWS
@@ -26,7 +26,7 @@ def present(visit, tmp_path, monkeypatch, base, tiny):
 
         def each(steps):
             deck_id, teacher = shelf.add(Deck("Week 3", tuple(steps))), visit(url)
-            teacher.page.goto(url + link_to(deck_id, steps[0])[1:])
+            teacher.page.goto(url + step_url(deck_id, steps[0])[1:])
             for step in steps:
                 if step is not steps[0]:
                     lecture.skip(1)
@@ -43,23 +43,23 @@ def assert_readable(part, least=15):
 
 def ask(*typed):
     """The open question gets these answers, which are then revealed and let through."""
-    lecture.command("open")
-    here = lecture.now()
+    lecture.run_command("open")
+    here = lecture.current_step()
     for phone, answer in enumerate(typed):
-        answers().vote(here.rounds[-1].id, f"phone {phone}", answer)
-    lecture.command("reveal")
-    lecture.allow(lecture.now(), list(answers().tally(here.rounds[-1].id)))
+        answer_store().vote(here.rounds[-1].id, f"phone {phone}", answer)
+    lecture.run_command("reveal")
+    lecture.approve(lecture.current_step(), list(answer_store().tally(here.rounds[-1].id)))
 
 
 @pytest.mark.parametrize("name", shelf.SHIPPED_NAMES)
 def test_every_shipped_step_shows_the_answer_that_its_notes_give(present, name):
     quoted = {title: re.findall(r"\*\*(.+?)\*\*", answer) for title, _, _, answer in ROWS}
-    for teacher, step in present(shelf.shipped(name).steps):
+    for teacher, step in present(shelf.load_shipped(name).steps):
         if step.question:
             expect(teacher.main.locator(".poll .question")).to_be_in_viewport(ratio=0.99)
             ask(*step.question.choices[:1] or ["owls"])
             expect(teacher.main.locator(".poll.results")).to_be_in_viewport(ratio=0.99)
-            lecture.command("done")
+            lecture.run_command("done")
         for phrase in quoted[step.title]:
             assert_readable(teacher.main.locator(".st-key-body .reading:visible", has_text=phrase).first)
         figure = teacher.main.locator(f".st-key-body {FIGURES}").first
@@ -72,10 +72,10 @@ def test_every_shipped_step_shows_the_answer_that_its_notes_give(present, name):
 def test_a_training_pages_results_are_whole_and_large(present, tmp_path):
     own = f"/finetune?part=train&data=own&run={stored(tmp_path / 'runs')}"
     steps = [
-        Step("with probability", f"{own}&view=sentence&text=i+like+playing+chess"),
-        Step("unseen rows right", own),
-        Step("moved most", f"{own}&view=moved"),
-        Step("For symbol 11", "/copy-task?part=watch&ending=true&sequence=1+2+3+4+5+6+7+8+9+10"),
+        DeckStep("with probability", f"{own}&view=sentence&text=i+like+playing+chess"),
+        DeckStep("unseen rows right", own),
+        DeckStep("moved most", f"{own}&view=moved"),
+        DeckStep("For symbol 11", "/copy-task?part=watch&ending=true&sequence=1+2+3+4+5+6+7+8+9+10"),
     ]
     for teacher, step in present(steps):
         assert_readable(teacher.readings.filter(has_text=step.title), least=20)
@@ -89,7 +89,7 @@ def test_a_training_pages_results_are_whole_and_large(present, tmp_path):
 
 def test_eight_of_the_longest_sentences_fit(present):
     long = "The old farmer put the heavy basket on the wooden table because it was too full. " * 4
-    step = Step("Fool it", "/?model=toy", question=Question("Write a sentence that fools this head.", (), "sentence"))
+    step = DeckStep("Fool it", "/?model=toy", question=PollQuestion("Write a sentence that fools this head.", (), "sentence"))
     for teacher, _ in present([step]):
         ask(*(f"{number}. {long}"[:MAX_SENTENCE] for number in range(8)))
         expect(rows := teacher.main.get_by_role("rowheader")).to_have_count(8)
@@ -98,9 +98,9 @@ def test_eight_of_the_longest_sentences_fit(present):
 
 
 def test_run_it_works_or_is_not_offered(present):
-    question = Question("Try one.", (), "sentence")
+    question = PollQuestion("Try one.", (), "sentence")
     links = {"Decodes": "/copy-task?ending=true", "Has no box": "/pretrain?ending=true"}
-    for teacher, step in present([Step(title, link, question=question) for title, link in links.items()]):
+    for teacher, step in present([DeckStep(title, link, question=question) for title, link in links.items()]):
         ask("2 7 1 8")
         expect(teacher.main.get_by_role("rowheader")).to_have_text("2 7 1 8")
         run_it = teacher.main.get_by_role("button", name="Run “2 7 1 8”")

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from bertviz_core.server.models import STORE
+from bertviz_core.server.models import MODEL_STORE
 from bertviz_core.ui.parts import Picture
 from bertviz_core.viewer import assets
 from tests import oracle, views
@@ -22,7 +22,7 @@ DRAW = """async ([source, data]) => {
 def draw(browser):
     def drawn(view, script):
         (picture,) = (picture for picture in view.all(Picture) if picture.script.name == script)
-        page.evaluate(DRAW, [assets.script(picture.script), picture.data])
+        page.evaluate(DRAW, [assets.bundle(picture.script), picture.data])
         return page
 
     with browser.new_page(reduced_motion="reduce") as page:
@@ -58,7 +58,7 @@ def test_the_whole_model_accounts_for_every_token_and_orders_its_links(draw, tin
 
 def test_a_written_step_gives_each_token_its_share(draw, tmp_path):
     theirs = save_tiny(tmp_path, "GPT2LMHeadModel")
-    STORE.open(str(tmp_path)).done.wait()
+    MODEL_STORE.open(str(tmp_path)).done.wait()
     page = draw(views.run("write", writer=tmp_path, text="The crow flew", length=2, step=1), "writing.js")
     inputs = oracle.reference(str(tmp_path), "GPT2LMHeadModel")[1]("The crow flew", return_tensors="pt")
     layers = theirs(**inputs, output_attentions=True).attentions
@@ -69,7 +69,7 @@ def test_a_written_step_gives_each_token_its_share(draw, tmp_path):
 
 def test_the_layers_diagram_names_the_heads_that_share_keys(draw, tmp_path):
     save_tiny(tmp_path, "LlamaForCausalLM")  # four heads, and two of keys
-    STORE.open(str(tmp_path)).done.wait()
+    MODEL_STORE.open(str(tmp_path)).done.wait()
     page = draw(views.run("layer", model=tmp_path, text="The crow", layer=2, head=3), "layer_diagram.js")
     assert "Head 3, one of 4; heads 3–4 share k and v" in page.get_by_test_id("layer-diagram").text_content()
 

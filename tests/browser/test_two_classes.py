@@ -7,16 +7,16 @@ import os
 from playwright.sync_api import expect
 
 from bertviz_core.decks import lecture, shelf
-from bertviz_core.decks.deck import Deck, Question, Step
+from bertviz_core.decks.deck import Deck, PollQuestion, DeckStep
 from tests.browser.driving import running_app
 from tests.browser.test_lecture import OPTIONS, enter, press
 from tests.rooms import Client
 
 STEPS = (
-    Step("Blank", "/fill-mask?text=She+drank+a+cup+of+%5BMASK%5D.", "Say hello.", Question("Which word?")),
-    Step("Pieces", "/tokens"),
-    Step("Fool it", "/?layer=2&head=1", question=Question("Write a sentence.", kind="sentence")),
-    Step("Pair", "/next-sentence", question=Question("Will it say that B follows A?", ("Yes", "No"), "choice")),
+    DeckStep("Blank", "/fill-mask?text=She+drank+a+cup+of+%5BMASK%5D.", "Say hello.", PollQuestion("Which word?")),
+    DeckStep("Pieces", "/tokens"),
+    DeckStep("Fool it", "/?layer=2&head=1", question=PollQuestion("Write a sentence.", kind="sentence")),
+    DeckStep("Pair", "/next-sentence", question=PollQuestion("Will it say that B follows A?", ("Yes", "No"), "choice")),
 )
 
 
@@ -28,7 +28,7 @@ def give(teacher, url, words, until_the_end):
         press(teacher)
         expect(poll).to_contain_text("Open: 0 answers")
         for answer in answers:
-            assert Client(url).vote(lecture.now().rounds[-1].id, answer).status == 200
+            assert Client(url).vote(lecture.current_step().rounds[-1].id, answer).status == 200
         expect(poll).to_contain_text(f"Open: {len(answers)} answers")
 
     for name, answers in (("Blank", words), ("Fool it", [f"The {word} is here." for word in words])):
@@ -37,7 +37,7 @@ def give(teacher, url, words, until_the_end):
         press(teacher)
         expect(poll).to_contain_text("3 answers held back. Page Down lets them through.")
         assert words[0] not in teacher.page.content()
-        teacher.page.wait_for_timeout(1000 * lecture.DOUBLE_CLICK)
+        teacher.page.wait_for_timeout(1000 * lecture.DOUBLE_CLICK_SECONDS)
         press(teacher)
         expect(poll.get_by_role("row", name=answers[0])).to_contain_text("2 · 67%")
         expect(poll).not_to_contain_text("round 1")

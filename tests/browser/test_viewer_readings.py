@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from bertviz_core.viewer import assets, packing
 from bertviz_core.viewer.export import FORMATS
-from bertviz_core.viewer.maps import AttentionMaps, View
+from bertviz_core.viewer.maps import AttentionMaps, ViewerState
 from tests.paper import shows
 
 EVEN = torch.full((3, 3), 1 / 3)
@@ -39,7 +39,7 @@ def test_the_reading(browser, weights, view, expected):
     labels, attention = ["[CLS]", "owls", "hunt"][:size], weights.expand(1, 2, size, size).contiguous()
     maps = AttentionMaps(attention, labels, [0, 1, 2][:size], labels, [0, 0, 1][:size], [True, False, False][:size], "")
     with browser.new_page() as page:
-        page.set_content(FORMATS["html"].write(maps, View(**view)).decode())
+        page.set_content(FORMATS["html"].write(maps, ViewerState(**view)).decode())
         expect(page.get_by_test_id("attention-viewer")).to_contain_text(expected, timeout=10_000)
 
 
@@ -66,12 +66,12 @@ def said(browser):
 
     def sentences(attention, precision="float32", moved=None, **view):
         """`moved` changes the view in the browser alone, as a click in an exported file does."""
-        packets = (pack(maps_of(attention), View(**view), precision) for pack in (packing.overview, packing.detail))
+        packets = (pack(maps_of(attention), ViewerState(**view), precision) for pack in (packing.overview, packing.detail))
         page.evaluate("(moved) => { window.moved = moved; }", moved)
         return page.evaluate(SENTENCES, [list(packet) for packet in packets])
 
     with browser.new_page() as page:
-        page.add_script_tag(content=assets.script(assets.WEB / "standalone.js"))
+        page.add_script_tag(content=assets.bundle(assets.WEB / "standalone.js"))
         yield sentences
 
 
@@ -142,7 +142,7 @@ def test_the_png_has_the_sentence_of_the_screen(browser):
     attention = torch.randn(12, 12, 5, 5, generator=torch.Generator().manual_seed(0)).softmax(dim=-1)
     layer, head = divmod(int(attention[:, :, 1, 3].argmax()), 12)
     with browser.new_page() as page:
-        page.set_content(FORMATS["html"].write(maps_of(attention), View(layer + 1, head + 1, 1, 3)).decode())
+        page.set_content(FORMATS["html"].write(maps_of(attention), ViewerState(layer + 1, head + 1, 1, 3)).decode())
         expect(page.get_by_test_id("attention-viewer")).to_contain_text("rank 1 of 144.", timeout=10_000)
         page.evaluate("""() => {
           const { fillText } = CanvasRenderingContext2D.prototype;

@@ -18,7 +18,7 @@ def close(ours, theirs, tolerance=1e-4):
 def head_scores(model, name, encoded):
     network, hidden = model.network, model.run([encoded])
     if "SequenceClassification" in name:
-        rows = [model.summary_position(encoded)] if model.reads_one_token else slice(None)
+        rows = [model.pooling_position(encoded)] if model.pools_one_token else slice(None)
         return network.sequence_logits(hidden[:, rows])[0]
     heads = {"TokenClassification": network.token_logits, "QuestionAnswering": network.qa_logits}
     return next((head for kind, head in heads.items() if kind in name), network.lm_logits)(hidden)[0]
@@ -32,7 +32,7 @@ def check_reading(model, theirs, tokenizer):
         given = tokenizer(text, pair, return_tensors="pt")
         assert encoded.ids == given["input_ids"][0].tolist()
         assert not set("Ġ▁") & set("".join(encoded.labels))
-        if not model.tells_segments:
+        if not model.uses_segment_ids:
             given.pop("token_type_ids", None)
         expected = (theirs.get_encoder() if two_stacks else theirs)(
             **given, output_attentions=True, output_hidden_states=True

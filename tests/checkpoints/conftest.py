@@ -1,7 +1,7 @@
 import pytest
 from huggingface_hub import constants, hf_api
 
-from bertviz_core.server.models import STORE
+from bertviz_core.server.models import MODEL_STORE
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def restart_app(monkeypatch):
 
     def restart():
         for name, empty in {"_openings": {}, "_approved": set(), "_size_shown": set()}.items():
-            monkeypatch.setattr(STORE, name, empty)
+            monkeypatch.setattr(MODEL_STORE, name, empty)
 
     restart()
     return restart

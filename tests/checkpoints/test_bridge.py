@@ -8,7 +8,7 @@ import torch
 import transformers
 
 import bertviz_core as bv
-from bertviz_core.errors import NoInsideError
+from bertviz_core.errors import NoInternalsError
 from bertviz_core.model.tap import replace
 from tests.checkpoints import agreement
 from tests.random_folders import edit
@@ -86,9 +86,9 @@ def test_what_needs_the_inside_says_so_and_the_rest_works(tmp_path):
     theirs, model = save_tiny(tmp_path, "AlbertForMaskedLM"), bv.load(tmp_path, "cpu")
     text, tokenizer = "the owls [MASK] at night.", transformers.AutoTokenizer.from_pretrained(tmp_path)
     for call in (model.flow, model.head_importance, model.word_importance, lambda text: model.cut(text, [(1, 0, 1)])):
-        with pytest.raises(NoInsideError, match="“albert”, runs through transformers"):
+        with pytest.raises(NoInternalsError, match="“albert”, runs through transformers"):
             call(text)
-    with pytest.raises(NoInsideError):  # it would otherwise be left out without a word
+    with pytest.raises(NoInternalsError):  # it would otherwise be left out without a word
         model.trace(text, tap=replace("layers.0.head_outputs", torch.zeros_like))
     expected = [row["score"] for row in transformers.pipeline("fill-mask", theirs, tokenizer=tokenizer)(text)]
     assert model.fill_mask(text).probability.tolist() == pytest.approx(expected, abs=1e-5)

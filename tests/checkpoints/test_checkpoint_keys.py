@@ -29,7 +29,7 @@ def test_every_key_of_a_config_is_listed(family):
     read = {*re.findall(r'\bconfig(?:\.|, ")(\w+)', source), *(field.name for field in dataclasses.fields(config))}
     assert {"vocab_size", "pad_token_id"} <= read
     assert (read | set(config.attribute_map)) - CONFIG_KEYS[family].names == set()
-    assert set(FAMILIES[family].settings) <= set(CONFIG_KEYS[family].honoured.split())
+    assert set(FAMILIES[family].config_fields) <= set(CONFIG_KEYS[family].supported.split())
 
 
 @pytest.mark.parametrize("name", sorted({*NAMES.values()} - {"ModernBert", "Mistral", "Qwen3"}))

@@ -28,7 +28,7 @@ def their_logits(result, kind):
 def our_logits(model, kind, encoded):
     network, hidden = model.network, model.run([encoded])
     if "Sequence" in kind:
-        return network.sequence_logits(hidden[:, [model.summary_position(encoded)]])[0]
+        return network.sequence_logits(hidden[:, [model.pooling_position(encoded)]])[0]
     heads = {"Token": network.token_logits, "Question": network.qa_logits, "NextSentence": network.nsp_logits}
     return next((head for name, head in heads.items() if name in kind), network.lm_logits)(hidden)[0]
 

@@ -8,7 +8,7 @@ import pytest
 
 from bertviz_core.checkpoints import catalogue
 from bertviz_core.checkpoints.catalogue import LESSON_MODELS, repo_id
-from bertviz_core.cli.download import NEEDS
+from bertviz_core.cli.download import MODELS_BY_USE
 
 
 @pytest.fixture
@@ -138,4 +138,4 @@ def test_with_no_names_it_fetches_what_the_lessons_need_and_says_what_is_ready(f
 
 def test_all_means_every_model_that_a_page_offers_by_name():
     offered = {name for constant, name in vars(catalogue).items() if constant.endswith("_MODEL")}
-    assert offered <= {name for needed in NEEDS.values() for name in needed}
+    assert offered <= {name for needed in MODELS_BY_USE.values() for name in needed}

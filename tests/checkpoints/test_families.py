@@ -33,7 +33,7 @@ def check(name, kind):
     model, (theirs, tokenizer) = bv.load(name, "cpu"), oracle.reference(str(name), kind)
     cases = [*((text, None) for text in TEXTS), *zip(TEXTS, PAIRS, strict=True)]
     inputs = [model.tokenizer.encode(*case) for case in cases]
-    batch = model.batch(inputs)
+    batch = model.collate(inputs)
     hidden = model.run(inputs)
     for row, (text, pair) in enumerate(cases):
         given = tokenizer(text, pair, return_tensors="pt", return_offsets_mapping=True)

@@ -14,7 +14,7 @@ from bertviz_core import cli
 from bertviz_core.checkpoints import files, generation, hub
 from bertviz_core.checkpoints.catalogue import CATALOGUE, repo_id
 from bertviz_core.checkpoints.loading import locate
-from bertviz_core.server.models import STORE
+from bertviz_core.server.models import MODEL_STORE
 from tests import oracle, views
 from tests.fake_hub import COMMIT
 from tests.random_folders import edit
@@ -110,12 +110,12 @@ def test_the_app_asks_before_each_update(own_hub, folder, restart_app):
     assert "newer commit of test/small" in view.notices
     assert not [path for path in own_hub.downloads if path.endswith(".safetensors")]
     kept = views.click(view, "Keep the older one")
-    assert (kept.about["model"], STORE.peek(kept.about["model"]).commit) == (f"{NAME}@{COMMIT}", COMMIT)
+    assert (kept.about["model"], MODEL_STORE.peek(kept.about["model"]).commit) == (f"{NAME}@{COMMIT}", COMMIT)
 
     view = views.click(views.run("tokens", model=NAME), "Download it (under 1 MB)")
-    assert (bool(view.figures), STORE.peek(NAME).commit) == (True, PUSHED)
+    assert (bool(view.figures), MODEL_STORE.peek(NAME).commit) == (True, PUSHED)
     push(own_hub, folder, "3" * 40, seed=2)
-    STORE.open(NAME, again=True).done.wait()
+    MODEL_STORE.open(NAME, reload=True).done.wait()
     assert "Download it (under 1 MB)" in views.buttons(views.run("tokens", model=NAME))
 
 
@@ -128,7 +128,7 @@ def test_a_class_keeps_its_commit(own_hub, folder, restart_app, monkeypatch):
     monkeypatch.setenv("BERT_EXPLORER_CLASS_MODELS", "")
     classroom.prepare(NAME, [])
     assert "cached commit 0000000" in views.words(views.run("tokens", model=NAME))
-    assert (STORE.peek(NAME).commit, own_hub.requests) == (COMMIT, [])
+    assert (MODEL_STORE.peek(NAME).commit, own_hub.requests) == (COMMIT, [])
 
 
 def test_files_that_another_program_left_out_are_fetched_or_said_to_be_unknown(own_hub, tmp_path):
@@ -177,9 +177,9 @@ def test_download_completes_a_built_in_embedder_that_another_program_fetched(own
 @pytest.mark.parametrize("name", ["distilgpt2", "gpt2", "SmolLM2-135M-Instruct", "t5-small", "flan-t5-small"])
 def test_a_built_in_writer_needs_no_generation_config(name):
     """Which is why a cache that lacks that file is used without asking the hub."""
-    own = hf.hf_hub_download(CATALOGUE[name].repo, files.GENERATION)
+    own = hf.hf_hub_download(CATALOGUE[name].repo, files.GENERATION_CONFIG)
     settings, wishes = files.read_json(locate(name) / files.CONFIG), files.read_json(locate(name) / own)
-    assert generation.rules_of(settings) == generation.rules_of(wishes)
+    assert generation.parse_rules(settings) == generation.parse_rules(wishes)
 
 
 def test_a_setfit_model_on_the_hub_is_named_and_its_pickle_never_fetched(own_hub, folder):
@@ -200,7 +200,7 @@ def test_an_adapters_note_names_its_bases_commit_and_no_path(own_hub, folder, tm
     shutil.rmtree(tmp_path / "cache")
     edit(tmp_path / "adapter" / "adapter_config.json", base_model_name_or_path=NAME)
     assert bv.load(tmp_path / "adapter").notes == ("It is a LoRA adapter, merged into test/small@0000000.",)
-    assert hub.cached(NAME)
+    assert hub.find_snapshot(NAME)
 
 
 ASK = """

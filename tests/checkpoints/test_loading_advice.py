@@ -13,7 +13,7 @@ import bertviz_core as bv
 from bertviz_core import cli
 from bertviz_core.checkpoints.loading import locate, read_checkpoint
 from bertviz_core.cli import download
-from bertviz_core.server.models import STORE
+from bertviz_core.server.models import MODEL_STORE
 from tests import oracle, views
 from tests.checkpoints import agreement
 from tests.checkpoints.test_lora import save_adapter
@@ -251,17 +251,17 @@ def test_download_all_makes_everything_ready(own_hub, folder, capsys):
     assert cli.main(["download"]) == 0
     assert "“download --all” fetches" in capsys.readouterr().out
     assert cli.main(["download", "--all"]) == 0
-    assert capsys.readouterr().out.count(": ready.") == len(download.NEEDS)
+    assert capsys.readouterr().out.count(": ready.") == len(download.MODELS_BY_USE)
 
 
 def test_giving_a_deck_by_its_name(capsys):
     assert cli.main(["download", "--deck", "nowhere.json"]) == 1
     assert "Give a deck's file, demo or lab" in capsys.readouterr().err
-    assert all(download._read(name).steps for name in ("demo", "lab"))
+    assert all(download._read_deck(name).steps for name in ("demo", "lab"))
 
 
 def test_choosing_another_model_for_a_run_that_is_gone(restart_app):
     view = views.run("tokens", model="run:" + "0" * 32)
     assert "choose another model" in views.errors(view)[0]
     assert views.click(view, "Use the built-in toy").figures
-    assert STORE.peek("toy")
+    assert MODEL_STORE.peek("toy")

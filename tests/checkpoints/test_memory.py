@@ -51,9 +51,9 @@ def test_the_tightest_limit_counts(computer, own, groups, free):
 
 def test_the_advice_fits_the_limit_that_is_in_the_way(computer):
     with pytest.raises(CheckpointError, match=r"64\.0 GB are free\. Close other programs"):  # no cgroups, as on a Mac
-        memory.check_room(70 * GB)
+        memory.check_fits(70 * GB)
     computer("0::/\n", {"": VERSION_2})
     with pytest.raises(CheckpointError, match=r"2\.0 GB are free\. Raise this container's memory limit"):
-        memory.check_room(3 * GB)
+        memory.check_fits(3 * GB)
     computer("0::/\n", {"": VERSION_2 | {"memory.max": 6 * GB}})
-    memory.check_room(3 * GB)
+    memory.check_fits(3 * GB)

@@ -7,8 +7,8 @@ import torch
 import transformers
 
 import bertviz_core as bv
-from bertviz_core.analysis.ablation import logits_without
-from bertviz_core.analysis.question import output_of
+from bertviz_core.analysis.ablation import ablated_logits
+from bertviz_core.analysis.question import output_kind
 from tests.checkpoints import agreement
 from tests.random_folders import edit, some
 from tests.tiny_families import save_tiny
@@ -113,11 +113,11 @@ def test_padding_and_the_quick_routes_change_no_number(tmp_path, kind, settings)
     )
     agreement.close(model.run([short, long])[0, : len(short)], model.run([short])[0])
 
-    question = model.question("The crow flew to the [MASK] because it was" + " thirsty" * (not model.writes))
-    output, falls = output_of(model, question), model.head_importance(question, measure="log-odds")
-    intact, heads = logits_without(model, question, []), torch.cartesian_prod(*map(torch.arange, falls.shape)).tolist()
-    one_by_one = torch.stack([logits_without(model, question, [tuple(head)]) for head in heads])
-    expected = output.followed(intact, question.target) - output.followed(one_by_one, question.target)
+    question = model.question("The crow flew to the [MASK] because it was" + " thirsty" * (not model.is_causal_lm))
+    output, falls = output_kind(model, question), model.head_importance(question, measure="log-odds")
+    intact, heads = ablated_logits(model, question, []), torch.cartesian_prod(*map(torch.arange, falls.shape)).tolist()
+    one_by_one = torch.stack([ablated_logits(model, question, [tuple(head)]) for head in heads])
+    expected = output.target_score(intact, question.target) - output.target_score(one_by_one, question.target)
     assert expected.abs().max() > 0.01
     agreement.close(falls.flatten(), expected, 1e-3)
 

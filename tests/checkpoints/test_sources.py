@@ -13,7 +13,7 @@ from huggingface_hub.constants import ENDPOINT
 import bertviz_core as bv
 from bertviz_core.checkpoints import memory
 from bertviz_core.checkpoints.catalogue import repo_id, short_name
-from bertviz_core.server.models import STORE
+from bertviz_core.server.models import MODEL_STORE
 from bertviz_core.ui.picker import model_menu
 from tests import oracle, views
 from tests.checkpoints import agreement
@@ -52,7 +52,7 @@ def test_a_trainers_folder_gives_its_highest_step_until_there_is_a_final_model(o
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_other_steps_are_on_offer(output):
     (output / "checkpoint-1000" / "trainer_state.json").write_text('{"best_model_checkpoint": "out/checkpoint-500"}')
-    STORE.open(str(output)).done.wait()
+    MODEL_STORE.open(str(output)).done.wait()
     model_menu(view := views.run("tokens", model=output))
     menu = views.controls(view)["Saved step"]
     assert list(menu.options["choices"].values()) == ["checkpoint-500 (best)", "checkpoint-1000"]
@@ -74,7 +74,7 @@ def test_a_folder_without_a_tokenizer_asks_for_one(folder, tmp_path):
     with pytest.raises(bv.ExplorerError, match="has 30,522 tokens, but the model has vectors for"):
         bv.load(bare, tokenizer="bert-tiny")
 
-    STORE.open(str(bare)).done.wait()
+    MODEL_STORE.open(str(bare)).done.wait()
     view = views.run("tokens", model=bare)
     assert "Which model was it trained from?" in view.notices
     view = views.enter(view, "That model's hub id or folder", str(tmp_path / "no such folder"))
@@ -148,7 +148,7 @@ def test_a_revision_of_a_short_name():
 
 
 def test_a_model_that_is_too_large_is_refused_before_it_is_read(folder, monkeypatch):
-    monkeypatch.setattr(memory, "UNCHECKED", 0)
+    monkeypatch.setattr(memory, "MIN_CHECKED_BYTES", 0)
     monkeypatch.setattr(memory, "free_bytes", lambda: 1000)
     (folder / "model.safetensors").write_bytes(b"not even weights" * 100)
     with pytest.raises(bv.ExplorerError, match="GB of memory in float32"):

@@ -12,7 +12,7 @@ import transformers
 import bertviz_core as bv
 from bertviz_core import cli
 from bertviz_core.checkpoints.names import ModelName
-from bertviz_core.server.models import STORE
+from bertviz_core.server.models import MODEL_STORE
 from tests import classifiers, oracle, views
 from tests.random_folders import edit
 from tests.sentence_folders import save_embedder
@@ -30,7 +30,7 @@ def answers(model):
 
 
 def opened(path, folder, **query):
-    STORE.open(str(folder)).done.wait()
+    MODEL_STORE.open(str(folder)).done.wait()
     return views.run(path, model=folder, **query)
 
 
@@ -115,7 +115,7 @@ def test_the_app_asks_what_the_outputs_mean_and_the_link_keeps_the_answer(tmp_pa
     name = view.settings.values["model"]
     assert name == view.about["model"] == f"{adapter}|problem_type={MULTI}|labels=ham,spam"
     expected = dict(zip(["ham", "spam"], theirs(input_ids=IDS).logits[0].sigmoid().tolist(), strict=True))
-    assert answers(STORE.peek(name)) == pytest.approx(expected, abs=1e-5)
+    assert answers(MODEL_STORE.peek(name)) == pytest.approx(expected, abs=1e-5)
 
     rows = classifiers.write_csv(tmp_path / "rows.csv", [("text", "label"), (TEXT, "ham"), ("the crow", "spam")])
     assert cli.main(["evaluate", str(rows), "--model", str(adapter)]) == 1
@@ -151,9 +151,9 @@ def test_a_model_and_an_adapter_in_one_folder(both, own_hub, on_the_hub):
 def test_the_app_asks_which_of_the_two(both):
     folder, whole, adapted = both
     view = views.click(opened("tasks", folder), "The whole model")
-    assert answers(STORE.peek(view.about["model"])) == pytest.approx(whole, abs=1e-5)
+    assert answers(MODEL_STORE.peek(view.about["model"])) == pytest.approx(whole, abs=1e-5)
     view = views.click(views.click(opened("tasks", folder), "The adapter, on its base"), "One label is right (softmax)")
-    assert answers(STORE.peek(view.about["model"])) == pytest.approx(adapted, abs=1e-5)
+    assert answers(MODEL_STORE.peek(view.about["model"])) == pytest.approx(adapted, abs=1e-5)
 
 
 def test_an_adapter_that_was_saved_into_its_base(tmp_path):

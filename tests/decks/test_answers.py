@@ -7,16 +7,16 @@ from contextlib import closing
 import pytest
 
 from bertviz_core.decks import answers as module
-from bertviz_core.decks.answers import Answers, ClosedError, Place, StoreError, tidied
-from bertviz_core.decks.deck import Question
+from bertviz_core.decks.answers import AnswerStore, PollClosedError, LecturePosition, AnswerStoreError, normalize_answer
+from bertviz_core.decks.deck import PollQuestion
 from bertviz_core.errors import DeckError
 
-CHOICE, WORD, SENTENCE = Question("?", ("a", "b"), "choice"), Question("?"), Question("?", (), "sentence")
+CHOICE, WORD, SENTENCE = PollQuestion("?", ("a", "b"), "choice"), PollQuestion("?"), PollQuestion("?", (), "sentence")
 
 
 @pytest.fixture
 def store(tmp_path):
-    return Answers(tmp_path / "answers.sqlite")
+    return AnswerStore(tmp_path / "answers.sqlite")
 
 
 def opened(store, question=WORD, deck="deck"):
@@ -29,16 +29,16 @@ def test_a_voter_has_one_answer_in_each_round(store):
     for voter, answer in ("xa", "ya", "zb", "xb"):
         store.vote(first, voter, answer)
     store.vote(second := opened(store, CHOICE), "x", "a")
-    again = Answers(store.path)
+    again = AnswerStore(store.path)
     assert list(again.tally(first).items()) == [("b", 2), ("a", 1)]
     assert (again.by_voter(first), again.by_voter(second)) == ({"x": "b", "y": "a", "z": "b"}, {"x": "a"})
 
 
 def test_a_closed_round_takes_nothing_but_confirms_what_it_has(store):
     store.vote(asked := opened(store), "x", "Crow")
-    store.move_to(Place("deck", "another step"))
+    store.set_position(LecturePosition("deck", "another step"))
     for round_id, voter, answer in ((asked, "x", "jug"), (asked, "x", ""), (asked, "y", "crow"), (99, "x", "crow")):
-        with pytest.raises(ClosedError):
+        with pytest.raises(PollClosedError):
             store.vote(round_id, voter, answer)
     assert store.vote(asked, "x", "Crow") == "crow"
     assert store.tally(asked) == {"crow": 1}
@@ -49,13 +49,13 @@ def test_a_closed_round_takes_nothing_but_confirms_what_it_has(store):
     [(WORD, " Crow\n", "crow"), (SENTENCE, "It\0is\u202e  <b>", "It is <b>"), (SENTENCE, "🐦" * 300, "🐦" * 300)],
 )
 def test_answers_are_tidied(question, given, counted):
-    assert tidied(question, given) == counted
+    assert normalize_answer(question, given) == counted
 
 
 @pytest.mark.parametrize(("question", "given"), [(CHOICE, "A"), (WORD, " \0"), (WORD, "a" * 41), (SENTENCE, "a" * 301)])
 def test_an_answer_must_fit_its_question(question, given):
     with pytest.raises(DeckError):
-        tidied(question, given)
+        normalize_answer(question, given)
 
 
 def test_a_full_round_still_takes_changes(store, monkeypatch):
@@ -68,14 +68,14 @@ def test_a_full_round_still_takes_changes(store, monkeypatch):
 
 def test_replicas_start_and_count_together(tmp_path):
     with ThreadPoolExecutor(8) as pool:
-        stores = list(pool.map(Answers, [tmp_path / "new" / "answers.sqlite"] * 8))
+        stores = list(pool.map(AnswerStore, [tmp_path / "new" / "answers.sqlite"] * 8))
         asked = opened(stores[0])
         list(pool.map(lambda number: stores[number % 8].vote(asked, str(number // 2), "a"), range(200)))
     assert stores[3].tally(asked) == {"a": 100}
 
 
 def test_the_version_follows_every_replica(store):
-    asked, other = opened(store), Answers(store.path)
+    asked, other = opened(store), AnswerStore(store.path)
     versions = [store.version()]
     for each in (store, other):
         each.vote(asked, "x", f"a{len(versions)}")
@@ -87,8 +87,8 @@ def test_the_file_has_a_format_and_a_newer_one_is_left_alone(store):
     with closing(sqlite3.connect(store.path)) as file:
         assert file.execute("PRAGMA user_version").fetchone() == (1,)
         file.execute("PRAGMA user_version=2")
-        with pytest.raises(StoreError, match="format 2, from a newer"):
-            Answers(store.path)
+        with pytest.raises(AnswerStoreError, match="format 2, from a newer"):
+            AnswerStore(store.path)
         assert file.execute("PRAGMA user_version").fetchone() == (2,)
 
 
@@ -97,15 +97,15 @@ def test_a_damaged_file_is_explained_and_left_alone(store, tmp_path, kept):
     store.vote(opened(store), "x", "a")
     whole = store.path.read_bytes()
     (path := tmp_path / "damaged.sqlite").write_bytes(damaged := whole[:kept] + b"\xff" * (len(whole) - kept))
-    with pytest.raises(StoreError, match=r"damaged\.sqlite.*Move that file away"):
-        Answers(path).all_rounds("deck")
+    with pytest.raises(AnswerStoreError, match=r"damaged\.sqlite.*Move that file away"):
+        AnswerStore(path).all_rounds("deck")
     assert path.read_bytes() == damaged
 
 
 def test_a_home_that_is_no_folder_is_explained(tmp_path):
     (tmp_path / "home").touch()
-    with pytest.raises(StoreError, match="cannot be read or saved"):
-        Answers(tmp_path / "home" / "answers.sqlite")
+    with pytest.raises(AnswerStoreError, match="cannot be read or saved"):
+        AnswerStore(tmp_path / "home" / "answers.sqlite")
 
 
 def test_deleted_answers_are_gone_from_the_disk(store, tmp_path):
@@ -113,7 +113,7 @@ def test_deleted_answers_are_gone_from_the_disk(store, tmp_path):
     asked = opened(store, SENTENCE)
     for number in range(100):
         store.vote(asked, str(number % 60), f"private {number} " * (1 + number % 20))
-    store.allow("deck", "step", "private 0")
+    store.set_approved("deck", "step", "private 0")
     store.delete("deck")
     assert (store.all_rounds("deck"), store.count(asked), store.tally(other)) == ([], 0, {"stays": 1})
     on_disk = b"".join(path.read_bytes() for path in tmp_path.iterdir())
@@ -126,7 +126,7 @@ def test_a_file_without_the_table_of_texts_opens_with_its_answers_and_keeps_one_
     store.vote(asked := opened(store), "x", "a")
     with closing(sqlite3.connect(store.path)) as earlier:
         earlier.execute("DROP TABLE texts")
-    again = Answers(store.path)
+    again = AnswerStore(store.path)
     assert (again.tally(asked), again.texts("deck", "step")) == ({"a": 1}, [])
     again.set_texts("deck", "step", ["one"])
     again.set_texts("deck", "next", ["two", "three"])

@@ -9,19 +9,19 @@ from datetime import datetime
 import pytest
 
 from bertviz_core.decks import lecture, shelf
-from bertviz_core.decks.answers import ClosedError, answers
+from bertviz_core.decks.answers import PollClosedError, answer_store
 from bertviz_core.decks.classes import answers_csv, classes_of, current_class
-from bertviz_core.decks.deck import Deck, Question, Step
+from bertviz_core.decks.deck import Deck, PollQuestion, DeckStep
 
 pytestmark = pytest.mark.usefixtures("home")
-STEP = Step("Thirst", "/", question=Question("Which?"))
+STEP = DeckStep("Thirst", "/", question=PollQuestion("Which?"))
 
 
 def ask(deck_id, *words):
-    answers().open_round(deck_id, STEP.id, STEP.question)
-    asked = answers().rounds(deck_id, STEP.id)[-1].id
+    answer_store().open_round(deck_id, STEP.id, STEP.question)
+    asked = answer_store().rounds(deck_id, STEP.id)[-1].id
     for voter, word in enumerate(words):
-        answers().vote(asked, str(voter), word)
+        answer_store().vote(asked, str(voter), word)
     return asked
 
 
@@ -34,7 +34,7 @@ def table(deck_id):
 def test_the_csv_names_each_class_and_counts_its_rounds_from_one():
     deck_id, other = shelf.add(Deck("A", (STEP,))), shelf.add(Deck("B", (STEP,)))
     for rounds in ([], [[]], [["owl", "owl"], ["crow"]], [["jug"]], [["wax"], ["bee"]]):  # the first two are rehearsals
-        answers().start_afresh(deck_id)
+        answer_store().start_new_class(deck_id)
         for words in rounds:
             ask(deck_id, *words)
             ask(other, "elsewhere")
@@ -52,13 +52,13 @@ def test_the_csv_names_each_class_and_counts_its_rounds_from_one():
 def test_a_new_class_inherits_no_open_question_no_leave_and_no_sentence():
     lecture.go_to(deck_id := shelf.add(Deck("A", (STEP,))), STEP.id)
     asked = ask(deck_id, "owl")
-    lecture.try_sentence("owl")
-    answers().start_afresh(deck_id)
-    assert (current_class(deck_id), lecture.now().state, answers().place().wish) == (None, "waiting", "")
-    with pytest.raises(ClosedError):
-        answers().vote(asked, "late", "crow")
+    lecture.queue_sentence("owl")
+    answer_store().start_new_class(deck_id)
+    assert (current_class(deck_id), lecture.current_step().state, answer_store().position().queued_sentence) == (None, "waiting", "")
+    with pytest.raises(PollClosedError):
+        answer_store().vote(asked, "late", "crow")
     ask(deck_id, "owl")
-    assert lecture.now().shown() == {1: ({}, 1)}
+    assert lecture.current_step().visible_tallies() == {1: ({}, 1)}
 
 
 def test_a_file_that_only_marks_rounds_as_past_has_a_class_for_each_day():
@@ -66,7 +66,7 @@ def test_a_file_that_only_marks_rounds_as_past_has_a_class_for_each_day():
     stored = [(1, 1, "a"), (1, 1, "b"), (8, 1, "c"), (15, 0, "d"), (15, 1, "reworded"), (15, 0, "e")]
     for day, past, word in stored:
         asked, opened = ask(deck_id, word), datetime(2026, 3, day, 12).timestamp()
-        with closing(sqlite3.connect(answers().path)) as file, file:
+        with closing(sqlite3.connect(answer_store().path)) as file, file:
             file.execute("UPDATE rounds SET opened = ?, past = ? WHERE id = ?", (opened, past, asked))
     for _ in range(2):
         assert [(one.name, one.count) for one in classes_of(deck_id)] == [
@@ -74,4 +74,4 @@ def test_a_file_that_only_marks_rounds_as_past_has_a_class_for_each_day():
             ("Class 2 (2026-03-08)", 1),
             ("Class 3 (2026-03-15)", 3),
         ]
-        answers().start_afresh(deck_id)
+        answer_store().start_new_class(deck_id)

@@ -13,7 +13,7 @@ import pytest
 import bertviz_core as bv
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL
 from bertviz_core.decks import edits, shelf
-from bertviz_core.decks.deck import MAX_STEPS, Deck, Question, Step, read_deck, write_deck
+from bertviz_core.decks.deck import MAX_STEPS, Deck, PollQuestion, DeckStep, read_deck, write_deck
 from bertviz_core.decks.needs import MODEL_SETTINGS, models_of
 from bertviz_core.errors import DeckError
 from bertviz_core.ui import picker
@@ -37,7 +37,7 @@ def letters(deck):
 def test_a_file_is_read_and_written_with_the_keys_that_we_do_not_know():
     question = {"text": "Where will “it” look?", "choices": ["crow", "jug"]}
     deck = read_deck(file_of({"title": "A", "link": "/?layer=9", "question": question, "minutes": 3}))
-    assert deck.steps[0].question == Question(question["text"], ("crow", "jug"), "choice")
+    assert deck.steps[0].question == PollQuestion(question["text"], ("crow", "jug"), "choice")
     assert json.loads(write_deck(deck))["steps"][0]["minutes"] == 3
     assert read_deck(write_deck(deck)) == deck
 
@@ -63,21 +63,21 @@ def test_a_bad_file_is_explained(content, message):
 
 
 def test_steps_move_and_come_back_to_their_place():
-    deck = Deck("", tuple(Step(letter, "/", id=letter) for letter in "abcd"))
-    assert [letters(edits.moved(deck, "b", by)) for by in (-2, -1, 1, 9)] == ["bacd", "bacd", "acbd", "acdb"]
-    assert [letters(edits.moved_onto(deck, *pair)) for pair in ("ac", "db")] == ["bcad", "adbc"]
-    less = edits.without(deck, "b")
+    deck = Deck("", tuple(DeckStep(letter, "/", id=letter) for letter in "abcd"))
+    assert [letters(edits.move_step(deck, "b", by)) for by in (-2, -1, 1, 9)] == ["bacd", "bacd", "acbd", "acdb"]
+    assert [letters(edits.move_step_onto(deck, *pair)) for pair in ("ac", "db")] == ["bcad", "adbc"]
+    less = edits.remove_step(deck, "b")
     assert letters(less) == "acd"
-    assert edits.without(less, "b") == less
-    assert edits.brought_back(edits.brought_back(less, "b"), "b") == deck
+    assert edits.remove_step(less, "b") == less
+    assert edits.restore_step(edits.restore_step(less, "b"), "b") == deck
     with pytest.raises(DeckError, match="removed in another window"):
-        edits.moved(less, "b", 1)
+        edits.move_step(less, "b", 1)
 
 
 def test_changes_at_the_same_time_are_all_kept():
     deck_id = shelf.add(Deck("A"))
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda letter: shelf.append(Step(letter, "/"), deck_id), "abcdefghijkl"))
+        list(pool.map(lambda letter: shelf.append(DeckStep(letter, "/"), deck_id), "abcdefghijkl"))
     assert sorted(letters(shelf.load(deck_id))) == list("abcdefghijkl")
 
 
@@ -85,24 +85,24 @@ def test_a_change_that_fails_leaves_the_deck_as_it_was(monkeypatch):
     def full_disk(_):
         raise OSError(28, "No space left on device")
 
-    deck_id = shelf.add(deck := Deck("A", tuple(Step("a", "/") for _ in range(MAX_STEPS))))
+    deck_id = shelf.add(deck := Deck("A", tuple(DeckStep("a", "/") for _ in range(MAX_STEPS))))
     with pytest.raises(DeckError, match="is full"):
-        shelf.append(Step("b", "/"), deck_id)
+        shelf.append(DeckStep("b", "/"), deck_id)
     monkeypatch.setattr(os, "fsync", full_disk)
     with pytest.raises(DeckError, match="No space left"):
-        shelf.change(deck_id, lambda deck: replace(deck, title="B"))
+        shelf.update(deck_id, lambda deck: replace(deck, title="B"))
     assert (shelf.ids(), shelf.load(deck_id)) == ([deck_id], deck)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("path", [path for path in ROUTES if path != "deck"])
 def test_a_step_needs_the_models_that_its_view_opens(path, monkeypatch):
-    opened, real = set(), picker.opened
-    monkeypatch.setattr(picker, "opened", lambda view, name: opened.add(name) or real(view, name))
+    opened, real = set(), picker.acquire
+    monkeypatch.setattr(picker, "acquire", lambda view, name: opened.add(name) or real(view, name))
     more = {"tasks": [{"task": "tag"}], "compare": [{"sides": "models"}], "write": [{"model": "distilgpt2"}]}
     for query in views.samples(path)[: 1 if path in ("layer", "positions", "tokens") else None] + more.get(path, []):
         opened.clear()
-        needed = models_of(Step("", f"/{path}?{urlencode(query)}"), DEFAULT_MODEL, bv.load)
+        needed = models_of(DeckStep("", f"/{path}?{urlencode(query)}"), DEFAULT_MODEL, bv.load)
         for name in needed:
             bv.load(name)
         assert not views.errors(views.run(path, **query))
@@ -118,7 +118,7 @@ def test_the_second_model_depends_on_the_first(tmp_path):
     oracle.save_random_bert(tmp_path, "BertForTokenClassification")
 
     def needed(link):
-        return models_of(Step("", link), DEFAULT_MODEL, lambda name: bv.load(tmp_path))
+        return models_of(DeckStep("", link), DEFAULT_MODEL, lambda name: bv.load(tmp_path))
 
     assert needed("/tasks?model=a/b") == ["a/b"]
     assert needed("/tasks?model=a/b&task=answer") == ["a/b", "distilbert-base-cased-distilled-squad"]

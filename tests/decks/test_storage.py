@@ -15,8 +15,8 @@ from filelock import FileLock
 
 from bertviz_core.decks import answers as store_module
 from bertviz_core.decks import edits, lecture, shelf
-from bertviz_core.decks.answers import Answers, StoreError, answers
-from bertviz_core.decks.deck import MAX_BYTES, MAX_STEPS, Deck, Question, Step
+from bertviz_core.decks.answers import AnswerStore, AnswerStoreError, answer_store
+from bertviz_core.decks.deck import MAX_BYTES, MAX_STEPS, Deck, PollQuestion, DeckStep
 from bertviz_core.errors import DeckError
 from tests.rooms import fill_the_disk, present
 
@@ -49,13 +49,13 @@ def test_two_replicas_that_add_at_once_keep_every_step(home):
 
 def test_a_change_that_waits_too_long_can_be_tried_again(home, monkeypatch):
     deck_id = shelf.add(Deck("A"))
-    monkeypatch.setattr(shelf, "PATIENCE", 0)
+    monkeypatch.setattr(shelf, "LOCK_TIMEOUT", 0)
     with FileLock(home / "decks.lock"), ThreadPoolExecutor(1) as pool, pytest.raises(DeckError, match="Try again"):
-        pool.submit(shelf.append, Step("a", "/"), deck_id).result()
-    assert len(shelf.append(Step("a", "/"), deck_id)[1].steps) == 1
+        pool.submit(shelf.append, DeckStep("a", "/"), deck_id).result()
+    assert len(shelf.append(DeckStep("a", "/"), deck_id)[1].steps) == 1
 
 
-@pytest.mark.parametrize("then", [shelf.sweep_drafts, lambda: shelf.append(Step("a", "/"))])
+@pytest.mark.parametrize("then", [shelf.delete_drafts, lambda: shelf.append(DeckStep("a", "/"))])
 def test_a_killed_writers_draft_is_swept(home, then):
     deck_id = shelf.add(Deck("A"))
     for name in (
@@ -69,36 +69,36 @@ def test_a_killed_writers_draft_is_swept(home, then):
 
 def test_removed_steps_give_way_to_new_ones():
     def large(title):
-        return Step(title, "/?text=" + "a" * 50_000)
+        return DeckStep(title, "/?text=" + "a" * 50_000)
 
     deck_id = shelf.add(deck := Deck("A", tuple(large(str(number)) for number in range(39))))
     with pytest.raises(DeckError, match=r"2 MB, and this one is full\. Remove a step, or start another deck"):
         shelf.append(large("new"), deck_id)
     assert shelf.append(large("new"), shelf.add(Deck("B")))[1].steps
     for step in deck.steps[:20]:
-        shelf.change(deck_id, lambda deck, step=step: edits.without(deck, step.id))
+        shelf.update(deck_id, lambda deck, step=step: edits.remove_step(deck, step.id))
     now = shelf.append(large("new"), deck_id)[1]
     assert now == shelf.load(deck_id)
     assert [step.title for step in now.steps] == [*map(str, range(20, 39)), "new"]
     assert [step.title for step in now.removed] == [*map(str, range(1, 20))]
-    assert len(shelf.stored(deck_id)) <= MAX_BYTES
+    assert len(shelf.read_bytes(deck_id)) <= MAX_BYTES
 
 
 def test_a_deck_that_is_full_of_steps_takes_one_for_each_that_is_removed():
-    deck_id = shelf.add(deck := Deck("A", tuple(Step("a", "/") for _ in range(MAX_STEPS))))
+    deck_id = shelf.add(deck := Deck("A", tuple(DeckStep("a", "/") for _ in range(MAX_STEPS))))
     with pytest.raises(DeckError, match="Remove one"):
-        shelf.append(Step("b", "/"), deck_id)
-    shelf.change(deck_id, lambda now: edits.without(now, deck.steps[0].id))
-    assert shelf.append(Step("b", "/"), deck_id)[1].steps[-1].title == "b"
+        shelf.append(DeckStep("b", "/"), deck_id)
+    shelf.update(deck_id, lambda now: edits.remove_step(now, deck.steps[0].id))
+    assert shelf.append(DeckStep("b", "/"), deck_id)[1].steps[-1].title == "b"
 
 
 def test_a_step_that_was_removed_elsewhere_can_be_changed_once_it_is_back():
-    step = Step("a", "/")
-    less = edits.without(Deck("A", (step,)), step.id)
+    step = DeckStep("a", "/")
+    less = edits.remove_step(Deck("A", (step,)), step.id)
     with pytest.raises(DeckError, match="Bring it back"):
-        edits.edited(less, step.id, lambda step: replace(step, title="b"))
-    back = edits.brought_back(less, step.id)
-    assert edits.edited(back, step.id, lambda step: replace(step, title="b")).steps[0].title == "b"
+        edits.edit_step(less, step.id, lambda step: replace(step, title="b"))
+    back = edits.restore_step(less, step.id)
+    assert edits.edit_step(back, step.id, lambda step: replace(step, title="b")).steps[0].title == "b"
 
 
 def test_a_deck_that_cannot_be_read_is_not_called_deleted(home, monkeypatch):
@@ -106,36 +106,36 @@ def test_a_deck_that_cannot_be_read_is_not_called_deleted(home, monkeypatch):
         raise PermissionError(13, "Permission denied")
 
     present()
-    deck_id = lecture.now().deck_id
+    deck_id = lecture.current_step().deck_id
     with monkeypatch.context() as patch:
         patch.setattr(Path, "read_bytes", refused)
         with pytest.raises(DeckError, match=f"{deck_id}.json.*denied. Check its rights"):
-            lecture.now()
-    assert lecture.now().state == "open"
+            lecture.current_step()
+    assert lecture.current_step().state == "open"
     shelf.delete(deck_id)
-    assert lecture.now() is None
+    assert lecture.current_step() is None
 
 
 def test_a_home_that_cannot_be_written_works_once_it_is_mended(home):
     home.touch()
     with pytest.raises(DeckError, match="Check the space and rights of the app's home folder"):
         shelf.add(Deck("A"))
-    with pytest.raises(StoreError, match="Check that folder's space and rights"):
-        answers()
+    with pytest.raises(AnswerStoreError, match="Check that folder's space and rights"):
+        answer_store()
     home.unlink()
-    assert answers().vote(present(), "x", "crow") == "crow"
+    assert answer_store().vote(present(), "x", "crow") == "crow"
 
 
 def test_replicas_take_over_a_write_ahead_log_with_all_that_is_in_it_and_never_use_one(home, tmp_path):
     asked = present(1)
-    with closing(sqlite3.connect(answers().path, isolation_level=None)) as earlier:
+    with closing(sqlite3.connect(answer_store().path, isolation_level=None)) as earlier:
         earlier.execute("PRAGMA journal_mode=WAL")
         earlier.execute("INSERT INTO answers VALUES (?, 'x', 'logged')", (asked,))
         copy = shutil.copytree(home, tmp_path / "killed", ignore=shutil.ignore_patterns("*-shm"))
     assert b"logged" in (copy / "answers.sqlite-wal").read_bytes()
     assert b"logged" not in (copy / "answers.sqlite").read_bytes()
     with ThreadPoolExecutor(4) as pool:
-        stores = list(pool.map(Answers, [copy / "answers.sqlite"] * 4))
+        stores = list(pool.map(AnswerStore, [copy / "answers.sqlite"] * 4))
     assert [store.tally(asked) for store in stores] == [{"logged": 1}] * 4
     stores[0].vote(asked, "y", "later")
     assert [path.name for path in copy.glob("answers*")] == ["answers.sqlite"]
@@ -143,31 +143,31 @@ def test_replicas_take_over_a_write_ahead_log_with_all_that_is_in_it_and_never_u
 
 
 def test_a_full_disk_is_remembered_until_an_answer_is_saved_again():
-    asked, store = present(2), answers()
+    asked, store = present(2), answer_store()
     with fill_the_disk(asked):
-        assert "disk is full. Free some space" in store.fault
-        lecture.command("no such command")  # it saves nothing, and so proves nothing
-        assert store.fault
+        assert "disk is full. Free some space" in store.last_error
+        lecture.run_command("no such command")  # it saves nothing, and so proves nothing
+        assert store.last_error
     store.vote(asked, "late", "A sentence.")
-    assert (store.fault, store.answer_of(asked, "late")) == ("", "A sentence.")
+    assert (store.last_error, store.answer_of(asked, "late")) == ("", "A sentence.")
 
 
 def test_a_file_that_another_program_holds_works_once_that_is_closed(home, monkeypatch):
-    monkeypatch.setattr(store_module, "PATIENCE", 0)
+    monkeypatch.setattr(store_module, "BUSY_TIMEOUT", 0)
     asked = present()
-    with closing(sqlite3.connect(answers().path)) as other:
+    with closing(sqlite3.connect(answer_store().path)) as other:
         other.execute("BEGIN EXCLUSIVE")
-        for use in (lambda: answers().vote(asked, "x", "crow"), lambda: Answers(answers().path)):
-            with pytest.raises(StoreError, match="Close any other program"):
+        for use in (lambda: answer_store().vote(asked, "x", "crow"), lambda: AnswerStore(answer_store().path)):
+            with pytest.raises(AnswerStoreError, match="Close any other program"):
                 use()
-    assert answers().vote(asked, "x", "crow") == "crow"
+    assert answer_store().vote(asked, "x", "crow") == "crow"
 
 
 def test_a_damaged_file_is_replaced_once_it_is_moved_away(home):
     home.mkdir()
     (path := home / "answers.sqlite").write_bytes(b"no database" * 100)
-    with pytest.raises(StoreError, match="Move that file away and restart"):
-        answers()
+    with pytest.raises(AnswerStoreError, match="Move that file away and restart"):
+        answer_store()
     path.rename(home / "damaged")
-    answers().open_round("deck", "step", Question("?"))
-    assert answers().vote(1, "x", "owl") == "owl"
+    answer_store().open_round("deck", "step", PollQuestion("?"))
+    assert answer_store().vote(1, "x", "owl") == "owl"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from bertviz_core.decks.deck import Question, Step, read_deck
+from bertviz_core.decks.deck import PollQuestion, DeckStep, read_deck
 from bertviz_core.decks.needs import models_of
 from bertviz_core.errors import DeckError
 
@@ -71,7 +71,7 @@ def test_a_file_that_ends_within_a_letter_is_cut_off():
 
 
 def test_keys_that_stand_in_for_none_do_no_harm():
-    assert read_deck(question(answer="crow")).steps[1].question == Question("Who?")
+    assert read_deck(question(answer="crow")).steps[1].question == PollQuestion("Who?")
     assert read_deck(question(choices=CHOICES, right=["crow"])).steps[1].question.choices == ("crow", "jug")
     assert len(read_deck(written(steps=[STEP], authors=["A"])).steps) == 1
 
@@ -90,4 +90,4 @@ def test_keys_that_stand_in_for_none_do_no_harm():
     ],
 )
 def test_a_step_needs_no_model_that_its_link_only_carries_along(link, needed):
-    assert models_of(Step("", link), "toy", lambda name: None) == needed
+    assert models_of(DeckStep("", link), "toy", lambda name: None) == needed

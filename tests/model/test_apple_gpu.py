@@ -10,7 +10,7 @@ from torch.utils._pytree import tree_leaves
 import bertviz_core as bv
 from bertviz_core.analysis import ablation, fill_mask, next_sentence
 from bertviz_core.analysis.joint_loss import joint_loss
-from bertviz_core.analysis.reader import Reader
+from bertviz_core.analysis.reader import LoadedModel
 from bertviz_core.model import device
 from tests import oracle
 
@@ -53,23 +53,23 @@ def test_no_analysis_asks_the_device_for_float64(tmp_path, kind):
     model = on_stand_in(tmp_path, kind)
     question = model.question(TEXT)
     results = [
-        ablation.pruning(model, question, model.head_importance(question)),
+        ablation.pruning_curves(model, question, model.head_importance(question)),
         model.switch_off(question, [(0, 0)]),
         model.word_importance(question),
         model.profile([TEXT]).table(),
         model.compare(TEXT, "the crow").heads(),
     ]
     if "PreTraining" in kind:
-        results += [model.fill_mask(TEXT), fill_mask.guesses(model, fill_mask.Cloze(TEXT, ""))]
+        results += [model.fill_mask(TEXT), fill_mask.probs_by_position(model, fill_mask.Cloze(TEXT, ""))]
         assert joint_loss(model, "owls hunt", "the crow", True, 0).total > 0
-        assert next_sentence.verdict(model, "owls", "crow").probability == model.next_sentence("owls", "crow")
+        assert next_sentence.predict_nsp(model, "owls", "crow").probability == model.next_sentence("owls", "crow")
     else:
         results.append(model.classify(TEXT) if "Sequence" in kind else model.entities(TEXT))
     assert all(map(len, results))
 
 
 def test_threads_take_turns(tiny, monkeypatch):
-    real, inside, most = Reader.batch, set(), []
+    real, inside, most = LoadedModel.collate, set(), []
 
     def run(*args):
         inside.add(threading.get_ident())
@@ -78,7 +78,7 @@ def test_threads_take_turns(tiny, monkeypatch):
         inside.remove(threading.get_ident())
         return real(*args)
 
-    monkeypatch.setattr(Reader, "batch", run)
+    monkeypatch.setattr(LoadedModel, "collate", run)
     monkeypatch.setattr("bertviz_core.api.model.device_lock", lambda _: device.device_lock(torch.device("mps")))
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda call: call(TEXT), [tiny.trace, tiny.fill_mask] * 4))

@@ -13,16 +13,16 @@ import torch
 import bertviz_core as bv
 from bertviz_core import api
 from bertviz_core.analysis import ablation
-from bertviz_core.analysis.pens import Pen
+from bertviz_core.analysis.pens import IncrementalDecoder
 from bertviz_core.cli import main
 from bertviz_core.cli import train as train_command
 from bertviz_core.model import device, fast_paths
 from bertviz_core.model.tap import Recorder
-from bertviz_core.server.models import STORE
+from bertviz_core.server.models import MODEL_STORE
 from bertviz_core.training import saved, worker
 from bertviz_core.training.loop import Trainer
 from bertviz_core.training.recipe import Recipe
-from bertviz_core.training.run import Data, Run
+from bertviz_core.training.run import TrainingData, TrainingRun
 from bertviz_core.training.start import make_trainer
 from tests import views
 from tests.tiny_families import save_tiny
@@ -40,16 +40,16 @@ RECIPES = [
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.title)
 def test_a_training_step_stays_on_its_device_and_reads_nothing_back(recipe):
-    trainer = make_trainer(Run(recipe, legend={"scores": []}), Data(), META)
+    trainer = make_trainer(TrainingRun(recipe, legend={"scores": []}), TrainingData(), META)
     assert trainer.train_step().device == META
-    assert {weight.grad.device for weight in trainer.learning.values()} == {META}
+    assert {weight.grad.device for weight in trainer.trainable.values()} == {META}
 
 
 def test_a_padded_batch_with_heads_off_stays_on_its_device():
     model = bv.load("toy", "cpu")
     model.network.to(META)
     inputs, on = [model.tokenizer.encode(text) for text in ("i am", "i like cricket")], torch.ones(2, 2, 4, device=META)
-    hidden = model.run(inputs, ablation.silencing(on))
+    hidden = model.run(inputs, ablation.head_mask_tap(on))
     assert model.network.lm_logits(hidden).device == META
 
 
@@ -60,9 +60,9 @@ def test_turns_distances_windows_and_the_cache_stay_on_their_device(tmp_path, ki
     model.network.to(META)
     hidden = model.run([model.tokenizer.encode(text) for text in ("owls", "the owls hunt")], Recorder())
     assert hidden.device == META
-    if model.generates:
-        pen = Pen(model, hidden[:1] if model.network.decoder else None)
-        assert [pen.read(ids).device for ids in ([5, 6], [7])] == [META, META]
+    if model.can_generate:
+        pen = IncrementalDecoder(model, hidden[:1] if model.network.decoder else None)
+        assert [pen.step(ids).device for ids in ([5, 6], [7])] == [META, META]
 
 
 def test_the_quick_routes_give_the_same_numbers(base):
@@ -91,7 +91,7 @@ def test_traces_and_sweeps_on_a_gpu_match_the_cpu():
 @pytest.mark.gpu
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.title)
 def test_training_on_a_gpu_follows_the_cpu(recipe):
-    frames = make_trainer(Run(recipe), Data(), bv.load("toy").device).frames(recipe.steps)
+    frames = make_trainer(TrainingRun(recipe), TrainingData(), bv.load("toy").device).frames(recipe.steps)
     expected = [frame["loss"] for frame in train(recipe).run.frames]
     assert [frame["loss"] for frame in frames] == pytest.approx(expected, rel=1e-2)
 
@@ -109,27 +109,27 @@ def failing_once(real, after=0):
 
 
 def test_a_model_that_does_not_fit_the_gpu_opens_on_the_cpu(monkeypatch):
-    monkeypatch.setattr(api.building, "ready", failing_once(api.building.ready))
+    monkeypatch.setattr(api.building, "prepare_for_inference", failing_once(api.building.prepare_for_inference))
     with pytest.warns(UserWarning, match="runs on the CPU"):
         assert bv.load("toy").device == CPU
 
 
 def test_a_page_whose_pass_fills_the_gpu_goes_on_on_the_cpu_and_says_so(monkeypatch):
-    monkeypatch.setattr(STORE, "_gpu_was_full", False)
+    monkeypatch.setattr(MODEL_STORE, "_gpu_was_full", False)
     monkeypatch.setattr(api.Model, "trace", failing_once(api.Model.trace))
     view = views.run("layer", model="toy", text="i like chess and golf")
     assert "The GPU ran out of memory, so toy now runs on the CPU" in view.notices
     assert view.figures
-    STORE._openings.clear()
+    MODEL_STORE._entries.clear()
 
 
 def test_training_that_fills_the_gpu_goes_on_from_its_last_save(monkeypatch, tmp_path, capsys):
     recipe, threads = replace(RECIPES[0], steps=8), torch.get_num_threads()
-    saved.write_run(tmp_path / "run", Run(recipe), Data())
+    saved.write_run(tmp_path / "run", TrainingRun(recipe), TrainingData())
     order = {"folder": tmp_path / "run", "until": 8, "steps": 8, "restarts": [], "threads": 1}
     monkeypatch.setattr(worker, "send", lambda **event: None)
     monkeypatch.setattr(Trainer, "train_step", failing_once(Trainer.train_step, after=5))
-    assert worker.carry_out(order, CPU, threading.Event()) == ""
+    assert worker.run_command(order, CPU, threading.Event()) == ""
     run = saved.read_run(tmp_path / "run")
     assert run.legend["notes"] == ["The GPU ran out of memory, so the CPU took over."]
     assert curves(run) == curves(train(recipe).run)

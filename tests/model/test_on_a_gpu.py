@@ -11,11 +11,11 @@ import transformers
 import bertviz_core as bv
 from benchmarks import gpu as benchmark
 from bertviz_core.analysis import overview, relative, relevance, rotary, similarity
-from bertviz_core.analysis.progress import silent
-from bertviz_core.analysis.question import TOKEN_TASKS, tasks_of
+from bertviz_core.analysis.progress import no_progress
+from bertviz_core.analysis.question import TOKEN_TASKS, available_tasks
 from bertviz_core.checkpoints.families import FAMILIES
 from bertviz_core.model.device import choose_device
-from bertviz_core.server.models import STORE
+from bertviz_core.server.models import MODEL_STORE
 from bertviz_core.server.work import QUEUE
 from bertviz_core.ui import registry
 from tests import views
@@ -89,25 +89,25 @@ def on(device, folder):
 
 
 def explanations(model):
-    task = tasks_of(model)[0]
+    task = available_tasks(model)[0]
     pair, token = OTHER * (task == "answer"), 2 if task in TOKEN_TASKS else None
     question = model.question(TEXT, pair, token=token)
-    found = overview.ask(model, TEXT, pair, task, token, None)
+    found = overview.query_flow(model, TEXT, pair, task, token, None)
     yield "heads", model.head_importance(question)
     yield "words", model.word_importance(question)
     yield "flow", model.flow(question).sort_values(["layer", "source", "target"], ignore_index=True)
     yield "cut", model.cut(question, [(1, 0, 1)])
-    yield "overview", len([overview.overview(model, found), overview.outcome(model, found, [(1, 0, 1)])])
-    yield "open layer", len(overview.open_layer(model, found, 1, 1).steps)
+    yield "overview", len([overview.make_overview(model, found), overview.outcome_with_cuts(model, found, [(1, 0, 1)])])
+    yield "open layer", len(overview.layer_detail(model, found, 1, 1).steps)
     if model.network.lm_head:
-        ending, words = " [MASK]" * (not model.writes), ("a", "t")
+        ending, words = " [MASK]" * (not model.is_causal_lm), ("a", "t")
         for by in ("head", "residual"):
             yield by, model.patch(f"a t a{ending}", f"t t a{ending}", *words, by)
 
 
 def analyses(model, file):
     """All that this model can do, by name."""
-    tasks, config = tasks_of(model), model.config
+    tasks, config = available_tasks(model), model.config
     yield "trace", model.trace(TEXT).attention
     yield "profile", model.profile([TEXT, LONG[:40]]).heads
     yield "compare", model.compare(TEXT, OTHER).change
@@ -117,10 +117,10 @@ def analyses(model, file):
     if model.is_native and tasks:
         yield from explanations(model)
     if model.is_native and config.positions == "rotary":
-        yield "turns", len([rotary.moved_scores(model, model.tokenizer.encode(TEXT), 0, 0, 2, 1)])
+        yield "turns", len([rotary.shifted_scores(model, model.tokenizer.encode(TEXT), 0, 0, 2, 1)])
     if model.is_native and config.positions == "relative":
         yield "distances", len(relative.distance_biases(model))
-    if model.generates:
+    if model.can_generate:
         yield "written", (written := model.generate(TEXT, 4)).table()
         yield "its trace", written.trace.attention
         yield "sampled", model.generate(TEXT, 3, temperature=1, top_k=5, top_p=0.9).ids
@@ -133,7 +133,7 @@ def analyses(model, file):
         yield "rows", (result := model.evaluate(file, label="label" if labelled else "none")).rows
         if labelled:
             yield "shortcuts", result.shortcuts()
-    if relevance.ranks(model):
+    if relevance.is_cross_encoder(model):
         yield "relevance", model.relevance(TEXT, OTHER).words
 
 
@@ -156,13 +156,13 @@ def test_analyses(save, gpu, tmp_path):
 
 
 def in_this_thread(work, args, long, *others):
-    return work(*args, progress=silent) if long else work(*args)
+    return work(*args, progress=no_progress) if long else work(*args)
 
 
 def pages(model, monkeypatch):
     """The tables of every view that takes a model."""
-    STORE.open(model.name).done.wait()
-    monkeypatch.setattr(STORE.get(model.name), "model", model)
+    MODEL_STORE.open(model.name).done.wait()
+    monkeypatch.setattr(MODEL_STORE.get(model.name), "model", model)
     monkeypatch.setattr(QUEUE, "result", in_this_thread)
     found = {}
     for path, route in registry.ROUTES.items():

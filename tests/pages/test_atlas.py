@@ -11,13 +11,13 @@ import torch
 import bertviz_core as bv
 from bertviz_core.analysis import sweep
 from bertviz_core.analysis.atlas_samples import SAMPLE_TEXT, SAMPLE_TREEBANK, sample_treebank
-from bertviz_core.analysis.likeness import flat_map
+from bertviz_core.analysis.likeness import mds
 from bertviz_core.analysis.shipped_syntax import shipped_scores
 from bertviz_core.server.identity import OWNER, Caller
 from bertviz_core.text.files.passages import read_passages
 from bertviz_core.text.files.treebank import read_treebank
 from bertviz_core.ui.session import Session
-from bertviz_core.ui.session import parse as parse_url
+from bertviz_core.ui.session import parse_url as parse_url
 from tests import oracle, views
 
 # Relation: layer, head, accuracy and baseline, as measured independently with transformers on the same file.
@@ -64,11 +64,11 @@ def test_base_has_the_heads_that_clark_found(base):
     assert set(table.nlargest(5, "next").index) == {(1, 11), (2, 2), (3, 1), (3, 10), (6, 10)}
     assert table.pattern[3, 1] == "next"
     assert set(table.nlargest(6, "previous").index) >= {(2, 5), (4, 6), (7, 12), (8, 5)}
-    assert found.unlikeness[24].argsort()[1] == 33  # 3-1 is most like 3-10
+    assert found.distances[24].argsort()[1] == 33  # 3-1 is most like 3-10
 
 
 def test_ten_times_the_text_holds_no_more_inputs_at_once(tiny, monkeypatch):
-    monkeypatch.setattr(sweep, "WINDOW", 8)
+    monkeypatch.setattr(sweep, "SORT_BUFFER", 8)
     alive, most, encode = weakref.WeakValueDictionary(), [], tiny.tokenizer.encode
 
     def counted(*args, **options):
@@ -88,7 +88,7 @@ def test_ten_times_the_text_holds_no_more_inputs_at_once(tiny, monkeypatch):
 def test_a_flat_map_keeps_distances_that_fit_a_plane():
     points = np.random.default_rng(0).normal(size=(12, 2))
     distances = np.linalg.norm(points[:, None] - points, axis=-1)
-    places = flat_map(distances).places
+    places = mds(distances).points
     np.testing.assert_allclose(np.linalg.norm(places[:, None] - places, axis=-1), distances, atol=1e-6)
 
 
@@ -179,8 +179,8 @@ def test_own_data_outlasts_other_pages_and_a_reload(query, label, given):
     assert views.run("atlas", **view.settings.values).reading == view.reading
 
     session = Session(Caller(OWNER))
-    session.arrive("atlas", view.settings.values)
-    session.follow(session.href("compare"))
+    session.load_page("atlas", view.settings.values)
+    session.navigate(session.href("compare"))
     assert "text" not in session.settings
     _, back = parse_url(session.href("atlas"))
     assert views.run("atlas", **back, view=query.get("view", "habits")).reading == view.reading

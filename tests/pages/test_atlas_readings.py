@@ -5,30 +5,30 @@ import pytest
 import torch
 
 from bertviz_core.analysis import atlas_readings as atlas
-from bertviz_core.analysis.patterns import Measured
-from bertviz_core.analysis.profile import Profile
+from bertviz_core.analysis.patterns import HeadMeasures
+from bertviz_core.analysis.profile import HeadProfile
 from bertviz_core.analysis.syntax import SyntaxScores
 
 SHARES = [(0.37, "37%"), (0.0, "0%"), (-0.0, "0%"), (0.0031, "0.31%"), (0.997, "99.7%"), (1.0000001, "100%")]
 
 
 def profile_of(value, tokens=14):
-    return Profile(torch.full((1, 1, 10), value), torch.full((10,), 0.1), None, None, 1, tokens, 0, 0)
+    return HeadProfile(torch.full((1, 1, 10), value), torch.full((10,), 0.1), None, None, 1, tokens, 0, 0)
 
 
 @pytest.mark.parametrize(("value", "shown"), SHARES)
 def test_a_habit(value, shown):
-    assert str(atlas.habit(profile_of(value), "next", "next token", 1, 1)) == (
+    assert str(atlas.head_pattern(profile_of(value), "next", "next token", 1, 1)) == (
         f"Head 1-1: over 14 tokens, {shown} of its attention goes to next token, against 10% for even attention."
     )
 
 
 def test_one_token_has_no_entropy_and_no_pattern():
     assert "over 1 token, its entropy is 0.0 bits," in str(
-        atlas.habit(profile_of(-1e-7, 1), "entropy", "entropy", 1, 1)
+        atlas.head_pattern(profile_of(-1e-7, 1), "entropy", "entropy", 1, 1)
     )
     alone = torch.tensor([0.0, 0, 1, 1, 0, 0, 0, 0, 0, 0])
-    assert Measured(alone[None, None], alone).patterns() == [["mixed"]]
+    assert HeadMeasures(alone[None, None], alone).patterns() == [["mixed"]]
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def test_one_token_has_no_entropy_and_no_pattern():
     ],
 )
 def test_alike_heads(distances, stress, expected):
-    assert expected in str(atlas.alike(distances, stress, "spread widely", 1, 1))
+    assert expected in str(atlas.similar_heads(distances, stress, "spread widely", 1, 1))
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_alike_heads(distances, stress, expected):
 def test_arcs_found(halves, arcs, start, end):
     counts = (np.array([value]) for value in (arcs, -1, 1))
     scores = SyntaxScores(["det"], np.array(halves).reshape(2, 1, 1, 2), *counts, 2, 0, 0)
-    said = str(atlas.arcs_found(scores, "det", "det", 1, 1))
+    said = str(atlas.relation_accuracy(scores, "det", "det", 1, 1))
     assert said.startswith(f"Head 1-1 finds {start}")
     assert f"1 to the left finds {1 / arcs:.1%}" in said
     assert said.endswith(end)

@@ -8,7 +8,7 @@ import pytest
 from bertviz_core.analysis.examples import featured_head
 from bertviz_core.server.work import QUEUE
 from bertviz_core.ui import exports
-from bertviz_core.viewer.maps import View
+from bertviz_core.viewer.maps import ViewerState
 from bertviz_core.viewer.svg import to_svg
 from tests.made import GPT, TEXT, made
 from tests.views import again, click, enter, errors, run
@@ -35,19 +35,19 @@ def hear(view, sent):
 def test_a_report_becomes_the_settings_and_one_step_of_history(tiny):
     view = run("", **LINK)
     view = hear(view, report(view, head="mean", token=1, target=2, unit="words", zoom=[2, 0, 1]))
-    assert detail(view)["view"] == asdict(View(1, "mean", 1, 2, "words")) | {"zoom": [2, 0, 1]}
+    assert detail(view)["view"] == asdict(ViewerState(1, "mean", 1, 2, "words")) | {"zoom": [2, 0, 1]}
     assert (detail(view)["serial"], view.settings.changes, view.settings.values["zoom"]) == (1, 1, "2-0-1")
 
 
 def test_a_report_for_an_older_text_pins_nothing_in_the_newer(tiny):
     late = report(view := run("", **LINK), head=2, token=1, target=2)
     view = hear(enter(view, "Sentence", "Cats chase string"), late)
-    assert (detail(view)["view"], detail(view)["serial"]) == (asdict(View(1, 2)), 1)
+    assert (detail(view)["view"], detail(view)["serial"]) == (asdict(ViewerState(1, 2)), 1)
 
 
 def test_a_report_for_another_model_or_visit_chooses_no_head(tiny):
     late = report(view := run("", **LINK), head=2, token=1)
-    assert detail(hear(run("", **LINK), late))["view"] == asdict(View())
+    assert detail(hear(run("", **LINK), late))["view"] == asdict(ViewerState())
     view.settings.change(model="toy", layer=None, head=None)
     assert not {"head", "token"} & set(hear(again(view), late).settings.values)
 
@@ -63,7 +63,7 @@ def test_nonsense_in_a_report_is_dropped(tiny, change):
     view = hear(view := run("", **LINK), report(view, **change))
     view = hear(view, "nonsense")
     assert not errors(view)
-    assert detail(view)["view"] | {"layer": 1, "head": 1} == asdict(View())
+    assert detail(view)["view"] | {"layer": 1, "head": 1} == asdict(ViewerState())
 
 
 def test_an_example_drops_the_last_ones_link(tiny):
@@ -81,7 +81,7 @@ def test_a_short_text_is_one_job_a_longer_two_and_a_new_head_none(tiny, monkeypa
 
 
 def test_every_file_names_the_model_and_the_text(tiny):
-    names = [file.name for file in exports.files(run("", **LINK)).values()]
+    names = [file.name for file in exports.downloads(run("", **LINK)).values()]
     assert names == [
         f"attention-layer1-head1-bert-tiny-owls-hunt-mice.{kind}" for kind in ("svg", "html", "csv", "npz")
     ]
@@ -89,9 +89,9 @@ def test_every_file_names_the_model_and_the_text(tiny):
 
 def test_the_drawing_and_the_remark_name_ties():
     maps = made("query").trace(TEXT).maps()
-    assert "and 5 other tokens (0.17 each)." in to_svg(maps, View(token=1)).decode()
-    assert "(0.17 each) among the tokens shown. 33%" in to_svg(maps, View(token=1, hide_special=True)).decode()
+    assert "and 5 other tokens (0.17 each)." in to_svg(maps, ViewerState(token=1)).decode()
+    assert "(0.17 each) among the tokens shown. 33%" in to_svg(maps, ViewerState(token=1, hide_special=True)).decode()
     pair = made(causal=True).trace("owls", "hunt").maps()
-    assert "looks at none of the tokens shown. 100%" in to_svg(pair, View(token=1, part="ab")).decode()
+    assert "looks at none of the tokens shown. 100%" in to_svg(pair, ViewerState(token=1, part="ab")).decode()
     assert "none has a top link" in featured_head(made("query")).remark
     assert "cannot see the last word" in featured_head(made(**GPT)).remark

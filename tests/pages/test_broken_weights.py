@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from bertviz_core.server.models import STORE
+from bertviz_core.server.models import MODEL_STORE
 from bertviz_core.ui.parts import Feedback, Picture
 from bertviz_core.ui.registry import ROUTES
 from bertviz_core.wording import Reading
@@ -35,7 +35,7 @@ def every_view(folder, kind, damage=lambda name, weight: None):
     for name, weight in model.named_parameters():
         damage(name, weight.data)
     model.save_pretrained(folder)
-    STORE.open(str(folder)).done.wait()
+    MODEL_STORE.open(str(folder)).done.wait()
     found = {}
     for path in PATHS[kind]:
         first, *others = views.samples(path)
@@ -163,5 +163,5 @@ def filled(tmp_path_factory):
             weight.data.fill_(float(value))
         model.save_pretrained(folder)
         (folder / "vocab.txt").write_text("\n".join([*oracle.VOCABULARY[:-2], "piano", "pianist"]))
-        STORE.open(str(folder)).done.wait()
+        MODEL_STORE.open(str(folder)).done.wait()
     return folders

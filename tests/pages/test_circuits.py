@@ -4,10 +4,10 @@ import pytest
 import torch
 
 from bertviz_core.analysis import circuit_readings as readings
-from bertviz_core.analysis.contrast import contrast
+from bertviz_core.analysis.contrast import make_patching_pair
 from bertviz_core.analysis.induction import repeat_scores
-from bertviz_core.analysis.patching import Patching
-from bertviz_core.server.models import STORE
+from bertviz_core.analysis.patching import PatchingResult
+from bertviz_core.server.models import MODEL_STORE
 from bertviz_core.ui.parts import Chart, Link, Picture
 from tests import oracle, views
 from tests.made import made
@@ -59,7 +59,7 @@ def test_the_toy_has_an_example_in_its_own_words():
 def test_a_classifier_sets_the_label_that_gains_against_the_one_that_loses(tmp_path):
     kind, texts = "BertForSequenceClassification", {"clean": "the owls hunt", "corrupt": "the crow hunt"}
     oracle.save_random_bert(tmp_path, kind, num_labels=3)
-    STORE.open(str(tmp_path)).done.wait()
+    MODEL_STORE.open(str(tmp_path)).done.wait()
     logits = oracle.outputs(tmp_path, list(texts.values()), kind=kind)[1].logits
     answer, rival = (logits[0] - logits[1]).argsort()[[-1, 0]].tolist()
     view = patching(model=tmp_path, **texts)
@@ -100,14 +100,14 @@ def test_a_repeat_score_is_shaded_as_a_share_of_all_attention(tiny):
     ],
 )
 def test_the_reading_of_heads_holds_for_any_result(shares, said):
-    assert str(readings.patched_heads(torch.tensor(shares).double(), 1, 1)).endswith(said)
+    assert str(readings.head_patching_reading(torch.tensor(shares).double(), 1, 1)).endswith(said)
 
 
 def test_the_other_readings_hold_for_reversed_tied_and_zero_results():
-    found = Patching(1.0, 1.001, torch.tensor([[1.0, 1.0], [1.5, 1.5]]), "residual", ["{a}", "b"])
-    gap = str(readings.gap(contrast(made(), "owls [MASK]", "jug [MASK]", "it", "was"), found))
+    found = PatchingResult(1.0, 1.001, torch.tensor([[1.0, 1.0], [1.5, 1.5]]), "residual", ["{a}", "b"])
+    gap = str(readings.logit_difference_reading(make_patching_pair(made(), "owls [MASK]", "jug [MASK]", "it", "was"), found))
     assert "is 1.000 on the clean text and 1.001 on the corrupt one, which favours the answer more. That gap is" in gap
-    tokens = str(readings.patched_tokens(found))
+    tokens = str(readings.residual_patching_reading(found))
     assert "the vectors of “{a}” (position 0) and “b” (position 1) each restore" in tokens
     assert "Entering layer 2, no single token's vector restores any" in tokens
-    assert "All heads score the same." in str(readings.repeat_head(repeat_scores(made("query")), "induction", 2, 1))
+    assert "All heads score the same." in str(readings.repeat_score_reading(repeat_scores(made("query")), "induction", 2, 1))

@@ -32,7 +32,7 @@ def test_a_words_path_is_the_cosine_of_its_hidden_states(tiny):
     a, b = (torch.cat(oracle.outputs(oracle.TINY, text)[1].hidden_states)[:, 2] for text in (CLOSED, FLOODED))
     found, expected = tiny.compare(CLOSED, FLOODED), torch.cosine_similarity(a, b)
     assert found.path(2).a_to_b.tolist() == pytest.approx(expected.tolist(), abs=1e-5)
-    torch.testing.assert_close(word_path(found, 2).alike, expected)
+    torch.testing.assert_close(word_path(found, 2).cosines, expected)
 
 
 def test_an_added_word_gets_an_empty_row_and_shifts_nothing(tiny):
@@ -77,9 +77,9 @@ def test_the_page_shows_the_head_that_is_clicked_and_exports_its_links(tiny):
     view.all(Picture)[0].on["click"]([1, 2])
     view = views.again(view)
     assert view.reading.startswith(f"In head 1-2, {found.change[0, 1]:.0%}")
-    links = pd.read_csv(io.BytesIO(exports.files(view)["This head"].write()))
+    links = pd.read_csv(io.BytesIO(exports.downloads(view)["This head"].write()))
     assert links.difference.tolist() == pytest.approx(found.links(1, 2).difference.tolist(), abs=1e-6)
-    assert (links.text[0], links.other[0]) == (CLOSED, FLOODED)
+    assert (links.text[0], links.value_of_other[0]) == (CLOSED, FLOODED)
 
 
 def test_a_pair_that_is_compared_has_a_box():

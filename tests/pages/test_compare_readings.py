@@ -20,7 +20,7 @@ def test_identical_texts_do_not_differ(zero):
     sentence, path = str(comparing.attention_change(found, 1, 1, 128)), word_path(found, 1)
     assert sentence.startswith("No head’s attention moves")
     assert not any(part in sentence for part in ("link", "share no weights"))
-    assert "never part" in str(comparing.parting(path, "owls"))
+    assert "never part" in str(comparing.cosine_by_layer(path, "owls"))
 
 
 def test_the_link_that_is_named_is_one_that_moves():
@@ -32,7 +32,7 @@ def test_the_link_that_is_named_is_one_that_moves():
 
 def test_small_changes_keep_their_digits():
     def parting(*cosines):
-        return str(comparing.parting(WordPath(torch.tensor(cosines), {}, None, torch.ones(1), (1, 0)), "it"))
+        return str(comparing.cosine_by_layer(WordPath(torch.tensor(cosines), {}, None, torch.ones(1), (1, 0)), "it"))
 
     assert parting(1, 0.9996, 0.9998).endswith("with 0.9998. They are furthest apart after layer 1, at 0.9996.")
     assert "furthest apart in the embeddings, at −0.40" in parting(-0.4, 0.1)

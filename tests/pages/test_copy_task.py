@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from bertviz_core.analysis import decoding
-from bertviz_core.analysis.decoding import decode, read_symbols, right_answer
+from bertviz_core.analysis.decoding import greedy_decode, parse_symbols, target_sequence
 from bertviz_core.checkpoints.home import RECORDED
 from bertviz_core.errors import TextError
 from bertviz_core.model.tap import Recorder
@@ -13,7 +13,7 @@ from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.tasks.sequences import END, SHOWN_EXAMPLE, START, SYMBOLS, new_network, read_network
 from tests.trainers import train
 
-TUTORIAL = read_symbols("5 5 6 6 1 2 3 4 7 10")
+TUTORIAL = parse_symbols("5 5 6 6 1 2 3 4 7 10")
 RULES = {"copy": list, "reverse": lambda row: row[::-1], "sort": sorted}
 
 
@@ -36,7 +36,7 @@ def fresh():
 
 def test_the_recording_is_the_preset_and_copies(recorded):
     assert saved.read_run(RECORDED / "copy").recipe == Recipe.preset("copy")
-    assert decode(recorded, TUTORIAL).written == (*TUTORIAL, "end")
+    assert greedy_decode(recorded, TUTORIAL).output == (*TUTORIAL, "end")
     assert exact_match(recorded, "copy", fresh()) >= 0.99
 
 
@@ -50,37 +50,37 @@ def test_the_trainers_exact_match_is_that_of_greedy_decoding():
 def test_each_row_is_what_that_step_saw_when_it_was_the_last():
     network = new_network(Recipe.preset("copy", size="medium"), torch.Generator().manual_seed(0))
     network.output.bias.data[END] = -100
-    found = decode(network, ("3", "42", "10"))
-    assert (len(found.written), found.ended, found.unknown) == (decoding.MOST_WRITTEN, False, ["42"])
+    found = greedy_decode(network, ("3", "42", "10"))
+    assert (len(found.output), found.ended, found.unknown) == (decoding.MAX_OUTPUT_SYMBOLS, False, ["42"])
     for step in (0, 1, 7, 23):
-        fed_back = torch.tensor([[START, *map(SYMBOLS.index, found.written[:step])]])
+        fed_back = torch.tensor([[START, *map(SYMBOLS.index, found.output[:step])]])
         logits = network(torch.tensor([[3, 12, 10]]), fed_back, seen := Recorder("*.weights"))[0, -1]
-        assert found.written[step] == SYMBOLS[logits.argmax()]
+        assert found.output[step] == SYMBOLS[logits.argmax()]
         torch.testing.assert_close(found.probabilities[step], logits.softmax(-1))
-        torch.testing.assert_close(decoding.one_map(found.cross, 2, 3)[step], seen["decoder.1.cross.weights"][0, 2, -1])
+        torch.testing.assert_close(decoding.select_head(found.cross, 2, 3)[step], seen["decoder.1.cross.weights"][0, 2, -1])
         torch.testing.assert_close(found.decoder[0, :, step, : step + 1], seen["decoder.0.self.weights"][0, :, -1])
-    torch.testing.assert_close(decoding.one_map(found.encoder, 2, None), seen["encoder.1.weights"][0].mean(0))
+    torch.testing.assert_close(decoding.select_head(found.encoder, 2, None), seen["encoder.1.weights"][0].mean(0))
     assert not found.decoder.triu(1).any()
 
 
 def test_without_positions_a_shuffle_changes_nothing():
     network = new_network(Recipe.preset("copy", positions="none"), torch.Generator().manual_seed(0))
-    torch.testing.assert_close(decode(network, TUTORIAL).probabilities, decode(network, TUTORIAL[::-1]).probabilities)
+    torch.testing.assert_close(greedy_decode(network, TUTORIAL).probabilities, greedy_decode(network, TUTORIAL[::-1]).probabilities)
 
 
 def test_the_share_on_the_answer_is_the_networks(recorded):
-    cross = decode(recorded, tuple(map(str, SHOWN_EXAMPLE))).cross[0, 0]
+    cross = greedy_decode(recorded, tuple(map(str, SHOWN_EXAMPLE))).cross[0, 0]
     same = [(i, j) for i, a in enumerate(SHOWN_EXAMPLE) for j, b in enumerate(SHOWN_EXAMPLE) if a == b]
     expected = (float(sum(cross[place] for place in same)) / 10, len(same) / 100)
     assert decoding.share_on_answer(saved.read_run(RECORDED / "copy")) == pytest.approx(expected, abs=0.005)
 
 
 def test_sequences_as_people_type_them():
-    assert read_symbols("[5, 05,10]\t0") == ("5", "5", "10", "0")
-    assert right_answer("sort", read_symbols("10 x 42 9 nan")) == ("9", "10", "42", "x", "nan", "end")
+    assert parse_symbols("[5, 05,10]\t0") == ("5", "5", "10", "0")
+    assert target_sequence("sort", parse_symbols("10 x 42 9 nan")) == ("9", "10", "42", "x", "nan", "end")
     for text, message in ((" \u200b", "Type some numbers"), ("1 " * 21, "21 symbols")):
         with pytest.raises(TextError, match=message):
-            read_symbols(text)
+            parse_symbols(text)
 
 
 @pytest.mark.slow
@@ -105,4 +105,4 @@ def test_the_full_size_preset_copies_the_tutorials_sequence():
     assert (config.layers, config.width, config.heads, config.ffn_width) == (2, 512, 8, 2048)
     assert (network.embedding_scale, trainer.task.smoothing, trainer.run.recipe.lr) == (512**-0.5, 1e-6, 1e-4)
     assert trainer.step <= 2000
-    assert decode(network, TUTORIAL).written == (*TUTORIAL, "end")
+    assert greedy_decode(network, TUTORIAL).output == (*TUTORIAL, "end")

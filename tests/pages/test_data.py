@@ -11,7 +11,7 @@ import pytest
 import bertviz_core as bv
 from bertviz_core.checkpoints.home import EXAMPLE
 from bertviz_core.server.identity import Caller
-from bertviz_core.server.models import STORE
+from bertviz_core.server.models import MODEL_STORE
 from bertviz_core.ui import exports
 from bertviz_core.ui.parts import Picture
 from pages.data.page import VIEWS
@@ -26,7 +26,7 @@ def classifier(tmp_path_factory):
     @cache
     def made(kind, seed=0):
         save_classifier(folder := tmp_path_factory.mktemp(kind), kind, seed)
-        STORE.open(str(folder)).done.wait()
+        MODEL_STORE.open(str(folder)).done.wait()
         return str(folder)
 
     return made
@@ -63,7 +63,7 @@ def test_every_view_and_the_report_work_for_every_kind(classifier, kind, labelle
         assert not re.search(r"\b(nan|None|inf)\b", shown), which
         snippets.check(snippets.printed(snippets.snippet(view)), view.tables)
     view.memory["download"] = "Report"
-    report = exports.files(views.again(view))["Report"].write().decode()
+    report = exports.downloads(views.again(view))["Report"].write().decode()
     assert ("<h2>Shortcuts" in report, "Two models" in report, "not looked for" in report) == (labelled, True, False)
 
 

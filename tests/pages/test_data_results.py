@@ -16,7 +16,7 @@ from bertviz_core.checkpoints.home import EXAMPLE
 from bertviz_core.cli import main
 from bertviz_core.figures.evaluation.report import report
 from bertviz_core.server.identity import Caller
-from bertviz_core.server.models import STORE
+from bertviz_core.server.models import MODEL_STORE
 from bertviz_core.ui import exports
 from pages.data.page import VIEWS
 from tests import views
@@ -34,7 +34,7 @@ def evaluated(capsys, *arguments):
 
 
 def report_of(view):
-    return exports.files(view)["Report"].write().decode()
+    return exports.downloads(view)["Report"].write().decode()
 
 
 def test_every_result_names_the_step_and_has_the_models_notes(tmp_path, capsys):
@@ -48,7 +48,7 @@ def test_every_result_names_the_step_and_has_the_models_notes(tmp_path, capsys):
     assert set(pd.read_csv(tmp_path / "out.csv").step) == {150}
     summary = evaluated(capsys, *options, "--out", tmp_path / "r.html")
     for name in (folder, folder / "checkpoint-20"):
-        STORE.open(str(name)).done.wait()
+        MODEL_STORE.open(str(name)).done.wait()
     view = with_file(path, model=folder, against=folder / "checkpoint-20", view="models")
     for text in (summary, (tmp_path / "r.html").read_text(), report_of(view)):
         assert f"step 150. {note}" in unescape(text)

@@ -12,17 +12,17 @@ import transformers
 
 from bertviz_core.cli import classroom
 from bertviz_core.decks import lecture, shelf
-from bertviz_core.decks.answers import answers
-from bertviz_core.decks.deck import Deck, Question, Step, read_deck, write_deck
+from bertviz_core.decks.answers import answer_store
+from bertviz_core.decks.deck import Deck, PollQuestion, DeckStep, read_deck, write_deck
 from bertviz_core.errors import DeckError
 from bertviz_core.server.identity import visitor
-from bertviz_core.server.models import STORE
-from bertviz_core.training.jobs import Jobs
+from bertviz_core.server.models import MODEL_STORE
+from bertviz_core.training.jobs import JobScheduler
 from bertviz_core.ui import exports, predicting, presenting
 from bertviz_core.ui.parts import Picture
 from bertviz_core.ui.registry import ROUTES
-from pages.deck.editor import PREDICTING
-from pages.deck.links import from_pasted, is_view
+from pages.deck.editor import PAGES_WITH_PREDICTIONS
+from pages.deck.links import parse_pasted, is_view
 from tests import oracle, views
 from tests.pages.test_training_views import trained
 
@@ -37,7 +37,7 @@ def home(tmp_path, monkeypatch):
 
 
 def deck_of(*links):
-    return shelf.add(Deck("Week 3", tuple(Step(str(at), link, "secret") for at, link in enumerate(links, 1))))
+    return shelf.add(Deck("Week 3", tuple(DeckStep(str(at), link, "secret") for at, link in enumerate(links, 1))))
 
 
 def first(deck_id):
@@ -66,7 +66,7 @@ def test_decks_are_made_copied_renamed_and_deleted():
         "The 15-minute demo (2)",
     ]
     view, copy = views.enter(view, "The deck's title", "*Mine*"), view.settings.values["open"]
-    assert shelf.load(copy) == Deck("*Mine*", shelf.shipped("demo").steps)
+    assert shelf.load(copy) == Deck("*Mine*", shelf.load_shipped("demo").steps)
     view = views.click(views.click(view, "Delete"), "No, keep")
     assert (len(shelf.ids()), "Yes, delete" in views.buttons(view)) == (2, False)
     view = views.click(views.click(view, "Delete"), "Yes, delete")
@@ -75,7 +75,7 @@ def test_decks_are_made_copied_renamed_and_deleted():
 
 def test_a_file_becomes_a_new_deck_and_a_bad_one_changes_nothing():
     view = views.run("deck", open=(deck_id := deck_of("/", "/tokens")))
-    content = exports.files(view)["Download JSON"].write()
+    content = exports.downloads(view)["Download JSON"].write()
     view = views.enter(view, "A deck's JSON file", [("cut.json", content[:40]), ("new.json", b'{"format": 2}')])
     assert ("damaged" in view.notices, "newer" in view.notices, shelf.ids()) == (True, True, [deck_id])
     view = views.enter(view, "A deck's JSON file", [("whole.json", content)])
@@ -88,7 +88,7 @@ def test_a_damaged_stored_deck_can_be_downloaded(tmp_path):
     (tmp_path / "home" / "decks" / f"{deck_id}.json").write_bytes(b'{"format": 1, "ti')
     view = views.run("deck")
     assert "damaged" in views.errors(view)[0]
-    assert exports.files(view)["Download JSON"].write() == b'{"format": 1, "ti'
+    assert exports.downloads(view)["Download JSON"].write() == b'{"format": 1, "ti'
 
 
 def test_two_windows_do_not_undo_each_other():
@@ -118,7 +118,7 @@ def test_a_question_can_hide_a_view_that_makes_no_prediction():
     for hide, link in (True, "/tokens?text=owls&guess=true"), (False, "/tokens?text=owls"):
         view = views.enter(view, label, hide)
         assert (first(deck_id).link, views.controls(view)[label].value) == (link, hide)
-        assert presenting.hides_view(lecture.standing(deck_id, first(deck_id).id), None) == hide
+        assert presenting.hides_view(lecture.step_state(deck_id, first(deck_id).id), None) == hide
 
 
 def test_a_question_is_saved_when_it_is_whole_and_a_change_of_kind_loses_nothing():
@@ -127,11 +127,11 @@ def test_a_question_is_saved_when_it_is_whole_and_a_change_of_kind_loses_nothing
     view = views.enter(view, CHOICES, "crow")
     assert ("from 2 to 8" in views.errors(view)[0], views.controls(view)[CHOICES].value) == (True, "crow")
     view = views.click(views.enter(view, CHOICES, "crow\n\n jug "), "A word")
-    assert (first(deck_id).question, views.errors(view)) == (Question("Who?"), [])
+    assert (first(deck_id).question, views.errors(view)) == (PollQuestion("Who?"), [])
     view = views.click(view, "No question")
     assert first(deck_id).question is None
     views.click(view, "A choice")
-    assert first(deck_id).question == Question("Who?", ("crow", "jug"), "choice")
+    assert first(deck_id).question == PollQuestion("Who?", ("crow", "jug"), "choice")
 
 
 @pytest.mark.parametrize(
@@ -149,7 +149,7 @@ def test_a_question_is_saved_when_it_is_whole_and_a_change_of_kind_loses_nothing
     ],
 )
 def test_a_pasted_address_becomes_a_link(pasted, link):
-    assert from_pasted(pasted) == link
+    assert parse_pasted(pasted) == link
 
 
 @pytest.mark.parametrize(
@@ -157,7 +157,7 @@ def test_a_pasted_address_becomes_a_link(pasted, link):
 )
 def test_anything_else_is_refused(pasted):
     with pytest.raises(DeckError, match="Copy link"):
-        from_pasted(pasted)
+        parse_pasted(pasted)
 
 
 def test_a_step_says_what_it_lacks(tiny):
@@ -179,88 +179,88 @@ def test_one_click_asks_for_the_prediction(tiny):
 
 
 def test_the_answers_are_counted_put_away_and_deleted():
-    deck_id = shelf.add(Deck("A", (step := Step("a", "/", question=Question("Which?")),)))
+    deck_id = shelf.add(Deck("A", (step := DeckStep("a", "/", question=PollQuestion("Which?")),)))
     lecture.go_to(deck_id, step.id)
-    lecture.command("open")
+    lecture.run_command("open")
     for voter, word in enumerate(["owl", "owl", "crow"]):
-        answers().vote(lecture.now().rounds[0].id, str(voter), word)
+        answer_store().vote(lecture.current_step().rounds[0].id, str(voter), word)
     view = views.click(views.run("deck"), "Start afresh for a new class")
-    assert ("3 answers in 1 round" in views.words(view), lecture.now().state) == (True, "waiting")
-    table = csv.DictReader(io.StringIO(exports.files(view)["Answers as CSV"].write().decode("utf-8-sig")))
+    assert ("3 answers in 1 round" in views.words(view), lecture.current_step().state) == (True, "waiting")
+    table = csv.DictReader(io.StringIO(exports.downloads(view)["Answers as CSV"].write().decode("utf-8-sig")))
     assert {row["answer"]: row["count"] for row in table} == {"owl": "2", "crow": "1"}
     view = views.click(view, "Delete the answers")
-    assert answers().all_rounds(deck_id)
+    assert answer_store().all_rounds(deck_id)
     view = views.click(view, "Yes, delete")
-    assert (answers().all_rounds(deck_id), shelf.ids()) == ([], [deck_id])
-    lecture.command("open")
+    assert (answer_store().all_rounds(deck_id), shelf.ids()) == ([], [deck_id])
+    lecture.run_command("open")
     views.click(views.click(view, "Delete"), "Yes, delete")
-    assert (answers().all_rounds(deck_id), shelf.ids(), answers().place().deck) == ([], [], "")
+    assert (answer_store().all_rounds(deck_id), shelf.ids(), answer_store().position().deck) == ([], [], "")
 
 
 def answered(question, *given):
-    step = Step("b", "/", question=question)
-    lecture.go_to(deck_id := shelf.add(Deck("A", (Step("a", "/tokens"), step))), step.id)
-    lecture.command("open")
+    step = DeckStep("b", "/", question=question)
+    lecture.go_to(deck_id := shelf.add(Deck("A", (DeckStep("a", "/tokens"), step))), step.id)
+    lecture.run_command("open")
     for voter, answer in enumerate(given):
-        answers().vote(lecture.now().rounds[0].id, str(voter), answer)
+        answer_store().vote(lecture.current_step().rounds[0].id, str(voter), answer)
     return views.run("deck", open=deck_id, step=step.id)
 
 
 @pytest.mark.parametrize("given", [(), ("owl",), ("owl", "owl", "jug")])
 def test_a_lecture_that_was_never_left_is_shown_beside_any_deck_and_can_be_ended(given):
-    answered(Question("Which?"), *given)
-    view, asked = views.run("deck", open=deck_of("/")), lecture.now().rounds[0].id
+    answered(PollQuestion("Which?"), *given)
+    view, asked = views.run("deck", open=deck_of("/")), lecture.current_step().rounds[0].id
     told = f"A lecture is still on: “A”, at step 2 of 2. Its question is open to phones, and has {len(given)} answer"
     assert told in view.notices
-    lecture.command("close")
+    lecture.run_command("close")
     assert views.again(view).notices == "A lecture is still on: “A”, at step 2 of 2."
-    lecture.command("reopen")
-    assert (views.click(view, "End the lecture").notices, answers().count(asked)) == ("", len(given))
+    lecture.run_command("reopen")
+    assert (views.click(view, "End the lecture").notices, answer_store().count(asked)) == ("", len(given))
     with pytest.raises(DeckError, match="closed"):
-        answers().vote(asked, "late", "owl")
+        answer_store().vote(asked, "late", "owl")
 
 
 @pytest.mark.parametrize(
     ("change", "changed"),
     [
-        (lambda view: views.enter(view, CHOICES, "crow\njug"), Question("Who?", ("crow", "jug"), "choice")),
-        (lambda view: views.click(view, "A word"), Question("Who?")),
+        (lambda view: views.enter(view, CHOICES, "crow\njug"), PollQuestion("Who?", ("crow", "jug"), "choice")),
+        (lambda view: views.click(view, "A word"), PollQuestion("Who?")),
         (lambda view: views.click(view, "No question"), None),
     ],
 )
 def test_a_change_that_would_drop_the_classs_answers_asks_first(change, changed):
-    view = change(answered(question := Question("Who?", ("corw", "jug"), "choice"), "corw", "jug", "jug"))
+    view = change(answered(question := PollQuestion("Who?", ("corw", "jug"), "choice"), "corw", "jug", "jug"))
     assert "The class has given 3 answers to this question" in views.words(view)
-    assert (lecture.now().step.question, lecture.now().state) == (question, "open")
+    assert (lecture.current_step().step.question, lecture.current_step().state) == (question, "open")
     view = views.click(view, "No, keep it")
-    assert (lecture.now().step.question, views.controls(view)[CHOICES].value) == (question, "corw\njug")
+    assert (lecture.current_step().step.question, views.controls(view)[CHOICES].value) == (question, "corw\njug")
     view = views.click(views.enter(change(view), "Title", "Meanwhile"), "Yes, change it")
-    assert (lecture.now().step.question, lecture.now().rounds) == (changed, [])
-    assert b",corw,1," in exports.files(view)["Answers as CSV"].write()
+    assert (lecture.current_step().step.question, lecture.current_step().rounds) == (changed, [])
+    assert b",corw,1," in exports.downloads(view)["Answers as CSV"].write()
 
 
 def test_a_change_that_keeps_the_answers_is_saved_at_once():
-    view = answered(Question("Who?", ("crow", "jug"), "choice"), "crow")
+    view = answered(PollQuestion("Who?", ("crow", "jug"), "choice"), "crow")
     views.enter(views.enter(view, CHOICES, "jug\ncrow"), "Question for the class", "Which?")
-    assert lecture.now().step.question == Question("Which?", ("jug", "crow"), "choice")
-    assert lecture.now().shown()[1].tally == {"crow": 1}
-    views.enter(answered(Question("Who?", ("corw", "jug"), "choice")), CHOICES, "crow\njug")
-    assert lecture.now().step.question.choices == ("crow", "jug")
+    assert lecture.current_step().step.question == PollQuestion("Which?", ("jug", "crow"), "choice")
+    assert lecture.current_step().visible_tallies()[1].tally == {"crow": 1}
+    views.enter(answered(PollQuestion("Who?", ("corw", "jug"), "choice")), CHOICES, "crow\njug")
+    assert lecture.current_step().step.question.choices == ("crow", "jug")
 
 
 def test_new_notes_stay_in_sight_while_they_are_written_and_not_after_a_reload():
-    shelf.add(Deck("A", (Step("a", "/"),)))
+    shelf.add(Deck("A", (DeckStep("a", "/"),)))
     assert views.controls(views.enter(views.run("deck"), "Private notes", "Mine"))["Private notes"].value == "Mine"
     assert "Private notes" not in views.controls(views.run("deck"))
 
 
 def test_a_damaged_deck_on_the_projector_can_be_ended_mended_and_loaded_again(tmp_path):
-    deck_id = answered(Question("Which?")).settings.values["open"]
+    deck_id = answered(PollQuestion("Which?")).settings.values["open"]
     path = tmp_path / "home" / "decks" / f"{deck_id}.json"
     path.write_text(path.read_text().replace('"steps"', '"slides"'))
     view = views.click(views.run("deck"), "End the lecture")
     assert ("still on" in view.notices, "Download its file to mend it" in view.notices) == (False, True)
-    mended = exports.files(view)["Download JSON"].write().replace(b'"slides"', b'"steps"')
+    mended = exports.downloads(view)["Download JSON"].write().replace(b'"slides"', b'"steps"')
     assert [row["title"] for row in rows(views.enter(view, "A deck's JSON file", [("a.json", mended)]))] == ["a", "b"]
 
 
@@ -274,8 +274,8 @@ def test_damaged_answers_are_named_once_and_the_deck_can_still_be_edited(tmp_pat
 def test_what_copy_link_gives_is_taken_for_every_view():
     for path in filter(is_view, ROUTES):
         for query in views.samples(path):
-            link = presenting.plain_link(path, query)
-            assert from_pasted(f"http://localhost:8501{link}") == link
+            link = presenting.view_link(path, query)
+            assert parse_pasted(f"http://localhost:8501{link}") == link
 
 
 @pytest.mark.parametrize(
@@ -290,10 +290,10 @@ def test_what_copy_link_gives_is_taken_for_every_view():
     ids=lambda value: value[:12],
 )
 def test_a_refused_box_is_saved_once_its_advice_is_taken(label, wrong, advice, right):
-    view = views.enter(answered(Question("Who?", ("crow", "jug"), "choice")), label, wrong)
-    before = lecture.now().step
+    view = views.enter(answered(PollQuestion("Who?", ("crow", "jug"), "choice")), label, wrong)
+    before = lecture.current_step().step
     assert advice in views.errors(view)[0]
-    assert (views.errors(views.enter(view, label, right)), lecture.now().step == before) == ([], False)
+    assert (views.errors(views.enter(view, label, right)), lecture.current_step().step == before) == ([], False)
 
 
 @pytest.mark.parametrize(
@@ -348,8 +348,8 @@ def test_the_counts_on_the_page_are_those_of_the_decks():
 
 def predicted(path, **query):
     prediction = views.run(path, **query).prediction
-    assert path in PREDICTING
-    assert read_deck(write_deck(Deck("", (Step("", "/", question=prediction.question),)))).steps[0].question == (
+    assert path in PAGES_WITH_PREDICTIONS
+    assert read_deck(write_deck(Deck("", (DeckStep("", "/", question=prediction.question),)))).steps[0].question == (
         prediction.question
     )
     return prediction
@@ -389,7 +389,7 @@ def test_a_cut_changes_the_whole_models_prediction(tiny):
     query = {"model": "bert-tiny", "text": "Owls hunt [MASK] at night."}
     intact, cut = predicted("model", **query), predicted("model", **query, cut="1-2-3,2-2-3")
     word = next(iter(cut.top))
-    assert cut.other(word) == pytest.approx(cut.top[word]) != pytest.approx(intact.value(word))
+    assert cut.value_of_other(word) == pytest.approx(cut.top[word]) != pytest.approx(intact.value(word))
 
 
 @pytest.mark.parametrize("path", ["next-sentence", "model"])
@@ -403,17 +403,17 @@ def test_a_pair_predicts_a_verdict(path, tiny):
 @pytest.mark.parametrize("path", ["tasks", "model"])
 def test_a_classifier_predicts_a_label(path, tmp_path):
     oracle.save_random_bert(folder := tmp_path / "model", "BertForSequenceClassification")
-    STORE.open(str(folder)).done.wait()
+    MODEL_STORE.open(str(folder)).done.wait()
     found = predicted(path, model=folder, text="owls")
     chances = by_transformers("SequenceClassification", folder, "owls")[1]
     assert [*map(found.value, found.question.choices)] == pytest.approx(chances.tolist(), abs=1e-4)
 
 
 def test_many_and_long_labels_still_make_a_question():
-    found = predicting.label("?", [("x" * 200 + str(at), at / 100) for at in range(12)])
+    found = predicting.of_label("?", [("x" * 200 + str(at), at / 100) for at in range(12)])
     assert len({choice for choice in found.question.choices if len(choice) <= 100}) == 8
     assert sorted(map(found.value, found.question.choices)) == [at / 100 for at in range(4, 12)]
-    assert predicting.label("?", [("only", 1.0)]) is None
+    assert predicting.of_label("?", [("only", 1.0)]) is None
 
 
 @pytest.mark.slow
@@ -428,7 +428,7 @@ def test_writing_predicts_the_next_word_in_its_likeliest_spelling():
 @pytest.mark.slow
 def test_a_fine_tuned_run_predicts_a_label(tmp_path, monkeypatch, request):
     monkeypatch.setenv("BERT_EXPLORER_HOME", str(tmp_path))
-    request.addfinalizer((jobs := Jobs(tmp_path / "runs", "cpu", workers=1)).close)
+    request.addfinalizer((jobs := JobScheduler(tmp_path / "runs", "cpu", workers=1)).close)
     for module in ("server.runs", "ui.training.launch"):
         monkeypatch.setattr(f"bertviz_core.{module}.jobs", lambda: jobs)
     view, job = trained(views.run("finetune", base="toy", steps=2, part="train"))

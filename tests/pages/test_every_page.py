@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from bertviz_core.server.models import STORE
+from bertviz_core.server.models import MODEL_STORE
 from bertviz_core.ui import exports
 from bertviz_core.ui.parts import Code
 from bertviz_core.ui.registry import ROUTES
@@ -34,7 +34,7 @@ def test_a_page_works_or_says_what_the_model_lacks(tmp_path, family, kind):
 
 def drawn_pages(folder):
     """The paths whose first view has a figure. Every view has one, or says why not."""
-    STORE.open(str(folder)).done.wait()
+    MODEL_STORE.open(str(folder)).done.wait()
     drawn = set()
     for path in ROUTES.keys() - {*TRAINING, "deck"}:
         for settings in views.samples(path):
@@ -85,7 +85,7 @@ def test_a_later_family_has_its_pages(tmp_path, kind, settings, pages):
 def test_every_view_has_the_parts_of_a_page_and_can_be_taken_away(path, tiny):
     page = ROUTES[path].page
     assert page.question.endswith("?")
-    assert page.listed("Terms") or path in ("glossary", "deck")
+    assert page.prose_items("Terms") or path in ("glossary", "deck")
     assert page.prose.get("Intro") or ROUTES[path].group not in ("Learn", "Train")
     for settings in views.samples(path):
         view = views.run(path, model="bert-tiny", **settings)
@@ -93,7 +93,7 @@ def test_every_view_has_the_parts_of_a_page_and_can_be_taken_away(path, tiny):
             assert view.notices or views.words(view) or view.tables
             continue
         assert view.all(Code) or path == "compare", settings
-        files = [file for file in exports.files(view).values() if file.name.endswith(".csv")]
+        files = [file for file in exports.downloads(view).values() if file.name.endswith(".csv")]
         assert files, settings
         for file in files:
             content = file.name + file.write().decode("utf-8-sig")
@@ -106,7 +106,7 @@ def test_a_folder_that_was_saved_over_is_opened_again_with_a_notice(tmp_path):
         model.classifier.weight.data.zero_()
         model.classifier.bias.data = torch.tensor([bias, 0.0])
         model.save_pretrained(tmp_path)
-        STORE.open(str(tmp_path))
+        MODEL_STORE.open(str(tmp_path))
         view = views.run("tasks", model=tmp_path, text="owls")
         return view.reading, view.notices
 

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from bertviz_core.server.models import STORE
+from bertviz_core.server.models import MODEL_STORE
 from bertviz_core.training import saved
 from tests import oracle, snippets, views
 from tests.classifiers import save_classifier, texts
@@ -28,7 +28,7 @@ def classifier(tmp_path_factory):
             oracle.save_random_bert(folder, "BertForSequenceClassification")
         else:
             save_classifier(folder, kind)
-        STORE.open(str(folder)).done.wait()
+        MODEL_STORE.open(str(folder)).done.wait()
         return str(folder)
 
     return made
@@ -57,7 +57,7 @@ def test_a_model_with_one_output_offers_a_no_and_a_yes(classifier):
 def test_each_label_is_given_its_column(classifier, names, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     model, rows, kinds = classifier("several"), texts(8), ("rude", "spam", "off topic")
-    flags = STORE.open(model).model.evaluate(rows).answers.astype(int)
+    flags = MODEL_STORE.open(model).model.evaluate(rows).predicted.astype(int)
     flags[:3, 1] ^= 1  # five rows of eight are right, and the mistakes are all in one column
     view = with_rows(
         delimited([("text", *names), *((text, *row) for text, row in zip(rows, flags, strict=True))]), model=model
@@ -134,5 +134,5 @@ def test_fine_tune_trains_on_pairs_and_is_tried_with_one():
     assert saved.read_data(job.folder) == DATA
     view = views.enter(views.enter(view, "Sentence", "The mill was painted."), "Second sentence", "It is good.")
     assert (view.about["text"], view.about["pair"]) == ("The mill was painted.", "It is good.")
-    expected = STORE.open(job.model_name).model.classify("The mill was painted.", "It is good.")
+    expected = MODEL_STORE.open(job.model_name).model.classify("The mill was painted.", "It is good.")
     assert f"It says {expected.label[0]}, with probability {expected.probability[0]:.3f}." in view.reading

@@ -3,11 +3,11 @@ import torch
 
 import bertviz_core as bv
 from bertviz_core.analysis import fill_mask
-from bertviz_core.analysis.fill_mask import CRICKET, NO_CLUE, NO_STOP, PARIS, Cloze, best, standing
-from bertviz_core.figures.fill_mask import guess_bars
+from bertviz_core.analysis.fill_mask import CRICKET, NO_CLUE, NO_STOP, PARIS, Cloze, top_predictions, prediction_for
+from bertviz_core.figures.fill_mask import prediction_bars
 from bertviz_core.model.config import Config
-from bertviz_core.server.models import STORE
-from bertviz_core.text.blanks import closing_masks, encode_blanks, word_to_hide
+from bertviz_core.server.models import MODEL_STORE
+from bertviz_core.text.blanks import sentence_final_masks, encode_with_masks, pick_word_to_mask
 from bertviz_core.ui.parts import Picture
 from bertviz_core.ui.picker import switch_to
 from bertviz_core.ui.view import View
@@ -82,17 +82,17 @@ def test_a_model_without_the_head_gives_no_scores(headless):
 
 
 def test_a_hidden_word_gets_a_mask_for_each_piece(tiny):
-    found = fill_mask.guesses(tiny, Cloze("The beekeeper saw a ___.", hidden=(2,)))
+    found = fill_mask.probs_by_position(tiny, Cloze("The beekeeper saw a ___.", masked_words=(2,)))
     assert list(found) == [2, 3, 6]
     close(torch.stack(list(found.values())), expected("The [MASK] [MASK] saw a [MASK].")[[2, 3, 6]])
 
 
 def test_any_words_rank_is_its_place_in_the_sorted_vocabulary(tiny):
-    probabilities = fill_mask.guesses(tiny, Cloze(NO_CLUE.text))[4]
+    probabilities = fill_mask.probs_by_position(tiny, Cloze(NO_CLUE.text))[4]
     order = expected(NO_CLUE.text)[4].argsort(descending=True).tolist()
     for word in ("Cricketer", " man ", "##ing"):
-        (token_id,) = fill_mask.pieces_of(tiny.tokenizer, word)
-        guess = fill_mask.standing(tiny.tokenizer, probabilities, token_id)
+        (token_id,) = fill_mask.token_ids_of(tiny.tokenizer, word)
+        guess = fill_mask.prediction_for(tiny.tokenizer, probabilities, token_id)
         assert (guess.token, guess.rank) == (word.strip().lower(), order.index(token_id) + 1)
 
 
@@ -108,20 +108,20 @@ def test_revealing_words_is_the_same_as_typing_them(tiny):
         (5, True): ("I am a [MASK] now.", "A beekeeper came"),
     }
     for (count, stop), texts in typed.items():
-        close(fill_mask.revealed(tiny, cloze, 4, tuple(range(6)), stop)[count], expected(*texts)[4])
+        close(fill_mask.probs_by_context(tiny, cloze, 4, tuple(range(6)), stop)[count], expected(*texts)[4])
 
 
 def test_a_long_text_gets_few_reveal_steps(tiny):
     encoded = Cloze("word " * 400 + "[MASK] " + "word " * 100).encode(tiny.tokenizer)
     steps = fill_mask.reveal_steps(encoded, 401)
-    assert 0 < sum(len(fill_mask.cut_after(tiny.tokenizer, encoded, 401, step, True)) for step in steps) < 1_600
+    assert 0 < sum(len(fill_mask.truncate_after(tiny.tokenizer, encoded, 401, step, True)) for step in steps) < 1_600
 
 
 def test_each_layer_is_read_by_the_same_head(tiny):
     hidden = torch.cat(oracle.outputs(oracle.TINY, CRICKET.text)[1].hidden_states)[:, 4]
     with torch.no_grad():
         theirs = oracle.reference(oracle.TINY)[0].cls.predictions(hidden).softmax(dim=-1)
-    close(fill_mask.by_layer(tiny, Cloze(CRICKET.text), 4), theirs)
+    close(fill_mask.logit_lens(tiny, Cloze(CRICKET.text), 4), theirs)
 
 
 @pytest.mark.parametrize(("tops", "layer"), [([1, 0, 1, 1], 2), ([0, 0], 0), ([0, 0, 1], 2)])
@@ -133,19 +133,19 @@ def test_a_guess_leads_from_the_last_time_that_it_took_the_lead(tops, layer):
     ("text", "closing"), [("I am a ___", [4]), ("I am a ___.", []), ("[CLS] a ___ [SEP] ___ b [SEP]", [2])]
 )
 def test_a_mask_that_ends_a_sentence_is_noticed(tiny, text, closing):
-    assert closing_masks(tiny.tokenizer, encode_blanks(tiny.tokenizer, text)) == closing
+    assert sentence_final_masks(tiny.tokenizer, encode_with_masks(tiny.tokenizer, text)) == closing
 
 
 @pytest.mark.parametrize(
     ("text", "word"), [("The unflappable crows flew because of thunder", 3), ("a", 1), ("🙂", 1), ("[PAD]", None)]
 )
 def test_the_word_that_is_hidden_as_an_example(tiny, text, word):
-    assert word_to_hide(tiny.tokenizer.encode(text)) == word
+    assert pick_word_to_mask(tiny.tokenizer.encode(text)) == word
 
 
 def test_a_followed_word_gets_a_bar_however_low_it_ranks():
-    top = [fill_mask.Guess(rank, token, 0.4 / rank, rank) for rank, token in enumerate(["<", "1", "c"], start=1)]
-    figure = guess_bars(top, fill_mask.Guess(9, "owl", 0.000032, 1382), LIGHT)
+    top = [fill_mask.TokenPrediction(rank, token, 0.4 / rank, rank) for rank, token in enumerate(["<", "1", "c"], start=1)]
+    figure = prediction_bars(top, fill_mask.TokenPrediction(9, "owl", 0.000032, 1382), LIGHT)
     figure = oracle.checked(figure)
     assert figure.layout.yaxis.ticktext == ("&lt;", "1", "<b>owl</b>")
     assert figure.data[0].text[-1] == "<b>0.000032, rank 1,382</b>"
@@ -162,11 +162,11 @@ def test_guesses_that_tie_or_saturate():
     sure = str(readings.top_guess(TOKENIZER, row(crow=14, owls=-1), owls))
     assert sure == "The top guess is “crow”, with probability 0.9999. “owls” ranks 65 of 65, with 0.00000031."
     assert "stays at rank 1 (tied with 1 other)" in str(readings.both_sides(TOKENIZER, even, both, owls, 0))
-    top, its = best(TOKENIZER, even, 1)[0], standing(TOKENIZER, even, owls)
+    top, its = top_predictions(TOKENIZER, even, 1)[0], prediction_for(TOKENIZER, even, owls)
     assert "ranks “owls” 1 (tied with 64 others)" in str(readings.beside_gpt(even, top, its, even, its))
 
     def layers(*rows):
-        return str(readings.by_layer(TOKENIZER, torch.stack(rows), owls))
+        return str(readings.logit_lens(TOKENIZER, torch.stack(rows), owls))
 
     assert "No guess leads in the end" in layers(even, both)
     assert "“owls” starts at rank 1 (tied with 64 others) and leads from layer 2" in layers(even, both, row(owls=1))
@@ -174,7 +174,7 @@ def test_guesses_that_tie_or_saturate():
 
 
 def test_the_guess_formula_names_the_models_own_parts():
-    own = readings.formula(Config(activation="relu", tie_embeddings=False), writes=False)
+    own = readings.formula(Config(activation="relu", tie_embeddings=False), is_generative=False)
     assert [part in own for part in ("ReLU", "U^", "GELU", "embeddings")] == [True, True, False, False]
 
 
@@ -249,7 +249,7 @@ def test_no_guess_shows_before_the_room_has_guessed(tiny):
 def test_the_questions_are_judged_as_transformers_would(tiny):
     tokenizer = oracle.reference(oracle.TINY)[1]
     word = tokenizer.convert_tokens_to_ids(checks.WORD)
-    before, after = (float(expected(text)[4, word]) for text in (checks.LEFT, checks.WHOLE))
+    before, after = (float(expected(text)[4, word]) for text in (checks.WITHOUT_CLUE, checks.WITH_CLUE))
     reason = answer(page(), 1, "It rises" if after > before else "It falls")[1]
     assert reason.right
     assert [float(value) for value in reason.reading.values.values()] == pytest.approx([before, after], abs=1e-3)
@@ -265,13 +265,13 @@ def test_on_the_default_model_the_questions_clue_helps(base):
 @pytest.fixture
 def writer(tmp_path):
     save_random(tmp_path, "GPT2", "GPT2LMHeadModel", half=False, bare=False)
-    (opening := STORE.open(str(tmp_path))).done.wait()
+    (opening := MODEL_STORE.open(str(tmp_path))).done.wait()
     return opening.model
 
 
 def test_many_passes_are_one_long_job(tiny, writer, monkeypatch):
-    jobs, work = [], View.work
-    monkeypatch.setattr(View, "work", lambda view, *args: jobs.append(args[1].__name__) or work(view, *args))
+    jobs, work = [], View.compute_long
+    monkeypatch.setattr(View, "compute_long", lambda view, *args: jobs.append(args[1].__name__) or work(view, *args))
 
     def long_jobs(**query):
         jobs.clear()
@@ -287,10 +287,10 @@ def test_many_passes_are_one_long_job(tiny, writer, monkeypatch):
 
 def test_a_writer_reports_each_pass_and_need_not_repeat_them(writer):
     cloze, heard = Cloze("a ___ b ___ c ___"), []
-    found = fill_mask.guesses(writer, cloze, lambda *progress: heard.append(progress))
+    found = fill_mask.probs_by_position(writer, cloze, lambda *progress: heard.append(progress))
     assert heard == [(0, 3), (1, 3), (2, 3)]
     written = tuple(int(row.argmax()) for row in found.values())
     for position, row in found.items():
-        rows = fill_mask.by_layer(writer, cloze, position, written)
-        assert torch.equal(rows, fill_mask.by_layer(writer, cloze, position))
+        rows = fill_mask.logit_lens(writer, cloze, position, written)
+        assert torch.equal(rows, fill_mask.logit_lens(writer, cloze, position))
         close(rows[-1], row)

@@ -10,14 +10,14 @@ from safetensors.torch import load_file
 import bertviz_core as bv
 from bertviz_core.analysis.classify import classify
 from bertviz_core.analysis.evaluation import metrics
-from bertviz_core.analysis.evaluation.marked import mark_held_out
+from bertviz_core.analysis.evaluation.marked import held_out_predictions
 from bertviz_core.checkpoints.home import RECORDED
 from bertviz_core.cli import main
 from bertviz_core.figures import finetune as figures
 from bertviz_core.text.reviews import built_in_reviews
 from bertviz_core.training import saved
 from bertviz_core.training.recipe import Recipe
-from bertviz_core.training.run import Data, Run
+from bertviz_core.training.run import TrainingData, TrainingRun
 from bertviz_core.training.start import make_trainer
 from bertviz_core.training.tasks.labelled_rows import split_rows, usable_rows
 from bertviz_core.viewer.palette import LIGHT
@@ -34,12 +34,12 @@ ROWS = [(frame.format(word), topic) for topic, words in TOPICS.items() for word 
 
 
 def data_of(rows):
-    return Data(texts=[text for text, _ in rows], labels=[label for _, label in rows])
+    return TrainingData(texts=[text for text, _ in rows], labels=[label for _, label in rows])
 
 
 def train(folder, steps, until=None, rows=ROWS, **choices):
     """Trains the run in `folder`, which may be there already."""
-    run = saved.read_run(folder) if folder.exists() else Run(Recipe.preset("finetune", steps=steps, **choices))
+    run = saved.read_run(folder) if folder.exists() else TrainingRun(Recipe.preset("finetune", steps=steps, **choices))
     trainer = make_trainer(run, data_of(rows), CPU, folder)
     list(trainer.frames(until or steps))
     saved.write_run(folder, run, data_of(rows), trainer)
@@ -103,7 +103,7 @@ def test_a_frozen_core_is_bit_identical_to_the_base(tmp_path):
 
 
 def test_random_weights_owe_nothing_to_the_base():
-    task = make_trainer(Run(Recipe.preset("finetune", weights="random")), data_of(ROWS), CPU).task
+    task = make_trainer(TrainingRun(Recipe.preset("finetune", weights="random")), data_of(ROWS), CPU).task
     tables = task.network.embeddings.tokens.weight, reference(TINY)[0].bert.embeddings.word_embeddings.weight
     assert abs(torch.cosine_similarity(*(table.flatten() for table in tables), dim=0)) < 0.01
 
@@ -133,7 +133,7 @@ def test_no_text_is_on_both_sides_of_the_split(seed):
 
 def test_odd_rows_are_kept_and_named():
     rows = [*ROWS, ("a typing error", "drink"), ("rain " * 600, "weather"), ("[SEP]", "food")]
-    run = Run(Recipe.preset("finetune", base="toy"))
+    run = TrainingRun(Recipe.preset("finetune", base="toy"))
     task = make_trainer(run, data_of(rows), CPU).task
     assert len(task.inputs) == len(rows)
     assert "drink" not in {label for _, label in task.held_out}
@@ -163,16 +163,16 @@ def test_leaving_out_each_word_agrees_with_transformers(trained):
     verdict = classify(model, "snow upon snow")
     theirs = their_logits(folder, ["snow upon snow", "upon snow", "snow snow", "snow upon"]).softmax(-1)
     assert list(verdict.probabilities.values()) == pytest.approx(theirs[0].tolist(), abs=1e-4)
-    assert [word for word, _ in verdict.without] == ["snow", "upon", "snow"]
-    assert [after for _, after in verdict.without] == pytest.approx(theirs[1:, theirs[0].argmax()].tolist(), abs=1e-4)
-    assert classify(model, "snow").without == []
+    assert [word for word, _ in verdict.leave_one_out] == ["snow", "upon", "snow"]
+    assert [after for _, after in verdict.leave_one_out] == pytest.approx(theirs[1:, theirs[0].argmax()].tolist(), abs=1e-4)
+    assert classify(model, "snow").leave_one_out == []
     long = classify(model, "The river rose overnight. " * 103)
-    assert (long.without, long.encoded.dropped) == ([], 5)
+    assert (long.leave_one_out, long.encoded.dropped) == ([], 5)
 
 
 def test_held_out_rows_against_a_count():
     chances = [[0.9, 0.1, 0], [0.4, 0.6, 0], [0.5, 0.3, 0.2], [0.1, 0.1, 0.8], [0.7, 0, 0.3]]
-    marked = mark_held_out(["1", "<b>", "$x$"], list("abcde"), [0, 0, 1, 2, 1], chances)
+    marked = held_out_predictions(["1", "<b>", "$x$"], list("abcde"), [0, 0, 1, 2, 1], chances)
     assert (found := metrics.confusion(marked)).table().to_numpy().tolist() == [[1, 1, 0], [2, 0, 0], [0, 0, 1]]
     worst = marked.rows.iloc[marked.worst_first[:3]]
     assert worst[["text", "label", "predicted", "probability"]].round(6).to_numpy().tolist() == [
@@ -180,16 +180,16 @@ def test_held_out_rows_against_a_count():
         ["b", "1", "<b>", 0.6],
         ["c", "<b>", "1", 0.5],
     ]
-    for bound in metrics.interval(2, 5):  # Wilson's bounds are where the score lies 1.96 standard errors away
+    for bound in metrics.wilson_interval(2, 5):  # Wilson's bounds are where the score lies 1.96 standard errors away
         assert abs(2 / 5 - bound) == pytest.approx(1.96 * (bound * (1 - bound) / 5) ** 0.5)
-    assert checked(figures.confusion_table(found, LIGHT)).layout.xaxis.ticktext == ("1", "&lt;b&gt;", "&#36;x&#36;")
+    assert checked(figures.confusion_matrix(found, LIGHT)).layout.xaxis.ticktext == ("1", "&lt;b&gt;", "&#36;x&#36;")
 
 
 def test_the_built_in_reviews_are_balanced_and_recorded():
     reviews = built_in_reviews()
     counts = Counter(label for _, label in reviews)
     assert counts["positive"] == counts["negative"] == len(reviews) / 2 > 250
-    assert usable_rows(Data()) == (reviews, [])
+    assert usable_rows(TrainingData()) == (reviews, [])
     run = saved.read_run(RECORDED / "reviews")
     assert run.recipe == Recipe.preset("finetune")
     recorded = zip(run.report["texts"], run.report["truth"], strict=True)

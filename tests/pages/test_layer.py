@@ -9,8 +9,8 @@ import torch
 from torch.nn import functional
 
 import bertviz_core as bv
-from bertviz_core.analysis.layer import Switches, follow, rows_to_show, run_layer
-from bertviz_core.analysis.reader import Reader
+from bertviz_core.analysis.layer import LayerSwitches, token_activations, rows_to_show, run_layer
+from bertviz_core.analysis.reader import LoadedModel
 from bertviz_core.figures import layer as figures
 from bertviz_core.model.transformer import Transformer
 from bertviz_core.server.identity import OWNER, Caller
@@ -30,12 +30,12 @@ def close(ours, theirs):
 
 
 def journey_of(model, text=TEXT, pair=PAIR, layer=LAYER, head=HEAD, token=TOKEN, **switches):
-    return follow(model, run_layer(model, model.trace(text, pair).hidden, layer, Switches(**switches)), head, token)
+    return token_activations(model, run_layer(model, model.trace(text, pair).hidden, layer, LayerSwitches(**switches)), head, token)
 
 
 def scene_of(model, text, token=1, **switches):
     journey, labels = journey_of(model, text, None, token=token, **switches), model.tokenizer.encode(text).labels
-    return figures.Scene(
+    return figures.LayerScene(
         journey, labels, rows_to_show(journey.weights, list(range(len(labels))), [token, 0], 40), 0, LIGHT
     )
 
@@ -43,10 +43,10 @@ def scene_of(model, text, token=1, **switches):
 def pictures(scene):
     simple = (figures.inputs, figures.queries_keys_values, figures.scores, figures.one_dot_product, figures.softmax)
     drawn = [
-        *(draw(scene) for draw in (*simple, figures.mix, figures.join, figures.output_projection)),
+        *(draw(scene) for draw in (*simple, figures.weighted_sum, figures.concat, figures.output_projection)),
         figures.projection(scene, "key"),
         figures.feed_forward(scene, "GELU"),
-        figures.add_and_norm(scene.journey.after_attention, "attention", LIGHT),
+        figures.add_and_norm(scene.activations.after_attention, "attention", LIGHT),
     ]
     return list(map(oracle.checked, drawn))
 
@@ -83,7 +83,7 @@ def test_every_step_matches_transformers(tiny, theirs):
     close(journey.contributions.sum(dim=0) + journey.output_bias, dense(joined))
 
     attended = layer.attention.output(joined, x[TOKEN])
-    close(journey.widened, layer.intermediate.dense(attended))
+    close(journey.pre_activation, layer.intermediate.dense(attended))
     close(journey.neurons, layer.intermediate(attended))
     output = result.hidden_states[LAYER][0, TOKEN]
     for numbers, expected in ((journey.after_attention, attended), (journey.after_feed_forward, output)):
@@ -103,7 +103,7 @@ def test_the_switches_reach_the_end_of_the_layer(tiny, theirs, scale, causal, sl
     attended = layer.attention.output(mixed.flatten(), x[TOKEN])
     close(journey.head_outputs, mixed)
     close(journey.after_feed_forward.result, layer.output(layer.intermediate(attended), attended))
-    close(journey.weights_if(scale), journey.weights)
+    close(journey.weights_with_scaling(scale), journey.weights)
     close(journey.exponentials / journey.exponentials.sum(), journey.weights)
     assert int(journey.visible.sum()) == (TOKEN + 1 if causal else len(x))
     assert journey.scores.isfinite().all()
@@ -112,9 +112,9 @@ def test_the_switches_reach_the_end_of_the_layer(tiny, theirs, scale, causal, sl
 def test_a_causal_model_keeps_its_mask(tiny):
     network = Transformer(replace(tiny.config, causal=True))
     network.load_state_dict(tiny.network.state_dict())
-    found = run_layer(Reader("causal", network, tiny.tokenizer), tiny.trace(TEXT).hidden, 1, Switches())
-    journey = follow(Reader("causal", network, tiny.tokenizer), found, 1, 2)
-    assert (journey.weights > 0).tolist() == journey.visible.tolist() == [True] * 3 + [False] * 5
+    found = run_layer(LoadedModel("causal", network, tiny.tokenizer), tiny.trace(TEXT).hidden, 1, LayerSwitches())
+    journey = token_activations(LoadedModel("causal", network, tiny.tokenizer), found, 1, 2)
+    assert (journey.weights > 0).tolist() == journey.attn_mask.tolist() == [True] * 3 + [False] * 5
 
 
 def test_a_real_head_reads_outside_its_slice(tiny, theirs):
@@ -166,7 +166,7 @@ def test_odd_sizes_are_drawn_whole(folder):
     """Width 24 and 40 neurons: the neurons do not fill their last line."""
     scene = scene_of(bv.load(folder, "cpu"), "owls", slices=True)
     neurons = np.array(pictures(scene)[-2].data[2].z).ravel()
-    close(torch.tensor(neurons[:40]), scene.journey.neurons)
+    close(torch.tensor(neurons[:40]), scene.activations.neurons)
     assert np.isnan(neurons[40:]).all()
 
 
@@ -180,14 +180,14 @@ def test_a_gpu_gives_the_same_journey(tiny):
 def test_a_pre_norm_layer_normalises_copies_and_never_the_sum(tmp_path):
     save_random(tmp_path, "GPT2", "GPT2Model", half=False, bare=False)
     model, (theirs, tokenizer) = bv.load(tmp_path, "cpu"), oracle.reference(str(tmp_path), "GPT2Model")
-    journey = follow(model, run_layer(model, model.trace("The crow flew.").hidden, 1, Switches()), 2, 3)
+    journey = token_activations(model, run_layer(model, model.trace("The crow flew.").hidden, 1, LayerSwitches()), 2, 3)
     with torch.no_grad():
         before, after, _ = theirs(
             **tokenizer("The crow flew.", return_tensors="pt"), output_hidden_states=True
         ).hidden_states
         block = theirs.h[0]
-        torch.testing.assert_close(journey.inputs, block.ln_1(before[0]))
-        torch.testing.assert_close(journey.widened, block.mlp.c_fc(block.ln_2(journey.after_attention.total)))
+        torch.testing.assert_close(journey.attention_input, block.ln_1(before[0]))
+        torch.testing.assert_close(journey.pre_activation, block.mlp.c_fc(block.ln_2(journey.after_attention.total)))
     torch.testing.assert_close(journey.after_feed_forward.total, after[0, 3])
     for step in (journey.before_attention, journey.after_attention):
         torch.testing.assert_close(step.standardised * step.gain + step.bias, step.result)

@@ -68,8 +68,8 @@ def test_the_course_leads_to_the_hand_and_other_links_to_the_real_model(tiny):
 def test_every_step_has_its_explanation():
     prose = run("layer", view="hand").prose
     for step in (*POST_NORM, *PRE_NORM):
-        assert step.lessons
-        assert set(step.lessons) <= set(prose)
+        assert step.sections
+        assert set(step.sections) <= set(prose)
         assert f"**{step.label}**" in prose["The steps in brief"]
 
 

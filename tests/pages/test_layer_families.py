@@ -9,8 +9,8 @@ import pytest
 import torch
 
 import bertviz_core as bv
-from bertviz_core.analysis.layer import Switches, follow, run_layer
-from bertviz_core.server.models import STORE
+from bertviz_core.analysis.layer import LayerSwitches, token_activations, run_layer
+from bertviz_core.server.models import MODEL_STORE
 from bertviz_core.ui.parts import Chart, Code
 from pages.layer.formulas import formulas
 from pages.layer.steps import steps_of
@@ -72,7 +72,7 @@ def family(tmp_path_factory):
     def saved(name):
         folder, (model_class, parts, settings) = tmp_path_factory.mktemp(name), FAMILIES[name]
         theirs = save_tiny(folder, model_class, **settings)
-        STORE.open(str(folder)).done.wait()
+        MODEL_STORE.open(str(folder)).done.wait()
         return SimpleNamespace(folder=folder, theirs=theirs, ours=bv.load(folder, "cpu"), parts=parts)
 
     return saved
@@ -104,7 +104,7 @@ def watched(found, layer):
 
 
 def journey_of(model, layer, head=HEAD, token=TOKEN, **switches):
-    return follow(model, run_layer(model, model.trace(TEXT).hidden, layer, Switches(**switches)), head, token)
+    return token_activations(model, run_layer(model, model.trace(TEXT).hidden, layer, LayerSwitches(**switches)), head, token)
 
 
 @pytest.mark.parametrize("layer", [1, 2])
@@ -113,20 +113,20 @@ def test_every_step_matches_transformers(family, name, layer):
     found = family(name)
     theirs, journey, config = watched(found, layer), journey_of(found.ours, layer), found.ours.config
     into, out, d = theirs.into, theirs.out, config.head_width
-    close(journey.arrived, into["layer"])
+    close(journey.layer_input, into["layer"])
     for role, made in journey.projected.items():
         heads = out[role[0].upper()].unflatten(1, (-1, d))
         own = (HEAD - 1) * heads.shape[1] // config.heads
         close(made, heads[:, own])
         close((journey.inputs - journey.inputs[0]) @ journey.matrices[role].T, made - made[0])  # whatever the bias
         if f"{role} norm" in out:
-            numbers = journey.head_norms[role][TOKEN]
+            numbers = journey.qk_norms[role][TOKEN]
             close(numbers.standardised * numbers.gain, out[f"{role} norm"][TOKEN, own])
             close(numbers.result, out[f"{role} norm"][TOKEN, own])
 
     weights = theirs.attention[HEAD - 1, TOKEN]
     close(journey.attention, theirs.attention[HEAD - 1])
-    close(journey.weights_if(journey.divided), weights)
+    close(journey.weights_with_scaling(journey.is_scaled), weights)
     close(journey.exponentials / journey.exponentials.sum(), weights)
     assert journey.visible.tolist() == (weights > 0).tolist()
     close(journey.weighted_values.sum(dim=0), into["O"][TOKEN].view(-1, d)[HEAD - 1])
@@ -138,11 +138,11 @@ def test_every_step_matches_transformers(family, name, layer):
         close(numbers.total, into[norm][TOKEN])
         close(numbers.result, out[norm][TOKEN])
         close(numbers.standardised * numbers.gain + numbers.bias, out[norm][TOKEN])
-    close(journey.widened, out["1"][TOKEN])
+    close(journey.pre_activation, out["1"][TOKEN])
     close(journey.neurons, into["2"][TOKEN])
     if "3" in out:
         close(journey.gates, out["bend"][TOKEN])
-        close(journey.widened_again, out["3"][TOKEN])
+        close(journey.up_projection, out["3"][TOKEN])
     close(journey.after_feed_forward.added, out["2"][TOKEN])
     close(journey.after_feed_forward.result, out["layer"][TOKEN])
 
@@ -154,7 +154,7 @@ def test_the_formulas_in_order_compute_the_layer(family, name, layer):
     """With transformers' weights. A formula that names a bias, or a gain, which they lack fails on that name."""
     found = family(name)
     theirs, config = watched(found, layer), found.ours.config
-    shown, parts, d = formulas(config, Switches(), layer), theirs.parts, config.head_width
+    shown, parts, d = formulas(config, LayerSwitches(), layer), theirs.parts, config.head_width
     known = {"x": theirs.into["layer"].T, **FUNCTIONS}  # a column for each token
     known[re.search("GELU|ReLU|SiLU", type(parts["bend"]).__name__)[0]] = parts["bend"]
     for names, part in parts.items():
@@ -271,12 +271,12 @@ def test_slices_and_the_mask_keep_a_models_turn_window_and_bias(tmp_path, name, 
     weights = watched(found, 2).attention[HEAD - 1].double().tril() ** (1 if scale else 6**0.5)
     journey = journey_of(found.ours, 2, slices=True, causal=True, scale=scale)
     close(journey.weights, weights[TOKEN] / weights[TOKEN].sum())
-    close(journey.weights_if(journey.divided), journey.weights)
+    close(journey.weights_with_scaling(journey.is_scaled), journey.weights)
 
 
 def test_a_bridged_model_has_the_two_views_that_need_no_inside(tmp_path):
     save_tiny(tmp_path, "AlbertForMaskedLM")
-    STORE.open(str(tmp_path)).done.wait()
+    MODEL_STORE.open(str(tmp_path)).done.wait()
     real = views.run("layer", model=tmp_path)
     assert "not the steps inside a layer" in real.notices
     assert [label for label in views.buttons(real) if "bert-base-uncased" in label]

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import bertviz_core as bv
-from bertviz_core.analysis.layer import Switches
+from bertviz_core.analysis.layer import LayerSwitches
 from pages.layer.formulas import formulas
 from pages.layer.steps import POST_NORM, PRE_NORM
 from tests import oracle
@@ -89,7 +89,7 @@ def test_the_formulas_in_order_compute_the_layer(tmp_path, family, parts, steps)
     config, theirs = bv.load(str(tmp_path), "cpu").config, oracle.reference(str(tmp_path), f"{family}Model")[0]
     expected = theirs(torch.tensor([[7, 12, 9, 20]]), output_hidden_states=True, output_attentions=True)
     weights, biases, norms, activation = parts(theirs)
-    shown = formulas(config, Switches())
+    shown = formulas(config, LayerSwitches())
     known = {"x": expected.hidden_states[0][0].T, "GELU": activation, **FUNCTIONS}  # a column for each token
     known |= {f"W_{name}": weights[name] for name in weights} | {f"b_{name}": biases[name][:, None] for name in biases}
 
@@ -111,7 +111,7 @@ def test_the_formulas_in_order_compute_the_layer(tmp_path, family, parts, steps)
 
 
 def test_the_formulas_follow_the_switches(tiny):
-    plain, flipped = (formulas(tiny.config, switches) for switches in (Switches(), Switches(False, True, True)))
+    plain, flipped = (formulas(tiny.config, switches) for switches in (LayerSwitches(), LayerSwitches(False, True, True)))
     assert [r"\sqrt{d}" in shown["scores"] for shown in (plain, flipped)] == [True, False]
     assert [r"-\infty" in shown["scores"] for shown in (plain, flipped)] == [False, True]
     assert ["W_Q" in shown["qkv"] for shown in (plain, flipped)] == [True, False]

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 import torch
 
-from bertviz_core.analysis.layer import Switches, follow, run_layer
-from bertviz_core.analysis.sizes import PUBLISHED, Design, count_parameters
-from bertviz_core.figures.layer import Scene
+from bertviz_core.analysis.layer import LayerSwitches, token_activations, run_layer
+from bertviz_core.analysis.sizes import PUBLISHED, Architecture, count_parameters
+from bertviz_core.figures.layer import LayerScene
 from bertviz_core.viewer.palette import LIGHT
 from pages.layer import later_readings as later
 from pages.layer import readings as layer
@@ -16,14 +16,14 @@ from tests.made import GPT, TEXT, made
 
 def scene_of(model, token=2, target=1, **switches):
     trace = model.trace(TEXT)
-    journey = follow(model, run_layer(model, trace.hidden, 1, Switches(**switches)), 1, token)
-    return Scene(journey, trace.encoded.labels, [1, 2], target, LIGHT), model.config
+    journey = token_activations(model, run_layer(model, trace.hidden, 1, LayerSwitches(**switches)), 1, token)
+    return LayerScene(journey, trace.encoded.labels, [1, 2], target, LIGHT), model.config
 
 
 def test_even_attention_has_no_favourite():
     scene, config = scene_of(made("query"))
     assert "hunt spreads its attention evenly: 0.17 to each of 6 tokens" in str(layer.softmax(scene, config))
-    assert "6 tokens tie for the largest weight, 0.17; " in str(layer.mix(scene))
+    assert "6 tokens tie for the largest weight, 0.17; " in str(layer.weighted_sum(scene))
     assert "and 5 other tokens (0.17 each)" in layer.head_hover(scene, 2)
     assert "query matrix is all zeros" in str(layer.projection(scene, config, "query"))
     assert "q · k = 0.0. Divided by √4 that is 0.00" in str(layer.scores(scene, config))
@@ -31,16 +31,16 @@ def test_even_attention_has_no_favourite():
 
 def test_a_layer_of_zeros():
     scene, config = scene_of(made(""))
-    assert "Every weighted value is zero" in str(layer.mix(scene))
+    assert "Every weighted value is zero" in str(layer.weighted_sum(scene))
     assert "length 0.00 to hunt, as does every other head" in str(later.output_projection(scene, config))
-    assert "no cosine" in str(later.add_and_norm("hunt", scene.journey.after_attention, "attention"))
+    assert "no cosine" in str(later.add_and_norm("hunt", scene.activations.after_attention, "attention"))
     assert "0 are above zero, and GELU all but silences them all" in str(later.feed_forward(scene, config))
 
 
 def test_saturated_attention_keeps_its_small_weights():
     scene, config = scene_of(made())
     weights = torch.tensor([0, 3e-5, 0.9996, 0.00037, 0, 0]).expand(6, 6)
-    scene = replace(scene, journey=replace(scene.journey, attention=weights))
+    scene = replace(scene, journey=replace(scene.activations, attention=weights))
     assert str(layer.scores(scene, config)).endswith("a weight of 0.00003.")
     assert "get 99.96% of the weight" in layer.rows_shown(scene)
 
@@ -48,12 +48,12 @@ def test_saturated_attention_keeps_its_small_weights():
 def test_a_causal_pre_norm_layer():
     scene, config = scene_of(made(**GPT), token=0)
     assert "can see only itself" in str(layer.softmax(scene, config))
-    assert "the sum is its own value" in str(layer.mix(scene))
+    assert "the sum is its own value" in str(layer.weighted_sum(scene))
     assert "makes that −∞, so the weight is 0.00" in str(layer.scores(scene, config))
     assert "numbers of the normalised [CLS]" in str(layer.projection(scene, config, "key"))
-    numbers = scene.journey.after_feed_forward
-    assert "final norm follows" in str(later.add_alone("it", numbers, "feed-forward", ends_model=True))
-    assert f"of length {numbers.total.norm():.1f}, goes round" in str(later.norm_alone("it", numbers, "attention"))
+    numbers = scene.activations.after_feed_forward
+    assert "final norm follows" in str(later.residual_add("it", numbers, "feed-forward", ends_model=True))
+    assert f"of length {numbers.total.norm():.1f}, goes round" in str(later.pre_norm("it", numbers, "attention"))
 
 
 def test_one_head_and_other_activations():
@@ -61,24 +61,24 @@ def test_one_head_and_other_activations():
     assert "1 head × 8 each" in str(layer.inputs(scene, config))
     assert "outside" not in str(layer.projection(scene, config, "key"))
     assert "ignores" not in str(layer.projection(*scene_of(made(heads=1), slices=True), "key"))
-    assert "nothing to join" in str(later.join(scene, config))
+    assert "nothing to join" in str(later.concat(scene, config))
     assert str(later.output_projection(scene, config)).endswith("to hunt.")
     assert "tanh squeezes each" in str(later.feed_forward(scene, config))
-    firing = replace(scene, journey=replace(scene.journey, widened=torch.ones(6)))
+    firing = replace(scene, journey=replace(scene.activations, widened=torch.ones(6)))
     assert "ReLU silences none" in str(later.feed_forward(firing, replace(config, activation="relu")))
 
 
 def test_a_very_small_model_is_not_zero_times_bert():
-    own, base = count_parameters(Design("Yours", made().config)), count_parameters(PUBLISHED[1])
+    own, base = count_parameters(Architecture("Yours", made().config)), count_parameters(PUBLISHED[1])
     ratio = float(later.model_size(own, base).values["ratio"])
     assert ratio == pytest.approx(own.total / base.total, rel=0.05)
 
 
 def test_a_turn_that_changes_nothing():
     scene, _ = scene_of(made(positions="rotary"), target=2)
-    assert "looks at itself, so query and key turn alike. q · k stays at" in str(layer.turn(scene, scene.journey.turn))
+    assert "looks at itself, so query and key turn alike. q · k stays at" in str(layer.rope(scene, scene.activations.rope))
     scene, _ = scene_of(made("query", positions="rotary"))
-    assert "turn 1 step apart. q · k stays at 0.0." in str(layer.turn(scene, scene.journey.turn))
+    assert "turn 1 step apart. q · k stays at 0.0." in str(layer.rope(scene, scene.activations.rope))
 
 
 def test_without_biases_zero_matrices_give_zeros():
@@ -101,5 +101,5 @@ def test_a_window_and_a_mask_each_answer_for_their_own_tokens():
 
 def test_leaving_out_the_division_leaves_a_distance_bias_as_it_is():
     scene, config = scene_of(made(positions="relative"), scale=False)
-    torch.testing.assert_close(scene.journey.scores, scene.journey.dots + scene.journey.distance_bias)
+    torch.testing.assert_close(scene.activations.scores, scene.activations.dots + scene.activations.position_bias)
     assert "The distance bias for 1 to the left adds" in str(layer.scores(scene, config))

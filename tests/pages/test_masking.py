@@ -9,7 +9,7 @@ from torch.nn import functional
 import bertviz_core as bv
 from bertviz_core.analysis import masking as analysis
 from bertviz_core.analysis.masking import PIECES, STORY
-from bertviz_core.text.masking import KEPT, MASKED, RANDOM, UNTOUCHED, Masking, MaskVocabulary, mask_batch
+from bertviz_core.text.masking import KEPT, MASKED, RANDOM, UNTOUCHED, MaskingConfig, MaskVocabulary, mask_batch
 from pages.masking import readings
 from tests import oracle
 from tests.views import click, enter, run
@@ -34,7 +34,7 @@ def masked_batch(model, inputs, masking, seed, device="cpu"):
     words = torch.tensor([encoded.words + [0] * (longest - len(encoded)) for encoded in inputs], device=device)
     lengths = torch.tensor([len(encoded) for encoded in inputs], device=device)
     generator = torch.Generator(device).manual_seed(seed)
-    return ids, *mask_batch(ids, lengths, MaskVocabulary.of(model.tokenizer, device), masking, generator, words)
+    return ids, *mask_batch(ids, lengths, MaskVocabulary.from_tokenizer(model.tokenizer, device), masking, generator, words)
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("auto", marks=pytest.mark.gpu)])
@@ -44,7 +44,7 @@ def test_every_draw_keeps_the_rules(tiny, rate, whole_word, device):
     if device == "auto":
         device = "cuda" if torch.cuda.is_available() else "mps"
     inputs = random_inputs(tiny, seed=int(100 * rate))
-    batch = masked_batch(tiny, inputs, Masking(rate, (0.4, 0.3, 0.3), whole_word), 1, device)
+    batch = masked_batch(tiny, inputs, MaskingConfig(rate, (0.4, 0.3, 0.3), whole_word), 1, device)
     for encoded, ids, shown, fates in zip(inputs, *(rows.tolist() for rows in batch), strict=True):
         ordinary = {position for position, token in enumerate(encoded.tokens) if token not in SPECIAL}
         chosen = {position for position, fate in enumerate(fates) if fate != UNTOUCHED}
@@ -82,7 +82,7 @@ def test_a_seed_decides_the_draw_and_nothing_else_does(tiny, whole_word):
 def test_frequencies_over_100_000_tokens(tiny, split, whole_word):
     encoded = tiny.tokenizer.encode("the beekeeper " * 32 + "flew away")
     assert len(encoded) == 100
-    _, shown, fates = masked_batch(tiny, [encoded] * 1000, Masking(0.15, split, whole_word), 0)
+    _, shown, fates = masked_batch(tiny, [encoded] * 1000, MaskingConfig(0.15, split, whole_word), 0)
     chosen = fates != UNTOUCHED
     assert chosen.sum() == pytest.approx(15_000, abs=10 if whole_word else 0)
     for fate, share in zip((MASKED, RANDOM, KEPT), split, strict=True):
@@ -96,8 +96,8 @@ def test_frequencies_over_100_000_tokens(tiny, split, whole_word):
 
 def test_each_piece_rolls_its_own_fate_unless_the_split_is_by_sentence(tiny):
     inputs = [tiny.tokenizer.encode("unflappable")] * 2000
-    by_token = masked_batch(tiny, inputs, Masking(1, whole_word=True), 0)[2][:, 1:-1]
-    by_sentence = masked_batch(tiny, inputs, Masking(1, per_sentence=True), 0)[2][:, 1:-1]
+    by_token = masked_batch(tiny, inputs, MaskingConfig(1, whole_word=True), 0)[2][:, 1:-1]
+    by_sentence = masked_batch(tiny, inputs, MaskingConfig(1, per_sentence=True), 0)[2][:, 1:-1]
     assert (by_token == MASKED).all(dim=1).float().mean() == pytest.approx(0.8**4, abs=0.04)
     assert (by_sentence == by_sentence[:, :1]).all()
     assert (by_sentence == MASKED).all(dim=1).float().mean() == pytest.approx(0.8, abs=0.04)
@@ -132,22 +132,22 @@ def test_the_opening_example_shows_every_fate(tiny):
 
 def test_many_draws_begin_with_the_single_one_and_are_counted_right(tiny):
     encoded = tiny.tokenizer.encode(PIECES.text)
-    one, many = (analysis.draw(tiny, encoded, Masking(), 5, count) for count in (1, 12))
-    assert torch.equal(many.shown[:1], one.shown)
-    rows = many.fates.tolist()
+    one, many = (analysis.sample_masks(tiny, encoded, MaskingConfig(), 5, count) for count in (1, 12))
+    assert torch.equal(many.input_ids[:1], one.input_ids)
+    rows = many.actions.tolist()
     for draws in (1, 5, 12):
         counted = Counter(fate for row in rows[:draws] for fate in row)
-        assert analysis.tally(many.fates)[draws - 1].tolist() == [counted[fate] for fate in range(4)]
+        assert analysis.cumulative_counts(many.actions)[draws - 1].tolist() == [counted[fate] for fate in range(4)]
         asked = {position for row in rows[:draws] for position, fate in enumerate(row) if fate}
-        assert analysis.coverage(many.fates)[draws - 1] == len(asked)
-    assert analysis.coverage(analysis.over_epochs(many.fates, fresh=False)) == [round(0.15 * len(encoded))] * 12
+        assert analysis.coverage(many.actions)[draws - 1] == len(asked)
+    assert analysis.coverage(analysis.over_epochs(many.actions, dynamic=False)) == [round(0.15 * len(encoded))] * 12
 
 
 def test_strategies_share_their_positions_and_score_as_transformers_does(tiny):
     reference, tokenizer = oracle.reference(oracle.TINY)
     inputs = tokenizer(STORY.text, PIECES.text, return_tensors="pt")
     encoded = tiny.tokenizer.encode(STORY.text, PIECES.text)
-    tables = [analysis.score_draw(tiny, encoded, masking, 2) for _, masking in analysis.strategies(Masking(0.3))]
+    tables = [analysis.mlm_losses(tiny, encoded, masking, 2) for _, masking in analysis.strategies(MaskingConfig(0.3))]
     assert [len(set(table.fate)) for table in tables] == [3, 1, 1, 1]
     assert [table.fate[0] for table in tables[1:3]] == ["masked", "random"]
     for table in tables:
@@ -170,7 +170,7 @@ def test_masking_gives_the_right_reason():
     rare = str(readings.many_draws([45_000, 1, 0, 4_999], 1000, 0.1, asked=5, ordinary=48))
     assert "0.02% were masked, 0.0% random and 99.98% kept, so 0.002% of all" in rare
     assert str(readings.epochs(1, True, 1, 1, 1)).endswith("1 ordinary token; fixed masks would reach just as many.")
-    assert "has no others" in readings.why_none(Masking(), ordinary=0)
+    assert "has no others" in readings.why_none_chosen(MaskingConfig(), ordinary=0)
     table = pd.DataFrame({"loss": [4e-5], "right": [False], "fate": ["kept"]})
     assert readings.strategy_title("Kept", table) == "Kept · loss 0.00004"
     assert "restores 0 of 1" in str(readings.strategies(table, table, table, table))

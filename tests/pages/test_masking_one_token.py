@@ -24,7 +24,7 @@ def losses_of(*shown):
 
 def test_the_steps_are_those_of_sgd_on_transformers_head_and_leave_the_model_alone(tiny):
     before = copy.deepcopy(tiny.network.state_dict())
-    found = learning.practise(tiny, tiny.tokenizer.encode(TEXT.format("piano")), 4)
+    found = learning.gradient_descent(tiny, tiny.tokenizer.encode(TEXT.format("piano")), 4)
     assert all(torch.equal(before[name], value) for name, value in tiny.network.state_dict().items())
     assert all(parameter.grad is None for parameter in tiny.network.parameters())
 
@@ -41,7 +41,7 @@ def test_the_steps_are_those_of_sgd_on_transformers_head_and_leave_the_model_alo
         torch.optim.SGD(parameters, lr=losses[-1] / 4 / steepness).step()
     assert found.losses == pytest.approx(losses, abs=2e-3)
     assert found.losses == sorted(found.losses, reverse=True)
-    assert found.parameters == sum(parameter.numel() for parameter in parameters)
+    assert found.n_parameters == sum(parameter.numel() for parameter in parameters)
 
 
 def test_the_page_opens_before_the_first_step_and_ends_after_the_last(tiny):
@@ -69,8 +69,8 @@ def test_the_three_fates_and_the_lazy_twin(tiny):
 
 @pytest.mark.parametrize("in_view", [math.log(4), 9])
 def test_a_model_that_is_no_better_than_blind_does_not_catch_its_twin(in_view):
-    found = learning.ThreeFates(["a"] * 3, torch.ones(3, 4), [1, in_view, in_view])
-    assert "no better than blind" in str(readings.lazy_twin(found))
+    found = learning.FateLosses(["a"] * 3, torch.ones(3, 4), [1, in_view, in_view])
+    assert "no better than blind" in str(readings.lazy_baseline(found))
 
 
 @pytest.mark.parametrize("which", ["training", "fates"])

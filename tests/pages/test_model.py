@@ -5,10 +5,10 @@ from dataclasses import asdict, replace
 import pytest
 
 from bertviz_core.analysis import overview
-from bertviz_core.analysis.overview import Answer, Outcome
-from bertviz_core.server.models import STORE
+from bertviz_core.analysis.overview import ScoredAnswer, Outcome
+from bertviz_core.server.models import MODEL_STORE
 from pages.model import readings
-from pages.model.recording import EXAMPLES, recorded
+from pages.model.recording import EXAMPLES, load_recording
 from tests import oracle, views
 
 LISBON = EXAMPLES[0].text
@@ -52,7 +52,7 @@ def test_a_pair_gets_the_next_sentence_verdict(tiny):
 
 def test_a_model_with_no_head_says_so_and_offers_one(tmp_path, base):
     oracle.save_random_bert(tmp_path, "BertModel")
-    STORE.open(str(tmp_path)).done.wait()
+    MODEL_STORE.open(str(tmp_path)).done.wait()
     view = views.run("model", model=tmp_path)
     assert "has no head" in view.notices
     assert "Use bert-base-uncased" in views.buttons(view)
@@ -68,7 +68,7 @@ def test_an_opened_layer_shows_the_models_own_vectors_and_leads_to_that_links_he
 
 
 def outcome(*values, followed=0):
-    top = [Answer(number, "abc"[number], value) for number, value in enumerate(values)]
+    top = [ScoredAnswer(number, "abc"[number], value) for number, value in enumerate(values)]
     return Outcome(top[followed], sorted(top, key=lambda one: -one.value), list(values), [])
 
 
@@ -84,26 +84,26 @@ def outcome(*values, followed=0):
     ],
 )
 def test_what_a_cut_does_is_said_truly(before, after, said):
-    assert str(readings.change(recorded()[LISBON], outcome(*before), outcome(*after))) == said
+    assert str(readings.cut_effect(load_recording()[LISBON], outcome(*before), outcome(*after))) == said
 
 
 def test_the_reading_holds_for_ties_zeros_wrong_answers_scores_and_links_against():
-    found = recorded()[LISBON]
+    found = load_recording()[LISBON]
     assert "cannot choose between a and b" in str(readings.answer(found, outcome(0.5, 0.5)))
     assert "where a person would say b" in str(readings.answer(found, outcome(0.6, 0.4), "b"))
     assert "The curves are for b" in str(readings.answer(found, outcome(0.6, 0.4, followed=1)))
     assert str(readings.answer(replace(found, is_score=True), outcome(-2.0))) == "It gives a −2.000."
     for effects, said in (((0, 0), "No link"), ((1, -2), "The strongest"), ((2, 2), "One of the strongest")):
         by_layer = [(layer, 1, 2, effect) for layer, effect in enumerate(effects, start=1)]
-        assert said in str(readings.strongest(replace(found, by_layer=by_layer)))
+        assert said in str(readings.strongest_link(replace(found, by_layer=by_layer)))
 
 
 @pytest.mark.parametrize("estimate", [-2.0, 2.0])
 @pytest.mark.parametrize(("without", "against"), [(0.7, True), (0.6, False), (0.5, False)])
 def test_the_side_of_the_strongest_link_is_that_of_its_cut_whatever_the_estimate(estimate, without, against):
     cut = {"outcome": outcome(0.6, 0.4), "without_featured": outcome(without, 1 - without)}
-    found = replace(recorded()[LISBON], by_layer=[(1, 1, 2, estimate)], **cut)
-    assert ("speaks against it" in str(readings.strongest(found))) == against
+    found = replace(load_recording()[LISBON], by_layer=[(1, 1, 2, estimate)], **cut)
+    assert ("speaks against it" in str(readings.strongest_link(found))) == against
 
 
 def leaves(value):
@@ -114,14 +114,14 @@ def leaves(value):
 @pytest.mark.slow
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.label)
 def test_the_recording_is_what_the_model_says(base, example):
-    live = overview.overview(base, overview.ask(base, example.text, "", "word", None, None))
+    live = overview.make_overview(base, overview.query_flow(base, example.text, "", "word", None, None))
     expected = [pytest.approx(x, rel=1e-2, abs=1e-4) if isinstance(x, float) else x for x in leaves(asdict(live))]
-    assert leaves(asdict(recorded()[example.text])) == expected
+    assert leaves(asdict(load_recording()[example.text])) == expected
 
 
 def test_the_card_says_when_the_exact_cut_contradicts_the_estimate():
     said = [
-        readings.card(recorded()[LISBON], effect, outcome(0.6, 0.4), outcome(0.55, 0.45), False)
+        readings.link_card(load_recording()[LISBON], effect, outcome(0.6, 0.4), outcome(0.55, 0.45), False)
         for effect in (1, -1, 0)
     ]
     assert ["Yet without it" in card for card in said] == [False, True, False]

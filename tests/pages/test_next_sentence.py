@@ -8,14 +8,14 @@ import torch
 from bertviz_core.analysis import next_sentence_readings as readings
 from bertviz_core.analysis import next_sentence_sets as sets
 from bertviz_core.analysis.joint_loss import joint_loss
-from bertviz_core.analysis.next_sentence import STAND_IN, complete_pair, crossing, next_sentence, variations, verdict
+from bertviz_core.analysis.next_sentence import DEFAULT_SENTENCE_B, complete_pair, cross_segment_attention, next_sentence_probability, variations, predict_nsp
 from bertviz_core.analysis.next_sentence_examples import CROW, FRIEND, HANDSOME, PENGUINS, SUN, SUN_STOPS
 from bertviz_core.errors import EmptyTextError, MissingHeadError, TextError
-from bertviz_core.figures.base import probability
+from bertviz_core.figures.base import format_probability
 from bertviz_core.server.identity import OWNER, Caller, visitor
 from bertviz_core.ui import exports
 from bertviz_core.ui.registry import ROUTES
-from bertviz_core.ui.session import Session, parse
+from bertviz_core.ui.session import Session, parse_url
 from bertviz_core.ui.view import View
 from pages.next_sentence import checks
 from tests import oracle
@@ -32,8 +32,8 @@ def expected(first, second):
 
 def test_base_says_what_transformers_was_measured_to_say(base):
     for example, value in ((HANDSOME, 0.99997), (SUN, 0.0066), (SUN_STOPS, 0.996), (PENGUINS, 0.00003)):
-        assert next_sentence(base, example.text, example.pair) == pytest.approx(value, abs=0.1 * min(value, 1 - value))
-    assert verdict(base, PENGUINS.text, PENGUINS.pair, segments=False).probability == pytest.approx(0.9999, abs=5e-5)
+        assert next_sentence_probability(base, example.text, example.pair) == pytest.approx(value, abs=0.1 * min(value, 1 - value))
+    assert predict_nsp(base, PENGUINS.text, PENGUINS.pair, segments=False).probability == pytest.approx(0.9999, abs=5e-5)
 
 
 @pytest.mark.parametrize("segments", [True, False])
@@ -42,29 +42,29 @@ def test_each_step_matches_transformers(tiny, segments):
     inputs = tokenizer(A, B, return_tensors="pt", return_token_type_ids=segments)
     with torch.no_grad():
         core, logits = model.bert(**inputs), model(**inputs).seq_relationship_logits
-    found = verdict(tiny, A, B, segments)
+    found = predict_nsp(tiny, A, B, segments)
     steps = (core.last_hidden_state[0, 0], core.pooler_output[0], logits[0])
-    torch.testing.assert_close((found.summary, found.pooled, found.logits), steps, atol=1e-4, rtol=0)
+    torch.testing.assert_close((found.cls_vector, found.pooled, found.logits), steps, atol=1e-4, rtol=0)
 
 
 def test_a_pasted_frame_is_the_pair(tiny):
-    assert next_sentence(tiny, f"[CLS] {A} [SEP] {B} [SEP]", "") == pytest.approx(float(expected(A, B)), abs=1e-5)
+    assert next_sentence_probability(tiny, f"[CLS] {A} [SEP] {B} [SEP]", "") == pytest.approx(float(expected(A, B)), abs=1e-5)
 
 
 def test_refusals(tiny, headless):
     for first, second in ((A, ""), ("\u200b", B), (" ", "")):
         with pytest.raises(EmptyTextError):
-            next_sentence(tiny, first, second)
+            next_sentence_probability(tiny, first, second)
     with pytest.raises(TextError, match="512"):
-        next_sentence(tiny, "river " * 600, B)
+        next_sentence_probability(tiny, "river " * 600, B)
     with pytest.raises(MissingHeadError):
-        next_sentence(headless, A, B)
+        next_sentence_probability(headless, A, B)
     with pytest.raises(TextError, match="only special"):
         joint_loss(tiny, "[MASK]", "[MASK]", True, 0)
 
 
 def test_a_lone_text_becomes_a_pair(tiny):
-    for typed, texts in (((A, ""), (A, STAND_IN)), (("", B), (B, STAND_IN)), ((f"{A} {B} {A}", ""), (A, f"{B} {A}"))):
+    for typed, texts in (((A, ""), (A, DEFAULT_SENTENCE_B)), (("", B), (B, DEFAULT_SENTENCE_B)), ((f"{A} {B} {A}", ""), (A, f"{B} {A}"))):
         encoded, remark = complete_pair(tiny, *typed)
         assert encoded.texts == texts
         assert remark
@@ -76,14 +76,14 @@ def test_variations_change_one_thing():
     assert list(variations("a.", "b?", False).values()) == [
         *[("a.", "b?", False), ("b?", "a.", False), ("a", "b?", False), ("a.", "b?", True)]
     ]
-    assert [probability(value) for value in (0.5, 0.99997, 0.00003, 1.0)] == ["0.500", "0.99997", "0.00003", "1.000000"]
+    assert [format_probability(value) for value in (0.5, 0.99997, 0.00003, 1.0)] == ["0.500", "0.99997", "0.00003", "1.000000"]
 
 
 def test_crossing_counts_words_of_the_other_sentence(tiny):
     tokens, attention = oracle.attention(oracle.TINY, A, B)
     a, b = slice(1, tokens.index("[SEP]")), slice(tokens.index("[SEP]") + 1, -1)
     share = (attention[..., a, b].sum((2, 3)) + attention[..., b, a].sum((2, 3))) / (len(tokens) - 3)
-    found = crossing(tiny, A, B)
+    found = cross_segment_attention(tiny, A, B)
     torch.testing.assert_close(found.share, share, atol=1e-5, rtol=0)
     assert share[found.strongest[0] - 1, found.strongest[1] - 1] == share.max()
 
@@ -93,13 +93,13 @@ def test_the_joint_loss_is_transformers_pretraining_loss(tiny, follows):
     model, tokenizer = oracle.reference(oracle.TINY, "BertForPreTraining")
     found, inputs = joint_loss(tiny, A, B, follows, 3), tokenizer(A, B, return_tensors="pt")
     labels = inputs["input_ids"].masked_fill(torch.tensor([found.fates]) == 0, -100)
-    inputs["input_ids"] = torch.tensor([found.shown])
+    inputs["input_ids"] = torch.tensor([found.input_ids])
     loss = model(**inputs, labels=labels, next_sentence_label=torch.tensor([int(not follows)])).loss
     assert found.total == pytest.approx(loss.item(), abs=1e-4)
 
 
 def test_the_training_set_is_scored_as_transformers_scores_it(tiny):
-    documents = sets.documents_of(tiny, CROW, FRIEND)
+    documents = sets.split_documents(tiny, CROW, FRIEND)
     assert list(map(len, documents)) == [8, 8]
     found = sets.training_set(tiny, documents)
     scores = expected(list(found.pairs["first"]), list(found.pairs["second"]))
@@ -109,7 +109,7 @@ def test_the_training_set_is_scored_as_transformers_scores_it(tiny):
 
 
 def test_the_map_holds_every_ordered_pair(tiny):
-    found = sets.sentence_map(tiny, sets.documents_of(tiny, CROW, FRIEND), 3)
+    found = sets.pair_matrix(tiny, sets.split_documents(tiny, CROW, FRIEND), 3)
     sentences = [*found.documents[0], *found.documents[1]]
     scores = expected([a for a in sentences for _ in sentences], sentences * 6).reshape(6, 6).fill_diagonal_(torch.nan)
     torch.testing.assert_close(found.probability.float(), scores, atol=1e-4, rtol=0, equal_nan=True)
@@ -119,14 +119,14 @@ def test_the_map_holds_every_ordered_pair(tiny):
 
 
 def test_work_is_bounded_and_says_so(tiny, monkeypatch):
-    monkeypatch.setattr(sets, "MOST_TOKENS", 300)
-    documents = sets.documents_of(tiny, "=1+1 is two. [SEP] \u200b [SEP] " + CROW, FRIEND)
+    monkeypatch.setattr(sets, "MAX_TOKENS", 300)
+    documents = sets.split_documents(tiny, "=1+1 is two. [SEP] \u200b [SEP] " + CROW, FRIEND)
     found = sets.training_set(tiny, documents)
     assert 0 < sum(found.confusion[0]) == sum(found.confusion[1]) < 15
-    assert f"{len(found.scored)} of the 30" in found.remarks[0]
+    assert f"{len(found.scored)} of the 30" in found.notices[0]
     rows = list(csv.reader(io.StringIO(found.csv().decode("utf-8-sig"))))
     assert (len(rows), rows[1][0], rows[1][2]) == (31, "'=1+1 is two.", "IsNext")
-    assert "stops after sentence 2" in sets.sentence_map(tiny, documents, 8).remarks[0]
+    assert "stops after sentence 2" in sets.pair_matrix(tiny, documents, 8).notices[0]
 
 
 @pytest.mark.parametrize(
@@ -156,13 +156,13 @@ def test_the_answer(probability, expected):
     ],
 )
 def test_changes(before, after, expected):
-    said = readings.changes(before, {"As it is": before, "B before A": after})
+    said = readings.variations(before, {"As it is": before, "B before A": after})
     assert str(said) == f"Change one thing at a time. {expected}"
 
 
 @pytest.mark.parametrize(("value", "shown"), SHARES)
 def test_attention_across(value, shown):
-    said = str(readings.across(torch.full((2, 2), value), 2, 1))
+    said = str(readings.cross_sentence_attention(torch.full((2, 2), value), 2, 1))
     assert f"layer 2, head 1, words give {shown} of" in said
     assert said.endswith(f"all heads is {shown}.")
 
@@ -192,7 +192,7 @@ def test_the_summed_loss(losses, expected):
 def test_the_training_set(scores, end):
     answers = [sets.LABELS[score >= 0.5] for score in scores]
     table = pd.DataFrame({"label": ["IsNext", "NotNext"] * 2, "p_is_next": scores, "prediction": answers})
-    assert str(readings.pairs_right(sets.TrainingSet(table, []))).endswith(end)
+    assert str(readings.accuracy(sets.NspTrainingSet(table, []))).endswith(end)
 
 
 @pytest.mark.parametrize(
@@ -206,13 +206,13 @@ def test_the_training_set(scores, end):
 )
 def test_the_map(each, lead, expected):
     gap = torch.full((2 * each, 2 * each), float(lead)).fill_diagonal_(torch.nan)
-    found = sets.SentenceMap((("a",) * each,) * 2, torch.stack([gap, torch.zeros_like(gap)], dim=-1), [])
+    found = sets.PairMatrix((("a",) * each,) * 2, torch.stack([gap, torch.zeros_like(gap)], dim=-1), [])
     assert expected in str(readings.pairs_accepted(found))
 
 
 def visit(session, path):
     """Follow the sidebar's link."""
-    session.follow(session.href(path))
+    session.navigate(session.href(path))
     view = ROUTES[path].page.fill(View(session.settings, ROUTES[path].page.prose))
     session.examples |= view.examples
     view.path = path
@@ -221,24 +221,24 @@ def visit(session, path):
 
 @pytest.fixture
 def session(tiny):
-    (session := Session(Caller(OWNER))).arrive("next-sentence", {"model": "bert-tiny"})
+    (session := Session(Caller(OWNER))).load_page("next-sentence", {"model": "bert-tiny"})
     return session
 
 
 def test_only_the_typed_sentence_follows_to_another_page(session):
     view = enter(visit(session, "next-sentence"), "Sentence", "Owls hunt.")
     assert controls(view)["Second sentence"].value == "She made the tea."
-    assert parse(session.href("")) == ("", {"model": "bert-tiny", "text": "Owls hunt."})
+    assert parse_url(session.href("")) == ("", {"model": "bert-tiny", "text": "Owls hunt."})
 
 
 def test_pasted_documents_stay_with_their_owner(session):
     enter(click(visit(session, "next-sentence"), "2. Training set"), "Document 1", CATS)
     assert "purr" not in session.url
-    link = parse(session.url)[1]
+    link = parse_url(session.url)[1]
     visit(session, "tokens")
     for view in (click(visit(session, "next-sentence"), "2. Training set"), run("next-sentence", **link)):
         assert controls(view)["Document 1"].value == CATS
-        assert b"Cats purr.,Cats nap.,IsNext" in exports.files(view)["Download the pairs as CSV"].write()
+        assert b"Cats purr.,Cats nap.,IsNext" in exports.downloads(view)["Download the pairs as CSV"].write()
     stranger = run("next-sentence", visitor(), **link)
     assert controls(stranger)["Document 1"].value == CROW
     assert "kept only for the browser that gave them" in stranger.notices

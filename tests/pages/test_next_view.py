@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from bertviz_core.server.models import STORE
-from bertviz_core.ui.parts import Button, Buttons
+from bertviz_core.server.models import MODEL_STORE
+from bertviz_core.ui.parts import Button, ButtonGroup
 from bertviz_core.ui.registry import ROUTES
 from tests.checkpoints.test_families import save_random
 from tests.views import buttons, click, run
@@ -20,7 +20,7 @@ def first_view(path, model="toy"):
 
 
 def switch(view):
-    return next(group.buttons for group in view.all(Buttons) if group.key in ("view", "part"))
+    return next(group.buttons for group in view.all(ButtonGroup) if group.key in ("view", "part"))
 
 
 def walk(view):
@@ -36,7 +36,7 @@ def walk(view):
 
 @pytest.mark.parametrize("path", LESSONS)
 def test_each_view_leads_to_the_next_and_questions_name_real_views(path, tiny):
-    STORE.open("distilgpt2").done.wait()
+    MODEL_STORE.open("distilgpt2").done.wait()
     view = first_view(path)
     labels = [button.label for button in switch(view)]
     assert walk(view) == labels
@@ -49,7 +49,7 @@ def test_each_view_leads_to_the_next_and_questions_name_real_views(path, tiny):
 
 def test_a_model_that_reads_one_way_is_led_past_the_views_that_it_lacks(tmp_path):
     save_random(tmp_path, "GPT2", "GPT2LMHeadModel", half=False, bare=False)
-    STORE.open(str(tmp_path)).done.wait()
+    MODEL_STORE.open(str(tmp_path)).done.wait()
     assert walk(first_view("fill-mask", tmp_path)) == ["1. Top guesses", "4. Layer by layer"]
 
 

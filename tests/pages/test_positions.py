@@ -5,14 +5,14 @@ import pytest
 import torch
 
 from bertviz_core.analysis.positions import (
-    ROUNDING,
-    Waves,
-    best_rotation,
+    TOLERANCE,
+    Sinusoids,
+    fit_rotation,
     learned_positions,
     shuffle_words,
     shuffled_order,
-    similarity,
-    similarity_apart,
+    cosine_matrix,
+    cosines_at_shift,
 )
 from bertviz_core.errors import ExplorerError
 from bertviz_core.model.positions import sinusoidal_positions
@@ -29,7 +29,7 @@ def test_both_tables_follow_their_formulas(length, width, base):
 
     paper, variant = table(lambda k: 2 * (k // 2)), table(lambda k: k)
     torch.testing.assert_close(sinusoidal_positions(length, width, base), torch.tensor(paper))
-    for waves, expected in ((Waves(length, width, base), paper), (Waves(length, width, base, True), variant)):
+    for waves, expected in ((Sinusoids(length, width, base), paper), (Sinusoids(length, width, base, True), variant)):
         torch.testing.assert_close(waves.table(), torch.tensor(expected))
         for k in range(width):
             assert (math.sin, math.cos)[k % 2]((length - 1) * waves.frequency(k)) == pytest.approx(expected[-1][k])
@@ -43,17 +43,17 @@ def test_an_impossible_table_is_refused(sizes):
 
 @pytest.mark.parametrize("shift", [1, 3, 40])
 def test_a_shift_is_a_rotation_only_if_pairs_share_a_frequency(shift):
-    paper, variant = Waves(64, 16, 100).table(), Waves(64, 16, 100, unpaired=True).table()
+    paper, variant = Sinusoids(64, 16, 100).table(), Sinusoids(64, 16, 100, unpaired=True).table()
     angles = [shift / 100 ** (2 * pair / 16) for pair in range(8)]
     for pair, angle in enumerate(angles):
-        rotation = best_rotation(paper, pair, shift)
+        rotation = fit_rotation(paper, pair, shift)
         assert rotation.degrees == pytest.approx(math.degrees(angle) % 360, abs=1e-3)
-        assert rotation.miss < ROUNDING < best_rotation(variant, pair, shift).miss
+        assert rotation.error < TOLERANCE < fit_rotation(variant, pair, shift).error
 
     constant = torch.full((64 - shift,), sum(map(math.cos, angles)) / 8)
-    torch.testing.assert_close(similarity_apart(paper, shift), constant)
-    torch.testing.assert_close(similarity(paper).diagonal(shift), constant)
-    assert similarity_apart(variant, shift).std() > 0.01
+    torch.testing.assert_close(cosines_at_shift(paper, shift), constant)
+    torch.testing.assert_close(cosine_matrix(paper).diagonal(shift), constant)
+    assert cosines_at_shift(variant, shift).std() > 0.01
 
 
 def test_the_learned_table_is_the_checkpoints(tiny):
@@ -83,9 +83,9 @@ def test_order_matters_only_with_positions(tiny, positions):
     bert.embeddings.position_embeddings.weight.mul_(positions)
     inputs = tokenizer(text, pair, return_tensors="pt")
     moved = {**inputs, "input_ids": inputs["input_ids"][:, result.order]}
-    torch.testing.assert_close(result.typed, bert(**inputs)[0][0], atol=1e-4, rtol=0)
+    torch.testing.assert_close(result.original, bert(**inputs)[0][0], atol=1e-4, rtol=0)
     torch.testing.assert_close(result.shuffled[result.order], bert(**moved)[0][0], atol=1e-4, rtol=0)
-    assert result.changes.min() > 0.01 if positions else result.changes.max() < ROUNDING
+    assert result.changes.min() > 0.01 if positions else result.changes.max() < TOLERANCE
 
 
 def test_a_view_without_a_box_keeps_the_text(tiny):

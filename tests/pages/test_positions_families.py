@@ -9,10 +9,10 @@ import pytest
 import torch
 
 import bertviz_core as bv
-from bertviz_core.analysis.positions import ROUNDING, shuffle_words
-from bertviz_core.analysis.relative import Biases, Bucket, distance_biases
-from bertviz_core.analysis.rotary import MovedScores, moved_scores
-from bertviz_core.server.models import STORE
+from bertviz_core.analysis.positions import TOLERANCE, shuffle_words
+from bertviz_core.analysis.relative import BucketBiases, DistanceBucket, distance_biases
+from bertviz_core.analysis.rotary import ShiftedScores, shifted_scores
+from bertviz_core.server.models import MODEL_STORE
 from pages.positions.relative import read_biases
 from pages.positions.rotary import read_scores
 from tests import oracle
@@ -37,7 +37,7 @@ def saved(tmp_path_factory):
     def save(name):
         folder = tmp_path_factory.mktemp(name)
         theirs = save_tiny(folder, MODELS[name][0], **MODELS[name][1]).requires_grad_(False)
-        (opening := STORE.open(str(folder))).done.wait()
+        (opening := MODEL_STORE.open(str(folder))).done.wait()
         return folder, opening.model, theirs
 
     return save
@@ -59,9 +59,9 @@ def test_off_is_every_token_at_position_zero_or_no_bias(saved, name, positions):
     elif not positions:
         options = {"position_ids": torch.zeros(1, len(ids), dtype=torch.long)}
     typed, moved = (their_run(theirs, one, **options)[0][0] for one in (ids, [ids[at] for at in result.order]))
-    torch.testing.assert_close(result.typed, typed, atol=1e-4, rtol=0)
+    torch.testing.assert_close(result.original, typed, atol=1e-4, rtol=0)
     torch.testing.assert_close(result.shuffled[result.order], moved, atol=1e-4, rtol=0)
-    assert (result.changes.max() < ROUNDING) == (name == "t5" and not positions)
+    assert (result.changes.max() < TOLERANCE) == (name == "t5" and not positions)
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_the_shuffle_and_its_question_name_what_still_tells_the_order(saved, nam
 def test_a_bridged_model_shuffles_its_last_vectors_and_cannot_switch_off(saved):
     folder, model, theirs = saved("bridged")
     expected = their_run(theirs, model.tokenizer.encode(TEXT).ids)[0][0]
-    torch.testing.assert_close(shuffle_words(model, TEXT, "", 0, True).typed, expected)
+    torch.testing.assert_close(shuffle_words(model, TEXT, "", 0, True).original, expected)
     view = run("positions", model=folder, text=TEXT)
     assert "order matters" in view.reading
     for refused in (enter(view, "Use positions", False), run("positions", model=folder, view="table")):
@@ -112,15 +112,15 @@ def test_a_moved_key_scores_as_it_does_in_transformers(saved, name):
     """In the first layer, a query and a key do not depend on places. Scores are logs of weights, up to a constant."""
     _, model, theirs = saved(name)
     encoded, head, token, target = model.tokenizer.encode(TEXT), 2, 4, 2
-    found, own = (moved_scores(model, encoded, 0, head, token, at) for at in (target, token))
+    found, own = (shifted_scores(model, encoded, 0, head, token, at) for at in (target, token))
     for distance in (-2, -17, -40):
         places = torch.arange(len(encoded))[None] + 50
         places[0, target] = places[0, token] + distance
         logs = their_run(theirs, encoded.ids, position_ids=places).attentions[0][0, head, token].log()
-        score = found.apart[found.distances == distance].item()
+        score = found.by_distance[found.distances == distance].item()
         assert score - own.score == pytest.approx((logs[target] - logs[token]).item(), abs=1e-3)
-    assert found.together.tolist() == pytest.approx([found.score] * 101, abs=1e-3)
-    assert found.apart.std() > 0.01
+    assert found.by_shift.tolist() == pytest.approx([found.score] * 101, abs=1e-3)
+    assert found.by_distance.std() > 0.01
 
 
 def test_the_scores_say_what_a_layer_hides(saved):
@@ -136,7 +136,7 @@ def check_biases(model, theirs):
     for name, found in distance_biases(model).items():
         expected = getattr(theirs, name).block[0].layer[0].SelfAttention.compute_bias(401, 401)[0, :, 200]
         covered = []
-        for bucket, added in zip(found.buckets, found.added.T, strict=True):
+        for bucket, added in zip(found.buckets, found.values.T, strict=True):
             end = int(math.copysign(200, bucket.nearest)) if bucket.furthest is None else bucket.furthest
             covered += (shared := range(min(bucket.nearest, end), max(bucket.nearest, end) + 1))
             assert all(torch.equal(expected[:, 200 + distance], added) for distance in shared)
@@ -158,11 +158,11 @@ def test_each_distance_is_in_one_bucket_with_the_bias_of_transformers(saved):
 
 
 def test_readings_of_flat_and_tied_results():
-    buckets = [Bucket(2, -2, None), Bucket(1, -1, -1), Bucket(0, 0, 0)]
-    assert "prefers none" in str(read_biases(Biases(buckets, torch.zeros(1, 3)), 1))
-    tied = str(read_biases(Biases(buckets, torch.tensor([[-1.0, -1, -2]])), 1))
+    buckets = [DistanceBucket(2, -2, None), DistanceBucket(1, -1, -1), DistanceBucket(0, 0, 0)]
+    assert "prefers none" in str(read_biases(BucketBiases(buckets, torch.zeros(1, 3)), 1))
+    tied = str(read_biases(BucketBiases(buckets, torch.tensor([[-1.0, -1, -2]])), 1))
     assert "most, −1.00, for 2 or more to the left and 1 other bucket, and least, −2.00, for the token itself" in tied
-    flat = MovedScores(0, 0, torch.zeros(2), torch.arange(2), torch.zeros(2), torch.ones(2, dtype=torch.bool))
+    flat = ShiftedScores(0, 0, torch.zeros(2), torch.arange(2), torch.zeros(2), torch.ones(2, dtype=torch.bool))
     assert "makes no difference" in str(read_scores(flat, "a", "b"))
 
 
@@ -180,7 +180,7 @@ def test_the_real_t5s_biases():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["ModernBERT-base", "t5-small", "xlm-roberta-base"])
 def test_real_encoders_are_blind_without_positions(name):
-    STORE.open(name).done.wait()
+    MODEL_STORE.open(name).done.wait()
     view = run("positions", model=name)
     assert "cannot see word order" in view.reading
     assert ("local layers reach 64 tokens" in view.reading) == (name == "ModernBERT-base")

@@ -11,14 +11,14 @@ import pytest
 import torch
 
 from bertviz_core.analysis import attribution
-from bertviz_core.analysis.ablation import ORDERS
-from bertviz_core.analysis.head_sweep import Sweep
-from bertviz_core.analysis.outputs import Output
+from bertviz_core.analysis.ablation import PRUNING_ORDERS
+from bertviz_core.analysis.head_sweep import HeadImportance
+from bertviz_core.analysis.outputs import OutputKind
 from bertviz_core.analysis.path_integral import PathIntegral
 from bertviz_core.analysis.relevance import Relevance
 from bertviz_core.analysis.similarity import similarity
 from bertviz_core.errors import NotFiniteError
-from bertviz_core.figures.what_matters import room_for_labels
+from bertviz_core.figures.what_matters import padded_range
 from pages.tasks import readings as tasks
 from pages.what_matters import readings as matters
 from tests import oracle, views
@@ -43,17 +43,17 @@ CUP = matters.subject("word", "cup")
     ],
 )
 def test_the_strongest_head(without, measure, expected):
-    output = Output.REGRESSION if measure == "score" else Output.SOFTMAX
-    ranking = Sweep(torch.tensor(2.0), torch.tensor([without]).float(), output).table(measure)
+    output = OutputKind.REGRESSION if measure == "score" else OutputKind.SOFTMAX
+    ranking = HeadImportance(torch.tensor(2.0), torch.tensor([without]).float(), output).table(measure)
     assert expected in str(matters.strongest_head(ranking, measure))
 
 
 def test_a_saturated_answer_keeps_its_digits():
-    ranking = Sweep(torch.tensor(20.0), torch.tensor([[19.0, 20.0]])).table()
+    ranking = HeadImportance(torch.tensor(20.0), torch.tensor([[19.0, 20.0]])).table()
     assert f"falls by {math.exp(-19) - math.exp(-20):.3g}." in str(matters.strongest_head(ranking, "probability"))
-    said = str(matters.standing(CUP, 0.99997, 0.00003, 1, "log-odds"))
+    said = str(matters.ablation_result(CUP, 0.99997, 0.00003, 1, "log-odds"))
     assert said == "“cup” has probability 0.99997, and 0.00003 with 1 head off."
-    assert str(matters.standing(CUP, -3.5, 0, 2, "score")) == "“cup” has score −3.500, and 0.000 with 2 heads off."
+    assert str(matters.ablation_result(CUP, -3.5, 0, 2, "score")) == "“cup” has score −3.500, and 0.000 with 2 heads off."
     assert [str(matters.saturation(p, "probability"))[:12] for p in (1e-5, 0.5, 1)] == [
         "So near to 0",
         "",
@@ -70,8 +70,8 @@ def test_a_saturated_answer_keeps_its_digits():
     ],
 )
 def test_pruning(values, expected):
-    rows = [row for order, value in zip(ORDERS, values, strict=True) for row in ((order, 0, 2), (order, 1, value))]
-    assert expected in str(matters.pruned(CUP, pd.DataFrame(rows, columns=["order", "heads_off", "score"]), "score"))
+    rows = [row for order, value in zip(PRUNING_ORDERS, values, strict=True) for row in ((order, 0, 2), (order, 1, value))]
+    assert expected in str(matters.pruning_result(CUP, pd.DataFrame(rows, columns=["order", "heads_off", "score"]), "score"))
 
 
 @pytest.mark.parametrize(
@@ -129,17 +129,17 @@ def sentences_with(bad):
     """Every sentence of both pages, each on a result that holds this number."""
     words = pd.DataFrame({"word": ["a", "b"], "text": "query", "compared": True, "fall": [bad, 0]})
     scores = dict.fromkeys(["attention", "occlusion", "integrated_gradients"], 0.0)
-    pruning = pd.DataFrame([(order, 1, bad) for order in ORDERS], columns=["order", "heads_off", "score"])
+    pruning = pd.DataFrame([(order, 1, bad) for order in PRUNING_ORDERS], columns=["order", "heads_off", "score"])
     rows = pd.DataFrame({"text": ["a", "b"], "label": "X", "logit": [1, bad], "probability": [bad, 0.1]})
     alike = similarity(made(), "owls", "hunt")
     for method in scores:
         yield partial(matters.strongest_words, CUP, words.assign(**scores | {method: [bad, 0]}), "score")
-    for output in Output:
-        yield partial(tasks.verdict, rows, output)
+    for output in OutputKind:
+        yield partial(tasks.classification, rows, output)
     yield partial(matters.strongest_head, pd.DataFrame({"layer": 1, "head": [1, 2], "fall": [0, bad]}), "score")
-    yield partial(matters.standing, CUP, 0.5, bad, 1, "probability")
+    yield partial(matters.ablation_result, CUP, 0.5, bad, 1, "probability")
     yield partial(matters.saturation, bad, "probability")
-    yield partial(matters.pruned, CUP, pruning, "score")
+    yield partial(matters.pruning_result, CUP, pruning, "score")
     yield partial(matters.completeness, PathIntegral(torch.tensor([bad]), 0, 0, 17, True), "score")
     yield partial(tasks.entities_found, rows, True)
     yield partial(tasks.best_answer, rows, 0.5, 0.5, None)
@@ -147,7 +147,7 @@ def sentences_with(bad):
     yield partial(tasks.cosine, alike, pd.Series([0.1, bad]))
     yield partial(tasks.largest_pair, replace(alike, pairs=torch.tensor([[0, bad]])))
     yield partial(tasks.relevance, Relevance(None, bad, "Identity", bad, None), pd.Series([0.1]))
-    yield partial(tasks.needed_words, words)
+    yield partial(tasks.occlusion, words)
 
 
 @pytest.mark.parametrize("bad", [math.nan, math.inf, -math.inf])
@@ -168,20 +168,20 @@ def test_the_strongest_word_and_head_are_those_that_sorting_finds(seed):
     assert f"By occlusion, “{word}” speaks {'for' if score > 0 else 'against'} it most" in str(said)
     assert shows(said.values[f"occlusion_{int(score < 0)}_score"], score)
     lowest, *_, highest = sorted(scores, key=scores.get)
-    assert [tasks.needed_words(table).values[verb] for verb in ("falls", "rises")] == [highest, lowest]
+    assert [tasks.occlusion(table).values[verb] for verb in ("falls", "rises")] == [highest, lowest]
     without = torch.tensor(list(scores.values())).view(4, 10)
     layer, head = divmod(list(scores).index(lowest), 10)
-    ranking = Sweep(torch.tensor(0.0), without).table("log-odds")
+    ranking = HeadImportance(torch.tensor(0.0), without).table("log-odds")
     assert f"Head {layer + 1}-{head + 1} is needed most" in str(matters.strongest_head(ranking, "log-odds"))
 
 
 def test_rounding_noise_names_no_word(monkeypatch):
     model, generator = made(), torch.Generator().manual_seed(0)
     noise = lambda self, presence: 3 + 2.4e-7 * torch.randint(3, [len(presence)], generator=generator)  # noqa: E731
-    monkeypatch.setattr(attribution.Blanking, "odds", noise)
+    monkeypatch.setattr(attribution.InterpolatedInput, "log_odds", noise)
     assert not attribution.occlusion(model, model.question("owls hunt the [MASK] it was")).any()
     words = pd.DataFrame({"text": "query", "word": "a", "fall": 1e-6 * torch.randn(500, generator=generator)})
-    assert str(tasks.needed_words(words)) == "Leaving out any one word does not move the logit."
+    assert str(tasks.occlusion(words)) == "Leaving out any one word does not move the logit."
 
 
 @pytest.mark.parametrize(("start", "end"), [(0.8934, 0.9486), (0.99996, 0.99991), (0.0004, 0.31), (0.5, 0.0)])
@@ -195,19 +195,19 @@ def test_an_answers_probability_is_the_product_that_it_prints(start, end):
 @pytest.mark.parametrize(
     ("logits", "output", "expected"),
     [
-        ([10, 0], Output.SOFTMAX, "The model says a, with probability 0.99995."),
-        ([2, 2], Output.SOFTMAX, "cannot choose: a and b tie, with probability 0.500 each."),
-        ([2, 2], Output.SIGMOID, "Above 0.5: a (0.881) and b (0.881)."),
-        ([0, -2], Output.SIGMOID, "None is above 0.5. Highest: a (0.500)."),
-        ([-2], Output.SIGMOID, "one logit, −2.000. Its sigmoid is 0.119."),
-        ([3.5], Output.REGRESSION, "The model gives the score 3.500."),
-        ([0, -2], Output.REGRESSION, "2 scores: a (0.000) and b (−2.000)."),
+        ([10, 0], OutputKind.SOFTMAX, "The model says a, with probability 0.99995."),
+        ([2, 2], OutputKind.SOFTMAX, "cannot choose: a and b tie, with probability 0.500 each."),
+        ([2, 2], OutputKind.SIGMOID, "Above 0.5: a (0.881) and b (0.881)."),
+        ([0, -2], OutputKind.SIGMOID, "None is above 0.5. Highest: a (0.500)."),
+        ([-2], OutputKind.SIGMOID, "one logit, −2.000. Its sigmoid is 0.119."),
+        ([3.5], OutputKind.REGRESSION, "The model gives the score 3.500."),
+        ([0, -2], OutputKind.REGRESSION, "2 scores: a (0.000) and b (−2.000)."),
     ],
 )
 def test_the_verdict(logits, output, expected):
     chances = output.probabilities(torch.tensor(logits).double())
     table = pd.DataFrame({"label": list("ab")[: len(logits)], "logit": logits, "probability": chances})
-    assert str(tasks.verdict(table, output)).endswith(expected)
+    assert str(tasks.classification(table, output)).endswith(expected)
 
 
 def test_entities_and_answers():
@@ -220,7 +220,7 @@ def test_entities_and_answers():
 
 
 def test_an_axis_holds_bars_of_any_sign():
-    found = [room_for_labels(values, 0.5) for values in ([2], [-2], [-1, 1], [0])]
+    found = [padded_range(values, 0.5) for values in ([2], [-2], [-1, 1], [0])]
     assert found == [[0, 3], [-3, 0], [-2, 2], [0, 1]]
 
 

@@ -8,14 +8,14 @@ import pytest
 import torch
 
 import bertviz_core as bv
-from bertviz_core.analysis.pretraining import Climb, experiment, next_sentence_climb
+from bertviz_core.analysis.pretraining import NspClimb, controlled_experiment, next_sentence_climb
 from bertviz_core.checkpoints.home import RECORDED
 from bertviz_core.model.heads import IS_NEXT
 from bertviz_core.text import stories
 from bertviz_core.text.files import read_corpus
 from bertviz_core.training import saved
 from bertviz_core.training.recipe import Recipe
-from bertviz_core.training.run import Data, Run
+from bertviz_core.training.run import TrainingData, TrainingRun
 from bertviz_core.training.start import make_trainer
 from bertviz_core.training.tasks import corpus
 from tests import oracle
@@ -27,13 +27,13 @@ DOCUMENTS = [[f"The café {mark} opens on day {day} of the week." for day in ran
 
 
 def started(documents=(), **changes):
-    return make_trainer(Run(Recipe.preset("pretrain", **changes)), Data(list(documents)), torch.device("cpu"))
+    return make_trainer(TrainingRun(Recipe.preset("pretrain", **changes)), TrainingData(list(documents)), torch.device("cpu"))
 
 
 def trained(folder, documents=(), **changes):
     trainer = started(documents, steps=3, **changes)
     list(trainer.frames(3))
-    saved.write_run(folder, trainer.run, Data(list(documents)), trainer)
+    saved.write_run(folder, trainer.run, TrainingData(list(documents)), trainer)
     return trainer
 
 
@@ -51,7 +51,7 @@ def check_opens_alike(network, folder, text, pair):
     tokens, theirs = oracle.outputs(folder, text, pair)
     model = bv.load(folder, "cpu")
     assert model.trace(text, pair).tokens == tokens
-    batch = model.batch([model.tokenizer.encode(text, pair)])
+    batch = model.collate([model.tokenizer.encode(text, pair)])
     for ours in (network, model.network):
         hidden = ours(*batch)
         torch.testing.assert_close(ours.lm_logits(hidden), theirs.prediction_logits, atol=1e-4, rtol=0)
@@ -84,11 +84,11 @@ def test_training_never_sees_a_pair_that_it_is_scored_on_and_is_balanced(story_r
 
 
 def test_held_out_stories_pair_names_with_new_hobbies_and_need_no_new_word():
-    training, held = ({(story.person.name, story.person.hobby) for story in stories.library(h)} for h in (False, True))
+    training, held = ({(story.person.name, story.person.hobby) for story in stories.make_stories(h)} for h in (False, True))
     assert training.isdisjoint(held)
-    text = stories.as_text(stories.library(held_out=True))
+    text = stories.as_text(stories.make_stories(held_out=True))
     assert set(text.lower().replace(".", " ").split()) <= set(stories.vocabulary())
-    assert read_corpus([("a.txt", text.encode())]).documents == [s.sentences for s in stories.library(held_out=True)]
+    assert read_corpus([("a.txt", text.encode())]).documents == [s.sentences for s in stories.make_stories(held_out=True)]
 
 
 def test_the_clue_is_only_where_the_probe_says(story_run):
@@ -159,20 +159,20 @@ def test_the_toy_was_recorded_from_the_present_task(story_run):
 @pytest.mark.parametrize(
     ("curve", "climb"),
     [
-        ([0.5, 0.85, 0.55, 0.7, 0.9, 1.0], Climb(20, 40)),
-        ([0.5, 0.5, 0.7], Climb(10, None)),
-        ([0.5, 0.9, 0.52], Climb(20, None)),
+        ([0.5, 0.85, 0.55, 0.7, 0.9, 1.0], NspClimb(20, 40)),
+        ([0.5, 0.5, 0.7], NspClimb(10, None)),
+        ([0.5, 0.9, 0.52], NspClimb(20, None)),
     ],
 )
 def test_the_climb_is_not_fooled_by_a_lucky_frame(curve, climb):
     frames = [{"step": 10 * index, "metrics": {"nsp_accuracy": score}} for index, score in enumerate(curve)]
-    assert next_sentence_climb(Run(Recipe.preset("pretrain"), frames=frames)) == climb
+    assert next_sentence_climb(TrainingRun(Recipe.preset("pretrain"), frames=frames)) == climb
 
 
 def test_only_runs_that_differ_in_one_choice_are_an_experiment():
-    usual = Run(Recipe.preset("pretrain"))
-    other = Run(replace(usual.recipe, masking="always-mask"))
-    assert experiment([other, usual]) == ("masking", usual, other)
-    assert experiment([usual, usual]) is None
-    assert experiment([usual, Run(replace(other.recipe, seed=1))]) is None
-    assert experiment([usual, Run(other.recipe, legend={"held_out": "other documents"})]) is None
+    usual = TrainingRun(Recipe.preset("pretrain"))
+    other = TrainingRun(replace(usual.recipe, masking="always-mask"))
+    assert controlled_experiment([other, usual]) == ("masking", usual, other)
+    assert controlled_experiment([usual, usual]) is None
+    assert controlled_experiment([usual, TrainingRun(replace(other.recipe, seed=1))]) is None
+    assert controlled_experiment([usual, TrainingRun(other.recipe, legend={"held_out": "other documents"})]) is None

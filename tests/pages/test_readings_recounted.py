@@ -17,21 +17,21 @@ import torch
 
 from bertviz_core.analysis import atlas_readings, circuit_readings, next_sentence_readings, overview
 from bertviz_core.analysis.compare import compare
-from bertviz_core.analysis.contrast import contrast
-from bertviz_core.analysis.fill_mask import standing
+from bertviz_core.analysis.contrast import make_patching_pair
+from bertviz_core.analysis.fill_mask import prediction_for
 from bertviz_core.analysis.induction import repeat_scores
 from bertviz_core.analysis.input_vectors import Neighbours
-from bertviz_core.analysis.learning import ThreeFates
-from bertviz_core.analysis.overview_values import Answer, Outcome
-from bertviz_core.analysis.patching import Patching
+from bertviz_core.analysis.learning import FateLosses
+from bertviz_core.analysis.overview_values import ScoredAnswer, Outcome
+from bertviz_core.analysis.patching import PatchingResult
 from bertviz_core.analysis.patterns import SHARES, measure_trace
-from bertviz_core.analysis.positions import Shuffle
-from bertviz_core.analysis.relative import Biases, Bucket
-from bertviz_core.analysis.rotary import MovedScores
+from bertviz_core.analysis.positions import ShuffleResult
+from bertviz_core.analysis.relative import BucketBiases, DistanceBucket
+from bertviz_core.analysis.rotary import ShiftedScores
 from bertviz_core.analysis.syntax import SyntaxScores
 from bertviz_core.analysis.word_path import WordPath
-from bertviz_core.analysis.writing import Candidate, Step
-from bertviz_core.analysis.writing_looks import Look
+from bertviz_core.analysis.writing import TokenCandidate, GenerationStep
+from bertviz_core.analysis.writing_looks import StepAttention
 from bertviz_core.errors import NotFiniteError
 from bertviz_core.model.sampling import SamplingParams
 from pages.compare import readings as comparing
@@ -40,7 +40,7 @@ from pages.layer import later_readings
 from pages.layer import readings as layer
 from pages.masking import readings as masking
 from pages.model import readings as whole_model
-from pages.model.recording import EXAMPLES, recorded
+from pages.model.recording import EXAMPLES, load_recording
 from pages.positions import readings as positions
 from pages.positions.relative import read_biases
 from pages.positions.rotary import read_scores
@@ -53,8 +53,8 @@ from tests.paper import numbers, shows
 
 MODEL, ENCODED = made(), TOKENIZER.encode(TEXT)
 LABELS = ENCODED.labels
-LISBON = recorded()[EXAMPLES[0].text]
-BUCKETS = [Bucket(at, at, at) for at in range(4)]
+LISBON = load_recording()[EXAMPLES[0].text]
+BUCKETS = [DistanceBucket(at, at, at) for at in range(4)]
 
 
 def results(size, values=(0, 1, 2, 3)):
@@ -82,12 +82,12 @@ def tensor(values):
 
 
 def outcome(values):
-    answers = [Answer(at, "abcd"[at], value) for at, value in enumerate(values)]
+    answers = [ScoredAnswer(at, "abcd"[at], value) for at, value in enumerate(values)]
     return Outcome(answers[0], sorted(answers, key=lambda one: -one.value), values, [])
 
 
 def with_journey(scene, **changes):
-    return replace(scene, journey=replace(scene.journey, **changes))
+    return replace(scene, journey=replace(scene.activations, **changes))
 
 
 def test_the_whole_models_answer_and_what_a_cut_does():
@@ -96,7 +96,7 @@ def test_the_whole_models_answer_and_what_a_cut_does():
         assert (said.values["name"], shows(said.values["value"], max(before))) == ("abcd"[best[0]], True)
         assert ("cannot choose" in str(said), "and more" in str(said)) == (len(best) > 1, len(best) > 2)
         assert ("a person would say" in str(said)) == (1 not in best)
-        moved = str(whole_model.change(LISBON, outcome(before), outcome(after)))
+        moved = str(whole_model.cut_effect(LISBON, outcome(before), outcome(after)))
         assert ("falls" if after[0] < before[0] else "rises" if after[0] > before[0] else "stays") in moved
         new = highest(after)
         assert re.findall("“(.)” wins", moved) == (["abcd"[new[0]]] if len(new) == 1 and new[0] not in best else [])
@@ -105,19 +105,19 @@ def test_the_whole_models_answer_and_what_a_cut_does():
 def test_the_whole_models_links():
     for effects in results(len(LISBON.by_layer), (0, -1, 1, -2)):
         found = replace(LISBON, by_layer=[(at + 1, 1, 2, effect) for at, effect in enumerate(effects)])
-        said, best = whole_model.strongest(found), highest([abs(effect) for effect in effects])
+        said, best = whole_model.strongest_link(found), highest([abs(effect) for effect in effects])
         assert str(said).startswith("No" if not any(effects) else "One of" if len(best) > 1 else "The strongest")
         assert said.values.get("layer") == (best[0] + 1 if any(effects) else None)
-        for effect, stage in zip(effects, whole_model.stages(found, found.outcome)[2:-1], strict=True):
+        for effect, stage in zip(effects, whole_model.stage_captions(found, found.outcome)[2:-1], strict=True):
             assert ("helps" if effect > 0 else "works against" if effect else "no link") in stage
 
 
 @pytest.mark.parametrize("zero", ["none", "query"])
 def test_where_an_opened_layer_looks(zero):
     model, text = made(zero), "owls [MASK] the crow"
-    inside = overview.open_layer(model, overview.ask(model, text, "", "word", None, None), 2, 1)
+    inside = overview.layer_detail(model, overview.query_flow(model, text, "", "word", None, None), 2, 1)
     trace = model.trace(text)
-    said, mean = whole_model.looks(trace.tokens, inside.looks_at), trace.attention[1, :, 1].mean(dim=0).tolist()
+    said, mean = whole_model.top_attended(trace.tokens, inside.looks_at), trace.attention[1, :, 1].mean(dim=0).tolist()
     if zero == "query":
         assert said.endswith("and 5 other tokens (0.17 each).")
     else:
@@ -127,11 +127,11 @@ def test_where_an_opened_layer_looks(zero):
 
 def test_attention_inside_a_layer():
     scene, config = scene_of(MODEL)
-    lengths = [math.hypot(*value) for value in scene.journey.vectors["value"].tolist()]
+    lengths = [math.hypot(*value) for value in scene.activations.vectors["value"].tolist()]
     for weights in shares(6):
         row, best = tensor(weights), highest(weights)
         given = with_journey(scene, attention=row.expand(6, 6), all_weights=row.expand(2, 6), dots=row.log() * 2)
-        hover, said, mix = layer.head_hover(given, 1), layer.softmax(given, config), layer.mix(given)
+        hover, said, mix = layer.head_hover(given, 1), layer.softmax(given, config), layer.weighted_sum(given)
         assert (f"at “{LABELS[best[0]]}”" in hover, others(hover)) == (True, len(best) - 1)
         assert ("evenly" in str(said)) == (len(best) == 6)
         assert (said.values["top"], others(said)) == (LABELS[best[0]], len(best) - 1 if len(best) < 6 else 0)
@@ -154,9 +154,9 @@ def test_the_rest_of_a_layer():
         own = "every other head" if len(best) == 3 else "ties for" if len(best) > 1 else "the longest of all"
         assert (own if 0 in best else f"head {best[0] + 1}’s has {max(lengths):.2f}") in str(said)
     kept, added, result = (
-        getattr(scene.journey.after_attention, name).tolist() for name in ("kept", "added", "result")
+        getattr(scene.activations.after_attention, name).tolist() for name in ("kept", "added", "result")
     )
-    said = later_readings.add_and_norm("it", scene.journey.after_attention, "attention").values
+    said = later_readings.add_and_norm("it", scene.activations.after_attention, "attention").values
     cosine = sum(a * b for a, b in zip(kept, result, strict=True)) / math.hypot(*kept) / math.hypot(*result)
     assert all(map(shows, map(said.get, ("kept", "added", "cosine")), (math.hypot(*kept), math.hypot(*added), cosine)))
 
@@ -177,8 +177,8 @@ def test_ranks_under_a_mask():
         assert (int(sides.values["before"]), int(sides.values["after"])) == (place(first, 2)[0], rank)
         assert ("stays at" in str(sides)) == (place(first, 2)[0] == rank)
         leads = "No guess leads" if len(best) > 1 else "from the input on" if highest(first) == best else "from layer 1"
-        assert leads in str(fill_mask.by_layer(TOKENIZER, rows, 2))
-        guesses = [standing(TOKENIZER, row, 2) for row in rows]
+        assert leads in str(fill_mask.logit_lens(TOKENIZER, rows, 2))
+        guesses = [prediction_for(TOKENIZER, row, 2) for row in rows]
         beside = str(fill_mask.beside_gpt(rows[0], guesses[0], guesses[0], rows[1], guesses[1])).partition("ranks it")[
             2
         ]
@@ -188,14 +188,14 @@ def test_ranks_under_a_mask():
 def test_the_lazy_twin_is_caught_only_by_more_than_rounding():
     blind = math.log(50)
     for masked, swapped, kept in [*results(3, (0, 1, blind, 9)), (1, blind - 1e-7, blind)]:
-        said = masking.lazy_twin(ThreeFates(list("abc"), torch.ones(3, 50), [masked, swapped, kept]))
+        said = masking.lazy_baseline(FateLosses(list("abc"), torch.ones(3, 50), [masked, swapped, kept]))
         assert ("is caught" in str(said)) == (swapped + kept < 2 * blind - 1e-3)
         assert shows(said.values["own"], 0.8 * masked + 0.1 * swapped + 0.1 * kept)
 
 
 def test_next_sentence_flips():
     for before, *after in results(3, (0.0, 0.2, 0.5, 0.9)):
-        said = next_sentence_readings.changes(before, dict(zip("xy", after, strict=True))).values
+        said = next_sentence_readings.variations(before, dict(zip("xy", after, strict=True))).values
         side = [(value > 0.5) - (value < 0.5) for value in (before, *after)]
         flipped = [name for name, own in zip("xy", side[1:], strict=True) if own not in (0, side[0])]
         assert said["others"] == "; ".join(flipped)
@@ -204,44 +204,44 @@ def test_next_sentence_flips():
 def test_positions():
     order = [0, 2, 1, 3, 4, 5]
     for changes in results(6):
-        said = positions.shuffled(Shuffle(order, torch.ones(6, 1), 1 + tensor(changes)[:, None]), ENCODED, True, False)
+        said = positions.read_shuffle(ShuffleResult(order, torch.ones(6, 1), 1 + tensor(changes)[:, None]), ENCODED, True, False)
         assert ("order matters" in str(said)) == any(changes)
         if any(changes):
             assert (said.values["token"], others(said)) == (LABELS[highest(changes)[0]], len(highest(changes)) - 1)
             assert shows(said.values["mean"], 100 * sum(changes) / 6)
     for added in results(4, (-1, 0, 2)):
-        said = read_biases(Biases(BUCKETS, tensor([added])), 1)
+        said = read_biases(BucketBiases(BUCKETS, tensor([added])), 1)
         assert ("prefers none" in str(said)) == (len(set(added)) == 1)
         if len(set(added)) > 1:
             ends = [added.index(max(added)), added.index(min(added))]
             assert [said.values["top"], said.values["bottom"]] == [BUCKETS[at].name for at in ends]
             assert [others(part) + 1 for part in str(said).split("least")] == [added.count(added[at]) for at in ends]
-        moved = MovedScores(added[0], 0, tensor(added[:1]), torch.arange(4), tensor(added), torch.ones(4).bool())
+        moved = ShiftedScores(added[0], 0, tensor(added[:1]), torch.arange(4), tensor(added), torch.ones(4).bool())
         ending = "no difference" if len(set(added)) == 1 else f"from {min(added):.2f} to {max(added):.2f}"
         assert ending in str(read_scores(moved, "a", "b")).replace("−", "-")
 
 
 def test_the_nearest_token():
     for cosines in (sorted(row, reverse=True) for row in results(3, (0, 0.25, 0.5))):
-        said = str(tokens.nearest("it", Neighbours(list("abc"), cosines, 0, torch.ones(1), torch.ones(2))))
+        said = str(tokens.neighbours("it", Neighbours(list("abc"), cosines, 0, torch.ones(1), torch.ones(2))))
         assert said.startswith("No row" if not cosines[0] else "Several" if cosines[1] == cosines[0] else "The row")
 
 
 def test_a_step_of_writing():
     for weights in shares(4):
-        said, best = writing.where(Look(weights, None), "abcd"), highest(weights)
+        said, best = writing.attention_summary(StepAttention(weights, None), "abcd"), highest(weights)
         assert (said.values["seen"], others(said)) == ("abcd"[best[0]], len(best) - 1)
         assert shows(re.search(r"\d+%", str(said))[0], 100 * max(weights))
-        own = [standing(TOKENIZER, tensor(weights), at) for at in range(4)]
-        candidates = [Candidate(one.token_id, one.token, one.rank, *[one.probability] * 3, False, "") for one in own]
+        own = [prediction_for(TOKENIZER, tensor(weights), at) for at in range(4)]
+        candidates = [TokenCandidate(one.token_id, one.token, one.rank, *[one.probability] * 3, False, "") for one in own]
         rank = 1 + sum(weight > weights[0] for weight in weights)
         place = f"rank {rank}" if rank > 1 else "its likeliest" if len(best) == 1 else "tied for likeliest"
-        assert f", {place})" in str(writing.choice(Step(candidates[0], candidates, 4, False), SamplingParams()))
+        assert f", {place})" in str(writing.token_choice(GenerationStep(candidates[0], candidates, 4, False), SamplingParams()))
 
 
 def test_compare():
     for cosines in results(3, (-0.5, 0, 0.5, 1)):
-        said = comparing.parting(WordPath(tensor(cosines), {}, None, torch.ones(1), (1, 0)), "it")
+        said = comparing.cosine_by_layer(WordPath(tensor(cosines), {}, None, torch.ones(1), (1, 0)), "it")
         assert ("furthest apart" in str(said), "never part" in str(said)) == (len(set(cosines)) > 1, min(cosines) == 1)
         if len(set(cosines)) > 1:
             assert said.values["layer"] == cosines.index(min(cosines))
@@ -258,19 +258,19 @@ def test_compare():
 def test_patching_and_repeats():
     heads, repeats = ["1-1", "1-2", "2-1", "2-2"], repeat_scores(MODEL)
     for restored in results(4, (-0.5, 0, 0.25, 1)):
-        said = str(circuit_readings.patched_heads(tensor(restored).view(2, 2), 1, 1))
+        said = str(circuit_readings.head_patching_reading(tensor(restored).view(2, 2), 1, 1))
         assert ("the largest share" in said, "most against it" in said) == (max(restored) > 0, min(restored) < 0)
         for sign, pattern in ((1, r"heads? (.*) the largest share"), (-1, r"Heads? (.*) most against")):
             if named := re.search(pattern, said):
                 best = [heads[at] for at in highest([sign * share for share in restored])]
                 assert re.findall(r"\d-\d", named[1]) == best[:3]
-        by_token = str(circuit_readings.patched_tokens(Patching(1, 0, tensor([restored]), "residual", list("abcd"))))
+        by_token = str(circuit_readings.residual_patching_reading(PatchingResult(1, 0, tensor([restored]), "residual", list("abcd"))))
         assert list(map(int, re.findall(r"position (\d)", by_token))) == highest(restored)[:2] * (max(restored) > 0)
     for scores in results(4, (0, 0.25, 0.5)):
         found = replace(repeats, attention=tensor(scores).view(2, 2, 1, 1).expand_as(repeats.attention))
         best = highest(scores)
         rank = "the same." if len(best) == 4 else "No head scores higher" if 0 in best else f"in {heads[best[0]]}"
-        assert rank in str(circuit_readings.repeat_head(found, "induction", 1, 1)).partition("even attention.")[2]
+        assert rank in str(circuit_readings.repeat_score_reading(found, "induction", 1, 1)).partition("even attention.")[2]
 
 
 def test_in_noise_no_head_has_a_habit():
@@ -286,7 +286,7 @@ def test_in_noise_the_best_of_144_heads_is_reported_at_chance():
         hits = draw.binomial(50, 0.1, size=(2, 1, 12, 12))
         scores = SyntaxScores(["det"], hits, np.array([100]), np.array([1]), np.array([10]), 100, 0, 0)
         best = scores.best().iloc[0]
-        said = atlas_readings.arcs_found(scores, "det", "det", best.layer, best["head"]).values
+        said = atlas_readings.relation_accuracy(scores, "det", "det", best.layer, best["head"]).values
         held_out += numbers(said["held_out"])
         picked += numbers(said["accuracy"])
     assert float(sum(held_out)) / 30 == pytest.approx(10, abs=2)
@@ -298,51 +298,51 @@ def sentences_about(bad):
     row, (scene, config) = tensor([0.5, bad, 0.2, 0.1, 0.1, 0.1]), scene_of(MODEL)
     broken = with_journey(scene, attention=row.expand(6, 6), all_weights=row.expand(2, 6), widened=row, scores=row)
     links = replace(LISBON, by_layer=[(*link[:3], bad if link[0] == 2 else link[3]) for link in LISBON.by_layer])
-    patched = Patching(1, 0, row[None], "residual", LABELS)
-    repeats, guess = repeat_scores(MODEL), standing(TOKENIZER, row, 0)
+    patched = PatchingResult(1, 0, row[None], "residual", LABELS)
+    repeats, guess = repeat_scores(MODEL), prediction_for(TOKENIZER, row, 0)
     compared = compare(MODEL, ENCODED, MODEL, ENCODED)
     return [
         lambda: whole_model.answer(LISBON, outcome([0.5, bad])),
-        lambda: whole_model.change(LISBON, outcome([0.5, 0.5]), outcome([bad, 0.5])),
-        lambda: whole_model.strongest(links),
-        lambda: whole_model.stages(links, LISBON.outcome),
-        lambda: whole_model.card(LISBON, bad, LISBON.outcome, None, False),
-        lambda: whole_model.looks(LABELS, [(0, 0.5), (1, bad)]),
+        lambda: whole_model.cut_effect(LISBON, outcome([0.5, 0.5]), outcome([bad, 0.5])),
+        lambda: whole_model.strongest_link(links),
+        lambda: whole_model.stage_captions(links, LISBON.outcome),
+        lambda: whole_model.link_card(LISBON, bad, LISBON.outcome, None, False),
+        lambda: whole_model.top_attended(LABELS, [(0, 0.5), (1, bad)]),
         lambda: layer.head_hover(broken, 1),
         lambda: layer.scores(broken, config),
         lambda: layer.softmax(broken, config),
-        lambda: layer.mix(broken),
+        lambda: layer.weighted_sum(broken),
         lambda: later_readings.feed_forward(broken, config),
         lambda: later_readings.output_projection(with_journey(scene, contributions=row[:2, None]), config),
-        lambda: later_readings.add_and_norm("it", replace(scene.journey.after_attention, added=row), "attention"),
+        lambda: later_readings.add_and_norm("it", replace(scene.activations.after_attention, added=row), "attention"),
         lambda: fill_mask.top_guess(TOKENIZER, row, 2),
         lambda: fill_mask.both_sides(TOKENIZER, row, row, 2, 0),
-        lambda: fill_mask.by_layer(TOKENIZER, row[None], 2),
+        lambda: fill_mask.logit_lens(TOKENIZER, row[None], 2),
         lambda: fill_mask.beside_gpt(row, guess, guess, row, guess),
-        lambda: masking.lazy_twin(ThreeFates(list("abc"), torch.ones(3, 50), [1, bad, 1])),
+        lambda: masking.lazy_baseline(FateLosses(list("abc"), torch.ones(3, 50), [1, bad, 1])),
         lambda: masking.strategy_title("Kept", pd.DataFrame({"loss": [bad]})),
         lambda: next_sentence_readings.answer(bad, "[CLS]"),
-        lambda: next_sentence_readings.changes(0.9, {"B before A": bad}),
-        lambda: next_sentence_readings.across(row.view(2, 3), 1, 1),
+        lambda: next_sentence_readings.variations(0.9, {"B before A": bad}),
+        lambda: next_sentence_readings.cross_sentence_attention(row.view(2, 3), 1, 1),
         lambda: next_sentence_readings.summed_loss(1, bad),
-        lambda: positions.change(bad),
-        lambda: positions.shuffled(Shuffle([1, 0], torch.ones(6, 1), row[:, None]), ENCODED, False, False),
-        lambda: positions.cosines_apart(row.view(3, 2), 1, False),
-        lambda: read_biases(Biases(BUCKETS, row[None, :4]), 1),
-        lambda: read_scores(MovedScores(1, 0, row[:1], torch.arange(6), row, torch.ones(6).bool()), "a", "b"),
-        lambda: tokens.nearest("it", Neighbours(LABELS, row.tolist(), 0, torch.ones(1), torch.ones(2))),
+        lambda: positions.format_change(bad),
+        lambda: positions.read_shuffle(ShuffleResult([1, 0], torch.ones(6, 1), row[:, None]), ENCODED, False, False),
+        lambda: positions.read_similarity(row.view(3, 2), 1, False),
+        lambda: read_biases(BucketBiases(BUCKETS, row[None, :4]), 1),
+        lambda: read_scores(ShiftedScores(1, 0, row[:1], torch.arange(6), row, torch.ones(6).bool()), "a", "b"),
+        lambda: tokens.neighbours("it", Neighbours(LABELS, row.tolist(), 0, torch.ones(1), torch.ones(2))),
         lambda: tokens.vector_sum({"tokens": row[None]}, "it", 0, 0, "none", False),
-        lambda: writing.where(Look(row.tolist(), None), LABELS),
-        lambda: comparing.parting(WordPath(row, {}, None, torch.ones(1), (1, 0)), "it"),
+        lambda: writing.attention_summary(StepAttention(row.tolist(), None), LABELS),
+        lambda: comparing.cosine_by_layer(WordPath(row, {}, None, torch.ones(1), (1, 0)), "it"),
         lambda: comparing.attention_change(replace(compared, change=row[:4].view(2, 2)), 1, 1, 9),
-        lambda: atlas_readings.habit(profile_of(bad), "entropy", "entropy", 1, 1),
-        lambda: atlas_readings.alike(row[:4].view(2, 2).numpy(), 0.1, "self", 1, 1),
-        lambda: circuit_readings.gap(
-            contrast(MODEL, "owls [MASK]", "jug [MASK]", "it", "was"), patched._replace(clean=bad)
+        lambda: atlas_readings.head_pattern(profile_of(bad), "entropy", "entropy", 1, 1),
+        lambda: atlas_readings.similar_heads(row[:4].view(2, 2).numpy(), 0.1, "self", 1, 1),
+        lambda: circuit_readings.logit_difference_reading(
+            make_patching_pair(MODEL, "owls [MASK]", "jug [MASK]", "it", "was"), patched._replace(clean=bad)
         ),
-        lambda: circuit_readings.patched_heads(row.view(2, 3), 1, 1),
-        lambda: circuit_readings.patched_tokens(patched),
-        lambda: circuit_readings.repeat_head(replace(repeats, attention=repeats.attention * bad), "induction", 1, 1),
+        lambda: circuit_readings.head_patching_reading(row.view(2, 3), 1, 1),
+        lambda: circuit_readings.residual_patching_reading(patched),
+        lambda: circuit_readings.repeat_score_reading(replace(repeats, attention=repeats.attention * bad), "induction", 1, 1),
     ]
 
 

@@ -8,9 +8,9 @@ import torch
 import transformers
 
 import bertviz_core as bv
-from bertviz_core.server.models import STORE
+from bertviz_core.server.models import MODEL_STORE
 from bertviz_core.ui.parts import Chart, Picture
-from bertviz_core.ui.scored_text import STRONGEST_TINT, Scale, words_of
+from bertviz_core.ui.scored_text import MAX_TINT, ColourScale, words_of
 from bertviz_core.viewer.palette import DARK, LIGHT, blend
 from tests import oracle, views
 from tests.paper import shows
@@ -34,7 +34,7 @@ def folders(tmp_path_factory):
         oracle.save_random_bert(found[name], kind, **settings)
     save_embedder(found["similar"])
     for folder in found.values():
-        STORE.open(str(folder)).done.wait()
+        MODEL_STORE.open(str(folder)).done.wait()
     return found
 
 
@@ -53,7 +53,7 @@ def check_scores(words, expected):
     limit = max(map(abs, expected))
     for word, score in zip(words, expected, strict=True):
         assert shows(word["hover"][1].rpartition(": ")[2], score)
-        assert int(word["fill"][-2:], 16) == pytest.approx(255 * STRONGEST_TINT * abs(score) / limit, abs=1)
+        assert int(word["fill"][-2:], 16) == pytest.approx(255 * MAX_TINT * abs(score) / limit, abs=1)
         assert ("underline" in word) == (score < 0)
 
 
@@ -199,10 +199,10 @@ def luminance(colour):
 @pytest.mark.parametrize("palette", [LIGHT, DARK])
 def test_text_is_readable_on_the_strongest_tint(palette):
     for colour in (*palette.series, palette.signed[0], palette.signed[-1], palette.attention):
-        opacity = int(Scale("", 1, colour).tint(1)[-2:], 16) / 255
+        opacity = int(ColourScale("", 1, colour).tint(1)[-2:], 16) / 255
         darker, lighter = sorted(map(luminance, (blend((palette.paper, colour), opacity), palette.ink)))
         assert (lighter + 0.05) / (darker + 0.05) >= 4.5
 
 
 def test_scores_of_zero_give_no_colour():
-    assert Scale.signed("", [0.0, math.nan], LIGHT).tint(0).endswith("00")
+    assert ColourScale.signed("", [0.0, math.nan], LIGHT).tint(0).endswith("00")

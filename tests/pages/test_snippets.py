@@ -9,8 +9,8 @@ import pytest
 import torch
 
 from bertviz_core.analysis.atlas_samples import SAMPLE_TREEBANK
-from bertviz_core.server.models import STORE
-from bertviz_core.ui.parts import Buttons, Control
+from bertviz_core.server.models import MODEL_STORE
+from bertviz_core.ui.parts import ButtonGroup, Control
 from bertviz_core.ui.registry import ROUTES
 from tests import oracle, snippets, views
 from tests.sentence_folders import save_embedder
@@ -44,7 +44,7 @@ def small(tmp_path_factory, tiny):
     }
     for task, save in savers.items():
         save(home / task)
-        STORE.open(str(home / task)).done.wait()
+        MODEL_STORE.open(str(home / task)).done.wait()
     return {task: str(home / task) for task in savers}
 
 
@@ -78,8 +78,8 @@ def with_files(view):
 def changes(view):
     """By name, a way to change each setting of the view, apart from its texts and its models."""
     found = {}
-    for group in view.all(Buttons):
-        if group.joined and group.key != "view" and (view.path, group.key) != ("tasks", "task"):
+    for group in view.all(ButtonGroup):
+        if group.segmented and group.key != "view" and (view.path, group.key) != ("tasks", "task"):
             found |= {button.key: button.on_click for button in group.buttons if "chosen" not in button.look}
     for control in view.all(Control):
         options = control.options

@@ -6,7 +6,7 @@ import transformers
 
 import bertviz_core as bv
 from bertviz_core.analysis.examples import TASK_EXAMPLES
-from bertviz_core.checkpoints.catalogue import ANSWER_MODEL, ENTITY_MODEL, GPT_MODEL, SENTIMENT_MODEL, repo_id
+from bertviz_core.checkpoints.catalogue import QA_MODEL, NER_MODEL, GPT_MODEL, SENTIMENT_MODEL, repo_id
 from tests import oracle, views
 
 
@@ -25,16 +25,16 @@ def test_sentiment():
 
 def test_entities():
     text = TASK_EXAMPLES["tag"].text
-    ours = bv.load(ENTITY_MODEL, "cpu").entities(text)
-    theirs = pipeline("ner", ENTITY_MODEL, "BertForTokenClassification", aggregation_strategy="first")(text)
+    ours = bv.load(NER_MODEL, "cpu").entities(text)
+    theirs = pipeline("ner", NER_MODEL, "BertForTokenClassification", aggregation_strategy="first")(text)
     assert list(zip(ours.text, ours.label, strict=True)) == [(found["word"], found["entity_group"]) for found in theirs]
     assert ours.probability.tolist() == pytest.approx([found["score"] for found in theirs], abs=1e-4)
     assert len(ours) == 4
 
 
 def test_answers():
-    example, model = TASK_EXAMPLES["answer"], bv.load(ANSWER_MODEL, "cpu")
-    theirs, tokenizer = oracle.reference(repo_id(ANSWER_MODEL), "DistilBertForQuestionAnswering")
+    example, model = TASK_EXAMPLES["answer"], bv.load(QA_MODEL, "cpu")
+    theirs, tokenizer = oracle.reference(repo_id(QA_MODEL), "DistilBertForQuestionAnswering")
     ids = tokenizer(example.text, example.pair, return_tensors="pt")["input_ids"]
     with torch.no_grad():
         result = theirs(ids)
@@ -67,7 +67,7 @@ def test_the_sidebars_classifier_comes_first_and_a_new_task_keeps_only_the_users
     view = views.run("tasks", text="Ada flew to Oslo.")
     assert view.about == {"model": str(tmp_path), "text": "Ada flew to Oslo."}
     view = views.click(view, "Named entities")
-    assert (view.about["model"], "Oslo (LOC" in view.reading) == (ENTITY_MODEL, True)
+    assert (view.about["model"], "Oslo (LOC" in view.reading) == (NER_MODEL, True)
     view = views.enter(view, "Fine-tuned model", "bert-tiny")
     assert "bert-tiny has no head for named entities" in view.notices
     assert not view.tables

@@ -8,8 +8,8 @@ import torch
 
 from bertviz_core.analysis.relevance import Relevance
 from bertviz_core.analysis.similarity import similarity
-from bertviz_core.checkpoints.catalogue import EMBEDDING_MODEL, RANKING_MODEL
-from bertviz_core.server.models import STORE
+from bertviz_core.checkpoints.catalogue import EMBEDDING_MODEL, RERANKER_MODEL
+from bertviz_core.server.models import MODEL_STORE
 from pages.tasks import readings
 from tests import oracle, views
 from tests.made import made
@@ -19,7 +19,7 @@ TEXTS = {"text": "owls hunt", "pair": "it was the crow"}
 
 
 def opened(folder):
-    STORE.open(str(folder)).done.wait()
+    MODEL_STORE.open(str(folder)).done.wait()
     return folder
 
 
@@ -47,13 +47,13 @@ def test_a_plain_encoder_gets_a_warning_and_is_no_cross_encoder(tmp_path):
 
 @pytest.mark.slow
 def test_both_are_one_click_from_the_first_view_and_keep_a_users_pair():
-    for name in (EMBEDDING_MODEL, RANKING_MODEL):
+    for name in (EMBEDDING_MODEL, RERANKER_MODEL):
         opened(name)
     view = views.click(views.run("tasks", text="One text alone."), "Similarity")
     assert "above all 6" in view.reading
     assert "“child” with “kid”" in view.reading
     view = views.click(view, "Reranking")
-    assert (view.about["model"], "its logit, which has no bounds" in view.reading) == (RANKING_MODEL, True)
+    assert (view.about["model"], "its logit, which has no bounds" in view.reading) == (RERANKER_MODEL, True)
     view = views.click(views.enter(view, "Sentence", "Do owls hear well?"), "Similarity")
     assert view.about["text"] == "Do owls hear well?"
 
@@ -94,7 +94,7 @@ def test_the_largest_pair(middle, said):
 )
 def test_the_words_behind_a_score(falls, said):
     words = pd.DataFrame({"text": ["query", "passage"], "word": ["{a}", "b"], "fall": falls})
-    assert str(readings.needed_words(words)) == said
+    assert str(readings.occlusion(words)) == said
 
 
 def test_a_saturated_sigmoid_is_not_called_1():

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 import bertviz_core as bv
-from bertviz_core.analysis.input_vectors import Neighbours, input_vectors, neighbours, position_rows, segment_rows
-from bertviz_core.analysis.pieces import grow_vocabulary, longest_match, read_with, runs, telling_token
+from bertviz_core.analysis.input_vectors import Neighbours, embedding_steps, nearest_neighbours, position_ids, segment_ids
+from bertviz_core.analysis.pieces import grow_vocabulary, longest_match, encode_with, text_chunks, longest_word_token
 from bertviz_core.errors import TextError
-from bertviz_core.figures.strips import Strip, strips
+from bertviz_core.figures.strips import VectorStrip, strip_chart
 from bertviz_core.viewer.palette import LIGHT
 from pages.tokens import readings
 from tests import oracle
@@ -34,7 +34,7 @@ AWKWARD = [
 def test_the_steps_keep_every_character_and_agree_with_transformers(tiny, text):
     pair = "She ISN'T stung!"
     encoded = tiny.tokenizer.encode(text, pair)
-    found = runs(tiny.tokenizer, encoded)
+    found = text_chunks(tiny.tokenizer, encoded)
     assert ["".join(one.typed) for one in found] == ["", *text.split(), "", *pair.split(), ""]
     assert sum(len(one.typed) for one in found) == sum(n for one in found for _, n in one.words) == len(encoded)
     assert [word for word, _ in found[-3].words] == ["isn", "'", "t"]
@@ -59,13 +59,13 @@ def test_the_search_tries_each_longer_start_first(tiny):
 
 def test_the_page_opens_on_a_word_that_shows_something(tiny):
     encoded = tiny.tokenizer.encode("The unflappable keeper.")
-    assert [encoded.tokens[telling_token(encoded, broken)] for broken in (True, False)] == ["un", "keeper"]
+    assert [encoded.tokens[longest_word_token(encoded, broken)] for broken in (True, False)] == ["un", "keeper"]
 
 
 def test_the_input_is_the_normalised_sum_of_three_rows(tiny):
     encoded = tiny.tokenizer.encode("Owls hunt.", "Mice hide.")
     tables = oracle.reference(oracle.TINY)[0].bert.embeddings
-    vectors = input_vectors(tiny, encoded)
+    vectors = embedding_steps(tiny, encoded)
     assert torch.equal(vectors["tokens"], tables.word_embeddings.weight[encoded.ids])
     assert torch.equal(vectors["positions"], tables.position_embeddings.weight[: len(encoded)])
     assert torch.equal(vectors["segments"], tables.token_type_embeddings.weight[encoded.segments])
@@ -73,7 +73,7 @@ def test_the_input_is_the_normalised_sum_of_three_rows(tiny):
     torch.testing.assert_close(vectors["output"], expected)
     for scale, factor in (("sqrt", math.sqrt(128)), ("inverse-sqrt", 1 / math.sqrt(128))):
         total = factor * vectors["tokens"] + vectors["positions"] + vectors["segments"]
-        torch.testing.assert_close(input_vectors(tiny, encoded, scale)["output"], tables.LayerNorm(total))
+        torch.testing.assert_close(embedding_steps(tiny, encoded, scale)["output"], tables.LayerNorm(total))
 
 
 @pytest.mark.parametrize("centred", [False, True])
@@ -83,14 +83,14 @@ def test_neighbours_are_the_largest_cosines(tiny, centred):
     table = table - centred * table.mean(dim=0)
     bank = tokenizer.convert_tokens_to_ids("bank")
     best = torch.cosine_similarity(table, table[bank - 999][None]).topk(11)
-    found = neighbours(tiny, bank, centred)
+    found = nearest_neighbours(tiny, bank, centred)
     assert found.tokens == tokenizer.convert_ids_to_tokens(best.indices[1:] + 999)
     assert found.similarities == pytest.approx(best.values[1:].tolist(), abs=1e-5)
     assert found.counts.sum() == len(table) - 1
 
 
 def test_a_model_with_a_small_vocabulary_lists_what_it_has(folder):
-    assert set(neighbours(bv.load(folder, "cpu"), 4, count=100).tokens) == set(oracle.VOCABULARY[5:])
+    assert set(nearest_neighbours(bv.load(folder, "cpu"), 4, top_k=100).tokens) == set(oracle.VOCABULARY[5:])
 
 
 def test_growth_runs_from_characters_to_whole_words():
@@ -104,18 +104,18 @@ def test_growth_runs_from_characters_to_whole_words():
 
 def test_strips_show_the_chosen_cell_and_keep_repeated_words_apart():
     vectors = torch.arange(512 * 30.0).reshape(512, 30)
-    (drawn,) = checked(strips([Strip("Token", vectors)], ["dog"] * 512, 511, 29, LIGHT, 300)).data
+    (drawn,) = checked(strip_chart([VectorStrip("Token", vectors)], ["dog"] * 512, 511, 29, LIGHT, 300)).data
     assert len(set(drawn.x)) == 24
     assert drawn.z[29 - drawn.y0, drawn.x.index("dog (511)")] == vectors[511, 29]
 
 
 def test_the_input_sum_of_a_model_without_segments_or_norm():
     model = made("segments|positions", **GPT)
-    vectors = input_vectors(model, model.tokenizer.encode(TEXT), "inverse-sqrt")
+    vectors = embedding_steps(model, model.tokenizer.encode(TEXT), "inverse-sqrt")
     sentence = str(readings.vector_sum(vectors, "owls", 1, 0, "inverse-sqrt", one_segment=True))
     assert all(part in sentence for part in ("no LayerNorm here", "position vector 0.000", "no segment vectors"))
     assert readings.vector_formula(vectors, "sqrt") == r"x = \sqrt{d} \, T_{\text{id}} + P_{\text{position}}"
-    assert segment_rows(model, model.tokenizer.encode(TEXT)) is None
+    assert segment_ids(model, model.tokenizer.encode(TEXT)) is None
 
 
 def test_the_rows_on_tokens_are_those_that_roberta_adds(tmp_path):
@@ -123,26 +123,26 @@ def test_the_rows_on_tokens_are_those_that_roberta_adds(tmp_path):
     model = bv.load(str(tmp_path), "cpu")
     encoded = model.tokenizer.encode("a<pad>b", "c")
     theirs = oracle.reference(str(tmp_path), "RobertaModel")[0].embeddings
-    rows = position_rows(model, encoded)
+    rows = position_ids(model, encoded)
     assert rows[:4] == [0, 1, None, 2]
     table = theirs.position_embeddings.weight[[1 if row is None else row + 2 for row in rows]]
     added = theirs.word_embeddings.weight[encoded.ids] + table
-    added += theirs.token_type_embeddings.weight[segment_rows(model, encoded)]
+    added += theirs.token_type_embeddings.weight[segment_ids(model, encoded)]
     torch.testing.assert_close(theirs.LayerNorm(added), theirs(torch.tensor([encoded.ids]))[0])
 
 
 def test_neighbours_and_vocabularies():
     def near(*cosines, median):
-        return str(readings.nearest("it", Neighbours(["a", "b"], list(cosines), median, torch.ones(1), torch.ones(2))))
+        return str(readings.neighbours("it", Neighbours(["a", "b"], list(cosines), median, torch.ones(1), torch.ones(2))))
 
-    assert "No row is nearest" in str(readings.nearest("it", neighbours(made("tokens"), 9)))
+    assert "No row is nearest" in str(readings.neighbours("it", nearest_neighbours(made("tokens"), 9)))
     assert "Several rows tie" in near(1, 1, median=0.2)
     assert "is a, at −0.100; the median token is at −0.300" in near(-0.1, -0.2, median=-0.3)
     assert "at 0.9999; the median token is at 0.9997" in near(0.9999, 0.9998, median=0.9997)
-    sizes = [readings.vocabulary_size(read_with(oracle.VOCABULARY, text), ["a"], True) for text in ("it", "[PAD]")]
+    sizes = [readings.vocabulary_size(encode_with(oracle.VOCABULARY, text), ["a"], True) for text in ("it", "[PAD]")]
     assert "takes 1 token, or 1.00" in str(sizes[0])
     assert "no word" in str(sizes[1])
-    assert "with no search" in str(readings.pieces(TOKENIZER.encode("owls"), 1, "owls", [], "wordpiece"))
+    assert "with no search" in str(readings.tokenization(TOKENIZER.encode("owls"), 1, "owls", [], "wordpiece"))
 
 
 def test_the_page_exports_the_ids_that_transformers_gives(tiny):

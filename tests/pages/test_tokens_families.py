@@ -7,9 +7,9 @@ import tokenizers
 import torch
 import transformers
 
-from bertviz_core.analysis.pieces import own_words, runs
+from bertviz_core.analysis.pieces import with_pretokenized_words, text_chunks
 from bertviz_core.checkpoints.loading import locate
-from bertviz_core.server.models import STORE
+from bertviz_core.server.models import MODEL_STORE
 from bertviz_core.text.tokenizer import Tokenizer
 from bertviz_core.ui.parts import Code, Picture
 from tests.tiny_families import save_tiny
@@ -36,7 +36,7 @@ def saved(tmp_path_factory):
     @cache
     def save(name):
         theirs = save_tiny(folder := tmp_path_factory.mktemp(name), name).requires_grad_(False)
-        (opening := STORE.open(str(folder))).done.wait()
+        (opening := MODEL_STORE.open(str(folder))).done.wait()
         return folder, opening.model, theirs
 
     return save
@@ -72,7 +72,7 @@ def test_every_view_of_a_tiny_model(saved, name):
 @pytest.mark.parametrize("name", REAL)
 def test_every_view_of_a_real_model(name):
     locate(name)  # the server would ask before it downloads a model from outside the catalogue
-    STORE.open(name).done.wait()
+    MODEL_STORE.open(name).done.wait()
     check_every_view(name, REAL[name])
 
 
@@ -81,7 +81,7 @@ def test_sentence_piece_splits_at_spaces_alone_even_if_its_normaliser_writes_the
     pipeline, steps = tokenizers.Tokenizer.from_str(usual.pipeline.to_str()), tokenizers.normalizers
     pipeline.pre_tokenizer, pipeline.normalizer = None, steps.Sequence([steps.Prepend("▁"), steps.Replace(" ", "▁")])
     for tokenizer in (usual, Tokenizer(pipeline, 100, usual.special), saved("T5ForConditionalGeneration")[1].tokenizer):
-        found = runs(tokenizer, own_words(tokenizer, tokenizer.encode("Zoë isn't (12)")))
+        found = text_chunks(tokenizer, with_pretokenized_words(tokenizer, tokenizer.encode("Zoë isn't (12)")))
         assert [word for one in found for word, _ in one.words if word] == ["Zoë", "isn't", "(12)"]
 
 

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import pytest
 
-from bertviz_core.analysis.pretraining import could_be_guessed
+from bertviz_core.analysis.pretraining import within_chance
 from bertviz_core.checkpoints.home import RECORDED
 from bertviz_core.text import stories
 from bertviz_core.training import saved
-from bertviz_core.training.job import Job
+from bertviz_core.training.job import TrainingJob
 from bertviz_core.ui.training.readings import read_start
 from bertviz_core.ui.training.shelf import _row
 from pages.copy_task import readings as copying
@@ -47,7 +47,7 @@ def test_what_a_coin_could_do_is_counted_over_all_its_throws():
         throws = [abs(throw.bit_count() - pairs / 2) for throw in range(2**pairs)]
         for right in range(pairs + 1):
             as_far = sum(distance >= abs(right - pairs / 2) for distance in throws)
-            assert could_be_guessed(right / pairs, pairs) == (as_far > len(throws) / 20)
+            assert within_chance(right / pairs, pairs) == (as_far > len(throws) / 20)
 
 
 @pytest.mark.parametrize("name", ["copy", "toy", "reviews"])
@@ -68,7 +68,7 @@ def test_runs_side_by_side_and_in_the_table(score, shown):
     other = replace(one, recipe=replace(one.recipe, seed=1))
     expected = f"Whole sequences right: Copy, {shown} at step 10; Copy, seed 1, {shown} at step 10."
     assert str(copying.read_runs([one, other], training=False)) == expected
-    assert any(str(cell).startswith(f"{shown} (") for cell in _row(Job(RECORDED / "copy", one, recorded=True)).values())
+    assert any(str(cell).startswith(f"{shown} (") for cell in _row(TrainingJob(RECORDED / "copy", one, recorded=True)).values())
 
 
 @pytest.mark.parametrize(("without", "moral"), [(1, "needs no order"), (0, "settles nothing")])
@@ -92,7 +92,7 @@ def test_an_example_counts_the_words_that_it_asks_for():
 
 
 def test_the_stories_and_own_documents_are_counted():
-    training, held_out = (stories.as_text(stories.library(held)).strip() for held in (False, True))
+    training, held_out = (stories.as_text(stories.make_stories(held)).strip() for held in (False, True))
     counts = [len(text.split("\n\n")) for text in (training, held_out)]
     said = run("pretrain", view="stories").reading
     assert re.search(f"reads {counts[0]:,} stories, .* scored on {counts[1]} others", said)

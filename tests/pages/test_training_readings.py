@@ -7,17 +7,17 @@ from pathlib import Path
 import pytest
 import torch
 
-from bertviz_core.analysis.classify import Verdict
-from bertviz_core.analysis.decoding import Decoding
-from bertviz_core.analysis.evaluation.marked import mark_held_out
+from bertviz_core.analysis.classify import Classification
+from bertviz_core.analysis.decoding import GreedyDecoding
+from bertviz_core.analysis.evaluation.marked import held_out_predictions
 from bertviz_core.checkpoints.home import RECORDED
 from bertviz_core.training import saved
-from bertviz_core.training.job import Job, OwnText
+from bertviz_core.training.job import TrainingJob, DataSummary
 from bertviz_core.training.recipe import Recipe
-from bertviz_core.training.run import Run
-from bertviz_core.ui.training.readings import different_tests, percentage
+from bertviz_core.training.run import TrainingRun
+from bertviz_core.ui.training.readings import test_set_warning, percentage
 from pages.copy_task import readings as copying
-from pages.finetune.readings import read_marks, read_moved, read_verdict
+from pages.finetune.readings import read_accuracy, read_weight_change, read_classification
 from pages.pretrain import readings as pretraining
 
 
@@ -78,9 +78,9 @@ def test_positions_get_the_credit_only_when_they_earned_it(scores, words):
 )
 def test_a_decoding_step(weights, p, words):
     cross = torch.tensor([weights], dtype=torch.float)
-    found = Decoding(("5", "7", "5"), ("end",), torch.tensor([[p, 1.0 - p]]), cross, cross, cross)
+    found = GreedyDecoding(("5", "7", "5"), ("end",), torch.tensor([[p, 1.0 - p]]), cross, cross, cross)
     assert words in str(copying.read_step(found, cross, 1))
-    output = str(copying.read_output(found, ("5", "end"), Run(Recipe.preset("copy"))))
+    output = str(copying.read_output(found, ("5", "end"), TrainingRun(Recipe.preset("copy"))))
     assert ("overflowed" if p is nan else "writes end, but the right answer is 5 end") in output
 
 
@@ -127,9 +127,9 @@ def test_two_tied_pretraining_runs_are_both_quoted(key, choice, times, score, sh
     ],
 )
 def test_marks(right, count, words):
-    marks = mark_held_out(["a", "b"], [""] * count, [0] * right + [1] * (count - right), [[1, 0]] * count)
-    assert words in str(read_marks(marks, 0.5))
-    assert "overflowed" in str(read_marks(mark_held_out(["a", "b"], [""], [0], [[nan, nan]]), 0.5))
+    marks = held_out_predictions(["a", "b"], [""] * count, [0] * right + [1] * (count - right), [[1, 0]] * count)
+    assert words in str(read_accuracy(marks, 0.5))
+    assert "overflowed" in str(read_accuracy(held_out_predictions(["a", "b"], [""], [0], [[nan, nan]]), 0.5))
 
 
 @pytest.mark.parametrize(
@@ -143,7 +143,7 @@ def test_marks(right, count, words):
     ],
 )
 def test_how_far_the_weights_moved(layers, frozen, words):
-    assert words in str(read_moved({"layer 1": layers[0], "layer 2": layers[1], "classifier": 5}, 9, frozen))
+    assert words in str(read_weight_change({"layer 1": layers[0], "layer 2": layers[1], "classifier": 5}, 9, frozen))
 
 
 @pytest.mark.parametrize(
@@ -159,23 +159,23 @@ def test_how_far_the_weights_moved(layers, frozen, words):
     ],
 )
 def test_a_verdict(p, without, words):
-    verdict = Verdict(None, {"yes": p, "no": 1 - p}, list(zip(("not", "bad"), without, strict=True)))
-    assert words in str(read_verdict(verdict))
+    verdict = Classification(None, {"yes": p, "no": 1 - p}, list(zip(("not", "bad"), without, strict=True)))
+    assert words in str(read_classification(verdict))
 
 
 def test_runs_on_different_tests_are_told_apart():
     def job(digest="", legend=None, **choices):
         run = saved.read_run(RECORDED / "reviews")
-        found = Job(
+        found = TrainingJob(
             Path("run"), replace(run, recipe=replace(run.recipe, **choices), legend=run.legend | (legend or {}))
         )
-        found.own_text = OwnText(len(digest), digest)
+        found.data_summary = DataSummary(len(digest), digest)
         return found
 
     own = {"held_out": "4 held-out rows", "scores": [{"baseline": 0.75, "baseline_label": "commonest label"}]}
-    assert different_tests([job(), job(weights="frozen")]) == ""
-    assert different_tests([job(), job(seed=1)])
-    assert different_tests([job("one", own), job("other", own)])
-    assert different_tests([job(), job("one", own)]).endswith(
+    assert test_set_warning([job(), job(weights="frozen")]) == ""
+    assert test_set_warning([job(), job(seed=1)])
+    assert test_set_warning([job("one", own), job("other", own)])
+    assert test_set_warning([job(), job("one", own)]).endswith(
         "116 held-out model-labelled reviews (commonest label: 50%); 4 held-out rows (commonest label: 75%)."
     )

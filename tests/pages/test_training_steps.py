@@ -9,7 +9,7 @@ from bertviz_core.server.identity import OWNER, Caller
 from bertviz_core.ui import picker, presenting
 from bertviz_core.ui.parts import Box, Chart, Picture, Table
 from bertviz_core.ui.registry import ROUTES
-from pages.deck.links import from_pasted
+from pages.deck.links import parse_pasted
 from tests.handouts import everything_in, handout, step
 from tests.stored_runs import jobs, stored
 from tests.trainers import wait_until
@@ -114,12 +114,12 @@ def test_add_to_deck_takes_its_own_advice(jobs, path, link, box, text, button, a
     with pytest.raises(DeckError, match="train on the file and add the run's view"):
         presenting.add_to_deck(view.settings, path, "Mine", None)
     view = click(view, button)
-    wait_until(lambda: not jobs.busy())
+    wait_until(lambda: not jobs.busy_folders())
     presenting.add_to_deck(again(view).settings, path, "Mine", None)
 
     (added,) = shelf.load(*shelf.ids()).steps
     assert "kept-" not in added.link
-    assert from_pasted(presenting.plain_link(path, view.settings.values)) == added.link
+    assert parse_pasted(presenting.view_link(path, view.settings.values)) == added.link
     shown = run(path, **presenting.query_of(added), **IN_A_DECK)
     assert answer in shown.reading
     assert not errors(shown) + shown.settings.notices

@@ -10,10 +10,10 @@ from bertviz_core.errors import RunError
 from bertviz_core.server import runs
 from bertviz_core.server.identity import OWNER, Caller
 from bertviz_core.training import saved
-from bertviz_core.training.jobs import Jobs
+from bertviz_core.training.jobs import JobScheduler
 from bertviz_core.training.recipe import Recipe
-from bertviz_core.training.run import Data, Run
-from bertviz_core.ui.parts import File, Link, Picture
+from bertviz_core.training.run import TrainingData, TrainingRun
+from bertviz_core.ui.parts import Download, Link, Picture
 from bertviz_core.ui.training import launch
 from tests.trainers import wait_until
 from tests.views import again, buttons, click, controls, enter, errors, run, samples, words
@@ -25,7 +25,7 @@ DOCUMENTS = "\n\n".join(f"Owls hunt mice near barn {n} at night. They sleep in o
 
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
-    jobs = Jobs(tmp_path_factory.mktemp("home") / "runs", "cpu", workers=1)
+    jobs = JobScheduler(tmp_path_factory.mktemp("home") / "runs", "cpu", workers=1)
     yield jobs
     jobs.close()
 
@@ -108,7 +108,7 @@ def test_own_rows_return_with_their_link_for_their_owner_alone():
     watcher = run("finetune", visitor(), **view.settings.values)
     assert "of 4 unseen rows right" in watcher.reading
     assert SECRET not in f"{words(watcher)} {player(watcher).data} {watcher.about} {watcher.tables}"
-    assert not watcher.all(File)
+    assert not watcher.all(Download)
     assert "The run's name" not in controls(watcher)
 
 
@@ -141,13 +141,13 @@ def test_names_say_the_data_and_can_be_changed(jobs):
     view = enter(run("pretrain", steps=1, view="documents"), "Or paste text", DOCUMENTS)
     view, own = trained(view, "Train on these documents")
     assert (stories.title, own.title) == ("Pre-train on the stories", "Pre-train on “Owls hunt mice near barn 0…”")
-    assert [job.name for job in Jobs(jobs.home).all()] == [stories.name, own.name]
+    assert [job.name for job in JobScheduler(jobs.home).all()] == [stories.name, own.name]
 
     files = {path.name: path.read_bytes() for path in own.folder.iterdir()}
     view = enter(view, "The run's name", "  Owls, <b>first</b> try ")
     assert view.tables["Your runs"]["Run"][0].startswith("Owls, <b>first</b> try (")
     assert controls(run("finetune", part="train"))["Start from"].options["choices"][own.model_name] == own.name
-    assert Jobs(jobs.home).get(own.id).title == "Owls, <b>first</b> try"
+    assert JobScheduler(jobs.home).get(own.id).title == "Owls, <b>first</b> try"
     assert {path.name: path.read_bytes() for path in own.folder.iterdir()} == files
     with pytest.raises(RunError, match="60 characters"):
         enter(view, "The run's name", "x" * 61)
@@ -163,7 +163,7 @@ def test_names_say_the_data_and_can_be_changed(jobs):
 @pytest.mark.parametrize("caller", [Caller(OWNER), visitor()], ids=["owner", "visitor"])
 def test_a_damaged_run_is_listed_and_can_be_deleted(jobs, caller):
     folder = jobs.home / f"{1_700_000_000_000_000:014x}{secrets.token_hex(9)}"
-    saved.write_run(folder, Run(Recipe.preset("copy")), Data())
+    saved.write_run(folder, TrainingRun(Recipe.preset("copy")), TrainingData())
     (folder / "run.json").write_text((folder / "run.json").read_text()[:40])
     (marks := jobs.home / ".owners" / caller.name).mkdir(parents=True)
     (marks / folder.name).touch()

@@ -10,8 +10,8 @@ from torch.nn.modules.module import register_module_forward_pre_hook
 
 import bertviz_core as bv
 from bertviz_core.analysis import ablation, attribution, head_sweep, path_integral
-from bertviz_core.server.models import STORE
-from bertviz_core.server.work import LONG, SHORT
+from bertviz_core.server.models import MODEL_STORE
+from bertviz_core.server.work import LONG_JOB, SHORT_TEXT
 from bertviz_core.ui import picker
 from bertviz_core.ui.parts import Picture
 from tests import oracle, views
@@ -45,7 +45,7 @@ def their_logits(name, kind, ids, off=(), **given):
 
 
 def run_on(folder, **query):
-    STORE.open(str(folder)).done.wait()
+    MODEL_STORE.open(str(folder)).done.wait()
     return views.run("what-matters", model=folder, **query)
 
 
@@ -100,7 +100,7 @@ def test_several_heads_off_change_the_next_sentence_verdict_as_in_transformers(t
 
 def test_pruning_starts_intact_and_every_order_ends_alike(tiny):
     question = tiny.question(TEXT)
-    table = ablation.pruning(tiny, question, tiny.head_importance(question))
+    table = ablation.pruning_curves(tiny, question, tiny.head_importance(question))
     assert table[table.heads_off == 0].probability.tolist() == pytest.approx(
         [tiny.fill_mask(TEXT).probability[0]] * 3, 1e-4
     )
@@ -125,7 +125,7 @@ def test_integrated_gradients_are_complete(tiny, measure):
 
 def test_integrated_gradients_from_zeros_are_finite_where_the_gradient_at_zero_overflows(tmp_path, monkeypatch):
     """With no position vector and no bias, zeros stay zeros, and each RMSNorm multiplies the gradient by 1,000."""
-    monkeypatch.setattr(path_integral, "MOST_STEPS", 25)
+    monkeypatch.setattr(path_integral, "MAX_STEPS", 25)
     theirs = save_tiny(tmp_path, "Qwen3ForCausalLM", num_hidden_layers=12)
     model = bv.load(tmp_path, "cpu")
     question = model.question("The crow flew to the")
@@ -137,7 +137,7 @@ def test_integrated_gradients_from_zeros_are_finite_where_the_gradient_at_zero_o
 
     with warnings.catch_warnings(action="ignore"):
         table = model.word_importance(question).query("compared")
-    assert np.isfinite(table[[*attribution.LOOKING, *attribution.MOVING]]).all(axis=None)
+    assert np.isfinite(table[[*attribution.ATTENTION_METHODS, *attribution.PERTURBATION_METHODS]]).all(axis=None)
     said = run_on(tmp_path, text=question.text, view="words").reading
     total, moved, gap = numbers(said[said.index("The gradients sum") :])[:3]
     assert shows(total, table.integrated_gradients.sum())
@@ -157,7 +157,7 @@ def test_integrated_gradients_are_complete_in_a_real_model_without_position_vect
 
 def test_gradients_that_miss_the_change_are_a_warning(tiny, monkeypatch):
     monkeypatch.setattr(path_integral, "TOLERANCE", 0)
-    monkeypatch.setattr(path_integral, "MOST_STEPS", 17)
+    monkeypatch.setattr(path_integral, "MAX_STEPS", 17)
     with pytest.warns(UserWarning, match="17 steps could not follow") as caught:
         table = tiny.word_importance(TEXT)
     assert f"sum to {table.integrated_gradients.sum():.4g}" in str(caught[0].message)
@@ -179,7 +179,7 @@ def test_occlusion_blanks_all_the_pieces_of_one_word(tiny):
 
 def test_the_attention_methods_follow_their_formulas(tiny):
     question = tiny.question(TEXT)
-    looks, at = attribution.attention_scores(tiny, question), question.position
+    looks, at = attribution.attention_attributions(tiny, question), question.position
     tokens, result = oracle.outputs(oracle.TINY, TEXT)
     first, last = (layer[0].mean(0) for layer in result.attentions)
     eye = torch.eye(len(tokens))
@@ -237,7 +237,7 @@ def threads_that_run_a_model(**query):
 @pytest.mark.parametrize("query", [{}, {"answer": "cat"}, {"task": "next-sentence", "pair": "Yes."}])
 def test_the_model_runs_only_in_the_one_long_job(view, query):
     query = query | {"view": view, "text": f"The {view} of {len(str(query))} [MASK]."}
-    assert threads_that_run_a_model(**query) == {f"queue-{LONG}"}
+    assert threads_that_run_a_model(**query) == {f"queue-{LONG_JOB}"}
     assert not threads_that_run_a_model(**query)
 
 
@@ -245,7 +245,7 @@ def test_heads_go_off_without_a_new_sweep_and_pruning_shares_it(monkeypatch):
     text = "Sweep this [MASK] once."
     threads_that_run_a_model(text=text)
     assert not threads_that_run_a_model(text=text, measure="log-odds")
-    assert threads_that_run_a_model(text=text, off="1-1") == {f"queue-{SHORT}"}
+    assert threads_that_run_a_model(text=text, off="1-1") == {f"queue-{SHORT_TEXT}"}
     monkeypatch.setattr(head_sweep, "Recorder", None)  # every sweep starts with one
     assert threads_that_run_a_model(text=text, view="pruning")
 

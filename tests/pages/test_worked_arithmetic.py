@@ -10,19 +10,19 @@ from decimal import Decimal
 import pytest
 import torch
 
-from bertviz_core.analysis.by_hand import START, attend_by_hand
-from bertviz_core.analysis.fill_mask import Guess
-from bertviz_core.analysis.input_vectors import input_vectors
-from bertviz_core.analysis.learning import Practice
+from bertviz_core.analysis.by_hand import DEFAULT_VECTORS, toy_attention
+from bertviz_core.analysis.fill_mask import TokenPrediction
+from bertviz_core.analysis.input_vectors import embedding_steps
+from bertviz_core.analysis.learning import GradientDescent
 from bertviz_core.analysis.next_sentence_readings import summed_loss
-from bertviz_core.analysis.positions import Waves
-from bertviz_core.analysis.sizes import PUBLISHED, Design, count_parameters
+from bertviz_core.analysis.positions import Sinusoids
+from bertviz_core.analysis.sizes import PUBLISHED, Architecture, count_parameters
 from bertviz_core.figures import sizes
 from bertviz_core.figures.layer import one_dot_product
 from bertviz_core.viewer.palette import LIGHT
 from pages.layer import later_readings, readings
-from pages.layer.by_hand import read_mix
-from pages.layer.worked_example import tables
+from pages.layer.by_hand import read_output
+from pages.layer.worked_example import worked_tables
 from pages.masking.readings import many_draws, training
 from pages.positions.readings import cell_formula
 from pages.tokens.readings import vector_sum
@@ -32,12 +32,12 @@ from tests.pages.test_layer_readings import scene_of
 from tests.paper import gives, numbers, shows
 
 GRID = [step / 2 for step in range(-4, 5)]
-DRAGS = [(*START[:at], point, *START[at + 1 :]) for at in range(3) for point in itertools.product(GRID, GRID)]
+DRAGS = [(*DEFAULT_VECTORS[:at], point, *DEFAULT_VECTORS[at + 1 :]) for at in range(3) for point in itertools.product(GRID, GRID)]
 
 
 def check_sheet(vectors, looker):
-    found = attend_by_hand(vectors)
-    sheet, (true_weights, true_mix) = tables(found, looker), on_paper(vectors, looker)
+    found = toy_attention(vectors)
+    sheet, (true_weights, true_mix) = worked_tables(found, looker), on_paper(vectors, looker)
     *rows, (total, all_weights, mix) = ([numbers(cell) for cell in row] for row in sheet["mixed"])
     for scored, ([power], quotient, part), true in zip(sheet["scored"], rows, true_weights, strict=True):
         (q1, k1, q2, k2, dot), [score] = map(numbers, scored)
@@ -53,7 +53,7 @@ def check_sheet(vectors, looker):
     for axis, printed in enumerate(mix):
         assert gives(sum(row[2][2 + axis] for row in rows), printed.quantize(Decimal("0.1")))
         assert abs(float(printed) - true_mix[axis]) <= 0.05 + 1e-9
-    assert numbers(read_mix(found, looker))[-2:] == mix
+    assert numbers(read_output(found, looker))[-2:] == mix
 
 
 @pytest.mark.parametrize("looker", range(3))
@@ -79,7 +79,7 @@ def test_inside_a_layer(settings):
         said = readings.scores(scene, config).values
         dot, score, bias = (numbers(said[name])[0] for name in ("dot", "score", "bias"))
         assert gives(dot / Decimal(config.head_width).sqrt() + (bias if config.positions == "relative" else 0), score)
-        assert shows(score, scene.journey.scores[target])
+        assert shows(score, scene.activations.scores[target])
         lines = list(one_dot_product(scene).data[0]["customdata"])
         if config.gated:
             lines.append(str(later_readings.feed_forward(scene, config)).partition("a gate of")[2])
@@ -88,7 +88,7 @@ def test_inside_a_layer(settings):
 
 def test_the_sum_of_a_tokens_embeddings():
     model = made()
-    vectors = input_vectors(model, model.tokenizer.encode(TEXT), "none")
+    vectors = embedding_steps(model, model.tokenizer.encode(TEXT), "none")
     for token, dimension in itertools.product(range(6), range(8)):
         said = vector_sum(vectors, "owls", token, dimension, "none", one_segment=False).values
         parts, [total] = numbers(said["parts"].replace("− ", "−")), numbers(said["total"])
@@ -98,7 +98,7 @@ def test_the_sum_of_a_tokens_embeddings():
 
 
 def test_a_cell_of_the_sine_table():
-    waves = Waves(40, 16, 10_000)
+    waves = Sinusoids(40, 16, 10_000)
     table = waves.table()
     for position, dimension in itertools.product(range(40), range(16)):
         angle, value = numbers(cell_formula(waves, position, dimension).rpartition(r"\right)")[2])
@@ -115,8 +115,8 @@ def test_losses_and_shares():
         assert gives(words + following, total)
         assert shows(total, sum(losses))
         for step, loss in enumerate(losses):
-            original = Guess(token_id=0, token="owls", probability=math.exp(-loss), rank=1)
-            said = training(Practice(torch.ones(2, 1), losses, [0, 1], 9), step, original).values
+            original = TokenPrediction(token_id=0, token="owls", probability=math.exp(-loss), rank=1)
+            said = training(GradientDescent(torch.ones(2, 1), losses, [0, 1], 9), step, original).values
             assert gives(-numbers(said["chance"])[0].ln(), *numbers(said["loss"]))
             assert shows(said["loss"], loss)
         counts = [draw.randint(1, 9000) for _ in range(4)]
@@ -128,7 +128,7 @@ def test_losses_and_shares():
 
 def test_heads_make_up_the_width_only_where_they_do():
     config = made().config
-    designs = [Design("Usual", config), Design("Wide", replace(config, head_dim=6))]
-    figure = sizes.towers([count_parameters(design) for design in (*PUBLISHED, *designs)], LIGHT)
+    designs = [Architecture("Usual", config), Architecture("Wide", replace(config, head_dim=6))]
+    figure = sizes.parameter_towers([count_parameters(design) for design in (*PUBLISHED, *designs)], LIGHT)
     shapes = [re.search("width.*", name)[0] for name in figure.layout["xaxis"]["ticktext"]]
     assert shapes[-2:] == ["width 8 = 2 heads × 4", "width 8, 2 heads × 6"]

@@ -8,13 +8,13 @@ import pytest
 import torch
 import transformers
 
-from bertviz_core.analysis.writing import Candidate, Step
-from bertviz_core.analysis.writing_looks import Look
+from bertviz_core.analysis.writing import TokenCandidate, GenerationStep
+from bertviz_core.analysis.writing_looks import StepAttention
 from bertviz_core.model.config import Config
 from bertviz_core.model.sampling import SamplingParams
 from bertviz_core.server import host
 from bertviz_core.server.identity import visitor
-from bertviz_core.server.models import STORE
+from bertviz_core.server.models import MODEL_STORE
 from bertviz_core.ui import exports
 from bertviz_core.ui.parts import Code, Link
 from pages.attention.formula import formula
@@ -37,7 +37,7 @@ class Writer:
             settings = json.loads((path := folder / "tokenizer_config.json").read_text())
             path.write_text(json.dumps(settings | {"chat_template": TEMPLATE}))
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-        STORE.open(str(folder)).done.wait()
+        MODEL_STORE.open(str(folder)).done.wait()
 
     def view(self, **query):
         return views.run("write", **{"model": self.folder, "text": TEXT, "length": 5, "chat": "false"} | query)
@@ -171,7 +171,7 @@ def test_the_exports_hold_cross_attention_and_say_so(writers, kind):
     ids, last = written_ids(writer.view()), len(writer.after([])[1])
     view = writer.view(view="heads", layer=last, head=2)
     assert not view.settings.notices
-    files = {file.name.rpartition(".")[2]: file for title, file in exports.files(view).items() if "step" not in title}
+    files = {file.name.rpartition(".")[2]: file for title, file in exports.downloads(view).items() if "step" not in title}
     arrays = np.load(io.BytesIO(files.pop("npz").write()))
     theirs = torch.stack([writer.after(ids[:index])[1] for index in range(len(ids))], dim=2)
     assert np.allclose(arrays["attention"], theirs, atol=1e-4)
@@ -205,10 +205,10 @@ def test_a_class_gets_only_its_own_writers(writers, monkeypatch):
 
 def test_readings_hold_for_ties_and_a_sink():
     tied = [
-        Candidate(at, token, 1, 0.5, 1.0 - at, 1.0 - at, False, "temperature" * at) for at, token in enumerate("ab")
+        TokenCandidate(at, token, 1, 0.5, 1.0 - at, 1.0 - at, False, "temperature" * at) for at, token in enumerate("ab")
     ]
-    assert "tied for likeliest" in str(readings.choice(Step(tied[0], tied, 1, False), SamplingParams()))
-    said = str(readings.where(Look([0.6, 0.2, 0.2], 0), ["x", "y", "z"]))
+    assert "tied for likeliest" in str(readings.token_choice(GenerationStep(tied[0], tied, 1, False), SamplingParams()))
+    said = str(readings.attention_summary(StepAttention([0.6, 0.2, 0.2], 0), ["x", "y", "z"]))
     assert said == "Apart from “x”, it looked most at “y” and 1 other token (20% each)."
 
 

@@ -13,7 +13,7 @@ from starlette.datastructures import Headers
 from starlette.requests import Request
 
 import bertviz_core as bv
-from bertviz_core.checkpoints.catalogue import ANSWER_MODEL
+from bertviz_core.checkpoints.catalogue import QA_MODEL
 from bertviz_core.checkpoints.home import EXAMPLE
 from bertviz_core.cli import main
 from bertviz_core.model import device
@@ -25,7 +25,7 @@ from tests.server.test_middleware import holding, is_owner, knock, patch_config_
 @pytest.fixture
 def command(monkeypatch, capsys, tmp_path):
     """Its error, or nothing if it worked. The app gets as far as starting its server."""
-    monkeypatch.setattr(internals, "run_command", lambda: None)
+    monkeypatch.setattr(internals, "run_cli", lambda: None)
     monkeypatch.setattr(sys, "argv", [])
     monkeypatch.chdir(tmp_path)
 
@@ -99,7 +99,7 @@ def test_the_model_that_is_named_for_a_missing_head_has_it(headless, base, metho
     ("method", "advice", "name"),
     [
         ("sequence_logits", "open one that is", EXAMPLE),
-        pytest.param("qa_logits", "fine-tuned on SQuAD", ANSWER_MODEL, marks=pytest.mark.slow),
+        pytest.param("qa_logits", "fine-tuned on SQuAD", QA_MODEL, marks=pytest.mark.slow),
     ],
 )
 def test_the_kind_of_model_that_is_advised_has_the_head(headless, method, advice, name):
@@ -143,7 +143,7 @@ def test_only_a_computer_without_a_network_is_told_to_connect(monkeypatch, capsy
 
 
 def test_an_upload_fits_after_what_its_refusal_advises(holding):  # noqa: F811
-    refusal = middleware.Gate(None)._no_room
+    refusal = middleware.AppMiddleware(None)._upload_refusal
     assert "Choose a smaller one" in refusal("c", 101)
     assert "Try again in a minute" in refusal("c", 100)
     assert "Remove one" in refusal("a", 100)

@@ -17,10 +17,10 @@ import pytest
 
 from bertviz_core.cli import main
 from bertviz_core.decks import lecture
-from bertviz_core.decks.answers import answers
+from bertviz_core.decks.answers import answer_store
 from bertviz_core.errors import ExplorerError
 from bertviz_core.server import addresses, class_code, door, host, identity, internals
-from bertviz_core.server.middleware import Gate
+from bertviz_core.server.middleware import AppMiddleware
 from bertviz_core.server.routes import ENDPOINTS
 from tests.browser.driving import free_port
 from tests.proxy import GUIDE, documented_proxy
@@ -58,8 +58,8 @@ def test_without_the_code_no_route_answers(url):
     for method, path in [*ours, *streamlits, ("GET", "/runs/_stcore/health")]:
         for prefix in ("", "/bert"):
             answer = stranger.ask(prefix + path, {"round": asked, "answer": "crow"} if method == "POST" else None)
-            assert (answer.status, answer.json) == (403, {"error": door.NEEDED})
-    assert answers().count(asked) == 0
+            assert (answer.status, answer.json) == (403, {"error": door.CODE_NEEDED})
+    assert answer_store().count(asked) == 0
     assert class_code.current() not in stranger.ask("/join", headers=PAGE).text
 
 
@@ -84,9 +84,9 @@ def test_the_link_lets_a_phone_vote_and_the_teacher_needs_no_code(url, tmp_path)
 def test_a_typed_code_leads_on_to_the_link_that_was_opened(url):
     query, student = urlencode({"text": "猫 & <b>\nsat", "pair": "", "token": 3}), Client(url, None)
     link, code = f"/bert/layer?{query}&code=STALE", class_code.current()
-    assert door.WRONG in student.ask(link, headers=PAGE).text
+    assert door.WRONG_CODE in student.ask(link, headers=PAGE).text
     for wrong in ("", "é\x00", code[:-1], code * 500):
-        assert door.WRONG in typed(student, wrong, link).text
+        assert door.WRONG_CODE in typed(student, wrong, link).text
     assert typed(student, f" {code[:4].lower()} - {code[4:]}", link).headers["location"] == f"./layer?{query}"
     assert student.ask("/join?code=STALE").status == 303  # who is in stays in
     assert student.ask("/room/phone").status == 200
@@ -136,7 +136,7 @@ def test_a_new_code_ends_the_old_one_and_its_streams_and_keeps_the_answers(url, 
     with phone.events("/room/phone/events") as events:
         next(events)
         class_code.change()
-        lecture.command("close")
+        lecture.run_command("close")
         assert list(events) == []
     assert (phone.ask("/room/phone").status, typed(phone, old).status) == (403, 403)
     typed(phone, class_code.current())
@@ -159,7 +159,7 @@ def test_a_new_code_closes_an_open_socket(url):
         sent.append(message["type"])
 
     scope = {"type": "websocket", "path": "/", "headers": [(b"cookie", cookie_of(scanning(url)).encode())]}
-    finished(Gate(app)(scope, receive, send))
+    finished(AppMiddleware(app)(scope, receive, send))
     assert [message["type"] for message in heard] == ["websocket.receive", "websocket.disconnect"]
     assert sent == ["websocket.close"]
 
@@ -179,7 +179,7 @@ def test_a_home_that_cannot_be_written_to_still_has_a_code(url, tmp_path, monkey
 def start(tmp_path, monkeypatch, capsys):
     """What the command prints for a class. No server is started."""
     monkeypatch.setattr(addresses, "network_addresses", lambda: ["192.0.2.1"])
-    monkeypatch.setattr(internals, "run_command", addresses.announce)
+    monkeypatch.setattr(internals, "run_cli", addresses.announce)
     monkeypatch.setattr("sys.argv", [])
 
     def start(*options):

@@ -30,7 +30,7 @@ def test_no_other_module_imports_from_inside_streamlit():
 def test_uploads_can_be_counted_and_freed(monkeypatch):
     assert isinstance(runtime.Runtime.uploaded_file_mgr, property)
     assert list(inspect.signature(runtime.Runtime.is_active_session).parameters) == ["self", "session_id"]
-    manager = MemoryUploadedFileManager(middleware.UPLOADS)
+    manager = MemoryUploadedFileManager(middleware.UPLOAD_PATH)
     for tab, name in ("ax", "ay", "bx"):
         manager.add_file(tab, UploadedFileRec(name, name, "text/plain", bytes(5)))
     monkeypatch.setattr(runtime, "get_instance", lambda: SimpleNamespace(uploaded_file_mgr=manager))
@@ -47,7 +47,7 @@ def test_a_run_knows_its_tab_and_a_finished_figure_is_sent_as_it_is():
         from bertviz_core.server import internals
 
         st.text(internals.tab_id())
-        st.plotly_chart(internals.FinishedFigure({"data": [{"type": "bar", "unknown": 1}], "layout": {}}))
+        st.plotly_chart(internals.PrebuiltFigure({"data": [{"type": "bar", "unknown": 1}], "layout": {}}))
 
     test = AppTest.from_function(script, default_timeout=60).run()
     assert test.text[0].value

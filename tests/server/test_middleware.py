@@ -23,15 +23,15 @@ def patch_config_options(options):
 @pytest.fixture
 def holding(monkeypatch):
     """One tab holds 60 bytes and another 70, of 100 a tab and 200 in all."""
-    manager = MemoryUploadedFileManager(middleware.UPLOADS)
+    manager = MemoryUploadedFileManager(middleware.UPLOAD_PATH)
     for tab, size in (("a", 60), ("b", 70)):
         manager.add_file(tab, UploadedFileRec("id", "name", "text/plain", bytes(size)))
     server = SimpleNamespace(uploaded_file_mgr=manager, is_active_session=lambda tab: True)
     monkeypatch.setattr(internals.runtime, "get_instance", lambda: server)
     monkeypatch.setattr(internals.runtime, "exists", lambda: True)
     monkeypatch.setattr(host, "is_class", lambda: True)
-    monkeypatch.setattr(middleware, "EACH_BYTES", 100)
-    monkeypatch.setattr(middleware, "ALL_BYTES", 200)
+    monkeypatch.setattr(middleware, "MAX_TAB_BYTES", 100)
+    monkeypatch.setattr(middleware, "MAX_TOTAL_BYTES", 200)
     return server
 
 
@@ -54,7 +54,7 @@ async def status(door, tab, size):
 
     headers = [(b"content-length", str(size).encode())] if size else []
     await door(
-        {"type": "http", "method": "PUT", "path": f"{middleware.UPLOADS}{tab}/id", "headers": headers}, None, send
+        {"type": "http", "method": "PUT", "path": f"{middleware.UPLOAD_PATH}{tab}/id", "headers": headers}, None, send
     )
     return sent[0]["status"]
 
@@ -63,20 +63,20 @@ async def status(door, tab, size):
     ("tab", "size", "expected"), [("a", 40, 204), ("a", 41, 413), ("c", 70, 204), ("c", 71, 413), ("c", None, 413)]
 )
 def test_an_upload_must_fit_its_tab_and_the_server(holding, tab, size, expected):
-    assert finished(status(middleware.Gate(slow_store), tab, size)) == expected
+    assert finished(status(middleware.AppMiddleware(slow_store), tab, size)) == expected
 
 
 def test_uploads_that_are_under_way_count_until_they_end(holding):
     async def two_at_once_then_one(door):
         return [*await asyncio.gather(status(door, "c", 50), status(door, "d", 50)), await status(door, "d", 50)]
 
-    assert finished(two_at_once_then_one(middleware.Gate(slow_store))) == [204, 413, 204]
+    assert finished(two_at_once_then_one(middleware.AppMiddleware(slow_store))) == [204, 413, 204]
 
 
 def test_a_closed_tab_gives_up_its_files_only_when_the_room_is_needed(holding):
     holding.is_active_session = lambda tab: tab != "b"
     for size, tabs in ((70, {"a", "b"}), (100, {"a"})):
-        assert finished(status(middleware.Gate(slow_store), "c", size)) == 204
+        assert finished(status(middleware.AppMiddleware(slow_store), "c", size)) == 204
         assert set(holding.uploaded_file_mgr.file_storage) == tabs
 
 
@@ -93,12 +93,12 @@ def knock(peer="127.0.0.1", path="/", query="", kind="http", address="0.0.0.0", 
     raw = [(name.replace("_", "-").encode(), x.encode()) for name, x in ({"host": "localhost:80"} | headers).items()]
     scope = {"type": kind, "method": "GET", "path": path, "query_string": query.encode(), "headers": raw}
     with patch_config_options({"server.address": address}):
-        finished(middleware.Gate(app)(scope | {"client": (peer, 9), "server": (address, 80)}, None, send))
+        finished(middleware.AppMiddleware(app)(scope | {"client": (peer, 9), "server": (address, 80)}, None, send))
     return next(iter(reached), None), next(iter(sent), None)
 
 
 def is_owner(**request):
-    return knock(kind="websocket", **request)[0][identity.HEADER] == identity.OWNER
+    return knock(kind="websocket", **request)[0][identity.CALLER_HEADER] == identity.OWNER
 
 
 @pytest.mark.parametrize(
@@ -158,7 +158,7 @@ def test_links_carry_the_prefix_and_name_the_real_adapter_first(monkeypatch):
     adapters = [ifaddr.Adapter("{guid}", about, [ifaddr.IP(ip, 24, name)]) for about, name, ip in windows]
     monkeypatch.setattr(ifaddr, "get_adapters", lambda: adapters)
     with patch_config_options({"server.address": "0.0.0.0", "server.port": 80, "server.baseUrlPath": "/bert/"}):
-        first, *others = addresses.links()
+        first, *others = addresses.app_urls()
     assert (first, len(others)) == ("http://192.168.1.7:80/bert", 4)
 
 

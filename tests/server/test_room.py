@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 from bertviz_core.decks import lecture, shelf
-from bertviz_core.decks.answers import StoreError, answers
+from bertviz_core.decks.answers import AnswerStoreError, answer_store
 from bertviz_core.errors import DeckError
 from bertviz_core.server import identity
 from bertviz_core.server.room import files, guards, join, streams, votes
@@ -22,7 +22,7 @@ from tests.rooms import STEPS, Client, class_app, fill_the_disk, present, room_s
 
 @pytest.fixture
 def url(tmp_path, monkeypatch):
-    monkeypatch.setattr(streams, "TICK", 0.02)
+    monkeypatch.setattr(streams, "POLL_SECONDS", 0.02)
     with room_server(tmp_path, monkeypatch) as url:
         yield url
 
@@ -40,7 +40,7 @@ def home(tmp_path, monkeypatch):
 
 
 def order(teacher, what, text=""):
-    here = lecture.now()
+    here = lecture.current_step()
     return teacher.ask("/room/command", {"do": what, "step": f"{here.deck_id}-{here.step.id}", "text": text})
 
 
@@ -67,18 +67,18 @@ def test_the_projector_hears_of_every_change(url, teacher):
     with teacher.events("/room/events") as events:
         assert next(events) == {"stamp": "", "count": 0}
         asked = present()
-        stamp = lecture.stamp()
+        stamp = lecture.fingerprint()
         first(events, lambda news: news == {"stamp": stamp, "count": 0})
         Client(url).vote(asked, "crow")
         assert next(events) == {"stamp": stamp, "count": 1}
-        shelf.change(lecture.now().deck_id, lambda deck: replace(deck, steps=(replace(STEPS[0], question=None),)))
-        assert next(events) == {"stamp": lecture.stamp(), "count": 0}
-        assert lecture.stamp() != stamp
+        shelf.update(lecture.current_step().deck_id, lambda deck: replace(deck, steps=(replace(STEPS[0], question=None),)))
+        assert next(events) == {"stamp": lecture.fingerprint(), "count": 0}
+        assert lecture.fingerprint() != stamp
     until(lambda: streams.WATCHER.streams == 0)
 
 
 def test_a_quiet_stream_repeats_itself_and_streams_are_limited(url, monkeypatch):
-    monkeypatch.setattr(streams, "REPEAT", 0.05)
+    monkeypatch.setattr(streams, "HEARTBEAT_SECONDS", 0.05)
     monkeypatch.setattr(join, "MAX_STREAMS", 1)
     with Client(url).events("/room/phone/events") as events:
         assert next(events) == next(events) == Client(url).ask("/room/phone").json
@@ -87,13 +87,13 @@ def test_a_quiet_stream_repeats_itself_and_streams_are_limited(url, monkeypatch)
 
 def test_a_student_gets_nothing_of_the_teachers(url):
     asked, student = present(2), Client(url)
-    posing = {identity.HEADER: identity.TEACHER}
+    posing = {identity.CALLER_HEADER: identity.TEACHER}
     for path in ("/remote", "/room/events", "/room/teacher", "/room/teacher/events"):
         refused = student.ask(path, headers=posing)
         assert refused.status == 403
         assert "private link" in refused.text
     assert student.ask("/room/command", {"do": "next"}, posing).status == 403
-    assert lecture.now().state == "open"
+    assert lecture.current_step().state == "open"
     Client(url).vote(asked, "Another's sentence")
     assert "Another" not in student.ask("/room/phone").text
     lecture.skip(-2)
@@ -111,7 +111,7 @@ def test_a_browser_has_one_answer_and_each_teacher_has_their_own(url, teacher, t
     for each in (teacher, teacher_of(url, tmp_path)):
         each.ask("/join")
         each.vote(asked, "owl")
-    assert answers().tally(asked) == {"owl": 2, "jug": 1}
+    assert answer_store().tally(asked) == {"owl": 2, "jug": 1}
 
 
 @pytest.mark.parametrize("cookies", [{}, {identity.VISITOR_COOKIE: "damaged"}])
@@ -119,7 +119,7 @@ def test_a_browser_without_its_cookie_cannot_vote_until_it_reloads(url, cookies)
     asked, phone = present(), Client(url, first=None)
     phone.cookies = dict(cookies)
     assert "cookie" in phone.vote(asked, "crow").json["error"]
-    assert (answers().count(asked), phone.ask("/room/phone").json["cookie"]) == (0, False)
+    assert (answer_store().count(asked), phone.ask("/room/phone").json["cookie"]) == (0, False)
     phone.ask("/join", headers={"Accept": "text/html"})
     assert phone.vote(asked, "crow").status == 200
 
@@ -131,7 +131,7 @@ def test_bad_votes_are_explained(url):
     assert {phone.ask("/room/vote", body).status for body in bodies} == {400}
     assert [phone.vote(asked, text).status for text in (" ", "a" * 301, "a" * 8001)] == [422, 422, 413]
     assert phone.vote(asked + 1, "a").status == 409
-    assert answers().count(asked) == 0
+    assert answer_store().count(asked) == 0
     assert phone.vote(asked, "🐦" * 300).status == 200
 
 
@@ -153,7 +153,7 @@ def test_only_our_own_page_can_vote_or_command(url, teacher, monkeypatch):
     for headers in [*foreign, {"Content-Type": "text/plain"}, {"Content-Type": "text/plain; application/json"}]:
         assert teacher.vote(asked, "crow", headers).status in (403, 415)
         assert teacher.ask("/room/command", {"do": "next"}, headers).status in (403, 415)
-    assert (answers().count(asked), lecture.now().state) == (0, "open")
+    assert (answer_store().count(asked), lecture.current_step().state) == (0, "open")
     for headers in (
         {"Origin": url},
         {"Origin": "https://hall.example:8443", "Host": "hall.example:8443"},
@@ -181,7 +181,7 @@ def test_the_remote_turns_and_moderates(url, teacher):
     assert teacher.ask("/room/command", {"do": "run", "step": "an earlier one", "text": "Rare."}).status == 409
     assert order(teacher, "command", "close").json["step"]["question"]["state"] == "closed"
     order(teacher, "run", "Common.")
-    assert (answers().place().wish, answers().allowed(*answers().place()[:2])) == ("Common.", {"Common."})
+    assert (answer_store().position().queued_sentence, answer_store().approved(*answer_store().position()[:2])) == ("Common.", {"Common."})
     assert order(teacher, "back").json["step"]["next"] == "Failure"
     lecture.end()
     assert [(deck["title"], deck["steps"]) for deck in teacher.ask("/room/teacher").json["decks"]] == [("Week 3", 4)]
@@ -224,7 +224,7 @@ def test_a_full_disk_is_named_on_the_remote_until_a_phones_next_try_works(url, t
 
 def test_votes_share_a_commit_and_a_receipt_means_that_it_was_made(home):
     async def at_once(texts):
-        with answers().reading():  # the writer waits, as it would for the disk
+        with answer_store().read_transaction():  # the writer waits, as it would for the disk
             cast = [asyncio.create_task(votes.cast(asked, text, text)) for text in texts]
             await asyncio.sleep(0)
         return await asyncio.gather(*cast, return_exceptions=True)
@@ -234,12 +234,12 @@ def test_votes_share_a_commit_and_a_receipt_means_that_it_was_made(home):
 
     asked, texts = present(2), [f"Sentence {number}." for number in range(50)]
     before, (refusal, *receipts) = commits(), asyncio.run(at_once([" ", *texts]))
-    assert (type(refusal), receipts, set(answers().tally(asked))) == (DeckError, texts, set(texts))
+    assert (type(refusal), receipts, set(answer_store().tally(asked))) == (DeckError, texts, set(texts))
     assert commits() - before <= 2
     with fill_the_disk(asked):
-        stored, outcomes = answers().by_voter(asked), asyncio.run(at_once([" ", "a", *(x * 300 for x in "bcdefghijk")]))
-    assert StoreError in map(type, outcomes)
-    assert answers().by_voter(asked).keys() - stored.keys() == {one for one in outcomes if isinstance(one, str)}
+        stored, outcomes = answer_store().by_voter(asked), asyncio.run(at_once([" ", "a", *(x * 300 for x in "bcdefghijk")]))
+    assert AnswerStoreError in map(type, outcomes)
+    assert answer_store().by_voter(asked).keys() - stored.keys() == {one for one in outcomes if isinstance(one, str)}
 
 
 def test_each_refusal_says_what_then_works(url, teacher, tmp_path, monkeypatch):
@@ -279,8 +279,8 @@ def test_a_killed_server_has_every_answer_that_it_acknowledged(home):
             assert not any(lane.done() for lane in lanes)
         finally:
             url.process.kill()
-    assert acknowledged.items() <= answers().by_voter(asked).items()
-    assert answers().count(asked) <= len(acknowledged) + len(lanes)
+    assert acknowledged.items() <= answer_store().by_voter(asked).items()
+    assert answer_store().count(asked) <= len(acknowledged) + len(lanes)
 
 
 @pytest.mark.slow
@@ -297,7 +297,7 @@ def test_two_replicas_share_one_room(home):
             first(events, lambda news: news["answer"] == "jug")
             Client(other).vote(asked, "jug")
             first(projector, lambda news: news["count"] == 2)
-        assert answers().tally(asked) == {"jug": 2}
+        assert answer_store().tally(asked) == {"jug": 2}
 
 
 @pytest.mark.slow

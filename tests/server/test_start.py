@@ -13,7 +13,7 @@ from starlette.requests import HTTPConnection
 
 from bertviz_core.server import identity, lifespan
 from bertviz_core.ui import stand_in
-from pages.model.recording import EXAMPLES, recorded
+from pages.model.recording import EXAMPLES, load_recording
 
 ROOT = Path(__file__).parents[2]
 PAGE = "<html><head></head><body></body></html>"
@@ -37,7 +37,7 @@ sys.exit(cli.main(["--no-browser", "--device", "cpu"]))
 
 def served(link, caller=identity.OWNER):
     path, _, query = link.partition("?")
-    headers = [(identity.HEADER.encode(), caller.encode())]
+    headers = [(identity.CALLER_HEADER.encode(), caller.encode())]
     request = HTTPConnection({"type": "http", "path": path, "query_string": query.encode(), "headers": headers})
     return stand_in.add_to(request, PAGE)
 
@@ -58,7 +58,7 @@ def test_the_command_gets_to_the_first_picture_without_torch(monkeypatch):
 
 def test_the_first_picture_is_the_recording(starting):
     given = json.loads(html.unescape(re.search('data-given="(.*?)"', served("/bert/model"))[1]))
-    found = recorded()[EXAMPLES[0].text]
+    found = load_recording()[EXAMPLES[0].text]
     assert given["data"]["tokens"] == found.tokens
     assert {(*link, effect) for link, effect in given["data"]["links"]} == {*found.links, *found.by_layer}
     assert len(given["cards"]) == len(given["data"]["links"])
@@ -83,7 +83,7 @@ def test_once_started_the_page_is_left_alone():
 
 def test_streamlits_script_is_where_the_stand_in_looks_for_it():
     static = Path(sys.modules["streamlit"].__file__).with_name("static")
-    assert len(stand_in.STREAMLITS_SCRIPT.findall((static / "index.html").read_text("utf-8"))) == 1
+    assert len(stand_in.STREAMLIT_SCRIPT_TAG.findall((static / "index.html").read_text("utf-8"))) == 1
 
 
 def test_every_public_name_comes_with_a_star():

@@ -16,34 +16,34 @@ def pool():
 
 
 def test_they_run_in_order_and_one_that_waits_lets_the_others_pass(pool, monkeypatch):
-    monkeypatch.setattr(turns, "LONGEST", 600)
-    line, ran = turns.Turns(), []
+    monkeypatch.setattr(turns, "TIME_SLICE", 600)
+    line, ran = turns.RerunScheduler(), []
 
     def page(number):
-        with line.taken():
+        with line.running():
             ran.append(number)
             if number == 1:
                 raise LookupError
 
-    with line.taken():
+    with line.running():
         for number in range(3):
             pool.submit(page, number)
             wait_until(lambda number=number: len(line) == number + 2)
         assert ran == []
-        with line.set_aside():
+        with line.suspended():
             wait_until(lambda: len(ran) == 3)
         assert len(line) == 1
     assert (ran, len(line)) == ([0, 1, 2], 0)
 
 
 def test_a_turn_that_lasts_is_over(pool):
-    line, ran = turns.Turns(), threading.Event()
+    line, ran = turns.RerunScheduler(), threading.Event()
 
     def page():
-        with line.taken():
+        with line.running():
             ran.set()
 
-    with line.taken():
+    with line.running():
         pool.submit(page)
         assert ran.wait(60)
     wait_until(lambda: not len(line))

@@ -10,7 +10,7 @@ import torch
 import bertviz_core as bv
 from bertviz_core.server import models, work
 from bertviz_core.server.models import ModelStore
-from bertviz_core.server.traces import traced
+from bertviz_core.server.traces import trace_text
 from pages.model import works
 from tests.trainers import wait_until
 
@@ -29,7 +29,7 @@ def pool():
 
 @pytest.fixture
 def queue():
-    return work.Queue()
+    return work.WorkQueue()
 
 
 @pytest.fixture
@@ -106,8 +106,8 @@ def test_sentences_that_arrive_together_share_a_pass_and_a_bad_one_fails_alone(q
     pool.submit(queue.result, gated, (next(NUMBERS),))
     wait_until(lambda: gated.started)
     with tiny.network.embeddings.register_forward_hook(lambda module, given, x: passes.append(len(x))):
-        futures = [pool.submit(queue.result, traced, (tiny, text, "")) for text in texts]
-        wait_until(lambda: len(queue._waiting[work.SHORT]) == 3)
+        futures = [pool.submit(queue.result, trace_text, (tiny, text, "")) for text in texts]
+        wait_until(lambda: len(queue._waiting[work.SHORT_TEXT]) == 3)
         gated.gate.set()
         traces = [future.result() for future in futures]
     assert passes == [3]
@@ -118,14 +118,14 @@ def test_sentences_that_arrive_together_share_a_pass_and_a_bad_one_fails_alone(q
     gated.gate.clear()
     pool.submit(queue.result, gated, (next(NUMBERS),))
     wait_until(lambda: len(gated.started) == 2)
-    bad, good = (pool.submit(queue.result, traced, (tiny, text, "")) for text in (" ", "Bees buzz."))
-    wait_until(lambda: len(queue._waiting[work.SHORT]) == 2)
+    bad, good = (pool.submit(queue.result, trace_text, (tiny, text, "")) for text in (" ", "Bees buzz."))
+    wait_until(lambda: len(queue._waiting[work.SHORT_TEXT]) == 2)
     gated.gate.set()
     assert (type(bad.exception()).__name__, len(good.result().tokens)) == ("EmptyTextError", 5)
 
 
 def test_a_second_worker_takes_short_work_with_half_of_the_cores(pool, gated):
-    queue, usual = work.Queue(cores=4), torch.get_num_threads()
+    queue, usual = work.WorkQueue(cores=4), torch.get_num_threads()
     try:
         assert queue.result(lambda number: torch.get_num_threads(), (next(NUMBERS),)) == 4
         pool.submit(queue.result, gated, (next(NUMBERS),))
@@ -141,12 +141,12 @@ def test_whole_model_questions_that_arrive_together_share_their_passes(queue, po
     pool.submit(queue.result, gated, (next(NUMBERS),))
     wait_until(lambda: gated.started)
     with tiny.network.embeddings.register_forward_hook(lambda module, given, x: passes.append(len(x))):
-        futures = [pool.submit(queue.result, works.whole, (tiny, one)) for one in asked]
-        wait_until(lambda: len(queue._waiting[work.SHORT]) == 2)
+        futures = [pool.submit(queue.result, works.compute_overview, (tiny, one)) for one in asked]
+        wait_until(lambda: len(queue._waiting[work.SHORT_TEXT]) == 2)
         gated.gate.set()
         for one, future in zip(asked, futures, strict=True):
             *link, effect = future.result().links[0]
-            assert works.effect(tiny, one, link) == effect
+            assert works.compute_effect(tiny, one, link) == effect
     assert passes == [2]
 
 
@@ -158,7 +158,7 @@ def test_a_long_text_does_not_hold_up_a_short_one(queue, pool, gated):
 
 
 def test_a_page_waits_for_room_beside_the_models_in_use(pool, monkeypatch):
-    monkeypatch.setattr(ModelStore, "_budget", lambda self: 900_000_000)
+    monkeypatch.setattr(ModelStore, "_max_bytes", lambda self: 900_000_000)
     store, waited = ModelStore(), threading.Event()
 
     def use(name):
@@ -175,8 +175,8 @@ def test_a_page_waits_for_room_beside_the_models_in_use(pool, monkeypatch):
 
 def test_a_second_model_waits_for_room_unless_the_first_could_be_closed(pool, monkeypatch):
     monkeypatch.setattr(ModelStore, "_pinned", lambda self: ["bert-base-uncased"])
-    monkeypatch.setattr(ModelStore, "_budget", lambda self: 1_000_000_000)
-    monkeypatch.setattr(models, "OVERTAKING", 0)
+    monkeypatch.setattr(ModelStore, "_max_bytes", lambda self: 1_000_000_000)
+    monkeypatch.setattr(models, "MAX_OVERTAKE_SECONDS", 0)
     store, served = ModelStore(), []
 
     def use(name, held, waited):

@@ -12,12 +12,12 @@ import pyarrow.parquet
 import pytest
 
 import bertviz_core as bv
-from bertviz_core.analysis.evaluation.labels import truth_of
-from bertviz_core.analysis.outputs import Output
+from bertviz_core.analysis.evaluation.labels import parse_targets
+from bertviz_core.analysis.outputs import OutputKind
 from bertviz_core.text.files import read_corpus, read_labelled
-from bertviz_core.text.files.meanings import LabelsError, Meanings, match
+from bertviz_core.text.files.meanings import LabelsError, LabelMapping, match_labels
 from bertviz_core.text.files.passages import read_passages
-from bertviz_core.text.files.roles import Columns, Expected, RolesError
+from bertviz_core.text.files.roles import ColumnChoice, ModelLabels, ColumnsError
 from bertviz_core.text.files.rows import read_rows
 from bertviz_core.text.reviews import EXAMPLE_FILE
 from tests.text.test_files import CORPORA, ROWS, TABLES, delimited, json_lines, pairs, pasted
@@ -27,10 +27,10 @@ TEXTS, LABELS = map(list, zip(*ROWS, strict=True))
 PAIRS = [(f"The {n} owls, all grey, hunt by the old mill.", f"Owl {n} sleeps.", THREE[n % 3]) for n in range(12)]
 
 
-def marked(content, labels=TWO, output=Output.SOFTMAX, columns=None, **said):
+def marked(content, labels=TWO, output=OutputKind.SOFTMAX, columns=None, **said):
     """The rows that a model with these labels is given, and the right answers."""
-    rows = read_rows(pasted(content), columns or Columns(), Expected(labels, output is not Output.SOFTMAX))
-    return rows, truth_of(rows.labels, labels, output, Meanings(**said), rows.numbered).values
+    rows = read_rows(pasted(content), columns or ColumnChoice(), ModelLabels(labels, output is not OutputKind.SOFTMAX))
+    return rows, parse_targets(rows.labels, labels, output, LabelMapping(**said), rows.numbered).values
 
 
 def answers(content, labels=TWO, **options):
@@ -69,7 +69,7 @@ def test_every_reader_takes_both_texts_of_a_pair(header):
         assert list(zip(found.texts, found.pairs, found.labels, strict=True)) == PAIRS
         assert list(marked(content, THREE)[0].texts.itertuples(index=False)) == both
         assert read_passages(pasted(content)).pairs == both
-    assert read_labelled(pasted(table), Columns(pair="none")).pairs == []
+    assert read_labelled(pasted(table), ColumnChoice(pair="none")).pairs == []
 
 
 @pytest.mark.parametrize(
@@ -80,9 +80,9 @@ def test_every_reader_takes_both_texts_of_a_pair(header):
     ],
 )
 def test_a_likely_second_text_is_not_dropped_unasked(rows):
-    with pytest.raises(RolesError, match="second text"):
+    with pytest.raises(ColumnsError, match="second text"):
         read_labelled(pasted(delimited(rows)))
-    assert read_labelled(pasted(delimited(rows)), Columns(1, 2)).pairs == [row[1] for row in PAIRS]
+    assert read_labelled(pasted(delimited(rows)), ColumnChoice(1, 2)).pairs == [row[1] for row in PAIRS]
 
 
 def test_a_stray_comma_does_not_move_words_between_a_pairs_texts():
@@ -119,8 +119,8 @@ def test_parquets_numbers_mean_its_names():
     content = parquet([int(label == "negative") for label in LABELS], class_label("positive", "negative"))
     assert answers(content) == answers(content, first=0) == pairs(read_labelled(pasted(content))) == ROWS
     assert [label for _, label in answers(content, ("LABEL_0", "LABEL_1"))] == ["LABEL_0", "LABEL_1"] * 3
-    assert marked(content, ("LABEL_0",), Output.SIGMOID)[1].ravel().tolist() == [0, 1] * 3
-    assert marked(content, ("LABEL_0",), Output.REGRESSION)[1].ravel().tolist() == [0, 1] * 3
+    assert marked(content, ("LABEL_0",), OutputKind.SIGMOID)[1].ravel().tolist() == [0, 1] * 3
+    assert marked(content, ("LABEL_0",), OutputKind.REGRESSION)[1].ravel().tolist() == [0, 1] * 3
 
 
 def test_the_example_scores_the_same_from_parquet(tmp_path):
@@ -142,7 +142,7 @@ def test_parquets_names_that_the_model_lacks_are_asked_about_in_their_order():
 @pytest.mark.parametrize("wrap", [lambda one: [one], lambda one: {"feature": one, "_type": "List"}])
 def test_parquets_lists_of_labels_mean_its_names(wrap):
     content = parquet([[0, 1], [2], []], wrap(class_label("c", "a", "b")), TEXTS[:3])
-    assert marked(content, tuple("abc"), Output.SIGMOID)[1].tolist() == [[1, 0, 1], [0, 1, 0], [0, 0, 0]]
+    assert marked(content, tuple("abc"), OutputKind.SIGMOID)[1].tolist() == [[1, 0, 1], [0, 1, 0], [0, 0, 0]]
 
 
 @pytest.mark.parametrize("feature", [None, 3, [], {"names": "ab"}, {"dtype": "int64"}, {"feature": 1}])
@@ -187,16 +187,16 @@ def test_a_lone_negative_label_is_asked_about_before_training(typed):
     files, (*others, odd) = pasted(with_labels(typed)), list(map(str, typed))
     with pytest.raises(LabelsError, match="may be a class"):
         read_labelled(files)
-    assert read_labelled(files, meanings=Meanings(((odd, ""),))).labels == others
-    assert read_labelled(files, meanings=Meanings(((odd, odd),))).labels == [*others, odd]
+    assert read_labelled(files, mapping=LabelMapping(((odd, ""),))).labels == others
+    assert read_labelled(files, mapping=LabelMapping(((odd, odd),))).labels == [*others, odd]
 
 
 def test_minus_one_is_the_first_of_three_labels_or_stands_outside_two():
     with pytest.raises(LabelsError) as caught:
-        match(["-1", "0", "1"], THREE, Meanings())
+        match_labels(["-1", "0", "1"], THREE, LabelMapping())
     assert caught.value.firsts == {-1: dict(zip(["-1", "0", "1"], THREE, strict=True))}
     with pytest.raises(LabelsError) as caught:
-        match(["-1", "0", "1"], TWO, Meanings())
+        match_labels(["-1", "0", "1"], TWO, LabelMapping())
     assert (caught.value.unclear, caught.value.firsts, caught.value.free) == (["-1"], {}, [])
 
 
@@ -207,7 +207,7 @@ def test_no_offer_gives_two_labels_one_meaning():
         said, first = {}, None
         for attempt in range(9):
             try:
-                meant = match(found, labels, Meanings(tuple(said.items()), first))
+                meant = match_labels(found, labels, LabelMapping(tuple(said.items()), first))
                 break
             except LabelsError as error:
                 offer = draw.choice([offer for offer, _ in error.offers if "label" not in offer])
@@ -239,24 +239,24 @@ def flagged(*names, flags=FLAGS):
 @pytest.mark.parametrize("names", [("insult", "ad", "stray"), ("rude", "spma", "off_topic")])
 def test_each_label_can_be_given_its_column(names):
     with pytest.raises(LabelsError, match=rf"column.*{names[1]}"):
-        marked(flagged(*names), KINDS, Output.SIGMOID)
+        marked(flagged(*names), KINDS, OutputKind.SIGMOID)
     for said in ({"pairs": tuple(zip(names, KINDS, strict=True))}, {"first": 0}):
-        assert np.array_equal(marked(flagged(*names), KINDS, Output.SIGMOID, **said)[1], FLAGS)
+        assert np.array_equal(marked(flagged(*names), KINDS, OutputKind.SIGMOID, **said)[1], FLAGS)
     with pytest.raises(LabelsError, match="cannot both be"):
-        marked(flagged(*names), KINDS, Output.SIGMOID, pairs=tuple((name, "spam") for name in names))
+        marked(flagged(*names), KINDS, OutputKind.SIGMOID, pairs=tuple((name, "spam") for name in names))
 
 
 def test_one_labels_column_is_no_list_of_label_numbers():
     content = flagged("insult", flags=FLAGS[:, :1])
     with pytest.raises(LabelsError, match="insult"):
-        marked(content, KINDS[:2], Output.SIGMOID)
-    truth = marked(content, KINDS[:2], Output.SIGMOID, pairs=(("insult", "rude"),))[1]
+        marked(content, KINDS[:2], OutputKind.SIGMOID)
+    truth = marked(content, KINDS[:2], OutputKind.SIGMOID, pairs=(("insult", "rude"),))[1]
     assert (truth[:, 0].tolist(), np.isnan(truth[:, 1]).all()) == (FLAGS[:, 0].tolist(), True)
 
 
 def test_a_misspelt_scores_column_is_asked_about():
     with pytest.raises(LabelsError, match="faer"):
-        marked("text,joy,faer\nan owl,0.5,2\na jug,1.5,1\n", ("joy", "fear"), Output.REGRESSION)
+        marked("text,joy,faer\nan owl,0.5,2\na jug,1.5,1\n", ("joy", "fear"), OutputKind.REGRESSION)
 
 
 @pytest.mark.parametrize(
@@ -270,10 +270,10 @@ def test_a_misspelt_scores_column_is_asked_about():
 def test_a_first_word_that_may_open_a_sentence_is_asked_about(lines):
     content = "\n".join(lines)
     for read in (answers, lambda content: read_labelled(pasted(content))):
-        with pytest.raises(RolesError, match="may be its label"):
+        with pytest.raises(ColumnsError, match="may be its label"):
             read(content)
-    assert answers(content, columns=Columns(label=())) == [(line, None) for line in lines]
-    assert [text for text, _ in answers(content, columns=Columns(label=(1,)))] == [x.split(" ", 1)[1] for x in lines]
+    assert answers(content, columns=ColumnChoice(label=())) == [(line, None) for line in lines]
+    assert [text for text, _ in answers(content, columns=ColumnChoice(label=(1,)))] == [x.split(" ", 1)[1] for x in lines]
     assert read_corpus(pasted(content)).documents == [lines]
     assert answers(f"text\n{content}") == [(line, None) for line in lines]
 

@@ -273,7 +273,7 @@ def test_advice_on_a_label(classifier, saved, model, wrong, advice, right, truth
     loaded = bv.load(classifier(*model), "cpu")
     with pytest.raises(ExplorerError, match=advice):
         loaded.evaluate(saved(f"text\t{wrong}"))
-    assert loaded.evaluate(saved(f"text\t{right}")).truth.tolist() == [truth]
+    assert loaded.evaluate(saved(f"text\t{right}")).targets.tolist() == [truth]
 
 
 def test_a_column_is_not_named_in_a_file_of_one(classifier, saved):

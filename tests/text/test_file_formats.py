@@ -11,11 +11,11 @@ import pytest
 
 from bertviz_core.analysis.next_sentence import complete_pair
 from bertviz_core.analysis.next_sentence_examples import CROW, FRIEND
-from bertviz_core.analysis.next_sentence_sets import documents_of
+from bertviz_core.analysis.next_sentence_sets import split_documents
 from bertviz_core.cli import main
 from bertviz_core.text.files import MAX_BYTES, FileError, read_corpus, read_labelled
 from bertviz_core.text.files.passages import paired, passages_in, read_passages
-from bertviz_core.text.files.roles import Columns
+from bertviz_core.text.files.roles import ColumnChoice
 from bertviz_core.text.files.tables import MAX_COLUMNS
 from bertviz_core.text.sentences import split_sentences
 from tests.text.test_files import HEADED, ROWS, delimited, json_lines, pairs, pasted, workbook
@@ -89,7 +89,7 @@ def test_a_line_break_as_excel_stores_it():
 @pytest.mark.parametrize("writer", ["csv ','", "openpyxl", "pandas jsonl", "pandas parquet"])
 def test_a_wide_table_is_read(writer):
     rows = [[*(f"x{n}" for n in range(768)), *HEADED[0]], *([*range(768), *row] for row in ROWS)]
-    assert pairs(read_labelled(pasted(WRITERS[writer](rows)), Columns("text"))) == ROWS
+    assert pairs(read_labelled(pasted(WRITERS[writer](rows)), ColumnChoice("text"))) == ROWS
 
 
 @pytest.mark.parametrize(
@@ -170,7 +170,7 @@ def test_lines_read_alike_everywhere(tiny, text, sentences):
     assert read_corpus(pasted(json_lines([{"text": text}]))).documents == [sentences]
     assert read_passages(pasted(text)).pairs == passages_in(text) == paired(sentences)
     assert read_passages([("a.csv", delimited([("id", "text"), (1, text)]).encode())]).pairs == paired(sentences)
-    assert documents_of(tiny, text) == (tuple(sentences),)
+    assert split_documents(tiny, text) == (tuple(sentences),)
     assert complete_pair(tiny, text, "")[0].texts[0] == sentences[0]
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from bertviz_core.cli import main
 from bertviz_core.text.files import MAX_BYTES, FileError, read_corpus, read_labelled
-from bertviz_core.text.files.roles import Columns, RolesError
+from bertviz_core.text.files.roles import ColumnChoice, ColumnsError
 
 ROWS = [
     ("The café was lovely, and cheap.", "positive"),
@@ -142,18 +142,18 @@ def test_broken_json_lines_are_named():
 
 def test_ambiguous_columns_are_offered_and_can_be_chosen():
     files = pasted(delimited([("quote", "mood", "shop"), *((*row, "ab"[n < 3]) for n, row in enumerate(ROWS))]))
-    with pytest.raises(RolesError, match=r"label is unclear.*mood.*shop") as caught:
+    with pytest.raises(ColumnsError, match=r"label is unclear.*mood.*shop") as caught:
         read_labelled(files)
     roles = pickle.loads(pickle.dumps(caught.value)).roles
     assert (roles.preview.columns, roles.text, roles.labels) == (["quote", "mood", "shop"], 0, None)
     assert roles.preview.rows[0] == [*ROWS[0], "b"]
-    assert pairs(read_labelled(files, Columns(label=("Mood",)))) == ROWS
-    assert read_labelled(files, Columns(1, label=(3,))).counts == {"a": 3, "b": 3}
-    assert read_labelled(files, Columns(1, label=(2,), has_header=False)).texts[0] == "quote"
-    assert pairs(read_labelled(pasted(delimited(ROWS)), Columns(has_header=True))) == ROWS[1:]
+    assert pairs(read_labelled(files, ColumnChoice(label=("Mood",)))) == ROWS
+    assert read_labelled(files, ColumnChoice(1, label=(3,))).counts == {"a": 3, "b": 3}
+    assert read_labelled(files, ColumnChoice(1, label=(2,), has_header=False)).texts[0] == "quote"
+    assert pairs(read_labelled(pasted(delimited(ROWS)), ColumnChoice(has_header=True))) == ROWS[1:]
     for text, label in ((1, (1,)), (0, (2,)), ("nope", (2,)), (1, ()), (1, (2, 3))):
-        with pytest.raises(RolesError):
-            read_labelled(files, Columns(text, label=label))
+        with pytest.raises(ColumnsError):
+            read_labelled(files, ColumnChoice(text, label=label))
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bertviz_core.errors import TextError
-from bertviz_core.text.pairs import Passage, build_pairs
+from bertviz_core.text.pairs import SentenceRange, build_nsp_pairs
 
 
 def documents(*sizes):
@@ -17,7 +17,7 @@ def documents(*sizes):
 def test_pairs_are_balanced_and_true_to_their_labels(sizes, longest, seed, restricted):
     texts = documents(*sizes, 2, 1)
     others = (lambda index: [0, index]) if restricted else None  # may name only itself, or an empty document
-    pairs = build_pairs(texts, random.Random(seed), longest, others)
+    pairs = build_nsp_pairs(texts, random.Random(seed), longest, others)
     boundaries = [(index, place) for index, text in enumerate(texts) for place in range(1, len(text))]
     for label in (True, False):
         assert [(pair.first.document, pair.first.stop) for pair in pairs if pair.is_next == label] == boundaries
@@ -26,17 +26,17 @@ def test_pairs_are_balanced_and_true_to_their_labels(sizes, longest, seed, restr
         assert not is_next or first.stop == second.start
         for side in (first, second):
             assert 0 <= side.start < side.stop <= min(side.start + longest, len(texts[side.document]))
-    assert pairs == build_pairs(texts, random.Random(seed), longest, others)
+    assert pairs == build_nsp_pairs(texts, random.Random(seed), longest, others)
 
 
 def test_not_next_comes_from_the_named_documents_and_never_opens_one():
-    pairs = build_pairs(documents(60, 4, 4), random.Random(0), others=lambda index: [2])
+    pairs = build_nsp_pairs(documents(60, 4, 4), random.Random(0), negative_documents=lambda index: [2])
     drawn = {pair.second for pair in pairs if pair.first.document == 0 and not pair.is_next}
-    assert drawn == {Passage(2, 1, 2), Passage(2, 2, 3), Passage(2, 3, 4)}
-    assert Passage(1, 1, 3).of(documents(1, 4)) == "1.1 1.2"
+    assert drawn == {SentenceRange(2, 1, 2), SentenceRange(2, 2, 3), SentenceRange(2, 3, 4)}
+    assert SentenceRange(1, 1, 3).text(documents(1, 4)) == "1.1 1.2"
 
 
 @pytest.mark.parametrize(("sizes", "cause"), [((5,), "two documents"), ((5, 0), "two documents"), ((1, 1), "two sen")])
 def test_too_little_text_is_refused(sizes, cause):
     with pytest.raises(TextError, match=cause):
-        build_pairs(documents(*sizes), random.Random(0))
+        build_nsp_pairs(documents(*sizes), random.Random(0))

@@ -8,15 +8,15 @@ import torch
 import transformers
 
 import bertviz_core as bv
-from bertviz_core.analysis.compare import stand_in
+from bertviz_core.analysis.compare import default_second_text
 from bertviz_core.analysis.evaluation import words as in_rows
-from bertviz_core.analysis.pieces import own_words
-from bertviz_core.text.blanks import swapped, with_word_hidden, word_to_hide
+from bertviz_core.analysis.pieces import with_pretokenized_words
+from bertviz_core.text.blanks import replace_tokens, mask_word, pick_word_to_mask
 from bertviz_core.text.tokenizer import SpecialTokens, Tokenizer
-from bertviz_core.text.wordpiece import FIRST_TOKENS, wordpiece_tokenizer
-from bertviz_core.text.words import WORD, count_words, without, word_starts
+from bertviz_core.text.wordpiece import SPECIAL_TOKENS, wordpiece_tokenizer
+from bertviz_core.text.words import WORD, count_words, remove_span, word_starts
 from bertviz_core.training.tasks.corpus import word_count
-from bertviz_core.viewer.foreign import foreign_maps
+from bertviz_core.viewer.foreign import external_maps
 
 HINDI, CHINESE, JAPANESE, THAI = "मुझे हिंदी पसंद है", "汤很好喝，但是服务员态度太差了。", "東京はきれいです。", "ฉันชอบกินข้าว"
 SPACED = [HINDI, "أُحِبُّ القِراءةَ كثيرًا", "می\u200cخواهم بروم", "한국어 공부 중", "தமிழ் மொழி", "Zoe\u0308 has 1024 x2"]
@@ -66,13 +66,13 @@ def test_without_spaces_a_token_is_a_word():
     encoded = sentence_piece().encode(CHINESE)
     assert encoded.join_words(encoded.labels) == ["<s>", "␣", *PIECES[1:11], "</s>"]
     assert typed_words(encoded) == PIECES[1:11]
-    hidden, _ = with_word_hidden(encoded, word_to_hide(encoded), "<mask>")
+    hidden, _ = mask_word(encoded, pick_word_to_mask(encoded), "<mask>")
     assert hidden in [CHINESE.replace(piece, "<mask>") for piece in PIECES[1:11]]
 
 
 def test_the_chinese_word_to_hide_has_two_characters_although_one_alone_is_rarer():
     encoded = sentence_piece().encode("了但是喝。")
-    assert with_word_hidden(encoded, word_to_hide(encoded), "<mask>")[0] == "了<mask>喝。"
+    assert mask_word(encoded, pick_word_to_mask(encoded), "<mask>")[0] == "了<mask>喝。"
 
 
 @pytest.mark.parametrize(
@@ -86,11 +86,11 @@ def test_the_bytes_of_a_character_stay_together_and_with_its_signs(gpt2, text, c
 
 
 def test_word_pieces_of_kana_are_words_and_tokens_still_shows_the_tokenizers_own():
-    tokenizer = wordpiece_tokenizer([*FIRST_TOKENS, "東", "京", "は", "##きれい", "##てす", "##です", "。"], 64)
+    tokenizer = wordpiece_tokenizer([*SPECIAL_TOKENS, "東", "京", "は", "##きれい", "##てす", "##です", "。"], 64)
     encoded = tokenizer.encode(JAPANESE)
     assert encoded.join_words(encoded.labels)[1:-1] == ["東", "京", "は", "きれい", "です", "。"]
-    assert list(map(len, own_words(tokenizer, encoded).word_positions)) == [1, 1, 1, 3, 1, 1]
-    masked = swapped(tokenizer, encoded, {4: tokenizer.mask_id})
+    assert list(map(len, with_pretokenized_words(tokenizer, encoded).word_positions)) == [1, 1, 1, 3, 1, 1]
+    masked = replace_tokens(tokenizer, encoded, {4: tokenizer.mask_id})
     assert masked.join_words(masked.labels)[4] == "[MASK]"
 
 
@@ -103,7 +103,7 @@ def test_english_words_are_those_of_transformers(tiny):
 def test_a_hidden_word_leaves_its_space(tokenizer):
     encoded = tokenizer.encode("The doctor ate")
     word = encoded.join_words(encoded.labels).index("doctor")
-    assert with_word_hidden(encoded, word, "[MASK]")[0] == "The [MASK] ate"
+    assert mask_word(encoded, word, "[MASK]")[0] == "The [MASK] ate"
 
 
 def test_a_candidate_is_marked_as_it_would_be_in_the_text(tokenizer):
@@ -119,24 +119,24 @@ def test_counts_leave_out_punctuation_and_take_characters_where_there_are_no_spa
 def test_rows_are_searched_and_changed_by_the_same_words():
     rows = [(CHINESE,), (HINDI,), (THAI,), ("I don’t care",)]
     assert {"差", "हिंदी", "กิ", "don't"} <= set(in_rows.rows_by_word(rows, 1))
-    assert in_rows.has(rows, "服务员").tolist() == [True, False, False, False]
-    assert in_rows.has(rows, "กิน").tolist() == [False, False, True, False]
-    assert not in_rows.has(rows, "हि").any()
-    assert in_rows.taken_out(CHINESE, "但是") == "汤很好喝，服务员态度太差了。"
-    assert in_rows.put_in("我很喜欢", "好但是好", "但是") == "我很但是喜欢"
+    assert in_rows.contains(rows, "服务员").tolist() == [True, False, False, False]
+    assert in_rows.contains(rows, "กิน").tolist() == [False, False, True, False]
+    assert not in_rows.contains(rows, "हि").any()
+    assert in_rows.remove_phrase(CHINESE, "但是") == "汤很好喝，服务员态度太差了。"
+    assert in_rows.insert_phrase("我很喜欢", "好但是好", "但是") == "我很但是喜欢"
 
 
 def test_taking_a_word_out_joins_no_others():
-    assert without("a (big) dog", 2, 3) == "a big) dog"
-    assert without("a big dog.", 6, 9) == "a big."
-    assert [stand_in(text) for text in ("Owls hunt mice.", "汤很好。", "Owls")] == ["Owls hunt.", "汤很。", "Owls Owls"]
+    assert remove_span("a (big) dog", 2, 3) == "a big) dog"
+    assert remove_span("a big dog.", 6, 9) == "a big."
+    assert [default_second_text(text) for text in ("Owls hunt mice.", "汤很好。", "Owls")] == ["Owls hunt.", "汤很。", "Owls Owls"]
 
 
 @pytest.mark.parametrize("text", [HINDI, f"I said {CHINESE}", "The doctor ate."])
 def test_attention_from_another_program_has_the_same_words(tokenizer, text):
     encoded = tokenizer.encode(text)
     tokens = list(map(tokenizer.pipeline.id_to_token, encoded.ids))
-    assert foreign_maps(torch.eye(len(tokens)), tokens).words == encoded.words
+    assert external_maps(torch.eye(len(tokens)), tokens).words == encoded.words
 
 
 def test_any_cut_of_a_text_parts_where_its_words_do():

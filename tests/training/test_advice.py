@@ -9,11 +9,11 @@ import pytest
 from bertviz_core.cli import main
 from bertviz_core.decks.deck import Deck, write_deck
 from bertviz_core.errors import DeckError, RunError
-from bertviz_core.server.models import STORE
+from bertviz_core.server.models import MODEL_STORE
 from bertviz_core.training import access, archive
-from bertviz_core.training.access import Access, ClassAccess
+from bertviz_core.training.access import RunAccess, VisitorRunAccess
 from bertviz_core.training.recipe import Recipe
-from bertviz_core.training.run import Data
+from bertviz_core.training.run import TrainingData
 from tests.handouts import handout, step
 from tests.stored_runs import jobs, stored
 from tests.tiny_families import save_tiny
@@ -62,30 +62,30 @@ def test_the_commands_advice(wrong, advice, right, tmp_path, monkeypatch, capsys
 @pytest.mark.usefixtures("queue_only")
 @pytest.mark.parametrize("limit", ["the owner's", "EACH", "ALL"])
 def test_deleting_as_many_runs_as_it_says_makes_room(limit, jobs, monkeypatch):
-    who = Access(jobs) if limit == "the owner's" else ClassAccess(jobs, "ann")
-    monkeypatch.setattr(access, "EACH", access.Share(9, 9, 99))
-    monkeypatch.setattr(access, *(("MOST_RUNS", 3) if limit == "the owner's" else (limit, access.Share(9, 3, 99))))
-    who.start([Recipe.preset("copy", seed=seed) for seed in range(3)], Data())
-    for job in who.own()[: int(re.search(r"Delete (\d) ", refusal(who.start, TWO, Data()))[1])]:
+    who = RunAccess(jobs) if limit == "the owner's" else VisitorRunAccess(jobs, "ann")
+    monkeypatch.setattr(access, "VISITOR_QUOTA", access.RunQuota(9, 9, 99))
+    monkeypatch.setattr(access, *(("MOST_RUNS", 3) if limit == "the owner's" else (limit, access.RunQuota(9, 3, 99))))
+    who.start([Recipe.preset("copy", seed=seed) for seed in range(3)], TrainingData())
+    for job in who.own_runs()[: int(re.search(r"Delete (\d) ", refusal(who.start, TWO, TrainingData()))[1])]:
         who.delete(job)
-    who.start(TWO, Data())
-    assert len(who.own()) == 3
+    who.start(TWO, TrainingData())
+    assert len(who.own_runs()) == 3
 
 
 @pytest.mark.usefixtures("queue_only")
 def test_a_visitor_who_pauses_or_asks_for_less_may_train(jobs):
-    ann = ClassAccess(jobs, "ann")
+    ann = VisitorRunAccess(jobs, "ann")
     for recipe, data, advice, less in (
-        (Recipe.preset("copy", size="full"), Data(), "a smaller size", Recipe.preset("copy", size="medium")),
-        (Recipe.preset("finetune", base="bert-base-uncased"), Data(), "BERT-tiny", Recipe.preset("finetune")),
-        (Recipe.preset("copy", steps=2401), Data(), "Choose fewer", Recipe.preset("copy", steps=2400)),
+        (Recipe.preset("copy", size="full"), TrainingData(), "a smaller size", Recipe.preset("copy", size="medium")),
+        (Recipe.preset("finetune", base="bert-base-uncased"), TrainingData(), "BERT-tiny", Recipe.preset("finetune")),
+        (Recipe.preset("copy", steps=2401), TrainingData(), "Choose fewer", Recipe.preset("copy", steps=2400)),
     ):
         assert advice in refusal(ann.start, [recipe], data)
-        ann.start([less], Data())
-    for job in ann.own()[: int(re.search(r"Wait for (\d) to finish, or pause", refusal(ann.start, TWO, Data()))[1])]:
+        ann.start([less], TrainingData())
+    for job in ann.own_runs()[: int(re.search(r"Wait for (\d) to finish, or pause", refusal(ann.start, TWO, TrainingData()))[1])]:
         ann.pause(job)
-    ann.start(TWO, Data())
-    assert len(jobs.busy()) == 3
+    ann.start(TWO, TrainingData())
+    assert len(jobs.busy_folders()) == 3
 
 
 @pytest.mark.usefixtures("queue_only")
@@ -108,7 +108,7 @@ def test_more_data_is_trained_on(jobs, path, link, box, little, advice, enough):
     view = enter(view, box, text(little))
     assert advice in errors(view)[0]
     click(enter(view, box, text(enough)), label)
-    assert len(jobs.busy()) == 1
+    assert len(jobs.busy_folders()) == 1
 
 
 def test_a_zip_is_loaded_as_its_refusals_say(jobs):
@@ -132,7 +132,7 @@ def test_a_folder_is_handed_out_once_it_is_open(folder, monkeypatch):
     monkeypatch.chdir(folder.parents[1])
     name = f"{folder.parent.name}/{folder.name}"  # which could be a hub id
     assert "open it in the app" in refusal(handout, step("", model=name), kind=DeckError)
-    STORE.open(name).done.wait()
+    MODEL_STORE.open(name).done.wait()
     assert 'id="step-1"' in handout(step("", model=name))
 
 

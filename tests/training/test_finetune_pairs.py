@@ -10,7 +10,7 @@ from bertviz_core.cli import main
 from bertviz_core.errors import RunError
 from bertviz_core.training import saved
 from bertviz_core.training.recipe import Recipe
-from bertviz_core.training.run import Data, Run
+from bertviz_core.training.run import TrainingData, TrainingRun
 from bertviz_core.training.start import make_trainer
 from bertviz_core.training.tasks.labelled_rows import split_rows, usable_rows
 from tests.pages.test_finetune import their_model
@@ -25,7 +25,7 @@ PAIRS = [(f"The {place} was painted.", f"It is {word}.", label) for place in PLA
 TABLE = "".join(f"{n}\t{a}\t{b}\t{label}\n" for n, (a, b, label) in enumerate(PAIRS))
 TABLE = f"index\tsentence1\tsentence2\tlabel\n{TABLE}"
 TEXTS, SECONDS, LABELS = map(list, zip(*PAIRS, strict=True))
-DATA = Data(texts=TEXTS, labels=LABELS, pairs=SECONDS)
+DATA = TrainingData(texts=TEXTS, labels=LABELS, pairs=SECONDS)
 
 
 def test_the_command_learns_what_only_the_second_text_says(tmp_path, capsys):
@@ -46,7 +46,7 @@ def test_the_command_learns_what_only_the_second_text_says(tmp_path, capsys):
 
 def test_a_saved_run_on_pairs_goes_on_as_an_unbroken_one(tmp_path):
     recipe = Recipe.preset("finetune", base="toy", steps=4)
-    whole, half = (make_trainer(Run(recipe), DATA, CPU) for _ in range(2))
+    whole, half = (make_trainer(TrainingRun(recipe), DATA, CPU) for _ in range(2))
     list(whole.frames(4)), list(half.frames(2))
     saved.write_run(folder := tmp_path / "run", half.run, DATA, half)
     resumed = make_trainer(saved.read_run(folder), saved.read_data(folder), CPU, folder)
@@ -55,16 +55,16 @@ def test_a_saved_run_on_pairs_goes_on_as_an_unbroken_one(tmp_path):
 
 
 def test_only_a_whole_pair_repeats():
-    again = Data(texts=[*TEXTS, TEXTS[0].upper()], labels=[*LABELS, "yes"], pairs=[*SECONDS, SECONDS[0]])
+    again = TrainingData(texts=[*TEXTS, TEXTS[0].upper()], labels=[*LABELS, "yes"], pairs=[*SECONDS, SECONDS[0]])
     training, held_out = split_rows(usable_rows(again)[0], random.Random(0))
     assert sorted(training + held_out) == sorted(((text, pair), label) for text, pair, label in PAIRS)
 
 
 def test_pairs_are_stored_only_where_there_are_some_and_count_as_text(tmp_path):
-    alone = Data(texts=TEXTS, labels=LABELS)
+    alone = TrainingData(texts=TEXTS, labels=LABELS)
     assert alone.digest != DATA.digest
     assert DATA.characters - alone.characters == len("".join(SECONDS))
-    saved.write_run(tmp_path / "run", Run(Recipe.preset("finetune")), alone)
+    saved.write_run(tmp_path / "run", TrainingRun(Recipe.preset("finetune")), alone)
     stored = json.loads((path := tmp_path / "run" / "data.json").read_text())
     assert list(stored) == ["documents", "texts", "labels"]
     path.write_text(json.dumps(stored | {"pairs": SECONDS[1:]}))

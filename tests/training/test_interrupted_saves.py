@@ -12,8 +12,8 @@ import pytest
 from bertviz_core.cli import main
 from bertviz_core.training import saved
 from bertviz_core.training.recipe import Recipe
-from bertviz_core.training.run import Data, Run
-from bertviz_core.training.runs import Runs
+from bertviz_core.training.run import TrainingData, TrainingRun
+from bertviz_core.training.runs import RunStore
 from tests.trainers import contents
 
 RUN_ID = "0" * 32
@@ -30,7 +30,7 @@ with saved.replacing(Path(sys.argv[1])) as fresh:
 
 
 def untrained(folder):
-    saved.write_run(folder, Run(Recipe.preset("copy")), Data())
+    saved.write_run(folder, TrainingRun(Recipe.preset("copy")), TrainingData())
     return contents(folder)
 
 
@@ -54,18 +54,18 @@ def killed_writer(folder):
 def test_a_killed_writers_scratch_is_swept_at_the_next_start(tmp_path):
     before = untrained(tmp_path / RUN_ID)
     with killed_writer(tmp_path / RUN_ID):
-        Runs(tmp_path)
+        RunStore(tmp_path)
         assert len(names(tmp_path)) == 2
-    Runs(tmp_path)
+    RunStore(tmp_path)
     assert (names(tmp_path), contents(tmp_path / RUN_ID)) == ([RUN_ID], before)
 
 
 def test_a_start_sweeps_what_is_dead_and_spares_a_save_that_is_under_way(tmp_path):
     (tmp_path / f".{'1' * 32}.k3_x9qzt" / "run").mkdir(parents=True)  # as the last release named it, of a first save
     (tmp_path / ".names").mkdir()
-    with saved.replacing(tmp_path / RUN_ID) as fresh:
+    with saved.atomic_folder(tmp_path / RUN_ID) as fresh:
         (fresh / "run.json").write_text("whole")
-        Runs(tmp_path)  # another replica's
+        RunStore(tmp_path)  # another replica's
     assert (names(tmp_path), contents(tmp_path / RUN_ID)) == ([".names", RUN_ID], {"run.json": b"whole"})
 
 

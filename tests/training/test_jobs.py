@@ -5,7 +5,7 @@ import pytest
 from bertviz_core.errors import RunError
 from bertviz_core.training import archive, saved
 from bertviz_core.training import jobs as module
-from bertviz_core.training.jobs import Jobs
+from bertviz_core.training.jobs import JobScheduler
 from bertviz_core.training.recipe import Recipe
 from tests.trainers import assert_same_weights, curves, train, wait_until
 
@@ -15,7 +15,7 @@ ENDLESS = Recipe.preset("copy", steps=4000)  # with a frame every 66 steps
 
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
-    jobs = Jobs(tmp_path_factory.mktemp("runs"), "cpu", workers=1, is_present=lambda session: session == "here")
+    jobs = JobScheduler(tmp_path_factory.mktemp("runs"), "cpu", workers=1, is_present=lambda session: session == "here")
     yield jobs
     processes = [worker.process for worker in jobs.workers]
     jobs.close()
@@ -54,7 +54,7 @@ def test_pausing_stepping_loading_and_training_more_equal_an_unbroken_run(jobs):
     unbroken = train(recipe.extended(5))
     assert curves(loaded.run) == curves(unbroken.run)
     assert_same_weights(loaded.folder, unbroken)
-    assert Jobs(jobs.home).get(loaded.id).run == loaded.run  # as the next server will find it
+    assert JobScheduler(jobs.home).get(loaded.id).run == loaded.run  # as the next server will find it
 
 
 def test_runs_queue_in_order_and_a_paused_one_frees_its_worker(jobs, monkeypatch):
@@ -66,7 +66,7 @@ def test_runs_queue_in_order_and_a_paused_one_frees_its_worker(jobs, monkeypatch
         ("queued", 2),
     ]
     (worker,) = jobs.workers
-    monkeypatch.setattr(module, "MOST_WAITING", 2)
+    monkeypatch.setattr(module, "MAX_QUEUED", 2)
     with pytest.raises(RunError, match="2 runs are waiting"):
         jobs.start(SHORT)
     jobs.pause(first)
@@ -132,5 +132,5 @@ def test_a_save_that_was_cut_off_between_its_renames_is_undone_at_the_next_start
     folder.rename(tmp_path / f".{folder.name}.previous")
     (tmp_path / f".{folder.name}.scratch").mkdir()
     (tmp_path / ("1" * 32)).mkdir()  # a damaged neighbour is passed over
-    assert [job.status for job in Jobs(tmp_path).all()] == ["finished"]
+    assert [job.status for job in JobScheduler(tmp_path).all()] == ["finished"]
     assert not list(tmp_path.glob(".*"))

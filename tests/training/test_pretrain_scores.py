@@ -7,7 +7,7 @@ import torch
 
 from bertviz_core.text.files import read_corpus
 from bertviz_core.training.recipe import Recipe
-from bertviz_core.training.run import Data, Run
+from bertviz_core.training.run import TrainingData, TrainingRun
 from bertviz_core.training.start import make_trainer
 
 pytestmark = pytest.mark.slow
@@ -16,11 +16,11 @@ pytestmark = pytest.mark.slow
 @cache
 def scores(file=None, **changes):
     """After the preset's steps, on one thread as in the app."""
-    data = Data(read_corpus([(file.name, file.read_bytes())]).documents) if file else Data()
+    data = TrainingData(read_corpus([(file.name, file.read_bytes())]).documents) if file else TrainingData()
     threads, recipe = torch.get_num_threads(), Recipe.preset("pretrain", **changes)
     torch.set_num_threads(1)
     try:
-        trainer = make_trainer(Run(recipe), data, torch.device("cpu"))
+        trainer = make_trainer(TrainingRun(recipe), data, torch.device("cpu"))
         for _ in range(recipe.steps):
             trainer.train_step()
         found = trainer.task.scores()

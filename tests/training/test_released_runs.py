@@ -11,17 +11,17 @@ from safetensors.torch import load_file
 import bertviz_core as bv
 from bertviz_core.errors import RunError
 from bertviz_core.training import archive, saved
-from bertviz_core.training.jobs import Jobs
+from bertviz_core.training.jobs import JobScheduler
 from bertviz_core.training.migration import migrate_tensor_names
 from bertviz_core.training.recipe import SEQUENCE_TASKS, Recipe
-from bertviz_core.training.run import Data, Run
+from bertviz_core.training.run import TrainingData, TrainingRun
 from bertviz_core.training.start import make_trainer
 from tests.trainers import CPU, wait_until
 
 
 @pytest.fixture(scope="module")
 def jobs(tmp_path_factory):
-    jobs = Jobs(tmp_path_factory.mktemp("runs"), "cpu", workers=1)
+    jobs = JobScheduler(tmp_path_factory.mktemp("runs"), "cpu", workers=1)
     yield jobs
     jobs.close()
 
@@ -47,16 +47,16 @@ def test_a_released_run_opens_whole_and_trains_on(shared_data, jobs, tmp_path, a
     assert (run.step, data.as_json()) == (about["step"], text)
 
     trainer = make_trainer(saved.read_run(folder), data, CPU, folder)
-    state = migrate_tensor_names(stored := load_file(folder / saved.STATE))
+    state = migrate_tensor_names(stored := load_file(folder / saved.TRAINING_STATE))
     assert len(state) == len(stored)
-    torch.testing.assert_close(trainer.memory() | trainer.task.kept, state, rtol=0, atol=0)
+    torch.testing.assert_close(trainer.optimizer_state() | trainer.task.state, state, rtol=0, atol=0)
     before = migrate_tensor_names(load_file(folder / saved.WEIGHTS))
     if run.recipe.task in SEQUENCE_TASKS:
         torch.testing.assert_close(trainer.task.network.state_dict(), before, rtol=0, atol=0)
     else:
         assert bv.load(folder, "cpu").trace("i like chess") is not None
     with torch.no_grad():  # today's code, on those weights and that data, finds the scores that were stored
-        assert trainer.task.look(run.step, None)["metrics"] == pytest.approx(run.frames[-1]["metrics"], abs=0.002)
+        assert trainer.task.evaluate(run.step, None)["metrics"] == pytest.approx(run.frames[-1]["metrics"], abs=0.002)
 
     jobs.train_more(job, 2) if run.finished else jobs.resume(job, run.step + 2)
     wait_until(lambda: not job.active)
@@ -70,7 +70,7 @@ def test_a_released_run_opens_whole_and_trains_on(shared_data, jobs, tmp_path, a
 
 @pytest.mark.parametrize(("refusals", "steps"), [(3, 2), (100, 1)])
 def test_a_rename_that_windows_refuses_is_tried_again(tmp_path, monkeypatch, refusals, steps):
-    saved.write_run(tmp_path / "run", Run(Recipe.preset("copy", steps=1)), Data())
+    saved.write_run(tmp_path / "run", TrainingRun(Recipe.preset("copy", steps=1)), TrainingData())
     rename, left = Path.rename, iter(range(refusals))
 
     def while_scanned(source, target):
@@ -82,8 +82,8 @@ def test_a_rename_that_windows_refuses_is_tried_again(tmp_path, monkeypatch, ref
     monkeypatch.setattr(saved.time, "sleep", lambda seconds: None)
     if refusals > len(saved.RETRY_PAUSES):
         with pytest.raises(RunError, match="Access is denied"):
-            saved.write_run(tmp_path / "run", Run(Recipe.preset("copy", steps=2)), Data())
+            saved.write_run(tmp_path / "run", TrainingRun(Recipe.preset("copy", steps=2)), TrainingData())
     else:
-        saved.write_run(tmp_path / "run", Run(Recipe.preset("copy", steps=2)), Data())
+        saved.write_run(tmp_path / "run", TrainingRun(Recipe.preset("copy", steps=2)), TrainingData())
     assert saved.read_run(tmp_path / "run").recipe.steps == steps
     assert [path.name for path in tmp_path.iterdir()] == ["run"]

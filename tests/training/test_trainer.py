@@ -17,11 +17,11 @@ from torch.nn import functional
 from bertviz_core.cli import main
 from bertviz_core.errors import RunError
 from bertviz_core.training import archive, saved
-from bertviz_core.training.loop import BlownUp
+from bertviz_core.training.loop import DivergenceError
 from bertviz_core.training.recipe import Recipe
-from bertviz_core.training.run import Data, Run
+from bertviz_core.training.run import TrainingData, TrainingRun
 from bertviz_core.training.start import make_trainer
-from bertviz_core.training.tasks.sequences import smoothed_loss
+from bertviz_core.training.tasks.sequences import label_smoothing_loss
 from tests.trainers import CPU, assert_same_weights, contents, curves, train
 
 SHORT = Recipe.preset("copy", steps=6)
@@ -47,7 +47,7 @@ def test_the_smoothed_loss_is_torchs_kl_divergence(smoothing):
     logits, target = 3 * torch.randn(4, 11, 13, generator=generator), torch.randint(13, (4, 11), generator=generator)
     wanted = torch.where(functional.one_hot(target, 13).bool(), 1 - smoothing, smoothing / 12)
     expected = functional.kl_div(logits.log_softmax(-1), wanted, reduction="sum") / 44
-    torch.testing.assert_close(smoothed_loss(logits, target, smoothing), expected)
+    torch.testing.assert_close(label_smoothing_loss(logits, target, smoothing), expected)
 
 
 def test_the_seed_alone_decides_the_curves(stored):
@@ -78,16 +78,16 @@ def test_a_run_that_was_downloaded_and_loaded_goes_on_as_if_unbroken(recipe, tmp
 
 @pytest.mark.parametrize("factor", [100, torch.nan])
 def test_a_blow_up_goes_back_to_the_last_good_frame(factor, tmp_path):
-    trainer = make_trainer(Run(SHORT), Data(), CPU)
+    trainer = make_trainer(TrainingRun(SHORT), TrainingData(), CPU)
     honest = trainer.task.loss
     trainer.task.loss = lambda step: honest(step) * (factor if step == 3 else 1)
-    with pytest.raises(BlownUp, match=r"blew up: by step 4 .* last good state is step 3"):
+    with pytest.raises(DivergenceError, match=r"blew up: by step 4 .* last good state is step 3"):
         list(trainer.frames(6))
     good = train(SHORT, until=3)
-    saved.write_run(tmp_path / "run", trainer.run, Data(), trainer)
+    saved.write_run(tmp_path / "run", trainer.run, TrainingData(), trainer)
     assert curves(saved.read_run(tmp_path / "run")) == curves(good.run)
     assert_same_weights(tmp_path / "run", good)
-    torch.testing.assert_close(trainer.memory(), good.memory(), rtol=0, atol=0)
+    torch.testing.assert_close(trainer.optimizer_state(), good.memory(), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_a_disk_that_fails_at_any_point_leaves_the_earlier_run_whole(owner, oper
 
         monkeypatch.setattr(owner, operation, failing)
         try:
-            saved.write_run(folder, later.run, Data(), later)
+            saved.write_run(folder, later.run, TrainingData(), later)
             break
         except RunError as error:
             message = str(error)
@@ -145,7 +145,7 @@ BAD_ZIPS = {
     "bad loss": (lambda files: edited(files, "history.json", lambda x: x["frames"][1].update(loss="x")), "form"),
     "bad map": (lambda files: edited(files, "history.json", lambda x: x["frames"][1].update(maps=["é"] * 3)), "form"),
     "cut weights": (lambda files: zipped(files | {saved.WEIGHTS: files[saved.WEIGHTS][:999]}), "damaged"),
-    "cut state": (lambda files: zipped(files | {saved.STATE: b""}), "damaged"),
+    "cut state": (lambda files: zipped(files | {saved.TRAINING_STATE: b""}), "damaged"),
     "huge model": (lambda files: edited(files, "config.json", lambda x: x["shape"].update(width=10**6)), "damaged"),
     "not numbers": (poisoned, "damaged"),
 }
@@ -160,9 +160,9 @@ def test_a_bad_zip_is_refused_by_its_cause_and_leaves_nothing(kind, stored, tmp_
 
 
 def test_a_zip_that_swells_is_refused(stored, tmp_path, monkeypatch):
-    monkeypatch.setattr(archive, "Limits", partial(archive.Limits, text=10**6))
+    monkeypatch.setattr(archive, "ArchiveLimits", partial(archive.ArchiveLimits, text=10**6))
     with pytest.raises(RunError, match="unpacks to 5 MB"):
-        archive.unpack(zipped(contents(stored) | {saved.STATE: bytes(5 * 10**6)}), tmp_path / "run")
+        archive.unpack(zipped(contents(stored) | {saved.TRAINING_STATE: bytes(5 * 10**6)}), tmp_path / "run")
 
 
 def test_a_flipped_byte_is_refused_or_harmless(stored, tmp_path):

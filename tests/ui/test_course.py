@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from bertviz_core.server.models import STORE
+from bertviz_core.server.models import MODEL_STORE
 from bertviz_core.ui import glossary
 from bertviz_core.ui.registry import ROUTES
 from tests import views
@@ -21,7 +21,7 @@ def test_each_term_is_defined_once():
 @pytest.mark.parametrize("path", ["model", "", *LESSONS])
 def test_no_introduction_uses_a_term_of_a_later_page(path):
     so_far = list(ROUTES)[: list(ROUTES).index(path) + 1]
-    assert [term.name for term in glossary.used_in(ROUTES[path].page.prose["Intro"]) if term.path not in so_far] == []
+    assert [term.name for term in glossary.terms_in(ROUTES[path].page.prose["Intro"]) if term.path not in so_far] == []
 
 
 @pytest.mark.parametrize(
@@ -35,8 +35,8 @@ def test_a_terms_link_opens(link, tiny):
 
 def test_a_term_is_marked_once_and_never_in_code_formulas_quotations_or_values():
     text = "A token, tokens, {token}, `token`, $token$, “token”, <b class='token'>, a Query."
-    assert glossary.marked(text).count("<dfn") == 2
-    assert glossary.marked(text).split("</dfn>")[1].startswith(text[7 : text.index("Query")])
+    assert glossary.mark_terms(text).count("<dfn") == 2
+    assert glossary.mark_terms(text).split("</dfn>")[1].startswith(text[7 : text.index("Query")])
 
 
 @pytest.mark.parametrize("model", ["bert-tiny", "toy", "GPT2"])
@@ -44,12 +44,12 @@ def test_a_term_is_marked_once_and_never_in_code_formulas_quotations_or_values()
 def test_every_choice_gets_its_reason_and_the_right_ones_finish_the_lesson(path, model, tiny, tmp_path):
     page = ROUTES[path].page
     assert 2 <= len(page.checks) <= 3
-    assert page.place
+    assert page.minimap
     if model == "GPT2":
         save_random(model := tmp_path, "GPT2", "GPT2LMHeadModel", half=False, bare=False)
-        STORE.open(str(model)).done.wait()
+        MODEL_STORE.open(str(model)).done.wait()
     view = views.run(path, model=model)
-    assert not view.learned
+    assert not view.checks_passed
     for number, check in enumerate(page.checks, start=1):
         reasons = {}
         for label in check.choices:
@@ -57,4 +57,4 @@ def test_every_choice_gets_its_reason_and_the_right_ones_finish_the_lesson(path,
         assert all(reasons.values()) or (model == tmp_path and view.notices)
         right = [label for label, reason in reasons.items() if reason and reason.right]
         view = views.answer(view, number, [*right, check.choices[0]][0])[0]
-    assert view.learned or model == tmp_path
+    assert view.checks_passed or model == tmp_path

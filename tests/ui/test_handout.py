@@ -10,14 +10,14 @@ import pandas as pd
 import pytest
 
 from bertviz_core.cli import main
-from bertviz_core.decks.deck import Deck, Question, write_deck
+from bertviz_core.decks.deck import Deck, PollQuestion, write_deck
 from bertviz_core.errors import DeckError
 from bertviz_core.server import runs
 from bertviz_core.server.identity import OWNER, Caller
-from bertviz_core.server.models import STORE
-from bertviz_core.training.jobs import Jobs
+from bertviz_core.server.models import MODEL_STORE
+from bertviz_core.training.jobs import JobScheduler
 from bertviz_core.training.recipe import Recipe
-from bertviz_core.training.run import Data
+from bertviz_core.training.run import TrainingData
 from bertviz_core.ui import registry
 from bertviz_core.ui.handout import libraries, write_handout
 from bertviz_core.ui.handout.tables import table_html
@@ -35,7 +35,7 @@ TEXT = "owls hunt mice"
 def model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("teachers_own") / ("a long way down " * 5).strip() / "small"
     oracle.save_random_bert(folder)
-    STORE.open(str(folder)).done.wait()
+    MODEL_STORE.open(str(folder)).done.wait()
     return folder
 
 
@@ -49,7 +49,7 @@ def packet(content):
 
 
 def test_a_step_has_its_question_model_text_and_reading_but_no_notes(model):
-    query, question = {"model": model, "text": "owls [MASK] mice"}, Question("Which word?", ("hunt", "hide"), "choice")
+    query, question = {"model": model, "text": "owls [MASK] mice"}, PollQuestion("Which word?", ("hunt", "hide"), "choice")
     shown = step("fill-mask", "The blank", "a private remark", question, guess="true", present="true", **query)
     file = handout(shown, title="Week 3", removed=(step("", "a dropped step", model=model, text="dropped words"),))
     view = registry.view("fill-mask", query)
@@ -91,8 +91,8 @@ def test_scripts_come_once_and_only_when_needed_and_charts_in_both_themes(model)
 
 
 def test_the_installed_streamlit_has_the_font_and_the_formulas_script():
-    assert libraries.font_rule()
-    assert libraries.formula_script()
+    assert libraries.font_face_css()
+    assert libraries.katex_script()
 
 
 def test_a_new_page_needs_no_code_of_its_own(monkeypatch):
@@ -178,10 +178,10 @@ def test_no_view_gives_away_a_folder(model):
 
 @pytest.mark.slow
 def test_an_own_run_is_whole_and_hides_its_base_and_the_other_runs(model, tmp_path, monkeypatch):
-    jobs = Jobs(tmp_path, "cpu")
+    jobs = JobScheduler(tmp_path, "cpu")
     monkeypatch.setattr(runs, "jobs", lambda: jobs)
     try:
-        shown, other = (jobs.start(Recipe.preset("finetune", steps=4, base=str(model)), Data()) for _ in range(2))
+        shown, other = (jobs.start(Recipe.preset("finetune", steps=4, base=str(model)), TrainingData()) for _ in range(2))
         wait_until(lambda: shown.status == other.status == "finished")
         runs.access(Caller(OWNER)).rename(other, "the exam's run")
         file = handout(step("finetune", run=shown.id))

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from bertviz_core.decks.deck import Question
-from bertviz_core.server.models import STORE
+from bertviz_core.decks.deck import PollQuestion
+from bertviz_core.server.models import MODEL_STORE
 from bertviz_core.ui import registry
 from bertviz_core.ui.handout.folders import without_paths
 from tests.checkpoints.test_lora import save_adapter
@@ -28,7 +28,7 @@ def test_a_slider_with_two_handles_is_its_label():
 
 
 @pytest.mark.parametrize(
-    ("asks", "is_folded"), [({"question": Question("Which word?")}, True), ({"guess": "true"}, True), ({}, False)]
+    ("asks", "is_folded"), [({"question": PollQuestion("Which word?")}, True), ({"guess": "true"}, True), ({}, False)]
 )
 def test_an_answer_is_folded_and_the_text_is_not(asks, is_folded):
     link = {"model": "toy", "text": "i like playing [MASK] ."}
@@ -78,8 +78,8 @@ def test_no_view_gives_away_a_folder(kind, private, tmp_path, base, tiny):
             save_random_bert(private / "trainer" / f"checkpoint-{number}")
         save_random_bert(private / "lender")
         name = f"{private / 'trainer'}" + (f"|{private / 'lender'}" if kind == "lent tokenizer" else "")
-    STORE.open(name).done.wait()
-    assert STORE.peek(name)
+    MODEL_STORE.open(name).done.wait()
+    assert MODEL_STORE.peek(name)
     as_second = [step("compare", model="toy", sides="models", against=name), step("data", tuned=name)]
     assert not leaks(handout(*every_view(model=name), *as_second, step("tasks", tuned=name)), tmp_path)
 

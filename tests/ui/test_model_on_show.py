@@ -3,15 +3,15 @@
 import pytest
 
 from bertviz_core.api import Model
-from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, ENTITY_MODEL, GPT_MODEL, SENTIMENT_MODEL
-from bertviz_core.checkpoints.home import EXAMPLE, MENDED
+from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, NER_MODEL, GPT_MODEL, SENTIMENT_MODEL
+from bertviz_core.checkpoints.home import EXAMPLE, EXAMPLE_FIXED
 from bertviz_core.server.identity import OWNER, Caller
-from bertviz_core.server.models import STORE
+from bertviz_core.server.models import MODEL_STORE
 from bertviz_core.server.work import QUEUE
 from bertviz_core.ui import picker, sidebar
 from bertviz_core.ui.registry import ROUTES
 from bertviz_core.ui.settings import Settings
-from bertviz_core.ui.view import Restart, Screen, View
+from bertviz_core.ui.view import RerunPage, Screen, View
 from tests import oracle, views
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -23,7 +23,7 @@ class Tab:
     def __init__(self, path, **query):
         self.page, self.screen = ROUTES[path].page, Screen()
         link = {name: str(value) for name, value in query.items()}
-        self.settings = Settings.of_link(link, self.page.setting_names, Caller(OWNER))
+        self.settings = Settings.from_query(link, self.page.setting_names, Caller(OWNER))
         self.draw()
 
     def draw(self):
@@ -40,7 +40,7 @@ class Tab:
                 picker.model_menu(self.frame)
                 try:
                     self.view = self.page.fill(View(self.settings, self.page.prose, self.screen))
-                except Restart:
+                except RerunPage:
                     continue
                 return self
         raise AssertionError("the page starts again for ever")
@@ -60,7 +60,7 @@ def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")
     for step in (20, 150):
         oracle.save_random_bert(folder / f"checkpoint-{step}", "BertForSequenceClassification", seed=step)
-    STORE.open(str(folder)).done.wait()
+    MODEL_STORE.open(str(folder)).done.wait()
     return folder
 
 
@@ -91,14 +91,14 @@ def test_a_step_chosen_on_the_page_is_named_everywhere_and_the_sidebar_still_cho
 
     tab.choose(tab.frame, "Model", trained)  # which the setting "model" has named all along
     assert (tab.ran, "checkpoint-150" in tab.view.notices) == ({str(trained)}, True)
-    tab.choose(tab.view, "Saved step", early).choose(tab.frame, "Model", MENDED)
-    assert (tab.ran, tab.in_sidebar, tab.view.notices) == ({MENDED}, MENDED, "")
+    tab.choose(tab.view, "Saved step", early).choose(tab.frame, "Model", EXAMPLE_FIXED)
+    assert (tab.ran, tab.in_sidebar, tab.view.notices) == ({EXAMPLE_FIXED}, EXAMPLE_FIXED, "")
 
 
 @pytest.mark.parametrize(
     ("path", "setting", "chosen", "stand_in"),
     [
-        ("data", "tuned", ENTITY_MODEL, EXAMPLE),
+        ("data", "tuned", NER_MODEL, EXAMPLE),
         ("tasks", "tuned", "bert-tiny", SENTIMENT_MODEL),
         ("write", "writer", "bert-tiny", GPT_MODEL),
     ],
@@ -118,6 +118,6 @@ def test_the_default_model_gives_way_silently_unless_it_was_just_picked():
 
 
 def test_another_model_b_leaves_model_a(trained):
-    tab = Tab("data", tuned=MENDED, view="models")
+    tab = Tab("data", tuned=EXAMPLE_FIXED, view="models")
     tab.choose(tab.view, "Model B", trained)
-    assert (tab.view.about["model"], tab.view.about["second model"]) == (MENDED, str(trained))
+    assert (tab.view.about["model"], tab.view.about["second model"]) == (EXAMPLE_FIXED, str(trained))

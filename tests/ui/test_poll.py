@@ -10,32 +10,32 @@ from types import SimpleNamespace
 import pytest
 
 from bertviz_core.decks import lecture, shelf
-from bertviz_core.decks.answers import answers
-from bertviz_core.decks.deck import Deck, Question, Step
+from bertviz_core.decks.answers import answer_store
+from bertviz_core.decks.deck import Deck, PollQuestion, DeckStep
 from bertviz_core.ui import poll
 from bertviz_core.ui.prediction import Prediction
 from tests.decks.conftest import home  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("home")
-WORD, SENTENCE = Question("Which?"), Question("Fool it.", kind="sentence")
-ABC, YES_NO = Question("Which?", ("a", "b", "c"), "choice"), Question("Does it follow?", ("Yes", "No"), "choice")
+WORD, SENTENCE = PollQuestion("Which?"), PollQuestion("Fool it.", kind="sentence")
+ABC, YES_NO = PollQuestion("Which?", ("a", "b", "c"), "choice"), PollQuestion("Does it follow?", ("Yes", "No"), "choice")
 
 
 @pytest.fixture(autouse=True)
 def no_double_click(monkeypatch):
-    monkeypatch.setattr(lecture, "DOUBLE_CLICK", 0)
+    monkeypatch.setattr(lecture, "DOUBLE_CLICK_SECONDS", 0)
 
 
 def revealed(question, *rounds):
-    step = Step("A", "/", question=question)
-    with answers().changing():
+    step = DeckStep("A", "/", question=question)
+    with answer_store().write_transaction():
         lecture.go_to(shelf.add(Deck("A", (step,))), step.id)
         for given in rounds:
-            answers().open_round(lecture.now().deck_id, step.id, question)
-            asked = lecture.now().rounds[-1].id
+            answer_store().open_round(lecture.current_step().deck_id, step.id, question)
+            asked = lecture.current_step().rounds[-1].id
             for voter, answer in enumerate(given):
-                answers().vote(asked, str(voter), answer)
-        lecture.command("reveal")
+                answer_store().vote(asked, str(voter), answer)
+        lecture.run_command("reveal")
 
 
 def text_of(html):
@@ -44,8 +44,8 @@ def text_of(html):
 
 def screen(top=None):
     view = top and SimpleNamespace(prediction=Prediction(WORD, top), about={})
-    lecture.allow(lecture.now(), poll.models_words(lecture.now().step.question, view))
-    html = poll.results(lecture.now(), view, {})
+    lecture.approve(lecture.current_step(), poll.model_top_words(lecture.current_step().step.question, view))
+    html = poll.results_html(lecture.current_step(), view, {})
     cells = (re.findall("<t[hd].*?</t[hd]>", row) for row in re.findall("<tr.*?</tr>", html))
     rows = {text_of(first): [text_of(cell) for cell in rest] for first, *rest in cells}
     verdict = text_of("".join(re.findall('<p class="reading">.*?</p>', html)))
@@ -58,7 +58,7 @@ def test_every_count_share_and_favourite_follows_from_the_votes(seed):
     rounds = [draw.choices(words[: draw.choice([2, 12])], k=draw.randint(0 if at else 1, 20)) for at in range(3)]
     rounds, allowed = rounds[: draw.randint(1, 3)], {"a", "z", *draw.sample(words, draw.choice([0, 6, 12]))}
     revealed(WORD, *rounds)
-    lecture.allow(lecture.now(), allowed - {"a", "z"})
+    lecture.approve(lecture.current_step(), allowed - {"a", "z"})
     found, shown = screen({"a": 0.6, "z": 0.3}), {1: rounds[0], len(rounds): rounds[-1]}
 
     assert len(found.rows) <= 8
@@ -118,33 +118,33 @@ def test_a_further_press_lets_typed_answers_through_and_says_so_first(question, 
     assert found.rows == {"Held back": ["3 · 100%", "3 · 100%"]}
     assert "3 answers of round 1 and 3 answers of round 2 held back. Page Down lets them through." in found.text
     with monkeypatch.context() as patch:
-        patch.setattr(lecture, "DOUBLE_CLICK", math.inf)
-        lecture.turn(1)  # so soon, nobody has read that
+        patch.setattr(lecture, "DOUBLE_CLICK_SECONDS", math.inf)
+        lecture.advance(1)  # so soon, nobody has read that
         assert screen() == found
-    lecture.turn(1)
+    lecture.advance(1)
     assert screen().rows == {
         "wax": ["0 · 0%", "2 · 67%"],
         "owl": ["2 · 67%", "1 · 33%"],
         "jug": ["1 · 33%", "0 · 0%"],
     }
-    lecture.turn(1)
-    assert lecture.now().state == "done"
+    lecture.advance(1)
+    assert lecture.current_step().state == "done"
 
 
 def test_no_press_is_spent_on_words_that_need_no_leave():
     revealed(WORD, ["tea", "tea"])
     assert screen({"Tea": 0.9}).rows == {"tea": ["2 · 100%", "0.900"]}
-    lecture.turn(1)
-    assert lecture.now().state == "done"
+    lecture.advance(1)
+    assert lecture.current_step().state == "done"
 
 
 def test_a_clicker_does_not_show_what_the_teacher_has_passed_over():
     revealed(WORD, ["owl", "rude"])
-    lecture.moderate(lecture.now(), "owl", shown=True)
+    lecture.moderate(lecture.current_step(), "owl", shown=True)
     assert "1 answer held back. Page Down goes on without it." in screen().text
-    assert "Let all through" in lecture.now().commands.values()
-    lecture.turn(1)
-    assert (lecture.now().state, lecture.now().shown()[1].held) == ("done", 1)
+    assert "Let all through" in lecture.current_step().commands.values()
+    lecture.advance(1)
+    assert (lecture.current_step().state, lecture.current_step().visible_tallies()[1].unapproved) == ("done", 1)
 
 
 @pytest.mark.parametrize(
@@ -153,4 +153,4 @@ def test_a_clicker_does_not_show_what_the_teacher_has_passed_over():
 )
 def test_the_counter_counts_the_latest_round(rounds, said):
     revealed(ABC, *rounds)
-    assert said in text_of(poll.strip(lecture.now(), {}).replace('<b data-count="true">', ""))
+    assert said in text_of(poll.strip_html(lecture.current_step(), {}).replace('<b data-count="true">', ""))

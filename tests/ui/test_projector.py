@@ -5,18 +5,18 @@ import time
 import pytest
 
 from bertviz_core.decks import lecture, shelf
-from bertviz_core.decks.answers import answers
-from bertviz_core.decks.deck import Deck, Question, Step
+from bertviz_core.decks.answers import answer_store
+from bertviz_core.decks.deck import Deck, PollQuestion, DeckStep
 from bertviz_core.errors import DeckError
 from bertviz_core.server.identity import OWNER, Caller
 from bertviz_core.ui import presenting
 from bertviz_core.ui.projector import Projector
-from bertviz_core.ui.session import Session, parse
+from bertviz_core.ui.session import Session, parse_url
 from tests.decks.conftest import home  # noqa: F401
 from tests.rooms import fill_the_disk
 
 pytestmark = pytest.mark.usefixtures("home")
-STEPS = Step("Terms", "/glossary"), Step("Ask", "/glossary", question=Question("Say it.", kind="sentence"))
+STEPS = DeckStep("Terms", "/glossary"), DeckStep("Ask", "/glossary", question=PollQuestion("Say it.", kind="sentence"))
 ASKS = "Is this a new class?"
 
 
@@ -24,23 +24,23 @@ ASKS = "Is this a new class?"
 def deck_id():
     """Its second step's question is open, and has two answers."""
     lecture.go_to(deck_id := shelf.add(Deck("Week 3", STEPS)), STEPS[1].id)
-    lecture.command("open")
+    lecture.run_command("open")
     for voter in "xy":
-        answers().vote(lecture.now().rounds[0].id, voter, "Yesterday.")
+        answer_store().vote(lecture.current_step().rounds[0].id, voter, "Yesterday.")
     return deck_id
 
 
 def drawn(session):
-    projector = Projector(session, presenting.standing(session.settings))
+    projector = Projector(session, presenting.presented_step(session.settings))
     shown = projector.question("") + projector.bar(None)
-    projector.drawn()
+    projector.publish()
     return shown
 
 
 def tab(deck_id, step, from_decks):
-    session, link = Session(Caller(OWNER)), presenting.link_to(deck_id, step)
-    session.arrive(*parse("./deck" if from_decks else link))
-    session.follow(link) if from_decks else session.obey({"room": True})
+    session, link = Session(Caller(OWNER)), presenting.step_url(deck_id, step)
+    session.load_page(*parse_url("./deck" if from_decks else link))
+    session.navigate(link) if from_decks else session.handle_event({"room": True})
     return session
 
 
@@ -57,15 +57,15 @@ def tab(deck_id, step, from_decks):
 def test_present_asks_before_anything_moves(deck_id, left, order, state):
     if left:
         lecture.end()
-    before, session = answers().place(), tab(deck_id, STEPS[0], from_decks=True)
+    before, session = answer_store().position(), tab(deck_id, STEPS[0], from_decks=True)
     for _ in range(2):
         shown = drawn(session)
-        assert (ASKS in shown, "2 answers in 1 round" in shown, answers().place()) == (True, True, before)
-    assert time.strftime("%Y-%m-%d at %H:%M", time.localtime(answers().all_rounds(deck_id)[0].opened)) in shown
-    session.obey(order)
-    assert (ASKS in drawn(session), lecture.now().index) == (False, 0)
-    session.obey({"turn": 1})
-    assert (ASKS in drawn(session), lecture.now().index, lecture.now().state) == (False, 1, state)
+        assert (ASKS in shown, "2 answers in 1 round" in shown, answer_store().position()) == (True, True, before)
+    assert time.strftime("%Y-%m-%d at %H:%M", time.localtime(answer_store().all_rounds(deck_id)[0].opened)) in shown
+    session.handle_event(order)
+    assert (ASKS in drawn(session), lecture.current_step().index) == (False, 0)
+    session.handle_event({"turn": 1})
+    assert (ASKS in drawn(session), lecture.current_step().index, lecture.current_step().state) == (False, 1, state)
 
 
 def test_a_reload_asks_only_after_the_lecture_was_left_or_hours_have_passed(deck_id, monkeypatch):
@@ -79,9 +79,9 @@ def test_a_reload_asks_only_after_the_lecture_was_left_or_hours_have_passed(deck
 
 
 def test_a_deck_that_no_class_has_been_asked_starts_at_once(deck_id):
-    answers().start_afresh(deck_id)
+    answer_store().start_new_class(deck_id)
     assert ASKS not in drawn(tab(deck_id, STEPS[0], from_decks=True))
-    assert lecture.now().index == 0
+    assert lecture.current_step().index == 0
 
 
 def test_a_damaged_deck_is_named_and_only_a_deleted_one_is_gone(deck_id, home):  # noqa: F811
@@ -91,15 +91,15 @@ def test_a_damaged_deck_is_named_and_only_a_deleted_one_is_gone(deck_id, home): 
         drawn(session)
     assert not session.settings.notices
     shelf.delete(deck_id)
-    assert presenting.standing(session.settings) is None
+    assert presenting.presented_step(session.settings) is None
     assert "no longer in its deck" in session.settings.notices[0]
 
 
 def test_a_full_disk_is_on_the_projector_until_an_answer_is_saved_again(deck_id):
-    session, asked = tab(deck_id, STEPS[1], from_decks=False), lecture.now().rounds[0].id
+    session, asked = tab(deck_id, STEPS[1], from_decks=False), lecture.current_step().rounds[0].id
     drawn(session)
-    stamp = lecture.stamp()
+    stamp = lecture.fingerprint()
     with fill_the_disk(asked):
-        assert ("disk is full" in drawn(session), lecture.stamp() == stamp) == (True, False)
-    answers().vote(asked, "z", "Today.")
-    assert ("disk is full" in drawn(session), lecture.stamp()) == (False, stamp)
+        assert ("disk is full" in drawn(session), lecture.fingerprint() == stamp) == (True, False)
+    answer_store().vote(asked, "z", "Today.")
+    assert ("disk is full" in drawn(session), lecture.fingerprint()) == (False, stamp)

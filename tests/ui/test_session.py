@@ -8,21 +8,21 @@ import pytest
 from bertviz_core.analysis.next_sentence_examples import PAIR_EXAMPLES
 from bertviz_core.server.identity import OWNER, Caller, visitor
 from bertviz_core.ui import exports, registry
-from bertviz_core.ui.session import Session, parse
+from bertviz_core.ui.session import Session, parse_url
 from bertviz_core.ui.view import Screen, View
 from tests import views
 
 
 def at(url, examples=()):
     session = Session(Caller(OWNER), examples=set(examples))
-    session.arrive(*parse(url))
+    session.load_page(*parse_url(url))
     return session
 
 
 def test_what_was_typed_follows_through_a_page_without_a_box_and_a_pages_own_settings_do_not():
     session = at("/tokens?model=toy&text=Owls+hunt&view=vectors&token=2")
     for path in ("copy-task", "masking"):
-        session.obey({"follow": f"./{path}", "sentence": ""})
+        session.handle_event({"follow": f"./{path}", "sentence": ""})
         assert session.url == f"./{path}?model=toy&text=Owls+hunt"
     assert session.step == 2
 
@@ -30,7 +30,7 @@ def test_what_was_typed_follows_through_a_page_without_a_box_and_a_pages_own_set
 def test_what_an_example_brought_stays_behind():
     session = at("/next-sentence?text=Owls+hunt.&pair=She+made+the+tea.", ["She made the tea.", "The kettle boiled."])
     assert session.href("") == "./?text=Owls+hunt."
-    session.typed = session.own_sentence()
+    session.typed = session.user_sentence()
     session.settings.change(text="The kettle boiled.")
     assert session.href("") == "./?text=Owls+hunt."
     session.settings.change(text=" ")
@@ -41,8 +41,8 @@ def test_a_link_that_was_drawn_for_the_last_sentence_takes_the_new_one():
     session = at("/?text=Owls+hunt")
     link, drawn_for = session.href("layer", {"text": "Owls hunt", "token": 2, "layer": 2}), session.sentence_id
     session.settings.change(text="Mice")
-    session.obey({"follow": link, "sentence": drawn_for})
-    assert (session.settings.values, session.url_left) == ({"text": "Mice", "layer": "2"}, "./?text=Mice")
+    session.handle_event({"follow": link, "sentence": drawn_for})
+    assert (session.settings.values, session.previous_url) == ({"text": "Mice", "layer": "2"}, "./?text=Mice")
 
 
 def test_a_link_to_another_model_opens_on_that_models_example():
@@ -52,7 +52,7 @@ def test_a_link_to_another_model_opens_on_that_models_example():
 @pytest.mark.parametrize("order", [{}, {"press": "unknown"}, {"turn": 5}, {"went": 3}, {"follow": None}])
 def test_an_order_that_makes_no_sense_does_nothing(order):
     session = at("/tokens?text=a")
-    session.obey(order)
+    session.handle_event(order)
     assert (session.url, session.step) == ("./tokens?text=a", 0)
 
 
@@ -66,7 +66,7 @@ def test_a_text_too_long_for_a_link_comes_back_to_its_owner_alone():
 
 def test_the_registry_gives_a_links_view_and_its_tables_name_the_model_and_the_text(tiny):
     view = registry.view("tokens", {"model": "bert-tiny", "text": "=Owls hunt"})
-    table = pd.read_csv(io.BytesIO(exports.files(view)["Tokens"].write()))
+    table = pd.read_csv(io.BytesIO(exports.downloads(view)["Tokens"].write()))
     assert table.id.tolist() == tiny.tokenizer.encode("=Owls hunt").ids
     assert (set(table.model), set(table.text)) == ({"bert-tiny"}, {"'=Owls hunt"})
     assert view.figures
@@ -80,8 +80,8 @@ class Tab(Screen):
         self.session = at(url)
         self.show()
 
-    def own_sentence(self):
-        return self.session.own_sentence()
+    def user_sentence(self):
+        return self.session.user_sentence()
 
     def link(self, path, **settings):
         drawn_for = self.session.sentence_id if "text" in settings else ""
@@ -92,7 +92,7 @@ class Tab(Screen):
         self.memory, self.pressed = session.memory, session.pressed
         self.view = page.fill(View(session.settings, page.prose, self))
         session.examples |= self.view.examples
-        session.typed = session.own_sentence()
+        session.typed = session.user_sentence()
         session.buttons = {label: button.on_click for label, button in views.buttons(self.view).items()}
         return self
 
@@ -101,7 +101,7 @@ class Tab(Screen):
         return self
 
     def do(self, **order):
-        self.session.obey(order)
+        self.session.handle_event(order)
         return self.show()
 
     def go(self, path):
@@ -120,7 +120,7 @@ def test_the_typed_sentence_goes_on_and_not_its_masked_version(tiny, reloads):
     heads = tab.view.figures[0].data["heads"]
     assert tab.do(follow=heads["href"], sentence=heads["data-sentence"]).box() == (masked := "The [MASK] ate my hat.")
     if reloads:
-        tab = Tab(tab.session.url).do(typed=tab.own_sentence())
+        tab = Tab(tab.session.url).do(typed=tab.user_sentence())
     assert MINE in views.buttons(tab.view)
     assert tab.go("fill-mask").box() == DOCTOR
     assert tab.type(masked).go("tokens").box() == masked

@@ -8,7 +8,7 @@ from bertviz_core.ui.uploads import with_file
 
 def test_the_cache_knows_files_by_their_names_and_content():
     def fingerprint(files):
-        return kept.keep(Caller(OWNER), tuple(files))
+        return kept.put(Caller(OWNER), tuple(files))
 
     sets = [[("a", b"xy")], [("a", b"xz")], [("b", b"xy")], [("ax", b"y")], [("a", b"x"), ("", b"y")]]
     assert len(set(map(fingerprint, sets))) == len(sets)

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from bertviz_core.errors import NotFiniteError
-from bertviz_core.viewer.maps import AttentionMaps, View
+from bertviz_core.viewer.maps import AttentionMaps, ViewerState
 from bertviz_core.viewer.svg import to_svg
 from tests.paper import shows
 
@@ -18,7 +18,7 @@ LABELS = ["[CLS]", "owls", "hunt", "mice"]
 def caption(rows, **view):
     weights = torch.tensor(rows).float()[None, None]
     maps = AttentionMaps(weights, LABELS, [0, 1, 2, 3], LABELS, [0] * 4, [True, False, False, False], "")
-    text = ElementTree.fromstring(to_svg(maps, View(**view))).findall("{*}text")[1].text
+    text = ElementTree.fromstring(to_svg(maps, ViewerState(**view))).findall("{*}text")[1].text
     return re.sub("[\u2068\u2069]", "", text).strip()
 
 

@@ -13,7 +13,7 @@ import torch
 
 from bertviz_core.cli import main
 from bertviz_core.viewer import assets, packing, palette
-from bertviz_core.viewer.maps import AttentionMaps, View
+from bertviz_core.viewer.maps import AttentionMaps, ViewerState
 from tests import oracle
 
 MARKUP = "1 2 3 <b> </s> $x$ :red[a] ![x](/probe.png) =1+1"
@@ -133,9 +133,9 @@ def test_no_view_is_more_than_3_mb(layers, heads, tokens, whole):
     labels = ["representation"] * tokens
     attention = torch.full((1, 1, tokens, tokens), 1 / tokens).expand(layers, heads, -1, -1)
     maps = AttentionMaps(attention, labels, list(range(tokens)), labels, [0] * tokens, [False] * tokens, "test")
-    view, precision = View(token=1, target=2), packing.page_precision(maps)
+    view, precision = ViewerState(token=1, target=2), packing.page_precision(maps)
     sent = packing.overview(maps, view, precision) + packing.detail(maps, view, precision)
-    assert len(sent) + len(assets.script(assets.WEB / "viewer.js") + assets.style()) < 2_950_000
+    assert len(sent) + len(assets.bundle(assets.WEB / "viewer.js") + assets.style()) < 2_950_000
     assert (precision is not None) == whole
 
 

@@ -9,28 +9,28 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from bertviz_core.analysis.evaluation.labels import answers_of
-from bertviz_core.analysis.evaluation.marked import Marked
-from bertviz_core.analysis.outputs import Output
+from bertviz_core.analysis.evaluation.labels import class_names
+from bertviz_core.analysis.evaluation.marked import Predictions
+from bertviz_core.analysis.outputs import OutputKind
 from bertviz_core.wording import number
 
 UNLABELLED = "no label"
-RANGES = 5  # that a regression's scores are sorted into
-BINS = 10  # of probability
+REGRESSION_BINS = 5  # that a regression's scores are sorted into
+CALIBRATION_BINS = 10  # of probability
 ALPHA = 0.05  # a p-value below this is called unlikely to be chance
 # A report searches the words, the other slices and the shortcuts. Its three risks of a false finding stay under ALPHA.
 SLICE_ALPHA, SHORTCUT_ALPHA = 0.015, 0.005
 
 
-def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+def safe_divide(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     """NaN where there is nothing to share."""
     return np.divide(part, whole, out=np.full(np.shape(part), math.nan), where=whole > 0)
 
 
-def interval(right: float, count: int, z: float = 1.96) -> tuple[float, float]:
+def wilson_interval(successes: float, count: int, z: float = 1.96) -> tuple[float, float]:
     """Wilson's 95% interval for a share: how much it owes to which rows happen to be there."""
-    centre = (right + z**2 / 2) / (count + z**2)
-    spread = z * math.sqrt(right * (1 - right / count) + z**2 / 4) / (count + z**2)
+    centre = (successes + z**2 / 2) / (count + z**2)
+    spread = z * math.sqrt(successes * (1 - successes / count) + z**2 / 4) / (count + z**2)
     return max(0.0, centre - spread), min(1.0, centre + spread)
 
 
@@ -46,75 +46,75 @@ def fisher_log_p(flagged: np.ndarray, known: np.ndarray, groups: Iterable[np.nda
         return log_factorial[n] - log_factorial[k] - log_factorial[n - k]
 
     @cache
-    def tail(size: int, found: int) -> float:
-        counts = np.arange(found, min(size, all_flagged) + 1)
+    def tail(size: int, hits: int) -> float:
+        counts = np.arange(hits, min(size, all_flagged) + 1)
         ways = log_choose(all_flagged, counts) + log_choose(total - all_flagged, size - counts)
         return min(0.0, np.logaddexp.reduce(ways) - log_choose(total, size))
 
     return np.array([tail(int(known[rows].sum()), int(flagged[rows].sum())) for rows in groups])
 
 
-def by_label(marked: Marked) -> pd.DataFrame:
+def per_label_metrics(predictions: Predictions) -> pd.DataFrame:
     """label, rows, answered, precision, recall, f1. For a regression: label, rows, error, pearson, spearman."""
-    if marked.is_regression:
-        return pd.DataFrame([_fit(marked, at) for at in range(len(marked.labels))])
-    truly, said = marked.truth == 1, (marked.answers == 1) & ~np.isnan(marked.truth)
-    rows, answered, both = truly.sum(axis=0), said.sum(axis=0), (truly & said).sum(axis=0)
-    shares = {"precision": share(both, answered), "recall": share(both, rows), "f1": share(2 * both, rows + answered)}
-    return pd.DataFrame({"label": marked.labels, "rows": rows, "answered": answered, **shares})
+    if predictions.is_regression:
+        return pd.DataFrame([_regression_metrics(predictions, at) for at in range(len(predictions.labels))])
+    is_true, is_predicted = predictions.targets == 1, (predictions.predicted == 1) & ~np.isnan(predictions.targets)
+    rows, answered, true_positives = is_true.sum(axis=0), is_predicted.sum(axis=0), (is_true & is_predicted).sum(axis=0)
+    shares = {"precision": safe_divide(true_positives, answered), "recall": safe_divide(true_positives, rows), "f1": safe_divide(2 * true_positives, rows + answered)}
+    return pd.DataFrame({"label": predictions.labels, "rows": rows, "answered": answered, **shares})
 
 
-def _fit(marked: Marked, at: int) -> dict[str, object]:
-    both = pd.DataFrame({"truth": marked.truth[:, at], "score": marked.values[:, at]}).dropna()
+def _regression_metrics(predictions: Predictions, at: int) -> dict[str, object]:
+    both = pd.DataFrame({"truth": predictions.targets[:, at], "score": predictions.values[:, at]}).dropna()
     correlations = {method: both.corr(method).iloc[0, 1] for method in ("pearson", "spearman")}
     return {
-        "label": marked.labels[at],
+        "label": predictions.labels[at],
         "rows": len(both),
         "error": (both.truth - both.score).abs().mean(),
     } | correlations
 
 
 @dataclass(frozen=True, eq=False)
-class Confusion:
+class ConfusionMatrix:
     """Each row's cell. A row without a label has the truth `len(names)`."""
 
     names: tuple[str, ...]
-    truths: np.ndarray
-    answers: np.ndarray
+    true_classes: np.ndarray
+    predicted_classes: np.ndarray
 
     @property
     def counts(self) -> np.ndarray:
         """(truths, answers), with a last line for the rows without a label."""
         size = len(self.names)
-        return np.bincount(self.truths * size + self.answers, minlength=(size + 1) * size).reshape(size + 1, size)
+        return np.bincount(self.true_classes * size + self.predicted_classes, minlength=(size + 1) * size).reshape(size + 1, size)
 
     def table(self) -> pd.DataFrame:
         counts = pd.DataFrame(self.counts, [*self.names, UNLABELLED], list(self.names))
         return counts.iloc[: len(counts) - (not self.counts[-1].any())].rename_axis("label")
 
     def rows_in(self, truth: int, answer: int) -> np.ndarray:
-        return (self.truths == truth) & (self.answers == answer)
+        return (self.true_classes == truth) & (self.predicted_classes == answer)
 
 
-def confusion(marked: Marked, focus: int = 0) -> Confusion:
+def confusion(predictions: Predictions, focus: int = 0) -> ConfusionMatrix:
     """A model whose labels do not compete has a matrix for each, chosen by `focus`. Scores are sorted into ranges."""
-    if marked.output is Output.SOFTMAX:
-        truths = np.where(marked.labelled, np.nan_to_num(marked.truth).argmax(axis=1), len(marked.labels))
-        return Confusion(marked.labels, truths, marked.answers.argmax(axis=1))
-    truth, answer = marked.truth[:, focus], marked.answers[:, focus]
-    names, edges = answers_of([marked.labels[focus]]), np.array([0.5])
-    if marked.is_regression:
-        names, edges = _ranges(answer if np.isnan(truth).all() else truth[~np.isnan(truth)])
+    if predictions.output is OutputKind.SOFTMAX:
+        truths = np.where(predictions.labelled, np.nan_to_num(predictions.targets).argmax(axis=1), len(predictions.labels))
+        return ConfusionMatrix(predictions.labels, truths, predictions.predicted.argmax(axis=1))
+    truth, answer = predictions.targets[:, focus], predictions.predicted[:, focus]
+    names, edges = class_names([predictions.labels[focus]]), np.array([0.5])
+    if predictions.is_regression:
+        names, edges = _score_bins(answer if np.isnan(truth).all() else truth[~np.isnan(truth)])
     truths = np.where(np.isnan(truth), len(names), edges.searchsorted(truth, "right"))
-    return Confusion(names, truths, edges.searchsorted(answer, "right"))
+    return ConfusionMatrix(names, truths, edges.searchsorted(answer, "right"))
 
 
-def _ranges(values: np.ndarray) -> tuple[tuple[str, ...], np.ndarray]:
+def _score_bins(values: np.ndarray) -> tuple[tuple[str, ...], np.ndarray]:
     """Names, and the edges between them. Few values, such as stars, each take the scores that are nearest."""
-    if len(kinds := np.unique(values)) <= RANGES + 2:
+    if len(kinds := np.unique(values)) <= REGRESSION_BINS + 2:
         return tuple(f"≈ {kind:g}" for kind in kinds), (kinds[1:] + kinds[:-1]) / 2
-    decimals = max(0, 1 - math.floor(math.log10((kinds[-1] - kinds[0]) / RANGES)))
-    edges = np.linspace(kinds[0], kinds[-1], RANGES + 1)[1:-1].round(decimals)
+    decimals = max(0, 1 - math.floor(math.log10((kinds[-1] - kinds[0]) / REGRESSION_BINS)))
+    edges = np.linspace(kinds[0], kinds[-1], REGRESSION_BINS + 1)[1:-1].round(decimals)
     ends = [number(edge, decimals) for edge in edges]
     middle = (f"{low} to {high}" for low, high in pairwise(ends))
     return (f"below {ends[0]}", *middle, f"from {ends[-1]}"), edges
@@ -143,14 +143,14 @@ class Calibration:
         return float(np.average((table.claimed - table.found).abs(), weights=table.rows))
 
 
-def calibration(marked: Marked, focus: int = 0) -> Calibration:
+def calibration(predictions: Predictions, focus: int = 0) -> Calibration:
     """The answer's probability against how often it is right; or one label's value against the truth."""
-    if marked.output is Output.SOFTMAX:
-        claimed, found = marked.values.max(axis=1), 1 - marked.errors
+    if predictions.output is OutputKind.SOFTMAX:
+        confidence, observed = predictions.values.max(axis=1), 1 - predictions.errors
     else:
-        claimed, found = marked.values[:, focus], marked.truth[:, focus]
-    if marked.is_regression:
-        names, edges = _ranges(claimed)
+        confidence, observed = predictions.values[:, focus], predictions.targets[:, focus]
+    if predictions.is_regression:
+        names, edges = _score_bins(confidence)
     else:
-        names, edges = tuple(f"{at / BINS:g} to {(at + 1) / BINS:g}" for at in range(BINS)), np.arange(1, BINS) / BINS
-    return Calibration(claimed, found, edges.searchsorted(claimed, "right"), names)
+        names, edges = tuple(f"{at / CALIBRATION_BINS:g} to {(at + 1) / CALIBRATION_BINS:g}" for at in range(CALIBRATION_BINS)), np.arange(1, CALIBRATION_BINS) / CALIBRATION_BINS
+    return Calibration(confidence, observed, edges.searchsorted(confidence, "right"), names)

@@ -7,18 +7,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from bertviz_core.analysis.classify import label_logits
-from bertviz_core.analysis.progress import Progress, silent
-from bertviz_core.analysis.reader import Reader
+from bertviz_core.analysis.progress import Progress, no_progress
+from bertviz_core.analysis.reader import LoadedModel
 from bertviz_core.errors import EmptyTextError
 from bertviz_core.text.typed import MAX_CHARACTERS
 
-Input = tuple[str, str]  # a text, and the second one or ""
+TextPair = tuple[str, str]  # a text, and the second one or ""
 
-WINDOW = 512  # inputs that are tokenized at a time
+CHUNK_SIZE = 512  # inputs that are tokenized at a time
 
 
 @dataclass(frozen=True, eq=False)
-class Scored:
+class ScoredTexts:
     logits: np.ndarray  # (inputs, labels)
     tokens: np.ndarray  # how many the model read; 0 if it found none, and then the logits mean nothing
     cut: np.ndarray  # whether the text had more than that
@@ -26,37 +26,37 @@ class Scored:
     unknown_tokens: np.ndarray  # those that became [UNK]
 
 
-def within_limit(reader: Reader, text: str) -> str:
+def clip_text(model: LoadedModel, text: str) -> str:
     """The end of a very long text that the model would keep."""
-    return text[-MAX_CHARACTERS:] if reader.tokenizer.cuts_start else text[:MAX_CHARACTERS]
+    return text[-MAX_CHARACTERS:] if model.tokenizer.truncates_left else text[:MAX_CHARACTERS]
 
 
-def _score_window(reader: Reader, inputs: tuple[Input, ...], *, tell: Callable[[int], None]) -> Scored:
-    logits = np.zeros((len(inputs), len(reader.config.labels)), dtype=np.float32)
+def _score_chunk(model: LoadedModel, inputs: tuple[TextPair, ...], *, report: Callable[[int], None]) -> ScoredTexts:
+    logits = np.zeros((len(inputs), len(model.config.labels)), dtype=np.float32)
     counts, cut, encoded = np.zeros((3, len(inputs)), dtype=int), np.zeros(len(inputs), dtype=bool), {}
     for index, texts in enumerate(inputs):
         with suppress(EmptyTextError):
-            text, pair = (within_limit(reader, text) for text in texts)
-            encoded[index] = one = reader.tokenizer.encode(text, pair, truncate=True)
+            text, pair = (clip_text(model, text) for text in texts)
+            encoded[index] = one = model.tokenizer.encode(text, pair, truncate=True)
             counts[:, index] = len(one), one.special.count(False), len(one.unknown)
             cut[index] = one.dropped > 0 or (text, pair) != texts
     if encoded:
-        logits[list(encoded)] = label_logits(reader, list(encoded.values()), lambda done, _: tell(done)).numpy()
-    return Scored(logits, counts[0], cut, counts[1], counts[2])
+        logits[list(encoded)] = label_logits(model, list(encoded.values()), lambda done, _: report(done)).numpy()
+    return ScoredTexts(logits, counts[0], cut, counts[1], counts[2])
 
 
-def score(
-    reader: Reader,
-    inputs: Sequence[Input],
-    progress: Progress = silent,
-    remember: Callable[[Callable[..., Scored]], Callable[..., Scored]] = lambda step: step,
-) -> Scored:
+def score_texts(
+    model: LoadedModel,
+    inputs: Sequence[TextPair],
+    progress: Progress = no_progress,
+    cached: Callable[[Callable[..., ScoredTexts]], Callable[..., ScoredTexts]] = lambda step: step,
+) -> ScoredTexts:
     """`remember` wraps the work on one window. With a cache there, interrupted work goes on where it stopped."""
     order = np.argsort([-len(text) - len(pair) for text, pair in inputs], kind="stable")
-    step, parts = remember(_score_window), []
-    for first in range(0, len(inputs), WINDOW):
-        window = tuple(inputs[index] for index in order[first : first + WINDOW])
-        parts.append(step(reader, window, tell=lambda done, first=first: progress(first + done, len(inputs))))
+    step, parts = cached(_score_chunk), []
+    for first in range(0, len(inputs), CHUNK_SIZE):
+        chunk = tuple(inputs[index] for index in order[first : first + CHUNK_SIZE])
+        parts.append(step(model, chunk, tell=lambda done, first=first: progress(first + done, len(inputs))))
     progress(len(inputs), len(inputs))
     back = order.argsort()
-    return Scored(*(np.concatenate([getattr(part, name) for part in parts])[back] for name in vars(parts[0])))
+    return ScoredTexts(*(np.concatenate([getattr(part, name) for part in parts])[back] for name in vars(parts[0])))

@@ -7,85 +7,85 @@ import numpy as np
 import pandas as pd
 
 from bertviz_core.analysis.evaluation import words
-from bertviz_core.analysis.evaluation.marked import Marked
-from bertviz_core.analysis.evaluation.metrics import fisher_log_p, interval
-from bertviz_core.analysis.outputs import Output
+from bertviz_core.analysis.evaluation.marked import Predictions
+from bertviz_core.analysis.evaluation.metrics import fisher_log_p, wilson_interval
+from bertviz_core.analysis.outputs import OutputKind
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.wording import listed
 
 LENGTH, WORD = "length", "word"
 MAX_SLICES = 10
-LEAST_ROWS = 5  # of a word that is found without being asked for
+MIN_ROWS = 5  # of a word that is found without being asked for
 
-Slices = dict[str, np.ndarray]  # by name: the rows' positions
+SliceRows = dict[str, np.ndarray]  # by name: the rows' positions
 
 
-def search(marked: Marked, wanted: str) -> np.ndarray:
+def search(predictions: Predictions, wanted: str) -> np.ndarray:
     """Whether each row's texts hold this, in any case."""
-    return np.array([wanted.casefold() in f"{text}\n{pair}".casefold() for text, pair in marked.texts], dtype=bool)
+    return np.array([wanted.casefold() in f"{text}\n{pair}".casefold() for text, pair in predictions.texts], dtype=bool)
 
 
-def ways(marked: Marked) -> dict[str, str]:
+def slice_options(predictions: Predictions) -> dict[str, str]:
     """What `slices` takes as `by`, and its title."""
-    columns = {f"column {name}" if name in (LENGTH, WORD) else name: f"By “{name}”" for name in marked.others.columns}
+    columns = {f"column {name}" if name in (LENGTH, WORD) else name: f"By “{name}”" for name in predictions.others.columns}
     return {WORD: "By word", LENGTH: "By length"} | columns
 
 
 @dataclass(frozen=True, eq=False)
-class Sliced:
-    parts: Slices
+class SliceAnalysis:
+    slices: SliceRows
     table: pd.DataFrame
     worst: int  # the line whose mistakes chance explains least well; without labels, the one with the lowest value
     tried: int  # how many slices it was picked from
-    of_words: bool  # each slice is named by a word that its rows have
+    by_word: bool  # each slice is named by a word that its rows have
     column: str  # or by a value of this column
 
 
-def slices(marked: Marked, by: str = LENGTH, word: str = "") -> Sliced:
+def analyse_slices(predictions: Predictions, by: str = LENGTH, word: str = "") -> SliceAnalysis:
     """`by` is "length", "word" or a column's name. With no `word`, it takes the words whose rows go worst.
 
     Among many slices, some go badly by luck. So each p-value is multiplied by the number of slices that were tried
     (Bonferroni's correction). Length and the columns count as one search, so theirs also by how many those are.
     """
-    parts, of_words = _parts(marked, by, word), by == WORD and not word.strip()
-    tried, has_labels = len(parts), marked.labelled.any()
-    log_p = _log_p(marked, parts) if has_labels else np.full(tried, math.nan)
-    if of_words:  # without labels, the commonest
+    parts, by_word = _make_slices(predictions, by, word), by == WORD and not word.strip()
+    tried, has_labels = len(parts), predictions.labelled.any()
+    log_p = _log_p(predictions, parts) if has_labels else np.full(tried, math.nan)
+    if by_word:  # without labels, the commonest
         names, sizes = list(parts), np.array([len(rows) for rows in parts.values()])
         kept = np.lexsort((-sizes, np.nan_to_num(log_p)))[:MAX_SLICES]
         parts, log_p = {names[at]: parts[names[at]] for at in kept}, log_p[kept]
-    tests = tried if by == WORD else tried * (len(ways(marked)) - 1)
-    table = _table(marked, parts).assign(p_value=np.minimum(1, np.exp(log_p) * tests))
-    values = table[measure_of(marked)]
+    tests = tried if by == WORD else tried * (len(slice_options(predictions)) - 1)
+    table = _table(predictions, parts).assign(p_value=np.minimum(1, np.exp(log_p) * tests))
+    values = table[metric_name(predictions)]
     worst = np.where(values.isna(), math.inf, log_p if has_labels else values).argmin()
-    return Sliced(parts, table, int(worst), tried, of_words, "" if by in (WORD, LENGTH) else by)
+    return SliceAnalysis(parts, table, int(worst), tried, by_word, "" if by in (WORD, LENGTH) else by)
 
 
-def _log_p(marked: Marked, parts: Slices) -> np.ndarray:
+def _log_p(predictions: Predictions, parts: SliceRows) -> np.ndarray:
     """For a regression, a row counts as a mistake if its error is above the median."""
-    wrong = marked.errors > (np.nanmedian(marked.errors) if marked.is_regression else 0)
-    return fisher_log_p(wrong, marked.labelled, parts.values())
+    wrong = predictions.errors > (np.nanmedian(predictions.errors) if predictions.is_regression else 0)
+    return fisher_log_p(wrong, predictions.labelled, parts.values())
 
 
-def _parts(marked: Marked, by: str, word: str) -> Slices:
+def _make_slices(predictions: Predictions, by: str, word: str) -> SliceRows:
     if by == WORD and word.strip():
-        present = words.has(marked.texts, word)
+        present = words.contains(predictions.texts, word)
         return {f"with “{word.strip()}”": np.flatnonzero(present), "without it": np.flatnonzero(~present)}
     if by == WORD:
-        found = words.rows_by_word(marked.texts, LEAST_ROWS) or words.rows_by_word(marked.texts, 1)
-        return found or {"(no word)": np.arange(len(marked))}
+        found = words.rows_by_word(predictions.texts, MIN_ROWS) or words.rows_by_word(predictions.texts, 1)
+        return found or {"(no word)": np.arange(len(predictions))}
     if by == LENGTH:
-        cut = marked.inputs.cut.to_numpy()
-        whole = _by_number(marked.inputs.tokens.where(~cut), " tokens")
+        cut = predictions.inputs.cut.to_numpy()
+        whole = _by_number(predictions.inputs.tokens.where(~cut), " tokens")
         return whole | ({"cut to fit": np.flatnonzero(cut)} if cut.any() else {})
-    name = by.removeprefix("column ") if by not in marked.others else by
-    if name not in marked.others:
-        known = listed([quoted(one) for one in ways(marked)], 8)
+    name = by.removeprefix("column ") if by not in predictions.other_columns else by
+    if name not in predictions.other_columns:
+        known = listed([quoted(one) for one in slice_options(predictions)], 8)
         raise ExplorerError(f"The rows cannot be sliced by {quoted(by)}. There are {known}.")
-    return _by_column(marked.others[name])
+    return _by_column(predictions.other_columns[name])
 
 
-def _by_number(values: pd.Series, unit: str = "") -> Slices:
+def _by_number(values: pd.Series, unit: str = "") -> SliceRows:
     """Five ranges with about as many rows each."""
     if (known := values.dropna()).empty:
         return {}
@@ -96,7 +96,7 @@ def _by_number(values: pd.Series, unit: str = "") -> Slices:
     }
 
 
-def _by_column(cells: pd.Series) -> Slices:
+def _by_column(cells: pd.Series) -> SliceRows:
     counts, numbers = cells.value_counts(), pd.to_numeric(cells, errors="coerce")
     if len(counts) > MAX_SLICES and (np.isfinite(numbers) | (cells == "")).all():
         return _by_number(numbers) | ({"(empty)": np.flatnonzero(cells == "")} if "" in counts else {})
@@ -107,34 +107,34 @@ def _by_column(cells: pd.Series) -> Slices:
     return {value or "(empty)": np.flatnonzero(cells == value) for value in kept} | rest
 
 
-def measure_of(marked: Marked) -> str:
-    if marked.labelled.any():
-        return "error" if marked.is_regression else "accuracy"
-    return "score" if marked.is_regression else "probability"
+def metric_name(predictions: Predictions) -> str:
+    if predictions.labelled.any():
+        return "error" if predictions.is_regression else "accuracy"
+    return "score" if predictions.is_regression else "probability"
 
 
-def _table(marked: Marked, parts: Slices) -> pd.DataFrame:
+def _table(predictions: Predictions, parts: SliceRows) -> pd.DataFrame:
     """slice, rows, the mean of `measure_of`, its 95% interval from low to high, and the slice's own baseline."""
-    measure, rows = measure_of(marked), []
-    each = {"error": marked.errors, "accuracy": 1 - marked.errors, "score": marked.values[:, 0]}
-    values = each.get(measure, marked.probability_of(marked.values))
+    measure, rows = metric_name(predictions), []
+    each = {"error": predictions.errors, "accuracy": 1 - predictions.errors, "score": predictions.values[:, 0]}
+    values = each.get(measure, predictions.confidence(predictions.values))
     for name, positions in parts.items():
         own = values[positions][~np.isnan(values[positions])]
         mean = low = high = math.nan
         if len(own):
             mean, margin = own.mean(), 1.96 * own.std(ddof=1) / math.sqrt(len(own)) if len(own) > 1 else math.nan
-            low, high = interval(own.sum(), len(own)) if measure == "accuracy" else (mean - margin, mean + margin)
-        rows.append((name, len(positions), mean, low, high, marked.only(positions).baseline))
+            low, high = wilson_interval(own.sum(), len(own)) if measure == "accuracy" else (mean - margin, mean + margin)
+        rows.append((name, len(positions), mean, low, high, predictions.subset(positions).baseline))
     return pd.DataFrame(rows, columns=["slice", "rows", measure, "low", "high", "baseline"])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Versus:
+class ModelComparison:
     """Two models on the same rows. What is mended and what breaks is told going from the first to the second."""
 
-    first: Marked  # if both have labels, each keeps only those that the other is marked on too
-    second: Marked
-    groups: Slices
+    first: Predictions  # if both have labels, each keeps only those that the other is marked on too
+    second: Predictions
+    groups: SliceRows
     first_rows: pd.DataFrame  # with all of the first model's labels
 
     def __repr__(self) -> str:
@@ -166,22 +166,22 @@ class Versus:
         return pd.concat([self.first_rows, second.assign(change=change)], axis=1)
 
 
-def _marked_as(marked: Marked, other: Marked) -> Marked:
+def _with_shared_labels(predictions: Predictions, other: Predictions) -> Predictions:
     """Without the rows, and the labels that do not compete, on which the other model is not marked."""
-    truth = np.where(other.labelled[:, None], marked.truth, math.nan)
-    if marked.output is not Output.SOFTMAX and len(marked.labels) > 1 and other.matched:
-        shared = {meant for own, meant in marked.matched.items() if other.matched.get(own)}
-        lacking = set(marked.matched.values()) - shared
-        truth[:, [label in lacking for label in marked.labels]] = math.nan
-    return replace(marked, truth=truth)
+    targets = np.where(other.labelled[:, None], predictions.targets, math.nan)
+    if predictions.output is not OutputKind.SOFTMAX and len(predictions.labels) > 1 and other.label_map:
+        shared = {meant for own, meant in predictions.label_map.items() if other.label_map.get(own)}
+        lacking = set(predictions.label_map.values()) - shared
+        targets[:, [label in lacking for label in predictions.labels]] = math.nan
+    return replace(predictions, targets=targets)
 
 
-def versus(first: Marked, second: Marked) -> Versus:
+def compare_models(first: Predictions, second: Predictions) -> ModelComparison:
     if first.is_regression != second.is_regression:
         raise ExplorerError("One model gives a score and the other a label, so their answers cannot be compared.")
-    first = first.only(first.inputs.row.isin(second.inputs.row).to_numpy())
-    second = second.only(second.inputs.row.isin(first.inputs.row).to_numpy())
-    first_rows, alike = first.rows, (_marked_as(first, second), _marked_as(second, first))
+    first = first.subset(first.inputs.row.isin(second.inputs.row).to_numpy())
+    second = second.subset(second.inputs.row.isin(first.inputs.row).to_numpy())
+    first_rows, alike = first.rows, (_with_shared_labels(first, second), _with_shared_labels(second, first))
     if (alike[0].labelled & alike[1].labelled).any():
         first, second = alike
         before, after = first.errors, second.errors
@@ -201,4 +201,4 @@ def versus(first: Marked, second: Marked) -> Versus:
                 "To compare them, use a file with labels, and say what those mean for each model."
             )
         groups = {"changed": one != other, "the same": one == other}
-    return Versus(first, second, {name: np.flatnonzero(chosen) for name, chosen in groups.items()}, first_rows)
+    return ModelComparison(first, second, {name: np.flatnonzero(chosen) for name, chosen in groups.items()}, first_rows)

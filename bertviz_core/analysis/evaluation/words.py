@@ -5,53 +5,53 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bertviz_core.analysis.evaluation.scoring import Input
-from bertviz_core.text.words import WORD, is_unspaced, without
+from bertviz_core.analysis.evaluation.scoring import TextPair
+from bertviz_core.text.words import WORD, is_unspaced, remove_span
 
 
-def _plain(text: str) -> str:
+def _normalise(text: str) -> str:
     return text.lower().replace("’", "'")
 
 
-def rows_by_word(inputs: Sequence[Input], least: int) -> dict[str, np.ndarray]:
+def rows_by_word(inputs: Sequence[TextPair], min_rows: int) -> dict[str, np.ndarray]:
     """For each word that at least so many rows have, their positions."""
     found = defaultdict(list)
     for position, texts in enumerate(inputs):
-        for word in dict.fromkeys(WORD.findall(_plain(" ".join(texts)))):
+        for word in dict.fromkeys(WORD.findall(_normalise(" ".join(texts)))):
             found[word].append(position)
-    return {word: np.array(positions) for word, positions in found.items() if len(positions) >= least}
+    return {word: np.array(positions) for word, positions in found.items() if len(positions) >= min_rows}
 
 
-def places(text: str, phrase: str) -> list[tuple[int, int]]:
+def find_spans(text: str, phrase: str) -> list[tuple[int, int]]:
     """Where the whole word or words stand, in any case."""
-    wanted = WORD.findall(_plain(phrase))
-    if not wanted or wanted[0] not in _plain(text):
+    wanted = WORD.findall(_normalise(phrase))
+    if not wanted or wanted[0] not in _normalise(text):
         return []
     found = list(WORD.finditer(text))
-    words = [_plain(word[0]) for word in found]
+    words = [_normalise(word[0]) for word in found]
     starts = (at for at in range(len(words)) if words[at : at + len(wanted)] == wanted)
     return [(found[at].start(), found[at + len(wanted) - 1].end()) for at in starts]
 
 
-def has(inputs: Sequence[Input], phrase: str) -> np.ndarray:
-    return np.array([any(places(text, phrase) for text in texts) for texts in inputs], dtype=bool)
+def contains(inputs: Sequence[TextPair], phrase: str) -> np.ndarray:
+    return np.array([any(find_spans(text, phrase) for text in texts) for texts in inputs], dtype=bool)
 
 
-def taken_out(text: str, phrase: str) -> str:
-    for start, end in reversed(places(text, phrase)):
-        text = without(text, start, end)
+def remove_phrase(text: str, phrase: str) -> str:
+    for start, end in reversed(find_spans(text, phrase)):
+        text = remove_span(text, start, end)
     return text
 
 
-def put_in(text: str, model: str, phrase: str) -> str:
+def insert_phrase(text: str, template: str, phrase: str) -> str:
     """The phrase as the text `model` spells it, and as far along."""
-    start, end = places(model, phrase)[0]
+    start, end = find_spans(template, phrase)[0]
     ends = (word.end() for word in WORD.finditer(text))
     gaps = [0, *(at for at in ends if text[at : at + 1].isspace() or is_unspaced(text[at - 1])), len(text)]
-    share, spelled = start / max(1, len(model) - (end - start)), model[start:end]
+    share, spelled = start / max(1, len(template) - (end - start)), template[start:end]
     at = min(gaps, key=lambda gap: abs(gap - share * len(text)))
     space = "" if is_unspaced(spelled[0]) and is_unspaced(text[max(0, at - 1) :]) else " "
     if not at:
         return spelled + space + text
-    is_attached = start and not model[start - 1].isspace() and not spelled[0].isalnum()  # as “!” is
+    is_attached = start and not template[start - 1].isspace() and not spelled[0].isalnum()  # as “!” is
     return text[:at] + ("" if is_attached else space) + spelled + text[at:]

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from bertviz_core.errors import CheckpointError, quoted
 
 
-def _merged(model: Any) -> Any:
+def _merge_peft(model: Any) -> Any:
     """A copy of one of PEFT's models, in float32, in which a change to one of two tied matrices leaves the other."""
     if not hasattr(model, "merge_and_unload"):
         kinds = ", ".join(str(config.peft_type.value) for config in model.peft_config.values())
@@ -32,15 +32,15 @@ def _is_standard(model: Any) -> bool:
     return isinstance(model, transformers.PreTrainedModel) and type(model).__module__.startswith("transformers.")
 
 
-def take_apart(model: Any) -> tuple[dict[str, Any], dict[str, Tensor], dict[str, Any], str]:
+def extract_checkpoint(model: Any) -> tuple[dict[str, Any], dict[str, Tensor], dict[str, Any], str]:
     """Its config.json, copies of its tensors, its generation_config.json, and its class if that is the user's own."""
     model = getattr(model, "_orig_mod", model)  # torch.compile's
     if hasattr(model, "peft_config"):
-        model = _merged(model)
-    own_class = "" if _is_standard(model) else type(model).__name__
-    if own_class and isinstance(model, transformers.PreTrainedModel):
-        cores = [part for part in model.children() if _is_standard(part)]
-        model = cores[0].base_model if len(cores) == 1 else model
+        model = _merge_peft(model)
+    custom_class = "" if _is_standard(model) else type(model).__name__
+    if custom_class and isinstance(model, transformers.PreTrainedModel):
+        backbones = [part for part in model.children() if _is_standard(part)]
+        model = backbones[0].base_model if len(backbones) == 1 else model
     if not _is_standard(model):
         raise CheckpointError(
             f"{quoted(type(model).__name__)} is no class of transformers, so its arithmetic may be its own. Pass the "
@@ -50,13 +50,13 @@ def take_apart(model: Any) -> tuple[dict[str, Any], dict[str, Tensor], dict[str,
         raise CheckpointError("Some of its weights are not in memory. Open its folder instead.")
     if not all(isinstance(tensor, Tensor) and not tensor.is_quantized for tensor in model.state_dict().values()):
         raise CheckpointError("It is quantized, and all arithmetic here is in float32. Pass it as it was before.")
-    settings = model.config.to_dict() | {"architectures": [type(model).__name__]}
-    settings["id2label"] = {str(index): name for index, name in (settings.get("id2label") or {}).items()}
+    hf_config = model.config.to_dict() | {"architectures": [type(model).__name__]}
+    hf_config["id2label"] = {str(index): name for index, name in (hf_config.get("id2label") or {}).items()}
     copies: dict[tuple[int, object], Tensor] = {}  # tied tensors stay tied
     tensors = {}
     for name, tensor in model.state_dict().items():
         if (place := (tensor.data_ptr(), tensor.shape)) not in copies:
             copies[place] = tensor.to("cpu", copy=True)
         tensors[name] = copies[place]
-    wishes = getattr(model, "generation_config", None)
-    return settings, tensors, wishes.to_dict() if wishes else settings, own_class
+    generation_config = getattr(model, "generation_config", None)
+    return hf_config, tensors, generation_config.to_dict() if generation_config else hf_config, custom_class

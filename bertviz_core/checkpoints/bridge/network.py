@@ -7,31 +7,31 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor, nn
 
-from bertviz_core.errors import CheckpointError, NoInsideError, quoted
+from bertviz_core.errors import CheckpointError, NoInternalsError, quoted
 from bertviz_core.model.config import Config
 from bertviz_core.model.heads import CausalLMHead
 from bertviz_core.model.layers import ALL
 from bertviz_core.model.tap import Tap, no_tap
 from bertviz_core.model.transformer import Transformer
 
-EVERYTHING = {"output_attentions": True, "output_hidden_states": True, "return_dict": True}
+ALL_OUTPUTS = {"output_attentions": True, "output_hidden_states": True, "return_dict": True}
 
 
 @contextmanager
-def failing_clearly() -> Iterator[None]:
+def forward_errors() -> Iterator[None]:
     try:
         yield
     except (ValueError, IndexError, TypeError, AssertionError, AttributeError) as error:
         raise CheckpointError(f"transformers cannot run this model on this text: {quoted(error, 200)}.") from error
 
 
-def replay(tap: Tap, attentions: Any, hidden: Any, crossing: Any = ()) -> None:
+def replay(tap: Tap, attentions: Any, hidden: Any, cross_attentions: Any = ()) -> None:
     """Show a tap what transformers returned, under our names."""
     tap("embeddings.output", hidden[0])
     for layer, (weights, output) in enumerate(zip(attentions, hidden[1:], strict=True)):
         tap(f"layers.{layer}.weights", weights)
-        if crossing:
-            tap(f"layers.{layer}.cross.weights", crossing[layer])
+        if cross_attentions:
+            tap(f"layers.{layer}.cross.weights", cross_attentions[layer])
         tap(f"layers.{layer}.output", output)
 
 
@@ -43,7 +43,7 @@ def _padded(rows: list[Tensor]) -> Tensor:
     return batch
 
 
-class Bridged(Transformer):
+class BridgedTransformer(Transformer):
     """Its head cannot be parted from its core. So `forward` gives the head's scores, and our heads pass them on."""
 
     def __init__(self, model: Any, config: Config, head: str) -> None:
@@ -57,14 +57,14 @@ class Bridged(Transformer):
         super().refuse_heads(reasons)
         self.head = "" if self.head in reasons else self.head
 
-    def _no_inside(self, *ignored: Any, **options: Any) -> NoReturn:
-        raise NoInsideError(
+    def _raise_no_internals(self, *ignored: Any, **options: Any) -> NoReturn:
+        raise NoInternalsError(
             f"This model, of type {quoted(self.model.config.model_type)}, runs through transformers, which shows its "
             "attention, each layer's output and its answer. This view needs to open or change the steps in between."
         )
 
-    embeddings = layers = final_norm = output_embeddings = property(_no_inside)
-    run_layers = decode_step = first_decoder_logits = _no_inside
+    embeddings = layers = final_norm = output_embeddings = property(_raise_no_internals)
+    run_layers = decode_step = first_decoder_logits = _raise_no_internals
 
     @property
     def backbone(self) -> list[nn.Module]:
@@ -78,20 +78,20 @@ class Bridged(Transformer):
     def input_embeddings(self) -> Tensor:
         return self.model.get_input_embeddings().weight
 
-    def _each(self, ids: Tensor, segment_ids: Tensor, lengths: Tensor | None) -> Iterator[dict[str, Tensor]]:
+    def _unbatched_inputs(self, ids: Tensor, segment_ids: Tensor, lengths: Tensor | None) -> Iterator[dict[str, Tensor]]:
         """Each text alone, since architectures differ in what padding does to the rest."""
         for row, length in enumerate([ids.shape[1]] * len(ids) if lengths is None else lengths.tolist()):
-            given = {"input_ids": ids[row : row + 1, :length], "token_type_ids": segment_ids[row : row + 1, :length]}
-            given["attention_mask"] = torch.ones_like(given["input_ids"])
-            yield {name: value for name, value in given.items() if name != "token_type_ids" or self.config.segments > 1}
+            inputs = {"input_ids": ids[row : row + 1, :length], "token_type_ids": segment_ids[row : row + 1, :length]}
+            inputs["attention_mask"] = torch.ones_like(inputs["input_ids"])
+            yield {name: value for name, value in inputs.items() if name != "token_type_ids" or self.config.segments > 1}
 
     def forward(self, ids: Tensor, segment_ids: Tensor, lengths: Tensor | None = None, tap: Tap = no_tap) -> Tensor:
         if tap is not no_tap:
-            self._no_inside()
+            self._raise_no_internals()
         if self.head in ("", "decoder"):
             return self.forward_read_only(ids, segment_ids, lengths, tap)
-        with failing_clearly():
-            results = [self.model(**given) for given in self._each(ids, segment_ids, lengths)]
+        with forward_errors():
+            results = [self.model(**inputs) for inputs in self._unbatched_inputs(ids, segment_ids, lengths)]
         if self.head == "qa_head":
             return _padded([torch.stack([result.start_logits, result.end_logits], dim=-1) for result in results])
         if self.head == "sequence_head":  # the same at every token, so it does not matter which is read
@@ -100,8 +100,8 @@ class Bridged(Transformer):
 
     def forward_read_only(self, ids: Tensor, segment_ids: Tensor, lengths: Tensor | None, tap: Tap) -> Tensor:
         core = self.model.get_encoder() if self.config.decoder_layers else self.model.base_model
-        with failing_clearly():
-            results = [core(**given, **EVERYTHING) for given in self._each(ids, segment_ids, lengths)]
+        with forward_errors():
+            results = [core(**inputs, **ALL_OUTPUTS) for inputs in self._unbatched_inputs(ids, segment_ids, lengths)]
             attentions, hidden = (
                 [_padded(list(layer)) for layer in zip(*(result[name] for result in results), strict=True)]
                 for name in ("attentions", "hidden_states")
@@ -109,14 +109,14 @@ class Bridged(Transformer):
         replay(tap, attentions, hidden)
         return hidden[-1]
 
-    def read_again(self, ids: Tensor, tap: Tap, encoder_output: Tensor | None) -> Tensor:
+    def next_token_logits(self, ids: Tensor, tap: Tap, encoder_output: Tensor | None) -> Tensor:
         """The scores of the token after `ids`, which is all that the writing stack has so far. No cache is kept."""
-        with failing_clearly():
+        with forward_errors():
             if encoder_output is None:
-                result = self.model(input_ids=ids, attention_mask=torch.ones_like(ids), **EVERYTHING)
+                result = self.model(input_ids=ids, attention_mask=torch.ones_like(ids), **ALL_OUTPUTS)
                 replay(tap, result.attentions, result.hidden_states)
             else:
-                result = self.model(encoder_outputs=(encoder_output,), decoder_input_ids=ids, **EVERYTHING)
+                result = self.model(encoder_outputs=(encoder_output,), decoder_input_ids=ids, **ALL_OUTPUTS)
                 replay(tap, result.decoder_attentions, result.decoder_hidden_states, result.cross_attentions)
         return result.logits[0, -1]
 

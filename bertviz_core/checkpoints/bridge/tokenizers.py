@@ -9,47 +9,47 @@ from typing import Any
 import tokenizers
 import transformers
 
-from bertviz_core.checkpoints.bridge.models import explaining
-from bertviz_core.checkpoints.keys import refusal
-from bertviz_core.checkpoints.settings import OWN_CODE
-from bertviz_core.checkpoints.tokenizer_options import OPTIONS, read_options
-from bertviz_core.checkpoints.vocabulary import WRONG_TOKENIZER, check_frame
-from bertviz_core.errors import CheckpointError, NoInsideError, quoted
+from bertviz_core.checkpoints.bridge.models import transformers_errors
+from bertviz_core.checkpoints.keys import unsupported_value
+from bertviz_core.checkpoints.settings import REMOTE_CODE_NOTE
+from bertviz_core.checkpoints.tokenizer_options import TOKENIZER_CONFIG, read_options
+from bertviz_core.checkpoints.vocabulary import WRONG_TOKENIZER, check_post_processor
+from bertviz_core.errors import CheckpointError, NoInternalsError, quoted
 from bertviz_core.model.config import Config
 from bertviz_core.text.tokenizer import SpecialTokens, Tokenizer
 
-PROBES = (("The owls hunt, 12 times.", None), ("a b", "It was."))
+TEST_TEXTS = (("The owls hunt, 12 times.", None), ("a b", "It was."))
 
 
-def open_theirs(folder: Path) -> Any:
+def load_hf_tokenizer(folder: Path) -> Any:
     options = read_options(folder)
     name = str(options.get("tokenizer_class") or "AutoTokenizer")
     if not any(hasattr(transformers, known) for known in (name, name.removesuffix("Fast"))):
-        raise refusal(
-            OPTIONS, "tokenizer_class", name, OWN_CODE if options.get("auto_map") else "No such class is known."
+        raise unsupported_value(
+            TOKENIZER_CONFIG, "tokenizer_class", name, REMOTE_CODE_NOTE if options.get("auto_map") else "No such class is known."
         )
-    with explaining("read its tokenizer"):
+    with transformers_errors("read its tokenizer"):
         return transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False, local_files_only=True)
 
 
-def gives_segments(theirs: Any) -> bool:
-    return "token_type_ids" in theirs.model_input_names
+def gives_segments(hf_tokenizer: Any) -> bool:
+    return "token_type_ids" in hf_tokenizer.model_input_names
 
 
-class PiecesInPython:
+class SlowPipeline:
     """Stands in for a pipeline where transformers has only Python: that cuts the text, and a table gives the ids."""
 
-    def __init__(self, theirs: Any) -> None:
-        self.theirs = theirs
-        self.table = tokenizers.Tokenizer(tokenizers.models.WordLevel(theirs.get_vocab(), theirs.unk_token))
-        self.table.add_special_tokens(theirs.all_special_tokens)
-        self.table.post_processor = self._frame()
+    def __init__(self, hf_tokenizer: Any) -> None:
+        self.hf_tokenizer = hf_tokenizer
+        self.table = tokenizers.Tokenizer(tokenizers.models.WordLevel(hf_tokenizer.get_vocab(), hf_tokenizer.unk_token))
+        self.table.add_special_tokens(hf_tokenizer.all_special_tokens)
+        self.table.post_processor = self._post_processor()
 
-    def _frame(self) -> Any:
-        first, second = (self.theirs.convert_ids_to_tokens(self.theirs(*texts)["input_ids"]) for texts in ("a", "aa"))
+    def _post_processor(self) -> Any:
+        first, second = (self.hf_tokenizer.convert_ids_to_tokens(self.hf_tokenizer(*texts)["input_ids"]) for texts in ("a", "aa"))
         size, types = (
-            len(self.theirs.tokenize("a")),
-            self.theirs("a", "a", return_token_type_ids=True)["token_type_ids"],
+            len(self.hf_tokenizer.tokenize("a")),
+            self.hf_tokenizer("a", "a", return_token_type_ids=True)["token_type_ids"],
         )
 
         def template(tokens: list[str], marks: Sequence[int]) -> list[str]:
@@ -57,7 +57,7 @@ class PiecesInPython:
             parts = (token if token in frame else next(texts) for token in tokens)
             return [f"{part}:{mark}" for part, mark in zip(parts, marks, strict=False) if part]
 
-        frame = set(second) - set(self.theirs.tokenize("a")) - {self.theirs.unk_token}
+        frame = set(second) - set(self.hf_tokenizer.tokenize("a")) - {self.hf_tokenizer.unk_token}
         named = [(token, self.table.token_to_id(token)) for token in frame]
         return tokenizers.processors.TemplateProcessing(
             template(first, [0] * len(first)), template(second, types), named
@@ -70,19 +70,19 @@ class PiecesInPython:
 
     def encode(self, text: Any, pair: str | None = None, is_pretokenized: bool = False, **options: Any) -> Any:
         if is_pretokenized:
-            raise NoInsideError("This model's tokenizer cannot keep a treebank's words apart. Choose another model.")
-        first, second = [None if part is None else self.theirs.tokenize(part) for part in (text, pair)]
+            raise NoInternalsError("This model's tokenizer cannot keep a treebank's words apart. Choose another model.")
+        first, second = [None if part is None else self.hf_tokenizer.tokenize(part) for part in (text, pair)]
         return self.table.encode(first, second, is_pretokenized=True, **options)
 
     def add_special_tokens(self, tokens: list[Any]) -> None:
-        self.theirs.add_tokens(tokens, special_tokens=True)
+        self.hf_tokenizer.add_tokens(tokens, special_tokens=True)
         self.table.add_special_tokens(tokens)
 
     def decode(self, ids: list[int], skip_special_tokens: bool = True) -> str:
-        return self.theirs.decode(ids, skip_special_tokens=skip_special_tokens)
+        return self.hf_tokenizer.decode(ids, skip_special_tokens=skip_special_tokens)
 
 
-class TokenizerInPython(Tokenizer):
+class SlowTokenizer(Tokenizer):
     def _spans(self, text: str, part: tokenizers.Encoding) -> list[tuple[int, int]]:
         """Each piece is looked for where the last one ended. An unknown one reaches to the next, or its word's end."""
         pieces = [re.sub("^##|@@$|</w>$|␣", "", self.token(token_id)) for token_id in part.ids]
@@ -95,27 +95,27 @@ class TokenizerInPython(Tokenizer):
         return spans
 
 
-def convert(theirs: Any, config: Config, notes: Sequence[str] = ()) -> Tokenizer:
+def convert(hf_tokenizer: Any, config: Config, notes: Sequence[str] = ()) -> Tokenizer:
     """`theirs` is left as it was."""
-    if not isinstance(theirs, transformers.PreTrainedTokenizerBase):
-        raise CheckpointError(f"The tokenizer must be one of transformers, a hub id or a folder, not {quoted(theirs)}.")
-    with explaining("lend its tokenizer"):
-        fast = isinstance(getattr(theirs, "backend_tokenizer", None), tokenizers.Tokenizer)
-        theirs = copy.deepcopy(theirs)
-        pipeline: Any = theirs.backend_tokenizer if fast else PiecesInPython(theirs)
+    if not isinstance(hf_tokenizer, transformers.PreTrainedTokenizerBase):
+        raise CheckpointError(f"The tokenizer must be one of transformers, a hub id or a folder, not {quoted(hf_tokenizer)}.")
+    with transformers_errors("lend its tokenizer"):
+        fast = isinstance(getattr(hf_tokenizer, "backend_tokenizer", None), tokenizers.Tokenizer)
+        hf_tokenizer = copy.deepcopy(hf_tokenizer)
+        pipeline: Any = hf_tokenizer.backend_tokenizer if fast else SlowPipeline(hf_tokenizer)
         pipeline.no_padding()
         pipeline.no_truncation()
-        special = _special_tokens(theirs, pipeline, config)
-        marks = config.segments > 1 and gives_segments(theirs) and check_frame(pipeline, special)
-        length = int(min(theirs.model_max_length, config.max_tokens))
-        options = (special, marks, length, theirs.truncation_side == "left", notes)
-        ours = (Tokenizer if fast else TokenizerInPython)(pipeline, config.max_tokens, *options)
-        agrees = all(pipeline.encode(*texts).ids == theirs(*texts)["input_ids"] for texts in PROBES)
-    if not agrees or theirs.split_special_tokens or getattr(pipeline.model, "dropout", None):
-        raise refusal(
-            OPTIONS, "tokenizer_class", type(theirs).__name__, "It frames or cuts a text in a way of its own."
+        special = _special_tokens(hf_tokenizer, pipeline, config)
+        marks = config.segments > 1 and gives_segments(hf_tokenizer) and check_post_processor(pipeline, special)
+        length = int(min(hf_tokenizer.model_max_length, config.max_tokens))
+        options = (special, marks, length, hf_tokenizer.truncation_side == "left", notes)
+        ours = (Tokenizer if fast else SlowTokenizer)(pipeline, config.max_tokens, *options)
+        agrees = all(pipeline.encode(*texts).ids == hf_tokenizer(*texts)["input_ids"] for texts in TEST_TEXTS)
+    if not agrees or hf_tokenizer.split_special_tokens or getattr(pipeline.model, "dropout", None):
+        raise unsupported_value(
+            TOKENIZER_CONFIG, "tokenizer_class", type(hf_tokenizer).__name__, "It frames or cuts a text in a way of its own."
         )
-    spare = set(theirs.all_special_ids) - set(theirs("a", "a")["input_ids"])
+    spare = set(hf_tokenizer.all_special_ids) - set(hf_tokenizer("a", "a")["input_ids"])
     if (size := max(set(pipeline.get_vocab().values()) - spare) + 1) > config.vocab_size:
         raise CheckpointError(
             f"Its tokenizer has {size:,} tokens, but the model has vectors for {config.vocab_size:,}. {WRONG_TOKENIZER}"
@@ -123,11 +123,11 @@ def convert(theirs: Any, config: Config, notes: Sequence[str] = ()) -> Tokenizer
     return ours
 
 
-def _special_tokens(theirs: Any, pipeline: Any, config: Config) -> SpecialTokens:
+def _special_tokens(hf_tokenizer: Any, pipeline: Any, config: Config) -> SpecialTokens:
     if config.is_causal_lm:
-        return SpecialTokens("", "", theirs.eos_token or "", "", "")
+        return SpecialTokens("", "", hf_tokenizer.eos_token or "", "", "")
     framed = pipeline.encode("a")
     start, end = (framed.tokens[at] * framed.special_tokens_mask[at] for at in (0, -1))
-    has_row = theirs.pad_token and theirs.pad_token_id < config.vocab_size
-    pad = theirs.pad_token if has_row else ""
-    return SpecialTokens(start if end else "", end, pad, theirs.mask_token or "", theirs.unk_token or "")
+    has_row = hf_tokenizer.pad_token and hf_tokenizer.pad_token_id < config.vocab_size
+    pad = hf_tokenizer.pad_token if has_row else ""
+    return SpecialTokens(start if end else "", end, pad, hf_tokenizer.mask_token or "", hf_tokenizer.unk_token or "")

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from html import escape
 
 from bertviz_core.analysis.evaluation import words
-from bertviz_core.analysis.evaluation.marked import Marked
+from bertviz_core.analysis.evaluation.marked import Predictions
 from bertviz_core.analysis.evaluation.readings import answer_text
-from bertviz_core.analysis.evaluation.shortcuts import SHORTCUT, Tested, Trial
-from bertviz_core.analysis.outputs import Output
-from bertviz_core.figures.evaluation.parts import Press, headings, line, note, table, text
+from bertviz_core.analysis.evaluation.shortcuts import SHORTCUT, WordTest, Counterfactual
+from bertviz_core.analysis.outputs import OutputKind
+from bertviz_core.figures.evaluation.parts import LinkToRows, headings, table_row, note, table, text
 from bertviz_core.figures.tags import tag
-from bertviz_core.wording import chance, counted, number
+from bertviz_core.wording import format_prob, counted, number
 
 MAX_CHARACTERS = 240  # that are shown of one text
 
@@ -27,33 +27,33 @@ def passage(whole: str, marks: Sequence[tuple[int, int]] = (), mark: str = "mark
     return tag("p", [*pieces, escape(whole[at:last]), "…" * (last < len(whole))], {"class": "text", "dir": "auto"})
 
 
-def _sureness(marked: Marked, position: int, focus: int | None) -> str:
-    if marked.output is Output.SOFTMAX or len(marked.labels) == 1:
-        return chance(marked.rows.probability[position])
-    at = marked.label_to_explain(position, focus)
-    return f"({text(marked.labels[at])} {chance(marked.values[position, at])})"
+def _confidence(predictions: Predictions, position: int, focus: int | None) -> str:
+    if predictions.output is OutputKind.SOFTMAX or len(predictions.labels) == 1:
+        return format_prob(predictions.rows.probability[position])
+    at = predictions.label_to_explain(position, focus)
+    return f"({text(predictions.labels[at])} {format_prob(predictions.values[position, at])})"
 
 
-def answer_of(marked: Marked, position: int, who: str = "model", focus: int | None = None) -> str:
+def prediction_html(predictions: Predictions, position: int, who: str = "model", focus: int | None = None) -> str:
     """With its probability, and whether it is right."""
-    row, error = marked.rows.iloc[position], marked.errors[position]
+    row, error = predictions.rows.iloc[position], predictions.errors[position]
     pieces = [who, tag("b", text(answer_text(row.predicted), 60))]
-    if not marked.is_regression:
-        pieces.append(_sureness(marked, position, focus))
+    if not predictions.is_regression:
+        pieces.append(_confidence(predictions, position, focus))
         if not math.isnan(error):
             pieces.append(tag("span", "✗ wrong" if error else "✓ right", {"class": "wrong" if error else "right"}))
     return tag("span", " ".join(pieces))
 
 
-def row_facts(marked: Marked, position: int, second: Marked | None = None, focus: int | None = None) -> str:
-    row = marked.rows.iloc[position]
+def row_facts(predictions: Predictions, position: int, second: Predictions | None = None, focus: int | None = None) -> str:
+    row = predictions.rows.iloc[position]
     facts = [tag("span", f"row {row['row']:,}")]
-    if marked.labelled[position]:
+    if predictions.labelled[position]:
         facts.append(tag("span", f"file {tag('b', text(answer_text(row.label), 60))}"))
     facts += (
-        [answer_of(marked, position, "A"), answer_of(second, position, "B")]
+        [prediction_html(predictions, position, "A"), prediction_html(second, position, "B")]
         if second
-        else [answer_of(marked, position, focus=focus)]
+        else [prediction_html(predictions, position, focus=focus)]
     )
     if row.cut:
         facts.append(tag("span", f"cut to {counted(int(row.tokens), 'token')}", {"class": "cut"}))
@@ -63,37 +63,37 @@ def row_facts(marked: Marked, position: int, second: Marked | None = None, focus
 
 
 def row_item(
-    marked: Marked,
+    predictions: Predictions,
     position: int,
     word: str = "",
-    second: Marked | None = None,
+    second: Predictions | None = None,
     actions: str = "",
     focus: int | None = None,
 ) -> str:
-    texts = (passage(one, words.places(one, word)) for one in marked.texts[position] if one)
-    return tag("li", [*texts, tag("div", [row_facts(marked, position, second, focus), actions], {"class": "facts"})])
+    texts = (passage(one, words.find_spans(one, word)) for one in predictions.texts[position] if one)
+    return tag("li", [*texts, tag("div", [row_facts(predictions, position, second, focus), actions], {"class": "facts"})])
 
 
 def row_list(items: Sequence[str]) -> str:
     return tag("ol", items, {"class": "rows"})
 
 
-def _signed(marked: Marked, value: float) -> str:
+def _signed(predictions: Predictions, value: float) -> str:
     if math.isnan(value):
         return "–"
-    size = number(value) if marked.is_regression else f"{100 * value:z.0f}".replace("-", "−")
+    size = number(value) if predictions.is_regression else f"{100 * value:z.0f}".replace("-", "−")
     return "+" * (size.strip("0.") != "" and bool(value > 0)) + size
 
 
-def word_table(marked: Marked, tested: Sequence[Tested], press: Press) -> str:
+def word_table(predictions: Predictions, tests: Sequence[WordTest], link: LinkToRows) -> str:
     lines = []
-    for at, one in enumerate(tested):
-        word = press(text(one.lean.word, 18), str(at), f"Examples for {one.lean.word}")
+    for at, one in enumerate(tests):
+        word = link(text(one.association.word, 18), str(at), f"Examples for {one.association.word}")
         verdict = tag("b", one.verdict, {"class": "wrong"}) if one.verdict == SHORTCUT else one.verdict
-        numbers = (_signed(marked, value) for value in (one.effect, one.lean.model, one.lean.truth))
-        lines.append(line(word, f"{one.lean.rows:,}", text(one.label, 14), *numbers, verdict))
+        numbers = (_signed(predictions, value) for value in (one.effect, one.association.in_predictions, one.association.in_labels))
+        lines.append(table_row(word, f"{one.association.rows:,}", text(one.label, 14), *numbers, verdict))
     top = headings("word", "rows", "label", "effect", "model<br>leans", "file<br>leans", "verdict")
-    unit = "the score" if marked.is_regression else "points of the label's probability"
+    unit = "the score" if predictions.is_regression else "points of the label's probability"
     words = (
         f"All are in {unit}. The effect is what the word does when it is put in or taken out. "
         "A lean is how much more of the label there is in the word's rows than in the others."
@@ -101,21 +101,21 @@ def word_table(marked: Marked, tested: Sequence[Tested], press: Press) -> str:
     return table([top, *lines], "bars words", "Suspect words") + note(words)
 
 
-def _trial_item(marked: Marked, tested: Tested, trial: Trial) -> str:
-    word, before = tested.lean.word, marked.texts[int(marked.inputs.row.searchsorted(trial.row))]
-    shown, mark = (trial.changed, "ins") if trial.put_in else (before, "del")
-    spell = number if marked.output is Output.REGRESSION else chance
+def _counterfactual_item(predictions: Predictions, test: WordTest, counterfactual: Counterfactual) -> str:
+    word, before = test.association.word, predictions.texts[int(predictions.inputs.row.searchsorted(counterfactual.row))]
+    shown, mark = (counterfactual.changed, "ins") if counterfactual.inserted else (before, "del")
+    formatted = number if predictions.output is OutputKind.REGRESSION else format_prob
     facts = [
-        f"row {trial.row:,}, {'put in' if trial.put_in else 'taken out'}",
-        f"{text(tested.label)} {spell(trial.before)} → {tag('b', spell(trial.after))}",
-        *["the answer turns"] * bool(trial.flipped and not marked.is_regression),
+        f"row {counterfactual.row:,}, {'put in' if counterfactual.inserted else 'taken out'}",
+        f"{text(test.label)} {formatted(counterfactual.before)} → {tag('b', formatted(counterfactual.after))}",
+        *["the answer turns"] * bool(counterfactual.flipped and not predictions.is_regression),
     ]
-    texts = (passage(one, words.places(one, word), mark) for one in shown if one)
+    texts = (passage(one, words.find_spans(one, word), mark) for one in shown if one)
     return tag("li", [*texts, tag("div", (tag("span", fact) for fact in facts), {"class": "facts"})])
 
 
-def trial_list(marked: Marked, tested: Tested) -> str:
-    means = [("Taken out of rows", -tested.taken_out), ("Put into others", tested.put_in)]
-    told = " ".join(f"{how}: {_signed(marked, mean)} on average." for how, mean in means if not math.isnan(mean))
-    items = [_trial_item(marked, tested, trial) for trial in tested.examples]
+def counterfactual_list(predictions: Predictions, test: WordTest) -> str:
+    means = [("Taken out of rows", -test.taken_out), ("Put into others", test.put_in)]
+    told = " ".join(f"{how}: {_signed(predictions, mean)} on average." for how, mean in means if not math.isnan(mean))
+    items = [_counterfactual_item(predictions, test, counterfactual) for counterfactual in test.examples]
     return note(f"{told} These moved most.") + row_list(items)

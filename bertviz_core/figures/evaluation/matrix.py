@@ -3,15 +3,15 @@
 import numpy as np
 
 from bertviz_core.analysis.evaluation import metrics
-from bertviz_core.analysis.evaluation.metrics import UNLABELLED, Confusion
-from bertviz_core.figures.evaluation.parts import Press, note, share, table, text
+from bertviz_core.analysis.evaluation.metrics import UNLABELLED, ConfusionMatrix
+from bertviz_core.figures.evaluation.parts import LinkToRows, note, format_share, table, text
 from bertviz_core.figures.tags import tag
 from bertviz_core.wording import counted
 
 MAX_LABELS = 8
 
 
-def _shown(counts: np.ndarray, focus: int | None) -> list[int]:
+def _shown_labels(counts: np.ndarray, focus: int | None) -> list[int]:
     """Of many labels, those that are mixed up most, or most with the one in focus."""
     size, first = counts.shape[1], [] if focus is None else [focus]
     mixed = counts[:size] * (1 - np.eye(size))
@@ -24,20 +24,20 @@ def _shown(counts: np.ndarray, focus: int | None) -> list[int]:
     return sorted(list(dict.fromkeys([*first, *order.tolist()]))[:MAX_LABELS])
 
 
-def confusion_matrix(found: Confusion, press: Press, focus: int | None = None, scores: bool = False) -> str:
+def confusion_matrix(matrix: ConfusionMatrix, link: LinkToRows, focus: int | None = None, scores: bool = False) -> str:
     """Ranges of `scores` have no precision or recall."""
-    counts, size = found.counts, len(found.names)
-    names, answers = [*found.names, UNLABELLED], _shown(counts, focus)
+    counts, size = matrix.counts, len(matrix.names)
+    names, answers = [*matrix.names, UNLABELLED], _shown_labels(counts, focus)
     truths = answers * bool(counts[:size].any()) + [size] * bool(counts[size].any())
     margins = bool(counts[:size].any()) and not scores
-    recall, precision = (metrics.share(counts.diagonal(), counts[:size].sum(axis=axis)) for axis in (1, 0))
+    recall, precision = (metrics.safe_divide(counts.diagonal(), counts[:size].sum(axis=axis)) for axis in (1, 0))
 
     def cell(truth: int, answer: int) -> str:
         count, kind = int(counts[truth, answer]), "right" if truth == answer else "wrong" * (truth < size)
         said = f"{counted(count, 'row')}: {names[truth]} in the file, and the model says {names[answer]}"
         inside = tag("b", f"{count:,}") + tag("small", kind) * (len(answers) < 4 and not scores)
         depth = f"--depth:{(count / max(1, counts[truth].sum())) ** 0.5:.2f};--lines:{len(truths)}"
-        return tag("td", press(inside, f"{truth}-{answer}", said) if count else "0", {"class": kind, "style": depth})
+        return tag("td", link(inside, f"{truth}-{answer}", said) if count else "0", {"class": kind, "style": depth})
 
     tops = [tag("th", text(names[answer], 16), {"scope": "col"}) for answer in answers]
     title = tag("th", "The model says", {"colspan": len(answers), "scope": "colgroup", "class": "axis"})
@@ -45,11 +45,11 @@ def confusion_matrix(found: Confusion, press: Press, focus: int | None = None, s
     last = tag("th", "recall", {"rowspan": 2, "scope": "col", "class": "axis"}) * margins
     lines = [tag("tr", [corner, title, last]), tag("tr", tops)]
     for truth in truths:
-        margin = tag("td", share(recall[truth]) if truth < size else "", {"class": "margin"}) * margins
+        margin = tag("td", format_share(recall[truth]) if truth < size else "", {"class": "margin"}) * margins
         name = tag("th", text(names[truth], 18), {"scope": "row"})
         lines.append(tag("tr", [name, *(cell(truth, answer) for answer in answers), margin]))
     if margins:
-        shares = (tag("td", share(precision[answer]), {"class": "margin"}) for answer in answers)
+        shares = (tag("td", format_share(precision[answer]), {"class": "margin"}) for answer in answers)
         lines.append(tag("tr", [tag("th", "precision", {"scope": "row", "class": "axis"}), *shares]))
     words = "A cell's colour is stronger the more of its line it holds."
     words += f" These are {len(answers)} of the {size:,} labels." * (len(answers) < size)

@@ -20,7 +20,7 @@ Body = TypeVar("Body")
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 
-class RefusedError(Exception):
+class RequestRefusedError(Exception):
     """From status 429 up, the same request may succeed later."""
 
     def __init__(self, status: int, reason: str) -> None:
@@ -28,27 +28,27 @@ class RefusedError(Exception):
         self.status = status
 
 
-def explaining(endpoint: Endpoint) -> Endpoint:
+def with_json_errors(endpoint: Endpoint) -> Endpoint:
     @wraps(endpoint)
-    async def explained(request: Request) -> Response:
+    async def wrapper(request: Request) -> Response:
         try:
             return await endpoint(request)
-        except RefusedError as error:
+        except RequestRefusedError as error:
             return JSONResponse({"error": str(error)}, error.status, NO_CACHE)
 
-    return explained
+    return wrapper
 
 
-def teaches(request: Request) -> bool:
-    return identity.Caller(request.headers[identity.HEADER]).teaches
+def can_teach(request: Request) -> bool:
+    return identity.Caller(request.headers[identity.CALLER_HEADER]).can_teach
 
 
 def require_teacher(request: Request) -> None:
-    if not teaches(request):
-        raise RefusedError(403, "This is for the teacher. Open the private link that the app printed when it started.")
+    if not can_teach(request):
+        raise RequestRefusedError(403, "This is for the teacher. Open the private link that the app printed when it started.")
 
 
-def _is_from_our_page(request: Request) -> bool:
+def _is_same_origin(request: Request) -> bool:
     """Browsers say so themselves over HTTPS and on localhost. Elsewhere they name the page's origin."""
     headers = request.headers
     if site := headers.get("sec-fetch-site"):
@@ -63,20 +63,20 @@ def _is_from_our_page(request: Request) -> bool:
     return False
 
 
-async def body_of(request: Request, shape: type[Body]) -> Body:
+async def read_json(request: Request, schema: type[Body]) -> Body:
     """Only JSON counts: another site's page can send it only with our leave, which no route gives."""
-    if not _is_from_our_page(request):
-        raise RefusedError(403, "This came from another site's page. Open BERT Explorer's own.")
+    if not _is_same_origin(request):
+        raise RequestRefusedError(403, "This came from another site's page. Open BERT Explorer's own.")
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
-        raise RefusedError(415, "Send this as application/json.")
+        raise RequestRefusedError(415, "Send this as application/json.")
     body = b""
     try:
         async with asyncio.timeout(MAX_SECONDS):
             async for chunk in request.stream():
                 if len(body := body + chunk) > MAX_BYTES:
-                    raise RefusedError(413, f"That is more than {MAX_BYTES:,} bytes. Send something shorter.")
-        return msgspec.json.decode(body, type=shape)
+                    raise RequestRefusedError(413, f"That is more than {MAX_BYTES:,} bytes. Send something shorter.")
+        return msgspec.json.decode(body, type=schema)
     except (TimeoutError, ClientDisconnect) as error:
-        raise RefusedError(503, "Only a part of that arrived. Send it again.") from error
+        raise RequestRefusedError(503, "Only a part of that arrived. Send it again.") from error
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise RefusedError(400, f"That cannot be read ({error}). Reload the page.") from error
+        raise RequestRefusedError(400, f"That cannot be read ({error}). Reload the page.") from error

@@ -10,22 +10,22 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from bertviz_core.decks.answers import ClosedError, StoreError
+from bertviz_core.decks.answers import PollClosedError, AnswerStoreError
 from bertviz_core.errors import DeckError
 from bertviz_core.server import identity
 from bertviz_core.server.middleware import has_visitor_cookie, visitor_cookie
 from bertviz_core.server.room import files, snapshot, streams, votes
-from bertviz_core.server.room.guards import NO_CACHE, RefusedError, body_of
+from bertviz_core.server.room.guards import NO_CACHE, RequestRefusedError, read_json
 
-MAX_VOTES, WINDOW = 20, 10  # from one browser, in so many seconds; not from one address, which a whole hall may share
+MAX_VOTES, WINDOW_SECONDS = 20, 10  # from one browser, in so many seconds; not from one address, which a whole hall may share
 MAX_STREAMS = 2_000  # further phones ask every few seconds
 NO_COOKIE = "One answer for each browser takes a cookie, and this one sent none. Allow cookies, and reload the page."
 
-_recent: cachetools.TTLCache[str, list[float]] = cachetools.TTLCache(10_000, ttl=WINDOW)
+_recent: cachetools.TTLCache[str, list[float]] = cachetools.TTLCache(10_000, ttl=WINDOW_SECONDS)
 
 
 @dataclass(frozen=True)
-class Vote:
+class VoteRequest:
     round: Annotated[int, msgspec.Meta(ge=0, le=2**53)]
     answer: str
 
@@ -36,41 +36,41 @@ def _voter(request: Request) -> str:
 
 
 async def page(request: Request) -> Response:
-    response = files.file("join.html")
+    response = files.file_response("join.html")
     if not has_visitor_cookie(request):
         response.headers.append("Set-Cookie", visitor_cookie())
     return response
 
 
-async def news(request: Request) -> Response:
-    return JSONResponse((await asyncio.to_thread(snapshot.current)).phone(_voter(request)), headers=NO_CACHE)
+async def state(request: Request) -> Response:
+    return JSONResponse((await asyncio.to_thread(snapshot.current)).for_phone(_voter(request)), headers=NO_CACHE)
 
 
 async def events(request: Request) -> Response:
     if streams.WATCHER.streams >= MAX_STREAMS:
-        raise RefusedError(503, f"This server already keeps {MAX_STREAMS:,} browsers up to date.")
+        raise RequestRefusedError(503, f"This server already keeps {MAX_STREAMS:,} browsers up to date.")
     voter = _voter(request)
-    return streams.stream(lambda room: room.phone(voter))
+    return streams.stream(lambda room: room.for_phone(voter))
 
 
-def _ration(voter: str) -> None:
+def _rate_limit(voter: str) -> None:
     now = time.monotonic()
-    times = [then for then in _recent.get(voter, []) if now - then < WINDOW]
+    times = [then for then in _recent.get(voter, []) if now - then < WINDOW_SECONDS]
     if len(times) >= MAX_VOTES:
-        raise RefusedError(429, f"A browser may send {MAX_VOTES} answers in {WINDOW} seconds.")
+        raise RequestRefusedError(429, f"A browser may send {MAX_VOTES} answers in {WINDOW_SECONDS} seconds.")
     _recent[voter] = [*times, now]
 
 
 async def vote(request: Request) -> Response:
     """It is acknowledged only once it is in the file."""
-    cast = await body_of(request, Vote)
+    body = await read_json(request, VoteRequest)
     if not (voter := _voter(request)):
-        raise RefusedError(403, NO_COOKIE)
-    _ration(voter)
+        raise RequestRefusedError(403, NO_COOKIE)
+    _rate_limit(voter)
     try:
-        counted = await votes.cast(cast.round, voter, cast.answer)
-    except StoreError as error:
-        raise RefusedError(503, snapshot.NO_STORE) from error
+        counted = await votes.cast(body.round, voter, body.answer)
+    except AnswerStoreError as error:
+        raise RequestRefusedError(503, snapshot.NO_STORE) from error
     except DeckError as error:
-        raise RefusedError(409 if isinstance(error, ClosedError) else 422, str(error)) from error
+        raise RequestRefusedError(409 if isinstance(error, PollClosedError) else 422, str(error)) from error
     return JSONResponse({"answer": counted}, headers=NO_CACHE)

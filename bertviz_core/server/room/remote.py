@@ -8,21 +8,21 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from bertviz_core.decks import lecture
-from bertviz_core.decks.answers import answers
+from bertviz_core.decks.answers import answer_store
 from bertviz_core.errors import DeckError
 from bertviz_core.server.room import files, snapshot, streams
-from bertviz_core.server.room.guards import NO_CACHE, RefusedError, body_of, require_teacher, teaches
+from bertviz_core.server.room.guards import NO_CACHE, RequestRefusedError, read_json, require_teacher, can_teach
 
 
 @dataclass(frozen=True)
-class Order:
+class RemoteRequest:
     do: Literal["back", "next", "skip", "command", "show", "hide", "run"]
     step: str = ""  # the one that the remote showed; only Back and Next hold for any
     text: str = ""  # a command's name, or an answer
 
 
 async def page(request: Request) -> Response:
-    return files.file("remote.html") if teaches(request) else files.file("teachers_only.html", 403)
+    return files.file_response("remote.html") if can_teach(request) else files.file_response("teachers_only.html", 403)
 
 
 async def projector_events(request: Request) -> Response:
@@ -35,35 +35,35 @@ async def events(request: Request) -> Response:
     return streams.stream(lambda room: room.remote)
 
 
-async def news(request: Request) -> Response:
+async def state(request: Request) -> Response:
     require_teacher(request)
     return JSONResponse((await asyncio.to_thread(snapshot.current)).remote, headers=NO_CACHE)
 
 
-def _obey(order: Order) -> None:
-    with (store := answers()).changing():
-        if not (here := lecture.now()):
-            raise RefusedError(409, "No lecture is on. Press Present on the projector.")
-        if order.do in ("back", "next"):
-            lecture.turn(1 if order.do == "next" else -1)
-        elif order.step != f"{here.deck_id}-{here.step.id}":
-            raise RefusedError(409, "The lecture had moved to another step, so nothing was done.")
-        elif order.do == "skip":
+def _execute(action: RemoteRequest) -> None:
+    with (store := answer_store()).write_transaction():
+        if not (current := lecture.current_step()):
+            raise RequestRefusedError(409, "No lecture is on. Press Present on the projector.")
+        if action.do in ("back", "next"):
+            lecture.advance(1 if action.do == "next" else -1)
+        elif action.step != f"{current.deck_id}-{current.step.id}":
+            raise RequestRefusedError(409, "The lecture had moved to another step, so nothing was done.")
+        elif action.do == "skip":
             lecture.skip(1)
-        elif order.do == "command":
-            lecture.command(order.text)
-        elif order.do != "hide" and not any(order.text in store.tally(one.id) for one in here.rounds):
-            raise RefusedError(409, "Nobody gives that answer any more.")
-        elif order.do == "run":
-            lecture.try_sentence(order.text)
+        elif action.do == "command":
+            lecture.run_command(action.text)
+        elif action.do != "hide" and not any(action.text in store.tally(one.id) for one in current.rounds):
+            raise RequestRefusedError(409, "Nobody gives that answer any more.")
+        elif action.do == "run":
+            lecture.queue_sentence(action.text)
         else:
-            lecture.moderate(here, order.text, shown=order.do == "show")
+            lecture.moderate(current, action.text, shown=action.do == "show")
 
 
 async def command(request: Request) -> Response:
     require_teacher(request)
     try:
-        await asyncio.to_thread(_obey, await body_of(request, Order))
+        await asyncio.to_thread(_execute, await read_json(request, RemoteRequest))
     except DeckError as error:
-        raise RefusedError(503, str(error)) from error
-    return await news(request)
+        raise RequestRefusedError(503, str(error)) from error
+    return await state(request)

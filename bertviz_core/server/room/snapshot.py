@@ -7,48 +7,48 @@ from typing import Any
 
 from bertviz_core.checkpoints.home import home_folder
 from bertviz_core.decks import lecture, shelf
-from bertviz_core.decks.answers import MAX_SENTENCE, MAX_WORD, answers
-from bertviz_core.decks.lecture import Standing
+from bertviz_core.decks.answers import MAX_SENTENCE, MAX_WORD, answer_store
+from bertviz_core.decks.lecture import StepState
 from bertviz_core.errors import DeckError
 
-News = dict[str, Any]
+Payload = dict[str, Any]
 NO_STORE = "The server cannot take answers just now. Tell your teacher."
 
 
 @dataclass(frozen=True)
-class Snapshot:
-    projector: News
-    remote: News
-    phones: News  # everyone may read this
+class RoomSnapshot:
+    projector: Payload
+    remote: Payload
+    phones: Payload  # everyone may read this
     by_voter: dict[str, str] = field(default_factory=dict)  # the last round's answers
 
-    def phone(self, voter: str) -> News:
+    def for_phone(self, voter: str) -> Payload:
         return self.phones | {"answer": self.by_voter.get(voter), "cookie": bool(voter)}
 
 
-def _question(here: Standing) -> News | None:
-    if not (question := here.step.question):
+def _question(current_step: StepState) -> Payload | None:
+    if not (question := current_step.step.question):
         return None
     return asdict(question) | {
-        "texts": answers().texts(here.deck_id, here.step.id),
-        "state": here.state,
-        "round": here.rounds[-1].id if here.rounds else None,
-        "number": len(here.rounds),
+        "texts": answer_store().texts(current_step.deck_id, current_step.step.id),
+        "state": current_step.state,
+        "round": current_step.rounds[-1].id if current_step.rounds else None,
+        "number": len(current_step.rounds),
         "limit": MAX_WORD if question.kind == "word" else MAX_SENTENCE,
     }
 
 
-def _given(here: Standing) -> list[News]:
+def _answer_counts(current_step: StepState) -> list[Payload]:
     """Each choice or different answer, with its count in each round."""
-    store, choices = answers(), here.step.question.choices if here.step.question else ()
-    tallies, allowed = [store.tally(one.id) for one in here.rounds], store.allowed(here.deck_id, here.step.id)
+    store, choices = answer_store(), current_step.step.question.choices if current_step.step.question else ()
+    tallies, allowed = [store.tally(one.id) for one in current_step.rounds], store.approved(current_step.deck_id, current_step.step.id)
     texts = choices or dict.fromkeys(text for tally in reversed(tallies) for text in tally)
     return [
         {"text": text, "counts": [tally.get(text, 0) for tally in tallies], "shown": text in allowed} for text in texts
     ]
 
 
-def _decks() -> list[News]:
+def _decks() -> list[Payload]:
     found = []
     with suppress(OSError):  # one was deleted meanwhile, so another look follows
         for deck_id in shelf.ids():
@@ -58,36 +58,36 @@ def _decks() -> list[News]:
     return found
 
 
-def _between_lectures(decks: list[News], trouble: str = "") -> Snapshot:
-    phones = {"lecture": False, "question": None, "link": "", "trouble": trouble and NO_STORE}
-    projector = {"stamp": trouble and "trouble", "count": 0}  # it then draws again, and meets the fault itself
-    return Snapshot(projector, {"step": None, "decks": decks, "trouble": trouble}, phones)
+def _between_lectures(decks: list[Payload], error_message: str = "") -> RoomSnapshot:
+    phones = {"lecture": False, "question": None, "link": "", "trouble": error_message and NO_STORE}
+    projector = {"stamp": error_message and "trouble", "count": 0}  # it then draws again, and meets the fault itself
+    return RoomSnapshot(projector, {"step": None, "decks": decks, "trouble": error_message}, phones)
 
 
-def _take() -> Snapshot:
-    store = answers()
-    place = store.place()
-    if not (here := lecture.standing(place.deck, place.step)):
+def _take_snapshot() -> RoomSnapshot:
+    store = answer_store()
+    position = store.position()
+    if not (current_step := lecture.step_state(position.deck, position.step)):
         return _between_lectures(_decks())
-    question, by_voter = _question(here), store.by_voter(here.rounds[-1].id) if here.rounds else {}
+    question, by_voter = _question(current_step), store.by_voter(current_step.rounds[-1].id) if current_step.rounds else {}
     step = {
-        "id": f"{here.deck_id}-{here.step.id}",
-        "deck": here.deck.title,
-        "number": here.index + 1,
-        "of": len(here.deck.steps),
-        "title": here.step.title,
-        "notes": here.step.notes,
-        "next": here.following.title if here.following else None,
+        "id": f"{current_step.deck_id}-{current_step.step.id}",
+        "deck": current_step.deck.title,
+        "number": current_step.index + 1,
+        "of": len(current_step.deck.steps),
+        "title": current_step.step.title,
+        "notes": current_step.step.notes,
+        "next": current_step.next_step.title if current_step.next_step else None,
         "question": question,
-        "commands": here.commands,
+        "commands": current_step.commands,
         "count": len(by_voter),
-        "given": _given(here),
-        "runs": store.has_box(here.deck_id, here.step.id),
+        "given": _answer_counts(current_step),
+        "runs": store.has_text_box(current_step.deck_id, current_step.step.id),
     }
-    return Snapshot(
-        {"stamp": lecture.stamp(), "count": len(by_voter)},
-        {"step": step, "decks": [], "trouble": store.fault},
-        {"lecture": True, "question": question, "step": step["id"], "link": place.link, "trouble": ""},
+    return RoomSnapshot(
+        {"stamp": lecture.fingerprint(), "count": len(by_voter)},
+        {"step": step, "decks": [], "trouble": store.last_error},
+        {"lecture": True, "question": question, "step": step["id"], "link": position.link, "trouble": ""},
         by_voter,
     )
 
@@ -100,23 +100,23 @@ def _deck_files() -> set[tuple[int, int, int]]:
 
 
 _lock = threading.Lock()
-_last: tuple[object, Snapshot] | None = None
+_last: tuple[object, RoomSnapshot] | None = None
 
 
-def current() -> Snapshot:
+def current() -> RoomSnapshot:
     """The same object until something changes. It reads files, so call it outside the event loop."""
     global _last
     with _lock:
         try:
-            with (store := answers()).reading():
+            with (store := answer_store()).read_transaction():
                 version = (
                     store,
                     store.version(),
-                    store.fault,
+                    store.last_error,
                     _deck_files(),
                 )  # first, so that no change is missed
                 if not _last or _last[0] != version:
-                    _last = (version, _take())
+                    _last = (version, _take_snapshot())
         except DeckError as error:
             _last = (None, _between_lectures([], str(error)))
         return _last[1]

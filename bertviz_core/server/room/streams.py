@@ -13,61 +13,61 @@ from types import FrameType
 from starlette.responses import StreamingResponse
 
 from bertviz_core.server.room import snapshot
-from bertviz_core.server.room.snapshot import News, Snapshot
+from bertviz_core.server.room.snapshot import Payload, RoomSnapshot
 
-TICK = 0.2  # seconds between looks
-REPEAT = 10  # seconds after which the same news is sent again, so that a browser can tell a dead line from a quiet one
+POLL_SECONDS = 0.2  # seconds between looks
+HEARTBEAT_SECONDS = 10  # seconds after which the same news is sent again, so that a browser can tell a dead line from a quiet one
 HEADERS = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
 
 
-class Watcher:
+class RoomWatcher:
     """It runs while a stream is open."""
 
     def __init__(self) -> None:
         self.streams, self.stopping = 0, False
         self._task: asyncio.Task[None] | None = None
-        self._next_look: asyncio.Future[Snapshot]
+        self._next_snapshot: asyncio.Future[RoomSnapshot]
 
     async def _watch(self) -> None:
         try:
             while self.streams and not self.stopping:
-                await asyncio.sleep(TICK)
-                seen = await asyncio.to_thread(snapshot.current)
-                look, self._next_look = self._next_look, asyncio.Future()
-                look.set_result(seen)
+                await asyncio.sleep(POLL_SECONDS)
+                latest = await asyncio.to_thread(snapshot.current)
+                future, self._next_snapshot = self._next_snapshot, asyncio.Future()
+                future.set_result(latest)
         finally:
-            self._next_look.cancel()
+            self._next_snapshot.cancel()
 
-    async def _next(self) -> Snapshot | None:
+    async def _next(self) -> RoomSnapshot | None:
         """Nothing if the watcher has ended."""
         if not self._task or self._task.done():
-            self._next_look, self._task = asyncio.Future(), asyncio.create_task(self._watch())
-        await asyncio.wait([look := self._next_look])
-        return None if look.cancelled() else look.result()
+            self._next_snapshot, self._task = asyncio.Future(), asyncio.create_task(self._watch())
+        await asyncio.wait([future := self._next_snapshot])
+        return None if future.cancelled() else future.result()
 
-    async def events(self, part: Callable[[Snapshot], News]) -> AsyncIterator[str]:
+    async def events(self, select: Callable[[RoomSnapshot], Payload]) -> AsyncIterator[str]:
         self.streams += 1
         try:
-            seen: Snapshot | None = await asyncio.to_thread(snapshot.current)
+            latest: RoomSnapshot | None = await asyncio.to_thread(snapshot.current)
             sent, sent_at = None, 0.0
-            while seen and not self.stopping:
-                if (news := part(seen)) != sent or time.monotonic() - sent_at > REPEAT:
-                    sent, sent_at = news, time.monotonic()
-                    yield f"retry: 1000\ndata: {json.dumps(news)}\n\n"
-                seen = await self._next()
+            while latest and not self.stopping:
+                if (payload := select(latest)) != sent or time.monotonic() - sent_at > HEARTBEAT_SECONDS:
+                    sent, sent_at = payload, time.monotonic()
+                    yield f"retry: 1000\ndata: {json.dumps(payload)}\n\n"
+                latest = await self._next()
         finally:
             self.streams -= 1
 
 
-WATCHER = Watcher()
+WATCHER = RoomWatcher()
 
 
-def stream(part: Callable[[Snapshot], News]) -> StreamingResponse:
+def stream(select: Callable[[RoomSnapshot], Payload]) -> StreamingResponse:
     """That part of the room: at once, and whenever it changes."""
-    return StreamingResponse(WATCHER.events(part), media_type="text/event-stream", headers=HEADERS)
+    return StreamingResponse(WATCHER.events(select), media_type="text/event-stream", headers=HEADERS)
 
 
-def end_with_the_server() -> None:
+def end_streams_on_shutdown() -> None:
     """The server waits for open responses before it stops, so its signals must end the streams first."""
 
     def stop(then: Callable[[int, FrameType | None], object], number: int, frame: FrameType | None) -> None:
@@ -81,7 +81,7 @@ def end_with_the_server() -> None:
                 signal.signal(number, partial(stop, handler))
 
 
-def allow_many_connections(wanted: int = 10_000) -> None:
+def raise_open_file_limit(wanted: int = 10_000) -> None:
     """Each phone holds one or two, and macOS starts a program with room for 256."""
     with suppress(ImportError, ValueError, OSError):  # Windows has no such limit
         import resource

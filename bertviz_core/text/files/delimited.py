@@ -7,33 +7,33 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from bertviz_core.text.files.notes import Notes
+from bertviz_core.text.files.notes import FileNotes
 from bertviz_core.text.files.opening import MAX_BYTES
 
 SEPARATORS = "\t;|,"  # on a tie the first wins: prose is full of commas, and has no tabs
 # Marks that are common inside texts too, so that only the last one of a line can part it from its label.
 LAST_LABEL = re.compile(r"(?:(?<=\S)@|\s@\s|:::?|###?|\|\|\|?)\s*([\w+-]{1,40})\s*$")
-LONGEST_CELL = 200  # lines, once a file has broken the rules: every stray quote is followed this far
-SAMPLE = 300  # rows
+MAX_CELL_LINES = 200  # lines, once a file has broken the rules: every stray quote is followed this far
+SAMPLE_ROWS = 300  # rows
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
 
 
-class _Row(NamedTuple):
+class _CsvRow(NamedTuple):
     lines: range  # from 0
     cells: list[str]
     valid: bool = True
 
 
-def split_rows(text: str, notes: Notes) -> tuple[dict[int, list[str]], str]:
+def split_rows(text: str, notes: FileNotes) -> tuple[dict[int, list[str]], str]:
     """The cells of each row, by the line on which it starts, and the separator."""
     lines = text.removesuffix("\n").split("\n")
     if declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0], re.IGNORECASE):
         lines[0] = ""
-    separator = declared[1] if declared and declared[1] not in '" ' else _separator(lines)
+    separator = declared[1] if declared and declared[1] not in '" ' else _guess_separator(lines)
     rows = list(_rows(lines, separator))[bool(declared) :]
     if separator == "\t" or not all(row.valid for row in rows):  # most programs write tabs with no quoting at all
-        rows = list(_without_swallowed_rows(rows, lines, separator))
+        rows = list(_undo_paired_stray_quotes(rows, lines, separator))
     for row in rows:
         if not row.valid:
             notes.add("a stray quote was kept as part of the text", row.lines[0] + 1)
@@ -42,7 +42,7 @@ def split_rows(text: str, notes: Notes) -> tuple[dict[int, list[str]], str]:
 
 def label_last_rows(lines: list[str]) -> dict[int, list[str]] | None:
     """The rows, if the lines end as in the Financial PhraseBank: "Profits rose .@positive"."""
-    sample = [line for line in lines[:SAMPLE] if line.strip()]
+    sample = [line for line in lines[:SAMPLE_ROWS] if line.strip()]
     labels = [found[1].lower() for line in sample if "\t" not in line and (found := LAST_LABEL.search(line))]
     if len(labels) < max(2, 0.9 * len(sample)) or len(set(labels)) > max(5, len(labels) / 2):
         return None
@@ -52,10 +52,10 @@ def label_last_rows(lines: list[str]) -> dict[int, list[str]] | None:
     }
 
 
-def _separator(lines: list[str]) -> str:
+def _guess_separator(lines: list[str]) -> str:
     def fitness(separator: str) -> tuple[float, ...]:
         """Best is one that splits all rows alike, by the rules, and leaves a short column that repeats, like labels."""
-        rows = list(islice((row for row in _rows(lines, separator) if "".join(row.cells).strip()), SAMPLE))
+        rows = list(islice((row for row in _rows(lines, separator) if "".join(row.cells).strip()), SAMPLE_ROWS))
         widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
         alike = max(widths.values(), default=0)
         if rows and alike == len(rows):
@@ -68,19 +68,19 @@ def _separator(lines: list[str]) -> str:
     return max(SEPARATORS, key=fitness)
 
 
-def _rows(lines: list[str], separator: str) -> Iterator[_Row]:
+def _rows(lines: list[str], separator: str) -> Iterator[_CsvRow]:
     opens_quote = re.compile(rf'(?:^|{re.escape(separator)}) *"')
-    start, reach = 0, len(lines)
+    start, max_lines = 0, len(lines)
     while start < len(lines):
         if opens_quote.search(lines[start]):
-            row = _quoted_row(lines, range(start, min(len(lines), start + reach)), separator)
+            row = _quoted_row(lines, range(start, min(len(lines), start + max_lines)), separator)
         else:
-            row = _Row(range(start, start + 1), lines[start].split(separator))
+            row = _CsvRow(range(start, start + 1), lines[start].split(separator))
         yield row
-        start, reach = row.lines.stop, reach if row.valid else LONGEST_CELL
+        start, max_lines = row.lines.stop, max_lines if row.valid else MAX_CELL_LINES
 
 
-def _quoted_row(lines: list[str], within: range, separator: str) -> _Row:
+def _quoted_row(lines: list[str], within: range, separator: str) -> _CsvRow:
     """The second try allows for spaces after a closing quote, as people type them."""
     padding = re.compile(rf'" +(?={re.escape(separator)}|$)')
     for padded in (False, True):
@@ -90,11 +90,11 @@ def _quoted_row(lines: list[str], within: range, separator: str) -> _Row:
             cells = next(reader)
         except csv.Error:
             continue
-        return _Row(within[: reader.line_num], cells)
-    return _Row(within[:1], lines[within[0]].split(separator), valid=False)
+        return _CsvRow(within[: reader.line_num], cells)
+    return _CsvRow(within[:1], lines[within[0]].split(separator), valid=False)
 
 
-def _without_swallowed_rows(rows: list[_Row], lines: list[str], separator: str) -> Iterator[_Row]:
+def _undo_paired_stray_quotes(rows: list[_CsvRow], lines: list[str], separator: str) -> Iterator[_CsvRow]:
     """Two stray quotes can pair up. Then the lines at both ends are whole rows, with labels that other rows have."""
 
     def values(cells: list[str]) -> set[tuple[int, str]]:
@@ -107,6 +107,6 @@ def _without_swallowed_rows(rows: list[_Row], lines: list[str], separator: str) 
             first, last = ({column for column, _ in values(cells) & seen} for cells in ends)
             if first & last:
                 for index in row.lines:
-                    yield _Row(range(index, index + 1), lines[index].split(separator), '"' not in lines[index])
+                    yield _CsvRow(range(index, index + 1), lines[index].split(separator), '"' not in lines[index])
                 continue
         yield row

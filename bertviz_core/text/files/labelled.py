@@ -6,22 +6,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bertviz_core.errors import quoted
-from bertviz_core.text.files.meanings import LEFT_OUT, Meanings, classes
+from bertviz_core.text.files.meanings import LEFT_OUT, LabelMapping, training_classes
 from bertviz_core.text.files.opening import File, FileError
-from bertviz_core.text.files.parts import Part, read_parts
-from bertviz_core.text.files.roles import Columns, Expected, Roles, RolesError
+from bertviz_core.text.files.parts import ParsedTable, parse_tables
+from bertviz_core.text.files.roles import ColumnChoice, ModelLabels, ColumnRoles, ColumnsError
 from bertviz_core.text.files.tables import cell
 
-SEVERAL = re.compile(r"\[[^,]*,.*\]")
+LABEL_LIST = re.compile(r"\[[^,]*,.*\]")
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledTexts:
     texts: list[str]
     pairs: list[str]  # each row's second text; empty if no row has one
     labels: list[str]  # in lower case
     notes: list[str]  # they name every row that was skipped or changed
-    roles: list[Roles]  # for each file or sheet
+    roles: list[ColumnRoles]  # for each file or sheet
     skipped: int = 0  # rows, empty ones and titles too
 
     @property
@@ -29,11 +29,11 @@ class Labelled:
         return dict(Counter(self.labels).most_common())
 
 
-def read_labelled(files: Sequence[File], columns: Columns | None = None, meanings: Meanings | None = None) -> Labelled:
+def read_labelled(files: Sequence[File], columns: ColumnChoice | None = None, mapping: LabelMapping | None = None) -> LabelledTexts:
     """What `columns` leaves open is worked out for each file."""
-    parts, notes = read_parts(files, columns or Columns(), Expected())
+    parts, notes = parse_tables(files, columns or ColumnChoice(), ModelLabels())
     typed = [row for part in parts for row in _rows(part)]
-    meant = classes(dict.fromkeys(label for *_, label in typed if not SEVERAL.fullmatch(label)), meanings or Meanings())
+    meant = training_classes(dict.fromkeys(label for *_, label in typed if not LABEL_LIST.fullmatch(label)), mapping or LabelMapping())
     counts = Counter(meant[label] for *_, label in typed if meant.get(label))
     texts, pairs, labels = [], [], []
     for part, place, text, pair, label in typed:
@@ -51,22 +51,22 @@ def read_labelled(files: Sequence[File], columns: Columns | None = None, meaning
             pairs.append(pair)
             labels.append(name)
 
-    notes += [note for part in parts for note in part.table.notes.written()]
+    notes += [note for part in parts for note in part.table.notes.messages()]
     roles = [part.roles for part in parts if part.roles]
     if not texts:
         cause = " ".join(["There is no row with both a text and a label.", *(note[:200] for note in notes[:3])])
-        raise RolesError(cause, roles[0]) if roles else FileError(cause)
+        raise ColumnsError(cause, roles[0]) if roles else FileError(cause)
     if len(counts) < 2:
-        raise RolesError(
+        raise ColumnsError(
             f"There is only one class: every row has the label {quoted(labels[0])}. "
             "Add rows with another label, or choose another label column.",
             roles[0],
         )
     skipped = sum(part.table.notes.skipped for part in parts)
-    return Labelled(texts, pairs if any(pairs) else [], labels, notes, roles, skipped)
+    return LabelledTexts(texts, pairs if any(pairs) else [], labels, notes, roles, skipped)
 
 
-def _rows(part: Part) -> list[tuple[Part, int, str, str, str]]:
+def _rows(part: ParsedTable) -> list[tuple[ParsedTable, int, str, str, str]]:
     """Each with its place, its two texts, and its label as typed."""
     if not part.rows:
         return []
@@ -76,7 +76,7 @@ def _rows(part: Part) -> list[tuple[Part, int, str, str, str]]:
             "Each row needs a text and a label, with a tab, comma or semicolon between them."
         )
     if len(roles.labels or ()) != 1:
-        raise RolesError("Fine-tuning takes its labels from one column. Choose that column.", roles)
+        raise ColumnsError("Fine-tuning takes its labels from one column. Choose that column.", roles)
     text, (label,) = roles.texts[0], roles.labels or ()
     return [
         (part, place, cell(row, text), "" if roles.pair is None else cell(row, roles.pair), cell(row, label))

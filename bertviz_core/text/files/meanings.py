@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from bertviz_core.errors import ExplorerError, quoted
-from bertviz_core.text.files.columns import plain_label
-from bertviz_core.text.files.roles import MAX_OFFERS, NONE, Offer, label_key
+from bertviz_core.text.files.columns import normalize_label
+from bertviz_core.text.files.roles import MAX_SUGGESTIONS, NONE, Suggestion, label_key
 from bertviz_core.wording import listed
 
 LEFT_OUT = ""  # the meaning of a label whose rows count as unlabelled
 DASHES = {"-", "--", "–", "—"}
-FIRSTS = (0, 1, -1)  # where people start to count
+FIRST_LABEL_NUMBERS = (0, 1, -1)  # where people start to count
 
 
 @dataclass(frozen=True)
-class Meanings:
+class LabelMapping:
     """What the user has said about the file's labels."""
 
     pairs: tuple[tuple[str, str], ...] = ()  # the file's label, and the model's or LEFT_OUT
@@ -40,15 +40,15 @@ class LabelsError(ExplorerError):
         self.firsts = dict(firsts or {})  # each way of counting that would fit, and what the labels then mean
 
     @property
-    def offers(self) -> list[tuple[Offer, str]]:
+    def offers(self) -> list[tuple[Suggestion, str]]:
         """Each with when it is the right one. They settle all the labels by counting, or else the first."""
         if not self.unclear:
             return []
         own, shown = self.unclear[0], quoted(self.unclear[0], 30)
         closest = sorted(self.free, key=lambda label: -SequenceMatcher(None, own, label_key(label)).ratio())
         return [
-            *(({"first_label": first}, as_counted(meant)) for first, meant in self.firsts.items()),
-            *(({"labels": {own: one}}, f"{shown} is the class {quoted(one, 30)}") for one in closest[:MAX_OFFERS]),
+            *(({"first_label": first}, describe_numbering(meant)) for first, meant in self.firsts.items()),
+            *(({"labels": {own: one}}, f"{shown} is the class {quoted(one, 30)}") for one in closest[:MAX_SUGGESTIONS]),
             ({"labels": {own: None}}, f"{shown} is to count as no label"),
             *([] if self.for_training else [({"label": NONE}, "no row is to be marked")]),
         ]
@@ -58,7 +58,7 @@ def names_of(labels: Iterable[str]) -> str:
     return listed([quoted(label, 30) for label in labels], 6)
 
 
-def as_counted(meant: Mapping[str, str]) -> str:
+def describe_numbering(meant: Mapping[str, str]) -> str:
     """One of a `LabelsError`'s `firsts` in words: "1 is Bad, 2 is So_so…"."""
     shown = ", ".join(f"{own[:30]} is {label[:30]}" for own, label in list(meant.items())[:2])
     return f"{shown}…" if len(meant) > 2 else shown
@@ -69,7 +69,7 @@ def number_in(label: str) -> int | None:
     return int(found[1]) if found else None
 
 
-def is_nameless(labels: Sequence[str]) -> bool:
+def has_only_numbers(labels: Sequence[str]) -> bool:
     return all(number_in(label_key(label)) == at for at, label in enumerate(labels))
 
 
@@ -80,7 +80,7 @@ def index_of(name: str, labels: Sequence[str]) -> int | None:
     return (exact or alike)[0] if len(exact or alike) == 1 else None
 
 
-def _undecided(found: Collection[str]) -> set[str]:
+def _no_consensus_labels(found: Collection[str]) -> set[str]:
     """A dash stands where annotators did not agree, as in SNLI. Beside a plus it is a label."""
     return set() if "+" in found else DASHES.intersection(found)
 
@@ -91,59 +91,59 @@ def _lone_negative(found: Collection[str]) -> str | None:
     return negative[0] if len(negative) == 1 and len(found) > 2 else None
 
 
-def classes(found: Iterable[str], meanings: Meanings) -> dict[str, str]:
+def training_classes(found: Iterable[str], mapping: LabelMapping) -> dict[str, str]:
     """With no model to match, the class of each of the file's labels, or LEFT_OUT. A class takes its first spelling."""
-    said = {label_key(own): plain_label(meant) for own, meant in meanings.pairs}
+    explicit = {label_key(own): normalize_label(meant) for own, meant in mapping.pairs}
     keys = {label: label_key(label) for label in found}
     kinds = set(keys.values()) - {""}
-    said = dict.fromkeys(_undecided(kinds), LEFT_OUT) | said
-    if (doubtful := _lone_negative({kind for kind in kinds if said.get(kind) != LEFT_OUT})) and doubtful not in said:
+    explicit = dict.fromkeys(_no_consensus_labels(kinds), LEFT_OUT) | explicit
+    if (doubtful := _lone_negative({kind for kind in kinds if explicit.get(kind) != LEFT_OUT})) and doubtful not in explicit:
         question = f"The label {quoted(doubtful)} may be a class, or may mean that a row has no label."
         raise LabelsError(question, [doubtful], [doubtful], for_training=True)
     spellings: dict[str, str] = {}
-    meant = {label: said.get(key, plain_label(label)) for label, key in keys.items()}
+    meant = {label: explicit.get(key, normalize_label(label)) for label, key in keys.items()}
     return {label: spellings.setdefault(label_key(name), name) for label, name in meant.items()}
 
 
-def match(
-    found: Sequence[str], labels: Sequence[str], meanings: Meanings, numbered: Mapping[str, int] | None = None
+def match_labels(
+    found: Sequence[str], labels: Sequence[str], mapping: LabelMapping, numbered: Mapping[str, int] | None = None
 ) -> dict[str, int | None]:
     """The model's index for each of the file's labels, which are `label_key`s. None leaves one out.
 
     `numbered` has the file's own order of its names. That is offered, and taken only if `meanings` says so.
     """
     keys, numbered = [label_key(label) for label in labels], numbered or {}
-    said: dict[str, int | None] = dict.fromkeys(_undecided(found) - set(keys))
+    explicit: dict[str, int | None] = dict.fromkeys(_no_consensus_labels(found) - set(keys))
     stored = {str(number): name for name, number in numbered.items() if str(number) not in found}
-    for typed, meant in {label_key(own): meant for own, meant in meanings.pairs}.items():
+    for typed, meant in {label_key(own): meant for own, meant in mapping.pairs}.items():
         own = stored.get(typed, typed)
-        said[own] = None if meant == LEFT_OUT else index_of(meant, labels)
-        if said[own] is None and meant != LEFT_OUT:
+        explicit[own] = None if meant == LEFT_OUT else index_of(meant, labels)
+        if explicit[own] is None and meant != LEFT_OUT:
             raise LabelsError(f"The model has no label {quoted(meant)}. It has {names_of(labels)}.", [own], labels)
-    named = {label: keys.index(label) for label in found if label not in said and keys.count(label) == 1}
+    named = {label: keys.index(label) for label in found if label not in explicit and keys.count(label) == 1}
 
-    kept = [label for label in found if said.get(label, 0) is not None]
+    kept = [label for label in found if explicit.get(label, 0) is not None]
     every = {label: number for label in kept if (number := number_in(label)) is not None}
     if by_order := len(numbered) == len(labels):
         every = {label: numbered[label] for label in kept if label in numbered and label not in named}
-    if (stray := _lone_negative(every)) and 0 in every.values() and not _fitting(every, labels):
+    if (stray := _lone_negative(every)) and 0 in every.values() and not _fitting_offsets(every, labels):
         del every[stray]
-    numbers = {label: number for label, number in every.items() if label not in said}
-    firsts = [first for first in _fitting(every, labels) if numbers and not (by_order and first)]
+    numbers = {label: number for label, number in every.items() if label not in explicit}
+    firsts = [first for first in _fitting_offsets(every, labels) if numbers and not (by_order and first)]
 
     # A file of 0 and 1 may not mean the first two of three labels, and one of 1 and 2 may count from 1.
-    reaches = is_nameless(labels) or len(labels) == 2 or len(labels) - 1 in every.values()
-    sure = not by_order and 0 in firsts and 0 in every.values() and reaches
-    first = meanings.first if meanings.first in firsts else 0 if sure else None
+    spans_all_labels = has_only_numbers(labels) or len(labels) == 2 or len(labels) - 1 in every.values()
+    sure = not by_order and 0 in firsts and 0 in every.values() and spans_all_labels
+    first = mapping.first if mapping.first in firsts else 0 if sure else None
     counted = {} if first is None else {label: number - first for label, number in numbers.items()}
-    torn = any(numbers.get(label, at) != at for label, at in named.items())  # a name that is another label's number
-    if torn and 0 in firsts and meanings.first is None:
+    conflict = any(numbers.get(label, at) != at for label, at in named.items())  # a name that is another label's number
+    if conflict and 0 in firsts and mapping.first is None:
         named, counted = {label: named[label] for label in named.keys() - numbers.keys()}, {}
 
-    known = named | counted | said
+    known = named | counted | explicit
     # An answer about one number must not quietly merge another with it.
-    if meanings.pairs and meanings.first is None and _in_doubt(found, labels, numbered):
-        doubtful = {label for label in numbers if known.get(label) in {said.get(own) for own in found}}
+    if mapping.pairs and mapping.first is None and _is_ambiguous(found, labels, numbered):
+        doubtful = {label for label in numbers if known.get(label) in {explicit.get(own) for own in found}}
         known = {label: at for label, at in known.items() if label not in doubtful}
     if unclear := [label for label in found if label not in known]:
         taken = {known[label] for label in found if label in known}
@@ -160,15 +160,15 @@ def match(
     return {label: known[label] for label in found}
 
 
-def _in_doubt(found: Sequence[str], labels: Sequence[str], numbered: Mapping[str, int]) -> bool:
+def _is_ambiguous(found: Sequence[str], labels: Sequence[str], numbered: Mapping[str, int]) -> bool:
     try:
-        match(found, labels, Meanings(), numbered)
+        match_labels(found, labels, LabelMapping(), numbered)
     except LabelsError:
         return True
     return False
 
 
-def _fitting(numbers: Mapping[str, int], labels: Sequence[str]) -> list[int]:
+def _fitting_offsets(numbers: Mapping[str, int], labels: Sequence[str]) -> list[int]:
     """The ways of counting by which each number is a label. Counting from -1 takes a file that has it."""
-    firsts = [first for first in FIRSTS if first >= 0 or first in numbers.values() or str(first) in labels]
+    firsts = [first for first in FIRST_LABEL_NUMBERS if first >= 0 or first in numbers.values() or str(first) in labels]
     return [first for first in firsts if all(0 <= number - first < len(labels) for number in numbers.values())]

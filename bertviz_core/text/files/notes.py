@@ -4,7 +4,7 @@ from collections import defaultdict
 from itertools import groupby
 
 
-class Notes:
+class FileNotes:
     """Rows that met the same fate share a note, so that a thousand of them stay readable."""
 
     def __init__(self, source: str, unit: str = "line") -> None:
@@ -18,7 +18,7 @@ class Notes:
     def skipped(self) -> int:
         return sum(len(places) for what, places in self._places.items() if what.startswith("skipped"))
 
-    def written(self) -> list[str]:
+    def messages(self) -> list[str]:
         """Those about the whole file, then what was skipped, then what was changed."""
         order = sorted(self._places, key=lambda what: (bool(self._places[what]), not what.startswith("skipped")))
         return [f"{self.source}{self._where(self._places[what])}: {what}." for what in order]

@@ -16,7 +16,7 @@ from typing import Any
 import chardet
 
 from bertviz_core.errors import ExplorerError, quoted
-from bertviz_core.text.files.notes import Notes
+from bertviz_core.text.files.notes import FileNotes
 
 File = tuple[str, bytes]
 
@@ -49,33 +49,33 @@ class FileError(ExplorerError):
     """A file cannot be understood."""
 
 
-def files_at(*paths: str | os.PathLike[str]) -> list[File]:
+def read_files(*paths: str | os.PathLike[str]) -> list[File]:
     """It stops just past the size limit, so that a huge file is refused at once."""
-    files, room = [], MAX_BYTES + 1
+    files, remaining = [], MAX_BYTES + 1
     for path in paths:
         try:
             with Path(path).open("rb") as file:
-                files.append((str(path), data := file.read(room)))
+                files.append((str(path), data := file.read(remaining)))
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", None) or "it is not a path"
             raise FileError(f"{quoted(path)} cannot be read: {cause}. Check the path.") from error
-        room -= len(data)
+        remaining -= len(data)
     return files
 
 
-def unpacked(files: Sequence[File]) -> tuple[list[File], list[str]]:
+def unpack(files: Sequence[File]) -> tuple[list[File], list[str]]:
     """The files, with each archive replaced by its members, and notes on the members that were left out."""
     if not files:
         raise FileError("There is no file yet. Upload one, or paste some text.")
     notes: list[str] = []
     found, total = [], 0
     for name, data in files:
-        _within_limit(name, total + len(data))
-        with _unpacking(name):
+        _check_size(name, total + len(data))
+        with _unpack_errors(name):
             for member, content in _members(name, data, total, notes):
                 _refuse_other_formats(member, content)
                 total += _unpacked_size(member, content)
-                _within_limit(name, total)
+                _check_size(name, total)
                 found.append((member, content))
     return found, notes
 
@@ -86,7 +86,7 @@ def _members(name: str, data: bytes, total: int, notes: list[str]) -> Iterator[F
     elif data.startswith(ZIP) and not _is_office_file(data):
         archive = zipfile.ZipFile(io.BytesIO(data))
         members = [member for member in archive.infolist() if not member.is_dir()]
-        _within_limit(name, total + sum(member.file_size for member in members))
+        _check_size(name, total + sum(member.file_size for member in members))
         if not 0 < len(members) <= MAX_MEMBERS:
             raise FileError(f"{quoted(name)} holds {len(members):,} files. An archive may hold 1 to {MAX_MEMBERS:,}.")
         for member in sorted(members, key=lambda member: member.filename):
@@ -135,30 +135,30 @@ def parquet_batches(name: str, data: bytes) -> Iterator[Any]:
     try:
         file = pyarrow.parquet.ParquetFile(io.BytesIO(data))
         stored = sum(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups))
-        _within_limit(name, max(stored, file.metadata.num_rows * file.metadata.num_columns))
+        _check_size(name, max(stored, file.metadata.num_rows * file.metadata.num_columns))
         total = 0
         for batch in file.iter_batches(min(1000, 10 * MAX_BYTES // max(stored, 1)), use_threads=False):
-            _within_limit(name, total := total + batch.nbytes)
+            _check_size(name, total := total + batch.nbytes)
             batch.validate(full=True)
             yield batch
     except (pyarrow.ArrowException, OSError, UnicodeError) as error:
         raise FileError(f"{quoted(name)} is a damaged Parquet file. Download or save it again.") from error
 
 
-def _within_limit(name: str, total: int) -> None:
+def _check_size(name: str, total: int) -> None:
     if total > MAX_BYTES:
         raise FileError(f"With {quoted(name)} the files hold more than 20 MB, unpacked. Use a part of the data.")
 
 
 @contextmanager
-def _unpacking(name: str) -> Iterator[None]:
+def _unpack_errors(name: str) -> Iterator[None]:
     try:
         yield
     except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, OSError, EOFError, RuntimeError, ValueError) as error:
         raise FileError(f"{quoted(name)} cannot be unpacked: it is damaged or has a password. {SAVE_AGAIN}") from error
 
 
-def decoded(name: str, data: bytes, notes: Notes) -> str:
+def decode_text(name: str, data: bytes, notes: FileNotes) -> str:
     """The file's text, with "\\n" for every line end."""
     encoding = chardet.detect(
         data, max_bytes=MAX_BYTES, include_encodings=[*UNICODE, *CODE_PAGES], no_match_encoding=None, compat_names=False
@@ -174,7 +174,7 @@ def decoded(name: str, data: bytes, notes: Notes) -> str:
     return CONTROL.sub("", text)
 
 
-def tidy(text: str) -> str:
+def normalize_text(text: str) -> str:
     """Without the differences that nobody can see: space at the ends, split accents, and half characters."""
     if text.isascii():
         return text.strip()

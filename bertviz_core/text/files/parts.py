@@ -8,59 +8,59 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from bertviz_core.errors import quoted
-from bertviz_core.text.files.columns import plain_label, plain_name, single_column
-from bertviz_core.text.files.notes import Notes
-from bertviz_core.text.files.opening import File, FileError, decoded, tidy, unpacked
+from bertviz_core.text.files.columns import normalize_label, normalize_name, single_column
+from bertviz_core.text.files.notes import FileNotes
+from bertviz_core.text.files.opening import File, FileError, decode_text, normalize_text, unpack
 from bertviz_core.text.files.roles import (
     NONE,
-    Columns,
-    Expected,
-    Offer,
-    Roles,
-    RolesError,
+    ColumnChoice,
+    ModelLabels,
+    Suggestion,
+    ColumnRoles,
+    ColumnsError,
     find_roles,
     has_header_of_roles,
     has_roles,
 )
 from bertviz_core.text.files.tables import (
-    Table,
+    RawTable,
     binary_tables,
     cell,
     is_table,
     label_first_table,
-    line_in_doubt,
-    table_in,
+    ambiguous_line,
+    parse_text_table,
 )
 from bertviz_core.text.files.treebank import read_treebank
 from bertviz_core.text.sentences import is_wrapped, sentences_in
 from bertviz_core.wording import listed
 
 FENCE = re.compile(r"```\w*")
-TITLES = 5  # lines
+MAX_TITLE_LINES = 5  # lines
 TOTALS = {"total", "totals", "grand total", "sum", "count", "average"}
 
 
 @dataclass(frozen=True)
-class Part:
+class ParsedTable:
     """One file, or one sheet."""
 
-    table: Table
+    table: RawTable
     rows: dict[int, list[str]]  # by place in the file
-    roles: Roles | None = None  # None if there is one column
+    roles: ColumnRoles | None = None  # None if there is one column
     places: list[int] = field(default_factory=list)  # of all rows below the header, skipped ones too
 
 
-def read_parts(files: Sequence[File], columns: Columns, expected: Expected) -> tuple[list[Part], list[str]]:
+def parse_tables(files: Sequence[File], columns: ColumnChoice, expected: ModelLabels) -> tuple[list[ParsedTable], list[str]]:
     """The parts, and the notes on archives. Those on a part are its table's."""
-    opened, notes = unpacked(files)
+    opened, notes = unpack(files)
     tables = (table for name, data in opened for table in _tables(name, data, columns, expected))
-    return [_part(table, columns, expected) for table in tables], notes
+    return [_parse_table(table, columns, expected) for table in tables], notes
 
 
-def texts_in(table: Table) -> list[list[str]]:
+def texts_in(table: RawTable) -> list[list[str]]:
     """Each row's text, or its pair of texts, for a reader that needs no labels."""
-    if (alone := _alone(table, Columns(label=()), Expected())) is not None:
-        return [[text] for text in alone.values()]
+    if (single := _single_column_texts(table, ColumnChoice(label=()), ModelLabels())) is not None:
+        return [[text] for text in single.values()]
     roles, body = text_roles(table, table.notes)
     found = []
     for place, row in _usable_rows(table, roles, body):
@@ -71,9 +71,9 @@ def texts_in(table: Table) -> list[list[str]]:
     return found
 
 
-def text_roles(table: Table, notes: Notes) -> tuple[Roles, dict[int, list[str]]]:
+def text_roles(table: RawTable, notes: FileNotes) -> tuple[ColumnRoles, dict[int, list[str]]]:
     """`find_roles` for a reader that has no way to ask."""
-    roles, body = find_roles(table, Columns(label=()), Expected())
+    roles, body = find_roles(table, ColumnChoice(label=()), ModelLabels())
     if roles.text is None:
         cause = roles.unclear.rpartition(" Choose")[0]
         raise FileError(f"{cause} Name the right one “text”, or a pair's “text” and “pair”.")
@@ -82,89 +82,89 @@ def text_roles(table: Table, notes: Notes) -> tuple[Roles, dict[int, list[str]]]
     return roles, body
 
 
-def _tables(name: str, data: bytes, columns: Columns, expected: Expected) -> list[Table]:
+def _tables(name: str, data: bytes, columns: ColumnChoice, expected: ModelLabels) -> list[RawTable]:
     """For a trained model, text that is no table gives a row for each line, or if hard-wrapped for each sentence."""
     if name.lower().endswith((".conllu", ".conllup")):
-        return [_of_lines([parse.text for parse in read_treebank([(name, data)]).sentences], Notes(name, "sentence"))]
+        return [_table_of_lines([parse.text for parse in read_treebank([(name, data)]).sentences], FileNotes(name, "sentence"))]
     if sheets := binary_tables(name, data):
         return sheets
-    text = decoded(name, data, notes := Notes(name))
+    text = decode_text(name, data, notes := FileNotes(name))
     lines = text.removesuffix("\n").split("\n")
     # In a long file of prose, nearly every first word repeats. Labels are also few.
     openings = {line.split()[0].lower() for line in lines if line.strip()}
-    words_too = not expected.labels or len(openings) <= len(expected.labels) + 1
-    table = table_in(name, text, deepcopy(notes), words_too, expected.several)
-    if table.separator and (line := line_in_doubt(name, text, lines, words_too)):
+    word_labels = not expected.labels or len(openings) <= len(expected.labels) + 1
+    table = parse_text_table(name, text, deepcopy(notes), word_labels, expected.multi_label)
+    if table.separator and (line := ambiguous_line(name, text, lines, word_labels)):
         if columns.label is None:
             raise _first_word_question(label_first_table(lines, notes), line, expected)
-        return [label_first_table(lines, notes) if columns.label else _of_lines(lines, notes)]
+        return [label_first_table(lines, notes) if columns.label else _table_of_lines(lines, notes)]
     if not (table.separator and expected.labels) or columns.names_any:
         return [table]
     if is_table(name, text) or has_header_of_roles(table, expected) or has_roles(table, expected):
         return [table]
     if is_wrapped(text):
         notes.add("its sentences run on from line to line, so each sentence was read as a row")
-        lines = sentences_in(tidy(text), wrapped=True)
-    return [_of_lines(lines, notes)]
+        lines = sentences_in(normalize_text(text), wrapped=True)
+    return [_table_of_lines(lines, notes)]
 
 
-def _first_word_question(table: Table, line: str, expected: Expected) -> RolesError:
+def _first_word_question(table: RawTable, line: str, expected: ModelLabels) -> ColumnsError:
     question = (
         f"In {quoted(table.notes.source)} the first word of each line may be its label, or a part of its text, "
         f"as in {quoted(line, 40)}. If it is the label, choose column 1 as that. "
     ) + ("If not, choose none." if expected.labels else "If not, add a column of labels.")
-    offers: tuple[Offer, ...] = ({"label": 1}, {"label": NONE}) if expected.labels else ({"label": 1},)
-    roles = find_roles(table, Columns(), expected)[0]
-    return RolesError(question, replace(roles, labels=None, unclear=question, offers=offers))
+    offers: tuple[Suggestion, ...] = ({"label": 1}, {"label": NONE}) if expected.labels else ({"label": 1},)
+    roles = find_roles(table, ColumnChoice(), expected)[0]
+    return ColumnsError(question, replace(roles, labels=None, unclear=question, offers=offers))
 
 
-def _of_lines(lines: list[str], notes: Notes) -> Table:
-    return Table({place: [line] for place, line in enumerate(lines, 1) if tidy(line)}, notes)
+def _table_of_lines(lines: list[str], notes: FileNotes) -> RawTable:
+    return RawTable({place: [line] for place, line in enumerate(lines, 1) if normalize_text(line)}, notes)
 
 
-def _part(table: Table, columns: Columns, expected: Expected) -> Part:
+def _parse_table(table: RawTable, columns: ColumnChoice, expected: ModelLabels) -> ParsedTable:
     _drop_wrapping(table)
     if not table.rows:
         table.notes.add("skipped, it is empty")
-        return Part(table, {})
-    if (alone := _alone(table, columns, expected)) is not None:
+        return ParsedTable(table, {})
+    if (single := _single_column_texts(table, columns, expected)) is not None:
         if expected.labels and (columns.pair not in (None, NONE) or columns.label):
             source = quoted(table.notes.source)
             raise FileError(f"{source} has only one column. Name no column for a label or a second text.")
-        return Part(table, {place: [text] for place, text in alone.items()})
+        return ParsedTable(table, {place: [text] for place, text in single.items()})
     roles, body = find_roles(table, columns, expected)
     if roles.unclear:
-        raise RolesError(roles.unclear, roles)
-    return Part(table, dict(_usable_rows(table, roles, body)), roles, list(body))
+        raise ColumnsError(roles.unclear, roles)
+    return ParsedTable(table, dict(_usable_rows(table, roles, body)), roles, list(body))
 
 
-def _alone(table: Table, columns: Columns, expected: Expected) -> dict[int, str] | None:
+def _single_column_texts(table: RawTable, columns: ColumnChoice, expected: ModelLabels) -> dict[int, str] | None:
     """The texts, if there is one column. Only its header tells that from a table in which few rows have a label."""
     needs_labels = columns.label or (columns.label is None and not expected.labels)
     split = any(len(row) > 1 for row in table.rows.values())
     return None if split and (needs_labels or has_header_of_roles(table, expected)) else single_column(table)
 
 
-def _drop_wrapping(table: Table) -> None:
+def _drop_wrapping(table: RawTable) -> None:
     """The fence around pasted text, and titles above the header of a single column."""
     for place in [place for place, row in table.rows.items() if len(row) == 1 and FENCE.fullmatch(row[0].strip())]:
         table.notes.add("skipped, a code fence", place)
         del table.rows[place]
-    top = list(islice(table.rows, TITLES + 1))
-    if at := next((at for at, place in enumerate(top) if list(map(plain_name, table.rows[place])) == ["text"]), 0):
+    top = list(islice(table.rows, MAX_TITLE_LINES + 1))
+    if at := next((at for at, place in enumerate(top) if list(map(normalize_name, table.rows[place])) == ["text"]), 0):
         table.notes.add("skipped, a title", *top[:at])
         for place in top[:at]:
             del table.rows[place]
 
 
-def _usable_rows(table: Table, roles: Roles, body: dict[int, list[str]]) -> Iterator[tuple[int, list[str]]]:
+def _usable_rows(table: RawTable, roles: ColumnRoles, body: dict[int, list[str]]) -> Iterator[tuple[int, list[str]]]:
     """The rows that have a text. Labels repeat, and so show where the cells lie in a row that has too many."""
     notes, names, width = table.notes, roles.preview.columns, len(roles.preview.columns)
     text_at = roles.texts[0]
     label_at = roles.labels[-1] if roles.labels else text_at
-    known = Counter(plain_label(cell(row, label_at)) for row in body.values() if len(row) <= width)
+    known = Counter(normalize_label(cell(row, label_at)) for row in body.values() if len(row) <= width)
     del known[""]
-    header = [plain_name(names[text_at]), plain_name(names[label_at])]
+    header = [normalize_name(names[text_at]), normalize_name(names[label_at])]
     for place, row in body.items():
         if table.separator and (surplus := len(row) - width) > 0:
             end = text_at + surplus + 1
@@ -172,21 +172,21 @@ def _usable_rows(table: Table, roles: Roles, body: dict[int, list[str]]) -> Iter
             if roles.pair is not None:  # the stray separator could stand in either text
                 notes.add("skipped, too many cells. Put each text in double quotes", place)
                 continue
-            if label_at == text_at or plain_label(cell(joined, label_at)) in known:
+            if label_at == text_at or normalize_label(cell(joined, label_at)) in known:
                 notes.add("too many cells, so the surplus was read as part of the text", place)
                 row = joined
-            elif plain_label(cell(row, label_at)) in known:
+            elif normalize_label(cell(row, label_at)) in known:
                 notes.add("too many cells, so those at the end were left out", place)
             else:
                 notes.add("skipped, too many cells. Put the text in double quotes", place)
                 continue
 
-        text, label = cell(row, text_at), plain_label(cell(row, label_at))
+        text, label = cell(row, text_at), normalize_label(cell(row, label_at))
         if not text:
             notes.add("skipped, no text", place)
-        elif label.replace("_", " ") == header[1] and plain_name(text) == header[0]:
+        elif label.replace("_", " ") == header[1] and normalize_name(text) == header[0]:
             notes.add("skipped, the header again", place)
-        elif plain_name(text) in TOTALS and (known[label] < 2 or (label.isdigit() and place == next(reversed(body)))):
+        elif normalize_name(text) in TOTALS and (known[label] < 2 or (label.isdigit() and place == next(reversed(body)))):
             notes.add("skipped, a total", place)
         else:
             yield place, row

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from bertviz_core.errors import quoted
 from bertviz_core.text.files.corpus import file_documents
-from bertviz_core.text.files.opening import File, FileError, files_at, unpacked
+from bertviz_core.text.files.opening import File, FileError, read_files, unpack
 from bertviz_core.text.files.treebank import read_treebank
 from bertviz_core.text.sentences import sentences_in
 
@@ -32,9 +32,9 @@ def as_passages(texts: str | os.PathLike[str] | Iterable[str | Passage | os.Path
     if isinstance(texts, str):
         return passages_in(texts)
     if isinstance(texts, os.PathLike):
-        return read_passages(files_at(texts)).pairs
+        return read_passages(read_files(texts)).pairs
     if isinstance(texts, list | tuple) and texts and all(isinstance(text, os.PathLike) for text in texts):
-        return read_passages(files_at(*texts)).pairs  # together, as the page reads them
+        return read_passages(read_files(*texts)).pairs  # together, as the page reads them
     return _streamed(texts)
 
 
@@ -49,7 +49,7 @@ def _streamed(texts: Iterable[str | Passage | os.PathLike[str]]) -> Iterator[Pas
 def read_passages(files: Sequence[File]) -> Passages:
     """A pair never reaches across two documents, or two rows of a table."""
     pairs = []
-    opened, written = unpacked(files)
+    opened, all_notes = unpack(files)
     for name, data in opened:
         if name.lower().endswith((".conllu", ".conllup")):
             treebank = read_treebank([(name, data)])
@@ -57,7 +57,7 @@ def read_passages(files: Sequence[File]) -> Passages:
         else:
             documents, notes = file_documents(name, data)
         pairs += [pair for sentences in documents for pair in paired(sentences)]
-        written += notes
+        all_notes += notes
     if not pairs:
         raise FileError(f"{quoted(files[0][0])} has no sentence in it. Choose a file of text.")
-    return Passages(pairs, written)
+    return Passages(pairs, all_notes)

@@ -5,18 +5,18 @@ import re
 from typing import Any
 
 from bertviz_core.errors import quoted
-from bertviz_core.text.files.notes import Notes
+from bertviz_core.text.files.notes import FileNotes
 from bertviz_core.text.files.opening import FileError
 
 DECODER = json.JSONDecoder(strict=False)
 
 
-def records(name: str, text: str, notes: Notes) -> list[tuple[int, Any]] | None:
+def read_records(name: str, text: str, notes: FileNotes) -> list[tuple[int, Any]] | None:
     """Each value with its place, or None if this is not JSON. Pasted text has no suffix to tell, so content decides."""
     named = name.lower().endswith((".jsonl", ".ndjson", ".json"))
     if not (named or text.lstrip().startswith(("{", "["))):
         return None
-    if isinstance(whole := _parsed(text), list):
+    if isinstance(whole := _parse_json(text), list):
         notes.unit = "item"
         return list(enumerate(whole, 1))
     if isinstance(whole, dict):
@@ -26,7 +26,7 @@ def records(name: str, text: str, notes: Notes) -> list[tuple[int, Any]] | None:
         return list(enumerate(rows, 1))
 
     lines = {number: line.strip() for number, line in enumerate(text.split("\n"), 1) if line.strip()}
-    values = {number: _parsed(re.sub(r",\s*}$", "}", line.removesuffix(","))) for number, line in lines.items()}
+    values = {number: _parse_json(re.sub(r",\s*}$", "}", line.removesuffix(","))) for number, line in lines.items()}
     broken = [number for number, value in values.items() if not isinstance(value, dict | list | str)]
     if 2 * len(broken) > len(lines):
         if named:
@@ -55,7 +55,7 @@ def _rows_inside(whole: dict[str, Any]) -> list[Any] | None:
     return [{name: column[row] for name, column in zip(whole, columns, strict=True)} for row in columns[0]]
 
 
-def _parsed(text: str) -> Any:
+def _parse_json(text: str) -> Any:
     try:
         return DECODER.decode(text)
     except (ValueError, RecursionError):

@@ -9,22 +9,22 @@ from typing import Any, Self
 from bertviz_core.errors import quoted
 from bertviz_core.text.files.columns import (
     LABEL_NAMES,
-    SAMPLE,
+    SAMPLE_ROWS,
     TEXT_NAMES,
-    TOP,
+    MAX_HEADER_ROW,
     Column,
-    Grid,
-    Preview,
-    grid,
-    plain_label,
-    plain_name,
+    TableBody,
+    TablePreview,
+    read_body,
+    normalize_label,
+    normalize_name,
 )
 from bertviz_core.text.files.opening import FileError
-from bertviz_core.text.files.tables import Table
+from bertviz_core.text.files.tables import RawTable
 from bertviz_core.wording import listed
 
 NONE = "none"  # in place of a column
-PAIRS = [
+PAIR_NAMES = [
     *(("premise", "hypothesis"), ("text", "text pair"), ("text", "pair"), ("question", "sentence")),
     ("1 string", "2 string"),
     *(
@@ -38,19 +38,19 @@ PAIRS = [
         for first, second in (("1", "2"), (" 1", " 2"), (" a", " b"))
     ),
 ]
-HALVES = {name for pair in PAIRS for name in pair if re.search(r"premise|hypothesis|[12]$| [ab]$", name)}
-SURE_NAMES = {"label", "labels", "gold", "gold label", "truth", "ground truth", "true label", "y", "y true", "actual"}
-TRUTH_NAMES = LABEL_NAMES | SURE_NAMES | {"human", "expected", "is duplicate", "tags", "intent"}
-NO_TRUTH = re.compile(r"id|idx|index|row|no|unnamed: 0|.*\b(pred|preds|predicted|predictions?|guess|model|output)\b.*")
+PAIR_HALF_NAMES = {name for pair in PAIR_NAMES for name in pair if re.search(r"premise|hypothesis|[12]$| [ab]$", name)}
+CERTAIN_LABEL_NAMES = {"label", "labels", "gold", "gold label", "truth", "ground truth", "true label", "y", "y true", "actual"}
+GOLD_LABEL_NAMES = LABEL_NAMES | CERTAIN_LABEL_NAMES | {"human", "expected", "is duplicate", "tags", "intent"}
+NOT_A_LABEL = re.compile(r"id|idx|index|row|no|unnamed: 0|.*\b(pred|preds|predicted|predictions?|guess|model|output)\b.*")
 SCORE_NAMES = {"score", "scores", "similarity", "relatedness score", "value"}
 YES_OR_NO = {"1": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "false": 0.0, "no": 0.0}
-MAX_OFFERS = 4
+MAX_SUGGESTIONS = 4
 
-Offer = Mapping[str, Any]  # an answer to a question about a file, as keyword arguments of `Model.evaluate`
+Suggestion = Mapping[str, Any]  # an answer to a question about a file, as keyword arguments of `Model.evaluate`
 
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnChoice:
     """The user's choice. None leaves it to the reader; the pair may be NONE, and the labels ()."""
 
     text: Column = None
@@ -71,47 +71,47 @@ class Columns:
 
 def label_key(label: str) -> str:
     """Equal for "Not_Spam" and "not spam"."""
-    return re.sub(r"(?<=[^\W\d])[_-](?=\w)", " ", plain_label(label))
+    return re.sub(r"(?<=[^\W\d])[_-](?=\w)", " ", normalize_label(label))
 
 
 @dataclass(frozen=True)
-class Expected:
+class ModelLabels:
     """What the model answers with. One that is yet to be trained has no labels, and needs the file's."""
 
     labels: tuple[str, ...] = ()
-    several: bool = False  # each label has an answer of its own: yes or no, or a number
+    multi_label: bool = False  # each label has an answer of its own: yes or no, or a number
 
     @property
     def may_read_pairs(self) -> bool:
         """Rerankers have one output, and models of inference a label for it."""
-        return len(self.labels) == 1 or self.knows("entailment")
+        return len(self.labels) == 1 or self.has_label("entailment")
 
-    def knows(self, label: str) -> bool:
+    def has_label(self, label: str) -> bool:
         return label_key(label) in map(label_key, self.labels)
 
 
 @dataclass(frozen=True)
-class Roles:
+class ColumnRoles:
     """Columns from 0."""
 
-    preview: Preview
+    preview: TablePreview
     text: int | None = None  # None if the user must choose, and likewise the labels
     pair: int | None = None
     labels: tuple[int, ...] | None = None
     unclear: str = ""
-    offers: tuple[Offer, ...] = ()  # each would settle what is unclear
-    one_each: tuple[int, ...] = ()  # the columns that could each hold one label's answers
+    offers: tuple[Suggestion, ...] = ()  # each would settle what is unclear
+    per_label: tuple[int, ...] = ()  # the columns that could each hold one label's answers
 
     @property
     def texts(self) -> list[int]:
         return [column for column in (self.text, self.pair) if column is not None]
 
     @property
-    def chosen(self) -> Columns:
+    def chosen(self) -> ColumnChoice:
         """The choice that leads any model to these columns."""
         text, pair = (NONE if column is None else _name(self.preview, column) for column in (self.text, self.pair))
         labels = tuple(_name(self.preview, column) for column in self.labels or ())
-        return Columns(text, pair, labels, self.preview.has_header)
+        return ColumnChoice(text, pair, labels, self.preview.has_header)
 
     def __str__(self) -> str:
         def named(*columns: int | None) -> str:
@@ -123,15 +123,15 @@ class Roles:
         return f"It reads {named(self.text, self.pair)}{against}."
 
 
-class RolesError(FileError):
+class ColumnsError(FileError):
     """The user must choose the columns. `roles` has what is known."""
 
-    def __init__(self, message: str, roles: Roles) -> None:
+    def __init__(self, message: str, roles: ColumnRoles) -> None:
         super().__init__(message, roles)
         self.roles = roles
 
     @property
-    def offers(self) -> list[tuple[Offer, str]]:
+    def offers(self) -> list[tuple[Suggestion, str]]:
         """Each with when it is the right one."""
 
         def meaning(role: str, column: str | int) -> str:
@@ -146,119 +146,119 @@ class RolesError(FileError):
         return str(self.args[0])
 
 
-def has_roles(table: Table, expected: Expected) -> bool:
+def has_roles(table: RawTable, expected: ModelLabels) -> bool:
     """Whether lines that might be prose have a header, or at one end a cell that repeats or is a label."""
-    split = [row for row in islice(table.rows.values(), SAMPLE) if len(row) > 1]
-    if not split or len(split) < 0.75 * min(SAMPLE, len(table.rows)):
+    split = [row for row in islice(table.rows.values(), SAMPLE_ROWS) if len(row) > 1]
+    if not split or len(split) < 0.75 * min(SAMPLE_ROWS, len(table.rows)):
         return False
     ends = [{label_key(row[end]) for row in split} for end in (0, -1)]
     repeats = len(ends[1]) <= min(len(split) / 2, 2 * len(expected.labels) + 3)
-    return bool(_known_header(table, expected)) or repeats or any(all(map(expected.knows, end)) for end in ends)
+    return bool(_known_header(table, expected)) or repeats or any(all(map(expected.has_label, end)) for end in ends)
 
 
-def has_header_of_roles(table: Table, expected: Expected) -> bool:
+def has_header_of_roles(table: RawTable, expected: ModelLabels) -> bool:
     return len(_known_header(table, expected)) > 1
 
 
-def find_roles(table: Table, columns: Columns, expected: Expected) -> tuple[Roles, dict[int, list[str]]]:
+def find_roles(table: RawTable, columns: ColumnChoice, expected: ModelLabels) -> tuple[ColumnRoles, dict[int, list[str]]]:
     """The roles, and the rows below the header."""
     chosen = [columns.text, None if columns.pair == NONE else columns.pair, *(columns.label or ())]
-    cells = grid(table, columns.has_header, [*chosen, *_known_header(table, expected)])
+    cells = read_body(table, columns.has_header, [*chosen, *_known_header(table, expected)])
     try:
-        text, pair, *named = map(cells.number_of, chosen)
+        text, pair, *named = map(cells.index_of, chosen)
     except FileError as error:
-        raise RolesError(str(error), Roles(cells.preview)) from error
+        raise ColumnsError(str(error), ColumnRoles(cells.preview)) from error
     labels = tuple(column for column in named if column is not None)
     given = [column for column in (text, pair, *labels) if column is not None]
     if len(set(given)) < len(given):
         message = "One column cannot have two roles. Choose different ones for the texts and the label."
-        raise RolesError(message, Roles(cells.preview, text, pair))
+        raise ColumnsError(message, ColumnRoles(cells.preview, text, pair))
 
     if columns.pair is None and (both := _named_pair(cells, text, labels)):
         text, pair = both
-    texts = [text] if text is not None else cells.like_texts(cells.filled(*given))
+    texts = [text] if text is not None else cells.text_candidates(cells.filled(*given))
     if len(texts) != 1:
         return _ask_for_text(cells, texts, cells.filled(*given), pair, columns.pair is None), cells.body
     if columns.pair is None and pair is None and (asked := _ask_for_pair(cells, texts[0], given, expected)):
         return asked, cells.body
 
     free = cells.filled(texts[0], pair)
-    one_each = tuple(_one_each(cells, free, expected))
-    found, unclear = (list(labels), "") if columns.label is not None else _labels(cells, free, one_each, expected)
+    per_label = tuple(_per_label_columns(cells, free, expected))
+    found, unclear = (list(labels), "") if columns.label is not None else _label_columns(cells, free, per_label, expected)
     if not unclear:
-        return Roles(cells.preview, texts[0], pair, tuple(found), one_each=one_each), cells.body
-    names = [_name(cells.preview, column) for column in (found or _may_be_true(cells, free))[:MAX_OFFERS]]
+        return ColumnRoles(cells.preview, texts[0], pair, tuple(found), per_label=per_label), cells.body
+    names = [_name(cells.preview, column) for column in (found or _possible_labels(cells, free))[:MAX_SUGGESTIONS]]
     offers = tuple({"label": name} for name in ([*names, NONE] if expected.labels else names))
-    return Roles(cells.preview, texts[0], pair, None, unclear, offers, one_each), cells.body
+    return ColumnRoles(cells.preview, texts[0], pair, None, unclear, offers, per_label), cells.body
 
 
-def _name(preview: Preview, column: int) -> str | int:
+def _name(preview: TablePreview, column: int) -> str | int:
     """What a user would type for a column: its name if that is unmistakable, and else its number from 1."""
     name = preview.columns[column]
-    alike = [other for other in preview.columns if plain_name(other) == plain_name(name)]
+    alike = [other for other in preview.columns if normalize_name(other) == normalize_name(name)]
     return name if preview.has_header and len(alike) == 1 and name != NONE else column + 1
 
 
-def _ask_for_text(cells: Grid, found: list[int], free: list[int], pair: int | None, may_pair: bool) -> Roles:
-    names = [_name(cells.preview, column) for column in (found or free)[:MAX_OFFERS]]
-    offers: list[Offer] = [{"text": name} for name in names]
+def _ask_for_text(cells: TableBody, found: list[int], free: list[int], pair: int | None, may_pair: bool) -> ColumnRoles:
+    names = [_name(cells.preview, column) for column in (found or free)[:MAX_SUGGESTIONS]]
+    offers: list[Suggestion] = [{"text": name} for name in names]
     if may_pair and len(found) == 2:
         offers = [*({"text": name, "pair": NONE} for name in names), {"text": names[0], "pair": names[1]}]
     advice = "Choose the text, and for pairs the second text too." if found else "Choose the text column."
-    return Roles(cells.preview, None, pair, None, f"{cells.unclear('text', found)} {advice}", tuple(offers))
+    return ColumnRoles(cells.preview, None, pair, None, f"{cells.unclear_message('text', found)} {advice}", tuple(offers))
 
 
-def _ask_for_pair(cells: Grid, text: int, given: list[int], expected: Expected) -> Roles | None:
+def _ask_for_pair(cells: TableBody, text: int, given: list[int], expected: ModelLabels) -> ColumnRoles | None:
     """None unless there is a sign that a second text would be dropped."""
     columns = cells.preview.columns
-    rest = cells.like_texts([column for column in cells.filled(text, *given) if " " in cells.values[column][0]])
-    of_inference = any("entailment" in map(str.lower, values) for values in cells.values)
-    if text not in given and plain_name(columns[text]) in HALVES and (rest or expected.labels):
+    rest = cells.text_candidates([column for column in cells.filled(text, *given) if " " in cells.values[column][0]])
+    is_nli = any("entailment" in map(str.lower, values) for values in cells.values)
+    if text not in given and normalize_name(columns[text]) in PAIR_HALF_NAMES and (rest or expected.labels):
         cause = (
             f"The column {quoted(columns[text])} looks like half of a pair, but no other is named as the other half."
         )
-    elif rest and (expected.may_read_pairs or of_inference):
+    elif rest and (expected.may_read_pairs or is_nli):
         cause = "These rows may be pairs: two columns hold text."
     else:
         return None
-    first, seconds = _name(cells.preview, text), [*(_name(cells.preview, column) for column in rest[:MAX_OFFERS]), NONE]
+    first, seconds = _name(cells.preview, text), [*(_name(cells.preview, column) for column in rest[:MAX_SUGGESTIONS]), NONE]
     offers = tuple({"text": first, "pair": second} for second in seconds)
-    return Roles(cells.preview, text, unclear=f"{cause} Choose the second text, or none.", offers=offers)
+    return ColumnRoles(cells.preview, text, unclear=f"{cause} Choose the second text, or none.", offers=offers)
 
 
-def _known_header(table: Table, expected: Expected) -> list[str]:
+def _known_header(table: RawTable, expected: ModelLabels) -> list[str]:
     """Names that mark a header although no column is called "label"."""
-    for above, row in enumerate(islice(table.rows.values(), TOP)):
-        names = set(map(plain_name, row))
-        if pair := next((pair for pair in PAIRS if set(pair) <= names), None):
+    for above, row in enumerate(islice(table.rows.values(), MAX_HEADER_ROW)):
+        names = set(map(normalize_name, row))
+        if pair := next((pair for pair in PAIR_NAMES if set(pair) <= names), None):
             return list(pair)
-        answers = names & (TRUTH_NAMES | SCORE_NAMES) or {name for name in names if expected.knows(name)}
+        answers = names & (GOLD_LABEL_NAMES | SCORE_NAMES) or {name for name in names if expected.has_label(name)}
         if names & TEXT_NAMES and (answers or not above):
             return [*names & TEXT_NAMES, *answers]
     return []
 
 
-def _named_pair(cells: Grid, text: int | None, taken: tuple[int, ...]) -> tuple[int, int] | None:
-    free = {plain_name(cells.preview.columns[column]): column for column in cells.filled(*taken)}
-    pairs = ((free[first], free[second]) for first, second in PAIRS if first in free and second in free)
+def _named_pair(cells: TableBody, text: int | None, taken: tuple[int, ...]) -> tuple[int, int] | None:
+    free = {normalize_name(cells.preview.columns[column]): column for column in cells.filled(*taken)}
+    pairs = ((free[first], free[second]) for first, second in PAIR_NAMES if first in free and second in free)
     return next((pair for pair in pairs if text in (None, pair[0])), None)
 
 
-def _may_be_true(cells: Grid, free: list[int]) -> list[int]:
+def _possible_labels(cells: TableBody, free: list[int]) -> list[int]:
     """Neither a row's number nor an earlier prediction."""
-    return [column for column in free if not NO_TRUTH.fullmatch(plain_name(cells.preview.columns[column]))]
+    return [column for column in free if not NOT_A_LABEL.fullmatch(normalize_name(cells.preview.columns[column]))]
 
 
-def _is_yes_or_no(cells: Grid, column: int) -> bool:
-    return set(map(plain_label, cells.values[column])) - {""} <= YES_OR_NO.keys()
+def _is_yes_or_no(cells: TableBody, column: int) -> bool:
+    return set(map(normalize_label, cells.values[column])) - {""} <= YES_OR_NO.keys()
 
 
-def _one_each(cells: Grid, free: list[int], expected: Expected) -> list[int]:
+def _per_label_columns(cells: TableBody, free: list[int], expected: ModelLabels) -> list[int]:
     """The columns named as the model's labels, and while a label lacks one, those that may be its column."""
-    if not expected.several:
+    if not expected.multi_label:
         return []
-    free = _may_be_true(cells, free)
-    own = [column for column in free if expected.knows(cells.preview.columns[column])]
+    free = _possible_labels(cells, free)
+    own = [column for column in free if expected.has_label(cells.preview.columns[column])]
     if len(own) >= len(expected.labels) or len(expected.labels) == 1:
         return own
     if all(_is_yes_or_no(cells, column) for column in own):
@@ -266,26 +266,26 @@ def _one_each(cells: Grid, free: list[int], expected: Expected) -> list[int]:
     return [c for c in free if c in own or all(re.fullmatch(r"-?\d*[.,]?\d+", value) for value in cells.values[c])]
 
 
-def _labels(cells: Grid, free: list[int], one_each: tuple[int, ...], expected: Expected) -> tuple[list[int], str]:
+def _label_columns(cells: TableBody, free: list[int], per_label: tuple[int, ...], expected: ModelLabels) -> tuple[list[int], str]:
     """The columns that may hold the answers, and the question if that is not sure."""
-    names = [plain_name(name) for name in cells.preview.columns]
-    free = _may_be_true(cells, free) or ([] if expected.labels else free)  # one may train on a model's "output"
-    sure = [column for column in free if names[column] in SURE_NAMES]
-    in_one_column = sure or any(names[column] in TRUTH_NAMES for column in free if column not in one_each)
-    if any(expected.knows(names[column]) for column in one_each) or (len(one_each) > 1 and not in_one_column):
-        return list(one_each), ""
-    named = sure or cells.named(free, "label", TRUTH_NAMES | (SCORE_NAMES if expected.several else set()))
-    numbers = [c for c in free if expected.several and all(re.fullmatch(r"-?\d*[.,]\d+", v) for v in cells.values[c])]
-    found = named or sorted({*cells.like_labels(free), *numbers})
+    names = [normalize_name(name) for name in cells.preview.columns]
+    free = _possible_labels(cells, free) or ([] if expected.labels else free)  # one may train on a model's "output"
+    sure = [column for column in free if names[column] in CERTAIN_LABEL_NAMES]
+    in_one_column = sure or any(names[column] in GOLD_LABEL_NAMES for column in free if column not in per_label)
+    if any(expected.has_label(names[column]) for column in per_label) or (len(per_label) > 1 and not in_one_column):
+        return list(per_label), ""
+    named = sure or cells.named(free, "label", GOLD_LABEL_NAMES | (SCORE_NAMES if expected.multi_label else set()))
+    numbers = [c for c in free if expected.multi_label and all(re.fullmatch(r"-?\d*[.,]\d+", v) for v in cells.values[c])]
+    found = named or sorted({*cells.label_candidates(free), *numbers})
     kinds = {column: set(map(label_key, cells.values[column])) for column in found}
     binary = [column for column in found if kinds[column] <= {"0", "1"}]
-    spelled = [c for c in found if any(expected.knows(kind) and not kind.isdigit() for kind in kinds[c])]
+    spelled = [c for c in found if any(expected.has_label(kind) and not kind.isdigit() for kind in kinds[c])]
     if len(spelled) == 1 and not binary and not sure:
         return spelled, ""
     if len(found) > 1 or not (found or expected.labels):
         return (
             found,
-            f"{cells.unclear('label', found)} Choose the label column{', or none' if expected.labels else ''}.",
+            f"{cells.unclear_message('label', found)} Choose the label column{', or none' if expected.labels else ''}.",
         )
     if expected.labels and binary and not named and len(free) > 1 and cells.preview.has_header:
         name = quoted(cells.preview.columns[found[0]], 30)  # beside other columns, a 0 or 1 could mean anything

@@ -11,10 +11,10 @@ from typing import Any
 
 from bertviz_core.errors import quoted
 from bertviz_core.text.files import label_first
-from bertviz_core.text.files.delimited import SAMPLE, label_last_rows, split_rows
-from bertviz_core.text.files.notes import Notes
-from bertviz_core.text.files.opening import FileError, is_parquet, is_workbook, parquet_batches, tidy
-from bertviz_core.text.files.records import records
+from bertviz_core.text.files.delimited import SAMPLE_ROWS, label_last_rows, split_rows
+from bertviz_core.text.files.notes import FileNotes
+from bertviz_core.text.files.opening import FileError, is_parquet, is_workbook, parquet_batches, normalize_text
+from bertviz_core.text.files.records import read_records
 
 MAX_COLUMNS, MAX_SHEET_ROWS = 2**14, 2**20  # Excel's own limits
 MAX_CELLS = 20_000_000  # empty ones too, which take no room in a workbook or in JSON
@@ -24,68 +24,68 @@ BETWEEN_CELLS = re.compile(r'\S *\t *\S|[,;|](?!\d{3}\b)"?[\w-]|[,;|] +\d\s*$')
 
 
 @dataclass(frozen=True)
-class Table:
+class RawTable:
     rows: dict[int, list[str]]  # by place in the file; none is empty, or ends in an empty cell
-    notes: Notes
+    notes: FileNotes
     separator: str = ""  # of delimited text
     keys: list[str] | None = None  # the columns' names, in a format that has no header row
     label_names: dict[int, list[str]] = field(default_factory=dict)  # by column from 0, where numbers were stored
 
 
-def binary_tables(name: str, data: bytes) -> list[Table] | None:
+def binary_tables(name: str, data: bytes) -> list[RawTable] | None:
     """None if the file is text."""
     if is_workbook(data):
         return _sheets(name, data)
-    return [_from_parquet(name, data, Notes(name))] if is_parquet(data) else None
+    return [_from_parquet(name, data, FileNotes(name))] if is_parquet(data) else None
 
 
-def table_in(name: str, text: str, notes: Notes, words_too: bool, several_labels: bool = False) -> Table:
+def parse_text_table(name: str, text: str, notes: FileNotes, word_labels: bool, multi_label: bool = False) -> RawTable:
     """With `words_too`, a first word such as “spam” may be a label. Without it, only a number or a code may."""
     lines = text.removesuffix("\n").split("\n")
     if not text.strip():
-        return Table({}, notes)
-    if (values := records(name, text, notes)) is not None:
+        return RawTable({}, notes)
+    if (values := read_records(name, text, notes)) is not None:
         return from_records(values, notes)
     if label_first.is_fasttext(lines):
-        rows = label_first.fasttext_rows(lines, notes, several_labels)
-        return Table(_filled(rows, notes), notes, keys=label_first.KEYS)
+        rows = label_first.fasttext_rows(lines, notes, multi_label)
+        return RawTable(_drop_empty(rows, notes), notes, keys=label_first.KEYS)
     if marked := label_last_rows(lines):
-        return Table(_filled(marked, notes), notes)
-    if _may_open_with_labels(name, text, lines, words_too) and not label_first.line_in_doubt(lines):
+        return RawTable(_drop_empty(marked, notes), notes)
+    if _may_start_with_labels(name, text, lines, word_labels) and not label_first.ambiguous_line(lines):
         return label_first_table(lines, notes)
     rows, separator = split_rows(text, notes)
-    _within_limits(name, max(map(len, rows.values()), default=0))
-    return Table(_filled(rows, notes), notes, separator)
+    _check_limits(name, max(map(len, rows.values()), default=0))
+    return RawTable(_drop_empty(rows, notes), notes, separator)
 
 
-def label_first_table(lines: list[str], notes: Notes) -> Table:
-    return Table(_filled(label_first.label_first_rows(lines, notes), notes), notes, keys=label_first.KEYS)
+def label_first_table(lines: list[str], notes: FileNotes) -> RawTable:
+    return RawTable(_drop_empty(label_first.label_first_rows(lines, notes), notes), notes, keys=label_first.KEYS)
 
 
-def line_in_doubt(name: str, text: str, lines: list[str], words_too: bool) -> str:
+def ambiguous_line(name: str, text: str, lines: list[str], word_labels: bool) -> str:
     """A line whose first word may be a label or a part of it, if the file is of such lines. `table_in` keeps it."""
-    return label_first.line_in_doubt(lines) if _may_open_with_labels(name, text, lines, words_too) else ""
+    return label_first.ambiguous_line(lines) if _may_start_with_labels(name, text, lines, word_labels) else ""
 
 
-def _may_open_with_labels(name: str, text: str, lines: list[str], words_too: bool) -> bool:
-    return label_first.opens_with_labels(lines, words_too) and not _has_label_column(name, text)
+def _may_start_with_labels(name: str, text: str, lines: list[str], word_labels: bool) -> bool:
+    return label_first.starts_with_labels(lines, word_labels) and not _has_label_column(name, text)
 
 
 def is_table(name: str, text: str) -> bool:
     """For a reader that takes prose as well. Data sets often come as .txt, so the suffix is not enough."""
-    lines = [line for line in text.split("\n", SAMPLE)[:SAMPLE] if line.strip()]
+    lines = [line for line in text.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS] if line.strip()]
     if name.lower().endswith(SUFFIXES) or label_first.is_fasttext(lines) or label_last_rows(lines):
         return True
-    if label_first.opens_with_labels(lines, words_too=False) and not label_first.line_in_doubt(lines):
+    if label_first.starts_with_labels(lines, word_labels=False) and not label_first.ambiguous_line(lines):
         return True
-    rows = split_rows("\n".join(lines), Notes(name))[0]
+    rows = split_rows("\n".join(lines), FileNotes(name))[0]
     widths = Counter(len(row) for place, row in rows.items() if len(row) > 1 and BETWEEN_CELLS.search(lines[place - 1]))
     return len(rows) > 1 and max(widths.values(), default=0) >= 0.75 * len(rows)
 
 
 def _has_label_column(name: str, text: str) -> bool:
     """Then it is a table whose texts happen to open alike."""
-    every, separator = split_rows(text, Notes(name))
+    every, separator = split_rows(text, FileNotes(name))
     rows = [row for row in every.values() if "".join(row).strip()]
     split = [row for row in rows if len(row) > 1]
     if len(split) < 0.75 * len(rows):
@@ -94,26 +94,26 @@ def _has_label_column(name: str, text: str) -> bool:
     return separator == "\t" or name.lower().endswith(SUFFIXES) or any(len(found) <= len(split) / 2 for found in ends)
 
 
-def _within_limits(name: str, columns: int, cells: int = 0) -> None:
+def _check_limits(name: str, columns: int, cells: int = 0) -> None:
     if columns > MAX_COLUMNS or cells > MAX_CELLS:
         limit = f"{MAX_COLUMNS:,} columns" if columns > MAX_COLUMNS else f"{MAX_CELLS:,} cells"
         raise FileError(f"{quoted(name)} has more than {limit}. Keep only the text and the label.")
 
 
 def cell(row: list[str], column: int) -> str:
-    return tidy(row[column]) if column < len(row) else ""
+    return normalize_text(row[column]) if column < len(row) else ""
 
 
-def _filled(rows: dict[int, list[str]], notes: Notes) -> dict[int, list[str]]:
+def _drop_empty(rows: dict[int, list[str]], notes: FileNotes) -> dict[int, list[str]]:
     for place, row in rows.items():
-        while row and not tidy(row[-1]):
+        while row and not normalize_text(row[-1]):
             row.pop()
         if not row:
             notes.add("skipped, empty", place)
     return {place: row for place, row in rows.items() if row}
 
 
-def _spelled(value: Any) -> str:
+def _to_text(value: Any) -> str:
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
     if isinstance(value, bytes):  # some programs store Parquet's text without marking it as text
@@ -121,41 +121,41 @@ def _spelled(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def from_records(values: list[tuple[int, Any]], notes: Notes) -> Table:
+def from_records(values: list[tuple[int, Any]], notes: FileNotes) -> RawTable:
     objects = {
-        place: {tidy(key).lower(): item for key, item in value.items()}
+        place: {normalize_text(key).lower(): item for key, item in value.items()}
         for place, value in values
         if isinstance(value, dict)
     }
     keys = list(dict.fromkeys(key for found in objects.values() for key in found))
-    _within_limits(notes.source, len(keys), len(keys) * len(objects))
+    _check_limits(notes.source, len(keys), len(keys) * len(objects))
     rows = {}
     for place, value in values:
         if place in objects:
-            rows[place] = [_spelled(objects[place].get(key)) for key in keys]
+            rows[place] = [_to_text(objects[place].get(key)) for key in keys]
         elif isinstance(value, list | str) and not keys:
-            rows[place] = [value] if isinstance(value, str) else list(map(_spelled, value))
+            rows[place] = [value] if isinstance(value, str) else list(map(_to_text, value))
         else:
             notes.add("skipped, not a JSON object", place)
-    return Table(_filled(rows, notes), notes, keys=keys or None)
+    return RawTable(_drop_empty(rows, notes), notes, keys=keys or None)
 
 
-def _from_parquet(name: str, data: bytes, notes: Notes) -> Table:
+def _from_parquet(name: str, data: bytes, notes: FileNotes) -> RawTable:
     rows: list[list[str]] = []
     keys, names, notes.unit = [], {}, "row"
     for batch in parquet_batches(name, data):
         keys, names = batch.schema.names, _class_labels(batch.schema)
-        _within_limits(name, len(keys))
+        _check_limits(name, len(keys))
         try:
             columns = [column.to_pylist() for column in batch.columns]
         except (ValueError, OverflowError) as error:  # such as a date that Python cannot hold
             raise FileError(f"{quoted(name)} has an unreadable value. Keep only the text and the label.") from error
         for column, own in names.items():
             columns[column] = [_label_name(value, own) for value in columns[column]]
-        rows += [list(map(_spelled, values)) for values in zip(*columns, strict=True)]
+        rows += [list(map(_to_text, values)) for values in zip(*columns, strict=True)]
     for column in names:
         notes.add(f"the numbers under {quoted(keys[column], 30)} were read as the names that the file gives them")
-    return Table(_filled(dict(enumerate(rows, 1)), notes), notes, keys=keys, label_names=names)
+    return RawTable(_drop_empty(dict(enumerate(rows, 1)), notes), notes, keys=keys, label_names=names)
 
 
 def _class_labels(schema: Any) -> dict[int, list[str]]:
@@ -179,7 +179,7 @@ def _label_name(value: Any, names: list[str]) -> Any:
     return names[value] if value >= 0 else None
 
 
-def _sheets(name: str, data: bytes) -> list[Table]:
+def _sheets(name: str, data: bytes) -> list[RawTable]:
     """The longest visible sheet, and any that start with the same row. The rest hold notes or summaries."""
     try:
         found = _read_workbook(name, data)
@@ -198,24 +198,24 @@ def _sheets(name: str, data: bytes) -> list[Table]:
     return chosen
 
 
-def _read_workbook(name: str, data: bytes) -> list[tuple[Table, bool]]:
+def _read_workbook(name: str, data: bytes) -> list[tuple[RawTable, bool]]:
     import openpyxl  # here, because it is slow to import and few runs need it
     from openpyxl.utils.escape import unescape
 
     def spelled(value: Any) -> str:
-        return re.sub(r"\r\n?", "\n", unescape(_spelled(value)))  # Excel stores a CR as _x000D_
+        return re.sub(r"\r\n?", "\n", unescape(_to_text(value)))  # Excel stores a CR as _x000D_
 
     found, cells = [], 0
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles, which are not read
         for sheet in openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
-            notes, rows = Notes(f"{name}, sheet {sheet.title}", "row"), {}
+            notes, rows = FileNotes(f"{name}, sheet {sheet.title}", "row"), {}
             sheet.reset_dimensions()  # some programs state a wrong size
             for place, values in enumerate(sheet.iter_rows(max_row=MAX_SHEET_ROWS, values_only=True), 1):
-                _within_limits(name, len(values), cells := cells + len(values))
+                _check_limits(name, len(values), cells := cells + len(values))
                 if values.count(None) < len(values):
                     rows[place] = ["" if value is None else spelled(value) for value in values]
             gaps = set(range(1, max(rows, default=0))) - rows.keys()
             if gaps:
                 notes.add("skipped, empty", *gaps)
-            found.append((Table(_filled(rows, notes), notes), sheet.sheet_state == "visible"))
+            found.append((RawTable(_drop_empty(rows, notes), notes), sheet.sheet_state == "visible"))
     return found

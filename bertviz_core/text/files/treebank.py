@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from bertviz_core.errors import quoted
-from bertviz_core.text.files.notes import Notes
-from bertviz_core.text.files.opening import File, FileError, decoded, is_parquet, is_workbook, tidy, unpacked
+from bertviz_core.text.files.notes import FileNotes
+from bertviz_core.text.files.opening import File, FileError, decode_text, is_parquet, is_workbook, normalize_text, unpack
 
 COLUMNS = ["ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC"]
 NEEDED = ("ID", "FORM", "HEAD", "DEPREL")
 NUMBER = re.compile(r"[0-9]{1,6}")
 NOT_A_WORD = re.compile(r"[0-9]+[-.][0-9]+")  # the range "3-4" spells two words as one; "5.1" is an empty node
-MOST_RELATIONS = 300  # the largest treebanks have fewer than 100
+MAX_RELATIONS = 300  # the largest treebanks have fewer than 100
 FORMAT = "CoNLL-U has a line for each word, with ten columns between tabs."
 
 
@@ -26,7 +26,7 @@ class Arc(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Parse:
+class ParsedSentence:
     words: tuple[str, ...]
     arcs: tuple[Arc, ...]  # the root has none
 
@@ -37,11 +37,11 @@ class Parse:
 
 @dataclass(frozen=True)
 class Treebank:
-    sentences: list[Parse]
+    sentences: list[ParsedSentence]
     notes: list[str]
 
 
-class Row(NamedTuple):
+class ConlluRow(NamedTuple):
     line: int
     form: str
     parent: int | None  # counted from 1, with 0 for the root; None if the word was not parsed
@@ -51,70 +51,70 @@ class Row(NamedTuple):
 def read_treebank(files: Sequence[File]) -> Treebank:
     """A line that breaks the format is refused by its number, since a guess would change the scores unseen."""
     sentences = []
-    opened, written = unpacked(files)
+    opened, all_notes = unpack(files)
     for name, data in opened:
         if is_workbook(data) or is_parquet(data):
             raise FileError(f"{quoted(name)} is a table, not a treebank. {FORMAT}")
-        notes = Notes(name)
-        for rows in _sentences(name, decoded(name, data, notes)):
+        notes = FileNotes(name)
+        for rows in _sentences(name, decode_text(name, data, notes)):
             if len(rows) > 1 and all(row.form == "_" for row in rows):
                 notes.add("skipped, a sentence whose words are withheld", rows[0].line)
             else:
                 sentences.append(_parse(rows, notes))
-        written += notes.written()
+        all_notes += notes.messages()
 
     relations = {arc.relation for sentence in sentences for arc in sentence.arcs}
     if not relations:
         raise FileError(
             f"{quoted(files[0][0])} has no parsed sentence. {FORMAT} It needs the columns FORM, HEAD and DEPREL filled."
         )
-    if len(relations) > MOST_RELATIONS:
+    if len(relations) > MAX_RELATIONS:
         raise FileError(f"The treebank names {len(relations):,} relations. Check that its eighth column is DEPREL.")
-    return Treebank(sentences, written)
+    return Treebank(sentences, all_notes)
 
 
-def _fault(name: str, line: int, what: str) -> FileError:
+def _line_error(name: str, line: int, what: str) -> FileError:
     return FileError(f"{quoted(name)}, line {line:,}: {what}")
 
 
-def _sentences(name: str, text: str) -> Iterator[list[Row]]:
+def _sentences(name: str, text: str) -> Iterator[list[ConlluRow]]:
     """Word 1 starts a sentence, so a blank line that is missing or doubled does no harm."""
     columns = COLUMNS
-    rows: list[Row] = []
-    for number, line in enumerate(map(tidy, text.split("\n")), 1):
+    rows: list[ConlluRow] = []
+    for number, line in enumerate(map(normalize_text, text.split("\n")), 1):
         if declared := re.match(r"#\s*global\.columns\s*=(.*)", line):  # CoNLL-U Plus
             columns = declared[1].upper().split()
             if not set(NEEDED) <= set(columns):
-                raise _fault(name, number, f"the columns must include {', '.join(NEEDED)}.")
+                raise _line_error(name, number, f"the columns must include {', '.join(NEEDED)}.")
         if not line or line.startswith("#") or NOT_A_WORD.fullmatch(line.split()[0]):
             continue
         cells = line.split("\t") if "\t" in line else line.split()
         if len(cells) != len(columns):
             found = f"{len(cells)} column{'s' * (len(cells) > 1)}"
-            raise _fault(name, number, f"{quoted(line, 40)} has {found}, not {len(columns)}. {FORMAT}")
+            raise _line_error(name, number, f"{quoted(line, 40)} has {found}, not {len(columns)}. {FORMAT}")
         index, form, parent, relation = (cells[columns.index(column)].strip() for column in NEEDED)
         if not NUMBER.fullmatch(index) or int(index) not in (1, len(rows) + 1):
-            raise _fault(name, number, f"the ID is {quoted(index, 20)}. A sentence's words must count 1, 2, 3.")
+            raise _line_error(name, number, f"the ID is {quoted(index, 20)}. A sentence's words must count 1, 2, 3.")
         if parent != "_" and not NUMBER.fullmatch(parent):
-            raise _fault(name, number, f"the HEAD is {quoted(parent, 20)}. It must be a word's ID, or 0 for the root.")
+            raise _line_error(name, number, f"the HEAD is {quoted(parent, 20)}. It must be a word's ID, or 0 for the root.")
         if not form or len(relation.split()) != 1:
-            raise _fault(name, number, "the FORM must hold a word, and the DEPREL one name.")
+            raise _line_error(name, number, "the FORM must hold a word, and the DEPREL one name.")
         if int(index) == 1 and rows:
             yield rows
             rows = []
-        rows.append(Row(number, form, None if parent == "_" else int(parent), relation.lower()))
+        rows.append(ConlluRow(number, form, None if parent == "_" else int(parent), relation.lower()))
     if rows:
         yield rows
 
 
-def _parse(rows: list[Row], notes: Notes) -> Parse:
+def _parse(rows: list[ConlluRow], notes: FileNotes) -> ParsedSentence:
     arcs = []
     for word, row in enumerate(rows):
         if row.parent is None or (row.parent and row.relation == "_"):
             notes.add("not scored, a word without HEAD or DEPREL", row.line)
         elif row.parent > len(rows) or row.parent == word + 1:
             cause = f"the HEAD is {row.parent}, which is not another of the sentence's {len(rows)} words."
-            raise _fault(notes.source, row.line, f"{cause} Mend it, or check that the file is whole.")
+            raise _line_error(notes.source, row.line, f"{cause} Mend it, or check that the file is whole.")
         elif row.parent:
             arcs.append(Arc(word, row.parent - 1, row.relation))
-    return Parse(tuple(row.form for row in rows), tuple(arcs))
+    return ParsedSentence(tuple(row.form for row in rows), tuple(arcs))

@@ -10,30 +10,30 @@ import torch
 from torch import Tensor, nn
 
 from bertviz_core.training.recipe import Recipe
-from bertviz_core.training.run import Data, Json
+from bertviz_core.training.run import TrainingData, Json
 
 INITIAL_WEIGHTS, BATCHES, HELD_OUT, EPOCHS = range(4)  # separate streams of randomness
 
 
 @dataclass(frozen=True)
-class Setup:
+class TaskSetup:
     recipe: Recipe
-    data: Data
+    data: TrainingData
     device: torch.device
-    saved: Path | None = None  # the folder with the weights to go on from
-    kept: dict[str, Tensor] = field(default_factory=dict)  # tensors that the task wants back when it is resumed
+    checkpoint: Path | None = None  # the folder with the weights to go on from
+    state: dict[str, Tensor] = field(default_factory=dict)  # tensors that the task wants back when it is resumed
     progress: Callable[[str], None] = lambda doing: None
 
 
-class Task(ABC):
+class TrainingTask(ABC):
     network: nn.Module
     betas = (0.9, 0.98)
     weight_decay = 0.01
-    warmup = 50  # steps
-    cooling_share = 0.25  # of the steps, at the end
+    warmup_steps = 50  # steps
+    decay_fraction = 0.25  # of the steps, at the end
 
-    def __init__(self, setup: Setup) -> None:
-        self.recipe, self.device, self.kept = setup.recipe, setup.device, dict(setup.kept)
+    def __init__(self, setup: TaskSetup) -> None:
+        self.recipe, self.device, self.state = setup.recipe, setup.device, dict(setup.state)
 
     def generator(self, stream: int, index: int = 0) -> torch.Generator:
         """Each step has its own generator, so a run that was paused draws the same batches as one that was not."""
@@ -47,7 +47,7 @@ class Task(ABC):
         """The loss on that step's batch. Batches are drawn on the CPU, so they are the same on every device."""
 
     @abstractmethod
-    def look(self, step: int, previous: Json | None) -> Json:
+    def evaluate(self, step: int, previous: Json | None) -> Json:
         """A frame's held-out `metrics` and its pictures."""
 
     @abstractmethod

@@ -13,19 +13,19 @@ from torch import Tensor
 from bertviz_core.errors import TextError
 from bertviz_core.model.heads import IS_NEXT, NOT_NEXT
 from bertviz_core.text import stories
-from bertviz_core.text.pairs import Pair, Passage, build_pairs
-from bertviz_core.text.tokenizer import Tokenizer, fit
+from bertviz_core.text.pairs import NspPair, SentenceRange, build_nsp_pairs
+from bertviz_core.text.tokenizer import Tokenizer, truncate_longest_first
 from bertviz_core.text.wordpiece import train_wordpiece, wordpiece_tokenizer
 from bertviz_core.text.words import count_words
 
 MAX_TOKENS = 64
 TRAINING_PAIRS, HELD_OUT_PAIRS = 24_000, 600
-LEAST_WORDS, VOCABULARY_SIZE = 200, 1500
+MIN_WORDS, VOCABULARY_SIZE = 200, 1500
 
 Documents = list[list[str]]
 
 
-class Rows(NamedTuple):
+class PairBatch(NamedTuple):
     """Padded inputs, with the next-sentence label of each."""
 
     ids: Tensor
@@ -35,7 +35,7 @@ class Rows(NamedTuple):
 
     def take(self, chosen: Tensor) -> "Rows":
         longest = int(self.lengths[chosen].max())
-        return Rows(
+        return PairBatch(
             self.ids[chosen, :longest], self.segments[chosen, :longest], self.lengths[chosen], self.labels[chosen]
         )
 
@@ -46,7 +46,7 @@ class Rows(NamedTuple):
         """Equal for equal inputs, however they are padded."""
         return [ids[:length].tobytes() for ids, length in zip(self.ids.numpy(), self.lengths.tolist(), strict=True)]
 
-    def without(self, *reserved: "Rows") -> "Rows":
+    def excluding(self, *reserved: "Rows") -> "Rows":
         """Rows come in couples, IsNext and NotNext. Both go if either is reserved, so the labels stay balanced."""
         taken = set().union(*(rows.keys() for rows in reserved))
         free = torch.tensor([key not in taken for key in self.keys()]).view(-1, 2).all(dim=1)
@@ -56,48 +56,48 @@ class Rows(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Split:
+class CorpusSplit:
     """Whole documents are held out. `others` lists, for a document, those that its NotNext sentences may come from."""
 
     documents: Documents
-    others: Callable[[int], Sequence[int]] | None = None
-    longest: int = 2  # sentences on each side of a pair
+    negative_documents: Callable[[int], Sequence[int]] | None = None
+    max_sentences: int = 2  # sentences on each side of a pair
 
 
-def story_split(held_out: bool) -> Split:
+def story_split(held_out: bool) -> CorpusSplit:
     """NotNext has the same pronoun and another hobby. Otherwise the model would only compare pronouns."""
-    written = stories.library(held_out)
+    written = stories.make_stories(held_out)
     groups = defaultdict(list)
     for index, (person, _) in enumerate(written):
         for hobby in set(stories.HOBBIES) - {person.hobby}:
             groups[person.pronoun, hobby].append(index)
-    return Split(
+    return CorpusSplit(
         [story.sentences for story in written],
         lambda i: groups[written[i].person.pronoun, written[i].person.hobby],
-        longest=1,
+        max_sentences=1,
     )
 
 
-def split_documents(documents: Documents, draw: random.Random) -> tuple[Split, Split]:
+def split_documents(documents: Documents, rng: random.Random) -> tuple[CorpusSplit, CorpusSplit]:
     """A tenth of the documents are held out. Each side needs two, for NotNext pairs."""
     distinct = [list(document) for document in dict.fromkeys(map(tuple, documents))]
     usable = [document for document in distinct if len(document) > 1]
     words = word_count(distinct)
-    if len(usable) < 4 or words < LEAST_WORDS:
+    if len(usable) < 4 or words < MIN_WORDS:
         raise TextError(
             f"That is too little text: {words:,} words, and {len(usable)} different documents of two sentences or "
-            f"more. Pre-training needs {LEAST_WORDS} words and 4 such documents. A blank line starts a new one."
+            f"more. Pre-training needs {MIN_WORDS} words and 4 such documents. A blank line starts a new one."
         )
-    draw.shuffle(usable)
+    rng.shuffle(usable)
     held = max(2, len(usable) // 10)
-    return Split(usable[held:] + [document for document in distinct if len(document) == 1]), Split(usable[:held])
+    return CorpusSplit(usable[held:] + [document for document in distinct if len(document) == 1]), CorpusSplit(usable[:held])
 
 
 def word_count(documents: Documents) -> int:
     return sum(count_words(sentence) for document in documents for sentence in document)
 
 
-def learn_tokenizer(training: Split | None) -> Tokenizer:
+def train_tokenizer(training: CorpusSplit | None) -> Tokenizer:
     """From the training documents alone. The story world is too small to need pieces, so its words stay whole."""
     if training is None:
         return wordpiece_tokenizer(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *stories.vocabulary()], MAX_TOKENS)
@@ -105,7 +105,7 @@ def learn_tokenizer(training: Split | None) -> Tokenizer:
     return wordpiece_tokenizer(train_wordpiece(sentences, VOCABULARY_SIZE), MAX_TOKENS)
 
 
-class Encoder:
+class PairEncoder:
     """Frames pairs of sentences as Rows. Each sentence is tokenized only once."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
@@ -115,33 +115,33 @@ class Encoder:
         )
         self.pad = tokenizer.pad_id
 
-    def rows(self, pairs: Sequence[tuple[Sequence[str], Sequence[str], bool]]) -> Rows:
+    def rows(self, pairs: Sequence[tuple[Sequence[str], Sequence[str], bool]]) -> PairBatch:
         inputs, starts = [], []
         for *sides, _ in pairs:
             first, second = ([token for text in side for token in self.ids(text)][:MAX_TOKENS] for side in sides)
-            a, b = fit([len(first), len(second)], MAX_TOKENS - 3)
+            a, b = truncate_longest_first([len(first), len(second)], MAX_TOKENS - 3)
             inputs.append([self.start, *first[:a], self.end, *second[:b], self.end])
             starts.append(a + 2)
         lengths, positions = torch.tensor([len(ids) for ids in inputs]), torch.arange(MAX_TOKENS)
-        return Rows(
+        return PairBatch(
             torch.tensor([ids + [self.pad] * (MAX_TOKENS - len(ids)) for ids in inputs]),
             ((positions >= torch.tensor(starts)[:, None]) & (positions < lengths[:, None])).long(),
             lengths,
             torch.tensor([IS_NEXT if is_next else NOT_NEXT for *_, is_next in pairs]),
         ).trimmed()
 
-    def pairs(self, split: Split, most: int, rounds: int, draw: random.Random) -> Rows:
+    def pairs(self, split: CorpusSplit, max_pairs: int, rounds: int, rng: random.Random) -> PairBatch:
         """Up to `most` pairs, half of them IsNext. Each round draws new NotNext sentences."""
 
-        def sentences(passage: Passage) -> list[str]:
+        def sentences(passage: SentenceRange) -> list[str]:
             return split.documents[passage.document][passage.start : passage.stop]
 
-        couples: list[tuple[Pair, Pair]] = []
+        couples: list[tuple[NspPair, NspPair]] = []
         for _ in range(rounds):
-            built = build_pairs(split.documents, draw, longest=split.longest, others=split.others)
+            built = build_nsp_pairs(split.documents, rng, max_sentences=split.max_sentences, negative_documents=split.negative_documents)
             couples += zip(built[::2], built[1::2], strict=True)
-            if 2 * len(couples) >= most:
+            if 2 * len(couples) >= max_pairs:
                 break
-        draw.shuffle(couples)
-        chosen = [pair for couple in couples[: most // 2] for pair in couple]
+        rng.shuffle(couples)
+        chosen = [pair for couple in couples[: max_pairs // 2] for pair in couple]
         return self.rows([(sentences(pair.first), sentences(pair.second), pair.is_next) for pair in chosen])

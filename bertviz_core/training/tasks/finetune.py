@@ -10,38 +10,38 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from bertviz_core.checkpoints.loading import locate, naming, read_checkpoint
+from bertviz_core.checkpoints.loading import locate, errors_named, read_checkpoint
 from bertviz_core.checkpoints.saving import write_checkpoint
 from bertviz_core.errors import RunError, quoted
 from bertviz_core.model.config import SINGLE_LABEL
 from bertviz_core.model.fast_paths import forward_summary
 from bertviz_core.model.tap import Recorder
 from bertviz_core.model.transformer import Transformer, init_weights
-from bertviz_core.text.encoded import Batch, pad
+from bertviz_core.text.encoded import Batch, pad_batch
 from bertviz_core.text.tokenizer import SpecialTokens, Tokenizer
 from bertviz_core.training.run import Json
 from bertviz_core.training.tasks import pictures
-from bertviz_core.training.tasks.base import EPOCHS, HELD_OUT, INITIAL_WEIGHTS, Setup, Task
-from bertviz_core.training.tasks.labelled_rows import encode_rows, shortened, split_rows, usable_rows
+from bertviz_core.training.tasks.base import EPOCHS, HELD_OUT, INITIAL_WEIGHTS, TaskSetup, TrainingTask
+from bertviz_core.training.tasks.labelled_rows import encode_rows, shorten, split_rows, usable_rows
 
-BATCH, PLOTTED = 32, 200
-ON_TOP = {"pooler": "pooler", "sequence_head": "classifier"}  # what learns even when the core is frozen
+BATCH_SIZE, MAX_PLOTTED = 32, 200
+HEAD_PARTS = {"pooler": "pooler", "sequence_head": "classifier"}  # what learns even when the core is frozen
 
 
 def part_of(name: str) -> str:
     """The part of the network that a weight belongs to, as people name it."""
     part, index = name.split(".")[:2]
-    return f"layer {int(index) + 1}" if part == "layers" else ON_TOP.get(part, part)
+    return f"layer {int(index) + 1}" if part == "layers" else HEAD_PARTS.get(part, part)
 
 
-def choose_what_learns(network: Transformer, frozen: bool) -> None:
+def set_trainable(network: Transformer, frozen: bool) -> None:
     """Freezing is no more than this: a weight that gets no gradient is never changed."""
     for name, weight in network.named_parameters():
-        weight.requires_grad_(not frozen or part_of(name) in ON_TOP.values())
+        weight.requires_grad_(not frozen or part_of(name) in HEAD_PARTS.values())
 
 
 @torch.no_grad()
-def distance_moved(network: Transformer, start: dict[str, Tensor]) -> dict[str, float]:
+def relative_weight_change(network: Transformer, start: dict[str, Tensor]) -> dict[str, float]:
     """For each part, the length of the change in its weights over their length at the start."""
     change: dict[str, float] = defaultdict(float)
     size: dict[str, float] = defaultdict(float)
@@ -51,13 +51,13 @@ def distance_moved(network: Transformer, start: dict[str, Tensor]) -> dict[str, 
     return {part: math.sqrt(change[part] / size[part]) for part in change}
 
 
-class FinetuneTask(Task):
+class FinetuneTask(TrainingTask):
     network: Transformer
     betas = (0.9, 0.999)
-    warmup = 20
-    cooling_share = 0.7
+    warmup_steps = 20
+    decay_fraction = 0.7
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: TaskSetup) -> None:
         super().__init__(setup)
         self.progress, self.frozen = setup.progress, self.recipe.weights == "frozen"
         usable, self.notes = usable_rows(setup.data)
@@ -66,18 +66,18 @@ class FinetuneTask(Task):
         self.labels = sorted({label for _, label in training})
         self.training_count, rows = len(training), training + self.held_out
         self.truth = torch.tensor([self.labels.index(label) for _, label in rows])
-        self.held = list(range(len(training), len(rows)))
+        self.held_out_indices = list(range(len(training), len(rows)))
 
         self.progress("Opening the model")
         self.network, self.tokenizer = (
-            read_checkpoint(setup.saved, self.device) if setup.saved else self.with_new_head()
+            read_checkpoint(setup.checkpoint, self.device) if setup.checkpoint else self.with_new_head()
         )
-        choose_what_learns(self.network, self.frozen)
+        set_trainable(self.network, self.frozen)
         self.start = {
-            name: self.kept.get(f"start/{name}", w).detach().to(self.device).clone()
+            name: self.state.get(f"start/{name}", w).detach().to(self.device).clone()
             for name, w in self.network.named_parameters()
         }
-        self.kept |= {
+        self.state |= {
             f"start/{name}": self.start[name] for name, w in self.network.named_parameters() if w.requires_grad
         }
 
@@ -86,17 +86,17 @@ class FinetuneTask(Task):
         if self.network.config.causal:
             self.notes.append("This model reads left to right, so the classifier sits on the last [SEP], not on [CLS].")
         self.epoch: tuple[int, list[list[int]]] = (-1, [])
-        farthest_first = sorted(self.held, key=lambda row: -abs(len(self.inputs[row]) - 10))
+        farthest_first = sorted(self.held_out_indices, key=lambda row: -abs(len(self.inputs[row]) - 10))
         nearest_ten_tokens = {int(self.truth[row]): row for row in farthest_first}
         self.examples = [row for _, row in sorted(nearest_ten_tokens.items())[:3]]
         if self.frozen:  # the core never changes, so each row needs to pass through it only once
-            if "features" not in self.kept:
-                self.kept["features"] = self.summaries(list(range(len(rows))), announce=True)
-            self.features = self.kept["features"].to(self.device)
+            if "features" not in self.state:
+                self.state["features"] = self.batched_cls_vectors(list(range(len(rows))), announce=True)
+            self.features = self.state["features"].to(self.device)
 
     def with_new_head(self) -> tuple[Transformer, Tokenizer]:
         """A copy of the base model, with its old heads taken off and an untrained one put on."""
-        with naming(self.recipe.base):
+        with errors_named(self.recipe.base):
             base, tokenizer = read_checkpoint(locate(self.recipe.base), torch.device("cpu"))
         if tokenizer.special != SpecialTokens():
             raise RunError(f"{quoted(self.recipe.base)} has no [CLS] token to put a classifier on. Fine-tune a BERT.")
@@ -116,94 +116,94 @@ class FinetuneTask(Task):
             )
         return network.to(self.device), tokenizer
 
-    def padded(self, rows: list[int]) -> Batch:
-        return pad([self.inputs[row] for row in rows], self.tokenizer.pad_id, self.device)
+    def collate(self, rows: list[int]) -> Batch:
+        return pad_batch([self.inputs[row] for row in rows], self.tokenizer.pad_id, self.device)
 
     def read(self, rows: list[int]) -> Tensor:
         """The [CLS] vector of each row, (rows, width)."""
-        return forward_summary(self.network, *self.padded(rows))
+        return forward_summary(self.network, *self.collate(rows))
 
     @torch.no_grad()
-    def summaries(self, rows: list[int], announce: bool = False) -> Tensor:
+    def batched_cls_vectors(self, rows: list[int], announce: bool = False) -> Tensor:
         """`read` for many rows, in batches of like length so that little is padding."""
         order = sorted(range(len(rows)), key=lambda i: len(self.inputs[rows[i]]))
         found = torch.empty(len(rows), self.network.config.width, device=self.device)
-        for first in range(0, len(rows), BATCH):
+        for first in range(0, len(rows), BATCH_SIZE):
             if announce:
                 self.progress(f"Reading each row once through the frozen core: {first:,} of {len(rows):,}")
-            found[order[first : first + BATCH]] = self.read([rows[i] for i in order[first : first + BATCH]])
+            found[order[first : first + BATCH_SIZE]] = self.read([rows[i] for i in order[first : first + BATCH_SIZE]])
         return found
 
     def batch(self, step: int) -> list[int]:
         """Each epoch sees every training row once, in a new order, with rows of like length together."""
-        epoch, index = divmod(step, -(-self.training_count // BATCH))
+        epoch, index = divmod(step, -(-self.training_count // BATCH_SIZE))
         if self.epoch[0] != epoch:
-            draw = random.Random(self.seed(EPOCHS, epoch))
-            rows = sorted(range(self.training_count), key=lambda row: len(self.inputs[row]) * draw.uniform(0.6, 1.4))
-            batches = [rows[first : first + BATCH] for first in range(0, len(rows), BATCH)]
-            self.epoch = epoch, draw.sample(batches, len(batches))
+            rng = random.Random(self.seed(EPOCHS, epoch))
+            rows = sorted(range(self.training_count), key=lambda row: len(self.inputs[row]) * rng.uniform(0.6, 1.4))
+            batches = [rows[first : first + BATCH_SIZE] for first in range(0, len(rows), BATCH_SIZE)]
+            self.epoch = epoch, rng.sample(batches, len(batches))
         return self.epoch[1][index]
 
     def loss(self, step: int) -> Tensor:
         rows = self.batch(step)
         places, truth = (x.to(self.device, non_blocking=True) for x in (torch.tensor(rows), self.truth[rows]))
-        summaries = self.features[places] if self.frozen else self.read(rows)
-        return cross_entropy(self.network.sequence_logits(summaries[:, None]), truth)
+        vectors = self.features[places] if self.frozen else self.read(rows)
+        return cross_entropy(self.network.sequence_logits(vectors[:, None]), truth)
 
     @torch.no_grad()
-    def judge(self) -> tuple[Tensor, Tensor]:
+    def predict_held_out(self) -> tuple[Tensor, Tensor]:
         """The held-out rows' [CLS] vectors, and their probabilities for each label."""
-        summaries = self.features[self.held] if self.frozen else self.summaries(self.held)
-        return summaries, self.network.sequence_logits(summaries[:, None]).softmax(dim=-1).cpu()
+        vectors = self.features[self.held_out_indices] if self.frozen else self.batched_cls_vectors(self.held_out_indices)
+        return vectors, self.network.sequence_logits(vectors[:, None]).softmax(dim=-1).cpu()
 
     @property
     def baseline(self) -> float:
-        commonest = self.truth[: self.training_count].mode().values
-        return int((self.truth[self.held] == commonest).sum()) / len(self.held)
+        majority = self.truth[: self.training_count].mode().values
+        return int((self.truth[self.held_out_indices] == majority).sum()) / len(self.held_out_indices)
 
-    def look(self, step: int, previous: Json | None) -> Json:
-        summaries, chances = self.judge()
-        guesses, config = chances.argmax(dim=-1), self.network.config
+    def evaluate(self, step: int, previous: Json | None) -> Json:
+        vectors, probs = self.predict_held_out()
+        predictions, config = probs.argmax(dim=-1), self.network.config
         example = []
         for row in self.examples:
-            guess = int(guesses[row - self.training_count])
-            words = pictures.token(shortened(self.held_out[row - self.training_count][0], 90))
-            chance = f"{chances[row - self.training_count, guess]:.2f}"
+            prediction = int(predictions[row - self.training_count])
+            words = pictures.token(shorten(self.held_out[row - self.training_count][0], 90))
+            chance = f"{probs[row - self.training_count, prediction]:.2f}"
             example.append(
                 pictures.row(
-                    "", [words, pictures.token(self.labels[guess], chance, pictures.verdict(guess == self.truth[row]))]
+                    "", [words, pictures.token(self.labels[prediction], chance, pictures.verdict(prediction == self.truth[row]))]
                 )
             )
         if self.frozen and previous:
             maps = previous["maps"]
         else:
             seen = Recorder("*.weights")
-            self.network(*self.padded(self.examples[:1]), tap=seen)
+            self.network(*self.collate(self.examples[:1]), tap=seen)
             maps = [
-                pictures.packed(seen[f"layers.{i}.weights"][0, j])
-                for i, j in pictures.some_heads(config.layers, config.heads)
+                pictures.pack_attention(seen[f"layers.{i}.weights"][0, j])
+                for i, j in pictures.shown_heads(config.layers, config.heads)
             ]
         return {
             "metrics": {
-                "accuracy": int((guesses == self.truth[self.held]).sum()) / len(self.held),
+                "accuracy": int((predictions == self.truth[self.held_out_indices]).sum()) / len(self.held_out_indices),
                 "baseline": self.baseline,
             },
             "example": example,
             "maps": maps,
-            "points": pictures.flattened(summaries[:PLOTTED], (previous or {}).get("points")),
+            "points": pictures.project_2d(vectors[:MAX_PLOTTED], (previous or {}).get("points")),
         }
 
     def legend(self) -> Json:
-        config, plotted = self.network.config, self.held_out[:PLOTTED]
+        config, plotted = self.network.config, self.held_out[:MAX_PLOTTED]
         kind = "pairs" if self.reads_pairs else "rows" if self.own_rows else "model-labelled reviews"
         return {
             "scores": [pictures.score("accuracy", "Label right", self.baseline, "commonest label")],
-            "held_out": f"{len(self.held):,} held-out {kind}",
+            "held_out": f"{len(self.held_out_indices):,} held-out {kind}",
             "maps": pictures.head_maps(config.layers, config.heads, self.inputs[self.examples[0]].labels),
             "maps_note": "On the first example: each row looks at the columns.",
             "points": {
                 "title": "[CLS] vectors of held-out rows",
-                "hover": [shortened(text, 90) for text, _ in plotted],
+                "hover": [shorten(text, 90) for text, _ in plotted],
                 "groups": [label for _, label in plotted],
             },
             "parameters": sum(weight.numel() for weight in self.network.parameters() if weight.requires_grad),
@@ -215,10 +215,10 @@ class FinetuneTask(Task):
         """Each held-out row's probabilities, and how far the weights are from their start."""
         return {
             "labels": self.labels,
-            "texts": [shortened(text, 500) for text, _ in self.held_out],
-            "truth": self.truth[self.held].tolist(),
-            "probabilities": self.judge()[1].double().round(decimals=5).tolist(),
-            "moved": distance_moved(self.network, self.start),
+            "texts": [shorten(text, 500) for text, _ in self.held_out],
+            "truth": self.truth[self.held_out_indices].tolist(),
+            "probabilities": self.predict_held_out()[1].double().round(decimals=5).tolist(),
+            "moved": relative_weight_change(self.network, self.start),
         }
 
     def save(self, folder: Path) -> None:

@@ -10,30 +10,30 @@ from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.reviews import built_in_reviews
 from bertviz_core.text.tokenizer import Tokenizer
 from bertviz_core.text.typed import MAX_CHARACTERS
-from bertviz_core.training.run import Data
+from bertviz_core.training.run import TrainingData
 
-Input = str | tuple[str, str]  # a text or a pair, as tokenizers takes them
-Row = tuple[Input, str]  # with its label
+TextOrPair = str | tuple[str, str]  # a text or a pair, as tokenizers takes them
+LabelledRow = tuple[TextOrPair, str]  # with its label
 
-LEAST_ROWS, MOST_ROWS, MOST_HELD_OUT, MOST_LABELS = 20, 50_000, 1000, 100
-LONGEST = 128  # tokens
+MIN_ROWS, MAX_ROWS, MAX_HELD_OUT, MAX_LABELS = 20, 50_000, 1000, 100
+MAX_TOKENS = 128  # tokens
 
 
-def _texts(given: Input) -> tuple[str, ...]:
+def _texts(given: TextOrPair) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else given
 
 
-def shortened(given: Input, length: int) -> str:
+def shorten(given: TextOrPair, length: int) -> str:
     """In about that many characters, of which a pair's second text gets its half."""
     texts = _texts(given)
     return " [SEP] ".join(text[: length // len(texts)] for text in texts)
 
 
-def usable_rows(data: Data) -> tuple[list[Row], list[str]]:
+def usable_rows(data: TrainingData) -> tuple[list[LabelledRow], list[str]]:
     """The rows without repeats, and notes. Refuses rows from which nothing could be both learned and tested."""
-    inputs: Sequence[Input] = list(zip(data.texts, data.pairs, strict=True)) if data.pairs else data.texts
-    rows: Sequence[Row] = list(zip(inputs, data.labels, strict=True)) if inputs else built_in_reviews()
-    first: dict[tuple[str, ...], Row] = {}
+    inputs: Sequence[TextOrPair] = list(zip(data.texts, data.pairs, strict=True)) if data.pairs else data.texts
+    rows: Sequence[LabelledRow] = list(zip(inputs, data.labels, strict=True)) if inputs else built_in_reviews()
+    first: dict[tuple[str, ...], LabelledRow] = {}
     disagreeing = 0
     for text, label in rows:
         # Case and spacing make no new row.
@@ -45,42 +45,42 @@ def usable_rows(data: Data) -> tuple[list[Row], list[str]]:
         notes.append(f"Rows left out because they repeat an earlier row's text: {repeats:,}{others}.")
 
     counts = Counter(label for _, label in distinct)
-    if not LEAST_ROWS <= len(distinct) <= MOST_ROWS:
-        advice = "Add more rows." if len(distinct) < LEAST_ROWS else "Use a part of the data."
+    if not MIN_ROWS <= len(distinct) <= MAX_ROWS:
+        advice = "Add more rows." if len(distinct) < MIN_ROWS else "Use a part of the data."
         raise TextError(
-            f"Fine-tuning takes from {LEAST_ROWS} to {MOST_ROWS:,} different rows, "
+            f"Fine-tuning takes from {MIN_ROWS} to {MAX_ROWS:,} different rows, "
             f"and there are {len(distinct):,}. {advice}"
         )
-    if len(counts) > MOST_LABELS:
+    if len(counts) > MAX_LABELS:
         raise TextError(
-            f"These rows have {len(counts):,} different labels, and the limit is {MOST_LABELS}. "
+            f"These rows have {len(counts):,} different labels, and the limit is {MAX_LABELS}. "
             "Check that the label column is the right one."
         )
-    lonely = [label for label, count in counts.items() if count == 1]
-    if len(counts) - len(lonely) < 2:
+    singletons = [label for label, count in counts.items() if count == 1]
+    if len(counts) - len(singletons) < 2:
         cause = "There is only one class" if len(counts) == 1 else "Fewer than two labels have more than one row"
         raise TextError(f"{cause}. A classifier needs two labels or more, with several different rows each.")
-    if lonely:
-        notes.append(f"Labels with a single row are trained on but not tested: {', '.join(map(quoted, lonely))}.")
+    if singletons:
+        notes.append(f"Labels with a single row are trained on but not tested: {', '.join(map(quoted, singletons))}.")
     return distinct, notes
 
 
-def split_rows(rows: list[Row], draw: random.Random) -> tuple[list[Row], list[Row]]:
+def split_rows(rows: list[LabelledRow], rng: random.Random) -> tuple[list[LabelledRow], list[LabelledRow]]:
     """Training rows and held-out rows. A fifth of each label is held out, or less of a very large set."""
-    share = min(0.2, MOST_HELD_OUT / len(rows))
+    share = min(0.2, MAX_HELD_OUT / len(rows))
     counts = Counter(label for _, label in rows)
     room = {label: max(1, round(share * count)) if count > 1 else 0 for label, count in counts.items()}
-    training: list[Row] = []
-    held_out: list[Row] = []
-    for text, label in draw.sample(rows, len(rows)):
+    training: list[LabelledRow] = []
+    held_out: list[LabelledRow] = []
+    for text, label in rng.sample(rows, len(rows)):
         (held_out if room[label] > 0 else training).append((text, label))
         room[label] -= 1
     return training, held_out
 
 
-def encode_rows(rows: list[Row], tokenizer: Tokenizer) -> tuple[list[Encoded], list[str]]:
+def encode_rows(rows: list[LabelledRow], tokenizer: Tokenizer) -> tuple[list[Encoded], list[str]]:
     """Each row's tokens, and notes on what the model will not see."""
-    short = Tokenizer(tokenizer.pipeline, min(LONGEST, tokenizer.max_tokens), tokenizer.special)
+    short = Tokenizer(tokenizer.pipeline, min(MAX_TOKENS, tokenizer.max_tokens), tokenizer.special)
     inputs, unreadable, notes = [], 0, []
     for text, _ in rows:
         try:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from bertviz_core.training.run import Json
 
-MOST_MAPS = 8
+MAX_MAPS = 8
 
 
 def score(key: str, label: str, baseline: float, baseline_label: str = "chance") -> Json:
@@ -28,23 +28,23 @@ def verdict(is_right: object) -> str:
     return "right" if is_right else "wrong"
 
 
-def packed(weights: Tensor) -> str:
+def pack_attention(weights: Tensor) -> str:
     """An attention map as Base64 of a byte a cell, each holding √weight."""
     return base64.b64encode(weights.sqrt().mul(255).round().to("cpu", torch.uint8).numpy().tobytes()).decode()
 
 
-def some_heads(layers: int, heads: int) -> list[tuple[int, int]]:
+def shown_heads(layers: int, heads: int) -> list[tuple[int, int]]:
     """The heads that a frame shows, from 0: the first few of the first and the last layer."""
     shown_layers = sorted({0, layers - 1})
-    return [(layer, head) for layer in shown_layers for head in range(min(heads, MOST_MAPS // len(shown_layers)))]
+    return [(layer, head) for layer in shown_layers for head in range(min(heads, MAX_MAPS // len(shown_layers)))]
 
 
 def head_maps(layers: int, heads: int, tokens: list[str]) -> list[Json]:
-    titles = [f"Layer {layer + 1}, head {head + 1}" for layer, head in some_heads(layers, heads)]
+    titles = [f"Layer {layer + 1}, head {head + 1}" for layer, head in shown_heads(layers, heads)]
     return [{"title": title, "rows": tokens, "columns": tokens} for title in titles]
 
 
-def flattened(vectors: Tensor, previous: list[list[float]] | None) -> list[list[float]]:
+def project_2d(vectors: Tensor, previous: list[list[float]] | None) -> list[list[float]]:
     """The two directions in which the vectors differ most, turned to lie closest to the previous frame's."""
     centred = (vectors - vectors.mean(dim=0)).cpu().double()
     points = centred @ torch.linalg.svd(centred, full_matrices=False).Vh[:2].T

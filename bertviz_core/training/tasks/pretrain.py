@@ -12,14 +12,14 @@ from bertviz_core.checkpoints.saving import write_checkpoint, write_json
 from bertviz_core.model.config import Config
 from bertviz_core.model.transformer import Transformer, init_weights
 from bertviz_core.text import stories
-from bertviz_core.text.masking import UNTOUCHED, Masked, Masking, MaskVocabulary, mask_batch
+from bertviz_core.text.masking import UNTOUCHED, MaskedBatch, MaskingConfig, MaskVocabulary, mask_batch
 from bertviz_core.training.run import Json
 from bertviz_core.training.tasks import corpus, pictures, probes
-from bertviz_core.training.tasks.base import BATCHES, EPOCHS, HELD_OUT, INITIAL_WEIGHTS, Setup, Task
-from bertviz_core.training.tasks.corpus import Rows
-from bertviz_core.training.tasks.pretrain_scene import STORY_EXAMPLES, Scene, document_examples, frequent_words
+from bertviz_core.training.tasks.base import BATCHES, EPOCHS, HELD_OUT, INITIAL_WEIGHTS, TaskSetup, TrainingTask
+from bertviz_core.training.tasks.corpus import PairBatch
+from bertviz_core.training.tasks.pretrain_scene import STORY_EXAMPLES, PretrainPreview, document_examples, frequent_words
 
-BATCH, HEADS = 48, 4
+BATCH_SIZE, HEADS = 48, 4
 SIZES = {"small": (2, 64), "medium": (2, 128), "full": (4, 256)}  # layers and width
 
 
@@ -36,106 +36,106 @@ def new_network(config: Config, generator: torch.Generator) -> Transformer:
     return network
 
 
-def share(hits: Tensor) -> float:
+def accuracy(hits: Tensor) -> float:
     return int(hits.sum()) / max(1, len(hits))
 
 
-class PretrainTask(Task):
+class PretrainTask(TrainingTask):
     network: Transformer
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: TaskSetup) -> None:
         super().__init__(setup)
         setup.progress("Building sentence pairs")
-        draw, self.own_text = random.Random(self.seed(EPOCHS)), bool(setup.data.documents)
+        rng, self.own_text = random.Random(self.seed(EPOCHS)), bool(setup.data.documents)
         if self.own_text:
-            training, held_out = corpus.split_documents(setup.data.documents, draw)
+            training, held_out = corpus.split_documents(setup.data.documents, rng)
         else:
             training, held_out = corpus.story_split(held_out=False), corpus.story_split(held_out=True)
 
-        if setup.saved:
-            network, self.tokenizer = read_checkpoint(setup.saved, self.device)
+        if setup.checkpoint:
+            network, self.tokenizer = read_checkpoint(setup.checkpoint, self.device)
         else:
-            self.tokenizer = corpus.learn_tokenizer(training if self.own_text else None)
+            self.tokenizer = corpus.train_tokenizer(training if self.own_text else None)
             words, (layers, width) = self.tokenizer.pipeline.get_vocab_size(), SIZES[self.recipe.size]
             causal = self.recipe.direction == "left-to-right"
             config = Config(words, width, layers, HEADS, 2 * width, corpus.MAX_TOKENS, causal=causal)
             network = new_network(config, self.generator(INITIAL_WEIGHTS))
         self.network = network.to(self.device).requires_grad_(True)
-        self.vocabulary = MaskVocabulary.of(self.tokenizer)
-        self.masking = probes.ALWAYS_MASK if self.recipe.masking == "always-mask" else Masking()
+        self.vocabulary = MaskVocabulary.from_tokenizer(self.tokenizer)
+        self.masking = probes.ALWAYS_MASK if self.recipe.masking == "always-mask" else MaskingConfig()
 
-        encoder = corpus.Encoder(self.tokenizer)
-        self.held_out = encoder.pairs(held_out, corpus.HELD_OUT_PAIRS, 1, draw)
+        encoder = corpus.PairEncoder(self.tokenizer)
+        self.held_out = encoder.pairs(held_out, corpus.HELD_OUT_PAIRS, 1, rng)
         reserved = [self.held_out] if self.own_text else [self.held_out, probes.reserved_pairs(encoder)]
-        self.pairs = encoder.pairs(training, corpus.TRAINING_PAIRS, 10, draw).without(*reserved)
+        self.pairs = encoder.pairs(training, corpus.TRAINING_PAIRS, 10, rng).excluding(*reserved)
         self.probes = self._probes(encoder)
         counts = self.pairs.ids.flatten().bincount(minlength=self.network.config.vocab_size)
         counts[self.vocabulary.special_ids] = 0
-        self.commonest = int(counts.argmax())
+        self.most_frequent_id = int(counts.argmax())
 
         self.examples = document_examples(held_out.documents, self.tokenizer) if self.own_text else STORY_EXAMPLES
         drawn = frequent_words(counts, self.tokenizer) if self.own_text else stories.word_kinds()
-        self.scene = Scene(self.network, self.tokenizer, self.vocabulary.mask_id, self.examples[0], drawn)
+        self.preview = PretrainPreview(self.network, self.tokenizer, self.vocabulary.mask_id, self.examples[0], drawn)
 
-    def _probes(self, encoder: corpus.Encoder) -> dict[str, probes.Probe]:
+    def _probes(self, encoder: corpus.PairEncoder) -> dict[str, probes.MLMProbe]:
         """They do not depend on the recipe's masking or direction, so two runs with one seed sit the same exam."""
-        dice, mask_id = self.generator(HELD_OUT), self.vocabulary.mask_id
+        generator, mask_id = self.generator(HELD_OUT), self.vocabulary.mask_id
         found = {
-            "masked_accuracy": probes.chosen_words(self.held_out, self.vocabulary, probes.ALWAYS_MASK, dice),
-            "without_mask": probes.chosen_words(self.held_out, self.vocabulary, probes.NEVER_MASK, dice),
+            "masked_accuracy": probes.masked_tokens_probe(self.held_out, self.vocabulary, probes.ALWAYS_MASK, generator),
+            "without_mask": probes.masked_tokens_probe(self.held_out, self.vocabulary, probes.NEVER_MASK, generator),
         }
         if not self.own_text:
-            found["right_clue"] = probes.role_from_clue(encoder, mask_id, clue_first=False)
-            found["left_clue"] = probes.role_from_clue(encoder, mask_id, clue_first=True)
+            found["right_clue"] = probes.role_probe(encoder, mask_id, clue_first=False)
+            found["left_clue"] = probes.role_probe(encoder, mask_id, clue_first=True)
         return found
 
-    def batch(self, step: int) -> tuple[Rows, Masked]:
+    def batch(self, step: int) -> tuple[PairBatch, MaskedBatch]:
         generator = self.generator(BATCHES, step)
-        rows = self.pairs.take(torch.randint(len(self.pairs.ids), (BATCH,), generator=generator))
+        rows = self.pairs.take(torch.randint(len(self.pairs.ids), (BATCH_SIZE,), generator=generator))
         return rows, mask_batch(rows.ids, rows.lengths, self.vocabulary, self.masking, generator)
 
-    def predict(self, rows: Rows, shown: Tensor, asked: Tensor) -> tuple[Tensor, Tensor]:
+    def predict(self, rows: PairBatch, input_ids: Tensor, scored: Tensor) -> tuple[Tensor, Tensor]:
         """Logits for the word at each asked position, and for each row's next-sentence label."""
-        where = asked.flatten().nonzero()[:, 0]
-        shown, segments, lengths, where = (
-            x.to(self.device, non_blocking=True) for x in (shown, rows.segments, rows.lengths, where)
+        where = scored.flatten().nonzero()[:, 0]
+        input_ids, segments, lengths, where = (
+            x.to(self.device, non_blocking=True) for x in (input_ids, rows.segments, rows.lengths, where)
         )
-        hidden = self.network(shown, segments, lengths)
+        hidden = self.network(input_ids, segments, lengths)
         return self.network.lm_logits(hidden.flatten(0, 1)[where]), self.network.nsp_logits(hidden, lengths=lengths)
 
     def loss(self, step: int) -> Tensor:
         """Masked, random and kept positions all carry loss. BERT adds the two losses, and trains on both at once."""
         rows, masks = self.batch(step)
-        chosen = masks.fates != UNTOUCHED
-        word_logits, next_logits = self.predict(rows, masks.shown, chosen)
-        word_loss = cross_entropy(word_logits, rows.ids[chosen].to(self.device, non_blocking=True))
-        next_loss = cross_entropy(next_logits, rows.labels.to(self.device, non_blocking=True))
+        chosen = masks.actions != UNTOUCHED
+        mlm_logits, nsp_logits = self.predict(rows, masks.input_ids, chosen)
+        mlm_loss = cross_entropy(mlm_logits, rows.ids[chosen].to(self.device, non_blocking=True))
+        nsp_loss = cross_entropy(nsp_logits, rows.labels.to(self.device, non_blocking=True))
         if self.recipe.schedule == "mlm-first":
-            return word_loss if step < self.recipe.stage(0)[1] / 2 else next_loss
-        return word_loss + next_loss
+            return mlm_loss if step < self.recipe.stage_bounds(0)[1] / 2 else nsp_loss
+        return mlm_loss + nsp_loss
 
     def scores(self) -> dict[str, float]:
         """Masked words are scored under [MASK] alone, where nothing can be copied. Pairs are scored unmasked."""
         hits = {key: self.predict(*probe)[0].argmax(dim=-1).cpu() == probe.truth for key, probe in self.probes.items()}
         rows, masked, intact = self.held_out, self.probes["masked_accuracy"].truth, self.probes["without_mask"].intact
-        verdicts = self.predict(rows, rows.ids, torch.zeros_like(rows.ids))[1].argmax(dim=-1).cpu()
-        hits["nsp_accuracy"], hits["masked_baseline"] = verdicts == rows.labels, masked == self.commonest
+        predictions = self.predict(rows, rows.ids, torch.zeros_like(rows.ids))[1].argmax(dim=-1).cpu()
+        hits["nsp_accuracy"], hits["masked_baseline"] = predictions == rows.labels, masked == self.most_frequent_id
         hits["keeps_word"], hits["mends_word"] = hits["without_mask"][intact], hits["without_mask"][~intact]
         if not self.own_text:
             hobby_ids = [self.tokenizer.pipeline.token_to_id(word) for hobby in stories.HOBBIES for word in hobby]
             hits["hobby_words"] = hits["masked_accuracy"][torch.isin(masked, torch.tensor(hobby_ids))]
-        return {key: share(found) for key, found in hits.items()}
+        return {key: accuracy(found) for key, found in hits.items()}
 
-    def look(self, step: int, previous: Json | None) -> Json:
-        batch = self.scene.batch(*self.batch(max(0, step - 1)))  # the one that this step really trained on
-        return {"metrics": self.scores(), **self.scene.example(), "points": self.scene.points(previous), "batch": batch}
+    def evaluate(self, step: int, previous: Json | None) -> Json:
+        batch = self.preview.batch(*self.batch(max(0, step - 1)))  # the one that this step really trained on
+        return {"metrics": self.scores(), **self.preview.example(), "points": self.preview.points(previous), "batch": batch}
 
     def legend(self) -> Json:
-        commonest, roles = share(self.probes["masked_accuracy"].truth == self.commonest), len(stories.HOBBIES)
+        commonest, roles = accuracy(self.probes["masked_accuracy"].truth == self.most_frequent_id), len(stories.HOBBIES)
         scores = [
             pictures.score("masked_accuracy", "Masked words", commonest, "commonest token"),
             pictures.score("nsp_accuracy", "Next sentence", 0.5),
-            pictures.score("without_mask", "Without [MASK]", share(self.probes["without_mask"].intact), "copying"),
+            pictures.score("without_mask", "Without [MASK]", accuracy(self.probes["without_mask"].intact), "copying"),
         ]
         if not self.own_text:
             scores += [
@@ -147,7 +147,7 @@ class PretrainTask(Task):
             "scores": scores,
             "held_out": f"{len(self.held_out.ids):,} pairs from held-out {'documents' if self.own_text else 'stories'}",
             "parameters": sum(weight.numel() for weight in self.network.parameters()),
-            **self.scene.legend(),
+            **self.preview.legend(),
         }
 
     def save(self, folder: Path) -> None:

@@ -6,12 +6,12 @@ from torch import Tensor
 from bertviz_core.model.heads import IS_NEXT
 from bertviz_core.model.tap import Recorder
 from bertviz_core.model.transformer import Transformer
-from bertviz_core.text.masking import FATES, Masked
+from bertviz_core.text.masking import MASK_ACTIONS, MaskedBatch
 from bertviz_core.text.tokenizer import Tokenizer
 from bertviz_core.text.words import WORD, is_letters
 from bertviz_core.training.run import Json
 from bertviz_core.training.tasks import pictures
-from bertviz_core.training.tasks.corpus import Documents, Encoder, Rows
+from bertviz_core.training.tasks.corpus import Documents, PairEncoder, PairBatch
 
 STORY_EXAMPLES = [
     {"text": "I am a cricketer.", "pair": "I like playing cricket.", "word": "cricketer"},
@@ -30,22 +30,22 @@ def document_examples(documents: Documents, tokenizer: Tokenizer) -> list[Json]:
     return [{"text": a, "pair": b, "word": max(WORD.findall(a), key=merit)} for a, b in openings]
 
 
-def frequent_words(counts: Tensor, tokenizer: Tokenizer, most: int = 60) -> dict[str, str]:
+def frequent_words(counts: Tensor, tokenizer: Tokenizer, count: int = 60) -> dict[str, str]:
     frequent = [tokenizer.token(index) for index in counts.argsort(descending=True, stable=True).tolist()]
-    return dict.fromkeys([token for token in frequent if is_letters(token)][:most] or frequent[:most], "frequent word")
+    return dict.fromkeys([token for token in frequent if is_letters(token)][:count] or frequent[:count], "frequent word")
 
 
-class Scene:
+class PretrainPreview:
     def __init__(
         self, network: Transformer, tokenizer: Tokenizer, mask_id: int, example: Json, words: dict[str, str]
     ) -> None:
         """`words` are those whose embeddings are drawn, each with its group."""
         self.network, self.tokenizer, self.words = network, tokenizer, words
-        encoder = Encoder(tokenizer)
+        encoder = PairEncoder(tokenizer)
         self.pair = encoder.rows([([example["text"]], [example["pair"]], True)])
         word = (encoder.ids(example["word"]) or [-1])[0]
-        self.hidden_at = max(1, int((self.pair.ids[0] == word).long().argmax()))
-        self.masked = self.pair.ids.index_fill(1, torch.tensor(self.hidden_at), mask_id)
+        self.mask_position = max(1, int((self.pair.ids[0] == word).long().argmax()))
+        self.masked = self.pair.ids.index_fill(1, torch.tensor(self.mask_position), mask_id)
         self.tokens = [tokenizer.token(index) for index in self.masked[0].tolist()]
 
     def legend(self) -> Json:
@@ -60,33 +60,33 @@ class Scene:
         network, seen, table = self.network, Recorder("*.weights"), self.network.embeddings.tokens.weight
         both, segments = torch.cat([self.masked, self.pair.ids]), self.pair.segments.expand(2, -1)
         hidden = network(both.to(table.device), segments.to(table.device), tap=seen)
-        top = network.lm_logits(hidden[0, self.hidden_at]).softmax(dim=-1).topk(3)
+        top = network.lm_logits(hidden[0, self.mask_position]).softmax(dim=-1).topk(3)
         follows = network.nsp_logits(hidden)[1].softmax(dim=-1)[IS_NEXT].item()
 
-        truth = int(self.pair.ids[0, self.hidden_at])
+        truth = int(self.pair.ids[0, self.mask_position])
         guesses = [
-            pictures.token(self.tokenizer.token(index), f"{chance:.2f}", pictures.verdict(index == truth))
-            for chance, index in zip(top.values.tolist(), top.indices.tolist(), strict=True)
+            pictures.token(self.tokenizer.token(index), f"{prob:.2f}", pictures.verdict(index == truth))
+            for prob, index in zip(top.values.tolist(), top.indices.tolist(), strict=True)
         ]
         guesses.append(pictures.token("IsNext, unmasked", f"{follows:.2f}", pictures.verdict(follows > 0.5)))
-        shown = [pictures.token(token, mark="masked" * (i == self.hidden_at)) for i, token in enumerate(self.tokens)]
-        heads = pictures.some_heads(network.config.layers, network.config.heads)
+        shown = [pictures.token(token, mark="masked" * (i == self.mask_position)) for i, token in enumerate(self.tokens)]
+        heads = pictures.shown_heads(network.config.layers, network.config.heads)
         return {
             "example": [pictures.row("Input", shown), pictures.row("Guesses", guesses)],
-            "maps": [pictures.packed(seen[f"layers.{layer}.weights"][0, head]) for layer, head in heads],
+            "maps": [pictures.pack_attention(seen[f"layers.{layer}.weights"][0, head]) for layer, head in heads],
         }
 
     def points(self, previous: Json | None) -> list[list[float]]:
         vectors = self.network.embeddings.tokens.weight[list(map(self.tokenizer.pipeline.token_to_id, self.words))]
-        return pictures.flattened(torch.nn.functional.normalize(vectors), (previous or {}).get("points"))
+        return pictures.project_2d(torch.nn.functional.normalize(vectors), (previous or {}).get("points"))
 
-    def batch(self, rows: Rows, masks: Masked) -> list[Json]:
+    def batch(self, rows: PairBatch, masks: MaskedBatch) -> list[Json]:
         """Its first rows. Each chosen token carries its fate, and the word that the model must give back."""
         name, drawn = self.tokenizer.token, []
         for i, length in enumerate(rows.lengths[:3].tolist()):
-            cells = zip(*(x[i, :length].tolist() for x in (masks.shown, rows.ids, masks.fates)), strict=True)
+            cells = zip(*(x[i, :length].tolist() for x in (masks.input_ids, rows.ids, masks.actions)), strict=True)
             tokens = [
-                pictures.token(name(shown), f"{FATES[fate]}: {name(true)}", FATES[fate])
+                pictures.token(name(shown), f"{MASK_ACTIONS[fate]}: {name(true)}", MASK_ACTIONS[fate])
                 if fate
                 else pictures.token(name(shown))
                 for shown, true, fate in cells

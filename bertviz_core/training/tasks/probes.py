@@ -7,34 +7,34 @@ import torch
 from torch import Tensor
 
 from bertviz_core.text import stories
-from bertviz_core.text.masking import UNTOUCHED, Masking, MaskVocabulary, mask_batch
+from bertviz_core.text.masking import UNTOUCHED, MaskingConfig, MaskVocabulary, mask_batch
 from bertviz_core.text.stories import INTRODUCTION, LIKING, NAMING
-from bertviz_core.training.tasks.corpus import Encoder, Rows
+from bertviz_core.training.tasks.corpus import PairEncoder, PairBatch
 
-ALWAYS_MASK, NEVER_MASK = Masking(split=(1.0, 0.0, 0.0)), Masking(split=(0.0, 0.5, 0.5))
+ALWAYS_MASK, NEVER_MASK = MaskingConfig(split=(1.0, 0.0, 0.0)), MaskingConfig(split=(0.0, 0.5, 0.5))
 
 
-class Probe(NamedTuple):
+class MLMProbe(NamedTuple):
     """The model sees `shown`, and is asked for some of the true ids."""
 
-    rows: Rows
-    shown: Tensor
-    asked: Tensor  # (rows, tokens), true at those words
+    rows: PairBatch
+    input_ids: Tensor
+    scored: Tensor  # (rows, tokens), true at those words
 
     @property
     def truth(self) -> Tensor:
-        return self.rows.ids[self.asked]
+        return self.rows.ids[self.scored]
 
     @property
     def intact(self) -> Tensor:
         """For each asked word, whether the input gives it away."""
-        return self.shown[self.asked] == self.truth
+        return self.input_ids[self.scored] == self.truth
 
 
-def chosen_words(rows: Rows, vocabulary: MaskVocabulary, masking: Masking, generator: torch.Generator) -> Probe:
+def masked_tokens_probe(rows: PairBatch, vocabulary: MaskVocabulary, masking: MaskingConfig, generator: torch.Generator) -> MLMProbe:
     """Asks for the 15% that masking chooses."""
-    shown, fates = mask_batch(rows.ids, rows.lengths, vocabulary, masking, generator)
-    return Probe(rows, shown, fates != UNTOUCHED)
+    input_ids, fates = mask_batch(rows.ids, rows.lengths, vocabulary, masking, generator)
+    return MLMProbe(rows, input_ids, fates != UNTOUCHED)
 
 
 def _questions() -> list[tuple[str, str]]:
@@ -47,14 +47,14 @@ def _questions() -> list[tuple[str, str]]:
     return sorted({(person.says(INTRODUCTION), person.says(clue)) for person in people for clue in (LIKING, NAMING)})
 
 
-def role_from_clue(encoder: Encoder, mask_id: int, clue_first: bool) -> Probe:
+def role_probe(encoder: PairEncoder, mask_id: int, clue_first: bool) -> MLMProbe:
     """Asks for the role in "I am a [MASK]", with the only clue in the other sentence. Chance is one in ten."""
     rows = encoder.rows([([b], [a], True) if clue_first else ([a], [b], True) for a, b in _questions()])
-    asked = torch.isin(rows.ids, torch.tensor([encoder.ids(hobby.role)[0] for hobby in stories.HOBBIES]))
-    return Probe(rows, rows.ids.masked_fill(asked, mask_id), asked)
+    scored = torch.isin(rows.ids, torch.tensor([encoder.ids(hobby.role)[0] for hobby in stories.HOBBIES]))
+    return MLMProbe(rows, rows.ids.masked_fill(scored, mask_id), scored)
 
 
-def reserved_pairs(encoder: Encoder) -> Rows:
+def reserved_pairs(encoder: PairEncoder) -> PairBatch:
     """Kept from training: those questions, with any role. Alone, the false ones would teach it to doubt clues."""
     introductions, clues = map(set, zip(*_questions(), strict=True))
     return encoder.rows([([a], [b], True) for both in product(introductions, clues) for a, b in (both, both[::-1])])

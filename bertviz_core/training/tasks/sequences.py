@@ -16,14 +16,14 @@ from bertviz_core.training.migration import migrate_tensor_names
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import Json
 from bertviz_core.training.tasks import pictures
-from bertviz_core.training.tasks.base import BATCHES, HELD_OUT, INITIAL_WEIGHTS, Setup, Task
+from bertviz_core.training.tasks.base import BATCHES, HELD_OUT, INITIAL_WEIGHTS, TaskSetup, TrainingTask
 
 SYMBOLS = ("start", *map(str, range(1, 11)), "end", "?")  # a symbol from 1 to 10 is its own id
 START, END, UNKNOWN = 0, 11, 12
-LENGTH, BATCH = 10, 32
+LENGTH, BATCH_SIZE = 10, 32
 EXAMPLE = (5, 5, 6, 6, 1, 2, 3, 4, 7, 10)
 SHOWN_EXAMPLE = (3, 9, 4, 4, 10, 1, 7, 2, 8, 5)  # far from sorted, so that each task's map has its own shape
-KINDS = {"encoder.{}": "Encoder", "decoder.{}.self": "Decoder", "decoder.{}.cross": "Cross"}
+ATTENTION_KINDS = {"encoder.{}": "Encoder", "decoder.{}.self": "Decoder", "decoder.{}.cross": "Cross"}
 
 # The Config fields that config.json holds. Format 1 also stored others, always at their defaults.
 SAVED_SIZES = ("vocab_size", "width", "layers", "heads", "ffn_width", "max_tokens")
@@ -37,21 +37,21 @@ SIZES = {
 }
 
 
-def answer(task: str, source: Tensor) -> Tensor:
+def make_target(task: str, source: Tensor) -> Tensor:
     """What should be written for (batch, length) symbols: the task's result, then the end symbol."""
     result = {"copy": source, "reverse": source.flip(1), "sort": source.sort(dim=1).values}[task]
     return nn.functional.pad(result, (0, 1), value=END)
 
 
-def shifted(target: Tensor) -> Tensor:
+def shift_right(target: Tensor) -> Tensor:
     """The decoder's input while training: the right answer, one step late."""
     return nn.functional.pad(target[:, :-1], (1, 0), value=START)
 
 
-def smoothed_loss(logits: Tensor, target: Tensor, smoothing: float) -> Tensor:
+def label_smoothing_loss(logits: Tensor, target: Tensor, smoothing: float) -> Tensor:
     """KL divergence from a target that gives the right symbol 1 − smoothing, and shares the rest among the others."""
-    wanted = torch.full_like(logits, smoothing / (logits.shape[-1] - 1)).scatter(-1, target[..., None], 1 - smoothing)
-    return (wanted * (wanted.log() - logits.log_softmax(dim=-1))).sum(dim=-1).mean()
+    expected = torch.full_like(logits, smoothing / (logits.shape[-1] - 1)).scatter(-1, target[..., None], 1 - smoothing)
+    return (expected * (expected.log() - logits.log_softmax(dim=-1))).sum(dim=-1).mean()
 
 
 @torch.no_grad()
@@ -88,57 +88,57 @@ def read_network(folder: Path) -> EncoderDecoder:
     return network
 
 
-class SequenceTask(Task):
+class SequenceTask(TrainingTask):
     network: EncoderDecoder
     weight_decay = 0.0
-    warmup = 10
-    cooling_share = 0.6
+    warmup_steps = 10
+    decay_fraction = 0.6
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: TaskSetup) -> None:
         super().__init__(setup)
         network = (
-            read_network(setup.saved) if setup.saved else new_network(self.recipe, self.generator(INITIAL_WEIGHTS))
+            read_network(setup.checkpoint) if setup.checkpoint else new_network(self.recipe, self.generator(INITIAL_WEIGHTS))
         )
         self.network = network.to(self.device)
         full = self.recipe.size == "full"
         self.smoothing = 1e-6 if full else 0.1
         if full:
-            self.betas, self.cooling_share = (0.9, 0.999), 0.0
-        self.held_out = self.draw(200 if full else 500, self.generator(HELD_OUT))  # fresh: there are ten billion
+            self.betas, self.decay_fraction = (0.9, 0.999), 0.0
+        self.held_out = self.sample_sources(200 if full else 500, self.generator(HELD_OUT))  # fresh: there are ten billion
         self.example = torch.tensor([SHOWN_EXAMPLE], device=self.device)
 
-    def draw(self, count: int, generator: torch.Generator) -> Tensor:
+    def sample_sources(self, count: int, generator: torch.Generator) -> Tensor:
         return torch.randint(1, 11, (count, LENGTH), generator=generator).to(self.device, non_blocking=True)
 
     def loss(self, step: int) -> Tensor:
-        source = self.draw(BATCH, self.generator(BATCHES, step))
-        target = answer(self.recipe.task, source)
-        return smoothed_loss(self.network(source, shifted(target)), target, self.smoothing)
+        source = self.sample_sources(BATCH_SIZE, self.generator(BATCHES, step))
+        target = make_target(self.recipe.task, source)
+        return label_smoothing_loss(self.network(source, shift_right(target)), target, self.smoothing)
 
-    def look(self, step: int, previous: Json | None) -> Json:
-        target = answer(self.recipe.task, self.held_out)
+    def evaluate(self, step: int, previous: Json | None) -> Json:
+        target = make_target(self.recipe.task, self.held_out)
         # Greedy decoding gets a sequence right exactly if each symbol is the likeliest after the right ones before it.
-        right = self.network(self.held_out, shifted(target)).argmax(dim=-1) == target
+        right = self.network(self.held_out, shift_right(target)).argmax(dim=-1) == target
         metrics = {
             "exact_match": int(right.all(dim=1).sum()) / len(right),
             "next_symbol": right[:, :-1].float().mean().item(),
         }
 
-        wanted = answer(self.recipe.task, self.example)
-        written = self.network.greedy_decode(self.example, START, LENGTH + 1)[0].tolist()
+        expected = make_target(self.recipe.task, self.example)
+        generated = self.network.greedy_decode(self.example, START, LENGTH + 1)[0].tolist()
         marked = [
             pictures.token(SYMBOLS[a], mark=pictures.verdict(a == b))
-            for a, b in zip(written, wanted[0].tolist(), strict=True)
+            for a, b in zip(generated, expected[0].tolist(), strict=True)
         ]
         seen = Recorder("*.weights")
-        self.network(self.example, shifted(wanted), seen)
+        self.network(self.example, shift_right(expected), seen)
         return {
             "metrics": metrics,
             "example": [
                 pictures.row("Input", [pictures.token(SYMBOLS[symbol]) for symbol in SHOWN_EXAMPLE]),
-                pictures.row("Output", marked[: written.index(END) + 1] if END in written else marked),
+                pictures.row("Output", marked[: generated.index(END) + 1] if END in generated else marked),
             ],
-            "maps": [pictures.packed(seen[f"{kind.format(self.last_layer)}.weights"][0].mean(dim=0)) for kind in KINDS],
+            "maps": [pictures.pack_attention(seen[f"{kind.format(self.last_layer)}.weights"][0].mean(dim=0)) for kind in ATTENTION_KINDS],
         }
 
     @property
@@ -147,10 +147,10 @@ class SequenceTask(Task):
 
     def legend(self) -> Json:
         source = [SYMBOLS[symbol] for symbol in SHOWN_EXAMPLE]
-        wanted = answer(self.recipe.task, self.example)
-        written, read = ([SYMBOLS[symbol] for symbol in ids[0].tolist()] for ids in (wanted, shifted(wanted)))
+        expected = make_target(self.recipe.task, self.example)
+        generated, read = ([SYMBOLS[symbol] for symbol in ids[0].tolist()] for ids in (expected, shift_right(expected)))
         # A guess that ignores the input: the commonest symbol at each place.
-        answers = answer(self.recipe.task, self.held_out)[:, :-1].cpu()
+        answers = make_target(self.recipe.task, self.held_out)[:, :-1].cpu()
         commonest = (answers == answers.mode(dim=0).values).float().mean().item()
         which = "" if self.network.config.heads == 1 else " Each map is the mean of the last layer's heads."
         return {
@@ -161,8 +161,8 @@ class SequenceTask(Task):
             "held_out": f"{len(self.held_out)} fresh sequences",
             "maps": [
                 {"title": "Encoder: input to input", "rows": source, "columns": source},
-                {"title": "Decoder: output to output", "rows": written, "columns": read},
-                {"title": "Cross: output to input", "rows": written, "columns": source},
+                {"title": "Decoder: output to output", "rows": generated, "columns": read},
+                {"title": "Cross: output to input", "rows": generated, "columns": source},
             ],
             "maps_note": f"Each row looks at the columns, while the right answer is being written.{which}",
             "parameters": sum(weight.numel() for weight in self.network.parameters()),

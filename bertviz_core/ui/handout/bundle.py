@@ -11,23 +11,23 @@ from typing import Any
 
 from plotly.utils import PlotlyJSONEncoder
 
-from bertviz_core.ui.handout.folders import Folders
+from bertviz_core.ui.handout.folders import PathRedactor
 from bertviz_core.ui.parts import Picture
 from bertviz_core.viewer import assets
 
 
-def _number(known: dict[Any, int], thing: Hashable) -> int:
+def _intern(known: dict[Any, int], thing: Hashable) -> int:
     return known.setdefault(thing, len(known))
 
 
-def _without_folders(packet: bytes, folders: Folders) -> bytes:
+def _redact_packet(packet: bytes, redactor: PathRedactor) -> bytes:
     """A picture's bytes are a packet as in viewer/packing.py, whose only text is its header."""
     end = 4 + struct.unpack_from("<I", packet)[0]
-    header = folders.hidden(packet[4:end].decode()).encode()
+    header = redactor.redact(packet[4:end].decode()).encode()
     return struct.pack("<I", len(header)) + header + packet[end:]
 
 
-class Bundle:
+class AssetBundle:
     def __init__(self) -> None:
         self.data: dict[tuple[str, str], int] = {}  # by its kind, and its deflated Base64
         self.scripts: dict[Path, int] = {}
@@ -35,23 +35,23 @@ class Bundle:
         self.pages: dict[str, Path] = {}  # the folder of each page that a step shows
         self.has_charts = self.has_formulas = False
 
-    def pack(self, data: Any, folders: Folders) -> int:
+    def add_data(self, data: Any, redactor: PathRedactor) -> int:
         if isinstance(data, bytes):
-            kind, content = "bytes", _without_folders(data, folders)
+            kind, content = "bytes", _redact_packet(data, redactor)
         else:
-            kind, content = "json", folders.hidden(json.dumps(data, cls=PlotlyJSONEncoder)).encode()
-        return _number(self.data, (kind, base64.b64encode(zlib.compress(content)).decode()))
+            kind, content = "json", redactor.redact(json.dumps(data, cls=PlotlyJSONEncoder)).encode()
+        return _intern(self.data, (kind, base64.b64encode(zlib.compress(content)).decode()))
 
-    def tools(self, picture: Picture) -> dict[str, int]:
+    def add_script(self, picture: Picture) -> dict[str, int]:
         sheet = picture.script.with_suffix(".css")
-        style = picture.style or (assets.text(sheet) if assets.exists(sheet) else "")
-        return {"script": _number(self.scripts, picture.script), "sheet": _number(self.styles, style)}
+        style = picture.style or (assets.read_text(sheet) if assets.exists(sheet) else "")
+        return {"script": _intern(self.scripts, picture.script), "sheet": _intern(self.styles, style)}
 
     def as_script(self) -> str:
         """Each picture's module becomes a function, so that every step can run a copy with globals of its own."""
         makers = [
             "(window, document, requestAnimationFrame) => {\n"
-            + re.sub("^export default ", "const defaultExport = ", assets.script(path), flags=re.MULTILINE)
+            + re.sub("^export default ", "const defaultExport = ", assets.bundle(path), flags=re.MULTILINE)
             + "\nreturn defaultExport;\n}"
             for path in self.scripts
         ]

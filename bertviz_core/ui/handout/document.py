@@ -8,11 +8,11 @@ from dataclasses import asdict
 from html import escape
 from pathlib import Path
 
-from bertviz_core.decks.deck import Deck, Question, Step
+from bertviz_core.decks.deck import Deck, PollQuestion, DeckStep
 from bertviz_core.ui.handout import libraries
-from bertviz_core.ui.handout.bundle import Bundle
-from bertviz_core.ui.handout.drawing import Drawing, named_value
-from bertviz_core.ui.handout.views import Made
+from bertviz_core.ui.handout.bundle import AssetBundle
+from bertviz_core.ui.handout.drawing import HtmlRenderer, named_value
+from bertviz_core.ui.handout.views import OfflineView
 from bertviz_core.ui.markup import tag
 from bertviz_core.ui.presenting import guesses_first, texts_of
 from bertviz_core.ui.registry import ROUTES
@@ -21,12 +21,12 @@ from bertviz_core.viewer import assets
 from bertviz_core.viewer.palette import DARK, LIGHT
 
 HERE = Path(__file__).parent
-POLICY = (
+CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src {scripts}; style-src 'unsafe-inline'; img-src data: blob:; font-src data:; "
     "base-uri 'none'; form-action 'none'"
 )
 LABELS = {"pair": "Second text"}  # of what a view is about; the others are named as they are
-PAGE = """<!doctype html>
+TEMPLATE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -58,11 +58,11 @@ Each page holds one view as the model computed it. To try another text or settin
 """
 
 
-def _title(step: Step) -> str:
+def _title(step: DeckStep) -> str:
     return escape(step.title.strip() or ROUTES[step.path].page.question)
 
 
-def _question(question: Question) -> str:
+def _question(question: PollQuestion) -> str:
     choices = [tag("li", tag("bdi", escape(choice))) for choice in question.choices]
     inside = [tag("p", escape(question.text), {"dir": "auto"}), tag("ol", choices) if choices else ""]
     return tag("div", inside, {"class": "question"})
@@ -74,53 +74,53 @@ def _folded(answer: str, view: View) -> str:
     return "".join([*texts, tag("details", [tag("summary", "Show the answer"), answer], {"class": "answer"})])
 
 
-def step_page(number: int, step: Step, made: Made, bundle: Bundle) -> str:
+def step_page(number: int, step: DeckStep, made: OfflineView, bundle: AssetBundle) -> str:
     folder = ROUTES[step.path].folder
     bundle.pages[folder.name] = folder
     models_first = sorted(made.light.about.items(), key=lambda item: "model" not in item[0])
     about = [named_value(LABELS.get(name, name.capitalize()), text) for name, text in models_first if text]
-    view = tag("div", about, {"class": "about"}) + Drawing(made, bundle).html()
+    view = tag("div", about, {"class": "about"}) + HtmlRenderer(made, bundle).html()
     view = tag("div", view, {"class": "view stack"})
     if step.question or guesses_first(step):
         view = _folded(view, made.light)
     inside = [
         tag("h2", [tag("span", str(number)), " ", tag("bdi", _title(step))], {"tabindex": -1}),
         _question(step.question) if step.question else "",
-        made.folders.hidden(view),
+        made.redactor.redact(view),
     ]
     return tag("section", inside, {"class": f"page of-{folder.name}", "id": f"step-{number}"})
 
 
-def _style(bundle: Bundle) -> str:
+def _style(bundle: AssetBundle) -> str:
     """A page's own style holds for its steps alone, and there `.view` stands for the body."""
     light, dark = asdict(LIGHT), asdict(DARK)
     names = ("paper", "panel", "ink", "faint", "rule", "attention")
     colours = "".join(f"--{name}: light-dark({light[name]}, {dark[name]});" for name in names)
-    rules = [libraries.font_rule(), f":root {{ {colours} }}", assets.text(HERE / "handout.css")]
+    rules = [libraries.font_face_css(), f":root {{ {colours} }}", assets.read_text(HERE / "handout.css")]
     for name, folder in bundle.pages.items():
         if assets.exists(sheet := folder / "page.css"):
-            own = re.sub(r"(?<![\w-])body\.", ".view.", assets.text(sheet).replace("#root ", ""))
+            own = re.sub(r"(?<![\w-])body\.", ".view.", assets.read_text(sheet).replace("#root ", ""))
             rules.append(f".of-{name} {{\n{own}}}")
     return "\n".join(rules)
 
 
-def _scripts(bundle: Bundle) -> list[str]:
+def _scripts(bundle: AssetBundle) -> list[str]:
     """Nothing in them can end its element early."""
     sources = [
         libraries.plotly_script() if bundle.has_charts else "",
-        libraries.formula_script() if bundle.has_formulas else "",
+        libraries.katex_script() if bundle.has_formulas else "",
         bundle.as_script(),
-        f'(() => {{"use strict";\n{assets.script(HERE / "handout.js")}\n}})();',
+        f'(() => {{"use strict";\n{assets.bundle(HERE / "handout.js")}\n}})();',
     ]
     return [re.sub("(?i)<(?=/script|!--)", r"\\x3c", source.replace("\r\n", "\n")) for source in sources if source]
 
 
-def document(deck: Deck, pages: Sequence[str], bundle: Bundle) -> str:
+def document(deck: Deck, pages: Sequence[str], bundle: AssetBundle) -> str:
     scripts = _scripts(bundle)
     digests = [base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts]
     links = [tag("a", _title(step), {"href": f"#step-{at}", "dir": "auto"}) for at, step in enumerate(deck.steps, 1)]
-    return PAGE.format(
-        policy=POLICY.format(scripts=" ".join(f"'sha256-{digest}'" for digest in digests)),
+    return TEMPLATE.format(
+        policy=CONTENT_SECURITY_POLICY.format(scripts=" ".join(f"'sha256-{digest}'" for digest in digests)),
         title=escape(deck.title.strip() or "A lecture"),
         style=_style(bundle),
         contents="".join(tag("li", link) for link in links),

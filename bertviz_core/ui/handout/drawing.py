@@ -8,10 +8,10 @@ from markdown_it import MarkdownIt
 
 from bertviz_core.figures.theme import themed
 from bertviz_core.ui import markup, parts
-from bertviz_core.ui.handout.bundle import Bundle
+from bertviz_core.ui.handout.bundle import AssetBundle
 from bertviz_core.ui.handout.folders import without_paths
 from bertviz_core.ui.handout.tables import table_html
-from bertviz_core.ui.handout.views import Made
+from bertviz_core.ui.handout.views import OfflineView
 from bertviz_core.ui.markup import tag
 from bertviz_core.wording import Reading
 
@@ -20,8 +20,8 @@ FORMULA = re.compile(r"\$\$(.+?)\$\$|\$([^$\n]+)\$", re.DOTALL)
 LINK_INTO_THE_APP = re.compile(r'<a href="(?!https://)[^"]*"')
 
 
-def fold(label: str, inside: str, look: str = "") -> str:
-    return tag("details", [tag("summary", escape(label)), tag("div", inside, {"class": "stack"})], {"class": look})
+def fold(label: str, inside: str, css_class: str = "") -> str:
+    return tag("details", [tag("summary", escape(label)), tag("div", inside, {"class": "stack"})], {"class": css_class})
 
 
 def named_value(label: str, value: str) -> str:
@@ -32,10 +32,10 @@ def notice(text: str, level: str) -> str:
     return tag("p", escape(text), {"class": f"notice {level}"})
 
 
-class Drawing:
-    def __init__(self, made: Made, bundle: Bundle) -> None:
+class HtmlRenderer:
+    def __init__(self, made: OfflineView, bundle: AssetBundle) -> None:
         self.made, self.view, self.bundle = made, made.light, bundle
-        self.in_the_dark = {
+        self.dark_figures = {
             (type(part), part.key): part for part in made.dark.parts if isinstance(part, parts.Chart | parts.Picture)
         }
 
@@ -43,7 +43,7 @@ class Drawing:
         """Try this, Check yourself and the code are for someone who has the app."""
         view = self.view
         notices = [notice(without_paths(text), "warning") for text in view.settings.notices]
-        body, further, notes = (self._inside(view.slots[name]) for name in ("body", "further", "notes"))
+        body, further, notes = (self._children_html(view.slots[name]) for name in ("body", "further", "notes"))
         numbers = [
             fold(f"Table: {table.title}", table_html(table))
             for table in view.all(parts.Table)
@@ -52,40 +52,40 @@ class Drawing:
         folds = tag("div", [further, *numbers, notes], {"class": "folds"})
         return "".join([*notices, tag("div", body, {"class": "stack st-key-body"}), folds])
 
-    def _all_in(self, box: parts.Box) -> Iterator[parts.Part]:
-        for part in self.made.inside[box]:
-            yield from self._all_in(part) if isinstance(part, parts.Box) else [part]
+    def _descendants(self, box: parts.Box) -> Iterator[parts.Part]:
+        for part in self.made.children[box]:
+            yield from self._descendants(part) if isinstance(part, parts.Box) else [part]
 
     def _has_figure(self, box: parts.Box) -> bool:
-        return any(isinstance(part, parts.Chart | parts.Picture) for part in self._all_in(box))
+        return any(isinstance(part, parts.Chart | parts.Picture) for part in self._descendants(box))
 
-    def _inside(self, box: parts.Box) -> str:
-        inside = self.made.inside[box]
+    def _children_html(self, box: parts.Box) -> str:
+        inside = self.made.children[box]
         return "".join(
             self._part(part)
             for part, following in zip(inside, [*inside[1:], None], strict=False)
-            if not (box.kind == "row" and self._only_names(part, following))
+            if not (box.kind == "row" and self._is_redundant_label(part, following))
         )
 
-    def _only_names(self, part: parts.Part, following: parts.Part | None) -> bool:
+    def _is_redundant_label(self, part: parts.Part, following: parts.Part | None) -> bool:
         """Whether it is the caption of a control that is left out, or that names itself in the same words."""
-        if not (isinstance(part, parts.Text) and isinstance(following, parts.Control | parts.Buttons)):
+        if not (isinstance(part, parts.Text) and isinstance(following, parts.Control | parts.ButtonGroup)):
             return False
         is_left_out = isinstance(following, parts.Control) and not self._control(following)
         if part.kind == "plain":
             return following.label.startswith(part.text) and isinstance(following, parts.Control)
         return part.kind == "caption" and (is_left_out or part.text == following.label)
 
-    def _only_acts(self, box: parts.Box) -> bool:
+    def _is_only_controls(self, box: parts.Box) -> bool:
         """What stands beside a box for uploads is about that box."""
-        inside = list(self._all_in(box))
+        inside = list(self._descendants(box))
         takes_files = any(isinstance(part, parts.Control) and part.kind == "upload" for part in inside)
         return takes_files or all(isinstance(part, parts.Control | parts.Button) for part in inside)
 
     def _box(self, box: parts.Box) -> str:
         if box.kind == "columns":
             return self._columns(box)
-        if (box.kind == "popover" and self._only_acts(box)) or not (inside := self._inside(box)):
+        if (box.kind == "popover" and self._is_only_controls(box)) or not (inside := self._children_html(box)):
             return ""
         if box.kind in ("fold", "popover"):
             return fold(box.name, inside, "with-figure" * self._has_figure(box))
@@ -94,7 +94,7 @@ class Drawing:
 
     def _columns(self, box: parts.Box) -> str:
         """An empty column keeps its room beside a figure, which was made for its width."""
-        columns = [self._inside(column) for column in self.made.inside[box] if isinstance(column, parts.Box)]
+        columns = [self._children_html(column) for column in self.made.children[box] if isinstance(column, parts.Box)]
         kept = [
             tag("div", inside, {"class": "stack", "style": f"flex-grow: {100 * width:g}"})
             for inside, width in zip(columns, box.options["widths"], strict=True)
@@ -107,9 +107,9 @@ class Drawing:
             case parts.Box():
                 return self._box(part)
             case Reading():
-                return markup.reading(part)
+                return markup.reading_html(part)
             case parts.Feedback():
-                return markup.reading(part.reading)
+                return markup.reading_html(part.reading)
             case parts.Explanation():
                 return "".join(tag("p", escape(text), {"class": "explanation"}) for text in part.text.split("\n\n"))
             case parts.Text():
@@ -120,8 +120,8 @@ class Drawing:
                 return self._figure(part)
             case parts.Control():
                 return self._control(part)
-            case parts.Buttons(joined=True):
-                chosen = [button.label for button in part.buttons if "chosen" in button.look.split()]
+            case parts.ButtonGroup(segmented=True):
+                chosen = [button.label for button in part.buttons if "chosen" in button.variant.split()]
                 return named_value(part.label, ", ".join(chosen)) if chosen else ""
         return ""
 
@@ -137,10 +137,10 @@ class Drawing:
         text = without_paths(part.text) if part.kind == "caption" else part.text
         return tag(name, escape(text), {"class": part.kind}) if text else ""
 
-    def _formula(self, latex: str, alone: bool) -> str:
+    def _formula(self, latex: str, display: bool) -> str:
         self.bundle.has_formulas = True
         inert = "".join(letter if letter.isalnum() else f"&#{ord(letter)};" for letter in latex)  # also to Markdown
-        return tag("span", inert, {"class": "formula" + " alone" * alone})
+        return tag("span", inert, {"class": "formula" + " alone" * display})
 
     def _control(self, control: parts.Control) -> str:
         value = control.value
@@ -158,12 +158,12 @@ class Drawing:
 
     def _figure(self, part: parts.Chart | parts.Picture) -> str:
         data = {}
-        pair = (part, self.view), (self.in_the_dark.get((type(part), part.key), part), self.made.dark)
+        pair = (part, self.view), (self.dark_figures.get((type(part), part.key), part), self.made.dark)
         for theme, (figure, view) in zip(("light", "dark"), pair, strict=True):
             content = themed(figure.figure, view.palette) if isinstance(figure, parts.Chart) else figure.data
-            data[theme] = self.bundle.pack(content, self.made.folders)
+            data[theme] = self.bundle.add_data(content, self.made.redactor)
         if isinstance(part, parts.Picture):
-            data |= self.bundle.tools(part)
+            data |= self.bundle.add_script(part)
             return tag("div", "", {"class": f"picture st-key-{part.key}"}, key=part.key, title=part.title, **data)
         self.bundle.has_charts = True
         attributes = {"class": f"chart st-key-chart_{part.key}", "role": "img", "aria-label": part.title}

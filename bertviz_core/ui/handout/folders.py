@@ -13,15 +13,15 @@ from bertviz_core.errors import quoted
 
 ROOT = r"~/|/[\w.-]+/|[A-Za-z]:[\\/]|\\\\"
 FOLDER = r'(?:[^\s\\/“”"]+ )*?[^\s\\/“”"]+(?<!\()[\\/]'  # its name may hold spaces
-WAY_TO_A_FILE = re.compile(rf"""(?<![^\s“"'(|])(?:{ROOT})(?:{FOLDER})*""")
+DIRECTORY_PREFIX = re.compile(rf"""(?<![^\s“"'(|])(?:{ROOT})(?:{FOLDER})*""")
 
 
 def without_paths(message: str) -> str:
     """For what the app itself says, which may name a folder that no link does, such as an adapter's base."""
-    return WAY_TO_A_FILE.sub("", message)
+    return DIRECTORY_PREFIX.sub("", message)
 
 
-class Folders:
+class PathRedactor:
     def __init__(self, names: Iterable[str]) -> None:
         """`names` are those of models. A hub id, or a folder that is named by one word, stays as it is."""
         self.short: dict[str, str] = {}
@@ -39,6 +39,6 @@ class Folders:
         for spelling in (long, escape(long), escape(long, quote=False), json.dumps(long)[1:-1]):
             self.short[spelling] = safe
 
-    def hidden(self, text: str) -> str:
+    def redact(self, text: str) -> str:
         """Plain text, HTML or JSON."""
         return self.pattern.sub(lambda found: self.short[found[0]], text)

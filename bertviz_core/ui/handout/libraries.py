@@ -21,7 +21,7 @@ def plotly_script() -> str:
 
 
 @cache
-def formula_script() -> str:
+def katex_script() -> str:
     """KaTeX. It is asked for MathML, which needs none of its fonts."""
     path = _of_streamlit("katex.*.js")
     found = path and re.fullmatch(r"(.*)export\{([\w$]+) as default\};\s*", path.read_text("utf-8"), re.DOTALL)
@@ -29,7 +29,7 @@ def formula_script() -> str:
 
 
 @cache
-def font_rule() -> str:
+def font_face_css() -> str:
     """The pictures are laid out for this font's narrow letters."""
     if not (path := _of_streamlit("SourceSansVF-Upright*.woff2")):
         return ""

@@ -13,7 +13,7 @@ MAX_ROWS, MAX_COLUMNS = 200, 30  # of the numbers behind a figure; a table that 
 PRINTED_ROWS = 12
 
 
-def _written(value: Any, form: str) -> str:
+def _format_cell(value: Any, form: str) -> str:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return ""
     if isinstance(value, bool | np.bool_):
@@ -29,7 +29,7 @@ def table_html(table: Table) -> str:
     head = tag("tr", (tag("th", escape(str(name)), {"scope": "col"}) for name in rows.columns))
     forms = [formats.get(name, "") for name in rows.columns]
     body = (
-        tag("tr", (tag("td", escape(_written(value, form))) for value, form in zip(row, forms, strict=True)))
+        tag("tr", (tag("td", escape(_format_cell(value, form))) for value, form in zip(row, forms, strict=True)))
         for row in rows.itertuples(index=False)
     )
     attributes = {"class": "table", "tabindex": "0", "role": "group", "aria-label": table.title}

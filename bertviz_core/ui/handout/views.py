@@ -8,54 +8,54 @@ from pathlib import Path
 from bertviz_core.checkpoints import hub
 from bertviz_core.checkpoints.catalogue import CATALOGUE
 from bertviz_core.checkpoints.home import RUN_PREFIX
-from bertviz_core.decks.deck import Deck, Step
+from bertviz_core.decks.deck import Deck, DeckStep
 from bertviz_core.decks.needs import MODEL_SETTINGS
 from bertviz_core.errors import DeckError, quoted
 from bertviz_core.server import host
 from bertviz_core.server.identity import Caller
 from bertviz_core.server.runs import access
 from bertviz_core.ui import registry
-from bertviz_core.ui.handout.folders import Folders
+from bertviz_core.ui.handout.folders import PathRedactor
 from bertviz_core.ui.parts import Box, Part
-from bertviz_core.ui.presenting import OF_THE_PROJECTOR, query_of
+from bertviz_core.ui.presenting import PROJECTOR_SETTINGS, query_of
 from bertviz_core.ui.view import Screen, View
 from bertviz_core.viewer.palette import DARK, LIGHT, Palette
 
 
-class _Missing(Exception):
+class _MissingModel(Exception):
     """Not an ExplorerError, which the page would turn into a notice."""
 
 
-class Recorder(Screen):
+class OfflineScreen(Screen):
     offline = True
 
     def __init__(self, palette: Palette, waiting: Callable[[str], None], refuse: Callable[[str, str], None]) -> None:
         super().__init__()
         self.palette, self.on_wait, self.refuse = palette, waiting, refuse
-        self.inside: dict[Box, list[Part]] = defaultdict(list)
+        self.children: dict[Box, list[Part]] = defaultdict(list)
 
     def draw(self, box: Box, part: Part) -> None:
-        self.inside[box].append(part)
+        self.children[box].append(part)
 
     def link(self, path: str, **settings: object) -> dict[str, str]:
         return {}
 
-    def waiting(self, text: str, share: float = 0.0, can_cancel: bool = False) -> None:
+    def show_progress(self, text: str, fraction: float = 0.0, can_cancel: bool = False) -> None:
         self.on_wait(text)
 
-    def lacks(self, name: str, reason: str = "") -> None:
+    def report_missing(self, name: str, reason: str = "") -> None:
         self.refuse(name, reason)
 
 
 @dataclass(frozen=True)
-class Made:
+class OfflineView:
     light: View
     dark: View
-    inside: dict[Box, list[Part]]  # of the light view's boxes
-    folders: Folders
+    children: dict[Box, list[Part]]  # of the light view's boxes
+    redactor: PathRedactor
 
 
-def _named(number: int, step: Step) -> str:
+def _step_name(number: int, step: DeckStep) -> str:
     return f"Step {number}" + f", {quoted(step.title)}," * bool(step.title)
 
 
@@ -63,11 +63,11 @@ def check_pages(deck: Deck) -> None:
     for number, step in enumerate(deck.steps, 1):
         if step.path not in registry.ROUTES:
             raise DeckError(
-                f"{_named(number, step)} leads to {quoted('/' + step.path)}, which is no page of this app. "
+                f"{_step_name(number, step)} leads to {quoted('/' + step.path)}, which is no page of this app. "
                 "Mend its link or remove the step. If the deck is from a newer BERT Explorer, update this one."
             )
         if registry.ROUTES[step.path].group == "Teach":
-            raise DeckError(f"{_named(number, step)} leads to a teacher's page, which has private notes. Remove it.")
+            raise DeckError(f"{_step_name(number, step)} leads to a teacher's page, which has private notes. Remove it.")
 
 
 def _what_is_missing(name: str, reason: str) -> str:
@@ -89,22 +89,22 @@ def _what_is_missing(name: str, reason: str) -> str:
     )
 
 
-def make(number: int, step: Step, caller: Caller, waiting: Callable[[str], None]) -> Made:
+def step_view(number: int, step: DeckStep, caller: Caller, waiting: Callable[[str], None]) -> OfflineView:
     """The second theme costs little, since every result is in the cache by then."""
 
     def refuse(name: str, reason: str) -> None:
-        raise _Missing(f"{_named(number, step)} needs {_what_is_missing(name, reason)}")
+        raise _MissingModel(f"{_step_name(number, step)} needs {_what_is_missing(name, reason)}")
 
-    query = {name: value for name, value in query_of(step).items() if name not in OF_THE_PROJECTOR}
-    first, second = Recorder(LIGHT, waiting, refuse), Recorder(DARK, waiting, refuse)
+    query = {name: value for name, value in query_of(step).items() if name not in PROJECTOR_SETTINGS}
+    first, second = OfflineScreen(LIGHT, waiting, refuse), OfflineScreen(DARK, waiting, refuse)
     try:
         light = registry.view(step.path, query, caller, first)
         second.memory = dict(first.memory)
         dark = registry.view(step.path, query, caller, second)
-    except _Missing as missing:
+    except _MissingModel as missing:
         raise DeckError(str(missing)) from None
     models = [host.start_model(), *host.class_models(), *(query.get(name, "") for name in MODEL_SETTINGS)]
-    models += light.held_names
+    models += light.acquired_models
     has_runs = "run" in query or any(name.startswith(RUN_PREFIX) for name in models)
-    bases = [job.run.recipe.base for job in access(caller).own()] if has_runs else []
-    return Made(light, dark, first.inside, Folders([*models, *bases]))
+    bases = [job.run.recipe.base for job in access(caller).own_runs()] if has_runs else []
+    return OfflineView(light, dark, first.children, PathRedactor([*models, *bases]))

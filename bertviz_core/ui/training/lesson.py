@@ -3,34 +3,34 @@
 from collections.abc import Mapping, Sequence
 
 from bertviz_core.server.runs import access
-from bertviz_core.training.job import Job
+from bertviz_core.training.job import TrainingJob
 from bertviz_core.ui.lesson import numbered
-from bertviz_core.ui.settings import OF_EVERY_PAGE
+from bertviz_core.ui.settings import COMMON_SETTINGS
 from bertviz_core.ui.training.readings import read_start
 from bertviz_core.ui.view import View
 
 LESSON_SETTINGS = "part ending"
 
 
-def _names_a_setup(view: View) -> bool:
+def _link_has_recipe(view: View) -> bool:
     """A link with a recipe, data or a run, and no part, is for the trainer and its results."""
-    own = view.settings.values.keys() - OF_EVERY_PAGE - {"ending"}
+    own = view.settings.values.keys() - COMMON_SETTINGS - {"ending"}
     return bool(own) and "part" not in own
 
 
 def choose_part(view: View, labels: Mapping[str, str]) -> str:
     """`labels` are in teaching order. One of their keys is "train"."""
-    was_setup, view.memory["setup"] = view.memory.get("setup"), _names_a_setup(view)
+    was_setup, view.memory["setup"] = view.memory.get("setup"), _link_has_recipe(view)
     if was_setup and not view.memory["setup"] and "part" not in view.settings:  # its last setting is gone
         view.settings.put(part="train", ending=True)
     return view.choices("Part of the lesson", "part", numbered(labels), "train" if view.memory["setup"] else None)
 
 
-def recording(view: View, name: str) -> Job:
+def recording(view: View, name: str) -> TrainingJob:
     return access(view.caller).open(name)
 
 
-def stands_at_start(view: View, part: str) -> bool:
+def is_at_start(view: View, part: str) -> bool:
     """Whether the player holds the page's recording, and nobody has yet seen or asked for its end."""
     asked = view.settings.flag("ending", view.memory["setup"]) or view.screen.offline
     if asked and part != "train":
@@ -38,7 +38,7 @@ def stands_at_start(view: View, part: str) -> bool:
     return not (asked or (part == "train" and "run" in view.settings))
 
 
-def before_training(view: View, shown: Sequence[Job], part: str) -> None:
+def before_training(view: View, shown: Sequence[TrainingJob], part: str) -> None:
     """What stands in the place of a run's results."""
     left, right = view.columns(5, 1)
     with left:

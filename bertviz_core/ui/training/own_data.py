@@ -3,13 +3,13 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TypeVar
 
-from bertviz_core.server.cache import Keyed
-from bertviz_core.ui.uploads import uploaded
+from bertviz_core.server.cache import KeyedArgument
+from bertviz_core.ui.uploads import upload_box
 from bertviz_core.ui.view import View
 
 T = TypeVar("T")
 
-QUICK_BYTES = 100_000  # reading more than this is a long job
+MAX_QUICK_BYTES = 100_000  # reading more than this is a long job
 UPLOAD_SETTINGS = (
     "files",
     "pasted",
@@ -30,17 +30,17 @@ def without_upload(values: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in values.items() if name not in unused}
 
 
-def ask_for_data(view: View, upload_label: str, paste_label: str, hint: str, ending: Sequence[str] = ()) -> None:
+def data_inputs(view: View, upload_label: str, paste_label: str, hint: str, resets: Sequence[str] = ()) -> None:
     """The settings in `ending` say how the data is read, and end with it."""
     settings = view.settings
 
     def paste(text: str) -> None:
         settings.change_privately("pasted", text if text.strip() else ())
-        settings.put(**dict.fromkeys(() if "files" in settings else ending))
+        settings.put(**dict.fromkeys(() if "files" in settings else resets))
 
     left, right = view.columns(1, 1)
     with left:
-        uploaded(view, upload_label, "files", ending)
+        upload_box(view, upload_label, "files", resets)
     with right:
         view.control("text", paste_label, "pasted", settings.text("pasted"), paste, placeholder=hint, height=110)
 
@@ -51,7 +51,7 @@ def read_data(view: View, read: Callable[..., T], *options: Hashable) -> T | Non
     files = [*(kept.value if kept else ()), *[("pasted text", pasted.encode(errors="replace"))] * bool(pasted.strip())]
     if not files:
         return None
-    keyed = Keyed(files, str([view.settings.values.get(name) for name in ("files", "pasted")]))
-    if sum(len(content) for _, content in files) > QUICK_BYTES:
-        return view.work("Reading your data", read, keyed, *options)
+    keyed = KeyedArgument(files, str([view.settings.values.get(name) for name in ("files", "pasted")]))
+    if sum(len(content) for _, content in files) > MAX_QUICK_BYTES:
+        return view.compute_long("Reading your data", read, keyed, *options)
     return view.compute(read, keyed, *options)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from bertviz_core.errors import RunError
-from bertviz_core.training.job import Job
+from bertviz_core.training.job import TrainingJob
 from bertviz_core.training.recipe import SEQUENCE_TASKS
-from bertviz_core.training.run import Json, Run
+from bertviz_core.training.run import Json, TrainingRun
 from bertviz_core.wording import Reading, percent, reading
 
 OVERFLOWED = reading("The model's numbers have overflowed, so it has no answer. Train again with a lower rate.")
@@ -22,7 +22,7 @@ def baseline(score: Json) -> str:
     return percentage(round(score["baseline"], 4))
 
 
-def read_start(run: Run) -> Reading:
+def read_start(run: TrainingRun) -> Reading:
     """A recording's scores before its first training step."""
     parts, values = [], {}
     for i, score in enumerate(run.legend["scores"][:2]):
@@ -32,20 +32,20 @@ def read_start(run: Run) -> Reading:
     return reading(f"A recording of a real run. At its start, {', and '.join(parts)}.", **values)
 
 
-def _test_of(job: Job) -> tuple[object, ...]:
+def _test_set_key(job: TrainingJob) -> tuple[object, ...]:
     """What decides the held-out questions. Fresh sequences are all drawn alike; of text, the seed picks a part."""
     recipe = job.run.recipe
     if recipe.task in SEQUENCE_TASKS:
         return recipe.task, job.run.legend["held_out"]
     with suppress(RunError):
-        return recipe.task, recipe.seed, job.own_text.digest
+        return recipe.task, recipe.seed, job.data_summary.digest
     return (job.id,)
 
 
-def different_tests(shown: Sequence[Job]) -> str:
+def test_set_warning(shown: Sequence[TrainingJob]) -> str:
     """A warning, if runs that stand side by side are not scored on the same questions."""
     begun = [job for job in shown if job.run.legend]
-    if len(set(map(_test_of, begun))) < 2:
+    if len(set(map(_test_set_key, begun))) < 2:
         return ""
     tests = []
     for job in begun:

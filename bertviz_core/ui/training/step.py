@@ -7,12 +7,12 @@ from bertviz_core.ui.parts import Box
 from bertviz_core.ui.view import View
 
 
-def is_step(view: View) -> bool:
+def is_deck_step(view: View) -> bool:
     return view.settings.flag("present") and "deck" in view.settings
 
 
 def _is_about(view: View, subject: str, holds: bool) -> bool:
-    return is_step(view) and view.memory.setdefault(f"step is about {subject}", holds) and holds
+    return is_deck_step(view) and view.memory.setdefault(f"step is about {subject}", holds) and holds
 
 
 def offers_training(view: View) -> bool:
@@ -20,7 +20,7 @@ def offers_training(view: View) -> bool:
     return not (view.screen.offline or _is_about(view, "a run", "run" in view.settings))
 
 
-def results_lead(view: View, asked_for: bool) -> bool:
+def results_come_first(view: View, asked_for: bool) -> bool:
     """Whether the results take the player's place. `asked_for` says that the link leads to them."""
     return _is_about(view, "results", asked_for)
 

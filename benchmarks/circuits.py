@@ -8,12 +8,15 @@ from torch import Tensor
 import bertviz_core as bv
 from benchmarks.core import load_peer
 from benchmarks.report import BenchmarkRow, time_interleaved
-from bertviz_core.analysis.contrast_examples import END_OF_TEXT, MILK
 from bertviz_core.checkpoints.loading import locate
+from pages.what_matters.patching_examples import END_OF_TEXT, MILK
 
 
 def rows(repeats: int) -> Iterator[BenchmarkRow]:
-    model, (theirs, tokenizer) = bv.load("gpt2", "cpu"), load_peer.__wrapped__("GPT2LMHeadModel", locate("gpt2"), "sdpa")
+    model, (theirs, tokenizer) = (
+        bv.load("gpt2", "cpu"),
+        load_peer.__wrapped__("GPT2LMHeadModel", locate("gpt2"), "sdpa"),
+    )
     case, width = MILK.with_template(END_OF_TEXT + "{}"), model.config.head_width
     answer, rival = tokenizer(f" {case.answer} {case.rival}").input_ids
     projections = [block.attn.c_proj for block in theirs.transformer.h]

@@ -65,7 +65,9 @@ def _trace_rows(model: bv.Model, tokens: int, repeats: int) -> Iterator[Benchmar
     def their_trace() -> None:
         theirs(**tokenizer(text, return_tensors="pt"), output_attentions=True, output_hidden_states=True)
 
-    ours, eager, bare = time_interleaved([lambda: model.trace(text), their_trace, _bare_products(model, tokens)], repeats)
+    ours, eager, bare = time_interleaved(
+        [lambda: model.trace(text), their_trace, _bare_products(model, tokens)], repeats
+    )
     yield BenchmarkRow(f"Trace, {tokens} tokens; eager `BertModel`", ours, eager, 1)
     if tokens == 128:
         yield BenchmarkRow("Trace, 128 tokens; its bare matrix products", ours, bare, 1.25, lower_is_better=True)

@@ -98,4 +98,6 @@ def rows(repeats: int) -> Iterator[BenchmarkRow]:
     yield BenchmarkRow("Enter to all heads drawn, 64 tokens; BertViz's model view", times[64], model_view, 20)
     yield BenchmarkRow("The same at 512 tokens; BertViz at 64", times[512], model_view, 1)
     yield BenchmarkRow("Change of layer, 128 tokens; BertViz's head view", changes, their_changes, 100)
-    yield BenchmarkRow("Bytes sent, 128 tokens; BertViz", [sent / 1e6 for _, sent in ours[128]], [size / 1e6], 40, unit="MB")
+    yield BenchmarkRow(
+        "Bytes sent, 128 tokens; BertViz", [sent / 1e6 for _, sent in ours[128]], [size / 1e6], 40, unit="MB"
+    )

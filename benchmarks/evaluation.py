@@ -13,7 +13,7 @@ import bertviz_core as bv
 from benchmarks.report import BenchmarkRow, time_interleaved
 from bertviz_core.checkpoints.catalogue import SENTIMENT_MODEL, repo_id
 from bertviz_core.text.files import read_labelled
-from bertviz_core.text.files.opening import read_files
+from bertviz_core.text.files.decoding import read_files
 from bertviz_core.text.reviews import built_in_reviews
 
 ROWS, FEW, MANY = 500, 5000, 50_000
@@ -67,4 +67,6 @@ def rows(repeats: int, reviews: list[Path]) -> Iterator[BenchmarkRow]:
         )
         few, many = (_alone(_write(path, texts, count)) for count in (FEW, MANY))
     yield BenchmarkRow(f"{MANY:,} rows; ten times {FEW:,}", [many[1]], [few[1] * MANY / FEW], 1.15, True)
-    yield BenchmarkRow(f"Memory on top while the model reads {MANY:,} rows; {FEW:,}", [many[0]], [few[0]], 1.5, True, "MB")
+    yield BenchmarkRow(
+        f"Memory on top while the model reads {MANY:,} rows; {FEW:,}", [many[0]], [few[0]], 1.5, True, "MB"
+    )

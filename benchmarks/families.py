@@ -49,7 +49,9 @@ def _generation_row(name: str, kind: str, text: str, repeats: int) -> BenchmarkR
 
     assert model.generate(text, NEW_TOKENS).ids == their_ids()
     ours, slow = time_interleaved([lambda: model.generate(text, NEW_TOKENS), their_ids], repeats)
-    return BenchmarkRow(f"Writing {NEW_TOKENS} tokens with {name}, trace included; `generate` with attentions", ours, slow, 1.2)
+    return BenchmarkRow(
+        f"Writing {NEW_TOKENS} tokens with {name}, trace included; `generate` with attentions", ours, slow, 1.2
+    )
 
 
 def _trace_row(title: str, kind: str, folder: Path, text: str, repeats: int) -> BenchmarkRow:

@@ -17,7 +17,7 @@ import transformers
 from torch import Tensor
 
 import bertviz_core as bv
-from benchmarks.report import HEADING, BenchmarkRow, time_interleaved, seconds
+from benchmarks.report import HEADING, BenchmarkRow, seconds, time_interleaved
 from bertviz_core.model.device import choose_device, describe_device
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import TrainingData, TrainingRun

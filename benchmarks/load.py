@@ -12,8 +12,8 @@ from benchmarks.classroom import CLASS_SIZE, SEEDS, class_server, open_tabs, sen
 from benchmarks.report import BenchmarkRow
 from benchmarks.texts import text_of
 from benchmarks.visitors import percentile, tab
-from bertviz_core.checkpoints import hub
 from bertviz_core.checkpoints.catalogue import CATALOGUE
+from bertviz_core.checkpoints.hub import cache
 
 Link = tuple[str, dict[str, str]]
 MAX_MEMORY = 3.0  # GB
@@ -87,7 +87,7 @@ async def _own_sentences(url: Any, repeats: int, peaks: list[float]) -> list[Ben
 
 
 def _other_loads() -> dict[str, list[Link]]:
-    models = [name for name, entry in CATALOGUE.items() if hub.find_snapshot(entry.repo)][:9]
+    models = [name for name, entry in CATALOGUE.items() if cache.find_snapshot(entry.repo)][:9]
     return {
         "Thirty open the atlas": [("atlas", {})] * CLASS_SIZE,
         "Ten send 512 tokens to Compare": [("compare", {"text": text_of(512, next(SEEDS))}) for _ in range(10)],

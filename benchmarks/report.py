@@ -52,7 +52,9 @@ class BenchmarkRow:
         figures = [f"{statistics.median(found):.3g} {self.unit}" for found in (self.ours, self.peer)]
         spread = f"{self.median:.3g} ({min(ratios):.3g}–{max(ratios):.3g})"
         target = f"{'≤' if self.lower_is_better else '≥'} {self.target:g}"
-        return f"| {' | '.join([self.description, *figures, spread, target, 'yes' if self.meets_target else '**no**'])} |"
+        return (
+            f"| {' | '.join([self.description, *figures, spread, target, 'yes' if self.meets_target else '**no**'])} |"
+        )
 
 
 HEADING = "| Work | Ours | Peer | Ratio (range) | Target | Holds |\n|---|---|---|---|---|---|"

@@ -136,9 +136,7 @@ def _report(log: SoakLog) -> bool:
     )
     waits = [f"{percentile(log.waits or [math.nan], share):.2f} s" for share in (0.5, 0.95)]
     unseen = [f"/{path}" for path in ROUTES if not log.shown[path]]
-    print(
-        f"\n{len(log.waits):,} views of {len(log.shown)} pages: median wait {waits[0]}, 95th percentile {waits[1]}."
-    )
+    print(f"\n{len(log.waits):,} views of {len(log.shown)} pages: median wait {waits[0]}, 95th percentile {waits[1]}.")
     print(f"Never shown: {', '.join(unseen) or 'none'}. Closed after {PAGE_TIMEOUT} s: {dict(log.given_up) or 'none'}.")
     print(f"{log.runs} runs finished. {len(log.lags)} rounds of {PHONES} votes were counted exactly; ", end="")
     print(f"the projector was at most {max(log.lags, default=math.nan):.2f} s behind.")

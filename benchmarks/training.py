@@ -89,7 +89,9 @@ def _their_time(task: FinetuneTask, seed: int) -> float:
         if step % task.recipe.frame_every == 0:
             with torch.no_grad():
                 model.eval()
-                if (logits(task.held_out_indices).argmax(dim=-1) == task.truth[task.held_out_indices]).float().mean() >= GOAL:
+                if (
+                    logits(task.held_out_indices).argmax(dim=-1) == task.truth[task.held_out_indices]
+                ).float().mean() >= GOAL:
                     return spent
     return float("inf")
 

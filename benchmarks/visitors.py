@@ -44,7 +44,7 @@ class SocketTab:
         return await self._send_event(press=key)
 
     async def _send_event(self, **what: str) -> float:
-        """As ui/web/orders.js does."""
+        """As ui/web/events.js does."""
         message, self.orders = BackMsg(), self.orders + 1
         state = {"orders": {"tab": self.tab, "orders": [{"number": self.orders, **what}]}}
         message.rerun_script.widget_states.widgets.add(id=self.widgets["frame"], json_value=json.dumps(state))

@@ -84,7 +84,11 @@ def rows(repeats: int) -> Iterator[BenchmarkRow]:
         at_once = [asyncio.run(one_round(teacher, phones, 0)) for _ in range(repeats)]
         spread = [asyncio.run(one_round(teacher, phones, MAX_SECONDS)) for _ in range(repeats)]
     yield BenchmarkRow(
-        f"{PHONES} votes at once, until the last receipt; the limit", [last for last, _ in at_once], [MAX_SECONDS], 1, True
+        f"{PHONES} votes at once, until the last receipt; the limit",
+        [last for last, _ in at_once],
+        [MAX_SECONDS],
+        1,
+        True,
     )
     for name, rounds in (("at once", at_once), (f"over {MAX_SECONDS:g} s", spread)):
         work = f"{PHONES} votes {name}, the projector's longest lag; the limit"

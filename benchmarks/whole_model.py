@@ -7,7 +7,7 @@ import bertviz_core as bv
 from benchmarks.report import BenchmarkRow, time_interleaved
 from benchmarks.texts import text_of
 from benchmarks.visitors import tab
-from bertviz_core.analysis import overview
+from pages.model import overview
 from tests.browser.driving import running_app
 
 

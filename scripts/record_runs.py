@@ -7,13 +7,13 @@ import sys
 
 from bertviz_core.checkpoints.home import RECORDED, TOY
 from bertviz_core.cli import main
-from bertviz_core.training import saved
+from bertviz_core.training import run_files
 
 # For each recording, its arguments and the files that are worth shipping. None can be trained further.
 HISTORY = {"run.json", "history.json"}
 RECORDINGS = {
-    "copy": ("copy", {*HISTORY, "config.json", saved.WEIGHTS}),
-    TOY: ("pretrain", set(saved.FILES) - {saved.TRAINING_STATE, "data.json"}),
+    "copy": ("copy", {*HISTORY, "config.json", run_files.WEIGHTS}),
+    TOY: ("pretrain", set(run_files.FILES) - {run_files.TRAINING_STATE, "data.json"}),
     "always-mask": ("pretrain --masking always-mask", HISTORY),
     "reviews": ("finetune", HISTORY),
 }

@@ -9,8 +9,8 @@ from pathlib import Path
 from tqdm import tqdm
 
 import bertviz_core as bv
-from bertviz_core.analysis.shipped_syntax import SHIPPED, SHIPPED_MODEL, as_json
-from bertviz_core.analysis.syntax import score_syntax
+from bertviz_core.analysis.heads.shipped_syntax import SHIPPED, SHIPPED_MODEL, as_json
+from bertviz_core.analysis.heads.syntax import score_syntax
 from bertviz_core.text.files.treebank import read_treebank
 
 if __name__ == "__main__":

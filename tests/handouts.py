@@ -7,8 +7,8 @@ import zlib
 from urllib.parse import urlencode
 
 from bertviz_core.decks.deck import Deck, DeckStep
+from bertviz_core.export.handout import write_handout
 from bertviz_core.server.identity import OWNER, Caller
-from bertviz_core.ui.handout import write_handout
 from bertviz_core.ui.registry import ROUTES
 from tests.views import samples
 

@@ -14,9 +14,9 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 
-from bertviz_core.decks import lecture, shelf
+from bertviz_core.decks import deck_store, lecture
 from bertviz_core.decks.answers import AnswerStoreError, answer_store
-from bertviz_core.decks.deck import Deck, PollQuestion, DeckStep
+from bertviz_core.decks.deck import Deck, DeckStep, PollQuestion
 from bertviz_core.server import identity
 from bertviz_core.server.middleware import AppMiddleware
 from bertviz_core.server.room.streams import WATCHER
@@ -26,7 +26,10 @@ from tests.browser.driving import running_app
 MARKUP = '<img src="probe.png"> & <b>x</b>'
 STEPS = (
     DeckStep(
-        "Thirst", "/?layer=2", f"Secret\n{MARKUP}", PollQuestion("Where will it look?", ("crow", "jug", MARKUP), "choice")
+        "Thirst",
+        "/?layer=2",
+        f"Secret\n{MARKUP}",
+        PollQuestion("Where will it look?", ("crow", "jug", MARKUP), "choice"),
     ),
     DeckStep("Blank", "/fill-mask", "", PollQuestion("Which word?", (), "word")),
     DeckStep("Failure", "/", "", PollQuestion("Make it fail.", (), "sentence")),
@@ -36,7 +39,7 @@ STEPS = (
 
 def present(step=0, opened=True):
     """Puts a new deck's step on the projector. Returns its round's id."""
-    lecture.go_to(shelf.add(Deck("Week 3", STEPS)), STEPS[step].id)
+    lecture.go_to(deck_store.add(Deck("Week 3", STEPS)), STEPS[step].id)
     if opened:
         lecture.run_command("open")
         return lecture.current_step().rounds[-1].id

@@ -5,8 +5,8 @@ import secrets
 import pytest
 
 from bertviz_core.server import runs
-from bertviz_core.training.jobs import JobScheduler
 from bertviz_core.training.recipe import Recipe
+from bertviz_core.training.scheduler import JobScheduler
 from bertviz_core.ui.training import launch
 from tests.trainers import train
 

@@ -8,9 +8,9 @@ import pytest
 
 import bertviz_core as bv
 from bertviz_core.checkpoints.catalogue import LESSON_MODELS
-from bertviz_core.decks import shelf
+from bertviz_core.decks import deck_store
 from bertviz_core.server.identity import OWNER, Caller
-from bertviz_core.ui import presenting
+from bertviz_core.ui.lecture import presenting
 from tests import views
 
 GUIDE = (Path(__file__).parents[1] / "docs" / "teaching.md").read_text("utf-8")
@@ -33,7 +33,7 @@ def test_every_link_is_in_a_row_and_the_minutes_add_up():
 
 @pytest.mark.parametrize(("name", "section"), [("demo", 2), ("lab", 3)])
 def test_a_shipped_deck_is_its_table(name, section):
-    deck, part = shelf.load_shipped(name), GUIDE.split("\n## ")[section]
+    deck, part = deck_store.load_shipped(name), GUIDE.split("\n## ")[section]
     rows = re.findall(r"^\| (\d+) \| \[(.+?)\]\((\S+)\) \| (.+?) \| (.+?) \|$", part, re.MULTILINE)
     assert deck.title == part.partition("\n")[0]
     for step, (minutes, title, url, ask, answer) in zip(deck.steps, rows, strict=True):
@@ -61,7 +61,7 @@ def test_a_row(row, downloaded):
     assert_quoted(row[3], f"{view.reading} {view.notices}")
 
 
-ASKING = [step for name in shelf.SHIPPED_NAMES for step in shelf.load_shipped(name).steps if step.question]
+ASKING = [step for name in deck_store.SHIPPED_NAMES for step in deck_store.load_shipped(name).steps if step.question]
 
 
 @pytest.mark.parametrize("step", [step for step in ASKING if step.question.kind != "sentence"], ids=lambda s: s.title)

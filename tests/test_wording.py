@@ -4,7 +4,16 @@ import random
 import pytest
 
 from bertviz_core.errors import NotFiniteError
-from bertviz_core.wording import and_others, format_prob, counted, argmax_ties, number, percent, require_finite, format_pair
+from bertviz_core.wording import (
+    and_others,
+    argmax_ties,
+    counted,
+    format_pair,
+    format_prob,
+    number,
+    percent,
+    require_finite,
+)
 
 
 @pytest.mark.parametrize(
@@ -41,6 +50,13 @@ def test_ties(values, expected):
 
 @pytest.mark.parametrize("value", [math.nan, math.inf, -math.inf])
 def test_what_is_not_finite_is_never_put_into_words(value):
-    for word in (number, format_prob, percent, lambda x: format_pair(1, x), lambda x: argmax_ties([1, x]), require_finite):
+    for word in (
+        number,
+        format_prob,
+        percent,
+        lambda x: format_pair(1, x),
+        lambda x: argmax_ties([1, x]),
+        require_finite,
+    ):
         with pytest.raises(NotFiniteError, match="not finite"):
             word(value)

@@ -5,7 +5,7 @@ import time
 import torch
 
 from bertviz_core.checkpoints.files import read_tensors
-from bertviz_core.training import saved
+from bertviz_core.training import run_files
 from bertviz_core.training.run import TrainingData, TrainingRun
 from bertviz_core.training.start import make_trainer
 from tests.browser.driving import PATIENCE
@@ -23,7 +23,7 @@ def train(recipe, folder=None, until=None):
     finally:
         torch.set_num_threads(threads)
     if folder:
-        saved.write_run(folder, trainer.run, TrainingData(), trainer)
+        run_files.write_run(folder, trainer.run, TrainingData(), trainer)
     return trainer
 
 
@@ -33,7 +33,9 @@ def curves(run):
 
 
 def assert_same_weights(folder, trainer):
-    torch.testing.assert_close(read_tensors(folder / saved.WEIGHTS), trainer.task.network.state_dict(), rtol=0, atol=0)
+    torch.testing.assert_close(
+        read_tensors(folder / run_files.WEIGHTS), trainer.task.network.state_dict(), rtol=0, atol=0
+    )
 
 
 def contents(folder):

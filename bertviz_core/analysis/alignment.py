@@ -58,7 +58,9 @@ def pool_attention(attention: Tensor, groups: Sequence[TokenGroup]) -> Tensor:
         return attention
     slot_of, batch_shape, count = torch.arange(len(groups)).repeat_interleave(sizes), attention.shape[:-2], len(groups)
     key_sums = attention.new_zeros(*batch_shape, len(slot_of), count).index_add_(-1, slot_of, attention)
-    return attention.new_zeros(*batch_shape, count, count).index_add_(-2, slot_of, key_sums) / sizes.clamp(min=1)[:, None]
+    return (
+        attention.new_zeros(*batch_shape, count, count).index_add_(-2, slot_of, key_sums) / sizes.clamp(min=1)[:, None]
+    )
 
 
 def _align_by_words(first: Encoded, second: Encoded) -> list[tuple[TokenGroup, TokenGroup]]:

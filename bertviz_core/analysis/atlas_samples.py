@@ -3,8 +3,8 @@
 from functools import cache
 from pathlib import Path
 
-from bertviz_core.analysis.reader import LoadedModel
-from bertviz_core.text.files.opening import read_files
+from bertviz_core.analysis.loaded_model import LoadedModel
+from bertviz_core.text.files.decoding import read_files
 from bertviz_core.text.files.passages import Passage
 from bertviz_core.text.files.treebank import ParsedSentence, read_treebank
 

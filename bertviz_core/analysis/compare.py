@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import cosine_similarity
 
 from bertviz_core.analysis.alignment import AlignedSlot, align, pool_attention
-from bertviz_core.analysis.reader import LoadedModel
+from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.trace import Trace, trace
 from bertviz_core.errors import ExplorerError, TextError, quoted
 from bertviz_core.text.encoded import Encoded
@@ -151,7 +151,10 @@ def compare(first: LoadedModel, first_input: Encoded, second: LoadedModel, secon
         """(slots, slots). One head at a time: all of them at 512 tokens would take 151 MB a side."""
         return pool_attention(traces[side].attention.flatten(0, 1)[head], groups[side])
 
-    sampled, counts = rows[:: -(-len(rows) // MAX_SAMPLED_ROWS)], [side_trace.attention.shape[:2].numel() for side_trace in traces]
+    sampled, counts = (
+        rows[:: -(-len(rows) // MAX_SAMPLED_ROWS)],
+        [side_trace.attention.shape[:2].numel() for side_trace in traces],
+    )
     a, b = (torch.stack([aligned(side, head)[sampled].flatten() for head in range(counts[side])]) for side in (0, 1))
     distances = torch.cdist(a, b, p=1) / (2 * len(sampled))
     related = are_related(first, second)

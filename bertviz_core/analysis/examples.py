@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import torch
 
-from bertviz_core.analysis.reader import LoadedModel
-from bertviz_core.analysis.task_heads import fine_tuned_for
+from bertviz_core.analysis.loaded_model import LoadedModel
+from bertviz_core.analysis.tasks.token_heads import fine_tuned_for
 from bertviz_core.analysis.trace import trace
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.example import Example

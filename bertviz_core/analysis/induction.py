@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from bertviz_core.analysis.reader import LoadedModel
+from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.trace import trace
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.text.encoded import Encoded

@@ -8,20 +8,26 @@ from typing import NamedTuple, cast
 import torch
 from torch import Tensor
 
-from bertviz_core.analysis import task_heads
-from bertviz_core.analysis.fill_mask import has_leading_space, token_ids_of
-from bertviz_core.analysis.next_sentence import encode_pair
+from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.outputs import MEASURES as MEASURES
 from bertviz_core.analysis.outputs import OutputKind, classifier_output
 from bertviz_core.analysis.outputs import log_odds as log_odds
 from bertviz_core.analysis.outputs import to_measure as to_measure
 from bertviz_core.analysis.progress import Progress, no_progress
-from bertviz_core.analysis.reader import LoadedModel
-from bertviz_core.analysis.windows import Window, encode_question_and_passage, encode_whole, window_of, sliding_windows
+from bertviz_core.analysis.tasks import token_heads
+from bertviz_core.analysis.tasks.fill_mask import has_leading_space, token_ids_of
+from bertviz_core.analysis.tasks.next_sentence import encode_pair
+from bertviz_core.analysis.tasks.windows import (
+    Window,
+    encode_question_and_passage,
+    encode_whole,
+    sliding_windows,
+    window_of,
+)
 from bertviz_core.errors import EmptyTextError, ExplorerError, MissingHeadError, TextError, quoted
-from bertviz_core.text.blanks import MASK_SPELLINGS, encode_with_masks, mask_positions, replace_tokens
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.text.typed import validate_text
+from bertviz_core.text.mask_tokens import MASK_SPELLINGS, encode_with_masks, mask_positions, replace_tokens
+from bertviz_core.text.user_input import validate_text
 
 TASKS = {
     "label": "Sentence label",
@@ -47,12 +53,16 @@ class Question(NamedTuple):
     target: int  # the answer that is followed: a token id, a label's number or a position
     window: int = 0  # which window of a long text is read. Positions count within it; see `text_positions`
     untruncated: bool = False  # it is longer than the checkpoint's model_max_length, and nobody asked to cut it
-    pools_all_tokens: bool = False  # the head takes in every token's vector, as a decoder or a mean does; `position` is 0
+    pools_all_tokens: bool = (
+        False  # the head takes in every token's vector, as a decoder or a mean does; `position` is 0
+    )
 
     @property
     def rows(self) -> slice:
         """The positions that the task's head reads. An answer's start competes with the other tokens."""
-        return slice(None) if self.task == "answer" or self.pools_all_tokens else slice(self.position, self.position + 1)
+        return (
+            slice(None) if self.task == "answer" or self.pools_all_tokens else slice(self.position, self.position + 1)
+        )
 
     def encode(self, model: LoadedModel) -> Encoded:
         encoded = encode_for_task(model, self.task, self.text, self.pair, not self.untruncated)
@@ -83,7 +93,9 @@ def encode_for_task(model: LoadedModel, task: str, text: str, pair: str, truncat
     if task == "word":
         return encode_with_masks(model.tokenizer, text, pair, truncate)
     if task == "next-word":
-        before, *after = MASK_SPELLINGS.split(" ".join(part for part in (validate_text(text), validate_text(pair)) if part.strip()))
+        before, *after = MASK_SPELLINGS.split(
+            " ".join(part for part in (validate_text(text), validate_text(pair)) if part.strip())
+        )
         if after and not before.strip():
             raise EmptyTextError("This model reads only what stands before the mask. Put some words there.")
         left_truncating = copy.copy(model.tokenizer)  # the next word follows the end, so a long text loses its start
@@ -122,7 +134,7 @@ def head_logits(model: LoadedModel, question: Question, vectors: Tensor) -> Tens
     """The last vectors at `question.rows`, (batch, rows, width), to (batch, answers) scores."""
     network = model.network
     if question.task == "answer":
-        allowed = task_heads.answer_mask(question.encode(model))  # the same softmax as in `task_heads.answer_scores`
+        allowed = token_heads.answer_mask(question.encode(model))  # the same softmax as in `task_heads.answer_scores`
         allowed[question.target] = True
         return network.qa_logits(vectors)[..., 0].masked_fill(~allowed.to(vectors.device), -math.inf)
     if question.task == "label":
@@ -162,7 +174,7 @@ def answer_name(model: LoadedModel, question: Question, answer: int | None = Non
 
 def answer_span_text(model: LoadedModel, question: Question) -> str:
     """The stretch of the passage whose start is followed."""
-    return task_heads.span_from(task_heads.answer_scores(model, question.encode(model)), question.target)
+    return token_heads.span_from(token_heads.answer_scores(model, question.encode(model)), question.target)
 
 
 def default_position(model: LoadedModel, task: str, encoded: Encoded) -> int | None:
@@ -217,7 +229,9 @@ def make_target(
         raise ExplorerError(f"The token must be a position from 0 to {len(encoded) - 1}, not {quoted(position)}.")
     untruncated = task not in WINDOW_TASKS and len(encoded) > model.tokenizer.cut_at
     pools_all_tokens = task == "first-word" or (task == "label" and model.config.summary_mean)
-    question = Question(task, text, pair or "", int(position), 0, untruncated=untruncated, pools_all_tokens=pools_all_tokens)
+    question = Question(
+        task, text, pair or "", int(position), 0, untruncated=untruncated, pools_all_tokens=pools_all_tokens
+    )
     if task == "tag":
         question = _move_to_window(model, question, encoded)
     if target is None:
@@ -243,11 +257,11 @@ def _move_to_window(model: LoadedModel, question: Question, whole: Encoded) -> Q
 
 def _answer_start(model: LoadedModel, whole: Encoded, target: str | int | None, progress: Progress) -> int:
     """By default, where the best answer starts. A token that is named is looked for in the passage first."""
-    allowed = task_heads.answer_mask(whole).tolist()
+    allowed = token_heads.answer_mask(whole).tolist()
     if sum(allowed) < 2:
         raise TextError("An answer can start in only one place here, so there is no choice to explain. Type more.")
     if target is None:
-        return int(task_heads.answer_spans(task_heads.answer_scores(model, whole, progress), 1).first_token[0])
+        return int(token_heads.answer_spans(token_heads.answer_scores(model, whole, progress), 1).first_token[0])
     named = [position for position, label in enumerate(whole.labels) if label == target]
     return max(named, key=allowed.__getitem__) if named else _index_in(whole.labels, target)
 

@@ -7,7 +7,7 @@ from typing import cast
 import torch
 from torch import Tensor
 
-from bertviz_core.analysis.reader import LoadedModel
+from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.model.fast_paths import forward_unpadded
 from bertviz_core.model.tap import BufferTap, Tap, chain, no_tap
 from bertviz_core.text.encoded import Encoded
@@ -55,7 +55,8 @@ class Trace:
         encoded = self.encoded
         if self.output and self.cross_attention is not None:
             sides = [
-                TokenSide(one.labels, one.words, one.join_words(one.labels), one.special) for one in (self.output, encoded)
+                TokenSide(one.labels, one.words, one.join_words(one.labels), one.special)
+                for one in (self.output, encoded)
             ]
             return cross_attention_maps(self.cross_attention, sides[0], sides[1], self.model_name)
         return AttentionMaps(
@@ -92,8 +93,6 @@ def trace_batch(model: LoadedModel, inputs: Sequence[Encoded], tap: Tap = no_tap
     hidden[:, -1] = model.check_finite(last)  # GPT-2 normalises its last layer's output
     alone = len(inputs) == 1  # otherwise each gets a copy, so that keeping one does not keep them all
     return [
-        Trace(
-            model.name, encoded, *(part.to("cpu", copy=not alone) for part in (weights[..., :n, :n], vectors[:, :n]))
-        )
+        Trace(model.name, encoded, *(part.to("cpu", copy=not alone) for part in (weights[..., :n, :n], vectors[:, :n])))
         for encoded, n, weights, vectors in zip(inputs, map(len, inputs), attention, hidden, strict=True)
     ]

@@ -10,18 +10,21 @@ from typing import Any, TypeVar
 
 import torch
 
-from bertviz_core.analysis.reader import LoadedModel
-from bertviz_core.checkpoints import hub, opening, sources
-from bertviz_core.checkpoints.loading import locate, read_examples, prepare_for_inference
+from bertviz_core.analysis.loaded_model import LoadedModel
+from bertviz_core.checkpoints import opening, sources
+from bertviz_core.checkpoints.hub import cache
+from bertviz_core.checkpoints.loading import locate, prepare_for_inference, read_examples
 from bertviz_core.checkpoints.names import ModelName
-from bertviz_core.checkpoints.sentence_files import SbertFiles
+from bertviz_core.checkpoints.sbert import SbertFiles
 from bertviz_core.errors import CheckpointError, NoTokenizerError, quoted
 from bertviz_core.model.device import is_out_of_memory
 
 R = TypeVar("R", bound=LoadedModel)
 
 
-def from_name(model_class: type[R], name: ModelName, device: torch.device, find: opening.Locate, tokenizer: Any = None) -> R:
+def from_name(
+    model_class: type[R], name: ModelName, device: torch.device, find: opening.Locate, tokenizer: Any = None
+) -> R:
     """`find` decides where to look for the model, its tokenizer and an adapter's base, and what may be downloaded."""
     notes: list[str] = []
     find = partial(find, tell=notes.append)
@@ -62,7 +65,7 @@ def from_folder(
         examples=read_examples(folder),
         checkpoints=tuple(map(str, sources.sibling_checkpoints(folder))),
         step=sources.step_of(checkpoint.folders[0]),
-        commit=hub.commit_of(folder),
+        commit=cache.commit_of(folder),
     )
 
 
@@ -81,5 +84,5 @@ def from_checkpoint(model_class: type[R], name: str, checkpoint: opening.Checkpo
     for note in tokenizer.notes:
         warnings.warn(f"{name}: {note}", stacklevel=stacklevel)
     sbert_files = SbertFiles(checkpoint.folders, checkpoint.hf_config)
-    model = model_class(name, network, tokenizer, rules=rules, chat=chat, sentence_files=sbert_files)
+    model = model_class(name, network, tokenizer, generation_config=rules, chat=chat, sentence_files=sbert_files)
     return replace(model, unexplained_outputs=checkpoint.unexplained_outputs)

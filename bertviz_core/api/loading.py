@@ -10,9 +10,10 @@ import torch
 
 from bertviz_core.api import building
 from bertviz_core.api.model import Model
-from bertviz_core.checkpoints import hub, opening
+from bertviz_core.checkpoints import opening
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, repo_id, short_name
-from bertviz_core.checkpoints.loading import repair_snapshot, locate, errors_named, local_folder
+from bertviz_core.checkpoints.hub import cache
+from bertviz_core.checkpoints.loading import errors_named, local_folder, locate, repair_snapshot
 from bertviz_core.checkpoints.names import ModelName, split_labels
 from bertviz_core.errors import CheckpointError, NoTokenizerError
 from bertviz_core.model.device import choose_device
@@ -22,7 +23,7 @@ def load(
     name: Any = DEFAULT_MODEL,
     device: str | torch.device = "auto",
     *,
-    progress: hub.DownloadProgress | None = None,
+    progress: cache.DownloadProgress | None = None,
     tokenizer: Any = None,
     revision: str | None = None,
     update: bool = True,
@@ -57,8 +58,8 @@ def load(
         try:
             return building.from_name(Model, given, chosen, find, tokenizer)
         except CheckpointError:
-            folder = None if local_folder(given.model) else hub.find_snapshot(repo_id(given.model), tokenizer=False)
-            if not (folder and (damaged := hub.verify_checksums(folder).damaged)):
+            folder = None if local_folder(given.model) else cache.find_snapshot(repo_id(given.model), tokenizer=False)
+            if not (folder and (damaged := cache.verify_checksums(folder).damaged)):
                 raise
         repair_snapshot(folder, damaged, progress)
         return building.from_name(Model, given, chosen, find, tokenizer)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import torch
 
-from bertviz_core.analysis.reader import LoadedModel
+from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.trace import Trace, trace
 from bertviz_core.api import building
 from bertviz_core.checkpoints.opening import Locate
@@ -27,12 +27,12 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from bertviz_core.analysis.compare import Comparison
-    from bertviz_core.analysis.evaluation.result import Evaluation
-    from bertviz_core.analysis.profile import HeadProfile
+    from bertviz_core.analysis.evaluation.evaluate import Evaluation
+    from bertviz_core.analysis.heads.profile import HeadProfile
     from bertviz_core.analysis.question import Question
-    from bertviz_core.analysis.relevance import Relevance
-    from bertviz_core.analysis.similarity import Similarity
-    from bertviz_core.analysis.writing import Generation
+    from bertviz_core.analysis.tasks.generation import Generation
+    from bertviz_core.analysis.tasks.relevance import Relevance
+    from bertviz_core.analysis.tasks.similarity import Similarity
     from bertviz_core.text.files.passages import Passage
 
 T = TypeVar("T")
@@ -75,8 +75,8 @@ class Model(LoadedModel):
 
         GPT-2 reads only the text before a mask, with its own top guesses in place of any earlier masks.
         """
-        from bertviz_core.analysis.fill_mask import fill_mask
-        from bertviz_core.text.blanks import encode_with_masks
+        from bertviz_core.analysis.tasks.fill_mask import fill_mask
+        from bertviz_core.text.mask_tokens import encode_with_masks
 
         return fill_mask(self, encode_with_masks(self.mask_tokenizer, text, pair, truncate), top_k)
 
@@ -95,17 +95,19 @@ class Model(LoadedModel):
 
         The text is read as typed, unless `chat` wraps it in the model's template.
         """
-        from bertviz_core.analysis.writing import GenerationRequest, generate
+        from bertviz_core.analysis.tasks.generation import GenerationRequest, generate
         from bertviz_core.model.sampling import SamplingParams
 
-        generation = generate(self, GenerationRequest(text, max_new_tokens, SamplingParams(temperature, top_k, top_p, seed), chat))
+        generation = generate(
+            self, GenerationRequest(text, max_new_tokens, SamplingParams(temperature, top_k, top_p, seed), chat)
+        )
         for note in generation.notes:
             warnings.warn(f"{self.name}: {note}", stacklevel=3)
         return generation
 
     def next_sentence(self, first: str, second: str, truncate: bool = False) -> float:
         """P(IsNext): how sure the model is that `second` follows `first`."""
-        from bertviz_core.analysis.next_sentence import next_sentence_probability
+        from bertviz_core.analysis.tasks.next_sentence import next_sentence_probability
 
         return next_sentence_probability(self, first, second, truncate)
 
@@ -134,7 +136,7 @@ class Model(LoadedModel):
 
         `measure` is "probability", the default, or "log-odds". For a regression it is "score".
         """
-        from bertviz_core.analysis.head_sweep import ablate_each_head
+        from bertviz_core.analysis.interventions.ablation import ablate_each_head
         from bertviz_core.analysis.question import output_kind
 
         question = self._as_question(text, pair, truncate)
@@ -145,7 +147,7 @@ class Model(LoadedModel):
         self, text: str | Question, heads: Collection[tuple[int, int]], *, truncate: bool = False
     ) -> pd.DataFrame:
         """The top answers, intact and with these (layer, head) indices zeroed: answer, intact, ablated."""
-        from bertviz_core.analysis.ablation import ablate_heads
+        from bertviz_core.analysis.interventions.ablation import ablate_heads
 
         return ablate_heads(self, self._as_question(text, None, truncate), heads)
 
@@ -156,7 +158,7 @@ class Model(LoadedModel):
 
         It warns if the integrated gradients could not be brought within 1% of the change that they share out.
         """
-        from bertviz_core.analysis.attribution import word_importance
+        from bertviz_core.analysis.interventions.word_attribution import word_importance
 
         table, path = word_importance(self, self._as_question(text, None, truncate), measure, blank)
         if not path.converged:
@@ -169,7 +171,7 @@ class Model(LoadedModel):
 
     def flow(self, text: str | Question, pair: str | None = None, *, truncate: bool = False) -> pd.DataFrame:
         """The links that carry the answer, strongest first: layer (from 1), source, target (positions), effect."""
-        from bertviz_core.analysis.flow import attribute_links
+        from bertviz_core.analysis.interventions.link_attribution import attribute_links
 
         return attribute_links(self, self._as_question(text, pair, truncate)).table(self.config.causal)
 
@@ -177,7 +179,7 @@ class Model(LoadedModel):
         self, text: str | Question, links: Iterable[tuple[int, int, int]], *, truncate: bool = False
     ) -> pd.DataFrame:
         """The top answers, intact and with these (layer, source, target) links closed: answer, intact, ablated."""
-        from bertviz_core.analysis.flow import ablate_links
+        from bertviz_core.analysis.interventions.link_attribution import ablate_links
 
         return ablate_links(self, self._as_question(text, None, truncate), links)
 
@@ -186,7 +188,7 @@ class Model(LoadedModel):
 
         By "head" it is (layers, heads), and by "residual" (layers, tokens).
         """
-        from bertviz_core.analysis.patching import patch
+        from bertviz_core.analysis.interventions.activation_patching import patch
 
         return patch(self, clean, corrupt, answer, rival, by)
 
@@ -203,15 +205,15 @@ class Model(LoadedModel):
 
     def profile(self, texts: str | os.PathLike[str] | Iterable[str | Path | Passage]) -> HeadProfile:
         """Every head's habits over a text, a file's `Path`, or any stream of sentences and pairs. See `.table()`."""
-        from bertviz_core.analysis.profile import profile_heads
+        from bertviz_core.analysis.heads.profile import profile_heads
         from bertviz_core.text.files.passages import as_passages
 
         return profile_heads(self, as_passages(texts))
 
     def syntax_heads(self, path: str | os.PathLike[str]) -> pd.DataFrame:
         """A row per relation and head of a CoNLL-U file: relation, layer, head, accuracy, baseline."""
-        from bertviz_core.analysis.syntax import score_syntax
-        from bertviz_core.text.files.opening import read_files
+        from bertviz_core.analysis.heads.syntax import score_syntax
+        from bertviz_core.text.files.decoding import read_files
         from bertviz_core.text.files.treebank import read_treebank
 
         return score_syntax(self, read_treebank(read_files(path)).sentences).table()
@@ -229,7 +231,7 @@ class Model(LoadedModel):
 
         A multi-label model has a sigmoid for each label. A regression's score is `logit`, and its probability NaN.
         """
-        from bertviz_core.analysis.classify import label_table
+        from bertviz_core.analysis.tasks.classification import label_table
 
         return label_table(self, self.tokenizer.encode(text, pair, truncate))
 
@@ -248,7 +250,7 @@ class Model(LoadedModel):
 
         `text`, `pair` and `label` name columns. `labels` says which of the model's labels each of the file's means.
         """
-        from bertviz_core.analysis.evaluation.run import evaluate_file
+        from bertviz_core.analysis.evaluation.evaluate import evaluate_file
 
         return evaluate_file(self, path, text, pair, label, labels, first_label, header)
 
@@ -257,28 +259,28 @@ class Model(LoadedModel):
 
         A long text is read whole, in overlapping windows, so `truncate` changes nothing.
         """
-        from bertviz_core.analysis import task_heads
-        from bertviz_core.analysis.windows import encode_whole
+        from bertviz_core.analysis.tasks import token_heads
+        from bertviz_core.analysis.tasks.windows import encode_whole
 
-        return task_heads.entities(task_heads.token_scores(self, encode_whole(self.tokenizer, text, pair)))
+        return token_heads.entities(token_heads.token_scores(self, encode_whole(self.tokenizer, text, pair)))
 
     def answer(self, question: str, passage: str, top_k: int = 5, truncate: bool = False) -> pd.DataFrame:
         """The likeliest stretches of the passage: text, probability, first_token, last_token.
 
         A long passage is read whole, in overlapping windows. `truncate` cuts only a question that would fill them.
         """
-        from bertviz_core.analysis import task_heads
-        from bertviz_core.analysis.windows import encode_question_and_passage
+        from bertviz_core.analysis.tasks import token_heads
+        from bertviz_core.analysis.tasks.windows import encode_question_and_passage
 
         encoded = encode_question_and_passage(self.tokenizer, question, passage, truncate)
-        return task_heads.answer_spans(task_heads.answer_scores(self, encoded), top_k)
+        return token_heads.answer_spans(token_heads.answer_scores(self, encoded), top_k)
 
     def similarity(self, a: str, b: str) -> Similarity:
         """`.score` is the cosine, by the folder's own pooling. `.pairs`, (tokens of a, tokens of b), sums to it.
 
         So do each text's totals in `.words`.
         """
-        from bertviz_core.analysis.similarity import similarity
+        from bertviz_core.analysis.tasks.similarity import similarity
 
         token_id = similarity(self, a, b)
         for note in token_id.notes:
@@ -287,7 +289,7 @@ class Model(LoadedModel):
 
     def relevance(self, query: str, passage: str) -> Relevance:
         """A cross-encoder's `.score`, and in `.words` how far its `.logit` falls without each word."""
-        from bertviz_core.analysis.relevance import relevance
+        from bertviz_core.analysis.tasks.relevance import relevance
 
         token_id = relevance(self, query, passage)
         for note in filter(None, [token_id.encoded.truncation_notice, unknown_notice([token_id.encoded])]):
@@ -306,7 +308,9 @@ class Model(LoadedModel):
         truncate: bool = False,
     ) -> pd.DataFrame:
         """One draw of BERT's masking, a row per token: token, shown, fate. `split` is (masked, random, kept)."""
-        from bertviz_core.analysis.masking import mask_table
+        from bertviz_core.analysis.tasks.masking import mask_table
         from bertviz_core.text.masking import MaskingConfig
 
-        return mask_table(self, self.tokenizer.encode(text, pair, truncate), MaskingConfig(rate, split, whole_word), seed)
+        return mask_table(
+            self, self.tokenizer.encode(text, pair, truncate), MaskingConfig(rate, split, whole_word), seed
+        )

@@ -50,7 +50,9 @@ CATALOGUE = {
         CatalogueEntry(SENTIMENT_MODEL, f"distilbert/{SENTIMENT_MODEL}", "Sentiment", 268, listed=False),
         CatalogueEntry(NER_MODEL, f"dslim/{NER_MODEL}", "Named entities", 433, listed=False),
         CatalogueEntry(QA_MODEL, f"distilbert/{QA_MODEL}", "Question answering", 261, listed=False),
-        CatalogueEntry(EMBEDDING_MODEL, f"sentence-transformers/{EMBEDDING_MODEL}", "Similarity", 91, False, has_sbert_files=True),
+        CatalogueEntry(
+            EMBEDDING_MODEL, f"sentence-transformers/{EMBEDDING_MODEL}", "Similarity", 91, False, has_sbert_files=True
+        ),
         CatalogueEntry(RERANKER_MODEL, f"cross-encoder/{RERANKER_MODEL}", "Reranking", 91, listed=False),
     )
 }

@@ -45,7 +45,16 @@ class ModelOrAdapterError(CheckpointError):
 
 def is_checkpoint_file(name: str) -> bool:
     """Whether a file of this name may be part of a checkpoint."""
-    named = (CONFIG, *WEIGHTS, *VOCAB_FILES, *TOKENIZER_EXTRAS, "merges.txt", GENERATION_CONFIG, CHAT_TEMPLATE, ADAPTER_CONFIG)
+    named = (
+        CONFIG,
+        *WEIGHTS,
+        *VOCAB_FILES,
+        *TOKENIZER_EXTRAS,
+        "merges.txt",
+        GENERATION_CONFIG,
+        CHAT_TEMPLATE,
+        ADAPTER_CONFIG,
+    )
     return name in named or name.endswith((".safetensors", ".bin")) or bool(OTHER_VOCAB_FILES.fullmatch(name))
 
 
@@ -146,7 +155,9 @@ def shard_names(weights: Path) -> list[str]:
     if not weights.name.endswith(".index.json"):
         return [weights.name]
     weight_map = read_json(weights).get("weight_map")
-    if not isinstance(weight_map, dict) or not all(isinstance(n, str) and Path(n).name == n for n in weight_map.values()):
+    if not isinstance(weight_map, dict) or not all(
+        isinstance(n, str) and Path(n).name == n for n in weight_map.values()
+    ):
         raise damaged_file_error(weights, "its weight_map must name files in the same folder")
     return sorted(set(weight_map.values()))
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from bertviz_core.checkpoints import files
 from bertviz_core.checkpoints.keys import UNSET, KeyPolicy
-from bertviz_core.checkpoints.tokenizer_options import optional_json, read_options
+from bertviz_core.checkpoints.tokenizers.options import optional_json, read_options
 from bertviz_core.errors import CheckpointError
 from bertviz_core.model.sampling import GenerationConfig
 from bertviz_core.text.chat import ChatTemplate
@@ -32,7 +32,11 @@ def read_generation_config(folder: Path, hf_config: Mapping[str, Any]) -> dict[s
 
 def decoder_start_id(generation_config: Mapping[str, Any], hf_config: Mapping[str, Any]) -> int:
     """The token that a decoder is given first."""
-    named = (generation_config.get("decoder_start_token_id"), generation_config.get("bos_token_id"), hf_config.get("decoder_start_token_id"))
+    named = (
+        generation_config.get("decoder_start_token_id"),
+        generation_config.get("bos_token_id"),
+        hf_config.get("decoder_start_token_id"),
+    )
     return next((token for token in named if isinstance(token, int)), 0)
 
 
@@ -45,13 +49,17 @@ def parse_rules(generation_config: Mapping[str, Any]) -> GenerationConfig:
     try:
         KEYS.check(files.GENERATION_CONFIG, generation_config)
         end_ids = _ids(generation_config.get("eos_token_id"))
-        banned = [run for run in map(_ids, generation_config.get("bad_words_ids") or ()) if run[1:] or run[0] not in end_ids]
+        banned = [
+            run for run in map(_ids, generation_config.get("bad_words_ids") or ()) if run[1:] or run[0] not in end_ids
+        ]
         return GenerationConfig(
             eos_ids=end_ids,
             repetition_penalty=float(generation_config.get("repetition_penalty") or 1),
             no_repeat_ngram_size=int(generation_config.get("no_repeat_ngram_size") or 0),
             bad_words_ids=(*banned, *((token,) for token in _ids(generation_config.get("suppress_tokens")))),
-            min_length=0 if generation_config.get("min_new_tokens") is not None else int(generation_config.get("min_length") or 0),
+            min_length=0
+            if generation_config.get("min_new_tokens") is not None
+            else int(generation_config.get("min_length") or 0),
             min_new_tokens=int(generation_config.get("min_new_tokens") or 0),
             forced_bos_id=next(iter(_ids(generation_config.get("forced_bos_token_id"))), None),
             forced_eos_ids=_ids(generation_config.get("forced_eos_token_id")),

@@ -19,11 +19,15 @@ UNSET: tuple[Any, ...] = ({}, [], "")
 class KeyPolicy:
     supported: str = ""  # names, with spaces between them
     no_effect: str = ""
-    allowed_values: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)  # the values that we follow, besides null
+    allowed_values: Mapping[str, tuple[Any, ...]] = field(
+        default_factory=dict
+    )  # the values that we follow, besides null
 
-    def __or__(self, other: "Keys") -> "Keys":
+    def __or__(self, other: "KeyPolicy") -> "KeyPolicy":
         return KeyPolicy(
-            f"{self.supported} {other.supported}", f"{self.no_effect} {other.no_effect}", {**self.allowed_values, **other.allowed_values}
+            f"{self.supported} {other.supported}",
+            f"{self.no_effect} {other.no_effect}",
+            {**self.allowed_values, **other.allowed_values},
         )
 
     @property
@@ -65,7 +69,10 @@ ANY_CONFIG = KeyPolicy(
 BERT_LIKE = ANY_CONFIG | KeyPolicy(
     supported="intermediate_size type_vocab_size hidden_act layer_norm_eps is_decoder",
     no_effect="hidden_dropout_prob attention_probs_dropout_prob classifier_dropout embedding_size",
-    allowed_values={"add_cross_attention": (False,), "position_embedding_type": ("absolute",)},  # the latter until version 5
+    allowed_values={
+        "add_cross_attention": (False,),
+        "position_embedding_type": ("absolute",),
+    },  # the latter until version 5
 )
 ROBERTA_LIKE = BERT_LIKE | KeyPolicy(supported="pad_token_id")
 ROTARY = ANY_CONFIG | KeyPolicy(

@@ -7,9 +7,10 @@ from typing import Any
 
 import torch
 
-from bertviz_core.checkpoints import files, home, hub, opening
+from bertviz_core.checkpoints import files, home, opening
 from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL, repo_id, short_name
-from bertviz_core.checkpoints.settings import parse_config
+from bertviz_core.checkpoints.families.config import parse_config
+from bertviz_core.checkpoints.hub import cache
 from bertviz_core.errors import CheckpointError, quoted
 from bertviz_core.model.device import device_lock
 from bertviz_core.model.fast_paths import optimize_for_inference
@@ -42,19 +43,19 @@ def local_folder(name: str) -> Path | None:
         raise CheckpointError(
             "That is not the address of a model's main page on the hub. Give that, or its owner/name."
         )
-    if not hub.is_repo_id(repo_id(name)):
+    if not cache.is_repo_id(repo_id(name)):
         raise CheckpointError(f"There is no such folder, and it is not a model id such as {repo_id(DEFAULT_MODEL)}.")
     return None
 
 
-def locate(name: str, progress: hub.DownloadProgress | None = None, **options: Any) -> Path:
+def locate(name: str, progress: cache.DownloadProgress | None = None, **options: Any) -> Path:
     """The folder that holds a model: the user's own, or else as `on_hub` finds it."""
     return local_folder(name) or resolve_on_hub(name, progress, **options)
 
 
 def resolve_on_hub(
     name: str,
-    progress: hub.DownloadProgress | None = None,
+    progress: cache.DownloadProgress | None = None,
     download: bool = True,
     update: bool = True,
     on_note: Callable[[str], None] = lambda note: None,
@@ -64,21 +65,21 @@ def resolve_on_hub(
 
     With `tokenizer=False` or `weights=False`, that part need not be there. `tell` hears of a copy that may be old.
     """
-    folder = hub.find_snapshot(repo := repo_id(name), **parts)
+    folder = cache.find_snapshot(repo := repo_id(name), **parts)
     if folder and short_name(repo) in CATALOGUE:  # the lessons need no network
         return folder
     if folder and not (download and update):
-        on_note(hub.cached_commit_note(folder))
+        on_note(cache.cached_commit_note(folder))
         return folder
     if not download:
         raise CheckpointError(f"It is not on this computer. “bert-explorer download {name}” fetches it.")
-    return hub.latest_snapshot(repo, progress, on_note, **parts)
+    return cache.latest_snapshot(repo, progress, on_note, **parts)
 
 
-def repair_snapshot(folder: Path, damaged: list[str], progress: hub.DownloadProgress | None = None) -> None:
+def repair_snapshot(folder: Path, damaged: list[str], progress: cache.DownloadProgress | None = None) -> None:
     """Replace these files of a cached folder."""
     try:
-        hub.repair(folder, damaged, progress)
+        cache.repair(folder, damaged, progress)
     except CheckpointError as error:
         raise type(error)(f"Its cached {' and '.join(damaged)} was damaged, and is left as it is. {error}") from error
 

@@ -77,7 +77,9 @@ def with_num_labels(hf_config: Mapping[str, Any], outputs: int) -> dict[str, Any
     return kept | {"num_labels": outputs}
 
 
-def config_for_task(hf_config: dict[str, Any], adapter: Mapping[str, Any], trained: Mapping[str, Tensor]) -> dict[str, Any]:
+def config_for_task(
+    hf_config: dict[str, Any], adapter: Mapping[str, Any], trained: Mapping[str, Tensor]
+) -> dict[str, Any]:
     """A config.json with the architecture that the adapter was trained in. One that is saved alone has the base's."""
     tables = [len(tensor) for name, tensor in trained.items() if TOKEN_EMBEDDINGS.search(re.sub(WRAPPERS, "", name))]
     hf_config = hf_config | {"vocab_size": tables[0]} if tables else hf_config  # tokens may have been added
@@ -104,7 +106,9 @@ def merge_adapter(
     if adapter.get("task_type") == "FEATURE_EXTRACTION":
         tensors = {name: x for name, x in tensors.items() if not name.startswith("head.")}  # ModernBERT's
     tensors = {name.replace(".gamma", ".weight").replace(".beta", ".bias"): x for name, x in tensors.items()}
-    adapter_tensors = {re.sub(WRAPPERS, "", name): x.float() for name, x in trained.items() if ".original_module." not in name}
+    adapter_tensors = {
+        re.sub(WRAPPERS, "", name): x.float() for name, x in trained.items() if ".original_module." not in name
+    }
 
     def in_base(name: str) -> str:
         """The core's prefix depends on the head that each of the two was saved with."""
@@ -120,7 +124,9 @@ def merge_adapter(
             )
         transposed = kind == "embedding_A" or (hf_config.get("model_type") in FAN_IN_FAN_OUT and ".c_" in module)
         try:
-            changed[name] = _merged_weight((tensors | changed)[name].float(), adapter_tensors, module, kind, adapter, transposed)
+            changed[name] = _merged_weight(
+                (tensors | changed)[name].float(), adapter_tensors, module, kind, adapter, transposed
+            )
             if (bias := adapter_tensors.get(f"{module}.lora_B.bias")) is not None:
                 name = in_base(f"{module}.bias")
                 changed[name] = (tensors | changed)[name] + bias * _scale(

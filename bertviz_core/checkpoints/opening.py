@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from bertviz_core.checkpoints import files, generation, hub, lora, memory, own_class, sources
-from bertviz_core.checkpoints.families import Family
-from bertviz_core.checkpoints.settings import REMOTE_CODE_NOTE, config_notes, parse_config, is_token_classifier
-from bertviz_core.checkpoints.tokenizer_options import TOKENIZER_CONFIG, optional_json, read_options, token_text
-from bertviz_core.checkpoints.vocabulary import WRONG_TOKENIZER, read_tokenizer
-from bertviz_core.checkpoints.weights import build_network
-from bertviz_core.errors import CheckpointError, NoTokenizerError, NotNativeError, quoted
+from bertviz_core.checkpoints import custom_classes, files, generation, lora, memory, sources
+from bertviz_core.checkpoints.families.config import REMOTE_CODE_NOTE, config_notes, is_token_classifier, parse_config
+from bertviz_core.checkpoints.families.tables import Family
+from bertviz_core.checkpoints.families.weights import build_network
+from bertviz_core.checkpoints.hub import cache
+from bertviz_core.checkpoints.tokenizers.loading import WRONG_TOKENIZER, read_tokenizer
+from bertviz_core.checkpoints.tokenizers.options import TOKENIZER_CONFIG, optional_json, read_options, token_text
+from bertviz_core.errors import CheckpointError, NotNativeError, NoTokenizerError, quoted
 from bertviz_core.model.config import PROBLEM_TYPES, Config
 from bertviz_core.model.sampling import GenerationConfig
 from bertviz_core.model.transformer import Transformer
@@ -64,7 +65,7 @@ def from_folder(given: Path, locate: Locate, use: str = "") -> Checkpoint:
     notes = (f"It holds no final model, so this is its last, {folder.name}.",) * last
     if last and (best := sources.best_checkpoint(given)) not in ("", folder.name):
         notes += (f"The Trainer's best was {best}.",)
-    published = present | (hub.hub_listing(folder) or set())
+    published = present | (cache.hub_listing(folder) or set())
     if files.uses_adapter(published, use):
         return _from_adapter(folder, locate, notes, alone=published.isdisjoint(files.WEIGHTS))
     files.check_has_config(present)
@@ -76,14 +77,14 @@ def from_folder(given: Path, locate: Locate, use: str = "") -> Checkpoint:
         found = files.read_tensors(weights)
         memory.check_fits(4 * sum(tensor.numel() for tensor in found.values()))
         # Tensors are views of their file, and a user's own file may be saved over while the model is open.
-        return found if hub.in_cache(folder) else {name: files.float32_copy(tensor) for name, tensor in found.items()}
+        return found if cache.in_cache(folder) else {name: files.float32_copy(tensor) for name, tensor in found.items()}
 
     generation_config = generation.read_generation_config(folder, hf_config)
     is_setfit = files.SETFIT_HEAD in published or (given / files.SETFIT_HEAD).is_file()
     return Checkpoint(
         *(hf_config, generation_config, tensors, sources.tokenizer_folder(folder), notes),
         folders=(folder,),
-        custom_class=own_class.named_in_config(hf_config),
+        custom_class=custom_classes.named_in_config(hf_config),
         disabled_heads={"sequence_head": SETFIT} if is_setfit else {},
     )
 
@@ -109,7 +110,12 @@ def _from_adapter(folder: Path, locate: Locate, notes: tuple[str, ...], alone: b
     hf_config = lora.with_num_labels(base.hf_config, outputs) if outputs else saved or base.hf_config
     hf_config = lora.config_for_task(hf_config, adapter, trained)
     own_tokenizer = sources.tokenizer_folder(folder)
-    if own_tokenizer and adapter["task_type"] == "SEQ_CLS" and hf_config.get("pad_token_id") is None and (pad := _pad_id(own_tokenizer)):
+    if (
+        own_tokenizer
+        and adapter["task_type"] == "SEQ_CLS"
+        and hf_config.get("pad_token_id") is None
+        and (pad := _pad_id(own_tokenizer))
+    ):
         hf_config = hf_config | pad
         notes += (
             "Its base names no padding token, so that of the adapter's tokenizer is passed over at a text's end.",
@@ -120,7 +126,7 @@ def _from_adapter(folder: Path, locate: Locate, notes: tuple[str, ...], alone: b
         tensors=lambda: lora.merge_adapter(base.tensors(), trained, adapter, hf_config),
         tokenizer=own_tokenizer or base.tokenizer,
         hint=" An adapter must also save each part that training added, such as a pooler: see modules_to_save.",
-        notes=(*notes, f"It is a LoRA adapter, merged into {hub.display_name(base_folder)}."),
+        notes=(*notes, f"It is a LoRA adapter, merged into {cache.display_name(base_folder)}."),
         folders=(folder, *base.folders),
         custom_class=lora.custom_class(adapter) or base.custom_class,
         disabled_heads={},
@@ -191,7 +197,7 @@ def _open(checkpoint: Checkpoint, bridge: bool) -> OpenedCheckpoint:
     hf_config, source, disabled = checkpoint.hf_config, checkpoint.tokenizer, checkpoint.disabled_heads
     if checkpoint.custom_class:
         hf_config = hf_config | {"architectures": None}
-        disabled = dict.fromkeys(HEADS, own_class.head_disabled_note(checkpoint.custom_class))
+        disabled = dict.fromkeys(HEADS, custom_classes.head_disabled_note(checkpoint.custom_class))
     found = check_config(hf_config) if bridge else parse_config(hf_config)
     notes = (*checkpoint.notes, *config_notes(hf_config), *dict.fromkeys(disabled.values()))
     if source is None:
@@ -212,16 +218,26 @@ def _open(checkpoint: Checkpoint, bridge: bool) -> OpenedCheckpoint:
     else:
         family, config = found
         if config.decoder_layers:
-            config = replace(config, decoder_start_id=generation.decoder_start_id(checkpoint.generation_config, hf_config))
+            config = replace(
+                config, decoder_start_id=generation.decoder_start_id(checkpoint.generation_config, hf_config)
+            )
         tokenizer = _tokenizer(source, family, config, hf_config, bridge)
         is_qa = "QuestionAnswering" in str(hf_config.get("architectures"))
-        tensors = own_class.backbone_tensors(family, checkpoint.tensors()) if checkpoint.custom_class else checkpoint.tensors()
+        tensors = (
+            custom_classes.backbone_tensors(family, checkpoint.tensors())
+            if checkpoint.custom_class
+            else checkpoint.tensors()
+        )
         network = build_network(family, config, tensors, is_token_classifier(hf_config, config), is_qa)
     network.refuse_heads(disabled)
     rules, chat = generation.parse_rules(checkpoint.generation_config), generation.chat_template(source)
     notes += _missing_file_notes(source, TOKENIZER_CONFIG, "how its text is cut")
     if network.decoder or (network.lm_head and network.config.is_causal_lm):
-        unknown = _missing_file_notes(checkpoint.folders[-1], files.GENERATION_CONFIG, "how it writes") if checkpoint.folders else ()
+        unknown = (
+            _missing_file_notes(checkpoint.folders[-1], files.GENERATION_CONFIG, "how it writes")
+            if checkpoint.folders
+            else ()
+        )
         rules = replace(rules, notes=unknown)
         notes += unknown if chat else (*unknown, *_missing_file_notes(source, files.CHAT_TEMPLATE, "how it chats"))
     tokenizer.notes = (*notes, *tokenizer.notes)
@@ -229,13 +245,19 @@ def _open(checkpoint: Checkpoint, bridge: bool) -> OpenedCheckpoint:
 
 
 def _missing_file_notes(folder: Any, name: str, what: str) -> tuple[str, ...]:
-    return (MISSING_FILE_NOTE.format(name=name, what=what),) if isinstance(folder, Path) and hub.may_be_missing(folder, name) else ()
+    return (
+        (MISSING_FILE_NOTE.format(name=name, what=what),)
+        if isinstance(folder, Path) and cache.may_be_missing(folder, name)
+        else ()
+    )
 
 
 def _tokenizer(source: Any, family: Family, config: Config, hf_config: Mapping[str, Any], bridge: bool) -> Tokenizer:
     if isinstance(source, Path):
         read_options(source)  # what this refuses, transformers cannot mend
-        own_config = optional_json(source / files.CONFIG) or hf_config  # a borrowed tokenizer goes by its own model's type
+        own_config = (
+            optional_json(source / files.CONFIG) or hf_config
+        )  # a borrowed tokenizer goes by its own model's type
         if vocabulary := files.vocab_file(files.files_in(source)):
             try:
                 return read_tokenizer(source / vocabulary, config, family.special, own_config)

@@ -8,8 +8,8 @@ from typing import Any
 import safetensors.torch
 from torch import Tensor
 
-from bertviz_core.checkpoints.families import BERT
-from bertviz_core.checkpoints.weights import hf_name
+from bertviz_core.checkpoints.families.tables import BERT
+from bertviz_core.checkpoints.families.weights import hf_name
 from bertviz_core.model.transformer import Transformer
 from bertviz_core.text.tokenizer import Tokenizer
 

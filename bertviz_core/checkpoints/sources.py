@@ -47,7 +47,9 @@ def model_folder(folder: Path) -> Path:
     """The folder itself, or else a Trainer's last checkpoint, or an older sentence-transformers model's first part."""
     if has_model(folder):
         return folder
-    named = [path.parent for path in folder.glob(f"*/{files.ADAPTER_CONFIG}")]  # PEFT saves a named adapter one level down
+    named = [
+        path.parent for path in folder.glob(f"*/{files.ADAPTER_CONFIG}")
+    ]  # PEFT saves a named adapter one level down
     inside = [*checkpoints_in(folder)[-1:], *sorted(folder.glob("0_*")), *named * (len(named) == 1)]
     return next(filter(has_model, inside), folder)
 
@@ -88,5 +90,9 @@ def sibling_checkpoints(folder: Path) -> list[Path]:
 
 def tokenizer_folder(folder: Path) -> Path | None:
     """A Trainer may save the tokenizer with only some of its checkpoints, or only at the end."""
-    near = [folder, *([folder.parent] if folder.name.startswith("checkpoint-") else []), *sibling_checkpoints(folder)[::-1]]
+    near = [
+        folder,
+        *([folder.parent] if folder.name.startswith("checkpoint-") else []),
+        *sibling_checkpoints(folder)[::-1],
+    ]
     return next((path for path in near if files.has_tokenizer(files.files_in(path))), None)

@@ -6,7 +6,7 @@ from pathlib import Path
 from bertviz_core.analysis.examples import featured_head
 from bertviz_core.cli.common import add_model_options, load_with_progress, log
 from bertviz_core.errors import ExplorerError
-from bertviz_core.text.typed import validate_text
+from bertviz_core.text.user_input import validate_text
 from bertviz_core.viewer.export import FORMATS, format_of, write_file
 from bertviz_core.viewer.maps import MEAN, PARTS, ViewerState
 

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Sequence
 
-from bertviz_core.checkpoints import hub
 from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL, short_name
 from bertviz_core.checkpoints.home import TOY
+from bertviz_core.checkpoints.hub import cache
 from bertviz_core.cli.common import load_with_progress, log
 from bertviz_core.errors import OfflineError
 
@@ -21,7 +21,9 @@ def prepare(model: str, offered: Sequence[str] | None) -> str:
         model = TOY
     for name in offered or []:
         load_with_progress(name, "cpu", update=False)
-    others = [name for name, entry in CATALOGUE.items() if hub.find_snapshot(entry.repo)] if offered is None else offered
+    others = (
+        [name for name, entry in CATALOGUE.items() if cache.find_snapshot(entry.repo)] if offered is None else offered
+    )
     names = dict.fromkeys(map(short_name, [model, *others, TOY]))
     os.environ["BERT_EXPLORER_CLASS_MODELS"] = "\n".join(names)
     return model

@@ -12,7 +12,7 @@ import bertviz_core as bv
 from bertviz_core.checkpoints.catalogue import CATALOGUE
 
 if TYPE_CHECKING:
-    from bertviz_core.checkpoints.hub import DownloadProgress
+    from bertviz_core.checkpoints.hub.cache import DownloadProgress
 
 LISTED = ", ".join(name for name, entry in CATALOGUE.items() if entry.listed)
 MODEL_HELP = f"a hub id or address, a folder, or one of {LISTED}, toy"
@@ -31,7 +31,7 @@ def log(message: str) -> None:
 
 
 @contextmanager
-def download_bar(name: str) -> Iterator["Progress"]:
+def download_bar(name: str) -> Iterator["DownloadProgress"]:
     """A progress bar that appears only if there is something to download."""
     bars: list[tqdm] = []
 

@@ -4,9 +4,8 @@ import argparse
 from contextlib import suppress
 from pathlib import Path
 
-from bertviz_core.analysis.task_choice import DEFAULT_MODELS
+from bertviz_core.analysis.tasks.default_models import DEFAULT_MODELS
 from bertviz_core.api import Model
-from bertviz_core.checkpoints import hub
 from bertviz_core.checkpoints.catalogue import (
     CATALOGUE,
     CHAT_MODEL,
@@ -21,10 +20,11 @@ from bertviz_core.checkpoints.catalogue import (
     short_name,
 )
 from bertviz_core.checkpoints.home import RUN_PREFIX, SHIPPED_MODELS
-from bertviz_core.checkpoints.loading import repair_snapshot, errors_named
+from bertviz_core.checkpoints.hub import cache
+from bertviz_core.checkpoints.loading import errors_named, repair_snapshot
 from bertviz_core.checkpoints.sources import split_tokenizer
 from bertviz_core.cli.common import MODEL_HELP, download_bar, load_with_progress, log
-from bertviz_core.decks import shelf
+from bertviz_core.decks import deck_store
 from bertviz_core.decks.deck import Deck, read_deck
 from bertviz_core.decks.needs import models_of
 from bertviz_core.errors import DeckError, ExplorerError, NotNativeError, quoted
@@ -77,8 +77,8 @@ def _fetch(name: str, tried: dict[str, ExplorerError | None]) -> None:
 
 
 def _read_deck(name: str) -> Deck:
-    if name in shelf.SHIPPED_NAMES and not Path(name).is_file():
-        return shelf.load_shipped(name)
+    if name in deck_store.SHIPPED_NAMES and not Path(name).is_file():
+        return deck_store.load_shipped(name)
     try:
         return read_deck(Path(name).expanduser().read_bytes())
     except OSError as error:
@@ -90,7 +90,7 @@ def _read_deck(name: str) -> Deck:
 def _is_on_the_hub(name: str) -> bool:
     """A deck may be anyone's, so a folder that it names is not opened."""
     parts = filter(None, split_tokenizer(name))
-    return all(hub.is_repo_id(repo_id(part)) and not Path(part).is_dir() for part in parts)
+    return all(cache.is_repo_id(repo_id(part)) and not Path(part).is_dir() for part in parts)
 
 
 def _fetch_for_deck(deck: Deck, start_model: str, tried: dict[str, ExplorerError | None]) -> None:
@@ -120,9 +120,9 @@ def _fetch_for_deck(deck: Deck, start_model: str, tried: dict[str, ExplorerError
 
 
 def _repair(name: str) -> None:
-    if (folder := hub.find_snapshot(repo_id(split_tokenizer(name)[0]), tokenizer=False)) is None:
+    if (folder := cache.find_snapshot(repo_id(split_tokenizer(name)[0]), tokenizer=False)) is None:
         return
-    found = hub.verify_checksums(folder)
+    found = cache.verify_checksums(folder)
     if found.damaged:
         with errors_named(name), download_bar(name) as progress:
             repair_snapshot(folder, found.damaged, progress)
@@ -134,6 +134,6 @@ def _repair(name: str) -> None:
 def _readiness() -> list[str]:
     lines = []
     for use, needed in MODELS_BY_USE.items():
-        megabytes = sum(CATALOGUE[name].megabytes for name in needed if not hub.find_snapshot(repo_id(name)))
+        megabytes = sum(CATALOGUE[name].megabytes for name in needed if not cache.find_snapshot(repo_id(name)))
         lines.append(f"{use}: " + (f"not ready; “download --all” fetches {megabytes:,} MB." if megabytes else "ready."))
     return lines

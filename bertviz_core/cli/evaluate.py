@@ -12,23 +12,22 @@ import pandas as pd
 from tqdm import tqdm
 
 from bertviz_core.analysis.evaluation import readings, shortcuts
-from bertviz_core.analysis.evaluation.labels import class_names
-from bertviz_core.analysis.evaluation.marked import Predictions
-from bertviz_core.analysis.evaluation.result import Evaluation
-from bertviz_core.analysis.evaluation.run import evaluate, expected_columns
+from bertviz_core.analysis.evaluation.evaluate import Evaluation, evaluate, expected_columns
+from bertviz_core.analysis.evaluation.predictions import Predictions
 from bertviz_core.analysis.evaluation.slices import ModelComparison
+from bertviz_core.analysis.evaluation.targets import class_names
+from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.outputs import OutputKind
 from bertviz_core.analysis.progress import Progress
-from bertviz_core.analysis.reader import LoadedModel
 from bertviz_core.atomic import write_output
 from bertviz_core.cli.common import add_model_options, load_with_progress, log
-from bertviz_core.cli.file_options import add_file_options, suggesting_flags, chosen_columns, chosen_mapping
+from bertviz_core.cli.file_options import add_file_options, chosen_columns, chosen_mapping, suggesting_flags
 from bertviz_core.cli.read import print_lines
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.figures.evaluation.report import report
 from bertviz_core.figures.spreadsheet import as_csv
-from bertviz_core.text.files.meanings import FIRST_LABEL_NUMBERS
-from bertviz_core.text.files.opening import read_files
+from bertviz_core.text.files.decoding import read_files
+from bertviz_core.text.files.label_mapping import FIRST_LABEL_NUMBERS
 from bertviz_core.text.files.rows import FileRows, read_rows
 
 
@@ -78,7 +77,9 @@ def _against(versus: ModelComparison) -> dict[str, Any]:
     return {**_provenance(versus.second), **versus.counts, "p_value": versus.p_value, "notes": notes}
 
 
-def _as_json(result: Evaluation, tested: list[shortcuts.WordTest] | None, versus: ModelComparison | None) -> dict[str, Any]:
+def _as_json(
+    result: Evaluation, tested: list[shortcuts.WordTest] | None, versus: ModelComparison | None
+) -> dict[str, Any]:
     figures = {"accuracy": result.accuracy, "baseline": result.baseline, "mean_error": result.mean_error}
     focuses = result.labels[:1] if result.output is OutputKind.SOFTMAX else result.labels
     each = {
@@ -103,7 +104,9 @@ def _as_json(result: Evaluation, tested: list[shortcuts.WordTest] | None, versus
     }
 
 
-def _summary(result: Evaluation, tested: list[shortcuts.WordTest] | None, versus: ModelComparison | None) -> Iterator[object]:
+def _summary(
+    result: Evaluation, tested: list[shortcuts.WordTest] | None, versus: ModelComparison | None
+) -> Iterator[object]:
     yield from filter(None, [readings.provenance(result), readings.unknown_token_warning(result)])
     yield readings.overall(result)
     if result.labelled.any():

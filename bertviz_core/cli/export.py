@@ -11,7 +11,7 @@ from bertviz_core.checkpoints.loading import errors_named, local_folder
 from bertviz_core.checkpoints.sources import split_tokenizer
 from bertviz_core.cli.common import add_model_options, log
 from bertviz_core.decks.deck import MAX_BYTES, Deck, read_deck
-from bertviz_core.decks.shelf import SHIPPED
+from bertviz_core.decks.deck_store import SHIPPED
 from bertviz_core.errors import DeckError, ExplorerError, quoted
 from bertviz_core.model.device import choose_device
 from bertviz_core.wording import counted
@@ -53,8 +53,8 @@ def run(arguments: argparse.Namespace) -> None:
         local_folder(split_tokenizer(arguments.model)[0])
     os.environ.update(BERT_EXPLORER_MODEL=arguments.model, BERT_EXPLORER_DEVICE=arguments.device)
 
+    from bertviz_core.export.handout import write_handout
     from bertviz_core.server.identity import OWNER, Caller  # here, so that the other commands work without streamlit
-    from bertviz_core.ui.handout import write_handout
 
     with tqdm(desc="Exporting", total=len(deck.steps), unit="step", miniters=0, leave=False) as bar:
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from bertviz_core.errors import ExplorerError, quoted
-from bertviz_core.text.files.meanings import LEFT_OUT, LabelsError, LabelMapping, index_of
-from bertviz_core.text.files.roles import ColumnChoice, Suggestion, ColumnsError
+from bertviz_core.text.files.column_roles import ColumnChoice, ColumnsError, Suggestion
+from bertviz_core.text.files.label_mapping import LEFT_OUT, LabelMapping, LabelsError, index_of
 
 OPTIONS = "The options are --text-column, --pair-column, --label-column, --header and --no-header."
 

@@ -9,12 +9,18 @@ from itertools import zip_longest
 from pathlib import Path
 
 from bertviz_core.cli.common import log
-from bertviz_core.cli.file_options import add_file_options, suggesting_flags, chosen_columns, chosen_mapping, has_file_options
+from bertviz_core.cli.file_options import (
+    add_file_options,
+    chosen_columns,
+    chosen_mapping,
+    has_file_options,
+    suggesting_flags,
+)
 from bertviz_core.errors import quoted
 from bertviz_core.text.files import FileError, LabelledTexts, read_corpus, read_labelled
-from bertviz_core.text.files.opening import read_files
+from bertviz_core.text.files.column_roles import ColumnRoles
+from bertviz_core.text.files.decoding import read_files
 from bertviz_core.text.files.passages import read_passages
-from bertviz_core.text.files.roles import ColumnRoles
 from bertviz_core.text.files.treebank import read_treebank
 from bertviz_core.wording import counted
 

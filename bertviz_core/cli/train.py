@@ -7,19 +7,19 @@ from pathlib import Path
 import torch
 from tqdm import tqdm
 
-from bertviz_core.checkpoints.loading import locate, errors_named
+from bertviz_core.checkpoints.loading import errors_named, locate
 from bertviz_core.cli.common import DEVICE_HELP, download_bar, log
 from bertviz_core.cli.file_options import add_file_options, has_file_options
 from bertviz_core.cli.read import load_labelled
 from bertviz_core.errors import ExplorerError
 from bertviz_core.model.device import choose_device, is_out_of_memory
 from bertviz_core.text.files import read_corpus
-from bertviz_core.text.files.opening import read_files
-from bertviz_core.training import saved
-from bertviz_core.training.loop import DivergenceError, Trainer
+from bertviz_core.text.files.decoding import read_files
+from bertviz_core.training import run_files
 from bertviz_core.training.recipe import CHOICES, SEQUENCE_TASKS, TASKS, Recipe
 from bertviz_core.training.run import TrainingData, TrainingRun
 from bertviz_core.training.start import make_trainer
+from bertviz_core.training.trainer import DivergenceError, Trainer
 
 APPLIES_TO = {
     "size": (*SEQUENCE_TASKS, "pretrain"),
@@ -69,7 +69,7 @@ def run(arguments: argparse.Namespace) -> None:
         _read_data(arguments),
     )
     if arguments.out:
-        saved.check_destination(arguments.out)
+        run_files.check_destination(arguments.out)
     if recipe.task == "finetune":
         with errors_named(recipe.base), download_bar(recipe.base) as progress:
             locate(recipe.base, progress)
@@ -85,7 +85,7 @@ def run(arguments: argparse.Namespace) -> None:
         trainer = _train(recipe, data, torch.device("cpu"))
     training = trainer.run
     if arguments.out:
-        saved.write_run(arguments.out, training, data, trainer)
+        run_files.write_run(arguments.out, training, data, trainer)
     if training.problem:
         raise ExplorerError(training.problem)
     for note in training.legend.get("notes", []):

@@ -121,7 +121,9 @@ class AnswerStore:
 
     def _prepare(self) -> None:
         if (version := self._db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
-            raise AnswerStoreError(f"{self.path.name} has format {version}, from a newer BERT Explorer. Update this one.")
+            raise AnswerStoreError(
+                f"{self.path.name} has format {version}, from a newer BERT Explorer. Update this one."
+            )
         # Not WAL: before SQLite 3.51.3, a checkpoint beside another replica's commit can lose commits.
         self._db.execute("PRAGMA journal_mode=DELETE")
         self._db.execute("PRAGMA secure_delete=ON")  # also for an answer that is changed
@@ -291,7 +293,9 @@ class AnswerStore:
 
     def approved(self, deck: str, step: str) -> set[str]:
         """The free answers that the teacher has let onto the projector."""
-        return {answer for (answer,) in self._execute("SELECT answer FROM allowed WHERE deck = ? AND step = ?", deck, step)}
+        return {
+            answer for (answer,) in self._execute("SELECT answer FROM allowed WHERE deck = ? AND step = ?", deck, step)
+        }
 
     def set_approved(self, deck: str, step: str, answer: str, shown: bool = True) -> None:
         hide = "DELETE FROM allowed WHERE deck = ? AND step = ? AND answer = ?"

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
-from bertviz_core.decks import shelf
+from bertviz_core.decks import deck_store
 from bertviz_core.decks.answers import UNKNOWN_CLASS, PollRound, answer_store
 from bertviz_core.wording import spreadsheet_text
 
@@ -51,7 +51,7 @@ def current_class(deck_id: str) -> ClassSession | None:
 
 def answers_csv(deck_id: str) -> bytes:
     """A row for each round and different answer, with its count. Nothing tells who gave it."""
-    deck, store, file = shelf.load(deck_id), answer_store(), io.StringIO()
+    deck, store, file = deck_store.load(deck_id), answer_store(), io.StringIO()
     titles = {step.id: step.title for step in (*deck.steps, *deck.removed)}
     (writer := csv.writer(file)).writerow(["opened", "step", "question", "round", "answer", "count", "class"])
     for session in classes_of(deck_id):

@@ -39,7 +39,7 @@ class PollQuestion:
     ] = ()
     kind: AnswerKind = "word"  # one with choices is always a "choice"
 
-    def takes_same_answers(self, other: "Question | None") -> bool:
+    def takes_same_answers(self, other: "PollQuestion | None") -> bool:
         """Whether the two take the same answers."""
         return other is not None and (self.kind, set(self.choices)) == (other.kind, set(other.choices))
 
@@ -110,7 +110,9 @@ def _check_keys(found: dict[str, Any]) -> None:
             (
                 key
                 for key, value in unknown
-                if isinstance(value, list | dict) or value in get_args(AnswerKind) or get_close_matches(key.lower(), known)
+                if isinstance(value, list | dict)
+                or value in get_args(AnswerKind)
+                or get_close_matches(key.lower(), known)
             ),
             None,
         )

@@ -6,12 +6,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from bertviz_core.decks import shelf
+from bertviz_core.decks import deck_store
 from bertviz_core.decks.answers import LecturePosition, PollRound, answer_store
 from bertviz_core.decks.deck import Deck, DeckStep
 from bertviz_core.errors import DeckError
 
-DOUBLE_CLICK_SECONDS = 0.9  # seconds within which a second press neither reveals an empty round nor lets answers through
+DOUBLE_CLICK_SECONDS = (
+    0.9  # seconds within which a second press neither reveals an empty round nor lets answers through
+)
 
 
 class VisibleTally(NamedTuple):
@@ -74,8 +76,8 @@ class StepState:
 def step_state(deck_id: str, step_id: str) -> StepState | None:
     """Nothing if the deck or the step is gone. A file that cannot be read raises."""
     try:
-        deck = shelf.load(deck_id)
-    except shelf.DeckNotFoundError:
+        deck = deck_store.load(deck_id)
+    except deck_store.DeckNotFoundError:
         return None
     except DeckError as error:
         raise DeckError(f"The lecture's deck is decks/{deck_id}.json in the app's home folder. {error}") from error
@@ -107,7 +109,11 @@ def run_command(name: str) -> None:
         if not (current := current_step()) or name not in current.commands:
             return
         unanswered = name == "reveal" and not store.count(current.rounds[-1].id)
-        if unanswered and current.state == "open" and 0 <= time.time() - current.rounds[-1].opened < DOUBLE_CLICK_SECONDS:
+        if (
+            unanswered
+            and current.state == "open"
+            and 0 <= time.time() - current.rounds[-1].opened < DOUBLE_CLICK_SECONDS
+        ):
             return
         if name == "open":
             assert current.step.question
@@ -139,7 +145,10 @@ def advance(direction: int) -> None:
     with (store := answer_store()).write_transaction():
         if direction > 0 and (current := current_step()) and current.state not in ("", "done"):
             name = next(iter(current.commands))
-            if name != "allow" or not 0 <= time.time() - store.revealed_at(current.rounds[-1].id) < DOUBLE_CLICK_SECONDS:
+            if (
+                name != "allow"
+                or not 0 <= time.time() - store.revealed_at(current.rounds[-1].id) < DOUBLE_CLICK_SECONDS
+            ):
                 run_command(name)
         else:
             skip(direction)
@@ -175,7 +184,10 @@ def fingerprint() -> str:
     store = answer_store()
     if (current := current_step()) is None:
         return ""
-    states, allowed = [(poll.id, poll.state) for poll in current.rounds], sorted(store.approved(current.deck_id, current.step.id))
+    states, allowed = (
+        [(poll.id, poll.state) for poll in current.rounds],
+        sorted(store.approved(current.deck_id, current.step.id)),
+    )
     facts = (
         current.deck_id,
         current.step.id,

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from urllib.parse import parse_qsl
 
-from bertviz_core.analysis.reader import LoadedModel
-from bertviz_core.analysis.task_choice import DEFAULT_MODELS, supports_task
-from bertviz_core.analysis.task_heads import fine_tuned_for
-from bertviz_core.checkpoints import hub
+from bertviz_core.analysis.loaded_model import LoadedModel
+from bertviz_core.analysis.tasks.default_models import DEFAULT_MODELS, supports_task
+from bertviz_core.analysis.tasks.token_heads import fine_tuned_for
 from bertviz_core.checkpoints.catalogue import (
     CATALOGUE,
     DEFAULT_MODEL,
@@ -17,7 +16,8 @@ from bertviz_core.checkpoints.catalogue import (
     repo_id,
     short_name,
 )
-from bertviz_core.checkpoints.home import EXAMPLE, RUN_PREFIX, is_run_id, default_comparison
+from bertviz_core.checkpoints.home import EXAMPLE, RUN_PREFIX, default_comparison, is_run_id
+from bertviz_core.checkpoints.hub import cache
 from bertviz_core.decks.deck import DeckStep
 
 MODEL_SETTINGS = ("model", "tuned", "writer", "against", "base")
@@ -30,7 +30,7 @@ Opener = Callable[[str], LoadedModel | None]
 def _relative(name: str) -> str:
     kin = [FINE_TUNED_FROM.get(name, name), *(child for child, parent in FINE_TUNED_FROM.items() if parent == name)]
     others = [other for other in (*kin, *SMALL) if other != name]
-    return next((other for other in others if hub.find_snapshot(repo_id(other))), others[0])
+    return next((other for other in others if cache.find_snapshot(repo_id(other))), others[0])
 
 
 def _second(path: str, query: dict[str, str], main: str, opener: Opener) -> dict[str, str]:

@@ -130,3 +130,15 @@ def attention_map(weights: ArrayLike, labels: Sequence[str], palette: Palette, h
     """One head: each row looks at each column."""
     titles = {"x_title": "…looks at", "y_title": "this token…", "value_title": "attention"}
     return heatmap(weights, weight_colours(palette), height=height, columns=labels, rows=labels, **titles)
+
+
+def signed(number: float, digits: int = 2) -> str:
+    """With a real minus sign, and never −0.00."""
+    return f"{number:z.{digits}f}".replace("-", "−")
+
+
+def padded_range(values: ArrayLike, share: float) -> list[float]:
+    """An axis through zero for bars of either sign, with room for a number beyond the end of each."""
+    low, high = min(0.0, float(np.min(values))), max(0.0, float(np.max(values)))
+    room = share * (high - low)
+    return [low - room * (low < 0), high + room * (high > 0)] if room else [0, 1]

@@ -17,5 +17,7 @@ def as_csv(table: pd.DataFrame, about: Mapping[str, str]) -> bytes:
 
     named = table.reset_index(drop=True)
     for name, text in about.items():
-        named[f"input {name}" if name in named else name] = text if len(text) <= MAX_REPEATED_CHARACTERS else pd.Series([text])
+        named[f"input {name}" if name in named else name] = (
+            text if len(text) <= MAX_REPEATED_CHARACTERS else pd.Series([text])
+        )
     return named.map(safe).rename(columns=safe).to_csv(index=False).encode("utf-8-sig")

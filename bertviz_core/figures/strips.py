@@ -31,7 +31,10 @@ def strip_chart(
     rows: Sequence[VectorStrip], labels: Sequence[str], token: int, dimension: int, palette: Palette, height: int
 ) -> Figure:
     """The tokens around `token`, which is outlined, and the dimensions around `dimension`."""
-    across, down = visible_range(len(labels), token, MAX_TOKENS), visible_range(rows[0].vectors.shape[1], dimension, MAX_DIMENSIONS)
+    across, down = (
+        visible_range(len(labels), token, MAX_TOKENS),
+        visible_range(rows[0].vectors.shape[1], dimension, MAX_DIMENSIONS),
+    )
     values = [row.vectors[across, down].T.numpy() for row in rows]
     band, shared = 1 / len(rows), sum(not row.own_scale for row in rows)
 
@@ -40,7 +43,12 @@ def strip_chart(
         bar = {"y": top, "yanchor": "top", "len": length, "thickness": 10, "outlinewidth": 0, "ypad": 4, "xpad": 4}
         named = {"title": {"text": "value", "side": "right"}, "tickformat": ".2~g", "tickfont": {"size": 13}}
         ticks = {"tickvals": [-0.8 * limit, 0, 0.8 * limit]}
-        return {"colorscale": colour_scale(palette.signed), "cmin": -limit, "cmax": limit, "colorbar": bar | named | ticks}
+        return {
+            "colorscale": colour_scale(palette.signed),
+            "cmin": -limit,
+            "cmax": limit,
+            "colorbar": bar | named | ticks,
+        }
 
     traces, notes = [], []
     axes: dict[str, Any] = {}

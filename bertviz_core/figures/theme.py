@@ -32,7 +32,11 @@ def themed(figure: Figure, colours: Palette, large: bool = False) -> Spec:
         "data": {"heatmap": [{"colorbar": {"title": {"font": title["font"]}}}]},
     }
     drawn = figure.to_dict()
-    drawn["layout"] = drawn["layout"] | {"template": template, "paper_bgcolor": TRANSPARENT, "plot_bgcolor": TRANSPARENT}
+    drawn["layout"] = drawn["layout"] | {
+        "template": template,
+        "paper_bgcolor": TRANSPARENT,
+        "plot_bgcolor": TRANSPARENT,
+    }
     if large:
         drawn = _enlarged(drawn)
         drawn["layout"]["height"] = round(drawn["layout"]["height"] * LARGE_HEIGHT_SCALE)

@@ -91,7 +91,9 @@ def announce() -> None:
     if host.is_class():
         _announce_class(first, others)
         return
-    print(f"\nYour private link, which can open folders, download models and see all runs:\n  {_with_token(first + '/')}")
+    print(
+        f"\nYour private link, which can open folders, download models and see all runs:\n  {_with_token(first + '/')}"
+    )
     for link in others:
         print(f"  or {_with_token(link + '/')}")
     print(f"Keep it to yourself. Others can visit at {first}", flush=True)

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from bertviz_core.analysis.reader import LoadedModel
+from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.server import host
 
 T = TypeVar("T")

@@ -8,7 +8,8 @@ import webbrowser
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from bertviz_core.server import addresses, host, identity, internals
+from bertviz_core import streamlit_internals
+from bertviz_core.server import addresses, host, identity
 
 
 def _open_when_ready(address: str, port: int) -> None:
@@ -44,4 +45,4 @@ def serve(address: str, port: int, open_browser: bool) -> None:
     sys.argv.append("--server.headless=true")  # Streamlit would open another page than ours
     if open_browser:
         threading.Thread(target=_open_when_ready, args=(address, port), daemon=True).start()
-    internals.run_cli()
+    streamlit_internals.run_cli()

@@ -13,9 +13,10 @@ import traceback
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from bertviz_core.decks import shelf
+from bertviz_core import streamlit_internals
+from bertviz_core.decks import deck_store
 from bertviz_core.importing import gc_paused
-from bertviz_core.server import addresses, host, internals
+from bertviz_core.server import addresses, host
 from bertviz_core.server.room import streams
 
 USUAL_LOAD_SECONDS = 1.0  # seconds, for a model that is on the disk. Pages wait so long before they show its progress.
@@ -40,8 +41,8 @@ def _load_start_model() -> None:
         import pandas  # noqa: F401 - first, since no other thread runs while torch's library is loaded
 
         from bertviz_core.analysis.examples import featured_head
-        from bertviz_core.server.models import MODEL_STORE
-        from bertviz_core.server.work import QUEUE
+        from bertviz_core.server.model_store import MODEL_STORE
+        from bertviz_core.server.work_queue import QUEUE
 
         gc.freeze()  # later collections need not walk through torch again
     loading = MODEL_STORE.open(host.start_model())  # in the background, so that a page can show the download
@@ -62,11 +63,11 @@ def _start() -> None:
 
 @asynccontextmanager
 async def lifespan(app: object) -> AsyncIterator[None]:
-    internals.stop_address_lookups()
-    internals.shorten_runs()
+    streamlit_internals.stop_address_lookups()
+    streamlit_internals.shorten_runs()
     streams.end_streams_on_shutdown()
     streams.raise_open_file_limit()
-    shelf.delete_drafts()
+    deck_store.delete_drafts()
     sys.setswitchinterval(SWITCH_INTERVAL)
     _started.clear()
     threading.Thread(target=_start, name="start").start()

@@ -10,8 +10,9 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from bertviz_core.server import addresses, host, identity, internals
-from bertviz_core.server.door import ClassCodeMiddleware
+from bertviz_core import streamlit_internals
+from bertviz_core.server import addresses, host, identity
+from bertviz_core.server.class_code_middleware import ClassCodeMiddleware
 from bertviz_core.server.identity import YEAR_SECONDS
 
 Rewrite = Callable[[HTTPConnection, str], str]
@@ -82,14 +83,14 @@ class AppMiddleware:
         """Why an upload does not fit, if so. Tabs that have closed give up their files when the room is needed."""
         if size > MAX_TAB_BYTES:
             return f"Not uploaded: a tab may hold {MAX_TAB_BYTES // 10**6} MB of files. Choose a smaller one."
-        held = internals.uploaded_bytes()
+        held = streamlit_internals.uploaded_bytes()
         if held.get(tab, 0) + size > MAX_TAB_BYTES:
             return f"Not uploaded: a tab may hold {MAX_TAB_BYTES // 10**6} MB of files. Remove one, then try again."
-        closed = [owner for owner in held if not internals.is_tab_open(owner)]
+        closed = [owner for owner in held if not streamlit_internals.is_tab_open(owner)]
         while sum(held.values()) + self.bytes_in_flight + size > MAX_TOTAL_BYTES:
             if not closed:
                 return "Not uploaded: the server is full of other people's files. Try again in a minute."
-            internals.free_uploads(oldest := closed.pop(0))
+            streamlit_internals.free_uploads(oldest := closed.pop(0))
             del held[oldest]
         return ""
 

@@ -9,7 +9,7 @@ from starlette.routing import Route
 from bertviz_core.server import lifespan
 from bertviz_core.server.downloads import download
 from bertviz_core.server.room import files, join, remote
-from bertviz_core.server.room.guards import with_json_errors
+from bertviz_core.server.room.request_checks import with_json_errors
 
 
 def _frames(request: Request) -> Response:

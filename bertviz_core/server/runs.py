@@ -7,12 +7,13 @@ from functools import cache
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 
+from bertviz_core import streamlit_internals
 from bertviz_core.checkpoints.home import runs_folder
 from bertviz_core.errors import RunError
-from bertviz_core.server import host, identity, internals
+from bertviz_core.server import host, identity
 from bertviz_core.server.identity import Caller
 from bertviz_core.training.access import RunAccess, VisitorRunAccess
-from bertviz_core.training.jobs import JobScheduler
+from bertviz_core.training.scheduler import JobScheduler
 
 CLASS_NICENESS = 10
 
@@ -20,12 +21,18 @@ CLASS_NICENESS = 10
 @cache
 def jobs() -> JobScheduler:
     niceness = CLASS_NICENESS * host.is_class()
-    return JobScheduler(runs_folder(), host.device_name(), is_present=internals.is_tab_open, niceness=niceness)
+    return JobScheduler(
+        runs_folder(), host.device_name(), is_present=streamlit_internals.is_tab_open, niceness=niceness
+    )
 
 
 def access(caller: Caller) -> RunAccess:
     """The caller's way to the runs. It knows whose they are, and enforces the limits."""
-    return RunAccess(jobs()) if caller.can_teach else VisitorRunAccess(jobs(), caller.name, sees_hosts_runs=host.is_class())
+    return (
+        RunAccess(jobs())
+        if caller.can_teach
+        else VisitorRunAccess(jobs(), caller.name, sees_hosts_runs=host.is_class())
+    )
 
 
 def frames(request: Request) -> JSONResponse:
@@ -41,7 +48,12 @@ def frames(request: Request) -> JSONResponse:
     first = bisect_right(known, after, key=lambda frame: frame["step"])
     if first and known[first - 1]["step"] != after:  # the browser has frames that were lost with a worker
         first = 0
-    state = {"status": status, "place": jobs().queue_position(job), "doing": working.activity, "seconds_left": working.seconds_left}
+    state = {
+        "status": status,
+        "place": jobs().queue_position(job),
+        "doing": working.activity,
+        "seconds_left": working.seconds_left,
+    }
     history = {"steps": job.run.recipe.steps, "legend": legend, "first": first, "frames": known[first:]}
     state["blew_up"] = job.run.diverged
     return JSONResponse(state | history, headers={"Cache-Control": "no-store"})  # it differs by who asks

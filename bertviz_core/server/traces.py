@@ -4,7 +4,7 @@ from typing import Any
 
 from bertviz_core.analysis.trace import Trace, trace_batch
 from bertviz_core.api import Model
-from bertviz_core.server.work import BATCHED
+from bertviz_core.server.work_queue import BATCHED
 
 
 def trace_text(model: Model, text: str, pair: str) -> Trace:

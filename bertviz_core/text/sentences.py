@@ -5,8 +5,12 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 # These stand before a name or an example, so they never end a sentence.
-TITLE_ABBREVIATION = re.compile(r"(?i:mrs?|ms|mx|dr|prof|rev|hon|capt|lt|sgt|col|messrs|mt|vs|cf|e\.g|i\.e|viz)|St|Gen|Sen|Gov")
-NUMBER_ABBREVIATION = re.compile(r"no|nos|figs?|eq|vol|ch|sec|pp?|ca?|approx|jan|feb|mar|apr|ju[nl]|aug|sept?|oct|nov|dec")
+TITLE_ABBREVIATION = re.compile(
+    r"(?i:mrs?|ms|mx|dr|prof|rev|hon|capt|lt|sgt|col|messrs|mt|vs|cf|e\.g|i\.e|viz)|St|Gen|Sen|Gov"
+)
+NUMBER_ABBREVIATION = re.compile(
+    r"no|nos|figs?|eq|vol|ch|sec|pp?|ca?|approx|jan|feb|mar|apr|ju[nl]|aug|sept?|oct|nov|dec"
+)
 # These may end a sentence as well. They do when the next word is one that often opens a sentence.
 OTHER_ABBREVIATION = re.compile(r"(?i:(?:[a-z]{1,2}\.)+[a-z]|etc|inc|ltd|co|corp|jr|sr|al|ave|dept|ft|lbs?|oz)|[A-Z]")
 SENTENCE_OPENER = re.compile(

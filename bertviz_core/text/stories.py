@@ -109,7 +109,9 @@ def words_of(sentence: str) -> list[str]:
 
 @cache
 def vocabulary() -> tuple[str, ...]:
-    return tuple(sorted({word for story in make_stories() for text in story.sentences for word in words_of(text.lower())}))
+    return tuple(
+        sorted({word for story in make_stories() for text in story.sentences for word in words_of(text.lower())})
+    )
 
 
 def as_text(stories: Sequence[Story]) -> str:

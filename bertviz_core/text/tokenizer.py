@@ -15,7 +15,7 @@ from torch import Tensor
 from bertviz_core.errors import EmptyTextError, TextError
 from bertviz_core.text import byte_level
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.text.typed import validate_text, is_visible, strip_special_tokens
+from bertviz_core.text.user_input import is_visible, strip_special_tokens, validate_text
 from bertviz_core.text.words import Span, word_starts
 
 
@@ -51,7 +51,9 @@ class Tokenizer:
         self.max_tokens = max_tokens
         self.special = special
         self.uses_segment_ids = uses_segment_ids  # the model is told which text of a pair a token is in
-        self.truncate_at = truncate_at or max_tokens  # a checkpoint may ask for long texts to be cut shorter than they must be
+        self.truncate_at = (
+            truncate_at or max_tokens
+        )  # a checkpoint may ask for long texts to be cut shorter than they must be
         self.truncates_left = truncates_left  # and for their end to be kept
         self.notes = tuple(notes)  # what its user should know about how the checkpoint was read
         self.pad_id: int = pipeline.token_to_id(special.pad) or 0
@@ -82,7 +84,9 @@ class Tokenizer:
         pipeline, special = copy.deepcopy(self.pipeline), SpecialTokens()
         pipeline.add_special_tokens([tokenizers.AddedToken(special.mask, lstrip=True)])
         special = replace(self.special, mask=special.mask)
-        return type(self)(pipeline, self.max_tokens, special, self.uses_segment_ids, self.truncate_at, self.truncates_left)
+        return type(self)(
+            pipeline, self.max_tokens, special, self.uses_segment_ids, self.truncate_at, self.truncates_left
+        )
 
     def token(self, token_id: int) -> str:
         """The vocabulary's spelling of an id. An embedding table may have spare rows, which have none."""
@@ -101,7 +105,9 @@ class Tokenizer:
     def label(self, token_id: int, before: int) -> str:
         """A token as it reads after another: "##" marks it if it goes on with that one's word."""
         token = self.token(token_id)
-        is_whole = not (byte_level.is_partial_character(token) or byte_level.is_whitespace(token) or token_id in self.control_ids)
+        is_whole = not (
+            byte_level.is_partial_character(token) or byte_level.is_whitespace(token) or token_id in self.control_ids
+        )
         continues = is_whole and not word_starts(*self._decode_with_spans([before, token_id]))[1]
         return f"##{token}" if continues and (self.byte_level or self.sentence_piece) else token
 
@@ -144,7 +150,9 @@ class Tokenizer:
             if not truncate or limit < frame + len(parts):
                 advice = "Shorten it, or pass truncate=True." if truncate is False else "Shorten it."
                 raise TextError(f"The text has {total:,} tokens and the model reads {limit:,} at most. {advice}")
-            for part, length in zip(parts, truncate_longest_first([len(part) for part in parts], limit - frame), strict=True):
+            for part, length in zip(
+                parts, truncate_longest_first([len(part) for part in parts], limit - frame), strict=True
+            ):
                 spare = len(part) - length
                 first = spare if self.truncates_left else 0
                 if keep in (ids := part.ids) and not first <= ids.index(keep) < first + length:
@@ -161,7 +169,9 @@ class Tokenizer:
         segments = [int(position >= first) for position in range(len(encoding))]
         spans = [(0, 0) if added else next(typed) for added in encoding.special_tokens_mask]
         encoded = self._make_encoded(encoding.ids, texts_read, segments, spans, encoding.special_tokens_mask)
-        return replace(encoded, dropped=max(0, total - limit), truncated_from=truncated_from, word_ids=encoding.word_ids)
+        return replace(
+            encoded, dropped=max(0, total - limit), truncated_from=truncated_from, word_ids=encoding.word_ids
+        )
 
     def encode_as_typed(self, text: str) -> Encoded:
         """One text, in which a typed [CLS] or [SEP] is not taken for a frame."""

@@ -21,7 +21,9 @@ def train_wordpiece(texts: Iterable[str], size: int) -> list[str]:
     a smaller vocabulary is the start of a larger one. The same input always gives the same list.
     """
     if size < len(SPECIAL_TOKENS) + 2:
-        raise ExplorerError(f"A vocabulary needs room for at least {len(SPECIAL_TOKENS) + 2} tokens, not {quoted(size)}.")
+        raise ExplorerError(
+            f"A vocabulary needs room for at least {len(SPECIAL_TOKENS) + 2} tokens, not {quoted(size)}."
+        )
     words = _count_words(texts)
     if not words:
         raise TextError("There are no words to learn a vocabulary from. Add some text.")

@@ -16,12 +16,12 @@ from pathlib import Path
 
 from bertviz_core.checkpoints.home import RUN_PREFIX, is_run_id
 from bertviz_core.errors import RunError
-from bertviz_core.training import archive, saved
+from bertviz_core.training import archive, run_files
 from bertviz_core.training.job import TrainingJob, name_file
-from bertviz_core.training.jobs import JobScheduler
 from bertviz_core.training.recipe import Recipe
-from bertviz_core.training.run import TrainingData, Json
-from bertviz_core.training.runs import NO_SUCH_RUN, remove_run
+from bertviz_core.training.run import Json, TrainingData
+from bertviz_core.training.run_store import NO_SUCH_RUN, remove_run
+from bertviz_core.training.scheduler import JobScheduler
 
 MAX_RUNS = 200  # the owner's
 MAX_NAME_LENGTH = 60  # characters
@@ -36,10 +36,15 @@ class RunQuota:
     megabytes: int
 
 
-VISITOR_QUOTA, CLASS_QUOTA = RunQuota(training=3, stored=12, megabytes=400), RunQuota(training=100, stored=500, megabytes=10_000)
+VISITOR_QUOTA, CLASS_QUOTA = (
+    RunQuota(training=3, stored=12, megabytes=400),
+    RunQuota(training=100, stored=500, megabytes=10_000),
+)
 MAX_CLASS_STEPS = 2_400
 MAX_CLASS_CHARACTERS = 2_000_000  # of a visitor's own training text
-CLASS_UPLOAD_LIMITS = archive.ArchiveLimits(file=100_000_000, text=10_000_000, links=12 * 12 * 512**2, characters=MAX_CLASS_CHARACTERS)
+CLASS_UPLOAD_LIMITS = archive.ArchiveLimits(
+    file=100_000_000, text=10_000_000, links=12 * 12 * 512**2, characters=MAX_CLASS_CHARACTERS
+)
 
 
 class RunAccess:
@@ -138,7 +143,9 @@ class RunAccess:
         """An empty name brings back the usual one."""
         self._check_owner(job)
         if len(name := " ".join(name.split())) > MAX_NAME_LENGTH:
-            raise RunError(f"A run's name may have {MAX_NAME_LENGTH} characters, not {len(name):,}. Choose a shorter one.")
+            raise RunError(
+                f"A run's name may have {MAX_NAME_LENGTH} characters, not {len(name):,}. Choose a shorter one."
+            )
         try:
             (file := name_file(job.folder)).parent.mkdir(exist_ok=True)
             file.write_text(name, "utf-8", "replace")
@@ -196,7 +203,9 @@ class VisitorRunAccess(RunAccess):
                 self._check_owner(self.open(recipe.base.removeprefix(RUN_PREFIX)))
         with self._quota_lock:
             repeated = [self.jobs.find_duplicate(recipe, data, among=self.owns) for recipe in recipes]
-            new = [self.jobs.find_duplicate(recipe, data) for recipe, own in zip(recipes, repeated, strict=True) if not own]
+            new = [
+                self.jobs.find_duplicate(recipe, data) for recipe, own in zip(recipes, repeated, strict=True) if not own
+            ]
             self._check_quota(stored=len(new), training=sum(not twin or twin.active for twin in new))
             return [
                 own or self._claim(self.jobs.start(recipe, data, share=True))
@@ -256,9 +265,12 @@ class VisitorRunAccess(RunAccess):
             if training and (over := len(counted & self.jobs.busy_folders()) + training - quota.training) > 0:
                 way_out = f"Wait for {over} to finish, or pause as many of yours."
                 raise RunError(f"{who} may train {quota.training} runs at a time. {way_out}")
-            if stored and (over := len(_distinct_file_sizes(one / "run.json" for one in counted)) + stored - quota.stored) > 0:
+            if (
+                stored
+                and (over := len(_distinct_file_sizes(one / "run.json" for one in counted)) + stored - quota.stored) > 0
+            ):
                 raise RunError(f"{who} may keep {quota.stored} runs. Delete {over} of yours{ending}")
-            files = (folder / name for folder in folders for name in saved.FILES)
+            files = (folder / name for folder in folders for name in run_files.FILES)
             if stored and sum(_distinct_file_sizes(files).values()) > quota.megabytes * 1e6:
                 raise RunError(f"{who} may keep {quota.megabytes:,} MB of runs. Delete some of yours{ending}")
 

@@ -11,7 +11,7 @@ import torch
 
 from bertviz_core.checkpoints.loading import read_checkpoint
 from bertviz_core.errors import CheckpointError, RunError
-from bertviz_core.training import saved
+from bertviz_core.training import run_files
 from bertviz_core.training.recipe import SEQUENCE_TASKS
 from bertviz_core.training.tasks.sequences import read_network
 
@@ -29,7 +29,7 @@ class ArchiveLimits:
 def pack(folder: Path) -> bytes:
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as zipped:
-        for name in saved.FILES:
+        for name in run_files.FILES:
             if (folder / name).is_file():  # weights are noise to a compressor
                 zipped.write(
                     folder / name, name, zipfile.ZIP_DEFLATED if name.endswith(".json") else zipfile.ZIP_STORED
@@ -40,7 +40,7 @@ def pack(folder: Path) -> bytes:
 def unpack(content: bytes, folder: Path, limits: ArchiveLimits | None = None) -> None:
     """A zip of the folder itself works too. Paths inside are never used, so none can lead out of `folder`."""
     limits = limits or ArchiveLimits()
-    with saved.atomic_folder(folder) as fresh:
+    with run_files.atomic_folder(folder) as fresh:
         try:
             with zipfile.ZipFile(io.BytesIO(content)) as zipped:
                 members = _known_members(zipped)
@@ -56,7 +56,7 @@ def unpack(content: bytes, folder: Path, limits: ArchiveLimits | None = None) ->
 def _known_members(zipped: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
     members: dict[str, zipfile.ZipInfo] = {}
     for member in zipped.infolist():
-        if (name := PurePosixPath(member.filename.replace("\\", "/")).name) not in saved.FILES:
+        if (name := PurePosixPath(member.filename.replace("\\", "/")).name) not in run_files.FILES:
             continue
         if name in members:
             raise RunError(f"That zip holds more than one {name}. Load one run at a time.")
@@ -76,15 +76,15 @@ def _check_size(sizes: dict[str, int], zipped: int, limits: ArchiveLimits) -> No
 
 
 def _check_contents(folder: Path, limits: ArchiveLimits) -> None:
-    run = saved.read_run(folder)
+    run = run_files.read_run(folder)
     if not run.frames:
         raise RunError("That run was never trained, so there is nothing to load.")
-    characters = saved.read_data(folder).characters
+    characters = run_files.read_data(folder).characters
     if limits.characters is not None and characters > limits.characters:
         raise RunError(
             f"That run holds {characters:,} characters of training text, and a run may have {limits.characters:,} here."
         )
-    saved.read_training_state(folder)
+    run_files.read_training_state(folder)
     try:
         if run.recipe.task in SEQUENCE_TASKS:
             read_network(folder)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from bertviz_core.checkpoints.home import RUN_PREFIX, TOY
 from bertviz_core.errors import RunError, quoted
-from bertviz_core.training import saved
+from bertviz_core.training import run_files
 from bertviz_core.training.recipe import SEQUENCE_TASKS
 from bertviz_core.training.run import TrainingData, TrainingRun
 
@@ -54,20 +54,20 @@ class TrainingJob:
     pausing: bool = False
     watched_at: float = field(default_factory=time.monotonic)
     watchers: set[str] = field(default_factory=set)  # sessions that have had it open
-    worker: "Worker | None" = None
+    worker: "WorkerProcess | None" = None
     first_frame_at: tuple[float, int] | None = None  # the time and the step of this stretch's first frame
     recorded: bool = False  # it ships with the package, and is only for looking at
     digest: str = ""  # of its data, if this server started it
     history_stamp: tuple[int, int] = (0, 0)  # the time and the size of its history file, when that was read
-    leader: "Job | None" = None  # an equal job that does this one's work for now; `run` is then the leader's
+    leader: "TrainingJob | None" = None  # an equal job that does this one's work for now; `run` is then the leader's
 
     @cached_property
     def data_summary(self) -> DataSummary:
-        data = TrainingData() if self.recorded else saved.read_data(self.folder)
+        data = TrainingData() if self.recorded else run_files.read_data(self.folder)
         return DataSummary(data.characters, data.digest)
 
     @property
-    def leader_or_self(self) -> "Job":
+    def leader_or_self(self) -> "TrainingJob":
         """The job that has the worker, or the place in the queue."""
         return self.leader or self
 
@@ -77,7 +77,9 @@ class TrainingJob:
 
     @cached_property
     def data_name(self) -> str:
-        return describe_data(self.run.recipe.task, TrainingData() if self.recorded else saved.read_data(self.folder))
+        return describe_data(
+            self.run.recipe.task, TrainingData() if self.recorded else run_files.read_data(self.folder)
+        )
 
     @property
     def title(self) -> str:

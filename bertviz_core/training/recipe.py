@@ -7,7 +7,7 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from bertviz_core.checkpoints.catalogue import short_name
-from bertviz_core.checkpoints.hub import is_repo_id
+from bertviz_core.checkpoints.hub.cache import is_repo_id
 from bertviz_core.checkpoints.sources import split_tokenizer
 from bertviz_core.errors import RunError, quoted
 from bertviz_core.model.encoder_decoder import POSITION_KINDS

@@ -66,3 +66,11 @@ class TrainingRun:
             "train_seconds": last["seconds"],
             "metrics": last["metrics"],
         }
+
+
+def latest_metric(run: TrainingRun, key: str) -> float:
+    return run.frames[-1]["metrics"][key]
+
+
+def baseline_scores(run: TrainingRun) -> dict[str, float]:
+    return {score["key"]: score["baseline"] for score in run.legend.get("scores", [])}

@@ -6,7 +6,7 @@ from typing import Annotated, Any, NotRequired, TypedDict
 
 import msgspec
 
-from bertviz_core.training.run import TrainingData, Json, TrainingRun
+from bertviz_core.training.run import Json, TrainingData, TrainingRun
 
 Finite = Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import torch
 
-from bertviz_core.training import saved
-from bertviz_core.training.loop import Trainer
+from bertviz_core.training import run_files
 from bertviz_core.training.run import TrainingData, TrainingRun
 from bertviz_core.training.tasks import TaskSetup, build_task
+from bertviz_core.training.trainer import Trainer
 
 
 def make_trainer(
@@ -19,7 +19,7 @@ def make_trainer(
     progress: Callable[[str], None] = lambda doing: None,
 ) -> Trainer:
     """A run that has frames goes on from the weights and the optimiser state in `folder`."""
-    state = saved.read_training_state(folder) if folder and run.frames else {}
+    state = run_files.read_training_state(folder) if folder and run.frames else {}
     task_state = {name: tensor for name, tensor in state.items() if not name.startswith("adam/")}
     task = build_task(TaskSetup(run.recipe, data, device, folder if run.frames else None, task_state, progress))
     run.legend = run.legend or task.legend()

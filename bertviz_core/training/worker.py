@@ -23,9 +23,9 @@ with gc_paused():
     import torch
 
     from bertviz_core.model.device import choose_device, is_out_of_memory, release_memory
-    from bertviz_core.training import saved
-    from bertviz_core.training.loop import DivergenceError
+    from bertviz_core.training import run_files
     from bertviz_core.training.start import make_trainer
+    from bertviz_core.training.trainer import DivergenceError
 
 SAVE_EVERY = 5.0  # seconds; longer if saving itself is slow
 
@@ -45,7 +45,7 @@ def train(command: dict[str, Any], device: torch.device, pause: threading.Event,
         send(doing=doing)
 
     folder = Path(command["folder"])
-    run, data = saved.read_run(folder), saved.read_data(folder)
+    run, data = run_files.read_run(folder), run_files.read_data(folder)
     run.recipe, run.problem = replace(run.recipe, steps=command["steps"], restarts=tuple(command["restarts"])), ""
     torch.set_num_threads(command["threads"])
     trainer = make_trainer(run, data, device, folder, progress)
@@ -57,11 +57,11 @@ def train(command: dict[str, Any], device: torch.device, pause: threading.Event,
         for frame in trainer.frames(command["until"], pause.is_set):
             send(frame=frame)
             if (now := time.monotonic()) > next_save and not run.finished:
-                saved.write_run(folder, run, data, trainer)
+                run_files.write_run(folder, run, data, trainer)
                 next_save = time.monotonic() + max(SAVE_EVERY, 15 * (time.monotonic() - now))
     except DivergenceError as error:
         run.problem = str(error)
-    saved.write_run(folder, run, data, trainer)
+    run_files.write_run(folder, run, data, trainer)
 
 
 def run_command(command: dict[str, Any], device: torch.device, pause: threading.Event) -> str:

@@ -21,7 +21,9 @@ class AnswerKey:
 class Check:
     question: str
     choices: Sequence[str]
-    judge: Callable[[View], AnswerKey] | AnswerKey  # a function if the answer depends on the model; it runs after a pick
+    judge: (
+        Callable[[View], AnswerKey] | AnswerKey
+    )  # a function if the answer depends on the model; it runs after a pick
 
 
 def read_picks(view: View, checks: Sequence[Check]) -> str:

@@ -11,7 +11,20 @@ import pandas as pd
 
 from bertviz_core.api import Model
 from bertviz_core.figures.spec import Figure
-from bertviz_core.ui.parts import Box, Chart, Code, Explanation, Download, Handler, Level, Link, Part, Picture, Table, Text
+from bertviz_core.ui.parts import (
+    Box,
+    Chart,
+    Code,
+    Download,
+    Explanation,
+    Handler,
+    Level,
+    Link,
+    Part,
+    Picture,
+    Table,
+    Text,
+)
 from bertviz_core.wording import Reading
 
 P = TypeVar("P", bound=Part)

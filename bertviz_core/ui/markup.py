@@ -38,7 +38,7 @@ def button(part: "Button", among_choices: bool = False) -> str:
     return tag("button", escape(part.label), attributes, press=part.key, action=None if part.on_click else "true")
 
 
-def buttons(part: "Buttons") -> str:
+def buttons(part: "ButtonGroup") -> str:
     attributes = {"class": "buttons" + " joined" * part.segmented, "role": "group", "aria-label": part.label}
     group = tag("div", (button(one, part.segmented) for one in part.buttons), attributes, name=part.key)
     return tag("span", escape(part.label), {"class": "label"}) * part.label_visible + group

@@ -10,11 +10,12 @@ from pathlib import Path
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL
 from bertviz_core.errors import EmptyTextError, ExplorerError, MissingHeadError
 from bertviz_core.model.device import is_out_of_memory
-from bertviz_core.server.models import MODEL_STORE
-from bertviz_core.server.work import QueueFullError
-from bertviz_core.ui import picker, prose
+from bertviz_core.server.model_store import MODEL_STORE
+from bertviz_core.server.work_queue import QueueFullError
+from bertviz_core.ui import prose
 from bertviz_core.ui.checks import Check, add_check
-from bertviz_core.ui.view import StopPage, RerunPage, View
+from bertviz_core.ui.view import RerunPage, StopPage, View
+from bertviz_core.ui.widgets import picker
 
 
 @dataclass(frozen=True)

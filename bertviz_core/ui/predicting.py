@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from bertviz_core.analysis.fill_mask import token_ids_of
+from bertviz_core.analysis.tasks.fill_mask import token_ids_of
 from bertviz_core.decks.deck import MAX_CHOICE, MAX_CHOICES, PollQuestion
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.text.tokenizer import Tokenizer
@@ -49,7 +49,9 @@ def of_word(
 
     def other(answer: str) -> float | None:
         try:
-            spellings = {tuple(token_ids_of(tokenizer, one, spaced)) for one in (answer, answer.title(), answer.upper())}
+            spellings = {
+                tuple(token_ids_of(tokenizer, one, spaced)) for one in (answer, answer.title(), answer.upper())
+            }
             ids = [ids[0] for ids in spellings if len(ids) == 1]
             return max((probability_of(at) for at in ids if tokenizer.token(at) != unknown), default=None)
         except ExplorerError:

@@ -10,7 +10,9 @@ from bertviz_core.decks.deck import PollQuestion
 class Prediction:
     question: PollQuestion  # what one click asks the room
     top: Mapping[str, float]  # the model's likeliest answers
-    value_of_other: Callable[[str], float | None] = lambda answer: None  # its number for any other answer, if it has one
+    value_of_other: Callable[[str], float | None] = lambda answer: (
+        None
+    )  # its number for any other answer, if it has one
     measure: str = "probability"
     texts: tuple[str, ...] = ()  # what the room reads meanwhile, if the typed text would tell a hidden word
 

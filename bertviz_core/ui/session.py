@@ -7,10 +7,10 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from bertviz_core.decks import lecture
 from bertviz_core.server.identity import Caller
-from bertviz_core.ui import presenting
+from bertviz_core.ui.lecture import presenting
 from bertviz_core.ui.registry import ROUTES, next_route
-from bertviz_core.ui.sentences import HAS_SENTENCE_BOX
 from bertviz_core.ui.settings import COMMON_SETTINGS, Settings, format_value
+from bertviz_core.ui.widgets.sentences import HAS_SENTENCE_BOX
 
 SENTENCE_SETTINGS = ("text", "pair")
 ANY_SENTENCE = "any"  # what a link was drawn for, if it has settings of its own and no text
@@ -35,7 +35,9 @@ class Session:
     memory: dict[str, Any] = field(default_factory=dict)  # the page's
     click_handlers: dict[str, Callable[[], None] | None] = field(default_factory=dict)  # on the screen, by key
     pressed: set[str] = field(default_factory=set)  # actions that wait for the next view
-    pending_callbacks: list[Callable[[], None]] = field(default_factory=list)  # clicks that wait for what was typed before them
+    pending_callbacks: list[Callable[[], None]] = field(
+        default_factory=list
+    )  # clicks that wait for what was typed before them
     saved_settings: dict[str, dict[str, str]] = field(default_factory=dict)  # by page: the settings that it resumes
     examples: set[str] = field(default_factory=set)  # every text that a page has offered
     typed: dict[str, str] = field(default_factory=dict)  # the user's own sentence, while an example stands in its box
@@ -90,7 +92,9 @@ class Session:
         return own if is_new else self.typed | own
 
     def _note_rewritten(self, texts: Mapping[str, str], original: Mapping[str, str]) -> None:
-        self.rewritten |= {texts[name] for name in SENTENCE_SETTINGS if name in texts and texts[name] != original.get(name)}
+        self.rewritten |= {
+            texts[name] for name in SENTENCE_SETTINGS if name in texts and texts[name] != original.get(name)
+        }
 
     def _clear_model_settings(self) -> None:
         for path, settings in self.saved_settings.items():
@@ -162,7 +166,9 @@ class Session:
                 if not drawn_for:  # it has no settings of its own
                     url = self.href(path)
                 elif drawn_for == ANY_SENTENCE:
-                    url = self.href(path, {name: value for name, value in query.items() if name not in SENTENCE_SETTINGS})
+                    url = self.href(
+                        path, {name: value for name, value in query.items() if name not in SENTENCE_SETTINGS}
+                    )
                 elif drawn_for != self.sentence_id:
                     fresh = {name: self.settings.values.get(name) for name in SENTENCE_SETTINGS}
                     url = self.href(path, query | fresh | {"token": None, "target": None})

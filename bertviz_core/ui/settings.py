@@ -7,10 +7,10 @@ from typing import Any, Self, TypeVar
 from urllib.parse import quote_plus
 
 from bertviz_core.errors import quoted
-from bertviz_core.server import kept
+from bertviz_core.server import upload_store
 from bertviz_core.server.cache import KeyedArgument
 from bertviz_core.server.identity import Caller
-from bertviz_core.text.files.opening import File
+from bertviz_core.text.files.decoding import File
 
 T = TypeVar("T")
 Number = TypeVar("Number", int, float)
@@ -68,7 +68,7 @@ class Settings:
             if value is None:
                 self.values.pop(name, None)
             elif len(quote_plus(text := format_value(value), errors="replace")) > MAX_URL_VALUE_BYTES:
-                self.values[name] = kept.put(self.caller, text)
+                self.values[name] = upload_store.put(self.caller, text)
                 self.notify(
                     f"The {name} is too long for a link. It is kept for this browser, and others will not get it."
                 )
@@ -84,7 +84,7 @@ class Settings:
     def change_privately(self, name: str, content: str | Sequence[File]) -> None:
         """For the user's own data, text or files: the link only names it."""
         own = content if isinstance(content, str) else tuple(content)
-        self.change(**{name: kept.put(self.caller, own) if own or own == "" else None})
+        self.change(**{name: upload_store.put(self.caller, own) if own or own == "" else None})
 
     def parsed(self, name: str, default: T, parse: Callable[[str], T], expected: str) -> T:
         """A setting of any kind. `parse` raises ValueError for nonsense; then the user is told what was `expected`."""
@@ -100,17 +100,17 @@ class Settings:
             return default
 
     def _stored(self, name: str, kind: type[T]) -> T | None:
-        if isinstance(content := kept.get(self.caller, self.values[name]), kind):
+        if isinstance(content := upload_store.get(self.caller, self.values[name]), kind):
             return content
         self.put(**{name: None})
         self.notify(
             f"The link's “{name}” is not here. Pasted text and files are kept only for the browser that gave them, "
-            f"for {kept.TTL_HOURS} hours, while the app runs."
+            f"for {upload_store.TTL_HOURS} hours, while the app runs."
         )
         return None
 
     def text(self, name: str, default: str = "") -> str:
-        if kept.is_key(value := self.parsed(name, default, str, "text")):
+        if upload_store.is_key(value := self.parsed(name, default, str, "text")):
             return default if (content := self._stored(name, str)) is None else content
         return value
 

@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 from bertviz_core.errors import ExplorerError
-from bertviz_core.server.kept import is_key
-from bertviz_core.server.work import QUEUE
+from bertviz_core.server.upload_store import is_key
+from bertviz_core.server.work_queue import QUEUE
 from bertviz_core.ui.layout import Layout
 from bertviz_core.ui.parts import LEVELS, Box, Button, ButtonGroup, Control, Handler, Part, Text
 from bertviz_core.ui.prediction import Prediction
@@ -152,11 +152,15 @@ class View(Layout):
         self.add(ButtonGroup(name, label, buttons, segmented=True, label_visible=label_visible))
         return value
 
-    def button(self, label: str, changes: Mapping[str, object] | None = None, variant: str = "", tooltip: str = "") -> None:
+    def button(
+        self, label: str, changes: Mapping[str, object] | None = None, variant: str = "", tooltip: str = ""
+    ) -> None:
         """One that changes settings. With none, it makes the view again."""
         self.add(Button(label, label, partial(self.settings.change, **changes or {}), variant, tooltip))
 
-    def action(self, label: str, callback: Callable[[], object], variant: str = "", tooltip: str = "", key: str = "") -> None:
+    def action(
+        self, label: str, callback: Callable[[], object], variant: str = "", tooltip: str = "", key: str = ""
+    ) -> None:
         """A button that does more. `do` runs as the view is made again, so it sees all that was typed before."""
         if (key := key or label) in self.screen.pressed:
             self.screen.pressed.discard(key)

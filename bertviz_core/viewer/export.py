@@ -64,7 +64,11 @@ def to_csv(maps: AttentionMaps, view: ViewerState) -> bytes:
     weights = arrange(view.select_head(maps.attention), maps, view).numpy()
     file = io.StringIO()
     writer = csv.writer(file)
-    how = "cross-attention from the output (rows) to the input (columns)" if maps.is_cross_attention else "row looks at column"
+    how = (
+        "cross-attention from the output (rows) to the input (columns)"
+        if maps.is_cross_attention
+        else "row looks at column"
+    )
     writer.writerow([f"{view.title}: {how}".replace(",", ""), *(spreadsheet_text(c.label) for c in columns)])
     writer.writerows([spreadsheet_text(row.label), *map(str, line)] for row, line in zip(rows, weights, strict=True))
     return file.getvalue().encode("utf-8-sig")  # the mark tells Excel that this is UTF-8

@@ -9,7 +9,7 @@ from typing import Any
 
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.viewer import export
-from bertviz_core.viewer.foreign import external_maps
+from bertviz_core.viewer.external import external_maps
 from bertviz_core.viewer.maps import MEAN, AttentionMaps, ViewerState, axes
 
 
@@ -62,4 +62,6 @@ def view(
 
     In cross-attention, `tokens` look at `key_tokens`. `item` picks one text of a batch, from 0.
     """
-    return NotebookViewer(external_maps(attention, tokens, sentence_b_start, key_tokens, item), ViewerState(layer, head, token))
+    return NotebookViewer(
+        external_maps(attention, tokens, sentence_b_start, key_tokens, item), ViewerState(layer, head, token)
+    )

@@ -1,9 +1,9 @@
 """Profile every head over many sentences, score it against a treebank, and try it on repeated tokens."""
 
 from bertviz_core.ui.page import Page
-from bertviz_core.ui.picker import current_model
 from bertviz_core.ui.view import View
-from pages.atlas import habits, repeats, syntax
+from bertviz_core.ui.widgets.picker import current_model
+from pages.atlas import induction, patterns, syntax
 
 VIEWS = {"habits": "Habits", "alike": "Alike heads", "syntax": "Syntax", "repeats": "Repeats"}
 NO_HEAD = {"layer": None, "head": None}
@@ -23,10 +23,10 @@ def show(view: View) -> None:
     view.notes("How to read the atlas")
     model = current_model(view)
     if which == "repeats":
-        return repeats.show(view, model, inputs)
+        return induction.show(view, model, inputs)
     if which == "syntax":
         return syntax.show(view, model, inputs, toolbar)
-    return habits.show(view, model, inputs, similar=which == "alike")
+    return patterns.show(view, model, inputs, similar=which == "alike")
 
 
 PAGE = Page(

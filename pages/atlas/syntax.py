@@ -5,22 +5,28 @@ from functools import partial
 
 import torch
 
-from bertviz_core.analysis.atlas_readings import relation_accuracy
 from bertviz_core.analysis.atlas_samples import sample_treebank
+from bertviz_core.analysis.heads.shipped_syntax import CREDIT, SHIPPED_MODEL, shipped_scores
+from bertviz_core.analysis.heads.syntax import (
+    SyntaxScores,
+    most_attended_words,
+    predict_sentence_parents,
+    score_syntax,
+    sentences_with,
+)
 from bertviz_core.analysis.progress import Progress, no_progress
-from bertviz_core.analysis.shipped_syntax import CREDIT, SHIPPED_MODEL, shipped_scores
-from bertviz_core.analysis.syntax import SyntaxScores, most_attended_words, predict_sentence_parents, score_syntax, sentences_with
 from bertviz_core.api import Model
 from bertviz_core.errors import EmptyTextError
-from bertviz_core.figures.atlas import best_head_bars, parse_arcs
 from bertviz_core.server.cache import KeyedArgument
-from bertviz_core.text.files.opening import File
+from bertviz_core.text.files.decoding import File
 from bertviz_core.text.files.treebank import ParsedSentence, read_treebank
-from bertviz_core.ui import selection
-from bertviz_core.ui.head_grid import Head, HeadScores, head_click_handler, head_grid, top_head
 from bertviz_core.ui.parts import Box
-from bertviz_core.ui.uploads import show_notes, upload_box
 from bertviz_core.ui.view import View
+from bertviz_core.ui.widgets import selection
+from bertviz_core.ui.widgets.head_grid import Head, HeadScores, head_click_handler, head_grid, top_head
+from bertviz_core.ui.widgets.uploads import show_notes, upload_box
+from pages.atlas.figures import best_head_bars, parse_arcs
+from pages.atlas.readings import relation_accuracy
 
 RELATION_NAMES = {
     "obj": "direct object",
@@ -41,10 +47,14 @@ CREDITS = {
     "file": "The method is that of Clark et al. 2019.",
 }
 
-TreebankResult = tuple[SyntaxScores, dict[str, list[ParsedSentence]], Sequence[str]]  # also each relation's examples, and notes
+TreebankResult = tuple[
+    SyntaxScores, dict[str, list[ParsedSentence]], Sequence[str]
+]  # also each relation's examples, and notes
 
 
-def _score_treebank(model: Model, source: str, files: KeyedArgument[Sequence[File]] | None, progress: Progress = no_progress) -> TreebankResult:
+def _score_treebank(
+    model: Model, source: str, files: KeyedArgument[Sequence[File]] | None, progress: Progress = no_progress
+) -> TreebankResult:
     treebank = read_treebank(files.value) if files else None
     parses = treebank.sentences if treebank else sample_treebank()
     scores = shipped_scores() if source == "ewt" else score_syntax(model, parses, progress)
@@ -52,7 +62,9 @@ def _score_treebank(model: Model, source: str, files: KeyedArgument[Sequence[Fil
     return scores, examples, treebank.notes if treebank else ()
 
 
-def _show_arcs(view: View, model: Model, parses: Sequence[ParsedSentence], relation: str, at: Head, toolbar: Box) -> None:
+def _show_arcs(
+    view: View, model: Model, parses: Sequence[ParsedSentence], relation: str, at: Head, toolbar: Box
+) -> None:
     if not parses:
         view.settings.put(sentence=None)
         view.notice(
@@ -66,7 +78,9 @@ def _show_arcs(view: View, model: Model, parses: Sequence[ParsedSentence], relat
         view.link("Open", "", text=parse.text, layer=at[0], head=at[1])
     predicted_parents = view.compute(predict_sentence_parents, model, parse)[at[0] - 1, at[1] - 1].tolist()
     with view.group("wide_arcs"):
-        view.chart(parse_arcs(parse, predicted_parents, relation, view.palette), "arcs", "The true arcs, and the chosen head's")
+        view.chart(
+            parse_arcs(parse, predicted_parents, relation, view.palette), "arcs", "The true arcs, and the chosen head's"
+        )
 
 
 def show(view: View, model: Model, inputs: Box, toolbar: Box) -> None:
@@ -116,17 +130,17 @@ def _snippet(source: str, names: list[str]) -> list[str]:
     ending = ["print(scores.best())", "table = scores.table()"]
     if source == "ewt":
         return [
-            "from bertviz_core.analysis.shipped_syntax import shipped_scores",
+            "from bertviz_core.analysis.heads.shipped_syntax import shipped_scores",
             f"scores = shipped_scores()  # with the treebank at hand, model.syntax_heads({names[0]!r}) counts afresh",
             *ending,
         ]
-    start = ["from bertviz_core.analysis.syntax import score_syntax"]
+    start = ["from bertviz_core.analysis.heads.syntax import score_syntax"]
     if source == "sample":
         start += ["from bertviz_core.analysis.atlas_samples import sample_treebank"]
         return [*start, "scores = score_syntax(model, sample_treebank())", *ending]
     return [
         *start,
-        "from bertviz_core.text.files.opening import files_at",
+        "from bertviz_core.text.files.decoding import files_at",
         "from bertviz_core.text.files.treebank import read_treebank",
         f"treebank = read_treebank(files_at({', '.join(map(repr, names))}))",
         "scores = score_syntax(model, treebank.sentences)",

@@ -5,11 +5,11 @@ from bertviz_core.model.attention import MultiHeadAttention, attend
 from bertviz_core.server.traces import trace_text
 from bertviz_core.ui import predicting
 from bertviz_core.ui.page import Page
-from bertviz_core.ui.picker import current_model
-from bertviz_core.ui.selection import selected_head_or_mean
-from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
 from bertviz_core.ui.view import View
-from bertviz_core.ui.viewer import ViewerInput, read_choice, viewer, viewer_files
+from bertviz_core.ui.widgets.picker import current_model
+from bertviz_core.ui.widgets.selection import selected_head_or_mean
+from bertviz_core.ui.widgets.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
+from bertviz_core.ui.widgets.viewer import ViewerInput, read_choice, viewer, viewer_files
 from bertviz_core.viewer.maps import MEAN
 from pages.attention.formula import formula
 
@@ -34,7 +34,10 @@ def show(view: View) -> None:
     view.guess_first(model, text, pair)
 
     maps, pinned = trace.maps(), word_position(trace.encoded, example.word) if example else None
-    choice, featured = read_choice(view, maps, *selected_head_or_mean(view, model), pinned), view.compute(featured_head, model)
+    choice, featured = (
+        read_choice(view, maps, *selected_head_or_mean(view, model), pinned),
+        view.compute(featured_head, model),
+    )
     note = {"text": featured.remark, "layer": featured.layer, "head": featured.head}
     view.prediction = predicting.of_attention(maps, choice)
     subject = ViewerInput(model, (text, pair), trace)

@@ -2,18 +2,18 @@
 
 from bertviz_core.analysis.compare import default_second_text
 from bertviz_core.analysis.examples import FULL, THIRSTY
-from bertviz_core.checkpoints import hub
 from bertviz_core.checkpoints.catalogue import CATALOGUE, FINE_TUNED_FROM, SENTIMENT_MODEL, repo_id
 from bertviz_core.checkpoints.home import RUN_PREFIX, TOY, is_built_in
-from bertviz_core.server.rights import may_use
+from bertviz_core.checkpoints.hub import cache
+from bertviz_core.server.permissions import may_use
 from bertviz_core.server.runs import access
 from bertviz_core.text.example import Example
 from bertviz_core.text.words import count_words
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.parts import Button
-from bertviz_core.ui.picker import chosen_name, current_model, model_menu, switch_to, with_download_size
-from bertviz_core.ui.sentences import refuse_if_too_long, sentence_pair, single_sentence, text_notices
 from bertviz_core.ui.view import View
+from bertviz_core.ui.widgets.picker import chosen_name, current_model, model_menu, switch_to, with_download_size
+from bertviz_core.ui.widgets.sentences import refuse_if_too_long, sentence_pair, single_sentence, text_notices
 from pages.compare import views
 
 BANK, FLOODED, FILM = Example("Bank", "The bank closed."), "The bank flooded.", "The film was not bad at all."
@@ -34,7 +34,9 @@ def _sentence_inputs(view: View) -> tuple[str, str]:
     with left:
         text = single_sentence(view, BANK)
     with right:
-        view.about["other"] = other = view.settings.text("other", FLOODED if text == BANK.text else default_second_text(text))
+        view.about["other"] = other = view.settings.text(
+            "other", FLOODED if text == BANK.text else default_second_text(text)
+        )
         view.control("sentence", "Sentence B", "other", other, label_visibility="collapsed")
         if text != BANK.text and "other" not in view.settings and count_words(text) > 1:
             view.caption("Sentence B is yours without its last word, until you type another.")
@@ -45,7 +47,11 @@ def _default_second_model(view: View, name: str, parents: dict[str, str]) -> str
     """A model to hold against this one: its parent or its child if one is at hand, or else a small one."""
     relatives = [parents.get(name, name), *(child for child in parents if parents[child] == name)]
     for other in [*relatives, "distilbert-base-uncased", "bert-tiny"]:
-        if other != name and may_use(view.caller, other) and (is_built_in(other) or hub.find_snapshot(repo_id(other))):
+        if (
+            other != name
+            and may_use(view.caller, other)
+            and (is_built_in(other) or cache.find_snapshot(repo_id(other)))
+        ):
             return other
     return TOY
 

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from bertviz_core.analysis.compare import MIN_DISTANCE, Comparison
-from bertviz_core.analysis.word_path import WordPath
-from bertviz_core.wording import TIE_TOLERANCE, Reading, number, percent, reading, require_finite, format_pair
+from bertviz_core.wording import TIE_TOLERANCE, Reading, format_pair, number, percent, reading, require_finite
+from pages.compare.word_path import WordPath
 
 
 def attention_change(comparison: Comparison, layer: int, head: int, max_drawn: int) -> Reading:

@@ -8,20 +8,27 @@ from typing import NamedTuple
 import pandas as pd
 from torch import Tensor
 
-from bertviz_core.analysis.compare import MIN_DISTANCE, Comparison, compare, links_table, total_variation, align_or_refuse
-from bertviz_core.analysis.word_path import WordPath, word_path
+from bertviz_core.analysis.compare import (
+    MIN_DISTANCE,
+    Comparison,
+    align_or_refuse,
+    compare,
+    links_table,
+    total_variation,
+)
 from bertviz_core.api import Model
 from bertviz_core.errors import quoted
-from bertviz_core.figures import compare as figures
 from bertviz_core.figures.base import bars
 from bertviz_core.server.cache import cached
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.ui import exports, selection
-from bertviz_core.ui.chips import Chip, chips
-from bertviz_core.ui.head_grid import Head, HeadScores, head_click_handler, head_grid, top_head
+from bertviz_core.ui import export_menu
 from bertviz_core.ui.view import View
+from bertviz_core.ui.widgets import selection
+from bertviz_core.ui.widgets.chips import Chip, chips
+from bertviz_core.ui.widgets.head_grid import Head, HeadScores, head_click_handler, head_grid, top_head
 from bertviz_core.wording import Reading
-from pages.compare import readings
+from pages.compare import figures, readings
+from pages.compare.word_path import WordPath, word_path
 
 Sides = tuple[Model, Encoded, Model, Encoded]
 
@@ -49,11 +56,18 @@ def _compare_head(first: Model, a: Encoded, second: Model, b: Encoded, layer: in
     at = (layer or top[0], head or top[1])
     summary = readings.attention_change(comparison, *at, MAX_DRAWN_SLOTS)
     return HeadComparison(
-        (at, comparison.partner(*at)), comparison.maps(*at), comparison.most_changed(*at), comparison.change, comparison.heads(), summary
+        (at, comparison.partner(*at)),
+        comparison.maps(*at),
+        comparison.most_changed(*at),
+        comparison.change,
+        comparison.heads(),
+        summary,
     )
 
 
-def _compare_token(first: Model, a: Encoded, second: Model, b: Encoded, token: int) -> tuple[pd.DataFrame, WordPath | None]:
+def _compare_token(
+    first: Model, a: Encoded, second: Model, b: Encoded, token: int
+) -> tuple[pd.DataFrame, WordPath | None]:
     comparison = _comparison(first, a, second, b)
     return comparison.path(token), word_path(comparison, comparison.slot_of(token)) if comparison.related else None
 
@@ -91,10 +105,10 @@ def show_attention(view: View, sides: Sides, names: tuple[str, str], python: str
         view.chart(figure, "ranking", "The heads that changed most")
 
     def links() -> bytes:  # up to 262,144 rows, so only on request
-        return exports.as_csv(links_table(result.maps, [slot.label for slot in slots]), about)
+        return export_menu.as_csv(links_table(result.maps, [slot.label for slot in slots]), about)
 
     view.data("Heads by change", result.ranking)
-    view.file("This head", f"{exports.file_name(view, 'This head')}.csv", "text/csv", links)
+    view.file("This head", f"{export_menu.file_name(view, 'This head')}.csv", "text/csv", links)
     view.python(sides[0], python, "print(found.heads())", f"links = found.links{result.heads[0]}")
     view.code(total_variation, formula=r"\text{moved} = \tfrac{1}{2} \sum_j \lvert B_{ij} - A_{ij} \rvert")
 

@@ -1,13 +1,13 @@
 """Check yourself. The recording answers, whatever model is in the sidebar."""
 
-from bertviz_core.analysis.decoding import parse_symbols, target_sequence
-from bertviz_core.ui.checks import Check, AnswerKey
+from bertviz_core.ui.checks import AnswerKey, Check
 from bertviz_core.ui.training.lesson import recording
 from bertviz_core.ui.training.readings import percentage
 from bertviz_core.ui.view import View
 from bertviz_core.wording import joined, reading
-from pages.copy_task.decoder import EXAMPLES, decode_with_run
-from pages.copy_task.designs import BERT, GPT, TOKENS, attention_masks
+from pages.copy_task.architectures import BERT, GPT, TOKENS, attention_masks
+from pages.copy_task.decoding import parse_symbols, target_sequence
+from pages.copy_task.decoding_view import EXAMPLES, decode_with_run
 
 SHORT = EXAMPLES["Only 7"]
 
@@ -38,7 +38,9 @@ def _judge_short_input(view: View) -> AnswerKey:
         "For that it needs the rule “stop where the input stops”, and no example forced that rule on it.",
         "“Stop after ten” fitted every example too. Training finds some rule that fits, not always the one we meant.",
     )
-    return AnswerKey([int(written != target_sequence("copy", typed))], [joined(evidence, reading(text)) for text in reasons])
+    return AnswerKey(
+        [int(written != target_sequence("copy", typed))], [joined(evidence, reading(text)) for text in reasons]
+    )
 
 
 def _judge_causal_mask(view: View) -> AnswerKey:

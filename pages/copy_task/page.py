@@ -4,23 +4,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from bertviz_core.analysis.decoding import greedy_decode
 from bertviz_core.model.encoder_decoder import DecoderBlock
 from bertviz_core.training.job import TrainingJob
-from bertviz_core.training.loop import Trainer
 from bertviz_core.training.recipe import SEQUENCE_TASKS, Recipe
 from bertviz_core.training.tasks.sequences import label_smoothing_loss
+from bertviz_core.training.trainer import Trainer
 from bertviz_core.ui.lesson import next_view_button, show_prose
 from bertviz_core.ui.page import Page
+from bertviz_core.ui.training.deck_step import folded_player, is_deck_step, offers_training, results_come_first
 from bertviz_core.ui.training.launch import LEARNING_RATES, RUN_SETTINGS, recipe_controls, shown_runs, train_button
-from bertviz_core.ui.training.lesson import LESSON_SETTINGS, before_training, choose_part, recording, is_at_start
+from bertviz_core.ui.training.lesson import LESSON_SETTINGS, before_training, choose_part, is_at_start, recording
 from bertviz_core.ui.training.player import player, run_actions, run_settings
-from bertviz_core.ui.training.shelf import run_list
-from bertviz_core.ui.training.step import folded_player, is_deck_step, offers_training, results_come_first
+from bertviz_core.ui.training.run_list import run_list
 from bertviz_core.ui.view import View
+from pages.copy_task.architectures import show_architectures
 from pages.copy_task.checks import CHECKS
-from pages.copy_task.decoder import show_decoding
-from pages.copy_task.designs import show_architectures
+from pages.copy_task.decoding import greedy_decode
+from pages.copy_task.decoding_view import show_decoding
 from pages.copy_task.readings import read_runs
 
 PARTS = {"watch": "Watch it learn", "designs": "Beside BERT and GPT", "train": "Train your own"}
@@ -69,7 +69,9 @@ def _show_player(view: View, part: str, shown: Sequence[TrainingJob], waiting: b
         run_settings(view, shown, _recipe_labels)
     else:
         show_prose(view, "What training is", "How to read the three maps", *["What just happened"] * (not waiting))
-    is_folded = is_deck_step(view) and not waiting and not view.settings.flag("guess")  # a clicker must reach its curtain
+    is_folded = (
+        is_deck_step(view) and not waiting and not view.settings.flag("guess")
+    )  # a clicker must reach its curtain
     decoding = view.box("fold", "Give it a sequence of your own") if is_folded else view.group("decoding")
     if "sequence" in view.settings.from_link and not view.settings.change_count:  # the link is about that
         view.memory["scroll to"] = "decoding"

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from torch import Tensor
 
-from bertviz_core.analysis.decoding import MAX_OUTPUT_SYMBOLS, GreedyDecoding, first_step_reaching, share_on_answer
 from bertviz_core.errors import quoted
 from bertviz_core.training.run import TrainingRun
 from bertviz_core.training.tasks.sequences import LENGTH
 from bertviz_core.ui.training.readings import OVERFLOWED, percentage
-from bertviz_core.wording import Reading, and_others, format_prob, argmax_ties, reading
+from bertviz_core.wording import Reading, and_others, argmax_ties, format_prob, reading
+from pages.copy_task.decoding import MAX_OUTPUT_SYMBOLS, GreedyDecoding, first_step_reaching, share_on_answer
 
 LEARNED, FAILED = 0.9, 0.1  # shares of whole sequences right
 
@@ -58,7 +58,9 @@ def _positions_experiment(ordered: TrainingRun, unordered: TrainingRun) -> Readi
     if sorting and _exact_match(unordered) >= LEARNED:
         conclusion = "Sorting needs no order: however the input is shuffled, the answer is the same."
     elif not sorting and _exact_match(ordered) >= LEARNED and _exact_match(unordered) <= FAILED:
-        conclusion = "Without positions the input is a bag of symbols: attention finds which are there, but not their order."
+        conclusion = (
+            "Without positions the input is a bag of symbols: attention finds which are there, but not their order."
+        )
     else:
         conclusion = "That settles nothing yet: train more, or go back to the preset learning rate."
     return reading(

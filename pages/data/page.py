@@ -6,15 +6,15 @@ from bertviz_core.analysis.evaluation import readings
 from bertviz_core.checkpoints.catalogue import CATALOGUE, RERANKER_MODEL, SENTIMENT_MODEL
 from bertviz_core.checkpoints.home import EXAMPLE, EXAMPLE_FIXED, default_comparison
 from bertviz_core.figures.evaluation.report import report
-from bertviz_core.ui import picker
-from bertviz_core.ui.exports import file_name
+from bertviz_core.ui.export_menu import file_name
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.parts import Box, Button, ButtonGroup
-from bertviz_core.ui.uploads import show_notes, upload_box
 from bertviz_core.ui.view import View
-from pages.data import source, views
-from pages.data.asking import FILE_SETTINGS, LABEL_SETTINGS, LIST_SETTINGS
-from pages.data.source import FileRun
+from bertviz_core.ui.widgets import picker
+from bertviz_core.ui.widgets.uploads import show_notes, upload_box
+from pages.data import file_run, views
+from pages.data.file_run import FileRun
+from pages.data.label_menus import FILE_SETTINGS, LABEL_SETTINGS, LIST_SETTINGS
 
 VIEWS = {
     "mistakes": "Mistakes",
@@ -61,13 +61,13 @@ def _top_row(view: View, default: str) -> Box:
         view.settings.change_privately("pasted", text if text.strip() else ())
         view.settings.put(**dict.fromkeys(["files", *FILE_SETTINGS]))
 
-    own, names = source.has_own_file(view), ", ".join(source.file_names(view))
+    own, names = file_run.has_own_file(view), ", ".join(file_run.file_names(view))
     with view.row("data_top"):
         with view.popover("Your file" if own else "Use your own file") as place:
             label = "Upload texts, with or without labels: CSV, TSV, JSONL, xlsx, Parquet or plain lines"
             upload_box(view, label, "files", ("pasted", *FILE_SETTINGS), replaces=True)
             view.control("text", "Or paste them", "pasted", view.settings.text("pasted"), paste, placeholder=HINT)
-            most = source.MAX_ROWS if view.caller.can_teach else source.MAX_VISITOR_ROWS
+            most = file_run.MAX_ROWS if view.caller.can_teach else file_run.MAX_VISITOR_ROWS
             view.caption(f"Up to {most:,} rows.")
         view.caption(names[:70] if own else "An example: reviews that the model has not seen")
         view.spacer()
@@ -86,9 +86,9 @@ def _view_switch(view: View) -> str:
 
 def _python_call(view: View, run: FileRun) -> str:
     """The call of `evaluate` that reads the file as the page does."""
-    names = [f"{name}.txt" if name == "pasted text" else name for name in source.file_names(view)]
+    names = [f"{name}.txt" if name == "pasted text" else name for name in file_run.file_names(view)]
     several = f"[Path(name) for name in {names!r}]"
-    path = "EXAMPLE_FILE" if not source.has_own_file(view) else repr(names[0]) if len(names) == 1 else several
+    path = "EXAMPLE_FILE" if not file_run.has_own_file(view) else repr(names[0]) if len(names) == 1 else several
     columns, meanings = run.columns, run.meanings
     options = {
         "text": columns.text,
@@ -110,12 +110,12 @@ def _offer_report(view: View, run: FileRun, second: FileRun | None) -> None:
     wanted = view.memory.get("download") == REPORT and run.marked.labelled.any()
     tested = views.suspects(view, run) if wanted else None
     versus = views.versus_of(view, run, second) if second else None
-    write = partial(report, run.marked, ", ".join(source.file_names(view)), tested, versus)
+    write = partial(report, run.marked, ", ".join(file_run.file_names(view)), tested, versus)
     view.file(REPORT, f"{file_name(view, REPORT)}.html", "text/html", write, button=True)
 
 
 def show(view: View) -> None:
-    default, own = _default_model(view), source.has_own_file(view)
+    default, own = _default_model(view), file_run.has_own_file(view)
     name = picker.use_page_model(view, "tuned", default, "it has no sentence classifier")
     view.model_settings = [one for one in view.model_settings if one != "tuned"]  # another model B leaves A as it is
     place = _top_row(view, default)
@@ -137,7 +137,7 @@ def show(view: View) -> None:
         with view.row():
             view.notice("This is still the example's small classifier. Choose yours at the top right.")
             picker.offer_model(view, SENTIMENT_MODEL, "Use the sentiment DistilBERT", "tuned")
-    run, second = source.run_model(view, model, place), None
+    run, second = file_run.run_model(view, model, place), None
     if own and (matching := readings.column_and_label_note(run.marked)):
         view.caption(matching)
     if caveat := readings.unknown_token_warning(run.marked):
@@ -151,7 +151,7 @@ def show(view: View) -> None:
         view.notice("Choose another model as B, to see which rows it mends and which it breaks.")
         return
     if which == "models":
-        second = source.run_second_model(view, picker.current_model(view, "against", other), run)
+        second = file_run.run_second_model(view, picker.current_model(view, "against", other), run)
         if caveat := readings.unknown_token_warning(second.marked):
             view.notice(f"Model B: {caveat}", "warning")
         start.append(f"second = bv.load({second.model.name!r}).{_python_call(view, second)}")
@@ -170,7 +170,9 @@ PAGE = Page(
     show,
     settings=" ".join(["view files pasted by word search against", *FILE_SETTINGS]),
     model_settings=" ".join(["tuned focus", *LIST_SETTINGS]),
-    resumed_settings=" ".join(["view files pasted tuned against text_column pair_column label_column header", *LABEL_SETTINGS]),
+    resumed_settings=" ".join(
+        ["view files pasted tuned against text_column pair_column label_column header", *LABEL_SETTINGS]
+    ),
     sample_queries="view=shortcuts&word=the view=slices view=slices&by=length view=calibration "
     f"view=models&tuned={EXAMPLE}&against={EXAMPLE_FIXED}",
 )

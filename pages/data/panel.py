@@ -9,7 +9,7 @@ from bertviz_core.figures.tags import tag
 from bertviz_core.ui.parts import Picture
 from bertviz_core.ui.view import View
 from bertviz_core.viewer import assets
-from pages.data.asking import LIST_SETTINGS
+from pages.data.label_menus import LIST_SETTINGS
 
 SCRIPT = Path(__file__).with_name("panel.js")
 

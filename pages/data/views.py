@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from bertviz_core.analysis.evaluation import metrics, readings, shortcuts, slices
-from bertviz_core.analysis.evaluation.marked import Predictions
+from bertviz_core.analysis.evaluation.predictions import Predictions
 from bertviz_core.analysis.outputs import OutputKind
 from bertviz_core.analysis.progress import Progress
 from bertviz_core.api import Model
@@ -14,10 +14,10 @@ from bertviz_core.figures.evaluation.matrix import MAX_LABELS, confusion_matrix
 from bertviz_core.server.cache import KeyedArgument
 from bertviz_core.ui.view import View
 from bertviz_core.wording import joined
-from pages.data.asking import LIST_SETTINGS
-from pages.data.listing import RowList
+from pages.data.file_run import FileRun
+from pages.data.label_menus import LIST_SETTINGS
 from pages.data.panel import chooser, panel
-from pages.data.source import FileRun
+from pages.data.row_list import RowList
 
 WIDTHS = (9, 11)
 
@@ -146,8 +146,14 @@ def show_shortcuts(view: View, run: FileRun) -> list[str]:
     left, right = view.columns(11, 9)
     with left:
         options = {"placeholder": "Test a word or phrase of your own", "label_visibility": "collapsed"}
-        word = view.control("line", "Word", "word", view.settings.text("word"), partial(_change_setting, view, "word"), **options)
-    own = [view.compute_long("Trying your word", _test_word, run.model, run.keyed, word.strip()[:200])] if word.strip() else []
+        word = view.control(
+            "line", "Word", "word", view.settings.text("word"), partial(_change_setting, view, "word"), **options
+        )
+    own = (
+        [view.compute_long("Trying your word", _test_word, run.model, run.keyed, word.strip()[:200])]
+        if word.strip()
+        else []
+    )
     found = suspects(view, run) if marked.labelled.any() else []
     tested = own + [one for one in found if one.association.word != word.strip().lower()]
     at = int(_chosen(view, list(map(str, range(len(tested)))), "0"))

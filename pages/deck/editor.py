@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from bertviz_core.decks import edits, lecture, shelf
+from bertviz_core.decks import deck_store, edits, lecture
 from bertviz_core.decks.answers import answer_store
 from bertviz_core.decks.deck import (
     MAX_CHOICE,
@@ -15,18 +15,26 @@ from bertviz_core.decks.deck import (
     MAX_QUESTION,
     MAX_TITLE,
     Deck,
-    PollQuestion,
     DeckStep,
+    PollQuestion,
 )
 from bertviz_core.errors import DeckError, quoted
-from bertviz_core.ui import presenting
+from bertviz_core.ui.lecture import presenting
 from bertviz_core.ui.parts import Button, ButtonGroup, Control
 from bertviz_core.ui.view import View
 from bertviz_core.wording import counted
 from pages.deck import links
 
 KINDS = {"none": "No question", "choice": "A choice", "word": "A word", "sentence": "A sentence"}
-PAGES_WITH_PREDICTIONS = ("", "model", "write", "fill-mask", "next-sentence", "tasks", "finetune")  # in some of their views
+PAGES_WITH_PREDICTIONS = (
+    "",
+    "model",
+    "write",
+    "fill-mask",
+    "next-sentence",
+    "tasks",
+    "finetune",
+)  # in some of their views
 DEFAULT_QUESTION = PollQuestion("What do you expect?", ("Yes", "No"), "choice")
 
 
@@ -106,12 +114,12 @@ def _step_toolbar(view: View, deck_id: str, deck: Deck, index: int) -> None:
     step, settings = deck.steps[index], view.settings
 
     def move(by: int) -> None:
-        shelf.update(deck_id, lambda deck: edits.move_step(deck, step.id, by))
+        deck_store.update(deck_id, lambda deck: edits.move_step(deck, step.id, by))
         settings.change(step=step.id)
 
     def remove() -> None:
         lecture.leave_step(deck_id, step.id)
-        left = shelf.update(deck_id, lambda deck: edits.remove_step(deck, step.id)).steps
+        left = deck_store.update(deck_id, lambda deck: edits.remove_step(deck, step.id)).steps
         settings.put(step=left[min(index, len(left) - 1)].id if left else None)
 
     with view.row():
@@ -133,7 +141,9 @@ def _unconfirmed(view: View, step: DeckStep) -> PollQuestion | None:
     return question if step_id == step.id else None
 
 
-def _confirm_question(view: View, deck_id: str, step: DeckStep, store: Callable[[Callable[[DeckStep], DeckStep]], None]) -> None:
+def _confirm_question(
+    view: View, deck_id: str, step: DeckStep, store: Callable[[Callable[[DeckStep], DeckStep]], None]
+) -> None:
     step_id, question = view.memory.get("unconfirmed", ("", None))
     if step_id != step.id:
         if view.memory.pop("unconfirmed", None):
@@ -157,7 +167,7 @@ def edit_step(view: View, deck_id: str, deck: Deck, index: int, problem: str) ->
     step, question, memory = deck.steps[index], deck.steps[index].question, view.memory
 
     def store(edit: Callable[[DeckStep], DeckStep]) -> None:
-        shelf.update(deck_id, lambda deck: edits.edit_step(deck, step.id, edit))
+        deck_store.update(deck_id, lambda deck: edits.edit_step(deck, step.id, edit))
 
     def save(edit: Callable[[DeckStep], DeckStep]) -> None:
         """A change that would take the class's answers off the projector waits for `_confirm_question`."""
@@ -233,6 +243,8 @@ def edit_step(view: View, deck_id: str, deck: Deck, index: int, problem: str) ->
                 typed = (_unconfirmed(view, step) or question).choices or question.choices
                 box("text", "Choices, one on each line", "choices", "\n".join(typed), height="content")
         label = "Hide the view until the reveal"
-        label += ", even if it makes no prediction" * (step.path in PAGES_WITH_PREDICTIONS and question.kind != "sentence")
+        label += ", even if it makes no prediction" * (
+            step.path in PAGES_WITH_PREDICTIONS and question.kind != "sentence"
+        )
         name, hidden = f"hide_{deck_id}_{step.id}", presenting.guesses_first(step)
         view.control("switch", label, name, hidden, lambda hide: save(partial(_with_hiding, hide)))

@@ -3,18 +3,19 @@
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
-from bertviz_core.checkpoints import hub, sources
+from bertviz_core.checkpoints import sources
 from bertviz_core.checkpoints.catalogue import repo_id
 from bertviz_core.checkpoints.home import RUN_PREFIX, is_built_in, is_run_id, runs_folder
+from bertviz_core.checkpoints.hub import cache
 from bertviz_core.decks.deck import MAX_LINK, DeckStep
 from bertviz_core.decks.needs import models_of
 from bertviz_core.errors import DeckError, quoted
-from bertviz_core.server import host, kept
-from bertviz_core.server.models import MODEL_STORE, is_allowed
-from bertviz_core.ui.presenting import view_link
+from bertviz_core.server import host, upload_store
+from bertviz_core.server.model_store import MODEL_STORE, is_allowed
+from bertviz_core.ui.lecture.presenting import view_link
 from bertviz_core.ui.registry import ROUTES
 from bertviz_core.ui.settings import COMMON_SETTINGS
-from bertviz_core.ui.training.own_data import without_upload
+from bertviz_core.ui.training.user_data import without_upload
 
 
 def is_view(path: str) -> bool:
@@ -39,7 +40,7 @@ def parse_pasted(text: str) -> str:
     query = without_upload(dict(parse_qsl(parts.query, keep_blank_values=True)))
     if unknown := sorted(query.keys() - ROUTES[path].page.setting_names - COMMON_SETTINGS):
         raise DeckError(f"{page_name(path)} has no setting {quoted(unknown[0])}. Paste what Copy link gives.")
-    if any(map(kept.is_key, query.values())):
+    if any(map(upload_store.is_key, query.values())):
         raise DeckError(
             "That view uses an upload or a long text, which is kept for some hours only. Use a shorter one."
         )
@@ -63,11 +64,11 @@ def _model_problem(name: str) -> str:
     if is_built_in(name):
         return ""
     is_here = bool(MODEL_STORE.peek(name) or _is_folder(own))
-    if not is_here and not hub.is_repo_id(own):
+    if not is_here and not cache.is_repo_id(own):
         return f"Its model, the folder {quoted(own, 80)}, is not on this computer."
     if not is_allowed(name):
         return f"{quoted(name, 80)} is not one of this class's models. Start the class with --offer for it."
-    if is_here or hub.find_snapshot(repo_id(own)):
+    if is_here or cache.find_snapshot(repo_id(own)):
         return ""
     return f"Its model is not on this computer. Fetch it with “bert-explorer download {own}”."
 

@@ -6,7 +6,7 @@ from bertviz_core.decks.lecture import StepState
 from bertviz_core.errors import DeckError, quoted
 from bertviz_core.ui.view import View
 from bertviz_core.wording import counted
-from pages.deck.whole import UNTITLED
+from pages.deck.deck_actions import UNTITLED
 
 
 def _describe(current: StepState) -> str:

@@ -3,24 +3,24 @@
 from dataclasses import replace
 from functools import partial
 
-from bertviz_core.decks import shelf
+from bertviz_core.decks import deck_store
 from bertviz_core.decks.deck import MAX_TITLE, Deck, write_deck
 from bertviz_core.errors import DeckError, quoted
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.view import View
 from bertviz_core.wording import counted
-from pages.deck import confirming, editor, links, steps, whole
+from pages.deck import deck_actions, delete_dialog, editor, links, steps
 from pages.deck.class_answers import class_answers
 from pages.deck.ongoing import ongoing_lecture
 
 
 def _first_visit(view: View) -> None:
     with view.row():
-        whole.new_deck_buttons(view, first=True)
+        deck_actions.new_deck_buttons(view, first=True)
     _instructions(view)
-    for column, name in zip(view.columns(1, 2), shelf.SHIPPED_NAMES, strict=True):
+    for column, name in zip(view.columns(1, 2), deck_store.SHIPPED_NAMES, strict=True):
         with column, view.group(f"card_{name}"):
-            deck = shelf.load_shipped(name)
+            deck = deck_store.load_shipped(name)
             asking = sum(bool(step.question) for step in deck.steps)
             view.heading(deck.title)
             view.caption(f"{counted(len(deck.steps), 'step')}, {asking} with a question for the class")
@@ -39,15 +39,15 @@ def _chosen_deck(view: View, titles: dict[str, str]) -> str:
     settings = view.settings
     if (deck_id := settings.text("open")) not in titles:
         if deck_id:
-            settings.notify(shelf.NOT_FOUND)
-        deck_id = next((one for one in shelf.ids() if one in titles), "")
+            settings.notify(deck_store.NOT_FOUND)
+        deck_id = next((one for one in deck_store.ids() if one in titles), "")
         settings.put(open=deck_id or None)
     return deck_id
 
 
 def _toolbar(view: View, deck_id: str, deck: Deck) -> None:
     def rename(title: str) -> None:
-        shelf.update(deck_id, lambda deck: replace(deck, title=editor.check_length(title, MAX_TITLE, "A title")))
+        deck_store.update(deck_id, lambda deck: replace(deck, title=editor.check_length(title, MAX_TITLE, "A title")))
 
     with view.row("toolbar"):
         with view.group("deck_title"):
@@ -56,11 +56,11 @@ def _toolbar(view: View, deck_id: str, deck: Deck) -> None:
         steps.present_links(view, deck_id, deck)
         view.spacer()
         look, hint = "disabled" * (not deck.steps), "One HTML file that needs no server. Your notes are not in it."
-        view.action("Page to hand out", partial(whole.export_handout, view, deck), look, hint)
-        name = f"{whole.file_stem(deck)}.json"
+        view.action("Page to hand out", partial(deck_actions.export_handout, view, deck), look, hint)
+        name = f"{deck_actions.file_stem(deck)}.json"
         view.file("Download JSON", name, "application/json", partial(write_deck, deck), button=True)
-        view.action("Copy", partial(whole.add, view.settings, replace(deck, removed=())), key=f"copy {deck_id}")
-        confirming.delete_button(view, "Delete", deck_id)
+        view.action("Copy", partial(deck_actions.add, view.settings, replace(deck, removed=())), key=f"copy {deck_id}")
+        delete_dialog.delete_button(view, "Delete", deck_id)
 
 
 def _steps(view: View, deck_id: str, deck: Deck) -> None:
@@ -82,22 +82,26 @@ def _deck(view: View, deck_id: str, titles: dict[str, str]) -> None:
     with view.row():
         options = {"choices": titles, "width": 300, "label_visibility": "collapsed"}
         view.control("menu", "Deck", "open", deck_id, lambda new: settings.change(open=new, step=None), **options)
-        whole.new_deck_buttons(view, first=False)
+        deck_actions.new_deck_buttons(view, first=False)
     question = f"Delete {quoted(titles[deck_id], 80)} and its class's answers for good?"
-    confirmation = partial(confirming.confirm_delete, view, "Delete", deck_id, question)
+    confirmation = partial(delete_dialog.confirm_delete, view, "Delete", deck_id, question)
     try:
-        deck = shelf.load(deck_id)
+        deck = deck_store.load(deck_id)
     except DeckError as error:
         view.notice(f"{error} Download its file to mend it, and load it again.", "error")
         with view.row():
             view.file(
-                "Download JSON", f"{deck_id}.json", "application/json", partial(shelf.read_bytes, deck_id), button=True
+                "Download JSON",
+                f"{deck_id}.json",
+                "application/json",
+                partial(deck_store.read_bytes, deck_id),
+                button=True,
             )
-            confirming.delete_button(view, "Delete", deck_id)
-        confirmation(partial(whole.delete, settings, deck_id))
+            delete_dialog.delete_button(view, "Delete", deck_id)
+        confirmation(partial(deck_actions.delete, settings, deck_id))
         return
     _toolbar(view, deck_id, deck)
-    confirmation(partial(whole.delete, settings, deck_id))
+    confirmation(partial(deck_actions.delete, settings, deck_id))
     with view.group():
         _steps(view, deck_id, deck)
     with view.group():
@@ -113,7 +117,7 @@ def show(view: View) -> None:
         return
     with view.group():
         ongoing_lecture(view)
-    if deck_id := _chosen_deck(view, titles := whole.titles()):
+    if deck_id := _chosen_deck(view, titles := deck_actions.titles()):
         _deck(view, deck_id, titles)
     else:
         _first_visit(view)

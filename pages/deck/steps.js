@@ -1,6 +1,6 @@
 // A deck's list of steps, or the links that start it.
 
-import { html } from "bertviz_core/ui/web/nodes.js";
+import { html } from "bertviz_core/ui/web/dom.js";
 
 /** @typedef {Record<string, string> | null} Link */
 /** @typedef {{id: string, title: string, about: string, asks: boolean, lack: string, open: Link, present: Link}} Row */

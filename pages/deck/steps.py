@@ -4,11 +4,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bertviz_core.decks import edits, shelf
+from bertviz_core.decks import deck_store, edits
 from bertviz_core.decks.deck import Deck, DeckStep
 from bertviz_core.decks.needs import MODEL_SETTINGS
 from bertviz_core.errors import ExplorerError
-from bertviz_core.ui import presenting
+from bertviz_core.ui.lecture import presenting
 from bertviz_core.ui.parts import Picture
 from bertviz_core.ui.view import View
 from bertviz_core.wording import counted
@@ -46,7 +46,7 @@ def _handle_events(view: View, deck_id: str, events: Any) -> None:
                 view.settings.put(step=step_id)
             case {"move": str(step_id), "onto": str(other_id)}:
                 try:
-                    shelf.update(deck_id, partial(edits.move_step_onto, step_id=step_id, other_id=other_id))
+                    deck_store.update(deck_id, partial(edits.move_step_onto, step_id=step_id, other_id=other_id))
                 except ExplorerError as error:
                     view.settings.notify(str(error))
 
@@ -81,7 +81,7 @@ def step_list(view: View, deck_id: str, deck: Deck, chosen: DeckStep, problems: 
 
 def removed_steps(view: View, deck_id: str, deck: Deck) -> None:
     def restore(step: DeckStep) -> None:
-        shelf.update(deck_id, lambda deck: edits.restore_step(deck, step.id))
+        deck_store.update(deck_id, lambda deck: edits.restore_step(deck, step.id))
         view.settings.put(step=step.id)
 
     if deck.removed:

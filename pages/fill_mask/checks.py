@@ -2,13 +2,14 @@
 
 from torch import Tensor
 
-from bertviz_core.analysis.fill_mask import Cloze, top_predictions, probs_by_position, token_ids_of, prediction_for
+from bertviz_core.analysis.tasks.fill_mask import prediction_for, token_ids_of, top_predictions
 from bertviz_core.api import Model
 from bertviz_core.errors import TextError
-from bertviz_core.ui.checks import Check, AnswerKey
-from bertviz_core.ui.picker import current_model, require_head
+from bertviz_core.ui.checks import AnswerKey, Check
 from bertviz_core.ui.view import View
-from bertviz_core.wording import format_prob, format_prob_pair, counted, reading
+from bertviz_core.ui.widgets.picker import current_model, require_head
+from bertviz_core.wording import counted, format_prob, format_prob_pair, reading
+from pages.fill_mask.cloze import Cloze, probs_by_position
 
 WORD, WITHOUT_CLUE, WITH_CLUE = "pianist", "She is a [MASK].", "She is a [MASK]. She plays the piano."
 UNFINISHED = "He is a [MASK]"
@@ -48,7 +49,10 @@ def _judge_no_full_stop(view: View) -> AnswerKey:
     )
     tie = ", tied with " + counted(len(tied) - 1, "other") if len(tied) > 1 else ""
     result = " This model's top guess is “{top}”" + tie + ", with probability {chance}."
-    reasons = [reading(explanation + result, top=tied[0].token, chance=format_prob(tied[0].probability)) for explanation in explanations]
+    reasons = [
+        reading(explanation + result, top=tied[0].token, chance=format_prob(tied[0].probability))
+        for explanation in explanations
+    ]
     return AnswerKey({0 if any(map(str.isalnum, guess.token)) else 1 for guess in tied}, reasons)
 
 

@@ -1,16 +1,27 @@
 """Lesson 5: mask words of a sentence, and see what the model would put there."""
 
-from bertviz_core.analysis import fill_mask
-from bertviz_core.analysis.fill_mask import CRICKET, FILL_MASK_EXAMPLES, NO_CLUE, PARIS, Cloze
+from bertviz_core.analysis.tasks import fill_mask
 from bertviz_core.model.heads import CausalLMHead, MaskedLMHead
-from bertviz_core.text.blanks import mask_positions
+from bertviz_core.text.mask_tokens import mask_positions
 from bertviz_core.ui.lesson import next_view_button, numbered, show_prose
 from bertviz_core.ui.page import Page
-from bertviz_core.ui.picker import current_model, require_head
-from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
 from bertviz_core.ui.view import View
-from pages.fill_mask import choosing, readings, views
+from bertviz_core.ui.widgets.picker import current_model, require_head
+from bertviz_core.ui.widgets.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
+from pages.fill_mask import controls as choosing
+from pages.fill_mask import readings, views
 from pages.fill_mask.checks import CHECKS
+from pages.fill_mask.cloze import (
+    CRICKET,
+    FILL_MASK_EXAMPLES,
+    NO_CLUE,
+    PARIS,
+    Cloze,
+    logit_lens,
+    probs_by_context,
+    probs_by_position,
+    tracked_token,
+)
 
 VIEWS = {
     "guesses": "Top guesses",
@@ -39,7 +50,9 @@ GENERIC_EXPERIMENTS: dict[str, dict[str, object]] = {
 
 def show(view: View) -> None:
     text, pair = sentence_pair(view, CRICKET, resets=POSITION_SETTINGS)
-    example = example_buttons(view, FILL_MASK_EXAMPLES, text, pair, resets=[*POSITION_SETTINGS, "word"])  # each brings its own word
+    example = example_buttons(
+        view, FILL_MASK_EXAMPLES, text, pair, resets=[*POSITION_SETTINGS, "word"]
+    )  # each brings its own word
     sentence, hints = view.group(), view.group()  # in this order, the words stay put when a click brings up a hint
     with view.row() as controls:
         view_name = view.choices("View", "view", numbered(VIEWS))
@@ -54,7 +67,9 @@ def show(view: View) -> None:
         text_notices(view, model, typed)
         cloze = Cloze(text, pair, choosing.masked_words(view, model, typed))
         masks = len(mask_positions(tokenizer, encoded := cloze.encode(tokenizer)))
-        probs_by_mask = views.compute_or_queue(view, masks if model.is_causal_lm else 1, fill_mask.probs_by_position, model, cloze)
+        probs_by_mask = views.compute_or_queue(
+            view, masks if model.is_causal_lm else 1, probs_by_position, model, cloze
+        )
         choosing.full_stop_hint(view, model, encoded, cloze.masked_words)
         if masks > len(probs_by_mask):
             view.notice(
@@ -75,7 +90,7 @@ def show(view: View) -> None:
     with sentence:
         choosing.word_chips(view, model, typed, cloze.masked_words, probs_by_mask, focus)
 
-    followed = {at: fill_mask.tracked_token(tokenizer, typed, at, word, suggested) for at in probs_by_mask}
+    followed = {at: tracked_token(tokenizer, typed, at, word, suggested) for at in probs_by_mask}
     if remark := readings.multi_token_notice(tokenizer, word or suggested, fill_mask.has_leading_space(encoded, focus)):
         view.notice(remark)
     if model.config.causal and view_name in BIDIRECTIONAL_VIEWS:
@@ -84,15 +99,24 @@ def show(view: View) -> None:
         )
         view_name = "guesses"
     view.explain(view.prose["Above a writer's guesses" if model.is_causal_lm else f"Above {view_name}"])
-    shows = {"guesses": views.show_top_predictions, "sides": views.show_both_sides, "gpt": views.show_beside_gpt, "layers": views.show_logit_lens}
+    shows = {
+        "guesses": views.show_top_predictions,
+        "sides": views.show_both_sides,
+        "gpt": views.show_beside_gpt,
+        "layers": views.show_logit_lens,
+    }
     masked = views.MaskedInput(model, cloze, encoded, probs_by_mask, focus, followed)
     view.prediction = masked.prediction()
     shows[view_name](view, masked)
     show_prose(view, EXPLANATIONS["gpt" if model.is_causal_lm else view_name])
-    next_view_button(view, {name: VIEWS[name] for name in VIEWS if not (model.config.causal and name in BIDIRECTIONAL_VIEWS)}, view_name)
+    next_view_button(
+        view,
+        {name: VIEWS[name] for name in VIEWS if not (model.config.causal and name in BIDIRECTIONAL_VIEWS)},
+        view_name,
+    )
     head = (fill_mask.fill_left_to_right, CausalLMHead) if model.is_causal_lm or view_name == "gpt" else (MaskedLMHead,)
     formula = readings.formula(model.config, model.is_causal_lm) if model.is_native else ""
-    view.code(fill_mask.mask_probs, *head, fill_mask.logit_lens, fill_mask.probs_by_context, formula=formula)
+    view.code(fill_mask.mask_probs, *head, logit_lens, probs_by_context, formula=formula)
 
 
 PAGE = Page(

@@ -2,12 +2,12 @@
 
 from torch import Tensor
 
-from bertviz_core.analysis.fill_mask import TokenPrediction, top_predictions, token_ids_of, prediction_for
+from bertviz_core.analysis.tasks.fill_mask import TokenPrediction, prediction_for, token_ids_of, top_predictions
 from bertviz_core.errors import quoted
 from bertviz_core.model.config import Config
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.tokenizer import Tokenizer
-from bertviz_core.wording import Reading, activation_name, format_prob, counted, reading, require_finite
+from bertviz_core.wording import Reading, activation_name, counted, format_prob, reading, require_finite
 
 
 def formula(config: Config, is_generative: bool) -> str:
@@ -18,7 +18,9 @@ def formula(config: Config, is_generative: bool) -> str:
         return rf"P(\text{{next token}}) = \mathrm{{softmax}}\big(\mathrm{{{norm}}}(h)\, {table}^\top\big){legend}"
     bias = "" if "head" in config.no_bias else " + b"
     activated = rf"\mathrm{{{activation_name(config.lm_head_activation or config.activation)}}}(h W{bias})"
-    return rf"P(\text{{token}}) = \mathrm{{softmax}}\big(\mathrm{{LayerNorm}}({activated})\, {table}^\top + c\big){legend}"
+    return (
+        rf"P(\text{{token}}) = \mathrm{{softmax}}\big(\mathrm{{LayerNorm}}({activated})\, {table}^\top + c\big){legend}"
+    )
 
 
 def context(encoded: Encoded, position: int, before: int = 3, after: int = 6) -> str:
@@ -108,7 +110,10 @@ def logit_lens(tokenizer: Tokenizer, layer_probs: Tensor, followed: int | None) 
         template = "“{word}” starts at rank {rank}" + _tie_note(layer_probs[0], top) + " and leads from {layer}. "
     else:
         template = "“{word}” leads from the input on. "
-    first, last = (prediction_for(tokenizer, probs, top.token_id if followed is None else followed) for probs in layer_probs[[0, -1]])
+    first, last = (
+        prediction_for(tokenizer, probs, top.token_id if followed is None else followed)
+        for probs in layer_probs[[0, -1]]
+    )
     if last.rank > 1:
         template += (
             "“{followed}” starts and ends at rank {last}"
@@ -127,12 +132,18 @@ def logit_lens(tokenizer: Tokenizer, layer_probs: Tensor, followed: int | None) 
     )
 
 
-def beside_gpt(gpt_probs: Tensor, top: TokenPrediction, gpt_guess: TokenPrediction | None, whole: Tensor, watched: TokenPrediction) -> Reading:
+def beside_gpt(
+    gpt_probs: Tensor, top: TokenPrediction, gpt_guess: TokenPrediction | None, whole: Tensor, watched: TokenPrediction
+) -> Reading:
     """`top` and `its` stand in GPT-2's row, `written`; `watched` stands in the row of the model that saw it all."""
     return reading(
         "From the left alone, GPT-2 says “{written}”"
         + _tie_note(gpt_probs, top)
-        + (" and ranks “{word}” {its}" + _tie_note(gpt_probs, gpt_guess) if gpt_guess else ", and has no single token for “{word}”")
+        + (
+            " and ranks “{word}” {its}" + _tie_note(gpt_probs, gpt_guess)
+            if gpt_guess
+            else ", and has no single token for “{word}”"
+        )
         + ". With both sides, the other model ranks it {rank}"
         + _tie_note(whole, watched)
         + ". The two models may also differ in size, vocabulary and training text.",

@@ -6,20 +6,36 @@ from typing import TypeVar
 
 from torch import Tensor
 
-from bertviz_core.analysis import fill_mask
-from bertviz_core.analysis.fill_mask import Cloze, TokenPrediction, prediction_table, top_predictions_with_ties, prediction_for
+from bertviz_core.analysis.tasks import fill_mask
+from bertviz_core.analysis.tasks.fill_mask import (
+    TokenPrediction,
+    prediction_for,
+    prediction_table,
+    top_predictions_with_ties,
+)
 from bertviz_core.api import Model
 from bertviz_core.checkpoints.catalogue import GPT_MODEL
 from bertviz_core.errors import ExplorerError
-from bertviz_core.figures.fill_mask import prediction_bars, logit_lens_grid, logit_lens_ranks, rank_probability_plot, reveal_lines
-from bertviz_core.text.blanks import MASK_SPELLINGS
+from bertviz_core.figures.predictions import prediction_bars
 from bertviz_core.text.encoded import Encoded
+from bertviz_core.text.mask_tokens import MASK_SPELLINGS
 from bertviz_core.ui import predicting
 from bertviz_core.ui.parts import Box
-from bertviz_core.ui.picker import current_model
 from bertviz_core.ui.prediction import Prediction
 from bertviz_core.ui.view import View
+from bertviz_core.ui.widgets.picker import current_model
 from pages.fill_mask import readings
+from pages.fill_mask.cloze import (
+    Cloze,
+    logit_lens,
+    next_token_probs,
+    probs_by_context,
+    reveal_steps,
+    text_before,
+    truncate_after,
+    words_after,
+)
+from pages.fill_mask.figures import logit_lens_grid, logit_lens_ranks, rank_probability_plot, reveal_lines
 
 T = TypeVar("T")
 
@@ -71,7 +87,11 @@ class MaskedInput:
 
 def compute_or_queue(view: View, passes: int, function: Callable[..., T], *args: Hashable) -> T:
     """A model that writes takes a pass for each mask, so a short text can be long work."""
-    return view.compute_long("Filling the masks", function, *args) if passes > MAX_QUICK_PASSES else view.compute(function, *args)
+    return (
+        view.compute_long("Filling the masks", function, *args)
+        if passes > MAX_QUICK_PASSES
+        else view.compute(function, *args)
+    )
 
 
 def _bars(view: View, panels: Mapping[str, Panel], columns: Sequence[Box], titled: bool = True) -> None:
@@ -81,8 +101,12 @@ def _bars(view: View, panels: Mapping[str, Panel], columns: Sequence[Box], title
         with column:
             if titled:
                 view.heading(title)
-            view.chart(prediction_bars(*panel, view.palette, longest), f"guesses_{slot}", f"The likeliest tokens. {title}")
-    view.data("The likeliest tokens", prediction_table("input", {name: [*top, its] for name, (top, its) in panels.items()}))
+            view.chart(
+                prediction_bars(*panel, view.palette, longest), f"guesses_{slot}", f"The likeliest tokens. {title}"
+            )
+    view.data(
+        "The likeliest tokens", prediction_table("input", {name: [*top, its] for name, (top, its) in panels.items()})
+    )
 
 
 def show_top_predictions(view: View, masked: MaskedInput) -> None:
@@ -107,7 +131,7 @@ def show_top_predictions(view: View, masked: MaskedInput) -> None:
 
 def show_both_sides(view: View, masked: MaskedInput) -> None:
     model, encoded, focus = masked.model, masked.encoded, masked.focus
-    if not (right := fill_mask.words_after(encoded, focus)):
+    if not (right := words_after(encoded, focus)):
         view.notice(
             "No word follows this mask, so there is no right-hand side to hide. Type some, or mask an earlier word."
         )
@@ -120,21 +144,25 @@ def show_both_sides(view: View, masked: MaskedInput) -> None:
     with view.further_settings():
         stop = view.switch("End the cut text with a full stop", "stop", True)
 
-    steps, whole = fill_mask.reveal_steps(encoded, focus), masked.probs_by_mask[focus]
-    rows = [*view.compute_long("Revealing the words", fill_mask.probs_by_context, model, masked.cloze, focus, steps, stop), whole]
+    steps, whole = reveal_steps(encoded, focus), masked.probs_by_mask[focus]
+    rows = [*view.compute_long("Revealing the words", probs_by_context, model, masked.cloze, focus, steps, stop), whole]
     if count in steps or count == len(right):
         partial, now = rows[min(count, len(steps))], float(min(count, len(steps)))
     else:
-        partial, now = view.compute(fill_mask.probs_by_context, model, masked.cloze, focus, (count,), stop)[0], len(steps) - 0.5
-    cut = fill_mask.truncate_after(model.tokenizer, encoded, focus, count, stop)
+        partial, now = view.compute(probs_by_context, model, masked.cloze, focus, (count,), stop)[0], len(steps) - 0.5
+    cut = truncate_after(model.tokenizer, encoded, focus, count, stop)
     sides = [(readings.side_name(count), cut, partial), ("Both sides", encoded, whole)]
     _bars(
-        view, {f"{name}: {readings.context(seen, focus)}": masked.panel(probs, 6) for name, seen, probs in sides}, columns
+        view,
+        {f"{name}: {readings.context(seen, focus)}": masked.panel(probs, 6) for name, seen, probs in sides},
+        columns,
     )
 
     words = encoded.join_words(encoded.labels)
     names = ["(none)", *(words[encoded.words[pieces[0]]] for pieces in right[: len(steps) - 1]), "(all)"]
-    tracks = masked.tracks(rows, [top_predictions_with_ties(model.tokenizer, probs, 1)[0].token_id for probs in (whole, rows[0])])
+    tracks = masked.tracks(
+        rows, [top_predictions_with_ties(model.tokenizer, probs, 1)[0].token_id for probs in (whole, rows[0])]
+    )
     with third:
         figure = reveal_lines(names, tracks, masked.followed[focus], now, view.palette, 240)
         view.chart(figure, "reveal", "Probabilities as the right-hand words are revealed")
@@ -148,9 +176,9 @@ def show_beside_gpt(view: View, masked: MaskedInput) -> None:
     model, focus, gpt = masked.model, masked.focus, current_model(view, "writer", GPT_MODEL)
     if not gpt.is_causal_lm:
         raise ExplorerError(f"{gpt.name} does not write left to right. Leave “writer” out of the link.")
-    before, whole = fill_mask.text_before(masked.encoded, focus, masked.cloze.masked_words), masked.probs_by_mask[focus]
-    gpt_probs = compute_or_queue(view, 1 + len(MASK_SPELLINGS.findall(before)), fill_mask.next_token_probs, gpt, before)
-    cut = view.compute(fill_mask.probs_by_context, model, masked.cloze, focus, (0,), True)[0]
+    before, whole = text_before(masked.encoded, focus, masked.cloze.masked_words), masked.probs_by_mask[focus]
+    gpt_probs = compute_or_queue(view, 1 + len(MASK_SPELLINGS.findall(before)), next_token_probs, gpt, before)
+    cut = view.compute(probs_by_context, model, masked.cloze, focus, (0,), True)[0]
 
     (top, followed), gpt_top = masked.panel(whole, 7), top_predictions_with_ties(gpt.tokenizer, gpt_probs, 7)
     watched = followed or top[0]
@@ -158,7 +186,10 @@ def show_beside_gpt(view: View, masked: MaskedInput) -> None:
     gpt_guess = prediction_for(gpt.tokenizer, gpt_probs, pieces[0]) if len(pieces) == 1 else None
     panels = {
         f"{gpt.name}: trained left to right": (gpt_top, gpt_guess),
-        f"{model.name}: left only": (top_predictions_with_ties(model.tokenizer, cut, 7), prediction_for(model.tokenizer, cut, watched.token_id)),
+        f"{model.name}: left only": (
+            top_predictions_with_ties(model.tokenizer, cut, 7),
+            prediction_for(model.tokenizer, cut, watched.token_id),
+        ),
         f"{model.name}: both sides": (top, watched),
     }
     _bars(view, panels, view.columns(1, 1, 1))
@@ -167,8 +198,12 @@ def show_beside_gpt(view: View, masked: MaskedInput) -> None:
 
 def show_logit_lens(view: View, masked: MaskedInput) -> None:
     tokenizer, followed = masked.model.tokenizer, masked.followed[masked.focus]
-    generated = tuple(int(probs.argmax()) for at, probs in masked.probs_by_mask.items() if at < masked.focus and masked.model.is_causal_lm)
-    rows = view.compute(fill_mask.logit_lens, masked.model, masked.cloze, masked.focus, generated)
+    generated = tuple(
+        int(probs.argmax())
+        for at, probs in masked.probs_by_mask.items()
+        if at < masked.focus and masked.model.is_causal_lm
+    )
+    rows = view.compute(logit_lens, masked.model, masked.cloze, masked.focus, generated)
     tops = [top_predictions_with_ties(tokenizer, probs, 4) for probs in rows]
     tracks = masked.tracks(list(rows), [guess.token_id for guess in tops[-1][:2]])
     left, right = view.columns(3, 2)

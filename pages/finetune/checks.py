@@ -1,13 +1,13 @@
 """Check yourself. The recording answers, whatever model is in the sidebar."""
 
-from bertviz_core.analysis.pretraining import baseline_scores, latest_metric
-from bertviz_core.figures.finetune import format_change
+from bertviz_core.training.run import baseline_scores, latest_metric
 from bertviz_core.training.tasks.finetune import HEAD_PARTS
-from bertviz_core.ui.checks import Check, AnswerKey
+from bertviz_core.ui.checks import AnswerKey, Check
 from bertviz_core.ui.training.lesson import recording
 from bertviz_core.ui.training.readings import percentage
 from bertviz_core.ui.view import View
 from bertviz_core.wording import joined, number, reading
+from pages.finetune.figures import format_change
 
 NEARLY_ALL, CLEAR_LEAD, SMALL_CHANGE = 0.95, 0.1, 0.25  # a score, a lead over the baseline, and a distance moved
 
@@ -26,7 +26,10 @@ def _judge_encoder_change(view: View) -> AnswerKey:
         "A low learning rate and few training steps adjust what pre-training built, and do not replace it.",
         "That would throw away what pre-training taught, which a few hundred reviews cannot teach again.",
     )
-    return AnswerKey([0 if not encoder else 1 if encoder < SMALL_CHANGE else 2], [joined(evidence, reading(text)) for text in reasons])
+    return AnswerKey(
+        [0 if not encoder else 1 if encoder < SMALL_CHANGE else 2],
+        [joined(evidence, reading(text)) for text in reasons],
+    )
 
 
 def _judge_held_out(view: View) -> AnswerKey:

@@ -5,26 +5,26 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 
 from bertviz_core.errors import ExplorerError
-from bertviz_core.figures.finetune import count_bars
 from bertviz_core.server.cache import KeyedArgument
 from bertviz_core.text.files import LabelledTexts, read_labelled
-from bertviz_core.text.files.meanings import LEFT_OUT, LabelsError, LabelMapping
-from bertviz_core.text.files.roles import ColumnChoice, ColumnRoles, ColumnsError
+from bertviz_core.text.files.column_roles import ColumnChoice, ColumnRoles, ColumnsError
+from bertviz_core.text.files.label_mapping import LEFT_OUT, LabelMapping, LabelsError
 from bertviz_core.training.run import TrainingData
 from bertviz_core.training.tasks.labelled_rows import usable_rows
-from bertviz_core.ui.file_menus import (
+from bertviz_core.ui.training.user_data import data_inputs, read_data
+from bertviz_core.ui.view import View
+from bertviz_core.ui.widgets.file_menus import (
     COLUMN_SETTINGS,
     UNSET,
     chosen_columns,
-    column_menus,
-    preview_table,
-    label_map_menus,
     chosen_label_map,
+    column_menus,
+    label_map_menus,
+    preview_table,
 )
-from bertviz_core.ui.training.own_data import data_inputs, read_data
-from bertviz_core.ui.uploads import show_notes
-from bertviz_core.ui.view import View
+from bertviz_core.ui.widgets.uploads import show_notes
 from bertviz_core.wording import reading
+from pages.finetune.figures import count_bars
 
 HINT = "text,label\nThe soup was cold.,negative\nWhat a view!,positive"
 

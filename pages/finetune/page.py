@@ -4,30 +4,30 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from bertviz_core.checkpoints import hub
 from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL
 from bertviz_core.checkpoints.home import TOY
+from bertviz_core.checkpoints.hub import cache
 from bertviz_core.errors import RunError
-from bertviz_core.server.rights import may_use, open_model
+from bertviz_core.server.permissions import may_use, open_model
 from bertviz_core.text.reviews import built_in_reviews
 from bertviz_core.training.job import TrainingJob
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.tasks.finetune import FinetuneTask
 from bertviz_core.ui.lesson import next_view_button, show_prose
 from bertviz_core.ui.page import Page
-from bertviz_core.ui.picker import wait_for
+from bertviz_core.ui.training.deck_step import folded_player, offers_training, results_come_first
 from bertviz_core.ui.training.launch import RUN_SETTINGS, recipe_controls, shown_runs, train_button
-from bertviz_core.ui.training.lesson import LESSON_SETTINGS, before_training, choose_part, recording, is_at_start
+from bertviz_core.ui.training.lesson import LESSON_SETTINGS, before_training, choose_part, is_at_start, recording
 from bertviz_core.ui.training.player import player, run_actions, run_settings
 from bertviz_core.ui.training.privacy import listed_runs
-from bertviz_core.ui.training.shelf import run_list
-from bertviz_core.ui.training.step import folded_player, offers_training, results_come_first
+from bertviz_core.ui.training.run_list import run_list
 from bertviz_core.ui.view import View
+from bertviz_core.ui.widgets.picker import wait_for
 from pages.finetune import results
 from pages.finetune.checks import CHECKS
-from pages.finetune.kept import WEIGHTS, show_transfer
-from pages.finetune.onward import show_course_end
+from pages.finetune.course_end import show_course_end
 from pages.finetune.own_rows import own_rows
+from pages.finetune.transfer import WEIGHTS, show_transfer
 
 PARTS = {"watch": "Watch it learn", "kept": "What is kept, what is new", "train": "Train your own"}
 VIEWS = {"mistakes": "Its mistakes", "moved": "How far the weights moved", "sentence": "Try a sentence"}
@@ -54,7 +54,7 @@ def _offer_download(view: View, base: str) -> str:
             if opening.error:
                 raise RunError(opening.error)
 
-    if (entry := CATALOGUE.get(base)) is None or hub.find_snapshot(entry.repo):
+    if (entry := CATALOGUE.get(base)) is None or cache.find_snapshot(entry.repo):
         return ""
     with view.row():
         view.notice(missing := f"{base} is not on this computer yet. Download it, or start from the toy.")
@@ -126,7 +126,9 @@ def _results_first(view: View, shown: Sequence[TrainingJob], part: str) -> None:
 
 def _results(view: View, shown: Sequence[TrainingJob], part: str, waiting: bool) -> None:
     if waiting:
-        view.code(FinetuneTask.with_new_head, FinetuneTask.loss, formula=results.CLASSIFIER_FORMULA + results.LOSS_FORMULA)
+        view.code(
+            FinetuneTask.with_new_head, FinetuneTask.loss, formula=results.CLASSIFIER_FORMULA + results.LOSS_FORMULA
+        )
         return before_training(view, shown, part)
     which = view.choices("View", "view", VIEWS)
     settled = [job for job in shown if not job.active and job.run.report]
@@ -134,7 +136,9 @@ def _results(view: View, shown: Sequence[TrainingJob], part: str, waiting: bool)
         if len(settled) < len(shown):
             view.caption("A run's results appear here when it ends, or when you pause it.")
         if settled:
-            {"mistakes": results.show_mistakes, "moved": results.show_weight_change, "sentence": results.show_sentence}[which](view, settled)
+            {"mistakes": results.show_mistakes, "moved": results.show_weight_change, "sentence": results.show_sentence}[
+                which
+            ](view, settled)
     return None
 
 

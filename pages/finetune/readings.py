@@ -4,16 +4,19 @@ import math
 
 import numpy as np
 
-from bertviz_core.analysis.classify import Classification
-from bertviz_core.analysis.evaluation.marked import Predictions
 from bertviz_core.analysis.evaluation.metrics import wilson_interval
-from bertviz_core.analysis.transfer import TransferPlan
-from bertviz_core.figures.finetune import format_change
+from bertviz_core.analysis.evaluation.predictions import Predictions
 from bertviz_core.training.tasks.finetune import HEAD_PARTS
 from bertviz_core.ui.training.readings import OVERFLOWED, percentage
-from bertviz_core.wording import Reading, and_others, format_prob, argmax_ties, reading
+from bertviz_core.wording import Reading, and_others, argmax_ties, format_prob, reading
+from pages.finetune.classification import Classification
+from pages.finetune.figures import format_change
+from pages.finetune.transfer_plan import TransferPlan
 
-MIN_VISIBLE_CHANGE, MIN_DECISIVE_CHANGE = 0.0005, 0.01  # changes of a probability: the least that three decimals show, and one that counts
+MIN_VISIBLE_CHANGE, MIN_DECISIVE_CHANGE = (
+    0.0005,
+    0.01,
+)  # changes of a probability: the least that three decimals show, and one that counts
 
 
 def read_accuracy(marked: Predictions, baseline: float) -> Reading:
@@ -49,7 +52,10 @@ def read_transfer(transfer: TransferPlan, width: int, labels: int) -> Reading:
 
 def read_weight_change(moved: dict[str, float], trainable: int, frozen: bool) -> Reading:
     """`learning` is the number of weights that could."""
-    encoder, count = {part: change for part, change in moved.items() if part not in HEAD_PARTS.values()}, f"{trainable:,}"
+    encoder, count = (
+        {part: change for part, change in moved.items() if part not in HEAD_PARTS.values()},
+        f"{trainable:,}",
+    )
     if not all(map(math.isfinite, moved.values())):
         return OVERFLOWED
     if not any(encoder.values()):

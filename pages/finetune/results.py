@@ -4,28 +4,29 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from bertviz_core.analysis.classify import MAX_LEAVE_ONE_OUT_TOKENS, Classification, classify, label_logits
 from bertviz_core.analysis.evaluation import metrics
-from bertviz_core.analysis.evaluation.marked import held_out_predictions
+from bertviz_core.analysis.evaluation.predictions import held_out_predictions
+from bertviz_core.analysis.tasks.classification import label_logits
 from bertviz_core.api import Model
 from bertviz_core.errors import EmptyTextError, RunError
-from bertviz_core.figures import finetune as figures
-from bertviz_core.figures.worksheet import signed
+from bertviz_core.figures.base import signed
 from bertviz_core.model.heads import ClassificationHead, Pooler
 from bertviz_core.server.runs import access
 from bertviz_core.text.encoded import unknown_notice
 from bertviz_core.text.example import Example
 from bertviz_core.training.job import TrainingJob
-from bertviz_core.training.tasks.finetune import FinetuneTask, set_trainable, relative_weight_change
+from bertviz_core.training.tasks.finetune import FinetuneTask, relative_weight_change, set_trainable
 from bertviz_core.ui import predicting
-from bertviz_core.ui.chips import Chip, chips
 from bertviz_core.ui.lesson import jump_button
 from bertviz_core.ui.parts import Box
-from bertviz_core.ui.picker import acquire
-from bertviz_core.ui.sentences import refuse_if_too_long, sentence_pair, single_sentence
 from bertviz_core.ui.training.player import run_titles
 from bertviz_core.ui.view import View
-from pages.finetune.readings import read_accuracy, read_weight_change, read_classification
+from bertviz_core.ui.widgets.chips import Chip, chips
+from bertviz_core.ui.widgets.picker import acquire
+from bertviz_core.ui.widgets.sentences import refuse_if_too_long, sentence_pair, single_sentence
+from pages.finetune import figures
+from pages.finetune.classification import MAX_LEAVE_ONE_OUT_TOKENS, Classification, classify
+from pages.finetune.readings import read_accuracy, read_classification, read_weight_change
 
 SENTENCES = {
     "Plain": "The pasta was wonderful and the staff were kind.",
@@ -38,7 +39,9 @@ PAIR = Example("", "A man plays a guitar on the street.", "A man is making music
 MIN_FULL_TINT = 0.05  # the least change of probability that gets the full tint
 CLASSIFIER_FORMULA = r"P(\text{label}) = \mathrm{softmax}\big(W_2 \tanh(W_1 h_{\text{[CLS]}} + b_1) + b_2\big)"
 LOSS_FORMULA = r"\qquad L = -\log P(\text{true label})"
-CHANGE_FORMULA = r"\text{moved} = \frac{\lVert \theta - \theta_{\text{start}} \rVert}{\lVert \theta_{\text{start}} \rVert}"
+CHANGE_FORMULA = (
+    r"\text{moved} = \frac{\lVert \theta - \theta_{\text{start}} \rVert}{\lVert \theta_{\text{start}} \rVert}"
+)
 
 
 def _side_by_side(view: View, runs: Sequence[TrainingJob]) -> list[tuple[Box, TrainingJob, str]]:
@@ -56,7 +59,9 @@ def _halves(view: View, narrow: bool) -> list[Box]:
 
 
 def show_mistakes(view: View, runs: Sequence[TrainingJob]) -> None:
-    view.code(Pooler, ClassificationHead, FinetuneTask.loss, metrics.confusion, formula=CLASSIFIER_FORMULA + LOSS_FORMULA)
+    view.code(
+        Pooler, ClassificationHead, FinetuneTask.loss, metrics.confusion, formula=CLASSIFIER_FORMULA + LOSS_FORMULA
+    )
     for index, (column, job, suffix) in enumerate(_side_by_side(view, runs)):
         marked = held_out_predictions(*(job.run.report[name] for name in ("labels", "texts", "truth", "probabilities")))
         with column:

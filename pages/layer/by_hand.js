@@ -1,6 +1,6 @@
 // Attention by hand. Only the moved token is drawn ahead of the server; all arithmetic comes from by_hand.py.
 
-import { html, svg } from "bertviz_core/ui/web/nodes.js";
+import { html, svg } from "bertviz_core/ui/web/dom.js";
 import { inputPlane, keyPlane, pixels, UNIT, valuePlane, written } from "./planes.js";
 
 const SNAP = 0.5; // a drag or a key moves by this much, so the numbers stay round

@@ -1,13 +1,12 @@
 """Check yourself, for “Inside a layer”."""
 
-from bertviz_core.analysis.by_hand import DEFAULT_VECTORS, WORDS, toy_attention
 from bertviz_core.analysis.examples import THIRSTY, default_token
 from bertviz_core.server.traces import trace_text
-from bertviz_core.ui.checks import Check, AnswerKey
-from bertviz_core.ui.picker import current_model
+from bertviz_core.ui.checks import AnswerKey, Check
 from bertviz_core.ui.view import View
-from bertviz_core.wording import counted, argmax_ties, listed, number, reading
-from pages.layer.worked_example import format_pair, format_short
+from bertviz_core.ui.widgets.picker import current_model
+from bertviz_core.wording import argmax_ties, counted, listed, number, reading
+from pages.layer.by_hand import DEFAULT_VECTORS, WORDS, format_pair, format_short, toy_attention
 
 MOVED_JUG = (DEFAULT_VECTORS[0], (2, -1), DEFAULT_VECTORS[2])
 

@@ -1,6 +1,6 @@
 """The formula of each step, for the model and the switches at hand. Each uses only what the steps before it define."""
 
-from bertviz_core.analysis.layer import LayerSwitches
+from bertviz_core.analysis.layer_activations import LayerSwitches
 from bertviz_core.model.config import Config
 from bertviz_core.model.rope import RotaryEmbedding
 from bertviz_core.wording import activation_name
@@ -34,7 +34,9 @@ def _rope(rotary: RotaryEmbedding) -> str:
     if rotary.scaling == "linear":
         frequency += f" / {rotary.factor:g}"
     elif rotary.scaling != "none":
-        frequency += rf" / c_i \qquad c_i \text{{ grows from 1 in fast pairs to at most {rotary.factor:g} in slow ones}}"
+        frequency += (
+            rf" / c_i \qquad c_i \text{{ grows from 1 in fast pairs to at most {rotary.factor:g} in slow ones}}"
+        )
     gain = "" if rotary.attention_factor == 1 else rf"{rotary.attention_factor:.6g} \times "
     return _lines(
         r"\text{In } q \text{ and in } k \text{ of the token at position } p \text{, dimensions } i \text{ and } "

@@ -3,13 +3,13 @@
 from bertviz_core.analysis.examples import ATTENTION_EXAMPLES, FULL, THIRSTY
 from bertviz_core.ui.lesson import numbered
 from bertviz_core.ui.page import Page
-from bertviz_core.ui.picker import current_model
-from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, sentence_pair
 from bertviz_core.ui.view import View
+from bertviz_core.ui.widgets.picker import current_model
+from bertviz_core.ui.widgets.sentences import example_buttons, refuse_if_too_long, sentence_pair
+from pages.layer.architectures import custom_architecture, show_architectures
 from pages.layer.by_hand import show_by_hand
 from pages.layer.checks import CHECKS
-from pages.layer.models import custom_architecture, show_architectures
-from pages.layer.one_token import missing_switches, show_real_model
+from pages.layer.real_model import missing_switches, show_real_model
 from pages.layer.steps import POST_NORM
 
 EXAMPLES = (THIRSTY, FULL, *(example for example in ATTENTION_EXAMPLES if example.pair))

@@ -1,6 +1,6 @@
 // The three drawings of attention by hand: the inputs, the query among the keys, and the mix among the values.
 
-import { svg } from "bertviz_core/ui/web/nodes.js";
+import { svg } from "bertviz_core/ui/web/dom.js";
 
 export const UNIT = 43; // pixels for a step of 1
 const TALL = 228;

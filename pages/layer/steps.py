@@ -7,13 +7,13 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from bertviz_core.figures.layer import LayerScene, sparkline
 from bertviz_core.model.attention import MultiHeadAttention, attend
 from bertviz_core.model.block import MLP, Block, PreNormBlock
 from bertviz_core.model.config import Config
 from bertviz_core.model.rope import RotaryEmbedding
 from bertviz_core.ui.view import View
-from pages.layer import readings, views
+from pages.layer import readings, step_views
+from pages.layer.scene import LayerScene, sparkline
 
 DIAGRAM_SCRIPT = Path(__file__).with_name("layer_diagram.js")
 PER_HEAD_STEPS = ("qkv", "head-norm", "turn", "scores", "softmax", "mix")  # each head does these for itself
@@ -34,27 +34,34 @@ class LayerStep:
 def _residual_step(name: str, label: str, stage: str, residual_from: str = "") -> LayerStep:
     """A sum, a norm or both, as the label says."""
     add, norm = "Add" in label, "norm" in label.lower()
-    show = partial(views.add_and_norm, stage=stage, branch=name.rpartition("-")[0], add=add, norm=norm)
+    show = partial(step_views.add_and_norm, stage=stage, branch=name.rpartition("-")[0], add=add, norm=norm)
     code = Block if add and norm else PreNormBlock
     sections = ("Why add to the input?",) * add + ("Why the norm?",) * norm
     return LayerStep(name, label, f"{stage}.{'result' if norm else 'total'}", show, code, sections, residual_from)
 
 
 _QKV = "Where do q, k and v come from?"
-_INPUT = LayerStep("input", "Input", "before_attention.kept", views.inputs, Block, ("What goes into a layer?",))
+_INPUT = LayerStep("input", "Input", "before_attention.kept", step_views.inputs, Block, ("What goes into a layer?",))
 _ATTENTION = (
-    LayerStep("qkv", "q, k, v", "projected_query", views.projections, MultiHeadAttention, (_QKV,)),
-    LayerStep("scores", "q · k", "scores", views.scores, attend, ("How is a match measured?",)),
-    LayerStep("softmax", "Softmax", "weights", views.softmax, attend, ("Why softmax?",)),
-    LayerStep("mix", "Mix values", "head_output", views.weighted_sum, attend, ("What does the token get?",)),
-    LayerStep("join", "Join heads", "head_outputs", views.concat, MultiHeadAttention, ("Why several heads?",)),
-    LayerStep("project", "Project", "after_attention.added", views.output_projection, MultiHeadAttention, ("Why project?",)),
+    LayerStep("qkv", "q, k, v", "projected_query", step_views.projections, MultiHeadAttention, (_QKV,)),
+    LayerStep("scores", "q · k", "scores", step_views.scores, attend, ("How is a match measured?",)),
+    LayerStep("softmax", "Softmax", "weights", step_views.softmax, attend, ("Why softmax?",)),
+    LayerStep("mix", "Mix values", "head_output", step_views.weighted_sum, attend, ("What does the token get?",)),
+    LayerStep("join", "Join heads", "head_outputs", step_views.concat, MultiHeadAttention, ("Why several heads?",)),
+    LayerStep(
+        "project",
+        "Project",
+        "after_attention.added",
+        step_views.output_projection,
+        MultiHeadAttention,
+        ("Why project?",),
+    ),
 )
 _FEED_FORWARD = LayerStep(
     "feed-forward",
     "Feed-forward",
     "after_feed_forward.added",
-    views.feed_forward,
+    step_views.feed_forward,
     MLP,
     ("Why a feed-forward step?",),
 )
@@ -76,10 +83,12 @@ PRE_NORM = (
     _residual_step("feed-forward-add", "Add", "after_feed_forward", residual_from="attention-add"),
 )
 _QK_NORM = LayerStep(
-    "head-norm", "Norm q, k", "unturned_query", views.qk_norm, MultiHeadAttention, ("Why normalise q and k?",)
+    "head-norm", "Norm q, k", "unturned_query", step_views.qk_norm, MultiHeadAttention, ("Why normalise q and k?",)
 )
-_ROPE = LayerStep("turn", "Turn q, k", "query", views.rope, RotaryEmbedding, ("Why turn q and k?",))
-_NO_NORM = LayerStep("attention-norm", "No norm", "before_attention.kept", views.no_norm, Block, ("Why no norm here?",))
+_ROPE = LayerStep("turn", "Turn q, k", "query", step_views.rope, RotaryEmbedding, ("Why turn q and k?",))
+_NO_NORM = LayerStep(
+    "attention-norm", "No norm", "before_attention.kept", step_views.no_norm, Block, ("Why no norm here?",)
+)
 
 
 def steps_of(config: Config, layer: int) -> dict[str, LayerStep]:
@@ -100,7 +109,10 @@ def diagram(view: View, steps: Sequence[LayerStep], chosen: LayerStep, scene: La
             settings.change(**{click["setting"]: click.get("value")})  # the next run checks it like any link
 
     def drawn(step: LayerStep) -> dict[str, object]:
-        result, shortcut = attrgetter(step.result)(activations).flatten(), names.index(step.residual_from) if step.residual_from else None
+        result, shortcut = (
+            attrgetter(step.result)(activations).flatten(),
+            names.index(step.residual_from) if step.residual_from else None,
+        )
         place = {"inHead": step.name in PER_HEAD_STEPS, "from": shortcut}
         return {"name": step.name, "label": step.label, "size": len(result), "sketch": sparkline(result), **place}
 

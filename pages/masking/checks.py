@@ -1,11 +1,11 @@
 """Check yourself, for Masking."""
 
-from bertviz_core.analysis.learning import fate_losses
 from bertviz_core.errors import TextError
-from bertviz_core.ui.checks import Check, AnswerKey
-from bertviz_core.ui.picker import current_model
+from bertviz_core.ui.checks import AnswerKey, Check
 from bertviz_core.ui.view import View
+from bertviz_core.ui.widgets.picker import current_model
 from bertviz_core.wording import argmax_ties, number, reading
+from pages.masking.masked_token import fate_losses
 
 BEFORE, WORD, AFTER = "She plays the", "piano", "at the theatre."
 REASONS = (
@@ -23,7 +23,9 @@ def _judge_highest_loss(view: View) -> AnswerKey:
     fates = view.compute(fate_losses, model, encoded, places[0])
     losses = {name: number(loss, 3) for name, loss in zip(("masked", "random", "kept"), fates.losses, strict=True)}
     result = " This model's losses are {masked} masked, {random} random (it saw “{other}”) and {kept} kept."
-    return AnswerKey(argmax_ties(fates.losses), [reading(reason + result, other=fates.shown[1], **losses) for reason in REASONS])
+    return AnswerKey(
+        argmax_ties(fates.losses), [reading(reason + result, other=fates.shown[1], **losses) for reason in REASONS]
+    )
 
 
 CHECKS = (

@@ -1,16 +1,18 @@
 """Lesson 4: how BERT turns plain text into questions for itself."""
 
-from bertviz_core.analysis.masking import MAX_SEED, MASKING_EXAMPLES, PIECES, STORY, mlm_losses
+from bertviz_core.analysis.tasks.masking import MAX_SEED
 from bertviz_core.api import Model
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.text.masking import MaskingConfig, choose_tokens, choose_words, num_to_mask, mask_batch
+from bertviz_core.text.masking import MaskingConfig, choose_tokens, choose_words, mask_batch, num_to_mask
 from bertviz_core.ui.lesson import next_view_button, numbered, show_prose
 from bertviz_core.ui.page import Page
-from bertviz_core.ui.picker import current_model
-from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
 from bertviz_core.ui.view import View
-from pages.masking import one_token, views
+from bertviz_core.ui.widgets.picker import current_model
+from bertviz_core.ui.widgets.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
+from pages.masking import views
+from pages.masking import views as one_token
 from pages.masking.checks import CHECKS
+from pages.masking.draws import MASKING_EXAMPLES, PIECES, STORY, mlm_losses
 
 VIEWS = {
     "training": "Training",
@@ -29,7 +31,12 @@ EXPLANATIONS = {  # the section of prose.md that stands under each view
     "strategies": "The same tokens, hidden in four ways",
 }
 TOKEN_VIEWS = {"training": one_token.show_training, "fates": one_token.show_fates}
-DRAW_VIEWS = {"draw": views.show_draw, "epochs": views.show_epochs, "tally": views.show_tally, "strategies": views.show_strategies}
+DRAW_VIEWS = {
+    "draw": views.show_draw,
+    "epochs": views.show_epochs,
+    "tally": views.show_tally,
+    "strategies": views.show_strategies,
+}
 DRAW_SETTINGS = "rate split seed whole masks epochs draws"
 EXPERIMENTS: dict[str, dict[str, object]] = {
     "Mask whole words, so that no piece gives another away": {

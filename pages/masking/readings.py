@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from bertviz_core.analysis.fill_mask import TokenPrediction
-from bertviz_core.analysis.learning import SPLITS, GradientDescent, FateLosses
+from bertviz_core.analysis.tasks.fill_mask import TokenPrediction
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.masking import MASK_ACTIONS, MaskingConfig
-from bertviz_core.wording import Reading, counted, argmax_ties, number, operands, percent, reading, format_pair
+from bertviz_core.wording import Reading, argmax_ties, counted, format_pair, number, operands, percent, reading
+from pages.masking.masked_token import SPLITS, FateLosses, GradientDescent
 
 
 def why_none_chosen(masking: MaskingConfig, ordinary: int) -> str:
@@ -30,7 +30,9 @@ def context(encoded: Encoded, position: int, shown: str, radius: int) -> str:
 
 def training(descent: GradientDescent, step: int, original: TokenPrediction) -> Reading:
     first, loss = format_pair(descent.losses[0], descent.losses[step])
-    (probability,) = operands(loss, lambda p: -math.log(p) if p else math.inf, math.exp(-descent.losses[step]), decimals=3)
+    (probability,) = operands(
+        loss, lambda p: -math.log(p) if p else math.inf, math.exp(-descent.losses[step]), decimals=3
+    )
     values = {"word": original.token, "chance": probability, "loss": loss, "count": f"{descent.n_parameters:,}"}
     if not step:
         return reading(

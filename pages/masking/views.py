@@ -1,18 +1,114 @@
-"""Four ways to look at masking. Each is given the number of draws to show."""
+"""Two views of one hidden token: training on it, and its three fates."""
 
 from typing import NamedTuple
 
 import pandas as pd
 
-from bertviz_core.analysis import masking as analysis
+from bertviz_core.analysis.tasks import masking as analysis
+from bertviz_core.analysis.tasks.fill_mask import prediction_for, prediction_table, top_predictions_with_ties
 from bertviz_core.api import Model
-from bertviz_core.figures.masking import epoch_grid, fate_colours, fate_flow, loss_bars, running_shares
+from bertviz_core.figures.predictions import prediction_bars
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.masking import MASK_ACTIONS, UNTOUCHED, MaskingConfig
-from bertviz_core.ui.chips import Chip, chips
-from bertviz_core.ui.picker import require_head
-from bertviz_core.ui.view import View
-from pages.masking import readings
+from bertviz_core.ui.view import StopPage, View
+from bertviz_core.ui.widgets import selection
+from bertviz_core.ui.widgets.chips import Chip, chips
+from bertviz_core.ui.widgets.picker import require_head
+from bertviz_core.wording import number
+from pages.masking import draws, masked_token, readings
+from pages.masking.draws import maskable
+from pages.masking.figures import (
+    CHOSEN_FATES,
+    epoch_grid,
+    fate_colours,
+    fate_flow,
+    lazy_baseline_bars,
+    loss_bars,
+    loss_curve,
+    running_shares,
+)
+
+HEIGHT = 160
+GRADIENT_STEP_FORMULA = (
+    r"\text{loss} = -\ln P(\text{original}) \qquad w \leftarrow w - \eta \, \frac{\partial\,\text{loss}}{\partial w}"
+)
+
+
+def _chosen_token(view: View, model: Model, encoded: Encoded, easy: bool) -> int:
+    if (default := masked_token.token_to_hide(model, encoded, easy)) is None:
+        view.notice(readings.why_none_chosen(MaskingConfig(), ordinary=0))
+        raise StopPage
+    is_maskable = maskable(model, encoded)
+    names = {at: f"Hide “{label}” (token {at})" for at, label in enumerate(encoded.labels) if is_maskable[at]}
+    at = selection.selected_position(view, "token", encoded.tokens, default)
+    if at is not None and at not in names:
+        view.settings.put(token=None)
+        view.settings.notify(f"Token {at} is a special one, and those are never hidden.")
+    at = at if at in names else default
+    options = {"choices": names, "label_visibility": "collapsed", "width": 260}
+    return view.control(
+        "menu", "The token to hide", "token", at, selection.token_click_handler(view, steps=None), **options
+    )
+
+
+def show_training(view: View, model: Model, encoded: Encoded) -> None:
+    with view.row():
+        at = _chosen_token(view, model, encoded, easy=False)
+        step = view.settings.number("steps", 0, 0, masked_token.TRAINING_STEPS)
+        if step < masked_token.TRAINING_STEPS:
+            view.button("Take a training step", {"steps": step + 1}, "primary")
+        if step:
+            view.button("Back to the start", {"steps": None})
+    descent = view.compute(masked_token.gradient_descent, model, encoded, at)
+    row = descent.probabilities[step]
+    top, original = (
+        top_predictions_with_ties(model.tokenizer, row, 4),
+        prediction_for(model.tokenizer, row, encoded.ids[at]),
+    )
+    left, right = view.columns(1, 1, gap="medium")
+    with left:
+        view.heading(f"Guess: {readings.context(encoded, at, model.tokenizer.special.mask, 4)}")
+        view.chart(prediction_bars(top, original, view.palette, 1), "practice", "The guesses for the hidden token")
+    with right:
+        view.heading("Measure the loss, then nudge")
+        view.chart(loss_curve(descent.losses, step, view.palette, HEIGHT), "descent", "The loss after each step")
+    view.read(readings.training(descent, step, original))
+    columns = {"probability": descent.probabilities[:, original.token_id].tolist(), "loss": descent.losses}
+    table = pd.DataFrame(columns | {"one parameter": descent.watched_parameter}).rename_axis("step").reset_index()
+    view.data("Each training step", table)
+    view.code(masked_token.gradient_descent, formula=GRADIENT_STEP_FORMULA)
+
+
+def show_fates(view: View, model: Model, encoded: Encoded) -> None:
+    with view.row():
+        at = _chosen_token(view, model, encoded, easy=True)
+        view.link("On Pre-train, see a model trained each way", "pretrain", part="split")
+    fates, tokenizer = view.compute(masked_token.fate_losses, model, encoded, at), model.tokenizer
+    *columns, last = view.columns(1, 1, 1, 1.1)
+    shown = {}
+    for column, fate, token, row, loss in zip(
+        columns, CHOSEN_FATES, fates.shown, fates.probabilities, fates.losses, strict=True
+    ):
+        top, original = top_predictions_with_ties(tokenizer, row, 3), prediction_for(tokenizer, row, encoded.ids[at])
+        shown[fate] = [*top, original]
+        with column, view.group():
+            view.heading(f"{fate.capitalize()}: loss {number(loss)}")
+            view.plain(readings.context(encoded, at, token, 1))
+            view.chart(
+                prediction_bars(top, original, view.palette, 1), f"fate_{fate}", f"The guesses when it is {fate}"
+            )
+    with last:
+        view.chart(
+            lazy_baseline_bars(fates, view.palette, HEIGHT + 36),
+            "lazy",
+            "The mean loss of the model and of a lazy twin",
+        )
+    view.read(readings.lazy_baseline(fates))
+    losses = {"fate": CHOSEN_FATES, "shown": fates.shown, "loss": fates.losses, "lazy twin's loss": fates.lazy_losses}
+    view.data("The loss at each fate", pd.DataFrame(losses))
+    view.data("The guesses at each fate", prediction_table("fate", shown))
+    view.code(masked_token.fate_losses, masked_token.FateLosses)
+
 
 MAX_DRAWS, MAX_EPOCHS, MAX_BARS = 1000, 40, 8
 BLANK = "\N{NO-BREAK SPACE}"  # keeps a chip's three lines level with its neighbours'
@@ -27,16 +123,16 @@ class MaskingSetup(NamedTuple):
 
     @property
     def n_maskable(self) -> int:
-        return sum(analysis.maskable(self.model, self.encoded))
+        return sum(draws.maskable(self.model, self.encoded))
 
     @property
     def n_to_choose(self) -> int:
-        return analysis.mask_count(self.encoded, self.masking)
+        return draws.mask_count(self.encoded, self.masking)
 
 
 def show_draw(view: View, setup: MaskingSetup, count: int) -> None:
     table, colours = view.compute(analysis.mask_table, *setup), fate_colours(view.palette)
-    maskable = analysis.maskable(setup.model, setup.encoded)
+    maskable = draws.maskable(setup.model, setup.encoded)
     row = [
         Chip(label, BLANK, BLANK, hover="untouched: no loss" if maskable[at] else "special: never chosen")
         if fate == MASK_ACTIONS[UNTOUCHED]
@@ -60,21 +156,21 @@ def show_draw(view: View, setup: MaskingSetup, count: int) -> None:
 def show_epochs(view: View, setup: MaskingSetup, count: int) -> None:
     dynamic = view.choices("Masks", "masks", {"fresh": "Fresh masks each epoch", "fixed": "Fixed masks"}) == "fresh"
     fates, labels = view.compute(analysis.sample_masks, *setup, MAX_EPOCHS).actions[:count], setup.encoded.labels
-    these, those = (analysis.over_epochs(fates, kind) for kind in (dynamic, not dynamic))
+    these, those = (draws.over_epochs(fates, kind) for kind in (dynamic, not dynamic))
     view.chart(epoch_grid(these, labels, view.palette, 285), "epochs", "Which tokens were chosen in each epoch")
-    view.read(readings.epochs(count, dynamic, analysis.coverage(these)[-1], analysis.coverage(those)[-1], setup.n_maskable))
+    view.read(readings.epochs(count, dynamic, draws.coverage(these)[-1], draws.coverage(those)[-1], setup.n_maskable))
     columns = {f"epoch {number}": [MASK_ACTIONS[fate] for fate in row] for number, row in enumerate(these.tolist(), 1)}
     view.data("Each token's fate in each epoch", pd.DataFrame({"token": labels, **columns}))
 
 
 def show_tally(view: View, setup: MaskingSetup, count: int) -> None:
-    counts = analysis.cumulative_counts(view.compute(analysis.sample_masks, *setup, MAX_DRAWS).actions[:count])
+    counts = draws.cumulative_counts(view.compute(analysis.sample_masks, *setup, MAX_DRAWS).actions[:count])
     totals = counts[-1].tolist()
     left, right = view.columns(3, 2, gap="medium")
     with left:
         view.chart(fate_flow(totals, view.palette, 300), "flow", FLOW_TITLE)
     with right:
-        figure = running_shares(analysis.fate_shares(counts), setup.masking.split, MAX_DRAWS, view.palette, 300)
+        figure = running_shares(draws.fate_shares(counts), setup.masking.split, MAX_DRAWS, view.palette, 300)
         view.chart(figure, "settling", "The running share of each fate")
     if any(totals[1:]):
         view.read(readings.many_draws(totals, count, setup.masking.rate, setup.n_to_choose, setup.n_maskable))
@@ -86,7 +182,7 @@ def show_tally(view: View, setup: MaskingSetup, count: int) -> None:
 
 def show_strategies(view: View, setup: MaskingSetup, count: int) -> None:
     require_head(view, setup.model, "lm_head")
-    tables = view.compute(analysis.mlm_losses_by_strategy, *setup)
+    tables = view.compute(draws.mlm_losses_by_strategy, *setup)
     if not (chosen := max(map(len, tables.values()))):
         return view.notice(readings.why_none_chosen(setup.masking, setup.n_maskable))
     longest = max(table["loss"].head(MAX_BARS).max() for table in tables.values())

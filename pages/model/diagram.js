@@ -1,6 +1,6 @@
 // The tokens, their vectors, the layers and the curves between them, as one SVG.
 
-import { shortened, stripes, svg } from "bertviz_core/ui/web/nodes.js";
+import { shortened, stripes, svg } from "bertviz_core/ui/web/dom.js";
 
 export const PANEL = 290; // the width of an opened layer
 const [TOP, TALLEST] = [24, 330];

@@ -1,6 +1,6 @@
 // Draws the recording in the stand-in. The page's own picture then takes over its stage, its focus and its clicks.
 
-import { html } from "bertviz_core/ui/web/nodes.js";
+import { html } from "bertviz_core/ui/web/dom.js";
 import { mount } from "./whole_model.js";
 
 const holder = /** @type {HTMLElement} */ (document.getElementById("first-picture"));

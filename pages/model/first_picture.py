@@ -11,7 +11,7 @@ from bertviz_core.ui.markup import tag
 from bertviz_core.viewer import assets
 from bertviz_core.viewer.palette import DARK, LIGHT
 from pages.model import readings
-from pages.model.picture_data import picture_colours, link_effects, picture_data
+from pages.model.picture_data import link_effects, picture_colours, picture_data
 from pages.model.recording import EXAMPLES, QUESTION, load_recording
 
 HERE = Path(__file__).parent
@@ -37,7 +37,13 @@ def html() -> str:
         tag("h1", escape(QUESTION)),
         tag("p", escape(prose.sections(HERE)["Intro"]), {"class": "intro"}),
         tag("p", [tag("b", escape(example.text)), escape(status)], {"class": "notice", "role": "status"}),
-        tag("div", "", {"id": "first-picture"}, given=json.dumps(props), style=assets.read_text(HERE / "whole_model.css")),
+        tag(
+            "div",
+            "",
+            {"id": "first-picture"},
+            given=json.dumps(props),
+            style=assets.read_text(HERE / "whole_model.css"),
+        ),
         markup.reading_html(readings.summary(overview, outcome, 0, example.word)),
     ]
     return tag("main", parts) + markup.script_tag(HERE / "first_picture.js")

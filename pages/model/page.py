@@ -4,22 +4,23 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-from bertviz_core.analysis import flow, question
+from bertviz_core.analysis import question
 from bertviz_core.analysis.examples import example_for
-from bertviz_core.analysis.overview import Query
-from bertviz_core.analysis.task_heads import fine_tuned_for
+from bertviz_core.analysis.interventions import link_attribution
+from bertviz_core.analysis.tasks.token_heads import fine_tuned_for
 from bertviz_core.api import Model
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL
 from bertviz_core.errors import EmptyTextError, MissingHeadError
-from bertviz_core.server.rights import get_model
-from bertviz_core.text.blanks import MASK_SPELLINGS, mask_positions, mask_word, pick_word_to_mask
+from bertviz_core.server.permissions import get_model
 from bertviz_core.text.example import Example
-from bertviz_core.ui import picker
+from bertviz_core.text.mask_tokens import MASK_SPELLINGS, mask_positions, mask_word, pick_word_to_mask
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.parts import Box
-from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
 from bertviz_core.ui.view import RerunPage, View
-from pages.model import works
+from bertviz_core.ui.widgets import picker
+from bertviz_core.ui.widgets.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
+from pages.model import queued
+from pages.model.overview import Query
 from pages.model.picture import LiveModel, show_picture
 from pages.model.prediction import class_prediction
 from pages.model.recording import EXAMPLES, QUESTION, load_recording
@@ -87,7 +88,10 @@ def _choose_question(view: View, model: Model, text: str, pair: str, row: Box) -
         raise MissingHeadError(
             f"{model.name} has no head that turns its vectors into a word or a label, so it gives no answer."
         )
-    has_mask, usable = MASK_SPELLINGS.search(f"{text} {pair}"), [t for t in tasks if pair.strip() or t != "next-sentence"]
+    has_mask, usable = (
+        MASK_SPELLINGS.search(f"{text} {pair}"),
+        [t for t in tasks if pair.strip() or t != "next-sentence"],
+    )
     preferred = "word" if has_mask else "next-sentence" if tasks[0] == "word" else ""
     names, default = {task: question.TASKS[task] for task in usable}, preferred if preferred in usable else None
     with row:
@@ -122,14 +126,27 @@ def show(view: View) -> None:
     view.try_this(dict([*EXPERIMENTS.items()][bool(model.network.decoder) : 3 if model.network.nsp_head else 2]))
     refuse_if_too_long(text, pair)
     query, askable = _choose_question(view, model, text, pair, row)
-    overview = view.compute(works.compute_overview, model, query)
-    functions: Sequence[Callable[..., Any]] = (works.compute_effect, works.compute_outcome, works.compute_layer, works.compute_best_head)
+    overview = view.compute(queued.compute_overview, model, query)
+    functions: Sequence[Callable[..., Any]] = (
+        queued.compute_effect,
+        queued.compute_outcome,
+        queued.compute_layer,
+        queued.compute_best_head,
+    )
     effect, outcome, layer, best_head = (partial(view.compute, step, model, query) for step in functions)
     live = LiveModel(effect, outcome, layer, best_head, model.config.pre_norm, askable)
     cuts, current = show_picture(view, overview, live, example.word if example else "")
-    view.prediction = class_prediction(model, overview, current, len(cuts), partial(view.compute, works.compute_probs, model, query, cuts))
+    view.prediction = class_prediction(
+        model, overview, current, len(cuts), partial(view.compute, queued.compute_probs, model, query, cuts)
+    )
 
-    view.code(flow.link_gate_tap, flow.attribute_links, flow.ablated_hidden_states, flow.logit_lens, formula=FORMULA)
+    view.code(
+        link_attribution.link_gate_tap,
+        link_attribution.attribute_links,
+        link_attribution.ablated_hidden_states,
+        link_attribution.logit_lens,
+        formula=FORMULA,
+    )
     options = f"task={query[2]!r}, token={query[3]}, target={query[4]}, truncate=True"
     view.python(
         model,

@@ -1,6 +1,6 @@
 // What stands around the diagram: the stages' names, the answers, the chosen link, an opened layer and the table.
 
-import { button, html, shortened, stripes, svg } from "bertviz_core/ui/web/nodes.js";
+import { button, html, shortened, stripes, svg } from "bertviz_core/ui/web/dom.js";
 
 const linkName = (/** @type {WholeModel} */ data, /** @type {Link} */ [, source, target]) =>
   `${shortened(data.tokens[source], 14)} → ${shortened(data.tokens[target], 14)}`;

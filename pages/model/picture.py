@@ -8,12 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from bertviz_core.analysis.flow import Link
-from bertviz_core.analysis.overview import LayerDetail, Outcome, Overview
+from bertviz_core.analysis.interventions.link_attribution import Link
 from bertviz_core.ui.settings import Settings, range_parser
 from bertviz_core.ui.view import View
 from pages.model import readings
-from pages.model.picture_data import picture_colours, link_effects, picture_data
+from pages.model.overview import LayerDetail, Outcome, Overview
+from pages.model.picture_data import link_effects, picture_colours, picture_data
 
 SCRIPT = Path(__file__).with_name("whole_model.js")
 MAX_CUTS = 200
@@ -62,22 +62,31 @@ def _input_key(settings: Settings) -> str:
     return repr([settings.values.get(name) for name in ("model", "text", "pair", "task", "hide")])
 
 
-def _open_layer_data(view: View, overview: Overview, live: LiveModel, link: Link, texts: dict[str, str]) -> dict[str, Any] | None:
+def _open_layer_data(
+    view: View, overview: Overview, live: LiveModel, link: Link, texts: dict[str, str]
+) -> dict[str, Any] | None:
     if not (layer := view.settings.number("open", 0, 0, len(overview.by_layer))):
         return None
-    token = view.settings.number("token", link[2] if link[0] == layer else overview.position, 0, len(overview.tokens) - 1)
+    token = view.settings.number(
+        "token", link[2] if link[0] == layer else overview.position, 0, len(overview.tokens) - 1
+    )
     source = link[1] if (layer, token) == (link[0], link[2]) else None
     detail = live.layer(layer, token, source)
     link_settings = texts | {"layer": layer, "head": detail.best_head, "token": token}
     link_settings["target"] = detail.looks_at[0][0] if source is None else source
     steps = [asdict(step) | {"name": readings.step_label(step.name, live.pre_norm)} for step in detail.steps]
     view.data(f"Inside layer {layer}", pd.DataFrame(steps).drop(columns="strip"))
-    links = {"Its heads": view.screen.link("", **link_settings), "Its arithmetic": view.screen.link("layer", **link_settings)}
+    links = {
+        "Its heads": view.screen.link("", **link_settings),
+        "Its arithmetic": view.screen.link("layer", **link_settings),
+    }
     looks = readings.top_attended(overview.tokens, detail.looks_at)
     return {"layer": layer, "token": token, "looks": looks, "steps": steps, "links": links}
 
 
-def _add_tables(view: View, overview: Overview, outcome: Outcome, effects: Mapping[Link, float], cuts: Sequence[Link]) -> None:
+def _add_tables(
+    view: View, overview: Overview, outcome: Outcome, effects: Mapping[Link, float], cuts: Sequence[Link]
+) -> None:
     links = [(*one, effects[one], overview.tokens[one[1]], overview.tokens[one[2]], one in cuts) for one in effects]
     columns = ["layer", "source", "target", "effect", "source token", "target token", "cut"]
     view.data("Links", pd.DataFrame(links, columns=columns))
@@ -114,7 +123,9 @@ def show_picture(
         data["heads"] = view.screen.link("", **texts, layer=link[0], token=link[2], target=link[1], head=head)
         data |= {"opened": _open_layer_data(view, overview, live, link, texts), "askable": live.askable}
         data["live"] = not view.screen.offline
-    view.picture(SCRIPT, data, "The whole model", click=partial(_on_click, settings, _input_key(settings) * is_users_text))
+    view.picture(
+        SCRIPT, data, "The whole model", click=partial(_on_click, settings, _input_key(settings) * is_users_text)
+    )
     view.read(readings.summary(overview, outcome, len(cuts), expected))
     _add_tables(view, overview, outcome, effects, cuts)
     return cuts, outcome

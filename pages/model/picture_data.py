@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from bertviz_core.analysis.overview_values import Link, Outcome, Overview
 from bertviz_core.viewer.palette import Palette
 from pages.model import readings
+from pages.model.overview_types import Link, Outcome, Overview
 
 LESSONS = {"word": "fill-mask", "next-word": "fill-mask", "next-sentence": "next-sentence"}  # else Fine-tune
 
@@ -37,7 +37,11 @@ def picture_data(
         "guesses": [[guess.name, readings.format_value(overview, guess.value)] for guess in outcome.guesses],
         "showsValues": overview.is_score or len(outcome.top) == 1,
         "answers": [
-            asdict(one) | {"intact": intact, "texts": [readings.format_value(overview, intact), readings.format_value(overview, one.value)]}
+            asdict(one)
+            | {
+                "intact": intact,
+                "texts": [readings.format_value(overview, intact), readings.format_value(overview, one.value)],
+            }
             for one, intact in zip(outcome.top, outcome.intact, strict=True)
         ],
         "followed": outcome.followed.number,

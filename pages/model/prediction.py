@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from torch import Tensor
 
-from bertviz_core.analysis.fill_mask import has_leading_space
-from bertviz_core.analysis.overview import Outcome, Overview
 from bertviz_core.analysis.question import WORD_TASKS, encode_for_task
+from bertviz_core.analysis.tasks.fill_mask import has_leading_space
 from bertviz_core.api import Model
 from bertviz_core.errors import quoted
 from bertviz_core.ui import predicting
 from bertviz_core.ui.prediction import Prediction
 from bertviz_core.wording import counted
+from pages.model.overview import Outcome, Overview
 
 NEXT_TOKEN_PHRASES = {"next-word": "to come next", "first-word": "to start its answer"}
 
@@ -41,5 +41,9 @@ def class_prediction(
         masks = [at for at, token_id in enumerate(overview.ids) if token_id == model.tokenizer.mask_id]
         mask = f"mask {masks.index(overview.position) + 1}" if len(masks) > 1 else "the mask"
         prompt = f"Which word will the model put behind {mask}?"
-        spaced = has_leading_space(encode_for_task(model, overview.task, overview.texts[0], "".join(overview.texts[1:])), overview.position)
-    return predicting.of_word(prefix + prompt, top, model.tokenizer, lambda at: float(get_probs()[at]), spaced, overview.texts)
+        spaced = has_leading_space(
+            encode_for_task(model, overview.task, overview.texts[0], "".join(overview.texts[1:])), overview.position
+        )
+    return predicting.of_word(
+        prefix + prompt, top, model.tokenizer, lambda at: float(get_probs()[at]), spaced, overview.texts
+    )

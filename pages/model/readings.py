@@ -2,21 +2,21 @@
 
 from collections.abc import Sequence
 
-from bertviz_core.analysis.overview_values import ScoredAnswer, Link, Outcome, Overview
 from bertviz_core.errors import quoted
 from bertviz_core.wording import (
     Reading,
     and_others,
+    argmax_ties,
+    counted,
+    format_pair,
     format_prob,
     format_prob_pair,
-    counted,
     joined,
-    argmax_ties,
     number,
     reading,
     require_finite,
-    format_pair,
 )
+from pages.model.overview_types import Link, Outcome, Overview, ScoredAnswer
 
 
 def format_value(overview: Overview, amount: float) -> str:
@@ -58,9 +58,13 @@ def strongest_link(overview: Overview) -> Reading:
     if not ranked[0][3]:
         return reading("No link between two tokens moves this answer.")
     which = (
-        "One of the strongest links" if len(argmax_ties([abs(link[3]) for link in ranked])) > 1 else "The strongest link"
+        "One of the strongest links"
+        if len(argmax_ties([abs(link[3]) for link in ranked])) > 1
+        else "The strongest link"
     )
-    rises_without = overview.without_featured.followed.value > overview.outcome.followed.value  # the estimate can mislead
+    rises_without = (
+        overview.without_featured.followed.value > overview.outcome.followed.value
+    )  # the estimate can mislead
     against = ", and speaks against it" * rises_without
     template = which + " between two tokens carries {source} to {target} in layer {layer}" + against + "."
     return Reading(template, _link_values(overview, overview.featured))
@@ -71,7 +75,9 @@ def cut_effect(overview: Overview, before: Outcome, after: Outcome) -> Reading:
     old, new = before.followed.value, after.followed.value
     formatted = format_pair(old, new, 3) if overview.is_score else format_prob_pair(old, new)
     moves = (
-        "stays at {new}" if formatted[0] == formatted[1] else f"{'falls' if new < old else 'rises'} from {{old}} to {{new}}"
+        "stays at {new}"
+        if formatted[0] == formatted[1]
+        else f"{'falls' if new < old else 'rises'} from {{old}} to {{new}}"
     )
     winner, *tied = _winners(after)
     takes_over = _has_rivals(overview) and not tied and winner.number not in [one.number for one in _winners(before)]

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import msgspec
 
-from bertviz_core.analysis.overview_values import Overview
 from bertviz_core.text.example import Example
+from pages.model.overview_types import Overview
 
 QUESTION = "How does BERT get from your words to an answer?"
 RECORDING_FILE = Path(__file__).with_name("recording.json")

@@ -1,6 +1,6 @@
 // The whole model in one picture, and "Play it through". Playing happens in the browser alone; a click goes to the server.
 
-import { button, html } from "bertviz_core/ui/web/nodes.js";
+import { button, html } from "bertviz_core/ui/web/dom.js";
 import { diagram, measure, PANEL } from "./diagram.js";
 import { answers, card, headings, linkTable, openedLayer } from "./panels.js";
 

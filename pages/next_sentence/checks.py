@@ -1,9 +1,9 @@
 """Check yourself, for Next sentence."""
 
-from bertviz_core.analysis.next_sentence import next_sentence_probability
-from bertviz_core.ui.checks import Check, AnswerKey
-from bertviz_core.ui.picker import current_model, require_head
+from bertviz_core.analysis.tasks.next_sentence import next_sentence_probability
+from bertviz_core.ui.checks import AnswerKey, Check
 from bertviz_core.ui.view import View
+from bertviz_core.ui.widgets.picker import current_model, require_head
 from bertviz_core.wording import format_prob, reading
 
 FIRST, SECOND = "Maya plays the violin.", "She brings her bow."
@@ -18,13 +18,18 @@ ORDERS = {  # whether the model says IsNext for the true order and for the rever
 def _judge_swapped(view: View) -> AnswerKey:
     model = current_model(view)
     require_head(view, model, "nsp_head")
-    true, reverse = (view.compute(next_sentence_probability, model, *pair, True) for pair in ((FIRST, SECOND), (SECOND, FIRST)))
+    true, reverse = (
+        view.compute(next_sentence_probability, model, *pair, True) for pair in ((FIRST, SECOND), (SECOND, FIRST))
+    )
     result = (
         " This model's P(IsNext) is {true} for the true order and {reverse} for the reverse; 0.5 or more is IsNext."
     )
     return AnswerKey(
         [choice for choice, way in enumerate(ORDERS.values()) if way[:2] == (true >= 0.5, reverse >= 0.5)],
-        [reading(reason + result, true=format_prob(true), reverse=format_prob(reverse)) for *_, reason in ORDERS.values()],
+        [
+            reading(reason + result, true=format_prob(true), reverse=format_prob(reverse))
+            for *_, reason in ORDERS.values()
+        ],
     )
 
 

@@ -1,17 +1,17 @@
 """Lesson 6: next-sentence prediction."""
 
-from bertviz_core.analysis.next_sentence import complete_pair
-from bertviz_core.analysis.next_sentence_examples import CROW, FRIEND, PAIR_EXAMPLES, PENGUINS, SUN, TEA
-from bertviz_core.analysis.next_sentence_sets import split_documents
 from bertviz_core.api import Model
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.ui.lesson import next_view_button, numbered, show_prose
 from bertviz_core.ui.page import Page
-from bertviz_core.ui.picker import current_model, require_head
-from bertviz_core.ui.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
 from bertviz_core.ui.view import View
+from bertviz_core.ui.widgets.picker import current_model, require_head
+from bertviz_core.ui.widgets.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
 from pages.next_sentence import views
 from pages.next_sentence.checks import CHECKS
+from pages.next_sentence.documents import split_documents
+from pages.next_sentence.examples import CROW, FRIEND, PAIR_EXAMPLES, PENGUINS, SUN, TEA
+from pages.next_sentence.prediction import complete_pair
 
 VIEWS = {
     "answer": "The answer",

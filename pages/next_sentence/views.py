@@ -4,22 +4,21 @@ from functools import partial
 
 import pandas as pd
 
-from bertviz_core.analysis import next_sentence as analysis
-from bertviz_core.analysis import next_sentence_readings as readings
-from bertviz_core.analysis.joint_loss import joint_loss
-from bertviz_core.analysis.next_sentence_sets import Documents, pair_matrix, training_set
+from bertviz_core.analysis.tasks import next_sentence
 from bertviz_core.api import Model
-from bertviz_core.figures import next_sentence as figures
 from bertviz_core.model.heads import NextSentenceHead, Pooler
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.masking import MASK_ACTIONS
-from bertviz_core.text.pairs import build_nsp_pairs
+from bertviz_core.text.nsp_pairs import build_nsp_pairs
 from bertviz_core.ui import predicting
-from bertviz_core.ui.chips import Chip, chips
-from bertviz_core.ui.exports import file_name
-from bertviz_core.ui.picker import require_head
-from bertviz_core.ui.selection import selected_head
+from bertviz_core.ui.export_menu import file_name
 from bertviz_core.ui.view import View
+from bertviz_core.ui.widgets.chips import Chip, chips
+from bertviz_core.ui.widgets.picker import require_head
+from bertviz_core.ui.widgets.selection import selected_head
+from pages.next_sentence import figures, prediction, readings
+from pages.next_sentence.documents import Documents, pair_matrix, training_set
+from pages.next_sentence.joint_loss import joint_loss
 
 BLANK = "\N{NO-BREAK SPACE}"  # a line that keeps its height
 COLUMNS = {"first": "A", "second": "B", "label": "Truth", "p_is_next": "P(IsNext)", "prediction": "Model"}
@@ -40,7 +39,7 @@ def show_answer(view: View, model: Model, encoded: Encoded, segments: bool) -> N
     chips(view, row, "pair", "The input, with each token's segment", height=110)
     view.guess_first(model, encoded, segments)
 
-    verdicts = view.compute(analysis.predict_variations, model, *encoded.texts, segments)
+    verdicts = view.compute(prediction.predict_variations, model, *encoded.texts, segments)
     result, scores = verdicts["As it is"], {name: verdict.probability for name, verdict in verdicts.items()}
     probs = {"IsNext": result.probability, "NotNext": 1 - result.probability}
     view.prediction = predicting.of_label(predicting.NSP_QUESTION, probs.items())
@@ -64,12 +63,14 @@ def show_answer(view: View, model: Model, encoded: Encoded, segments: bool) -> N
         view.read(readings.variations(result.probability, scores))
     vectors = pd.DataFrame({"first token": result.cls_vector.numpy(), "pooled": result.pooled.numpy()})
     view.data("The two vectors", vectors.rename_axis("dimension").reset_index())
-    view.data("The answer after each change", analysis.variation_table(verdicts))
-    view.code(Pooler, NextSentenceHead, analysis.is_next_probability, analysis.segment_tap, formula=NSP_FORMULA)
+    view.data("The answer after each change", prediction.variation_table(verdicts))
+    view.code(
+        Pooler, NextSentenceHead, next_sentence.is_next_probability, next_sentence.segment_tap, formula=NSP_FORMULA
+    )
 
 
 def show_attention(view: View, model: Model, encoded: Encoded, segments: bool) -> None:
-    crossing = view.compute(analysis.cross_segment_attention, model, *encoded.texts, segments)
+    crossing = view.compute(prediction.cross_segment_attention, model, *encoded.texts, segments)
     go_to_strongest = partial(view.settings.put, layer=crossing.strongest[0], head=crossing.strongest[1])
     if "layer" not in view.settings and "head" not in view.settings:
         go_to_strongest()
@@ -77,7 +78,9 @@ def show_attention(view: View, model: Model, encoded: Encoded, segments: bool) -
     left, right = view.columns(3, 2)
     with left:
         view.chart(
-            figures.cross_sentence_matrix(crossing, layer, head, view.palette), "across", "One head's attention over the pair"
+            figures.cross_sentence_matrix(crossing, layer, head, view.palette),
+            "across",
+            "One head's attention over the pair",
         )
     with right:
         with view.row(align="bottom"):
@@ -90,7 +93,7 @@ def show_attention(view: View, model: Model, encoded: Encoded, segments: bool) -
     view.read(readings.cross_sentence_attention(crossing.share, layer, head))
     view.data("This head's attention", crossing.weights(layer, head))
     view.data("The share that crosses in each head", crossing.shares())
-    view.code(analysis.cross_segment_attention, analysis.segment_tap)
+    view.code(prediction.cross_segment_attention, next_sentence.segment_tap)
 
 
 def _seed_button(view: View) -> int:
@@ -103,7 +106,9 @@ def _seed_button(view: View) -> int:
 def show_loss(view: View, model: Model, encoded: Encoded, segments: bool) -> None:
     require_head(view, model, "lm_head")
     with view.row(align="bottom"):
-        truth = view.choices("The true label", "label", {"is-next": "IsNext", "not-next": "NotNext"}, label_visible=True)
+        truth = view.choices(
+            "The true label", "label", {"is-next": "IsNext", "not-next": "NotNext"}, label_visible=True
+        )
         seed = _seed_button(view)
     joint = view.compute(joint_loss, model, *encoded.texts, truth == "is-next", seed, segments)
     row = [Chip(label, BLANK, BLANK) for label in encoded.labels]
@@ -125,7 +130,9 @@ def show_training_set(view: View, model: Model, documents: Documents, segments: 
     pairs = view.compute_long("Scoring the pairs", training_set, model, documents, seed, segments)
     left, right = view.columns(1, 1)
     with left:
-        view.chart(figures.confusion_matrix(pairs, view.palette), "confusion", "True labels against the model's answers")
+        view.chart(
+            figures.confusion_matrix(pairs, view.palette), "confusion", "True labels against the model's answers"
+        )
     with right:
         view.chart(figures.score_dots(pairs, view.palette), "scores", "Each pair's P(IsNext), by its true label")
     view.read(readings.accuracy(pairs))
@@ -142,11 +149,15 @@ def show_training_set(view: View, model: Model, documents: Documents, segments: 
 def show_pair_matrix(view: View, model: Model, documents: Documents, segments: bool) -> None:
     with view.further_settings():
         max_sentences = view.number_box("Sentences from each", "sentences", 4, 2, 10, width=200)
-        colour = view.choices("Colour by", "colour", {"probability": "Probability", "logits": "Logits"}, label_visible=True)
+        colour = view.choices(
+            "Colour by", "colour", {"probability": "Probability", "logits": "Logits"}, label_visible=True
+        )
     matrix = view.compute_long("Scoring every pair", pair_matrix, model, documents, max_sentences, segments)
     with view.group("wide_map"):
         view.chart(
-            figures.pair_heatmap(matrix, colour == "logits", view.palette), "map", "Every sentence as A against each as B"
+            figures.pair_heatmap(matrix, colour == "logits", view.palette),
+            "map",
+            "Every sentence as A against each as B",
         )
     view.read(readings.pairs_accepted(matrix))
     for remark in matrix.notices:

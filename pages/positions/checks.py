@@ -1,22 +1,16 @@
 """Check yourself, for Positions."""
 
-from bertviz_core.analysis.clocks import PERIODS, rotation_degrees
-from bertviz_core.analysis.positions import (
-    TOLERANCE,
-    learned_positions,
-    shuffle_words,
-    cosines_at_shift,
-    window_reveals_order,
-)
-from bertviz_core.analysis.relative import buckets_away
-from bertviz_core.analysis.rotary import mean_cosine, rope_frequencies
 from bertviz_core.errors import ExplorerError
 from bertviz_core.model.config import Config
-from bertviz_core.ui.checks import Check, AnswerKey
-from bertviz_core.ui.picker import current_model
+from bertviz_core.ui.checks import AnswerKey, Check
 from bertviz_core.ui.view import View
-from bertviz_core.wording import counted, argmax_ties, reading, format_pair
+from bertviz_core.ui.widgets.picker import current_model
+from bertviz_core.wording import argmax_ties, counted, format_pair, reading
+from pages.positions.absolute import TOLERANCE, cosines_at_shift, learned_positions, shuffle_words, window_reveals_order
+from pages.positions.clock_hands import PERIODS, rotation_degrees
 from pages.positions.readings import format_change
+from pages.positions.relative import buckets_away
+from pages.positions.rotary import mean_cosine, rope_frequencies
 
 DOG_BITES_MAN, REVERSING_SEED = "dog bites man", 4  # this seed turns three words round
 MAN_BITES_DOG = "man bites dog"
@@ -49,7 +43,10 @@ def _judge_word_order(view: View) -> AnswerKey:
     result = "Without positions the outputs change by at most {off}; with them, by up to {on}. "
     if sorted(model.tokenizer.encode(DOG_BITES_MAN).ids) != sorted(model.tokenizer.encode(MAN_BITES_DOG).ids):
         endings = [f"{end} The same tokens were moved: typed anew, the words would get other ones." for end in endings]
-    return AnswerKey([int(off >= TOLERANCE)], [reading(result + end, off=format_change(off), on=format_change(on)) for end in endings])
+    return AnswerKey(
+        [int(off >= TOLERANCE)],
+        [reading(result + end, off=format_change(off), on=format_change(on)) for end in endings],
+    )
 
 
 def _judge_rotary(config: Config) -> AnswerKey:

@@ -1,23 +1,24 @@
 """Lesson 2: why a Transformer must be told the order of words, and the ways to tell it."""
 
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, ROPE_MODEL, TRANSLATION_MODEL
-from bertviz_core.server.rights import get_model
+from bertviz_core.server.permissions import get_model
 from bertviz_core.text.example import Example
 from bertviz_core.ui.lesson import next_view_button, numbered, show_prose
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.parts import Box
-from bertviz_core.ui.picker import chosen_name, current_model, offer_model
-from bertviz_core.ui.sentences import refuse_if_too_long, sentence_pair
 from bertviz_core.ui.view import RerunPage, View
+from bertviz_core.ui.widgets.picker import chosen_name, current_model, offer_model
+from bertviz_core.ui.widgets.sentences import refuse_if_too_long, sentence_pair
 from pages.positions import relative, rotary, tables
-from pages.positions.checks import DOG_BITES_MAN, CHECKS, REVERSING_SEED
+from pages.positions.checks import CHECKS, DOG_BITES_MAN, REVERSING_SEED
 from pages.positions.clocks import show_clocks
 from pages.positions.shuffle import show_shuffle
 
 CHASE = Example("The chase", "The dog chased the cat up a tree.")
 COMMON_VIEWS = {"shuffle": "Shuffle", "clocks": "Why waves"}
 VIEWS = {  # by the model's kind of positions
-    "learned": COMMON_VIEWS | {"table": "The table", "waves": "Its waves", "similarity": "Similarity", "rotation": "Rotation"},
+    "learned": COMMON_VIEWS
+    | {"table": "The table", "waves": "Its waves", "similarity": "Similarity", "rotation": "Rotation"},
     "rotary": COMMON_VIEWS | {"table": "Its clocks", "similarity": "Distance"},
     "relative": COMMON_VIEWS | {"table": "Buckets", "similarity": "Distance"},
 }
@@ -67,7 +68,9 @@ def _show_model_view(view: View, kind: str, view_name: str, above: Box, row: Box
         raise RerunPage
     match kind, view_name:
         case _, "shuffle":
-            return show_shuffle(view, model, text, pair, SWITCH_LABELS[kind] if model.is_native else "Use positions", row)
+            return show_shuffle(
+                view, model, text, pair, SWITCH_LABELS[kind] if model.is_native else "Use positions", row
+            )
         case "learned", _:
             tables.show_tables(view, model, view_name, row)
         case "rotary", "table":

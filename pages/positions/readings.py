@@ -4,11 +4,10 @@ import math
 
 from torch import Tensor
 
-from bertviz_core.analysis.clocks import PERIODS, LENGTH, rotation_degrees, confusable_positions
-from bertviz_core.analysis.positions import TOLERANCE, RotationFit, ShuffleResult, Sinusoids, cosines_at_shift
-from bertviz_core.figures.positions import format_angle
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.wording import Reading, and_others, counted, argmax_ties, listed, number, operands, percent, reading
+from bertviz_core.wording import Reading, and_others, argmax_ties, counted, listed, number, operands, percent, reading
+from pages.positions.absolute import TOLERANCE, RotationFit, ShuffleResult, Sinusoids, cosines_at_shift, format_angle
+from pages.positions.clock_hands import LENGTH, PERIODS, confusable_positions, rotation_degrees
 
 SINUSOID_FORMULA = (
     r"PE(p, 2i) = \sin\frac{p}{\text{base}^{2i/d}} \qquad PE(p, 2i+1) = \cos\frac{p}{\text{base}^{2i/d}}"
@@ -16,8 +15,12 @@ SINUSOID_FORMULA = (
     r"\begin{pmatrix} \cos\omega k & -\sin\omega k \\ \sin\omega k & \cos\omega k \end{pmatrix}"
     r"\begin{pmatrix} \cos\omega p \\ \sin\omega p \end{pmatrix} \qquad \omega = \text{base}^{-2i/d}"
 )
-UNPAIRED_FORMULA = r"PE(p, 2i) = \sin\frac{p}{\text{base}^{2i/d}} \qquad PE(p, 2i+1) = \cos\frac{p}{\text{base}^{(2i+1)/d}}"
-CHANGE_FORMULA = r"\text{change} = \frac{\lVert h_\text{shuffled} - h_\text{typed} \rVert}{\lVert h_\text{typed} \rVert}"
+UNPAIRED_FORMULA = (
+    r"PE(p, 2i) = \sin\frac{p}{\text{base}^{2i/d}} \qquad PE(p, 2i+1) = \cos\frac{p}{\text{base}^{(2i+1)/d}}"
+)
+CHANGE_FORMULA = (
+    r"\text{change} = \frac{\lVert h_\text{shuffled} - h_\text{typed} \rVert}{\lVert h_\text{typed} \rVert}"
+)
 ORDER_BLIND = "The model cannot see word order without positions."
 
 
@@ -26,7 +29,9 @@ def format_change(share: float) -> str:
     return percent(0 if share < TOLERANCE else share)
 
 
-def read_shuffle(result: ShuffleResult, encoded: Encoded, positions: bool, causal: bool, windows: bool = False) -> Reading:
+def read_shuffle(
+    result: ShuffleResult, encoded: Encoded, positions: bool, causal: bool, windows: bool = False
+) -> Reading:
     """`windows`: in some layer, some tokens of this text are out of each other's reach."""
     changes = result.changes
     top, largest = argmax_ties(changes), changes.max().item()

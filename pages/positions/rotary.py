@@ -1,20 +1,222 @@
-"""A model with rotary positions: its clocks, and what they do to a real score."""
+"""Rotary positions: how fast a model's pairs turn, and what turning does to one real score."""
+
+import cmath
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import pandas as pd
+import torch
+from torch import Tensor
 
-from bertviz_core.analysis.pieces import longest_word_token
-from bertviz_core.analysis.positions import TOLERANCE
-from bertviz_core.analysis.rotary import ShiftedScores, RopeFrequencies, wavelengths, shifted_scores, rope_frequencies
+from bertviz_core.analysis.loaded_model import LoadedModel
+from bertviz_core.analysis.pretokenization import longest_word_token
 from bertviz_core.api import Model
-from bertviz_core.figures import rotary as figures
+from bertviz_core.errors import ExplorerError
+from bertviz_core.figures import spec
+from bertviz_core.figures.base import chart
+from bertviz_core.figures.spec import Figure, Spec
+from bertviz_core.model.config import Config
 from bertviz_core.model.rope import RotaryEmbedding
+from bertviz_core.model.tap import Recorder
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.ui import selection
 from bertviz_core.ui.lesson import show_prose
 from bertviz_core.ui.parts import Box
-from bertviz_core.ui.sentences import text_notices
 from bertviz_core.ui.view import View
-from bertviz_core.wording import Reading, counted, number, reading, format_pair
+from bertviz_core.ui.widgets import selection
+from bertviz_core.ui.widgets.sentences import text_notices
+from bertviz_core.viewer.palette import Palette
+from bertviz_core.wording import Reading, counted, format_pair, number, reading
+from pages.positions.absolute import TOLERANCE, spread_indices
+
+MAX_SHIFT = 100  # how many places two tokens are moved along
+MIN_DISTANCE_SHOWN = 40  # how far apart they are put, at least
+
+
+@dataclass(frozen=True)
+class RopeFrequencies:
+    """Radians for each position, (pairs,)."""
+
+    used: Tensor
+    unscaled: Tensor  # before any scaling
+
+    @property
+    def n_scaled(self) -> int:
+        """How many pairs a scaling has changed."""
+        return int((~torch.isclose(self.used, self.unscaled, atol=0)).sum())
+
+
+def rope_frequencies(config: Config) -> dict[str, RopeFrequencies]:
+    """For "all" layers, or for the "global" and the "local" ones if those turn differently."""
+    by_layer_type = {
+        "global" if config.sliding_window_in(layer) is None else "local": rotary
+        for layer in range(config.layers)
+        if (rotary := config.rope_in(layer))
+    }
+    if len(set(by_layer_type.values())) == 1:
+        by_layer_type = {"all": by_layer_type.popitem()[1]}
+    return {
+        kind: RopeFrequencies(
+            rotary.inv_freq(config.head_width), replace(rotary, scaling="none").inv_freq(config.head_width)
+        )
+        for kind, rotary in by_layer_type.items()
+    }
+
+
+def wavelengths(frequencies: Tensor) -> Tensor:
+    """How many positions each pair takes to go round once."""
+    return math.tau / frequencies
+
+
+def mean_cosine(frequencies: Tensor, distance: int) -> float:
+    """The cosine similarity between all the hands at one position, and the same hands `distance` further on."""
+    return float((frequencies * distance).cos().mean())
+
+
+@dataclass(frozen=True)
+class ShiftedScores:
+    score: float  # as the model computed it
+    distance: int  # how far to the right of the query its key stands
+    by_shift: Tensor  # after both have moved 0, 1, 2… places along
+    distances: Tensor
+    by_distance: Tensor  # with the key at each of those distances
+    visible: Tensor  # whether the layer lets a token look there
+
+    @property
+    def is_visible(self) -> bool:
+        return bool(self.visible[self.distances == self.distance])
+
+
+def shifted_scores(
+    reader: LoadedModel, encoded: Encoded, layer: int, head: int, token: int, target: int
+) -> ShiftedScores:
+    """One token's query and another's key, as the model made them, turned for other places. Indices count from 0."""
+    config = reader.config
+    if (rotary := config.rope_in(layer)) is None:
+        raise ExplorerError(f"{reader.name} has no rotary positions.")
+    names = [f"layers.{layer}.{name}" for name in ("unturned_queries", "unturned_keys", "scores")]
+    reader.run([encoded], recorder := Recorder(*names))
+    queries, keys, scores = (reader.check_finite(recorder[name][0]).cpu() for name in names)
+    query, key = queries[head, token], keys[head * len(keys) // config.heads, target]  # heads may share their keys
+    divisor = math.sqrt(config.head_width) if config.scaled_scores else 1
+
+    def rotated(vector: Tensor, start_pos: int, count: int) -> Tensor:
+        return rotary.apply_rope(vector.expand(count, -1), start_pos)
+
+    by_shift = (rotated(query, token, MAX_SHIFT + 1) * rotated(key, target, MAX_SHIFT + 1)).sum(dim=1) / divisor
+    distance, sliding_window = target - token, config.sliding_window_in(layer)
+    left = max(MIN_DISTANCE_SHOWN, abs(distance))
+    distances = torch.arange(-left, (max(0, distance) if config.causal else left) + 1)
+    by_distance = rotated(key, 0, len(distances)) @ rotated(query, left, 1)[0] / divisor
+    visible = (distances.abs() <= (left if sliding_window is None else sliding_window)) & (
+        (distances <= 0) | (not config.causal)
+    )
+    return ShiftedScores(float(scores[head, token, target]), distance, by_shift, distances, by_distance, visible)
+
+
+HEIGHT, SCORE_HEIGHT = 290, 220
+MAX_CLOCKS = 4
+ACROSS, DOWN = 2.6, 3.6  # from one clock's centre to the next; a hand is 1 long
+
+
+def _lines(by_layer_type: Mapping[str, RopeFrequencies], palette: Palette) -> list[tuple[str, str, Tensor, Spec]]:
+    """A kind of layer, a name, speeds and a line's look. Those that the model uses come last, and so lie on top."""
+    lines: list[tuple[str, str, Tensor, Spec]] = []
+    for (kind, frequencies), colour in zip(by_layer_type.items(), (palette.series[0], palette.series[2]), strict=False):
+        name = f"{kind} layers"
+        if frequencies.n_scaled:
+            lines.append(
+                (kind, f"{name}, plain", frequencies.unscaled, {"color": palette.faint, "dash": "dot", "width": 2})
+            )
+        style = {"color": colour, "dash": "dash" if kind == "local" else "solid", "width": 3}
+        lines.append((kind, name + ", scaled" * bool(frequencies.n_scaled), frequencies.used, style))
+    return lines
+
+
+def clock_chart(by_layer_type: Mapping[str, RopeFrequencies], position: int, palette: Palette) -> Figure:
+    """A row for each kind of layer. Every hand points right at position 0."""
+    count = len(next(iter(by_layer_type.values())).used)
+    pairs = spread_indices(count, 0, MAX_CLOCKS)
+    traces, faces, notes = [], [], []
+    for kind, name, frequencies, style in _lines(by_layer_type, palette):
+        for column, pair in enumerate(pairs):
+            x, y, angle = ACROSS * column, -DOWN * list(by_layer_type).index(kind), position * float(frequencies[pair])
+            tip, degrees = cmath.exp(1j * angle), number(math.degrees(angle), 0) + "°"
+            hover = f"{name}, pair {pair}<br>turned by <b>{degrees}</b><extra></extra>"
+            marker = {"size": [0, 9], "color": style["color"], "opacity": 1, "line": {"width": 0}}
+            hand = {"line": style | {"dash": "solid"}, "marker": marker, "hovertemplate": hover}
+            traces.append(spec.scatter(x=[x, x + tip.real], y=[y, y + tip.imag], **hand))
+            if frequencies is by_layer_type[kind].used:
+                rim = {"line": {"color": palette.faint, "width": 1}, "layer": "below"}
+                faces.append({"type": "circle", "x0": x - 1, "x1": x + 1, "y0": y - 1, "y1": y + 1, **rim})
+                faces.append({"type": "line", "x0": x, "x1": x + 1, "y0": y, "y1": y, **rim})
+                notes.append({"text": f"pair {pair}<br>{degrees}", "x": x, "y": y - 1, "yanchor": "top"})
+    rows = {
+        "tickvals": [-DOWN * row for row in range(len(by_layer_type))],
+        "ticktext": [f"{kind}<br>layers" for kind in by_layer_type],
+    }
+    bare = {"showgrid": False, "zeroline": False, "constrain": "domain"}
+    return chart(
+        *traces,
+        height=HEIGHT,
+        xaxis={**bare, "visible": False, "range": [-1.3, ACROSS * (len(pairs) - 1) + 1.3]},
+        yaxis={**bare, **rows, "scaleanchor": "x", "range": [-DOWN * (len(by_layer_type) - 1) - 2.4, 1.2]},
+        shapes=faces,
+        annotations=[note | {"showarrow": False, "font": {"size": 13}} for note in notes],
+        showlegend=False,
+    )
+
+
+def wavelength_chart(by_layer_type: Mapping[str, RopeFrequencies], palette: Palette) -> Figure:
+    hover = "pair %{x}<br>a lap in <b>%{y:,.1f}</b> positions"
+    traces = [
+        spec.scatter(y=wavelengths(frequencies).numpy(), mode="lines", name=name, line=style, hovertemplate=hover)
+        for _, name, frequencies, style in _lines(by_layer_type, palette)
+    ]
+    steps = {"type": "log", "dtick": 1, "tickformat": ","}
+    return chart(*traces, height=HEIGHT, x_title="pair", y_title="positions for a lap (log scale)", yaxis=steps)
+
+
+def _score_chart(
+    scores: ShiftedScores, x: Tensor, y: Tensor, typed: int, name: str, title: str, palette: Palette
+) -> Figure:
+    """Both charts have the same scale, so that rounding does not look like a change."""
+    low, high = float(scores.by_distance.min()), float(scores.by_distance.max())
+    room = max(0.1 * (high - low), 0.01 * abs(scores.score), 0.001)
+    hover = f"{name} %{{x}}<br>score <b>%{{y:.4f}}</b><extra></extra>"
+    line, marker = {"color": palette.ink, "width": 2}, {"color": palette.chosen, "size": 12, "symbol": "diamond"}
+    own = {"mode": "markers", "marker": marker, "name": "as typed", "cliponaxis": False}
+    return chart(
+        spec.scatter(x=x.numpy(), y=y.numpy(), mode="lines", line=line, showlegend=False, hovertemplate=hover),
+        spec.scatter(x=[typed], y=[scores.score], hovertemplate=hover, **own),
+        height=SCORE_HEIGHT,
+        x_title=title,
+        y_title="score",
+        xaxis_zeroline=False,
+        yaxis={"range": [low - room, high + room], "zeroline": False},
+        legend={"x": 1, "xanchor": "right"},
+        showlegend=True,
+    )
+
+
+def shift_chart(scores: ShiftedScores, palette: Palette) -> Figure:
+    moves = scores.distances.new_tensor(range(len(scores.by_shift)))
+    return _score_chart(
+        scores, moves, scores.by_shift, 0, "moved by", "both tokens moved along by this many places", palette
+    )
+
+
+def distance_chart(scores: ShiftedScores, palette: Palette) -> Figure:
+    """Shaded where the layer lets no token look."""
+    title = "the key's distance from the query (− is to the left)"
+    figure = _score_chart(scores, scores.distances, scores.by_distance, scores.distance, "distance", title, palette)
+    for side in (scores.distances < 0, scores.distances > 0):
+        if len(hidden := scores.distances[side & ~scores.visible]):
+            across = {"x0": int(hidden[0]) - 0.5, "x1": int(hidden[-1]) + 0.5, "yref": "paper", "y0": 0, "y1": 1}
+            label = {"text": "hidden" * (len(hidden) > 8), "textposition": "top center", "font": {"size": 13}}
+            figure.add_shape(type="rect", fillcolor=palette.rule, line_width=0, layer="below", label=label, **across)
+    return figure
+
 
 LAST_POSITION = 511
 ROTATION_FORMULA = (
@@ -29,7 +231,10 @@ def read_frequencies(by_layer_type: dict[str, RopeFrequencies]) -> Reading:
     pairs = len(next(iter(by_layer_type.values())).used)
     template, values = "A head's {width} numbers form {pairs}.", {"width": 2 * pairs, "pairs": counted(pairs, "pair")}
     for kind, frequencies in by_layer_type.items():
-        lengths, where = wavelengths(frequencies.used), "A lap takes" if kind == "all" else f"In {kind} layers a lap takes"
+        lengths, where = (
+            wavelengths(frequencies.used),
+            "A lap takes" if kind == "all" else f"In {kind} layers a lap takes",
+        )
         values |= {f"{kind}_fast": f"{lengths.min():,.1f}", f"{kind}_slow": f"{lengths.max():,.0f}"}
         span = f"{{{kind}_fast}}" if pairs == 1 else f"from {{{kind}_fast}} to {{{kind}_slow}}"
         template += f" {where} {span} positions."
@@ -66,9 +271,13 @@ def show_frequencies(view: View, model: Model, control_row: Box) -> None:
     left, right = view.columns(1, 1)
     with left:
         title = f"How far some pairs have turned at position {position}"
-        view.chart(figures.clock_chart(by_layer_type, position, view.palette), "turns", title)
+        view.chart(clock_chart(by_layer_type, position, view.palette), "turns", title)
     with right:
-        view.chart(figures.wavelength_chart(by_layer_type, view.palette), "laps", "How many positions each pair takes for a lap")
+        view.chart(
+            wavelength_chart(by_layer_type, view.palette),
+            "laps",
+            "How many positions each pair takes for a lap",
+        )
     view.read(read_frequencies(by_layer_type))
     rows = [
         (kind, pair, *values)
@@ -85,7 +294,9 @@ def _token_menu(view: View, label: str, name: str, encoded: Encoded, default: in
     chosen = selection.selected_position(view, name, encoded.tokens, default)
     choices = {at: f"{text} ({at})" for at, text in enumerate(encoded.labels)}
     value = default if chosen is None else chosen
-    return view.control("menu", label, name, value, selection.token_click_handler(view, name), choices=choices, width=135)
+    return view.control(
+        "menu", label, name, value, selection.token_click_handler(view, name), choices=choices, width=135
+    )
 
 
 def show_scores(view: View, model: Model, text: str, pair: str, control_row: Box) -> None:
@@ -102,12 +313,18 @@ def show_scores(view: View, model: Model, text: str, pair: str, control_row: Box
     scores = view.compute(shifted_scores, model, encoded, layer - 1, head - 1, token, target)
     left, right = view.columns(1, 1)
     with left:
-        view.chart(figures.shift_chart(scores, view.palette), "together", "The score as both tokens move along")
+        view.chart(shift_chart(scores, view.palette), "together", "The score as both tokens move along")
     with right:
-        view.chart(figures.distance_chart(scores, view.palette), "apart", "The score at each distance")
+        view.chart(distance_chart(scores, view.palette), "apart", "The score at each distance")
     view.read(read_scores(scores, encoded.labels[token], encoded.labels[target]))
-    view.data("Moved together", pd.DataFrame({"moved by": range(len(scores.by_shift)), "score": scores.by_shift.numpy()}))
-    apart = {"distance": scores.distances.numpy(), "score": scores.by_distance.numpy(), "visible": scores.visible.numpy()}
+    view.data(
+        "Moved together", pd.DataFrame({"moved by": range(len(scores.by_shift)), "score": scores.by_shift.numpy()})
+    )
+    apart = {
+        "distance": scores.distances.numpy(),
+        "score": scores.by_distance.numpy(),
+        "visible": scores.visible.numpy(),
+    }
     view.data("Moved apart", pd.DataFrame(apart))
     view.code(shifted_scores, RotaryEmbedding.apply_rope, formula=SCORE_FORMULA)
     show_prose(view, "Why only the distance counts")

@@ -2,18 +2,18 @@
 
 import pandas as pd
 
-from bertviz_core.analysis.pieces import longest_word_token
-from bertviz_core.analysis.positions import shuffle_words, shuffled_order, window_reveals_order, without_positions
+from bertviz_core.analysis.pretokenization import longest_word_token
 from bertviz_core.api import Model
 from bertviz_core.figures.strips import VectorStrip, strip_chart
-from bertviz_core.ui import selection
-from bertviz_core.ui.chips import Chip, chips
 from bertviz_core.ui.lesson import show_prose
 from bertviz_core.ui.parts import Box
-from bertviz_core.ui.sentences import text_notices
 from bertviz_core.ui.view import View
+from bertviz_core.ui.widgets import selection
+from bertviz_core.ui.widgets.chips import Chip, chips
+from bertviz_core.ui.widgets.sentences import text_notices
 from bertviz_core.wording import joined, percent
 from pages.positions import readings
+from pages.positions.absolute import shuffle_words, shuffled_order, window_reveals_order, without_positions
 
 SEEDS = 1_000_000
 
@@ -28,7 +28,9 @@ def show_shuffle(view: View, model: Model, text: str, pair: str, switch_label: s
     encoded = model.tokenizer.encode(text, pair, truncate=True)
     text_notices(view, model, encoded)
     default = longest_word_token(encoded, split=False)
-    token = default if (chosen := selection.selected_position(view, "token", encoded.tokens, default)) is None else chosen
+    token = (
+        default if (chosen := selection.selected_position(view, "token", encoded.tokens, default)) is None else chosen
+    )
     result = view.compute(shuffle_words, model, text, pair, seed, positions)
     view.about["positions"] = "positions on" if positions else "positions off"
     order, changes, choose = result.order, result.changes.tolist(), selection.token_click_handler(view)
@@ -47,8 +49,14 @@ def show_shuffle(view: View, model: Model, text: str, pair: str, switch_label: s
     ]
     view.explain(view.prose["Shuffle"])
     chips(view, row, "shuffled", "The shuffled tokens", lambda new: choose(order[new]), height=132)
-    rows = {"Output<br>as typed": result.original, "Output<br>shuffled": result.shuffled, "Difference": result.difference}
-    figure = strip_chart([VectorStrip(*one) for one in rows.items()], encoded.labels, token, 0, view.palette, height=260)
+    rows = {
+        "Output<br>as typed": result.original,
+        "Output<br>shuffled": result.shuffled,
+        "Difference": result.difference,
+    }
+    figure = strip_chart(
+        [VectorStrip(*one) for one in rows.items()], encoded.labels, token, 0, view.palette, height=260
+    )
     view.chart(figure, "shuffle", "Each token's output before and after the shuffle, and the difference")
     windows = window_reveals_order(model.config, len(encoded))
     sentence, config = readings.read_shuffle(result, encoded, positions, model.config.causal, windows), model.config

@@ -6,15 +6,13 @@ from typing import NamedTuple
 import pandas as pd
 from torch import Tensor
 
-from bertviz_core.analysis import positions
-from bertviz_core.analysis.positions import Sinusoids, fit_rotation, cosine_matrix, cosines_at_shift
 from bertviz_core.api import Model
-from bertviz_core.figures import positions as figures
 from bertviz_core.model.positions import sinusoidal_positions
 from bertviz_core.ui.lesson import show_prose
 from bertviz_core.ui.parts import Box
 from bertviz_core.ui.view import View
-from pages.positions import readings
+from pages.positions import absolute, readings
+from pages.positions.absolute import Sinusoids, cosine_matrix, cosines_at_shift, fit_rotation
 
 MAX_SIZE = 512  # positions, and dimensions
 MAX_LEARNED_COLUMNS = 128  # in the learned heatmap
@@ -34,7 +32,7 @@ class TableSettings(NamedTuple):
 
 
 def show_tables(view: View, model: Model, view_name: str, control_row: Box) -> None:
-    whole = view.compute(positions.learned_positions, model)
+    whole = view.compute(absolute.learned_positions, model)
     with control_row:
         chosen = _controls(view, view_name)
     sinusoids, learned = chosen.sinusoids, whole[: chosen.sinusoids.length]
@@ -45,9 +43,13 @@ def show_tables(view: View, model: Model, view_name: str, control_row: Box) -> N
     else:
         {"table": _show_heatmaps, "waves": _show_waves, "rotation": _show_rotation}[view_name](view, chosen, learned)
     show_prose(view, EXPLANATIONS[view_name])
-    build = positions.unpaired_positions if sinusoids.unpaired else sinusoidal_positions
+    build = absolute.unpaired_positions if sinusoids.unpaired else sinusoidal_positions
     extra: dict[str, list[object]] = {"similarity": [cosine_matrix], "rotation": [fit_rotation]}
-    view.code(build, *extra.get(view_name, []), formula=readings.UNPAIRED_FORMULA if sinusoids.unpaired else readings.SINUSOID_FORMULA)
+    view.code(
+        build,
+        *extra.get(view_name, []),
+        formula=readings.UNPAIRED_FORMULA if sinusoids.unpaired else readings.SINUSOID_FORMULA,
+    )
     view.notes("What tutorials often get wrong")
 
 
@@ -94,7 +96,7 @@ def _show_cell_formula(view: View, chosen: TableSettings) -> None:
 def _show_heatmaps(view: View, chosen: TableSettings, learned: Tensor) -> None:
     (sinusoids, position, dimension, _), shown = chosen, min(chosen.sinusoids.width, MAX_LEARNED_COLUMNS)
     for key, table in _side_by_side(view, sinusoids, learned[:, :shown]):
-        figure = figures.table_heatmap(table, position, dimension, view.palette)
+        figure = absolute.table_heatmap(table, position, dimension, view.palette)
         view.chart(figure, f"table_{key}", f"The {key} position table")
     view.read(readings.read_learned_cell(learned, position, dimension, shown))
     _show_cell_formula(view, chosen)
@@ -102,16 +104,16 @@ def _show_heatmaps(view: View, chosen: TableSettings, learned: Tensor) -> None:
 
 def _show_waves(view: View, chosen: TableSettings, learned: Tensor) -> None:
     sinusoids, position, dimension, _ = chosen
-    pairs = figures.spread_indices((sinusoids.width + 1) // 2, dimension // 2, 4)
+    pairs = absolute.spread_indices((sinusoids.width + 1) // 2, dimension // 2, 4)
     for key, table in _side_by_side(view, sinusoids, learned[:, : sinusoids.width]):
-        figure = figures.wave_chart(table, pairs, position, dimension, view.palette)
+        figure = absolute.wave_chart(table, pairs, position, dimension, view.palette)
         view.chart(figure, f"waves_{key}", f"Some dimensions of the {key} table, position by position")
     view.read(readings.read_wavelengths(sinusoids, dimension))
     _show_cell_formula(view, chosen)
 
 
 def _cosines(model: Model, sinusoids: Sinusoids) -> dict[str, Tensor]:
-    learned = positions.learned_positions(model)[: sinusoids.length]
+    learned = absolute.learned_positions(model)[: sinusoids.length]
     return {"computed": cosine_matrix(sinusoids.table()), "learned": cosine_matrix(learned)}
 
 
@@ -119,16 +121,18 @@ def _show_similarity(view: View, chosen: TableSettings, learned: Tensor, model: 
     sinusoids, shift = chosen.sinusoids, chosen.shift
     cosines = view.compute(_cosines, model, sinusoids)
     for key, table in _side_by_side(view, sinusoids, learned):
-        figure = figures.similarity_heatmap(cosines[key], shift, view.palette)
+        figure = absolute.similarity_heatmap(cosines[key], shift, view.palette)
         view.chart(figure, f"similarity_{key}", f"The cosine between every two positions of the {key} table")
         _export_table(view, f"The {key} table's cosines", cosines[key], "position")
         if shift >= len(table):
             view.notice(f"This table has no two positions that are {shift} apart. Choose a smaller shift.")
             continue
         view.read(
-            readings.read_similarity(table, shift, key == "computed" and not sinusoids.unpaired and sinusoids.width % 2 == 1)
+            readings.read_similarity(
+                table, shift, key == "computed" and not sinusoids.unpaired and sinusoids.width % 2 == 1
+            )
         )
-        figure = figures.similarity_line(cosines_at_shift(table, shift), view.palette)
+        figure = absolute.similarity_line(cosines_at_shift(table, shift), view.palette)
         view.chart(figure, f"apart_{key}", f"The cosines along the {key} table's dotted line")
 
 
@@ -143,9 +147,13 @@ def _show_rotation(view: View, chosen: TableSettings, learned: Tensor) -> None:
         if position + shift >= table.shape[0] or 2 * pair + 1 >= table.shape[1]:
             view.notice("This table ends before the chosen position or dimension. Choose a smaller one.")
             continue
-        rotations = {one: fit_rotation(table, one, shift) for one in figures.spread_indices(table.shape[1] // 2, pair, 6)}
-        figure = figures.rotation_plane(rotations[pair], pair, position, shift, view.palette)
+        rotations = {
+            one: fit_rotation(table, one, shift) for one in absolute.spread_indices(table.shape[1] // 2, pair, 6)
+        }
+        figure = absolute.rotation_plane(rotations[pair], pair, position, shift, view.palette)
         view.chart(figure, f"plane_{key}", f"Two dimensions of the {key} table as a plane")
-        view.read(readings.read_rotation(rotations[pair], shift, is_sinusoidal=key == "computed" and not sinusoids.unpaired))
-        figure = figures.rotation_dials(rotations, position, shift, view.palette)
+        view.read(
+            readings.read_rotation(rotations[pair], shift, is_sinusoidal=key == "computed" and not sinusoids.unpaired)
+        )
+        figure = absolute.rotation_dials(rotations, position, shift, view.palette)
         view.chart(figure, f"dials_{key}", f"The same shift in other pairs of the {key} table")

@@ -2,13 +2,14 @@
 
 import math
 
-from bertviz_core.analysis.pretraining import first_step_above_baseline, latest_metric
-from bertviz_core.ui.checks import Check, AnswerKey
+from bertviz_core.training.run import latest_metric
+from bertviz_core.ui.checks import AnswerKey, Check
 from bertviz_core.ui.training.lesson import recording
 from bertviz_core.ui.training.readings import percentage
 from bertviz_core.ui.view import View
 from bertviz_core.wording import joined, reading
-from pages.pretrain.ideas import RECORDINGS
+from pages.pretrain.history import first_step_above_baseline
+from pages.pretrain.objectives import RECORDINGS
 
 CLEAR_LEAD, TIE_MARGIN = 0.1, 0.02  # differences between shares
 

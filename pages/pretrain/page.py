@@ -3,28 +3,28 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from bertviz_core.analysis.pretraining import EXPERIMENTS
 from bertviz_core.checkpoints.home import TOY
 from bertviz_core.text.masking import mask_batch
-from bertviz_core.text.pairs import build_nsp_pairs
+from bertviz_core.text.nsp_pairs import build_nsp_pairs
 from bertviz_core.training.job import TrainingJob
-from bertviz_core.training.loop import Trainer
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import TrainingData
 from bertviz_core.training.tasks.pretrain import SIZES, PretrainTask, new_network
+from bertviz_core.training.trainer import Trainer
 from bertviz_core.ui.lesson import next_view_button, show_prose
 from bertviz_core.ui.page import Page
+from bertviz_core.ui.training.deck_step import offers_training
 from bertviz_core.ui.training.launch import RUN_SETTINGS, recipe_controls, shown_runs, train_button
-from bertviz_core.ui.training.lesson import LESSON_SETTINGS, before_training, choose_part, recording, is_at_start
-from bertviz_core.ui.training.own_data import data_inputs, read_data
+from bertviz_core.ui.training.lesson import LESSON_SETTINGS, before_training, choose_part, is_at_start, recording
 from bertviz_core.ui.training.player import player, run_actions, run_settings
-from bertviz_core.ui.training.shelf import run_list
-from bertviz_core.ui.training.step import offers_training
+from bertviz_core.ui.training.run_list import run_list
+from bertviz_core.ui.training.user_data import data_inputs, read_data
 from bertviz_core.ui.view import View
 from pages.pretrain.checks import CHECKS
-from pages.pretrain.ideas import show_example, show_masking_comparison
+from pages.pretrain.corpus import read_documents, show_documents, show_stories
+from pages.pretrain.history import EXPERIMENTS
+from pages.pretrain.objectives import show_example, show_masking_comparison
 from pages.pretrain.readings import read_runs
-from pages.pretrain.texts import read_documents, show_documents, show_stories
 
 PARTS = {
     "watch": "Watch it learn",
@@ -49,7 +49,9 @@ def _experiments(view: View, recipe: Recipe, data: TrainingData | str | None, ch
     with view.slots["try_this"], view.row():
         for label, (choice, score) in QUESTIONS.items():
             variants: tuple = getattr(Recipe.preset("pretrain"), choice), EXPERIMENTS[choice]
-            train_button(view, label, [replace(recipe, **{choice: variant}) for variant in variants], data, changes, score)
+            train_button(
+                view, label, [replace(recipe, **{choice: variant}) for variant in variants], data, changes, score
+            )
         view.button("See what it reads", {"part": "train", "view": "stories"})
         view.button("Bring your own text", {"part": "train", "view": "documents"})
 

@@ -3,18 +3,16 @@
 import math
 from collections.abc import Sequence
 
-from bertviz_core.analysis.pretraining import (
-    NEAR_CHANCE,
-    baseline_scores,
-    within_chance,
-    controlled_experiment,
-    held_out_pairs,
-    latest_metric,
-    next_sentence_climb,
-)
-from bertviz_core.training.run import TrainingRun
+from bertviz_core.training.run import TrainingRun, baseline_scores, latest_metric
 from bertviz_core.ui.training.readings import percentage
 from bertviz_core.wording import Reading, reading
+from pages.pretrain.history import (
+    NEAR_CHANCE,
+    controlled_experiment,
+    held_out_pairs,
+    next_sentence_climb,
+    within_chance,
+)
 
 REQUIRED_METRICS = {"masked_accuracy", "nsp_accuracy"}
 
@@ -29,7 +27,9 @@ def read_runs(runs: Sequence[TrainingRun], training: bool) -> Reading:
         return _one_run(runs[0])
     if found := controlled_experiment(runs):
         name, usual, other = found
-        return {"direction": _direction_experiment, "masking": _masking_experiment, "schedule": _schedule_experiment}[name](usual, other)
+        return {"direction": _direction_experiment, "masking": _masking_experiment, "schedule": _schedule_experiment}[
+            name
+        ](usual, other)
     return _several_runs(runs)
 
 

@@ -5,19 +5,26 @@ from functools import partial
 
 from bertviz_core.analysis.examples import TASK_EXAMPLES
 from bertviz_core.analysis.question import WINDOW_TASKS, encode_for_task
-from bertviz_core.analysis.task_choice import DEFAULT_MODELS, supports_task
-from bertviz_core.analysis.task_heads import fine_tuned_for
-from bertviz_core.analysis.windows import position_when_retyped
+from bertviz_core.analysis.tasks.default_models import DEFAULT_MODELS, supports_task
+from bertviz_core.analysis.tasks.token_heads import fine_tuned_for
+from bertviz_core.analysis.tasks.windows import position_when_retyped
 from bertviz_core.api import Model
 from bertviz_core.checkpoints.catalogue import CATALOGUE
 from bertviz_core.text.example import Example
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.parts import Button, ButtonGroup
-from bertviz_core.ui.picker import candidate_model, chosen_name, current_model, model_menu, offer_model, use_page_model
-from bertviz_core.ui.sentences import refuse_if_too_long, sentence_pair, text_notices
 from bertviz_core.ui.settings import Settings
 from bertviz_core.ui.view import View
-from pages.tasks import two_texts, views
+from bertviz_core.ui.widgets.picker import (
+    candidate_model,
+    chosen_name,
+    current_model,
+    model_menu,
+    offer_model,
+    use_page_model,
+)
+from bertviz_core.ui.widgets.sentences import refuse_if_too_long, sentence_pair, text_notices
+from pages.tasks import head_views, pair_views
 
 TASKS = {
     "label": "Sentiment or topic",
@@ -35,8 +42,8 @@ HINTS = {
     "similar": "The text to compare it with",
     "rank": "A passage that may fit the query",
 }
-PAIR_VIEWS = {"similar": two_texts.similarity_view, "rank": two_texts.relevance_view}
-VIEWS = {"label": views.label_view, "tag": views.tag_view, "answer": views.answer_view}
+PAIR_VIEWS = {"similar": pair_views.similarity_view, "rank": pair_views.relevance_view}
+VIEWS = {"label": head_views.label_view, "tag": head_views.tag_view, "answer": head_views.answer_view}
 EXPERIMENTS: dict[str, dict[str, object]] = {
     "Can it read sarcasm?": {"task": "label", "text": "Great, another three hours of my life gone."},
     "Is Paris a place or a person?": {"task": "tag", "text": "Paris Okafor has never been to Paris."},
@@ -62,7 +69,9 @@ def show(view: View) -> None:
     sidebar_model = candidate_model(view, needed=name not in CATALOGUE and "tuned" not in view.settings)
     task = view.settings.choice("task", list(TASKS), fine_tuned_for(sidebar_model) if sidebar_model else None)
     default = name if supports_task(sidebar_model, task) else DEFAULT_MODELS[task]
-    use_page_model(view, "tuned", default, f"it was not made for {TASKS[task].lower()}" if sidebar_model else "it is not open")
+    use_page_model(
+        view, "tuned", default, f"it was not made for {TASKS[task].lower()}" if sidebar_model else "it is not open"
+    )
     hint = HINTS.get(task, "Second sentence (optional)")
     text, pair = sentence_pair(view, EXAMPLES[task], hint, model_examples_first=False, resets=["entity"])
     with view.row():

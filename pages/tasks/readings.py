@@ -5,21 +5,21 @@ import operator
 import pandas as pd
 
 from bertviz_core.analysis.outputs import OutputKind
-from bertviz_core.analysis.relevance import Relevance
-from bertviz_core.analysis.similarity import Similarity
+from bertviz_core.analysis.tasks.relevance import Relevance
+from bertviz_core.analysis.tasks.similarity import Similarity
 from bertviz_core.wording import (
     TIE_TOLERANCE,
     Reading,
-    format_prob,
-    counted,
-    joined,
     argmax_ties,
+    counted,
+    format_pair,
+    format_prob,
+    joined,
     listed,
     number,
     operands,
     reading,
     require_finite,
-    format_pair,
 )
 
 NOISE = 1e-4  # a logit moves this much when the same text is padded in a batch
@@ -41,7 +41,9 @@ def classification(table: pd.DataFrame, output: OutputKind) -> Reading:
     if output is OutputKind.SIGMOID:
         likely = table[table.logit > 0]
         shown = likely if len(likely) else table[table.logit == table.logit[0]]
-        found = listed([f"{name} ({format_prob(p)})" for name, p in zip(shown.label, shown.probability, strict=True)], 4)
+        found = listed(
+            [f"{name} ({format_prob(p)})" for name, p in zip(shown.label, shown.probability, strict=True)], 4
+        )
         lead = "Above 0.5: {found}." if len(likely) else "None is above 0.5. Highest: {found}."
         return reading(f"Each label has a probability of its own, so they need not sum to 1. {lead}", found=found)
     tied = table.label[table.logit == table.logit[0]].tolist()
@@ -86,7 +88,10 @@ def best_answer(table: pd.DataFrame, start: float, end: float, no_answer: float 
     if no_answer is None:
         return joined(lead, reading("It always points at the passage."))
     points = "It always points at the passage; its probability for no answer is "
-    return joined(lead, reading(points + ("higher still, {none}." if no_answer > best else "{none}."), none=format_prob(no_answer)))
+    return joined(
+        lead,
+        reading(points + ("higher still, {none}." if no_answer > best else "{none}."), none=format_prob(no_answer)),
+    )
 
 
 def _against_unrelated(score: float, unrelated: pd.Series) -> Reading:
@@ -103,7 +108,9 @@ def _against_unrelated(score: float, unrelated: pd.Series) -> Reading:
 
 
 def cosine(result: Similarity, unrelated: pd.Series) -> Reading:
-    lead = joined(reading("The cosine is {cosine}.", cosine=number(result.score, 3)), _against_unrelated(result.score, unrelated))
+    lead = joined(
+        reading("The cosine is {cosine}.", cosine=number(result.score, 3)), _against_unrelated(result.score, unrelated)
+    )
     if result.measure == "cosine":
         return lead
     name = "the dot product" if result.measure == "dot" else f"minus the {result.measure.title()} distance"

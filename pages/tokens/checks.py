@@ -1,8 +1,8 @@
 """Check yourself, for Tokens."""
 
-from bertviz_core.ui.checks import Check, AnswerKey
-from bertviz_core.ui.picker import current_model
+from bertviz_core.ui.checks import AnswerKey, Check
 from bertviz_core.ui.view import View
+from bertviz_core.ui.widgets.picker import current_model
 from bertviz_core.wording import counted, reading
 
 LONG_WORD, SHORT_WORD = "information", "yurts"
@@ -25,7 +25,9 @@ def _judge_token_counts(view: View) -> AnswerKey:
         for name, pieces in (("long", long), ("short", short))
     }
     unknown = tokenizer.special.unknown in long + short
-    reasons = ["A word that its vocabulary cannot spell becomes the one token for unknown words."] * 3 if unknown else REASONS
+    reasons = (
+        ["A word that its vocabulary cannot spell becomes the one token for unknown words."] * 3 if unknown else REASONS
+    )
     right = 0 if len(long) > len(short) else 1 if len(long) < len(short) else 2
     return AnswerKey([right], [reading(result + reason, **tokenized) for reason in reasons])
 

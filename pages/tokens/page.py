@@ -1,17 +1,18 @@
 """Lesson 1: from typed text to the vectors that enter the first layer."""
 
-from bertviz_core.analysis.pieces import algorithm, longest_word_token
+from bertviz_core.analysis.pretokenization import longest_word_token
 from bertviz_core.api import Model
-from bertviz_core.server.rights import get_model
+from bertviz_core.server.permissions import get_model
 from bertviz_core.text.example import Example
-from bertviz_core.ui import selection
 from bertviz_core.ui.lesson import next_view_button, numbered, show_prose
 from bertviz_core.ui.page import Page
-from bertviz_core.ui.picker import chosen_name, current_model
-from bertviz_core.ui.sentences import refuse_if_too_long, sentence_pair, text_notices
 from bertviz_core.ui.view import View
+from bertviz_core.ui.widgets import selection
+from bertviz_core.ui.widgets.picker import chosen_name, current_model
+from bertviz_core.ui.widgets.sentences import refuse_if_too_long, sentence_pair, text_notices
 from pages.tokens import views
 from pages.tokens.checks import CHECKS
+from pages.tokens.tokenization import algorithm
 
 BEES = Example("Bees", "Unflappable Zoë keeps bees.", "She isn't stung!")
 VIEWS = {

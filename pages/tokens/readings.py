@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from torch import Tensor
 
-from bertviz_core.analysis.input_vectors import Neighbours, summand_lengths
-from bertviz_core.analysis.pieces import WordPieceSearch, count_words, tokens_per_word
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.wording import Reading, counted, argmax_ties, number, operands, reading, format_pair
+from bertviz_core.wording import Reading, argmax_ties, counted, format_pair, number, operands, reading
+from pages.tokens.embeddings import Neighbours, summand_lengths
+from pages.tokens.tokenization import WordPieceSearch, count_words, tokens_per_word
 
 SCALE_FORMULAS = {"none": "", "sqrt": r"\sqrt{d} \, ", "inverse-sqrt": r"\tfrac{1}{\sqrt{d}} \, "}
 EMBEDDING_TERMS = {"tokens": r"T_{\text{id}}", "positions": r"P_{\text{position}}", "segments": r"S_{\text{segment}}"}
@@ -24,7 +24,9 @@ ALGORITHM_NOTES = {
 }
 
 
-def tokenization(encoded: Encoded, token: int, word: str, searches: Sequence[WordPieceSearch], algorithm: str) -> Reading:
+def tokenization(
+    encoded: Encoded, token: int, word: str, searches: Sequence[WordPieceSearch], algorithm: str
+) -> Reading:
     """`word` is the chosen token's, normalised, and `searches` is how WordPiece found its pieces.
 
     `how` is the tokenizer's `method`, or "signal" for a special token that was typed.
@@ -36,7 +38,9 @@ def tokenization(encoded: Encoded, token: int, word: str, searches: Sequence[Wor
         template = "{word} is a special token, so it is looked up whole."
     elif algorithm in ALGORITHM_NOTES:
         notes = [note for sign, note in SYMBOL_NOTES.items() if any(sign in piece for piece in subwords)]
-        template = "{word} becomes {pieces}" + f" ({', '.join(notes)})" * bool(notes) + ". " + ALGORITHM_NOTES[algorithm]
+        template = (
+            "{word} becomes {pieces}" + f" ({', '.join(notes)})" * bool(notes) + ". " + ALGORITHM_NOTES[algorithm]
+        )
     elif not searches:
         template = "{word} becomes {pieces} with no search: it is an added token, or too long."
     elif searches[-1].token_id is None:

@@ -5,36 +5,36 @@ from pathlib import Path
 import pandas as pd
 from torch import Tensor
 
-from bertviz_core.analysis.input_vectors import (
+from bertviz_core.analysis.pretokenization import with_pretokenized_words
+from bertviz_core.api import Model
+from bertviz_core.figures.base import bars
+from bertviz_core.figures.strips import VectorStrip, strip_chart, visible_range
+from bertviz_core.text.encoded import Encoded
+from bertviz_core.text.wordpiece import train_wordpiece
+from bertviz_core.ui.view import View
+from bertviz_core.ui.widgets.chips import Chip, chips
+from bertviz_core.ui.widgets.selection import token_click_handler
+from bertviz_core.wording import counted
+from pages.tokens import readings
+from pages.tokens.embeddings import (
     embedding_steps,
     nearest_neighbours,
     position_ids,
-    token_label,
     segment_ids,
     summand_lengths,
+    token_label,
 )
-from bertviz_core.analysis.pieces import (
+from pages.tokens.figures import growth_curve, similarity_histogram
+from pages.tokens.tokenization import (
+    algorithm,
     alternating_shades,
+    encode_with,
     grow_vocabulary,
     longest_match,
-    algorithm,
-    with_pretokenized_words,
-    encode_with,
     text_chunks,
     three_tokenizations,
     tokens_per_word,
 )
-from bertviz_core.api import Model
-from bertviz_core.figures.base import bars
-from bertviz_core.figures.strips import VectorStrip, strip_chart, visible_range
-from bertviz_core.figures.tokens import similarity_histogram, growth_curve
-from bertviz_core.text.encoded import Encoded
-from bertviz_core.text.wordpiece import train_wordpiece
-from bertviz_core.ui.chips import Chip, chips
-from bertviz_core.ui.selection import token_click_handler
-from bertviz_core.ui.view import View
-from bertviz_core.wording import counted
-from pages.tokens import readings
 
 LADDER_SCRIPT = Path(__file__).with_name("ladder.js")
 STEPS = {"tokens": "Token", "positions": "+ Position", "segments": "+ Segment", "sum": "= Sum"}
@@ -116,7 +116,10 @@ def _length_chart(view: View, vectors: dict[str, Tensor], encoded: Encoded, toke
         names = [name.removesuffix("s") for name in lengths]
         figure = bars(names, list(lengths.values()), view.palette.chosen, "length of the vector")
     else:
-        shown, title = range(len(encoded))[visible_range(len(encoded), token, MAX_BARS)], "The length of each token's vector"
+        shown, title = (
+            range(len(encoded))[visible_range(len(encoded), token, MAX_BARS)],
+            "The length of each token's vector",
+        )
         colours = [view.palette.chosen if at == token else view.palette.faint for at in shown]
         own = [summand_lengths(vectors, at)["tokens"] for at in shown]
         figure = bars([encoded.labels[at] for at in shown], own, colours, "length of the vector")
@@ -144,7 +147,9 @@ def show_embeddings(view: View, model: Model, encoded: Encoded, token: int) -> N
     label = encoded.labels[token]
     view.read(readings.vector_sum(vectors, label, token, dimension, scale, not model.uses_segment_ids, norm))
     if has_projection:
-        figure = strip_chart([VectorStrip("Widened", vectors["output"])], encoded.labels, token, 0, view.palette, height=190)
+        figure = strip_chart(
+            [VectorStrip("Widened", vectors["output"])], encoded.labels, token, 0, view.palette, height=190
+        )
         view.chart(figure, "widened", "Each token's vector after the widening")
     own = pd.DataFrame({name: pd.Series(rows[token].numpy()) for name, rows in vectors.items()})
     view.data("The chosen token's vectors", own.rename_axis("dimension").reset_index())
@@ -163,7 +168,9 @@ def show_neighbours(view: View, model: Model, encoded: Encoded, token: int) -> N
         figure = bars(found.tokens, found.similarities, view.palette.faint, "cosine similarity with the chosen token")
         view.chart(figure, "neighbours", "The tokens whose vectors are nearest to the chosen one")
     with right:
-        view.chart(similarity_histogram(found, view.palette), "crowd", "How similar all other tokens are to the chosen one")
+        view.chart(
+            similarity_histogram(found, view.palette), "crowd", "How similar all other tokens are to the chosen one"
+        )
     own = token_label(model.tokenizer, encoded.ids[token])
     view.read(readings.neighbours(own, found))
     if any("␣" in name for name in (own, *found.tokens)):

@@ -5,11 +5,11 @@ from bertviz_core.analysis.outputs import SCORE
 from bertviz_core.api import Model
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.parts import Box
-from bertviz_core.ui.picker import current_model
-from bertviz_core.ui.sentences import refuse_if_too_long, sentence_pair
 from bertviz_core.ui.view import View
+from bertviz_core.ui.widgets.picker import current_model
+from bertviz_core.ui.widgets.sentences import refuse_if_too_long, sentence_pair
 from pages.what_matters import patching, views
-from pages.what_matters.asking import QuestionControls
+from pages.what_matters.controls import QuestionControls
 
 VIEWS = {"heads": "Which heads", "pruning": "How many", "words": "Which words", "patching": "Patching"}
 LOG_ODDS_NOTE = "**Log-odds** still move when the probability is stuck near 0 or 1."
@@ -30,7 +30,9 @@ def show(view: View) -> None:
     toolbar = _toolbar(view, model)
     refuse_if_too_long(text, pair)
     controls = QuestionControls(view, model, text, pair, toolbar)
-    view.notes("What these methods can and cannot say", measure=SCORE_NOTE if controls.measure == SCORE else LOG_ODDS_NOTE)
+    view.notes(
+        "What these methods can and cannot say", measure=SCORE_NOTE if controls.measure == SCORE else LOG_ODDS_NOTE
+    )
     chosen = {"heads": views.show_ablation, "pruning": views.show_pruning, "words": views.show_attribution}
     return chosen[view.settings.choice("view", list(VIEWS))](view, model, controls)
 

@@ -5,22 +5,32 @@ from functools import partial
 
 import pandas as pd
 
-from bertviz_core.analysis import circuit_readings as readings
-from bertviz_core.analysis.contrast import PatchingPair, make_patching_pair, encode_aligned, patching_task
-from bertviz_core.analysis.contrast_examples import MILK_LABEL, PatchingExample, patching_examples
-from bertviz_core.analysis.patching import ActivationPatcher, PatchingResult, most_contrasting_labels, activation_patching
+from bertviz_core.analysis.interventions.activation_patching import (
+    ActivationPatcher,
+    PatchingResult,
+    activation_patching,
+    most_contrasting_labels,
+)
+from bertviz_core.analysis.interventions.patching_pair import (
+    PatchingPair,
+    encode_aligned,
+    make_patching_pair,
+    patching_task,
+)
 from bertviz_core.analysis.trace import trace
 from bertviz_core.api import Model
 from bertviz_core.checkpoints.catalogue import CIRCUIT_MODEL
 from bertviz_core.errors import TextError
 from bertviz_core.figures.base import attention_map
-from bertviz_core.figures.circuits import residual_patching_heatmap
-from bertviz_core.ui import picker, selection
-from bertviz_core.ui.head_grid import HeadScores, head_click_handler, head_grid, top_head
 from bertviz_core.ui.parts import Box, Button, ButtonGroup
-from bertviz_core.ui.sentences import text_notices
 from bertviz_core.ui.view import View
+from bertviz_core.ui.widgets import picker, selection
+from bertviz_core.ui.widgets.head_grid import HeadScores, head_click_handler, head_grid, top_head
+from bertviz_core.ui.widgets.sentences import text_notices
 from bertviz_core.wording import joined
+from pages.what_matters import patching_readings
+from pages.what_matters.figures import residual_patching_heatmap
+from pages.what_matters.patching_examples import MILK_LABEL, PatchingExample, patching_examples
 
 SETTINGS = ("clean", "corrupt", "wanted", "rival")  # in the order of a Case
 PATCH_UNITS = {"head": "By head", "residual": "By layer and token"}
@@ -87,7 +97,9 @@ class PatchingInputs:
         if self.task != "label":
             return case
         labels, chosen = self.model.config.labels, list[str]()
-        default = self.view.compute(most_contrasting_labels, self.model, *encode_aligned(self.model, self.task, *case[:2])[:2])
+        default = self.view.compute(
+            most_contrasting_labels, self.model, *encode_aligned(self.model, self.task, *case[:2])[:2]
+        )
         for (name, beside), role in zip(self.rows.items(), ("Answer", "Rival"), strict=True):
             taken = chosen[0] if chosen else self.typed["rival"]
             chosen.append(self.view.settings.choice(name, labels, default[default[0] == taken]))
@@ -100,8 +112,15 @@ def _show_heads(view: View, model: Model, pair: PatchingPair, result: PatchingRe
     layer, head = at = selection.selected_head(view, model, top_head(result.restored))
     grid, attention_column = view.columns(4, 5)
     with grid:
-        head_grid(view, HeadScores("gap restored", result.restored, "+z.1%", True), head_click_handler(view), at, height=215)
-        view.read(joined(readings.logit_difference_reading(pair, result), readings.head_patching_reading(result.restored, layer, head)))
+        head_grid(
+            view, HeadScores("gap restored", result.restored, "+z.1%", True), head_click_handler(view), at, height=215
+        )
+        view.read(
+            joined(
+                patching_readings.logit_difference_reading(pair, result),
+                patching_readings.head_patching_reading(result.restored, layer, head),
+            )
+        )
     clean = pair.clean
     first = max(0, min(pair.question.position - MAX_DRAWN_TOKENS // 2, len(clean) - MAX_DRAWN_TOKENS))
     drawn = slice(first, first + MAX_DRAWN_TOKENS)
@@ -118,11 +137,20 @@ def _show_residual(view: View, pair: PatchingPair, result: PatchingResult) -> No
     labels = list(pair.clean.labels)
     for position in pair.changed:
         labels[position] += f" / {pair.corrupt.labels[position]}"
-    view.chart(residual_patching_heatmap(result.restored, labels, view.palette), "patched_tokens", "What each vector restores")
-    view.read(joined(readings.logit_difference_reading(pair, result), readings.residual_patching_reading(result)))
+    view.chart(
+        residual_patching_heatmap(result.restored, labels, view.palette), "patched_tokens", "What each vector restores"
+    )
+    view.read(
+        joined(
+            patching_readings.logit_difference_reading(pair, result),
+            patching_readings.residual_patching_reading(result),
+        )
+    )
 
 
-def _run_patching(view: View, model: Model, inputs: PatchingInputs, by: str) -> tuple[PatchingExample, PatchingPair, PatchingResult]:
+def _run_patching(
+    view: View, model: Model, inputs: PatchingInputs, by: str
+) -> tuple[PatchingExample, PatchingPair, PatchingResult]:
     case = inputs.current_example()
     pair = make_patching_pair(model, *case)
     if by == "residual" and len(pair.clean) > MAX_TOKENS:

@@ -4,16 +4,16 @@ import math
 
 import pandas as pd
 
-from bertviz_core.analysis.ablation import PRUNING_ORDERS
+from bertviz_core.analysis.interventions.ablation import PRUNING_ORDERS
+from bertviz_core.analysis.interventions.path_integral import PathIntegral
 from bertviz_core.analysis.outputs import SCORE
-from bertviz_core.analysis.path_integral import PathIntegral
 from bertviz_core.errors import quoted
 from bertviz_core.wording import (
     Reading,
-    format_metric,
-    counted,
-    joined,
     argmax_ties,
+    counted,
+    format_metric,
+    joined,
     listed,
     number,
     operands,

@@ -6,23 +6,23 @@ from dataclasses import replace
 import pandas as pd
 from torch import Tensor
 
-from bertviz_core.analysis import ablation, attribution
-from bertviz_core.analysis.head_sweep import HeadImportance, CachedForward, ablate_each_head
-from bertviz_core.analysis.path_integral import PathIntegral
+from bertviz_core.analysis.interventions import ablation, word_attribution
+from bertviz_core.analysis.interventions.ablation import HeadImportance, ablate_each_head
+from bertviz_core.analysis.interventions.cached_forward import CachedForward
+from bertviz_core.analysis.interventions.path_integral import PathIntegral
 from bertviz_core.analysis.progress import Progress
 from bertviz_core.analysis.question import TOKEN_TASKS, Question, answer_name, intact_logits
-from bertviz_core.analysis.windows import position_when_retyped
+from bertviz_core.analysis.tasks.windows import position_when_retyped
 from bertviz_core.api import Model
 from bertviz_core.errors import TextError
-from bertviz_core.figures import what_matters as figures
 from bertviz_core.server.cache import cached
-from bertviz_core.ui.head_grid import Head, HeadScores, head_grid
-from bertviz_core.ui.scored_text import ColourScale, ScoredWord, max_magnitude, scored_text, words_of
 from bertviz_core.ui.settings import Settings, range_parser
 from bertviz_core.ui.view import View
+from bertviz_core.ui.widgets.head_grid import Head, HeadScores, head_grid
+from bertviz_core.ui.widgets.scored_text import ColourScale, ScoredWord, max_magnitude, scored_text, words_of
 from bertviz_core.wording import joined
-from pages.what_matters import readings
-from pages.what_matters.asking import QuestionControls, as_python
+from pages.what_matters import figures, readings
+from pages.what_matters.controls import QuestionControls, as_python
 
 BASELINES = {"mask": "the mask token", "zero": "zeros"}
 MAX_WORDS_ALL_METHODS = 32  # a longer text is shown for one method at a time
@@ -40,9 +40,9 @@ def _prune(model: Model, question: Question, measure: str, progress: Progress) -
 def _attribute_words(
     model: Model, question: Question, measure: str, blank: str, progress: Progress
 ) -> tuple[pd.DataFrame, PathIntegral]:
-    if not any(attribution.occludable_tokens(question, question.encode(model))):
+    if not any(word_attribution.occludable_tokens(question, question.encode(model))):
         raise TextError("There is no other word for this answer to rest on. Type a longer sentence.")
-    return attribution.word_importance(model, question, measure, blank, progress)
+    return word_attribution.word_importance(model, question, measure, blank, progress)
 
 
 def _ablated_heads(settings: Settings, layers: int, heads: int) -> set[Head]:
@@ -75,7 +75,12 @@ def show_ablation(view: View, model: Model, controls: QuestionControls) -> None:
 
     grid, bars = view.columns(5, 4)
     with grid:
-        head_grid(view, HeadScores(f"fall in {measure} without it", sweep.importance(measure), "+z.3g", True), toggle, ablated=off)
+        head_grid(
+            view,
+            HeadScores(f"fall in {measure} without it", sweep.importance(measure), "+z.3g", True),
+            toggle,
+            ablated=off,
+        )
     with bars:
         figure = figures.ablation_bars(answers, len(off), view.palette, sweep.output.resolve_measure())
         view.chart(figure, "answers", "The top answers, before and after")
@@ -106,7 +111,10 @@ def show_pruning(view: View, model: Model, controls: QuestionControls) -> None:
     view.read(readings.pruning_result(subject, table, measure))
     view.data("Pruning", table)
     falls = f"model.head_importance(question, measure={measure!r})"
-    lines = ["from bertviz_core.analysis.ablation import pruning", f"table = pruning(model, question, {falls})"]
+    lines = [
+        "from bertviz_core.analysis.interventions.ablation import pruning",
+        f"table = pruning(model, question, {falls})",
+    ]
     view.python(model, as_python(model, question), *lines)
     view.code(ablation.pruning_curves)
 
@@ -120,7 +128,7 @@ def _words_by_method(view: View, model: Model, question: Question, table: pd.Dat
         plain[asked] = replace(plain[asked], text=plain[asked].label if hidden else plain[asked].text, chosen=True)
     scales = {
         method: ColourScale.signed(name, scores[method], view.palette)
-        if method in attribution.PERTURBATION_METHODS
+        if method in word_attribution.PERTURBATION_METHODS
         else ColourScale(name, max_magnitude(scores[method]), view.palette.attention)
         for method, name in figures.METHOD_NAMES.items()
     }
@@ -138,12 +146,12 @@ def _words_by_method(view: View, model: Model, question: Question, table: pd.Dat
 
 
 def show_attribution(view: View, model: Model, controls: QuestionControls) -> None:
-    measure, blanks = controls.measure, {name: BASELINES[name] for name in attribution.available_baselines(model)}
+    measure, blanks = controls.measure, {name: BASELINES[name] for name in word_attribution.available_baselines(model)}
     with view.further_settings():
         blank = view.choices("A word that is taken away becomes", "blank", blanks, label_visible=True)
     question, subject, (table, path) = controls.explain("Taking the words away", _attribute_words, measure, blank)
     view.read(joined(readings.strongest_words(subject, table, measure), readings.completeness(path, measure)))
-    texts, agreement = _words_by_method(view, model, question, table), attribution.rank_correlations(table)
+    texts, agreement = _words_by_method(view, model, question, table), word_attribution.rank_correlations(table)
     if len(table) > MAX_WORDS_ALL_METHODS:
         name = figures.METHOD_NAMES[view.choices("Method", "method", figures.METHOD_NAMES, "occlusion")]
         scored_text(view, {"": texts[name]}, "words", f"Each word's score: {name}")
@@ -154,4 +162,6 @@ def show_attribution(view: View, model: Model, controls: QuestionControls) -> No
     view.data("Word importance", table)
     view.data("Agreement", agreement.rename_axis("method").reset_index())
     view.python(model, as_python(model, question), f"table = model.word_importance(question, {measure!r}, {blank!r})")
-    view.code(attribution.attention_attributions, attribution.occlusion, attribution.integrated_gradients)
+    view.code(
+        word_attribution.attention_attributions, word_attribution.occlusion, word_attribution.integrated_gradients
+    )

@@ -1,13 +1,13 @@
 """Every head, in the viewer."""
 
-from bertviz_core.analysis.writing import GenerationRequest, Generation
-from bertviz_core.analysis.writing_looks import clearest_head
+from bertviz_core.analysis.tasks.generation import Generation, GenerationRequest
 from bertviz_core.api import Model
 from bertviz_core.ui.settings import range_parser
 from bertviz_core.ui.view import View
-from bertviz_core.ui.viewer import ViewerInput, read_choice, viewer, viewer_files
+from bertviz_core.ui.widgets.viewer import ViewerInput, read_choice, viewer, viewer_files
 from bertviz_core.viewer.maps import MEAN
-from pages.write.asking import MODEL_SETTINGS, GENERATION_SETTINGS
+from pages.write.controls import GENERATION_SETTINGS, MODEL_SETTINGS
+from pages.write.step_attention import clearest_head
 from pages.write.steps import current_step
 
 

@@ -1,21 +1,21 @@
 """A model writes, one token at a time."""
 
-from bertviz_core.analysis.writing import GenerationRequest, Generation, sample_step, generate
+from bertviz_core.analysis.tasks.generation import Generation, GenerationRequest, generate, sample_step
 from bertviz_core.api import Model
 from bertviz_core.model.sampling import SamplingParams, sample_token
 from bertviz_core.ui import predicting
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.prediction import Prediction
-from bertviz_core.ui.sentences import refuse_if_too_long
 from bertviz_core.ui.view import View
+from bertviz_core.ui.widgets.sentences import refuse_if_too_long
 from bertviz_core.wording import counted, listed
-from pages.write import asking, writers
+from pages.write import controls, models
 from pages.write.heads import show_heads
 from pages.write.steps import show_steps
 
 VIEWS = {"steps": "Step by step", "heads": "Every head"}
 EXPERIMENTS: dict[str, dict[str, object]] = {
-    "Always take the likeliest token: does it repeat itself?": {"temperature": 0, "length": asking.MAX_LENGTH},
+    "Always take the likeliest token: does it repeat itself?": {"temperature": 0, "length": controls.MAX_LENGTH},
     "Heat it up and cut nothing: where does the sense end?": {"temperature": 1.5, "top_k": 0, "top_p": 1},
     "Top-p alone: at which steps does it leave a choice?": {"temperature": 1, "top_k": 0, "top_p": 0.5},
 }
@@ -32,19 +32,19 @@ def _show_picks(view: View, request: GenerationRequest, generation: Generation) 
     settings, picks = view.settings, [pick for pick in request.picks if pick[0] < len(generation.steps)]
     if len(picks) < len(request.picks):
         settings.notify(f"The text ends at step {len(generation.steps)}, so the picks after that were dropped.")
-        settings.put(picks=asking.format_picks(picks))
+        settings.put(picks=controls.format_picks(picks))
     if picks:
         named = [f"{generation.steps[at].chosen.token} at step {at + 1}" for at, _ in picks]
         view.about["picks"] = f"picked {listed(named, len(named))}"
-        undone = {"picks": asking.format_picks(picks[:-1]), "step": picks[-1][0] + 1}
-        view.button("↶ Undo my pick", dict.fromkeys(writers.TOKEN_SETTINGS) | undone, tooltip=f"Take back {named[-1]}")
+        undone = {"picks": controls.format_picks(picks[:-1]), "step": picks[-1][0] + 1}
+        view.button("↶ Undo my pick", dict.fromkeys(models.TOKEN_SETTINGS) | undone, tooltip=f"Take back {named[-1]}")
 
 
 def _show_python(view: View, model: Model, request: GenerationRequest) -> None:
     text, length, sampling, chat, picks = request
     if picks:
         lines = [
-            "from bertviz_core.analysis.writing import Request, write",
+            "from bertviz_core.analysis.tasks.generation import Request, write",
             "from bertviz_core.model.sampling import SamplingParams",
             f"written = write(model, {request!r})",
         ]
@@ -80,22 +80,24 @@ def show(view: View) -> None:
     with view.row("text_row", "top"):
         box, menu = view.group("text_box"), view.row("writer")
     examples = view.row()
-    model = writers.current_generator(view, menu)
+    model = models.current_generator(view, menu)
     with box:
-        text = writers.text_box(view, model)
+        text = models.text_box(view, model)
     with examples:
-        writers.example_buttons(view, model, text)
+        models.example_buttons(view, model, text)
         view.spacer()
         which = view.choices("View", "view", VIEWS)
     with view.group() if which == "steps" else view.further_settings():  # the viewer needs the room
         control_row = view.row("controls")
     kept = {name: value for name, value in view.settings.values.items() if name in ("writer", "chat")}
     view.try_this({label: kept | changes for label, changes in EXPERIMENTS.items()})
-    view.notes("Keys and clicks", "What this does not tell you", longest=asking.MAX_LENGTH, prompt=asking.MAX_PROMPT)
+    view.notes(
+        "Keys and clicks", "What this does not tell you", longest=controls.MAX_LENGTH, prompt=controls.MAX_PROMPT
+    )
     refuse_if_too_long(text)
-    writers.task_prefix_hint(view, model, text)
+    models.task_prefix_hint(view, model, text)
 
-    request = asking.request_controls(view, model, text, control_row)
+    request = controls.request_controls(view, model, text, control_row)
     generation = view.compute_long("Writing", generate, model, request)
     view.about["draw"] = _describe_sampling(request.sampling) + ", chat template" * request.chat
     with control_row:
@@ -106,7 +108,7 @@ def show(view: View) -> None:
     view.data("Candidates at every step", generation.table())
     length = counted(request.max_new_tokens, "token")
     view.heading("From scores to one token")
-    view.explain(view.prose["From scores to one token"].format(length=length, longest=asking.MAX_LENGTH))
+    view.explain(view.prose["From scores to one token"].format(length=length, longest=controls.MAX_LENGTH))
     if request.chat:
         view.explain(view.prose["A chat"])
     view.code(generate, sample_step, SamplingParams, sample_token, formula=FORMULA)

@@ -1,6 +1,6 @@
 // The parts of one step: the tokens with their tints, the candidates, and the sentence that reads them.
 
-import { html } from "bertviz_core/ui/web/nodes.js";
+import { html } from "bertviz_core/ui/web/dom.js";
 
 const STRONGEST = 0.55; // of the attention's colour: the text on it must stay readable
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from bertviz_core.analysis.writing import GenerationStep, Generation
-from bertviz_core.analysis.writing_looks import StepAttention
+from bertviz_core.analysis.tasks.generation import Generation, GenerationStep
 from bertviz_core.model.sampling import SamplingParams
-from bertviz_core.wording import Reading, and_others, format_prob, joined, argmax_ties, percent, reading
+from bertviz_core.wording import Reading, and_others, argmax_ties, format_prob, joined, percent, reading
+from pages.write.step_attention import StepAttention
 
 FILTER_NAMES = {
     "rules": "its own rules",

@@ -7,16 +7,16 @@ from pathlib import Path
 from string import Formatter
 from typing import Any
 
-from bertviz_core.analysis.writing import GenerationRequest, GenerationStep, Generation
-from bertviz_core.analysis.writing_looks import StepAttention, step_attentions
+from bertviz_core.analysis.tasks.generation import Generation, GenerationRequest, GenerationStep
 from bertviz_core.api import Model
 from bertviz_core.ui.parts import Picture
 from bertviz_core.ui.settings import Settings
 from bertviz_core.ui.view import View
-from bertviz_core.wording import Reading, format_prob, counted, percent
+from bertviz_core.wording import Reading, counted, format_prob, percent
 from pages.write import readings
-from pages.write.asking import MAX_LENGTH, MODEL_SETTINGS, GENERATION_SETTINGS, format_picks
-from pages.write.writers import TOKEN_SETTINGS
+from pages.write.controls import GENERATION_SETTINGS, MAX_LENGTH, MODEL_SETTINGS, format_picks
+from pages.write.models import TOKEN_SETTINGS
+from pages.write.step_attention import StepAttention, step_attentions
 
 SCRIPT = Path(__file__).with_name("writing.js")
 COLOURS = ("panel", "faint", "rule", "attention", "chosen", "chosen_ink")
@@ -36,7 +36,9 @@ def _generation_id(settings: Settings) -> str:
     return f"{hash(tuple(map(settings.values.get, (*MODEL_SETTINGS, *GENERATION_SETTINGS)))):x}"
 
 
-def _on_report(settings: Settings, memory: dict[str, Any], request: GenerationRequest, generation: Generation, report: Any) -> None:
+def _on_report(
+    settings: Settings, memory: dict[str, Any], request: GenerationRequest, generation: Generation, report: Any
+) -> None:
     """Stepping adds nothing to the history, so that Back undoes a pick."""
     match report:
         case {"visit": visit, "serial": int(serial), "id": drawn_for, "step": int(step), "pick": pick}:
@@ -73,8 +75,18 @@ def _candidate_rows(step: GenerationStep, vocab_size: int) -> list[dict[str, Any
     if vocab_size > len(rows):
         left = step.pool_size - sum(not one.cut_by for one in step.candidates)
         label = f"all others ({left:,} in the draw)" if left else "all others"
-        rows.append({"id": None, "label": label, "values": step.remaining_mass(), "cut": "" if left else "cut", "written": False})
-    return [row | {"numbers": [_format_probability(value) if value else "0" for value in row["values"]]} for row in rows]
+        rows.append(
+            {
+                "id": None,
+                "label": label,
+                "values": step.remaining_mass(),
+                "cut": "" if left else "cut",
+                "written": False,
+            }
+        )
+    return [
+        row | {"numbers": [_format_probability(value) if value else "0" for value in row["values"]]} for row in rows
+    ]
 
 
 def _split_reading(sentence: Reading) -> list[str]:
@@ -99,7 +111,10 @@ def show_steps(view: View, model: Model, request: GenerationRequest, generation:
     choices = {0: "All layers"} | {layer: f"Layer {layer}" for layer in range(1, layers + 1)}
     with view.further_settings():
         layer = view.menu("The heads that the tints average", "look", choices, width=240)
-    is_cross_attention, attentions = generation.trace.cross_attention is not None, step_attentions(generation, layer or None)
+    is_cross_attention, attentions = (
+        generation.trace.cross_attention is not None,
+        step_attentions(generation, layer or None),
+    )
     averaged = counted(heads if layer else layers * heads, "cross-attention head" if is_cross_attention else "head")
     steps = [
         {

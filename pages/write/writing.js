@@ -1,6 +1,6 @@
 // Plays what a model wrote. Playing happens in the browser alone; the server hears where it stopped, and of each pick.
 
-import { button, html, shortened } from "bertviz_core/ui/web/nodes.js";
+import { button, html, shortened } from "bertviz_core/ui/web/dom.js";
 import { candidates, chips, legend, sentence } from "./panels.js";
 
 const [PACE, REPORT_DELAY] = [650, 150]; // milliseconds: for each token, and so that a held key is one report

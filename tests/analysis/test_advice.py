@@ -10,13 +10,19 @@ import numpy as np
 import pytest
 
 import bertviz_core as bv
-from bertviz_core.analysis import classify, decoding, joint_loss, layer, next_sentence_sets, pieces, syntax
-from bertviz_core.analysis.journey import LayerSwitches
+from bertviz_core.analysis import layer_activations
+from bertviz_core.analysis.heads import syntax
+from bertviz_core.analysis.layer_activations import LayerSwitches
 from bertviz_core.api import Model
-from bertviz_core.text import pairs
+from bertviz_core.text import nsp_pairs
 from bertviz_core.text.files.treebank import ParsedSentence
 from bertviz_core.text.masking import MaskingConfig
 from bertviz_core.text.wordpiece import SPECIAL_TOKENS, train_wordpiece, wordpiece_tokenizer
+from pages.copy_task import decoding
+from pages.finetune import classification
+from pages.next_sentence import documents as next_sentence_sets
+from pages.next_sentence import joint_loss
+from pages.tokens import tokenization
 from tests import oracle
 from tests.tiny_families import save_tiny
 
@@ -102,7 +108,7 @@ def parse(words):
 
 
 def balanced(documents):
-    return pairs.build_nsp_pairs(documents, random.Random(0))
+    return nsp_pairs.build_nsp_pairs(documents, random.Random(0))
 
 
 # What the message says, a call with a blank for one argument, the value that is refused, and the advised one.
@@ -158,7 +164,7 @@ CASES = [
     ("LABEL_0 and LABEL_1", lambda m, x: m.label.patch("owls", "it", x, "LABEL_0"), "good", "LABEL_1"),
     (
         "Switch the slices off",
-        lambda m, x: layer.run_layer(m.gpt, m.gpt.trace("Owls").hidden, 1, LayerSwitches(slices=x)),
+        lambda m, x: layer_activations.run_layer(m.gpt, m.gpt.trace("Owls").hidden, 1, LayerSwitches(slices=x)),
         True,
         False,
     ),
@@ -167,8 +173,13 @@ CASES = [
     ("Add a second one", lambda m, x: balanced(x), [["a", "b"]], [["a", "b"], ["c"]]),
     ("Add a longer one", lambda m, x: balanced(x), [["a"], ["b"]], [["a"], ["b"], ["c", "d"]]),
     ("Type some numbers", lambda m, x: decoding.parse_symbols(x), "[]", "1 10"),
-    ("Type at most", lambda m, x: decoding.parse_symbols("1 " * x), decoding.MAX_INPUT_SYMBOLS + 1, decoding.MAX_INPUT_SYMBOLS),
-    ("Add longer words", lambda m, x: pieces.grow_vocabulary(x), "a b c", "a b c owls owls"),
+    (
+        "Type at most",
+        lambda m, x: decoding.parse_symbols("1 " * x),
+        decoding.MAX_INPUT_SYMBOLS + 1,
+        decoding.MAX_INPUT_SYMBOLS,
+    ),
+    ("Add longer words", lambda m, x: tokenization.grow_vocabulary(x), "a b c", "a b c owls owls"),
     ("Add some text", lambda m, x: train_wordpiece([x], 50), " ", "owls"),
     (f"at least {len(SPECIAL_TOKENS) + 2}", lambda m, x: train_wordpiece(["owls"], x), 3, len(SPECIAL_TOKENS) + 2),
     ("with train_wordpiece", lambda m, x: wordpiece_tokenizer(x, 8), ["a"], train_wordpiece(["a"], 50)),
@@ -189,7 +200,7 @@ def test_a_regression_is_sent_to_what_explains_a_score(models):
         models.score.patch("owls", "it", "LABEL_0", "LABEL_0")
     assert models.score.head_importance("owls").any()
     with pytest.raises(bv.ExplorerError, match=r"Model\.classify` show it"):
-        classify.classify(models.score, "owls")
+        classification.classify(models.score, "owls")
     assert len(models.score.classify("owls")) == 1
 
 

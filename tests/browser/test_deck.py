@@ -7,8 +7,8 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from bertviz_core.decks import shelf
-from bertviz_core.decks.deck import Deck, PollQuestion, DeckStep, write_deck
+from bertviz_core.decks import deck_store
+from bertviz_core.decks.deck import Deck, DeckStep, PollQuestion, write_deck
 from tests.browser.driving import running_app
 from tests.browser.test_everyone import OURS
 
@@ -33,7 +33,7 @@ def teacher(visit, server, home, monkeypatch):
 
 
 def opened(teacher, *steps):
-    teacher.open("/deck", open=(deck_id := shelf.add(Deck("Week 3", steps))))
+    teacher.open("/deck", open=(deck_id := deck_store.add(Deck("Week 3", steps))))
     return deck_id
 
 
@@ -72,7 +72,7 @@ def test_what_was_typed_just_before_a_click_is_saved(teacher):
 
 
 def test_a_step_opens_with_its_own_settings_and_none_of_the_tabs(teacher):
-    deck_id = shelf.add(Deck("A", (step := DeckStep("a", "/tokens?view=neighbours&token=2"),)))
+    deck_id = deck_store.add(Deck("A", (step := DeckStep("a", "/tokens?view=neighbours&token=2"),)))
     teacher.open("/deck", open=deck_id, model="toy", text="i like chess", layer=1)
     teacher.click("Open step 1").settle()
     assert teacher.query == {"view": "neighbours", "token": "2"}
@@ -84,7 +84,7 @@ def test_a_step_opens_with_its_own_settings_and_none_of_the_tabs(teacher):
 
 def test_add_to_deck_adds_to_the_open_deck(teacher):
     opened(teacher)
-    shelf.add(Deck("Changed later"))
+    deck_store.add(Deck("Changed later"))
     teacher.go_to("Fill the mask").click("Add to deck").expect_alert("step 1 of “Week 3")
     teacher.go_to("Decks").click("Ask for its prediction")
     expect(box(teacher, "Question for the class")).to_have_value("Which word will the model put behind the mask?")
@@ -111,13 +111,13 @@ def test_files_are_loaded_and_a_deck_is_handed_out_and_deleted(teacher):
     assert (download.value.suggested_filename, "Owls" in page) == ("loaded.html", True)
     loaded = teacher.query["open"]
     teacher.settle().click("Delete").click("Yes, delete").settle()
-    assert (loaded in shelf.ids(), before in shelf.ids()) == (False, True)
+    assert (loaded in deck_store.ids(), before in deck_store.ids()) == (False, True)
 
 
 def test_a_long_deck_fits_and_has_no_serious_fault(teacher):
     question = PollQuestion("Which?", ("a", "b"), "choice")
     steps = [DeckStep(f"{at} " + "long " * 30, "/?model=nobody/nothing", question=question) for at in range(40)]
-    deck_id = shelf.add(Deck("Long", tuple(steps)))
+    deck_id = deck_store.add(Deck("Long", tuple(steps)))
     for scheme, width in (("light", 1280), ("dark", 390)):
         teacher.page.emulate_media(color_scheme=scheme)
         teacher.page.set_viewport_size({"width": width, "height": 720})

@@ -7,7 +7,7 @@ import segno
 from playwright.sync_api import expect
 
 from bertviz_core.decks import lecture
-from bertviz_core.ui import presenting
+from bertviz_core.ui.lecture import presenting
 from tests.browser.driving import running_app
 from tests.rooms import present
 

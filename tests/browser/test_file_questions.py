@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 from tests import oracle
 from tests.browser.test_finetune import upload
 from tests.classifiers import texts
-from tests.pages.test_finetune import their_model
-from tests.text.test_files import delimited
+from tests.pages.finetune.test_finetune import their_model
+from tests.text.files.test_files import delimited
 from tests.training.test_finetune_pairs import TABLE
 
 

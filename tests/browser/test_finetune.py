@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from bertviz_core.checkpoints.home import RECORDED
-from tests.pages.test_finetune import ROWS, TOPICS, their_logits
+from tests.pages.finetune.test_finetune import ROWS, TOPICS, their_logits
 
 MARKUP = "![x](/probe.png) $x$ <b>"
 

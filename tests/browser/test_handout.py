@@ -6,10 +6,10 @@ import pytest
 from playwright.sync_api import expect
 
 from bertviz_core.decks.deck import PollQuestion, read_deck
-from bertviz_core.decks.shelf import SHIPPED
-from bertviz_core.server.models import MODEL_STORE
+from bertviz_core.decks.deck_store import SHIPPED
+from bertviz_core.server.model_store import MODEL_STORE
 from bertviz_core.ui import registry
-from bertviz_core.ui.presenting import query_of
+from bertviz_core.ui.lecture.presenting import query_of
 from tests.browser.driving import PATIENCE
 from tests.handouts import every_view, handout, step
 from tests.tiny_families import save_tiny

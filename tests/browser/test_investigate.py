@@ -10,10 +10,10 @@ from playwright.sync_api import expect
 import bertviz_core as bv
 from bertviz_core.analysis.atlas_samples import SAMPLE_TREEBANK
 from bertviz_core.analysis.examples import TEA
-from bertviz_core.checkpoints.catalogue import QA_MODEL, NER_MODEL, GPT_MODEL, SENTIMENT_MODEL
+from bertviz_core.checkpoints.catalogue import GPT_MODEL, NER_MODEL, QA_MODEL, SENTIMENT_MODEL
 from tests import oracle
 from tests.browser.driving import running_app
-from tests.pages.test_what_matters import their_logits
+from tests.pages.what_matters.test_what_matters import their_logits
 
 
 def cell(user, layer, head):

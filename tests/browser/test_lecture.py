@@ -10,9 +10,9 @@ import transformers
 from playwright.sync_api import expect
 
 from bertviz_core.checkpoints.catalogue import repo_id
-from bertviz_core.decks import lecture, shelf
+from bertviz_core.decks import deck_store, lecture
 from bertviz_core.decks.answers import answer_store
-from bertviz_core.decks.deck import Deck, PollQuestion, DeckStep
+from bertviz_core.decks.deck import Deck, DeckStep, PollQuestion
 from tests.browser.driving import free_port, running_app
 
 OPTIONS = ("--classroom", "--model=bert-tiny", "--offer=toy", "--address=127.0.0.1", "--device=cpu")
@@ -119,10 +119,10 @@ def test_a_whole_lecture(visit, tiny, tmp_path, browser):
     reader.expect_drawn("13:2:1")
 
 
-@pytest.mark.parametrize("name", shelf.SHIPPED_NAMES)
+@pytest.mark.parametrize("name", deck_store.SHIPPED_NAMES)
 def test_a_clicker_alone_gives_a_shipped_deck_and_each_answer_is_on_the_screen(visit, base, name):
     with running_app("--device=cpu") as url:
-        teacher, steps = visit(url).open("/deck"), shelf.load_shipped(name).steps
+        teacher, steps = visit(url).open("/deck"), deck_store.load_shipped(name).steps
         teacher.page.get_by_role("button", name=re.compile(f"Copy the {name}")).click()
         teacher.settle().click("Present")
         for step in steps:
@@ -136,8 +136,15 @@ def test_a_clicker_alone_gives_a_shipped_deck_and_each_answer_is_on_the_screen(v
 
 def test_a_restart_and_edits_from_another_window_keep_the_lecture_going(visit, tmp_path, monkeypatch):
     monkeypatch.setenv("BERT_EXPLORER_HOME", str(tmp_path))
-    first, second, third = DeckStep("One", "/tokens"), DeckStep("Two", "/", question=PollQuestion("Which?")), DeckStep("Lost", "/nope")
-    deck_id, start = shelf.add(Deck("Week 3", (first, second, third))), {"env": dict(os.environ), "port": free_port()}
+    first, second, third = (
+        DeckStep("One", "/tokens"),
+        DeckStep("Two", "/", question=PollQuestion("Which?")),
+        DeckStep("Lost", "/nope"),
+    )
+    deck_id, start = (
+        deck_store.add(Deck("Week 3", (first, second, third))),
+        {"env": dict(os.environ), "port": free_port()},
+    )
     with running_app("--model=toy", **start) as url:
         teacher = visit(url).open("/tokens", present=True, deck=f"{deck_id}-{first.id}")
         expect(press(teacher).main.locator("h1")).to_have_text("Two")
@@ -150,7 +157,7 @@ def test_a_restart_and_edits_from_another_window_keep_the_lecture_going(visit, t
         teacher.settle().click("Open again")
         expect(teacher.main.locator(".poll")).to_contain_text("Open: 1 answer")
         mended = replace(second, title="2", question=PollQuestion("Which one?"))
-        shelf.update(deck_id, lambda deck: replace(deck, steps=(first, mended, third)))
+        deck_store.update(deck_id, lambda deck: replace(deck, steps=(first, mended, third)))
         expect(teacher.main.locator(".poll")).to_contain_text("Which one?Open: 1 answer")
         assert answer_store().tally(lecture.current_step().rounds[-1].id) == {"chess": 1}
         visit(url).open("/deck", open=deck_id, step=second.id).click("Remove")
@@ -160,7 +167,7 @@ def test_a_restart_and_edits_from_another_window_keep_the_lecture_going(visit, t
 def test_the_projector_names_the_model_only_in_a_deck_that_has_several(visit, tiny, tmp_path, monkeypatch):
     monkeypatch.setenv("BERT_EXPLORER_HOME", str(tmp_path))
     steps = DeckStep("One", "/tokens"), DeckStep("Two", "/tokens?model=bert-tiny"), DeckStep("Three", "/glossary")
-    mixed, plain = shelf.add(Deck("Mixed", steps)), shelf.add(Deck("Plain", steps[::2]))
+    mixed, plain = deck_store.add(Deck("Mixed", steps)), deck_store.add(Deck("Plain", steps[::2]))
     with running_app("--model=toy", env=dict(os.environ)) as url:
         teacher = visit(url).open("/tokens", present=True, deck=f"{mixed}-{steps[0].id}")
         bar = teacher.main.locator(".st-key-presenter .buttons")

@@ -4,7 +4,7 @@ import pytest
 import torch
 from playwright.sync_api import expect
 
-from bertviz_core.analysis.masking import STORY
+from pages.masking.draws import STORY
 from tests import oracle
 
 PAGE = "/masking"

@@ -6,10 +6,10 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from bertviz_core.decks import lecture, shelf
+from bertviz_core.decks import deck_store, lecture
 from bertviz_core.decks.answers import MAX_SENTENCE, answer_store
-from bertviz_core.decks.deck import Deck, PollQuestion, DeckStep
-from bertviz_core.ui.presenting import step_url
+from bertviz_core.decks.deck import Deck, DeckStep, PollQuestion
+from bertviz_core.ui.lecture.presenting import step_url
 from tests.browser.driving import running_app
 from tests.stored_runs import stored
 from tests.test_teaching import ROWS
@@ -25,7 +25,7 @@ def present(visit, tmp_path, monkeypatch, base, tiny):
     with running_app("--device=cpu", env=dict(os.environ)) as url:
 
         def each(steps):
-            deck_id, teacher = shelf.add(Deck("Week 3", tuple(steps))), visit(url)
+            deck_id, teacher = deck_store.add(Deck("Week 3", tuple(steps))), visit(url)
             teacher.page.goto(url + step_url(deck_id, steps[0])[1:])
             for step in steps:
                 if step is not steps[0]:
@@ -51,10 +51,10 @@ def ask(*typed):
     lecture.approve(lecture.current_step(), list(answer_store().tally(here.rounds[-1].id)))
 
 
-@pytest.mark.parametrize("name", shelf.SHIPPED_NAMES)
+@pytest.mark.parametrize("name", deck_store.SHIPPED_NAMES)
 def test_every_shipped_step_shows_the_answer_that_its_notes_give(present, name):
     quoted = {title: re.findall(r"\*\*(.+?)\*\*", answer) for title, _, _, answer in ROWS}
-    for teacher, step in present(shelf.load_shipped(name).steps):
+    for teacher, step in present(deck_store.load_shipped(name).steps):
         if step.question:
             expect(teacher.main.locator(".poll .question")).to_be_in_viewport(ratio=0.99)
             ask(*step.question.choices[:1] or ["owls"])
@@ -89,7 +89,9 @@ def test_a_training_pages_results_are_whole_and_large(present, tmp_path):
 
 def test_eight_of_the_longest_sentences_fit(present):
     long = "The old farmer put the heavy basket on the wooden table because it was too full. " * 4
-    step = DeckStep("Fool it", "/?model=toy", question=PollQuestion("Write a sentence that fools this head.", (), "sentence"))
+    step = DeckStep(
+        "Fool it", "/?model=toy", question=PollQuestion("Write a sentence that fools this head.", (), "sentence")
+    )
     for teacher, _ in present([step]):
         ask(*(f"{number}. {long}"[:MAX_SENTENCE] for number in range(8)))
         expect(rows := teacher.main.get_by_role("rowheader")).to_have_count(8)

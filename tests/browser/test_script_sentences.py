@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from bertviz_core.server.models import MODEL_STORE
+from bertviz_core.server.model_store import MODEL_STORE
 from bertviz_core.ui.parts import Picture
 from bertviz_core.viewer import assets
 from tests import oracle, views

@@ -6,8 +6,8 @@ import os
 
 from playwright.sync_api import expect
 
-from bertviz_core.decks import lecture, shelf
-from bertviz_core.decks.deck import Deck, PollQuestion, DeckStep
+from bertviz_core.decks import deck_store, lecture
+from bertviz_core.decks.deck import Deck, DeckStep, PollQuestion
 from tests.browser.driving import running_app
 from tests.browser.test_lecture import OPTIONS, enter, press
 from tests.rooms import Client
@@ -55,7 +55,7 @@ def give(teacher, url, words, until_the_end):
 
 def test_a_clicker_alone_gives_a_deck_to_two_classes(visit, tiny, tmp_path, monkeypatch):
     monkeypatch.setenv("BERT_EXPLORER_HOME", str(tmp_path))
-    deck_id = shelf.add(Deck("Week 3", STEPS))
+    deck_id = deck_store.add(Deck("Week 3", STEPS))
     (draft := tmp_path / "decks" / f"{deck_id}.0123456789ab.draft").touch()
     with running_app(*OPTIONS, env=dict(os.environ)) as url:
         assert not draft.exists()

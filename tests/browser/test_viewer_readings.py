@@ -66,7 +66,9 @@ def said(browser):
 
     def sentences(attention, precision="float32", moved=None, **view):
         """`moved` changes the view in the browser alone, as a click in an exported file does."""
-        packets = (pack(maps_of(attention), ViewerState(**view), precision) for pack in (packing.overview, packing.detail))
+        packets = (
+            pack(maps_of(attention), ViewerState(**view), precision) for pack in (packing.overview, packing.detail)
+        )
         page.evaluate("(moved) => { window.moved = moved; }", moved)
         return page.evaluate(SENTENCES, [list(packet) for packet in packets])
 

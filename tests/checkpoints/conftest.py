@@ -1,7 +1,7 @@
 import pytest
 from huggingface_hub import constants, hf_api
 
-from bertviz_core.server.models import MODEL_STORE
+from bertviz_core.server.model_store import MODEL_STORE
 
 
 @pytest.fixture

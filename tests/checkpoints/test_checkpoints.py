@@ -8,7 +8,7 @@ import safetensors.torch
 import torch
 
 import bertviz_core as bv
-from bertviz_core.checkpoints.vocabulary import read_tokenizer
+from bertviz_core.checkpoints.tokenizers.loading import read_tokenizer
 from bertviz_core.model.config import Config
 from tests import oracle
 

@@ -13,7 +13,7 @@ import bertviz_core as bv
 from bertviz_core import cli
 from bertviz_core.checkpoints.loading import locate, read_checkpoint
 from bertviz_core.cli import download
-from bertviz_core.server.models import MODEL_STORE
+from bertviz_core.server.model_store import MODEL_STORE
 from tests import oracle, views
 from tests.checkpoints import agreement
 from tests.checkpoints.test_lora import save_adapter

@@ -11,7 +11,7 @@ import transformers
 import bertviz_core as bv
 from bertviz_core.text.files import FileError, read_corpus, read_labelled
 from tests import oracle
-from tests.checkpoints.test_families import save_random
+from tests.checkpoints.families.test_families import save_random
 
 LONG = "owls hunt the crow " * 6
 TABLE = pd.DataFrame({"text": ["Good film.", "Bad café.", "Fine.", "Dull."], "label": [1, 0, 1, 0]})

@@ -13,8 +13,8 @@ from huggingface_hub.constants import ENDPOINT
 import bertviz_core as bv
 from bertviz_core.checkpoints import memory
 from bertviz_core.checkpoints.catalogue import repo_id, short_name
-from bertviz_core.server.models import MODEL_STORE
-from bertviz_core.ui.picker import model_menu
+from bertviz_core.server.model_store import MODEL_STORE
+from bertviz_core.ui.widgets.picker import model_menu
 from tests import oracle, views
 from tests.checkpoints import agreement
 from tests.tiny_families import save_tiny

@@ -12,7 +12,7 @@ import transformers
 import bertviz_core as bv
 from bertviz_core import cli
 from bertviz_core.checkpoints.names import ModelName
-from bertviz_core.server.models import MODEL_STORE
+from bertviz_core.server.model_store import MODEL_STORE
 from tests import classifiers, oracle, views
 from tests.random_folders import edit
 from tests.sentence_folders import save_embedder

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from bertviz_core.decks import answers as module
-from bertviz_core.decks.answers import AnswerStore, PollClosedError, LecturePosition, AnswerStoreError, normalize_answer
+from bertviz_core.decks.answers import AnswerStore, AnswerStoreError, LecturePosition, PollClosedError, normalize_answer
 from bertviz_core.decks.deck import PollQuestion
 from bertviz_core.errors import DeckError
 

@@ -8,10 +8,10 @@ from datetime import datetime
 
 import pytest
 
-from bertviz_core.decks import lecture, shelf
+from bertviz_core.decks import deck_store, lecture
 from bertviz_core.decks.answers import PollClosedError, answer_store
 from bertviz_core.decks.classes import answers_csv, classes_of, current_class
-from bertviz_core.decks.deck import Deck, PollQuestion, DeckStep
+from bertviz_core.decks.deck import Deck, DeckStep, PollQuestion
 
 pytestmark = pytest.mark.usefixtures("home")
 STEP = DeckStep("Thirst", "/", question=PollQuestion("Which?"))
@@ -32,7 +32,7 @@ def table(deck_id):
 
 
 def test_the_csv_names_each_class_and_counts_its_rounds_from_one():
-    deck_id, other = shelf.add(Deck("A", (STEP,))), shelf.add(Deck("B", (STEP,)))
+    deck_id, other = deck_store.add(Deck("A", (STEP,))), deck_store.add(Deck("B", (STEP,)))
     for rounds in ([], [[]], [["owl", "owl"], ["crow"]], [["jug"]], [["wax"], ["bee"]]):  # the first two are rehearsals
         answer_store().start_new_class(deck_id)
         for words in rounds:
@@ -50,11 +50,15 @@ def test_the_csv_names_each_class_and_counts_its_rounds_from_one():
 
 
 def test_a_new_class_inherits_no_open_question_no_leave_and_no_sentence():
-    lecture.go_to(deck_id := shelf.add(Deck("A", (STEP,))), STEP.id)
+    lecture.go_to(deck_id := deck_store.add(Deck("A", (STEP,))), STEP.id)
     asked = ask(deck_id, "owl")
     lecture.queue_sentence("owl")
     answer_store().start_new_class(deck_id)
-    assert (current_class(deck_id), lecture.current_step().state, answer_store().position().queued_sentence) == (None, "waiting", "")
+    assert (current_class(deck_id), lecture.current_step().state, answer_store().position().queued_sentence) == (
+        None,
+        "waiting",
+        "",
+    )
     with pytest.raises(PollClosedError):
         answer_store().vote(asked, "late", "crow")
     ask(deck_id, "owl")
@@ -62,7 +66,7 @@ def test_a_new_class_inherits_no_open_question_no_leave_and_no_sentence():
 
 
 def test_a_file_that_only_marks_rounds_as_past_has_a_class_for_each_day():
-    deck_id = shelf.add(Deck("A", (STEP,)))
+    deck_id = deck_store.add(Deck("A", (STEP,)))
     stored = [(1, 1, "a"), (1, 1, "b"), (8, 1, "c"), (15, 0, "d"), (15, 1, "reworded"), (15, 0, "e")]
     for day, past, word in stored:
         asked, opened = ask(deck_id, word), datetime(2026, 3, day, 12).timestamp()

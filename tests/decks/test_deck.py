@@ -12,18 +12,18 @@ import pytest
 
 import bertviz_core as bv
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL
-from bertviz_core.decks import edits, shelf
-from bertviz_core.decks.deck import MAX_STEPS, Deck, PollQuestion, DeckStep, read_deck, write_deck
+from bertviz_core.decks import deck_store, edits
+from bertviz_core.decks.deck import MAX_STEPS, Deck, DeckStep, PollQuestion, read_deck, write_deck
 from bertviz_core.decks.needs import MODEL_SETTINGS, models_of
 from bertviz_core.errors import DeckError
-from bertviz_core.ui import picker
 from bertviz_core.ui.registry import ROUTES
+from bertviz_core.ui.widgets import picker
 from tests import oracle, views
 
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
-    monkeypatch.setattr(shelf, "home_folder", lambda: tmp_path / "home")
+    monkeypatch.setattr(deck_store, "home_folder", lambda: tmp_path / "home")
 
 
 def file_of(*steps, **more):
@@ -75,23 +75,23 @@ def test_steps_move_and_come_back_to_their_place():
 
 
 def test_changes_at_the_same_time_are_all_kept():
-    deck_id = shelf.add(Deck("A"))
+    deck_id = deck_store.add(Deck("A"))
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda letter: shelf.append(DeckStep(letter, "/"), deck_id), "abcdefghijkl"))
-    assert sorted(letters(shelf.load(deck_id))) == list("abcdefghijkl")
+        list(pool.map(lambda letter: deck_store.append(DeckStep(letter, "/"), deck_id), "abcdefghijkl"))
+    assert sorted(letters(deck_store.load(deck_id))) == list("abcdefghijkl")
 
 
 def test_a_change_that_fails_leaves_the_deck_as_it_was(monkeypatch):
     def full_disk(_):
         raise OSError(28, "No space left on device")
 
-    deck_id = shelf.add(deck := Deck("A", tuple(DeckStep("a", "/") for _ in range(MAX_STEPS))))
+    deck_id = deck_store.add(deck := Deck("A", tuple(DeckStep("a", "/") for _ in range(MAX_STEPS))))
     with pytest.raises(DeckError, match="is full"):
-        shelf.append(DeckStep("b", "/"), deck_id)
+        deck_store.append(DeckStep("b", "/"), deck_id)
     monkeypatch.setattr(os, "fsync", full_disk)
     with pytest.raises(DeckError, match="No space left"):
-        shelf.update(deck_id, lambda deck: replace(deck, title="B"))
-    assert (shelf.ids(), shelf.load(deck_id)) == ([deck_id], deck)
+        deck_store.update(deck_id, lambda deck: replace(deck, title="B"))
+    assert (deck_store.ids(), deck_store.load(deck_id)) == ([deck_id], deck)
 
 
 @pytest.mark.slow

@@ -14,9 +14,9 @@ import pytest
 from filelock import FileLock
 
 from bertviz_core.decks import answers as store_module
-from bertviz_core.decks import edits, lecture, shelf
+from bertviz_core.decks import deck_store, edits, lecture
 from bertviz_core.decks.answers import AnswerStore, AnswerStoreError, answer_store
-from bertviz_core.decks.deck import MAX_BYTES, MAX_STEPS, Deck, PollQuestion, DeckStep
+from bertviz_core.decks.deck import MAX_BYTES, MAX_STEPS, Deck, DeckStep, PollQuestion
 from bertviz_core.errors import DeckError
 from tests.rooms import fill_the_disk, present
 
@@ -42,22 +42,24 @@ def test_two_replicas_that_add_at_once_keep_every_step(home):
         for replica in replicas:
             print(file=replica.stdin, flush=True)
         receipts = [int(line) for replica in replicas for line in replica.stdout]
-    (deck_id,) = shelf.ids()
+    (deck_id,) = deck_store.ids()
     assert sorted(receipts) == list(range(1, 25))
-    assert {step.title for step in shelf.load(deck_id).steps} == {f"{n}{number}" for n in "ab" for number in range(12)}
+    assert {step.title for step in deck_store.load(deck_id).steps} == {
+        f"{n}{number}" for n in "ab" for number in range(12)
+    }
 
 
 def test_a_change_that_waits_too_long_can_be_tried_again(home, monkeypatch):
-    deck_id = shelf.add(Deck("A"))
-    monkeypatch.setattr(shelf, "LOCK_TIMEOUT", 0)
+    deck_id = deck_store.add(Deck("A"))
+    monkeypatch.setattr(deck_store, "LOCK_TIMEOUT", 0)
     with FileLock(home / "decks.lock"), ThreadPoolExecutor(1) as pool, pytest.raises(DeckError, match="Try again"):
-        pool.submit(shelf.append, DeckStep("a", "/"), deck_id).result()
-    assert len(shelf.append(DeckStep("a", "/"), deck_id)[1].steps) == 1
+        pool.submit(deck_store.append, DeckStep("a", "/"), deck_id).result()
+    assert len(deck_store.append(DeckStep("a", "/"), deck_id)[1].steps) == 1
 
 
-@pytest.mark.parametrize("then", [shelf.delete_drafts, lambda: shelf.append(DeckStep("a", "/"))])
+@pytest.mark.parametrize("then", [deck_store.delete_drafts, lambda: deck_store.append(DeckStep("a", "/"))])
 def test_a_killed_writers_draft_is_swept(home, then):
-    deck_id = shelf.add(Deck("A"))
+    deck_id = deck_store.add(Deck("A"))
     for name in (
         f"{deck_id}.0123456789ab.draft",
         ".0123456789abcdef.draft",
@@ -71,25 +73,25 @@ def test_removed_steps_give_way_to_new_ones():
     def large(title):
         return DeckStep(title, "/?text=" + "a" * 50_000)
 
-    deck_id = shelf.add(deck := Deck("A", tuple(large(str(number)) for number in range(39))))
+    deck_id = deck_store.add(deck := Deck("A", tuple(large(str(number)) for number in range(39))))
     with pytest.raises(DeckError, match=r"2 MB, and this one is full\. Remove a step, or start another deck"):
-        shelf.append(large("new"), deck_id)
-    assert shelf.append(large("new"), shelf.add(Deck("B")))[1].steps
+        deck_store.append(large("new"), deck_id)
+    assert deck_store.append(large("new"), deck_store.add(Deck("B")))[1].steps
     for step in deck.steps[:20]:
-        shelf.update(deck_id, lambda deck, step=step: edits.remove_step(deck, step.id))
-    now = shelf.append(large("new"), deck_id)[1]
-    assert now == shelf.load(deck_id)
+        deck_store.update(deck_id, lambda deck, step=step: edits.remove_step(deck, step.id))
+    now = deck_store.append(large("new"), deck_id)[1]
+    assert now == deck_store.load(deck_id)
     assert [step.title for step in now.steps] == [*map(str, range(20, 39)), "new"]
     assert [step.title for step in now.removed] == [*map(str, range(1, 20))]
-    assert len(shelf.read_bytes(deck_id)) <= MAX_BYTES
+    assert len(deck_store.read_bytes(deck_id)) <= MAX_BYTES
 
 
 def test_a_deck_that_is_full_of_steps_takes_one_for_each_that_is_removed():
-    deck_id = shelf.add(deck := Deck("A", tuple(DeckStep("a", "/") for _ in range(MAX_STEPS))))
+    deck_id = deck_store.add(deck := Deck("A", tuple(DeckStep("a", "/") for _ in range(MAX_STEPS))))
     with pytest.raises(DeckError, match="Remove one"):
-        shelf.append(DeckStep("b", "/"), deck_id)
-    shelf.update(deck_id, lambda now: edits.remove_step(now, deck.steps[0].id))
-    assert shelf.append(DeckStep("b", "/"), deck_id)[1].steps[-1].title == "b"
+        deck_store.append(DeckStep("b", "/"), deck_id)
+    deck_store.update(deck_id, lambda now: edits.remove_step(now, deck.steps[0].id))
+    assert deck_store.append(DeckStep("b", "/"), deck_id)[1].steps[-1].title == "b"
 
 
 def test_a_step_that_was_removed_elsewhere_can_be_changed_once_it_is_back():
@@ -112,14 +114,14 @@ def test_a_deck_that_cannot_be_read_is_not_called_deleted(home, monkeypatch):
         with pytest.raises(DeckError, match=f"{deck_id}.json.*denied. Check its rights"):
             lecture.current_step()
     assert lecture.current_step().state == "open"
-    shelf.delete(deck_id)
+    deck_store.delete(deck_id)
     assert lecture.current_step() is None
 
 
 def test_a_home_that_cannot_be_written_works_once_it_is_mended(home):
     home.touch()
     with pytest.raises(DeckError, match="Check the space and rights of the app's home folder"):
-        shelf.add(Deck("A"))
+        deck_store.add(Deck("A"))
     with pytest.raises(AnswerStoreError, match="Check that folder's space and rights"):
         answer_store()
     home.unlink()

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from bertviz_core.decks.deck import PollQuestion, DeckStep, read_deck
+from bertviz_core.decks.deck import DeckStep, PollQuestion, read_deck
 from bertviz_core.decks.needs import models_of
 from bertviz_core.errors import DeckError
 

@@ -8,10 +8,12 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 import bertviz_core as bv
-from bertviz_core.analysis import ablation, fill_mask, next_sentence
-from bertviz_core.analysis.joint_loss import joint_loss
-from bertviz_core.analysis.reader import LoadedModel
+from bertviz_core.analysis.interventions import ablation
+from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.model import device
+from pages.fill_mask.cloze import Cloze, probs_by_position
+from pages.next_sentence.joint_loss import joint_loss
+from pages.next_sentence.prediction import predict_nsp
 from tests import oracle
 
 TEXT = "the owls hunt [MASK] ."
@@ -60,9 +62,9 @@ def test_no_analysis_asks_the_device_for_float64(tmp_path, kind):
         model.compare(TEXT, "the crow").heads(),
     ]
     if "PreTraining" in kind:
-        results += [model.fill_mask(TEXT), fill_mask.probs_by_position(model, fill_mask.Cloze(TEXT, ""))]
+        results += [model.fill_mask(TEXT), probs_by_position(model, Cloze(TEXT, ""))]
         assert joint_loss(model, "owls hunt", "the crow", True, 0).total > 0
-        assert next_sentence.predict_nsp(model, "owls", "crow").probability == model.next_sentence("owls", "crow")
+        assert predict_nsp(model, "owls", "crow").probability == model.next_sentence("owls", "crow")
     else:
         results.append(model.classify(TEXT) if "Sequence" in kind else model.entities(TEXT))
     assert all(map(len, results))

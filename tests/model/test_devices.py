@@ -12,18 +12,18 @@ import torch
 
 import bertviz_core as bv
 from bertviz_core import api
-from bertviz_core.analysis import ablation
-from bertviz_core.analysis.pens import IncrementalDecoder
+from bertviz_core.analysis.interventions import ablation
+from bertviz_core.analysis.tasks.incremental_decoding import IncrementalDecoder
 from bertviz_core.cli import main
 from bertviz_core.cli import train as train_command
 from bertviz_core.model import device, fast_paths
 from bertviz_core.model.tap import Recorder
-from bertviz_core.server.models import MODEL_STORE
-from bertviz_core.training import saved, worker
-from bertviz_core.training.loop import Trainer
+from bertviz_core.server.model_store import MODEL_STORE
+from bertviz_core.training import run_files, worker
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import TrainingData, TrainingRun
 from bertviz_core.training.start import make_trainer
+from bertviz_core.training.trainer import Trainer
 from tests import views
 from tests.tiny_families import save_tiny
 from tests.trainers import CPU, curves, train
@@ -125,12 +125,12 @@ def test_a_page_whose_pass_fills_the_gpu_goes_on_on_the_cpu_and_says_so(monkeypa
 
 def test_training_that_fills_the_gpu_goes_on_from_its_last_save(monkeypatch, tmp_path, capsys):
     recipe, threads = replace(RECIPES[0], steps=8), torch.get_num_threads()
-    saved.write_run(tmp_path / "run", TrainingRun(recipe), TrainingData())
+    run_files.write_run(tmp_path / "run", TrainingRun(recipe), TrainingData())
     order = {"folder": tmp_path / "run", "until": 8, "steps": 8, "restarts": [], "threads": 1}
     monkeypatch.setattr(worker, "send", lambda **event: None)
     monkeypatch.setattr(Trainer, "train_step", failing_once(Trainer.train_step, after=5))
     assert worker.run_command(order, CPU, threading.Event()) == ""
-    run = saved.read_run(tmp_path / "run")
+    run = run_files.read_run(tmp_path / "run")
     assert run.legend["notes"] == ["The GPU ran out of memory, so the CPU took over."]
     assert curves(run) == curves(train(recipe).run)
 

@@ -10,14 +10,16 @@ import transformers
 
 import bertviz_core as bv
 from benchmarks import gpu as benchmark
-from bertviz_core.analysis import overview, relative, relevance, rotary, similarity
 from bertviz_core.analysis.progress import no_progress
 from bertviz_core.analysis.question import TOKEN_TASKS, available_tasks
-from bertviz_core.checkpoints.families import FAMILIES
+from bertviz_core.analysis.tasks import relevance, similarity
+from bertviz_core.checkpoints.families.tables import FAMILIES
 from bertviz_core.model.device import choose_device
-from bertviz_core.server.models import MODEL_STORE
-from bertviz_core.server.work import QUEUE
+from bertviz_core.server.model_store import MODEL_STORE
+from bertviz_core.server.work_queue import QUEUE
 from bertviz_core.ui import registry
+from pages.model import overview
+from pages.positions import relative, rotary
 from tests import views
 from tests.checkpoints.test_lora import save_adapter
 from tests.sentence_folders import save_embedder

@@ -13,7 +13,7 @@ from bertviz_core.checkpoints.home import RECORDED
 from bertviz_core.text.files import read_corpus, read_labelled
 from bertviz_core.text.files.passages import read_passages
 from bertviz_core.text.files.treebank import read_treebank
-from bertviz_core.training import archive, saved
+from bertviz_core.training import archive, run_files
 from bertviz_core.ui.registry import ROUTES
 from tests import views
 
@@ -93,7 +93,7 @@ def test_any_bytes_in_a_model_or_a_run(path, tmp_path):
         whole, at = path.read_bytes(), draw.randrange(min(2000, path.stat().st_size))
         noise = draw.choice([draw.randbytes(draw.randrange(4)), b"9", b"null", b"-", b'"'])
         (tmp_path / path.name).write_bytes(whole[:at] + noise + whole[at + draw.randrange(3) :] * (draw.random() < 0.9))
-        for read in (lambda: bv.load(tmp_path, "cpu").trace("i like chess"), lambda: saved.read_run(tmp_path)):
+        for read in (lambda: bv.load(tmp_path, "cpu").trace("i like chess"), lambda: run_files.read_run(tmp_path)):
             try:
                 read()
             except bv.ExplorerError:

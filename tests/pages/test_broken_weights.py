@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from bertviz_core.server.models import MODEL_STORE
+from bertviz_core.server.model_store import MODEL_STORE
 from bertviz_core.ui.parts import Feedback, Picture
 from bertviz_core.ui.registry import ROUTES
 from bertviz_core.wording import Reading

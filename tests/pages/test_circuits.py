@@ -3,12 +3,13 @@
 import pytest
 import torch
 
-from bertviz_core.analysis import circuit_readings as readings
-from bertviz_core.analysis.contrast import make_patching_pair
 from bertviz_core.analysis.induction import repeat_scores
-from bertviz_core.analysis.patching import PatchingResult
-from bertviz_core.server.models import MODEL_STORE
+from bertviz_core.analysis.interventions.activation_patching import PatchingResult
+from bertviz_core.analysis.interventions.patching_pair import make_patching_pair
+from bertviz_core.server.model_store import MODEL_STORE
 from bertviz_core.ui.parts import Chart, Link, Picture
+from pages.atlas.readings import repeat_score_reading
+from pages.what_matters import patching_readings
 from tests import oracle, views
 from tests.made import made
 
@@ -100,14 +101,18 @@ def test_a_repeat_score_is_shaded_as_a_share_of_all_attention(tiny):
     ],
 )
 def test_the_reading_of_heads_holds_for_any_result(shares, said):
-    assert str(readings.head_patching_reading(torch.tensor(shares).double(), 1, 1)).endswith(said)
+    assert str(patching_readings.head_patching_reading(torch.tensor(shares).double(), 1, 1)).endswith(said)
 
 
 def test_the_other_readings_hold_for_reversed_tied_and_zero_results():
     found = PatchingResult(1.0, 1.001, torch.tensor([[1.0, 1.0], [1.5, 1.5]]), "residual", ["{a}", "b"])
-    gap = str(readings.logit_difference_reading(make_patching_pair(made(), "owls [MASK]", "jug [MASK]", "it", "was"), found))
+    gap = str(
+        patching_readings.logit_difference_reading(
+            make_patching_pair(made(), "owls [MASK]", "jug [MASK]", "it", "was"), found
+        )
+    )
     assert "is 1.000 on the clean text and 1.001 on the corrupt one, which favours the answer more. That gap is" in gap
-    tokens = str(readings.residual_patching_reading(found))
+    tokens = str(patching_readings.residual_patching_reading(found))
     assert "the vectors of “{a}” (position 0) and “b” (position 1) each restore" in tokens
     assert "Entering layer 2, no single token's vector restores any" in tokens
-    assert "All heads score the same." in str(readings.repeat_score_reading(repeat_scores(made("query")), "induction", 2, 1))
+    assert "All heads score the same." in str(repeat_score_reading(repeat_scores(made("query")), "induction", 2, 1))

@@ -3,12 +3,12 @@
 import pytest
 import torch
 
-from bertviz_core.server.models import MODEL_STORE
-from bertviz_core.ui import exports
+from bertviz_core.server.model_store import MODEL_STORE
+from bertviz_core.ui import export_menu
 from bertviz_core.ui.parts import Code
 from bertviz_core.ui.registry import ROUTES
 from tests import oracle, views
-from tests.checkpoints.test_families import save_random
+from tests.checkpoints.families.test_families import save_random
 from tests.tiny_families import save_tiny
 
 TRAINING = ("copy-task", "pretrain", "finetune")
@@ -93,7 +93,7 @@ def test_every_view_has_the_parts_of_a_page_and_can_be_taken_away(path, tiny):
             assert view.notices or views.words(view) or view.tables
             continue
         assert view.all(Code) or path == "compare", settings
-        files = [file for file in exports.downloads(view).values() if file.name.endswith(".csv")]
+        files = [file for file in export_menu.downloads(view).values() if file.name.endswith(".csv")]
         assert files, settings
         for file in files:
             content = file.name + file.write().decode("utf-8-sig")

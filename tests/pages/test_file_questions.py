@@ -5,13 +5,13 @@ from functools import cache
 import numpy as np
 import pytest
 
-from bertviz_core.server.models import MODEL_STORE
-from bertviz_core.training import saved
+from bertviz_core.server.model_store import MODEL_STORE
+from bertviz_core.training import run_files
 from tests import oracle, snippets, views
 from tests.classifiers import save_classifier, texts
 from tests.pages.test_training_views import jobs, shared, trained  # noqa: F401 (fixtures)
-from tests.text.test_columns_and_labels import with_labels
-from tests.text.test_files import delimited
+from tests.text.files.test_columns_and_labels import with_labels
+from tests.text.files.test_files import delimited
 from tests.training.test_finetune_pairs import DATA, TABLE
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -131,7 +131,7 @@ def test_fine_tune_trains_on_pairs_and_is_tried_with_one():
     view = with_rows(TABLE, "finetune", data="own", base="toy", steps=2, view="sentence")
     assert "Read 24 pairs with 2 labels." in view.reading
     view, job = trained(view)
-    assert saved.read_data(job.folder) == DATA
+    assert run_files.read_data(job.folder) == DATA
     view = views.enter(views.enter(view, "Sentence", "The mill was painted."), "Second sentence", "It is good.")
     assert (view.about["text"], view.about["pair"]) == ("The mill was painted.", "It is good.")
     expected = MODEL_STORE.open(job.model_name).model.classify("The mill was painted.", "It is good.")

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from bertviz_core.server.models import MODEL_STORE
+from bertviz_core.server.model_store import MODEL_STORE
 from bertviz_core.ui.parts import Button, ButtonGroup
 from bertviz_core.ui.registry import ROUTES
-from tests.checkpoints.test_families import save_random
+from tests.checkpoints.families.test_families import save_random
 from tests.views import buttons, click, run
 
 LESSONS = [path for path, route in ROUTES.items() if route.group in ("Learn", "Train")]

@@ -10,20 +10,19 @@ import pandas as pd
 import pytest
 import torch
 
-from bertviz_core.analysis import attribution
-from bertviz_core.analysis.ablation import PRUNING_ORDERS
-from bertviz_core.analysis.head_sweep import HeadImportance
+from bertviz_core.analysis.interventions import word_attribution
+from bertviz_core.analysis.interventions.ablation import PRUNING_ORDERS, HeadImportance
+from bertviz_core.analysis.interventions.path_integral import PathIntegral
 from bertviz_core.analysis.outputs import OutputKind
-from bertviz_core.analysis.path_integral import PathIntegral
-from bertviz_core.analysis.relevance import Relevance
-from bertviz_core.analysis.similarity import similarity
+from bertviz_core.analysis.tasks.relevance import Relevance
+from bertviz_core.analysis.tasks.similarity import similarity
 from bertviz_core.errors import NotFiniteError
-from bertviz_core.figures.what_matters import padded_range
+from bertviz_core.figures.base import padded_range
 from pages.tasks import readings as tasks
 from pages.what_matters import readings as matters
 from tests import oracle, views
-from tests.analysis.test_problem_types import run_with
-from tests.checkpoints.test_families import save_random
+from tests.analysis.tasks.test_problem_types import run_with
+from tests.checkpoints.families.test_families import save_random
 from tests.made import made
 from tests.paper import gives, numbers, shows
 
@@ -53,7 +52,9 @@ def test_a_saturated_answer_keeps_its_digits():
     assert f"falls by {math.exp(-19) - math.exp(-20):.3g}." in str(matters.strongest_head(ranking, "probability"))
     said = str(matters.ablation_result(CUP, 0.99997, 0.00003, 1, "log-odds"))
     assert said == "“cup” has probability 0.99997, and 0.00003 with 1 head off."
-    assert str(matters.ablation_result(CUP, -3.5, 0, 2, "score")) == "“cup” has score −3.500, and 0.000 with 2 heads off."
+    assert (
+        str(matters.ablation_result(CUP, -3.5, 0, 2, "score")) == "“cup” has score −3.500, and 0.000 with 2 heads off."
+    )
     assert [str(matters.saturation(p, "probability"))[:12] for p in (1e-5, 0.5, 1)] == [
         "So near to 0",
         "",
@@ -70,8 +71,12 @@ def test_a_saturated_answer_keeps_its_digits():
     ],
 )
 def test_pruning(values, expected):
-    rows = [row for order, value in zip(PRUNING_ORDERS, values, strict=True) for row in ((order, 0, 2), (order, 1, value))]
-    assert expected in str(matters.pruning_result(CUP, pd.DataFrame(rows, columns=["order", "heads_off", "score"]), "score"))
+    rows = [
+        row for order, value in zip(PRUNING_ORDERS, values, strict=True) for row in ((order, 0, 2), (order, 1, value))
+    ]
+    assert expected in str(
+        matters.pruning_result(CUP, pd.DataFrame(rows, columns=["order", "heads_off", "score"]), "score")
+    )
 
 
 @pytest.mark.parametrize(
@@ -178,8 +183,8 @@ def test_the_strongest_word_and_head_are_those_that_sorting_finds(seed):
 def test_rounding_noise_names_no_word(monkeypatch):
     model, generator = made(), torch.Generator().manual_seed(0)
     noise = lambda self, presence: 3 + 2.4e-7 * torch.randint(3, [len(presence)], generator=generator)  # noqa: E731
-    monkeypatch.setattr(attribution.InterpolatedInput, "log_odds", noise)
-    assert not attribution.occlusion(model, model.question("owls hunt the [MASK] it was")).any()
+    monkeypatch.setattr(word_attribution.InterpolatedInput, "log_odds", noise)
+    assert not word_attribution.occlusion(model, model.question("owls hunt the [MASK] it was")).any()
     words = pd.DataFrame({"text": "query", "word": "a", "fall": 1e-6 * torch.randn(500, generator=generator)})
     assert str(tasks.occlusion(words)) == "Leaving out any one word does not move the logit."
 

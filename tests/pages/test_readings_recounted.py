@@ -15,40 +15,41 @@ import pandas as pd
 import pytest
 import torch
 
-from bertviz_core.analysis import atlas_readings, circuit_readings, next_sentence_readings, overview
 from bertviz_core.analysis.compare import compare
-from bertviz_core.analysis.contrast import make_patching_pair
-from bertviz_core.analysis.fill_mask import prediction_for
+from bertviz_core.analysis.heads.patterns import SHARES, measure_trace
+from bertviz_core.analysis.heads.syntax import SyntaxScores
 from bertviz_core.analysis.induction import repeat_scores
-from bertviz_core.analysis.input_vectors import Neighbours
-from bertviz_core.analysis.learning import FateLosses
-from bertviz_core.analysis.overview_values import ScoredAnswer, Outcome
-from bertviz_core.analysis.patching import PatchingResult
-from bertviz_core.analysis.patterns import SHARES, measure_trace
-from bertviz_core.analysis.positions import ShuffleResult
-from bertviz_core.analysis.relative import BucketBiases, DistanceBucket
-from bertviz_core.analysis.rotary import ShiftedScores
-from bertviz_core.analysis.syntax import SyntaxScores
-from bertviz_core.analysis.word_path import WordPath
-from bertviz_core.analysis.writing import TokenCandidate, GenerationStep
-from bertviz_core.analysis.writing_looks import StepAttention
+from bertviz_core.analysis.interventions.activation_patching import PatchingResult
+from bertviz_core.analysis.interventions.patching_pair import make_patching_pair
+from bertviz_core.analysis.tasks.fill_mask import prediction_for
+from bertviz_core.analysis.tasks.generation import GenerationStep, TokenCandidate
 from bertviz_core.errors import NotFiniteError
 from bertviz_core.model.sampling import SamplingParams
+from pages.atlas import readings
 from pages.compare import readings as comparing
+from pages.compare.word_path import WordPath
 from pages.fill_mask import readings as fill_mask
-from pages.layer import later_readings
+from pages.layer import readings as later_readings
 from pages.layer import readings as layer
 from pages.masking import readings as masking
+from pages.masking.masked_token import FateLosses
+from pages.model import overview
 from pages.model import readings as whole_model
+from pages.model.overview_types import Outcome, ScoredAnswer
 from pages.model.recording import EXAMPLES, load_recording
+from pages.next_sentence import readings as next_sentence_readings
 from pages.positions import readings as positions
-from pages.positions.relative import read_biases
-from pages.positions.rotary import read_scores
+from pages.positions.absolute import ShuffleResult
+from pages.positions.relative import BucketBiases, DistanceBucket, read_biases
+from pages.positions.rotary import ShiftedScores, read_scores
 from pages.tokens import readings as tokens
+from pages.tokens.embeddings import Neighbours
+from pages.what_matters import patching_readings
 from pages.write import readings as writing
+from pages.write.step_attention import StepAttention
 from tests.made import TEXT, TOKENIZER, made
-from tests.pages.test_atlas_readings import profile_of
-from tests.pages.test_layer_readings import scene_of
+from tests.pages.atlas.test_readings import profile_of
+from tests.pages.layer.test_readings import scene_of
 from tests.paper import numbers, shows
 
 MODEL, ENCODED = made(), TOKENIZER.encode(TEXT)
@@ -204,7 +205,9 @@ def test_next_sentence_flips():
 def test_positions():
     order = [0, 2, 1, 3, 4, 5]
     for changes in results(6):
-        said = positions.read_shuffle(ShuffleResult(order, torch.ones(6, 1), 1 + tensor(changes)[:, None]), ENCODED, True, False)
+        said = positions.read_shuffle(
+            ShuffleResult(order, torch.ones(6, 1), 1 + tensor(changes)[:, None]), ENCODED, True, False
+        )
         assert ("order matters" in str(said)) == any(changes)
         if any(changes):
             assert (said.values["token"], others(said)) == (LABELS[highest(changes)[0]], len(highest(changes)) - 1)
@@ -233,10 +236,14 @@ def test_a_step_of_writing():
         assert (said.values["seen"], others(said)) == ("abcd"[best[0]], len(best) - 1)
         assert shows(re.search(r"\d+%", str(said))[0], 100 * max(weights))
         own = [prediction_for(TOKENIZER, tensor(weights), at) for at in range(4)]
-        candidates = [TokenCandidate(one.token_id, one.token, one.rank, *[one.probability] * 3, False, "") for one in own]
+        candidates = [
+            TokenCandidate(one.token_id, one.token, one.rank, *[one.probability] * 3, False, "") for one in own
+        ]
         rank = 1 + sum(weight > weights[0] for weight in weights)
         place = f"rank {rank}" if rank > 1 else "its likeliest" if len(best) == 1 else "tied for likeliest"
-        assert f", {place})" in str(writing.token_choice(GenerationStep(candidates[0], candidates, 4, False), SamplingParams()))
+        assert f", {place})" in str(
+            writing.token_choice(GenerationStep(candidates[0], candidates, 4, False), SamplingParams())
+        )
 
 
 def test_compare():
@@ -258,19 +265,23 @@ def test_compare():
 def test_patching_and_repeats():
     heads, repeats = ["1-1", "1-2", "2-1", "2-2"], repeat_scores(MODEL)
     for restored in results(4, (-0.5, 0, 0.25, 1)):
-        said = str(circuit_readings.head_patching_reading(tensor(restored).view(2, 2), 1, 1))
+        said = str(patching_readings.head_patching_reading(tensor(restored).view(2, 2), 1, 1))
         assert ("the largest share" in said, "most against it" in said) == (max(restored) > 0, min(restored) < 0)
         for sign, pattern in ((1, r"heads? (.*) the largest share"), (-1, r"Heads? (.*) most against")):
             if named := re.search(pattern, said):
                 best = [heads[at] for at in highest([sign * share for share in restored])]
                 assert re.findall(r"\d-\d", named[1]) == best[:3]
-        by_token = str(circuit_readings.residual_patching_reading(PatchingResult(1, 0, tensor([restored]), "residual", list("abcd"))))
+        by_token = str(
+            patching_readings.residual_patching_reading(
+                PatchingResult(1, 0, tensor([restored]), "residual", list("abcd"))
+            )
+        )
         assert list(map(int, re.findall(r"position (\d)", by_token))) == highest(restored)[:2] * (max(restored) > 0)
     for scores in results(4, (0, 0.25, 0.5)):
         found = replace(repeats, attention=tensor(scores).view(2, 2, 1, 1).expand_as(repeats.attention))
         best = highest(scores)
         rank = "the same." if len(best) == 4 else "No head scores higher" if 0 in best else f"in {heads[best[0]]}"
-        assert rank in str(circuit_readings.repeat_score_reading(found, "induction", 1, 1)).partition("even attention.")[2]
+        assert rank in str(readings.repeat_score_reading(found, "induction", 1, 1)).partition("even attention.")[2]
 
 
 def test_in_noise_no_head_has_a_habit():
@@ -286,7 +297,7 @@ def test_in_noise_the_best_of_144_heads_is_reported_at_chance():
         hits = draw.binomial(50, 0.1, size=(2, 1, 12, 12))
         scores = SyntaxScores(["det"], hits, np.array([100]), np.array([1]), np.array([10]), 100, 0, 0)
         best = scores.best().iloc[0]
-        said = atlas_readings.relation_accuracy(scores, "det", "det", best.layer, best["head"]).values
+        said = readings.relation_accuracy(scores, "det", "det", best.layer, best["head"]).values
         held_out += numbers(said["held_out"])
         picked += numbers(said["accuracy"])
     assert float(sum(held_out)) / 30 == pytest.approx(10, abs=2)
@@ -335,14 +346,14 @@ def sentences_about(bad):
         lambda: writing.attention_summary(StepAttention(row.tolist(), None), LABELS),
         lambda: comparing.cosine_by_layer(WordPath(row, {}, None, torch.ones(1), (1, 0)), "it"),
         lambda: comparing.attention_change(replace(compared, change=row[:4].view(2, 2)), 1, 1, 9),
-        lambda: atlas_readings.head_pattern(profile_of(bad), "entropy", "entropy", 1, 1),
-        lambda: atlas_readings.similar_heads(row[:4].view(2, 2).numpy(), 0.1, "self", 1, 1),
-        lambda: circuit_readings.logit_difference_reading(
+        lambda: readings.head_pattern(profile_of(bad), "entropy", "entropy", 1, 1),
+        lambda: readings.similar_heads(row[:4].view(2, 2).numpy(), 0.1, "self", 1, 1),
+        lambda: patching_readings.logit_difference_reading(
             make_patching_pair(MODEL, "owls [MASK]", "jug [MASK]", "it", "was"), patched._replace(clean=bad)
         ),
-        lambda: circuit_readings.head_patching_reading(row.view(2, 3), 1, 1),
-        lambda: circuit_readings.residual_patching_reading(patched),
-        lambda: circuit_readings.repeat_score_reading(replace(repeats, attention=repeats.attention * bad), "induction", 1, 1),
+        lambda: patching_readings.head_patching_reading(row.view(2, 3), 1, 1),
+        lambda: patching_readings.residual_patching_reading(patched),
+        lambda: readings.repeat_score_reading(replace(repeats, attention=repeats.attention * bad), "induction", 1, 1),
     ]
 
 

@@ -8,9 +8,9 @@ import torch
 import transformers
 
 import bertviz_core as bv
-from bertviz_core.server.models import MODEL_STORE
+from bertviz_core.server.model_store import MODEL_STORE
 from bertviz_core.ui.parts import Chart, Picture
-from bertviz_core.ui.scored_text import MAX_TINT, ColourScale, words_of
+from bertviz_core.ui.widgets.scored_text import MAX_TINT, ColourScale, words_of
 from bertviz_core.viewer.palette import DARK, LIGHT, blend
 from tests import oracle, views
 from tests.paper import shows

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from bertviz_core.analysis.atlas_samples import SAMPLE_TREEBANK
-from bertviz_core.server.models import MODEL_STORE
+from bertviz_core.server.model_store import MODEL_STORE
 from bertviz_core.ui.parts import ButtonGroup, Control
 from bertviz_core.ui.registry import ROUTES
 from tests import oracle, snippets, views

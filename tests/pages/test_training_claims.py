@@ -8,15 +8,15 @@ from dataclasses import replace
 
 import pytest
 
-from bertviz_core.analysis.pretraining import within_chance
 from bertviz_core.checkpoints.home import RECORDED
 from bertviz_core.text import stories
-from bertviz_core.training import saved
+from bertviz_core.training import run_files
 from bertviz_core.training.job import TrainingJob
 from bertviz_core.ui.training.readings import read_start
-from bertviz_core.ui.training.shelf import _row
+from bertviz_core.ui.training.run_list import _row
 from pages.copy_task import readings as copying
 from pages.pretrain import readings as pretraining
+from pages.pretrain.history import within_chance
 from tests.views import enter, run
 
 
@@ -32,7 +32,7 @@ def with_curve(recorded, key, curve, **legend):
 
 @pytest.mark.parametrize("pairs", [4, 8, 10, 30, 600])
 def test_a_coin_is_seldom_said_to_have_learned_or_to_be_below_chance(pairs):
-    draw, toy, findings = random.Random(pairs), saved.read_run(RECORDED / "toy"), 0
+    draw, toy, findings = random.Random(pairs), run_files.read_run(RECORDED / "toy"), 0
     for _ in range(300):
         curve = [draw.getrandbits(pairs).bit_count() / pairs for _ in range(12)]
         noise = with_curve(toy, "nsp_accuracy", curve, held_out=f"{pairs} pairs from held-out documents")
@@ -53,7 +53,7 @@ def test_what_a_coin_could_do_is_counted_over_all_its_throws():
 @pytest.mark.parametrize("name", ["copy", "toy", "reviews"])
 def test_the_start_of_a_recording(name):
     stored = history(name)
-    said = re.findall(r"“(.+?)” is ([\d.]+)% \(.+?: ([\d.]+)%\)", str(read_start(saved.read_run(RECORDED / name))))
+    said = re.findall(r"“(.+?)” is ([\d.]+)% \(.+?: ([\d.]+)%\)", str(read_start(run_files.read_run(RECORDED / name))))
     for (label, score, baseline), about in zip(said, stored["legend"]["scores"][:2], strict=True):
         expected = stored["frames"][0]["metrics"][about["key"]], about["baseline"]
         assert label == about["label"]
@@ -64,16 +64,18 @@ def test_the_start_of_a_recording(name):
     ("score", "shown"), [(0, "0.0%"), (0.0002, "0.02%"), (0.9998, "99.98%"), (1, "100.0%"), (math.nan, "not a number")]
 )
 def test_runs_side_by_side_and_in_the_table(score, shown):
-    one = with_curve(saved.read_run(RECORDED / "copy"), "exact_match", [0, score])
+    one = with_curve(run_files.read_run(RECORDED / "copy"), "exact_match", [0, score])
     other = replace(one, recipe=replace(one.recipe, seed=1))
     expected = f"Whole sequences right: Copy, {shown} at step 10; Copy, seed 1, {shown} at step 10."
     assert str(copying.read_runs([one, other], training=False)) == expected
-    assert any(str(cell).startswith(f"{shown} (") for cell in _row(TrainingJob(RECORDED / "copy", one, recorded=True)).values())
+    assert any(
+        str(cell).startswith(f"{shown} (") for cell in _row(TrainingJob(RECORDED / "copy", one, recorded=True)).values()
+    )
 
 
 @pytest.mark.parametrize(("without", "moral"), [(1, "needs no order"), (0, "settles nothing")])
 def test_sorting_without_positions(without, moral):
-    one = with_curve(saved.read_run(RECORDED / "copy"), "exact_match", [0, 1])
+    one = with_curve(run_files.read_run(RECORDED / "copy"), "exact_match", [0, 1])
     other = with_curve(one, "exact_match", [0, without])
     runs = [
         replace(x, recipe=replace(x.recipe, task="sort", positions=p)) for x, p in ((other, "none"), (one, "learned"))

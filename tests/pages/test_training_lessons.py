@@ -7,14 +7,14 @@ import pytest
 import torch
 import transformers
 
-from bertviz_core.analysis.designs import self_attention_mask, encoder_decoder_mask
 from bertviz_core.checkpoints.home import RECORDED
-from bertviz_core.training import saved
+from bertviz_core.training import run_files
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import TrainingData, TrainingRun
 from bertviz_core.training.start import make_trainer
 from bertviz_core.ui.parts import Link, Picture
 from bertviz_core.ui.registry import ROUTES
+from pages.copy_task.architectures import encoder_decoder_mask, self_attention_mask
 from tests.views import again, answer, click, controls, run, words
 
 ENDINGS = {"copy-task": "At step 240", "pretrain": "After 1,200 steps", "finetune": "unseen rows right"}
@@ -74,7 +74,9 @@ def test_the_links_are_those_that_transformers_uses():
     gpt = transformers.GPT2Model(transformers.GPT2Config(bos_token_id=0, eos_token_id=0, **stack)).eval()
     for model, causal in ((bert, False), (gpt, True)):
         assert self_attention_mask(6, causal).equal(model(ids, output_attentions=True).attentions[0][0, 0] > 0)
-    assert encoder_decoder_mask(2, 3).tolist() == [[column < 2 or column <= row for column in range(5)] for row in range(5)]
+    assert encoder_decoder_mask(2, 3).tolist() == [
+        [column < 2 or column <= row for column in range(5)] for row in range(5)
+    ]
     assert "Of 36 possible links, BERT allows 36, GPT 21 and the 2017 Transformer 24. The 9 in" in (
         run("copy-task", part="designs").reading
     )
@@ -88,7 +90,9 @@ def test_what_is_kept_is_what_the_trainer_keeps(weights):
     assert view.tables["The pre-trained model"]["weights"].sum() == theirs.num_parameters()
     assert parts["weights"].sum() == transformers.BertForSequenceClassification(theirs.config).num_parameters()
     assert parts["weights"][parts["copied"]].sum() == theirs.bert.num_parameters() * (weights != "random")
-    task = make_trainer(TrainingRun(Recipe.preset("finetune", base="toy", weights=weights)), TrainingData(), torch.device("cpu")).task
+    task = make_trainer(
+        TrainingRun(Recipe.preset("finetune", base="toy", weights=weights)), TrainingData(), torch.device("cpu")
+    ).task
     assert parts["weights"][parts["learns"]].sum() == task.legend()["parameters"]
     assert "64 × 2 + 2 = 130" in view.reading
 
@@ -101,7 +105,7 @@ def test_an_example_asks_for_what_its_batch_hid():
 
 
 def test_the_two_toys_are_a_fair_test():
-    mixed, always = (saved.read_run(RECORDED / name) for name in ("toy", "always-mask"))
+    mixed, always = (run_files.read_run(RECORDED / name) for name in ("toy", "always-mask"))
     assert always.recipe == replace(mixed.recipe, masking="always-mask")
     assert (always.legend, always.frames[0]["metrics"]) == (mixed.legend, mixed.frames[0]["metrics"])
     view = run("pretrain", part="split")

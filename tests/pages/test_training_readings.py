@@ -7,23 +7,23 @@ from pathlib import Path
 import pytest
 import torch
 
-from bertviz_core.analysis.classify import Classification
-from bertviz_core.analysis.decoding import GreedyDecoding
-from bertviz_core.analysis.evaluation.marked import held_out_predictions
+from bertviz_core.analysis.evaluation.predictions import held_out_predictions
 from bertviz_core.checkpoints.home import RECORDED
-from bertviz_core.training import saved
-from bertviz_core.training.job import TrainingJob, DataSummary
+from bertviz_core.training import run_files
+from bertviz_core.training.job import DataSummary, TrainingJob
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import TrainingRun
-from bertviz_core.ui.training.readings import test_set_warning, percentage
+from bertviz_core.ui.training.readings import percentage, test_set_warning
 from pages.copy_task import readings as copying
-from pages.finetune.readings import read_accuracy, read_weight_change, read_classification
+from pages.copy_task.decoding import GreedyDecoding
+from pages.finetune.classification import Classification
+from pages.finetune.readings import read_accuracy, read_classification, read_weight_change
 from pages.pretrain import readings as pretraining
 
 
 def scoring(recording, key, curve, **choices):
     """A recording, with that curve in place of its own, a frame for every ten steps."""
-    run = saved.read_run(RECORDED / recording)
+    run = run_files.read_run(RECORDED / recording)
     last = run.frames[-1]
     frames = [last | {"step": 10 * n, "metrics": last["metrics"] | {key: score}} for n, score in enumerate(curve)]
     return replace(run, frames=frames, recipe=replace(run.recipe, **choices))
@@ -165,7 +165,7 @@ def test_a_verdict(p, without, words):
 
 def test_runs_on_different_tests_are_told_apart():
     def job(digest="", legend=None, **choices):
-        run = saved.read_run(RECORDED / "reviews")
+        run = run_files.read_run(RECORDED / "reviews")
         found = TrainingJob(
             Path("run"), replace(run, recipe=replace(run.recipe, **choices), legend=run.legend | (legend or {}))
         )

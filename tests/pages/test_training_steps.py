@@ -2,13 +2,14 @@
 
 import pytest
 
-from bertviz_core.decks import shelf
+from bertviz_core.decks import deck_store
 from bertviz_core.errors import DeckError
 from bertviz_core.server import runs
 from bertviz_core.server.identity import OWNER, Caller
-from bertviz_core.ui import picker, presenting
+from bertviz_core.ui.lecture import presenting
 from bertviz_core.ui.parts import Box, Chart, Picture, Table
 from bertviz_core.ui.registry import ROUTES
+from bertviz_core.ui.widgets import picker
 from pages.deck.links import parse_pasted
 from tests.handouts import everything_in, handout, step
 from tests.stored_runs import jobs, stored
@@ -117,7 +118,7 @@ def test_add_to_deck_takes_its_own_advice(jobs, path, link, box, text, button, a
     wait_until(lambda: not jobs.busy_folders())
     presenting.add_to_deck(again(view).settings, path, "Mine", None)
 
-    (added,) = shelf.load(*shelf.ids()).steps
+    (added,) = deck_store.load(*deck_store.ids()).steps
     assert "kept-" not in added.link
     assert parse_pasted(presenting.view_link(path, view.settings.values)) == added.link
     shown = run(path, **presenting.query_of(added), **IN_A_DECK)

@@ -9,10 +9,10 @@ from bertviz_core.checkpoints.home import RECORDED
 from bertviz_core.errors import RunError
 from bertviz_core.server import runs
 from bertviz_core.server.identity import OWNER, Caller
-from bertviz_core.training import saved
-from bertviz_core.training.jobs import JobScheduler
+from bertviz_core.training import run_files
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import TrainingData, TrainingRun
+from bertviz_core.training.scheduler import JobScheduler
 from bertviz_core.ui.parts import Download, Link, Picture
 from bertviz_core.ui.training import launch
 from tests.trainers import wait_until
@@ -163,7 +163,7 @@ def test_names_say_the_data_and_can_be_changed(jobs):
 @pytest.mark.parametrize("caller", [Caller(OWNER), visitor()], ids=["owner", "visitor"])
 def test_a_damaged_run_is_listed_and_can_be_deleted(jobs, caller):
     folder = jobs.home / f"{1_700_000_000_000_000:014x}{secrets.token_hex(9)}"
-    saved.write_run(folder, TrainingRun(Recipe.preset("copy")), TrainingData())
+    run_files.write_run(folder, TrainingRun(Recipe.preset("copy")), TrainingData())
     (folder / "run.json").write_text((folder / "run.json").read_text()[:40])
     (marks := jobs.home / ".owners" / caller.name).mkdir(parents=True)
     (marks / folder.name).touch()

@@ -10,29 +10,31 @@ from decimal import Decimal
 import pytest
 import torch
 
-from bertviz_core.analysis.by_hand import DEFAULT_VECTORS, toy_attention
-from bertviz_core.analysis.fill_mask import TokenPrediction
-from bertviz_core.analysis.input_vectors import embedding_steps
-from bertviz_core.analysis.learning import GradientDescent
-from bertviz_core.analysis.next_sentence_readings import summed_loss
-from bertviz_core.analysis.positions import Sinusoids
-from bertviz_core.analysis.sizes import PUBLISHED, Architecture, count_parameters
-from bertviz_core.figures import sizes
-from bertviz_core.figures.layer import one_dot_product
+from bertviz_core.analysis.tasks.fill_mask import TokenPrediction
 from bertviz_core.viewer.palette import LIGHT
-from pages.layer import later_readings, readings
-from pages.layer.by_hand import read_output
-from pages.layer.worked_example import worked_tables
+from pages.layer import architectures, readings
+from pages.layer import readings as later_readings
+from pages.layer.by_hand import DEFAULT_VECTORS, read_output, toy_attention, worked_tables
+from pages.layer.figures import one_dot_product
+from pages.layer.parameter_counts import PUBLISHED, Architecture, count_parameters
+from pages.masking.masked_token import GradientDescent
 from pages.masking.readings import many_draws, training
+from pages.next_sentence.readings import summed_loss
+from pages.positions.absolute import Sinusoids
 from pages.positions.readings import cell_formula
+from pages.tokens.embeddings import embedding_steps
 from pages.tokens.readings import vector_sum
 from tests.made import TEXT, made
-from tests.pages.test_layer_by_hand import on_paper
-from tests.pages.test_layer_readings import scene_of
+from tests.pages.layer.test_by_hand import on_paper
+from tests.pages.layer.test_readings import scene_of
 from tests.paper import gives, numbers, shows
 
 GRID = [step / 2 for step in range(-4, 5)]
-DRAGS = [(*DEFAULT_VECTORS[:at], point, *DEFAULT_VECTORS[at + 1 :]) for at in range(3) for point in itertools.product(GRID, GRID)]
+DRAGS = [
+    (*DEFAULT_VECTORS[:at], point, *DEFAULT_VECTORS[at + 1 :])
+    for at in range(3)
+    for point in itertools.product(GRID, GRID)
+]
 
 
 def check_sheet(vectors, looker):
@@ -129,6 +131,6 @@ def test_losses_and_shares():
 def test_heads_make_up_the_width_only_where_they_do():
     config = made().config
     designs = [Architecture("Usual", config), Architecture("Wide", replace(config, head_dim=6))]
-    figure = sizes.parameter_towers([count_parameters(design) for design in (*PUBLISHED, *designs)], LIGHT)
+    figure = architectures.parameter_towers([count_parameters(design) for design in (*PUBLISHED, *designs)], LIGHT)
     shapes = [re.search("width.*", name)[0] for name in figure.layout["xaxis"]["ticktext"]]
     assert shapes[-2:] == ["width 8 = 2 heads × 4", "width 8, 2 heads × 6"]

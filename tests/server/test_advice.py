@@ -13,11 +13,12 @@ from starlette.datastructures import Headers
 from starlette.requests import Request
 
 import bertviz_core as bv
+from bertviz_core import streamlit_internals
 from bertviz_core.checkpoints.catalogue import QA_MODEL
 from bertviz_core.checkpoints.home import EXAMPLE
 from bertviz_core.cli import main
 from bertviz_core.model import device
-from bertviz_core.server import addresses, downloads, identity, internals, lifespan, middleware
+from bertviz_core.server import addresses, downloads, identity, lifespan, middleware
 from tests.browser.driving import free_port
 from tests.server.test_middleware import holding, is_owner, knock, patch_config_options  # noqa: F401
 
@@ -25,7 +26,7 @@ from tests.server.test_middleware import holding, is_owner, knock, patch_config_
 @pytest.fixture
 def command(monkeypatch, capsys, tmp_path):
     """Its error, or nothing if it worked. The app gets as far as starting its server."""
-    monkeypatch.setattr(internals, "run_cli", lambda: None)
+    monkeypatch.setattr(streamlit_internals, "run_cli", lambda: None)
     monkeypatch.setattr(sys, "argv", [])
     monkeypatch.chdir(tmp_path)
 
@@ -147,7 +148,7 @@ def test_an_upload_fits_after_what_its_refusal_advises(holding):  # noqa: F811
     assert "Choose a smaller one" in refusal("c", 101)
     assert "Try again in a minute" in refusal("c", 100)
     assert "Remove one" in refusal("a", 100)
-    internals.free_uploads("a", "id")
+    streamlit_internals.free_uploads("a", "id")
     assert refusal("a", 100) == refusal("c", 100) == ""
 
 

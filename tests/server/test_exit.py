@@ -7,7 +7,7 @@ import pytest
 
 INTERRUPTED_WORK = """
 import torch
-from bertviz_core.server.work import QUEUE
+from bertviz_core.server.work_queue import QUEUE
 
 def endless(progress):
     while True:
@@ -21,7 +21,7 @@ QUEUE.result(endless, (), long=True, waiting=interrupt)
 """
 INTERRUPTED_LOAD = """
 import threading, time, torch
-from bertviz_core.server.models import STORE
+from bertviz_core.server.model_store import STORE
 
 def slow(opening, cache_only, read=STORE._read):
     began.set()
@@ -37,7 +37,7 @@ raise SystemExit(130)
 """
 EXPORT = """
 from bertviz_core.cli import main
-from bertviz_core.server.models import STORE
+from bertviz_core.server.model_store import STORE
 
 code = main(["export", "deck.json", "--out", "deck.html"])
 print(*STORE._openings)

@@ -12,8 +12,9 @@ from starlette.responses import Response
 from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
 from streamlit.runtime.uploaded_file_manager import UploadedFileRec
 
+from bertviz_core import streamlit_internals
 from bertviz_core.cli import main
-from bertviz_core.server import addresses, host, identity, internals, middleware
+from bertviz_core.server import addresses, host, identity, middleware
 
 
 def patch_config_options(options):
@@ -27,8 +28,8 @@ def holding(monkeypatch):
     for tab, size in (("a", 60), ("b", 70)):
         manager.add_file(tab, UploadedFileRec("id", "name", "text/plain", bytes(size)))
     server = SimpleNamespace(uploaded_file_mgr=manager, is_active_session=lambda tab: True)
-    monkeypatch.setattr(internals.runtime, "get_instance", lambda: server)
-    monkeypatch.setattr(internals.runtime, "exists", lambda: True)
+    monkeypatch.setattr(streamlit_internals.runtime, "get_instance", lambda: server)
+    monkeypatch.setattr(streamlit_internals.runtime, "exists", lambda: True)
     monkeypatch.setattr(host, "is_class", lambda: True)
     monkeypatch.setattr(middleware, "MAX_TAB_BYTES", 100)
     monkeypatch.setattr(middleware, "MAX_TOTAL_BYTES", 200)

@@ -12,11 +12,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from bertviz_core.decks import lecture, shelf
+from bertviz_core.decks import deck_store, lecture
 from bertviz_core.decks.answers import AnswerStoreError, answer_store
 from bertviz_core.errors import DeckError
 from bertviz_core.server import identity
-from bertviz_core.server.room import files, guards, join, streams, votes
+from bertviz_core.server.room import files, join, request_checks, streams, votes
 from tests.rooms import STEPS, Client, class_app, fill_the_disk, present, room_server, teacher_of, until
 
 
@@ -71,7 +71,9 @@ def test_the_projector_hears_of_every_change(url, teacher):
         first(events, lambda news: news == {"stamp": stamp, "count": 0})
         Client(url).vote(asked, "crow")
         assert next(events) == {"stamp": stamp, "count": 1}
-        shelf.update(lecture.current_step().deck_id, lambda deck: replace(deck, steps=(replace(STEPS[0], question=None),)))
+        deck_store.update(
+            lecture.current_step().deck_id, lambda deck: replace(deck, steps=(replace(STEPS[0], question=None),))
+        )
         assert next(events) == {"stamp": lecture.fingerprint(), "count": 0}
         assert lecture.fingerprint() != stamp
     until(lambda: streams.WATCHER.streams == 0)
@@ -181,7 +183,10 @@ def test_the_remote_turns_and_moderates(url, teacher):
     assert teacher.ask("/room/command", {"do": "run", "step": "an earlier one", "text": "Rare."}).status == 409
     assert order(teacher, "command", "close").json["step"]["question"]["state"] == "closed"
     order(teacher, "run", "Common.")
-    assert (answer_store().position().queued_sentence, answer_store().approved(*answer_store().position()[:2])) == ("Common.", {"Common."})
+    assert (answer_store().position().queued_sentence, answer_store().approved(*answer_store().position()[:2])) == (
+        "Common.",
+        {"Common."},
+    )
     assert order(teacher, "back").json["step"]["next"] == "Failure"
     lecture.end()
     assert [(deck["title"], deck["steps"]) for deck in teacher.ask("/room/teacher").json["decks"]] == [("Week 3", 4)]
@@ -237,7 +242,10 @@ def test_votes_share_a_commit_and_a_receipt_means_that_it_was_made(home):
     assert (type(refusal), receipts, set(answer_store().tally(asked))) == (DeckError, texts, set(texts))
     assert commits() - before <= 2
     with fill_the_disk(asked):
-        stored, outcomes = answer_store().by_voter(asked), asyncio.run(at_once([" ", "a", *(x * 300 for x in "bcdefghijk")]))
+        stored, outcomes = (
+            answer_store().by_voter(asked),
+            asyncio.run(at_once([" ", "a", *(x * 300 for x in "bcdefghijk")])),
+        )
     assert AnswerStoreError in map(type, outcomes)
     assert answer_store().by_voter(asked).keys() - stored.keys() == {one for one in outcomes if isinstance(one, str)}
 
@@ -249,7 +257,7 @@ def test_each_refusal_says_what_then_works(url, teacher, tmp_path, monkeypatch):
     assert "Press Present" in student.ask("/room/command", {"do": "next"}).text
     present(1, opened=False)
     asked, phone = student.ask("/room/command", {"do": "next"}).json["step"]["question"]["round"], Client(url)
-    monkeypatch.setattr(guards, "MAX_SECONDS", 0.5)
+    monkeypatch.setattr(request_checks, "MAX_SECONDS", 0.5)
     for advice, answer, headers in (
         ("Type a word, of at most 40 characters", "w" * 41, {}),
         ("Send something shorter", "w" * 8001, {}),

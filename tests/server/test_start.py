@@ -12,7 +12,7 @@ import pytest
 from starlette.requests import HTTPConnection
 
 from bertviz_core.server import identity, lifespan
-from bertviz_core.ui import stand_in
+from bertviz_core.ui import splash
 from pages.model.recording import EXAMPLES, load_recording
 
 ROOT = Path(__file__).parents[2]
@@ -39,7 +39,7 @@ def served(link, caller=identity.OWNER):
     path, _, query = link.partition("?")
     headers = [(identity.CALLER_HEADER.encode(), caller.encode())]
     request = HTTPConnection({"type": "http", "path": path, "query_string": query.encode(), "headers": headers})
-    return stand_in.add_to(request, PAGE)
+    return splash.add_to(request, PAGE)
 
 
 @pytest.fixture
@@ -83,7 +83,7 @@ def test_once_started_the_page_is_left_alone():
 
 def test_streamlits_script_is_where_the_stand_in_looks_for_it():
     static = Path(sys.modules["streamlit"].__file__).with_name("static")
-    assert len(stand_in.STREAMLIT_SCRIPT_TAG.findall((static / "index.html").read_text("utf-8"))) == 1
+    assert len(splash.STREAMLIT_SCRIPT_TAG.findall((static / "index.html").read_text("utf-8"))) == 1
 
 
 def test_every_public_name_comes_with_a_star():

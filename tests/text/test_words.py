@@ -9,14 +9,14 @@ import transformers
 
 import bertviz_core as bv
 from bertviz_core.analysis.compare import default_second_text
-from bertviz_core.analysis.evaluation import words as in_rows
-from bertviz_core.analysis.pieces import with_pretokenized_words
-from bertviz_core.text.blanks import replace_tokens, mask_word, pick_word_to_mask
+from bertviz_core.analysis.evaluation import phrases
+from bertviz_core.analysis.pretokenization import with_pretokenized_words
+from bertviz_core.text.mask_tokens import mask_word, pick_word_to_mask, replace_tokens
 from bertviz_core.text.tokenizer import SpecialTokens, Tokenizer
 from bertviz_core.text.wordpiece import SPECIAL_TOKENS, wordpiece_tokenizer
 from bertviz_core.text.words import WORD, count_words, remove_span, word_starts
 from bertviz_core.training.tasks.corpus import word_count
-from bertviz_core.viewer.foreign import external_maps
+from bertviz_core.viewer.external import external_maps
 
 HINDI, CHINESE, JAPANESE, THAI = "मुझे हिंदी पसंद है", "汤很好喝，但是服务员态度太差了。", "東京はきれいです。", "ฉันชอบกินข้าว"
 SPACED = [HINDI, "أُحِبُّ القِراءةَ كثيرًا", "می\u200cخواهم بروم", "한국어 공부 중", "தமிழ் மொழி", "Zoe\u0308 has 1024 x2"]
@@ -118,18 +118,22 @@ def test_counts_leave_out_punctuation_and_take_characters_where_there_are_no_spa
 
 def test_rows_are_searched_and_changed_by_the_same_words():
     rows = [(CHINESE,), (HINDI,), (THAI,), ("I don’t care",)]
-    assert {"差", "हिंदी", "กิ", "don't"} <= set(in_rows.rows_by_word(rows, 1))
-    assert in_rows.contains(rows, "服务员").tolist() == [True, False, False, False]
-    assert in_rows.contains(rows, "กิน").tolist() == [False, False, True, False]
-    assert not in_rows.contains(rows, "हि").any()
-    assert in_rows.remove_phrase(CHINESE, "但是") == "汤很好喝，服务员态度太差了。"
-    assert in_rows.insert_phrase("我很喜欢", "好但是好", "但是") == "我很但是喜欢"
+    assert {"差", "हिंदी", "กิ", "don't"} <= set(phrases.rows_by_word(rows, 1))
+    assert phrases.contains(rows, "服务员").tolist() == [True, False, False, False]
+    assert phrases.contains(rows, "กิน").tolist() == [False, False, True, False]
+    assert not phrases.contains(rows, "हि").any()
+    assert phrases.remove_phrase(CHINESE, "但是") == "汤很好喝，服务员态度太差了。"
+    assert phrases.insert_phrase("我很喜欢", "好但是好", "但是") == "我很但是喜欢"
 
 
 def test_taking_a_word_out_joins_no_others():
     assert remove_span("a (big) dog", 2, 3) == "a big) dog"
     assert remove_span("a big dog.", 6, 9) == "a big."
-    assert [default_second_text(text) for text in ("Owls hunt mice.", "汤很好。", "Owls")] == ["Owls hunt.", "汤很。", "Owls Owls"]
+    assert [default_second_text(text) for text in ("Owls hunt mice.", "汤很好。", "Owls")] == [
+        "Owls hunt.",
+        "汤很。",
+        "Owls Owls",
+    ]
 
 
 @pytest.mark.parametrize("text", [HINDI, f"I said {CHINESE}", "The doctor ate."])

@@ -9,18 +9,20 @@ import pytest
 
 import bertviz_core as bv
 from bertviz_core.errors import RunError
-from bertviz_core.training import access, archive, saved
+from bertviz_core.training import access, archive, run_files
 from bertviz_core.training.access import RunAccess, VisitorRunAccess
-from bertviz_core.training.jobs import JobScheduler
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import TrainingData, TrainingRun
+from bertviz_core.training.scheduler import JobScheduler
 from tests.oracle import save_random_bert
 from tests.trainers import assert_same_weights, curves, train, wait_until
 
 SHORT, LONG = Recipe.preset("copy", steps=4), Recipe.preset("pretrain", steps=2400)
 COPYING = Recipe.preset("copy", steps=2400)
 SECRET = "zanzibar"
-ROWS = TrainingData(texts=[f"{SECRET} {'good' if n % 2 else 'bad'} {n}" for n in range(21)], labels=[*"ab" * 10, SECRET[:3]])
+ROWS = TrainingData(
+    texts=[f"{SECRET} {'good' if n % 2 else 'bad'} {n}" for n in range(21)], labels=[*"ab" * 10, SECRET[:3]]
+)
 DOCUMENTS = TrainingData([[f"{SECRET} {f'word{n} ' * 20}{line}." for line in range(3)] for n in range(6)])
 
 
@@ -93,7 +95,9 @@ def test_a_link_lets_others_watch_and_nothing_more(jobs):
     wait_until(lambda: not job.active)
     stranger.resume(job)
     assert job.status == "paused"
-    assert [found.id for found in VisitorRunAccess(JobScheduler(jobs.home), "a").own_runs()] == [job.id]  # after a restart
+    assert [found.id for found in VisitorRunAccess(JobScheduler(jobs.home), "a").own_runs()] == [
+        job.id
+    ]  # after a restart
 
 
 def test_a_finished_run_is_copied_for_whoever_repeats_it_and_counts_once(jobs, monkeypatch):
@@ -104,11 +108,11 @@ def test_a_finished_run_is_copied_for_whoever_repeats_it_and_counts_once(jobs, m
         patch.setattr(access, "CLASS_QUOTA", access.RunQuota(9, 2, 9))
         (late,) = cy.start([SHORT], TrainingData())
     assert (late.status, cy.owns(job)) == ("finished", False)
-    assert curves(saved.read_run(late.folder)) == curves(follower.run) == curves(train(SHORT).run)
+    assert curves(run_files.read_run(late.folder)) == curves(follower.run) == curves(train(SHORT).run)
     bo.train_more(follower, 2)
     wait_until(lambda: follower.status == "finished")
     ann.delete(job)
-    assert [saved.read_run(each.folder).step for each in (follower, late)] == [6, 4]
+    assert [run_files.read_run(each.folder).step for each in (follower, late)] == [6, 4]
 
 
 def test_a_stored_run_with_two_owners_is_copied_to_train_on(jobs):
@@ -136,7 +140,9 @@ def test_a_watcher_gets_the_numbers_and_none_of_the_text(jobs, recipe, data):
     assert SECRET[:3] not in json.dumps([legend, frames])
     assert [frame["metrics"] for frame in frames] == [frame["metrics"] for frame in job.run.frames]
     assert (owner.can_open_model(job.model_name), watcher.can_open_model(job.model_name)) == (True, data is ROWS)
-    assert not VisitorRunAccess(JobScheduler(jobs.home), "b").can_read_text(JobScheduler(jobs.home).get(job.id))  # after a restart
+    assert not VisitorRunAccess(JobScheduler(jobs.home), "b").can_read_text(
+        JobScheduler(jobs.home).get(job.id)
+    )  # after a restart
 
     built_on = Recipe.preset("finetune", base=job.model_name, steps=1)
     for act in (watcher.download, watcher.delete, lambda job: watcher.train_more(job, 1)):
@@ -146,12 +152,17 @@ def test_a_watcher_gets_the_numbers_and_none_of_the_text(jobs, recipe, data):
         watcher.start([built_on], TrainingData())
     assert (jobs.all(), zipfile.is_zipfile(BytesIO(owner.download(job)))) == ([job], True)
 
-    saved.write_run(folder := jobs.home / ("0" * 32), TrainingRun(built_on), TrainingData())  # it has its base's vocabulary
+    run_files.write_run(
+        folder := jobs.home / ("0" * 32), TrainingRun(built_on), TrainingData()
+    )  # it has its base's vocabulary
     assert watcher.can_open_model(f"run:{folder.name}") == (data is ROWS)
 
 
 def test_outside_a_class_a_visitor_cannot_open_the_owners_runs(jobs):
-    (job,), (theirs,) = RunAccess(jobs).start([LONG], TrainingData()), VisitorRunAccess(jobs, "a").start([LONG], TrainingData())
+    (job,), (theirs,) = (
+        RunAccess(jobs).start([LONG], TrainingData()),
+        VisitorRunAccess(jobs, "a").start([LONG], TrainingData()),
+    )
     visitor = VisitorRunAccess(jobs, "b", sees_hosts_runs=False)
     with pytest.raises(RunError, match="no such run"):
         visitor.open(job.id)
@@ -165,7 +176,7 @@ def test_outside_a_class_a_visitor_cannot_open_the_owners_runs(jobs):
 
 def test_an_uploaded_run_keeps_to_the_limit_on_training_text(jobs, tmp_path):
     trainer, ann = train(Recipe.preset("pretrain", steps=2), until=1), VisitorRunAccess(jobs, "a")
-    saved.write_run(tmp_path / "run", trainer.run, TrainingData([["a" * 2_000_001]]), trainer)
+    run_files.write_run(tmp_path / "run", trainer.run, TrainingData([["a" * 2_000_001]]), trainer)
     with pytest.raises(RunError, match=r"2,000,001 characters.*2,000,000"):
         ann.add(archive.pack(tmp_path / "run"))
     stored = ann._claim(RunAccess(jobs).add(archive.pack(tmp_path / "run")))

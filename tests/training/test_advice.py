@@ -9,7 +9,7 @@ import pytest
 from bertviz_core.cli import main
 from bertviz_core.decks.deck import Deck, write_deck
 from bertviz_core.errors import DeckError, RunError
-from bertviz_core.server.models import MODEL_STORE
+from bertviz_core.server.model_store import MODEL_STORE
 from bertviz_core.training import access, archive
 from bertviz_core.training.access import RunAccess, VisitorRunAccess
 from bertviz_core.training.recipe import Recipe
@@ -82,7 +82,9 @@ def test_a_visitor_who_pauses_or_asks_for_less_may_train(jobs):
     ):
         assert advice in refusal(ann.start, [recipe], data)
         ann.start([less], TrainingData())
-    for job in ann.own_runs()[: int(re.search(r"Wait for (\d) to finish, or pause", refusal(ann.start, TWO, TrainingData()))[1])]:
+    for job in ann.own_runs()[
+        : int(re.search(r"Wait for (\d) to finish, or pause", refusal(ann.start, TWO, TrainingData()))[1])
+    ]:
         ann.pause(job)
     ann.start(TWO, TrainingData())
     assert len(jobs.busy_folders()) == 3

@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from bertviz_core.cli import main
-from bertviz_core.training import saved
+from bertviz_core.training import run_files
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import TrainingData, TrainingRun
-from bertviz_core.training.runs import RunStore
+from bertviz_core.training.run_store import RunStore
 from tests.trainers import contents
 
 RUN_ID = "0" * 32
@@ -30,7 +30,7 @@ with saved.replacing(Path(sys.argv[1])) as fresh:
 
 
 def untrained(folder):
-    saved.write_run(folder, TrainingRun(Recipe.preset("copy")), TrainingData())
+    run_files.write_run(folder, TrainingRun(Recipe.preset("copy")), TrainingData())
     return contents(folder)
 
 
@@ -63,7 +63,7 @@ def test_a_killed_writers_scratch_is_swept_at_the_next_start(tmp_path):
 def test_a_start_sweeps_what_is_dead_and_spares_a_save_that_is_under_way(tmp_path):
     (tmp_path / f".{'1' * 32}.k3_x9qzt" / "run").mkdir(parents=True)  # as the last release named it, of a first save
     (tmp_path / ".names").mkdir()
-    with saved.atomic_folder(tmp_path / RUN_ID) as fresh:
+    with run_files.atomic_folder(tmp_path / RUN_ID) as fresh:
         (fresh / "run.json").write_text("whole")
         RunStore(tmp_path)  # another replica's
     assert (names(tmp_path), contents(tmp_path / RUN_ID)) == ([".names", RUN_ID], {"run.json": b"whole"})
@@ -93,4 +93,4 @@ def test_train_out_leaves_the_earlier_run_whole_when_the_write_fails(fails, tmp_
     assert "No space left on device. Make room" in capsys.readouterr().err
     assert (names(tmp_path), contents(out)) == (["mine"], before)
     assert main(command) == 0
-    assert saved.read_run(out).step == 1
+    assert run_files.read_run(out).step == 1

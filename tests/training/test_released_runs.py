@@ -10,11 +10,11 @@ from safetensors.torch import load_file
 
 import bertviz_core as bv
 from bertviz_core.errors import RunError
-from bertviz_core.training import archive, saved
-from bertviz_core.training.jobs import JobScheduler
+from bertviz_core.training import archive, run_files
 from bertviz_core.training.migration import migrate_tensor_names
 from bertviz_core.training.recipe import SEQUENCE_TASKS, Recipe
 from bertviz_core.training.run import TrainingData, TrainingRun
+from bertviz_core.training.scheduler import JobScheduler
 from bertviz_core.training.start import make_trainer
 from tests.trainers import CPU, wait_until
 
@@ -40,17 +40,17 @@ def test_a_released_run_opens_whole_and_trains_on(shared_data, jobs, tmp_path, a
     about, history, text = (json.loads((folder / f"{name}.json").read_bytes()) for name in ("run", "history", "data"))
 
     job = jobs.add(archive.pack(folder))
-    run, data = job.run, saved.read_data(job.folder)
+    run, data = job.run, run_files.read_data(job.folder)
     assert {path.name for path in job.folder.iterdir()} == {path.name for path in folder.iterdir()}
     assert {"legend": run.legend, "frames": run.frames, "report": run.report} == history
     assert vars(run.recipe) | {"restarts": list(run.recipe.restarts)} == vars(run.recipe) | about["recipe"]
     assert (run.step, data.as_json()) == (about["step"], text)
 
-    trainer = make_trainer(saved.read_run(folder), data, CPU, folder)
-    state = migrate_tensor_names(stored := load_file(folder / saved.TRAINING_STATE))
+    trainer = make_trainer(run_files.read_run(folder), data, CPU, folder)
+    state = migrate_tensor_names(stored := load_file(folder / run_files.TRAINING_STATE))
     assert len(state) == len(stored)
     torch.testing.assert_close(trainer.optimizer_state() | trainer.task.state, state, rtol=0, atol=0)
-    before = migrate_tensor_names(load_file(folder / saved.WEIGHTS))
+    before = migrate_tensor_names(load_file(folder / run_files.WEIGHTS))
     if run.recipe.task in SEQUENCE_TASKS:
         torch.testing.assert_close(trainer.task.network.state_dict(), before, rtol=0, atol=0)
     else:
@@ -60,7 +60,7 @@ def test_a_released_run_opens_whole_and_trains_on(shared_data, jobs, tmp_path, a
 
     jobs.train_more(job, 2) if run.finished else jobs.resume(job, run.step + 2)
     wait_until(lambda: not job.active)
-    further, after = saved.read_run(job.folder), load_file(job.folder / saved.WEIGHTS)
+    further, after = run_files.read_run(job.folder), load_file(job.folder / run_files.WEIGHTS)
     assert (job.run.problem, further.step) == ("", about["step"] + 2)
     assert further.frames[: len(history["frames"])] == history["frames"]
     assert json.loads((job.folder / "run.json").read_bytes())["format"] == 2
@@ -70,7 +70,7 @@ def test_a_released_run_opens_whole_and_trains_on(shared_data, jobs, tmp_path, a
 
 @pytest.mark.parametrize(("refusals", "steps"), [(3, 2), (100, 1)])
 def test_a_rename_that_windows_refuses_is_tried_again(tmp_path, monkeypatch, refusals, steps):
-    saved.write_run(tmp_path / "run", TrainingRun(Recipe.preset("copy", steps=1)), TrainingData())
+    run_files.write_run(tmp_path / "run", TrainingRun(Recipe.preset("copy", steps=1)), TrainingData())
     rename, left = Path.rename, iter(range(refusals))
 
     def while_scanned(source, target):
@@ -79,11 +79,11 @@ def test_a_rename_that_windows_refuses_is_tried_again(tmp_path, monkeypatch, ref
         return rename(source, target)
 
     monkeypatch.setattr(Path, "rename", while_scanned)
-    monkeypatch.setattr(saved.time, "sleep", lambda seconds: None)
-    if refusals > len(saved.RETRY_PAUSES):
+    monkeypatch.setattr(run_files.time, "sleep", lambda seconds: None)
+    if refusals > len(run_files.RETRY_PAUSES):
         with pytest.raises(RunError, match="Access is denied"):
-            saved.write_run(tmp_path / "run", TrainingRun(Recipe.preset("copy", steps=2)), TrainingData())
+            run_files.write_run(tmp_path / "run", TrainingRun(Recipe.preset("copy", steps=2)), TrainingData())
     else:
-        saved.write_run(tmp_path / "run", TrainingRun(Recipe.preset("copy", steps=2)), TrainingData())
-    assert saved.read_run(tmp_path / "run").recipe.steps == steps
+        run_files.write_run(tmp_path / "run", TrainingRun(Recipe.preset("copy", steps=2)), TrainingData())
+    assert run_files.read_run(tmp_path / "run").recipe.steps == steps
     assert [path.name for path in tmp_path.iterdir()] == ["run"]

@@ -16,12 +16,12 @@ from torch.nn import functional
 
 from bertviz_core.cli import main
 from bertviz_core.errors import RunError
-from bertviz_core.training import archive, saved
-from bertviz_core.training.loop import DivergenceError
+from bertviz_core.training import archive, run_files
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import TrainingData, TrainingRun
 from bertviz_core.training.start import make_trainer
 from bertviz_core.training.tasks.sequences import label_smoothing_loss
+from bertviz_core.training.trainer import DivergenceError
 from tests.trainers import CPU, assert_same_weights, contents, curves, train
 
 SHORT = Recipe.preset("copy", steps=6)
@@ -52,7 +52,7 @@ def test_the_smoothed_loss_is_torchs_kl_divergence(smoothing):
 
 def test_the_seed_alone_decides_the_curves(stored):
     torch.manual_seed(123)
-    assert curves(train(SHORT).run) == curves(saved.read_run(stored))
+    assert curves(train(SHORT).run) == curves(run_files.read_run(stored))
     assert train(Recipe.preset("copy", steps=6, seed=1)).run.frames[-1]["loss"] != train(SHORT).run.frames[-1]["loss"]
 
 
@@ -69,7 +69,7 @@ def test_a_run_that_was_downloaded_and_loaded_goes_on_as_if_unbroken(recipe, tmp
     train(recipe, tmp_path / "first", until=1)
     archive.unpack(archive.pack(tmp_path / "first"), loaded := tmp_path / "second")
     assert contents(loaded) == contents(tmp_path / "first")
-    resumed = make_trainer(saved.read_run(loaded), saved.read_data(loaded), CPU, loaded)
+    resumed = make_trainer(run_files.read_run(loaded), run_files.read_data(loaded), CPU, loaded)
     list(resumed.frames(recipe.steps))
     unbroken = train(recipe)
     assert json.dumps(curves(resumed.run)) == json.dumps(curves(unbroken.run))
@@ -84,8 +84,8 @@ def test_a_blow_up_goes_back_to_the_last_good_frame(factor, tmp_path):
     with pytest.raises(DivergenceError, match=r"blew up: by step 4 .* last good state is step 3"):
         list(trainer.frames(6))
     good = train(SHORT, until=3)
-    saved.write_run(tmp_path / "run", trainer.run, TrainingData(), trainer)
-    assert curves(saved.read_run(tmp_path / "run")) == curves(good.run)
+    run_files.write_run(tmp_path / "run", trainer.run, TrainingData(), trainer)
+    assert curves(run_files.read_run(tmp_path / "run")) == curves(good.run)
     assert_same_weights(tmp_path / "run", good)
     torch.testing.assert_close(trainer.optimizer_state(), good.memory(), rtol=0, atol=0)
 
@@ -106,7 +106,7 @@ def test_a_disk_that_fails_at_any_point_leaves_the_earlier_run_whole(owner, oper
 
         monkeypatch.setattr(owner, operation, failing)
         try:
-            saved.write_run(folder, later.run, TrainingData(), later)
+            run_files.write_run(folder, later.run, TrainingData(), later)
             break
         except RunError as error:
             message = str(error)
@@ -114,7 +114,7 @@ def test_a_disk_that_fails_at_any_point_leaves_the_earlier_run_whole(owner, oper
         assert contents(folder) == before
         assert list(tmp_path.iterdir()) == [folder]
     assert failing_call >= 2
-    assert saved.read_run(folder).step == 2
+    assert run_files.read_run(folder).step == 2
 
 
 def zipped(files, method=zipfile.ZIP_DEFLATED):
@@ -130,8 +130,8 @@ def edited(files, name, change):
 
 
 def poisoned(files):
-    weights = {name: x * torch.nan for name, x in safetensors.torch.load(files[saved.WEIGHTS]).items()}
-    return zipped(files | {saved.WEIGHTS: safetensors.torch.save(weights)})
+    weights = {name: x * torch.nan for name, x in safetensors.torch.load(files[run_files.WEIGHTS]).items()}
+    return zipped(files | {run_files.WEIGHTS: safetensors.torch.save(weights)})
 
 
 BAD_ZIPS = {
@@ -144,8 +144,8 @@ BAD_ZIPS = {
     "no history": (lambda files: zipped(files | {"history.json": b"{"}), "history.json is cut off"),
     "bad loss": (lambda files: edited(files, "history.json", lambda x: x["frames"][1].update(loss="x")), "form"),
     "bad map": (lambda files: edited(files, "history.json", lambda x: x["frames"][1].update(maps=["é"] * 3)), "form"),
-    "cut weights": (lambda files: zipped(files | {saved.WEIGHTS: files[saved.WEIGHTS][:999]}), "damaged"),
-    "cut state": (lambda files: zipped(files | {saved.TRAINING_STATE: b""}), "damaged"),
+    "cut weights": (lambda files: zipped(files | {run_files.WEIGHTS: files[run_files.WEIGHTS][:999]}), "damaged"),
+    "cut state": (lambda files: zipped(files | {run_files.TRAINING_STATE: b""}), "damaged"),
     "huge model": (lambda files: edited(files, "config.json", lambda x: x["shape"].update(width=10**6)), "damaged"),
     "not numbers": (poisoned, "damaged"),
 }
@@ -162,7 +162,7 @@ def test_a_bad_zip_is_refused_by_its_cause_and_leaves_nothing(kind, stored, tmp_
 def test_a_zip_that_swells_is_refused(stored, tmp_path, monkeypatch):
     monkeypatch.setattr(archive, "ArchiveLimits", partial(archive.ArchiveLimits, text=10**6))
     with pytest.raises(RunError, match="unpacks to 5 MB"):
-        archive.unpack(zipped(contents(stored) | {saved.TRAINING_STATE: bytes(5 * 10**6)}), tmp_path / "run")
+        archive.unpack(zipped(contents(stored) | {run_files.TRAINING_STATE: bytes(5 * 10**6)}), tmp_path / "run")
 
 
 def test_a_flipped_byte_is_refused_or_harmless(stored, tmp_path):

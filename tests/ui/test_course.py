@@ -4,11 +4,11 @@ from collections import Counter
 
 import pytest
 
-from bertviz_core.server.models import MODEL_STORE
+from bertviz_core.server.model_store import MODEL_STORE
 from bertviz_core.ui import glossary
 from bertviz_core.ui.registry import ROUTES
 from tests import views
-from tests.checkpoints.test_families import save_random
+from tests.checkpoints.families.test_families import save_random
 
 LESSONS = [path for path, route in ROUTES.items() if route.group in ("Learn", "Train")]
 

@@ -5,11 +5,11 @@ import io
 import pandas as pd
 import pytest
 
-from bertviz_core.analysis.next_sentence_examples import PAIR_EXAMPLES
 from bertviz_core.server.identity import OWNER, Caller, visitor
-from bertviz_core.ui import exports, registry
+from bertviz_core.ui import export_menu, registry
 from bertviz_core.ui.session import Session, parse_url
 from bertviz_core.ui.view import Screen, View
+from pages.next_sentence.examples import PAIR_EXAMPLES
 from tests import views
 
 
@@ -66,7 +66,7 @@ def test_a_text_too_long_for_a_link_comes_back_to_its_owner_alone():
 
 def test_the_registry_gives_a_links_view_and_its_tables_name_the_model_and_the_text(tiny):
     view = registry.view("tokens", {"model": "bert-tiny", "text": "=Owls hunt"})
-    table = pd.read_csv(io.BytesIO(exports.downloads(view)["Tokens"].write()))
+    table = pd.read_csv(io.BytesIO(export_menu.downloads(view)["Tokens"].write()))
     assert table.id.tolist() == tiny.tokenizer.encode("=Owls hunt").ids
     assert (set(table.model), set(table.text)) == ({"bert-tiny"}, {"'=Owls hunt"})
     assert view.figures

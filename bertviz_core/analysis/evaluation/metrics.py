@@ -9,8 +9,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from bertviz_core.analysis.evaluation.labels import class_names
-from bertviz_core.analysis.evaluation.marked import Predictions
+from bertviz_core.analysis.evaluation.predictions import Predictions
+from bertviz_core.analysis.evaluation.targets import class_names
 from bertviz_core.analysis.outputs import OutputKind
 from bertviz_core.wording import number
 
@@ -60,7 +60,11 @@ def per_label_metrics(predictions: Predictions) -> pd.DataFrame:
         return pd.DataFrame([_regression_metrics(predictions, at) for at in range(len(predictions.labels))])
     is_true, is_predicted = predictions.targets == 1, (predictions.predicted == 1) & ~np.isnan(predictions.targets)
     rows, answered, true_positives = is_true.sum(axis=0), is_predicted.sum(axis=0), (is_true & is_predicted).sum(axis=0)
-    shares = {"precision": safe_divide(true_positives, answered), "recall": safe_divide(true_positives, rows), "f1": safe_divide(2 * true_positives, rows + answered)}
+    shares = {
+        "precision": safe_divide(true_positives, answered),
+        "recall": safe_divide(true_positives, rows),
+        "f1": safe_divide(2 * true_positives, rows + answered),
+    }
     return pd.DataFrame({"label": predictions.labels, "rows": rows, "answered": answered, **shares})
 
 
@@ -86,7 +90,9 @@ class ConfusionMatrix:
     def counts(self) -> np.ndarray:
         """(truths, answers), with a last line for the rows without a label."""
         size = len(self.names)
-        return np.bincount(self.true_classes * size + self.predicted_classes, minlength=(size + 1) * size).reshape(size + 1, size)
+        return np.bincount(self.true_classes * size + self.predicted_classes, minlength=(size + 1) * size).reshape(
+            size + 1, size
+        )
 
     def table(self) -> pd.DataFrame:
         counts = pd.DataFrame(self.counts, [*self.names, UNLABELLED], list(self.names))
@@ -99,7 +105,9 @@ class ConfusionMatrix:
 def confusion(predictions: Predictions, focus: int = 0) -> ConfusionMatrix:
     """A model whose labels do not compete has a matrix for each, chosen by `focus`. Scores are sorted into ranges."""
     if predictions.output is OutputKind.SOFTMAX:
-        truths = np.where(predictions.labelled, np.nan_to_num(predictions.targets).argmax(axis=1), len(predictions.labels))
+        truths = np.where(
+            predictions.labelled, np.nan_to_num(predictions.targets).argmax(axis=1), len(predictions.labels)
+        )
         return ConfusionMatrix(predictions.labels, truths, predictions.predicted.argmax(axis=1))
     truth, answer = predictions.targets[:, focus], predictions.predicted[:, focus]
     names, edges = class_names([predictions.labels[focus]]), np.array([0.5])
@@ -152,5 +160,8 @@ def calibration(predictions: Predictions, focus: int = 0) -> Calibration:
     if predictions.is_regression:
         names, edges = _score_bins(confidence)
     else:
-        names, edges = tuple(f"{at / CALIBRATION_BINS:g} to {(at + 1) / CALIBRATION_BINS:g}" for at in range(CALIBRATION_BINS)), np.arange(1, CALIBRATION_BINS) / CALIBRATION_BINS
+        names, edges = (
+            tuple(f"{at / CALIBRATION_BINS:g} to {(at + 1) / CALIBRATION_BINS:g}" for at in range(CALIBRATION_BINS)),
+            np.arange(1, CALIBRATION_BINS) / CALIBRATION_BINS,
+        )
     return Calibration(confidence, observed, edges.searchsorted(confidence, "right"), names)

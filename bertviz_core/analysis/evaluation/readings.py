@@ -5,23 +5,23 @@ import math
 import numpy as np
 
 from bertviz_core.analysis.evaluation import metrics, shortcuts
-from bertviz_core.analysis.evaluation.marked import Predictions
+from bertviz_core.analysis.evaluation.predictions import Predictions
 from bertviz_core.analysis.evaluation.shortcuts import WordTest
-from bertviz_core.analysis.evaluation.slices import SliceAnalysis, ModelComparison, metric_name
+from bertviz_core.analysis.evaluation.slices import ModelComparison, SliceAnalysis, metric_name
 from bertviz_core.analysis.outputs import OutputKind
 from bertviz_core.errors import quoted
-from bertviz_core.text.files.roles import label_key
+from bertviz_core.text.files.column_roles import label_key
 from bertviz_core.wording import (
     Reading,
     and_others,
-    counted,
-    joined,
     argmax_ties,
+    counted,
+    format_pair,
+    joined,
     listed,
     number,
     percent,
     reading,
-    format_pair,
 )
 
 MIN_UNKNOWN_SHARE = 0.05  # from this share of the tokens on, every result needs that caveat beside it
@@ -113,7 +113,10 @@ def calibration(predictions: Predictions, result: metrics.Calibration, focus: in
         OutputKind.SIGMOID: "The probability of {label} is {claimed} on average, and {found} of the rows have it.",
         OutputKind.REGRESSION: "The scores average {claimed}, and the labels {found}.",
     }[predictions.output]
-    values |= {"found": format_metric(predictions, np.average(table.found, weights=table.rows)), "gap": _format_change(predictions, result.error)}
+    values |= {
+        "found": format_metric(predictions, np.average(table.found, weights=table.rows)),
+        "gap": _format_change(predictions, result.error),
+    }
     return reading(template + " Bin by bin, the two are {gap} apart.", **values)
 
 
@@ -146,7 +149,10 @@ def slices(predictions: Predictions, result: SliceAnalysis) -> Reading:
     if not has_labels:
         tied = and_others(argmax_ties(-known), "slice")
         return reading(f"Of these, the {measure} is lowest for {name}{tied}: {{value}}.", **values)
-    values |= {"whole": format_metric(predictions, whole), "tried": counted(result.tried, "word" if result.by_word else "slice")}
+    values |= {
+        "whole": format_metric(predictions, whole),
+        "tried": counted(result.tried, "word" if result.by_word else "slice"),
+    }
     figures = f"the {measure} is {{value}} on {{rows}}, and {{whole}} on all"
     if first.p_value < metrics.SLICE_ALPHA and (first[measure] > whole) == predictions.is_regression:
         verdict = f"That is unlikely to be chance, even with {{tried}} tried ({_format_p_value(first.p_value)})."
@@ -162,7 +168,9 @@ def word(predictions: Predictions, test: WordTest) -> Reading:
     flips = "" if predictions.is_regression else ", and turns {flipped} of the answers"
     values = {"word": test.association.word, "label": test.label, "effect": _format_change(predictions, test.effect)}
     values["flipped"] = "" if predictions.is_regression else percent(test.flip_rate)
-    return reading(f"{moves}{flips}. {VERDICT_SENTENCES[test.verdict]}", rows=counted(test.association.rows, "row"), **values)
+    return reading(
+        f"{moves}{flips}. {VERDICT_SENTENCES[test.verdict]}", rows=counted(test.association.rows, "row"), **values
+    )
 
 
 def all_shortcuts(tests: list[WordTest]) -> Reading:
@@ -191,7 +199,10 @@ def comparison(result: ModelComparison) -> Reading:
         values |= {"a": percent(first.accuracy, 1), "b": percent(second.accuracy, 1)}
     chance = "is unlikely to be chance" if result.p_value < metrics.ALPHA else "could be chance"
     return reading(
-        f"{template} That split {chance} ({_format_p_value(result.p_value)})." if counts[:2] != ["0", "0"] else template, **values
+        f"{template} That split {chance} ({_format_p_value(result.p_value)})."
+        if counts[:2] != ["0", "0"]
+        else template,
+        **values,
     )
 
 

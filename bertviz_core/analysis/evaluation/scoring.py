@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bertviz_core.analysis.classify import label_logits
+from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.progress import Progress, no_progress
-from bertviz_core.analysis.reader import LoadedModel
+from bertviz_core.analysis.tasks.classification import label_logits
 from bertviz_core.errors import EmptyTextError
-from bertviz_core.text.typed import MAX_CHARACTERS
+from bertviz_core.text.user_input import MAX_CHARACTERS
 
 TextPair = tuple[str, str]  # a text, and the second one or ""
 

@@ -14,13 +14,13 @@ import pandas as pd
 import torch
 from torch.nn.functional import embedding_bag
 
-from bertviz_core.analysis.evaluation import words
-from bertviz_core.analysis.evaluation.marked import Predictions, to_predicted, to_values
+from bertviz_core.analysis.evaluation import phrases
 from bertviz_core.analysis.evaluation.metrics import SHORTCUT_ALPHA, fisher_log_p
+from bertviz_core.analysis.evaluation.predictions import Predictions, to_predicted, to_values
 from bertviz_core.analysis.evaluation.scoring import TextPair, score_texts
+from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.outputs import OutputKind
 from bertviz_core.analysis.progress import Progress, no_progress
-from bertviz_core.analysis.reader import LoadedModel
 from bertviz_core.errors import ExplorerError, quoted
 
 MIN_ROWS = 4  # with the word, and without it
@@ -81,7 +81,9 @@ class WordTest:
     @property
     def suspicion(self) -> float:
         """As much of the effect as the labels surely fail to explain."""
-        excess = abs(self.association.in_predictions - self.association.in_labels) * (1 - 1 / max(1.0, abs(self.association.z)))
+        excess = abs(self.association.in_predictions - self.association.in_labels) * (
+            1 - 1 / max(1.0, abs(self.association.z))
+        )
         return min(abs(self.effect), excess)
 
 
@@ -97,15 +99,19 @@ def _associations(predictions: Predictions, groups: Collection[np.ndarray]) -> I
         inside = np.stack([embedding_bag(rows, torch.from_numpy(x), starts, mode="sum").numpy() for x in each])
         outside = each.sum(axis=1, keepdims=True) - inside
         with np.errstate(divide="ignore", invalid="ignore"):
-            in_predictions, in_labels = np.where(outside[0] > 0, inside[1:] / inside[0] - outside[1:] / outside[0], math.nan)
+            in_predictions, in_labels = np.where(
+                outside[0] > 0, inside[1:] / inside[0] - outside[1:] / outside[0], math.nan
+            )
             errors = [spread * np.sqrt(1 / inside[0] + 1 / outside[0]) for spread in spreads]
-            associations = np.stack([in_predictions, in_labels, (in_predictions - in_labels) / errors[0], in_predictions / errors[1]])
+            associations = np.stack(
+                [in_predictions, in_labels, (in_predictions - in_labels) / errors[0], in_predictions / errors[1]]
+            )
         yield associations
 
 
 def find_suspects(predictions: Predictions) -> tuple[list[Association], int]:
     """The leans to try. Also how many could be shortcuts as far as the model alone tells, which the test allows for."""
-    found = words.rows_by_word(predictions.texts, MIN_ROWS)
+    found = phrases.rows_by_word(predictions.texts, MIN_ROWS)
     found = {word: rows for word, rows in found.items() if len(predictions) - len(rows) >= MIN_ROWS}
     if not found:
         return [], 0
@@ -113,7 +119,9 @@ def find_suspects(predictions: Predictions) -> tuple[list[Association], int]:
     strongest, first, candidates = list[Association](), 0, 0
     for associations in _associations(predictions, found.values()):
         in_predictions, _, z, model_z = associations
-        direction = 1 if predictions.output is OutputKind.SOFTMAX else np.sign(in_predictions)  # a lean away is one to another label
+        direction = (
+            1 if predictions.output is OutputKind.SOFTMAX else np.sign(in_predictions)
+        )  # a lean away is one to another label
         candidates += int((direction * model_z >= SIGNIFICANT_Z)[sizes >= MIN_SHORTCUT_ROWS].sum())
         ahead = np.where((direction * z >= SUSPECT_Z) & (direction * in_predictions > 0), abs(z), 0)
         for at in np.argsort(-ahead.max(axis=1), kind="stable")[:MAX_SUSPECTS]:
@@ -129,7 +137,7 @@ def find_suspects(predictions: Predictions) -> tuple[list[Association], int]:
 def mistakes_p_value(predictions: Predictions, association: Association, sign: float) -> float:
     """Whether the model errs more often than elsewhere in the word's rows in which it answers the word's way."""
     answers, targets = predictions.predicted[:, association.label], predictions.targets[:, association.label]
-    known, having = ~np.isnan(targets), words.contains(predictions.texts, association.word)
+    known, having = ~np.isnan(targets), phrases.contains(predictions.texts, association.word)
     if predictions.is_regression:  # a mistake is then a label that falls short of what rows with such a score have
         line = np.column_stack([answers, np.ones(len(answers))])
         shortfall = sign * (line @ np.linalg.lstsq(line[known], targets[known])[0] - targets)
@@ -142,25 +150,34 @@ def mistakes_p_value(predictions: Predictions, association: Association, sign: f
 
 def _counterfactual_texts(predictions: Predictions, phrase: str) -> list[tuple[int, bool, TextPair]]:
     """Positions, whether the word is put in, and the changed texts. The draw is always the same."""
-    random, present = np.random.default_rng(0), words.contains(predictions.texts, phrase)
+    random, present = np.random.default_rng(0), phrases.contains(predictions.texts, phrase)
     having, lacking = (random.permutation(np.flatnonzero(rows))[:MAX_TRIALS] for rows in (present, ~present))
     changes = []
     for position in having:
-        text, pair = (words.remove_phrase(text, phrase) for text in predictions.texts[position])
+        text, pair = (phrases.remove_phrase(text, phrase) for text in predictions.texts[position])
         if text.strip() and (pair.strip() or not predictions.texts[position][1]):
             changes.append((position, False, (text, pair)))
     for index, position in enumerate(lacking):
-        (text, pair), template = predictions.texts[position], predictions.texts[having[index % len(having)]] if len(having) else None
-        if template and not words.find_spans(template[0], phrase):
-            changes.append((position, True, (text, words.insert_phrase(pair, template[1], phrase))))
+        (text, pair), template = (
+            predictions.texts[position],
+            predictions.texts[having[index % len(having)]] if len(having) else None,
+        )
+        if template and not phrases.find_spans(template[0], phrase):
+            changes.append((position, True, (text, phrases.insert_phrase(pair, template[1], phrase))))
         else:
-            changes.append((position, True, (words.insert_phrase(text, template[0] if template else phrase, phrase), pair)))
+            changes.append(
+                (position, True, (phrases.insert_phrase(text, template[0] if template else phrase, phrase), pair))
+            )
     return changes
 
 
 def verdict(predictions: Predictions, association: Association, effects: list[np.ndarray], candidates: int) -> str:
     """The word was picked from so many `candidates`."""
-    scale = 2 * np.nanstd(predictions.targets[:, association.label]) if predictions.is_regression and predictions.labelled.any() else 1.0
+    scale = (
+        2 * np.nanstd(predictions.targets[:, association.label])
+        if predictions.is_regression and predictions.labelled.any()
+        else 1.0
+    )
     sign = math.copysign(1, np.concatenate(effects).mean())
     for found in filter(len, effects):
         if sign * found.mean() < max(MIN_EFFECT * scale, found.std() / math.sqrt(len(found))):
@@ -169,13 +186,18 @@ def verdict(predictions: Predictions, association: Association, effects: list[np
         return NO_LABELLED_ROW
     if sign * association.in_labels >= sign * association.in_predictions / 2 and sign * association.in_labels > 0:
         return SUPPORTED
-    is_significant = min(sign * association.z, sign * association.model_z) >= SIGNIFICANT_Z and sign * association.in_predictions >= MIN_EFFECT * scale
+    is_significant = (
+        min(sign * association.z, sign * association.model_z) >= SIGNIFICANT_Z
+        and sign * association.in_predictions >= MIN_EFFECT * scale
+    )
     if not (is_significant and association.rows >= MIN_SHORTCUT_ROWS and all(map(len, effects))):
         return UNSURE
     return SHORTCUT if mistakes_p_value(predictions, association, sign) * candidates < SHORTCUT_ALPHA else UNSURE
 
 
-def _test_word(model: LoadedModel, predictions: Predictions, associations: list[Association], candidates: int, progress: Progress) -> WordTest:
+def _test_word(
+    model: LoadedModel, predictions: Predictions, associations: list[Association], candidates: int, progress: Progress
+) -> WordTest:
     """Of several leans, the one whose label the word raises most is followed."""
     changes = _counterfactual_texts(predictions, phrase := associations[0].word)
     if not changes:
@@ -185,10 +207,18 @@ def _test_word(model: LoadedModel, predictions: Predictions, associations: list[
     effects = (after - predictions.values[positions]) * np.where(is_inserted, 1, -1)[:, None]
     raised = effects.mean(axis=0) if predictions.output is OutputKind.SOFTMAX else abs(effects.mean(axis=0))
     association = max(associations, key=lambda association: raised[association.label])
-    at, flips = association.label, (to_predicted(predictions.output, logits) != predictions.predicted[positions]).any(axis=1)
+    at, flips = (
+        association.label,
+        (to_predicted(predictions.output, logits) != predictions.predicted[positions]).any(axis=1),
+    )
     trials = [
         Counterfactual(
-            int(predictions.inputs.row[position]), inserted, texts, predictions.values[position, at], after[index, at], flips[index]
+            int(predictions.inputs.row[position]),
+            inserted,
+            texts,
+            predictions.values[position, at],
+            after[index, at],
+            flips[index],
         )
         for index, (position, inserted, texts) in enumerate(changes)
     ]
@@ -199,16 +229,20 @@ def _test_word(model: LoadedModel, predictions: Predictions, associations: list[
     means = [float(found.mean()) if len(found) else math.nan for found in both]
     flipped = math.nan if predictions.is_regression else float(flips.mean())
     found = verdict(predictions, association, both, candidates)
-    return WordTest(association, predictions.labels[at], means[0], means[1], flipped, found, (*examples[0], *examples[1]))
+    return WordTest(
+        association, predictions.labels[at], means[0], means[1], flipped, found, (*examples[0], *examples[1])
+    )
 
 
 def try_word(model: LoadedModel, predictions: Predictions, phrase: str, progress: Progress = no_progress) -> WordTest:
     """Any word or phrase, even one that no row has."""
-    if not words.WORD.search(phrase):
+    if not phrases.WORD.search(phrase):
         raise ExplorerError("There is no word to test yet. Type one.")
-    rows = np.flatnonzero(words.contains(predictions.texts, phrase))
+    rows = np.flatnonzero(phrases.contains(predictions.texts, phrase))
     numbers = np.concatenate(list(_associations(predictions, [rows])), axis=2)[:, 0].T
-    return _test_word(model, predictions, [Association(phrase, at, len(rows), *own) for at, own in enumerate(numbers)], 1, progress)
+    return _test_word(
+        model, predictions, [Association(phrase, at, len(rows), *own) for at, own in enumerate(numbers)], 1, progress
+    )
 
 
 def try_suspects(model: LoadedModel, predictions: Predictions, progress: Progress = no_progress) -> list[WordTest]:
@@ -217,13 +251,23 @@ def try_suspects(model: LoadedModel, predictions: Predictions, progress: Progres
         raise ExplorerError("A shortcut is a word that the labels do not bear out, and this file has no labels.")
     (found, candidates), tests = find_suspects(predictions), []
     for done, association in enumerate(found):
-        tests.append(_test_word(model, predictions, [association], candidates, lambda *_, done=done: progress(done, len(found))))
+        tests.append(
+            _test_word(model, predictions, [association], candidates, lambda *_, done=done: progress(done, len(found)))
+        )
     return sorted(tests, key=lambda one: (one.verdict != SHORTCUT, -one.suspicion))
 
 
 def table(tests: list[WordTest]) -> pd.DataFrame:
     def row(one: WordTest) -> tuple[object, ...]:
         association, effects = one.association, (one.effect, one.taken_out, one.put_in, one.flip_rate)
-        return association.word, one.label, association.rows, *effects, association.in_predictions, association.in_labels, one.verdict
+        return (
+            association.word,
+            one.label,
+            association.rows,
+            *effects,
+            association.in_predictions,
+            association.in_labels,
+            one.verdict,
+        )
 
     return pd.DataFrame(map(row, tests), columns=list(COLUMNS))

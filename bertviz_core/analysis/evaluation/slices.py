@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from bertviz_core.analysis.evaluation import words
-from bertviz_core.analysis.evaluation.marked import Predictions
+from bertviz_core.analysis.evaluation import phrases
 from bertviz_core.analysis.evaluation.metrics import fisher_log_p, wilson_interval
+from bertviz_core.analysis.evaluation.predictions import Predictions
 from bertviz_core.analysis.outputs import OutputKind
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.wording import listed
@@ -27,7 +27,10 @@ def search(predictions: Predictions, wanted: str) -> np.ndarray:
 
 def slice_options(predictions: Predictions) -> dict[str, str]:
     """What `slices` takes as `by`, and its title."""
-    columns = {f"column {name}" if name in (LENGTH, WORD) else name: f"By “{name}”" for name in predictions.others.columns}
+    columns = {
+        f"column {name}" if name in (LENGTH, WORD) else name: f"By “{name}”"
+        for name in predictions.other_columns.columns
+    }
     return {WORD: "By word", LENGTH: "By length"} | columns
 
 
@@ -69,10 +72,10 @@ def _log_p(predictions: Predictions, parts: SliceRows) -> np.ndarray:
 
 def _make_slices(predictions: Predictions, by: str, word: str) -> SliceRows:
     if by == WORD and word.strip():
-        present = words.contains(predictions.texts, word)
+        present = phrases.contains(predictions.texts, word)
         return {f"with “{word.strip()}”": np.flatnonzero(present), "without it": np.flatnonzero(~present)}
     if by == WORD:
-        found = words.rows_by_word(predictions.texts, MIN_ROWS) or words.rows_by_word(predictions.texts, 1)
+        found = phrases.rows_by_word(predictions.texts, MIN_ROWS) or phrases.rows_by_word(predictions.texts, 1)
         return found or {"(no word)": np.arange(len(predictions))}
     if by == LENGTH:
         cut = predictions.inputs.cut.to_numpy()
@@ -123,7 +126,9 @@ def _table(predictions: Predictions, parts: SliceRows) -> pd.DataFrame:
         mean = low = high = math.nan
         if len(own):
             mean, margin = own.mean(), 1.96 * own.std(ddof=1) / math.sqrt(len(own)) if len(own) > 1 else math.nan
-            low, high = wilson_interval(own.sum(), len(own)) if measure == "accuracy" else (mean - margin, mean + margin)
+            low, high = (
+                wilson_interval(own.sum(), len(own)) if measure == "accuracy" else (mean - margin, mean + margin)
+            )
         rows.append((name, len(positions), mean, low, high, predictions.subset(positions).baseline))
     return pd.DataFrame(rows, columns=["slice", "rows", measure, "low", "high", "baseline"])
 

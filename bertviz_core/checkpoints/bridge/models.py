@@ -13,15 +13,17 @@ from torch import Tensor
 from transformers.models.auto import modeling_auto
 
 from bertviz_core.checkpoints.bridge.network import ALL_OUTPUTS, BridgedTransformer
+from bertviz_core.checkpoints.families.config import REMOTE_CODE_NOTE, head_fields, max_trace_tokens
 from bertviz_core.checkpoints.files import CONFIG
 from bertviz_core.checkpoints.generation import decoder_start_id
 from bertviz_core.checkpoints.keys import ANY_CONFIG, KeyPolicy, unsupported_value
-from bertviz_core.checkpoints.settings import REMOTE_CODE_NOTE, head_fields, max_trace_tokens
 from bertviz_core.errors import CheckpointError, ExplorerError, quoted
 from bertviz_core.model.config import Config
 from bertviz_core.model.device import is_out_of_memory
 
-KEYS = KeyPolicy(allowed_values={key: values for key, values in ANY_CONFIG.allowed_values.items() if key != "per_layer_config"})
+KEYS = KeyPolicy(
+    allowed_values={key: values for key, values in ANY_CONFIG.allowed_values.items() if key != "per_layer_config"}
+)
 HEADS = {  # transformers' name for each kind of model, and our head. A class of several kinds counts as the first.
     "SEQ_TO_SEQ_CAUSAL_LM": "decoder",
     "MASKED_LM": "lm_head",
@@ -30,7 +32,11 @@ HEADS = {  # transformers' name for each kind of model, and our head. A class of
     "TOKEN_CLASSIFICATION": "token_head",
     "QUESTION_ANSWERING": "qa_head",
 }
-KERNEL_KEYS = ("attn_implementation", "_attn_implementation", "experts_implementation")  # these can name code on the hub
+KERNEL_KEYS = (
+    "attn_implementation",
+    "_attn_implementation",
+    "experts_implementation",
+)  # these can name code on the hub
 
 
 @contextmanager
@@ -79,7 +85,9 @@ def choose_class(hf_config: Mapping[str, Any]) -> tuple[Any, Any, str]:
         model_class = getattr(transformers, class_name if isinstance(class_name, str) else class_name[0])
     parameters = inspect.signature(model_class.forward).parameters
     if model_class.main_input_name != "input_ids" or "input_ids" not in parameters or "pixel_values" in parameters:
-        raise CheckpointError(f"Its architecture, {quoted(model_type)}, is not supported: it is no model of text alone.")
+        raise CheckpointError(
+            f"Its architecture, {quoted(model_type)}, is not supported: it is no model of text alone."
+        )
     return config, model_class, task
 
 
@@ -96,7 +104,9 @@ def build(
         name for name in report["missing_keys"] if task not in ("", "MASKED_LM") or "pooler" not in name
     ):
         if task.endswith("_LM") and not any(name.startswith(f"{model.base_model_prefix}.") for name in missing):
-            return build(dict(hf_config) | {"architectures": None}, tensors, generation_config, has_segments)  # saved without its head
+            return build(
+                dict(hf_config) | {"architectures": None}, tensors, generation_config, has_segments
+            )  # saved without its head
         raise CheckpointError(f"Its weights lack {quoted(missing[0])}. transformers would fill that in at random.")
     if own := sorted(name for name in report["unexpected_keys"] if ".lora_" in name or ".adapter" in name):
         raise CheckpointError(f"Its weights hold {quoted(own[0])}, which transformers would leave out. Merge it first.")
@@ -111,12 +121,17 @@ def build(
 def _infer_config_fields(model: Any, task: str) -> dict[str, Any]:
     """The fields of our Config, from what the model does with a few tokens."""
     embeddings, is_seq2seq = model.get_input_embeddings(), getattr(model.config, "is_encoder_decoder", False)
-    ids, backbone = torch.arange(5, 12)[None] % len(embeddings.weight), model.get_encoder() if is_seq2seq else model.base_model
+    ids, backbone = (
+        torch.arange(5, 12)[None] % len(embeddings.weight),
+        model.get_encoder() if is_seq2seq else model.base_model,
+    )
     result = backbone(input_ids=ids, attention_mask=torch.ones_like(ids), **ALL_OUTPUTS)
     attentions, hidden = result.get("attentions") or [None], result.get("hidden_states") or []
     shapes = {getattr(one, "shape", None) for one in attentions}, {one.shape for one in hidden}
     is_regular = len(hidden) == len(attentions) + 1 and all(len(found) == 1 and None not in found for found in shapes)
-    if not (is_regular and attentions[0].shape[::2] == (1, 7) == hidden[0].shape[:2] and attentions[0].shape[3:] == (7,)):
+    if not (
+        is_regular and attentions[0].shape[::2] == (1, 7) == hidden[0].shape[:2] and attentions[0].shape[3:] == (7,)
+    ):
         raise CheckpointError(
             f"Its architecture, {quoted(model.config.model_type)}, is not supported: it does not give one attention "
             "map of all tokens, with the same number of heads, for each layer."
@@ -126,7 +141,9 @@ def _infer_config_fields(model: Any, task: str) -> dict[str, Any]:
     layers, heads, width = len(attentions), attentions[0].shape[1], hidden[0].shape[2]
     causal = not any(one.triu(diagonal=1).any() for one in attentions)
     positions = getattr(model.config, "max_position_embeddings", None) or 2**20
-    padding_idx = getattr(getattr(getattr(backbone, "embeddings", None), "position_embeddings", None), "padding_idx", None)
+    padding_idx = getattr(
+        getattr(getattr(backbone, "embeddings", None), "position_embeddings", None), "padding_idx", None
+    )
     positions -= 0 if padding_idx is None else padding_idx + 1  # as in RoBERTa
     return {
         **{"vocab_size": len(embeddings.weight), "width": width, "layers": layers, "heads": heads, "causal": causal},

@@ -78,12 +78,16 @@ class BridgedTransformer(Transformer):
     def input_embeddings(self) -> Tensor:
         return self.model.get_input_embeddings().weight
 
-    def _unbatched_inputs(self, ids: Tensor, segment_ids: Tensor, lengths: Tensor | None) -> Iterator[dict[str, Tensor]]:
+    def _unbatched_inputs(
+        self, ids: Tensor, segment_ids: Tensor, lengths: Tensor | None
+    ) -> Iterator[dict[str, Tensor]]:
         """Each text alone, since architectures differ in what padding does to the rest."""
         for row, length in enumerate([ids.shape[1]] * len(ids) if lengths is None else lengths.tolist()):
             inputs = {"input_ids": ids[row : row + 1, :length], "token_type_ids": segment_ids[row : row + 1, :length]}
             inputs["attention_mask"] = torch.ones_like(inputs["input_ids"])
-            yield {name: value for name, value in inputs.items() if name != "token_type_ids" or self.config.segments > 1}
+            yield {
+                name: value for name, value in inputs.items() if name != "token_type_ids" or self.config.segments > 1
+            }
 
     def forward(self, ids: Tensor, segment_ids: Tensor, lengths: Tensor | None = None, tap: Tap = no_tap) -> Tensor:
         if tap is not no_tap:

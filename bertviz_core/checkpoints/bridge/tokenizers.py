@@ -10,10 +10,10 @@ import tokenizers
 import transformers
 
 from bertviz_core.checkpoints.bridge.models import transformers_errors
+from bertviz_core.checkpoints.families.config import REMOTE_CODE_NOTE
 from bertviz_core.checkpoints.keys import unsupported_value
-from bertviz_core.checkpoints.settings import REMOTE_CODE_NOTE
-from bertviz_core.checkpoints.tokenizer_options import TOKENIZER_CONFIG, read_options
-from bertviz_core.checkpoints.vocabulary import WRONG_TOKENIZER, check_post_processor
+from bertviz_core.checkpoints.tokenizers.loading import WRONG_TOKENIZER, check_post_processor
+from bertviz_core.checkpoints.tokenizers.options import TOKENIZER_CONFIG, read_options
 from bertviz_core.errors import CheckpointError, NoInternalsError, quoted
 from bertviz_core.model.config import Config
 from bertviz_core.text.tokenizer import SpecialTokens, Tokenizer
@@ -26,7 +26,10 @@ def load_hf_tokenizer(folder: Path) -> Any:
     name = str(options.get("tokenizer_class") or "AutoTokenizer")
     if not any(hasattr(transformers, known) for known in (name, name.removesuffix("Fast"))):
         raise unsupported_value(
-            TOKENIZER_CONFIG, "tokenizer_class", name, REMOTE_CODE_NOTE if options.get("auto_map") else "No such class is known."
+            TOKENIZER_CONFIG,
+            "tokenizer_class",
+            name,
+            REMOTE_CODE_NOTE if options.get("auto_map") else "No such class is known.",
         )
     with transformers_errors("read its tokenizer"):
         return transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False, local_files_only=True)
@@ -46,7 +49,9 @@ class SlowPipeline:
         self.table.post_processor = self._post_processor()
 
     def _post_processor(self) -> Any:
-        first, second = (self.hf_tokenizer.convert_ids_to_tokens(self.hf_tokenizer(*texts)["input_ids"]) for texts in ("a", "aa"))
+        first, second = (
+            self.hf_tokenizer.convert_ids_to_tokens(self.hf_tokenizer(*texts)["input_ids"]) for texts in ("a", "aa")
+        )
         size, types = (
             len(self.hf_tokenizer.tokenize("a")),
             self.hf_tokenizer("a", "a", return_token_type_ids=True)["token_type_ids"],
@@ -98,7 +103,9 @@ class SlowTokenizer(Tokenizer):
 def convert(hf_tokenizer: Any, config: Config, notes: Sequence[str] = ()) -> Tokenizer:
     """`theirs` is left as it was."""
     if not isinstance(hf_tokenizer, transformers.PreTrainedTokenizerBase):
-        raise CheckpointError(f"The tokenizer must be one of transformers, a hub id or a folder, not {quoted(hf_tokenizer)}.")
+        raise CheckpointError(
+            f"The tokenizer must be one of transformers, a hub id or a folder, not {quoted(hf_tokenizer)}."
+        )
     with transformers_errors("lend its tokenizer"):
         fast = isinstance(getattr(hf_tokenizer, "backend_tokenizer", None), tokenizers.Tokenizer)
         hf_tokenizer = copy.deepcopy(hf_tokenizer)
@@ -113,7 +120,10 @@ def convert(hf_tokenizer: Any, config: Config, notes: Sequence[str] = ()) -> Tok
         agrees = all(pipeline.encode(*texts).ids == hf_tokenizer(*texts)["input_ids"] for texts in TEST_TEXTS)
     if not agrees or hf_tokenizer.split_special_tokens or getattr(pipeline.model, "dropout", None):
         raise unsupported_value(
-            TOKENIZER_CONFIG, "tokenizer_class", type(hf_tokenizer).__name__, "It frames or cuts a text in a way of its own."
+            TOKENIZER_CONFIG,
+            "tokenizer_class",
+            type(hf_tokenizer).__name__,
+            "It frames or cuts a text in a way of its own.",
         )
     spare = set(hf_tokenizer.all_special_ids) - set(hf_tokenizer("a", "a")["input_ids"])
     if (size := max(set(pipeline.get_vocab().values()) - spare) + 1) > config.vocab_size:

@@ -5,11 +5,11 @@ import math
 import numpy as np
 import pandas as pd
 
-from bertviz_core.analysis.evaluation.marked import Predictions
+from bertviz_core.analysis.evaluation.predictions import Predictions
 from bertviz_core.analysis.evaluation.readings import format_metric
 from bertviz_core.analysis.evaluation.slices import ModelComparison, metric_name
 from bertviz_core.analysis.outputs import OutputKind
-from bertviz_core.figures.evaluation.parts import LinkToRows, headings, table_row, note, table, text
+from bertviz_core.figures.evaluation.parts import LinkToRows, headings, note, table, table_row, text
 from bertviz_core.figures.tags import tag
 from bertviz_core.wording import counted, percent
 
@@ -40,7 +40,9 @@ def slice_bars(predictions: Predictions, slices: pd.DataFrame, link: LinkToRows)
     for at, (name, rows, value, low, high, baseline, _) in enumerate(slices.itertuples(index=False)):
         label = link(text(name, 22), str(at), f"{name}: {counted(rows, 'row')}") if rows else text(name, 22)
         cells = [f"{rows:,}", format_metric(predictions, value), scale.bar(value, baseline, (low, high))]
-        lines.append(table_row(label, *cells, *[format_metric(predictions, baseline)] * bool(predictions.labelled.any())))
+        lines.append(
+            table_row(label, *cells, *[format_metric(predictions, baseline)] * bool(predictions.labelled.any()))
+        )
     top = headings("slice", "rows", measure, "", *["baseline"] * bool(predictions.labelled.any()))
     words = "The thin line is one slice's 95% margin. Among many slices, some miss by luck."
     words += " The tick is the baseline: one answer for the whole slice." * bool(predictions.labelled.any())
@@ -50,7 +52,12 @@ def slice_bars(predictions: Predictions, slices: pd.DataFrame, link: LinkToRows)
 def calibration_bars(predictions: Predictions, bins: pd.DataFrame, link: LinkToRows) -> str:
     scale, lines = BarScale(bins[["claimed", "found"]]) if predictions.is_regression else BarScale(), []
     for at, name, rows, claimed, found in bins.itertuples():
-        cells = [f"{rows:,}", format_metric(predictions, claimed), format_metric(predictions, found), scale.bar(found, claimed)]
+        cells = [
+            f"{rows:,}",
+            format_metric(predictions, claimed),
+            format_metric(predictions, found),
+            scale.bar(found, claimed),
+        ]
         lines.append(table_row(link(name, str(at), f"{name}: {counted(rows, 'row')}"), *cells))
     sure, seen = {
         OutputKind.SOFTMAX: ("sure", "right"),
@@ -82,7 +89,10 @@ def _reliability_diagram(predictions: Predictions, bins: pd.DataFrame, scale: Ba
     marks += [words("the model claims", 210, 222), words("the labels show", -110, 20, transform="rotate(-90)")]
     marks.append(words("ideal", 200, 100, "end"))
     for name, rows, claimed, found in bins.itertuples(index=False):
-        hover = tag("title", f"{name}: {counted(rows, 'row')}, {format_metric(predictions, claimed)} and {format_metric(predictions, found)}")
+        hover = tag(
+            "title",
+            f"{name}: {counted(rows, 'row')}, {format_metric(predictions, claimed)} and {format_metric(predictions, found)}",
+        )
         size = round(3 + 11 * math.sqrt(rows / bins.rows.max()), 1)
         marks.append(tag("circle", hover, {"cx": x(claimed), "cy": y(found), "r": size}))
     return tag("svg", marks, {"viewBox": "0 0 370 230", "role": "img", "aria-label": "Reliability diagram"})
@@ -94,7 +104,9 @@ def change_bars(comparison: ModelComparison, link: LinkToRows) -> str:
         label = link(name, str(at), f"{name}: {counted(rows, 'row')}") if rows else name
         lines.append(table_row(label, f"{rows:,}", percent(rows / total, 1), BarScale().bar(rows / total)))
     top = headings("from A to B", "rows", "share", "")
-    names = tag("p", f"A is {text(comparison.first.model, 90)}.<br>B is {text(comparison.second.model, 90)}.", {"class": "note"})
+    names = tag(
+        "p", f"A is {text(comparison.first.model, 90)}.<br>B is {text(comparison.second.model, 90)}.", {"class": "note"}
+    )
     return table([top, *lines], "bars", "What the second model changes") + _both_scores(comparison) + names
 
 

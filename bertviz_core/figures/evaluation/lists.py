@@ -4,14 +4,14 @@ import math
 from collections.abc import Sequence
 from html import escape
 
-from bertviz_core.analysis.evaluation import words
-from bertviz_core.analysis.evaluation.marked import Predictions
+from bertviz_core.analysis.evaluation import phrases as words
+from bertviz_core.analysis.evaluation.predictions import Predictions
 from bertviz_core.analysis.evaluation.readings import answer_text
-from bertviz_core.analysis.evaluation.shortcuts import SHORTCUT, WordTest, Counterfactual
+from bertviz_core.analysis.evaluation.shortcuts import SHORTCUT, Counterfactual, WordTest
 from bertviz_core.analysis.outputs import OutputKind
-from bertviz_core.figures.evaluation.parts import LinkToRows, headings, table_row, note, table, text
+from bertviz_core.figures.evaluation.parts import LinkToRows, headings, note, table, table_row, text
 from bertviz_core.figures.tags import tag
-from bertviz_core.wording import format_prob, counted, number
+from bertviz_core.wording import counted, format_prob, number
 
 MAX_CHARACTERS = 240  # that are shown of one text
 
@@ -45,7 +45,9 @@ def prediction_html(predictions: Predictions, position: int, who: str = "model",
     return tag("span", " ".join(pieces))
 
 
-def row_facts(predictions: Predictions, position: int, second: Predictions | None = None, focus: int | None = None) -> str:
+def row_facts(
+    predictions: Predictions, position: int, second: Predictions | None = None, focus: int | None = None
+) -> str:
     row = predictions.rows.iloc[position]
     facts = [tag("span", f"row {row['row']:,}")]
     if predictions.labelled[position]:
@@ -71,7 +73,9 @@ def row_item(
     focus: int | None = None,
 ) -> str:
     texts = (passage(one, words.find_spans(one, word)) for one in predictions.texts[position] if one)
-    return tag("li", [*texts, tag("div", [row_facts(predictions, position, second, focus), actions], {"class": "facts"})])
+    return tag(
+        "li", [*texts, tag("div", [row_facts(predictions, position, second, focus), actions], {"class": "facts"})]
+    )
 
 
 def row_list(items: Sequence[str]) -> str:
@@ -90,7 +94,10 @@ def word_table(predictions: Predictions, tests: Sequence[WordTest], link: LinkTo
     for at, one in enumerate(tests):
         word = link(text(one.association.word, 18), str(at), f"Examples for {one.association.word}")
         verdict = tag("b", one.verdict, {"class": "wrong"}) if one.verdict == SHORTCUT else one.verdict
-        numbers = (_signed(predictions, value) for value in (one.effect, one.association.in_predictions, one.association.in_labels))
+        numbers = (
+            _signed(predictions, value)
+            for value in (one.effect, one.association.in_predictions, one.association.in_labels)
+        )
         lines.append(table_row(word, f"{one.association.rows:,}", text(one.label, 14), *numbers, verdict))
     top = headings("word", "rows", "label", "effect", "model<br>leans", "file<br>leans", "verdict")
     unit = "the score" if predictions.is_regression else "points of the label's probability"
@@ -102,7 +109,10 @@ def word_table(predictions: Predictions, tests: Sequence[WordTest], link: LinkTo
 
 
 def _counterfactual_item(predictions: Predictions, test: WordTest, counterfactual: Counterfactual) -> str:
-    word, before = test.association.word, predictions.texts[int(predictions.inputs.row.searchsorted(counterfactual.row))]
+    word, before = (
+        test.association.word,
+        predictions.texts[int(predictions.inputs.row.searchsorted(counterfactual.row))],
+    )
     shown, mark = (counterfactual.changed, "ins") if counterfactual.inserted else (before, "del")
     formatted = number if predictions.output is OutputKind.REGRESSION else format_prob
     facts = [

@@ -4,7 +4,7 @@ import numpy as np
 
 from bertviz_core.analysis.evaluation import metrics
 from bertviz_core.analysis.evaluation.metrics import UNLABELLED, ConfusionMatrix
-from bertviz_core.figures.evaluation.parts import LinkToRows, note, format_share, table, text
+from bertviz_core.figures.evaluation.parts import LinkToRows, format_share, note, table, text
 from bertviz_core.figures.tags import tag
 from bertviz_core.wording import counted
 

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from bertviz_core.analysis.evaluation import metrics, readings, slices
-from bertviz_core.analysis.evaluation.marked import Predictions
+from bertviz_core.analysis.evaluation.predictions import Predictions
 from bertviz_core.analysis.evaluation.shortcuts import SHORTCUT, WordTest
 from bertviz_core.analysis.outputs import OutputKind
 from bertviz_core.figures.evaluation import bars, lists, parts
 from bertviz_core.figures.evaluation.matrix import confusion_matrix
-from bertviz_core.figures.evaluation.parts import note, text, no_link
+from bertviz_core.figures.evaluation.parts import no_link, note, text
 from bertviz_core.figures.tags import reading_html, tag
 from bertviz_core.viewer.palette import DARK, LIGHT
 from bertviz_core.wording import counted, number
@@ -31,11 +31,15 @@ li, tr {{ break-inside: avoid; }}
 """
 
 
-def _rows(predictions: Predictions, chosen: np.ndarray, second: Predictions | None = None, focus: int | None = None) -> str:
+def _rows(
+    predictions: Predictions, chosen: np.ndarray, second: Predictions | None = None, focus: int | None = None
+) -> str:
     """`chosen` are positions. The worst come first."""
     order = predictions.sort_worst_first(chosen, focus)
     more = note(f"The first {MAX_ROWS} of {len(order):,}. The CSV has all.") * (len(order) > MAX_ROWS)
-    return more + lists.row_list([lists.row_item(predictions, at, second=second, focus=focus) for at in order[:MAX_ROWS]])
+    return more + lists.row_list(
+        [lists.row_item(predictions, at, second=second, focus=focus) for at in order[:MAX_ROWS]]
+    )
 
 
 def _number_table(table: pd.DataFrame, name: str) -> str:
@@ -65,10 +69,16 @@ def _shortcuts(predictions: Predictions, tests: Sequence[WordTest]) -> Iterator[
     yield reading_html(readings.all_shortcuts(list(tests)))
     yield lists.word_table(predictions, tests, no_link) * bool(tests)
     for one in (one for one in tests if one.verdict == SHORTCUT):
-        yield tag("h3", text(one.association.word)) + reading_html(readings.word(predictions, one)) + lists.counterfactual_list(predictions, one)
+        yield (
+            tag("h3", text(one.association.word))
+            + reading_html(readings.word(predictions, one))
+            + lists.counterfactual_list(predictions, one)
+        )
 
 
-def _sections(predictions: Predictions, tests: Sequence[WordTest] | None, comparison: slices.ModelComparison | None) -> Iterator[str]:
+def _sections(
+    predictions: Predictions, tests: Sequence[WordTest] | None, comparison: slices.ModelComparison | None
+) -> Iterator[str]:
     focuses = range(1 if predictions.output is OutputKind.SOFTMAX else min(MAX_MATRICES, len(predictions.labels)))
     titles, cells = [tag("h3", text(label, 80)) * (len(focuses) > 1) for label in predictions.labels], list[str]()
     yield tag("h2", "Answers") + "".join(titles[focus] + _matrix(predictions, focus, cells) for focus in focuses)
@@ -76,10 +86,16 @@ def _sections(predictions: Predictions, tests: Sequence[WordTest] | None, compar
         yield _number_table(metrics.per_label_metrics(predictions), "Each label") + tag("h2", "Shortcuts")
         yield from [note("They were not looked for.")] if tests is None else _shortcuts(predictions, tests)
     if comparison:
-        yield tag("h2", "Two models") + reading_html(readings.comparison(comparison)) + bars.change_bars(comparison, no_link)
+        yield (
+            tag("h2", "Two models")
+            + reading_html(readings.comparison(comparison))
+            + bars.change_bars(comparison, no_link)
+        )
         yield from map(note, readings.second_model_notes(comparison))
         for name, chosen in list(comparison.groups.items())[:2]:
-            yield (tag("h3", name.capitalize()) + _rows(comparison.first, chosen, comparison.second)) * bool(len(chosen))
+            yield (tag("h3", name.capitalize()) + _rows(comparison.first, chosen, comparison.second)) * bool(
+                len(chosen)
+            )
     yield tag("h2", "Calibration")
     for focus in focuses:
         found = metrics.calibration(predictions, focus)
@@ -90,13 +106,18 @@ def _sections(predictions: Predictions, tests: Sequence[WordTest] | None, compar
         if len((sliced := slices.analyse_slices(predictions, by)).table) > 1:
             yield tag("h3", escape(title)) + reading_html(readings.slices(predictions, sliced))
             yield bars.slice_bars(predictions, sliced.table, no_link)
-    if len(focuses) == 1 and len(predictions.labels) > 8 and predictions.labelled.any():  # the matrix has only some of them
+    if (
+        len(focuses) == 1 and len(predictions.labels) > 8 and predictions.labelled.any()
+    ):  # the matrix has only some of them
         yield tag("h2", "The most confident mistakes") + _rows(predictions, np.flatnonzero(predictions.errors == 1))
     yield tag("h2", "Mistakes" if predictions.labelled.any() else "Rows") * bool(cells) + "".join(cells)
 
 
 def report(
-    predictions: Predictions, source: str, tests: Sequence[WordTest] | None = None, comparison: slices.ModelComparison | None = None
+    predictions: Predictions,
+    source: str,
+    tests: Sequence[WordTest] | None = None,
+    comparison: slices.ModelComparison | None = None,
 ) -> bytes:
     """`source` names the file. `tested` is None if shortcuts were not looked for."""
     title = f"{predictions.model} on {source}"
@@ -104,7 +125,11 @@ def report(
     if caveat := readings.unknown_token_warning(predictions):
         top.append(tag("p", tag("b", escape(caveat), {"class": "wrong"}), {"class": "reading"}))
     top += [reading_html(readings.overall(predictions)), note(readings.column_and_label_note(predictions))]
-    end = [tag("h2", "How the file was read"), note(f"{counted(len(predictions), 'row')}."), *map(note, predictions.notes)]
+    end = [
+        tag("h2", "How the file was read"),
+        note(f"{counted(len(predictions), 'row')}."),
+        *map(note, predictions.notes),
+    ]
     head = (
         f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{POLICY}">'
         f'<meta name="viewport" content="width=device-width, initial-scale=1">{tag("title", escape(title))}'

@@ -10,14 +10,17 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from bertviz_core.decks.answers import PollClosedError, AnswerStoreError
+from bertviz_core.decks.answers import AnswerStoreError, PollClosedError
 from bertviz_core.errors import DeckError
 from bertviz_core.server import identity
 from bertviz_core.server.middleware import has_visitor_cookie, visitor_cookie
 from bertviz_core.server.room import files, snapshot, streams, votes
-from bertviz_core.server.room.guards import NO_CACHE, RequestRefusedError, read_json
+from bertviz_core.server.room.request_checks import NO_CACHE, RequestRefusedError, read_json
 
-MAX_VOTES, WINDOW_SECONDS = 20, 10  # from one browser, in so many seconds; not from one address, which a whole hall may share
+MAX_VOTES, WINDOW_SECONDS = (
+    20,
+    10,
+)  # from one browser, in so many seconds; not from one address, which a whole hall may share
 MAX_STREAMS = 2_000  # further phones ask every few seconds
 NO_COOKIE = "One answer for each browser takes a cookie, and this one sent none. Allow cookies, and reload the page."
 

@@ -11,7 +11,7 @@ from bertviz_core.decks import lecture
 from bertviz_core.decks.answers import answer_store
 from bertviz_core.errors import DeckError
 from bertviz_core.server.room import files, snapshot, streams
-from bertviz_core.server.room.guards import NO_CACHE, RequestRefusedError, read_json, require_teacher, can_teach
+from bertviz_core.server.room.request_checks import NO_CACHE, RequestRefusedError, can_teach, read_json, require_teacher
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from bertviz_core.checkpoints.home import home_folder
-from bertviz_core.decks import lecture, shelf
+from bertviz_core.decks import deck_store, lecture
 from bertviz_core.decks.answers import MAX_SENTENCE, MAX_WORD, answer_store
 from bertviz_core.decks.lecture import StepState
 from bertviz_core.errors import DeckError
@@ -41,7 +41,10 @@ def _question(current_step: StepState) -> Payload | None:
 def _answer_counts(current_step: StepState) -> list[Payload]:
     """Each choice or different answer, with its count in each round."""
     store, choices = answer_store(), current_step.step.question.choices if current_step.step.question else ()
-    tallies, allowed = [store.tally(one.id) for one in current_step.rounds], store.approved(current_step.deck_id, current_step.step.id)
+    tallies, allowed = (
+        [store.tally(one.id) for one in current_step.rounds],
+        store.approved(current_step.deck_id, current_step.step.id),
+    )
     texts = choices or dict.fromkeys(text for tally in reversed(tallies) for text in tally)
     return [
         {"text": text, "counts": [tally.get(text, 0) for tally in tallies], "shown": text in allowed} for text in texts
@@ -51,9 +54,9 @@ def _answer_counts(current_step: StepState) -> list[Payload]:
 def _decks() -> list[Payload]:
     found = []
     with suppress(OSError):  # one was deleted meanwhile, so another look follows
-        for deck_id in shelf.ids():
+        for deck_id in deck_store.ids():
             with suppress(DeckError):
-                deck = shelf.load(deck_id)
+                deck = deck_store.load(deck_id)
                 found.append({"id": deck_id, "title": deck.title, "steps": len(deck.steps)})
     return found
 
@@ -69,7 +72,10 @@ def _take_snapshot() -> RoomSnapshot:
     position = store.position()
     if not (current_step := lecture.step_state(position.deck, position.step)):
         return _between_lectures(_decks())
-    question, by_voter = _question(current_step), store.by_voter(current_step.rounds[-1].id) if current_step.rounds else {}
+    question, by_voter = (
+        _question(current_step),
+        store.by_voter(current_step.rounds[-1].id) if current_step.rounds else {},
+    )
     step = {
         "id": f"{current_step.deck_id}-{current_step.step.id}",
         "deck": current_step.deck.title,

@@ -16,7 +16,9 @@ from bertviz_core.server.room import snapshot
 from bertviz_core.server.room.snapshot import Payload, RoomSnapshot
 
 POLL_SECONDS = 0.2  # seconds between looks
-HEARTBEAT_SECONDS = 10  # seconds after which the same news is sent again, so that a browser can tell a dead line from a quiet one
+HEARTBEAT_SECONDS = (
+    10  # seconds after which the same news is sent again, so that a browser can tell a dead line from a quiet one
+)
 HEADERS = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
 
 

@@ -1,7 +1,7 @@
 """Users' files: a corpus for pre-training, or labelled rows for fine-tuning. A file is its name and its bytes."""
 
 from bertviz_core.text.files.corpus import Corpus, read_corpus
+from bertviz_core.text.files.decoding import MAX_BYTES, FileError
 from bertviz_core.text.files.labelled import LabelledTexts, read_labelled
-from bertviz_core.text.files.opening import MAX_BYTES, FileError
 
-__all__ = ["MAX_BYTES", "Corpus", "FileError", "Labelled", "read_corpus", "read_labelled"]
+__all__ = ["MAX_BYTES", "Corpus", "FileError", "LabelledTexts", "read_corpus", "read_labelled"]

@@ -9,7 +9,7 @@ from itertools import islice
 from statistics import fmean
 
 from bertviz_core.errors import quoted
-from bertviz_core.text.files.opening import FileError, normalize_text
+from bertviz_core.text.files.decoding import FileError, normalize_text
 from bertviz_core.text.files.tables import RawTable, cell
 
 Column = str | int | None  # a name in the header, or a number from 1; None leaves it to the reader
@@ -168,7 +168,9 @@ def _column_index(column: Column, preview: TablePreview) -> int | None:
     for spellings in (names, numbers) if isinstance(column, str) else (numbers,):
         if spellings.count(wanted := normalize_name(str(column))) == 1:
             return spellings.index(wanted)
-    raise FileError(f"{quoted(preview.source)} has no single column {quoted(column)}. It has {_describe_columns(preview, [])}.")
+    raise FileError(
+        f"{quoted(preview.source)} has no single column {quoted(column)}. It has {_describe_columns(preview, [])}."
+    )
 
 
 def _named(names: list[str], free: list[int], best: str, others: set[str]) -> list[int]:

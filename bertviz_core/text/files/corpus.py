@@ -7,10 +7,10 @@ from itertools import pairwise
 from typing import Any
 
 from bertviz_core.text.files.columns import SAMPLE_ROWS, normalize_name
+from bertviz_core.text.files.decoding import File, FileError, decode_text, normalize_text, unpack
+from bertviz_core.text.files.jsonl import read_records
 from bertviz_core.text.files.notes import FileNotes
-from bertviz_core.text.files.opening import File, FileError, decode_text, normalize_text, unpack
-from bertviz_core.text.files.parts import text_roles, texts_in
-from bertviz_core.text.files.records import read_records
+from bertviz_core.text.files.parsed_tables import text_roles, texts_in
 from bertviz_core.text.files.tables import RawTable, binary_tables, from_records, is_table, parse_text_table
 from bertviz_core.text.sentences import LAST_STOP, is_wrapped, sentences_in
 

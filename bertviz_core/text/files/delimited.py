@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from bertviz_core.text.files.decoding import MAX_BYTES
 from bertviz_core.text.files.notes import FileNotes
-from bertviz_core.text.files.opening import MAX_BYTES
 
 SEPARATORS = "\t;|,"  # on a tie the first wins: prose is full of commas, and has no tabs
 # Marks that are common inside texts too, so that only the last one of a line can part it from its label.

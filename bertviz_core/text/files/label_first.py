@@ -50,7 +50,9 @@ def ambiguous_line(lines: list[str]) -> str:
 
     def reads_as_sentence(label: str, text: str) -> bool:
         return (
-            bool(COUNTED_NOUN.match(text)) if label.isdigit() else label.istitle() and label.isalpha() and text[:1].islower()
+            bool(COUNTED_NOUN.match(text))
+            if label.isdigit()
+            else label.istitle() and label.isalpha() and text[:1].islower()
         )
 
     sample = _split_sample(lines)

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bertviz_core.errors import quoted
-from bertviz_core.text.files.meanings import LEFT_OUT, LabelMapping, training_classes
-from bertviz_core.text.files.opening import File, FileError
-from bertviz_core.text.files.parts import ParsedTable, parse_tables
-from bertviz_core.text.files.roles import ColumnChoice, ModelLabels, ColumnRoles, ColumnsError
+from bertviz_core.text.files.column_roles import ColumnChoice, ColumnRoles, ColumnsError, ModelLabels
+from bertviz_core.text.files.decoding import File, FileError
+from bertviz_core.text.files.label_mapping import LEFT_OUT, LabelMapping, training_classes
+from bertviz_core.text.files.parsed_tables import ParsedTable, parse_tables
 from bertviz_core.text.files.tables import cell
 
 LABEL_LIST = re.compile(r"\[[^,]*,.*\]")
@@ -29,11 +29,15 @@ class LabelledTexts:
         return dict(Counter(self.labels).most_common())
 
 
-def read_labelled(files: Sequence[File], columns: ColumnChoice | None = None, mapping: LabelMapping | None = None) -> LabelledTexts:
+def read_labelled(
+    files: Sequence[File], columns: ColumnChoice | None = None, mapping: LabelMapping | None = None
+) -> LabelledTexts:
     """What `columns` leaves open is worked out for each file."""
     parts, notes = parse_tables(files, columns or ColumnChoice(), ModelLabels())
     typed = [row for part in parts for row in _rows(part)]
-    meant = training_classes(dict.fromkeys(label for *_, label in typed if not LABEL_LIST.fullmatch(label)), mapping or LabelMapping())
+    meant = training_classes(
+        dict.fromkeys(label for *_, label in typed if not LABEL_LIST.fullmatch(label)), mapping or LabelMapping()
+    )
     counts = Counter(meant[label] for *_, label in typed if meant.get(label))
     texts, pairs, labels = [], [], []
     for part, place, text, pair, label in typed:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from bertviz_core.errors import quoted
 from bertviz_core.text.files.corpus import file_documents
-from bertviz_core.text.files.opening import File, FileError, read_files, unpack
+from bertviz_core.text.files.decoding import File, FileError, read_files, unpack
 from bertviz_core.text.files.treebank import read_treebank
 from bertviz_core.text.sentences import sentences_in
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from bertviz_core.text.files.column_roles import GOLD_LABEL_NAMES, ColumnChoice, ColumnRoles, ModelLabels, label_key
 from bertviz_core.text.files.columns import TablePreview, normalize_name
-from bertviz_core.text.files.opening import File, FileError
-from bertviz_core.text.files.parts import ParsedTable, parse_tables
-from bertviz_core.text.files.roles import GOLD_LABEL_NAMES, ColumnChoice, ModelLabels, ColumnRoles, label_key
+from bertviz_core.text.files.decoding import File, FileError
+from bertviz_core.text.files.parsed_tables import ParsedTable, parse_tables
 from bertviz_core.text.files.tables import cell
 
 

@@ -11,10 +11,10 @@ from typing import Any
 
 from bertviz_core.errors import quoted
 from bertviz_core.text.files import label_first
+from bertviz_core.text.files.decoding import FileError, is_parquet, is_workbook, normalize_text, parquet_batches
 from bertviz_core.text.files.delimited import SAMPLE_ROWS, label_last_rows, split_rows
+from bertviz_core.text.files.jsonl import read_records
 from bertviz_core.text.files.notes import FileNotes
-from bertviz_core.text.files.opening import FileError, is_parquet, is_workbook, parquet_batches, normalize_text
-from bertviz_core.text.files.records import read_records
 
 MAX_COLUMNS, MAX_SHEET_ROWS = 2**14, 2**20  # Excel's own limits
 MAX_CELLS = 20_000_000  # empty ones too, which take no room in a workbook or in JSON

@@ -6,8 +6,16 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from bertviz_core.errors import quoted
+from bertviz_core.text.files.decoding import (
+    File,
+    FileError,
+    decode_text,
+    is_parquet,
+    is_workbook,
+    normalize_text,
+    unpack,
+)
 from bertviz_core.text.files.notes import FileNotes
-from bertviz_core.text.files.opening import File, FileError, decode_text, is_parquet, is_workbook, normalize_text, unpack
 
 COLUMNS = ["ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC"]
 NEEDED = ("ID", "FORM", "HEAD", "DEPREL")
@@ -96,7 +104,9 @@ def _sentences(name: str, text: str) -> Iterator[list[ConlluRow]]:
         if not NUMBER.fullmatch(index) or int(index) not in (1, len(rows) + 1):
             raise _line_error(name, number, f"the ID is {quoted(index, 20)}. A sentence's words must count 1, 2, 3.")
         if parent != "_" and not NUMBER.fullmatch(parent):
-            raise _line_error(name, number, f"the HEAD is {quoted(parent, 20)}. It must be a word's ID, or 0 for the root.")
+            raise _line_error(
+                name, number, f"the HEAD is {quoted(parent, 20)}. It must be a word's ID, or 0 for the root."
+            )
         if not form or len(relation.split()) != 1:
             raise _line_error(name, number, "the FORM must hold a word, and the DEPREL one name.")
         if int(index) == 1 and rows:

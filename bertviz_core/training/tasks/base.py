@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from bertviz_core.training.recipe import Recipe
-from bertviz_core.training.run import TrainingData, Json
+from bertviz_core.training.run import Json, TrainingData
 
 INITIAL_WEIGHTS, BATCHES, HELD_OUT, EPOCHS = range(4)  # separate streams of randomness
 

@@ -13,7 +13,7 @@ from torch import Tensor
 from bertviz_core.errors import TextError
 from bertviz_core.model.heads import IS_NEXT, NOT_NEXT
 from bertviz_core.text import stories
-from bertviz_core.text.pairs import NspPair, SentenceRange, build_nsp_pairs
+from bertviz_core.text.nsp_pairs import NspPair, SentenceRange, build_nsp_pairs
 from bertviz_core.text.tokenizer import Tokenizer, truncate_longest_first
 from bertviz_core.text.wordpiece import train_wordpiece, wordpiece_tokenizer
 from bertviz_core.text.words import count_words
@@ -33,20 +33,20 @@ class PairBatch(NamedTuple):
     lengths: Tensor
     labels: Tensor
 
-    def take(self, chosen: Tensor) -> "Rows":
+    def take(self, chosen: Tensor) -> "PairBatch":
         longest = int(self.lengths[chosen].max())
         return PairBatch(
             self.ids[chosen, :longest], self.segments[chosen, :longest], self.lengths[chosen], self.labels[chosen]
         )
 
-    def trimmed(self) -> "Rows":
+    def trimmed(self) -> "PairBatch":
         return self.take(torch.arange(len(self.ids)))
 
     def keys(self) -> list[bytes]:
         """Equal for equal inputs, however they are padded."""
         return [ids[:length].tobytes() for ids, length in zip(self.ids.numpy(), self.lengths.tolist(), strict=True)]
 
-    def excluding(self, *reserved: "Rows") -> "Rows":
+    def excluding(self, *reserved: "PairBatch") -> "PairBatch":
         """Rows come in couples, IsNext and NotNext. Both go if either is reserved, so the labels stay balanced."""
         taken = set().union(*(rows.keys() for rows in reserved))
         free = torch.tensor([key not in taken for key in self.keys()]).view(-1, 2).all(dim=1)
@@ -90,7 +90,9 @@ def split_documents(documents: Documents, rng: random.Random) -> tuple[CorpusSpl
         )
     rng.shuffle(usable)
     held = max(2, len(usable) // 10)
-    return CorpusSplit(usable[held:] + [document for document in distinct if len(document) == 1]), CorpusSplit(usable[:held])
+    return CorpusSplit(usable[held:] + [document for document in distinct if len(document) == 1]), CorpusSplit(
+        usable[:held]
+    )
 
 
 def word_count(documents: Documents) -> int:
@@ -138,7 +140,9 @@ class PairEncoder:
 
         couples: list[tuple[NspPair, NspPair]] = []
         for _ in range(rounds):
-            built = build_nsp_pairs(split.documents, rng, max_sentences=split.max_sentences, negative_documents=split.negative_documents)
+            built = build_nsp_pairs(
+                split.documents, rng, max_sentences=split.max_sentences, negative_documents=split.negative_documents
+            )
             couples += zip(built[::2], built[1::2], strict=True)
             if 2 * len(couples) >= max_pairs:
                 break

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from bertviz_core.checkpoints.loading import locate, errors_named, read_checkpoint
+from bertviz_core.checkpoints.loading import errors_named, locate, read_checkpoint
 from bertviz_core.checkpoints.saving import write_checkpoint
 from bertviz_core.errors import RunError, quoted
 from bertviz_core.model.config import SINGLE_LABEL
@@ -153,7 +153,9 @@ class FinetuneTask(TrainingTask):
     @torch.no_grad()
     def predict_held_out(self) -> tuple[Tensor, Tensor]:
         """The held-out rows' [CLS] vectors, and their probabilities for each label."""
-        vectors = self.features[self.held_out_indices] if self.frozen else self.batched_cls_vectors(self.held_out_indices)
+        vectors = (
+            self.features[self.held_out_indices] if self.frozen else self.batched_cls_vectors(self.held_out_indices)
+        )
         return vectors, self.network.sequence_logits(vectors[:, None]).softmax(dim=-1).cpu()
 
     @property
@@ -171,7 +173,13 @@ class FinetuneTask(TrainingTask):
             chance = f"{probs[row - self.training_count, prediction]:.2f}"
             example.append(
                 pictures.row(
-                    "", [words, pictures.token(self.labels[prediction], chance, pictures.verdict(prediction == self.truth[row]))]
+                    "",
+                    [
+                        words,
+                        pictures.token(
+                            self.labels[prediction], chance, pictures.verdict(prediction == self.truth[row])
+                        ),
+                    ],
                 )
             )
         if self.frozen and previous:

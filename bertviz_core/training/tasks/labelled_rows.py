@@ -9,7 +9,7 @@ from bertviz_core.errors import TextError, quoted
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.reviews import built_in_reviews
 from bertviz_core.text.tokenizer import Tokenizer
-from bertviz_core.text.typed import MAX_CHARACTERS
+from bertviz_core.text.user_input import MAX_CHARACTERS
 from bertviz_core.training.run import TrainingData
 
 TextOrPair = str | tuple[str, str]  # a text or a pair, as tokenizers takes them

@@ -17,7 +17,12 @@ from bertviz_core.training.run import Json
 from bertviz_core.training.tasks import corpus, pictures, probes
 from bertviz_core.training.tasks.base import BATCHES, EPOCHS, HELD_OUT, INITIAL_WEIGHTS, TaskSetup, TrainingTask
 from bertviz_core.training.tasks.corpus import PairBatch
-from bertviz_core.training.tasks.pretrain_scene import STORY_EXAMPLES, PretrainPreview, document_examples, frequent_words
+from bertviz_core.training.tasks.pretrain_preview import (
+    STORY_EXAMPLES,
+    PretrainPreview,
+    document_examples,
+    frequent_words,
+)
 
 BATCH_SIZE, HEADS = 48, 4
 SIZES = {"small": (2, 64), "medium": (2, 128), "full": (4, 256)}  # layers and width
@@ -81,7 +86,9 @@ class PretrainTask(TrainingTask):
         """They do not depend on the recipe's masking or direction, so two runs with one seed sit the same exam."""
         generator, mask_id = self.generator(HELD_OUT), self.vocabulary.mask_id
         found = {
-            "masked_accuracy": probes.masked_tokens_probe(self.held_out, self.vocabulary, probes.ALWAYS_MASK, generator),
+            "masked_accuracy": probes.masked_tokens_probe(
+                self.held_out, self.vocabulary, probes.ALWAYS_MASK, generator
+            ),
             "without_mask": probes.masked_tokens_probe(self.held_out, self.vocabulary, probes.NEVER_MASK, generator),
         }
         if not self.own_text:
@@ -128,7 +135,12 @@ class PretrainTask(TrainingTask):
 
     def evaluate(self, step: int, previous: Json | None) -> Json:
         batch = self.preview.batch(*self.batch(max(0, step - 1)))  # the one that this step really trained on
-        return {"metrics": self.scores(), **self.preview.example(), "points": self.preview.points(previous), "batch": batch}
+        return {
+            "metrics": self.scores(),
+            **self.preview.example(),
+            "points": self.preview.points(previous),
+            "batch": batch,
+        }
 
     def legend(self) -> Json:
         commonest, roles = accuracy(self.probes["masked_accuracy"].truth == self.most_frequent_id), len(stories.HOBBIES)

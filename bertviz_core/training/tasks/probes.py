@@ -9,7 +9,7 @@ from torch import Tensor
 from bertviz_core.text import stories
 from bertviz_core.text.masking import UNTOUCHED, MaskingConfig, MaskVocabulary, mask_batch
 from bertviz_core.text.stories import INTRODUCTION, LIKING, NAMING
-from bertviz_core.training.tasks.corpus import PairEncoder, PairBatch
+from bertviz_core.training.tasks.corpus import PairBatch, PairEncoder
 
 ALWAYS_MASK, NEVER_MASK = MaskingConfig(split=(1.0, 0.0, 0.0)), MaskingConfig(split=(0.0, 0.5, 0.5))
 
@@ -31,7 +31,9 @@ class MLMProbe(NamedTuple):
         return self.input_ids[self.scored] == self.truth
 
 
-def masked_tokens_probe(rows: PairBatch, vocabulary: MaskVocabulary, masking: MaskingConfig, generator: torch.Generator) -> MLMProbe:
+def masked_tokens_probe(
+    rows: PairBatch, vocabulary: MaskVocabulary, masking: MaskingConfig, generator: torch.Generator
+) -> MLMProbe:
     """Asks for the 15% that masking chooses."""
     input_ids, fates = mask_batch(rows.ids, rows.lengths, vocabulary, masking, generator)
     return MLMProbe(rows, input_ids, fates != UNTOUCHED)

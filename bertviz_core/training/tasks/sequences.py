@@ -97,14 +97,18 @@ class SequenceTask(TrainingTask):
     def __init__(self, setup: TaskSetup) -> None:
         super().__init__(setup)
         network = (
-            read_network(setup.checkpoint) if setup.checkpoint else new_network(self.recipe, self.generator(INITIAL_WEIGHTS))
+            read_network(setup.checkpoint)
+            if setup.checkpoint
+            else new_network(self.recipe, self.generator(INITIAL_WEIGHTS))
         )
         self.network = network.to(self.device)
         full = self.recipe.size == "full"
         self.smoothing = 1e-6 if full else 0.1
         if full:
             self.betas, self.decay_fraction = (0.9, 0.999), 0.0
-        self.held_out = self.sample_sources(200 if full else 500, self.generator(HELD_OUT))  # fresh: there are ten billion
+        self.held_out = self.sample_sources(
+            200 if full else 500, self.generator(HELD_OUT)
+        )  # fresh: there are ten billion
         self.example = torch.tensor([SHOWN_EXAMPLE], device=self.device)
 
     def sample_sources(self, count: int, generator: torch.Generator) -> Tensor:
@@ -138,7 +142,10 @@ class SequenceTask(TrainingTask):
                 pictures.row("Input", [pictures.token(SYMBOLS[symbol]) for symbol in SHOWN_EXAMPLE]),
                 pictures.row("Output", marked[: generated.index(END) + 1] if END in generated else marked),
             ],
-            "maps": [pictures.pack_attention(seen[f"{kind.format(self.last_layer)}.weights"][0].mean(dim=0)) for kind in ATTENTION_KINDS],
+            "maps": [
+                pictures.pack_attention(seen[f"{kind.format(self.last_layer)}.weights"][0].mean(dim=0))
+                for kind in ATTENTION_KINDS
+            ],
         }
 
     @property

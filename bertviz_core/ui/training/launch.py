@@ -95,7 +95,9 @@ def shown_runs(view: View, tasks: Sequence[str], recording: str) -> list[Trainin
     try:
         shown = [run_access.open(run_id) for run_id in list(ids)[:MAX_SHOWN_RUNS]]
         if len(ids) > MAX_SHOWN_RUNS or any(job.run.recipe.task not in tasks for job in shown):
-            raise RunError(f"The link's run was ignored: it must be the ids of up to {MAX_SHOWN_RUNS} of this page's runs.")
+            raise RunError(
+                f"The link's run was ignored: it must be the ids of up to {MAX_SHOWN_RUNS} of this page's runs."
+            )
     except RunError as error:
         view.screen.report_missing(RUN_PREFIX + view.settings.text("run"))
         view.settings.notify(str(error))

@@ -8,16 +8,16 @@ from typing import Any
 
 import pandas as pd
 
-from bertviz_core.server.rights import may_use
+from bertviz_core.server.permissions import may_use
 from bertviz_core.server.runs import access
 from bertviz_core.training.access import RunAccess
 from bertviz_core.training.job import TrainingJob
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.ui.layout import WEB
-from bertviz_core.ui.training.launch import max_steps, play, format_lr, show_runs
+from bertviz_core.ui.training.deck_step import is_deck_step, offers_training
+from bertviz_core.ui.training.launch import format_lr, max_steps, play, show_runs
 from bertviz_core.ui.training.privacy import hidden_run_ids
 from bertviz_core.ui.training.readings import test_set_warning
-from bertviz_core.ui.training.step import is_deck_step, offers_training
 from bertviz_core.ui.view import View
 from bertviz_core.viewer.palette import DARK, LIGHT
 from bertviz_core.wording import counted

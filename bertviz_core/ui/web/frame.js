@@ -2,7 +2,7 @@
 
 import { saveFigure } from "./export.js";
 import { followRoom } from "./lecture.js";
-import { act, hearReport } from "./orders.js";
+import { act, hearReport } from "./events.js";
 import { tickLessons } from "./terms.js";
 import { followTheme } from "./theme.js";
 

@@ -1,6 +1,6 @@
 // While a deck is presented: keeps the projector in step with the room, and its answer within the screen.
 
-import { act } from "./orders.js";
+import { act } from "./events.js";
 
 const SMALLEST = 0.72; // of the presenter's size, which leaves the type as large as it is on an ordinary page
 const ANSWER = 'p.reading, [data-testid="stPlotlyChart"], [data-testid="stDataFrame"], .stBidiComponent';

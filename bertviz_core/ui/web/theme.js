@@ -1,6 +1,6 @@
 // Pictures get their colours on the server, and Streamlit changes its theme without telling the server.
 
-import { redraw } from "./orders.js";
+import { redraw } from "./events.js";
 
 let drawnIn = "";
 let askedFor = "";

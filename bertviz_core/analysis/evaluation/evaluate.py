@@ -1,0 +1,130 @@
+"""What `Model.evaluate` returns."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from bertviz_core.analysis.evaluation import metrics, shortcuts, slices
+from bertviz_core.analysis.evaluation.predictions import Predictions, inputs_of, make_predictions
+from bertviz_core.analysis.evaluation.scoring import score_texts
+from bertviz_core.analysis.evaluation.slices import ModelComparison
+from bertviz_core.analysis.evaluation.targets import Targets, class_names, parse_targets
+from bertviz_core.analysis.loaded_model import LoadedModel
+from bertviz_core.analysis.outputs import OutputKind, classifier_output
+from bertviz_core.analysis.progress import Progress, no_progress
+from bertviz_core.analysis.tasks.classification import require_classifier
+from bertviz_core.errors import ExplorerError, quoted
+from bertviz_core.model.device import device_lock
+from bertviz_core.text.files.column_roles import ColumnChoice, ColumnsError, ModelLabels
+from bertviz_core.text.files.columns import Column
+from bertviz_core.text.files.decoding import File, read_files
+from bertviz_core.text.files.label_mapping import LEFT_OUT, LabelMapping, LabelsError
+from bertviz_core.text.files.rows import FileRows, read_rows
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation(Predictions):
+    """`label` chooses among the labels of a multi-label model, or the scores of a regression."""
+
+    classifier: LoadedModel
+
+    def _label_index(self, label: str | None) -> int:
+        if label is not None and label not in self.labels:
+            raise ExplorerError(f"The model has no label {quoted(label)}. It has {', '.join(self.labels)}.")
+        return self.labels.index(label) if label else 0
+
+    def by_label(self) -> pd.DataFrame:
+        """Each label's precision and recall, or each score's error and correlation."""
+        return metrics.per_label_metrics(self)
+
+    def confusion(self, label: str | None = None) -> pd.DataFrame:
+        """Counts, with a row for each true label and a column for each answer."""
+        return metrics.confusion(self, self._label_index(label)).table()
+
+    def calibration(self, label: str | None = None) -> pd.DataFrame:
+        """What the model claims, and what the labels show: bin, rows, claimed, found."""
+        return metrics.calibration(self, self._label_index(label)).table()
+
+    def slices(self, by: str = "length", word: str = "") -> pd.DataFrame:
+        """By "length", by "word" or by a column's name. With no `word`, by the words whose rows go worst.
+
+        `p_value` tests whether a slice has more mistakes than chance gives, and allows for the slices that were tried.
+        """
+        return slices.analyse_slices(self, by, word).table
+
+    def shortcuts(self, cleared: bool = False) -> pd.DataFrame:
+        """The confirmed shortcuts, most suspect first. With `cleared`, the other suspects follow."""
+        with device_lock(self.classifier.device):
+            tests = shortcuts.try_suspects(self.classifier, self)
+        return shortcuts.table([one for one in tests if cleared or one.verdict == shortcuts.SHORTCUT])
+
+    def try_word(self, word: str) -> pd.DataFrame:
+        """The same test for a word or phrase of your own."""
+        with device_lock(self.classifier.device):
+            return shortcuts.table([shortcuts.try_word(self.classifier, self, word)])
+
+    def against(self, other: Predictions) -> ModelComparison:
+        """What another model mends and breaks on the same file. See `.counts`, `.p_value` and `.rows`."""
+        return slices.compare_models(self, other)
+
+
+DataSource = str | os.PathLike[str] | Sequence[os.PathLike[str]] | Sequence[str] | pd.DataFrame
+
+
+def expected_columns(model: LoadedModel) -> ModelLabels:
+    require_classifier(model)
+    return ModelLabels(model.config.labels, classifier_output(model.config) is not OutputKind.SOFTMAX)
+
+
+def targets_for(model: LoadedModel, rows: FileRows, meanings: LabelMapping) -> Targets:
+    require_classifier(model)
+    return parse_targets(rows.labels, model.config.labels, classifier_output(model.config), meanings, rows.numbered)
+
+
+def evaluate(
+    model: LoadedModel, rows: FileRows, meanings: LabelMapping, progress: Progress = no_progress
+) -> Evaluation:
+    targets = targets_for(model, rows, meanings)
+    predictions = make_predictions(model, rows, targets, score_texts(model, inputs_of(rows), progress))
+    return Evaluation(**vars(predictions), classifier=model)
+
+
+def _as_files(source: DataSource) -> list[File]:
+    """In a list, a `Path` is a file and a string is a text."""
+    if isinstance(source, str | os.PathLike):
+        return read_files(source)
+    if not isinstance(source, pd.DataFrame):
+        if all(isinstance(one, os.PathLike) for one in source):
+            return read_files(*source)
+        source = pd.DataFrame({"text": list(source)})
+    return [("the table", source.rename(columns=str).to_json(orient="records", lines=True).encode())]
+
+
+def evaluate_file(
+    model: LoadedModel,
+    path: DataSource,
+    text: Column = None,
+    pair: Column = None,
+    label: Column | Sequence[str | int] = None,
+    labels: Mapping[Any, Any] | None = None,
+    first_label: int | None = None,
+    header: bool | None = None,
+) -> Evaluation:
+    """For Python, whose messages name its own arguments."""
+    files, expected = _as_files(path), expected_columns(model)
+    names: dict[object, str] = {None: LEFT_OUT, **dict(enumerate(class_names(expected.labels)))}
+    said = tuple((str(own), str(names.get(meant, meant))) for own, meant in (labels or {}).items())
+    try:
+        rows = read_rows(files, ColumnChoice.of(text, pair, label, header), expected)
+        return evaluate(model, rows, LabelMapping(said, first_label))
+    except (ColumnsError, LabelsError) as error:
+        ways = [
+            f"{', '.join(f'{name}={value!r}' for name, value in offer.items())} (if {when})"
+            for offer, when in error.offers
+        ]
+        advice = f"Pass {'; or '.join(ways)}." if ways else "The arguments are text=, pair=, label= and header=."
+        error.args = (f"{error} {advice}", *error.args[1:])
+        raise

@@ -1,0 +1,37 @@
+"""BERT's masking on one text: a single draw, many draws, and what other recipes would ask of the model."""
+
+import pandas as pd
+import torch
+
+from bertviz_core.analysis.loaded_model import LoadedModel
+from bertviz_core.errors import ExplorerError, quoted
+from bertviz_core.text.encoded import Encoded
+from bertviz_core.text.masking import MASK_ACTIONS, MaskedBatch, MaskingConfig, MaskVocabulary, mask_batch
+
+MAX_SEED = 2**32 - 1
+
+
+def sample_masks(
+    model: LoadedModel, encoded: Encoded, masking: MaskingConfig, seed: int, count: int = 1
+) -> MaskedBatch:
+    """`count` draws on one text, a row each. They are made on the CPU, so a seed means the same on every device."""
+    if not isinstance(seed, int) or not 0 <= seed <= MAX_SEED:
+        raise ExplorerError(f"The seed must be a whole number from 0 to {MAX_SEED:,}, not {quoted(seed)}.")
+    generator, vocabulary = torch.Generator().manual_seed(seed), MaskVocabulary.from_tokenizer(model.tokenizer)
+
+    def rows(number: int) -> MaskedBatch:
+        ids, words = (torch.tensor(values).expand(number, -1) for values in (encoded.ids, encoded.words))
+        return mask_batch(ids, torch.full((number,), len(encoded)), vocabulary, masking, generator, words)
+
+    first = rows(1)  # by itself, so that it does not depend on how many follow
+    return first if count == 1 else MaskedBatch(*map(torch.cat, zip(first, rows(count - 1), strict=True)))
+
+
+def mask_table(model: LoadedModel, encoded: Encoded, masking: MaskingConfig, seed: int) -> pd.DataFrame:
+    shown, fates = (rows[0].tolist() for rows in sample_masks(model, encoded, masking, seed))
+    columns = {
+        "token": encoded.tokens,
+        "shown": map(model.tokenizer.token, shown),
+        "fate": [MASK_ACTIONS[f] for f in fates],
+    }
+    return pd.DataFrame({name: list(values) for name, values in columns.items()})

@@ -1,0 +1,53 @@
+"""Does B follow A? The model's answer, and the way from [CLS] to it."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from bertviz_core.analysis.loaded_model import LoadedModel
+from bertviz_core.analysis.progress import Progress, no_progress
+from bertviz_core.errors import EmptyTextError
+from bertviz_core.model.heads import IS_NEXT
+from bertviz_core.model.tap import Tap, no_tap, replace
+from bertviz_core.text.encoded import Encoded
+
+BATCH_TOKENS = 1024
+
+
+def encode_pair(model: LoadedModel, first: str, second: str, truncate: bool = False) -> Encoded:
+    encoded = model.tokenizer.encode(first, second, truncate)
+    if len(encoded.texts) < 2:
+        raise EmptyTextError("Next-sentence prediction needs two sentences, and one of them is empty. Give both.")
+    return encoded
+
+
+def next_sentence_probability(model: LoadedModel, first: str, second: str, truncate: bool = False) -> float:
+    """P(IsNext): the probability that the model gives to `second` following `first`."""
+    return float(is_next_probability(nsp_logits(model, [encode_pair(model, first, second, truncate)]))[0])
+
+
+def is_next_probability(logits: Tensor) -> Tensor:
+    """(..., 2) logits to P(IsNext)."""
+    return logits.double().softmax(dim=-1)[..., IS_NEXT]
+
+
+def segment_tap(segments: bool) -> Tap:
+    """Without segment ids, every token gets the segment vector of [CLS], which is A's."""
+    return no_tap if segments else replace("embeddings.segments", lambda vectors: vectors[:, :1].expand_as(vectors))
+
+
+@torch.no_grad()
+def nsp_logits(
+    model: LoadedModel, inputs: Sequence[Encoded], segments: bool = True, progress: Progress = no_progress
+) -> Tensor:
+    """(inputs, 2). Inputs of like length share a batch, so that little of the work is padding."""
+    order = sorted(range(len(inputs)), key=lambda index: -len(inputs[index]))
+    logits = torch.empty(len(inputs), 2)
+    while order:
+        progress(len(inputs) - len(order), len(inputs))
+        size = max(1, BATCH_TOKENS // len(inputs[order[0]]))
+        batch, order = order[:size], order[size:]
+        hidden = model.run([inputs[index] for index in batch], segment_tap(segments))
+        logits[batch] = model.network.nsp_logits(hidden).cpu()
+    return model.check_finite(logits)

@@ -1,0 +1,200 @@
+"""What a fine-tuned head makes of the core's vectors: a label, named entities, or the answer to a question."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from numbers import Integral
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from bertviz_core.analysis.loaded_model import LoadedModel
+from bertviz_core.analysis.outputs import OutputKind, classifier_output
+from bertviz_core.analysis.progress import Progress, no_progress
+from bertviz_core.analysis.tasks.windows import Window, sliding_windows
+from bertviz_core.errors import ExplorerError, TextError, quoted
+from bertviz_core.text.encoded import Encoded
+
+OUTSIDE = "O"  # the tag of a word that is in no entity
+BIO_PREFIXES = ("B-", "I-", "E-", "S-", "L-", "U-")  # where in an entity a word stands
+MAX_ANSWER_TOKENS = 30  # tokens
+
+
+@dataclass(frozen=True, eq=False)
+class TokenScores:
+    """A head's output at every token."""
+
+    encoded: Encoded
+    names: tuple[str, ...]
+    logits: Tensor  # (tokens, names)
+    probabilities: Tensor  # (tokens, names); NaN for a regression
+    output: OutputKind = OutputKind.SOFTMAX
+    by_window: tuple[tuple[Window, "TokenScores"], ...] = ()  # for tags and answers: each window, and its own scores
+
+    def table(self) -> pd.DataFrame:
+        """A row for each token and name: position, token, label, logit, probability."""
+        tokens = pd.DataFrame({"position": range(len(self.encoded)), "token": self.encoded.labels})
+        return tokens.merge(pd.DataFrame({"label": self.names}), "cross").assign(
+            logit=self.logits.flatten().numpy(), probability=self.probabilities.flatten().numpy()
+        )
+
+
+def fine_tuned_for(model: LoadedModel) -> str | None:
+    network = model.network
+    heads = {"label": network.sequence_head, "tag": network.token_head, "answer": network.qa_head}
+    return next((task for task, head in heads.items() if head), None)
+
+
+@torch.no_grad()
+def _logits(model: LoadedModel, encoded: Encoded, head: Callable[[Tensor], Tensor]) -> Tensor:
+    logits = head(model.run([encoded])[0]).cpu()
+    return model.check_finite(logits)
+
+
+def _score_windows(
+    whole: Encoded, all_windows: list[Window], score: Callable[[Encoded], TokenScores], progress: Progress
+) -> TokenScores:
+    """Score each window, and give each token the scores from the window that it belongs to."""
+    parts, logits, probabilities = [], [], []
+    for done, window in enumerate(all_windows):
+        progress(done, len(all_windows))
+        part = score(window.extract(whole))
+        own = torch.tensor([position in window.owned for position in window.positions])
+        parts.append((window, part))
+        logits.append(part.logits[own])
+        probabilities.append(part.probabilities[own])
+    return TokenScores(whole, part.names, torch.cat(logits), torch.cat(probabilities), by_window=tuple(parts))
+
+
+def sentence_scores(model: LoadedModel, encoded: Encoded) -> TokenScores:
+    """The sentence head, tried on every token's vector. Only the row at `summary_position` is the model's answer."""
+    logits = _logits(model, encoded, lambda hidden: model.network.sequence_logits(hidden[:, None]))
+    output = classifier_output(model.config)
+    return TokenScores(encoded, model.config.labels, logits, output.probabilities(logits), output)
+
+
+def token_scores(model: LoadedModel, encoded: Encoded, progress: Progress = no_progress) -> TokenScores:
+    """One head for all tokens, and a softmax over the labels at each. The text may have any length."""
+
+    def score(window_input: Encoded) -> TokenScores:
+        logits = _logits(model, window_input, model.network.token_logits)
+        return TokenScores(window_input, model.config.labels, logits, OutputKind.SOFTMAX.probabilities(logits))
+
+    return _score_windows(encoded, sliding_windows(encoded, model.tokenizer.max_tokens), score, progress)
+
+
+def has_bio_prefixes(tags: Iterable[str]) -> bool:
+    """Whether the tags say where entities begin. Parts of speech do not."""
+    return any(tag.startswith(BIO_PREFIXES) for tag in tags)
+
+
+def split_tag(tag: str) -> tuple[str, str]:
+    """B-PER is ("B", "PER"). B begins an entity and I is inside one; a tag without such a mark counts as I."""
+    return (tag[0], tag[2:]) if tag.startswith(BIO_PREFIXES) else ("I", tag)
+
+
+def _tagged_words(encoded: Encoded, tags: list[str]) -> Iterator[list[int]]:
+    """Each word's positions. A lone space is none, but a tagger may have learned to tag the next word on it."""
+    space: list[int] = []
+    for word in encoded.word_positions:
+        if encoded.tokens[word[0]] == "␣":
+            space = [] if tags[word[0]] == OUTSIDE else word
+        else:
+            yield word if encoded.special[word[0]] else space + word
+            space = []
+
+
+def entities(scores: TokenScores) -> pd.DataFrame:
+    """A word takes its first piece's tag, and an I tag continues the entity before it if that is of the same kind.
+
+    If no label has such a mark, each word stands alone.
+    Columns: text, label, probability (the mean over its words), first_token, last_token.
+    """
+    encoded, (best, tags) = scores.encoded, scores.probabilities.max(dim=-1)
+    found: list[tuple[str, list[list[int]]]] = []
+    open_kind, joining = OUTSIDE, has_bio_prefixes(scores.names)
+    for word in _tagged_words(encoded, [scores.names[tag] for tag in tags.tolist()]):
+        prefix, kind = split_tag(OUTSIDE if encoded.special[word[0]] else scores.names[tags[word[0]]])
+        if kind != OUTSIDE:
+            same_text = encoded.segments[word[0]] == encoded.segments[word[0] - 1]
+            if not (joining and same_text) or kind != open_kind or prefix in "BSU":
+                found.append((kind, []))
+            found[-1][1].append(word)
+        open_kind = kind if prefix in "BI" else OUTSIDE
+    rows = [
+        (_source_text(encoded, first, last), kind, float(best[[word[0] for word in words]].mean()), first, last)
+        for kind, words in found
+        for first, last in [(words[0][0], words[-1][-1])]
+    ]
+    return pd.DataFrame(rows, columns=["text", "label", "probability", "first_token", "last_token"])
+
+
+def answer_mask(encoded: Encoded) -> Tensor:
+    """(tokens,): what an answer's start and end are chosen from. That is the passage, and [CLS] for "no answer"."""
+    allowed = _passage_mask(encoded)
+    allowed[0] = encoded.special[0]
+    return allowed
+
+
+def answer_scores(model: LoadedModel, encoded: Encoded, progress: Progress = no_progress) -> TokenScores:
+    """A start and an end logit at each token. Each softmax runs over one window's `may_answer`."""
+    if len(encoded.texts) < 2 or not _passage_mask(encoded).any():
+        raise TextError("This task needs a question and a passage that holds its answer. Fill in both.")
+
+    def score(window_input: Encoded) -> TokenScores:
+        logits = _logits(model, window_input, model.network.qa_logits)
+        return TokenScores(window_input, ("start", "end"), logits, _mask_logits(window_input, logits).softmax(dim=0))
+
+    return _score_windows(
+        encoded, sliding_windows(encoded, model.tokenizer.max_tokens, repeat_first=True), score, progress
+    )
+
+
+def answer_spans(scores: TokenScores, top_k: int = 5) -> pd.DataFrame:
+    """The stretches of the passage with the highest P(start) × P(end): text, probability, first_token, last_token.
+
+    A stretch is judged in the window that its first token belongs to.
+    """
+    if not isinstance(top_k, Integral) or top_k < 1:
+        raise ExplorerError(f"top_k must be a whole number above 0, not {quoted(top_k)}.")
+    spans: list[tuple[float, int, int]] = []
+    for window, part in scores.parts or [(sliding_windows(scores.encoded, len(scores.encoded))[0], scores)]:
+        places, passage = torch.tensor(window.positions), _passage_mask(part.encoded)
+        start, end = _mask_logits(part.encoded, part.logits.double()).log_softmax(dim=0).T
+        own = (window.own.start <= places) & (places < window.own.stop)
+        first, last = ((passage & own)[:, None] & passage).triu().tril(MAX_ANSWER_TOKENS - 1).nonzero().T
+        joint = start[first] + end[last]
+        best = joint.argsort(descending=True, stable=True)[:top_k]
+        spans += zip(joint[best].tolist(), places[first[best]].tolist(), places[last[best]].tolist(), strict=True)
+    spans.sort(key=lambda span: -span[0])
+    rows = [(_source_text(scores.encoded, start, end), math.exp(log), start, end) for log, start, end in spans[:top_k]]
+    return pd.DataFrame(rows, columns=["text", "probability", "first_token", "last_token"])
+
+
+def span_from(scores: TokenScores, first: int) -> str:
+    """The likeliest answer of one window that starts at a given token."""
+    ends = _passage_mask(scores.encoded)[first : first + MAX_ANSWER_TOKENS]
+    if not ends[0]:
+        return scores.encoded.labels[first]
+    logits = scores.logits[first : first + MAX_ANSWER_TOKENS, 1].masked_fill(~ends, -math.inf)
+    return _source_text(scores.encoded, first, first + int(logits.argmax()))
+
+
+def no_answer_probability(scores: TokenScores) -> float:
+    """P(start) × P(end) at [CLS], where a model that was taught to abstain points. Of several windows, the least."""
+    return min(
+        (no_answer_probability(part) for _, part in scores.by_window), default=float(scores.probabilities[0].prod())
+    )
+
+
+def _mask_logits(encoded: Encoded, logits: Tensor) -> Tensor:
+    return logits.masked_fill(~answer_mask(encoded)[:, None], -math.inf)
+
+
+def _passage_mask(encoded: Encoded) -> Tensor:
+    return torch.tensor(encoded.segments).bool() & ~torch.tensor(encoded.special)
+
+
+def _source_text(encoded: Encoded, first: int, last: int) -> str:
+    return encoded.texts[encoded.segments[first]][encoded.spans[first][0] : encoded.spans[last][1]].strip()

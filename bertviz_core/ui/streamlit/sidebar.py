@@ -1,0 +1,44 @@
+"""The sidebar: the pages in their groups, the teacher's switches, and the model."""
+
+from html import escape
+from itertools import groupby
+
+from bertviz_core.checkpoints.home import RUN_PREFIX
+from bertviz_core.errors import quoted
+from bertviz_core.model.device import choose_device, describe_device
+from bertviz_core.server import host
+from bertviz_core.server.model_store import MODEL_STORE
+from bertviz_core.server.permissions import may_use
+from bertviz_core.ui.markup import plain_button, tag
+from bertviz_core.ui.registry import ROUTES
+from bertviz_core.ui.session import Session
+from bertviz_core.ui.view import View
+from bertviz_core.ui.widgets.picker import displayed_name
+
+
+def _group(name: str, entries: list[str]) -> str:
+    return tag("details", [tag("summary", name), *entries], {"open": "open"}, group=name)
+
+
+def navigation(session: Session) -> str:
+    def entry(path: str) -> str:
+        attributes = {"href": session.href(path), "aria-current": "page" * (path == session.path)}
+        return tag("a", ROUTES[path].title, attributes, follow="true", path=path, testid="stSidebarNavLink")
+
+    groups = {name: [*map(entry, paths)] for name, paths in groupby(ROUTES, lambda path: ROUTES[path].group)}
+    teach = [plain_button("Presenter", press="Presenter"), plain_button("Join", press="Join") * host.is_class()]
+    groups["Teach"] = groups.get("Teach", []) * session.caller.can_teach + teach
+    return tag("nav", map(_group, groups, groups.values()), {"aria-label": "Pages"})
+
+
+def model_caption(view: View) -> str:
+    """`view` is the page's, once it is made."""
+    name = displayed_name(view)
+    if view.about.get("model", name) != name:  # it shows a training run
+        return tag("p", "Not used on this page", {"class": "caption"})
+    if model := MODEL_STORE.peek(name) if may_use(view.caller, name) else None:
+        facts = f"{model.config.layers} × {model.config.heads} heads · {describe_device(model.device)}"
+    else:
+        facts = f"Not loaded · {describe_device(choose_device(host.device_name()))}"
+    named = "" if name.startswith(RUN_PREFIX) else f"{escape(name if len(name) < 60 else quoted(name, 56))}<br>"
+    return tag("p", named + facts, {"class": "caption"})

@@ -1,0 +1,148 @@
+"""Where each head looks, over many sentences: ten maps, and a map of the heads that behave alike."""
+
+from collections.abc import Sequence
+from typing import cast
+
+import pandas as pd
+
+from bertviz_core.analysis.atlas_samples import sample_passages
+from bertviz_core.analysis.heads.patterns import MEASURES, SHARES, link_features, measure_heads, pattern_names
+from bertviz_core.analysis.heads.profile import HeadProfile, profile_heads
+from bertviz_core.analysis.progress import Progress
+from bertviz_core.api import Model
+from bertviz_core.errors import EmptyTextError
+from bertviz_core.figures.base import attention_map
+from bertviz_core.server.cache import KeyedArgument
+from bertviz_core.server.traces import trace_text
+from bertviz_core.text.files.decoding import File
+from bertviz_core.text.files.passages import Passage, passages_in, read_passages
+from bertviz_core.text.user_input import MAX_CHARACTERS, validate_text
+from bertviz_core.ui.parts import Box
+from bertviz_core.ui.view import View
+from bertviz_core.ui.widgets import selection
+from bertviz_core.ui.widgets.head_grid import Head, HeadScores, head_click_handler, head_grid, head_thumbnails, top_head
+from bertviz_core.ui.widgets.uploads import show_notes, upload_box
+from pages.atlas import readings
+from pages.atlas.figures import mds_scatter
+from pages.atlas.mds import MdsLayout, mds, nearest
+
+PassageSource = tuple[Passage, ...] | KeyedArgument[Sequence[File]]
+Examples = dict[int, Passage]  # the inputs on which some head shows a habit most, by their index
+
+SOURCES = {"sample": "Built-in sample", "text": "My text", "file": "My file"}
+MAX_DRAWN_TOKENS = 40  # tokens of an example
+
+
+def _choose_source(view: View, model: Model) -> PassageSource:
+    kind = view.choices("Text", "source", SOURCES)
+    if kind == "sample":
+        return sample_passages(model)
+    if kind == "text":
+        default = view.settings.text("text", " ".join(sample_passages(model)[0]))
+        view.about["text"] = text = view.private_text(
+            "Sentences", "sentences", default, height=68, label_visibility="collapsed"
+        )
+        return tuple(passages_in(validate_text(text)))
+    if not (files := upload_box(view, "Text, JSON Lines, a table or a treebank", "files")):
+        raise EmptyTextError("Upload a file of sentences, or choose the built-in sample.")
+    view.about["files"] = ", ".join(name for name, _ in files.value)
+    return files
+
+
+def _compute_profile(
+    model: Model, source: PassageSource, progress: Progress
+) -> tuple[HeadProfile, Examples, MdsLayout, Sequence[str]]:
+    read = read_passages(source.value) if isinstance(source, KeyedArgument) else None
+    passages = read.pairs if read else cast(tuple[Passage, ...], source)
+    result = profile_heads(model, passages, progress)
+    examples = {at: passages[at] for at in map(int, result.examples.unique())}
+    return result, examples, mds(result.distances.numpy()), read.notes if read else ()
+
+
+def show(view: View, model: Model, inputs: Box, similar: bool) -> None:
+    with inputs:
+        source = _choose_source(view, model)
+    result, examples, layout, notes = view.compute_long("Reading sentence pairs", _compute_profile, model, source)
+    show_notes(view, notes)
+    if result.cut:
+        cut = f"{result.cut:,} of {result.inputs:,}"
+        view.notice(f"Inputs that were too long for the model, and were cut: {cut}.", "warning")
+    if result.unknown:
+        view.notice(f"The vocabulary cannot spell {result.unknown:,} of the {result.tokens:,} tokens.")
+    view.data("Head profile", result.table())
+    if similar:
+        _show_similar_heads(view, model, result, examples, layout)
+    else:
+        _show_patterns(view, model, result, examples)
+    if isinstance(source, KeyedArgument):
+        paths = ", ".join(f"Path({name!r})" for name, _ in source.value)
+        view.python(model, "from pathlib import Path", f"table = model.profile([{paths}]).table()")
+    else:
+        view.python(model, f"table = model.profile({list(source)!r}).table()")
+    view.code(link_features, measure_heads)
+
+
+def _show_example(
+    view: View, model: Model, result: HeadProfile, examples: Examples, pattern_name: str, at: Head
+) -> None:
+    """The head on the input where it shows this habit most."""
+    layer, head = at
+    passage = examples[int(result.examples[layer - 1, head - 1, MEASURES.index(pattern_name)])]
+    text, pair = (part[:MAX_CHARACTERS] for part in passage)
+    trace = view.compute(trace_text, model, text, pair)
+    weights, labels = (
+        trace.attention[layer - 1, head - 1, :MAX_DRAWN_TOKENS, :MAX_DRAWN_TOKENS],
+        trace.encoded.labels[:MAX_DRAWN_TOKENS],
+    )
+    view.chart(attention_map(weights, labels, view.palette, 365), "example", f"Head {layer}-{head} on an example")
+    links = pd.MultiIndex.from_product([labels, labels], names=["token", "looks_at"]).to_frame(index=False)
+    view.data("The example's attention", links.assign(weight=weights.flatten().tolist()))
+    cut = f" (above, the first {MAX_DRAWN_TOKENS} tokens)" * (len(trace.tokens) > MAX_DRAWN_TOKENS)
+    view.examples |= {text, pair}
+    view.link(f"Open head {layer}-{head} on this example{cut}", "", text=text, pair=pair, layer=layer, head=head)
+
+
+def _show_patterns(view: View, model: Model, result: HeadProfile, examples: Examples) -> None:
+    named, settings = pattern_names(model.tokenizer.special), view.settings
+    maps = {
+        name: HeadScores(named[name], result.of(name), ".0%" if name in SHARES else ".1f") for name in result.measures
+    }
+    pattern_name = settings.choice("measure", result.measures, "next")
+    head_thumbnails(view, maps, pattern_name, lambda name: settings.change(measure=name, layer=None, head=None))
+
+    shown, unit = maps[pattern_name], readings.UNITS.get(pattern_name, "")
+    title = f"{named[pattern_name]} in {unit}" if unit else f"attention to {named[pattern_name]}"
+    at = selection.selected_head(view, model, top_head(shown.values))
+    grid, example = view.columns(4, 5)
+    with grid:
+        head_grid(view, HeadScores(title, shown.values, shown.number_format), head_click_handler(view), at, height=235)
+        view.read(readings.head_pattern(result, pattern_name, named[pattern_name], *at))
+    with example:
+        _show_example(view, model, result, examples, pattern_name, at)
+
+
+def _show_similar_heads(view: View, model: Model, result: HeadProfile, examples: Examples, layout: MdsLayout) -> None:
+    choose, table, distances = head_click_handler(view), result.table(), result.distances.numpy()
+    heads = table[["layer", "head"]].to_numpy().tolist()
+
+    def picked(point: dict) -> None:
+        if point.get("customdata") in heads:
+            choose(*point["customdata"])
+
+    layer, head = selection.selected_head(view, model, top_head(result.of("next")))
+    chosen, (scatter, example) = heads.index([layer, head]), view.columns(5, 4)
+    with scatter:
+        figure = mds_scatter(table, layout.points, pattern_names(model.tokenizer.special), chosen, view.palette)
+        view.chart(figure, "alike", "A dot for each head; heads that behave alike are close", picked)
+        x, y = layout.points.T
+        view.data("Places on the map", table[["layer", "head", "pattern"]].assign(x=x, y=y))
+        if readings.heads_differ(distances):
+            with view.row():
+                view.plain("Most like it:")
+                for its_layer, its_head in (heads[other] for other in nearest(distances, chosen)):
+                    view.button(f"Head {its_layer}-{its_head}", {"layer": its_layer, "head": its_head})
+    with example:
+        pattern = table["pattern"][chosen]
+        _show_example(view, model, result, examples, pattern if pattern in SHARES else "entropy", (layer, head))
+    label = result.labels(model.tokenizer.special)[layer - 1][head - 1]
+    view.read(readings.similar_heads(distances, layout.stress, label, layer, head))

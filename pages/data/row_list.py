@@ -1,0 +1,147 @@
+"""The list of rows beside each picture: searched, a page at a time, and with one row open for editing."""
+
+from dataclasses import replace
+from html import escape
+
+import numpy as np
+
+from bertviz_core.analysis.evaluation import slices
+from bertviz_core.analysis.evaluation.predictions import Predictions
+from bertviz_core.analysis.evaluation.scoring import ScoredTexts, TextPair, clip_text, score_texts
+from bertviz_core.analysis.outputs import OutputKind
+from bertviz_core.api import Model
+from bertviz_core.figures.evaluation import lists
+from bertviz_core.figures.tags import tag
+from bertviz_core.text.user_input import MAX_CHARACTERS
+from bertviz_core.ui.view import View
+from bertviz_core.wording import counted
+from pages.data.label_menus import LIST_SETTINGS
+from pages.data.panel import button, panel
+
+ROWS_PER_PAGE = 7  # rows
+
+
+def _score_row(model: Model, text: str, pair: str) -> ScoredTexts:
+    return score_texts(model, [(text, pair)])
+
+
+class RowList:
+    """`models` and `sides` are one or two, in the same order. Links lead to the last.
+
+    `focus` is the label by which the rows were chosen, where labels do not compete.
+    """
+
+    def __init__(self, view: View, models: list[Model], sides: list[Predictions], focus: int | None = None) -> None:
+        self.view, self.models, self.sides, self.focus = view, models, sides, focus
+        self.marked, self.second = sides[0], sides[1] if len(sides) > 1 else None
+
+    def show(self, chosen: np.ndarray, title: str, word: str = "", everywhere: bool = False) -> None:
+        """`chosen` are positions. With `everywhere`, a search looks at all rows and not only at those."""
+        view, marked, settings = self.view, self.marked, self.view.settings
+
+        def search(query: str) -> None:
+            settings.change(**dict.fromkeys(LIST_SETTINGS[1:]), search=query or None)
+
+        options = {"placeholder": "Search the rows", "label_visibility": "collapsed"}
+        query = view.control("line", "Search the rows", "search", settings.text("search"), search, **options).strip()
+        if query:
+            found = np.flatnonzero(slices.search(marked, query))
+            chosen, title = (found, "All rows") if everywhere else (np.intersect1d(chosen, found), title)
+            title += f", with “{query[:40]}”"
+        order = marked.sort_worst_first(chosen, self.focus)
+        pages = max(1, -(-len(order) // ROWS_PER_PAGE))
+        self.page = min(settings.number("page", 1, 1, 10**6), pages)
+        self.editing = settings.number("row", 0, 1, 10**9)
+        items = [self._item(int(at), query or word) for at in order[(self.page - 1) * ROWS_PER_PAGE :][:ROWS_PER_PAGE]]
+        panel(view, "row_list", "", self._pager(title, len(order), pages) + lists.row_list(items))
+        view.data("The listed rows", marked.rows.iloc[order].reset_index(drop=True))
+
+    def _button(self, label: str, name: str, **changes: object) -> str:
+        kept = {"chosen": self.view.settings.text("chosen") or None, "page": self.page if self.page > 1 else None}
+        attributes = {"disabled": changes.pop("disabled", ""), "aria-label": changes.pop("told", "")}
+        return "" if self.view.screen.offline else button(label, name, kept | changes, **attributes)
+
+    def _pager(self, title: str, count: int, pages: int) -> str:
+        first = (self.page - 1) * ROWS_PER_PAGE + 1
+        shown = (
+            f"{first:,}–{min(count, first + ROWS_PER_PAGE - 1):,} of {count:,}" if pages > 1 else counted(count, "row")
+        )
+        steps = [
+            self._button(label, label, page=page, disabled="disabled" * (not 1 <= page <= pages))
+            for label, page in (("Previous", self.page - 1), ("More", self.page + 1))
+        ]
+        return tag("div", [tag("p", f"{tag('b', escape(title))}: {shown}"), *steps * (pages > 1)], {"class": "pager"})
+
+    def _links(self, position: int, texts: TextPair) -> str:
+        model, marked = self.models[-1], self.sides[-1]
+        if not model.is_native or self.view.screen.offline:
+            return ""
+        text, pair = (clip_text(model, text) for text in texts)
+        same = {"model": model.name, "text": text, "pair": pair, "task": "label"}
+        by_name: dict[str, object] = {}
+        by_number: dict[str, object] = {}
+        if marked.output is not OutputKind.SOFTMAX:
+            was_fixed = marked.errors[position] == 0 and marked.labels == self.marked.labels
+            at = (self.marked if was_fixed else marked).label_to_explain(position, self.focus)
+            by_name, by_number = {"answer": model.config.labels[at]}, {"answer": at}
+        why = self.view.screen.link("what-matters", **same, **by_name, view="words")
+        whole = self.view.screen.link("model", **same, **by_number)
+        return tag("a", "What matters", why) + tag("a", "Whole model", whole)
+
+    def _item(self, position: int, word: str) -> str:
+        row = int(self.marked.inputs.row[position])
+        if row == self.editing:
+            return self._editor(position, row)
+        edit = self._button("Edit", f"edit {row}", row=row, told=f"Edit row {row}")
+        if edit:  # panel.js shows these at the click, so that no key is lost while the server answers
+            edit += tag("template", self._textareas(row, *self._texts(position)))
+        actions = tag("span", [self._links(position, self.marked.texts[position]), edit], {"class": "actions"})
+        return lists.row_item(self.marked, position, word, self.second, actions, self.focus)
+
+    def _texts(self, position: int) -> list[str]:
+        return [clip_text(self.models[0], text) for text in self.marked.texts[position]]
+
+    def _textareas(self, row: int, text: str, pair: str) -> list[str]:
+        fields = [("edited", "text", text), *[("edited_pair", "pair", pair)] * ("pair" in self.marked.inputs)]
+        return [
+            tag(
+                "textarea",
+                "\n" + escape(value),
+                _textarea_attributes(name, f"The {side} of row {row}"),
+                side=side,
+                name=f"{side} {row}",
+            )
+            for name, side, value in fields
+        ]
+
+    def _editor(self, position: int, row: int) -> str:
+        original = self._texts(position)
+        text, pair = self.view.settings.text("edited", original[0]), self.view.settings.text("edited_pair", original[1])
+        run = tag("button", "Run it", {"type": "button"}, name="run")
+        close = self._button("Close", f"edit {row}")
+        actions = tag("span", [run, self._links(position, (text, pair)), close], {"class": "actions"})
+        result = (
+            "Change the text, then press Enter."
+            if [text, pair] == original
+            else self._edited_result(position, (text, pair))
+        )
+        facts = tag("div", lists.row_facts(self.marked, position, self.second, self.focus), {"class": "facts"})
+        status = tag("span", result, {"class": "edited", "role": "status"})
+        return tag("li", [*self._textareas(row, text, pair), facts, tag("div", [status, actions], {"class": "facts"})])
+
+    def _edited_result(self, position: int, texts: TextPair) -> str:
+        answers = []
+        for model, side, who in zip(self.models, self.sides, "AB" if self.second else ["the model"], strict=True):
+            scored = self.view.compute(_score_row, model, *texts)
+            if not scored.tokens[0]:
+                return "There is nothing to read. Type a text."
+            edited = replace(side.subset(np.array([position])), logits=scored.logits)
+            focus = side.label_to_explain(position, self.focus)  # the same as before the edit
+            cut = " (cut to its length)" if scored.cut[0] else ""
+            unknown = f" ({counted(count, 'unknown token')})" if (count := int(scored.unknown_tokens[0])) else ""
+            answers.append(lists.prediction_html(edited, 0, f"{who} says", focus) + cut + unknown)
+        return f"Now {' and '.join(answers)}"
+
+
+def _textarea_attributes(name: str, label: str) -> dict[str, object]:
+    return {"name": name, "aria-label": label, "maxlength": MAX_CHARACTERS, "dir": "auto"}

@@ -1,0 +1,31 @@
+"""flow.py for a long text: the same numbers in less memory, and more time.
+
+One backward pass needs every layer's activations, 700 MB at 512 tokens on base. This keeps only what enters each layer,
+and runs the layer again when the gradient reaches it.
+"""
+
+import torch
+
+from bertviz_core.analysis.interventions.link_attribution import LinkAttribution, ablated_hidden_states
+from bertviz_core.analysis.loaded_model import LoadedModel
+from bertviz_core.analysis.question import Question, head_logits, output_kind
+from bertviz_core.model.attention import make_attn_mask
+from bertviz_core.model.tap import replace
+
+
+@torch.enable_grad()
+def checkpointed_flow(model: LoadedModel, question: Question, follow_top: bool = False) -> LinkAttribution:
+    network, hidden_states = model.network, ablated_hidden_states(model, question, [])
+    x = hidden_states[-1:].to(model.device, copy=True).requires_grad_()
+    logits = head_logits(model, question, network.final_norm(x)[:, question.rows])[0]
+    if follow_top:
+        question = question._replace(target=int(logits.argmax()))
+    (grad,) = torch.autograd.grad(output_kind(model, question).target_score(logits, question.target), x)
+    attn_mask = make_attn_mask(x, None, model.config.causal)
+    gates = torch.ones(x.shape[1], x.shape[1], device=model.device, requires_grad=True)
+    effects = gates.new_empty(model.config.layers, *gates.shape)
+    for index in reversed(range(model.config.layers)):
+        x = hidden_states[index : index + 1].to(model.device, copy=True).requires_grad_()
+        output = network.layers[index](x, attn_mask, replace("weights", gates.mul))
+        grad, effects[index] = torch.autograd.grad(output, (x, gates), grad)
+    return LinkAttribution(question, model.check_finite(effects).cpu(), hidden_states, logits.detach().cpu())

@@ -1,0 +1,127 @@
+"""The whole-model page, without a browser."""
+
+from dataclasses import asdict, replace
+
+import pytest
+
+from bertviz_core.server.model_store import MODEL_STORE
+from pages.model import overview, readings
+from pages.model.overview import Outcome, ScoredAnswer
+from pages.model.recording import EXAMPLES, load_recording
+from tests import oracle, views
+
+LISBON = EXAMPLES[0].text
+
+
+def click(view, **what):
+    view.figures[0].on["click"](what)
+    return views.again(view)
+
+
+def test_cuts_change_the_answer_stand_in_the_link_and_can_be_undone(tiny):
+    view = click(click(views.run("model", model="bert-tiny"), cut="2-4-11"), cut="1-10-11")
+    assert view.settings.values["cut"] == "2-4-11,1-10-11"
+    expected = tiny.cut(LISBON, [(2, 4, 11), (1, 10, 11)]).set_index("answer")
+    shown = view.tables["Answers"].set_index("name").loc[expected.index[0]]
+    assert shown.tolist() == pytest.approx(expected.iloc[0].tolist(), abs=1e-5)
+    assert view.reading.startswith("With 2 links cut")
+    assert click(view, cut="1-10-11").settings.values["cut"] == "2-4-11,1-10-11"
+    assert click(view, restore="1-10-11").settings.values["cut"] == "2-4-11"
+    view = click(view, cut="1-10-11")
+    assert click(view, mend="last").settings.values["cut"] == "2-4-11"
+    assert "cut" not in views.enter(view, "Sentence", "Owls [MASK].").settings.values
+
+
+def test_a_click_on_the_last_texts_picture_cuts_nothing(tiny):
+    view = views.run("model", model="bert-tiny")
+    views.controls(view)["Sentence"].on_change("Owls hunt [MASK] at night, and sleep all through the long day.")
+    assert "cut" not in click(view, cut="2-4-11").settings.values
+
+
+def test_without_a_mask_it_hides_a_word_and_offers_the_others(tiny):
+    view = views.enter(views.run("model", model="bert-tiny", text="Zookeepers feed owls."), "The word to hide", 1)
+    assert view.figures[0].data["tokens"] == ["[CLS]", "[MASK]", "feed", "owls", ".", "[SEP]"]
+    assert view.tables["Answers"].name[0] == tiny.fill_mask("[MASK] feed owls.").token[0]
+
+
+def test_a_pair_gets_the_next_sentence_verdict(tiny):
+    answers = views.run("model", model="bert-tiny", text="Owls hunt.", pair="Mice hide.").tables["Answers"]
+    assert answers.set_index("name").intact["IsNext"] == pytest.approx(tiny.next_sentence("Owls hunt.", "Mice hide."))
+
+
+def test_a_model_with_no_head_says_so_and_offers_one(tmp_path, base):
+    oracle.save_random_bert(tmp_path, "BertModel")
+    MODEL_STORE.open(str(tmp_path)).done.wait()
+    view = views.run("model", model=tmp_path)
+    assert "has no head" in view.notices
+    assert "Use bert-base-uncased" in views.buttons(view)
+
+
+def test_an_opened_layer_shows_the_models_own_vectors_and_leads_to_that_links_head(tiny):
+    opened = views.run("model", model="bert-tiny", link="2-4-11", open=2).figures[0].data["opened"]
+    result = oracle.outputs(oracle.TINY, LISBON)[1]
+    for step, vectors in zip((0, -1), result.hidden_states[1:], strict=True):
+        assert opened["steps"][step]["strip"] == pytest.approx(vectors[0, 11, :16].tolist(), rel=6e-3, abs=1e-4)
+    head = int(result.attentions[1][0, :, 11, 4].argmax()) + 1
+    assert all(f"layer=2&head={head}&token=11&target=4" in link["href"] for link in opened["links"].values())
+
+
+def outcome(*values, followed=0):
+    top = [ScoredAnswer(number, "abc"[number], value) for number, value in enumerate(values)]
+    return Outcome(top[followed], sorted(top, key=lambda one: -one.value), list(values), [])
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "said"),
+    [
+        ((0.6, 0.4), (0.3, 0.7), "“a” falls from 0.600 to 0.300, and “b” wins."),
+        ((0.6, 0.4), (0.9, 0.1), "“a” rises from 0.600 to 0.900."),
+        ((0.6, 0.4), (0.6, 0.4), "“a” stays at 0.600."),
+        ((0.6, 0.4), (0.5, 0.5), "“a” falls from 0.600 to 0.500."),
+        ((0.99999, 0.00001), (0.99996, 0.00004), "“a” falls from 0.99999 to 0.99996."),
+        ((0.60002, 0.4), (0.60001, 0.4), "“a” falls from 0.60002 to 0.60001."),
+    ],
+)
+def test_what_a_cut_does_is_said_truly(before, after, said):
+    assert str(readings.cut_effect(load_recording()[LISBON], outcome(*before), outcome(*after))) == said
+
+
+def test_the_reading_holds_for_ties_zeros_wrong_answers_scores_and_links_against():
+    found = load_recording()[LISBON]
+    assert "cannot choose between a and b" in str(readings.answer(found, outcome(0.5, 0.5)))
+    assert "where a person would say b" in str(readings.answer(found, outcome(0.6, 0.4), "b"))
+    assert "The curves are for b" in str(readings.answer(found, outcome(0.6, 0.4, followed=1)))
+    assert str(readings.answer(replace(found, is_score=True), outcome(-2.0))) == "It gives a −2.000."
+    for effects, said in (((0, 0), "No link"), ((1, -2), "The strongest"), ((2, 2), "One of the strongest")):
+        by_layer = [(layer, 1, 2, effect) for layer, effect in enumerate(effects, start=1)]
+        assert said in str(readings.strongest_link(replace(found, by_layer=by_layer)))
+
+
+@pytest.mark.parametrize("estimate", [-2.0, 2.0])
+@pytest.mark.parametrize(("without", "against"), [(0.7, True), (0.6, False), (0.5, False)])
+def test_the_side_of_the_strongest_link_is_that_of_its_cut_whatever_the_estimate(estimate, without, against):
+    cut = {"outcome": outcome(0.6, 0.4), "without_featured": outcome(without, 1 - without)}
+    found = replace(load_recording()[LISBON], by_layer=[(1, 1, 2, estimate)], **cut)
+    assert ("speaks against it" in str(readings.strongest_link(found))) == against
+
+
+def leaves(value):
+    inside = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else None
+    return [value] if inside is None else [leaf for item in inside for leaf in leaves(item)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.label)
+def test_the_recording_is_what_the_model_says(base, example):
+    live = overview.make_overview(base, overview.query_flow(base, example.text, "", "word", None, None))
+    expected = [pytest.approx(x, rel=1e-2, abs=1e-4) if isinstance(x, float) else x for x in leaves(asdict(live))]
+    assert leaves(asdict(load_recording()[example.text])) == expected
+
+
+def test_the_card_says_when_the_exact_cut_contradicts_the_estimate():
+    said = [
+        readings.link_card(load_recording()[LISBON], effect, outcome(0.6, 0.4), outcome(0.55, 0.45), False)
+        for effect in (1, -1, 0)
+    ]
+    assert ["Yet without it" in card for card in said] == [False, True, False]
+    assert "does not move" in said[2]

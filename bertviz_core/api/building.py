@@ -27,7 +27,7 @@ def from_name(
 ) -> R:
     """`find` decides where to look for the model, its tokenizer and an adapter's base, and what may be downloaded."""
     notes: list[str] = []
-    find = partial(find, tell=notes.append)
+    find = partial(find, on_note=notes.append)
     tokenizer = resolve_tokenizer(name.tokenizer or tokenizer, find)
     folder = find(name.model, tokenizer=tokenizer is None, use=name.use)
     return from_folder(model_class, str(name), folder, device, tokenizer, find, notes)

@@ -18,7 +18,8 @@ from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.question import Question, head_logits, intact_logits, output_kind
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.model.tap import Recorder, Tap, chain
-from pages.model.overview_types import Link as Link
+
+Link = tuple[int, int, int]  # the layer, from 1; then the positions of the source (key) and of the target (query)
 
 
 def link_gate_tap(gates: Tensor) -> Tap:

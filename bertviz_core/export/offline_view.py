@@ -9,7 +9,6 @@ from bertviz_core.checkpoints.catalogue import CATALOGUE
 from bertviz_core.checkpoints.home import RUN_PREFIX
 from bertviz_core.checkpoints.hub import cache
 from bertviz_core.decks.deck import Deck, DeckStep
-from bertviz_core.decks.needs import MODEL_SETTINGS
 from bertviz_core.errors import DeckError, quoted
 from bertviz_core.export.redaction import PathRedactor
 from bertviz_core.server import host
@@ -17,6 +16,7 @@ from bertviz_core.server.identity import Caller
 from bertviz_core.server.runs import access
 from bertviz_core.ui import registry
 from bertviz_core.ui.lecture.presenting import PROJECTOR_SETTINGS, query_of
+from bertviz_core.ui.needed_models import MODEL_SETTINGS
 from bertviz_core.ui.parts import Box, Part
 from bertviz_core.ui.view import Screen, View
 from bertviz_core.viewer.palette import DARK, LIGHT, Palette

@@ -25,6 +25,9 @@ PAGE: Any = streamlit._main  # as a place to draw in
 _repeated: dict[Hashable, tuple[Any, str | None]] = {}
 
 
+UPLOAD_PATH, HEALTH_PATH = "/_stcore/upload_file/", "/_stcore/health"
+
+
 def run_cli() -> None:
     """`streamlit`, with the arguments in sys.argv."""
     cli.main()

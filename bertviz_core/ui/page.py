@@ -14,6 +14,7 @@ from bertviz_core.server.model_store import MODEL_STORE
 from bertviz_core.server.work_queue import QueueFullError
 from bertviz_core.ui import prose
 from bertviz_core.ui.checks import Check, add_check
+from bertviz_core.ui.needed_models import ParsedLink
 from bertviz_core.ui.view import RerunPage, StopPage, View
 from bertviz_core.ui.widgets import picker
 
@@ -30,6 +31,8 @@ class Page:
     sample_queries: str = ""  # query strings that lead to each of its other pictures, for the tests and the benchmarks
     minimap: str = ""  # for a lesson's small map, which of "tokens vectors layers answer" it is about
     checks: Sequence[Check] = ()
+    uses_sidebar_model: bool = True  # False if it runs no model, or has a model menu of its own
+    own_models: Callable[[ParsedLink], list[str]] = lambda link: []  # the other models that a link needs, for decks
 
     @cached_property
     def folder(self) -> Path:

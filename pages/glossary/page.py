@@ -31,4 +31,6 @@ def show(view: View) -> None:
         view.read(reading("{count} with “{wanted}”.", count=counted(len(terms), "term"), wanted=wanted))
 
 
-PAGE = Page("What does that word mean?", show, settings="find order", sample_queries="order=course")
+PAGE = Page(
+    "What does that word mean?", show, settings="find order", sample_queries="order=course", uses_sidebar_model=False
+)

@@ -9,11 +9,11 @@ from bertviz_core.decks import deck_store, lecture
 from bertviz_core.decks.answers import answer_store
 from bertviz_core.decks.deck import MAX_TITLE, Deck, DeckStep, PollQuestion
 from bertviz_core.decks.lecture import StepState
-from bertviz_core.decks.needs import MODEL_SETTINGS
 from bertviz_core.errors import DeckError, ExplorerError
 from bertviz_core.server import upload_store
 from bertviz_core.server.identity import Caller
 from bertviz_core.ui import registry
+from bertviz_core.ui.needed_models import MODEL_SETTINGS
 from bertviz_core.ui.parts import Control
 from bertviz_core.ui.settings import Settings
 from bertviz_core.ui.training.user_data import without_upload

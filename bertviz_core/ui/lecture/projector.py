@@ -13,7 +13,6 @@ from bertviz_core.decks import lecture
 from bertviz_core.decks.answers import answer_store
 from bertviz_core.decks.classes import ClassSession, current_class
 from bertviz_core.decks.lecture import StepState
-from bertviz_core.decks.needs import WITH_OWN_MODEL, WITHOUT_MODEL
 from bertviz_core.errors import DeckError, quoted
 from bertviz_core.server import host
 from bertviz_core.ui import markup
@@ -29,7 +28,7 @@ MAX_PAUSE_SECONDS = 3 * 3600  # seconds since the last question, after which a r
 
 def _model_of(path: str, values: Mapping[str, str]) -> str:
     """The sidebar's model, on the pages that use it and do not name it themselves. A folder gives its last name."""
-    if path in (*WITHOUT_MODEL, *WITH_OWN_MODEL):
+    if path in ROUTES and not ROUTES[path].page.uses_sidebar_model:
         return ""
     name = short_name(values.get("model", "").strip() or host.start_model())
     return "A run's model" if name.startswith(RUN_PREFIX) else PureWindowsPath(split_tokenizer(name)[0]).name

@@ -8,7 +8,8 @@ _PRINTABLE = [*range(ord("!"), ord("~") + 1), *range(ord("¡"), ord("¬") + 1), 
 _BYTE_OF = {chr(byte): byte for byte in _PRINTABLE} | {
     chr(256 + index): byte for index, byte in enumerate(sorted(set(range(256)) - set(_PRINTABLE)))
 }
-_VISIBLE_WHITESPACE = {ord(" "): "␣", ord("\n"): "↵", ord("\t"): "⇥", ord("\r"): "↵"}
+LONE_SPACE = "␣"  # how a token that is one space is shown
+_VISIBLE_WHITESPACE = {ord(" "): LONE_SPACE, ord("\n"): "↵", ord("\t"): "⇥", ord("\r"): "↵"}
 
 
 def readable_byte_token(token: str) -> str:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from bertviz_core.errors import quoted
-from bertviz_core.text.byte_level import is_whitespace
+from bertviz_core.text.byte_level import LONE_SPACE, is_whitespace
 from bertviz_core.text.words import Span, strip_span
 from bertviz_core.wording import counted, listed
 
@@ -46,10 +46,20 @@ class Encoded:
         return groups
 
     @property
+    def word_text_positions(self) -> list[list[int]]:
+        """The same, without the lone space that a word may start with."""
+        return [
+            pieces[1:]
+            if self.tokens[pieces[0]] == LONE_SPACE and not is_whitespace(self.tokens[pieces[-1]])
+            else pieces
+            for pieces in self.word_positions
+        ]
+
+    @property
     def word_spans(self) -> list[Span]:
         """For each word, where it stands in its sentence. An added token or a blank spans nothing."""
         spans = []
-        for pieces in self.word_positions:
+        for pieces in self.word_text_positions:
             first, start = pieces[0], self.spans[pieces[0]][0]
             end = start if is_whitespace(self.tokens[first]) else self.spans[pieces[-1]][1]
             spans.append(strip_span(self.texts[self.segments[first]], start, end) if end else (0, 0))
@@ -63,7 +73,7 @@ class Encoded:
         """`tokens` or `labels`, with the pieces of each word joined."""
         return [
             self.word_texts.get(word) or pieces[first] + "".join(pieces[at].removeprefix("##") for at in rest)
-            for word, (first, *rest) in enumerate(self.word_positions)
+            for word, (first, *rest) in enumerate(self.word_text_positions)
         ]
 
     @property

@@ -52,7 +52,7 @@ def replace_tokens(tokenizer: Tokenizer, encoded: Encoded, changes: Mapping[int,
 
 def pick_word_to_mask(encoded: Encoded) -> int | None:
     """The number of a word that makes a fair puzzle: a rare one, in one piece, and not the very last."""
-    groups = encoded.word_positions
+    groups = encoded.word_text_positions
     words = [word for word, (first, *_) in enumerate(groups) if not encoded.special[first]]
 
     def merit(word: int) -> tuple[int, ...]:

@@ -16,7 +16,7 @@ from bertviz_core.errors import EmptyTextError, TextError
 from bertviz_core.text import byte_level
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.user_input import is_visible, strip_special_tokens, validate_text
-from bertviz_core.text.words import Span, word_starts
+from bertviz_core.text.words import Span, attach_lone_spaces, word_starts
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,8 @@ class Tokenizer:
         self.max_tokens = max_tokens
         self.special = special
         self.uses_segment_ids = uses_segment_ids  # the model is told which text of a pair a token is in
-        self.truncate_at = (
-            truncate_at or max_tokens
-        )  # a checkpoint may ask for long texts to be cut shorter than they must be
-        self.truncates_left = truncates_left  # and for their end to be kept
+        self.truncate_at = truncate_at or max_tokens  # a checkpoint may ask for a shorter cut than the model needs
+        self.truncates_left = truncates_left  # and for the end of a long text to be kept
         self.notes = tuple(notes)  # what its user should know about how the checkpoint was read
         self.pad_id: int = pipeline.token_to_id(special.pad) or 0
         self.mask_id: int | None = pipeline.token_to_id(special.mask)
@@ -198,13 +196,20 @@ class Tokenizer:
         special = [token in frame or bool(is_added) for token, is_added in zip(tokens, added, strict=True)]
         # SentencePiece's lone space spans the first letter of the word after it.
         own = [
-            (0, 0) if is_special or token == "␣" else span
+            (0, 0) if is_special or token == byte_level.LONE_SPACE else span
             for token, is_special, span in zip(tokens, special, spans, strict=True)
         ]
         second = segments.count(0)
         starts = word_starts(texts[0], own[:second]) + word_starts(texts[-1], own[second:])
-        words = list(accumulate(starts[1:], initial=0))
         marks_spaces = self.byte_level or self.sentence_piece
+        if byte_level.LONE_SPACE in tokens:
+            apart = [
+                special[at] or at == second or token == self.special.mask or self.has_leading_space(ids[at])
+                for at, token in enumerate(tokens)
+            ]
+            words = list(accumulate(attach_lone_spaces(starts, tokens, apart)[1:], initial=0))
+        else:  # the usual case, which needs no look-up for each token
+            words = list(accumulate(starts[1:], initial=0))
 
         def typed(first: int, last: int) -> str:
             return texts[segments[first]][spans[first][0] : spans[last][1]].strip()

@@ -2,12 +2,15 @@
 
 A word is a run of letters and digits, with their accents and vowel signs. Any other mark is a word by itself. In
 scripts without spaces, such as Chinese, Japanese and Thai, a token is a word; without tokens, a character is.
+A single space that is a token by itself belongs to the word after it.
 """
 
 from bisect import bisect_right
 from collections.abc import Sequence
 
 import regex
+
+from bertviz_core.text.byte_level import LONE_SPACE, is_whitespace
 
 UNSPACED = r"[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Yi}\p{Line_Break=Complex_Context}]"
 _LETTER = rf"[[\p{{L}}\p{{N}}]--{UNSPACED}]"
@@ -58,6 +61,18 @@ def word_starts(text: str, spans: Sequence[Span]) -> list[bool]:
             edges = edges or [word.start() for word in _WORD_OF_TOKENS.finditer(text)]
             starts.append(bisect_right(edges, start) > bisect_right(edges, last_end - 1))
         last_end = end if start < end else 0
+    return starts
+
+
+def attach_lone_spaces(starts: Sequence[bool], tokens: Sequence[str], apart: Sequence[bool]) -> list[bool]:
+    """`word_starts`, with each single space token made the start of the next word. A run of blanks stays as it is.
+
+    `apart` marks the tokens that never take such a space: special ones, and those that have their own.
+    """
+    starts = list(starts)
+    for at in range(1, len(tokens)):
+        if tokens[at - 1] == LONE_SPACE and not apart[at]:
+            starts[at] = is_whitespace(tokens[at]) or (at > 1 and is_whitespace(tokens[at - 2]))
     return starts
 
 

@@ -176,7 +176,7 @@ def test_chinese_entities_are_those_of_the_pipeline(tmp_path):
         assert (
             ours.entities(text).text.tolist() == [text[one["start"] : one["end"]] for one in theirs(text)] == expected
         )
-    assert ours.word_importance(CHINESE).word.tolist() == ["<s>", "␣", *PIECES[1:11], "</s>"]
+    assert ours.word_importance(CHINESE).word.tolist() == ["<s>", *PIECES[1:11], "</s>"]
 
 
 def test_a_tag_on_a_lone_space_belongs_to_the_word_after_it(tmp_path):

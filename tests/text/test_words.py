@@ -6,11 +6,13 @@ import pytest
 import tokenizers
 import torch
 import transformers
+from tokenizers.pre_tokenizers import ByteLevel
 
 import bertviz_core as bv
 from bertviz_core.analysis.compare import default_second_text
 from bertviz_core.analysis.evaluation import phrases
 from bertviz_core.analysis.pretokenization import with_pretokenized_words
+from bertviz_core.analysis.tasks.classification import leave_one_word_out
 from bertviz_core.text.mask_tokens import mask_word, pick_word_to_mask, replace_tokens
 from bertviz_core.text.tokenizer import SpecialTokens, Tokenizer
 from bertviz_core.text.wordpiece import SPECIAL_TOKENS, wordpiece_tokenizer
@@ -53,21 +55,47 @@ def test_where_a_script_has_spaces_they_part_its_words(tokenizer, text):
     encoded = tokenizer.encode(text)
     assert typed_words(encoded) == WORD.findall(text) == text.split()
     assert count_words(text) == len(text.split())
-    assert tokenizer.describe(encoded.ids).words == encoded.words
+    assert tokenizer.from_ids(encoded.ids).words == encoded.words
 
 
 def test_hindi_attention_is_merged_into_four_words(gpt2):
     assert gpt2.trace(HINDI).by_word().tokens == HINDI.split()
-    written = gpt2.tokenizer.describe(gpt2.tokenizer.encode(HINDI).ids)
+    written = gpt2.tokenizer.from_ids(gpt2.tokenizer.encode(HINDI).ids)
     assert written.join_words(written.tokens) == HINDI.split()
 
 
 def test_without_spaces_a_token_is_a_word():
     encoded = sentence_piece().encode(CHINESE)
-    assert encoded.join_words(encoded.labels) == ["<s>", "␣", *PIECES[1:11], "</s>"]
+    assert encoded.join_words(encoded.labels) == ["<s>", *PIECES[1:11], "</s>"]
     assert typed_words(encoded) == PIECES[1:11]
     hidden, _ = mask_word(encoded, pick_word_to_mask(encoded), "<mask>")
     assert hidden in [CHINESE.replace(piece, "<mask>") for piece in PIECES[1:11]]
+
+
+def test_a_lone_space_belongs_to_the_word_after_it(tokenizer):
+    encoded = tokenizer.encode("The ฉั doctor")
+    word = encoded.join_words(encoded.labels).index("ฉั")
+    assert typed_words(encoded) == ["The", "ฉั", "doctor"]
+    assert mask_word(encoded, word, "[MASK]")[0] == "The [MASK] doctor"
+    assert [without.ids for _, _, without in leave_one_word_out(encoded)][1] == tokenizer.encode("The doctor").ids
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("a 汤 b", ["a", "汤", "b"]),
+        ("a  b", ["a", "␣", "␣", "b"]),
+        ("a \nb", ["a", "␣", "↵", "b"]),
+        ("a\n汤 ", ["a", "↵", "汤", "␣"]),
+    ],
+)
+def test_only_a_single_space_before_a_word_joins_it(text, words):
+    pipeline = tokenizers.Tokenizer(
+        tokenizers.models.BPE({piece: i for i, piece in enumerate(sorted(ByteLevel.alphabet()))}, [])
+    )
+    pipeline.pre_tokenizer = ByteLevel(add_prefix_space=False)
+    encoded = Tokenizer(pipeline, 512, FRAME).encode(text)  # without merges, every space is a token
+    assert encoded.join_words(encoded.labels) == words
 
 
 def test_the_chinese_word_to_hide_has_two_characters_although_one_alone_is_rarer():
@@ -108,7 +136,7 @@ def test_a_hidden_word_leaves_its_space(tokenizer):
 
 def test_a_candidate_is_marked_as_it_would_be_in_the_text(tokenizer):
     ids = tokenizer.encode("The doctor ate unflappably, 很好喝.").ids
-    assert list(map(tokenizer.label, ids[1:], ids)) == tokenizer.describe(ids).tokens[1:]
+    assert list(map(tokenizer.label, ids[1:], ids)) == tokenizer.from_ids(ids).tokens[1:]
 
 
 def test_counts_leave_out_punctuation_and_take_characters_where_there_are_no_spaces():

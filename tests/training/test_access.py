@@ -47,7 +47,7 @@ def test_equal_recipes_share_the_work_and_the_rest_queue(jobs):
     ((first,), (second,)) = ann.start([LONG], TrainingData()), bo.start([LONG], TrainingData())
     (third,) = cy.start([replace(LONG, seed=1)], TrainingData())
     assert (second.leader, second.status, bo.owns(first), ann.owns(second)) == (first, "running", False, False)
-    assert [jobs.place(job) for job in (first, second, third)] == [0, 0, 1]
+    assert [jobs.queue_position(job) for job in (first, second, third)] == [0, 0, 1]
     assert bo.start([LONG], TrainingData()) == [second]
     assert ann.start([LONG], TrainingData(documents=[["Other text."]]))[0].leader is None
 
@@ -79,7 +79,7 @@ def test_runs_that_wait_keep_their_place_when_their_leader_leaves(jobs):
     (first,), (second,), (third,) = (person.start([SHORT], TrainingData()) for person in (ann, bo, cy))
     (later,) = ann.start([COPYING], TrainingData())
     ann.pause(first)
-    assert [jobs.place(job) for job in (first, second, third, later)] == [0, 1, 1, 2]
+    assert [jobs.queue_position(job) for job in (first, second, third, later)] == [0, 1, 1, 2]
     cy.pause(third)
     assert [job.status for job in (first, second, third)] == ["paused", "queued", "paused"]
 
@@ -198,7 +198,10 @@ def test_every_limit_is_enforced(jobs, monkeypatch):
     refused("2,000,000 characters", [LONG], TrainingData(documents=[["a" * 2_000_001]]))
     ann.start([replace(LONG, seed=seed) for seed in range(3)], TrainingData())
     refused("Each visitor may train 3", [SHORT])
-    for name, who, prefix in (("EACH", ann, "Each visitor"), ("ALL", VisitorRunAccess(jobs, "b"), "The class")):
+    for name, who, prefix in (
+        ("VISITOR_QUOTA", ann, "Each visitor"),
+        ("CLASS_QUOTA", VisitorRunAccess(jobs, "b"), "The class"),
+    ):
         for share, cause in (((3, 9, 9), "train 3"), ((9, 3, 9), "keep 3 runs"), ((9, 9, 0), "keep 0 MB")):
             with monkeypatch.context() as patch:
                 patch.setattr(access, name, access.RunQuota(*share))

@@ -27,7 +27,7 @@ TWO = [Recipe.preset("copy", seed=seed) for seed in (11, 12)]
 @pytest.fixture
 def queue_only(jobs, monkeypatch):
     """Runs wait for ever, and no worker starts."""
-    monkeypatch.setattr(jobs, "most_workers", 0)
+    monkeypatch.setattr(jobs, "max_workers", 0)
 
 
 def refusal(do, *arguments, kind=RunError):
@@ -60,11 +60,11 @@ def test_the_commands_advice(wrong, advice, right, tmp_path, monkeypatch, capsys
 
 
 @pytest.mark.usefixtures("queue_only")
-@pytest.mark.parametrize("limit", ["the owner's", "EACH", "ALL"])
+@pytest.mark.parametrize("limit", ["the owner's", "VISITOR_QUOTA", "CLASS_QUOTA"])
 def test_deleting_as_many_runs_as_it_says_makes_room(limit, jobs, monkeypatch):
     who = RunAccess(jobs) if limit == "the owner's" else VisitorRunAccess(jobs, "ann")
     monkeypatch.setattr(access, "VISITOR_QUOTA", access.RunQuota(9, 9, 99))
-    monkeypatch.setattr(access, *(("MOST_RUNS", 3) if limit == "the owner's" else (limit, access.RunQuota(9, 3, 99))))
+    monkeypatch.setattr(access, *(("MAX_RUNS", 3) if limit == "the owner's" else (limit, access.RunQuota(9, 3, 99))))
     who.start([Recipe.preset("copy", seed=seed) for seed in range(3)], TrainingData())
     for job in who.own_runs()[: int(re.search(r"Delete (\d) ", refusal(who.start, TWO, TrainingData()))[1])]:
         who.delete(job)

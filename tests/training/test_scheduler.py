@@ -59,7 +59,7 @@ def test_pausing_stepping_loading_and_training_more_equal_an_unbroken_run(jobs):
 def test_runs_queue_in_order_and_a_paused_one_frees_its_worker(jobs, monkeypatch):
     first, second, third = (jobs.start(recipe) for recipe in (ENDLESS, SHORT, ENDLESS))
     wait_until(lambda: first.run.frames)
-    assert [(job.status, jobs.place(job)) for job in (first, second, third)] == [
+    assert [(job.status, jobs.queue_position(job)) for job in (first, second, third)] == [
         ("running", 0),
         ("queued", 1),
         ("queued", 2),

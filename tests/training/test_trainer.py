@@ -87,7 +87,7 @@ def test_a_blow_up_goes_back_to_the_last_good_frame(factor, tmp_path):
     run_files.write_run(tmp_path / "run", trainer.run, TrainingData(), trainer)
     assert curves(run_files.read_run(tmp_path / "run")) == curves(good.run)
     assert_same_weights(tmp_path / "run", good)
-    torch.testing.assert_close(trainer.optimizer_state(), good.memory(), rtol=0, atol=0)
+    torch.testing.assert_close(trainer.optimizer_state(), good.optimizer_state(), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(

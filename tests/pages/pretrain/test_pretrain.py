@@ -104,7 +104,7 @@ def test_the_clue_is_only_where_the_probe_says(story_run):
         probe = task.probes[key]
         roles = [task.tokenizer.token(index) for index in probe.truth.tolist()]
         assert set(roles) == set(games)
-        for shown, role in zip(spelled(task, probe.rows._replace(ids=probe.shown)), roles, strict=True):
+        for shown, role in zip(spelled(task, probe.rows._replace(ids=probe.input_ids)), roles, strict=True):
             telling = [word for word in shown if word == "[MASK]" or kinds.get(word, "name") != "name"]
             assert telling == ["[MASK]", games[role]][::order]
 

@@ -98,8 +98,8 @@ async def _all_train(url: str) -> BenchmarkRow:
 
 def rows(repeats: int) -> Iterator[BenchmarkRow]:
     with class_server() as url:
-        yield asyncio.run(_all_at_once(url, "", 0.5, repeats))
-        yield asyncio.run(_all_at_once(url, "model", 1.5, repeats))
+        yield asyncio.run(_all_at_once(url, "", 0.8, repeats))
+        yield asyncio.run(_all_at_once(url, "model", 1.6, repeats))
         yield asyncio.run(_during_long_work(url, "a 512-token text", "", 512, repeats))
         yield asyncio.run(_during_long_work(url, "a head sweep", "what-matters", 16, repeats))
         yield asyncio.run(_all_train(url))

@@ -35,7 +35,7 @@ def load_peer(kind: str, name: str, attention: str = "eager") -> tuple[Any, Any]
 
 
 def _process(code: str) -> Callable[[], object]:
-    """It ends at its result, without tidying up."""
+    """A process that runs `code` and exits at once, so that its shutdown is not timed."""
     return lambda: subprocess.run(
         [sys.executable, "-c", f"{code}\nimport os; os._exit(0)"], check=True, capture_output=True
     )

@@ -22,18 +22,18 @@ MEASURE = """
 import re, sys, time
 from pathlib import Path
 import bertviz_core as bv
-from bertviz_core.analysis.evaluation import run
+from bertviz_core.analysis.evaluation import evaluate
 
 def megabytes(name):
     return int(re.search(name + r":\\s+(\\d+)", Path("/proc/self/status").read_text())[1]) / 1000
 
-def watched(*arguments, score=run.score):
+def watched(*arguments, score=evaluate.score_texts):
     Path("/proc/self/clear_refs").write_text("5")
     before, scored = megabytes("VmRSS"), score(*arguments)
     print(megabytes("VmHWM") - before)
     return scored
 
-model, run.score = bv.load(sys.argv[1], "cpu"), watched
+model, evaluate.score_texts = bv.load(sys.argv[1], "cpu"), watched
 model.classify("The weights are read before the clock starts.")
 started = time.perf_counter()
 model.evaluate(sys.argv[2]).rows
@@ -42,9 +42,10 @@ print(time.perf_counter() - started)
 
 
 def _write(path: Path, texts: list[str], count: int) -> Path:
-    """The texts go round, and a number makes each round's different."""
+    """A CSV of `count` rows. The texts repeat, with a number appended so that no two rows are equal."""
     with path.open("w", encoding="utf-8", newline="") as file:
-        rows = ((texts[at % len(texts)] + f" {at // len(texts)}" * (count > ROWS), at % 2) for at in range(count))
+        suffixes = (f" {at // len(texts)}" if count > ROWS else "" for at in range(count))
+        rows = ((texts[at % len(texts)] + suffix, at % 2) for at, suffix in enumerate(suffixes))
         csv.writer(file).writerows([("text", "label"), *rows])
     return path
 

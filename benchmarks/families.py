@@ -1,4 +1,4 @@
-"""Writing, and each native family's trace, beside transformers in float32 with eager attention."""
+"""Generation, and each native family's trace, beside transformers in float32 with eager attention."""
 
 import tempfile
 from collections.abc import Iterator

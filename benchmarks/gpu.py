@@ -49,7 +49,7 @@ class ModelPair:
         return [layer.attention.output.dense for layer in self.theirs.bert.encoder.layer]
 
     def one_pass_per_head(self, measure: Callable[[], Tensor], replacements: list[Tensor]) -> Tensor:
-        """(layers, heads): `measure`, with one head's output taken from `instead`, which has one for each layer."""
+        """(layers, heads): `measure`, with one head's output taken from its layer's tensor in `replacements`."""
         config, found = self.ours.config, []
         head_of = torch.arange(config.width, device=self.theirs.device) // config.head_width
         for projection, new in zip(self.projections(), replacements, strict=True):

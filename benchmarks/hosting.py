@@ -24,7 +24,7 @@ PAGES = ["", "", "", "tokens", "layer", "masking", "fill-mask", "next-sentence",
 
 @contextmanager
 def proxied_replicas() -> Iterator[tuple[str, Path]]:
-    """The proxy's address, and its folder."""
+    """Two replicas behind nginx. Yields the proxy's address and its folder."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         environment = os.environ | {"OMP_NUM_THREADS": "1", "BERT_EXPLORER_HOME": str(folder / "home")}
@@ -35,7 +35,7 @@ def proxied_replicas() -> Iterator[tuple[str, Path]]:
 
 
 def _try_in_a_browser(url: str, code: str) -> str:
-    """The cookie that the class code earned."""
+    """Use the app through the proxy, and return the cookie that the class code earned."""
     with sync_playwright() as playwright:
         page = launch_browser(playwright).new_page(ignore_https_errors=True)
         assert page.request.get(url).status == 403

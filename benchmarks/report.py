@@ -18,7 +18,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def time_interleaved(works: Sequence[Callable[[], object]], repeats: int, warm: bool = True) -> list[list[float]]:
-    """Each one's times. They take turns, so that a busy spell slows them all alike."""
+    """Each function's times. They take turns, so that a busy spell slows them all alike."""
     for work in works if warm else []:
         work()
     rounds = [[seconds(work) for work in works] for _ in range(repeats)]
@@ -27,7 +27,7 @@ def time_interleaved(works: Sequence[Callable[[], object]], repeats: int, warm: 
 
 @dataclass(frozen=True)
 class BenchmarkRow:
-    """The ratio is the peer's figure over ours, so more is better. With `within`, it is ours over the peer's."""
+    """The ratio is the peer's figure over ours. With `lower_is_better`, it is ours over the peer's."""
 
     description: str
     ours: Sequence[float]

@@ -60,7 +60,7 @@ async def _read(visitor: SocketTab, path: str, settings: dict[str, str], rng: ra
     """Open a link, and if its page has a box, send three sentences."""
     log.waits.append(await asyncio.wait_for(visitor.open(path, **settings), PAGE_TIMEOUT))
     log.shown[path] += 1
-    for _ in range(3 * ("Sentence" in visitor.widgets)):
+    for _ in range(3 if "Sentence" in visitor.widgets else 0):
         await asyncio.sleep(rng.uniform(0, 2 * PAUSE))
         log.waits.append(await asyncio.wait_for(visitor.type(_text(rng, path)), PAGE_TIMEOUT))
         log.shown[path] += 1
@@ -101,7 +101,7 @@ async def _vote(teacher: Client, phones: list[Client], log: SoakLog) -> None:
 
 
 def _gigabytes(server: psutil.Process) -> float:
-    """Resident, with its workers. Shared libraries count once in each."""
+    """The resident memory of the server and its workers. Shared libraries count once in each."""
     total = server.memory_info().rss
     for worker in server.children(recursive=True):
         with suppress(psutil.NoSuchProcess):
@@ -128,7 +128,7 @@ async def _soak(url: Any, teacher: Client, phones: list[Client], minutes: float)
 
 
 def _report(log: SoakLog) -> bool:
-    """Whether all is well."""
+    """Print the results, and return whether the soak test passed."""
     medians, peaks = zip(*log.memory, strict=True)
     quarter = max(1, len(medians) // 4)
     before, last = (

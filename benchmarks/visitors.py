@@ -19,7 +19,7 @@ from websockets.typing import Subprotocol
 
 from bertviz_core.server.identity import VISITOR_COOKIE
 
-# What a lecture hall wants: the cookie of its class code, and trust in its proxy's certificate.
+# For the hosting benchmark: the class code's cookie, and trust in the proxy's certificate.
 COOKIES: list[str] = []
 PROXY: dict[str, Any] = {}
 
@@ -28,7 +28,7 @@ class SocketTab:
     def __init__(self, socket: ClientConnection, url: str) -> None:
         self.socket, self.url = socket, url
         self.page, self.query = "", ""
-        self.url_now, self.tab, self.orders = "", "", 0  # as the frame reports them
+        self.url_now, self.tab, self.event_count = "", "", 0  # as the frame reports them
         self.widgets: dict[str, str] = {}  # ids by label
         self.cached: set[str] = set()  # the large messages that a browser would keep, and not be sent again
         self.received = 0
@@ -45,8 +45,8 @@ class SocketTab:
 
     async def _send_event(self, **what: str) -> float:
         """As ui/web/events.js does."""
-        message, self.orders = BackMsg(), self.orders + 1
-        state = {"orders": {"tab": self.tab, "orders": [{"number": self.orders, **what}]}}
+        message, self.event_count = BackMsg(), self.event_count + 1
+        state = {"events": {"tab": self.tab, "events": [{"number": self.event_count, **what}]}}
         message.rerun_script.widget_states.widgets.add(id=self.widgets["frame"], json_value=json.dumps(state))
         return await self._run(message)
 
@@ -74,7 +74,7 @@ class SocketTab:
             assert isinstance(raw, bytes)
             self.received += len(raw)
             answer = ForwardMsg.FromString(raw)
-            used |= {answer.ref_hash, answer.hash * answer.metadata.cacheable} - {""}
+            used |= {answer.ref_hash, answer.hash if answer.metadata.cacheable else ""} - {""}
             if answer.HasField("delta"):
                 self._inspect(answer.delta.new_element)
             elif answer.HasField("script_finished") and answer.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN:

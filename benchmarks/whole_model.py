@@ -16,7 +16,7 @@ def _text(seed: int) -> str:
 
 
 async def _kilobytes(url: str, seed: int) -> float:
-    """Of a new tab, which has nothing yet: the scripts of the page count too."""
+    """The kilobytes sent to a new tab. Its cache is empty, so the page's scripts count too."""
     async with tab(url) as visitor:
         await visitor.open("model", text=_text(seed))
         return visitor.received / 1000

@@ -1,11 +1,13 @@
 """A lecture to test with, a server with the room's routes alone, and browsers that are only cookies."""
 
+import asyncio
 import http.client
 import json
 import os
 import socket
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from types import SimpleNamespace
 from urllib.parse import urlsplit
@@ -129,3 +131,9 @@ class Client:
 
 def teacher_of(url, home):
     return Client(url, f"/remote?token={(home / 'teacher-key').read_text()}")
+
+
+def run_async(coroutine):
+    """`asyncio.run` in a thread of its own, since Playwright may have left an event loop running in this one."""
+    with ThreadPoolExecutor() as pool:
+        return pool.submit(asyncio.run, coroutine).result()

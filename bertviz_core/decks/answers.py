@@ -1,4 +1,4 @@
-"""Where the lecture stands, and what the class answered. It is one SQLite file, which replicas share."""
+"""The lecture's position and the class's answers, in one SQLite file that replicas share."""
 
 import json
 import random
@@ -18,7 +18,7 @@ from bertviz_core.errors import DeckError
 
 FORMAT = 1
 MAX_WORD, MAX_SENTENCE = 40, 300  # characters
-PUNCTUATION = ' .,;:!?"“”'  # around a word, it makes no other answer
+PUNCTUATION = ' .,;:!?"“”'  # stripped from a one-word answer
 MAX_ANSWERS = 2_000  # in one round
 BUSY_TIMEOUT = 10  # seconds for which another process may hold the file
 CLOSED = "The question had closed."
@@ -53,7 +53,7 @@ class LecturePosition(NamedTuple):
     deck: str = ""
     step: str = ""
     link: str = ""  # empty too while the view would give a question's answer away
-    queued_sentence: str = ""  # a student's sentence that the teacher wants to run, until the projector has taken it
+    queued_sentence: str = ""  # a student's sentence for the projector to run; the column `wish`
 
 
 @dataclass(frozen=True)
@@ -72,11 +72,11 @@ class PollClosedError(DeckError):
 
 
 class AnswerStoreError(DeckError):
-    """The file is at fault, and not what was asked of it."""
+    """The SQLite file cannot be read or written."""
 
 
 def normalize_answer(question: PollQuestion, answer: str) -> str:
-    """The answer as it is counted."""
+    """The answer in the form in which it is counted."""
     if question.kind == "choice":
         if answer not in question.choices:
             raise DeckError("That is none of the choices.")
@@ -101,13 +101,13 @@ class AnswerStore:
 
     def __init__(self, path: Path) -> None:
         self.path, self._lock = path, threading.RLock()
-        self.last_error = ""  # why the last change was not saved, until one is
+        self.last_error = ""  # why the last write failed, until one succeeds
         with self._translate_errors():
             path.parent.mkdir(parents=True, exist_ok=True)
             self._connect()
 
     def _connect(self) -> None:
-        """Leaving WAL mode takes the only connection to a file, so replicas that start together must let go in turn."""
+        """Leaving WAL mode needs the only connection to the file, so replicas that start together close and retry."""
         deadline = time.monotonic() + BUSY_TIMEOUT
         while True:
             self._db = sqlite3.connect(self.path, timeout=BUSY_TIMEOUT, check_same_thread=False, isolation_level=None)
@@ -153,7 +153,7 @@ class AnswerStore:
 
     @contextmanager
     def write_transaction(self) -> Iterator[None]:
-        """All that is done inside happens together, also for other replicas."""
+        """Everything inside is one atomic change, also for other replicas."""
         with self._lock:
             before = self._db.total_changes
             try:
@@ -166,7 +166,7 @@ class AnswerStore:
                 self.last_error = ""
 
     def read_transaction(self) -> AbstractContextManager[None]:
-        """Several reads wait for their turn once, and not each behind a hall's votes."""
+        """Several reads then wait for the lock once, and not each behind a whole hall's votes."""
         return self._transaction("DEFERRED")
 
     def _execute(self, query: str, *values: object) -> list[tuple]:
@@ -174,14 +174,14 @@ class AnswerStore:
             return self._db.execute(query, values).fetchall()
 
     def version(self) -> tuple[int, int]:
-        """It changes with every change, this replica's or another's."""
+        """A value that changes with every write, by this replica or another."""
         return self._execute("PRAGMA data_version")[0][0], self._db.total_changes
 
     def position(self) -> LecturePosition:
         return LecturePosition(*next(iter(self._execute("SELECT deck, step, link, wish FROM place")), ()))
 
     def set_position(self, position: LecturePosition) -> None:
-        """A question that is left behind closes."""
+        """Move the lecture. An open question on any other step closes."""
         with self.write_transaction():
             if position != self.position():
                 self._execute("INSERT OR REPLACE INTO place VALUES (1, ?, ?, ?, ?)", *position)
@@ -190,7 +190,7 @@ class AnswerStore:
                 )
 
     def texts(self, deck: str, step: str) -> list[str]:
-        """What a step's question is about. Only those of the last step on the projector are kept."""
+        """The texts that a step's question is about. They are kept only for the projector's latest step."""
         rows = self._execute("SELECT texts FROM texts WHERE deck = ? AND step = ?", deck, step)
         return json.loads(rows[0][0]) if rows else []
 
@@ -201,7 +201,7 @@ class AnswerStore:
                 self._execute("INSERT INTO texts VALUES (?, ?, ?)", deck, step, json.dumps(texts))
 
     def has_text_box(self, deck: str, step: str) -> bool:
-        """Whether a student's sentence can be run in the step's view, as far as a projector has told."""
+        """Whether the step's view has a box to run a student's sentence in. True until a projector says otherwise."""
         return not self._execute("SELECT 1 FROM without_box WHERE deck = ? AND step = ?", deck, step)
 
     def set_has_text_box(self, deck: str, step: str, has_text_box: bool) -> None:
@@ -218,7 +218,7 @@ class AnswerStore:
         return [PollRound(number, deck, step, question(asked), *rest) for number, deck, step, asked, *rest in rows]
 
     def rounds(self, deck: str, step: str) -> list[PollRound]:
-        """The current class's, in order."""
+        """The current class's rounds of this step, in order."""
         return self._rounds("deck = ? AND step = ? AND NOT past", deck, step)
 
     def all_rounds(self, deck: str) -> list[PollRound]:
@@ -248,7 +248,7 @@ class AnswerStore:
             self._execute("INSERT OR IGNORE INTO moderated VALUES (?)", round_id)
 
     def start_new_class(self, deck: str) -> None:
-        """For a new class. The answers so far are kept for download."""
+        """End the current class. Its answers are kept for download."""
         with self.write_transaction():
             number = 1 + max([UNKNOWN_CLASS, *(poll.past for poll in self.all_rounds(deck))])
             ending = "UPDATE rounds SET past = ?, state = replace(state, 'open', 'closed') WHERE deck = ? AND NOT past"
@@ -264,7 +264,7 @@ class AnswerStore:
             before = self.answer_of(round_id, voter)
             if found[0].state != "open":
                 with suppress(DeckError):
-                    if before == normalize_answer(found[0].question, answer):  # sent again, as its receipt was lost
+                    if before == normalize_answer(found[0].question, answer):  # a retry, because the response was lost
                         return before
                 raise PollClosedError(CLOSED)
             answer = normalize_answer(found[0].question, answer)
@@ -278,7 +278,7 @@ class AnswerStore:
         return rows[0][0] if rows else None
 
     def by_voter(self, round_id: int) -> dict[str, str]:
-        """As one row: between rows, a busy server's other threads would each take their turn."""
+        """Each voter's answer. It is read as one row, since SQLite gives up the GIL for every row."""
         return json.loads(
             self._execute("SELECT json_group_object(voter, answer) FROM answers WHERE round = ?", round_id)[0][0]
         )
@@ -287,12 +287,12 @@ class AnswerStore:
         return self._execute("SELECT count(*) FROM answers WHERE round = ?", round_id)[0][0]
 
     def tally(self, round_id: int) -> dict[str, int]:
-        """The commonest first."""
+        """Each answer's count, the commonest first."""
         query = "SELECT answer, count(*) FROM answers WHERE round = ? GROUP BY answer ORDER BY 2 DESC, min(rowid)"
         return dict(self._execute(query, round_id))
 
     def approved(self, deck: str, step: str) -> set[str]:
-        """The free answers that the teacher has let onto the projector."""
+        """The typed answers that the teacher has approved for the projector."""
         return {
             answer for (answer,) in self._execute("SELECT answer FROM allowed WHERE deck = ? AND step = ?", deck, step)
         }
@@ -303,7 +303,7 @@ class AnswerStore:
             self._execute("INSERT OR IGNORE INTO allowed VALUES (?, ?, ?)" if shown else hide, deck, step, answer)
 
     def delete(self, deck: str) -> None:
-        """All of a deck's answers, for good."""
+        """Delete all of a deck's answers for good."""
         with self.write_transaction():
             for table in ("answers", "reveals", "moderated"):
                 self._execute(f"DELETE FROM {table} WHERE round IN (SELECT id FROM rounds WHERE deck = ?)", deck)
@@ -316,5 +316,5 @@ _store_at = cache(AnswerStore)
 
 
 def answer_store() -> AnswerStore:
-    """This computer's."""
+    """The store in the app's home folder."""
     return _store_at(home_folder() / "answers.sqlite")

@@ -28,7 +28,10 @@ class ClassSession:
 
 
 def classes_of(deck_id: str) -> list[ClassSession]:
-    """In order. Where the file does not tell classes apart, each day is one. A rehearsal, with no answer, is none."""
+    """The deck's classes, in order. Where the file does not tell them apart, each day counts as one.
+
+    A past class with no answers was a rehearsal, and is left out.
+    """
     grouped, found = defaultdict[tuple[int, date | None], list[PollRound]](list), list[ClassSession]()
     key: tuple[int, date | None] = (UNKNOWN_CLASS, None)
     with (store := answer_store()).read_transaction():
@@ -45,7 +48,7 @@ def classes_of(deck_id: str) -> list[ClassSession]:
 
 
 def current_class(deck_id: str) -> ClassSession | None:
-    """Nothing until it has been asked a question."""
+    """None until the class has been asked a question."""
     return next((poll for poll in classes_of(deck_id) if poll.is_current), None)
 
 

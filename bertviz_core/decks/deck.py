@@ -17,7 +17,7 @@ MAX_TITLE, MAX_NOTES, MAX_QUESTION, MAX_CHOICE, MAX_LINK = 200, 5_000, 500, 100,
 LINK = re.compile(r"/(?P<path>[a-z-]*)(\?(?P<query>[^#\x00-\x1f]*))?")  # no scheme and no host: it stays in the app
 
 AnswerKind = Literal["choice", "word", "sentence"]
-VALIDATION_MESSAGES = {  # by the start of msgspec's words
+VALIDATION_MESSAGES = {  # keyed by the start of msgspec's message
     r"Expected `str` of length >= 1": "is empty. Fill it in, or remove it",
     r"Expected `str` of length <= (\d+)": r"has more than \1 characters. Shorten it",
     r"Expected `array` of length <= (\d+)": r"has more than \1 entries. Remove some",
@@ -40,7 +40,6 @@ class PollQuestion:
     kind: AnswerKind = "word"  # one with choices is always a "choice"
 
     def takes_same_answers(self, other: "PollQuestion | None") -> bool:
-        """Whether the two take the same answers."""
         return other is not None and (self.kind, set(self.choices)) == (other.kind, set(other.choices))
 
 
@@ -55,7 +54,7 @@ class DeckStep:
     notes: Annotated[str, msgspec.Meta(max_length=MAX_NOTES)] = ""  # for the teacher alone
     question: PollQuestion | None = None
     id: str = field(default_factory=new_id)  # its answers stay with it when it is moved
-    more: dict[str, Any] = field(default_factory=dict, hash=False)  # keys that we do not know are kept
+    extra: dict[str, Any] = field(default_factory=dict, hash=False)  # keys that we do not know are kept
 
     @property
     def path(self) -> str:
@@ -70,7 +69,7 @@ class DeckStep:
 class Deck:
     title: Annotated[str, msgspec.Meta(max_length=MAX_TITLE)]
     steps: tuple[DeckStep, ...] = ()
-    removed: tuple[DeckStep, ...] = ()  # to be brought back; the last removed comes last
+    removed: tuple[DeckStep, ...] = ()  # kept so that they can be restored; the last removed comes last
 
     def index_of(self, step_id: str) -> int | None:
         return next((index for index, step in enumerate(self.steps) if step.id == step_id), None)
@@ -82,7 +81,7 @@ def _split_unknown_keys(step: Any) -> Any:
     known = {key: step[key] for key in ("title", "link", "notes", "question", "id") if step.get(key) is not None}
     if not re.fullmatch("[0-9a-f]{12}", str(known.get("id"))):
         known.pop("id", None)
-    return known | {"more": {key: value for key, value in step.items() if key not in known and value is not None}}
+    return known | {"extra": {key: value for key, value in step.items() if key not in known and value is not None}}
 
 
 def _validate_step(step: DeckStep, number: int, used_ids: set[str]) -> DeckStep:
@@ -102,7 +101,7 @@ def _validate_step(step: DeckStep, number: int, used_ids: set[str]) -> DeckStep:
 
 
 def _check_keys(found: dict[str, Any]) -> None:
-    """Keys that we do not know do no harm, unless one stands in for a key that is missing."""
+    """Unknown keys do no harm, unless one looks like a wrong name for a key that is missing."""
 
     def misnamed_key(fields: dict[str, Any], known: tuple[str, ...]) -> str | None:
         unknown = ((key, value) for key, value in fields.items() if key not in known)
@@ -178,7 +177,7 @@ def read_deck(content: bytes | str) -> Deck:
 def write_deck(deck: Deck, with_removed: bool = False) -> bytes:
     def to_json(step: DeckStep) -> dict[str, Any]:
         own = {key: value for key, value in msgspec.to_builtins(step).items() if value or key == "title"}
-        return own.pop("more", {}) | own
+        return own.pop("extra", {}) | own
 
     content = {"format": FORMAT, "title": deck.title, "steps": list(map(to_json, deck.steps))}
     content |= {"removed": list(map(to_json, deck.removed))} if with_removed else {}

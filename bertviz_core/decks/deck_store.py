@@ -30,7 +30,7 @@ def _path(deck_id: str) -> Path:
 
 
 def ids() -> list[str]:
-    """The last changed comes first."""
+    """The decks' ids, the most recently changed first."""
     paths = (home_folder() / "decks").glob(f"{'[0-9a-f]' * 12}.json")
     return [path.stem for path in sorted(paths, key=lambda path: -path.stat().st_mtime_ns)]
 
@@ -54,7 +54,7 @@ def load(deck_id: str) -> Deck:
 
 @contextmanager
 def _write_lock(verb: str = "saved") -> Iterator[None]:
-    """One change at a time, among threads and replicas. So any draft that it finds is from a writer that was killed."""
+    """One change at a time, among threads and replicas. So any draft file was left by a writer that was killed."""
     try:
         (folder := home_folder() / "decks").mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock"), timeout=LOCK_TIMEOUT):
@@ -78,7 +78,7 @@ def delete_drafts() -> None:
 
 
 def _save(deck_id: str, deck: Deck) -> Deck:
-    """Removed steps keep only the room that the others leave. The one that was removed first goes first."""
+    """If the file would be too large, removed steps are dropped from it, the oldest first."""
     if len(deck.steps) > MAX_STEPS:
         raise DeckError(f"A deck may have {MAX_STEPS} steps, and this one is full. Remove one, or start another deck.")
     while len(content := write_deck(deck, with_removed=True)) > MAX_BYTES:
@@ -99,13 +99,13 @@ def add(deck: Deck) -> str:
 
 
 def update(deck_id: str, edit: Callable[[Deck], Deck]) -> Deck:
-    """`how` gets the deck as it is now, so a change from another window or replica is not undone."""
+    """`edit` gets the deck as it is on disk, so a change from another window or replica is not undone."""
     with _write_lock():
         return _save(deck_id, edit(load(deck_id)))
 
 
 def append(step: DeckStep, deck_id: str = "") -> tuple[str, Deck]:
-    """To that deck, or else to the last changed, or to a first one."""
+    """Add a step to that deck, or else to the most recently changed one, or to a new one if there is none."""
     with _write_lock():
         deck_id = deck_id or next(iter(ids()), "")
         deck_id, deck = (deck_id, load(deck_id)) if deck_id else (new_id(), Deck("My lecture"))

@@ -1,4 +1,4 @@
-"""Giving a deck. The projector, the teacher's second screen and the phones all go by what is stored."""
+"""Presenting a deck. The projector, the remote and the phones all follow the state in the answer store."""
 
 import hashlib
 import time
@@ -11,16 +11,14 @@ from bertviz_core.decks.answers import LecturePosition, PollRound, answer_store
 from bertviz_core.decks.deck import Deck, DeckStep
 from bertviz_core.errors import DeckError
 
-DOUBLE_CLICK_SECONDS = (
-    0.9  # seconds within which a second press neither reveals an empty round nor lets answers through
-)
+DOUBLE_CLICK_SECONDS = 0.9  # a second press within this time neither reveals an empty round nor approves answers
 
 
 class VisibleTally(NamedTuple):
     """What the projector may show of a round."""
 
     tally: dict[str, int]
-    unapproved: int  # how many further answers wait for the teacher's leave
+    unapproved: int  # how many further answers wait for the teacher's approval
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class StepState:
 
     @property
     def state(self) -> str:
-        """That of the last round; "waiting" before the first; and nothing for a step without a question."""
+        """The last round's state, "waiting" before the first round, or "" for a step without a question."""
         return self.rounds[-1].state if self.rounds else "waiting" if self.step.question else ""
 
     @property
@@ -62,7 +60,7 @@ class StepState:
         return commands
 
     def visible_tallies(self) -> dict[int, VisibleTally]:
-        """The first round and the latest, by their numbers."""
+        """The tallies of the first and the latest round, by round number."""
         store, question, found = answer_store(), self.step.question, {}
         allowed = store.approved(self.deck_id, self.step.id) | set(question.choices if question else ())
         numbered = list(enumerate(self.rounds, 1))
@@ -74,7 +72,7 @@ class StepState:
 
 
 def step_state(deck_id: str, step_id: str) -> StepState | None:
-    """Nothing if the deck or the step is gone. A file that cannot be read raises."""
+    """None if the deck or the step is gone. A file that cannot be read raises."""
     try:
         deck = deck_store.load(deck_id)
     except deck_store.DeckNotFoundError:
@@ -104,7 +102,7 @@ def end() -> None:
 
 
 def run_command(name: str) -> None:
-    """One of `Standing.commands`. Any other comes from a screen that is behind, and does nothing."""
+    """Run one of `StepState.commands`. Any other name comes from an outdated screen, and is ignored."""
     with (store := answer_store()).write_transaction():
         if not (current := current_step()) or name not in current.commands:
             return
@@ -129,7 +127,7 @@ def run_command(name: str) -> None:
 
 
 def skip(steps: int) -> None:
-    """To another step, whatever its question is doing. At either end it stays."""
+    """Go to another step, whatever the question's state. It stops at either end."""
     if (current := current_step()) and 0 <= current.index + steps < len(current.deck.steps):
         go_to(current.deck_id, current.deck.steps[current.index + steps].id)
 
@@ -180,7 +178,7 @@ def moderate(current: StepState, answer: str, shown: bool) -> None:
 
 
 def fingerprint() -> str:
-    """It changes whenever the projector must draw again. A new vote alone changes only its counter."""
+    """A hash that changes whenever the projector must rerun. A new vote changes only its counter, not this."""
     store = answer_store()
     if (current := current_step()) is None:
         return ""

@@ -25,7 +25,7 @@ def _is_virtual(*names: str) -> bool:
 
 
 def network_addresses() -> list[str]:
-    """This computer's, the likeliest to reach the room first. They are read from its adapters; nothing is sent."""
+    """This computer's IPv4 addresses, read from its adapters. The likeliest to reach the classroom comes first."""
     found = [
         (ip_address(ip.ip).is_link_local, _is_virtual(adapter.nice_name, ip.nice_name), ip.ip)
         for adapter in ifaddr.get_adapters()
@@ -45,19 +45,19 @@ def is_shared() -> bool:
 
 
 def base_path() -> str:
-    """The path under which the app is served, such as "/bert", or nothing."""
+    """The path under which the app is served, such as "/bert", or "" at the root."""
     return f"/{st.get_option('server.baseUrlPath').strip('/')}".rstrip("/")
 
 
 def redirect(request: HTTPConnection, keep_parameter: Callable[[str, str], bool]) -> RedirectResponse:
-    """To the same page, with only the parameters that are kept. It is relative, so a proxy's prefix stays."""
+    """Redirect to the same page without some parameters. The URL is relative, so a proxy's prefix stays."""
     page = quote(request.scope["path"].rpartition("/")[2])
     query = urlencode([item for item in request.query_params.multi_items() if keep_parameter(*item)])
     return RedirectResponse(f"./{page}?{query}".removesuffix("?"), 303, {"Cache-Control": "no-store"})
 
 
 def app_urls() -> list[str]:
-    """To the first page, the best one first."""
+    """The URLs at which the app can be reached, the best one first."""
     if host.public_url():
         return [host.public_url()]
     hosts = (network_addresses() or ["localhost"]) if _bind_address() in WILDCARD_ADDRESSES else [_bind_address()]
@@ -86,7 +86,7 @@ def _announce_class(first: str, others: list[str]) -> None:
 
 
 def announce() -> None:
-    """In the terminal: how the class joins, or the owner's private link."""
+    """Print how the class joins, or the owner's private link."""
     first, *others = app_urls()
     if host.is_class():
         _announce_class(first, others)

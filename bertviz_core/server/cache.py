@@ -18,7 +18,7 @@ from bertviz_core.server import host
 
 T = TypeVar("T")
 
-# Four traces of 512 tokens on base, or the longest one on Large or GPT-2. A class needs the room for its workers.
+# Enough for four 512-token traces of BERT-base. A class gets less, to leave memory for its training workers.
 MAX_BYTES = 250_000_000 if host.is_class() else 700_000_000
 KEY_BYTES = 25_000  # a key may hold a long text
 MISSING: Any = object()
@@ -26,7 +26,7 @@ MISSING: Any = object()
 
 @dataclass(frozen=True)
 class KeyedArgument(Generic[T]):
-    """An argument that is too large to be part of a key, such as a file. Its `key` stands for it."""
+    """An argument that is too large for a cache key, such as a file. `key` is used in its place."""
 
     value: T
     key: str
@@ -70,7 +70,7 @@ def put(key: Hashable, value: Any) -> None:
 
 
 def cached(function: Callable[..., T]) -> Callable[..., T]:
-    """For a step inside queued work, which other work may need too. Keyword arguments are no part of the key."""
+    """Cache a step of queued work that other work may need too. Keyword arguments are not part of the key."""
 
     def wrapper(*args: Any, **options: Any) -> T:
         if (found := get(key := make_key(function, args))) is MISSING:

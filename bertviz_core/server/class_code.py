@@ -33,8 +33,8 @@ def current() -> str:
 
 
 def change(code: str = "") -> None:
-    """To this code, or to a random one."""
-    current()  # makes the file, for its owner's eyes only
+    """Store this code, or a random one."""
+    current()  # creates the file, readable by its owner only
     try:
         write_atomically(_path(), (code or _random()).encode())
     except OSError as error:
@@ -53,5 +53,5 @@ def check(code: str) -> None:
 
 
 def normalize(code: str) -> str:
-    """Case, spaces and hyphens do not count."""
+    """Codes are compared without case, spaces and hyphens."""
     return re.sub(r"[\s-]", "", code).upper()

@@ -1,6 +1,7 @@
-"""A class's door: a browser shows the class code once, in a link or in a form, and gets a cookie for it.
+"""Asks a browser for the class code once, in a link or in a form, and then gives it a cookie.
 
-A whole hall may share one address with a stranger. So wrong guesses make an address wait, and never shut it out.
+A whole lecture hall may share one IP address with an attacker. So wrong guesses slow an address down, but never lock it
+out.
 """
 
 import asyncio
@@ -20,8 +21,8 @@ from starlette.websockets import WebSocketClose
 
 from bertviz_core.server import addresses, class_code, identity
 
-FREE_GUESSES = 10  # wrong ones from an address, until it has made none for a minute
-DELAY_SECONDS = 2.0  # seconds that each further try waits, right or wrong, so that an early answer tells nothing
+FREE_GUESSES = 10  # wrong guesses per IP address before the delay starts; a minute without one resets the count
+DELAY_SECONDS = 2.0  # for right guesses too, so that a quick response gives nothing away
 MAX_FORM_BYTES = 1_000
 POLICY_VIOLATION = 1008  # a WebSocket's close code
 WRONG_CODE = "That is not this class’s code, or it is out of date. Ask your teacher for the current one."
@@ -29,9 +30,9 @@ CODE_NEEDED = "This class needs its code. Reload the page, and type it there."
 HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'",
-    "X-Class-Code": "needed",  # for ui/web/refusals.js
+    "X-Class-Code": "needed",  # for ui/streamlit/web/refusals.js
 }
-PAGE = Template(Path(__file__).with_name("door.html").read_text("utf-8"))
+PAGE = Template(Path(__file__).with_name("class_code.html").read_text("utf-8"))
 STYLE = (Path(__file__).parent / "room" / "web" / "room.css").read_text("utf-8")
 
 
@@ -49,7 +50,7 @@ def _cookie_name() -> str:
 
 
 def _cookie_value() -> str:
-    """Not the code itself, which could then be guessed in a cookie with no delay."""
+    """A signature of the code. The code itself could be guessed through the cookie, which has no delay."""
     return _sign(class_code.normalize(class_code.current()))
 
 
@@ -76,14 +77,14 @@ async def _submitted_code(request: Request) -> str | None:
 
 
 def _forbidden(request: Request, warning: str = "") -> Response:
-    """The form stands at the address that was asked for, and posts to it. So a link is not lost."""
+    """The form is served at the requested URL and posts back to it, so the visitor's link is not lost."""
     if "text/html" in request.headers.get("accept", ""):
         return HTMLResponse(PAGE.substitute(style=STYLE, warning=warning), 403, HEADERS)
     return JSONResponse({"error": warning or CODE_NEEDED}, 403, HEADERS)
 
 
 class ClassCodeMiddleware:
-    """Around the whole app. The teacher passes, and so does a health check."""
+    """Guards every route. The teacher and the health check need no code."""
 
     def __init__(self, app: ASGIApp) -> None:
         self.app = app

@@ -1,4 +1,4 @@
-"""Files that a click has asked for. Each waits under a random id until its browser fetches it, once."""
+"""One-time download links. Each file is offered under a random id, and written when the browser fetches it."""
 
 import secrets
 import threading
@@ -17,7 +17,7 @@ _write_slots = threading.Semaphore(2)  # a file of all heads is 150 MB
 
 
 def offer(name: str, mime: str, write: Callable[[], bytes]) -> str:
-    """The file's address, relative to any page."""
+    """Register a download, and return its URL relative to any page."""
     with _lock:
         _pending[file_id := secrets.token_hex(16)] = (name, mime, write)
     return f"downloads/{file_id}"

@@ -23,7 +23,7 @@ from bertviz_core.server.host import is_class, public_url
 TOKEN = secrets.token_hex(24)  # in the private link; it lasts until the server stops
 VISITOR_COOKIE = "bert_explorer_visitor"
 YEAR_SECONDS = 365 * 24 * 3600  # in seconds, for a cookie
-CALLER_HEADER = "x-bert-explorer-caller"  # the middleware writes its finding here, for pages and routes
+CALLER_HEADER = "x-bert-explorer-caller"  # the middleware puts the caller's name here, for pages and routes
 OWNER, TEACHER = "owner", "teacher"
 LOCAL_NAMES = ("localhost", "127.0.0.1", "::1", "::ffff:127.0.0.1")
 PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip", "via")
@@ -31,9 +31,7 @@ PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarde
 
 @dataclass(frozen=True)
 class Caller:
-    name: (
-        str  # OWNER, TEACHER, or a hash of a visitor's cookie, so that the server's files cannot be used to pose as one
-    )
+    name: str  # OWNER, TEACHER, or a hash of a visitor's cookie, so that our files never hold the cookie itself
 
     @property
     def is_owner(self) -> bool:
@@ -46,7 +44,7 @@ class Caller:
 
 
 def read_or_create_secret(path: Path, pattern: str, default: str) -> str:
-    """What the file holds. The first replica to ask stores `new`, which also serves if the file cannot."""
+    """The secret in the file. The first replica to ask stores `default`, which is also used if the file fails."""
     with suppress(OSError):  # a home that cannot be written to has no decks either
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -63,7 +61,7 @@ def read_or_create_secret(path: Path, pattern: str, default: str) -> str:
 
 @cache
 def token() -> str:
-    """That of the private link. A class's is stored, so that it outlasts a restart and holds for every replica."""
+    """The private link's token. A class stores it, so that it survives a restart and works on every replica."""
     return read_or_create_secret(home_folder() / "teacher-key", "[0-9a-f]{48}", TOKEN) if is_class() else TOKEN
 
 
@@ -72,7 +70,7 @@ def is_token(text: str) -> bool:
 
 
 def owner_cookie_name(request: HTTPConnection) -> str:
-    """The cookie's name. Browsers share cookies among ports, and two servers must not overwrite each other's."""
+    """Browsers share cookies among ports, so each server needs its own name."""
     if is_class():  # its replicas have different ports
         return f"bert_explorer_teacher_{hashlib.sha256(token().encode()).hexdigest()[:8]}"
     return f"bert_explorer_owner_{(request.scope.get('server') or ('', 0))[1]}"

@@ -34,7 +34,8 @@ def serve(address: str, port: int, open_browser: bool) -> None:
     ]
     if (public := urlsplit(host.public_url())).netloc:
         sys.argv.append(f"--server.corsAllowedOrigins={public.scheme}://{public.netloc}")  # a proxy may change the Host
-        sys.argv += [f"--server.baseUrlPath={public.path}"] * bool(public.path)
+        if public.path:
+            sys.argv.append(f"--server.baseUrlPath={public.path}")
     if address not in identity.LOCAL_NAMES or public.netloc or host.is_class():  # we print our own links
         sys.argv.append("--logger.hideWelcomeMessage=true")
     if host.is_class():

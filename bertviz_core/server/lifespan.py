@@ -19,8 +19,8 @@ from bertviz_core.importing import gc_paused
 from bertviz_core.server import addresses, host
 from bertviz_core.server.room import streams
 
-USUAL_LOAD_SECONDS = 1.0  # seconds, for a model that is on the disk. Pages wait so long before they show its progress.
-# Seconds until a thread that waits for Python gets it. A pass through a model waits after each of its 300 steps.
+USUAL_LOAD_SECONDS = 1.0  # for a model that is on the disk. After this long, pages show a progress bar.
+# Seconds until a waiting thread gets the GIL. A forward pass waits for it after each of its 300 or so operations.
 # Windows waits in whole milliseconds, so less than one would be none, and a waiting thread would spin.
 SWITCH_INTERVAL = 0.001 if sys.platform == "win32" else 0.0002
 
@@ -64,7 +64,6 @@ def _start() -> None:
 @asynccontextmanager
 async def lifespan(app: object) -> AsyncIterator[None]:
     streamlit_internals.stop_address_lookups()
-    streamlit_internals.shorten_runs()
     streams.end_streams_on_shutdown()
     streams.raise_open_file_limit()
     deck_store.delete_drafts()

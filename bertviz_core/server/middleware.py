@@ -1,4 +1,4 @@
-"""Every request passes here first: it learns who is asking, a new browser gets its cookie, and uploads are rationed."""
+"""Every request passes here first, to identify the caller, give a new browser its cookie, and limit uploads."""
 
 import re
 from collections.abc import Callable
@@ -80,7 +80,7 @@ class AppMiddleware:
             self.bytes_in_flight -= size
 
     def _upload_refusal(self, tab: str, size: int) -> str:
-        """Why an upload does not fit, if so. Tabs that have closed give up their files when the room is needed."""
+        """Why an upload does not fit, or "" if it does. The files of closed tabs are freed to make room."""
         if size > MAX_TAB_BYTES:
             return f"Not uploaded: a tab may hold {MAX_TAB_BYTES // 10**6} MB of files. Choose a smaller one."
         held = streamlit_internals.uploaded_bytes()
@@ -96,13 +96,13 @@ class AppMiddleware:
 
 
 def _is_allowed_host(request: HTTPConnection) -> bool:
-    """Another site must not reach a local app by pointing its name here. Its pages cannot add headers to a socket."""
+    """Guards a local app against DNS rebinding. A page cannot forge proxy headers on a WebSocket."""
     expected = host.is_class() or addresses.is_shared()
     return expected or identity.has_local_host_header(request) or identity.is_proxied(request)
 
 
 def _token_to_cookie(request: HTTPConnection, caller: identity.Caller) -> Response | None:
-    """The private link: its token becomes a cookie, and leaves the address bar. Pages use `token` too, for a place."""
+    """Move the private link's token from the URL into a cookie. Pages use `token` too, for a token's position."""
     tokens = [value for value in request.query_params.getlist("token") if len(value) == len(identity.TOKEN)]
     if not tokens:
         return None
@@ -121,8 +121,9 @@ def has_visitor_cookie(request: HTTPConnection) -> bool:
 
 
 def visitor_cookie() -> str:
-    """A new one, as the value of Set-Cookie."""
-    return f"{identity.VISITOR_COOKIE}={identity.new_visitor_cookie()}; Max-Age={YEAR_SECONDS}; Path=/; HttpOnly; SameSite=Lax"
+    """The Set-Cookie value for a new visitor."""
+    value = identity.new_visitor_cookie()
+    return f"{identity.VISITOR_COOKIE}={value}; Max-Age={YEAR_SECONDS}; Path=/; HttpOnly; SameSite=Lax"
 
 
 def _with_visitor_cookie(request: HTTPConnection, send: Send) -> Send:
@@ -138,7 +139,7 @@ def _with_visitor_cookie(request: HTTPConnection, send: Send) -> Send:
 
 
 def _with_rewritten_html(send: Send, rewrite: Callable[[str], str]) -> Send:
-    """Streamlit's one HTML file, with our style and script added, so that both are there before any page."""
+    """Pass Streamlit's index.html through `rewrite`, so that our style and script load before any page."""
     is_page = False
 
     async def send_rewritten(message: Message) -> None:

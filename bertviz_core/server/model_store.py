@@ -26,14 +26,14 @@ from bertviz_core.server.work_queue import QUEUE, SHUTDOWN_SECONDS
 MAX_BYTES, MAX_CLASS_BYTES = (
     2_000_000_000,
     1_000_000_000,
-)  # bytes of weights; past it, the least recently used are closed
+)  # of weights; past it, the least recently used are closed
 NOTICE_SECONDS = 30
-MAX_OVERTAKE_SECONDS = 3.0  # seconds for which a page that waits for room may be passed by those whose model is in use
-MAX_ENTRIES = 100  # small models, and failures
+MAX_OVERTAKE_SECONDS = 3.0  # how long a page that waits for memory may be passed by pages whose model is loaded
+MAX_ENTRIES = 100  # bounds the small models and the failed loads, which hardly count in bytes
 
 
 def is_allowed(name: str) -> bool:
-    """What the server may open at all. `rights.may_use` says who may use it."""
+    """Whether the server may open this model at all. `permissions.may_use` says who may use it."""
     return not host.is_class() or name in host.class_models() or home.is_built_in(name)
 
 
@@ -48,22 +48,23 @@ class ModelLoad:
     error: str = ""
     offline: bool = False  # the error is that there is no network
     lacks_tokenizer: bool = False
-    has_model_and_adapter: bool = False  # a whole model and an adapter
-    cached_revision: str = ""  # the name of its cached commit, if the error came of the hub's having a newer one
-    unconfirmed_bytes: int = 0  # bytes. It stopped before a download whose size the user had not seen.
-    fell_back_to_cpu: bool = False  # it is on the CPU because the GPU was full
+    has_model_and_adapter: bool = False  # the error is that the folder holds both
+    cached_revision: str = ""  # the cached commit's name, if the error comes from a newer commit on the hub
+    unconfirmed_bytes: int = 0  # the size of a download that was stopped, since the user had not seen it yet
+    fell_back_to_cpu: bool = False  # because the GPU was full
     size: int = 0
     version: int = 0  # of a folder, which may be saved over, or of a run, which may be trained further
-    replaced_at: float = 0.0  # when it took the place of weights that were saved over
+    replaced_at: float = 0.0  # when it was reloaded, because its folder had changed
 
     @property
     def notices(self) -> list[str]:
         """What a page that uses the model should say about it."""
-        fresh = time.time() - self.replaced_at < NOTICE_SECONDS
-        saved_over = ["The model's folder was saved over, so these are its new weights."] * fresh
-        title = ModelName.parse(self.name).title
-        fell_back = [f"The GPU ran out of memory, so {title} now runs on the CPU."] * self.fell_back_to_cpu
-        return [*saved_over, *fell_back, *(f"{title}: {note}" for note in (self.model.notes if self.model else ()))]
+        title, notices = ModelName.parse(self.name).title, []
+        if time.time() - self.replaced_at < NOTICE_SECONDS:
+            notices.append("The model's folder was saved over, so these are its new weights.")
+        if self.fell_back_to_cpu:
+            notices.append(f"The GPU ran out of memory, so {title} now runs on the CPU.")
+        return notices + [f"{title}: {note}" for note in (self.model.notes if self.model else ())]
 
 
 def _version(name: str) -> int:
@@ -89,7 +90,7 @@ class _UnconfirmedDownloadError(CheckpointError):
 class ModelStore:
     def __init__(self) -> None:
         self._lock = threading.Condition()
-        self._in_use: Counter[str] = Counter()  # by how many pages
+        self._in_use: Counter[str] = Counter()  # how many pages use each model
         self._waiting_since: list[float] = []  # when each page began to wait for room, in order
         self._used_since: dict[str, float] = {}
         self._entries: dict[str, ModelLoad] = {}  # the most recently used comes last
@@ -106,7 +107,7 @@ class ModelStore:
                 entry.done.wait(SHUTDOWN_SECONDS)
 
     def get(self, name: str) -> ModelLoad | None:
-        """What a link may have: a model that someone asked for with a click, or one in the hub's cache."""
+        """The model, if a link may open it: someone has asked for it with a click, or it is in the hub's cache."""
         if not is_allowed(name):
             return None
         with self._lock:
@@ -143,10 +144,10 @@ class ModelStore:
 
     @contextmanager
     def in_use(self, name: str, on_wait: Callable[[], None] | None, held: Sequence[str] = ()) -> Iterator[None]:
-        """Keep a model open. With `waiting`, first wait until it fits beside the others that pages are using.
+        """Keep a model open. With `on_wait`, first wait until it fits in memory beside the others in use.
 
-        So visitors on many models take turns, where they would push each other's models out and hold them all.
-        A page that has `held` a model which could be closed does not wait, or two might wait for each other.
+        Without the wait, visitors on many models would hold them all in memory at once. A page that already holds a
+        model that could be evicted (`held`) does not wait, since two such pages could deadlock.
         """
         on_wait = on_wait if set(held) <= set(self._pinned()) else None
         self._waiting_since.append(ticket := time.monotonic())
@@ -192,7 +193,7 @@ class ModelStore:
         return MAX_CLASS_BYTES if host.is_class() else MAX_BYTES
 
     def _pinned(self) -> list[str]:
-        return [host.start_model()] * host.is_class()
+        return [host.start_model()] if host.is_class() else []
 
     def approved_names(self) -> list[str]:
         """The models that were opened with a click, so that the picker can keep offering them."""
@@ -200,7 +201,7 @@ class ModelStore:
             return sorted(self._approved)
 
     def fall_back_to_cpu(self) -> bool:
-        """After a GPU ran out of memory, models open on the CPU. False if that was so already."""
+        """Open all models on the CPU from now on. Returns False if that was already so."""
         with self._lock:
             was_full, self._gpu_was_full = self._gpu_was_full, True
             if not was_full:
@@ -233,7 +234,7 @@ class ModelStore:
                 model = building.from_name(Model, ModelName.parse(name), device, find)
         entry.fell_back_to_cpu = self._gpu_was_full or model.device.type != device.type
         for part, module in model.network.named_modules():
-            # Once in each layer, also on the quick routes.
+            # One hook in each layer. The quick routes skip the block's `forward`, but all call its MLP.
             if part.endswith(".mlp") if model.is_native else part.rpartition(".")[2].isdigit():
                 module.register_forward_pre_hook(QUEUE.yield_to_shorter_work)
         return model
@@ -250,7 +251,7 @@ class ModelStore:
                 isinstance(error, files.ModelOrAdapterError),
                 _cached_revision(name, str(error)),
             )
-        except Exception as error:  # out of memory, for one: the pages that wait must hear of it
+        except Exception as error:  # such as running out of memory: the waiting pages must be told
             logging.getLogger(__name__).exception("Loading %s failed", name)
             entry.error = f"{name} could not be loaded ({type(error).__name__}). The app's terminal shows why."
         with self._lock:

@@ -10,7 +10,7 @@ from bertviz_core.server.runs import access
 
 
 def may_use(caller: Caller, name: str) -> bool:
-    """A visitor gets the server's first model, the class's or the downloaded ones of our list, and runs by link."""
+    """A visitor may use the start model, the class's models, downloaded catalogue models, and runs by link."""
     if caller.is_owner or name in (host.start_model(), *host.class_models()):
         return True
     if name.startswith(RUN_PREFIX):
@@ -21,10 +21,10 @@ def may_use(caller: Caller, name: str) -> bool:
 
 
 def get_model(caller: Caller, name: str) -> ModelLoad | None:
-    """What a link may have. Every page gets its models here."""
+    """The model that a link names, if the caller may have it. Every page gets its models here."""
     return MODEL_STORE.get(name) if may_use(caller, name) else None
 
 
 def open_model(caller: Caller, name: str, reload: bool = False) -> ModelLoad | None:
-    """For a click. Only the owner's may download or open a folder; a class's store does neither, and tries again."""
+    """Open a model after a click. Only the owner may download or open a folder; in a class, it retries a failure."""
     return MODEL_STORE.open(name, reload) if caller.is_owner or (host.is_class() and may_use(caller, name)) else None

@@ -1,7 +1,8 @@
-"""Pages run one at a time, in the order in which they came.
+"""Streamlit's reruns take turns, first come, first served.
 
-Python runs one thread at a time anyway. But thirty that take it from each other all finish last, and starve the model,
-which needs it for a moment after each of its steps. A turn guards nothing: one that lasts too long is simply over.
+The GIL lets only one thread run anyway. But thirty reruns that compete for it all finish late, and starve the model,
+which needs the GIL briefly after each operation. This is not a lock: a rerun that uses up its time slice goes on, and
+the next one starts beside it.
 """
 
 import threading
@@ -33,7 +34,7 @@ class RerunScheduler:
 
     @contextmanager
     def suspended(self) -> Iterator[None]:
-        """For a wait. Whoever had a turn lines up again after it."""
+        """Give up the turn during a wait, and queue up again afterwards."""
         was_running = self._release()
         yield
         if was_running:

@@ -1,4 +1,4 @@
-"""The server's one set of jobs, and the route from which the player fetches their frames."""
+"""The server's training jobs, and the route from which the player fetches their frames."""
 
 import time
 from bisect import bisect_right
@@ -20,14 +20,14 @@ CLASS_NICENESS = 10
 
 @cache
 def jobs() -> JobScheduler:
-    niceness = CLASS_NICENESS * host.is_class()
+    niceness = CLASS_NICENESS if host.is_class() else 0
     return JobScheduler(
         runs_folder(), host.device_name(), is_present=streamlit_internals.is_tab_open, niceness=niceness
     )
 
 
 def access(caller: Caller) -> RunAccess:
-    """The caller's way to the runs. It knows whose they are, and enforces the limits."""
+    """The runs as this caller may see and use them, with the limits enforced."""
     return (
         RunAccess(jobs())
         if caller.can_teach

@@ -1,4 +1,4 @@
-"""The computation that most pages start from, in the form in which the queue can batch it."""
+"""Tracing a text, which most pages start from, registered so that the queue can batch it."""
 
 from typing import Any
 

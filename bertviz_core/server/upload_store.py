@@ -1,7 +1,7 @@
-"""What is too large or too private for a link: pasted rows, uploads, very long texts. The link holds only its name.
+"""Holds what is too large or too private for a link: pasted rows, uploads and very long texts.
 
-It is kept in memory for the browser that gave it, so it outlasts a reload and not a restart. When there is no room,
-what was used longest ago goes first: a visitor's own, and then anyone's.
+The link carries only a key. The content stays in memory, for the browser that sent it, so it survives a reload but not
+a restart. When memory runs short, the least recently used entries are evicted: first the visitor's own, then anyone's.
 """
 
 import hashlib
@@ -19,7 +19,7 @@ from bertviz_core.server.identity import Caller
 TTL_HOURS = 12  # since it was last used
 MAX_VISITOR_BYTES, MAX_TOTAL_BYTES = 45_000_000, 400_000_000
 
-_SALT = secrets.token_bytes(16)  # so that a name tells nothing about its content
+_SALT = secrets.token_bytes(16)  # so that a key reveals nothing about its content
 _lock, _clock = threading.Lock(), count()
 _entries: cachetools.TTLCache = cachetools.TTLCache(MAX_TOTAL_BYTES, TTL_HOURS * 3600, getsizeof=size_of)
 
@@ -33,7 +33,7 @@ def _touch(caller: Caller, name: str, content: Any) -> None:
 
 
 def put(caller: Caller, content: str | tuple[tuple[str, bytes], ...]) -> str:
-    """Text, or files as (name, bytes). The same content gets the same name, which can serve as a key of the cache."""
+    """Store a text, or files as (name, bytes). Equal content gets the same key, so it can serve as a cache key."""
     parts = content if isinstance(content, str) else [(name, hashlib.sha256(data).digest()) for name, data in content]
     name = f"kept-{hashlib.blake2b(ascii((caller.name, parts)).encode(), digest_size=12, key=_SALT).hexdigest()}"
     with _lock:
@@ -49,7 +49,7 @@ def put(caller: Caller, content: str | tuple[tuple[str, bytes], ...]) -> str:
 
 
 def get(caller: Caller, name: str) -> Any:
-    """None if it is gone, or another's."""
+    """The content, or None if it has expired or belongs to another visitor."""
     with _lock:
         if found := _entries.get((caller.name, name)):
             _touch(caller, name, found[1])

@@ -1,11 +1,11 @@
-"""The one queue, through which every page's computation goes.
+"""The queue through which every page's computation goes.
 
-There are three lanes: short work, one pass over a long text, and long jobs. Each has one worker, which bounds the
-memory in flight, and serves whoever began to wait first. Between two layers of the model a worker gives way to the
-lanes before its own, and drops work that nobody waits for. Equal requests share one job.
+It has three lanes, in order of priority: a pass over a short text, a pass over a long text, and a long job. Each lane
+has one worker, which bounds the memory in use, and serves whoever began to wait first. Between two layers of the model,
+a worker yields to the lanes of higher priority, and drops work that nobody waits for. Equal requests share one job.
 
-Short work has a second worker. In a crowd each takes half of the cores: threads that share one product wait for each
-other whenever a page needs a core, and two passes side by side do not.
+Short texts have a second worker. Under load each of the two uses half of the cores: threads that share one matrix
+product stall whenever a page takes a core, and two independent passes do not.
 """
 
 import atexit
@@ -33,19 +33,17 @@ MAX_SHORT_CHARACTERS = 600  # of any one text; about 128 tokens
 FULL_BATCH_TOKENS, MAX_BATCH_TOKENS = (
     240,
     440,
-)  # tokens: past the first, more are hardly quicker for each; the second is with padding
-TOKEN = re.compile(r"[A-Za-z]{1,9}|\S")  # near enough, for any tokenizer
-BATCH_WAIT_SECONDS = 0.12  # seconds that a batch may wait for pages that are still running, and may yet add to it
+)  # a batch is no quicker per token past the first; the second counts padding
+TOKEN = re.compile(r"[A-Za-z]{1,9}|\S")  # estimates the token count for any tokenizer
+BATCH_WAIT_SECONDS = 0.12  # how long a batch waits for running pages, which may still add to it
 POLL_SECONDS = (
     0.2,
     0.5,
-)  # seconds until a waiter first hears news, and between those of short work, which has no progress
-GRACE_SECONDS = (
-    0.5  # seconds: how long a job outlives its last waiter, who may only be redrawing, or gives way at a time
-)
-SHUTDOWN_SECONDS = 10.0  # seconds for which the end of the process waits for work to reach a place where it can stop
+)  # between calls of `on_wait`; the second is for short texts, after the first call
+GRACE_SECONDS = 0.5  # how long a job outlives its last waiter (who may be rerunning), and the longest yield
+SHUTDOWN_SECONDS = 10.0  # how long the process waits at exit for work to reach a point where it can stop
 
-# By function: another that takes many requests' arguments, of which the first is the same model, and answers them all.
+# Maps a function to its batched form, which takes the arguments of many calls. All have the same model first.
 BATCHED: dict[Callable[..., Any], Callable[[list[tuple[Any, ...]]], Sequence[Any]]] = {}
 
 
@@ -106,7 +104,7 @@ class WorkQueue:
         atexit.register(self.close)
 
     def close(self) -> None:
-        """Python ends daemon threads where they stand. One that stands in torch, even to free a tensor, aborts it."""
+        """Python kills daemon threads at exit. One that is inside torch, even to free a tensor, aborts the process."""
         with self._changed:
             self._closed = True
             self._changed.notify_all()
@@ -122,7 +120,10 @@ class WorkQueue:
         since: float | None = None,
         on_wait: Callable[[int, tuple[int, int]], None] = lambda place, progress: None,
     ) -> T:
-        """`function(*args)`; a long one also gets `progress=`. `waiting` hears its place in line, and may raise."""
+        """Return `function(*args)`. A `long` job also gets `progress=`.
+
+        `on_wait` is called with the job's position in the queue and its progress, and may raise to stop waiting.
+        """
         if (found := cache.get(key := cache.make_key(function, args))) is not cache.MISSING:
             return found
         with SCHEDULER.suspended():
@@ -134,7 +135,7 @@ class WorkQueue:
             try:
                 while not job.done.wait(pause):
                     on_wait(self._position(job), job.progress)
-                    pause = POLL_SECONDS[job.lane == SHORT_TEXT]
+                    pause = POLL_SECONDS[1 if job.lane == SHORT_TEXT else 0]
             finally:
                 with self._changed:
                     job.waiters, job.left_at = job.waiters - 1, time.monotonic()
@@ -143,7 +144,7 @@ class WorkQueue:
         return job.result
 
     def yield_to_shorter_work(self, *hook_arguments: Any) -> None:
-        """Called from inside work, as often as it can stop."""
+        """Work calls this wherever it can pause or stop."""
         if (lane := getattr(self._worker, "lane", SHORT_TEXT)) == SHORT_TEXT:
             return
         with self._changed:
@@ -173,7 +174,7 @@ class WorkQueue:
             return pending.index(job) + 1 if job in pending else 0
 
     def _next_batch(self, lane: int) -> list[QueueJob]:
-        """The next job. A short text costs little more than reading the weights, so it takes its like along."""
+        """The next job, batched with similar ones: a short text costs little more than reading the weights."""
         for job in [job for job in self._waiting[lane] if job.abandoned]:
             self._waiting[lane].remove(job)
             del self._jobs[job.key]
@@ -212,7 +213,7 @@ class WorkQueue:
                 release_memory()
 
     def _set_num_threads(self, count: int) -> None:
-        """The number is each thread's own."""
+        """torch keeps this number for each thread."""
         if self._cores > 1 and torch.get_num_threads() != count:
             torch.set_num_threads(count)
 

@@ -1,4 +1,4 @@
-"""A deck's answers: how many each class gave, their CSV, and putting them away."""
+"""A deck's answers: how many each class gave, their CSV, starting a new class, and deleting them."""
 
 from functools import partial
 

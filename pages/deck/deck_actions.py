@@ -1,4 +1,4 @@
-"""What is done with a whole deck: making, loading, taking away and deleting it."""
+"""Actions on a whole deck: creating, loading, exporting and deleting it."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ UNTITLED, DAMAGED = "Untitled", "A deck that cannot be read"
 
 
 def titles() -> dict[str, str]:
-    """By id, in alphabetical order, and all different."""
+    """The decks' titles by id, in alphabetical order. Equal titles are numbered."""
     found, named = {}, dict[str, str]()
     for deck_id in deck_store.ids():
         try:

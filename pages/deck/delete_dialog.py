@@ -8,7 +8,7 @@ from bertviz_core.ui.view import View
 
 
 def delete_button(view: View, label: str, deck_id: str) -> None:
-    """A button that only brings up `confirmation`."""
+    """A button that only brings up `confirm_delete`."""
     view.add(Button(f"{label} {deck_id}", label, partial(view.memory.update, confirming=(label, deck_id))))
 
 

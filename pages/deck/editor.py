@@ -1,4 +1,4 @@
-"""One step's boxes. Each saves its own field into the deck as it is on disk, so two windows do not undo each other."""
+"""The editor of one step. Each box saves only its own field, so two windows do not undo each other."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -47,7 +47,7 @@ def check_length(text: str, limit: int, what: str) -> str:
 def autosave_box(
     view: View, kind: str, label: str, name: str, value: str, save: Callable[[str], object], **options: Any
 ) -> None:
-    """What `save` refuses stays in the box, with the reason under it. See also `tell_refused`."""
+    """A text that `save` refuses stays in the box, with the reason under it. See also `report_unsaved`."""
     refused = view.memory.setdefault("refused", {})
 
     def typed(text: str) -> None:
@@ -65,7 +65,7 @@ def autosave_box(
 
 
 def report_unsaved(view: View) -> None:
-    """A click may have taken a box off the screen just as its text was refused."""
+    """Report refused texts whose box is no longer on the screen, so that they are not lost."""
     refused = view.memory.get("refused", {})
     for name in refused.keys() - {control.name for control in view.all(Control)}:
         text, reason = refused.pop(name)
@@ -126,7 +126,7 @@ def _step_toolbar(view: View, deck_id: str, deck: Deck, index: int) -> None:
         view.heading(f"Step {index + 1} of {len(deck.steps)}")
         view.spacer()
         for label, by, end in (("Move up", -1, 0), ("Move down", 1, len(deck.steps) - 1)):
-            view.add(Button(f"{label} {step.id}", label, partial(move, by), "disabled" * (index == end)))
+            view.add(Button(f"{label} {step.id}", label, partial(move, by), "disabled" if index == end else ""))
         view.action("Remove", remove, key=f"remove {step.id}")
 
 
@@ -224,7 +224,7 @@ def edit_step(view: View, deck_id: str, deck: Deck, index: int, problem: str) ->
                 f"{kind} {step.id}",
                 label,
                 partial(change_question, partial(_with_kind, earlier, kind)),
-                "chosen" * (kind == chosen),
+                "chosen" if kind == chosen else "",
             )
             for kind, label in KINDS.items()
         ]
@@ -235,7 +235,7 @@ def edit_step(view: View, deck_id: str, deck: Deck, index: int, problem: str) ->
     with view.group():
         _confirm_question(view, deck_id, step, store)
     if question:
-        columns = view.columns(*[1] * (1 + bool(question.choices)), gap="xsmall")
+        columns = view.columns(*((1, 1) if question.choices else (1,)), gap="xsmall")
         with columns[0], view.group():
             box("sentence", "Question for the class", "question", question.text)
         if question.choices:
@@ -243,8 +243,7 @@ def edit_step(view: View, deck_id: str, deck: Deck, index: int, problem: str) ->
                 typed = (_unconfirmed(view, step) or question).choices or question.choices
                 box("text", "Choices, one on each line", "choices", "\n".join(typed), height="content")
         label = "Hide the view until the reveal"
-        label += ", even if it makes no prediction" * (
-            step.path in PAGES_WITH_PREDICTIONS and question.kind != "sentence"
-        )
+        if step.path in PAGES_WITH_PREDICTIONS and question.kind != "sentence":
+            label += ", even if it makes no prediction"
         name, hidden = f"hide_{deck_id}_{step.id}", presenting.guesses_first(step)
         view.control("switch", label, name, hidden, lambda hide: save(partial(_with_hiding, hide)))

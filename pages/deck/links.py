@@ -1,4 +1,4 @@
-"""A step's link: from what the teacher pastes, and what it lacks on this computer."""
+"""A step's link: parsing what the teacher pastes, and finding what it needs that this computer lacks."""
 
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
@@ -27,7 +27,7 @@ def page_name(path: str) -> str:
 
 
 def parse_pasted(text: str) -> str:
-    """The host and a proxy's prefix are dropped: the app has many addresses, and its page and settings tell it."""
+    """The host and a proxy's prefix are dropped, since the app may be reached at many addresses."""
     refusal = f"{quoted(text)} is no view of this app. Paste what Copy link gives, or a path such as /fill-mask?text=…"
     try:
         parts = urlsplit(text.strip() if "://" in text.partition("?")[0] else "/" + text.strip().lstrip("./"))
@@ -74,7 +74,7 @@ def _model_problem(name: str) -> str:
 
 
 def step_problems(steps: tuple[DeckStep, ...]) -> dict[str, str]:
-    """By id, what keeps each step from being shown here, or nothing. No model is opened for this."""
+    """By step id, why the step cannot be shown here, or "" if it can. No model is loaded for this."""
     needed = {step.id: models_of(step, host.start_model(), MODEL_STORE.peek) for step in steps}
     by_model = {name: _model_problem(name) for name in {name for names in needed.values() for name in names}}
     return {

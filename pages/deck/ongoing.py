@@ -13,7 +13,8 @@ def _describe(current: StepState) -> str:
     title = quoted(current.deck.title.strip() or UNTITLED, 80)
     message = f"A lecture is still on: {title}, at step {current.index + 1} of {len(current.deck.steps)}."
     if current.state == "open":
-        message += f" Its question is open to phones, and has {counted(answer_store().count(current.rounds[-1].id), 'answer')}."
+        count = answer_store().count(current.rounds[-1].id)
+        message += f" Its question is open to phones, and has {counted(count, 'answer')}."
     return message
 
 

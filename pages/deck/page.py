@@ -35,7 +35,7 @@ def _instructions(view: View) -> None:
 
 
 def _chosen_deck(view: View, titles: dict[str, str]) -> str:
-    """It is always written into the settings, where the frame's Add to deck finds it."""
+    """The open deck's id. It is always written into the settings, where “Add to deck” finds it."""
     settings = view.settings
     if (deck_id := settings.text("open")) not in titles:
         if deck_id:
@@ -55,7 +55,8 @@ def _toolbar(view: View, deck_id: str, deck: Deck) -> None:
             editor.autosave_box(view, "line", "The deck's title", f"name_{deck_id}", deck.title, rename, **options)
         steps.present_links(view, deck_id, deck)
         view.spacer()
-        look, hint = "disabled" * (not deck.steps), "One HTML file that needs no server. Your notes are not in it."
+        look = "" if deck.steps else "disabled"
+        hint = "One HTML file that needs no server. Your notes are not in it."
         view.action("Page to hand out", partial(deck_actions.export_handout, view, deck), look, hint)
         name = f"{deck_actions.file_stem(deck)}.json"
         view.file("Download JSON", name, "application/json", partial(write_deck, deck), button=True)

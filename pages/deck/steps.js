@@ -3,12 +3,12 @@
 import { html } from "bertviz_core/ui/web/dom.js";
 
 /** @typedef {Record<string, string> | null} Link */
-/** @typedef {{id: string, title: string, about: string, asks: boolean, lack: string, open: Link, present: Link}} Row */
+/** @typedef {{id: string, title: string, subtitle: string, hasQuestion: boolean, problem: string, open: Link, present: Link}} Row */
 /** @typedef {{done: string[], refused: boolean, rows?: Row[], chosen?: string, start?: Link, download?: string}} Data */
-/** @typedef {{orders: {id: string}[], drawn: string, chosen?: string, follow: string, held?: Promise<unknown>, fetched?: string}} State */
-/** @typedef {(what: object) => void} Order */
+/** @typedef {{events: {id: string}[], drawn: string, chosen?: string, follow: string, held?: Promise<unknown>, fetched?: string}} State */
+/** @typedef {(what: object) => void} Send */
 
-const BOX_TAKEN_IN = 100; // milliseconds that Streamlit gets to send a box that has lost the focus
+const BLUR_DELAY = 100; // milliseconds that Streamlit gets to send a box that has lost the focus
 
 /** @type {WeakMap<ShadowRoot, State>} */
 const states = new WeakMap();
@@ -16,7 +16,7 @@ const states = new WeakMap();
 /** A step's link that is still being typed must be saved first. The link is then followed as it is drawn anew. */
 function link(
   /** @type {State} */ state,
-  /** @type {Order} */ order,
+  /** @type {Send} */ send,
   /** @type {string} */ label,
   /** @type {Attributes} */ attributes,
 ) {
@@ -31,44 +31,44 @@ function link(
     event.stopPropagation();
     setTimeout(() => {
       state.follow = String(attributes.id);
-      order({});
-    }, BOX_TAKEN_IN);
+      send({});
+    }, BLUR_DELAY);
   };
   return html("a", { ...attributes, draggable: "false", onpointerdown, onclick }, label);
 }
 
-function start(/** @type {Data} */ data, /** @type {State} */ state, /** @type {Order} */ order) {
+function start(/** @type {Data} */ data, /** @type {State} */ state, /** @type {Send} */ send) {
   if (!data.start) return [];
   const onclick = (/** @type {Event} */ event) => {
     if (window.open("./remote", "bert-explorer-notes", "popup,width=480,height=760")) event.preventDefault();
   };
   return [
-    link(state, order, "Present", { ...data.start, id: "present", class: "main" }),
+    link(state, send, "Present", { ...data.start, id: "present", class: "main" }),
     html("a", { href: "./remote", target: "_blank", id: "notes", onclick }, "Notes in a second window"),
   ];
 }
 
 /** @returns {Attributes} */
-function dragging(/** @type {string} */ id, /** @type {Order} */ order) {
+function dragging(/** @type {string} */ id, /** @type {Send} */ send) {
   const mark = (/** @type {Event} */ event, /** @type {boolean} */ on) => {
     event.preventDefault();
     if (event.currentTarget instanceof Element) event.currentTarget.classList.toggle("target", on);
   };
-  const carried = (/** @type {Event} */ event) => (event instanceof DragEvent ? event.dataTransfer : null);
+  const dataTransfer = (/** @type {Event} */ event) => (event instanceof DragEvent ? event.dataTransfer : null);
   return {
-    ondragstart: (event) => carried(event)?.setData("application/x-step", id),
+    ondragstart: (event) => dataTransfer(event)?.setData("application/x-step", id),
     ondragover: (event) => mark(event, true),
     ondragleave: (event) => mark(event, false),
     ondrop: (event) => {
       mark(event, false);
-      const move = carried(event)?.getData("application/x-step");
-      if (move && move !== id) order({ move, onto: id });
+      const move = dataTransfer(event)?.getData("application/x-step");
+      if (move && move !== id) send({ move, onto: id });
     },
   };
 }
 
-function rows(/** @type {Data} */ data, /** @type {State} */ state, /** @type {Order} */ order) {
-  return (data.rows ?? []).map(({ id, title, about, asks, lack, open, present }, index) => {
+function rows(/** @type {Data} */ data, /** @type {State} */ state, /** @type {Send} */ send) {
+  return (data.rows ?? []).map(({ id, title, subtitle, hasQuestion, problem, open, present }, index) => {
     const chosen = id === data.chosen ? "step" : "";
     const choose = html(
       "button",
@@ -78,23 +78,23 @@ function rows(/** @type {Data} */ data, /** @type {State} */ state, /** @type {O
         "aria-current": chosen,
         title,
         draggable: "true",
-        onclick: () => order({ choose: id }),
+        onclick: () => send({ choose: id }),
       },
       html("span", { class: "number" }, String(index + 1)),
       html(
         "span",
         { class: "words" },
         html("span", { class: "title", dir: "auto" }, title),
-        html("span", { class: "about" }, about),
+        html("span", { class: "subtitle" }, subtitle),
       ),
-      lack ? html("span", { class: "mark lack", title: lack }, open ? "model missing" : "page missing") : "",
-      asks ? html("span", { class: "mark" }, "question") : "",
+      problem ? html("span", { class: "mark problem", title: problem }, open ? "model missing" : "page missing") : "",
+      hasQuestion ? html("span", { class: "mark" }, "question") : "",
     );
     const to = (/** @type {string} */ label, /** @type {Link} */ where, /** @type {string} */ name) =>
-      where ? link(state, order, label, { ...where, id: `${label}-${id}`, "aria-label": `${name} ${index + 1}` }) : "";
+      where ? link(state, send, label, { ...where, id: `${label}-${id}`, "aria-label": `${name} ${index + 1}` }) : "";
     return html(
       "li",
-      dragging(id, order),
+      dragging(id, send),
       choose,
       to("Open", open, "Open step"),
       to("Present", present, "Present from step"),
@@ -112,13 +112,13 @@ function bringIntoView(/** @type {Element} */ list) {
 
 /** @param {{data: Data, parentElement: ShadowRoot, setStateValue: (name: string, value: unknown) => void}} component */
 export default function ({ data, parentElement, setStateValue }) {
-  const state = states.get(parentElement) ?? { orders: [], drawn: "", follow: "" };
+  const state = states.get(parentElement) ?? { events: [], drawn: "", follow: "" };
   states.set(parentElement, state);
-  state.orders = state.orders.filter((one) => !data.done.includes(one.id));
-  /** @type {Order} */
-  const order = (what) => {
-    state.orders = [...state.orders, { ...what, id: Math.random().toString(36).slice(2) }];
-    setStateValue("orders", state.orders);
+  state.events = state.events.filter((one) => !data.done.includes(one.id));
+  /** @type {Send} */
+  const send = (what) => {
+    state.events = [...state.events, { ...what, id: Math.random().toString(36).slice(2) }];
+    setStateValue("events", state.events);
   };
 
   // Leaving a box saves it. To redraw between that press and its release would lose the click.
@@ -130,7 +130,7 @@ export default function ({ data, parentElement, setStateValue }) {
       state.held = undefined;
     });
   };
-  const holder =
+  const container =
     parentElement.querySelector("ol, .start") ??
     parentElement.appendChild(
       data.rows ? html("ol", { "aria-label": "Steps", onpointerdown }) : html("div", { class: "start", onpointerdown }),
@@ -139,9 +139,9 @@ export default function ({ data, parentElement, setStateValue }) {
   const redraw = () => {
     const focused = parentElement.activeElement?.id ?? "";
     const place = `${data.chosen} ${data.rows?.findIndex((row) => row.id === data.chosen)}`;
-    holder.replaceChildren(...(data.rows ? rows : start)(data, state, order));
+    container.replaceChildren(...(data.rows ? rows : start)(data, state, send));
     parentElement.getElementById(focused)?.focus({ preventScroll: true });
-    if (place !== state.chosen) bringIntoView(holder);
+    if (place !== state.chosen) bringIntoView(container);
     state.chosen = place;
   };
   if (drawn !== state.drawn) {
@@ -150,7 +150,7 @@ export default function ({ data, parentElement, setStateValue }) {
     else redraw();
   }
 
-  if (state.follow && !state.orders.length) {
+  if (state.follow && !state.events.length) {
     const wanted = state.follow;
     state.follow = "";
     if (!data.refused) setTimeout(() => parentElement.getElementById(wanted)?.click(), 20);

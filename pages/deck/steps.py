@@ -22,20 +22,20 @@ def title_of(step: DeckStep) -> str:
 
 
 def _subtitle(step: DeckStep) -> str:
-    """Its page, and what tells it from other steps on that page."""
+    """The step's page, and the settings that tell it from other steps on that page."""
     query = presenting.query_of(step)
     told = [query.get(name, "").strip()[:100] for name in ("view", "task", *MODEL_SETTINGS, *presenting.TEXT_SETTINGS)]
     return " · ".join(filter(None, [links.page_name(step.path), *told]))
 
 
 def _exact_link(view: View, href: str) -> dict[str, str]:
-    """A link that was drawn for the tab's present sentence is followed as it is, with nothing of the tab's added."""
+    """The attributes of a link that is followed as it is, without the tab's own text and model added."""
     return view.screen.link("", text="") | {"href": href}
 
 
 def _handle_events(view: View, deck_id: str, events: Any) -> None:
-    """The script sends each order until it hears that it is done."""
-    done = view.memory.setdefault("orders done", [])
+    """steps.js sends each event again until its id is listed as done."""
+    done = view.memory.setdefault("handled events", [])
     for event in events if isinstance(events, list) else []:
         if not isinstance(event, dict) or event.get("id") in done:
             continue
@@ -52,8 +52,8 @@ def _handle_events(view: View, deck_id: str, events: Any) -> None:
 
 
 def _picture(view: View, key: str, deck_id: str, data: dict[str, Any]) -> None:
-    data |= {"done": list(view.memory.get("orders done", [])), "refused": bool(view.memory.get("refused"))}
-    view.add(Picture(key, "", SCRIPT, data, {}, {"orders": partial(_handle_events, view, deck_id)}))
+    data |= {"done": list(view.memory.get("handled events", [])), "refused": bool(view.memory.get("refused"))}
+    view.add(Picture(key, "", SCRIPT, data, {}, {"events": partial(_handle_events, view, deck_id)}))
 
 
 def present_links(view: View, deck_id: str, deck: Deck) -> None:
@@ -69,9 +69,9 @@ def step_list(view: View, deck_id: str, deck: Deck, chosen: DeckStep, problems: 
         return {
             "id": step.id,
             "title": title_of(step),
-            "about": _subtitle(step),
-            "asks": bool(step.question),
-            "lack": problems[step.id],
+            "subtitle": _subtitle(step),
+            "hasQuestion": bool(step.question),
+            "problem": problems[step.id],
             "open": _exact_link(view, f".{alone}") if leads else None,
             "present": _exact_link(view, presenting.step_url(deck_id, step)) if leads else None,
         }

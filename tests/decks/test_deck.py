@@ -1,4 +1,4 @@
-"""A deck's file, the shelf, and what a deck needs."""
+"""A deck's file, the deck store, and what a deck needs."""
 
 import json
 import os

@@ -23,12 +23,12 @@ from tests.rooms import fill_the_disk, present
 pytestmark = pytest.mark.usefixtures("home")
 REPLICA = """
 import sys
-from bertviz_core.decks import shelf
-from bertviz_core.decks.deck import Step
+from bertviz_core.decks import deck_store
+from bertviz_core.decks.deck import DeckStep
 print(flush=True)
 input()
 for number in range(12):
-    print(len(shelf.append(Step(f"{sys.argv[1]}{number}", "/"))[1].steps))
+    print(len(deck_store.append(DeckStep(f"{sys.argv[1]}{number}", "/"))[1].steps))
 """
 
 

@@ -25,8 +25,8 @@ from bertviz_core.server.middleware import AppMiddleware
 from bertviz_core.server.routes import ENDPOINTS
 from tests.browser.driving import free_port
 from tests.proxy import GUIDE, documented_proxy
-from tests.rooms import Client, present, room_server, teacher_of
-from tests.server.test_middleware import finished, knock, patch_config_options
+from tests.rooms import Client, present, room_server, run_async, teacher_of
+from tests.server.test_middleware import knock, patch_config_options
 
 PAGE = {"Accept": "text/html"}
 FORM = PAGE | {"Content-Type": "application/x-www-form-urlencoded"}
@@ -160,7 +160,7 @@ def test_a_new_code_closes_an_open_socket(url):
         sent.append(message["type"])
 
     scope = {"type": "websocket", "path": "/", "headers": [(b"cookie", cookie_of(scanning(url)).encode())]}
-    finished(AppMiddleware(app)(scope, receive, send))
+    run_async(AppMiddleware(app)(scope, receive, send))
     assert [message["type"] for message in heard] == ["websocket.receive", "websocket.disconnect"]
     assert sent == ["websocket.close"]
 

@@ -17,30 +17,30 @@ def endless(progress):
 def interrupt(*news):
     raise SystemExit(130)
 
-QUEUE.result(endless, (), long=True, waiting=interrupt)
+QUEUE.result(endless, (), long=True, on_wait=interrupt)
 """
 INTERRUPTED_LOAD = """
 import threading, time, torch
-from bertviz_core.server.model_store import STORE
+from bertviz_core.server.model_store import MODEL_STORE
 
-def slow(opening, cache_only, read=STORE._read):
+def slow(entry, cache_only, read=MODEL_STORE._read):
     began.set()
     end = time.monotonic() + 3
     while time.monotonic() < end:
         torch.rand(200, 200) @ torch.rand(200, 200)
-    return read(opening, cache_only)
+    return read(entry, cache_only)
 
-began, STORE._read = threading.Event(), slow
-STORE.open("toy")
+began, MODEL_STORE._read = threading.Event(), slow
+MODEL_STORE.open("toy")
 began.wait()
 raise SystemExit(130)
 """
 EXPORT = """
 from bertviz_core.cli import main
-from bertviz_core.server.model_store import STORE
+from bertviz_core.server.model_store import MODEL_STORE
 
 code = main(["export", "deck.json", "--out", "deck.html"])
-print(*STORE._openings)
+print(*MODEL_STORE._entries)
 raise SystemExit(code)
 """
 

@@ -1,7 +1,6 @@
 """Who counts as the owner, which links lead to the app, and how uploads are rationed before their bytes are read."""
 
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 from unittest import mock
 
@@ -15,6 +14,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFileRec
 from bertviz_core import streamlit_internals
 from bertviz_core.cli import main
 from bertviz_core.server import addresses, host, identity, middleware
+from tests.rooms import run_async
 
 
 def patch_config_options(options):
@@ -34,12 +34,6 @@ def holding(monkeypatch):
     monkeypatch.setattr(middleware, "MAX_TAB_BYTES", 100)
     monkeypatch.setattr(middleware, "MAX_TOTAL_BYTES", 200)
     return server
-
-
-def finished(work):
-    """In a thread of its own, since Playwright may have left an event loop running in this one."""
-    with ThreadPoolExecutor() as pool:
-        return pool.submit(asyncio.run, work).result()
 
 
 async def slow_store(scope, receive, send):
@@ -64,20 +58,20 @@ async def status(door, tab, size):
     ("tab", "size", "expected"), [("a", 40, 204), ("a", 41, 413), ("c", 70, 204), ("c", 71, 413), ("c", None, 413)]
 )
 def test_an_upload_must_fit_its_tab_and_the_server(holding, tab, size, expected):
-    assert finished(status(middleware.AppMiddleware(slow_store), tab, size)) == expected
+    assert run_async(status(middleware.AppMiddleware(slow_store), tab, size)) == expected
 
 
 def test_uploads_that_are_under_way_count_until_they_end(holding):
     async def two_at_once_then_one(door):
         return [*await asyncio.gather(status(door, "c", 50), status(door, "d", 50)), await status(door, "d", 50)]
 
-    assert finished(two_at_once_then_one(middleware.AppMiddleware(slow_store))) == [204, 413, 204]
+    assert run_async(two_at_once_then_one(middleware.AppMiddleware(slow_store))) == [204, 413, 204]
 
 
 def test_a_closed_tab_gives_up_its_files_only_when_the_room_is_needed(holding):
     holding.is_active_session = lambda tab: tab != "b"
     for size, tabs in ((70, {"a", "b"}), (100, {"a"})):
-        assert finished(status(middleware.AppMiddleware(slow_store), "c", size)) == 204
+        assert run_async(status(middleware.AppMiddleware(slow_store), "c", size)) == 204
         assert set(holding.uploaded_file_mgr.file_storage) == tabs
 
 
@@ -94,7 +88,7 @@ def knock(peer="127.0.0.1", path="/", query="", kind="http", address="0.0.0.0", 
     raw = [(name.replace("_", "-").encode(), x.encode()) for name, x in ({"host": "localhost:80"} | headers).items()]
     scope = {"type": kind, "method": "GET", "path": path, "query_string": query.encode(), "headers": raw}
     with patch_config_options({"server.address": address}):
-        finished(middleware.AppMiddleware(app)(scope | {"client": (peer, 9), "server": (address, 80)}, None, send))
+        run_async(middleware.AppMiddleware(app)(scope | {"client": (peer, 9), "server": (address, 80)}, None, send))
     return next(iter(reached), None), next(iter(sent), None)
 
 

@@ -17,7 +17,7 @@ from bertviz_core.decks.answers import AnswerStoreError, answer_store
 from bertviz_core.errors import DeckError
 from bertviz_core.server import identity
 from bertviz_core.server.room import files, join, request_checks, streams, votes
-from tests.rooms import STEPS, Client, class_app, fill_the_disk, present, room_server, teacher_of, until
+from tests.rooms import STEPS, Client, class_app, fill_the_disk, present, room_server, run_async, teacher_of, until
 
 
 @pytest.fixture
@@ -238,13 +238,13 @@ def test_votes_share_a_commit_and_a_receipt_means_that_it_was_made(home):
         return int.from_bytes((home / "answers.sqlite").read_bytes()[24:28])  # the header's change counter
 
     asked, texts = present(2), [f"Sentence {number}." for number in range(50)]
-    before, (refusal, *receipts) = commits(), asyncio.run(at_once([" ", *texts]))
+    before, (refusal, *receipts) = commits(), run_async(at_once([" ", *texts]))
     assert (type(refusal), receipts, set(answer_store().tally(asked))) == (DeckError, texts, set(texts))
     assert commits() - before <= 2
     with fill_the_disk(asked):
         stored, outcomes = (
             answer_store().by_voter(asked),
-            asyncio.run(at_once([" ", "a", *(x * 300 for x in "bcdefghijk")])),
+            run_async(at_once([" ", "a", *(x * 300 for x in "bcdefghijk")])),
         )
     assert AnswerStoreError in map(type, outcomes)
     assert answer_store().by_voter(asked).keys() - stored.keys() == {one for one in outcomes if isinstance(one, str)}

@@ -21,16 +21,17 @@ WITHOUT_TORCH = """
 import sys
 sys.modules.update(torch=None, pandas=None)
 from starlette.requests import HTTPConnection
-from bertviz_core import cli
-from bertviz_core.server import identity, internals, lifespan
+from bertviz_core import cli, streamlit_internals
+from bertviz_core.server import identity, lifespan
 
 def first_request():
     import app
     lifespan._started.clear()
-    scope = {"type": "http", "path": "/model", "query_string": b"", "headers": [(identity.HEADER.encode(), b"owner")]}
-    print(ascii(app.stand_in.add_to(HTTPConnection(scope), "<body></body>")))
+    headers = [(identity.CALLER_HEADER.encode(), b"owner")]
+    scope = {"type": "http", "path": "/model", "query_string": b"", "headers": headers}
+    print(ascii(app.splash.add_to(HTTPConnection(scope), "<body></body>")))
 
-internals.run_command = first_request
+streamlit_internals.run_cli = first_request
 sys.exit(cli.main(["--no-browser", "--device", "cpu"]))
 """
 

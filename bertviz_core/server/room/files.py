@@ -19,7 +19,7 @@ CONTENT_SECURITY_POLICY = (
 
 
 def file_response(name: str, status: int = 200) -> Response:
-    """No other site may put a page in a frame, where a click on its own page could land on ours."""
+    """The policy forbids framing, against clickjacking."""
     headers = {
         "Cache-Control": "no-cache",
         "Content-Security-Policy": CONTENT_SECURITY_POLICY,

@@ -20,8 +20,8 @@ from bertviz_core.server.room.request_checks import NO_CACHE, RequestRefusedErro
 MAX_VOTES, WINDOW_SECONDS = (
     20,
     10,
-)  # from one browser, in so many seconds; not from one address, which a whole hall may share
-MAX_STREAMS = 2_000  # further phones ask every few seconds
+)  # per browser, not per IP address, which a whole hall may share
+MAX_STREAMS = 2_000  # further phones poll every few seconds
 NO_COOKIE = "One answer for each browser takes a cookie, and this one sent none. Allow cookies, and reload the page."
 
 _recent: cachetools.TTLCache[str, list[float]] = cachetools.TTLCache(10_000, ttl=WINDOW_SECONDS)
@@ -34,7 +34,7 @@ class VoteRequest:
 
 
 def _voter(request: Request) -> str:
-    """The browser, whether or not it is the teacher's. Nothing if it has no cookie."""
+    """The browser's visitor id, also for the teacher's browser. It is "" without a cookie."""
     return identity.visitor(request.cookies[identity.VISITOR_COOKIE]).name if has_visitor_cookie(request) else ""
 
 
@@ -65,7 +65,7 @@ def _rate_limit(voter: str) -> None:
 
 
 async def vote(request: Request) -> Response:
-    """It is acknowledged only once it is in the file."""
+    """A vote is acknowledged only once it is on the disk."""
     body = await read_json(request, VoteRequest)
     if not (voter := _voter(request)):
         raise RequestRefusedError(403, NO_COOKIE)

@@ -1,4 +1,4 @@
-"""The teacher's screens: /remote, with the notes and the controls, and the news that the projector follows."""
+"""The teacher's screens: /remote, with the notes and the controls, and the projector's live updates."""
 
 import asyncio
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from bertviz_core.server.room.request_checks import NO_CACHE, RequestRefusedErro
 @dataclass(frozen=True)
 class RemoteRequest:
     do: Literal["back", "next", "skip", "command", "show", "hide", "run"]
-    step: str = ""  # the one that the remote showed; only Back and Next hold for any
+    step: str = ""  # the step that the remote showed; only Back and Next are valid on any step
     text: str = ""  # a command's name, or an answer
 
 

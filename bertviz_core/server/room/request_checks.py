@@ -1,4 +1,4 @@
-"""What a request must be before the room listens to it."""
+"""The checks that the room's routes make on a request, and the JSON errors that they answer with."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -51,7 +51,7 @@ def require_teacher(request: Request) -> None:
 
 
 def _is_same_origin(request: Request) -> bool:
-    """Browsers say so themselves over HTTPS and on localhost. Elsewhere they name the page's origin."""
+    """Browsers send Sec-Fetch-Site over HTTPS and on localhost. Elsewhere, the Origin header decides."""
     headers = request.headers
     if site := headers.get("sec-fetch-site"):
         return site == "same-origin"
@@ -66,7 +66,7 @@ def _is_same_origin(request: Request) -> bool:
 
 
 async def read_json(request: Request, schema: type[Body]) -> Body:
-    """Only JSON counts: another site's page can send it only with our leave, which no route gives."""
+    """Only JSON is accepted, against CSRF: another site would need a CORS permission, which no route gives."""
     if not _is_same_origin(request):
         raise RequestRefusedError(403, "This came from another site's page. Open BERT Explorer's own.")
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":

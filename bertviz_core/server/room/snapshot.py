@@ -53,7 +53,7 @@ def _answer_counts(current_step: StepState) -> list[Payload]:
 
 def _decks() -> list[Payload]:
     found = []
-    with suppress(OSError):  # one was deleted meanwhile, so another look follows
+    with suppress(OSError):  # a deck was deleted meanwhile, so a new snapshot will follow
         for deck_id in deck_store.ids():
             with suppress(DeckError):
                 deck = deck_store.load(deck_id)
@@ -63,7 +63,7 @@ def _decks() -> list[Payload]:
 
 def _between_lectures(decks: list[Payload], error_message: str = "") -> RoomSnapshot:
     phones = {"lecture": False, "question": None, "link": "", "trouble": error_message and NO_STORE}
-    projector = {"stamp": error_message and "trouble", "count": 0}  # it then draws again, and meets the fault itself
+    projector = {"stamp": error_message and "trouble", "count": 0}  # it then reruns, and shows the error itself
     return RoomSnapshot(projector, {"step": None, "decks": decks, "trouble": error_message}, phones)
 
 
@@ -110,17 +110,13 @@ _last: tuple[object, RoomSnapshot] | None = None
 
 
 def current() -> RoomSnapshot:
-    """The same object until something changes. It reads files, so call it outside the event loop."""
+    """The snapshot, cached until something changes. It reads files, so call it outside the event loop."""
     global _last
     with _lock:
         try:
             with (store := answer_store()).read_transaction():
-                version = (
-                    store,
-                    store.version(),
-                    store.last_error,
-                    _deck_files(),
-                )  # first, so that no change is missed
+                # Read before the snapshot, so that no change is missed.
+                version = (store, store.version(), store.last_error, _deck_files())
                 if not _last or _last[0] != version:
                     _last = (version, _take_snapshot())
         except DeckError as error:

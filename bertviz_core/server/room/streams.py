@@ -1,4 +1,4 @@
-"""Server-sent events. One watcher looks at the room, and every open stream shares what it saw."""
+"""Server-sent events. One watcher polls the room, and every open stream shares its snapshots."""
 
 import asyncio
 import json
@@ -15,15 +15,13 @@ from starlette.responses import StreamingResponse
 from bertviz_core.server.room import snapshot
 from bertviz_core.server.room.snapshot import Payload, RoomSnapshot
 
-POLL_SECONDS = 0.2  # seconds between looks
-HEARTBEAT_SECONDS = (
-    10  # seconds after which the same news is sent again, so that a browser can tell a dead line from a quiet one
-)
+POLL_SECONDS = 0.2
+HEARTBEAT_SECONDS = 10  # the state is sent again, so that a browser can tell a dead connection from a quiet one
 HEADERS = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
 
 
 class RoomWatcher:
-    """It runs while a stream is open."""
+    """Polls the room for as long as any stream is open."""
 
     def __init__(self) -> None:
         self.streams, self.stopping = 0, False
@@ -41,7 +39,7 @@ class RoomWatcher:
             self._next_snapshot.cancel()
 
     async def _next(self) -> RoomSnapshot | None:
-        """Nothing if the watcher has ended."""
+        """The next snapshot, or None if the watcher has stopped."""
         if not self._task or self._task.done():
             self._next_snapshot, self._task = asyncio.Future(), asyncio.create_task(self._watch())
         await asyncio.wait([future := self._next_snapshot])
@@ -65,7 +63,7 @@ WATCHER = RoomWatcher()
 
 
 def stream(select: Callable[[RoomSnapshot], Payload]) -> StreamingResponse:
-    """That part of the room: at once, and whenever it changes."""
+    """Stream one part of the snapshot: at once, and whenever it changes."""
     return StreamingResponse(WATCHER.events(select), media_type="text/event-stream", headers=HEADERS)
 
 
@@ -84,7 +82,7 @@ def end_streams_on_shutdown() -> None:
 
 
 def raise_open_file_limit(wanted: int = 10_000) -> None:
-    """Each phone holds one or two, and macOS starts a program with room for 256."""
+    """Each phone holds one or two sockets, and macOS starts a program with a limit of 256."""
     with suppress(ImportError, ValueError, OSError):  # Windows has no such limit
         import resource
 

@@ -18,7 +18,7 @@ class PendingVote:
 
 
 _pending: deque[PendingVote] = deque()
-_writer = ThreadPoolExecutor(1, "votes")  # in their order, and with no crowd of threads before the store's lock
+_writer = ThreadPoolExecutor(1, "votes")  # one thread keeps the votes in order, with no contention for the lock
 
 
 def _commit_pending() -> None:
@@ -39,7 +39,7 @@ def _commit_pending() -> None:
 
 
 async def cast(round_id: int, voter: str, answer: str) -> str:
-    """As `Answers.vote`. It returns once the vote is on the disk."""
+    """As `AnswerStore.vote`. It returns once the vote is on the disk."""
     _pending.append(vote := PendingVote(round_id, voter, answer))
     await asyncio.shield(asyncio.wrap_future(_writer.submit(_commit_pending)))  # this call or an earlier one takes it
     if isinstance(vote.outcome, Exception):

@@ -33,7 +33,7 @@ CHOICES = "Choices, one on each line"
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """For decks and answers alone: the runs keep the folder that they first had."""
-    for module in ("shelf", "answers"):
+    for module in ("deck_store", "answers"):
         monkeypatch.setattr(f"bertviz_core.decks.{module}.home_folder", lambda: tmp_path / "home")
 
 

@@ -1,27 +1,27 @@
 // A student's phone.
 
-import { follow, request } from "./line.js";
-import { button, element, fill, make, showState, write } from "./page.js";
+import { request, subscribe } from "./connection.js";
+import { button, create, element, setChildren, setText, showState } from "./dom.js";
 
-/** @typedef {import("./page.js").Question} Question */
+/** @typedef {import("./dom.js").Question} Question */
 /** @typedef {{round: number, answer: string}} Vote */
 
-const AGAIN = 1500; // milliseconds before an answer is sent again
-const READING = 10_000; // milliseconds for which an earlier round's refusal stays
+const RETRY_DELAY = 1500; // milliseconds before an answer is sent again
+const REFUSAL_DURATION = 10_000; // milliseconds for which an earlier round's refusal stays
 const NO_COOKIE = "To answer, allow cookies for this site and reload the page.";
 const box = /** @type {HTMLTextAreaElement} */ (element("text"));
 
 /** @type {{lecture: boolean, question: Question | null, step?: string, answer: string | null, link: string, cookie: boolean, trouble: string} | undefined} */
 let room;
 /** What outlasts a reload: what was typed for each question, and a vote that has no receipt yet. */
-const kept = { drafts: /** @type {Record<string, string>} */ ({}), unsent: /** @type {Vote | null} */ (null) };
+const saved = { drafts: /** @type {Record<string, string>} */ ({}), unsent: /** @type {Vote | null} */ (null) };
 /** @type {{round: number, at: number, text: string} | undefined} */
 let refusal;
-let [sending, delay, boxIsFor] = [false, "", ""];
+let [sending, retryReason, draftKey] = [false, "", ""];
 
-function keep() {
+function save() {
   try {
-    sessionStorage.setItem("join", JSON.stringify(kept));
+    sessionStorage.setItem("join", JSON.stringify(saved));
   } catch {} // a browser that stores nothing still has it until the next reload
 }
 
@@ -29,8 +29,8 @@ function keep() {
 function answerWith(answer) {
   const question = room?.question;
   if (question?.state !== "open" || question.round === null) return;
-  [kept.unsent, refusal] = [{ round: question.round, answer }, undefined];
-  keep();
+  [saved.unsent, refusal] = [{ round: question.round, answer }, undefined];
+  save();
   draw();
   send();
 }
@@ -39,55 +39,55 @@ function answerWith(answer) {
 async function send() {
   if (sending) return;
   sending = true;
-  while (kept.unsent) {
-    const vote = kept.unsent;
+  while (saved.unsent) {
+    const vote = saved.unsent;
     const { status, reply } = await request("./room/vote", vote);
-    const later = status === 0 || status >= 429;
-    delay = later ? (reply.error ?? "The server is out of reach.") : "";
+    const shouldRetry = status === 0 || status >= 429;
+    retryReason = shouldRetry ? (reply.error ?? "The server is out of reach.") : "";
     if (status === 200 && room?.question?.round === vote.round) room.answer = reply.answer;
-    if (!later && kept.unsent === vote) {
-      kept.unsent = null;
+    if (!shouldRetry && saved.unsent === vote) {
+      saved.unsent = null;
       const text = `“${vote.answer}” was not counted. ${reply.error}`;
       if (status !== 200) refusal = { round: vote.round, at: Date.now(), text };
-      keep();
+      save();
     }
     draw();
-    if (later) await new Promise((go) => setTimeout(go, AGAIN));
+    if (shouldRetry) await new Promise((go) => setTimeout(go, RETRY_DELAY));
   }
   sending = false;
 }
 
 /** @param {Question} question */
 function drawChoices({ choices, state, round }) {
-  fill("choices", choices, () =>
-    choices.map((choice) => make("button", { textContent: choice, dir: "auto", onclick: () => answerWith(choice) })),
+  setChildren("choices", choices, () =>
+    choices.map((choice) => create("button", { textContent: choice, dir: "auto", onclick: () => answerWith(choice) })),
   );
   element("choices")
     .querySelectorAll("button")
     .forEach((one, index) => {
       one.disabled = state !== "open";
       one.setAttribute("aria-pressed", String(choices[index] === room?.answer));
-      one.classList.toggle("waiting", kept.unsent?.round === round && kept.unsent.answer === choices[index]);
+      one.classList.toggle("waiting", saved.unsent?.round === round && saved.unsent.answer === choices[index]);
     });
 }
 
 /** @param {Question} question */
 function drawForm({ kind, state, limit }) {
   const name = `${room?.step} ${kind}`;
-  if (boxIsFor !== name) [boxIsFor, box.value] = [name, kept.drafts[name] ?? room?.answer ?? ""];
+  if (draftKey !== name) [draftKey, box.value] = [name, saved.drafts[name] ?? room?.answer ?? ""];
   const [isWord, length] = [kind === "word", [...box.value.trim()].length];
   box.rows = isWord ? 1 : 4;
   box.setAttribute("autocapitalize", isWord ? "none" : "sentences");
-  write("label", `Your ${kind}`);
-  write("length", `${length} of ${limit} characters${length > limit ? ": shorten it to send it" : ""}`);
-  write("send", room?.answer ? "Change my answer" : "Send");
+  setText("label", `Your ${kind}`);
+  setText("length", `${length} of ${limit} characters${length > limit ? ": shorten it to send it" : ""}`);
+  setText("send", room?.answer ? "Change my answer" : "Send");
   button("send").disabled = state !== "open" || length === 0 || length > limit;
 }
 
 function ownAnswer() {
   const { question, answer } = room ?? {};
   if (!question) return "";
-  if (kept.unsent && !delay) return "Sending…";
+  if (saved.unsent && !retryReason) return "Sending…";
   if (answer) return `Your answer: “${answer}”${question.state === "open" ? "\nYou can still change it." : ""}`;
   if (question.state === "waiting") return "You can answer once your teacher opens the question.";
   return question.state === "open" ? "" : "You gave no answer in this round.";
@@ -96,15 +96,15 @@ function ownAnswer() {
 function draw() {
   if (!room) return;
   const { question, lecture, link } = room;
-  write("title", question?.text ?? (lecture || room.trouble ? "No question just now" : "No lecture is on"));
+  setText("title", question?.text ?? (lecture || room.trouble ? "No question just now" : "No lecture is on"));
   const texts = question?.texts ?? [];
-  fill("texts", texts, () => texts.map((text) => make("blockquote", { textContent: text, dir: "auto" })));
-  write("about", question ? "" : "Keep this page open. The next question will appear by itself.");
-  write("trouble", room.trouble || (room.cookie ? "" : NO_COOKIE));
-  write("own", ownAnswer());
-  const waits = kept.unsent && delay && `“${kept.unsent.answer}” is not sent yet. ${delay} Trying again…`;
-  write("unsent", waits || (refusal?.text ?? ""));
-  write("view", lecture ? "Open the current view" : "Explore the app");
+  setChildren("texts", texts, () => texts.map((text) => create("blockquote", { textContent: text, dir: "auto" })));
+  setText("about", question ? "" : "Keep this page open. The next question will appear by itself.");
+  setText("trouble", room.trouble || (room.cookie ? "" : NO_COOKIE));
+  setText("own", ownAnswer());
+  const waits = saved.unsent && retryReason && `“${saved.unsent.answer}” is not sent yet. ${retryReason} Trying again…`;
+  setText("unsent", waits || (refusal?.text ?? ""));
+  setText("view", lecture ? "Open the current view" : "Explore the app");
   element("view").setAttribute("href", lecture ? `.${link}` : "./model");
   element("view").hidden = lecture && !link;
   element("state").hidden = !question;
@@ -116,8 +116,8 @@ function draw() {
 }
 
 box.addEventListener("input", () => {
-  kept.drafts[boxIsFor] = box.value;
-  keep();
+  saved.drafts[draftKey] = box.value;
+  save();
   draw();
 });
 box.addEventListener("keydown", (event) => {
@@ -131,13 +131,14 @@ element("form").addEventListener("submit", (event) => {
 });
 
 try {
-  Object.assign(kept, JSON.parse(sessionStorage.getItem("join") ?? "{}"));
+  Object.assign(saved, JSON.parse(sessionStorage.getItem("join") ?? "{}"));
 } catch {}
-follow("./room/phone", (news) => {
-  const [before, now] = [room?.question, news.question];
+subscribe("./room/phone", (update) => {
+  const [before, now] = [room?.question, update.question];
   const reopened = before && before.state !== "open" && now?.state === "open";
-  if (refusal && (now?.round === refusal.round ? reopened : Date.now() - refusal.at > READING)) refusal = undefined;
-  room = news;
+  if (refusal && (now?.round === refusal.round ? reopened : Date.now() - refusal.at > REFUSAL_DURATION))
+    refusal = undefined;
+  room = update;
   draw();
 });
 send();

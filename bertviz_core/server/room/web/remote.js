@@ -1,10 +1,10 @@
 // The teacher's second screen.
 
-import { follow, request } from "./line.js";
-import { button, counted, element, fill, make, showState, write } from "./page.js";
+import { request, subscribe } from "./connection.js";
+import { button, counted, create, element, setChildren, setText, showState } from "./dom.js";
 
-/** @typedef {import("./page.js").Question} Question */
-/** @typedef {{text: string, counts: number[], shown: boolean}} Given */
+/** @typedef {import("./dom.js").Question} Question */
+/** @typedef {{text: string, counts: number[], shown: boolean}} AnswerCount */
 /**
  * @typedef {object} Step
  * @property {string} id
@@ -17,7 +17,7 @@ import { button, counted, element, fill, make, showState, write } from "./page.j
  * @property {Question | null} question
  * @property {Record<string, string>} commands each one's label; a clicker does the first
  * @property {number} count
- * @property {Given[]} given
+ * @property {AnswerCount[]} given
  * @property {boolean} runs whether its view has a box for a student's sentence
  */
 /** @typedef {{id: string, title: string, steps: number}} Deck */
@@ -27,30 +27,30 @@ const NOT_CONFIRMED = "The server did not answer. Look at the projector before y
 /** @type {Step | null} */
 let step = null;
 /** @type {object[]} */
-const orders = [];
+const pending = [];
 /** @type {Map<string, HTMLLIElement>} */
 const rows = new Map();
 
 /**
- * Orders go in turn. One that fails is never sent again, nor those behind it: the page would turn by itself later.
+ * Commands are sent one at a time. After a failure the rest are dropped, or the step would change by itself later.
  * @param {string} what
  */
-async function order(what, text = "") {
-  if (!step || orders.push({ do: what, step: step.id, text }) > 1) return;
-  while (orders.length) {
-    const { status, reply } = await request("./room/command", orders[0]);
-    write("failed", status === 200 ? "" : (reply.error ?? NOT_CONFIRMED));
-    orders.splice(0, status === 200 ? 1 : orders.length);
+async function sendCommand(what, text = "") {
+  if (!step || pending.push({ do: what, step: step.id, text }) > 1) return;
+  while (pending.length) {
+    const { status, reply } = await request("./room/command", pending[0]);
+    setText("failed", status === 200 ? "" : (reply.error ?? NOT_CONFIRMED));
+    pending.splice(0, status === 200 ? 1 : pending.length);
     if (status === 200) draw(reply);
   }
 }
 
 /** @param {string} text @param {Question["kind"]} kind @param {boolean} runs */
 function newRow(text, kind, runs) {
-  const row = make("li");
-  row.append(make("span", { textContent: text, dir: "auto" }), make("b"));
-  if (kind !== "choice") row.append(make("button", { onclick: () => order(row.dataset.offers ?? "", text) }));
-  if (kind === "sentence" && runs) row.append(make("button", { onclick: () => order("run", text) }));
+  const row = create("li");
+  row.append(create("span", { textContent: text, dir: "auto" }), create("b"));
+  if (kind !== "choice") row.append(create("button", { onclick: () => sendCommand(row.dataset.offers ?? "", text) }));
+  if (kind === "sentence" && runs) row.append(create("button", { onclick: () => sendCommand("run", text) }));
   rows.set(text, row);
   element("given").append(row);
 }
@@ -61,8 +61,8 @@ function newRow(text, kind, runs) {
  * @param {Step} step
  * @param {Question} question
  */
-function drawGiven({ id, given, runs }, { text, kind, choices, number, state }) {
-  fill("given", [id, text, kind, choices, number, state, runs], () => {
+function drawAnswers({ id, given, runs }, { text, kind, choices, number, state }) {
+  setChildren("given", [id, text, kind, choices, number, state, runs], () => {
     rows.clear();
     return [];
   });
@@ -71,10 +71,10 @@ function drawGiven({ id, given, runs }, { text, kind, choices, number, state }) 
   for (const [answer, row] of rows) {
     const one = byText.get(answer);
     row.dataset.offers = one?.shown ? "hide" : "show";
-    write(row.children[1], (one?.counts ?? Array(number).fill(0)).join(" → "));
+    setText(row.children[1], (one?.counts ?? Array(number).setChildren(0)).join(" → "));
     row.querySelectorAll("button").forEach((each, index) => {
       const label = index ? "Run" : one?.shown ? "Hide" : "Show";
-      write(each, label);
+      setText(each, label);
       each.setAttribute("aria-label", `${label} “${answer}”`);
       each.classList.toggle("primary", label === "Hide");
       each.disabled = !one;
@@ -85,25 +85,27 @@ function drawGiven({ id, given, runs }, { text, kind, choices, number, state }) 
 /** @param {Step} step @param {Question} question */
 function drawQuestion(step, question) {
   showState(question);
-  write("question", question.text);
-  write("count", question.number ? counted(step.count, "answer") : "");
+  setText("question", question.text);
+  setText("count", question.number ? counted(step.count, "answer") : "");
   const others = Object.entries(step.commands).slice(question.state === "done" ? 0 : 1); // Next does the first
-  fill("commands", others, () =>
-    others.map(([name, label]) => make("button", { textContent: label, onclick: () => order("command", name) })),
+  setChildren("commands", others, () =>
+    others.map(([name, label]) =>
+      create("button", { textContent: label, onclick: () => sendCommand("command", name) }),
+    ),
   );
   const free = question.kind === "choice" ? "" : "Show lets an answer onto the projector when you reveal. ";
-  write("hint", free + (question.number > 1 ? "Counts go from the first round to the last." : ""));
-  drawGiven(step, question);
+  setText("hint", free + (question.number > 1 ? "Counts go from the first round to the last." : ""));
+  drawAnswers(step, question);
 }
 
 /** @param {Step} step */
 function drawStep(step) {
   const asks = step.question && step.question.state !== "done";
-  write("place", `Step ${step.number} of ${step.of} · ${step.deck}`);
-  write("title", step.title || "A step without a title");
-  write("notes", step.notes || "None for this step.");
-  write("following", step.next === null ? "None: this is the last." : step.next || "A step without a title");
-  write("does", asks ? Object.values(step.commands)[0] : "");
+  setText("place", `Step ${step.number} of ${step.of} · ${step.deck}`);
+  setText("title", step.title || "A step without a title");
+  setText("notes", step.notes || "None for this step.");
+  setText("following", step.next === null ? "None: this is the last." : step.next || "A step without a title");
+  setText("does", asks ? Object.values(step.commands)[0] : "");
   button("back").disabled = step.number === 1;
   button("next").disabled = !asks && step.next === null;
   button("skip").disabled = !asks || step.next === null;
@@ -113,35 +115,35 @@ function drawStep(step) {
 
 /** @param {Deck[]} decks @param {string} trouble */
 function drawDecks(decks, trouble) {
-  write("place", "");
-  write("title", trouble ? "The lecture cannot be read" : "No lecture is on");
+  setText("place", "");
+  setText("title", trouble ? "The lecture cannot be read" : "No lecture is on");
   const first = decks.length ? "On the projector, open Decks" : "There are no decks yet. On the projector, make one";
-  write("advice", `${first} and press Present. This page then follows by itself.`);
-  fill("decks", decks, () =>
+  setText("advice", `${first} and press Present. This page then follows by itself.`);
+  setChildren("decks", decks, () =>
     decks.map(({ title, steps }) => {
-      const row = make("li");
-      row.append(make("b", { textContent: title, dir: "auto" }), counted(steps, "step"));
+      const row = create("li");
+      row.append(create("b", { textContent: title, dir: "auto" }), counted(steps, "step"));
       return row;
     }),
   );
 }
 
-/** @param {{step: Step | null, decks: Deck[], trouble: string}} news */
-function draw(news) {
-  if (news.step?.id !== step?.id) scrollTo(0, 0);
-  step = news.step;
-  write("trouble", news.trouble);
-  element("idle").hidden = Boolean(step || news.trouble);
+/** @param {{step: Step | null, decks: Deck[], trouble: string}} update */
+function draw(update) {
+  if (update.step?.id !== step?.id) scrollTo(0, 0);
+  step = update.step;
+  setText("trouble", update.trouble);
+  element("idle").hidden = Boolean(step || update.trouble);
   element("lecture").hidden = element("turning").hidden = !step;
   if (step) drawStep(step);
-  else drawDecks(news.decks, news.trouble);
+  else drawDecks(update.decks, update.trouble);
 }
 
-for (const name of ["back", "next", "skip"]) button(name).addEventListener("click", () => order(name));
+for (const name of ["back", "next", "skip"]) button(name).addEventListener("click", () => sendCommand(name));
 window.addEventListener("keydown", (event) => {
   const what = { PageDown: "next", PageUp: "back" }[event.key];
   if (!what || !step || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
-  if (!event.repeat) order(what);
+  if (!event.repeat) sendCommand(what);
 });
-follow("./room/teacher", draw);
+subscribe("./room/teacher", draw);

@@ -1,4 +1,4 @@
-// What /join and /remote both do to their pages. Text only ever goes in as text.
+// DOM helpers for /join and /remote. Text is never inserted as HTML.
 
 /**
  * @typedef {object} Question
@@ -23,7 +23,7 @@ export const button = (id) => /** @type {HTMLButtonElement} */ (element(id));
  * @param {string | Element} target an element, or its id
  * @param {string} text
  */
-export function write(target, text) {
+export function setText(target, text) {
   const found = typeof target === "string" ? element(target) : target;
   if (found.textContent !== text) found.textContent = text;
 }
@@ -33,15 +33,15 @@ export function write(target, text) {
  * @param {Tag} tag
  * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
  */
-export const make = (tag, properties = {}) => Object.assign(document.createElement(tag), properties);
+export const create = (tag, properties = {}) => Object.assign(document.createElement(tag), properties);
 
 /**
- * Its children are made anew only for another key, so that focus and a finger stay where they are.
+ * The children are rebuilt only when `key` changes, so that the focus and a tap in progress are not lost.
  * @param {string} id
  * @param {unknown} key
  * @param {() => Node[]} children
  */
-export function fill(id, key, children) {
+export function setChildren(id, key, children) {
   const [parent, name] = [element(id), JSON.stringify(key)];
   if (parent.dataset.key === name) return;
   parent.dataset.key = name;
@@ -54,6 +54,6 @@ export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${
 /** @param {Question} question */
 export function showState({ state, number }) {
   const name = state === "waiting" ? "Not open yet" : state === "open" ? "Open" : "Closed";
-  write("state", number > 1 ? `${name}, round ${number}` : name);
+  setText("state", number > 1 ? `${name}, round ${number}` : name);
   element("state").classList.toggle("open", state === "open");
 }

@@ -20,6 +20,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from bertviz_core.server import addresses, class_code, identity
+from bertviz_core.streamlit_internals import HEALTH_PATH
 
 FREE_GUESSES = 10  # wrong guesses per IP address before the delay starts; a minute without one resets the count
 DELAY_SECONDS = 2.0  # for right guesses too, so that a quick response gives nothing away
@@ -100,7 +101,7 @@ class ClassCodeMiddleware:
             if (code := await _submitted_code(request)) is not None:
                 response = await self._log_in(request, code, is_admitted=is_teacher or _has_cookie(request))
                 return await response(scope, receive, send)
-            if scope["path"] == f"{addresses.base_path()}/_stcore/health":
+            if scope["path"] == addresses.base_path() + HEALTH_PATH:
                 return await self.app(scope, receive, send)
             refusal = _forbidden(request)
         if is_teacher:

@@ -17,7 +17,6 @@ from bertviz_core.server.identity import YEAR_SECONDS
 
 Rewrite = Callable[[HTTPConnection, str], str]
 
-UPLOAD_PATH = "/_stcore/upload_file/"
 MAX_TAB_BYTES, MAX_TOTAL_BYTES = 120_000_000, 400_000_000  # uploaded files stay in memory while their tab is open
 UNKNOWN_HOST = (
     "BERT Explorer was started for this computer only, and does not answer to this name. "
@@ -61,7 +60,11 @@ class AppMiddleware:
         if method == "GET" and "text/html" in headers.get("accept", ""):
             del headers["accept-encoding"], headers["if-none-match"], headers["if-modified-since"]
             send = _with_rewritten_html(send, partial(self._rewrite_page, request))
-        if method == "PUT" and UPLOAD_PATH in scope["path"] and headers[identity.CALLER_HEADER] != identity.OWNER:
+        if (
+            method == "PUT"
+            and streamlit_internals.UPLOAD_PATH in scope["path"]
+            and headers[identity.CALLER_HEADER] != identity.OWNER
+        ):
             return await self._upload(request, receive, send)
         return await self.app(scope, receive, send)
 
@@ -71,7 +74,8 @@ class AppMiddleware:
     async def _upload(self, request: HTTPConnection, receive: Receive, send: Send) -> None:
         length = request.headers.get("content-length", "")
         size = int(length) if length.isdecimal() else MAX_TAB_BYTES + 1
-        if reason := self._upload_refusal(request.scope["path"].partition(UPLOAD_PATH)[2].partition("/")[0], size):
+        tab = request.scope["path"].partition(streamlit_internals.UPLOAD_PATH)[2].partition("/")[0]
+        if reason := self._upload_refusal(tab, size):
             return await PlainTextResponse(reason, 413)(request.scope, receive, send)
         self.bytes_in_flight += size
         try:

@@ -8,11 +8,11 @@ from bertviz_core.checkpoints.catalogue import repo_id
 from bertviz_core.checkpoints.home import RUN_PREFIX, is_built_in, is_run_id, runs_folder
 from bertviz_core.checkpoints.hub import cache
 from bertviz_core.decks.deck import MAX_LINK, DeckStep
-from bertviz_core.decks.needs import models_of
 from bertviz_core.errors import DeckError, quoted
 from bertviz_core.server import host, upload_store
 from bertviz_core.server.model_store import MODEL_STORE, is_allowed
 from bertviz_core.ui.lecture.presenting import view_link
+from bertviz_core.ui.needed_models import models_of
 from bertviz_core.ui.registry import ROUTES
 from bertviz_core.ui.settings import COMMON_SETTINGS
 from bertviz_core.ui.training.user_data import without_upload

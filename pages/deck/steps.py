@@ -6,9 +6,9 @@ from typing import Any
 
 from bertviz_core.decks import deck_store, edits
 from bertviz_core.decks.deck import Deck, DeckStep
-from bertviz_core.decks.needs import MODEL_SETTINGS
 from bertviz_core.errors import ExplorerError
 from bertviz_core.ui.lecture import presenting
+from bertviz_core.ui.needed_models import MODEL_SETTINGS
 from bertviz_core.ui.parts import Picture
 from bertviz_core.ui.view import View
 from bertviz_core.wording import counted

@@ -14,8 +14,8 @@ import bertviz_core as bv
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL
 from bertviz_core.decks import deck_store, edits
 from bertviz_core.decks.deck import MAX_STEPS, Deck, DeckStep, PollQuestion, read_deck, write_deck
-from bertviz_core.decks.needs import MODEL_SETTINGS, models_of
 from bertviz_core.errors import DeckError
+from bertviz_core.ui.needed_models import MODEL_SETTINGS, models_of
 from bertviz_core.ui.registry import ROUTES
 from bertviz_core.ui.widgets import picker
 from tests import oracle, views

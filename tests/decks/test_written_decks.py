@@ -5,8 +5,8 @@ import json
 import pytest
 
 from bertviz_core.decks.deck import DeckStep, PollQuestion, read_deck
-from bertviz_core.decks.needs import models_of
 from bertviz_core.errors import DeckError
+from bertviz_core.ui.needed_models import models_of
 
 STEP = {"title": "Größe", "link": "/tokens"}
 

@@ -82,11 +82,6 @@ def test_once_started_the_page_is_left_alone():
     assert served("/model") == PAGE
 
 
-def test_streamlits_script_is_where_the_stand_in_looks_for_it():
-    static = Path(sys.modules["streamlit"].__file__).with_name("static")
-    assert len(splash.STREAMLIT_SCRIPT_TAG.findall((static / "index.html").read_text("utf-8"))) == 1
-
-
 def test_every_public_name_comes_with_a_star():
     exec("from bertviz_core import *", names := {})
     assert set(names) - {"__builtins__"} == {"ExplorerError", "Model", "Trace", "load", "sinusoidal_positions", "view"}

@@ -106,7 +106,7 @@ def test_two_windows_do_not_undo_each_other():
 
 def test_the_list_tells_steps_of_one_page_apart():
     deck_of("/fill-mask?text=a+%5BMASK%5D", "/fill-mask?text=a+%5BMASK%5D&model=toy", "/data?view=shortcuts")
-    assert [row["about"] for row in rows(views.run("deck"))] == [
+    assert [row["subtitle"] for row in rows(views.run("deck"))] == [
         "Fill the mask · a [MASK]",
         "Fill the mask · toy · a [MASK]",
         "Your data · shortcuts",
@@ -165,9 +165,9 @@ def test_a_step_says_what_it_lacks(tiny):
     models = ["bert-tiny", "nobody/nothing", "/no/such/folder", f"run:{'a' * 32}"]
     deck_of(*(f"/?model={name}" for name in models), "/later")
     found = rows(views.run("deck"))
-    assert found[0]["lack"] == ""
+    assert found[0]["problem"] == ""
     for row, words in zip(found[1:], ["download nobody/nothing", "folder", "Its run", "/later"], strict=True):
-        assert words in row["lack"]
+        assert words in row["problem"]
     assert found[-1]["present"] is None
 
 
@@ -307,15 +307,15 @@ def test_a_refused_box_is_saved_once_its_advice_is_taken(label, wrong, advice, r
 def test_a_step_lacks_nothing_once_its_link_is_mended(lacking, advice, mended):
     deck_of(lacking)
     assert advice in (view := views.run("deck")).notices
-    assert rows(views.enter(view, "Link", mended))[0]["lack"] == ""
+    assert rows(views.enter(view, "Link", mended))[0]["problem"] == ""
 
 
 def test_a_class_has_a_steps_model_once_it_is_offered(folder, monkeypatch):
     monkeypatch.setenv("BERT_EXPLORER_CLASS_MODELS", "toy")
     deck_of(f"/?model={folder}", "/?model=nobody/nothing")
-    assert all("Start the class with --offer" in row["lack"] for row in rows(views.run("deck")))
+    assert all("Start the class with --offer" in row["problem"] for row in rows(views.run("deck")))
     classroom.prepare("toy", [str(folder)])
-    assert rows(views.run("deck"))[0]["lack"] == ""
+    assert rows(views.run("deck"))[0]["problem"] == ""
 
 
 @pytest.mark.slow
@@ -323,9 +323,9 @@ def test_a_step_has_its_model_after_the_command_that_it_names(fake_hub, tmp_path
     environment = fake_hub.environment(tmp_path / "cache")
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "cache" / "hub"))
     deck_of("/?model=test/small")
-    command = re.search("“bert-explorer (.+)”", rows(views.run("deck"))[0]["lack"])[1].split()
+    command = re.search("“bert-explorer (.+)”", rows(views.run("deck"))[0]["problem"])[1].split()
     subprocess.run([sys.executable, "-m", "bertviz_core", *command], env=environment, check=True)
-    assert rows(views.run("deck"))[0]["lack"] == ""
+    assert rows(views.run("deck"))[0]["problem"] == ""
 
 
 def test_a_view_without_a_prediction_has_one_with_a_pinned_token():

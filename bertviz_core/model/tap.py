@@ -2,7 +2,7 @@
 
 A model passes each named activation through `tap(name, tensor)` and goes on with what comes back.
 So a tap can record a tensor, replace it, or ask for its gradient, and the model itself never changes.
-docs/architecture.md lists the names.
+docs/taps.md lists the names.
 """
 
 from collections.abc import Callable

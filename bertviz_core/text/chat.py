@@ -1,4 +1,4 @@
-"""A chat model only ever goes on with a text. Its template wraps a message in the marks that it was trained with."""
+"""A chat model only ever continues a text. Its template wraps a message in the tokens that it was trained with."""
 
 import threading
 from collections.abc import Callable
@@ -12,7 +12,7 @@ _IMPORT_LOCK = threading.Lock()  # transformers imports its parts lazily, which 
 
 class ChatTemplate:
     def __init__(self, open_tokenizer: Callable[[], Any]) -> None:
-        """`open_tokenizer` gives the model's tokenizer of transformers. That takes seconds, so it waits for a chat."""
+        """`open_tokenizer` gives the model's tokenizer of transformers. That is slow, so it is called on first use."""
         self._open_tokenizer = cache(open_tokenizer)
 
     def apply(self, message: str) -> str:

@@ -22,7 +22,9 @@ class MaskingConfig:
     rate: float = 0.15
     split: tuple[float, ...] = (0.8, 0.1, 0.1)  # masked, random, kept
     whole_word: bool = False
-    per_sentence: bool = False  # one fate for all of a sentence's chosen tokens, as some tutorials have it; not BERT's
+    per_sentence: bool = (
+        False  # one action for all of a sentence's chosen tokens, as some tutorials have it; not BERT's
+    )
 
     def __post_init__(self) -> None:
         if not isinstance(self.rate, int | float) or not 0 <= self.rate <= 1:
@@ -49,7 +51,7 @@ class MaskVocabulary(NamedTuple):
 
 class MaskedBatch(NamedTuple):
     input_ids: Tensor  # the ids that the model sees
-    actions: Tensor  # an index into FATES; all but UNTOUCHED carry loss
+    actions: Tensor  # an index into MASK_ACTIONS; all but UNTOUCHED carry loss
 
 
 def mask_batch(
@@ -84,12 +86,12 @@ def mask_batch(
 
 
 def num_to_mask(max_length: int, rate: float) -> Tensor:
-    """How many tokens to choose, for each length up to `longest`. This is Google's rule; a rate of 0 chooses none."""
+    """How many tokens to choose, for each length up to `max_length`. This is Google's rule; a rate of 0 chooses none."""
     return torch.tensor([max(1, round(rate * length)) if rate else 0 for length in range(max_length + 1)])
 
 
 def choose_tokens(candidates: Tensor, budget: Tensor, uniform: Tensor) -> Tensor:
-    """The `budget` choosable tokens of each row that rolled lowest."""
+    """The `budget` candidates of each row with the lowest random numbers."""
     rank = uniform.masked_fill(~candidates, 2).argsort(dim=1).argsort(dim=1)
     return candidates & (rank < budget[:, None])
 

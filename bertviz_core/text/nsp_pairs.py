@@ -33,7 +33,7 @@ def build_nsp_pairs(
     """Two pairs for each sentence that has a next one, so the set is exactly balanced.
 
     In one, B really follows A (IsNext). In the other, B comes from another document (NotNext): any other, or one of
-    `others(document)` if that names any with a sentence in it. A side has up to `longest` sentences.
+    `negative_documents(document)` if any of those has a sentence. A side has up to `max_sentences` sentences.
     """
     filled = [index for index, document in enumerate(documents) if document]
     if len(filled) < 2:

@@ -1,4 +1,4 @@
-"""Text to tokens, with the frame of special tokens that the model expects."""
+"""Text to tokens, with the special tokens that the model expects around them (their "frame")."""
 
 import copy
 import unicodedata
@@ -232,7 +232,7 @@ class Tokenizer:
 
 
 def _truncate_to(part: tokenizers.Encoding, first: int, length: int) -> None:
-    """Only the last cut's offcuts are kept, and pairing many of them takes seconds. So the last cut is of one token."""
+    """tokenizers keeps the last truncation's overflow, which is slow to pair up. So the last removes one token."""
     if first:
         part.truncate(first + length)
     for kept in (length + 1, length):

@@ -1,1 +1,1 @@
-"""Training: one loop (loop.py), the tasks that it runs, saved runs, and background jobs."""
+"""Training: one loop (trainer.py), the tasks that it runs, saved runs, and background jobs."""

@@ -23,7 +23,7 @@ from bertviz_core.training.run import Json, TrainingData
 from bertviz_core.training.run_store import NO_SUCH_RUN, remove_run
 from bertviz_core.training.scheduler import JobScheduler
 
-MAX_RUNS = 200  # the owner's
+MAX_RUNS = 200  # that the server's owner may store
 MAX_NAME_LENGTH = 60  # characters
 
 
@@ -48,7 +48,7 @@ CLASS_UPLOAD_LIMITS = archive.ArchiveLimits(
 
 
 class RunAccess:
-    """The server's owner's: every run is theirs."""
+    """Access for the server's owner, who owns every run."""
 
     upload_limits = archive.ArchiveLimits()
 
@@ -163,7 +163,7 @@ class RunAccess:
 
 
 class VisitorRunAccess(RunAccess):
-    """A visitor's. An empty file, .owners/VISITOR/RUN, marks each run as theirs, so ownership outlives the server."""
+    """Access for a visitor. An empty file, .owners/VISITOR/RUN, marks a run as theirs, and outlives the server."""
 
     upload_limits = CLASS_UPLOAD_LIMITS
     _quota_lock = threading.RLock()  # thirty who press Train together must not pass the limits together
@@ -196,7 +196,7 @@ class VisitorRunAccess(RunAccess):
         return job
 
     def start(self, recipes: Sequence[Recipe], data: TrainingData) -> list[TrainingJob]:
-        """Whoever repeats a run of their own gets that run. Another's equal run only saves the work."""
+        """Repeating one's own run returns that run. An equal run of someone else's is copied, not trained again."""
         for recipe in recipes:
             _check_training(recipe, data.characters)
             if recipe.base.startswith(RUN_PREFIX):
@@ -234,7 +234,7 @@ class VisitorRunAccess(RunAccess):
                 self.jobs.resume(job, until)
 
     def delete(self, job: TrainingJob) -> None:
-        """The files go when the last owner lets go."""
+        """The files are deleted once no other visitor owns the run."""
         with self._quota_lock:
             self._check_owner(job)
             if not self._others_own(job):
@@ -293,7 +293,7 @@ def _uses_built_in_data(job: TrainingJob) -> bool:
 
 
 def _without_text(legend: Json, frames: list[Json]) -> tuple[Json, list[Json]]:
-    """What stays is named here, so that anything new in a frame is private until it is added."""
+    """Only the keys listed here are shown, so that a new key of a frame is private by default."""
     public: Json = {key: legend[key] for key in ("scores", "held_out", "parameters") if key in legend} | {"maps": []}
     if "hover" in legend.get("points", {}):  # a classifier's dots still say something without their rows
         public["points"] = {key: legend["points"][key] for key in ("title", "groups")}

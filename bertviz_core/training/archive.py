@@ -18,7 +18,7 @@ from bertviz_core.training.tasks.sequences import read_network
 
 @dataclass(frozen=True)
 class ArchiveLimits:
-    """In bytes, unpacked."""
+    """How large an uploaded run may be. `file` and `text` are in bytes, unpacked."""
 
     file: int = 2_000_000_000  # bert-base with all weights trained, and its optimiser's state, is 1.75 GB
     text: int = 100_000_000  # the JSON files together

@@ -27,7 +27,7 @@ def name_file(folder: Path) -> Path:
 
 
 def describe_data(task: str, data: TrainingData) -> str:
-    """Own text goes by its first words. Fresh sequences need no name."""
+    """A user's text is named by its first words. The sequence tasks' random data has no name."""
     if not (texts := data.texts or [" ".join(document[:1]) for document in data.documents[:1]]):
         return BUILT_IN_DATA_NAMES.get(task, "")
     return quoted(textwrap.shorten(texts[0][:200], 28, placeholder="…").removeprefix("…") or texts[0][:24])
@@ -38,7 +38,7 @@ def started_at(run_id: str) -> str:
 
 
 class DataSummary(NamedTuple):
-    """What the server keeps in mind of a run's own training text."""
+    """What the server keeps in memory about a run's own training text."""
 
     characters: int  # 0 if it trains on built-in data
     digest: str
@@ -50,12 +50,12 @@ class TrainingJob:
     run: TrainingRun
     state: str = "idle"  # or "queued", "running", "following"
     target_step: int = 0  # the step to train up to
-    activity: str = ""  # before the first frame
+    activity: str = ""  # what the worker is doing, before the first frame
     pausing: bool = False
     watched_at: float = field(default_factory=time.monotonic)
     watchers: set[str] = field(default_factory=set)  # sessions that have had it open
     worker: "WorkerProcess | None" = None
-    first_frame_at: tuple[float, int] | None = None  # the time and the step of this stretch's first frame
+    first_frame_at: tuple[float, int] | None = None  # the time and the step of the first frame since it resumed
     recorded: bool = False  # it ships with the package, and is only for looking at
     digest: str = ""  # of its data, if this server started it
     history_stamp: tuple[int, int] = (0, 0)  # the time and the size of its history file, when that was read
@@ -89,7 +89,7 @@ class TrainingJob:
                 return given
         task, comma, choices = self.run.recipe.title.partition(",")
         with suppress(RunError):
-            task += f" on {self.data_name}" * bool(self.data_name)
+            task += f" on {self.data_name}" if self.data_name else ""
         return task + comma + choices
 
     @property

@@ -91,7 +91,7 @@ class Recipe:
         return replace(self, steps=self.steps + more, restarts=(*self.restarts, self.steps))
 
     def stage_bounds(self, step: int) -> tuple[int, int]:
-        """The first and the last step of the stretch that `step` (from 0) lies in."""
+        """The first and the last step of the stage that `step` (from 0) lies in. Each restart begins a stage."""
         edges = (0, *self.restarts, self.steps)
         return max(edge for edge in edges if edge <= step), min(edge for edge in edges if edge > step)
 
@@ -103,11 +103,11 @@ class Recipe:
 
     @property
     def base_name(self) -> str:
-        """A run travels to other people's screens, so a folder goes by its last name."""
+        """Other people may see a run, so a folder is shown by its name, without its path."""
         if self.base.startswith("run:"):
             return "own BERT"
         model = split_tokenizer(self.base)[0]
-        return model if is_repo_id(model) else PureWindowsPath(model).name  # which parts at both kinds of slash
+        return model if is_repo_id(model) else PureWindowsPath(model).name  # this splits at both kinds of slash
 
     @property
     def title(self) -> str:
@@ -119,7 +119,7 @@ class Recipe:
         names = [field.name for field in fields(self) if field.name not in ("task", "steps", "lr", "restarts", "base")]
         notes = [words.get(n, "{}").format(getattr(self, n)) for n in names if getattr(self, n) != getattr(plain, n)]
         if self.task == "finetune":
-            notes = [self.base_name, *["all weights"] * (self.weights == "all"), *notes]
+            notes = [self.base_name, *(["all weights"] if self.weights == "all" else []), *notes]
         if self.lr != self._default_steps_and_lr()[1]:
             notes.append(f"rate {self.lr:g}")
         name = {"pretrain": "Pre-train", "finetune": "Fine-tune"}.get(self.task, self.task.capitalize())

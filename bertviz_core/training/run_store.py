@@ -1,4 +1,4 @@
-"""The runs on this computer: a `Job` for each folder, read when it is first wanted. jobs.py trains them."""
+"""The runs on this computer: a `TrainingJob` for each folder, read on first use. scheduler.py trains them."""
 
 import secrets
 import shutil
@@ -76,7 +76,7 @@ class RunStore:
     def find_duplicate(
         self, recipe: Recipe, data: TrainingData, among: Callable[[TrainingJob], bool] = lambda job: True
     ) -> TrainingJob | None:
-        """A job that is going, or has gone, all the way with this recipe and data."""
+        """A job with this recipe and data that has finished, or is being trained to the end."""
         if recipe.base.startswith(RUN_PREFIX):  # that model may have been trained further since
             return None
         with self._lock:

@@ -22,7 +22,6 @@ from bertviz_core.training import run_files
 from bertviz_core.training.job import DataSummary, TrainingJob, WorkerProcess, describe_data
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import TrainingData, TrainingRun
-from bertviz_core.training.run_store import MAX_CACHED_BYTES as MAX_CACHED_BYTES
 from bertviz_core.training.run_store import RunStore, history_stamp, remove_run
 
 ABANDONED_AFTER = 60.0  # seconds without anyone watching
@@ -70,7 +69,7 @@ class JobScheduler(RunStore):
         job.leader, job.run, job.state = leader, leader.run, "following"
 
     def _release_followers(self, leader: TrainingJob, position: int = 0) -> None:
-        """After a leader has stopped or been requeued. Those who want more follow it again, or the first of them."""
+        """A leader has stopped or been requeued. Unfinished followers follow it again, or else the first of them."""
         new_leader = leader if leader.state == "queued" and leader.target_step == leader.run.recipe.steps else None
         for job in self.followers(leader):
             self._copy_from(job, leader)
@@ -83,7 +82,7 @@ class JobScheduler(RunStore):
                 self.queue.insert(position, job)
 
     def _leave_leader(self, job: TrainingJob, leader: TrainingJob) -> None:
-        """A leader that is training saves for it, and goes straight on."""
+        """A leader that is training pauses to save a state that the follower can copy, and then resumes."""
         if leader.worker:
             leader.worker.send(pause=True)
         else:
@@ -241,7 +240,8 @@ class JobScheduler(RunStore):
                 problem = str(error)
         job.run.recipe, job.state, job.first_frame_at = recipe, "idle", None
         if problem:
-            job.run.problem = problem + f" The run is kept as it was at step {job.run.step}." * bool(job.run.frames)
+            kept = f" The run is kept as it was at step {job.run.step}." if job.run.frames else ""
+            job.run.problem = problem + kept
         elif not (job.pausing or job.run.problem) and job.run.step < job.target_step:  # resumed while it was pausing
             job.state = "queued"
             self.queue.appendleft(job)

@@ -16,7 +16,7 @@ DIVERGENCE_FACTOR = 4  # times the loss of the untrained network
 
 
 class DivergenceError(RunError):
-    """The loss ran away. The trainer is back at its last good frame."""
+    """The loss diverged. The trainer is back at its last good frame."""
 
 
 class Trainer:
@@ -30,7 +30,7 @@ class Trainer:
         self.optimizer = torch.optim.AdamW(groups, betas=task.betas, fused=self.fused)
 
     def train_step(self) -> Tensor:
-        """Measure the loss on a batch, find how each weight affects it, and nudge every weight the better way."""
+        """One gradient step: compute a batch's loss, backpropagate, and let AdamW update the weights."""
         for group in self.optimizer.param_groups:
             group["lr"] = self.learning_rate()
         loss = self.task.loss(self.step)
@@ -42,7 +42,7 @@ class Trainer:
         return loss.detach()
 
     def learning_rate(self) -> float:
-        """Up in a straight line, level for a while, then down in a straight line."""
+        """Linear warm-up, then constant, then linear decay."""
         first, last = self.run.recipe.stage_bounds(self.step)
         warmup = (self.step - first + 1) / min(self.task.warmup_steps, (last - first) / 4)
         decay = (last - self.step) / (self.task.decay_fraction * (last - first)) if self.task.decay_fraction else 1

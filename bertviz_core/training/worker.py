@@ -1,6 +1,6 @@
 """A process that trains saved runs for the server: `python -m bertviz_core.training.worker DEVICE`.
 
-It reads orders from standard input and writes events to standard output, one JSON object a line. It ends when its
+It reads commands from standard input and writes events to standard output, one JSON object a line. It ends when its
 input does, so it cannot outlive the server.
 """
 
@@ -31,7 +31,7 @@ SAVE_EVERY = 5.0  # seconds; longer if saving itself is slow
 
 
 class Paused(Exception):
-    """The order to pause came before training had begun."""
+    """The command to pause came before training had begun."""
 
 
 def send(**event: Any) -> None:

@@ -1,4 +1,4 @@
-"""What can be trained. Each task is a `base.Task`."""
+"""What can be trained. Each task is a `base.TrainingTask`."""
 
 from bertviz_core.training.tasks.base import TaskSetup, TrainingTask
 from bertviz_core.training.tasks.finetune import FinetuneTask

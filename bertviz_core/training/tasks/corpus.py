@@ -57,7 +57,7 @@ class PairBatch(NamedTuple):
 
 @dataclass(frozen=True)
 class CorpusSplit:
-    """Whole documents are held out. `others` lists, for a document, those that its NotNext sentences may come from."""
+    """The training or the held-out documents. `negative_documents(i)` lists the sources of document i's NotNext."""
 
     documents: Documents
     negative_documents: Callable[[int], Sequence[int]] | None = None
@@ -108,7 +108,7 @@ def train_tokenizer(training: CorpusSplit | None) -> Tokenizer:
 
 
 class PairEncoder:
-    """Frames pairs of sentences as Rows. Each sentence is tokenized only once."""
+    """Encodes pairs of sentences as a PairBatch. Each sentence is tokenized only once."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.ids = cache(lambda text: tokenizer.pipeline.encode(text, add_special_tokens=False).ids)
@@ -133,7 +133,7 @@ class PairEncoder:
         ).trimmed()
 
     def pairs(self, split: CorpusSplit, max_pairs: int, rounds: int, rng: random.Random) -> PairBatch:
-        """Up to `most` pairs, half of them IsNext. Each round draws new NotNext sentences."""
+        """Up to `max_pairs` pairs, half of them IsNext. Each round draws new NotNext sentences."""
 
         def sentences(passage: SentenceRange) -> list[str]:
             return split.documents[passage.document][passage.start : passage.stop]

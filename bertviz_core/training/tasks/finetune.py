@@ -1,4 +1,4 @@
-"""A classifier on [CLS]: with a frozen core, with every weight learning, or from random weights."""
+"""A classifier on [CLS]: on a frozen encoder, with every weight trained, or from random weights."""
 
 import math
 import random
@@ -25,7 +25,7 @@ from bertviz_core.training.tasks.base import EPOCHS, HELD_OUT, INITIAL_WEIGHTS, 
 from bertviz_core.training.tasks.labelled_rows import encode_rows, shorten, split_rows, usable_rows
 
 BATCH_SIZE, MAX_PLOTTED = 32, 200
-HEAD_PARTS = {"pooler": "pooler", "sequence_head": "classifier"}  # what learns even when the core is frozen
+HEAD_PARTS = {"pooler": "pooler", "sequence_head": "classifier"}  # trained even when the encoder is frozen
 
 
 def part_of(name: str) -> str:
@@ -42,7 +42,7 @@ def set_trainable(network: Transformer, frozen: bool) -> None:
 
 @torch.no_grad()
 def relative_weight_change(network: Transformer, start: dict[str, Tensor]) -> dict[str, float]:
-    """For each part, the length of the change in its weights over their length at the start."""
+    """For each part, ‖w − w₀‖ / ‖w₀‖, where w₀ are its initial weights."""
     change: dict[str, float] = defaultdict(float)
     size: dict[str, float] = defaultdict(float)
     for name, weight in network.named_parameters():
@@ -89,7 +89,7 @@ class FinetuneTask(TrainingTask):
         farthest_first = sorted(self.held_out_indices, key=lambda row: -abs(len(self.inputs[row]) - 10))
         nearest_ten_tokens = {int(self.truth[row]): row for row in farthest_first}
         self.examples = [row for _, row in sorted(nearest_ten_tokens.items())[:3]]
-        if self.frozen:  # the core never changes, so each row needs to pass through it only once
+        if self.frozen:  # the encoder never changes, so each row needs to pass through it only once
             if "features" not in self.state:
                 self.state["features"] = self.batched_cls_vectors(list(range(len(rows))), announce=True)
             self.features = self.state["features"].to(self.device)
@@ -105,9 +105,8 @@ class FinetuneTask(TrainingTask):
                 f"{quoted(self.recipe.base)} has other layers than BERT's. Only a BERT can be fine-tuned here."
             )
         config = replace(base.config, labels=tuple(self.labels), pooler_activation="tanh", problem_type=SINGLE_LABEL)
-        config = replace(
-            config, summary_first=False, padding_id=None, tie_embeddings=True
-        )  # it is saved as a plain BERT
+        # It is saved as a plain BERT.
+        config = replace(config, summary_first=False, padding_id=None, tie_embeddings=True)
         network = Transformer(config, parts=["pooler", "sequence_head"])
         init_weights(network, self.generator(INITIAL_WEIGHTS))
         if self.recipe.weights != "random":
@@ -130,7 +129,7 @@ class FinetuneTask(TrainingTask):
         found = torch.empty(len(rows), self.network.config.width, device=self.device)
         for first in range(0, len(rows), BATCH_SIZE):
             if announce:
-                self.progress(f"Reading each row once through the frozen core: {first:,} of {len(rows):,}")
+                self.progress(f"Reading each row once through the frozen encoder: {first:,} of {len(rows):,}")
             found[order[first : first + BATCH_SIZE]] = self.read([rows[i] for i in order[first : first + BATCH_SIZE]])
         return found
 

@@ -45,7 +45,7 @@ def head_maps(layers: int, heads: int, tokens: list[str]) -> list[Json]:
 
 
 def project_2d(vectors: Tensor, previous: list[list[float]] | None) -> list[list[float]]:
-    """The two directions in which the vectors differ most, turned to lie closest to the previous frame's."""
+    """PCA to two dimensions, rotated to lie closest to the previous frame's points (orthogonal Procrustes)."""
     centred = (vectors - vectors.mean(dim=0)).cpu().double()
     points = centred @ torch.linalg.svd(centred, full_matrices=False).Vh[:2].T
     points = points / points.norm(dim=1).max().clamp(min=1e-9)

@@ -1,4 +1,4 @@
-"""A small BERT from random weights: guess the chosen tokens, and say whether B follows A."""
+"""Pre-train a small BERT on masked language modelling (MLM) and next sentence prediction (NSP)."""
 
 import random
 from pathlib import Path
@@ -30,7 +30,7 @@ SIZES = {"small": (2, 64), "medium": (2, 128), "full": (4, 256)}  # layers and w
 
 @torch.no_grad()
 def new_network(config: Config, generator: torch.Generator) -> Transformer:
-    """It starts with paths that pass a word through unchanged. Without them a network this small stays stuck."""
+    """Some matrices start near the identity, which passes a token through. Otherwise so small a network stalls."""
     network = Transformer(config)
     init_weights(network, generator, std=0.4 * config.width**-0.5)
     for table in (network.embeddings.tokens, network.embeddings.positions, network.embeddings.segments):
@@ -83,7 +83,7 @@ class PretrainTask(TrainingTask):
         self.preview = PretrainPreview(self.network, self.tokenizer, self.vocabulary.mask_id, self.examples[0], drawn)
 
     def _probes(self, encoder: corpus.PairEncoder) -> dict[str, probes.MLMProbe]:
-        """They do not depend on the recipe's masking or direction, so two runs with one seed sit the same exam."""
+        """They do not depend on the recipe's masking or direction, so two runs with one seed are scored alike."""
         generator, mask_id = self.generator(HELD_OUT), self.vocabulary.mask_id
         found = {
             "masked_accuracy": probes.masked_tokens_probe(
@@ -102,7 +102,7 @@ class PretrainTask(TrainingTask):
         return rows, mask_batch(rows.ids, rows.lengths, self.vocabulary, self.masking, generator)
 
     def predict(self, rows: PairBatch, input_ids: Tensor, scored: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits for the word at each asked position, and for each row's next-sentence label."""
+        """Logits for the word at each scored position, and for each row's next-sentence label."""
         where = scored.flatten().nonzero()[:, 0]
         input_ids, segments, lengths, where = (
             x.to(self.device, non_blocking=True) for x in (input_ids, rows.segments, rows.lengths, where)

@@ -72,7 +72,8 @@ class PretrainPreview:
         ]
         guesses.append(pictures.token("IsNext, unmasked", f"{follows:.2f}", pictures.verdict(follows > 0.5)))
         shown = [
-            pictures.token(token, mark="masked" * (i == self.mask_position)) for i, token in enumerate(self.tokens)
+            pictures.token(token, mark="masked" if i == self.mask_position else "")
+            for i, token in enumerate(self.tokens)
         ]
         heads = pictures.shown_heads(network.config.layers, network.config.heads)
         return {
@@ -85,7 +86,7 @@ class PretrainPreview:
         return pictures.project_2d(torch.nn.functional.normalize(vectors), (previous or {}).get("points"))
 
     def batch(self, rows: PairBatch, masks: MaskedBatch) -> list[Json]:
-        """Its first rows. Each chosen token carries its fate, and the word that the model must give back."""
+        """Its first rows. Each chosen token says whether it was masked, replaced or kept, and what it really is."""
         name, drawn = self.tokenizer.token, []
         for i, length in enumerate(rows.lengths[:3].tolist()):
             cells = zip(*(x[i, :length].tolist() for x in (masks.input_ids, rows.ids, masks.actions)), strict=True)

@@ -1,4 +1,4 @@
-"""Held-out questions about words, each of which isolates one skill."""
+"""Held-out MLM tests, each of which isolates one skill."""
 
 from itertools import product
 from typing import NamedTuple
@@ -15,7 +15,7 @@ ALWAYS_MASK, NEVER_MASK = MaskingConfig(split=(1.0, 0.0, 0.0)), MaskingConfig(sp
 
 
 class MLMProbe(NamedTuple):
-    """The model sees `shown`, and is asked for some of the true ids."""
+    """The model sees `input_ids`, and must predict the true ids at the `scored` positions."""
 
     rows: PairBatch
     input_ids: Tensor
@@ -27,7 +27,7 @@ class MLMProbe(NamedTuple):
 
     @property
     def intact(self) -> Tensor:
-        """For each asked word, whether the input gives it away."""
+        """For each scored position, whether the input gives it away."""
         return self.input_ids[self.scored] == self.truth
 
 
@@ -57,6 +57,6 @@ def role_probe(encoder: PairEncoder, mask_id: int, clue_first: bool) -> MLMProbe
 
 
 def reserved_pairs(encoder: PairEncoder) -> PairBatch:
-    """Kept from training: those questions, with any role. Alone, the false ones would teach it to doubt clues."""
+    """Excluded from training: the probes' pairs, with any role. The false ones alone would teach it to doubt clues."""
     introductions, clues = map(set, zip(*_questions(), strict=True))
     return encoder.rows([([a], [b], True) for both in product(introductions, clues) for a, b in (both, both[::-1])])

@@ -44,7 +44,7 @@ def make_target(task: str, source: Tensor) -> Tensor:
 
 
 def shift_right(target: Tensor) -> Tensor:
-    """The decoder's input while training: the right answer, one step late."""
+    """The decoder's input under teacher forcing: the target, one step late."""
     return nn.functional.pad(target[:, :-1], (1, 0), value=START)
 
 
@@ -57,7 +57,7 @@ def label_smoothing_loss(logits: Tensor, target: Tensor, smoothing: float) -> Te
 @torch.no_grad()
 def new_network(recipe: Recipe, generator: torch.Generator) -> EncoderDecoder:
     config, sorting = SIZES[recipe.size], recipe.task == "sort"
-    # Copying goes by position, so the symbols must not drown the waves. Sorting goes by value.
+    # Copying goes by position, so the symbols must not drown the sinusoids. Sorting goes by value.
     scale = config.width**-0.5 if recipe.size == "full" else 1.0 if sorting else 0.3
     network = EncoderDecoder(replace(config, heads=max(config.heads, 1 + sorting)), recipe.positions, scale, tied=False)
     for module in network.modules():
@@ -106,9 +106,8 @@ class SequenceTask(TrainingTask):
         self.smoothing = 1e-6 if full else 0.1
         if full:
             self.betas, self.decay_fraction = (0.9, 0.999), 0.0
-        self.held_out = self.sample_sources(
-            200 if full else 500, self.generator(HELD_OUT)
-        )  # fresh: there are ten billion
+        # There are ten billion sequences, so random ones are as good as held out.
+        self.held_out = self.sample_sources(200 if full else 500, self.generator(HELD_OUT))
         self.example = torch.tensor([SHOWN_EXAMPLE], device=self.device)
 
     def sample_sources(self, count: int, generator: torch.Generator) -> Tensor:

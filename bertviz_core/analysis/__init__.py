@@ -1,1 +1,1 @@
-"""Questions put to a model: the arithmetic behind every page."""
+"""What the Python API and the pages compute from a model. What one page alone needs is in that page's folder."""

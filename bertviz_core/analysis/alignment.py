@@ -18,7 +18,7 @@ TokenGroup = list[int]  # token positions
 
 @dataclass(frozen=True)
 class AlignedSlot:
-    """A place that the two inputs share. A side has one token there, the pieces of a word, or nothing."""
+    """One aligned position of two inputs. Each side has one token there, the subword tokens of a word, or nothing."""
 
     positions: tuple[TokenGroup, TokenGroup]
     labels: tuple[str, str]
@@ -52,7 +52,7 @@ def align(first: Encoded, second: Encoded) -> list[AlignedSlot]:
 
 
 def pool_attention(attention: Tensor, groups: Sequence[TokenGroup]) -> Tensor:
-    """(..., tokens, tokens) to (..., slots, slots): the sum over pieces seen, and the mean over pieces that look."""
+    """(..., tokens, tokens) to (..., slots, slots): summed over a slot's keys, and averaged over its queries."""
     sizes = torch.tensor([len(group) for group in groups])
     if (sizes == 1).all():
         return attention
@@ -79,7 +79,7 @@ def _align_by_words(first: Encoded, second: Encoded) -> list[tuple[TokenGroup, T
 
 
 def _align_by_characters(first: Encoded, second: Encoded) -> list[tuple[TokenGroup, TokenGroup]]:
-    """One text and two tokenizers: a slot starts wherever both start a token, or where only one is still reading."""
+    """Align one text under two tokenizers: a slot starts where both start a token, or after one was truncated."""
     starts = [_token_starts(first), _token_starts(second)]
     cuts = set(starts[0]) & set(starts[1])
     for own, other in ((starts[0], second), (starts[1], first)):
@@ -112,5 +112,5 @@ def _label(encoded: Encoded, group: TokenGroup) -> str:
         first, last = group[0], group[-1]
         typed = encoded.texts[encoded.segments[first]][encoded.spans[first][0] : encoded.spans[last][1]].strip()
         if typed:
-            return "##" * encoded.labels[first].startswith("##") + typed
+            return f"##{typed}" if encoded.labels[first].startswith("##") else typed
     return "".join(encoded.labels[position] for position in group)

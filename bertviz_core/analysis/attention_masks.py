@@ -10,7 +10,7 @@ from bertviz_core.model.tap import Recorder, chain, replace
 
 @torch.no_grad()
 def attention_masks(inputs: int, outputs: int) -> dict[str, Tensor]:
-    """Who may look at whom in the 2017 model's three attentions: a small one's weights when all scores are equal."""
+    """The encoder, decoder and cross-attention masks. With all scores equal, only a masked weight is 0."""
     with torch.device("meta"):
         network = EncoderDecoder(
             Config(vocab_size=1, width=2, layers=1, heads=1, ffn_width=1, max_tokens=max(inputs, outputs))

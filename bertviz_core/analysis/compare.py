@@ -15,7 +15,7 @@ from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.words import WORD, remove_span
 
 MIN_RELATED_COSINE = 0.5  # weights that were trained apart have a cosine near 0; fine-tuning leaves it near 1
-MIN_DISTANCE = 1e-6  # less attention than this moves by rounding alone
+MIN_DISTANCE = 1e-6  # a smaller total variation distance is rounding error
 MAX_SAMPLED_ROWS = 32  # comparing every head with every other reads at most this many rows of each
 
 
@@ -58,7 +58,7 @@ class Comparison:
     slots: list[AlignedSlot]
     related: bool
     partners: Tensor  # (layers, heads, 2): for each head of A, the index of B's that it is compared with
-    change: Tensor  # (layers, heads): `moved`, averaged over the slots that both sides have
+    change: Tensor  # (layers, heads): `total_variation`, averaged over the slots that both sides have
     baseline: float  # the same for a head of A and a head of B that are picked at random
 
     def __repr__(self) -> str:

@@ -1,4 +1,4 @@
-"""The sentences that the Attention page offers, and the head that it opens on."""
+"""Example sentences that several pages offer, and the head and token that a page opens on."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Random tokens, said twice. Grammar is no help there, so a head that finds the pattern must be using the repeat."""
+"""Induction heads (Olsson et al. 2022), scored on repeated random tokens, where only the repeat can help."""
 
 from dataclasses import dataclass
 from numbers import Integral
@@ -25,7 +25,7 @@ class RepeatedTokens:
     length: int  # of one of the two copies
 
     def links(self, score: str) -> tuple[range, int]:
-        """The positions that look, and how far back each should look."""
+        """The query positions that a score counts, and how far back each should attend."""
         repeat_start, end = self.start + self.length, self.start + 2 * self.length
         return {
             "induction": (range(repeat_start, end), self.length - 1),  # at what followed the same token the first time
@@ -58,7 +58,7 @@ class RepeatScores:
         return self.repeat.weights(self.attention, score).mean(dim=-1)
 
     def uniform_baseline(self, score: str) -> float:
-        """The baseline: a head that looks equally at every token that it may see."""
+        """The score of uniform attention over the tokens that the mask allows."""
         rows = self.repeat.links(score)[0]
         return sum(1 / (row + 1 if self.causal else len(self.repeat.encoded)) for row in rows) / len(rows)
 
@@ -70,7 +70,7 @@ class RepeatScores:
 
 
 def repeated_tokens(model: LoadedModel, seed: int = 0) -> RepeatedTokens:
-    """Different ordinary tokens and then the same again, inside the model's usual frame."""
+    """Distinct random tokens and then the same again, between the model's usual special tokens."""
     if not (isinstance(seed, Integral) and 0 <= seed < 2**63):
         raise ExplorerError(f"The seed must be a whole number from 0, not {quoted(seed)}.")
     tokenizer, framed = model.tokenizer, model.tokenizer.encode("a")

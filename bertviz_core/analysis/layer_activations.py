@@ -1,4 +1,4 @@
-"""The numbers of one token's way through one layer. analysis/layer_activations.py fills them in."""
+"""Every intermediate value of one token in one layer, for the pages that show the arithmetic."""
 
 import math
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class LayerSwitches:
 
 @dataclass(frozen=True, eq=False)
 class LayerRun:
-    """All tokens and all heads of one layer."""
+    """The activations of one layer, for all tokens and heads."""
 
     layer: int  # counted from 1
     switches: LayerSwitches
@@ -36,7 +36,7 @@ class LayerRun:
 
 @dataclass(frozen=True, eq=False)
 class AddAndNorm:
-    """Each is (width,), or (d,) for the norm of a query or a key."""
+    """A residual addition, `kept` + `added`, and its norm, step by step. Each is (width,), or (d,) in a QK-norm."""
 
     kept: Tensor
     added: Tensor
@@ -55,19 +55,19 @@ class AddAndNorm:
 
 @dataclass(frozen=True, eq=False)
 class RopeRotation:
-    """Rotary positions. Pair i is made of dimensions i and i + d / 2."""
+    """Rotary position embeddings (RoPE). Pair i is made of dimensions i and i + d / 2."""
 
     unrotated: dict[str, Tensor]  # the queries and the keys, (tokens, d)
     inv_freq: Tensor  # (d / 2,): radians for each position
-    scale: float  # some scalings also lengthen what they turn
+    scale: float  # some RoPE scalings also lengthen the vectors
 
     def degrees(self, position: int) -> Tensor:
-        """(d / 2,): how far each pair of the token at this position is turned."""
+        """(d / 2,): the angle by which each pair is rotated at this position."""
         return (position * self.inv_freq).rad2deg()
 
 
 def rope_pairs(vector: Tensor) -> Tensor:
-    """(d,) to (d / 2, 2): the points that rotary positions turn."""
+    """(d,) to (d / 2, 2): the points that RoPE rotates."""
     return vector.view(2, -1).T
 
 
@@ -82,7 +82,7 @@ class LayerActivations:
     layer_input: Tensor  # (tokens, width): what enters the layer
     attention_input: Tensor  # (tokens, width): what attention reads; in a pre-norm block, a normalised copy of that
     matrices: dict[str, Tensor]  # by role, (d, width): this head's projections
-    vectors: dict[str, Tensor]  # by role, (tokens, d), as they are used: after any norm and turn
+    vectors: dict[str, Tensor]  # by role, (tokens, d), as they are used: after any QK-norm and RoPE
     products: Tensor  # (tokens, d): the token's query times each key, element by element
     dots: Tensor  # (tokens,)
     scores: Tensor  # (tokens,), before any mask
@@ -93,22 +93,22 @@ class LayerActivations:
     contributions: Tensor  # (heads, width): each head's output after its part of the output projection
     output_bias: Tensor  # (width,); zeros if the model has none
     before_attention: AddAndNorm  # only a pre-norm block has this step, and it adds nothing
-    after_attention: AddAndNorm  # its result is what the feed-forward step reads
+    after_attention: AddAndNorm  # its result is the MLP's input
     pre_activation: Tensor  # (ffn_width,), before the activation
     neurons: Tensor  # (ffn_width,), after it, and after any gating
     after_feed_forward: AddAndNorm
 
     # What only some models have.
-    projections: dict[str, Tensor] | None = None  # `vectors` as the matrices made them, if a norm or a turn follows
+    projections: dict[str, Tensor] | None = None  # `vectors` before any QK-norm and RoPE
     qk_norms: dict[str, list[AddAndNorm]] | None = None  # of each token's query and key
     rope: RopeRotation | None = None
-    kv_group_size: int = 1  # how many heads use each key and value
+    kv_group_size: int = 1  # in grouped-query attention (GQA): how many heads share each key and value
     scaled_scores: bool = True  # the model divides by √d
     position_bias: Tensor | None = None  # (tokens,): added to the scores
     is_causal: bool = False  # a causal mask is on, the model's own or the switch's
-    sliding_window: int | None = None  # in a local layer: how many tokens away a token sees
-    gates: Tensor | None = None  # (ffn_width,): `widened` after the activation
-    up_projection: Tensor | None = None  # (ffn_width,): what the gates let through, more or less
+    sliding_window: int | None = None  # in a local layer: how many tokens away a token can attend
+    gates: Tensor | None = None  # (ffn_width,): in a gated MLP such as SwiGLU, the activated gate
+    up_projection: Tensor | None = None  # (ffn_width,): what the gates multiply
     unbiased: tuple[str, ...] = ()  # as in the config
 
     @property
@@ -129,7 +129,7 @@ class LayerActivations:
 
     @property
     def unrotated_dots(self) -> Tensor:
-        """(tokens,): what q · k would be without the turn."""
+        """(tokens,): what q · k would be without RoPE."""
         return self.unrotated["key"] @ self.unrotated_query
 
     @property
@@ -187,7 +187,7 @@ class LayerActivations:
 
     @property
     def value_norms(self) -> Tensor:
-        """(tokens,): how long each weighted value is, which a weight alone does not tell."""
+        """(tokens,): the norm of each weighted value, which a weight alone does not tell."""
         return self.weighted_values.norm(dim=-1)
 
     @property
@@ -240,7 +240,7 @@ def run_layer(model: LoadedModel, hidden: Tensor, layer: int, switches: LayerSwi
         if reason := why_no_slices(model.config):
             raise ExplorerError(f"This model's heads cannot be slices: {reason}. Switch the slices off.")
         parts = block.attention.split_heads(block.attention_norm(x) if model.config.pre_norm else x)
-        prefix = "unturned_" if block.attention.rope else ""  # a slice is still turned
+        prefix = "unturned_" if block.attention.rope else ""  # RoPE still applies to a slice
         taps += [replace(name, lambda _: parts) for name in (f"{prefix}queries", f"{prefix}keys", "values")]
 
     def unscaled(scores: Tensor) -> Tensor:
@@ -277,7 +277,7 @@ def _bias(module: nn.Module, like: Tensor) -> Tensor:
 
 
 def _add_and_norm(residual: Tensor, sublayer_output: Tensor, norm: nn.Module, result: Tensor) -> AddAndNorm:
-    """`norm` may be one that does nothing."""
+    """`norm` may be an identity."""
     total = residual + sublayer_output
     standardised, gain = total, torch.ones_like(total)
     if isinstance(norm, nn.LayerNorm):
@@ -378,7 +378,7 @@ def token_activations(model: LoadedModel, run: LayerRun, head: int, token: int) 
 
 
 def rows_to_show(weights: Tensor, among: list[int], always: list[int], max_rows: int) -> list[int]:
-    """Positions in token order: those of `always`, then the heaviest of `among`, up to `most` in all."""
+    """Positions in token order: those of `always`, then the heaviest of `among`, up to `max_rows` in all."""
     listed = weights.tolist()
     ranked = sorted(among, key=lambda position: -listed[position])
     return sorted(list(dict.fromkeys([*always, *ranked]))[:max_rows])

@@ -26,11 +26,11 @@ class LoadedModel:
     name: str
     network: Transformer
     tokenizer: Tokenizer
-    examples: tuple[Example, ...] = ()  # in its own words, if it was pre-trained here
-    generation_config: GenerationConfig = field(default_factory=GenerationConfig)  # for writing
+    examples: tuple[Example, ...] = ()  # texts in its own vocabulary, if it was pre-trained here
+    generation_config: GenerationConfig = field(default_factory=GenerationConfig)
     chat: ChatTemplate | None = None
     checkpoints: tuple[str, ...] = ()  # the folders of every saved step of its training, if a Trainer left any
-    sentence_files: SbertFiles = field(default_factory=SbertFiles)  # how it compares texts
+    sentence_files: SbertFiles = field(default_factory=SbertFiles)  # its sentence-transformers settings
     step: int | None = None  # at which a Trainer saved it, if its folder tells
     commit: str | None = None  # on the hub, if it comes from there
     unexplained_outputs: int = 0  # of an adapter's classifier, which is not run until the user says what they mean
@@ -68,17 +68,17 @@ class LoadedModel:
 
     @property
     def is_causal_lm(self) -> bool:
-        """Whether it guesses each next token, as GPT-2 does, and has never seen a mask."""
+        """Whether it predicts each next token, as GPT-2 does, and has never seen a mask."""
         return isinstance(self.network.lm_head, CausalLMHead)
 
     @property
     def can_generate(self) -> bool:
-        """Whether it can write: on from a text, or with a decoder a second text."""
+        """Whether it is a causal language model or an encoder-decoder."""
         return self.is_causal_lm or self.network.decoder is not None
 
     @property
     def pools_one_token(self) -> bool:
-        """Whether a sentence head reads the vector at `summary_position` alone."""
+        """Whether a sentence head reads only the hidden state at `pooling_position`."""
         return self.is_native and not self.config.summary_mean
 
     @property
@@ -87,11 +87,11 @@ class LoadedModel:
         return self.tokenizer.with_mask if self.is_causal_lm else self.tokenizer
 
     def require_native(self) -> None:
-        """Refuse at once if the model is bridged. Any touch of its inside would."""
+        """Raise at once if the model is bridged: reading a bridged model's `layers` does that."""
         self.network.layers  # noqa: B018
 
     def check_finite(self, values: Tensor) -> Tensor:
-        """`values`, or a refusal if they cannot be drawn."""
+        """Return `values`, or raise if any is NaN or infinite."""
         if not (values.sum().isfinite() or values.isfinite().all()):  # the first is quicker, but may overflow
             raise CheckpointError(
                 f"{self.name} computes numbers that are not finite: its weights hold NaN or have blown up. "
@@ -105,7 +105,7 @@ class LoadedModel:
         return batch if self.uses_segment_ids else batch._replace(segment_ids=torch.zeros_like(batch.segment_ids))
 
     def pooling_position(self, encoded: Encoded) -> int:
-        """The token that speaks for the input: [CLS], or in a causal model the last one that is not padding."""
+        """The token that a sentence head reads: [CLS], or in a causal model the last one that is not padding."""
         if self.config.summary_first or not self.config.causal:
             return 0
         return max((at for at, token_id in enumerate(encoded.ids) if token_id != self.config.summary_pad_id), default=0)

@@ -28,7 +28,7 @@ class OutputKind(Enum):
 
     @property
     def measures(self) -> tuple[str, ...]:
-        """What an explanation can follow. The first is the default."""
+        """The measures in which an explanation can be given. The first is the default."""
         return (SCORE,) if self is OutputKind.REGRESSION else MEASURES
 
     def resolve_measure(self, measure: str | None = None) -> str:
@@ -58,14 +58,14 @@ def classifier_output(config: Config) -> OutputKind:
 
 
 def to_measure(score: Tensor, measure: str) -> Tensor:
-    """What `Output.followed` gave, in a measure."""
+    """Convert the result of `OutputKind.target_score` to a measure."""
     if measure not in (*MEASURES, SCORE):
         raise ExplorerError(f"The measure must be {' or '.join(MEASURES)}, not {quoted(measure)}.")
     return score.sigmoid() if measure == "probability" else score
 
 
 def score_drop(before: Tensor, after: Tensor, measure: str) -> Tensor:
-    """`measured(before) − measured(after)`. Near 1 it is taken from 1 − p, which keeps its digits there."""
+    """`before` − `after` in a measure. Near p = 1 it is computed from 1 − p, which does not lose its digits."""
     before, after = before.double(), after.double()
     from_top = to_measure(-after, measure) - to_measure(-before, measure)
     return torch.where(before > 0, from_top, to_measure(before, measure) - to_measure(after, measure))

@@ -9,7 +9,7 @@ from bertviz_core.text.tokenizer import Tokenizer
 
 
 def with_pretokenized_words(tokenizer: Tokenizer, encoded: Encoded) -> Encoded:
-    """With the words that the tokenizer cuts up. SentencePiece's run from one space to the next, and include it."""
+    """With `words` as the pre-tokenizer has them. A SentencePiece word runs from one space to the next."""
     if not tokenizer.sentence_piece:
         places = pairwise(zip(encoded.segments, encoded.word_ids, strict=True))
         starts = [now[1] is None or now != before for before, now in places]
@@ -32,7 +32,7 @@ def with_pretokenized_words(tokenizer: Tokenizer, encoded: Encoded) -> Encoded:
 
 
 def longest_word_token(encoded: Encoded, split: bool) -> int:
-    """A token to open on: the start of the longest word that is in pieces, or that is whole. Failing that, of any."""
+    """The first token of the longest word that is `split` into several tokens, or is not. Failing that, of any."""
 
     def sort_key(positions: list[int]) -> tuple[bool, bool, int]:
         characters = encoded.spans[positions[-1]][1] - encoded.spans[positions[0]][0]

@@ -1,4 +1,4 @@
-"""How long work tells its caller where it is. The caller may raise from there, which cancels the work."""
+"""The progress callback of long computations. It may raise, which cancels the work."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""One prediction to explain: what the model reads, where its answer is taken from, and which answer is followed."""
+"""One prediction to explain: the model's input, the position that gives the answer, and the target answer."""
 
 import copy
 import math
@@ -9,10 +9,7 @@ import torch
 from torch import Tensor
 
 from bertviz_core.analysis.loaded_model import LoadedModel
-from bertviz_core.analysis.outputs import MEASURES as MEASURES
 from bertviz_core.analysis.outputs import OutputKind, classifier_output
-from bertviz_core.analysis.outputs import log_odds as log_odds
-from bertviz_core.analysis.outputs import to_measure as to_measure
 from bertviz_core.analysis.progress import Progress, no_progress
 from bertviz_core.analysis.tasks import token_heads
 from bertviz_core.analysis.tasks.fill_mask import has_leading_space, token_ids_of
@@ -44,18 +41,16 @@ WINDOW_TASKS = ("tag", "answer")  # these read a text of any length, in windows
 
 
 class Question(NamedTuple):
-    """Small and hashable, so that results can be cached by it. `pose` makes one."""
+    """Small and hashable, so that results can be cached by it. `make_target` makes one."""
 
     task: str
     text: str
     pair: str
     position: int  # the token whose last vector gives the answer
-    target: int  # the answer that is followed: a token id, a label's number or a position
+    target: int  # the answer that is explained: a token id, a label's number or a position
     window: int = 0  # which window of a long text is read. Positions count within it; see `text_positions`
     untruncated: bool = False  # it is longer than the checkpoint's model_max_length, and nobody asked to cut it
-    pools_all_tokens: bool = (
-        False  # the head takes in every token's vector, as a decoder or a mean does; `position` is 0
-    )
+    pools_all_tokens: bool = False  # as a decoder or mean pooling does; `position` is then 0
 
     @property
     def rows(self) -> slice:
@@ -114,7 +109,7 @@ def encode_for_task(model: LoadedModel, task: str, text: str, pair: str, truncat
 
 
 def task_windows(model: LoadedModel, task: str, encoded: Encoded) -> list[Window]:
-    """The windows in which a task goes through what `read` gave."""
+    """The sliding windows over the result of `encode_for_task`."""
     return sliding_windows(encoded, model.tokenizer.max_tokens, repeat_first=task == "answer")
 
 
@@ -134,7 +129,7 @@ def head_logits(model: LoadedModel, question: Question, vectors: Tensor) -> Tens
     """The last vectors at `question.rows`, (batch, rows, width), to (batch, answers) scores."""
     network = model.network
     if question.task == "answer":
-        allowed = token_heads.answer_mask(question.encode(model))  # the same softmax as in `task_heads.answer_scores`
+        allowed = token_heads.answer_mask(question.encode(model))  # the same softmax as in `answer_scores`
         allowed[question.target] = True
         return network.qa_logits(vectors)[..., 0].masked_fill(~allowed.to(vectors.device), -math.inf)
     if question.task == "label":
@@ -147,13 +142,13 @@ def head_logits(model: LoadedModel, question: Question, vectors: Tensor) -> Tens
 
 
 def target_score(model: LoadedModel, question: Question, vectors: Tensor) -> Tensor:
-    """The last vectors at `question.rows` to (batch,): the followed answer's log-odds, or a regression's score."""
+    """The last hidden states at `question.rows` to (batch,): the target's log-odds, or a regression's score."""
     return output_kind(model, question).target_score(head_logits(model, question, vectors), question.target)
 
 
 @torch.no_grad()
 def intact_logits(model: LoadedModel, question: Question) -> Tensor:
-    """(answers,) scores on the CPU, with nothing switched off."""
+    """(answers,) logits on the CPU, with nothing ablated."""
     logits = head_logits(model, question, model.run([question.encode(model)])[:, question.rows])[0]
     model.check_finite(logits[~logits.isneginf()])  # −∞ marks a token at which no answer can start
     return logits.cpu()
@@ -167,13 +162,13 @@ def answer_names(model: LoadedModel, question: Question) -> list[str]:
 
 
 def answer_name(model: LoadedModel, question: Question, answer: int | None = None) -> str:
-    """What an answer is called; by default, the one that is followed."""
+    """What an answer is called; by default, the target."""
     answer = question.target if answer is None else answer
     return model.tokenizer.token(answer) if question.task in WORD_TASKS else answer_names(model, question)[answer]
 
 
 def answer_span_text(model: LoadedModel, question: Question) -> str:
-    """The stretch of the passage whose start is followed."""
+    """The answer span that starts at the target."""
     return token_heads.span_from(token_heads.answer_scores(model, question.encode(model)), question.target)
 
 

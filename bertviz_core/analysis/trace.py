@@ -1,4 +1,4 @@
-"""Everything that one pass through the model leaves to look at."""
+"""The attention weights and hidden states of one forward pass."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,10 +27,10 @@ class Trace:
     encoded: Encoded
     attention: Tensor  # (layers, heads, tokens, tokens): [..., i, j] is how much token i looks at token j
     hidden: Tensor  # (layers + 1, tokens, width): the embeddings, then each layer's output
-    # Only when an encoder-decoder has written. The fields above are then its encoder's.
-    decoder: "Trace | None" = None  # of the start token, and all that it wrote but the last token
-    output: Encoded | None = None  # what it wrote
-    cross_attention: Tensor | None = None  # (layers, heads, output, input): where it looked to write each token
+    # Only after an encoder-decoder has generated. The fields above are then its encoder's.
+    decoder: "Trace | None" = None  # of the start token, and of all generated tokens but the last
+    output: Encoded | None = None  # the generated tokens
+    cross_attention: Tensor | None = None  # (layers, heads, output, input)
 
     def __repr__(self) -> str:
         return f"<Trace of {len(self.tokens)} tokens through {self.model_name}>"

@@ -27,7 +27,7 @@ def format_probability(value: float) -> str:
 
 
 def chart(*traces: Any, height: int, x_title: str = "", y_title: str = "", **layout: Any) -> Figure:
-    """A figure with tight margins and named axes. `ui.charts.show` adds the theme's fonts."""
+    """A figure with tight margins and named axes. `theme.themed` adds the fonts and colours."""
     figure = Figure(
         traces,
         {
@@ -47,7 +47,7 @@ def categories(labels: Sequence[str]) -> list[str]:
 
 
 def token_axis(labels: Sequence[str], max_labels: int = 40) -> dict[str, Any]:
-    """An axis for `categories(labels)` that names at most `most` of them, evenly spread."""
+    """An axis for `categories(labels)` that names at most `max_labels` of them, evenly spread."""
     step = math.ceil(len(labels) / max_labels)
     return {
         "type": "category",

@@ -1,4 +1,4 @@
-"""Pictures of a model's guesses for a mask."""
+"""The bar chart of a model's top predictions for a mask."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,7 @@ def hover_text(guess: TokenPrediction) -> str:
 def prediction_bars(
     top: Sequence[TokenPrediction], tracked: TokenPrediction | None, palette: Palette, max_probability: float = 0
 ) -> Figure:
-    """The top guesses, and under them the followed word if it is not among them. `longest` sets a shared scale."""
+    """The top predictions, and the tracked token if it is not among them. `max_probability` sets a shared scale."""
     tracked_id = tracked and tracked.token_id
     if tracked and tracked_id not in [guess.token_id for guess in top]:
         top = [*top[:-1], tracked]

@@ -6,11 +6,11 @@ import pandas as pd
 
 from bertviz_core.wording import spreadsheet_text
 
-MAX_REPEATED_CHARACTERS = 500  # characters; a longer text stands in a table's first row alone
+MAX_REPEATED_CHARACTERS = 500  # a longer text stands only in a table's first row
 
 
 def as_csv(table: pd.DataFrame, about: Mapping[str, str]) -> bytes:
-    """With a last column for the model, and for each text."""
+    """`about` adds a column for each of its entries, such as the model and the input texts."""
 
     def safe(value: object) -> object:
         return spreadsheet_text(value) if isinstance(value, str) else value

@@ -22,7 +22,7 @@ class VectorStrip(NamedTuple):
 
 
 def visible_range(count: int, chosen: int, size: int) -> slice:
-    """The block of `size` things that holds the chosen one. The last block is moved back to be full."""
+    """The block of `size` indices that holds the chosen one. The last block is moved back to be full."""
     start = max(0, min(chosen - chosen % size, count - size))
     return slice(start, min(count, start + size))
 

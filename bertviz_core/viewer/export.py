@@ -16,7 +16,7 @@ from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.viewer import assets, packing
 from bertviz_core.viewer.maps import AttentionMaps, ViewerState, arrange, axes
 from bertviz_core.viewer.svg import to_svg
-from bertviz_core.wording import spreadsheet_text as spreadsheet_text
+from bertviz_core.wording import spreadsheet_text
 
 PAGE = """<!doctype html>
 <html lang="en">

@@ -26,9 +26,7 @@ class AttentionMaps:
     segments: list[int]
     special: list[bool]
     source: str  # the model's name
-    is_cross_attention: bool = (
-        False  # the first text, the output, looks at the second, the input, and there are no other links
-    )
+    is_cross_attention: bool = False  # the first text is then the output, and the second the input
 
     @property
     def kind(self) -> str:

@@ -73,7 +73,7 @@ def _thumbnails(maps: AttentionMaps, view: ViewerState) -> Tensor:
 
 
 def _quantize(weights: Tensor, precision: str) -> np.ndarray:
-    """Whole numbers hold √weight: most weights are tiny, and a linear scale would round them all to 0."""
+    """Integers hold √weight: most weights are tiny, and a linear scale would round them all to 0."""
     if precision == "float32":
         return weights.numpy()
     return weights.clamp(0, 1).sqrt_().mul_(np.iinfo(precision).max).round_().numpy().astype(precision)

@@ -42,7 +42,7 @@ def to_svg(maps: AttentionMaps, view: ViewerState) -> bytes:
     matrix_y = TOP + layout.label_width
     legend_y = matrix_y + len(rows) * layout.pitch + 16
     caption = _caption(layout, _row_sums(maps, view, rows))
-    title = f"{view.title} of {maps.source}" + ": cross-attention" * maps.is_cross_attention
+    title = f"{view.title} of {maps.source}" + (": cross-attention" if maps.is_cross_attention else "")
     query_title, key_title = ("output…", "…looks at input") if maps.is_cross_attention else ("this word…", "…looks at")
     written = max(_width(caption), _width(title) * 5 // 4)
     width = max(matrix_x + max(len(columns) * layout.pitch, 250), written + MARGIN) + MARGIN
@@ -99,7 +99,7 @@ def _caption(layout: SvgLayout, row_sums: list[float]) -> str:
     source, target = (
         f"“\u2068{unit.label}\u2069”" for unit in (layout.rows[layout.pinned], layout.columns[columns[0]])
     )
-    weight = f"({number(row[columns[0]])}{' each' * (len(columns) > 1)})"
+    weight = f"({number(row[columns[0]])}{' each' if len(columns) > 1 else ''})"
     if layout.target is not None:
         return f"{source} {'looks' if row[layout.target] else 'does not look'} at {target} {weight}. {caption}"
     if not any(row):

@@ -1,1 +1,1 @@
-"""A classifier over a whole file: its answers, its mistakes, and their causes."""
+"""Evaluate a sentence classifier on a file: metrics, slices and shortcut features."""

@@ -1,4 +1,4 @@
-"""What `Model.evaluate` returns."""
+"""`Model.evaluate` and its result. The file and its labels are checked before the model runs."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -45,11 +45,11 @@ class Evaluation(Predictions):
         return metrics.confusion(self, self._label_index(label)).table()
 
     def calibration(self, label: str | None = None) -> pd.DataFrame:
-        """What the model claims, and what the labels show: bin, rows, claimed, found."""
+        """The reliability table: bin, rows, claimed (the mean confidence), found (the accuracy)."""
         return metrics.calibration(self, self._label_index(label)).table()
 
     def slices(self, by: str = "length", word: str = "") -> pd.DataFrame:
-        """By "length", by "word" or by a column's name. With no `word`, by the words whose rows go worst.
+        """By "length", by "word" or by a column's name. With no `word`, by the words with most mistakes.
 
         `p_value` tests whether a slice has more mistakes than chance gives, and allows for the slices that were tried.
         """
@@ -67,7 +67,7 @@ class Evaluation(Predictions):
             return shortcuts.table([shortcuts.try_word(self.classifier, self, word)])
 
     def against(self, other: Predictions) -> ModelComparison:
-        """What another model mends and breaks on the same file. See `.counts`, `.p_value` and `.rows`."""
+        """The rows that another model gets right or wrong, compared with this. See `.counts`, `.p_value`, `.rows`."""
         return slices.compare_models(self, other)
 
 
@@ -113,7 +113,7 @@ def evaluate_file(
     first_label: int | None = None,
     header: bool | None = None,
 ) -> Evaluation:
-    """For Python, whose messages name its own arguments."""
+    """`evaluate` for the Python API, whose error messages name its keyword arguments."""
     files, expected = _as_files(path), expected_columns(model)
     names: dict[object, str] = {None: LEFT_OUT, **dict(enumerate(class_names(expected.labels)))}
     said = tuple((str(own), str(names.get(meant, meant))) for own, meant in (labels or {}).items())

@@ -1,4 +1,4 @@
-"""What marked answers add up to: each label's precision and recall, the confusion matrix, and calibration."""
+"""Metrics: each label's precision, recall and F1, the confusion matrix, calibration, and significance tests."""
 
 import math
 from collections.abc import Iterable
@@ -18,17 +18,17 @@ UNLABELLED = "no label"
 REGRESSION_BINS = 5  # that a regression's scores are sorted into
 CALIBRATION_BINS = 10  # of probability
 ALPHA = 0.05  # a p-value below this is called unlikely to be chance
-# A report searches the words, the other slices and the shortcuts. Its three risks of a false finding stay under ALPHA.
+# A report makes three searches: words, other slices and shortcuts. Their false-positive rates sum to less than ALPHA.
 SLICE_ALPHA, SHORTCUT_ALPHA = 0.015, 0.005
 
 
 def safe_divide(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    """NaN where there is nothing to share."""
+    """NaN where the denominator is 0."""
     return np.divide(part, whole, out=np.full(np.shape(part), math.nan), where=whole > 0)
 
 
 def wilson_interval(successes: float, count: int, z: float = 1.96) -> tuple[float, float]:
-    """Wilson's 95% interval for a share: how much it owes to which rows happen to be there."""
+    """Wilson's 95% confidence interval for a proportion."""
     centre = (successes + z**2 / 2) / (count + z**2)
     spread = z * math.sqrt(successes * (1 - successes / count) + z**2 / 4) / (count + z**2)
     return max(0.0, centre - spread), min(1.0, centre + spread)
@@ -80,7 +80,7 @@ def _regression_metrics(predictions: Predictions, at: int) -> dict[str, object]:
 
 @dataclass(frozen=True, eq=False)
 class ConfusionMatrix:
-    """Each row's cell. A row without a label has the truth `len(names)`."""
+    """Each row's true and predicted class. A row without a label has the true class `len(names)`."""
 
     names: tuple[str, ...]
     true_classes: np.ndarray
@@ -88,7 +88,7 @@ class ConfusionMatrix:
 
     @property
     def counts(self) -> np.ndarray:
-        """(truths, answers), with a last line for the rows without a label."""
+        """(true classes, predicted classes), with a last line for the rows without a label."""
         size = len(self.names)
         return np.bincount(self.true_classes * size + self.predicted_classes, minlength=(size + 1) * size).reshape(
             size + 1, size
@@ -103,7 +103,7 @@ class ConfusionMatrix:
 
 
 def confusion(predictions: Predictions, focus: int = 0) -> ConfusionMatrix:
-    """A model whose labels do not compete has a matrix for each, chosen by `focus`. Scores are sorted into ranges."""
+    """A multi-label model has a matrix for each label, chosen by `focus`. A regression's scores are binned."""
     if predictions.output is OutputKind.SOFTMAX:
         truths = np.where(
             predictions.labelled, np.nan_to_num(predictions.targets).argmax(axis=1), len(predictions.labels)
@@ -118,7 +118,7 @@ def confusion(predictions: Predictions, focus: int = 0) -> ConfusionMatrix:
 
 
 def _score_bins(values: np.ndarray) -> tuple[tuple[str, ...], np.ndarray]:
-    """Names, and the edges between them. Few values, such as stars, each take the scores that are nearest."""
+    """The bins' names and edges. If there are few distinct values, such as stars, each gets its own bin."""
     if len(kinds := np.unique(values)) <= REGRESSION_BINS + 2:
         return tuple(f"≈ {kind:g}" for kind in kinds), (kinds[1:] + kinds[:-1]) / 2
     decimals = max(0, 1 - math.floor(math.log10((kinds[-1] - kinds[0]) / REGRESSION_BINS)))
@@ -130,7 +130,7 @@ def _score_bins(values: np.ndarray) -> tuple[tuple[str, ...], np.ndarray]:
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """What the model claims of each row, what came of it, and the bin that it falls in."""
+    """For each row: the model's confidence (`claimed`), the outcome (`found`), and its bin."""
 
     claimed: np.ndarray
     found: np.ndarray  # NaN without a label
@@ -146,13 +146,13 @@ class Calibration:
 
     @property
     def error(self) -> float:
-        """The expected calibration error: the bins' gaps, weighted by their rows."""
+        """The expected calibration error (ECE): the bins' gaps, weighted by their rows."""
         table = self.table()
         return float(np.average((table.claimed - table.found).abs(), weights=table.rows))
 
 
 def calibration(predictions: Predictions, focus: int = 0) -> Calibration:
-    """The answer's probability against how often it is right; or one label's value against the truth."""
+    """Confidence against accuracy; for multi-label and regression, one output against its target."""
     if predictions.output is OutputKind.SOFTMAX:
         confidence, observed = predictions.values.max(axis=1), 1 - predictions.errors
     else:

@@ -1,4 +1,4 @@
-"""The words of rows: finding them, taking them out and putting them in. A mark such as “!” counts as a word."""
+"""Find, remove and insert a word or phrase in texts. A punctuation mark counts as a word."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ def _normalise(text: str) -> str:
 
 
 def rows_by_word(inputs: Sequence[TextPair], min_rows: int) -> dict[str, np.ndarray]:
-    """For each word that at least so many rows have, their positions."""
+    """For each word that occurs in at least `min_rows` rows, those rows' positions."""
     found = defaultdict(list)
     for position, texts in enumerate(inputs):
         for word in dict.fromkeys(WORD.findall(_normalise(" ".join(texts)))):
@@ -44,7 +44,7 @@ def remove_phrase(text: str, phrase: str) -> str:
 
 
 def insert_phrase(text: str, template: str, phrase: str) -> str:
-    """The phrase as the text `model` spells it, and as far along."""
+    """Insert the phrase into `text`, spelled as in `template` and at about the same relative position."""
     start, end = find_spans(template, phrase)[0]
     ends = (word.end() for word in WORD.finditer(text))
     gaps = [0, *(at for at in ends if text[at : at + 1].isspace() or is_unspaced(text[at - 1])), len(text)]

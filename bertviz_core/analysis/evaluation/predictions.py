@@ -1,4 +1,4 @@
-"""A classifier's answers to some rows, marked against their labels: for Your data and for Fine-tune's results."""
+"""A classifier's predictions for some rows, beside their targets: for Your data and for Fine-tune's results."""
 
 import math
 from collections.abc import Sequence
@@ -29,15 +29,15 @@ class Predictions:
     model: str
     labels: tuple[str, ...]  # the model's, or the file's words for them if it has only numbers
     output: OutputKind
-    inputs: pd.DataFrame  # row (from 1), text, pair if there is one, and the counts of `Scored`
+    inputs: pd.DataFrame  # row (from 1), text, pair if there is one, and the counts of `ScoredTexts`
     other_columns: pd.DataFrame  # the file's other columns
     logits: np.ndarray  # (rows, labels)
     targets: np.ndarray  # (rows, labels): 1 or 0, or a regression's numbers; NaN where the file does not say
-    label_map: dict[str, str]  # the file's labels, and the model's
+    label_map: dict[str, str]  # from the file's labels to the model's
     columns: str  # says which of the file's columns were read
     notes: tuple[str, ...]
     _: KW_ONLY
-    step: int | None = None  # these three are the model's, as in `Reader`
+    step: int | None = None  # these three are the model's, as in `LoadedModel`
     commit: str | None = None
     model_notes: tuple[str, ...] = ()
 
@@ -69,7 +69,7 @@ class Predictions:
 
     @cached_property
     def predicted(self) -> np.ndarray:
-        """(rows, labels), in the form of `truth`."""
+        """(rows, labels), in the form of `targets`."""
         return to_predicted(self.output, self.logits)
 
     @cached_property
@@ -96,7 +96,7 @@ class Predictions:
 
     @property
     def unknown_note(self) -> str:
-        """A sentence that says so, or nothing."""
+        """A sentence about `unknown_share`, or "" if it is 0."""
         if not (rows := int((self.inputs.unknown_tokens > 0).sum())):
             return ""
         share, among = percent(self.unknown_share), f"{rows:,} of {counted(len(self), 'row')}"
@@ -113,7 +113,7 @@ class Predictions:
 
     @cached_property
     def majority_target(self) -> np.ndarray:
-        """(labels,): the best answer that ignores the text. It is the commonest label, or the median."""
+        """(labels,): the best prediction that ignores the text. It is the majority class, or the median."""
         if self.is_regression:
             return np.ma.median(np.ma.masked_invalid(self.targets[self.labelled]), axis=0).filled(math.nan)
         unique, inverse = _unique_rows((self.targets == 1)[self.labelled])
@@ -121,7 +121,7 @@ class Predictions:
 
     @property
     def baseline(self) -> float:
-        """The accuracy of always giving that answer, or for a regression its mean error."""
+        """The accuracy of always predicting `majority_target`, or for a regression its mean error."""
         if not self.labelled.any():
             return math.nan
         error = float(np.nanmean(self._errors_of(self.majority_target)))
@@ -129,7 +129,7 @@ class Predictions:
 
     @cached_property
     def worst_first(self) -> np.ndarray:
-        """Positions: the most confident mistakes or the largest errors, then the rest from the least sure."""
+        """Row positions: the most confident mistakes or the largest errors, then the rest by rising confidence."""
         if self.is_regression:
             return np.lexsort((-self.values[:, 0], -np.nan_to_num(self.errors, nan=-1)))
         if self.output is OutputKind.SOFTMAX:  # as log-odds, which tell apart probabilities that round to 1
@@ -153,9 +153,9 @@ class Predictions:
         return replace(self, labels=(self.labels[at],), logits=self.logits[:, [at]], targets=self.targets[:, [at]])
 
     def label_to_explain(self, position: int, focus: int | None = None) -> int:
-        """Of a row's labels that do not compete: one that is wrong, the `focus` before the one that is furthest off.
+        """For a multi-label row: `focus` if it is wrong, and otherwise the wrong label that is furthest off.
 
-        In a row without a mistake it is the `focus`, or else the least sure.
+        In a row without a mistake it is the `focus`, or else the label with the lowest confidence.
         """
         values, predicted, targets = self.values[position], self.predicted[position], self.targets[position]
         wrong = (predicted != targets) & ~np.isnan(targets)
@@ -164,7 +164,7 @@ class Predictions:
         return int((np.where(wrong, abs(values - targets), 0) if wrong.any() else abs(values - predicted)).argmax())
 
     def decode(self, predicted: np.ndarray) -> list:
-        """Rows of `answers` or `truth` as people read them. None where there is no label."""
+        """Rows of `predicted` or `targets` as label names or scores. None where there is no label."""
         if self.is_regression:
             return [None if np.isnan(row).all() else row.item() if len(row) == 1 else row.tolist() for row in predicted]
         nothing, *labels = class_names(self.labels) if len(self.labels) == 1 else (NO_LABELS, *self.labels)
@@ -176,7 +176,7 @@ class Predictions:
         ]
 
     def confidence(self, values: np.ndarray) -> np.ndarray:
-        """Of the answer that each row of `values` leads to. With several labels, of exactly that set."""
+        """The probability of each row's prediction. For a multi-label model, that of exactly the predicted set."""
         if self.output is OutputKind.SIGMOID:
             return np.maximum(values, 1 - values).prod(axis=1)
         return np.full(len(values), math.nan) if self.is_regression else values.max(axis=1)
@@ -237,7 +237,7 @@ def make_predictions(model: LoadedModel, rows: FileRows, targets: Targets, score
     if empty.any():
         notes.append(f"Left out, as the model finds no token there: {describe_rows(empty)}.")
     if unlabelled.any() and not unlabelled.all():
-        notes.append(f"Answered but not marked, for want of a label: {describe_rows(unlabelled)}.")
+        notes.append(f"Predicted but not scored, as they have no label: {describe_rows(unlabelled)}.")
     counts = {name: values for name, values in vars(scored).items() if name != "logits"}
     predictions = Predictions(
         model.name,

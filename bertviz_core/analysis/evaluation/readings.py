@@ -42,7 +42,7 @@ def answer_text(answer: object) -> str:
 
 
 def format_metric(predictions: Predictions, value: float) -> str:
-    """In the measure of `measure_of`."""
+    """A value of the metric that `metric_name` names."""
     return "–" if math.isnan(value) else number(value) if predictions.is_regression else percent(value, 1)
 
 
@@ -73,18 +73,18 @@ def _ties(predictions: Predictions) -> Reading:
 
 def overall(predictions: Predictions) -> Reading:
     labelled, cut = int(predictions.labelled.sum()), int(predictions.inputs.cut.sum())
-    clipped = reading("{cut} had to be cut to the model's length." * bool(cut), cut=counted(cut, "row"))
+    clipped = reading("{cut} had to be truncated to the model's length." if cut else "", cut=counted(cut, "row"))
     clipped = joined(clipped, _ties(predictions))
     if not labelled:
-        return joined(reading("There are no labels, so nothing is marked."), _without_labels(predictions), clipped)
+        return joined(reading("There are no labels, so nothing is scored."), _without_labels(predictions), clipped)
     usual = answer_text(predictions.decode(predictions.majority_target[None])[0])
     known = {"rows": counted(labelled, "labelled row" if labelled < len(predictions) else "row"), "usual": usual}
     known["baseline"] = format_metric(predictions, predictions.baseline)
     if predictions.is_regression:
-        template = "On {rows} the score is off by {error} on average. Always saying {usual} is off by {baseline}."
+        template = "On {rows} the score is off by {error} on average. Always predicting {usual} is off by {baseline}."
         return joined(reading(template, error=number(predictions.mean_error), **known), clipped)
     whole = _label_scope(predictions)
-    template = f"{{right}} of {{rows}} came out right{whole}: {{accuracy}}. Always saying {{usual}} gets {{baseline}}."
+    template = "{right} of {rows} came out right" + whole + ": {accuracy}. Always predicting {usual} gets {baseline}."
     right = f"{int((predictions.errors == 0).sum()):,}"
     return joined(reading(template, right=right, accuracy=percent(predictions.accuracy, 1), **known), clipped)
 
@@ -96,7 +96,10 @@ def _without_labels(predictions: Predictions) -> Reading:
         return reading("On {rows} the scores run from {low} to {high}.", rows=rows, low=low, high=high)
     counts = predictions.rows.predicted.value_counts()
     return reading(
-        "The model says {usual} for {count} of {rows}.", usual=counts.index[0], count=f"{counts.iloc[0]:,}", rows=rows
+        "The model predicts {usual} for {count} of {rows}.",
+        usual=counts.index[0],
+        count=f"{counts.iloc[0]:,}",
+        rows=rows,
     )
 
 
@@ -109,7 +112,7 @@ def calibration(predictions: Predictions, result: metrics.Calibration, focus: in
         what = "probability of {label}" if predictions.output is OutputKind.SIGMOID else what
         return reading(f"The {what} is {{claimed}} on average. Without labels, that cannot be checked.", **values)
     template = {
-        OutputKind.SOFTMAX: "On average the model is {claimed} sure, and it is right in {found} of the rows.",
+        OutputKind.SOFTMAX: "The model's mean confidence is {claimed}, and its accuracy is {found}.",
         OutputKind.SIGMOID: "The probability of {label} is {claimed} on average, and {found} of the rows have it.",
         OutputKind.REGRESSION: "The scores average {claimed}, and the labels {found}.",
     }[predictions.output]
@@ -117,7 +120,7 @@ def calibration(predictions: Predictions, result: metrics.Calibration, focus: in
         "found": format_metric(predictions, np.average(table.found, weights=table.rows)),
         "gap": _format_change(predictions, result.error),
     }
-    return reading(template + " Bin by bin, the two are {gap} apart.", **values)
+    return reading(template + " Bin by bin, the two are {gap} apart: the calibration error.", **values)
 
 
 def _format_change(predictions: Predictions, change: float) -> str:
@@ -165,7 +168,7 @@ def word(predictions: Predictions, test: WordTest) -> Reading:
     what += " for {label}" if predictions.is_regression and len(predictions.labels) > 1 else ""
     moves = f"“{{word}}” {'lowers' if test.effect < 0 else 'raises'} {what} by {{effect}}"
     moves = moves if test.effect else f"“{{word}}” does not move {what}"
-    flips = "" if predictions.is_regression else ", and turns {flipped} of the answers"
+    flips = "" if predictions.is_regression else ", and flips {flipped} of the predictions"
     values = {"word": test.association.word, "label": test.label, "effect": _format_change(predictions, test.effect)}
     values["flipped"] = "" if predictions.is_regression else percent(test.flip_rate)
     return reading(
@@ -190,7 +193,7 @@ def comparison(result: ModelComparison) -> Reading:
         )
         return reading(f"Model B {change}. Without labels for both, neither can be called better.", **values)
     if (both := int(first.labelled.sum())) < len(first):
-        values["rows"] = f"the {counted(both, 'row')} on which both are marked"
+        values["rows"] = f"the {counted(both, 'row')} on which both are scored"
     if first.is_regression:
         template = "Model B is closer on {one} and further off on {other} of {rows}. The error goes from {a} to {b}."
         values["a"], values["b"] = format_pair(first.mean_error, second.mean_error)
@@ -217,4 +220,4 @@ def column_and_label_note(predictions: Predictions) -> str:
         for own, meant in predictions.label_map.items()
         if own != label_key(meant)
     ]
-    return (predictions.columns + f" It takes {listed(pairs, 4)}." * bool(pairs)).strip()
+    return (predictions.columns + (f" It takes {listed(pairs, 4)}." if pairs else "")).strip()

@@ -27,7 +27,7 @@ class ScoredTexts:
 
 
 def clip_text(model: LoadedModel, text: str) -> str:
-    """The end of a very long text that the model would keep."""
+    """At most MAX_CHARACTERS, from the side of the text that the tokenizer keeps."""
     return text[-MAX_CHARACTERS:] if model.tokenizer.truncates_left else text[:MAX_CHARACTERS]
 
 
@@ -51,7 +51,7 @@ def score_texts(
     progress: Progress = no_progress,
     cached: Callable[[Callable[..., ScoredTexts]], Callable[..., ScoredTexts]] = lambda step: step,
 ) -> ScoredTexts:
-    """`remember` wraps the work on one window. With a cache there, interrupted work goes on where it stopped."""
+    """`cached` wraps the work on one chunk. With a cache there, interrupted work resumes where it stopped."""
     order = np.argsort([-len(text) - len(pair) for text, pair in inputs], kind="stable")
     step, parts = cached(_score_chunk), []
     for first in range(0, len(inputs), CHUNK_SIZE):

@@ -1,8 +1,9 @@
-"""Words that move the model's answer although the labels do not bear that out.
+"""Shortcut features (spurious correlations): words that move the prediction, although the labels do not support that.
 
-First the suspects: words in whose rows the model leans to a label far more than the labels do. That is only a
-correlation. So each suspect is then taken out of its rows and put into others, and must move the answer both ways.
-Wrong labels alone would do all that for any telling word, so the model must also err more often in the word's rows.
+A suspect is a word that is associated with a label far more in the predictions than in the labels. That is only a
+correlation, so counterfactuals follow: the word is removed from its rows and inserted into others, and must move the
+prediction both ways. Label noise alone would do all that for any informative word, so the model must also make more
+mistakes in the word's rows.
 """
 
 import math
@@ -46,7 +47,7 @@ class Association:
     in_predictions: float
     in_labels: float  # NaN without labels
     z: float  # their difference, in standard errors
-    model_z: float  # the model's lean alone, likewise
+    model_z: float  # `in_predictions` alone, in standard errors
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Counterfactual:
 
     @property
     def effect(self) -> float:
-        """With the word, less without it."""
+        """The value with the word minus the value without it."""
         return self.after - self.before if self.inserted else self.before - self.after
 
 
@@ -80,7 +81,7 @@ class WordTest:
 
     @property
     def suspicion(self) -> float:
-        """As much of the effect as the labels surely fail to explain."""
+        """The part of the effect that the labels do not explain, less one standard error."""
         excess = abs(self.association.in_predictions - self.association.in_labels) * (
             1 - 1 / max(1.0, abs(self.association.z))
         )
@@ -88,7 +89,7 @@ class WordTest:
 
 
 def _associations(predictions: Predictions, groups: Collection[np.ndarray]) -> Iterator[np.ndarray]:
-    """For some labels at a time, (4, groups, labels): the numbers of a `Lean`, from `model` on."""
+    """For a batch of labels at a time, (4, groups, labels): the last four fields of an `Association`."""
     rows, starts = (torch.from_numpy(x) for x in (np.concatenate([*groups]), np.cumsum([0, *map(len, groups)])[:-1]))
     for first in range(0, len(predictions.labels), LABEL_BATCH_SIZE):
         values, targets = (x[:, first : first + LABEL_BATCH_SIZE] for x in (predictions.values, predictions.targets))
@@ -110,7 +111,7 @@ def _associations(predictions: Predictions, groups: Collection[np.ndarray]) -> I
 
 
 def find_suspects(predictions: Predictions) -> tuple[list[Association], int]:
-    """The leans to try. Also how many could be shortcuts as far as the model alone tells, which the test allows for."""
+    """The associations to test, and how many words the predictions alone point to, for Bonferroni's correction."""
     found = phrases.rows_by_word(predictions.texts, MIN_ROWS)
     found = {word: rows for word, rows in found.items() if len(predictions) - len(rows) >= MIN_ROWS}
     if not found:
@@ -121,7 +122,7 @@ def find_suspects(predictions: Predictions) -> tuple[list[Association], int]:
         in_predictions, _, z, model_z = associations
         direction = (
             1 if predictions.output is OutputKind.SOFTMAX else np.sign(in_predictions)
-        )  # a lean away is one to another label
+        )  # in a softmax, a negative association is a positive one with another label
         candidates += int((direction * model_z >= SIGNIFICANT_Z)[sizes >= MIN_SHORTCUT_ROWS].sum())
         ahead = np.where((direction * z >= SUSPECT_Z) & (direction * in_predictions > 0), abs(z), 0)
         for at in np.argsort(-ahead.max(axis=1), kind="stable")[:MAX_SUSPECTS]:
@@ -135,10 +136,10 @@ def find_suspects(predictions: Predictions) -> tuple[list[Association], int]:
 
 
 def mistakes_p_value(predictions: Predictions, association: Association, sign: float) -> float:
-    """Whether the model errs more often than elsewhere in the word's rows in which it answers the word's way."""
+    """Fisher's test for more mistakes among the rows that have the word, and the prediction that it favours."""
     answers, targets = predictions.predicted[:, association.label], predictions.targets[:, association.label]
     known, having = ~np.isnan(targets), phrases.contains(predictions.texts, association.word)
-    if predictions.is_regression:  # a mistake is then a label that falls short of what rows with such a score have
+    if predictions.is_regression:  # a mistake is a target below the regression line, by more than the median
         line = np.column_stack([answers, np.ones(len(answers))])
         shortfall = sign * (line @ np.linalg.lstsq(line[known], targets[known])[0] - targets)
         wrong = shortfall > np.nanmedian(shortfall)
@@ -149,7 +150,7 @@ def mistakes_p_value(predictions: Predictions, association: Association, sign: f
 
 
 def _counterfactual_texts(predictions: Predictions, phrase: str) -> list[tuple[int, bool, TextPair]]:
-    """Positions, whether the word is put in, and the changed texts. The draw is always the same."""
+    """For each counterfactual: the row, whether the word is inserted, and the changed texts. The seed is fixed."""
     random, present = np.random.default_rng(0), phrases.contains(predictions.texts, phrase)
     having, lacking = (random.permutation(np.flatnonzero(rows))[:MAX_TRIALS] for rows in (present, ~present))
     changes = []
@@ -172,7 +173,7 @@ def _counterfactual_texts(predictions: Predictions, phrase: str) -> list[tuple[i
 
 
 def verdict(predictions: Predictions, association: Association, effects: list[np.ndarray], candidates: int) -> str:
-    """The word was picked from so many `candidates`."""
+    """`candidates` is how many words this one was picked from, which the p-value is multiplied by."""
     scale = (
         2 * np.nanstd(predictions.targets[:, association.label])
         if predictions.is_regression and predictions.labelled.any()
@@ -198,7 +199,7 @@ def verdict(predictions: Predictions, association: Association, effects: list[np
 def _test_word(
     model: LoadedModel, predictions: Predictions, associations: list[Association], candidates: int, progress: Progress
 ) -> WordTest:
-    """Of several leans, the one whose label the word raises most is followed."""
+    """Test one word. Of its associations, the one with the label that it raises most is reported."""
     changes = _counterfactual_texts(predictions, phrase := associations[0].word)
     if not changes:
         raise ExplorerError(f"No row is left without {quoted(phrase)}, so it cannot be tested. Try another word.")

@@ -15,7 +15,7 @@ from bertviz_core.wording import listed
 
 LENGTH, WORD = "length", "word"
 MAX_SLICES = 10
-MIN_ROWS = 5  # of a word that is found without being asked for
+MIN_ROWS = 5  # that a word needs to become a slice by itself
 
 SliceRows = dict[str, np.ndarray]  # by name: the rows' positions
 
@@ -26,7 +26,7 @@ def search(predictions: Predictions, wanted: str) -> np.ndarray:
 
 
 def slice_options(predictions: Predictions) -> dict[str, str]:
-    """What `slices` takes as `by`, and its title."""
+    """What `analyse_slices` takes as `by`, and its title."""
     columns = {
         f"column {name}" if name in (LENGTH, WORD) else name: f"By “{name}”"
         for name in predictions.other_columns.columns
@@ -38,16 +38,16 @@ def slice_options(predictions: Predictions) -> dict[str, str]:
 class SliceAnalysis:
     slices: SliceRows
     table: pd.DataFrame
-    worst: int  # the line whose mistakes chance explains least well; without labels, the one with the lowest value
+    worst: int  # the slice with the lowest p-value; without labels, the one with the lowest value
     tried: int  # how many slices it was picked from
     by_word: bool  # each slice is named by a word that its rows have
     column: str  # or by a value of this column
 
 
 def analyse_slices(predictions: Predictions, by: str = LENGTH, word: str = "") -> SliceAnalysis:
-    """`by` is "length", "word" or a column's name. With no `word`, it takes the words whose rows go worst.
+    """`by` is "length", "word" or a column's name. With no `word`, it takes the words with most mistakes.
 
-    Among many slices, some go badly by luck. So each p-value is multiplied by the number of slices that were tried
+    Among many slices, some score low by chance. So each p-value is multiplied by the number of slices that were tried
     (Bonferroni's correction). Length and the columns count as one search, so theirs also by how many those are.
     """
     parts, by_word = _make_slices(predictions, by, word), by == WORD and not word.strip()
@@ -117,7 +117,7 @@ def metric_name(predictions: Predictions) -> str:
 
 
 def _table(predictions: Predictions, parts: SliceRows) -> pd.DataFrame:
-    """slice, rows, the mean of `measure_of`, its 95% interval from low to high, and the slice's own baseline."""
+    """slice, rows, the metric's mean, its 95% confidence interval (low, high), and the slice's own baseline."""
     measure, rows = metric_name(predictions), []
     each = {"error": predictions.errors, "accuracy": 1 - predictions.errors, "score": predictions.values[:, 0]}
     values = each.get(measure, predictions.confidence(predictions.values))
@@ -135,9 +135,9 @@ def _table(predictions: Predictions, parts: SliceRows) -> pd.DataFrame:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ModelComparison:
-    """Two models on the same rows. What is mended and what breaks is told going from the first to the second."""
+    """Two models on the same rows. `groups` sorts the rows by what changes from the first model to the second."""
 
-    first: Predictions  # if both have labels, each keeps only those that the other is marked on too
+    first: Predictions  # if both have labels, each keeps only those that the other is scored on too
     second: Predictions
     groups: SliceRows
     first_rows: pd.DataFrame  # with all of the first model's labels
@@ -172,7 +172,7 @@ class ModelComparison:
 
 
 def _with_shared_labels(predictions: Predictions, other: Predictions) -> Predictions:
-    """Without the rows, and the labels that do not compete, on which the other model is not marked."""
+    """Keep only the targets on which the other model is scored too: its rows and, if multi-label, its labels."""
     targets = np.where(other.labelled[:, None], predictions.targets, math.nan)
     if predictions.output is not OutputKind.SOFTMAX and len(predictions.labels) > 1 and other.label_map:
         shared = {meant for own, meant in predictions.label_map.items() if other.label_map.get(own)}

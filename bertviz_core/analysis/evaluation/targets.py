@@ -1,4 +1,4 @@
-"""A file's labels as the right answers for a classifier, in the shape of its outputs."""
+"""Turn a file's labels into targets, in the shape of the classifier's outputs."""
 
 import math
 import re
@@ -29,14 +29,14 @@ from bertviz_core.text.files.label_mapping import (
 class Targets:
     values: np.ndarray  # (rows, labels): 1 or 0, or a regression's numbers; NaN where the file does not say
     output: OutputKind
-    label_map: dict[str, str]  # the file's labels, and the model's
+    label_map: dict[str, str]  # from the file's labels to the model's
     notes: tuple[str, ...] = ()
 
 
 def parse_targets(
     cells: pd.DataFrame, labels: Sequence[str], output: OutputKind, meanings: LabelMapping, numbered: Mapping[str, int]
 ) -> Targets:
-    """`cells` and `numbered` are those of `Rows`."""
+    """`cells` and `numbered` are the `labels` and `numbered` of a `FileRows`."""
     values = np.full((len(cells), len(labels)), math.nan)
     if cells.columns.empty:
         return Targets(values, output, {})
@@ -70,11 +70,11 @@ def parse_targets(
 
 
 def _make_targets(values: np.ndarray, output: OutputKind, label_map: dict[str, str], *notes: str) -> Targets:
-    """A model that chooses one label cannot be marked against none, or against several."""
+    """A single-label model cannot be scored on a row with no label, or with several."""
     if output is OutputKind.SOFTMAX:
         values = np.nan_to_num(values)
         if several := int((values.sum(axis=1) > 1).sum()):
-            notes += (f"The model chooses one label, so rows with several are not marked: {several:,}.",)
+            notes += (f"The model chooses one label, so rows with several are not scored: {several:,}.",)
         values[values.sum(axis=1) != 1] = math.nan
     return Targets(values, output, label_map, notes)
 
@@ -103,7 +103,7 @@ def _binary_targets(
 
 
 def class_names(labels: Sequence[str]) -> tuple[str, ...]:
-    """What a label in a file can mean. A model with one label says that it holds, or that it does not."""
+    """The classes that a file's label can stand for. A model with one output has two: no and yes."""
     if len(labels) > 1:
         return tuple(labels)
     return ("no", "yes") if labels[0] == "LABEL_0" else (f"not {labels[0]}", labels[0])
@@ -119,7 +119,7 @@ def display_names(labels: Sequence[str], label_map: dict[str, str]) -> tuple[str
 
 
 def _are_numbers(raw: list[str]) -> bool:
-    """Numbers that are more than a yes and a no."""
+    """Whether the cells are numbers with more than two distinct values."""
     found = set(map(normalize_label, raw)) - {"", *DASHES}
     return len(found) > 2 and all(re.fullmatch(r"-?[\d.,]+(e[+-]?\d+)?", label) for label in found)
 
@@ -183,5 +183,5 @@ def _targets_by_column(
     missing = [
         label for at, label in enumerate(labels) if at not in mapping.values() and output is not OutputKind.SOFTMAX
     ]
-    notes = [f"The file has no column for {names_of(missing)}, so those answers are not marked."] if missing else []
+    notes = [f"The file has no column for {names_of(missing)}, so those outputs are not scored."] if missing else []
     return _make_targets(values, output, _label_map(mapping, labels), *notes)

@@ -17,7 +17,7 @@ BATCH_TOKENS = 384
 
 
 def length_sorted_batches(items: Iterable[tuple[T, Encoded]]) -> Iterator[list[tuple[T, Encoded]]]:
-    """Never holds more than a window of `items`."""
+    """Batch inputs of similar length. It never holds more than SORT_BUFFER of them."""
     stream = iter(items)
     while buffer := sorted(islice(stream, SORT_BUFFER), key=lambda item: -len(item[1])):
         while buffer:

@@ -1,4 +1,4 @@
-"""Ten measures of where a head looks, and the name that they give it."""
+"""Ten measures of a head's attention, and the pattern that they name, such as a previous-token head."""
 
 import unicodedata
 from dataclasses import dataclass
@@ -18,8 +18,8 @@ MEASURES = (*SHARES, "distance", "entropy")
 BROAD, MIXED = "broad", "mixed"
 PATTERNS = (*SHARES, BROAD, MIXED)
 
-MIN_PATTERN_LEAD = 0.25  # a share names a head when it has come this far from even attention towards all of it
-MIN_BROAD_ENTROPY = 0.8  # a head without such a share is broad when its entropy is this much of even attention's
+MIN_PATTERN_LEAD = 0.25  # a pattern's share must be this far along the way from uniform attention to 100%
+MIN_BROAD_ENTROPY = 0.8  # a head with no pattern is broad from this fraction of uniform attention's entropy
 CHUNK_SIZE = 8192  # links that are measured at a time; so few stay in the processor's cache, which halves the time
 
 
@@ -72,7 +72,7 @@ def link_features(encoded: Encoded, separator: str) -> Tensor:
 
 
 def measure_heads(attention: Tensor, features: Tensor) -> Tensor:
-    """(heads, tokens, tokens) to (heads, 10): each measure, summed over the tokens that look."""
+    """(heads, tokens, tokens) to (heads, 10): each measure, summed over the queries."""
     sums = attention.new_zeros(len(attention), len(MEASURES))
     for weights, links in zip(
         *(part.flatten(1).split(CHUNK_SIZE, dim=1) for part in (attention, features)), strict=True
@@ -83,14 +83,14 @@ def measure_heads(attention: Tensor, features: Tensor) -> Tensor:
 
 
 def measure_uniform(features: Tensor, causal: bool) -> Tensor:
-    """(10,): the baseline, a head that looks equally at every token that it may see."""
+    """(10,): the baseline, uniform attention over the tokens that the mask allows."""
     attn_mask = torch.ones_like(features[:1]).tril() if causal else torch.ones_like(features[:1])
     return measure_heads(attn_mask / attn_mask.sum(dim=-1, keepdim=True), features)[0]
 
 
 @dataclass(frozen=True, eq=False)
 class HeadMeasures:
-    """Means over the tokens that look."""
+    """Means over the queries."""
 
     heads: Tensor  # (layers, heads, 10), in the order of MEASURES
     uniform: Tensor  # (10,)

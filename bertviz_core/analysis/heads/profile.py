@@ -1,4 +1,4 @@
-"""Every head's habits over many sentences. Only running sums are kept, so memory does not grow with the text."""
+"""Every head's attention patterns over many texts. Only running sums are kept, so memory does not grow with them."""
 
 import math
 from collections import Counter
@@ -25,7 +25,7 @@ OTHER_SEGMENT = MEASURES.index("other_segment")
 
 @dataclass(frozen=True, eq=False)
 class HeadProfile(HeadMeasures):
-    """A measure that the model or the text has no use for is NaN."""
+    """A measure that does not apply to the model or the texts is NaN."""
 
     distances: Tensor  # (all heads, all heads): the Hellinger distance between two heads' attention, from 0 to 1
     examples: Tensor  # (layers, heads, 10): the index of the input on which a head scores highest
@@ -63,7 +63,7 @@ def _encode_all(model: LoadedModel, passages: Iterable[Passage]) -> Iterator[tup
 
 
 def _measure_batch(model: LoadedModel, inputs: list[Encoded]) -> tuple[Tensor, Tensor, Tensor]:
-    """Sums for each input, (batch, layers, heads, 10) and (batch, 10) for even attention; and the heads' overlap.
+    """Sums for each input, (batch, layers, heads, 10) and (batch, 10) for uniform attention; and the heads' overlap.
 
     The overlap of two rows of attention p and q is Σ √p √q: 1 if they are the same, and 0 if they share nothing.
     """
@@ -73,7 +73,9 @@ def _measure_batch(model: LoadedModel, inputs: list[Encoded]) -> tuple[Tensor, T
     def reduce(attention: Tensor) -> Tensor:
         maps = [attention[row, :, : len(encoded), : len(encoded)] for row, encoded in enumerate(inputs)]
         rows = [found[:, :: math.ceil(found.shape[1] / MAX_ROWS)] for found in maps]
-        weighted = [found * found.shape[2] / found.shape[1] for found in rows]  # a row stands for those passed over
+        weighted = [
+            found * found.shape[2] / found.shape[1] for found in rows
+        ]  # scale up for the rows that were skipped
         roots.append(torch.cat([found.flatten(1) for found in weighted], dim=1).sqrt())
         return torch.stack(list(map(measure_heads, maps, features)))
 

@@ -1,4 +1,4 @@
-"""Does a head look from a word to the word that it depends on? The method is that of Clark et al. 2019."""
+"""Syntactic heads: does a word attend most to its parent in the dependency tree? After Clark et al. 2019."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -62,7 +62,7 @@ class SyntaxScores:
 
 
 def encode_words(tokenizer: Tokenizer, words: Sequence[str]) -> Encoded:
-    """The treebank's own words in pieces. In the result, `words` is NO_WORD for the frame."""
+    """Tokenize the treebank's own words. In the result, `words` is NO_WORD for special tokens."""
     spaced = [f" {word}" if index and tokenizer.byte_level else word for index, word in enumerate(words)]
     found = tokenizer.pipeline.encode(spaced, is_pretokenized=True)
     word_ids = [NO_WORD if word is None else word for word in found.word_ids]
@@ -71,10 +71,10 @@ def encode_words(tokenizer: Tokenizer, words: Sequence[str]) -> Encoded:
 
 
 def most_attended_words(attention: Tensor, token_to_word: Tensor) -> Tensor:
-    """(batch, heads, words): the other word that each looks at most. `belongs` is (batch, 1, tokens, words)."""
+    """(batch, heads, words): the other word that each attends to most. The map is (batch, 1, tokens, words)."""
     between = (
         token_to_word.mT @ attention @ token_to_word
-    )  # sums both ways; a mean over the pieces that look has the same argmax
+    )  # a mean over a word's queries has the same argmax as this sum
     between.diagonal(dim1=-2, dim2=-1).zero_()
     weight, word = between.max(dim=-1)
     return word.where(weight > 0, NO_WORD)  # the first word in a causal model sees no other

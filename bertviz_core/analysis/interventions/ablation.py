@@ -1,4 +1,4 @@
-"""Switch off several heads together, and see what is left of a prediction."""
+"""Head ablation: zero the output of some heads, or of each in turn, and measure what is left of a prediction."""
 
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
@@ -28,20 +28,20 @@ PRUNING_ORDERS = ("Most needed first", "At random", "Smallest effect first")
 
 
 def head_mask_tap(head_mask: Tensor) -> Tap:
-    """A tap that zeroes the output of each head for which `on`, (batch, layers, heads), is False."""
+    """A tap that zeroes the output of each head for which `head_mask`, (batch, layers, heads), is False."""
     gates = {f"layers.{layer}.head_outputs": gate[..., None, None] for layer, gate in enumerate(head_mask.unbind(1))}
     return lambda name, tensor: tensor * gates[name] if name in gates else tensor
 
 
 @torch.no_grad()
 def masked_logits(model: LoadedModel, question: Question, head_mask: Tensor) -> Tensor:
-    """(variants, answers) scores on the CPU, for (variants, layers, heads) switches."""
+    """(variants, answers) logits on the CPU, for a (variants, layers, heads) head mask."""
     hidden = model.run([question.encode(model)] * len(head_mask), head_mask_tap(head_mask.to(model.device)))
     return head_logits(model, question, hidden[:, question.rows]).cpu()
 
 
 def ablated_logits(model: LoadedModel, question: Question, ablated: Collection[Head]) -> Tensor:
-    """(answers,) scores with these heads off."""
+    """(answers,) logits with these heads ablated."""
     layers, heads = model.config.layers, model.config.heads
     head_mask = torch.ones(1, layers, heads, dtype=torch.bool)
     for layer, head in ablated:
@@ -54,7 +54,7 @@ def ablated_logits(model: LoadedModel, question: Question, ablated: Collection[H
 def intact_vs_ablated(
     model: LoadedModel, question: Question, before: Tensor, after: Tensor, count: int = 4
 ) -> pd.DataFrame:
-    """The followed answer, then the top answers of either set of logits, with their probabilities or scores in both."""
+    """The target, then the top answers of either set of logits, with their probabilities or scores in both."""
     output, possible = output_kind(model, question), int(before.isfinite().sum())
     tops = [logits.topk(min(k, possible)).indices.tolist() for logits, k in ((before, count), (after, 2))]
     shown = list(dict.fromkeys([question.target, *tops[0], *tops[1]]))
@@ -68,12 +68,12 @@ def intact_vs_ablated(
 
 
 def ablate_heads(model: LoadedModel, question: Question, ablated: Collection[Head]) -> pd.DataFrame:
-    """The top answers, intact and with the (layer, head) pairs of `off` zeroed. They index from 0."""
+    """The top answers, intact and with the `ablated` (layer, head) pairs zeroed. They index from 0."""
     return intact_vs_ablated(model, question, intact_logits(model, question), ablated_logits(model, question, ablated))
 
 
 def pruning_order(importance: Tensor, order: str) -> list[Head]:
-    """Every head, in one of ORDERS. `falls` is the effect of each on its own."""
+    """Every head, in one of PRUNING_ORDERS. `importance` is the effect of ablating each on its own."""
     noise = torch.rand(importance.shape, generator=torch.Generator().manual_seed(0))
     keys = dict(zip(PRUNING_ORDERS, (-importance, noise, importance.abs()), strict=True))[order]
     return [divmod(index, importance.shape[1]) for index in keys.flatten().argsort(stable=True).tolist()]
@@ -82,7 +82,7 @@ def pruning_order(importance: Tensor, order: str) -> list[Head]:
 def pruning_curves(
     model: LoadedModel, question: Question, importance: Tensor, progress: Progress = no_progress
 ) -> pd.DataFrame:
-    """The followed answer as more and more heads go, in each of ORDERS: order, heads_off, and each measure."""
+    """The target's score as more and more heads are pruned, in each order: order, heads_off, and each measure."""
     counts = sorted({0, *(round(fraction * importance.numel()) for fraction in PRUNED_FRACTIONS)})
     table = pd.DataFrame(
         [(order, count) for order in PRUNING_ORDERS for count in counts], columns=["order", "heads_off"]
@@ -106,14 +106,14 @@ Memoize = Callable[[Callable[..., Tensor]], Callable[..., Any]]
 
 
 class HeadImportance(NamedTuple):
-    """The log-odds of the followed answer, or a regression's score."""
+    """The target's log-odds, or a regression's score, intact and with each head ablated."""
 
     intact: Tensor  # a single number
-    ablated: Tensor  # (layers, heads): with that one head off
+    ablated: Tensor  # (layers, heads): with that one head ablated
     output: OutputKind = OutputKind.SOFTMAX
 
     def importance(self, measure: str | None = None) -> Tensor:
-        """(layers, heads). Above zero, the answer needs the head; below, it does better without."""
+        """(layers, heads): the drop in the target's score. Below zero, it does better without the head."""
         return score_drop(self.intact, self.ablated, self.output.resolve_measure(measure)).float()
 
     def table(self, measure: str | None = None) -> pd.DataFrame:
@@ -135,10 +135,10 @@ class HeadImportance(NamedTuple):
 def ablate_each_head(
     model: LoadedModel, question: Question, progress: Progress = no_progress, cached: Memoize = lambda step: step
 ) -> HeadImportance:
-    """`remember` wraps the work on one batch. With a cache there, an interrupted sweep goes on where it stopped."""
+    """`cached` wraps the work on one batch. With a cache there, interrupted work resumes where it stopped."""
     layers, heads, encoded = model.config.layers, model.config.heads, question.encode(model)
     forward = CachedForward(model, encoded, question.rows)
-    one_row = question.rows != ALL  # such vectors are small, and wait, so that the word table is read only once
+    one_row = question.rows != ALL  # then all variants share one product with the large vocabulary matrix
 
     def ablate_batch(model: LoadedModel, question: Question, variants: range) -> Tensor:
         last = forward.run_variants(variants, heads, lambda layer, some: forward.replace_each_head(layer, some, 0))

@@ -1,4 +1,4 @@
-"""Run the corrupt text with one activation of the clean text's run, and see how much of the answer returns."""
+"""Activation patching: run the corrupt text with one activation of the clean run, and see how much is restored."""
 
 import warnings
 from typing import NamedTuple
@@ -51,7 +51,7 @@ class PatchingResult(NamedTuple):
 
 
 class ActivationPatcher:
-    """The two recorded passes, and the variants of the corrupt one. All that it gives stays on the model's device."""
+    """The clean and the corrupt run, and the patched variants of the latter. Results stay on the model's device."""
 
     def __init__(self, model: LoadedModel, pair: PatchingPair) -> None:
         question = pair.question
@@ -69,11 +69,11 @@ class ActivationPatcher:
         return head_logits(self.model, self.question, last)[:, self.answer_ids]
 
     def patch_heads(self, layer: int, heads: slice) -> Tensor:
-        """In each variant, one head hands on what it did in the clean text, at every position."""
+        """In each variant, one head has its output from the clean run, at every position."""
         return self.corrupt.replace_each_head(layer, heads, self.clean.head_outputs(layer))
 
     def patch_residual(self, layer: int, tokens: slice) -> Tensor:
-        """In each variant, one token enters the layer with the vector that it had in the clean text."""
+        """In each variant, one token enters the layer with its residual stream from the clean run."""
         clean, corrupt = self.clean.layer_inputs[layer], self.corrupt.layer_inputs[layer]
         positions = torch.arange(clean.shape[1], device=clean.device)
         swapped = positions[tokens, None] == positions  # (variants, tokens)
@@ -81,7 +81,7 @@ class ActivationPatcher:
 
     @torch.no_grad()
     def logit_differences(self, by: str, progress: Progress = no_progress) -> Tensor:
-        """(layers, heads), or (layers, tokens from `first` on): the logit difference with each patch."""
+        """(layers, heads), or (layers, tokens from `start_pos` on): the logit difference with each patch."""
         config, tokens = self.model.config, self.corrupt.layer_inputs[0].shape[1]
         per_layer, branch = (config.heads, self.patch_heads) if by == "head" else (tokens, self.patch_residual)
         batches = batch_ranges(config.layers * per_layer, batch_size(self.model, tokens), progress)

@@ -1,4 +1,11 @@
-"""Many variants of one forward pass, without the cost of a whole pass for each."""
+"""Many variants of one forward pass, for head ablation and activation patching, without a whole pass for each.
+
+None of these savings changes the result:
+- Nothing before a head's layer depends on it, so each variant branches off one recorded pass, after that attention.
+- Variants run as one batch, which each joins at its own layer, so the weights are read once for all of them.
+- The last layer computes only the positions that the answer is read from.
+- In a causal model, the tokens before the first that changes come from a KV cache.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -18,8 +25,8 @@ from bertviz_core.text.encoded import Encoded
 
 CPU_BATCH_TOKENS = 768  # all the variants of one batch together; this bounds the memory
 GPU_BATCH_TOKENS = 8192
-RELATIVE_TOLERANCE = 1e-6  # a change of this share or less comes from float32, not from the head
-Branch = Callable[[int, slice], Tensor]  # a layer and some of its variants, to their vectors halfway through it
+RELATIVE_TOLERANCE = 1e-6  # a relative change of this size or less is float32's rounding
+Branch = Callable[[int, slice], Tensor]  # a layer and some of its variants, to their attention sublayer's output
 
 
 def batch_size(model: LoadedModel, tokens: int) -> int:
@@ -33,10 +40,10 @@ def head_contributions(block: Block, head_outputs: Tensor, heads: slice) -> Tens
 
 
 class CachedForward:
-    """One recorded pass, from which variants branch off. They hold only the tokens from position `first` on."""
+    """One recorded pass, from which variants branch off. They hold only the tokens from `start_pos` on."""
 
     def __init__(self, model: LoadedModel, encoded: Encoded, rows: slice, start_pos: int = 0) -> None:
-        """`rows` are the positions that the answer is read from. Only in a causal model may `first` be above 0."""
+        """`rows` are the positions that the answer is read from. Only in a causal model may `start_pos` be above 0."""
         self.network, self.blocks, self.start_pos = (
             model.network,
             cast(list[Block], list(model.network.layers)),
@@ -60,7 +67,7 @@ class CachedForward:
         return (summed + changes)[:, self._needed_rows(layer)]
 
     def attention_sublayer(self, layer: int, x: Tensor) -> Tensor:
-        """The first half of a layer, for (variants, tokens, width) inputs."""
+        """The layer's attention and residual, for (variants, tokens, width) inputs."""
 
         def prepend_kv_cache(name: str, tensor: Tensor) -> Tensor:
             if name not in ("keys", "values"):
@@ -72,7 +79,7 @@ class CachedForward:
         return attention_sublayer(self.blocks[layer], x, self.attn_mask, tap, self._needed_rows(layer), self.start_pos)
 
     def run_variants(self, variants: range, per_layer: int, branch: Branch) -> Tensor:
-        """The last vectors of some variants, at `rows`. They are numbered layer after layer, `each` to a layer."""
+        """The last hidden states of some variants, at `rows`. Variants are numbered by layer, `per_layer` in each."""
         x = None
         for layer in range(variants.start // per_layer, len(self.blocks)):
             halves = [] if x is None else [self.attention_sublayer(layer, x)]

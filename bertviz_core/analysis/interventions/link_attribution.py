@@ -1,8 +1,8 @@
-"""The links that carry an answer.
+"""Edge attribution and attention knockout: which attention links carry an answer?
 
-A link is one token, the target, looking at another, the source, in one layer. Put a gate of 1 on each: it multiplies
-that attention weight in all of the layer's heads. A link's effect is the gradient of the answer's log-odds with respect
-to its gate, so one backward pass gives them all. That is an estimate. A cut sets the gate to 0, and is exact.
+A link is one token, the target (query), attending to another, the source (key), in one layer. A gate of 1 on each link
+multiplies that attention weight in all of the layer's heads. A link's effect is the gradient of the answer's log-odds
+with respect to its gate, so one backward pass estimates them all. Ablating a link sets its gate to 0, and is exact.
 """
 
 from collections.abc import Iterable
@@ -30,7 +30,7 @@ def link_gate_tap(gates: Tensor) -> Tap:
 
 class LinkAttribution(NamedTuple):
     question: Question
-    effects: Tensor  # (layers, targets, sources). Above zero, the link speaks for the answer.
+    effects: Tensor  # (layers, targets, sources). Above zero, the link supports the answer.
     hidden_states: Tensor  # (layers + 1, tokens, width): what enters each layer, and what leaves the last
     logits: Tensor  # (answers,)
 
@@ -80,7 +80,7 @@ def validate_links(model: LoadedModel, links: Iterable[Link], tokens: int) -> li
 def ablated_hidden_states(
     model: LoadedModel, question: Question, links: Iterable[Link], intact: Tensor | None = None
 ) -> Tensor:
-    """`Flow.vectors` with these links cut. Given the `intact` ones, it starts at the first layer that has a cut."""
+    """The hidden states with these links ablated. Given the `intact` ones, it skips the layers before the first."""
     encoded, recorder = question.encode(model), Recorder("embeddings.output", "layers.*.output")
     gates = torch.ones(model.config.layers, len(encoded), len(encoded))
     for layer, source, target in (links := validate_links(model, links, len(encoded))):
@@ -96,12 +96,12 @@ def ablated_hidden_states(
 
 @torch.no_grad()
 def logit_lens(model: LoadedModel, question: Question, hidden_states: Tensor) -> Tensor:
-    """(layers, tokens, width) to (layers, answers): the model's head on each, as if that layer were the last."""
+    """(layers, tokens, width) to (layers, answers): the output head on each layer, as if that were the last."""
     rows = model.network.final_norm(hidden_states[:, question.rows].to(model.device))
     return head_logits(model, question, rows).cpu()
 
 
 def ablate_links(model: LoadedModel, question: Question, links: Iterable[Link]) -> pd.DataFrame:
-    """The top answers, intact and with these links closed: answer, intact, ablated."""
+    """The top answers, intact and with these links ablated: answer, intact, ablated."""
     after = logit_lens(model, question, ablated_hidden_states(model, question, links)[-1:])[0]
     return intact_vs_ablated(model, question, intact_logits(model, question), after)

@@ -1,4 +1,4 @@
-"""What patching starts from: two texts that line up token by token, an answer and its rival."""
+"""The input of activation patching: a clean and a corrupt text of equal length, an answer and its rival."""
 
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ PATCHABLE_TASKS = ("label", "word", "next-word", "first-word")
 
 
 class PatchingPair(NamedTuple):
-    """Small and hashable, so that results can be cached by it. `contrast` makes one."""
+    """Small and hashable, so that results can be cached by it. `make_patching_pair` makes one."""
 
     clean: Encoded
     corrupt: Encoded
@@ -45,7 +45,7 @@ def patching_task(model: LoadedModel, text: str = "") -> str:
     if task == "label" and (len(model.config.labels) < 2 or classifier_output(model.config) is OutputKind.REGRESSION):
         raise MissingHeadError(
             f"Patching sets an answer against its rival, and {model.name} gives a score, not a choice of labels. "
-            "Switching heads off explains a score."
+            "Head ablation explains a score."
         )
     return task
 
@@ -83,7 +83,7 @@ def encode_aligned(model: LoadedModel, task: str, clean: str, corrupt: str) -> t
             "Change words until it has the same place in both."
         )
     if not _differences(*texts):
-        before = " up to the answer" * (task == "next-word" and clean.strip() != corrupt.strip())
+        before = " up to the answer" if task == "next-word" and clean.strip() != corrupt.strip() else ""
         raise TextError(
             f"The model reads the same tokens in both texts{before}, so there is no difference to explain. "
             "In the corrupt text, change a word that the answer depends on."
@@ -102,7 +102,8 @@ def _answer_token_ids(model: LoadedModel, task: str, clean: Encoded, position: i
     opened = text[-1] in OPENING_MARKS and (text[-1] not in "\"'" or not text[-2:-1].strip())
     spaced, word = spaced and not opened, word.removeprefix("##") or word
     before, after = (
-        tokenizer.pipeline.encode(whole, add_special_tokens=False).ids for whole in (text, text + " " * spaced + word)
+        tokenizer.pipeline.encode(whole, add_special_tokens=False).ids
+        for whole in (text, f"{text} {word}" if spaced else text + word)
     )
     return after[len(before) :] if after[: len(before)] == before else token_ids_of(tokenizer, word, spaced)
 
@@ -120,7 +121,7 @@ def _word_id(model: LoadedModel, task: str, clean: Encoded, position: int, role:
         f"The model guesses one token, and the {role} {quoted(word, 30)} has {len(pieces)}: "
         f"{quoted(' | '.join(spelled))}. So this follows its first, {quoted(spelled[0])}."
     )
-    return pieces[0], note * (len(pieces) > 1)
+    return pieces[0], note if len(pieces) > 1 else ""
 
 
 def _label_id(model: LoadedModel, role: str, name: str) -> tuple[int, str]:
@@ -133,7 +134,7 @@ def _label_id(model: LoadedModel, role: str, name: str) -> tuple[int, str]:
 
 
 def make_patching_pair(model: LoadedModel, clean: str, corrupt: str, answer: str, rival: str) -> PatchingPair:
-    """Check what was asked. No model runs here."""
+    """Validate the texts and both answers. No model runs here."""
     task = patching_task(model, clean)
     first, second, position = encode_aligned(model, task, clean, corrupt)
     ids, notes = zip(

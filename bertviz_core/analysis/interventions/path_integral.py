@@ -1,4 +1,4 @@
-"""Add up gradients along a path from 0 to 1, with the most steps where the path is steepest."""
+"""Adaptive quadrature for integrated gradients: the most steps go where the path from 0 to 1 is steepest."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -14,12 +14,12 @@ TOLERANCE = 0.01  # of the score's whole range along the path
 
 ScoreAndGradient = Callable[
     [list[float]], tuple[Tensor, Tensor]
-]  # places to their scores, and to (places, parts) gradients
+]  # alphas to their scores, and to (alphas, tokens) gradients
 Interval = tuple[float, float]
 
 
 class PathIntegral(NamedTuple):
-    """Completeness: the parts of an exact integral sum to `end − start`."""
+    """Completeness: the attributions of an exact integral sum to `end − start`."""
 
     attributions: Tensor
     start: float
@@ -33,11 +33,11 @@ class PathIntegral(NamedTuple):
 
 
 def integrate(evaluate: ScoreAndGradient, batch_size: int, progress: Progress = no_progress) -> PathIntegral:
-    """Simpson's rule on each stretch. Those whose gradients least explain their change of score are halved.
+    """Simpson's rule on each interval. Those whose gradients least explain their change of score are halved.
 
     A Transformer's answer often appears within a hundredth of the path, which evenly spaced steps would jump over.
-    The gradient at 0 is never used. A blank of zeros can be a singular point, where each normalisation multiplies the
-    gradient by 1/√eps until it overflows. So the first stretch takes the midpoint rule.
+    The gradient at 0 is never used. A baseline of zeros can be a singular point, where each normalisation multiplies the
+    gradient by 1/√eps until it overflows. So the first interval takes the midpoint rule.
     """
     scores: dict[float, float] = {}
     gradients: dict[float, Tensor] = {}

@@ -1,6 +1,7 @@
-"""Five answers to “which words did the prediction rest on?”, and how far they agree.
+"""Five attribution methods for the words of a text, and their rank correlations.
 
-Three read the attention weights, and know nothing of the answer. Two blank out words and watch the answer move.
+Raw attention, attention rollout and norm-weighted attention do not depend on the target. Occlusion and integrated
+gradients replace words with a baseline, and measure how the target's score moves.
 """
 
 from typing import NamedTuple, cast
@@ -47,30 +48,30 @@ def attention_attributions(model: LoadedModel, question: Question) -> AttentionA
         return tensor
 
     model.run([question.encode(model)], tap)
-    # Rollout (Abnar and Zuidema 2020): in each layer, half of a vector is attention's mix and half is what it was.
+    # Attention rollout (Abnar and Zuidema 2020): multiply the layers' (A + I) / 2, where I is the residual.
     rows = slice(None) if question.pools_all_tokens else slice(question.position, question.position + 1)
     rollout = torch.eye(len(means[0]), device=model.device)[rows].mean(dim=0)
     for mean in reversed(means):
         rollout = (rollout @ mean + rollout) / 2
-    # Kobayashi et al. 2020: the length of the vector that each token really hands over, through all heads.
+    # Norm-weighted attention (Kobayashi et al. 2020): the norm of each token's weighted values, over all heads.
     weighted = last_layer["weights"][:, :, rows].mean(dim=2)[..., None] * last_layer["values"]  # (1, heads, tokens, d)
     lengths = head_contributions(cast(Block, model.network.layers[last]), weighted, slice(None)).sum(dim=0).norm(dim=-1)
     return AttentionAttributions(means[-1][rows].mean(dim=0).cpu(), rollout.cpu(), normalize(lengths, p=1, dim=0).cpu())
 
 
 def available_baselines(model: LoadedModel) -> list[str]:
-    """What can stand in for a word that is taken away: the mask token's vector, or zeros."""
+    """What can replace an occluded token's embedding: that of the mask token, or zeros."""
     return ["zero"] if model.tokenizer.mask_id is None else ["mask", "zero"]
 
 
 def occludable_tokens(question: Question, encoded: Encoded) -> list[bool]:
-    """For each token, whether it can be taken away: not the frame, the mask in question, or text after a next word."""
+    """False for special tokens, the mask that is predicted, and the tokens after a next-word prediction."""
     unread = {"word": [question.position], "next-word": range(question.position + 1, len(encoded))}
     return [not special and at not in unread.get(question.task, ()) for at, special in enumerate(encoded.special)]
 
 
 class InterpolatedInput:
-    """The followed answer's score as a function of how much of each token is there. Positions and segments stay."""
+    """The target's score, with each token embedding interpolated from the baseline. Positions and segments stay."""
 
     def __init__(self, model: LoadedModel, question: Question, measure: str | None, blank: str | None) -> None:
         blank = blank or available_baselines(model)[0]
@@ -85,7 +86,7 @@ class InterpolatedInput:
         self.baseline = torch.where(occludable[:, None], baseline, self.embeddings)
 
     def score(self, alphas: Tensor) -> Tensor:
-        """(variants, tokens), from 0 for the blank to 1 for the real token, to (variants,)."""
+        """(variants, tokens) alphas, from 0 for the baseline to 1 for the real token, to (variants,)."""
         return to_measure(self.log_odds(alphas), self.measure)
 
     def log_odds(self, alphas: Tensor) -> Tensor:
@@ -104,10 +105,10 @@ def occlusion(
     blank: str | None = None,
     progress: Progress = no_progress,
 ) -> Tensor:
-    """(words,): how far the score falls when one word, with all of its pieces, is blanked."""
+    """(words,): the drop in the score when all tokens of one word are replaced with the baseline."""
     interpolated = InterpolatedInput(model, question, measure, blank)
     words = torch.tensor(interpolated.encoded.words)
-    present = words != torch.arange(-1, int(words[-1]) + 1)[:, None]  # the first variant lacks nothing
+    present = words != torch.arange(-1, int(words[-1]) + 1)[:, None]  # the first variant is the intact text
     odds: list[Tensor] = []
     for batch in present.float().split(batch_size(model, len(words))):
         progress(len(odds), len(present))
@@ -115,7 +116,7 @@ def occlusion(
     intact, occluded = odds[0], model.check_finite(torch.stack(odds))[1:]
     occluded = occluded.where(
         (occluded - intact).abs() > TIE_TOLERANCE * intact.abs(), intact
-    )  # less is float32's rounding
+    )  # a smaller change is float32's rounding
     return score_drop(intact, occluded, interpolated.measure)
 
 
@@ -126,7 +127,7 @@ def integrated_gradients(
     blank: str | None = None,
     progress: Progress = no_progress,
 ) -> PathIntegral:
-    """Sundararajan et al. 2017: fade all the words in together, and add up the gradient that each one meets."""
+    """Sundararajan et al. 2017: integrate each token's gradient along the line from the baseline to the input."""
     interpolated = InterpolatedInput(model, question, measure, blank)
     tokens = len(interpolated.encoded)
 

@@ -23,7 +23,7 @@ def require_classifier(model: LoadedModel) -> None:
 
 
 def _length_sorted_batches(inputs: Sequence[Encoded], max_tokens: int) -> Iterator[list[int]]:
-    """Inputs of like length go together, so that little of a batch is padding."""
+    """Inputs of similar length share a batch, so that little of it is padding."""
     waiting = sorted(range(len(inputs)), key=lambda index: -len(inputs[index]))
     while waiting:
         batch = waiting[: max(1, max_tokens // len(inputs[waiting[0]]))]

@@ -1,4 +1,4 @@
-"""The model's guesses for masks: at the end, after each layer, and as the right-hand words come into view."""
+"""Masked language modelling (MLM): the model's predictions for the masks in a text."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -49,7 +49,7 @@ def mask_probs(
 def fill_left_to_right(
     model: LoadedModel, encoded: Encoded, positions: Sequence[int], progress: Progress = no_progress
 ) -> Iterator[tuple[Encoded, Tensor]]:
-    """GPT-2's way: read up to a mask, guess the next token, put it in, and go on. Yields each input and its guess."""
+    """How a causal model fills masks: predict each from the text before it. Yields each prefix and its probs."""
     ids = list(encoded.ids)
     for done, position in enumerate(positions):
         progress(done, len(positions))
@@ -67,13 +67,13 @@ def top_predictions(tokenizer: Tokenizer, probabilities: Tensor, count: int) -> 
 
 
 def prediction_for(tokenizer: Tokenizer, probabilities: Tensor, token_id: int) -> TokenPrediction:
-    """Where one token stands among all of them."""
+    """One token's probability and rank."""
     value = probabilities[token_id]
     return TokenPrediction(token_id, tokenizer.token(token_id), float(value), 1 + int((probabilities > value).sum()))
 
 
 def top_predictions_with_ties(tokenizer: Tokenizer, probabilities: Tensor, count: int) -> list[TokenPrediction]:
-    """As `best`, but guesses that tie share a rank."""
+    """As `top_predictions`, but predictions that tie share a rank."""
     return [
         prediction_for(tokenizer, probabilities, guess.token_id)
         for guess in top_predictions(tokenizer, probabilities, count)
@@ -81,7 +81,7 @@ def top_predictions_with_ties(tokenizer: Tokenizer, probabilities: Tensor, count
 
 
 def prediction_table(column: str, groups: Mapping[Any, Iterable[TokenPrediction | None]]) -> pd.DataFrame:
-    """A row for each different guess of each group. The groups' names go in `column`."""
+    """A row for each distinct prediction of each group. The groups' names go in `column`."""
     rows = [(name, *guess) for name, group in groups.items() for guess in dict.fromkeys(group) if guess]
     return pd.DataFrame(rows, columns=[column, *TokenPrediction._fields])
 
@@ -89,16 +89,16 @@ def prediction_table(column: str, groups: Mapping[Any, Iterable[TokenPrediction 
 def token_ids_of(tokenizer: Tokenizer, word: str, spaced: bool = True) -> list[int]:
     """The ids that spell a word which the user names. "##ing" names that piece itself.
 
-    RoBERTa and GPT-2 have one token for a word after a space, and another for the same word without. See `is_spaced`.
+    RoBERTa and GPT-2 have one token for a word after a space, and another without. See `has_leading_space`.
     """
     word = validate_text(word).strip()
     if word.startswith("##") and (piece := tokenizer.pipeline.token_to_id(word)) is not None:
         return [piece]
-    return tokenizer.pipeline.encode(" " * spaced + word, add_special_tokens=False).ids if word else []
+    return tokenizer.pipeline.encode(f" {word}" if spaced else word, add_special_tokens=False).ids if word else []
 
 
 def has_leading_space(encoded: Encoded, position: int) -> bool:
-    """Whether a word in this place brings a space along. None does at the start of a text, or after a bracket."""
+    """Whether a word here has a space before it. It has none at the start of a text, or after a bracket."""
     text, (start, end) = encoded.texts[min(encoded.segments[position], len(encoded.texts) - 1)], encoded.spans[position]
     if text[start:end].startswith(" "):
         return True

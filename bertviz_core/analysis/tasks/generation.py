@@ -1,4 +1,4 @@
-"""How a model writes: score every token, choose one, add it to the text, and do the same again."""
+"""Autoregressive generation: compute the next token's logits, sample a token, append it, and repeat."""
 
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -35,16 +35,16 @@ class TokenCandidate(NamedTuple):
     token: str
     rank: int  # from 1
     probability: float  # the model's own
-    tempered: float  # after the checkpoint's rules and the temperature
-    chance: float  # of being written, after top-k and top-p too
-    ruled_out: bool  # by the checkpoint's rules
+    tempered: float  # after the checkpoint's logits processors and the temperature
+    chance: float  # of being sampled, after top-k and top-p too
+    ruled_out: bool  # by the checkpoint's generation config
     cut_by: str  # if it has no chance: "rules", "temperature", "top-k" or "top-p"
 
 
 class GenerationStep(NamedTuple):
     chosen: TokenCandidate
     candidates: list[TokenCandidate]  # the likeliest, and the chosen one
-    pool_size: int  # how many tokens had a chance
+    pool_size: int  # how many tokens could be sampled
     picked: bool  # by the user
 
     def remaining_mass(self) -> list[float]:
@@ -63,14 +63,14 @@ class Generation:
     trace: Trace  # of the whole. An encoder-decoder's is of the input, and has `decoder` and `cross_attention`.
     prompt: Encoded
     steps: list[GenerationStep]
-    ended: bool  # by its end token, and not for want of room
-    notes: tuple[str, ...] = ()  # what is unknown about how the model should write
+    ended: bool  # by its end token, and not at max_new_tokens
+    notes: tuple[str, ...] = ()  # caveats about the checkpoint's generation config
 
     def __repr__(self) -> str:
         return f"<{len(self.ids)} tokens by {self.trace.model_name}: {self.text!r}>"
 
     def step_attention(self) -> Tensor:
-        """(layers, heads, steps, tokens): where it looked to write each token; with a decoder, in the input."""
+        """(layers, heads, steps, tokens): the attention at each step; in an encoder-decoder, the cross-attention."""
         if self.trace.cross_attention is not None:
             return self.trace.cross_attention
         return self.trace.attention[:, :, len(self.prompt) - 1 : -1]
@@ -115,7 +115,7 @@ def _check_length(model: LoadedModel, request: GenerationRequest, prompt: Encode
 def _filtered_by(
     sampling: SamplingParams, processed: Tensor, tempered: Tensor, probs: Tensor, ids: list[int]
 ) -> list[str]:
-    """For each id, the first stage that leaves it no chance, if one does."""
+    """For each id, the first stage that sets its probability to 0, if one does."""
     after_k = probs if sampling.top_p in (None, 1) else replace(sampling, top_p=None).apply_top_k_top_p(tempered)
     left = torch.stack([~processed[ids].isneginf(), tempered[ids] > 0, after_k[ids] > 0, probs[ids] > 0], dim=1)
     return [("rules", "temperature", "top-k", "top-p", "")[[*stages, False].index(False)] for stages in left.tolist()]
@@ -130,7 +130,7 @@ def sample_step(
     pick: int | None,
     previous_id: int,
 ) -> GenerationStep:
-    """One step: the scores become chances, and the lot falls on a token, unless the user has picked one."""
+    """One step: apply the temperature, top-k and top-p, and sample a token, unless the user has picked one."""
     if pick is not None and not 0 <= pick < len(logits):
         raise ExplorerError(f"{model.name} writes the ids from 0 to {len(logits) - 1:,}, so {pick} cannot be picked.")
     tempered = sampling.apply_temperature(processed)

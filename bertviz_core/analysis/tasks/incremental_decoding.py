@@ -1,4 +1,4 @@
-"""A pen takes tokens one after another, scores the next one, and keeps what a trace needs."""
+"""Decode one token at a time with a KV cache, and record the activations that a trace needs."""
 
 from collections import defaultdict
 from typing import Any
@@ -15,10 +15,10 @@ TAPPED = tuple(f".{kind}" for kind in (*RECORDED, "keys", "values"))
 
 
 class IncrementalDecoder:
-    """Each token passes through the model once. Later ones find its keys and values in the cache."""
+    """Each token passes through the model once. Later ones find its keys and values in the KV cache."""
 
     def __init__(self, model: LoadedModel, encoder_hidden: Tensor | None) -> None:
-        """`encoded` are the encoder's last vectors, (1, tokens, width), if there is one."""
+        """`encoder_hidden` is the encoder's output, (1, tokens, width), if there is an encoder."""
         self.model, self.encoder_hidden, self.ids = model, encoder_hidden, list[int]()
         self.kv_cache = KVCache()
         self.recorded: dict[str, list[Tensor]] = defaultdict(list)  # by kind: each pass's tensors, layer after layer
@@ -38,7 +38,7 @@ class IncrementalDecoder:
 
     @torch.inference_mode()
     def step(self, ids: list[int], return_logits: bool = True) -> Tensor:
-        """(vocab_size,) scores for the token after these."""
+        """Feed these tokens, and return the (vocab_size,) logits for the next."""
         stack: Transformer = self.model.network.decoder or self.model.network
         new, start_pos = torch.tensor([ids], device=self.model.device), len(self.ids)
         last = self.recorded["output"][-1] = stack.decode_step(
@@ -66,7 +66,7 @@ class IncrementalDecoder:
 
 
 class BridgedDecoder(IncrementalDecoder):
-    """It reads everything again for each token, which works for every architecture."""
+    """Without a KV cache: it runs the whole text again for each token, which works for every architecture."""
 
     def step(self, ids: list[int], return_logits: bool = True) -> Tensor:
         network: Any = self.model.network

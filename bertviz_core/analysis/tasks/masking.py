@@ -1,4 +1,4 @@
-"""BERT's masking on one text: a single draw, many draws, and what other recipes would ask of the model."""
+"""BERT's masking for masked language modelling (MLM), applied to one text with a seed."""
 
 import pandas as pd
 import torch

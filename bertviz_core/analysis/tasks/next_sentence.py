@@ -1,4 +1,4 @@
-"""Does B follow A? The model's answer, and the way from [CLS] to it."""
+"""Next-sentence prediction (NSP): does sentence B follow sentence A?"""
 
 from collections.abc import Sequence
 
@@ -41,7 +41,7 @@ def segment_tap(segments: bool) -> Tap:
 def nsp_logits(
     model: LoadedModel, inputs: Sequence[Encoded], segments: bool = True, progress: Progress = no_progress
 ) -> Tensor:
-    """(inputs, 2). Inputs of like length share a batch, so that little of the work is padding."""
+    """(inputs, 2). Inputs of similar length share a batch, so that little of it is padding."""
     order = sorted(range(len(inputs)), key=lambda index: -len(inputs[index]))
     logits = torch.empty(len(inputs), 2)
     while order:

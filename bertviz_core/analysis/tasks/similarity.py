@@ -84,19 +84,19 @@ def sentence_config(model: LoadedModel, fetch: bool = True) -> SbertConfig:
 
 
 def is_embedding_model(model: LoadedModel) -> bool:
-    """Whether a text's vector is what it is for: it has a pooling, or no head. This needs no network."""
+    """Whether it is made to embed texts: it has a pooling module, or no head. This downloads nothing."""
     network = model.network
     heads = (network.lm_head, network.nsp_head, network.sequence_head, network.token_head, network.qa_head)
     return model.sentence_files.lists_pooling or not any([*heads, network.decoder])
 
 
 def pooling_for(model: LoadedModel) -> Pooling:
-    """Its own. Without one the mean, or in a causal model the last token, which alone saw the whole text."""
+    """The model's own pooling. Otherwise the mean, or in a causal model the last token, which saw the whole text."""
     return sentence_config(model).pooling or Pooling(("lasttoken" if model.config.causal else "mean",))
 
 
 def tokenizer_for(model: LoadedModel) -> Tokenizer:
-    """One that cuts where the folder says, and takes a typed [SEP] for a token like any other."""
+    """A tokenizer that truncates at the folder's limit, and takes a typed [SEP] for an ordinary token."""
     tokenizer = copy.copy(model.tokenizer)
     tokenizer.truncate_at = min(sentence_config(model).max_seq_length or tokenizer.truncate_at, tokenizer.max_tokens)
     tokenizer.strips_special_tokens = False
@@ -115,7 +115,7 @@ def require_two_texts(*texts: str) -> None:
 
 
 def _prompt_tokens(model: LoadedModel) -> int:
-    """With the token before the text, and without the one after it."""
+    """The prompt's length in tokens, counting a leading special token and not a trailing one."""
     tokenizer, prompt = model.tokenizer, with_prompt(model, "")
     ids = tokenizer.pipeline.encode(prompt).ids if prompt else []
     return len(ids) - bool(ids and (ids[-1] in tokenizer.control_ids or ids[-1] in tokenizer.special_ids))

@@ -1,4 +1,4 @@
-"""What a fine-tuned head makes of the core's vectors: a label, named entities, or the answer to a question."""
+"""Fine-tuned heads at every token: token classification (NER), and extractive question answering."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -18,7 +18,7 @@ from bertviz_core.text.encoded import Encoded
 
 OUTSIDE = "O"  # the tag of a word that is in no entity
 BIO_PREFIXES = ("B-", "I-", "E-", "S-", "L-", "U-")  # where in an entity a word stands
-MAX_ANSWER_TOKENS = 30  # tokens
+MAX_ANSWER_TOKENS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,7 @@ def _score_windows(
 
 
 def sentence_scores(model: LoadedModel, encoded: Encoded) -> TokenScores:
-    """The sentence head, tried on every token's vector. Only the row at `summary_position` is the model's answer."""
+    """The sentence head, applied at every token. Only the row at `pooling_position` is the model's answer."""
     logits = _logits(model, encoded, lambda hidden: model.network.sequence_logits(hidden[:, None]))
     output = classifier_output(model.config)
     return TokenScores(encoded, model.config.labels, logits, output.probabilities(logits), output)
@@ -90,7 +90,7 @@ def has_bio_prefixes(tags: Iterable[str]) -> bool:
 
 
 def split_tag(tag: str) -> tuple[str, str]:
-    """B-PER is ("B", "PER"). B begins an entity and I is inside one; a tag without such a mark counts as I."""
+    """B-PER is ("B", "PER"). B begins an entity and I is inside one; a tag with no prefix counts as I."""
     return (tag[0], tag[2:]) if tag.startswith(BIO_PREFIXES) else ("I", tag)
 
 
@@ -108,7 +108,7 @@ def _tagged_words(encoded: Encoded, tags: list[str]) -> Iterator[list[int]]:
 def entities(scores: TokenScores) -> pd.DataFrame:
     """A word takes its first piece's tag, and an I tag continues the entity before it if that is of the same kind.
 
-    If no label has such a mark, each word stands alone.
+    If no label has a BIO prefix, each word stands alone.
     Columns: text, label, probability (the mean over its words), first_token, last_token.
     """
     encoded, (best, tags) = scores.encoded, scores.probabilities.max(dim=-1)
@@ -138,7 +138,7 @@ def answer_mask(encoded: Encoded) -> Tensor:
 
 
 def answer_scores(model: LoadedModel, encoded: Encoded, progress: Progress = no_progress) -> TokenScores:
-    """A start and an end logit at each token. Each softmax runs over one window's `may_answer`."""
+    """A start and an end logit at each token. Each softmax runs over one window's `answer_mask`."""
     if len(encoded.texts) < 2 or not _passage_mask(encoded).any():
         raise TextError("This task needs a question and a passage that holds its answer. Fill in both.")
 
@@ -152,9 +152,9 @@ def answer_scores(model: LoadedModel, encoded: Encoded, progress: Progress = no_
 
 
 def answer_spans(scores: TokenScores, top_k: int = 5) -> pd.DataFrame:
-    """The stretches of the passage with the highest P(start) × P(end): text, probability, first_token, last_token.
+    """The spans of the passage with the highest P(start) × P(end): text, probability, first_token, last_token.
 
-    A stretch is judged in the window that its first token belongs to.
+    A span is scored in the window that its first token belongs to.
     """
     if not isinstance(top_k, Integral) or top_k < 1:
         raise ExplorerError(f"top_k must be a whole number above 0, not {quoted(top_k)}.")

@@ -1,6 +1,6 @@
-"""A text that is longer than the model reads, as overlapping windows.
+"""Sliding windows over a text that is longer than the model's limit.
 
-Each token belongs to the one window in which it is furthest from a cut, and takes its result from there.
+Each token belongs to the one window in which it is furthest from an edge, and takes its result from there.
 """
 
 import copy
@@ -52,8 +52,8 @@ def encode_question_and_passage(tokenizer: Tokenizer, question: str, passage: st
         return whole
     if not truncate:
         raise TextError(
-            f"The question has {len(question_positions):,} tokens, and beside this passage the model has room for {limit:,}. "
-            "Shorten it, or pass truncate=True."
+            f"The question has {len(question_positions):,} tokens, and beside this passage the model has room "
+            f"for {limit:,}. Shorten it, or pass truncate=True."
         )
     kept = [*range(question_positions[limit]), *range(question_positions[-1] + 1, len(whole))]
     return replace(excerpt(whole, kept), dropped=len(question_positions) - limit)
@@ -87,7 +87,7 @@ def window_notes(whole: Encoded, windows: Sequence[Window], index: int, shown: s
         f"The text has {len(whole):,} tokens and the model reads {len(windows[0].positions):,} at a time, so it is read "
         f"in {len(windows):,} overlapping windows. {shown} window {index + 1:,}."
     )
-    return [cut] * bool(whole.dropped) + [split] * (len(windows) > 1)
+    return [note for note, applies in ((cut, whole.dropped), (split, len(windows) > 1)) if applies]
 
 
 def excerpt(whole: Encoded, positions: Sequence[int]) -> Encoded:
@@ -125,7 +125,7 @@ def excerpt(whole: Encoded, positions: Sequence[int]) -> Encoded:
 
 
 def position_when_retyped(tokenizer: Tokenizer, seen: Encoded, position: int) -> int:
-    """Where a token stands when `seen.texts` are tokenized afresh. A word that a window cuts may split otherwise."""
+    """A token's position when the window's texts are tokenized again. A word at its edge may split differently."""
     again = tokenizer.encode(seen.texts[0], "".join(seen.texts[1:]), truncate=True)
     if again.spans == seen.spans or _is_added(seen, position):
         return min(position, len(again) - 1)

@@ -35,17 +35,16 @@ class BarScale:
 
 
 def slice_bars(predictions: Predictions, slices: pd.DataFrame, link: LinkToRows) -> str:
-    measure, lines = metric_name(predictions), []
+    measure, has_labels, lines = metric_name(predictions), predictions.labelled.any(), []
     scale = BarScale(slices[[measure, "high", "baseline"]]) if predictions.is_regression else BarScale()
     for at, (name, rows, value, low, high, baseline, _) in enumerate(slices.itertuples(index=False)):
         label = link(text(name, 22), str(at), f"{name}: {counted(rows, 'row')}") if rows else text(name, 22)
         cells = [f"{rows:,}", format_metric(predictions, value), scale.bar(value, baseline, (low, high))]
-        lines.append(
-            table_row(label, *cells, *[format_metric(predictions, baseline)] * bool(predictions.labelled.any()))
-        )
-    top = headings("slice", "rows", measure, "", *["baseline"] * bool(predictions.labelled.any()))
-    words = "The thin line is one slice's 95% margin. Among many slices, some miss by luck."
-    words += " The tick is the baseline: one answer for the whole slice." * bool(predictions.labelled.any())
+        lines.append(table_row(label, *cells, *([format_metric(predictions, baseline)] if has_labels else [])))
+    top = headings("slice", "rows", measure, "", *(["baseline"] if has_labels else []))
+    words = "The thin line is a slice's 95% confidence interval. Among many slices, some miss by chance."
+    if has_labels:
+        words += " The tick is the baseline: one prediction for the whole slice."
     return table([top, *lines], "bars", "Slices") + note(words)
 
 
@@ -60,18 +59,18 @@ def calibration_bars(predictions: Predictions, bins: pd.DataFrame, link: LinkToR
         ]
         lines.append(table_row(link(name, str(at), f"{name}: {counted(rows, 'row')}"), *cells))
     sure, seen = {
-        OutputKind.SOFTMAX: ("sure", "right"),
-        OutputKind.SIGMOID: ("claimed", "have it"),
+        OutputKind.SOFTMAX: ("confidence", "accuracy"),
+        OutputKind.SIGMOID: ("predicted", "observed"),
         OutputKind.REGRESSION: ("model", "file"),
     }[predictions.output]
     top = headings("score" if predictions.is_regression else "probability", "rows", sure, seen, "")
-    words = "The tick is what the model claims, and the bar what the labels show. Ideally the bar ends at the tick."
+    words = "The tick is what the model predicts, and the bar what the labels show. If it is calibrated, they meet."
     diagram = _reliability_diagram(predictions, bins, scale) if bins.found.notna().any() else ""
     return table([top, *lines], "bars", "Calibration") + note(words) + diagram
 
 
 def _reliability_diagram(predictions: Predictions, bins: pd.DataFrame, scale: BarScale) -> str:
-    """The same bins as dots, with an area by their rows."""
+    """The bins as dots, each with an area in proportion to its rows."""
 
     def x(value: float) -> float:
         return round(70 + 280 * scale.fraction(value), 1)
@@ -86,12 +85,13 @@ def _reliability_diagram(predictions: Predictions, bins: pd.DataFrame, scale: Ba
     marks = [tag("path", "", {"d": "M70 20V200H350"}), tag("path", "", {"d": "M70 200L350 20", "class": "ideal"})]
     for end, name in zip(ends, (format_metric(predictions, end).replace(".0%", "%") for end in ends), strict=True):
         marks += [words(name, x(end), 218), words(name, 62, y(end) + 4, "end")]
-    marks += [words("the model claims", 210, 222), words("the labels show", -110, 20, transform="rotate(-90)")]
+    marks += [words("predicted", 210, 222), words("observed", -110, 20, transform="rotate(-90)")]
     marks.append(words("ideal", 200, 100, "end"))
     for name, rows, claimed, found in bins.itertuples(index=False):
         hover = tag(
             "title",
-            f"{name}: {counted(rows, 'row')}, {format_metric(predictions, claimed)} and {format_metric(predictions, found)}",
+            f"{name}: {counted(rows, 'row')}, "
+            f"{format_metric(predictions, claimed)} and {format_metric(predictions, found)}",
         )
         size = round(3 + 11 * math.sqrt(rows / bins.rows.max()), 1)
         marks.append(tag("circle", hover, {"cx": x(claimed), "cy": y(found), "r": size}))

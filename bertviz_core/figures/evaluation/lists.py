@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from html import escape
 
-from bertviz_core.analysis.evaluation import phrases as words
+from bertviz_core.analysis.evaluation import phrases
 from bertviz_core.analysis.evaluation.predictions import Predictions
 from bertviz_core.analysis.evaluation.readings import answer_text
 from bertviz_core.analysis.evaluation.shortcuts import SHORTCUT, Counterfactual, WordTest
@@ -19,12 +19,14 @@ MAX_CHARACTERS = 240  # that are shown of one text
 def passage(whole: str, marks: Sequence[tuple[int, int]] = (), mark: str = "mark") -> str:
     """A long text is shown around its first mark."""
     first = max(0, marks[0][0] - MAX_CHARACTERS // 2) if marks and marks[0][1] > MAX_CHARACTERS else 0
-    last, at, pieces = first + MAX_CHARACTERS, first, ["…" * bool(first)]
+    last, at, pieces = first + MAX_CHARACTERS, first, ["…" if first else ""]
     for start, end in marks:
         if at <= start and end <= last:
             pieces += [escape(whole[at:start]), tag(mark, escape(whole[start:end]))]
             at = end
-    return tag("p", [*pieces, escape(whole[at:last]), "…" * (last < len(whole))], {"class": "text", "dir": "auto"})
+    return tag(
+        "p", [*pieces, escape(whole[at:last]), "…" if last < len(whole) else ""], {"class": "text", "dir": "auto"}
+    )
 
 
 def _confidence(predictions: Predictions, position: int, focus: int | None) -> str:
@@ -72,7 +74,7 @@ def row_item(
     actions: str = "",
     focus: int | None = None,
 ) -> str:
-    texts = (passage(one, words.find_spans(one, word)) for one in predictions.texts[position] if one)
+    texts = (passage(one, phrases.find_spans(one, word)) for one in predictions.texts[position] if one)
     return tag(
         "li", [*texts, tag("div", [row_facts(predictions, position, second, focus), actions], {"class": "facts"})]
     )
@@ -86,7 +88,7 @@ def _signed(predictions: Predictions, value: float) -> str:
     if math.isnan(value):
         return "–"
     size = number(value) if predictions.is_regression else f"{100 * value:z.0f}".replace("-", "−")
-    return "+" * (size.strip("0.") != "" and bool(value > 0)) + size
+    return f"+{size}" if value > 0 and size.strip("0.") else size
 
 
 def word_table(predictions: Predictions, tests: Sequence[WordTest], link: LinkToRows) -> str:
@@ -118,9 +120,9 @@ def _counterfactual_item(predictions: Predictions, test: WordTest, counterfactua
     facts = [
         f"row {counterfactual.row:,}, {'put in' if counterfactual.inserted else 'taken out'}",
         f"{text(test.label)} {formatted(counterfactual.before)} → {tag('b', formatted(counterfactual.after))}",
-        *["the answer turns"] * bool(counterfactual.flipped and not predictions.is_regression),
+        *(["the prediction flips"] if counterfactual.flipped and not predictions.is_regression else []),
     ]
-    texts = (passage(one, words.find_spans(one, word), mark) for one in shown if one)
+    texts = (passage(one, phrases.find_spans(one, word), mark) for one in shown if one)
     return tag("li", [*texts, tag("div", (tag("span", fact) for fact in facts), {"class": "facts"})])
 
 

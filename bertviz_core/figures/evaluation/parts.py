@@ -1,4 +1,4 @@
-"""What the panels are made of."""
+"""The HTML tables, cells and notes that the panels are made of."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -26,12 +26,12 @@ def css_variables(palette: Palette) -> str:
 
 
 def text(words: object, max_length: int = 28) -> str:
-    """Anyone's text. What is cut off shows on hover."""
+    """Escape a user's text and shorten it in the middle. The whole shows on hover."""
     whole = str(words)
     shown = (
         whole if len(whole) <= max_length else f"{whole[: max_length // 2]}…{whole[1 - max_length // 2 :]}"
     )  # names often differ at the end
-    return tag("bdi", escape(shown), {"title": whole[:500] * (shown != whole)})
+    return tag("bdi", escape(shown), {"title": whole[:500] if shown != whole else ""})
 
 
 def format_share(value: float) -> str:
@@ -47,7 +47,7 @@ def table_row(name: str, *cells: str) -> str:
 
 
 def table(inside: Iterable[str], css_class: str, name: str) -> str:
-    """On a phone it scrolls by itself."""
+    """A table that scrolls sideways on a narrow screen."""
     attributes = {"class": "scrolls", "tabindex": "0", "role": "group", "aria-label": name}
     return tag("div", tag("table", inside, {"class": css_class}), attributes)
 

@@ -36,7 +36,7 @@ def _rows(
 ) -> str:
     """`chosen` are positions. The worst come first."""
     order = predictions.sort_worst_first(chosen, focus)
-    more = note(f"The first {MAX_ROWS} of {len(order):,}. The CSV has all.") * (len(order) > MAX_ROWS)
+    more = note(f"The first {MAX_ROWS} of {len(order):,}. The CSV has all.") if len(order) > MAX_ROWS else ""
     return more + lists.row_list(
         [lists.row_item(predictions, at, second=second, focus=focus) for at in order[:MAX_ROWS]]
     )
@@ -67,7 +67,8 @@ def _matrix(predictions: Predictions, focus: int, cells: list[str]) -> str:
 
 def _shortcuts(predictions: Predictions, tests: Sequence[WordTest]) -> Iterator[str]:
     yield reading_html(readings.all_shortcuts(list(tests)))
-    yield lists.word_table(predictions, tests, no_link) * bool(tests)
+    if tests:
+        yield lists.word_table(predictions, tests, no_link)
     for one in (one for one in tests if one.verdict == SHORTCUT):
         yield (
             tag("h3", text(one.association.word))
@@ -80,7 +81,8 @@ def _sections(
     predictions: Predictions, tests: Sequence[WordTest] | None, comparison: slices.ModelComparison | None
 ) -> Iterator[str]:
     focuses = range(1 if predictions.output is OutputKind.SOFTMAX else min(MAX_MATRICES, len(predictions.labels)))
-    titles, cells = [tag("h3", text(label, 80)) * (len(focuses) > 1) for label in predictions.labels], list[str]()
+    titles = [tag("h3", text(label, 80)) if len(focuses) > 1 else "" for label in predictions.labels]
+    cells: list[str] = []
     yield tag("h2", "Answers") + "".join(titles[focus] + _matrix(predictions, focus, cells) for focus in focuses)
     if predictions.labelled.any():
         yield _number_table(metrics.per_label_metrics(predictions), "Each label") + tag("h2", "Shortcuts")
@@ -93,9 +95,8 @@ def _sections(
         )
         yield from map(note, readings.second_model_notes(comparison))
         for name, chosen in list(comparison.groups.items())[:2]:
-            yield (tag("h3", name.capitalize()) + _rows(comparison.first, chosen, comparison.second)) * bool(
-                len(chosen)
-            )
+            if len(chosen):
+                yield tag("h3", name.capitalize()) + _rows(comparison.first, chosen, comparison.second)
     yield tag("h2", "Calibration")
     for focus in focuses:
         found = metrics.calibration(predictions, focus)
@@ -110,7 +111,8 @@ def _sections(
         len(focuses) == 1 and len(predictions.labels) > 8 and predictions.labelled.any()
     ):  # the matrix has only some of them
         yield tag("h2", "The most confident mistakes") + _rows(predictions, np.flatnonzero(predictions.errors == 1))
-    yield tag("h2", "Mistakes" if predictions.labelled.any() else "Rows") * bool(cells) + "".join(cells)
+    if cells:
+        yield tag("h2", "Mistakes" if predictions.labelled.any() else "Rows") + "".join(cells)
 
 
 def report(
@@ -119,7 +121,7 @@ def report(
     tests: Sequence[WordTest] | None = None,
     comparison: slices.ModelComparison | None = None,
 ) -> bytes:
-    """`source` names the file. `tested` is None if shortcuts were not looked for."""
+    """`source` names the file. `tests` is None if shortcuts were not looked for."""
     title = f"{predictions.model} on {source}"
     top = [tag("h1", escape(title)), *map(note, filter(None, [readings.provenance(predictions)]))]
     if caveat := readings.unknown_token_warning(predictions):

@@ -39,7 +39,7 @@ def align_or_refuse(first: Encoded, second: Encoded) -> list[AlignedSlot]:
     """`align`, for inputs that can be compared."""
     slots = align(first, second)
     if not any(slot.paired for slot in slots):
-        raise TextError("The two inputs have no token that can be lined up. Try two sentences that are more alike.")
+        raise TextError("The two models read different parts of this text, so no token lines up. Try a shorter text.")
     return slots
 
 

@@ -82,7 +82,7 @@ def repeated_tokens(model: LoadedModel, seed: int = 0) -> RepeatedTokens:
     if length < MIN_LENGTH:
         raise ExplorerError(f"{model.name} cannot read {MIN_LENGTH} different tokens twice. Try a larger model.")
     drawn = ids[torch.randperm(len(ids), generator=torch.Generator().manual_seed(int(seed)))[:length]].tolist()
-    return RepeatedTokens(tokenizer.describe([*before, *drawn, *drawn, *after]), len(before), length)
+    return RepeatedTokens(tokenizer.from_ids([*before, *drawn, *drawn, *after]), len(before), length)
 
 
 def repeat_scores(model: LoadedModel, seed: int = 0) -> RepeatScores:

@@ -222,7 +222,7 @@ def make_target(
         raise TextError(f"The text has no mask. Put {model.tokenizer.special.mask} where a word should be guessed.")
     if not isinstance(position, Integral) or not 0 <= int(position) < len(encoded):
         raise ExplorerError(f"The token must be a position from 0 to {len(encoded) - 1}, not {quoted(position)}.")
-    untruncated = task not in WINDOW_TASKS and len(encoded) > model.tokenizer.cut_at
+    untruncated = task not in WINDOW_TASKS and len(encoded) > model.tokenizer.truncate_at
     pools_all_tokens = task == "first-word" or (task == "label" and model.config.summary_mean)
     question = Question(
         task, text, pair or "", int(position), 0, untruncated=untruncated, pools_all_tokens=pools_all_tokens

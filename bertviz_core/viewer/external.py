@@ -12,7 +12,7 @@ from torch import Tensor
 
 from bertviz_core.errors import ExplorerError, NotFiniteError, quoted
 from bertviz_core.text import byte_level
-from bertviz_core.text.words import word_starts
+from bertviz_core.text.words import attach_lone_spaces, word_starts
 from bertviz_core.viewer.maps import AttentionMaps, TokenSide, cross_attention_maps
 
 SPECIAL = re.compile(r"\[(CLS|SEP|PAD)\]|</?s>|<(pad|bos|eos)>|<\|\w+\|>")
@@ -75,13 +75,18 @@ def _token_side(tokens: Sequence[str], sentence_b_start: int | None = None) -> T
     ]
     text, spans = byte_level.decode_with_spans(tokens, marker)
     starts = [start or at == sentence_b_start for at, start in enumerate(word_starts(text, spans))]
+    apart = [
+        at == sentence_b_start or one.startswith(("Ġ", "▁")) or bool(SPECIAL.fullmatch(one))
+        for at, one in enumerate(tokens)
+    ]
+    firsts = attach_lone_spaces(starts, labels, apart)
     word_labels = [
         text[spans[first][0] : spans[end - 1][1]].strip() or labels[first]
-        for first, end in pairwise([*compress(range(len(starts)), starts), len(starts)])
+        for first, end in pairwise([*compress(range(len(firsts)), firsts), len(firsts)])
     ]
     if marker:
         labels = [label if start else f"##{label}" for label, start in zip(labels, starts, strict=True)]
-    words = list(accumulate(starts[1:], initial=0))
+    words = list(accumulate(firsts[1:], initial=0))
     return TokenSide(labels, words, word_labels, [SPECIAL.fullmatch(label) is not None for label in labels])
 
 

@@ -1,5 +1,6 @@
 """Each refusal of the analyses is provoked, and then its advice is followed."""
 
+import copy
 import inspect
 import random
 import re
@@ -8,6 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import safetensors.torch
 
 import bertviz_core as bv
 from bertviz_core.analysis import layer_activations
@@ -20,10 +22,10 @@ from bertviz_core.text.masking import MaskingConfig
 from bertviz_core.text.wordpiece import SPECIAL_TOKENS, train_wordpiece, wordpiece_tokenizer
 from pages.copy_task import decoding
 from pages.finetune import classification
-from pages.next_sentence import documents as next_sentence_sets
-from pages.next_sentence import joint_loss
+from pages.next_sentence import documents, joint_loss
 from pages.tokens import tokenization
 from tests import oracle
+from tests.sentence_folders import save_embedder
 from tests.tiny_families import save_tiny
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -107,8 +109,8 @@ def parse(words):
     return ParsedSentence(tuple(words.split()), ((0, 1, "det"),))
 
 
-def balanced(documents):
-    return nsp_pairs.build_nsp_pairs(documents, random.Random(0))
+def balanced(corpus):
+    return nsp_pairs.build_nsp_pairs(corpus, random.Random(0))
 
 
 # What the message says, a call with a blank for one argument, the value that is refused, and the advised one.
@@ -169,7 +171,7 @@ CASES = [
         False,
     ),
     ("Add a word", lambda m, x: joint_loss.joint_loss(m.bert, x, "[MASK]", True, 0), "[MASK]", "[MASK] owls"),
-    ("Add a second one", lambda m, x: next_sentence_sets.pair_matrix(m.bert, x, 2), [["a", "b"]], [["a", "b"], ["c"]]),
+    ("Add a second one", lambda m, x: documents.pair_matrix(m.bert, x, 2), [["a", "b"]], [["a", "b"], ["c"]]),
     ("Add a second one", lambda m, x: balanced(x), [["a", "b"]], [["a", "b"], ["c"]]),
     ("Add a longer one", lambda m, x: balanced(x), [["a"], ["b"]], [["a"], ["b"], ["c", "d"]]),
     ("Type some numbers", lambda m, x: decoding.parse_symbols(x), "[]", "1 10"),
@@ -196,7 +198,7 @@ def test_the_advice_works(models, advice, call, refused, advised):
 
 
 def test_a_regression_is_sent_to_what_explains_a_score(models):
-    with pytest.raises(bv.ExplorerError, match="Switching heads off explains a score"):
+    with pytest.raises(bv.ExplorerError, match="Head ablation explains a score"):
         models.score.patch("owls", "it", "LABEL_0", "LABEL_0")
     assert models.score.head_importance("owls").any()
     with pytest.raises(bv.ExplorerError, match=r"Model\.classify` show it"):
@@ -226,6 +228,49 @@ def test_a_model_too_small_for_repeats_asks_for_a_larger_one(models):
     with pytest.raises(bv.ExplorerError, match="Try a larger model"):
         replace(models.bert, tokenizer=wordpiece_tokenizer(oracle.VOCABULARY, 4)).induction_scores()
     assert models.bert.induction_scores().any()
+
+
+def test_models_that_truncate_from_opposite_sides_ask_for_a_shorter_text(tmp_path):
+    save_tiny(tmp_path, "GPT2LMHeadModel", n_positions=LIMIT)
+    first = bv.load(tmp_path, "cpu")
+    second = replace(first, tokenizer=copy.copy(first.tokenizer))
+    second.tokenizer.truncates_left = True
+    with pytest.raises(bv.ExplorerError, match="Try a shorter text"):
+        first.compare("Owls hunt. " * 20 + "The crow was thirsty. " * 20, second, truncate=True)
+    assert all(slot.paired for slot in first.compare("Owls hunt.", second, truncate=True).slots)
+
+
+@pytest.mark.parametrize(("prompt", "limit"), [("the ", 3), ("the crow was ", 8)])
+def test_a_prompt_that_fills_the_limit_asks_for_a_shorter_one_or_more_room(tmp_path, prompt, limit):
+    def similarity(folder, prompt, limit):
+        save_embedder(folder, prompt=prompt, include_prompt=False, text={"max_seq_length": limit})
+        return bv.load(folder, "cpu").similarity("owls", "hunt")
+
+    with pytest.raises(bv.ExplorerError, match="Shorten the prompt, or raise max_seq_length"):
+        similarity(tmp_path / "refused", "the crow was ", 3)
+    assert similarity(tmp_path / "advised", prompt, limit).pairs.any()
+
+
+def test_a_text_that_merges_with_the_prompts_space_asks_for_a_longer_one(tmp_path):
+    save_embedder(tmp_path / "pooling", prompt="the ", include_prompt=False)
+    save_tiny(tmp_path / "gpt", "GPT2Model")
+    model = replace(bv.load(tmp_path / "gpt", "cpu"), sentence_files=bv.load(tmp_path / "pooling").sentence_files)
+    with pytest.raises(bv.ExplorerError, match="Type a longer one"):
+        model.similarity("a", "a")
+    assert model.similarity("a crow was thirsty", "a jug was full").pairs.any()
+
+
+def test_weights_that_blew_up_ask_for_an_earlier_checkpoint(tmp_path):
+    earlier, later = (tmp_path / f"checkpoint-{step}" for step in (1, 2))
+    for folder in (earlier, later):
+        oracle.save_random_bert(folder, "BertForSequenceClassification")
+    weights = safetensors.torch.load_file(later / "model.safetensors")
+    blown_up = {name: tensor * 1e30 for name, tensor in weights.items()}
+    (later / "model.safetensors").unlink()
+    safetensors.torch.save_file(blown_up, later / "model.safetensors")
+    with pytest.raises(bv.ExplorerError, match="Try an earlier checkpoint"):
+        bv.load(later, "cpu").classify("owls")
+    assert bv.load(earlier, "cpu").classify("owls").probability.sum() == pytest.approx(1)
 
 
 # The model that cannot, the call, and the models that the message names.

@@ -76,7 +76,7 @@ def overall(predictions: Predictions) -> Reading:
     clipped = reading("{cut} had to be truncated to the model's length." if cut else "", cut=counted(cut, "row"))
     clipped = joined(clipped, _ties(predictions))
     if not labelled:
-        return joined(reading("There are no labels, so nothing is scored."), _without_labels(predictions), clipped)
+        return joined(reading("No labels were read, so nothing is scored."), _without_labels(predictions), clipped)
     usual = answer_text(predictions.decode(predictions.majority_target[None])[0])
     known = {"rows": counted(labelled, "labelled row" if labelled < len(predictions) else "row"), "usual": usual}
     known["baseline"] = format_metric(predictions, predictions.baseline)

@@ -56,7 +56,7 @@ def score_texts(
     step, parts = cached(_score_chunk), []
     for first in range(0, len(inputs), CHUNK_SIZE):
         chunk = tuple(inputs[index] for index in order[first : first + CHUNK_SIZE])
-        parts.append(step(model, chunk, tell=lambda done, first=first: progress(first + done, len(inputs))))
+        parts.append(step(model, chunk, report=lambda done, first=first: progress(first + done, len(inputs))))
     progress(len(inputs), len(inputs))
     back = order.argsort()
     return ScoredTexts(*(np.concatenate([getattr(part, name) for part in parts])[back] for name in vars(parts[0])))

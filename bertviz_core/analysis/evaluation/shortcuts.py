@@ -120,9 +120,8 @@ def find_suspects(predictions: Predictions) -> tuple[list[Association], int]:
     strongest, first, candidates = list[Association](), 0, 0
     for associations in _associations(predictions, found.values()):
         in_predictions, _, z, model_z = associations
-        direction = (
-            1 if predictions.output is OutputKind.SOFTMAX else np.sign(in_predictions)
-        )  # in a softmax, a negative association is a positive one with another label
+        # In a softmax, a negative association is a positive one with another label.
+        direction = 1 if predictions.output is OutputKind.SOFTMAX else np.sign(in_predictions)
         candidates += int((direction * model_z >= SIGNIFICANT_Z)[sizes >= MIN_SHORTCUT_ROWS].sum())
         ahead = np.where((direction * z >= SUSPECT_Z) & (direction * in_predictions > 0), abs(z), 0)
         for at in np.argsort(-ahead.max(axis=1), kind="stable")[:MAX_SUSPECTS]:

@@ -99,9 +99,8 @@ class HeadMeasures:
         """For each layer and head, one of PATTERNS."""
         shares, uniform = self.heads[..., : len(SHARES)], self.uniform[: len(SHARES)]
         lead, strongest = ((shares - uniform) / (1 - uniform).clamp(min=1e-3)).nan_to_num().max(dim=-1)
-        broad = (self.heads[..., -1] >= MIN_BROAD_ENTROPY * self.uniform[-1]) & (
-            self.uniform[-1] > 0
-        )  # one token leaves no choice
+        # One token leaves no choice.
+        broad = (self.heads[..., -1] >= MIN_BROAD_ENTROPY * self.uniform[-1]) & (self.uniform[-1] > 0)
         rest = torch.where(broad, PATTERNS.index(BROAD), PATTERNS.index(MIXED))
         return [
             [PATTERNS[index] for index in layer] for layer in strongest.where(lead >= MIN_PATTERN_LEAD, rest).tolist()

@@ -73,9 +73,8 @@ def _measure_batch(model: LoadedModel, inputs: list[Encoded]) -> tuple[Tensor, T
     def reduce(attention: Tensor) -> Tensor:
         maps = [attention[row, :, : len(encoded), : len(encoded)] for row, encoded in enumerate(inputs)]
         rows = [found[:, :: math.ceil(found.shape[1] / MAX_ROWS)] for found in maps]
-        weighted = [
-            found * found.shape[2] / found.shape[1] for found in rows
-        ]  # scale up for the rows that were skipped
+        # Scale up for the rows that were skipped.
+        weighted = [found * found.shape[2] / found.shape[1] for found in rows]
         roots.append(torch.cat([found.flatten(1) for found in weighted], dim=1).sqrt())
         return torch.stack(list(map(measure_heads, maps, features)))
 

@@ -72,9 +72,8 @@ def encode_words(tokenizer: Tokenizer, words: Sequence[str]) -> Encoded:
 
 def most_attended_words(attention: Tensor, token_to_word: Tensor) -> Tensor:
     """(batch, heads, words): the other word that each attends to most. The map is (batch, 1, tokens, words)."""
-    between = (
-        token_to_word.mT @ attention @ token_to_word
-    )  # a mean over a word's queries has the same argmax as this sum
+    # A mean over a word's queries has the same argmax as this sum.
+    between = token_to_word.mT @ attention @ token_to_word
     between.diagonal(dim1=-2, dim2=-1).zero_()
     weight, word = between.max(dim=-1)
     return word.where(weight > 0, NO_WORD)  # the first word in a causal model sees no other

@@ -12,9 +12,8 @@ INITIAL_INTERVALS = 8
 MAX_STEPS = 129
 TOLERANCE = 0.01  # of the score's whole range along the path
 
-ScoreAndGradient = Callable[
-    [list[float]], tuple[Tensor, Tensor]
-]  # alphas to their scores, and to (alphas, tokens) gradients
+# Alphas to their scores, and to (alphas, tokens) gradients.
+ScoreAndGradient = Callable[[list[float]], tuple[Tensor, Tensor]]
 Interval = tuple[float, float]
 
 
@@ -36,8 +35,8 @@ def integrate(evaluate: ScoreAndGradient, batch_size: int, progress: Progress = 
     """Simpson's rule on each interval. Those whose gradients least explain their change of score are halved.
 
     A Transformer's answer often appears within a hundredth of the path, which evenly spaced steps would jump over.
-    The gradient at 0 is never used. A baseline of zeros can be a singular point, where each normalisation multiplies the
-    gradient by 1/√eps until it overflows. So the first interval takes the midpoint rule.
+    The gradient at 0 is never used. A baseline of zeros can be a singular point, where each normalisation multiplies
+    the gradient by 1/√eps until it overflows. So the first interval takes the midpoint rule.
     """
     scores: dict[float, float] = {}
     gradients: dict[float, Tensor] = {}

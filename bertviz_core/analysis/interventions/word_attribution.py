@@ -114,9 +114,8 @@ def occlusion(
         progress(len(odds), len(present))
         odds.extend(interpolated.log_odds(batch))
     intact, occluded = odds[0], model.check_finite(torch.stack(odds))[1:]
-    occluded = occluded.where(
-        (occluded - intact).abs() > TIE_TOLERANCE * intact.abs(), intact
-    )  # a smaller change is float32's rounding
+    # A smaller change is float32's rounding.
+    occluded = occluded.where((occluded - intact).abs() > TIE_TOLERANCE * intact.abs(), intact)
     return score_drop(intact, occluded, interpolated.measure)
 
 

@@ -41,9 +41,8 @@ class IncrementalDecoder:
         """Feed these tokens, and return the (vocab_size,) logits for the next."""
         stack: Transformer = self.model.network.decoder or self.model.network
         new, start_pos = torch.tensor([ids], device=self.model.device), len(self.ids)
-        last = self.recorded["output"][-1] = stack.decode_step(
-            new, start_pos, self._tap, self.encoder_hidden
-        )  # after the final norm
+        # After the final norm.
+        last = self.recorded["output"][-1] = stack.decode_step(new, start_pos, self._tap, self.encoder_hidden)
         if self.encoder_hidden is not None:
             self.encoder_hidden = self.encoder_hidden[:, :0]  # from now on, the cache has all its keys and values
         self.ids += ids

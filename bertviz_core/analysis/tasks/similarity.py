@@ -125,7 +125,8 @@ def token_contributions(model: LoadedModel, text: str) -> tuple[Encoded, Tensor]
     """The text's tokens, and each one's part of its vector: (tokens, width), on the model's device."""
     encoded, pooling = tokenizer_for(model).encode(with_prompt(model, text), truncate=True), pooling_for(model)
     if (skipped := 0 if pooling.include_prompt else _prompt_tokens(model)) >= len(encoded):
-        raise TextError("The model's prompt leaves no token of this text to pool. Type a longer one.")
+        advice = "Shorten the prompt, or raise max_seq_length." if encoded.dropped else "Type a longer one."
+        raise TextError(f"The model's prompt leaves no token of this text to pool. {advice}")
     hidden = model.observe([encoded], lambda name, tensor: tensor)[0]
     with _errors_with_name(model):
         return encoded, pooling.parts(hidden, skipped)

@@ -95,14 +95,10 @@ def split_tag(tag: str) -> tuple[str, str]:
 
 
 def _tagged_words(encoded: Encoded, tags: list[str]) -> Iterator[list[int]]:
-    """Each word's positions. A lone space is none, but a tagger may have learned to tag the next word on it."""
-    space: list[int] = []
-    for word in encoded.word_positions:
-        if encoded.tokens[word[0]] == "␣":
-            space = [] if tags[word[0]] == OUTSIDE else word
-        else:
-            yield word if encoded.special[word[0]] else space + word
-            space = []
+    """Each word's positions. A lone space is left out, unless the tagger has put the word's tag on it."""
+    for word, text in zip(encoded.word_positions, encoded.word_text_positions, strict=True):
+        if encoded.tokens[text[0]] != "␣":
+            yield text if tags[word[0]] == OUTSIDE else word
 
 
 def entities(scores: TokenScores) -> pd.DataFrame:

@@ -84,8 +84,8 @@ def window_notes(whole: Encoded, windows: Sequence[Window], index: int, shown: s
     """How a long text was read. `shown` says what is done with window `index`, as in "The chart shows"."""
     cut = f"The question leaves too little room for the passage, so it lost its last {counted(whole.dropped, 'token')}."
     split = (
-        f"The text has {len(whole):,} tokens and the model reads {len(windows[0].positions):,} at a time, so it is read "
-        f"in {len(windows):,} overlapping windows. {shown} window {index + 1:,}."
+        f"The text has {len(whole):,} tokens and the model reads {len(windows[0].positions):,} at a time, so it is "
+        f"read in {len(windows):,} overlapping windows. {shown} window {index + 1:,}."
     )
     return [note for note, applies in ((cut, whole.dropped), (split, len(windows) > 1)) if applies]
 

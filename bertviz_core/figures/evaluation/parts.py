@@ -28,9 +28,8 @@ def css_variables(palette: Palette) -> str:
 def text(words: object, max_length: int = 28) -> str:
     """Escape a user's text and shorten it in the middle. The whole shows on hover."""
     whole = str(words)
-    shown = (
-        whole if len(whole) <= max_length else f"{whole[: max_length // 2]}…{whole[1 - max_length // 2 :]}"
-    )  # names often differ at the end
+    # Names often differ at the end.
+    shown = whole if len(whole) <= max_length else f"{whole[: max_length // 2]}…{whole[1 - max_length // 2 :]}"
     return tag("bdi", escape(shown), {"title": whole[:500] if shown != whole else ""})
 
 

@@ -107,9 +107,8 @@ def _sections(
         if len((sliced := slices.analyse_slices(predictions, by)).table) > 1:
             yield tag("h3", escape(title)) + reading_html(readings.slices(predictions, sliced))
             yield bars.slice_bars(predictions, sliced.table, no_link)
-    if (
-        len(focuses) == 1 and len(predictions.labels) > 8 and predictions.labelled.any()
-    ):  # the matrix has only some of them
+    # The matrix has only some of them.
+    if len(focuses) == 1 and len(predictions.labels) > 8 and predictions.labelled.any():
         yield tag("h2", "The most confident mistakes") + _rows(predictions, np.flatnonzero(predictions.errors == 1))
     if cells:
         yield tag("h2", "Mistakes" if predictions.labelled.any() else "Rows") + "".join(cells)

@@ -40,7 +40,7 @@ def test_it_gives_the_pipelines_answers_in_the_files_order(classifier, kind, tmp
     rows = rows_for(kind)
     rows += [rows[3], ("owls hunt " * 400, *rows[1][1:])]
     result = (model := classifier(kind)).evaluate(write_csv(tmp_path / "rows.csv", rows))
-    inputs, limit = [row[0].strip() for row in rows[1:]], model.tokenizer.cut_at
+    inputs, limit = [row[0].strip() for row in rows[1:]], model.tokenizer.truncate_at
     assert result.rows.text.tolist() == inputs
     assert np.allclose(result.values, pipeline_scores(model.name, inputs, truncation=True, max_length=limit), atol=1e-3)
     assert result.rows.cut.tolist() == [False] * 61 + [True]

@@ -108,10 +108,10 @@ def test_a_slice_that_really_goes_badly_is_found(texts, by, kind):
     marked = noisy_file(0, texts, kind)
     name, chosen = {
         "word": ("the rows that contain “w20”", np.array(["w20" in text.split() for text in texts])),
-        "shop": ("the rows whose “shop” is C", marked.others.shop.to_numpy() == "C"),
+        "shop": ("the rows whose “shop” is C", marked.other_columns.shop.to_numpy() == "C"),
         "length": ("the slice 4 to ", marked.inputs.tokens.to_numpy() <= 5),
     }[by]
-    wrong = marked.answers + 20 if kind == "score" else 1 - marked.answers
+    wrong = marked.predicted + 20 if kind == "score" else 1 - marked.predicted
     marked = replace(marked, truth=np.where(chosen[:, None], wrong, marked.truth))
     said = slice_sentence(marked, by)
     assert said.startswith(f"The model does worse on {name}")
@@ -136,7 +136,7 @@ def test_a_real_shortcut_is_found_among_wrong_labels(texts, monkeypatch):
     assert said.endswith(f"The labels of its {having.sum()} rows do not bear that out.")
     for word, words in {
         "w0": "lean the same way",
-        "w30": "“w30” does not move the probability of L0, and turns 0% of the answers",
+        "w30": "“w30” does not move the probability of L0, and flips 0% of the predictions",
     }.items():
         assert words in str(readings.word(marked, shortcuts.try_word(None, marked, word)))
 
@@ -207,10 +207,10 @@ def test_ten_words_that_all_fail_are_a_finding_and_no_tie():
             saying([0, 1, 1, 1]),
             [0, 1, 0, 0],
             OutputKind.SOFTMAX,
-            "2 of 4 rows came out right: 50.0%. Always saying L0 gets 75",
+            "2 of 4 rows came out right: 50.0%. Always predicting L0 gets 75",
         ),
         (saying([0, 1, 1]), [1, None, 0], OutputKind.SOFTMAX, "0 of 2 labelled rows came out right: 0.0%."),
-        (saying([0, 1, 1]), [None] * 3, OutputKind.SOFTMAX, "The model says L1 for 2 of 3 rows."),
+        (saying([0, 1, 1]), [None] * 3, OutputKind.SOFTMAX, "The model predicts L1 for 2 of 3 rows."),
         ([[0, 0], [0, 1]], [0, 1], OutputKind.SOFTMAX, "In 1 row it cannot choose"),
         ([[1, -1], [1, 1]], [[1, 0], [1, 0]], OutputKind.SIGMOID, "1 of 2 rows came out right in every label: 50.0%."),
         ([[1, -1], [1, 1]], [[1, nan], [1, nan]], OutputKind.SIGMOID, "right in the 1 of the model's 2 labels that"),
@@ -218,7 +218,7 @@ def test_ten_words_that_all_fail_are_a_finding_and_no_tie():
             [[1], [2], [6]],
             [[1], [3], [8]],
             OutputKind.REGRESSION,
-            "off by 1.00 on average. Always saying 3.00 is off by 2.33",
+            "off by 1.00 on average. Always predicting 3.00 is off by 2.33",
         ),
         ([[1], [2]], [[1], [2]], OutputKind.REGRESSION, "off by 0.00 on average"),
         ([[-1], [2]], [[nan], [nan]], OutputKind.REGRESSION, "the scores run from −1.00 to 2.00"),
@@ -231,9 +231,9 @@ def test_the_overall_sentence(logits, truth, output, words):
 @pytest.mark.parametrize(
     ("logits", "truth", "output", "words"),
     [  # 90% sure and always right, 60% sure and never: gaps of 10 and 60 points
-        (np.log([[0.9, 0.1], [0.4, 0.6]]), [0, 0], OutputKind.SOFTMAX, "75.0% sure, .* in 50.0% .* 35.0 points apart"),
-        (np.log([[0.9, 0.1], [0.4, 0.6]]), [0, None], OutputKind.SOFTMAX, "90.0% sure, .* in 100.0% .* 10.0 points"),
-        ([[0, 0], [0, 0]], [0, 1], OutputKind.SOFTMAX, "50.0% sure, .* in 50.0% .* 0.0 points apart"),
+        (np.log([[0.9, 0.1], [0.4, 0.6]]), [0, 0], OutputKind.SOFTMAX, "is 75.0%, .* is 50.0%. .* 35.0 points apart"),
+        (np.log([[0.9, 0.1], [0.4, 0.6]]), [0, None], OutputKind.SOFTMAX, "is 90.0%, .* is 100.0%. .* 10.0 points"),
+        ([[0, 0], [0, 0]], [0, 1], OutputKind.SOFTMAX, "is 50.0%, .* is 50.0%. .* 0.0 points apart"),
         ([[0, 0]], [None], OutputKind.SOFTMAX, "is 50.0% on average. Without labels"),
         ([[0], [0]], [[1], [1]], OutputKind.SIGMOID, "L0 is 50.0% on average, and 100.0% of the rows have it"),
         ([[1], [3]], [[2], [2]], OutputKind.REGRESSION, "average 2.00, and the labels 2.00. .* 1.00 apart"),
@@ -260,7 +260,7 @@ def test_two_models_are_compared_on_the_rows_that_both_are_marked_on():
     two = marked_as(saying(answers), [0, 1, 1, 1, None, None])
     for first, second in ((three, two), (two, three)):
         assert compared(first, second) == (
-            "Model B mends 0 and breaks 0 of the 4 rows on which both are marked. "
+            "Model B mends 0 and breaks 0 of the 4 rows on which both are scored. "
             "The accuracy goes from 75.0% to 75.0%."
         )
     assert slices.compare_models(three, two).rows.label.tolist() == ["L0", "L1", "L1", "L1", "L2", "L2"]

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import bertviz_core as bv
-from bertviz_core.analysis.interventions import ablation
+from bertviz_core.analysis.interventions import cached_forward
 from bertviz_core.analysis.interventions.activation_patching import ActivationPatcher, activation_patching
 from bertviz_core.analysis.interventions.patching_pair import make_patching_pair
 from bertviz_core.errors import ExplorerError, MissingHeadError
@@ -77,7 +77,7 @@ def two_texts(model, ending):
     ],
 )
 def test_it_matches_one_hooked_pass_for_each_patch(tmp_path, monkeypatch, kind, settings):
-    monkeypatch.setattr(ablation, "CPU_BATCH_TOKENS", 60)  # so that batches start and end inside a layer
+    monkeypatch.setattr(cached_forward, "CPU_BATCH_TOKENS", 60)  # so that batches start and end inside a layer
     theirs = save_tiny(tmp_path, kind, num_hidden_layers=3, **settings)
     model, is_masked, has_labels = bv.load(tmp_path, "cpu"), "Masked" in kind, "Classification" in kind
     texts = two_texts(model, f"{model.tokenizer.special.mask}." * is_masked)
@@ -123,6 +123,16 @@ def test_it_matches_one_hooked_pass_for_each_patch(tmp_path, monkeypatch, kind, 
 def test_what_cannot_be_patched_says_why(asked, message):
     with pytest.raises(ExplorerError, match=message):
         made().patch(*asked)
+
+
+def test_a_change_that_the_answer_cannot_see_asks_for_one_that_it_depends_on():
+    model = made(**GPT)
+    embeddings = model.network.embeddings.tokens.weight
+    owls, jug = (model.tokenizer.pipeline.token_to_id(word) for word in ("owls", "jug"))
+    embeddings[jug] = embeddings[owls]
+    with pytest.raises(ExplorerError, match=r"in both texts, .* change a word that the answer depends on"):
+        model.patch("owls hunt", "jug hunt", "it", "was")
+    assert model.patch("owls hunt", "crow hunt", "it", "was").any()
 
 
 def test_a_model_that_cannot_tell_the_texts_apart_has_nothing_to_explain():

@@ -128,7 +128,8 @@ def test_an_empty_text_is_refused_even_after_a_prompt_and_zeros_have_a_cosine_of
 
 SCRIPT = """
 import sys, bertviz_core as bv
-from bertviz_core.checkpoints import hub
+import huggingface_hub as hf
+from bertviz_core.checkpoints.hub import cache
 
 def said(model):
     try:
@@ -139,15 +140,15 @@ def said(model):
 def offline(*args, **options):
     raise OSError
 
-online = hub.hf.model_info
+online = hf.model_info
 bv.load("test/small"), bv.load("test/embedder")
-hub.hf.model_info = offline
+hf.model_info = offline
 print(said(bv.load("test/small")), said(bv.load("test/embedder")), sep="\\n")
-folder = hub.cached("test/embedder")
+folder = cache.find_snapshot("test/embedder")
 for path in [folder / "modules.json", *folder.glob("*_*/*"), *folder.glob("*sentence*")]:
     path.unlink()
 print(said(model := bv.load("test/embedder")))
-hub.hf.model_info = online
+hf.model_info = online
 print(said(model))
 """
 

@@ -154,5 +154,5 @@ def test_words_are_joined_only_if_the_labels_have_marks(tmp_path, labels, expect
 def test_public_models_find_what_stands_past_their_limit():
     rain = "It rained. " * 170
     assert bv.load(QA_MODEL, "cpu").answer("Who has the key?", rain + "Mira has the key.").text[0] == "Mira"
-    found = bv.load(NER_MODEL, "cpu").entities(rain + "Mira left Oslo.", truncate=True)
+    found = bv.load(NER_MODEL, "cpu").entities(rain + "Mira left Oslo.")
     assert list(zip(found.text, found.label, strict=True)) == [("Mira", "PER"), ("Oslo", "LOC")]

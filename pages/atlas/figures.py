@@ -1,4 +1,4 @@
-"""The head atlas's charts: the map of alike heads, the arcs of a parse, and each relation's best head."""
+"""The head atlas's charts: the map of similar heads, a parse's arcs, the best heads, and repeated tokens."""
 
 from collections.abc import Mapping, Sequence
 
@@ -99,10 +99,7 @@ def _outline(corners: Sequence[tuple[float, float]], palette: Palette) -> dict[s
 def repeat_map(
     weights: ArrayLike, labels: Sequence[str], repeat_start: int, rows: range, offset: int, palette: Palette
 ) -> Figure:
-    """One head's attention, with an outline around the links from each of `rows` to `back` tokens before it.
-
-    `again` is the position at which the repeat starts.
-    """
+    """One head's attention, with an outline around the links from each of `rows` to `offset` tokens before it."""
     figure, last = attention_map(weights, labels, palette, REPEAT_HEIGHT), len(labels) - 0.5
     top, bottom, margin = rows.start - 0.5, rows.stop - 0.5, max(1.0, OUTLINE_MARGIN * len(labels))
     corners = [(top, -margin), (top, margin), (bottom, margin), (bottom, -margin)]
@@ -120,7 +117,7 @@ def repeat_map(
 def repeat_close_up(
     weights: ArrayLike, labels: Sequence[str], rows: range, columns: range, offset: int, palette: Palette
 ) -> Figure:
-    """A few of the repeat's `rows` by name, with a frame around each link that goes `back` tokens."""
+    """A few of the repeat's `rows` by name, with a frame around each link that goes `offset` tokens."""
     where = "in the repeat" if columns.start >= rows.start else "the first time"
     figure = heatmap(
         np.asarray(weights)[np.ix_(rows, columns)],

@@ -36,7 +36,7 @@ def show(view: View, model: Model, inputs: Box) -> None:
     settings, score = view.settings, view.settings.choice("score", SCORES)
 
     def button(name: str) -> Button:
-        look = "chosen" * (name == score)
+        look = "chosen" if name == score else ""
         return Button(f"score={name}", NAMES[name], lambda: settings.change(score=name, layer=None, head=None), look)
 
     with inputs:

@@ -5,7 +5,7 @@ from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.picker import current_model
 from pages.atlas import induction, patterns, syntax
 
-VIEWS = {"habits": "Habits", "alike": "Alike heads", "syntax": "Syntax", "repeats": "Repeats"}
+VIEWS = {"habits": "Patterns", "alike": "Similar heads", "syntax": "Syntax", "repeats": "Induction"}
 NO_HEAD = {"layer": None, "head": None}
 EXPERIMENTS: dict[str, dict[str, object]] = {
     "Find the direct-object head": {"view": "syntax", **NO_HEAD},

@@ -1,4 +1,4 @@
-"""Where each head looks, over many sentences: ten maps, and a map of the heads that behave alike."""
+"""Each head's attention patterns over many sentences, and a map on which similar heads lie close together."""
 
 from collections.abc import Sequence
 from typing import cast
@@ -27,7 +27,7 @@ from pages.atlas.figures import mds_scatter
 from pages.atlas.mds import MdsLayout, mds, nearest
 
 PassageSource = tuple[Passage, ...] | KeyedArgument[Sequence[File]]
-Examples = dict[int, Passage]  # the inputs on which some head shows a habit most, by their index
+Examples = dict[int, Passage]  # the inputs on which some head shows a pattern most, by their index
 
 SOURCES = {"sample": "Built-in sample", "text": "My text", "file": "My file"}
 MAX_DRAWN_TOKENS = 40  # tokens of an example
@@ -85,7 +85,7 @@ def show(view: View, model: Model, inputs: Box, similar: bool) -> None:
 def _show_example(
     view: View, model: Model, result: HeadProfile, examples: Examples, pattern_name: str, at: Head
 ) -> None:
-    """The head on the input where it shows this habit most."""
+    """The head on the input where it shows this pattern most."""
     layer, head = at
     passage = examples[int(result.examples[layer - 1, head - 1, MEASURES.index(pattern_name)])]
     text, pair = (part[:MAX_CHARACTERS] for part in passage)
@@ -97,7 +97,7 @@ def _show_example(
     view.chart(attention_map(weights, labels, view.palette, 365), "example", f"Head {layer}-{head} on an example")
     links = pd.MultiIndex.from_product([labels, labels], names=["token", "looks_at"]).to_frame(index=False)
     view.data("The example's attention", links.assign(weight=weights.flatten().tolist()))
-    cut = f" (above, the first {MAX_DRAWN_TOKENS} tokens)" * (len(trace.tokens) > MAX_DRAWN_TOKENS)
+    cut = f" (above, the first {MAX_DRAWN_TOKENS} tokens)" if len(trace.tokens) > MAX_DRAWN_TOKENS else ""
     view.examples |= {text, pair}
     view.link(f"Open head {layer}-{head} on this example{cut}", "", text=text, pair=pair, layer=layer, head=head)
 

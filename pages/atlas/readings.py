@@ -1,4 +1,4 @@
-"""The sentences that read the head atlas aloud."""
+"""The head atlas's computed sentences."""
 
 import math
 
@@ -39,7 +39,7 @@ def similar_heads(distances: np.ndarray, stress: float, label: str, layer: int, 
     elif not heads_differ(distances):
         about = "All {count} heads attend alike on this text, so their places on the map mean nothing."
     else:
-        about = "The flat map's typical error in the distances between {count} heads is {stress}."
+        about = "The MDS map's typical error in the distances between {count} heads is {stress}."
     values = {"head": f"{layer}-{head}", "label": label, "count": len(distances), "stress": percent(round(stress, 4))}
     return reading("Head {head}: {label}. " + about, **values)
 
@@ -55,8 +55,10 @@ def relation_accuracy(scores: SyntaxScores, relation: str, name: str, layer: int
     else:
         best = "The best head, picked on half of the sentences, finds {held_out} on the other half."
     return reading(
-        "Head {head} finds {accuracy} of {arcs} {relation} arc" + "s" * int(row.arcs != 1) + "; "
-        "always stepping {offset} finds {baseline}. " + best,
+        "Head {head} finds {accuracy} of {arcs} {relation} "
+        + ("arc" if row.arcs == 1 else "arcs")
+        + "; a fixed offset of {offset} finds {baseline}. "
+        + best,
         head=f"{layer}-{head}",
         accuracy=percent(scores.accuracy[index, layer - 1, head - 1], 1),
         arcs=f"{row.arcs:,}",
@@ -78,7 +80,7 @@ def repeat_score_reading(result: RepeatScores, score: str, layer: int, head: int
     scores = result.of(score)
     strongest = top_head_names(scores)
     if len(strongest) == scores.numel():
-        rank = "All heads score the same." * (scores.numel() > 1)
+        rank = "All heads score the same." if scores.numel() > 1 else ""
     else:
         rank = "No head scores higher." if f"{layer}-{head}" in strongest else "The highest is {top}, in {strongest}."
     return reading(

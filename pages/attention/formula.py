@@ -7,7 +7,7 @@ BRIDGE_NOTE = r"\text{The usual formula and code. This model runs in transformer
 
 def _mask(causal: bool, window: int | None) -> str:
     if window is None:
-        return r"M_{ij} = \begin{cases} -\infty & j > i \\ 0 & j \le i \end{cases}" * causal
+        return r"M_{ij} = \begin{cases} -\infty & j > i \\ 0 & j \le i \end{cases}" if causal else ""
     near = rf"0 \le i - j \le {window}" if causal else rf"|i - j| \le {window}"
     return rf"M_{{ij}} = \begin{{cases}} 0 & {near} \\ -\infty & \text{{otherwise}} \end{{cases}}"
 
@@ -20,12 +20,16 @@ def formula(config: Config, layer: int, is_native: bool) -> str:
     queries, keys = (rf"\mathrm{{norm}}({name})" if config.qk_norm else name for name in "QK")
     scores = rf"R({queries})\,R({keys})^\top" if rotary else rf"{queries}{keys}^\top"
     mask = _mask(config.causal, config.sliding_window_in(layer - 1))
-    scores = (rf"\frac{{{scores}}}{{\sqrt{{d}}}}" if config.scaled_scores else scores) + " + B" * relative
+    scores = rf"\frac{{{scores}}}{{\sqrt{{d}}}}" if config.scaled_scores else scores
+    scores += " + B" if relative else ""
+    scores += " + M" if mask else ""
     lines = [
-        rf"\mathrm{{Attention}}(Q, K, V) = \mathrm{{softmax}}\!\left({scores}{' + M' * bool(mask)}\right) V",
-        r"R \text{ turns each query and key, by angles that grow with its position}" * bool(rotary),
-        r"B_{ij} \text{ is a number that this head has learned for the distance } j - i" * relative,
+        rf"\mathrm{{Attention}}(Q, K, V) = \mathrm{{softmax}}\!\left({scores}\right) V",
+        r"R \text{ is RoPE: it rotates each query and key, by angles that grow with its position}" if rotary else "",
+        r"B_{ij} \text{ is the relative position bias, learned by this head for the distance } j - i"
+        if relative
+        else "",
         mask,
-        BRIDGE_NOTE * (not is_native),
+        "" if is_native else BRIDGE_NOTE,
     ]
     return r"\begin{gathered} " + r" \\ ".join(filter(None, lines)) + r" \end{gathered}"

@@ -44,10 +44,12 @@ def show(view: View) -> None:
     viewer(view, subject, maps, choice, pinned is not None, note=example in (THIRSTY, FULL) and note)
 
     in_words = choice.unit == "words"
-    label = f"Open {'head 1' if choice.head == MEAN else 'this head'} step by step" + ", in pieces" * in_words
+    label = f"Open {'head 1' if choice.head == MEAN else 'this head'} step by step" + (
+        ", in pieces" if in_words else ""
+    )
     place = {name: getattr(choice, name) for name in ("layer", "head", "token", "target")}
     with view.group("step_by_step"):
-        view.link(label, "layer", text=text, pair=pair, **place, unit="words" * in_words)
+        view.link(label, "layer", text=text, pair=pair, **place, unit="words" if in_words else "")
     viewer_files(view, maps, choice, f"{text} {pair}")
     view.heading("What you are looking at")
     view.explain(view.prose["What you are looking at"])

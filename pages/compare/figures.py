@@ -1,4 +1,4 @@
-"""Two passes side by side."""
+"""The charts of Compare."""
 
 from collections.abc import Mapping, Sequence
 
@@ -85,7 +85,8 @@ def pca_paths(path: WordPath, palette: Palette) -> Figure:
         )
     ]
     x_title, y_title = (
-        f"main direction {n} ({percent(share)} of the spread)" for n, share in enumerate(path.explained_variance, 1)
+        f"principal component {n} ({percent(share)} of the variance)"
+        for n, share in enumerate(path.explained_variance, 1)
     )
     return chart(*traces, height=380, x_title=x_title, y_title=y_title, xaxis_zeroline=False, yaxis_zeroline=False)
 

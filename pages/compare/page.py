@@ -20,7 +20,7 @@ BANK, FLOODED, FILM = Example("Bank", "The bank closed."), "The bank flooded.", 
 SIDES = {"sentences": "Two sentences", "models": "Two models"}
 VIEWS = {"attention": "Attention", "path": "One word's path"}
 EXPERIMENTS: dict[str, dict[str, object]] = {
-    "Where do the two banks part?": {"text": BANK.text, "view": "path"},
+    "In which layer do the two uses of “bank” diverge?": {"text": BANK.text, "view": "path"},
     "Thirsty or full: which head notices?": {"text": THIRSTY.text, "other": FULL.text, "layer": None, "head": None},
 }
 
@@ -44,7 +44,7 @@ def _sentence_inputs(view: View) -> tuple[str, str]:
 
 
 def _default_second_model(view: View, name: str, parents: dict[str, str]) -> str:
-    """A model to hold against this one: its parent or its child if one is at hand, or else a small one."""
+    """The model that this one was fine-tuned from, or one fine-tuned from it, if at hand. Otherwise a small one."""
     relatives = [parents.get(name, name), *(child for child in parents if parents[child] == name)]
     for other in [*relatives, "distilbert-base-uncased", "bert-tiny"]:
         if (

@@ -1,4 +1,4 @@
-"""One word's way through the layers in two passes whose vectors share a space."""
+"""One word's hidden states, layer by layer, in two forward passes whose vectors share a space."""
 
 from dataclasses import dataclass
 
@@ -18,8 +18,8 @@ class WordPath:
     cosines: Tensor  # the cosine between the word's vector in A and in B
     others: dict[int, Tensor]  # the same for the words around it, by slot
     baseline: Tensor | None  # the mean cosine between the word in A and those other words in B
-    points: Tensor  # (2, layers + 1, 2): both paths, in the plane where they spread most
-    explained_variance: tuple[float, float]  # the share of their variance that each axis of that plane shows
+    points: Tensor  # (2, layers + 1, 2): both paths, on their first two principal components
+    explained_variance: tuple[float, float]  # the share of the variance on each of those components
 
 
 def word_path(comparison: Comparison, slot: int) -> WordPath:

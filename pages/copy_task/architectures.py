@@ -1,4 +1,4 @@
-"""Who may look at whom in the three kinds of Transformer, by the rule that the models themselves run."""
+"""The attention masks of an encoder, a decoder and an encoder-decoder, made by the models' own code."""
 
 import pandas as pd
 import torch
@@ -50,8 +50,8 @@ def show_architectures(view: View) -> None:
     for index, (column, (name, tokens)) in enumerate(zip(view.columns(1, 1, 1), TOKENS.items(), strict=True)):
         with column:
             view.heading(name)
-            title = f"{name}. Who may look at whom"
-            figure = attention_mask_grid(masks[name], tokens, view.palette, inputs=len(INPUT) * (name == BOTH))
+            title = f"{name}. Its attention mask"
+            figure = attention_mask_grid(masks[name], tokens, view.palette, inputs=len(INPUT) if name == BOTH else 0)
             view.chart(figure, f"design_{index}", title)
             view.markdown(view.prose[name])
             view.data(title, pd.DataFrame(masks[name].tolist(), pd.Index(tokens, name="token"), tokens).reset_index())

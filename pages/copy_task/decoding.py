@@ -23,11 +23,11 @@ SYMBOL_IDS = {SYMBOLS[symbol]: symbol for symbol in range(START + 1, END)}
 class GreedyDecoding:
     source: tuple[str, ...]
     output: tuple[str, ...]
-    probabilities: Tensor  # (written, symbols)
-    # Each is (layers, heads, rows, columns). Row i of the last two belongs to the step that wrote written[i].
-    encoder: Tensor  # typed by typed
-    decoder: Tensor  # written by fed back
-    cross: Tensor  # written by typed
+    probabilities: Tensor  # (output, symbols)
+    # Each is (layers, heads, rows, columns). Row i of the last two belongs to the step that wrote output[i].
+    encoder: Tensor  # source by source
+    decoder: Tensor  # output by decoder input
+    cross: Tensor  # output by source
 
     @property
     def decoder_input(self) -> tuple[str, ...]:
@@ -44,7 +44,7 @@ class GreedyDecoding:
 
 
 def parse_symbols(text: str) -> tuple[str, ...]:
-    """Spaces, commas and brackets all part symbols, so a pasted Python list works too."""
+    """Spaces, commas and brackets all separate symbols, so a pasted Python list works too."""
     symbols = re.findall(r"[^\s,;()\[\]\u200b\ufeff]+", text)
     if not symbols:
         raise EmptyTextError("Type some numbers from 1 to 10, with spaces between them.")

@@ -39,7 +39,7 @@ def show_decoding(view: View, shown: Sequence[TrainingJob]) -> None:
         options = {"width": 300, "label_visibility": "collapsed"}
         view.control("line", "Sequence", "sequence", text, lambda new: change(sequence=new, written=None), **options)
         for label, example in EXAMPLES.items():
-            view.button(label, {"sequence": example, "written": None}, "pill" + " chosen" * (example == text))
+            view.button(label, {"sequence": example, "written": None}, "pill chosen" if example == text else "pill")
         runs = dict(enumerate(run_titles(view, shown), 1))
         job = shown[view.menu("Decode with", "which", runs, width=220) - 1 if len(shown) > 1 else 0]
     typed = parse_symbols(text)
@@ -57,7 +57,7 @@ def show_decoding(view: View, shown: Sequence[TrainingJob]) -> None:
         label, colour = f"{symbol} {'✓' if right else '✗'}", view.palette.signed[0 if right else -1]
         row.append(Chip(label, colour=colour, chosen=index + 1 == step) if index < step else Chip(" · "))
     with view.row():
-        view.button("Back", {"written": step - 1}, "disabled" * (step == 1))
+        view.button("Back", {"written": step - 1}, "disabled" if step == 1 else "")
         label = "Next symbol" if step < count else "Step through it"
         view.add(Button("next_symbol", label, partial(change, written=step % count + 1)))
         chips(view, row, "written", "What it has written", lambda index: change(written=index + 1))

@@ -61,7 +61,7 @@ FIXED_AXIS = {"fixedrange": True, "showgrid": False, "zeroline": False}
 
 
 def attention_mask_grid(attn_mask: Tensor, tokens: Sequence[str], palette: Palette, inputs: int = 0) -> Figure:
-    """Who may look at whom. In an encoder-decoder the first `inputs` tokens are the encoder's."""
+    """Which token may look at which. In an encoder-decoder the first `inputs` tokens are the encoder's."""
     trace = spec.heatmap(
         z=attn_mask.int().tolist(),
         x=categories(tokens),

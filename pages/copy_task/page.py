@@ -68,7 +68,7 @@ def _show_player(view: View, part: str, shown: Sequence[TrainingJob], waiting: b
         run_actions(view, shown)
         run_settings(view, shown, _recipe_labels)
     else:
-        show_prose(view, "What training is", "How to read the three maps", *["What just happened"] * (not waiting))
+        show_prose(view, "What training is", "How to read the three maps", *([] if waiting else ["What just happened"]))
     is_folded = (
         is_deck_step(view) and not waiting and not view.settings.flag("guess")
     )  # a clicker must reach its curtain

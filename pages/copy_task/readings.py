@@ -98,7 +98,7 @@ def read_output(decoding: GreedyDecoding, target: tuple[str, ...], run: Training
 
 
 def read_step(decoding: GreedyDecoding, cross: Tensor, step: int) -> Reading:
-    """`cross` is the map on the page, (written, typed). `step` counts from 1."""
+    """`cross` is the map on the page, (output, source). `step` counts from 1."""
     weights, probabilities = cross[step - 1], decoding.probabilities[step - 1]
     if not (weights.isfinite().all() and probabilities.isfinite().all()):
         return OVERFLOWED

@@ -1,4 +1,4 @@
-"""From the user's file and a classifier to marked answers. Each step is queued and cached by itself."""
+"""Runs a classifier over the user's file, and scores its answers. Each step is queued and cached by itself."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -50,7 +50,7 @@ def file_names(view: View) -> list[str]:
     if not has_own_file(view):
         return [EXAMPLE_FILE.name]
     uploaded = [PurePath(name).name for name, _ in kept.value] if (kept := view.settings.files("files")) else []
-    return uploaded + ["pasted text"] * bool(view.settings.text("pasted").strip())
+    return [*uploaded, "pasted text"] if view.settings.text("pasted").strip() else uploaded
 
 
 def _read(
@@ -87,7 +87,7 @@ def _check_limits(view: View, rows: KeyedArgument[FileRows]) -> None:
 
 
 def run_model(view: View, model: Model, place: Box) -> FileRun:
-    """It ends the view with a question if the columns or the labels are unclear. Their controls go to `place`."""
+    """If the columns or the labels are unclear, this asks and ends the view. The column menus go to `place`."""
     expected, own = expected_columns(model), has_own_file(view)
     columns = chosen_columns(view) if own else ColumnChoice()
     try:

@@ -18,7 +18,7 @@ MAX_MENUS = 12
 
 
 def chosen_meanings(view: View, model: Model, prefix: str) -> LabelMapping:
-    """What was said of another model's labels does not count."""
+    """The user's mapping of labels, without entries that were made for another model's labels."""
     known = {*class_names(model.config.labels), LEFT_OUT}
     pairs = tuple((own, meant) for own, meant in chosen_label_map(view, prefix).items() if meant in known)
     return LabelMapping(pairs, view.settings.parsed(f"{prefix}first", None, range_parser(-1, 1), "-1, 0 or 1"))
@@ -26,7 +26,7 @@ def chosen_meanings(view: View, model: Model, prefix: str) -> LabelMapping:
 
 def label_menus(view: View, model: Model, matched: Mapping[str, str], prefix: str) -> None:
     """A menu for each of the file's labels, showing the model's label that it stands for."""
-    choices = {label: label for label in class_names(model.config.labels)} | {LEFT_OUT: "none: do not mark it"}
+    choices = {label: label for label in class_names(model.config.labels)} | {LEFT_OUT: "none: do not score it"}
     label_map_menus(view, dict(list(matched.items())[:MAX_MENUS]), choices, LIST_SETTINGS, prefix)
 
 
@@ -43,4 +43,4 @@ def ask_about_labels(view: View, model: Model, error: LabelsError, prefix: str, 
     if error.unclear:
         rest = json.dumps(said | dict.fromkeys(error.unclear, LEFT_OUT), ensure_ascii=False)
         what = "the columns that are" if by_column else "the rows whose labels are"
-        view.button(f"Do not mark {what} still unclear", {f"{prefix}meanings": rest})
+        view.button(f"Do not score {what} still unclear", {f"{prefix}meanings": rest})

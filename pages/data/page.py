@@ -30,9 +30,9 @@ ONE_MODEL_VIEWS = {
     "calibration": views.show_calibration,
 }
 EXPERIMENTS: dict[str, dict[str, object]] = {
-    "Which word has it learned to fear?": {"view": "shortcuts"},
+    "Has it learned a shortcut?": {"view": "shortcuts"},
     "Does it understand negation?": {"view": "slices", "by": "negation"},
-    "What does training without the bias mend?": {"view": "models"},
+    "What does training without the bias fix?": {"view": "models"},
 }
 CLASSIFIERS = (EXAMPLE, EXAMPLE_FIXED, SENTIMENT_MODEL, RERANKER_MODEL)  # of those that come with the app
 REPORT = "Report"
@@ -79,7 +79,9 @@ def _view_switch(view: View) -> str:
     which = view.settings.choice("view", list(VIEWS))
     ended = dict.fromkeys([*LIST_SETTINGS, "word"])
     change = partial(view.settings.change, **ended)
-    buttons = [Button(f"view={one}", VIEWS[one], partial(change, view=one), "chosen" * (one == which)) for one in VIEWS]
+    buttons = [
+        Button(f"view={one}", VIEWS[one], partial(change, view=one), "chosen" if one == which else "") for one in VIEWS
+    ]
     view.add(ButtonGroup("view", "View", buttons, segmented=True))
     return which
 
@@ -126,7 +128,9 @@ def show(view: View) -> None:
             _classifier_menu(view, "against", other := default_comparison(name), "Model B")
     if not own and name == EXAMPLE:
         view.try_this(EXPERIMENTS)
-    view.notes(*["About the example"] * (name in (EXAMPLE, EXAMPLE_FIXED)), "What these views can and cannot say")
+    if name in (EXAMPLE, EXAMPLE_FIXED):
+        view.notes("About the example")
+    view.notes("What these views can and cannot say")
 
     model = picker.current_model(view, "tuned", default)
     if model.network.sequence_head is None:
@@ -148,7 +152,7 @@ def show(view: View) -> None:
         start.append(f"Path('pasted text.txt').write_text({pasted!r}, encoding='utf-8')")
     start.append(f"result = model.{_python_call(view, run)}")
     if which == "models" and picker.chosen_name(view, "against", other) == name:
-        view.notice("Choose another model as B, to see which rows it mends and which it breaks.")
+        view.notice("Choose another model as B, to see which rows it fixes and which it breaks.")
         return
     if which == "models":
         second = file_run.run_second_model(view, picker.current_model(view, "against", other), run)

@@ -24,13 +24,13 @@ def panel(view: View, key: str, title: str, html: str) -> None:
 
 
 def button(inside: str, name: str, changes: dict[str, object], **attributes: object) -> str:
-    """`name` lets the keyboard keep its place. Settings of the list that are not among the `changes` end."""
+    """`name` lets the focus survive a redraw. A click resets the list's settings that are not in `changes`."""
     sets = json.dumps(dict.fromkeys(LIST_SETTINGS) | changes)
     return tag("button", inside, {"type": "button", **attributes}, set=sets, name=name)
 
 
 def chooser(view: View, chosen: str) -> LinkToRows:
-    """For a cell or a line whose rows can be listed. A second click lets go of it."""
+    """For a cell or a line whose rows can be listed. A second click deselects it."""
 
     def press(inside: str, value: str, name: str) -> str:
         attributes = {"aria-label": name, "title": name, "aria-pressed": str(value == chosen).lower()}

@@ -67,10 +67,11 @@ class RowList:
             f"{first:,}–{min(count, first + ROWS_PER_PAGE - 1):,} of {count:,}" if pages > 1 else counted(count, "row")
         )
         steps = [
-            self._button(label, label, page=page, disabled="disabled" * (not 1 <= page <= pages))
+            self._button(label, label, page=page, disabled="" if 1 <= page <= pages else "disabled")
             for label, page in (("Previous", self.page - 1), ("More", self.page + 1))
+            if pages > 1
         ]
-        return tag("div", [tag("p", f"{tag('b', escape(title))}: {shown}"), *steps * (pages > 1)], {"class": "pager"})
+        return tag("div", [tag("p", f"{tag('b', escape(title))}: {shown}"), *steps], {"class": "pager"})
 
     def _links(self, position: int, texts: TextPair) -> str:
         model, marked = self.models[-1], self.sides[-1]
@@ -102,7 +103,9 @@ class RowList:
         return [clip_text(self.models[0], text) for text in self.marked.texts[position]]
 
     def _textareas(self, row: int, text: str, pair: str) -> list[str]:
-        fields = [("edited", "text", text), *[("edited_pair", "pair", pair)] * ("pair" in self.marked.inputs)]
+        fields = [("edited", "text", text)]
+        if "pair" in self.marked.inputs:
+            fields.append(("edited_pair", "pair", pair))
         return [
             tag(
                 "textarea",

@@ -124,9 +124,9 @@ def show_slices(view: View, run: FileRun) -> list[str]:
         view.read(readings.slices(marked, found))
     with right:
         name = list(parts)[int(chosen)]
-        RowList(view, [run.model], [marked]).show(parts[name], name, (word or name) * (by == slices.WORD))
+        RowList(view, [run.model], [marked]).show(parts[name], name, (word or name) if by == slices.WORD else "")
     view.code(slices.analyse_slices, metrics.fisher_log_p)
-    return [f"table = result.slices({by!r}{f', {word!r}' * bool(word)})"]
+    return [f"table = result.slices({by!r}, {word!r})" if word else f"table = result.slices({by!r})"]
 
 
 def _suspects(model: Model, marked: KeyedArgument[Predictions], progress: Progress) -> list[shortcuts.WordTest]:

@@ -16,13 +16,13 @@ def _judge_encoder_change(view: View) -> AnswerKey:
     moved = recording(view, "reviews").run.report["moved"]
     encoder = max(change for part, change in moved.items() if part not in HEAD_PARTS.values())
     evidence = reading(
-        "In the recording, the part of the core that moved most did so by {core} of its starting size, "
+        "In the recording, the part of the encoder that moved most did so by {core} of its starting size, "
         "and the classifier by {top}.",
         core=format_change(encoder),
         top=format_change(moved["classifier"]),
     )
     reasons = (
-        "Only a frozen core stands still. Ordinary fine-tuning lets every weight learn.",
+        "Only a frozen encoder stands still. Ordinary fine-tuning lets every weight learn.",
         "A low learning rate and few training steps adjust what pre-training built, and do not replace it.",
         "That would throw away what pre-training taught, which a few hundred reviews cannot teach again.",
     )
@@ -54,7 +54,7 @@ def _judge_held_out(view: View) -> AnswerKey:
 CHECKS = (
     Check(
         "After “What is kept, what is new”: in the recording, BERT-tiny is fine-tuned in the ordinary way. "
-        "How far do the weights of its core move?",
+        "How far do the weights of its encoder move?",
         ("Not at all", "A little", "Beyond recognition"),
         _judge_encoder_change,
     ),
@@ -66,11 +66,11 @@ CHECKS = (
     Check(
         "After “What is kept, what is new”: you want to know how much pre-training helped. "
         "Which run do you set beside the ordinary one?",
-        ("Frozen core", "From random", "The same, for longer"),
+        ("Frozen encoder", "From random", "The same, for longer"),
         AnswerKey(
             [1],
             (
-                "A frozen core is pre-trained too. That run shows what is gained by letting the core learn on.",
+                "A frozen encoder is pre-trained too. That run shows what is gained by training the encoder further.",
                 "It has the same shape and the same reviews, and lacks only the pre-training.",
                 "Both runs would start from the pre-trained weights, so their difference says nothing about those.",
             ),

@@ -26,8 +26,8 @@ def confusion_matrix(confusion: ConfusionMatrix, palette: Palette) -> Figure:
         textfont_size=17 if size <= 3 else 13,
         customdata=[[f"truly {truth}, called {answer}" for answer in names] for truth in names],
         hovertemplate="%{customdata}<br><b>%{z}</b> rows<extra></extra>",
-        xgap=2 * (size <= 20),
-        ygap=2 * (size <= 20),
+        xgap=2 if size <= 20 else 0,
+        ygap=2 if size <= 20 else 0,
         colorscale=colour_scale(palette.weights),
         zmin=0,
         zmax=int(counts.sum(axis=1).max()),
@@ -113,7 +113,7 @@ def transfer_diagram(transfer: TransferPlan, layers: int, palette: Palette) -> F
         for floor, (name, count) in enumerate(transfer.before.items())
     ]
     for floor, part in enumerate(transfer.after):
-        state = "frozen" if not part.learns else "learns on" if part.copied else "new: starts random"
+        state = "frozen" if not part.learns else "fine-tuned" if part.copied else "new: starts random"
         boxes.append((STACK_WIDTH + STACK_GAP, floor, part.name, part.weights, state, part.copied, part.learns))
         if part.copied:
             notes.append(

@@ -66,7 +66,7 @@ def _training_controls(view: View, shown: Sequence[TrainingJob]) -> None:
     with view.row(align="bottom") as toolbar:
         source = view.menu("Rows", "data", {"reviews": "Reviews", "own": "My own"}, width=112)
         base = _choose_base(view)
-        weights = view.menu("What learns", "weights", WEIGHTS, width=142)
+        weights = view.menu("What learns", "weights", WEIGHTS, width=158)
     with view.further_settings():
         recipe = recipe_controls(view, "finetune", base=base, weights=weights)
     with view.group():  # one place above the player, however much it holds
@@ -74,7 +74,7 @@ def _training_controls(view: View, shown: Sequence[TrainingJob]) -> None:
         data = _offer_download(view, base) or data
         if recipe.is_heavy:
             view.caption(
-                "Without a GPU, BERT-base takes minutes. Unless its core is frozen, it needs gigabytes of memory."
+                "Without a GPU, BERT-base takes minutes. Unless its encoder is frozen, it needs gigabytes of memory."
             )
         if source == "own" and shown[0].recorded:
             view.caption("Until you press Train, the player shows a run on the built-in reviews, not on your rows.")
@@ -88,7 +88,7 @@ def _training_controls(view: View, shown: Sequence[TrainingJob]) -> None:
         train_button(view, "Train", [recipe], data, variant="primary")
     with view.slots["try_this"], view.row():
         train_button(view, "Compare all three", list(recipes.values()), data)
-        label = "Freeze the core: do the dots move?"
+        label = "Freeze the encoder: do the dots move?"
         train_button(view, label, [recipes["frozen"]], data, {"weights": "frozen", "view": "moved"})
         train_button(view, "Train without pre-training", [recipes["random"]], data, {"weights": "random", "view": None})
         if source == "reviews":
@@ -147,9 +147,9 @@ def _watch(view: View) -> None:
     if results_come_first(view, not waiting):
         return _results_first(view, shown, "watch")
     view.explain(view.prose["What to watch"])
-    player(view, shown, points_first=True, at_start="watch" * waiting)
+    player(view, shown, points_first=True, at_start="watch" if waiting else "")
     outcome = view.group()
-    show_prose(view, "How a BERT comes to give a label", *["What just happened"] * (not waiting))
+    show_prose(view, "How a BERT comes to give a label", *([] if waiting else ["What just happened"]))
     with outcome:
         return _results(view, shown, "watch", waiting)
 
@@ -170,7 +170,7 @@ def show(view: View) -> None:
     view.notes("What tutorials often get wrong")
     if part != "train":
         with view.slots["try_this"], view.row():
-            view.button("Set up a run in which only the top learns", {"part": "train", "weights": "frozen"})
+            view.button("Set up a run in which only the head learns", {"part": "train", "weights": "frozen"})
             view.button("Set up a run without pre-training", {"part": "train", "weights": "random"})
             view.button("Train on your own labels", {"part": "train", "data": "own"})
     {"watch": _watch, "kept": _transfer, "train": _train}[part](view)

@@ -51,7 +51,7 @@ def read_transfer(transfer: TransferPlan, width: int, labels: int) -> Reading:
 
 
 def read_weight_change(moved: dict[str, float], trainable: int, frozen: bool) -> Reading:
-    """`learning` is the number of weights that could."""
+    """`trainable` is the number of weights that were not frozen."""
     encoder, count = (
         {part: change for part, change in moved.items() if part not in HEAD_PARTS.values()},
         f"{trainable:,}",
@@ -60,10 +60,10 @@ def read_weight_change(moved: dict[str, float], trainable: int, frozen: bool) ->
         return OVERFLOWED
     if not any(encoder.values()):
         which = "Only the {count} weights on top could learn." if frozen else "All {count} weights can learn."
-        return reading("The core moved by {far}. " + which, far="exactly 0", count=count)
+        return reading("The encoder moved by {far}. " + which, far="exactly 0", count=count)
     tied = argmax_ties(list(encoder.values()))
     return reading(
-        "All {count} weights could learn. In the core, {part}"
+        "All {count} weights could learn. In the encoder, {part}"
         + and_others(tied, "part")
         + " moved most: by {far} of "
         + ("its starting size." if len(tied) == 1 else "their starting sizes."),
@@ -95,5 +95,6 @@ def read_classification(verdict: Classification) -> Reading:
         template += (
             " The word that counts most is “{word}”" if len(strongest) == 1 else " No word counts more than “{word}”"
         )
-    template += ", which speaks against it" * (after > verdict.probability) + ": without it, that becomes {after}."
+    template += ", which works against it" if after > verdict.probability else ""
+    template += ": without it, that becomes {after}."
     return reading(template, label=label, p=p, word=word[:40], after=format_prob(after))

@@ -50,7 +50,7 @@ def _side_by_side(view: View, runs: Sequence[TrainingJob]) -> list[tuple[Box, Tr
     for column, job, title in zip(columns, runs, run_titles(view, runs), strict=True):
         with column:
             (view.heading if len(runs) > 1 else view.caption)(f"{title}, at step {job.run.step:,}")
-    suffixes = [f" of run {number}" * (len(runs) > 1) for number in range(1, len(runs) + 1)]
+    suffixes = [f" of run {number}" if len(runs) > 1 else "" for number in range(1, len(runs) + 1)]
     return list(zip(columns, runs, suffixes, strict=True))
 
 

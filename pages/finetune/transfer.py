@@ -13,7 +13,7 @@ from pages.finetune.figures import transfer_diagram
 from pages.finetune.readings import read_transfer
 from pages.finetune.transfer_plan import plan_transfer
 
-WEIGHTS = {"all": "All weights", "frozen": "Frozen core", "random": "From random"}
+WEIGHTS = {"all": "All weights", "frozen": "Frozen encoder", "random": "From random"}
 
 
 def show_transfer(view: View, base: str, weights: str) -> None:

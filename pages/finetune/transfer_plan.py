@@ -9,7 +9,7 @@ from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.model.transformer import Transformer
 from bertviz_core.training.tasks.finetune import set_trainable
 
-PRETRAINING_HEADS, CLASSIFIER_HEAD = "MLM and NSP parts", "Classifier"
+PRETRAINING_HEADS, CLASSIFIER_HEAD = "MLM and NSP heads", "Classifier"
 PART_NAMES = {"embeddings": "Embeddings", "layers": "Layers", "pooler": "Pooler", "sequence_head": CLASSIFIER_HEAD}
 
 

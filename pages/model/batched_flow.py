@@ -1,6 +1,6 @@
-"""flow.py for many questions at once: a quicker route to the same numbers.
+"""Link attribution for a batch of questions: the same numbers as link_attribution.py, in less time.
 
-A short text costs little more than reading the weights, and so does a head that scores the whole vocabulary.
+On short texts most of the time goes into reading the weights from memory, and a batch reads them once.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from bertviz_core.model.tap import Recorder, Tap, chain, scoped
 
 
 def _unpadding_tap(lengths: Sequence[int], device: torch.device) -> Tap:
-    """Attention's last product and the feed-forward step leave the padding out, on the way back too."""
+    """Drops the padding tokens before attention's output projection and the MLP, and puts zeros back after them."""
     batch_size, longest = len(lengths), max(lengths)
     indices = [text * longest + at for text, length in enumerate(lengths) for at in range(length)]
     token_index = torch.tensor(indices, device=device)
@@ -25,7 +25,7 @@ def _unpadding_tap(lengths: Sequence[int], device: torch.device) -> Tap:
         if len(indices) == batch_size * longest or not name.startswith("layers."):
             return x
         if name.endswith((".joined", ".attended")):
-            return x.flatten(0, 1).index_select(0, token_index)[None]  # (1, words, width)
+            return x.flatten(0, 1).index_select(0, token_index)[None]  # (1, real tokens, width)
         if name.endswith((".attention_output", ".output")):
             return (
                 x.new_zeros(batch_size * longest, x.shape[-1])
@@ -40,7 +40,7 @@ def _unpadding_tap(lengths: Sequence[int], device: torch.device) -> Tap:
 def _batched_head_logits(
     model: LoadedModel, questions: Sequence[Question], hidden_states: Sequence[Tensor]
 ) -> list[Tensor]:
-    """`head_logits` of each. Those that put one token's vector through the same head go together."""
+    """`head_logits` for each question. If all read one token through the same head, that is one batch."""
     task = questions[0].task
     if any(question.task != task or question.rows == slice(None) for question in questions):
         return [head_logits(model, *each) for each in zip(questions, hidden_states, strict=True)]
@@ -53,11 +53,9 @@ def _batched_head_logits(
 def batched_flow(
     model: LoadedModel, questions: Sequence[Question], follow_top: Sequence[bool]
 ) -> list[LinkAttribution]:
-    """`flow` of each. No answer depends on another's gates, so the gradient of their sum holds all effects."""
-    inputs, recorder = (
-        [question.encode(model) for question in questions],
-        Recorder("embeddings.output", "layers.*.output"),
-    )
+    """`attribute_links` for each question. No answer depends on another's gates, so one backward pass is enough."""
+    inputs = [question.encode(model) for question in questions]
+    recorder = Recorder("embeddings.output", "layers.*.output")
     lengths = [len(encoded) for encoded in inputs]
     shape = (model.config.layers, len(inputs), 1, max(lengths), max(lengths))
     gates = torch.ones(shape, device=model.device, requires_grad=True)
@@ -87,7 +85,10 @@ def batched_flow(
 def batched_final_hidden_without(
     model: LoadedModel, flows: Sequence[LinkAttribution], links: Sequence[Link]
 ) -> list[Tensor]:
-    """For each, (1, tokens, width): what leaves the last layer without its link. It joins at that link's layer."""
+    """Each question's last hidden state, (1, tokens, width), with its link cut.
+
+    The layers below the link are unchanged, so a question joins the batch only at its link's layer.
+    """
     config, device = model.config, model.device
     order = sorted(range(len(flows)), key=lambda at: links[at][0])
     lengths = [flows[at].hidden_states.shape[1] for at in order]
@@ -110,7 +111,7 @@ def batched_final_hidden_without(
 def batched_logit_lens(
     model: LoadedModel, questions: Sequence[Question], hidden_states: Sequence[Tensor]
 ) -> list[Tensor]:
-    """`read_out` of each."""
+    """`logit_lens` for each question."""
     rows = [
         model.network.final_norm(own[:, question.rows].to(model.device))
         for question, own in zip(questions, hidden_states, strict=True)

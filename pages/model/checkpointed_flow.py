@@ -1,4 +1,4 @@
-"""flow.py for a long text: the same numbers in less memory, and more time.
+"""Link attribution with gradient checkpointing, for a long text: the same numbers in less memory and more time.
 
 One backward pass needs every layer's activations, 700 MB at 512 tokens on base. This keeps only what enters each layer,
 and runs the layer again when the gradient reaches it.

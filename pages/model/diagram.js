@@ -2,11 +2,15 @@
 
 import { shortened, stripes, svg } from "bertviz_core/ui/web/dom.js";
 
-export const PANEL = 290; // the width of an opened layer
-const [TOP, TALLEST] = [24, 330];
+export const PANEL_WIDTH = 290; // the width of an opened layer
+const [TOP, MAX_HEIGHT] = [24, 330];
 
 /** Where everything stands. A run of folded tokens takes one row. */
-export function measure(/** @type {WholeModel} */ data, /** @type {number} */ width, /** @type {boolean} */ phone) {
+export function computeLayout(
+  /** @type {WholeModel} */ data,
+  /** @type {number} */ width,
+  /** @type {boolean} */ phone,
+) {
   /** @type {{first: number, count: number, shown: boolean}[]} */
   const rows = [];
   for (const position of data.tokens.keys()) {
@@ -15,9 +19,9 @@ export function measure(/** @type {WholeModel} */ data, /** @type {number} */ wi
     else rows.push({ first: position, count: 1, shown });
   }
   const [layers, opened] = [data.guesses.length, phone ? 0 : (data.opened?.layer ?? 0)];
-  const [rowHeight, left] = [phone ? 28 : Math.min(40, TALLEST / rows.length), phone ? 84 : opened ? 100 : 226];
-  const column = (width - left - 16 - (opened ? PANEL : 0)) / layers;
-  const x = (/** @type {number} */ layer) => left + layer * column + (opened && layer > opened ? PANEL : 0);
+  const [rowHeight, left] = [phone ? 28 : Math.min(40, MAX_HEIGHT / rows.length), phone ? 84 : opened ? 100 : 226];
+  const column = (width - left - 16 - (opened ? PANEL_WIDTH : 0)) / layers;
+  const x = (/** @type {number} */ layer) => left + layer * column + (opened && layer > opened ? PANEL_WIDTH : 0);
   return {
     rows,
     rowHeight,
@@ -30,26 +34,27 @@ export function measure(/** @type {WholeModel} */ data, /** @type {number} */ wi
     bottom: TOP + rowHeight * rows.length,
     slanted: column < 40,
     width,
-    brief: left < 200,
+    compact: left < 200,
   };
 }
 
-/** @typedef {ReturnType<typeof measure>} Places */
-/** @typedef {{data: WholeModel, at: Places, stage: number, click: Click}} Scene */
+/** @typedef {ReturnType<typeof computeLayout>} Layout */
+/** @typedef {{data: WholeModel, at: Layout, stage: number, click: Click}} Scene */
 
-const reached = (/** @type {Scene} */ { stage }, /** @type {number} */ own) =>
+/** The class that dims what "Play it through" has not reached yet. */
+const dimUntil = (/** @type {Scene} */ { stage }, /** @type {number} */ own) =>
   stage < 0 || own <= stage ? "" : " later";
 
 function tokenRows(/** @type {Scene} */ scene) {
   const { data, at, click } = scene;
-  const [height, boxWidth] = [Math.min(22, at.rowHeight - 2), at.brief ? at.left - 8 : 88];
+  const [height, boxWidth] = [Math.min(22, at.rowHeight - 2), at.compact ? at.left - 8 : 88];
   const limit = Math.max(...data.strips.flat().map(Math.abs));
   return at.rows.flatMap(({ first, count, shown }) => {
     const [y, name] = [at.y(first), data.tokens[first]];
     const rail = { x1: at.left, x2: at.x(data.guesses.length), y1: y, y2: y };
     if (!shown) {
       const folded = svg("title", {}, shortened(data.tokens.slice(first, first + count).join(" "), 300));
-      return [svg("text", { x: boxWidth / 2, y, class: "faint middle" }, folded, `⋯ ${count} quiet`)];
+      return [svg("text", { x: boxWidth / 2, y, class: "faint middle" }, folded, `⋯ ${count} more`)];
     }
     const asked = first === data.position ? " asked" : "";
     const onclick = () =>
@@ -63,14 +68,14 @@ function tokenRows(/** @type {Scene} */ scene) {
       { class: `token${asked}`, onclick },
       svg("title", {}, `${name}: id ${data.ids[first]}, position ${first}`),
       svg("rect", { x: 1, y: y - height / 2, width: boxWidth, height, rx: 5 }),
-      svg("text", { x: boxWidth / 2 + 1, y, class: "middle" }, shortened(name, at.brief ? 10 : 12)),
+      svg("text", { x: boxWidth / 2 + 1, y, class: "middle" }, shortened(name, at.compact ? 10 : 12)),
     );
-    const line = svg("line", { ...rail, class: `rail${asked}${reached(scene, 2)}` });
-    if (at.brief) return [line, label];
+    const line = svg("line", { ...rail, class: `rail${asked}${dimUntil(scene, 2)}` });
+    if (at.compact) return [line, label];
     const box = { x: 140, y: y - height / 2 + 1, width: 80, height: height - 2 };
     const strip = svg(
       "g",
-      { class: reached(scene, 1) },
+      { class: dimUntil(scene, 1) },
       ...stripes(data.strips[data.rows.indexOf(first)], limit, data.signed, box),
     );
     return [line, label, svg("text", { x: 134, y, class: "faint end" }, String(data.ids[first])), strip];
@@ -90,20 +95,20 @@ function layerColumns(/** @type {Scene} */ scene) {
           y: at.bottom + 12 + 17 * (index % 2),
           class: "middle",
         };
-    const said = svg("text", place, svg("title", {}, `After layer ${layer}: ${name}, ${value}`));
-    said.append(shortened(data.showsValues ? value : name, at.slanted ? 10 : 12));
+    const guess = svg("text", place, svg("title", {}, `After layer ${layer}: ${name}, ${value}`));
+    guess.append(shortened(data.showsValues ? value : name, at.slanted ? 10 : 12));
     const current = isOpen || scene.stage === layer + 1 ? " current" : "";
     const numbered = at.column > 17 || layer % 2 === 0 || isOpen;
     return svg(
       "g",
       {
-        class: `layer${current}${reached(scene, layer + 1)}`,
+        class: `layer${current}${dimUntil(scene, layer + 1)}`,
         onclick: () => click({ open: isOpen ? null : layer, token: null }),
       },
       svg("title", {}, `${isOpen ? "Close" : "Open"} layer ${layer}`),
       svg("rect", { x: x - half, y: 0, width: 2 * half, height: at.bottom, rx: half }),
       svg("text", { x, y: 12, class: "faint middle" }, numbered ? String(layer) : ""),
-      svg("g", { class: isLast ? "final" : "" }, said),
+      svg("g", { class: isLast ? "final" : "" }, guess),
     );
   });
 }
@@ -121,7 +126,7 @@ function curves(/** @type {Scene} */ scene) {
       const [x0, x1, y0, y1] = [at.start(layer), at.x(layer), at.y(source), at.y(target)];
       const d = `M${x0} ${y0}C${(x0 + x1) / 2} ${y0} ${(x0 + x1) / 2} ${y1} ${x1} ${y1}`;
       const isCut = data.cuts.some((cut) => String(cut) === String(link));
-      const looks = [
+      const classes = [
         effect > 0 ? "for" : "against",
         String(link) === String(data.chosen) ? "chosen" : "",
         isCut ? "cut" : "",
@@ -132,7 +137,7 @@ function curves(/** @type {Scene} */ scene) {
       return svg(
         "g",
         {
-          class: `link ${looks.join(" ")}${scene.stage === layer + 1 ? " new" : ""}${reached(scene, layer + 1)}`,
+          class: `link ${classes.join(" ")}${scene.stage === layer + 1 ? " new" : ""}${dimUntil(scene, layer + 1)}`,
           "data-link": link.join("-"),
           onclick: () => click({ link: link.join("-"), ...(data.opened ? { open: layer, token: null } : {}) }),
         },
@@ -149,7 +154,7 @@ function dots(/** @type {Scene} */ scene) {
   return data.guesses.flatMap((_, index) =>
     data.rows.map((token) => {
       const isOpen = data.opened?.layer === index + 1 && data.opened.token === token;
-      const look = `dot${token === data.position ? " asked" : ""}${isOpen ? " open" : ""}${reached(scene, index + 2)}`;
+      const look = `dot${token === data.position ? " asked" : ""}${isOpen ? " open" : ""}${dimUntil(scene, index + 2)}`;
       const place = { cx: at.x(index + 1), cy: at.y(token), r: isOpen ? 6 : at.column < 20 ? 2 : 3 };
       return svg("circle", { ...place, class: look, onclick: () => click({ open: index + 1, token }) });
     }),
@@ -158,14 +163,14 @@ function dots(/** @type {Scene} */ scene) {
 
 export function diagram(/** @type {Scene} */ scene) {
   const { at, data } = scene;
-  const lines = at.brief ? ["Stopped here,", "it would say"] : ["If it stopped here, it would say"];
+  const lines = at.compact ? ["Logit lens:", "its guess"] : ["Logit lens: what it would", "say if it stopped here"];
   const caption = lines.map((line, row) =>
     svg(
       "text",
       {
-        x: at.left - (at.brief ? 2 : -8),
-        y: at.bottom + (at.brief ? 14 + 15 * row : 20),
-        class: `faint end${reached(scene, 2)}`,
+        x: at.left - 2,
+        y: at.bottom + 14 + 15 * row,
+        class: `faint end${dimUntil(scene, 2)}`,
       },
       line,
     ),

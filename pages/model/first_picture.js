@@ -1,4 +1,4 @@
-// Draws the recording in the stand-in. The page's own picture then takes over its stage, its focus and its clicks.
+// Draws the recording on the splash screen. The page's own picture then takes over its stage, its focus and its clicks.
 
 import { html } from "bertviz_core/ui/web/dom.js";
 import { mount } from "./whole_model.js";
@@ -26,7 +26,7 @@ function handOver(/** @type {Event} */ event) {
   const [picture, focused] = [/** @type {CustomEvent} */ (event).detail, shadow.activeElement?.id];
   const [{ stage }, playing] = [recording, Boolean(recording.timer)];
   clearTimeout(recording.timer);
-  document.getElementById("stand-in")?.remove();
+  document.getElementById("splash")?.remove();
   if (String(picture.data.ids) !== String(given.data.ids)) return; // the toy has taken the model's place
   picture.table.open = recording.table.hasAttribute("open");
   picture.goTo(stage, playing);

@@ -1,4 +1,4 @@
-"""The whole model at work on one question, as little as one picture needs."""
+"""Reduces a link attribution to what the picture shows: the strongest links, the answers and the logit lens."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,14 +25,11 @@ from bertviz_core.model.tap import Recorder
 from bertviz_core.wording import TIE_TOLERANCE
 from pages.model.batched_flow import batched_final_hidden_without, batched_flow, batched_logit_lens
 from pages.model.checkpointed_flow import checkpointed_flow
-from pages.model.overview_types import Outcome as Outcome
-from pages.model.overview_types import Overview as Overview
-from pages.model.overview_types import ScoredAnswer as ScoredAnswer
-from pages.model.overview_types import strongest_of
+from pages.model.overview_types import Outcome, Overview, ScoredAnswer, strongest_of
 
 MAX_ROWS, MAX_LINKS, MAX_ANSWERS = 16, 45, 5
 STRIP_LENGTH = 16  # how many of a vector's numbers are shown
-CHECKPOINTING_MIN_TOKENS = 200  # tokens, past which there is memory to be saved
+CHECKPOINTING_MIN_TOKENS = 200  # a shorter text needs little memory anyway
 
 Query = tuple[str, str, str, int | None, int | None]  # text, pair, task, position, answer
 
@@ -40,7 +37,7 @@ Query = tuple[str, str, str, int | None, int | None]  # text, pair, task, positi
 def _make_question(
     model: LoadedModel, text: str, pair: str, task: str, token: int | None, target: int | None
 ) -> tuple[Question, bool]:
-    """Only a passage's answer needs a pass of its own to be found. Any other is found on the way."""
+    """Also returns whether the attribution's own forward pass should pick the top answer, which saves a pass."""
     follow_top = target is None and task != "answer"
     return make_target(model, text, pair, task, token, 0 if follow_top else target, True), follow_top
 
@@ -96,7 +93,7 @@ def strongest_links(effects: Tensor, count: int) -> list[tuple[int, int, int, fl
 
 
 def rows_to_show(effects: Tensor, always: Sequence[int]) -> list[int]:
-    """The tokens on the strongest links. Each run of folded tokens takes a row too."""
+    """The tokens on the strongest links, in `MAX_ROWS` rows. Each stretch of omitted tokens takes a row too."""
     strength = torch.maximum(effects.abs().amax(dim=(0, 1)), effects.abs().amax(dim=(0, 2)))
     if len(strength) <= MAX_ROWS:
         return list(range(len(strength)))
@@ -109,7 +106,7 @@ def rows_to_show(effects: Tensor, always: Sequence[int]) -> list[int]:
 
 
 def _strongest_by_layer(effects: Tensor) -> list[tuple[int, int, int, float]]:
-    """Between two different tokens."""
+    """Each layer's strongest link between two different tokens."""
     tokens = effects.shape[-1]
     between_two = (effects * ~torch.eye(tokens, dtype=torch.bool)).flatten(1)
     best = between_two.abs().topk(1).indices
@@ -122,7 +119,7 @@ def make_overview(model: LoadedModel, result: LinkAttribution) -> Overview:
 
 
 def make_overviews(model: LoadedModel, results: Sequence[LinkAttribution]) -> list[Overview]:
-    """The head reads, for all at once, each layer's output and then the last one's without the featured link."""
+    """One batch gives every question's logit lens, and its answer with the strongest link cut."""
     by_layer = [_strongest_by_layer(one.effects) for one in results]
     cut = batched_final_hidden_without(model, results, [*map(strongest_of, by_layer)])
     vectors = [torch.cat([one.hidden_states[1:], last]) for one, last in zip(results, cut, strict=True)]
@@ -168,7 +165,7 @@ class VectorStep:
 
 @dataclass(frozen=True)
 class LayerDetail:
-    """One token's way through one layer, with no link cut."""
+    """One token's activations in one layer, with no link cut."""
 
     looks_at: list[tuple[int, float]]  # the top three positions by the heads' mean attention, and any that tie
     steps: list[VectorStep]
@@ -199,7 +196,7 @@ def layer_detail(
 
 @torch.no_grad()
 def best_head(model: LoadedModel, result: LinkAttribution, link: Link) -> int:
-    """From 1: the one that gives this link most weight."""
+    """The head, from 1, that gives this link the most attention weight."""
     (layer, source, target), recorder = link, Recorder("weights")
     x = result.hidden_states[layer - 1 : layer].to(model.device)
     block = cast(Block, model.network.layers[layer - 1])

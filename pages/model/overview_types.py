@@ -19,7 +19,7 @@ class Outcome:
     followed: ScoredAnswer
     top: list[ScoredAnswer]
     intact: list[float]  # the same answers, with nothing cut
-    guesses: list[ScoredAnswer]  # after each layer; empty if they were not asked for
+    guesses: list[ScoredAnswer]  # the logit lens: the top answer after each layer; empty unless asked for
     tied_layers: list[int] = field(default_factory=list)  # from 1: those whose guess is only one of several that tie
 
 
@@ -32,7 +32,7 @@ class Overview:
     tokens: list[str]
     ids: list[int]
     position: int  # the token whose vector gives the answer
-    rows: list[int]  # the positions that are shown; the quiet ones are folded away
+    rows: list[int]  # the positions that are shown; the others are folded away
     strips: list[list[float]]  # for each of `rows`: the start of its first vector
     links: list[tuple[int, int, int, float]]  # the strongest between `rows`, with their effects
     by_layer: list[tuple[int, int, int, float]]  # each layer's strongest between two different tokens

@@ -39,7 +39,7 @@ FORMULA = (
 
 
 def _text_input(view: View, examples: tuple[Example, ...]) -> tuple[str, str, Example | None, Box]:
-    """Also returns the examples' row, which has room for a menu or a remark."""
+    """Returns the two texts, the example that they match, and the examples' row, which has room for a menu."""
     text, pair = sentence_pair(view, examples[0], resets=(*TEXT_SETTINGS, "task"))
     with view.row() as row:
         example = example_buttons(view, examples, text, pair, resets=(*TEXT_SETTINGS, "task"))
@@ -48,7 +48,7 @@ def _text_input(view: View, examples: tuple[Example, ...]) -> tuple[str, str, Ex
 
 
 def _question_menu(view: View, label: str, name: str, choices: Mapping[T, str], default: T | None) -> T:
-    """One whose change makes another question, with other links."""
+    """A menu that changes the question, and so resets the chosen link and the cuts."""
     settings, value = view.settings, view.settings.choice(name, list(choices), default)
 
     def changed(new: T) -> None:
@@ -58,7 +58,7 @@ def _question_menu(view: View, label: str, name: str, choices: Mapping[T, str], 
 
 
 def _show_recording(view: View) -> None:
-    """While bert-base is on its way. The boxes stand where they will stay, so nothing typed is lost."""
+    """Shown while bert-base loads. The text boxes stand where the live page has them, so nothing typed is lost."""
     *_, example, row = _text_input(view, EXAMPLES)
     with row:
         of_example = "" if example else " of an example, until your text can be read"
@@ -70,7 +70,7 @@ def _show_recording(view: View) -> None:
 
 
 def _insert_mask(view: View, model: Model, text: str, pair: str) -> tuple[str, str]:
-    """A text that has none gets one, and the user may choose where."""
+    """Mask one word of a text that has no [MASK]. The user may choose which."""
     encoded = model.tokenizer.encode(text, pair, truncate=True)
     words, groups = encoded.join_words(encoded.labels), encoded.word_positions
     if not (candidates := {word: words[word] for word, pieces in enumerate(groups) if not encoded.special[pieces[0]]}):
@@ -81,7 +81,7 @@ def _insert_mask(view: View, model: Model, text: str, pair: str) -> tuple[str, s
 
 
 def _choose_question(view: View, model: Model, text: str, pair: str, row: Box) -> tuple[Query, list[int]]:
-    """What the model is asked, and the other positions at which it could be."""
+    """The query, and the positions about which the user may ask."""
     settings, tasks = view.settings, question.available_tasks(model)
     model.require_native()
     if not tasks:

@@ -63,13 +63,18 @@ export function card(/** @type {WholeModel} */ data, /** @type {Click} */ click)
   if (data.live) {
     const isCut = isAmongCuts(data, data.chosen);
     actions.append(
-      button("toggle", isCut ? "Mend it" : "Cut it", () => click(toggled(data, data.chosen)), isCut ? "" : "primary"),
+      button(
+        "toggle",
+        isCut ? "Restore it" : "Cut it",
+        () => click(toggled(data, data.chosen)),
+        isCut ? "" : "primary",
+      ),
     );
     actions.append(html("a", { ...data.heads, class: "button", "data-no-export": "true" }, "Its heads"));
     if (data.cuts.length > Number(isCut)) {
       actions.append(
-        button("undo", "Undo a cut", () => click({ mend: "last" })),
-        button("mend", "Mend all", () => click({ mend: "all" })),
+        button("undo", "Undo a cut", () => click({ undo: "last" })),
+        button("restore-all", "Restore all", () => click({ undo: "all" })),
       );
     }
   }
@@ -134,7 +139,7 @@ export function linkTable(/** @type {WholeModel} */ data, /** @type {Click} */ c
         [link[0], data.tokens[link[1]], data.tokens[link[2]], effect.toPrecision(3)],
       ];
       const actions = [
-        button(`cut-${id}`, isAmongCuts(data, link) ? "Mend" : "Cut", () => click(toggled(data, link))),
+        button(`cut-${id}`, isAmongCuts(data, link) ? "Restore" : "Cut", () => click(toggled(data, link))),
         button(`open-${id}`, "Open its layer", () => click({ link: id, open: link[0], token: null })),
       ];
       return html(
@@ -148,6 +153,6 @@ export function linkTable(/** @type {WholeModel} */ data, /** @type {Click} */ c
   const guesses = data.guesses.map(([name, value], index) => `${index + 1}: ${name} (${value})`).join(", ");
   return [
     html("table", {}, html("tr", {}, ...head), ...rows),
-    html("p", {}, `The guess after each layer. ${guesses}.`),
+    html("p", {}, `Logit lens, the guess after each layer. ${guesses}.`),
   ];
 }

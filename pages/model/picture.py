@@ -12,7 +12,8 @@ from bertviz_core.analysis.interventions.link_attribution import Link
 from bertviz_core.ui.settings import Settings, range_parser
 from bertviz_core.ui.view import View
 from pages.model import readings
-from pages.model.overview import LayerDetail, Outcome, Overview
+from pages.model.overview import LayerDetail
+from pages.model.overview_types import Outcome, Overview
 from pages.model.picture_data import link_effects, picture_colours, picture_data
 
 SCRIPT = Path(__file__).with_name("whole_model.js")
@@ -21,7 +22,7 @@ MAX_CUTS = 200
 
 @dataclass(frozen=True)
 class LiveModel:
-    """What only a model that is open can work out."""
+    """What the picture can compute once the model is loaded. A recording has none of this."""
 
     effect: Callable[[Link], float]
     outcome: Callable[[tuple[Link, ...]], Outcome]
@@ -41,7 +42,7 @@ def _parse_links(settings: Settings, name: str, overview: Overview) -> list[Link
 
 
 def _on_click(settings: Settings, drawn_for: str, click: Any) -> None:
-    """The next view checks the values, like any link's."""
+    """Put a click into the settings. The next view validates them, as it does those of a URL."""
     if not isinstance(click, dict) or drawn_for != _input_key(settings):
         return
     cuts = [cut for cut in settings.values.get("cut", "").split(",") if cut]
@@ -50,7 +51,7 @@ def _on_click(settings: Settings, drawn_for: str, click: Any) -> None:
             settings.change(cut=",".join(dict.fromkeys([*cuts, link])), link=link)
         case {"restore": str(link)}:
             settings.change(cut=",".join(cut for cut in cuts if cut != link) or None, link=link)
-        case {"mend": "last" | "all" as which}:
+        case {"undo": "last" | "all" as which}:
             settings.change(cut=",".join(cuts[:-1] if which == "last" else []) or None)
         case _:
             settings.change(
@@ -93,7 +94,7 @@ def _add_tables(
     answers = [(one.name, intact, one.value) for one, intact in zip(outcome.top, outcome.intact, strict=True)]
     view.data("Answers", pd.DataFrame(answers, columns=["name", "intact", "with the cuts"]))
     logit_lens = [(layer, one.name, one.value) for layer, one in enumerate(outcome.guesses, start=1)]
-    view.data("The guess after each layer", pd.DataFrame(logit_lens, columns=["layer", "name", "value"]))
+    view.data("Logit lens", pd.DataFrame(logit_lens, columns=["layer", "name", "value"]))
 
 
 def show_picture(
@@ -101,7 +102,7 @@ def show_picture(
 ) -> tuple[tuple[Link, ...], Outcome]:
     """Returns the links that are cut, and what the model says without them.
 
-    Unless the picture `is_theirs`, the settings are about another text, so it neither reads nor changes them.
+    Without `is_users_text` the picture shows a recorded example, so the settings are neither read nor changed.
     """
     settings = view.settings
     link = [*(_parse_links(settings, "link", overview) if is_users_text else ()), overview.featured][0]
@@ -124,7 +125,10 @@ def show_picture(
         data |= {"opened": _open_layer_data(view, overview, live, link, texts), "askable": live.askable}
         data["live"] = not view.screen.offline
     view.picture(
-        SCRIPT, data, "The whole model", click=partial(_on_click, settings, _input_key(settings) * is_users_text)
+        SCRIPT,
+        data,
+        "The whole model",
+        click=partial(_on_click, settings, _input_key(settings) if is_users_text else ""),
     )
     view.read(readings.summary(overview, outcome, len(cuts), expected))
     _add_tables(view, overview, outcome, effects, cuts)

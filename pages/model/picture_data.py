@@ -1,4 +1,4 @@
-"""What whole_model.js draws, as far as it needs no model."""
+"""The part of whole_model.js's data that needs no model, so that a recording can be drawn too."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
@@ -27,7 +27,7 @@ def picture_data(
     cuts: Sequence[Link],
     link_to: Callable[..., dict[str, str]],
 ) -> dict[str, Any]:
-    """`now` is what the model says with these cuts. The colours and the chosen link are still to be added."""
+    """`outcome` is the model's answer with these cuts. The caller adds the colours and the chosen link."""
     lesson = LESSONS.get(overview.task, "finetune")
     return {name: getattr(overview, name) for name in ("tokens", "ids", "rows", "strips", "width")} | {
         "position": -1 if overview.reads_all else overview.position,

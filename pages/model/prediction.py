@@ -12,7 +12,7 @@ from bertviz_core.errors import quoted
 from bertviz_core.ui import predicting
 from bertviz_core.ui.prediction import Prediction
 from bertviz_core.wording import counted
-from pages.model.overview import Outcome, Overview
+from pages.model.overview_types import Outcome, Overview
 
 NEXT_TOKEN_PHRASES = {"next-word": "to come next", "first-word": "to start its answer"}
 
@@ -20,15 +20,15 @@ NEXT_TOKEN_PHRASES = {"next-word": "to come next", "first-word": "to start its a
 def class_prediction(
     model: Model, overview: Overview, outcome: Outcome, cuts: int, get_probs: Callable[[], Tensor]
 ) -> Prediction | None:
-    """`answers` gives every answer's probability. It is called only for one that a class has guessed."""
+    """`get_probs` gives every answer's probability. It runs only if a class guesses an answer that is not shown."""
 
     def other_label(name: str) -> float | None:
-        labels = [label.lower() for label in model.config.labels] * (overview.task != "next-sentence")
+        labels = [] if overview.task == "next-sentence" else [label.lower() for label in model.config.labels]
         return float(get_probs()[labels.index(name.lower())]) if name.lower() in labels else None
 
     if overview.is_score or overview.task == "answer":
         return None
-    top, prefix = [(one.name, one.value) for one in outcome.top], f"With {counted(cuts, 'link')} cut: " * bool(cuts)
+    top, prefix = [(one.name, one.value) for one in outcome.top], f"With {counted(cuts, 'link')} cut: " if cuts else ""
     if overview.task not in WORD_TASKS:
         tag = f"Which label will the model give {quoted(overview.tokens[overview.position], 60)}?"
         prompt = {"next-sentence": predicting.NSP_QUESTION, "tag": tag}.get(overview.task, predicting.LABEL_QUESTION)

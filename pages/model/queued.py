@@ -1,4 +1,4 @@
-"""What the page asks of the queue. Each starts from the question's links, which are found once."""
+"""The functions that the page sends to the work queue. All start from the same cached link attribution."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,19 +12,20 @@ from bertviz_core.server import cache, host
 from bertviz_core.server.work_queue import BATCHED
 from pages.model import overview
 from pages.model.overview import Query
+from pages.model.overview_types import Outcome, Overview
 
 
 def _cached_flow(model: Model, query: Query) -> link_attribution.LinkAttribution:
     return cache.cached(overview.query_flow)(model, *query, save_memory=host.is_class())
 
 
-def compute_overview(model: Model, query: Query) -> overview.Overview:
+def compute_overview(model: Model, query: Query) -> Overview:
     return overview.make_overview(model, _cached_flow(model, query))
 
 
-def _compute_overviews(requests: list[tuple[Any, ...]]) -> Sequence[overview.Overview]:
-    model, query = requests[0][0], [request[1] for request in requests]
-    for one, result in zip(query, flows := overview.query_flows(model, query), strict=True):
+def _compute_overviews(requests: list[tuple[Any, ...]]) -> Sequence[Overview]:
+    model, queries = requests[0][0], [request[1] for request in requests]
+    for one, result in zip(queries, flows := overview.query_flows(model, queries), strict=True):
         cache.put(cache.make_key(overview.query_flow, (model, *one)), result)
     return overview.make_overviews(model, flows)
 
@@ -32,7 +33,7 @@ def _compute_overviews(requests: list[tuple[Any, ...]]) -> Sequence[overview.Ove
 BATCHED[compute_overview] = _compute_overviews
 
 
-def compute_outcome(model: Model, query: Query, cuts: tuple[link_attribution.Link, ...]) -> overview.Outcome:
+def compute_outcome(model: Model, query: Query, cuts: tuple[link_attribution.Link, ...]) -> Outcome:
     return overview.outcome_with_cuts(model, _cached_flow(model, query), cuts)
 
 

@@ -24,7 +24,7 @@ def format_value(overview: Overview, amount: float) -> str:
 
 
 def _has_rivals(overview: Overview) -> bool:
-    """A lone score or a lone label has no rival."""
+    """Whether the answers compete. A regression's scores and a single label do not."""
     return len(overview.outcome.top) > 1 and not overview.is_score
 
 
@@ -38,12 +38,12 @@ def answer(overview: Overview, outcome: Outcome, expected: str = "") -> Reading:
         return reading(
             "It gives {name} {value}.", name=outcome.followed.name, value=format_value(overview, outcome.followed.value)
         )
-    rivals = "{name}, {rival} and more" if len(tied) > 1 else "{name} and {rival}"
-    lead = "It cannot choose between " + rivals + " ({value} each)" if tied else "It answers {name} ({value})"
+    rivals = "“{name}”, “{rival}” and more" if len(tied) > 1 else "“{name}” and “{rival}”"
+    lead = "It cannot choose between " + rivals + " ({value} each)" if tied else "It answers “{name}” ({value})"
     wrong = bool(expected) and expected.lower() not in [one.name.lower() for one in (best, *tied)]
-    following = "" if outcome.followed in (best, *tied) else " The curves are for {followed}."
+    following = "" if outcome.followed in (best, *tied) else " The curves are for “{followed}”."
     values = {"name": best.name, "value": format_value(overview, best.value), "rival": tied[0].name if tied else ""}
-    template = lead + (", where a person would say {expected}." if wrong else ".") + following
+    template = lead + (", where a person would say “{expected}”." if wrong else ".") + following
     return reading(template, **values, expected=expected, followed=outcome.followed.name)
 
 
@@ -65,12 +65,12 @@ def strongest_link(overview: Overview) -> Reading:
     rises_without = (
         overview.without_featured.followed.value > overview.outcome.followed.value
     )  # the estimate can mislead
-    against = ", and speaks against it" * rises_without
-    template = which + " between two tokens carries {source} to {target} in layer {layer}" + against + "."
+    against = ", and works against it" if rises_without else ""
+    template = which + " between two tokens carries “{source}” to “{target}” in layer {layer}" + against + "."
     return Reading(template, _link_values(overview, overview.featured))
 
 
-def cut_effect(overview: Overview, before: Outcome, after: Outcome) -> Reading:
+def cut_effect(overview: Overview, before: Outcome, after: Outcome, subject: str = "“{name}”") -> Reading:
     """What a cut does to the followed answer, and to the winner."""
     old, new = before.followed.value, after.followed.value
     formatted = format_pair(old, new, 3) if overview.is_score else format_prob_pair(old, new)
@@ -81,7 +81,7 @@ def cut_effect(overview: Overview, before: Outcome, after: Outcome) -> Reading:
     )
     winner, *tied = _winners(after)
     takes_over = _has_rivals(overview) and not tied and winner.number not in [one.number for one in _winners(before)]
-    template = "“{name}” " + moves + (", and “{winner}” wins." if takes_over else ".")
+    template = f"{subject} {moves}" + (", and “{winner}” wins." if takes_over else ".")
     return reading(template, name=before.followed.name, old=formatted[0], new=formatted[1], winner=winner.name)
 
 
@@ -94,13 +94,15 @@ def summary(overview: Overview, outcome: Outcome, cuts: int, expected: str = "")
 
 def link_card(overview: Overview, effect: float, before: Outcome, after: Outcome | None, is_cut: bool) -> str:
     """`after` is with this link cut too. A recording has that for one link only."""
-    side = "speaks for" if effect > 0 else "speaks against" if effect else "does not move"
-    estimate = f"It {side} “{before.followed.name}”" + f" (estimated effect {number(effect)})." * bool(effect)
-    estimate += "." * (not effect)
+    side = "supports" if effect > 0 else "works against" if effect else "does not move"
+    claim = f"This link {side} “{before.followed.name}”"
     if is_cut or after is None:
-        return estimate + " It is cut." * is_cut
+        unit = "score" if overview.is_score else "log-odds"
+        size = f" (estimated effect on its {unit}: {number(effect)})" if effect else ""
+        return f"{claim}{size}. It is cut." if is_cut else f"{claim}{size}."
     misled = (before.followed.value - after.followed.value) * effect < 0 and abs(effect) > 1e-4
-    return f"{estimate} {'Yet without' if misled else 'Without'} it, {cut_effect(overview, before, after)}"
+    change = cut_effect(overview, before, after, "the score" if overview.is_score else "the probability")
+    return f"{claim} by the estimate. Yet without it, {change}" if misled else f"{claim}: without it, {change}"
 
 
 POOLED_READOUTS = {
@@ -146,14 +148,14 @@ def top_attended(tokens: Sequence[str], looks_at: Sequence[tuple[int, float]]) -
 
 
 STEP_LABELS = {
-    "input": "comes in",
+    "input": "input",
     "first norm": "norm: a rescaled copy",
-    "attention": "attention brings",
+    "attention": "attention output",
     "sum": "input + attention",
     "norm": "norm: rescaled",
-    "feed-forward": "feed-forward makes",
+    "feed-forward": "MLP output",
 }
 
 
 def step_label(name: str, pre_norm: bool) -> str:
-    return STEP_LABELS.get(name, "added to the sum" if pre_norm else "added, and rescaled")
+    return STEP_LABELS.get(name, "sum + MLP" if pre_norm else "add, then norm")

@@ -19,5 +19,5 @@ EXAMPLES = (
 
 @cache
 def load_recording() -> dict[str, Overview]:
-    """By text."""
+    """Each example's overview, by its text."""
     return msgspec.json.decode(RECORDING_FILE.read_bytes(), type=dict[str, Overview])

@@ -1,10 +1,10 @@
 // The whole model in one picture, and "Play it through". Playing happens in the browser alone; a click goes to the server.
 
 import { button, html } from "bertviz_core/ui/web/dom.js";
-import { diagram, measure, PANEL } from "./diagram.js";
+import { computeLayout, diagram, PANEL_WIDTH } from "./diagram.js";
 import { answers, card, headings, linkTable, openedLayer } from "./panels.js";
 
-const [SIDE, NARROWEST] = [222, 720]; // pixels: the answers' column, and the least width for the wide layout
+const [SIDE_WIDTH, MIN_WIDE_WIDTH] = [222, 720]; // pixels: the answers' column, and the least width for the wide layout
 const WHOLE = -1; // as a stage: everything is shown
 
 class Picture {
@@ -18,14 +18,14 @@ class Picture {
     this.click = click;
     this.body = html("div", { "data-toggle": "true" });
     this.controls = html("div", { class: "actions" });
-    this.told = html("p", { class: "told", "aria-live": "polite" });
+    this.caption = html("p", { class: "told", "aria-live": "polite" });
     this.table = html(
       "details",
       { "data-no-export": "true" },
       html("summary", {}, "The links as a table"),
       html("div", { "data-toggle": "true" }),
     );
-    const foot = html("div", { class: "foot" }, this.controls, this.told, this.table);
+    const foot = html("div", { class: "foot" }, this.controls, this.caption, this.table);
     const onkeydown = (/** @type {Event} */ event) => this.key(/** @type {KeyboardEvent} */ (event));
     this.root = html("div", { class: "whole", "data-testid": "whole-model", onkeydown }, this.body, foot);
     parent.append(this.root);
@@ -76,11 +76,11 @@ class Picture {
     this.controls.replaceChildren(play, back, on);
     const legend = [
       html("span", { class: "key for" }),
-      "speaks for the answer, ",
+      "supports the answer, ",
       html("span", { class: "key against" }),
-      "against it. Widths are estimates; a cut is exact.",
+      "works against it. Widths are estimates; a cut is exact.",
     ];
-    this.told.replaceChildren(...(stage === WHOLE ? legend : [html("b", {}, data.stages[stage])]));
+    this.caption.replaceChildren(...(stage === WHOLE ? legend : [html("b", {}, data.stages[stage])]));
   }
 
   draw() {
@@ -92,11 +92,11 @@ class Picture {
       this.goTo(WHOLE);
       this.click(changes);
     };
-    const phone = width < NARROWEST;
-    const at = measure(data, phone ? width : width - SIDE, phone);
+    const phone = width < MIN_WIDE_WIDTH;
+    const at = computeLayout(data, phone ? width : width - SIDE_WIDTH, phone);
     const opened = openedLayer(data, click);
     if (opened && data.opened && !phone)
-      opened.style.cssText = `left:${at.x(data.opened.layer) + 12}px;width:${PANEL - 16}px`;
+      opened.style.cssText = `left:${at.x(data.opened.layer) + 12}px;width:${PANEL_WIDTH - 16}px`;
     const unreached = stage !== WHOLE && stage < data.stages.length - 1 ? " later" : "";
     const side = html("div", { class: `side${unreached}` }, answers(data, click), card(data, click));
     const names = html("div", { class: "headings" }, ...headings(data, stage));

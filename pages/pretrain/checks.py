@@ -34,7 +34,7 @@ def _judge_first_to_climb(view: View) -> AnswerKey:
 def _judge_correction(view: View) -> AnswerKey:
     mixed, always = (latest_metric(recording(view, name).run, "mends_word") for name in RECORDINGS.values())
     evidence = reading(
-        "In the recordings, 80/10/10 mends {mixed} of such words, and always [MASK] {always}.",
+        "In the recordings, 80/10/10 corrects {mixed} of such words, and always [MASK] {always}.",
         mixed=percentage(mixed),
         always=percentage(always),
     )
@@ -54,7 +54,7 @@ CHECKS = (
         _judge_first_to_climb,
     ),
     Check(
-        "After “What 80/10/10 buys”: a word is swapped for a random one, with no [MASK] in sight. Which toy more "
+        "After “Why 80/10/10”: a word is swapped for a random one, with no [MASK] in sight. Which toy more "
         "often gives back the true word?",
         ("The one trained with 80/10/10", "The one trained with [MASK] alone", "They are alike"),
         _judge_correction,

@@ -81,7 +81,7 @@ def show_documents(view: View, own: OwnCorpus | None) -> None:
     split = " {held} whole documents are held out, and up to {pieces} word pieces are learned from the rest."
     counts = {"documents": len(documents), "sentences": sum(map(len, documents)), "words": own.words}
     counts |= {"held": own.held_out, "pieces": VOCABULARY_SIZE}
-    template = "Documents: {documents}. Sentences: {sentences}. Words: {words}." + split * (not own.problem)
+    template = "Documents: {documents}. Sentences: {sentences}. Words: {words}." + ("" if own.problem else split)
     view.read(reading(template, **{name: f"{count:,}" for name, count in counts.items()}))
     show_notes(view, own.corpus.notes)
     rows = [
@@ -89,4 +89,4 @@ def show_documents(view: View, own: OwnCorpus | None) -> None:
         for number, document in enumerate(documents[:MAX_ROWS], 1)
     ]
     view.table("How the documents open", pd.DataFrame(rows), height=min(38 + 35 * len(rows), 283))
-    view.caption(f"How {'the first ' * (len(rows) < len(documents))}{len(rows)} open. ¦ marks a sentence's end.")
+    view.caption(f"How {'the first ' if len(rows) < len(documents) else ''}{len(rows)} open. ¦ marks a sentence's end.")

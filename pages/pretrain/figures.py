@@ -1,4 +1,4 @@
-"""The pictures that explain the training pages."""
+"""The chart that compares two kinds of masking."""
 
 from collections.abc import Mapping
 

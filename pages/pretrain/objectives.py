@@ -1,4 +1,4 @@
-"""Two explanations from the recordings: what one example asks, and what 80/10/10 buys."""
+"""Two views from the recordings: the MLM and NSP targets of one example, and what 80/10/10 masking gains."""
 
 import pandas as pd
 
@@ -69,8 +69,8 @@ def show_masking_comparison(view: View) -> None:
     view.read(
         reading(
             "Under a [MASK], 80/10/10 gets {masked_accuracy1} and always [MASK] {masked_accuracy2} (commonest token: "
-            "{baseline}). They mend {mends_word1} and {mends_word2} of wrong words, and keep {keeps_word1} and "
-            "{keeps_word2} of right ones. Just copying the input would mend none and keep all.",
+            "{baseline}). They correct {mends_word1} and {mends_word2} of wrong words, and keep {keeps_word1} and "
+            "{keeps_word2} of right ones. Just copying the input would correct none and keep all.",
             baseline=percentage(baseline_scores(mixed)["masked_accuracy"]),
             **{
                 f"{key}{i}": percentage(latest_metric(run, key))

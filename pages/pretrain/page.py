@@ -28,8 +28,8 @@ from pages.pretrain.readings import read_runs
 
 PARTS = {
     "watch": "Watch it learn",
-    "example": "One example, two questions",
-    "split": "What 80/10/10 buys",
+    "example": "One example: MLM and NSP",
+    "split": "Why 80/10/10",
     "train": "Train your own",
 }
 VIEWS = {"train": "The run", "stories": "Read the stories", "documents": "Your documents"}
@@ -62,14 +62,14 @@ def _show_code(view: View) -> None:
 
 
 def _show_player(view: View, shown: Sequence[TrainingJob], part: str) -> bool:
-    """The reading stands above the player, which is taller than a projector's screen. Returns whether it waits."""
+    """Returns whether the player waits at step 0. It is taller than a projector's screen, so the reading is above."""
     waiting = is_at_start(view, part)
     with view.group("start" if waiting else "outcome"):
         if waiting:
             before_training(view, shown, part)
         else:
             view.read(read_runs([job.run for job in shown], training=any(job.active for job in shown)))
-    player(view, shown, at_start=part * waiting)
+    player(view, shown, at_start=part if waiting else "")
     return waiting
 
 
@@ -77,7 +77,7 @@ def _watch(view: View) -> None:
     _show_code(view)
     view.explain(view.prose["What to watch"])
     waiting = _show_player(view, [recording(view, "toy")], "watch")
-    show_prose(view, "The toy and its world", "How to read the player", *["What just happened"] * (not waiting))
+    show_prose(view, "The toy and its world", "How to read the player", *([] if waiting else ["What just happened"]))
     if not waiting:
         view.link("This model's attention", "", model=TOY)
 
@@ -127,7 +127,7 @@ def _train(view: View) -> None:
 
     if which == "train":
         return run_list(view, ["pretrain"], _show_runs(view))
-    shown_runs(view, ["pretrain"], recording="toy")  # which keeps them training
+    shown_runs(view, ["pretrain"], recording="toy")  # a run that no page asks for is paused
     return show_stories(view) if which == "stories" else show_documents(view, own)
 
 

@@ -41,7 +41,7 @@ def _percentages(*runs: TrainingRun, **keys: str) -> dict[str, str]:
 
 
 def _nsp_curve(run: TrainingRun) -> str:
-    """Of the next-sentence curve. It is called flat only if it was."""
+    """A sentence on the shape of the NSP accuracy curve."""
     climb, now = next_sentence_climb(run), latest_metric(run, "nsp_accuracy")
     early = [frame["metrics"]["nsp_accuracy"] for frame in run.frames if frame["step"] <= climb.flat_until]
     flat = all(1 - NEAR_CHANCE < score < NEAR_CHANCE for score in early)

@@ -1,4 +1,4 @@
-"""Each task: the head on the core, its answer, and its scores over the tokens."""
+"""The tasks that have a task head: its place in the model, its answer, and its scores over the tokens."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -38,11 +38,16 @@ def _count_parameters(*modules: nn.Module | None) -> int:
 
 
 def show_pipeline(view: View, model: Model, first: Chip, reads: str, last: Chip) -> None:
-    """The way from the text to the answer, through the core."""
+    """A row of chips from the text, through the encoder or decoder, to the answer."""
     config = model.config
     shape = f"{counted(config.layers, 'layer')} × {counted(config.heads, 'head')}"
-    body = Chip(shape, "The core", f"{_count_parameters(*model.network.backbone):,} weights", view.palette.attention)
-    parts = [first, body, Chip(f"{config.width} numbers", "It hands on", reads), last]
+    body = Chip(
+        shape,
+        "The decoder" if config.causal else "The encoder",
+        f"{_count_parameters(*model.network.backbone):,} weights",
+        view.palette.attention,
+    )
+    parts = [first, body, Chip(f"{config.width} numbers", "Hidden state", reads), last]
     arrows = [item for part in parts for item in (Chip("→", " ", colour="transparent"), part)]
     chips(view, arrows[1:], "stack", "From the text to the answer", height=220)
 
@@ -135,7 +140,7 @@ def _chosen_entity(view: View, table: pd.DataFrame, encoded: Encoded) -> int:
 
 
 def _mark_span(words: list[ScoredWord], encoded: Encoded, first: int, last: int, tag: str, chosen: bool) -> None:
-    """Make the words from one token to another a stretch, with a tag after it."""
+    """Mark the words from one token to another as one span, with a tag after it."""
     start, end = encoded.words[first], encoded.words[last]
     for at in range(start, end + 1):
         words[at] = replace(words[at], chosen=chosen, continues=at > start, tag=tag if at == end else "")

@@ -1,4 +1,4 @@
-"""One core, and the small heads that give it a job."""
+"""One kind of model with different task heads: classification, tagging, question answering and search."""
 
 from dataclasses import replace
 from functools import partial
@@ -76,7 +76,9 @@ def show(view: View) -> None:
     text, pair = sentence_pair(view, EXAMPLES[task], hint, model_examples_first=False, resets=["entity"])
     with view.row():
         switch = partial(_switch_task, view.settings)
-        buttons = [Button(f"task={one}", TASKS[one], partial(switch, one), "chosen" * (one == task)) for one in TASKS]
+        buttons = [
+            Button(f"task={one}", TASKS[one], partial(switch, one), "chosen" if one == task else "") for one in TASKS
+        ]
         view.add(ButtonGroup("task", "Task", buttons, segmented=True))
         view.spacer()
         model_menu(view, "tuned", default, "Fine-tuned model", label_visibility="collapsed", width=300)
@@ -100,7 +102,7 @@ def _show_task_head(view: View, model: Model, task: str, text: str, pair: str) -
     view.guess_first(model, encoded)
     source = VIEWS[task](view, model, encoded)
     whole = same = {"model": model.name, "text": text, "pair": pair, "token": source.token}
-    if len(source.window) < len(encoded):  # the other pages read one window's worth, so they get the answer's
+    if len(source.window) < len(encoded):  # the other pages read one window, so link to the answer's
         texts, token = source.window.texts, position_when_retyped(model.tokenizer, source.window, source.position)
         same = whole | {"text": texts[0], "pair": "".join(texts[1:]), "token": token}
     with view.row():
@@ -111,7 +113,7 @@ def _show_task_head(view: View, model: Model, task: str, text: str, pair: str) -
 
 
 PAGE = Page(
-    "How does one core do many jobs?",
+    "Classify, tag, answer and search",
     show,
     settings="task",
     model_settings="tuned entity",

@@ -1,4 +1,4 @@
-"""Two ways to score a pair of texts: each alone and then their cosine, or both at once."""
+"""Two ways to score a pair of texts: a bi-encoder's cosine, and a cross-encoder's relevance."""
 
 import pandas as pd
 
@@ -18,7 +18,7 @@ TOTALS_CAPTION = "A word's colour is its total over its pairs. Each text's total
 
 
 def _fetch_pooling_config(view: View, model: Model) -> None:
-    """Outside the queue, as it may wait for the hub. Only the owner's page may ask that."""
+    """This may wait for the hub, so it runs outside the queue. Only the owner's page may download."""
     similarity.sentence_config(model, fetch=view.caller.is_owner and not host.is_class())
 
 

@@ -26,7 +26,7 @@ NOISE = 1e-4  # a logit moves this much when the same text is padded in a batch
 
 
 def classification(table: pd.DataFrame, output: OutputKind) -> Reading:
-    """`table` is `classify.ranked_labels`."""
+    """`table` is `classification.ranked_labels`."""
     require_finite(table.logit)
     label, logit = table.label[0], number(table.logit[0], 3)
     if output is OutputKind.REGRESSION:
@@ -54,7 +54,7 @@ def classification(table: pd.DataFrame, output: OutputKind) -> Reading:
 
 def readout_token(token: str) -> Reading:
     return reading(
-        "The head reads the vector of {token} alone. The map tries it on every token, which it was never trained for.",
+        "The head reads only the vector of “{token}”. The map tries it on every token, which it was never trained for.",
         token=token,
     )
 
@@ -71,7 +71,7 @@ def entities_found(table: pd.DataFrame, marked: bool) -> Reading:
 
 
 def best_answer(table: pd.DataFrame, start: float, end: float, no_answer: float | None) -> Reading:
-    """`table` is `task_heads.answers`; `start` and `end` are the best's. `none` is None if there is no [CLS]."""
+    """`table` is `task_heads.answers`; `start` and `end` are the best answer's. Without [CLS], no `no_answer`."""
     best = table.probability[0]
     factors = operands(format_prob(best), operator.mul, start, end, decimals=3)
     lead = reading(

@@ -28,7 +28,7 @@ QuestionInput = tuple[str, str, str, int | None]  # the text, its pair, the task
 def _run_method(
     model: Model, inputs: QuestionInput, target_name: str, method: Callable[..., Any], *options: str, progress: Progress
 ) -> tuple[Question, str, Reading, Any]:
-    """A view's one long job: the question, why it does not follow `named`, what it does follow, and the result."""
+    """Returns the question, why `target_name` was refused (or ""), the target in words, and the method's result."""
     question, refusal = None, ""
     try:
         question = questions.make_target(model, *inputs, target_name, truncate=True) if target_name else None
@@ -42,7 +42,7 @@ def _run_method(
 
 
 class QuestionControls:
-    """The controls that ask the question. They run no model: that waits for `explain`."""
+    """The controls that choose the prediction to explain. The model runs only in `explain`."""
 
     def __init__(self, view: View, model: Model, text: str, pair: str, toolbar: Box) -> None:
         self.view, self.model, self.toolbar, settings = view, model, toolbar, view.settings

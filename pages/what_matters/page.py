@@ -1,4 +1,4 @@
-"""Switch heads off, take words away and patch one text into another, to see what a prediction needs."""
+"""What a prediction needs: head ablation, pruning, word attribution and activation patching."""
 
 from bertviz_core.analysis.examples import example_for
 from bertviz_core.analysis.outputs import SCORE
@@ -11,9 +11,9 @@ from bertviz_core.ui.widgets.sentences import refuse_if_too_long, sentence_pair
 from pages.what_matters import patching, views
 from pages.what_matters.controls import QuestionControls
 
-VIEWS = {"heads": "Which heads", "pruning": "How many", "words": "Which words", "patching": "Patching"}
+VIEWS = {"heads": "Ablation", "pruning": "Pruning", "words": "Attribution", "patching": "Activation patching"}
 LOG_ODDS_NOTE = "**Log-odds** still move when the probability is stuck near 0 or 1."
-SCORE_NOTE = "**The score** is the head's own output. What speaks for it raises it, and need not make it right."
+SCORE_NOTE = "**The score** is the head's own output. Whatever supports it raises it, and need not make it right."
 
 
 def show(view: View) -> None:

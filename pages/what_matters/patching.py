@@ -1,4 +1,4 @@
-"""Two texts that differ in a word: which heads, and which tokens' vectors, carry that difference to the answer."""
+"""Activation patching: which heads and which tokens' vectors carry the difference between two texts to the answer."""
 
 from collections.abc import Callable
 from functools import partial
@@ -32,14 +32,14 @@ from pages.what_matters import patching_readings
 from pages.what_matters.figures import residual_patching_heatmap
 from pages.what_matters.patching_examples import MILK_LABEL, PatchingExample, patching_examples
 
-SETTINGS = ("clean", "corrupt", "wanted", "rival")  # in the order of a Case
+SETTINGS = ("clean", "corrupt", "wanted", "rival")  # in the order of PatchingExample's fields
 PATCH_UNITS = {"head": "By head", "residual": "By layer and token"}
 MAX_TOKENS = 64  # by layer and token, the work grows with the square of this
 MAX_DRAWN_TOKENS = 40  # tokens of a head's attention
 
 
 class PatchingInputs:
-    """The two texts, the answer and its rival. A change of one puts all into the link, so that they stay together."""
+    """The two texts, the answer and its rival. Changing one writes all four into the URL."""
 
     def __init__(self, view: View, model: Model) -> None:
         self.view, self.model, settings = view, model, view.settings
@@ -66,7 +66,7 @@ class PatchingInputs:
         self.view.control(kind, label, name, value, change, label_visibility="collapsed", **options)
 
     def example_buttons(self) -> None:
-        """A button for each; one for the user's sentence; and one for the example of the literature, in its model."""
+        """The examples, the user's sentence, and indirect object identification in GPT-2 (Wang et al. 2022)."""
         view, settings, showing = self.view, self.view.settings, PatchingExample(*self.typed.values())
 
         def pick(case: PatchingExample) -> None:
@@ -77,7 +77,7 @@ class PatchingInputs:
             settings.put(**dict.fromkeys(SETTINGS), **unchosen)
 
         def pill(label: str, on_click: Callable[[], None], chosen: bool = False) -> Button:
-            return Button(f"example {label}", label, on_click, "pill" + " chosen" * chosen)
+            return Button(f"example {label}", label, on_click, "pill chosen" if chosen else "pill")
 
         view.examples |= {case.clean for case in self.examples.values()}
         unchosen = {"layer": None, "head": None}
@@ -129,7 +129,7 @@ def _show_heads(view: View, model: Model, pair: PatchingPair, result: PatchingRe
         figure = attention_map(weights, clean.labels[drawn], view.palette, 380)
         view.chart(figure, "patched_head", f"Head {layer}-{head} on the clean text")
         where = {"text": clean.texts[0], "pair": "".join(clean.texts[1:]), "token": pair.question.position}
-        cut = f" (above, {MAX_DRAWN_TOKENS} tokens from position {first})" * (len(clean) > MAX_DRAWN_TOKENS)
+        cut = f" (above, {MAX_DRAWN_TOKENS} tokens from position {first})" if len(clean) > MAX_DRAWN_TOKENS else ""
         view.link(f"Open head {layer}-{head} on the clean text{cut}", "", layer=layer, head=head, **where)
 
 

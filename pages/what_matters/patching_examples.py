@@ -9,7 +9,7 @@ from bertviz_core.errors import ExplorerError
 
 
 class PatchingExample(NamedTuple):
-    """A classifier's labels are its own, so its cases name no answer."""
+    """An example for a classifier names no answer, since each classifier has its own labels."""
 
     clean: str
     corrupt: str
@@ -47,10 +47,11 @@ def _fits(model: LoadedModel, task: str, case: PatchingExample) -> bool:
 
 
 def patching_examples(model: LoadedModel, task: str) -> dict[str, PatchingExample]:
-    """By label, those that this vocabulary lines up. If there is none, one to start from."""
+    """The examples whose two texts have equally many tokens in this model, by label. If none has, the first."""
     cases = {"Two hobbies": HOBBY} if model.examples and task == "word" else EXAMPLES[task]
     if task == "next-word" and model.tokenizer.encode_as_typed("a").special[0] is False:
         has_end = model.tokenizer.pipeline.token_to_id(END_OF_TEXT) is not None  # the literature puts it in front
-        cases = {label: case.with_template(END_OF_TEXT * has_end + "{}") for label, case in cases.items()}
+        if has_end:
+            cases = {label: case.with_template(END_OF_TEXT + "{}") for label, case in cases.items()}
     fitting = {label: case for label, case in cases.items() if _fits(model, task, case)}
     return fitting or dict([next(iter(cases.items()))])

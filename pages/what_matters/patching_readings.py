@@ -1,4 +1,4 @@
-"""The sentences that read patching and the repeat scores. Each holds for a negative, tied or zero result too."""
+"""The sentences that read activation patching. Each holds for a negative, tied or zero result too."""
 
 from torch import Tensor
 

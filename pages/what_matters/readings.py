@@ -47,7 +47,11 @@ def ablation_result(followed: Reading, intact: float, ablated: float, off: int, 
     unit = SCORE if measure == SCORE else "probability"
     rest = reading(
         f"has {unit} {{intact}}"
-        + (", and {ablated} with {count} off." if off else ". Click a head or a layer's number to switch it off."),
+        + (
+            ", and {ablated} with {count} off."
+            if off
+            else ". Click a head or a layer's number to ablate it (switch it off)."
+        ),
         intact=format_metric(intact, unit),
         ablated=format_metric(ablated, unit),
         count=counted(off, "head"),
@@ -56,7 +60,7 @@ def ablation_result(followed: Reading, intact: float, ablated: float, off: int, 
 
 
 def strongest_head(ranking: pd.DataFrame, measure: str) -> Reading:
-    """`ranking` is `Sweep.table`."""
+    """`ranking` is the head sweep's table."""
     require_finite(falls := ranking.fall)
     if not falls.any():
         return reading("No single head is needed: without any one, the {measure} stays the same.", measure=measure)
@@ -85,7 +89,7 @@ def saturation(probability: float, measure: str) -> Reading:
 
 
 def pruning_result(followed: Reading, table: pd.DataFrame, measure: str) -> Reading:
-    """`table` is `ablation.pruning`."""
+    """`table` is `ablation.pruning_curves`."""
     counts = table["heads_off"].unique()
     count = int(counts[len(counts) // 2])
     values = table[table["heads_off"] == count].set_index("order")[measure]
@@ -105,9 +109,9 @@ def pruning_result(followed: Reading, table: pd.DataFrame, measure: str) -> Read
 
 
 def strongest_words(followed: Reading, table: pd.DataFrame, measure: str) -> Reading:
-    """`table` is `attribution.word_importance`'s. Attention has no sign; the other two say which way a word pulls."""
+    """`table` is from `attribution.word_importance`. Attention has no sign; occlusion and gradients have one."""
     table = table[table.compared]
-    ways = ("raises the score", "lowers the score") if measure == SCORE else ("speaks for it", "speaks against it")
+    ways = ("raises the score", "lowers the score") if measure == SCORE else ("supports it", "works against it")
 
     def named(places: pd.Index) -> str:
         return listed(["the space “␣”" if word == "␣" else quoted(word, 30) for word in table.word[places]], 2)
@@ -120,7 +124,7 @@ def strongest_words(followed: Reading, table: pd.DataFrame, measure: str) -> Rea
         values: dict[str, str] = {}
         for side, (way, found) in enumerate(zip(ways, (top[top > 0], top[top < 0]), strict=True)):
             if len(found):
-                key, each = f"{method}_{side}", "each of " * (len(found) > 1)
+                key, each = f"{method}_{side}", "each of " if len(found) > 1 else ""
                 parts.append(f"{each}{{{key}}} {way} most ({{{key}_score}})")
                 values |= {key: named(found.index), f"{key}_score": number(found.iloc[0], 3)}
         return reading(f"By {name}, {', and '.join(parts)}.", **values)
@@ -133,7 +137,7 @@ def strongest_words(followed: Reading, table: pd.DataFrame, measure: str) -> Rea
 
 
 def completeness(path: PathIntegral, measure: str) -> Reading:
-    """The words' integrated gradients should sum to the change from all blanks to the text."""
+    """The words' integrated gradients should sum to the change from the baseline to the text."""
     require_finite(total := path.total, moved := path.end - path.start)
     template, gap = "The gradients sum to {total}, and the {measure} really moves by {moved}", 0.0
     if moved:

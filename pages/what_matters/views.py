@@ -1,4 +1,4 @@
-"""Three views of one prediction: heads switched off by hand, heads pruned in order, and the words that it rests on."""
+"""Three views of one prediction: head ablation, pruning, and word attribution."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -112,8 +112,8 @@ def show_pruning(view: View, model: Model, controls: QuestionControls) -> None:
     view.data("Pruning", table)
     falls = f"model.head_importance(question, measure={measure!r})"
     lines = [
-        "from bertviz_core.analysis.interventions.ablation import pruning",
-        f"table = pruning(model, question, {falls})",
+        "from bertviz_core.analysis.interventions.ablation import pruning_curves",
+        f"table = pruning_curves(model, question, {falls})",
     ]
     view.python(model, as_python(model, question), *lines)
     view.code(ablation.pruning_curves)
@@ -148,7 +148,7 @@ def _words_by_method(view: View, model: Model, question: Question, table: pd.Dat
 def show_attribution(view: View, model: Model, controls: QuestionControls) -> None:
     measure, blanks = controls.measure, {name: BASELINES[name] for name in word_attribution.available_baselines(model)}
     with view.further_settings():
-        blank = view.choices("A word that is taken away becomes", "blank", blanks, label_visible=True)
+        blank = view.choices("Baseline: a word that is taken away becomes", "blank", blanks, label_visible=True)
     question, subject, (table, path) = controls.explain("Taking the words away", _attribute_words, measure, blank)
     view.read(joined(readings.strongest_words(subject, table, measure), readings.completeness(path, measure)))
     texts, agreement = _words_by_method(view, model, question, table), word_attribution.rank_correlations(table)

@@ -1,4 +1,4 @@
-"""The controls and settings that make one request."""
+"""The controls and settings that make one generation request."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -47,14 +47,14 @@ def _parse_picks(settings: Settings, vocab_size: int) -> Picks:
 
 
 def _resample(settings: Settings, vocab_size: int, name: str, value: object) -> None:
-    """What the model drew may change, so a pick lasts only if nothing was drawn before it."""
+    """Change a sampling setting. That changes the sampled tokens, so only the picks before the first are kept."""
     picks = _parse_picks(settings, vocab_size)
     kept = [pick for _, pick in takewhile(lambda placed: placed[0] == placed[1][0], enumerate(picks))]
     settings.change(**dict.fromkeys(TOKEN_SETTINGS) | {name: value, "picks": format_picks(kept)})
 
 
 def _sampling_controls(view: View, model: Model, row: Box) -> SamplingParams:
-    """A translation opens on the likeliest tokens, and any other text on a draw in which both cuts show."""
+    """An encoder-decoder starts with greedy decoding. Other models start with both top-k and top-p at work."""
     settings, resample = view.settings, partial(_resample, view.settings, model.config.vocab_size)
 
     def slider(
@@ -69,9 +69,13 @@ def _sampling_controls(view: View, model: Model, row: Box) -> SamplingParams:
         top_k = slider("Top-k (0 keeps all)", "top_k", 6, 0, 50, 1, temperature > 0)
         top_p = slider("Top-p", "top_p", 0.9, 0.05, 1.0, 0.05, temperature > 0)
         seed = settings.number("seed", 0, 0, MAX_SEED)
-        hint = "Write it with the next seed" if temperature else "At a temperature of 0 nothing is drawn"
+        hint = (
+            "Write it with the next seed"
+            if temperature
+            else "A temperature of 0 is greedy decoding: nothing is sampled"
+        )
         again = partial(resample, "seed", (seed + 1) % (MAX_SEED + 1))
-        view.add(Button("Draw again", "Draw again", again, "" if temperature else "disabled", hint))
+        view.add(Button("Sample again", "Sample again", again, "" if temperature else "disabled", hint))
     if not temperature:
         return SamplingParams()
     return SamplingParams(temperature, top_k or None, top_p if top_p < 1 else None, seed)
@@ -92,18 +96,19 @@ def _chat_switch(view: View, model: Model) -> bool:
 
 
 def _max_new_tokens(view: View, model: Model, text: str, chat: bool, length: int) -> int:
-    """How many tokens it will write at most."""
+    """`length`, or less if the model's context has no room for that many. A prompt that is too long is refused."""
     limit, typed = model.config.max_tokens, model.tokenizer.encode(text, truncate=True)
     max_prompt = min(MAX_PROMPT, limit if model.network.decoder else limit - 1)
 
     def check(count: int, counting: str = "") -> None:
         if count > max_prompt:
             raise TextError(
-                f"The text has {count:,} tokens{counting}, and here {model.name} takes {max_prompt} at most. Shorten it."
+                f"The text has {count:,} tokens{counting}, and here {model.name} takes {max_prompt} at most. "
+                "Shorten it."
             )
 
     check(len(typed) + typed.dropped)
-    check(len(prompt := encode_prompt(model, text, chat)), " with its template" * chat)
+    check(len(prompt := encode_prompt(model, text, chat)), " with its template" if chat else "")
     text_notices(view, model, prompt)
     room = limit if model.network.decoder else limit - len(prompt)
     with view.group():

@@ -14,7 +14,7 @@ from bertviz_core.ui.view import StopPage, View
 from bertviz_core.ui.widgets import picker
 from bertviz_core.ui.widgets.sentences import single_sentence
 
-TOKEN_SETTINGS = ("token", "target", "zoom")  # the viewer's settings that count them
+TOKEN_SETTINGS = ("token", "target", "zoom")  # the viewer's settings that hold token positions
 TEXT_SETTINGS = ("picks", "step", *TOKEN_SETTINGS)
 SAMPLING_SETTINGS = ("temperature", "top_k", "top_p", "seed")
 
@@ -52,10 +52,10 @@ def examples_for(model: Model) -> tuple[Example, ...]:
 
 
 def _switch_model(settings: Settings, model_settings: Sequence[str], name: str, keep_text: bool) -> None:
-    """The new writer opens on its own example, unless the text is the user's and is to be kept."""
+    """The new model starts with its own example, unless `keep_text` is set and the user typed the text."""
     offered = [example.text for example in (*STORIES, *MESSAGES, *SENTENCES, *T5_PROMPTS)]
     picker.switch_to(settings, model_settings, name, "writer")
-    settings.put(**dict.fromkeys(TEXT_SETTINGS + SAMPLING_SETTINGS * (not keep_text)))
+    settings.put(**dict.fromkeys(TEXT_SETTINGS if keep_text else TEXT_SETTINGS + SAMPLING_SETTINGS))
     if not keep_text or settings.text("text") in offered:
         settings.put(text=None)
 
@@ -87,7 +87,7 @@ def current_generator(view: View, place: Box) -> Model:
         _model_menu(view, default)
     model = picker.current_model(view, "writer", default)
     if not model.can_generate:
-        view.notice(f"{model.name} reads, but cannot write: it does not guess the next token.", "warning")
+        view.notice(f"{model.name} reads, but cannot write: it does not predict the next token.", "warning")
         picker.offer_model(view, _first_allowed(view), setting="writer")
         raise StopPage
     return model
@@ -105,17 +105,19 @@ def text_box(view: View, model: Model) -> str:
 def task_prefix_hint(view: View, model: Model, text: str) -> None:
     with view.row():  # always there, so that the picture below keeps its place and its state
         if examples_for(model) is T5_PROMPTS and text.strip() and ":" not in text:
-            view.caption("Models of this kind were trained with an order before the text, and may ramble without one.")
+            view.caption(
+                "Models of this kind were trained with a task prefix before the text, and may ramble without one."
+            )
             view.button("Ask for German", dict.fromkeys(TEXT_SETTINGS) | {"text": GERMAN_PREFIX + text})
 
 
 def example_buttons(view: View, model: Model, text: str) -> None:
-    """The model's own examples, and one that leads to each other kind of writer."""
+    """The model's own examples, and one that leads to each other kind of model."""
     own, buttons = examples_for(model), []
     view.examples |= {example.text for example in own}
     for one in own:
         choose = partial(view.settings.change, **dict.fromkeys(TEXT_SETTINGS), text=one.text)
-        buttons.append(Button(f"example {one.label}", one.label, choose, "pill" + " chosen" * (one.text == text)))
+        buttons.append(Button(f"example {one.label}", one.label, choose, "pill chosen" if one.text == text else "pill"))
     for name, (title, examples) in SUGGESTED_MODELS.items():
         if examples is not own and (label := picker.with_download_size(view, title, name)):
             switch = partial(_switch_model, view.settings, view.model_settings, name, keep_text=False)

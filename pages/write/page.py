@@ -15,8 +15,8 @@ from pages.write.steps import show_steps
 
 VIEWS = {"steps": "Step by step", "heads": "Every head"}
 EXPERIMENTS: dict[str, dict[str, object]] = {
-    "Always take the likeliest token: does it repeat itself?": {"temperature": 0, "length": controls.MAX_LENGTH},
-    "Heat it up and cut nothing: where does the sense end?": {"temperature": 1.5, "top_k": 0, "top_p": 1},
+    "Greedy decoding: does it repeat itself?": {"temperature": 0, "length": controls.MAX_LENGTH},
+    "High temperature, no top-k or top-p: does it make sense?": {"temperature": 1.5, "top_k": 0, "top_p": 1},
     "Top-p alone: at which steps does it leave a choice?": {"temperature": 1, "top_k": 0, "top_p": 0.5},
 }
 FORMULA = r"""\begin{gathered}
@@ -28,7 +28,7 @@ S \text{: of the top-k likeliest tokens, the fewest that hold top-p of their sum
 
 
 def _show_picks(view: View, request: GenerationRequest, generation: Generation) -> None:
-    """Say which tokens were the user's, with the way back. A pick that the text never reached is dropped."""
+    """Name the tokens that the user picked, and offer to undo the last. Picks past the end are dropped."""
     settings, picks = view.settings, [pick for pick in request.picks if pick[0] < len(generation.steps)]
     if len(picks) < len(request.picks):
         settings.notify(f"The text ends at step {len(generation.steps)}, so the picks after that were dropped.")
@@ -44,13 +44,15 @@ def _show_python(view: View, model: Model, request: GenerationRequest) -> None:
     text, length, sampling, chat, picks = request
     if picks:
         lines = [
-            "from bertviz_core.analysis.tasks.generation import Request, write",
+            "from bertviz_core.analysis.tasks.generation import GenerationRequest, generate",
             "from bertviz_core.model.sampling import SamplingParams",
-            f"written = write(model, {request!r})",
+            f"written = generate(model, {request!r})",
         ]
     else:
         options = [f"{name}={value}" for name, value in vars(sampling).items() if sampling.temperature]
-        lines = [f"written = model.generate({', '.join([repr(text), str(length), *options, *['chat=True'] * chat])})"]
+        if chat:
+            options.append("chat=True")
+        lines = [f"written = model.generate({', '.join([repr(text), str(length), *options])})"]
     view.python(model, *lines, "table = written.table()")
 
 
@@ -99,7 +101,7 @@ def show(view: View) -> None:
 
     request = controls.request_controls(view, model, text, control_row)
     generation = view.compute_long("Writing", generate, model, request)
-    view.about["draw"] = _describe_sampling(request.sampling) + ", chat template" * request.chat
+    view.about["draw"] = _describe_sampling(request.sampling) + (", chat template" if request.chat else "")
     with control_row:
         _show_picks(view, request, generation)
     view.guess_first(model, text)

@@ -2,11 +2,11 @@
 
 import { html } from "bertviz_core/ui/web/dom.js";
 
-const STRONGEST = 0.55; // of the attention's colour: the text on it must stay readable
+const MAX_OPACITY = 0.55; // of the attention's colour: the text on it must stay readable
 
 const tint = (/** @type {Writing} */ data, /** @type {number} */ share) =>
   data.colours.attention +
-  Math.round(255 * STRONGEST * Math.min(share, 1))
+  Math.round(255 * MAX_OPACITY * Math.min(share, 1))
     .toString(16)
     .padStart(2, "0");
 
@@ -80,7 +80,7 @@ export function candidates(data, step, pick) {
       ...[0, 1, 2].map((at) => cell(row, at)),
     );
   });
-  const names = ["Candidate", "Its own probability", data.tempered, "Chance in the draw"];
+  const names = ["Candidate", "Model's probability", data.tempered, "Sampling probability"];
   const head = html("tr", {}, ...names.map((name) => html("th", { scope: "col" }, name)));
   return [html("thead", {}, head), html("tbody", {}, ...rows)];
 }

@@ -24,12 +24,12 @@ def token_choice(step: GenerationStep, sampling: SamplingParams) -> Reading:
         cut = f", although {FILTER_NAMES[chosen.cut_by]} had cut it" if chosen.cut_by else ""
         return reading(f"You chose “{{token}}” {details}{cut}.", token=chosen.token)
     if step.pool_size > 1:
-        template = f"It drew “{{token}}” {details} from {step.pool_size:,} tokens, with a chance of {{chance}}."
+        template = f"It sampled “{{token}}” {details} from {step.pool_size:,} tokens, with a chance of {{chance}}."
         return reading(template, token=chosen.token, chance=format_prob(chosen.chance))
     if chosen.rank > 1:  # nothing but a rule changes the order
         template = f"Its own rules pass over “{{favourite}}”, so it wrote “{{token}}” {details}."
         return reading(template, token=chosen.token, favourite=top.token)
-    why = "no other token was left in the draw" if sampling.temperature else "at a temperature of 0, nothing is drawn"
+    why = "no other token was left to sample" if sampling.temperature else "a temperature of 0 is greedy decoding"
     return reading(f"It wrote “{{token}}” {details}: {why}.", token=chosen.token)
 
 
@@ -38,7 +38,7 @@ def attention_summary(attention: StepAttention, labels: Sequence[str]) -> Readin
     seen, share = labels[top[0]], percent(attention.weights[top[0]])
     if len(attention.weights) == 1:
         return reading("It had only “{seen}” to look at.", seen=seen)
-    most = f"most at “{{seen}}”{and_others(top, 'token')} ({share}{' each' * (len(top) > 1)})."
+    most = f"most at “{{seen}}”{and_others(top, 'token')} ({share}{' each' if len(top) > 1 else ''})."
     if attention.sink is None:
         return reading(f"It looked {most}", seen=seen)
     return reading(f"Apart from “{{sink}}”, it looked {most}", seen=seen, sink=labels[attention.sink])
@@ -46,8 +46,9 @@ def attention_summary(attention: StepAttention, labels: Sequence[str]) -> Readin
 
 def step_summary(generation: Generation, index: int, sampling: SamplingParams, attention: StepAttention) -> Reading:
     end = "That is an end token, so it stops." if generation.ended else "Here the length runs out."
+    is_last = index == len(generation.steps) - 1
     return joined(
         token_choice(generation.steps[index], sampling),
         attention_summary(attention, generation.trace.encoded.labels),
-        reading(end * (index == len(generation.steps) - 1)),
+        reading(end if is_last else ""),
     )

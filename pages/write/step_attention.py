@@ -8,10 +8,10 @@ from bertviz_core.analysis.tasks.generation import Generation
 
 
 class StepAttention(NamedTuple):
-    """Of one step, and a mean over heads."""
+    """The attention of one generation step, averaged over heads."""
 
     weights: list[float]  # for each token that it could see; they add up to 1
-    sink: int | None  # the position of a resting place, if that took more than any other token
+    sink: int | None  # the position of an attention sink, if that took more than any other token
 
     @property
     def without_sink(self) -> list[float]:
@@ -19,7 +19,7 @@ class StepAttention(NamedTuple):
 
 
 def sink_positions(generation: Generation) -> list[int]:
-    """Where heads with nothing to do tend to look: a decoder's first token, or an input's special tokens."""
+    """The attention sinks, where idle heads tend to look: a decoder's first token, or an input's special tokens."""
     if generation.trace.cross_attention is None:
         return [0]
     return [at for at, special in enumerate(generation.prompt.special) if special]
@@ -39,7 +39,7 @@ def step_attentions(generation: Generation, layer: int | None = None) -> list[St
 
 
 def clearest_head(generation: Generation) -> tuple[int, int]:
-    """The layer and head, from 1, that singles out the most tokens: each counts with the most that any step gave it.
+    """The layer and head, from 1, with the largest sum over tokens of the most weight that any step gave each.
 
     It is from the later half of the layers. Early heads follow the token just read more than the one to be written.
     """

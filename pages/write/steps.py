@@ -23,7 +23,7 @@ COLOURS = ("panel", "faint", "rule", "attention", "chosen", "chosen_ink")
 
 
 def current_step(view: View, generation: Generation) -> int | None:
-    """From 1, or None if the user has not stopped on one. One that lies past the end becomes the last."""
+    """The step, from 1, on which the user stopped, or None. A step past the end becomes the last."""
     settings, last = view.settings, len(generation.steps)
     if (step := settings.number("step", 0, 1, MAX_LENGTH)) > last:
         if "step" in settings.from_link:
@@ -74,7 +74,7 @@ def _candidate_rows(step: GenerationStep, vocab_size: int) -> list[dict[str, Any
     ]
     if vocab_size > len(rows):
         left = step.pool_size - sum(not one.cut_by for one in step.candidates)
-        label = f"all others ({left:,} in the draw)" if left else "all others"
+        label = f"all others ({left:,} not cut)" if left else "all others"
         rows.append(
             {
                 "id": None,
@@ -90,7 +90,7 @@ def _candidate_rows(step: GenerationStep, vocab_size: int) -> list[dict[str, Any
 
 
 def _split_reading(sentence: Reading) -> list[str]:
-    """Our words and the tokens, in turns."""
+    """The sentence as plain text and tokens in alternation, so that the script can set the tokens in bold."""
     parsed = Formatter().parse(sentence.template)
     return [piece for words, name, *_ in parsed for piece in (words, str(sentence.values[name]) if name else "")]
 

@@ -28,7 +28,7 @@ interface WritingStep {
   sinkLabel: string;
 }
 
-/** `values` and `numbers` are the model's own probability, what the temperature makes of it, and the chance. */
+/** `values` and `numbers` are the probability as the model gives it, after the temperature, and in sampling. */
 interface CandidateRow {
   id: number | null;
   label: string;

@@ -3,12 +3,13 @@
 import { button, html, shortened } from "bertviz_core/ui/web/dom.js";
 import { candidates, chips, legend, sentence } from "./panels.js";
 
-const [PACE, REPORT_DELAY] = [650, 150]; // milliseconds: for each token, and so that a held key is one report
-const FEW = 40; // tokens, which then have room to be larger
+const [STEP_DELAY, REPORT_DELAY] = [650, 150]; // milliseconds: for each token, and so that a held key is one report
+const MAX_LARGE_TOKENS = 40; // up to this many tokens are drawn larger
 const KEYS = "The tokens. Left and right move by one step, and Home and End to the first and the last.";
 
-const isCalm = () => matchMedia("(prefers-reduced-motion: reduce)").matches;
-const setAhead = (/** @type {boolean} */ ahead) => document.body.classList.toggle("viewer-ahead", ahead); // links wait
+const prefersReducedMotion = () => matchMedia("(prefers-reduced-motion: reduce)").matches;
+/** While the browser is ahead of the server, links wait for it. */
+const setAhead = (/** @type {boolean} */ ahead) => document.body.classList.toggle("viewer-ahead", ahead);
 
 class Player {
   at = 1;
@@ -33,9 +34,9 @@ class Player {
     this.play = button("play", "", () => this.toggle(), "primary");
     this.play.dataset.toggle = "true";
     const moves = [
-      this.mover("back", "‹", "One step back", () => this.at - 1),
-      this.mover("on", "›", "One step on", () => this.at + 1),
-      this.mover("end", "»", "To the last step", () => this.data.steps.length),
+      this.stepButton("back", "‹", "One step back", () => this.at - 1),
+      this.stepButton("on", "›", "One step on", () => this.at + 1),
+      this.stepButton("end", "»", "To the last step", () => this.data.steps.length),
     ];
     this.count = html("span", { class: "count" });
     this.reading = html("p", { class: "reading" });
@@ -52,7 +53,7 @@ class Player {
   }
 
   /** @type {(id: string, sign: string, name: string, step: () => number) => HTMLElement} */
-  mover(id, sign, name, step) {
+  stepButton(id, sign, name, step) {
     const node = button(id, sign, () => this.goTo(step()));
     node.setAttribute("aria-label", name);
     return node;
@@ -99,7 +100,7 @@ class Player {
     const [before, goesOn] = [this.at, playing && step < last];
     clearTimeout(this.timer);
     this.at = Math.max(1, Math.min(step, last));
-    this.timer = goesOn ? setTimeout(() => this.root.isConnected && this.show(step + 1, true), PACE) : 0;
+    this.timer = goesOn ? setTimeout(() => this.root.isConnected && this.show(step + 1, true), STEP_DELAY) : 0;
     this.drawState();
     if (anew || before !== this.at) this.drawStep();
     if (playing && !goesOn && (this.used || this.data.step)) this.report(null);
@@ -113,7 +114,7 @@ class Player {
     root.classList.toggle("unseen", Boolean(timer) || data.presenting);
     root.classList.toggle("picking", this.picking);
     root.classList.toggle("crosses", data.crosses);
-    root.classList.toggle("few", data.prompt.length + data.steps.length <= FEW);
+    root.classList.toggle("few", data.prompt.length + data.steps.length <= MAX_LARGE_TOKENS);
   }
 
   drawStep() {
@@ -142,7 +143,7 @@ class Player {
   }
 
   /** A new text starts at its step or plays from the start, and after a pick it goes on. */
-  take(/** @type {Writing} */ data, /** @type {boolean} */ first) {
+  update(/** @type {Writing} */ data, /** @type {boolean} */ first) {
     const old = this.data;
     const arrived = first || data.visit !== old.visit;
     const moved = arrived || data.id !== old.id || (data.serial === old.serial && data.step !== old.step);
@@ -151,9 +152,9 @@ class Player {
     this.serial = arrived ? data.serial : Math.max(this.serial, data.serial);
     if (moved || picked) this.picking = false;
     setAhead(!this.picking && data.serial < this.serial);
-    const looks = (/** @type {Writing} */ one) => JSON.stringify([one.averaged, one.colours, one.presenting]);
-    if (moved) this.show(data.step ?? 1, (picked || !data.step) && !isCalm() && !data.presenting, true);
-    else if (picked || looks(data) !== looks(old)) this.show(this.at, Boolean(this.timer), true);
+    const appearance = (/** @type {Writing} */ one) => JSON.stringify([one.averaged, one.colours, one.presenting]);
+    if (moved) this.show(data.step ?? 1, (picked || !data.step) && !prefersReducedMotion() && !data.presenting, true);
+    else if (picked || appearance(data) !== appearance(old)) this.show(this.at, Boolean(this.timer), true);
   }
 }
 
@@ -181,6 +182,6 @@ export default function ({ data, parentElement, setStateValue }) {
   latest = known ?? new Player(parentElement, data);
   players.set(parentElement, latest);
   latest.send = (report) => setStateValue("report", report);
-  latest.take(data, !known);
+  latest.update(data, !known);
   return () => setAhead(false); // once it is gone, no answer will come
 }

@@ -6,7 +6,7 @@ import pytest
 
 from bertviz_core.server.model_store import MODEL_STORE
 from pages.model import overview, readings
-from pages.model.overview import Outcome, ScoredAnswer
+from pages.model.overview_types import Outcome, ScoredAnswer
 from pages.model.recording import EXAMPLES, load_recording
 from tests import oracle, views
 

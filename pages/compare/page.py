@@ -9,6 +9,7 @@ from bertviz_core.server.permissions import may_use
 from bertviz_core.server.runs import access
 from bertviz_core.text.example import Example
 from bertviz_core.text.words import count_words
+from bertviz_core.ui.needed_models import ParsedLink
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.parts import Button
 from bertviz_core.ui.view import View
@@ -43,10 +44,14 @@ def _sentence_inputs(view: View) -> tuple[str, str]:
     return text, other
 
 
-def _default_second_model(view: View, name: str, parents: dict[str, str]) -> str:
-    """The model that this one was fine-tuned from, or one fine-tuned from it, if at hand. Otherwise a small one."""
+def _second_model_candidates(name: str, parents: dict[str, str]) -> list[str]:
+    """The model that this one was fine-tuned from, then those fine-tuned from it, then two small ones."""
     relatives = [parents.get(name, name), *(child for child in parents if parents[child] == name)]
-    for other in [*relatives, "distilbert-base-uncased", "bert-tiny"]:
+    return [other for other in (*relatives, "distilbert-base-uncased", "bert-tiny") if other != name]
+
+
+def _default_second_model(view: View, name: str, parents: dict[str, str]) -> str:
+    for other in _second_model_candidates(name, parents):
         if (
             other != name
             and may_use(view.caller, other)
@@ -105,9 +110,18 @@ def show(view: View) -> None:
     return views.show_attention(view, (first, a, second, b), names, python)
 
 
+def _own_models(link: ParsedLink) -> list[str]:
+    if link.query.get("sides") != "models":
+        return []
+    candidates = _second_model_candidates(link.sidebar_model, FINE_TUNED_FROM)
+    default = next((other for other in candidates if cache.find_snapshot(repo_id(other))), candidates[0])
+    return [link.model("against", default)]
+
+
 PAGE = Page(
     "What changes between the two?",
     show,
+    own_models=_own_models,
     settings="view sides other against",
     resumed_settings="other",
     sample_queries="view=path sides=models&against=toy sides=models&view=path&against=toy",

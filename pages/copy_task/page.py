@@ -129,4 +129,5 @@ PAGE = Page(
     sample_queries="ending=true part=designs part=train",
     minimap="layers",
     checks=CHECKS,
+    uses_sidebar_model=False,
 )

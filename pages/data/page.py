@@ -7,6 +7,7 @@ from bertviz_core.checkpoints.catalogue import CATALOGUE, RERANKER_MODEL, SENTIM
 from bertviz_core.checkpoints.home import EXAMPLE, EXAMPLE_FIXED, default_comparison
 from bertviz_core.figures.evaluation.report import report
 from bertviz_core.ui.export_menu import file_name
+from bertviz_core.ui.needed_models import ParsedLink
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.parts import Box, Button, ButtonGroup
 from bertviz_core.ui.view import View
@@ -169,9 +170,24 @@ def show(view: View) -> None:
         show_notes(view, run.marked.notes)
 
 
+def _own_models(link: ParsedLink) -> list[str]:
+    """A sidebar model from outside the catalogue is loaded to see whether it is a classifier."""
+    name = link.sidebar_model
+    if "tuned" in link.query or name in CATALOGUE:
+        names = [link.model("tuned", name if name in CLASSIFIERS else EXAMPLE)]
+    else:
+        model = link.load(name)
+        names = [name, EXAMPLE] if model and not model.network.sequence_head else [name]
+    if link.query.get("view") == "models":
+        names.append(link.model("against", default_comparison(names[-1])))
+    return names
+
+
 PAGE = Page(
     "Where does your model fail?",
     show,
+    uses_sidebar_model=False,
+    own_models=_own_models,
     settings=" ".join(["view files pasted by word search against", *FILE_SETTINGS]),
     model_settings=" ".join(["tuned focus", *LIST_SETTINGS]),
     resumed_settings=" ".join(

@@ -185,4 +185,6 @@ PAGE = Page(
     sample_queries="ending=true part=kept part=train view=moved view=sentence data=own",
     minimap="answer",
     checks=CHECKS,
+    uses_sidebar_model=False,
+    own_models=lambda link: [link.model("base", "bert-tiny")],
 )

@@ -127,7 +127,7 @@ def _train(view: View) -> None:
 
     if which == "train":
         return run_list(view, ["pretrain"], _show_runs(view))
-    shown_runs(view, ["pretrain"], recording="toy")  # a run that no page asks for is paused
+    shown_runs(view, ["pretrain"], recording="toy")  # marks this tab as watching them, which keeps them training
     return show_stories(view) if which == "stories" else show_documents(view, own)
 
 
@@ -149,4 +149,5 @@ PAGE = Page(
     sample_queries="ending=true part=example part=split part=train view=stories view=documents",
     minimap="vectors layers answer",
     checks=CHECKS,
+    uses_sidebar_model=False,
 )

@@ -9,8 +9,9 @@ from bertviz_core.analysis.tasks.default_models import DEFAULT_MODELS, supports_
 from bertviz_core.analysis.tasks.token_heads import fine_tuned_for
 from bertviz_core.analysis.tasks.windows import position_when_retyped
 from bertviz_core.api import Model
-from bertviz_core.checkpoints.catalogue import CATALOGUE
+from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL
 from bertviz_core.text.example import Example
+from bertviz_core.ui.needed_models import ParsedLink
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.parts import Button, ButtonGroup
 from bertviz_core.ui.settings import Settings
@@ -112,9 +113,24 @@ def _show_task_head(view: View, model: Model, task: str, text: str, pair: str) -
         view.link("Against another model", "compare", sides="models", **same)
 
 
+def _own_models(link: ParsedLink) -> list[str]:
+    """The sidebar's model is loaded to see whether it can do the task, unless it is the default one, which cannot."""
+    if tuned := link.model("tuned"):
+        return [tuned]
+    name, task = link.sidebar_model, link.query.get("task", "")
+    if name == DEFAULT_MODEL:
+        return [DEFAULT_MODELS.get(task, DEFAULT_MODELS["label"])]
+    if (model := link.load(name)) is None:
+        return [name]
+    task = task if task in DEFAULT_MODELS else fine_tuned_for(model) or "label"
+    return [name] if supports_task(model, task) else [name, DEFAULT_MODELS[task]]
+
+
 PAGE = Page(
     "Classify, tag, answer and search",
     show,
+    uses_sidebar_model=False,
+    own_models=_own_models,
     settings="task",
     model_settings="tuned entity",
     sample_queries="task=tag task=answer task=similar task=rank",

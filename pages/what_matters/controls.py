@@ -80,7 +80,7 @@ class QuestionControls:
         view, encoded = self.view, self.encoded
         default = questions.default_position(self.model, task, encoded)
         if default is None:  # there is no mask, so one word is hidden
-            default = encoded.word_positions[pick_word_to_mask(encoded) or 0][0]
+            default = encoded.word_text_positions[pick_word_to_mask(encoded) or 0][0]
         token = selection.selected_position(view, "token", encoded.labels, default)
         token = default if token is None else token
         items = [

@@ -8,6 +8,7 @@ from bertviz_core.api import Model
 from bertviz_core.checkpoints.catalogue import CATALOGUE, CHAT_MODEL, DEFAULT_MODEL, GPT_MODEL, TRANSLATION_MODEL
 from bertviz_core.server.permissions import may_use
 from bertviz_core.text.example import Example
+from bertviz_core.ui.needed_models import ParsedLink
 from bertviz_core.ui.parts import Box, Button, ButtonGroup
 from bertviz_core.ui.settings import Settings
 from bertviz_core.ui.view import StopPage, View
@@ -91,6 +92,14 @@ def current_generator(view: View, place: Box) -> Model:
         picker.offer_model(view, _first_allowed(view), setting="writer")
         raise StopPage
     return model
+
+
+def own_models(link: ParsedLink) -> list[str]:
+    """The sidebar's model is loaded to see whether it can generate, unless it is the default one, which cannot."""
+    if "writer" in link.query or link.sidebar_model == DEFAULT_MODEL:
+        return [link.model("writer", GPT_MODEL)]
+    model = link.load(link.sidebar_model)
+    return [link.sidebar_model, GPT_MODEL] if model and not model.can_generate else [link.sidebar_model]
 
 
 def _first_allowed(view: View) -> str:

@@ -120,6 +120,8 @@ def show(view: View) -> None:
 PAGE = Page(
     "How does a model write?",
     show,
+    uses_sidebar_model=False,
+    own_models=models.own_models,
     settings="view length temperature top_k top_p seed unit hide_special part",
     model_settings="writer chat picks step look target zoom",
     sample_queries="view=heads&length=4",

@@ -52,7 +52,7 @@ def test_an_uploaded_csv_is_corrected_trained_on_and_asked(user, tmp_path):
     user.settle().click("Train")
     expect(user.main).to_contain_text("of 12 unseen rows right")
     user.click("How far the weights moved")
-    expect(user.main).to_contain_text("The core moved by exactly 0.")
+    expect(user.main).to_contain_text("The encoder moved by exactly 0.")
     with user.page.expect_download() as download:
         user.click("Download this run")
     zipfile.ZipFile(io.BytesIO(download.value.path().read_bytes())).extractall(tmp_path)

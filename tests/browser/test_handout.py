@@ -110,7 +110,7 @@ def test_the_pictures_play_and_offer_nothing_that_needs_the_server(read, base, t
     page = read(handout(step("model"), writing, step("copy-task"), step("layer", view="hand")), "#step-1")
     whole = page.get_by_test_id("whole-model")
     expect(whole).to_have_attribute("data-drawn", re.compile(r"^\d+:12:0$"))
-    assert not whole.locator("button").filter(has_text=re.compile("Cut|Mend")).count()
+    assert not whole.locator("button").filter(has_text=re.compile("Cut|Restore")).count()
     whole.get_by_role("button", name="Play it through").click()
     expect(whole).to_have_attribute("data-stage", "1")
     expect(shown(page).locator(".st-key-body > .reading")).to_be_hidden()

@@ -94,7 +94,7 @@ def test_heads_and_layers_switch_off(user, tiny):
     falls = run_snippet(user)["falls"].flatten().sort(descending=True).values
     assert downloaded(user, "Head importance").fall.tolist() == pytest.approx(falls.tolist(), abs=1e-6)
 
-    user.click("Which words")
+    user.click("Attribution")
     user.expect_reading("The gradients sum to")
     assert "tea" in downloaded(user, "Word importance").word.tolist()
 
@@ -117,7 +117,7 @@ def test_two_sentences_and_two_models_are_compared(user, base):
         f"In head {top['layer']:.0f}-{top['head']:.0f}, {top.change:.0%} of the attention"
     )
     user.click("One word's path")
-    expect(user.main).to_contain_text("The two vectors of bank start with a cosine of 1.00")
+    expect(user.main).to_contain_text("The two vectors of “bank” start with a cosine of 1.00")
     user.expect_reading(f"end with {run_snippet(user)['path'].a_to_b.iloc[-1]:.2f}")
 
     user.open("/compare", sides="models", against="bert-tiny")
@@ -190,7 +190,7 @@ def test_gpt2_stands_beside_bert(user):
 
 def test_one_click_shows_the_circuit_in_gpt2_and_back_undoes_an_edit(user):
     bv.load("gpt2")
-    user.open("/what-matters", model="bert-tiny").click("Patching")
+    user.open("/what-matters", model="bert-tiny").click("Activation patching")
     user.expect_reading("“paris” minus that of “rome”")
     user.click("…in GPT-2")
     user.expect_reading("is 4.28 on the clean text and −2.74 on the corrupt one")

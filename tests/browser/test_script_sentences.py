@@ -47,9 +47,9 @@ def test_the_whole_model_accounts_for_every_token_and_orders_its_links(draw, tin
     page, (tokens, attention) = draw(view, "whole_model.js"), oracle.attention(oracle.TINY, text)
     page.wait_for_selector(".opened")
     labels = page.locator("svg text").all_text_contents()
-    quiet = [int(count) for label in labels for count in re.findall(r"⋯ (\d+) quiet", label)]
-    assert quiet
-    assert sum(quiet) + len(view.figures[0].data["rows"]) == len(tokens)
+    folded = [int(count) for label in labels for count in re.findall(r"⋯ (\d+) more", label)]
+    assert folded
+    assert sum(folded) + len(view.figures[0].data["rows"]) == len(tokens)
     sizes = [abs(float(cell)) for cell in page.locator("tr:has(button) td:nth-child(4)").all_text_contents()]
     assert sizes == pytest.approx(sorted(view.tables["Links"].effect.abs(), reverse=True), rel=6e-3)
     mean = attention[1, :, view.figures[0].data["opened"]["token"]].mean(dim=0)

@@ -29,7 +29,7 @@ def picture(user):
 
 @pytest.mark.quick
 def test_it_fits_a_projector_and_a_cut_changes_the_answer_until_it_is_undone(user):
-    user.open("/model").expect_reading("It answers portuguese (0.932)")
+    user.open("/model").expect_reading("It answers “portuguese” (0.932)")
     place = user.readings.first.bounding_box()
     assert place["y"] + place["height"] <= 720
     expect(picture(user).locator(".layer").nth(10)).to_contain_text("english")
@@ -42,7 +42,7 @@ def test_it_fits_a_projector_and_a_cut_changes_the_answer_until_it_is_undone(use
     picture(user).locator('[data-link="10-10-11"] .curve').dispatch_event("click")
     expect(picture(user).locator(".card")).to_contain_text("Layer 10: speak → [MASK]")
     picture(user).locator(".layer").get_by_text("10", exact=True).click()
-    expect(opened := picture(user).locator(".opened")).to_contain_text("feed-forward")
+    expect(opened := picture(user).locator(".opened")).to_contain_text("MLP output")
     opened.get_by_role("link", name="Its heads").click()
     user.expect_query(layer="10", token="11", target="10")
     expect(user.viewer).to_be_visible()
@@ -71,7 +71,7 @@ def test_the_table_cuts_by_keyboard_and_users_text_stays_text(user):
     picture(user).get_by_text("The links as a table").press("Enter")
     picture(user).get_by_role("button", name="Cut", exact=True).first.press("Enter")
     user.expect_reading("With 1 link cut")
-    expect(picture(user).get_by_role("button", name="Mend", exact=True)).to_be_focused()
+    expect(picture(user).get_by_role("button", name="Restore", exact=True)).to_be_focused()
     drawing = user.export("The whole model", "SVG").path().read_text("utf-8")
     assert "&lt;img" in drawing
     assert "bert-tiny" in drawing
@@ -101,7 +101,7 @@ def test_the_first_picture_comes_before_torch_and_the_live_one_takes_over_its_cl
         user, other = visit(url, color_scheme="dark"), visit(url)
         try:
             user.page.goto(f"{url}/model")
-            expect(stand_in := user.page.locator("#stand-in")).to_contain_text("A recording")
+            expect(stand_in := user.page.locator("#splash")).to_contain_text("A recording")
             expect(stand_in).to_have_css("background-color", "rgb(16, 19, 28)")
             picture(user).locator('[data-link="10-10-11"] .curve').dispatch_event("click")
             expect(picture(user).locator(".card")).to_contain_text("Layer 10: speak → [MASK]")
@@ -109,7 +109,7 @@ def test_the_first_picture_comes_before_torch_and_the_live_one_takes_over_its_cl
             picture(user).get_by_role("button", name="One stage on").click()
             place = picture(user).bounding_box()
             other.page.goto(f"{url}/model?text=owls+hunt+[MASK]")
-            expect(other.page.locator("#stand-in")).to_contain_text("is starting")
+            expect(other.page.locator("#splash")).to_contain_text("is starting")
         finally:
             go.touch()
         user.expect_query(open="3")
@@ -133,7 +133,7 @@ def test_a_double_click_cuts_once(user, redrawn_between):
         user.page.mouse.down(click_count=count)
         user.page.mouse.up(click_count=count)
         if redrawn_between:
-            expect(user.page.get_by_role("button", name="Mend it")).to_be_visible()
+            expect(user.page.get_by_role("button", name="Restore it")).to_be_visible()
     user.page.wait_for_timeout(1000)
     assert user.settle().query["cut"] == user.query["link"]
 

@@ -55,7 +55,7 @@ def test_reduced_motion_waits_and_a_clicker_steps_and_a_link_repeats(visit, app,
     expect_step(user, 1)
     text, first = user.page.get_by_label("Sentence", exact=True).input_value(), own_tokens(user)
     assert first == [step.chosen.token for step in real["distilgpt2"].generate(text, 24, 0.8, 6, 0.9).steps]
-    user.click("Draw again").expect_query(seed="1")
+    user.click("Sample again").expect_query(seed="1")
     user.click("Presenter").expect_query(present="true")
     user.settle().page.keyboard.press("PageDown")
     user.expect_query(step="2")

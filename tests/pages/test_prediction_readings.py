@@ -82,10 +82,10 @@ def test_pruning(values, expected):
 @pytest.mark.parametrize(
     ("scores", "measure", "expected"),
     [
-        ([0.1, -0.23], "probability", "“b” speaks against it most (−0.230)"),
-        ([2e-5, -1e-5], "probability", "“a” speaks for it most (0.00002)"),
+        ([0.1, -0.23], "probability", "“b” works against it most (−0.230)"),
+        ([2e-5, -1e-5], "probability", "“a” supports it most (0.00002)"),
         ([0, 0], "probability", "no word moves it"),
-        ([1, 1], "log-odds", "each of “a” and “b” speaks for it most (1.000)"),
+        ([1, 1], "log-odds", "each of “a” and “b” supports it most (1.000)"),
         ([1, -1], "score", "“a” raises the score most (1.000), and “b” lowers the score most (−1.000)"),
     ],
 )
@@ -127,7 +127,7 @@ def test_the_gap_of_the_gradients_follows_from_the_printed_sums():
 def test_a_lone_space_is_called_one():
     scores = dict.fromkeys(["attention", "occlusion", "integrated_gradients"], (0.9, 0.1))
     table = pd.DataFrame({"word": ["␣", "了"], "compared": True} | scores)
-    assert "By occlusion, the space “␣” speaks for it most" in str(matters.strongest_words(CUP, table, "probability"))
+    assert "By occlusion, the space “␣” supports it most" in str(matters.strongest_words(CUP, table, "probability"))
 
 
 def sentences_with(bad):
@@ -242,7 +242,7 @@ def test_the_page_on_answers_that_heads_and_words_speak_against(tiny):
     assert "removing any one head helps this answer" in page.reading
     assert not [label for label in views.buttons(page) if label.startswith("Switch off the top")]
     page = views.run("what-matters", model="bert-tiny", text="not [MASK]", view="words")
-    assert page.reading.count("“not” speaks against it") == 2
+    assert page.reading.count("“not” works against it") == 2
 
 
 @pytest.mark.parametrize("head", ["SequenceClassification", "TokenClassification", "QuestionAnswering"])

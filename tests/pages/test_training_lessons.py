@@ -110,7 +110,7 @@ def test_the_two_toys_are_a_fair_test():
     assert (always.legend, always.frames[0]["metrics"]) == (mixed.legend, mixed.frames[0]["metrics"])
     view = run("pretrain", part="split")
     mended = (f"{one.frames[-1]['metrics']['mends_word']:.0%}" for one in (mixed, always))
-    assert "They mend {} and {} of".format(*mended) in view.reading
+    assert "They correct {} and {} of".format(*mended) in view.reading
     assert "80/10/10 gets" in click(view, "Open both recordings in the player").reading
 
 

@@ -150,7 +150,7 @@ def test_how_far_the_weights_moved(layers, frozen, words):
     ("p", "without", "words"),
     [
         (0.8, (0.3, 0.7), "counts most is “not”: without it, that becomes 0.300"),
-        (0.6, (0.9, 0.5), "counts most is “not”, which speaks against it"),
+        (0.6, (0.9, 0.5), "counts most is “not”, which works against it"),
         (0.8, (0.7, 0.7), "No word counts more than “not”"),
         (0.8, (0.795, 0.8), "No one word decides. None does more than “not”"),
         (0.99999, (1.0, 1.0), "probability 0.99999. No one word decides: leaving out any"),

@@ -41,7 +41,7 @@ def test_opening_a_run_sets_the_controls_as_they_were_for_it(jobs):
 @pytest.mark.parametrize(
     ("path", "task", "others", "own", "wrong"),
     [
-        ("finetune", "finetune", {"weights": "frozen"}, "What learns: All weights", "Frozen core"),
+        ("finetune", "finetune", {"weights": "frozen"}, "What learns: All weights", "Frozen encoder"),
         ("copy-task", "sort", {"task": "reverse"}, "Task: Sort", "Reverse<"),
         ("pretrain", "", {"schedule": "mlm-first"}, "Schedule: MLM + NSP at once", "MLM, then NSP<"),
     ],
@@ -135,7 +135,7 @@ def test_every_button_of_a_presented_step_does_something(path, base, tiny, monke
 
     def in_sight(view):
         return [
-            button for button in buttons(view).values() if button.key in keys and not set(button.look.split()) & idle
+            button for button in buttons(view).values() if button.key in keys and not set(button.variant.split()) & idle
         ]
 
     def note(screen, box, part):

@@ -15,8 +15,7 @@ from bertviz_core.analysis.heads.shipped_syntax import shipped_scores
 from bertviz_core.server.identity import OWNER, Caller
 from bertviz_core.text.files.passages import read_passages
 from bertviz_core.text.files.treebank import read_treebank
-from bertviz_core.ui.session import Session
-from bertviz_core.ui.session import parse_url as parse_url
+from bertviz_core.ui.session import Session, parse_url
 from pages.atlas.mds import mds
 from tests import oracle, views
 

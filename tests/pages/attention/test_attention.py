@@ -36,7 +36,7 @@ def test_a_report_becomes_the_settings_and_one_step_of_history(tiny):
     view = run("", **LINK)
     view = hear(view, report(view, head="mean", token=1, target=2, unit="words", zoom=[2, 0, 1]))
     assert detail(view)["view"] == asdict(ViewerState(1, "mean", 1, 2, "words")) | {"zoom": [2, 0, 1]}
-    assert (detail(view)["serial"], view.settings.changes, view.settings.values["zoom"]) == (1, 1, "2-0-1")
+    assert (detail(view)["serial"], view.settings.change_count, view.settings.values["zoom"]) == (1, 1, "2-0-1")
 
 
 def test_a_report_for_an_older_text_pins_nothing_in_the_newer(tiny):

@@ -20,7 +20,7 @@ def test_identical_texts_do_not_differ(zero):
     sentence, path = str(comparing.attention_change(found, 1, 1, 128)), word_path(found, 1)
     assert sentence.startswith("No head’s attention moves")
     assert not any(part in sentence for part in ("link", "share no weights"))
-    assert "never part" in str(comparing.cosine_by_layer(path, "owls"))
+    assert "never diverge" in str(comparing.cosine_by_layer(path, "owls"))
 
 
 def test_the_link_that_is_named_is_one_that_moves():

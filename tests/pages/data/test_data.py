@@ -98,7 +98,7 @@ def test_unclear_labels_and_columns_are_asked_about(classifier, tmp_path):
     view = views.click(view, "1 is Bad, 2 is So_so…")
     assert view.tables["All rows"].label.tolist() == ["Bad", "So_so", "Good"] * 10
     view = views.enter(views.enter(view, "Label", "2"), "Meaning 1", "Good")
-    view = views.click(view, "Do not mark the rows whose labels are still unclear")
+    view = views.click(view, "Do not score the rows whose labels are still unclear")
     assert view.tables["All rows"].label.fillna("").tolist() == ["Good", ""] * 15
 
 

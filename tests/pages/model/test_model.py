@@ -88,9 +88,9 @@ def test_what_a_cut_does_is_said_truly(before, after, said):
 
 def test_the_reading_holds_for_ties_zeros_wrong_answers_scores_and_links_against():
     found = load_recording()[LISBON]
-    assert "cannot choose between a and b" in str(readings.answer(found, outcome(0.5, 0.5)))
-    assert "where a person would say b" in str(readings.answer(found, outcome(0.6, 0.4), "b"))
-    assert "The curves are for b" in str(readings.answer(found, outcome(0.6, 0.4, followed=1)))
+    assert "cannot choose between “a” and “b”" in str(readings.answer(found, outcome(0.5, 0.5)))
+    assert "where a person would say “b”" in str(readings.answer(found, outcome(0.6, 0.4), "b"))
+    assert "The curves are for “b”" in str(readings.answer(found, outcome(0.6, 0.4, followed=1)))
     assert str(readings.answer(replace(found, is_score=True), outcome(-2.0))) == "It gives a −2.000."
     for effects, said in (((0, 0), "No link"), ((1, -2), "The strongest"), ((2, 2), "One of the strongest")):
         by_layer = [(layer, 1, 2, effect) for layer, effect in enumerate(effects, start=1)]
@@ -102,7 +102,7 @@ def test_the_reading_holds_for_ties_zeros_wrong_answers_scores_and_links_against
 def test_the_side_of_the_strongest_link_is_that_of_its_cut_whatever_the_estimate(estimate, without, against):
     cut = {"outcome": outcome(0.6, 0.4), "without_featured": outcome(without, 1 - without)}
     found = replace(load_recording()[LISBON], by_layer=[(1, 1, 2, estimate)], **cut)
-    assert ("speaks against it" in str(readings.strongest_link(found))) == against
+    assert ("works against it" in str(readings.strongest_link(found))) == against
 
 
 def leaves(value):
@@ -124,4 +124,5 @@ def test_the_card_says_when_the_exact_cut_contradicts_the_estimate():
         for effect in (1, -1, 0)
     ]
     assert ["Yet without it" in card for card in said] == [False, True, False]
+    assert said[0] == "This link supports “a”: without it, the probability falls from 0.600 to 0.550."
     assert "does not move" in said[2]

@@ -10,7 +10,6 @@ from torch.nn.modules.module import register_module_forward_pre_hook
 
 import bertviz_core as bv
 from bertviz_core.analysis.interventions import ablation, path_integral, word_attribution
-from bertviz_core.analysis.interventions import ablation as head_sweep
 from bertviz_core.server.model_store import MODEL_STORE
 from bertviz_core.server.work_queue import LONG_JOB, SHORT_TEXT
 from bertviz_core.ui.parts import Picture
@@ -79,7 +78,7 @@ def test_head_importance_matches_one_pass_a_head(name):
     ],
 )
 def test_every_kind_of_prediction(tmp_path, monkeypatch, family, kind, read):
-    monkeypatch.setattr(head_sweep, "CPU_BATCH_TOKENS", 60)  # so that a layer takes more than one batch
+    monkeypatch.setattr(ablation, "CPU_BATCH_TOKENS", 60)  # so that a layer takes more than one batch
     save_random(tmp_path, family, kind, half=False, bare=False)
     model = bv.load(tmp_path, "cpu")
     question = model.question("The crow flew.", "It was full.")
@@ -249,7 +248,7 @@ def test_heads_go_off_without_a_new_sweep_and_pruning_shares_it(monkeypatch):
     threads_that_run_a_model(text=text)
     assert not threads_that_run_a_model(text=text, measure="log-odds")
     assert threads_that_run_a_model(text=text, off="1-1") == {f"queue-{SHORT_TEXT}"}
-    monkeypatch.setattr(head_sweep, "Recorder", None)  # every sweep starts with one
+    monkeypatch.setattr(ablation, "Recorder", None)  # every sweep starts with one
     assert threads_that_run_a_model(text=text, view="pruning")
 
 
@@ -288,7 +287,7 @@ def test_cancelled_work_offers_no_earlier_result(path, query):
     view = views.run(path, model="bert-tiny", **query)
     assert view.tables
     view = views.enter(view, "Sentences" if query else "Sentence", "Mice [MASK] at dusk.")
-    view.memory["cancelled"] = view.settings.changes  # what the frame's Cancel does
+    view.memory["cancelled"] = view.settings.change_count  # what the frame's Cancel does
     view = views.again(view)
     assert "Cancelled" in view.notices
     assert (view.tables, view.reading) == ({}, "")

@@ -125,7 +125,7 @@ def test_picks_end_with_what_they_were_made_in(writers):
     def picked():
         return writers["decoder"].view(picks="1-30,3-31", step=3)
 
-    assert views.click(picked(), "Draw again").settings.values["picks"] == "1-30"
+    assert views.click(picked(), "Sample again").settings.values["picks"] == "1-30"
     assert report(picked(), 2, 32).settings.values["picks"] == "1-30,2-32"
     for label, value in (("Sentence", "The crow"), ("Chat template", True)):
         assert not {"picks", "step"} & set(views.enter(picked(), label, value).settings.values)
@@ -143,7 +143,7 @@ def test_a_links_wrong_picks_are_reported(writers, picks):
 def test_a_seed_repeats_and_the_python_gives_the_same(writers):
     view = writers["decoder"].view(temperature=2, top_k=0, top_p=1, seed=7, chat="true")
     exec(view.all(Code)[-1].source(), names := {})
-    assert names["written"].ids == written_ids(view) != written_ids(views.click(view, "Draw again"))
+    assert names["written"].ids == written_ids(view) != written_ids(views.click(view, "Sample again"))
 
 
 def test_the_templates_tokens_are_marked(writers):

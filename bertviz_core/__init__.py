@@ -20,22 +20,20 @@ if TYPE_CHECKING:
 __all__ = ["ExplorerError", "Model", "Trace", "load", "sinusoidal_positions", "view"]
 
 # These need torch, so they are imported when one is first used. The app draws its first picture before that.
-_HOMES = {
+_LAZY_MODULES = {
     "Model": "api",
     "Trace": "analysis.trace",
     "load": "api",
     "sinusoidal_positions": "model.positions",
     "view": "viewer.notebook",
 }
-_MODULES = ("analysis", "api", "checkpoints", "model", "text", "training", "viewer")  # as in bv.checkpoints.hub
 
 
 def __getattr__(name: str) -> Any:
-    if name in _HOMES or name in _MODULES:
-        with gc_paused():
-            globals().update({one: getattr(import_module(f"{__name__}.{home}"), one) for one, home in _HOMES.items()})
-    if name not in globals():
+    if name not in _LAZY_MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    with gc_paused():
+        globals()[name] = getattr(import_module(f"{__name__}.{_LAZY_MODULES[name]}"), name)
     return globals()[name]
 
 

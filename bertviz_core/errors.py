@@ -37,7 +37,7 @@ class NoInternalsError(MissingHeadError):
 
 
 class NotNativeError(CheckpointError):
-    """Our own model does not follow a checkpoint's architecture or one of its settings. transformers may."""
+    """Our own model does not support a checkpoint's architecture or one of its settings. transformers may."""
 
     def __init__(self, message: str, setting: str = "") -> None:
         super().__init__(message)

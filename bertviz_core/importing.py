@@ -7,13 +7,13 @@ from contextlib import contextmanager
 
 @contextmanager
 def gc_paused() -> Iterator[None]:
-    """Importing torch makes very many objects and no garbage. Looking for some would take a quarter of the time."""
+    """Pause the garbage collector, which otherwise takes a quarter of the time of importing torch."""
     collecting = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        if not gc.get_freeze_count():  # count them as old, or the next two collections would walk through them all
+        if not gc.get_freeze_count():  # move them to the oldest generation, or the next two collections scan them
             gc.freeze()
             gc.unfreeze()
         if collecting:

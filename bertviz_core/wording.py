@@ -112,7 +112,7 @@ def activation_name(activation: str) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def and_others(tied: Sequence[object], noun: str) -> str:

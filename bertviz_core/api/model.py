@@ -39,7 +39,7 @@ T = TypeVar("T")
 
 
 def _with_device_lock(cls: type[T]) -> type[T]:
-    """Make each public method wait for its turn on a device that only one thread may use at a time."""
+    """Make each public method hold the lock of a device that only one thread may use at a time."""
 
     def locked(method: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(method)
@@ -91,7 +91,7 @@ class Model(LoadedModel):
         *,
         chat: bool = False,
     ) -> Generation:
-        """Write on from the text, or with a decoder a second text. See `.text`, `.ids`, `.trace` and `.table()`.
+        """Continue the text, or in an encoder-decoder answer it. See `.text`, `.ids`, `.trace` and `.table()`.
 
         The text is read as typed, unless `chat` wraps it in the model's template.
         """
@@ -132,8 +132,9 @@ class Model(LoadedModel):
     def head_importance(
         self, text: str | Question, pair: str | None = None, *, measure: str | None = None, truncate: bool = False
     ) -> torch.Tensor:
-        """(layers, heads): how far the top word for the first mask, or a `question`, falls without each head.
+        """Head ablation, (layers, heads): how far the answer falls when each head's output is zeroed.
 
+        The answer is the top word for the first mask, or that of a `question`.
         `measure` is "probability", the default, or "log-odds". For a regression it is "score".
         """
         from bertviz_core.analysis.interventions.ablation import ablate_each_head
@@ -184,7 +185,7 @@ class Model(LoadedModel):
         return ablate_links(self, self._as_question(text, None, truncate), links)
 
     def patch(self, clean: str, corrupt: str, answer: str, rival: str, by: str = "head") -> torch.Tensor:
-        """How much of the clean text's preference for `answer` over `rival` each activation restores.
+        """Activation patching: the share of the logit difference, `answer` minus `rival`, that each one restores.
 
         By "head" it is (layers, heads), and by "residual" (layers, tokens).
         """
@@ -204,7 +205,7 @@ class Model(LoadedModel):
         return text if isinstance(text, Question) else self.question(text, pair, truncate=truncate)
 
     def profile(self, texts: str | os.PathLike[str] | Iterable[str | Path | Passage]) -> HeadProfile:
-        """Every head's habits over a text, a file's `Path`, or any stream of sentences and pairs. See `.table()`."""
+        """Activation patching: how much of the logit difference, `answer` minus `rival`, each activation restores.
         from bertviz_core.analysis.heads.profile import profile_heads
         from bertviz_core.text.files.passages import as_passages
 
@@ -254,10 +255,10 @@ class Model(LoadedModel):
 
         return evaluate_file(self, path, text, pair, label, labels, first_label, header)
 
-    def entities(self, text: str, pair: str | None = None, truncate: bool = False) -> pd.DataFrame:
+    def entities(self, text: str, pair: str | None = None) -> pd.DataFrame:
         """A token classifier's entities: text, label, probability, first_token, last_token.
 
-        A long text is read whole, in overlapping windows, so `truncate` changes nothing.
+        A long text is read whole, in overlapping windows.
         """
         from bertviz_core.analysis.tasks import token_heads
         from bertviz_core.analysis.tasks.windows import encode_whole
@@ -265,7 +266,7 @@ class Model(LoadedModel):
         return token_heads.entities(token_heads.token_scores(self, encode_whole(self.tokenizer, text, pair)))
 
     def answer(self, question: str, passage: str, top_k: int = 5, truncate: bool = False) -> pd.DataFrame:
-        """The likeliest stretches of the passage: text, probability, first_token, last_token.
+        """The likeliest spans of the passage: text, probability, first_token, last_token.
 
         A long passage is read whole, in overlapping windows. `truncate` cuts only a question that would fill them.
         """
@@ -282,19 +283,19 @@ class Model(LoadedModel):
         """
         from bertviz_core.analysis.tasks.similarity import similarity
 
-        token_id = similarity(self, a, b)
-        for note in token_id.notes:
+        result = similarity(self, a, b)
+        for note in result.notes:
             warnings.warn(f"{self.name}: {note}", stacklevel=3)
-        return token_id
+        return result
 
     def relevance(self, query: str, passage: str) -> Relevance:
         """A cross-encoder's `.score`, and in `.words` how far its `.logit` falls without each word."""
         from bertviz_core.analysis.tasks.relevance import relevance
 
-        token_id = relevance(self, query, passage)
-        for note in filter(None, [token_id.encoded.truncation_notice, unknown_notice([token_id.encoded])]):
+        result = relevance(self, query, passage)
+        for note in filter(None, [result.encoded.truncation_notice, unknown_notice([result.encoded])]):
             warnings.warn(note, stacklevel=3)
-        return token_id
+        return result
 
     def mask(
         self,

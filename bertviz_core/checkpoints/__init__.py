@@ -1,1 +1,1 @@
-"""Real weights, from the model hub or a folder, into our own modules. The only code that uses the network."""
+"""Real weights, from the Hugging Face hub or a folder, into our own modules."""

@@ -1,4 +1,4 @@
-"""A model that was saved from a class of the user's own. Its core is standard, but its head may compute anything."""
+"""A model saved from a user's own class. Its backbone is standard, but its head may compute anything."""
 
 import re
 from collections.abc import Mapping
@@ -6,7 +6,8 @@ from typing import Any
 
 from torch import Tensor
 
-from bertviz_core.checkpoints.families.tables import FAMILIES, Family
+from bertviz_core.checkpoints.families.family import Family
+from bertviz_core.checkpoints.families.tables import FAMILIES
 from bertviz_core.errors import quoted
 
 TASKS = """PreTraining MaskedLM CausalLM ConditionalGeneration NextSentencePrediction MultipleChoice
@@ -36,7 +37,7 @@ def head_disabled_note(name: str) -> str:
 
 
 def backbone_tensors(family: Family, stored: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """The core's tensors, under whatever name the class keeps it. One that was added inside it is still refused."""
+    """The backbone's tensors, whatever the class calls it. One that was added inside it is refused later."""
     modules = {theirs: ours for theirs, ours in family.modules.items() if ours.startswith(BACKBONE)}
     table = next(f"{theirs}.weight" for theirs, ours in modules.items() if ours == "embeddings.tokens")
     prefixes = [name.removesuffix(table) for name in stored if f".{name}".endswith(f".{table}")]

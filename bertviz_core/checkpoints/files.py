@@ -40,7 +40,7 @@ NO_TOKENIZER = (
 
 
 class ModelOrAdapterError(CheckpointError):
-    """A folder holds both, and the user has not said which to use."""
+    """A folder holds both a model and an adapter, and the user has not said which to use."""
 
 
 def is_checkpoint_file(name: str) -> bool:
@@ -70,7 +70,7 @@ def fingerprint(folder: Path) -> int:
 
 
 def check_is_one_model(folder: Path, present: Collection[str]) -> None:
-    """For training, which starts from neither an adapter nor a parent of checkpoints."""
+    """Refuse an adapter or a Trainer's output folder, from which training cannot start."""
     if ADAPTER_CONFIG in present and not set(ADAPTER_WEIGHTS).isdisjoint(present):
         raise CheckpointError(
             "It holds a PEFT adapter (adapter_config.json), which is not applied here. Merge it with "
@@ -110,7 +110,7 @@ def weights_file(present: Collection[str], adapter: bool = False) -> str:
 
 
 def vocab_file(present: Collection[str]) -> str | None:
-    """The one that `tokenizers` reads."""
+    """The vocabulary file that the `tokenizers` library can read, if there is one."""
     return next((name for name in VOCAB_FILES if name in present), None)
 
 
@@ -122,7 +122,7 @@ def needed_files(present: Collection[str]) -> tuple[str, str]:
     """The names of the vocabulary and the weights among a checkpoint's files."""
     check_has_config(present)
     weights = weights_file(present)
-    if (vocabulary := vocab_file(present)) is None:  # training borrows none
+    if (vocabulary := vocab_file(present)) is None:  # training cannot use another model's
         raise NoTokenizerError("It has no tokenizer. Save its tokenizer into the folder with save_pretrained().")
     return vocabulary, weights
 

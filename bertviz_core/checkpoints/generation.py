@@ -1,18 +1,16 @@
-"""How a checkpoint wants to write: its end tokens and rules, and its chat template."""
+"""A checkpoint's generation_config.json: its end tokens, penalties and banned tokens."""
 
-import copy
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from bertviz_core.checkpoints import files
 from bertviz_core.checkpoints.keys import UNSET, KeyPolicy
-from bertviz_core.checkpoints.tokenizers.options import optional_json, read_options
+from bertviz_core.checkpoints.tokenizers.options import optional_json
 from bertviz_core.errors import CheckpointError
 from bertviz_core.model.sampling import GenerationConfig
-from bertviz_core.text.chat import ChatTemplate
 
-# Its wishes for the length, for beams and for sampling give way to the arguments of `generate`.
+# The file's maximum length, beam search and sampling settings are not used: the arguments of `generate` decide.
 KEYS = KeyPolicy(
     supported="""eos_token_id decoder_start_token_id bos_token_id repetition_penalty no_repeat_ngram_size bad_words_ids
         suppress_tokens min_length min_new_tokens forced_bos_token_id forced_eos_token_id""",
@@ -26,7 +24,7 @@ KEYS = KeyPolicy(
 
 
 def read_generation_config(folder: Path, hf_config: Mapping[str, Any]) -> dict[str, Any]:
-    """Older checkpoints keep them in config.json."""
+    """Older checkpoints keep these settings in config.json."""
     return optional_json(folder / files.GENERATION_CONFIG) or dict(hf_config)
 
 
@@ -44,49 +42,23 @@ def _ids(value: Any) -> tuple[int, ...]:
     return () if value is None else (value,) if isinstance(value, int) else tuple(map(int, value))
 
 
-def parse_rules(generation_config: Mapping[str, Any]) -> GenerationConfig:
-    """A setting that is not followed stops only the writing."""
+def parse_generation_config(stored: Mapping[str, Any]) -> GenerationConfig:
+    """An unsupported setting disables generation, and the model still opens."""
     try:
-        KEYS.check(files.GENERATION_CONFIG, generation_config)
-        end_ids = _ids(generation_config.get("eos_token_id"))
-        banned = [
-            run for run in map(_ids, generation_config.get("bad_words_ids") or ()) if run[1:] or run[0] not in end_ids
-        ]
+        KEYS.check(files.GENERATION_CONFIG, stored)
+        end_ids = _ids(stored.get("eos_token_id"))
+        banned = [run for run in map(_ids, stored.get("bad_words_ids") or ()) if run[1:] or run[0] not in end_ids]
         return GenerationConfig(
             eos_ids=end_ids,
-            repetition_penalty=float(generation_config.get("repetition_penalty") or 1),
-            no_repeat_ngram_size=int(generation_config.get("no_repeat_ngram_size") or 0),
-            bad_words_ids=(*banned, *((token,) for token in _ids(generation_config.get("suppress_tokens")))),
-            min_length=0
-            if generation_config.get("min_new_tokens") is not None
-            else int(generation_config.get("min_length") or 0),
-            min_new_tokens=int(generation_config.get("min_new_tokens") or 0),
-            forced_bos_id=next(iter(_ids(generation_config.get("forced_bos_token_id"))), None),
-            forced_eos_ids=_ids(generation_config.get("forced_eos_token_id")),
+            repetition_penalty=float(stored.get("repetition_penalty") or 1),
+            no_repeat_ngram_size=int(stored.get("no_repeat_ngram_size") or 0),
+            bad_words_ids=(*banned, *((token,) for token in _ids(stored.get("suppress_tokens")))),
+            min_length=0 if stored.get("min_new_tokens") is not None else int(stored.get("min_length") or 0),
+            min_new_tokens=int(stored.get("min_new_tokens") or 0),
+            forced_bos_id=next(iter(_ids(stored.get("forced_bos_token_id"))), None),
+            forced_eos_ids=_ids(stored.get("forced_eos_token_id")),
         )
     except CheckpointError as error:
         return GenerationConfig(refusal=str(error))
     except (TypeError, ValueError, IndexError) as error:
         return GenerationConfig(refusal=f"Its {files.GENERATION_CONFIG} has a value of the wrong kind ({error}).")
-
-
-def chat_template(tokenizer: Any) -> ChatTemplate | None:
-    """That of a tokenizer's folder, or of a tokenizer of transformers."""
-    if not isinstance(tokenizer, Path):
-        copied = copy.deepcopy(tokenizer) if _has_default(tokenizer.chat_template) else None
-        return None if copied is None else ChatTemplate(lambda: copied)
-
-    def open_tokenizer() -> Any:
-        from bertviz_core.checkpoints.bridge.tokenizers import load_hf_tokenizer
-
-        return load_hf_tokenizer(tokenizer)
-
-    has_one = (tokenizer / files.CHAT_TEMPLATE).is_file() or _has_default(read_options(tokenizer).get("chat_template"))
-    return ChatTemplate(open_tokenizer) if has_one else None
-
-
-def _has_default(source: Any) -> bool:
-    """`source` is a template, or several by name."""
-    if isinstance(source, list):
-        source = {one.get("name"): one.get("template") for one in source if isinstance(one, dict)}
-    return bool(source.get("default") if isinstance(source, dict) else source)

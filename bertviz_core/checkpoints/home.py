@@ -34,7 +34,7 @@ def is_built_in(name: str) -> bool:
 
 
 def default_comparison(name: str) -> str:
-    """Each example classifier is held against the other. For any other model, the user must choose."""
+    """Each example classifier is compared with the other. For any other model, the user must choose."""
     return {EXAMPLE: EXAMPLE_FIXED, EXAMPLE_FIXED: EXAMPLE}.get(name, name)
 
 

@@ -1,7 +1,7 @@
 """Every key that transformers reads from a checkpoint's files, and what becomes of it here.
 
-A key is honoured, or known to change no result, or refused unless it has one of a few values. A key that is not listed
-is one that transformers does not read. A test holds these lists against transformers' source. A model that is refused
+A key is supported, or known to change no result, or refused unless it has one of a few values. A key that is not listed
+is one that transformers does not read. A test compares these lists with transformers' source. A model that is refused
 here is then tried through the bridge, which has a few refusals of its own.
 """
 
@@ -19,9 +19,7 @@ UNSET: tuple[Any, ...] = ({}, [], "")
 class KeyPolicy:
     supported: str = ""  # names, with spaces between them
     no_effect: str = ""
-    allowed_values: Mapping[str, tuple[Any, ...]] = field(
-        default_factory=dict
-    )  # the values that we follow, besides null
+    allowed_values: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)  # null is allowed too
 
     def __or__(self, other: "KeyPolicy") -> "KeyPolicy":
         return KeyPolicy(
@@ -72,7 +70,7 @@ BERT_LIKE = ANY_CONFIG | KeyPolicy(
     allowed_values={
         "add_cross_attention": (False,),
         "position_embedding_type": ("absolute",),
-    },  # the latter until version 5
+    },  # transformers 5 dropped position_embedding_type
 )
 ROBERTA_LIKE = BERT_LIKE | KeyPolicy(supported="pad_token_id")
 ROTARY = ANY_CONFIG | KeyPolicy(
@@ -103,7 +101,7 @@ CONFIG_KEYS = {
             deterministic_flash_attn sparse_prediction sparse_pred_ignore_index""",
         allowed_values={"decoder_bias": (True,), "head_dim": ()},
     ),
-    # In a Llama these two would only make transformers' cache forget.
+    # In a Llama, sliding_window and layer_types would only shorten transformers' KV cache.
     "llama": LLAMA_LIKE
     | KeyPolicy("attention_bias mlp_bias", "pretraining_tp", allowed_values={"sliding_window": (), "layer_types": ()}),
     "mistral": LLAMA_LIKE | KeyPolicy(supported="sliding_window", allowed_values={"layer_types": ()}),
@@ -119,7 +117,7 @@ CONFIG_KEYS = {
     "distilbert": ANY_CONFIG
     | KeyPolicy(
         supported="dim n_layers n_heads hidden_dim activation",
-        # The stored table of positions counts, however it began.
+        # sinusoidal_pos_embds only initialises the position embeddings, which are stored.
         no_effect="sinusoidal_pos_embds pad_token_id dropout attention_dropout qa_dropout seq_classif_dropout",
     ),
     "gpt2": ANY_CONFIG
@@ -137,7 +135,7 @@ CONFIG_KEYS = {
     ),
 }
 
-# tokenizer_config.json and special_tokens_map.json. Any other key that ends in "_token" is honoured too.
+# tokenizer_config.json and special_tokens_map.json. Any other key that ends in "_token" is supported too.
 TOKENIZER_KEYS = KeyPolicy(
     supported="""tokenizer_class do_lower_case strip_accents tokenize_chinese_chars add_prefix_space trim_offsets
         add_bos_token add_eos_token bos_token eos_token unk_token sep_token pad_token cls_token mask_token

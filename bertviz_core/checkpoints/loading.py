@@ -9,8 +9,10 @@ import torch
 
 from bertviz_core.checkpoints import files, home, opening
 from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL, repo_id, short_name
+from bertviz_core.checkpoints.download import latest_snapshot
 from bertviz_core.checkpoints.families.config import parse_config
 from bertviz_core.checkpoints.hub import cache
+from bertviz_core.checkpoints.hub.client import DownloadProgress
 from bertviz_core.errors import CheckpointError, quoted
 from bertviz_core.model.device import device_lock
 from bertviz_core.model.fast_paths import optimize_for_inference
@@ -21,7 +23,7 @@ from bertviz_core.text.tokenizer import Tokenizer
 
 @contextmanager
 def errors_named(name: str) -> Iterator[None]:
-    """Start any complaint about a checkpoint with which one it is."""
+    """Put the model's name at the start of any `CheckpointError`."""
     try:
         yield
     except CheckpointError as error:
@@ -48,14 +50,14 @@ def local_folder(name: str) -> Path | None:
     return None
 
 
-def locate(name: str, progress: cache.DownloadProgress | None = None, **options: Any) -> Path:
-    """The folder that holds a model: the user's own, or else as `on_hub` finds it."""
+def locate(name: str, progress: DownloadProgress | None = None, **options: Any) -> Path:
+    """The folder that holds a model: the user's own, or else as `resolve_on_hub` finds it."""
     return local_folder(name) or resolve_on_hub(name, progress, **options)
 
 
 def resolve_on_hub(
     name: str,
-    progress: cache.DownloadProgress | None = None,
+    progress: DownloadProgress | None = None,
     download: bool = True,
     update: bool = True,
     on_note: Callable[[str], None] = lambda note: None,
@@ -63,7 +65,7 @@ def resolve_on_hub(
 ) -> Path:
     """The cache's folder for a model, after a download if it has none or, with `update`, the hub has a newer commit.
 
-    With `tokenizer=False` or `weights=False`, that part need not be there. `tell` hears of a copy that may be old.
+    With `tokenizer=False` or `weights=False`, that part need not be there. `on_note` is told if it may be outdated.
     """
     folder = cache.find_snapshot(repo := repo_id(name), **parts)
     if folder and short_name(repo) in CATALOGUE:  # the lessons need no network
@@ -73,19 +75,11 @@ def resolve_on_hub(
         return folder
     if not download:
         raise CheckpointError(f"It is not on this computer. “bert-explorer download {name}” fetches it.")
-    return cache.latest_snapshot(repo, progress, on_note, **parts)
-
-
-def repair_snapshot(folder: Path, damaged: list[str], progress: cache.DownloadProgress | None = None) -> None:
-    """Replace these files of a cached folder."""
-    try:
-        cache.repair(folder, damaged, progress)
-    except CheckpointError as error:
-        raise type(error)(f"Its cached {' and '.join(damaged)} was damaged, and is left as it is. {error}") from error
+    return latest_snapshot(repo, progress, on_note, **parts)
 
 
 def read_checkpoint(folder: Path, device: torch.device) -> tuple[Transformer, Tokenizer]:
-    """One whole folder, in our own model: what training starts from. opening.py takes everything else too."""
+    """What training starts from: one whole folder, in our own model. Adapters and bridged models are refused."""
     present = files.files_in(folder)
     files.check_is_one_model(folder, present)
     if files.CONFIG in present:  # a foreign architecture is the cause, whatever files it lacks
@@ -96,14 +90,14 @@ def read_checkpoint(folder: Path, device: torch.device) -> tuple[Transformer, To
 
 
 def prepare_for_inference(network: Transformer, device: torch.device) -> Transformer:
-    """To answer, and not to learn."""
+    """Optimised, frozen, in eval mode and on the device."""
     optimize_for_inference(network)
     with device_lock(device):
         return network.to(device).requires_grad_(False).eval()
 
 
 def read_examples(folder: Path) -> tuple[Example, ...]:
-    """The sentences that a model which was pre-trained here brings along. It works without them."""
+    """The example sentences that are saved with a model that was pre-trained here, if any."""
     try:
         found = files.read_json(folder / "examples.json")["examples"][:5]
         parts = [[str(example[key])[:300] for key in ("text", "pair", "word")] for example in found]

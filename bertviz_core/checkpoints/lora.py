@@ -18,11 +18,11 @@ from bertviz_core.wording import counted
 KEYS = KeyPolicy(
     supported="""base_model_name_or_path revision task_type auto_mapping r lora_alpha
         use_rslora rank_pattern alpha_pattern use_dora""",
-    # The adapter's tensors themselves show what was adapted, how it lies, and what else was trained.
+    # The adapter's tensors themselves show what was adapted, whether it is transposed, and what else was trained.
     no_effect="""target_modules exclude_modules layers_to_transform layers_pattern modules_to_save bias lora_bias
         fan_in_fan_out lora_dropout inference_mode peft_version megatron_core qalora_group_size
         runtime_config eva_config""",
-    # The other ways to start also change the base's weights, which the adapter does not hold.
+    # The other initialisations also change the base's weights, which the adapter does not hold.
     allowed_values={"peft_type": ("LORA",), "init_lora_weights": (True, False, "gaussian", "eva", "orthogonal")},
 )
 TASKS = {  # how the name of each task's architecture ends
@@ -100,7 +100,7 @@ def problem_type_message(outputs: int) -> str:
 def merge_adapter(
     base: Mapping[str, Tensor], trained: Mapping[str, Tensor], adapter: Mapping[str, Any], hf_config: Mapping[str, Any]
 ) -> dict[str, Tensor]:
-    """The base's tensors, changed. `settings` is its config.json."""
+    """The base's tensors, changed. `hf_config` is its config.json."""
     new_head = adapter.get("task_type") in TASKS
     tensors = {name: x for name, x in base.items() if not (new_head and PRETRAINING_HEADS.match(name))}
     if adapter.get("task_type") == "FEATURE_EXTRACTION":
@@ -111,7 +111,7 @@ def merge_adapter(
     }
 
     def in_base(name: str) -> str:
-        """The core's prefix depends on the head that each of the two was saved with."""
+        """The backbone's prefix depends on the head that each of the two was saved with."""
         bare = (other for other in tensors if {name, _without_prefix(name)} & {other, _without_prefix(other)})
         return name if name in tensors or name.count(".") < 2 else next(bare, name)
 

@@ -31,7 +31,7 @@ def _cgroup_free_bytes() -> Iterator[int]:
             with suppress(OSError, ValueError):  # a group that a container hides, or one whose limit is "max"
                 room = int((folder / limit).read_text()) - int((folder / used).read_text())
                 stat = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
-                # Cached files count as used, but give way.
+                # The page cache counts as used, but the kernel frees it on demand.
                 yield room + sum(int(stat.get(f"{prefix}{kind}_file", 0)) for kind in ("active", "inactive"))
 
 

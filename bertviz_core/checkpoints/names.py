@@ -1,6 +1,6 @@
-"""A model's name, with the user's answers to what its files leave open: MODEL|TOKENIZER|use=adapter|labels=ham,spam.
+"""A model's name with its options: MODEL|TOKENIZER|use=adapter|labels=ham,spam.
 
-So the answers go wherever a name goes: into links, decks, commands and `load`. No hub id and no Windows path has a bar.
+So the options go wherever a name goes: into links, decks, commands and `load`. No hub id or Windows path has a bar.
 """
 
 import re
@@ -16,7 +16,7 @@ USES = ("model", "adapter")
 @dataclass(frozen=True)
 class ModelName:
     model: str
-    tokenizer: str = ""  # the model that lends it one
+    tokenizer: str = ""  # another model, whose tokenizer is used
     use: str = ""  # one of USES, for a folder that holds both
     problem_type: str = ""  # as in config.json
     labels: tuple[str, ...] = ()

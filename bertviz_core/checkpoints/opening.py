@@ -1,5 +1,6 @@
-"""From whatever a user has to a network and its tokenizer: our own model if it can, and otherwise the bridge."""
+"""Open a folder, an adapter or a model in memory: in our own model if possible, and otherwise through the bridge."""
 
+import copy
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ from torch import Tensor
 
 from bertviz_core.checkpoints import custom_classes, files, generation, lora, memory, sources
 from bertviz_core.checkpoints.families.config import REMOTE_CODE_NOTE, config_notes, is_token_classifier, parse_config
-from bertviz_core.checkpoints.families.tables import Family
+from bertviz_core.checkpoints.families.family import Family
 from bertviz_core.checkpoints.families.weights import build_network
 from bertviz_core.checkpoints.hub import cache
 from bertviz_core.checkpoints.tokenizers.loading import WRONG_TOKENIZER, read_tokenizer
@@ -54,17 +55,18 @@ class Checkpoint:
 class OpenedCheckpoint(NamedTuple):
     network: Transformer
     tokenizer: Tokenizer
-    rules: GenerationConfig
+    generation_config: GenerationConfig
     chat: ChatTemplate | None
 
 
 def from_folder(given: Path, locate: Locate, use: str = "") -> Checkpoint:
     """`use` is "model" or "adapter", for a folder that holds both."""
     present = files.files_in(folder := sources.model_folder(given))
-    last = folder in sources.checkpoints_in(given)
-    notes = (f"It holds no final model, so this is its last, {folder.name}.",) * last
-    if last and (best := sources.best_checkpoint(given)) not in ("", folder.name):
-        notes += (f"The Trainer's best was {best}.",)
+    notes: tuple[str, ...] = ()
+    if folder in sources.checkpoints_in(given):
+        notes += (f"It holds no final model, so this is its last, {folder.name}.",)
+        if (best := sources.best_checkpoint(given)) not in ("", folder.name):
+            notes += (f"The Trainer's best was {best}.",)
     published = present | (cache.hub_listing(folder) or set())
     if files.uses_adapter(published, use):
         return _from_adapter(folder, locate, notes, alone=published.isdisjoint(files.WEIGHTS))
@@ -94,9 +96,9 @@ def _from_adapter(folder: Path, locate: Locate, notes: tuple[str, ...], alone: b
     adapter = lora.read_adapter(folder)
     stored = files.read_tensors(folder / files.weights_file(files.files_in(folder), adapter=True))
     trained = {name: files.float32_copy(tensor) for name, tensor in stored.items()}
-    name = adapter["base_model_name_or_path"] + f"@{adapter.get('revision')}" * bool(adapter.get("revision"))
+    name = adapter["base_model_name_or_path"] + (f"@{adapter['revision']}" if adapter.get("revision") else "")
     try:
-        beside = (parent / name for parent in folder.parents[:2] if sources.has_model(parent / name))  # as it was typed
+        beside = (parent / name for parent in folder.parents[:2] if sources.has_model(parent / name))  # a relative path
         base_folder = next(beside, None) or locate(name)
         is_beside_its_base = not alone and base_folder.resolve() == folder.resolve()
         if (sources.model_folder(base_folder) / files.ADAPTER_CONFIG).is_file() and not is_beside_its_base:
@@ -110,12 +112,8 @@ def _from_adapter(folder: Path, locate: Locate, notes: tuple[str, ...], alone: b
     hf_config = lora.with_num_labels(base.hf_config, outputs) if outputs else saved or base.hf_config
     hf_config = lora.config_for_task(hf_config, adapter, trained)
     own_tokenizer = sources.tokenizer_folder(folder)
-    if (
-        own_tokenizer
-        and adapter["task_type"] == "SEQ_CLS"
-        and hf_config.get("pad_token_id") is None
-        and (pad := _pad_id(own_tokenizer))
-    ):
+    needs_pad = adapter["task_type"] == "SEQ_CLS" and hf_config.get("pad_token_id") is None
+    if own_tokenizer and needs_pad and (pad := _pad_id(own_tokenizer)):
         hf_config = hf_config | pad
         notes += (
             "Its base names no padding token, so that of the adapter's tokenizer is passed over at a text's end.",
@@ -135,7 +133,7 @@ def _from_adapter(folder: Path, locate: Locate, notes: tuple[str, ...], alone: b
 
 
 def with_outputs(checkpoint: Checkpoint, problem_type: str, labels: Sequence[str]) -> Checkpoint:
-    """With what the user says about the classifier's outputs. Where PEFT saved no problem type, one must be said."""
+    """Apply the user's `problem_type` and `labels`. PEFT saves neither, so its classifier is disabled until then."""
     hf_config, unexplained = checkpoint.hf_config, checkpoint.unexplained_outputs
     if problem_type and problem_type not in PROBLEM_TYPES:
         raise CheckpointError(f"problem_type must be one of {', '.join(PROBLEM_TYPES)}, not {quoted(problem_type)}.")
@@ -171,7 +169,7 @@ def from_memory(model: Any) -> Checkpoint:
 
 
 def check_config(hf_config: dict[str, Any]) -> tuple[Family, Config] | NotNativeError:
-    """How our own model reads it, or why the bridge must. It raises if neither can."""
+    """Its family and our Config, or else the reason why it needs the bridge. Raises if that cannot open it either."""
     try:
         return parse_config(hf_config)
     except NotNativeError as reason:
@@ -180,8 +178,8 @@ def check_config(hf_config: dict[str, Any]) -> tuple[Family, Config] | NotNative
         try:
             models.choose_class(hf_config)
         except CheckpointError as error:
-            own_code = hf_config.get("auto_map") and REMOTE_CODE_NOTE not in str(error)
-            raise CheckpointError(f"{error} {REMOTE_CODE_NOTE}" if own_code else str(error)) from error
+            has_remote_code = hf_config.get("auto_map") and REMOTE_CODE_NOTE not in str(error)
+            raise CheckpointError(f"{error} {REMOTE_CODE_NOTE}" if has_remote_code else str(error)) from error
         return reason
 
 
@@ -190,7 +188,8 @@ def open_checkpoint(checkpoint: Checkpoint, bridge: bool = True) -> OpenedCheckp
     try:
         return _open(checkpoint, bridge)
     except CheckpointError as error:
-        raise type(error)(str(error) + checkpoint.hint * ("weights lack" in str(error))) from error
+        hint = checkpoint.hint if "weights lack" in str(error) else ""
+        raise type(error)(f"{error}{hint}") from error
 
 
 def _open(checkpoint: Checkpoint, bridge: bool) -> OpenedCheckpoint:
@@ -212,52 +211,41 @@ def _open(checkpoint: Checkpoint, bridge: bool) -> OpenedCheckpoint:
         tokenizer = tokenizers.convert(hf_tokenizer, network.config)
         if re.search("BertFor(PreTraining|NextSentence)", str(hf_config.get("architectures"))):
             notes += ("Its next-sentence head cannot be reached through transformers, and is left out.",)
-        notes += (f"It runs through transformers, as our own model does not follow {found.setting}.",) * bool(
-            found.setting
-        )
+        if found.setting:
+            notes += (f"It runs through transformers, as our own model does not follow {found.setting}.",)
     else:
         family, config = found
         if config.decoder_layers:
-            config = replace(
-                config, decoder_start_id=generation.decoder_start_id(checkpoint.generation_config, hf_config)
-            )
+            start_id = generation.decoder_start_id(checkpoint.generation_config, hf_config)
+            config = replace(config, decoder_start_id=start_id)
         tokenizer = _tokenizer(source, family, config, hf_config, bridge)
         is_qa = "QuestionAnswering" in str(hf_config.get("architectures"))
-        tensors = (
-            custom_classes.backbone_tensors(family, checkpoint.tensors())
-            if checkpoint.custom_class
-            else checkpoint.tensors()
-        )
+        tensors = checkpoint.tensors()
+        if checkpoint.custom_class:
+            tensors = custom_classes.backbone_tensors(family, tensors)
         network = build_network(family, config, tensors, is_token_classifier(hf_config, config), is_qa)
     network.refuse_heads(disabled)
-    rules, chat = generation.parse_rules(checkpoint.generation_config), generation.chat_template(source)
+    generation_config = generation.parse_generation_config(checkpoint.generation_config)
+    chat = _chat_template(source)
     notes += _missing_file_notes(source, TOKENIZER_CONFIG, "how its text is cut")
     if network.decoder or (network.lm_head and network.config.is_causal_lm):
-        unknown = (
-            _missing_file_notes(checkpoint.folders[-1], files.GENERATION_CONFIG, "how it writes")
-            if checkpoint.folders
-            else ()
-        )
-        rules = replace(rules, notes=unknown)
+        base_folder = checkpoint.folders[-1] if checkpoint.folders else None
+        unknown = _missing_file_notes(base_folder, files.GENERATION_CONFIG, "how it writes")
+        generation_config = replace(generation_config, notes=unknown)
         notes += unknown if chat else (*unknown, *_missing_file_notes(source, files.CHAT_TEMPLATE, "how it chats"))
     tokenizer.notes = (*notes, *tokenizer.notes)
-    return OpenedCheckpoint(network, tokenizer, rules, chat)
+    return OpenedCheckpoint(network, tokenizer, generation_config, chat)
 
 
 def _missing_file_notes(folder: Any, name: str, what: str) -> tuple[str, ...]:
-    return (
-        (MISSING_FILE_NOTE.format(name=name, what=what),)
-        if isinstance(folder, Path) and cache.may_be_missing(folder, name)
-        else ()
-    )
+    is_unknown = isinstance(folder, Path) and cache.may_be_missing(folder, name)
+    return (MISSING_FILE_NOTE.format(name=name, what=what),) if is_unknown else ()
 
 
 def _tokenizer(source: Any, family: Family, config: Config, hf_config: Mapping[str, Any], bridge: bool) -> Tokenizer:
     if isinstance(source, Path):
-        read_options(source)  # what this refuses, transformers cannot mend
-        own_config = (
-            optional_json(source / files.CONFIG) or hf_config
-        )  # a borrowed tokenizer goes by its own model's type
+        read_options(source)  # raises for options that the bridge cannot support either
+        own_config = optional_json(source / files.CONFIG) or hf_config  # a borrowed tokenizer has its own model_type
         if vocabulary := files.vocab_file(files.files_in(source)):
             try:
                 return read_tokenizer(source / vocabulary, config, family.special, own_config)
@@ -270,3 +258,25 @@ def _tokenizer(source: Any, family: Family, config: Config, hf_config: Mapping[s
     if family.special.start and not found.special.start:
         raise CheckpointError(f"This model needs a token before a text and one after it. {WRONG_TOKENIZER}")
     return found
+
+
+def _chat_template(tokenizer: Any) -> ChatTemplate | None:
+    """The chat template of a tokenizer's folder, or of a tokenizer of transformers."""
+    if not isinstance(tokenizer, Path):
+        copied = copy.deepcopy(tokenizer) if _has_default(tokenizer.chat_template) else None
+        return None if copied is None else ChatTemplate(lambda: copied)
+
+    def open_tokenizer() -> Any:
+        from bertviz_core.checkpoints.bridge.tokenizers import load_hf_tokenizer
+
+        return load_hf_tokenizer(tokenizer)
+
+    has_one = (tokenizer / files.CHAT_TEMPLATE).is_file() or _has_default(read_options(tokenizer).get("chat_template"))
+    return ChatTemplate(open_tokenizer) if has_one else None
+
+
+def _has_default(source: Any) -> bool:
+    """`source` is a template, or several by name."""
+    if isinstance(source, list):
+        source = {one.get("name"): one.get("template") for one in source if isinstance(one, dict)}
+    return bool(source.get("default") if isinstance(source, dict) else source)

@@ -49,16 +49,17 @@ def write_checkpoint(folder: Path, network: Transformer, tokenizer: Tokenizer) -
 
 
 def _tokenizer_options(tokenizer: Tokenizer, stored: dict[str, Any]) -> dict[str, Any]:
-    """BertTokenizer makes its pipeline anew from these, so any other is saved under the class that keeps it."""
+    """BertTokenizer rebuilds its pipeline from these options, so any other pipeline is saved as the generic class."""
     special, normalizer = tokenizer.special, stored.get("normalizer") or {}
     steps = [(stored.get(step) or {}).get("type") for step in ("normalizer", "pre_tokenizer", "model")]
     is_berts = steps == ["BertNormalizer", "BertPreTokenizer", "WordPiece"]
     tokens = {"cls": special.start, "sep": special.separator, "pad": special.pad, "mask": special.mask}
+    segment_inputs = ["token_type_ids"] if tokenizer.uses_segment_ids else []
     return {
         "tokenizer_class": "BertTokenizer" if is_berts else "PreTrainedTokenizerFast",
         "model_max_length": tokenizer.truncate_at,
         "truncation_side": "left" if tokenizer.truncates_left else "right",
-        "model_input_names": ["input_ids", *["token_type_ids"] * tokenizer.uses_segment_ids, "attention_mask"],
+        "model_input_names": ["input_ids", *segment_inputs, "attention_mask"],
         "do_lower_case": normalizer.get("lowercase", False),
         "strip_accents": normalizer.get("strip_accents"),
         "tokenize_chinese_chars": normalizer.get("handle_chinese_chars", True),

@@ -1,6 +1,6 @@
 """What sentence-transformers saves beside a model: how its tokens are pooled, and how a cross-encoder's score is read.
 
-Every setting is honoured, or changes no result, or is refused by name. A refusal does not keep the model from opening.
+Every setting is supported, or changes no result, or is refused by name. A refusal does not keep the model from opening.
 """
 
 import json
@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from bertviz_core.checkpoints import files
-from bertviz_core.checkpoints.hub import cache
+from bertviz_core.checkpoints.hub import cache, client
 from bertviz_core.checkpoints.keys import UNSET, KeyPolicy, unsupported_value
 from bertviz_core.checkpoints.pooling import ACTIVATIONS, MODES, Dense, Normalize, Pooling
 from bertviz_core.errors import CheckpointError, quoted
@@ -66,7 +66,7 @@ class SbertConfig:
 
 
 class SbertFiles:
-    """Those of one model. A folder of the user's is read at once, as it may be saved over while the model is open."""
+    """One model's files. A user's folder is read at once, since it may be overwritten while the model is open."""
 
     def __init__(self, folders: Sequence[Path] = (), config: Mapping[str, Any] | None = None) -> None:
         self.folders, self.config = (
@@ -86,7 +86,7 @@ class SbertFiles:
     def read(self, fetch: bool = True) -> SbertConfig:
         """A copy in the hub's cache may lack these files. They are fetched, or without `fetch` that is an error."""
         if self._sbert_config is None:
-            found = (read_sbert_config(folder, cache.file_finder(folder, fetch)) for folder in self.folders)
+            found = (read_sbert_config(folder, client.file_finder(folder, fetch)) for folder in self.folders)
             sbert_config = next(filter(None, found), SbertConfig())
             newer = self.config.get("sentence_transformers")
             named = newer.get("activation_fn") if isinstance(newer, dict) else None

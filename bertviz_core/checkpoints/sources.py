@@ -1,4 +1,4 @@
-"""What people call a model, and where in a folder the model really is."""
+"""Hub URLs as model ids, and where the model is within a folder, such as a Trainer's output."""
 
 import filecmp
 import re
@@ -22,8 +22,8 @@ def from_url(name: str) -> str:
             r"/(discussions|commits)\b.*", "", name.strip().replace("//www.", "//").replace("/commit/", "/tree/")
         )
         found = hf.parse_hf_uri(plain)
-        if found.type == "model" and re.fullmatch(r"([^/]*\.[a-z]+)?", found.path_in_repo):  # a folder may hold another
-            return found.id + f"@{found.revision}" * (found.revision not in (None, "main"))
+        if found.type == "model" and re.fullmatch(r"([^/]*\.[a-z]+)?", found.path_in_repo):  # not a subfolder's model
+            return found.id if found.revision in (None, "main") else f"{found.id}@{found.revision}"
     return name
 
 
@@ -47,10 +47,8 @@ def model_folder(folder: Path) -> Path:
     """The folder itself, or else a Trainer's last checkpoint, or an older sentence-transformers model's first part."""
     if has_model(folder):
         return folder
-    named = [
-        path.parent for path in folder.glob(f"*/{files.ADAPTER_CONFIG}")
-    ]  # PEFT saves a named adapter one level down
-    inside = [*checkpoints_in(folder)[-1:], *sorted(folder.glob("0_*")), *named * (len(named) == 1)]
+    named = [path.parent for path in folder.glob(f"*/{files.ADAPTER_CONFIG}")]  # where PEFT saves a named adapter
+    inside = [*checkpoints_in(folder)[-1:], *sorted(folder.glob("0_*")), *(named if len(named) == 1 else [])]
     return next(filter(has_model, inside), folder)
 
 
@@ -85,7 +83,7 @@ def sibling_checkpoints(folder: Path) -> list[Path]:
     """All the models of the training that this folder holds or belongs to: each checkpoint, then the final one."""
     output = folder.parent if folder in checkpoints_in(folder.parent) else folder
     steps = checkpoints_in(output)
-    return steps + [output] * (bool(steps) and has_model(output))
+    return [*steps, output] if steps and has_model(output) else steps
 
 
 def tokenizer_folder(folder: Path) -> Path | None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from bertviz_core.checkpoints.sources import WITH_TOKENIZER
+from bertviz_core.checkpoints.names import SEPARATOR
 from bertviz_core.cli import serve
 from bertviz_core.errors import ExplorerError
 from bertviz_core.importing import gc_paused
@@ -47,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     _use_utf8_output()
     arguments = _parse(argv)
     if tokenizer := getattr(arguments, "tokenizer", ""):
-        arguments.model += f"{WITH_TOKENIZER}{tokenizer}"
+        arguments.model += f"{SEPARATOR}{tokenizer}"
     warnings.formatwarning = lambda message, *where, **more: f"{message}\n"  # a model's notes, without our source
     try:
         arguments.run(arguments)

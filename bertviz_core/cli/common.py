@@ -12,7 +12,7 @@ import bertviz_core as bv
 from bertviz_core.checkpoints.catalogue import CATALOGUE
 
 if TYPE_CHECKING:
-    from bertviz_core.checkpoints.hub.cache import DownloadProgress
+    from bertviz_core.checkpoints.hub.client import DownloadProgress
 
 LISTED = ", ".join(name for name, entry in CATALOGUE.items() if entry.listed)
 MODEL_HELP = f"a hub id or address, a folder, or one of {LISTED}, toy"

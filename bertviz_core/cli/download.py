@@ -21,7 +21,8 @@ from bertviz_core.checkpoints.catalogue import (
 )
 from bertviz_core.checkpoints.home import RUN_PREFIX, SHIPPED_MODELS
 from bertviz_core.checkpoints.hub import cache
-from bertviz_core.checkpoints.loading import errors_named, repair_snapshot
+from bertviz_core.checkpoints.hub.checksums import repair_snapshot, verify_checksums
+from bertviz_core.checkpoints.loading import errors_named
 from bertviz_core.checkpoints.sources import split_tokenizer
 from bertviz_core.cli.common import MODEL_HELP, download_bar, load_with_progress, log
 from bertviz_core.decks import deck_store
@@ -32,7 +33,7 @@ from bertviz_core.errors import DeckError, ExplorerError, NotNativeError, quoted
 MODELS_BY_USE = {
     "The nine lessons, the atlas and What matters": LESSON_MODELS,
     "Tasks": tuple(DEFAULT_MODELS.values()),
-    "Translation, chat and the newer kinds of position": (TRANSLATION_MODEL, CHAT_MODEL, ROPE_MODEL),
+    "Translation, chat and rotary and relative positions": (TRANSLATION_MODEL, CHAT_MODEL, ROPE_MODEL),
     "Patching's circuit in GPT-2": (CIRCUIT_MODEL,),
     "Compare, before and after fine-tuning": (FINE_TUNED_FROM[SENTIMENT_MODEL], SENTIMENT_MODEL),
     "Text in other languages": (MULTILINGUAL_MODEL,),
@@ -60,7 +61,8 @@ def run(arguments: argparse.Namespace) -> None:
     if not (arguments.models or deck):
         print("", *_readiness(), sep="\n")
     if failures:
-        raise ExplorerError(f"{failures[0]}" + f" {len(failures) - 1} more failed too." * (len(failures) > 1))
+        more = f" {len(failures) - 1} more failed too." if len(failures) > 1 else ""
+        raise ExplorerError(f"{failures[0]}{more}")
 
 
 def _fetch(name: str, tried: dict[str, ExplorerError | None]) -> None:
@@ -122,7 +124,7 @@ def _fetch_for_deck(deck: Deck, start_model: str, tried: dict[str, ExplorerError
 def _repair(name: str) -> None:
     if (folder := cache.find_snapshot(repo_id(split_tokenizer(name)[0]), tokenizer=False)) is None:
         return
-    found = cache.verify_checksums(folder)
+    found = verify_checksums(folder)
     if found.damaged:
         with errors_named(name), download_bar(name) as progress:
             repair_snapshot(folder, found.damaged, progress)

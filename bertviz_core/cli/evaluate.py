@@ -3,6 +3,7 @@
 import argparse
 import json
 import math
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,7 +38,9 @@ def add_to(commands: argparse._SubParsersAction) -> None:
     add_model_options(parser)
     parser.add_argument("--out", metavar="FILE", type=Path, help="REPORT.html, or ROWS.csv")
     parser.add_argument("--json", action="store_true", help="print the results as one JSON object")
-    parser.add_argument("--against", metavar="M", help="a second model: what does it mend, and what does it break?")
+    parser.add_argument(
+        "--against", metavar="M", help="a second model: which rows does it fix, and which does it break?"
+    )
     parser.add_argument("--no-shortcuts", action="store_true", help="save the time that looking for them takes")
     add_file_options(parser)
     parser.add_argument("--against-map", metavar="OWN=LABEL", action="append", default=[], help="--map for the second")
@@ -56,6 +59,16 @@ def _progress_bar(doing: str) -> Iterator[Progress]:
             bar.update(done - bar.n)
 
         yield progress
+
+
+def _load(name: str, device: str) -> LoadedModel:
+    """The model's notes are not shown as warnings, since the result or the refusal repeats them."""
+    with warnings.catch_warnings(record=True) as caught:
+        model = load_with_progress(name, device)
+    for warning in caught:
+        if not str(warning.message).endswith(model.notes):
+            log(str(warning.message))
+    return model
 
 
 def _evaluate(model: LoadedModel, rows: FileRows, pairs: list[str], first: int | None, prefix: str = "") -> Evaluation:
@@ -133,12 +146,12 @@ def run(arguments: argparse.Namespace) -> None:
     if out:
         _check_output(out, arguments.files)
     wants_rows = out and out.suffix.lower() == ".csv"
-    model = load_with_progress(arguments.model, arguments.device)
+    model = _load(arguments.model, arguments.device)
     with suggesting_flags():
         read = read_rows(files, chosen_columns(arguments), expected_columns(model))
     result, tested, versus = _evaluate(model, read, arguments.map, arguments.first_label), None, None
     if arguments.against:  # on the columns that the first model reads
-        second = load_with_progress(arguments.against, arguments.device)
+        second = _load(arguments.against, arguments.device)
         versus = result.against(
             _evaluate(second, read, arguments.against_map, arguments.against_first_label, "against-")
         )

@@ -173,7 +173,7 @@ attempt("test/small@v3")
 attempt("test/gated")
 attempt("test/bare")
 attempt("test/bare", tokenizer="test/small")
-memory.UNCHECKED, memory.free_bytes = 0, lambda: 1000
+memory.MIN_CHECKED_BYTES, memory.free_bytes = 0, lambda: 1000
 attempt("test/large")
 """
 

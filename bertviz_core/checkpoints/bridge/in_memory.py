@@ -10,7 +10,7 @@ from bertviz_core.errors import CheckpointError, quoted
 
 
 def _merge_peft(model: Any) -> Any:
-    """A copy of one of PEFT's models, in float32, in which a change to one of two tied matrices leaves the other."""
+    """A merged float32 copy of a PEFT model. Tied matrices are untied first, since an adapter may change only one."""
     if not hasattr(model, "merge_and_unload"):
         kinds = ", ".join(str(config.peft_type.value) for config in model.peft_config.values())
         raise CheckpointError(

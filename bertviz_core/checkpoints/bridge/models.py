@@ -32,16 +32,13 @@ HEADS = {  # transformers' name for each kind of model, and our head. A class of
     "TOKEN_CLASSIFICATION": "token_head",
     "QUESTION_ANSWERING": "qa_head",
 }
-KERNEL_KEYS = (
-    "attn_implementation",
-    "_attn_implementation",
-    "experts_implementation",
-)  # these can name code on the hub
+# These keys can name code on the hub, so they are dropped.
+KERNEL_KEYS = ("attn_implementation", "_attn_implementation", "experts_implementation")
 
 
 @contextmanager
 def transformers_errors(doing: str) -> Iterator[None]:
-    """transformers raises every kind of error, and logs what we check ourselves."""
+    """Turn any error of transformers into a `CheckpointError`, and silence its warnings, which we check ourselves."""
     level, bars = transformers.logging.get_verbosity(), transformers.logging.is_progress_bar_enabled()
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
@@ -65,7 +62,7 @@ def choose_class(hf_config: Mapping[str, Any]) -> tuple[Any, Any, str]:
     """The config, the class and the kind of model. It needs no weights, so it can refuse before a download."""
     model_type = str(hf_config.get("model_type", "bert"))
     if model_type not in modeling_auto.MODEL_MAPPING_NAMES and model_type not in transformers.CONFIG_MAPPING:
-        advice = REMOTE_CODE_NOTE if hf_config.get("auto_map") else "A newer version of transformers may know it."
+        advice = REMOTE_CODE_NOTE if hf_config.get("auto_map") else f"transformers {transformers.__version__} lacks it."
         raise CheckpointError(f"Its architecture, {quoted(model_type)}, is not supported. {advice}")
     KEYS.check(CONFIG, hf_config)
     with transformers_errors(f"read its {CONFIG}"):
@@ -95,7 +92,7 @@ def choose_class(hf_config: Mapping[str, Any]) -> tuple[Any, Any, str]:
 def build(
     hf_config: Mapping[str, Any], tensors: dict[str, Tensor], generation_config: Mapping[str, Any], has_segments: bool
 ) -> BridgedTransformer:
-    """`segments` is whether its tokenizer gives segment ids."""
+    """`has_segments` is whether its tokenizer gives token_type_ids."""
     config, model_class, task = choose_class(hf_config)
     options = {"attn_implementation": "eager", "dtype": torch.float32, "output_loading_info": True}
     with transformers_errors("fit its weights to its config.json"):
@@ -104,9 +101,8 @@ def build(
         name for name in report["missing_keys"] if task not in ("", "MASKED_LM") or "pooler" not in name
     ):
         if task.endswith("_LM") and not any(name.startswith(f"{model.base_model_prefix}.") for name in missing):
-            return build(
-                dict(hf_config) | {"architectures": None}, tensors, generation_config, has_segments
-            )  # saved without its head
+            headless = dict(hf_config) | {"architectures": None}  # it was saved without its head
+            return build(headless, tensors, generation_config, has_segments)
         raise CheckpointError(f"Its weights lack {quoted(missing[0])}. transformers would fill that in at random.")
     if own := sorted(name for name in report["unexpected_keys"] if ".lora_" in name or ".adapter" in name):
         raise CheckpointError(f"Its weights hold {quoted(own[0])}, which transformers would leave out. Merge it first.")

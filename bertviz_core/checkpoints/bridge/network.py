@@ -1,4 +1,4 @@
-"""A model of transformers, in the shape of our own, as far as it can be seen from outside."""
+"""A model of transformers behind the interface of our `Transformer`, without access to its inner steps."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -36,7 +36,7 @@ def replay(tap: Tap, attentions: Any, hidden: Any, cross_attentions: Any = ()) -
 
 
 def _padded(rows: list[Tensor]) -> Tensor:
-    """Tensors with a batch of one and any sizes, as one batch."""
+    """Tensors of any sizes, each with a batch of one, padded with zeros into one batch."""
     batch = rows[0].new_zeros(len(rows), *map(max, zip(*(row.shape[1:] for row in rows), strict=True)))
     for index, row in enumerate(rows):
         batch[index][tuple(slice(size) for size in row.shape[1:])] = row[0]
@@ -44,7 +44,7 @@ def _padded(rows: list[Tensor]) -> Tensor:
 
 
 class BridgedTransformer(Transformer):
-    """Its head cannot be parted from its core. So `forward` gives the head's scores, and our heads pass them on."""
+    """Its head cannot be run apart from its backbone, so `forward` returns logits, and our heads are identities."""
 
     def __init__(self, model: Any, config: Config, head: str) -> None:
         nn.Module.__init__(self)
@@ -114,7 +114,7 @@ class BridgedTransformer(Transformer):
         return hidden[-1]
 
     def next_token_logits(self, ids: Tensor, tap: Tap, encoder_output: Tensor | None) -> Tensor:
-        """The scores of the token after `ids`, which is all that the writing stack has so far. No cache is kept."""
+        """The logits of the token after `ids`, which are all the decoder's tokens so far. There is no KV cache."""
         with forward_errors():
             if encoder_output is None:
                 result = self.model(input_ids=ids, attention_mask=torch.ones_like(ids), **ALL_OUTPUTS)

@@ -40,7 +40,7 @@ def gives_segments(hf_tokenizer: Any) -> bool:
 
 
 class SlowPipeline:
-    """Stands in for a pipeline where transformers has only Python: that cuts the text, and a table gives the ids."""
+    """A `tokenizers` pipeline for a "slow" tokenizer: its Python code splits the text, and a table gives the ids."""
 
     def __init__(self, hf_tokenizer: Any) -> None:
         self.hf_tokenizer = hf_tokenizer
@@ -101,7 +101,7 @@ class SlowTokenizer(Tokenizer):
 
 
 def convert(hf_tokenizer: Any, config: Config, notes: Sequence[str] = ()) -> Tokenizer:
-    """`theirs` is left as it was."""
+    """Our tokenizer, from a copy of `hf_tokenizer`."""
     if not isinstance(hf_tokenizer, transformers.PreTrainedTokenizerBase):
         raise CheckpointError(
             f"The tokenizer must be one of transformers, a hub id or a folder, not {quoted(hf_tokenizer)}."
@@ -137,7 +137,7 @@ def _special_tokens(hf_tokenizer: Any, pipeline: Any, config: Config) -> Special
     if config.is_causal_lm:
         return SpecialTokens("", "", hf_tokenizer.eos_token or "", "", "")
     framed = pipeline.encode("a")
-    start, end = (framed.tokens[at] * framed.special_tokens_mask[at] for at in (0, -1))
+    start, end = (framed.tokens[at] if framed.special_tokens_mask[at] else "" for at in (0, -1))
     has_row = hf_tokenizer.pad_token and hf_tokenizer.pad_token_id < config.vocab_size
     pad = hf_tokenizer.pad_token if has_row else ""
     return SpecialTokens(start if end else "", end, pad, hf_tokenizer.mask_token or "", hf_tokenizer.unk_token or "")

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from bertviz_core.checkpoints.families.tables import FAMILIES, Family
+from bertviz_core.checkpoints.families.family import Family
+from bertviz_core.checkpoints.families.tables import FAMILIES
 from bertviz_core.checkpoints.files import CONFIG
 from bertviz_core.checkpoints.keys import CONFIG_KEYS, unsupported_value
 from bertviz_core.errors import CheckpointError, ExplorerError, NotNativeError, quoted
@@ -17,20 +18,11 @@ ACTIVATION_NAMES = {"swish": "silu", "gelu_python": "gelu"} | dict.fromkeys(
 )
 
 REMOTE_CODE_NOTE = "Its auto_map names code of its own, which is never run."
-MAX_ATTENTION_WEIGHTS = 144 * 1024**2  # of attention in one trace: as many as GPT-2 has at its full length, 600 MB
-
-# The usual values of some settings that change the arithmetic, for programs that import them. CONFIG_KEYS decides.
-REQUIRED = {
-    "position_embedding_type": "absolute",
-    "tie_word_embeddings": True,
-    "add_cross_attention": False,
-    "scale_attn_weights": True,
-    "scale_attn_by_inverse_layer_idx": False,
-}
+MAX_ATTENTION_WEIGHTS = 144 * 1024**2  # in one trace: as many as GPT-2 has at its full length, 600 MB
 
 
 def saved_here(hf_config: Mapping[str, Any]) -> bool:
-    """Whether saving.py wrote this config.json: transformers would have signed it."""
+    """Whether saving.py wrote this config.json. transformers would have added its version."""
     return "transformers_version" not in hf_config and hf_config.get("hidden_dropout_prob") == 0
 
 
@@ -106,7 +98,7 @@ def _activation(family: Family, name: str, field: str) -> str:
 
 
 def config_notes(hf_config: dict[str, Any]) -> Iterator[str]:
-    """Where the numbers are transformers' own, and may still not be what the model's maker meant."""
+    """Warnings for where we agree with transformers, and both may still not be what the model's author meant."""
     if hf_config.get("auto_map"):
         yield f"{REMOTE_CODE_NOTE} These are the standard architecture's numbers."
     if any(name in str(hf_config.get("architectures")) for name in ENCODER_CAUSAL_LMS):

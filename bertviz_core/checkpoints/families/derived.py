@@ -8,7 +8,7 @@ from bertviz_core.checkpoints.files import CONFIG
 from bertviz_core.checkpoints.keys import unsupported_value
 from bertviz_core.model.rope import RotaryEmbedding
 
-HfConfig = Mapping[str, Any]  # with the family's usual values where config.json has none
+HfConfig = Mapping[str, Any]  # with the family's `hf_defaults` where config.json has none
 Fields = dict[str, Any]
 
 LOCAL, GLOBAL = "sliding_attention", "full_attention"
@@ -66,7 +66,7 @@ def _local_layers(hf_config: HfConfig, default_is_local: list[bool]) -> tuple[in
 
 
 def _parts_without_bias(hf_config: HfConfig, **keys: str) -> tuple[str, ...]:
-    """Each part with the key that gives it a bias."""
+    """`keys` gives, for each part, the key of config.json that turns its bias on."""
     return tuple(part for part, key in keys.items() if not hf_config.get(key))
 
 

@@ -1,10 +1,9 @@
-"""How each family of checkpoints names what our modules hold: BERT's kin and GPT-2 here, and newer_families.py."""
+"""Each family's config keys and tensor names, mapped to ours."""
 
 from dataclasses import replace
 
 from bertviz_core.checkpoints.families import derived
-from bertviz_core.checkpoints.families.family import Family as Family
-from bertviz_core.checkpoints.tokenizers.pipelines import GENERIC_TOKENIZER
+from bertviz_core.checkpoints.families.family import GENERIC_TOKENIZER, Family
 from bertviz_core.text.tokenizer import SpecialTokens
 
 EMBEDDINGS = {
@@ -16,11 +15,14 @@ TASK_HEADS = {"classifier": "sequence_head.dense", "qa_outputs": "qa_head.dense"
 
 # transformers reads these in any family, and lets them win over the family's own names.
 COMMON_CONFIG_FIELDS = {"hidden_size": "width", "num_hidden_layers": "layers", "num_attention_heads": "heads"}
-BERT_CONFIG_FIELDS = {
+SHAPE_CONFIG_FIELDS = {
     "vocab_size": "vocab_size",
     **COMMON_CONFIG_FIELDS,
     "intermediate_size": "ffn_width",
     "max_position_embeddings": "max_tokens",
+}
+BERT_CONFIG_FIELDS = {
+    **SHAPE_CONFIG_FIELDS,
     "type_vocab_size": "segments",
     "hidden_act": "activation",
     "layer_norm_eps": "norm_eps",
@@ -177,15 +179,6 @@ ELECTRA = Family(
 )
 
 
-SHAPE_CONFIG_FIELDS = {
-    "vocab_size": "vocab_size",
-    "hidden_size": "width",
-    "num_hidden_layers": "layers",
-    "num_attention_heads": "heads",
-    "intermediate_size": "ffn_width",
-    "max_position_embeddings": "max_tokens",
-}
-
 MODERNBERT = Family(
     prefix="model.",
     config_fields={
@@ -296,7 +289,7 @@ QWEN3 = replace(
 
 
 def _t5_stack(theirs: str, ours: str, attentions: dict[str, str]) -> dict[str, str]:
-    """T5 numbers the steps within a layer. `steps` has, in order, its name for each attention and ours."""
+    """T5 numbers the sublayers of a block. `attentions` maps its name for each attention, in order, to ours."""
     block, layer = f"{theirs}.block.{{}}.layer", f"{ours}layers.{{}}"
     modules = {
         f"{theirs}.embed_tokens": f"{ours}embeddings.tokens",
@@ -326,7 +319,7 @@ T5 = Family(
         "relative_attention_max_distance": "max_distance",
         "layer_norm_epsilon": "norm_eps",
         "decoder_start_token_id": "decoder_start_id",
-        **{"hidden_size": "width", "num_hidden_layers": "layers", "num_attention_heads": "heads"},
+        **COMMON_CONFIG_FIELDS,
         "head_dim": "head_dim",
     },
     modules={

@@ -1,4 +1,4 @@
-"""Put every stored tensor in its place. Which heads a checkpoint has is told by its tensors."""
+"""Load a checkpoint's tensors into our model. The tensors that are there tell which heads it has."""
 
 import re
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from bertviz_core.checkpoints.families.tables import Family
+from bertviz_core.checkpoints.families.family import Family
 from bertviz_core.errors import CheckpointError, quoted
 from bertviz_core.model.config import Config
 from bertviz_core.model.transformer import Transformer
@@ -52,7 +52,7 @@ def hf_name(family: Family, name: str) -> str:
 def build_network(
     family: Family, config: Config, stored: dict[str, Tensor], is_token_classifier: bool | None, is_qa: bool = False
 ) -> Transformer:
-    """`labels_tokens` and `answers` say what a tensor named "classifier" does, where the config tells."""
+    """`is_token_classifier` and `is_qa` say what a tensor named "classifier" does, where the config tells."""
     if config.layers > len(stored):
         raise CheckpointError(f"Its config.json asks for {config.layers:,} layers, more than its weights hold.")
     tensors: dict[str, Tensor] = {}

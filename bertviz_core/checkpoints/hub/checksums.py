@@ -1,8 +1,16 @@
-"""Whether a file in the Hugging Face cache is the one that the hub sent."""
+"""Find and replace the files in the Hugging Face cache that differ from what the hub sent."""
 
 import hashlib
 import re
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+
+import huggingface_hub as hf
+
+from bertviz_core.checkpoints import files
+from bertviz_core.checkpoints.hub import cache, client
+from bertviz_core.errors import CheckpointError
 
 
 def recorded_checksum(path: Path) -> str | None:
@@ -21,3 +29,33 @@ def is_damaged(path: Path, checksum: str | None) -> bool:
     hasher = hashlib.sha256() if len(checksum) == 64 else hashlib.sha1(b"blob %d\0" % path.stat().st_size)
     with path.open("rb") as file:
         return hashlib.file_digest(file, lambda: hasher).hexdigest() != checksum
+
+
+@dataclass(frozen=True)
+class ChecksumReport:
+    damaged: list[str]
+    unchecked: list[str]  # the cache keeps no checksum for these, and the hub could not be asked
+
+
+def verify_checksums(folder: Path) -> ChecksumReport:
+    """Compare the cached files that we read with their checksums. It changes nothing."""
+    names = sorted(filter(files.is_checkpoint_file, files.files_in(folder))) if cache.in_cache(folder) else []
+    checksums = {name: recorded_checksum(folder / name) for name in names}
+    with suppress(Exception):  # whatever keeps the hub from answering, the rest stays unchecked
+        for name in [name for name in names if checksums[name] is None]:
+            url = hf.hf_hub_url(cache.repo_of(folder), name, revision=folder.name)
+            checksums[name] = hf.get_hf_file_metadata(url, timeout=client.TIMEOUT_SECONDS).etag
+    return ChecksumReport(
+        [name for name in names if is_damaged(folder / name, checksums[name])],
+        [name for name in names if checksums[name] is None],
+    )
+
+
+def repair_snapshot(folder: Path, damaged: list[str], progress: client.DownloadProgress | None = None) -> None:
+    """Download these files again. Other programs share the cache, so each stays until its replacement is whole."""
+    try:
+        client.list_files(repo := cache.repo_of(folder))  # fails quickly if there is no network
+        with client.download_errors():
+            client.fetch_weights(repo, folder.name, damaged, progress, {}, force=True)
+    except CheckpointError as error:
+        raise type(error)(f"Its cached {' and '.join(damaged)} was damaged, and is left as it is. {error}") from error

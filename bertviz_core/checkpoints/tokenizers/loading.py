@@ -10,11 +10,12 @@ from tokenizers import Tokenizer as Pipeline
 from tokenizers.models import BPE
 
 from bertviz_core.checkpoints.families.config import saved_here
+from bertviz_core.checkpoints.families.family import GENERIC_TOKENIZER
 from bertviz_core.checkpoints.families.tables import FAMILIES
 from bertviz_core.checkpoints.files import damaged_file_error, read_json
 from bertviz_core.checkpoints.keys import unsupported_value
 from bertviz_core.checkpoints.tokenizers.options import TOKENIZER_CONFIG, added_tokens, read_options, token_text
-from bertviz_core.checkpoints.tokenizers.pipelines import GENERIC_TOKENIZER, TOKENIZER_CLASSES, Options, TokenizerClass
+from bertviz_core.checkpoints.tokenizers.pipelines import TOKENIZER_CLASSES, Options, TokenizerClass
 from bertviz_core.errors import CheckpointError
 from bertviz_core.model.config import Config
 from bertviz_core.text.tokenizer import SpecialTokens, Tokenizer
@@ -23,21 +24,21 @@ WRONG_TOKENIZER = "Save the tokenizer that belongs to this model."
 # Public checkpoints of these classes spell the same steps in many ways, so a difference there means nothing.
 UNCOMPARED_CLASSES = ("XLMRobertaTokenizer", "CamembertTokenizer", "T5Tokenizer", "LlamaTokenizer", "Qwen2Tokenizer")
 
-# Of the words that start with a capital. Cased vocabularies have a quarter or more, and others only some stray ones.
+# The share of words with a capital. Cased vocabularies have a quarter or more, and others only some stray ones.
 MIN_CASED_SHARE = 0.1
 
 
 def read_tokenizer(
     path: Path, config: Config, special: SpecialTokens, hf_config: Mapping[str, Any] | None = None
 ) -> Tokenizer:
-    """`special` are the family's usual tokens, and `settings` are those of config.json."""
+    """`special` are the family's default special tokens."""
     options, hf_config = read_options(path.parent), hf_config or {}
     name, spec = _class_of(options, special, hf_config)
     if name.startswith("LlamaTokenizer") and b'"ByteLevel"' in path.read_bytes():  # misnamed, as transformers knows
         name, spec = GENERIC_TOKENIZER, TOKENIZER_CLASSES[GENERIC_TOKENIZER]
     options = spec.defaults | options
     if path.name == "tokenizer.json":
-        options |= {"add_bos_token": False, "add_eos_token": False}  # that file has the frame
+        options |= {"add_bos_token": False, "add_eos_token": False}  # that file's post-processor adds them
         spec = replace(spec, build=None) if saved_here(hf_config) else spec  # a run goes on as it was trained
     try:
         stored = _read_stored(path)
@@ -55,11 +56,11 @@ def read_tokenizer(
         )
     except CheckpointError:
         raise
-    except Exception as error:  # tokenizers raises the bare class
+    except Exception as error:  # tokenizers raises a plain Exception
         raise damaged_file_error(path, f"or its options are: {error}") from error
 
     given_segments = "token_type_ids" in options.get("model_input_names", ())
-    if given_segments and not special.start and config.positions == "learned":  # GPT-2 would add word vectors
+    if given_segments and not special.start and config.positions == "learned":  # GPT-2 would embed them as tokens
         raise unsupported_value(TOKENIZER_CONFIG, "model_input_names", options["model_input_names"])
     side = options.get("truncation_side") or (stored.get("truncation") or {}).get("direction", "right")
     length = options.get("model_max_length", options.get("max_len"))
@@ -111,7 +112,7 @@ def _infer_casing(path: Path, stored: Options, options: Options) -> Iterator[str
 
 
 def _build(path: Path, spec: TokenizerClass, stored: Options, options: Options, vocab_size: int) -> Pipeline:
-    """`rows` is how many tokens the model has vectors for."""
+    """`vocab_size` is the number of the model's token embeddings."""
     if spec.build:
         pipeline = spec.build(stored["model"] | {"normalizer": stored.get("normalizer")}, options)
         if stored.get("post_processor"):
@@ -167,7 +168,7 @@ def _special_tokens(pipeline: Pipeline, options: Options, defaults: SpecialToken
 
     if defaults.separator and not defaults.start:  # T5 only ends a text
         return defaults
-    if not defaults.start:  # it only writes, and knows neither a frame nor a mask
+    if not defaults.start:  # a causal LM has no [CLS], [SEP] or [MASK]
         return replace(defaults, pad=named("eos_token", defaults.pad) or defaults.pad)
     if len(frame := pipeline.encode("").tokens) != 2:
         why = "This model needs one token before the text and one after it."

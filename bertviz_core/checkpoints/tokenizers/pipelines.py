@@ -8,11 +8,12 @@ from typing import Any
 from tokenizers import Regex, decoders, models, normalizers, pre_tokenizers, processors
 from tokenizers import Tokenizer as Pipeline
 
+from bertviz_core.checkpoints.families.family import GENERIC_TOKENIZER
 from bertviz_core.checkpoints.tokenizers.options import token_text
 
 Options = dict[str, Any]
 
-# Where Qwen cuts a text before merging: its vocabulary was grown on exactly these stretches.
+# Qwen's pre-tokenizer: its merges were learned on text that was split by exactly this pattern.
 QWEN_SPLIT_PATTERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
@@ -61,7 +62,7 @@ def _llama_bpe(model: Options, options: Options) -> Pipeline:
 
 
 def _unigram(model: Options, options: Options, unk_id: int = 3) -> Pipeline:
-    """SentencePiece. `model` also brings tokenizer.json's normalizer, of which only the table of characters counts."""
+    """SentencePiece. `model` also brings tokenizer.json's normalizer, of which only precompiled_charsmap is used."""
     pipeline = Pipeline(models.Unigram([tuple(entry) for entry in model["vocab"]], unk_id))
     normalizer = model.get("normalizer") or {}
     if tables := [step for step in normalizer.get("normalizers", [normalizer]) if step.get("precompiled_charsmap")]:
@@ -109,7 +110,7 @@ def _t5_processor(pipeline: Pipeline, options: Options) -> Any:
 
 
 def _stored_processor(pipeline: Pipeline, options: Options) -> Any:
-    """That of tokenizer.json, or else each text between the tokens that the options ask for."""
+    """The post-processor of tokenizer.json, or else one that adds the BOS and EOS tokens that the options ask for."""
     if pipeline.post_processor:
         return pipeline.post_processor
     before, after = (
@@ -142,7 +143,7 @@ T5_TOKENS = {"eos_token": "</s>", "unk_token": "<unk>", "pad_token": "<pad>"}
 LLAMA_TOKENS = {"bos_token": "<s>", "eos_token": "</s>", "unk_token": "<unk>"}
 QWEN_TOKENS = dict.fromkeys(["unk_token", "eos_token", "pad_token"], "<|endoftext|>")
 WITH_SEGMENTS = {"model_input_names": ["input_ids", "token_type_ids", "attention_mask"]}
-GENERIC_TOKENIZER = "PreTrainedTokenizer"
+
 
 TOKENIZER_CLASSES = {  # each also under its name with "Fast"
     "BertTokenizer": TokenizerClass("WordPiece", _wordpiece, _bert_processor, BERT_TOKENS | WITH_SEGMENTS),

@@ -89,14 +89,14 @@ def label_key(label: str) -> str:
 
 @dataclass(frozen=True)
 class ModelLabels:
-    """What the model answers with. One that is yet to be trained has no labels, and needs the file's."""
+    """The labels that the model predicts. One that is yet to be trained has none, and needs the file's."""
 
     labels: tuple[str, ...] = ()
     multi_label: bool = False  # each label has an answer of its own: yes or no, or a number
 
     @property
     def may_read_pairs(self) -> bool:
-        """Rerankers have one output, and models of inference a label for it."""
+        """Whether it looks like a reranker, with one output, or an NLI model, with the label "entailment"."""
         return len(self.labels) == 1 or self.has_label("entailment")
 
     def has_label(self, label: str) -> bool:
@@ -105,7 +105,7 @@ class ModelLabels:
 
 @dataclass(frozen=True)
 class ColumnRoles:
-    """Columns from 0."""
+    """Which columns hold the texts and the labels, counted from 0."""
 
     preview: TablePreview
     text: int | None = None  # None if the user must choose, and likewise the labels
@@ -145,7 +145,7 @@ class ColumnsError(FileError):
 
     @property
     def offers(self) -> list[tuple[Suggestion, str]]:
-        """Each with when it is the right one."""
+        """Each suggestion with the condition under which it is right."""
 
         def meaning(role: str, column: str | int) -> str:
             what = {"text": "text", "pair": "second text", "label": "label"}[role]

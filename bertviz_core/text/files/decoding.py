@@ -120,7 +120,7 @@ def _unpacked_size(name: str, data: bytes) -> int:
 
 
 def is_workbook(data: bytes) -> bool:
-    """After `unpacked`, no other zip file is left."""
+    """After `unpack`, no other zip file is left."""
     return data.startswith(ZIP)
 
 
@@ -175,7 +175,7 @@ def decode_text(name: str, data: bytes, notes: FileNotes) -> str:
 
 
 def normalize_text(text: str) -> str:
-    """Without the differences that nobody can see: space at the ends, split accents, and half characters."""
+    """Remove invisible differences: strip the ends, compose accents (NFC), and replace lone surrogates."""
     if text.isascii():
         return text.strip()
     return unicodedata.normalize("NFC", re.sub("[\ud800-\udfff]", "\ufffd", text)).strip().strip("\u200b").strip()

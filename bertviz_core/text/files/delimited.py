@@ -14,7 +14,7 @@ SEPARATORS = "\t;|,"  # on a tie the first wins: prose is full of commas, and ha
 # Marks that are common inside texts too, so that only the last one of a line can part it from its label.
 LAST_LABEL = re.compile(r"(?:(?<=\S)@|\s@\s|:::?|###?|\|\|\|?)\s*([\w+-]{1,40})\s*$")
 MAX_CELL_LINES = 200  # lines, once a file has broken the rules: every stray quote is followed this far
-SAMPLE_ROWS = 300  # rows
+SAMPLE_ROWS = 300
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
 

@@ -15,7 +15,7 @@ COUNTED_NOUN = re.compile(
     r"|(?!(?:this|his|its|as|is|was|has|does|yes|always|perhaps|sometimes)\b)[a-z]+[^\Wsu]s\b"
 )
 SENTENCE_STARTERS = {"the", "i", "it", "this", "that", "we", "he", "she", "they", "you", "my", "our", "there", "what"}
-SAMPLE_LINES = 5000  # lines
+SAMPLE_LINES = 5000
 
 
 def is_fasttext(lines: list[str]) -> bool:

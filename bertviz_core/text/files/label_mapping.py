@@ -1,4 +1,4 @@
-"""What a file's labels mean: to a model, by name or by number, or as classes to train on. Doubts are asked about."""
+"""Map a file's labels to a model's, by name or by number, or to classes for training. If unclear, ask the user."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -41,7 +41,7 @@ class LabelsError(ExplorerError):
 
     @property
     def offers(self) -> list[tuple[Suggestion, str]]:
-        """Each with when it is the right one. They settle all the labels by counting, or else the first."""
+        """Each suggestion with the condition under which it is right: a numbering, or a meaning for one label."""
         if not self.unclear:
             return []
         own, shown = self.unclear[0], quoted(self.unclear[0], 30)
@@ -171,6 +171,6 @@ def _is_ambiguous(found: Sequence[str], labels: Sequence[str], numbered: Mapping
 
 
 def _fitting_offsets(numbers: Mapping[str, int], labels: Sequence[str]) -> list[int]:
-    """The ways of counting by which each number is a label. Counting from -1 takes a file that has it."""
+    """The first numbers with which every number is one of the labels. -1 counts only if it occurs."""
     firsts = [first for first in FIRST_LABEL_NUMBERS if first >= 0 or first in numbers.values() or str(first) in labels]
     return [first for first in firsts if all(0 <= number - first < len(labels) for number in numbers.values())]

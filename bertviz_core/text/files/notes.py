@@ -5,7 +5,7 @@ from itertools import groupby
 
 
 class FileNotes:
-    """Rows that met the same fate share a note, so that a thousand of them stay readable."""
+    """Rows with the same message share one note, so that a thousand of them stay readable."""
 
     def __init__(self, source: str, unit: str = "line") -> None:
         self.source, self.unit = source, unit

@@ -36,7 +36,8 @@ from bertviz_core.text.sentences import is_wrapped, sentences_in
 from bertviz_core.wording import listed
 
 FENCE = re.compile(r"```\w*")
-MAX_TITLE_LINES = 5  # lines
+MAX_TITLE_LINES = 5
+TAGGED_SUFFIXES = (".conll", ".iob", ".iob2", ".bio")
 TOTALS = {"total", "totals", "grand total", "sum", "count", "average"}
 
 
@@ -53,7 +54,7 @@ class ParsedTable:
 def parse_tables(
     files: Sequence[File], columns: ColumnChoice, expected: ModelLabels
 ) -> tuple[list[ParsedTable], list[str]]:
-    """The parts, and the notes on archives. Those on a part are its table's."""
+    """The tables, and the notes on archives. Each table holds its own notes."""
     opened, notes = unpack(files)
     tables = (table for name, data in opened for table in _tables(name, data, columns, expected))
     return [_parse_table(table, columns, expected) for table in tables], notes
@@ -74,7 +75,7 @@ def texts_in(table: RawTable) -> list[list[str]]:
 
 
 def text_roles(table: RawTable, notes: FileNotes) -> tuple[ColumnRoles, dict[int, list[str]]]:
-    """`find_roles` for a reader that has no way to ask."""
+    """`find_roles` for a caller that cannot ask the user, so unclear columns are an error."""
     roles, body = find_roles(table, ColumnChoice(label=()), ModelLabels())
     if roles.text is None:
         cause = roles.unclear.rpartition(" Choose")[0]
@@ -92,6 +93,11 @@ def _tables(name: str, data: bytes, columns: ColumnChoice, expected: ModelLabels
                 [parse.text for parse in read_treebank([(name, data)]).sentences], FileNotes(name, "sentence")
             )
         ]
+    if name.lower().endswith(TAGGED_SUFFIXES):
+        raise FileError(
+            f"{quoted(name)} is a CoNLL file, with a word and its tag on each line, and a row must be a whole text. "
+            "Save the sentences as .txt, one on each line, or as .csv with their labels."
+        )
     if sheets := binary_tables(name, data):
         return sheets
     text = decode_text(name, data, notes := FileNotes(name))

@@ -66,7 +66,7 @@ def _rows_of(part: ParsedTable, expected: ModelLabels) -> FileRows:
 
 
 def _is_one_labels_column(roles: ColumnRoles, column: int, expected: ModelLabels) -> bool:
-    """Then its 0 and 1 are a no and a yes, and not the numbers of two labels."""
+    """Whether the column is one label's yes or no. If so, its 0 and 1 are not the numbers of two labels."""
     name = roles.preview.columns[column]
     if expected.multi_label and expected.has_label(name):
         return True

@@ -40,7 +40,7 @@ def binary_tables(name: str, data: bytes) -> list[RawTable] | None:
 
 
 def parse_text_table(name: str, text: str, notes: FileNotes, word_labels: bool, multi_label: bool = False) -> RawTable:
-    """With `words_too`, a first word such as “spam” may be a label. Without it, only a number or a code may."""
+    """With `word_labels`, a first word such as “spam” may be a label. Without it, only a number or a code may."""
     lines = text.removesuffix("\n").split("\n")
     if not text.strip():
         return RawTable({}, notes)
@@ -63,7 +63,7 @@ def label_first_table(lines: list[str], notes: FileNotes) -> RawTable:
 
 
 def ambiguous_line(name: str, text: str, lines: list[str], word_labels: bool) -> str:
-    """A line whose first word may be a label or a part of it, if the file is of such lines. `table_in` keeps it."""
+    """A line whose first word could be a label or a part of the text, if the file consists of such lines."""
     return label_first.ambiguous_line(lines) if _may_start_with_labels(name, text, lines, word_labels) else ""
 
 
@@ -84,7 +84,7 @@ def is_table(name: str, text: str) -> bool:
 
 
 def _has_label_column(name: str, text: str) -> bool:
-    """Then it is a table whose texts happen to open alike."""
+    """Whether this is a table with a label column, whose texts only happen to start alike."""
     every, separator = split_rows(text, FileNotes(name))
     rows = [row for row in every.values() if "".join(row).strip()]
     split = [row for row in rows if len(row) > 1]

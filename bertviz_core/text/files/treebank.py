@@ -16,6 +16,7 @@ from bertviz_core.text.files.decoding import (
     unpack,
 )
 from bertviz_core.text.files.notes import FileNotes
+from bertviz_core.wording import counted
 
 COLUMNS = ["ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC"]
 NEEDED = ("ID", "FORM", "HEAD", "DEPREL")
@@ -98,7 +99,7 @@ def _sentences(name: str, text: str) -> Iterator[list[ConlluRow]]:
             continue
         cells = line.split("\t") if "\t" in line else line.split()
         if len(cells) != len(columns):
-            found = f"{len(cells)} column{'s' * (len(cells) > 1)}"
+            found = counted(len(cells), "column")
             raise _line_error(name, number, f"{quoted(line, 40)} has {found}, not {len(columns)}. {FORMAT}")
         index, form, parent, relation = (cells[columns.index(column)].strip() for column in NEEDED)
         if not NUMBER.fullmatch(index) or int(index) not in (1, len(rows) + 1):

@@ -206,8 +206,8 @@ def test_an_adapters_note_names_its_bases_commit_and_no_path(own_hub, folder, tm
 
 ASK = """
 import huggingface_hub.constants
-from bertviz_core.checkpoints import hub
-hub._list_files("test/small")
+from bertviz_core.checkpoints.hub import client
+client.list_files("test/small")
 """
 
 

@@ -22,9 +22,7 @@ class MaskingConfig:
     rate: float = 0.15
     split: tuple[float, ...] = (0.8, 0.1, 0.1)  # masked, random, kept
     whole_word: bool = False
-    per_sentence: bool = (
-        False  # one action for all of a sentence's chosen tokens, as some tutorials have it; not BERT's
-    )
+    per_sentence: bool = False  # one action for all of a sentence's chosen tokens, as in some tutorials; not BERT's
 
     def __post_init__(self) -> None:
         if not isinstance(self.rate, int | float) or not 0 <= self.rate <= 1:
@@ -86,7 +84,7 @@ def mask_batch(
 
 
 def num_to_mask(max_length: int, rate: float) -> Tensor:
-    """How many tokens to choose, for each length up to `max_length`. This is Google's rule; a rate of 0 chooses none."""
+    """How many tokens to choose, for each length up to `max_length`, by Google's rule. A rate of 0 chooses none."""
     return torch.tensor([max(1, round(rate * length)) if rate else 0 for length in range(max_length + 1)])
 
 

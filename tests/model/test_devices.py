@@ -109,7 +109,7 @@ def failing_once(real, after=0):
 
 
 def test_a_model_that_does_not_fit_the_gpu_opens_on_the_cpu(monkeypatch):
-    monkeypatch.setattr(api.building, "prepare_for_inference", failing_once(api.building.prepare_for_inference))
+    monkeypatch.setattr(api.loading, "prepare_for_inference", failing_once(api.loading.prepare_for_inference))
     with pytest.warns(UserWarning, match="runs on the CPU"):
         assert bv.load("toy").device == CPU
 

@@ -8,12 +8,14 @@ import pytest
 import torch
 import transformers
 
-import bertviz_core as bv
 from benchmarks import gpu as benchmark
 from bertviz_core.analysis.progress import no_progress
 from bertviz_core.analysis.question import TOKEN_TASKS, available_tasks
 from bertviz_core.analysis.tasks import relevance, similarity
+from bertviz_core.api.loading import load_by_name
 from bertviz_core.checkpoints.families.tables import FAMILIES
+from bertviz_core.checkpoints.loading import locate
+from bertviz_core.checkpoints.names import ModelName
 from bertviz_core.model.device import choose_device
 from bertviz_core.server.model_store import MODEL_STORE
 from bertviz_core.server.work_queue import QUEUE
@@ -85,7 +87,7 @@ def saved(save, folder):
 
 
 def on(device, folder):
-    model = bv.Model.from_folder(str(folder), folder, device)
+    model = load_by_name(ModelName(str(folder)), device, locate)
     assert model.device.type == device.type
     return model
 

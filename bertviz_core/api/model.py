@@ -205,7 +205,7 @@ class Model(LoadedModel):
         return text if isinstance(text, Question) else self.question(text, pair, truncate=truncate)
 
     def profile(self, texts: str | os.PathLike[str] | Iterable[str | Path | Passage]) -> HeadProfile:
-        """Activation patching: how much of the logit difference, `answer` minus `rival`, each activation restores.
+        """Each head's statistics over a text, a file's `Path`, or a stream of sentences and pairs. See `.table()`."""
         from bertviz_core.analysis.heads.profile import profile_heads
         from bertviz_core.text.files.passages import as_passages
 

@@ -27,8 +27,8 @@ from bertviz_core.checkpoints.sources import split_tokenizer
 from bertviz_core.cli.common import MODEL_HELP, download_bar, load_with_progress, log
 from bertviz_core.decks import deck_store
 from bertviz_core.decks.deck import Deck, read_deck
-from bertviz_core.decks.needs import models_of
 from bertviz_core.errors import DeckError, ExplorerError, NotNativeError, quoted
+from bertviz_core.ui.needed_models import models_of
 
 MODELS_BY_USE = {
     "The nine lessons, the atlas and What matters": LESSON_MODELS,

@@ -24,7 +24,7 @@ def restart_app(monkeypatch):
     """The server has no model open, now and after each call."""
 
     def restart():
-        for name, empty in {"_openings": {}, "_approved": set(), "_size_shown": set()}.items():
+        for name, empty in {"_entries": {}, "_approved": set(), "_size_shown": set()}.items():
             monkeypatch.setattr(MODEL_STORE, name, empty)
 
     restart()

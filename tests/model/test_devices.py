@@ -70,7 +70,7 @@ def test_the_quick_routes_give_the_same_numbers(base):
     watched = base.run(inputs, Recorder())
     torch.testing.assert_close(base.run(inputs), watched, atol=1e-4, rtol=0)
     torch.testing.assert_close(
-        fast_paths.forward_summary(base.network, *base.batch(inputs)), watched[:, 0], atol=1e-4, rtol=0
+        fast_paths.forward_summary(base.network, *base.collate(inputs)), watched[:, 0], atol=1e-4, rtol=0
     )
     layer, x = base.network.layers[0].mlp.up_proj, torch.randn(2, 5, 768)
     torch.testing.assert_close(layer(x), x @ layer.weight.T + layer.bias, atol=1e-4, rtol=0)

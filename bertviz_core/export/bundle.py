@@ -1,4 +1,4 @@
-"""What the figures of a handout need: their data, scripts and styles, each once however many steps use it."""
+"""The data, scripts and styles that the views of one file need, each held once however many views use it."""
 
 import base64
 import json
@@ -6,14 +6,24 @@ import re
 import struct
 import zlib
 from collections.abc import Hashable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from plotly.utils import PlotlyJSONEncoder
 
+from bertviz_core.export import libraries
 from bertviz_core.export.redaction import PathRedactor
 from bertviz_core.ui.parts import Picture
 from bertviz_core.viewer import assets
+from bertviz_core.viewer.palette import DARK, LIGHT
+
+WEB = Path(__file__).with_name("web")
+
+
+def page_class(folder: Path) -> str:
+    """The CSS class under which a page's own style sheet applies."""
+    return f"of-{folder.name}"
 
 
 def _intern(known: dict[Any, int], thing: Hashable) -> int:
@@ -29,10 +39,10 @@ def _redact_packet(packet: bytes, redactor: PathRedactor) -> bytes:
 
 class AssetBundle:
     def __init__(self) -> None:
-        self.data: dict[tuple[str, str], int] = {}  # by its kind, and its deflated Base64
+        self.data: dict[tuple[str, str], int] = {}  # (kind, deflated Base64) -> its index
         self.scripts: dict[Path, int] = {}
         self.styles: dict[str, int] = {}
-        self.pages: dict[str, Path] = {}  # the folder of each page that a step shows
+        self.pages: dict[Path, None] = {}  # the folders of the pages in use, in order
         self.has_charts = self.has_formulas = False
 
     def add_data(self, data: Any, redactor: PathRedactor) -> int:
@@ -47,8 +57,8 @@ class AssetBundle:
         style = picture.style or (assets.read_text(sheet) if assets.exists(sheet) else "")
         return {"script": _intern(self.scripts, picture.script), "sheet": _intern(self.styles, style)}
 
-    def as_script(self) -> str:
-        """Each picture's module becomes a function, so that every step can run a copy with globals of its own."""
+    def _data_script(self) -> str:
+        """Each picture's module becomes a function, so that every view can run a copy with globals of its own."""
         makers = [
             "(window, document, requestAnimationFrame) => {\n"
             + re.sub("^export default ", "const defaultExport = ", assets.bundle(path), flags=re.MULTILINE)
@@ -59,3 +69,25 @@ class AssetBundle:
             f"data: {json.dumps([*self.data])}, sheets: {json.dumps([*self.styles])}, scripts: [{','.join(makers)}]"
         )
         return f'"use strict";\nwindow.bundle = {{ {fields} }};'
+
+    def css(self) -> str:
+        """A page's own sheet applies only inside its `page_class`, where `.view` stands for the body."""
+        light, dark = asdict(LIGHT), asdict(DARK)
+        names = ("paper", "panel", "ink", "faint", "rule", "attention")
+        colours = "".join(f"--{name}: light-dark({light[name]}, {dark[name]});" for name in names)
+        rules = [libraries.font_face_css(), f":root {{ {colours} }}", assets.read_text(WEB / "view.css")]
+        for folder in self.pages:
+            if assets.exists(sheet := folder / "page.css"):
+                page_rules = re.sub(r"(?<![\w-])body\.", ".view.", assets.read_text(sheet).replace("#root ", ""))
+                rules.append(f".{page_class(folder)} {{\n{page_rules}}}")
+        return "\n".join(rules)
+
+    def script_sources(self, entry: Path) -> list[str]:
+        """The libraries in use, the data, and `entry`, which draws the views. Each is safe inside a <script>."""
+        sources = [
+            libraries.plotly_script() if self.has_charts else "",
+            libraries.katex_script() if self.has_formulas else "",
+            self._data_script(),
+            f'(() => {{"use strict";\n{assets.bundle(entry)}\n}})();',
+        ]
+        return [re.sub("(?i)<(?=/script|!--)", r"\\x3c", source.replace("\r\n", "\n")) for source in sources if source]

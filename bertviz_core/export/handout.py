@@ -2,55 +2,30 @@
 
 import base64
 import hashlib
-import re
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from html import escape
 from pathlib import Path
 
 from bertviz_core.analysis.progress import Progress, no_progress
+from bertviz_core.checkpoints.catalogue import CATALOGUE
+from bertviz_core.checkpoints.home import RUN_PREFIX
+from bertviz_core.checkpoints.hub import cache
 from bertviz_core.decks.deck import Deck, DeckStep, PollQuestion
-from bertviz_core.errors import DeckError
-from bertviz_core.export import libraries
-from bertviz_core.export.bundle import AssetBundle
-from bertviz_core.export.offline_view import OfflineView, check_pages, step_view
-from bertviz_core.export.renderer import HtmlRenderer, named_value
+from bertviz_core.errors import DeckError, quoted
+from bertviz_core.export.bundle import WEB, AssetBundle, page_class
+from bertviz_core.export.offline_view import MissingModel, OfflineView, build_view
+from bertviz_core.export.renderer import view_html
+from bertviz_core.server import host
 from bertviz_core.server.identity import Caller
-from bertviz_core.ui.lecture.presenting import guesses_first, texts_of
+from bertviz_core.ui.lecture.presenting import PROJECTOR_SETTINGS, guesses_first, query_of, texts_of
 from bertviz_core.ui.markup import tag
 from bertviz_core.ui.registry import ROUTES
-from bertviz_core.ui.view import View
 from bertviz_core.viewer import assets
-from bertviz_core.viewer.palette import DARK, LIGHT
 
-
-def write_handout(
-    deck: Deck, caller: Caller, progress: Progress = no_progress, on_status: Callable[[str], object] = str
-) -> bytes:
-    """`progress` counts the steps, and may raise to stop. `news` hears what a step is waiting for."""
-    if not deck.steps:
-        raise DeckError("This deck has no steps, so there is nothing to hand out. Add a view to it first.")
-    check_pages(deck)
-    bundle, total = AssetBundle(), len(deck.steps)
-    pages: list[str] = []
-
-    def waiting(text: str) -> None:
-        progress(len(pages), total)
-        on_status(text)
-
-    for number, step in enumerate(deck.steps, 1):
-        waiting("")
-        pages.append(step_page(number, step, step_view(number, step, caller, waiting), bundle))
-    progress(total, total)
-    return document(deck, pages, bundle).encode(errors="replace")
-
-
-HERE = Path(__file__).parent
 CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src {scripts}; style-src 'unsafe-inline'; img-src data: blob:; font-src data:; "
     "base-uri 'none'; form-action 'none'"
 )
-LABELS = {"pair": "Second text"}  # of what a view is about; the others are named as they are
 TEMPLATE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -83,6 +58,50 @@ Each page holds one view as the model computed it. To try another text or settin
 """
 
 
+def _step_name(number: int, step: DeckStep) -> str:
+    return f"Step {number}, {quoted(step.title)}," if step.title else f"Step {number}"
+
+
+def _check_pages(deck: Deck) -> None:
+    for number, step in enumerate(deck.steps, 1):
+        if step.path not in ROUTES:
+            raise DeckError(
+                f"{_step_name(number, step)} leads to {quoted('/' + step.path)}, which is no page of this app. "
+                "Mend its link or remove the step. If the deck is from a newer BERT Explorer, update this one."
+            )
+        if ROUTES[step.path].group == "Teach":
+            raise DeckError(
+                f"{_step_name(number, step)} leads to a teacher's page, which has private notes. Remove it."
+            )
+
+
+def _what_is_missing(name: str, reason: str) -> str:
+    if name.startswith(RUN_PREFIX):
+        return (  # a run that is loaded gets a new id, which the old link does not hold
+            "a training run that is not here. Remove the step. "
+            "Load the run on its page, or train it again, and add that view in its place."
+        )
+    model = f"the model {quoted(name)}, which"
+    if reason:
+        return f"{model} could not be opened. {reason} Then export again, or remove the step."
+    if host.is_class():
+        return f"{model} is not one of this class's. Start the class with --offer for it, or remove the step."
+    if name in CATALOGUE or (cache.is_repo_id(name) and not Path(name).is_dir()):
+        return f"{model} is not on this computer. Fetch it with “bert-explorer download {name}”, or remove the step."
+    return (
+        f"{model} is not open. If it is a folder of yours, open it in the app and hand the deck out from Decks. "
+        "Or name it with --model, which the steps that name no model then use too."
+    )
+
+
+def _step_view(number: int, step: DeckStep, caller: Caller, on_status: Callable[[str], None]) -> OfflineView:
+    query = {name: value for name, value in query_of(step).items() if name not in PROJECTOR_SETTINGS}
+    try:
+        return build_view(step.path, query, caller, on_status)
+    except MissingModel as missing:
+        raise DeckError(f"{_step_name(number, step)} needs {_what_is_missing(*missing.args)}") from None
+
+
 def _title(step: DeckStep) -> str:
     return escape(step.title.strip() or ROUTES[step.path].page.question)
 
@@ -93,62 +112,55 @@ def _question(question: PollQuestion) -> str:
     return tag("div", inside, {"class": "question"})
 
 
-def _folded(answer: str, view: View) -> str:
+def _folded(answer: str, offline: OfflineView) -> str:
     """The texts that the question is about stay in sight, as on the projector."""
-    texts = [tag("p", escape(text), {"class": "asked", "dir": "auto"}) for text in texts_of(view)]
+    redacted = map(offline.redactor.redact, texts_of(offline.light))
+    texts = [tag("p", escape(text), {"class": "asked", "dir": "auto"}) for text in redacted]
     return "".join([*texts, tag("details", [tag("summary", "Show the answer"), answer], {"class": "answer"})])
 
 
-def step_page(number: int, step: DeckStep, made: OfflineView, bundle: AssetBundle) -> str:
-    folder = ROUTES[step.path].folder
-    bundle.pages[folder.name] = folder
-    models_first = sorted(made.light.about.items(), key=lambda item: "model" not in item[0])
-    about = [named_value(LABELS.get(name, name.capitalize()), text) for name, text in models_first if text]
-    view = tag("div", about, {"class": "about"}) + HtmlRenderer(made, bundle).html()
-    view = tag("div", view, {"class": "view stack"})
+def _step_page(number: int, step: DeckStep, offline: OfflineView, bundle: AssetBundle) -> str:
+    view = view_html(offline, bundle)
     if step.question or guesses_first(step):
-        view = _folded(view, made.light)
+        view = _folded(view, offline)
     inside = [
         tag("h2", [tag("span", str(number)), " ", tag("bdi", _title(step))], {"tabindex": -1}),
         _question(step.question) if step.question else "",
-        made.redactor.redact(view),
+        view,
     ]
-    return tag("section", inside, {"class": f"page of-{folder.name}", "id": f"step-{number}"})
+    return tag("section", inside, {"class": f"page {page_class(offline.folder)}", "id": f"step-{number}"})
 
 
-def _style(bundle: AssetBundle) -> str:
-    """A page's own style holds for its steps alone, and there `.view` stands for the body."""
-    light, dark = asdict(LIGHT), asdict(DARK)
-    names = ("paper", "panel", "ink", "faint", "rule", "attention")
-    colours = "".join(f"--{name}: light-dark({light[name]}, {dark[name]});" for name in names)
-    rules = [libraries.font_face_css(), f":root {{ {colours} }}", assets.read_text(HERE / "handout.css")]
-    for name, folder in bundle.pages.items():
-        if assets.exists(sheet := folder / "page.css"):
-            own = re.sub(r"(?<![\w-])body\.", ".view.", assets.read_text(sheet).replace("#root ", ""))
-            rules.append(f".of-{name} {{\n{own}}}")
-    return "\n".join(rules)
-
-
-def _scripts(bundle: AssetBundle) -> list[str]:
-    """Nothing in them can end its element early."""
-    sources = [
-        libraries.plotly_script() if bundle.has_charts else "",
-        libraries.katex_script() if bundle.has_formulas else "",
-        bundle.as_script(),
-        f'(() => {{"use strict";\n{assets.bundle(HERE / "handout.js")}\n}})();',
-    ]
-    return [re.sub("(?i)<(?=/script|!--)", r"\\x3c", source.replace("\r\n", "\n")) for source in sources if source]
-
-
-def document(deck: Deck, pages: Sequence[str], bundle: AssetBundle) -> str:
-    scripts = _scripts(bundle)
+def _document(deck: Deck, pages: Sequence[str], bundle: AssetBundle) -> str:
+    scripts = bundle.script_sources(WEB / "handout.js")
     digests = [base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts]
     links = [tag("a", _title(step), {"href": f"#step-{at}", "dir": "auto"}) for at, step in enumerate(deck.steps, 1)]
     return TEMPLATE.format(
         policy=CONTENT_SECURITY_POLICY.format(scripts=" ".join(f"'sha256-{digest}'" for digest in digests)),
         title=escape(deck.title.strip() or "A lecture"),
-        style=_style(bundle),
+        style=bundle.css() + assets.read_text(WEB / "handout.css"),
         contents="".join(tag("li", link) for link in links),
         pages="\n".join(pages),
         scripts="\n".join(tag("script", script) for script in scripts),
     )
+
+
+def write_handout(
+    deck: Deck, caller: Caller, progress: Progress = no_progress, on_status: Callable[[str], object] = str
+) -> bytes:
+    """`progress` counts the steps, and may raise to stop. `on_status` is told what a step is waiting for."""
+    if not deck.steps:
+        raise DeckError("This deck has no steps, so there is nothing to hand out. Add a view to it first.")
+    _check_pages(deck)
+    bundle, total = AssetBundle(), len(deck.steps)
+    pages: list[str] = []
+
+    def report(text: str) -> None:
+        progress(len(pages), total)
+        on_status(text)
+
+    for number, step in enumerate(deck.steps, 1):
+        report("")
+        pages.append(_step_page(number, step, _step_view(number, step, caller, report), bundle))
+    progress(total, total)
+    return _document(deck, pages, bundle).encode(errors="replace")

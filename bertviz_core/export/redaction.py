@@ -1,4 +1,4 @@
-"""The teacher's folders stay on the teacher's computer: in a handout, each goes by its last name."""
+"""Keeps this computer's paths out of an export: each folder is shortened to its last component."""
 
 import json
 import os
@@ -17,7 +17,7 @@ DIRECTORY_PREFIX = re.compile(rf"""(?<![^\s“"'(|])(?:{ROOT})(?:{FOLDER})*""")
 
 
 def without_paths(message: str) -> str:
-    """For what the app itself says, which may name a folder that no link does, such as an adapter's base."""
+    """For the app's own messages, which may name a folder that is in no link, such as an adapter's base model."""
     return DIRECTORY_PREFIX.sub("", message)
 
 

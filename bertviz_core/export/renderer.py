@@ -17,6 +17,7 @@ from bertviz_core.wording import Reading
 
 MARKDOWN = MarkdownIt("commonmark").enable("table")
 FORMULA = re.compile(r"\$\$(.+?)\$\$|\$([^$\n]+)\$", re.DOTALL)
+ABOUT_LABELS = {"pair": "Second text"}  # the other keys of `view.about` are only capitalised
 LINK_INTO_THE_APP = re.compile(r'<a href="(?!https://)[^"]*"')
 
 
@@ -33,14 +34,14 @@ def notice(text: str, level: str) -> str:
 
 
 class HtmlRenderer:
-    def __init__(self, made: OfflineView, bundle: AssetBundle) -> None:
-        self.made, self.view, self.bundle = made, made.light, bundle
+    def __init__(self, offline: OfflineView, bundle: AssetBundle) -> None:
+        self.offline, self.view, self.bundle = offline, offline.light, bundle
         self.dark_figures = {
-            (type(part), part.key): part for part in made.dark.parts if isinstance(part, parts.Chart | parts.Picture)
+            (type(part), part.key): part for part in offline.dark.parts if isinstance(part, parts.Chart | parts.Picture)
         }
 
     def html(self) -> str:
-        """Try this, Check yourself and the code are for someone who has the app."""
+        """Try this, Check yourself and the code are left out, since they need the app."""
         view = self.view
         notices = [notice(without_paths(text), "warning") for text in view.settings.notices]
         body, further, notes = (self._children_html(view.slots[name]) for name in ("body", "further", "notes"))
@@ -53,14 +54,14 @@ class HtmlRenderer:
         return "".join([*notices, tag("div", body, {"class": "stack st-key-body"}), folds])
 
     def _descendants(self, box: parts.Box) -> Iterator[parts.Part]:
-        for part in self.made.children[box]:
+        for part in self.offline.children[box]:
             yield from self._descendants(part) if isinstance(part, parts.Box) else [part]
 
     def _has_figure(self, box: parts.Box) -> bool:
         return any(isinstance(part, parts.Chart | parts.Picture) for part in self._descendants(box))
 
     def _children_html(self, box: parts.Box) -> str:
-        inside = self.made.children[box]
+        inside = self.offline.children[box]
         return "".join(
             self._part(part)
             for part, following in zip(inside, [*inside[1:], None], strict=False)
@@ -77,7 +78,7 @@ class HtmlRenderer:
         return part.kind == "caption" and (is_left_out or part.text == following.label)
 
     def _is_only_controls(self, box: parts.Box) -> bool:
-        """What stands beside a box for uploads is about that box."""
+        """Whether it is of no use in a file: it holds only controls, or an upload box and the help for that."""
         inside = list(self._descendants(box))
         takes_files = any(isinstance(part, parts.Control) and part.kind == "upload" for part in inside)
         return takes_files or all(isinstance(part, parts.Control | parts.Button) for part in inside)
@@ -88,13 +89,15 @@ class HtmlRenderer:
         if (box.kind == "popover" and self._is_only_controls(box)) or not (inside := self._children_html(box)):
             return ""
         if box.kind in ("fold", "popover"):
-            return fold(box.name, inside, "with-figure" * self._has_figure(box))
-        look = f"row {box.options['align']}" if box.kind == "row" else "stack"
-        return tag("div", inside, {"class": look + f" st-key-{box.name}" * bool(box.name)})
+            return fold(box.name, inside, "with-figure" if self._has_figure(box) else "")
+        css_class = f"row {box.options['align']}" if box.kind == "row" else "stack"
+        return tag("div", inside, {"class": f"{css_class} st-key-{box.name}" if box.name else css_class})
 
     def _columns(self, box: parts.Box) -> str:
-        """An empty column keeps its room beside a figure, which was made for its width."""
-        columns = [self._children_html(column) for column in self.made.children[box] if isinstance(column, parts.Box)]
+        """An empty column keeps its room beside a figure, since the figure was laid out for its own column's width."""
+        columns = [
+            self._children_html(column) for column in self.offline.children[box] if isinstance(column, parts.Box)
+        ]
         kept = [
             tag("div", inside, {"class": "stack", "style": f"flex-grow: {100 * width:g}"})
             for inside, width in zip(columns, box.options["widths"], strict=True)
@@ -139,14 +142,16 @@ class HtmlRenderer:
 
     def _formula(self, latex: str, display: bool) -> str:
         self.bundle.has_formulas = True
-        inert = "".join(letter if letter.isalnum() else f"&#{ord(letter)};" for letter in latex)  # also to Markdown
-        return tag("span", inert, {"class": "formula" + " alone" * display})
+        inert = "".join(
+            letter if letter.isalnum() else f"&#{ord(letter)};" for letter in latex
+        )  # or Markdown would read it
+        return tag("span", inert, {"class": "formula alone" if display else "formula"})
 
     def _control(self, control: parts.Control) -> str:
         value = control.value
         if control.kind == "upload" or value in ("", None) or value in self.view.about.values():
             return ""
-        if isinstance(value, tuple):  # a slider's two handles, whose places mean only what its label says
+        if isinstance(value, tuple):  # a range slider, whose label already says what is chosen
             return tag("p", escape(control.label), {"class": "value"})
         if control.kind == "menu":
             value = control.options["choices"][value]
@@ -158,13 +163,22 @@ class HtmlRenderer:
 
     def _figure(self, part: parts.Chart | parts.Picture) -> str:
         data = {}
-        pair = (part, self.view), (self.dark_figures.get((type(part), part.key), part), self.made.dark)
+        pair = (part, self.view), (self.dark_figures.get((type(part), part.key), part), self.offline.dark)
         for theme, (figure, view) in zip(("light", "dark"), pair, strict=True):
             content = themed(figure.figure, view.palette) if isinstance(figure, parts.Chart) else figure.data
-            data[theme] = self.bundle.add_data(content, self.made.redactor)
+            data[theme] = self.bundle.add_data(content, self.offline.redactor)
         if isinstance(part, parts.Picture):
             data |= self.bundle.add_script(part)
             return tag("div", "", {"class": f"picture st-key-{part.key}"}, key=part.key, title=part.title, **data)
         self.bundle.has_charts = True
         attributes = {"class": f"chart st-key-chart_{part.key}", "role": "img", "aria-label": part.title}
         return tag("div", "", attributes, title=part.title, **data)
+
+
+def view_html(offline: OfflineView, bundle: AssetBundle) -> str:
+    """One view, under a line that names its model and texts. Put it inside an element of its `page_class`."""
+    bundle.pages[offline.folder] = None
+    models_first = sorted(offline.light.about.items(), key=lambda item: "model" not in item[0])
+    about = [named_value(ABOUT_LABELS.get(name, name.capitalize()), text) for name, text in models_first if text]
+    inside = tag("div", about, {"class": "about"}) + HtmlRenderer(offline, bundle).html()
+    return offline.redactor.redact(tag("div", inside, {"class": "view stack"}))

@@ -1,1 +1,1 @@
-"""What pages share. shell, draw, widgets and sidebar know Streamlit; the rest makes and holds plain values."""
+"""The page API: views as plain values, their settings, and the registry. Only ui/streamlit imports Streamlit."""

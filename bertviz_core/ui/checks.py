@@ -27,7 +27,7 @@ class Check:
 
 
 def read_picks(view: View, checks: Sequence[Check]) -> str:
-    """A letter for each question: its pick's number from 1, or a dash."""
+    """A character for each question: its pick's number from 1, or a dash."""
 
     def parse(value: str) -> str:
         for pick, check in zip(value, checks, strict=True):
@@ -38,7 +38,7 @@ def read_picks(view: View, checks: Sequence[Check]) -> str:
 
 
 def add_check(view: View, checks: Sequence[Check], number: int) -> bool:
-    """Add one question, and the reason for its pick. Returns whether it is done."""
+    """Add one question, and the reason for its pick. Returns whether it is answered correctly, or has no right answer."""
     check, settings, picked = checks[number], view.settings, read_picks(view, checks)
 
     def pick(choice: int) -> None:
@@ -48,15 +48,15 @@ def add_check(view: View, checks: Sequence[Check], number: int) -> bool:
     chosen = None if picked[number] == UNANSWERED else int(picked[number]) - 1
     view.explain(f"{number + 1}. {check.question}", "question")
     buttons = [
-        Button(f"check {number} {choice}", label, partial(pick, choice), "pill" + " chosen" * (choice == chosen))
+        Button(f"check {number} {choice}", label, partial(pick, choice), "pill chosen" if choice == chosen else "pill")
         for choice, label in enumerate(check.choices)
     ]
     view.add(ButtonGroup(f"check_{number}", check.question, buttons))
     if chosen is None:
         return False
-    verdict = check.judge if isinstance(check.judge, AnswerKey) else check.judge(view)
-    reason = verdict.reasons[chosen]
+    key = check.judge if isinstance(check.judge, AnswerKey) else check.judge(view)
+    reason = key.reasons[chosen]
     reason = Reading(reason.replace("{", "{{").replace("}", "}}"), {}) if isinstance(reason, str) else reason
-    opening = "<b>✓ Right.</b> " if chosen in verdict.right else "<b>✗ Not this one.</b> "
-    view.add(Feedback(Reading(opening + reason.template, reason.values), chosen in verdict.right))
-    return chosen in verdict.right or not verdict.right
+    opening = "<b>✓ Right.</b> " if chosen in key.right else "<b>✗ Not this one.</b> "
+    view.add(Feedback(Reading(opening + reason.template, reason.values), chosen in key.right))
+    return chosen in key.right or not key.right

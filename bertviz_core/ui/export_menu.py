@@ -1,4 +1,4 @@
-"""What can be taken from a view. Tables and files are written here, and figures by web/export.js from the screen."""
+"""The Export menu. Tables and files are written here; streamlit/web/export.js saves figures from the screen."""
 
 import re
 from collections.abc import Iterator
@@ -36,7 +36,8 @@ def caption(view: View) -> str:
 
 def _entries(view: View) -> Iterator[str]:
     for figure in view.figures:
-        key, name = "chart_" * isinstance(figure, Chart) + figure.key, file_name(view, figure.title)
+        key = f"chart_{figure.key}" if isinstance(figure, Chart) else figure.key
+        name = file_name(view, figure.title)
         yield tag("span", escape(figure.title)) + "".join(
             plain_button(kind.upper(), name=f"{figure.title}: {kind.upper()}", figure=key, file=f"{name}.{kind}")
             for kind in ("png", "svg")
@@ -50,6 +51,6 @@ def menu(view: View | None, offers_deck: bool = False) -> str:
     """Link and Export, for the right of the title."""
     entries = [tag("li", entry) for entry in _entries(view)] if view else []
     listed = tag("ul", entries or tag("li", "There is nothing to export yet."))
-    adding = plain_button(ADD_TO_DECK, press=ADD_TO_DECK, action="true") * offers_deck
+    adding = plain_button(ADD_TO_DECK, press=ADD_TO_DECK, action="true") if offers_deck else ""
     export = tag("details", [tag("summary", "Export", {"class": "button"}), listed], {"class": "export"})
     return tag("div", [adding, plain_button("Copy link", copy="true"), export], {"class": "buttons"})

@@ -67,7 +67,7 @@ def terms_in(text: str) -> list[Term]:
 
 @lru_cache(maxsize=2000)
 def mark_terms(trusted_text: str) -> str:
-    """HTML or Markdown in which the first use of each term explains itself. web/terms.js shows the meaning."""
+    """HTML or Markdown with the first use of each term in a <dfn>, whose meaning terms.js shows."""
     seen: set[str] = set()
 
     def mark(found: re.Match[str]) -> str:

@@ -1,4 +1,4 @@
-"""The list of parts that a view is, and the ways to add to it what the user reads and takes away."""
+"""The base of `View`: its list of parts, and the methods that add boxes, text, figures, tables and downloads."""
 
 import inspect
 import textwrap
@@ -29,7 +29,6 @@ from bertviz_core.wording import Reading
 
 P = TypeVar("P", bound=Part)
 
-WEB = Path(__file__).with_name("web")
 OPEN_SLOTS, FOLDED_SLOTS = ("body", "try_this", "checks"), ("further", "formula", "notes")  # in the order of every page
 
 
@@ -70,11 +69,11 @@ class Layout:
         return self.add(Box(kind, name, options, self.box_stack), into)
 
     def row(self, key: str = "", align: str = "center") -> Box:
-        """Side by side, and wrapping. `key` gives it the class `st-key-KEY`."""
+        """A horizontal container that wraps. `key` gives it the class `st-key-KEY`."""
         return self.box("row", key, align=align)
 
     def group(self, key: str = "") -> Box:
-        """One under the other. It keeps a place, which can be filled later."""
+        """A vertical container. It can be added now and filled later."""
         return self.box("group", key)
 
     def columns(self, *widths: float, gap: str = "small") -> list[Box]:
@@ -86,7 +85,7 @@ class Layout:
         return self.box("popover", label)
 
     def fold(self, label: str) -> Box:
-        """Among the caveats, at the end of the page."""
+        """A collapsed section among the caveats, at the end of the page."""
         return self.box("fold", label, self.slots["notes"])
 
     def further_settings(self) -> Box:
@@ -94,7 +93,7 @@ class Layout:
         return self._further
 
     def notes(self, *headings: str, **values: object) -> None:
-        """A fold for each of these sections of the page's prose.md. `values` are our own words, for its {names}."""
+        """A fold for each of these sections of prose.md. `values` fill its {names}, and must not be users' text."""
         for heading in headings:
             with self.fold(heading):
                 self.markdown(self.prose[heading].format(**values) if values else self.prose[heading])
@@ -150,7 +149,7 @@ class Layout:
         self.add(Download(title, name, mime, write, button))
 
     def link(self, label: str, path: str, **settings: object) -> None:
-        """To another page. The model and what the user typed go along, unless `settings` name others."""
+        """A link to another page. The model and what the user typed go along, unless `settings` name others."""
         self.add(Link(label, path, settings))
 
     def code(self, *objects: Any, formula: str = "") -> None:

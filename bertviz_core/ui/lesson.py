@@ -12,7 +12,7 @@ def numbered(labels: Mapping[str, str]) -> dict[str, str]:
 
 
 def show_prose(view: View, *headings: str) -> None:
-    """These sections of the page's prose.md, in the open."""
+    """Add these sections of the page's prose.md, unfolded."""
     for heading in headings:
         view.heading(heading)
         view.explain(view.prose[heading])
@@ -29,7 +29,7 @@ def jump_button(view: View, label: str, changes: Mapping[str, object], variant: 
 
 
 def next_view_button(view: View, labels: Mapping[str, str], current: str, setting: str = "view") -> None:
-    """Ends every view but the last, since the frame's Next leads past them all, to the next lesson."""
+    """On every view but the last, since the frame's Next link skips to the next lesson."""
     names = list(labels)
     if current != names[-1]:
         following = names[names.index(current) + 1]

@@ -1,4 +1,4 @@
-"""Parts as HTML, in which users' text is always escaped. web/frame.js answers their clicks."""
+"""Parts as HTML, in which users' text is always escaped. streamlit/web/frame.js answers their clicks."""
 
 import re
 from collections.abc import Mapping
@@ -10,18 +10,18 @@ from bertviz_core.figures.tags import reading_html as reading_html
 from bertviz_core.figures.tags import tag as tag
 from bertviz_core.viewer import assets
 
-if TYPE_CHECKING:  # the first picture does not wait for pandas
+if TYPE_CHECKING:  # the splash screen must not wait for pandas
     from bertviz_core.ui.parts import Button, ButtonGroup
 
 
 def script_tag(entry: Path) -> str:
-    """A script with all that it imports, which runs where it stands and keeps its names to itself."""
+    """A script with all that it imports, as an inline <script> with a scope of its own."""
     source = re.sub("^export default ", "void ", assets.bundle(entry), flags=re.MULTILINE)
     return tag("script", f"(() => {{\n{source}\n}})();")
 
 
 def markdown_literal(text: str) -> str:
-    """For a Markdown argument: a code span, the one place where nothing is interpreted. shell.css unstyles it."""
+    """For a Markdown argument: a code span, the one place where nothing is interpreted. overrides.css unstyles it."""
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {' '.join(text.split())} {fence}"
 
@@ -33,15 +33,16 @@ def plain_button(label: str, variant: str = "", name: str = "", **data: object) 
 def button(part: "Button", among_choices: bool = False) -> str:
     variants = part.variant.split()
     attributes = {"type": "button", "class": f"button {part.variant}", "title": part.tooltip}
-    attributes["disabled"] = "disabled" * ("disabled" in variants)
-    attributes["aria-pressed"] = str("chosen" in variants).lower() * (among_choices or "pill" in variants)
+    attributes["disabled"] = "disabled" if "disabled" in variants else ""
+    if among_choices or "pill" in variants:
+        attributes["aria-pressed"] = "true" if "chosen" in variants else "false"
     return tag("button", escape(part.label), attributes, press=part.key, action=None if part.on_click else "true")
 
 
 def buttons(part: "ButtonGroup") -> str:
-    attributes = {"class": "buttons" + " joined" * part.segmented, "role": "group", "aria-label": part.label}
+    attributes = {"class": "buttons joined" if part.segmented else "buttons", "role": "group", "aria-label": part.label}
     group = tag("div", (button(one, part.segmented) for one in part.buttons), attributes, name=part.key)
-    return tag("span", escape(part.label), {"class": "label"}) * part.label_visible + group
+    return tag("span", escape(part.label), {"class": "label"}) + group if part.label_visible else group
 
 
 def link(label: str, attributes: Mapping[str, str]) -> str:
@@ -51,6 +52,6 @@ def link(label: str, attributes: Mapping[str, str]) -> str:
 def minimap(marked: str, attributes: Mapping[str, str]) -> str:
     """The whole model in four steps, with a lesson's own place marked. It leads to the large picture."""
     steps = ("tokens", "vectors", "layers", "answer")
-    boxes = [tag("span", step, {"class": step + " here" * (step in marked)}) for step in steps]
+    boxes = [tag("span", step, {"class": f"{step} here" if step in marked else step}) for step in steps]
     name = f"The whole model. This lesson is about: {marked.replace(' ', ', ')}"
     return tag("a", boxes, {"class": "map", "aria-label": name, "title": name, **attributes})

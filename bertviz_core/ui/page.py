@@ -26,10 +26,10 @@ class Page:
     question: str
     show: Callable[[View], None]
     settings: str = ""  # the names that its links may hold, besides those of every page
-    model_settings: str = ""  # more names, of settings that end with their model
-    resumed_settings: str = ""  # which of them the sidebar leads back to: the user's own data and runs
+    model_settings: str = ""  # more names, of settings that are cleared when the model changes
+    resumed_settings: str = ""  # those that are restored when the user returns through the sidebar
     sample_queries: str = ""  # query strings that lead to each of its other pictures, for the tests and the benchmarks
-    minimap: str = ""  # for a lesson's small map, which of "tokens vectors layers answer" it is about
+    minimap: str = ""  # for a lesson: which of "tokens vectors layers answer" it is about
     checks: Sequence[Check] = ()
     uses_sidebar_model: bool = True  # False if it runs no model, or has a model menu of its own
     own_models: Callable[[ParsedLink], list[str]] = lambda link: []  # the other models that a link needs, for decks
@@ -65,7 +65,7 @@ class Page:
 
 @contextmanager
 def _errors_as_notices(view: View) -> Iterator[None]:
-    """What goes wrong for a reason that the user can mend becomes a message in the view."""
+    """An error that the user can do something about becomes a notice in the view."""
     try:
         yield
     except StopPage:

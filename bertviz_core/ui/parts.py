@@ -1,4 +1,4 @@
-"""What a view is made of. Each is a plain value; draw.py puts it on the screen."""
+"""What a view is made of. Each is a plain value; a renderer (ui/streamlit or export) draws it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ LEVELS = get_args(Level)
 
 @dataclass(eq=False)
 class Box:
-    """A place for parts. `with box:` makes it the one that they go to."""
+    """A container. Inside `with box:`, new parts are added to it."""
 
     kind: str  # "slot", "row", "group", "columns", "column", "fold" or "popover"
     name: str
@@ -34,13 +34,13 @@ class Box:
 
 @dataclass(frozen=True)
 class Text:
-    kind: str  # "markdown" and "formula" are our own words; "caption", "heading", "plain" and each Level are anyone's
+    kind: str  # "markdown" and "formula" must be trusted; "caption", "heading", "plain" and each Level are escaped
     text: str
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """Our own plain words, in which terms explain themselves."""
+    """Plain text of ours, in which the glossary's terms get a tooltip."""
 
     text: str
     css_class: str
@@ -87,7 +87,7 @@ class Download:
     name: str
     mime: str
     write: Callable[[], bytes]
-    button: bool = False  # it has one in place, besides its entry under Export
+    button: bool = False  # whether it has a button on the page, besides its entry under Export
 
 
 @dataclass(frozen=True)

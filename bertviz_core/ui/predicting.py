@@ -8,18 +8,17 @@ from bertviz_core.decks.deck import MAX_CHOICE, MAX_CHOICES, PollQuestion
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.text.tokenizer import Tokenizer
 from bertviz_core.ui.prediction import Prediction
-from bertviz_core.viewer.maps import MEAN, AttentionMaps, arrange, axes
-from bertviz_core.viewer.maps import ViewerState as Choice
+from bertviz_core.viewer.maps import MEAN, AttentionMaps, ViewerState, arrange, axes
 
 LABEL_QUESTION = "Which label will the model give this text?"
 NSP_QUESTION = "Will the model say that the second sentence follows the first (IsNext), or that it does not (NotNext)?"
 
 
 def _distinct_choices(names: Sequence[str], marks: Iterable[object]) -> list[str]:
-    """Short enough for a choice. Those that differ at most in case get their mark."""
+    """The names, cut to fit a choice. Those that differ only in case, or not at all, get their mark in brackets."""
     short = [name.strip()[: MAX_CHOICE - 20] or "␣" for name in names]
     counts = Counter(name.lower() for name in short)
-    return [name + f" ({mark})" * (counts[name.lower()] > 1) for name, mark in zip(short, marks, strict=False)]
+    return [f"{name} ({mark})" if counts[name.lower()] > 1 else name for name, mark in zip(short, marks, strict=False)]
 
 
 def _multiple_choice(text: str, values: Mapping[str, float], measure: str = "probability") -> Prediction | None:
@@ -63,15 +62,15 @@ def of_word(
     return Prediction(PollQuestion(text), likeliest, other, texts=tuple(texts))
 
 
-def of_attention(maps: AttentionMaps, choice: Choice) -> Prediction | None:
-    """Where the pinned token looks, among the tokens or words that the picture shows."""
+def of_attention(maps: AttentionMaps, choice: ViewerState) -> Prediction | None:
+    """Which one the pinned token attends to most, among the tokens or words that the picture shows."""
     rows, columns = axes(maps, choice)
     row = next((index for index, unit in enumerate(rows) if choice.token in unit.positions), None)
     if row is None:
         return None
     weights = arrange(choice.select_head(maps.attention), maps, choice)[row].tolist()
     kind = "word" if choice.unit == "words" else "token"
-    everything = axes(maps, Choice(unit=choice.unit))[0]
+    everything = axes(maps, ViewerState(unit=choice.unit))[0]
     names = _distinct_choices([unit.label for unit in everything], (f"{kind} {unit.index}" for unit in everything))
     head = "on average over its heads" if choice.head == MEAN else f"head {choice.head}"
     text = f"Where will {quoted(names[rows[row].index], 60)} look most in layer {choice.layer}, {head}?"

@@ -10,11 +10,9 @@ from bertviz_core.decks.deck import PollQuestion
 class Prediction:
     question: PollQuestion  # what one click asks the room
     top: Mapping[str, float]  # the model's likeliest answers
-    value_of_other: Callable[[str], float | None] = lambda answer: (
-        None
-    )  # its number for any other answer, if it has one
+    value_of_other: Callable[[str], float | None] = lambda answer: None  # for an answer that is not in `top`
     measure: str = "probability"
-    texts: tuple[str, ...] = ()  # what the room reads meanwhile, if the typed text would tell a hidden word
+    texts: tuple[str, ...] = ()  # shown in place of the typed text, if that would give the answer away
 
     def value(self, answer: str) -> float | None:
         found = (value for name, value in self.top.items() if name.lower() == answer.lower())

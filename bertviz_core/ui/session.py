@@ -1,4 +1,4 @@
-"""One browser tab: which page it is on, what follows it to the next, and what its history should hold."""
+"""One browser tab: its page, the settings that carry over to the next page, and its history."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -13,12 +13,12 @@ from bertviz_core.ui.settings import COMMON_SETTINGS, Settings, format_value
 from bertviz_core.ui.widgets.sentences import HAS_SENTENCE_BOX
 
 SENTENCE_SETTINGS = ("text", "pair")
-ANY_SENTENCE = "any"  # what a link was drawn for, if it has settings of its own and no text
+ANY_SENTENCE = "any"  # the sentence id of a link that has settings of its own, but no text
 
 
 def relative_url(path: str, query: Mapping[str, str]) -> str:
     """Relative to any page, so that a proxy's prefix stays."""
-    return f"./{path}{'?' * bool(query)}{urlencode(query, errors='replace')}"
+    return f"./{path}?{urlencode(query, errors='replace')}" if query else f"./{path}"
 
 
 def parse_url(url: str) -> tuple[str, dict[str, str]]:
@@ -32,19 +32,17 @@ class Session:
     caller: Caller
     path: str = field(init=False)
     settings: Settings = field(init=False)
-    memory: dict[str, Any] = field(default_factory=dict)  # the page's
+    memory: dict[str, Any] = field(default_factory=dict)  # the page's `view.memory`
     click_handlers: dict[str, Callable[[], None] | None] = field(default_factory=dict)  # on the screen, by key
     pressed: set[str] = field(default_factory=set)  # actions that wait for the next view
-    pending_callbacks: list[Callable[[], None]] = field(
-        default_factory=list
-    )  # clicks that wait for what was typed before them
+    pending_callbacks: list[Callable[[], None]] = field(default_factory=list)  # clicks, run after the typed input
     saved_settings: dict[str, dict[str, str]] = field(default_factory=dict)  # by page: the settings that it resumes
     examples: set[str] = field(default_factory=set)  # every text that a page has offered
     typed: dict[str, str] = field(default_factory=dict)  # the user's own sentence, while an example stands in its box
     rewritten: set[str] = field(default_factory=set)  # what links made of that sentence, such as its masked version
     page_loads: int = 0
     url_is_current: bool = False  # after a restart, a tab's first run has the URL that it was loaded with long ago
-    history_steps: int = 0  # of history, not counting the changes on this page
+    history_steps: int = 0  # before this page was loaded
     previous_url: str = ""  # the last page's, with all that was typed on it
 
     def load_page(self, path: str, query: Mapping[str, str]) -> None:
@@ -66,7 +64,7 @@ class Session:
 
     @property
     def history_index(self) -> int:
-        """It grows when the browser's history should."""
+        """The browser adds an entry to its history whenever this grows."""
         return self.history_steps + self.settings.change_count
 
     @property
@@ -78,7 +76,7 @@ class Session:
         return {name: value for name, value in self.settings.values.items() if name not in COMMON_SETTINGS}
 
     def user_sentence(self) -> dict[str, str]:
-        """What the user typed follows them. An example does not, nor what a link made of their sentence."""
+        """The sentence that carries over to other pages: what was typed, not an example or a rewritten version."""
         values, from_link = self.settings.values, self.settings.from_link
         given = {name: values[name] for name in SENTENCE_SETTINGS if values.get(name, "").strip()}
         own = {
@@ -117,28 +115,30 @@ class Session:
         return relative_url(path, linked.values)
 
     def navigate(self, url: str) -> None:
-        step, url_left = self.history_index, self.url
+        step, previous_url = self.history_index, self.url
         self.load_page(*parse_url(url))
-        self.history_steps, self.previous_url = step + 1, url_left
+        self.history_steps, self.previous_url = step + 1, previous_url
 
     def move_in_deck(self, move: Callable[[int], None], direction: int) -> None:
-        """Move the room on from the step that this tab shows, and go along."""
+        """Move the lecture on from the step that this tab shows, and follow it."""
         if choose_class := self.memory.pop("choose class", None):  # the projector asks whether a new class begins
             choose_class(direction > 0)
-        elif here := presenting.presented_step(self.settings):
-            lecture.go_to(here.deck_id, here.step.id)
+        elif current := presenting.presented_step(self.settings):
+            lecture.go_to(current.deck_id, current.step.id)
             move(direction)
             self.sync_with_lecture()
 
     def sync_with_lecture(self) -> None:
-        """To the step that the teacher chose on another screen, and to a student's sentence that they want to run."""
-        if not (shown := self.memory.get("on the projector")) or not (room := lecture.current_step()):
+        """Go to the step that the teacher chose on another screen, and run the student's sentence that they picked."""
+        if not (shown := self.memory.get("on the projector")) or not (current := lecture.current_step()):
             return
         pinned = self.memory.get("chosen tokens", {}).get("token", (None, None))[1]
-        if (wish := presenting.pop_requested_sentence()) or presenting.step_url(room.deck_id, room.step) != shown:
-            self.navigate(presenting.step_url(room.deck_id, room.step))
-        if wish:
-            self.settings.put(**presenting.settings_for_sentence(wish, room.step, self.caller))
+        if (sentence := presenting.pop_requested_sentence()) or presenting.step_url(
+            current.deck_id, current.step
+        ) != shown:
+            self.navigate(presenting.step_url(current.deck_id, current.step))
+        if sentence:
+            self.settings.put(**presenting.settings_for_sentence(sentence, current.step, self.caller))
             self.memory |= {"chosen tokens": {}, "pin again": pinned}
 
     def leave_deck(self) -> None:
@@ -146,7 +146,7 @@ class Session:
         self.navigate(relative_url("deck", {"open": self.settings.text("deck").partition("-")[0]}))
 
     def handle_event(self, event: Mapping[str, Any]) -> None:
-        """What web/frame.js says that the user did. It comes after whatever they had typed."""
+        """Handle one event from streamlit/web/events.js. Whatever the user typed before it is already applied."""
         self.typed = self.user_sentence()  # the click may put an example in its place
         match event:
             case {"typed": dict(typed)}:  # after a reload, from the browser's history
@@ -176,6 +176,8 @@ class Session:
                     self._note_rewritten(query, self.settings.values)
                 self.navigate(url)
             case {"press": str(key)} if key in self.click_handlers:
-                on_click = self.click_handlers[key]
-                on_click() if on_click else self.pressed.add(key)
+                if on_click := self.click_handlers[key]:
+                    on_click()
+                else:
+                    self.pressed.add(key)
                 self.sync_with_lecture()

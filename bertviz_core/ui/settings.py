@@ -57,7 +57,7 @@ class Settings:
         return name in self.values
 
     def notify(self, notice: str) -> None:
-        """Say, at the top of the page, what was done with a setting."""
+        """Show a notice at the top of the page."""
         if notice not in self.notices:
             self.notices.append(notice)
 
@@ -76,13 +76,13 @@ class Settings:
                 self.values[name] = text
 
     def change(self, **values: object) -> None:
-        """Set values because the user asked. That dismisses the notices, and makes a step of history."""
+        """Set values because the user asked. That dismisses the notices, and adds to the browser's history."""
         self.change_count += 1
         self.notices.clear()
         self.put(**values)
 
     def change_privately(self, name: str, content: str | Sequence[File]) -> None:
-        """For the user's own data, text or files: the link only names it."""
+        """For the user's own text or files, which stay on the server: the URL holds only a key."""
         own = content if isinstance(content, str) else tuple(content)
         self.change(**{name: upload_store.put(self.caller, own) if own or own == "" else None})
 

@@ -1,35 +1,33 @@
 """What the middleware adds to the one HTML file that Streamlit serves. Nothing here imports torch.
 
-The frame's style and script are always there. While the server starts, so is a stand-in for the page: a line that says
-so, or on the bare link to the first page, that page's recording. It needs no websocket, and the page takes its place.
+The frame's style and script are always added. While the server starts, so is a splash screen: a line that says so, or
+on the bare link to the first page, that page's recording. It needs no websocket, and the real page replaces it.
 """
 
-import re
 from importlib import import_module
 from itertools import groupby
 from pathlib import Path
 
 from starlette.requests import HTTPConnection
 
+from bertviz_core import streamlit_internals
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL
 from bertviz_core.server import host, identity, lifespan
 from bertviz_core.ui.markup import script_tag, tag
 from bertviz_core.ui.registry import ROUTES
 from bertviz_core.viewer import assets
 
-WEB = Path(__file__).with_name("web")
-HEAD = tag("style", assets.read_text(WEB / "shell.css") + assets.read_text(WEB / "lecture.css")) + "".join(
-    script_tag(WEB / name) for name in ("frame.js", "refusals.js")
-)
-STREAMLIT_SCRIPT_TAG = re.compile(r'<script type="module" crossorigin src="([^"]+)"></script>')
+WEB = Path(__file__).parent / "streamlit" / "web"
+SHEETS = (WEB / "shell.css", WEB / "lecture.css", streamlit_internals.OVERRIDES_CSS)
+HEAD = tag("style", map(assets.read_text, SHEETS)) + script_tag(WEB / "frame.js") + script_tag(WEB / "refusals.js")
 _first_picture = import_module(f"pages.{ROUTES[host.FIRST_PAGE].folder.name}.first_picture")
 
 
 def _navigation(caller: identity.Caller) -> str:
     def entry(path: str) -> str:
         route = ROUTES[path]
-        href = f"./{path}" + f"?view={route.first_view}" * bool(route.first_view)
-        return tag("a", route.title, {"href": href, "aria-current": "page" * (path == host.FIRST_PAGE)})
+        href = f"./{path}?view={route.first_view}" if route.first_view else f"./{path}"
+        return tag("a", route.title, {"href": href, "aria-current": "page" if path == host.FIRST_PAGE else ""})
 
     groups = [
         tag("details", [tag("summary", name), *map(entry, paths)], {"open": "open"})
@@ -48,6 +46,7 @@ def add_to(request: HTTPConnection, page: str) -> str:
         inside = _navigation(identity.Caller(request.headers[identity.CALLER_HEADER])) + _first_picture.html()
     else:
         inside = tag("p", "BERT Explorer is starting…", {"class": "starting", "role": "status"})
-    stand_in = tag("div", script_tag(WEB / "stand_in.js") + inside, {"id": "stand-in"})
-    page = STREAMLIT_SCRIPT_TAG.sub(r'<link id="streamlit" rel="modulepreload" crossorigin href="\1">', page, 1)
-    return page.replace("</body>", f"{tag('style', assets.read_text(WEB / 'stand_in.css'))}{stand_in}</body>", 1)
+    splash = tag("div", script_tag(WEB / "splash.js") + inside, {"id": "splash"})
+    preload = r'<link id="streamlit" rel="modulepreload" crossorigin href="\1">'  # splash.js runs it later
+    page = streamlit_internals.MAIN_SCRIPT_TAG.sub(preload, page, 1)
+    return page.replace("</body>", f"{tag('style', assets.read_text(WEB / 'splash.css'))}{splash}</body>", 1)

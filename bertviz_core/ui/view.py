@@ -26,11 +26,11 @@ TOP = "title_row"  # memory["scroll to"] names the key of a part, which the brow
 
 
 class StopPage(Exception):
-    """The view has said why it cannot go on."""
+    """Ends a page's function early. The view already holds a notice that says why."""
 
 
 class RerunPage(Exception):
-    """The settings have changed under the view, so it must be made again."""
+    """The settings changed while the view was being built, so it must be built again."""
 
 
 class Screen:
@@ -59,7 +59,7 @@ class Screen:
         """Called often during a wait, and with no text at its end. It raises if the user has moved on."""
 
     def report_missing(self, name: str, reason: str = "") -> None:
-        """The view needs this model or run, and is about to say that it is not here. A handout stops instead."""
+        """The view needs this model or run, and is about to say that it is not here. An export raises instead."""
 
 
 class View(Layout):
@@ -69,12 +69,12 @@ class View(Layout):
         self.palette, self.memory, self.caller = self.screen.palette, self.screen.memory, settings.caller
         self.about: dict[str, str] = {}  # the model and the text, by which exports name themselves
         self.examples: set[str] = set()  # texts that the page offers, which do not follow the user to other pages
-        self.has_small_vocabulary = False  # the model was trained here, so the page's own sentences are no use
+        self.has_small_vocabulary = False  # the model was trained here, and cannot read the page's examples
         self.checks_passed = False  # every question of Check yourself has its right answer
         self.prediction: Prediction | None = None  # what a class could guess before it sees this view
         self.model_settings: Sequence[str] = ()
         self.text_settings: Sequence[str] = ()  # choices within the sentence, such as the word to hide
-        self.exit_stack = ExitStack()  # the models that it uses
+        self.exit_stack = ExitStack()  # keeps the models that it uses in memory
         self.acquired_models: list[str] = []
         self.started = time.monotonic()
 
@@ -83,7 +83,7 @@ class View(Layout):
         return " ".join([*self.settings.notices, *(part.text for part in self.all(Text) if part.kind in LEVELS)])
 
     def compute(self, function: Callable[..., T], *args: Hashable) -> T:
-        """`function(*args)`, through the queue and the cache. Anything that touches a model goes here or to `work`."""
+        """`function(*args)`, through the queue and the cache. A model runs only here or in `compute_long`."""
         return self._run_queued("Working", function, args, long=False)
 
     def compute_long(self, description: str, function: Callable[..., T], *args: Hashable) -> T:
@@ -98,8 +98,8 @@ class View(Layout):
     def _run_queued(self, description: str, function: Callable[..., T], args: tuple[Hashable, ...], long: bool) -> T:
         def waiting(place: int, progress: tuple[int, int]) -> None:
             done, total = progress
-            news = f": you are number {place} in the queue" if place else f": {done:,} of {total:,}" if total else "…"
-            self.screen.show_progress(description + news, min(1.0, done / max(1, total)), long)
+            status = f": you are number {place} in the queue" if place else f": {done:,} of {total:,}" if total else "…"
+            self.screen.show_progress(description + status, min(1.0, done / max(1, total)), long)
 
         result = QUEUE.result(function, args, long, self.started, waiting)
         self.screen.show_progress("")
@@ -142,11 +142,9 @@ class View(Layout):
         self, label: str, name: str, choices: Mapping[T, str], default: T | None = None, label_visible: bool = False
     ) -> T:
         """A few choices side by side, such as the view switch. The label is for screen readers, unless `shown`."""
-        value = self.settings.choice(name, list(choices), default)
+        value, change = self.settings.choice(name, list(choices), default), self.settings.change
         buttons = [
-            Button(
-                f"{name}={choice}", text, partial(self.settings.change, **{name: choice}), "chosen" * (choice == value)
-            )
+            Button(f"{name}={choice}", text, partial(change, **{name: choice}), "chosen" if choice == value else "")
             for choice, text in choices.items()
         ]
         self.add(ButtonGroup(name, label, buttons, segmented=True, label_visible=label_visible))
@@ -155,13 +153,13 @@ class View(Layout):
     def button(
         self, label: str, changes: Mapping[str, object] | None = None, variant: str = "", tooltip: str = ""
     ) -> None:
-        """One that changes settings. With none, it makes the view again."""
+        """A button that changes settings. With no changes, it only builds the view again."""
         self.add(Button(label, label, partial(self.settings.change, **changes or {}), variant, tooltip))
 
     def action(
         self, label: str, callback: Callable[[], object], variant: str = "", tooltip: str = "", key: str = ""
     ) -> None:
-        """A button that does more. `do` runs as the view is made again, so it sees all that was typed before."""
+        """A button that does more. `callback` runs in the next run, so it sees all that was typed before."""
         if (key := key or label) in self.screen.pressed:
             self.screen.pressed.discard(key)
             self.settings.change()
@@ -174,16 +172,16 @@ class View(Layout):
         self.add(Button(key, label, None, variant, tooltip))
 
     def try_this(self, experiments: Mapping[str, Mapping[str, object]], keep: Sequence[str] = ()) -> None:
-        """A button for each. It puts the page's own settings back to their defaults, then sets its own.
+        """A button for each experiment, which resets the page's settings and then applies the experiment's.
 
-        One that brings no text leaves the user's choices within theirs, and the settings in `keep`.
+        An experiment without a text keeps the choices within the user's sentence, and the settings in `keep`.
         """
         settings, memory, kept = self.settings, self.memory, {*keep, *self.text_settings}
 
         def start(changes: Mapping[str, object]) -> None:
             own = [name for name, value in settings.values.items() if name not in COMMON_SETTINGS and not is_key(value)]
-            ended = [*own, "pair", "token"] if "text" in changes else [name for name in own if name not in kept]
-            settings.change(**dict.fromkeys(ended) | dict(changes))
+            cleared = [*own, "pair", "token"] if "text" in changes else [name for name in own if name not in kept]
+            settings.change(**dict.fromkeys(cleared) | dict(changes))
             memory["scroll to"] = TOP
 
         self.examples |= {str(changes.get(name)) for changes in experiments.values() for name in ("text", "pair")}
@@ -195,7 +193,7 @@ class View(Layout):
         self.add(ButtonGroup("try_this", "Try this", buttons), self.slots["try_this"])
 
     def hidden_for_guess(self, *question: Hashable) -> bool:
-        """Whether a presenter's prediction for `question` must wait for the room's guess, behind a curtain."""
+        """Whether the answer to `question` is hidden until the class has guessed. If so, a button reveals it."""
         asked, settings = hash(question), self.settings
         if not (settings.flag("present") and settings.flag("guess")) or self.memory.get("revealed") == asked:
             return False

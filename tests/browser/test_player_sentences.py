@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 from bertviz_core.ui import registry
-from bertviz_core.ui.layout import WEB
 from bertviz_core.ui.parts import Picture
+from bertviz_core.ui.training.player import WEB
 from bertviz_core.ui.training.readings import percentage
 from bertviz_core.ui.view import Screen
 from bertviz_core.viewer import assets

@@ -13,7 +13,10 @@ from bertviz_core.cli import main
 from bertviz_core.decks.deck import Deck, PollQuestion, write_deck
 from bertviz_core.errors import DeckError
 from bertviz_core.export import libraries
+from bertviz_core.export.bundle import AssetBundle
 from bertviz_core.export.handout import write_handout
+from bertviz_core.export.offline_view import MissingModel, build_view
+from bertviz_core.export.renderer import view_html
 from bertviz_core.export.tables import table_html
 from bertviz_core.server import runs
 from bertviz_core.server.identity import OWNER, Caller
@@ -94,9 +97,14 @@ def test_scripts_come_once_and_only_when_needed_and_charts_in_both_themes(model)
         assert json.loads(packed(file)[number])["layout"]["template"]["layout"]["font"]["color"] == palette.ink
 
 
-def test_the_installed_streamlit_has_the_font_and_the_formulas_script():
-    assert libraries.font_face_css()
-    assert libraries.katex_script()
+def test_one_view_is_drawn_without_a_deck(model):
+    query, bundle = {"model": str(model), "text": "owls [MASK] mice"}, AssetBundle()
+    drawn = view_html(build_view("fill-mask", query, Caller(OWNER)), bundle)
+    assert registry.view("fill-mask", query).reading in words(f"<main>{drawn}")
+    assert str(model.parent) not in drawn
+    assert ".of-fill_mask" in bundle.css()
+    with pytest.raises(MissingModel, match="nobody/nothing"):
+        build_view("fill-mask", {"model": "nobody/nothing"}, Caller(OWNER))
 
 
 def test_a_new_page_needs_no_code_of_its_own(monkeypatch):

@@ -27,7 +27,7 @@ def walk(view):
     """The labels of the views that it passes."""
     met = []
     for _ in range(20):
-        met += [button.label for button in switch(view) if button.look == "chosen"]
+        met += [button.label for button in switch(view) if button.variant == "chosen"]
         if not (onward := [button.label for button in view.all(Button) if button.label.startswith(ONWARD)]):
             return list(dict.fromkeys(met))
         view = click(view, *onward)

@@ -80,7 +80,7 @@ def changes(view):
     found = {}
     for group in view.all(ButtonGroup):
         if group.segmented and group.key != "view" and (view.path, group.key) != ("tasks", "task"):
-            found |= {button.key: button.on_click for button in group.buttons if "chosen" not in button.look}
+            found |= {button.key: button.on_click for button in group.buttons if "chosen" not in button.variant}
     for control in view.all(Control):
         options = control.options
         others = {

@@ -1,4 +1,4 @@
-"""The private parts of Streamlit that we lean on are still as we think, and only one module leans on them."""
+"""The private parts of Streamlit that we lean on are still as we think, and only one package uses them."""
 
 import inspect
 import json
@@ -8,24 +8,59 @@ from types import SimpleNamespace
 from unittest import mock
 
 from streamlit import net_util, runtime
-from streamlit.delta_generator import DeltaGenerator
-from streamlit.runtime import app_session, websocket_session_manager
 from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
 from streamlit.runtime.uploaded_file_manager import UploadedFileRec
 from streamlit.testing.v1 import AppTest
 from streamlit.web import cli
-from streamlit.web.server import server_util
+from streamlit.web.server import server, server_util
+from streamlit.web.server.starlette import starlette_routes
 
 from bertviz_core import streamlit_internals
 from bertviz_core.server import middleware
 
 ROOT = Path(__file__).parents[2]
+PACKAGE = "bertviz_core/streamlit_internals"
+LISTED_SCRIPT = "bertviz_core/ui/streamlit/web/guide.js"  # it predates the checks
+PRIVATE_NAME = r"""(?<=["`.])st[A-Z]\w+|InputInstructions|data-stale|data-collapsed"""
+
+
+def sources(*patterns):
+    return [path for folder in ("bertviz_core", "pages") for one in patterns for path in (ROOT / folder).rglob(one)]
+
+
+def files_with(pattern, paths):
+    return {path.relative_to(ROOT).as_posix() for path in paths if re.search(pattern, path.read_text("utf-8"))}
 
 
 def test_no_other_module_imports_from_inside_streamlit():
-    sources = [ROOT / "app.py", *(ROOT / "pages").rglob("*.py"), *(ROOT / "bertviz_core").rglob("*.py")]
-    inside = r"from streamlit\b(?!\.delta_generator import DeltaGenerator)|import streamlit\."
-    assert [path.name for path in sources if re.search(inside, path.read_text("utf-8"))] == ["internals.py"]
+    inside = r"from streamlit\b(?!\.delta_generator import DeltaGenerator)|import streamlit\.|\bst\._|_stcore"
+    assert files_with(inside, [ROOT / "app.py", *sources("*.py")]) == {f"{PACKAGE}/__init__.py"}
+
+
+def test_no_other_script_or_style_names_streamlits_elements():
+    expected = {f"{PACKAGE}/selectors.js", f"{PACKAGE}/overrides.css", LISTED_SCRIPT}
+    assert files_with(f"{PRIVATE_NAME}|_stcore", sources("*.js", "*.css")) == expected
+
+
+def test_streamlits_page_has_every_name_that_we_look_for():
+    ours = [ROOT / PACKAGE / "selectors.js", streamlit_internals.OVERRIDES_CSS, ROOT / LISTED_SCRIPT]
+    names = set(re.findall(PRIVATE_NAME, "".join(path.read_text("utf-8") for path in ours)))
+    frontend = "".join(path.read_text("utf-8") for path in streamlit_internals.STATIC.rglob("*.js"))
+    assert {"stMain", "stActiveTheme", "data-stale"} < names
+    assert [name for name in names if not re.search(rf"{name}\b", frontend)] == []
+    assert "history.pushState" in frontend
+    version = re.search(r"=(\d+),[\w$]+=`stActiveTheme-\$\{window.location.pathname\}`", frontend)[1]
+    assert f"stActiveTheme-${{location.pathname}}-v{version}`" in ours[0].read_text("utf-8")
+
+
+def test_streamlits_static_files_and_routes_are_as_we_expect():
+    index = (streamlit_internals.STATIC / "index.html").read_text("utf-8")
+    assert len(streamlit_internals.MAIN_SCRIPT_TAG.findall(index)) == 1
+    assert '<div id="root">' in index
+    assert streamlit_internals.font_file()
+    assert streamlit_internals.katex_module()
+    assert f"{server.UPLOAD_FILE_ENDPOINT}/" == streamlit_internals.UPLOAD_PATH
+    assert streamlit_internals.HEALTH_PATH in inspect.getsource(starlette_routes)
 
 
 def test_uploads_can_be_counted_and_freed(monkeypatch):
@@ -55,41 +90,20 @@ def test_a_run_knows_its_tab_and_a_finished_figure_is_sent_as_it_is():
     assert json.loads(test.get("plotly_chart")[0].proto.spec)["data"] == [{"type": "bar", "unknown": 1}]
 
 
-def test_a_repeated_part_is_what_streamlit_would_make():
+def test_reading_the_sessions_state_lets_streamlit_stop_the_run():
     def script():
+
         import streamlit as st
+        from streamlit.runtime.scriptrunner import get_script_run_ctx
 
         from bertviz_core import streamlit_internals
 
-        def usual(place, command, *args, **options):
-            return getattr(place, command)(*args, **options)
+        state = get_script_run_ctx().session_state
+        with mock.patch.dict(vars(state), _yield_callback=(check := mock.Mock())):
+            streamlit_internals.stop_if_superseded()
+        st.text(str((check.called, streamlit_internals.is_app_test())))
 
-        draw = streamlit_internals.repeated if st.session_state.repeats else usual
-        with draw(streamlit_internals.PAGE, "container", key="box"):
-            place = draw(streamlit_internals.PAGE, "empty")
-            draw(draw(streamlit_internals.PAGE, "expander", "A fold"), "markdown", st.session_state.words)
-            st.text_input("A box")
-        draw(streamlit_internals.PAGE, "html", "<style>p { margin: 0 }</style>")
-        draw(place, "markdown", "later")
-
-    def drawn(repeats, words):
-        test = AppTest.from_function(script, default_timeout=60)
-        test.session_state.repeats, test.session_state.words = repeats, words
-        assert not test.run().exception
-        return [(node.type, str(node.proto), len(getattr(node, "children", ()))) for node in [*test._tree][1:]]
-
-    assert drawn(True, "one") == drawn(True, "one") == drawn(False, "one")
-    assert drawn(True, "two") == drawn(False, "two") != drawn(False, "one")
-    with mock.patch.object(DeltaGenerator, "markdown", None):
-        drawn(True, "two")
-
-
-def test_what_shortens_a_run_still_has_its_place():
-    session = inspect.getsource(app_session.AppSession)
-    assert "on_event.connect(self._on_scriptrunner_event)" in session
-    assert "_populate_theme_msg(msg.new_session.custom_theme)" in session
-    assert "= AppSession(" in inspect.getsource(websocket_session_manager)
-    assert "session.flush_browser_queue()" in inspect.getsource(runtime.Runtime)
+    assert AppTest.from_function(script, default_timeout=60).run().text[0].value == "(True, True)"
 
 
 def test_the_command_and_the_address_lookups_are_where_they_were():

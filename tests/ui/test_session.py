@@ -24,7 +24,7 @@ def test_what_was_typed_follows_through_a_page_without_a_box_and_a_pages_own_set
     for path in ("copy-task", "masking"):
         session.handle_event({"follow": f"./{path}", "sentence": ""})
         assert session.url == f"./{path}?model=toy&text=Owls+hunt"
-    assert session.step == 2
+    assert session.history_index == 2
 
 
 def test_what_an_example_brought_stays_behind():
@@ -53,7 +53,7 @@ def test_a_link_to_another_model_opens_on_that_models_example():
 def test_an_order_that_makes_no_sense_does_nothing(order):
     session = at("/tokens?text=a")
     session.handle_event(order)
-    assert (session.url, session.step) == ("./tokens?text=a", 0)
+    assert (session.url, session.history_index) == ("./tokens?text=a", 0)
 
 
 def test_a_text_too_long_for_a_link_comes_back_to_its_owner_alone():
@@ -93,7 +93,7 @@ class Tab(Screen):
         self.view = page.fill(View(session.settings, page.prose, self))
         session.examples |= self.view.examples
         session.typed = session.user_sentence()
-        session.buttons = {label: button.on_click for label, button in views.buttons(self.view).items()}
+        session.click_handlers = {label: button.on_click for label, button in views.buttons(self.view).items()}
         return self
 
     def type(self, text, box="Sentence"):

@@ -23,19 +23,19 @@ STATE_LABELS = {"waiting": "Not open yet", "open": "Open", "closed": "Closed", "
 ClickHandlers = dict[str, Callable[[], None] | None]  # what each button does, by its key
 
 
-def _counter(state: StepState) -> str:
-    count = answer_store().count(state.rounds[-1].id) if state.rounds else 0
-    round_name = f", round {len(state.rounds)}" * (len(state.rounds) > 1)
-    number = ": " + tag("b", counted(count, "answer"), count="true") if state.rounds else ""
-    return tag("p", STATE_LABELS[state.state] + round_name + number, {"class": "counter", "role": "status"})
+def _counter(current: StepState) -> str:
+    count = answer_store().count(current.rounds[-1].id) if current.rounds else 0
+    round_name = f", round {len(current.rounds)}" if len(current.rounds) > 1 else ""
+    number = ": " + tag("b", counted(count, "answer"), count="true") if current.rounds else ""
+    return tag("p", STATE_LABELS[current.state] + round_name + number, {"class": "counter", "role": "status"})
 
 
-def _command_buttons(state: StepState, handlers: ClickHandlers) -> str:
-    commands = state.commands
+def _command_buttons(current: StepState, handlers: ClickHandlers) -> str:
+    commands = current.commands
     handlers |= {f"question {name}": partial(lecture.run_command, name) for name in commands}
-    looks = ["primary" * (state.state != "done"), "", ""]
-    named = zip(commands.items(), looks, strict=False)
-    return "".join(plain_button(label, look, press=f"question {name}") for (name, label), look in named)
+    variants = ["" if current.state == "done" else "primary", "", ""]
+    named = zip(commands.items(), variants, strict=False)
+    return "".join(plain_button(label, variant, press=f"question {name}") for (name, label), variant in named)
 
 
 def _qr_code(join_link: str) -> str:
@@ -50,27 +50,27 @@ def _qr_code(join_link: str) -> str:
     return tag("div", [image, *lines], {"class": "code"})
 
 
-def _question(state: StepState) -> str:
-    assert state.step.question
-    return tag("p", escape(state.step.question.text), {"class": "question", "dir": "auto"})
+def _question(current: StepState) -> str:
+    assert current.step.question
+    return tag("p", escape(current.step.question.text), {"class": "question", "dir": "auto"})
 
 
-def strip_html(state: StepState, handlers: ClickHandlers) -> str:
-    """One line above a view."""
-    buttons = tag("div", _command_buttons(state, handlers), {"class": "buttons"})
-    return tag("div", [_question(state), _counter(state), buttons], {"class": "poll strip"})
+def strip_html(current: StepState, handlers: ClickHandlers) -> str:
+    """The question in one line, above the view."""
+    buttons = tag("div", _command_buttons(current, handlers), {"class": "buttons"})
+    return tag("div", [_question(current), _counter(current), buttons], {"class": "poll strip"})
 
 
 def _texts(view: View | None) -> str:
     return "".join(tag("p", escape(text), {"class": "text", "dir": "auto"}) for text in texts_of(view))
 
 
-def question_html(state: StepState, view: View | None, join_link: str, handlers: ClickHandlers) -> str:
-    """In the view's place."""
-    assert state.step.question
-    choices = tag("ul", (tag("li", escape(choice)) for choice in state.step.question.choices))
-    buttons = tag("div", _command_buttons(state, handlers), {"class": "buttons"})
-    left = tag("div", [_texts(view), _question(state), choices, _counter(state), buttons])
+def question_html(current: StepState, view: View | None, join_link: str, handlers: ClickHandlers) -> str:
+    """The question, shown in place of the view."""
+    assert current.step.question
+    choices = tag("ul", (tag("li", escape(choice)) for choice in current.step.question.choices))
+    buttons = tag("div", _command_buttons(current, handlers), {"class": "buttons"})
+    left = tag("div", [_texts(view), _question(current), choices, _counter(current), buttons])
     return tag("div", [left, _qr_code(join_link)], {"class": "poll asking"})
 
 
@@ -103,7 +103,7 @@ def _bar(share: float | None, label: str, look: str) -> str:
 
 
 def _favourite(values: Mapping[str, float]) -> str:
-    """Nothing if there is none, or a tie."""
+    """The key of the largest value. Empty if there is none, or a tie."""
     top = argmax_ties(list(values.values())) if values and all(map(math.isfinite, values.values())) else []
     return list(values)[top[0]] if len(top) == 1 else ""
 
@@ -134,7 +134,7 @@ def _summary(question: PollQuestion, latest: VisibleTally, prediction: Predictio
     return tag("p", " ".join(said), {"class": "reading"}) if said else ""
 
 
-def _held_back_note(state: StepState, rounds: Mapping[int, VisibleTally]) -> str:
+def _held_back_note(current: StepState, rounds: Mapping[int, VisibleTally]) -> str:
     """A student may have answered in each round, so the rounds are never added up."""
     counts = [
         counted(one.unapproved, "answer") + (f" of round {number}" if len(rounds) > 1 else "")
@@ -144,22 +144,22 @@ def _held_back_note(state: StepState, rounds: Mapping[int, VisibleTally]) -> str
     if not counts:
         return ""
     them = "it" if sum(one.unapproved for one in rounds.values()) == 1 else "them"
-    does = f"lets {them} through" if next(iter(state.commands)) == "allow" else f"goes on without {them}"
+    does = f"lets {them} through" if next(iter(current.commands)) == "allow" else f"goes on without {them}"
     return f"{listed(counts)} held back. Page Down {does}."
 
 
 def model_top_words(question: PollQuestion | None, view: View | None) -> list[str]:
-    """They stand beside the room's words in any case, so a student who typed one needs no leave."""
+    """These are shown anyway, so the same word from a student needs no approval."""
     if not (question and question.kind == "word" and view and view.prediction):
         return []
     return list(dict.fromkeys(word.lower() for word in list(view.prediction.top)[:MODEL_ROWS]))
 
 
-def results_html(state: StepState, view: View | None, handlers: ClickHandlers) -> str:
-    question = state.step.question
+def results_html(current: StepState, view: View | None, handlers: ClickHandlers) -> str:
+    question = current.step.question
     assert question
     prediction = view.prediction if view and question.kind != "sentence" else None
-    own, rounds = model_top_words(question, view), state.visible_tallies()
+    own, rounds = model_top_words(question, view), current.visible_tallies()
     held = {number: one.unapproved for number, one in rounds.items()}
     given = dict.fromkeys(answer for one in reversed(rounds.values()) for answer in one.tally)
     for_the_room = MAX_ROWS - len(own) - any(held.values())
@@ -197,7 +197,7 @@ def results_html(state: StepState, view: View | None, handlers: ClickHandlers) -
     look = {"class": question.kind, "style": f"--rows: {max(3, len(rows))}"}
     table = tag("table", [heading, *rows], look) if rows else ""
     unlisted = len(given.keys() - set(names))
-    notes = [_held_back_note(state, rounds), f"{counted(unlisted, 'other answer')} not listed." if unlisted else ""]
-    end = tag("div", [_command_buttons(state, handlers), tag("span", " ".join(notes).strip())], {"class": "buttons"})
+    notes = [_held_back_note(current, rounds), f"{counted(unlisted, 'other answer')} not listed." if unlisted else ""]
+    end = tag("div", [_command_buttons(current, handlers), tag("span", " ".join(notes).strip())], {"class": "buttons"})
     verdict = _summary(question, rounds[max(rounds)], prediction) if question.kind != "sentence" else ""
-    return tag("div", [_texts(view), _question(state), table, verdict, end], {"class": "poll results"})
+    return tag("div", [_texts(view), _question(current), table, verdict, end], {"class": "poll results"})

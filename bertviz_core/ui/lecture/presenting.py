@@ -19,9 +19,9 @@ from bertviz_core.ui.settings import Settings
 from bertviz_core.ui.training.user_data import without_upload
 from bertviz_core.ui.view import View
 
-PROJECTOR_SETTINGS = ("deck", "present", "guess", "checked")  # these are no part of a view that a student opens
-TEXT_SETTINGS = ("text", "pair", "clean", "corrupt")  # of what a view is about
-MAX_PHONE_CHARACTERS = 1_000  # characters of each text: every phone gets them again with every piece of news
+PROJECTOR_SETTINGS = ("deck", "present", "guess", "checked")  # left out of the link that a student opens
+TEXT_SETTINGS = ("text", "pair", "clean", "corrupt")  # the keys of `view.about` that hold texts
+MAX_PHONE_CHARACTERS = 1_000  # of each text, since every phone gets them again with every update
 
 _prefetch_slot = threading.Semaphore(1)
 
@@ -38,17 +38,17 @@ def step_url(deck_id: str, step: DeckStep) -> str:
 
 def view_link(path: str, values: dict[str, str], keep: tuple[str, ...] = ()) -> str:
     query = {name: value for name, value in values.items() if name not in PROJECTOR_SETTINGS or name in keep}
-    return f"/{path}{'?' * bool(query)}{urlencode(query, errors='replace')}"
+    return f"/{path}?{urlencode(query, errors='replace')}" if query else f"/{path}"
 
 
 def presented_step(settings: Settings) -> StepState | None:
     """The step that these settings present. For anyone but the teacher, a link to one is just a link to its view."""
     if "deck" not in settings:
         return None
-    may = settings.caller.can_teach and settings.flag("present")
-    if may and (found := lecture.step_state(*settings.text("deck").partition("-")[::2])):
+    is_presenter = settings.caller.can_teach and settings.flag("present")
+    if is_presenter and (found := lecture.step_state(*settings.text("deck").partition("-")[::2])):
         return found
-    if may:
+    if is_presenter:
         settings.notify("This link's step is no longer in its deck, so this is only its view.")
     settings.put(deck=None)
     return None
@@ -62,14 +62,12 @@ def view_of(step: DeckStep, caller: Caller) -> View | None:
     return registry.view(step.path, query, caller)
 
 
-def hides_view(state: StepState, view: View | None) -> bool:
+def hides_view(current: StepState, view: View | None) -> bool:
     """Whether the view would give the answer away, so that the question stands alone until it is revealed."""
-    if not (question := state.step.question) or state.state not in ("waiting", "open", "closed"):
+    if not (question := current.step.question) or current.state not in ("waiting", "open", "closed"):
         return False
-    predicts = question.kind != "sentence" and bool(
-        view and (view.prediction or not view.figures)
-    )  # or may, once mended
-    return predicts or guesses_first(state.step)
+    may_predict = bool(view and (view.prediction or not view.figures))  # one that failed may predict on a retry
+    return (question.kind != "sentence" and may_predict) or guesses_first(current.step)
 
 
 def guesses_first(step: DeckStep) -> bool:
@@ -90,55 +88,55 @@ def sentence_setting(view: View | None) -> str:
 
 
 def settings_for_sentence(sentence: str, step: DeckStep, caller: Caller) -> dict[str, str | None]:
-    """What was chosen in the step's own text ends. Its models and its task stay, as does a task's second text."""
+    """The changes that run a student's sentence: choices within the old text are cleared, models and task stay."""
     if not (view := view_of(step, caller)):
         return {}
     chosen = set(registry.ROUTES[step.path].page.model_settings.split()) - {*MODEL_SETTINGS, "task", "chat"}
     pair = view.about.get("pair") if step.path == "tasks" else None
-    ended: dict[str, str | None] = dict.fromkeys(["token", "target", "written", *chosen])
-    return ended | {"pair": pair or None, sentence_setting(view) or "text": sentence}
+    cleared: dict[str, str | None] = dict.fromkeys(["token", "target", "written", *chosen])
+    return cleared | {"pair": pair or None, sentence_setting(view) or "text": sentence}
 
 
-def prefetch_next_step(state: StepState, caller: Caller) -> None:
+def prefetch_next_step(current: StepState, caller: Caller) -> None:
     """The next step's results go into the cache while this one is talked about."""
 
     def work(step: DeckStep) -> None:
         with _prefetch_slot, suppress(ExplorerError):
-            if (current := lecture.current_step()) and current.next_step == step:  # the teacher may have clicked on
+            if (now := lecture.current_step()) and now.next_step == step:  # the teacher may have clicked on
                 view_of(step, caller)
 
-    if state.next_step:
-        threading.Thread(target=work, args=(state.next_step,), daemon=True).start()
+    if current.next_step:
+        threading.Thread(target=work, args=(current.next_step,), daemon=True).start()
 
 
-def publish_step(state: StepState, link: str, view: View | None) -> None:
-    """Where the phones' link to the view leads, what they show above the question, and what /remote may run."""
+def publish_step(current: StepState, link: str, view: View | None) -> None:
+    """Store what the phones and /remote need: the view's link, its texts, and whether it has a sentence box."""
     texts = [text[:MAX_PHONE_CHARACTERS] + "…" if len(text) > MAX_PHONE_CHARACTERS else text for text in texts_of(view)]
     with (store := answer_store()).write_transaction():
-        if (place := store.position())[:2] == (state.deck_id, state.step.id):
-            store.set_position(place._replace(link=link))
-            store.set_texts(state.deck_id, state.step.id, texts)
-            if state.step.question and state.step.question.kind == "sentence":
-                store.set_has_text_box(state.deck_id, state.step.id, bool(sentence_setting(view)))
+        if (position := store.position())[:2] == (current.deck_id, current.step.id):
+            store.set_position(position._replace(link=link))
+            store.set_texts(current.deck_id, current.step.id, texts)
+            if current.step.question and current.step.question.kind == "sentence":
+                store.set_has_text_box(current.deck_id, current.step.id, bool(sentence_setting(view)))
 
 
 def pop_requested_sentence() -> str:
     with (store := answer_store()).write_transaction():
-        store.set_position((place := store.position())._replace(queued_sentence=""))
-    return place.queued_sentence
+        store.set_position((position := store.position())._replace(queued_sentence=""))
+    return position.queued_sentence
 
 
-def open_question(state: StepState, question: PollQuestion) -> None:
+def open_question(current: StepState, question: PollQuestion) -> None:
     def with_question(deck: Deck) -> Deck:
-        steps = (replace(step, question=question) if step.id == state.step.id else step for step in deck.steps)
+        steps = (replace(step, question=question) if step.id == current.step.id else step for step in deck.steps)
         return replace(deck, steps=tuple(steps))
 
-    deck_store.update(state.deck_id, with_question)
+    deck_store.update(current.deck_id, with_question)
     lecture.run_command("open")
 
 
 def add_to_deck(settings: Settings, path: str, title: str, deck_id: str | None) -> None:
-    """The view as it is now, as a deck's last step."""
+    """Append the view, as it is now, as a deck's last step."""
     values = without_upload(settings.values)
     if any(map(upload_store.is_key, values.values())):
         raise DeckError(

@@ -22,8 +22,8 @@ from bertviz_core.ui.prediction import Prediction
 from bertviz_core.ui.registry import ROUTES
 from bertviz_core.ui.session import Session, parse_url, relative_url
 
-STEP_SETTINGS = ("model", "text", "pair", "layer", "head")  # a step that is reloaded with other values has been left
-MAX_PAUSE_SECONDS = 3 * 3600  # seconds since the last question, after which a reloaded tab may face another class
+STEP_SETTINGS = ("model", "text", "pair", "layer", "head")  # if one differs, the tab has left its step
+MAX_PAUSE_SECONDS = 3 * 3600  # since the last question; after that, a reloaded tab asks whether the class is new
 
 
 def _model_of(path: str, values: Mapping[str, str]) -> str:
@@ -35,10 +35,14 @@ def _model_of(path: str, values: Mapping[str, str]) -> str:
 
 
 class Projector:
-    """For one run of a tab that is on a deck's step."""
+    """For one run of a tab that is on a deck's step.
 
-    def __init__(self, session: Session, state: StepState) -> None:
-        self.session, self.state, self.view = session, state, None
+    `stamp` is the lecture's fingerprint as it was drawn. The browser asks for a new run when the lecture's own differs,
+    so "behind" always asks for one. "unsure" asks the browser to confirm its URL first, after a restart.
+    """
+
+    def __init__(self, session: Session, current: StepState) -> None:
+        self.session, self.current, self.view = session, current, None
         self.last_class = None if "on the projector" in session.memory else self._class_to_confirm()
         if self.last_class:  # until the teacher has chosen, the room stays where it is
             session.memory["choose class"] = self._choose_class
@@ -47,30 +51,34 @@ class Projector:
         session.memory.pop("choose class", None)
         if session.url_is_current and "on the projector" not in session.memory:
             self._start_presenting()
-        asks = state.step.question or session.settings.flag("guess")  # then the page itself does not get that far
-        self.view = presenting.view_of(state.step, session.caller) if asks else None
-        if state.state == "revealed":
-            lecture.approve(state, poll.model_top_words(state.step.question, self.view))
-        stamp, place = lecture.fingerprint(), answer_store().position()
-        self.stamp = (
-            stamp if (place.deck, place.step, place.queued_sentence) == (state.deck_id, state.step.id, "") else "behind"
-        )
-        self.stamp = self.stamp if session.url_is_current else "unsure"
-        self.state = lecture.step_state(state.deck_id, state.step.id) or state  # no older than the stamp
-        self.stamp = self.stamp if self.state.state == state.state else "behind"
-        self.hides_view = presenting.hides_view(self.state, self.view)
-        self.question_only = (
-            self.hides_view or self.state.state == "revealed"
-        )  # the question stands in the view's place
-        if state.step.path not in ROUTES or ROUTES[state.step.path].group == "Teach":
-            session.settings.notify(f"This step's link, {quoted(state.step.link)}, leads to no view. Mend it on Decks.")
+        asks = current.step.question or session.settings.flag(
+            "guess"
+        )  # then the page's own run may stop before its prediction
+        self.view = presenting.view_of(current.step, session.caller) if asks else None
+        if current.state == "revealed":
+            lecture.approve(current, poll.model_top_words(current.step.question, self.view))
+        stamp, position = lecture.fingerprint(), answer_store().position()
+        self.current = lecture.step_state(current.deck_id, current.step.id) or current  # no older than the stamp
+        is_on_step = (position.deck, position.step, position.queued_sentence) == (current.deck_id, current.step.id, "")
+        if self.current.state != current.state:
+            self.stamp = "behind"
+        elif not session.url_is_current:
+            self.stamp = "unsure"
+        else:
+            self.stamp = stamp if is_on_step else "behind"
+        self.hides_view = presenting.hides_view(self.current, self.view)
+        self.question_only = self.hides_view or self.current.state == "revealed"
+        if current.step.path not in ROUTES or ROUTES[current.step.path].group == "Teach":
+            session.settings.notify(
+                f"This step's link, {quoted(current.step.link)}, leads to no view. Mend it on Decks."
+            )
             self.question_only = True
 
     def _class_to_confirm(self) -> ClassSession | None:
         """The class that was last asked, unless this is plainly its lecture: another step, a reload or a restart."""
-        if not (last := current_class(self.state.deck_id)):
+        if not (last := current_class(self.current.deck_id)):
             return None
-        if answer_store().position().deck != self.state.deck_id:
+        if answer_store().position().deck != self.current.deck_id:
             return last
         if self.session.previous_url:
             return last if parse_url(self.session.previous_url)[0] == "deck" else None
@@ -78,15 +86,15 @@ class Projector:
 
     def _choose_class(self, new: bool) -> None:
         if new:
-            answer_store().start_new_class(self.state.deck_id)
+            answer_store().start_new_class(self.current.deck_id)
         self._start_presenting()
 
     def _start_presenting(self) -> None:
-        """From now on, this tab follows the room."""
-        state = self.state
-        lecture.go_to(state.deck_id, state.step.id)
-        self.session.memory["on the projector"] = presenting.step_url(state.deck_id, state.step)
-        presenting.prefetch_next_step(state, self.session.caller)
+        """Move the lecture to this step. From now on, this tab follows the lecture."""
+        current = self.current
+        lecture.go_to(current.deck_id, current.step.id)
+        self.session.memory["on the projector"] = presenting.step_url(current.deck_id, current.step)
+        presenting.prefetch_next_step(current, self.session.caller)
 
     def question(self, join_link: str) -> str:
         """What stands above the view, or in its place. It may be nothing."""
@@ -96,28 +104,28 @@ class Projector:
             return poll.error_html(str(error))
 
     def _poll(self, join_link: str) -> str:
-        state, handlers = self.state, self.session.click_handlers
+        current, handlers = self.current, self.session.click_handlers
         if self.last_class:
             return poll.class_choice_html(self.last_class, self._choose_class, handlers)
-        if not state.state:
+        if not current.state:
             return ""
         if self.hides_view:
-            return poll.question_html(state, self.view, join_link, handlers)
+            return poll.question_html(current, self.view, join_link, handlers)
         return (
-            poll.results_html(state, self.view, handlers)
-            if state.state == "revealed"
-            else poll.strip_html(state, handlers)
+            poll.results_html(current, self.view, handlers)
+            if current.state == "revealed"
+            else poll.strip_html(current, handlers)
         )
 
     def bar(self, prediction: Prediction | None) -> str:
-        session, state = self.session, self.state
-        own = presenting.step_url(state.deck_id, state.step)
+        session, current = self.session, self.current
+        own = presenting.step_url(current.deck_id, current.step)
         path, query = parse_url(own)
         left_step = path != session.path or any(
             query.get(name) != session.settings.values.get(name) for name in STEP_SETTINGS
         )
         left_step = left_step or bool(session.settings.change_count)
-        can_ask = prediction and not (state.step.question or left_step)
+        can_ask = prediction and not (current.step.question or left_step)
         actions = {
             "Return to the step": partial(session.navigate, own) if left_step else None,
             "Ask the room": self._ask_prediction if can_ask else None,
@@ -126,9 +134,9 @@ class Projector:
             "Leave": session.leave_deck,
         }
         if self.last_class:
-            actions = {"Leave": partial(session.navigate, relative_url("deck", {"open": state.deck_id}))}
+            actions = {"Leave": partial(session.navigate, relative_url("deck", {"open": current.deck_id}))}
         session.click_handlers |= {f"deck {label}": action for label, action in actions.items() if action}
-        at_end = {"Back": state.index == 0, "Next": not state.next_step}
+        at_end = {"Back": current.index == 0, "Next": not current.next_step}
         buttons = [
             markup.button(Button(f"deck {label}", label, action, "disabled" if at_end.get(label) else ""))
             for label, action in actions.items()
@@ -136,25 +144,25 @@ class Projector:
         ]
         if host.is_class():
             buttons.insert(-3, markup.plain_button("Join", press="Join"))
-        place = markup.tag("span", f"{state.index + 1} of {len(state.deck.steps)}")
+        place = markup.tag("span", f"{current.index + 1} of {len(current.deck.steps)}")
         return markup.tag("div", [self._model_label(), place, *buttons], {"class": "buttons"})
 
     def _model_label(self) -> str:
         """The sidebar is shut, so a lecture that has several models says here whose numbers these are."""
-        values = presenting.query_of(self.state.step) if self.question_only else self.session.settings.values
-        shown = _model_of(self.state.step.path if self.question_only else self.session.path, values)
-        others = {_model_of(step.path, presenting.query_of(step)) for step in self.state.deck.steps} - {"", shown}
+        values = presenting.query_of(self.current.step) if self.question_only else self.session.settings.values
+        shown = _model_of(self.current.step.path if self.question_only else self.session.path, values)
+        others = {_model_of(step.path, presenting.query_of(step)) for step in self.current.deck.steps} - {"", shown}
         return markup.tag("b", escape(shown), {"class": "model"}) if shown and others else ""
 
     def _ask_prediction(self) -> None:
-        """It is the step's own view that the answers will stand beside."""
-        if (view := presenting.view_of(self.state.step, self.session.caller)) and view.prediction:
-            presenting.open_question(self.state, view.prediction.question)
+        """Open the question of the step's own view, whatever the tab shows now."""
+        if (view := presenting.view_of(self.current.step, self.session.caller)) and view.prediction:
+            presenting.open_question(self.current, view.prediction.question)
 
     def publish(self) -> None:
         link = presenting.view_link(self.session.path, self.session.settings.values)
         try:
             if not self.last_class:
-                presenting.publish_step(self.state, "" if self.hides_view else link, self.view)
+                presenting.publish_step(self.current, "" if self.hides_view else link, self.view)
         except DeckError as error:
             self.session.settings.notify(str(error))

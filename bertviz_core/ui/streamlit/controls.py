@@ -1,4 +1,4 @@
-"""Controls as Streamlit's widgets, which always show their setting and never lose what the user did to them.
+"""Draws controls as Streamlit widgets, and keeps each widget in step with its setting.
 
 No value is ever written into a widget. When a setting moves by other means, its widget is replaced by one with a new
 key, so a browser that has not heard of that yet cannot send the old value back as if it were a choice.
@@ -40,31 +40,31 @@ class ControlTracker:
         self.tracked: dict[str, _TrackedControl] = {}
 
     def dispatch_changes(self, on_error: Callable[[str], None]) -> None:
-        """Before a view is made. Streamlit's own callbacks are dropped when a second click interrupts them."""
-        for watched in list(self.tracked.values()):
-            value = st.session_state.get(watched.key, watched.value)
-            value = value.get(watched.field) if watched.field and value is not watched.value else value
-            if value != watched.value and value is not None:
-                watched.value = value
+        """Call each changed widget's handler. Streamlit drops its own callbacks when a second click interrupts them."""
+        for tracked in list(self.tracked.values()):
+            value = st.session_state.get(tracked.key, tracked.value)
+            value = value.get(tracked.field) if tracked.field and value is not tracked.value else value
+            if value != tracked.value and value is not None:
+                tracked.value = value
                 try:
-                    watched.on_change(value)
+                    tracked.on_change(value)
                 except ExplorerError as error:
                     on_error(str(error))
 
     def track_state(self, key: str, field: str, on_change: Handler) -> None:
-        """A field of a component's state."""
+        """Track a field of a component's state, as if it were a widget."""
         value = st.session_state.get(key, {}).get(field)
         before = self.tracked.get(name := f"{key} {field}")
         self.tracked[name] = _TrackedControl(key, before.value if before else value, on_change, field)
 
     def draw(self, control: Control) -> None:
-        name, options, watched = f"{control.kind} {control.name}", dict(control.options), None
+        name, options, tracked = f"{control.kind} {control.name}", dict(control.options), None
         choices = _distinct_labels(options.pop("choices", {}))
         if (known := self.tracked.get(name)) and known.value == control.value and known.key in st.session_state:
             # The browser holds a menu's label and not its value, so a new label takes a new menu.
             is_relabelled = known.labels and known.labels.get(known.value) != choices[control.value]
-            watched = None if is_relabelled else known
-        key = watched.key if watched else f"{control.kind}_{control.name}--{next(_serials)}"
+            tracked = None if is_relabelled else known
+        key = tracked.key if tracked else f"{control.kind}_{control.name}--{next(_serials)}"
         self.tracked[name] = _TrackedControl(key, control.value, control.on_change, labels=choices)
         if control.kind == "menu":
             options |= {"index": list(choices).index(control.value), "format_func": choices.get, "filter_mode": None}

@@ -1,4 +1,4 @@
-"""The way into a class: its links, and the dialog with its QR code."""
+"""The links by which students join a class, and the dialog with its QR code."""
 
 import io
 from html import escape
@@ -16,7 +16,7 @@ QR_WIDTH = 360  # pixels, so that the class code under it is in sight on a scree
 
 
 def join_links() -> list[str]:
-    """Where phones answer, the likeliest first. There is none if the app is for this computer alone."""
+    """The links to /join, the likeliest to work first. There is none if the app serves this computer alone."""
     here = st.context.url or "//localhost"  # through a proxy, the address that this browser used is the one to give
     is_page = here.rstrip("/").rpartition("/")[2] in ROUTES
     links = (

@@ -1,4 +1,4 @@
-"""A view's parts on Streamlit's screen."""
+"""Draws a view's parts as Streamlit elements."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -11,7 +11,6 @@ from streamlit.delta_generator import DeltaGenerator
 
 from bertviz_core import streamlit_internals
 from bertviz_core.figures.theme import themed
-from bertviz_core.streamlit_internals import repeated
 from bertviz_core.ui import glossary, markup, parts
 from bertviz_core.ui.session import ANY_SENTENCE, Session
 from bertviz_core.ui.streamlit.controls import ControlTracker
@@ -23,18 +22,10 @@ from bertviz_core.wording import Reading
 HTML_TEXT = {"caption": ("p", "caption"), "heading": ("h3", "heading"), "plain": ("p", "plain")}
 
 
-def container(parent: Any = streamlit_internals.PAGE, **options: Any) -> Any:
-    return repeated(parent, "container", **options)
-
-
-def html(parent: Any, body: str, width: str = "stretch") -> None:
-    repeated(parent, "html", body, width=width)
-
-
 def component(script: Path, style: str = "") -> Callable[..., Any]:
     """The function that mounts a script. Registering the same source again costs nothing."""
     css = style or (assets.read_text(sheet) if assets.exists(sheet := script.with_suffix(".css")) else None)
-    name = f"bert_explorer_{script.parent.name}_{script.stem}"
+    name = f"bert_explorer_{script.parent.parent.name}_{script.parent.name}_{script.stem}"
     return st.components.v2.component(name, js=assets.bundle(script), css=css)
 
 
@@ -43,8 +34,8 @@ def _with_terms(reading: Reading) -> Reading:
 
 
 class StreamlitScreen(Screen):
-    def __init__(self, session: Session, widgets: ControlTracker) -> None:
-        self.session, self.widgets = session, widgets
+    def __init__(self, session: Session, controls: ControlTracker) -> None:
+        self.session, self.controls = session, controls
         self.memory, self.pressed = session.memory, session.pressed
         self.palette, self.tab = DARK if st.context.theme.type == "dark" else LIGHT, streamlit_internals.tab_id()
         self.containers: dict[parts.Box | str, Any] = {}
@@ -60,13 +51,14 @@ class StreamlitScreen(Screen):
 
     def show_progress(self, text: str, fraction: float = 0.0, can_cancel: bool = False) -> None:
         if text == self.progress_text or self.progress is None:
-            st.session_state.get("waiting")  # here Streamlit stops a run whose user has moved on
+            streamlit_internals.stop_if_superseded()
             return
         self.progress_text, memory, settings = text, self.memory, self.session.settings
         self.session.click_handlers["Cancel"] = lambda: memory.update(cancelled=settings.change_count)
         bar = markup.tag("progress", "", {"value": fraction or None, "aria-label": "Progress"})
-        inside = [markup.tag("span", escape(text)), bar, markup.plain_button("Cancel", press="Cancel") * can_cancel]
-        html(self.progress, markup.tag("div", inside, {"class": "waiting", "role": "status"}) if text else "<i></i>")
+        cancel = markup.plain_button("Cancel", press="Cancel") if can_cancel else ""
+        inside = [markup.tag("span", escape(text)), bar, cancel]
+        self.progress.html(markup.tag("div", inside, {"class": "waiting", "role": "status"}) if text else "<i></i>")
 
     def draw(self, box: parts.Box, part: parts.Part) -> None:
         parent = self.containers[box.name if box.kind == "slot" else box]
@@ -74,16 +66,18 @@ class StreamlitScreen(Screen):
             assert isinstance(part, parts.Box)
             self.containers[part] = parent[part.options["index"]]
             return
-        show = partial(html, parent, width="content" if box.kind == "row" else "stretch")
+        show = partial(parent.html, width="content" if box.kind == "row" else "stretch")
         match part:
             case parts.Box():
                 self.containers[part] = self._draw_box(parent, part)
             case Reading():
-                html(parent, markup.reading_html(_with_terms(part)))
+                parent.html(markup.reading_html(_with_terms(part)))
             case parts.Feedback():
-                html(parent, markup.reading_html(_with_terms(part.reading), "feedback" + " right" * part.right))
+                parent.html(
+                    markup.reading_html(_with_terms(part.reading), "feedback right" if part.right else "feedback")
+                )
             case parts.Explanation():
-                html(parent, glossary.paragraphs(part.text, part.css_class))
+                parent.html(glossary.paragraphs(part.text, part.css_class))
             case parts.Text():
                 self._draw_text(parent, part, show)
             case parts.Button():
@@ -103,7 +97,8 @@ class StreamlitScreen(Screen):
                 parent.dataframe(part.rows, hide_index=True, height=height, column_config=columns, placeholder="")
             case parts.Code():  # only once it is open: colouring code takes a browser longer than drawing a page
                 if (fold := parent.expander(part.title, type="compact", on_change="rerun", key=part.title)).open:
-                    fold.latex(part.formula) if part.formula else None
+                    if part.formula:
+                        fold.latex(part.formula)
                     fold.code(part.source(), language="python")
             case parts.Chart() | parts.Picture() | parts.Control():
                 with parent:
@@ -114,32 +109,34 @@ class StreamlitScreen(Screen):
             return parent.columns(box.options["widths"], gap=box.options["gap"])
         if box.kind in ("fold", "popover"):
             is_fold = box.kind == "fold"
-            return repeated(parent, "expander", box.name, type="compact") if is_fold else parent.popover(box.name)
-        row = {"horizontal": True, "vertical_alignment": box.options["align"]} if box.kind == "row" else {}
-        return container(parent, key=box.name or None, gap="xsmall", **row)
+            return parent.expander(box.name, type="compact") if is_fold else parent.popover(box.name)
+        row: dict[str, Any] = (
+            {"horizontal": True, "vertical_alignment": box.options["align"]} if box.kind == "row" else {}
+        )
+        return parent.container(key=box.name or None, gap="xsmall", **row)
 
     def _draw_text(self, parent: DeltaGenerator, part: parts.Text, show: Callable[[str], object]) -> None:
         if part.kind in HTML_TEXT:
-            name, variant = HTML_TEXT[part.kind]
-            show(markup.tag(name, escape(part.text), {"class": variant}))
+            name, css_class = HTML_TEXT[part.kind]
+            show(markup.tag(name, escape(part.text), {"class": css_class}))
         elif part.kind in parts.LEVELS:
             getattr(parent, part.kind)(markup.markdown_literal(part.text))
         elif part.kind == "spacer":
-            repeated(parent, "space", "stretch")
+            parent.space("stretch")
         elif part.kind == "markdown":
-            repeated(parent, "markdown", glossary.mark_terms(part.text), True)
+            parent.markdown(glossary.mark_terms(part.text), unsafe_allow_html=True)
         else:
-            repeated(parent, "latex", part.text)
+            parent.latex(part.text)
 
     def _draw_interactive(self, part: parts.Chart | parts.Picture | parts.Control) -> None:
         if isinstance(part, parts.Control):
-            self.widgets.draw(part)
+            self.controls.draw(part)
         elif isinstance(part, parts.Picture):
             events: dict[str, Any] = {
                 f"on_{name}_change": partial(self._queue_event, part.key, name, on) for name, on in part.on.items()
             }
             for name, on_change in part.on_state.items():
-                self.widgets.track_state(part.key, name, on_change)
+                self.controls.track_state(part.key, name, on_change)
                 events[f"on_{name}_change"] = lambda: None
             component(part.script, part.style)(key=part.key, data=part.data, **events)
         else:
@@ -147,10 +144,9 @@ class StreamlitScreen(Screen):
             clicks: dict[str, Any] = {}
             if on_point:
                 clicks = {"on_select": partial(self._queue_point_click, key, on_point), "selection_mode": "points"}
-            drawn = streamlit_internals.PrebuiltFigure(
-                themed(part.figure, self.palette, self.session.settings.flag("present"))
-            )
-            st.plotly_chart(drawn, theme=None, key=key, alt=part.title, config={"displayModeBar": False}, **clicks)
+            spec = themed(part.figure, self.palette, self.session.settings.flag("present"))
+            figure = streamlit_internals.PrebuiltFigure(spec)
+            st.plotly_chart(figure, theme=None, key=key, alt=part.title, config={"displayModeBar": False}, **clicks)
 
     def _queue_event(self, key: str, name: str, handler: parts.Handler) -> None:
         self.session.pending_callbacks.append(partial(handler, st.session_state[key][name]))

@@ -1,8 +1,9 @@
-"""The frame of every page. One run takes in what the user did, makes the view, and draws it in its places."""
+"""The frame of every page. Each run handles the user's input, builds the view, and draws it."""
 
 from dataclasses import dataclass, field
 from functools import partial
 from html import escape
+from pathlib import Path
 from typing import Any
 
 import streamlit as st
@@ -11,9 +12,8 @@ from bertviz_core import streamlit_internals
 from bertviz_core.errors import ExplorerError
 from bertviz_core.server import downloads, host, identity
 from bertviz_core.server.rerun_scheduler import SCHEDULER
-from bertviz_core.streamlit_internals import PAGE, repeated
 from bertviz_core.ui import export_menu, glossary, markup
-from bertviz_core.ui.layout import FOLDED_SLOTS, WEB
+from bertviz_core.ui.layout import FOLDED_SLOTS
 from bertviz_core.ui.lecture import presenting
 from bertviz_core.ui.lecture.projector import Projector
 from bertviz_core.ui.page import Page
@@ -22,30 +22,32 @@ from bertviz_core.ui.registry import ROUTES, next_route
 from bertviz_core.ui.session import Session
 from bertviz_core.ui.streamlit import join_dialog, sidebar
 from bertviz_core.ui.streamlit.controls import ControlTracker
-from bertviz_core.ui.streamlit.renderer import StreamlitScreen, component, container, html
+from bertviz_core.ui.streamlit.renderer import StreamlitScreen, component
 from bertviz_core.ui.view import TOP, RerunPage, View
 from bertviz_core.ui.widgets import picker
 from bertviz_core.viewer import assets
+
+WEB = Path(__file__).with_name("web")
 
 
 @dataclass
 class TabState:
     session: Session
     controls: ControlTracker = field(default_factory=ControlTracker)
-    last_event: int = 0  # the number of the browser's last order
+    last_event: int = 0  # the number of the last event from web/events.js that was handled
     requested_download: str = ""  # the title of a file to download
     runs: int = 0
 
 
 def _current_tab() -> TabState:
-    """Only a tab's first run reads the URL. From then on web/frame.js keeps the URL, and says when the user moves."""
+    """Only a tab's first run reads the URL. From then on web/events.js owns it, and reports each navigation."""
     tab = st.session_state.get("tab")
     paths = dict.fromkeys(["", st.session_state["first_path"]] if tab else ROUTES)
     pages = [st.Page(lambda: None, title=ROUTES[path].title, url_path=path or None, default=not path) for path in paths]
     path = st.navigation(pages, position="hidden").url_path
     if tab is None:
         name = st.context.headers.get(identity.CALLER_HEADER)
-        if st.get_option("global.appTest") and not host.is_class():  # a page that runs without a server
+        if streamlit_internals.is_app_test() and not host.is_class():
             name = identity.OWNER
         tab = TabState(Session(identity.Caller(name) if name else identity.visitor()))
         tab.session.load_page(path, st.query_params.to_dict())
@@ -55,20 +57,20 @@ def _current_tab() -> TabState:
 
 def _process_input(tab: TabState) -> None:
     """First what was typed, and then the clicks, so that a click acts on what is in the boxes."""
-    session, arrivals = tab.session, tab.session.page_loads
+    session, page_loads = tab.session, tab.session.page_loads
     tab.controls.dispatch_changes(session.settings.notify)
-    sent = st.session_state.get("frame", {}).get("orders") or {}
-    for order in sent.get("orders", []) if sent.get("tab") == streamlit_internals.tab_id() else []:
-        if order["number"] > tab.last_event:
-            tab.last_event, tab.requested_download = order["number"], order.get("download", tab.requested_download)
-            session.pending_callbacks.append(partial(session.handle_event, order))
+    sent = st.session_state.get("frame", {}).get("events") or {}
+    for event in sent.get("events", []) if sent.get("tab") == streamlit_internals.tab_id() else []:
+        if event["number"] > tab.last_event:
+            tab.last_event, tab.requested_download = event["number"], event.get("download", tab.requested_download)
+            session.pending_callbacks.append(partial(session.handle_event, event))
     while session.pending_callbacks:
         try:
             session.pending_callbacks.pop(0)()
         except ExplorerError as error:
             session.settings.notify(str(error))
             session.memory["scroll to"] = TOP
-    if session.page_loads != arrivals:
+    if session.page_loads != page_loads:
         tab.controls, tab.requested_download = ControlTracker(), ""
     session.memory["download"] = tab.requested_download  # so that a view can first do the long work that its file needs
 
@@ -79,33 +81,30 @@ def _send_state(tab: TabState, key: str, **more: Any) -> None:
     data = {
         "tab": streamlit_internals.tab_id(),
         "run": tab.runs,
-        "done": tab.last_event,
-        "step": session.history_index,
+        "lastEvent": tab.last_event,
+        "historyIndex": session.history_index,
         "url": session.url,
-    }
-    data |= {
-        "arrivals": session.page_loads,
-        "urlLeft": session.previous_url,
+        "pageLoads": session.page_loads,
+        "previousUrl": session.previous_url,
         "presenting": session.settings.flag("present"),
+        "inDeck": "deck" in session.settings,
+        "typed": session.user_sentence(),
+        "theme": st.context.theme.type or "light",
     }
-    data["inDeck"] = "deck" in session.settings
-    data |= {"typed": session.user_sentence(), "theme": st.context.theme.type or "light"}
-    component(WEB / "bridge.js")(key=key, data=data | more, on_orders_change=lambda: None)
+    component(WEB / "bridge.js")(key=key, data=data | more, on_events_change=lambda: None)
 
 
-def _presenter_bar(view: View, place: Any) -> None:
+def _presenter_bar(view: View, parent: Any) -> None:
     """The sidebar is folded away, so its switches come to the top of the page."""
     view.switch("Guess first", "guess")
     turns = [markup.plain_button(label, turn=step) for step, label in ((-1, "Back"), (1, "Next"))]
-    join, leave = (
-        markup.plain_button("Join", press="Join") * host.is_class(),
-        markup.plain_button("Leave", press="Leave"),
-    )
-    html(place, markup.tag("div", [join, *turns, leave], {"class": "buttons"}), width="content")
+    join = markup.plain_button("Join", press="Join") if host.is_class() else ""
+    leave = markup.plain_button("Leave", press="Leave")
+    parent.html(markup.tag("div", [join, *turns, leave], {"class": "buttons"}), width="content")
 
 
 def _handle_add_to_deck(session: Session) -> bool:
-    """Whether the page has the teacher's button. It adds the view as it was just drawn, with all that was typed."""
+    """Returns whether the page has the button. A click is handled after the run, so the step has all that was typed."""
     route, settings = ROUTES[session.path], session.settings
     if not session.caller.can_teach or route.group == "Teach":
         return False
@@ -131,20 +130,20 @@ def _projector(session: Session) -> Projector | None:
 
 
 def _title_row(page: Page, session: Session, screen: StreamlitScreen, title: str) -> Any:
-    """The question, and a lesson's place in the model or else its new terms. Returns the place for Link and Export."""
-    with container(horizontal=True, gap="xsmall", key="title_row"):
-        if title:  # a step's, which is the teacher's own text
-            html(PAGE, markup.tag("h1", escape(title), {"class": "step", "dir": "auto"}), width="content")
+    """The title, and a lesson's minimap or else the page's new terms. Returns the container for Link and Export."""
+    with st.container(horizontal=True, gap="xsmall", key="title_row"):
+        if title:  # of a deck's step: the teacher wrote it, so it must not be read as Markdown
+            st.html(markup.tag("h1", escape(title), {"class": "step", "dir": "auto"}), width="content")
         else:
-            repeated(PAGE, "title", page.question, anchor=False, width="content")
+            st.title(page.question, anchor=False, width="content")
         if page.minimap:
-            html(PAGE, markup.minimap(page.minimap, screen.link("model")), width="content")
+            st.html(markup.minimap(page.minimap, screen.link("model")), width="content")
         elif "Intro" not in page.prose or "Tour" in page.prose:
             # Someone who follows a link came to see something else, and gets the tour only on request.
             terms = {term.spellings[0]: term.meaning for term in glossary.terms() if term.path == session.path}
             data = {"page": session.path, "terms": terms, "tour": page.prose_items("Tour")}
             component(WEB / "guide.js")(key="guide", data=data | {"offer": "text" not in session.settings})
-        return container(key="link_and_export", width="content")
+        return st.container(key="link_and_export", width="content")
 
 
 def run() -> None:
@@ -155,10 +154,10 @@ def run() -> None:
 def _run() -> None:
     _process_input(tab := _current_tab())
     session, tab.runs = tab.session, tab.runs + 1
-    route, settings, is_large = ROUTES[session.path], session.settings, session.settings.flag("present")
+    route, settings, is_presenting = ROUTES[session.path], session.settings, session.settings.flag("present")
     page, screen = route.page, StreamlitScreen(session, tab.controls)
     name, icon = f"{route.title} · BERT Explorer", assets.read_text(WEB / "icon.svg")
-    st.set_page_config(name, icon, layout="wide", initial_sidebar_state="collapsed" if is_large else 210)
+    st.set_page_config(name, icon, layout="wide", initial_sidebar_state="collapsed" if is_presenting else 210)
     projector = _projector(session)
     _send_state(tab, "frame")
     session.click_handlers |= {
@@ -170,29 +169,30 @@ def _run() -> None:
     frame = View(settings, {}, screen)  # the frame's own controls
     frame.model_settings = page.model_settings.split()
     with st.sidebar:
-        html(links := repeated(PAGE, "empty"), sidebar.navigation(session))
-        screen.containers["model"], caption = container(key="model"), repeated(PAGE, "empty")
+        links = st.empty()
+        links.html(sidebar.navigation(session))
+        screen.containers["model"], caption = st.container(key="model"), st.empty()
     with Box("slot", "model", {}, frame.box_stack):
         picker.model_menu(frame, label_visibility="collapsed")
-    screen.containers["presenter"] = container(
+    screen.containers["presenter"] = st.container(
         horizontal=True, vertical_alignment="center", gap="xsmall", key="presenter"
     )
-    if is_large and not projector:
+    if is_presenting and not projector:
         with Box("slot", "presenter", {}, frame.box_stack):
             _presenter_bar(frame, screen.containers["presenter"])
-    link_and_export = _title_row(page, session, screen, projector.state.step.title if projector else "")
-    top = container(key="top", gap="xsmall")
+    link_and_export = _title_row(page, session, screen, projector.current.step.title if projector else "")
+    top = st.container(key="top", gap="xsmall")
     if assets.exists(style := page.folder / "page.css"):
-        html(top, markup.tag("style", assets.read_text(style)))
+        top.html(markup.tag("style", assets.read_text(style)))
     if intro := page.prose.get("Intro"):
-        html(top, glossary.paragraphs(intro, "intro"))
+        top.html(glossary.paragraphs(intro, "intro"))
     if projector and (poll := projector.question(next(iter(join_dialog.join_links()), ""))):
-        html(top, poll)
-    notices = container(key="notices", gap="xsmall")
-    screen.containers["body"], screen.progress = container(key="body", gap="xsmall"), repeated(PAGE, "empty")
-    screen.containers |= {slot: container(key=slot, gap="xsmall") for slot in ("try_this", "checks")}
-    end = repeated(PAGE, "empty")
-    screen.containers |= {slot: container(key=slot, gap=None) for slot in FOLDED_SLOTS}
+        top.html(poll)
+    notices = st.container(key="notices", gap="xsmall")
+    screen.containers["body"], screen.progress = st.container(key="body", gap="xsmall"), st.empty()
+    screen.containers |= {slot: st.container(key=slot, gap="xsmall") for slot in ("try_this", "checks")}
+    end = st.empty()
+    screen.containers |= {slot: st.container(key=slot, gap=None) for slot in FOLDED_SLOTS}
 
     view, drawn_for = View(settings, page.prose, screen), (session.url, session.user_sentence())
     try:
@@ -213,18 +213,18 @@ def _run() -> None:
         notices.warning(markup.markdown_literal(message))
     following = next_route(session.path)
     if not projector:
-        html(end, markup.link(f"Next: {following.title.lstrip('0123456789 ')}", screen.link(following.path)))
+        end.html(markup.link(f"Next: {following.title.lstrip('0123456789 ')}", screen.link(following.path)))
     if drawn_for != (session.url, session.user_sentence()):
-        html(links, sidebar.navigation(session))
-    html(caption, sidebar.model_caption(view))
-    html(link_and_export, export_menu.menu(view, offers_deck), width="content")
+        links.html(sidebar.navigation(session))
+    caption.html(sidebar.model_caption(view))
+    link_and_export.html(export_menu.menu(view, offers_deck), width="content")
     if "Join" in session.pressed and host.is_class():
         join_dialog.join_dialog()
     file = export_menu.downloads(view).get(tab.requested_download) if tab.requested_download else None
     download = file and downloads.offer(file.name, file.mime, file.write)
     scroll, tab.requested_download = session.memory.pop("scroll to", ""), ""
-    news = {"download": download, "scrollTo": scroll, "caption": export_menu.caption(view)}
-    news["stamp"] = projector.stamp if projector else ""
-    _send_state(tab, "frame_end", ended=True, learned=session.path * view.checks_passed, **news)
+    outcome = {"download": download, "scrollTo": scroll, "caption": export_menu.caption(view)}
+    outcome["stamp"] = projector.stamp if projector else ""
+    _send_state(tab, "frame_end", ended=True, learned=session.path if view.checks_passed else "", **outcome)
     session.pressed.clear()
-    view.prediction = None  # it can lead back to the view, and such a ring would keep a closed model in memory
+    view.prediction = None  # it may refer to the view, and that cycle would keep a closed model in memory

@@ -22,17 +22,20 @@ def _group(name: str, entries: list[str]) -> str:
 
 def navigation(session: Session) -> str:
     def entry(path: str) -> str:
-        attributes = {"href": session.href(path), "aria-current": "page" * (path == session.path)}
+        attributes = {"href": session.href(path), "aria-current": "page" if path == session.path else ""}
         return tag("a", ROUTES[path].title, attributes, follow="true", path=path, testid="stSidebarNavLink")
 
     groups = {name: [*map(entry, paths)] for name, paths in groupby(ROUTES, lambda path: ROUTES[path].group)}
-    teach = [plain_button("Presenter", press="Presenter"), plain_button("Join", press="Join") * host.is_class()]
-    groups["Teach"] = groups.get("Teach", []) * session.caller.can_teach + teach
+    groups["Teach"] = [
+        *(groups["Teach"] if session.caller.can_teach else []),
+        plain_button("Presenter", press="Presenter"),
+        plain_button("Join", press="Join") if host.is_class() else "",
+    ]
     return tag("nav", map(_group, groups, groups.values()), {"aria-label": "Pages"})
 
 
 def model_caption(view: View) -> str:
-    """`view` is the page's, once it is made."""
+    """The line under the model menu. Call it after the page has built its `view`."""
     name = displayed_name(view)
     if view.about.get("model", name) != name:  # it shows a training run
         return tag("p", "Not used on this page", {"class": "caption"})

@@ -1,6 +1,6 @@
 """A training page as a deck's step. The page is far taller than a projector's screen, so a step shows one part of it.
 
-What a step is about is settled as it opens, so that nothing moves under the teacher's hands afterwards.
+What a step is about is settled as it opens, so that the layout does not change while it is presented.
 """
 
 from bertviz_core.ui.parts import Box
@@ -16,7 +16,7 @@ def _is_about(view: View, subject: str, holds: bool) -> bool:
 
 
 def offers_training(view: View) -> bool:
-    """Whether the controls for a next run belong. Beside a stored run, they would be read as that run's."""
+    """Whether to show the controls for a new run. Beside a stored run, they would be mistaken for its settings."""
     return not (view.screen.offline or _is_about(view, "a run", "run" in view.settings))
 
 

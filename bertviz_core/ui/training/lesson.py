@@ -1,4 +1,4 @@
-"""A training page as a lesson: its parts, and a recording that keeps its ending until it is watched or asked for."""
+"""A training page as a lesson: its parts, and a recording whose results stay hidden until it is played or skipped."""
 
 from collections.abc import Mapping, Sequence
 
@@ -39,7 +39,7 @@ def is_at_start(view: View, part: str) -> bool:
 
 
 def before_training(view: View, shown: Sequence[TrainingJob], part: str) -> None:
-    """What stands in the place of a run's results."""
+    """Shown in place of the results until the recording has been played."""
     left, right = view.columns(5, 1)
     with left:
         view.read(read_start(shown[0].run))

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -13,7 +14,6 @@ from bertviz_core.server.runs import access
 from bertviz_core.training.access import RunAccess
 from bertviz_core.training.job import TrainingJob
 from bertviz_core.training.recipe import Recipe
-from bertviz_core.ui.layout import WEB
 from bertviz_core.ui.training.deck_step import is_deck_step, offers_training
 from bertviz_core.ui.training.launch import format_lr, max_steps, play, show_runs
 from bertviz_core.ui.training.privacy import hidden_run_ids
@@ -22,9 +22,11 @@ from bertviz_core.ui.view import View
 from bertviz_core.viewer.palette import DARK, LIGHT
 from bertviz_core.wording import counted
 
+WEB = Path(__file__).with_name("web")
+
 
 def run_titles(view: View, shown: Sequence[TrainingJob]) -> list[str]:
-    """A run's own name may quote its text, so only its owner gets that. A start that all share is left out."""
+    """A run's own name may quote its text, so only its owner gets that. A prefix that all share is left out."""
     run_access, withheld = access(view.caller), hidden_run_ids(view)
     whole = [
         job.title if job.recorded or (run_access.owns(job) and job.id not in withheld) else job.run.recipe.title
@@ -49,11 +51,11 @@ def _on_played_through(view: View, part: str, _: object) -> None:
 
 
 def _recording_json(run_access: RunAccess, job: TrainingJob) -> dict[str, Any]:
-    """For a file: what server/runs.py would answer, as a recording of the run so far."""
+    """For an export: the run so far as a recording, in the form in which server/runs.py sends frames."""
     status = "paused" if job.active else job.status
     legend, frames = run_access.history(job)
-    news = {"status": status, "steps": job.run.recipe.steps, "legend": legend, "first": 0, "frames": frames}
-    return {"steers": False, "recorded": True, "saved": news | {"blew_up": job.run.diverged}}
+    history = {"status": status, "steps": job.run.recipe.steps, "legend": legend, "first": 0, "frames": frames}
+    return {"steers": False, "recorded": True, "saved": history | {"blew_up": job.run.diverged}}
 
 
 def player(view: View, shown: Sequence[TrainingJob], points_first: bool = False, at_start: str = "") -> None:
@@ -62,7 +64,7 @@ def player(view: View, shown: Sequence[TrainingJob], points_first: bool = False,
     `at_start` names the part of the lesson in which a recording waits at step 0, until it is played through.
     """
     run_access, named = access(view.caller), list(zip(shown, run_titles(view, shown), strict=True))
-    # Taken first: a run that ends from here on makes the browser ask for the page again.
+    # Read the status first: if a run ends after this, the browser sees the difference and asks for a rerun.
     runs = [
         {"id": job.id, "title": title, "steers": run_access.can_control(job), "recorded": job.recorded}
         | {"known": "active" if job.active else str(job.run.step)}
@@ -85,12 +87,12 @@ def player(view: View, shown: Sequence[TrainingJob], points_first: bool = False,
         "points_first": points_first,
         "at_start": bool(at_start),
         "palettes": {"light": asdict(LIGHT), "dark": asdict(DARK)},
-        "asked": 0 if view.screen.offline else time.time(),  # new in every view, so that the player asks for news
+        "asked": 0 if view.screen.offline else time.time(),  # new in every view, so that the player polls again
     }
-    obey = partial(_handle_command, run_access, [job.id for job in shown])
+    on_command = partial(_handle_command, run_access, [job.id for job in shown])
     ended = partial(_on_played_through, view, at_start)
-    view.picture(WEB / "player.js", data, "The training player", order=obey, outdated=lambda _: None, ended=ended)
-    view.about["model"] = "; ".join(title + " (a recording)" * job.recorded for job, title in named)
+    view.picture(WEB / "player.js", data, "The training player", order=on_command, outdated=lambda _: None, ended=ended)
+    view.about["model"] = "; ".join(f"{title} (a recording)" if job.recorded else title for job, title in named)
     history = [
         {"run": title} | {name: frame[name] for name in ("step", "seconds", "loss")} | frame["metrics"]
         for job, title in named
@@ -122,7 +124,7 @@ def run_actions(view: View, shown: Sequence[TrainingJob]) -> None:
             own = " Press Train to run your own." if offers_training(view) else ""
             view.caption(f"A recording of one real run ({first.title}).{own}")
         elif not all(map(run_access.owns, shown)):
-            private = " Its training text stays private." * (not all(map(run_access.can_read_text, shown)))
+            private = "" if all(map(run_access.can_read_text, shown)) else " Its training text stays private."
             view.caption(f"Someone shared this run with you: you can watch it, but not stop or change it.{private}")
         elif all(job.status == "finished" for job in shown) and first.run.recipe.steps + more <= max_steps(view, True):
             view.action(f"Train {counted(more, 'step')} more", train_more)

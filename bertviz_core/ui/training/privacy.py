@@ -1,4 +1,4 @@
-"""The teacher owns the students' runs too. Their names can hold any text, so a projector shows none without leave."""
+"""The teacher owns the students' runs too. Their names can hold any text, so a projector shows them only on request."""
 
 from bertviz_core.server.runs import access
 from bertviz_core.training.job import TrainingJob

@@ -31,7 +31,7 @@ def without_upload(values: Mapping[str, str]) -> dict[str, str]:
 
 
 def data_inputs(view: View, upload_label: str, paste_label: str, hint: str, resets: Sequence[str] = ()) -> None:
-    """The settings in `ending` say how the data is read, and end with it."""
+    """The settings in `resets` say how the data is read, and are cleared when it changes."""
     settings = view.settings
 
     def paste(text: str) -> None:
@@ -48,7 +48,9 @@ def data_inputs(view: View, upload_label: str, paste_label: str, hint: str, rese
 def read_data(view: View, read: Callable[..., T], *options: Hashable) -> T | None:
     """`read(files, *options)`, in which pasted text is one more file. None while there is nothing to read."""
     kept, pasted = view.settings.files("files"), view.settings.text("pasted")
-    files = [*(kept.value if kept else ()), *[("pasted text", pasted.encode(errors="replace"))] * bool(pasted.strip())]
+    files = list(kept.value) if kept else []
+    if pasted.strip():
+        files.append(("pasted text", pasted.encode(errors="replace")))
     if not files:
         return None
     keyed = KeyedArgument(files, str([view.settings.values.get(name) for name in ("files", "pasted")]))

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-from bertviz_core.ui.layout import WEB
 from bertviz_core.ui.view import View
 
+SCRIPT = Path(__file__).with_name("web") / "chips.js"
 MAX_TINT = 0.55  # between this and solid, neither dark nor light text is easy to read
 
 
@@ -47,4 +48,4 @@ def chips(
             "max-height": f"{height}px",
         },
     }
-    view.picture(WEB / "chips.js", data, label, f"chips_{key}", click=clicked)
+    view.picture(SCRIPT, data, label, f"chips_{key}", click=clicked)

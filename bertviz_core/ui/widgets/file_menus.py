@@ -50,7 +50,7 @@ def column_menus(
     label_resets: Sequence[str] = (),
     for_training: bool = False,
 ) -> None:
-    """Any change ends the settings in `ending`, and another label column also those in `of_the_labels`."""
+    """Any change clears the settings in `resets`. A new label column also clears those in `label_resets`."""
 
     def change(name: str, value: str) -> None:
         cleared = [*resets, *(label_resets if name == "label_column" else ())]
@@ -86,7 +86,7 @@ def chosen_label_map(view: View, prefix: str = "") -> dict[str, str]:
 def label_map_menus(
     view: View, label_map: Mapping[str, str], choices: Mapping[str, str], resets: Sequence[str] = (), prefix: str = ""
 ) -> None:
-    """A menu for each of the file's labels in `meant`, which has one of the `choices` for it, or UNSAID."""
+    """A menu for each of the file's labels in `label_map`, which maps it to one of the `choices`, or to UNSET."""
 
     def change(own: str, new: str) -> None:
         chosen = chosen_label_map(view, prefix) | {own: new}

@@ -3,15 +3,16 @@
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from torch import Tensor
 
-from bertviz_core.ui.layout import WEB
 from bertviz_core.ui.parts import Handler
 from bertviz_core.ui.view import View
 from bertviz_core.viewer.palette import Palette
 
+SCRIPT = Path(__file__).with_name("web") / "head_grid.js"
 Head = tuple[int, int]  # layer and head, from 1
 
 
@@ -45,7 +46,7 @@ def _add_grid(
 ) -> None:
     style = {f"--{name}": getattr(view.palette, name) for name in ("chosen", "faint", "paper", "rule")}
     data |= {"layers": shape[0], "heads": shape[1], "style": style | {"--height": f"{height}px"}}
-    view.picture(WEB / "head_grid.js", data, title, key, click=on_click)
+    view.picture(SCRIPT, data, title, key, click=on_click)
 
 
 def head_grid(
@@ -56,7 +57,7 @@ def head_grid(
     ablated: Collection[Head] | None = None,
     height: int = 280,
 ) -> None:
-    """With `off`, those heads are crossed out, and a layer's number can be clicked too: it reports head 0."""
+    """The `ablated` heads are crossed out. If they are given, a click on a layer's number reports head 0."""
     layers, heads = scores.values.shape
 
     def clicked(place: Any) -> None:

@@ -1,4 +1,4 @@
-"""What a checkpoint's files leave open, asked of its owner. Each answer becomes part of the model's name."""
+"""Asks the owner what a checkpoint's files do not say. Each answer becomes part of the model's name."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -23,8 +23,8 @@ MULTI_OUTPUT_PROBLEM_TYPES = {
 SINGLE_OUTPUT_PROBLEM_TYPES = {"A probability (sigmoid)": MULTI_LABEL, "A score (regression)": REGRESSION}
 
 
-def ask_model_or_adapter(view: View, opening: ModelLoad, switch: SwitchModel) -> None:
-    name = ModelName.parse(opening.name)
+def ask_model_or_adapter(view: View, load: ModelLoad, switch: SwitchModel) -> None:
+    name = ModelName.parse(load.name)
     holds = "holds both a whole model and a LoRA adapter, which may answer differently"
     view.notice(f"{quoted(name.title)} {holds}. Which do you want to open?", "warning")
     with view.row():
@@ -32,8 +32,8 @@ def ask_model_or_adapter(view: View, opening: ModelLoad, switch: SwitchModel) ->
             view.add(Button(f"use {use}", label, partial(switch, str(replace(name, use=use)))))
 
 
-def ask_for_problem_type(view: View, opening: ModelLoad, outputs: int, switch: SwitchModel) -> None:
-    name, settings, memory = ModelName.parse(opening.name), view.settings, view.memory
+def ask_for_problem_type(view: View, load: ModelLoad, outputs: int, switch: SwitchModel) -> None:
+    name, settings, memory = ModelName.parse(load.name), view.settings, view.memory
     typed = f"typed labels of {name.model}"
 
     def answer(problem_type: str) -> None:
@@ -60,8 +60,8 @@ def ask_for_problem_type(view: View, opening: ModelLoad, outputs: int, switch: S
             view.add(Button(problem_type, label, partial(answer, problem_type)))
 
 
-def ask_for_tokenizer(view: View, opening: ModelLoad, setting: str, switch: SwitchModel) -> None:
-    name, memory = ModelName.parse(opening.name), view.memory
+def ask_for_tokenizer(view: View, load: ModelLoad, setting: str, switch: SwitchModel) -> None:
+    name, memory = ModelName.parse(load.name), view.memory
 
     def use(lender: str = "") -> None:
         memory["typed tokenizer"] = lender = (lender or memory.get("typed tokenizer", "")).strip().strip("\"'")
@@ -69,7 +69,7 @@ def ask_for_tokenizer(view: View, opening: ModelLoad, setting: str, switch: Swit
             switch(str(replace(name, tokenizer=lender)), again=True)
 
     question = f"{quoted(name.model)} was saved without its tokenizer. Which model was it trained from?"
-    view.notice(opening.error if name.tokenizer else question, "error" if name.tokenizer else "warning")
+    view.notice(load.error if name.tokenizer else question, "error" if name.tokenizer else "warning")
     with view.row(align="bottom"):
         typed, hint = memory.get("typed tokenizer", name.tokenizer), f"such as {DEFAULT_MODEL}"
         view.control("line", "That model's hub id or folder", f"{setting}_tokenizer", typed, use, placeholder=hint)

@@ -1,6 +1,6 @@
 """Choosing a model, and getting it ready for a view. A second model has a `setting` of its own, and a `default`.
 
-A page that may run another model in the place of the sidebar's says so with `use_own_model`.
+A page that may run another model in the place of the sidebar's says so with `use_page_model`.
 """
 
 from collections.abc import Sequence
@@ -43,8 +43,8 @@ def _falls_back_to_toy(settings: Settings) -> bool:
     """Whether the default model could not be downloaded."""
     if settings.text("model").strip() or host.start_model() != DEFAULT_MODEL:
         return False
-    opening = MODEL_STORE.get(DEFAULT_MODEL)
-    return bool(opening and opening.offline)
+    load = MODEL_STORE.get(DEFAULT_MODEL)
+    return bool(load and load.offline)
 
 
 def chosen_name(view: View, setting: str = "model", default: str = "") -> str:
@@ -62,7 +62,7 @@ def displayed_name(view: View) -> str:
 def use_page_model(view: View, setting: str, default: str, unfit_reason: str) -> str:
     """The name of the page's model, which the sidebar then shows. `setting` must be among the `model_settings`.
 
-    `default` is the chosen model if that can do the page's job. If not, `unfit` says why, as in "it cannot write".
+    `default` is the chosen model if that can do the page's job. If not, `unfit_reason` says why: "it cannot write".
     """
     settings, chosen, name = view.settings, chosen_name(view), chosen_name(view, setting, default)
     view.memory["own model"], view.about["model"] = PageModel(setting, name, chosen), name
@@ -81,10 +81,10 @@ def use_page_model(view: View, setting: str, default: str, unfit_reason: str) ->
 
 def model_examples(view: View) -> Sequence[Example]:
     """The chosen model's own examples. Models that have any are small, so this waits a moment for one."""
-    opening = None if (name := chosen_name(view)) in CATALOGUE else get_model(view.caller, name)
-    if opening:
-        opening.done.wait(5 if is_built_in(name) else 0.5)
-    examples = opening.model.examples if opening and opening.model else ()
+    load = None if (name := chosen_name(view)) in CATALOGUE else get_model(view.caller, name)
+    if load:
+        load.done.wait(5 if is_built_in(name) else 0.5)
+    examples = load.model.examples if load and load.model else ()
     view.has_small_vocabulary = bool(examples)
     return examples
 
@@ -97,7 +97,7 @@ def vocabulary_popover(view: View, model: Model) -> None:
 def switch_to(
     settings: Settings, resets: Sequence[str], name: str, setting: str = "model", again: bool = False
 ) -> None:
-    """For a click. The settings in `ending`, and the chosen head, belonged to the last model and end with it."""
+    """A click's handler. The settings in `resets` and the chosen head belong to the last model, and are cleared."""
     open_model(settings.caller, name := short_name(name), again)
     cleared = [] if name == settings.values.get(setting, host.start_model()) else ["layer", "head", *resets]
     settings.change(**dict.fromkeys(cleared) | {setting: name})
@@ -112,7 +112,7 @@ def with_download_size(view: View, label: str, *names: str) -> str:
     if not all(may_use(view.caller, name) for name in names):
         return ""
     megabytes = sum(CATALOGUE[name].megabytes for name in names if not cache.find_snapshot(CATALOGUE[name].repo))
-    return label + f" (downloads {megabytes:,} MB)" * bool(megabytes)
+    return f"{label} (downloads {megabytes:,} MB)" if megabytes else label
 
 
 def offer_model(view: View, name: str, label: str = "", setting: str = "model") -> None:
@@ -142,8 +142,8 @@ def _menu_labels(view: View, chosen: str, everything: bool) -> dict[str, str]:
     labels = {job.model_name: job.name for job in listed_runs(view) if job.model_name and not job.active}
     for entry in CATALOGUE.values():
         if (everything or entry.listed or entry.name == chosen) and may_use(caller, entry.name):
-            labels[entry.name] = entry.title + f" · {entry.megabytes:,} MB" * caller.is_owner
-    labels[TOY] = "Toy" + " · built in" * caller.is_owner
+            labels[entry.name] = f"{entry.title} · {entry.megabytes:,} MB" if caller.is_owner else entry.title
+    labels[TOY] = "Toy · built in" if caller.is_owner else "Toy"
     labels |= {EXAMPLE: "Example classifier", EXAMPLE_FIXED: "Example classifier, mended"}
     others = (
         (host.start_model(), *MODEL_STORE.approved_names())
@@ -168,7 +168,7 @@ def model_menu(
     def switch(name: str, again: bool = False) -> None:
         switch_to(settings, resets, name, setting, again)
         if setting == "model" and (own := memory.pop("own model", None)) and own.name != own.instead_of:
-            settings.put(**dict.fromkeys(resets))  # the model on show ends, even if the setting stays as it was
+            settings.put(**dict.fromkeys(resets))  # the page's own model is dropped, even if this setting is unchanged
 
     def picked(name: str) -> None:
         memory[asking] = name == OTHER
@@ -206,28 +206,26 @@ def _trainer_checkpoints(name: str) -> tuple[str, dict[str, str]] | None:
     """For a Trainer's folder: the name of the step that it stands for, and the labels of all."""
     given = ModelName.parse(name)
 
-    def named(path: Path) -> str:  # which of two to open was said of one folder alone
+    def named(path: Path) -> str:  # the choice between model and adapter holds for one folder only
         return str(replace(given, model=str(path), use=given.use if path == here else ""))
 
     with suppress(ExplorerError):
         if (folder := local_folder(given.model)) and (paths := sources.sibling_checkpoints(folder)):
             here, best = sources.model_folder(folder), sources.best_checkpoint(paths[0].parent)
-            labels = (
-                path.name + " (best)" * (path.name == best) if path != paths[0].parent else "Final model"
-                for path in paths
-            )
-            return named(here), dict(zip(map(named, paths), labels, strict=True))
+            labels = {path: f"{path.name} (best)" if path.name == best else path.name for path in paths}
+            labels[paths[0].parent] = "Final model"
+            return named(here), {named(path): labels[path] for path in paths}
     return None
 
 
-def wait_for(view: View, opening: ModelLoad) -> None:
-    """Show the progress until the opening has a model or an error."""
-    while not opening.done.wait(0.25):
-        (done, total), entry = opening.download or (0, 0), CATALOGUE.get(opening.name)
+def wait_for(view: View, load: ModelLoad) -> None:
+    """Show the progress until the model has loaded or failed."""
+    while not load.done.wait(0.25):
+        (done, total), entry = load.download or (0, 0), CATALOGUE.get(load.name)
         if done < total:
-            message = f"Downloading {opening.name}: {done / 1e6:,.0f} of {total / 1e6:,.0f} MB. This happens only once."
+            message = f"Downloading {load.name}: {done / 1e6:,.0f} of {total / 1e6:,.0f} MB. This happens only once."
         else:
-            message = f"Opening {opening.name}{f' ({entry.megabytes:,} MB)' if entry else ''}…"
+            message = f"Opening {load.name}{f' ({entry.megabytes:,} MB)' if entry else ''}…"
         view.screen.show_progress(message, done / max(1, total))
     view.screen.show_progress("")
 
@@ -239,34 +237,37 @@ def acquire(view: View, name: str) -> ModelLoad | None:
     waiting = partial(view.screen.show_progress, f"Waiting for room in memory for {name}…")
     view.exit_stack.enter_context(MODEL_STORE.in_use(name, waiting, view.acquired_models))
     view.acquired_models.append(name)
-    if opening := MODEL_STORE.get(name):
-        wait_for(view, opening)
-    return opening
+    if load := MODEL_STORE.get(name):
+        wait_for(view, load)
+    return load
 
 
 def _require_model(view: View, setting: str = "model", default: str = "") -> tuple[Model, list[str]]:
     """The chosen model and the remarks on it. If there is none, the view ends with the reason or the question."""
-    opening = acquire(view, name := chosen_name(view, setting, default))
+    load = acquire(view, name := chosen_name(view, setting, default))
     if name != chosen_name(view, setting, default):  # there is no network: start again, with the toy's examples
         raise RerunPage
-    if opening is None or opening.model is None:
+    if load is None or load.model is None:
         view.screen.report_missing(
-            name, opening.error if opening and (opening.cached_revision or not opening.unconfirmed_bytes) else ""
+            name, load.error if load and (load.cached_revision or not load.unconfirmed_bytes) else ""
         )
-        _ask_before_loading(view, name, setting) if opening is None else _show_load_failure(view, opening, setting)
+        if load is None:
+            _ask_before_loading(view, name, setting)
+        else:
+            _show_load_failure(view, load, setting)
         raise StopPage
-    if (outputs := opening.model.unexplained_outputs) and view.caller.is_owner and not view.screen.offline:
-        model_questions.ask_for_problem_type(view, opening, outputs, _switch_handler(view, setting))
+    if (outputs := load.model.unexplained_outputs) and view.caller.is_owner and not view.screen.offline:
+        model_questions.ask_for_problem_type(view, load, outputs, _switch_handler(view, setting))
         raise StopPage
-    return opening.model, opening.notices
+    return load.model, load.notices
 
 
 def candidate_model(view: View, needed: bool) -> Model | None:
     """The chosen model, to see whether it can do the page's job. It may never run, so nothing is said about it."""
     if needed:
         return _require_model(view)[0]
-    opening = acquire(view, chosen_name(view))
-    return opening.model if opening else None
+    load = acquire(view, chosen_name(view))
+    return load.model if load else None
 
 
 def current_model(view: View, setting: str = "model", default: str = "") -> Model:
@@ -294,50 +295,50 @@ def _switch_handler(view: View, setting: str) -> model_questions.SwitchModel:
     return partial(switch_to, view.settings, view.model_settings, setting=setting)
 
 
-def _offer_download(view: View, opening: ModelLoad, setting: str) -> None:
-    own = ModelName.parse(opening.name).model
-    if opening.cached_revision:
+def _offer_download(view: View, load: ModelLoad, setting: str) -> None:
+    own = ModelName.parse(load.name).model
+    if load.cached_revision:
         view.notice(f"The hub has a newer commit of {own} than the one on this computer.")
     elif local_folder(own) or cache.find_snapshot(repo_id(own), tokenizer=False):
         view.notice(f"{own} needs files of its own, its base's or its tokenizer's that are not on this computer yet.")
     else:
         view.notice(f"{own} is not on this computer yet.")
-    size = f"{opening.unconfirmed_bytes / 1e6:,.0f} MB" if opening.unconfirmed_bytes >= 1e6 else "under 1 MB"
+    size = f"{load.unconfirmed_bytes / 1e6:,.0f} MB" if load.unconfirmed_bytes >= 1e6 else "under 1 MB"
     with view.row():
-        _switch_button(view, f"Download it ({size})", opening.name, setting, "primary")
-        if opening.cached_revision:
-            _switch_button(view, "Keep the older one", opening.cached_revision, setting)
+        _switch_button(view, f"Download it ({size})", load.name, setting, "primary")
+        if load.cached_revision:
+            _switch_button(view, "Keep the older one", load.cached_revision, setting)
 
 
-def _show_load_failure(view: View, opening: ModelLoad, setting: str) -> None:
-    name, is_owner = ModelName.parse(opening.name), view.caller.is_owner
-    if opening.unconfirmed_bytes:
-        return _offer_download(view, opening, setting)
-    if opening.has_model_and_adapter and is_owner:
-        return model_questions.ask_model_or_adapter(view, opening, _switch_handler(view, setting))
-    if (opening.lacks_tokenizer or name.tokenizer) and is_owner:
-        return model_questions.ask_for_tokenizer(view, opening, setting, _switch_handler(view, setting))
-    view.notice(opening.error, "error")
+def _show_load_failure(view: View, load: ModelLoad, setting: str) -> None:
+    name, is_owner = ModelName.parse(load.name), view.caller.is_owner
+    if load.unconfirmed_bytes:
+        return _offer_download(view, load, setting)
+    if load.has_model_and_adapter and is_owner:
+        return model_questions.ask_model_or_adapter(view, load, _switch_handler(view, setting))
+    if (load.lacks_tokenizer or name.tokenizer) and is_owner:
+        return model_questions.ask_for_tokenizer(view, load, setting, _switch_handler(view, setting))
+    view.notice(load.error, "error")
     with view.row():
-        _switch_button(view, "Try again", opening.name, setting, "primary")
-        if opening.cached_revision:
-            _switch_button(view, "Keep the older one", opening.cached_revision, setting)
+        _switch_button(view, "Try again", load.name, setting, "primary")
+        if load.cached_revision:
+            _switch_button(view, "Keep the older one", load.cached_revision, setting)
         if name != ModelName(name.model, name.tokenizer) and is_owner:
             _switch_button(view, "Open it without my answers", name.model, setting)
         for entry in CATALOGUE.values():
-            if entry.listed and entry.name != opening.name and cache.find_snapshot(entry.repo):
+            if entry.listed and entry.name != load.name and cache.find_snapshot(entry.repo):
                 offer_model(view, entry.name, setting=setting)
-        if opening.name != TOY:
+        if load.name != TOY:
             _switch_button(view, "Use the built-in toy", TOY, setting)
     return None
 
 
 def _refusal_message(name: str) -> str:
-    """It is the same whether or not the model is there."""
+    """The same whether or not the model exists, so that it tells a visitor nothing."""
     if name.startswith(RUN_PREFIX):
         return "That run's model is not open to you: it was deleted, or it is private to whoever trained it."
     if host.is_class():
-        hint = f" A teacher can add it with “bert-explorer download {name}”." * (name in CATALOGUE)
+        hint = f" A teacher can add it with “bert-explorer download {name}”." if name in CATALOGUE else ""
         return f"{quoted(name)} is not one of this class's models.{hint}"
     return (
         f"{quoted(name)} is not open to visitors. If this app is yours, use the private link that its terminal shows."

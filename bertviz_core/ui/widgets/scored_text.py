@@ -3,16 +3,17 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.ui.layout import WEB
 from bertviz_core.ui.view import View
 from bertviz_core.viewer.palette import Palette
 from bertviz_core.wording import format_prob, number
 
+SCRIPT = Path(__file__).with_name("web") / "scored_text.js"
 MAX_TINT = 0.46  # beyond this, the text on it has less contrast than WCAG asks for
-MAX_PRINTED_SCORES = 3  # so many of a text's largest scores are printed under their words
+MAX_PRINTED_SCORES = 3  # a text's largest scores are printed under their words
 MIN_LETTERS_APART = 9  # printed scores that are nearer than this could overlap
 
 
@@ -51,7 +52,7 @@ class ScoredWord:
     details: Sequence[str] = ()  # further lines for its hover
     tag: str = ""  # a small label after it
     chosen: bool = False
-    continues: bool = False  # it is one stretch with the word before, as in a name of two words
+    continues: bool = False  # it forms one span with the word before, as in a name of two words
 
     @property
     def is_scored(self) -> bool:
@@ -109,7 +110,7 @@ def scored_text(
         "caption": caption,
         "chosen": view.palette.chosen,
     }
-    view.picture(WEB / "scored_text.js", data, title, f"text_{key}")
+    view.picture(SCRIPT, data, title, f"text_{key}")
 
 
 def _legend(scale: ColourScale) -> dict[str, Any]:

@@ -64,7 +64,7 @@ def selected_position(view: View, name: str, tokens: Sequence[str], default: int
         found = default
         settings.put(**{name: None})
     elif before is not None and name not in settings and default is None and list(tokens[before:][:1]) == [was]:
-        found = before  # an example's own choice outlives an edit of that example
+        found = before  # an example's pinned token stays pinned when the example is edited
         settings.put(**{name: found})
     memory[name] = (found, None if found is None else tokens[found])
     return found

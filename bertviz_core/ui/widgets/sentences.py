@@ -41,7 +41,7 @@ def _box(view: View, label: str, name: str, both: dict[str, str], hint: str, res
 
 
 def _restore_button(view: View, boxes: Sequence[str], resets: Sequence[str]) -> None:
-    """The way back to what the user typed, on any page, while another text stands in its place."""
+    """A button that brings back what the user last typed on any page, while another text is in the box."""
     mine = view.screen.user_sentence()
     if "text" in mine and any(view.settings.values.get(name) != mine[name] for name in boxes if name in mine):
         changes = dict.fromkeys([*resets, "pair", "token"]) | dict(mine)
@@ -55,7 +55,7 @@ def sentence_pair(
     model_examples_first: bool = True,
     resets: Sequence[str] = (),
 ) -> tuple[str, str]:
-    """Two boxes, with `default` until the user has a sentence. The settings in `ending` end with their text."""
+    """Two boxes, with `default` until the user types. The settings in `resets` are cleared with each new text."""
     default = examples_for_model(view, [default], with_pair=True)[0] if model_examples_first else default
     view.examples |= {default.text, default.pair}
     pair = view.settings.text("pair", "" if "text" in view.settings else default.pair)
@@ -94,8 +94,8 @@ def example_buttons(
         memory.pop("chosen tokens", None)
         settings.change(**dict.fromkeys(["token", *resets]), text=example.text, pair=example.pair or None)
 
-    look = {example.label: "pill" + " chosen" * (example == showing) for example in examples}
-    buttons = [Button(f"example {one.label}", one.label, partial(pick, one), look[one.label]) for one in examples]
+    variants = {example.label: "pill chosen" if example == showing else "pill" for example in examples}
+    buttons = [Button(f"example {one.label}", one.label, partial(pick, one), variants[one.label]) for one in examples]
     view.add(ButtonGroup("examples", "Examples", buttons))
     return showing
 

@@ -1,6 +1,6 @@
 // The playhead and its buttons. Workers train at full speed; the pace only plays frames that are already computed.
 
-import { element } from "../../../viewer/web/paint.js";
+import { element } from "bertviz_core/viewer/web/paint.js";
 
 const PACES = { Slow: 600, Normal: 170, Fast: 50, "No delay": 0 }; // milliseconds a frame
 

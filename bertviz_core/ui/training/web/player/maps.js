@@ -1,6 +1,6 @@
 // A frame's attention maps: a few in full, or one in full and the rest as thumbnails to click.
 
-import { element, outline, surface, widest, write } from "../../../viewer/web/paint.js";
+import { element, outline, surface, widest, write } from "bertviz_core/viewer/web/paint.js";
 
 const MAPS = { title: 20, gap: 14, scale: 26, leastLabelled: 12, mostLabel: 72 };
 

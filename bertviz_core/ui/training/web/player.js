@@ -1,6 +1,6 @@
 // Watches one to three runs train, and replays them.
 
-import { clamp, element, pointerIn, readLook } from "../../viewer/web/paint.js";
+import { clamp, element, pointerIn, readLook } from "bertviz_core/viewer/web/paint.js";
 import { Curves, DASHES } from "./player/curves.js";
 import { Feed } from "./player/feed.js";
 import { amount, percentage } from "./player/numbers.js";

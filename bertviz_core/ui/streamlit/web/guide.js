@@ -1,6 +1,6 @@
 // Beside the title: the page's new terms, or on a first visit a short tour.
 
-import { element } from "../../viewer/web/paint.js";
+import { element } from "bertviz_core/viewer/web/paint.js";
 
 const TOURED = "bert-explorer-toured";
 

@@ -1,15 +1,16 @@
 // When the server refuses an upload, show its reason under the upload box, in place of the bare status code.
 
-const REFUSED = '[data-testid="stFileChipIconError"]';
+import { STREAMLIT } from "bertviz_core/streamlit_internals/selectors.js";
+
 const { send } = XMLHttpRequest.prototype;
 
-function explain(/** @type {string} */ reason) {
-  for (const icon of document.querySelectorAll(REFUSED)) {
+function showReason(/** @type {string} */ reason) {
+  for (const icon of document.querySelectorAll(STREAMLIT.uploadError)) {
     const note = Object.assign(document.createElement("p"), { className: "upload-refusal", textContent: reason });
     note.setAttribute("role", "alert");
-    const box = icon.closest('[data-testid="stFileUploader"]');
+    const box = icon.closest(STREAMLIT.uploader);
     if (!box?.querySelector(".upload-refusal")) box?.append(note);
-    const remove = icon.closest('[data-testid="stFileChip"]')?.querySelector('[data-testid$="DeleteBtn"] button');
+    const remove = icon.closest(STREAMLIT.uploadedFile)?.querySelector(STREAMLIT.removeUpload);
     if (remove instanceof HTMLElement) remove.click();
   }
 }
@@ -17,12 +18,12 @@ function explain(/** @type {string} */ reason) {
 XMLHttpRequest.prototype.send = function (body) {
   if (body instanceof FormData) for (const note of document.querySelectorAll(".upload-refusal")) note.remove();
   this.addEventListener("load", () => {
-    if (this.status !== 413 || !this.responseURL.includes("/_stcore/upload_file/")) return;
+    if (this.status !== 413 || !this.responseURL.includes(STREAMLIT.uploadPath)) return;
     const ours = this.responseText.startsWith("Not uploaded");
     const watcher = new MutationObserver(() => {
-      if (!document.querySelector(REFUSED)) return;
+      if (!document.querySelector(STREAMLIT.uploadError)) return;
       watcher.disconnect();
-      explain(ours ? this.responseText : "Not uploaded: the file is too large for this server.");
+      showReason(ours ? this.responseText : "Not uploaded: the file is too large for this server.");
     });
     watcher.observe(document.body, { childList: true, subtree: true });
   });

@@ -1,25 +1,27 @@
-// A term explains itself on hover, on a tap and on focus. And the sidebar ticks the lessons that this browser has done.
+// Shows a term's meaning on hover, tap and focus, and ticks the finished lessons in the sidebar.
+
+import { STREAMLIT } from "bertviz_core/streamlit_internals/selectors.js";
 
 const DONE = "bert-explorer-done";
 const tip = Object.assign(document.createElement("div"), { id: "meaning", hidden: true });
 tip.setAttribute("role", "tooltip");
 const ticks = document.createElement("style");
 
-function explain(/** @type {Event} */ { target }) {
+function showMeaning(/** @type {Event} */ { target }) {
   const term = target instanceof Element ? target.closest("dfn[data-meaning]") : null;
   if (target === tip) return;
   tip.hidden = !term;
   if (!(term instanceof HTMLElement)) return;
   tip.textContent = term.dataset.meaning ?? "";
   term.setAttribute("aria-describedby", tip.id);
-  document.querySelector('[data-testid="stApp"]')?.append(tip);
+  document.querySelector(STREAMLIT.app)?.append(tip);
   const place = term.getBoundingClientRect();
   const below = place.bottom + tip.offsetHeight < innerHeight;
   tip.style.left = `${Math.max(8, Math.min(place.left, innerWidth - tip.offsetWidth - 8))}px`;
   tip.style.top = `${below ? place.bottom + 2 : place.top - tip.offsetHeight - 2}px`;
 }
 
-for (const name of ["mouseover", "focusin", "click"]) document.addEventListener(name, explain);
+for (const name of ["mouseover", "focusin", "click"]) document.addEventListener(name, showMeaning);
 document.addEventListener("keydown", ({ key }) => {
   if (key === "Escape") tip.hidden = true;
 });

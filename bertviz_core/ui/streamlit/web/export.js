@@ -1,18 +1,20 @@
 // Any figure as it stands on the screen, as an SVG or a PNG. Text stays text, and the file needs no network.
 
+import { STREAMLIT } from "bertviz_core/streamlit_internals/selectors.js";
+
 const SVG = "http://www.w3.org/2000/svg";
 const PAINT = "fill fill-opacity stroke stroke-width stroke-opacity stroke-dasharray opacity display visibility";
 const TYPE = "font-family font-size font-weight font-style text-anchor dominant-baseline white-space";
 const [MARGIN, LINE] = [16, 20];
 
-function make(/** @type {string} */ name, /** @type {Record<string, string | number>} */ attributes, text = "") {
+function svgNode(/** @type {string} */ name, /** @type {Record<string, string | number>} */ attributes, text = "") {
   const node = document.createElementNS(SVG, name);
   for (const [key, value] of Object.entries(attributes)) node.setAttribute(key, String(value));
   node.textContent = text;
   return node;
 }
 
-const placeOf = (/** @type {DOMRect} */ { x, y, width, height }) => ({ x, y, width, height });
+const boundsOf = (/** @type {DOMRect} */ { x, y, width, height }) => ({ x, y, width, height });
 
 /** Any CSS colour as rgba(), which every program that opens an SVG reads. */
 function plainColour(/** @type {string} */ colour) {
@@ -39,7 +41,7 @@ function copySvg(/** @type {SVGSVGElement} */ svg) {
     const names = node.matches("text, tspan") ? `${PAINT} ${TYPE}` : `${PAINT} image-rendering`;
     copies[index].setAttribute("style", styleOf(node, names));
   }
-  for (const [name, value] of Object.entries(placeOf(svg.getBoundingClientRect())))
+  for (const [name, value] of Object.entries(boundsOf(svg.getBoundingClientRect())))
     copy.setAttribute(name, String(value));
   copy.style.overflow = getComputedStyle(svg).overflow;
   return copy;
@@ -59,7 +61,7 @@ function copyText(/** @type {Text} */ node, /** @type {Element} */ parent) {
       ? ""
       : `rotate(${style.rotate === "none" && style.transform === "none" ? 90 : -90} ${middle.x} ${middle.y})`;
     const placed = { ...middle, transform: turned, "text-anchor": "middle", "dominant-baseline": "central" };
-    return width ? [make("text", { ...placed, fill: plainColour(style.color), style: look }, word[0])] : [];
+    return width ? [svgNode("text", { ...placed, fill: plainColour(style.color), style: look }, word[0])] : [];
   });
 }
 
@@ -71,24 +73,24 @@ function gradient(/** @type {string} */ image) {
     : /right|90deg/.test(image)
       ? {}
       : { x2: 0, y2: 1 };
-  const node = make("linearGradient", {
+  const node = svgNode("linearGradient", {
     id: `g${crypto.getRandomValues(new Uint32Array(1))[0]}`,
     .../** @type {{}} */ (upward),
   });
   node.append(
-    ...colours.map((colour, at) => make("stop", { offset: at / (colours.length - 1), "stop-color": colour })),
+    ...colours.map((colour, at) => svgNode("stop", { offset: at / (colours.length - 1), "stop-color": colour })),
   );
   return node;
 }
 
 function copyBox(/** @type {CSSStyleDeclaration} */ style, /** @type {DOMRect} */ box) {
-  const shape = { ...placeOf(box), rx: Math.min(Number.parseFloat(style.borderTopLeftRadius), box.height / 2) };
+  const shape = { ...boundsOf(box), rx: Math.min(Number.parseFloat(style.borderTopLeftRadius), box.height / 2) };
   const parts = style.backgroundColor.endsWith(", 0)")
     ? []
-    : [make("rect", { ...shape, fill: plainColour(style.backgroundColor) })];
+    : [svgNode("rect", { ...shape, fill: plainColour(style.backgroundColor) })];
   if (style.backgroundImage.startsWith("linear-gradient")) {
     const scale = gradient(style.backgroundImage);
-    parts.push(scale, make("rect", { ...shape, fill: `url(#${scale.id})` }));
+    parts.push(scale, svgNode("rect", { ...shape, fill: `url(#${scale.id})` }));
   }
   const edge = (/** @type {string} */ name) => {
     const width =
@@ -98,9 +100,9 @@ function copyBox(/** @type {CSSStyleDeclaration} */ style, /** @type {DOMRect} *
     return { fill: "none", stroke: plainColour(style.getPropertyValue(`${name}-color`)), "stroke-width": width };
   };
   for (const line of [edge("border-top"), edge("outline")])
-    if (line["stroke-width"]) parts.push(make("rect", { ...shape, ...line }));
+    if (line["stroke-width"]) parts.push(svgNode("rect", { ...shape, ...line }));
   if (edge("border-bottom")["stroke-width"] > edge("border-top")["stroke-width"]) {
-    parts.push(make("path", { d: `M${box.left} ${box.bottom - 1}h${box.width}`, ...edge("border-bottom") }));
+    parts.push(svgNode("path", { d: `M${box.left} ${box.bottom - 1}h${box.width}`, ...edge("border-bottom") }));
   }
   return parts;
 }
@@ -112,45 +114,45 @@ function copy(/** @type {Element} */ node) {
     style.display === "none" || style.visibility === "hidden" || (box.width <= 1 && style.overflow === "hidden");
   if (unseen || node.matches("input, select, [data-no-export], details:not([open]) > :not(summary)")) return [];
   if (node instanceof SVGSVGElement) return [copySvg(node)];
-  const group = make("g", { opacity: style.opacity });
+  const group = svgNode("g", { opacity: style.opacity });
   group.append(...copyBox(style, box));
   if (node instanceof HTMLCanvasElement && node.width && node.height) {
     const image = { href: node.toDataURL(), preserveAspectRatio: "none", style: styleOf(node, "image-rendering") };
-    group.append(make("image", { ...placeOf(box), ...image }));
+    group.append(svgNode("image", { ...boundsOf(box), ...image }));
   }
   for (const child of (node.shadowRoot ?? node).childNodes) {
     if (child instanceof Element) group.append(...copy(child));
     else if (child instanceof Text) group.append(...copyText(child, node));
   }
   if (style.overflow === "visible") return [group];
-  const frame = make("svg", { ...placeOf(box), viewBox: `${box.x} ${box.y} ${box.width} ${box.height}` }); // it clips
+  const frame = svgNode("svg", { ...boundsOf(box), viewBox: `${box.x} ${box.y} ${box.width} ${box.height}` }); // it clips
   frame.append(group);
   return [frame];
 }
 
 /** The page's own font, which the app serves, as a rule that holds the file. */
 async function embeddedFont() {
-  const loaded = performance.getEntriesByType("resource").find(({ name }) => /SourceSans.*Upright/.test(name));
+  const loaded = performance.getEntriesByType("resource").find(({ name }) => STREAMLIT.fontFile.test(name));
   if (!loaded) return "";
   const bytes = new Uint8Array(await (await fetch(loaded.name)).arrayBuffer());
   const data = btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
   return `@font-face { font-family: "Source Sans"; font-weight: 100 900; src: url(data:font/woff2;base64,${data}); }`;
 }
 
-async function drawing(/** @type {Element} */ figure, /** @type {string} */ caption) {
+async function figureAsSvg(/** @type {Element} */ figure, /** @type {string} */ caption) {
   const [box, page] = [
     figure.getBoundingClientRect(),
-    getComputedStyle(document.querySelector('[data-testid="stApp"]') ?? figure),
+    getComputedStyle(document.querySelector(STREAMLIT.app) ?? figure),
   ];
   const across = Math.floor(box.width / 7.5);
   const lines = caption.match(new RegExp(`\\S.{0,${across}}(?=\\s|$)|\\S{1,${across}}`, "gsu")) ?? [];
   const [x, y] = [box.x - MARGIN, box.y - MARGIN - LINE * lines.length - 6];
   const [width, height] = [Math.ceil(box.width + 2 * MARGIN), Math.ceil(box.bottom + MARGIN - y)];
-  const svg = make("svg", { width, height, viewBox: `${x} ${y} ${width} ${height}` });
+  const svg = svgNode("svg", { width, height, viewBox: `${x} ${y} ${width} ${height}` });
   const look = { x: box.x, fill: page.color, style: 'font: 14px "Source Sans", sans-serif' };
-  svg.append(make("rect", { x, y, width, height, fill: page.backgroundColor }), ...copy(figure));
-  svg.append(...lines.map((line, at) => make("text", { ...look, y: y + MARGIN + 12 + LINE * at }, line)));
-  svg.append(make("style", {}, await embeddedFont()));
+  svg.append(svgNode("rect", { x, y, width, height, fill: page.backgroundColor }), ...copy(figure));
+  svg.append(...lines.map((line, at) => svgNode("text", { ...look, y: y + MARGIN + 12 + LINE * at }, line)));
+  svg.append(svgNode("style", {}, await embeddedFont()));
   return { width, height, blob: new Blob([new XMLSerializer().serializeToString(svg)], { type: "image/svg+xml" }) };
 }
 
@@ -165,7 +167,7 @@ export async function saveFigure(key, name, caption, save) {
   const figure = document.querySelector(`.st-key-${CSS.escape(key)}`);
   if (!figure) return;
   window.dispatchEvent(new Event("bert-explorer:export")); // a canvas may draw itself sharper
-  const { width, height, blob } = await drawing(figure, caption);
+  const { width, height, blob } = await figureAsSvg(figure, caption);
   const href = URL.createObjectURL(blob);
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
   if (name.endsWith(".svg")) return save(href, name);

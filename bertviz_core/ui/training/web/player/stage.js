@@ -1,6 +1,6 @@
 // What one run looks like at one step: its example, its maps, its vectors and its batch.
 
-import { element } from "../../../viewer/web/paint.js";
+import { element } from "bertviz_core/viewer/web/paint.js";
 import { Maps } from "./maps.js";
 import { Points, SHAPES } from "./points.js";
 

@@ -1,6 +1,6 @@
 // Vectors flattened to a plane. A group has a colour and a shape.
 
-import { element, surface, write } from "../../../viewer/web/paint.js";
+import { element, surface, write } from "bertviz_core/viewer/web/paint.js";
 
 export const SHAPES = ["●", "▲", "■", "◆", "▼", "✚", "★"];
 

@@ -1,6 +1,6 @@
 // Heads as cells, a row for each layer. The large grid is one stop for the Tab key; the arrow keys move within it.
 
-import { element } from "../../viewer/web/paint.js";
+import { element } from "bertviz_core/viewer/web/paint.js";
 
 function shade(stops, fraction) {
   if (fraction === null) return "transparent";

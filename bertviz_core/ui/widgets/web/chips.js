@@ -1,6 +1,6 @@
 // A row of tokens. It is one stop for the Tab key; the arrow keys move within it.
 
-import { element } from "../../viewer/web/paint.js";
+import { element } from "bertviz_core/viewer/web/paint.js";
 
 function drawChip(chip, clickable, onClick) {
   const small = (text) => (text ? [element("small", {}, text)] : []);

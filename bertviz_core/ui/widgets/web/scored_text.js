@@ -1,6 +1,6 @@
 // Running text with a score on each word. It is one stop for the Tab key; the arrow keys move within it.
 
-import { html } from "./dom.js";
+import { html } from "bertviz_core/ui/web/dom.js";
 
 const LONG_WORD = 20; // letters; a longer one may break, so that it fits a phone
 const LONG_TEXT = 120; // words; a longer one is set smaller

@@ -1,12 +1,13 @@
 // Answers the clicks and keys of the frame's links and buttons. The server puts it into the page before any other script.
 
+import { STREAMLIT } from "bertviz_core/streamlit_internals/selectors.js";
+import { receiveReport, sendAfterInput } from "./events.js";
 import { saveFigure } from "./export.js";
-import { followRoom } from "./lecture.js";
-import { act, hearReport } from "./events.js";
+import { followLecture } from "./lecture.js";
 import { tickLessons } from "./terms.js";
 import { followTheme } from "./theme.js";
 
-const TURNS = new Map([
+const PAGING_KEYS = new Map([
   ["PageDown", 1],
   ["PageUp", -1],
   ["ArrowRight", 1],
@@ -23,7 +24,7 @@ function save(/** @type {string} */ href, name = "") {
   Object.assign(document.createElement("a"), { href, download: name }).click();
 }
 
-/** A class is on plain HTTP, where a page has only the older way to the clipboard. */
+/** A class is served over plain HTTP, where navigator.clipboard does not exist. */
 function copyByCommand() {
   const fill = (/** @type {ClipboardEvent} */ event) => {
     event.clipboardData?.setData("text/plain", location.href);
@@ -34,7 +35,7 @@ function copyByCommand() {
 }
 
 async function copyLink() {
-  await act({});
+  await sendAfterInput({});
   const written = navigator.clipboard?.writeText(location.href).then(
     () => true,
     () => false,
@@ -44,38 +45,37 @@ async function copyLink() {
   setTimeout(() => document.body.classList.remove("copied"), 1500);
 }
 
-function leave(/** @type {object} */ where) {
+function navigate(/** @type {object} */ where) {
   document.body.classList.add("arriving");
-  if (innerWidth < 768)
-    find('[data-testid="stSidebar"][data-collapsed="false"] [data-testid="stSidebarCollapseButton"] button')?.click();
-  act(where).then(() => find('[data-testid="stMain"]')?.scrollTo(0, 0));
+  if (innerWidth < 768) find(STREAMLIT.closeSidebar)?.click();
+  sendAfterInput(where).then(() => find(STREAMLIT.main)?.scrollTo(0, 0));
 }
 
 async function press(/** @type {string} */ key, /** @type {boolean} */ isAction) {
   if (isAction && key === lastPress.key && performance.now() - lastPress.at < DOUBLE_CLICK) return;
   lastPress = { key, at: performance.now() };
-  await act({ press: key }, true);
-  // The button has been drawn again, which took the keyboard's place away.
+  await sendAfterInput({ press: key }, true);
+  // The button has been drawn again, and so has lost the focus.
   if (document.activeElement === document.body)
     find(`[data-press="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
 }
 
 document.addEventListener("click", async (event) => {
-  const [inside] = event.composedPath(); // a picture's own links are in its shadow
+  const [inside] = event.composedPath(); // a picture's own links are in its shadow DOM
   const clicked = inside instanceof Element ? inside : document.body;
   if (!clicked.closest(".export summary")) find(".export")?.removeAttribute("open");
   const target = /** @type {HTMLElement | null} */ (clicked.closest("a[data-follow], button.button"));
   if (!target || event.ctrlKey || event.metaKey || event.shiftKey) return;
   const { follow, sentence = "", turn, press: key, action, copy, download, figure, file = "" } = target.dataset;
   event.preventDefault();
-  if (follow) leave({ follow: target.getAttribute("href"), sentence });
-  else if (turn) leave({ turn: Number(turn) });
+  if (follow) navigate({ follow: target.getAttribute("href"), sentence });
+  else if (turn) navigate({ turn: Number(turn) });
   else if (key) press(key, Boolean(action));
   else if (copy) copyLink();
   else if (download) {
-    const { download: address } = await act({ download }, true);
+    const { download: address } = await sendAfterInput({ download }, true);
     if (address) save(address);
-  } else if (figure) saveFigure(figure, file, (await act({}, true)).caption ?? "", save);
+  } else if (figure) saveFigure(figure, file, (await sendAfterInput({}, true)).caption ?? "", save);
 });
 
 // The second click of a double click would undo the first, on anything that goes on and off.
@@ -112,22 +112,22 @@ window.addEventListener(
     if (!(target instanceof Element) || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
     if (event.key === "Escape") find(".export")?.removeAttribute("open");
     if (event.key === "Enter" && !event.shiftKey && sentenceOf(target)) {
-      event.preventDefault(); // a sentence's box is a text area, so that it can grow, and takes itself in on Ctrl+Enter
+      event.preventDefault(); // a sentence's box is a text area, so that it can grow, and submits on Ctrl+Enter
       target.dispatchEvent(
         new KeyboardEvent("keydown", { key: "Enter", ctrlKey: true, bubbles: true, cancelable: true }),
       );
     }
-    const turn = TURNS.get(event.key);
+    const turn = PAGING_KEYS.get(event.key);
     if (!turn || event.repeat) return;
     if (event.key.startsWith("Arrow") && !target.matches("body, section, a, .button")) return; // they belong to the focus
-    // A picture that has steps of its own takes the turn, by cancelling this.
+    // A picture that has steps of its own handles the key, and cancels this event.
     const offered = new CustomEvent("bert-explorer:turn", { detail: { turn, presenting }, cancelable: true });
     const turnsDeck = document.body.classList.contains("in-deck") && event.key.startsWith("Page");
     if (!turnsDeck && !find(".curtain") && !window.dispatchEvent(offered)) return event.preventDefault();
     if (!presenting) return;
     event.preventDefault();
     const curtain = find(".curtain");
-    if (!curtain || turn < 0) leave({ turn });
+    if (!curtain || turn < 0) navigate({ turn });
     else if (curtain.getBoundingClientRect().top > innerHeight - 100) curtain.scrollIntoView({ block: "center" });
     else curtain.click();
   },
@@ -154,12 +154,12 @@ document.addEventListener(
   true,
 );
 
-// When widgets.py replaces a widget, Streamlit keeps the old one beside the new until the run ends.
+// When controls.py replaces a widget, Streamlit keeps the old one beside the new until the run ends.
 new MutationObserver(() => {
   /** @type {Map<string, HTMLElement[]>} */
   const byName = new Map();
   const keyOf = (/** @type {Element} */ one) => /st-key-(\w+)--(\d+)/.exec(one.className) ?? [];
-  for (const widget of document.querySelectorAll('.stElementContainer[class*="--"]')) {
+  for (const widget of document.querySelectorAll(`${STREAMLIT.element}[class*="--"]`)) {
     const name = keyOf(widget)[1];
     if (name && widget instanceof HTMLElement) byName.set(name, [...(byName.get(name) ?? []), widget]);
   }
@@ -173,14 +173,14 @@ new MutationObserver(() => {
 }).observe(document.documentElement, { childList: true, subtree: true });
 
 window.bertExplorer = {
-  hear(report, send) {
-    if (!hearReport(report, send)) return;
+  onReport(report, send) {
+    if (!receiveReport(report, send)) return;
     presenting = report.presenting;
     tickLessons(report.learned);
     followTheme(report.theme);
     document.body.classList.toggle("presenting", presenting);
     document.body.classList.toggle("in-deck", report.inDeck);
-    if (report.ended) followRoom(report.stamp ?? "");
+    if (report.ended) followLecture(report.stamp ?? "");
     if (report.ended)
       setTimeout(() => document.body.dataset.settled === "true" && document.body.classList.remove("arriving"), 100);
     if (report.scrollTo) find(`.st-key-${report.scrollTo}`)?.scrollIntoView({ block: "nearest", behavior: "smooth" });

@@ -1,28 +1,30 @@
-// Gives the stand-in the theme that Streamlit will choose, and takes it away once the page has something to show.
+// Gives the splash screen the theme that Streamlit will choose, and takes it away once the page has something to show.
 
-const PICTURE_PATIENCE = 1500; // milliseconds after a run's end; a picture that comes takes the stand-in away itself
-const standIn = /** @type {HTMLElement} */ (document.getElementById("stand-in"));
-const app = /** @type {HTMLElement} */ (document.getElementById("root"));
+import { STREAMLIT } from "bertviz_core/streamlit_internals/selectors.js";
+
+const PICTURE_TIMEOUT = 1500; // milliseconds after a run's end; a picture removes the splash screen itself when it is drawn
+const splash = /** @type {HTMLElement} */ (document.getElementById("splash"));
+const app = /** @type {HTMLElement} */ (document.querySelector(STREAMLIT.root));
 
 function chosenTheme() {
   try {
-    return localStorage.getItem(`stActiveTheme-${location.pathname}-v2`)?.match(/Light|Dark/)?.[0];
+    return localStorage.getItem(STREAMLIT.themeStorageKey)?.match(/Light|Dark/)?.[0];
   } catch {
     return undefined; // the browser keeps nothing for this site
   }
 }
 
 const isDark = (chosenTheme() ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "Dark" : "")) === "Dark";
-standIn.style.colorScheme = isDark ? "dark" : "light";
+splash.style.colorScheme = isDark ? "dark" : "light";
 app.inert = true;
 
 const watcher = new MutationObserver(() => {
-  if (!standIn.isConnected) {
+  if (!splash.isConnected) {
     app.inert = false;
     watcher.disconnect();
-  } else if (standIn.querySelector(".starting")) {
-    if (document.body.dataset.settled) standIn.remove();
-  } else if (document.body.dataset.settled === "true") setTimeout(() => standIn.remove(), PICTURE_PATIENCE);
+  } else if (splash.querySelector(".starting")) {
+    if (document.body.dataset.settled) splash.remove();
+  } else if (document.body.dataset.settled === "true") setTimeout(() => splash.remove(), PICTURE_TIMEOUT);
 });
 watcher.observe(document.body, { attributeFilter: ["data-settled"], childList: true });
 

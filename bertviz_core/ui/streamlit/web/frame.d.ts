@@ -5,11 +5,11 @@ type Sentence = { text?: string; pair?: string };
 interface FrameReport {
   tab: string;
   run: number;
-  done: number;
-  step: number;
-  arrivals: number;
+  lastEvent: number;
+  historyIndex: number;
+  pageLoads: number;
   url: string;
-  urlLeft: string;
+  previousUrl: string;
   typed: Sentence;
   theme: string;
   presenting: boolean;
@@ -23,8 +23,5 @@ interface FrameReport {
 }
 
 interface Window {
-  bertExplorer?: { hear(report: FrameReport, send: (orders: object) => void): void };
+  bertExplorer?: { onReport(report: FrameReport, send: (events: object) => void): void };
 }
-
-/** For nodes.js. A function is a listener: "onclick". */
-type Attributes = Record<string, string | number | ((event: Event) => void)>;

@@ -1,6 +1,6 @@
 // A small line chart that grows with the playhead.
 
-import { element, surface, write } from "../../../viewer/web/paint.js";
+import { element, surface, write } from "bertviz_core/viewer/web/paint.js";
 
 export const DASHES = [[], [7, 3], [2, 3], [9, 3, 2, 3]];
 const PLOT = { left: 40, right: 14, top: 8, bottom: 20 };

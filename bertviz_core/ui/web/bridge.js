@@ -1,6 +1,0 @@
-// Draws nothing. It carries the server's report to frame.js, and gives frame.js a way to send its orders.
-
-/** @param {{data: FrameReport, setStateValue: (name: string, value: unknown) => void}} component */
-export default function ({ data, setStateValue }) {
-  window.bertExplorer?.hear(data, (orders) => setStateValue("orders", orders));
-}

@@ -38,7 +38,7 @@ def read_picks(view: View, checks: Sequence[Check]) -> str:
 
 
 def add_check(view: View, checks: Sequence[Check], number: int) -> bool:
-    """Add one question, and the reason for its pick. Returns whether it is answered correctly, or has no right answer."""
+    """Add one question, and the reason for its pick. Returns whether the pick is right, or none can be."""
     check, settings, picked = checks[number], view.settings, read_picks(view, checks)
 
     def pick(choice: int) -> None:

@@ -50,7 +50,7 @@ def test_each_view_leads_to_the_next_and_questions_name_real_views(path, tiny):
 def test_a_model_that_reads_one_way_is_led_past_the_views_that_it_lacks(tmp_path):
     save_random(tmp_path, "GPT2", "GPT2LMHeadModel", half=False, bare=False)
     MODEL_STORE.open(str(tmp_path)).done.wait()
-    assert walk(first_view("fill-mask", tmp_path)) == ["1. Top guesses", "4. Layer by layer"]
+    assert walk(first_view("fill-mask", tmp_path)) == ["1. Top predictions", "4. Logit lens"]
 
 
 @pytest.mark.parametrize(

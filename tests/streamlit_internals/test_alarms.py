@@ -5,7 +5,6 @@ import json
 import re
 from pathlib import Path
 from types import SimpleNamespace
-from unittest import mock
 
 from streamlit import net_util, runtime
 from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
@@ -16,7 +15,6 @@ from streamlit.web.server import server, server_util
 from streamlit.web.server.starlette import starlette_routes
 
 from bertviz_core import streamlit_internals
-from bertviz_core.server import middleware
 
 ROOT = Path(__file__).parents[2]
 PACKAGE = "bertviz_core/streamlit_internals"
@@ -66,7 +64,7 @@ def test_streamlits_static_files_and_routes_are_as_we_expect():
 def test_uploads_can_be_counted_and_freed(monkeypatch):
     assert isinstance(runtime.Runtime.uploaded_file_mgr, property)
     assert list(inspect.signature(runtime.Runtime.is_active_session).parameters) == ["self", "session_id"]
-    manager = MemoryUploadedFileManager(middleware.UPLOAD_PATH)
+    manager = MemoryUploadedFileManager(streamlit_internals.UPLOAD_PATH)
     for tab, name in ("ax", "ay", "bx"):
         manager.add_file(tab, UploadedFileRec(name, name, "text/plain", bytes(5)))
     monkeypatch.setattr(runtime, "get_instance", lambda: SimpleNamespace(uploaded_file_mgr=manager))

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 class Tab:
-    """A page with its sidebar, made in the order of ui/streamlit/shell.py. `ran` has the models that the queue was given."""
+    """A page with its sidebar, built as the frame does. `ran` has the models that the queue was given."""
 
     def __init__(self, path, **query):
         self.page, self.screen = ROUTES[path].page, Screen()

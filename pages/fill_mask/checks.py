@@ -44,11 +44,11 @@ def _judge_no_full_stop(view: View) -> AnswerKey:
     model, probs = _mask_probs(view, UNFINISHED)
     tied = top_predictions(model.tokenizer, probs, int((probs == probs.max()).sum()))
     explanations = (
-        "A person would put a word there, but a model guesses what was usual in its training text.",
+        "A person would put a word there, but a model predicts what was usual in its training text.",
         "Texts mostly end in punctuation, and a model that reads both sides sees that nothing follows this mask.",
     )
     tie = ", tied with " + counted(len(tied) - 1, "other") if len(tied) > 1 else ""
-    result = " This model's top guess is “{top}”" + tie + ", with probability {chance}."
+    result = " This model's top prediction is “{top}”" + tie + ", with probability {chance}."
     reasons = [
         reading(explanation + result, top=tied[0].token, chance=format_prob(tied[0].probability))
         for explanation in explanations
@@ -58,17 +58,18 @@ def _judge_no_full_stop(view: View) -> AnswerKey:
 
 CHECKS = (
     Check(
-        f"After “{WITHOUT_CLUE}” you add “{WITH_CLUE.removeprefix(WITHOUT_CLUE).strip()}” What happens to the probability of “{WORD}”?",
+        f"After “{WITHOUT_CLUE}” you add “{WITH_CLUE.removeprefix(WITHOUT_CLUE).strip()}” "
+        f"What happens to the probability of “{WORD}”?",
         ("It rises", "It stays", "It falls"),
         _judge_right_context,
     ),
     Check(
-        f"The whole text is “{UNFINISHED}”, with no full stop. What is the model's top guess?",
+        f"The whole text is “{UNFINISHED}”, with no full stop. What is the model's top prediction?",
         ("A word", "A punctuation mark"),
         _judge_no_full_stop,
     ),
     Check(
-        "After “Beside GPT-2”: GPT-2 learns by guessing each next token. Why must it not look to the right?",
+        "After “Beside GPT-2”: GPT-2 learns by predicting each next token. Why must it not look to the right?",
         ("It would be too slow", "The right side holds no clues", "It would see the answer"),
         AnswerKey(
             [2],

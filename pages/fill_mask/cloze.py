@@ -35,7 +35,7 @@ MAX_REVEAL_TOKENS = 1_500  # for all the steps of one reveal together
 
 
 class Cloze(NamedTuple):
-    """A text with masks: those typed in it, and those over the words whose numbers are in `hidden`."""
+    """A text with masks: those typed in it, and those over the words whose numbers are in `masked_words`."""
 
     text: str
     pair: str = ""
@@ -49,7 +49,7 @@ class Cloze(NamedTuple):
 
 
 def next_token_probs(model: LoadedModel, text: str, progress: Progress = no_progress) -> Tensor:
-    """(vocab_size,): what a model that writes would put after the text."""
+    """(vocab_size,): a causal language model's probabilities for the token after the text."""
     encoded = encode_with_masks(model.mask_tokenizer, f"{text[-2_000:]} ___", truncate=True)
     return mask_probs(model, encoded, mask_positions(model.mask_tokenizer, encoded)[-MAX_MASKS:], progress)[-1]
 
@@ -74,7 +74,7 @@ def tracked_token(tokenizer: Tokenizer, typed: Encoded, position: int, word: str
 
 
 def probs_by_position(model: LoadedModel, cloze: Cloze, progress: Progress = no_progress) -> dict[int, Tensor]:
-    """The probabilities at each of the first MOST_MASKS masks, by position."""
+    """The probabilities at each of the first MAX_MASKS masks, by position."""
     encoded = cloze.encode(model.mask_tokenizer)
     positions = mask_positions(model.mask_tokenizer, encoded)[:MAX_MASKS]
     if not positions:
@@ -84,28 +84,21 @@ def probs_by_position(model: LoadedModel, cloze: Cloze, progress: Progress = no_
 
 
 def logit_lens(model: LoadedModel, cloze: Cloze, position: int, filled: tuple[int, ...] = ()) -> Tensor:
-    """(layers + 1, vocab_size): what the masked-word head makes of the embeddings, and of each layer's output.
+    """(layers + 1, vocab_size): the LM head's probabilities, from the embeddings and from each layer's output.
 
-    A model that writes is spared a pass for each earlier mask whose top guess is in `written`.
+    For a causal model, `filled` holds the top predictions of earlier masks, which saves a forward pass for each.
     """
     recorder = Recorder("embeddings.output", "layers.*.output")
     encoded = cloze.encode(model.mask_tokenizer)
-    if model.is_causal_lm:  # the guess is made at the token before
+    if model.is_causal_lm:  # it predicts a token from the position before it
         masks = [at for at in mask_positions(model.mask_tokenizer, encoded) if at <= position]
         known = dict(zip(masks[:-1], filled, strict=False))
-        (*_, (encoded, _)), position = (
-            fill_left_to_right(model, replace_tokens(model.tokenizer, encoded, known), masks[len(known) :]),
-            -1,
-        )
+        partly_filled = replace_tokens(model.tokenizer, encoded, known)
+        *_, (encoded, _) = fill_left_to_right(model, partly_filled, masks[len(known) :])
+        position = -1
     model.run([encoded], recorder)
     vectors = torch.stack([output[0, position] for output in recorder.values()])
     return lm_logits(model, model.network.final_norm(vectors)).softmax(dim=-1)
-
-
-def leads_from(probabilities: Tensor) -> int:
-    """The first row from which the last row's favourite stays on top."""
-    tops = probabilities.argmax(dim=-1).tolist()
-    return max((row + 1 for row, top in enumerate(tops) if top != tops[-1]), default=0)
 
 
 def words_after(encoded: Encoded, position: int) -> list[list[int]]:

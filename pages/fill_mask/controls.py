@@ -50,7 +50,7 @@ def word_chips(
     probs_by_mask: Mapping[int, Tensor],
     focus: int | None,
 ) -> None:
-    """The sentence, with the top guess under each mask. A click hides a word or brings it back."""
+    """The sentence, with the top prediction under each mask. A click hides a word or brings it back."""
     settings, tokenizer, masks, row = view.settings, model.mask_tokenizer, list(probs_by_mask), []
     firsts, typed_masks = [pieces[0] for pieces in typed.word_positions], mask_positions(tokenizer, typed)
     for word, (pieces, label) in enumerate(zip(typed.word_positions, typed.join_words(typed.labels), strict=True)):
@@ -67,11 +67,11 @@ def word_chips(
             )
         else:
             maskable = not typed.special[pieces[0]]
-            row.append(Chip(label, hover="Mask this word" * maskable, clickable=maskable))
+            row.append(Chip(label, hover="Mask this word" if maskable else "", clickable=maskable))
     drawn_for = [*map(settings.values.get, ("text", "pair"))]
 
     def clicked(word: int) -> None:
-        if drawn_for != [*map(settings.values.get, ("text", "pair"))]:  # typed without Enter: that word is gone
+        if drawn_for != [*map(settings.values.get, ("text", "pair"))]:  # the text changed since the chips were drawn
             return
         number = 1 + sum(position < firsts[word] for position in masks)
         if firsts[word] in typed_masks:

@@ -123,7 +123,7 @@ def _layer_frame(rows: int) -> dict[str, Any]:
 
 
 def logit_lens_grid(tops: Sequence[Sequence[TokenPrediction]], palette: Palette) -> Figure:
-    """The top guesses after each layer, shaded by probability."""
+    """The top predictions after each layer, shaded by probability."""
     places = list(range(1, len(tops[0]) + 1))
     cells = spec.heatmap(
         z=[[guess.probability for guess in row] for row in tops],
@@ -138,7 +138,7 @@ def logit_lens_grid(tops: Sequence[Sequence[TokenPrediction]], palette: Palette)
         colorbar={"title": {"text": "probability", "side": "right"}, "thickness": 10, "outlinewidth": 0, "xpad": 4},
         **weight_colours(palette),
     )
-    figure = chart(cells, x_title="rank of the guess", xaxis={"tickvals": places}, **_layer_frame(len(tops)))
+    figure = chart(cells, x_title="rank of the prediction", xaxis={"tickvals": places}, **_layer_frame(len(tops)))
     return figure.update_layout(xaxis_showgrid=False, yaxis_showgrid=False)
 
 
@@ -152,4 +152,6 @@ def logit_lens_ranks(
         for index, track in enumerate(tracks)
     ]
     frame = _layer_frame(len(layers))
-    return chart(*lines, x_title="rank (1 is the top guess)", xaxis=_rank_axis(vocab_size), showlegend=True, **frame)
+    return chart(
+        *lines, x_title="rank (1 is the top prediction)", xaxis=_rank_axis(vocab_size), showlegend=True, **frame
+    )

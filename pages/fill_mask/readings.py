@@ -1,4 +1,4 @@
-"""The sentences and the formula of the Fill the mask page. A row holds a probability for each token."""
+"""The sentences and the formula of the Fill the mask page."""
 
 from torch import Tensor
 
@@ -28,7 +28,8 @@ def context(encoded: Encoded, position: int, before: int = 3, after: int = 6) ->
     left = encoded.labels[int(encoded.special[0]) : position]
     right = encoded.labels[position + 1 : len(encoded) - encoded.special[-1]]
     near = [*left[-before:], "___", *right[:after]]
-    return " ".join(["…"] * (len(left) > before) + near + ["…"] * (len(right) > after)).replace(" ##", "")
+    text = ("… " if len(left) > before else "") + " ".join(near) + (" …" if len(right) > after else "")
+    return text.replace(" ##", "")
 
 
 def multi_token_notice(tokenizer: Tokenizer, word: str, spaced: bool) -> str:
@@ -52,16 +53,16 @@ def _tie_note(probs: Tensor, guess: TokenPrediction) -> str:
     return f" (tied with {counted(others, 'other')})" if others else ""
 
 
-def top_guess(tokenizer: Tokenizer, probs: Tensor, followed: int | None, mask: int | None = None) -> Reading:
+def top_prediction(tokenizer: Tokenizer, probs: Tensor, tracked: int | None, mask: int | None = None) -> Reading:
     """`mask` is the mask's number, if there are several."""
     top = top_predictions(tokenizer, probs, 1)[0]
-    word = top if followed is None else prediction_for(tokenizer, probs, followed)
+    word = top if tracked is None else prediction_for(tokenizer, probs, tracked)
     template = f"For mask {mask}, the" if mask else "The"
     if _count_ties(probs, top.token_id) == len(probs) - 1:
         template += " model has no favourite: each of its {size} tokens has probability {chance}."
     else:
-        template += " top guess is “{top}”" + _tie_note(probs, top) + ", with probability {chance}."
-        if followed is not None:
+        template += " top prediction is “{top}”" + _tie_note(probs, top) + ", with probability {chance}."
+        if tracked is not None:
             template += " “{word}” ranks {rank} of {size}" + _tie_note(probs, word) + ", with {its}."
     return reading(
         template,
@@ -78,9 +79,9 @@ def side_name(revealed: int) -> str:
     return f"Left and {revealed} more" if revealed else "Left only"
 
 
-def both_sides(tokenizer: Tokenizer, partial: Tensor, whole: Tensor, followed: int | None, revealed: int) -> Reading:
+def both_sides(tokenizer: Tokenizer, partial: Tensor, whole: Tensor, tracked: int | None, revealed: int) -> Reading:
     left_top, whole_top = (top_predictions(tokenizer, probs, 1)[0] for probs in (partial, whole))
-    watched = whole_top.token_id if followed is None else followed
+    watched = whole_top.token_id if tracked is None else tracked
     before, after = (prediction_for(tokenizer, probs, watched) for probs in (partial, whole))
     moves = (
         "stays at rank {after}"
@@ -88,45 +89,44 @@ def both_sides(tokenizer: Tokenizer, partial: Tensor, whole: Tensor, followed: i
         else "goes from rank {before}" + _tie_note(partial, before) + " to {after}"
     )
     return reading(
-        f"{side_name(revealed)}, the model says “{{blind}}”{_tie_note(partial, left_top)}; with both sides, "
-        f"“{{sighted}}”{_tie_note(whole, whole_top)}. “{{word}}” {moves}{_tie_note(whole, after)}. Left-only context "
+        f"{side_name(revealed)}, the model says “{{left}}”{_tie_note(partial, left_top)}; with both sides, "
+        f"“{{whole}}”{_tie_note(whole, whole_top)}. “{{word}}” {moves}{_tie_note(whole, after)}. Left-only context "
         "is out of distribution for a model trained both ways, so this is no fair test of one-way models.",
-        blind=left_top.token,
-        sighted=whole_top.token,
+        left=left_top.token,
+        whole=whole_top.token,
         word=after.token,
         before=f"{before.rank:,}",
         after=f"{after.rank:,}",
     )
 
 
-def logit_lens(tokenizer: Tokenizer, layer_probs: Tensor, followed: int | None) -> Reading:
-    """`rows` are for the embeddings, and for each layer's output."""
+def logit_lens(tokenizer: Tokenizer, layer_probs: Tensor, tracked: int | None) -> Reading:
+    """`layer_probs` has a row for the embeddings, and one for each layer's output."""
     top = top_predictions(tokenizer, layer_probs[-1], 1)[0]
     ranks = [prediction_for(tokenizer, probs, top.token_id).rank for probs in layer_probs]
     behind = [layer for layer, probs in enumerate(layer_probs) if ranks[layer] > 1 or _count_ties(probs, top.token_id)]
     if len(layer_probs) - 1 in behind:
-        template = "No guess leads in the end: “{word}” is first" + _tie_note(layer_probs[-1], top) + ". "
+        template = "No prediction leads in the end: “{word}” is first" + _tie_note(layer_probs[-1], top) + ". "
     elif behind:
         template = "“{word}” starts at rank {rank}" + _tie_note(layer_probs[0], top) + " and leads from {layer}. "
     else:
         template = "“{word}” leads from the input on. "
     first, last = (
-        prediction_for(tokenizer, probs, top.token_id if followed is None else followed)
-        for probs in layer_probs[[0, -1]]
+        prediction_for(tokenizer, probs, top.token_id if tracked is None else tracked) for probs in layer_probs[[0, -1]]
     )
     if last.rank > 1:
         template += (
-            "“{followed}” starts and ends at rank {last}"
+            "“{tracked}” starts and ends at rank {last}"
             if first.rank == last.rank
-            else "“{followed}” goes from rank {first} to {last}"
+            else "“{tracked}” goes from rank {first} to {last}"
         )
         template += _tie_note(layer_probs[-1], last) + ". "
     return reading(
-        template + "The part that guesses was trained on the last layer alone, so earlier rows are a rough reading.",
+        template + "The model's head was trained on the last layer alone, so earlier rows are a rough reading.",
         word=top.token,
         rank=f"{ranks[0]:,}",
         layer=f"layer {max(behind, default=0) + 1}",
-        followed=last.token,
+        tracked=last.token,
         first=f"{first.rank:,}",
         last=f"{last.rank:,}",
     )
@@ -135,7 +135,7 @@ def logit_lens(tokenizer: Tokenizer, layer_probs: Tensor, followed: int | None) 
 def beside_gpt(
     gpt_probs: Tensor, top: TokenPrediction, gpt_guess: TokenPrediction | None, whole: Tensor, watched: TokenPrediction
 ) -> Reading:
-    """`top` and `its` stand in GPT-2's row, `written`; `watched` stands in the row of the model that saw it all."""
+    """`top` and `gpt_guess` come from `gpt_probs`, and `watched` from `whole`, the bidirectional model's."""
     return reading(
         "From the left alone, GPT-2 says “{written}”"
         + _tie_note(gpt_probs, top)

@@ -1,4 +1,4 @@
-"""Four ways to look at a mask: its top guesses, without its right-hand side, beside GPT-2, and layer by layer."""
+"""A mask's top predictions, without its right-hand side, beside GPT-2, and the logit lens."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ T = TypeVar("T")
 
 MAX_PANELS = 4  # masks
 MAX_QUICK_PASSES = 2  # more wait their turn as a long job
-Panel = tuple[list[TokenPrediction], TokenPrediction | None]  # the top guesses, and the followed word
+Panel = tuple[list[TokenPrediction], TokenPrediction | None]  # the top predictions, and the tracked word
 
 
 @dataclass(frozen=True)
@@ -51,16 +51,16 @@ class MaskedInput:
     encoded: Encoded
     probs_by_mask: Mapping[int, Tensor]  # each mask's probabilities, by position
     focus: int  # the position of the mask that is looked at
-    followed: Mapping[int, int | None]  # for each mask, the id of the word that was named or hidden
+    tracked: Mapping[int, int | None]  # for each mask, the id of the word that was named or hidden
 
     def panel(self, probabilities: Tensor, count: int, position: int | None = None) -> Panel:
-        tokenizer, token_id = self.model.tokenizer, self.followed[self.focus if position is None else position]
-        followed = None if token_id is None else prediction_for(tokenizer, probabilities, token_id)
-        return top_predictions_with_ties(tokenizer, probabilities, count), followed
+        tokenizer, token_id = self.model.tokenizer, self.tracked[self.focus if position is None else position]
+        tracked = None if token_id is None else prediction_for(tokenizer, probabilities, token_id)
+        return top_predictions_with_ties(tokenizer, probabilities, count), tracked
 
     def tracks(self, rows: Sequence[Tensor], token_ids: Iterable[int]) -> list[list[TokenPrediction]]:
-        """How those tokens, and the followed one, stand in each row."""
-        wanted = [token for token in dict.fromkeys([*token_ids, self.followed[self.focus]]) if token is not None]
+        """How those tokens, and the tracked one, stand in each row."""
+        wanted = [token for token in dict.fromkeys([*token_ids, self.tracked[self.focus]]) if token is not None]
         return [[prediction_for(self.model.tokenizer, probs, token) for probs in rows] for token in wanted]
 
     def masked_texts(self) -> list[str]:
@@ -68,7 +68,7 @@ class MaskedInput:
         encoded, texts = self.encoded, list(self.encoded.texts)
         for at in reversed([at for at, word in enumerate(encoded.words) if word in self.cloze.masked_words]):
             side, (start, end) = min(encoded.segments[at], len(texts) - 1), encoded.spans[at]
-            space = " " * texts[side][start:end].startswith(" ")
+            space = " " if texts[side][start:end].startswith(" ") else ""
             texts[side] = f"{texts[side][:start]}{space}[MASK]{texts[side][end:]}"
         return texts
 
@@ -86,7 +86,7 @@ class MaskedInput:
 
 
 def compute_or_queue(view: View, passes: int, function: Callable[..., T], *args: Hashable) -> T:
-    """A model that writes takes a pass for each mask, so a short text can be long work."""
+    """A causal model takes a pass for each mask, so a short text can be long work."""
     return (
         view.compute_long("Filling the masks", function, *args)
         if passes > MAX_QUICK_PASSES
@@ -121,12 +121,12 @@ def show_top_predictions(view: View, masked: MaskedInput) -> None:
     columns = view.columns(*[1] * max(2, len(panels)))
     _bars(view, panels, columns, titled=several)
     if len(panels) == 1:
-        (first,), followed = masked.panel(probs, 1)
-        figure = rank_probability_plot(probs, followed or first, followed is not None, view.palette, 316)
+        (first,), tracked = masked.panel(probs, 1)
+        figure = rank_probability_plot(probs, tracked or first, tracked is not None, view.palette, 316)
         with columns[1]:
             view.chart(figure, "tail", "The probability of every token, by its rank")
     number = masks.index(masked.focus) + 1 if several else None
-    view.read(readings.top_guess(masked.model.tokenizer, probs, masked.followed[masked.focus], number))
+    view.read(readings.top_prediction(masked.model.tokenizer, probs, masked.tracked[masked.focus], number))
 
 
 def show_both_sides(view: View, masked: MaskedInput) -> None:
@@ -164,15 +164,15 @@ def show_both_sides(view: View, masked: MaskedInput) -> None:
         rows, [top_predictions_with_ties(model.tokenizer, probs, 1)[0].token_id for probs in (whole, rows[0])]
     )
     with third:
-        figure = reveal_lines(names, tracks, masked.followed[focus], now, view.palette, 240)
+        figure = reveal_lines(names, tracks, masked.tracked[focus], now, view.palette, 240)
         view.chart(figure, "reveal", "Probabilities as the right-hand words are revealed")
-    view.read(readings.both_sides(model.tokenizer, partial, whole, masked.followed[focus], count))
+    view.read(readings.both_sides(model.tokenizer, partial, whole, masked.tracked[focus], count))
     by_count = dict(zip([*steps, len(right)], zip(*tracks, strict=True), strict=True))
     view.data("Probabilities as words are revealed", prediction_table("words revealed", by_count))
 
 
 def show_beside_gpt(view: View, masked: MaskedInput) -> None:
-    view.model_settings = ()  # opening the second model ends nothing of the first's
+    view.model_settings = ()  # loading the second model must not reset the first one's settings
     model, focus, gpt = masked.model, masked.focus, current_model(view, "writer", GPT_MODEL)
     if not gpt.is_causal_lm:
         raise ExplorerError(f"{gpt.name} does not write left to right. Leave “writer” out of the link.")
@@ -180,8 +180,8 @@ def show_beside_gpt(view: View, masked: MaskedInput) -> None:
     gpt_probs = compute_or_queue(view, 1 + len(MASK_SPELLINGS.findall(before)), next_token_probs, gpt, before)
     cut = view.compute(probs_by_context, model, masked.cloze, focus, (0,), True)[0]
 
-    (top, followed), gpt_top = masked.panel(whole, 7), top_predictions_with_ties(gpt.tokenizer, gpt_probs, 7)
-    watched = followed or top[0]
+    (top, tracked), gpt_top = masked.panel(whole, 7), top_predictions_with_ties(gpt.tokenizer, gpt_probs, 7)
+    watched = tracked or top[0]
     pieces = fill_mask.token_ids_of(gpt.tokenizer, watched.token, spaced=bool(before))
     gpt_guess = prediction_for(gpt.tokenizer, gpt_probs, pieces[0]) if len(pieces) == 1 else None
     panels = {
@@ -197,7 +197,7 @@ def show_beside_gpt(view: View, masked: MaskedInput) -> None:
 
 
 def show_logit_lens(view: View, masked: MaskedInput) -> None:
-    tokenizer, followed = masked.model.tokenizer, masked.followed[masked.focus]
+    tokenizer, tracked = masked.model.tokenizer, masked.tracked[masked.focus]
     generated = tuple(
         int(probs.argmax())
         for at, probs in masked.probs_by_mask.items()
@@ -208,10 +208,10 @@ def show_logit_lens(view: View, masked: MaskedInput) -> None:
     tracks = masked.tracks(list(rows), [guess.token_id for guess in tops[-1][:2]])
     left, right = view.columns(3, 2)
     with left:
-        view.chart(logit_lens_grid(tops, view.palette), "layer_grid", "The top guesses after each layer")
+        view.chart(logit_lens_grid(tops, view.palette), "layer_grid", "The top predictions after each layer")
     with right:
-        figure = logit_lens_ranks(tracks, followed, rows.shape[1], view.palette)
-        view.chart(figure, "layer_ranks", "The ranks of the final guesses after each layer")
-    view.read(readings.logit_lens(tokenizer, rows, followed))
+        figure = logit_lens_ranks(tracks, tracked, rows.shape[1], view.palette)
+        view.chart(figure, "layer_ranks", "The ranks of the final predictions after each layer")
+    view.read(readings.logit_lens(tokenizer, rows, tracked))
     shown = {layer: [*top, *(track[layer] for track in tracks)] for layer, top in enumerate(tops)}
-    view.data("The guesses after each layer", prediction_table("layer", shown))
+    view.data("The predictions after each layer", prediction_table("layer", shown))

@@ -1,4 +1,4 @@
-"""Whole architectures side by side."""
+"""The published architectures beside one of the user's own size: their parameters and their attention masks."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -23,10 +23,11 @@ from pages.layer.worksheet import PanelBox, RowLabels, Worksheet
 
 # Norms and the pooler are too thin to see, and are left to the table.
 DRAWN_PARTS = ("Token embeddings", "Self-attention", "Cross-attention", "Feed-forward")
+SOURCE_TOKENS, TARGET_TOKENS = ("Owls", "hunt", "at", "night"), ("start", "Eulen", "jagen", "nachts")
 
 
 def parameter_towers(sizes: Sequence[ParameterCount], palette: Palette) -> Figure:
-    """Each model as a building, as wide as its vectors. A slab's area is its number of parameters."""
+    """Each model as a tower, as wide as its vectors. A slab's area is its number of parameters."""
     spans = [size.architecture.config.width * (2.1 if size.architecture.has_decoder else 1) for size in sizes]
     plot = 1.3 * max(spans)
     slabs = defaultdict(list)
@@ -112,9 +113,6 @@ def attention_masks_figure(
     return sheet.figure()
 
 
-SOURCE_TOKENS, TARGET_TOKENS = ("Owls", "hunt", "at", "night"), ("start", "Eulen", "jagen", "nachts")
-
-
 def custom_architecture(view: View) -> Architecture | None:
     with view.row(align="bottom"):
         layers = view.number_box("Layers", "layers", 6, 1, 128, width=130)
@@ -140,7 +138,7 @@ def _counts(size: ParameterCount) -> dict[str, int]:
 
 def show_architectures(view: View, custom: Architecture | None) -> None:
     sizes = [view.compute(count_parameters, design) for design in (*PUBLISHED, custom) if design]
-    view.explain(view.prose["Whole models"])
+    view.explain(view.prose["Architectures"])
     wide_chart(
         view, parameter_towers(sizes, view.palette), "towers", "The models as towers, whose areas are their parameters"
     )

@@ -1,10 +1,10 @@
 // Attention by hand. Only the moved token is drawn ahead of the server; all arithmetic comes from by_hand.py.
 
 import { html, svg } from "bertviz_core/ui/web/dom.js";
-import { inputPlane, keyPlane, pixels, UNIT, valuePlane, written } from "./planes.js";
+import { inputPlane, keyPlane, pixels, UNIT, valuePlane, formatPoint } from "./planes.js";
 
 const SNAP = 0.5; // a drag or a key moves by this much, so the numbers stay round
-const PATIENCE = 5000; // milliseconds for the server to confirm a move, before its own vectors are shown again
+const CONFIRM_TIMEOUT = 5000; // milliseconds for the server to confirm a move, before its own vectors are shown again
 /** @type {Record<string, Point>} */
 const ARROWS = { ArrowLeft: [-SNAP, 0], ArrowRight: [SNAP, 0], ArrowUp: [0, SNAP], ArrowDown: [0, -SNAP] };
 
@@ -20,7 +20,7 @@ function sheet(/** @type {Cells[]} */ titles, /** @type {HTMLElement} */ body) {
 const tableRow = (/** @type {string} */ name, /** @type {Cells} */ cells) =>
   html("tr", {}, html("th", { scope: "row" }, name), ...cells.map((cell) => html("td", {}, cell)));
 
-class Paper {
+class ByHandPanel {
   dragging = false;
   waiting = 0; // a timer, while a move is on its way
 
@@ -82,7 +82,7 @@ class Paper {
     box.addEventListener("change", () => {
       if (box.reportValidity()) this.move(at, /** @type {Point} */ (this.points[at].with(axis, box.valueAsNumber)));
     });
-    box.addEventListener("blur", () => this.drawInputs()); // what was refused gives way to what counts
+    box.addEventListener("blur", () => this.drawInputs()); // a refused entry is replaced by the current number
     box.addEventListener("keydown", (event) => event.key.startsWith("Arrow") && event.stopPropagation());
     return box;
   }
@@ -91,7 +91,7 @@ class Paper {
     const { limit } = this.data;
     const point = /** @type {Point} */ (to.map((one) => Math.max(-limit, Math.min(limit, Number(one.toFixed(1))))));
     if (String(point) === String(this.points[at])) return;
-    if (this.data.offline) return this.send(String(this.points)); // the arithmetic could not follow
+    if (this.data.offline) return this.send(String(this.points)); // with no server, nothing can be recomputed
     this.points = this.points.with(at, point);
     this.drawInputs();
     if (!this.dragging) this.submit(); // a whole drag is one step of history
@@ -103,7 +103,7 @@ class Paper {
     this.waiting = setTimeout(() => {
       this.waiting = 0;
       this.show(this.data);
-    }, PATIENCE);
+    }, CONFIRM_TIMEOUT);
     this.send(String(this.points));
   }
 
@@ -111,7 +111,7 @@ class Paper {
     for (const [at, point] of this.points.entries()) {
       const [{ x, y }, handle] = [pixels(point), this.handles[at]];
       handle.setAttribute("transform", `translate(${x} ${y})`);
-      handle.setAttribute("aria-label", `${this.data.words[at]} at ${written(point)}. The arrow keys move it.`);
+      handle.setAttribute("aria-label", `${this.data.words[at]} at ${formatPoint(point)}. The arrow keys move it.`);
       handle.classList.toggle("looker", at === this.data.looker);
       for (const [axis, box] of this.boxes[at].entries()) if (!box.matches(":focus")) box.value = String(point[axis]);
     }
@@ -138,7 +138,7 @@ class Paper {
     );
     const power = html("span", {}, "e", html("sup", {}, "score"));
     this.mixed.replaceChildren(
-      html("p", {}, html("b", {}, "Softmax, mix values."), " Each value pulls by its weight."),
+      html("p", {}, html("b", {}, "Softmax, weighted sum."), " Each value pulls by its weight."),
       valuePlane(data),
       sheet([["token"], [power], ["weight", "its share of the sum"], ["× value", "what it adds"]], body(data.mixed)),
     );
@@ -147,13 +147,13 @@ class Paper {
   }
 }
 
-/** @type {WeakMap<ShadowRoot, Paper>} */
+/** @type {WeakMap<ShadowRoot, ByHandPanel>} */
 const papers = new WeakMap();
 
 /** @param {{data: ByHand, parentElement: ShadowRoot, setTriggerValue: (name: string, value: string) => void}} component */
 export default function ({ data, parentElement, setTriggerValue }) {
   const send = (/** @type {string} */ vectors) => setTriggerValue("move", vectors);
-  const paper = papers.get(parentElement) ?? new Paper(parentElement, data, send);
+  const paper = papers.get(parentElement) ?? new ByHandPanel(parentElement, data, send);
   papers.set(parentElement, paper);
   paper.send = send;
   paper.show(data);

@@ -1,4 +1,4 @@
-"""Attention that is small enough for paper: three tokens of two numbers each. Words and matrices are made up."""
+"""Attention by hand: three made-up tokens of two numbers each, with every number written out."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,6 @@ from bertviz_core.ui.view import View
 from bertviz_core.wording import Reading, argmax_ties, listed, number, reading
 
 Points = tuple[tuple[float, float], ...]
-
 WORDS = ("crow", "jug", "it")
 DEFAULT_VECTORS: Points = ((1, -1), (-1, -1), (0, 1))  # for each word: how alive it is, and how vague
 MAX_VALUE = 2  # no number of a vector is further from 0
@@ -27,6 +26,11 @@ MATRICES: dict[str, Points] = {
     "key": ((1, 0), (0, -1)),  # it is found by being alive, and not vague
     "value": ((2, 0), (0, 1)),  # it hands over, above all, whether it is alive
 }
+# Decimals of the weights, and of the scores and exponentials before them, from the coarsest to the finest.
+PRECISIONS = [(weights, weights + more) for weights in range(2, 7) for more in range(3)]
+SCRIPT = Path(__file__).with_name("by_hand.js")
+EXPECTED = f"six numbers from −{MAX_VALUE} to {MAX_VALUE} with at most one decimal, and commas between them"
+FORMULA = r"s_j = \frac{q \cdot k_j}{\sqrt{2}} \qquad w_j = \frac{e^{s_j}}{\sum_m e^{s_m}} \qquad z = \sum_j w_j \, v_j"
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,12 +59,11 @@ def toy_attention(vectors: Points) -> ToyAttention:
     return ToyAttention(inputs, queries, keys, values, recorder["scores"], recorder["weights"], outputs)
 
 
-# Decimals of the weights, and of the scores and powers before them, from the shortest sheet to the longest.
-PRECISIONS = [(weights, weights + more) for weights in range(2, 7) for more in range(3)]
+# The worked example. As on paper, each line starts from the rounded numbers that the lines before it print.
 
 
 def rounded(value: float | Decimal, decimals: int) -> Decimal:
-    """As at school: a half goes up."""
+    """A half is rounded up, as on paper, and not to the even digit as by Python's `round`."""
     return Decimal(str(value)).quantize(Decimal(10) ** -decimals, ROUND_HALF_UP)
 
 
@@ -73,7 +76,7 @@ def format_short(value: float | Decimal, decimals: int = 2) -> str:
     return format_decimal(rounded(value, decimals).normalize())
 
 
-def format_pair(vector: Iterable[float | Decimal], decimals: int = 1) -> str:
+def format_vector(vector: Iterable[float | Decimal], decimals: int = 1) -> str:
     return "(" + ", ".join(format_short(one, decimals) for one in vector) + ")"
 
 
@@ -112,7 +115,7 @@ def _agree(printed: Sequence[Decimal], exact: Sequence[float], decimals: int) ->
 
 
 def worked_example(attention: ToyAttention, query_index: int) -> WorkedExample:
-    """With the fewest decimals at which the rounding changes no digit of a weight or of the mix."""
+    """With the fewest decimals at which the rounding changes no digit of a weight or of the output."""
     weights, output = attention.weights[query_index].tolist(), attention.outputs[query_index].tolist()
     for weight_decimals, decimals in PRECISIONS:
         sheet = _work_out(attention, query_index, weight_decimals, decimals)
@@ -134,21 +137,21 @@ def worked_tables(attention: ToyAttention, query_index: int) -> dict[str, list[l
         products = " + ".join(f"{_format_factor(q)}×{_format_factor(k)}" for q, k in zip(query, key, strict=True))
         score, power = (format_decimal(column[at].normalize()) for column in (sheet.scores, sheet.exponentials))
         part = ", ".join(format_decimal(one.normalize()) for one in sheet.weighted_values[at])
-        rows["projected"].append([format_pair(attention.queries[at].tolist()), format_pair(key), format_pair(value)])
+        rows["projected"].append(
+            [format_vector(attention.queries[at].tolist()), format_vector(key), format_vector(value)]
+        )
         rows["scored"].append([f"{products} = {format_short(attention.dots[query_index, at].item())}", score])
         rows["mixed"].append(
-            [power, f"{power} ÷ {total} ≈ {format_decimal(sheet.weights[at])}", f"× {format_pair(value)} ≈ ({part})"]
+            [power, f"{power} ÷ {total} ≈ {format_decimal(sheet.weights[at])}", f"× {format_vector(value)} ≈ ({part})"]
         )
     all_weights = sum(sheet.weights, Decimal())
     rows["mixed"].append(
-        [total, "1" if all_weights == 1 else f"{all_weights} ≈ 1", f"mix ≈ {format_pair(sheet.output)}"]
+        [total, "1" if all_weights == 1 else f"{all_weights} ≈ 1", f"output ≈ {format_vector(sheet.output)}"]
     )
     return rows
 
 
-SCRIPT = Path(__file__).with_name("by_hand.js")
-EXPECTED = f"six numbers from −{MAX_VALUE} to {MAX_VALUE} with at most one decimal, and commas between them"
-FORMULA = r"s_j = \frac{q \cdot k_j}{\sqrt{2}} \qquad w_j = \frac{e^{s_j}}{\sum_m e^{s_m}} \qquad z = \sum_j w_j \, v_j"
+# The view
 
 
 def parse_vectors(text: str) -> Points:
@@ -169,12 +172,12 @@ def read_output(attention: ToyAttention, query_index: int) -> Reading:
     else:
         template = "The query of {word} matches the key of {top} best, which gets a weight of {weight}."
     return reading(
-        template + " The value of {word} alone is {own}, and the mix that it gets is {mix}.",
+        template + " The value of {word} alone is {own}, and its attention output is {mix}.",
         word=WORDS[query_index],
         top=listed([WORDS[at] for at in top]),
         weight=number(attention.weights[query_index, top[0]].item()),
-        own=format_pair(attention.values[query_index].tolist()),
-        mix=format_pair(worked_example(attention, query_index).output),
+        own=format_vector(attention.values[query_index].tolist()),
+        mix=format_vector(worked_example(attention, query_index).output),
     )
 
 
@@ -188,7 +191,7 @@ def _export_table(attention: ToyAttention, query_index: int) -> pd.DataFrame:
     numbers = {"q · k": attention.dots, "score": attention.scores, "weight": attention.weights}
     columns = {
         f"{name} {at + 1}": rows[:, at]
-        for name, rows in (vectors | {"mix": attention.outputs}).items()
+        for name, rows in (vectors | {"output": attention.outputs}).items()
         for at in (0, 1)
     }
     columns |= {f"{name} from {WORDS[query_index]}": rows[query_index] for name, rows in numbers.items()}
@@ -199,12 +202,12 @@ def show_by_hand(view: View, control_row: Box) -> None:
     settings, palette = view.settings, view.palette
     vectors = settings.parsed("vectors", DEFAULT_VECTORS, parse_vectors, EXPECTED)
     with control_row:
-        view.caption("Who looks")
-        query_index = WORDS.index(view.choices("Who looks", "looker", {word: word for word in WORDS}, "it"))
-        view.button("Put them back", {"vectors": None}, "disabled" * (vectors == DEFAULT_VECTORS))
+        view.caption("Query token")
+        query_index = WORDS.index(view.choices("Query token", "looker", {word: word for word in WORDS}, "it"))
+        view.button("Reset the vectors", {"vectors": None}, "disabled" if vectors == DEFAULT_VECTORS else "")
     attention = view.compute(toy_attention, vectors)
     view.about["made-up vectors"] = ", ".join(
-        f"{word} {format_pair(one)}" for word, one in zip(WORDS, vectors, strict=True)
+        f"{word} {format_vector(one)}" for word, one in zip(WORDS, vectors, strict=True)
     )
 
     view.explain(view.prose["By hand"])
@@ -225,6 +228,6 @@ def show_by_hand(view: View, control_row: Box) -> None:
 
     show_prose(view, "Why three vectors for each token?")
     view.markdown(" &emsp; ".join(map(_matrix_formula, MATRICES)))
-    show_prose(view, "From scores to a mix", "What is made up, and what is real")
+    show_prose(view, "From scores to the output", "What is made up, and what is real")
     jump_button(view, "See the same steps in the real model", {"view": "layer", "step": "qkv"}, "primary")
     view.code(toy_attention, attend, formula=FORMULA)

@@ -6,7 +6,7 @@ from bertviz_core.ui.checks import AnswerKey, Check
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.picker import current_model
 from bertviz_core.wording import argmax_ties, counted, listed, number, reading
-from pages.layer.by_hand import DEFAULT_VECTORS, WORDS, format_pair, format_short, toy_attention
+from pages.layer.by_hand import DEFAULT_VECTORS, WORDS, format_short, format_vector, toy_attention
 
 MOVED_JUG = (DEFAULT_VECTORS[0], (2, -1), DEFAULT_VECTORS[2])
 
@@ -18,9 +18,9 @@ def _judge_moved_jug(view: View) -> AnswerKey:
         reading(
             "The query {query} and the key of {word}, {key}, give q · k = {dot}, and a weight of {weight}. "
             + ("No key matches better." if at in top else "The key of {top} gives more: {most}."),
-            query=format_pair(attention.queries[query_index].tolist()),
+            query=format_vector(attention.queries[query_index].tolist()),
             word=word,
-            key=format_pair(attention.keys[at].tolist()),
+            key=format_vector(attention.keys[at].tolist()),
             dot=format_short(attention.dots[query_index, at].item()),
             weight=number(attention.weights[query_index, at].item()),
             top=WORDS[top[0]],
@@ -45,7 +45,7 @@ def _judge_heads_agree(view: View) -> AnswerKey:
     else:
         own_keys = model.is_native and (model.config.n_kv_heads or len(tops)) == len(tops)
         endings = [
-            f"They read the same vectors, but each makes its own queries{' and keys' * own_keys} from them.",
+            f"They read the same vectors, but each makes its own queries{' and keys' if own_keys else ''} from them.",
             "Each has its own matrices, so each asks its own question.",
         ]
     values = {"layer": layer, "heads": counted(len(tops), "head"), "word": encoded.labels[token], "tops": listed(named)}
@@ -54,8 +54,9 @@ def _judge_heads_agree(view: View) -> AnswerKey:
 
 CHECKS = (
     Check(
-        f"By hand, leave crow at {format_pair(MOVED_JUG[0])} and “it” at {format_pair(MOVED_JUG[2])}, and move jug to "
-        f"{format_pair(MOVED_JUG[1])}. The query is (b, b) and each key is (a, −b). Who gets the largest weight from “it”?",
+        f"By hand, leave “crow” at {format_vector(MOVED_JUG[0])} and “it” at {format_vector(MOVED_JUG[2])}, and move "
+        f"“jug” to {format_vector(MOVED_JUG[1])}. The query is (b, b) and each key is (a, −b). "
+        "Who gets the largest weight from “it”?",
         WORDS,
         _judge_moved_jug,
     ),
@@ -66,7 +67,7 @@ CHECKS = (
         _judge_heads_agree,
     ),
     Check(
-        "“It” has found “crow”. Which of the crow's three vectors goes into the mix?",
+        "“It” has found “crow”. Which of the crow's three vectors goes into the weighted sum?",
         ["Its query", "Its key", "Its value"],
         AnswerKey(
             [2],

@@ -29,12 +29,15 @@ def traits(config: Config) -> dict[str, bool]:
 def resolve_conditions(text: str, config: Config) -> str:
     """Keep each passage written as [if trait:…] or [unless trait:…] only where it is true."""
     has = traits(config)
-    return re.sub(
-        r"\[(if|unless) ([a-z -]+):([^]]*)\]", lambda found: found[3] * (has[found[2]] == (found[1] == "if")), text
-    ).strip()
+
+    def passage(match: re.Match[str]) -> str:
+        keyword, trait, words = match.groups()
+        return words if has[trait] == (keyword == "if") else ""
+
+    return re.sub(r"\[(if|unless) ([a-z -]+):([^]]*)\]", passage, text).strip()
 
 
-def teach_for_model(view: View, config: Config, *headings: str) -> None:
+def show_prose_for_model(view: View, config: Config, *headings: str) -> None:
     """These sections of prose.md, as they hold for this model."""
     for heading in headings:
         view.heading(heading)

@@ -1,4 +1,4 @@
-"""A picture for each step of a token's way through one head. The later steps are in layer_rest.py."""
+"""A figure for each step of one token's way through a layer."""
 
 from operator import mul
 
@@ -17,41 +17,40 @@ from pages.layer.worksheet import PanelBox, RowLabels, Worksheet, colour_limit
 
 _COLUMNS = (0, 0.28), (0.3, 0.58), (0.6, 0.72)  # where the keys, the products and their sums stand
 _COLUMNS_WITH_BIAS = (0, 0.21), (0.23, 0.44), (0.46, 0.585)
+DIAL_SIZE = 132  # pixels
 
 
 def inputs(scene: LayerScene) -> Figure:
-    activations, sheet = scene.activations, Worksheet(scene.palette, TITLE_HEIGHT + scene.rows_height + AXIS_HEIGHT)
-    title = f"<b>What enters layer {activations.layer}</b>: one vector for each token"
+    acts, sheet = scene.activations, Worksheet(scene.palette, TITLE_HEIGHT + scene.rows_height + AXIS_HEIGHT)
+    title = f"<b>What enters layer {acts.layer}</b>: one vector for each token"
     sheet.heatmap(
         PanelBox(0, 1, TITLE_HEIGHT, scene.rows_height),
-        activations.layer_input[scene.shown],
+        acts.layer_input[scene.shown],
         scene.rows,
         title,
         "dimension",
         "token",
     )
-    sheet.outline(scene.row_box(activations.token, TITLE_HEIGHT), scene.palette.chosen)
+    sheet.outline(scene.row_box(acts.token, TITLE_HEIGHT), scene.palette.chosen)
     return sheet.figure(scale_height=min(150, scene.rows_height + AXIS_HEIGHT))
 
 
 def projection(scene: LayerScene, role: str, pre_norm: bool = False) -> Figure:
     """The input lies along the matrix's columns, and the result along its rows."""
-    activations, palette = scene.activations, scene.palette
-    matrix, result = activations.matrices[role].numpy(), activations.projected[role][activations.token].numpy()
+    acts, palette = scene.activations, scene.palette
+    matrix, result = acts.matrices[role].numpy(), acts.projected[role][acts.token].numpy()
     d, width = matrix.shape
     top, height, right = 2 * TITLE_HEIGHT + STRIP_HEIGHT + 4, 192, 0.86
     sheet = Worksheet(palette, top + height + AXIS_HEIGHT)
     vector = RowLabels.named(escaped(scene.token_label, 14))
     title = f"<b>{'Normalised input' if pre_norm else 'Input'}</b>, {width} numbers"
-    sheet.heatmap(
-        PanelBox(0, right, TITLE_HEIGHT, STRIP_HEIGHT), activations.attention_input[activations.token], vector, title
-    )
+    sheet.heatmap(PanelBox(0, right, TITLE_HEIGHT, STRIP_HEIGHT), acts.attention_input[acts.token], vector, title)
 
     down = {"range": [d - 0.5, -0.5]}
-    kind = "a slice only copies" if activations.switches.slices else "learned"
-    across = "input dimension" + f" (the frame is slice {activations.head})" * activations.has_slices
-    shared = activations.kv_group_size > 1 and role != "query"
-    whose = f"the {role} matrix of {scene.kv_group}" if shared else f"head {activations.head}’s {role} matrix"
+    kind = "a slice only copies" if acts.switches.slices else "learned"
+    across = f"input dimension (the frame is slice {acts.head})" if acts.has_slices else "input dimension"
+    shared = acts.kv_group_size > 1 and role != "query"
+    whose = f"the {role} matrix of {scene.kv_group}" if shared else f"head {acts.head}’s {role} matrix"
     axes = sheet.panel(
         PanelBox(0, right, top, height),
         f"<b>× {whose}</b>, {d} × {width}: {kind}",
@@ -61,11 +60,11 @@ def projection(scene: LayerScene, role: str, pre_norm: bool = False) -> Figure:
     hover = f"input dimension %{{x}}<br>{role} dimension %{{y}}<br><b>%{{z:.3f}}</b><extra></extra>"
     colours = signed_colours(palette, colour_limit(matrix)) | {"colorbar": sheet.colour_bar("matrix", 160, 108)}
     sheet.traces.append({"type": "heatmap", "z": matrix, "hovertemplate": hover} | colours | axes)
-    if activations.has_slices:
-        part = activations.own_slice
+    if acts.has_slices:
+        part = acts.own_slice
         sheet.outline(PanelBox(right * part.start / width, right * part.stop / width, top, height), palette.ink)
 
-    title = f"<b>{'' if activations.switches.slices or 'qkv' in activations.unbiased else '+ bias '}= {role}</b>"
+    title = f"<b>{'' if acts.switches.slices or 'qkv' in acts.unbiased else '+ bias '}= {role}</b>"
     axes = sheet.panel(PanelBox(0.885, 0.96, top, height), title, {"visible": False}, down | {"visible": False})
     hover = f"{role} dimension %{{y}}<br><b>%{{z:.3f}}</b><extra></extra>"
     sheet.traces.append(
@@ -87,54 +86,44 @@ def queries_keys_values(scene: LayerScene) -> Figure:
 
 def scores(scene: LayerScene) -> Figure:
     """From the query and the keys to the weights, left to right."""
-    activations, palette, rows, shown, height = (
-        scene.activations,
-        scene.palette,
-        scene.rows,
-        scene.shown,
-        scene.rows_height,
-    )
+    acts, palette, rows, shown, height = (scene.activations, scene.palette, scene.rows, scene.shown, scene.rows_height)
     top = 2 * TITLE_HEIGHT + STRIP_HEIGHT
     sheet = Worksheet(palette, top + height + AXIS_HEIGHT)
     word = f'<span style="color:{palette.chosen_ink}"><b>{escaped(scene.token_label, 14)}</b></span>'
-    bias = activations.position_bias
+    bias = acts.position_bias
     keys, products, dots = _COLUMNS if bias is None else _COLUMNS_WITH_BIAS
     sheet.heatmap(
         PanelBox(*keys, TITLE_HEIGHT, STRIP_HEIGHT - 2),
-        activations.query,
+        acts.query,
         RowLabels(["query"], [word]),
         "<b>Query q</b>: this word…",
     )
     sheet.heatmap(
-        PanelBox(*keys, top, height), activations.vectors["key"][shown], rows, "<b>Keys k</b>", "dimension", "…looks at"
+        PanelBox(*keys, top, height), acts.vectors["key"][shown], rows, "<b>Keys k</b>", "dimension", "…looks at"
     )
-    sheet.heatmap(
-        PanelBox(*products, top, height), activations.products[shown], rows, "Multiply<br><b>q × k</b>", "dimension"
-    )
+    sheet.heatmap(PanelBox(*products, top, height), acts.products[shown], rows, "Multiply<br><b>q × k</b>", "dimension")
     added, digits = "Add up the row<br><b>q · k</b>", 1 if bias is None else 2
-    sheet.bars(PanelBox(*dots, top, height), activations.dots[shown], rows, added, palette.faint, digits)
-    divide = f"Scale<br><b>÷ √{len(activations.query)}</b>" if activations.is_scaled else "Not scaled<br><b>÷ 1</b>"
+    sheet.bars(PanelBox(*dots, top, height), acts.dots[shown], rows, added, palette.faint, digits)
+    divide = f"Scale<br><b>÷ √{len(acts.query)}</b>" if acts.is_scaled else "Not scaled<br><b>÷ 1</b>"
     if bias is not None:
         sheet.bars(
-            PanelBox(0.6, 0.72, top, height), bias[shown], rows, "Learned<br><b>distance bias</b>", palette.faint
+            PanelBox(0.6, 0.72, top, height), bias[shown], rows, "Learned<br><b>position bias</b>", palette.faint
         )
-        divide = f"{'÷ √d, then add' if activations.is_scaled else 'Add the two'}<br><b>score</b>"
+        divide = f"{'÷ √d, then add' if acts.is_scaled else 'Add the two'}<br><b>score</b>"
     hidden = scene.where_masked("−∞")
-    sheet.bars(
-        PanelBox(0.735, 0.85, top, height), activations.scores[shown], rows, divide, palette.faint, overrides=hidden
-    )
+    sheet.bars(PanelBox(0.735, 0.85, top, height), acts.scores[shown], rows, divide, palette.faint, overrides=hidden)
     weight = "Softmax<br><b>weight</b>, 0 to 1"
-    sheet.bars(PanelBox(0.865, 1, top, height), activations.weights[shown], rows, weight, palette.attention, top=1)
+    sheet.bars(PanelBox(0.865, 1, top, height), acts.weights[shown], rows, weight, palette.attention, top=1)
     sheet.outline(scene.row_box(scene.target, top), palette.attention)
     return sheet.figure(top, min(150, height + AXIS_HEIGHT))
 
 
 def one_dot_product(scene: LayerScene) -> Figure:
     """The framed row of `scores`, close up: which dimensions make the match."""
-    activations, palette = scene.activations, scene.palette
-    products = activations.products[scene.target].numpy()
+    acts, palette = scene.activations, scene.palette
+    products = acts.products[scene.target].numpy()
     lines = []
-    for query, key in zip(activations.query.tolist(), activations.vectors["key"][scene.target].tolist(), strict=True):
+    for query, key in zip(acts.query.tolist(), acts.vectors["key"][scene.target].tolist(), strict=True):
         product = number(query * key)
         lines.append(f"{' × '.join(operands(product, mul, query, key))} = <b>{product}</b>")
     terms = spec.bar(
@@ -155,27 +144,19 @@ def one_dot_product(scene: LayerScene) -> Figure:
 
 
 def softmax(scene: LayerScene) -> Figure:
-    activations, palette, rows, shown, height = (
-        scene.activations,
-        scene.palette,
-        scene.rows,
-        scene.shown,
-        scene.rows_height,
-    )
+    acts, palette, rows, shown, height = (scene.activations, scene.palette, scene.rows, scene.shown, scene.rows_height)
     top = 2 * TITLE_HEIGHT
     whole = len(shown) == len(scene.labels)
     sheet = Worksheet(palette, top + height + (115 if whole else 150))  # the matrix has slanted labels below it
     hidden = scene.where_masked("−∞")
     first = PanelBox(0, 0.135, top, height)
-    sheet.bars(
-        first, activations.scores[shown], rows, "<b>Score</b>", palette.faint, overrides=hidden, y_title="…looks at"
-    )
+    sheet.bars(first, acts.scores[shown], rows, "<b>Score</b>", palette.faint, overrides=hidden, y_title="…looks at")
     raised = "Make positive<br><b>exp(score − top)</b>"
-    sheet.bars(PanelBox(0.15, 0.285, top, height), activations.exponentials[shown], rows, raised, palette.faint, top=1)
-    divided = f"÷ their sum, {activations.exponentials.sum():.2f}<br><b>weight</b>"
-    sheet.bars(PanelBox(0.3, 0.435, top, height), activations.weights[shown], rows, divided, palette.attention, top=1)
-    other = f"To compare<br><b>{'without' if activations.is_scaled else 'with'} ÷ √d</b>"
-    weights = activations.weights_with_scaling(not activations.is_scaled)[shown]
+    sheet.bars(PanelBox(0.15, 0.285, top, height), acts.exponentials[shown], rows, raised, palette.faint, top=1)
+    divided = f"÷ their sum, {acts.exponentials.sum():.2f}<br><b>weight</b>"
+    sheet.bars(PanelBox(0.3, 0.435, top, height), acts.weights[shown], rows, divided, palette.attention, top=1)
+    other = f"To compare<br><b>{'without' if acts.is_scaled else 'with'} ÷ √d</b>"
+    weights = acts.weights_with_scaling(not acts.is_scaled)[shown]
     sheet.bars(PanelBox(0.45, 0.585, top, height), weights, rows, other, palette.weights[2], top=1)
     sheet.outline(scene.row_box(scene.target, top, 0.59), palette.attention)
 
@@ -187,52 +168,38 @@ def softmax(scene: LayerScene) -> Figure:
         across | {"title": {"text": "…looks at"}, "tickangle": -60},
         rows.axis() | {"range": [len(rows) - 0.5, -0.5], "title": {"text": "this word…"}},
     )
-    cells = {"z": activations.attention[shown][:, shown].numpy(), "x": list(rows.names), "y": list(rows.names)}
+    cells = {"z": acts.attention[shown][:, shown].numpy(), "x": list(rows.names), "y": list(rows.names)}
     look = {"xgap": 1, "ygap": 1, "colorbar": sheet.colour_bar("weight", top, min(150, height + AXIS_HEIGHT))}
     hover = "%{y} looks at %{x}<br><b>%{z:.4~g}</b><extra></extra>"
     sheet.traces.append({"type": "heatmap", "hovertemplate": hover} | cells | look | weight_colours(palette) | axes)
-    sheet.outline(scene.row_box(activations.token, top)._replace(left=0.7), palette.chosen)
+    sheet.outline(scene.row_box(acts.token, top)._replace(left=0.7), palette.chosen)
     return sheet.figure()
 
 
 def weighted_sum(scene: LayerScene) -> Figure:
-    activations, palette, rows, shown, height = (
-        scene.activations,
-        scene.palette,
-        scene.rows,
-        scene.shown,
-        scene.rows_height,
-    )
+    acts, palette, rows, shown, height = (scene.activations, scene.palette, scene.rows, scene.shown, scene.rows_height)
     below = TITLE_HEIGHT + height + TITLE_HEIGHT + 2
     sheet = Worksheet(palette, below + STRIP_HEIGHT + AXIS_HEIGHT)
     first = PanelBox(0, 0.14, TITLE_HEIGHT, height)
-    sheet.bars(first, activations.weights[shown], rows, "<b>Weight</b>", palette.attention, top=1, y_title="…looks at")
+    sheet.bars(first, acts.weights[shown], rows, "<b>Weight</b>", palette.attention, top=1, y_title="…looks at")
     sheet.heatmap(
-        PanelBox(0.16, 0.5, TITLE_HEIGHT, height),
-        activations.vectors["value"][shown],
-        rows,
-        "<b>× value v</b>",
-        "dimension",
+        PanelBox(0.16, 0.5, TITLE_HEIGHT, height), acts.vectors["value"][shown], rows, "<b>× value v</b>", "dimension"
     )
     sheet.heatmap(
-        PanelBox(0.52, 0.86, TITLE_HEIGHT, height), activations.weighted_values[shown], rows, "<b>= weighted value</b>"
+        PanelBox(0.52, 0.86, TITLE_HEIGHT, height), acts.weighted_values[shown], rows, "<b>= weighted value</b>"
     )
     sheet.bars(
-        PanelBox(0.88, 1, TITLE_HEIGHT, height),
-        activations.value_norms[shown],
-        rows,
-        "<b>Its length</b>",
-        palette.faint,
+        PanelBox(0.88, 1, TITLE_HEIGHT, height), acts.value_norms[shown], rows, "<b>Its length</b>", palette.faint
     )
     result = PanelBox(0.52, 0.86, below, STRIP_HEIGHT)
-    title = f"Add up each column: <b>head {activations.head}’s output</b>"
-    sheet.heatmap(result, activations.head_output, RowLabels.named("output"), title, "dimension")
+    title = f"Add up each column: <b>head {acts.head}’s output</b>"
+    sheet.heatmap(result, acts.head_output, RowLabels.named("output"), title, "dimension")
     sheet.outline(scene.row_box(scene.target, TITLE_HEIGHT), palette.attention)
     sheet.outline(result, palette.chosen)
     return sheet.figure(scale_height=min(150, height + AXIS_HEIGHT))
 
 
-DIAL_SIZE = 132  # pixels
+# RoPE
 
 
 def pairs_to_show(count: int) -> list[int]:
@@ -247,7 +214,7 @@ def _format_angle(angle: float) -> str:
 def _draw_rotation(
     sheet: Worksheet, axes: dict[str, str], name: str, colour: str, ends: Tensor, degrees: float
 ) -> None:
-    """`ends` is (2, 2): a pair before the turn and after it. Whole turns are left out of the arc between them."""
+    """`ends` is (2, 2): a pair before and after RoPE. Whole turns are left out of the arc between them."""
     (a, b), (rotated_a, rotated_b) = ends.tolist()
     arc = complex(a, b) * np.exp(1j * np.radians(np.linspace(0, degrees % 360, 48)))
     line = {"type": "scatter", "mode": "lines", "line": {"color": colour, "width": 1}, "hoverinfo": "skip"}
@@ -256,10 +223,10 @@ def _draw_rotation(
         hand = {
             "type": "scatter",
             "mode": "lines+markers+text",
-            "name": f"{name} {'after' if rotated else 'before'} the turn",
+            "name": f"{name} {'after' if rotated else 'before'} RoPE",
             "x": [0, x],
             "y": [0, y],
-            "text": ["", f"<b>{name}</b>" * rotated],
+            "text": ["", f"<b>{name}</b>" if rotated else ""],
             "textposition": f"{'top' if y >= 0 else 'bottom'} {'right' if x >= 0 else 'left'}",
             "textfont": {"color": colour, "size": 15},
             "cliponaxis": False,
@@ -272,11 +239,11 @@ def _draw_rotation(
 
 def rope_dials(scene: LayerScene, rotation: RopeRotation) -> Figure:
     """A few pairs of dimensions, each as a plane with a scale of its own."""
-    activations, palette, count = scene.activations, scene.palette, len(rotation.inv_freq)
-    places = {"query": activations.token, "key": scene.target}
+    acts, palette, count = scene.activations, scene.palette, len(rotation.inv_freq)
+    places = {"query": acts.token, "key": scene.target}
     colours = {"query": palette.chosen_ink, "key": palette.attention}
     ends = {  # each is (before and after, pairs, 2)
-        role: torch.stack([rope_pairs(vectors[role][at]) for vectors in (rotation.unrotated, activations.vectors)])
+        role: torch.stack([rope_pairs(vectors[role][at]) for vectors in (rotation.unrotated, acts.vectors)])
         for role, at in places.items()
     }
     top, shown = TITLE_HEIGHT + 42, pairs_to_show(count)
@@ -285,7 +252,7 @@ def rope_dials(scene: LayerScene, rotation: RopeRotation) -> Figure:
         f'<span style="color:{colours[role]}"><b>{role[0]}</b> of {escaped(scene.labels[at], 14)}</span>'
         for role, at in places.items()
     ]
-    legend = "dotted before the turn, solid after. Under each pair is its own part of q · k."
+    legend = "dotted before RoPE, solid after. Under each pair is its own part of q · k."
     sheet.note(f"{' and '.join(who)} in {len(shown)} of {count} pairs: {legend}", 0, TITLE_HEIGHT)
     for column, pair in enumerate(shown):
         box = PanelBox(column / len(shown), (column + 0.94) / len(shown), top, DIAL_SIZE)
@@ -305,14 +272,17 @@ def rope_dials(scene: LayerScene, rotation: RopeRotation) -> Figure:
 
 def rope_vectors(scene: LayerScene, rotation: RopeRotation) -> Figure:
     """All the pairs: each has one number in the left half of a vector, and one in the right."""
-    activations, step = scene.activations, TITLE_HEIGHT + 2 * STRIP_HEIGHT + 4
+    acts, step = scene.activations, TITLE_HEIGHT + 2 * STRIP_HEIGHT + 4
     sheet = Worksheet(scene.palette, 2 * step + AXIS_HEIGHT)
-    for index, (role, at) in enumerate((("query", activations.token), ("key", scene.target))):
+    for index, (role, at) in enumerate((("query", acts.token), ("key", scene.target))):
         box = PanelBox(0, 1, TITLE_HEIGHT + step * index, 2 * STRIP_HEIGHT)
-        both = np.stack([rotation.unrotated[role][at].numpy(), activations.vectors[role][at].numpy()])
+        both = np.stack([rotation.unrotated[role][at].numpy(), acts.vectors[role][at].numpy()])
         title = f"<b>The whole {role}</b> of {escaped(scene.labels[at])}, at position {at}"
-        sheet.heatmap(box, both, RowLabels.named("before", "turned"), title, "dimension" * index)
+        sheet.heatmap(box, both, RowLabels.named("before", "rotated"), title, "dimension" if index else "")
     return sheet.figure()
+
+
+# After the heads: concatenation, output projection, residual sums, norms and the feed-forward network
 
 
 def _head_rows(scene: LayerScene) -> RowLabels:
@@ -324,72 +294,58 @@ def _head_rows(scene: LayerScene) -> RowLabels:
 
 def concat(scene: LayerScene) -> Figure:
     """A staircase: each head's output stands over its place in the joined vector."""
-    activations, rows = scene.activations, _head_rows(scene)
-    heads, d = activations.head_outputs.shape
+    acts, rows = scene.activations, _head_rows(scene)
+    heads, d = acts.head_outputs.shape
     step = 20 if heads > 6 else 36
     below = TITLE_HEIGHT + step * heads + TITLE_HEIGHT + 2
     sheet = Worksheet(scene.palette, below + STRIP_HEIGHT + AXIS_HEIGHT)
     stairs = np.full((heads, heads, d), np.nan)
-    stairs[range(heads), range(heads)] = activations.head_outputs.numpy()
+    stairs[range(heads), range(heads)] = acts.head_outputs.numpy()
     title = f"<b>Each head’s output</b>, {d} numbers"
     sheet.heatmap(
         PanelBox(0, 1, TITLE_HEIGHT, step * heads), stairs.reshape(heads, -1), rows, title, "", "head → its top token"
     )
-    title = f"<b>End to end</b>, {heads * d} numbers"
+    title = f"<b>Concatenated</b>, {heads * d} numbers"
     sheet.heatmap(
-        PanelBox(0, 1, below, STRIP_HEIGHT),
-        activations.head_outputs.flatten(),
-        RowLabels.named("joined"),
-        title,
-        "dimension",
+        PanelBox(0, 1, below, STRIP_HEIGHT), acts.head_outputs.flatten(), RowLabels.named("joined"), title, "dimension"
     )
-    left, right = (activations.head - 1) / heads, activations.head / heads
-    sheet.outline(PanelBox(left, right, TITLE_HEIGHT + step * (activations.head - 1), step), scene.palette.chosen)
+    left, right = (acts.head - 1) / heads, acts.head / heads
+    sheet.outline(PanelBox(left, right, TITLE_HEIGHT + step * (acts.head - 1), step), scene.palette.chosen)
     sheet.outline(PanelBox(left, right, below, STRIP_HEIGHT), scene.palette.chosen)
     return sheet.figure(scale_height=min(150, below))
 
 
 def output_projection(scene: LayerScene) -> Figure:
-    activations, palette, heads = scene.activations, scene.palette, _head_rows(scene)
+    acts, palette, heads = scene.activations, scene.palette, _head_rows(scene)
     step = 19 if len(heads) > 6 else 36
     height = step * len(heads)
-    has_bias = "output" not in activations.unbiased
-    below = TITLE_HEIGHT + height + step * has_bias + TITLE_HEIGHT + 2
+    has_bias = "output" not in acts.unbiased
+    below = TITLE_HEIGHT + height + (step if has_bias else 0) + TITLE_HEIGHT + 2
     sheet = Worksheet(palette, below + STRIP_HEIGHT + AXIS_HEIGHT)
     title = "<b>What each head writes</b>: its output × its part of the output matrix"
-    sheet.heatmap(
-        PanelBox(0, 0.86, TITLE_HEIGHT, height), activations.contributions, heads, title, "", "head → its top token"
-    )
+    sheet.heatmap(PanelBox(0, 0.86, TITLE_HEIGHT, height), acts.contributions, heads, title, "", "head → its top token")
     sheet.bars(
-        PanelBox(0.88, 1, TITLE_HEIGHT, height),
-        activations.contribution_norms,
-        heads,
-        "<b>Its length</b>",
-        palette.faint,
+        PanelBox(0.88, 1, TITLE_HEIGHT, height), acts.contribution_norms, heads, "<b>Its length</b>", palette.faint
     )
     if has_bias:
-        sheet.heatmap(PanelBox(0, 0.86, TITLE_HEIGHT + height, step), activations.output_bias, RowLabels.named("bias"))
+        sheet.heatmap(PanelBox(0, 0.86, TITLE_HEIGHT + height, step), acts.output_bias, RowLabels.named("bias"))
     title = "Add up each column: <b>attention’s output</b>"
     sheet.heatmap(
-        PanelBox(0, 0.86, below, STRIP_HEIGHT),
-        activations.after_attention.added,
-        RowLabels.named("sum"),
-        title,
-        "dimension",
+        PanelBox(0, 0.86, below, STRIP_HEIGHT), acts.after_attention.added, RowLabels.named("sum"), title, "dimension"
     )
-    sheet.outline(PanelBox(0, 1, TITLE_HEIGHT + step * (activations.head - 1), step), palette.chosen)
+    sheet.outline(PanelBox(0, 1, TITLE_HEIGHT + step * (acts.head - 1), step), palette.chosen)
     return sheet.figure(scale_height=min(150, below))
 
 
 def _summary(vector: Tensor, centred: bool) -> str:
     if not centred:
         return f"RMS {number(vector.square().mean().sqrt().item())}"
-    return f"mean {signed(vector.mean().item())}, spread {number(vector.std(correction=0).item())}"
+    return f"mean {signed(vector.mean().item())}, std {number(vector.std(correction=0).item())}"
 
 
 def _norm_lines(numbers: AddAndNorm) -> dict[str, Tensor]:
     return {
-        "− mean, ÷ spread" if numbers.centred else "÷ its RMS": numbers.standardised,
+        "− mean, ÷ std" if numbers.centred else "÷ its RMS": numbers.standardised,
         "× learned gain": numbers.gain,
         **({"+ learned bias": numbers.bias} if numbers.biased else {}),
         "= result": numbers.result,
@@ -403,9 +359,9 @@ def _single_row(name: str) -> RowLabels:
 def add_and_norm(numbers: AddAndNorm, branch: str, palette: Palette, add: bool = True, norm: bool = True) -> Figure:
     """A pre-norm block does the two halves at different times."""
     adding = {f"what entered {branch}": numbers.kept, f"+ {branch}’s output": numbers.added, "= sum": numbers.total}
-    lines = (adding if add else {"the running sum": numbers.total}) | (_norm_lines(numbers) if norm else {})
+    lines = (adding if add else {"residual stream": numbers.total}) | (_norm_lines(numbers) if norm else {})
     sheet = Worksheet(palette, 40 * len(lines) + AXIS_HEIGHT)
-    two_scales = norm and not add and not numbers.biased  # T5's running sum is hundreds of times its normalised copy
+    two_scales = norm and not add and not numbers.biased  # T5's residual stream dwarfs its normalised copy
     for index, (name, vector) in enumerate(lines.items()):
         box, last = PanelBox(0, 0.82, 6 + 40 * index, 32), index == len(lines) - 1
         sheet.heatmap(box, vector, _single_row(name), x_title="dimension" if last else "")
@@ -431,44 +387,39 @@ def qk_norm(scene: LayerScene, query: AddAndNorm, key: AddAndNorm) -> Figure:
 
 
 def feed_forward(scene: LayerScene, activation: str, pre_norm: bool = False) -> Figure:
-    """The four vectors, and beside them the bend that the neurons went through."""
+    """The four vectors, and beside them the activation function."""
     if (gates := scene.activations.gates) is not None and (up := scene.activations.up_projection) is not None:
         return _gated_feed_forward(scene, gates, up, activation, pre_norm)
-    activations, palette, numbers = scene.activations, scene.palette, scene.activations.after_feed_forward
-    width, neurons, right = len(numbers.kept), len(activations.neurons), 0.7
+    acts, palette, numbers = scene.activations, scene.palette, scene.activations.after_feed_forward
+    width, neurons, right = len(numbers.kept), len(acts.neurons), 0.7
     columns = max(width, -(-neurons // 4))
     sheet = Worksheet(palette, 296 + AXIS_HEIGHT)
-    _input_panel(sheet, activations, right, pre_norm)
-    title = f"<b>Widen</b>, {_linear_label(activations)}: {neurons:,} neurons"
-    sheet.wrapped_heatmap(PanelBox(0, right, 76, 68), activations.pre_activation, columns, title, "neuron")
+    _input_panel(sheet, acts, right, pre_norm)
+    title = f"<b>Up projection</b>, {_linear_label(acts)}: {neurons:,} neurons"
+    sheet.wrapped_heatmap(PanelBox(0, right, 76, 68), acts.pre_activation, columns, title, "neuron")
     sheet.wrapped_heatmap(
-        PanelBox(0, right, 174, 68), activations.neurons, columns, f"<b>Bend</b> with {activation}", "neuron"
+        PanelBox(0, right, 174, 68), acts.neurons, columns, f"<b>Activation function</b>: {activation}", "neuron"
     )
-    _output_panel(sheet, activations, PanelBox(0, right, 272, STRIP_HEIGHT))
+    _output_panel(sheet, acts, PanelBox(0, right, 272, STRIP_HEIGHT))
     _activation_panel(
-        sheet,
-        PanelBox(0.78, 1, TITLE_HEIGHT, 272),
-        activations.pre_activation,
-        activations.neurons,
-        activation,
-        "neuron",
+        sheet, PanelBox(0.78, 1, TITLE_HEIGHT, 272), acts.pre_activation, acts.neurons, activation, "neuron"
     )
     return sheet.figure()
 
 
 def _gated_feed_forward(scene: LayerScene, gates: Tensor, up: Tensor, activation: str, pre_norm: bool) -> Figure:
-    """Two widenings side by side. The left one is bent, and then multiplies the right one."""
-    activations, sheet = scene.activations, Worksheet(scene.palette, 242 + AXIS_HEIGHT)
-    count, by = len(activations.neurons), _linear_label(activations)
-    _input_panel(sheet, activations, 1, pre_norm)
+    """The gate projection on the left goes through the activation function, and multiplies the up projection."""
+    acts, sheet = scene.activations, Worksheet(scene.palette, 242 + AXIS_HEIGHT)
+    count, by = len(acts.neurons), _linear_label(acts)
+    _input_panel(sheet, acts, 1, pre_norm)
     for left, top, vector, title in (
-        (0, 72, activations.pre_activation, f"<b>1 Widen</b>, {by}: {count:,} numbers"),
-        (0, 145, gates, f"<b>2 Bend</b> them with {activation}: the gates"),
-        (0.51, 72, up, f"<b>3 Widen again</b>, {by.replace('×', '× another')}"),
-        (0.51, 145, activations.neurons, "<b>4 Multiply</b> 2 by 3, number by number: the neurons"),
+        (0, 72, acts.pre_activation, f"<b>1 Gate projection</b>, {by}: {count:,} numbers"),
+        (0, 145, gates, f"<b>2 Activation function</b>, {activation}: the gates"),
+        (0.51, 72, up, f"<b>3 Up projection</b>, {by.replace('×', '× another')}"),
+        (0.51, 145, acts.neurons, "<b>4 Multiply</b> 2 by 3, number by number: the neurons"),
     ):
         sheet.wrapped_heatmap(PanelBox(left, left + 0.49, top, 48), vector, -(-count // 3), title, "neuron")
-    _output_panel(sheet, activations, PanelBox(0, 1, 218, STRIP_HEIGHT))
+    _output_panel(sheet, acts, PanelBox(0, 1, 218, STRIP_HEIGHT))
     return sheet.figure()
 
 
@@ -480,21 +431,21 @@ def gate_activation(scene: LayerScene, gates: Tensor, activation: str) -> Figure
     return sheet.figure()
 
 
-def _linear_label(activations: LayerActivations) -> str:
-    return "× matrix" + " + bias" * ("mlp" not in activations.unbiased)
+def _linear_label(acts: LayerActivations) -> str:
+    return "× matrix" if "mlp" in acts.unbiased else "× matrix + bias"
 
 
-def _input_panel(sheet: Worksheet, activations: LayerActivations, right: float, pre_norm: bool) -> None:
-    vector = activations.after_attention.result
-    title = f"<b>After attention{', normalised' * pre_norm}</b>: {len(vector):,} numbers"
+def _input_panel(sheet: Worksheet, acts: LayerActivations, right: float, pre_norm: bool) -> None:
+    vector = acts.after_attention.result
+    title = f"<b>After attention{', normalised' if pre_norm else ''}</b>: {len(vector):,} numbers"
     sheet.heatmap(PanelBox(0, right, TITLE_HEIGHT, STRIP_HEIGHT), vector, RowLabels.named("in"), title)
 
 
-def _output_panel(sheet: Worksheet, activations: LayerActivations, box: PanelBox) -> None:
-    vector = activations.after_feed_forward.added
-    title = f"<b>Narrow</b>, {_linear_label(activations)}: {len(vector):,} numbers"
+def _output_panel(sheet: Worksheet, acts: LayerActivations, box: PanelBox) -> None:
+    vector = acts.after_feed_forward.added
+    title = f"<b>Down projection</b>, {_linear_label(acts)}: {len(vector):,} numbers"
     sheet.heatmap(box, vector, RowLabels.named("out"), title, "dimension")
-    if "mlp" in activations.unbiased:
+    if "mlp" in acts.unbiased:
         sheet.own_scale("out", 196, 80)
 
 
@@ -504,7 +455,7 @@ def _activation_panel(
     grid = {"showgrid": True, "zeroline": True}
     axes = sheet.panel(
         box,
-        f"<b>The bend</b>: a dot for each {unit}",
+        f"<b>{activation}</b>: a dot for each {unit}",
         grid | {"title": {"text": f"before {activation}"}},
         grid | {"title": {"text": f"after {activation}"}},
     )

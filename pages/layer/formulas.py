@@ -14,7 +14,7 @@ def _norm(config: Config, of: str, gain: str = r"\gamma", bias: str = r"\beta") 
     if config.norm == "rms":
         return rf"{gain} \odot \frac{{{of}}}{{\sqrt{{\mathrm{{mean}}({of}^2) + \epsilon}}}}"
     centred = rf"{gain} \odot \frac{{{of} - \mathrm{{mean}}({of})}}{{\sqrt{{\mathrm{{var}}({of}) + \epsilon}}}}"
-    return centred + f" + {bias}" * ("norm" not in config.no_bias)
+    return centred if "norm" in config.no_bias else f"{centred} + {bias}"
 
 
 def _bias(config: Config, part: str, name: str) -> str:
@@ -47,7 +47,7 @@ def _rope(rotary: RotaryEmbedding) -> str:
 
 
 def _scores(config: Config, switches: LayerSwitches, sliding_window: int | None) -> str:
-    bias = " + B_j" * (config.positions == "relative")
+    bias = " + B_j" if config.positions == "relative" else ""
     scores = rf"s_j = q \cdot k_j{bias} = \sum_{{i}} q_i \, k_{{j,i}}{bias}"
     if switches.scale and config.scaled_scores:
         scores = rf"s_j = \frac{{q \cdot k_j}}{{\sqrt{{d}}}}{bias} = "

@@ -1,4 +1,4 @@
-"""Lesson 3: attention by hand, one token through a real layer, and whole models side by side."""
+"""Lesson 3: attention by hand, one token through a real layer, and architectures side by side."""
 
 from bertviz_core.analysis.examples import ATTENTION_EXAMPLES, FULL, THIRSTY
 from bertviz_core.ui.lesson import numbered
@@ -13,7 +13,7 @@ from pages.layer.real_model import missing_switches, show_real_model
 from pages.layer.steps import POST_NORM
 
 EXAMPLES = (THIRSTY, FULL, *(example for example in ATTENTION_EXAMPLES if example.pair))
-VIEWS = {"hand": "By hand", "layer": "The real model", "models": "Whole models"}
+VIEWS = {"hand": "By hand", "layer": "The real model", "models": "Architectures"}
 DEFAULT_VIEW = "layer"  # for links that name none; the sidebar and Next name "hand"
 EXPERIMENTS: dict[str, dict[str, object]] = {
     "Make “it” ask for nothing": {"view": "hand", "vectors": "1,-1,-1,-1,0,0"},

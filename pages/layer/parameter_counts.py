@@ -1,4 +1,4 @@
-"""Whole architectures: their parameters, counted on the real modules, and who may look at whom in them."""
+"""The parameters of an architecture, counted on the real modules."""
 
 from collections import Counter
 from dataclasses import dataclass

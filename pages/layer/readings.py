@@ -1,4 +1,4 @@
-"""The sentences of “Inside a layer”, from a layer's input to a head's output."""
+"""The sentences that read each step of “Inside a layer”, and the architectures."""
 
 from operator import mul
 
@@ -20,8 +20,8 @@ from bertviz_core.wording import (
     reading,
     require_finite,
 )
-from pages.layer.figures import LayerScene
 from pages.layer.parameter_counts import PARTS, ParameterCount
+from pages.layer.scene import LayerScene
 
 
 def subword_notice(encoded: Encoded, followed: int) -> str:
@@ -41,7 +41,8 @@ def head_hover(scene: LayerScene, head: int) -> str:
     weights = scene.activations.all_weights[head - 1]
     top = argmax_ties(weights)
     named = f"“{scene.labels[top[0]]}”{and_others(top, 'token')}"
-    return f"“{scene.token_label}” looks most at {named} ({number(weights[top[0]].item())}{' each' * (len(top) > 1)})"
+    each = " each" if len(top) > 1 else ""
+    return f"“{scene.token_label}” looks most at {named} ({number(weights[top[0]].item())}{each})"
 
 
 def layer_hover(config: Config, layer: int) -> str:
@@ -143,9 +144,9 @@ def qk_norm(scene: LayerScene, query: AddAndNorm, key: AddAndNorm) -> Reading:
 def rope(scene: LayerScene, rotation: RopeRotation) -> Reading:
     activations, target = scene.activations, scene.target
     if target != activations.token:
-        template = "{word} stands at position {here} and {target} at {there}, so query and key turn {gap} apart. "
+        template = "{word} stands at position {here} and {target} at {there}, so RoPE rotates q and k {gap} apart. "
     else:
-        template = "{word} looks at itself, so query and key turn alike. "
+        template = "{word} looks at itself, so RoPE rotates q and k alike. "
     if rotation.scale != 1:
         template += "This model’s scaling also multiplies both by {gain}. "
     before, after = number(activations.unrotated_dots[target].item(), 1), number(activations.dots[target].item(), 1)
@@ -171,7 +172,7 @@ def scores(scene: LayerScene, config: Config) -> Reading:
         outcome = "The causal mask makes that −∞, so the weight is {weight}."
     elif bias is not None:
         outcome = "After ÷ √{d}, the" if activations.is_scaled else "The"
-        outcome += " distance bias for {distance} adds {bias}, and softmax makes the {score} a weight of {weight}."
+        outcome += " position bias for {distance} adds {bias}, and softmax makes the {score} a weight of {weight}."
     elif activations.is_scaled:
         outcome = "Divided by √{d} that is {score}, and softmax makes it a weight of {weight}."
     else:
@@ -209,7 +210,7 @@ def softmax(scene: LayerScene, config: Config) -> Reading:
         template = "{word} spreads its attention evenly: {own} to each of {visible} tokens. "
     else:
         template = "{word} gives its largest share to {top}" + and_others(top, "token")
-        each = " each" * (len(top) > 1)
+        each = " each" if len(top) > 1 else ""
         if config.scaled_scores:
             template += f": {{scaled}}{each} with ÷ √{{d}}, and {{unscaled}} without. "
         else:
@@ -220,7 +221,7 @@ def softmax(scene: LayerScene, config: Config) -> Reading:
     if far:
         endings += ["This local layer hides {far} more than {reach} away."]
     elif activations.sliding_window is not None:
-        endings += ["This layer is local, but its reach of {reach} hides nothing here."]
+        endings += ["This layer is local, but its window of {reach} hides nothing here."]
     return reading(
         template + (" ".join(endings) or "The weights always sum to 1."),
         word=scene.token_label,
@@ -266,7 +267,7 @@ def concat(scene: LayerScene, config: Config) -> Reading:
     return reading(
         "Every head did the same for {word} with its own "
         + own
-        + ". Their outputs are laid end to end: {heads} × {d} = {width} numbers."
+        + ". Their outputs are concatenated: {heads} × {d} = {width} numbers."
         if config.heads > 1
         else "This layer has one head, so there is nothing to join: its output for {word} has all {width} numbers.",
         word=scene.token_label,
@@ -325,8 +326,8 @@ def residual_add(
 
 def pre_norm(word: str, numbers: AddAndNorm, branch: str) -> Reading:
     return reading(
-        "This model normalises first: " + branch + " reads a copy of {word} with length {after}. The running sum "
-        "itself, of length {before}, goes round it untouched.",
+        "This model is pre-norm: " + branch + " reads a copy of {word} with length {after}. The residual "
+        "stream itself, of length {before}, goes round it untouched.",
         word=word,
         before=number(numbers.total.norm().item(), 1),
         after=number(numbers.result.norm().item(), 1),
@@ -347,11 +348,11 @@ def _gated(scene: LayerScene, gates: Tensor, up: Tensor) -> Reading:
     product = number(neurons[top].item())
     factors = operands(product, mul, gates[top].item(), up[top].item())
     return reading(
-        "This step sees {word} alone. "
+        "This step sees only the token “{word}”. "
         + (
             "Of its {neurons}, none is further from zero than number {top}: a gate of {gate} × {second} = {product}."
             if neurons.any()
-            else "Of its {neurons}, each has zero for its gate or for its second number, so none passes anything on."
+            else "Of its {neurons}, each has zero for its gate or for its up projection, so none passes anything on."
         ),
         word=scene.token_label,
         neurons=counted(len(neurons), "neuron"),
@@ -375,7 +376,7 @@ def feed_forward(scene: LayerScene, config: Config) -> Reading:
         ending = ", and {activation} " + ("silences" if config.activation == "relu" else "all but silences")
         ending += " the rest." if active else " them all."
     return reading(
-        "This step sees {word} alone. Of its {neurons}, {firing} "
+        "This step sees only the token “{word}”. Of its {neurons}, {firing} "
         + ("is" if active == 1 else "are")
         + " above zero"
         + ending,

@@ -28,9 +28,9 @@ from bertviz_core.ui.widgets.sentences import text_notices
 from bertviz_core.viewer.maps import UNITS
 from bertviz_core.wording import format_prob
 from pages.layer import readings
-from pages.layer.conditional_prose import resolve_conditions, teach_for_model
-from pages.layer.figures import LayerScene
+from pages.layer.conditional_prose import resolve_conditions, show_prose_for_model
 from pages.layer.formulas import formulas
+from pages.layer.scene import LayerScene
 from pages.layer.steps import BY_HAND_STEPS, LayerStep, diagram, steps_of
 
 MAX_ROWS = 40
@@ -116,7 +116,7 @@ def show_real_model(view: View, model: Model, text: str, pair: str, switch_row: 
     if not model.is_native:
         raise NoInternalsError(
             "This model runs through transformers, which shows its attention but not the steps inside a layer. "
-            "“By hand” and “Whole models” work with any model."
+            "“By hand” and “Architectures” work with any model."
         )
     settings = view.settings
     name = settings.choice("step", list(steps_of(model.config, 1)), "scores")
@@ -132,8 +132,9 @@ def show_real_model(view: View, model: Model, text: str, pair: str, switch_row: 
     if settings.choice("unit", UNITS) == "words" and (message := readings.subword_notice(encoded, activations.token)):
         settings.notify(message)  # a link from the viewer says whether it showed whole words
     settings.put(unit=None)
-    flipped = ", no √d" * (not switches.scale) + ", causal mask" * switches.causal + ", slices" * switches.slices
-    where = "encoder " * bool(model.config.decoder_layers) + f"layer {layer}, head {head}"
+    changes = {", no √d": not switches.scale, ", causal mask": switches.causal, ", slices": switches.slices}
+    flipped = "".join(label for label, is_on in changes.items() if is_on)
+    where = f"{'encoder layer' if model.config.decoder_layers else 'layer'} {layer}, head {head}"
     view.about["following"] = f"{encoded.labels[activations.token]} in {where}{flipped}"
     with view.row():
         view.markdown("**Follow**")
@@ -149,12 +150,12 @@ def show_real_model(view: View, model: Model, text: str, pair: str, switch_row: 
     step.show(view, scene, model.config)
     if step.name in ("input", *BY_HAND_STEPS) and len(shown) < len(encoded):
         view.caption(readings.rows_shown(scene))
-    teach_for_model(view, model.config, *step.sections)
+    show_prose_for_model(view, model.config, *step.sections)
     with view.row():
         if later := list(steps.values())[list(steps).index(step.name) + 1 :]:
             jump_button(view, f"Next step: {later[0].label}", {"step": later[0].name}, "primary")
         else:
-            jump_button(view, "Next view: Whole models", {"view": "models"}, "primary")
+            jump_button(view, "Next view: Architectures", {"view": "models"}, "primary")
         if step.name in BY_HAND_STEPS:
             jump_button(view, "See this step by hand", {"view": "hand"})
     view.code(step.code, formula=formulas(model.config, switches, layer)[step.name])

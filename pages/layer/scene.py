@@ -1,4 +1,4 @@
-"""What the pictures of a layer share: the journey, its rows and their sizes."""
+"""What the figures of a layer share: one token's activations, the rows to draw, and their sizes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,16 +10,13 @@ from bertviz_core.figures.base import categories, escaped
 from bertviz_core.viewer.palette import Palette
 from pages.layer.worksheet import PanelBox, RowLabels
 
-TITLE_HEIGHT, AXIS_HEIGHT, STRIP_HEIGHT = (
-    24,
-    42,
-    24,
-)  # pixels for a panel's title, for an axis with its name, and for one vector
+# In pixels: a panel's title, an axis with its name, and one vector.
+TITLE_HEIGHT, AXIS_HEIGHT, STRIP_HEIGHT = 24, 42, 24
 
 
 @dataclass(frozen=True)
 class LayerScene:
-    """A journey, and how it is to be shown."""
+    """One token's activations in one layer, and how to draw them."""
 
     activations: LayerActivations
     labels: Sequence[str]

@@ -11,10 +11,7 @@ from bertviz_core.model.config import Config
 from bertviz_core.ui.view import View
 from bertviz_core.wording import activation_name
 from pages.layer import figures, readings
-from pages.layer import figures as layer_rest
-from pages.layer import figures as layer_turn
-from pages.layer import readings as later_readings
-from pages.layer.figures import LayerScene
+from pages.layer.scene import LayerScene
 
 
 def wide_chart(view: View, figure: Figure, key: str, title: str) -> None:
@@ -38,13 +35,13 @@ def _export_weights(view: View, scene: LayerScene) -> None:
     activations = scene.activations
     columns = {"q · k": activations.dots}
     if activations.position_bias is not None:
-        columns["distance bias"] = activations.position_bias
+        columns["position bias"] = activations.position_bias
     columns |= {"score": activations.scores, "visible": activations.attn_mask, "weight": activations.weights}
     _export_columns(view, "Scores and weights", "position", columns, token=scene.labels)
 
 
 def _norm_columns(numbers: AddAndNorm) -> list[str]:
-    return ["standardised", "gain", *["bias"] * numbers.biased, "result"]
+    return ["standardised", "gain", "bias", "result"] if numbers.biased else ["standardised", "gain", "result"]
 
 
 def inputs(view: View, scene: LayerScene, config: Config) -> None:
@@ -72,7 +69,7 @@ def qk_norm(view: View, scene: LayerScene, config: Config) -> None:
     assert norms
     query, key = norms["query"][scene.activations.token], norms["key"][scene.target]
     view.read(readings.qk_norm(scene, query, key))
-    wide_chart(view, layer_rest.qk_norm(scene, query, key), "head_norms", f"The {query.name} of a query and a key")
+    wide_chart(view, figures.qk_norm(scene, query, key), "head_norms", f"The {query.name} of a query and a key")
     for role, numbers in (("query", query), ("key", key)):
         columns = {"projected": numbers.total} | {name: getattr(numbers, name) for name in _norm_columns(numbers)}
         _export_columns(view, f"The norm of the {role}", "dimension", columns)
@@ -83,18 +80,15 @@ def rope(view: View, scene: LayerScene, config: Config) -> None:
     assert rotation
     view.read(readings.rope(scene, rotation))
     wide_chart(
-        view,
-        layer_turn.rope_dials(scene, rotation),
-        "dials",
-        "Pairs of the query and the key, before and after the turn",
+        view, figures.rope_dials(scene, rotation), "dials", "Pairs of the query and the key, before and after RoPE"
     )
-    wide_chart(view, layer_turn.rope_vectors(scene, rotation), "turned", "The whole query and key, before and after")
+    wide_chart(view, figures.rope_vectors(scene, rotation), "turned", "The whole query and key, before and after")
     angles = {"query's degrees": rotation.degrees(activations.token), "key's degrees": rotation.degrees(scene.target)}
-    _export_columns(view, "The turns", "pair", {"radians for each position": rotation.inv_freq} | angles)
+    _export_columns(view, "The rotations", "pair", {"radians for each position": rotation.inv_freq} | angles)
     dots = {"before": activations.unrotated_dots, "after": activations.dots}
-    _export_columns(view, "q · k before and after the turn", "position", dots, token=scene.labels)
+    _export_columns(view, "q · k before and after RoPE", "position", dots, token=scene.labels)
     for role in rotation.unrotated:
-        _export_vectors(view, f"Every token's turned {role}", activations.vectors[role], "token", scene.labels)
+        _export_vectors(view, f"Every token's rotated {role}", activations.vectors[role], "token", scene.labels)
 
 
 def scores(view: View, scene: LayerScene, config: Config) -> None:
@@ -118,13 +112,13 @@ def weighted_sum(view: View, scene: LayerScene, config: Config) -> None:
 
 
 def concat(view: View, scene: LayerScene, config: Config) -> None:
-    view.read(later_readings.concat(scene, config))
-    wide_chart(view, figures.concat(scene), "join", "The heads' outputs, joined into one vector")
+    view.read(readings.concat(scene, config))
+    wide_chart(view, figures.concat(scene), "join", "The heads' outputs, concatenated into one vector")
     _export_vectors(view, "The heads' outputs", scene.activations.head_outputs, "head", range(1, config.heads + 1))
 
 
 def output_projection(view: View, scene: LayerScene, config: Config) -> None:
-    view.read(later_readings.output_projection(scene, config))
+    view.read(readings.output_projection(scene, config))
     wide_chart(view, figures.output_projection(scene), "output", "What each head adds through the output projection")
     _export_vectors(view, "What each head adds", scene.activations.contributions, "head", range(1, config.heads + 1))
 
@@ -132,43 +126,43 @@ def output_projection(view: View, scene: LayerScene, config: Config) -> None:
 def add_and_norm(
     view: View, scene: LayerScene, config: Config, stage: str, branch: str, add: bool = True, norm: bool = True
 ) -> None:
-    """`stage` is a field of the journey. A pre-norm model adds and normalises in separate steps."""
+    """`stage` is a field of `LayerActivations`. A pre-norm model adds and normalises in separate steps."""
     numbers = getattr(scene.activations, stage)
-    title = "The residual sum" + f" and its {numbers.name}" * norm
+    title = f"The residual sum and its {numbers.name}" if norm else "The residual sum"
     if add and norm:
-        view.read(later_readings.add_and_norm(scene.token_label, numbers, branch))
+        view.read(readings.add_and_norm(scene.token_label, numbers, branch))
     elif add:
         ends_model = branch == "feed-forward" and scene.activations.layer == config.layers
         stack = "encoder" if config.decoder_layers else "model"
-        view.read(later_readings.residual_add(scene.token_label, numbers, branch, ends_model, stack))
+        view.read(readings.residual_add(scene.token_label, numbers, branch, ends_model, stack))
     else:
-        view.read(later_readings.pre_norm(scene.token_label, numbers, branch))
+        view.read(readings.pre_norm(scene.token_label, numbers, branch))
     figure = figures.add_and_norm(numbers, branch, scene.palette, add=add, norm=norm)
     wide_chart(view, figure, "norm", title if add else f"The {numbers.name} of a copy")
-    names = ["kept", "added"] * add + ["total"] + _norm_columns(numbers) * norm
+    names = (["kept", "added", "total"] if add else ["total"]) + (_norm_columns(numbers) if norm else [])
     _export_columns(view, "This step's vectors", "dimension", {name: getattr(numbers, name) for name in names})
 
 
 def no_norm(view: View, scene: LayerScene, config: Config) -> None:
     numbers = scene.activations.before_attention
-    view.read(later_readings.no_norm(scene))
+    view.read(readings.no_norm(scene))
     figure = figures.add_and_norm(numbers, "attention", scene.palette, add=False, norm=False)
     wide_chart(view, figure, "norm", "The vector that attention reads")
     _export_columns(view, "This step's vectors", "dimension", {"total": numbers.total})
 
 
 def feed_forward(view: View, scene: LayerScene, config: Config) -> None:
-    view.read(later_readings.feed_forward(scene, config))
+    view.read(readings.feed_forward(scene, config))
     figure = figures.feed_forward(scene, activation := activation_name(config.activation), config.pre_norm)
     activations = scene.activations
     if activations.gates is None or activations.up_projection is None:
-        wide_chart(view, figure, "feed_forward", "The vector is widened, bent and narrowed")
+        wide_chart(view, figure, "feed_forward", "Up projection, activation function and down projection")
         columns = {f"after {activation}": activations.neurons}
     else:
-        wide_chart(view, figure, "feed_forward", "The vector is widened twice, gated and narrowed")
+        wide_chart(view, figure, "feed_forward", "Gate and up projections, their product, and the down projection")
         view.chart(
-            layer_rest.gate_activation(scene, activations.gates, activation), "bend", "The bend that makes the gates"
+            figures.gate_activation(scene, activations.gates, activation), "bend", "The gates' activation function"
         )
-        columns = {f"gate, after {activation}": activations.gates, "widened again": activations.up_projection}
+        columns = {f"gate, after {activation}": activations.gates, "up projection": activations.up_projection}
         columns["product"] = activations.neurons
-    _export_columns(view, "The neurons", "neuron", {"widened": activations.pre_activation} | columns)
+    _export_columns(view, "The neurons", "neuron", {"pre-activation": activations.pre_activation} | columns)

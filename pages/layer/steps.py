@@ -24,11 +24,11 @@ BY_HAND_STEPS = ("qkv", "scores", "softmax", "mix")
 class LayerStep:
     name: str  # in the URL
     label: str
-    result: str  # the journey's vector that the diagram sketches
+    result: str  # the attribute of LayerActivations that the diagram draws as a sparkline
     show: Callable[[View, LayerScene, Config], None]
     code: object
     sections: tuple[str, ...]  # the sections of prose.md that explain it
-    residual_from: str = ""  # the step whose result comes round by the residual shortcut
+    residual_from: str = ""  # the step where this one's residual connection starts
 
 
 def _residual_step(name: str, label: str, stage: str, residual_from: str = "") -> LayerStep:
@@ -36,7 +36,7 @@ def _residual_step(name: str, label: str, stage: str, residual_from: str = "") -
     add, norm = "Add" in label, "norm" in label.lower()
     show = partial(step_views.add_and_norm, stage=stage, branch=name.rpartition("-")[0], add=add, norm=norm)
     code = Block if add and norm else PreNormBlock
-    sections = ("Why add to the input?",) * add + ("Why the norm?",) * norm
+    sections = tuple(section for section, shown in (("Why add to the input?", add), ("Why the norm?", norm)) if shown)
     return LayerStep(name, label, f"{stage}.{'result' if norm else 'total'}", show, code, sections, residual_from)
 
 
@@ -46,15 +46,15 @@ _ATTENTION = (
     LayerStep("qkv", "q, k, v", "projected_query", step_views.projections, MultiHeadAttention, (_QKV,)),
     LayerStep("scores", "q · k", "scores", step_views.scores, attend, ("How is a match measured?",)),
     LayerStep("softmax", "Softmax", "weights", step_views.softmax, attend, ("Why softmax?",)),
-    LayerStep("mix", "Mix values", "head_output", step_views.weighted_sum, attend, ("What does the token get?",)),
-    LayerStep("join", "Join heads", "head_outputs", step_views.concat, MultiHeadAttention, ("Why several heads?",)),
+    LayerStep("mix", "Weighted sum", "head_output", step_views.weighted_sum, attend, ("What does the token get?",)),
+    LayerStep("join", "Concat", "head_outputs", step_views.concat, MultiHeadAttention, ("Why several heads?",)),
     LayerStep(
         "project",
-        "Project",
+        "Projection",
         "after_attention.added",
         step_views.output_projection,
         MultiHeadAttention,
-        ("Why project?",),
+        ("Why an output projection?",),
     ),
 )
 _FEED_FORWARD = LayerStep(
@@ -63,15 +63,15 @@ _FEED_FORWARD = LayerStep(
     "after_feed_forward.added",
     step_views.feed_forward,
     MLP,
-    ("Why a feed-forward step?",),
+    ("Why a feed-forward network?",),
 )
 
 POST_NORM = (
     _INPUT,
     *_ATTENTION,
-    _residual_step("attention-norm", "Add, norm", "after_attention", residual_from="input"),
+    _residual_step("attention-norm", "Add & norm", "after_attention", residual_from="input"),
     _FEED_FORWARD,
-    _residual_step("feed-forward-norm", "Add, norm", "after_feed_forward", residual_from="attention-norm"),
+    _residual_step("feed-forward-norm", "Add & norm", "after_feed_forward", residual_from="attention-norm"),
 )
 PRE_NORM = (
     replace(_INPUT, code=PreNormBlock),
@@ -83,9 +83,9 @@ PRE_NORM = (
     _residual_step("feed-forward-add", "Add", "after_feed_forward", residual_from="attention-add"),
 )
 _QK_NORM = LayerStep(
-    "head-norm", "Norm q, k", "unturned_query", step_views.qk_norm, MultiHeadAttention, ("Why normalise q and k?",)
+    "head-norm", "QK-norm", "unrotated_query", step_views.qk_norm, MultiHeadAttention, ("Why normalise q and k?",)
 )
-_ROPE = LayerStep("turn", "Turn q, k", "query", step_views.rope, RotaryEmbedding, ("Why turn q and k?",))
+_ROPE = LayerStep("turn", "RoPE", "query", step_views.rope, RotaryEmbedding, ("Why rotate q and k?",))
 _NO_NORM = LayerStep(
     "attention-norm", "No norm", "before_attention.kept", step_views.no_norm, Block, ("Why no norm here?",)
 )
@@ -95,7 +95,7 @@ def steps_of(config: Config, layer: int) -> dict[str, LayerStep]:
     """By name, in order. All layers of a model have the same names. `layer` counts from 1."""
     steps = list(PRE_NORM if config.pre_norm else POST_NORM)
     at = [step.name for step in steps].index("scores")
-    steps[at:at] = [_QK_NORM] * config.qk_norm + [_ROPE] * (config.positions == "rotary")
+    steps[at:at] = ([_QK_NORM] if config.qk_norm else []) + ([_ROPE] if config.positions == "rotary" else [])
     if config.pre_norm and layer == 1 and not config.first_norm:
         steps[1] = _NO_NORM
     return {step.name: step for step in steps}
@@ -109,10 +109,8 @@ def diagram(view: View, steps: Sequence[LayerStep], chosen: LayerStep, scene: La
             settings.change(**{click["setting"]: click.get("value")})  # the next run checks it like any link
 
     def drawn(step: LayerStep) -> dict[str, object]:
-        result, shortcut = (
-            attrgetter(step.result)(activations).flatten(),
-            names.index(step.residual_from) if step.residual_from else None,
-        )
+        result = attrgetter(step.result)(activations).flatten()
+        shortcut = names.index(step.residual_from) if step.residual_from else None
         place = {"inHead": step.name in PER_HEAD_STEPS, "from": shortcut}
         return {"name": step.name, "label": step.label, "size": len(result), "sketch": sparkline(result), **place}
 

@@ -96,13 +96,7 @@ class Worksheet:
         return rows.axis() | shown | {"range": [len(rows) - 0.5, -0.5]}
 
     def heatmap(
-        self,
-        box: PanelBox,
-        values: ArrayLike,
-        rows: RowLabels,
-        title: str = "",
-        x_title: str = "",
-        y_title: str = "",
+        self, box: PanelBox, values: ArrayLike, rows: RowLabels, title: str = "", x_title: str = "", y_title: str = ""
     ) -> None:
         """Vectors as rows of colour. A single vector is one row."""
         cells = np.atleast_2d(np.asarray(values, dtype=np.float32))
@@ -148,7 +142,7 @@ class Worksheet:
         overrides: Sequence[str] = (),
         y_title: str = "",
     ) -> None:
-        """A column of numbers, with a bar beside each. Where `instead` has a text, it replaces both."""
+        """A column of numbers, with a bar beside each. Where `overrides` has a text, it replaces both."""
         numbers = np.asarray(values, dtype=float)
         overrides = overrides or [""] * len(numbers)
         lengths = np.where([bool(text) for text in overrides], 0, numbers)

@@ -42,7 +42,7 @@ CHECKS = (
         ),
     ),
     Check(
-        f"After “One draw”: in “{BEFORE} {WORD} {AFTER}” the token “{WORD}” is chosen. Which fate gives the model the "
+        f"After “One draw”: in “{BEFORE} {WORD} {AFTER}” the token “{WORD}” is chosen. Which case gives the model the "
         "highest loss?",
         ("Masked", "Random", "Kept"),
         _judge_highest_loss,
@@ -50,7 +50,7 @@ CHECKS = (
     Check(
         "After “Why not always [MASK]?”: suppose that every chosen token became [MASK]. What would training "
         "never check?",
-        ("Its guesses under a mask", "Its guesses where a word is in view", "Whether it reads the other words"),
+        ("Its predictions under a mask", "Its predictions for words in view", "Whether it reads the other words"),
         AnswerKey(
             [1],
             (

@@ -41,12 +41,12 @@ def mask_count(encoded: Encoded, masking: MaskingConfig) -> int:
 
 
 def cumulative_counts(fates: Tensor) -> Tensor:
-    """(draws, FATES): how many tokens have met each fate so far, after each draw."""
+    """(draws, MASK_ACTIONS): how many tokens have had each action so far, after each draw."""
     return torch.stack([(fates == fate).sum(dim=1) for fate in range(len(MASK_ACTIONS))], dim=1).cumsum(dim=0)
 
 
 def fate_shares(counts: Tensor) -> Tensor:
-    """From a tally, the shares of masked, random and kept among the chosen tokens. NaN until one is chosen."""
+    """The running shares of masked, random and kept among the chosen tokens. NaN until one is chosen."""
     chosen = counts[..., 1:]
     return chosen / chosen.sum(dim=-1, keepdim=True)
 
@@ -78,7 +78,7 @@ def strategies(masking: MaskingConfig) -> list[MaskingStrategy]:
 
 
 def mlm_losses(model: LoadedModel, encoded: Encoded, masking: MaskingConfig, seed: int) -> pd.DataFrame:
-    """The model's guess and loss at each chosen position. Their mean is the masked-word loss of pre-training."""
+    """The model's prediction and loss at each chosen position. The mean loss is the MLM loss of pre-training."""
     tokenizer = model.tokenizer
     shown, fates = (rows[0] for rows in sample_masks(model, encoded, masking, seed))
     chosen = (fates != UNTOUCHED).nonzero()[:, 0].tolist()

@@ -1,4 +1,4 @@
-"""Pictures of a loss: as training lowers it, and as two ways of masking judge two models."""
+"""The Masking lesson's charts: the loss, and what happens to the chosen tokens."""
 
 import math
 from collections.abc import Sequence
@@ -14,6 +14,8 @@ from bertviz_core.text.masking import MASK_ACTIONS
 from bertviz_core.viewer.palette import Palette
 from bertviz_core.wording import number, percent
 from pages.masking.masked_token import SPLITS, FateLosses
+
+CHOSEN_FATES = MASK_ACTIONS[1:]
 
 
 def loss_curve(losses: Sequence[float], step: int, palette: Palette, height: int) -> Figure:
@@ -32,7 +34,7 @@ def loss_curve(losses: Sequence[float], step: int, palette: Palette, height: int
     return chart(
         trace,
         height=height,
-        x_title="training steps",
+        x_title="gradient steps",
         y_title="loss",
         margin_r=30,
         xaxis={"range": [-0.4, len(losses) - 0.6], "dtick": 2, "zeroline": False},
@@ -40,11 +42,11 @@ def loss_curve(losses: Sequence[float], step: int, palette: Palette, height: int
     )
 
 
-def lazy_baseline_bars(fates: FateLosses, palette: Palette, height: int) -> Figure:
-    models = (("this model", False, palette.masked, ""), ("lazy twin", True, palette.faint, "/"))
+def baseline_bars(fates: FateLosses, palette: Palette, height: int) -> Figure:
+    models = (("this model", False, palette.masked, ""), ("mask-only", True, palette.faint, "/"))
     traces, tallest = [], 0.0
-    for name, lazy, colour, pattern in models:
-        losses = [fates.mean_loss(split, lazy) for split in SPLITS.values()]
+    for name, baseline, colour, pattern in models:
+        losses = [fates.mean_loss(split, baseline) for split in SPLITS.values()]
         tallest = max(tallest, *losses)
         traces.append(
             spec.bar(
@@ -60,9 +62,6 @@ def lazy_baseline_bars(fates: FateLosses, palette: Palette, height: int) -> Figu
             )
         )
     return chart(*traces, height=height, y_title="mean loss", yaxis_range=[0, 1.25 * tallest or 1], showlegend=True)
-
-
-CHOSEN_FATES = MASK_ACTIONS[1:]
 
 
 def fate_colours(palette: Palette) -> dict[str, str]:
@@ -86,9 +85,10 @@ def _band(x: float, start: float, end: float, size: float, colour: str, label: s
 
 
 def fate_flow(counts: Sequence[int], palette: Palette, height: int) -> Figure:
-    """All tokens, split into untouched and chosen; then the chosen, split three ways. `counts` follows FATES.
+    """All tokens, split into untouched and chosen; then the chosen, split three ways.
 
-    Plotly's Sankey would reorder the fates as the counts change, and write labels across the thin streams.
+    `counts` follows MASK_ACTIONS. Plotly's Sankey would reorder the streams as the counts change, and write
+    labels across the thin streams.
     """
     total, chosen, colours = sum(counts), sum(counts[1:]), fate_colours(palette)
     sizes, gap = [count / total for count in counts], 50 / height  # a gap leaves room for a label
@@ -184,7 +184,7 @@ def epoch_grid(fates: Tensor, labels: Sequence[str], palette: Palette, height: i
 
 
 def loss_bars(scored: pd.DataFrame, longest: float, palette: Palette) -> Figure:
-    """A bar for each chosen position, under a line that tells what the model saw there and what it guessed."""
+    """A bar for each chosen position, under a line that tells what the model saw there and what it predicted."""
     colours, rows = fate_colours(palette), list(range(len(scored)))
     captions, hovers = [], []
     for row in scored.to_dict("records"):
@@ -192,7 +192,7 @@ def loss_bars(scored: pd.DataFrame, longest: float, palette: Palette) -> Figure:
         captions.append(f"<b>{token}</b>: {shown} → {guess} {'✓' if row['right'] else '✗'}")
         hovers.append(
             f"{escaped(row['token'])} ({row['position']}), {row['fate']}<br>sees {escaped(row['shown'])}, "
-            f"guesses {escaped(row['guess'])}<br>loss <b>{number(row['loss'], 3)}</b>"
+            f"predicts {escaped(row['guess'])}<br>loss <b>{number(row['loss'], 3)}</b>"
         )
     hover = {"customdata": hovers, "hovertemplate": "%{customdata}<extra></extra>"}
     return chart(

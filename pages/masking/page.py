@@ -10,7 +10,6 @@ from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.picker import current_model
 from bertviz_core.ui.widgets.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
 from pages.masking import views
-from pages.masking import views as one_token
 from pages.masking.checks import CHECKS
 from pages.masking.draws import MASKING_EXAMPLES, PIECES, STORY, mlm_losses
 
@@ -30,7 +29,7 @@ EXPLANATIONS = {  # the section of prose.md that stands under each view
     "epochs": "One text, many questions",
     "strategies": "The same tokens, hidden in four ways",
 }
-TOKEN_VIEWS = {"training": one_token.show_training, "fates": one_token.show_fates}
+TOKEN_VIEWS = {"training": views.show_training, "fates": views.show_fates}
 DRAW_VIEWS = {
     "draw": views.show_draw,
     "epochs": views.show_epochs,

@@ -1,4 +1,4 @@
-"""The sentences of the Masking page. Counts follow FATES: untouched, masked, random, kept."""
+"""The sentences of the Masking page. Counts follow MASK_ACTIONS: untouched, masked, random, kept."""
 
 import math
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ def context(encoded: Encoded, position: int, shown: str, radius: int) -> str:
     """The tokens on each side of a position, with `shown` in its place."""
     start, end = max(0, position - radius), position + radius + 1
     near = [*encoded.labels[start:position], shown, *encoded.labels[position + 1 : end]]
-    return " ".join(["…"] * (start > 0) + near + ["…"] * (end < len(encoded)))
+    return ("… " if start > 0 else "") + " ".join(near) + (" …" if end < len(encoded) else "")
 
 
 def training(descent: GradientDescent, step: int, original: TokenPrediction) -> Reading:
@@ -36,8 +36,8 @@ def training(descent: GradientDescent, step: int, original: TokenPrediction) -> 
     values = {"word": original.token, "chance": probability, "loss": loss, "count": f"{descent.n_parameters:,}"}
     if not step:
         return reading(
-            "The hidden token is “{word}”. The model gives it probability {chance}, so the loss is {loss}. A training "
-            "step will nudge {count} parameters, in a copy of the model's last part.",
+            "The hidden token is “{word}”. The model gives it probability {chance}, so the loss is {loss}. A gradient "
+            "step will update {count} parameters, in a copy of the MLM head.",
             **values,
         )
     before, after = format_pair(descent.watched_parameter[0], descent.watched_parameter[step], 4)
@@ -54,16 +54,16 @@ def training(descent: GradientDescent, step: int, original: TokenPrediction) -> 
     )
 
 
-def lazy_baseline(fates: FateLosses) -> Reading:
-    own, lazy = (fates.mean_loss(SPLITS["80/10/10"], lazy) for lazy in (False, True))
-    shown = dict(zip(("own", "lazy"), format_pair(own, lazy), strict=True))
+def baseline(fates: FateLosses) -> Reading:
+    own, mask_only = (fates.mean_loss(SPLITS["80/10/10"], is_baseline) for is_baseline in (False, True))
+    shown = dict(zip(("own", "baseline"), format_pair(own, mask_only), strict=True))
     return reading(
-        "Imagine a lazy twin: as good under a mask, but guessing blindly wherever a word is in view. With always "
-        "[MASK] both get loss {same}, so training cannot tell them apart. With 80/10/10 the twin "
+        "Imagine a mask-only baseline: as good under a mask, but guessing blindly wherever a word is in view. With "
+        "always [MASK] both get loss {same}, so training cannot tell them apart. With 80/10/10 the baseline "
         + (
-            "is caught: {lazy} against {own}."
-            if argmax_ties([own, lazy]) == [1]
-            else "gets {lazy} against {own}: with a word in view here, this model is no better than blind."
+            "is caught: {baseline} against {own}."
+            if argmax_ties([own, mask_only]) == [1]
+            else "gets {baseline} against {own}: with a word in view here, this model is no better than blind."
         ),
         same=number(fates.losses[0]),
         **shown,
@@ -91,8 +91,8 @@ def epochs(count: int, dynamic: bool, covered: int, other: int, ordinary: int) -
         "By epoch {count}, {these} masks have asked for {covered} of the {total}; {those} masks would reach "
         + ("just as many." if other == covered else "{other}."),
         count=count,
-        these="fresh" if dynamic else "fixed",
-        those="fixed" if dynamic else "fresh",
+        these="dynamic" if dynamic else "static",
+        those="static" if dynamic else "dynamic",
         covered=covered,
         other=other,
         total=counted(ordinary, "ordinary token"),
@@ -127,7 +127,7 @@ def strategy_title(name: str, scored: pd.DataFrame) -> str:
 def strategies(own: pd.DataFrame, masked: pd.DataFrame, random: pd.DataFrame, by_sentence: pd.DataFrame) -> Reading:
     return reading(
         "The model restores {own} of {total} with this split, {masked} when all are masked and {random} when all are "
-        "random. Splitting by sentence, as some tutorials describe it, gave this whole text one fate: {fate}.",
+        "random. Splitting by sentence, as some tutorials describe it, treated this whole text alike: {fate}.",
         own=own["right"].sum(),
         total=len(own),
         masked=masked["right"].sum(),

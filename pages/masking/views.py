@@ -1,11 +1,11 @@
-"""Two views of one hidden token: training on it, and its three fates."""
+"""The Masking lesson's views: two of one hidden token, and four of whole draws of masks."""
 
 from typing import NamedTuple
 
 import pandas as pd
 
-from bertviz_core.analysis.tasks import masking as analysis
 from bertviz_core.analysis.tasks.fill_mask import prediction_for, prediction_table, top_predictions_with_ties
+from bertviz_core.analysis.tasks.masking import mask_table, sample_masks
 from bertviz_core.api import Model
 from bertviz_core.figures.predictions import prediction_bars
 from bertviz_core.text.encoded import Encoded
@@ -16,13 +16,12 @@ from bertviz_core.ui.widgets.chips import Chip, chips
 from bertviz_core.ui.widgets.picker import require_head
 from bertviz_core.wording import number
 from pages.masking import draws, masked_token, readings
-from pages.masking.draws import maskable
 from pages.masking.figures import (
     CHOSEN_FATES,
+    baseline_bars,
     epoch_grid,
     fate_colours,
     fate_flow,
-    lazy_baseline_bars,
     loss_bars,
     loss_curve,
     running_shares,
@@ -32,13 +31,16 @@ HEIGHT = 160
 GRADIENT_STEP_FORMULA = (
     r"\text{loss} = -\ln P(\text{original}) \qquad w \leftarrow w - \eta \, \frac{\partial\,\text{loss}}{\partial w}"
 )
+MAX_DRAWS, MAX_EPOCHS, MAX_BARS = 1000, 40, 8
+BLANK = "\N{NO-BREAK SPACE}"  # keeps a chip's three lines level with its neighbours'
+FLOW_TITLE = "From all tokens to the chosen ones: masked, random or kept"
 
 
 def _chosen_token(view: View, model: Model, encoded: Encoded, easy: bool) -> int:
     if (default := masked_token.token_to_hide(model, encoded, easy)) is None:
         view.notice(readings.why_none_chosen(MaskingConfig(), ordinary=0))
         raise StopPage
-    is_maskable = maskable(model, encoded)
+    is_maskable = draws.maskable(model, encoded)
     names = {at: f"Hide “{label}” (token {at})" for at, label in enumerate(encoded.labels) if is_maskable[at]}
     at = selection.selected_position(view, "token", encoded.tokens, default)
     if at is not None and at not in names:
@@ -56,7 +58,7 @@ def show_training(view: View, model: Model, encoded: Encoded) -> None:
         at = _chosen_token(view, model, encoded, easy=False)
         step = view.settings.number("steps", 0, 0, masked_token.TRAINING_STEPS)
         if step < masked_token.TRAINING_STEPS:
-            view.button("Take a training step", {"steps": step + 1}, "primary")
+            view.button("Take a gradient step", {"steps": step + 1}, "primary")
         if step:
             view.button("Back to the start", {"steps": None})
     descent = view.compute(masked_token.gradient_descent, model, encoded, at)
@@ -67,15 +69,15 @@ def show_training(view: View, model: Model, encoded: Encoded) -> None:
     )
     left, right = view.columns(1, 1, gap="medium")
     with left:
-        view.heading(f"Guess: {readings.context(encoded, at, model.tokenizer.special.mask, 4)}")
-        view.chart(prediction_bars(top, original, view.palette, 1), "practice", "The guesses for the hidden token")
+        view.heading(f"Predict: {readings.context(encoded, at, model.tokenizer.special.mask, 4)}")
+        view.chart(prediction_bars(top, original, view.palette, 1), "practice", "The predictions for the hidden token")
     with right:
-        view.heading("Measure the loss, then nudge")
+        view.heading("Measure the loss, then update")
         view.chart(loss_curve(descent.losses, step, view.palette, HEIGHT), "descent", "The loss after each step")
     view.read(readings.training(descent, step, original))
     columns = {"probability": descent.probabilities[:, original.token_id].tolist(), "loss": descent.losses}
     table = pd.DataFrame(columns | {"one parameter": descent.watched_parameter}).rename_axis("step").reset_index()
-    view.data("Each training step", table)
+    view.data("Each gradient step", table)
     view.code(masked_token.gradient_descent, formula=GRADIENT_STEP_FORMULA)
 
 
@@ -95,24 +97,24 @@ def show_fates(view: View, model: Model, encoded: Encoded) -> None:
             view.heading(f"{fate.capitalize()}: loss {number(loss)}")
             view.plain(readings.context(encoded, at, token, 1))
             view.chart(
-                prediction_bars(top, original, view.palette, 1), f"fate_{fate}", f"The guesses when it is {fate}"
+                prediction_bars(top, original, view.palette, 1), f"fate_{fate}", f"The predictions when it is {fate}"
             )
     with last:
         view.chart(
-            lazy_baseline_bars(fates, view.palette, HEIGHT + 36),
+            baseline_bars(fates, view.palette, HEIGHT + 36),
             "lazy",
-            "The mean loss of the model and of a lazy twin",
+            "The mean loss of the model and of the mask-only baseline",
         )
-    view.read(readings.lazy_baseline(fates))
-    losses = {"fate": CHOSEN_FATES, "shown": fates.shown, "loss": fates.losses, "lazy twin's loss": fates.lazy_losses}
-    view.data("The loss at each fate", pd.DataFrame(losses))
-    view.data("The guesses at each fate", prediction_table("fate", shown))
+    view.read(readings.baseline(fates))
+    losses = {
+        "fate": CHOSEN_FATES,
+        "shown": fates.shown,
+        "loss": fates.losses,
+        "baseline's loss": fates.baseline_losses,
+    }
+    view.data("The loss in each case", pd.DataFrame(losses))
+    view.data("The predictions in each case", prediction_table("fate", shown))
     view.code(masked_token.fate_losses, masked_token.FateLosses)
-
-
-MAX_DRAWS, MAX_EPOCHS, MAX_BARS = 1000, 40, 8
-BLANK = "\N{NO-BREAK SPACE}"  # keeps a chip's three lines level with its neighbours'
-FLOW_TITLE = "From all tokens to the chosen ones and their three fates"
 
 
 class MaskingSetup(NamedTuple):
@@ -131,7 +133,7 @@ class MaskingSetup(NamedTuple):
 
 
 def show_draw(view: View, setup: MaskingSetup, count: int) -> None:
-    table, colours = view.compute(analysis.mask_table, *setup), fate_colours(view.palette)
+    table, colours = view.compute(mask_table, *setup), fate_colours(view.palette)
     maskable = draws.maskable(setup.model, setup.encoded)
     row = [
         Chip(label, BLANK, BLANK, hover="untouched: no loss" if maskable[at] else "special: never chosen")
@@ -150,12 +152,12 @@ def show_draw(view: View, setup: MaskingSetup, count: int) -> None:
         view.chart(fate_flow(counts, view.palette, 160), "flow", FLOW_TITLE)
     with right:
         view.read(readings.one_draw(counts, setup.n_to_choose, setup.n_maskable))
-        return view.caption("Filled tokens are chosen. Top: the original. Middle: the model's input. Bottom: its fate.")
+        return view.caption("Filled tokens are chosen. Top: the original. Middle: the model's input. Bottom: the case.")
 
 
 def show_epochs(view: View, setup: MaskingSetup, count: int) -> None:
-    dynamic = view.choices("Masks", "masks", {"fresh": "Fresh masks each epoch", "fixed": "Fixed masks"}) == "fresh"
-    fates, labels = view.compute(analysis.sample_masks, *setup, MAX_EPOCHS).actions[:count], setup.encoded.labels
+    dynamic = view.choices("Masks", "masks", {"fresh": "Dynamic masking", "fixed": "Static masking"}) == "fresh"
+    fates, labels = view.compute(sample_masks, *setup, MAX_EPOCHS).actions[:count], setup.encoded.labels
     these, those = (draws.over_epochs(fates, kind) for kind in (dynamic, not dynamic))
     view.chart(epoch_grid(these, labels, view.palette, 285), "epochs", "Which tokens were chosen in each epoch")
     view.read(readings.epochs(count, dynamic, draws.coverage(these)[-1], draws.coverage(those)[-1], setup.n_maskable))
@@ -164,7 +166,7 @@ def show_epochs(view: View, setup: MaskingSetup, count: int) -> None:
 
 
 def show_tally(view: View, setup: MaskingSetup, count: int) -> None:
-    counts = draws.cumulative_counts(view.compute(analysis.sample_masks, *setup, MAX_DRAWS).actions[:count])
+    counts = draws.cumulative_counts(view.compute(sample_masks, *setup, MAX_DRAWS).actions[:count])
     totals = counts[-1].tolist()
     left, right = view.columns(3, 2, gap="medium")
     with left:

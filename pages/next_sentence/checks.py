@@ -10,7 +10,7 @@ FIRST, SECOND = "Maya plays the violin.", "She brings her bow."
 ORDERS = {  # whether the model says IsNext for the true order and for the reverse, and what that would show
     "Only for the true order": (True, False, "That would take a sense of order, beyond the shared topic."),
     "For both orders": (True, True, "That is what going by the shared topic gives: a swap leaves the topic as it is."),
-    "For neither": (False, False, "That would mean that the model sees no tie between the two sentences."),
+    "For neither": (False, False, "That would mean that the model sees no link between the two sentences."),
     "Only for the reverse": (False, True, "That would make the model wrong both times."),
 }
 
@@ -42,7 +42,7 @@ CHECKS = (
     ),
     Check(
         "After “Training set”: where do the right answers for this task come from?",
-        ("People mark each pair", "From how each pair was made", "From the model's own guesses"),
+        ("People mark each pair", "From how each pair was made", "From the model's own predictions"),
         AnswerKey(
             [1],
             (
@@ -59,7 +59,7 @@ CHECKS = (
             [1],
             (
                 "There are no stages. Every pair that it trains on has hidden tokens too.",
-                "Each example is a pair with hidden tokens, and each training step lowers the sum of the two losses.",
+                "Each example is a pair with hidden tokens, and each gradient step lowers the sum of the two losses.",
                 "Training on pairs alone could undo what it had learned about words. The two losses are summed.",
             ),
         ),

@@ -27,14 +27,14 @@ BERT_BASE_BUDGET = 3600  # what one request may ask of a model of BERT-Base's si
 MAX_TOKENS = 20_000  # however small the model is
 
 
-def token_budget(reader: LoadedModel) -> int:
-    cost = reader.config.layers * reader.config.width**2 / (12 * 768**2)
+def token_budget(model: LoadedModel) -> int:
+    cost = model.config.layers * model.config.width**2 / (12 * 768**2)
     return min(MAX_TOKENS, round(BERT_BASE_BUDGET / cost))
 
 
-def split_documents(reader: LoadedModel, *texts: str) -> Documents:
+def split_documents(model: LoadedModel, *texts: str) -> Documents:
     """Each text's sentences. One that holds no word for the model is no sentence."""
-    tokenizer = reader.tokenizer
+    tokenizer = model.tokenizer
     special_tokens = {tokenizer.special.start, tokenizer.special.separator}
 
     def readable(sentence: str) -> bool:
@@ -47,13 +47,13 @@ def split_documents(reader: LoadedModel, *texts: str) -> Documents:
     return tuple(tuple(filter(readable, sentences_in(without_special_tokens(validate_text(text))))) for text in texts)
 
 
-def input_notices(reader: LoadedModel, inputs: Sequence[Encoded]) -> list[str]:
+def input_notices(model: LoadedModel, inputs: Sequence[Encoded]) -> list[str]:
     """What the model could not take in."""
     notices = []
     if cut := sum(bool(encoded.dropped) for encoded in inputs):
-        notices.append(f"Pairs over {reader.tokenizer.max_tokens} tokens were cut to fit: {cut} of them.")
+        notices.append(f"Pairs over {model.tokenizer.max_tokens} tokens were cut to fit: {cut} of them.")
     if unknown := sum(bool(encoded.unknown) for encoded in inputs):
-        token = reader.tokenizer.special.unknown
+        token = model.tokenizer.special.unknown
         notices.append(f"In {unknown} of the pairs the vocabulary cannot spell a word, so the model sees {token}.")
     return notices
 
@@ -79,7 +79,7 @@ class NspTrainingSet:
 
 
 def training_set(
-    reader: LoadedModel, documents: Documents, seed: int = 0, segments: bool = True, progress: Progress = no_progress
+    model: LoadedModel, documents: Documents, seed: int = 0, segments: bool = True, progress: Progress = no_progress
 ) -> NspTrainingSet:
     """Balanced pairs. If they exceed the budget, a balanced random sample of them is scored."""
     rng = random.Random(seed)
@@ -88,19 +88,19 @@ def training_set(
         for pair in build_nsp_pairs(documents, rng)
     ]
     inputs: dict[int, Encoded] = {}
-    budget = token_budget(reader)
+    budget = token_budget(model)
     for start in rng.sample(range(0, len(rows), 2), len(rows) // 2):  # an IsNext pair, and the NotNext with its A
-        couple = {row: encode_pair(reader, *rows[row][:2], truncate=True) for row in (start, start + 1)}
+        couple = {row: encode_pair(model, *rows[row][:2], truncate=True) for row in (start, start + 1)}
         budget -= sum(map(len, couple.values()))
         if budget < 0 and inputs:
             break
         inputs |= couple
 
-    logits = nsp_logits(reader, list(inputs.values()), segments, progress)
+    logits = nsp_logits(model, list(inputs.values()), segments, progress)
     scores = pd.Series(is_next_probability(logits).tolist(), index=list(inputs))
     table = pd.DataFrame(rows, columns=["first", "second", "label"])
     table = table.assign(p_is_next=scores, prediction=(scores >= 0.5).map(LABELS))
-    notices = input_notices(reader, list(inputs.values()))
+    notices = input_notices(model, list(inputs.values()))
     if len(inputs) < len(rows):
         notices.append(f"To keep the wait short, {len(inputs)} of the {len(rows):,} pairs were scored, at random.")
     return NspTrainingSet(table, notices)
@@ -118,17 +118,15 @@ class PairMatrix:
 
     @property
     def logit_gap(self) -> Tensor:
-        """The IsNext logit's lead. It still tells pairs apart when all their probabilities round to 1."""
+        """IsNext's logit minus NotNext's. It still tells pairs apart when all their probabilities round to 1."""
         return self.logits[..., IS_NEXT] - self.logits[..., NOT_NEXT]
 
     @property
     def kinds(self) -> dict[str, Tensor]:
         """Which cells hold the true next sentence, another of A's document, and one of another document."""
         document_ids = torch.tensor([index for index, document in enumerate(self.documents) for _ in document])
-        same, step = (
-            document_ids[:, None] == document_ids,
-            torch.arange(len(document_ids)) - torch.arange(len(document_ids))[:, None],
-        )
+        same, index = document_ids[:, None] == document_ids, torch.arange(len(document_ids))
+        step = index - index[:, None]
         return {"next": same & (step == 1), "same": same & (step != 1) & (step != 0), "other": ~same}
 
     @property
@@ -148,17 +146,17 @@ class PairMatrix:
 
 
 def pair_matrix(
-    reader: LoadedModel,
+    model: LoadedModel,
     documents: Documents,
     max_sentences: int,
     segments: bool = True,
     progress: Progress = no_progress,
 ) -> PairMatrix:
-    """Every ordered pair of each document's first `most` sentences, or of fewer if the budget asks for that."""
+    """Every ordered pair of each document's first `max_sentences` sentences, or fewer to fit the token budget."""
     if sum(map(bool, documents)) < 2:
         raise TextError("The map compares pairs within and between documents, so two are needed. Add a second one.")
     sizes = [
-        [len(reader.tokenizer.encode(text, truncate=True)) for text in document[:max_sentences]]
+        [len(model.tokenizer.encode(text, truncate=True)) for text in document[:max_sentences]]
         for document in documents
     ]
 
@@ -166,15 +164,15 @@ def pair_matrix(
         used = [size for document in sizes for size in document[:count]]
         return 2 * (len(used) - 1) * sum(used)  # each sentence is A, and B, for every other
 
-    count = max((count for count in range(2, max_sentences + 1) if cost(count) <= token_budget(reader)), default=1)
+    count = max((count for count in range(2, max_sentences + 1) if cost(count) <= token_budget(model)), default=1)
     used = tuple(document[:count] for document in documents)
     sentences = [sentence for document in used for sentence in document]
     cells = list(permutations(range(len(sentences)), 2))
-    inputs = [encode_pair(reader, sentences[a], sentences[b], truncate=True) for a, b in cells]
+    inputs = [encode_pair(model, sentences[a], sentences[b], truncate=True) for a, b in cells]
     logits = torch.full((len(sentences), len(sentences), 2), torch.nan)
-    logits[tuple(torch.tensor(cells).T)] = nsp_logits(reader, inputs, segments, progress)
+    logits[tuple(torch.tensor(cells).T)] = nsp_logits(model, inputs, segments, progress)
 
-    notices = input_notices(reader, inputs)
+    notices = input_notices(model, inputs)
     if count < min(max_sentences, max(map(len, documents))):
         notices.append(f"To keep the wait short, the map stops after sentence {count}. A smaller model goes further.")
     return PairMatrix(used, logits, notices)

@@ -198,7 +198,7 @@ def pair_heatmap(matrix: PairMatrix, as_gap: bool, palette: Palette) -> Figure:
     def hover(a: int, b: int) -> str:
         if a == b:
             return ""
-        numbers = f"P(IsNext) <b>{format_probability(scores[a][b])}</b>, lead {gaps[a][b]:+.1f}"
+        numbers = f"P(IsNext) <b>{format_probability(scores[a][b])}</b>, logit gap {gaps[a][b]:+.1f}"
         return f"A: {escaped(named[a][1], 60)}<br>B: {escaped(named[b][1], 60)}<br>{numbers}"
 
     places = list(range(len(named)))
@@ -238,7 +238,7 @@ def summed_loss(loss: JointLoss, palette: Palette) -> Figure:
     values = [loss.mlm_loss, loss.nsp_loss, loss.total]
     trace = spec.bar(
         x=values,
-        y=["masked words", "+ next sentence", "= the loss"],
+        y=["MLM loss", "+ NSP loss", "= total loss"],
         base=[0, loss.mlm_loss, 0],
         orientation="h",
         marker_color=[palette.masked, palette.attention, palette.faint],

@@ -30,20 +30,18 @@ class JointLoss:
 
 @torch.no_grad()
 def joint_loss(
-    reader: LoadedModel, first: str, second: str, is_next: bool, seed: int, segments: bool = True
+    model: LoadedModel, first: str, second: str, is_next: bool, seed: int, segments: bool = True
 ) -> JointLoss:
-    """The loss of one pre-training example. `follows` is its true label."""
-    ids, segment_ids, _ = reader.collate([encode_pair(reader, first, second, truncate=True)])
-    vocabulary, generator = MaskVocabulary.from_tokenizer(reader.tokenizer), torch.Generator().manual_seed(seed)
+    """The loss of one pre-training example. `is_next` is its true label."""
+    ids, segment_ids, _ = model.collate([encode_pair(model, first, second, truncate=True)])
+    vocabulary, generator = MaskVocabulary.from_tokenizer(model.tokenizer), torch.Generator().manual_seed(seed)
     input_ids, fates = mask_batch(ids.cpu(), torch.tensor([ids.shape[1]]), vocabulary, MaskingConfig(), generator)
     chosen = (fates[0] != UNTOUCHED).nonzero()[:, 0].tolist()
     if not chosen:
         raise TextError("The pair holds only special tokens, which are never masked. Add a word that the model knows.")
 
-    hidden = reader.network(input_ids.to(reader.device), segment_ids, tap=segment_tap(segments))  # one pass for both
-    mlm_losses = cross_entropy(reader.network.lm_logits(hidden[0, chosen]), ids[0, chosen], reduction="none")
-    nsp_loss = (
-        -reader.network.nsp_logits(hidden)[0].cpu().double().log_softmax(dim=-1)[IS_NEXT if is_next else NOT_NEXT]
-    )
-    by_position = dict(zip(chosen, reader.check_finite(mlm_losses).tolist(), strict=True))
-    return JointLoss(input_ids[0].tolist(), fates[0].tolist(), by_position, abs(float(reader.check_finite(nsp_loss))))
+    hidden = model.network(input_ids.to(model.device), segment_ids, tap=segment_tap(segments))  # one pass for both
+    mlm_losses = cross_entropy(model.network.lm_logits(hidden[0, chosen]), ids[0, chosen], reduction="none")
+    nsp_loss = -model.network.nsp_logits(hidden)[0].cpu().double().log_softmax(dim=-1)[IS_NEXT if is_next else NOT_NEXT]
+    by_position = dict(zip(chosen, model.check_finite(mlm_losses).tolist(), strict=True))
+    return JointLoss(input_ids[0].tolist(), fates[0].tolist(), by_position, abs(float(model.check_finite(nsp_loss))))

@@ -25,7 +25,7 @@ EXPLANATIONS = {  # the section of prose.md that stands under each view
     "pairs": "Questions for free, again",
     "loss": "Two tasks, learned together",
     "map": "What the task really teaches",
-    "attention": "How one sentence hears of the other",
+    "attention": "How one sentence attends to the other",
 }
 PAIR_VIEWS = {"answer": views.show_answer, "attention": views.show_attention, "loss": views.show_loss}
 DOCUMENT_VIEWS = {"pairs": views.show_training_set, "map": views.show_pair_matrix}
@@ -63,7 +63,7 @@ def show(view: View) -> None:
         example_buttons(view, PAIR_EXAMPLES, first, second)
     with view.row():
         view_name = view.choices("View", "view", numbered(VIEWS))
-        segments = view.switch("Segment ids", "segments", True, help="Off: every token gets segment A's vector.")
+        segments = view.switch("Segment ids", "segments", True, help="Off: every token gets segment A's embedding.")
     view.try_this(EXPERIMENTS)
     view.notes("What tutorials often get wrong")
 

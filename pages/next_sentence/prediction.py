@@ -50,7 +50,7 @@ def predict_nsp(model: LoadedModel, first: str, second: str, segments: bool = Tr
 
 
 def variations(first: str, second: str, segments: bool) -> dict[str, tuple[str, str, bool]]:
-    """Arguments for `verdict` that each change one thing, to show what the answer rests on."""
+    """Arguments for `predict_nsp` that each change one thing, to show what the answer rests on."""
     typed = first.rstrip(), second.rstrip()
     bare = [text.rstrip(".") or text for text in typed]
     stopped = [text if text.endswith(("!", "?", ".", "。")) else f"{text}." for text in typed]
@@ -98,7 +98,7 @@ class CrossSegmentAttention:
 def cross_segment_attention(
     model: LoadedModel, first: str, second: str, segments: bool = True
 ) -> CrossSegmentAttention:
-    """[CLS] and [SEP] count for neither sentence: heads rest on them, which would pass for reading across."""
+    """[CLS] and [SEP] count for neither sentence: idle heads attend to them, which would inflate the share."""
     encoded = encode_pair(model, first, second, truncate=True)
     traced = trace(model, encoded, segment_tap(segments))
     side, word = torch.tensor(encoded.segments), ~torch.tensor(encoded.special)

@@ -70,7 +70,7 @@ def loss_terms(mlm_loss: float, nsp_loss: float) -> list[str]:
 def summed_loss(mlm_loss: float, nsp_loss: float) -> Reading:
     words, following, total = loss_terms(mlm_loss, nsp_loss)
     return reading(
-        "One pass answers both tasks. The chosen words' mean loss, {words}, plus the next-sentence loss, {next}, "
+        "One pass answers both tasks. The MLM loss, {words}, plus the NSP loss, {next}, "
         "makes {total}: the one number that training lowers.",
         words=words,
         next=following,
@@ -83,10 +83,10 @@ def accuracy(pairs: NspTrainingSet) -> Reading:
     (right_next, wrong_not), (wrong_next, right_not) = pairs.confusion
     ties = int((pairs.scored["p_is_next"] == 0.5).sum())
     one_sided = 0 in (right_next + wrong_next, right_not + wrong_not)
+    note = TIE_NOTE if ties else " It says {label} for every pair." if one_sided else ""
     return reading(
         "Each A is paired with its next sentence and with one from the other document. "
-        "The model gets {right} of {count} pairs right; chance is half."
-        + (TIE_NOTE if ties else " It says {label} for every pair." * one_sided),
+        "The model gets {right} of {count} pairs right; chance is half." + note,
         right=right_next + right_not,
         count=len(pairs.scored),
         label=LABELS[right_next > 0],
@@ -101,5 +101,5 @@ def pairs_accepted(matrix: PairMatrix) -> Reading:
     truth = "Only the first kind is right." if "next" in counts else "None of these pairs is a true one."
     ties = int((matrix.logit_gap == 0).sum())
     return reading(
-        f"The model says IsNext {listed}. {truth}" + TIE_NOTE * bool(ties), ties=counted(ties, "pair"), **counts
+        f"The model says IsNext {listed}. {truth}" + (TIE_NOTE if ties else ""), ties=counted(ties, "pair"), **counts
     )

@@ -31,7 +31,7 @@ LOSS_FORMULA = (
 
 
 def show_answer(view: View, model: Model, encoded: Encoded, segments: bool) -> None:
-    colours, sides = view.palette, [side * segments for side in encoded.segments]
+    colours, sides = view.palette, [side if segments else 0 for side in encoded.segments]
     row = [
         Chip(label, below="AB"[side], colour=(colours.segment_a, colours.segment_b)[side], chosen=at == 0)
         for at, (label, side) in enumerate(zip(encoded.labels, sides, strict=True))
@@ -39,16 +39,16 @@ def show_answer(view: View, model: Model, encoded: Encoded, segments: bool) -> N
     chips(view, row, "pair", "The input, with each token's segment", height=110)
     view.guess_first(model, encoded, segments)
 
-    verdicts = view.compute(prediction.predict_variations, model, *encoded.texts, segments)
-    result, scores = verdicts["As it is"], {name: verdict.probability for name, verdict in verdicts.items()}
+    predictions = view.compute(prediction.predict_variations, model, *encoded.texts, segments)
+    result, scores = predictions["As it is"], {name: one.probability for name, one in predictions.items()}
     probs = {"IsNext": result.probability, "NotNext": 1 - result.probability}
     view.prediction = predicting.of_label(predicting.NSP_QUESTION, probs.items())
     steps = {
         "1. The first token's vector": figures.vector_heatmap(
             result.cls_vector, float(result.cls_vector.abs().quantile(0.98)), colours
         ),
-        "2. The pooler's summary": figures.vector_heatmap(result.pooled, 1, colours),
-        "3. Two scores, or logits": figures.logit_columns(result.logits, colours),
+        "2. The pooler's output": figures.vector_heatmap(result.pooled, 1, colours),
+        "3. The NSP head's logits": figures.logit_columns(result.logits, colours),
         "4. Softmax: probabilities": figures.probability_columns(result.probability, colours),
     }
     for column, (name, figure) in zip(view.columns(1, 1, 1, 1), steps.items(), strict=True):
@@ -63,7 +63,7 @@ def show_answer(view: View, model: Model, encoded: Encoded, segments: bool) -> N
         view.read(readings.variations(result.probability, scores))
     vectors = pd.DataFrame({"first token": result.cls_vector.numpy(), "pooled": result.pooled.numpy()})
     view.data("The two vectors", vectors.rename_axis("dimension").reset_index())
-    view.data("The answer after each change", prediction.variation_table(verdicts))
+    view.data("The answer after each change", prediction.variation_table(predictions))
     view.code(
         Pooler, NextSentenceHead, next_sentence.is_next_probability, next_sentence.segment_tap, formula=NSP_FORMULA
     )

@@ -6,11 +6,11 @@ from bertviz_core.ui.checks import AnswerKey, Check
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.picker import current_model
 from bertviz_core.wording import argmax_ties, counted, format_pair, reading
-from pages.positions.absolute import TOLERANCE, cosines_at_shift, learned_positions, shuffle_words, window_reveals_order
-from pages.positions.clock_hands import PERIODS, rotation_degrees
-from pages.positions.readings import format_change
+from pages.positions.absolute import TOLERANCE, cosines_at_shift, learned_positions
+from pages.positions.clocks import PERIODS, rotation_degrees
 from pages.positions.relative import buckets_away
 from pages.positions.rotary import mean_cosine, rope_frequencies
+from pages.positions.shuffle import format_change, shuffle_words, window_reveals_order
 
 DOG_BITES_MAN, REVERSING_SEED = "dog bites man", 4  # this seed turns three words round
 MAN_BITES_DOG = "man bites dog"
@@ -54,8 +54,8 @@ def _judge_rotary(config: Config) -> AnswerKey:
     cosines = [mean_cosine(frequencies.used, other - POSITION) for other in (NEAR, FAR)]
     near, far = format_pair(cosines[0], cosines[1])
     result = (
-        f"It turns pairs of numbers, like clock hands. In {kind} layers, the hands at position {POSITION} have cosine "
-        f"similarity {{near}} with those at {NEAR}, and {{far}} with those at {FAR}."
+        f"Its RoPE rotates pairs of numbers, like clock hands. In {kind} layers, the hands at position {POSITION} "
+        f"have cosine similarity {{near}} with those at {NEAR}, and {{far}} with those at {FAR}."
     )
     return AnswerKey(argmax_ties(cosines), [reading(result, near=near, far=far)] * 2)
 
@@ -63,8 +63,8 @@ def _judge_rotary(config: Config) -> AnswerKey:
 def _judge_relative(config: Config) -> AnswerKey:
     near, far = (buckets_away(config, other - POSITION) for other in (NEAR, FAR))
     result = (
-        f"It knows only distances, in buckets. From position {POSITION}, position {NEAR} is {{near}} away, and position "
-        f"{FAR} is {{far}} away. Each head learns for itself which it prefers."
+        f"It knows only distances, in buckets. From position {POSITION}, position {NEAR} is {{near}} away, and "
+        f"position {FAR} is {{far}} away. Each head learns for itself which it prefers."
     )
     reason = reading(result, near=counted(near, "bucket"), far=counted(far, "bucket"))
     return AnswerKey(argmax_ties([-near, -far]), [reason] * 2)
@@ -89,27 +89,29 @@ def _judge_near_or_far(view: View) -> AnswerKey:
         ]
     else:
         endings = [
-            "Waves would favour the neighbour, but this table does not.",
+            "Sinusoids would favour the neighbour, but this table does not.",
             "A learned table follows no formula, and this one does not favour the neighbour.",
         ]
-    result = f"Its vector's cosine similarity is {{near}} with position {NEAR}, and {{far}} with position {FAR}. "
+    result = f"Its embedding's cosine similarity is {{near}} with position {NEAR}, and {{far}} with position {FAR}. "
     return AnswerKey(right, [reading(result + ending, near=near, far=far) for ending in endings])
 
 
 ANGLE = f"{rotation_degrees(3, PERIODS['fast']):g}°"
 CHECKS = (
     Check(
-        f"With positions off, the model reads “{DOG_BITES_MAN}” and “{MAN_BITES_DOG}”. Does each word get the same output in both?",
+        f"With positions off, the model reads “{DOG_BITES_MAN}” and “{MAN_BITES_DOG}”. "
+        "Does each word get the same output in both?",
         ["Yes, the same", "No, they differ"],
         _judge_word_order,
     ),
     Check(
-        f"After “Why waves”: the fast hand turns by {ANGLE} from position 2 to 5. How far does it turn from 52 to 55?",
+        f"After “Why sinusoids”: the fast hand turns by {ANGLE} from position 2 to 5. "
+        "How far does it turn from 52 to 55?",
         ["Less", "Just as far", "Further"],
         AnswerKey(
             [1],
             [
-                "A hand never slows down. Other hands are slower, but each keeps its own speed.",
+                "A hand never slows down. Other hands are slower, but each keeps its own frequency.",
                 f"Three places on is {ANGLE} everywhere, so one rule for “three words on” serves the whole text.",
                 "It has gone round more often by then, but each place still adds the same angle.",
             ],

@@ -1,4 +1,8 @@
-"""Lesson 2: why a Transformer must be told the order of words, and the ways to tell it."""
+"""Lesson 2: why a Transformer must be told the order of words, and the ways to tell it.
+
+Each subject has one file, with its arithmetic, figures, readings and views. `shuffle` and `clocks` serve every model.
+The later views come from `absolute`, `rotary` or `relative`, by the model's kind of positions.
+"""
 
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, ROPE_MODEL, TRANSLATION_MODEL
 from bertviz_core.server.permissions import get_model
@@ -9,28 +13,28 @@ from bertviz_core.ui.parts import Box
 from bertviz_core.ui.view import RerunPage, View
 from bertviz_core.ui.widgets.picker import chosen_name, current_model, offer_model
 from bertviz_core.ui.widgets.sentences import refuse_if_too_long, sentence_pair
-from pages.positions import relative, rotary, tables
+from pages.positions import absolute, relative, rotary
 from pages.positions.checks import CHECKS, DOG_BITES_MAN, REVERSING_SEED
 from pages.positions.clocks import show_clocks
 from pages.positions.shuffle import show_shuffle
 
 CHASE = Example("The chase", "The dog chased the cat up a tree.")
-COMMON_VIEWS = {"shuffle": "Shuffle", "clocks": "Why waves"}
+COMMON_VIEWS = {"shuffle": "Shuffle", "clocks": "Why sinusoids"}
 VIEWS = {  # by the model's kind of positions
     "learned": COMMON_VIEWS
-    | {"table": "The table", "waves": "Its waves", "similarity": "Similarity", "rotation": "Rotation"},
-    "rotary": COMMON_VIEWS | {"table": "Its clocks", "similarity": "Distance"},
-    "relative": COMMON_VIEWS | {"table": "Buckets", "similarity": "Distance"},
+    | {"table": "The table", "waves": "Waves", "similarity": "Similarity", "rotation": "Rotation"},
+    "rotary": COMMON_VIEWS | {"table": "RoPE", "similarity": "Distance"},
+    "relative": COMMON_VIEWS | {"table": "Buckets", "similarity": "Position bias"},
 }
 FALLBACK_VIEWS = {"waves": "table", "rotation": "similarity"}  # for the views that only a learned table has
-SWITCH_LABELS = {"learned": "Add position vectors", "rotary": "Turn by position", "relative": "Add the distance bias"}
+SWITCH_LABELS = {"learned": "Position embeddings", "rotary": "Apply RoPE", "relative": "Add the position bias"}
 EXPERIMENTS: dict[str, dict[str, object]] = {
     "Let the man bite the dog": {"text": DOG_BITES_MAN, "seed": REVERSING_SEED},
     "Switch positions on, and order matters": {"positions": True},
 }
 EXPERIMENTS_BY_KIND: dict[str, dict[str, dict[str, object]]] = {
     "learned": {
-        "Get the waves wrong, as some tutorials do": {"view": "rotation", "unpaired": True},
+        "Get the sinusoids wrong, as some tutorials do": {"view": "rotation", "unpaired": True},
         "Compare all 512 positions": {"view": "similarity", "length": 512},
     },
     "rotary": {"Go to position 500, and watch the slow hands": {"view": "table", "position": 500}},
@@ -38,7 +42,7 @@ EXPERIMENTS_BY_KIND: dict[str, dict[str, dict[str, object]]] = {
 }
 EXAMPLE_MODELS = {
     "learned": (DEFAULT_MODEL, "See a learned table in BERT"),
-    "rotary": (ROPE_MODEL, "See rotary positions in ModernBERT"),
+    "rotary": (ROPE_MODEL, "See RoPE in ModernBERT"),
     "relative": (TRANSLATION_MODEL, "See relative positions in T5"),
 }
 
@@ -72,7 +76,7 @@ def _show_model_view(view: View, kind: str, view_name: str, above: Box, row: Box
                 view, model, text, pair, SWITCH_LABELS[kind] if model.is_native else "Use positions", row
             )
         case "learned", _:
-            tables.show_tables(view, model, view_name, row)
+            absolute.show_tables(view, model, view_name, row)
         case "rotary", "table":
             rotary.show_frequencies(view, model, row)
         case "rotary", _:

@@ -1,4 +1,4 @@
-"""Relative positions: which distances share a bucket, and what each head has learned to add for it."""
+"""T5's relative position bias: which distances share a bucket, and what each head has learned to add for it."""
 
 import math
 from collections.abc import Sequence
@@ -22,10 +22,15 @@ from bertviz_core.ui.widgets import selection
 from bertviz_core.viewer.palette import Palette
 from bertviz_core.wording import Reading, and_others, argmax_ties, counted, format_pair, number, reading
 
+HEIGHT = 280
+DISTANCE_TITLE = "distance to the token looked at (− is to the left)"
+SCORE_FORMULA = r"\text{score}(m, n) = q_m \cdot k_n + B_{\text{head},\ \text{bucket}(n - m)}"
+TITLES = {"encoder": "**The encoder** looks both ways", "decoder": "**The decoder** looks only to the left"}
+
 
 @dataclass(frozen=True)
 class DistanceBucket:
-    """The distances from `nearest` to `furthest`. They are negative to the left, and None is any further one."""
+    """The distances from `nearest` to `furthest`. They are negative to the left. None means no upper limit."""
 
     row: int  # in the model's table
     nearest: int
@@ -35,12 +40,14 @@ class DistanceBucket:
     def name(self) -> str:
         if not self.nearest:
             return "the token itself"
-        end = " or more" if self.furthest is None else f"–{abs(self.furthest)}" * (self.furthest != self.nearest)
+        end = " or more" if self.furthest is None else f"–{abs(self.furthest)}"
+        if self.furthest == self.nearest:
+            end = ""
         return f"{abs(self.nearest)}{end} to the {'left' if self.nearest < 0 else 'right'}"
 
 
 def distance_buckets(config: Config) -> list[DistanceBucket]:
-    """From left to right, all that a text which the model can read may use."""
+    """The buckets, from left to right, that a text within the model's length limit can use."""
     limit = min(config.max_distance, config.max_tokens) + 1
     distances = torch.arange(-limit, 1 if config.causal else limit + 1)
     rows, sizes = relative_position_bucket(distances, config).unique_consecutive(return_counts=True)
@@ -63,18 +70,17 @@ class BucketBiases:
 
 
 @torch.no_grad()
-def distance_biases(reader: LoadedModel) -> dict[str, BucketBiases]:
+def distance_biases(model: LoadedModel) -> dict[str, BucketBiases]:
     """For the "encoder", and the "decoder" if there is one. All layers of a stack use the first one's table."""
     biases = {}
-    for name, stack in (("encoder", reader.network), ("decoder", reader.network.decoder)):
+    for name, stack in (("encoder", model.network), ("decoder", model.network.decoder)):
         if stack is not None:
             used, table = distance_buckets(stack.config), stack.get_parameter("layers.0.attention.position_bias.weight")
-            biases[name] = BucketBiases(used, reader.check_finite(table[[bucket.row for bucket in used]].T).cpu())
+            biases[name] = BucketBiases(used, model.check_finite(table[[bucket.row for bucket in used]].T).cpu())
     return biases
 
 
-HEIGHT = 280
-DISTANCE_TITLE = "distance to the token looked at (− is to the left)"
+# Figures
 
 
 def bucket_chart(buckets: Sequence[DistanceBucket], palette: Palette) -> Figure:
@@ -123,8 +129,7 @@ def bias_heatmap(biases: BucketBiases, head: int, palette: Palette) -> Figure:
     )
 
 
-SCORE_FORMULA = r"\text{score}(m, n) = q_m \cdot k_n + B_{\text{head},\ \text{bucket}(n - m)}"
-TITLES = {"encoder": "**The encoder** reads, and looks both ways", "decoder": "**The decoder** writes, and looks left"}
+# Readings
 
 
 def read_buckets(buckets: list[DistanceBucket]) -> Reading:
@@ -153,6 +158,9 @@ def read_biases(biases: BucketBiases, head: int) -> Reading:
         top=biases.buckets[top[0]].name,
         bottom=biases.buckets[bottom[0]].name,
     )
+
+
+# Views
 
 
 def show_buckets(view: View, model: Model) -> None:
@@ -187,4 +195,4 @@ def show_biases(view: View, model: Model, control_row: Box) -> None:
             table.insert(0, "distances", [bucket.name for bucket in biases.buckets])
             view.data(title, table)
     view.code(RelativePositionBias, formula=SCORE_FORMULA)
-    show_prose(view, "A habit for each head")
+    show_prose(view, "Each head prefers its own distances")

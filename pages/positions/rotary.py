@@ -1,4 +1,4 @@
-"""Rotary positions: how fast a model's pairs turn, and what turning does to one real score."""
+"""Rotary position embedding (RoPE): a model's frequencies, and what the rotation does to one real score."""
 
 import cmath
 import math
@@ -31,6 +31,18 @@ from pages.positions.absolute import TOLERANCE, spread_indices
 
 MAX_SHIFT = 100  # how many places two tokens are moved along
 MIN_DISTANCE_SHOWN = 40  # how far apart they are put, at least
+HEIGHT, SCORE_HEIGHT = 290, 220
+MAX_CLOCKS = 4
+ACROSS, DOWN = 2.6, 3.6  # from one clock's centre to the next; a hand is 1 long
+LAST_POSITION = 511
+ROTATION_FORMULA = (
+    r"\begin{pmatrix} a' \\ b' \end{pmatrix} = \begin{pmatrix} \cos\omega_i p & -\sin\omega_i p \\ "
+    r"\sin\omega_i p & \cos\omega_i p \end{pmatrix} \begin{pmatrix} a \\ b \end{pmatrix} \qquad "
+    r"\omega_i = \text{base}^{-2i/d} \text{ before any scaling}"
+)
+SCORE_FORMULA = (
+    r"(R_m\, q) \cdot (R_n\, k) = q \cdot (R_{n-m}\, k) \qquad R_p \text{ is RoPE's rotation at position } p"
+)
 
 
 @dataclass(frozen=True)
@@ -47,19 +59,19 @@ class RopeFrequencies:
 
 
 def rope_frequencies(config: Config) -> dict[str, RopeFrequencies]:
-    """For "all" layers, or for the "global" and the "local" ones if those turn differently."""
-    by_layer_type = {
+    """For "all" layers, or for the "global" and the "local" ones if their frequencies differ."""
+    by_type = {
         "global" if config.sliding_window_in(layer) is None else "local": rotary
         for layer in range(config.layers)
         if (rotary := config.rope_in(layer))
     }
-    if len(set(by_layer_type.values())) == 1:
-        by_layer_type = {"all": by_layer_type.popitem()[1]}
+    if len(set(by_type.values())) == 1:
+        by_type = {"all": by_type.popitem()[1]}
     return {
         kind: RopeFrequencies(
             rotary.inv_freq(config.head_width), replace(rotary, scaling="none").inv_freq(config.head_width)
         )
-        for kind, rotary in by_layer_type.items()
+        for kind, rotary in by_type.items()
     }
 
 
@@ -88,15 +100,15 @@ class ShiftedScores:
 
 
 def shifted_scores(
-    reader: LoadedModel, encoded: Encoded, layer: int, head: int, token: int, target: int
+    model: LoadedModel, encoded: Encoded, layer: int, head: int, token: int, target: int
 ) -> ShiftedScores:
-    """One token's query and another's key, as the model made them, turned for other places. Indices count from 0."""
-    config = reader.config
+    """One token's query and another's key, as the model made them, rotated for other positions. Indices from 0."""
+    config = model.config
     if (rotary := config.rope_in(layer)) is None:
-        raise ExplorerError(f"{reader.name} has no rotary positions.")
+        raise ExplorerError(f"{model.name} has no rotary positions.")
     names = [f"layers.{layer}.{name}" for name in ("unturned_queries", "unturned_keys", "scores")]
-    reader.run([encoded], recorder := Recorder(*names))
-    queries, keys, scores = (reader.check_finite(recorder[name][0]).cpu() for name in names)
+    model.run([encoded], recorder := Recorder(*names))
+    queries, keys, scores = (model.check_finite(recorder[name][0]).cpu() for name in names)
     query, key = queries[head, token], keys[head * len(keys) // config.heads, target]  # heads may share their keys
     divisor = math.sqrt(config.head_width) if config.scaled_scores else 1
 
@@ -114,67 +126,65 @@ def shifted_scores(
     return ShiftedScores(float(scores[head, token, target]), distance, by_shift, distances, by_distance, visible)
 
 
-HEIGHT, SCORE_HEIGHT = 290, 220
-MAX_CLOCKS = 4
-ACROSS, DOWN = 2.6, 3.6  # from one clock's centre to the next; a hand is 1 long
+# Figures
 
 
-def _lines(by_layer_type: Mapping[str, RopeFrequencies], palette: Palette) -> list[tuple[str, str, Tensor, Spec]]:
-    """A kind of layer, a name, speeds and a line's look. Those that the model uses come last, and so lie on top."""
+def _lines(by_type: Mapping[str, RopeFrequencies], palette: Palette) -> list[tuple[str, str, Tensor, Spec]]:
+    """Each line's layer type, name, frequencies and style. Unscaled ones come first, so that they lie underneath."""
     lines: list[tuple[str, str, Tensor, Spec]] = []
-    for (kind, frequencies), colour in zip(by_layer_type.items(), (palette.series[0], palette.series[2]), strict=False):
+    for (kind, frequencies), colour in zip(by_type.items(), (palette.series[0], palette.series[2]), strict=False):
         name = f"{kind} layers"
         if frequencies.n_scaled:
             lines.append(
-                (kind, f"{name}, plain", frequencies.unscaled, {"color": palette.faint, "dash": "dot", "width": 2})
+                (kind, f"{name}, unscaled", frequencies.unscaled, {"color": palette.faint, "dash": "dot", "width": 2})
             )
         style = {"color": colour, "dash": "dash" if kind == "local" else "solid", "width": 3}
-        lines.append((kind, name + ", scaled" * bool(frequencies.n_scaled), frequencies.used, style))
+        lines.append((kind, f"{name}, scaled" if frequencies.n_scaled else name, frequencies.used, style))
     return lines
 
 
-def clock_chart(by_layer_type: Mapping[str, RopeFrequencies], position: int, palette: Palette) -> Figure:
+def clock_chart(by_type: Mapping[str, RopeFrequencies], position: int, palette: Palette) -> Figure:
     """A row for each kind of layer. Every hand points right at position 0."""
-    count = len(next(iter(by_layer_type.values())).used)
+    count = len(next(iter(by_type.values())).used)
     pairs = spread_indices(count, 0, MAX_CLOCKS)
     traces, faces, notes = [], [], []
-    for kind, name, frequencies, style in _lines(by_layer_type, palette):
+    for kind, name, frequencies, style in _lines(by_type, palette):
         for column, pair in enumerate(pairs):
-            x, y, angle = ACROSS * column, -DOWN * list(by_layer_type).index(kind), position * float(frequencies[pair])
+            x, y, angle = ACROSS * column, -DOWN * list(by_type).index(kind), position * float(frequencies[pair])
             tip, degrees = cmath.exp(1j * angle), number(math.degrees(angle), 0) + "°"
-            hover = f"{name}, pair {pair}<br>turned by <b>{degrees}</b><extra></extra>"
+            hover = f"{name}, pair {pair}<br>rotated by <b>{degrees}</b><extra></extra>"
             marker = {"size": [0, 9], "color": style["color"], "opacity": 1, "line": {"width": 0}}
             hand = {"line": style | {"dash": "solid"}, "marker": marker, "hovertemplate": hover}
             traces.append(spec.scatter(x=[x, x + tip.real], y=[y, y + tip.imag], **hand))
-            if frequencies is by_layer_type[kind].used:
+            if frequencies is by_type[kind].used:
                 rim = {"line": {"color": palette.faint, "width": 1}, "layer": "below"}
                 faces.append({"type": "circle", "x0": x - 1, "x1": x + 1, "y0": y - 1, "y1": y + 1, **rim})
                 faces.append({"type": "line", "x0": x, "x1": x + 1, "y0": y, "y1": y, **rim})
                 notes.append({"text": f"pair {pair}<br>{degrees}", "x": x, "y": y - 1, "yanchor": "top"})
     rows = {
-        "tickvals": [-DOWN * row for row in range(len(by_layer_type))],
-        "ticktext": [f"{kind}<br>layers" for kind in by_layer_type],
+        "tickvals": [-DOWN * row for row in range(len(by_type))],
+        "ticktext": [f"{kind}<br>layers" for kind in by_type],
     }
     bare = {"showgrid": False, "zeroline": False, "constrain": "domain"}
     return chart(
         *traces,
         height=HEIGHT,
         xaxis={**bare, "visible": False, "range": [-1.3, ACROSS * (len(pairs) - 1) + 1.3]},
-        yaxis={**bare, **rows, "scaleanchor": "x", "range": [-DOWN * (len(by_layer_type) - 1) - 2.4, 1.2]},
+        yaxis={**bare, **rows, "scaleanchor": "x", "range": [-DOWN * (len(by_type) - 1) - 2.4, 1.2]},
         shapes=faces,
         annotations=[note | {"showarrow": False, "font": {"size": 13}} for note in notes],
         showlegend=False,
     )
 
 
-def wavelength_chart(by_layer_type: Mapping[str, RopeFrequencies], palette: Palette) -> Figure:
-    hover = "pair %{x}<br>a lap in <b>%{y:,.1f}</b> positions"
+def wavelength_chart(by_type: Mapping[str, RopeFrequencies], palette: Palette) -> Figure:
+    hover = "pair %{x}<br>wavelength <b>%{y:,.1f}</b> positions"
     traces = [
         spec.scatter(y=wavelengths(frequencies).numpy(), mode="lines", name=name, line=style, hovertemplate=hover)
-        for _, name, frequencies, style in _lines(by_layer_type, palette)
+        for _, name, frequencies, style in _lines(by_type, palette)
     ]
     steps = {"type": "log", "dtick": 1, "tickformat": ","}
-    return chart(*traces, height=HEIGHT, x_title="pair", y_title="positions for a lap (log scale)", yaxis=steps)
+    return chart(*traces, height=HEIGHT, x_title="pair", y_title="wavelength in positions (log scale)", yaxis=steps)
 
 
 def _score_chart(
@@ -213,28 +223,20 @@ def distance_chart(scores: ShiftedScores, palette: Palette) -> Figure:
     for side in (scores.distances < 0, scores.distances > 0):
         if len(hidden := scores.distances[side & ~scores.visible]):
             across = {"x0": int(hidden[0]) - 0.5, "x1": int(hidden[-1]) + 0.5, "yref": "paper", "y0": 0, "y1": 1}
-            label = {"text": "hidden" * (len(hidden) > 8), "textposition": "top center", "font": {"size": 13}}
+            label = {"text": "masked" if len(hidden) > 8 else "", "textposition": "top center", "font": {"size": 13}}
             figure.add_shape(type="rect", fillcolor=palette.rule, line_width=0, layer="below", label=label, **across)
     return figure
 
 
-LAST_POSITION = 511
-ROTATION_FORMULA = (
-    r"\begin{pmatrix} a' \\ b' \end{pmatrix} = \begin{pmatrix} \cos\omega_i p & -\sin\omega_i p \\ "
-    r"\sin\omega_i p & \cos\omega_i p \end{pmatrix} \begin{pmatrix} a \\ b \end{pmatrix} \qquad "
-    r"\omega_i = \text{base}^{-2i/d} \text{ before any scaling}"
-)
-SCORE_FORMULA = r"(R_m\, q) \cdot (R_n\, k) = q \cdot (R_{n-m}\, k) \qquad R_p \text{ turns every pair for position } p"
+# Readings
 
 
-def read_frequencies(by_layer_type: dict[str, RopeFrequencies]) -> Reading:
-    pairs = len(next(iter(by_layer_type.values())).used)
+def read_frequencies(by_type: dict[str, RopeFrequencies]) -> Reading:
+    pairs = len(next(iter(by_type.values())).used)
     template, values = "A head's {width} numbers form {pairs}.", {"width": 2 * pairs, "pairs": counted(pairs, "pair")}
-    for kind, frequencies in by_layer_type.items():
-        lengths, where = (
-            wavelengths(frequencies.used),
-            "A lap takes" if kind == "all" else f"In {kind} layers a lap takes",
-        )
+    for kind, frequencies in by_type.items():
+        lengths = wavelengths(frequencies.used)
+        where = "A full turn takes" if kind == "all" else f"In {kind} layers a full turn takes"
         values |= {f"{kind}_fast": f"{lengths.min():,.1f}", f"{kind}_slow": f"{lengths.max():,.0f}"}
         span = f"{{{kind}_fast}}" if pairs == 1 else f"from {{{kind}_fast}} to {{{kind}_slow}}"
         template += f" {where} {span} positions."
@@ -242,9 +244,7 @@ def read_frequencies(by_layer_type: dict[str, RopeFrequencies]) -> Reading:
             stretch = (frequencies.unscaled / frequencies.used).log()
             factor = float(stretch[stretch.abs().argmax()].exp())
             values |= {f"{kind}_slowed": frequencies.n_scaled, f"{kind}_factor": f"{factor:.3g}"}
-            template += (
-                f" Scaling changes {{{kind}_slowed}} of them, to as much as {{{kind}_factor}} times the plain lap."
-            )
+            template += f" Scaling changes {{{kind}_slowed}} of them, to as much as {{{kind}_factor}} times as long."
     return reading(template, **values)
 
 
@@ -263,31 +263,30 @@ def read_scores(scores: ShiftedScores, token: str, target: str) -> Reading:
     return reading(template, token=token, target=target, score=number(scores.score), drift=number(drift), **ends)
 
 
+# Views
+
+
 def show_frequencies(view: View, model: Model, control_row: Box) -> None:
     with control_row:
         position = view.number_box("Position", "position", 20, 0, LAST_POSITION, width=125)
     view.explain(view.prose["Rotary clocks"])
-    by_layer_type = rope_frequencies(model.config)
+    by_type = rope_frequencies(model.config)
     left, right = view.columns(1, 1)
     with left:
-        title = f"How far some pairs have turned at position {position}"
-        view.chart(clock_chart(by_layer_type, position, view.palette), "turns", title)
+        title = f"How far some pairs are rotated at position {position}"
+        view.chart(clock_chart(by_type, position, view.palette), "turns", title)
     with right:
-        view.chart(
-            wavelength_chart(by_layer_type, view.palette),
-            "laps",
-            "How many positions each pair takes for a lap",
-        )
-    view.read(read_frequencies(by_layer_type))
+        view.chart(wavelength_chart(by_type, view.palette), "laps", "The wavelength of each pair")
+    view.read(read_frequencies(by_type))
     rows = [
         (kind, pair, *values)
-        for kind, frequencies in by_layer_type.items()
+        for kind, frequencies in by_type.items()
         for pair, values in enumerate(zip(frequencies.used.tolist(), frequencies.unscaled.tolist(), strict=True))
     ]
-    view.data("Radians for each position", pd.DataFrame(rows, columns=["layers", "pair", "speed", "plain speed"]))
+    view.data("Radians for each position", pd.DataFrame(rows, columns=["layers", "pair", "frequency", "unscaled"]))
     view.code(RotaryEmbedding, formula=ROTATION_FORMULA)
-    show_prose(view, "Why turn, and not add?")
-    view.notes("More about rotary positions")
+    show_prose(view, "Why rotate, and not add?")
+    view.notes("More about RoPE")
 
 
 def _token_menu(view: View, label: str, name: str, encoded: Encoded, default: int) -> int:
@@ -328,4 +327,4 @@ def show_scores(view: View, model: Model, text: str, pair: str, control_row: Box
     view.data("Moved apart", pd.DataFrame(apart))
     view.code(shifted_scores, RotaryEmbedding.apply_rope, formula=SCORE_FORMULA)
     show_prose(view, "Why only the distance counts")
-    view.notes("More about rotary positions")
+    view.notes("More about RoPE")

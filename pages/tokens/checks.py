@@ -44,7 +44,7 @@ CHECKS = (
         AnswerKey(
             [2],
             (
-                "They are only neighbours in a list. Likeness is in the vectors that the ids pick.",
+                "They are only neighbours in a list. Similarity is in the embeddings that the ids pick.",
                 "An id is no amount. The model never calculates with it: it only uses it to pick a row.",
                 "An id is a row number. All that the model knows about a token is in that row's vector.",
             ),

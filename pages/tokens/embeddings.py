@@ -12,39 +12,36 @@ from bertviz_core.model.tap import Recorder, chain, replace
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.tokenizer import Tokenizer
 
-SCALE_EXPONENTS = {
-    "none": 0.0,
-    "sqrt": 0.5,
-    "inverse-sqrt": -0.5,
-}  # the power of the width that multiplies token vectors
+# The power of the width that multiplies the token embeddings.
+SCALE_EXPONENTS = {"none": 0.0, "sqrt": 0.5, "inverse-sqrt": -0.5}
 
 
 @torch.no_grad()
-def embedding_steps(reader: LoadedModel, encoded: Encoded, scale: str = "none") -> dict[str, Tensor]:
+def embedding_steps(model: LoadedModel, encoded: Encoded, scale: str = "none") -> dict[str, Tensor]:
     """tokens, positions, segments, sum, narrow and output, each (tokens, width), as far as the model has them.
 
-    The last is what enters the first layer. `narrow` is the normalised sum of a model that then widens it.
+    The last enters the first layer. `narrow` is the normalised sum, in a model that then projects it to its width.
     """
-    factor = math.pow(reader.config.embedding_width, SCALE_EXPONENTS[scale])
-    recorder, batch = Recorder("*"), reader.collate([encoded])
-    reader.network.embeddings(batch.ids, batch.segment_ids, chain(replace("tokens", lambda x: x * factor), recorder))
+    factor = math.pow(model.config.embedding_width, SCALE_EXPONENTS[scale])
+    recorder, batch = Recorder("*"), model.collate([encoded])
+    model.network.embeddings(batch.ids, batch.segment_ids, chain(replace("tokens", lambda x: x * factor), recorder))
     missing = {
-        "segments": not reader.has_segments,
-        "sum": not reader.has_segments and "positions" not in recorder,
-        "narrow" if "narrow" in recorder else "output": not reader.config.embedding_norm,
+        "segments": not model.has_segments,
+        "sum": not model.has_segments and "positions" not in recorder,
+        "narrow" if "narrow" in recorder else "output": not model.config.embedding_norm,
     }
-    return {name: reader.check_finite(vectors[0]).cpu() for name, vectors in recorder.items() if not missing.get(name)}
+    return {name: model.check_finite(vectors[0]).cpu() for name, vectors in recorder.items() if not missing.get(name)}
 
 
-def position_ids(reader: LoadedModel, encoded: Encoded) -> list[int | None]:
-    """Which position's vector each token gets. RoBERTa's padding gets none of them, and is not counted."""
+def position_ids(model: LoadedModel, encoded: Encoded) -> list[int | None]:
+    """Which position embedding each token gets. RoBERTa's padding gets none of them, and is not counted."""
     count = itertools.count()
-    return [None if token_id == reader.config.padding_id else next(count) for token_id in encoded.ids]
+    return [None if token_id == model.config.padding_id else next(count) for token_id in encoded.ids]
 
 
-def segment_ids(reader: LoadedModel, encoded: Encoded) -> list[int] | None:
-    """Which segment's vector each token gets, if the model has any. It need not be that of the token's sentence."""
-    return reader.collate([encoded]).segment_ids[0].tolist() if reader.has_segments else None
+def segment_ids(model: LoadedModel, encoded: Encoded) -> list[int] | None:
+    """Which segment embedding each token gets, if the model has any. It need not be that of the token's sentence."""
+    return model.collate([encoded]).segment_ids[0].tolist() if model.has_segments else None
 
 
 def summand_lengths(vectors: dict[str, Tensor], position: int) -> dict[str, float]:
@@ -57,8 +54,8 @@ def summand_lengths(vectors: dict[str, Tensor], position: int) -> dict[str, floa
 def token_label(tokenizer: Tokenizer, token_id: int) -> str:
     """A vocabulary that marks spaces may have both "␣bank" and "bank", each with its own row."""
     token = tokenizer.token(token_id)
-    spaced = (tokenizer.byte_level or tokenizer.sentence_piece) and tokenizer.has_leading_space(token_id)
-    return "␣" * spaced + token
+    marks_spaces = tokenizer.byte_level or tokenizer.sentence_piece
+    return f"␣{token}" if marks_spaces and tokenizer.has_leading_space(token_id) else token
 
 
 @dataclass(frozen=True)
@@ -71,11 +68,11 @@ class Neighbours:
 
 
 @torch.no_grad()
-def nearest_neighbours(reader: LoadedModel, token_id: int, centred: bool = False, top_k: int = 10) -> Neighbours:
-    """By cosine, among the tokens that text can produce. `centred` first takes their average vector from each."""
-    table, ordinary = reader.network.input_embeddings, reader.tokenizer.ordinary_ids
-    controls = torch.tensor(list(reader.tokenizer.control_ids), dtype=torch.long)
-    ordinary = ordinary[~torch.isin(ordinary, controls) & (ordinary < len(table))].to(reader.device)
+def nearest_neighbours(model: LoadedModel, token_id: int, centred: bool = False, top_k: int = 10) -> Neighbours:
+    """By cosine, among the tokens that text can produce. `centred` first subtracts their mean embedding."""
+    table, ordinary = model.network.input_embeddings, model.tokenizer.ordinary_ids
+    controls = torch.tensor(list(model.tokenizer.control_ids), dtype=torch.long)
+    ordinary = ordinary[~torch.isin(ordinary, controls) & (ordinary < len(table))].to(model.device)
     mean_weights = torch.zeros_like(table[:, 0]).index_fill(0, ordinary, centred / len(ordinary))
     centre = mean_weights @ table
     query = table[token_id] - centre
@@ -84,8 +81,8 @@ def nearest_neighbours(reader: LoadedModel, token_id: int, centred: bool = False
     cosines = (table @ query - centre @ query) / (lengths * lengths[token_id])
 
     others = ordinary[ordinary != token_id]
-    cosines = reader.check_finite(cosines[others]).cpu().clamp(-1, 1)
+    cosines = model.check_finite(cosines[others]).cpu().clamp(-1, 1)
     nearest = cosines.topk(min(top_k, len(others)))
-    tokens = [token_label(reader.tokenizer, found) for found in others.cpu()[nearest.indices].tolist()]
+    tokens = [token_label(model.tokenizer, found) for found in others.cpu()[nearest.indices].tolist()]
     counts, edges = torch.histogram(cosines, bins=80, range=(-1, 1))
     return Neighbours(tokens, nearest.values.tolist(), float(cosines.median()), counts, edges)

@@ -19,14 +19,8 @@ def similarity_histogram(neighbours: Neighbours, palette: Palette) -> Figure:
         marker_color=palette.faint,
         hovertemplate="cosine near %{x:.2f}<br><b>%{y:,}</b> tokens<extra></extra>",
     )
-    vertical_line = {
-        "type": "line",
-        "x0": neighbours.median,
-        "x1": neighbours.median,
-        "yref": "paper",
-        "y0": 0,
-        "y1": 1,
-    }
+    median = neighbours.median
+    vertical_line = {"type": "line", "x0": median, "x1": median, "yref": "paper", "y0": 0, "y1": 1}
     return chart(
         trace,
         height=316,
@@ -37,14 +31,7 @@ def similarity_histogram(neighbours: Neighbours, palette: Palette) -> Figure:
         yaxis={"type": "log", "dtick": 1, "tickformat": ",", "range": [-0.3, None]},
         shapes=[{**vertical_line, "line": {"color": palette.ink, "dash": "dash", "width": 1.5}}],
         annotations=[
-            {
-                "text": "median",
-                "x": neighbours.median,
-                "yref": "paper",
-                "y": 1,
-                "yanchor": "bottom",
-                "showarrow": False,
-            },
+            {"text": "median", "x": median, "yref": "paper", "y": 1, "yanchor": "bottom", "showarrow": False},
             {"text": escaped(neighbours.tokens[0]), "x": neighbours.similarities[0], "y": 0, "ax": 0, "ay": -70}
             | {"arrowcolor": palette.ink, "arrowwidth": 1},
         ],
@@ -52,7 +39,7 @@ def similarity_histogram(neighbours: Neighbours, palette: Palette) -> Figure:
 
 
 def growth_curve(growth: VocabularyGrowth, size: int, tokens_per_word: float, palette: Palette) -> Figure:
-    """The trade: more rows in the table, or more tokens in each text."""
+    """The trade-off: more rows in the table, or more tokens in each text."""
     hover = "%{x} in the vocabulary<br><b>%{y:.2f}</b> tokens per word<extra></extra>"
     sizes, heights = zip(
         *sorted([*zip(growth.sizes, growth.tokens_per_word, strict=True), (size, tokens_per_word)]), strict=True

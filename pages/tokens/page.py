@@ -17,8 +17,8 @@ from pages.tokens.tokenization import algorithm
 BEES = Example("Bees", "Unflappable Zoë keeps bees.", "She isn't stung!")
 VIEWS = {
     "pieces": "Text to ids",
-    "cuts": "Why pieces?",
-    "vectors": "Ids to vectors",
+    "cuts": "Why subwords?",
+    "vectors": "Embeddings",
     "neighbours": "Neighbours",
     "vocabulary": "Train a vocabulary",
 }
@@ -26,10 +26,10 @@ EXPLANATIONS = {  # the section of prose.md that stands under each view
     "pieces": "From your text to a row of ids",
     "cuts": "Why not whole words, and why not letters?",
     "vectors": "Why an id is not enough",
-    "neighbours": "What a vector knows",
-    "vocabulary": "Where the pieces come from",
+    "neighbours": "What an embedding knows",
+    "vocabulary": "Where the subwords come from",
 }
-TWO_SEPARATORS, FADING = "Three sentences, but only two [SEP]", "Shrink a token's vector, and it fades away"
+TWO_SEPARATORS, FADING = "Three sentences, but only two [SEP]", "Shrink a token's embedding, and it fades away"
 EXPERIMENTS: dict[str, dict[str, object]] = {
     TWO_SEPARATORS: {"text": "Owls hunt. Mice hide.", "pair": "Night falls.", "token": 7},
     FADING: {"view": "vectors", "scale": "inverse-sqrt"},
@@ -38,7 +38,7 @@ EXPERIMENTS: dict[str, dict[str, object]] = {
 
 
 def _try_this(view: View) -> None:
-    """Only what would come true for the model, if it is open."""
+    """Leave out the experiments that do not apply to the model, if it is loaded already."""
     opening, applies = get_model(view.caller, chosen_name(view)), {}
     if opening and (model := opening.model):
         adds_positions = model.is_native and model.config.positions == "learned"
@@ -58,8 +58,8 @@ def _differences_from_bert(model: Model, view_name: str) -> list[str]:
             "Marks": tokenizer.sentence_piece or tokenizer.byte_level,
         },
         "vectors": {
-            "No position vectors": config.positions != "learned",
-            "Widening": config.embedding_width != config.width,
+            "No position embeddings": config.positions != "learned",
+            "Embedding projection": config.embedding_width != config.width,
         },
     }
     return [section for section, applies in sections_by_view.get(view_name, {}).items() if applies]

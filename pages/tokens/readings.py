@@ -17,9 +17,9 @@ NORM_FORMULAS = {
 }
 SYMBOL_NOTES = {"␣": "␣ is a space", "⟨": "⟨ ⟩ holds bytes of a character"}
 ALGORITHM_NOTES = {
-    "bytes": "This tokenizer has no longest-match search: it merges bytes, pair by pair.",
-    "pairs": "This tokenizer has no longest-match search: it merges characters, pair by pair.",
-    "unigram": "This tokenizer has a probability for each piece, and takes the likeliest of all the ways to cut.",
+    "bytes": "This tokenizer has no longest-match search: its BPE merges bytes, pair by pair.",
+    "pairs": "This tokenizer has no longest-match search: its BPE merges characters, pair by pair.",
+    "unigram": "This Unigram tokenizer has a probability for each piece, and takes the likeliest way to cut.",
     "other": "This tokenizer does not show how it finds its pieces.",
 }
 
@@ -27,20 +27,19 @@ ALGORITHM_NOTES = {
 def tokenization(
     encoded: Encoded, token: int, word: str, searches: Sequence[WordPieceSearch], algorithm: str
 ) -> Reading:
-    """`word` is the chosen token's, normalised, and `searches` is how WordPiece found its pieces.
+    """`word` is the chosen token's normalised word, and `searches` is how WordPiece found its pieces.
 
-    `how` is the tokenizer's `method`, or "signal" for a special token that was typed.
+    `algorithm` is the tokenizer's, or "special" for a special token that was typed.
     """
     subwords = [encoded.tokens[position] for position in encoded.word_positions[encoded.words[token]]]
     if not word and encoded.special[token]:
         template = "{word} is no word: the tokenizer adds it, to mark where a text starts or ends."
-    elif algorithm == "signal":
+    elif algorithm == "special":
         template = "{word} is a special token, so it is looked up whole."
     elif algorithm in ALGORITHM_NOTES:
         notes = [note for sign, note in SYMBOL_NOTES.items() if any(sign in piece for piece in subwords)]
-        template = (
-            "{word} becomes {pieces}" + f" ({', '.join(notes)})" * bool(notes) + ". " + ALGORITHM_NOTES[algorithm]
-        )
+        legend = f" ({', '.join(notes)})" if notes else ""
+        template = "{word} becomes {pieces}" + f"{legend}. {ALGORITHM_NOTES[algorithm]}"
     elif not searches:
         template = "{word} becomes {pieces} with no search: it is an added token, or too long."
     elif searches[-1].token_id is None:
@@ -51,7 +50,8 @@ def tokenization(
         template = (
             "{word} is not in the vocabulary, so it is cut at each longest match: {pieces} (## continues a word)."
         )
-    template += " Click another piece." * (len(encoded.word_positions) > 1)
+    if len(encoded.word_positions) > 1:
+        template += " Click another piece."
     return reading(template, word=word[:40] or encoded.labels[token], pieces=" + ".join(subwords))
 
 
@@ -59,13 +59,13 @@ def granularities(tokenized: Mapping[str, Sequence[str | None]]) -> Reading:
     lost = {name: tokens.count(None) for name, tokens in tokenized.items()}
     return reading(
         ("Whole words lose {lost} of {words}" if lost["words"] else "Whole words lose nothing of this text")
-        + (", and pieces lose {missing}. " if lost["pieces"] else ", and pieces lose nothing. ")
+        + (", and subwords lose {missing}. " if lost["pieces"] else ", and subwords lose nothing. ")
         + "If every token looks at every token, a head has {by_letter} to work out with letters, and {by_piece} with "
-        "pieces.",
+        "subwords.",
         lost=f"{lost['words']:,}",
         missing=f"{lost['pieces']:,}",
         words=f"{len(tokenized['words']):,}",
-        by_letter=counted(len(tokenized["letters"]) ** 2, "link"),
+        by_letter=counted(len(tokenized["letters"]) ** 2, "score"),
         by_piece=f"{len(tokenized['pieces']) ** 2:,}",
     )
 
@@ -97,21 +97,21 @@ def vector_sum(
     summands = [vectors[name][token, dimension].item() for name in lengths]
     total = number(sum(summands), 3)
     parts = operands(total, lambda *parts: sum(parts), *summands, decimals=3)
-    template = "In dimension {dimension} of {token}: {parts}" + " ≈ {total}" * ("sum" in vectors)
+    template = "In dimension {dimension} of {token}: {parts}" + (" ≈ {total}" if "sum" in vectors else "")
     template += (
         f". This model has no {norm} here. " if normalised is None else f", which {norm} turns into {{output}}. "
     )
-    template += "Its token vector has length {own}"
+    template += "Its token embedding has length {own}"
     if "positions" in vectors:
-        template += ", and its position vector {place}."
+        template += ", and its position embedding {place}."
     else:
-        template += ". No position vector is added: attention itself is told the order."
+        template += ". No position embedding is added: attention itself is told the order."
     if "segments" not in vectors:
-        template += " It has no segment vectors."
+        template += " It has no segment embeddings."
     elif one_segment:
-        template += " It uses one segment vector for both sentences."
+        template += " It uses one segment embedding for both sentences."
     if _has_projection(vectors):
-        template += " Last, a learned matrix turns its {narrow} numbers into the {wide} that the layers take."
+        template += " Last, a learned matrix projects its {narrow} numbers to the {wide} that the layers take."
     return reading(
         template + ("" if scale == "none" else " This model was not trained with that scale."),
         own=number(lengths["tokens"], 3),
@@ -129,7 +129,8 @@ def vector_sum(
 def vector_formula(vectors: Mapping[str, Tensor], scale: str, norm: str = "LayerNorm", biased: bool = True) -> str:
     total = SCALE_FORMULAS[scale] + " + ".join(term for name, term in EMBEDDING_TERMS.items() if name in vectors)
     steps = [] if _normalised(vectors) is None else [("s", total)]
-    last = NORM_FORMULAS[norm] + r" + \beta" * (biased and norm == "LayerNorm") if steps else total
+    beta = r" + \beta" if biased and norm == "LayerNorm" else ""
+    last = NORM_FORMULAS[norm] + beta if steps else total
     steps += [("n", last), ("x", "W n + b")] if _has_projection(vectors) else [("x", last)]
     return r" \qquad ".join(f"{name} = {value}" for name, value in steps)
 
@@ -145,7 +146,7 @@ def neighbours(token: str, found: Neighbours) -> Reading:
     best, median = format_pair(found.similarities[0], found.median, 3)
     return reading(
         template
-        + "the median token is at {median}. " * any(found.similarities)
+        + ("the median token is at {median}. " if any(found.similarities) else "")
         + "A token has this one row in every sentence: context comes later, in the layers.",
         token=token,
         nearest=found.tokens[0],

@@ -25,7 +25,7 @@ class TextChunk:
 
 @dataclass(frozen=True)
 class WordPieceSearch:
-    """One round of WordPiece: ever shorter starts of what is left of the word, until one is in the vocabulary."""
+    """One round of WordPiece: ever shorter prefixes of what is left of the word, until one is in the vocabulary."""
 
     tried: list[str]
     token_id: int | None  # of the last one tried; None if not even one character is known
@@ -38,8 +38,8 @@ def algorithm(tokenizer: Tokenizer) -> str:
 
 
 def text_chunks(tokenizer: Tokenizer, encoded: Encoded) -> list[TextChunk]:
-    """The whole input, in order: every token is in exactly one run."""
-    typed, starts_run = _typed_characters(encoded)
+    """The whole input, in order: every token is in exactly one chunk."""
+    typed, starts_chunk = _typed_characters(encoded)
     special = set(tokenizer.special_ids.tolist())
 
     def normalise(positions: list[int]) -> str:
@@ -47,12 +47,12 @@ def text_chunks(tokenizer: Tokenizer, encoded: Encoded) -> list[TextChunk]:
         is_verbatim = encoded.ids[first] in special and text == encoded.tokens[first]  # a typed [MASK] stays as it is
         normaliser = tokenizer.pipeline.normalizer
         text = text if is_verbatim or normaliser is None else normaliser.normalize_str(text)
-        text = text.replace("▁", " ") if tokenizer.sentence_piece else text  # some normalisers write spaces so
+        text = text.replace("▁", " ") if tokenizer.sentence_piece else text  # SentencePiece's sign for a space
         return text.strip() or "".join(encoded.tokens[at] for at in positions if is_whitespace(encoded.tokens[at]))
 
     found: list[TextChunk] = []
     for positions in with_pretokenized_words(tokenizer, encoded).word_positions:
-        before = TextChunk([], "", []) if starts_run[positions[0]] else found.pop()
+        before = TextChunk([], "", []) if starts_chunk[positions[0]] else found.pop()
         word = normalise(positions)
         characters = [typed[position] for position in positions]
         found.append(
@@ -62,9 +62,9 @@ def text_chunks(tokenizer: Tokenizer, encoded: Encoded) -> list[TextChunk]:
 
 
 def _typed_characters(encoded: Encoded) -> tuple[list[str], list[bool]]:
-    """Each token's characters, and whether it starts a run. What normalising removed stays with the token before."""
+    """Each token's characters, and whether it starts a chunk. Removed characters go with the token before."""
     typed: list[str] = []
-    starts_run = []
+    starts_chunk = []
     sentence, read, after_blank = 0, 0, False
     for at, (segment, (start, end)) in enumerate(zip(encoded.segments, encoded.spans, strict=True)):
         if segment != sentence:
@@ -73,19 +73,19 @@ def _typed_characters(encoded: Encoded) -> tuple[list[str], list[bool]]:
         # An added token, or a space that SentencePiece puts before a word, and gives that word's first letter.
         if not end or (blank and text[start:end].strip(" ␣↵⇥").strip()):
             typed.append("")
-            starts_run.append(True)
+            starts_chunk.append(True)
             after_blank = True
             continue
         skipped = text[read:start]
         spaced = len(text[start:end].strip()) and text[start].isspace()  # GPT-2's token holds the space before it
         start += bool(spaced)
         beside_blank, after_blank = after_blank or text[start:end].isspace(), text[start:end].isspace()
-        starts_run.append(bool(not read or spaced or beside_blank or any(map(str.isspace, skipped))))
+        starts_chunk.append(bool(not read or spaced or beside_blank or any(map(str.isspace, skipped))))
         if read and skipped and not skipped[0].isspace():
             typed[-1] += skipped.split()[0]
         typed.append(text[max(start, read) : end])  # the pieces of one Korean syllable share a character
         read = end
-    return typed, starts_run
+    return typed, starts_chunk
 
 
 def longest_match(tokenizer: Tokenizer, word: str) -> list[WordPieceSearch]:
@@ -110,7 +110,7 @@ def longest_match(tokenizer: Tokenizer, word: str) -> list[WordPieceSearch]:
 
 @dataclass(frozen=True)
 class VocabularyGrowth:
-    """A vocabulary grown on one text until every word is whole. Any start of it is a smaller vocabulary."""
+    """A vocabulary grown on one text until every word is whole. Any prefix of it is a smaller vocabulary."""
 
     vocabulary: list[str]
     sizes: list[int]  # from single characters only, to all of it
@@ -134,7 +134,7 @@ def encode_with(vocabulary: list[str], text: str, pair: str = "", max_tokens: in
 
 
 def count_words(encoded: Encoded) -> tuple[int, int]:
-    """How many words and punctuation marks there are, and how many tokens they take. The frame is not counted."""
+    """How many words and punctuation marks there are, and how many tokens they take. Special tokens do not count."""
     words = [word for word, special in zip(encoded.words, encoded.special, strict=True) if not special]
     return len(set(words)), len(words)
 
@@ -158,7 +158,11 @@ def three_tokenizations(tokenizer: Tokenizer, encoded: Encoded) -> dict[str, lis
     words = [positions for positions in encoded.word_positions if not encoded.special[positions[0]]]
     pieces = {at: None if encoded.tokens[at] == unknown else encoded.labels[at] for word in words for at in word}
     if tokenizer.sentence_piece:
-        words = [word for word in words if not is_whitespace(encoded.tokens[word[0]])]  # its lone space is no word
+        words = [  # its lone space is no word
+            word
+            for word in encoded.word_text_positions
+            if not (encoded.special[word[0]] or is_whitespace(encoded.tokens[word[0]]))
+        ]
     return {
         "words": [None if rest else pieces[first] for first, *rest in words],
         "letters": [letter for at in pieces for letter in typed[at] if not letter.isspace()],

@@ -41,11 +41,11 @@ STEPS = {"tokens": "Token", "positions": "+ Position", "segments": "+ Segment", 
 SCALES = {"none": "1, as BERT does", "sqrt": "√d, as in the 2017 paper", "inverse-sqrt": "1/√d, as tutorials say"}
 MAX_CHIPS = 400
 MAX_BARS = 9
-GRANULARITIES = {"words": "Whole words only", "letters": "Letters", "pieces": "Pieces, as the model reads it"}
+GRANULARITIES = {"words": "Whole words only", "letters": "Letters", "pieces": "Subwords, as the model reads it"}
 
 
 def _segment_colour(view: View, encoded: Encoded, at: int) -> str:
-    """Its segment's. Special tokens have none."""
+    """Special tokens have no colour."""
     return "" if encoded.special[at] else (view.palette.segment_a, view.palette.segment_b)[encoded.segments[at]]
 
 
@@ -59,8 +59,8 @@ def _token_chips(view: View, encoded: Encoded, chosen: int) -> None:
 
 def show_tokenization(view: View, model: Model, encoded: Encoded, token: int) -> None:
     encoded = with_pretokenized_words(model.tokenizer, encoded)
-    found = text_chunks(model.tokenizer, encoded)
-    word = [word for run in found for word, _ in run.words][encoded.words[token]]
+    chunks = text_chunks(model.tokenizer, encoded)
+    word = [word for chunk in chunks for word, _ in chunk.words][encoded.words[token]]
     searches = longest_match(model.tokenizer, word)
     positions = encoded.word_positions[encoded.words[token]]
     if (ids := [search.token_id for search in searches]) != [encoded.ids[at] for at in positions] and None not in ids:
@@ -69,7 +69,7 @@ def show_tokenization(view: View, model: Model, encoded: Encoded, token: int) ->
     table = pd.DataFrame({"label": encoded.labels, "id": encoded.ids, "segment": encoded.segments})
     used = ("paper", "faint", "rule", "chosen", "chosen_ink", "segment_a", "segment_b")
     data = {
-        "runs": [vars(run) for run in found],
+        "runs": [vars(chunk) for chunk in chunks],
         "tokens": table.assign(special=encoded.special, alternate=alternating_shades(encoded)).to_dict("records"),
         "positionRows": position_ids(model, encoded),
         "segmentRows": segment_ids(model, encoded),
@@ -79,7 +79,7 @@ def show_tokenization(view: View, model: Model, encoded: Encoded, token: int) ->
         "style": {f"--{name.replace('_', '-')}": getattr(view.palette, name) for name in used},
     }
     is_control = word == encoded.tokens[token] and encoded.ids[token] in model.tokenizer.control_ids
-    how = "signal" if is_control and not searches else algorithm(model.tokenizer)
+    how = "special" if is_control and not searches else algorithm(model.tokenizer)
     view.picture(LADDER_SCRIPT, data, "From text to ids", click=token_click_handler(view))
     view.read(readings.tokenization(encoded, token, word, searches, how))
     view.data("Tokens", table)
@@ -97,29 +97,28 @@ def show_granularities(view: View, model: Model, encoded: Encoded) -> None:
             Chip(unknown, colour=view.palette.faint, tint=1, hover="unknown") if token is None else Chip(token)
             for token in tokens[:MAX_CHIPS]
         ]
-        first = f" (the first {MAX_CHIPS} are shown)" * (len(row) < len(tokens))
+        first = f" (the first {MAX_CHIPS} are shown)" if len(row) < len(tokens) else ""
         view.heading(f"{GRANULARITIES[name]}: {counted(len(tokens), 'token')}, {tokens.count(None):,} unknown{first}")
         chips(view, row, name, GRANULARITIES[name], height=76)
     rows = [(name, len(tokens), tokens.count(None), len(tokens) ** 2) for name, tokens in tokenized.items()]
-    links = [row[-1] for row in rows]
-    figure = bars(list(tokenized), links, view.palette.faint, "links: tokens × tokens")
-    view.chart(figure.update_traces(text=[f"{count:,}" for count in links]), "links", "The links of each way to cut")
+    scores = [row[-1] for row in rows]
+    figure = bars(["words", "letters", "subwords"], scores, view.palette.faint, "attention scores: tokens × tokens")
+    figure.update_traces(text=[f"{count:,}" for count in scores])
+    view.chart(figure, "links", "The attention scores of each tokenization")
     view.read(readings.granularities(tokenized))
     view.data("Three ways to cut", pd.DataFrame(rows, columns=["cut into", "tokens", "unknown", "links"]))
     return view.code(three_tokenizations)
 
 
 def _length_chart(view: View, vectors: dict[str, Tensor], encoded: Encoded, token: int) -> None:
-    """Of the parts of the chosen token's sum. If nothing is summed, of the tokens around it."""
+    """The length of each summand of the token's input. If nothing is summed, its neighbours' lengths instead."""
     if "sum" in vectors:
         lengths, title = summand_lengths(vectors, token), "The length of each part of the chosen token's input"
         names = [name.removesuffix("s") for name in lengths]
         figure = bars(names, list(lengths.values()), view.palette.chosen, "length of the vector")
     else:
-        shown, title = (
-            range(len(encoded))[visible_range(len(encoded), token, MAX_BARS)],
-            "The length of each token's vector",
-        )
+        shown = range(len(encoded))[visible_range(len(encoded), token, MAX_BARS)]
+        title = "The length of each token's embedding"
         colours = [view.palette.chosen if at == token else view.palette.faint for at in shown]
         own = [summand_lengths(vectors, at)["tokens"] for at in shown]
         figure = bars([encoded.labels[at] for at in shown], own, colours, "length of the vector")
@@ -127,10 +126,10 @@ def _length_chart(view: View, vectors: dict[str, Tensor], encoded: Encoded, toke
 
 
 def show_embeddings(view: View, model: Model, encoded: Encoded, token: int) -> None:
-    config, embeddings = model.config, model.network.embeddings  # a bridged model says here what it lacks
+    config, embeddings = model.config, model.network.embeddings  # a bridged model raises its refusal here
     _token_chips(view, encoded, token)
     with view.further_settings():
-        scale = view.menu("Multiply token vectors by", "scale", SCALES, width=260)
+        scale = view.menu("Multiply token embeddings by", "scale", SCALES, width=260)
     left, right = view.columns(3, 1)
     with right:
         dimension = view.slider("Dimension", "dimension", 0, 0, config.embedding_width - 1)
@@ -148,9 +147,9 @@ def show_embeddings(view: View, model: Model, encoded: Encoded, token: int) -> N
     view.read(readings.vector_sum(vectors, label, token, dimension, scale, not model.uses_segment_ids, norm))
     if has_projection:
         figure = strip_chart(
-            [VectorStrip("Widened", vectors["output"])], encoded.labels, token, 0, view.palette, height=190
+            [VectorStrip("Projected", vectors["output"])], encoded.labels, token, 0, view.palette, height=190
         )
-        view.chart(figure, "widened", "Each token's vector after the widening")
+        view.chart(figure, "widened", "Each token's embedding after the projection")
     own = pd.DataFrame({name: pd.Series(rows[token].numpy()) for name, rows in vectors.items()})
     view.data("The chosen token's vectors", own.rename_axis("dimension").reset_index())
     formula = readings.vector_formula(vectors, scale, norm, biased="norm" not in config.no_bias)
@@ -161,12 +160,12 @@ def show_embeddings(view: View, model: Model, encoded: Encoded, token: int) -> N
 def show_neighbours(view: View, model: Model, encoded: Encoded, token: int) -> None:
     _token_chips(view, encoded, token)
     with view.group() if view.settings.flag("centred") else view.further_settings():
-        centred = view.switch("Subtract the average token vector first", "centred")
+        centred = view.switch("Subtract the average embedding first", "centred")
     found = view.compute(nearest_neighbours, model, encoded.ids[token], centred)
     left, right = view.columns(1, 1)
     with left:
         figure = bars(found.tokens, found.similarities, view.palette.faint, "cosine similarity with the chosen token")
-        view.chart(figure, "neighbours", "The tokens whose vectors are nearest to the chosen one")
+        view.chart(figure, "neighbours", "The tokens whose embeddings are nearest to the chosen one")
     with right:
         view.chart(
             similarity_histogram(found, view.palette), "crowd", "How similar all other tokens are to the chosen one"
@@ -214,5 +213,6 @@ def _subword_chips(view: View, encoded: Encoded, key: str, caption: str, height:
         Chip(encoded.labels[at], colour=_segment_colour(view, encoded, at), tint=0.4 if shades[at] else 0.16)
         for at in positions[:MAX_CHIPS]
     ]
-    view.caption(caption + f": the first {MAX_CHIPS} of {len(positions):,} tokens" * (len(row) < len(positions)))
+    is_cut = len(row) < len(positions)
+    view.caption(f"{caption}: the first {MAX_CHIPS} of {len(positions):,} tokens" if is_cut else caption)
     chips(view, row, key, caption, height=height)

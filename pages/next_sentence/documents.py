@@ -18,7 +18,7 @@ from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.nsp_pairs import build_nsp_pairs
 from bertviz_core.text.sentences import sentences_in
 from bertviz_core.text.user_input import validate_text
-from bertviz_core.viewer.export import spreadsheet_text
+from bertviz_core.wording import spreadsheet_text
 
 Documents = tuple[tuple[str, ...], ...]
 

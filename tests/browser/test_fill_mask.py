@@ -6,9 +6,9 @@ from tests import oracle
 PAGE = "/fill-mask"
 MARKUP = "1 2 3 <b> </s> $x$ :red[a] ![x](/probe.png) =1+1"
 VIEWS = {
-    "2. Both sides or left only": "out of distribution",
-    "4. Layer by layer": "leads from",
-    "1. Top guesses": "top guess is",
+    "2. Bidirectional or left only": "out of distribution",
+    "4. Logit lens": "leads from",
+    "1. Top predictions": "top prediction is",
 }
 
 
@@ -29,7 +29,7 @@ def test_the_right_hand_side_makes_a_cricketer(user):
     user.open(PAGE)
     user.expect_reading("“sportsman”, with probability 0.098. “cricketer” ranks 2 of 30,522, with 0.074.")
     expect(user.main.locator(".js-plotly-plot").first).to_be_in_viewport(ratio=1)
-    user.click("2. Both sides or left only")
+    user.click("2. Bidirectional or left only")
     user.expect_reading("says “coward”; with both sides, “sportsman”. “cricketer” goes from rank 1,382 to 2.")
     user.click("No full stop")
     user.expect_alert("tend to guess punctuation")
@@ -66,7 +66,9 @@ def test_clicks_mask_words_and_leave_the_sentence_whole(user):
     user.open(PAGE, model="bert-tiny", text=text, hide=3)
     chip(user, "dog").last.click()
     top, probability, rank = said("the dog [MASK] the other [MASK].", 6, "dog")
-    user.expect_reading(f"For mask 2, the top guess is “{top}”, with probability {probability}. “dog” ranks {rank} ")
+    user.expect_reading(
+        f"For mask 2, the top prediction is “{top}”, with probability {probability}. “dog” ranks {rank} "
+    )
     user.expect_query(text=text, hide="3,6", mask="2")
     user.settle().type("the dog bit the other dog.")
     user.expect_query(hide=None, mask=None)

@@ -52,7 +52,7 @@ def test_tokens_by_hand_are_dragged_stepped_and_typed(user):
     user.type("-0.3", "it: a")
     expect(paper).to_have_attribute("data-drawn", "0.5,0,2,-1,-0.3,1")
     expect(paper.get_by_label("it: b")).to_have_value("1")
-    user.click("Put them back")
+    user.click("Reset the vectors")
     expect(paper.get_by_label("jug: a")).to_have_value("-1")
     user.click("See the same steps in the real model")
     expect(user.page.get_by_test_id("layer-diagram")).to_be_in_viewport()
@@ -130,7 +130,7 @@ def test_whole_models_are_counted_and_784_does_not_fit(user):
 
 def test_on_a_projector_the_whole_diagram_and_its_reading_are_in_sight(user):
     user.open("/layer", present="true", step="qkv").expect_reading("from all 768 numbers")
-    expect(user.page.get_by_role("button", name="Step 10: Add, norm")).to_be_in_viewport(ratio=1)
+    expect(user.page.get_by_role("button", name="Step 10: Add & norm")).to_be_in_viewport(ratio=1)
     expect(user.readings.first).to_be_in_viewport(ratio=1)
 
 
@@ -138,7 +138,7 @@ def test_a_llama_gets_its_turn_and_its_shared_heads_and_t5_its_distance_bias(use
     user.open("/layer", model="SmolLM2-135M-Instruct", layer=30, head=5, target=1)
     diagram = user.page.get_by_test_id("layer-diagram")
     expect(diagram).to_contain_text("heads 4–6 share k and v")
-    choose(user, "Step 4: Turn q, k")
+    choose(user, "Step 4: RoPE")
     user.expect_reading("it stands at position 7 and crow at 1")
     expect(user.settle().main.locator(".js-plotly-plot").first).to_be_in_viewport(ratio=1)
     expect(diagram.get_by_role("button", name="Step 13: Add")).to_be_in_viewport(ratio=1)
@@ -152,5 +152,5 @@ def test_a_llama_gets_its_turn_and_its_shared_heads_and_t5_its_distance_bias(use
 
     user.open("/layer", model="t5-small", step="turn", scale="false")
     user.expect_alert("never divides by √d")
-    user.expect_reading("distance bias for")
+    user.expect_reading("position bias for")
     expect(diagram).to_contain_text("Encoder layer")

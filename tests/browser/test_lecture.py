@@ -82,7 +82,7 @@ def test_a_whole_lecture(visit, tiny, tmp_path, browser):
         teacher.click("Let all through")
         expect(poll.get_by_role("row", name=MARKUP)).to_contain_text("1 · 33%0 · 0%no number")
         expect(poll.get_by_role("row", name=re.compile("^tea"))).to_contain_text(f"2 · 67%0 · 0%{expected:.3f}")
-        press(teacher).expect_reading("The top guess is")
+        press(teacher).expect_reading("The top prediction is")
         expect(phones[0].page.locator("a[href*='fill-mask']")).to_be_visible()
 
         remote = visit(url, 390, 844)

@@ -10,7 +10,7 @@ from tests import oracle
 PAGE = "/masking"
 VIEWS = {
     "1. Training": "The hidden token",
-    "3. Why not always [MASK]?": "lazy twin",
+    "3. Why not always [MASK]?": "mask-only baseline",
     "5. Epochs": "By epoch",
     "4. A thousand draws": "By draw",
     "6. Strategies": "restores",
@@ -22,7 +22,7 @@ VIEWS = {
 def test_one_draw_is_the_apis_and_a_thousand_settle(user, tiny):
     table = tiny.mask(STORY.text)
     chosen, count = table[table.fate != "untouched"], round(0.15 * len(table))
-    user.open(PAGE, model="bert-tiny").click("Take a training step")
+    user.open(PAGE, model="bert-tiny").click("Take a gradient step")
     user.expect_reading("After 1 step")
     user.settle().click("2. One draw")
     user.expect_reading(f"{count} of {len(table)} tokens were chosen")
@@ -36,7 +36,7 @@ def test_one_draw_is_the_apis_and_a_thousand_settle(user, tiny):
     assert max(abs(masked - 80), abs(random - 10), abs(kept - 10)) < 1.5
 
     user.settle().click("Hide the same tokens every time: which are never asked for?")
-    user.expect_reading(f"fixed masks have asked for {count} of the {len(table) - 2}")
+    user.expect_reading(f"static masks have asked for {count} of the {len(table) - 2}")
 
 
 def test_the_loss_of_a_strategy_is_transformers(user):

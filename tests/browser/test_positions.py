@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests import oracle
 
-CHARTS = {"3. The table": "table", "4. Its waves": "waves", "5. Similarity": "apart", "6. Rotation": "dials"}
+CHARTS = {"3. The table": "table", "4. Waves": "waves", "5. Similarity": "apart", "6. Rotation": "dials"}
 
 
 def visit_the_tables(user):
@@ -25,7 +25,7 @@ def test_the_shuffle_changes_outputs_only_with_positions(user):
     expect(user.main.locator(".chip .label")).to_have_text(["[CLS]", "bark", "dogs", "[SEP]"])
     user.expect_reading("cannot see word order without positions")
 
-    user.main.get_by_text("Add position vectors").click()
+    user.main.get_by_text("Position embeddings").click()
     typed, shuffled = oracle.outputs(oracle.TINY, ["dogs bark", "bark dogs"])[1].hidden_states[-1]
     changes = (shuffled[[0, 2, 1, 3]] - typed).norm(dim=1) / typed.norm(dim=1)
     user.expect_reading(f"changed by {changes.mean():.0%} on average")
@@ -44,7 +44,7 @@ def test_a_shift_is_a_rotation_until_each_dimension_has_its_own_frequency(user):
     user.expect_reading(f"{learned[20, 3]:.4f}")
     user.click("5. Similarity")
     user.expect_reading(f"to {torch.cosine_similarity(learned[:59], learned[5:64]).max():.4f}")
-    user.click("Get the waves wrong, as some tutorials do")
+    user.click("Get the sinusoids wrong, as some tutorials do")
     user.expect_reading("is no rotation")
 
 
@@ -95,16 +95,16 @@ def test_next_holds_the_text_and_is_one_step_of_history(visit, app):
 
 def test_the_offers_lead_to_rotary_and_relative_positions_and_back(user):
     user.open("/positions", model="bert-tiny", view="rotation")
-    user.click("See rotary positions in ModernBERT")
+    user.click("See RoPE in ModernBERT")
     user.expect_reading("Moved along together, they keep it")
     user.expect_query(model="ModernBERT-base", view="similarity")
     user.type("We eat cheese")
     user.expect_reading("cheese gives eat")
-    user.click("3. Its clocks")
-    user.expect_reading(f"In local layers a lap takes from 6.3 to {math.tau * 10_000 ** (31 / 32):,.0f}")
+    user.click("3. RoPE")
+    user.expect_reading(f"In local layers a full turn takes from 6.3 to {math.tau * 10_000 ** (31 / 32):,.0f}")
     user.click("See relative positions in T5")
     user.expect_reading("91 or more to the left")
-    user.click("4. Distance")
+    user.click("4. Position bias")
     theirs = oracle.reference("google-t5/t5-small", "T5ForConditionalGeneration")[0]
     most = theirs.encoder.block[0].layer[0].SelfAttention.relative_attention_bias.weight[:, 0].max()
     user.expect_reading(f"Head 1 adds most, {most:.2f}")

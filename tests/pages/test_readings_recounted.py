@@ -29,7 +29,6 @@ from pages.atlas import readings
 from pages.compare import readings as comparing
 from pages.compare.word_path import WordPath
 from pages.fill_mask import readings as fill_mask
-from pages.layer import readings as later_readings
 from pages.layer import readings as layer
 from pages.masking import readings as masking
 from pages.masking.masked_token import FateLosses
@@ -38,10 +37,10 @@ from pages.model import readings as whole_model
 from pages.model.overview_types import Outcome, ScoredAnswer
 from pages.model.recording import EXAMPLES, load_recording
 from pages.next_sentence import readings as next_sentence_readings
-from pages.positions import readings as positions
-from pages.positions.absolute import ShuffleResult
+from pages.positions import absolute, shuffle
 from pages.positions.relative import BucketBiases, DistanceBucket, read_biases
 from pages.positions.rotary import ShiftedScores, read_scores
+from pages.positions.shuffle import ShuffleResult
 from pages.tokens import readings as tokens
 from pages.tokens.embeddings import Neighbours
 from pages.what_matters import patching_readings
@@ -87,8 +86,8 @@ def outcome(values):
     return Outcome(answers[0], sorted(answers, key=lambda one: -one.value), values, [])
 
 
-def with_journey(scene, **changes):
-    return replace(scene, journey=replace(scene.activations, **changes))
+def with_activations(scene, **changes):
+    return replace(scene, activations=replace(scene.activations, **changes))
 
 
 def test_the_whole_models_answer_and_what_a_cut_does():
@@ -131,7 +130,7 @@ def test_attention_inside_a_layer():
     lengths = [math.hypot(*value) for value in scene.activations.vectors["value"].tolist()]
     for weights in shares(6):
         row, best = tensor(weights), highest(weights)
-        given = with_journey(scene, attention=row.expand(6, 6), all_weights=row.expand(2, 6), dots=row.log() * 2)
+        given = with_activations(scene, attention=row.expand(6, 6), all_weights=row.expand(2, 6), dots=row.log() * 2)
         hover, said, mix = layer.head_hover(given, 1), layer.softmax(given, config), layer.weighted_sum(given)
         assert (f"at “{LABELS[best[0]]}”" in hover, others(hover)) == (True, len(best) - 1)
         assert ("evenly" in str(said)) == (len(best) == 6)
@@ -147,17 +146,17 @@ def test_attention_inside_a_layer():
 def test_the_rest_of_a_layer():
     scene, config = scene_of(MODEL)
     for widened in results(6, (-1, 0, 1)):
-        said = later_readings.feed_forward(with_journey(scene, widened=tensor(widened)), config)
+        said = layer.feed_forward(with_activations(scene, pre_activation=tensor(widened)), config)
         assert (int(said.values["firing"]), "silences none" in str(said)) == (widened.count(1), set(widened) == {1})
     for lengths in results(3):
-        given = with_journey(scene, contributions=tensor(lengths)[:, None])
-        said, best = later_readings.output_projection(given, replace(config, heads=3, width=9)), highest(lengths)
+        given = with_activations(scene, contributions=tensor(lengths)[:, None])
+        said, best = layer.output_projection(given, replace(config, heads=3, width=9)), highest(lengths)
         own = "every other head" if len(best) == 3 else "ties for" if len(best) > 1 else "the longest of all"
         assert (own if 0 in best else f"head {best[0] + 1}’s has {max(lengths):.2f}") in str(said)
     kept, added, result = (
         getattr(scene.activations.after_attention, name).tolist() for name in ("kept", "added", "result")
     )
-    said = later_readings.add_and_norm("it", scene.activations.after_attention, "attention").values
+    said = layer.add_and_norm("it", scene.activations.after_attention, "attention").values
     cosine = sum(a * b for a, b in zip(kept, result, strict=True)) / math.hypot(*kept) / math.hypot(*result)
     assert all(map(shows, map(said.get, ("kept", "added", "cosine")), (math.hypot(*kept), math.hypot(*added), cosine)))
 
@@ -168,7 +167,7 @@ def test_ranks_under_a_mask():
 
     for first, last in itertools.pairwise(shares(5)):
         rows, (rank, level) = tensor([first, last]), place(last, 2)
-        said, best = fill_mask.top_guess(TOKENIZER, rows[1], 2), highest(last)
+        said, best = fill_mask.top_prediction(TOKENIZER, rows[1], 2), highest(last)
         assert ("no favourite" in str(said)) == (len(best) == 5)
         if len(best) < 5:
             top, followed = str(said).split(" ranks ")
@@ -186,10 +185,10 @@ def test_ranks_under_a_mask():
         assert (numbers(beside)[0], others(beside)) == (rank, level)
 
 
-def test_the_lazy_twin_is_caught_only_by_more_than_rounding():
+def test_the_mask_only_baseline_is_caught_only_by_more_than_rounding():
     blind = math.log(50)
     for masked, swapped, kept in [*results(3, (0, 1, blind, 9)), (1, blind - 1e-7, blind)]:
-        said = masking.lazy_baseline(FateLosses(list("abc"), torch.ones(3, 50), [masked, swapped, kept]))
+        said = masking.baseline(FateLosses(list("abc"), torch.ones(3, 50), [masked, swapped, kept]))
         assert ("is caught" in str(said)) == (swapped + kept < 2 * blind - 1e-3)
         assert shows(said.values["own"], 0.8 * masked + 0.1 * swapped + 0.1 * kept)
 
@@ -205,7 +204,7 @@ def test_next_sentence_flips():
 def test_positions():
     order = [0, 2, 1, 3, 4, 5]
     for changes in results(6):
-        said = positions.read_shuffle(
+        said = shuffle.read_shuffle(
             ShuffleResult(order, torch.ones(6, 1), 1 + tensor(changes)[:, None]), ENCODED, True, False
         )
         assert ("order matters" in str(said)) == any(changes)
@@ -307,7 +306,9 @@ def test_in_noise_the_best_of_144_heads_is_reported_at_chance():
 def sentences_about(bad):
     """Each sentence, with `bad` in the middle of results that are otherwise ordinary."""
     row, (scene, config) = tensor([0.5, bad, 0.2, 0.1, 0.1, 0.1]), scene_of(MODEL)
-    broken = with_journey(scene, attention=row.expand(6, 6), all_weights=row.expand(2, 6), widened=row, scores=row)
+    broken = with_activations(
+        scene, attention=row.expand(6, 6), all_weights=row.expand(2, 6), pre_activation=row, scores=row
+    )
     links = replace(LISBON, by_layer=[(*link[:3], bad if link[0] == 2 else link[3]) for link in LISBON.by_layer])
     patched = PatchingResult(1, 0, row[None], "residual", LABELS)
     repeats, guess = repeat_scores(MODEL), prediction_for(TOKENIZER, row, 0)
@@ -323,22 +324,22 @@ def sentences_about(bad):
         lambda: layer.scores(broken, config),
         lambda: layer.softmax(broken, config),
         lambda: layer.weighted_sum(broken),
-        lambda: later_readings.feed_forward(broken, config),
-        lambda: later_readings.output_projection(with_journey(scene, contributions=row[:2, None]), config),
-        lambda: later_readings.add_and_norm("it", replace(scene.activations.after_attention, added=row), "attention"),
-        lambda: fill_mask.top_guess(TOKENIZER, row, 2),
+        lambda: layer.feed_forward(broken, config),
+        lambda: layer.output_projection(with_activations(scene, contributions=row[:2, None]), config),
+        lambda: layer.add_and_norm("it", replace(scene.activations.after_attention, added=row), "attention"),
+        lambda: fill_mask.top_prediction(TOKENIZER, row, 2),
         lambda: fill_mask.both_sides(TOKENIZER, row, row, 2, 0),
         lambda: fill_mask.logit_lens(TOKENIZER, row[None], 2),
         lambda: fill_mask.beside_gpt(row, guess, guess, row, guess),
-        lambda: masking.lazy_baseline(FateLosses(list("abc"), torch.ones(3, 50), [1, bad, 1])),
+        lambda: masking.baseline(FateLosses(list("abc"), torch.ones(3, 50), [1, bad, 1])),
         lambda: masking.strategy_title("Kept", pd.DataFrame({"loss": [bad]})),
         lambda: next_sentence_readings.answer(bad, "[CLS]"),
         lambda: next_sentence_readings.variations(0.9, {"B before A": bad}),
         lambda: next_sentence_readings.cross_sentence_attention(row.view(2, 3), 1, 1),
         lambda: next_sentence_readings.summed_loss(1, bad),
-        lambda: positions.format_change(bad),
-        lambda: positions.read_shuffle(ShuffleResult([1, 0], torch.ones(6, 1), row[:, None]), ENCODED, False, False),
-        lambda: positions.read_similarity(row.view(3, 2), 1, False),
+        lambda: shuffle.format_change(bad),
+        lambda: shuffle.read_shuffle(ShuffleResult([1, 0], torch.ones(6, 1), row[:, None]), ENCODED, False, False),
+        lambda: absolute.read_similarity(row.view(3, 2), 1, False),
         lambda: read_biases(BucketBiases(BUCKETS, row[None, :4]), 1),
         lambda: read_scores(ShiftedScores(1, 0, row[:1], torch.arange(6), row, torch.ones(6).bool()), "a", "b"),
         lambda: tokens.neighbours("it", Neighbours(LABELS, row.tolist(), 0, torch.ones(1), torch.ones(2))),

@@ -13,15 +13,13 @@ import torch
 from bertviz_core.analysis.tasks.fill_mask import TokenPrediction
 from bertviz_core.viewer.palette import LIGHT
 from pages.layer import architectures, readings
-from pages.layer import readings as later_readings
 from pages.layer.by_hand import DEFAULT_VECTORS, read_output, toy_attention, worked_tables
 from pages.layer.figures import one_dot_product
 from pages.layer.parameter_counts import PUBLISHED, Architecture, count_parameters
 from pages.masking.masked_token import GradientDescent
 from pages.masking.readings import many_draws, training
 from pages.next_sentence.readings import summed_loss
-from pages.positions.absolute import Sinusoids
-from pages.positions.readings import cell_formula
+from pages.positions.absolute import Sinusoids, cell_formula
 from pages.tokens.embeddings import embedding_steps
 from pages.tokens.readings import vector_sum
 from tests.made import TEXT, made
@@ -84,7 +82,7 @@ def test_inside_a_layer(settings):
         assert shows(score, scene.activations.scores[target])
         lines = list(one_dot_product(scene).data[0]["customdata"])
         if config.gated:
-            lines.append(str(later_readings.feed_forward(scene, config)).partition("a gate of")[2])
+            lines.append(str(readings.feed_forward(scene, config)).partition("a gate of")[2])
         assert all(gives(a * b, product) for a, b, product in map(numbers, lines))
 
 

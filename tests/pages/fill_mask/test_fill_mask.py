@@ -19,7 +19,6 @@ from pages.fill_mask.cloze import (
     NO_STOP,
     PARIS,
     Cloze,
-    leads_from,
     logit_lens,
     probs_by_context,
     probs_by_position,
@@ -137,11 +136,6 @@ def test_each_layer_is_read_by_the_same_head(tiny):
     close(logit_lens(tiny, Cloze(CRICKET.text), 4), theirs)
 
 
-@pytest.mark.parametrize(("tops", "layer"), [([1, 0, 1, 1], 2), ([0, 0], 0), ([0, 0, 1], 2)])
-def test_a_guess_leads_from_the_last_time_that_it_took_the_lead(tops, layer):
-    assert leads_from(torch.eye(2)[tops]) == layer
-
-
 @pytest.mark.parametrize(
     ("text", "closing"), [("I am a ___", [4]), ("I am a ___.", []), ("[CLS] a ___ [SEP] ___ b [SEP]", [2])]
 )
@@ -172,10 +166,12 @@ def row(**logits):
 
 def test_guesses_that_tie_or_saturate():
     owls, even, both = oracle.VOCABULARY.index("owls"), row(), row(owls=3, crow=3)
-    assert "no favourite: each of its 65 tokens has probability 0.015" in str(readings.top_guess(TOKENIZER, even, owls))
-    assert "“owls” ranks 1 of 65 (tied with 1 other)" in str(readings.top_guess(TOKENIZER, both, owls))
-    sure = str(readings.top_guess(TOKENIZER, row(crow=14, owls=-1), owls))
-    assert sure == "The top guess is “crow”, with probability 0.9999. “owls” ranks 65 of 65, with 0.00000031."
+    assert "no favourite: each of its 65 tokens has probability 0.015" in str(
+        readings.top_prediction(TOKENIZER, even, owls)
+    )
+    assert "“owls” ranks 1 of 65 (tied with 1 other)" in str(readings.top_prediction(TOKENIZER, both, owls))
+    sure = str(readings.top_prediction(TOKENIZER, row(crow=14, owls=-1), owls))
+    assert sure == "The top prediction is “crow”, with probability 0.9999. “owls” ranks 65 of 65, with 0.00000031."
     assert "stays at rank 1 (tied with 1 other)" in str(readings.both_sides(TOKENIZER, even, both, owls, 0))
     top, its = top_predictions(TOKENIZER, even, 1)[0], prediction_for(TOKENIZER, even, owls)
     assert "ranks “owls” 1 (tied with 64 others)" in str(readings.beside_gpt(even, top, its, even, its))
@@ -250,7 +246,7 @@ def test_a_full_stop_keeps_the_hidden_words_and_what_was_just_typed(tiny):
 def test_a_blank_sentence_leaves_the_ways_on(tiny):
     view = enter(page(), "Sentence", " ")
     assert "nothing to read" in view.notices
-    assert {"Paris", "4. Layer by layer", "Take the clue away: where is “cricketer” now?"} <= set(buttons(view))
+    assert {"Paris", "4. Logit lens", "Take the clue away: where is “cricketer” now?"} <= set(buttons(view))
 
 
 def test_no_guess_shows_before_the_room_has_guessed(tiny):

@@ -38,7 +38,7 @@ def test_the_starting_sums_can_be_checked_on_paper():
     assert drawn["projected"][0] == ["(−1, −1)", "(1, 1)", "(2, −1)"]
     assert drawn["scored"] == [["1×1 + 1×1 = 2", "1.41"], ["1×(−1) + 1×1 = 0", "0"], ["1×0 + 1×(−1) = −1", "−0.71"]]
     assert drawn["mixed"][0] == ["4.1", "4.1 ÷ 5.59 ≈ 0.73", "× (2, −1) ≈ (1.46, −0.73)"]
-    assert drawn["mixed"][3] == ["5.59", "1", "mix ≈ (1.1, −0.8)"]
+    assert drawn["mixed"][3] == ["5.59", "1", "output ≈ (1.1, −0.8)"]
 
 
 @pytest.mark.parametrize(

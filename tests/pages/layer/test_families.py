@@ -1,4 +1,4 @@
-"""A token's journey in the newer families, against hooks on transformers' own modules."""
+"""A token's acts in the newer families, against hooks on transformers' own modules."""
 
 import re
 from functools import cache
@@ -103,7 +103,7 @@ def watched(found, layer):
     return SimpleNamespace(parts=parts, into=into, out=out, attention=attention[layer - 1][0])
 
 
-def journey_of(model, layer, head=HEAD, token=TOKEN, **switches):
+def activations_of(model, layer, head=HEAD, token=TOKEN, **switches):
     return token_activations(
         model, run_layer(model, model.trace(TEXT).hidden, layer, LayerSwitches(**switches)), head, token
     )
@@ -113,40 +113,42 @@ def journey_of(model, layer, head=HEAD, token=TOKEN, **switches):
 @pytest.mark.parametrize("name", FAMILIES)
 def test_every_step_matches_transformers(family, name, layer):
     found = family(name)
-    theirs, journey, config = watched(found, layer), journey_of(found.ours, layer), found.ours.config
+    theirs, acts, config = watched(found, layer), activations_of(found.ours, layer), found.ours.config
     into, out, d = theirs.into, theirs.out, config.head_width
-    close(journey.layer_input, into["layer"])
-    for role, made in journey.projected.items():
+    close(acts.layer_input, into["layer"])
+    for role, made in acts.projected.items():
         heads = out[role[0].upper()].unflatten(1, (-1, d))
         own = (HEAD - 1) * heads.shape[1] // config.heads
         close(made, heads[:, own])
-        close((journey.inputs - journey.inputs[0]) @ journey.matrices[role].T, made - made[0])  # whatever the bias
+        close(
+            (acts.attention_input - acts.attention_input[0]) @ acts.matrices[role].T, made - made[0]
+        )  # whatever the bias
         if f"{role} norm" in out:
-            numbers = journey.qk_norms[role][TOKEN]
+            numbers = acts.qk_norms[role][TOKEN]
             close(numbers.standardised * numbers.gain, out[f"{role} norm"][TOKEN, own])
             close(numbers.result, out[f"{role} norm"][TOKEN, own])
 
     weights = theirs.attention[HEAD - 1, TOKEN]
-    close(journey.attention, theirs.attention[HEAD - 1])
-    close(journey.weights_with_scaling(journey.is_scaled), weights)
-    close(journey.exponentials / journey.exponentials.sum(), weights)
-    assert journey.visible.tolist() == (weights > 0).tolist()
-    close(journey.weighted_values.sum(dim=0), into["O"][TOKEN].view(-1, d)[HEAD - 1])
-    close(journey.head_outputs.flatten(), into["O"][TOKEN])
-    close(journey.contributions.sum(dim=0) + journey.output_bias, out["O"][TOKEN])
+    close(acts.attention, theirs.attention[HEAD - 1])
+    close(acts.weights_with_scaling(acts.is_scaled), weights)
+    close(acts.exponentials / acts.exponentials.sum(), weights)
+    assert acts.attn_mask.tolist() == (weights > 0).tolist()
+    close(acts.weighted_values.sum(dim=0), into["O"][TOKEN].view(-1, d)[HEAD - 1])
+    close(acts.head_outputs.flatten(), into["O"][TOKEN])
+    close(acts.contributions.sum(dim=0) + acts.output_bias, out["O"][TOKEN])
 
-    stages = [journey.before_attention, journey.after_attention, journey.after_feed_forward]
+    stages = [acts.before_attention, acts.after_attention, acts.after_feed_forward]
     for numbers, norm in zip(stages[not config.pre_norm :], ("first norm", "second norm"), strict=False):
         close(numbers.total, into[norm][TOKEN])
         close(numbers.result, out[norm][TOKEN])
         close(numbers.standardised * numbers.gain + numbers.bias, out[norm][TOKEN])
-    close(journey.pre_activation, out["1"][TOKEN])
-    close(journey.neurons, into["2"][TOKEN])
+    close(acts.pre_activation, out["1"][TOKEN])
+    close(acts.neurons, into["2"][TOKEN])
     if "3" in out:
-        close(journey.gates, out["bend"][TOKEN])
-        close(journey.up_projection, out["3"][TOKEN])
-    close(journey.after_feed_forward.added, out["2"][TOKEN])
-    close(journey.after_feed_forward.result, out["layer"][TOKEN])
+        close(acts.gates, out["bend"][TOKEN])
+        close(acts.up_projection, out["3"][TOKEN])
+    close(acts.after_feed_forward.added, out["2"][TOKEN])
+    close(acts.after_feed_forward.result, out["layer"][TOKEN])
 
 
 @pytest.mark.parametrize("layer", [1, 2])
@@ -205,11 +207,11 @@ SAID = {  # what the steps of a family must say between them, and what they must
         "RMSNorm|share their keys|width of their own|24 × 32 matrix|a gate of",
         "positions added|learned bias|slice",
     ),
-    "qwen3": ("Norm q, k|takes the query of", "LayerNorm brings|+ bias"),
+    "qwen3": ("QK-norm|takes the query of", "LayerNorm brings|+ bias"),
     "mistral": ("This local layer hides 4 tokens more than 3 away", "adds a bias"),
-    "modernbert": ("no norm before attention|and adds no bias|− mean, ÷ spread", "of the normalised|RMS|+ bias"),
-    "electra": ("from a width of 16|positions added|+ learned bias", "Turn q, k|gate|local"),
-    "t5": ("layers of its encoder|never divides by|distance bias for|ReLU silences", "Divided by|Switch the division"),
+    "modernbert": ("no norm before attention|and adds no bias|− mean, ÷ std", "of the normalised|RMS|+ bias"),
+    "electra": ("from a width of 16|positions added|+ learned bias", "RoPE|gate|local"),
+    "t5": ("layers of its encoder|never divides by|position bias for|ReLU silences", "Divided by|Switch the division"),
 }
 
 
@@ -234,13 +236,13 @@ def test_the_dials_show_transformers_query_turned_by_its_position(family):
     view, query = page(found, step="turn", target=2), watched(found, 2).out["Q"][TOKEN].view(4, 2, 4)[HEAD - 1]
     traces = oracle.checked(view.all(Chart)[0].figure).data
     before, after = (
-        np.array([complex(trace.x[1], trace.y[1]) for trace in traces if trace.name == f"q {when} the turn"])
+        np.array([complex(trace.x[1], trace.y[1]) for trace in traces if trace.name == f"q {when} RoPE"])
         for when in ("before", "after")
     )
     np.testing.assert_allclose(before, torch.complex(*query).numpy(), atol=1e-4)
     turns = np.exp(1j * TOKEN * found.theirs.model.rotary_emb.inv_freq.numpy())
     np.testing.assert_allclose(after, before * turns, atol=1e-4)
-    assert "turn 5 steps apart" in view.reading
+    assert "rotates q and k 5 steps apart" in view.reading
 
 
 @pytest.mark.parametrize(
@@ -257,7 +259,7 @@ def test_a_switch_that_cannot_be_right_is_not_offered(family, name, missing):
 
 def test_slices_are_refused_where_heads_have_a_width_of_their_own(family):
     with pytest.raises(bv.ExplorerError, match="4 × 8 is not its width of 24"):
-        journey_of(family("llama").ours, 1, slices=True)
+        activations_of(family("llama").ours, 1, slices=True)
 
 
 @pytest.mark.parametrize(("name", "scale"), [("modernbert", True), ("modernbert", False), ("t5", True)])
@@ -271,9 +273,9 @@ def test_slices_and_the_mask_keep_a_models_turn_window_and_bias(tmp_path, name, 
         if names in "QKV":
             part.weight.copy_(torch.eye(24).repeat(len(names), 1))
     weights = watched(found, 2).attention[HEAD - 1].double().tril() ** (1 if scale else 6**0.5)
-    journey = journey_of(found.ours, 2, slices=True, causal=True, scale=scale)
-    close(journey.weights, weights[TOKEN] / weights[TOKEN].sum())
-    close(journey.weights_with_scaling(journey.is_scaled), journey.weights)
+    acts = activations_of(found.ours, 2, slices=True, causal=True, scale=scale)
+    close(acts.weights, weights[TOKEN] / weights[TOKEN].sum())
+    close(acts.weights_with_scaling(acts.is_scaled), acts.weights)
 
 
 def test_a_bridged_model_has_the_two_views_that_need_no_inside(tmp_path):

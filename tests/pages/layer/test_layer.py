@@ -1,4 +1,4 @@
-"""Every number of a token's journey against transformers' own modules, and what the pictures make of them."""
+"""Every number of a token's acts against transformers' own modules, and what the pictures make of them."""
 
 import json
 from dataclasses import replace
@@ -16,6 +16,7 @@ from bertviz_core.server.identity import OWNER, Caller
 from bertviz_core.server.permissions import open_model
 from bertviz_core.viewer.palette import LIGHT
 from pages.layer import figures
+from pages.layer.scene import LayerScene
 from pages.layer.steps import PRE_NORM
 from tests import oracle
 from tests.checkpoints.families.test_families import save_random
@@ -29,17 +30,15 @@ def close(ours, theirs):
     torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4, check_dtype=False)
 
 
-def journey_of(model, text=TEXT, pair=PAIR, layer=LAYER, head=HEAD, token=TOKEN, **switches):
+def activations_of(model, text=TEXT, pair=PAIR, layer=LAYER, head=HEAD, token=TOKEN, **switches):
     return token_activations(
         model, run_layer(model, model.trace(text, pair).hidden, layer, LayerSwitches(**switches)), head, token
     )
 
 
 def scene_of(model, text, token=1, **switches):
-    journey, labels = journey_of(model, text, None, token=token, **switches), model.tokenizer.encode(text).labels
-    return figures.LayerScene(
-        journey, labels, rows_to_show(journey.weights, list(range(len(labels))), [token, 0], 40), 0, LIGHT
-    )
+    acts, labels = activations_of(model, text, None, token=token, **switches), model.tokenizer.encode(text).labels
+    return LayerScene(acts, labels, rows_to_show(acts.weights, list(range(len(labels))), [token, 0], 40), 0, LIGHT)
 
 
 def pictures(scene):
@@ -63,32 +62,32 @@ def theirs():
 
 @torch.no_grad()
 def test_every_step_matches_transformers(tiny, theirs):
-    (layer, x, result), journey = theirs, journey_of(tiny)
+    (layer, x, result), acts = theirs, activations_of(tiny)
     whole = {role: getattr(layer.attention.self, role)(x) for role in ("query", "key", "value")}
     for role, vectors in whole.items():
-        close(journey.vectors[role], vectors[:, 64:])
-        close(x @ journey.matrices[role].T + getattr(layer.attention.self, role).bias[64:], vectors[:, 64:])
+        close(acts.vectors[role], vectors[:, 64:])
+        close(x @ acts.matrices[role].T + getattr(layer.attention.self, role).bias[64:], vectors[:, 64:])
     query, keys, values = whole["query"][TOKEN, 64:], whole["key"][:, 64:], whole["value"][:, 64:]
     weights = result.attentions[LAYER - 1][0, :, TOKEN]
-    close(journey.products, keys * query)
-    close(journey.dots, keys @ query)
-    close(journey.scores, keys @ query / 8)
-    close(journey.weights, weights[1])
-    close(journey.exponentials / journey.exponentials.sum(), weights[1])
-    close(journey.weighted_values.sum(dim=0), weights[1] @ values)
-    close(journey.head_output, weights[1] @ values)
+    close(acts.products, keys * query)
+    close(acts.dots, keys @ query)
+    close(acts.scores, keys @ query / 8)
+    close(acts.weights, weights[1])
+    close(acts.exponentials / acts.exponentials.sum(), weights[1])
+    close(acts.weighted_values.sum(dim=0), weights[1] @ values)
+    close(acts.head_output, weights[1] @ values)
 
     joined = torch.cat([weights[0] @ whole["value"][:, :64], weights[1] @ values])
     dense = layer.attention.output.dense
-    close(journey.head_outputs.flatten(), joined)
-    close(journey.contributions[1], dense(joined) - dense(joined * (torch.arange(128) < 64)))
-    close(journey.contributions.sum(dim=0) + journey.output_bias, dense(joined))
+    close(acts.head_outputs.flatten(), joined)
+    close(acts.contributions[1], dense(joined) - dense(joined * (torch.arange(128) < 64)))
+    close(acts.contributions.sum(dim=0) + acts.output_bias, dense(joined))
 
     attended = layer.attention.output(joined, x[TOKEN])
-    close(journey.pre_activation, layer.intermediate.dense(attended))
-    close(journey.neurons, layer.intermediate(attended))
+    close(acts.pre_activation, layer.intermediate.dense(attended))
+    close(acts.neurons, layer.intermediate(attended))
     output = result.hidden_states[LAYER][0, TOKEN]
-    for numbers, expected in ((journey.after_attention, attended), (journey.after_feed_forward, output)):
+    for numbers, expected in ((acts.after_attention, attended), (acts.after_feed_forward, output)):
         close(numbers.result, expected)
         close(numbers.standardised * numbers.gain + numbers.bias, expected)
 
@@ -98,38 +97,38 @@ def test_every_step_matches_transformers(tiny, theirs):
 @pytest.mark.parametrize("slices", [True, False])
 @torch.no_grad()
 def test_the_switches_reach_the_end_of_the_layer(tiny, theirs, scale, causal, slices):
-    (layer, x, _), journey = theirs, journey_of(tiny, scale=scale, causal=causal, slices=slices)
+    (layer, x, _), acts = theirs, activations_of(tiny, scale=scale, causal=causal, slices=slices)
     whole = [x if slices else getattr(layer.attention.self, role)(x) for role in ("query", "key", "value")]
     heads = [torch.stack(vectors.split(64, dim=1)) for vectors in whole]
     mixed = functional.scaled_dot_product_attention(*heads, is_causal=causal, scale=None if scale else 1.0)[:, TOKEN]
     attended = layer.attention.output(mixed.flatten(), x[TOKEN])
-    close(journey.head_outputs, mixed)
-    close(journey.after_feed_forward.result, layer.output(layer.intermediate(attended), attended))
-    close(journey.weights_with_scaling(scale), journey.weights)
-    close(journey.exponentials / journey.exponentials.sum(), journey.weights)
-    assert int(journey.visible.sum()) == (TOKEN + 1 if causal else len(x))
-    assert journey.scores.isfinite().all()
+    close(acts.head_outputs, mixed)
+    close(acts.after_feed_forward.result, layer.output(layer.intermediate(attended), attended))
+    close(acts.weights_with_scaling(scale), acts.weights)
+    close(acts.exponentials / acts.exponentials.sum(), acts.weights)
+    assert int(acts.attn_mask.sum()) == (TOKEN + 1 if causal else len(x))
+    assert acts.scores.isfinite().all()
 
 
 def test_a_causal_model_keeps_its_mask(tiny):
     network = Transformer(replace(tiny.config, causal=True))
     network.load_state_dict(tiny.network.state_dict())
     found = run_layer(LoadedModel("causal", network, tiny.tokenizer), tiny.trace(TEXT).hidden, 1, LayerSwitches())
-    journey = token_activations(LoadedModel("causal", network, tiny.tokenizer), found, 1, 2)
-    assert (journey.weights > 0).tolist() == journey.attn_mask.tolist() == [True] * 3 + [False] * 5
+    acts = token_activations(LoadedModel("causal", network, tiny.tokenizer), found, 1, 2)
+    assert (acts.weights > 0).tolist() == acts.attn_mask.tolist() == [True] * 3 + [False] * 5
 
 
 def test_a_real_head_reads_outside_its_slice(tiny, theirs):
     matrix = theirs[0].attention.self.key.weight.detach()[64:]
     expected = float(matrix[:, :64].square().sum() / matrix.square().sum())
-    assert journey_of(tiny).share_outside_slice("key") == pytest.approx(expected, abs=1e-5)
-    assert journey_of(tiny, slices=True).share_outside_slice("key") == 0
+    assert activations_of(tiny).share_outside_slice("key") == pytest.approx(expected, abs=1e-5)
+    assert activations_of(tiny, slices=True).share_outside_slice("key") == 0
 
 
 @pytest.mark.parametrize("choice", [{"layer": 0}, {"layer": 3}, {"head": 3}, {"token": -1}, {"token": 11}], ids=str)
 def test_a_choice_outside_the_model_is_refused(tiny, choice):
     with pytest.raises(bv.ExplorerError, match=f"The {next(iter(choice))} must be a whole number from"):
-        journey_of(tiny, **choice)
+        activations_of(tiny, **choice)
 
 
 def test_rows_are_the_chosen_and_the_heaviest_in_token_order():
@@ -174,7 +173,7 @@ def test_odd_sizes_are_drawn_whole(folder):
 
 @pytest.mark.gpu
 def test_a_gpu_gives_the_same_journey(tiny):
-    ours, expected = (journey_of(model, causal=True, slices=True) for model in (bv.load("bert-tiny"), tiny))
+    ours, expected = (activations_of(model, causal=True, slices=True) for model in (bv.load("bert-tiny"), tiny))
     for name in ("weights", "contributions", "widened"):
         torch.testing.assert_close(getattr(ours, name), getattr(expected, name), atol=1e-3, rtol=1e-3)
 
@@ -182,16 +181,16 @@ def test_a_gpu_gives_the_same_journey(tiny):
 def test_a_pre_norm_layer_normalises_copies_and_never_the_sum(tmp_path):
     save_random(tmp_path, "GPT2", "GPT2Model", half=False, bare=False)
     model, (theirs, tokenizer) = bv.load(tmp_path, "cpu"), oracle.reference(str(tmp_path), "GPT2Model")
-    journey = token_activations(model, run_layer(model, model.trace("The crow flew.").hidden, 1, LayerSwitches()), 2, 3)
+    acts = token_activations(model, run_layer(model, model.trace("The crow flew.").hidden, 1, LayerSwitches()), 2, 3)
     with torch.no_grad():
         before, after, _ = theirs(
             **tokenizer("The crow flew.", return_tensors="pt"), output_hidden_states=True
         ).hidden_states
         block = theirs.h[0]
-        torch.testing.assert_close(journey.attention_input, block.ln_1(before[0]))
-        torch.testing.assert_close(journey.pre_activation, block.mlp.c_fc(block.ln_2(journey.after_attention.total)))
-    torch.testing.assert_close(journey.after_feed_forward.total, after[0, 3])
-    for step in (journey.before_attention, journey.after_attention):
+        torch.testing.assert_close(acts.attention_input, block.ln_1(before[0]))
+        torch.testing.assert_close(acts.pre_activation, block.mlp.c_fc(block.ln_2(acts.after_attention.total)))
+    torch.testing.assert_close(acts.after_feed_forward.total, after[0, 3])
+    for step in (acts.before_attention, acts.after_attention):
         torch.testing.assert_close(step.standardised * step.gain + step.bias, step.result)
 
 
@@ -216,5 +215,5 @@ def test_every_step_of_a_causal_pre_norm_model_is_shown_with_its_mask_on(tmp_pat
         assert not errors(view)
         assert view.tables
         assert (controls(view)["Causal mask"].value, controls(view)["Sentence"].value) == (True, "Owls hunt")
-    assert "first: feed-forward reads a copy" in views["feed-forward-norm"].reading
+    assert "pre-norm: feed-forward reads a copy" in views["feed-forward-norm"].reading
     assert "and attention adds one" in views["attention-add"].reading

@@ -47,13 +47,13 @@ def test_the_page_opens_before_the_first_step_and_ends_after_the_last(tiny):
     view = run("masking", model="bert-tiny", text=TEXT.format("piano"), token=4)
     assert f"so the loss is {losses_of('[MASK]')[0]:.2f}" in view.reading
     for _ in range(masked_token.TRAINING_STEPS):
-        view = click(view, "Take a training step")
+        view = click(view, "Take a gradient step")
     assert "After 12 steps" in view.reading
-    assert "Take a training step" not in buttons(view)
+    assert "Take a gradient step" not in buttons(view)
     assert "The hidden token is “plays”" in enter(view, "The token to hide", 2).reading
 
 
-def test_the_three_fates_and_the_lazy_twin(tiny):
+def test_the_three_fates_and_the_mask_only_baseline(tiny):
     view = run("masking", model="bert-tiny", view="fates", text=TEXT.format("piano"), token=4)
     table = view.tables["The loss at each fate"]
     assert (table.shown[0], table.shown[2], table.shown.nunique()) == ("[MASK]", "piano", 3)
@@ -69,7 +69,7 @@ def test_the_three_fates_and_the_lazy_twin(tiny):
 @pytest.mark.parametrize("in_view", [math.log(4), 9])
 def test_a_model_that_is_no_better_than_blind_does_not_catch_its_twin(in_view):
     found = masked_token.FateLosses(["a"] * 3, torch.ones(3, 4), [1, in_view, in_view])
-    assert "no better than blind" in str(readings.lazy_baseline(found))
+    assert "no better than blind" in str(readings.baseline(found))
 
 
 @pytest.mark.parametrize("which", ["training", "fates"])

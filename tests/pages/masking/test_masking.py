@@ -30,7 +30,7 @@ def random_inputs(model, seed, count=40):
 def masked_batch(model, inputs, masking, seed, device="cpu"):
     """The padded ids, what is shown, and the fates."""
     longest = max(map(len, inputs))
-    ids = model.batch(inputs).ids.to(device)
+    ids = model.collate(inputs).ids.to(device)
     words = torch.tensor([encoded.words + [0] * (longest - len(encoded)) for encoded in inputs], device=device)
     lengths = torch.tensor([len(encoded) for encoded in inputs], device=device)
     generator = torch.Generator(device).manual_seed(seed)
@@ -171,7 +171,7 @@ def test_masking_gives_the_right_reason():
     assert "(special tokens never are)" in str(readings.many_draws([20, 40, 0, 0], 10, 1, asked=6, ordinary=4))
     rare = str(readings.many_draws([45_000, 1, 0, 4_999], 1000, 0.1, asked=5, ordinary=48))
     assert "0.02% were masked, 0.0% random and 99.98% kept, so 0.002% of all" in rare
-    assert str(readings.epochs(1, True, 1, 1, 1)).endswith("1 ordinary token; fixed masks would reach just as many.")
+    assert str(readings.epochs(1, True, 1, 1, 1)).endswith("1 ordinary token; static masks would reach just as many.")
     assert "has no others" in readings.why_none_chosen(MaskingConfig(), ordinary=0)
     table = pd.DataFrame({"loss": [4e-5], "right": [False], "fate": ["kept"]})
     assert readings.strategy_title("Kept", table) == "Kept · loss 0.00004"

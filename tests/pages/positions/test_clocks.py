@@ -5,9 +5,9 @@ import math
 import pytest
 import torch
 
-from pages.positions.absolute import shuffled_order
 from pages.positions.checks import DOG_BITES_MAN, REVERSING_SEED
-from pages.positions.clock_hands import PERIODS, confusable_positions
+from pages.positions.clocks import PERIODS, confusable_positions
+from pages.positions.shuffle import shuffled_order
 from tests import oracle
 from tests.views import answer, run
 

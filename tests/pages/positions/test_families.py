@@ -10,9 +10,10 @@ import torch
 
 import bertviz_core as bv
 from bertviz_core.server.model_store import MODEL_STORE
-from pages.positions.absolute import TOLERANCE, shuffle_words
+from pages.positions.absolute import TOLERANCE
 from pages.positions.relative import BucketBiases, DistanceBucket, distance_biases, read_biases
 from pages.positions.rotary import ShiftedScores, read_scores, shifted_scores
+from pages.positions.shuffle import shuffle_words
 from tests import oracle
 from tests.tiny_families import save_tiny
 from tests.views import answer, buttons, click, enter, errors, run
@@ -90,8 +91,8 @@ def test_the_speeds_are_those_of_transformers_beside_the_plain_ones(saved):
     view = run("positions", model=folder, view="waves", position=7)
     speeds, plain = view.tables["Radians for each position"], [100 ** (-pair / 4) for pair in range(4)]
     scaled = theirs.model.rotary_emb.inv_freq.tolist()
-    assert speeds["speed"].tolist() == pytest.approx(scaled)
-    assert speeds["plain speed"].tolist() == pytest.approx(plain)
+    assert speeds["frequency"].tolist() == pytest.approx(scaled)
+    assert speeds["unscaled"].tolist() == pytest.approx(plain)
     assert (
         f"to {math.tau / scaled[-1]:,.0f} positions. Scaling changes 3 of them, to as much as 4 times" in view.reading
     )
@@ -150,7 +151,7 @@ def test_each_distance_is_in_one_bucket_with_the_bias_of_transformers(saved):
         sizes = added.unique(return_counts=True)[1]
         assert f"{len(sizes)} buckets, {int((sizes == 1).sum())} of them" in view.reading
     assert answer(view, 3, "Position 6")[1].right
-    view = enter(click(view, "4. Distance"), "Head", 3)
+    view = enter(click(view, "4. Position bias"), "Head", 3)
     most = theirs.decoder.block[0].layer[0].SelfAttention.relative_attention_bias.weight[:, 2].max()
     assert f"Head 3 adds most, {most:.2f}" in view.reading
 
@@ -166,7 +167,7 @@ def test_readings_of_flat_and_tied_results():
 
 def test_a_user_of_bert_is_offered_the_other_two():
     offered = " ".join(buttons(run("positions", model="toy", view="table")))
-    assert "rotary positions in ModernBERT" in offered
+    assert "RoPE in ModernBERT" in offered
     assert "relative positions in T5" in offered
 
 

@@ -14,9 +14,8 @@ from pages.positions.absolute import (
     cosines_at_shift,
     fit_rotation,
     learned_positions,
-    shuffle_words,
-    shuffled_order,
 )
+from pages.positions.shuffle import shuffle_words, shuffled_order
 from tests import oracle
 from tests.views import click, controls, run
 

@@ -95,8 +95,8 @@ def test_a_lone_space_is_no_word_and_an_unknown_letter_ends_none(saved):
     ("name", "steps", "says", "formula"),
     [
         ("LlamaForCausalLM", "tokens", "no RMSNorm here", r"x = T_{\text{id}}"),
-        ("ModernBertForMaskedLM", "tokens output", "No position vector is added", r"s = T_{\text{id}} \qquad x"),
-        ("ElectraForMaskedLM", "tokens positions segments sum narrow output", "16 numbers into the 24", "x = W n"),
+        ("ModernBertForMaskedLM", "tokens output", "No position embedding is added", r"s = T_{\text{id}} \qquad x"),
+        ("ElectraForMaskedLM", "tokens positions segments sum narrow output", "16 numbers to the 24", "x = W n"),
     ],
 )
 def test_the_last_step_is_what_enters_the_first_layer(saved, name, steps, says, formula):

@@ -114,7 +114,7 @@ def test_the_input_sum_of_a_model_without_segments_or_norm():
     model = made("segments|positions", **GPT)
     vectors = embedding_steps(model, model.tokenizer.encode(TEXT), "inverse-sqrt")
     sentence = str(readings.vector_sum(vectors, "owls", 1, 0, "inverse-sqrt", one_segment=True))
-    assert all(part in sentence for part in ("no LayerNorm here", "position vector 0.000", "no segment vectors"))
+    assert all(part in sentence for part in ("no LayerNorm here", "position embedding 0.000", "no segment embeddings"))
     assert readings.vector_formula(vectors, "sqrt") == r"x = \sqrt{d} \, T_{\text{id}} + P_{\text{position}}"
     assert segment_ids(model, model.tokenizer.encode(TEXT)) is None
 
@@ -168,7 +168,7 @@ def test_three_ways_to_cut_are_counted_as_transformers_would(tiny):
     lost = sum(word not in theirs.get_vocab() for word in ("unflappable", "zoe", "keeps", "🙂", "yurts", "."))
     expected = [["words", 6, lost, 36], ["letters", letters, 0, letters**2], ["pieces", pieces, 1, pieces**2]]
     assert view.tables["Three ways to cut"].to_numpy().tolist() == expected
-    assert f"lose {lost} of 6, and pieces lose 1." in view.reading
+    assert f"lose {lost} of 6, and subwords lose 1." in view.reading
     assert "nothing to cut" in run("tokens", model="bert-tiny", view="cuts", text="[PAD]").notices
 
 

@@ -176,7 +176,13 @@ def test_ranks_under_a_mask():
         sides = fill_mask.both_sides(TOKENIZER, rows[0], rows[1], 2, 0)
         assert (int(sides.values["before"]), int(sides.values["after"])) == (place(first, 2)[0], rank)
         assert ("stays at" in str(sides)) == (place(first, 2)[0] == rank)
-        leads = "No guess leads" if len(best) > 1 else "from the input on" if highest(first) == best else "from layer 1"
+        leads = (
+            "No prediction leads"
+            if len(best) > 1
+            else "from the input on"
+            if highest(first) == best
+            else "from layer 1"
+        )
         assert leads in str(fill_mask.logit_lens(TOKENIZER, rows, 2))
         guesses = [prediction_for(TOKENIZER, row, 2) for row in rows]
         beside = str(fill_mask.beside_gpt(rows[0], guesses[0], guesses[0], rows[1], guesses[1])).partition("ranks it")[

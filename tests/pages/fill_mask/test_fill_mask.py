@@ -179,7 +179,7 @@ def test_guesses_that_tie_or_saturate():
     def layers(*rows):
         return str(readings.logit_lens(TOKENIZER, torch.stack(rows), owls))
 
-    assert "No guess leads in the end" in layers(even, both)
+    assert "No prediction leads in the end" in layers(even, both)
     assert "“owls” starts at rank 1 (tied with 64 others) and leads from layer 2" in layers(even, both, row(owls=1))
     assert "“crow” leads from the input on. “owls” starts and ends at rank 2." in layers(*[row(crow=2, owls=1)] * 2)
 
@@ -291,9 +291,9 @@ def test_many_passes_are_one_long_job(tiny, writer, monkeypatch):
 
     many = {"text": "a ___ b ___ c ___ d ___ e", "mask": 4}
     assert long_jobs(model="bert-tiny", **many) == long_jobs(model=writer.name, text="a ___ b") == []
-    assert long_jobs(model="bert-tiny", view="sides") == ["revealed"]
-    assert long_jobs(model="bert-tiny", view="gpt", writer=writer.name, **many) == ["next_after"]
-    assert long_jobs(model=writer.name, view="layers", **many) == ["guesses"]
+    assert long_jobs(model="bert-tiny", view="sides") == ["probs_by_context"]
+    assert long_jobs(model="bert-tiny", view="gpt", writer=writer.name, **many) == ["next_token_probs"]
+    assert long_jobs(model=writer.name, view="layers", **many) == ["probs_by_position"]
 
 
 def test_a_writer_reports_each_pass_and_need_not_repeat_them(writer):

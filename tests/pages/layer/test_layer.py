@@ -174,7 +174,7 @@ def test_odd_sizes_are_drawn_whole(folder):
 @pytest.mark.gpu
 def test_a_gpu_gives_the_same_journey(tiny):
     ours, expected = (activations_of(model, causal=True, slices=True) for model in (bv.load("bert-tiny"), tiny))
-    for name in ("weights", "contributions", "widened"):
+    for name in ("weights", "contributions", "pre_activation"):
         torch.testing.assert_close(getattr(ours, name), getattr(expected, name), atol=1e-3, rtol=1e-3)
 
 

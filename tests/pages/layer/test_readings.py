@@ -63,7 +63,7 @@ def test_one_head_and_other_activations():
     assert "nothing to join" in str(readings.concat(scene, config))
     assert str(readings.output_projection(scene, config)).endswith("to hunt.")
     assert "tanh squeezes each" in str(readings.feed_forward(scene, config))
-    firing = replace(scene, activations=replace(scene.activations, widened=torch.ones(6)))
+    firing = replace(scene, activations=replace(scene.activations, pre_activation=torch.ones(6)))
     assert "ReLU silences none" in str(readings.feed_forward(firing, replace(config, activation="relu")))
 
 
@@ -79,7 +79,7 @@ def test_a_turn_that_changes_nothing():
         readings.rope(scene, scene.activations.rope)
     )
     scene, _ = scene_of(made("query", positions="rotary"))
-    assert "turn 1 step apart. q · k stays at 0.0." in str(readings.rope(scene, scene.activations.rope))
+    assert "rotates q and k 1 step apart. q · k stays at 0.0." in str(readings.rope(scene, scene.activations.rope))
 
 
 def test_without_biases_zero_matrices_give_zeros():

@@ -191,13 +191,13 @@ def test_attention_across(value, shown):
 @pytest.mark.parametrize(
     ("losses", "expected"),
     [
-        ((2.0, 0.5), "2.000, plus the next-sentence loss, 0.500, makes 2.500:"),
-        ((-0.0, -0.0), "0.000, plus the next-sentence loss, 0.000, makes 0.000:"),
-        ((1.0004, 0.0004), "1.0004, plus the next-sentence loss, 0.0004, makes 1.001:"),
+        ((2.0, 0.5), "2.000, plus the NSP loss, 0.500, makes 2.500:"),
+        ((-0.0, -0.0), "0.000, plus the NSP loss, 0.000, makes 0.000:"),
+        ((1.0004, 0.0004), "1.0004, plus the NSP loss, 0.0004, makes 1.001:"),
     ],
 )
 def test_the_summed_loss(losses, expected):
-    assert f"mean loss, {expected}" in str(readings.summed_loss(*losses))
+    assert f"MLM loss, {expected}" in str(readings.summed_loss(*losses))
 
 
 @pytest.mark.parametrize(

@@ -102,7 +102,7 @@ def test_the_speeds_are_those_of_transformers_beside_the_plain_ones(saved):
 
     speeds = run("positions", model=saved("local")[0], view="table").tables["Radians for each position"]
     for kind, base in (("global", 160_000), ("local", 10_000)):
-        found = speeds[speeds["layers"] == kind]["speed"].tolist()
+        found = speeds[speeds["layers"] == kind]["frequency"].tolist()
         assert found == pytest.approx([base ** (-pair / 3) for pair in range(3)])
 
 

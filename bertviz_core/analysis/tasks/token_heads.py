@@ -155,10 +155,10 @@ def answer_spans(scores: TokenScores, top_k: int = 5) -> pd.DataFrame:
     if not isinstance(top_k, Integral) or top_k < 1:
         raise ExplorerError(f"top_k must be a whole number above 0, not {quoted(top_k)}.")
     spans: list[tuple[float, int, int]] = []
-    for window, part in scores.parts or [(sliding_windows(scores.encoded, len(scores.encoded))[0], scores)]:
+    for window, part in scores.by_window or [(sliding_windows(scores.encoded, len(scores.encoded))[0], scores)]:
         places, passage = torch.tensor(window.positions), _passage_mask(part.encoded)
         start, end = _mask_logits(part.encoded, part.logits.double()).log_softmax(dim=0).T
-        own = (window.own.start <= places) & (places < window.own.stop)
+        own = (window.owned.start <= places) & (places < window.owned.stop)
         first, last = ((passage & own)[:, None] & passage).triu().tril(MAX_ANSWER_TOKENS - 1).nonzero().T
         joint = start[first] + end[last]
         best = joint.argsort(descending=True, stable=True)[:top_k]

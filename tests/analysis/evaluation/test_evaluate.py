@@ -183,7 +183,7 @@ def test_files_as_people_save_them(classifier, tmp_path, kind, content, truth):
         return
     result = classifier(kind).evaluate(path)
     assert result.rows.text.tolist() == ["owls, crow", "a jug"]
-    assert np.array_equal(result.truth, truth, equal_nan=True)
+    assert np.array_equal(result.targets, truth, equal_nan=True)
 
 
 def test_a_table_in_memory_keeps_its_row_numbers_and_lends_its_names(tmp_path):

@@ -112,7 +112,7 @@ def test_a_slice_that_really_goes_badly_is_found(texts, by, kind):
         "length": ("the slice 4 to ", marked.inputs.tokens.to_numpy() <= 5),
     }[by]
     wrong = marked.predicted + 20 if kind == "score" else 1 - marked.predicted
-    marked = replace(marked, truth=np.where(chosen[:, None], wrong, marked.truth))
+    marked = replace(marked, targets=np.where(chosen[:, None], wrong, marked.targets))
     said = slice_sentence(marked, by)
     assert said.startswith(f"The model does worse on {name}")
     assert f"does worse on {name[:9]}" in report(marked, "rows.csv").decode()
@@ -130,7 +130,7 @@ def test_a_real_shortcut_is_found_among_wrong_labels(texts, monkeypatch):
     assert str(readings.all_shortcuts(tested)) == "Found 1 shortcut: “w13”."
     having = np.array(["w13" in text.split() for text in texts])
     lean, said = tested[0].association, str(readings.word(marked, tested[0]))
-    for found, values in ((lean.in_predictions, marked.values[:, 0]), (lean.in_labels, marked.truth[:, 0])):
+    for found, values in ((lean.in_predictions, marked.values[:, 0]), (lean.in_labels, marked.targets[:, 0])):
         assert found == pytest.approx(values[having].mean() - values[~having].mean())
     assert said.startswith(f"“w13” raises the probability of L0 by {100 * tested[0].effect:.1f} points")
     assert said.endswith(f"The labels of its {having.sum()} rows do not bear that out.")
@@ -160,7 +160,7 @@ def test_the_memory_for_suspects_does_not_grow_with_the_labels(texts):
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         rows = np.array([found[0].word in text.split() for text in texts])
-        gaps = (marked.values - marked.truth)[:, found[0].label]
+        gaps = (marked.values - marked.targets)[:, found[0].label]
         z = (gaps[rows].mean() - gaps[~rows].mean()) / gaps.std() / math.sqrt(1 / rows.sum() + 1 / (~rows).sum())
         assert found[0].z == pytest.approx(z)
         return most
@@ -270,7 +270,7 @@ def test_two_models_are_compared_on_the_rows_that_both_are_marked_on():
 
 def test_two_models_are_compared_on_the_labels_that_both_are_marked_on():
     first = marked_as([[1, 1], [1, 1]], [[1, 0], [1, 1]], output=OutputKind.SIGMOID)
-    second = replace(first, truth=np.array([[1, nan], [1, nan]]), matched={"a": "L0", "b": ""})
+    second = replace(first, targets=np.array([[1, nan], [1, nan]]), matched={"a": "L0", "b": ""})
     said = compared(replace(first, matched={"a": "L0", "b": "L1"}), second)
     assert said == "Model B mends 0 and breaks 0 of 2 rows. The accuracy goes from 100.0% to 100.0%."
 

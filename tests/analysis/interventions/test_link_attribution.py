@@ -28,7 +28,7 @@ AttentionMaskInterface.register("gated", eager_mask)
 
 def their_logits(theirs, model, question, gates):
     GATES[:] = gates.unbind()
-    ids, segments, _ = model.batch([question.encode(model)])
+    ids, segments, _ = model.collate([question.encode(model)])
     result = theirs(ids, **({"token_type_ids": segments} if model.uses_segment_ids else {}))
     assert not GATES
     return result.logits[0] if question.task in ("label", "next-sentence") else result.logits[0, question.position]

@@ -24,7 +24,7 @@ def patch_config_options(options):
 @pytest.fixture
 def holding(monkeypatch):
     """One tab holds 60 bytes and another 70, of 100 a tab and 200 in all."""
-    manager = MemoryUploadedFileManager(middleware.UPLOAD_PATH)
+    manager = MemoryUploadedFileManager(streamlit_internals.UPLOAD_PATH)
     for tab, size in (("a", 60), ("b", 70)):
         manager.add_file(tab, UploadedFileRec("id", "name", "text/plain", bytes(size)))
     server = SimpleNamespace(uploaded_file_mgr=manager, is_active_session=lambda tab: True)
@@ -49,7 +49,9 @@ async def status(door, tab, size):
 
     headers = [(b"content-length", str(size).encode())] if size else []
     await door(
-        {"type": "http", "method": "PUT", "path": f"{middleware.UPLOAD_PATH}{tab}/id", "headers": headers}, None, send
+        {"type": "http", "method": "PUT", "path": f"{streamlit_internals.UPLOAD_PATH}{tab}/id", "headers": headers},
+        None,
+        send,
     )
     return sent[0]["status"]
 

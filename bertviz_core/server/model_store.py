@@ -12,7 +12,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from bertviz_core.api import Model, building, load
+from bertviz_core.api import Model, load
+from bertviz_core.api.loading import load_by_name
 from bertviz_core.checkpoints import files, home, sources
 from bertviz_core.checkpoints.catalogue import CATALOGUE, repo_id
 from bertviz_core.checkpoints.hub import cache
@@ -231,7 +232,7 @@ class ModelStore:
             model = load(name, device, progress=progress)
         else:
             with errors_named(ModelName.parse(name).model):
-                model = building.from_name(Model, ModelName.parse(name), device, find)
+                model = load_by_name(ModelName.parse(name), device, find)
         entry.fell_back_to_cpu = self._gpu_was_full or model.device.type != device.type
         for part, module in model.network.named_modules():
             # One hook in each layer. The quick routes skip the block's `forward`, but all call its MLP.

@@ -50,7 +50,7 @@ def gated():
 
 def test_equal_requests_share_one_job_in_flight_and_afterwards(queue, pool, gated):
     number, heard = next(NUMBERS), set()
-    ask = lambda who: queue.result(gated, (number,), True, waiting=lambda *news: heard.add(who))  # noqa: E731
+    ask = lambda who: queue.result(gated, (number,), True, on_wait=lambda *news: heard.add(who))  # noqa: E731
     futures = [pool.submit(ask, who) for who in range(30)]
     wait_until(lambda: len(heard) == 30)
     gated.gate.set()
@@ -79,10 +79,10 @@ def test_work_that_nobody_waits_for_stops_or_never_starts(queue, pool, gated):
         if place or leave.is_set():
             raise LeftError
 
-    first = pool.submit(queue.result, gated, (running,), True, waiting=leaving)
+    first = pool.submit(queue.result, gated, (running,), True, on_wait=leaving)
     wait_until(lambda: gated.started)
     with pytest.raises(LeftError):
-        queue.result(gated, (waiting,), True, waiting=leaving)
+        queue.result(gated, (waiting,), True, on_wait=leaving)
     leave.set()
     assert isinstance(first.exception(), LeftError)
     assert queue.result(lambda number, progress: "next", (next(NUMBERS),), True) == "next"
@@ -93,7 +93,7 @@ def test_a_full_queue_says_so_at_once(queue, pool, gated, monkeypatch):
     monkeypatch.setattr(work_queue, "MAX_WAITING", (1, 1, 1))
     places = []
     for _ in range(2):
-        pool.submit(queue.result, gated, (next(NUMBERS),), True, waiting=lambda place, _: places.append(place))
+        pool.submit(queue.result, gated, (next(NUMBERS),), True, on_wait=lambda place, _: places.append(place))
         wait_until(lambda: gated.started)
     wait_until(lambda: 1 in places)
     with pytest.raises(bv.ExplorerError, match="queue is full"):

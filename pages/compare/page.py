@@ -52,11 +52,7 @@ def _second_model_candidates(name: str, parents: dict[str, str]) -> list[str]:
 
 def _default_second_model(view: View, name: str, parents: dict[str, str]) -> str:
     for other in _second_model_candidates(name, parents):
-        if (
-            other != name
-            and may_use(view.caller, other)
-            and (is_built_in(other) or cache.find_snapshot(repo_id(other)))
-        ):
+        if may_use(view.caller, other) and (is_built_in(other) or cache.find_snapshot(repo_id(other))):
             return other
     return TOY
 

@@ -5,7 +5,7 @@ from bertviz_core.ui.training.lesson import recording
 from bertviz_core.ui.training.readings import percentage
 from bertviz_core.ui.view import View
 from bertviz_core.wording import joined, reading
-from pages.copy_task.architectures import BERT, GPT, TOKENS, attention_masks
+from pages.copy_task.architectures import BERT, GPT, TOKENS, example_masks
 from pages.copy_task.decoding import parse_symbols, target_sequence
 from pages.copy_task.decoding_view import EXAMPLES, decode_with_run
 
@@ -44,7 +44,7 @@ def _judge_short_input(view: View) -> AnswerKey:
 
 
 def _judge_causal_mask(view: View) -> AnswerKey:
-    masks = view.compute(attention_masks)
+    masks = view.compute(example_masks)
     bert, gpt = (bool(masks[name][TOKENS[name].index("cat"), TOKENS[name].index("day")]) for name in (BERT, GPT))
     return AnswerKey(
         [index for index, holds in enumerate((bert and not gpt, gpt and not bert, bert and gpt)) if holds],

@@ -29,7 +29,7 @@ MAX_WORDS_ALL_METHODS = 32  # a longer text is shown for one method at a time
 
 
 def _sweep(model: Model, question: Question, progress: Progress) -> tuple[HeadImportance, Tensor]:
-    sweep = cached(ablate_each_head)(model, question, progress=progress, remember=cached)
+    sweep = cached(ablate_each_head)(model, question, progress=progress, cached=cached)
     return sweep, cached(intact_logits)(model, question)
 
 

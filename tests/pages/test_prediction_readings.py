@@ -170,7 +170,7 @@ def test_the_strongest_word_and_head_are_those_that_sorting_finds(seed):
     columns = dict.fromkeys(["attention", "occlusion", "integrated_gradients", "fall"], tuple(scores.values()))
     table = pd.DataFrame({"word": list(scores), "text": "query", "compared": True} | columns)
     said = matters.strongest_words(CUP, table, "log-odds")
-    assert f"By occlusion, “{word}” speaks {'for' if score > 0 else 'against'} it most" in str(said)
+    assert f"By occlusion, “{word}” {'supports' if score > 0 else 'works against'} it most" in str(said)
     assert shows(said.values[f"occlusion_{int(score < 0)}_score"], score)
     lowest, *_, highest = sorted(scores, key=scores.get)
     assert [tasks.occlusion(table).values[verb] for verb in ("falls", "rises")] == [highest, lowest]

@@ -71,7 +71,7 @@ def test_an_example_drops_the_last_ones_link(tiny):
     assert (detail(view)["view"]["token"], detail(view)["view"]["target"]) == (8, None)
 
 
-@pytest.mark.parametrize(("repeats", "expected"), [(1, ["traced"]), (6, ["traced", "_overview"])])
+@pytest.mark.parametrize(("repeats", "expected"), [(1, ["trace_text"]), (6, ["trace_text", "_pack_overview"])])
 def test_a_short_text_is_one_job_a_longer_two_and_a_new_head_none(tiny, monkeypatch, repeats, expected):
     view, jobs, add = run("", **LINK), [], QUEUE._add
     monkeypatch.setattr(QUEUE, "_add", lambda key, *rest: jobs.append(key[1]) or add(key, *rest))

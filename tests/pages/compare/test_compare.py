@@ -79,7 +79,7 @@ def test_the_page_shows_the_head_that_is_clicked_and_exports_its_links(tiny):
     assert view.reading.startswith(f"In head 1-2, {found.change[0, 1]:.0%}")
     links = pd.read_csv(io.BytesIO(export_menu.downloads(view)["This head"].write()))
     assert links.difference.tolist() == pytest.approx(found.links(1, 2).difference.tolist(), abs=1e-6)
-    assert (links.text[0], links.value_of_other[0]) == (CLOSED, FLOODED)
+    assert (links.text[0], links.other[0]) == (CLOSED, FLOODED)
 
 
 def test_a_pair_that_is_compared_has_a_box():

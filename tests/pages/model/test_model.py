@@ -28,7 +28,7 @@ def test_cuts_change_the_answer_stand_in_the_link_and_can_be_undone(tiny):
     assert click(view, cut="1-10-11").settings.values["cut"] == "2-4-11,1-10-11"
     assert click(view, restore="1-10-11").settings.values["cut"] == "2-4-11"
     view = click(view, cut="1-10-11")
-    assert click(view, mend="last").settings.values["cut"] == "2-4-11"
+    assert click(view, undo="last").settings.values["cut"] == "2-4-11"
     assert "cut" not in views.enter(view, "Sentence", "Owls [MASK].").settings.values
 
 

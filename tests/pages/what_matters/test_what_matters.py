@@ -9,7 +9,7 @@ import torch
 from torch.nn.modules.module import register_module_forward_pre_hook
 
 import bertviz_core as bv
-from bertviz_core.analysis.interventions import ablation, path_integral, word_attribution
+from bertviz_core.analysis.interventions import ablation, cached_forward, path_integral, word_attribution
 from bertviz_core.server.model_store import MODEL_STORE
 from bertviz_core.server.work_queue import LONG_JOB, SHORT_TEXT
 from bertviz_core.ui.parts import Picture
@@ -78,7 +78,7 @@ def test_head_importance_matches_one_pass_a_head(name):
     ],
 )
 def test_every_kind_of_prediction(tmp_path, monkeypatch, family, kind, read):
-    monkeypatch.setattr(ablation, "CPU_BATCH_TOKENS", 60)  # so that a layer takes more than one batch
+    monkeypatch.setattr(cached_forward, "CPU_BATCH_TOKENS", 60)  # so that a layer takes more than one batch
     save_random(tmp_path, family, kind, half=False, bare=False)
     model = bv.load(tmp_path, "cpu")
     question = model.question("The crow flew.", "It was full.")
@@ -248,7 +248,7 @@ def test_heads_go_off_without_a_new_sweep_and_pruning_shares_it(monkeypatch):
     threads_that_run_a_model(text=text)
     assert not threads_that_run_a_model(text=text, measure="log-odds")
     assert threads_that_run_a_model(text=text, off="1-1") == {f"queue-{SHORT_TEXT}"}
-    monkeypatch.setattr(ablation, "Recorder", None)  # every sweep starts with one
+    monkeypatch.setattr(cached_forward, "Recorder", None)  # every sweep starts with one
     assert threads_that_run_a_model(text=text, view="pruning")
 
 

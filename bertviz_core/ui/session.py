@@ -146,7 +146,7 @@ class Session:
         self.navigate(relative_url("deck", {"open": self.settings.text("deck").partition("-")[0]}))
 
     def handle_event(self, event: Mapping[str, Any]) -> None:
-        """Handle one event from streamlit/web/events.js. Whatever the user typed before it is already applied."""
+        """Handle one event that events.js sent. Whatever the user typed before it is already applied."""
         self.typed = self.user_sentence()  # the click may put an example in its place
         match event:
             case {"typed": dict(typed)}:  # after a reload, from the browser's history

@@ -96,10 +96,10 @@ def test_reading_the_sessions_state_lets_streamlit_stop_the_run():
 
         from bertviz_core import streamlit_internals
 
-        state = get_script_run_ctx().session_state
-        with mock.patch.dict(vars(state), _yield_callback=(check := mock.Mock())):
-            streamlit_internals.stop_if_superseded()
-        st.text(str((check.called, streamlit_internals.is_app_test())))
+        state, checks = get_script_run_ctx().session_state, []
+        vars(state)["_yield_callback"] = lambda: checks.append("checked")
+        streamlit_internals.stop_if_superseded()
+        st.text(str((bool(checks), streamlit_internals.is_app_test())))
 
     assert AppTest.from_function(script, default_timeout=60).run().text[0].value == "(True, True)"
 

@@ -8,7 +8,7 @@ from html import escape
 from pathlib import Path
 
 from bertviz_core.checkpoints.home import home_folder
-from bertviz_core.checkpoints.sources import WITH_TOKENIZER
+from bertviz_core.checkpoints.names import SEPARATOR
 from bertviz_core.errors import quoted
 
 ROOT = r"~/|/[\w.-]+/|[A-Za-z]:[\\/]|\\\\"
@@ -25,7 +25,7 @@ class PathRedactor:
     def __init__(self, names: Iterable[str]) -> None:
         """`names` are those of models. A hub id, or a folder that is named by one word, stays as it is."""
         self.short: dict[str, str] = {}
-        for name in {part.strip() for whole in (*names, str(home_folder())) for part in whole.split(WITH_TOKENIZER)}:
+        for name in {part.strip() for whole in (*names, str(home_folder())) for part in whole.split(SEPARATOR)}:
             folder = Path(os.path.expanduser(name))  # noqa: PTH111  (Path's own raises for an unknown user)
             if name and (folder.is_absolute() or os.path.exists(folder)):  # noqa: PTH110
                 whole = Path(os.path.abspath(folder))  # noqa: PTH100

@@ -13,7 +13,7 @@ from bertviz_core.training import run_files
 from bertviz_core.training.job import DataSummary, TrainingJob
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import TrainingRun
-from bertviz_core.ui.training.readings import percentage, test_set_warning
+from bertviz_core.ui.training.readings import held_out_warning, percentage
 from pages.copy_task import readings as copying
 from pages.copy_task.decoding import GreedyDecoding
 from pages.finetune.classification import Classification
@@ -173,9 +173,9 @@ def test_runs_on_different_tests_are_told_apart():
         return found
 
     own = {"held_out": "4 held-out rows", "scores": [{"baseline": 0.75, "baseline_label": "commonest label"}]}
-    assert test_set_warning([job(), job(weights="frozen")]) == ""
-    assert test_set_warning([job(), job(seed=1)])
-    assert test_set_warning([job("one", own), job("other", own)])
-    assert test_set_warning([job(), job("one", own)]).endswith(
+    assert held_out_warning([job(), job(weights="frozen")]) == ""
+    assert held_out_warning([job(), job(seed=1)])
+    assert held_out_warning([job("one", own), job("other", own)])
+    assert held_out_warning([job(), job("one", own)]).endswith(
         "116 held-out model-labelled reviews (commonest label: 50%); 4 held-out rows (commonest label: 75%)."
     )

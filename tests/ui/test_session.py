@@ -131,7 +131,7 @@ def test_the_typed_sentence_goes_on_and_not_its_masked_version(tiny, reloads):
     [
         ("", "“it” was full"),
         ("tokens", "One row for both kinds of “bank”"),
-        ("compare", "Where do the two banks part?"),
+        ("compare", "In which layer do the two uses of “bank” diverge?"),
         ("write", "A fact"),
     ],
 )

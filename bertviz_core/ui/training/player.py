@@ -17,7 +17,7 @@ from bertviz_core.training.recipe import Recipe
 from bertviz_core.ui.training.deck_step import is_deck_step, offers_training
 from bertviz_core.ui.training.launch import format_lr, max_steps, play, show_runs
 from bertviz_core.ui.training.privacy import hidden_run_ids
-from bertviz_core.ui.training.readings import test_set_warning
+from bertviz_core.ui.training.readings import held_out_warning
 from bertviz_core.ui.view import View
 from bertviz_core.viewer.palette import DARK, LIGHT
 from bertviz_core.wording import counted
@@ -76,7 +76,7 @@ def player(view: View, shown: Sequence[TrainingJob], points_first: bool = False,
         for job, title in named:
             if job.run.problem:
                 view.notice(f"{title}: {job.run.problem}", "error")
-        if warning := test_set_warning(shown):
+        if warning := held_out_warning(shown):
             view.notice(warning, "warning")
     data = {
         "runs": runs,

@@ -32,7 +32,7 @@ def read_start(run: TrainingRun) -> Reading:
     return reading(f"A recording of a real run. At its start, {', and '.join(parts)}.", **values)
 
 
-def _test_set_key(job: TrainingJob) -> tuple[object, ...]:
+def _held_out_key(job: TrainingJob) -> tuple[object, ...]:
     """What decides the held-out questions. Fresh sequences are all drawn alike; of text, the seed picks a part."""
     recipe = job.run.recipe
     if recipe.task in SEQUENCE_TASKS:
@@ -42,10 +42,10 @@ def _test_set_key(job: TrainingJob) -> tuple[object, ...]:
     return (job.id,)
 
 
-def test_set_warning(shown: Sequence[TrainingJob]) -> str:
+def held_out_warning(shown: Sequence[TrainingJob]) -> str:
     """A warning, if runs that stand side by side are not scored on the same questions."""
     begun = [job for job in shown if job.run.legend]
-    if len(set(map(_test_set_key, begun))) < 2:
+    if len(set(map(_held_out_key, begun))) < 2:
         return ""
     tests = []
     for job in begun:

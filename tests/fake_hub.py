@@ -23,6 +23,7 @@ class FakeHub(ThreadingHTTPServer):
         self.requests = []
         self.agents = []  # each request's User-Agent
         self.downloads = []  # the requests that were sent a body
+        self.error_status = 0  # answer every request with this error
         self.cut_weights = False  # send half of the weights, then hang up
         self.answering = threading.Event()  # clear it to leave every request hanging
         self.sending_weights = threading.Event()  # clear it to hold the weights back halfway
@@ -57,6 +58,9 @@ class Handler(BaseHTTPRequestHandler):
         hub.requests.append(path)
         hub.agents.append(self.headers["User-Agent"])
         hub.answering.wait(60)
+        if hub.error_status:
+            self.send_error(hub.error_status)
+            return
         repo, revision, name = re.fullmatch(
             r"(?:/api/models)?/(.*?)(?:/(?:resolve|revision)/([^/]+)/?(.*))?", path
         ).groups("")

@@ -1,5 +1,6 @@
 """Each test meets a refusal, does what its message says, and gets the model."""
 
+import copy
 import shutil
 
 import peft
@@ -11,6 +12,7 @@ from huggingface_hub import constants
 
 import bertviz_core as bv
 from bertviz_core import cli
+from bertviz_core.analysis.atlas_samples import SAMPLE_TREEBANK
 from bertviz_core.checkpoints.loading import locate, read_checkpoint
 from bertviz_core.cli import download
 from bertviz_core.server.model_store import MODEL_STORE
@@ -265,3 +267,33 @@ def test_choosing_another_model_for_a_run_that_is_gone(restart_app):
     assert "choose another model" in views.errors(view)[0]
     assert views.click(view, "Use the built-in toy").figures
     assert MODEL_STORE.peek("toy")
+
+
+def test_trying_the_hub_later(own_hub, theirs):
+    own_hub.error_status = 500
+    refused("error 500. Try later", "test/small")
+    own_hub.error_status = 0
+    agrees(bv.load("test/small"), theirs)
+
+
+def test_setting_the_padding_tokens_id(tmp_path):
+    theirs = save_tiny(tmp_path, "RobertaModel")
+    edit(tmp_path / "config.json", pad_token_id=-1)
+    refused("Set it to the id of the padding token", tmp_path, for_training)
+    edit(tmp_path / "config.json", pad_token_id=transformers.AutoTokenizer.from_pretrained(tmp_path).pad_token_id)
+    assert for_training(tmp_path)[0].config.layers == 2
+    agrees(bv.load(tmp_path), theirs)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_passing_a_model_as_it_was_before_quantization(folder, theirs):
+    quantized = copy.deepcopy(theirs)
+    quantized.register_buffer("scales", torch.quantize_per_tensor(torch.ones(2), 0.1, 0, torch.qint8))
+    refused("Pass it as it was before", quantized, tokenizer=folder)
+    agrees(bv.load(theirs, tokenizer=folder), theirs)
+
+
+def test_choosing_another_model_for_a_treebank(tmp_path, tiny):
+    save_tiny(tmp_path, "MarianMTModel")
+    refused("Choose another model", SAMPLE_TREEBANK, bv.load(tmp_path).syntax_heads)
+    assert len(tiny.syntax_heads(SAMPLE_TREEBANK))

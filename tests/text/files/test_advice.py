@@ -9,6 +9,7 @@ import subprocess
 import sys
 from functools import cache
 
+import pyarrow.parquet
 import pytest
 
 import bertviz_core as bv
@@ -19,6 +20,7 @@ from bertviz_core.text.files.passages import read_passages
 from bertviz_core.text.files.tables import MAX_COLUMNS
 from bertviz_core.text.files.treebank import read_treebank
 from tests import oracle
+from tests.random_folders import edit
 from tests.text.files.test_columns_and_labels import PAIRS, class_label, flagged, parquet, with_labels
 from tests.text.files.test_files import HEADED, ROWS, TABLES, delimited, json_lines, pasted, workbook, zipped
 
@@ -205,6 +207,15 @@ def word(number, head, relation="dep"):
 
 WIDE = [(*row, *"x" * MAX_COLUMNS) for row in HEADED]
 PARSED = word(1, 2) + word(2, 0)
+STORED = parquet([1, 0] * 3, class_label("neg", "pos"))
+
+
+def far_future():
+    """A Parquet file with a date that Python cannot hold."""
+    dates = pyarrow.array([2**30] * 2, pyarrow.date32())
+    table = pyarrow.table({"text": ["an owl", "a jug"], "label": [0, 1], "day": dates})
+    pyarrow.parquet.write_table(table, file := io.BytesIO())
+    return file.getvalue()
 
 
 @pytest.mark.parametrize(
@@ -230,6 +241,22 @@ PARSED = word(1, 2) + word(2, 0)
         (read_treebank, "1\towls\n", "ten columns between tabs", [PARSED]),
         (read_treebank, word(1, 3) + word(3, 0), "count 1, 2, 3", [PARSED]),
         (read_treebank, word(1, "x") + word(2, 0), "a word's ID, or 0", [PARSED]),
+        (read_labelled, STORED[:60], "Download or save it again", [STORED]),
+        (read_labelled, far_future(), "unreadable value. Keep only the text and the label", [STORED]),
+        (
+            read_labelled,
+            zipped({"[Content_Types].xml": "<", "xl/a": ""}),
+            "as xlsx or CSV",
+            [workbook(HEADED), TABLES["csv"]],
+        ),
+        (read_treebank, STORED, "is a table, not a treebank", [PARSED]),
+        (read_treebank, word(1, 2, "a b") + word(2, 0), "the DEPREL one name", [PARSED]),
+        (
+            read_treebank,
+            "".join(word(1, 2, f"r{n}") + word(2, 0) for n in range(301)),
+            "column is DEPREL",
+            [PARSED * 301],
+        ),
         (read_treebank, word(1, 5) + word(2, 0), "Mend it", [PARSED]),
         (read_treebank, word(1, "_", "_") + word(2, "_", "_"), "HEAD and DEPREL filled", [PARSED]),
         (
@@ -239,7 +266,7 @@ PARSED = word(1, 2) + word(2, 0)
             ["# global.columns = ID FORM HEAD DEPREL\n1\towls\t2\tdep\n2\thunt\t0\troot\n"],
         ),
     ],
-    ids=range(18),
+    ids=range(24),
 )
 def test_advice_on_a_file(read, wrong, advice, right):
     with pytest.raises(ExplorerError, match=advice):
@@ -299,3 +326,25 @@ def test_output_that_windows_redirects_spells_any_label(classifier, saved, monke
         monkeypatch.setattr(sys, name, io.TextIOWrapper(written, "cp1252", write_through=True))
     assert main(command.format(file=saved(with_labels(["差", "好"] * 10)), model=classifier(("差", "好"))).split()) == 0
     assert "好" in written.getvalue().decode()
+
+
+def test_a_file_of_tagged_words_is_saved_as_sentences(classifier, tmp_path):
+    model = bv.load(classifier(TWO), "cpu")
+    (tmp_path / "tags.conll").write_text("owls B-X\nhunt O\n\na O\njug B-X\n")
+    with pytest.raises(ExplorerError, match=r"CoNLL file.*as \.txt, one on each line, or as \.csv"):
+        model.evaluate(tmp_path / "tags.conll")
+    for name, content in {"a.txt": "owls hunt\na jug\n", "a.csv": "text,label\nowls hunt,good\na jug,bad\n"}.items():
+        (tmp_path / name).write_text(content)
+        assert model.evaluate(tmp_path / name).rows.text.tolist() == ["owls hunt", "a jug"]
+
+
+@pytest.mark.filterwarnings("always::UserWarning")
+@pytest.mark.parametrize(
+    ("config", "note", "status"),
+    [({"auto_map": {"AutoModel": "own.Model"}}, "never run", 0), ({"architectures": ["Mine"]}, "is not run", 1)],
+)
+def test_evaluate_says_a_models_note_once(classifier, saved, tmp_path, capsys, recwarn, config, note, status):
+    shutil.copytree(classifier(TWO), tmp_path / "model")
+    edit(tmp_path / "model" / "config.json", **config)
+    assert main(["evaluate", saved(with_labels(TWO)), "--model", str(tmp_path / "model"), "--no-shortcuts"]) == status
+    assert " ".join([*capsys.readouterr(), *(str(warning.message) for warning in recwarn)]).count(note) == 1

@@ -122,7 +122,7 @@ def logit_lens(tokenizer: Tokenizer, layer_probs: Tensor, tracked: int | None) -
         )
         template += _tie_note(layer_probs[-1], last) + ". "
     return reading(
-        template + "The model's head was trained on the last layer alone, so earlier rows are a rough reading.",
+        template + "The LM head was trained on the last layer alone, so earlier rows are a rough reading.",
         word=top.token,
         rank=f"{ranks[0]:,}",
         layer=f"layer {max(behind, default=0) + 1}",

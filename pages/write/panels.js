@@ -80,7 +80,7 @@ export function candidates(data, step, pick) {
       ...[0, 1, 2].map((at) => cell(row, at)),
     );
   });
-  const names = ["Candidate", "Model's probability", data.tempered, "Sampling probability"];
+  const names = ["Candidate", "Model's probability", data.tempered, "Chance in sampling"];
   const head = html("tr", {}, ...names.map((name) => html("th", { scope: "col" }, name)));
   return [html("thead", {}, head), html("tbody", {}, ...rows)];
 }

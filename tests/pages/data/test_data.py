@@ -2,7 +2,6 @@
 
 import json
 import re
-from functools import cache
 from html import unescape
 from urllib.parse import parse_qsl, urlsplit
 
@@ -11,25 +10,13 @@ import pytest
 import bertviz_core as bv
 from bertviz_core.checkpoints.home import EXAMPLE
 from bertviz_core.server.identity import Caller
-from bertviz_core.server.model_store import MODEL_STORE
 from bertviz_core.ui import export_menu
 from bertviz_core.ui.parts import Picture
 from pages.data.page import VIEWS
 from tests import snippets, views
-from tests.classifiers import KINDS, rows_for, save_classifier, texts, write_csv
+from tests.classifiers import KINDS, rows_for, texts, write_csv
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-
-
-@pytest.fixture(scope="module")
-def classifier(tmp_path_factory):
-    @cache
-    def made(kind, seed=0):
-        save_classifier(folder := tmp_path_factory.mktemp(kind), kind, seed)
-        MODEL_STORE.open(str(folder)).done.wait()
-        return str(folder)
-
-    return made
 
 
 def with_file(path, caller=None, **query):

@@ -23,12 +23,7 @@ from tests import views
 from tests.checkpoints.conftest import own_hub  # noqa: F401
 from tests.classifiers import rows_for, save_classifier, write_csv
 from tests.fake_hub import COMMIT
-from tests.pages.data.test_data import (
-    classifier,  # noqa: F401 (a fixture)
-    panel,
-    press,
-    with_file,
-)
+from tests.pages.data.test_data import panel, press, with_file
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

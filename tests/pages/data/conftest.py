@@ -1,0 +1,17 @@
+from functools import cache
+
+import pytest
+
+from bertviz_core.server.model_store import MODEL_STORE
+from tests.classifiers import save_classifier
+
+
+@pytest.fixture(scope="module")
+def classifier(tmp_path_factory):
+    @cache
+    def made(kind, seed=0):
+        save_classifier(folder := tmp_path_factory.mktemp(kind), kind, seed)
+        MODEL_STORE.open(str(folder)).done.wait()
+        return str(folder)
+
+    return made

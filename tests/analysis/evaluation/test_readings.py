@@ -270,8 +270,8 @@ def test_two_models_are_compared_on_the_rows_that_both_are_marked_on():
 
 def test_two_models_are_compared_on_the_labels_that_both_are_marked_on():
     first = marked_as([[1, 1], [1, 1]], [[1, 0], [1, 1]], output=OutputKind.SIGMOID)
-    second = replace(first, targets=np.array([[1, nan], [1, nan]]), matched={"a": "L0", "b": ""})
-    said = compared(replace(first, matched={"a": "L0", "b": "L1"}), second)
+    second = replace(first, targets=np.array([[1, nan], [1, nan]]), label_map={"a": "L0", "b": ""})
+    said = compared(replace(first, label_map={"a": "L0", "b": "L1"}), second)
     assert said == "Model B mends 0 and breaks 0 of 2 rows. The accuracy goes from 100.0% to 100.0%."
 
 

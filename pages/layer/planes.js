@@ -50,7 +50,11 @@ function dots(/** @type {ByHand} */ { words, looker }, /** @type {Point[]} */ po
     const crowd = points.flatMap(([a, b], other) => (Math.hypot(a - point[0], b - point[1]) < 0.55 ? [other] : []));
     const aside = 30 * (crowd.indexOf(at) - (crowd.length - 1) / 2);
     const look = at === looker ? "looker" : "";
-    const dot = svg("circle", { cx: x, cy: y, r: 5, class: look }, svg("title", {}, `${words[at]} ${formatPoint(point)}`));
+    const dot = svg(
+      "circle",
+      { cx: x, cy: y, r: 5, class: look },
+      svg("title", {}, `${words[at]} ${formatPoint(point)}`),
+    );
     return [dot, caption(words[at], x + aside, y + (below && point[1] < 0 ? 20 : -9), `name ${look}`)];
   });
 }

@@ -11,14 +11,12 @@ import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import torch
 
 from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.trace import Trace, trace
-from bertviz_core.api import building
-from bertviz_core.checkpoints.opening import Locate
 from bertviz_core.model.device import device_lock
 from bertviz_core.model.tap import Tap, no_tap
 from bertviz_core.text.encoded import unknown_notice
@@ -58,13 +56,6 @@ def _with_device_lock(cls: type[T]) -> type[T]:
 @_with_device_lock
 class Model(LoadedModel):
     """A loaded checkpoint. It is never changed, so any number of threads may share it."""
-
-    @classmethod
-    def from_folder(
-        cls, name: str, folder: Path, device: torch.device, tokenizer: Any = None, find: Locate | None = None
-    ) -> Self:
-        """`tokenizer` is a folder or one of transformers. `find` locates an adapter's base; by default, offline."""
-        return building.from_folder(cls, name, folder, device, tokenizer, find)
 
     def trace(self, text: str, pair: str | None = None, truncate: bool = False, *, tap: Tap = no_tap) -> Trace:
         """Every head's attention and every layer's vectors. Text that is too long raises, unless `truncate`."""

@@ -9,10 +9,8 @@ import huggingface_hub as hf
 from huggingface_hub.errors import HfUriError
 
 from bertviz_core.checkpoints import files
-from bertviz_core.checkpoints.names import SEPARATOR, ModelName
+from bertviz_core.checkpoints.names import ModelName
 from bertviz_core.errors import CheckpointError
-
-WITH_TOKENIZER = SEPARATOR  # "MODEL|TOKENIZER" is a model with another's tokenizer
 
 
 def from_url(name: str) -> str:

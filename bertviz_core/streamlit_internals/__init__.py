@@ -16,7 +16,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 import streamlit as st
-from streamlit import net_util, runtime
+from streamlit import config, net_util, runtime
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 from streamlit.web import cli
 
@@ -38,7 +38,7 @@ def stop_address_lookups() -> None:
 
 def is_app_test() -> bool:
     """Whether the page runs under Streamlit's AppTest, without a server."""
-    return st.get_option("global.appTest")
+    return config.get_option("global.appTest")  # AppTest patches this function, and not st.get_option
 
 
 def stop_if_superseded() -> None:

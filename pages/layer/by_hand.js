@@ -1,7 +1,7 @@
 // Attention by hand. Only the moved token is drawn ahead of the server; all arithmetic comes from by_hand.py.
 
 import { html, svg } from "bertviz_core/ui/web/dom.js";
-import { inputPlane, keyPlane, pixels, UNIT, valuePlane, formatPoint } from "./planes.js";
+import { formatPoint, inputPlane, keyPlane, pixels, UNIT, valuePlane } from "./planes.js";
 
 const SNAP = 0.5; // a drag or a key moves by this much, so the numbers stay round
 const CONFIRM_TIMEOUT = 5000; // milliseconds for the server to confirm a move, before its own vectors are shown again

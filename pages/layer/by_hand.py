@@ -15,7 +15,7 @@ from bertviz_core.ui.lesson import jump_button, show_prose
 from bertviz_core.ui.parts import Box
 from bertviz_core.ui.settings import range_parser
 from bertviz_core.ui.view import View
-from bertviz_core.wording import Reading, argmax_ties, listed, number, reading
+from bertviz_core.wording import Reading, argmax_ties, number, reading
 
 Points = tuple[tuple[float, float], ...]
 WORDS = ("crow", "jug", "it")
@@ -164,17 +164,17 @@ def parse_vectors(text: str) -> Points:
 def read_output(attention: ToyAttention, query_index: int) -> Reading:
     top = argmax_ties(attention.weights[query_index])
     if len(top) == len(WORDS):
-        template = "All three scores are equal, so {word} takes a third of each value."
+        template = "All three scores are equal, so “{word}” takes a third of each value."
     elif len(top) > 1:
-        template = "The query of {word} matches the keys of {top} equally, so each gets a weight of {weight}."
+        template = "The query of “{word}” matches the keys of “{top}” equally, so each gets a weight of {weight}."
     elif top == [query_index]:
-        template = "The query of {word} matches its own key best, so it gives itself a weight of {weight}."
+        template = "The query of “{word}” matches its own key best, so it gives itself a weight of {weight}."
     else:
-        template = "The query of {word} matches the key of {top} best, which gets a weight of {weight}."
+        template = "The query of “{word}” matches the key of “{top}” best, which gets a weight of {weight}."
     return reading(
-        template + " The value of {word} alone is {own}, and its attention output is {mix}.",
+        template + " The value of “{word}” alone is {own}, and its attention output is {mix}.",
         word=WORDS[query_index],
-        top=listed([WORDS[at] for at in top]),
+        top="” and “".join(WORDS[at] for at in top),
         weight=number(attention.weights[query_index, top[0]].item()),
         own=format_vector(attention.values[query_index].tolist()),
         mix=format_vector(worked_example(attention, query_index).output),

@@ -16,8 +16,8 @@ def _judge_moved_jug(view: View) -> AnswerKey:
     top = argmax_ties(attention.weights[query_index])
     reasons = [
         reading(
-            "The query {query} and the key of {word}, {key}, give q · k = {dot}, and a weight of {weight}. "
-            + ("No key matches better." if at in top else "The key of {top} gives more: {most}."),
+            "The query {query} and the key of “{word}”, {key}, give q · k = {dot}, and a weight of {weight}. "
+            + ("No key matches better." if at in top else "The key of “{top}” gives more: {most}."),
             query=format_vector(attention.queries[query_index].tolist()),
             word=word,
             key=format_vector(attention.keys[at].tolist()),
@@ -39,7 +39,7 @@ def _judge_heads_agree(view: View) -> AnswerKey:
     tops = [set(argmax_ties(weights)) for weights in trace.attention[layer - 1, :, token]]
     shared = set.intersection(*tops)
     named = [f"“{encoded.labels[at]}” (position {at})" for at in sorted(shared or set.union(*tops))]
-    result = "Layer {layer} has {heads}, and in " + ("each" if shared else "them") + " {word} looks most at {tops}. "
+    result = "Layer {layer} has {heads}, and in " + ("each" if shared else "them") + " “{word}” looks most at {tops}. "
     if shared:
         endings = ["Here they agree, though nothing makes them.", "Heads can differ, but here none does."]
     else:

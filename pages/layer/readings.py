@@ -69,7 +69,7 @@ def inputs(scene: LayerScene, config: Config) -> Reading:
         else f", which a matrix took from a width of {config.embedding_width},"
     )
     return reading(
-        "{word} arrives from {source} as {width} numbers. "
+        "“{word}” arrives from {source} as {width} numbers. "
         + (
             "The width is a multiple of the number of heads: {heads} × {d} each."
             if scene.activations.has_slices
@@ -91,7 +91,7 @@ def reads_normalised(scene: LayerScene, config: Config) -> bool:
 
 def projection(scene: LayerScene, config: Config, role: str) -> Reading:
     activations = scene.activations
-    source = "the normalised {word}" if reads_normalised(scene, config) else "{word}"
+    source = "the normalised “{word}”" if reads_normalised(scene, config) else "“{word}”"
     outside = activations.share_outside_slice(role) if activations.has_slices else 0
     if activations.switches.slices:
         rest = " and ignores the rest" if config.heads > 1 else ""
@@ -130,8 +130,8 @@ def projection(scene: LayerScene, config: Config, role: str) -> Reading:
 
 def qk_norm(scene: LayerScene, query: AddAndNorm, key: AddAndNorm) -> Reading:
     return reading(
-        "The norm takes the query of {word} from length {query} to {new_query}, and the key of {target} from {key} to "
-        "{new_key}. Values are left alone.",
+        "The norm takes the query of “{word}” from length {query} to {new_query}, and the key of “{target}” from "
+        "{key} to {new_key}. Values are left alone.",
         word=scene.token_label,
         target=scene.labels[scene.target],
         query=number(query.total.norm().item(), 1),
@@ -144,9 +144,9 @@ def qk_norm(scene: LayerScene, query: AddAndNorm, key: AddAndNorm) -> Reading:
 def rope(scene: LayerScene, rotation: RopeRotation) -> Reading:
     activations, target = scene.activations, scene.target
     if target != activations.token:
-        template = "{word} stands at position {here} and {target} at {there}, so RoPE rotates q and k {gap} apart. "
+        template = "“{word}” stands at position {here} and “{target}” at {there}, so RoPE rotates q and k {gap} apart. "
     else:
-        template = "{word} looks at itself, so RoPE rotates q and k alike. "
+        template = "“{word}” looks at itself, so RoPE rotates q and k alike. "
     if rotation.scale != 1:
         template += "This model’s scaling also multiplies both by {gain}. "
     before, after = number(activations.unrotated_dots[target].item(), 1), number(activations.dots[target].item(), 1)
@@ -185,7 +185,7 @@ def scores(scene: LayerScene, config: Config) -> Reading:
     else:
         worked = [number(term, decimals) for term in terms]
     return reading(
-        "The query of {word} and the key of {target} give q · k = {dot}. " + outcome,
+        "The query of “{word}” and the key of “{target}” give q · k = {dot}. " + outcome,
         word=scene.token_label,
         target=scene.labels[target],
         dot=worked[0],
@@ -205,11 +205,11 @@ def softmax(scene: LayerScene, config: Config) -> Reading:
     far = int(activations.beyond_window.sum())
     ahead = len(scene.labels) - visible - far
     if visible == 1:
-        template = "{word} can see only itself, so that weight is 1 whatever the score. "
+        template = "“{word}” can see only itself, so that weight is 1 whatever the score. "
     elif len(top) == visible:
-        template = "{word} spreads its attention evenly: {own} to each of {visible} tokens. "
+        template = "“{word}” spreads its attention evenly: {own} to each of {visible} tokens. "
     else:
-        template = "{word} gives its largest share to {top}" + and_others(top, "token")
+        template = "“{word}” gives its largest share to “{top}”" + and_others(top, "token")
         each = " each" if len(top) > 1 else ""
         if config.scaled_scores:
             template += f": {{scaled}}{each} with ÷ √{{d}}, and {{unscaled}} without. "
@@ -240,7 +240,7 @@ def softmax(scene: LayerScene, config: Config) -> Reading:
 def weighted_sum(scene: LayerScene) -> Reading:
     activations = scene.activations
     heaviest, longest = argmax_ties(activations.weights), argmax_ties(activations.value_norms)
-    adds = "{longest} adds the most." if len(longest) == 1 else f"{len(longest)} tokens tie for adding the most."
+    adds = "“{longest}” adds the most." if len(longest) == 1 else f"{len(longest)} tokens tie for adding the most."
     if not activations.value_norms.any():
         template = "Every weighted value is zero, so the sum is too."
     elif activations.attn_mask.sum() == 1:
@@ -248,11 +248,11 @@ def weighted_sum(scene: LayerScene) -> Reading:
     elif len(heaviest) > 1:
         template = f"{len(heaviest)} tokens tie for the largest weight, {{weight}}; {adds}"
     elif heaviest == longest:
-        template = "{heaviest} has the largest weight, {weight}, and also adds the most."
+        template = "“{heaviest}” has the largest weight, {weight}, and also adds the most."
     else:
-        template = "{heaviest} has the largest weight, {weight}, but its value is shorter: " + adds
+        template = "“{heaviest}” has the largest weight, {weight}, but its value is shorter: " + adds
     return reading(
-        "{word} takes a weighted sum of the values. " + template,
+        "“{word}” takes a weighted sum of the values. " + template,
         word=scene.token_label,
         heaviest=scene.labels[heaviest[0]],
         longest=scene.labels[longest[0]],
@@ -265,11 +265,11 @@ def concat(scene: LayerScene, config: Config) -> Reading:
         "slice" if scene.activations.switches.slices else "query" if scene.activations.kv_group_size > 1 else "matrices"
     )
     return reading(
-        "Every head did the same for {word} with its own "
+        "Every head did the same for “{word}” with its own "
         + own
         + ". Their outputs are concatenated: {heads} × {d} = {width} numbers."
         if config.heads > 1
-        else "This layer has one head, so there is nothing to join: its output for {word} has all {width} numbers.",
+        else "This layer has one head, so there is nothing to join: its output for “{word}” has all {width} numbers.",
         word=scene.token_label,
         heads=config.heads,
         d=config.head_width,
@@ -291,7 +291,7 @@ def output_projection(scene: LayerScene, config: Config) -> Reading:
     length, most = format_pair(lengths[own], lengths[own if own in top else top[0]])
     return reading(
         "One {size} matrix spreads each head over all dimensions. Head {head} writes a vector of length {length} "
-        "to {word}" + ending,
+        "to “{word}”" + ending,
         size=f"{config.width} × {config.heads * config.head_width}",
         head=own + 1,
         length=length,
@@ -303,7 +303,7 @@ def output_projection(scene: LayerScene, config: Config) -> Reading:
 
 def _residual(word: str, numbers: AddAndNorm, branch: str, ending: str) -> Reading:
     return reading(
-        "{word} keeps its vector, of length {kept}, and " + branch + " adds one of length {added}. " + ending,
+        "“{word}” keeps its vector, of length {kept}, and " + branch + " adds one of length {added}. " + ending,
         word=word,
         kept=number(numbers.kept.norm().item(), 1),
         added=number(numbers.added.norm().item(), 1),
@@ -326,7 +326,7 @@ def residual_add(
 
 def pre_norm(word: str, numbers: AddAndNorm, branch: str) -> Reading:
     return reading(
-        "This model is pre-norm: " + branch + " reads a copy of {word} with length {after}. The residual "
+        "This model is pre-norm: " + branch + " reads a copy of “{word}” with length {after}. The residual "
         "stream itself, of length {before}, goes round it untouched.",
         word=word,
         before=number(numbers.total.norm().item(), 1),
@@ -336,7 +336,7 @@ def pre_norm(word: str, numbers: AddAndNorm, branch: str) -> Reading:
 
 def no_norm(scene: LayerScene) -> Reading:
     return reading(
-        "This model’s first layer has no norm before attention, which reads {word} as it came, with length {length}.",
+        "This model’s first layer has no norm before attention, which reads “{word}” as it came, with length {length}.",
         word=scene.token_label,
         length=number(scene.activations.before_attention.kept.norm().item(), 1),
     )

@@ -251,7 +251,7 @@ def read_frequencies(by_type: dict[str, RopeFrequencies]) -> Reading:
 def read_scores(scores: ShiftedScores, token: str, target: str) -> Reading:
     low, high = float(scores.by_distance.min()), float(scores.by_distance.max())
     drift = float((scores.by_shift - scores.score).abs().max())
-    template = "{token} gives {target} the score {score}. Moved along together, they keep it"
+    template = "“{token}” gives “{target}” the score {score}. Moved along together, they keep it"
     template += " (rounding moves it by {drift} at most). " if drift else ". "
     if high - low <= max(drift, TOLERANCE * abs(scores.score)):
         template += "For these two, the distance makes no difference either."

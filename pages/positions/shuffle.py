@@ -125,7 +125,7 @@ def read_shuffle(
         blind = not (positions or causal or windows)
         template += ORDER_BLIND if blind else "The model ignores this shuffle."
     elif positions:
-        template = "With positions, order matters: outputs changed by {mean} on average, and {token}"
+        template = "With positions, order matters: outputs changed by {mean} on average, and “{token}”"
         template += and_others(top, "token") + " most, by {most}."
     elif causal:
         template = "Outputs changed by {mean} even without positions: a model that looks only left sees order anyway."

@@ -33,22 +33,22 @@ def tokenization(
     """
     subwords = [encoded.tokens[position] for position in encoded.word_positions[encoded.words[token]]]
     if not word and encoded.special[token]:
-        template = "{word} is no word: the tokenizer adds it, to mark where a text starts or ends."
+        template = "“{word}” is no word: the tokenizer adds it, to mark where a text starts or ends."
     elif algorithm == "special":
-        template = "{word} is a special token, so it is looked up whole."
+        template = "“{word}” is a special token, so it is looked up whole."
     elif algorithm in ALGORITHM_NOTES:
         notes = [note for sign, note in SYMBOL_NOTES.items() if any(sign in piece for piece in subwords)]
         legend = f" ({', '.join(notes)})" if notes else ""
-        template = "{word} becomes {pieces}" + f"{legend}. {ALGORITHM_NOTES[algorithm]}"
+        template = "“{word}” becomes {pieces}" + f"{legend}. {ALGORITHM_NOTES[algorithm]}"
     elif not searches:
-        template = "{word} becomes {pieces} with no search: it is an added token, or too long."
+        template = "“{word}” becomes {pieces} with no search: it is an added token, or too long."
     elif searches[-1].token_id is None:
-        template = "For part of {word} no piece fits, so the whole word becomes {pieces}."
+        template = "For part of “{word}” no piece fits, so the whole word becomes {pieces}."
     elif len(searches) == 1:
-        template = "{word} is in the vocabulary, so it stays whole."
+        template = "“{word}” is in the vocabulary, so it stays whole."
     else:
         template = (
-            "{word} is not in the vocabulary, so it is cut at each longest match: {pieces} (## continues a word)."
+            "“{word}” is not in the vocabulary, so it is cut at each longest match: {pieces} (## continues a word)."
         )
     if len(encoded.word_positions) > 1:
         template += " Click another piece."
@@ -97,7 +97,7 @@ def vector_sum(
     summands = [vectors[name][token, dimension].item() for name in lengths]
     total = number(sum(summands), 3)
     parts = operands(total, lambda *parts: sum(parts), *summands, decimals=3)
-    template = "In dimension {dimension} of {token}: {parts}" + (" ≈ {total}" if "sum" in vectors else "")
+    template = "In dimension {dimension} of “{token}”: {parts}" + (" ≈ {total}" if "sum" in vectors else "")
     template += (
         f". This model has no {norm} here. " if normalised is None else f", which {norm} turns into {{output}}. "
     )
@@ -138,11 +138,11 @@ def vector_formula(vectors: Mapping[str, Tensor], scale: str, norm: str = "Layer
 def neighbours(token: str, found: Neighbours) -> Reading:
     tied = argmax_ties(found.similarities)
     if not any(found.similarities):
-        template = "No row is nearest to {token}: the best cosine is 0, which is also what a row of zeros gets. "
+        template = "No row is nearest to “{token}”: the best cosine is 0, which is also what a row of zeros gets. "
     elif len(tied) > 1:
-        template = "Several rows tie for nearest to {token}, {nearest} among them, at {best}; "
+        template = "Several rows tie for nearest to “{token}”, “{nearest}” among them, at {best}; "
     else:
-        template = "The row nearest to {token} is {nearest}, at {best}; "
+        template = "The row nearest to “{token}” is {nearest}, at {best}; "
     best, median = format_pair(found.similarities[0], found.median, 3)
     return reading(
         template
@@ -160,7 +160,7 @@ def vocabulary_size(encoded: Encoded, vocabulary: Sequence[str], is_smallest: bo
     return reading(
         "With a vocabulary of {size}, your sentence "
         + ("takes {tokens}, or {each} for each word. " if tokens else "has only special tokens, and no word. ")
-        + ("It has only single characters." if is_smallest else "Its newest piece is {newest}."),
+        + ("It has only single characters." if is_smallest else "Its newest piece is “{newest}”."),
         size=len(vocabulary),
         tokens=counted(tokens, "token"),
         each=number(tokens_per_word(encoded)),

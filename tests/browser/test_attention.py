@@ -158,7 +158,7 @@ def test_back_and_forward_undo_and_redo_what_was_done_in_the_viewer(user):
 def test_the_link_to_the_lesson_right_after_a_key_is_of_the_new_head(user):
     user.open(model="bert-tiny", text="Owls hunt", layer=1, head=1, token=1).expect_drawn("4:1:1")
     user.viewer.press("ArrowRight")
-    user.click("Open this head step by step").expect_reading("The query of owls")
+    user.click("Open this head step by step").expect_reading("The query of “owls”")
     user.expect_query(layer="1", head="2", token="1")
 
 

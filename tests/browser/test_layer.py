@@ -18,7 +18,7 @@ def choose(user, name):
 def test_the_switches_change_the_weight_as_the_formula_says(user):
     weights = oracle.attention(oracle.BASE, THIRSTY.text)[1][8, 10, 8].double()
     user.open("/layer")
-    user.expect_reading("The query of it and the key of crow")
+    user.expect_reading("The query of “it” and the key of “crow”")
     user.expect_reading(f"a weight of {weights[2]:.2f}")
     assert user.main.locator(".js-plotly-plot").first.bounding_box()["y"] < 440
 
@@ -32,7 +32,7 @@ def test_the_switches_change_the_weight_as_the_formula_says(user):
 @pytest.mark.quick
 def test_tokens_by_hand_are_dragged_stepped_and_typed(user):
     user.open("/positions", model="toy").click("Next: Inside a layer")
-    user.expect_reading("the key of crow best, which gets a weight of 0.73")
+    user.expect_reading("the key of “crow” best, which gets a weight of 0.73")
     paper = user.settle().page.get_by_test_id("by-hand")
     expect(user.readings.first).to_be_in_viewport(ratio=1)
     jug, crow = (paper.locator(f'[data-word="{word}"]') for word in ("jug", "crow"))
@@ -43,7 +43,7 @@ def test_tokens_by_hand_are_dragged_stepped_and_typed(user):
     user.page.mouse.move(x + 5 * unit, y, steps=5)  # past the edge
     user.page.mouse.up()
     user.expect_query(view="hand", vectors="1,-1,2,-1,0,1")
-    user.expect_reading("the key of jug best")
+    user.expect_reading("the key of “jug” best")
 
     for key in ("ArrowUp", "ArrowUp", "ArrowLeft"):
         crow.press(key)
@@ -74,7 +74,7 @@ def test_a_link_brings_its_selection_and_clicks_and_keys_change_it(user):
     user.expect_reading(f"a weight of {weights[1, 0, 3].max():.2f}")
     user.page.get_by_role("combobox", name="Looks at").click()
     user.page.get_by_role("option", name="looks at dog (2)").click()
-    user.expect_reading("The query of saw and the key of dog")
+    user.expect_reading("The query of “saw” and the key of “dog”")
     user.main.get_by_text("Further settings").click()
     user.click("B")
     rows = user.main.locator(".js-plotly-plot").first.locator(".y2tick")
@@ -98,7 +98,7 @@ def test_the_keyboard_walks_through_every_step_of_awkward_text(user):
 
 def test_a_pair_opens_on_a_word_and_not_on_its_separator(user):
     user.open("/layer", **TINY, text="owls hunt.", pair="mice hide.")
-    user.expect_reading("The query of mice")
+    user.expect_reading("The query of “mice”")
 
 
 def test_long_text_is_cut_and_stays_light(user):
@@ -113,7 +113,7 @@ def test_nonsense_and_nothing_get_a_message(user):
     user.open("/layer", model=oracle.MINILM, text="[CLS] owls [SEP]", layer=99, head="mean", token=7, step="x")
     for message in ("has no layer 99", "head 1, not the mean", "link's token", "link's step"):
         user.expect_alert(message)
-    user.expect_reading("The query of owls")
+    user.expect_reading("The query of “owls”")
     user.type("\u200b")
     user.expect_alert("nothing to read")
 
@@ -139,7 +139,7 @@ def test_a_llama_gets_its_turn_and_its_shared_heads_and_t5_its_distance_bias(use
     diagram = user.page.get_by_test_id("layer-diagram")
     expect(diagram).to_contain_text("heads 4–6 share k and v")
     choose(user, "Step 4: RoPE")
-    user.expect_reading("it stands at position 7 and crow at 1")
+    user.expect_reading("“it” stands at position 7 and “crow” at 1")
     expect(user.settle().main.locator(".js-plotly-plot").first).to_be_in_viewport(ratio=1)
     expect(diagram.get_by_role("button", name="Step 13: Add")).to_be_in_viewport(ratio=1)
     user.main.get_by_text("The formula and the code").click()

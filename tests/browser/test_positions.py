@@ -99,7 +99,7 @@ def test_the_offers_lead_to_rotary_and_relative_positions_and_back(user):
     user.expect_reading("Moved along together, they keep it")
     user.expect_query(model="ModernBERT-base", view="similarity")
     user.type("We eat cheese")
-    user.expect_reading("cheese gives eat")
+    user.expect_reading("“cheese” gives “eat”")
     user.click("3. RoPE")
     user.expect_reading(f"In local layers a full turn takes from 6.3 to {math.tau * 10_000 ** (31 / 32):,.0f}")
     user.click("See relative positions in T5")

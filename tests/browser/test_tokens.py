@@ -35,7 +35,7 @@ def test_text_becomes_the_ids_that_transformers_gives(user):
     expect(user.main.locator(".search .found")).to_have_count(4)
 
     row(user, "Pieces").get_by_text("star").click()
-    user.expect_reading("star is in the vocabulary")
+    user.expect_reading("“star” is in the vocabulary")
     star = expected.tokens().index("star")
     user.expect_query(token=str(star))
 
@@ -48,7 +48,7 @@ def test_text_becomes_the_ids_that_transformers_gives(user):
     table = model.bert.embeddings.word_embeddings.weight
     cosines = torch.cosine_similarity(table, table[tokenizer.convert_tokens_to_ids("bank")][None]).topk(2)
     nearest = tokenizer.convert_ids_to_tokens(cosines.indices)[1]
-    user.expect_reading(f"nearest to bank is {nearest}, at {cosines.values[1]:.3f}")
+    user.expect_reading(f"nearest to “bank” is {nearest}, at {cosines.values[1]:.3f}")
 
 
 def test_words_break_up_as_the_vocabulary_shrinks(user):
@@ -110,5 +110,5 @@ def test_sentence_piece_keeps_each_typed_word_whole(user, model):
     row(user, "Pieces").get_by_text("␣").first.click()
     user.expect_reading("␣ is a space")
     user.click("4. Neighbours")
-    user.expect_reading("The row nearest to ␣ is")
+    user.expect_reading("The row nearest to “␣” is")
     assert "▁" not in user.main.inner_text()

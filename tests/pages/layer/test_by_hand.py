@@ -43,7 +43,11 @@ def test_the_starting_sums_can_be_checked_on_paper():
 
 @pytest.mark.parametrize(
     ("vectors", "said"),
-    [("1,-1,-1,-1,0,0", "a third of each"), ("1,-1,1,-1,0,1", "crow and jug equally"), ("0,2,0,2,2,1", "its own key")],
+    [
+        ("1,-1,-1,-1,0,0", "a third of each"),
+        ("1,-1,1,-1,0,1", "“crow” and “jug” equally"),
+        ("0,2,0,2,2,1", "its own key"),
+    ],
 )
 def test_ties_and_looking_at_oneself_are_named(vectors, said):
     assert said in run("layer", view="hand", vectors=vectors).reading

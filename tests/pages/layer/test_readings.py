@@ -21,7 +21,7 @@ def scene_of(model, token=2, target=1, **switches):
 
 def test_even_attention_has_no_favourite():
     scene, config = scene_of(made("query"))
-    assert "hunt spreads its attention evenly: 0.17 to each of 6 tokens" in str(readings.softmax(scene, config))
+    assert "“hunt” spreads its attention evenly: 0.17 to each of 6 tokens" in str(readings.softmax(scene, config))
     assert "6 tokens tie for the largest weight, 0.17; " in str(readings.weighted_sum(scene))
     assert "and 5 other tokens (0.17 each)" in readings.head_hover(scene, 2)
     assert "query matrix is all zeros" in str(readings.projection(scene, config, "query"))
@@ -31,7 +31,7 @@ def test_even_attention_has_no_favourite():
 def test_a_layer_of_zeros():
     scene, config = scene_of(made(""))
     assert "Every weighted value is zero" in str(readings.weighted_sum(scene))
-    assert "length 0.00 to hunt, as does every other head" in str(readings.output_projection(scene, config))
+    assert "length 0.00 to “hunt”, as does every other head" in str(readings.output_projection(scene, config))
     assert "no cosine" in str(readings.add_and_norm("hunt", scene.activations.after_attention, "attention"))
     assert "0 are above zero, and GELU all but silences them all" in str(readings.feed_forward(scene, config))
 
@@ -49,7 +49,7 @@ def test_a_causal_pre_norm_layer():
     assert "can see only itself" in str(readings.softmax(scene, config))
     assert "the sum is its own value" in str(readings.weighted_sum(scene))
     assert "makes that −∞, so the weight is 0.00" in str(readings.scores(scene, config))
-    assert "numbers of the normalised [CLS]" in str(readings.projection(scene, config, "key"))
+    assert "numbers of the normalised “[CLS]”" in str(readings.projection(scene, config, "key"))
     numbers = scene.activations.after_feed_forward
     assert "final norm follows" in str(readings.residual_add("it", numbers, "feed-forward", ends_model=True))
     assert f"of length {numbers.total.norm():.1f}, goes round" in str(readings.pre_norm("it", numbers, "attention"))
@@ -61,7 +61,7 @@ def test_one_head_and_other_activations():
     assert "outside" not in str(readings.projection(scene, config, "key"))
     assert "ignores" not in str(readings.projection(*scene_of(made(heads=1), slices=True), "key"))
     assert "nothing to join" in str(readings.concat(scene, config))
-    assert str(readings.output_projection(scene, config)).endswith("to hunt.")
+    assert str(readings.output_projection(scene, config)).endswith("to “hunt”.")
     assert "tanh squeezes each" in str(readings.feed_forward(scene, config))
     firing = replace(scene, activations=replace(scene.activations, pre_activation=torch.ones(6)))
     assert "ReLU silences none" in str(readings.feed_forward(firing, replace(config, activation="relu")))

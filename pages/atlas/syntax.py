@@ -140,9 +140,9 @@ def _snippet(source: str, names: list[str]) -> list[str]:
         return [*start, "scores = score_syntax(model, sample_treebank())", *ending]
     return [
         *start,
-        "from bertviz_core.text.files.decoding import files_at",
+        "from bertviz_core.text.files.decoding import read_files",
         "from bertviz_core.text.files.treebank import read_treebank",
-        f"treebank = read_treebank(files_at({', '.join(map(repr, names))}))",
+        f"treebank = read_treebank(read_files({', '.join(map(repr, names))}))",
         "scores = score_syntax(model, treebank.sentences)",
         *ending,
     ]

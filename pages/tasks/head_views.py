@@ -76,8 +76,8 @@ def show_classifier_pipeline(view: View, model: Model, encoded: Encoded, gives: 
     )
 
 
-def _python_call(name: str, texts: tuple[str, ...]) -> str:
-    return f"table = model.{name}({', '.join(map(repr, texts))}, truncate=True)"
+def _python_call(name: str, texts: tuple[str, ...], *options: str) -> str:
+    return f"table = model.{name}({', '.join([*map(repr, texts), *options])})"
 
 
 def _window_of(view: View, scores: TokenScores, token: int) -> tuple[TokenScores, Readout]:
@@ -122,7 +122,7 @@ def label_view(view: View, model: Model, encoded: Encoded) -> Readout:
             figure = figures.label_scores(scores, view.palette, _close_up(view, encoded, position))
             view.chart(figure, "scores", "The head's scores at every token")
         view.data("Scores", scores.table().drop(columns=empty))
-    view.python(model, _python_call("classify", encoded.texts))
+    view.python(model, _python_call("classify", encoded.texts, "truncate=True"))
     view.code(Transformer.sequence_logits, Pooler, ClassificationHead)
     return Readout(position, encoded, position)
 
@@ -219,6 +219,6 @@ def answer_view(view: View, model: Model, encoded: Encoded) -> Readout:
     view.chart(figure, "scores", "Where the answer starts and ends")
     view.data("Answers", table)
     view.data("Scores", scores.table())
-    view.python(model, _python_call("answer", encoded.texts))
+    view.python(model, _python_call("answer", encoded.texts, "truncate=True"))
     view.code(Transformer.qa_logits, ClassificationHead, token_heads.answer_spans)
     return readout

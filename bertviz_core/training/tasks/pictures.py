@@ -1,4 +1,4 @@
-"""The pictures in a frame, as small JSON. ui/web/player draws them."""
+"""The pictures in a frame, as small JSON. ui/training/web/player draws them."""
 
 import base64
 from collections.abc import Sequence

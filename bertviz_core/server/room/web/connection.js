@@ -1,7 +1,7 @@
 // The connection to the server. A browser allows six connections per host, so only the most recently focused tab holds
 // an event stream. Any other visible tab polls every few seconds, and so does one whose stream is broken.
 
-import { element, write } from "./dom.js";
+import { element, setText } from "./dom.js";
 
 const STREAM_TIMEOUT = 25_000; // milliseconds; the server sends a heartbeat every ten seconds
 const [POLL_INTERVAL, REQUEST_TIMEOUT] = [2000, 6000];
@@ -37,7 +37,7 @@ export function subscribe(url, onState) {
 
   /** @param {boolean} connected */
   function showStatus(connected) {
-    write("line", connected ? "Connected" : "Reconnecting…");
+    setText("line", connected ? "Connected" : "Reconnecting…");
     element("line").classList.toggle("lost", !connected);
   }
 

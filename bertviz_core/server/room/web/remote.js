@@ -71,7 +71,7 @@ function drawAnswers({ id, given, runs }, { text, kind, choices, number, state }
   for (const [answer, row] of rows) {
     const one = byText.get(answer);
     row.dataset.offers = one?.shown ? "hide" : "show";
-    setText(row.children[1], (one?.counts ?? Array(number).setChildren(0)).join(" → "));
+    setText(row.children[1], (one?.counts ?? Array(number).fill(0)).join(" → "));
     row.querySelectorAll("button").forEach((each, index) => {
       const label = index ? "Run" : one?.shown ? "Hide" : "Show";
       setText(each, label);

@@ -254,7 +254,10 @@ def test_a_step_of_writing():
 def test_compare():
     for cosines in results(3, (-0.5, 0, 0.5, 1)):
         said = comparing.cosine_by_layer(WordPath(tensor(cosines), {}, None, torch.ones(1), (1, 0)), "it")
-        assert ("furthest apart" in str(said), "never diverge" in str(said)) == (len(set(cosines)) > 1, min(cosines) == 1)
+        assert ("furthest apart" in str(said), "never diverge" in str(said)) == (
+            len(set(cosines)) > 1,
+            min(cosines) == 1,
+        )
         if len(set(cosines)) > 1:
             assert said.values["layer"] == cosines.index(min(cosines))
             assert ("as far apart later on" in str(said)) == (cosines.count(min(cosines)) > 1)

@@ -46,13 +46,12 @@ def categories(labels: Sequence[str]) -> list[str]:
     return [f"{escaped(label)} ({position})" for position, label in enumerate(labels)]
 
 
-def token_axis(labels: Sequence[str], max_labels: int = 40) -> dict[str, Any]:
-    """An axis for `categories(labels)` that names at most `max_labels` of them, evenly spread."""
-    step = math.ceil(len(labels) / max_labels)
+def token_axis(labels: Sequence[str]) -> dict[str, Any]:
+    """An axis for `categories(labels)` that names them all. `sizing.py` gives the chart room for that."""
     return {
         "type": "category",
-        "tickvals": list(range(0, len(labels), step)),
-        "ticktext": [escaped(label, 16) for label in labels[::step]],
+        "tickvals": list(range(len(labels))),
+        "ticktext": [escaped(label, 16) for label in labels],
         "showgrid": False,
     }
 
@@ -97,8 +96,8 @@ def heatmap(
         height=height,
         x_title=x_title,
         y_title=y_title,
-        xaxis=token_axis(columns, 24) if columns else plain,
-        yaxis={"autorange": "reversed", **(token_axis(rows, max(2, (height - 60) // 15)) if rows else plain)},
+        xaxis=token_axis(columns) if columns else plain,
+        yaxis={"autorange": "reversed", **(token_axis(rows) if rows else plain)},
     )
 
 
@@ -121,7 +120,7 @@ def bars(labels: Sequence[str], values: ArrayLike, colour: str | Sequence[str], 
         height=56 + 26 * len(labels),
         x_title=title,
         xaxis_range=[min(0, 1.25 * lengths.min()), max(0, 1.25 * lengths.max()) if lengths.any() else 1],
-        yaxis={"autorange": "reversed", **token_axis(labels, len(labels))},
+        yaxis={"autorange": "reversed", **token_axis(labels)},
     )
     return figure.update_layout(**layout)
 

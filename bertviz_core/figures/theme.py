@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from bertviz_core.figures.sizing import min_height
 from bertviz_core.figures.spec import Figure, Spec
 from bertviz_core.viewer.palette import Palette
 
@@ -33,6 +34,7 @@ def themed(figure: Figure, colours: Palette, large: bool = False) -> Spec:
     }
     drawn = figure.to_dict()
     drawn["layout"] = drawn["layout"] | {
+        "height": max(figure.layout["height"], min_height(figure)),
         "template": template,
         "paper_bgcolor": TRANSPARENT,
         "plot_bgcolor": TRANSPARENT,

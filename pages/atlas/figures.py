@@ -83,7 +83,7 @@ def best_head_bars(best: pd.DataFrame, palette: Palette, height: int) -> Figure:
         height=height,
         x_title="arcs found",
         xaxis={"range": [0, 1.02], "tickformat": ".0%"},
-        yaxis={"autorange": "reversed", **token_axis(labels, len(labels))},
+        yaxis={"autorange": "reversed", **token_axis(labels)},
     )
 
 

@@ -39,7 +39,7 @@ def attention_map(
         frame = {"color": palette.chosen, "width": 2.5}
         figure.add_shape(type="rect", xref="paper", x0=0, x1=1, y0=step - 1.5, y1=step - 0.5, line=frame)
     upright = len(columns) <= 11 and max(map(len, columns[causal:]), default=0) <= 2
-    across: dict = token_axis(columns, 15) | {"side": "top", "range": [-0.5, len(columns) - 0.5]}
+    across: dict = token_axis(columns) | {"side": "top", "range": [-0.5, len(columns) - 0.5]}
     across["tickangle"] = 0 if upright else -90
     if upright and causal:
         across["ticktext"][0] += "<br> "  # "start" is wider than its column, so it goes on a line of its own

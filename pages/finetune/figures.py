@@ -33,7 +33,7 @@ def confusion_matrix(confusion: ConfusionMatrix, palette: Palette) -> Figure:
         zmax=int(counts.sum(axis=1).max()),
         colorbar={"title": {"text": "rows", "side": "right"}, "thickness": 10, "outlinewidth": 0, "xpad": 4},
     )
-    axis = token_axis(labels, 14)
+    axis = token_axis(labels)
     return chart(
         trace,
         height=250 if size <= 4 else 380,

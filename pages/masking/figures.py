@@ -176,7 +176,7 @@ def epoch_grid(fates: Tensor, labels: Sequence[str], palette: Palette, height: i
         height=height,
         x_title="token",
         y_title="epoch",
-        xaxis={**token_axis(labels, 60), **order, "tickangle": -90, "tickfont": {"size": 13}},
+        xaxis={**token_axis(labels), **order, "tickangle": -90, "tickfont": {"size": 13}},
         yaxis={"range": [len(fates) + 0.6, 0.4], "dtick": math.ceil(len(fates) / 12), "tick0": 1},
         showlegend=True,
         legend_itemsizing="constant",

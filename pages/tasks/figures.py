@@ -77,7 +77,7 @@ def start_and_end(scores: TokenScores, palette: Palette, tokens: slice) -> Figur
             strict=True,
         )
     ]
-    layout = {"xaxis": token_axis(labels[tokens], MAX_TOKENS), "yaxis_hoverformat": ".4g", "hovermode": "x unified"}
+    layout = {"xaxis": token_axis(labels[tokens]), "yaxis_hoverformat": ".4g", "hovermode": "x unified"}
     return chart(*traces, height=250, x_title="token", y_title="probability", **layout)
 
 

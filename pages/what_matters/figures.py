@@ -40,7 +40,7 @@ def ablation_bars(table: pd.DataFrame, count: int, palette: Palette, measure: st
         showlegend=True,
         uniformtext={"minsize": 13, "mode": "show"},
         xaxis_range=padded_range(table[list(sides)].to_numpy(), 0.3),
-        yaxis={"autorange": "reversed", **token_axis(answers, len(answers))},
+        yaxis={"autorange": "reversed", **token_axis(answers)},
     )
 
 

@@ -11,8 +11,6 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
-SCALINGS = ("none", "linear", "llama3", "yarn")
-
 
 @dataclass(frozen=True)
 class RotaryEmbedding:

@@ -62,10 +62,6 @@ class ParameterCount:
     def of(self, part: str) -> int:
         return sum(count for group, count in self.groups.items() if group.part == part)
 
-    @property
-    def largest_part(self) -> str:
-        return max(PARTS.values(), key=self.of)
-
 
 def count_parameters(architecture: Architecture) -> ParameterCount:
     with torch.device("meta"):  # shapes alone, so billions of parameters take no memory

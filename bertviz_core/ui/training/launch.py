@@ -9,7 +9,7 @@ import numpy as np
 from bertviz_core.checkpoints.home import RUN_PREFIX
 from bertviz_core.errors import RunError
 from bertviz_core.server.runs import access, jobs
-from bertviz_core.training.access import MAX_CLASS_STEPS as MAX_VISITOR_STEPS
+from bertviz_core.training.access import MAX_CLASS_STEPS
 from bertviz_core.training.job import TrainingJob
 from bertviz_core.training.recipe import CHOICES, Recipe
 from bertviz_core.training.run import TrainingData
@@ -26,7 +26,7 @@ def format_lr(rate: float) -> str:
 
 
 def max_steps(view: View, with_more: bool = False) -> int:
-    return MAX_STEPS * (4 if with_more else 1) if view.caller.is_owner else MAX_VISITOR_STEPS
+    return MAX_STEPS * (4 if with_more else 1) if view.caller.is_owner else MAX_CLASS_STEPS
 
 
 def recipe_controls(view: View, task: str, sizes: Mapping[str, str] | None = None, **choices: Any) -> Recipe:

@@ -34,7 +34,7 @@ def test_each_part_follows_its_formula_even_when_no_memory_could_hold_it():
     assert size.of("Feed-forward") == 2 * layers * (2 * width * neurons + width + neurons)
     assert size.of("LayerNorms") == 5 * layers * 2 * width
     assert size.of("Token embeddings") == 50_000 * width
-    assert size.largest_part == "Feed-forward"
+    assert size.of("Feed-forward") > size.of("Attention")
 
 
 def test_a_slabs_area_is_its_parameters():

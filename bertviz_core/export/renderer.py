@@ -10,6 +10,7 @@ from bertviz_core.export.bundle import AssetBundle
 from bertviz_core.export.offline_view import OfflineView
 from bertviz_core.export.redaction import without_paths
 from bertviz_core.export.tables import table_html
+from bertviz_core.figures.sizing import min_width
 from bertviz_core.figures.theme import themed
 from bertviz_core.ui import markup, parts
 from bertviz_core.ui.markup import tag
@@ -172,7 +173,10 @@ class HtmlRenderer:
             return tag("div", "", {"class": f"picture st-key-{part.key}"}, key=part.key, title=part.title, **data)
         self.bundle.has_charts = True
         attributes = {"class": f"chart st-key-chart_{part.key}", "role": "img", "aria-label": part.title}
-        return tag("div", "", attributes, title=part.title, **data)
+        if not (width := min_width(part.figure)):
+            return tag("div", "", attributes, title=part.title, **data)
+        holder = tag("div", "", attributes | {"style": f"min-width: {width}px"}, title=part.title, **data)
+        return tag("div", holder, {"class": "scrolling"})
 
 
 def view_html(offline: OfflineView, bundle: AssetBundle) -> str:

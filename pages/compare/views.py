@@ -19,6 +19,7 @@ from bertviz_core.analysis.compare import (
 from bertviz_core.api import Model
 from bertviz_core.errors import quoted
 from bertviz_core.figures.base import bars
+from bertviz_core.figures.sizing import min_width
 from bertviz_core.server.cache import cached
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.ui import export_menu
@@ -32,7 +33,8 @@ from pages.compare.word_path import WordPath, word_path
 
 Sides = tuple[Model, Encoded, Model, Encoded]
 
-MAX_DRAWN_SLOTS = 128  # slots; three maps of more would send megabytes
+MAX_DRAWN_SLOTS = 40
+MAX_WIDTH_ABREAST = 335  # a third of the page, in pixels; maps that need more stand one under the other
 MAX_CACHED_TOKENS = 64  # tokens; a comparison this short is kept whole, so that a click needs no new pass
 
 
@@ -83,7 +85,12 @@ def show_attention(view: View, sides: Sides, names: tuple[str, str], python: str
         f"{side}, head {layer}-{head}: {quoted(name, 24)}"
         for side, (layer, head), name in zip("AB", result.heads, names, strict=True)
     ]
-    columns = view.columns(1, 1, 1, gap="xsmall")
+    if len(slots) > MAX_DRAWN_SLOTS:
+        view.caption(
+            f"The maps show {MAX_DRAWN_SLOTS} of {len(slots):,} tokens, from position {start}. Export has them all."
+        )
+    abreast = max(map(min_width, maps)) <= MAX_WIDTH_ABREAST
+    columns = view.columns(1, 1, 1, gap="xsmall") if abreast else [view.group() for _ in maps]
     for index, title in enumerate([*titles, "The difference, B − A"]):
         with columns[index]:
             view.plain(title)

@@ -10,6 +10,7 @@ from bertviz_core.analysis.layer_activations import ROLES, AddAndNorm, LayerActi
 from bertviz_core.figures import spec
 from bertviz_core.figures.base import chart, escaped, signed, signed_colours, weight_colours
 from bertviz_core.figures.spec import Figure
+from bertviz_core.figures.strips import visible_range
 from bertviz_core.viewer.palette import Palette
 from bertviz_core.wording import argmax_ties, number, operands
 from pages.layer.scene import AXIS_HEIGHT, STRIP_HEIGHT, TITLE_HEIGHT, LayerScene
@@ -18,6 +19,7 @@ from pages.layer.worksheet import PanelBox, RowLabels, Worksheet, colour_limit
 _COLUMNS = (0, 0.28), (0.3, 0.58), (0.6, 0.72)  # where the keys, the products and their sums stand
 _COLUMNS_WITH_BIAS = (0, 0.21), (0.23, 0.44), (0.46, 0.585)
 DIAL_SIZE = 132  # pixels
+MAX_MATRIX_COLUMNS = 16  # as many as the panel beside the softmax can name
 
 
 def inputs(scene: LayerScene) -> Figure:
@@ -146,7 +148,7 @@ def one_dot_product(scene: LayerScene) -> Figure:
 def softmax(scene: LayerScene) -> Figure:
     acts, palette, rows, shown, height = (scene.activations, scene.palette, scene.rows, scene.shown, scene.rows_height)
     top = 2 * TITLE_HEIGHT
-    whole = len(shown) == len(scene.labels)
+    whole = len(shown) == len(scene.labels) <= MAX_MATRIX_COLUMNS
     sheet = Worksheet(palette, top + height + (115 if whole else 150))  # the matrix has slanted labels below it
     hidden = scene.where_masked("−∞")
     first = PanelBox(0, 0.135, top, height)
@@ -160,15 +162,16 @@ def softmax(scene: LayerScene) -> Figure:
     sheet.bars(PanelBox(0.45, 0.585, top, height), weights, rows, other, palette.weights[2], top=1)
     sheet.outline(scene.row_box(scene.target, top, 0.59), palette.attention)
 
-    step = -(-len(rows) // 20)
-    across = rows.axis() | {"tickvals": list(range(0, len(rows), step)), "ticktext": list(rows.ticks[::step])}
+    keys = visible_range(len(rows), shown.index(scene.target), MAX_MATRIX_COLUMNS)
+    columns = RowLabels(rows.names[keys], rows.ticks[keys])
+    cut = f" ({len(columns)} of the {len(rows)})" if len(columns) < len(rows) else ""
     axes = sheet.panel(
         PanelBox(0.7, 1, top, height),
         f"The same for every word<br><b>{'The whole head' if whole else 'The head, among these tokens'}</b>",
-        across | {"title": {"text": "…looks at"}, "tickangle": -60},
+        columns.axis() | {"title": {"text": f"…looks at{cut}"}, "tickangle": -60},
         rows.axis() | {"range": [len(rows) - 0.5, -0.5], "title": {"text": "this word…"}},
     )
-    cells = {"z": acts.attention[shown][:, shown].numpy(), "x": list(rows.names), "y": list(rows.names)}
+    cells = {"z": acts.attention[shown][:, shown[keys]].numpy(), "x": list(columns.names), "y": list(rows.names)}
     look = {"xgap": 1, "ygap": 1, "colorbar": sheet.colour_bar("weight", top, min(150, height + AXIS_HEIGHT))}
     hover = "%{y} looks at %{x}<br><b>%{z:.4~g}</b><extra></extra>"
     sheet.traces.append({"type": "heatmap", "hovertemplate": hover} | cells | look | weight_colours(palette) | axes)

@@ -32,6 +32,7 @@ GRADIENT_STEP_FORMULA = (
     r"\text{loss} = -\ln P(\text{original}) \qquad w \leftarrow w - \eta \, \frac{\partial\,\text{loss}}{\partial w}"
 )
 MAX_DRAWS, MAX_EPOCHS, MAX_BARS = 1000, 40, 8
+MAX_DRAWN_TOKENS = 60
 BLANK = "\N{NO-BREAK SPACE}"  # keeps a chip's three lines level with its neighbours'
 FLOW_TITLE = "From all tokens to the chosen ones: masked, random or kept"
 
@@ -159,7 +160,10 @@ def show_epochs(view: View, setup: MaskingSetup, count: int) -> None:
     dynamic = view.choices("Masks", "masks", {"fresh": "Dynamic masking", "fixed": "Static masking"}) == "fresh"
     fates, labels = view.compute(sample_masks, *setup, MAX_EPOCHS).actions[:count], setup.encoded.labels
     these, those = (draws.over_epochs(fates, kind) for kind in (dynamic, not dynamic))
-    view.chart(epoch_grid(these, labels, view.palette, 285), "epochs", "Which tokens were chosen in each epoch")
+    figure = epoch_grid(these[:, :MAX_DRAWN_TOKENS], labels[:MAX_DRAWN_TOKENS], view.palette, 285)
+    view.chart(figure, "epochs", "Which tokens were chosen in each epoch")
+    if len(labels) > MAX_DRAWN_TOKENS:
+        view.caption(f"The chart shows the first {MAX_DRAWN_TOKENS} of {len(labels):,} tokens. Export has them all.")
     view.read(readings.epochs(count, dynamic, draws.coverage(these)[-1], draws.coverage(those)[-1], setup.n_maskable))
     columns = {f"epoch {number}": [MASK_ACTIONS[fate] for fate in row] for number, row in enumerate(these.tolist(), 1)}
     view.data("Each token's fate in each epoch", pd.DataFrame({"token": labels, **columns}))

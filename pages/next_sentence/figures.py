@@ -10,6 +10,7 @@ from torch import Tensor
 from bertviz_core.figures import spec
 from bertviz_core.figures.base import (
     bars,
+    categories,
     chart,
     colour_scale,
     escaped,
@@ -84,20 +85,24 @@ def cell_span(index: int) -> tuple[float, float]:
     return index - 0.5, index + 0.5
 
 
-def cross_sentence_matrix(crossing: CrossSegmentAttention, layer: int, head: int, palette: Palette) -> Figure:
-    """One head, with frames round the two blocks in which a sentence looks at the other."""
+def cross_sentence_matrix(
+    crossing: CrossSegmentAttention, layer: int, head: int, drawn: slice, palette: Palette
+) -> Figure:
+    """One head among the `drawn` tokens, with frames round the two blocks in which a sentence looks at the other."""
     encoded = crossing.trace.encoded
+    labels, boundary = encoded.labels[drawn], encoded.segments[drawn].count(0) - 0.5
     figure = heatmap(
-        crossing.trace.attention[layer - 1, head - 1],
+        crossing.trace.attention[layer - 1, head - 1, drawn, drawn],
         weight_colours(palette),
         height=380,
         x_title="…looks at",
         y_title="this token…",
         value_title="attention",
-        columns=encoded.labels,
-        rows=encoded.labels,
+        columns=labels,
+        rows=labels,
     )
-    a, b = (-0.5, encoded.segments.count(0) - 0.5), (encoded.segments.count(0) - 0.5, len(encoded) - 0.5)
+    figure.update_traces(x=categories(encoded.labels)[drawn], y=categories(encoded.labels)[drawn])
+    a, b = (-0.5, boundary), (boundary, len(labels) - 0.5)
     names = [
         {
             "text": f"<b>{text}</b>",
@@ -116,7 +121,7 @@ def cross_sentence_matrix(crossing: CrossSegmentAttention, layer: int, head: int
         shapes=[outline(b, a, palette.segment_a, 3), outline(a, b, palette.segment_b, 3)],
         annotations=[dict(showarrow=False, **name) for name in names],
         margin_t=24,
-        xaxis_tickangle=-45,
+        xaxis_tickangle=-45 if len(labels) <= 16 else -90,  # slanted labels need wider columns
     )
 
 

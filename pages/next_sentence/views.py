@@ -28,6 +28,7 @@ LOSS_FORMULA = (
     r"L = \underbrace{\operatorname*{mean}_{i\ \text{chosen}} -\log P(w_i)}_{\text{MLM}} \;"
     r"\underbrace{-\log P(\text{label})}_{\text{NSP}}"
 )
+MAX_DRAWN_TOKENS = 40
 
 
 def show_answer(view: View, model: Model, encoded: Encoded, segments: bool) -> None:
@@ -75,13 +76,19 @@ def show_attention(view: View, model: Model, encoded: Encoded, segments: bool) -
     if "layer" not in view.settings and "head" not in view.settings:
         go_to_strongest()
     layer, head = selected_head(view, model)
+    start = max(0, min(encoded.segments.count(0) - MAX_DRAWN_TOKENS // 2, len(encoded) - MAX_DRAWN_TOKENS))
     left, right = view.columns(3, 2)
     with left:
         view.chart(
-            figures.cross_sentence_matrix(crossing, layer, head, view.palette),
+            figures.cross_sentence_matrix(crossing, layer, head, slice(start, start + MAX_DRAWN_TOKENS), view.palette),
             "across",
             "One head's attention over the pair",
         )
+        if len(encoded) > MAX_DRAWN_TOKENS:
+            view.caption(
+                f"The map shows the {MAX_DRAWN_TOKENS} of {len(encoded):,} tokens around the start of sentence B. "
+                "Export has them all."
+            )
     with right:
         with view.row(align="bottom"):
             view.number_box("Layer", "layer", layer, 1, model.config.layers, width=130)

@@ -10,7 +10,8 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from bertviz_core import streamlit_internals
-from bertviz_core.figures.theme import themed
+from bertviz_core.figures.sizing import min_width
+from bertviz_core.figures.theme import LARGE_HEIGHT_SCALE, themed
 from bertviz_core.ui import glossary, markup, parts
 from bertviz_core.ui.session import ANY_SENTENCE, Session
 from bertviz_core.ui.streamlit.controls import ControlTracker
@@ -20,6 +21,11 @@ from bertviz_core.viewer.palette import DARK, LIGHT
 from bertviz_core.wording import Reading
 
 HTML_TEXT = {"caption": ("p", "caption"), "heading": ("h3", "heading"), "plain": ("p", "plain")}
+# Streamlit has no least width for an element. A style sheet takes no place in the layout.
+SCROLLING_CHART = (
+    "#root .st-key-{key} {{ overflow: auto hidden; scrollbar-width: thin; }}"
+    "#root .st-key-{key} > * {{ min-width: {width}px; }}"
+)
 
 
 def component(script: Path, style: str = "") -> Callable[..., Any]:
@@ -144,8 +150,10 @@ class StreamlitScreen(Screen):
             clicks: dict[str, Any] = {}
             if on_point:
                 clicks = {"on_select": partial(self._queue_point_click, key, on_point), "selection_mode": "points"}
-            spec = themed(part.figure, self.palette, self.session.settings.flag("present"))
-            figure = streamlit_internals.PrebuiltFigure(spec)
+            large = self.session.settings.flag("present")
+            if width := round(min_width(part.figure) * (LARGE_HEIGHT_SCALE if large else 1)):
+                st.html(markup.tag("style", SCROLLING_CHART.format(key=key, width=width)))
+            figure = streamlit_internals.PrebuiltFigure(themed(part.figure, self.palette, large))
             st.plotly_chart(figure, theme=None, key=key, alt=part.title, config={"displayModeBar": False}, **clicks)
 
     def _queue_event(self, key: str, name: str, handler: parts.Handler) -> None:

@@ -1,54 +1,106 @@
-"""Retake the README's pictures from the running product: `.venv/bin/python -m scripts.screenshots`."""
+"""Retake the manual's pictures from the running app: `python -m scripts.screenshots [NAME ...]`."""
 
 import io
-from pathlib import Path
+import re
+import sys
+from collections.abc import Callable
 
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import bertviz_core as bv
+from bertviz_core.analysis.examples import THIRSTY
 from bertviz_core.checkpoints.catalogue import CIRCUIT_MODEL
+from bertviz_core.server.host import APP_FOLDER
+from bertviz_core.text.reviews import EXAMPLE_FILE
 from tests.browser.driving import Visitor, launch_browser, running_app
 
-IMAGES = Path(__file__).parents[1] / "docs" / "images"
-STILLS: dict[str, tuple[str, dict[str, object]]] = {
-    "attention": ("", {"layer": 9, "head": 11}),
-    "pretrain": ("pretrain", {"run": "toy"}),
-    "data": ("data", {}),
-    "what-matters": ("what-matters", {"model": CIRCUIT_MODEL, "view": "patching"}),
-}
+IMAGES = APP_FOLDER / "docs" / "images"
+CLASSROOM = ("--classroom", "--address", "127.0.0.1", "--class-code", "K7M2QX9D")
+MODELS = (CIRCUIT_MODEL, "distilgpt2", "all-MiniLM-L6-v2")  # besides the default; a class downloads none
 
 
-def picture(user: Visitor) -> Image.Image:
-    user.settle().page.mouse.move(900, 2)
-    user.page.wait_for_timeout(700)
-    return Image.open(io.BytesIO(user.page.screenshot())).convert("RGB")
+def screenshot(user: Visitor, wait_ms: int = 2500) -> Image.Image:
+    """With a palette of 256 colours. The wait is for charts, which are drawn after the page has run."""
+    user.page.mouse.move(900, 2)
+    user.page.wait_for_timeout(wait_ms)
+    return Image.open(io.BytesIO(user.page.screenshot())).convert("RGB").quantize(method=Image.Quantize.FASTOCTREE)
 
 
-def animation(user: Visitor) -> None:
-    """The whole picture, then each stage of the play, then the answer without its strongest link."""
-    whole = user.open("/model").page.get_by_test_id("whole-model")
+def whole_model(user: Visitor) -> None:
+    """Also saves the README's animation: the whole picture, each stage of the play, and then the cut."""
+    picture = user.open("/model").page.get_by_test_id("whole-model")
     user.page.get_by_role("button", name="Cut it").wait_for()
-    frames, last = [(picture(user), 1800)], whole.get_attribute("data-stage")
-    while len(frames) == 1 or whole.get_attribute("data-stage") != last:
-        whole.locator("#on").click()
-        frames.append((picture(user), 650))
-    user.click("Cut it")
-    frames.append((picture(user), 3000))
-    first, *rest = (frame.quantize(method=Image.Quantize.FASTOCTREE) for frame, _ in frames)
+    frames, last = [(screenshot(user), 1800)], picture.get_attribute("data-stage")
+    while len(frames) == 1 or picture.get_attribute("data-stage") != last:
+        picture.locator("#on").click()
+        frames.append((screenshot(user.settle(), 700), 650))
+    frames.append((screenshot(user.click("Cut it").settle()), 3000))
+    first, *rest = (frame for frame, _ in frames)
     first.save(IMAGES / "model.gif", save_all=True, append_images=rest, duration=[ms for _, ms in frames], loop=0)
 
 
-def main() -> None:
-    bv.load(CIRCUIT_MODEL)  # a link downloads nothing
-    with running_app() as url, sync_playwright() as playwright:
-        user = Visitor(launch_browser(playwright).new_page(viewport={"width": 1280, "height": 720}), url)
-        animation(user)
+def export_menu(user: Visitor) -> None:
+    user.open("/fill-mask").page.locator(".export summary").click()
+
+
+def model_list(user: Visitor) -> None:
+    user.open("/").page.get_by_test_id("stSidebar").get_by_role("combobox").click()
+
+
+def pasted_rows(user: Visitor) -> None:
+    box = user.open("/finetune", part="train", data="own").page.get_by_label("Or paste them", exact=True)
+    box.fill("\n".join(EXAMPLE_FILE.read_text("utf-8").splitlines()[:61]))
+    box.blur()
+    user.expect_reading("Read 60 rows")
+    user.settle().main.get_by_test_id("stFileUploader").evaluate("box => box.scrollIntoView({block: 'center'})")
+    user.main.evaluate("main => main.scrollBy(0, 200)")
+
+
+def demo_deck(user: Visitor) -> Visitor:
+    user.open("/deck").page.get_by_role("button", name=re.compile("Copy the demo")).click()
+    return user.settle()
+
+
+def notebook(user: Visitor) -> None:
+    trace = bv.load().trace(THIRSTY.text)
+    user.page.goto("about:blank")
+    user.page.set_content(trace.show(layer=9, head=11, token=trace.tokens.index("it"))._repr_html_())
+
+
+SCENES: dict[str, Callable[[Visitor], object]] = {
+    "whole-model": whole_model,
+    "attention": lambda user: user.open("/"),
+    "models": model_list,
+    "export": export_menu,
+    "tokens": lambda user: user.open("/tokens"),
+    "writing": lambda user: user.open("/write", step=3),
+    "pretrain": lambda user: user.open("/pretrain", ending="true"),
+    "files": pasted_rows,
+    "data": lambda user: user.open("/data"),
+    "tasks": lambda user: user.open("/tasks", task="similar"),
+    "words": lambda user: user.open("/what-matters", view="words"),
+    "atlas": lambda user: user.open("/atlas"),
+    "what-matters": lambda user: user.open("/what-matters", model=CIRCUIT_MODEL, view="patching"),
+    "join": lambda user: user.open("/model").click("Join").settle(),
+    "decks": demo_deck,
+    "teaching": lambda user: demo_deck(user).click("Present").settle(),
+    "notebook": notebook,
+}
+
+
+def main(names: list[str]) -> None:
+    for model in MODELS:
+        bv.load(model)
+    with running_app(*CLASSROOM) as url, sync_playwright() as playwright:
+        page = launch_browser(playwright).new_page(viewport={"width": 1280, "height": 720}, color_scheme="light")
+        page.goto(re.findall(r"http\S+token=\S+", url.log.read_text("utf-8"))[0])  # the teacher's private link
+        user = Visitor(page, url)
         user.open().click("Skip")  # the tour
-        for name, (path, settings) in STILLS.items():
-            user.open(f"/{path}", **settings).page.wait_for_timeout(4000)  # the charts draw after the page has run
-            picture(user).save(IMAGES / f"{name}.png", optimize=True)
+        for name in names:
+            SCENES[name](user)
+            screenshot(user).save(IMAGES / f"{name}.png", optimize=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:] or list(SCENES))

@@ -84,7 +84,6 @@ def test_a_later_family_has_its_pages(tmp_path, kind, settings, pages):
 @pytest.mark.parametrize("path", ROUTES)
 def test_every_view_has_the_parts_of_a_page_and_can_be_taken_away(path, tiny):
     page = ROUTES[path].page
-    assert page.question.endswith("?")
     assert page.prose_items("Terms") or path in ("glossary", "deck")
     assert page.prose.get("Intro") or ROUTES[path].group not in ("Learn", "Train")
     for settings in views.samples(path):

@@ -82,7 +82,7 @@ def test_the_viewer_holds_every_head_as_transformers_computes_it(model):
 
 
 def test_a_long_text_keeps_every_head_where_the_app_would_ask_the_server(model, monkeypatch):
-    monkeypatch.setattr("bertviz_core.viewer.packing.PAGE_BUDGET", 100)
+    monkeypatch.setattr("bertviz_core.viewer.packing.MAX_PAGE_BYTES", 100)
     headers = [packet(content)[0] for content in packed(handout(step("", model=model, text=TEXT)))]
     assert [(array["name"], array["type"]) for header in headers for array in header["arrays"]] == [("maps", "uint16")]
 

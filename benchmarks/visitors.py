@@ -44,7 +44,7 @@ class SocketTab:
         return await self._send_event(press=key)
 
     async def _send_event(self, **what: str) -> float:
-        """As ui/web/events.js does."""
+        """As ui/streamlit/web/events.js does."""
         message, self.event_count = BackMsg(), self.event_count + 1
         state = {"events": {"tab": self.tab, "events": [{"number": self.event_count, **what}]}}
         message.rerun_script.widget_states.widgets.add(id=self.widgets["frame"], json_value=json.dumps(state))

@@ -53,12 +53,12 @@ class LoadedModel:
 
     @property
     def has_segments(self) -> bool:
-        """DistilBERT and GPT-2 have no segment vectors, and get a table of zeros."""
+        """DistilBERT and GPT-2 have no segment embeddings, and get a table of zeros."""
         return bool(self.network.embeddings.segments.weight.any()) if self.is_native else self.uses_segment_ids
 
     @property
     def uses_segment_ids(self) -> bool:
-        """Whether a pair's second text gets a segment vector of its own. In RoBERTa both get the first."""
+        """Whether a pair's second text gets a segment embedding of its own. In RoBERTa both get the first."""
         return self.config.segments > 1 and self.tokenizer.uses_segment_ids
 
     @property
@@ -83,7 +83,7 @@ class LoadedModel:
 
     @property
     def mask_tokenizer(self) -> Tokenizer:
-        """The tokenizer for text in which masks mark what to guess."""
+        """The tokenizer for text that holds masks to predict."""
         return self.tokenizer.with_mask if self.is_causal_lm else self.tokenizer
 
     def require_native(self) -> None:

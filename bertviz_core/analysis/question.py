@@ -84,7 +84,7 @@ def available_tasks(model: LoadedModel) -> list[str]:
 
 
 def encode_for_task(model: LoadedModel, task: str, text: str, pair: str, truncate: bool | None = True) -> Encoded:
-    """The text as the task takes it. A model that writes left to right reads up to the first mask."""
+    """The text as the task takes it. A causal language model reads up to the first mask."""
     if task == "word":
         return encode_with_masks(model.tokenizer, text, pair, truncate)
     if task == "next-word":

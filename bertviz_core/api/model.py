@@ -58,13 +58,13 @@ class Model(LoadedModel):
     """A loaded checkpoint. It is never changed, so any number of threads may share it."""
 
     def trace(self, text: str, pair: str | None = None, truncate: bool = False, *, tap: Tap = no_tap) -> Trace:
-        """Every head's attention and every layer's vectors. Text that is too long raises, unless `truncate`."""
+        """Every head's attention and every layer's hidden states. Text that is too long raises, unless `truncate`."""
         return trace(self, self.tokenizer.encode(text, pair, truncate), tap)
 
     def fill_mask(self, text: str, pair: str | None = None, top_k: int = 5, truncate: bool = False) -> pd.DataFrame:
         """The likeliest tokens for each mask: position, rank (from 1), token, probability.
 
-        GPT-2 reads only the text before a mask, with its own top guesses in place of any earlier masks.
+        GPT-2 reads only the text before a mask, with its own top predictions in place of any earlier masks.
         """
         from bertviz_core.analysis.tasks.fill_mask import fill_mask
         from bertviz_core.text.mask_tokens import encode_with_masks
@@ -148,7 +148,7 @@ class Model(LoadedModel):
     ) -> pd.DataFrame:
         """A row per word: attention, rollout, norm_weighted, occlusion, integrated_gradients.
 
-        It warns if the integrated gradients could not be brought within 1% of the change that they share out.
+        It warns if the integrated gradients could not be brought within 1% of the change that they should sum to.
         """
         from bertviz_core.analysis.interventions.word_attribution import word_importance
 

@@ -81,7 +81,7 @@ def step_state(deck_id: str, step_id: str) -> StepState | None:
         raise DeckError(f"The lecture's deck is decks/{deck_id}.json in the app's home folder. {error}") from error
     if (index := deck.index_of(step_id)) is None:
         return None
-    question = deck.steps[index].question  # its text may have been mended since
+    question = deck.steps[index].question  # its text may have been edited since
     asked = [poll for poll in answer_store().rounds(deck_id, step_id) if poll.question.takes_same_answers(question)]
     return StepState(deck_id, deck, index, asked)
 

@@ -21,7 +21,7 @@ def attend(
     bias: Tensor | None = None,
 ) -> Tensor:
     """softmax(QKᵀ / √d) V. Inputs are (batch, heads, tokens, d); `attn_mask` is True where a query may see a key."""
-    out = buffer_for("weights", tap)  # usually None; in a trace, the memory in which the weights will be kept
+    out = buffer_for("weights", tap)  # usually None; a trace gives the tensor to write the weights into
     scores = torch.matmul(queries, keys.mT, out=out)  # (batch, heads, tokens, tokens)
     if scaled:
         scores /= math.sqrt(queries.shape[-1])

@@ -20,7 +20,7 @@ os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
 HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
 HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"  # without it, oneDNN wins only at a few rows
 MIN_WEIGHTS = 256 * 256  # weights; below this, setting the kernel up costs more than it saves
-# Past so many rows, the usual kernel is as fast. That is Intel's, which is at its best on Intel's processors.
+# Past so many rows, torch's default kernel (MKL) is as fast as oneDNN. On Intel's processors it catches up sooner.
 MAX_ROWS = 384 if HAS_AVX512 and "Intel" not in str(getattr(torch.cpu, "get_capabilities", str)()) else 24
 MAX_DOWN_PROJ_ROWS = 256 if HAS_AVX512 else MAX_ROWS  # a down projection is faster in oneDNN up to here
 FUSED = {  # the activations that oneDNN can apply as it multiplies, by its names for them
@@ -58,9 +58,8 @@ class FastLinear(nn.Linear):
         if rows > 1 and x.is_cpu and is_frozen:  # one row is fastest as it is
             if rows <= MAX_ROWS or (rows <= MAX_DOWN_PROJ_ROWS and self.in_features > 2 * self.out_features):
                 return (_OneDNNLinear.apply if x.requires_grad else _OneDNNLinear.forward)(x, weight, bias)
-            if (
-                rows > MAX_DOWN_PROJ_ROWS and bias is not None
-            ):  # torch would write the bias first, and read it all again
+            if rows > MAX_DOWN_PROJ_ROWS and bias is not None:
+                # torch would first fill the output with the bias, and then read it all again.
                 return nn.functional.linear(x, weight).add_(bias)
         return nn.functional.linear(x, weight, bias)
 

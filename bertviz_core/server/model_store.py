@@ -235,7 +235,7 @@ class ModelStore:
                 model = load_by_name(ModelName.parse(name), device, find)
         entry.fell_back_to_cpu = self._gpu_was_full or model.device.type != device.type
         for part, module in model.network.named_modules():
-            # One hook in each layer. The quick routes skip the block's `forward`, but all call its MLP.
+            # One hook in each layer. The fast paths skip the block's `forward`, but all call its MLP.
             if part.endswith(".mlp") if model.is_native else part.rpartition(".")[2].isdigit():
                 module.register_forward_pre_hook(QUEUE.yield_to_shorter_work)
         return model

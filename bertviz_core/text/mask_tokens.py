@@ -35,7 +35,7 @@ def mask_positions(tokenizer: Tokenizer, encoded: Encoded) -> list[int]:
 
 
 def sentence_final_masks(tokenizer: Tokenizer, encoded: Encoded) -> list[int]:
-    """The masks that end a sentence. A model expects punctuation there, and guesses that."""
+    """The masks that end a sentence. A model expects punctuation there, and predicts that."""
     return [position for position in mask_positions(tokenizer, encoded) if all(encoded.special[position + 1 :][:1])]
 
 

@@ -9,7 +9,7 @@ MAX_CHARACTERS = 20_000
 
 
 def validate_text(text: str) -> str:
-    """Refuse what is not text or is far too long, and mend half characters, which the tokenizer cannot take."""
+    """Refuse what is not text or is far too long, and replace lone surrogates, which the tokenizer cannot take."""
     if not isinstance(text, str):
         raise TextError(f"The text must be a string, not {type(text).__name__}.")
     if len(text) > MAX_CHARACTERS:

@@ -27,7 +27,7 @@ FILES = (
     *("run.json", "history.json", "data.json", TRAINING_STATE),
     *("config.json", WEIGHTS, "tokenizer.json", "tokenizer_config.json", "examples.json"),
 )
-SCRATCH_SUFFIX, LOCK = ".scratch", "lock"  # a writer holds that file of its scratch folder for as long as it lives
+SCRATCH_SUFFIX, LOCK = ".scratch", "lock"  # a process locks that file of its scratch folder while it is saving
 RETRY_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)  # seconds
 
 

@@ -71,7 +71,7 @@ def _show_player(view: View, part: str, shown: Sequence[TrainingJob], waiting: b
         show_prose(view, "What training is", "How to read the three maps", *([] if waiting else ["What just happened"]))
     is_folded = (
         is_deck_step(view) and not waiting and not view.settings.flag("guess")
-    )  # a clicker must reach its curtain
+    )  # a clicker must reach the button that reveals the answer
     decoding = view.box("fold", "Give it a sequence of your own") if is_folded else view.group("decoding")
     if "sequence" in view.settings.from_link and not view.settings.change_count:  # the link is about that
         view.memory["scroll to"] = "decoding"

@@ -16,9 +16,9 @@ def _judge_encoder_change(view: View) -> AnswerKey:
     moved = recording(view, "reviews").run.report["moved"]
     encoder = max(change for part, change in moved.items() if part not in HEAD_PARTS.values())
     evidence = reading(
-        "In the recording, the part of the encoder that moved most did so by {core} of its starting size, "
+        "In the recording, the part of the encoder that moved most did so by {encoder} of its starting size, "
         "and the classifier by {top}.",
-        core=format_change(encoder),
+        encoder=format_change(encoder),
         top=format_change(moved["classifier"]),
     )
     reasons = (

@@ -19,17 +19,17 @@ MIN_VISIBLE_CHANGE, MIN_DECISIVE_CHANGE = (
 )  # changes of a probability: the least that three decimals show, and one that counts
 
 
-def read_accuracy(marked: Predictions, baseline: float) -> Reading:
-    if not np.isfinite(marked.values).all():
+def read_accuracy(predictions: Predictions, baseline: float) -> Reading:
+    if not np.isfinite(predictions.values).all():
         return OVERFLOWED
-    right = int((marked.errors == 0).sum())
-    low, high = wilson_interval(right, len(marked))
+    right = int((predictions.errors == 0).sum())
+    low, high = wilson_interval(right, len(predictions))
     return reading(
         "It gets {right} of {count} unseen rows right ({share}; 95% interval {interval}). "
         "Always giving the commonest label gets {baseline}.",
         right=f"{right:,}",
-        count=f"{len(marked):,}",
-        share=percentage(marked.accuracy),
+        count=f"{len(predictions):,}",
+        share=percentage(predictions.accuracy),
         interval=f"{math.floor(round(100 * low, 6))}–{math.ceil(round(100 * high, 6))}%",  # outwards, so it holds
         baseline=percentage(baseline),
     )

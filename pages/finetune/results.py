@@ -63,23 +63,26 @@ def show_mistakes(view: View, runs: Sequence[TrainingJob]) -> None:
         Pooler, ClassificationHead, FinetuneTask.loss, metrics.confusion, formula=CLASSIFIER_FORMULA + LOSS_FORMULA
     )
     for index, (column, job, suffix) in enumerate(_side_by_side(view, runs)):
-        marked = held_out_predictions(*(job.run.report[name] for name in ("labels", "texts", "truth", "probabilities")))
+        predictions = held_out_predictions(
+            *(job.run.report[name] for name in ("labels", "texts", "truth", "probabilities"))
+        )
         with column:
-            view.read(read_accuracy(marked, job.run.legend["scores"][0]["baseline"]))
+            view.read(read_accuracy(predictions, job.run.legend["scores"][0]["baseline"]))
             left, right = _halves(view, len(runs) > 1)
         with left:
             title = f"True labels against the answers{suffix}"
-            found = metrics.confusion(marked)
+            found = metrics.confusion(predictions)
             view.chart(figures.confusion_matrix(found, view.palette), f"confusion_{index}", title)
             view.data(title, found.table().add_prefix("says ").rename_axis("truth").reset_index())
         with right:
             if not access(view.caller).can_read_text(job):
                 view.plain("The rows that it got wrong are private to whoever trained it.")
-            elif marked.accuracy == 1:
+            elif predictions.accuracy == 1:
                 view.plain("It made no mistakes on these rows.")
             else:
                 names = {"text": "mistakes, worst first", "label": "truth", "predicted": "answer"}
-                wrong = marked.rows.iloc[marked.worst_first[: int(marked.errors.sum())]].reset_index(drop=True)
+                mistakes = predictions.worst_first[: int(predictions.errors.sum())]
+                wrong = predictions.rows.iloc[mistakes].reset_index(drop=True)
                 worst = wrong[[*names, "probability"]].rename(columns=names)
                 worst = worst.iloc[:, [2, 0, 1, 3]] if suffix else worst  # a narrow table must show the answer
                 view.table(f"Mistakes{suffix}", worst, height=250, formats={"probability": "%.2f"})

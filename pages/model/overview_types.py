@@ -20,7 +20,9 @@ class Outcome:
     top: list[ScoredAnswer]
     intact: list[float]  # the same answers, with nothing cut
     guesses: list[ScoredAnswer]  # the logit lens: the top answer after each layer; empty unless asked for
-    tied_layers: list[int] = field(default_factory=list)  # from 1: those whose guess is only one of several that tie
+    tied_layers: list[int] = field(
+        default_factory=list
+    )  # from 1: those whose top answer is only one of several that tie
 
 
 @dataclass(frozen=True)

@@ -76,7 +76,7 @@ def rope_frequencies(config: Config) -> dict[str, RopeFrequencies]:
 
 
 def wavelengths(frequencies: Tensor) -> Tensor:
-    """How many positions each pair takes to go round once."""
+    """The wavelength of each pair: how many positions it takes for a full turn."""
     return math.tau / frequencies
 
 

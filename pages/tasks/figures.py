@@ -30,7 +30,7 @@ MAX_PAIR_SHAPE = (18, MAX_TOKENS)  # rows and columns
 
 
 def label_bars(table: pd.DataFrame, output: OutputKind, palette: Palette) -> Figure:
-    """The first rows of `ranked_labels`."""
+    """The first rows of `classification.label_table`."""
     top, measure = table[:MAX_BARS], output.resolve_measure()
     values = top.logit if output is OutputKind.REGRESSION else top.probability
     figure = bars(top.label.tolist(), values, palette.chosen, measure)

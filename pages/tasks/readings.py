@@ -26,7 +26,7 @@ NOISE = 1e-4  # a logit moves this much when the same text is padded in a batch
 
 
 def classification(table: pd.DataFrame, output: OutputKind) -> Reading:
-    """`table` is `classification.ranked_labels`."""
+    """`table` is `classification.label_table`."""
     require_finite(table.logit)
     label, logit = table.label[0], number(table.logit[0], 3)
     if output is OutputKind.REGRESSION:
@@ -60,7 +60,7 @@ def readout_token(token: str) -> Reading:
 
 
 def entities_found(table: pd.DataFrame, marked: bool) -> Reading:
-    """`table` is `task_heads.entities`. Without B and I marks, its rows are single words."""
+    """`table` is `token_heads.entities`. Without B and I marks, its rows are single words."""
     if table.empty:
         return reading("The model finds no entity." if marked else "The model labels every word O, for none.")
     rows = zip(table.text, table.label, table.probability, strict=True)
@@ -71,7 +71,7 @@ def entities_found(table: pd.DataFrame, marked: bool) -> Reading:
 
 
 def best_answer(table: pd.DataFrame, start: float, end: float, no_answer: float | None) -> Reading:
-    """`table` is `task_heads.answers`; `start` and `end` are the best answer's. Without [CLS], no `no_answer`."""
+    """`table` is `token_heads.answer_spans`, and `start` and `end` are its best row's. `no_answer` needs a [CLS]."""
     best = table.probability[0]
     factors = operands(format_prob(best), operator.mul, start, end, decimals=3)
     lead = reading(

@@ -180,7 +180,7 @@ def show_neighbours(view: View, model: Model, encoded: Encoded, token: int) -> N
 
 
 def show_vocabulary(view: View, text: str, pair: str) -> None:
-    picture = view.group()  # the box is drawn first, so that a refusal leaves it there to be mended
+    picture = view.group()  # the box is drawn first, so that a refusal leaves it there to be corrected
     default = " ".join(view.prose["Training text"].split())
     corpus = view.text_box("Training text: paste your own", "corpus", default, "text", height=120)
     growth = view.compute(grow_vocabulary, corpus)

@@ -109,7 +109,7 @@ def pruning_result(followed: Reading, table: pd.DataFrame, measure: str) -> Read
 
 
 def strongest_words(followed: Reading, table: pd.DataFrame, measure: str) -> Reading:
-    """`table` is from `attribution.word_importance`. Attention has no sign; occlusion and gradients have one."""
+    """`table` is from `word_importance`. Attention has no sign; occlusion and gradients have one."""
     table = table[table.compared]
     ways = ("raises the score", "lowers the score") if measure == SCORE else ("supports it", "works against it")
 

@@ -25,7 +25,7 @@ from bertviz_core.analysis.progress import Progress, no_progress
 from bertviz_core.errors import ExplorerError, quoted
 
 MIN_ROWS = 4  # with the word, and without it
-MIN_SHORTCUT_ROWS = 8  # to call it a shortcut
+MIN_SHORTCUT_ROWS = 8  # the fewest rows with a word for it to count as a shortcut
 MAX_SUSPECTS = 10
 MAX_TRIALS = 32  # rows that a word is taken out of, and as many that it is put into
 SUSPECT_Z, SIGNIFICANT_Z = 2.0, 3.0  # standard errors

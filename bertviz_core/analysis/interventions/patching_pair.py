@@ -33,7 +33,7 @@ class PatchingPair(NamedTuple):
 
 
 def patching_task(model: LoadedModel, text: str = "") -> str:
-    """The model's own task, or the masked word if it can guess one and the text has a mask."""
+    """The model's own task, or the masked word if it has an MLM head and the text has a mask."""
     model.require_native()
     tasks = [task for task in available_tasks(model) if task in PATCHABLE_TASKS]
     if not tasks:

@@ -33,7 +33,7 @@ def is_next_probability(logits: Tensor) -> Tensor:
 
 
 def segment_tap(segments: bool) -> Tap:
-    """Without segment ids, every token gets the segment vector of [CLS], which is A's."""
+    """Without segment ids, every token gets the segment embedding of [CLS], which is A's."""
     return no_tap if segments else replace("embeddings.segments", lambda vectors: vectors[:, :1].expand_as(vectors))
 
 

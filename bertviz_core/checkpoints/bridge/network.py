@@ -103,9 +103,9 @@ class BridgedTransformer(Transformer):
         return _padded([result.logits for result in results])
 
     def forward_read_only(self, ids: Tensor, segment_ids: Tensor, lengths: Tensor | None, tap: Tap) -> Tensor:
-        core = self.model.get_encoder() if self.config.decoder_layers else self.model.base_model
+        backbone = self.model.get_encoder() if self.config.decoder_layers else self.model.base_model
         with forward_errors():
-            results = [core(**inputs, **ALL_OUTPUTS) for inputs in self._unbatched_inputs(ids, segment_ids, lengths)]
+            results = [backbone(**row, **ALL_OUTPUTS) for row in self._unbatched_inputs(ids, segment_ids, lengths)]
             attentions, hidden = (
                 [_padded(list(layer)) for layer in zip(*(result[name] for result in results), strict=True)]
                 for name in ("attentions", "hidden_states")

@@ -58,7 +58,7 @@ class PretrainPreview:
         }
 
     def example(self) -> Json:
-        """The word is guessed under its mask. IsNext is judged on the whole pair: the word may be the only link."""
+        """The word is predicted under its mask. IsNext is judged on the whole pair: the word may be the only link."""
         network, seen, table = self.network, Recorder("*.weights"), self.network.embeddings.tokens.weight
         both, segments = torch.cat([self.masked, self.pair.ids]), self.pair.segments.expand(2, -1)
         hidden = network(both.to(table.device), segments.to(table.device), tap=seen)

@@ -16,7 +16,7 @@ class Chip:
     above: str = ""  # small lines over and under the label
     below: str = ""
     colour: str = ""  # from the palette; it tints the chip and underlines it
-    tint: float = 0.2  # up to STRONGEST_TINT, or 1 for a solid chip
+    tint: float = 0.2  # up to MAX_TINT, or 1 for a solid chip
     chosen: bool = False
     hover: str = ""
     clickable: bool = True

@@ -31,8 +31,8 @@ def named_in_config(hf_config: Mapping[str, Any]) -> str:
 def head_disabled_note(name: str) -> str:
     return (
         f"It was made by the class {quoted(name)}, which is not one of transformers and may compute its answer in a "
-        "way of its own. So its head is not run, and its core is read as the standard one. If the class computes as a "
-        "standard one does, save the model, and set architectures in its config.json to that one's name."
+        "way of its own. So its head is not run, and its backbone is read as the standard one. If the class computes "
+        "as a standard one does, save the model, and set architectures in its config.json to that one's name."
     )
 
 

@@ -69,9 +69,8 @@ def _show_player(view: View, part: str, shown: Sequence[TrainingJob], waiting: b
         run_settings(view, shown, _recipe_labels)
     else:
         show_prose(view, "What training is", "How to read the three maps", *([] if waiting else ["What just happened"]))
-    is_folded = (
-        is_deck_step(view) and not waiting and not view.settings.flag("guess")
-    )  # a clicker must reach the button that reveals the answer
+    # With Guess first it stays open, since a clicker must reach the button that reveals the answer.
+    is_folded = is_deck_step(view) and not waiting and not view.settings.flag("guess")
     decoding = view.box("fold", "Give it a sequence of your own") if is_folded else view.group("decoding")
     if "sequence" in view.settings.from_link and not view.settings.change_count:  # the link is about that
         view.memory["scroll to"] = "decoding"

@@ -143,7 +143,7 @@ def show_draw(view: View, setup: MaskingSetup, count: int) -> None:
         for at, (label, shown, fate) in enumerate(zip(setup.encoded.labels, table.shown, table.fate, strict=True))
     ]
     chips(view, row, "draw", "The text after masking", height=212)
-    view.data("Each token's fate", table)
+    view.data("Each token's masking", table)
 
     counts = [int((table.fate == fate).sum()) for fate in MASK_ACTIONS]
     if not any(counts[1:]):
@@ -166,7 +166,7 @@ def show_epochs(view: View, setup: MaskingSetup, count: int) -> None:
         view.caption(f"The chart shows the first {MAX_DRAWN_TOKENS} of {len(labels):,} tokens. Export has them all.")
     view.read(readings.epochs(count, dynamic, draws.coverage(these)[-1], draws.coverage(those)[-1], setup.n_maskable))
     columns = {f"epoch {number}": [MASK_ACTIONS[fate] for fate in row] for number, row in enumerate(these.tolist(), 1)}
-    view.data("Each token's fate in each epoch", pd.DataFrame({"token": labels, **columns}))
+    view.data("Each token's masking in each epoch", pd.DataFrame({"token": labels, **columns}))
 
 
 def show_tally(view: View, setup: MaskingSetup, count: int) -> None:
@@ -177,13 +177,13 @@ def show_tally(view: View, setup: MaskingSetup, count: int) -> None:
         view.chart(fate_flow(totals, view.palette, 300), "flow", FLOW_TITLE)
     with right:
         figure = running_shares(draws.fate_shares(counts), setup.masking.split, MAX_DRAWS, view.palette, 300)
-        view.chart(figure, "settling", "The running share of each fate")
+        view.chart(figure, "settling", "The running shares of masked, random and kept")
     if any(totals[1:]):
         view.read(readings.many_draws(totals, count, setup.masking.rate, setup.n_to_choose, setup.n_maskable))
     else:
         view.notice(readings.why_none_chosen(setup.masking, setup.n_maskable))
     table = pd.DataFrame(counts.numpy(), pd.RangeIndex(1, count + 1, name="draw"), MASK_ACTIONS)
-    view.data("The running count of each fate", table.reset_index())
+    view.data("The running counts", table.reset_index())
 
 
 def show_strategies(view: View, setup: MaskingSetup, count: int) -> None:

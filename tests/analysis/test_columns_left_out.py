@@ -21,4 +21,4 @@ def test_only_the_columns_that_count_are_named(tmp_path, capsys, advice, against
     rows = [[text, at % 2, int(at % 3 == 0), at // 6] for at, text in enumerate(classifiers.texts(12))]
     classifiers.write_csv(path := tmp_path / "rows.csv", [["text", "farm", "see", "town"], *rows])
     assert cli.main(["evaluate", str(path), "--model", str(model), "--no-shortcuts", advice]) == 0
-    assert f"is marked against {against}" in capsys.readouterr().err
+    assert f"is scored against {against}" in capsys.readouterr().err

@@ -48,4 +48,4 @@ def test_a_second_model_without_names_is_asked_about(user, tmp_path):
     for number in (1, 2):
         user.settle().main.get_by_label(f"Meaning {number}").locator("visible=true").first.click()
         user.page.get_by_role("option", name=f"LABEL_{number - 1}").click()
-    user.expect_reading("mends")
+    user.expect_reading("fixes")

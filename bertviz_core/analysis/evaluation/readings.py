@@ -198,7 +198,7 @@ def comparison(result: ModelComparison) -> Reading:
         template = "Model B is closer on {one} and further off on {other} of {rows}. The error goes from {a} to {b}."
         values["a"], values["b"] = format_pair(first.mean_error, second.mean_error)
     else:
-        template = "Model B mends {one} and breaks {other} of {rows}. The accuracy goes from {a} to {b}."
+        template = "Model B fixes {one} and breaks {other} of {rows}. The accuracy goes from {a} to {b}."
         values |= {"a": percent(first.accuracy, 1), "b": percent(second.accuracy, 1)}
     chance = "is unlikely to be chance" if result.p_value < metrics.ALPHA else "could be chance"
     return reading(

@@ -132,7 +132,7 @@ class ColumnRoles:
             spell = (lambda name: quoted(name, 24)) if self.preview.has_header else str
             return listed([spell(names[column]) for column in columns if column is not None], 4)
 
-        against = f", and is marked against {named(*self.labels)}" if self.labels else ""
+        against = f", and is scored against {named(*self.labels)}" if self.labels else ""
         return f"It reads {named(self.text, self.pair)}{against}."
 
 

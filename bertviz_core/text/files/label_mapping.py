@@ -50,7 +50,7 @@ class LabelsError(ExplorerError):
             *(({"first_label": first}, describe_numbering(meant)) for first, meant in self.firsts.items()),
             *(({"labels": {own: one}}, f"{shown} is the class {quoted(one, 30)}") for one in closest[:MAX_SUGGESTIONS]),
             ({"labels": {own: None}}, f"{shown} is to count as no label"),
-            *([] if self.for_training else [({"label": NONE}, "no row is to be marked")]),
+            *([] if self.for_training else [({"label": NONE}, "no row is to be scored")]),
         ]
 
 

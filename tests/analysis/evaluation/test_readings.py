@@ -260,7 +260,7 @@ def test_two_models_are_compared_on_the_rows_that_both_are_marked_on():
     two = marked_as(saying(answers), [0, 1, 1, 1, None, None])
     for first, second in ((three, two), (two, three)):
         assert compared(first, second) == (
-            "Model B mends 0 and breaks 0 of the 4 rows on which both are scored. "
+            "Model B fixes 0 and breaks 0 of the 4 rows on which both are scored. "
             "The accuracy goes from 75.0% to 75.0%."
         )
     assert slices.compare_models(three, two).rows.label.tolist() == ["L0", "L1", "L1", "L1", "L2", "L2"]
@@ -272,7 +272,7 @@ def test_two_models_are_compared_on_the_labels_that_both_are_marked_on():
     first = marked_as([[1, 1], [1, 1]], [[1, 0], [1, 1]], output=OutputKind.SIGMOID)
     second = replace(first, targets=np.array([[1, nan], [1, nan]]), label_map={"a": "L0", "b": ""})
     said = compared(replace(first, label_map={"a": "L0", "b": "L1"}), second)
-    assert said == "Model B mends 0 and breaks 0 of 2 rows. The accuracy goes from 100.0% to 100.0%."
+    assert said == "Model B fixes 0 and breaks 0 of 2 rows. The accuracy goes from 100.0% to 100.0%."
 
 
 def test_two_equal_models_rarely_differ_beyond_chance_and_a_better_one_does():
@@ -285,7 +285,7 @@ def test_two_equal_models_rarely_differ_beyond_chance_and_a_better_one_does():
     first, second = model(0.5), model(0.1)
     a, b = first.rows.right, second.rows.right
     assert compared(first, second) == (
-        f"Model B mends {(~a & b).sum()} and breaks {(a & ~b).sum()} of 100 rows. The accuracy goes from "
+        f"Model B fixes {(~a & b).sum()} and breaks {(a & ~b).sum()} of 100 rows. The accuracy goes from "
         f"{a.mean():.1%} to {b.mean():.1%}. That split is unlikely to be chance (p < 0.001)."
     )
 

@@ -152,7 +152,7 @@ def test_the_pages_advice_works(tmp_path, capsys):
     assert "194 rows" in views.enter(view, "Classifier", EXAMPLE).reading
     view = views.run("data", view="models", against=EXAMPLE)
     assert "Choose another model as B" in view.notices
-    assert "mends" in views.enter(view, "Model B", f"{EXAMPLE}-mended").reading
+    assert "fixes" in views.enter(view, "Model B", f"{EXAMPLE}-mended").reading
 
     rows = [["text"], *[["owls"]] * 1001]
     (said,) = views.errors(with_file(path := write_csv(tmp_path / "rows.csv", rows), Caller("someone")))

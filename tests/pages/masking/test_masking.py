@@ -189,11 +189,13 @@ def test_the_page_draws_what_the_api_draws(tiny):
         "seed": "1",
     }
     table = tiny.mask(STORY.text, rate=0.4, split=(0.5, 0.25, 0.25), seed=1)
-    assert view.tables["Each token's fate"].equals(table)
+    assert view.tables["Each token's masking"].equals(table)
     counted = Counter(table.fate)
     assert "{masked} masked, {random} random and {kept} kept".format(**counted) in view.reading
-    assert click(view, "5. Epochs").tables["Each token's fate in each epoch"]["epoch 1"].tolist() == table.fate.tolist()
-    assert click(view, "4. A thousand draws").tables["The running count of each fate"].loc[0].to_dict() == {
+    assert (
+        click(view, "5. Epochs").tables["Each token's masking in each epoch"]["epoch 1"].tolist() == table.fate.tolist()
+    )
+    assert click(view, "4. A thousand draws").tables["The running counts"].loc[0].to_dict() == {
         "draw": 1,
         **counted,
     }

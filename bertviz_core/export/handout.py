@@ -67,7 +67,7 @@ def _check_pages(deck: Deck) -> None:
         if step.path not in ROUTES:
             raise DeckError(
                 f"{_step_name(number, step)} leads to {quoted('/' + step.path)}, which is no page of this app. "
-                "Mend its link or remove the step. If the deck is from a newer BERT Explorer, update this one."
+                "Fix its link or remove the step. If the deck is from a newer BERT Explorer, update this one."
             )
         if ROUTES[step.path].group == "Teach":
             raise DeckError(

@@ -38,7 +38,7 @@ class FileRun:
     meanings: LabelMapping
 
     @property
-    def marked(self) -> Predictions:
+    def predictions(self) -> Predictions:
         return self.keyed.value
 
 
@@ -63,12 +63,14 @@ def _truth(model: Model, rows: KeyedArgument[FileRows], meanings: LabelMapping) 
     return targets_for(model, rows.value, meanings)
 
 
-def _mark(
+def _predict(
     model: Model, rows: KeyedArgument[FileRows], meanings: LabelMapping, progress: Progress
 ) -> KeyedArgument[Predictions]:
     scored = score_texts(model, inputs_of(rows.value), progress, cached)
-    marked = make_predictions(model, rows.value, cached(_truth)(model, rows, meanings), scored)
-    return KeyedArgument(marked, f"{rows.key} {meanings} {model.name} {hash((marked.labels, marked.logits.tobytes()))}")
+    predictions = make_predictions(model, rows.value, cached(_truth)(model, rows, meanings), scored)
+    return KeyedArgument(
+        predictions, f"{rows.key} {meanings} {model.name} {hash((predictions.labels, predictions.logits.tobytes()))}"
+    )
 
 
 def _characters(rows: KeyedArgument[FileRows]) -> int:
@@ -129,5 +131,5 @@ def _evaluate(view: View, model: Model, rows: KeyedArgument[FileRows], columns: 
         if own and truth.label_map:
             with view.fold(f"What the file's labels mean{' for model B' if prefix else ''}"):
                 label_menus.label_menus(view, model, truth.label_map, prefix)
-    marked = view.compute_long(f"Running {model.name} over the rows", _mark, model, rows, meanings)
-    return FileRun(model, marked, read, columns, meanings)
+    predictions = view.compute_long(f"Running {model.name} over the rows", _predict, model, rows, meanings)
+    return FileRun(model, predictions, read, columns, meanings)

@@ -110,10 +110,10 @@ def _python_call(view: View, run: FileRun) -> str:
 
 def _offer_report(view: View, run: FileRun, second: FileRun | None) -> None:
     """Shortcuts are looked for only once the report is asked for."""
-    wanted = view.memory.get("download") == REPORT and run.marked.labelled.any()
+    wanted = view.memory.get("download") == REPORT and run.predictions.labelled.any()
     tested = views.suspects(view, run) if wanted else None
     versus = views.versus_of(view, run, second) if second else None
-    write = partial(report, run.marked, ", ".join(file_run.file_names(view)), tested, versus)
+    write = partial(report, run.predictions, ", ".join(file_run.file_names(view)), tested, versus)
     view.file(REPORT, f"{file_name(view, REPORT)}.html", "text/html", write, button=True)
 
 
@@ -143,9 +143,9 @@ def show(view: View) -> None:
             view.notice("This is still the example's small classifier. Choose yours at the top right.")
             picker.offer_model(view, SENTIMENT_MODEL, "Use the sentiment DistilBERT", "tuned")
     run, second = file_run.run_model(view, model, place), None
-    if own and (matching := readings.column_and_label_note(run.marked)):
+    if own and (matching := readings.column_and_label_note(run.predictions)):
         view.caption(matching)
-    if caveat := readings.unknown_token_warning(run.marked):
+    if caveat := readings.unknown_token_warning(run.predictions):
         view.notice(caveat, "warning")
     start = ["from pathlib import Path" if own else "from bertviz_core.text.reviews import EXAMPLE_FILE"]
     start.append("import pandas as pd\n\npd.set_option('display.max_columns', None)")
@@ -157,17 +157,17 @@ def show(view: View) -> None:
         return
     if which == "models":
         second = file_run.run_second_model(view, picker.current_model(view, "against", other), run)
-        if caveat := readings.unknown_token_warning(second.marked):
+        if caveat := readings.unknown_token_warning(second.predictions):
             view.notice(f"Model B: {caveat}", "warning")
         start.append(f"second = bv.load({second.model.name!r}).{_python_call(view, second)}")
     lines = views.show_two_models(view, run, second) if second else ONE_MODEL_VIEWS[which](view, run)
     if lines:
         view.python(model, *start, *lines)
-    view.data("All rows", run.marked.rows)
+    view.data("All rows", run.predictions.rows)
     with toolbar:
         _offer_report(view, run, second)
     if own:
-        show_notes(view, run.marked.notes)
+        show_notes(view, run.predictions.notes)
 
 
 def _own_models(link: ParsedLink) -> list[str]:

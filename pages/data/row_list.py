@@ -33,11 +33,11 @@ class RowList:
 
     def __init__(self, view: View, models: list[Model], sides: list[Predictions], focus: int | None = None) -> None:
         self.view, self.models, self.sides, self.focus = view, models, sides, focus
-        self.marked, self.second = sides[0], sides[1] if len(sides) > 1 else None
+        self.predictions, self.second = sides[0], sides[1] if len(sides) > 1 else None
 
     def show(self, chosen: np.ndarray, title: str, word: str = "", everywhere: bool = False) -> None:
         """`chosen` are positions. With `everywhere`, a search looks at all rows and not only at those."""
-        view, marked, settings = self.view, self.marked, self.view.settings
+        view, predictions, settings = self.view, self.predictions, self.view.settings
 
         def search(query: str) -> None:
             settings.change(**dict.fromkeys(LIST_SETTINGS[1:]), search=query or None)
@@ -45,16 +45,16 @@ class RowList:
         options = {"placeholder": "Search the rows", "label_visibility": "collapsed"}
         query = view.control("line", "Search the rows", "search", settings.text("search"), search, **options).strip()
         if query:
-            found = np.flatnonzero(slices.search(marked, query))
+            found = np.flatnonzero(slices.search(predictions, query))
             chosen, title = (found, "All rows") if everywhere else (np.intersect1d(chosen, found), title)
             title += f", with “{query[:40]}”"
-        order = marked.sort_worst_first(chosen, self.focus)
+        order = predictions.sort_worst_first(chosen, self.focus)
         pages = max(1, -(-len(order) // ROWS_PER_PAGE))
         self.page = min(settings.number("page", 1, 1, 10**6), pages)
         self.editing = settings.number("row", 0, 1, 10**9)
         items = [self._item(int(at), query or word) for at in order[(self.page - 1) * ROWS_PER_PAGE :][:ROWS_PER_PAGE]]
         panel(view, "row_list", "", self._pager(title, len(order), pages) + lists.row_list(items))
-        view.data("The listed rows", marked.rows.iloc[order].reset_index(drop=True))
+        view.data("The listed rows", predictions.rows.iloc[order].reset_index(drop=True))
 
     def _button(self, label: str, name: str, **changes: object) -> str:
         kept = {"chosen": self.view.settings.text("chosen") or None, "page": self.page if self.page > 1 else None}
@@ -74,37 +74,37 @@ class RowList:
         return tag("div", [tag("p", f"{tag('b', escape(title))}: {shown}"), *steps], {"class": "pager"})
 
     def _links(self, position: int, texts: TextPair) -> str:
-        model, marked = self.models[-1], self.sides[-1]
+        model, predictions = self.models[-1], self.sides[-1]
         if not model.is_native or self.view.screen.offline:
             return ""
         text, pair = (clip_text(model, text) for text in texts)
         same = {"model": model.name, "text": text, "pair": pair, "task": "label"}
         by_name: dict[str, object] = {}
         by_number: dict[str, object] = {}
-        if marked.output is not OutputKind.SOFTMAX:
-            was_fixed = marked.errors[position] == 0 and marked.labels == self.marked.labels
-            at = (self.marked if was_fixed else marked).label_to_explain(position, self.focus)
+        if predictions.output is not OutputKind.SOFTMAX:
+            was_fixed = predictions.errors[position] == 0 and predictions.labels == self.predictions.labels
+            at = (self.predictions if was_fixed else predictions).label_to_explain(position, self.focus)
             by_name, by_number = {"answer": model.config.labels[at]}, {"answer": at}
         why = self.view.screen.link("what-matters", **same, **by_name, view="words")
         whole = self.view.screen.link("model", **same, **by_number)
         return tag("a", "What matters", why) + tag("a", "Whole model", whole)
 
     def _item(self, position: int, word: str) -> str:
-        row = int(self.marked.inputs.row[position])
+        row = int(self.predictions.inputs.row[position])
         if row == self.editing:
             return self._editor(position, row)
         edit = self._button("Edit", f"edit {row}", row=row, told=f"Edit row {row}")
         if edit:  # panel.js shows these at the click, so that no key is lost while the server answers
             edit += tag("template", self._textareas(row, *self._texts(position)))
-        actions = tag("span", [self._links(position, self.marked.texts[position]), edit], {"class": "actions"})
-        return lists.row_item(self.marked, position, word, self.second, actions, self.focus)
+        actions = tag("span", [self._links(position, self.predictions.texts[position]), edit], {"class": "actions"})
+        return lists.row_item(self.predictions, position, word, self.second, actions, self.focus)
 
     def _texts(self, position: int) -> list[str]:
-        return [clip_text(self.models[0], text) for text in self.marked.texts[position]]
+        return [clip_text(self.models[0], text) for text in self.predictions.texts[position]]
 
     def _textareas(self, row: int, text: str, pair: str) -> list[str]:
         fields = [("edited", "text", text)]
-        if "pair" in self.marked.inputs:
+        if "pair" in self.predictions.inputs:
             fields.append(("edited_pair", "pair", pair))
         return [
             tag(
@@ -128,7 +128,7 @@ class RowList:
             if [text, pair] == original
             else self._edited_result(position, (text, pair))
         )
-        facts = tag("div", lists.row_facts(self.marked, position, self.second, self.focus), {"class": "facts"})
+        facts = tag("div", lists.row_facts(self.predictions, position, self.second, self.focus), {"class": "facts"})
         status = tag("span", result, {"class": "edited", "role": "status"})
         return tag("li", [*self._textareas(row, text, pair), facts, tag("div", [status, actions], {"class": "facts"})])
 

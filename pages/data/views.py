@@ -26,19 +26,21 @@ def _change_setting(view: View, name: str, value: object) -> None:
     view.settings.change(**dict.fromkeys(LIST_SETTINGS) | {name: None if value == "" else value})
 
 
-def _focus(view: View, marked: Predictions, many: bool = False) -> int | None:
+def _focus(view: View, predictions: Predictions, many: bool = False) -> int | None:
     """The label that is looked at, where there is a choice. With `many`, that may be none."""
-    if not many and (marked.output is OutputKind.SOFTMAX or len(marked.labels) == 1):
+    if not many and (predictions.output is OutputKind.SOFTMAX or len(predictions.labels) == 1):
         return None
-    choices = ({"": "The labels that are mixed up most"} if many else {}) | {label: label for label in marked.labels}
+    choices = ({"": "The labels that are mixed up most"} if many else {}) | {
+        label: label for label in predictions.labels
+    }
     label = view.settings.choice("focus", list(choices))
     options = {"choices": choices, "label_visibility": "collapsed"}
     view.control("menu", "Label to look at", "focus", label, partial(_change_setting, view, "focus"), **options)
-    return marked.labels.index(label) if label else None
+    return predictions.labels.index(label) if label else None
 
 
-def _label_argument(marked: Predictions, focus: int | None) -> str:
-    return "" if focus is None or marked.output is OutputKind.SOFTMAX else repr(marked.labels[focus])
+def _label_argument(predictions: Predictions, focus: int | None) -> str:
+    return "" if focus is None or predictions.output is OutputKind.SOFTMAX else repr(predictions.labels[focus])
 
 
 def _chosen(view: View, choices: list[str], default: str = "") -> str:
@@ -47,36 +49,42 @@ def _chosen(view: View, choices: list[str], default: str = "") -> str:
 
 def show_mistakes(view: View, run: FileRun) -> list[str]:
     """Like the other views, it returns the lines of Python that give its numbers."""
-    marked, has_labels = run.marked, run.marked.labelled.any()
-    view.read(readings.overall(marked))
+    predictions, has_labels = run.predictions, run.predictions.labelled.any()
+    view.read(readings.overall(predictions))
     left, right = view.columns(*WIDTHS)
     with left:
-        focus = _focus(view, marked, marked.output is OutputKind.SOFTMAX and len(marked.labels) > MAX_LABELS)
-        found = metrics.confusion(marked, focus or 0)
+        focus = _focus(
+            view, predictions, predictions.output is OutputKind.SOFTMAX and len(predictions.labels) > MAX_LABELS
+        )
+        found = metrics.confusion(predictions, focus or 0)
         chosen = _chosen(view, [f"{truth}-{answer}" for truth, answer in np.argwhere(found.counts)])
-        near = focus if marked.output is OutputKind.SOFTMAX else None
+        near = focus if predictions.output is OutputKind.SOFTMAX else None
         panel(
             view,
             "matrix",
             "Confusion matrix",
-            confusion_matrix(found, chooser(view, chosen), near, marked.is_regression),
+            confusion_matrix(found, chooser(view, chosen), near, predictions.is_regression),
         )
-        view.data(*("Each label", metrics.per_label_metrics(marked)) if has_labels else ("The answers", marked.rows))
+        view.data(
+            *("Each label", metrics.per_label_metrics(predictions)) if has_labels else ("The answers", predictions.rows)
+        )
         view.data("Confusion matrix", found.table().add_prefix("model says ").reset_index())
-        if has_labels and (marked.is_regression or len(marked.labels) > 2):
+        if has_labels and (predictions.is_regression or len(predictions.labels) > 2):
             with view.fold("Each label's figures"):
-                view.table("Each label's figures", metrics.per_label_metrics(marked).round(3))
+                view.table("Each label's figures", metrics.per_label_metrics(predictions).round(3))
     if chosen:
         truth, answer = map(int, chosen.split("-"))
         names = [*found.names, metrics.UNLABELLED]
         rows, title = found.rows_in(truth, answer), f"File {names[truth]}, model {names[answer]}"
-    elif (marked.errors == 1).any() and not marked.is_regression:
-        rows, title = marked.errors == 1, "Mistakes, the most confident first"
+    elif (predictions.errors == 1).any() and not predictions.is_regression:
+        rows, title = predictions.errors == 1, "Mistakes, the most confident first"
     else:
-        first = "the least sure" if not marked.is_regression else "the furthest off" if has_labels else "the highest"
-        rows, title = np.ones(len(marked), dtype=bool), f"All rows, {first} first"
+        first = (
+            "the least sure" if not predictions.is_regression else "the furthest off" if has_labels else "the highest"
+        )
+        rows, title = np.ones(len(predictions), dtype=bool), f"All rows, {first} first"
     with right:
-        RowList(view, [run.model], [marked], focus if chosen else None).show(
+        RowList(view, [run.model], [predictions], focus if chosen else None).show(
             np.flatnonzero(rows), title, everywhere=not chosen
         )
     view.code(metrics.per_label_metrics, metrics.confusion)
@@ -84,29 +92,29 @@ def show_mistakes(view: View, run: FileRun) -> list[str]:
 
 
 def show_calibration(view: View, run: FileRun) -> list[str]:
-    marked, sentence = run.marked, view.group()
+    predictions, sentence = run.predictions, view.group()
     left, right = view.columns(*WIDTHS)
     with left:
-        focus = _focus(view, marked)
-        table = (found := metrics.calibration(marked, focus or 0)).table()
+        focus = _focus(view, predictions)
+        table = (found := metrics.calibration(predictions, focus or 0)).table()
         chosen = _chosen(view, list(map(str, table.index)), str(table.index[-1]))
-        panel(view, "bins", "Calibration", bars.calibration_bars(marked, table, chooser(view, chosen)))
+        panel(view, "bins", "Calibration", bars.calibration_bars(predictions, table, chooser(view, chosen)))
         view.data("Calibration", table.reset_index(drop=True))
     with sentence:
-        view.read(readings.calibration(marked, found, focus or 0))
+        view.read(readings.calibration(predictions, found, focus or 0))
     with right:
-        title = f"{'Score' if marked.is_regression else 'Probability'} {found.names[int(chosen)]}"
-        RowList(view, [run.model], [marked], focus).show(np.flatnonzero(found.bins == int(chosen)), title)
+        title = f"{'Score' if predictions.is_regression else 'Probability'} {found.names[int(chosen)]}"
+        RowList(view, [run.model], [predictions], focus).show(np.flatnonzero(found.bins == int(chosen)), title)
     view.code(metrics.calibration, metrics.Calibration)
-    return [f"table = result.calibration({_label_argument(marked, focus)})"]
+    return [f"table = result.calibration({_label_argument(predictions, focus)})"]
 
 
-def _slices(marked: KeyedArgument[Predictions], by: str, word: str) -> slices.SliceAnalysis:
-    return slices.analyse_slices(marked.value, by, word)
+def _slices(predictions: KeyedArgument[Predictions], by: str, word: str) -> slices.SliceAnalysis:
+    return slices.analyse_slices(predictions.value, by, word)
 
 
 def show_slices(view: View, run: FileRun) -> list[str]:
-    marked, sentence, ways, word = run.marked, view.group(), slices.slice_options(run.marked), ""
+    predictions, sentence, ways, word = run.predictions, view.group(), slices.slice_options(run.predictions), ""
     left, right = view.columns(*WIDTHS)
     with left:
         with view.row():
@@ -118,23 +126,25 @@ def show_slices(view: View, run: FileRun) -> list[str]:
         found = view.compute(_slices, run.keyed, by, word)
         parts, table = found.slices, found.table
         chosen = _chosen(view, list(map(str, range(len(parts)))), str(found.worst))
-        panel(view, "slices", "Slices", bars.slice_bars(marked, table, chooser(view, chosen)))
+        panel(view, "slices", "Slices", bars.slice_bars(predictions, table, chooser(view, chosen)))
         view.data("Slices", table)
     with sentence:
-        view.read(readings.slices(marked, found))
+        view.read(readings.slices(predictions, found))
     with right:
         name = list(parts)[int(chosen)]
-        RowList(view, [run.model], [marked]).show(parts[name], name, (word or name) if by == slices.WORD else "")
+        RowList(view, [run.model], [predictions]).show(parts[name], name, (word or name) if by == slices.WORD else "")
     view.code(slices.analyse_slices, metrics.fisher_log_p)
     return [f"table = result.slices({by!r}, {word!r})" if word else f"table = result.slices({by!r})"]
 
 
-def _suspects(model: Model, marked: KeyedArgument[Predictions], progress: Progress) -> list[shortcuts.WordTest]:
-    return shortcuts.try_suspects(model, marked.value, progress)
+def _suspects(model: Model, predictions: KeyedArgument[Predictions], progress: Progress) -> list[shortcuts.WordTest]:
+    return shortcuts.try_suspects(model, predictions.value, progress)
 
 
-def _test_word(model: Model, marked: KeyedArgument[Predictions], word: str, progress: Progress) -> shortcuts.WordTest:
-    return shortcuts.try_word(model, marked.value, word, progress)
+def _test_word(
+    model: Model, predictions: KeyedArgument[Predictions], word: str, progress: Progress
+) -> shortcuts.WordTest:
+    return shortcuts.try_word(model, predictions.value, word, progress)
 
 
 def suspects(view: View, run: FileRun) -> list[shortcuts.WordTest]:
@@ -142,7 +152,7 @@ def suspects(view: View, run: FileRun) -> list[shortcuts.WordTest]:
 
 
 def show_shortcuts(view: View, run: FileRun) -> list[str]:
-    marked, sentence = run.marked, view.group()
+    predictions, sentence = run.predictions, view.group()
     left, right = view.columns(11, 9)
     with left:
         options = {"placeholder": "Test a word or phrase of your own", "label_visibility": "collapsed"}
@@ -154,22 +164,24 @@ def show_shortcuts(view: View, run: FileRun) -> list[str]:
         if word.strip()
         else []
     )
-    found = suspects(view, run) if marked.labelled.any() else []
+    found = suspects(view, run) if predictions.labelled.any() else []
     tested = own + [one for one in found if one.association.word != word.strip().lower()]
     at = int(_chosen(view, list(map(str, range(len(tested)))), "0"))
     with sentence:
-        if marked.labelled.any():
-            view.read(joined(readings.all_shortcuts(found), *(readings.word(marked, one) for one in tested[at:][:1])))
+        if predictions.labelled.any():
+            view.read(
+                joined(readings.all_shortcuts(found), *(readings.word(predictions, one) for one in tested[at:][:1]))
+            )
         elif own:
-            view.read(readings.word(marked, own[0]))
+            view.read(readings.word(predictions, own[0]))
         else:
             view.notice("A shortcut shows only against labels, and this file has none. You can still test a word.")
     if not tested:
         return []
     with left:
-        panel(view, "suspects", "Suspect words", lists.word_table(marked, tested, chooser(view, str(at))))
+        panel(view, "suspects", "Suspect words", lists.word_table(predictions, tested, chooser(view, str(at))))
     with right:
-        panel(view, "trials", "Examples", lists.counterfactual_list(marked, tested[at]))
+        panel(view, "trials", "Examples", lists.counterfactual_list(predictions, tested[at]))
     for title, some in (("Your word", own), ("Suspect words", found)):
         if some:
             view.data(title, shortcuts.table(some))

@@ -89,7 +89,7 @@ def _deck(view: View, deck_id: str, titles: dict[str, str]) -> None:
     try:
         deck = deck_store.load(deck_id)
     except DeckError as error:
-        view.notice(f"{error} Download its file to mend it, and load it again.", "error")
+        view.notice(f"{error} Download its file to fix it, and load it again.", "error")
         with view.row():
             view.file(
                 "Download JSON",

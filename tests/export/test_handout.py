@@ -139,7 +139,7 @@ def test_a_table_that_is_cut_says_so():
 @pytest.mark.parametrize(
     ("broken", "way_out"),
     [
-        (step("no-such-page", "Lost"), "no page of this app. Mend its link"),
+        (step("no-such-page", "Lost"), "no page of this app. Fix its link"),
         (step("deck", "Lost"), "private notes"),
         (step("", "Lost", model="nobody/nothing"), "bert-explorer download nobody/nothing"),
         (step("write", "Lost", writer="nobody/nothing"), "bert-explorer download nobody/nothing"),

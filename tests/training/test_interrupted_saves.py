@@ -20,9 +20,9 @@ RUN_ID = "0" * 32
 WRITER = """
 import sys
 from pathlib import Path
-from bertviz_core.training import saved
+from bertviz_core.training import run_files
 
-with saved.replacing(Path(sys.argv[1])) as fresh:
+with run_files.atomic_folder(Path(sys.argv[1])) as fresh:
     (fresh / "run.json").write_text("half")
     print(flush=True)
     input()

@@ -125,7 +125,7 @@ def _parse(rows: list[ConlluRow], notes: FileNotes) -> ParsedSentence:
             notes.add("not scored, a word without HEAD or DEPREL", row.line)
         elif row.parent > len(rows) or row.parent == word + 1:
             cause = f"the HEAD is {row.parent}, which is not another of the sentence's {len(rows)} words."
-            raise _line_error(notes.source, row.line, f"{cause} Mend it, or check that the file is whole.")
+            raise _line_error(notes.source, row.line, f"{cause} Fix it, or check that the file is whole.")
         elif row.parent:
             arcs.append(Arc(word, row.parent - 1, row.relation))
     return ParsedSentence(tuple(row.form for row in rows), tuple(arcs))

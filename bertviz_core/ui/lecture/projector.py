@@ -70,7 +70,7 @@ class Projector:
         self.question_only = self.hides_view or self.current.state == "revealed"
         if current.step.path not in ROUTES or ROUTES[current.step.path].group == "Teach":
             session.settings.notify(
-                f"This step's link, {quoted(current.step.link)}, leads to no view. Mend it on Decks."
+                f"This step's link, {quoted(current.step.link)}, leads to no view. Fix it on Decks."
             )
             self.question_only = True
 

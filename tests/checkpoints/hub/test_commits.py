@@ -180,7 +180,7 @@ def test_a_built_in_writer_needs_no_generation_config(name):
     """Which is why a cache that lacks that file is used without asking the hub."""
     own = hf.hf_hub_download(CATALOGUE[name].repo, files.GENERATION_CONFIG)
     settings, wishes = files.read_json(locate(name) / files.CONFIG), files.read_json(locate(name) / own)
-    assert generation.parse_rules(settings) == generation.parse_rules(wishes)
+    assert generation.parse_generation_config(settings) == generation.parse_generation_config(wishes)
 
 
 def test_a_setfit_model_on_the_hub_is_named_and_its_pickle_never_fetched(own_hub, folder):

@@ -260,7 +260,7 @@ def test_a_damaged_deck_on_the_projector_can_be_ended_mended_and_loaded_again(tm
     path = tmp_path / "home" / "decks" / f"{deck_id}.json"
     path.write_text(path.read_text().replace('"steps"', '"slides"'))
     view = views.click(views.run("deck"), "End the lecture")
-    assert ("still on" in view.notices, "Download its file to mend it" in view.notices) == (False, True)
+    assert ("still on" in view.notices, "Download its file to fix it" in view.notices) == (False, True)
     mended = export_menu.downloads(view)["Download JSON"].write().replace(b'"slides"', b'"steps"')
     assert [row["title"] for row in rows(views.enter(view, "A deck's JSON file", [("a.json", mended)]))] == ["a", "b"]
 

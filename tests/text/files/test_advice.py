@@ -257,7 +257,7 @@ def far_future():
             "column is DEPREL",
             [PARSED * 301],
         ),
-        (read_treebank, word(1, 5) + word(2, 0), "Mend it", [PARSED]),
+        (read_treebank, word(1, 5) + word(2, 0), "Fix it", [PARSED]),
         (read_treebank, word(1, "_", "_") + word(2, "_", "_"), "HEAD and DEPREL filled", [PARSED]),
         (
             read_treebank,

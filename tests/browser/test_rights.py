@@ -137,7 +137,7 @@ def test_a_watchers_player_follows_a_pause_and_a_resume(visit, room):
 
 
 def test_a_refused_upload_is_explained_in_our_words(visit):
-    small = "import bertviz_core.server.middleware as m, bertviz_core.cli as cli; m.EACH_BYTES = 10**6; cli.main()"
+    small = "import bertviz_core.server.middleware as m, bertviz_core.cli as cli; m.MAX_TAB_BYTES = 10**6; cli.main()"
     with running_app("--classroom", "--address", "127.0.0.1", *TOY, program=(sys.executable, "-c", small)) as url:
         user = visit(url).open("/pretrain", view="documents")
         for size in (900_000, 900_000, 900_000, 2_000_000):

@@ -39,9 +39,9 @@ def model_caption(view: View) -> str:
     name = displayed_name(view)
     if view.about.get("model", name) != name:  # it shows a training run
         return tag("p", "Not used on this page", {"class": "caption"})
-    if model := MODEL_STORE.peek(name) if may_use(view.caller, name) else None:
+    if model := MODEL_STORE.peek(name) if "model" in view.about and may_use(view.caller, name) else None:
         facts = f"{model.config.layers} × {model.config.heads} heads · {describe_device(model.device)}"
     else:
-        facts = f"Not loaded · {describe_device(choose_device(host.device_name()))}"
+        facts = f"Not run here · {describe_device(choose_device(host.device_name()))}"
     named = "" if name.startswith(RUN_PREFIX) else f"{escape(name if len(name) < 60 else quoted(name, 56))}<br>"
     return tag("p", named + facts, {"class": "caption"})

@@ -166,5 +166,5 @@ def test_the_lesson_says_that_it_shows_one_head_in_pieces(user):
     user.page.get_by_role("link", name=re.compile("Open head 1 step by step, in pieces")).click()
     user.expect_alert("this is head 1, not the mean")
     user.expect_alert("shows pieces, not words")
-    user.expect_reading("The query of zoo and the key of ##keeper")
+    user.expect_reading("The query of “zoo” and the key of “##keeper”")
     user.expect_query(head="1", unit=None)

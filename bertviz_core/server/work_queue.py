@@ -30,12 +30,10 @@ T = TypeVar("T")
 SHORT_TEXT, LONG_TEXT, LONG_JOB = range(3)
 MAX_WAITING = (300, 40, 60)  # jobs in each lane
 MAX_SHORT_CHARACTERS = 600  # of any one text; about 128 tokens
-FULL_BATCH_TOKENS, MAX_BATCH_TOKENS = (
-    240,
-    440,
-)  # a batch is no quicker per token past the first; the second counts padding
+# a batch is no quicker per token past the first; the second counts padding
+FULL_BATCH_TOKENS, MAX_BATCH_TOKENS = 240, 440
 TOKEN = re.compile(r"[A-Za-z]{1,9}|\S")  # estimates the token count for any tokenizer
-BATCH_WAIT_SECONDS = 0.12  # how long a batch waits for running pages, which may still add to it
+BATCH_WAIT_SECONDS = 0.4  # how long a batch waits for running pages, which may still add to it
 POLL_SECONDS = (
     0.2,
     0.5,

@@ -6,7 +6,6 @@ out.
 
 import asyncio
 import hmac
-import secrets
 from contextlib import suppress
 from pathlib import Path
 from string import Template
@@ -20,6 +19,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from bertviz_core.server import addresses, class_code, identity
+from bertviz_core.server.room.files import FILES
 from bertviz_core.streamlit_internals import HEALTH_PATH
 
 FREE_GUESSES = 10  # wrong guesses per IP address before the delay starts; a minute without one resets the count
@@ -34,7 +34,7 @@ HEADERS = {
     "X-Class-Code": "needed",  # for ui/streamlit/web/refusals.js
 }
 PAGE = Template(Path(__file__).with_name("class_code.html").read_text("utf-8"))
-STYLE = (Path(__file__).parent / "room" / "web" / "room.css").read_text("utf-8")
+STYLE = FILES["room.css"].decode()
 
 
 class _CodeChangedError(Exception):
@@ -55,12 +55,8 @@ def _cookie_value() -> str:
     return _sign(class_code.normalize(class_code.current()))
 
 
-def _constant_time_equal(given: str, expected: str) -> bool:
-    return secrets.compare_digest(given.encode(errors="replace"), expected.encode())
-
-
 def _has_cookie(request: HTTPConnection) -> bool:
-    return _constant_time_equal(request.cookies.get(_cookie_name(), ""), _cookie_value())
+    return identity.constant_time_equal(request.cookies.get(_cookie_name(), ""), _cookie_value())
 
 
 async def _submitted_code(request: Request) -> str | None:
@@ -121,7 +117,7 @@ class ClassCodeMiddleware:
     async def _check_code(self, code: str, address: str) -> bool:
         if self.wrong_guesses.get(address, 0) >= FREE_GUESSES:
             await asyncio.sleep(DELAY_SECONDS)
-        if _constant_time_equal(class_code.normalize(code), class_code.normalize(class_code.current())):
+        if identity.constant_time_equal(class_code.normalize(code), class_code.normalize(class_code.current())):
             return True
         self.wrong_guesses[address] = self.wrong_guesses.get(address, 0) + 1
         return False

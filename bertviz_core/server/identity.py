@@ -65,8 +65,12 @@ def token() -> str:
     return read_or_create_secret(home_folder() / "teacher-key", "[0-9a-f]{48}", TOKEN) if is_class() else TOKEN
 
 
+def constant_time_equal(given: str, expected: str) -> bool:
+    return secrets.compare_digest(given.encode(errors="replace"), expected.encode())
+
+
 def is_token(text: str) -> bool:
-    return secrets.compare_digest(text.encode(errors="replace"), token().encode())
+    return constant_time_equal(text, token())
 
 
 def owner_cookie_name(request: HTTPConnection) -> str:

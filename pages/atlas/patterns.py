@@ -1,7 +1,6 @@
 """Each head's attention patterns over many sentences, and a map on which similar heads lie close together."""
 
 from collections.abc import Sequence
-from typing import cast
 
 import pandas as pd
 
@@ -10,53 +9,40 @@ from bertviz_core.analysis.heads.patterns import MEASURES, SHARES, link_features
 from bertviz_core.analysis.heads.profile import HeadProfile, profile_heads
 from bertviz_core.analysis.progress import Progress
 from bertviz_core.api import Model
-from bertviz_core.errors import EmptyTextError
 from bertviz_core.figures.base import attention_map
-from bertviz_core.server.cache import KeyedArgument
 from bertviz_core.server.traces import trace_text
-from bertviz_core.text.files.decoding import File
-from bertviz_core.text.files.passages import Passage, passages_in, read_passages
-from bertviz_core.text.user_input import MAX_CHARACTERS, validate_text
+from bertviz_core.text.files.passages import Passage
+from bertviz_core.text.user_input import MAX_CHARACTERS
 from bertviz_core.ui.parts import Box
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets import selection
 from bertviz_core.ui.widgets.head_grid import Head, HeadScores, head_click_handler, head_grid, head_thumbnails, top_head
-from bertviz_core.ui.widgets.uploads import show_notes, upload_box
+from bertviz_core.ui.widgets.own_texts import OWN_SOURCES, TextSource, own_texts, read_source, source_in_python
+from bertviz_core.ui.widgets.uploads import show_notes
 from pages.atlas import readings
 from pages.atlas.figures import mds_scatter
 from pages.atlas.mds import MdsLayout, mds, nearest
 
-PassageSource = tuple[Passage, ...] | KeyedArgument[Sequence[File]]
 Examples = dict[int, Passage]  # the inputs on which some head shows a pattern most, by their index
 
-SOURCES = {"sample": "Built-in sample", "text": "My text", "file": "My file"}
+SOURCES = {"sample": "Built-in sample", **OWN_SOURCES}
 MAX_DRAWN_TOKENS = 40  # tokens of an example
 
 
-def _choose_source(view: View, model: Model) -> PassageSource:
+def _choose_source(view: View, model: Model) -> TextSource:
     kind = view.choices("Text", "source", SOURCES)
     if kind == "sample":
         return sample_passages(model)
-    if kind == "text":
-        default = view.settings.text("text", " ".join(sample_passages(model)[0]))
-        view.about["text"] = text = view.private_text(
-            "Sentences", "sentences", default, height=68, label_visibility="collapsed"
-        )
-        return tuple(passages_in(validate_text(text)))
-    if not (files := upload_box(view, "Text, JSON Lines, a table or a treebank", "files")):
-        raise EmptyTextError("Upload a file of sentences, or choose the built-in sample.")
-    view.about["files"] = ", ".join(name for name, _ in files.value)
-    return files
+    return own_texts(view, kind, view.settings.text("text", " ".join(sample_passages(model)[0])))
 
 
 def _compute_profile(
-    model: Model, source: PassageSource, progress: Progress
+    model: Model, source: TextSource, progress: Progress
 ) -> tuple[HeadProfile, Examples, MdsLayout, Sequence[str]]:
-    read = read_passages(source.value) if isinstance(source, KeyedArgument) else None
-    passages = read.pairs if read else cast(tuple[Passage, ...], source)
-    result = profile_heads(model, passages, progress)
-    examples = {at: passages[at] for at in map(int, result.examples.unique())}
-    return result, examples, mds(result.distances.numpy()), read.notes if read else ()
+    read = read_source(source)
+    result = profile_heads(model, read.pairs, progress)
+    examples = {at: read.pairs[at] for at in map(int, result.examples.unique())}
+    return result, examples, mds(result.distances.numpy()), read.notes
 
 
 def show(view: View, model: Model, inputs: Box, similar: bool) -> None:
@@ -74,11 +60,8 @@ def show(view: View, model: Model, inputs: Box, similar: bool) -> None:
         _show_similar_heads(view, model, result, examples, layout)
     else:
         _show_patterns(view, model, result, examples)
-    if isinstance(source, KeyedArgument):
-        paths = ", ".join(f"Path({name!r})" for name, _ in source.value)
-        view.python(model, "from pathlib import Path", f"table = model.profile([{paths}]).table()")
-    else:
-        view.python(model, f"table = model.profile({list(source)!r}).table()")
+    imports, texts = source_in_python(source)
+    view.python(model, *imports, f"table = model.profile({texts}).table()")
     view.code(link_features, measure_heads)
 
 

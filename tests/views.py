@@ -9,7 +9,7 @@ from torch.nn.modules.module import register_module_forward_pre_hook
 
 from bertviz_core.api import Model
 from bertviz_core.server.identity import OWNER, Caller
-from bertviz_core.ui.parts import Button, ButtonGroup, Chart, Code, Control, Explanation, Feedback, Text
+from bertviz_core.ui.parts import Button, ButtonGroup, Chart, Code, Control, Explanation, Feedback, Link, Text
 from bertviz_core.ui.registry import ROUTES
 from bertviz_core.ui.settings import Settings
 from bertviz_core.ui.view import RerunPage, Screen, View
@@ -76,6 +76,11 @@ def buttons(view):
 
 
 def click(view, label):
+    """A button, or a link under "Go deeper"."""
+    if label not in buttons(view):
+        (link,) = (link for link in view.all(Link) if (link.label, link.path) == (label, view.path))
+        view.settings.change(**link.settings)
+        return again(view)
     button = buttons(view)[label]
     button.on_click() if button.on_click else view.screen.pressed.add(button.key)
     return again(view)

@@ -80,6 +80,7 @@ def mark_terms(trusted_text: str) -> str:
     return _pattern().sub(mark, trusted_text)
 
 
-def paragraphs(text: str, css_class: str) -> str:
+def paragraphs(text: str, css_class: str, opening_html: str = "") -> str:
     """Plain text of ours as HTML."""
-    return "".join(tag("p", part, {"class": css_class}) for part in mark_terms(escape(text, quote=False)).split("\n\n"))
+    marked = opening_html + mark_terms(escape(text, quote=False))
+    return "".join(tag("p", part, {"class": css_class}) for part in marked.split("\n\n"))

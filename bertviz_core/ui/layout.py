@@ -29,7 +29,8 @@ from bertviz_core.wording import Reading
 
 P = TypeVar("P", bound=Part)
 
-OPEN_SLOTS, FOLDED_SLOTS = ("body", "try_this", "checks"), ("further", "formula", "notes")  # in the order of every page
+# In the order of every page.
+OPEN_SLOTS, FOLDED_SLOTS = ("body", "try_this", "checks", "deeper"), ("further", "formula", "notes")
 
 
 @cache

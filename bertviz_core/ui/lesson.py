@@ -1,14 +1,33 @@
-"""What all lessons share: numbered views, the paragraphs under a picture, and the way on to the next view."""
+"""What all lessons share: the view switch with "Go deeper", and the paragraphs under a picture."""
 
 from collections.abc import Mapping
 
+from bertviz_core.ui.course import LESSONS
 from bertviz_core.ui.parts import Button
 from bertviz_core.ui.view import TOP, View
 
 
-def numbered(labels: Mapping[str, str]) -> dict[str, str]:
-    """For the view switch. `labels` are in teaching order."""
-    return {name: f"{number}. {label}" for number, (name, label) in enumerate(labels.items(), 1)}
+def choose_view(view: View, path: str, labels: Mapping[str, str] | None = None, default: str | None = None) -> str:
+    """Add the view switch of the lesson at `path`, and its links under "Go deeper". Returns the view's name.
+
+    The switch holds the core views, and the others too once one of them is open. `labels` replace those of course.py
+    for a model that has fewer views, or other names for them.
+    """
+    lesson = LESSONS[path]
+    labels = labels or lesson.views
+    current = view.settings.choice(lesson.setting, list(labels), default or lesson.default_view)
+    core = [name for name in lesson.core if name in labels]
+    deeper = {name: labels[name] for name in lesson.deeper if name in labels}
+    choices = {name: f"{number}. {labels[name]}" for number, name in enumerate(core, 1)}
+    if current in deeper:
+        choices |= deeper
+    if len(choices) > 1:
+        view.choices("View", lesson.setting, choices, current)
+    if others := [name for name in deeper if name != current]:
+        with view.slots["deeper"], view.row():
+            for name in others:
+                view.link(deeper[name], path, **lesson.query(name))
+    return current
 
 
 def show_prose(view: View, *headings: str) -> None:
@@ -26,11 +45,3 @@ def jump_button(view: View, label: str, changes: Mapping[str, object], variant: 
         view.memory["scroll to"] = TOP
 
     view.add(Button(label, label, go, variant))
-
-
-def next_view_button(view: View, labels: Mapping[str, str], current: str, setting: str = "view") -> None:
-    """On every view but the last, since the frame's Next link skips to the next lesson."""
-    names = list(labels)
-    if current != names[-1]:
-        following = names[names.index(current) + 1]
-        jump_button(view, f"Next view: {labels[following]}", {setting: following}, "primary")

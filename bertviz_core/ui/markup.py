@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from bertviz_core.figures.tags import reading_html as reading_html
 from bertviz_core.figures.tags import tag as tag
+from bertviz_core.ui.course import Lesson
 from bertviz_core.viewer import assets
 
 if TYPE_CHECKING:  # the splash screen must not wait for pandas
@@ -45,8 +46,13 @@ def buttons(part: "ButtonGroup") -> str:
     return tag("span", escape(part.label), {"class": "label"}) + group if part.label_visible else group
 
 
-def link(label: str, attributes: Mapping[str, str]) -> str:
-    return tag("a", escape(label), {"class": "button link", **attributes})
+def link(label: str, attributes: Mapping[str, str], variant: str = "") -> str:
+    return tag("a", escape(label), {"class": f"button link {variant}".strip(), **attributes})
+
+
+def lesson_label(lesson: Lesson) -> str:
+    """It opens a lesson's Intro."""
+    return tag("span", f"Lesson {lesson.number} · {lesson.minutes} min", {"class": "lesson"}) + " "
 
 
 def minimap(marked: str, attributes: Mapping[str, str]) -> str:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from bertviz_core.server import host
 from bertviz_core.server.identity import OWNER, Caller
+from bertviz_core.ui.course import LESSONS, Lesson
 
 if TYPE_CHECKING:  # the pages are listed before torch is imported
     from bertviz_core.ui.page import Page
@@ -27,8 +28,15 @@ class Route:
     group: str
     title: str
     path: str  # in the URL; the folder is pages/PATH, with "_" for "-"
-    in_course: bool = True  # Next leads to it
-    first_view: str = ""  # where the sidebar and Next lead, if the bare path must keep another view
+    follows: bool = True  # Next leads to it
+
+    @property
+    def lesson(self) -> Lesson | None:
+        return LESSONS.get(self.path)
+
+    @property
+    def start_query(self) -> dict[str, str]:
+        return self.lesson.start_query if self.lesson else {}
 
     @cached_property
     def folder(self) -> Path:
@@ -42,33 +50,32 @@ class Route:
 ROUTES = {
     route.path: route
     for route in (
-        Route("Explore", "The whole model", "model"),
-        Route("Explore", "Attention", ""),
-        Route("Explore", "Writing", "write", in_course=False),
-        Route("Explore", "Glossary", "glossary", in_course=False),
-        Route("Learn", "1 Tokens", "tokens"),
-        Route("Learn", "2 Positions", "positions"),
-        Route("Learn", "3 Inside a layer", "layer", first_view="hand"),
-        Route("Learn", "4 Masking", "masking"),
-        Route("Learn", "5 Fill the mask", "fill-mask"),
-        Route("Learn", "6 Next sentence", "next-sentence"),
-        Route("Train", "7 Copy task", "copy-task"),
-        Route("Train", "8 Pre-train", "pretrain"),
-        Route("Train", "9 Fine-tune", "finetune"),
+        *(Route("Course", f"{lesson.number} {lesson.title}", path) for path, lesson in LESSONS.items()),
+        Route("Course", "Glossary", "glossary", follows=False),
         Route("Investigate", "Head atlas", "atlas"),
         Route("Investigate", "What matters", "what-matters"),
         Route("Investigate", "Compare", "compare"),
         Route("Investigate", "Tasks", "tasks"),
         Route("Investigate", "Your data", "data"),
-        Route("Teach", "Decks", "deck", in_course=False),
+        Route("Teach", "Decks", "deck", follows=False),
     )
 }
 
 
 def next_route(path: str, step: int = 1) -> Route:
     """The next page, or with −1 the one before; after the last comes the first."""
-    paths = [other for other, route in ROUTES.items() if route.in_course or other == path]
+    paths = [other for other, route in ROUTES.items() if route.follows or other == path]
     return ROUTES[paths[(paths.index(path) + step) % len(paths)]]
+
+
+def next_stop(path: str, query: Mapping[str, str], step: int = 1) -> tuple[str, str, dict[str, str]]:
+    """Where Next leads from a link, or with −1 Back: a label, a path, and the settings that name a view there."""
+    if (lesson := ROUTES[path].lesson) and (name := lesson.neighbour(query, step)):
+        return lesson.core[name], path, lesson.query(name)
+    route = next_route(path, step)
+    if not (lesson := route.lesson):
+        return route.title, route.path, {}
+    return lesson.title, route.path, lesson.query(list(lesson.core)[-1]) if step < 0 else {}
 
 
 def view(path: str, query: Mapping[str, object], caller: Caller | None = None, screen: Screen | None = None) -> View:

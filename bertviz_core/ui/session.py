@@ -8,12 +8,13 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from bertviz_core.decks import lecture
 from bertviz_core.server.identity import Caller
 from bertviz_core.ui.lecture import presenting
-from bertviz_core.ui.registry import ROUTES, next_route
+from bertviz_core.ui.registry import ROUTES, next_stop
 from bertviz_core.ui.settings import COMMON_SETTINGS, Settings, format_value
 from bertviz_core.ui.widgets.sentences import HAS_SENTENCE_BOX
 
 SENTENCE_SETTINGS = ("text", "pair")
 ANY_SENTENCE = "any"  # the sentence id of a link that has settings of its own, but no text
+SAME_LESSON = "lesson"  # and that of a link to another view of this lesson
 
 
 def relative_url(path: str, query: Mapping[str, str]) -> str:
@@ -99,6 +100,10 @@ class Session:
             for name in ROUTES[path].page.model_settings.split():
                 settings.pop(name, None)
 
+    def names_a_view(self, settings: Mapping[str, object]) -> bool:
+        lesson = ROUTES[self.path].lesson
+        return lesson is not None and any(settings == lesson.query(name) for name in lesson.views)
+
     def href(self, path: str, own: Mapping[str, object] | None = None) -> str:
         """A link that holds all its state. One to another model, or with a text of its own, opens on that."""
         own, values = own or {}, self.settings.values
@@ -108,8 +113,9 @@ class Session:
         query |= {} if other_model or "text" in own else self.user_sentence()
         if not own:
             query |= self.page_settings() if path == self.path else self.saved_settings.get(path, {})
-            if path != self.path and ROUTES[path].first_view:
-                query["view"] = ROUTES[path].first_view
+            query |= ROUTES[path].start_query if path != self.path else {}
+        elif path == self.path and self.names_a_view(own):  # as the view switch would, it keeps all else
+            query = dict(values)
         linked = Settings(frozenset(), self.caller, query)
         linked.put(**{name: None if value in (None, "") else format_value(value) for name, value in own.items()})
         return relative_url(path, linked.values)
@@ -160,11 +166,13 @@ class Session:
             case {"turn": -1 | 1 as step} if "deck" in self.settings:
                 self.move_in_deck(lecture.advance, step)
             case {"turn": -1 | 1 as step}:
-                self.navigate(self.href(next_route(self.path, step).path))
+                self.navigate(self.href(*next_stop(self.path, self.settings.values, step)[1:]))
             case {"follow": str(url), "sentence": str(drawn_for)}:
                 path, query = parse_url(url)
                 if not drawn_for:  # it has no settings of its own
                     url = self.href(path)
+                elif drawn_for == SAME_LESSON and (lesson := ROUTES[path].lesson):
+                    url = self.href(path, lesson.query(query.get(lesson.setting, lesson.default_view)))
                 elif drawn_for == ANY_SENTENCE:
                     url = self.href(
                         path, {name: value for name, value in query.items() if name not in SENTENCE_SETTINGS}

@@ -7,6 +7,7 @@ on the bare link to the first page, that page's recording. It needs no websocket
 from importlib import import_module
 from itertools import groupby
 from pathlib import Path
+from urllib.parse import urlencode
 
 from starlette.requests import HTTPConnection
 
@@ -26,11 +27,12 @@ _first_picture = import_module(f"pages.{ROUTES[host.FIRST_PAGE].folder.name}.fir
 def _navigation(caller: identity.Caller) -> str:
     def entry(path: str) -> str:
         route = ROUTES[path]
-        href = f"./{path}?view={route.first_view}" if route.first_view else f"./{path}"
+        href = f"./{path}?{urlencode(route.start_query)}".removesuffix("?")
         return tag("a", route.title, {"href": href, "aria-current": "page" if path == host.FIRST_PAGE else ""})
 
+    first_group = ROUTES[host.FIRST_PAGE].group
     groups = [
-        tag("details", [tag("summary", name), *map(entry, paths)], {"open": "open"})
+        tag("details", [tag("summary", name), *map(entry, paths)], {"open": "open" if name == first_group else ""})
         for name, paths in groupby(ROUTES, lambda path: ROUTES[path].group)
         if name != "Teach" or caller.can_teach
     ]

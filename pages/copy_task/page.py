@@ -9,7 +9,7 @@ from bertviz_core.training.job import TrainingJob
 from bertviz_core.training.recipe import SEQUENCE_TASKS, Recipe
 from bertviz_core.training.tasks.sequences import label_smoothing_loss
 from bertviz_core.training.trainer import Trainer
-from bertviz_core.ui.lesson import next_view_button, show_prose
+from bertviz_core.ui.lesson import show_prose
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.training.deck_step import folded_player, is_deck_step, offers_training, results_come_first
 from bertviz_core.ui.training.launch import LEARNING_RATES, RUN_SETTINGS, recipe_controls, shown_runs, train_button
@@ -23,7 +23,6 @@ from pages.copy_task.decoding import greedy_decode
 from pages.copy_task.decoding_view import show_decoding
 from pages.copy_task.readings import read_runs
 
-PARTS = {"watch": "Watch it learn", "designs": "Beside BERT and GPT", "train": "Train your own"}
 POSITIONS_EXPERIMENT = "With and without positions"
 POSITIONS = {"sinusoidal": "Sinusoidal", "learned": "Learned", "none": "None"}
 SIZES = {"small": "Small: width 32", "medium": "Medium: width 64", "full": "Full: width 512"}
@@ -110,14 +109,13 @@ def _experiments(view: View, recipe: Recipe | None) -> None:
 
 
 def show(view: View) -> None:
-    part = choose_part(view, PARTS)
+    part = choose_part(view, "copy-task")
     view.notes("What to know about this model")
     if part == "designs":
         _experiments(view, None)
         show_architectures(view)
     else:
         _show_runs(view, part)
-    next_view_button(view, PARTS, part, "part")
 
 
 PAGE = Page(

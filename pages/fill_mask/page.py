@@ -1,10 +1,10 @@
-"""Lesson 5: mask words of a sentence, and see what the model would put there."""
+"""Mask words of a sentence, and see what the model would put there."""
 
 from bertviz_core.analysis.tasks import fill_mask
 from bertviz_core.checkpoints.catalogue import GPT_MODEL
 from bertviz_core.model.heads import CausalLMHead, MaskedLMHead
 from bertviz_core.text.mask_tokens import mask_positions
-from bertviz_core.ui.lesson import next_view_button, numbered, show_prose
+from bertviz_core.ui.lesson import choose_view, show_prose
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.picker import current_model, require_head
@@ -23,12 +23,6 @@ from pages.fill_mask.cloze import (
     tracked_token,
 )
 
-VIEWS = {
-    "guesses": "Top predictions",
-    "sides": "Bidirectional or left only",
-    "gpt": "Beside GPT-2",
-    "layers": "Logit lens",
-}
 EXPLANATIONS = {  # the section of prose.md that stands under each view
     "guesses": "From a vector to a prediction",
     "sides": "Why reading both sides matters",
@@ -54,7 +48,7 @@ def show(view: View) -> None:
     example = example_buttons(view, FILL_MASK_EXAMPLES, text, pair, resets=[*POSITION_SETTINGS, "word"])
     sentence, hints = view.group(), view.group()  # in this order, the words stay put when a click brings up a hint
     with view.row() as control_row:
-        view_name = view.choices("View", "view", numbered(VIEWS))
+        view_name = choose_view(view, "fill-mask")
     view.try_this(GENERIC_EXPERIMENTS if view.has_small_vocabulary else EXPERIMENTS)
     view.notes("What these predictions do not tell you")
 
@@ -106,11 +100,6 @@ def show(view: View) -> None:
     view.prediction = masked.prediction()
     shows[view_name](view, masked)
     show_prose(view, EXPLANATIONS["gpt" if model.is_causal_lm else view_name])
-    next_view_button(
-        view,
-        {name: VIEWS[name] for name in VIEWS if not (model.config.causal and name in BIDIRECTIONAL_VIEWS)},
-        view_name,
-    )
     head = (fill_mask.fill_left_to_right, CausalLMHead) if model.is_causal_lm or view_name == "gpt" else (MaskedLMHead,)
     formula = readings.formula(model.config, model.is_causal_lm) if model.is_native else ""
     view.code(fill_mask.mask_probs, *head, logit_lens, probs_by_context, formula=formula)

@@ -13,7 +13,7 @@ from bertviz_core.text.reviews import built_in_reviews
 from bertviz_core.training.job import TrainingJob
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.tasks.finetune import FinetuneTask
-from bertviz_core.ui.lesson import next_view_button, show_prose
+from bertviz_core.ui.lesson import show_prose
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.training.deck_step import folded_player, offers_training, results_come_first
 from bertviz_core.ui.training.launch import RUN_SETTINGS, recipe_controls, shown_runs, train_button
@@ -29,7 +29,6 @@ from pages.finetune.course_end import show_course_end
 from pages.finetune.own_rows import own_rows
 from pages.finetune.transfer import WEIGHTS, show_transfer
 
-PARTS = {"watch": "Watch it learn", "kept": "What is kept, what is new", "train": "Train your own"}
 VIEWS = {"mistakes": "Its mistakes", "moved": "How far the weights moved", "sentence": "Try a sentence"}
 BASES = {"bert-tiny": "BERT-tiny", DEFAULT_MODEL: "BERT-base", TOY: "Toy"}
 REVIEWS = "The built-in reviews, which are model-labelled"
@@ -161,7 +160,7 @@ def _transfer(view: View) -> None:
 
 
 def show(view: View) -> None:
-    part = choose_part(view, PARTS)
+    part = choose_part(view, "finetune")
     if not view.screen.offline:  # it leads into the app, and is no part of a step
         show_course_end(view)
     with view.fold(REVIEWS):
@@ -174,7 +173,6 @@ def show(view: View) -> None:
             view.button("Set up a run without pre-training", {"part": "train", "weights": "random"})
             view.button("Train on your own labels", {"part": "train", "data": "own"})
     {"watch": _watch, "kept": _transfer, "train": _train}[part](view)
-    next_view_button(view, PARTS, part, "part")
 
 
 PAGE = Page(

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from bertviz_core.model.attention import attend
 from bertviz_core.model.tap import Recorder
-from bertviz_core.ui.lesson import jump_button, show_prose
+from bertviz_core.ui.lesson import show_prose
 from bertviz_core.ui.parts import Box
 from bertviz_core.ui.settings import range_parser
 from bertviz_core.ui.view import View
@@ -229,5 +229,4 @@ def show_by_hand(view: View, control_row: Box) -> None:
     show_prose(view, "Why three vectors for each token?")
     view.markdown(" &emsp; ".join(map(_matrix_formula, MATRICES)))
     show_prose(view, "From scores to the output", "What is made up, and what is real")
-    jump_button(view, "See the same steps in the real model", {"view": "layer", "step": "qkv"}, "primary")
     view.code(toy_attention, attend, formula=FORMULA)

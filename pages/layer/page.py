@@ -1,7 +1,7 @@
-"""Lesson 3: attention by hand, one token through a real layer, and architectures side by side."""
+"""Attention by hand, one token through a real layer, and architectures side by side."""
 
 from bertviz_core.analysis.examples import ATTENTION_EXAMPLES, FULL, THIRSTY
-from bertviz_core.ui.lesson import numbered
+from bertviz_core.ui.lesson import choose_view
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.picker import current_model
@@ -13,8 +13,6 @@ from pages.layer.real_model import missing_switches, show_real_model
 from pages.layer.steps import POST_NORM
 
 EXAMPLES = (THIRSTY, FULL, *(example for example in ATTENTION_EXAMPLES if example.pair))
-VIEWS = {"hand": "By hand", "layer": "The real model", "models": "Architectures"}
-DEFAULT_VIEW = "layer"  # for links that name none; the sidebar and Next name "hand"
 EXPERIMENTS: dict[str, dict[str, object]] = {
     "Make “it” ask for nothing": {"view": "hand", "vectors": "1,-1,-1,-1,0,0"},
     "Leave the scores undivided: does one token take it all?": {"step": "softmax", "scale": False},
@@ -26,7 +24,7 @@ EXPERIMENTS: dict[str, dict[str, object]] = {
 def show(view: View) -> None:
     above = view.group()
     with (row := view.row()):
-        view_name = view.choices("View", "view", numbered(VIEWS), DEFAULT_VIEW)
+        view_name = choose_view(view, "layer")
         if view_name == "layer":
             with above:
                 text, pair = sentence_pair(view, THIRSTY)

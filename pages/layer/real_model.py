@@ -154,8 +154,6 @@ def show_real_model(view: View, model: Model, text: str, pair: str, switch_row: 
     with view.row():
         if later := list(steps.values())[list(steps).index(step.name) + 1 :]:
             jump_button(view, f"Next step: {later[0].label}", {"step": later[0].name}, "primary")
-        else:
-            jump_button(view, "Next view: Architectures", {"view": "models"}, "primary")
         if step.name in BY_HAND_STEPS:
             jump_button(view, "See this step by hand", {"view": "hand"})
     view.code(step.code, formula=formulas(model.config, switches, layer)[step.name])

@@ -1,10 +1,10 @@
-"""Lesson 4: how BERT turns plain text into questions for itself."""
+"""How BERT turns plain text into questions for itself."""
 
 from bertviz_core.analysis.tasks.masking import MAX_SEED
 from bertviz_core.api import Model
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.masking import MaskingConfig, choose_tokens, choose_words, mask_batch, num_to_mask
-from bertviz_core.ui.lesson import next_view_button, numbered, show_prose
+from bertviz_core.ui.lesson import choose_view, show_prose
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.picker import current_model
@@ -13,14 +13,6 @@ from pages.masking import views
 from pages.masking.checks import CHECKS
 from pages.masking.draws import MASKING_EXAMPLES, PIECES, STORY, mlm_losses
 
-VIEWS = {
-    "training": "Training",
-    "draw": "One draw",
-    "fates": "Why not always [MASK]?",
-    "tally": "A thousand draws",
-    "epochs": "Epochs",
-    "strategies": "Strategies",
-}
 EXPLANATIONS = {  # the section of prose.md that stands under each view
     "training": "How a model learns, with nobody to teach it",
     "draw": "Which tokens are chosen, and what happens to them",
@@ -107,7 +99,7 @@ def show(view: View) -> None:
     if "view" not in view.settings and any(name in view.settings for name in DRAW_SETTINGS.split()):
         view.settings.put(view="draw")  # a link that sets up a draw shows it
     text, pair = sentence_pair(view, STORY)
-    view_name = view.choices("View", "view", numbered(VIEWS))
+    view_name = choose_view(view, "masking")
     with view.further_settings():
         example_buttons(view, MASKING_EXAMPLES, text, pair)
     view.try_this(EXPERIMENTS)
@@ -119,7 +111,6 @@ def show(view: View) -> None:
         masking, seed, count = _draw_controls(view, view_name)
         DRAW_VIEWS[view_name](view, views.MaskingSetup(*_encode(view, text, pair), masking, seed), count)
     show_prose(view, EXPLANATIONS[view_name])
-    next_view_button(view, VIEWS, view_name)
 
 
 PAGE = Page(

@@ -1,8 +1,8 @@
-"""Lesson 6: next-sentence prediction."""
+"""Next-sentence prediction."""
 
 from bertviz_core.api import Model
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.ui.lesson import next_view_button, numbered, show_prose
+from bertviz_core.ui.lesson import choose_view, show_prose
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.picker import current_model, require_head
@@ -13,13 +13,6 @@ from pages.next_sentence.documents import split_documents
 from pages.next_sentence.examples import CROW, FRIEND, PAIR_EXAMPLES, PENGUINS, SUN, TEA
 from pages.next_sentence.prediction import complete_pair
 
-VIEWS = {
-    "answer": "The answer",
-    "pairs": "Training set",
-    "loss": "Joint loss",
-    "map": "Every pair",
-    "attention": "Attention across",
-}
 EXPLANATIONS = {  # the section of prose.md that stands under each view
     "answer": "Why BERT is asked this, and how it answers",
     "pairs": "Questions for free, again",
@@ -52,7 +45,7 @@ def _pair(view: View, model: Model, first: str, second: str) -> Encoded:
 
 
 def show(view: View) -> None:
-    if view.settings.choice("view", list(VIEWS)) in DOCUMENT_VIEWS:
+    if view.settings.choice("view", list(EXPLANATIONS)) in DOCUMENT_VIEWS:
         left, right = view.columns(1, 1, gap="xsmall")
         with left:
             first = _document(view, 1, CROW)
@@ -62,7 +55,7 @@ def show(view: View) -> None:
         first, second = sentence_pair(view, TEA, "Second sentence")
         example_buttons(view, PAIR_EXAMPLES, first, second)
     with view.row():
-        view_name = view.choices("View", "view", numbered(VIEWS))
+        view_name = choose_view(view, "next-sentence")
         segments = view.switch("Segment ids", "segments", True, help="Off: every token gets segment A's embedding.")
     view.try_this(EXPERIMENTS)
     view.notes("What tutorials often get wrong")
@@ -76,7 +69,6 @@ def show(view: View) -> None:
     else:
         PAIR_VIEWS[view_name](view, model, _pair(view, model, first, second), segments)
     show_prose(view, EXPLANATIONS[view_name])
-    next_view_button(view, VIEWS, view_name)
 
 
 PAGE = Page(

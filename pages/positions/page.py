@@ -1,4 +1,4 @@
-"""Lesson 2: why a Transformer must be told the order of words, and the ways to tell it.
+"""Why a Transformer must be told the order of words, and the ways to tell it.
 
 Each subject has one file, with its arithmetic, figures, readings and views. `shuffle` and `clocks` serve every model.
 The later views come from `absolute`, `rotary` or `relative`, by the model's kind of positions.
@@ -7,7 +7,8 @@ The later views come from `absolute`, `rotary` or `relative`, by the model's kin
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, ROPE_MODEL, TRANSLATION_MODEL
 from bertviz_core.server.permissions import get_model
 from bertviz_core.text.example import Example
-from bertviz_core.ui.lesson import next_view_button, numbered, show_prose
+from bertviz_core.ui.course import LESSONS
+from bertviz_core.ui.lesson import choose_view, show_prose
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.parts import Box
 from bertviz_core.ui.view import RerunPage, View
@@ -21,8 +22,7 @@ from pages.positions.shuffle import show_shuffle
 CHASE = Example("The chase", "The dog chased the cat up a tree.")
 COMMON_VIEWS = {"shuffle": "Shuffle", "clocks": "Why sinusoids"}
 VIEWS = {  # by the model's kind of positions
-    "learned": COMMON_VIEWS
-    | {"table": "The table", "waves": "Waves", "similarity": "Similarity", "rotation": "Rotation"},
+    "learned": LESSONS["positions"].views,
     "rotary": COMMON_VIEWS | {"table": "RoPE", "similarity": "Distance"},
     "relative": COMMON_VIEWS | {"table": "Buckets", "similarity": "Position bias"},
 }
@@ -95,13 +95,12 @@ def show(view: View) -> None:
     if view_name not in VIEWS[kind]:
         view.settings.put(view=(view_name := FALLBACK_VIEWS[view_name]))
     with (row := view.row(align="center" if view_name == "shuffle" else "bottom")):
-        view.choices("View", "view", numbered(VIEWS[kind]))
+        choose_view(view, "positions", VIEWS[kind])
         view.spacer()
     if view_name == "clocks":
         show_clocks(view, row)
     else:
         _show_model_view(view, kind, view_name, above, row)
-    next_view_button(view, VIEWS[kind], view_name)
 
 
 PAGE = Page(

@@ -11,7 +11,7 @@ from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import TrainingData
 from bertviz_core.training.tasks.pretrain import SIZES, PretrainTask, new_network
 from bertviz_core.training.trainer import Trainer
-from bertviz_core.ui.lesson import next_view_button, show_prose
+from bertviz_core.ui.lesson import show_prose
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.training.deck_step import offers_training
 from bertviz_core.ui.training.launch import RUN_SETTINGS, recipe_controls, shown_runs, train_button
@@ -26,12 +26,6 @@ from pages.pretrain.history import EXPERIMENTS
 from pages.pretrain.objectives import show_example, show_masking_comparison
 from pages.pretrain.readings import read_runs
 
-PARTS = {
-    "watch": "Watch it learn",
-    "example": "One example: MLM and NSP",
-    "split": "Why 80/10/10",
-    "train": "Train your own",
-}
 VIEWS = {"train": "The run", "stories": "Read the stories", "documents": "Your documents"}
 CORPORA = {"stories": "The stories", "own": "Your documents"}
 SCHEDULES = {"joint": "MLM + NSP at once", "mlm-first": "MLM, then NSP"}
@@ -132,13 +126,12 @@ def _train(view: View) -> None:
 
 
 def show(view: View) -> None:
-    part = choose_part(view, PARTS)
+    part = choose_part(view, "pretrain")
     view.notes("What the scores mean, and how this differs from BERT")
     if part != "train":
         preset = dict.fromkeys(("view", "corpus", "schedule", "size", "steps", "lr", "seed"))
         _experiments(view, Recipe.preset("pretrain"), None, preset)
     {"watch": _watch, "example": show_example, "split": show_masking_comparison, "train": _train}[part](view)
-    next_view_button(view, PARTS, part, "part")
 
 
 PAGE = Page(

@@ -1,10 +1,10 @@
-"""Lesson 1: from typed text to the vectors that enter the first layer."""
+"""From typed text to the vectors that enter the first layer."""
 
 from bertviz_core.analysis.pretokenization import longest_word_token
 from bertviz_core.api import Model
 from bertviz_core.server.permissions import get_model
 from bertviz_core.text.example import Example
-from bertviz_core.ui.lesson import next_view_button, numbered, show_prose
+from bertviz_core.ui.lesson import choose_view, show_prose
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets import selection
@@ -15,13 +15,6 @@ from pages.tokens.checks import CHECKS
 from pages.tokens.tokenization import algorithm
 
 BEES = Example("Bees", "Unflappable Zoë keeps bees.", "She isn't stung!")
-VIEWS = {
-    "pieces": "Text to ids",
-    "cuts": "Why subwords?",
-    "vectors": "Embeddings",
-    "neighbours": "Neighbours",
-    "vocabulary": "Train a vocabulary",
-}
 EXPLANATIONS = {  # the section of prose.md that stands under each view
     "pieces": "From your text to a row of ids",
     "cuts": "Why not whole words, and why not letters?",
@@ -78,7 +71,7 @@ def _show_model_view(view: View, model: Model, view_name: str, text: str, pair: 
 
 def show(view: View) -> None:
     text, pair = sentence_pair(view, BEES)
-    view_name = view.choices("View", "view", numbered(VIEWS))
+    view_name = choose_view(view, "tokens")
     view.explain(view.prose[f"Above {view_name}"])
     refuse_if_too_long(text, pair)
     model = None if view_name == "vocabulary" else current_model(view)
@@ -91,7 +84,6 @@ def show(view: View) -> None:
         view.heading("How this model differs from BERT")
         view.explain("\n\n".join(view.prose[section] for section in sections))
     show_prose(view, EXPLANATIONS[view_name])
-    next_view_button(view, VIEWS, view_name)
 
 
 PAGE = Page(

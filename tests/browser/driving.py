@@ -132,7 +132,14 @@ class Visitor:
             self.page.get_by_role("button", name=re.compile(f"{re.escape(title)}.*: {kind}$")).first.click()
         return download.value
 
+    def open_group_of(self, label):
+        """The sidebar opens only the group in use."""
+        for summary in self.page.locator("nav details:not([open])").filter(has_text=label).locator("summary").all():
+            summary.click()
+        return self
+
     def go_to(self, title):
+        self.open_group_of(title)
         self.page.get_by_test_id("stSidebarNavLink").filter(has_text=title).click()
         return self.settle()
 

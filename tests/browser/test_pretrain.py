@@ -99,7 +99,7 @@ def test_own_documents_survive_a_refusal_and_their_model_works_on_other_pages(us
 
 @pytest.mark.parametrize(
     "route",
-    [route for route in ROUTES.values() if route.group not in ("Train", "Teach")],
+    [route for route in ROUTES.values() if route.path not in ("copy-task", "pretrain", "finetune", "deck")],
     ids=lambda route: route.title,
 )
 def test_every_page_opens_on_the_toy(user, route):

@@ -170,7 +170,7 @@ def pages(model, monkeypatch):
     monkeypatch.setattr(QUEUE, "result", in_this_thread)
     found = {}
     for path, route in registry.ROUTES.items():
-        for settings in views.samples(path) if route.group in ("Explore", "Learn", "Investigate") else ():
+        for settings in views.samples(path) if path not in ("copy-task", "pretrain", "finetune", "deck") else ():
             own = dict.fromkeys(
                 {"model", "tuned", "writer", "against"} & {"model", *route.page.setting_names}, model.name
             )

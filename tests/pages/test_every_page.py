@@ -85,7 +85,7 @@ def test_a_later_family_has_its_pages(tmp_path, kind, settings, pages):
 def test_every_view_has_the_parts_of_a_page_and_can_be_taken_away(path, tiny):
     page = ROUTES[path].page
     assert page.prose_items("Terms") or path in ("glossary", "deck")
-    assert page.prose.get("Intro") or ROUTES[path].group not in ("Learn", "Train")
+    assert page.prose.get("Intro") or not ROUTES[path].lesson
     for settings in views.samples(path):
         view = views.run(path, model="bert-tiny", **settings)
         if not view.figures:  # it waits for the user's own data, or a model with another head

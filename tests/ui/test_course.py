@@ -10,7 +10,7 @@ from bertviz_core.ui.registry import ROUTES
 from tests import views
 from tests.checkpoints.families.test_families import save_random
 
-LESSONS = [path for path, route in ROUTES.items() if route.group in ("Learn", "Train")]
+LESSONS = [path for path, route in ROUTES.items() if route.lesson and route.page.checks]
 
 
 def test_each_term_is_defined_once():
@@ -18,7 +18,7 @@ def test_each_term_is_defined_once():
     assert [spelling for spelling, count in spellings.items() if count > 1] == []
 
 
-@pytest.mark.parametrize("path", ["model", "", *LESSONS])
+@pytest.mark.parametrize("path", [path for path, route in ROUTES.items() if route.lesson])
 def test_no_introduction_uses_a_term_of_a_later_page(path):
     so_far = list(ROUTES)[: list(ROUTES).index(path) + 1]
     assert [term.name for term in glossary.terms_in(ROUTES[path].page.prose["Intro"]) if term.path not in so_far] == []

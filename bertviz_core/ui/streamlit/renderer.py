@@ -13,7 +13,7 @@ from bertviz_core import streamlit_internals
 from bertviz_core.figures.sizing import min_width
 from bertviz_core.figures.theme import LARGE_HEIGHT_SCALE, themed
 from bertviz_core.ui import glossary, markup, parts
-from bertviz_core.ui.session import ANY_SENTENCE, Session
+from bertviz_core.ui.session import ANY_SENTENCE, SAME_LESSON, Session
 from bertviz_core.ui.streamlit.controls import ControlTracker
 from bertviz_core.ui.view import Screen
 from bertviz_core.viewer import assets
@@ -50,6 +50,8 @@ class StreamlitScreen(Screen):
 
     def link(self, path: str, **settings: object) -> dict[str, str]:
         drawn_for = self.session.sentence_id if "text" in settings else ANY_SENTENCE if settings else ""
+        if settings and path == self.session.path and self.session.names_a_view(settings):
+            drawn_for = SAME_LESSON
         return {"href": self.session.href(path, settings), "data-follow": "true", "data-sentence": drawn_for}
 
     def user_sentence(self) -> Mapping[str, str]:

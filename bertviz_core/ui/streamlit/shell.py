@@ -18,7 +18,7 @@ from bertviz_core.ui.lecture import presenting
 from bertviz_core.ui.lecture.projector import Projector
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.parts import Box
-from bertviz_core.ui.registry import ROUTES, next_route
+from bertviz_core.ui.registry import ROUTES, next_stop
 from bertviz_core.ui.session import Session
 from bertviz_core.ui.streamlit import join_dialog, sidebar
 from bertviz_core.ui.streamlit.controls import ControlTracker
@@ -185,13 +185,14 @@ def _run() -> None:
     if assets.exists(style := page.folder / "page.css"):
         top.html(markup.tag("style", assets.read_text(style)))
     if intro := page.prose.get("Intro"):
-        top.html(glossary.paragraphs(intro, "intro"))
+        top.html(glossary.paragraphs(intro, "intro", markup.lesson_label(route.lesson) if route.lesson else ""))
     if projector and (poll := projector.question(next(iter(join_dialog.join_links()), ""))):
         top.html(poll)
     notices = st.container(key="notices", gap="xsmall")
     screen.containers["body"], screen.progress = st.container(key="body", gap="xsmall"), st.empty()
     screen.containers |= {slot: st.container(key=slot, gap="xsmall") for slot in ("try_this", "checks")}
     end = st.empty()
+    screen.containers["deeper"] = st.container(key="deeper", gap="xsmall")
     screen.containers |= {slot: st.container(key=slot, gap=None) for slot in FOLDED_SLOTS}
 
     view, drawn_for = View(settings, page.prose, screen), (session.url, session.user_sentence())
@@ -211,9 +212,9 @@ def _run() -> None:
         projector.publish()
     for message in settings.notices:
         notices.warning(markup.markdown_literal(message))
-    following = next_route(session.path)
     if not projector:
-        end.html(markup.link(f"Next: {following.title.lstrip('0123456789 ')}", screen.link(following.path)))
+        label, path, query = next_stop(session.path, settings.values)
+        end.html(markup.link(f"Next: {label}", screen.link(path, **query), "primary"))
     if drawn_for != (session.url, session.user_sentence()):
         links.html(sidebar.navigation(session))
     caption.html(sidebar.model_caption(view))

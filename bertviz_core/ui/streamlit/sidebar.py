@@ -16,8 +16,8 @@ from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.picker import displayed_name
 
 
-def _group(name: str, entries: list[str]) -> str:
-    return tag("details", [tag("summary", name), *entries], {"open": "open"}, group=name)
+def _group(name: str, entries: list[str], is_open: bool) -> str:
+    return tag("details", [tag("summary", name), *entries], {"open": "open" if is_open else ""}, group=name)
 
 
 def navigation(session: Session) -> str:
@@ -31,7 +31,9 @@ def navigation(session: Session) -> str:
         plain_button("Presenter", press="Presenter"),
         plain_button("Join", press="Join") if host.is_class() else "",
     ]
-    return tag("nav", map(_group, groups, groups.values()), {"aria-label": "Pages"})
+    in_use = ROUTES[session.path].group
+    drawn = (_group(name, entries, name == in_use) for name, entries in groups.items())
+    return tag("nav", drawn, {"aria-label": "Pages"})
 
 
 def model_caption(view: View) -> str:

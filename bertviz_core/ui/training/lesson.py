@@ -1,10 +1,10 @@
 """A training page as a lesson: its parts, and a recording whose results stay hidden until it is played or skipped."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from bertviz_core.server.runs import access
 from bertviz_core.training.job import TrainingJob
-from bertviz_core.ui.lesson import numbered
+from bertviz_core.ui.lesson import choose_view
 from bertviz_core.ui.settings import COMMON_SETTINGS
 from bertviz_core.ui.training.readings import read_start
 from bertviz_core.ui.view import View
@@ -18,12 +18,12 @@ def _link_has_recipe(view: View) -> bool:
     return bool(own) and "part" not in own
 
 
-def choose_part(view: View, labels: Mapping[str, str]) -> str:
-    """`labels` are in teaching order. One of their keys is "train"."""
+def choose_part(view: View, path: str) -> str:
+    """The part of the lesson at `path` to show. Each such lesson has the part "train"."""
     was_setup, view.memory["setup"] = view.memory.get("setup"), _link_has_recipe(view)
     if was_setup and not view.memory["setup"] and "part" not in view.settings:  # its last setting is gone
         view.settings.put(part="train", ending=True)
-    return view.choices("Part of the lesson", "part", numbered(labels), "train" if view.memory["setup"] else None)
+    return choose_view(view, path, default="train" if view.memory["setup"] else None)
 
 
 def recording(view: View, name: str) -> TrainingJob:

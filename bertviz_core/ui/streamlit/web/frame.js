@@ -14,7 +14,7 @@ const PAGING_KEYS = new Map([
   ["ArrowLeft", -1],
 ]); // as a clicker sends them
 const DOUBLE_CLICK = 700; // milliseconds within which an action is not started again
-const closedGroups = new Set();
+const groupIsOpen = new Map(); // the groups of the sidebar that the user has opened or closed on this page
 let presenting = /[?&]present=(true|1)\b/i.test(location.search);
 let lastPress = { key: "", at: 0 };
 
@@ -47,6 +47,7 @@ async function copyLink() {
 
 function navigate(/** @type {object} */ where) {
   document.body.classList.add("arriving");
+  groupIsOpen.clear();
   if (innerWidth < 768) find(STREAMLIT.closeSidebar)?.click();
   sendAfterInput(where).then(() => find(STREAMLIT.main)?.scrollTo(0, 0));
 }
@@ -142,17 +143,15 @@ for (const name of ["touchstart", "touchmove"]) {
   window.addEventListener(name, keepFromPlotly, { capture: true, passive: true });
 }
 
-document.addEventListener(
-  "toggle",
-  ({ target }) => {
-    if (!(target instanceof HTMLDetailsElement && target.dataset.group)) return;
-    if (target.open && !closedGroups.has(target.dataset.group)) return;
-    if (!target.open) closedGroups.add(target.dataset.group);
-    else if (target.contains(document.activeElement)) closedGroups.delete(target.dataset.group);
-    else target.open = false; // the server has drawn it again
-  },
-  true,
-);
+document.addEventListener("click", ({ target }) => {
+  const group = target instanceof Element ? target.closest("nav summary")?.parentElement : null;
+  if (group instanceof HTMLDetailsElement) groupIsOpen.set(group.dataset.group, !group.open);
+});
+
+// The server draws the sidebar again when the sentence changes, with only the group in use open.
+new MutationObserver(() => {
+  for (const [name, isOpen] of groupIsOpen) find(`nav [data-group="${name}"]`)?.toggleAttribute("open", isOpen);
+}).observe(document.documentElement, { childList: true, subtree: true });
 
 // When controls.py replaces a widget, Streamlit keeps the old one beside the new until the run ends.
 new MutationObserver(() => {

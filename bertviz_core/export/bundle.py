@@ -26,6 +26,27 @@ def page_class(folder: Path) -> str:
     return f"of-{folder.name}"
 
 
+def page_css(folder: Path) -> str:
+    """A page's own sheet applies only inside its `page_class`, where `.view` stands for the body."""
+    if not assets.exists(sheet := folder / "page.css"):
+        return ""
+    rules = re.sub(r"(?<![\w-])body\.", ".view.", assets.read_text(sheet).replace("#root ", ""))
+    return f".{page_class(folder)} {{\n{rules}}}"
+
+
+def view_css() -> str:
+    light, dark = asdict(LIGHT), asdict(DARK)
+    names = ("paper", "panel", "ink", "faint", "rule", "attention")
+    colours = "".join(f"--{name}: light-dark({light[name]}, {dark[name]});" for name in names)
+    return f":root {{ {colours} }}\n{assets.read_text(WEB / 'view.css')}"
+
+
+def picture_function(script: Path) -> str:
+    """A picture's module as a function, so that every view can run a copy with globals of its own."""
+    body = re.sub("^export default ", "const defaultExport = ", assets.bundle(script), flags=re.MULTILINE)
+    return f"(window, document, requestAnimationFrame) => {{\n{body}\nreturn defaultExport;\n}}"
+
+
 def _intern(known: dict[Any, int], thing: Hashable) -> int:
     return known.setdefault(thing, len(known))
 
@@ -58,29 +79,14 @@ class AssetBundle:
         return {"script": _intern(self.scripts, picture.script), "sheet": _intern(self.styles, style)}
 
     def _data_script(self) -> str:
-        """Each picture's module becomes a function, so that every view can run a copy with globals of its own."""
-        makers = [
-            "(window, document, requestAnimationFrame) => {\n"
-            + re.sub("^export default ", "const defaultExport = ", assets.bundle(path), flags=re.MULTILINE)
-            + "\nreturn defaultExport;\n}"
-            for path in self.scripts
-        ]
+        makers = map(picture_function, self.scripts)
         fields = (
             f"data: {json.dumps([*self.data])}, sheets: {json.dumps([*self.styles])}, scripts: [{','.join(makers)}]"
         )
         return f'"use strict";\nwindow.bundle = {{ {fields} }};'
 
     def css(self) -> str:
-        """A page's own sheet applies only inside its `page_class`, where `.view` stands for the body."""
-        light, dark = asdict(LIGHT), asdict(DARK)
-        names = ("paper", "panel", "ink", "faint", "rule", "attention")
-        colours = "".join(f"--{name}: light-dark({light[name]}, {dark[name]});" for name in names)
-        rules = [libraries.font_face_css(), f":root {{ {colours} }}", assets.read_text(WEB / "view.css")]
-        for folder in self.pages:
-            if assets.exists(sheet := folder / "page.css"):
-                page_rules = re.sub(r"(?<![\w-])body\.", ".view.", assets.read_text(sheet).replace("#root ", ""))
-                rules.append(f".{page_class(folder)} {{\n{page_rules}}}")
-        return "\n".join(rules)
+        return "\n".join([libraries.font_face_css(), view_css(), *map(page_css, self.pages)])
 
     def script_sources(self, entry: Path) -> list[str]:
         """The libraries in use, the data, and `entry`, which draws the views. Each is safe inside a <script>."""

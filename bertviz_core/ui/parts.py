@@ -61,6 +61,17 @@ class Chart:
 
 
 @dataclass(frozen=True)
+class Precomputed:
+    """A picture's handler, with the values that its script may send. The static site computes their views ahead."""
+
+    handler: Handler
+    values: Sequence[Any]
+
+    def __call__(self, value: Any) -> None:
+        self.handler(value)
+
+
+@dataclass(frozen=True)
 class Picture:
     """Drawn by a script of our own, with the style sheet of the same name if there is one."""
 

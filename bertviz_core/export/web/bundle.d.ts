@@ -5,7 +5,9 @@ interface PictureArguments {
   data: unknown;
   parentElement: ShadowRoot;
   setStateValue(): void;
-  setTriggerValue(): void;
+  setTriggerValue(name: string, value: unknown): void;
+  /** Only without a server: whether sending this value leads to a view that was computed ahead. */
+  offered?(value: unknown): boolean;
 }
 
 type DrawPicture = (given: PictureArguments) => unknown;

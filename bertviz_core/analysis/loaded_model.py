@@ -32,6 +32,7 @@ class LoadedModel:
     checkpoints: tuple[str, ...] = ()  # the folders of every saved step of its training, if a Trainer left any
     sentence_files: SbertFiles = field(default_factory=SbertFiles)  # its sentence-transformers settings
     step: int | None = None  # at which a Trainer saved it, if its folder tells
+    base: str = ""  # the model that it was fine-tuned from, if that is known
     commit: str | None = None  # on the hub, if it comes from there
     unexplained_outputs: int = 0  # of an adapter's classifier, which is not run until the user says what they mean
 

@@ -11,6 +11,7 @@ import torch
 
 from bertviz_core.api.model import Model
 from bertviz_core.checkpoints import opening, sources
+from bertviz_core.checkpoints.base_model import base_of
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, repo_id, short_name
 from bertviz_core.checkpoints.hub import cache
 from bertviz_core.checkpoints.hub.checksums import repair_snapshot, verify_checksums
@@ -83,6 +84,7 @@ def load_by_name(name: ModelName, device: torch.device, find: opening.Locate, to
         examples=read_examples(folder),
         checkpoints=tuple(map(str, sources.sibling_checkpoints(folder))),
         step=sources.step_of(checkpoint.folders[0]),
+        base=base_of(name.model, checkpoint.folders[0]),
         commit=cache.commit_of(folder),
     )
 

@@ -17,6 +17,7 @@ import torch
 
 from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.trace import Trace, trace
+from bertviz_core.api.provenance import record_arguments
 from bertviz_core.model.device import device_lock
 from bertviz_core.model.tap import Tap, no_tap
 from bertviz_core.text.encoded import unknown_notice
@@ -89,9 +90,8 @@ class Model(LoadedModel):
         from bertviz_core.analysis.tasks.generation import GenerationRequest, generate
         from bertviz_core.model.sampling import SamplingParams
 
-        generation = generate(
-            self, GenerationRequest(text, max_new_tokens, SamplingParams(temperature, top_k, top_p, seed), chat)
-        )
+        request = GenerationRequest(text, max_new_tokens, SamplingParams(temperature, top_k, top_p, seed), chat)
+        generation = record_arguments(generate(self, request), self, request)
         for note in generation.notes:
             warnings.warn(f"{self.name}: {note}", stacklevel=3)
         return generation
@@ -215,8 +215,8 @@ class Model(LoadedModel):
         from bertviz_core.analysis.compare import compare
 
         second, other_text = (other, text) if isinstance(other, Model) else (self, other)
-        first_input = self.tokenizer.encode(text, pair, truncate)
-        return compare(self, first_input, second, second.tokenizer.encode(other_text, pair, truncate))
+        a, b = self.tokenizer.encode(text, pair, truncate), second.tokenizer.encode(other_text, pair, truncate)
+        return record_arguments(compare(self, a, second, b), self, a, second, b)
 
     def classify(self, text: str, pair: str | None = None, truncate: bool = False) -> pd.DataFrame:
         """A sentence classifier's labels, highest first: label, logit, probability.
@@ -274,7 +274,7 @@ class Model(LoadedModel):
         """
         from bertviz_core.analysis.tasks.similarity import similarity
 
-        result = similarity(self, a, b)
+        result = record_arguments(similarity(self, a, b), self, a, b)
         for note in result.notes:
             warnings.warn(f"{self.name}: {note}", stacklevel=3)
         return result

@@ -1,7 +1,5 @@
 """A deck as one HTML file, which needs neither a server nor a network."""
 
-import base64
-import hashlib
 from collections.abc import Callable, Sequence
 from html import escape
 from pathlib import Path
@@ -13,6 +11,7 @@ from bertviz_core.checkpoints.hub import cache
 from bertviz_core.decks.deck import Deck, DeckStep, PollQuestion
 from bertviz_core.errors import DeckError, quoted
 from bertviz_core.export.bundle import WEB, AssetBundle, page_class
+from bertviz_core.export.document import standalone_document
 from bertviz_core.export.offline_view import MissingModel, OfflineView, build_view
 from bertviz_core.export.renderer import view_html
 from bertviz_core.server import host
@@ -20,22 +19,8 @@ from bertviz_core.server.identity import Caller
 from bertviz_core.ui.lecture.presenting import PROJECTOR_SETTINGS, guesses_first, query_of, texts_of
 from bertviz_core.ui.markup import tag
 from bertviz_core.ui.registry import ROUTES
-from bertviz_core.viewer import assets
 
-CONTENT_SECURITY_POLICY = (
-    "default-src 'none'; script-src {scripts}; style-src 'unsafe-inline'; img-src data: blob:; font-src data:; "
-    "base-uri 'none'; form-action 'none'"
-)
-TEMPLATE = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="{policy}">
-<link rel="icon" href="data:,">
-<title>{title}</title>
-<style>{style}</style>
-<body>
-<nav aria-label="Pages">
+BODY = """<nav aria-label="Pages">
 <a href="#contents" class="deck" title="Contents" dir="auto">{title}</a>
 <output id="place"></output>
 <button type="button" id="back" title="Page Up">Back</button>
@@ -51,11 +36,7 @@ Each page holds one view as the model computed it. To try another text or settin
 <noscript><p class="notice warning">The figures need JavaScript. Open this file in a browser.</p></noscript>
 </section>
 {pages}
-</main>
-<p id="needs-app" role="status"></p>
-{scripts}
-</html>
-"""
+</main>"""
 
 
 def _step_name(number: int, step: DeckStep) -> str:
@@ -131,18 +112,11 @@ def _step_page(number: int, step: DeckStep, offline: OfflineView, bundle: AssetB
     return tag("section", inside, {"class": f"page {page_class(offline.folder)}", "id": f"step-{number}"})
 
 
-def _document(deck: Deck, pages: Sequence[str], bundle: AssetBundle) -> str:
-    scripts = bundle.script_sources(WEB / "handout.js")
-    digests = [base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts]
+def _document(deck: Deck, pages: Sequence[str], bundle: AssetBundle) -> bytes:
     links = [tag("a", _title(step), {"href": f"#step-{at}", "dir": "auto"}) for at, step in enumerate(deck.steps, 1)]
-    return TEMPLATE.format(
-        policy=CONTENT_SECURITY_POLICY.format(scripts=" ".join(f"'sha256-{digest}'" for digest in digests)),
-        title=escape(deck.title.strip() or "A lecture"),
-        style=bundle.css() + assets.read_text(WEB / "handout.css"),
-        contents="".join(tag("li", link) for link in links),
-        pages="\n".join(pages),
-        scripts="\n".join(tag("script", script) for script in scripts),
-    )
+    title, contents = deck.title.strip() or "A lecture", "".join(tag("li", link) for link in links)
+    body = BODY.format(title=escape(title), contents=contents, pages="\n".join(pages))
+    return standalone_document(title, body, bundle, WEB / "handout.js")
 
 
 def write_handout(
@@ -163,4 +137,4 @@ def write_handout(
         report("")
         pages.append(_step_page(number, step, _step_view(number, step, caller, report), bundle))
     progress(total, total)
-    return _document(deck, pages, bundle).encode(errors="replace")
+    return _document(deck, pages, bundle)

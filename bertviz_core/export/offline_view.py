@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from bertviz_core.checkpoints.home import RUN_PREFIX
@@ -51,18 +52,36 @@ class OfflineView:
     redactor: PathRedactor
 
 
-def build_view(
-    path: str, query: Mapping[str, str], caller: Caller, on_status: Callable[[str], object] = str
+MakeScreen = Callable[[Palette, Callable[[str], object]], OfflineScreen]
+
+
+def compute_view(
+    folder: Path,
+    make_view: Callable[[Screen], View],
+    query: Mapping[str, str],
+    caller: Caller,
+    on_status: Callable[[str], object] = str,
+    screen: MakeScreen = OfflineScreen,
 ) -> OfflineView:
-    """The view of the link `/path?query`. The second theme costs little, since every result is in the cache by then."""
-    light_screen, dark_screen = OfflineScreen(LIGHT, on_status), OfflineScreen(DARK, on_status)
-    light = registry.view(path, query, caller, light_screen)
+    """The second theme costs little, since every result is in the cache by then."""
+    light_screen, dark_screen = screen(LIGHT, on_status), screen(DARK, on_status)
+    light = make_view(light_screen)
     dark_screen.memory = dict(light_screen.memory)
-    dark = registry.view(path, query, caller, dark_screen)
+    dark = make_view(dark_screen)
     models = [host.start_model(), *host.class_models(), *(query.get(name, "") for name in MODEL_SETTINGS)]
-    models += light.acquired_models
+    models += [*light.acquired_models, *(name for key, name in light.about.items() if "model" in key)]
     has_runs = "run" in query or any(name.startswith(RUN_PREFIX) for name in models)
     bases = [job.run.recipe.base for job in access(caller).own_runs()] if has_runs else []
-    return OfflineView(
-        registry.ROUTES[path].folder, light, dark, light_screen.children, PathRedactor([*models, *bases])
-    )
+    return OfflineView(folder, light, dark, light_screen.children, PathRedactor([*models, *bases]))
+
+
+def build_view(
+    path: str,
+    query: Mapping[str, str],
+    caller: Caller,
+    on_status: Callable[[str], object] = str,
+    screen: MakeScreen = OfflineScreen,
+) -> OfflineView:
+    """The view of the link `/path?query`."""
+    make_view = partial(registry.view, path, query, caller)
+    return compute_view(registry.ROUTES[path].folder, make_view, query, caller, on_status, screen)

@@ -95,6 +95,7 @@ class ModelStore:
         self._waiting_since: list[float] = []  # when each page began to wait for room, in order
         self._used_since: dict[str, float] = {}
         self._entries: dict[str, ModelLoad] = {}  # the most recently used comes last
+        self._lent: dict[str, ModelLoad] = {}
         self._approved: set[str] = set()
         self._size_shown: set[str] = set()
         self._gpu_was_full = False
@@ -109,8 +110,8 @@ class ModelStore:
 
     def get(self, name: str) -> ModelLoad | None:
         """The model, if a link may open it: someone has asked for it with a click, or it is in the hub's cache."""
-        if not is_allowed(name):
-            return None
+        if name in self._lent or not is_allowed(name):
+            return self._lent.get(name)
         with self._lock:
             if home.is_built_in(name):
                 entry = self._entries.get(name)
@@ -140,8 +141,18 @@ class ModelStore:
 
     def peek(self, name: str) -> Model | None:
         """The model, if it is open."""
-        entry = self._entries.get(name)
+        entry = self._lent.get(name) or self._entries.get(name)
         return entry.model if entry else None
+
+    @contextmanager
+    def lent(self, name: str, model: Model) -> Iterator[None]:
+        """Let pages find a program's own model under this name, for `bv.show`."""
+        self._lent[name] = entry = ModelLoad(name, model=model)
+        entry.done.set()
+        try:
+            yield
+        finally:
+            self._lent.pop(name, None)
 
     @contextmanager
     def in_use(self, name: str, on_wait: Callable[[], None] | None, held: Sequence[str] = ()) -> Iterator[None]:

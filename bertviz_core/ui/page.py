@@ -1,11 +1,12 @@
 """What a folder under pages/ declares: its question, its settings and the function that makes its view."""
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL
 from bertviz_core.errors import EmptyTextError, ExplorerError, MissingHeadError
@@ -15,7 +16,8 @@ from bertviz_core.server.work_queue import QueueFullError
 from bertviz_core.ui import prose
 from bertviz_core.ui.checks import Check, add_check
 from bertviz_core.ui.needed_models import ParsedLink
-from bertviz_core.ui.view import RerunPage, StopPage, View
+from bertviz_core.ui.settings import Settings
+from bertviz_core.ui.view import RerunPage, Screen, StopPage, View
 from bertviz_core.ui.widgets import picker
 
 
@@ -33,6 +35,7 @@ class Page:
     checks: Sequence[Check] = ()
     uses_sidebar_model: bool = True  # False if it runs no model, or has a model menu of its own
     own_models: Callable[[ParsedLink], list[str]] = lambda link: []  # the other models that a link needs, for decks
+    results: Mapping[type, Callable[[View, Any], None]] = field(default_factory=dict)  # how `bv.show` draws each kind
 
     @cached_property
     def folder(self) -> Path:
@@ -50,13 +53,20 @@ class Page:
     def prose_items(self, heading: str) -> list[tuple[str, str]]:
         return prose.list_items(self.prose.get(heading, ""))
 
-    def fill(self, view: View) -> View:
+    def build(self, settings: Settings, screen: Screen | None, show: Callable[[View], None] | None = None) -> View:
+        """The view, made again as often as the page changes its own settings."""
+        while True:
+            with suppress(RerunPage):
+                return self.fill(View(settings, self.prose, screen), show)
+
+    def fill(self, view: View, show: Callable[[View], None] | None = None) -> View:
+        """With `show`, the view holds only what that adds."""
         view.model_settings = self.model_settings.split()
         with view.exit_stack:
             with _errors_as_notices(view):
-                self.show(view)
+                (show or self.show)(view)
             done = 0
-            for number in range(len(self.checks)):
+            for number in range(0 if show else len(self.checks)):
                 with view.slots["checks"], _errors_as_notices(view):
                     done += add_check(view, self.checks, number)
         view.checks_passed = 0 < done == len(self.checks)

@@ -15,7 +15,8 @@ from bertviz_core.text.files.decoding import File
 T = TypeVar("T")
 Number = TypeVar("Number", int, float)
 
-COMMON_SETTINGS = frozenset(["model", "text", "pair", "layer", "head", "token", "present", "guess", "checked", "deck"])
+SCREEN_SETTINGS = frozenset(["present", "guess", "checked", "deck"])  # they do not change what a view computes
+COMMON_SETTINGS = SCREEN_SETTINGS | {"model", "text", "pair", "layer", "head", "token"}
 MAX_URL_VALUE_BYTES = 25_000  # bytes for one value; the server refuses a request of 64 KB
 
 
@@ -41,6 +42,7 @@ class Settings:
     caller: Caller
     values: dict[str, str] = field(default_factory=dict)
     from_link: set[str] = field(default_factory=set)  # names that a link brought, and the user has not changed
+    read: set[str] = field(default_factory=set)  # names that the page has asked for
     notices: list[str] = field(default_factory=list)  # shown until the user's next change
     change_count: int = 0  # how many the user has made
 
@@ -89,15 +91,19 @@ class Settings:
     def parsed(self, name: str, default: T, parse: Callable[[str], T], expected: str) -> T:
         """A setting of any kind. `parse` raises ValueError for nonsense; then the user is told what was `expected`."""
         assert name in self.names, f"the page must declare the setting {name}"
+        self.read.add(name)
         if name not in self.values:
             return default
         try:
             return parse(self.values[name])
         except ValueError:
-            if name in self.from_link:
-                self.notify(f"The link's {name}, {quoted(self.values[name])}, was ignored: it must be {expected}.")
-            self.put(**{name: None})
+            self.reject(name, expected)
             return default
+
+    def reject(self, name: str, expected: str) -> None:
+        if name in self.from_link:
+            self.notify(f"The link's {name}, {quoted(self.values[name])}, was ignored: it must be {expected}.")
+        self.put(**{name: None})
 
     def _stored(self, name: str, kind: type[T]) -> T | None:
         if isinstance(content := upload_store.get(self.caller, self.values[name]), kind):

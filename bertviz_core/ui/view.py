@@ -11,7 +11,10 @@ from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
+from bertviz_core.checkpoints.catalogue import CATALOGUE, short_name
+from bertviz_core.checkpoints.home import SHIPPED_MODELS
 from bertviz_core.errors import ExplorerError
+from bertviz_core.server import host
 from bertviz_core.server.upload_store import is_key
 from bertviz_core.server.work_queue import QUEUE
 from bertviz_core.ui.layout import Layout
@@ -81,6 +84,13 @@ class View(Layout):
     @property
     def notices(self) -> str:
         return " ".join([*self.settings.notices, *(part.text for part in self.all(Text) if part.kind in LEVELS)])
+
+    @property
+    def has_own_model(self) -> bool:
+        """Whether a chosen model is the user's, and none that comes with the app."""
+        values = self.settings.values
+        names = [values.get("model") or host.start_model(), values.get("tuned"), values.get("writer")]
+        return any(short_name(name) not in (*CATALOGUE, *SHIPPED_MODELS) for name in names if name)
 
     def compute(self, function: Callable[..., T], *args: Hashable) -> T:
         """`function(*args)`, through the queue and the cache. A model runs only here or in `compute_long`."""
@@ -175,6 +185,7 @@ class View(Layout):
         """A button for each experiment, which resets the page's settings and then applies the experiment's.
 
         An experiment without a text keeps the choices within the user's sentence, and the settings in `keep`.
+        One with a text belongs to the page's example, so it is left out beside the user's own text or model.
         """
         settings, memory, kept = self.settings, self.memory, {*keep, *self.text_settings}
 
@@ -185,12 +196,15 @@ class View(Layout):
             memory["scroll to"] = TOP
 
         self.examples |= {str(changes.get(name)) for changes in experiments.values() for name in ("text", "pair")}
+        has_own_text = settings.values.get("text", "").strip() and settings.values["text"] not in self.examples
+        has_left_example = has_own_text or self.has_own_model or self.has_small_vocabulary
         buttons = [
             Button(label, label, partial(start, changes))
             for label, changes in experiments.items()
-            if not (self.has_small_vocabulary and "text" in changes)
+            if not (has_left_example and "text" in changes)
         ]
-        self.add(ButtonGroup("try_this", "Try this", buttons), self.slots["try_this"])
+        if buttons:
+            self.add(ButtonGroup("try_this", "Try this", buttons), self.slots["try_this"])
 
     def hidden_for_guess(self, *question: Hashable) -> bool:
         """Whether the answer to `question` is hidden until the class has guessed. If so, a button reveals it."""

@@ -1,10 +1,12 @@
 """Two sentences in one model, or one sentence in two, side by side."""
 
-from bertviz_core.analysis.compare import default_second_text
+from bertviz_core.analysis.compare import Comparison, default_second_text
 from bertviz_core.analysis.examples import FULL, THIRSTY
+from bertviz_core.api.provenance import arguments_of
 from bertviz_core.checkpoints.catalogue import CATALOGUE, FINE_TUNED_FROM, SENTIMENT_MODEL, repo_id
 from bertviz_core.checkpoints.home import RUN_PREFIX, TOY, is_built_in
 from bertviz_core.checkpoints.hub import cache
+from bertviz_core.checkpoints.names import ModelName
 from bertviz_core.server.permissions import may_use
 from bertviz_core.server.runs import access
 from bertviz_core.text.example import Example
@@ -13,7 +15,14 @@ from bertviz_core.ui.needed_models import ParsedLink
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.parts import Button
 from bertviz_core.ui.view import View
-from bertviz_core.ui.widgets.picker import chosen_name, current_model, model_menu, switch_to, with_download_size
+from bertviz_core.ui.widgets.picker import (
+    candidate_model,
+    chosen_name,
+    current_model,
+    model_menu,
+    switch_to,
+    with_download_size,
+)
 from bertviz_core.ui.widgets.sentences import refuse_if_too_long, sentence_pair, single_sentence, text_notices
 from pages.compare import views
 
@@ -27,7 +36,7 @@ EXPERIMENTS: dict[str, dict[str, object]] = {
 
 
 def _display_name(name: str) -> str:
-    return "a model trained here" if name.startswith(RUN_PREFIX) else name
+    return "a model trained here" if name.startswith(RUN_PREFIX) else ModelName.parse(name).title
 
 
 def _sentence_inputs(view: View) -> tuple[str, str]:
@@ -51,6 +60,9 @@ def _second_model_candidates(name: str, parents: dict[str, str]) -> list[str]:
 
 
 def _default_second_model(view: View, name: str, parents: dict[str, str]) -> str:
+    """The base of the user's own model, even if it has yet to be downloaded. Otherwise a model that is here."""
+    if name not in CATALOGUE and name in parents and may_use(view.caller, parents[name]):
+        return parents[name]
     for other in _second_model_candidates(name, parents):
         if may_use(view.caller, other) and (is_built_in(other) or cache.find_snapshot(repo_id(other))):
             return other
@@ -68,13 +80,21 @@ def _fine_tuning_button(view: View, before: str, after: str) -> None:
 
     view.examples |= {FILM, FULL.text}
     label = f"Before and after fine-tuning: {_display_name(before)} and {_display_name(after)}"
-    if label := with_download_size(view, label, *(name for name in (before, after) if name in CATALOGUE)):
+    label = with_download_size(view, label, *(name for name in (before, after) if name in CATALOGUE))
+    if label and may_use(view.caller, before):
         view.add(Button("before_and_after", label, start), view.slots["try_this"])
 
 
-def show(view: View) -> None:
+def _base_models(view: View) -> dict[str, str]:
+    """By the name of each fine-tuned model: the catalogue's, the user's runs, and the chosen one."""
     name, runs = chosen_name(view), [job for job in access(view.caller).own_runs() if job.run.recipe.task == "finetune"]
-    parents = FINE_TUNED_FROM | {job.model_name: job.run.recipe.base for job in runs if job.model_name}
+    own = None if name in CATALOGUE else candidate_model(view, needed=False)
+    bases = FINE_TUNED_FROM | {job.model_name: job.run.recipe.base for job in runs if job.model_name}
+    return bases | ({name: own.base} if own and own.base else {})
+
+
+def show(view: View) -> None:
+    name, parents = chosen_name(view), _base_models(view)
     two_models = view.settings.choice("sides", list(SIDES)) == "models"
     if two_models:
         text, pair = sentence_pair(view, BANK)
@@ -89,8 +109,9 @@ def show(view: View) -> None:
                 view.caption("Model B")
                 model_menu(view, "against", default, "Model B", label_visibility="collapsed", width=280)
     view.try_this(EXPERIMENTS)
-    tuned = name if name in parents else SENTIMENT_MODEL
-    _fine_tuning_button(view, parents[tuned], tuned)
+    if name in parents or not view.has_own_model:
+        tuned = name if name in parents else SENTIMENT_MODEL
+        _fine_tuning_button(view, parents[tuned], tuned)
     view.notes("How the two are lined up")
     refuse_if_too_long(text, other, pair)
 
@@ -106,9 +127,22 @@ def show(view: View) -> None:
     return views.show_attention(view, (first, a, second, b), names, python)
 
 
+def show_result(view: View, comparison: Comparison) -> None:
+    first, a, second, b = sides = arguments_of(comparison)
+    view.about |= {"model": first.name} | dict(zip(("text", "pair"), a.texts, strict=False))
+    view.about |= {"other": b.texts[0]} if first is second else {"second model": second.name}
+    if view.choices("View", "view", VIEWS) == "path":
+        return views.show_word_path(view, sides, "")
+    names = (a.texts[0], b.texts[0]) if first is second else (_display_name(first.name), _display_name(second.name))
+    return views.show_attention(view, sides, names, "")
+
+
 def _own_models(link: ParsedLink) -> list[str]:
     if link.query.get("sides") != "models":
         return []
+    own = None if link.sidebar_model in CATALOGUE else link.load(link.sidebar_model)
+    if own and own.base:
+        return [link.model("against", own.base)]
     candidates = _second_model_candidates(link.sidebar_model, FINE_TUNED_FROM)
     default = next((other for other in candidates if cache.find_snapshot(repo_id(other))), candidates[0])
     return [link.model("against", default)]
@@ -118,6 +152,7 @@ PAGE = Page(
     "What changes between the two?",
     show,
     own_models=_own_models,
+    results={Comparison: show_result},
     settings="view sides other against",
     resumed_settings="other",
     sample_queries="view=path sides=models&against=toy sides=models&view=path&against=toy",

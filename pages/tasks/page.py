@@ -6,6 +6,7 @@ from functools import partial
 from bertviz_core.analysis.examples import TASK_EXAMPLES
 from bertviz_core.analysis.question import WINDOW_TASKS, encode_for_task
 from bertviz_core.analysis.tasks.default_models import DEFAULT_MODELS, supports_task
+from bertviz_core.analysis.tasks.similarity import Similarity
 from bertviz_core.analysis.tasks.token_heads import fine_tuned_for
 from bertviz_core.analysis.tasks.windows import position_when_retyped
 from bertviz_core.api import Model
@@ -131,6 +132,7 @@ PAGE = Page(
     show,
     uses_sidebar_model=False,
     own_models=_own_models,
+    results={Similarity: pair_views.show_similarity_result},
     settings="task",
     model_settings="tuned entity",
     sample_queries="task=tag task=answer task=similar task=rank",

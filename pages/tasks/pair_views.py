@@ -4,6 +4,7 @@ import pandas as pd
 
 from bertviz_core.analysis.tasks import classification, relevance, similarity
 from bertviz_core.api import Model
+from bertviz_core.api.provenance import arguments_of
 from bertviz_core.checkpoints.pooling import MODES, Pooling
 from bertviz_core.server import host
 from bertviz_core.ui.view import View
@@ -74,6 +75,12 @@ def similarity_view(view: View, model: Model, a: str, b: str) -> None:
     )
     with view.row():
         view.link("The two, layer by layer", "compare", model=model.name, text=a, other=b, pair="")
+
+
+def show_similarity_result(view: View, result: similarity.Similarity) -> None:
+    model, a, b = arguments_of(result)
+    view.about |= {"model": model.name, "text": a, "pair": b}
+    similarity_view(view, model, a, b)
 
 
 def relevance_view(view: View, model: Model, query: str, passage: str) -> None:

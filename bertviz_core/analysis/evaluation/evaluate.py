@@ -92,7 +92,7 @@ def evaluate(
     return Evaluation(**vars(predictions), classifier=model)
 
 
-def _as_files(source: DataSource) -> list[File]:
+def as_files(source: DataSource) -> list[File]:
     """In a list, a `Path` is a file and a string is a text."""
     if isinstance(source, str | os.PathLike):
         return read_files(source)
@@ -114,7 +114,7 @@ def evaluate_file(
     header: bool | None = None,
 ) -> Evaluation:
     """`evaluate` for the Python API, whose error messages name its keyword arguments."""
-    files, expected = _as_files(path), expected_columns(model)
+    files, expected = as_files(path), expected_columns(model)
     names: dict[object, str] = {None: LEFT_OUT, **dict(enumerate(class_names(expected.labels)))}
     said = tuple((str(own), str(names.get(meant, meant))) for own, meant in (labels or {}).items())
     try:

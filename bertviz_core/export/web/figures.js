@@ -31,6 +31,13 @@ export async function unpackBundle() {
   unpacked = await Promise.all(inflated);
 }
 
+export function renderFormulas() {
+  for (const formula of document.querySelectorAll(".formula")) {
+    const options = { output: "mathml", throwOnError: false, displayMode: formula.matches(".alone") };
+    window.katex?.render(formula.textContent ?? "", formula, options);
+  }
+}
+
 /** A script also sends word by itself, as when a recording ends. That is no wish of the reader's. */
 function sayItNeedsTheApp() {
   const notice = document.getElementById("needs-app");

@@ -1,6 +1,6 @@
 // Turns the pages. A step is drawn when it is first shown, and again for another theme or for paper.
 
-import { Figures, unpackBundle } from "./figures.js";
+import { Figures, renderFormulas, unpackBundle } from "./figures.js";
 
 const SHEET_HEIGHT = 960; // pixels that both A4 and Letter have room for
 const [USUAL_SCALE, SMALLEST_SCALE] = [0.68, 0.5]; // on paper; handout.css lays a page out wider than the sheet
@@ -108,10 +108,7 @@ printButton.addEventListener("click", () => {
   setTimeout(print);
 });
 
-for (const formula of document.querySelectorAll(".formula")) {
-  const options = { output: "mathml", throwOnError: false, displayMode: formula.matches(".alone") };
-  window.katex?.render(formula.textContent ?? "", formula, options);
-}
+renderFormulas();
 showPage();
 Promise.all([unpackBundle(), document.fonts.load('16px "Source Sans"').catch(() => {})]).then(() => {
   state.add("ready");

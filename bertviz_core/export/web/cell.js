@@ -1,0 +1,39 @@
+// A notebook's cell. The view is a whole document in a frame, so that neither side's styles, keys or scripts reach
+// the other. It is a custom element, since a notebook may run this script before it adds the output to the page.
+
+const FIRST_HEIGHT = "560px";
+
+/** Notebooks name their themes in many ways, but each has light text when it is dark. */
+function themeOf(/** @type {Element} */ element) {
+  const [red, green, blue] = (getComputedStyle(element).color.match(/[\d.]+/g) ?? []).map(Number);
+  return red + green + blue > 382 ? "dark" : "light";
+}
+
+function inflate(/** @type {string} */ base64) {
+  const bytes = Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).text();
+}
+
+class Cell extends HTMLElement {
+  async connectedCallback() {
+    if (this.shadowRoot) return;
+    const frame = this.attachShadow({ mode: "open" }).appendChild(document.createElement("iframe"));
+    frame.title = this.dataset.title ?? "";
+    frame.sandbox.add("allow-scripts", "allow-downloads");
+    // The transition makes a change of the notebook's theme an event. The frame's media queries follow color-scheme.
+    frame.style.cssText = `display: block; width: 100%; height: ${FIRST_HEIGHT}; border: 0; transition: color 1ms`;
+    const followTheme = () => frame.style.setProperty("color-scheme", themeOf(frame));
+    frame.addEventListener("transitionend", followTheme);
+    frame.addEventListener("load", () => {
+      const { port1, port2 } = new MessageChannel();
+      port1.onmessage = ({ data }) => frame.style.setProperty("height", `${Number(data)}px`);
+      frame.contentWindow?.postMessage("report your height", "*", [port2]);
+      followTheme();
+    });
+    this.style.cssText = "display: block; flex: 1; width: 100%";
+    followTheme();
+    frame.srcdoc = await inflate(this.dataset.document ?? "");
+  }
+}
+
+if (!customElements.get("bert-explorer-cell")) customElements.define("bert-explorer-cell", Cell);

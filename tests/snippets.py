@@ -4,6 +4,7 @@ import ast
 import io
 import numbers
 import re
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,9 @@ import torch
 from bertviz_core.ui.parts import Code, Download
 
 DECIMAL = re.compile(r"-?\d+\.(\d+)")
+NUMBER = re.compile(r"\d+(?:\.\d+)?(?:e-?\d+)?")
+FIGURE = re.compile(r"(?<![\d.<>])(?=\d+[.%]\d|\d+%)(\d+(?:\.(\d+))?)(%)?")
+PICTURE = "# The picture"
 
 
 def snippet(view):
@@ -40,8 +44,31 @@ def printed(source):
         print(*things, **options | {"file": io.StringIO()})
         values.extend(things)
 
-    exec(compile(source, "snippet.py", "exec"), {"__name__": "__main__", "print": note})
+    run(source.partition(PICTURE)[0], print=note)
     return values
+
+
+def run(source, **names):
+    """The value of its last line, as a notebook would show it."""
+    *start, last = ast.parse(source).body
+    names["__name__"] = "__main__"
+    exec(compile(ast.Module(start, []), "snippet.py", "exec"), names)
+    return eval(compile(ast.Expression(last.value), "snippet.py", "eval"), names)
+
+
+def unprinted_figures(reading, source):
+    """The decimals and percentages of a reading that no number on the snippet's screen rounds to."""
+    screen = io.StringIO()
+    run(source.partition(PICTURE)[0], print=partial(print, file=screen))
+    shown = np.array([float(found) for found in NUMBER.findall(screen.getvalue().replace(",", ""))])
+    missing = []
+    for found in FIGURE.finditer(reading.replace(",", "")):
+        step = 0.51 * 10.0 ** -len(found[2] or "")
+        if not any(
+            (np.abs(scale * shown - float(found[1])) <= step).any() for scale in ((1, 100) if found[3] else (1,))
+        ):
+            missing.append(found[0])
+    return missing
 
 
 def _close(ours, theirs):

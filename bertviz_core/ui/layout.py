@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from bertviz_core.api import Model
 from bertviz_core.figures.spec import Figure
 from bertviz_core.ui.parts import (
     Box,
@@ -157,9 +156,3 @@ class Layout:
         """The formula, and the real source of the functions and classes that computed the view."""
         title = "The formula and the code" if formula else "The code"
         self.add(Code(title, lambda: "\n\n\n".join(map(_source, objects)), formula), self.slots["formula"])
-
-    def python(self, model: Model, *lines: str) -> None:
-        """The lines that give the same numbers, after those that load the model. Write users' text with `!r`."""
-        start, result = f"import bertviz_core as bv\n\nmodel = bv.load({model.name!r})", lines[-1].partition(" = ")[0]
-        source = "\n".join([start, *lines, f"print({result})"])
-        self.add(Code("The same in Python", lambda: source), self.slots["formula"])

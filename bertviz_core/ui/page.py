@@ -16,6 +16,7 @@ from bertviz_core.server.work_queue import QueueFullError
 from bertviz_core.ui import prose
 from bertviz_core.ui.checks import Check, add_check
 from bertviz_core.ui.needed_models import ParsedLink
+from bertviz_core.ui.registry import route_of
 from bertviz_core.ui.settings import Settings
 from bertviz_core.ui.view import RerunPage, Screen, StopPage, View
 from bertviz_core.ui.widgets import picker
@@ -61,7 +62,7 @@ class Page:
 
     def fill(self, view: View, show: Callable[[View], None] | None = None) -> View:
         """With `show`, the view holds only what that adds."""
-        view.model_settings = self.model_settings.split()
+        view.route, view.model_settings = route_of(self.folder), self.model_settings.split()
         with view.exit_stack:
             with _errors_as_notices(view):
                 (show or self.show)(view)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
@@ -62,6 +61,11 @@ ROUTES = {
 }
 
 
+def route_of(folder: Path) -> str:
+    """The path of the page in this folder."""
+    return "" if folder.name == "attention" else folder.name.replace("_", "-")
+
+
 def next_route(path: str, step: int = 1) -> Route:
     """The next page, or with −1 the one before; after the last comes the first."""
     paths = [other for other, route in ROUTES.items() if route.follows or other == path]
@@ -81,11 +85,7 @@ def next_stop(path: str, query: Mapping[str, str], step: int = 1) -> tuple[str, 
 def view(path: str, query: Mapping[str, object], caller: Caller | None = None, screen: Screen | None = None) -> View:
     """What the link `/path?query` shows, without a browser."""
     from bertviz_core.ui.settings import Settings
-    from bertviz_core.ui.view import RerunPage, View
 
     page = ROUTES[path].page
     link = {name: str(value) for name, value in query.items()}
-    settings = Settings.from_query(link, page.setting_names, caller or Caller(OWNER))
-    while True:
-        with suppress(RerunPage):
-            return page.fill(View(settings, page.prose, screen))
+    return page.build(Settings.from_query(link, page.setting_names, caller or Caller(OWNER)), screen)

@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
+from bertviz_core.api import Model
 from bertviz_core.checkpoints.catalogue import CATALOGUE, short_name
 from bertviz_core.checkpoints.home import SHIPPED_MODELS
 from bertviz_core.errors import ExplorerError
@@ -18,9 +19,10 @@ from bertviz_core.server import host
 from bertviz_core.server.upload_store import is_key
 from bertviz_core.server.work_queue import QUEUE
 from bertviz_core.ui.layout import Layout
-from bertviz_core.ui.parts import LEVELS, Box, Button, ButtonGroup, Control, Handler, Part, Text
+from bertviz_core.ui.parts import LEVELS, Box, Button, ButtonGroup, Code, Control, Handler, Part, Text
 from bertviz_core.ui.prediction import Prediction
 from bertviz_core.ui.settings import COMMON_SETTINGS, Number, Settings
+from bertviz_core.ui.snippet import picture_call, snippet
 from bertviz_core.viewer.palette import LIGHT, Palette
 
 T = TypeVar("T")
@@ -70,6 +72,7 @@ class View(Layout):
         self.settings, self.screen = settings, screen or Screen()
         super().__init__(prose, self.screen.draw)
         self.palette, self.memory, self.caller = self.screen.palette, self.screen.memory, settings.caller
+        self.route = ""  # its page's path
         self.about: dict[str, str] = {}  # the model and the text, by which exports name themselves
         self.examples: set[str] = set()  # texts that the page offers, which do not follow the user to other pages
         self.has_small_vocabulary = False  # the model was trained here, and cannot read the page's examples
@@ -205,6 +208,13 @@ class View(Layout):
         ]
         if buttons:
             self.add(ButtonGroup("try_this", "Try this", buttons), self.slots["try_this"])
+
+    def python(self, model: Model, *lines: str) -> None:
+        """The lines that print every figure of the view's reading, given `model`. Write users' text with `!r`."""
+        name, route, settings = model.name, self.route, self.settings
+        setting = own.setting if (own := self.memory.get("own model")) else "model"
+        source = Code("The same in Python", lambda: snippet(name, lines, picture_call(route, settings, setting)))
+        self.add(source, self.slots["formula"])
 
     def hidden_for_guess(self, *question: Hashable) -> bool:
         """Whether the answer to `question` is hidden until the class has guessed. If so, a button reveals it."""

@@ -54,6 +54,13 @@ def show(view: View) -> None:
     view.heading("What you are looking at")
     view.explain(view.prose["What you are looking at"])
     view.code(attend, MultiHeadAttention, formula=formula(model.config, choice.layer, model.is_native))
+    head = ".mean(dim=0)" if choice.head == MEAN else f"[{int(choice.head) - 1}]"
+    view.python(
+        model,
+        f"trace = model.trace({text!r}, {pair or None!r}, truncate=True)",
+        "print(trace.tokens)",
+        f"weights = trace.attention[{choice.layer - 1}]{head}  # each row looks at each column; indices count from 0",
+    )
     view.notes("Keys and gestures", "What attention does not tell you")
 
 

@@ -10,7 +10,8 @@ from bertviz_core.errors import CheckpointError
 
 TOY = "toy"
 EXAMPLE, EXAMPLE_FIXED = "example-classifier", "example-classifier-mended"  # scripts/record_example.py makes them
-SHIPPED_MODELS = (TOY, EXAMPLE, EXAMPLE_FIXED)
+EXAMPLE_BASE = "example-base"  # both are fine-tuned from it
+SHIPPED_MODELS = (TOY, EXAMPLE, EXAMPLE_FIXED, EXAMPLE_BASE)
 RECORDED = Path(__file__).with_name("recorded")  # runs that ship with the package; scripts/record_runs.py makes them
 RUN_PREFIX = "run:"  # "run:ID" names a run's model; no hub id has a colon
 

@@ -1,4 +1,4 @@
-"""Write a BERT as transformers would, so that both `bv.load` and `from_pretrained` open it."""
+"""Write an encoder as transformers would, so that both `bv.load` and `from_pretrained` open it."""
 
 import json
 from collections.abc import Mapping
@@ -6,12 +6,18 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+import torch
 from torch import Tensor
 
+from bertviz_core.checkpoints.families.config import parse_config
+from bertviz_core.checkpoints.families.family import Family
 from bertviz_core.checkpoints.families.tables import BERT
 from bertviz_core.checkpoints.families.weights import hf_name
 from bertviz_core.model.transformer import Transformer
 from bertviz_core.text.tokenizer import Tokenizer
+
+# Keys of a base's config.json that say nothing true of a classifier that was made from it.
+NOT_INHERITED = ("transformers_version", "_name_or_path", "auto_map", "num_labels", "dtype", "torch_dtype")
 
 
 def write_json(path: Path, content: Any, indent: int | None = 1) -> None:
@@ -35,14 +41,50 @@ def write_checkpoint(folder: Path, network: Transformer, tokenizer: Tokenizer) -
         "tie_word_embeddings": config.tie_embeddings,
     }
     if network.sequence_head:
-        hf_config["id2label"] = dict(enumerate(config.labels))
-        hf_config["label2id"] = {label: index for index, label in enumerate(config.labels)}
+        hf_config |= _label_keys(config.labels)
     write_json(folder / "config.json", hf_config)
     tensors = {hf_name(BERT, name): x for name, x in network.state_dict().items()}
     if network.lm_head and not config.tie_embeddings:  # transformers then unties the bias too
         tensors["cls.predictions.decoder.bias"] = tensors["cls.predictions.bias"].clone()
     write_tensors(folder / "model.safetensors", tensors)
+    _write_tokenizer(folder, tokenizer)
 
+
+def write_classifier(folder: Path, network: Transformer, tokenizer: Tokenizer, base_config: dict[str, Any]) -> None:
+    """A fine-tuned classifier, in the family of its base. `base_config` is that model's config.json."""
+    family = parse_config(base_config)[0]
+    if family is BERT:
+        return write_checkpoint(folder, network, tokenizer)
+    hf_config = {key: value for key, value in base_config.items() if key not in NOT_INHERITED} | {
+        "architectures": [family.classifier],
+        "problem_type": network.config.problem_type,
+        "hidden_dropout_prob": 0.0,
+    }
+    write_json(folder / "config.json", hf_config | _label_keys(network.config.labels))
+    write_tensors(folder / "model.safetensors", _classifier_tensors(family, network))
+    return _write_tokenizer(folder, tokenizer)
+
+
+def _label_keys(labels: tuple[str, ...]) -> dict[str, Any]:
+    return {"id2label": dict(enumerate(labels)), "label2id": {label: index for index, label in enumerate(labels)}}
+
+
+def _classifier_tensors(family: Family, network: Transformer) -> dict[str, Tensor]:
+    """The inverse of `convert_tensor`."""
+    ours = {name: tensor for name, tensor in network.state_dict().items() if name not in family.zero_tensors}
+    if family.position_offset:
+        padding, positions = ours.pop("embeddings.padding_position"), ours["embeddings.positions.weight"]
+        unused = padding.new_zeros(family.position_offset - 1, len(padding))
+        ours["embeddings.positions.weight"] = torch.cat([unused, padding[None], positions])
+    fused: dict[str, list[Tensor]] = {}
+    for name, tensor in ours.items():
+        module, _, leaf = name.rpartition(".")
+        special = family.classifier_modules.get(module)
+        fused.setdefault(f"{special}.{leaf}" if special else hf_name(family, name), []).append(tensor)
+    return {name: torch.cat(parts) for name, parts in fused.items()}
+
+
+def _write_tokenizer(folder: Path, tokenizer: Tokenizer) -> None:
     pipeline = tokenizer.pipeline.to_str()
     (folder / "tokenizer.json").write_text(pipeline, encoding="utf-8")
     write_json(folder / "tokenizer_config.json", _tokenizer_options(tokenizer, json.loads(pipeline)))

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 import torch
 
+from bertviz_core.checkpoints.families.config import MAX_ATTENTION_WEIGHTS
 from bertviz_core.checkpoints.loading import read_checkpoint
 from bertviz_core.errors import CheckpointError, RunError
 from bertviz_core.training import run_files
@@ -22,7 +23,7 @@ class ArchiveLimits:
 
     file: int = 2_000_000_000  # bert-base with all weights trained, and its optimiser's state, is 1.75 GB
     text: int = 100_000_000  # the JSON files together
-    links: int = 24 * 16 * 512**2  # attention weights on the longest input; a small file can ask for very many
+    links: int = MAX_ATTENTION_WEIGHTS  # attention weights on the longest input; a small file can ask for very many
     characters: int | None = None  # of its training text
 
 

@@ -7,6 +7,7 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from bertviz_core.checkpoints.catalogue import short_name
+from bertviz_core.checkpoints.home import SHIPPED_MODELS
 from bertviz_core.checkpoints.hub.cache import is_repo_id
 from bertviz_core.checkpoints.sources import split_tokenizer
 from bertviz_core.errors import RunError, quoted
@@ -15,6 +16,10 @@ from bertviz_core.model.encoder_decoder import POSITION_KINDS
 SEQUENCE_TASKS = ("copy", "reverse", "sort")
 TASKS = (*SEQUENCE_TASKS, "pretrain", "finetune")
 MAX_STEPS = 100_000
+ENCODERS = (  # the catalogue's pre-trained ones, to fine-tune
+    *("bert-tiny", "bert-base-uncased", "bert-base-cased", "bert-base-multilingual-cased", "distilbert-base-uncased"),
+    *("roberta-base", "xlm-roberta-base", "ModernBERT-base"),
+)
 
 CHOICES = {
     "task": TASKS,
@@ -80,7 +85,7 @@ class Recipe:
     @property
     def has_small_base(self) -> bool:
         trained_here = self.base.startswith("run:") or os.path.isfile(f"{self.base}/run.json")  # noqa: PTH113
-        return trained_here or short_name(self.base) in ("bert-tiny", "toy")
+        return trained_here or short_name(self.base) in ("bert-tiny", *SHIPPED_MODELS)
 
     @property
     def is_heavy(self) -> bool:

@@ -21,6 +21,7 @@ class TrainingData:
     texts: list[str] = field(default_factory=list)  # with a label each, for fine-tuning
     labels: list[str] = field(default_factory=list)
     pairs: list[str] = field(default_factory=list)  # each row's second text, if the rows are pairs
+    held_out: int = 0  # so many rows at the end are for scoring alone. With none, the seed chooses some.
 
     @property
     def characters(self) -> int:
@@ -32,7 +33,7 @@ class TrainingData:
 
     def as_json(self) -> Json:
         stored = {"documents": self.documents, "texts": self.texts, "labels": self.labels}
-        return stored | {"pairs": self.pairs} if self.pairs else stored
+        return stored | {name: value for name, value in (("pairs", self.pairs), ("held_out", self.held_out)) if value}
 
 
 @dataclass

@@ -56,6 +56,7 @@ class LegendSchema(TypedDict):
     parameters: int
     notes: NotRequired[list[str]]
     pairs: NotRequired[bool]  # whether a classifier reads two texts
+    test: NotRequired[str]  # equal for runs whose data holds out the same rows
 
 
 class ReportSchema(TypedDict):
@@ -108,3 +109,4 @@ def check_data(data: TrainingData) -> None:
     check([data.documents, data.texts, data.labels], tuple[list[list[str]], list[str], list[str]])
     check(data.pairs, list[str])
     require(len(data.texts) == len(data.labels) and len(data.pairs) in (0, len(data.texts)))
+    require(type(data.held_out) is int and 0 <= data.held_out <= len(data.texts))

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 import pandas as pd
 
 from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL
-from bertviz_core.checkpoints.home import TOY
+from bertviz_core.checkpoints.home import TOY, is_built_in
 from bertviz_core.checkpoints.hub import cache
+from bertviz_core.checkpoints.names import ModelName
 from bertviz_core.errors import RunError
+from bertviz_core.server.model_store import MODEL_STORE
 from bertviz_core.server.permissions import may_use, open_model
 from bertviz_core.text.reviews import built_in_reviews
 from bertviz_core.training.job import TrainingJob
-from bertviz_core.training.recipe import Recipe
+from bertviz_core.training.recipe import ENCODERS, Recipe
 from bertviz_core.training.tasks.finetune import FinetuneTask
 from bertviz_core.ui.lesson import show_prose
 from bertviz_core.ui.page import Page
@@ -35,13 +37,16 @@ REVIEWS = "The built-in reviews, which are model-labelled"
 RECIPE_AND_ROWS = f"{RUN_SETTINGS} base weights data files pasted text_column pair_column label_column header meanings"
 
 
-def _choose_base(view: View) -> str:
-    choices = dict(BASES)
+def _choose_base(view: View, any_encoder: bool = False) -> str:
+    """With `any_encoder`, also the other families, and the models that were opened in the sidebar."""
+    opened = [name for name in MODEL_STORE.approved_names() if name not in CATALOGUE and not is_built_in(name)]
+    others = {name: CATALOGUE[name].title for name in ENCODERS} | {name: ModelName.parse(name).title for name in opened}
+    choices = BASES | {name: title for name, title in others.items() if any_encoder and name not in BASES}
     if not view.caller.is_owner:  # BERT-base is too large for a visitor to train
         choices = {name: choices[name] for name in ("bert-tiny", TOY) if may_use(view.caller, name)}
     own = [job for job in listed_runs(view) if job.run.recipe.task == "pretrain" and not job.active]
     choices |= {job.model_name: job.name for job in own if job.model_name}
-    return view.menu("Start from", "base", choices, width=260 if own else 125)
+    return view.menu("Start from", "base", choices, width=260 if own else 150)
 
 
 def _offer_download(view: View, base: str) -> str:
@@ -64,7 +69,7 @@ def _offer_download(view: View, base: str) -> str:
 def _training_controls(view: View, shown: Sequence[TrainingJob]) -> None:
     with view.row(align="bottom") as toolbar:
         source = view.menu("Rows", "data", {"reviews": "Reviews", "own": "My own"}, width=112)
-        base = _choose_base(view)
+        base = _choose_base(view, any_encoder=True)
         weights = view.menu("What learns", "weights", WEIGHTS, width=158)
     with view.further_settings():
         recipe = recipe_controls(view, "finetune", base=base, weights=weights)
@@ -73,7 +78,7 @@ def _training_controls(view: View, shown: Sequence[TrainingJob]) -> None:
         data = _offer_download(view, base) or data
         if recipe.is_heavy:
             view.caption(
-                "Without a GPU, BERT-base takes minutes. Unless its encoder is frozen, it needs gigabytes of memory."
+                "Without a GPU, such a model takes minutes. Unless its encoder is frozen, it needs gigabytes of memory."
             )
         if source == "own" and shown[0].recorded:
             view.caption("Until you press Train, the player shows a run on the built-in reviews, not on your rows.")

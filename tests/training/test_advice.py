@@ -44,7 +44,7 @@ def refusal(do, *arguments, kind=RunError):
         ("copy --out taken/notes.txt", "Name a new folder", "copy --steps 1 --out new"),
         ("copy --out taken", "a new or an empty folder", "copy --steps 1 --out empty"),
         ("copy --out taken/notes.txt/run", "Name another folder", "copy --steps 1 --out deep/er/run"),
-        ("finetune --model roberta", "Fine-tune a BERT", "finetune --model toy --steps 1"),
+        ("finetune --model decoder", "Choose an encoder", "finetune --model toy --steps 1"),
     ],
 )
 def test_the_commands_advice(wrong, advice, right, tmp_path, monkeypatch, capsys):
@@ -52,8 +52,8 @@ def test_the_commands_advice(wrong, advice, right, tmp_path, monkeypatch, capsys
     for name in ("taken", "empty"):
         (tmp_path / name).mkdir()
     (tmp_path / "taken" / "notes.txt").touch()
-    if "roberta" in wrong:
-        save_tiny(tmp_path / "roberta", "RobertaForMaskedLM")
+    if "decoder" in wrong:
+        save_tiny(tmp_path / "decoder", "GPT2LMHeadModel")
     assert main(["train", *wrong.split()]) == 1
     assert advice in capsys.readouterr().err
     assert main(["train", *right.split()]) == 0

@@ -29,3 +29,5 @@ class Family:
     shared_weights: dict[str, str] = field(default_factory=dict)  # regex: replacement, from a copy to its original
     bridged_heads: tuple[str, ...] = ()  # an architecture with one of these in its name runs through the bridge
     forces_tokenizer: bool = False  # transformers uses `tokenizer` whatever the files name
+    classifier: str = ""  # transformers' class for a sentence classifier, if we can fine-tune and save one
+    classifier_modules: dict[str, str] = field(default_factory=dict)  # our module: its name there, if that is special

@@ -12,6 +12,7 @@ EMBEDDINGS = {
     "embeddings.LayerNorm": "embeddings.norm",
 }
 TASK_HEADS = {"classifier": "sequence_head.dense", "qa_outputs": "qa_head.dense"}  # or token_head: see weights.py
+TWO_LAYER_CLASSIFIER = {"pooler.dense": "classifier.dense", "sequence_head.dense": "classifier.out_proj"}
 
 # transformers reads these in any family, and lets them win over the family's own names.
 COMMON_CONFIG_FIELDS = {"hidden_size": "width", "num_hidden_layers": "layers", "num_attention_heads": "heads"}
@@ -56,6 +57,7 @@ BERT = Family(
     },
     ignored=r"embeddings\.(position|token_type)_ids",
     lm_head_weight="cls.predictions.decoder.weight",
+    classifier="BertForSequenceClassification",
 )
 
 ROBERTA = Family(
@@ -77,6 +79,8 @@ ROBERTA = Family(
     special=SpecialTokens("<s>", "</s>", "<pad>", "<mask>", "<unk>"),
     defaults={"vocab_size": 50_265, "lm_head_activation": "gelu"},
     position_offset=2,
+    classifier="RobertaForSequenceClassification",
+    classifier_modules=TWO_LAYER_CLASSIFIER,
 )
 
 DISTILBERT = Family(
@@ -111,6 +115,8 @@ DISTILBERT = Family(
     lm_head_weight="vocab_projector.weight",
     defaults={"layers": 6, "segments": 1, "pooler_activation": "relu"},
     zero_tensors=("embeddings.segments.weight",),
+    classifier="DistilBertForSequenceClassification",
+    classifier_modules={"pooler.dense": "pre_classifier"},
 )
 
 GPT2 = Family(
@@ -154,7 +160,12 @@ GPT2 = Family(
     transposed=r"h\.\d+\.(attn|mlp)\.c_\w+\.weight",
 )
 
-XLM_ROBERTA = replace(ROBERTA, tokenizer="XLMRobertaTokenizer", defaults={"lm_head_activation": "gelu"})
+XLM_ROBERTA = replace(
+    ROBERTA,
+    tokenizer="XLMRobertaTokenizer",
+    defaults={"lm_head_activation": "gelu"},
+    classifier="XLMRobertaForSequenceClassification",
+)
 
 ELECTRA = Family(
     prefix="electra.",
@@ -176,6 +187,8 @@ ELECTRA = Family(
         **{"width": 256, "heads": 4, "ffn_width": 1024, "embedding_size": 128},
         **{"lm_head_activation": "gelu", "pooler_activation": "gelu"},
     },
+    classifier="ElectraForSequenceClassification",
+    classifier_modules=TWO_LAYER_CLASSIFIER,
 )
 
 
@@ -217,6 +230,8 @@ MODERNBERT = Family(
     derived=derived.modernbert,
     zero_tensors=("embeddings.segments.weight",),
     bridged_heads=("MultipleChoice",),
+    classifier="ModernBertForSequenceClassification",
+    classifier_modules={"pooler.dense": "head.dense", "pooler.norm": "head.norm"},
 )
 
 LLAMA = Family(
@@ -349,7 +364,7 @@ FAMILIES = {
     "roberta": ROBERTA,
     "gpt2": GPT2,
     "xlm-roberta": XLM_ROBERTA,
-    "camembert": replace(XLM_ROBERTA, tokenizer="CamembertTokenizer"),
+    "camembert": replace(XLM_ROBERTA, tokenizer="CamembertTokenizer", classifier="CamembertForSequenceClassification"),
     "electra": ELECTRA,
     "modernbert": MODERNBERT,
     "llama": LLAMA,

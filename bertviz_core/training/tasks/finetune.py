@@ -1,8 +1,10 @@
 """A classifier on [CLS]: on a frozen encoder, with every weight trained, or from random weights."""
 
+import hashlib
 import math
 import random
 from collections import defaultdict
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,28 +12,41 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from bertviz_core.checkpoints.families.config import parse_config
+from bertviz_core.checkpoints.families.family import Family
+from bertviz_core.checkpoints.files import CONFIG, read_json
 from bertviz_core.checkpoints.loading import errors_named, locate, read_checkpoint
-from bertviz_core.checkpoints.saving import write_checkpoint
+from bertviz_core.checkpoints.saving import write_classifier
+from bertviz_core.checkpoints.sources import model_folder
 from bertviz_core.errors import RunError, quoted
 from bertviz_core.model.config import SINGLE_LABEL
 from bertviz_core.model.fast_paths import forward_summary
 from bertviz_core.model.tap import Recorder
 from bertviz_core.model.transformer import Transformer, init_weights
 from bertviz_core.text.encoded import Batch, pad_batch
-from bertviz_core.text.tokenizer import SpecialTokens, Tokenizer
+from bertviz_core.text.tokenizer import Tokenizer
 from bertviz_core.training.run import Json
 from bertviz_core.training.tasks import pictures
 from bertviz_core.training.tasks.base import EPOCHS, HELD_OUT, INITIAL_WEIGHTS, TaskSetup, TrainingTask
-from bertviz_core.training.tasks.labelled_rows import encode_rows, shorten, split_rows, usable_rows
+from bertviz_core.training.tasks.labelled_rows import encode_rows, given_held_out, shorten, split_rows, usable_rows
 
 BATCH_SIZE, MAX_PLOTTED = 32, 200
+CPU = torch.device("cpu")
 HEAD_PARTS = {"pooler": "pooler", "sequence_head": "classifier"}  # trained even when the encoder is frozen
 
 
 def part_of(name: str) -> str:
     """The part of the network that a weight belongs to, as people name it."""
     part, index = name.split(".")[:2]
-    return f"layer {int(index) + 1}" if part == "layers" else HEAD_PARTS.get(part, part)
+    return f"layer {int(index) + 1}" if part == "layers" else HEAD_PARTS.get(part, part.replace("_", " "))
+
+
+def require_encoder(name: str, network: Transformer, tokenizer: Tokenizer) -> None:
+    if type(network) is not Transformer or network.config.is_causal_lm or not tokenizer.special.start:
+        raise RunError(
+            f"{quoted(name)} cannot be fine-tuned here. Choose an encoder of one of these families: BERT, DistilBERT, "
+            "RoBERTa, XLM-RoBERTa, CamemBERT, ELECTRA or ModernBERT."
+        )
 
 
 def set_trainable(network: Transformer, frozen: bool) -> None:
@@ -62,17 +77,26 @@ class FinetuneTask(TrainingTask):
         self.progress, self.frozen = setup.progress, self.recipe.weights == "frozen"
         usable, self.notes = usable_rows(setup.data)
         self.own_rows, self.reads_pairs = bool(setup.data.texts), bool(setup.data.pairs)
-        training, self.held_out = split_rows(usable, random.Random(self.seed(HELD_OUT)))
+        given = given_held_out(setup.data, usable)
+        training, self.held_out = (usable, given) if given else split_rows(usable, random.Random(self.seed(HELD_OUT)))
+        self.test_id = hashlib.sha256(ascii(given).encode()).hexdigest()[:16] if given else ""
         self.labels = sorted({label for _, label in training})
         self.training_count, rows = len(training), training + self.held_out
         self.truth = torch.tensor([self.labels.index(label) for _, label in rows])
         self.held_out_indices = list(range(len(training), len(rows)))
 
         self.progress("Opening the model")
-        self.network, self.tokenizer = (
-            read_checkpoint(setup.checkpoint, self.device) if setup.checkpoint else self.with_new_head()
-        )
+        with nullcontext() if setup.checkpoint else errors_named(self.recipe.base):
+            folder = setup.checkpoint or locate(self.recipe.base)
+            self.network, self.tokenizer = read_checkpoint(folder, self.device if setup.checkpoint else CPU)
+            self.base_config = read_json(model_folder(folder) / CONFIG)
+        family = parse_config(self.base_config)[0]
+        if not setup.checkpoint:
+            require_encoder(self.recipe.base, self.network, self.tokenizer)
+            self.network = self.with_new_head(self.network, family)
         set_trainable(self.network, self.frozen)
+        for name in family.zero_tensors:  # its checkpoints have no place for them, so they stay zero
+            self.network.get_parameter(name).requires_grad_(False)
         self.start = {
             name: self.state.get(f"start/{name}", w).detach().to(self.device).clone()
             for name, w in self.network.named_parameters()
@@ -94,29 +118,23 @@ class FinetuneTask(TrainingTask):
                 self.state["features"] = self.batched_cls_vectors(list(range(len(rows))), announce=True)
             self.features = self.state["features"].to(self.device)
 
-    def with_new_head(self) -> tuple[Transformer, Tokenizer]:
+    def with_new_head(self, base: Transformer, family: Family) -> Transformer:
         """A copy of the base model, with its old heads taken off and an untrained one put on."""
-        with errors_named(self.recipe.base):
-            base, tokenizer = read_checkpoint(locate(self.recipe.base), torch.device("cpu"))
-        if tokenizer.special != SpecialTokens():
-            raise RunError(f"{quoted(self.recipe.base)} has no [CLS] token to put a classifier on. Fine-tune a BERT.")
-        if base.config.positions != "learned" or base.config.embedding_width != base.config.width:
-            raise RunError(
-                f"{quoted(self.recipe.base)} has other layers than BERT's. Only a BERT can be fine-tuned here."
-            )
-        config = replace(base.config, labels=tuple(self.labels), pooler_activation="tanh", problem_type=SINGLE_LABEL)
-        # It is saved as a plain BERT.
-        config = replace(config, summary_first=False, padding_id=None, tie_embeddings=True)
-        network = Transformer(config, parts=["pooler", "sequence_head"])
+        config = replace(base.config, labels=tuple(self.labels), problem_type=SINGLE_LABEL)
+        network = Transformer(replace(config, summary_first=False, tie_embeddings=True), ["pooler", "sequence_head"])
         init_weights(network, self.generator(INITIAL_WEIGHTS))
-        if self.recipe.weights != "random":
-            network.load_state_dict(
-                {name: x for name, x in base.state_dict().items() if "_head" not in name}, strict=False
-            )
-        return network.to(self.device), tokenizer
+        weights = base.state_dict()
+        if config.shared_head:  # ModernBERT's classifier starts with the first half of its masked-word head
+            weights = {name.replace("lm_head", "pooler"): x for name, x in weights.items()}
+        kept = family.zero_tensors if self.recipe.weights == "random" else [n for n in weights if "_head" not in n]
+        network.load_state_dict({name: weights[name] for name in kept}, strict=False)
+        return network.to(self.device)
 
     def collate(self, rows: list[int]) -> Batch:
-        return pad_batch([self.inputs[row] for row in rows], self.tokenizer.pad_id, self.device)
+        batch = pad_batch([self.inputs[row] for row in rows], self.tokenizer.pad_id, self.device)
+        if self.network.config.segments > 1 and self.tokenizer.uses_segment_ids:
+            return batch
+        return batch._replace(segment_ids=torch.zeros_like(batch.segment_ids))
 
     def read(self, rows: list[int]) -> Tensor:
         """The [CLS] vector of each row, (rows, width)."""
@@ -216,6 +234,7 @@ class FinetuneTask(TrainingTask):
             "parameters": sum(weight.numel() for weight in self.network.parameters() if weight.requires_grad),
             "notes": self.notes,
             **({"pairs": True} if self.reads_pairs else {}),
+            **({"test": self.test_id} if self.test_id else {}),
         }
 
     def report(self) -> Json:
@@ -229,4 +248,4 @@ class FinetuneTask(TrainingTask):
         }
 
     def save(self, folder: Path) -> None:
-        write_checkpoint(folder, self.network, self.tokenizer)
+        write_classifier(folder, self.network, self.tokenizer, self.base_config)

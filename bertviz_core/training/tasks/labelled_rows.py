@@ -29,15 +29,32 @@ def shorten(given: TextOrPair, length: int) -> str:
     return " [SEP] ".join(text[: length // len(texts)] for text in texts)
 
 
+def canonical(text: str) -> str:
+    """Equal for texts that differ only in case and spacing, which make no new row."""
+    return " ".join(re.findall(r"\w+|\S", text.casefold()))
+
+
+def _all_rows(data: TrainingData) -> list[LabelledRow]:
+    inputs: Sequence[TextOrPair] = list(zip(data.texts, data.pairs, strict=True)) if data.pairs else data.texts
+    return list(zip(inputs, data.labels, strict=True))
+
+
+def given_held_out(data: TrainingData, training: list[LabelledRow]) -> list[LabelledRow]:
+    """The rows that the data itself holds out, if it does. Those with a label that is never trained are left out."""
+    labels = {label for _, label in training}
+    rows = [row for row in _all_rows(data)[len(data.texts) - data.held_out :] if row[1] in labels]
+    if data.held_out and not rows:
+        raise TextError("No test row has a label that the training rows have. Check the labels of both.")
+    return rows
+
+
 def usable_rows(data: TrainingData) -> tuple[list[LabelledRow], list[str]]:
     """The rows without repeats, and notes. Refuses rows from which nothing could be both learned and tested."""
-    inputs: Sequence[TextOrPair] = list(zip(data.texts, data.pairs, strict=True)) if data.pairs else data.texts
-    rows: Sequence[LabelledRow] = list(zip(inputs, data.labels, strict=True)) if inputs else built_in_reviews()
+    rows: Sequence[LabelledRow] = _all_rows(data)[: -data.held_out or None] if data.texts else built_in_reviews()
     first: dict[tuple[str, ...], LabelledRow] = {}
     disagreeing = 0
     for text, label in rows:
-        # Case and spacing make no new row.
-        spelling = tuple(" ".join(re.findall(r"\w+|\S", one.casefold())) for one in _texts(text))
+        spelling = tuple(map(canonical, _texts(text)))
         disagreeing += first.setdefault(spelling, (text, label))[1] != label
     distinct, notes = list(first.values()), []
     if repeats := len(rows) - len(distinct):
@@ -60,7 +77,7 @@ def usable_rows(data: TrainingData) -> tuple[list[LabelledRow], list[str]]:
     if len(counts) - len(singletons) < 2:
         cause = "There is only one class" if len(counts) == 1 else "Fewer than two labels have more than one row"
         raise TextError(f"{cause}. A classifier needs two labels or more, with several different rows each.")
-    if singletons:
+    if singletons and not data.held_out:
         notes.append(f"Labels with a single row are trained on but not tested: {', '.join(map(quoted, singletons))}.")
     return distinct, notes
 

@@ -37,6 +37,8 @@ def _held_out_key(job: TrainingJob) -> tuple[object, ...]:
     recipe = job.run.recipe
     if recipe.task in SEQUENCE_TASKS:
         return recipe.task, job.run.legend["held_out"]
+    if "test" in job.run.legend:
+        return recipe.task, job.run.legend["test"]
     with suppress(RunError):
         return recipe.task, recipe.seed, job.data_summary.digest
     return (job.id,)

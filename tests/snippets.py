@@ -4,7 +4,6 @@ import ast
 import io
 import numbers
 import re
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from bertviz_core.ui.parts import Code, Download
 
 DECIMAL = re.compile(r"-?\d+\.(\d+)")
 NUMBER = re.compile(r"\d+(?:\.\d+)?(?:e-?\d+)?")
-FIGURE = re.compile(r"(?<![\d.<>])(?=\d+[.%]\d|\d+%)(\d+(?:\.(\d+))?)(%)?")
+FIGURE = re.compile(r"(?<![\d.<>])(?=\d+[.%]\d|\d+%)(\d+(?:\.(\d+))?)%?")
 PICTURE = "# The picture"
 
 
@@ -58,17 +57,19 @@ def run(source, **names):
 
 def unprinted_figures(reading, source):
     """The decimals and percentages of a reading that no number on the snippet's screen rounds to."""
+    return missing_from(printed(source), reading)
+
+
+def missing_from(values, reading):
     screen = io.StringIO()
-    run(source.partition(PICTURE)[0], print=partial(print, file=screen))
+    print(*values, file=screen)
     shown = np.array([float(found) for found in NUMBER.findall(screen.getvalue().replace(",", ""))])
-    missing = []
-    for found in FIGURE.finditer(reading.replace(",", "")):
-        step = 0.51 * 10.0 ** -len(found[2] or "")
-        if not any(
-            (np.abs(scale * shown - float(found[1])) <= step).any() for scale in ((1, 100) if found[3] else (1,))
-        ):
-            missing.append(found[0])
-    return missing
+    return [found[0] for found in FIGURE.finditer(reading.replace(",", "")) if not _rounds_to(shown, found)]
+
+
+def _rounds_to(values, figure):
+    step = 0.56 * 10.0 ** -len(figure[2] or "")  # the values were rounded for printing too
+    return any((np.abs(scale * np.abs(values) - float(figure[1])) <= step).any() for scale in (1, 100))
 
 
 def _close(ours, theirs):
@@ -104,7 +105,7 @@ def _every_number(tables):
     return np.concatenate([np.empty(0), *columns])
 
 
-def _held(value, tables):
+def _held(value, tables, reading):
     """The (table, column) pairs that a printed value holds whole. None if it has a number that the page has not."""
     if isinstance(value, pd.DataFrame):
         found = value if isinstance(value.index, pd.RangeIndex) else value.reset_index()
@@ -113,8 +114,12 @@ def _held(value, tables):
     if isinstance(value, str):
         known = _every_number(tables)
         known = np.concatenate([known, 100 * known])
-        near = (np.abs(known - float(found[0])) <= 10.0 ** -len(found[1]) for found in DECIMAL.finditer(value))
-        return set() if all(close.any() for close in near) else None
+        is_known = (
+            (np.abs(known - float(found[0])) <= 10.0 ** -len(found[1])).any()
+            or any(_rounds_to(np.array([float(found[0])]), figure) for figure in FIGURE.finditer(reading))
+            for found in DECIMAL.finditer(value)
+        )
+        return set() if all(is_known) else None
     assert isinstance(value, torch.Tensor | np.ndarray | pd.Series | numbers.Real), f"it prints a {type(value)}"
     values = np.sort(np.asarray(value, dtype=float).ravel())
     columns = {(title, name): table[name] for title, table in tables.items() for name in table.select_dtypes("number")}
@@ -124,15 +129,15 @@ def _held(value, tables):
     return whole or None
 
 
-def check(values, tables):
-    """All that was printed is in the tables, and it includes a whole column of results from the first of them.
+def check(values, tables, reading=""):
+    """All that was printed is in the tables or the reading, with a whole column of results from the first table.
 
     A table must match an exported one in the columns that they share. A tensor must hold the values of a column.
     """
     assert values, "the snippet prints nothing"
     held = set()
     for value in values:
-        found = _held(value, tables)
+        found = _held(value, tables, reading)
         assert found is not None, f"none of the tables {list(tables)} holds what the snippet prints:\n{value}"
         held |= found
     title = next((title for title, table in tables.items() if _measured(table)), None)

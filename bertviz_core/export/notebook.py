@@ -127,8 +127,8 @@ def show(subject: Any, /, **settings: Any) -> ShownView | NotebookViewer:
         if draw := page.results.get(type(subject)):
             return _shown(page, _compute(page, partial(_draw_result, draw, subject), settings))
     raise ExplorerError(
-        f'There is no picture of {type(subject).__name__}. Give a route, such as "what-matters", or the result of trace, '
-        "evaluate, against, compare, similarity, generate or attribute."
+        f'There is no picture of {type(subject).__name__}. Give a route, such as "what-matters", or the result of '
+        "trace, evaluate, against, compare, similarity, generate or attribute."
     )
 
 

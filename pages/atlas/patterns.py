@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from bertviz_core.analysis.atlas_samples import sample_passages
+from bertviz_core.analysis.heads.mds import MdsLayout, mds, nearest
 from bertviz_core.analysis.heads.patterns import MEASURES, SHARES, link_features, measure_heads, pattern_names
 from bertviz_core.analysis.heads.profile import HeadProfile, profile_heads
 from bertviz_core.analysis.progress import Progress
@@ -21,7 +22,6 @@ from bertviz_core.ui.widgets.own_texts import OWN_SOURCES, TextSource, own_texts
 from bertviz_core.ui.widgets.uploads import show_notes
 from pages.atlas import readings
 from pages.atlas.figures import mds_scatter
-from pages.atlas.mds import MdsLayout, mds, nearest
 
 Examples = dict[int, Passage]  # the inputs on which some head shows a pattern most, by their index
 
@@ -57,11 +57,11 @@ def show(view: View, model: Model, inputs: Box, similar: bool) -> None:
         view.notice(f"The vocabulary cannot spell {result.unknown:,} of the {result.tokens:,} tokens.")
     view.data("Head profile", result.table())
     if similar:
-        _show_similar_heads(view, model, result, examples, layout)
+        lines = _show_similar_heads(view, model, result, examples, layout)
     else:
-        _show_patterns(view, model, result, examples)
+        lines = _show_patterns(view, model, result, examples)
     imports, texts = source_in_python(source)
-    view.python(model, *imports, f"table = model.profile({texts}).table()")
+    view.python(model, *imports, f"profile = model.profile({texts})", *lines, "table = profile.table()")
     view.code(link_features, measure_heads)
 
 
@@ -85,7 +85,8 @@ def _show_example(
     view.link(f"Open head {layer}-{head} on this example{cut}", "", text=text, pair=pair, layer=layer, head=head)
 
 
-def _show_patterns(view: View, model: Model, result: HeadProfile, examples: Examples) -> None:
+def _show_patterns(view: View, model: Model, result: HeadProfile, examples: Examples) -> list[str]:
+    """Like the other view, it returns the lines of Python that print its reading's figures."""
     named, settings = pattern_names(model.tokenizer.special), view.settings
     maps = {
         name: HeadScores(named[name], result.of(name), ".0%" if name in SHARES else ".1f") for name in result.measures
@@ -102,9 +103,16 @@ def _show_patterns(view: View, model: Model, result: HeadProfile, examples: Exam
         view.read(readings.head_pattern(result, pattern_name, named[pattern_name], *at))
     with example:
         _show_example(view, model, result, examples, pattern_name, at)
+    return [
+        f"value = profile.of({pattern_name!r})[{at[0] - 1}, {at[1] - 1}]  # indices count from 0",
+        f"even = profile.uniform[{MEASURES.index(pattern_name)}]",
+        'print(f"this head {value:.3f}, even attention {even:.3f}")',
+    ]
 
 
-def _show_similar_heads(view: View, model: Model, result: HeadProfile, examples: Examples, layout: MdsLayout) -> None:
+def _show_similar_heads(
+    view: View, model: Model, result: HeadProfile, examples: Examples, layout: MdsLayout
+) -> list[str]:
     choose, table, distances = head_click_handler(view), result.table(), result.distances.numpy()
     heads = table[["layer", "head"]].to_numpy().tolist()
 
@@ -129,3 +137,8 @@ def _show_similar_heads(view: View, model: Model, result: HeadProfile, examples:
         _show_example(view, model, result, examples, pattern if pattern in SHARES else "entropy", (layer, head))
     label = result.labels(model.tokenizer.special)[layer - 1][head - 1]
     view.read(readings.similar_heads(distances, layout.stress, label, layer, head))
+    return [
+        "from bertviz_core.analysis.heads.mds import mds",
+        f"print(profile.labels(model.tokenizer.special)[{layer - 1}][{head - 1}])  # indices count from 0",
+        'print(f"the map\'s typical error {mds(profile.distances.numpy()).stress:.3f}")',
+    ]

@@ -116,7 +116,15 @@ def show_attention(view: View, sides: Sides, names: tuple[str, str], python: str
 
     view.data("Heads by change", result.ranking)
     view.file("This head", f"{export_menu.file_name(view, 'This head')}.csv", "text/csv", links)
-    view.python(sides[0], python, "print(found.heads())", f"links = found.links{result.heads[0]}")
+    view.python(
+        sides[0],
+        python,
+        "print(found.heads())",
+        f"_, a, b = found.biggest_shift{(*result.heads[0], result.slot)}",
+        f"moved = found.change[{result.heads[0][0] - 1}, {result.heads[0][1] - 1}]  # indices count from 0",
+        'print(f"moved {moved:.4f}, at random {found.baseline:.4f}; the link goes from {a:.4f} to {b:.4f}")',
+        f"links = found.links{result.heads[0]}",
+    )
     view.code(total_variation, formula=r"\text{moved} = \tfrac{1}{2} \sum_j \lvert B_{ij} - A_{ij} \rvert")
 
 

@@ -219,6 +219,16 @@ def answer_view(view: View, model: Model, encoded: Encoded) -> Readout:
     view.chart(figure, "scores", "Where the answer starts and ends")
     view.data("Answers", table)
     view.data("Scores", scores.table())
-    view.python(model, _python_call("answer", encoded.texts, "truncate=True"))
+    view.python(
+        model,
+        "from bertviz_core.analysis.question import encode_for_task",
+        "from bertviz_core.analysis.tasks.token_heads import answer_scores, no_answer_probability",
+        f"question, passage = {encoded.texts[0]!r}, {encoded.texts[1]!r}",
+        "scores = answer_scores(model, encode_for_task(model, 'answer', question, passage))",
+        f"start, end = scores.probabilities[{first}, 0], scores.probabilities[{last}, 1]",
+        'print(f"start {start:.6f}, end {end:.6f}")',
+        *(['print(f"no answer {no_answer_probability(scores):.6f}")'] if no_answer is not None else []),
+        "table = model.answer(question, passage, truncate=True)[['text', 'probability']]",
+    )
     view.code(Transformer.qa_logits, ClassificationHead, token_heads.answer_spans)
     return readout

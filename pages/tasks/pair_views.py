@@ -66,7 +66,7 @@ def similarity_view(view: View, model: Model, a: str, b: str) -> None:
         "alike = model.similarity(a, b)",
         "print(alike.score)",
         "print(alike.words)",
-        "print(alike.table())",
+        "print(alike.table().sort_values('part', ascending=False, ignore_index=True))",
         "baseline = unrelated_cosines(model, a, b)",
     )
     formula = r"\cos(a, b) = \sum_i \sum_j \frac{a_i \cdot b_j}{\lVert a \rVert \, \lVert b \rVert}"
@@ -105,7 +105,7 @@ def relevance_view(view: View, model: Model, query: str, passage: str) -> None:
         "from bertviz_core.analysis.tasks.relevance import unrelated_scores",
         f"query, passage = {query!r}, {passage!r}",
         "found = model.relevance(query, passage)",
-        "print(found.score)",
+        "print(found.score, found.logit)",
         "print(found.words)",
         "baseline = unrelated_scores(model, query, passage)",
     )

@@ -182,9 +182,13 @@ def show(view: View, model: Model, inputs: PatchingInputs, toolbar: Box) -> None
     view.data("Without a patch", pd.DataFrame(ends))
     view.python(
         model,
+        "from bertviz_core.analysis.interventions.activation_patching import activation_patching",
+        "from bertviz_core.analysis.interventions.patching_pair import make_patching_pair",
         f"clean = {case.clean!r}",
         f"corrupt = {case.corrupt!r}",
-        f"restored = model.patch(clean, corrupt, {case.answer!r}, {case.rival!r}, by={by!r})"
-        f"  # (layers, {'heads' if by == 'head' else 'tokens'}), from 0",
+        f"pair = make_patching_pair(model, clean, corrupt, {case.answer!r}, {case.rival!r})",
+        f"found = activation_patching(model, pair, by={by!r})  # model.patch gives its `restored` alone",
+        'print(f"logit difference: clean {found.clean:.3f}, corrupt {found.corrupt:.3f}")',
+        "table = found.table()",
     )
     view.code(ActivationPatcher)

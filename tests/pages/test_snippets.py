@@ -101,7 +101,8 @@ def agrees(view):
     source = snippets.snippet(view)
     if source not in RESULTS:
         RESULTS[source] = snippets.printed(source)
-    snippets.check(RESULTS[source], snippets.exported(view))
+    snippets.check(RESULTS[source], snippets.exported(view), view.reading)
+    assert not snippets.missing_from(RESULTS[source], view.reading), view.reading
 
 
 @pytest.mark.parametrize(("path", "settings"), EVERY_VIEW)
@@ -120,6 +121,17 @@ def test_it_prints_the_pages_numbers_whatever_is_chosen(path, settings, small):
                 agrees(changed)
         except AssertionError as error:
             raise AssertionError(f"After a change of {name}: {error}") from error
+
+
+@pytest.mark.parametrize(("path", "settings"), EVERY_VIEW)
+def test_its_last_line_draws_the_same_view(path, settings, small):
+    view = with_files(views.run(path, **settings | small_models(path, settings, small)))
+    source = snippets.snippet(view)
+    start = source[: source.index("\n", source.index("bv.load"))]
+    shown = snippets.run(f"{start}\n{source[source.index(snippets.PICTURE) :]}")
+    assert list(shown.tables) == list(view.tables) != []
+    for title, table in view.tables.items():
+        pd.testing.assert_frame_equal(shown.tables[title], table, atol=1e-5)
 
 
 @pytest.mark.parametrize(("path", "settings"), EVERY_VIEW)

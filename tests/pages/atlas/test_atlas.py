@@ -11,12 +11,12 @@ import torch
 import bertviz_core as bv
 from bertviz_core.analysis.atlas_samples import SAMPLE_TEXT, SAMPLE_TREEBANK, sample_treebank
 from bertviz_core.analysis.heads import batching
+from bertviz_core.analysis.heads.mds import mds
 from bertviz_core.analysis.heads.shipped_syntax import shipped_scores
 from bertviz_core.server.identity import OWNER, Caller
 from bertviz_core.text.files.passages import read_passages
 from bertviz_core.text.files.treebank import read_treebank
 from bertviz_core.ui.session import Session, parse_url
-from pages.atlas.mds import mds
 from tests import oracle, views
 
 # Relation: layer, head, accuracy and baseline, as measured independently with transformers on the same file.

@@ -7,9 +7,9 @@ from bertviz_core.ui.page import Page
 from bertviz_core.ui.parts import Box
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.picker import current_model
+from bertviz_core.ui.widgets.question_controls import QuestionControls
 from bertviz_core.ui.widgets.sentences import refuse_if_too_long, sentence_pair
 from pages.what_matters import patching, views
-from pages.what_matters.controls import QuestionControls
 
 VIEWS = {"heads": "Ablation", "pruning": "Pruning", "words": "Attribution", "patching": "Activation patching"}
 LOG_ODDS_NOTE = "**Log-odds** still move when the probability is stuck near 0 or 1."

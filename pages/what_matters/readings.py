@@ -32,16 +32,6 @@ def _strongest(scores: pd.Series) -> pd.Index:
     return scores.index[argmax_ties(sizes) if sizes.any() else []]
 
 
-def subject(task: str, answer: str, about: str = "") -> Reading:
-    """What is followed. `about` is the token that is tagged, or the whole answer whose start is followed."""
-    if task == "tag":
-        return reading("“{answer}” for “{about}”", answer=answer, about=about)
-    if task == "answer" and about != answer:
-        return reading("“{answer}” as the start of “{about}”", answer=answer, about=about)
-    endings = {"answer": " as the answer's start", "first-word": " as the output's first token"}
-    return reading("“{answer}”" + endings.get(task, ""), answer=answer)
-
-
 def ablation_result(followed: Reading, intact: float, ablated: float, off: int, measure: str) -> Reading:
     """`intact` and `ablated` are probabilities, or a regression's scores."""
     unit = SCORE if measure == SCORE else "probability"

@@ -19,10 +19,10 @@ from bertviz_core.server.cache import cached
 from bertviz_core.ui.settings import Settings, range_parser
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.head_grid import Head, HeadScores, head_grid
+from bertviz_core.ui.widgets.question_controls import QuestionControls, as_python
 from bertviz_core.ui.widgets.scored_text import ColourScale, ScoredWord, max_magnitude, scored_text, words_of
 from bertviz_core.wording import joined
 from pages.what_matters import figures, readings
-from pages.what_matters.controls import QuestionControls, as_python
 
 BASELINES = {"mask": "the mask token", "zero": "zeros"}
 MAX_WORDS_ALL_METHODS = 32  # a longer text is shown for one method at a time

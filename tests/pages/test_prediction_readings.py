@@ -18,6 +18,7 @@ from bertviz_core.analysis.tasks.relevance import Relevance
 from bertviz_core.analysis.tasks.similarity import similarity
 from bertviz_core.errors import NotFiniteError
 from bertviz_core.figures.base import padded_range
+from bertviz_core.ui.widgets.question_controls import subject_of
 from pages.tasks import readings as tasks
 from pages.what_matters import readings as matters
 from tests import oracle, views
@@ -26,7 +27,7 @@ from tests.checkpoints.families.test_families import save_random
 from tests.made import made
 from tests.paper import gives, numbers, shows
 
-CUP = matters.subject("word", "cup")
+CUP = subject_of("word", "cup")
 
 
 @pytest.mark.parametrize(

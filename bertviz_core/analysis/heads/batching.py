@@ -16,12 +16,14 @@ SORT_BUFFER = 128  # inputs that are sorted by length together, so that little o
 BATCH_TOKENS = 384
 
 
-def length_sorted_batches(items: Iterable[tuple[T, Encoded]]) -> Iterator[list[tuple[T, Encoded]]]:
-    """Batch inputs of similar length. It never holds more than SORT_BUFFER of them."""
+def length_sorted_batches(
+    items: Iterable[tuple[T, Encoded]], sort_buffer: int = SORT_BUFFER, batch_tokens: int = BATCH_TOKENS
+) -> Iterator[list[tuple[T, Encoded]]]:
+    """Batch inputs of similar length. It never holds more than `sort_buffer` of them."""
     stream = iter(items)
-    while buffer := sorted(islice(stream, SORT_BUFFER), key=lambda item: -len(item[1])):
+    while buffer := sorted(islice(stream, sort_buffer), key=lambda item: -len(item[1])):
         while buffer:
-            size = max(1, BATCH_TOKENS // len(buffer[0][1]))
+            size = max(1, batch_tokens // len(buffer[0][1]))
             yield buffer[:size]
             del buffer[:size]
 

@@ -92,10 +92,12 @@ def scored_text(
     title: str,
     numbered: int = MAX_PRINTED_SCORES,
     caption: str = "",
+    compact: bool = False,
 ) -> None:
     """One picture of texts by their names. A lone text's name may be empty.
 
     Texts that share their scales have one legend; otherwise each has its own, under its name.
+    A `compact` picture is a list in small type, for many texts with short names.
     """
     shown = {name: [word for word in words if word.is_typed or word.is_scored] for name, words in texts.items()}
     scales = [list(dict.fromkeys(word.scale for word in words if word.scale)) for words in shown.values()]
@@ -108,6 +110,7 @@ def scored_text(
         ],
         "scales": list(map(_legend, scales[0])) if shared else [],
         "caption": caption,
+        "compact": compact,
         "chosen": view.palette.chosen,
     }
     view.picture(SCRIPT, data, title, f"text_{key}")

@@ -9,7 +9,7 @@ import bertviz_core as bv
 from bertviz_core.analysis import question as questions
 from bertviz_core.analysis.tasks import token_heads, windows
 from bertviz_core.checkpoints.catalogue import NER_MODEL, QA_MODEL
-from pages.what_matters.controls import as_python
+from bertviz_core.ui.widgets.question_controls import as_python
 from tests import oracle
 from tests.analysis.tasks.test_problem_types import run_with
 from tests.checkpoints.families.test_families import save_random

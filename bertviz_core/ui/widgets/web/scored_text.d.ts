@@ -4,6 +4,7 @@ interface ScoredTexts {
   texts: { name: string; words: ScoredWord[]; scales: ScoreScale[] }[];
   scales: ScoreScale[];
   caption: string;
+  compact: boolean;
   chosen: string;
 }
 

@@ -91,6 +91,7 @@ export default function (/** @type {{data: ScoredTexts, parentElement: ShadowRoo
     html("div", { class: "tip", role: "status", hidden: "hidden", "data-no-export": "true" }),
   );
   picture.classList.toggle("named", Boolean(data.texts[0].name));
+  picture.classList.toggle("compact", data.compact);
   picture.style.setProperty("--chosen", data.chosen);
   const follow = (/** @type {Event} */ event) => point(picture, /** @type {Element} */ (event.target).closest(".word"));
   picture.addEventListener("pointerover", follow);

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 from bertviz_core.analysis import question as questions
@@ -12,40 +13,59 @@ from bertviz_core.analysis.tasks import windows
 from bertviz_core.api import Model
 from bertviz_core.errors import ExplorerError
 from bertviz_core.server.cache import cached
-from bertviz_core.text.mask_tokens import pick_word_to_mask
+from bertviz_core.text.mask_tokens import mask_positions, pick_word_to_mask
 from bertviz_core.ui.parts import Box
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets import selection
 from bertviz_core.ui.widgets.chips import Chip, chips
 from bertviz_core.ui.widgets.sentences import text_notices
-from bertviz_core.wording import Reading
-from pages.what_matters import readings
+from bertviz_core.wording import Reading, reading
 
 T = TypeVar("T")
 QuestionInput = tuple[str, str, str, int | None]  # the text, its pair, the task and the token
 
 
+def subject_of(task: str, answer: str, about: str = "") -> Reading:
+    """What is followed. `about` is the token that is tagged, or the whole answer whose start is followed."""
+    if task == "tag":
+        return reading("“{answer}” for “{about}”", answer=answer, about=about)
+    if task == "answer" and about != answer:
+        return reading("“{answer}” as the start of “{about}”", answer=answer, about=about)
+    endings = {"answer": " as the answer's start", "first-word": " as the output's first token"}
+    return reading("“{answer}”" + endings.get(task, ""), answer=answer)
+
+
 def _run_method(
-    model: Model, inputs: QuestionInput, target_name: str, method: Callable[..., Any], *options: str, progress: Progress
+    model: Model,
+    inputs: QuestionInput,
+    target_name: str,
+    method: Callable[..., Any],
+    *options: str,
+    **progress: Progress,
 ) -> tuple[Question, str, Reading, Any]:
-    """Returns the question, why `target_name` was refused (or ""), the target in words, and the method's result."""
+    """Returns the question, why `target_name` was refused (or ""), the target in words, and the method's result.
+
+    `progress` is there in a long job alone.
+    """
     question, refusal = None, ""
     try:
         question = questions.make_target(model, *inputs, target_name, truncate=True) if target_name else None
     except ExplorerError as error:
         refusal = f"{error} The page follows the top answer instead."
-    question = question or cached(questions.make_target)(model, *inputs, None, True, progress=progress)
+    question = question or cached(questions.make_target)(model, *inputs, None, True, **progress)
     token = question.encode(model).labels[question.position]
     about = cached(questions.answer_span_text)(model, question) if question.task == "answer" else token
-    subject = readings.subject(question.task, questions.answer_name(model, question), about)
-    return question, refusal, subject, method(model, question, *options, progress=progress)
+    subject = subject_of(question.task, questions.answer_name(model, question), about)
+    return question, refusal, subject, method(model, question, *options, **progress)
 
 
 class QuestionControls:
     """The controls that choose the prediction to explain. The model runs only in `explain`."""
 
-    def __init__(self, view: View, model: Model, text: str, pair: str, toolbar: Box) -> None:
+    def __init__(self, view: View, model: Model, text: str, pair: str, toolbar: Box, brief: bool = False) -> None:
+        """If `brief`, it offers no measure, and the tokens only where the text leaves a choice."""
         self.view, self.model, self.toolbar, settings = view, model, toolbar, view.settings
+        self.brief = brief
         model.require_native()
         names = (
             TASKS | {"label": "Sentence score"} if classifier_output(model.config) is OutputKind.REGRESSION else TASKS
@@ -61,9 +81,11 @@ class QuestionControls:
         blank_question, self.target_name = Question(task, text, pair, 0, 0), ""
         self.labels = [] if task in (*WORD_TASKS, "answer") else questions.answer_names(model, blank_question)
         with toolbar:
-            view.spacer()
             measures = questions.output_kind(model, blank_question).measures
-            self.measure = view.choices("Measure", "measure", {name: name for name in measures})
+            self.measure = measures[0]
+            if not brief:
+                view.spacer()
+                self.measure = view.choices("Measure", "measure", {name: name for name in measures})
             options: dict[str, Any] = {"label_visibility": "collapsed", "width": 170}
             view.control("menu", "Prediction", "task", task, change_task, choices=tasks, **options)
             if task in WORD_TASKS:
@@ -83,6 +105,9 @@ class QuestionControls:
             default = encoded.word_text_positions[pick_word_to_mask(encoded) or 0][0]
         token = selection.selected_position(view, "token", encoded.labels, default)
         token = default if token is None else token
+        masks = mask_positions(self.model.tokenizer, encoded)
+        if self.brief and token == default and (task == "next-word" or (task == "word" and len(masks) == 1)):
+            return token
         items = [
             Chip(label, chosen=at == token, hover="Ask about this token") for at, label in enumerate(encoded.labels)
         ]
@@ -95,11 +120,13 @@ class QuestionControls:
         return token
 
     def explain(self, progress_label: str, method: Callable[..., T], *options: str) -> tuple[Question, Reading, T]:
-        """The question, its subject in words, and `method(model, question, *options, progress=…)`."""
+        """The question, its subject in words, and `method(model, question, *options, progress=…)`.
+
+        Without a `progress_label` it is a short job, and `method` gets no `progress`.
+        """
         view, model, target_name = self.view, self.model, self.target_name if self.labels else self.target_name.strip()
-        question, refusal, subject, result = view.compute_long(
-            progress_label, _run_method, model, self.inputs, target_name, method, *options
-        )
+        compute: Callable[..., Any] = partial(view.compute_long, progress_label) if progress_label else view.compute
+        question, refusal, subject, result = compute(_run_method, model, self.inputs, target_name, method, *options)
         if refusal:
             view.settings.notify(refusal)
         if self.labels:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from bertviz_core.analysis.compare import Comparison
+    from bertviz_core.analysis.contexts import Contexts
     from bertviz_core.analysis.evaluation.evaluate import Evaluation
     from bertviz_core.analysis.heads.profile import HeadProfile
     from bertviz_core.analysis.question import Question
@@ -201,6 +202,19 @@ class Model(LoadedModel):
         from bertviz_core.text.files.passages import as_passages
 
         return profile_heads(self, as_passages(texts))
+
+    def contexts(
+        self, word: str, texts: str | os.PathLike[str] | Iterable[str | Path | Passage], *, limit: int | None = None
+    ) -> Contexts:
+        """A word's contextual embeddings: `.texts` has one for each use, and `.vectors` is (layers + 1, uses, width).
+
+        A use is the whole word, in any case. `texts` is as for `profile`, but each sentence is read by itself.
+        With `limit`, it stops after that many uses.
+        """
+        from bertviz_core.analysis.contexts import word_contexts
+        from bertviz_core.text.files.passages import as_passages
+
+        return word_contexts(self, word, (text for passage in as_passages(texts) for text in passage), limit)
 
     def syntax_heads(self, path: str | os.PathLike[str]) -> pd.DataFrame:
         """A row per relation and head of a CoNLL-U file: relation, layer, head, accuracy, baseline."""

@@ -5,8 +5,10 @@ scripts without spaces, such as Chinese, Japanese and Thai, a token is a word; w
 A single space that is a token by itself belongs to the word after it.
 """
 
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Sequence
+from functools import lru_cache
 
 import regex
 
@@ -27,6 +29,21 @@ Span = tuple[int, int]
 def count_words(text: str) -> int:
     """Without punctuation."""
     return sum(word[0].isalnum() for word in WORD.findall(text))
+
+
+@lru_cache(maxsize=16)
+def _spellings(word: str) -> regex.Pattern[str]:
+    forms = (unicodedata.normalize(form, word).split() for form in ("NFC", "NFD"))
+    return regex.compile("|".join(r"\s+".join(map(regex.escape, parts)) for parts in forms), regex.V1 | regex.I)
+
+
+def find_word(word: str, text: str) -> list[Span]:
+    """Where a word or a phrase stands whole, in any case: “bank” is in “Bank's”, and not in “banker”."""
+    if not (found := [match.span() for match in _spellings(word).finditer(text)]):
+        return []
+    words = [match.span() for match in _WORD_OF_TOKENS.finditer(text)]
+    starts, ends = {start for start, _ in words}, {end for _, end in words}
+    return [(start, end) for start, end in found if start in starts and end in ends]
 
 
 def is_unspaced(character: str) -> bool:

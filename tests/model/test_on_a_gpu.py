@@ -114,6 +114,7 @@ def analyses(model, file):
     tasks, config = available_tasks(model), model.config
     yield "trace", model.trace(TEXT).attention
     yield "profile", model.profile([TEXT, LONG[:40]]).heads
+    yield "contexts", model.contexts("owls", [TEXT, LONG[:40]]).vectors
     yield "compare", model.compare(TEXT, OTHER).change
     yield "induction", model.induction_scores()
     yield "similarity", model.similarity(TEXT, OTHER).pairs

@@ -20,15 +20,21 @@ MULTILINGUAL_MODEL = "bert-base-multilingual-cased"
 GPT_MODEL = "distilgpt2"
 CIRCUIT_MODEL = "gpt2"
 CHAT_MODEL = "SmolLM2-135M-Instruct"
+CHAT_BASE_MODEL = "SmolLM2-135M"  # the same model before its instruction tuning
 TRANSLATION_MODEL = "t5-small"
 ROPE_MODEL = "ModernBERT-base"
 SENTIMENT_MODEL = "distilbert-base-uncased-finetuned-sst-2-english"
 NER_MODEL = "bert-base-NER"
 QA_MODEL = "distilbert-base-cased-distilled-squad"
 EMBEDDING_MODEL = "all-MiniLM-L6-v2"
+NLI_MODEL = "nli-MiniLM2-L6-H768"
 RERANKER_MODEL = "ms-marco-MiniLM-L6-v2"
 LESSON_MODELS = (DEFAULT_MODEL, "bert-tiny", GPT_MODEL)
-FINE_TUNED_FROM = {SENTIMENT_MODEL: "distilbert-base-uncased", NER_MODEL: "bert-base-cased"}
+FINE_TUNED_FROM = {
+    SENTIMENT_MODEL: "distilbert-base-uncased",
+    NER_MODEL: "bert-base-cased",
+    CHAT_MODEL: CHAT_BASE_MODEL,
+}
 
 CATALOGUE = {
     entry.name: entry
@@ -44,6 +50,7 @@ CATALOGUE = {
         CatalogueEntry("xlm-roberta-base", "FacebookAI/xlm-roberta-base", "XLM-RoBERTa", 1116, listed=False),
         CatalogueEntry(ROPE_MODEL, f"answerdotai/{ROPE_MODEL}", "ModernBERT", 599),
         CatalogueEntry(CHAT_MODEL, f"HuggingFaceTB/{CHAT_MODEL}", "SmolLM2, a Llama", 269),
+        CatalogueEntry(CHAT_BASE_MODEL, f"HuggingFaceTB/{CHAT_BASE_MODEL}", "SmolLM2, base", 269, listed=False),
         CatalogueEntry(TRANSLATION_MODEL, f"google-t5/{TRANSLATION_MODEL}", "T5", 242),
         CatalogueEntry("flan-t5-small", "google/flan-t5-small", "Flan-T5", 308, listed=False),
         CatalogueEntry(CIRCUIT_MODEL, "openai-community/gpt2", "GPT-2", 548, listed=False),
@@ -54,6 +61,7 @@ CATALOGUE = {
             EMBEDDING_MODEL, f"sentence-transformers/{EMBEDDING_MODEL}", "Similarity", 91, False, has_sbert_files=True
         ),
         CatalogueEntry(RERANKER_MODEL, f"cross-encoder/{RERANKER_MODEL}", "Reranking", 91, listed=False),
+        CatalogueEntry(NLI_MODEL, f"cross-encoder/{NLI_MODEL}", "Zero-shot labels", 328, listed=False),
     )
 }
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from bertviz_core.model.config import Config
 from bertviz_core.model.layers import make_linear, make_norm
 from bertviz_core.model.relative_bias import RelativePositionBias, relative_positions
-from bertviz_core.model.tap import Tap, buffer_for, no_tap
+from bertviz_core.model.tap import LayerKVCache, Tap, buffer_for, no_tap
 
 
 def attend(
@@ -85,7 +85,8 @@ class MultiHeadAttention(nn.Module):
             attn_mask = apply_sliding_window(attn_mask, relative_positions(*span, x.device), self.sliding_window)
         bias = tap("distance_bias", self.position_bias(*span)) if self.position_bias else None
 
-        if tap is no_tap and self.scaled and bias is None:  # nobody needs the weights, so use torch's fused kernel
+        needs_weights = not (tap is no_tap or isinstance(tap, LayerKVCache))
+        if not needs_weights and self.scaled and bias is None:  # torch's fused kernel
             head_outputs = nn.functional.scaled_dot_product_attention(queries, keys, values, attn_mask)
         else:
             head_outputs = attend(queries, keys, values, attn_mask, tap, self.scaled, bias)

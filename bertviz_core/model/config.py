@@ -74,6 +74,7 @@ class Config:
     decoder_layers: int = 0  # of an encoder-decoder's second stack
     cross_attention: bool = False  # this is that second stack
     decoder_start_id: int = 0  # the token that the decoder is given first
+    context_length: int = 0  # the tokens that it has positions for, if `max_tokens` is lower so that a trace fits
 
     def __post_init__(self) -> None:
         for name in ("vocab_size", "width", "layers", "heads", "ffn_width", "max_tokens", "segments"):

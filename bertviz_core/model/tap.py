@@ -73,6 +73,19 @@ class KVCache(dict[str, Tensor]):
         return tensor
 
 
+class LayerKVCache(dict[str, Tensor]):
+    """The same for one layer's attention. It reads nothing else, so the attention weights are never built."""
+
+    def __call__(self, name: str, tensor: Tensor) -> Tensor:
+        if name in ("keys", "values"):
+            tensor = self[name] = torch.cat([self[name], tensor], dim=2) if name in self else tensor
+        return tensor
+
+    def prefix(self, tokens: int) -> "LayerKVCache":
+        """A new cache, for another text that starts with the same `tokens` tokens."""
+        return LayerKVCache({name: tensor[:, :, :tokens] for name, tensor in self.items()})
+
+
 class Recorder(dict[str, Tensor]):
     """A tap that keeps the activations whose names match any of the patterns, in the order they were computed."""
 

@@ -1,6 +1,6 @@
 """The whole model: embeddings, a stack of blocks, and task heads. A `Config` makes it BERT, GPT-2, Llama or T5."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -113,6 +113,14 @@ class Transformer(nn.Module):
             raise self.missing_head_error("decoder", "This model has no decoder. t5-small has one.")
         start = torch.full((len(encoder_output), 1), self.config.decoder_start_id, device=encoder_output.device)
         return self.decoder.lm_logits(self.decoder.decode_step(start, 0, no_tap, encoder_output)[:, 0])
+
+    def decoder_logits(self, encoder_output: Tensor, written: Sequence[int] = ()) -> Tensor:
+        """(batch, tokens, width) to (batch, len(written) + 1, vocab_size): for each written token, and the next."""
+        if self.decoder is None:
+            raise self.missing_head_error("decoder", "This model has no decoder. t5-small has one.")
+        ids = torch.tensor([[self.config.decoder_start_id, *written]], device=encoder_output.device)
+        hidden = self.decoder.decode_step(ids.expand(len(encoder_output), -1), 0, no_tap, encoder_output)
+        return self.decoder.lm_logits(hidden)
 
     def summary(self, hidden: Tensor, lengths: Tensor | None = None) -> Tensor:
         """One vector for the whole input: that of [CLS], or in a causal model of the last token, which saw it all."""

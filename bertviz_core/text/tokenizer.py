@@ -111,11 +111,19 @@ class Tokenizer:
 
     def from_ids(self, ids: Sequence[int]) -> Encoded:
         """Ids that nobody typed, such as those that a model wrote."""
-        text, spans = self._decode_with_spans(ids)
-        special = [token_id in self.control_ids for token_id in ids]
-        found = self._make_encoded(list(ids), (text,), [0] * len(ids), spans, special)
+        found, special = self.as_text(ids), [token_id in self.control_ids for token_id in ids]
         texts = (self.pipeline.decode(list(ids), skip_special_tokens=False),)
         return replace(found, texts=texts, labels=found.tokens, special=special, spans=[(0, 0)] * len(ids))
+
+    def as_text(self, ids: Sequence[int]) -> Encoded:
+        """The ids as if the text that they spell had been typed: each token has its span in that text."""
+        text, spans = self._decode_with_spans(ids)
+        special = [token_id in self.control_ids for token_id in ids]
+        return self._make_encoded(list(ids), (text,), [0] * len(ids), spans, special)
+
+    def output_ids(self, text: str) -> list[int]:
+        """A text as a decoder would write it, with no start or end token."""
+        return self.pipeline.encode(text, add_special_tokens=False).ids
 
     def _decode_with_spans(self, ids: Sequence[int]) -> tuple[str, list[Span]]:
         tokens = [self.pipeline.id_to_token(token_id) or self.token(token_id) for token_id in ids]

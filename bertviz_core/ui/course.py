@@ -17,6 +17,7 @@ class Lesson:
     setting: str = "view"  # the setting that names a view
     bare_view: str = ""  # what a link without that setting shows, if it is not the first core view
     opens_with: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by view: more settings for its link
+    app_only: tuple[str, ...] = ()  # views that are of no use without a server, which the static site leaves out
 
     @property
     def number(self) -> int:
@@ -105,6 +106,7 @@ LESSONS = {
             {"watch": "Watch it learn"},
             {"designs": "Beside BERT and GPT", "train": "Train your own"},
             setting="part",
+            app_only=("train",),
         ),
         Lesson(
             "Pre-train",
@@ -113,6 +115,7 @@ LESSONS = {
             {"watch": "Watch it learn"},
             {"example": "One example: MLM and NSP", "split": "Why 80/10/10", "train": "Train your own"},
             setting="part",
+            app_only=("train",),
         ),
         Lesson(
             "Fine-tune",
@@ -121,7 +124,14 @@ LESSONS = {
             {"watch": "Watch it learn"},
             {"kept": "What is kept, what is new", "train": "Train your own"},
             setting="part",
+            app_only=("train",),
         ),
-        Lesson("From BERT to chat", "write", 9, {"steps": "Step by step"}, {"heads": "Every head"}),
+        Lesson(
+            "From BERT to chat",
+            "write",
+            9,
+            {"steps": "Writing", "training": "Training", "chat": "Instruction tuning", "sizes": "Sizes"},
+            {"cache": "KV cache", "heads": "Every head"},
+        ),
     )
 }

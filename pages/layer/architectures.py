@@ -15,6 +15,7 @@ from bertviz_core.model.config import Config
 from bertviz_core.model.encoder_decoder import DecoderBlock, EncoderDecoder
 from bertviz_core.ui.lesson import show_prose
 from bertviz_core.ui.view import View
+from bertviz_core.ui.widgets.model_sizes import show_model_sizes
 from bertviz_core.viewer.palette import Palette
 from pages.layer.parameter_counts import PARTS, PUBLISHED, Architecture, ParameterCount, count_parameters
 from pages.layer.readings import model_size
@@ -146,6 +147,10 @@ def show_architectures(view: View, custom: Architecture | None) -> None:
     table = pd.DataFrame({size.architecture.name: _counts(size) for size in sizes})
     view.table("Parameters", table.rename_axis("Part").reset_index(), formats=dict.fromkeys(table, "%,d"))
     view.caption(view.prose["How they are counted"])
+
+    view.heading("Since then")
+    show_model_sizes(view)
+    view.link("From BERT to chat models", "write", view="sizes")
 
     show_prose(view, "Who may look at whom?")
     masks = view.compute(attention_masks, len(SOURCE_TOKENS), len(TARGET_TOKENS))

@@ -95,8 +95,8 @@ def _chat_switch(view: View, model: Model) -> bool:
     return False
 
 
-def _max_new_tokens(view: View, model: Model, text: str, chat: bool, length: int) -> int:
-    """`length`, or less if the model's context has no room for that many. A prompt that is too long is refused."""
+def check_prompt(view: View, model: Model, text: str, chat: bool) -> int:
+    """Refuse a prompt that is too long. Returns for how many more tokens the model has room."""
     limit, typed = model.config.max_tokens, model.tokenizer.encode(text, truncate=True)
     max_prompt = min(MAX_PROMPT, limit if model.network.decoder else limit - 1)
 
@@ -110,7 +110,12 @@ def _max_new_tokens(view: View, model: Model, text: str, chat: bool, length: int
     check(len(typed) + typed.dropped)
     check(len(prompt := encode_prompt(model, text, chat)), " with its template" if chat else "")
     text_notices(view, model, prompt)
-    room = limit if model.network.decoder else limit - len(prompt)
+    return limit if model.network.decoder else limit - len(prompt)
+
+
+def _max_new_tokens(view: View, model: Model, text: str, chat: bool, length: int) -> int:
+    """`length`, or less if the model's context has no room for that many."""
+    room = check_prompt(view, model, text, chat)
     with view.group():
         if room < length:
             view.notice(f"{model.name} has room for only {counted(room, 'more token')}.")

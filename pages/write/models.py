@@ -43,6 +43,7 @@ SUGGESTED_MODELS = {
     TRANSLATION_MODEL: ("A translation, by T5", T5_PROMPTS),
     CHAT_MODEL: ("A chat, with SmolLM2", MESSAGES),
 }
+EXAMPLE_TEXTS = {example.text for example in (*STORIES, *MESSAGES, *SENTENCES, *T5_PROMPTS)}
 
 
 def examples_for(model: Model) -> tuple[Example, ...]:
@@ -54,10 +55,9 @@ def examples_for(model: Model) -> tuple[Example, ...]:
 
 def _switch_model(settings: Settings, model_settings: Sequence[str], name: str, keep_text: bool) -> None:
     """The new model starts with its own example, unless `keep_text` is set and the user typed the text."""
-    offered = [example.text for example in (*STORIES, *MESSAGES, *SENTENCES, *T5_PROMPTS)]
     picker.switch_to(settings, model_settings, name, "writer")
     settings.put(**dict.fromkeys(TEXT_SETTINGS if keep_text else TEXT_SETTINGS + SAMPLING_SETTINGS))
-    if not keep_text or settings.text("text") in offered:
+    if not keep_text or settings.text("text") in EXAMPLE_TEXTS:
         settings.put(text=None)
 
 

@@ -1,19 +1,28 @@
-"""A model writes, one token at a time."""
+"""From BERT to chat models: how a model writes, how it is trained to, and how it learns to answer."""
 
 from bertviz_core.analysis.tasks.generation import Generation, GenerationRequest, generate, sample_step
 from bertviz_core.api import Model
+from bertviz_core.api.provenance import arguments_of
 from bertviz_core.model.sampling import SamplingParams, sample_token
 from bertviz_core.ui import predicting
+from bertviz_core.ui.course import LESSONS
+from bertviz_core.ui.lesson import choose_view
+from bertviz_core.ui.needed_models import ParsedLink
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.prediction import Prediction
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.sentences import refuse_if_too_long
 from bertviz_core.wording import counted, listed
-from pages.write import controls, models
+from pages.write import controls, models, tuning
+from pages.write.checks import CHECKS
 from pages.write.heads import show_heads
+from pages.write.kv_cache import show_cache
+from pages.write.sizes import show_sizes
+from pages.write.staircase import notation_caption
 from pages.write.steps import show_steps
+from pages.write.training import show_training
 
-VIEWS = {"steps": "Step by step", "heads": "Every head"}
+GENERATION_VIEWS = {"steps": show_steps, "heads": show_heads}
 EXPERIMENTS: dict[str, dict[str, object]] = {
     "Greedy decoding: does it repeat itself?": {"temperature": 0, "length": controls.MAX_LENGTH},
     "High temperature, no top-k or top-p: does it make sense?": {"temperature": 1.5, "top_k": 0, "top_p": 1},
@@ -78,7 +87,7 @@ def _prediction(view: View, model: Model, request: GenerationRequest, generation
     )
 
 
-def show(view: View) -> None:
+def _model_and_text(view: View) -> tuple[Model, str]:
     with view.row("text_row", "top"):
         box, menu = view.group("text_box"), view.row("writer")
     examples = view.row()
@@ -88,7 +97,12 @@ def show(view: View) -> None:
     with examples:
         models.example_buttons(view, model, text)
         view.spacer()
-        which = view.choices("View", "view", VIEWS)
+        choose_view(view, "write")
+    refuse_if_too_long(text)
+    return model, text
+
+
+def _show_generation(view: View, model: Model, text: str, which: str) -> None:
     with view.group() if which == "steps" else view.further_settings():  # the viewer needs the room
         control_row = view.row("controls")
     kept = {name: value for name, value in view.settings.values.items() if name in ("writer", "chat")}
@@ -96,7 +110,6 @@ def show(view: View) -> None:
     view.notes(
         "Keys and clicks", "What this does not tell you", longest=controls.MAX_LENGTH, prompt=controls.MAX_PROMPT
     )
-    refuse_if_too_long(text)
     models.task_prefix_hint(view, model, text)
 
     request = controls.request_controls(view, model, text, control_row)
@@ -106,7 +119,8 @@ def show(view: View) -> None:
         _show_picks(view, request, generation)
     view.guess_first(model, text)
     view.prediction = _prediction(view, model, request, generation)
-    (show_steps if which == "steps" else show_heads)(view, model, request, generation)
+    GENERATION_VIEWS[which](view, model, request, generation)
+    notation_caption(view, model, [*generation.prompt.labels, *generation.table().token])
     view.data("Candidates at every step", generation.table())
     length = counted(request.max_new_tokens, "token")
     view.heading("From scores to one token")
@@ -117,12 +131,41 @@ def show(view: View) -> None:
     _show_python(view, model, request)
 
 
+def show(view: View) -> None:
+    which = view.settings.choice("view", list(LESSONS["write"].views))
+    if which == "chat":
+        return tuning.show_tuning(view)
+    if which == "sizes":
+        return show_sizes(view)
+    model, text = _model_and_text(view)
+    if which in GENERATION_VIEWS:
+        return _show_generation(view, model, text, which)
+    return (show_training if which == "training" else show_cache)(view, model, text)
+
+
+def _show_result(view: View, generation: Generation) -> None:
+    model, request = arguments_of(generation)
+    view.about |= {"model": model.name, "text": request.text}
+    which = view.choices("View", "view", {name: LESSONS["write"].views[name] for name in GENERATION_VIEWS})
+    GENERATION_VIEWS[which](view, model, request, generation)
+    notation_caption(view, model, [*generation.prompt.labels, *generation.table().token])
+    view.data("Candidates at every step", generation.table())
+
+
+def _own_models(link: ParsedLink) -> list[str]:
+    which = link.query.get("view")
+    return [] if which == "sizes" else tuning.own_models(link) if which == "chat" else models.own_models(link)
+
+
 PAGE = Page(
-    "How does a model write?",
+    "From BERT to chat models",
     show,
     uses_sidebar_model=False,
-    own_models=models.own_models,
-    settings="view length temperature top_k top_p seed unit hide_special part",
-    model_settings="writer chat picks step look target zoom",
-    sample_queries="view=heads&length=4",
+    own_models=_own_models,
+    results={Generation: _show_result},
+    settings="view length temperature top_k top_p seed unit hide_special part cache live base",
+    model_settings="writer tuned chat picks step look target zoom",
+    sample_queries="view=heads&length=4 view=training view=cache view=chat view=sizes",
+    minimap="layers answer",
+    checks=CHECKS,
 )

@@ -48,6 +48,7 @@ export function legend(/** @type {Writing} */ data, /** @type {WritingStep} */ s
   const key = (look, label, words) => html("span", {}, html("bdi", { class: `key ${look}` }, label), ` ${words}`);
   return [
     html("span", {}, "0%", scale, `${step.topLabel} of the attention, ${data.averaged}`),
+    html("span", {}, "Attention is not the cause."),
     added ? key("added", "dashed", `the template's ${added} tokens`) : "",
     step.sink === null ? "" : key("sink", data.prompt[step.sink], `takes ${step.sinkLabel}, off the scale`),
   ];

@@ -1,11 +1,26 @@
-"""One step in words."""
+"""The sentences that read this page's pictures."""
 
 from collections.abc import Sequence
 
+import pandas as pd
+
 from bertviz_core.analysis.tasks.generation import Generation, GenerationStep
 from bertviz_core.model.sampling import SamplingParams
-from bertviz_core.wording import Reading, and_others, argmax_ties, format_prob, joined, percent, reading
+from bertviz_core.wording import (
+    TIE_TOLERANCE,
+    Reading,
+    and_others,
+    argmax_ties,
+    counted,
+    format_prob,
+    format_prob_pair,
+    joined,
+    number,
+    percent,
+    reading,
+)
 from pages.write.step_attention import StepAttention
+from pages.write.twins import Twins
 
 FILTER_NAMES = {
     "rules": "its own rules",
@@ -51,4 +66,42 @@ def step_summary(generation: Generation, index: int, sampling: SamplingParams, a
         token_choice(generation.steps[index], sampling),
         attention_summary(attention, generation.trace.encoded.labels),
         reading(end if is_last else ""),
+    )
+
+
+def training_loss(table: pd.DataFrame, even_loss: float) -> Reading:
+    """`even_loss` is that of a model which gives every token the same probability."""
+    hardest = argmax_ties(table.loss)
+    template = (
+        f"One pass makes {counted(len(table), 'prediction')}, with a mean loss of {number(table.loss.mean())}. "
+        f"Guessing evenly would give {number(even_loss)}."
+    )
+    if len(table) > 1:
+        template += f" The hardest to predict: “{{token}}”{and_others(hardest, 'token')}, at {{probability}}."
+    return reading(template, token=table.token[hardest[0]], probability=format_prob(table.probability[hardest[0]]))
+
+
+def cache_saving(table: pd.DataFrame) -> Reading:
+    gap = (table.probability_with_cache - table.probability_without).abs().max()
+    agreement = f"differ by {number(gap, 0)} at most" if gap else "are the same"
+    cached, uncached = table.computed_with_cache.sum(), table.computed_without.sum()
+    return reading(
+        f"To write {counted(len(table), 'token')}, the layers compute {counted(cached, 'token')} "
+        f"with the cache and {uncached:,} without. The probabilities {agreement}."
+    )
+
+
+def tuning_effect(twins: Twins) -> Reading:
+    gains = [tuned - base for base, tuned in zip(twins.base_probs, twins.tuned_probs, strict=True)]
+    top = argmax_ties(gains)
+    if gains[at := top[0]] <= TIE_TOLERANCE:
+        return reading("The base model finds every token of the tuned reply at least as likely as its twin does.")
+    before, after = format_prob_pair(twins.base_probs[at], twins.tuned_probs[at])
+    subject = "the end token" if twins.tuned.ended and at == len(gains) - 1 else "“{token}”"
+    expected = sum(probability > 0.5 for probability in twins.base_probs)
+    return reading(
+        f"The base model already gives more than half its probability to {expected} of the tuned reply's "
+        f"{counted(len(gains), 'token')}. The twin gains most on {subject}{and_others(top, 'token')}: "
+        f"from {before} to {after}.",
+        token=twins.tuned.tokens[at],
     )

@@ -122,7 +122,7 @@ class Player {
     const [step, focused] = [data.steps[at - 1], this.parent.activeElement?.id];
     for (const [name, colour] of Object.entries(data.colours)) root.style.setProperty(`--${name}`, colour);
     const { given, written } = chips(data, at, (to) => this.goTo(to));
-    const looked = `tinted by where it looked to write “\u2068${shortened(step.token, 16)}\u2069”`;
+    const looked = `tinted by its attention as it wrote “\u2068${shortened(step.token, 16)}\u2069”`;
     this.headings[0].replaceChildren(data.crosses ? "The input" : "The tokens", html("span", {}, `, ${looked}`));
     this.given.replaceChildren(...given, ...(data.crosses ? [] : written));
     this.written.replaceChildren(...(data.crosses ? written : []));

@@ -12,7 +12,8 @@ from bertviz_core.analysis.progress import Progress, no_progress
 from bertviz_core.analysis.tasks.incremental_decoding import BridgedDecoder, IncrementalDecoder
 from bertviz_core.analysis.trace import Trace, trace
 from bertviz_core.errors import CheckpointError, ExplorerError, MissingHeadError, TextError, quoted
-from bertviz_core.model.sampling import SamplingParams, greedy_token, sample_token
+from bertviz_core.model.sampling import GenerationConfig, SamplingParams, greedy_token, sample_token
+from bertviz_core.text.chat import ChatTemplate
 from bertviz_core.text.encoded import Encoded
 
 if TYPE_CHECKING:
@@ -83,33 +84,56 @@ class Generation:
         return pd.DataFrame(rows, columns=["step", *TokenCandidate._fields, "written"])
 
 
+def chat_template(model: LoadedModel) -> ChatTemplate:
+    if model.chat is None:
+        raise MissingHeadError(f"{model.name} has no chat template. SmolLM2-135M-Instruct has one.")
+    return model.chat
+
+
+def require_decoder(model: LoadedModel) -> None:
+    if not model.can_generate:
+        raise model.network.missing_head_error(
+            "decoder", f"{model.name} reads, but cannot write: it has no decoder. distilgpt2 and t5-small can."
+        )
+
+
+def checked_generation_config(model: LoadedModel) -> GenerationConfig:
+    require_decoder(model)
+    if model.generation_config.refusal:
+        raise CheckpointError(f"{model.name} cannot write here. {model.generation_config.refusal}")
+    return model.generation_config
+
+
+def check_max_new_tokens(count: int) -> int:
+    if not isinstance(count, Integral) or not 1 <= count <= MAX_NEW_TOKENS:
+        raise ExplorerError(f"max_new_tokens must be a whole number from 1 to {MAX_NEW_TOKENS}, not {quoted(count)}.")
+    return int(count)
+
+
 def encode_prompt(model: LoadedModel, text: str, chat: bool) -> Encoded:
     """The tokens that the model is given. A template's own are marked as special."""
     tokenizer = model.tokenizer
     typed = tokenizer.encode_as_typed(text)
     if not chat:
         return typed
-    if model.chat is None:
-        raise MissingHeadError(f"{model.name} has no chat template. SmolLM2-135M-Instruct has one.")
-    wrapped = model.chat.apply(text)
+    template = chat_template(model)
+    wrapped = template.apply(text)
     encoding = tokenizer.pipeline.encode(wrapped, add_special_tokens=False)
-    before = model.chat.apply("\0").partition("\0")[0]
+    before = template.apply("\0").partition("\0")[0]
     start = max(wrapped.find(text.strip(), len(before)), 0)
     added = [not (end > start and begin < start + len(text.strip())) for begin, end in encoding.offsets]
     return replace(tokenizer.from_ids(encoding.ids), special=added)
 
 
 def _check_length(model: LoadedModel, request: GenerationRequest, prompt: Encoded) -> int:
-    count, limit = request.max_new_tokens, model.config.max_tokens
-    if not isinstance(count, Integral) or not 1 <= count <= MAX_NEW_TOKENS:
-        raise ExplorerError(f"max_new_tokens must be a whole number from 1 to {MAX_NEW_TOKENS}, not {quoted(count)}.")
+    count, limit = check_max_new_tokens(request.max_new_tokens), model.config.max_tokens
     used = len(prompt) + (0 if model.network.decoder else count)
     if max(used, count) > limit:
         raise TextError(
             f"The text has {len(prompt):,} tokens and {count} more are asked for, but the model has room for "
             f"{limit:,}. Shorten the text, or ask for fewer."
         )
-    return int(count)
+    return count
 
 
 def _filtered_by(
@@ -155,12 +179,7 @@ def sample_step(
 
 @torch.no_grad()
 def generate(model: LoadedModel, request: GenerationRequest, progress: Progress = no_progress) -> Generation:
-    if not model.can_generate:
-        raise model.network.missing_head_error(
-            "decoder", f"{model.name} reads, but cannot write: it has no decoder. distilgpt2 and t5-small can."
-        )
-    if (generation_config := model.generation_config).refusal:
-        raise CheckpointError(f"{model.name} cannot write here. {generation_config.refusal}")
+    generation_config = checked_generation_config(model)
     prompt, picks = encode_prompt(model, request.text, request.chat), dict(request.picks)
     count = _check_length(model, request, prompt)
     source = trace(model, prompt) if model.network.decoder else None

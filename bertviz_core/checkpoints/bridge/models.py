@@ -141,8 +141,9 @@ def _infer_config_fields(model: Any, task: str) -> dict[str, Any]:
         getattr(getattr(backbone, "embeddings", None), "position_embeddings", None), "padding_idx", None
     )
     positions -= 0 if padding_idx is None else padding_idx + 1  # as in RoBERTa
+    positions = positions if positions > 0 else 2**20
     return {
         **{"vocab_size": len(embeddings.weight), "width": width, "layers": layers, "heads": heads, "causal": causal},
         **{"head_dim": max(1, width // heads), "is_causal_lm": task == "CAUSAL_LM", "decoder_layers": int(is_seq2seq)},
-        "max_tokens": min(positions if positions > 0 else 2**20, max_trace_tokens(layers * heads)),
+        **{"max_tokens": min(positions, max_trace_tokens(layers * heads)), "context_length": positions},
     }

@@ -1,6 +1,7 @@
 """A model of transformers behind the interface of our `Transformer`, without access to its inner steps."""
 
-from collections.abc import Iterator, Mapping
+import inspect
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
@@ -64,7 +65,7 @@ class BridgedTransformer(Transformer):
         )
 
     embeddings = layers = final_norm = output_embeddings = property(_raise_no_internals)
-    run_layers = decode_step = first_decoder_logits = _raise_no_internals
+    run_layers = decode_step = first_decoder_logits = decoder_logits = _raise_no_internals
 
     @property
     def backbone(self) -> list[nn.Module]:
@@ -123,6 +124,18 @@ class BridgedTransformer(Transformer):
                 result = self.model(encoder_outputs=(encoder_output,), decoder_input_ids=ids, **ALL_OUTPUTS)
                 replay(tap, result.decoder_attentions, result.decoder_hidden_states, result.cross_attentions)
         return result.logits[0, -1]
+
+    def output_logits(self, prompt: Sequence[int], written: Sequence[int]) -> Tensor:
+        """(len(written) + 1, vocab_size): the logits for each written token, and the next. No attention is kept."""
+        rows, device = len(written) + 1, self.input_embeddings.device
+        ids = torch.tensor([[*prompt, *(() if self.decoder else written)]], device=device)
+        inputs: dict[str, Any] = {"input_ids": ids, "attention_mask": torch.ones_like(ids), "use_cache": False}
+        if self.decoder:
+            inputs["decoder_input_ids"] = torch.tensor([[self.config.decoder_start_id, *written]], device=device)
+        elif "logits_to_keep" in inspect.signature(self.model.forward).parameters:
+            inputs["logits_to_keep"] = rows
+        with forward_errors():
+            return self.model(**inputs).logits[0, -rows:]
 
     def lm_logits(self, hidden: Tensor, vocab_ids: Tensor | slice = ALL) -> Tensor:
         return hidden[..., vocab_ids] if self.lm_head else super().lm_logits(hidden, vocab_ids)

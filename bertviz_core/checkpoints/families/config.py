@@ -70,7 +70,8 @@ def parse_config(hf_config: dict[str, Any]) -> tuple[Family, Config]:
     except ExplorerError as error:
         raise CheckpointError(f"Its config.json cannot be used. {error}") from error
     if config.positions != "learned":
-        config = replace(config, max_tokens=min(config.max_tokens, max_trace_tokens(config.layers * config.heads)))
+        traceable = min(config.max_tokens, max_trace_tokens(config.layers * config.heads))
+        config = replace(config, max_tokens=traceable, context_length=config.max_tokens)
     return family, config
 
 

@@ -3,8 +3,12 @@
 import io
 import re
 import sys
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
 
+import nbformat
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
@@ -13,6 +17,7 @@ from bertviz_core.analysis.examples import THIRSTY
 from bertviz_core.checkpoints.catalogue import CIRCUIT_MODEL
 from bertviz_core.server.host import APP_FOLDER
 from bertviz_core.text.reviews import EXAMPLE_FILE
+from tests.browser import jupyterlab
 from tests.browser.driving import Visitor, launch_browser, running_app
 
 IMAGES = APP_FOLDER / "docs" / "images"
@@ -68,6 +73,19 @@ def notebook(user: Visitor) -> None:
     user.page.set_content(trace.show(layer=9, head=11, token=trace.tokens.index("it"))._repr_html_())
 
 
+@contextmanager
+def in_jupyterlab(user: Visitor) -> Iterator[None]:
+    notebook = nbformat.read(jupyterlab.EXAMPLE, as_version=4)
+    with tempfile.TemporaryDirectory() as folder:
+        jupyterlab.execute(notebook, Path(folder))
+        with jupyterlab.running_lab(Path(folder)) as address:
+            user.page.goto(address)
+            jupyterlab.cell_frame(user.page, 3).locator("[data-plotted]").wait_for()
+            user.page.evaluate("jupyterapp.shell.collapseLeft()")
+            jupyterlab.cell_frame(user.page, 3)
+            yield
+
+
 SCENES: dict[str, Callable[[Visitor], object]] = {
     "whole-model": whole_model,
     "attention": lambda user: user.open("/"),
@@ -86,6 +104,7 @@ SCENES: dict[str, Callable[[Visitor], object]] = {
     "decks": demo_deck,
     "teaching": lambda user: demo_deck(user).click("Present").settle(),
     "notebook": notebook,
+    "jupyterlab": in_jupyterlab,
 }
 
 
@@ -98,8 +117,9 @@ def main(names: list[str]) -> None:
         user = Visitor(page, url)
         user.open().click("Skip")  # the tour
         for name in names:
-            SCENES[name](user)
-            screenshot(user).save(IMAGES / f"{name}.png", optimize=True)
+            scene = SCENES[name](user)
+            with scene if isinstance(scene, AbstractContextManager) else nullcontext():
+                screenshot(user).save(IMAGES / f"{name}.png", optimize=True)
 
 
 if __name__ == "__main__":

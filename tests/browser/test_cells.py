@@ -11,7 +11,7 @@ from tests.browser import jupyterlab
 from tests.browser.driving import PATIENCE
 
 HOSTILE = '<img src="http://example.invalid/a" onerror="window.ran = 1"></script> $a$ and $b$ [MASK]'
-BACKGROUND = "body => getComputedStyle(body).backgroundColor"
+LIGHT, DARK = "rgb(255, 255, 255)", "rgb(16, 19, 28)"
 ALL_DRAWN = """() => [...document.querySelectorAll("[data-light]")].filter((one) => !one.closest("details:not([open])"))
     .every((one) => one.dataset.plotted || one.firstElementChild?.shadowRoot?.childElementCount > 1)"""
 
@@ -29,10 +29,6 @@ def page(browser):
     assert not faults
 
 
-def is_dark(frame):
-    return sum(map(int, frame.locator("body").evaluate(BACKGROUND)[4:-1].split(","))) < 200
-
-
 @pytest.mark.quick
 def test_cells_stand_side_by_side_follow_the_theme_and_keep_text_as_text(page, tiny):
     cells = [bv.show("", model=tiny, text=HOSTILE, layer=2, head=head) for head in (1, 2)]
@@ -42,11 +38,10 @@ def test_cells_stand_side_by_side_follow_the_theme_and_keep_text_as_text(page, t
     for head, frame in enumerate(frames, 1):
         expect(frame.get_by_test_id("attention-viewer")).to_have_attribute("data-drawn", f"{tokens}:2:{head}")
         expect(frame.locator(".about")).to_contain_text(HOSTILE)
-        assert not is_dark(frame)
+        expect(frame.locator("body")).to_have_css("background-color", LIGHT)
     page.frames[1].wait_for_function("document.body.offsetHeight <= innerHeight")
     page.evaluate("document.body.style.color = 'white'")
-    page.frames[2].wait_for_function("matchMedia('(prefers-color-scheme: dark)').matches")
-    assert is_dark(frames[1])
+    expect(frames[1].locator("body")).to_have_css("background-color", DARK)
     assert not any(frame.evaluate("window.ran") for frame in page.frames)
 
 
@@ -76,11 +71,11 @@ def test_the_example_notebook_runs_and_draws_when_it_is_reopened_in_jupyterlab(p
         page.goto(address)
         whole_model = jupyterlab.cell_frame(page, 1)
         expect(whole_model.get_by_test_id("whole-model")).to_contain_text("portuguese")
-        assert not is_dark(whole_model)
+        expect(whole_model.locator("body")).to_have_css("background-color", LIGHT)
         expect(jupyterlab.cell_frame(page, 3).locator("[data-plotted]")).to_be_visible()
         expect(jupyterlab.cell_frame(page, 8).locator(".reading")).to_contain_text("honestly")
 
         page.evaluate("jupyterapp.commands.execute('apputils:change-theme', {theme: 'JupyterLab Dark'})")
         again = jupyterlab.cell_frame(page, 1)
-        expect(again.locator("body")).to_have_css("background-color", "rgb(16, 19, 28)")
+        expect(again.locator("body")).to_have_css("background-color", DARK)
         expect(again.get_by_test_id("whole-model")).to_contain_text("portuguese")

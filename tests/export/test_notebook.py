@@ -36,7 +36,8 @@ def test_it_is_the_pages_view(tiny):
 
 
 def test_a_change_to_its_tables_reaches_no_later_view(tiny):
-    bv.show("what-matters", model=tiny, text=TEXT, view="words").tables["Word importance"].iloc[:, 1] = "changed"
+    table = bv.show("what-matters", model=tiny, text=TEXT, view="words").tables["Word importance"]
+    table["word"] = "changed"
     again = bv.show("what-matters", model=tiny, text=TEXT, view="words")
     assert "changed" not in set(again.tables["Word importance"].word)
 

@@ -20,18 +20,15 @@ class Cell extends HTMLElement {
     const frame = this.attachShadow({ mode: "open" }).appendChild(document.createElement("iframe"));
     frame.title = this.dataset.title ?? "";
     frame.sandbox.add("allow-scripts", "allow-downloads");
-    // The transition makes a change of the notebook's theme an event. The frame's media queries follow color-scheme.
+    // The transition turns a change of the notebook's theme into an event.
     frame.style.cssText = `display: block; width: 100%; height: ${FIRST_HEIGHT}; border: 0; transition: color 1ms`;
-    const followTheme = () => frame.style.setProperty("color-scheme", themeOf(frame));
-    frame.addEventListener("transitionend", followTheme);
-    frame.addEventListener("load", () => {
+    frame.onload = () => {
       const { port1, port2 } = new MessageChannel();
       port1.onmessage = ({ data }) => frame.style.setProperty("height", `${Number(data)}px`);
-      frame.contentWindow?.postMessage("report your height", "*", [port2]);
-      followTheme();
-    });
+      frame.ontransitionend = () => port1.postMessage(themeOf(frame));
+      frame.contentWindow?.postMessage(themeOf(frame), "*", [port2]);
+    };
     this.style.cssText = "display: block; flex: 1; width: 100%";
-    followTheme();
     frame.srcdoc = await inflate(this.dataset.document ?? "");
   }
 }

@@ -77,6 +77,7 @@ LESSONS = {
             {"shuffle": "Shuffle", "table": "The table"},
             {"clocks": "Why sinusoids", "waves": "Waves", "similarity": "Similarity", "rotation": "Rotation"},
         ),
+        Lesson("Words in context", "context", 5, {"senses": "One word, layer by layer"}, {"own": "Your own text"}),
         Lesson(
             "Fill the mask",
             "fill-mask",

@@ -1,5 +1,5 @@
 """The course as a folder for any static host.
 
-`states` explores each lesson's views, `renderer` and `lessons` turn them into pages, and `folder` writes them.
-`live` adds the page on which the visitor's browser runs the model.
+`states` explores the lessons' views by their `moves`, `renderer` and `lessons` turn each into a page, and `folder`
+writes the files. `live` adds the page on which the visitor's browser runs the model.
 """

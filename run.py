@@ -1,6 +1,7 @@
 """Set up BERT Explorer in .venv, then start it. Needs only Python.
 
 python run.py [ARGS]                  run `bert-explorer ARGS`; try --help
+python run.py site --out DIR [ARGS]   install what the static site needs too, and build it
 python run.py test [--slow] [ARGS]    run the tests; ARGS go to pytest
 python run.py --torch-index URL ...   first install torch from that index, for a CPU-only or a CUDA build
 """
@@ -139,6 +140,8 @@ def main(arguments: list[str]) -> int:
         install_torch(index)
     doing = "Installing BERT Explorer (once; torch is large)"
     install_once("app.stamp", ["requirements.txt", "pyproject.toml"], doing, "-r", "requirements.txt", "-e", ".")
+    if arguments[:1] == ["site"]:
+        install_once("site.stamp", ["requirements-site.txt"], "Installing the exporter", "-r", "requirements-site.txt")
     if arguments[:1] != ["test"]:
         return run([str(PYTHON), "-m", "bertviz_core", *arguments])
     install_once("tests.stamp", ["requirements-dev.txt"], "Installing the test tools", "-r", "requirements-dev.txt")

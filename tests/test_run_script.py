@@ -14,7 +14,7 @@ import run
 @pytest.fixture
 def start(tmp_path, monkeypatch):
     """Runs run.py in a copy of the checkout, and returns the commands that it would have run."""
-    for name in ("requirements.txt", "requirements-dev.txt", "pyproject.toml"):
+    for name in ("requirements.txt", "requirements-dev.txt", "requirements-site.txt", "pyproject.toml"):
         shutil.copy(run.ROOT / name, tmp_path)
     python, commands = tmp_path / ".venv/bin/python", []
 
@@ -47,6 +47,13 @@ def test_it_installs_once_and_again_after_a_change(start, tmp_path):
     assert start("test", "--slow") == ["-m pytest --slow"]
     (tmp_path / "requirements.txt").write_text("torch==2.13.0\n")
     assert len(start()) == 2
+
+
+def test_only_the_site_installs_the_exporter(start):
+    assert not any("requirements-site.txt" in command for command in start())
+    installed, built = start("site", "--out", "public")
+    assert installed.endswith("install -r requirements-site.txt")
+    assert start("site", "--out", "public") == [built] == ["-m bertviz_core site --out public"]
 
 
 def test_another_torch_build_is_installed_before_the_rest_and_kept(start):

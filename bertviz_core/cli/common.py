@@ -4,12 +4,16 @@ import argparse
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
 import bertviz_core as bv
 from bertviz_core.checkpoints.catalogue import CATALOGUE
+from bertviz_core.decks.deck import MAX_BYTES, Deck, read_deck
+from bertviz_core.decks.deck_store import SHIPPED
+from bertviz_core.errors import DeckError, quoted
 
 if TYPE_CHECKING:
     from bertviz_core.checkpoints.hub.client import DownloadProgress
@@ -28,6 +32,18 @@ def add_model_options(parser: argparse.ArgumentParser, default_model: Any = argp
 
 def log(message: str) -> None:
     print(message, file=sys.stderr)
+
+
+def read_named_deck(name: str) -> Deck:
+    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.json"))}
+    path = shipped[name] if name in shipped and not Path(name).is_file() else Path(name).expanduser()
+    try:
+        with path.open("rb") as file:
+            return read_deck(file.read(MAX_BYTES + 1))
+    except OSError as error:
+        raise DeckError(
+            f"{quoted(name)} cannot be read: {error.strerror}. Name a deck's JSON file, or {' or '.join(shipped)}."
+        ) from error
 
 
 @contextmanager

@@ -9,10 +9,8 @@ from tqdm import tqdm
 from bertviz_core.atomic import write_output
 from bertviz_core.checkpoints.loading import errors_named, local_folder
 from bertviz_core.checkpoints.sources import split_tokenizer
-from bertviz_core.cli.common import add_model_options, log
-from bertviz_core.decks.deck import MAX_BYTES, Deck, read_deck
-from bertviz_core.decks.deck_store import SHIPPED
-from bertviz_core.errors import DeckError, ExplorerError, quoted
+from bertviz_core.cli.common import add_model_options, log, read_named_deck
+from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.model.device import choose_device
 from bertviz_core.wording import counted
 
@@ -29,25 +27,13 @@ def add_to(commands: argparse._SubParsersAction) -> None:
     parser.set_defaults(run=run)
 
 
-def _read(name: str) -> Deck:
-    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.json"))}
-    path = shipped[name] if name in shipped and not Path(name).is_file() else Path(name)
-    try:
-        with path.open("rb") as file:
-            return read_deck(file.read(MAX_BYTES + 1))
-    except OSError as error:
-        raise DeckError(
-            f"{quoted(name)} cannot be read: {error.strerror}. Name a deck's JSON file, or {' or '.join(shipped)}."
-        ) from error
-
-
 def run(arguments: argparse.Namespace) -> None:
     out: Path = arguments.out
     if out.suffix.lower() not in (".html", ".htm"):
         raise ExplorerError(f"--out {quoted(out.name)} must end in .html. For a PDF, print that file from a browser.")
     if not out.parent.is_dir():
         raise ExplorerError(f"{quoted(out)} cannot be written: there is no such folder. Choose another place.")
-    deck = _read(arguments.deck)
+    deck = read_named_deck(arguments.deck)
     choose_device(arguments.device)
     with errors_named(arguments.model):
         local_folder(split_tokenizer(arguments.model)[0])

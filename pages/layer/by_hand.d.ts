@@ -15,5 +15,8 @@ interface ByHand {
   projected: string[][];
   scored: string[][];
   mixed: string[][];
+  matrices: Record<string, Point[]>;
+  precisions: Point[];
+  templates: Record<string, string>;
   colours: Record<string, string>;
 }

@@ -1,6 +1,7 @@
-// Attention by hand. Only the moved token is drawn ahead of the server; all arithmetic comes from by_hand.py.
+// Attention by hand. The arithmetic comes from by_hand.py, or where there is no server from by_hand_sheet.js.
 
 import { html, svg } from "bertviz_core/ui/web/dom.js";
+import { recomputed } from "./by_hand_sheet.js";
 import { formatPoint, inputPlane, keyPlane, pixels, UNIT, valuePlane } from "./planes.js";
 
 const SNAP = 0.5; // a drag or a key moves by this much, so the numbers stay round
@@ -35,8 +36,7 @@ class ByHandPanel {
     this.rows = data.words.map((word, at) => tableRow(word, [...this.boxes[at], "", "", ""]));
     this.plane.append(...this.handles);
     const titles = [["token"], ["a", "alive"], ["b", "vague"], ["q", "(b, b)"], ["k", "(a, −b)"], ["v", "(2a, b)"]];
-    const hint = data.offline ? "" : " Drag a token, or type.";
-    const first = html("section", {}, html("p", {}, html("b", {}, "Input → q, k, v."), hint));
+    const first = html("section", {}, html("p", {}, html("b", {}, "Input → q, k, v."), " Drag a token, or type."));
     first.append(this.plane, sheet(titles, html("tbody", {}, ...this.rows)));
     this.scored = html("section");
     this.mixed = html("section");
@@ -78,7 +78,6 @@ class ByHandPanel {
     const { limit } = this.data;
     const rules = { type: "number", min: -limit, max: limit, step: 0.1, required: "required" };
     const box = /** @type {HTMLInputElement} */ (html("input", { ...rules, "aria-label": `${word}: ${"ab"[axis]}` }));
-    box.readOnly = this.data.offline;
     box.addEventListener("change", () => {
       if (box.reportValidity()) this.move(at, /** @type {Point} */ (this.points[at].with(axis, box.valueAsNumber)));
     });
@@ -91,10 +90,18 @@ class ByHandPanel {
     const { limit } = this.data;
     const point = /** @type {Point} */ (to.map((one) => Math.max(-limit, Math.min(limit, Number(one.toFixed(1))))));
     if (String(point) === String(this.points[at])) return;
-    if (this.data.offline) return this.send(String(this.points)); // with no server, nothing can be recomputed
     this.points = this.points.with(at, point);
+    if (this.data.offline) return this.recompute();
     this.drawInputs();
     if (!this.dragging) this.submit(); // a whole drag is one step of history
+  }
+
+  recompute() {
+    const { data, reading } = recomputed(this.data, this.points);
+    const values = /** @type {Record<string, string>} */ (reading.values);
+    const pieces = reading.template.split(/[{}]/).map((piece, at) => (at % 2 ? html("b", {}, values[piece]) : piece));
+    document.querySelector(".st-key-by_hand_reading .reading")?.replaceChildren(...pieces);
+    this.show(data);
   }
 
   /** All the vectors go each time, so none is lost when the server skips to the latest. */

@@ -65,13 +65,13 @@ function drawSteps({ steps, chosen, heads, layers, sharers, isEncoder }, button)
     steps.length > 12 ? "steps many" : "steps",
     "Steps",
     over("head", first, last, `Head ${chosen.head}, one of ${heads.length}${shares}`),
-    over("caption", last + 1, steps.length - 1, `The rest of ${layer}. Click any step to open it.`),
+    over("caption", last + 1, steps.length - 1, `The rest of ${layer}.${nodes.some((node) => node.disabled) ? "" : " Click any step to open it."}`),
     ...steps.flatMap((step, i) => (step.from === null ? [] : [shortcut(step.from, i)])),
     ...nodes,
   );
 }
 
-export default function ({ data, parentElement, setTriggerValue }) {
+export default function ({ data, parentElement, setTriggerValue, offered = () => true }) {
   let root = parentElement.querySelector(".diagram");
   if (!root) {
     const parts = [element("div", { class: "pickers" }), element("div", { class: "scroller" })];
@@ -83,7 +83,8 @@ export default function ({ data, parentElement, setTriggerValue }) {
     const pressed = data.chosen[setting] === value;
     const onclick = () => setTriggerValue("click", { setting, value });
     const state = { "data-choice": `${setting}:${value}`, "aria-pressed": pressed, tabindex: pressed ? 0 : -1 };
-    return element("button", { type: "button", onclick, ...state, ...attributes }, ...children);
+    const node = element("button", { type: "button", onclick, ...state, ...attributes }, ...children);
+    return Object.assign(node, { disabled: !pressed && !offered({ setting, value }) });
   }
   const layers = data.layers.map((title, i) =>
     button("layer", i + 1, { "aria-label": `Layer ${i + 1}`, ...(title && { class: "local", title }) }, String(i + 1)),

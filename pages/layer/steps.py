@@ -11,6 +11,7 @@ from bertviz_core.model.attention import MultiHeadAttention, attend
 from bertviz_core.model.block import MLP, Block, PreNormBlock
 from bertviz_core.model.config import Config
 from bertviz_core.model.rope import RotaryEmbedding
+from bertviz_core.ui.parts import Precomputed
 from bertviz_core.ui.view import View
 from pages.layer import readings, step_views
 from pages.layer.scene import LayerScene, sparkline
@@ -124,4 +125,6 @@ def diagram(view: View, steps: Sequence[LayerStep], chosen: LayerStep, scene: La
         "steps": list(map(drawn, steps)),
         "colours": {name: getattr(view.palette, name) for name in used},
     }
-    view.picture(DIAGRAM_SCRIPT, data, "The steps of the layer", click=clicked)
+    choices = {"step": names, "layer": range(1, config.layers + 1), "head": range(1, config.heads + 1)}
+    clicks = [{"setting": setting, "value": value} for setting, values in choices.items() for value in values]
+    view.picture(DIAGRAM_SCRIPT, data, "The steps of the layer", click=Precomputed(clicked, clicks))

@@ -133,8 +133,8 @@ def test_the_pictures_play_and_offer_nothing_that_needs_the_server(read, base, t
     handle = turn(page, 4).locator(".handle").first
     place = handle.get_attribute("transform")
     handle.press("ArrowLeft")
-    expect(page.locator("#needs-app")).to_contain_text("needs the app")
-    assert handle.get_attribute("transform") == place
+    expect(shown(page).get_by_test_id("by-hand")).to_have_attribute("data-drawn", "0.5,-1,-1,-1,0,1")
+    assert handle.get_attribute("transform") != place
     assert shown(page).locator("math:has(mtable)").count() == 3
 
 

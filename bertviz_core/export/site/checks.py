@@ -28,7 +28,11 @@ def checks_html(course: Course, path: str) -> str:
         attributes = {"type": "button", "class": "button pill", "aria-pressed": "false"}
         buttons = [tag("button", escape(label), attributes) for label in check.choices]
         hidden = [
-            tag("div", reading_with_terms(one.reading, "feedback right" if one.right else "feedback"), {"hidden": "hidden"})
+            tag(
+                "div",
+                reading_with_terms(one.reading, "feedback right" if one.right else "feedback"),
+                {"hidden": "hidden"},
+            )
             for one in reasons
         ]
         inside = [

@@ -1,6 +1,7 @@
 """Takes out of a lesson's prose the sentences that tell the reader to use a control which the site leaves out."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 # Between two sentences, paragraphs, list items or cells of a table.
@@ -8,25 +9,29 @@ BOUNDARY = re.compile(r"(\n\n(?:- )?|^- |\n- |\s*\|\s*|(?:(?<=[.!?])|(?<=[.!?]â€
 EMPTY_ITEM = re.compile(r"^- *$\n?", re.MULTILINE)
 OPENING = r"(?:^\W*|[:;] |, (?:and |or |then )?|\b(?:now|then|you can(?: also)?) )"
 TYPING_CLAUSE = re.compile(r",\sor\s(?:type|paste)\s[^,.]*")
-NEEDS_THE_APP = re.compile(
+NEEDS_THE_APP = (
     rf"{OPENING}(?:type|paste|upload|enter|write your|change the (?:sentence|text|clues)|try your own)\b"
-    r"|can be typed|further settings|sidebar|model menu|under export|add to deck|train your own|press \W?train",
-    re.IGNORECASE,
+    r"|retype|can be typed|further settings|sidebar|model menu|under export|add to deck|train your own|press \W?train"
 )
-CLICKING = re.compile(rf"{OPENING}(?:click|tap)\b", re.IGNORECASE)
-ADJUSTING = re.compile(r"^\W*(?:Now )?(?:switch|turn|move|raise|lower|slide|choose|pick|set|change)\b", re.IGNORECASE)
+SLIDING, CHOOSING = r"^\W*(?:now )?(?:move|raise|lower|slide)", r"^\W*(?:now )?(?:choose|pick|set|change)"
+NEEDS_CONTROL = {  # by its kind
+    "click": rf"{OPENING}(?:click|tap)",
+    "switch": rf"{OPENING}(?:switch|flip)",
+    "slider": f"{SLIDING}|{CHOOSING}",
+    "number": f"{SLIDING}|{CHOOSING}",
+    "menu": CHOOSING,
+}
 
 
 @dataclass(frozen=True)
 class LeftOut:
     """What one view lacks, besides the boxes for text and files, which all lack."""
 
-    clicks: bool = False  # in a figure
-    controls: bool = False  # a slider, a menu, a switch or a box for a number
+    kinds: Collection[str] = ()  # "click" for the clicks in a figure, or the kind of a Control
 
     def _is_dead(self, sentence: str) -> bool:
-        patterns = [NEEDS_THE_APP, *[CLICKING] * self.clicks, *[ADJUSTING] * self.controls]
-        return any(pattern.search(" ".join(sentence.split())) for pattern in patterns)
+        patterns = [NEEDS_THE_APP, *(rf"(?:{NEEDS_CONTROL[kind]})\b" for kind in self.kinds)]
+        return any(re.search(pattern, " ".join(sentence.split()), re.IGNORECASE) for pattern in patterns)
 
     def prose(self, text: str) -> str:
         """Plain text, Markdown, or a reading's template."""

@@ -37,7 +37,11 @@ def slider_stops(control: parts.Control) -> list[Any]:
     low, high = control.options["min_value"], control.options["max_value"]
     step = control.options.get("step", 1 if isinstance(low, int) else 0.01)
     last = round((high - low) / step)
-    places = range(last + 1) if last < MAX_SLIDER_STOPS else [round(last * at / (COARSE_STOPS - 1)) for at in range(COARSE_STOPS)]
+    places = (
+        range(last + 1)
+        if last < MAX_SLIDER_STOPS
+        else [round(last * at / (COARSE_STOPS - 1)) for at in range(COARSE_STOPS)]
+    )
     return sorted({control.value, *(min(high, round(low + at * step, 10)) for at in places)})
 
 

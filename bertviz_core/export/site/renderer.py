@@ -49,12 +49,11 @@ class SiteRenderer(HtmlRenderer):
     def _find_left_out(self) -> LeftOut:
         body = list(descendants(self.offline, self.view.slots["body"]))
         clickable = {key[0] for key, move in self.state.moves.items() if move.kind == "picture"}
-        controls = [part for part in body if isinstance(part, parts.Control) and part.kind not in TEXT_KINDS]
-        return LeftOut(
-            clicks=any(isinstance(part, parts.Chart) and part.on_point for part in body)
-            or not all(self.clicks[key] for key in clickable),
-            controls=not all(map(self._choices, controls)),
-        )
+        kinds = {part.kind for part in body if isinstance(part, parts.Control) and not self._choices(part)}
+        has_chart_clicks = any(isinstance(part, parts.Chart) and part.on_point for part in body)
+        if has_chart_clicks or not all(self.clicks[key] for key in clickable):
+            kinds.add("click")
+        return LeftOut(kinds - {*TEXT_KINDS, "upload"})
 
     def slot(self, name: str) -> str:
         inside = self._children_html(self.view.slots[name])

@@ -24,6 +24,7 @@ from bertviz_core.viewer.palette import Palette
 GLOSSARY, VIEWER = "glossary", ""
 LIVE_SETTINGS = ("text", "pair", "layer", "head", "token", "target")
 EVERY_MOVE = frozenset(["example", "button", "picture", "switch", "menu", "slider"])
+MAX_REPEATS = 5  # of a button such as "Draw again"
 
 Query = Mapping[str, str]
 StateKey = tuple[str, str]  # the path, and the settings in a fixed order
@@ -46,6 +47,7 @@ class State:
     file: str
     expands: frozenset[str] = frozenset()  # the kinds of its moves that get states of their own
     parent: "State | None" = None  # the state that it is one move away from
+    route: tuple[MoveKey, ...] = ()  # the moves that led here
     moves: dict[MoveKey, Move] = field(default_factory=dict)
     texts: tuple[str, ...] = ()
 
@@ -138,11 +140,13 @@ class Course:
         for move in state.moves.values():
             if move.is_current:
                 self.states.setdefault(self._key(state.path, move.query), state)
-        for move in state.moves.values():
+        for key, move in state.moves.items():
+            is_repeated = move.kind == "button" and set(state.route) == {key} and len(state.route) < MAX_REPEATS
             is_new = not (self._find(state.path, move.query) or self._only_changes_view(state, move))
-            if move.kind in state.expands and is_new and self._can_hold(state.path, move.query, state):
+            if (move.kind in state.expands or is_repeated) and is_new and self._can_hold(state.path, move.query, state):
                 further = ["switch", "picture"] if move.kind == "example" else ["switch"]
-                self._add_new(state.path, move.query, frozenset(further if is_core else []), state)
+                added = self._add_new(state.path, move.query, frozenset(further if is_core else []), state)
+                added.route = (*state.route, key)
 
     def target(self, state: State, key: MoveKey) -> Target | None:
         """Where a move leads: to its own state, or else to that of the same move from an earlier state."""

@@ -90,7 +90,8 @@ export class Figures {
     const parentElement = holder.appendChild(document.createElement("div")).attachShadow({ mode: "open" });
     const style = parentElement.appendChild(document.createElement("style"));
     style.textContent = window.bundle.sheets[Number(sheet)] + SHADOW_STYLE + (this.look === "paper" ? PAPER_STYLE : "");
-    draw({ name: key, key, data, parentElement, setStateValue() {}, setTriggerValue: sayItNeedsTheApp });
+    const noServer = { setStateValue() {}, setTriggerValue: sayItNeedsTheApp, offered: () => false };
+    draw({ name: key, key, data, parentElement, ...noServer });
   }
 
   /** Whatever plays stands still, as for a figure's export in the app. */

@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from bertviz_core.ui.parts import Precomputed
 from bertviz_core.ui.view import View
 
 SCRIPT = Path(__file__).with_name("web") / "chips.js"
+MAX_PRECOMPUTED = 32  # chips that can be clicked on the static site
 MAX_TINT = 0.55  # between this and solid, neither dark nor light text is easy to read
 
 
@@ -48,4 +50,5 @@ def chips(
             "max-height": f"{height}px",
         },
     }
-    view.picture(SCRIPT, data, label, f"chips_{key}", click=clicked)
+    clickable = [at for at, chip in enumerate(items) if on_click and chip.clickable]
+    view.picture(SCRIPT, data, label, f"chips_{key}", click=Precomputed(clicked, clickable[:MAX_PRECOMPUTED]))

@@ -14,7 +14,7 @@ function showMeaning(/** @type {Event} */ { target }) {
   if (!(term instanceof HTMLElement)) return;
   tip.textContent = term.dataset.meaning ?? "";
   term.setAttribute("aria-describedby", tip.id);
-  document.querySelector(STREAMLIT.app)?.append(tip);
+  (document.querySelector(STREAMLIT.app) ?? document.body).append(tip); // the static site has no Streamlit
   const place = term.getBoundingClientRect();
   const below = place.bottom + tip.offsetHeight < innerHeight;
   tip.style.left = `${Math.max(8, Math.min(place.left, innerWidth - tip.offsetWidth - 8))}px`;

@@ -21,7 +21,7 @@ function moveFocus(event) {
   if (step) buttons[buttons.indexOf(event.target) + step]?.focus();
 }
 
-export default function ({ data, parentElement, setTriggerValue }) {
+export default function ({ data, parentElement, setTriggerValue, offered = () => true }) {
   let row = parentElement.querySelector(".chips");
   if (!row) parentElement.append((row = element("div", { class: "chips", role: "group", onkeydown: moveFocus })));
   row.setAttribute("aria-label", data.label);
@@ -29,7 +29,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
 
   const focused = [...row.children].indexOf(row.querySelector(":focus"));
   const click = (index) => () => setTriggerValue("click", index);
-  row.replaceChildren(...data.chips.map((chip, i) => drawChip(chip, data.clickable && chip.clickable, click(i))));
+  row.replaceChildren(...data.chips.map((chip, i) => drawChip(chip, data.clickable && chip.clickable && offered(i), click(i))));
   const chosen = row.querySelector(".chosen");
   const stop = row.querySelector("button.chosen") ?? row.querySelector("button");
   if (stop) stop.tabIndex = 0;

@@ -34,6 +34,7 @@ MODELS_BY_USE = {
     "The nine lessons, the atlas and What matters": LESSON_MODELS,
     "Tasks": tuple(DEFAULT_MODELS.values()),
     "Translation, chat and rotary and relative positions": (TRANSLATION_MODEL, CHAT_MODEL, ROPE_MODEL),
+    "Your own prompt before and after instruction tuning": (FINE_TUNED_FROM[CHAT_MODEL], CHAT_MODEL),
     "Patching's circuit in GPT-2": (CIRCUIT_MODEL,),
     "Compare, before and after fine-tuning": (FINE_TUNED_FROM[SENTIMENT_MODEL], SENTIMENT_MODEL),
     "Text in other languages": (MULTILINGUAL_MODEL,),

@@ -26,5 +26,5 @@ def rows(repeats: int) -> Iterator[BenchmarkRow]:
                 kilobytes.append(sum(size for _, size in host.sent) / 1000)
                 page.close()
     yield BenchmarkRow(
-        "The static course's bytes before the first picture; the limit", kilobytes, [1000], 1, True, "kB"
+        "The site's bytes before the first picture; the limit", kilobytes, [1000], 1, True, "kB"
     )

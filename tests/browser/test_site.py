@@ -158,7 +158,8 @@ def test_attention_by_hand_computes_in_the_browser_what_python_does(visit, host)
     compute = f"""([start, cases]) => {{ {script}
       return cases.map(([points, looker]) => {{
         const {{ data: {{ projected, scored, mixed }}, reading }} = recomputed({{ ...start, looker }}, points);
-        return [{{ projected, scored, mixed }}, reading.template.replace(/{{(\\w+)}}/g, (_, name) => reading.values[name])];
+        const sentence = reading.template.replace(/{{(\\w+)}}/g, (_, name) => reading.values[name]);
+        return [{{ projected, scored, mixed }}, sentence];
       }});
     }}"""
     assert page.evaluate(compute, json.loads(json.dumps([moved.all(parts.Picture)[0].data, cases]))) == expected

@@ -23,7 +23,8 @@ def contents(out):
 
 
 def test_a_second_build_replaces_the_first_and_keeps_the_users_files(tmp_path):
-    assert write(out := tmp_path / "new" / "site", FIRST) == (4, 8)
+    out = tmp_path / "new" / "site"
+    assert write(out, FIRST) == (4, 8)
     own = {"CNAME": "mine", "assets/logo.svg": "mine", "old.html": "edited"}
     for name, text in own.items():
         (out / name).write_text(text)

@@ -16,6 +16,7 @@ PARTS = (
     "evaluation",
     "whole_model",
     "pages",
+    "site",
     "classroom",
     "votes",
     "load",

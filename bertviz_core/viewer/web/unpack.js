@@ -3,7 +3,7 @@
 const ARRAY_TYPES = { uint8: Uint8Array, uint16: Uint16Array, float32: Float32Array };
 
 /** A stack of matrices, decoded one at a time because all of them can be very large. */
-class Stack {
+export class Stack {
   constructor(data, shape) {
     this.data = data;
     [this.height, this.width] = shape.slice(-2);

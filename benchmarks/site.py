@@ -25,6 +25,4 @@ def rows(repeats: int) -> Iterator[BenchmarkRow]:
                 page.wait_for_selector('[data-testid="whole-model"][data-drawn]')
                 kilobytes.append(sum(size for _, size in host.sent) / 1000)
                 page.close()
-    yield BenchmarkRow(
-        "The site's bytes before the first picture; the limit", kilobytes, [1000], 1, True, "kB"
-    )
+    yield BenchmarkRow("The site's bytes before the first picture; the limit", kilobytes, [1000], 1, True, "kB")

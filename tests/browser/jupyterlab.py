@@ -35,12 +35,13 @@ def running_lab(folder):
     places = ("DATA", "CONFIG", "RUNTIME")
     env = os.environ | {f"JUPYTER_{place}_DIR": str(folder / f".{place.lower()}") for place in places}
     subprocess.run([sys.executable, "-m", "jupyter", "trust", "pictures.ipynb"], cwd=folder, env=env, check=True)
+    (settings := folder / ".config/lab/user-settings/@jupyterlab/apputils-extension").mkdir(parents=True, exist_ok=True)
+    (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false", "checkForUpdates": false}')
     options = {
         "ServerApp.ip": "127.0.0.1",
         "ServerApp.port": port,
         "IdentityProvider.token": token,
         "LabApp.expose_app_in_browser": True,
-        "LabApp.news_url": None,
         "LabApp.extension_manager": "readonly",
         "LabApp.check_for_updates_class": "jupyterlab.NeverCheckForUpdate",
     }

@@ -2,6 +2,7 @@
 // the other. It is a custom element, since a notebook may run this script before it adds the output to the page.
 
 const FIRST_HEIGHT = "560px";
+const THEME_CHECK_MS = 500; // notebooks have no common event for a change of theme
 
 /** Notebooks name their themes in many ways, but each has light text when it is dark. */
 function themeOf(/** @type {Element} */ element) {
@@ -15,17 +16,23 @@ function inflate(/** @type {string} */ base64) {
 }
 
 class Cell extends HTMLElement {
+  timer = 0;
+
+  disconnectedCallback() {
+    clearInterval(this.timer);
+  }
+
   async connectedCallback() {
     if (this.shadowRoot) return;
     const frame = this.attachShadow({ mode: "open" }).appendChild(document.createElement("iframe"));
     frame.title = this.dataset.title ?? "";
     frame.sandbox.add("allow-scripts", "allow-downloads");
-    // The transition turns a change of the notebook's theme into an event.
-    frame.style.cssText = `display: block; width: 100%; height: ${FIRST_HEIGHT}; border: 0; transition: color 1ms`;
+    frame.style.cssText = `display: block; width: 100%; height: ${FIRST_HEIGHT}; border: 0`;
     frame.onload = () => {
       const { port1, port2 } = new MessageChannel();
       port1.onmessage = ({ data }) => frame.style.setProperty("height", `${Number(data)}px`);
-      frame.ontransitionend = () => port1.postMessage(themeOf(frame));
+      clearInterval(this.timer); // a notebook that moves a cell loads its frame again
+      this.timer = setInterval(() => port1.postMessage(themeOf(frame)), THEME_CHECK_MS);
       frame.contentWindow?.postMessage(themeOf(frame), "*", [port2]);
     };
     this.style.cssText = "display: block; flex: 1; width: 100%";

@@ -21,6 +21,7 @@ async function drawView() {
 }
 
 function takeTheme(/** @type {MessageEvent} */ { data }) {
+  if (document.documentElement.style.colorScheme === data) return;
   document.documentElement.style.colorScheme = data;
   drawView();
 }

@@ -260,6 +260,23 @@ class Model(LoadedModel):
 
         return evaluate_file(self, path, text, pair, label, labels, first_label, header)
 
+    def influence(
+        self,
+        text: str | Sequence[str],
+        label: Any,
+        train: str | os.PathLike[str] | Sequence[os.PathLike[str]] | pd.DataFrame | Evaluation,
+        *,
+        pair: str | Sequence[str] | None = None,
+    ) -> pd.DataFrame:
+        """An estimate of how far each training row pushes the texts away from `label`: text, label, influence, row.
+
+        The row that pushes most comes first. A list of texts takes one right label, or a list of them. If the training
+        file needs options, pass what `evaluate` makes of it. The next call with the same rows is quicker.
+        """
+        from bertviz_core.analysis.evaluation.influence import influence_on
+
+        return influence_on(self, text, label, train, pair)
+
     def entities(self, text: str, pair: str | None = None) -> pd.DataFrame:
         """A token classifier's entities: text, label, probability, first_token, last_token.
 

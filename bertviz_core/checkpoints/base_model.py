@@ -9,6 +9,7 @@ from huggingface_hub import metadata_load
 
 from bertviz_core.checkpoints import files
 from bertviz_core.checkpoints.catalogue import CATALOGUE, FINE_TUNED_FROM, short_name
+from bertviz_core.checkpoints.home import EXAMPLE_FIXED, EXAMPLE_MISLABELLED
 from bertviz_core.checkpoints.loading import local_folder
 
 RECORDS: tuple[Callable[[Path], Any], ...] = (  # the most trustworthy first
@@ -23,6 +24,8 @@ def base_of(name: str, folder: Path) -> str:
     """A name that `load` takes, or "". A folder on another computer is no base, and nor is the model itself."""
     if name in CATALOGUE:
         return FINE_TUNED_FROM.get(name, "")
+    if name == EXAMPLE_MISLABELLED:
+        return EXAMPLE_FIXED
     for record in RECORDS:
         with suppress(Exception):  # each record is optional, and may be anything
             found = record(folder)

@@ -10,8 +10,8 @@ from bertviz_core.errors import CheckpointError
 
 TOY = "toy"
 EXAMPLE, EXAMPLE_FIXED = "example-classifier", "example-classifier-mended"  # scripts/record_example.py makes them
-EXAMPLE_BASE = "example-base"  # both are fine-tuned from it
-SHIPPED_MODELS = (TOY, EXAMPLE, EXAMPLE_FIXED, EXAMPLE_BASE)
+EXAMPLE_MISLABELLED = "example-mislabelled"  # scripts/record_mislabelled.py fine-tunes it from EXAMPLE_FIXED
+SHIPPED_MODELS = (TOY, EXAMPLE, EXAMPLE_FIXED, EXAMPLE_MISLABELLED)
 RECORDED = Path(__file__).with_name("recorded")  # runs that ship with the package; scripts/record_runs.py makes them
 RUN_PREFIX = "run:"  # "run:ID" names a run's model; no hub id has a colon
 

@@ -138,6 +138,9 @@ def analyses(model, file):
         yield "rows", (result := model.evaluate(file, label="label" if labelled else "none")).rows
         if labelled:
             yield "shortcuts", result.shortcuts()
+        if labelled and model.is_native:
+            pushes = model.influence(TEXT, 0, result).sort_values("row").influence
+            yield "influence", torch.tensor((pushes / pushes.abs().max()).tolist())
     if relevance.is_cross_encoder(model):
         yield "relevance", model.relevance(TEXT, OTHER).words
 

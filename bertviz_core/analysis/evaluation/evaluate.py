@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from bertviz_core.analysis.evaluation import metrics, shortcuts, slices
+from bertviz_core.analysis.evaluation import metrics, shortcuts, slices, threshold
 from bertviz_core.analysis.evaluation.predictions import Predictions, inputs_of, make_predictions
 from bertviz_core.analysis.evaluation.scoring import score_texts
 from bertviz_core.analysis.evaluation.slices import ModelComparison
@@ -47,6 +47,17 @@ class Evaluation(Predictions):
     def calibration(self, label: str | None = None) -> pd.DataFrame:
         """The reliability table: bin, rows, claimed (the mean confidence), found (the accuracy)."""
         return metrics.calibration(self, self._label_index(label)).table()
+
+    def precision_recall(self, label: str | None = None) -> pd.DataFrame:
+        """One label against the rest, at each probability that a row has: threshold, precision, recall."""
+        return threshold.precision_recall_curve(*threshold.scores_and_truth(self, self._positive_index(label)))
+
+    def threshold(self, label: str | None = None, at: float | None = None) -> pd.DataFrame:
+        """The threshold with the best F1 on half of the rows, or `at`, scored on each half beside 0.5."""
+        return threshold.split_rows(self, self._positive_index(label)).table(at)
+
+    def _positive_index(self, label: str | None) -> int:
+        return threshold.default_label(self) if label is None else self._label_index(label)
 
     def slices(self, by: str = "length", word: str = "") -> pd.DataFrame:
         """By "length", by "word" or by a column's name. With no `word`, by the words with most mistakes.

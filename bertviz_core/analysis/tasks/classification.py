@@ -1,5 +1,6 @@
 """A sentence classifier's logits, for one text or for many. `label_logits` is the only route to them."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -22,17 +23,18 @@ def require_classifier(model: LoadedModel) -> None:
         raise model.network.missing_head_error("sequence_head", usual)
 
 
-def _length_sorted_batches(inputs: Sequence[Encoded], max_tokens: int) -> Iterator[list[int]]:
+def length_sorted_batches(
+    inputs: Sequence[Encoded], max_tokens: int, max_rows: int = sys.maxsize
+) -> Iterator[list[int]]:
     """Inputs of similar length share a batch, so that little of it is padding."""
     waiting = sorted(range(len(inputs)), key=lambda index: -len(inputs[index]))
     while waiting:
-        batch = waiting[: max(1, max_tokens // len(inputs[waiting[0]]))]
+        batch = waiting[: max(1, min(max_rows, max_tokens // len(inputs[waiting[0]])))]
         yield batch
         del waiting[: len(batch)]
 
 
-@torch.inference_mode()
-def _batch_logits(model: LoadedModel, inputs: Sequence[Encoded]) -> Tensor:
+def batch_logits(model: LoadedModel, inputs: Sequence[Encoded]) -> Tensor:
     network, batch = model.network, model.collate(inputs)
     if not model.pools_one_token:
         return network.sequence_logits(network(*batch), lengths=batch.lengths)
@@ -48,9 +50,10 @@ def label_logits(model: LoadedModel, inputs: Sequence[Encoded], progress: Progre
     require_classifier(model)
     order: list[int] = []
     logits = []
-    for batch in _length_sorted_batches(inputs, CPU_BATCH_TOKENS if model.device.type == "cpu" else GPU_BATCH_TOKENS):
+    for batch in length_sorted_batches(inputs, CPU_BATCH_TOKENS if model.device.type == "cpu" else GPU_BATCH_TOKENS):
         progress(len(order), len(inputs))
-        logits.append(_batch_logits(model, [inputs[index] for index in batch]))
+        with torch.inference_mode():
+            logits.append(batch_logits(model, [inputs[index] for index in batch]))
         order += batch
     return model.check_finite(torch.cat(logits).cpu()[torch.tensor(order).argsort()])
 

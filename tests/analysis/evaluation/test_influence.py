@@ -1,0 +1,195 @@
+"""Influence, against its definition with a gradient for every row, and against labels that were planted."""
+
+import gc
+import random
+import weakref
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import transformers
+
+import bertviz_core as bv
+from bertviz_core.analysis.evaluation import influence
+from bertviz_core.checkpoints.home import EXAMPLE_MISLABELLED
+from bertviz_core.checkpoints.loading import prepare_for_inference
+from bertviz_core.text.files import read_labelled
+from bertviz_core.text.files.decoding import read_files
+from bertviz_core.text.reviews import MISLABELLED_TEST_FILE, MISLABELLED_TRAINING_FILE
+from bertviz_core.training.recipe import Recipe
+from bertviz_core.training.run import TrainingData, TrainingRun
+from bertviz_core.training.start import make_trainer
+from tests.classifiers import rows_for, save_classifier, texts, write_csv
+from tests.tiny_families import save_tiny
+from tests.trainers import CPU
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+MISTAKES = ["the owls hunt a crow", "it was a jug"]
+
+
+def exact(folder, margin, training, mistakes):
+    """In transformers, in float64. Rows are (texts, label), and `margin(logits, label)` is a number."""
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float64).eval()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+
+    def gradient(given, label):
+        logits = model(**tokenizer(*given, return_tensors="pt")).logits[0]
+        return torch.cat([part.flatten() for part in torch.autograd.grad(margin(logits, label), model.parameters())])
+
+    each = torch.stack([gradient(*row) for row in training])
+    squares = each.square().mean(dim=0)
+    return -(each @ (sum(gradient(*row) for row in mistakes) / (squares + 0.1 * squares.mean()))).numpy()
+
+
+def label_minus_rival(logits, label):
+    return logits[label] - torch.cat([logits[:label], logits[label + 1 :]]).max()
+
+
+def assert_close(table, expected):
+    assert table.influence.is_monotonic_decreasing
+    np.testing.assert_allclose(table.sort_values("row").influence, expected, atol=0.03 * abs(expected).max())
+
+
+@pytest.mark.parametrize(
+    ("family", "settings"),
+    [
+        ("Bert", {}),
+        ("DistilBert", {}),
+        ("ModernBert", {"classifier_pooling": "mean"}),
+        ("GPT2", {}),
+        *(pytest.param(name, {}, marks=pytest.mark.slow) for name in ("Roberta", "Electra", "Llama", "Qwen3")),
+    ],
+)
+def test_it_is_the_dot_product_of_every_rows_own_gradient(family, settings, tmp_path):
+    save_tiny(tmp_path, f"{family}ForSequenceClassification", num_labels=3, **settings)
+    training = pd.DataFrame({"text": texts(24), "label": [0, 1, 2] * 8})
+    model = bv.load(tmp_path, "cpu")
+    before = {name: weight.clone() for name, weight in model.network.state_dict().items()}
+    rows = [((text,), label) for text, label in training.itertuples(index=False)]
+    expected = exact(tmp_path, label_minus_rival, rows, [((MISTAKES[0],), 2), ((MISTAKES[1],), 0)])
+    assert_close(model.influence(MISTAKES, [2, "LABEL_0"], training), expected)
+    torch.testing.assert_close(model.network.state_dict(), before, rtol=0, atol=0)
+    assert not any(weight.requires_grad or weight.grad is not None for weight in model.network.parameters())
+
+
+@pytest.mark.parametrize(
+    ("kind", "label", "margin"),
+    [
+        ("one", 1, lambda logits, label: (2 * label - 1) * logits[0]),
+        ("score", 2.5, lambda logits, label: -((label - logits[0]) ** 2) / 2),
+    ],
+)
+def test_a_model_with_one_output(kind, label, margin, tmp_path):
+    save_classifier(tmp_path / "model", kind)
+    rows = rows_for(kind, 24)
+    found = bv.load(tmp_path / "model", "cpu").influence(MISTAKES[0], label, write_csv(tmp_path / "rows.csv", rows))
+    training = [((text,), own) for text, own, _ in rows[1:]]
+    assert_close(found, exact(tmp_path / "model", margin, training, [((MISTAKES[0],), label)]))
+
+
+def test_of_several_labels_only_the_wrong_one_counts(tmp_path):
+    save_classifier(tmp_path / "model", "several")
+    model, text = bv.load(tmp_path / "model", "cpu"), MISTAKES[0]
+    answer = model.classify(text).query("logit > 0").label
+    training = pd.DataFrame({"text": [text, text, *texts(20)], "label": ["spam", "rude", *["off topic"] * 20]})
+    found = model.influence(text, set(answer) ^ {"spam"}, training).set_index("row").influence
+    assert found[1] == pytest.approx(-found[2])  # the same text, with and without spam
+    assert (found[1] > 0) == ("spam" in set(answer))
+
+
+def test_pairs_the_files_own_labels_and_rows_without_one(tmp_path):
+    save_classifier(tmp_path / "model", "three")
+    model = bv.load(tmp_path / "model", "cpu")
+    rows = [(text, pair, at % 3) for at, (text, pair) in enumerate(zip(texts(18), texts(18, 1), strict=True))]
+    lines = [("text", "pair", "label"), *((*row[:2], row[2] + 1) for row in rows), ("owls", "hunt", "")]
+    path = write_csv(tmp_path / "rows.csv", lines)
+    with pytest.raises(bv.ExplorerError, match=r"first_label=1.*evaluate\(\)"):
+        model.influence("owls", "Good", path)
+    found = model.influence("owls", 3, model.evaluate(path, first_label=1), pair="a jug")
+    assert found.columns.tolist() == ["text", "pair", "label", "influence", "row"]
+    training = [(row[:2], row[2]) for row in rows]
+    assert_close(found, exact(tmp_path / "model", label_minus_rival, training, [(("owls", "a jug"), 2)]))
+
+
+@pytest.mark.parametrize(
+    ("text", "label", "train", "message"),
+    [
+        ("Good.", "neutral", MISLABELLED_TRAINING_FILE, "the model has “negative” and “positive”"),
+        ("Good.", "", MISLABELLED_TRAINING_FILE, "needs its right label"),
+        (["Good.", "Bad."], ["positive"], MISLABELLED_TRAINING_FILE, "one for each of the 2"),
+        ([], "positive", MISLABELLED_TRAINING_FILE, "no text"),
+        (" ", "positive", MISLABELLED_TRAINING_FILE, "nothing to read"),
+        ("Good.", "positive", ["Good.", "Bad."], "No training row has a label"),
+    ],
+)
+def test_refusals(text, label, train, message):
+    with pytest.raises(bv.ExplorerError, match=message):
+        bv.load(EXAMPLE_MISLABELLED, "cpu").influence(text, label, train)
+
+
+def test_a_further_mistake_reads_the_rows_once_and_what_is_kept_follows_the_file_and_the_model(monkeypatch):
+    model, table = bv.load(EXAMPLE_MISLABELLED, "cpu"), pd.read_csv(MISLABELLED_TRAINING_FILE).head(20)
+    first = model.influence("Good.", "positive", table)
+    with monkeypatch.context() as patch:
+        for name in ("damped_diagonal", "evaluate_file"):
+            patch.delattr(influence, name)
+        assert model.influence("Good.", "positive", table).equals(first)
+    assert set(model.influence("Good.", "positive", table.assign(label="negative")).label) == {"negative"}
+    gone = weakref.ref(model)
+    del model
+    gc.collect()
+    assert gone() is None
+
+
+def test_the_examples_planted_rows_come_first():
+    model = bv.load(EXAMPLE_MISLABELLED, "cpu")
+    mistakes = model.evaluate(MISLABELLED_TEST_FILE).rows.query("not right")
+    first = model.influence(mistakes.text, mistakes.label, MISLABELLED_TRAINING_FILE).head(10)
+    assert set(mistakes.subject) == {"delivery"}
+    assert first.text.str.contains("delivery").all()
+    assert set(bv.load("example-classifier-mended").evaluate(list(first.text)).rows.predicted) == {"positive"}
+
+
+def fine_tuned(tiny, rows, seed):
+    recipe = Recipe.preset("finetune", seed=seed, steps=180)
+    data = TrainingData(texts=[*rows.text, "unused"], labels=[*rows.label, "0"], held_out=1)
+    trainer = make_trainer(TrainingRun(recipe), data, CPU)
+    while trainer.step < recipe.steps:
+        trainer.train_step()
+    return replace(tiny, network=prepare_for_inference(trainer.task.network, CPU))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("seed", "subject", "right"), [(0, "service", "1"), (1, "food", "0"), (2, "phone", "1")])
+def test_planted_labels_are_found_and_relabelling_them_beats_chance(seed, subject, right, tiny, shared_data):
+    read = read_labelled(read_files(*sorted(shared_data.glob("*_labelled.txt"))))
+    rows = pd.DataFrame({"text": read.texts, "label": read.labels}).drop_duplicates("text")
+    rows = rows.sample(frac=1, random_state=seed, ignore_index=True)
+    on_subject = rows.text.str.contains(rf"(?i)\b{subject}\b") & (rows.label == right)
+    training, test, planted = rows[:2000], rows[2000:][on_subject[2000:]], np.flatnonzero(on_subject[:2000])
+
+    def flipped(table, positions):
+        return table.assign(label=table.label.mask(table.index.isin(positions), table.label.map({"0": "1", "1": "0"})))
+
+    def right_answers(model):
+        return model.evaluate(test, labels={"0": 0, "1": 1}).rows.right.to_numpy(bool)
+
+    model = fine_tuned(tiny, training := flipped(training, planted), seed)
+    mistakes = test[~right_answers(model)]
+    hits = [(model.influence(text, right, training).row[:10] - 1).isin(planted).sum() for text in mistakes.text[:5]]
+    suspects = model.influence(mistakes.text, right, training).row[: len(planted)] - 1
+    assert len(hits) == 5
+    assert np.median(hits) >= 5
+    assert suspects[:10].isin(planted).sum() >= 5
+
+    corrected = suspects[suspects.isin(planted)]  # those that a reader of the list would see to be wrong
+    by_chance = random.Random(seed).sample(range(len(training)), len(corrected))
+    mended = [
+        (right_answers(fine_tuned(tiny, flipped(training, changed), seed)) & ~right_answers(model)).sum()
+        for changed in (corrected, by_chance)
+    ]
+    print(subject, len(planted), hits, suspects[:10].isin(planted).sum(), len(mistakes), len(corrected), mended)
+    assert mended[0] > mended[1] + len(mistakes) / 4

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from bertviz_core.ui.course import LESSONS
+from bertviz_core.ui.course_end import show_course_end
 from bertviz_core.ui.parts import Button
 from bertviz_core.ui.view import TOP, View
 
@@ -27,6 +28,8 @@ def choose_view(view: View, path: str, labels: Mapping[str, str] | None = None, 
         with view.slots["deeper"], view.row():
             for name in others:
                 view.link(deeper[name], path, **lesson.query(name))
+    if lesson.number == len(LESSONS) and current == core[-1] and not view.screen.offline:
+        show_course_end(view)
     return current
 
 
@@ -45,3 +48,13 @@ def jump_button(view: View, label: str, changes: Mapping[str, object], variant: 
         view.memory["scroll to"] = TOP
 
     view.add(Button(label, label, go, variant))
+
+
+def mistakes_fold(view: View, heading: str, experiments: Mapping[str, Mapping[str, object]]) -> None:
+    """A folded section of prose.md on popular mistakes, which a newcomer has not heard, and buttons that test them."""
+    view.examples |= {str(changes.get(name)) for changes in experiments.values() for name in ("text", "pair")}
+    with view.fold(heading):
+        view.markdown(view.prose[heading])
+        with view.row():
+            for label, changes in experiments.items():
+                jump_button(view, label, changes)

@@ -37,9 +37,14 @@ class Route:
     def start_query(self) -> dict[str, str]:
         return self.lesson.start_query if self.lesson else {}
 
+    @property
+    def key(self) -> str:
+        """A name that is never empty, unlike Attention's path."""
+        return self.path or "attention"
+
     @cached_property
     def folder(self) -> Path:
-        return host.APP_FOLDER / "pages" / (self.path.replace("-", "_") or "attention")
+        return host.APP_FOLDER / "pages" / self.key.replace("-", "_")
 
     @cached_property
     def page(self) -> Page:

@@ -4,6 +4,7 @@ from bertviz_core.analysis.examples import ATTENTION_EXAMPLES, FULL, THIRSTY, fe
 from bertviz_core.model.attention import MultiHeadAttention, attend
 from bertviz_core.server.traces import trace_text
 from bertviz_core.ui import predicting
+from bertviz_core.ui.lesson_code import readable_code
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.picker import current_model
@@ -11,6 +12,7 @@ from bertviz_core.ui.widgets.selection import selected_head_or_mean
 from bertviz_core.ui.widgets.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
 from bertviz_core.ui.widgets.viewer import ViewerInput, read_choice, viewer, viewer_files
 from bertviz_core.viewer.maps import MEAN
+from pages.attention.checks import CHECKS
 from pages.attention.formula import formula
 
 EXPERIMENTS: dict[str, dict[str, object]] = {
@@ -53,7 +55,8 @@ def show(view: View) -> None:
     viewer_files(view, maps, choice, f"{text} {pair}")
     view.heading("What you are looking at")
     view.explain(view.prose["What you are looking at"])
-    view.code(attend, MultiHeadAttention, formula=formula(model.config, choice.layer, model.is_native))
+    view.formula(formula(model.config, choice.layer, model.is_native))
+    view.code(*readable_code(model, attend, MultiHeadAttention))
     head = ".mean(dim=0)" if choice.head == MEAN else f"[{int(choice.head) - 1}]"
     view.python(
         model,
@@ -64,4 +67,4 @@ def show(view: View) -> None:
     view.notes("Keys and gestures", "What attention does not tell you")
 
 
-PAGE = Page("Where does each word look?", show, settings="target unit hide_special part zoom")
+PAGE = Page("Where does each word look?", show, settings="target unit hide_special part zoom", checks=CHECKS)

@@ -5,8 +5,8 @@ import torch
 from torch import Tensor
 
 from bertviz_core.analysis.attention_masks import attention_masks
+from bertviz_core.exercises import bert
 from bertviz_core.model.attention import make_attn_mask
-from bertviz_core.model.encoder_decoder import EncoderDecoder
 from bertviz_core.ui.lesson import show_prose
 from bertviz_core.ui.view import View
 from bertviz_core.wording import reading
@@ -67,4 +67,4 @@ def show_architectures(view: View) -> None:
         )
     )
     show_prose(view, "Why not let everyone look everywhere?")
-    view.code(make_attn_mask, EncoderDecoder.encode, EncoderDecoder.decode)
+    view.code(bert.causal_mask, bert.DecoderBlock, bert.EncoderDecoder)

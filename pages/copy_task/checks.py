@@ -69,7 +69,7 @@ CHECKS = (
         _judge_short_input,
     ),
     Check(
-        "After “Beside BERT and GPT”: in “the cat naps all day long”, where may “cat” look at “day”?",
+        "BERT is an encoder, and GPT a decoder. In “the cat naps all day long”, where may “cat” look at “day”?",
         ("Only in BERT", "Only in GPT", "In both"),
         _judge_causal_mask,
     ),

@@ -4,22 +4,27 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from bertviz_core.model.encoder_decoder import DecoderBlock
+from bertviz_core.exercises import bert
 from bertviz_core.training.job import TrainingJob
 from bertviz_core.training.recipe import SEQUENCE_TASKS, Recipe
 from bertviz_core.training.tasks.sequences import label_smoothing_loss
-from bertviz_core.training.trainer import Trainer
 from bertviz_core.ui.lesson import show_prose
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.training.deck_step import folded_player, is_deck_step, offers_training, results_come_first
 from bertviz_core.ui.training.launch import LEARNING_RATES, RUN_SETTINGS, recipe_controls, shown_runs, train_button
-from bertviz_core.ui.training.lesson import LESSON_SETTINGS, before_training, choose_part, is_at_start, recording
+from bertviz_core.ui.training.lesson import (
+    LESSON_SETTINGS,
+    before_training,
+    choose_part,
+    is_at_start,
+    offer_training,
+    recording,
+)
 from bertviz_core.ui.training.player import player, run_actions, run_settings
 from bertviz_core.ui.training.run_list import run_list
 from bertviz_core.ui.view import View
 from pages.copy_task.architectures import show_architectures
 from pages.copy_task.checks import CHECKS
-from pages.copy_task.decoding import greedy_decode
 from pages.copy_task.decoding_view import show_decoding
 from pages.copy_task.readings import read_runs
 
@@ -56,6 +61,7 @@ def _recipe_labels(recipe: Recipe) -> dict[str, str]:
 
 def _show_player(view: View, part: str, shown: Sequence[TrainingJob], waiting: bool, trains: bool) -> None:
     if part == "watch":
+        offer_training(view, Recipe.preset("copy"))
         view.explain(view.prose["What to watch"])
     player(view, shown, at_start=part if waiting else "")
     with view.group("start" if waiting else "outcome"):
@@ -82,7 +88,8 @@ def _show_player(view: View, part: str, shown: Sequence[TrainingJob], waiting: b
 
 
 def _show_runs(view: View, part: str) -> None:
-    view.code(DecoderBlock, label_smoothing_loss, Trainer.train_step, greedy_decode, formula=view.prose["Formula"])
+    code = bert.DecoderBlock, bert.EncoderDecoder, bert.train_step, bert.greedy_decode, label_smoothing_loss
+    view.code(*code, formula=view.prose["Formula"])
     shown = shown_runs(view, SEQUENCE_TASKS, recording="copy") if part == "train" else [recording(view, "copy")]
     waiting = is_at_start(view, part)
     can_decode = not waiting and not any(job.active for job in shown)

@@ -69,7 +69,7 @@ CHECKS = (
         _judge_no_full_stop,
     ),
     Check(
-        "After “Beside GPT-2”: GPT-2 learns by predicting each next token. Why must it not look to the right?",
+        "GPT-2 learns by predicting each next token. Why must it not look to the right?",
         ("It would be too slow", "The right side holds no clues", "It would see the answer"),
         AnswerKey(
             [2],

@@ -54,6 +54,16 @@ def next_token_probs(model: LoadedModel, text: str, progress: Progress = no_prog
     return mask_probs(model, encoded, mask_positions(model.mask_tokenizer, encoded)[-MAX_MASKS:], progress)[-1]
 
 
+def continuation_prob(model: LoadedModel, text: str, ids: tuple[int, ...], progress: Progress = no_progress) -> float:
+    """The probability that a text goes on with these tokens: the product of each one's, given all before it."""
+    encoded = encode_with_masks(model.mask_tokenizer, f"{text[-2_000:]} ___", truncate=True)
+    masks = mask_positions(model.mask_tokenizer, encoded)[-MAX_MASKS:]
+    *_, (prefix, _) = fill_left_to_right(model, encoded, masks, progress)
+    whole = [*prefix.ids, *ids[:-1]][-model.tokenizer.max_tokens :]
+    hidden = model.run([replace(prefix, ids=whole, segments=[0] * len(whole))])[0, -len(ids) :]
+    return float(lm_logits(model, hidden).double().softmax(dim=-1)[range(len(ids)), ids].prod())
+
+
 def text_before(encoded: Encoded, position: int, masked_words: Collection[int]) -> str:
     """What was typed before a mask, with the hidden words as blanks."""
     segment = encoded.segments[position]

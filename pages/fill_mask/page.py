@@ -5,6 +5,7 @@ from bertviz_core.checkpoints.catalogue import GPT_MODEL
 from bertviz_core.model.heads import CausalLMHead, MaskedLMHead
 from bertviz_core.text.mask_tokens import mask_positions
 from bertviz_core.ui.lesson import choose_view, show_prose
+from bertviz_core.ui.lesson_code import readable_code
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.picker import current_model, require_head
@@ -102,7 +103,8 @@ def show(view: View) -> None:
     show_prose(view, EXPLANATIONS["gpt" if model.is_causal_lm else view_name])
     head = (fill_mask.fill_left_to_right, CausalLMHead) if model.is_causal_lm or view_name == "gpt" else (MaskedLMHead,)
     formula = readings.formula(model.config, model.is_causal_lm) if model.is_native else ""
-    view.code(fill_mask.mask_probs, *head, logit_lens, probs_by_context, formula=formula)
+    own = {"sides": [probs_by_context], "layers": [logit_lens]}.get(view_name, [])
+    view.code(*readable_code(model, *head), *own, formula=formula)
 
 
 PAGE = Page(

@@ -133,22 +133,34 @@ def logit_lens(tokenizer: Tokenizer, layer_probs: Tensor, tracked: int | None) -
 
 
 def beside_gpt(
-    gpt_probs: Tensor, top: TokenPrediction, gpt_guess: TokenPrediction | None, whole: Tensor, watched: TokenPrediction
+    gpt_probs: Tensor,
+    top: TokenPrediction,
+    gpt_guess: TokenPrediction | None,
+    whole: Tensor,
+    watched: TokenPrediction,
+    pieces: int = 1,
 ) -> Reading:
-    """`top` and `gpt_guess` come from `gpt_probs`, and `watched` from `whole`, the bidirectional model's."""
+    """`top` and `gpt_guess` come from `gpt_probs`, and `watched` from `whole`, the bidirectional model's.
+
+    `pieces` is the number of tokens in which GPT-2 spells the watched word.
+    """
+    if not gpt_guess:
+        standing = ", and cannot spell “{word}”"
+    elif pieces > 1:
+        standing = ". It spells “{word}” in {pieces} tokens, together of probability {prob}, which would rank {its}"
+    else:
+        standing = " and ranks “{word}” {its}" + _tie_note(gpt_probs, gpt_guess)
     return reading(
         "From the left alone, GPT-2 says “{written}”"
         + _tie_note(gpt_probs, top)
-        + (
-            " and ranks “{word}” {its}" + _tie_note(gpt_probs, gpt_guess)
-            if gpt_guess
-            else ", and has no single token for “{word}”"
-        )
+        + standing
         + ". With both sides, the other model ranks it {rank}"
         + _tie_note(whole, watched)
         + ". The two models may also differ in size, vocabulary and training text.",
         written=top.token,
         word=watched.token,
+        pieces=pieces,
+        prob=format_prob(gpt_guess.probability) if gpt_guess else "",
         its=f"{gpt_guess.rank:,}" if gpt_guess else "",
         rank=f"{watched.rank:,}",
     )

@@ -27,6 +27,7 @@ from bertviz_core.ui.widgets.picker import current_model
 from pages.fill_mask import readings
 from pages.fill_mask.cloze import (
     Cloze,
+    continuation_prob,
     logit_lens,
     next_token_probs,
     probs_by_context,
@@ -39,6 +40,7 @@ from pages.fill_mask.figures import logit_lens_grid, logit_lens_ranks, rank_prob
 
 T = TypeVar("T")
 
+NO_TOKEN = -1  # the id of a word that is spelled in several tokens
 MAX_PANELS = 4  # masks
 MAX_QUICK_PASSES = 2  # more wait their turn as a long job
 Panel = tuple[list[TokenPrediction], TokenPrediction | None]  # the top predictions, and the tracked word
@@ -177,13 +179,18 @@ def show_beside_gpt(view: View, masked: MaskedInput) -> None:
     if not gpt.is_causal_lm:
         raise ExplorerError(f"{gpt.name} does not write left to right. Leave “writer” out of the link.")
     before, whole = text_before(masked.encoded, focus, masked.cloze.masked_words), masked.probs_by_mask[focus]
-    gpt_probs = compute_or_queue(view, 1 + len(MASK_SPELLINGS.findall(before)), next_token_probs, gpt, before)
+    passes = 1 + len(MASK_SPELLINGS.findall(before))
+    gpt_probs = compute_or_queue(view, passes, next_token_probs, gpt, before)
     cut = view.compute(probs_by_context, model, masked.cloze, focus, (0,), True)[0]
 
     (top, tracked), gpt_top = masked.panel(whole, 7), top_predictions_with_ties(gpt.tokenizer, gpt_probs, 7)
     watched = tracked or top[0]
-    pieces = fill_mask.token_ids_of(gpt.tokenizer, watched.token, spaced=bool(before))
+    word = watched.token.removeprefix("##") or watched.token
+    pieces = tuple(fill_mask.token_ids_of(gpt.tokenizer, word, spaced=bool(before) and word == watched.token))
     gpt_guess = prediction_for(gpt.tokenizer, gpt_probs, pieces[0]) if len(pieces) == 1 else None
+    if 1 < len(pieces) < gpt.tokenizer.max_tokens:
+        prob = compute_or_queue(view, passes, continuation_prob, gpt, before, pieces)
+        gpt_guess = TokenPrediction(NO_TOKEN, watched.token, prob, 1 + int((gpt_probs > prob).sum()))
     panels = {
         f"{gpt.name}: trained left to right": (gpt_top, gpt_guess),
         f"{model.name}: left only": (
@@ -193,7 +200,7 @@ def show_beside_gpt(view: View, masked: MaskedInput) -> None:
         f"{model.name}: both sides": (top, watched),
     }
     _bars(view, panels, view.columns(1, 1, 1))
-    view.read(readings.beside_gpt(gpt_probs, gpt_top[0], gpt_guess, whole, watched))
+    view.read(readings.beside_gpt(gpt_probs, gpt_top[0], gpt_guess, whole, watched, len(pieces)))
 
 
 def show_logit_lens(view: View, masked: MaskedInput) -> None:

@@ -53,8 +53,7 @@ def _judge_held_out(view: View) -> AnswerKey:
 
 CHECKS = (
     Check(
-        "After “What is kept, what is new”: in the recording, BERT-tiny is fine-tuned in the ordinary way. "
-        "How far do the weights of its encoder move?",
+        "In the recording, BERT-tiny is fine-tuned in the ordinary way. How far do the weights of its encoder move?",
         ("Not at all", "A little", "Beyond recognition"),
         _judge_encoder_change,
     ),
@@ -64,8 +63,7 @@ CHECKS = (
         _judge_held_out,
     ),
     Check(
-        "After “What is kept, what is new”: you want to know how much pre-training helped. "
-        "Which run do you set beside the ordinary one?",
+        "You want to know how much pre-training helped. Which run do you set beside the ordinary one?",
         ("Frozen encoder", "From random", "The same, for longer"),
         AnswerKey(
             [1],

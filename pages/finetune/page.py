@@ -19,7 +19,14 @@ from bertviz_core.ui.lesson import show_prose
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.training.deck_step import folded_player, offers_training, results_come_first
 from bertviz_core.ui.training.launch import RUN_SETTINGS, recipe_controls, shown_runs, train_button
-from bertviz_core.ui.training.lesson import LESSON_SETTINGS, before_training, choose_part, is_at_start, recording
+from bertviz_core.ui.training.lesson import (
+    LESSON_SETTINGS,
+    before_training,
+    choose_part,
+    is_at_start,
+    offer_training,
+    recording,
+)
 from bertviz_core.ui.training.player import player, run_actions, run_settings
 from bertviz_core.ui.training.privacy import listed_runs
 from bertviz_core.ui.training.run_list import run_list
@@ -27,13 +34,13 @@ from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.picker import wait_for
 from pages.finetune import results
 from pages.finetune.checks import CHECKS
-from pages.finetune.course_end import show_course_end
 from pages.finetune.own_rows import own_rows
 from pages.finetune.transfer import WEIGHTS, show_transfer
 
 VIEWS = {"mistakes": "Its mistakes", "moved": "How far the weights moved", "sentence": "Try a sentence"}
 BASES = {"bert-tiny": "BERT-tiny", DEFAULT_MODEL: "BERT-base", TOY: "Toy"}
 REVIEWS = "The built-in reviews, which are model-labelled"
+SUMMARY = "How BERT is trained, in four steps"
 RECIPE_AND_ROWS = f"{RUN_SETTINGS} base weights data files pasted text_column pair_column label_column header meanings"
 
 
@@ -150,10 +157,15 @@ def _watch(view: View) -> None:
     shown, waiting = [recording(view, "reviews")], is_at_start(view, "watch")
     if results_come_first(view, not waiting):
         return _results_first(view, shown, "watch")
+    recipe = Recipe.preset("finetune")
+    is_here = cache.find_snapshot(CATALOGUE[recipe.base].repo)
+    offer_training(view, recipe, "" if is_here else f"{recipe.base} is not here yet. “Train your own” can download it.")
     view.explain(view.prose["What to watch"])
     player(view, shown, points_first=True, at_start="watch" if waiting else "")
     outcome = view.group()
     show_prose(view, "How a BERT comes to give a label", *([] if waiting else ["What just happened"]))
+    view.heading(SUMMARY)
+    view.markdown(view.prose[SUMMARY])
     with outcome:
         return _results(view, shown, "watch", waiting)
 
@@ -166,8 +178,6 @@ def _transfer(view: View) -> None:
 
 def show(view: View) -> None:
     part = choose_part(view, "finetune")
-    if not view.screen.offline:  # it leads into the app, and is no part of a step
-        show_course_end(view)
     with view.fold(REVIEWS):
         view.markdown(view.prose[REVIEWS])
         view.table(REVIEWS, pd.DataFrame(built_in_reviews(), columns=["Review", "Label"]), height=280)

@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from bertviz_core.exercises import bert
 from bertviz_core.model.attention import attend
 from bertviz_core.model.tap import Recorder
 from bertviz_core.ui.lesson import show_prose
@@ -30,7 +31,11 @@ MATRICES: dict[str, Points] = {
 PRECISIONS = [(weights, weights + more) for weights in range(2, 7) for more in range(3)]
 SCRIPT = Path(__file__).with_name("by_hand.js")
 EXPECTED = f"six numbers from −{MAX_VALUE} to {MAX_VALUE} with at most one decimal, and commas between them"
-FORMULA = r"s_j = \frac{q \cdot k_j}{\sqrt{2}} \qquad w_j = \frac{e^{s_j}}{\sum_m e^{s_m}} \qquad z = \sum_j w_j \, v_j"
+FORMULA = (
+    r"\text{score}_j = \frac{q \cdot k_j}{\sqrt{2}} \qquad w_j = \frac{e^{\text{score}_j}}{\sum_m e^{\text{score}_m}} "
+    r"\qquad \text{output} = \sum_j w_j \, v_j"
+)
+MATRIX_FORMULA = r"\mathrm{Attention}(Q, K, V) = \mathrm{softmax}\!\left(\frac{QK^\top}{\sqrt{d}}\right) V"
 
 
 @dataclass(frozen=True, eq=False)
@@ -224,9 +229,12 @@ def show_by_hand(view: View, control_row: Box) -> None:
     data["offline"] = view.screen.offline
     view.picture(SCRIPT, data, "Attention by hand", move=lambda moved: settings.change(vectors=moved))
     view.read(read_output(attention, query_index))
+    view.formula(FORMULA)
     view.data("The numbers by hand", _export_table(attention, query_index))
 
     show_prose(view, "Why three vectors for each token?")
     view.markdown(" &emsp; ".join(map(_matrix_formula, MATRICES)))
-    show_prose(view, "From scores to the output", "What is made up, and what is real")
-    view.code(toy_attention, attend, formula=FORMULA)
+    show_prose(view, "From scores to the output", "The whole of it in one formula")
+    view.formula(MATRIX_FORMULA)
+    show_prose(view, "What is made up, and what is real")
+    view.code(bert.attention)

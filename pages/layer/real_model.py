@@ -20,6 +20,7 @@ from bertviz_core.server.traces import trace_text
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.ui import prose
 from bertviz_core.ui.lesson import jump_button
+from bertviz_core.ui.lesson_code import readable_code
 from bertviz_core.ui.parts import Box
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets import selection
@@ -156,6 +157,6 @@ def show_real_model(view: View, model: Model, text: str, pair: str, switch_row: 
             jump_button(view, f"Next step: {later[0].label}", {"step": later[0].name}, "primary")
         if step.name in BY_HAND_STEPS:
             jump_button(view, "See this step by hand", {"view": "hand"})
-    view.code(step.code, formula=formulas(model.config, switches, layer)[step.name])
+    view.code(*readable_code(model, step.code), formula=formulas(model.config, switches, layer)[step.name])
     with view.fold(NOTES):
         view.markdown(resolve_conditions(view.prose[NOTES], model.config))

@@ -30,7 +30,7 @@ def _judge_highest_loss(view: View) -> AnswerKey:
 
 CHECKS = (
     Check(
-        "After “One draw”: a text has 1,000 tokens. About how many of them does BERT's masking turn into [MASK]?",
+        "A text has 1,000 tokens. About how many of them does BERT's masking turn into [MASK]?",
         ("120", "150", "800"),
         AnswerKey(
             [0],
@@ -42,14 +42,13 @@ CHECKS = (
         ),
     ),
     Check(
-        f"After “One draw”: in “{BEFORE} {WORD} {AFTER}” the token “{WORD}” is chosen. Which case gives the model the "
-        "highest loss?",
+        f"After “Why not always [MASK]?”: in “{BEFORE} {WORD} {AFTER}” the token “{WORD}” is chosen. "
+        "Which case gives the model the highest loss?",
         ("Masked", "Random", "Kept"),
         _judge_highest_loss,
     ),
     Check(
-        "After “Why not always [MASK]?”: suppose that every chosen token became [MASK]. What would training "
-        "never check?",
+        "Suppose that every chosen token became [MASK]. What would training never check?",
         ("Its predictions under a mask", "Its predictions for words in view", "Whether it reads the other words"),
         AnswerKey(
             [1],

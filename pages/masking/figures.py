@@ -13,7 +13,6 @@ from bertviz_core.figures.spec import Figure, Spec
 from bertviz_core.text.masking import MASK_ACTIONS
 from bertviz_core.viewer.palette import Palette
 from bertviz_core.wording import number, percent
-from pages.masking.masked_token import SPLITS, FateLosses
 
 CHOSEN_FATES = MASK_ACTIONS[1:]
 
@@ -40,28 +39,6 @@ def loss_curve(losses: Sequence[float], step: int, palette: Palette, height: int
         xaxis={"range": [-0.4, len(losses) - 0.6], "dtick": 2, "zeroline": False},
         yaxis_range=[0, 1.25 * max(losses) or 1],
     )
-
-
-def baseline_bars(fates: FateLosses, palette: Palette, height: int) -> Figure:
-    models = (("this model", False, palette.masked, ""), ("mask-only", True, palette.faint, "/"))
-    traces, tallest = [], 0.0
-    for name, baseline, colour, pattern in models:
-        losses = [fates.mean_loss(split, baseline) for split in SPLITS.values()]
-        tallest = max(tallest, *losses)
-        traces.append(
-            spec.bar(
-                x=list(SPLITS),
-                y=losses,
-                name=name,
-                marker={"color": colour, "pattern": {"shape": pattern}},
-                text=[number(loss) for loss in losses],
-                textposition="outside",
-                constraintext="none",
-                cliponaxis=False,
-                hovertemplate=f"{name}, %{{x}}<br>mean loss <b>%{{y:.3g}}</b><extra></extra>",
-            )
-        )
-    return chart(*traces, height=height, y_title="mean loss", yaxis_range=[0, 1.25 * tallest or 1], showlegend=True)
 
 
 def fate_colours(palette: Palette) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """One hidden token: gradient descent on its loss, and its loss when it is masked, replaced at random, or kept."""
 
 import copy
-import math
 from collections import Counter
 from dataclasses import dataclass
 
@@ -20,7 +19,6 @@ from pages.masking.draws import maskable
 
 TRAINING_STEPS = 12
 LOSS_REDUCTION = 0.25  # each step is sized to remove about this share of the loss, whatever the model
-SPLITS = {"always [MASK]": (1.0, 0.0, 0.0), "80/10/10": MaskingConfig().split}
 
 
 def _mlm_head(model: LoadedModel) -> MaskedLMHead:
@@ -84,17 +82,6 @@ class FateLosses:
     shown: list[str]
     probabilities: Tensor  # (3, vocab_size)
     losses: list[float]
-
-    @property
-    def baseline_losses(self) -> list[float]:
-        """The mask-only baseline: as good as the model under a mask, and a uniform distribution elsewhere."""
-        uniform_loss = math.log(self.probabilities.shape[1])
-        return [self.losses[0], uniform_loss, uniform_loss]
-
-    def mean_loss(self, split: tuple[float, ...], baseline: bool) -> float:
-        """The expected loss, if the token is masked, replaced and kept in the shares of `split`."""
-        losses = self.baseline_losses if baseline else self.losses
-        return sum(share * loss for share, loss in zip(split, losses, strict=True))
 
 
 def fate_losses(model: LoadedModel, encoded: Encoded, position: int) -> FateLosses:

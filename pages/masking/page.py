@@ -2,8 +2,9 @@
 
 from bertviz_core.analysis.tasks.masking import MAX_SEED
 from bertviz_core.api import Model
+from bertviz_core.exercises import bert
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.text.masking import MaskingConfig, choose_tokens, choose_words, mask_batch, num_to_mask
+from bertviz_core.text.masking import MaskingConfig
 from bertviz_core.ui.lesson import choose_view, show_prose
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.view import View
@@ -11,7 +12,7 @@ from bertviz_core.ui.widgets.picker import current_model
 from bertviz_core.ui.widgets.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
 from pages.masking import views
 from pages.masking.checks import CHECKS
-from pages.masking.draws import MASKING_EXAMPLES, PIECES, STORY, mlm_losses
+from pages.masking.draws import MASKING_EXAMPLES, PIECES, STORY
 
 EXPLANATIONS = {  # the section of prose.md that stands under each view
     "training": "How a model learns, with nobody to teach it",
@@ -19,7 +20,7 @@ EXPLANATIONS = {  # the section of prose.md that stands under each view
     "fates": "What a model could get away with",
     "tally": "Chance in one draw, a rule in many",
     "epochs": "One text, many questions",
-    "strategies": "The same tokens, hidden in four ways",
+    "strategies": "The same tokens, hidden in three ways",
 }
 TOKEN_VIEWS = {"training": views.show_training, "fates": views.show_fates}
 DRAW_VIEWS = {
@@ -83,7 +84,7 @@ def _draw_controls(view: View, view_name: str) -> tuple[MaskingConfig, int, int]
             count = 1
     with third if view_name in ("draw", "strategies") else view.further_settings():
         view.button("Draw again", {"seed": (seed + 1) % (MAX_SEED + 1)})
-    view.code(mask_batch, num_to_mask, choose_tokens, choose_words, mlm_losses, formula=LOSS_FORMULA)
+    view.code(bert.mask_tokens, formula=LOSS_FORMULA)
     return masking, seed, count
 
 
@@ -110,6 +111,8 @@ def show(view: View) -> None:
     else:
         masking, seed, count = _draw_controls(view, view_name)
         DRAW_VIEWS[view_name](view, views.MaskingSetup(*_encode(view, text, pair), masking, seed), count)
+    if view_name == "draw":
+        show_prose(view, "Questions for free")
     show_prose(view, EXPLANATIONS[view_name])
 
 

@@ -8,8 +8,8 @@ import pandas as pd
 from bertviz_core.analysis.tasks.fill_mask import TokenPrediction
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.masking import MASK_ACTIONS, MaskingConfig
-from bertviz_core.wording import Reading, argmax_ties, counted, format_pair, number, operands, percent, reading
-from pages.masking.masked_token import SPLITS, FateLosses, GradientDescent
+from bertviz_core.wording import Reading, counted, format_pair, number, operands, percent, reading
+from pages.masking.masked_token import GradientDescent
 
 
 def why_none_chosen(masking: MaskingConfig, ordinary: int) -> str:
@@ -51,22 +51,6 @@ def training(descent: GradientDescent, step: int, original: TokenPrediction) -> 
         before=before,
         after=after,
         **values,
-    )
-
-
-def baseline(fates: FateLosses) -> Reading:
-    own, mask_only = (fates.mean_loss(SPLITS["80/10/10"], is_baseline) for is_baseline in (False, True))
-    shown = dict(zip(("own", "baseline"), format_pair(own, mask_only), strict=True))
-    return reading(
-        "Imagine a mask-only baseline: as good under a mask, but guessing blindly wherever a word is in view. With "
-        "always [MASK] both get loss {same}, so training cannot tell them apart. With 80/10/10 the baseline "
-        + (
-            "is caught: {baseline} against {own}."
-            if argmax_ties([own, mask_only]) == [1]
-            else "gets {baseline} against {own}: with a word in view here, this model is no better than blind."
-        ),
-        same=number(fates.losses[0]),
-        **shown,
     )
 
 
@@ -124,13 +108,19 @@ def strategy_title(name: str, scored: pd.DataFrame) -> str:
     return f"{name} · loss {number(scored['loss'].mean())}"
 
 
-def strategies(own: pd.DataFrame, masked: pd.DataFrame, random: pd.DataFrame, by_sentence: pd.DataFrame) -> Reading:
+def strategies(own: pd.DataFrame, masked: pd.DataFrame, random: pd.DataFrame) -> Reading:
     return reading(
         "The model restores {own} of {total} with this split, {masked} when all are masked and {random} when all are "
-        "random. Splitting by sentence, as some tutorials describe it, treated this whole text alike: {fate}.",
+        "random.",
         own=own["right"].sum(),
         total=len(own),
         masked=masked["right"].sum(),
         random=random["right"].sum(),
-        fate=by_sentence["fate"][0],
+    )
+
+
+def by_sentence(scored: pd.DataFrame) -> Reading:
+    return reading(
+        "Some tutorials split 80/10/10 by sentence, which BERT does not. That treats this whole text alike: {fate}.",
+        fate=scored["fate"][0],
     )

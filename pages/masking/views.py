@@ -7,18 +7,19 @@ import pandas as pd
 from bertviz_core.analysis.tasks.fill_mask import prediction_for, prediction_table, top_predictions_with_ties
 from bertviz_core.analysis.tasks.masking import mask_table, sample_masks
 from bertviz_core.api import Model
+from bertviz_core.exercises import bert
 from bertviz_core.figures.predictions import prediction_bars
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.masking import MASK_ACTIONS, UNTOUCHED, MaskingConfig
+from bertviz_core.ui.training.masking_comparison import masking_comparison
 from bertviz_core.ui.view import StopPage, View
 from bertviz_core.ui.widgets import selection
 from bertviz_core.ui.widgets.chips import Chip, chips
 from bertviz_core.ui.widgets.picker import require_head
-from bertviz_core.wording import number
+from bertviz_core.wording import joined, number, reading
 from pages.masking import draws, masked_token, readings
 from pages.masking.figures import (
     CHOSEN_FATES,
-    baseline_bars,
     epoch_grid,
     fate_colours,
     fate_flow,
@@ -85,9 +86,9 @@ def show_training(view: View, model: Model, encoded: Encoded) -> None:
 def show_fates(view: View, model: Model, encoded: Encoded) -> None:
     with view.row():
         at = _chosen_token(view, model, encoded, easy=True)
-        view.link("On Pre-train, see a model trained each way", "pretrain", part="split")
+        view.link("Train such a pair of toys yourself", "pretrain", part="split")
     fates, tokenizer = view.compute(masked_token.fate_losses, model, encoded, at), model.tokenizer
-    *columns, last = view.columns(1, 1, 1, 1.1)
+    *columns, last = view.columns(1, 1, 1, 1.6)
     shown = {}
     for column, fate, token, row, loss in zip(
         columns, CHOSEN_FATES, fates.shown, fates.probabilities, fates.losses, strict=True
@@ -100,22 +101,13 @@ def show_fates(view: View, model: Model, encoded: Encoded) -> None:
             view.chart(
                 prediction_bars(top, original, view.palette, 1), f"fate_{fate}", f"The predictions when it is {fate}"
             )
-    with last:
-        view.chart(
-            baseline_bars(fates, view.palette, HEIGHT + 36),
-            "lazy",
-            "The mean loss of the model and of the mask-only baseline",
-        )
-    view.read(readings.baseline(fates))
-    losses = {
-        "fate": CHOSEN_FATES,
-        "shown": fates.shown,
-        "loss": fates.losses,
-        "baseline's loss": fates.baseline_losses,
-    }
-    view.data("The loss in each case", pd.DataFrame(losses))
+    with last, view.group():
+        view.heading("Two toy BERTs (recordings)")
+        comparison = masking_comparison(view, HEIGHT + 56)
+    view.read(joined(reading("Two toy BERTs were trained alike, but for the masking."), comparison))
+    view.data("The loss in each case", pd.DataFrame({"fate": CHOSEN_FATES, "shown": fates.shown, "loss": fates.losses}))
     view.data("The predictions in each case", prediction_table("fate", shown))
-    view.code(masked_token.fate_losses, masked_token.FateLosses)
+    view.code(bert.mask_tokens, bert.pretraining_loss)
 
 
 class MaskingSetup(NamedTuple):
@@ -192,11 +184,15 @@ def show_strategies(view: View, setup: MaskingSetup, count: int) -> None:
     if not (chosen := max(map(len, tables.values()))):
         return view.notice(readings.why_none_chosen(setup.masking, setup.n_maskable))
     longest = max(table["loss"].head(MAX_BARS).max() for table in tables.values())
-    for slot, (column, (name, table)) in enumerate(zip(view.columns(1, 1, 1, 1), tables.items(), strict=True)):
+    by_sentence = view.fold("What if one roll decided for the whole sentence?")
+    with by_sentence:
+        view.read(readings.by_sentence(list(tables.values())[-1]))
+    places = [*view.columns(1, 1, 1), by_sentence]
+    for slot, (column, (name, table)) in enumerate(zip(places, tables.items(), strict=True)):
         with column:
             view.heading(readings.strategy_title(name, table))
             view.chart(loss_bars(table.head(MAX_BARS), longest, view.palette), f"strategy_{slot}", f"Losses: {name}")
-    view.read(readings.strategies(*tables.values()))
+    view.read(readings.strategies(*list(tables.values())[:-1]))
     if chosen > MAX_BARS:
         view.caption(f"These are the first {MAX_BARS} of {chosen}.")
     with view.fold("Every chosen position, as a table"):

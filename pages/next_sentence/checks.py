@@ -41,7 +41,7 @@ CHECKS = (
         _judge_swapped,
     ),
     Check(
-        "After “Training set”: where do the right answers for this task come from?",
+        "Where do the right answers for this task come from?",
         ("People mark each pair", "From how each pair was made", "From the model's own predictions"),
         AnswerKey(
             [1],
@@ -53,7 +53,7 @@ CHECKS = (
         ),
     ),
     Check(
-        "After “Joint loss”: when does BERT learn next-sentence prediction?",
+        "When does BERT learn next-sentence prediction?",
         ("Before the hidden words", "Together with them", "After them"),
         AnswerKey(
             [1],

@@ -4,11 +4,14 @@ from bertviz_core.analysis.examples import Example
 
 TEA = Example("Kettle, tea", "The kettle boiled.", "She made the tea.")
 PENGUINS = Example("Kettle, penguins", "The kettle boiled.", "Penguins live in Antarctica.")
+BACKWARDS = Example("Tea, kettle", TEA.pair, TEA.text)
+NO_STOPS = Example("No full stops", "Water boils quickly", "His dog is brown")
 HANDSOME = Example("Handsome Raman", "He is handsome", "His name is Raman")
 SUN = Example("Sun, Raman", "The sun rises in the east", "His name is Raman")
 SUN_STOPS = Example("The same with full stops", "The sun rises in the east.", "His name is Raman.")
 
-PAIR_EXAMPLES = (TEA, PENGUINS, HANDSOME, SUN, SUN_STOPS)
+PAIR_EXAMPLES = (TEA, PENGUINS, BACKWARDS, NO_STOPS)
+TUTORIAL_EXAMPLES = (HANDSOME, SUN, SUN_STOPS)
 
 CROW = (
     "A thirsty crow flew over the dry fields. At last she spotted a jug beside a barn. "

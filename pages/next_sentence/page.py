@@ -2,7 +2,7 @@
 
 from bertviz_core.api import Model
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.ui.lesson import choose_view, show_prose
+from bertviz_core.ui.lesson import choose_view, mistakes_fold, show_prose
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.picker import current_model, require_head
@@ -10,7 +10,7 @@ from bertviz_core.ui.widgets.sentences import example_buttons, refuse_if_too_lon
 from pages.next_sentence import views
 from pages.next_sentence.checks import CHECKS
 from pages.next_sentence.documents import split_documents
-from pages.next_sentence.examples import CROW, FRIEND, PAIR_EXAMPLES, PENGUINS, SUN, TEA
+from pages.next_sentence.examples import CROW, FRIEND, NO_STOPS, PAIR_EXAMPLES, PENGUINS, TEA, TUTORIAL_EXAMPLES
 from pages.next_sentence.prediction import complete_pair
 
 EXPLANATIONS = {  # the section of prose.md that stands under each view
@@ -24,7 +24,7 @@ PAIR_VIEWS = {"answer": views.show_answer, "attention": views.show_attention, "l
 DOCUMENT_VIEWS = {"pairs": views.show_training_set, "map": views.show_pair_matrix}
 EXPERIMENTS: dict[str, dict[str, object]] = {
     "Take the segment ids from a false pair": {"text": PENGUINS.text, "pair": PENGUINS.pair, "segments": False},
-    "Can full stops change the answer?": {"text": SUN.text, "pair": SUN.pair},
+    "Can full stops change the answer?": {"text": NO_STOPS.text, "pair": NO_STOPS.pair},
     "Order, or only topic?": {"view": "map"},
 }
 
@@ -58,7 +58,8 @@ def show(view: View) -> None:
         view_name = choose_view(view, "next-sentence")
         segments = view.switch("Segment ids", "segments", True, help="Off: every token gets segment A's embedding.")
     view.try_this(EXPERIMENTS)
-    view.notes("What tutorials often get wrong")
+    pairs = {one.label: {"view": None, "text": one.text, "pair": one.pair} for one in TUTORIAL_EXAMPLES}
+    mistakes_fold(view, "What tutorials often get wrong", {} if view.has_small_vocabulary else pairs)
 
     refuse_if_too_long(first, second)
     model = current_model(view)

@@ -6,7 +6,7 @@ import pandas as pd
 
 from bertviz_core.analysis.tasks import next_sentence
 from bertviz_core.api import Model
-from bertviz_core.model.heads import NextSentenceHead, Pooler
+from bertviz_core.exercises import bert
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.masking import MASK_ACTIONS
 from bertviz_core.text.nsp_pairs import build_nsp_pairs
@@ -65,9 +65,7 @@ def show_answer(view: View, model: Model, encoded: Encoded, segments: bool) -> N
     vectors = pd.DataFrame({"first token": result.cls_vector.numpy(), "pooled": result.pooled.numpy()})
     view.data("The two vectors", vectors.rename_axis("dimension").reset_index())
     view.data("The answer after each change", prediction.variation_table(predictions))
-    view.code(
-        Pooler, NextSentenceHead, next_sentence.is_next_probability, next_sentence.segment_tap, formula=NSP_FORMULA
-    )
+    view.code(bert.PretrainingHeads, formula=NSP_FORMULA)
 
 
 def show_attention(view: View, model: Model, encoded: Encoded, segments: bool) -> None:
@@ -128,7 +126,7 @@ def show_loss(view: View, model: Model, encoded: Encoded, segments: bool) -> Non
     view.read(readings.summed_loss(joint.mlm_loss, joint.nsp_loss))
     losses = [(at, row[at].above, value) for at, value in {0: joint.nsp_loss, **joint.mlm_losses}.items()]
     view.data("Each loss", pd.DataFrame(losses, columns=["position", "task", "loss"]))
-    view.code(joint_loss, formula=LOSS_FORMULA)
+    view.code(bert.pretraining_loss, formula=LOSS_FORMULA)
 
 
 def show_training_set(view: View, model: Model, documents: Documents, segments: bool) -> None:

@@ -13,12 +13,13 @@ from torch.nn import functional
 from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.api import Model
 from bertviz_core.errors import ExplorerError
+from bertviz_core.exercises import bert
 from bertviz_core.figures import spec
 from bertviz_core.figures.base import chart, heatmap, signed_colours
 from bertviz_core.figures.spec import Figure, Spec
 from bertviz_core.model import tap
 from bertviz_core.model.positions import sinusoidal_positions
-from bertviz_core.ui.lesson import show_prose
+from bertviz_core.ui.lesson import mistakes_fold, show_prose
 from bertviz_core.ui.parts import Box
 from bertviz_core.ui.view import View
 from bertviz_core.viewer.palette import Palette
@@ -380,10 +381,11 @@ def show_tables(view: View, model: Model, view_name: str, control_row: Box) -> N
     else:
         {"table": _show_heatmaps, "waves": _show_waves, "rotation": _show_rotation}[view_name](view, chosen, learned)
     show_prose(view, EXPLANATIONS[view_name])
-    build = unpaired_positions if sinusoids.unpaired else sinusoidal_positions
+    build = unpaired_positions if sinusoids.unpaired else bert.sinusoidal_positions
     extra: dict[str, list[object]] = {"similarity": [cosine_matrix], "rotation": [fit_rotation]}
     view.code(build, *extra.get(view_name, []), formula=UNPAIRED_FORMULA if sinusoids.unpaired else SINUSOID_FORMULA)
-    view.notes("What tutorials often get wrong")
+    unpaired = {"Get the sinusoids wrong, as some tutorials do": {"view": "rotation", "unpaired": True}}
+    mistakes_fold(view, "What tutorials often get wrong", unpaired)
 
 
 def _controls(view: View, view_name: str) -> TableSettings:

@@ -7,7 +7,6 @@ from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.picker import current_model
 from bertviz_core.wording import argmax_ties, counted, format_pair, reading
 from pages.positions.absolute import TOLERANCE, cosines_at_shift, learned_positions
-from pages.positions.clocks import PERIODS, rotation_degrees
 from pages.positions.relative import buckets_away
 from pages.positions.rotary import mean_cosine, rope_frequencies
 from pages.positions.shuffle import format_change, shuffle_words, window_reveals_order
@@ -96,7 +95,6 @@ def _judge_near_or_far(view: View) -> AnswerKey:
     return AnswerKey(right, [reading(result + ending, near=near, far=far) for ending in endings])
 
 
-ANGLE = f"{rotation_degrees(3, PERIODS['fast']):g}°"
 CHECKS = (
     Check(
         f"With positions off, the model reads “{DOG_BITES_MAN}” and “{MAN_BITES_DOG}”. "
@@ -105,15 +103,14 @@ CHECKS = (
         _judge_word_order,
     ),
     Check(
-        f"After “Why sinusoids”: the fast hand turns by {ANGLE} from position 2 to 5. "
-        "How far does it turn from 52 to 55?",
-        ["Less", "Just as far", "Further"],
+        "After “The table”: BERT has learned a table with 512 rows. What does it do with a text of 600 tokens?",
+        ["It computes 88 more rows", "It cannot read it whole", "It reads it, without any order"],
         AnswerKey(
             [1],
             [
-                "A hand never slows down. Other hands are slower, but each keeps its own frequency.",
-                f"Three places on is {ANGLE} everywhere, so one rule for “three words on” serves the whole text.",
-                "It has gone round more often by then, but each place still adds the same angle.",
+                "Only a formula, such as that of the sinusoids, has a row for any position. BERT's rows are stored.",
+                "The last 88 tokens have no position embedding, so the text must be cut, or read in parts.",
+                "Every token needs a row of the table, so the lookup fails at the 513th.",
             ],
         ),
     ),

@@ -34,7 +34,6 @@ EXPERIMENTS: dict[str, dict[str, object]] = {
 }
 EXPERIMENTS_BY_KIND: dict[str, dict[str, dict[str, object]]] = {
     "learned": {
-        "Get the sinusoids wrong, as some tutorials do": {"view": "rotation", "unpaired": True},
         "Compare all 512 positions": {"view": "similarity", "length": 512},
     },
     "rotary": {"Go to position 500, and watch the slow hands": {"view": "table", "position": 500}},

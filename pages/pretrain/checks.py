@@ -5,11 +5,11 @@ import math
 from bertviz_core.training.run import latest_metric
 from bertviz_core.ui.checks import AnswerKey, Check
 from bertviz_core.ui.training.lesson import recording
+from bertviz_core.ui.training.masking_comparison import RECORDINGS
 from bertviz_core.ui.training.readings import percentage
 from bertviz_core.ui.view import View
 from bertviz_core.wording import joined, reading
 from pages.pretrain.history import first_step_above_baseline
-from pages.pretrain.objectives import RECORDINGS
 
 CLEAR_LEAD, TIE_MARGIN = 0.1, 0.02  # differences between shares
 
@@ -54,7 +54,7 @@ CHECKS = (
         _judge_first_to_climb,
     ),
     Check(
-        "After “Why 80/10/10”: a word is swapped for a random one, with no [MASK] in sight. Which toy more "
+        "Recall the two toys of Masking. A word is swapped for a random one, with no [MASK] in sight. Which toy more "
         "often gives back the true word?",
         ("The one trained with 80/10/10", "The one trained with [MASK] alone", "They are alike"),
         _judge_correction,

@@ -2,20 +2,15 @@
 
 import pandas as pd
 
-from bertviz_core.text.masking import mask_batch
+from bertviz_core.exercises import bert
 from bertviz_core.text.nsp_pairs import build_nsp_pairs
-from bertviz_core.training.run import baseline_scores, latest_metric
 from bertviz_core.training.tasks.pretrain import PretrainTask
 from bertviz_core.ui.lesson import show_prose
 from bertviz_core.ui.training.lesson import recording
-from bertviz_core.ui.training.readings import percentage
+from bertviz_core.ui.training.masking_comparison import RECORDINGS, masking_comparison
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.chips import Chip, chips
 from bertviz_core.wording import counted, listed, reading
-from pages.pretrain.figures import paired_accuracy_bars
-
-RECORDINGS = {"80/10/10": "toy", "Always [MASK]": "always-mask"}
-TESTS = {"masked_accuracy": "[MASK]", "mends_word": "a wrong word", "keeps_word": "the word itself"}
 
 
 def show_example(view: View) -> None:
@@ -51,35 +46,14 @@ def show_example(view: View) -> None:
     )
     view.button("Another example", {"part": "example", "example": number % len(examples) + 1})
     show_prose(view, "Why both at once?")
-    view.code(PretrainTask.loss, build_nsp_pairs, mask_batch, formula=view.prose["Formula"])
+    view.code(build_nsp_pairs, bert.mask_tokens, bert.pretraining_loss, formula=view.prose["Formula"])
 
 
 def show_masking_comparison(view: View) -> None:
-    mixed, always = runs = [recording(view, name).run for name in RECORDINGS.values()]
-    scores = {
-        name: {test: latest_metric(run, key) for key, test in TESTS.items()}
-        for name, run in zip(RECORDINGS, runs, strict=True)
-    }
     view.about["model"] = "Two toy BERTs (recordings)"
     view.explain(view.prose["Two toys"])
-    view.chart(
-        paired_accuracy_bars(scores, view.palette), "split", title := "Held-out words right, by what was in their place"
-    )
-    view.data(title, pd.DataFrame(scores).rename_axis("in the word's place").reset_index())
-    view.read(
-        reading(
-            "Under a [MASK], 80/10/10 gets {masked_accuracy1} and always [MASK] {masked_accuracy2} (commonest token: "
-            "{baseline}). They correct {mends_word1} and {mends_word2} of wrong words, and keep {keeps_word1} and "
-            "{keeps_word2} of right ones. Just copying the input would correct none and keep all.",
-            baseline=percentage(baseline_scores(mixed)["masked_accuracy"]),
-            **{
-                f"{key}{i}": percentage(latest_metric(run, key))
-                for key in TESTS
-                for i, run in ((1, mixed), (2, always))
-            },
-        )
-    )
+    view.read(masking_comparison(view, 290))
     side_by_side = {"part": "train", "view": None, "run": ",".join(RECORDINGS.values()), "score": "without_mask"}
     view.button("Open both recordings in the player", side_by_side)
     show_prose(view, "Why it matters")
-    view.code(mask_batch, PretrainTask.scores)
+    view.code(bert.mask_tokens, PretrainTask.scores)

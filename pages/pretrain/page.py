@@ -4,18 +4,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from bertviz_core.checkpoints.home import TOY
-from bertviz_core.text.masking import mask_batch
-from bertviz_core.text.nsp_pairs import build_nsp_pairs
+from bertviz_core.exercises import bert
 from bertviz_core.training.job import TrainingJob
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import TrainingData
-from bertviz_core.training.tasks.pretrain import SIZES, PretrainTask, new_network
-from bertviz_core.training.trainer import Trainer
+from bertviz_core.training.tasks.pretrain import SIZES
 from bertviz_core.ui.lesson import show_prose
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.training.deck_step import offers_training
 from bertviz_core.ui.training.launch import RUN_SETTINGS, recipe_controls, shown_runs, train_button
-from bertviz_core.ui.training.lesson import LESSON_SETTINGS, before_training, choose_part, is_at_start, recording
+from bertviz_core.ui.training.lesson import (
+    LESSON_SETTINGS,
+    before_training,
+    choose_part,
+    is_at_start,
+    offer_training,
+    recording,
+)
 from bertviz_core.ui.training.player import player, run_actions, run_settings
 from bertviz_core.ui.training.run_list import run_list
 from bertviz_core.ui.training.user_data import data_inputs, read_data
@@ -51,8 +56,7 @@ def _experiments(view: View, recipe: Recipe, data: TrainingData | str | None, ch
 
 
 def _show_code(view: View) -> None:
-    parts = PretrainTask.loss, Trainer.train_step, PretrainTask.scores, build_nsp_pairs, mask_batch, new_network
-    view.code(*parts, formula=view.prose["Formula"])
+    view.code(bert.mask_tokens, bert.Bert, bert.pretraining_loss, formula=view.prose["Formula"])
 
 
 def _show_player(view: View, shown: Sequence[TrainingJob], part: str) -> bool:
@@ -69,6 +73,7 @@ def _show_player(view: View, shown: Sequence[TrainingJob], part: str) -> bool:
 
 def _watch(view: View) -> None:
     _show_code(view)
+    offer_training(view, Recipe.preset("pretrain"))
     view.explain(view.prose["What to watch"])
     waiting = _show_player(view, [recording(view, "toy")], "watch")
     show_prose(view, "The toy and its world", "How to read the player", *([] if waiting else ["What just happened"]))

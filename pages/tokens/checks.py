@@ -51,7 +51,7 @@ CHECKS = (
         ),
     ),
     Check(
-        "After “Neighbours”: “bank” stands in “the river bank” and in “the savings bank”. Where do its two vectors "
+        "After “Embeddings”: “bank” stands in “the river bank” and in “the savings bank”. Where do its two vectors "
         "first differ?",
         ("In the table of embeddings", "In the layers", "Never"),
         AnswerKey(

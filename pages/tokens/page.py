@@ -22,10 +22,10 @@ EXPLANATIONS = {  # the section of prose.md that stands under each view
     "neighbours": "What an embedding knows",
     "vocabulary": "Where the subwords come from",
 }
-TWO_SEPARATORS, FADING = "Three sentences, but only two [SEP]", "Shrink a token's embedding, and it fades away"
+TWO_SEPARATORS = "Three sentences, but only two [SEP]"
 EXPERIMENTS: dict[str, dict[str, object]] = {
     TWO_SEPARATORS: {"text": "Owls hunt. Mice hide.", "pair": "Night falls.", "token": 7},
-    FADING: {"view": "vectors", "scale": "inverse-sqrt"},
+    "Make up a word: how is it cut?": {"text": "The snorkelwright was unflummoxed."},
     "One row for both kinds of “bank”": {"view": "neighbours", "text": "The bank is by the river bank.", "token": 2},
 }
 
@@ -34,8 +34,7 @@ def _try_this(view: View) -> None:
     """Leave out the experiments that do not apply to the model, if it is loaded already."""
     opening, applies = get_model(view.caller, chosen_name(view)), {}
     if opening and (model := opening.model):
-        adds_positions = model.is_native and model.config.positions == "learned"
-        applies = {TWO_SEPARATORS: model.tokenizer.special.separator == "[SEP]", FADING: adds_positions}
+        applies = {TWO_SEPARATORS: model.tokenizer.special.separator == "[SEP]"}
     view.try_this({label: changes for label, changes in EXPERIMENTS.items() if applies.get(label, True)})
 
 

@@ -11,6 +11,8 @@ from bertviz_core.figures.base import bars
 from bertviz_core.figures.strips import VectorStrip, strip_chart, visible_range
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.wordpiece import train_wordpiece
+from bertviz_core.ui.lesson import mistakes_fold
+from bertviz_core.ui.lesson_code import readable_code
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.chips import Chip, chips
 from bertviz_core.ui.widgets.selection import token_click_handler
@@ -153,8 +155,9 @@ def show_embeddings(view: View, model: Model, encoded: Encoded, token: int) -> N
     own = pd.DataFrame({name: pd.Series(rows[token].numpy()) for name, rows in vectors.items()})
     view.data("The chosen token's vectors", own.rename_axis("dimension").reset_index())
     formula = readings.vector_formula(vectors, scale, norm, biased="norm" not in config.no_bias)
-    view.code(type(embeddings), formula=formula)
-    view.notes("What tutorials often get wrong about vectors")
+    view.code(*readable_code(model, type(embeddings)), formula=formula)
+    fading = {"Shrink a token's embedding by 1/√d, and it fades away": {"scale": "inverse-sqrt"}}
+    mistakes_fold(view, "What tutorials often get wrong about vectors", fading if "positions" in vectors else {})
 
 
 def show_neighbours(view: View, model: Model, encoded: Encoded, token: int) -> None:

@@ -226,6 +226,6 @@ def _run() -> None:
     scroll, tab.requested_download = session.memory.pop("scroll to", ""), ""
     outcome = {"download": download, "scrollTo": scroll, "caption": export_menu.caption(view)}
     outcome["stamp"] = projector.stamp if projector else ""
-    _send_state(tab, "frame_end", ended=True, learned=session.path if view.checks_passed else "", **outcome)
+    _send_state(tab, "frame_end", ended=True, learned=route.key if view.checks_passed else "", **outcome)
     session.pressed.clear()
     view.prediction = None  # it may refer to the view, and that cycle would keep a closed model in memory

@@ -23,7 +23,7 @@ def _group(name: str, entries: list[str], is_open: bool) -> str:
 def navigation(session: Session) -> str:
     def entry(path: str) -> str:
         attributes = {"href": session.href(path), "aria-current": "page" if path == session.path else ""}
-        return tag("a", ROUTES[path].title, attributes, follow="true", path=path, testid="stSidebarNavLink")
+        return tag("a", ROUTES[path].title, attributes, follow="true", path=ROUTES[path].key, testid="stSidebarNavLink")
 
     groups = {name: [*map(entry, paths)] for name, paths in groupby(ROUTES, lambda path: ROUTES[path].group)}
     groups["Teach"] = [

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 
 from bertviz_core.server.runs import access
 from bertviz_core.training.job import TrainingJob
+from bertviz_core.training.recipe import Recipe
 from bertviz_core.ui.lesson import choose_view
 from bertviz_core.ui.settings import COMMON_SETTINGS
+from bertviz_core.ui.training.deck_step import is_deck_step, offers_training
+from bertviz_core.ui.training.launch import train_button
 from bertviz_core.ui.training.readings import read_start
 from bertviz_core.ui.view import View
 
@@ -24,6 +27,14 @@ def choose_part(view: View, path: str) -> str:
     if was_setup and not view.memory["setup"] and "part" not in view.settings:  # its last setting is gone
         view.settings.put(part="train", ending=True)
     return choose_view(view, path, default="train" if view.memory["setup"] else None)
+
+
+def offer_training(view: View, recipe: Recipe, refusal: str = "") -> None:
+    """Above a lesson's recording: the button that trains the same model live. `refusal` says why it cannot."""
+    with view.row():
+        if offers_training(view) and not is_deck_step(view):
+            train_button(view, "Train", [recipe], refusal or None)
+            view.caption("Below is a recording of a real run. Train makes a new run, live, and shows its settings.")
 
 
 def recording(view: View, name: str) -> TrainingJob:

@@ -14,6 +14,7 @@ from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.picker import model_examples, offer_model, vocabulary_popover
 
 PLACEHOLDER = "Type a sentence and press Enter"
+NOTATION = "“##” is this app's mark for a piece that continues a word. The model's own tokens mark spaces instead."
 HAS_SENTENCE_BOX = "has a sentence box"  # a key of the page's memory
 
 
@@ -107,10 +108,13 @@ def refuse_if_too_long(*texts: str) -> None:
 
 
 def text_notices(view: View, model: Model, encoded: Encoded) -> None:
-    """Say what was cut, and what the vocabulary cannot spell."""
+    """Say what was cut, what the vocabulary cannot spell, and whose mark “##” is."""
     with view.group():  # always there, so that the picture below keeps its place and its state
         if encoded.dropped:
             view.notice(encoded.truncation_notice, "warning")
+        marks_spaces = model.tokenizer.byte_level or model.tokenizer.sentence_piece
+        if marks_spaces and len(encoded.word_positions) < len(encoded) and "##" in "".join(encoded.labels):
+            view.caption(NOTATION)
         if encoded.unknown:
             with view.row():
                 view.notice(unknown_notice([encoded]))

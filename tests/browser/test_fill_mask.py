@@ -7,7 +7,7 @@ PAGE = "/fill-mask"
 MARKUP = "1 2 3 <b> </s> $x$ :red[a] ![x](/probe.png) =1+1"
 VIEWS = {
     "2. Bidirectional or left only": "out of distribution",
-    "4. Logit lens": "leads from",
+    "Logit lens": "leads from",
     "1. Top predictions": "top prediction is",
 }
 
@@ -94,7 +94,7 @@ def test_awkward_input_gets_a_picture_or_a_message(user):
     user.expect_alert("No word follows this mask")
     user.settle().type("\u200b ")
     user.expect_alert("nothing to read")
-    user.settle().click("Next: Next sentence")
+    user.settle().go_to("Next sentence")
     expect(user.main.locator("h1")).to_have_text("Does one sentence follow another?")
 
 

@@ -184,7 +184,7 @@ def test_an_entity_far_into_a_long_text_is_found_and_explained(visit, tmp_path):
 
 def test_gpt2_stands_beside_bert(user):
     top = bv.load(GPT_MODEL, "cpu").fill_mask("I am a [MASK].").token[0]
-    user.open("/fill-mask").click("3. Beside GPT-2")
+    user.open("/fill-mask").click("Beside GPT-2")
     expect(user.main).to_contain_text(f"GPT-2 says “{top}”")
 
 

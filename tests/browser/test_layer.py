@@ -1,4 +1,4 @@
-"""Lesson 3 in a browser."""
+"""Inside a layer, in a browser."""
 
 import pytest
 from playwright.sync_api import expect
@@ -31,7 +31,7 @@ def test_the_switches_change_the_weight_as_the_formula_says(user):
 
 @pytest.mark.quick
 def test_tokens_by_hand_are_dragged_stepped_and_typed(user):
-    user.open("/positions", model="toy").click("Next: Inside a layer")
+    user.open("/tokens", model="toy", view="vectors").click("Next: Inside a layer")
     user.expect_reading("the key of “crow” best, which gets a weight of 0.73")
     paper = user.settle().page.get_by_test_id("by-hand")
     expect(user.readings.first).to_be_in_viewport(ratio=1)
@@ -120,6 +120,7 @@ def test_nonsense_and_nothing_get_a_message(user):
 
 def test_whole_models_are_counted_and_784_does_not_fit(user):
     user.open("/layer", **TINY)
+    user.main.get_by_text("What tutorials often get wrong").click()
     user.click("Could BERT's vectors have 784 numbers?")
     user.expect_alert("784 cannot be shared equally among 12 heads")
     user.type("768", "Width")

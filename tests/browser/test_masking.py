@@ -9,12 +9,12 @@ from tests import oracle
 
 PAGE = "/masking"
 VIEWS = {
-    "1. Training": "The hidden token",
-    "3. Why not always [MASK]?": "mask-only baseline",
-    "5. Epochs": "By epoch",
-    "4. A thousand draws": "By draw",
-    "6. Strategies": "restores",
-    "2. One draw": "chosen:",
+    "Gradient steps": "The hidden token",
+    "2. Why not always [MASK]?": "Two toy BERTs",
+    "Epochs": "By epoch",
+    "A thousand draws": "By draw",
+    "Strategies": "restores",
+    "1. One draw": "chosen:",
 }
 
 
@@ -24,12 +24,12 @@ def test_one_draw_is_the_apis_and_a_thousand_settle(user, tiny):
     chosen, count = table[table.fate != "untouched"], round(0.15 * len(table))
     user.open(PAGE, model="bert-tiny").click("Take a gradient step")
     user.expect_reading("After 1 step")
-    user.settle().click("2. One draw")
+    user.settle().click("1. One draw")
     user.expect_reading(f"{count} of {len(table)} tokens were chosen")
     expect(user.main.locator(".chip.strong")).to_have_text(["".join(row) for row in chosen.to_numpy()])
     expect(user.main.locator(".js-plotly-plot")).to_be_in_viewport(ratio=1)
 
-    user.click("4. A thousand draws")
+    user.click("A thousand draws")
     rate, masked, random, kept, _ = map(float, re.findall(r"([\d.]+)%", user.expect_reading("By draw 1,000")))
     assert rate == round(100 * count / len(table), 1)
     user.expect_reading(f"a whole number: {count} of {len(table)}")
@@ -66,10 +66,10 @@ def test_long_and_marked_up_text_works_in_every_view(user):
 
 def test_when_nothing_can_be_chosen_the_page_says_why(user):
     user.open(PAGE, model="bert-tiny", text="unflappable", whole="true").expect_alert("more pieces than the rate")
-    user.click("4. A thousand draws")
+    user.click("A thousand draws")
     user.settle().type("[MASK] 🙂")
     user.expect_alert("special tokens never are")
-    for view in ("5. Epochs", "6. Strategies"):
+    for view in ("Epochs", "Strategies"):
         user.settle().click(view)
     user.settle().expect_alert("special tokens never are")
     user.type(" ")
@@ -79,5 +79,5 @@ def test_when_nothing_can_be_chosen_the_page_says_why(user):
 def test_a_draw_needs_no_head_and_the_strategies_do(user):
     user.open(PAGE, model=oracle.MINILM, view="draw", text="[CLS] He is a good boy [SEP] He is a star footballer [SEP]")
     user.expect_reading("2 of 13 tokens")
-    user.click("6. Strategies")
+    user.click("Strategies")
     user.expect_alert("has no masked-word head")

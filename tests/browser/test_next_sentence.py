@@ -51,7 +51,7 @@ def test_a_lone_sentence_works_in_every_view_of_a_pair(user):
     for alert in ("B is a stand-in", "cannot spell", "was ignored"):
         user.expect_alert(alert)
     expect_charts(user, 5)
-    for view, charts in (("5. Attention across", 2), ("3. Joint loss", 1)):
+    for view, charts in (("Attention across", 2), ("Joint loss", 1)):
         user.click(view)
         expect_charts(user, charts)
     user.type("\u200b")
@@ -95,7 +95,7 @@ def test_a_download_holds_the_document_that_was_just_typed(user, press):
 def test_a_pasted_document_outlasts_other_pages_and_a_reload(user):
     user.open(PATH, model="bert-tiny", view="pairs")
     (box := user.page.get_by_label("Document 1", exact=True)).fill("Cats purr. Cats nap.")
-    user.go_to("Tokens").go_to("Next sentence").click("2. Training set")
+    user.go_to("Tokens").go_to("Next sentence").click("Training set")
     expect(box).to_have_value("Cats purr. Cats nap.")
     user.expect_query(view="pairs")
     user.page.reload()

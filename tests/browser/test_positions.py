@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests import oracle
 
-CHARTS = {"3. The table": "table", "4. Waves": "waves", "5. Similarity": "apart", "6. Rotation": "dials"}
+CHARTS = {"2. The table": "table", "Waves": "waves", "Similarity": "apart", "Rotation": "dials"}
 
 
 def visit_the_tables(user):
@@ -38,12 +38,13 @@ def test_a_shift_is_a_rotation_until_each_dimension_has_its_own_frequency(user):
     user.expect_alert("The link's length")
     angle = 1 / 100 ** (2 / 7)
     user.expect_reading(f"is a rotation by {math.degrees(5 * angle):.1f}°")
-    user.click("3. The table")
+    user.click("2. The table")
     expect(user.main.locator(".katex-html").first).to_contain_text(f"{math.cos(20 * angle):.4f}".replace("-", "−"))
     learned = oracle.reference(oracle.TINY)[0].bert.embeddings.position_embeddings.weight.detach()
     user.expect_reading(f"{learned[20, 3]:.4f}")
-    user.click("5. Similarity")
+    user.click("Similarity")
     user.expect_reading(f"to {torch.cosine_similarity(learned[:59], learned[5:64]).max():.4f}")
+    user.main.get_by_text("What tutorials often get wrong").click()
     user.click("Get the sinusoids wrong, as some tutorials do")
     user.expect_reading("is no rotation")
 
@@ -74,7 +75,7 @@ def test_any_text_can_be_shuffled(user):
 
 
 def test_a_view_without_a_box_keeps_the_text_through_a_reload(user):
-    user.open("/positions", model="toy", text="Owls hunt").click("3. The table")
+    user.open("/positions", model="toy", text="Owls hunt").click("2. The table")
     user.expect_query(view="table", text="Owls hunt")
     user.page.reload()
     user.click("1. Shuffle")
@@ -82,14 +83,14 @@ def test_a_view_without_a_box_keeps_the_text_through_a_reload(user):
 
 
 def test_next_holds_the_text_and_is_one_step_of_history(visit, app):
-    user = visit(app).open("/tokens", model="toy", text="Owls hunt")
+    user = visit(app).open("/", model="toy", text="Owls hunt")
     link, before = user.page.get_by_role("link", name="Next: Positions"), user.page.evaluate("history.length")
     assert link.get_attribute("href") == "./positions?model=toy&text=Owls+hunt"
     link.click()
     expect(user.main.locator("h1")).to_contain_text("word order")
     assert user.settle().page.evaluate("history.length") == before + 1
     user.page.go_back()
-    expect(user.main.locator("h1")).to_contain_text("How does text become numbers?")
+    expect(user.main.locator("h1")).to_contain_text("Where does each word look?")
     expect(user.settle().page.get_by_label("Sentence", exact=True)).to_have_value("Owls hunt")
 
 
@@ -100,11 +101,11 @@ def test_the_offers_lead_to_rotary_and_relative_positions_and_back(user):
     user.expect_query(model="ModernBERT-base", view="similarity")
     user.type("We eat cheese")
     user.expect_reading("“cheese” gives “eat”")
-    user.click("3. RoPE")
+    user.click("2. RoPE")
     user.expect_reading(f"In local layers a full turn takes from 6.3 to {math.tau * 10_000 ** (31 / 32):,.0f}")
     user.click("See relative positions in T5")
     user.expect_reading("91 or more to the left")
-    user.click("4. Position bias")
+    user.click("Position bias")
     theirs = oracle.reference("google-t5/t5-small", "T5ForConditionalGeneration")[0]
     most = theirs.encoder.block[0].layer[0].SelfAttention.relative_attention_bias.weight[:, 0].max()
     user.expect_reading(f"Head 1 adds most, {most:.2f}")

@@ -8,7 +8,7 @@ from tests import oracle
 
 MARKUP = "1 2 3 <b> </s> $x$ :red[a] ![x](/probe.png) =1+1"
 LONG = "The river rose overnight. "
-CHARTS = {"3. Embeddings": "vectors", "4. Neighbours": "crowd", "5. Train a vocabulary": "growth"}
+CHARTS = {"2. Embeddings": "vectors", "Neighbours": "crowd", "Train a vocabulary": "growth"}
 
 
 def row(user, name):
@@ -39,7 +39,7 @@ def test_text_becomes_the_ids_that_transformers_gives(user):
     star = expected.tokens().index("star")
     user.expect_query(token=str(star))
 
-    user.click("3. Embeddings")
+    user.click("2. Embeddings")
     value = oracle.outputs(oracle.TINY, text, pair)[1].hidden_states[0][0, star, 0]
     user.expect_reading(f"LayerNorm turns into {value:.3f}".replace("-", "−"))
 
@@ -109,6 +109,6 @@ def test_sentence_piece_keeps_each_typed_word_whole(user, model):
     expect(row(user, "Segment")).to_have_count(0 if "albert" in model else len(ids))
     row(user, "Pieces").get_by_text("␣").first.click()
     user.expect_reading("␣ is a space")
-    user.click("4. Neighbours")
+    user.click("Neighbours")
     user.expect_reading("The row nearest to “␣” is")
     assert "▁" not in user.main.inner_text()

@@ -40,16 +40,16 @@ def entries(user):
 
 
 @pytest.mark.quick
-@pytest.mark.parametrize("link", ["Next: Positions", "7 Copy task"])
+@pytest.mark.parametrize("link", ["Next: Next sentence", "11 Copy task"])
 def test_a_change_of_page_is_one_step_and_its_link_holds_what_was_just_typed(visit, app, link):
     user = visit(app)  # a browser keeps 50 steps, so the tab that tests share would not count on
-    user.open("/tokens", model="toy", text="Owls hunt", view="vectors")
+    user.open("/masking", model="toy", text="Owls hunt", view="fates")
     before, box = entries(user), user.page.get_by_label("Sentence", exact=True)
     assert "text=Owls+hunt" in user.page.get_by_role("link", name=link).get_attribute("href")
     user.click(link).settle().expect_query(text="Owls hunt", model="toy", view=None)
     assert entries(user) == before + 1
     user.page.go_back()
-    user.settle().expect_query(text="Owls hunt", view="vectors")
+    user.settle().expect_query(text="Owls hunt", view="fates")
     expect(box).to_have_value("Owls hunt")
 
     box.fill("Mice hide")
@@ -70,10 +70,10 @@ def test_two_quick_backs_and_a_text_too_long_for_a_link(user):
 
 
 def test_the_first_page_down_turns_the_page(user):
-    user.page.goto(f"{user.url}/tokens?model=toy&present=true")
+    user.page.goto(f"{user.url}/layer?model=toy&view=masks&present=true")
     user.main.locator("h1").wait_for()
     user.page.keyboard.press("PageDown")
-    expect(user.main.locator("h1")).to_contain_text("word order")
+    expect(user.main.locator("h1")).to_contain_text("Where does each word look?")
 
 
 def test_on_a_phone(visit, app):
@@ -127,7 +127,7 @@ def test_mine_outlasts_a_reload_and_stays_out_of_the_link(user):
     user.settle().click("Its heads").settle().page.reload()
     expect(box := user.page.get_by_label("Sentence", exact=True)).to_have_value(re.compile(r"\[MASK]"))
     expect(user.settle().page.get_by_role("button", name="↶ Mine")).to_be_visible()
-    user.click("Next: Tokens").settle().expect_query(text=MINE)
+    user.go_to("Tokens").expect_query(text=MINE)
     user.click("One row for both kinds of “bank”").settle().page.reload()
     expect(user.settle().page.get_by_role("button", name="↶ Mine")).to_be_visible()
     assert "Owls" not in user.page.url
@@ -170,3 +170,20 @@ def test_a_change_of_theme_gives_at_once_the_colours_that_a_fresh_page_has(visit
     user.page.get_by_test_id("stMainMenuButton").click()
     user.page.get_by_role("menuitemradio", name="Dark").click()
     user.page.wait_for_function(f"dark => JSON.stringify(({INK})()) === JSON.stringify(dark)", arg=dark)
+
+
+def test_next_keeps_a_lessons_picks_and_the_sidebar_opens_only_the_group_in_use(user):
+    def open_groups():
+        return user.page.locator("nav details[open] > summary")
+
+    user.open("/tokens", model="toy", checked="-3-")
+    expect(user.main.locator("p.intro")).to_contain_text("Lesson 2 · 6 min")
+    user.page.get_by_label("Sentence", exact=True).fill("i like chess")
+    user.click("Next: Embeddings").settle().expect_query(view="vectors", checked="-3-", text="i like chess")
+    user.click("Neighbours").settle().expect_query(view="neighbours", checked="-3-", text="i like chess")
+    expect(open_groups()).to_have_text(["Course"])
+    user.open_group_of("Head atlas").type("i like cricket")  # which draws the sidebar again
+    expect(user.settle().page.get_by_role("link", name="Head atlas")).to_have_attribute("href", re.compile("cricket"))
+    expect(open_groups()).to_have_text(["Course", "Investigate"])
+    user.go_to("Head atlas")
+    expect(open_groups()).to_have_text(["Investigate"])

@@ -1,56 +1,66 @@
-"""A learner who only presses on meets every view of a lesson, in order."""
+"""A learner who only presses Next meets the core views in order. The others are one click away."""
 
 import re
 
 import pytest
 
-from bertviz_core.server.model_store import MODEL_STORE
-from bertviz_core.ui.parts import Button, ButtonGroup
-from bertviz_core.ui.registry import ROUTES
-from tests.checkpoints.families.test_families import save_random
-from tests.views import buttons, click, run
+from bertviz_core.ui.course import LESSONS
+from bertviz_core.ui.parts import ButtonGroup, Link
+from bertviz_core.ui.registry import ROUTES, next_stop
+from tests.views import buttons, click, errors, run
 
-LESSONS = [path for path, route in ROUTES.items() if route.group in ("Learn", "Train")]
-ONWARD = ("Next view", "Next step", "See the same steps")
+CORE = [(path, name) for path, lesson in LESSONS.items() for name in lesson.core]
 
 
-def first_view(path, model="toy"):
-    settings = {"view": ROUTES[path].first_view} if ROUTES[path].first_view else {}
-    return run(path, model=model, **settings | ({"writer": "distilgpt2"} if path == "fill-mask" else {}))
+def walk(path, query, step):
+    """The path and the view of each stop, until it leaves the course."""
+    while path in LESSONS:
+        yield path, query.get(LESSONS[path].setting, LESSONS[path].default_view)
+        _, path, query = next_stop(path, query, step)
+        query = query or ROUTES[path].start_query
 
 
-def switch(view):
-    return next(group.buttons for group in view.all(ButtonGroup) if group.key in ("view", "part"))
+def switch(view, lesson):
+    return [button for group in view.all(ButtonGroup) if group.key == lesson.setting for button in group.buttons]
 
 
-def walk(view):
-    """The labels of the views that it passes."""
-    met = []
-    for _ in range(20):
-        met += [button.label for button in switch(view) if button.variant == "chosen"]
-        if not (onward := [button.label for button in view.all(Button) if button.label.startswith(ONWARD)]):
-            return list(dict.fromkeys(met))
-        view = click(view, *onward)
-    raise AssertionError(f"it goes round: {met}")
+def test_next_and_back_pass_each_core_view_once_in_ninety_minutes():
+    assert list(walk("model", {}, 1)) == CORE
+    path, name = CORE[-1]
+    assert list(walk(path, LESSONS[path].query(name), -1)) == CORE[::-1]
+    assert 20 <= len(CORE) <= 26
+    assert sum(lesson.minutes for lesson in LESSONS.values()) == 90
+
+
+def test_from_a_deeper_view_next_goes_to_the_next_lesson():
+    assert next_stop("tokens", {"view": "cuts"}) == ("Inside a layer", "layer", {})
+    assert next_stop("tokens", {"view": "cuts"}, -1) == ("Embeddings", "tokens", {"view": "vectors"})
+
+
+@pytest.mark.parametrize("path", [path for path, lesson in LESSONS.items() if len(lesson.views) > 1])
+def test_the_switch_has_the_core_views_and_go_deeper_the_others(path, tiny):
+    lesson = LESSONS[path]
+    view = run(path, model="bert-tiny", **lesson.start_query)
+    core = [f"{number}. {label}" for number, label in enumerate(lesson.core.values(), 1)]
+    assert [button.label for button in switch(view, lesson)] == (core if len(core) > 1 else [])
+    links = [(link.label, link.settings) for link in view.all(Link) if link.path == path]
+    assert all((label, lesson.query(name)) in links for name, label in lesson.deeper.items())
+    for label in list(lesson.deeper.values())[:1]:
+        view = click(view, label)
+        assert not errors(view)
+        assert [button.label for button in switch(view, lesson)] == [*core, *lesson.deeper.values()]
+        assert [button.label for button in switch(view, lesson) if button.variant == "chosen"] == [label]
 
 
 @pytest.mark.parametrize("path", LESSONS)
-def test_each_view_leads_to_the_next_and_questions_name_real_views(path, tiny):
-    MODEL_STORE.open("distilgpt2").done.wait()
-    view = first_view(path)
-    labels = [button.label for button in switch(view)]
-    assert walk(view) == labels
-    numbers, names = zip(*(label.split(". ", 1) for label in labels), strict=True)
-    assert list(map(int, numbers)) == list(range(1, len(labels) + 1))
+def test_a_question_names_no_view_that_next_skips(path):
     named = [found[1] for check in ROUTES[path].page.checks if (found := re.match("After “(.*?)”:", check.question))]
-    assert named
-    assert set(named) <= set(names[1:])
+    assert set(named) <= set(LESSONS[path].core.values())
 
 
-def test_a_model_that_reads_one_way_is_led_past_the_views_that_it_lacks(tmp_path):
-    save_random(tmp_path, "GPT2", "GPT2LMHeadModel", half=False, bare=False)
-    MODEL_STORE.open(str(tmp_path)).done.wait()
-    assert walk(first_view("fill-mask", tmp_path)) == ["1. Top predictions", "4. Logit lens"]
+@pytest.mark.parametrize("path", LESSONS)
+def test_no_prose_names_a_lesson_by_its_number(path):
+    assert not re.findall(r"[Ll]esson \d+", " ".join(ROUTES[path].page.prose.values()))
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,12 @@ from bertviz_core.training import run_files
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import TrainingData, TrainingRun
 from bertviz_core.training.start import make_trainer
+from bertviz_core.server.identity import OWNER, Caller
+from bertviz_core.training.access import RunAccess
+from bertviz_core.ui.course import LESSONS
+from bertviz_core.ui.lesson import choose_view
+from bertviz_core.ui.settings import Settings
+from bertviz_core.ui.view import View
 from bertviz_core.ui.parts import Link, Picture
 from bertviz_core.ui.registry import ROUTES
 from pages.copy_task.architectures import encoder_decoder_mask, self_attention_mask
@@ -138,7 +144,19 @@ def test_the_verdicts_follow_from_those_recordings(path, right):
 
 
 def test_the_last_lesson_leads_to_every_investigating_page():
-    links = run("finetune").all(Link)
+    last = list(LESSONS.values())[-1]
+    view = View(Settings(frozenset(["view"]), Caller(OWNER), last.query(list(last.core)[-1])), {})
+    choose_view(view, last.path)
+    links = view.all(Link)
     assert {link.path for link in links} >= {path for path, route in ROUTES.items() if route.group == "Investigate"}
     for link in links:
         assert link.settings.keys() <= ROUTES[link.path].page.setting_names
+
+
+@pytest.mark.parametrize("path", ENDINGS)
+def test_the_recording_has_a_train_button_which_starts_its_recipe(path, monkeypatch, tiny):
+    started = []
+    monkeypatch.setattr(RunAccess, "start", lambda self, recipes, data: started.extend(recipes) or [])
+    assert click(run(path), "Train").settings.values["part"] == "train"
+    name = {"copy-task": "copy", "pretrain": "toy", "finetune": "reviews"}[path]
+    assert started == [run_files.read_run(RECORDED / name).recipe]

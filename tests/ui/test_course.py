@@ -44,7 +44,7 @@ def test_a_term_is_marked_once_and_never_in_code_formulas_quotations_or_values()
 def test_every_choice_gets_its_reason_and_the_right_ones_finish_the_lesson(path, model, tiny, tmp_path):
     page = ROUTES[path].page
     assert 2 <= len(page.checks) <= 3
-    assert page.minimap
+    assert page.minimap or path in ("", "model")  # there, the tour and the picture itself take its place
     if model == "GPT2":
         save_random(model := tmp_path, "GPT2", "GPT2LMHeadModel", half=False, bare=False)
         MODEL_STORE.open(str(model)).done.wait()

@@ -246,7 +246,7 @@ def test_a_full_stop_keeps_the_hidden_words_and_what_was_just_typed(tiny):
 def test_a_blank_sentence_leaves_the_ways_on(tiny):
     view = enter(page(), "Sentence", " ")
     assert "nothing to read" in view.notices
-    assert {"Paris", "4. Logit lens", "Take the clue away: where is “cricketer” now?"} <= set(buttons(view))
+    assert {"Paris", "Logit lens", "Take the clue away: where is “cricketer” now?"} <= set(buttons(view))
 
 
 def test_no_guess_shows_before_the_room_has_guessed(tiny):
@@ -305,3 +305,23 @@ def test_a_writer_reports_each_pass_and_need_not_repeat_them(writer):
         rows = logit_lens(writer, cloze, position, written)
         assert torch.equal(rows, logit_lens(writer, cloze, position))
         close(rows[-1], row)
+
+
+@torch.no_grad()
+def test_a_word_of_several_tokens_gets_their_product_from_gpt_2(tiny):
+    MODEL_STORE.open("distilgpt2").done.wait()
+    theirs = transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2")
+    ids = transformers.AutoTokenizer.from_pretrained("distilbert/distilgpt2")("I am a cricketer").input_ids
+    probs = theirs(torch.tensor([ids])).logits[0, 2:-1].softmax(dim=-1)
+    expected = float(probs[range(len(probs)), ids[3:]].prod())
+    view = run("fill-mask", model="bert-tiny", view="gpt")
+    first = view.tables["The likeliest tokens"].query("token == 'cricketer'").iloc[0]
+    assert (first.input, first.probability) == ("distilgpt2: trained left to right", pytest.approx(expected, rel=1e-3))
+    assert f"in {len(probs)} tokens" in view.reading
+    assert f"would rank {1 + int((probs[0] > expected).sum()):,}" in view.reading
+
+
+def test_a_model_that_marks_spaces_is_told_whose_the_hashes_are(tiny):
+    MODEL_STORE.open("distilgpt2").done.wait()
+    for model, text, said in (("distilgpt2", "Unflappable", True), ("distilgpt2", "The cat", False), ("bert-tiny", "Unflappable", False)):
+        assert ("this app's mark" in words(run("fill-mask", model=model, text=f"{text} ___"))) == said

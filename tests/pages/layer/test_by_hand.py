@@ -78,10 +78,10 @@ def test_every_step_has_its_explanation():
 
 
 def test_the_verdicts_agree_with_paper_and_with_transformers(tiny):
-    view, feedback = answer(run("layer", model="bert-tiny", view="hand"), 1, "jug")
+    feedback = answer(run("layer", model="bert-tiny", view="hand"), 1, "jug")[1]
     assert feedback.right
     assert f"{on_paper([(1, -1), (2, -1), (0, 1)], 2)[0][1]:.2f}" in str(feedback.reading)
     tops = set(oracle.attention(oracle.TINY, THIRSTY.text)[1][0, :, 8].argmax(dim=-1).tolist())
-    feedback = answer(view, 2, "No, the heads differ")[1]
+    feedback = answer(run("", model="bert-tiny"), 1, "No, the heads differ")[1]
     assert feedback.right == (len(tops) > 1)
     assert all(f"(position {top})" in str(feedback.reading) for top in tops)

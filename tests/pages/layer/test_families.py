@@ -285,7 +285,7 @@ def test_a_bridged_model_has_the_two_views_that_need_no_inside(tmp_path):
     assert "not the steps inside a layer" in real.notices
     assert [label for label in views.buttons(real) if "bert-base-uncased" in label]
     for which in ("hand", "models"):
-        view, reason = views.answer(views.run("layer", model=tmp_path, view=which), 2, "No, the heads differ")
+        view, reason = views.answer(views.run("layer", model=tmp_path, view=which), 1, "jug")
         assert view.reading
         assert reason
         assert not view.notices

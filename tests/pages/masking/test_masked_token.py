@@ -53,23 +53,15 @@ def test_the_page_opens_before_the_first_step_and_ends_after_the_last(tiny):
     assert "The hidden token is “plays”" in enter(view, "The token to hide", 2).reading
 
 
-def test_the_three_fates_and_the_mask_only_baseline(tiny):
+def test_the_three_fates_stand_beside_the_toys_that_were_trained_each_way(tiny):
     view = run("masking", model="bert-tiny", view="fates", text=TEXT.format("piano"), token=4)
     table = view.tables["The loss in each case"]
     assert (table.shown[0], table.shown[2], table.shown.nunique()) == ("[MASK]", "piano", 3)
-    masked, random, kept = losses = losses_of(*table.shown)
+    losses = losses_of(*table.shown)
     assert table.loss.tolist() == pytest.approx(losses, abs=1e-3)
-    own, baseline = 0.8 * masked + 0.1 * random + 0.1 * kept, 0.8 * masked + 0.2 * math.log(30_522)
-    assert f"both get loss {masked:.2f}" in view.reading
-    assert f"is caught: {baseline:.2f} against {own:.2f}" in view.reading
+    assert view.reading.endswith(run("pretrain", part="split").reading)
     for label, loss in zip(("Masked", "Random", "Kept"), losses, strict=True):
         assert answer(view, 2, label)[1].right == (loss == max(losses))
-
-
-@pytest.mark.parametrize("in_view", [math.log(4), 9])
-def test_a_model_that_is_no_better_than_blind_does_not_catch_the_baseline(in_view):
-    found = masked_token.FateLosses(["a"] * 3, torch.ones(3, 4), [1, in_view, in_view])
-    assert "no better than blind" in str(readings.baseline(found))
 
 
 @pytest.mark.parametrize("which", ["training", "fates"])

@@ -175,7 +175,7 @@ def test_masking_gives_the_right_reason():
     assert "has no others" in readings.why_none_chosen(MaskingConfig(), ordinary=0)
     table = pd.DataFrame({"loss": [4e-5], "right": [False], "fate": ["kept"]})
     assert readings.strategy_title("Kept", table) == "Kept · loss 0.00004"
-    assert "restores 0 of 1" in str(readings.strategies(table, table, table, table))
+    assert "restores 0 of 1" in str(readings.strategies(table, table, table))
 
 
 def test_the_page_draws_what_the_api_draws(tiny):
@@ -193,9 +193,9 @@ def test_the_page_draws_what_the_api_draws(tiny):
     counted = Counter(table.fate)
     assert "{masked} masked, {random} random and {kept} kept".format(**counted) in view.reading
     assert (
-        click(view, "5. Epochs").tables["Each token's masking in each epoch"]["epoch 1"].tolist() == table.fate.tolist()
+        click(view, "Epochs").tables["Each token's masking in each epoch"]["epoch 1"].tolist() == table.fate.tolist()
     )
-    assert click(view, "4. A thousand draws").tables["The running counts"].loc[0].to_dict() == {
+    assert click(view, "A thousand draws").tables["The running counts"].loc[0].to_dict() == {
         "draw": 1,
         **counted,
     }

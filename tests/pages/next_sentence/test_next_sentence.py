@@ -253,11 +253,11 @@ def test_only_the_typed_sentence_follows_to_another_page(session):
 
 
 def test_pasted_documents_stay_with_their_owner(session):
-    enter(click(visit(session, "next-sentence"), "2. Training set"), "Document 1", CATS)
+    enter(click(visit(session, "next-sentence"), "Training set"), "Document 1", CATS)
     assert "purr" not in session.url
     link = parse_url(session.url)[1]
     visit(session, "tokens")
-    for view in (click(visit(session, "next-sentence"), "2. Training set"), run("next-sentence", **link)):
+    for view in (click(visit(session, "next-sentence"), "Training set"), run("next-sentence", **link)):
         assert controls(view)["Document 1"].value == CATS
         assert b"Cats purr.,Cats nap.,IsNext" in export_menu.downloads(view)["Download the pairs as CSV"].write()
     stranger = run("next-sentence", visitor(), **link)
@@ -278,7 +278,7 @@ def test_the_exports_of_a_pair_hold_transformers_numbers(tiny):
     view = run("next-sentence", model="bert-tiny", text=A, pair=B, layer=2, head=1)
     changes = view.tables["The answer after each change"].set_index("change")["P(IsNext)"]
     assert list(changes[["As it is", "B before A"]]) == pytest.approx(expected([A, B], [B, A]).tolist(), abs=1e-4)
-    view = click(view, "5. Attention across")
+    view = click(view, "Attention across")
     weights = torch.tensor(view.tables["This head's attention"].drop(columns="token").to_numpy())
     torch.testing.assert_close(weights, oracle.attention(oracle.TINY, A, B)[1][1, 0], atol=1e-5, rtol=0)
     shares = view.tables["The share that crosses in each head"].set_index(["layer", "head"]).share

@@ -151,7 +151,7 @@ def test_each_distance_is_in_one_bucket_with_the_bias_of_transformers(saved):
         sizes = added.unique(return_counts=True)[1]
         assert f"{len(sizes)} buckets, {int((sizes == 1).sum())} of them" in view.reading
     assert answer(view, 3, "Position 6")[1].right
-    view = enter(click(view, "4. Position bias"), "Head", 3)
+    view = enter(click(view, "Position bias"), "Head", 3)
     most = theirs.decoder.block[0].layer[0].SelfAttention.relative_attention_bias.weight[:, 2].max()
     assert f"Head 3 adds most, {most:.2f}" in view.reading
 

@@ -88,7 +88,7 @@ def test_order_matters_only_with_positions(tiny, positions):
 
 
 def test_a_view_without_a_box_keeps_the_text(tiny):
-    view = click(run("positions", model="bert-tiny", text="Owls hunt"), "3. The table")
+    view = click(run("positions", model="bert-tiny", text="Owls hunt"), "2. The table")
     reloaded = run("positions", **view.settings.values)
     assert controls(click(reloaded, "1. Shuffle"))["Sentence"].value == "Owls hunt"
 

@@ -156,7 +156,7 @@ def test_the_page_exports_the_ids_that_transformers_gives(tiny):
 
 
 def test_a_refused_training_text_stays_in_its_box():
-    view = enter(click(run("tokens", model="toy"), "5. Train a vocabulary"), "Training text: paste your own", "a b c")
+    view = enter(click(run("tokens", model="toy"), "Train a vocabulary"), "Training text: paste your own", "a b c")
     assert "nothing can be merged" in errors(view)[0]
     assert controls(view)["Training text: paste your own"].value == "a b c"
 

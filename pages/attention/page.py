@@ -50,8 +50,9 @@ def show(view: View) -> None:
         ", in pieces" if in_words else ""
     )
     place = {name: getattr(choice, name) for name in ("layer", "head", "token", "target")}
-    with view.group("step_by_step"):
-        view.link(label, "layer", text=text, pair=pair, **place, unit="words" if in_words else "")
+    if not view.screen.offline:  # the link follows the viewer, which only a server can answer
+        with view.group("step_by_step"):
+            view.link(label, "layer", text=text, pair=pair, **place, unit="words" if in_words else "")
     viewer_files(view, maps, choice, f"{text} {pair}")
     view.heading("What you are looking at")
     view.explain(view.prose["What you are looking at"])

@@ -13,6 +13,7 @@ from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.wordpiece import train_wordpiece
 from bertviz_core.ui.lesson import mistakes_fold
 from bertviz_core.ui.lesson_code import readable_code
+from bertviz_core.ui.parts import Precomputed
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.chips import Chip, chips
 from bertviz_core.ui.widgets.selection import token_click_handler
@@ -82,7 +83,9 @@ def show_tokenization(view: View, model: Model, encoded: Encoded, token: int) ->
     }
     is_control = word == encoded.tokens[token] and encoded.ids[token] in model.tokenizer.control_ids
     how = "special" if is_control and not searches else algorithm(model.tokenizer)
-    view.picture(LADDER_SCRIPT, data, "From text to ids", click=token_click_handler(view))
+    view.picture(
+        LADDER_SCRIPT, data, "From text to ids", click=Precomputed(token_click_handler(view), range(len(encoded)))
+    )
     view.read(readings.tokenization(encoded, token, word, searches, how))
     view.data("Tokens", table)
     view.code(longest_match if algorithm(model.tokenizer) == "wordpiece" else text_chunks)

@@ -8,18 +8,18 @@ import torch
 import transformers
 
 from bertviz_core.checkpoints.home import RECORDED
+from bertviz_core.server.identity import OWNER, Caller
 from bertviz_core.training import run_files
+from bertviz_core.training.access import RunAccess
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import TrainingData, TrainingRun
 from bertviz_core.training.start import make_trainer
-from bertviz_core.server.identity import OWNER, Caller
-from bertviz_core.training.access import RunAccess
 from bertviz_core.ui.course import LESSONS
 from bertviz_core.ui.lesson import choose_view
-from bertviz_core.ui.settings import Settings
-from bertviz_core.ui.view import View
 from bertviz_core.ui.parts import Link, Picture
 from bertviz_core.ui.registry import ROUTES
+from bertviz_core.ui.settings import Settings
+from bertviz_core.ui.view import View
 from pages.copy_task.architectures import encoder_decoder_mask, self_attention_mask
 from tests.views import again, answer, click, controls, run, words
 

@@ -21,7 +21,7 @@ def at(url, examples=()):
 
 def test_what_was_typed_follows_through_a_page_without_a_box_and_a_pages_own_settings_do_not():
     session = at("/tokens?model=toy&text=Owls+hunt&view=vectors&token=2")
-    for path in ("copy-task", "masking"):
+    for path in ("copy-task", "positions"):
         session.handle_event({"follow": f"./{path}", "sentence": ""})
         assert session.url == f"./{path}?model=toy&text=Owls+hunt"
     assert session.history_index == 2

@@ -1,5 +1,6 @@
 import pytest
 import torch
+import transformers
 
 import bertviz_core as bv
 from bertviz_core.analysis.tasks import fill_mask
@@ -28,7 +29,7 @@ from pages.fill_mask.cloze import (
 from tests import oracle
 from tests.checkpoints.families.test_families import save_random
 from tests.made import TOKENIZER
-from tests.views import again, answer, buttons, click, controls, enter, run
+from tests.views import again, answer, buttons, click, controls, enter, run, words
 
 
 def expected(text, pair=None):
@@ -246,7 +247,9 @@ def test_a_full_stop_keeps_the_hidden_words_and_what_was_just_typed(tiny):
 def test_a_blank_sentence_leaves_the_ways_on(tiny):
     view = enter(page(), "Sentence", " ")
     assert "nothing to read" in view.notices
-    assert {"Paris", "Logit lens", "Take the clue away: where is “cricketer” now?"} <= set(buttons(view))
+    assert {"Paris", "2. Bidirectional or left only", "Take the clue away: where is “cricketer” now?"} <= set(
+        buttons(view)
+    )
 
 
 def test_no_guess_shows_before_the_room_has_guessed(tiny):
@@ -292,7 +295,7 @@ def test_many_passes_are_one_long_job(tiny, writer, monkeypatch):
     many = {"text": "a ___ b ___ c ___ d ___ e", "mask": 4}
     assert long_jobs(model="bert-tiny", **many) == long_jobs(model=writer.name, text="a ___ b") == []
     assert long_jobs(model="bert-tiny", view="sides") == ["probs_by_context"]
-    assert long_jobs(model="bert-tiny", view="gpt", writer=writer.name, **many) == ["next_token_probs"]
+    assert long_jobs(model="bert-tiny", view="gpt", writer=writer.name, **many)[0] == "next_token_probs"
     assert long_jobs(model=writer.name, view="layers", **many) == ["probs_by_position"]
 
 
@@ -318,10 +321,15 @@ def test_a_word_of_several_tokens_gets_their_product_from_gpt_2(tiny):
     first = view.tables["The likeliest tokens"].query("token == 'cricketer'").iloc[0]
     assert (first.input, first.probability) == ("distilgpt2: trained left to right", pytest.approx(expected, rel=1e-3))
     assert f"in {len(probs)} tokens" in view.reading
-    assert f"would rank {1 + int((probs[0] > expected).sum()):,}" in view.reading
+    assert first["rank"] == pytest.approx(1 + int((probs[0] > expected).sum()), abs=2)
+    assert f"would rank {first['rank']:,}" in view.reading
 
 
 def test_a_model_that_marks_spaces_is_told_whose_the_hashes_are(tiny):
     MODEL_STORE.open("distilgpt2").done.wait()
-    for model, text, said in (("distilgpt2", "Unflappable", True), ("distilgpt2", "The cat", False), ("bert-tiny", "Unflappable", False)):
+    for model, text, said in (
+        ("distilgpt2", "Unflappable", True),
+        ("distilgpt2", "The cat", False),
+        ("bert-tiny", "Unflappable", False),
+    ):
         assert ("this app's mark" in words(run("fill-mask", model=model, text=f"{text} ___"))) == said

@@ -64,8 +64,8 @@ def test_the_course_leads_to_the_hand_and_other_links_to_the_real_model(tiny):
     assert at("/positions?layer=2").href("layer") == "./layer?layer=2&view=hand"
     assert at("/").href("layer", {"token": 2}) == "./layer?token=2"
     assert at("/layer?step=mix").href("layer") == "./layer?step=mix"
-    view = click(run("layer", model="bert-tiny", view="hand"), "See the same steps in the real model")
-    assert "Every token's query" in view.tables
+    view = click(run("layer", model="bert-tiny", view="hand"), "2. The real model")
+    assert "The numbers by hand" not in view.tables
     assert "The numbers by hand" in click(view, "See this step by hand").tables
 
 

@@ -1,10 +1,9 @@
 import copy
-import math
 
 import pytest
 import torch
 
-from pages.masking import masked_token, readings
+from pages.masking import masked_token
 from tests import oracle
 from tests.views import answer, buttons, click, enter, run
 

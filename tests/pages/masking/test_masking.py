@@ -192,9 +192,7 @@ def test_the_page_draws_what_the_api_draws(tiny):
     assert view.tables["Each token's masking"].equals(table)
     counted = Counter(table.fate)
     assert "{masked} masked, {random} random and {kept} kept".format(**counted) in view.reading
-    assert (
-        click(view, "Epochs").tables["Each token's masking in each epoch"]["epoch 1"].tolist() == table.fate.tolist()
-    )
+    assert click(view, "Epochs").tables["Each token's masking in each epoch"]["epoch 1"].tolist() == table.fate.tolist()
     assert click(view, "A thousand draws").tables["The running counts"].loc[0].to_dict() == {
         "draw": 1,
         **counted,

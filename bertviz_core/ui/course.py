@@ -17,6 +17,7 @@ class Lesson:
     setting: str = "view"  # the setting that names a view
     bare_view: str = ""  # what a link without that setting shows, if it is not the first core view
     opens_with: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by view: more settings for its link
+    exercise: str = ""  # the name of the exercise on /build in which one writes what it shows
     app_only: tuple[str, ...] = ()  # views that are of no use without a server, which the static site leaves out
 
     @property
@@ -59,6 +60,7 @@ LESSONS = {
             6,
             {"pieces": "Text to ids", "vectors": "Embeddings"},
             {"cuts": "Why subwords?", "neighbours": "Neighbours", "vocabulary": "Train a vocabulary"},
+            exercise="Embeddings",
         ),
         Lesson(
             "Inside a layer",
@@ -68,14 +70,16 @@ LESSONS = {
             {"models": "Architectures"},
             bare_view="layer",
             opens_with={"layer": {"step": "qkv"}},
+            exercise="attention",
         ),
-        Lesson("Attention", "", 5, {"heads": "Every head"}),
+        Lesson("Attention", "", 5, {"heads": "Every head"}, exercise="MultiHeadAttention"),
         Lesson(
             "Positions",
             "positions",
             6,
             {"shuffle": "Shuffle", "table": "The table"},
             {"clocks": "Why sinusoids", "waves": "Waves", "similarity": "Similarity", "rotation": "Rotation"},
+            exercise="sinusoidal_positions",
         ),
         Lesson("Words in context", "context", 5, {"senses": "One word, layer by layer"}, {"own": "Your own text"}),
         Lesson(
@@ -84,6 +88,7 @@ LESSONS = {
             6,
             {"guesses": "Top predictions", "sides": "Bidirectional or left only"},
             {"gpt": "Beside GPT-2", "layers": "Logit lens"},
+            exercise="PretrainingHeads",
         ),
         Lesson(
             "Masking",
@@ -92,6 +97,7 @@ LESSONS = {
             {"draw": "One draw", "fates": "Why not always [MASK]?"},
             {"training": "Gradient steps", "tally": "A thousand draws", "epochs": "Epochs", "strategies": "Strategies"},
             bare_view="training",
+            exercise="mask_tokens",
         ),
         Lesson(
             "Next sentence",
@@ -99,6 +105,7 @@ LESSONS = {
             5,
             {"answer": "The answer", "map": "Every pair"},
             {"pairs": "Training set", "loss": "Joint loss", "attention": "Attention across"},
+            exercise="pretraining_loss",
         ),
         Lesson(
             "Copy task",
@@ -106,6 +113,7 @@ LESSONS = {
             5,
             {"watch": "Watch it learn"},
             {"designs": "Beside BERT and GPT", "train": "Train your own"},
+            exercise="EncoderDecoder",
             setting="part",
             app_only=("train",),
         ),
@@ -115,6 +123,7 @@ LESSONS = {
             6,
             {"watch": "Watch it learn"},
             {"example": "One example: MLM and NSP", "split": "Why 80/10/10", "train": "Train your own"},
+            exercise="Bert",
             setting="part",
             app_only=("train",),
         ),
@@ -124,6 +133,7 @@ LESSONS = {
             6,
             {"watch": "Watch it learn"},
             {"kept": "What is kept, what is new", "train": "Train your own"},
+            exercise="train_step",
             setting="part",
             app_only=("train",),
         ),

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from bertviz_core.ui.course import LESSONS
 from bertviz_core.ui.course_end import show_course_end
 from bertviz_core.ui.parts import Button
+from bertviz_core.ui.registry import ROUTES
 from bertviz_core.ui.view import TOP, View
 
 
@@ -24,13 +25,21 @@ def choose_view(view: View, path: str, labels: Mapping[str, str] | None = None, 
         choices |= deeper
     if len(choices) > 1:
         view.choices("View", lesson.setting, choices, current)
-    if others := [name for name in deeper if name != current]:
-        with view.slots["deeper"], view.row():
-            for name in others:
-                view.link(deeper[name], path, **lesson.query(name))
+    go_deeper(view, path, {name: label for name, label in deeper.items() if name != current})
     if lesson.number == len(LESSONS) and current == core[-1] and not view.screen.offline:
         show_course_end(view)
     return current
+
+
+def go_deeper(view: View, path: str, labels: Mapping[str, str]) -> None:
+    """The links to these views of a lesson, and to its exercise."""
+    lesson = LESSONS[path]
+    if labels or lesson.exercise:
+        with view.slots["deeper"], view.row():
+            for name, label in labels.items():
+                view.link(label, path, **lesson.query(name))
+            if lesson.exercise and "build" in ROUTES:
+                view.link(f"Write it yourself: {lesson.exercise}", "build", exercise=lesson.exercise)
 
 
 def show_prose(view: View, *headings: str) -> None:

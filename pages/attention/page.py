@@ -4,6 +4,7 @@ from bertviz_core.analysis.examples import ATTENTION_EXAMPLES, FULL, THIRSTY, fe
 from bertviz_core.model.attention import MultiHeadAttention, attend
 from bertviz_core.server.traces import trace_text
 from bertviz_core.ui import predicting
+from bertviz_core.ui.lesson import go_deeper
 from bertviz_core.ui.lesson_code import readable_code
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.view import View
@@ -25,6 +26,7 @@ def show(view: View) -> None:
     text, pair = sentence_pair(view, THIRSTY)
     example = example_buttons(view, ATTENTION_EXAMPLES, text, pair, resets=["target"])
     view.try_this(EXPERIMENTS)
+    go_deeper(view, "", {})
     refuse_if_too_long(text, pair)
     model = current_model(view)
     trace = view.compute(trace_text, model, text, pair)

@@ -17,6 +17,7 @@ from bertviz_core.analysis.tasks.fill_mask import (
     mask_probs,
     token_ids_of,
 )
+from bertviz_core.analysis.tasks.output_scoring import output_log_probs
 from bertviz_core.model.tap import Recorder
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.mask_tokens import encode_with_masks, mask_positions, replace_tokens
@@ -59,9 +60,8 @@ def continuation_prob(model: LoadedModel, text: str, ids: tuple[int, ...], progr
     encoded = encode_with_masks(model.mask_tokenizer, f"{text[-2_000:]} ___", truncate=True)
     masks = mask_positions(model.mask_tokenizer, encoded)[-MAX_MASKS:]
     *_, (prefix, _) = fill_left_to_right(model, encoded, masks, progress)
-    whole = [*prefix.ids, *ids[:-1]][-model.tokenizer.max_tokens :]
-    hidden = model.run([replace(prefix, ids=whole, segments=[0] * len(whole))])[0, -len(ids) :]
-    return float(lm_logits(model, hidden).double().softmax(dim=-1)[range(len(ids)), ids].prod())
+    prompt = prefix.ids[len(ids) - model.tokenizer.max_tokens :]
+    return float(output_log_probs(model, [prompt], ids).double().sum().exp())
 
 
 def text_before(encoded: Encoded, position: int, masked_words: Collection[int]) -> str:

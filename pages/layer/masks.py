@@ -75,7 +75,7 @@ def read_masks(leaked: float, unmasked: float, masked: float, layer: int) -> Rea
         return "are those of the unpadded text" if change < ROUNDING else f"move by {percent(change, 1)} on average"
 
     return reading(
-        "With no mask, the real tokens give {leaked} of their attention in layer {layer} to padding, and their last "
+        "Unmasked, the real tokens give {leaked} of their attention in layer {layer} to padding, and their last "
         "hidden states {unmasked}. With the padding mask they give it none, and their hidden states {masked}.",
         leaked=percent(leaked, 1),
         layer=layer,

@@ -49,7 +49,7 @@ def test_the_picker_lists_sizes_and_the_head_ends_with_its_model(user):
     user.open(layer=9, head=11).expect_drawn("13:9:11")
     expect(user.page.get_by_test_id("stSidebar")).to_contain_text("12 × 12 heads · CPU")
     user.page.get_by_test_id("stSidebar").get_by_role("combobox").click()
-    sizes = ["Base · 440 MB", "Cased · 436 MB", "Multilingual · 714 MB", "Large · 1,345 MB", "Tiny · 18 MB"]
+    sizes = ["Base", "Cased · 436 MB", "Multilingual · 714 MB", "Large · 1,345 MB", "Tiny · 18 MB"]
     expect(user.page.get_by_role("option")).to_contain_text(sizes)
     user.page.get_by_role("option", name="Tiny · 18").click()
     user.expect_query(model="bert-tiny", layer=None, head=None)

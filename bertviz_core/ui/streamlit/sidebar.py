@@ -12,8 +12,11 @@ from bertviz_core.server.permissions import may_use
 from bertviz_core.ui.markup import plain_button, tag
 from bertviz_core.ui.registry import ROUTES
 from bertviz_core.ui.session import Session
+from bertviz_core.ui.training.privacy import listed_runs
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.picker import displayed_name
+
+MAX_NAME = 300  # characters; a link can hold a name of any length
 
 
 def _group(name: str, entries: list[str], is_open: bool) -> str:
@@ -45,5 +48,7 @@ def model_caption(view: View) -> str:
         facts = f"{model.config.layers} × {model.config.heads} heads · {describe_device(model.device)}"
     else:
         facts = f"Not run here · {describe_device(choose_device(host.device_name()))}"
-    named = "" if name.startswith(RUN_PREFIX) else f"{escape(name if len(name) < 60 else quoted(name, 56))}<br>"
-    return tag("p", named + facts, {"class": "caption"})
+    runs = {job.model_name: job.name for job in listed_runs(view)} if name.startswith(RUN_PREFIX) else {}
+    title = runs.get(name, name)
+    named = tag("b", escape(title if len(title) <= MAX_NAME else quoted(title, MAX_NAME)))
+    return tag("p", f"{named}<br>{facts}", {"class": "caption"})

@@ -34,7 +34,7 @@ def offer_training(view: View, recipe: Recipe, refusal: str = "") -> None:
     with view.row():
         if offers_training(view) and not is_deck_step(view):
             train_button(view, "Train", [recipe], refusal or None)
-            view.caption("Below is a recording of a real run. Train makes a new run, live, and shows its settings.")
+            view.caption("Play the recording below, or press Train for a live run of your own.")
 
 
 def recording(view: View, name: str) -> TrainingJob:

@@ -142,7 +142,8 @@ def _menu_labels(view: View, chosen: str, everything: bool) -> dict[str, str]:
     labels = {job.model_name: job.name for job in listed_runs(view) if job.model_name and not job.active}
     for entry in CATALOGUE.values():
         if (everything or entry.listed or entry.name == chosen) and may_use(caller, entry.name):
-            labels[entry.name] = f"{entry.title} · {entry.megabytes:,} MB" if caller.is_owner else entry.title
+            has_size = caller.is_owner and entry.name != chosen  # the closed menu has room only for a title
+            labels[entry.name] = f"{entry.title} · {entry.megabytes:,} MB" if has_size else entry.title
     labels[TOY] = "Toy · built in" if caller.is_owner else "Toy"
     labels |= {EXAMPLE: "Example classifier", EXAMPLE_FIXED: "Example classifier, mended"}
     others = (

@@ -1,6 +1,6 @@
 """The boxes for the user's sentences, the example buttons, and what to say about what was typed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -107,14 +107,20 @@ def refuse_if_too_long(*texts: str) -> None:
         validate_text(text)
 
 
-def text_notices(view: View, model: Model, encoded: Encoded) -> None:
+def notation_caption(view: View, model: Model, labels: Iterable[str]) -> None:
+    """WordPiece spells "##" itself. For the other tokenizers it is our notation."""
+    tokenizer = model.tokenizer
+    if (tokenizer.byte_level or tokenizer.sentence_piece) and any(label.startswith("##") for label in labels):
+        view.caption(NOTATION)
+
+
+def text_notices(view: View, model: Model, encoded: Encoded, explains_notation: bool = True) -> None:
     """Say what was cut, what the vocabulary cannot spell, and whose mark “##” is."""
     with view.group():  # always there, so that the picture below keeps its place and its state
         if encoded.dropped:
             view.notice(encoded.truncation_notice, "warning")
-        marks_spaces = model.tokenizer.byte_level or model.tokenizer.sentence_piece
-        if marks_spaces and len(encoded.word_positions) < len(encoded) and "##" in "".join(encoded.labels):
-            view.caption(NOTATION)
+        if explains_notation:
+            notation_caption(view, model, encoded.labels)
         if encoded.unknown:
             with view.row():
                 view.notice(unknown_notice([encoded]))

@@ -30,8 +30,9 @@ from bertviz_core.decks.deck import Deck, read_deck
 from bertviz_core.errors import DeckError, ExplorerError, NotNativeError, quoted
 from bertviz_core.ui.needed_models import models_of
 
+SHIPPED_DECKS = ", ".join(deck_store.SHIPPED_NAMES)
 MODELS_BY_USE = {
-    "The nine lessons, the atlas and What matters": LESSON_MODELS,
+    "The course, the atlas and What matters": LESSON_MODELS,
     "Tasks": tuple(DEFAULT_MODELS.values()),
     "Translation, chat and rotary and relative positions": (TRANSLATION_MODEL, CHAT_MODEL, ROPE_MODEL),
     "Your own prompt before and after instruction tuning": (FINE_TUNED_FROM[CHAT_MODEL], CHAT_MODEL),
@@ -45,7 +46,7 @@ def add_to(commands: argparse._SubParsersAction) -> None:
     parser = commands.add_parser("download", help="fetch models for use without a network")
     parser.add_argument("models", metavar="M", nargs="*", help=f"{MODEL_HELP} (default: what the lessons need)")
     parser.add_argument("--all", action="store_true", help="also every model that a page offers")
-    parser.add_argument("--deck", metavar="DECK.json", help="the models that a deck needs; also demo or lab")
+    parser.add_argument("--deck", metavar="DECK.json", help=f"the models that a deck needs; also {SHIPPED_DECKS}")
     parser.set_defaults(run=run)
 
 
@@ -86,7 +87,7 @@ def _read_deck(name: str) -> Deck:
         return read_deck(Path(name).expanduser().read_bytes())
     except OSError as error:
         raise DeckError(
-            f"{quoted(name, 200)} cannot be read: {error.strerror}. Give a deck's file, demo or lab."
+            f"{quoted(name, 200)} cannot be read: {error.strerror}. Give a deck's file, or one of {SHIPPED_DECKS}."
         ) from error
 
 

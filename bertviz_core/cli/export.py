@@ -21,7 +21,7 @@ def add_to(commands: argparse._SubParsersAction) -> None:
         help="write a deck as one HTML file that needs no server",
         description="Steps whose link names no model use that of --model.",
     )
-    parser.add_argument("deck", metavar="DECK", help="a deck's JSON file, or demo or lab")
+    parser.add_argument("deck", metavar="DECK", help="a deck's JSON file, or demo, lab, attention, training or chat")
     add_model_options(parser)
     parser.add_argument("--out", metavar="FILE", type=Path, required=True, help="ends in .html")
     parser.set_defaults(run=run)

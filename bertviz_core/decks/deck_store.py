@@ -14,7 +14,8 @@ from bertviz_core.decks.deck import MAX_BYTES, MAX_STEPS, Deck, DeckStep, new_id
 from bertviz_core.errors import DeckError
 
 SHIPPED = Path(__file__).with_name("shipped")
-SHIPPED_NAMES = ("demo", "lab")
+CLASS_NAMES, LECTURE_NAMES = ("demo", "lab"), ("attention", "training", "chat")
+SHIPPED_NAMES = (*CLASS_NAMES, *LECTURE_NAMES)
 NOT_FOUND = "There is no such deck on this computer. It may have been deleted."
 LOCK_TIMEOUT = 20  # seconds for which a change waits for another
 

@@ -53,11 +53,15 @@ def _load(settings: Settings, files: Sequence[tuple[str, bytes]]) -> None:
 
 
 def new_deck_buttons(view: View, first: bool) -> None:
-    for name in deck_store.SHIPPED_NAMES if first else ():
+    for name in deck_store.CLASS_NAMES if first else ():
         _copy_shipped(view, name, "primary" if name == "demo" else "tall")
     view.action("New deck", partial(add, view.settings, Deck("My lecture")), "tall")
-    for name in () if first else deck_store.SHIPPED_NAMES:
+    for name in () if first else deck_store.CLASS_NAMES:
         _copy_shipped(view, name, "tall")
+    if not first:  # on the first visit, each has a card
+        with view.popover("Copy a lecture"):
+            for name in deck_store.LECTURE_NAMES:
+                copy_lecture_button(view, name)
     with view.popover("Load a file"):
         limits = {"accept_multiple_files": True, "max_upload_size": MAX_BYTES // 10**6}
         view.control("upload", "A deck's JSON file", "deck_file", [], partial(_load, view.settings), **limits)
@@ -65,6 +69,11 @@ def new_deck_buttons(view: View, first: bool) -> None:
 
 def _copy_shipped(view: View, name: str, look: str) -> None:
     view.action(f"Copy the {name}", lambda: add(view.settings, deck_store.load_shipped(name)), look)
+
+
+def copy_lecture_button(view: View, name: str) -> None:
+    deck = deck_store.load_shipped(name)
+    view.action(f"Copy “{deck.title}”", partial(add, view.settings, deck))
 
 
 def file_stem(deck: Deck) -> str:

@@ -18,13 +18,15 @@ def _first_visit(view: View) -> None:
     with view.row():
         deck_actions.new_deck_buttons(view, first=True)
     _instructions(view)
-    for column, name in zip(view.columns(1, 2), deck_store.SHIPPED_NAMES, strict=True):
+    for column, name in zip([*view.columns(1, 2), *view.columns(1, 1, 1)], deck_store.SHIPPED_NAMES, strict=True):
         with column, view.group(f"card_{name}"):
             deck = deck_store.load_shipped(name)
             asking = sum(bool(step.question) for step in deck.steps)
             view.heading(deck.title)
             view.caption(f"{counted(len(deck.steps), 'step')}, {asking} with a question for the class")
             view.plain(" · ".join(step.title for step in deck.steps))
+            if name in deck_store.LECTURE_NAMES:
+                deck_actions.copy_lecture_button(view, name)
 
 
 def _instructions(view: View) -> None:

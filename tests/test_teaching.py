@@ -7,10 +7,11 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 import bertviz_core as bv
-from bertviz_core.checkpoints.catalogue import LESSON_MODELS
+from bertviz_core.checkpoints.catalogue import CHAT_MODEL, DEFAULT_MODEL, LESSON_MODELS
 from bertviz_core.decks import deck_store
 from bertviz_core.server.identity import OWNER, Caller
 from bertviz_core.ui.lecture import presenting
+from bertviz_core.ui.needed_models import models_of
 from tests import views
 
 GUIDE = (Path(__file__).parents[1] / "docs" / "teaching.md").read_text("utf-8")
@@ -27,11 +28,12 @@ def assert_quoted(answer, shown):
 
 def test_every_link_is_in_a_row_and_the_minutes_add_up():
     assert len(ROWS) == GUIDE.count("](http://localhost")
-    for length, part in zip((15, 90), GUIDE.split("\n## ")[2:4], strict=True):
+    for length, part in zip((15, 90, 45, 45, 45), GUIDE.split("\n## ")[2:], strict=True):
         assert sum(map(int, re.findall(r"^\| (\d+) \|", part, re.MULTILINE))) == length
+    assert len({row[0] for row in ROWS}) == len(ROWS), "the browser's tests find a row by its title"
 
 
-@pytest.mark.parametrize(("name", "section"), [("demo", 2), ("lab", 3)])
+@pytest.mark.parametrize(("section", "name"), list(enumerate(deck_store.SHIPPED_NAMES, 2)))
 def test_a_shipped_deck_is_its_table(name, section):
     deck, part = deck_store.load_shipped(name), GUIDE.split("\n## ")[section]
     rows = re.findall(r"^\| (\d+) \| \[(.+?)\]\((\S+)\) \| (.+?) \| (.+?) \|$", part, re.MULTILINE)
@@ -50,7 +52,21 @@ def downloaded():
     return [bv.load(name, "cpu").name for name in LESSON_MODELS]
 
 
-@pytest.mark.parametrize("row", [row for row in ROWS if row not in IN_THE_VIEWER], ids=lambda row: row[0])
+@pytest.mark.parametrize("name", deck_store.SHIPPED_NAMES)
+def test_download_fetches_the_models_that_the_guide_names(name):
+    named = re.search(rf"\| `{name}` \| (.+) \|", GUIDE)[1].split(", ")
+    steps = deck_store.load_shipped(name).steps
+    assert {model for step in steps for model in models_of(step, DEFAULT_MODEL, bv.load)} == set(named)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        pytest.param(row, id=row[0], marks=[pytest.mark.slow] if CHAT_MODEL in row[1] else [])
+        for row in ROWS
+        if row not in IN_THE_VIEWER
+    ],
+)
 def test_a_row(row, downloaded):
     link = urlsplit(row[1])
     view = views.run(link.path.strip("/"), **dict(parse_qsl(link.query)))
@@ -58,6 +74,7 @@ def test_a_row(row, downloaded):
         view = views.click(view, "What will the model say? Guess, then click")
     assert not views.errors(view)
     assert "The link" not in view.notices
+    assert view.figures
     assert_quoted(row[3], f"{view.reading} {view.notices}")
 
 

@@ -119,7 +119,7 @@ def test_a_whole_lecture(visit, tiny, tmp_path, browser):
     reader.expect_drawn("13:2:1")
 
 
-@pytest.mark.parametrize("name", deck_store.SHIPPED_NAMES)
+@pytest.mark.parametrize("name", deck_store.CLASS_NAMES)
 def test_a_clicker_alone_gives_a_shipped_deck_and_each_answer_is_on_the_screen(visit, base, name):
     with running_app("--device=cpu") as url:
         teacher, steps = visit(url).open("/deck"), deck_store.load_shipped(name).steps

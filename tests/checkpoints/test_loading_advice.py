@@ -258,8 +258,8 @@ def test_download_all_makes_everything_ready(own_hub, folder, capsys):
 
 def test_giving_a_deck_by_its_name(capsys):
     assert cli.main(["download", "--deck", "nowhere.json"]) == 1
-    assert "Give a deck's file, demo or lab" in capsys.readouterr().err
-    assert all(download._read_deck(name).steps for name in ("demo", "lab"))
+    assert "Give a deck's file, or one of demo, lab, attention" in capsys.readouterr().err
+    assert all(download._read_deck(name).steps for name in ("demo", "lab", "chat"))
 
 
 def test_choosing_another_model_for_a_run_that_is_gone(restart_app):

@@ -169,7 +169,7 @@ def test_the_command_uses_its_model_and_refuses_clearly(model, tmp_path, monkeyp
     deck.write_bytes(write_deck(Deck("Week 3", (step("", text=TEXT),))))
     options = ["--model", str(model), "--device", "cpu"]
     for name, place, message in (
-        (tmp_path / "none.json", out, "or demo or lab"),
+        (tmp_path / "none.json", out, "or one of attention, chat, demo, lab, training"),
         (deck, tmp_path / "deck.pdf", "must end in .html"),
         (deck, tmp_path / "none" / "deck.html", "no such folder"),
     ):

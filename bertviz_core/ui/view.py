@@ -28,6 +28,7 @@ from bertviz_core.viewer.palette import LIGHT, Palette
 T = TypeVar("T")
 
 TOP = "title_row"  # memory["scroll to"] names the key of a part, which the browser then brings into view
+BACK_TO_EXAMPLE = "Back to the example"
 
 
 class StopPage(Exception):
@@ -200,12 +201,14 @@ class View(Layout):
 
         self.examples |= {str(changes.get(name)) for changes in experiments.values() for name in ("text", "pair")}
         has_own_text = settings.values.get("text", "").strip() and settings.values["text"] not in self.examples
-        has_left_example = has_own_text or self.has_own_model or self.has_small_vocabulary
+        has_own_model = self.has_own_model or self.has_small_vocabulary
         buttons = [
             Button(label, label, partial(start, changes))
             for label, changes in experiments.items()
-            if not (has_left_example and "text" in changes)
+            if not ((has_own_text or has_own_model) and "text" in changes)
         ]
+        if len(buttons) < len(experiments) and not has_own_model:
+            buttons.append(Button(BACK_TO_EXAMPLE, BACK_TO_EXAMPLE, partial(start, {"text": None})))
         if buttons:
             self.add(ButtonGroup("try_this", "Try this", buttons), self.slots["try_this"])
 

@@ -31,7 +31,8 @@ def test_the_examples_experiments_give_way(path, experiment, tmp_path, tiny):
     for example in (button for group in view.all(ButtonGroup) if group.key == "examples" for button in group.buttons):
         example.on_click()
         assert experiment in views.buttons(views.again(view)), example.label
-    assert experiment not in views.buttons(views.run(path, model="bert-tiny", text="Owls hunt at [MASK]."))
+    assert experiment not in views.buttons(own := views.run(path, model="bert-tiny", text="Owls hunt at [MASK]."))
+    assert experiment in views.buttons(views.click(own, "Back to the example"))
     assert experiment not in views.buttons(views.run(path, model=opened(tmp_path)))
 
 

@@ -15,6 +15,7 @@ PARTS = (
     "training",
     "evaluation",
     "whole_model",
+    "live",
     "pages",
     "site",
     "classroom",

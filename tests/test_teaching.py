@@ -16,6 +16,7 @@ from tests import views
 
 GUIDE = (Path(__file__).parents[1] / "docs" / "teaching.md").read_text("utf-8")
 ROWS = re.findall(r"^\| \d+ \| \[(.+?)\]\((\S+)\) \| (.+?) \| (.+?) \|$", GUIDE, re.MULTILINE)
+CLASS_ROWS = ROWS[: sum(len(deck_store.load_shipped(name).steps) for name in deck_store.CLASS_NAMES)]
 NUMBER = r"\d+(?:[.,]\d+)*%?"
 IN_THE_VIEWER = [row for row in ROWS if urlsplit(row[1]).path == "/"]  # it reads its weights in the browser
 

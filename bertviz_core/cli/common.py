@@ -42,7 +42,7 @@ def read_named_deck(name: str) -> Deck:
             return read_deck(file.read(MAX_BYTES + 1))
     except OSError as error:
         raise DeckError(
-            f"{quoted(name)} cannot be read: {error.strerror}. Name a deck's JSON file, or {' or '.join(shipped)}."
+            f"{quoted(name)} cannot be read: {error.strerror}. Name a deck's JSON file, or one of {', '.join(shipped)}."
         ) from error
 
 

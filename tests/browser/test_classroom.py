@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from tests.browser.driving import running_app
 from tests.browser.test_copy_task import player
-from tests.test_teaching import IN_THE_VIEWER, ROWS, assert_quoted
+from tests.test_teaching import CLASS_ROWS, IN_THE_VIEWER, assert_quoted
 from tests.trainers import wait_until
 
 OPTIONS = ("--classroom", "--address", "127.0.0.1", "--model", "bert-tiny", "--offer", "toy", "--device", "cpu")
@@ -114,7 +114,7 @@ def test_the_tour_comes_once_and_terms_explain_themselves(visit, app):
 
 
 @pytest.mark.parametrize(
-    "row", [pytest.param(row, marks=[pytest.mark.quick] * (row in IN_THE_VIEWER), id=row[0]) for row in ROWS]
+    "row", [pytest.param(row, marks=[pytest.mark.quick] * (row in IN_THE_VIEWER), id=row[0]) for row in CLASS_ROWS]
 )
 def test_a_link_of_the_teaching_guide(user, row):
     user.page.goto(row[1].replace("http://localhost:8501", user.url))

@@ -23,7 +23,7 @@ def test_the_sentence_stays_in_its_box_from_lesson_to_lesson(user):
 def test_one_click_brings_back_the_sentence_that_an_experiment_replaced(user):
     user.open("/tokens", model="bert-tiny").type(MINE)
     user.expect_query(text=MINE)
-    user.settle().click("One row for both kinds of “bank”")
+    user.settle().click("Back to the example")
     expect(box := user.page.get_by_label("Sentence", exact=True)).not_to_have_value(MINE)
     user.settle().click("↶ Mine")
     expect(box).to_have_value(MINE)
@@ -128,7 +128,7 @@ def test_mine_outlasts_a_reload_and_stays_out_of_the_link(user):
     expect(box := user.page.get_by_label("Sentence", exact=True)).to_have_value(re.compile(r"\[MASK]"))
     expect(user.settle().page.get_by_role("button", name="↶ Mine")).to_be_visible()
     user.go_to("Tokens").expect_query(text=MINE)
-    user.click("One row for both kinds of “bank”").settle().page.reload()
+    user.click("Back to the example").settle().page.reload()
     expect(user.settle().page.get_by_role("button", name="↶ Mine")).to_be_visible()
     assert "Owls" not in user.page.url
     user.click("↶ Mine")

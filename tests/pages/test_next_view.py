@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from bertviz_core.server.host import APP_FOLDER
 from bertviz_core.ui.course import LESSONS
 from bertviz_core.ui.parts import ButtonGroup, Link
 from bertviz_core.ui.registry import ROUTES, next_stop
@@ -30,6 +31,15 @@ def test_next_and_back_pass_each_core_view_once_in_ninety_minutes():
     assert list(walk(path, LESSONS[path].query(name), -1)) == CORE[::-1]
     assert 20 <= len(CORE) <= 26
     assert sum(lesson.minutes for lesson in LESSONS.values()) == 90
+
+
+def test_the_manual_lists_the_course_as_it_is():
+    manual = (APP_FOLDER / "docs" / "lessons.md").read_text("utf-8")
+    rows = re.findall(r"^\| (\d+) \[(.+?)\]\S+ \| (\d+) \| (.+?) \| ?(.*?) \|$", manual, re.MULTILINE)
+    assert rows == [
+        (str(one.number), one.title, str(one.minutes), " · ".join(one.core.values()), " · ".join(one.deeper.values()))
+        for one in LESSONS.values()
+    ]
 
 
 def test_from_a_deeper_view_next_goes_to_the_next_lesson():

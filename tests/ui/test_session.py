@@ -130,8 +130,8 @@ def test_the_typed_sentence_goes_on_and_not_its_masked_version(tiny, reloads):
     ("path", "example"),
     [
         ("", "“it” was full"),
-        ("tokens", "One row for both kinds of “bank”"),
-        ("compare", "In which layer do the two uses of “bank” diverge?"),
+        ("tokens", "Back to the example"),
+        ("compare", "Back to the example"),
         ("write", "A fact"),
     ],
 )
@@ -171,4 +171,4 @@ def test_an_experiment_keeps_the_hidden_word_unless_it_brings_a_text(tiny):
     view = views.click(view, "Look inside the first layer")
     assert view.figures[0].data["tokens"][1:-1] == ["the", "doctor", "ate", "my", "[MASK]", "."]
     assert view.figures[0].data["opened"]["layer"] == 1
-    assert "hide" not in views.click(view, "Does the second sentence follow the first?").settings
+    assert "hide" not in views.click(view, "Back to the example").settings

@@ -29,14 +29,13 @@ def navigation(session: Session) -> str:
         return tag("a", ROUTES[path].title, attributes, follow="true", path=ROUTES[path].key, testid="stSidebarNavLink")
 
     groups = {name: [*map(entry, paths)] for name, paths in groupby(ROUTES, lambda path: ROUTES[path].group)}
-    groups["Teach"] = [
-        *(groups["Teach"] if session.caller.can_teach else []),
-        plain_button("Presenter", press="Presenter"),
-        plain_button("Join", press="Join") if host.is_class() else "",
-    ]
+    if not session.caller.can_teach:
+        del groups["Teach"]
+    names = ["Presenter", "Join"] if host.is_class() else ["Presenter"]  # in no group, so always in sight
+    switches = [plain_button(name, press=name) for name in names]
     in_use = ROUTES[session.path].group
     drawn = (_group(name, entries, name == in_use) for name, entries in groups.items())
-    return tag("nav", drawn, {"aria-label": "Pages"})
+    return tag("nav", [*drawn, *switches], {"aria-label": "Pages"})
 
 
 def model_caption(view: View) -> str:

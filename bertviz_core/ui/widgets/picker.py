@@ -13,7 +13,15 @@ from typing import Any, Literal, NamedTuple
 from bertviz_core.api import Model
 from bertviz_core.checkpoints import sources
 from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL, repo_id, short_name
-from bertviz_core.checkpoints.home import EXAMPLE, EXAMPLE_FIXED, RUN_PREFIX, SHIPPED_MODELS, TOY, is_built_in
+from bertviz_core.checkpoints.home import (
+    EXAMPLE,
+    EXAMPLE_FIXED,
+    EXAMPLE_MISLABELLED,
+    RUN_PREFIX,
+    SHIPPED_MODELS,
+    TOY,
+    is_built_in,
+)
 from bertviz_core.checkpoints.hub import cache
 from bertviz_core.checkpoints.loading import local_folder
 from bertviz_core.checkpoints.names import ModelName
@@ -146,6 +154,7 @@ def _menu_labels(view: View, chosen: str, everything: bool) -> dict[str, str]:
             labels[entry.name] = f"{entry.title} · {entry.megabytes:,} MB" if has_size else entry.title
     labels[TOY] = "Toy · built in" if caller.is_owner else "Toy"
     labels |= {EXAMPLE: "Example classifier", EXAMPLE_FIXED: "Example classifier, mended"}
+    labels[EXAMPLE_MISLABELLED] = "Example with wrong labels"
     others = (
         (host.start_model(), *MODEL_STORE.approved_names())
         if caller.is_owner

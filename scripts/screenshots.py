@@ -17,7 +17,7 @@ from bertviz_core.analysis.examples import THIRSTY
 from bertviz_core.checkpoints.catalogue import CIRCUIT_MODEL
 from bertviz_core.server.host import APP_FOLDER
 from bertviz_core.text.reviews import EXAMPLE_FILE
-from tests.browser import jupyterlab
+from tests.browser import jupyterlab, live_site
 from tests.browser.driving import Visitor, launch_browser, running_app
 
 IMAGES = APP_FOLDER / "docs" / "images"
@@ -74,6 +74,18 @@ def notebook(user: Visitor) -> None:
 
 
 @contextmanager
+def live(user: Visitor) -> Iterator[None]:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        live_site.file_server(live_site.write_live(bv.load(device="cpu"), Path(folder))) as server,
+    ):
+        user.page.goto(f"{server.url}/live.html")
+        live_site.load_model(user.page)
+        live_site.enter(user.page, "The owl left the barn because it was [MASK].")
+        yield
+
+
+@contextmanager
 def in_jupyterlab(user: Visitor) -> Iterator[None]:
     notebook = nbformat.read(jupyterlab.EXAMPLE, as_version=4)
     with tempfile.TemporaryDirectory() as folder:
@@ -103,6 +115,7 @@ SCENES: dict[str, Callable[[Visitor], object]] = {
     "join": lambda user: user.open("/model").click("Join").settle(),
     "decks": demo_deck,
     "teaching": lambda user: demo_deck(user).click("Present").settle(),
+    "live": live,
     "notebook": notebook,
     "jupyterlab": in_jupyterlab,
 }

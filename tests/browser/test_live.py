@@ -155,27 +155,27 @@ def test_bad_text_gets_a_message_and_no_old_picture(page):
     expect_drawn(page, re.compile("^256:"))
 
 
-def test_a_link_holds_the_state_and_the_host_never_hears_typed_text(visit, server):
+def test_a_link_holds_the_state_and_the_host_never_hears_typed_text(visit, server, tiny):
     query = urlencode({"text": OWLS, "pair": "Mice hide.", "layer": 2, "head": 1})
     page = opened(visit(server.origin, permissions=["clipboard-read"]).page, server, f"?{query}")
     expect_alert(page, "needs the model")
     load_model(page)
-    expect_drawn(page, "15:2:1")
-    enter(page, "Quokkas smile.")
+    expect_drawn(page, "14:2:1")
+    enter(page, "Wombats dig.")
     page.get_by_test_id("attention-viewer").press("ArrowRight")
     page.get_by_role("button", name="Copy link").click()
     link = urlsplit(page.evaluate("navigator.clipboard.readText()"))
     assert not link.query
-    assert dict(parse_qsl(link.fragment)).items() >= {"text": "Quokkas smile.", "layer": "2", "head": "2"}.items()
+    assert dict(parse_qsl(link.fragment)).items() >= {"text": "Wombats dig.", "layer": "2", "head": "2"}.items()
 
     page.go_back()
-    expect_drawn(page, "15:2:1")
+    expect_drawn(page, "14:2:1")
     page.go_forward()
-    expect_drawn(page, "8:2:2")
+    expect_drawn(page, f"{len(tiny.tokenizer.encode('Wombats dig.'))}:2:2")
     page.reload()  # the model is kept, so it opens by itself
-    expect_drawn(page, "8:2:2")
+    expect_drawn(page, f"{len(tiny.tokenizer.encode('Wombats dig.'))}:2:2")
     page.get_by_role("link", name="Glossary").click()
-    assert not [request for request in server.heard if "Quokka" in request]
+    assert not [request for request in server.heard if "Wombat" in request]
     assert [request for request in server.heard if "Zebra" in request] == server.heard[:1]  # the link itself
 
 
@@ -204,7 +204,7 @@ def test_an_interrupted_download_goes_on_over_plain_http(visit, server):
     enter(page, OWLS)
     check_against_transformers(page, TINY, OWLS)
     page.reload()
-    expect_drawn(page, re.compile("^11:"))
+    expect_drawn(page, re.compile("^10:"))
     assert [path for path in server.paths if "/parts/" in path] == [weights[1]]
 
 

@@ -18,6 +18,7 @@ export class Sentence {
       chip.classList.toggle("active", unit === active);
       chip.classList.toggle("target", unit === (hover.to ?? target));
     }
+    this.root.tabIndex = this.root.scrollHeight > this.root.clientHeight ? 0 : -1; // what scrolls must take the focus
     if (pinned !== this.followed) this.follow(pinned);
   }
 

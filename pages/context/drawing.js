@@ -53,21 +53,31 @@ export function labels(
   /** @type {number} */ chosen,
   /** @type {number} */ width,
 ) {
-  const taken = places.map(([x, y]) => ({ left: x - 6, right: x + 6, y, reach: 13 }));
+  const taken = places.map(([x, y], use) =>
+    use === chosen ? { left: x - 13, right: x + 13, y, reach: 20 } : { left: x - 6, right: x + 6, y, reach: 13 },
+  );
   /** @type {SVGElement[]} */
   const drawn = [];
   const perGroup = data.groups.map(() => 0);
   for (const use of new Set([chosen, ...places.keys()])) {
     if (drawn.length === MAX_LABELS) break;
     if (perGroup[data.membership[use]] > MAX_LABELS / data.groups.length) continue;
-    const [text, [x, y]] = [snippet(data.uses[use], width < 450 ? 14 : 26), places[use]];
-    const length = [...text].reduce((sum, letter) => sum + (letter > "\u2e7f" ? 13 : 6.2), 0);
-    const starts = x < width / 2 ? [x - 14 - length, x + 14] : [x + 14, x - 14 - length];
-    const inside = starts.filter((left) => left > 2 && left + length < width - 2);
-    const isFree = (/** @type {number} */ left) =>
-      taken.every((box) => box.right < left || box.left > left + length || Math.abs(box.y - y) > box.reach);
-    const left = inside.find(isFree);
-    if (left === undefined) continue;
+    const [x, y] = places[use];
+    const [chosenX, chosenY] = places[chosen];
+    if (use !== chosen && Math.hypot(x - chosenX, y - chosenY) < 26) continue; // it would seem to name the chosen one
+    const tries = [30, 20, 12].map((room) => {
+      const text = snippet(data.uses[use], room);
+      const length = [...text].reduce((sum, letter) => sum + (letter > "\u2e7f" ? 13 : 6.2), 0);
+      return { text, length, left: x < width / 2 ? x - 14 - length : x + 14 }; // outwards, so that the gaps stay clear
+    });
+    const found = tries.find(
+      ({ left, length }) =>
+        left > 2 &&
+        left + length < width - 2 &&
+        taken.every((box) => box.right < left || box.left > left + length || Math.abs(box.y - y) > box.reach),
+    );
+    if (!found) continue;
+    const { text, length, left } = found;
     taken.push({ left, right: left + length, y, reach: LABEL_HEIGHT });
     perGroup[data.membership[use]]++;
     const place = left < x ? { x: x - 14, class: "end" } : { x: x + 14, class: "" };

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from bertviz_core.analysis.contexts import Contexts
 
-NEIGHBOURS = 4
+NEIGHBOURS = 5
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,18 @@ from bertviz_core.analysis.contexts import Contexts, word_contexts
 from bertviz_core.analysis.progress import Progress
 from bertviz_core.api import Model
 from bertviz_core.server import cache
-from bertviz_core.text.words import WORD, find_word, is_letters, is_unspaced
+from bertviz_core.text.words import WORD, find_word, is_letters
 from bertviz_core.ui.widgets.own_texts import TextSource, read_source
 from pages.context.geometry import Geometry, geometry_of
 from pages.context.words import WORDS
 
 MAX_USES, MAX_TYPED_USES = 150, 5  # on the map: from the user's corpus, and from the sentence box
 SUGGESTIONS, SAMPLED_SENTENCES = 6, 2000
+FUNCTION_WORDS = (  # offered last, since in English they would be all that is offered
+    "a about after all also an and any are as at be been but by can could did do each every for from had has have he "
+    "her him his how i if in into is it its just me more my no not of on one or our out she so some than that the "
+    "their them then there these they this to too up us very was we were what when which who will with would you your"
+)
 
 
 def _shipped_uses(model: Model, word: str) -> Contexts:
@@ -46,15 +51,13 @@ def _sentences(source: TextSource) -> tuple[list[str], list[str]]:
 
 
 def summarise_corpus(source: TextSource, progress: Progress) -> CorpusSummary:
-    """Short words are mostly “the” and “of”, so they are offered last."""
     sentences, notes = cache.cached(_sentences)(source)
     sample = sentences[:: len(sentences) // SAMPLED_SENTENCES + 1]
     counts = Counter(word.lower() for text in sample for word in WORD.findall(text) if is_letters(word))
 
-    def rank(word: str) -> tuple[bool, int]:
-        return counts[word] > 1 and (len(word) > 3 or is_unspaced(word[0])), counts[word]
-
-    return CorpusSummary(len(sentences), sorted(counts, key=rank, reverse=True)[:SUGGESTIONS], notes)
+    dull = set(FUNCTION_WORDS.split())
+    ranked = sorted(counts, key=lambda word: (word in dull, -counts[word]))
+    return CorpusSummary(len(sentences), ranked[:SUGGESTIONS], notes)
 
 
 def compute_own(model: Model, word: str, source: TextSource, progress: Progress) -> tuple[Geometry | None, int]:

@@ -14,7 +14,7 @@ import {
   smallMap,
 } from "./drawing.js";
 
-const [SIDE, MIN_WIDE, MAP_HEIGHT, SMALL_HEIGHT] = [370, 760, 290, 52]; // pixels
+const [SIDE, MIN_WIDE, MAP_HEIGHT, SMALL_HEIGHT] = [370, 760, 310, 52]; // pixels
 const [FIRST_STEP, STEP, REPORT_DELAY] = [1800, 900, 500]; // milliseconds
 
 const stateKey = (/** @type {MapState} */ { after, use }) => `${after}:${use}`;
@@ -148,12 +148,12 @@ class WordPicture {
   draw() {
     if (!this.drawnWidth) return;
     const [{ data }, { after, use }, focused] = [this, this.state, this.parent.activeElement?.id];
-    const places = data.points[after].map(projection(data, this.mapWidth - 2, MAP_HEIGHT, 22));
+    const places = data.points[after].map(projection(data, this.mapWidth - 2, MAP_HEIGHT - 14, 16));
     for (const [at, mark] of this.marks.entries()) {
       mark.setAttribute("transform", `translate(${places[at]})`);
       mark.classList.toggle("chosen", at === use);
     }
-    const share = `This flat map shows ${Math.round(100 * data.explained[after])}% of how the uses differ.`;
+    const share = `This flat map (PCA) shows ${Math.round(100 * data.explained[after])}% of how the uses differ.`;
     this.names.replaceChildren(
       svg("g", { class: "labels" }, ...(this.timer ? [] : labels(data, places, use, this.mapWidth))),
       svg("text", { x: 8, y: MAP_HEIGHT - 9 }, data.uses.length > 3 ? share : ""),

@@ -49,7 +49,7 @@ def test_the_cosines_and_the_nearest_uses_are_those_of_transformers(tiny):
         assert view.tables["Cosines by layer"][name].tolist() == pytest.approx(
             torch.stack(chosen).mean(0).tolist(), abs=1e-5
         )
-    ranked = sorted(range(30), key=lambda at: -cosines[at, 30][2])[:4]
+    ranked = sorted(range(30), key=lambda at: -cosines[at, 30][2])[:5]
     data = view.figures[0].data
     assert data["nearest"][2][30] == ranked
     assert data["cosines"][2][30] == pytest.approx([cosines[at, 30][2].item() for at in ranked], abs=0.0051)

@@ -39,7 +39,7 @@ def whole_model(user: Visitor) -> None:
     frames, last = [(screenshot(user), 1800)], picture.get_attribute("data-stage")
     while len(frames) == 1 or picture.get_attribute("data-stage") != last:
         picture.locator("#on").click()
-        frames.append((screenshot(user.settle(), 700), 650))
+        frames.append((screenshot(user.settle(), 5000), 3000))
     frames.append((screenshot(user.click("Cut it").settle()), 3000))
     first, *rest = (frame for frame, _ in frames)
     first.save(IMAGES / "model.gif", save_all=True, append_images=rest, duration=[ms for _, ms in frames], loop=0)
@@ -100,6 +100,8 @@ def in_jupyterlab(user: Visitor) -> Iterator[None]:
 
 SCENES: dict[str, Callable[[Visitor], object]] = {
     "whole-model": whole_model,
+    "architecture": lambda user: user.open("/model", view="architecture"),
+    "context": lambda user: user.open("/context"),
     "attention": lambda user: user.open("/"),
     "models": model_list,
     "export": export_menu,

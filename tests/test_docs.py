@@ -93,6 +93,7 @@ def test_the_result_objects_have_what_their_reference_lists(tmp_path, tiny):
         bv.load(tmp_path / "writer", "cpu").generate("owls", 2),
         tiny.question("Owls [MASK]."),
         tiny.profile("Owls hunt."),
+        tiny.contexts("owls", "Owls hunt."),
         tiny.compare("Owls hunt.", "Owls sleep."),
         tiny.similarity("Owls hunt.", "Owls sleep."),
         bv.load(tmp_path / "ranker", "cpu").relevance("owls", "owls hunt"),

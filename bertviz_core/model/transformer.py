@@ -107,20 +107,13 @@ class Transformer(nn.Module):
             raise self.missing_head_error("qa_head", message)
         return self.qa_head(self._head_input(hidden))
 
-    def first_decoder_logits(self, encoder_output: Tensor) -> Tensor:
-        """(batch, tokens, width) to (batch, vocab_size), for the first token that the decoder generates."""
-        if self.decoder is None:
-            raise self.missing_head_error("decoder", "This model has no decoder. t5-small has one.")
-        start = torch.full((len(encoder_output), 1), self.config.decoder_start_id, device=encoder_output.device)
-        return self.decoder.lm_logits(self.decoder.decode_step(start, 0, no_tap, encoder_output)[:, 0])
-
-    def decoder_logits(self, encoder_output: Tensor, written: Sequence[int] = ()) -> Tensor:
-        """(batch, tokens, width) to (batch, len(written) + 1, vocab_size): for each written token, and the next."""
+    def decoder_logits(self, encoder_output: Tensor, written: Sequence[int] = (), start: int = 0) -> Tensor:
+        """(batch, tokens, width) to (batch, rows, vocab_size): for each written token from `start` on, and the next."""
         if self.decoder is None:
             raise self.missing_head_error("decoder", "This model has no decoder. t5-small has one.")
         ids = torch.tensor([[self.config.decoder_start_id, *written]], device=encoder_output.device)
         hidden = self.decoder.decode_step(ids.expand(len(encoder_output), -1), 0, no_tap, encoder_output)
-        return self.decoder.lm_logits(hidden)
+        return self.decoder.lm_logits(hidden[:, start:])
 
     def summary(self, hidden: Tensor, lengths: Tensor | None = None) -> Tensor:
         """One vector for the whole input: that of [CLS], or in a causal model of the last token, which saw it all."""

@@ -98,32 +98,41 @@ def pruning_result(followed: Reading, table: pd.DataFrame, measure: str) -> Read
     return joined(followed, rest)
 
 
+def _named(table: pd.DataFrame, places: pd.Index) -> str:
+    return listed(["the space “␣”" if word == "␣" else quoted(word, 30) for word in table.word[places]], 2)
+
+
+def _pull(table: pd.DataFrame, measure: str, method: str, name: str) -> Reading:
+    """What a method with a sign finds strongest."""
+    ways = ("raises the score", "lowers the score") if measure == SCORE else ("supports it", "works against it")
+    top = table[method][_strongest(table[method])]
+    if top.empty:
+        return reading(f"By {name}, no word moves it.")
+    parts: list[str] = []
+    values: dict[str, str] = {}
+    for side, (way, found) in enumerate(zip(ways, (top[top > 0], top[top < 0]), strict=True)):
+        if len(found):
+            key, each = f"{method}_{side}", "each of " if len(found) > 1 else ""
+            parts.append(f"{each}{{{key}}} {way} most ({{{key}_score}})")
+            values |= {key: _named(table, found.index), f"{key}_score": number(found.iloc[0], 3)}
+    return reading(f"By {name}, {', and '.join(parts)}.", **values)
+
+
 def strongest_words(followed: Reading, table: pd.DataFrame, measure: str) -> Reading:
     """`table` is from `word_importance`. Attention has no sign; occlusion and gradients have one."""
     table = table[table.compared]
-    ways = ("raises the score", "lowers the score") if measure == SCORE else ("supports it", "works against it")
-
-    def named(places: pd.Index) -> str:
-        return listed(["the space “␣”" if word == "␣" else quoted(word, 30) for word in table.word[places]], 2)
-
-    def pull(method: str, name: str) -> Reading:
-        top = table[method][_strongest(table[method])]
-        if top.empty:
-            return reading(f"By {name}, no word moves it.")
-        parts: list[str] = []
-        values: dict[str, str] = {}
-        for side, (way, found) in enumerate(zip(ways, (top[top > 0], top[top < 0]), strict=True)):
-            if len(found):
-                key, each = f"{method}_{side}", "each of " if len(found) > 1 else ""
-                parts.append(f"{each}{{{key}}} {way} most ({{{key}_score}})")
-                values |= {key: named(found.index), f"{key}_score": number(found.iloc[0], 3)}
-        return reading(f"By {name}, {', and '.join(parts)}.", **values)
-
     looked = _strongest(table.attention)
     points = "no word" if looked.empty else "{looked} alike" if len(looked) > 1 else "{looked}"
     template = f"For {followed.template}, raw attention points to {points}."
-    first = reading(template, looked=named(looked), **followed.values)
-    return joined(first, pull("occlusion", "occlusion"), pull("integrated_gradients", "integrated gradients"))
+    first = reading(template, looked=_named(table, looked), **followed.values)
+    gradients = _pull(table, measure, "integrated_gradients", "integrated gradients")
+    return joined(first, _pull(table, measure, "occlusion", "occlusion"), gradients)
+
+
+def strongest_occluded(followed: Reading, table: pd.DataFrame, measure: str) -> Reading:
+    """`table` is from `token_occlusion`."""
+    first = reading(f"This follows {followed.template}.", **followed.values)
+    return joined(first, _pull(table[table.compared], measure, "occlusion", "occlusion"))
 
 
 def completeness(path: PathIntegral, measure: str) -> Reading:

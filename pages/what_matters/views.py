@@ -10,6 +10,7 @@ from bertviz_core.analysis.interventions import ablation, word_attribution
 from bertviz_core.analysis.interventions.ablation import HeadImportance, ablate_each_head
 from bertviz_core.analysis.interventions.cached_forward import CachedForward
 from bertviz_core.analysis.interventions.path_integral import PathIntegral
+from bertviz_core.analysis.interventions.token_occlusion import token_baseline, token_occlusion
 from bertviz_core.analysis.progress import Progress
 from bertviz_core.analysis.question import TOKEN_TASKS, Question, answer_name, intact_logits
 from bertviz_core.analysis.tasks.windows import position_when_retyped
@@ -37,11 +38,20 @@ def _prune(model: Model, question: Question, measure: str, progress: Progress) -
     return ablation.pruning_curves(model, question, _sweep(model, question, progress)[0].importance(measure), progress)
 
 
+def _require_words(model: Model, question: Question) -> None:
+    if not any(word_attribution.occludable_tokens(question, question.encode(model))):
+        raise TextError("There is no other word for this answer to rest on. Type a longer sentence.")
+
+
+def _occlude_words(model: Model, question: Question, measure: str, progress: Progress) -> pd.DataFrame:
+    _require_words(model, question)
+    return token_occlusion(model, question, measure, None, progress)
+
+
 def _attribute_words(
     model: Model, question: Question, measure: str, blank: str, progress: Progress
 ) -> tuple[pd.DataFrame, PathIntegral]:
-    if not any(word_attribution.occludable_tokens(question, question.encode(model))):
-        raise TextError("There is no other word for this answer to rest on. Type a longer sentence.")
+    _require_words(model, question)
     return word_attribution.word_importance(model, question, measure, blank, progress)
 
 
@@ -94,7 +104,8 @@ def show_ablation(view: View, model: Model, controls: QuestionControls) -> None:
     seen, (layer, head) = question.encode(model), ranked[0 if needed else int(ranking.fall.argmin())]
     token = position_when_retyped(model.tokenizer, seen, question.position) if question.window else question.position
     where = {"text": seen.texts[0], "pair": "".join(seen.texts[1:]), "token": token}
-    view.link(f"See where head {layer}-{head} looks", "", layer=layer, head=head, **where)
+    if not question.written:  # typed again, an output need not give the same tokens
+        view.link(f"See where head {layer}-{head} looks", "", layer=layer, head=head, **where)
     with view.fold("Every head, ranked"):
         view.table("Head importance", ranking, height=215, formats=dict.fromkeys(ranking.columns, "%.6g"))
     view.data("Answers", answers)
@@ -119,13 +130,19 @@ def show_pruning(view: View, model: Model, controls: QuestionControls) -> None:
     view.code(ablation.pruning_curves)
 
 
-def _words_by_method(view: View, model: Model, question: Question, table: pd.DataFrame) -> dict[str, list[ScoredWord]]:
-    """The text once for each method, by its name. The word that is asked about is marked."""
-    encoded, scores = question.encode(model), table[list(figures.METHOD_NAMES)].where(table.compared)
+def _marked_words(model: Model, question: Question) -> list[ScoredWord]:
+    """The word that is asked about is marked."""
+    encoded = question.encode(model)
     plain, asked = words_of(encoded), encoded.words[question.position]
     if question.task in (*TOKEN_TASKS, "answer"):
         hidden = question.task == "word"
         plain[asked] = replace(plain[asked], text=plain[asked].label if hidden else plain[asked].text, chosen=True)
+    return plain
+
+
+def _words_by_method(view: View, model: Model, question: Question, table: pd.DataFrame) -> dict[str, list[ScoredWord]]:
+    """The text once for each method, by its name."""
+    plain, scores = _marked_words(model, question), table[list(figures.METHOD_NAMES)].where(table.compared)
     scales = {
         method: ColourScale.signed(name, scores[method], view.palette)
         if method in word_attribution.PERTURBATION_METHODS
@@ -165,3 +182,20 @@ def show_attribution(view: View, model: Model, controls: QuestionControls) -> No
     view.code(
         word_attribution.attention_attributions, word_attribution.occlusion, word_attribution.integrated_gradients
     )
+
+
+def show_occlusion(view: View, model: Model, controls: QuestionControls) -> None:
+    """For a bridged model, which allows no other method."""
+    question, subject, table = controls.explain("Taking the words away", _occlude_words, measure := controls.measure)
+    view.read(readings.strongest_occluded(subject, table, measure))
+    scale = ColourScale.signed(f"fall in {measure} without it", table.occlusion, view.palette)
+    scored = zip(_marked_words(model, question), table.occlusion, strict=True)
+    words = [replace(word, score=score, scale=scale) for word, score in scored]
+    scored_text(view, {"": words}, "words", "Each word's score: Occlusion")
+    taken = "becomes the mask token" if token_baseline(model) == "mask" else "is deleted"
+    view.caption(
+        f"Each word in turn {taken}. This model runs through transformers, so the other methods are not offered."
+    )
+    view.data("Word importance", table)
+    view.python(model, as_python(model, question), f"table = model.word_importance(question, {measure!r})")
+    view.code(token_occlusion)

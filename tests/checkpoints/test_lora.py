@@ -60,7 +60,7 @@ def test_an_adapter_is_merged_into_its_base(tmp_path, saved, trained, settings):
     encoded = model.tokenizer.encode(TEXT)
     ids = torch.tensor([encoded.ids])
     if saved.startswith("T5"):
-        ours = model.network.first_decoder_logits(model.run([encoded]))
+        ours = model.network.decoder_logits(model.run([encoded]))[0]
         agreement.close(ours, theirs(input_ids=ids, decoder_input_ids=ids[:, :1] * 0).logits[0], 1e-3)
     else:
         agreement.close(agreement.head_scores(model, trained, encoded), theirs(input_ids=ids).logits[0], 1e-3)

@@ -85,7 +85,7 @@ def test_the_cpu_serves_where_torch_cannot_use_the_card(monkeypatch):
         "lm_logits",
         "nsp_logits",
         pytest.param("token_logits", marks=pytest.mark.slow),
-        pytest.param("first_decoder_logits", marks=pytest.mark.slow),
+        pytest.param("decoder_logits", marks=pytest.mark.slow),
     ],
 )
 def test_the_model_that_is_named_for_a_missing_head_has_it(headless, base, method):

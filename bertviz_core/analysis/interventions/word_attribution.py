@@ -113,10 +113,15 @@ def occlusion(
     for batch in present.float().split(batch_size(model, len(words))):
         progress(len(odds), len(present))
         odds.extend(interpolated.log_odds(batch))
-    intact, occluded = odds[0], model.check_finite(torch.stack(odds))[1:]
+    return occlusion_drops(model.check_finite(torch.stack(odds)), interpolated.measure)
+
+
+def occlusion_drops(odds: Tensor, measure: str) -> Tensor:
+    """From the intact text's log-odds and then each variant's, to each variant's drop."""
+    intact, occluded = odds[0], odds[1:]
     # A smaller change is float32's rounding.
     occluded = occluded.where((occluded - intact).abs() > TIE_TOLERANCE * intact.abs(), intact)
-    return score_drop(intact, occluded, interpolated.measure)
+    return score_drop(intact, occluded, measure)
 
 
 def integrated_gradients(
@@ -141,6 +146,16 @@ def integrated_gradients(
     return path
 
 
+def word_table(model: LoadedModel, question: Question) -> pd.DataFrame:
+    """A row per word: position, word, and in `compared` whether it can be taken away."""
+    encoded = question.encode(model)
+    pieces, occludable = encoded.word_positions, occludable_tokens(question, encoded)
+    positions, words = text_positions(model, question), encoded.join_words(encoded.labels)
+    table = pd.DataFrame({"position": [positions[first] for first, *_ in pieces], "word": words})
+    table["compared"] = [any(occludable[position] for position in word) for word in pieces]
+    return table
+
+
 def word_importance(
     model: LoadedModel,
     question: Question,
@@ -150,10 +165,7 @@ def word_importance(
 ) -> tuple[pd.DataFrame, PathIntegral]:
     """A row per word and a column per method, with NaN where a method cannot judge a word; and the gradients' path."""
     arguments, encoded = (model, question, measure, blank, progress), question.encode(model)
-    pieces, occludable = encoded.word_positions, occludable_tokens(question, encoded)
-    positions, words = text_positions(model, question), encoded.join_words(encoded.labels)
-    table = pd.DataFrame({"position": [positions[first] for first, *_ in pieces], "word": words})
-    table["compared"] = [any(occludable[position] for position in word) for word in pieces]
+    table = word_table(model, question)
     for name, values in attention_attributions(model, question)._asdict().items():
         table[name] = encoded.word_totals(values)
     occluded, path = occlusion(*arguments), integrated_gradients(*arguments)

@@ -1,5 +1,6 @@
 """Autoregressive generation: compute the next token's logits, sample a token, append it, and repeat."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, NamedTuple
@@ -108,6 +109,13 @@ def check_max_new_tokens(count: int) -> int:
     if not isinstance(count, Integral) or not 1 <= count <= MAX_NEW_TOKENS:
         raise ExplorerError(f"max_new_tokens must be a whole number from 1 to {MAX_NEW_TOKENS}, not {quoted(count)}.")
     return int(count)
+
+
+def validate_ids(model: LoadedModel, ids: Iterable[int]) -> tuple[int, ...]:
+    given, last = list(ids) if isinstance(ids, Iterable) else [ids], model.config.vocab_size - 1
+    if wrong := [one for one in given if not (isinstance(one, Integral) and 0 <= int(one) <= last)]:
+        raise ExplorerError(f"{quoted(wrong[0])} is no token's id: {model.name} has those from 0 to {last:,}.")
+    return tuple(map(int, given))
 
 
 def encode_prompt(model: LoadedModel, text: str, chat: bool) -> Encoded:

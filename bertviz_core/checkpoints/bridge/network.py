@@ -65,7 +65,7 @@ class BridgedTransformer(Transformer):
         )
 
     embeddings = layers = final_norm = output_embeddings = property(_raise_no_internals)
-    run_layers = decode_step = first_decoder_logits = decoder_logits = _raise_no_internals
+    run_layers = decode_step = decoder_logits = _raise_no_internals
 
     @property
     def backbone(self) -> list[nn.Module]:

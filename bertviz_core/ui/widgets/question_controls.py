@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from bertviz_core.analysis import question as questions
 from bertviz_core.analysis.outputs import OutputKind, classifier_output
 from bertviz_core.analysis.progress import Progress
-from bertviz_core.analysis.question import TASKS, TOKEN_TASKS, WINDOW_TASKS, WORD_TASKS, Question
+from bertviz_core.analysis.question import TASKS, TOKEN_TASKS, WINDOW_TASKS, WORD_TASKS, Question, Written
 from bertviz_core.analysis.tasks import windows
 from bertviz_core.api import Model
 from bertviz_core.errors import ExplorerError
@@ -19,10 +19,11 @@ from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets import selection
 from bertviz_core.ui.widgets.chips import Chip, chips
 from bertviz_core.ui.widgets.sentences import text_notices
+from bertviz_core.ui.widgets.written import written_token
 from bertviz_core.wording import Reading, reading
 
 T = TypeVar("T")
-QuestionInput = tuple[str, str, str, int | None]  # the text, its pair, the task and the token
+QuestionInput = tuple[str, str, str, int | Written | None]  # the text, its pair, the task and the token
 
 
 def subject_of(task: str, answer: str, about: str = "") -> Reading:
@@ -39,6 +40,7 @@ def _run_method(
     model: Model,
     inputs: QuestionInput,
     target_name: str,
+    default_target: int | None,
     method: Callable[..., Any],
     *options: str,
     **progress: Progress,
@@ -51,11 +53,15 @@ def _run_method(
     try:
         question = questions.make_target(model, *inputs, target_name, truncate=True) if target_name else None
     except ExplorerError as error:
-        refusal = f"{error} The page follows the top answer instead."
-    question = question or cached(questions.make_target)(model, *inputs, None, True, **progress)
+        refusal = f"{error} The page follows the {'top answer' if default_target is None else 'written token'} instead."
+    question = question or cached(questions.make_target)(model, *inputs, default_target, True, **progress)
     token = question.encode(model).labels[question.position]
     about = cached(questions.answer_span_text)(model, question) if question.task == "answer" else token
-    subject = subject_of(question.task, questions.answer_name(model, question), about)
+    subject = subject_of(
+        "next-word" if question.written or question.rest else question.task,
+        questions.answer_name(model, question),
+        about,
+    )
     return question, refusal, subject, method(model, question, *options, **progress)
 
 
@@ -66,11 +72,13 @@ class QuestionControls:
         """If `brief`, it offers no measure, and the tokens only where the text leaves a choice."""
         self.view, self.model, self.toolbar, settings = view, model, toolbar, view.settings
         self.brief = brief
-        model.require_native()
+        written, self.default_target = written_token(view, model) or (None, None)
         names = (
             TASKS | {"label": "Sentence score"} if classifier_output(model.config) is OutputKind.REGRESSION else TASKS
         )
+        names = names | {"first-word": "Word of the output"} if written else names
         if not (tasks := {task: names[task] for task in questions.available_tasks(model)}):
+            model.require_native()
             lack = f"{model.name} has no head that chooses a word or a label, so there is nothing to explain."
             raise model.network.missing_head_error("sequence_head", lack)
 
@@ -94,9 +102,9 @@ class QuestionControls:
                 )
             elif self.labels:
                 self.target_name = settings.choice("answer", self.labels, "")
-        self.encoded = questions.encode_for_task(model, task, text, pair)
+        self.encoded = questions.encode_for_task(model, task, text, pair, written=written)
         text_notices(view, model, replace(self.encoded, dropped=0) if task in WINDOW_TASKS else self.encoded)
-        self.inputs = (text, pair, task, self._choose_token(task) if task in TOKEN_TASKS else None)
+        self.inputs = (text, pair, task, written or (self._choose_token(task) if task in TOKEN_TASKS else None))
 
     def _choose_token(self, task: str) -> int:
         view, encoded = self.view, self.encoded
@@ -126,7 +134,8 @@ class QuestionControls:
         """
         view, model, target_name = self.view, self.model, self.target_name if self.labels else self.target_name.strip()
         compute: Callable[..., Any] = partial(view.compute_long, progress_label) if progress_label else view.compute
-        question, refusal, subject, result = compute(_run_method, model, self.inputs, target_name, method, *options)
+        asked = (self.inputs, target_name, self.default_target)
+        question, refusal, subject, result = compute(_run_method, model, *asked, method, *options)
         if refusal:
             view.settings.notify(refusal)
         if self.labels:
@@ -145,6 +154,8 @@ class QuestionControls:
 def as_python(model: Model, question: Question) -> str:
     position = questions.text_positions(model, question)[question.position]
     token = f", token={position}" if question.task in TOKEN_TASKS else ""
-    target = position if question.task == "answer" else question.target
+    if question.written:
+        token = f", written={list(question.written.ids)}, chat={question.written.chat}"
+    target = position if question.task == "answer" else list(question.target_ids) if question.rest else question.target
     options = f"task={question.task!r}{token}, target={target}, truncate=True"
     return f"question = model.question({question.text!r}, {question.pair or None!r}, {options})"

@@ -85,7 +85,7 @@ def test_remote_code_is_never_run(tmp_path, file):
 def test_what_needs_the_inside_says_so_and_the_rest_works(tmp_path):
     theirs, model = save_tiny(tmp_path, "AlbertForMaskedLM"), bv.load(tmp_path, "cpu")
     text, tokenizer = "the owls [MASK] at night.", transformers.AutoTokenizer.from_pretrained(tmp_path)
-    for call in (model.flow, model.head_importance, model.word_importance, lambda text: model.cut(text, [(1, 0, 1)])):
+    for call in (model.flow, model.head_importance, lambda text: model.cut(text, [(1, 0, 1)])):
         with pytest.raises(NoInternalsError, match="“albert”, runs through transformers"):
             call(text)
     with pytest.raises(NoInternalsError):  # it would otherwise be left out without a word

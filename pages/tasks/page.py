@@ -25,8 +25,9 @@ from bertviz_core.ui.widgets.picker import (
     offer_model,
     use_page_model,
 )
-from bertviz_core.ui.widgets.sentences import refuse_if_too_long, sentence_pair, text_notices
+from bertviz_core.ui.widgets.sentences import refuse_if_too_long, sentence_pair, single_sentence, text_notices
 from pages.tasks import head_views, pair_views
+from pages.tasks.zero_shot_view import zero_shot_view
 
 TASKS = {
     "label": "Sentiment or topic",
@@ -34,10 +35,12 @@ TASKS = {
     "answer": "Question answering",
     "similar": "Similarity",
     "rank": "Reranking",
+    "zero-shot": "Zero-shot labels",
 }
 EXAMPLES = TASK_EXAMPLES | {
     "similar": Example("Alike", "The doctor examined the child.", "A physician saw the kid."),
     "rank": Example("Search", "How do owls find prey?", "Owls find mice by hearing them move under the snow."),
+    "zero-shot": Example("Any labels", "We missed the train to Porto and slept at the station."),
 }
 HINTS = {
     "answer": "The passage that holds the answer",
@@ -75,7 +78,10 @@ def show(view: View) -> None:
         view, "tuned", default, f"it was not made for {TASKS[task].lower()}" if sidebar_model else "it is not open"
     )
     hint = HINTS.get(task, "Second sentence (optional)")
-    text, pair = sentence_pair(view, EXAMPLES[task], hint, model_examples_first=False, resets=["entity"])
+    if task == "zero-shot":
+        text, pair = single_sentence(view, EXAMPLES[task], model_examples_first=False), ""
+    else:
+        text, pair = sentence_pair(view, EXAMPLES[task], hint, model_examples_first=False, resets=["entity"])
     with view.row():
         switch = partial(_switch_task, view.settings)
         buttons = [
@@ -83,7 +89,7 @@ def show(view: View) -> None:
         ]
         view.add(ButtonGroup("task", "Task", buttons, segmented=True))
         view.spacer()
-        model_menu(view, "tuned", default, "Fine-tuned model", label_visibility="collapsed", width=300)
+        model_menu(view, "tuned", default, "Fine-tuned model", label_visibility="collapsed", width=230)
     view.try_this(EXPERIMENTS)
     refuse_if_too_long(text, pair)
 
@@ -93,6 +99,8 @@ def show(view: View) -> None:
         view.notice(f"{missing} Choose a model that was fine-tuned for it.", "warning")
         offer_model(view, DEFAULT_MODELS[task], setting="tuned")
         return None
+    if task == "zero-shot":
+        return zero_shot_view(view, model, text)
     if task in PAIR_VIEWS:
         return PAIR_VIEWS[task](view, model, text, pair)
     return _show_task_head(view, model, task, text, pair)
@@ -133,7 +141,7 @@ PAGE = Page(
     uses_sidebar_model=False,
     own_models=_own_models,
     results={Similarity: pair_views.show_similarity_result},
-    settings="task",
+    settings="task labels hypothesis multi_label",
     model_settings="tuned entity",
-    sample_queries="task=tag task=answer task=similar task=rank",
+    sample_queries="task=tag task=answer task=similar task=rank task=zero-shot",
 )

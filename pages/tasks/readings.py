@@ -162,3 +162,14 @@ def occlusion(words: pd.DataFrame) -> Reading:
             values = {verb: word.word, f"{verb}_by": number(abs(word.fall)), f"{verb}_in": word.text}
             parts.append(Reading(template, values))  # in the template, “query” would be explained as attention's
     return joined(*parts) if parts else reading("Leaving out any one word does not move the logit.")
+
+
+def zero_shot_labels(table: pd.DataFrame, each_alone: bool) -> Reading:
+    """`table` is from `zero_shot`."""
+    tied = argmax_ties(table.probability)
+    values = {"labels": listed([f"“{label}”" for label in table.label[tied]]), "top": format_prob(table.probability[0])}
+    verdict = "{labels} fits best, at {top}." if len(tied) == 1 else "{labels} tie, at {top} each."
+    if each_alone:
+        above = int((table.probability > 0.5).sum())
+        return reading(f"{verdict} Each label is judged by itself: {above} of {len(table)} above one half.", **values)
+    return reading(f"{verdict} The labels share a probability of 1, so one leads even if none fits.", **values)

@@ -81,7 +81,7 @@ def _sampling_controls(view: View, model: Model, row: Box) -> SamplingParams:
     return SamplingParams(temperature, top_k or None, top_p if top_p < 1 else None, seed)
 
 
-def _chat_switch(view: View, model: Model) -> bool:
+def chat_switch(view: View, model: Model) -> bool:
     settings = view.settings
 
     def switched(on: bool) -> None:
@@ -126,7 +126,7 @@ def request_controls(view: View, model: Model, text: str, row: Box) -> Generatio
     sampling = _sampling_controls(view, model, row)
     with row:
         view.spacer()
-        chat = _chat_switch(view, model)
+        chat = chat_switch(view, model)
     with view.further_settings():
         length = view.slider(
             f"Tokens to write, {MAX_LENGTH} at most", "length", DEFAULT_LENGTH, 1, MAX_LENGTH, width=400

@@ -41,7 +41,7 @@ def _write_both_ways(model: Model, text: str, count: int, progress: Progress) ->
 def show_cache(view: View, model: Model, text: str) -> None:
     require_decoder_only(view, model)
     model.require_native()
-    is_on = view.switch("KV cache", "cache", True)
+    is_on = view.switch("Use the cache", "cache", True)
     count = min(STEPS, check_prompt(view, model, text, chat=False))
     prompt, table = view.compute_long("Writing", _write_both_ways, model, text, count)
     if len(prompt) > MAX_PROMPT_CELLS:

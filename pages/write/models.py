@@ -14,9 +14,10 @@ from bertviz_core.ui.settings import Settings
 from bertviz_core.ui.view import StopPage, View
 from bertviz_core.ui.widgets import picker
 from bertviz_core.ui.widgets.sentences import single_sentence
+from pages.write import passages
 
 TOKEN_SETTINGS = ("token", "target", "zoom")  # the viewer's settings that hold token positions
-TEXT_SETTINGS = ("picks", "step", *TOKEN_SETTINGS)
+TEXT_SETTINGS = ("picks", "step", "written", "words", "sentence", *TOKEN_SETTINGS)
 SAMPLING_SETTINGS = ("temperature", "top_k", "top_p", "seed")
 
 STORIES = (
@@ -43,7 +44,13 @@ SUGGESTED_MODELS = {
     TRANSLATION_MODEL: ("A translation, by T5", T5_PROMPTS),
     CHAT_MODEL: ("A chat, with SmolLM2", MESSAGES),
 }
-EXAMPLE_TEXTS = {example.text for example in (*STORIES, *MESSAGES, *SENTENCES, *T5_PROMPTS)}
+PASSAGES: dict[tuple[Example, ...], tuple[passages.Passage, ...]] = {
+    STORIES: passages.FOR_STORIES,
+    MESSAGES: passages.FOR_MESSAGES,
+    SENTENCES: passages.FOR_SENTENCES,
+    T5_PROMPTS: passages.FOR_T5,
+}
+EXAMPLE_TEXTS = {one.text for own in PASSAGES for one in own} | {one.text for own in PASSAGES.values() for one in own}
 
 
 def examples_for(model: Model) -> tuple[Example, ...]:
@@ -53,12 +60,16 @@ def examples_for(model: Model) -> tuple[Example, ...]:
     return T5_PROMPTS if takes_task_prefix else SENTENCES
 
 
+def passages_for(model: Model) -> tuple[passages.Passage, ...]:
+    return PASSAGES[examples_for(model)]
+
+
 def _switch_model(settings: Settings, model_settings: Sequence[str], name: str, keep_text: bool) -> None:
     """The new model starts with its own example, unless `keep_text` is set and the user typed the text."""
     picker.switch_to(settings, model_settings, name, "writer")
     settings.put(**dict.fromkeys(TEXT_SETTINGS if keep_text else TEXT_SETTINGS + SAMPLING_SETTINGS))
     if not keep_text or settings.text("text") in EXAMPLE_TEXTS:
-        settings.put(text=None)
+        settings.put(text=None, output=None)
 
 
 def _model_menu(view: View, default: str) -> None:

@@ -1,5 +1,6 @@
 """From BERT to chat models: how a model writes, how it is trained to, and how it learns to answer."""
 
+from bertviz_core.analysis.interventions.input_attribution import Attribution
 from bertviz_core.analysis.tasks.generation import Generation, GenerationRequest, generate, sample_step
 from bertviz_core.api import Model
 from bertviz_core.api.provenance import arguments_of
@@ -12,14 +13,15 @@ from bertviz_core.ui.page import Page
 from bertviz_core.ui.prediction import Prediction
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.sentences import refuse_if_too_long
+from bertviz_core.ui.widgets.written import format_ids, token_links
 from bertviz_core.wording import counted, listed
-from pages.write import controls, models, tuning
+from pages.write import causes, controls, models, tuning
 from pages.write.checks import CHECKS
 from pages.write.heads import show_heads
 from pages.write.kv_cache import show_cache
 from pages.write.sizes import show_sizes
 from pages.write.staircase import notation_caption
-from pages.write.steps import show_steps
+from pages.write.steps import current_step, show_steps
 from pages.write.training import show_training
 
 GENERATION_VIEWS = {"steps": show_steps, "heads": show_heads}
@@ -87,6 +89,19 @@ def _prediction(view: View, model: Model, request: GenerationRequest, generation
     )
 
 
+def _show_links(view: View, model: Model, request: GenerationRequest, generation: Generation) -> None:
+    """To the pages that test causes. Until the user stops on a step, they are about the first."""
+    step = current_step(view, generation) or 1
+    lead = int(bool(model.network.decoder) and model.generation_config.forced_bos_id is not None)
+    with view.row():
+        if output := generation.ids[lead : -1 if generation.ended else None]:
+            changes = {"view": "causes", "text": request.text, "written": format_ids(output), "words": None}
+            view.button("Which input caused this output?", changes)
+        token_links(
+            view, model, request.text, request.chat, generation.ids[:step], generation.steps[step - 1].chosen.token
+        )
+
+
 def _model_and_text(view: View) -> tuple[Model, str]:
     with view.row("text_row", "top"):
         box, menu = view.group("text_box"), view.row("writer")
@@ -120,6 +135,7 @@ def _show_generation(view: View, model: Model, text: str, which: str) -> None:
     view.guess_first(model, text)
     view.prediction = _prediction(view, model, request, generation)
     GENERATION_VIEWS[which](view, model, request, generation)
+    _show_links(view, model, request, generation)
     notation_caption(view, model, [*generation.prompt.labels, *generation.table().token])
     view.data("Candidates at every step", generation.table())
     length = counted(request.max_new_tokens, "token")
@@ -135,6 +151,8 @@ def show(view: View) -> None:
     which = view.settings.choice("view", list(LESSONS["write"].views))
     if which == "chat":
         return tuning.show_tuning(view)
+    if which == "causes":
+        return causes.show_causes(view)
     if which == "sizes":
         return show_sizes(view)
     model, text = _model_and_text(view)
@@ -162,10 +180,10 @@ PAGE = Page(
     show,
     uses_sidebar_model=False,
     own_models=_own_models,
-    results={Generation: _show_result},
-    settings="view length temperature top_k top_p seed unit hide_special part cache live base",
-    model_settings="writer tuned chat picks step look target zoom",
-    sample_queries="view=heads&length=4 view=training view=cache view=chat view=sizes",
+    results={Generation: _show_result, Attribution: causes.show_result},
+    settings="view length temperature top_k top_p seed unit hide_special part cache live base output",
+    model_settings="writer tuned chat picks step look target zoom written words sentence",
+    sample_queries="view=heads&length=4 view=training view=cache view=chat view=sizes view=causes&sentence=1&text=Owls+hunt.+Mice+hide.&length=3",
     minimap="layers answer",
     checks=CHECKS,
 )

@@ -1,11 +1,16 @@
 """The sentences that read this page's pictures."""
 
+import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import pandas as pd
 
+from bertviz_core.analysis.interventions.input_attribution import Attribution
 from bertviz_core.analysis.tasks.generation import Generation, GenerationStep
+from bertviz_core.errors import quoted
 from bertviz_core.model.sampling import SamplingParams
+from bertviz_core.ui.widgets.scored_text import ScoredWord
 from bertviz_core.wording import (
     TIE_TOLERANCE,
     Reading,
@@ -105,3 +110,38 @@ def tuning_effect(twins: Twins) -> Reading:
         f"from {before} to {after}.",
         token=twins.tuned.tokens[at],
     )
+
+
+def selection_text(words: Sequence[ScoredWord], selected: Sequence[int]) -> str:
+    """With an ellipsis where words between them are left out."""
+    gaps = ["", *(words[at].before if at == before + 1 else " … " for before, at in pairwise(selected))]
+    return "".join(gap + words[at].text for gap, at in zip(gaps, selected, strict=True))
+
+
+def _from_log(log_probability: float) -> str:
+    """A long output's probability is too small for a float."""
+    return format_prob(math.exp(log_probability)) if log_probability > -700 else f"e^{number(log_probability, 0)}"
+
+
+def strongest_cause(found: Attribution, tokens: Sequence[int], selection: str) -> Reading:
+    table, unit = found.table(tokens), found.by
+    top, halving = argmax_ties(table.effect), int((table.effect >= math.log(2)).sum())
+    opening = reading(
+        "With the whole input, {selection} has a probability of {whole}.",
+        selection=quoted(selection, 60),
+        whole=_from_log(found.log_probability(tokens)),
+    )
+    if not halving:
+        return joined(opening, reading(f"Deleting no single {unit} halves that, so it depends on none alone."))
+    tie = f", and as far without {counted(len(top) - 1, f'other {unit}')}" if len(top) > 1 else ""
+    others = max(0, halving - len(top))
+    ending = f"It also falls by half or more without any one of {others:,} others." if others > 1 else ""
+    ending = ending or (
+        f"It also falls by half or more without 1 other {unit}." if others else f"No other {unit} halves it."
+    )
+    fall = reading(
+        f"Without {{span}} it falls to {{without}}{tie}. {ending}",
+        span=quoted(table.span[top[0]].strip(), 60),
+        without=_from_log(found.log_probability(tokens, top[0])),
+    )
+    return joined(opening, fall)

@@ -74,10 +74,12 @@ def label_log_odds(model: LoadedModel, request: ZeroShotRequest, logits: Tensor)
     return torch.stack([log_odds(entailed, label) for label in range(len(request.labels))], dim=-1)
 
 
-def zero_shot(model: LoadedModel, request: ZeroShotRequest) -> pd.DataFrame:
+def zero_shot(model: LoadedModel, request: ZeroShotRequest, progress: Progress = no_progress) -> pd.DataFrame:
     """Highest first: label, hypothesis, probability."""
-    odds = label_log_odds(model, request, label_logits(model, encode_pairs(model, request)))
-    table = pd.DataFrame({"label": request.labels, "hypothesis": request.hypotheses, "probability": odds.sigmoid()})
+    odds = label_log_odds(model, request, label_logits(model, encode_pairs(model, request), progress))
+    table = pd.DataFrame(
+        {"label": request.labels, "hypothesis": request.hypotheses, "probability": odds.sigmoid().numpy()}
+    )
     return table.iloc[odds.argsort(descending=True, stable=True).numpy()].reset_index(drop=True)
 
 

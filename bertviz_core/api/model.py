@@ -18,6 +18,7 @@ import torch
 from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.trace import Trace, trace
 from bertviz_core.api.provenance import record_arguments
+from bertviz_core.errors import ExplorerError
 from bertviz_core.model.device import device_lock
 from bertviz_core.model.tap import Tap, no_tap
 from bertviz_core.text.encoded import unknown_notice
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from bertviz_core.analysis.contexts import Contexts
     from bertviz_core.analysis.evaluation.evaluate import Evaluation
     from bertviz_core.analysis.heads.profile import HeadProfile
+    from bertviz_core.analysis.interventions.input_attribution import Attribution
     from bertviz_core.analysis.question import Question
     from bertviz_core.analysis.tasks.generation import Generation
     from bertviz_core.analysis.tasks.relevance import Relevance
@@ -97,6 +99,26 @@ class Model(LoadedModel):
             warnings.warn(f"{self.name}: {note}", stacklevel=3)
         return generation
 
+    def attribute(
+        self,
+        text: str,
+        output: str | Sequence[int] | None = None,
+        by: str = "sentence",
+        chat: bool = False,
+        *,
+        max_new_tokens: int = 20,
+        within: tuple[int, int] | None = None,
+    ) -> Attribution:
+        """How far the output's log-probability falls without each "sentence" or "word". See `.table()` and `.effects`.
+
+        With no `output`, the model writes one greedily. `within` limits the spans to those characters of the text.
+        """
+        from bertviz_core.analysis.interventions.input_attribution import AttributionRequest, attribute
+        from bertviz_core.analysis.tasks.generation import validate_ids
+
+        given = output if output is None or isinstance(output, str) else validate_ids(self, output)
+        return attribute(self, AttributionRequest(text, given, by, chat, max_new_tokens, within))
+
     def next_sentence(self, first: str, second: str, truncate: bool = False) -> float:
         """P(IsNext): how sure the model is that `second` follows `first`."""
         from bertviz_core.analysis.tasks.next_sentence import next_sentence_probability
@@ -110,13 +132,22 @@ class Model(LoadedModel):
         *,
         task: str | None = None,
         token: int | None = None,
-        target: str | int | None = None,
+        target: str | int | Sequence[int] | None = None,
         truncate: bool = False,
+        written: Sequence[int] | None = None,
+        chat: bool = False,
     ) -> Question:
-        """One prediction to explain. By default: the model's own task, the first mask, and its top answer."""
-        from bertviz_core.analysis.question import make_target, target_note
+        """One prediction to explain. By default: the model's own task, the first mask, and its top answer.
 
-        question = make_target(self, text, pair, task, token, target, truncate)
+        With `written`, the ids that the model has written for the text so far, it is about the output's next token.
+        """
+        from bertviz_core.analysis.question import Written, make_target, target_note
+
+        in_output = written is not None or chat
+        if in_output and token is not None:
+            raise ExplorerError("`token` is a place in the text, and `written` one in the output. Give only one.")
+        place = Written(tuple(written or ()), chat) if in_output else token
+        question = make_target(self, text, pair, task, place, target, truncate)
         if note := target_note(self, question, target):
             warnings.warn(note, stacklevel=2)
         return question
@@ -150,10 +181,15 @@ class Model(LoadedModel):
         """A row per word: attention, rollout, norm_weighted, occlusion, integrated_gradients.
 
         It warns if the integrated gradients could not be brought within 1% of the change that they should sum to.
+        A bridged model gets occlusion alone.
         """
+        from bertviz_core.analysis.interventions.token_occlusion import token_occlusion
         from bertviz_core.analysis.interventions.word_attribution import word_importance
 
-        table, path = word_importance(self, self._as_question(text, None, truncate), measure, blank)
+        question = self._as_question(text, None, truncate)
+        if not self.is_native:
+            return token_occlusion(self, question, measure, blank)
+        table, path = word_importance(self, question, measure, blank)
         if not path.converged:
             warnings.warn(
                 f"{path.steps} steps could not follow the path closely, so trust the integrated gradients less. "
@@ -240,6 +276,30 @@ class Model(LoadedModel):
         from bertviz_core.analysis.tasks.classification import label_table
 
         return label_table(self, self.tokenizer.encode(text, pair, truncate))
+
+    def zero_shot(
+        self,
+        text: str,
+        labels: str | Sequence[str],
+        hypothesis_template: str = "This example is {}.",
+        multi_label: bool = False,
+    ) -> pd.DataFrame:
+        """Any labels, judged by an NLI model as in transformers' pipeline: label, hypothesis, probability."""
+        from bertviz_core.analysis.tasks.zero_shot import ZeroShotRequest, parse_labels, zero_shot
+
+        return zero_shot(self, ZeroShotRequest(text, parse_labels(labels), hypothesis_template, multi_label))
+
+    def zero_shot_words(
+        self,
+        text: str,
+        labels: str | Sequence[str],
+        hypothesis_template: str = "This example is {}.",
+        multi_label: bool = False,
+    ) -> pd.DataFrame:
+        """How far each label's log-odds fall without each word of the text: position, word, label, fall."""
+        from bertviz_core.analysis.tasks.zero_shot import ZeroShotRequest, parse_labels, zero_shot_words
+
+        return zero_shot_words(self, ZeroShotRequest(text, parse_labels(labels), hypothesis_template, multi_label))
 
     def evaluate(
         self,

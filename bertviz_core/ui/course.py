@@ -142,7 +142,7 @@ LESSONS = {
             "write",
             9,
             {"steps": "Writing", "training": "Training", "chat": "Instruction tuning", "sizes": "Sizes"},
-            {"cache": "KV cache", "heads": "Every head"},
+            {"causes": "Input attribution", "cache": "KV cache", "heads": "Every head"},
         ),
     )
 }

@@ -178,7 +178,15 @@ def show_attribution(view: View, model: Model, controls: QuestionControls) -> No
         view.chart(figures.correlation_grid(agreement, view.palette), "agreement", "How far the methods agree")
     view.data("Word importance", table)
     view.data("Agreement", agreement.rename_axis("method").reset_index())
-    view.python(model, as_python(model, question), f"table = model.word_importance(question, {measure!r}, {blank!r})")
+    view.python(
+        model,
+        "from bertviz_core.analysis.interventions.word_attribution import word_importance",
+        as_python(model, question),
+        "# model.word_importance gives the table alone.",
+        f"table, path = word_importance(model, question, {measure!r}, {blank!r})",
+        'print(f"the gradients sum to {path.total:.6f}, and the answer moves by {path.end - path.start:.6f}")',
+        "words = table.round(6).to_string()",
+    )
     view.code(
         word_attribution.attention_attributions, word_attribution.occlusion, word_attribution.integrated_gradients
     )

@@ -109,7 +109,7 @@ def check_prompt(view: View, model: Model, text: str, chat: bool) -> int:
 
     check(len(typed) + typed.dropped)
     check(len(prompt := encode_prompt(model, text, chat)), " with its template" if chat else "")
-    text_notices(view, model, prompt)
+    text_notices(view, model, prompt, explains_notation=False)
     return limit if model.network.decoder else limit - len(prompt)
 
 

@@ -12,10 +12,11 @@ from bertviz_core.api import Model
 from bertviz_core.model.tap import KVCache
 from bertviz_core.ui.lesson import show_prose
 from bertviz_core.ui.view import View
+from bertviz_core.ui.widgets.sentences import notation_caption
 from bertviz_core.wording import counted
 from pages.write import readings
 from pages.write.controls import check_prompt
-from pages.write.staircase import Stair, notation_caption, require_decoder_only, show_staircase
+from pages.write.staircase import Stair, require_decoder_only, show_staircase
 
 STEPS, MAX_PROMPT_CELLS = 8, 4
 COLUMNS = ("The tokens that each step attends to", "It writes", "Tokens computed")

@@ -12,7 +12,7 @@ from bertviz_core.ui.needed_models import ParsedLink
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.prediction import Prediction
 from bertviz_core.ui.view import View
-from bertviz_core.ui.widgets.sentences import refuse_if_too_long
+from bertviz_core.ui.widgets.sentences import notation_caption, refuse_if_too_long
 from bertviz_core.ui.widgets.written import format_ids, token_links
 from bertviz_core.wording import counted, listed
 from pages.write import causes, controls, models, tuning
@@ -20,7 +20,6 @@ from pages.write.checks import CHECKS
 from pages.write.heads import show_heads
 from pages.write.kv_cache import show_cache
 from pages.write.sizes import show_sizes
-from pages.write.staircase import notation_caption
 from pages.write.steps import current_step, show_steps
 from pages.write.training import show_training
 
@@ -183,7 +182,7 @@ PAGE = Page(
     results={Generation: _show_result, Attribution: causes.show_result},
     settings="view length temperature top_k top_p seed unit hide_special part cache live base output",
     model_settings="writer tuned chat picks step look target zoom written words sentence",
-    sample_queries="view=heads&length=4 view=training view=cache view=chat view=sizes view=causes&sentence=1&text=Owls+hunt.+Mice+hide.&length=3",
+    sample_queries="view=heads&length=4 view=training view=cache view=chat view=sizes view=causes&length=2",
     minimap="layers answer",
     checks=CHECKS,
 )

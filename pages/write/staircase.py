@@ -1,6 +1,6 @@
 """A row for each prediction: the tokens that it may see, those that the causal mask hides, and what comes next."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,10 +11,6 @@ from bertviz_core.ui.widgets import picker
 
 SCRIPT = Path(__file__).with_name("staircase.js")
 COLOURS = ("panel", "faint", "rule", "attention", "chosen", "chosen_ink")
-NOTATION = (
-    "“##” is our mark for a token that continues a word. This model's tokenizer has no such mark: "
-    "it keeps the space before a word in the word's first token."
-)
 
 
 class Stair(NamedTuple):
@@ -30,13 +26,6 @@ def require_decoder_only(view: View, model: Model) -> None:
         view.notice(f"{model.name} has an encoder too. This view is about a decoder alone, as in a chat model.")
         picker.offer_model(view, GPT_MODEL, setting="writer")
         raise StopPage
-
-
-def notation_caption(view: View, model: Model, labels: Iterable[str]) -> None:
-    """WordPiece spells "##" itself. For the other tokenizers it is our notation."""
-    tokenizer = model.tokenizer
-    if (tokenizer.byte_level or tokenizer.sentence_piece) and any(label.startswith("##") for label in labels):
-        view.caption(NOTATION)
 
 
 def show_staircase(

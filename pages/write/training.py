@@ -13,10 +13,11 @@ from bertviz_core.text.encoded import Encoded
 from bertviz_core.ui.lesson import show_prose
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.scored_text import ColourScale, max_magnitude, scored_text, words_of
+from bertviz_core.ui.widgets.sentences import notation_caption
 from bertviz_core.wording import counted, format_prob, number
 from pages.write import readings
 from pages.write.controls import check_prompt
-from pages.write.staircase import Stair, notation_caption, require_decoder_only, show_staircase
+from pages.write.staircase import Stair, require_decoder_only, show_staircase
 
 MAX_STAIRS = 11
 COLUMNS = ("What each position may see", "True next token", "Its probability", "Loss", "Top guess")

@@ -16,12 +16,11 @@ from bertviz_core.ui.parts import Button, ButtonGroup
 from bertviz_core.ui.settings import Settings
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets import picker
-from bertviz_core.ui.widgets.sentences import refuse_if_too_long, single_sentence
+from bertviz_core.ui.widgets.sentences import NOTATION, refuse_if_too_long, single_sentence
 from bertviz_core.viewer.palette import Palette
 from pages.write import models, readings
 from pages.write.controls import check_prompt
 from pages.write.replies import show_replies
-from pages.write.staircase import NOTATION
 from pages.write.twins import EXAMPLES, MAX_NEW_TOKENS, Twins, load_recording, run_twins
 
 NAMES = ("Base model", "Instruction-tuned")

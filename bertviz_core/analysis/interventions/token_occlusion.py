@@ -47,7 +47,7 @@ def token_occlusion(
     occludable, table = occludable_tokens(question, encoded), word_table(model, question)
     words = [[at for at in word if occludable[at]] for word in encoded.word_positions]
     if baseline == "delete":  # something must be left to read
-        table["compared"] &= [len(word) < len(encoded) - len(question.rest) for word in words]
+        table["compared"] &= pd.Series(map(len, words)) < len(encoded) - len(question.rest)
     variants = [[], *(word for word, compared in zip(words, table.compared, strict=True) if compared)]
     odds = []
     for done, positions in enumerate(variants):

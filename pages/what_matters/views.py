@@ -182,10 +182,10 @@ def show_attribution(view: View, model: Model, controls: QuestionControls) -> No
         model,
         "from bertviz_core.analysis.interventions.word_attribution import word_importance",
         as_python(model, question),
-        "# model.word_importance gives the table alone.",
-        f"table, path = word_importance(model, question, {measure!r}, {blank!r})",
+        f"words, path = word_importance(model, question, {measure!r}, {blank!r})  # or model.word_importance",
         'print(f"the gradients sum to {path.total:.6f}, and the answer moves by {path.end - path.start:.6f}")',
-        "words = table.round(6).to_string()",
+        'print(words.set_index("position")[["word", "occlusion", "integrated_gradients"]].dropna().to_string())',
+        "table = words",
     )
     view.code(
         word_attribution.attention_attributions, word_attribution.occlusion, word_attribution.integrated_gradients

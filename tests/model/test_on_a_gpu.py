@@ -12,6 +12,7 @@ from benchmarks import gpu as benchmark
 from bertviz_core.analysis.progress import no_progress
 from bertviz_core.analysis.question import TOKEN_TASKS, available_tasks
 from bertviz_core.analysis.tasks import relevance, similarity
+from bertviz_core.analysis.tasks.output_scoring import greedy_output
 from bertviz_core.api.loading import load_by_name
 from bertviz_core.checkpoints.families.tables import FAMILIES
 from bertviz_core.checkpoints.loading import locate
@@ -129,6 +130,15 @@ def analyses(model, file):
         yield "written", (written := model.generate(TEXT, 4)).table()
         yield "its trace", written.trace.attention
         yield "sampled", model.generate(TEXT, 3, temperature=1, top_k=5, top_p=0.9).ids
+        yield "attribution", model.attribute(f"{TEXT}. {OTHER}", [5, 6]).effects
+        yield "greedy", greedy_output(model, [5, 6], 3)
+    if model.can_generate and model.is_native:
+        yield (
+            "whole target",
+            model.head_importance(model.question(TEXT, written=[5], target=[6, 7]), measure="log-odds"),
+        )
+    if tasks and not model.is_native and model.tokenizer.mask_id is not None and "answer" not in tasks:
+        yield "occlusion", model.word_importance(model.question(TEXT, token=2 if tasks[0] in TOKEN_TASKS else None))
     if "tag" in tasks:
         yield "windows", model.entities(LONG)
     if "answer" in tasks:

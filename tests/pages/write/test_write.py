@@ -15,7 +15,7 @@ from bertviz_core.server import host
 from bertviz_core.server.identity import visitor
 from bertviz_core.server.model_store import MODEL_STORE
 from bertviz_core.ui import export_menu
-from bertviz_core.ui.parts import Code, Link
+from bertviz_core.ui.parts import Code, Link, Text
 from pages.attention.formula import formula
 from pages.write import readings
 from pages.write.step_attention import StepAttention
@@ -221,7 +221,7 @@ def test_attention_names_the_encoder_and_has_each_models_formula(writers):
         "t5",
         "marian",
     ]
-    formulas = {kind: view.all(Code)[0].formula for kind, view in shown.items()}
+    formulas = {kind: next(one.text for one in view.all(Text) if one.kind == "formula") for kind, view in shown.items()}
     assert r"\left(QK^\top + B\right)" in formulas["t5"]
     assert r"\frac{R(Q)\,R(K)^\top}{\sqrt{d}} + M" in formulas["decoder"]
     assert "may differ" in formulas["marian"]

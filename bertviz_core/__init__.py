@@ -14,16 +14,18 @@ from bertviz_core.importing import gc_paused
 if TYPE_CHECKING:
     from bertviz_core.analysis.trace import Trace
     from bertviz_core.api import Model, load
+    from bertviz_core.export.exercise_check import check
     from bertviz_core.export.notebook import show
     from bertviz_core.model.positions import sinusoidal_positions
     from bertviz_core.viewer.notebook import view
 
-__all__ = ["ExplorerError", "Model", "Trace", "load", "show", "sinusoidal_positions", "view"]
+__all__ = ["ExplorerError", "Model", "Trace", "check", "load", "show", "sinusoidal_positions", "view"]
 
 # These need torch, so they are imported when one is first used. The app draws its first picture before that.
 _LAZY_MODULES = {
     "Model": "api",
     "Trace": "analysis.trace",
+    "check": "export.exercise_check",
     "load": "api",
     "show": "export.notebook",
     "sinusoidal_positions": "model.positions",

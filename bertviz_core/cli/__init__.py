@@ -13,7 +13,7 @@ from bertviz_core.cli import serve
 from bertviz_core.errors import ExplorerError
 from bertviz_core.importing import gc_paused
 
-COMMANDS = ("download", "attention", "train", "read", "evaluate", "export", "site")
+COMMANDS = ("download", "attention", "train", "read", "evaluate", "export", "site", "exercises", "check")
 
 
 class CommandParser(argparse.ArgumentParser):

@@ -4,6 +4,7 @@ import argparse
 import os
 import socket
 from contextlib import suppress
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from bertviz_core.checkpoints.catalogue import CATALOGUE, DEFAULT_MODEL
@@ -20,6 +21,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--address", metavar="A", help="default: this computer only, or for a class its network")
     parser.add_argument("--public-url", metavar="URL", help="where a proxy serves the app: https://example.org/bert")
     parser.add_argument("--no-browser", action="store_true", help="do not open a browser")
+    parser.add_argument("--watch", metavar="FILE", type=Path, help="run your file of exercises at each save, on /build")
     parser.add_argument("--classroom", action="store_true", help="let a class join, with limits for each visitor")
     parser.add_argument(
         "--offer", metavar="M", action="append", help="a model for the class; default: the built-in list, if downloaded"
@@ -48,7 +50,19 @@ def _check_model_and_device(model: str, device: str) -> None:
         local_folder(split_tokenizer(model)[0])
 
 
+def _watch(path: Path, is_class: bool) -> None:
+    from bertviz_core.exercises.submission import require_checkable
+    from bertviz_core.server import identity, watched_file
+
+    if is_class:
+        raise ExplorerError("A class's server runs nobody's code. Leave out --watch or --classroom.")
+    require_checkable(path)
+    watched_file.choose(identity.Caller(identity.OWNER), path)
+
+
 def run(arguments: argparse.Namespace) -> None:
+    if arguments.watch:
+        _watch(arguments.watch.expanduser(), arguments.classroom)
     if arguments.classroom or arguments.model not in CATALOGUE or arguments.device not in ("auto", "cpu"):
         _check_model_and_device(arguments.model, arguments.device)
     if arguments.offer and not arguments.classroom:
@@ -74,9 +88,10 @@ def run(arguments: argparse.Namespace) -> None:
     os.environ.update(BERT_EXPLORER_MODEL=model, BERT_EXPLORER_DEVICE=arguments.device)
 
     with gc_paused():
+        from bertviz_core.server import host
         from bertviz_core.server.launch import serve  # here, so that the other commands work without streamlit
 
-    serve(address, port, open_browser=not arguments.no_browser)
+    serve(address, port, not arguments.no_browser, "build" if arguments.watch else host.FIRST_PAGE)
 
 
 def checked_url(text: str) -> str:

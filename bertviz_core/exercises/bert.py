@@ -215,31 +215,6 @@ class DecoderBlock(nn.Module):
         return self.mlp_norm(x + self.mlp(x))
 
 
-class EncoderDecoder(nn.Module):
-    def __init__(self, vocab_size: int, width: int, heads: int, ffn_width: int, layers: int) -> None:
-        super().__init__()
-        self.width = width
-        self.tokens = nn.Embedding(vocab_size, width)
-        self.encoder = nn.ModuleList(Block(width, heads, ffn_width) for _ in range(layers))
-        self.decoder = nn.ModuleList(DecoderBlock(width, heads, ffn_width) for _ in range(layers))
-        self.output = nn.Linear(width, vocab_size)
-
-    def forward(self, source: Tensor, decoder_input: Tensor) -> Tensor:
-        """Each side starts as tokens(its ids) + sinusoidal positions, with no scaling, and runs through its blocks.
-
-        Every decoder block attends to the last encoder block's output. There is no padding.
-        source is (batch, source tokens), and decoder_input is (batch, tokens).
-        Returns output(the decoder's result), (batch, tokens, vocab_size): at each position, logits for the next token.
-        """
-        encoded = self.tokens(source) + sinusoidal_positions(source.shape[1], self.width)
-        for block in self.encoder:
-            encoded = block(encoded)
-        x = self.tokens(decoder_input) + sinusoidal_positions(decoder_input.shape[1], self.width)
-        for block in self.decoder:
-            x = block(x, encoded)
-        return self.output(x)
-
-
 def train_step(
     model: nn.Module, optimizer: torch.optim.Optimizer, source: Tensor, target: Tensor, start_id: int
 ) -> float:
@@ -269,3 +244,28 @@ def greedy_decode(model: nn.Module, source: Tensor, start_id: int, length: int) 
         next_ids = model(source, ids)[:, -1].argmax(dim=-1, keepdim=True)
         ids = torch.cat([ids, next_ids], dim=1)
     return ids[:, 1:]
+
+
+class EncoderDecoder(nn.Module):
+    def __init__(self, vocab_size: int, width: int, heads: int, ffn_width: int, layers: int) -> None:
+        super().__init__()
+        self.width = width
+        self.tokens = nn.Embedding(vocab_size, width)
+        self.encoder = nn.ModuleList(Block(width, heads, ffn_width) for _ in range(layers))
+        self.decoder = nn.ModuleList(DecoderBlock(width, heads, ffn_width) for _ in range(layers))
+        self.output = nn.Linear(width, vocab_size)
+
+    def forward(self, source: Tensor, decoder_input: Tensor) -> Tensor:
+        """Each side starts as tokens(its ids) + sinusoidal positions, with no scaling, and runs through its blocks.
+
+        Every decoder block attends to the last encoder block's output. There is no padding.
+        source is (batch, source tokens), and decoder_input is (batch, tokens).
+        Returns output(the decoder's result), (batch, tokens, vocab_size): at each position, logits for the next token.
+        """
+        encoded = self.tokens(source) + sinusoidal_positions(source.shape[1], self.width)
+        for block in self.encoder:
+            encoded = block(encoded)
+        x = self.tokens(decoder_input) + sinusoidal_positions(decoder_input.shape[1], self.width)
+        for block in self.decoder:
+            x = block(x, encoded)
+        return self.output(x)

@@ -12,7 +12,7 @@ from bertviz_core import streamlit_internals
 from bertviz_core.server import addresses, host, identity
 
 
-def _open_when_ready(address: str, port: int) -> None:
+def _open_when_ready(address: str, port: int, page: str) -> None:
     name = "localhost" if address in (*addresses.WILDCARD_ADDRESSES, "127.0.0.1") else address
     while True:
         with suppress(OSError), socket.create_connection((name, port), timeout=1):
@@ -21,10 +21,10 @@ def _open_when_ready(address: str, port: int) -> None:
     is_local = name in identity.LOCAL_NAMES and not host.public_url()
     home = host.public_url() or f"http://{f'[{name}]' if ':' in name else name}:{port}"
     query = "" if is_local and not host.is_class() else f"?token={identity.token()}"
-    webbrowser.open(f"{home}/{host.FIRST_PAGE}{query}")
+    webbrowser.open(f"{home}/{page}{query}")
 
 
-def serve(address: str, port: int, open_browser: bool) -> None:
+def serve(address: str, port: int, open_browser: bool, page: str = host.FIRST_PAGE) -> None:
     sys.argv = [
         "streamlit",
         "run",
@@ -45,5 +45,5 @@ def serve(address: str, port: int, open_browser: bool) -> None:
         sys.argv.append("--client.showErrorDetails=none")
     sys.argv.append("--server.headless=true")  # Streamlit would open another page than ours
     if open_browser:
-        threading.Thread(target=_open_when_ready, args=(address, port), daemon=True).start()
+        threading.Thread(target=_open_when_ready, args=(address, port, page), daemon=True).start()
     streamlit_internals.run_cli()

@@ -6,7 +6,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from bertviz_core.server import lifespan
+from bertviz_core.server import lifespan, watched_file
 from bertviz_core.server.downloads import download
 from bertviz_core.server.room import files, join, remote
 from bertviz_core.server.room.request_checks import with_json_errors
@@ -21,6 +21,7 @@ def _frames(request: Request) -> Response:
 
 ENDPOINTS: dict[str, Callable] = {
     "GET /runs/{run}/frames": _frames,
+    "GET /watched-file": watched_file.next_stamp,
     "GET /downloads/{file}": download,
     "GET /room/events": with_json_errors(remote.projector_events),
     "GET /room/web/{name}": files.script_or_style,

@@ -55,6 +55,7 @@ ROUTES = {
     route.path: route
     for route in (
         *(Route("Course", f"{lesson.number} {lesson.title}", path) for path, lesson in LESSONS.items()),
+        Route("Course", "Build BERT", "build"),
         Route("Course", "Glossary", "glossary", follows=False),
         Route("Investigate", "Head atlas", "atlas"),
         Route("Investigate", "What matters", "what-matters"),

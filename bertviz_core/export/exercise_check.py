@@ -1,0 +1,28 @@
+"""`bv.check`: the check under an exercise in a notebook, with the picture that /build draws."""
+
+import sys
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from bertviz_core.errors import ExplorerError
+from bertviz_core.exercises.catalogue import find_exercise
+from bertviz_core.exercises.submission import from_cells
+from bertviz_core.exercises.workbench import Workbench
+from bertviz_core.export.cell import ShownView
+from bertviz_core.export.notebook import show
+from bertviz_core.viewer.notebook import NotebookViewer
+
+_workbench = cache(Workbench)
+
+
+def check(exercise: str, /, **settings: Any) -> ShownView | NotebookViewer:
+    """Check an exercise as the cells that have run define it. `settings` are hint, text, layer, head and model.
+
+    The code runs in another process, so an endless loop in it does not hang the notebook.
+    """
+    find_exercise(exercise)
+    cells = getattr(sys.modules["__main__"], "In", None)  # IPython's record of the cells that have run
+    if not isinstance(cells, list):
+        raise ExplorerError("bv.check works in a notebook. To check a file, run: bert-explorer check FILE")
+    return show(_workbench().check(from_cells(cells, str(Path.cwd()))), exercise=exercise, **settings)

@@ -1,0 +1,103 @@
+"""`bert-explorer exercises`, `check` and `--watch`."""
+
+import json
+
+import pandas as pd
+import pytest
+
+from bertviz_core.cli import main
+from bertviz_core.exercises import starter
+from bertviz_core.exercises.catalogue import EXERCISES, SOLUTION
+
+
+def command(*arguments):
+    try:
+        return main([str(argument) for argument in arguments])
+    except SystemExit as stop:
+        return stop.code
+
+
+def solved_notebook(change=str):
+    notebook = json.loads(starter.notebook())
+    solutions = {exercise.stub.strip(): change(exercise.solution) for exercise in EXERCISES.values()}
+    for cell in notebook["cells"]:
+        cell["source"] = solutions.get("".join(cell["source"]), cell["source"])
+    return json.dumps(notebook)
+
+
+def test_the_exercises_are_written_once_and_never_over_a_students_work(tmp_path, capsys):
+    folder = tmp_path / "new" / "work"
+    assert command("exercises", folder) == 0
+    (folder / "my_bert.py").write_text("mine")
+    (folder / "my_bert.ipynb").unlink()
+    assert command("exercises", folder) == 0
+    assert (folder / "my_bert.py").read_text() == "mine"
+    assert (folder / "my_bert.ipynb").read_text("utf-8") == starter.notebook()
+    assert "Kept" in capsys.readouterr().out
+    assert command("exercises", folder / "my_bert.py") == 1
+
+
+def test_json_names_every_exercise_and_the_exit_code_says_that_some_fail(tmp_path, capsys):
+    (path := tmp_path / "a.py").write_text(starter.script() + EXERCISES["attention"].solution, "utf-8")
+    assert command("check", path, "--json") == 1
+    exercises = json.loads(capsys.readouterr().out)["exercises"]
+    assert list(exercises) == list(EXERCISES)
+    assert [name for name, one in exercises.items() if one["passed"]] == ["attention"]
+    assert exercises["causal_mask"]["message"] == "Not started."
+
+
+@pytest.mark.slow
+def test_the_solution_passes_with_both_finales(tmp_path, capsys):
+    (path := tmp_path / "a.py").write_text(SOLUTION, "utf-8")
+    assert command("check", path, "--text", "The capital of France is [MASK].") == 0
+    said = " ".join(capsys.readouterr().out.split())
+    assert "with paris 0.4" in said
+    assert "16 of 16 pass." in said
+
+
+@pytest.mark.slow
+def test_hints_come_one_at_a_time_for_the_first_failure(tmp_path, capsys):
+    (path := tmp_path / "a.py").write_text(
+        starter.script() + "def causal_mask(n): return torch.ones(n, n) > 0", "utf-8"
+    )
+    command("check", path, "--hint", 2)
+    said = capsys.readouterr().out
+    assert (said.count("Hint "), "Hint 2 of 2: Compare a row" in said) == (1, True)
+
+
+@pytest.mark.slow
+def test_a_class_is_marked_and_a_broken_file_stops_nothing(tmp_path, monkeypatch):
+    files = {
+        "=crash.py": "import os\nos._exit(0)",
+        "copied.py": "from bertviz_core.exercises.bert import attention",
+        "notebook.ipynb": solved_notebook(lambda code: code.replace("angles.sin()", "angles.cos()")),
+        "syntax.py": "def attention(",
+    }
+    monkeypatch.chdir(tmp_path)
+    for name, content in files.items():
+        (tmp_path / name).write_text(content, "utf-8")
+    assert command("check", "*.*", "absent.py", "--out", "marks.csv", "--model", "bert-tiny") == 1
+    marks = pd.read_csv("marks.csv", index_col="file", keep_default_na=False)
+    assert marks.passed.to_dict() == {
+        "'=crash.py": 0,
+        "copied.py": 1,
+        "notebook.ipynb": 14,
+        "syntax.py": 0,
+        "absent.py": 0,
+    }
+    assert [file for file, flags in marks["flags"].items() if flags] == ["copied.py"]
+    assert (marks.Bert["notebook.ipynb"], marks.sinusoidal_positions["notebook.ipynb"]) == (1, 0)
+    assert "SyntaxError in line 1" in marks.notes["syntax.py"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["check", "a.py", "--out", "b.py"], "must end in .csv"),
+        (["--watch", "absent.py"], "There is no file"),
+        (["--watch", "a.py", "--classroom"], "runs nobody's code"),
+    ],
+)
+def test_a_wrong_command_is_refused_at_once(arguments, words, capsys):
+    assert command(*arguments) == 1
+    assert words in capsys.readouterr().err

@@ -1,0 +1,45 @@
+"""The notebook, executed by a real kernel."""
+
+import os
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+import bertviz_core as bv
+from bertviz_core.exercises import starter
+from bertviz_core.exercises.catalogue import EXERCISES
+from tests.exercises.test_commands import solved_notebook
+
+
+def checks(source, folder):
+    """What each check's cell shows, by exercise."""
+    nbformat.validate(notebook := nbformat.reads(source, as_version=4))
+    client = NotebookClient(notebook, timeout=600, resources={"metadata": {"path": folder}})
+    client.execute(env={**os.environ, "PYTHONPATH": str(Path(bv.__file__).parents[1])})
+    cells = [cell for cell in notebook.cells if cell.source.startswith("bv.check(")]
+    return {name: cell.outputs[-1]["data"] for name, cell in zip(EXERCISES, cells, strict=True)}
+
+
+@pytest.mark.slow
+def test_the_blank_notebook_runs_to_its_end(tmp_path):
+    assert {shown["text/plain"] for shown in checks(starter.notebook(), tmp_path).values()} == {"Not started."}
+
+
+@pytest.mark.slow
+def test_the_solved_notebook_passes_and_draws(tmp_path):
+    shown = checks(solved_notebook(), tmp_path)
+    said = {name: data["text/plain"] for name, data in shown.items()}
+    assert "portuguese 0.932" in said.pop("Bert")
+    assert "copies 100 of 100" in said.pop("EncoderDecoder")
+    assert all(text.startswith("Passed. ") for text in said.values()), said
+    assert [name for name, text in said.items() if "equals the right one" not in text] == ["mask_tokens", "train_step"]
+    assert all("<bert-explorer-cell" in data["text/html"] for data in shown.values())
+
+
+def test_outside_a_notebook_it_names_the_command():
+    with pytest.raises(bv.ExplorerError, match="bert-explorer check FILE"):
+        bv.check("attention")
+    with pytest.raises(bv.ExplorerError, match="The names are attention, causal_mask"):
+        bv.check("attn")

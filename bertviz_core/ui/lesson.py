@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from bertviz_core.ui.course import LESSONS
 from bertviz_core.ui.course_end import show_course_end
 from bertviz_core.ui.parts import Button
-from bertviz_core.ui.registry import ROUTES
 from bertviz_core.ui.view import TOP, View
 
 
@@ -38,7 +37,7 @@ def go_deeper(view: View, path: str, labels: Mapping[str, str]) -> None:
         with view.slots["deeper"], view.row():
             for name, label in labels.items():
                 view.link(label, path, **lesson.query(name))
-            if lesson.exercise and "build" in ROUTES:
+            if lesson.exercise:
                 view.link(f"Write it yourself: {lesson.exercise}", "build", exercise=lesson.exercise)
 
 

@@ -212,6 +212,51 @@ class Model(LoadedModel):
 
         return ablate_links(self, self._as_question(text, None, truncate), links)
 
+    def neuron_importance(
+        self, text: str | Question, pair: str | None = None, *, truncate: bool = False
+    ) -> pd.DataFrame:
+        """Every feed-forward neuron, the answer's strongest support first: layer (from 1), neuron, effect.
+
+        The effect is the gradient of the answer's log-odds with respect to a gate on the neuron.
+        """
+        from bertviz_core.analysis.neurons.gates import attribute_neurons
+        from bertviz_core.analysis.question import available_tasks
+
+        if isinstance(text, str) and "answer" not in available_tasks(self):  # one pass finds the answer and explains it
+            return attribute_neurons(self, self.question(text, pair, target=0, truncate=truncate), True).table()
+        return attribute_neurons(self, self._as_question(text, pair, truncate)).table()
+
+    def switch_off_neurons(
+        self, text: str | Question, neurons: Iterable[tuple[int, int]], *, truncate: bool = False
+    ) -> pd.DataFrame:
+        """The top answers, intact and with these (layer, neuron) zeroed: answer, intact, ablated. Layers are from 1."""
+        from bertviz_core.analysis.neurons.gates import ablate_neurons
+
+        return ablate_neurons(self, self._as_question(text, None, truncate), neurons)
+
+    def top_activations(
+        self,
+        layer: int,
+        neuron: int,
+        texts: str | os.PathLike[str] | Iterable[str | Path | Passage],
+        top_k: int = 10,
+        *,
+        lowest: bool = False,
+    ) -> pd.DataFrame:
+        """The texts on which a neuron is highest, each with that token: text, token, activation. Layers are from 1.
+
+        `texts` is as for `profile`, but each sentence is read by itself. Special tokens are left out.
+        `lowest` gives the other end, which in a gated MLP says as much.
+        """
+        from bertviz_core.analysis.neurons.activations import tally_notes, top_activations
+        from bertviz_core.text.files.passages import as_passages
+
+        sentences = (text for passage in as_passages(texts) for text in passage if text)
+        table, tally = top_activations(self, (layer, neuron), sentences, top_k, lowest)
+        for note in tally_notes(tally):
+            warnings.warn(f"{self.name}: {note}", stacklevel=3)
+        return table
+
     def patch(self, clean: str, corrupt: str, answer: str, rival: str, by: str = "head") -> torch.Tensor:
         """Activation patching: the share of the logit difference, `answer` minus `rival`, that each one restores.
 

@@ -52,19 +52,18 @@ def ablated_logits(model: LoadedModel, question: Question, ablated: Collection[H
 
 
 def intact_vs_ablated(
-    model: LoadedModel, question: Question, before: Tensor, after: Tensor, count: int = 4
+    model: LoadedModel, question: Question, before: Tensor, after: Tensor, count: int = 4, **controls: Tensor
 ) -> pd.DataFrame:
-    """The target, then the top answers of either set of logits, with their probabilities or scores in both."""
+    """The target, then the top answers of either set of logits, with their probabilities or scores in both.
+
+    Each of the `controls` is a further set of logits, and adds a column of its name.
+    """
     output, possible = output_kind(model, question), int(before.isfinite().sum())
     tops = [logits.topk(min(k, possible)).indices.tolist() for logits, k in ((before, count), (after, 2))]
     shown = list(dict.fromkeys([question.target, *tops[0], *tops[1]]))
-    return pd.DataFrame(
-        {
-            "answer": [answer_name(model, question, answer) for answer in shown],
-            "intact": output.display_values(before.double())[shown].numpy(),
-            "ablated": output.display_values(after.double())[shown].numpy(),
-        }
-    )
+    columns = {"intact": before, "ablated": after, **controls}
+    values = {name: output.display_values(logits.double())[shown].numpy() for name, logits in columns.items()}
+    return pd.DataFrame({"answer": [answer_name(model, question, answer) for answer in shown], **values})
 
 
 def ablate_heads(model: LoadedModel, question: Question, ablated: Collection[Head]) -> pd.DataFrame:

@@ -1,0 +1,1 @@
+"""The neurons of the feed-forward layers: which carry an answer, and which texts activate them."""

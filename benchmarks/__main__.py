@@ -16,6 +16,7 @@ PARTS = (
     "evaluation",
     "whole_model",
     "live",
+    "neurons",
     "pages",
     "site",
     "classroom",

@@ -83,6 +83,13 @@ LESSONS = {
         ),
         Lesson("Words in context", "context", 5, {"senses": "One word, layer by layer"}, {"own": "Your own text"}),
         Lesson(
+            "Neurons",
+            "neurons",
+            6,
+            {"answer": "Behind an answer"},
+            {"layers": "Whole layers off", "any": "Any neuron, any corpus"},
+        ),
+        Lesson(
             "Fill the mask",
             "fill-mask",
             6,

@@ -87,26 +87,27 @@ def words_of(
 
 def scored_text(
     view: View,
-    texts: Mapping[str, Sequence[ScoredWord]],
+    texts: Mapping[str, Sequence[ScoredWord]] | Sequence[tuple[str, Sequence[ScoredWord]]],
     key: str,
     title: str,
     numbered: int = MAX_PRINTED_SCORES,
     caption: str = "",
     compact: bool = False,
 ) -> None:
-    """One picture of texts by their names. A lone text's name may be empty.
+    """One picture of texts by their names, or in pairs if names may repeat. A lone text's name may be empty.
 
     Texts that share their scales have one legend; otherwise each has its own, under its name.
     A `compact` picture is a list in small type, for many texts with short names.
     """
-    shown = {name: [word for word in words if word.is_typed or word.is_scored] for name, words in texts.items()}
-    scales = [list(dict.fromkeys(word.scale for word in words if word.scale)) for words in shown.values()]
+    named = texts.items() if isinstance(texts, Mapping) else texts
+    shown = [(name, [word for word in words if word.is_typed or word.is_scored]) for name, words in named]
+    scales = [list(dict.fromkeys(word.scale for word in words if word.scale)) for _, words in shown]
     shared = all(own == scales[0] for own in scales)
     data = {
         "title": title,
         "texts": [
             {"name": name, "words": _words_json(words, numbered), "scales": [] if shared else list(map(_legend, own))}
-            for (name, words), own in zip(shown.items(), scales, strict=True)
+            for (name, words), own in zip(shown, scales, strict=True)
         ],
         "scales": list(map(_legend, scales[0])) if shared else [],
         "caption": caption,

@@ -36,6 +36,15 @@ FORMULA = (
     r"\qquad \text{output} = \sum_j w_j \, v_j"
 )
 MATRIX_FORMULA = r"\mathrm{Attention}(Q, K, V) = \mathrm{softmax}\!\left(\frac{QK^\top}{\sqrt{d}}\right) V"
+TEMPLATES = {  # by the keys that match best
+    best: f"{start} The value of “{{word}}” alone is {{own}}, and its attention output is {{mix}}."
+    for best, start in {
+        "all": "All three scores are equal, so “{word}” takes a third of each value.",
+        "two": "The query of “{word}” matches the keys of “{top}” equally, so each gets a weight of {weight}.",
+        "own": "The query of “{word}” matches its own key best, so it gives itself a weight of {weight}.",
+        "other": "The query of “{word}” matches the key of “{top}” best, which gets a weight of {weight}.",
+    }.items()
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,16 +177,9 @@ def parse_vectors(text: str) -> Points:
 
 def read_output(attention: ToyAttention, query_index: int) -> Reading:
     top = argmax_ties(attention.weights[query_index])
-    if len(top) == len(WORDS):
-        template = "All three scores are equal, so “{word}” takes a third of each value."
-    elif len(top) > 1:
-        template = "The query of “{word}” matches the keys of “{top}” equally, so each gets a weight of {weight}."
-    elif top == [query_index]:
-        template = "The query of “{word}” matches its own key best, so it gives itself a weight of {weight}."
-    else:
-        template = "The query of “{word}” matches the key of “{top}” best, which gets a weight of {weight}."
+    single = "own" if top == [query_index] else "other"
     return reading(
-        template + " The value of “{word}” alone is {own}, and its attention output is {mix}.",
+        TEMPLATES["all" if len(top) == len(WORDS) else "two" if len(top) > 1 else single],
         word=WORDS[query_index],
         top="” and “".join(WORDS[at] for at in top),
         weight=number(attention.weights[query_index, top[0]].item()),
@@ -211,9 +213,6 @@ def show_by_hand(view: View, control_row: Box) -> None:
         query_index = WORDS.index(view.choices("Query token", "looker", {word: word for word in WORDS}, "it"))
         view.button("Reset the vectors", {"vectors": None}, "disabled" if vectors == DEFAULT_VECTORS else "")
     attention = view.compute(toy_attention, vectors)
-    view.about["made-up vectors"] = ", ".join(
-        f"{word} {format_vector(one)}" for word, one in zip(WORDS, vectors, strict=True)
-    )
 
     view.explain(view.prose["By hand"])
     data = {name: getattr(attention, name).tolist() for name in ("inputs", "keys", "values")}
@@ -226,11 +225,15 @@ def show_by_hand(view: View, control_row: Box) -> None:
     }
     data |= {"query": attention.queries[query_index].tolist(), "mix": attention.outputs[query_index].tolist()}
     data["colours"] = {name: getattr(palette, name) for name in ("attention", "chosen_ink", "faint", "rule", "paper")}
-    data["offline"] = view.screen.offline
+    data |= {"offline": view.screen.offline, "matrices": MATRICES, "precisions": PRECISIONS, "templates": TEMPLATES}
     view.picture(SCRIPT, data, "Attention by hand", move=lambda moved: settings.change(vectors=moved))
-    view.read(read_output(attention, query_index))
+    with view.group("by_hand_reading"):
+        view.read(read_output(attention, query_index))
     view.formula(FORMULA)
-    view.data("The numbers by hand", _export_table(attention, query_index))
+    if not view.screen.offline:  # there the script moves the vectors by itself, and these would fall behind
+        named = (f"{word} {format_vector(one)}" for word, one in zip(WORDS, vectors, strict=True))
+        view.about["made-up vectors"] = ", ".join(named)
+        view.data("The numbers by hand", _export_table(attention, query_index))
 
     show_prose(view, "Why three vectors for each token?")
     view.markdown(" &emsp; ".join(map(_matrix_formula, MATRICES)))

@@ -110,6 +110,7 @@ def test_a_new_lesson_appears_by_itself(tmp_path, monkeypatch, tiny):
         ((), "Each type of head differs. A row is picked.", "Each type of head differs. A row is picked."),
         ((), "- **A.** The base is under Further\n  settings.\n- Paste a text.\n- B.", "- **A.** - B."),
         (("switch",), "One.\n\nSwitch it off.\n\nMove the position.", "One. Move the position."),
+        ((), "| Key | Does |\n| Type it | Goes |\n| Esc | Type it |", "| Key | Does | | Esc | |"),
         (("slider",), "Switch it off. Move the position.", "Switch it off."),
     ],
 )

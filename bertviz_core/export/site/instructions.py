@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 # Between two sentences, paragraphs, list items or cells of a table.
 BOUNDARY = re.compile(r"(\n\n(?:- )?|^- |\n- |\s*\|\s*|(?:(?<=[.!?])|(?<=[.!?]”)|(?<=[.!?]\*\*))\s+(?=[A-Z“*]))")
-EMPTY_ITEM = re.compile(r"^- *$\n?", re.MULTILINE)
+DROPPED = "\0"  # stands for a sentence until the list items and table rows that it leaves empty are found
+EMPTIED = re.compile(rf"^(?:- [{DROPPED} ]*|\| {DROPPED}.*)$\n?|{DROPPED}", re.MULTILINE)
 OPENING = r"(?:^\W*|[:;] |, (?:and |or |then )?|\b(?:now|then|you can(?: also)?) )"
 TYPING_CLAUSE = re.compile(r",\sor\s(?:type|paste)\s[^,.]*")
 NEEDS_THE_APP = (
     rf"{OPENING}(?:type|paste|upload|enter|write your|change the (?:sentence|text|clues)|try your own)\b"
-    r"|retype|can be typed|further settings|sidebar|model menu|under export|add to deck|train your own|press \W?train"
+    r"|retype|can be typed|click (?:a|another) candidate"
+    r"|further settings|sidebar|model menu|under export|add to deck|train your own|press \W?train"
 )
 SLIDING, CHOOSING = r"^\W*(?:now )?(?:move|raise|lower|slide)", r"^\W*(?:now )?(?:choose|pick|set|change)"
 NEEDS_CONTROL = {  # by its kind
@@ -36,5 +38,5 @@ class LeftOut:
     def prose(self, text: str) -> str:
         """Plain text, Markdown, or a reading's template."""
         pieces = BOUNDARY.split(TYPING_CLAUSE.sub("", text))
-        pieces[::2] = ["" if self._is_dead(sentence) else sentence for sentence in pieces[::2]]
-        return EMPTY_ITEM.sub("", re.sub(r"\n\s*\n", "\n\n", "".join(pieces))).strip()
+        pieces[::2] = [DROPPED if self._is_dead(sentence) else sentence for sentence in pieces[::2]]
+        return re.sub(r"\n\s*\n", "\n\n", EMPTIED.sub("", "".join(pieces))).strip()

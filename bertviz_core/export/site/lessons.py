@@ -63,7 +63,7 @@ class CoursePages:
                 "a",
                 escape(ROUTES[path].title),
                 {"href": self.course.start(path).file, "aria-current": "page" if path == current else ""},
-                path=path,
+                path=ROUTES[path].key,
             )
             for path in self.course.lessons
         ]
@@ -103,7 +103,7 @@ class CoursePages:
         """What site.js reads. Plotly and KaTeX are named only where they are used."""
         bundle = renderer.bundle
         content = {
-            "path": state.path,
+            "lesson": ROUTES[state.path].key,
             "data": [*bundle.data],
             "sheets": [*bundle.styles],
             "scripts": [self._use(_picture_script(path)) for path in bundle.scripts],

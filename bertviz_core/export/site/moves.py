@@ -19,7 +19,7 @@ MoveKey = tuple[str, str]  # the control, and the choice
 @dataclass(frozen=True)
 class Move:
     kind: str  # "example", "button", "picture", or the kind of a Control
-    value: Any  # of a Control or a picture's click
+    value: Any  # of a Control, or the name and the value of a picture's click
     query: dict[str, str]  # the link's settings afterwards
     is_current: bool  # it chooses what is chosen already
     scrolls: bool  # it brings the picture back into sight
@@ -83,9 +83,10 @@ def _moves_of(view: View, part: parts.Part) -> Iterator[tuple[MoveKey, Move]]:
                 change = partial(part.on_change, value)
                 yield control_key(part, value), _try(view, part.kind, value, change, value == part.value)
         case parts.Picture():
-            for handler in part.on.values():
+            for name, handler in part.on.items():
                 for value in handler.values if isinstance(handler, parts.Precomputed) else ():
-                    yield (part.key, json.dumps(value)), _try(view, "picture", value, partial(handler, value), False)
+                    click = {"name": name, "value": value}
+                    yield (part.key, json.dumps(click)), _try(view, "picture", click, partial(handler, value), False)
 
 
 def find_moves(offline: OfflineView) -> dict[MoveKey, Move]:

@@ -39,7 +39,7 @@ class SiteRenderer(HtmlRenderer):
 
     def _clicks(self, picture: str) -> list[dict[str, Any]]:
         moves = [(key, self.state.moves[key]) for key in self.targets if key[0] == picture]
-        return [self._way(key) | {"value": move.value} for key, move in moves if move.kind == "picture"]
+        return [self._way(key) | move.value for key, move in moves if move.kind == "picture"]
 
     def _choices(self, control: parts.Control) -> list[Any]:
         """The values that it can take here, or none if it could not be changed."""

@@ -75,14 +75,10 @@ class Course:
         self.views: dict[tuple[str, str], State] = {}  # by path and name: the state in which each view opens
         for lesson in lessons:
             for place, name in enumerate(site_views(lesson)):
-                stem = f"{self._stem(lesson.path)}-{name}" if place else self._stem(lesson.path)
+                stem = f"{ROUTES[lesson.path].key}-{name}" if place else ROUTES[lesson.path].key
                 file = f"{stem}.html" if self.states else "index.html"
                 self.views[lesson.path, name] = self._add(State(lesson.path, lesson.query(name), file, EVERY_MOVE))
         self.glossary = self._add(State(GLOSSARY, {}, "glossary.html", EVERY_MOVE))
-
-    @staticmethod
-    def _stem(path: str) -> str:
-        return ROUTES[path].folder.name.replace("_", "-")
 
     def view_name(self, path: str, query: Query) -> str:
         return query.get(lesson.setting, lesson.default_view) if (lesson := self.lessons.get(path)) else ""
@@ -101,7 +97,7 @@ class Course:
         return state
 
     def _add_new(self, path: str, query: Query, expands: frozenset[str], parent: State | None) -> State:
-        file = f"{self._stem(path)}-{digest(self._key(path, query)[1])}.html"
+        file = f"{ROUTES[path].key}-{digest(self._key(path, query)[1])}.html"
         return self._add(State(path, dict(query), file, expands, parent))
 
     def _can_hold(self, path: str, query: Query, source: State) -> bool:

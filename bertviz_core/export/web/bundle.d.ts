@@ -7,7 +7,7 @@ interface PictureArguments {
   setStateValue(): void;
   setTriggerValue(name: string, value: unknown): void;
   /** Only without a server: whether sending this value leads to a view that was computed ahead. */
-  offered?(value: unknown): boolean;
+  offered?(value: unknown, name?: string): boolean;
 }
 
 type DrawPicture = (given: PictureArguments) => unknown;

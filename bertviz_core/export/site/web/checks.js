@@ -30,17 +30,17 @@ function showPick(/** @type {Element} */ check, /** @type {number | undefined} *
   return Boolean(shown && (shown.querySelector(".right") || !check.querySelector(".right")));
 }
 
-export function startChecks(/** @type {string} */ path) {
+export function startChecks(/** @type {string} */ lesson) {
   const checks = [...document.querySelectorAll(".check")];
-  picks[path] ??= [];
+  picks[lesson] ??= [];
   const show = () => {
-    const passed = checks.map((check, at) => showPick(check, picks[path][at]));
-    tickLessons(passed.length && passed.every(Boolean) ? path : undefined);
+    const passed = checks.map((check, at) => showPick(check, picks[lesson][at]));
+    tickLessons(passed.length && passed.every(Boolean) ? lesson : undefined);
   };
   for (const [number, check] of checks.entries())
     for (const [choice, button] of check.querySelectorAll("button").entries())
       button.addEventListener("click", () => {
-        picks[path][number] = choice;
+        picks[lesson][number] = choice;
         keepPicks();
         show();
       });

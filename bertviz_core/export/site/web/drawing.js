@@ -35,13 +35,14 @@ function answered(/** @type {PageData} */ page, /** @type {string} */ src, /** @
   return (/** @type {OwnGlobals} */ ...globals) => {
     const draw = make(...globals);
     return (/** @type {PictureArguments} */ given) => {
-      const ways = new Map(page.clicks[given.key].map((way) => [spelled(way.value), way]));
+      const wayOf = (/** @type {unknown} */ value, name = "") =>
+        page.clicks[given.key].find((way) => (!name || way.name === name) && spelled(way.value) === spelled(value));
       const setTriggerValue = (/** @type {string} */ name, /** @type {unknown} */ value) => {
-        const way = ways.get(spelled(value));
+        const way = wayOf(value, name);
         if (way) go(way);
         else given.setTriggerValue(name, value);
       };
-      return draw({ ...given, setTriggerValue, offered: (value) => ways.has(spelled(value)) });
+      return draw({ ...given, setTriggerValue, offered: (value, name) => Boolean(wayOf(value, name)) });
     };
   };
 }

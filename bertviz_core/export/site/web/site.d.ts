@@ -7,13 +7,13 @@ interface Way {
 
 /** What lessons.py puts into each page. */
 interface PageData {
-  path: string;
+  lesson: string;
   data: Window["bundle"]["data"];
   sheets: string[];
   scripts: string[];
   plotly: string;
   katex: string;
-  clicks: Record<string, (Way & { value: unknown })[]>;
+  clicks: Record<string, (Way & { name: string; value: unknown })[]>;
 }
 
 interface Window {

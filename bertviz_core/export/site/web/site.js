@@ -37,7 +37,7 @@ function rememberFocus() {
 function replacePage(/** @type {Document} */ next) {
   const folds = () => [...root.querySelectorAll("main summary")];
   const opened = folds().flatMap((one) => (one.parentElement?.hasAttribute("open") ? [one.textContent] : []));
-  const isSameLesson = pageData(next).path === shown.path;
+  const isSameLesson = pageData(next).lesson === shown.lesson;
   root.style.minHeight = `${root.offsetHeight}px`; // or the page would scroll up before its figures are drawn
   eraseFigures();
   root.replaceChildren(...(next.getElementById("root")?.childNodes ?? []));
@@ -74,7 +74,7 @@ async function go({ href, resets, scrolls }, top) {
   }
   const [restoreFocus, place] = [rememberFocus(), top ?? (scrolls ? 0 : scrollY)];
   replacePage(next);
-  startChecks(shown.path);
+  startChecks(shown.lesson);
   draw();
   scrollTo(0, place);
   if (scrolls) root.querySelector("h1")?.focus({ preventScroll: true });
@@ -115,7 +115,7 @@ addEventListener("popstate", ({ state }) => go({ href: location.href }, state?.t
 addEventListener("toggle", () => drawFormulas(shown), true);
 
 document.body.append(toast);
-startChecks(shown.path);
+startChecks(shown.lesson);
 prepareFigures(shown).then(
   async () => {
     if (latestVisit) return; // the visitor has moved on

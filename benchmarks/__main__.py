@@ -15,6 +15,7 @@ PARTS = (
     "training",
     "evaluation",
     "whole_model",
+    "context",
     "live",
     "neurons",
     "pages",

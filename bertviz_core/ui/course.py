@@ -53,7 +53,7 @@ class Lesson:
 LESSONS = {
     lesson.path: lesson
     for lesson in (
-        Lesson("The whole model", "model", 6, {"story": "From words to an answer"}),
+        Lesson("The whole model", "model", 6, {"story": "From words to an answer", "architecture": "The architecture"}),
         Lesson(
             "Tokens",
             "tokens",

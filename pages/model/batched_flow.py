@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from bertviz_core.analysis.interventions.link_attribution import Link, LinkAttribution, link_gate_tap
+from bertviz_core.analysis.interventions.link_attribution import Link, LinkAttribution, gate_effects, link_gate_tap
 from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.question import Question, head_logits, output_kind
 from bertviz_core.model.attention import make_attn_mask
@@ -55,11 +55,11 @@ def batched_flow(
 ) -> list[LinkAttribution]:
     """`attribute_links` for each question. No answer depends on another's gates, so one backward pass is enough."""
     inputs = [question.encode(model) for question in questions]
-    recorder = Recorder("embeddings.output", "layers.*.output")
+    recorder, mlps = Recorder("embeddings.output", "layers.*.output"), Recorder("layers.*.feed_forward_output")
     lengths = [len(encoded) for encoded in inputs]
     shape = (model.config.layers, len(inputs), 1, max(lengths), max(lengths))
     gates = torch.ones(shape, device=model.device, requires_grad=True)
-    tap = chain(_unpadding_tap(lengths, model.device), link_gate_tap(gates), recorder)
+    tap = chain(_unpadding_tap(lengths, model.device), link_gate_tap(gates), recorder, mlps)
     hidden = model.network(*model.collate(inputs), tap=tap)
     head_inputs = [
         own[:, :n][:, question.rows] for own, n, question in zip(hidden.split(1), lengths, questions, strict=True)
@@ -72,9 +72,13 @@ def batched_flow(
     objectives = [
         output_kind(model, one).target_score(found, one.target) for one, found in zip(questions, logits, strict=True)
     ]
-    (effects,) = torch.autograd.grad(objectives, gates)
+    effects, *mlp_gradients = torch.autograd.grad(objectives, [gates, *mlps.values()])
+    mlp_effects = gate_effects([*mlps.values()], mlp_gradients).split(lengths, dim=1)  # the MLP saw no padding
     effects, hidden_states = model.check_finite(effects), torch.stack([layer.detach() for layer in recorder.values()])
-    parts = [(effects[:, at, 0, :n, :n], hidden_states[:, at, :n], logits[at].detach()) for at, n in enumerate(lengths)]
+    parts = [
+        (effects[:, at, 0, :n, :n], hidden_states[:, at, :n], logits[at].detach(), mlp_effects[at])
+        for at, n in enumerate(lengths)
+    ]
     return [  # copies, so that keeping one does not keep them all
         LinkAttribution(question, *(part.to("cpu", copy=True, memory_format=torch.contiguous_format) for part in own))
         for question, own in zip(questions, parts, strict=True)

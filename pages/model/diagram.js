@@ -41,9 +41,25 @@ export function computeLayout(
 /** @typedef {ReturnType<typeof computeLayout>} Layout */
 /** @typedef {{data: WholeModel, at: Layout, stage: number, click: Click}} Scene */
 
-/** The class that dims what "Play it through" has not reached yet. */
-const dimUntil = (/** @type {Scene} */ { stage }, /** @type {number} */ own) =>
-  stage < 0 || own <= stage ? "" : " later";
+/** The class that dims a layer which "Play it through" has not reached yet. */
+const dimUntil = (/** @type {Scene} */ { data, stage }, /** @type {number} */ layer) =>
+  stage < 0 || layer <= data.stages[stage][1] ? "" : " later";
+
+/** How many layers before this one came with the current stage; below 0 if it did not come with it. */
+function arrival(/** @type {Scene} */ { data, stage }, /** @type {number} */ layer) {
+  return stage < 1 || layer > data.stages[stage][1] ? -1 : layer - 1 - data.stages[stage - 1][1];
+}
+
+/** The attributes with which the layers of one stage come in one after the other. */
+function arriving(/** @type {Scene} */ scene, /** @type {number} */ layer, /** @type {string} */ classes) {
+  const order = arrival(scene, layer);
+  const style = order < 0 ? "" : `--delay: ${(4 * order) / scene.data.guesses.length}s`;
+  return { class: `${classes}${order < 0 ? "" : " new"}${dimUntil(scene, layer)}`, style };
+}
+
+/** Curves and squares share one scale. */
+const largestEffect = (/** @type {WholeModel} */ data) =>
+  Math.max(...[...data.links.map(([, effect]) => effect), ...data.mlpEffects.flat()].map(Math.abs)) || 1;
 
 function tokenRows(/** @type {Scene} */ scene) {
   const { data, at, click } = scene;
@@ -70,14 +86,10 @@ function tokenRows(/** @type {Scene} */ scene) {
       svg("rect", { x: 1, y: y - height / 2, width: boxWidth, height, rx: 5 }),
       svg("text", { x: boxWidth / 2 + 1, y, class: "middle" }, shortened(name, at.compact ? 10 : 12)),
     );
-    const line = svg("line", { ...rail, class: `rail${asked}${dimUntil(scene, 2)}` });
+    const line = svg("line", { ...rail, class: `rail${asked}${dimUntil(scene, 1)}` });
     if (at.compact) return [line, label];
     const box = { x: 140, y: y - height / 2 + 1, width: 80, height: height - 2 };
-    const strip = svg(
-      "g",
-      { class: dimUntil(scene, 1) },
-      ...stripes(data.strips[data.rows.indexOf(first)], limit, data.signed, box),
-    );
+    const strip = svg("g", {}, ...stripes(data.strips[data.rows.indexOf(first)], limit, data.signed, box));
     return [line, label, svg("text", { x: 134, y, class: "faint end" }, String(data.ids[first])), strip];
   });
 }
@@ -97,12 +109,12 @@ function layerColumns(/** @type {Scene} */ scene) {
         };
     const guess = svg("text", place, svg("title", {}, `After layer ${layer}: ${name}, ${value}`));
     guess.append(shortened(data.showsValues ? value : name, at.slanted ? 10 : 12));
-    const current = isOpen || scene.stage === layer + 1 ? " current" : "";
+    const current = isOpen || arrival(scene, layer) >= 0 ? " current" : "";
     const numbered = at.column > 17 || layer % 2 === 0 || isOpen;
     return svg(
       "g",
       {
-        class: `layer${current}${dimUntil(scene, layer + 1)}`,
+        class: `layer${current}${dimUntil(scene, layer)}`,
         onclick: () => click({ open: isOpen ? null : layer, token: null }),
       },
       svg("title", {}, `${isOpen ? "Close" : "Open"} layer ${layer}`),
@@ -115,7 +127,7 @@ function layerColumns(/** @type {Scene} */ scene) {
 
 function curves(/** @type {Scene} */ scene) {
   const { data, at, click } = scene;
-  const largest = Math.max(...data.links.map(([, effect]) => Math.abs(effect))) || 1;
+  const largest = largestEffect(data);
   const rank = (/** @type {[Link, number]} */ [link, effect]) =>
     String(link) === String(data.chosen) ? Infinity : Math.abs(effect);
   return data.links
@@ -131,13 +143,13 @@ function curves(/** @type {Scene} */ scene) {
         String(link) === String(data.chosen) ? "chosen" : "",
         isCut ? "cut" : "",
       ];
-      const about = `Layer ${layer}: ${data.tokens[source]} → ${data.tokens[target]}, effect ${effect.toPrecision(2)}`;
+      const about = `Layer ${layer}: ${data.tokens[target]} looks at ${data.tokens[source]}, effect ${effect.toPrecision(2)}`;
       const width = 1 + (Math.min(10, at.column / 3) * Math.abs(effect)) / largest;
       const dashes = effect > 0 ? "" : `${4 + 1.5 * width} 4`;
       return svg(
         "g",
         {
-          class: `link ${classes.join(" ")}${scene.stage === layer + 1 ? " new" : ""}${dimUntil(scene, layer + 1)}`,
+          ...arriving(scene, layer, `link ${classes.join(" ")}`),
           "data-link": link.join("-"),
           onclick: () => click({ link: link.join("-"), ...(data.opened ? { open: layer, token: null } : {}) }),
         },
@@ -149,33 +161,50 @@ function curves(/** @type {Scene} */ scene) {
     });
 }
 
-function dots(/** @type {Scene} */ scene) {
+/** Each token's feed-forward step in each layer. A square's area grows with its effect on the answer. */
+function squares(/** @type {Scene} */ scene) {
   const { data, at, click } = scene;
-  return data.guesses.flatMap((_, index) =>
-    data.rows.map((token) => {
-      const isOpen = data.opened?.layer === index + 1 && data.opened.token === token;
-      const look = `dot${token === data.position ? " asked" : ""}${isOpen ? " open" : ""}${dimUntil(scene, index + 2)}`;
-      const place = { cx: at.x(index + 1), cy: at.y(token), r: isOpen ? 6 : at.column < 20 ? 2 : 3 };
-      return svg("circle", { ...place, class: look, onclick: () => click({ open: index + 1, token }) });
+  const [largest, most] = [largestEffect(data), Math.max(6, Math.min(18, at.rowHeight - 3, at.column - 3))];
+  return data.mlpEffects.flatMap((effects, index) =>
+    data.rows.map((token, row) => {
+      const [layer, effect] = [index + 1, effects[row]];
+      const isOpen = data.opened?.layer === layer && data.opened.token === token;
+      const size = 3 + (most - 3) * Math.sqrt(Math.abs(effect) / largest);
+      const [x, y] = [at.x(layer), at.y(token)];
+      const square = (/** @type {number} */ side, /** @type {string} */ look) =>
+        svg("rect", { x: x - side / 2, y: y - side / 2, width: side, height: side, class: look });
+      return svg(
+        "g",
+        { ...arriving(scene, layer, `mlp${isOpen ? " open" : ""}`), onclick: () => click({ open: layer, token }) },
+        svg(
+          "title",
+          {},
+          `Layer ${layer}: the feed-forward step of ${data.tokens[token]}, effect ${effect.toPrecision(2)}`,
+        ),
+        square(Math.max(size + 5, 12), "around"),
+        square(size, effect < 0 ? "against" : "for"),
+      );
     }),
   );
 }
 
 export function diagram(/** @type {Scene} */ scene) {
   const { at, data } = scene;
-  const lines = at.compact ? ["Logit lens:", "its guess"] : ["Logit lens: what it would", "say if it stopped here"];
+  const lines = at.compact
+    ? ["Logit lens:", "its guess"]
+    : ["Logit lens: its guess so far", "(early ones mean little)"];
   const caption = lines.map((line, row) =>
     svg(
       "text",
       {
         x: at.left - 2,
         y: at.bottom + 14 + 15 * row,
-        class: `faint end${dimUntil(scene, 2)}`,
+        class: `faint end${dimUntil(scene, 1)}`,
       },
       line,
     ),
   );
   const about = `${data.tokens.length} tokens pass through ${data.guesses.length} layers. The table below lists the links.`;
   const size = { width: at.width, height: at.bottom + (at.slanted ? 70 : 40), role: "img", "aria-label": about };
-  return svg("svg", size, ...layerColumns(scene), ...tokenRows(scene), ...curves(scene), ...dots(scene), ...caption);
+  return svg("svg", size, ...layerColumns(scene), ...tokenRows(scene), ...curves(scene), ...squares(scene), ...caption);
 }

@@ -17,7 +17,7 @@ from bertviz_core.analysis.interventions.link_attribution import (
 from bertviz_core.analysis.layer_activations import LayerSwitches, run_layer, token_activations
 from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.outputs import OutputKind
-from bertviz_core.analysis.question import Question, answer_name, make_target, output_kind
+from bertviz_core.analysis.question import Question, Written, answer_name, make_target, output_kind
 from bertviz_core.model.attention import make_attn_mask
 from bertviz_core.model.block import Block
 from bertviz_core.model.fast_paths import attention_sublayer
@@ -31,11 +31,11 @@ MAX_ROWS, MAX_LINKS, MAX_ANSWERS = 16, 45, 5
 STRIP_LENGTH = 16  # how many of a vector's numbers are shown
 CHECKPOINTING_MIN_TOKENS = 200  # a shorter text needs little memory anyway
 
-Query = tuple[str, str, str, int | None, int | None]  # text, pair, task, position, answer
+Query = tuple[str, str, str, int | Written | None, int | None]  # text, pair, task, position, answer
 
 
 def _make_question(
-    model: LoadedModel, text: str, pair: str, task: str, token: int | None, target: int | None
+    model: LoadedModel, text: str, pair: str, task: str, token: int | Written | None, target: int | None
 ) -> tuple[Question, bool]:
     """Also returns whether the attribution's own forward pass should pick the top answer, which saves a pass."""
     follow_top = target is None and task != "answer"
@@ -47,7 +47,7 @@ def query_flow(
     text: str,
     pair: str,
     task: str,
-    token: int | None,
+    token: int | Written | None,
     target: int | None,
     save_memory: bool = False,
 ) -> LinkAttribution:
@@ -145,15 +145,21 @@ def _assemble_overview(
         strips=[_strip(vector) for vector in result.hidden_states[0, rows]],
         links=[(layer, rows[source], rows[target], effect) for layer, source, target, effect in among if effect],
         by_layer=by_layer,
+        mlp_effects=[*map(_rounded, result.mlp_effects[:, rows])],
         outcome=_outcome_from_logits(model, result, logits[:-1], by_layer=True),
         without_featured=_outcome_from_logits(model, result, logits[-1:], by_layer=False),
         reads_all=question.pools_all_tokens,
         adds_positions=model.config.positions == "learned",
+        causal=model.config.causal,
     )
 
 
+def _rounded(values: Tensor) -> list[float]:
+    return [float(f"{value:.3g}") for value in values.tolist()]
+
+
 def _strip(vector: Tensor) -> list[float]:
-    return [float(f"{value:.3g}") for value in vector[:STRIP_LENGTH].tolist()]
+    return _rounded(vector[:STRIP_LENGTH])
 
 
 @dataclass(frozen=True)

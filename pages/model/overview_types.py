@@ -38,10 +38,12 @@ class Overview:
     strips: list[list[float]]  # for each of `rows`: the start of its first vector
     links: list[tuple[int, int, int, float]]  # the strongest between `rows`, with their effects
     by_layer: list[tuple[int, int, int, float]]  # each layer's strongest between two different tokens
+    mlp_effects: list[list[float]]  # for each layer, of its feed-forward step at each of `rows`
     outcome: Outcome
     without_featured: Outcome
     reads_all: bool = False  # the answer comes from every token's vector, not from that at `position`
     adds_positions: bool = True
+    causal: bool = False
 
     @property
     def featured(self) -> Link:

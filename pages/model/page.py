@@ -1,6 +1,7 @@
-"""From your words to an answer, in one picture."""
+"""From your words to an answer in one picture, and the architecture in one diagram."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -14,12 +15,16 @@ from bertviz_core.errors import EmptyTextError, MissingHeadError
 from bertviz_core.server.permissions import get_model
 from bertviz_core.text.example import Example
 from bertviz_core.text.mask_tokens import MASK_SPELLINGS, mask_positions, mask_word, pick_word_to_mask
+from bertviz_core.ui.course import LESSONS
+from bertviz_core.ui.lesson import choose_view
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.parts import Box
 from bertviz_core.ui.view import RerunPage, View
 from bertviz_core.ui.widgets import picker
 from bertviz_core.ui.widgets.sentences import example_buttons, refuse_if_too_long, sentence_pair, text_notices
+from bertviz_core.ui.widgets.written import WRITTEN_SETTINGS, written_token
 from pages.model import queued
+from pages.model.architecture_view import show_architecture
 from pages.model.overview import Query
 from pages.model.picture import LiveModel, show_picture
 from pages.model.prediction import class_prediction
@@ -28,8 +33,10 @@ from pages.model.recording import EXAMPLES, QUESTION, load_recording
 T = TypeVar("T")
 
 TEXT_SETTINGS = ("hide", "ask", "answer", "link", "cut", "token")
+RESET_BY_A_TEXT = (*TEXT_SETTINGS, "task", *WRITTEN_SETTINGS)
+MADRID = "Move her to Madrid: does the same link carry the clue?"
 EXPERIMENTS: dict[str, dict[str, object]] = {
-    "Move her to Madrid: does the same link carry the clue?": {"text": EXAMPLES[0].text.replace("Lisbon", "Madrid")},
+    MADRID: {"text": EXAMPLES[0].text.replace("Lisbon", "Madrid")},
     "Look inside the first layer": {"open": 1},
     "Does the second sentence follow the first?": {"text": "The kettle boiled.", "pair": "She made the tea."},
 }
@@ -40,11 +47,34 @@ FORMULA = (
 
 def _text_input(view: View, examples: tuple[Example, ...]) -> tuple[str, str, Example | None, Box]:
     """Returns the two texts, the example that they match, and the examples' row, which has room for a menu."""
-    text, pair = sentence_pair(view, examples[0], resets=(*TEXT_SETTINGS, "task"))
+    text, pair = sentence_pair(view, examples[0], resets=RESET_BY_A_TEXT)
     with view.row() as row:
-        example = example_buttons(view, examples, text, pair, resets=(*TEXT_SETTINGS, "task"))
+        example = example_buttons(view, examples, text, pair, resets=RESET_BY_A_TEXT)
         view.spacer()
+        choose_view(view, "model")
     return text, pair, example, row
+
+
+def _without_mask(text: str) -> str:
+    return MASK_SPELLINGS.split(text)[0].rstrip()
+
+
+def _examples_and_experiments(model: Model) -> tuple[tuple[Example, ...], dict[str, dict[str, object]]]:
+    """A model that writes has no [MASK], so its texts end where the mask would stand."""
+    experiments = dict([*EXPERIMENTS.items()][bool(model.network.decoder) : 3 if model.network.nsp_head else 2])
+    if fine_tuned_for(model) or model.network.decoder:
+        return (example_for(model),), experiments
+    if not model.is_causal_lm:
+        return EXAMPLES, experiments
+    examples = tuple(replace(example, text=_without_mask(example.text)) for example in EXAMPLES)
+    return examples, experiments | {MADRID: {"text": _without_mask(str(EXPERIMENTS[MADRID]["text"]))}}
+
+
+def _how_it_differs(model: Model) -> str:
+    """The section of prose.md for a model that does not work as BERT does."""
+    if model.network.decoder:
+        return "An encoder-decoder"
+    return "A model that writes" if model.is_causal_lm else ""
 
 
 def _question_menu(view: View, label: str, name: str, choices: Mapping[T, str], default: T | None) -> T:
@@ -102,7 +132,8 @@ def _choose_question(view: View, model: Model, text: str, pair: str, row: Box) -
         )
         if task == "word" and not has_mask:
             text, pair = _insert_mask(view, model, text, pair)
-    encoded = question.encode_for_task(model, task, text, pair)
+    written, target = (task in question.WRITING_TASKS and written_token(view, model)) or (None, None)
+    encoded = question.encode_for_task(model, task, text, pair, written=written)
     text_notices(view, model, encoded)
     askable = mask_positions(model.tokenizer, encoded) if task == "word" else []
     if task == "tag" and len(encoded) <= model.tokenizer.max_tokens:
@@ -111,20 +142,29 @@ def _choose_question(view: View, model: Model, text: str, pair: str, row: Box) -
     count = model.config.vocab_size if task in question.WORD_TASKS else len(encoded) if task == "answer" else 0
     count = count or len(model.config.labels if task != "next-sentence" else "AB")
     answer = settings.number("answer", -1, 0, count - 1)
-    return (text, pair, task, position, None if answer < 0 else answer), askable
+    return (text, pair, task, written or position, target if answer < 0 else answer), askable
 
 
 def show(view: View) -> None:
     opening = get_model(view.caller, name := picker.chosen_name(view))
-    if name == DEFAULT_MODEL and opening and not opening.done.is_set():
+    is_story = view.settings.choice("view", list(LESSONS["model"].views)) == "story"
+    if is_story and name == DEFAULT_MODEL and opening and not opening.done.is_set():
         _show_recording(view)
         picker.wait_for(view, opening)
         raise RerunPage
     model = picker.current_model(view)
-    is_task_model = fine_tuned_for(model) or model.network.decoder
-    text, pair, example, row = _text_input(view, (example_for(model),) if is_task_model else EXAMPLES)
-    view.try_this(dict([*EXPERIMENTS.items()][bool(model.network.decoder) : 3 if model.network.nsp_head else 2]))
+    examples, experiments = _examples_and_experiments(model)
+    text, pair, example, row = _text_input(view, examples)
     refuse_if_too_long(text, pair)
+    if is_story:
+        view.try_this(experiments)
+        _show_story(view, model, text, pair, example, row)
+    else:
+        text_notices(view, model, encoded := model.tokenizer.encode(text, pair, truncate=True))
+        show_architecture(view, model, encoded)
+
+
+def _show_story(view: View, model: Model, text: str, pair: str, example: Example | None, row: Box) -> None:
     query, askable = _choose_question(view, model, text, pair, row)
     overview = view.compute(queued.compute_overview, model, query)
     functions: Sequence[Callable[..., Any]] = (
@@ -134,8 +174,11 @@ def show(view: View) -> None:
         queued.compute_best_head,
     )
     effect, outcome, layer, best_head = (partial(view.compute, step, model, query) for step in functions)
-    live = LiveModel(effect, outcome, layer, best_head, model.config.pre_norm, askable)
-    cuts, current = show_picture(view, overview, live, example.word if example else "")
+    written = query[3] if isinstance(query[3], question.Written) else None
+    live = LiveModel(effect, outcome, layer, best_head, model.config.pre_norm, askable, is_typed=written is None)
+    cuts, current = show_picture(view, overview, live, example.word if example and not written else "")
+    if section := _how_it_differs(model):
+        view.explain(view.prose[section])
     view.prediction = class_prediction(
         model, overview, current, len(cuts), partial(view.compute, queued.compute_probs, model, query, cuts)
     )
@@ -147,11 +190,14 @@ def show(view: View) -> None:
         link_attribution.logit_lens,
         formula=FORMULA,
     )
-    options = f"task={query[2]!r}, token={query[3]}, target={query[4]}, truncate=True"
+    place = f"written={list(written.ids)}, chat={written.chat}" if written else f"token={query[3]}"
+    options = f"task={query[2]!r}, {place}, target={query[4]}, truncate=True"
     view.python(
         model,
         f"question = model.question({query[0]!r}, {query[1] or None!r}, {options})",
         "links = model.flow(question)",
+        "print(links.head(10))",
+        f"answers = model.cut(question, {list(cuts)})",
     )
     view.notes("How to read the picture")
 
@@ -159,6 +205,7 @@ def show(view: View) -> None:
 PAGE = Page(
     QUESTION,
     show,
-    model_settings="task hide ask answer link cut open",
-    sample_queries="open=1 cut=1-1-2,2-2-1 text=owls+hunt+at+night text=owls+hunt&pair=mice+hide",
+    settings="view",
+    model_settings="task hide ask answer link cut open written chat",
+    sample_queries="view=architecture open=1 cut=1-1-2,2-2-1 text=owls+hunt+at+night text=owls+hunt&pair=mice+hide",
 )

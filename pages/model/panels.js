@@ -2,8 +2,10 @@
 
 import { button, html, shortened, stripes, svg } from "bertviz_core/ui/web/dom.js";
 
+const CLOSE = { open: null, token: null };
+
 const linkName = (/** @type {WholeModel} */ data, /** @type {Link} */ [, source, target]) =>
-  `${shortened(data.tokens[source], 14)} → ${shortened(data.tokens[target], 14)}`;
+  `${shortened(data.tokens[target], 14)} looks at ${shortened(data.tokens[source], 14)}`;
 const isAmongCuts = (/** @type {WholeModel} */ data, /** @type {Link} */ link) =>
   data.cuts.some((cut) => String(cut) === String(link));
 /** It names the wanted state, so that the same click sent twice does no harm. */
@@ -13,26 +15,28 @@ const toggled = (/** @type {WholeModel} */ data, /** @type {Link} */ link) => ({
 
 /** Each leads to its lesson. */
 export function headings(/** @type {WholeModel} */ data, /** @type {number} */ stage) {
-  const layers = data.guesses.length;
-  const current = stage < 2 ? stage : stage < layers + 2 ? 2 : 3;
-  const names = [
-    ["1 Tokens", "text, cut up"],
-    ["2 Vectors", `${data.width} numbers`],
-    ["3 Layers", `curves carry clues between the rows${data.offline ? "" : "; click a curve, or a layer"}`],
-    ["4 Answer", "a row becomes a guess"],
+  const current = stage < 0 ? [] : stage === 0 ? [0, 1] : [stage < data.stages.length - 1 ? 2 : 3];
+  const [tokens, vectors, attention, neurons, answer] = data.lessons;
+  const lesson = (/** @type {Attributes} */ link, /** @type {(Node | string)[]} */ ...children) =>
+    html("a", { ...link, title: link.href ? "Open its lesson" : "" }, ...children);
+  const named = (/** @type {Attributes} */ link, /** @type {string} */ name, /** @type {string} */ about) =>
+    lesson(link, html("b", {}, name), html("span", {}, about));
+  const steps = [
+    html("b", { class: "wide" }, "3 Layers. Each has two steps: "),
+    lesson(attention, "attention"),
+    html("b", { class: "wide" }, " and"),
+    " ",
+    lesson(neurons, "feed-forward"),
+    html("span", {}, "a curve brings a clue to the token that looks; a square works on one vector alone"),
   ];
-  return names.map(([name, about], index) =>
-    html(
-      "a",
-      {
-        ...data.lessons[index],
-        class: index === current ? "current" : "",
-        title: data.offline ? "" : "Open its lesson",
-      },
-      html("b", {}, name),
-      html("span", {}, about),
-    ),
-  );
+  const parts = [
+    named(tokens, "1 Tokens", "text, cut up"),
+    named(vectors, "2 Vectors", `${data.width} numbers`),
+    html("div", {}, ...steps),
+    named(answer, "4 Answer", "a row becomes a guess"),
+  ];
+  for (const index of current) parts[index].classList.add("current");
+  return parts;
 }
 
 export function answers(/** @type {WholeModel} */ data, /** @type {Click} */ click) {
@@ -60,23 +64,16 @@ export function answers(/** @type {WholeModel} */ data, /** @type {Click} */ cli
 
 export function card(/** @type {WholeModel} */ data, /** @type {Click} */ click) {
   const actions = html("div", { class: "actions" });
-  if (data.live) {
-    const isCut = isAmongCuts(data, data.chosen);
-    actions.append(
-      button(
-        "toggle",
-        isCut ? "Restore it" : "Cut it",
-        () => click(toggled(data, data.chosen)),
-        isCut ? "" : "primary",
-      ),
-    );
+  const [isCut, toggle] = [isAmongCuts(data, data.chosen), toggled(data, data.chosen)];
+  if (click.works(toggle))
+    actions.append(button("toggle", isCut ? "Restore it" : "Cut it", () => click(toggle), isCut ? "" : "primary"));
+  if (data.heads?.href)
     actions.append(html("a", { ...data.heads, class: "button", "data-no-export": "true" }, "Its heads"));
-    if (data.cuts.length > Number(isCut)) {
-      actions.append(
-        button("undo", "Undo a cut", () => click({ undo: "last" })),
-        button("restore-all", "Restore all", () => click({ undo: "all" })),
-      );
-    }
+  if (data.live && data.cuts.length > Number(isCut)) {
+    actions.append(
+      button("undo", "Undo a cut", () => click({ undo: "last" })),
+      button("restore-all", "Restore all", () => click({ undo: "all" })),
+    );
   }
   const title = html("b", {}, `Layer ${data.chosen[0]}: `, html("bdi", {}, linkName(data, data.chosen)));
   return html("div", { class: "card" }, title, html("p", {}, data.card), actions);
@@ -124,7 +121,7 @@ export function openedLayer(/** @type {WholeModel} */ data, /** @type {Click} */
       "div",
       { class: "actions" },
       ...onward,
-      data.offline ? "" : button("close", "Close", () => click({ open: null, token: null })),
+      click.works(CLOSE) ? button("close", "Close", () => click(CLOSE)) : "",
     ),
   );
 }
@@ -136,7 +133,7 @@ export function linkTable(/** @type {WholeModel} */ data, /** @type {Click} */ c
     .map(([link, effect]) => {
       const [id, cells] = [
         link.join("-"),
-        [link[0], data.tokens[link[1]], data.tokens[link[2]], effect.toPrecision(3)],
+        [link[0], data.tokens[link[2]], data.tokens[link[1]], effect.toPrecision(3)],
       ];
       const actions = [
         button(`cut-${id}`, isAmongCuts(data, link) ? "Restore" : "Cut", () => click(toggled(data, link))),
@@ -146,13 +143,20 @@ export function linkTable(/** @type {WholeModel} */ data, /** @type {Click} */ c
         "tr",
         {},
         ...cells.map((cell) => html("td", {}, String(cell))),
-        html("td", {}, ...(data.live ? actions : [])),
+        html("td", {}, ...(data.live ? actions : click.works(toggled(data, link)) ? [actions[0]] : [])),
       );
     });
-  const head = ["Layer", "From", "To", "Estimated effect", "Actions"].map((name) => html("th", { scope: "col" }, name));
+  const head = ["Layer", "Token", "Looks at", "Estimated effect", "Actions"].map((name) =>
+    html("th", { scope: "col" }, name),
+  );
   const guesses = data.guesses.map(([name, value], index) => `${index + 1}: ${name} (${value})`).join(", ");
+  const strongest = data.mlpEffects.map((effects, index) => {
+    const row = effects.reduce((best, effect, at) => (Math.abs(effect) > Math.abs(effects[best]) ? at : best), 0);
+    return `${index + 1}: ${data.tokens[data.rows[row]]} (${effects[row].toPrecision(2)})`;
+  });
   return [
     html("table", {}, html("tr", {}, ...head), ...rows),
+    html("p", {}, `The strongest feed-forward step of each layer, with its estimated effect. ${strongest.join(", ")}.`),
     html("p", {}, `Logit lens, the guess after each layer. ${guesses}.`),
   ];
 }

@@ -9,15 +9,17 @@ from typing import Any
 import pandas as pd
 
 from bertviz_core.analysis.interventions.link_attribution import Link
+from bertviz_core.ui.parts import Precomputed
 from bertviz_core.ui.settings import Settings, range_parser
 from bertviz_core.ui.view import View
 from pages.model import readings
 from pages.model.overview import LayerDetail
 from pages.model.overview_types import Outcome, Overview
-from pages.model.picture_data import link_effects, picture_colours, picture_data
+from pages.model.picture_data import link_effects, neuron_settings, picture_colours, picture_data
 
 SCRIPT = Path(__file__).with_name("whole_model.js")
 MAX_CUTS = 200
+PRECOMPUTED_LINKS = 5
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class LiveModel:
     best_head: Callable[[Link], int]
     pre_norm: bool
     askable: Sequence[int]  # the positions at which the model could be asked instead
+    is_typed: bool  # False if the model wrote some of the tokens, which a page that takes a text cannot show
 
 
 def _parse_links(settings: Settings, name: str, overview: Overview) -> list[Link]:
@@ -59,6 +62,17 @@ def _on_click(settings: Settings, drawn_for: str, click: Any) -> None:
             )
 
 
+def _main_clicks(overview: Overview, cuts: Sequence[Link]) -> list[dict[str, object]]:
+    """Those that the static site answers, as the script sends them."""
+    strongest = [link[:3] for link in overview.links[:PRECOMPUTED_LINKS]]
+    clicks: list[dict[str, object]] = [
+        {action: "-".join(map(str, link))}
+        for link in dict.fromkeys([overview.featured, *strongest])
+        for action in ("link", "restore" if link in cuts else "cut")
+    ]
+    return clicks + [{"open": layer or None, "token": None} for layer in range(len(overview.by_layer) + 1)]
+
+
 def _input_key(settings: Settings) -> str:
     return repr([settings.values.get(name) for name in ("model", "text", "pair", "task", "hide")])
 
@@ -80,9 +94,10 @@ def _open_layer_data(
     links = {
         "Its heads": view.screen.link("", **link_settings),
         "Its arithmetic": view.screen.link("layer", **link_settings),
+        "Its neurons": view.screen.link("neurons", **neuron_settings(overview), within=layer),
     }
     looks = readings.top_attended(overview.tokens, detail.looks_at)
-    return {"layer": layer, "token": token, "looks": looks, "steps": steps, "links": links}
+    return {"layer": layer, "token": token, "looks": looks, "steps": steps, "links": links if live.is_typed else {}}
 
 
 def _add_tables(
@@ -91,6 +106,12 @@ def _add_tables(
     links = [(*one, effects[one], overview.tokens[one[1]], overview.tokens[one[2]], one in cuts) for one in effects]
     columns = ["layer", "source", "target", "effect", "source token", "target token", "cut"]
     view.data("Links", pd.DataFrame(links, columns=columns))
+    mlps = [
+        (layer, at, overview.tokens[at], effect)
+        for layer, own in enumerate(overview.mlp_effects, start=1)
+        for at, effect in zip(overview.rows, own, strict=True)
+    ]
+    view.data("Feed-forward steps", pd.DataFrame(mlps, columns=["layer", "position", "token", "effect"]))
     answers = [(one.name, intact, one.value) for one, intact in zip(outcome.top, outcome.intact, strict=True)]
     view.data("Answers", pd.DataFrame(answers, columns=["name", "intact", "with the cuts"]))
     logit_lens = [(layer, one.name, one.value) for layer, one in enumerate(outcome.guesses, start=1)]
@@ -120,16 +141,13 @@ def show_picture(
     data |= {"chosen": link, "card": readings.link_card(overview, effects[link], outcome, after, link in cuts)}
     data["offline"] = view.screen.offline
     if live:
-        head = live.best_head(link)
-        data["heads"] = view.screen.link("", **texts, layer=link[0], token=link[2], target=link[1], head=head)
+        if live.is_typed:
+            head = live.best_head(link)
+            data["heads"] = view.screen.link("", **texts, layer=link[0], token=link[2], target=link[1], head=head)
         data |= {"opened": _open_layer_data(view, overview, live, link, texts), "askable": live.askable}
         data["live"] = not view.screen.offline
-    view.picture(
-        SCRIPT,
-        data,
-        "The whole model",
-        click=partial(_on_click, settings, _input_key(settings) if is_users_text else ""),
-    )
+    on_click = partial(_on_click, settings, _input_key(settings) if is_users_text else "")
+    view.picture(SCRIPT, data, "The whole model", click=Precomputed(on_click, _main_clicks(overview, cuts)))
     view.read(readings.summary(overview, outcome, len(cuts), expected))
     _add_tables(view, overview, outcome, effects, cuts)
     return cuts, outcome

@@ -1,6 +1,8 @@
 /** Layer from 1, source, target. */
 type Link = [number, number, number];
-type Click = (changes: object) => void;
+type Send = (changes: object) => void;
+/** `works` tells whether a click would be answered: the static site has computed only some. */
+type Click = Send & { works: (changes: object) => boolean };
 
 /** What picture_data.py and picture.py send. */
 interface WholeModel {
@@ -13,7 +15,10 @@ interface WholeModel {
   links: [Link, number][];
   cuts: Link[];
   chosen: Link;
-  stages: string[];
+  /** A caption, and how many layers are shown with it. */
+  stages: [string, number][];
+  /** For each layer, at each of `rows`. */
+  mlpEffects: number[][];
   guesses: [string, string][];
   showsValues: boolean;
   answers: { number: number; name: string; value: number; intact: number; texts: [string, string] }[];

@@ -14,7 +14,7 @@ from bertviz_core.ui.prediction import Prediction
 from bertviz_core.wording import counted
 from pages.model.overview_types import Outcome, Overview
 
-NEXT_TOKEN_PHRASES = {"next-word": "to come next", "first-word": "to start its answer"}
+NEXT_TOKEN_PHRASES = {"next-word": "to come next", "first-word": "to write next"}
 
 
 def class_prediction(

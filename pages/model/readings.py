@@ -65,8 +65,8 @@ def strongest_link(overview: Overview) -> Reading:
     rises_without = (
         overview.without_featured.followed.value > overview.outcome.followed.value
     )  # the estimate can mislead
-    against = ", and works against it" if rises_without else ""
-    template = which + " between two tokens carries “{source}” to “{target}” in layer {layer}" + against + "."
+    against = "; it works against the answer" if rises_without else ""
+    template = which + " between two tokens is in layer {layer}, where “{target}” looks at “{source}”" + against + "."
     return Reading(template, _link_values(overview, overview.featured))
 
 
@@ -103,37 +103,6 @@ def link_card(overview: Overview, effect: float, before: Outcome, after: Outcome
     misled = (before.followed.value - after.followed.value) * effect < 0 and abs(effect) > 1e-4
     change = cut_effect(overview, before, after, "the score" if overview.is_score else "the probability")
     return f"{claim} by the estimate. Yet without it, {change}" if misled else f"{claim}: without it, {change}"
-
-
-POOLED_READOUTS = {
-    "answer": "Every vector is scored as a start",
-    "label": "The mean of all vectors is read",
-    "first-word": "The decoder looks at all vectors, and writes its first token",
-}
-
-
-def stage_captions(overview: Overview, outcome: Outcome) -> list[str]:
-    """One sentence for the tokens, the vectors, each layer and the answer."""
-    place = (
-        ", and a pattern for its place in the text is added."
-        if overview.adds_positions
-        else ". Its place counts later, in attention."
-    )
-    captions = [
-        f"The text is cut into {counted(len(overview.tokens), 'token')}. Each has an id, its place in a fixed list.",
-        f"Each id picks a vector of {overview.width:,} numbers{place}",
-    ]
-    require_finite([link[3] for link in overview.by_layer])
-    for (layer, source, target, effect), guess in zip(overview.by_layer, outcome.guesses, strict=True):
-        side = "helps" if effect > 0 else "works against"
-        link = f"“{overview.tokens[target]}” takes from “{overview.tokens[source]}”, which {side} the answer"
-        says = f"“{guess.name}”" if _has_rivals(overview) else f"{guess.name} {format_value(overview, guess.value)}"
-        link = link if effect else "no link between two tokens moves the answer"
-        guessing = "cannot choose" if layer in outcome.tied_layers and _has_rivals(overview) else f"would say {says}"
-        captions.append(f"In layer {layer}, {link}; so far the model {guessing}.")
-    one = f"One vector is read, that of “{overview.tokens[overview.position]}”"
-    read = POOLED_READOUTS[overview.task] if overview.reads_all or overview.task == "answer" else one
-    return [*captions, f"{read}. {answer(overview, outcome)}"]
 
 
 def top_attended(tokens: Sequence[str], looks_at: Sequence[tuple[int, float]]) -> str:

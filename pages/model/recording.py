@@ -8,7 +8,7 @@ import msgspec
 from bertviz_core.text.example import Example
 from pages.model.overview_types import Overview
 
-QUESTION = "How does BERT get from your words to an answer?"
+QUESTION = "How does a model get from your words to an answer?"
 RECORDING_FILE = Path(__file__).with_name("recording.json")
 EXAMPLES = (
     Example("A clue far away", "She moved to Lisbon, so she learned to speak [MASK].", word="portuguese"),

@@ -5,14 +5,17 @@ import { computeLayout, diagram, PANEL_WIDTH } from "./diagram.js";
 import { answers, card, headings, linkTable, openedLayer } from "./panels.js";
 
 const [SIDE_WIDTH, MIN_WIDE_WIDTH] = [222, 720]; // pixels: the answers' column, and the least width for the wide layout
+const READING_SPEED = 19; // characters a second
 const WHOLE = -1; // as a stage: everything is shown
 
 class Picture {
   stage = WHOLE;
   timer = 0;
   drawnWidth = 0;
+  /** @type {((changes: object) => boolean) | undefined} Without a server: whether a click was computed ahead. */
+  offered;
 
-  constructor(/** @type {ShadowRoot} */ parent, /** @type {WholeModel} */ data, /** @type {Click} */ click) {
+  constructor(/** @type {ShadowRoot} */ parent, /** @type {WholeModel} */ data, /** @type {Send} */ click) {
     this.parent = parent;
     this.data = data;
     this.click = click;
@@ -49,7 +52,7 @@ class Picture {
   goTo(/** @type {number} */ stage, playing = false) {
     clearTimeout(this.timer);
     const { stages } = this.data;
-    const seconds = stage < 2 ? 5 : 3.2; // time to read its sentence
+    const seconds = (stages[stage]?.[0].length ?? 0) / READING_SPEED;
     this.stage = stage;
     this.timer =
       playing && stage < stages.length - 1 ? setTimeout(() => this.goTo(stage + 1, true), 1000 * seconds) : 0;
@@ -76,22 +79,26 @@ class Picture {
     this.controls.replaceChildren(play, back, on);
     const legend = [
       html("span", { class: "key for" }),
+      html("span", { class: "key square" }),
       "supports the answer, ",
       html("span", { class: "key against" }),
-      "works against it. Widths are estimates; a cut is exact.",
+      html("span", { class: "key square against" }),
+      "works against it. Sizes are estimates; a cut is exact.",
     ];
-    this.caption.replaceChildren(...(stage === WHOLE ? legend : [html("b", {}, data.stages[stage])]));
+    this.caption.replaceChildren(...(stage === WHOLE ? legend : [html("b", {}, data.stages[stage][0])]));
   }
 
   draw() {
     const { data, root, stage } = this;
     const [focused, width] = [this.parent.activeElement?.id, root.clientWidth];
     if (!width) return;
-    const click = (/** @type {object} */ changes) => {
-      if (!data.live && !data.keepsClicks && !("link" in changes && changes.link)) return;
+    const works = (/** @type {object} */ changes) => this.offered?.(changes) ?? data.live;
+    const send = (/** @type {object} */ changes) => {
+      if (!works(changes) && !data.keepsClicks && !("link" in changes && changes.link)) return;
       this.goTo(WHOLE);
       this.click(changes);
     };
+    const click = Object.assign(send, { works });
     const phone = width < MIN_WIDE_WIDTH;
     const at = computeLayout(data, phone ? width : width - SIDE_WIDTH, phone);
     const opened = openedLayer(data, click);
@@ -103,7 +110,7 @@ class Picture {
     const drawing = html("div", { class: "drawing" }, diagram({ data, at, stage, click }), opened ?? "");
     this.body.replaceChildren(names, drawing, side);
     this.body.className = "body";
-    root.className = `whole${phone ? " phone" : ""}${opened ? " has-opened" : ""}${data.live ? " live" : ""}`;
+    root.className = `whole${phone ? " phone" : ""}${opened ? " has-opened" : ""}${works({ open: 1, token: null }) ? " live" : ""}`;
     for (const [name, colour] of Object.entries(data.colours)) root.style.setProperty(`--${name}`, colour);
     this.table.lastElementChild?.replaceChildren(...linkTable(data, click));
     this.drawFoot();
@@ -130,21 +137,26 @@ window.addEventListener("bert-explorer:turn", (event) => {
 const placeOf = (/** @type {WholeModel} */ data) => [data.opened?.layer, data.opened?.token];
 
 /** Draw it in `parent`, or draw it there again. */
-export function mount(/** @type {ShadowRoot} */ parent, /** @type {WholeModel} */ data, /** @type {Click} */ click) {
+export function mount(
+  /** @type {ShadowRoot} */ parent,
+  /** @type {WholeModel} */ data,
+  /** @type {Send} */ click,
+  /** @type {Picture["offered"]} */ offered = undefined,
+) {
   latest = pictures.get(parent) ?? new Picture(parent, data, click);
   pictures.set(parent, latest);
   const sameText =
     String([latest.data.tokens, latest.data.stages.length]) === String([data.tokens, data.stages.length]);
   const opensAnother = data.opened && String(placeOf(data)) !== String(placeOf(latest.data));
-  Object.assign(latest, { data, click });
+  Object.assign(latest, { data, click, offered });
   if (sameText) latest.draw();
   else latest.goTo(WHOLE);
   if (opensAnother) latest.root.querySelector(".opened")?.scrollIntoView({ block: "nearest" }); // on a phone it is below
   return latest;
 }
 
-/** @param {{data: WholeModel, parentElement: ShadowRoot, setTriggerValue: (name: string, value: object) => void}} component */
-export default function ({ data, parentElement, setTriggerValue }) {
-  const detail = mount(parentElement, data, (changes) => setTriggerValue("click", changes));
+/** @param {{data: WholeModel, parentElement: ShadowRoot, setTriggerValue: (name: string, value: object) => void, offered?: Picture["offered"]}} component */
+export default function ({ data, parentElement, setTriggerValue, offered }) {
+  const detail = mount(parentElement, data, (changes) => setTriggerValue("click", changes), offered);
   window.dispatchEvent(new CustomEvent("bert-explorer:whole-model", { detail })); // for first_picture.js
 }

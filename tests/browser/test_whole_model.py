@@ -1,10 +1,12 @@
 """The whole model in a browser: playing, cutting, opening a layer, and the first minute."""
 
+import re
 import sys
 
 import pytest
 from playwright.sync_api import expect
 
+from tests import views
 from tests.browser.driving import running_app
 from tests.oracle import BASE
 
@@ -40,7 +42,7 @@ def test_it_fits_a_projector_and_a_cut_changes_the_answer_until_it_is_undone(use
     expect(picture(user)).to_have_attribute("data-drawn", "14:12:0")
 
     picture(user).locator('[data-link="10-10-11"] .curve').dispatch_event("click")
-    expect(picture(user).locator(".card")).to_contain_text("Layer 10: speak → [MASK]")
+    expect(picture(user).locator(".card")).to_contain_text("Layer 10: [MASK] looks at speak")
     picture(user).locator(".layer").get_by_text("10", exact=True).click()
     expect(opened := picture(user).locator(".opened")).to_contain_text("MLP output")
     opened.get_by_role("link", name="Its heads").click()
@@ -53,17 +55,17 @@ def test_it_plays_pauses_and_steps_by_key_and_clicker(user):
     expect(picture(user).locator(".told")).to_contain_text("cut into 14 tokens")
     expect(picture(user)).to_have_attribute("data-stage", "1")
     user.click("Pause")
-    for key, stage in (("ArrowRight", 2), ("PageDown", 3), ("PageDown", 4), ("PageUp", 3), ("Escape", -1)):
+    for key, stage in (("ArrowRight", 2), ("PageUp", 1), ("PageDown", 2), ("PageDown", 3), ("Escape", -1)):
         user.page.keyboard.press(key)
         expect(picture(user)).to_have_attribute("data-stage", str(stage))
 
     user.open("/model", model="bert-tiny", present="true")
     expect(picture(user)).to_have_attribute("data-stage", "-1")
-    for _ in range(5):
+    for _ in range(len(views.run("model", model="bert-tiny").figures[0].data["stages"])):
         user.page.keyboard.press("PageDown")
     expect(picture(user).locator(".told")).to_contain_text("It answers")
     user.page.keyboard.press("PageDown")
-    expect(user.main.locator("h1")).to_contain_text("each word look")
+    user.expect_query(view="architecture")
 
 
 def test_the_table_cuts_by_keyboard_and_users_text_stays_text(user):
@@ -104,7 +106,7 @@ def test_the_first_picture_comes_before_torch_and_the_live_one_takes_over_its_cl
             expect(stand_in := user.page.locator("#splash")).to_contain_text("A recording")
             expect(stand_in).to_have_css("background-color", "rgb(16, 19, 28)")
             picture(user).locator('[data-link="10-10-11"] .curve').dispatch_event("click")
-            expect(picture(user).locator(".card")).to_contain_text("Layer 10: speak → [MASK]")
+            expect(picture(user).locator(".card")).to_contain_text("Layer 10: [MASK] looks at speak")
             picture(user).locator(".layer").get_by_text("3", exact=True).click()
             picture(user).get_by_role("button", name="One stage on").click()
             place = picture(user).bounding_box()
@@ -146,3 +148,14 @@ def test_on_a_phone_an_opened_layer_comes_into_view_and_nothing_covers_pause(vis
     (pause := user.page.get_by_role("button", name="Pause")).evaluate("node => node.scrollIntoView()")
     sidebar_button = user.page.get_by_test_id("stExpandSidebarButton").bounding_box()
     assert pause.bounding_box()["y"] >= sidebar_button["y"] + sidebar_button["height"] - 1
+
+
+@pytest.mark.parametrize("model", ["bert-tiny", "toy"])
+def test_the_architecture_fits_a_projector_prints_on_one_sheet_and_leads_to_the_lessons(user, model):
+    diagram = user.open("/model", view="architecture", model=model).page.get_by_test_id("architecture")
+    place = user.readings.first.bounding_box()
+    assert place["y"] + place["height"] <= 720
+    for paper in ("A4", "Letter"):
+        assert len(re.findall(rb"/Type\s*/Page\b", user.page.pdf(format=paper))) == 1
+    diagram.get_by_role("link", name="Feed-forward").press("Enter")
+    user.page.wait_for_url("**/neurons*")

@@ -126,7 +126,7 @@ def test_with_zeros_no_page_fails_and_none_finds_a_winner(tmp_path, kind):
         assert not printed_nans(view), link
         assert "not finite" not in view.notices, link
     stages = found["model", ""].figures[0].data["stages"]
-    assert [stage for stage in stages if stage.endswith("so far the model cannot choose.")] == stages[2:-1] != []
+    assert stages[2].caption.startswith("No link between two tokens moves this answer.")
     if kind == "BertForPreTraining":
         assert [link for link, said in ALL_TIED.items() if not re.search(said, found[link].reading)] == []
 

@@ -32,7 +32,7 @@ from pages.fill_mask import readings as fill_mask
 from pages.layer import readings as layer
 from pages.masking import readings as masking
 from pages.masking.masked_token import FateLosses
-from pages.model import overview
+from pages.model import overview, story
 from pages.model import readings as whole_model
 from pages.model.overview_types import Outcome, ScoredAnswer
 from pages.model.recording import EXAMPLES, load_recording
@@ -108,8 +108,12 @@ def test_the_whole_models_links():
         said, best = whole_model.strongest_link(found), highest([abs(effect) for effect in effects])
         assert str(said).startswith("No" if not any(effects) else "One of" if len(best) > 1 else "The strongest")
         assert said.values.get("layer") == (best[0] + 1 if any(effects) else None)
-        for effect, stage in zip(effects, whole_model.stage_captions(found, found.outcome)[2:-1], strict=True):
-            assert ("helps" if effect > 0 else "works against" if effect else "no link") in stage
+        stages = story.stages(found, found.outcome)
+        turns = [stage.layers for stage in stages if stage.caption.startswith(f"In layer {stage.layers}, ")]
+        assert turns == ([best[0] + 1] if any(effects) else [])
+        assert 4 <= len(stages) <= 6
+        assert [stage.layers for stage in stages] == sorted(stage.layers for stage in stages)
+        assert stages[-2].layers == len(effects)
 
 
 @pytest.mark.parametrize("zero", ["none", "query"])
@@ -326,7 +330,7 @@ def sentences_about(bad):
         lambda: whole_model.answer(LISBON, outcome([0.5, bad])),
         lambda: whole_model.cut_effect(LISBON, outcome([0.5, 0.5]), outcome([bad, 0.5])),
         lambda: whole_model.strongest_link(links),
-        lambda: whole_model.stage_captions(links, LISBON.outcome),
+        lambda: story.stages(links, LISBON.outcome),
         lambda: whole_model.link_card(LISBON, bad, LISBON.outcome, None, False),
         lambda: whole_model.top_attended(LABELS, [(0, 0.5), (1, bad)]),
         lambda: layer.head_hover(broken, 1),

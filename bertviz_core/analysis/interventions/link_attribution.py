@@ -5,7 +5,7 @@ multiplies that attention weight in all of the layer's heads. A link's effect is
 with respect to its gate, so one backward pass estimates them all. Ablating a link sets its gate to 0, and is exact.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import NamedTuple
 
@@ -28,11 +28,19 @@ def link_gate_tap(gates: Tensor) -> Tap:
     return lambda name, weights: weights * by_name[name] if name in by_name else weights
 
 
+def gate_effects(outputs: Sequence[Tensor], gradients: Sequence[Tensor]) -> Tensor:
+    """(outputs, tokens): the gradient that a gate on each token's vector would have, which is gradient · vector."""
+    return torch.stack(
+        [(one.detach() * grad).sum(dim=-1).flatten() for one, grad in zip(outputs, gradients, strict=True)]
+    )
+
+
 class LinkAttribution(NamedTuple):
     question: Question
     effects: Tensor  # (layers, targets, sources). Above zero, the link supports the answer.
     hidden_states: Tensor  # (layers + 1, tokens, width): what enters each layer, and what leaves the last
     logits: Tensor  # (answers,)
+    mlp_effects: Tensor  # (layers, tokens): the same estimate for a gate on each feed-forward step's output
 
     def table(self, causal: bool = False) -> pd.DataFrame:
         """A row for each link that the model has, the strongest first, for or against."""
@@ -49,13 +57,16 @@ def attribute_links(model: LoadedModel, question: Question, follow_top: bool = F
     """With `follow_top`, the question's target becomes the model's own answer, which spares a pass to find it."""
     encoded, recorder = question.encode(model), Recorder("embeddings.output", "layers.*.output")
     gates = torch.ones(model.config.layers, len(encoded), len(encoded), device=model.device, requires_grad=True)
-    hidden = model.network(*model.collate([encoded]), tap=chain(link_gate_tap(gates), recorder))
+    mlps = Recorder("layers.*.feed_forward_output")
+    hidden = model.network(*model.collate([encoded]), tap=chain(link_gate_tap(gates), recorder, mlps))
     logits = head_logits(model, question, hidden[:, question.rows])[0]
     if follow_top:
         question = question._replace(target=int(logits.argmax()))
-    (effects,) = torch.autograd.grad(output_kind(model, question).target_score(logits, question.target), gates)
-    hidden_states = torch.cat(list(recorder.values())).detach()
-    return LinkAttribution(question, model.check_finite(effects).cpu(), hidden_states.cpu(), logits.detach().cpu())
+    score = output_kind(model, question).target_score(logits, question.target)
+    effects, *mlp_gradients = torch.autograd.grad(score, [gates, *mlps.values()])
+    mlp_effects = gate_effects([*mlps.values()], mlp_gradients)
+    parts = model.check_finite(effects), torch.cat(list(recorder.values())), logits, mlp_effects
+    return LinkAttribution(question, *(part.detach().cpu() for part in parts))
 
 
 def validate_links(model: LoadedModel, links: Iterable[Link], tokens: int) -> list[Link]:

@@ -1,5 +1,7 @@
 """Links' effects and cuts, against transformers with a gate on every attention weight."""
 
+from contextlib import ExitStack
+
 import pytest
 import torch
 import transformers
@@ -75,6 +77,17 @@ def test_effects_and_cuts_are_those_of_gated_attention(tmp_path, family, kind, t
         model, overview.query_flow(model, text, pair or "", question.task, None, None), cuts
     )
     assert shown.followed.value == pytest.approx(table.ablated[0], abs=1e-5)
+
+
+def test_a_feed_forward_steps_effect_is_the_gradient_of_a_gate_on_its_output(tiny):
+    theirs, tokenizer = oracle.reference(oracle.TINY)
+    found, gates = overview.query_flow(tiny, LISBON, "", "word", None, None), torch.ones(2, 14, 1, requires_grad=True)
+    with ExitStack() as hooks:
+        for layer, gate in zip(theirs.bert.encoder.layer, gates, strict=True):
+            hooks.enter_context(layer.output.dense.register_forward_hook(lambda *call, gate=gate: call[2] * gate))
+        logits = theirs(**tokenizer(LISBON, return_tensors="pt")).prediction_logits[0, 11]
+    (expected,) = torch.autograd.grad(logits.double().softmax(dim=-1).max().logit(), gates)
+    torch.testing.assert_close(found.mlp_effects, expected[..., 0], atol=1e-4, rtol=1e-3)
 
 
 def test_what_bert_base_says_about_lisbon(base):

@@ -3,12 +3,15 @@
 from dataclasses import asdict, replace
 
 import pytest
+import torch
+import transformers
 
 from bertviz_core.server.model_store import MODEL_STORE
-from pages.model import overview, readings
+from pages.model import overview, readings, story
 from pages.model.overview_types import Outcome, ScoredAnswer
 from pages.model.recording import EXAMPLES, load_recording
-from tests import oracle, views
+from tests import oracle, snippets, views
+from tests.tiny_families import save_tiny
 
 LISBON = EXAMPLES[0].text
 
@@ -63,7 +66,62 @@ def test_an_opened_layer_shows_the_models_own_vectors_and_leads_to_that_links_he
     for step, vectors in zip((0, -1), result.hidden_states[1:], strict=True):
         assert opened["steps"][step]["strip"] == pytest.approx(vectors[0, 11, :16].tolist(), rel=6e-3, abs=1e-4)
     head = int(result.attentions[1][0, :, 11, 4].argmax()) + 1
-    assert all(f"layer=2&head={head}&token=11&target=4" in link["href"] for link in opened["links"].values())
+    heads, arithmetic, neurons = (link["href"] for link in opened["links"].values())
+    assert all(f"layer=2&head={head}&token=11&target=4" in link for link in (heads, arithmetic))
+    assert neurons.endswith("task=word&token=11&within=2")
+
+
+def test_the_lisbon_story_has_five_stages_and_the_snippet_prints_a_cuts_figures(tiny):
+    found = load_recording()[LISBON]
+    stages = story.stages(found, found.outcome)
+    assert [stage.layers for stage in stages] == [0, 1, 11, 12, 12]
+    assert "“[MASK]” looks at “lisbon”" in stages[3].caption
+    assert "from 0.932 to 0.201" in stages[3].caption
+    view = views.run("model", model="bert-tiny", cut="2-4-11")
+    assert snippets.unprinted_figures(view.reading, snippets.snippet(view)) == []
+
+
+@pytest.mark.parametrize(
+    ("effects", "said"),
+    [
+        ({(8, 4): 2, (3, 1): -5, (12, 2): 9}, "the one that helps the answer most works on “lisbon” in layer 8."),
+        ({(2, 1): 1, (9, 4): 1}, "squares, one that helps the answer most works on “she” in layer 2."),
+        ({(5, 5): -1}, "do the same. Early guesses"),
+    ],
+)
+def test_the_story_names_the_feed_forward_step_that_helps_most_if_any_does(effects, said):
+    mlp_effects = [[effects.get((layer, at), 0) for at in range(14)] for layer in range(1, 13)]
+    found = replace(load_recording()[LISBON], mlp_effects=mlp_effects)
+    assert said in story.stages(found, found.outcome)[2].caption
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_model_that_writes_is_not_explained_as_bert(tmp_path):
+    save_tiny(tmp_path, "LlamaForCausalLM")
+    MODEL_STORE.open(str(tmp_path)).done.wait()
+    view = views.run("model", model=tmp_path)
+    assert views.controls(view)["Sentence"].value == "She moved to Lisbon, so she learned to speak"
+    assert "not BERT" in views.words(view)
+    assert "those before it" in view.figures[0].data["stages"][1].caption
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "kind", ["LlamaForCausalLM", pytest.param("T5ForConditionalGeneration", marks=pytest.mark.slow)]
+)
+def test_it_follows_a_token_that_the_model_wrote(tmp_path, kind):
+    theirs = save_tiny(tmp_path, kind)
+    MODEL_STORE.open(str(tmp_path)).done.wait()
+    view = views.run("model", model=tmp_path, text="Owls hunt", written="20-30-40", open=1)
+    ids = transformers.AutoTokenizer.from_pretrained(tmp_path)("Owls hunt").input_ids
+    if theirs.config.is_encoder_decoder:
+        logits = theirs(torch.tensor([ids]), decoder_input_ids=torch.tensor([[0, 20, 30]])).logits
+    else:
+        logits = theirs(torch.tensor([[*ids, 20, 30]])).logits
+    (followed,) = (answer for answer in view.figures[0].data["answers"] if answer["number"] == 40)
+    assert followed["value"] == pytest.approx(logits[0, -1].softmax(dim=-1)[40].item(), rel=1e-3)
+    assert snippets.unprinted_figures(view.reading, snippets.snippet(view)) == []
+    assert "written" not in views.enter(view, "Sentence", "Owls").settings.values
 
 
 def outcome(*values, followed=0):
@@ -102,7 +160,7 @@ def test_the_reading_holds_for_ties_zeros_wrong_answers_scores_and_links_against
 def test_the_side_of_the_strongest_link_is_that_of_its_cut_whatever_the_estimate(estimate, without, against):
     cut = {"outcome": outcome(0.6, 0.4), "without_featured": outcome(without, 1 - without)}
     found = replace(load_recording()[LISBON], by_layer=[(1, 1, 2, estimate)], **cut)
-    assert ("works against it" in str(readings.strongest_link(found))) == against
+    assert ("works against the answer" in str(readings.strongest_link(found))) == against
 
 
 def leaves(value):

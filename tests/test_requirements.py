@@ -29,7 +29,11 @@ def named(lines):
 
 def test_both_lists_name_every_package_that_the_source_imports():
     pinned = named((ROOT / "requirements.txt").read_text().splitlines())
-    assert pinned == named(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert pinned == named(project["dependencies"])
+    optional = named((ROOT / "requirements-site.txt").read_text().splitlines())
+    assert optional == named(project["optional-dependencies"]["site"])
+    pinned |= optional
     modules = set(imported()) - sys.stdlib_module_names - {"bertviz_core", "pages"}
     packages = packages_distributions()
     assert "torch" in modules

@@ -10,6 +10,9 @@ export class DownloadError extends Error {}
 /** @type {(manifest: Manifest, model: ModelEntry) => Download[]} */
 export const downloadsOf = (manifest, model) => [manifest.runtime, model.vocabulary, model.graph, model.weights];
 
+/** Free a buffer now: the collector would let hundreds of megabytes pile up. @param {ArrayBufferLike} buffer */
+export const release = (buffer) => /** @type {{ transfer?: (bytes: number) => unknown }} */ (buffer).transfer?.(0);
+
 /** The parts that this browser has. Where storage is forbidden or full, it finds and keeps nothing. */
 export class PartStore {
   /** @param {URL} folder the site's live/. Other sites on the host have their own store. */
@@ -80,6 +83,7 @@ export class PartStore {
       for (let part = waiting.shift(); part; part = waiting.shift()) {
         const { content, isKept } = await this.get(part);
         whole.set(new Uint8Array(content), part.start);
+        release(content);
         onPart(part.bytes, isKept);
       }
     };

@@ -96,9 +96,9 @@ def test_a_lesson_says_what_the_app_adds_and_leads_to_live_html_with_its_text(co
 
 def test_a_new_lesson_appears_by_itself(tmp_path, monkeypatch, tiny):
     monkeypatch.setitem(LESSONS, "compare", Lesson("Compare", "compare", 5, {"only": "Two texts"}))
-    sites.build_course(tmp_path, ["", "compare"])
-    assert 'href="compare.html"' in read(tmp_path, "index.html")
-    assert readings_in(tmp_path, "compare.html") == readings(views.run("compare", model="bert-tiny"))
+    sites.build_course(tmp_path, ["compare"])
+    assert 'data-path="compare"' in read(tmp_path, "glossary.html")
+    assert readings_in(tmp_path, "index.html") == readings(views.run("compare", model="bert-tiny"))
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,7 @@ def build(tmp_path, monkeypatch):
 def test_the_command_adds_decks_without_notes_and_names_no_path(build, tmp_path):
     save_random_bert(model := tmp_path / "private" / "class-bert", "BertForPreTraining")
     steps = [{"title": "Owls", "link": "/?text=owls", "notes": "SECRET"}]
-    (deck := tmp_path / "deck.json").write_text(json.dumps({"title": "Week <1>", "steps": steps}))
+    (deck := tmp_path / "deck.json").write_text(json.dumps({"format": 1, "title": "Week <1>", "steps": steps}))
     assert build("--model", str(model), "--deck", str(deck), "--deck", str(deck)) == 0
 
     out = tmp_path / "out"

@@ -46,9 +46,15 @@ def _watch_typed_file(view: View) -> None:
 
 
 def _how_to_start(view: View, may_watch: bool) -> None:
-    with view.row("start", "bottom"):
-        view.file(starter.SCRIPT, starter.SCRIPT, "text/x-python", lambda: starter.script().encode(), button=True)
-        view.file(starter.NOTEBOOK, starter.NOTEBOOK, "application/json", lambda: starter.notebook().encode(), True)
+    with view.row("start"):
+        view.file(
+            f"Download {starter.SCRIPT}",
+            starter.SCRIPT,
+            "text/x-python",
+            lambda: starter.script().encode(),
+            button=True,
+        )
+        view.file("Or the notebook", starter.NOTEBOOK, "application/json", lambda: starter.notebook().encode(), True)
         if may_watch:
             nearby = Path(starter.SCRIPT).absolute()
             typed = view.memory.setdefault("file", str(nearby) if nearby.is_file() else "")
@@ -78,7 +84,7 @@ def _exercise_buttons(view: View, chosen: Exercise, work: CheckedWork | None) ->
     for name, exercise in EXERCISES.items():
         status = _status(work, name) if work else "not started"
         label = MARKS[status] + (exercise.label if exercise.finale else exercise.title)
-        variant = f"pill {status.replace(' ', '-')} {'chosen' if exercise == chosen else ''}"
+        variant = f"pill is-{status.replace(' ', '-')} {'chosen' if exercise == chosen else ''}"
         change = partial(view.settings.change, exercise=name, hint=None)
         buttons.append(Button(f"exercise={name}", label, change, variant, f"{name}: {status}" if work else name))
     view.add(ButtonGroup("exercise", "Exercises", buttons))

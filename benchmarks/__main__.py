@@ -19,6 +19,7 @@ PARTS = (
     "live",
     "neurons",
     "pages",
+    "exercises",
     "site",
     "classroom",
     "votes",

@@ -58,7 +58,7 @@ _EXERCISES = (
         "attention",
         "Attention",
         "layer?view=hand",
-        r"\mathrm{weights} = \mathrm{softmax}\left(QK^\top / \sqrt{d}\right) \qquad "
+        r"\mathrm{weights} = \mathrm{softmax}(QK^\top / \sqrt{d}) \qquad "
         r"\mathrm{output} = \mathrm{weights}\;V",
         (
             "The operator @ multiplies over the last two axes, and leaves batch and heads alone. "
@@ -107,8 +107,8 @@ _EXERCISES = (
         "sinusoidal_positions",
         "Sinusoids",
         "positions?view=waves",
-        r"P_{pos,\,2i} = \sin\frac{pos}{10000^{2i/\mathrm{width}}} \qquad "
-        r"P_{pos,\,2i+1} = \cos\frac{pos}{10000^{2i/\mathrm{width}}}",
+        r"P_{pos,\,2i} = \sin(pos / 10000^{2i/\mathrm{width}}) \qquad "
+        r"P_{pos,\,2i+1} = \cos(pos / 10000^{2i/\mathrm{width}})",
         (
             "Columns 2i and 2i + 1 share an angle, so first make the angles, (length, width / 2).",
             "torch.arange(0, width, 2) holds the values of 2i. Fill table[:, 0::2] and table[:, 1::2].",
@@ -175,8 +175,8 @@ _EXERCISES = (
         "pretraining_loss",
         "Joint loss",
         "next-sentence?view=loss",
-        r"L = \mathop{\mathrm{mean}}_{\text{chosen tokens}} -\log p(\mathrm{label}) \;+\; "
-        r"\mathop{\mathrm{mean}}_{\text{pairs}} -\log p(\text{right answer})",
+        r"L = \mathrm{mean}_{\text{chosen tokens}}(-\log p(\mathrm{label})) + "
+        r"\mathrm{mean}_{\text{pairs}}(-\log p(\text{right answer}))",
         (
             "F.cross_entropy takes (n, classes) logits and (n,) labels. It does the softmax and the mean itself.",
             "Merge the batch and token axes with .flatten(0, 1). F.cross_entropy leaves out labels of -100.",
@@ -211,7 +211,7 @@ _EXERCISES = (
         "train_step",
         "Training step",
         "copy-task",
-        r"L = \mathop{\mathrm{mean}}_t -\log p(y_t \mid y_{<t}, \mathrm{source}) \qquad "
+        r"L = \mathrm{mean}_t(-\log p(y_t \mid y_{<t}, \mathrm{source})) \qquad "
         r"\theta \leftarrow \theta - \eta \nabla L",
         (
             "For the target [7, 3, 5], the decoder reads [start_id, 7, 3]. Build that with torch.full and torch.cat.",
@@ -223,7 +223,7 @@ _EXERCISES = (
         "greedy_decode",
         "Greedy decoding",
         "write",
-        r"y_t = \arg\max_y \; p(y \mid y_{<t}, \mathrm{source})",
+        r"y_t = \mathrm{argmax}_y \; p(y \mid y_{<t}, \mathrm{source})",
         (
             "Start from a (batch, 1) tensor of start_id. In each round, give the model all the ids so far.",
             "Only the last position's logits are new: logits[:, -1]. Append their argmax with torch.cat.",

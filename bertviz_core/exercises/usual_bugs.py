@@ -107,7 +107,7 @@ BUGS = {
         Bug("The keys and values come from x. They must come from the context.", "(context)", "(x)"),
     ],
     "sinusoidal_positions": [
-        Bug("Sine and cosine are swapped: even columns hold the sine.", WAVES, "[angles.cos(), angles.sin()]"),
+        Bug("Sine and cosine are swapped: the even columns must hold the sine.", WAVES, "[angles.cos(), angles.sin()]"),
         Bug("All sines come first, and then all cosines. They must alternate.", "dim=-1).flatten", "dim=1).flatten"),
         Bug("The exponent is i / width. It must be 2i / width.", EXPONENT, f"{EXPONENT} / 2"),
         Bug("The exponent is doubled twice. For columns 2i and 2i + 1 it is 2i / width.", EXPONENT, f"2 * {EXPONENT}"),

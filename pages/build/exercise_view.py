@@ -81,11 +81,11 @@ def _draw(view: View, exercise: Exercise, comparison: Comparison) -> None:
         _masked_chips(view, sentence, title, key)
 
 
-def _hints(view: View, exercise: Exercise) -> None:
+def _hints(view: View, exercise: Exercise, offer: bool) -> None:
     shown = view.settings.number("hint", 0, 0, len(exercise.hints))
     for number in range(1, shown + 1):
         view.plain(exercise.hint(number))
-    if shown < len(exercise.hints):
+    if offer and shown < len(exercise.hints):
         view.button("Another hint" if shown else "A hint", {"hint": shown + 1})
 
 
@@ -102,7 +102,7 @@ def show_exercise(view: View, exercise: Exercise, work: CheckedWork | None, with
         if verdict and verdict.detail:
             view.plain(verdict.detail)
     with view.group("hints"):
-        _hints(view, exercise)
+        _hints(view, exercise, offer=not verdict or verdict.status in ("failed", "not started"))
     if not with_picture:
         return
     comparison = _comparison(view, exercise, _runnable(exercise, work))

@@ -5,13 +5,13 @@ import pandas as pd
 from torch import Tensor
 
 from bertviz_core.figures import spec
-from bertviz_core.figures.base import bars, chart, heatmap, signed_colours, weight_colours
+from bertviz_core.figures.base import bars, chart, colour_scale, heatmap, signed_colours, weight_colours
 from bertviz_core.figures.spec import Figure
 from bertviz_core.viewer.palette import Palette
 from pages.build.comparisons import Comparison
 from pages.build.samples import Axes
 
-HEIGHT = 300
+HEIGHT = 320
 YOURS, RIGHT, DIFFERENCE = "Yours", "The right one", "Yours − the right one"
 
 
@@ -25,8 +25,9 @@ def _map(values: np.ndarray, axes: Axes, colours: dict[str, object], title: str)
     titles = {"x_title": axes.x, "y_title": axes.y, "value_title": axes.value}
     height = HEIGHT if len(values) > 6 else 250
     figure = heatmap(values, colours, height=height, columns=axes.columns or None, rows=axes.rows or None, **titles)
-    bar = {"orientation": "h", "y": 1.0, "yanchor": "bottom", "ypad": 2, "thickness": 8, "nticks": 4}
+    bar = {"orientation": "h", "yref": "container", "y": 1, "yanchor": "top", "ypad": 0, "thickness": 8, "nticks": 4}
     figure.update_traces(colorbar=bar | {"title": {"text": f"<b>{title}</b>: {axes.value}", "side": "top"}})
+    figure.update_layout(margin_t=60)
     return figure.update_traces(texttemplate="%{z}") if axes.kind == "ids" else figure
 
 
@@ -67,6 +68,8 @@ def figures(comparison: Comparison, palette: Palette) -> dict[str, Figure]:
         return {title: _series(values, axes, colours[title], title, span) for title, values in arrays.items()}
     limit = _limit(arrays[RIGHT]) or 1.0
     shared = weight_colours(palette) if axes.kind == "shares" else signed_colours(palette, limit)
+    if axes.kind == "ids":
+        shared = {"colorscale": colour_scale(palette.weights), "zmin": 0, "zmax": limit}
     scales = dict.fromkeys(arrays, shared)
     if DIFFERENCE in arrays:
         scales[DIFFERENCE] = signed_colours(palette, max(_limit(arrays[DIFFERENCE]), limit / 2))

@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor
 
 from bertviz_core.exercises.results import differs
-from bertviz_core.wording import Reading, counted, format_pair, joined, number, percent, reading
+from bertviz_core.wording import Reading, counted, format_pair, joined, listed, number, percent, reading
 from pages.build.comparisons import Comparison
 from pages.build.samples import Axes
 
@@ -15,10 +15,15 @@ def _place(axes: Axes, shape: tuple[int, ...], index: int) -> str:
     return " and ".join(f"{name} “{labels[at]}”" if labels else f"{name} {at}" for (name, labels), at in pairs)
 
 
-def _outcomes(shares: Tensor) -> str:
-    masked, random, kept, unlabelled = (percent(share, 1) for share in shares.mean(dim=1).tolist())
-    more = f", and changes {unlabelled} with no label" if shares[-1].any() else ""
-    return f"masks {masked}, replaces {random} and keeps {kept}{more}"
+def _read_outcomes(yours: Tensor, right: Tensor) -> Reading:
+    masked, random, kept, unlabelled = (percent(share, 1) for share in yours.mean(dim=1).tolist())
+    ours = listed([percent(share, 1) for share in right.mean(dim=1).tolist()[:3]])
+    more = " It also changes {unlabelled} that have no label." if yours[-1].any() else ""
+    template = (
+        "Of all tokens, special ones included, yours masks {masked}, replaces {random} and keeps {kept} with a label. "
+        f"Ours gives {{ours}}.{more} Two right ones differ a little by chance."
+    )
+    return reading(template, masked=masked, random=random, kept=kept, unlabelled=unlabelled, ours=ours)
 
 
 def read_comparison(name: str, comparison: Comparison) -> Reading:
@@ -28,8 +33,7 @@ def read_comparison(name: str, comparison: Comparison) -> Reading:
     if count := int((~yours.isfinite()).sum()):
         return reading("Yours has {count} that cannot be drawn: NaN or infinity.", count=counted(count, "number"))
     if name == "mask_tokens":
-        template = "Of all tokens, special ones included, yours {yours}. Ours {right}. Two right ones differ by chance."
-        return reading(template, yours=_outcomes(yours), right=_outcomes(right))
+        return _read_outcomes(yours, right)
     if axes.kind == "curve":
         template = "At step {step} your loss is {yours}, and ours is {right}."
         return reading(template, step=len(right), yours=number(float(yours[-1]), 3), right=number(float(right[-1]), 3))

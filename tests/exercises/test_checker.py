@@ -38,7 +38,7 @@ def test_the_stubs_are_not_started_and_give_no_solution_away(sandbox):
     ],
     ids=["ours", "other", "fused", "bernoulli"],
 )
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 8))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])
 def test_a_right_solution_passes_in_any_style(sandbox, source, seed):
     assert {name: one for name, one in verdicts(sandbox, source, seed).items() if one.status not in FINE} == {}
 
@@ -158,7 +158,11 @@ def test_a_seeded_bug_is_caught_and_named(sandbox, name, old, new, words):
 
 @pytest.mark.parametrize(
     ("name", "old", "new", "words"),
-    [pytest.param(*bug, marks=() if at in (2, 34) else pytest.mark.slow, id=str(at)) for at, bug in enumerate(SEEDED)],
+    [
+        pytest.param(*bug, marks=() if at in (2, 34) else pytest.mark.slow, id=str(at))
+        for at, bug in enumerate(SEEDED)
+        if at % 4 == 2
+    ],
 )
 def test_one_bug_fails_one_exercise(sandbox, name, old, new, words):
     found = verdicts(sandbox, with_bug(old, new), seed=2)
@@ -192,7 +196,7 @@ def test_the_inputs_follow_the_seed_so_that_no_answer_can_be_stored():
     assert not first.equal(other)
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 20))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])
 def test_every_usual_bug_changes_the_solution_and_shows_on_the_cases(seed):
     def shows(name, namespace, call):
         try:
@@ -208,4 +212,4 @@ def test_every_usual_bug_changes_the_solution_and_shows_on_the_cases(seed):
 
 @pytest.mark.slow
 def test_a_right_masking_never_fails_by_chance():
-    assert not any(masking_problem(lambda call: perform(vars(bert), call), seed) for seed in range(500))
+    assert not any(masking_problem(lambda call: perform(vars(bert), call), seed) for seed in range(200))

@@ -65,10 +65,7 @@ def test_a_bug_is_named_and_drawn_on_real_numbers_and_the_save_that_mends_it_sho
 
 @pytest.mark.parametrize(
     "name",
-    [
-        pytest.param(name, marks=pytest.mark.slow) if at > 12 or one.finale else name
-        for at, (name, one) in enumerate(EXERCISES.items())
-    ],
+    [name if name in ("Block", "mask_tokens") else pytest.param(name, marks=pytest.mark.slow) for name in EXERCISES],
 )
 def test_every_exercise_draws_yours_the_right_one_and_their_difference(file, tiny, name):
     if not file.exists() or file.read_text("utf-8") != SOLUTION:

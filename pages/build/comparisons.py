@@ -69,7 +69,13 @@ def compare(model: Model, name: str, text: str, layer: int, head: int, work: Wor
     except CodeError as error:
         problem = str(error)
     pictures = [
-        Comparison(sample.about, axes, read(*right).float(), read(*yours).float() if yours else None, problem)
+        Comparison(
+            sample.about,
+            axes,
+            model.check_finite(read(*right).float()),
+            read(*yours).float() if yours else None,
+            problem,
+        )
         for axes, read in sample.pictures
     ]
     wrong = [one for one in pictures if one.yours is not None and differs(name, one.yours, one.right).any()]

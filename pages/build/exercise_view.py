@@ -66,13 +66,13 @@ def _masked_chips(view: View, sentence: MaskedSentence, title: str, key: str) ->
 
 
 def _draw(view: View, exercise: Exercise, comparison: Comparison) -> None:
-    drawn = figures.figures(comparison, view.palette)
+    drawn = figures.figures(shown := figures.excerpt(comparison), view.palette)
     for column, (title, figure) in zip(view.columns(*[1] * max(2, len(drawn))), drawn.items(), strict=False):
         with column:
             key = {figures.YOURS: "yours", figures.RIGHT: "right", figures.DIFFERENCE: "difference"}[title]
             view.chart(figure, key, f"{exercise.title}: {title.lower()}")
     view.read(read_comparison(exercise.name, comparison))
-    view.caption(comparison.about)
+    view.caption(shown.about)
     view.data(exercise.title, figures.table(comparison))
     if comparison.problem:
         view.notice(f"Your result cannot be drawn. {comparison.problem}", "warning")

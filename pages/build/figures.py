@@ -1,5 +1,7 @@
 """Three charts of a comparison: the student's result, the right one, and their difference."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from torch import Tensor
@@ -7,11 +9,12 @@ from torch import Tensor
 from bertviz_core.figures import spec
 from bertviz_core.figures.base import bars, chart, colour_scale, heatmap, signed_colours, weight_colours
 from bertviz_core.figures.spec import Figure
+from bertviz_core.figures.strips import visible_range
 from bertviz_core.viewer.palette import Palette
 from pages.build.comparisons import Comparison
 from pages.build.samples import Axes
 
-HEIGHT = 320
+HEIGHT, MAX_LABELS = 320, 32
 YOURS, RIGHT, DIFFERENCE = "Yours", "The right one", "Yours − the right one"
 
 
@@ -57,6 +60,25 @@ def results(comparison: Comparison) -> dict[str, np.ndarray]:
     if not isinstance(yours, Tensor):
         return {RIGHT: right}
     return {YOURS: yours.numpy(), RIGHT: right, DIFFERENCE: (yours - comparison.right).numpy()}
+
+
+def excerpt(comparison: Comparison) -> Comparison:
+    """As much of a map as its axes can name, around the largest gap."""
+    axes, right, yours = comparison.axes, comparison.right, comparison.yours
+    if max(len(axes.rows), len(axes.columns)) <= MAX_LABELS:
+        return comparison
+    at = 0 if yours is None else int((yours - right).abs().argmax())
+    rows, columns = (
+        visible_range(len(labels), centre, MAX_LABELS) if labels else slice(None)
+        for labels, centre in zip((axes.rows, axes.columns), divmod(at, right.shape[1]), strict=True)
+    )
+    return replace(
+        comparison,
+        about=f"{comparison.about} The charts show {MAX_LABELS} tokens, and the table under Export has all.",
+        axes=replace(axes, rows=axes.rows[rows], columns=axes.columns[columns]),
+        right=right[rows, columns],
+        yours=None if yours is None else yours[rows, columns],
+    )
 
 
 def figures(comparison: Comparison, palette: Palette) -> dict[str, Figure]:

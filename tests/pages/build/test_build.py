@@ -84,6 +84,17 @@ def test_a_bug_in_the_output_alone_is_drawn_there(file, tiny):
     assert "Yours differs in" in view.reading
 
 
+def test_of_a_paragraph_the_part_around_the_largest_gap_is_drawn(file, tiny):
+    source = SOLUTION.replace(
+        "positions <= positions[:, None]", "(positions <= positions[:, None]) ^ (positions == 70)"
+    )
+    view = watching(file, source, exercise="causal_mask", text="owls " * 69 + "hunt " + "owls " * 20)
+    assert len(view.tables["Causal mask"]) == 92 * 92
+    assert "key “hunt”" in view.reading
+    assert all("hunt" in chart.figure.layout["xaxis"]["ticktext"] for chart in view.figures)
+    assert "at most 128 tokens" in views.errors(views.enter(view, "Sentence", "owls " * 200))[0]
+
+
 def test_a_syntax_error_or_a_deleted_file_leaves_the_right_picture(file, tiny):
     view = watching(file, "def attention(")
     assert "SyntaxError in line 1" in view.reading

@@ -81,7 +81,14 @@ LESSONS = {
             {"clocks": "Why sinusoids", "waves": "Waves", "similarity": "Similarity", "rotation": "Rotation"},
             exercise="sinusoidal_positions",
         ),
-        Lesson("Words in context", "context", 5, {"senses": "One word, layer by layer"}, {"own": "Your own text"}),
+        Lesson(
+            "Words in context",
+            "context",
+            5,
+            {"senses": "One word, layer by layer"},
+            {"own": "Your own text"},
+            app_only=("own",),
+        ),
         Lesson(
             "Neurons",
             "neurons",

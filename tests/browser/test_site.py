@@ -8,7 +8,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from bertviz_core.export.site.states import site_views
+from bertviz_core.export.site import moves, states
 from bertviz_core.ui import parts
 from bertviz_core.ui.course import LESSONS
 from bertviz_core.viewer import assets
@@ -20,7 +20,10 @@ SETTLED = 'body[data-settled="true"]'
 
 @pytest.fixture(scope="module")
 def course(tmp_path_factory, tiny):
-    return sites.build_course(tmp_path_factory.mktemp("host") / "course")
+    with pytest.MonkeyPatch.context() as patch:  # fewer states, since each of Writing's takes a second
+        patch.setattr(moves, "COARSE_STOPS", 2)
+        patch.setattr(states, "MAX_REPEATS", 2)
+        return sites.build_course(tmp_path_factory.mktemp("host") / "course")
 
 
 @pytest.fixture(scope="module")
@@ -82,11 +85,12 @@ def test_next_leads_through_every_core_view_on_a_dark_phone_with_no_serious_faul
 @pytest.mark.slow
 def test_no_page_has_a_broken_link_an_error_or_an_order_to_type(course):
     pages = {path.name: path.read_text("utf-8") for path in course.glob("*.html")}
-    assert len(pages) > sum(len(site_views(lesson)) for lesson in LESSONS.values())
+    assert len(pages) > sum(len(states.site_views(lesson)) for lesson in LESSONS.values())
     for name, html in pages.items():
         own = {address.partition("#")[0] for address in sites.addresses_in(html) if not address.startswith("https:")}
         assert {address for address in own if not (course / address).is_file()} <= {"live.html"}, name
         assert not sites.text_of(html, "notice error"), name
+        assert ">My file</a>" not in html, name
         prose = " ".join(sites.text_of(html, "(?:intro|explanation|caption|reading|notice info)"))
         assert not re.findall(r"\b(?:Type|Paste|Upload|Press Train)\b.{20}", prose), name
 

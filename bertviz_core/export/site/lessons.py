@@ -123,7 +123,6 @@ class CoursePages:
             tag("div", [tag("h1", escape(page.question), {"tabindex": -1}), minimap], {"class": "title"}),
             glossary.paragraphs(intro, "intro", markup.lesson_label(lesson) if lesson else ""),
             NO_SCRIPT,
-            *(renderer.message(text) for text in offline.light.settings.notices),
             renderer.slot("body"),
             self._onward(state, offline) if lesson else "",
             renderer.slot("try_this"),

@@ -59,9 +59,6 @@ class SiteRenderer(HtmlRenderer):
         inside = self._children_html(self.view.slots[name])
         return tag("div", inside, {"class": f"stack st-key-{name}"}) if inside else ""
 
-    def message(self, text: str) -> str:
-        return self._text(parts.Text("warning", text))
-
     def folds(self) -> str:
         hidden = [table for table in self.view.all(parts.Table) if not table.shown and table.rows.size]
         numbers = [fold(f"Table: {table.title}", table_html(table)) for table in hidden]

@@ -17,6 +17,7 @@ from bertviz_core.export.site.moves import Move, MoveKey, find_moves
 from bertviz_core.server.identity import OWNER, Caller
 from bertviz_core.ui.course import Lesson
 from bertviz_core.ui.needed_models import MODEL_SETTINGS
+from bertviz_core.ui.parts import Control
 from bertviz_core.ui.registry import ROUTES
 from bertviz_core.ui.settings import format_value
 from bertviz_core.viewer.palette import Palette
@@ -50,6 +51,7 @@ class State:
     route: tuple[MoveKey, ...] = ()  # the moves that led here
     moves: dict[MoveKey, Move] = field(default_factory=dict)
     texts: tuple[str, ...] = ()
+    asks_for_data: bool = False  # it has a box for the user's own documents or files
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ class Course:
         self.lessons, self.on_status = {lesson.path: lesson for lesson in lessons}, on_status
         self.states: dict[StateKey, State] = {}  # a state may have several keys
         self.waiting: list[State] = []
+        self.dead_ends: set[StateKey] = set()  # reached by a control such as "My file"
         self.views: dict[tuple[str, str], State] = {}  # by path and name: the state in which each view opens
         for lesson in lessons:
             for place, name in enumerate(site_views(lesson)):
@@ -104,7 +107,7 @@ class Course:
         """Not a view that only the app has, nor one that needs a further model."""
         models = {query[name] for name in MODEL_SETTINGS if name in query and query[name] != source.query.get(name)}
         is_known = (path, self.view_name(path, query)) in self.views or path == GLOSSARY
-        return is_known and models <= {*SHIPPED_MODELS}
+        return is_known and models <= {*SHIPPED_MODELS} and self._key(path, query) not in self.dead_ends
 
     def link(self, source: State, path: str, settings: Mapping[str, object]) -> str:
         """The file for a link to another page, or nothing if the site does not hold it."""
@@ -171,6 +174,21 @@ class Course:
             title = ROUTES[state.path].title
             raise ExplorerError(f"The lesson {quoted(title)} needs the model {quoted(name)}. {advice}") from None
 
+    def _visit(self, state: State, offline: OfflineView) -> bool:
+        """Add the states that it leads to. Returns False for a dead end, which is taken out."""
+        view = offline.light
+        state.texts = view.about.get("text", ""), view.about.get("pair", "")
+        state.asks_for_data = any(control.kind in ("text", "upload") for control in view.all(Control))
+        parent, name = state.parent, self.view_name(state.path, state.query)
+        if parent and state.asks_for_data and not self.views.get((state.path, name), parent).asks_for_data:
+            self.dead_ends.add(key := self._key(state.path, state.query))
+            del self.states[key]
+            return False
+        self.states.setdefault(self._key(state.path, view.settings.values), state)
+        state.query, state.moves = dict(view.settings.values), find_moves(offline)
+        self._expand(state)
+        return True
+
     def explore(self) -> Iterator[tuple[State, OfflineView]]:
         """Every state with its view. A lesson's come only once all are known, so that `target` is final."""
         while self.waiting:
@@ -178,10 +196,6 @@ class Course:
             while state := next((one for one in self.waiting if one.path == path), None):
                 self.waiting.remove(state)
                 self.on_status(f"{ROUTES[path].title}, view {len(computed) + 1}")
-                view = (offline := self.compute(state)).light
-                state.texts = view.about.get("text", ""), view.about.get("pair", "")
-                self.states.setdefault(self._key(path, view.settings.values), state)
-                state.query, state.moves = dict(view.settings.values), find_moves(offline)
-                self._expand(state)
-                computed.append((state, offline))
+                if self._visit(state, offline := self.compute(state)):
+                    computed.append((state, offline))
             yield from computed

@@ -1,14 +1,15 @@
 """Neurons: their effects beside a trace, and a neuron's top texts beside transformers with a hook."""
 
-import subprocess
-import sys
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
+import psutil
 import torch
 
 import bertviz_core as bv
 from benchmarks.core import load_peer
-from benchmarks.report import BenchmarkRow, time_interleaved
+from benchmarks.report import BenchmarkRow, seconds, time_interleaved
 from benchmarks.texts import BASE
 from bertviz_core.analysis.neurons.corpus import corpus_sentences, shipped_index
 from pages.neurons.examples import LISBON
@@ -16,22 +17,20 @@ from pages.neurons.top_texts import activate_own, activate_texts
 from pages.neurons.views import TEXTS_BESIDE_ANSWER
 
 LAYER, NEURON, PEER_BATCH = 6, 842, 32
-# A fresh process, since a peak of memory cannot be reset. Each copy of the corpus gets its own number.
-SCALING = """
-import resource, sys, time
-import bertviz_core as bv
-from bertviz_core.analysis.neurons.corpus import corpus_sentences
-model, count = bv.load(device="cpu"), int(sys.argv[1])
-model.top_activations(1, 0, ["Owls hunt."])
-started = time.perf_counter()
-model.top_activations(1, 0, (f"{n // 2000}: {corpus_sentences()[n % 2000]}" for n in range(count)))
-print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000)
-"""
 
 
-def _seconds_and_megabytes(count: int) -> list[float]:
-    output = subprocess.run([sys.executable, "-c", SCALING, str(count)], check=True, capture_output=True).stdout
-    return list(map(float, output.split()))
+def _seconds_and_megabytes(count: int) -> tuple[float, float]:
+    """For a fresh process. Its memory is sampled as the texts are read, and each copy of the corpus has a number."""
+    model, corpus, peak = bv.load(device="cpu"), corpus_sentences(), 0
+
+    def texts() -> Iterator[str]:
+        nonlocal peak
+        for number in range(count):
+            peak = peak if number % 64 else max(peak, psutil.Process().memory_info().rss)
+            yield f"{number // len(corpus)}: {corpus[number % len(corpus)]}"
+
+    model.top_activations(1, 0, corpus[:100])
+    return seconds(lambda: model.top_activations(1, 0, texts())), peak / 1e6
 
 
 @torch.inference_mode()
@@ -76,7 +75,8 @@ def rows(repeats: int, count: int = 2000) -> Iterator[BenchmarkRow]:
     description = f"top_activations, {len(texts):,} sentences, layer {LAYER}, equal to 1e-3; a hook, batches of 32"
     yield BenchmarkRow(description, ours, peer, 3)
 
-    (small_seconds, small_memory), (seconds, memory) = map(_seconds_and_megabytes, (count, 10 * count))
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        (small_time, small_memory), (time, memory) = pool.map(_seconds_and_megabytes, (count, 10 * count))
     sizes = f"{10 * count:,} sentences in layer 1; {count:,}"
-    yield BenchmarkRow(f"Its time for {sizes}", [seconds], [small_seconds], 11, True)
+    yield BenchmarkRow(f"Its time for {sizes}", [time], [small_time], 11, True)
     yield BenchmarkRow(f"Its peak memory for {sizes}", [memory], [small_memory], 1.1, True, "MB")

@@ -106,6 +106,7 @@ SCENES: dict[str, Callable[[Visitor], object]] = {
     "models": model_list,
     "export": export_menu,
     "tokens": lambda user: user.open("/tokens"),
+    "neurons": lambda user: user.open("/neurons"),
     "writing": lambda user: user.open("/write", step=3),
     "pretrain": lambda user: user.open("/pretrain", ending="true"),
     "files": pasted_rows,

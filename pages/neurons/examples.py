@@ -8,7 +8,7 @@ LISBON = Example("A city's language", "She moved to Lisbon, so she learned to sp
 WORD_EXAMPLES = (
     LISBON,
     Example("Counting", "One, two, three, four, [MASK]."),
-    Example("An instrument", "He tuned the strings and began to play the [MASK]."),
+    Example("An accident", "He broke his leg, so they took him to the [MASK]."),
 )
 
 

@@ -9,6 +9,7 @@ import torch
 import transformers
 
 from benchmarks import gpu as benchmark
+from bertviz_core.analysis.neurons.index import index_neurons
 from bertviz_core.analysis.progress import no_progress
 from bertviz_core.analysis.question import TOKEN_TASKS, available_tasks
 from bertviz_core.analysis.tasks import relevance, similarity
@@ -102,6 +103,10 @@ def explanations(model):
     yield "words", model.word_importance(question)
     yield "flow", model.flow(question).sort_values(["layer", "source", "target"], ignore_index=True)
     yield "cut", model.cut(question, [(1, 0, 1)])
+    yield "neurons", model.neuron_importance(question).sort_values(["layer", "neuron"], ignore_index=True)
+    yield "neurons off", model.switch_off_neurons(question, [(1, 0), (2, 3)])
+    yield "top texts", model.top_activations(2, 3, [TEXT, LONG[:20]])[["activation"]]
+    yield "neuron index", index_neurons(model, [TEXT, OTHER]).mean_peaks
     yield "overview", len([overview.make_overview(model, found), overview.outcome_with_cuts(model, found, [(1, 0, 1)])])
     yield "open layer", len(overview.layer_detail(model, found, 1, 1).steps)
     if model.network.lm_head:

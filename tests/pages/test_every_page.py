@@ -48,7 +48,7 @@ def drawn_pages(folder):
 
 
 ANY_MODEL = {"", "tokens", "atlas", "compare"}
-OUR_OWN = ANY_MODEL | {"model", "layer", "positions", "what-matters"}
+OUR_OWN = ANY_MODEL | {"model", "layer", "positions", "neurons", "what-matters"}
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

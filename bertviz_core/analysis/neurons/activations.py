@@ -11,9 +11,8 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from bertviz_core.analysis.heads.batching import length_sorted_batches
+from bertviz_core.analysis.heads.batching import equal_length_batches
 from bertviz_core.analysis.heads.profile import encode_passage
-from bertviz_core.analysis.interventions.cached_forward import batch_size
 from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.neurons.gates import Neuron, validate_neuron
 from bertviz_core.errors import EmptyTextError, ExplorerError, quoted
@@ -25,6 +24,7 @@ from bertviz_core.text.encoded import Encoded
 from bertviz_core.wording import counted
 
 SORT_BUFFER = 1024  # texts; among so many, a batch finds its fill of one length
+BATCH_TOKENS = 2048
 
 
 @torch.inference_mode()
@@ -69,7 +69,7 @@ def text_batches(
             except EmptyTextError:
                 continue
 
-    for batch in length_sorted_batches(encoded_texts(), SORT_BUFFER, batch_size(model, 1)):
+    for batch in equal_length_batches(encoded_texts(), SORT_BUFFER, BATCH_TOKENS):
         numbered, inputs = zip(*batch, strict=True)
         for one in inputs:
             tally.update(texts=1, tokens=one.special.count(False), cut=int(one.dropped > 0), unknown=len(one.unknown))

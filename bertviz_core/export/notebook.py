@@ -107,11 +107,6 @@ def _shown(page: Page, offline: OfflineView) -> ShownView:
     return ShownView(page.question, offline)
 
 
-def show_part(route: str, add_parts: Callable[[View], None], title: str) -> ShownView:
-    """What `add_parts` adds to a view, in the style of that route's page."""
-    return ShownView(title, _compute(_page(route), add_parts, {}))
-
-
 def show(subject: Any, /, **settings: Any) -> ShownView | NotebookViewer:
     """A view of the app, for a notebook's cell or for `.save("picture.html")`.
 

@@ -26,4 +26,6 @@ interface NeuronPanel {
   data: NeuronList | NeuronAnswers;
   parentElement: ShadowRoot;
   setTriggerValue: (name: string, value: string) => void;
+  /** Only without a server: whether the view that a click leads to was computed ahead. */
+  offered?: (value: string, name: string) => boolean;
 }

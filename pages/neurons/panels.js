@@ -7,32 +7,36 @@ function bar(/** @type {number[]} */ [start, length], /** @type {string} */ colo
   return html("span", { class: "track", title }, html("i", { style }));
 }
 
-function neuronRow(/** @type {NeuronRow} */ row, /** @type {NeuronPanel["setTriggerValue"]} */ send) {
-  const choose = { id: `choose-${row.key}`, "aria-pressed": String(row.chosen), title: row.hover };
-  const toggle = { id: `toggle-${row.key}`, role: "switch", "aria-checked": String(row.on), "aria-label": row.name };
+function neuronRow(/** @type {NeuronRow} */ row, /** @type {NeuronPanel} */ panel) {
+  const { setTriggerValue, offered = () => true } = panel;
+  const acts = (/** @type {string} */ name) => ({
+    type: "button",
+    class: name,
+    id: `${name}-${row.key}`,
+    disabled: offered(row.key, name) ? "" : "disabled",
+    onclick: () => setTriggerValue(name, row.key),
+  });
+  const choose = { ...acts("choose"), "aria-pressed": String(row.chosen), title: row.hover };
+  const toggle = { ...acts("toggle"), role: "switch", "aria-checked": String(row.on), "aria-label": row.name };
   return html(
     "div",
     { class: row.chosen ? "neuron chosen" : "neuron" },
     html(
       "button",
-      { type: "button", class: "choose", ...choose, onclick: () => send("choose", row.key) },
+      choose,
       html("span", {}, row.name),
       bar(row.bar, row.colour),
       html("span", { class: "number" }, row.effect),
     ),
-    html(
-      "button",
-      { type: "button", class: "switch", ...toggle, onclick: () => send("toggle", row.key) },
-      row.on ? "on" : "off",
-    ),
+    html("button", toggle, row.on ? "on" : "off"),
   );
 }
 
-function neuronList(/** @type {NeuronList} */ data, /** @type {NeuronPanel["setTriggerValue"]} */ send) {
+function neuronList(/** @type {NeuronList} */ data, /** @type {NeuronPanel} */ panel) {
   return data.groups.flatMap(({ title, rows }, at) => [
     html("div", { class: "title" }, html("b", {}, title), html("small", {}, at ? "" : data.unit)),
     ...(rows.length
-      ? rows.map((row) => neuronRow(row, send))
+      ? rows.map((row) => neuronRow(row, panel))
       : [html("small", {}, "No neuron has a positive effect.")]),
   ]);
 }
@@ -51,13 +55,10 @@ function answerBars(/** @type {NeuronAnswers} */ { title, series, answers }) {
   return [html("div", { class: "title" }, html("b", {}, title)), html("div", { class: "legend" }, ...key), ...rows];
 }
 
-export default function (/** @type {NeuronPanel} */ { data, parentElement, setTriggerValue }) {
+export default function (/** @type {NeuronPanel} */ given) {
+  const { data, parentElement } = given;
   const focused = parentElement.querySelector(":focus")?.id;
-  const panel = html(
-    "div",
-    { class: "panel" },
-    ...("groups" in data ? neuronList(data, setTriggerValue) : answerBars(data)),
-  );
+  const panel = html("div", { class: "panel" }, ...("groups" in data ? neuronList(data, given) : answerBars(data)));
   for (const [name, colour] of Object.entries("colours" in data ? data.colours : {}))
     panel.style.setProperty(`--${name}`, colour);
   parentElement.querySelector(".panel")?.remove();

@@ -48,7 +48,7 @@ def neuron_list(
         return {
             "key": neuron_key(neuron),
             "name": neuron_name(neuron).capitalize(),
-            "effect": f"{effect:+z.2f}".replace("-", "−"),
+            "effect": ("+" if round(effect, 2) > 0 else "") + number(round(effect, 2)),
             "hover": f"Its estimated effect on the answer's {unit}: {number(effect, 3)}",
             "bar": _bar(effect, low, high),
             "colour": palette.signed[0 if effect < 0 else -1],

@@ -141,7 +141,7 @@ def show_top_texts(
     top = view.compute(activate_texts, model, neuron, tuple(texts))
     rows = [*(("", text) for text in top), *own.items()]
     scale = ColourScale.signed("activation", [v for _, text in rows for v in text.activations.tolist()], view.palette)
-    named = [(number(text.peak(lowest)[1], 2), _scored_words(text, lowest, scale, tag)) for tag, text in rows]
+    named = [(number(round(text.peak(lowest)[1], 2)), _scored_words(text, lowest, scale, tag)) for tag, text in rows]
     with picture:
         scored_text(view, named, "activations", title, numbered=0, compact=True)
 

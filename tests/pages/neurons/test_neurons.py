@@ -109,9 +109,9 @@ def test_a_file_takes_the_corpus_place_and_a_long_text_shows_its_peak(tiny):
         ("BertForPreTraining", {"off": "1-3,2", "within": 2, "seed": 4}),
         ("BertForPreTraining", {"view": "layers"}),
         ("LlamaForCausalLM", {"side": "low"}),
-        ("T5ForConditionalGeneration", {}),
-        ("BertForTokenClassification", {"token": 2}),
-        ("BertForQuestionAnswering", {}),
+        pytest.param("T5ForConditionalGeneration", {}, marks=pytest.mark.slow),
+        pytest.param("BertForTokenClassification", {"token": 2}, marks=pytest.mark.slow),
+        pytest.param("BertForQuestionAnswering", {}, marks=pytest.mark.slow),
         ("BertModel", {}),
     ],
 )

@@ -15,6 +15,8 @@ from playwright.sync_api import sync_playwright
 import bertviz_core as bv
 from bertviz_core.analysis.examples import THIRSTY
 from bertviz_core.checkpoints.catalogue import CIRCUIT_MODEL
+from bertviz_core.exercises import starter
+from bertviz_core.exercises.catalogue import EXERCISES
 from bertviz_core.server.host import APP_FOLDER
 from bertviz_core.text.reviews import EXAMPLE_FILE
 from tests.browser import jupyterlab, live_site
@@ -98,6 +100,17 @@ def in_jupyterlab(user: Visitor) -> Iterator[None]:
             yield
 
 
+@contextmanager
+def exercise_with_a_bug(user: Visitor) -> Iterator[None]:
+    """A class's server runs no student's code, so this needs its own."""
+    with tempfile.TemporaryDirectory() as folder:
+        code = EXERCISES["attention"].solution.replace("softmax(dim=-1)", "softmax(dim=-2)")
+        (path := Path(folder) / starter.SCRIPT).write_text(starter.script() + code, "utf-8")
+        with running_app("--watch", str(path)) as url:
+            Visitor(user.page, url).open("/build").expect_reading("Yours differs")
+            yield
+
+
 SCENES: dict[str, Callable[[Visitor], object]] = {
     "whole-model": whole_model,
     "architecture": lambda user: user.open("/model", view="architecture"),
@@ -119,6 +132,7 @@ SCENES: dict[str, Callable[[Visitor], object]] = {
     "decks": demo_deck,
     "teaching": lambda user: demo_deck(user).click("Present").settle(),
     "live": live,
+    "build": exercise_with_a_bug,
     "notebook": notebook,
     "jupyterlab": in_jupyterlab,
 }

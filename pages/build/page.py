@@ -107,8 +107,8 @@ def _watched_work(view: View, path: Path) -> CheckedWork:
     work = view.compute(check_file, path, stamp)
     passed = sum(_status(work, name) == "passed" for name in EXERCISES)
     with view.row("watching"):
-        view.caption(f"{passed} of {len(EXERCISES)} pass. Each save of {path} is run and checked.")
-        view.action("Stop watching", partial(watched_file.choose, view.caller, None))
+        view.caption(f"{passed} of {len(EXERCISES)} pass. Each save of {path.name} is run and checked.")
+        view.action("Stop watching", partial(watched_file.choose, view.caller, None), tooltip=str(path))
     return work
 
 

@@ -13,7 +13,6 @@ def traits(config: Config) -> dict[str, bool]:
         "added positions": config.positions == "learned",
         "encoder": config.decoder_layers > 0,
         "first norm": config.first_norm,
-        "slices": config.heads * config.head_width == config.width,
         "slices switch": not why_no_slices(config),
         "shared": (config.n_kv_heads or config.heads) < config.heads,
         "qkv bias": "qkv" not in config.no_bias,

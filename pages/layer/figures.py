@@ -50,7 +50,7 @@ def projection(scene: LayerScene, role: str, pre_norm: bool = False) -> Figure:
 
     down = {"range": [d - 0.5, -0.5]}
     kind = "a slice only copies" if acts.switches.slices else "learned"
-    across = f"input dimension (the frame is slice {acts.head})" if acts.has_slices else "input dimension"
+    across = f"input dimension (the frame is slice {acts.head})" if acts.switches.slices else "input dimension"
     shared = acts.kv_group_size > 1 and role != "query"
     whose = f"the {role} matrix of {scene.kv_group}" if shared else f"head {acts.head}’s {role} matrix"
     axes = sheet.panel(
@@ -62,7 +62,7 @@ def projection(scene: LayerScene, role: str, pre_norm: bool = False) -> Figure:
     hover = f"input dimension %{{x}}<br>{role} dimension %{{y}}<br><b>%{{z:.3f}}</b><extra></extra>"
     colours = signed_colours(palette, colour_limit(matrix)) | {"colorbar": sheet.colour_bar("matrix", 160, 108)}
     sheet.traces.append({"type": "heatmap", "z": matrix, "hovertemplate": hover} | colours | axes)
-    if acts.has_slices:
+    if acts.switches.slices:
         part = acts.own_slice
         sheet.outline(PanelBox(right * part.start / width, right * part.stop / width, top, height), palette.ink)
 

@@ -92,7 +92,6 @@ def reads_normalised(scene: LayerScene, config: Config) -> bool:
 def projection(scene: LayerScene, config: Config, role: str) -> Reading:
     activations = scene.activations
     source = "the normalised “{word}”" if reads_normalised(scene, config) else "“{word}”"
-    outside = activations.share_outside_slice(role) if activations.has_slices else 0
     if activations.switches.slices:
         rest = " and ignores the rest" if config.heads > 1 else ""
         template = f"As a mere slice, head {{head}} copies dimensions {{part}} of {source}{rest}. No real head does."
@@ -105,26 +104,30 @@ def projection(scene: LayerScene, config: Config, role: str) -> Reading:
         template = f"Head {{head}} makes its {{role}} from all {{width}} numbers of {source}. "
         if activations.kv_group_size > 1:
             template += "The query is its own, but {sharers} share their keys and values."
-        elif not activations.has_slices:
-            template += "It is no mere slice: {heads} of {d} do not even add up to {width}."
-        elif config.heads == 1:
-            template = "This layer has one head. " + template + "It projects them, and does not just copy them."
-        elif outside:
-            template += "It is no mere slice: {share} of this matrix’s squared weight lies "
-            template += "outside dimensions {part}."
         else:
-            template = "Head {head} may use all {width} numbers, but its {role} matrix is zero outside slice {head}."
+            template += "Each of the matrix’s {d} rows gives one number of the {role}."
     return reading(
         template,
         head=activations.head,
-        heads=counted(config.heads, "head"),
         d=config.head_width,
         sharers=scene.kv_group,
         part=f"{activations.own_slice[0]}–{activations.own_slice[-1]}",
         word=scene.token_label,
         role=role,
         width=config.width,
-        share=percent(outside),
+    )
+
+
+def outside_slice(scene: LayerScene, role: str) -> Reading:
+    """For a model whose heads could share the input out among themselves."""
+    activations = scene.activations
+    return reading(
+        "If the heads only divided the input, head {head} would get dimensions {part}. "
+        "Of its {role} matrix’s squared weight, {share} lies outside them.",
+        head=activations.head,
+        part=f"{activations.own_slice[0]}–{activations.own_slice[-1]}",
+        role=role,
+        share=percent(activations.share_outside_slice(role)),
     )
 
 

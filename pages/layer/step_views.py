@@ -57,6 +57,10 @@ def projections(view: View, scene: LayerScene, config: Config) -> None:
     figure = figures.projection(scene, role, readings.reads_normalised(scene, config))
     wide_chart(view, figure, "projection", f"The input times this head's {role} matrix")
     wide_chart(view, figures.queries_keys_values(scene), "vectors", "Every token's query, key and value")
+    activations = scene.activations
+    if activations.has_slices and not activations.switches.slices and activations.matrices[role].any():
+        with view.fold("Does a head read only a slice of the input?"):
+            view.read(readings.outside_slice(scene, role))
     _export_vectors(
         view, f"This head's {role} matrix", scene.activations.matrices[role], "row", range(config.head_width)
     )

@@ -65,10 +65,12 @@ export function labels(
     const [x, y] = places[use];
     const [chosenX, chosenY] = places[chosen];
     if (use !== chosen && Math.hypot(x - chosenX, y - chosenY) < 26) continue; // it would seem to name the chosen one
-    const tries = [30, 20, 12].map((room) => {
+    // Outwards, so that the gap between two senses stays clear.
+    const sides = data.groups.length > 1 ? [x < width / 2] : [x < width / 2, x >= width / 2];
+    const tries = [30, 20, 12].flatMap((room) => {
       const text = snippet(data.uses[use], room);
       const length = [...text].reduce((sum, letter) => sum + (letter > "\u2e7f" ? 13 : 6.2), 0);
-      return { text, length, left: x < width / 2 ? x - 14 - length : x + 14 }; // outwards, so that the gaps stay clear
+      return sides.map((toTheLeft) => ({ text, length, left: toTheLeft ? x - 14 - length : x + 14 }));
     });
     const found = tries.find(
       ({ left, length }) =>

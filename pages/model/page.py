@@ -77,14 +77,16 @@ def _how_it_differs(model: Model) -> str:
     return "A model that writes" if model.is_causal_lm else ""
 
 
-def _question_menu(view: View, label: str, name: str, choices: Mapping[T, str], default: T | None) -> T:
+def _question_menu(
+    view: View, label: str, name: str, choices: Mapping[T, str], default: T | None, width: int = 160
+) -> T:
     """A menu that changes the question, and so resets the chosen link and the cuts."""
     settings, value = view.settings, view.settings.choice(name, list(choices), default)
 
     def changed(new: T) -> None:
         settings.change(**dict.fromkeys(TEXT_SETTINGS) | {name: new})
 
-    return view.control("menu", label, name, value, changed, choices=choices, width=160, label_visibility="collapsed")
+    return view.control("menu", label, name, value, changed, choices=choices, width=width, label_visibility="collapsed")
 
 
 def _show_recording(view: View) -> None:
@@ -106,7 +108,7 @@ def _insert_mask(view: View, model: Model, text: str, pair: str) -> tuple[str, s
     if not (candidates := {word: words[word] for word, pieces in enumerate(groups) if not encoded.special[pieces[0]]}):
         raise EmptyTextError("There is no word to hide yet. Type a sentence.")
     view.caption("No [MASK] here, so hide")
-    hidden = _question_menu(view, "The word to hide", "hide", candidates, pick_word_to_mask(encoded))
+    hidden = _question_menu(view, "The word to hide", "hide", candidates, pick_word_to_mask(encoded), width=130)
     return mask_word(encoded, hidden, model.tokenizer.special.mask)
 
 

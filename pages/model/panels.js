@@ -24,8 +24,7 @@ export function headings(/** @type {WholeModel} */ data, /** @type {number} */ s
   const steps = [
     html("b", { class: "wide" }, "3 Layers. Each has two steps: "),
     lesson(attention, "attention"),
-    html("b", { class: "wide" }, " and"),
-    " ",
+    " + ",
     lesson(neurons, "feed-forward"),
     html("span", {}, "a curve brings a clue to the token that looks; a square works on one vector alone"),
   ];

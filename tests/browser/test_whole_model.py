@@ -50,6 +50,14 @@ def test_it_fits_a_projector_and_a_cut_changes_the_answer_until_it_is_undone(use
     expect(user.viewer).to_be_visible()
 
 
+def test_it_still_fits_with_the_menu_of_words_to_hide(user):
+    user.open("/model", text="Owls hunt small animals at night, and sleep through the day.").expect_reading(
+        "It answers"
+    )
+    place = user.readings.first.bounding_box()
+    assert place["y"] + place["height"] <= 720
+
+
 def test_it_plays_pauses_and_steps_by_key_and_clicker(user):
     user.open("/model", model="bert-tiny").click("▶ Play it through")
     expect(picture(user).locator(".told")).to_contain_text("cut into 14 tokens")

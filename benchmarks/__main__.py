@@ -12,6 +12,7 @@ PARTS = (
     "core",
     "families",
     "circuits",
+    "attribution",
     "training",
     "evaluation",
     "whole_model",

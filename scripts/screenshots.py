@@ -121,6 +121,8 @@ SCENES: dict[str, Callable[[Visitor], object]] = {
     "tokens": lambda user: user.open("/tokens"),
     "neurons": lambda user: user.open("/neurons"),
     "writing": lambda user: user.open("/write", step=3),
+    "twins": lambda user: user.open("/write", view="chat"),
+    "causes": lambda user: user.open("/write", view="causes", words="1,2", sentence=3),
     "pretrain": lambda user: user.open("/pretrain", ending="true"),
     "files": pasted_rows,
     "data": lambda user: user.open("/data"),

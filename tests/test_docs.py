@@ -91,6 +91,7 @@ def test_the_result_objects_have_what_their_reference_lists(tmp_path, tiny):
         tiny,
         tiny.trace("Owls hunt."),
         bv.load(tmp_path / "writer", "cpu").generate("owls", 2),
+        bv.load(tmp_path / "writer", "cpu").attribute("owls", "hunt"),
         tiny.question("Owls [MASK]."),
         tiny.profile("Owls hunt."),
         tiny.contexts("owls", "Owls hunt."),

@@ -44,7 +44,8 @@ def _show_words(view: View, encoded: Encoded, labels: pd.Series, words: pd.DataF
 def zero_shot_view(view: View, model: Model, text: str) -> None:
     request = _request(view, text)
     pairs = zero_shot.encode_pairs(model, request)
-    text_notices(view, model, encoded := max(pairs, key=lambda pair: len(pair) + pair.dropped))
+    encoded = max(pairs, key=lambda pair: len(pair) + pair.dropped)
+    text_notices(view, model, encoded, explains_notation=False)
     view.guess_first(model, request)
     table = view.compute_long("Judging each label", zero_shot.zero_shot, model, request)
     view.prediction = predicting.of_label(predicting.LABEL_QUESTION, zip(table.label, table.probability, strict=True))

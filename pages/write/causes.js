@@ -15,9 +15,10 @@ const signed = (/** @type {number} */ value) => {
 function probability(/** @type {number} */ logProb) {
   if (logProb > Math.log(0.9995)) return ">0.999";
   if (logProb >= Math.log(0.001)) return Math.exp(logProb).toFixed(3);
+  if (logProb > Math.log(1e-6)) return Math.exp(logProb).toPrecision(2);
   const power = Math.floor(logProb / Math.LN10);
-  const [digits, carry] = (10 ** (logProb / Math.LN10 - power)).toExponential(1).split("e");
-  return `${digits}e−${-power - Number(carry)}`;
+  const [digit, carry] = (10 ** (logProb / Math.LN10 - power)).toExponential(0).split("e");
+  return `${digit}e−${-power - Number(carry)}`;
 }
 
 /** A group is one stop for the Tab key, and the arrow keys move within it. */
@@ -170,7 +171,7 @@ class CausesPicture {
       hint(data.canOpen ? " · click a sentence for its words" : ""),
     );
     this.headings[1].replaceChildren(html("b", {}, "The marked sentence, word by word"));
-    this.headings[2].replaceChildren(html("b", {}, data.heading), hint(" · click words to select them"));
+    this.headings[2].replaceChildren(html("b", {}, data.heading), hint(" · click its words"));
     this.inner.hidden = this.headings[1].hidden = !inner.length;
     const ramp = html("i", {
       style: `background:linear-gradient(90deg, ${[-1, -0.001, 0, 1].map((one) => this.tint(one))})`,

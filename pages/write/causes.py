@@ -56,7 +56,7 @@ def _spaced(model: Model, text: str, chat: bool, output: str) -> str:
 
 def _request(view: View) -> tuple[Model, AttributionRequest]:
     settings = view.settings
-    boxes, toolbar = view.group("cause_boxes"), view.row()
+    boxes, toolbar = view.group("cause_boxes"), view.row("cause_toolbar")
     with toolbar:
         menu = view.row("writer")
     model = models.current_generator(view, menu)
@@ -155,7 +155,8 @@ def show_causes(view: View) -> None:
         except TextError as error:  # the sentences are still worth seeing
             view.settings.notify(str(error))
     is_typed = isinstance(request.output, str)
-    heading = "The output that was typed in" if is_typed else "The output, as the model wrote it"
+    heading = "The typed output" if is_typed else "The model's output"
+    view.explain(view.prose["Causes"])
     show_effects(view, found, heading, inner, can_open=True)
 
     first = token_positions(found, selected_words(view, found))[0]

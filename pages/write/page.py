@@ -101,15 +101,16 @@ def _show_links(view: View, model: Model, request: GenerationRequest, generation
         )
 
 
-def _model_and_text(view: View) -> tuple[Model, str]:
+def _model_and_text(view: View, which: str) -> tuple[Model, str]:
     with view.row("text_row", "top"):
         box, menu = view.group("text_box"), view.row("writer")
     examples = view.row()
     model = models.current_generator(view, menu)
     with box:
         text = models.text_box(view, model)
-    with examples:
+    with view.further_settings() if which == "heads" else examples:  # the viewer needs the room
         models.example_buttons(view, model, text)
+    with examples:
         view.spacer()
         choose_view(view, "write")
     refuse_if_too_long(text)
@@ -117,7 +118,7 @@ def _model_and_text(view: View) -> tuple[Model, str]:
 
 
 def _show_generation(view: View, model: Model, text: str, which: str) -> None:
-    with view.group() if which == "steps" else view.further_settings():  # the viewer needs the room
+    with view.group() if which == "steps" else view.further_settings():
         control_row = view.row("controls")
     kept = {name: value for name, value in view.settings.values.items() if name in ("writer", "chat")}
     view.try_this({label: kept | changes for label, changes in EXPERIMENTS.items()})
@@ -154,7 +155,7 @@ def show(view: View) -> None:
         return causes.show_causes(view)
     if which == "sizes":
         return show_sizes(view)
-    model, text = _model_and_text(view)
+    model, text = _model_and_text(view, which)
     if which in GENERATION_VIEWS:
         return _show_generation(view, model, text, which)
     return (show_training if which == "training" else show_cache)(view, model, text)

@@ -4,9 +4,11 @@ import re
 from pathlib import Path
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 import bertviz_core as bv
+from tests.browser.test_everyone import OURS
 from tests.tiny_families import save_tiny
 
 
@@ -106,3 +108,55 @@ def test_the_examples_lead_to_a_chat_and_to_a_translation_with_its_exports(user,
         offline.get_by_role("button", name="Save PNG").click()
     assert download.value.suggested_filename == "cross-attention-layer5-head1.png"
     offline.close()
+
+
+def test_the_input_lights_up_for_the_words_selected_by_keyboard_and_back_undoes_it(user, real):
+    causes = user.open("/write", view="causes").page.get_by_test_id("causes")
+    found = real["distilgpt2"].attribute(user.page.get_by_label("Input", exact=True).input_value(), max_new_tokens=5)
+    numbers = causes.locator(".input .number")
+    expect(numbers.nth(2)).to_have_text(f"+{found.table().effect[2]:.2f}")
+    place = user.readings.first.bounding_box()
+    assert place["y"] + place["height"] <= 720
+
+    causes.locator(".word").first.focus()
+    for key in ("ArrowRight", "Enter"):
+        user.page.keyboard.press(key)
+    user.expect_query(words="2")
+    tokens = found.encoded.word_positions[1]
+    expect(numbers.nth(2)).to_have_text(f"+{found.table(tokens).effect[2]:.2f}")
+    expect(causes.locator(".readout b").first).to_have_text(f"{found.probability(tokens):.3f}")
+    causes.locator(".input .span").nth(2).press("Enter")
+    expect(causes).to_have_attribute("data-drawn", "1:5:8")
+    user.settle().page.go_back()
+    expect(causes).to_have_attribute("data-drawn", "1:5:0")
+
+    user.settle().click("Its links in the whole model")
+    expect(user.page.get_by_test_id("whole-model")).to_be_visible()
+    expect(user.main).to_contain_text("after “Ines”")
+
+
+def test_a_long_input_shows_progress_and_can_be_cancelled_and_any_text_stays_text(user, real):
+    user.open(
+        "/write", view="causes", output="Owls.", text="<b>今天</b>下雨。猫头鹰在夜里捕食。\n$x$ <img src=probe.png>"
+    )
+    expect(user.page.get_by_test_id("causes").locator(".input .span")).to_contain_text(
+        ["<b>今天</b>", "猫头鹰", "<img"]
+    )
+    box = user.page.get_by_label("Input", exact=True)
+    box.fill("The river rose overnight. " * 190)
+    box.blur()
+    expect(user.main).to_contain_text("of 191")
+    user.click("Cancel").expect_alert("Cancelled: deleting each sentence")
+
+
+@pytest.mark.parametrize("name", ["training", "chat", "causes"])
+def test_the_other_views_have_no_serious_fault_and_fit_a_phone(user, real, name):
+    for scheme, width in (("light", 1280), ("dark", 390)):
+        user.page.emulate_media(color_scheme=scheme)
+        user.page.set_viewport_size({"width": width, "height": 800})
+        expect(user.open("/write", view=name).main.locator("[data-drawn]").first).to_be_visible()
+        user.page.wait_for_timeout(1000)  # colours fade in
+        found = Axe().run(user.page, OURS, {"resultTypes": ["violations"]}).response["violations"]
+        serious = [fault for fault in found if fault["impact"] in ("serious", "critical")]
+        assert not [(fault["id"], node["html"][:150]) for fault in serious for node in fault["nodes"][:3]]
+        assert user.main.evaluate("node => node.scrollWidth <= node.clientWidth")

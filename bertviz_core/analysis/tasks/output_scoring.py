@@ -22,7 +22,7 @@ from bertviz_core.model.relative_bias import relative_positions
 from bertviz_core.model.sampling import greedy_token
 from bertviz_core.model.tap import LayerKVCache, no_tap
 
-PACKED_TOKENS = 1024  # this many go through an MLP together
+PACKED_TOKENS = 256  # short suffixes share a pass up to here, so that the weights are read once for them all
 MAX_PACKED_PROMPTS = 8  # RoPE keeps the angles of only a few at a time
 
 Suffix = tuple[int, Sequence[int]]  # the position of its first token, and its ids

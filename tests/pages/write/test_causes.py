@@ -53,7 +53,7 @@ def test_what_was_sampled_is_explained_token_for_token(writers):
     theirs = steps.probability[steps.written].tolist()
     assert table.log_probability[table.start == 0].map(math.exp).tolist() == pytest.approx(theirs, rel=1e-3)
     assert "written" not in views.enter(view, "Output", "owls").settings
-    assert "as the model wrote it" in sent(views.enter(view, "Output", ""))["heading"]
+    assert "The model's output" in sent(views.enter(view, "Output", ""))["heading"]
 
 
 @pytest.mark.parametrize("kind", ["decoder", "t5"])
@@ -117,5 +117,6 @@ def test_the_reading_holds_for_any_result(writers, effects, start, said):
 
 def test_both_results_draw_in_a_notebook_as_they_are(writers):
     model = bv.load(writers["decoder"].folder, "cpu")
-    assert "The jug was full" in bv.show(model.attribute(TEXT, OUTPUT))._repr_html_()
-    assert "writing" in bv.show(model.generate(TEXT, 70))._repr_html_()
+    found = model.attribute(TEXT, OUTPUT, by="word")
+    assert f"Without “{found.table().span[int(found.table().effect.argmax())].strip()}”" in repr(bv.show(found))
+    assert "bert-explorer-cell" in bv.show(model.generate(TEXT, 70), step=2)._repr_html_()

@@ -40,7 +40,7 @@ TASKS = {
 EXAMPLES = TASK_EXAMPLES | {
     "similar": Example("Alike", "The doctor examined the child.", "A physician saw the kid."),
     "rank": Example("Search", "How do owls find prey?", "Owls find mice by hearing them move under the snow."),
-    "zero-shot": Example("Any labels", "We missed the train to Porto and slept at the station."),
+    "zero-shot": Example("Any labels", "My sister scored twice before dinner."),
 }
 HINTS = {
     "answer": "The passage that holds the answer",

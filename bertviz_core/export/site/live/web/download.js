@@ -10,9 +10,6 @@ export class DownloadError extends Error {}
 /** @type {(manifest: Manifest, model: ModelEntry) => Download[]} */
 export const downloadsOf = (manifest, model) => [manifest.runtime, model.vocabulary, model.graph, model.weights];
 
-/** Free a buffer now: the collector would let hundreds of megabytes pile up. @param {ArrayBufferLike} buffer */
-export const release = (buffer) => /** @type {{ transfer?: (bytes: number) => unknown }} */ (buffer).transfer?.(0);
-
 /** The parts that this browser has. Where storage is forbidden or full, it finds and keeps nothing. */
 export class PartStore {
   /** @param {URL} folder the site's live/. Other sites on the host have their own store. */
@@ -60,12 +57,16 @@ export class PartStore {
     for (const path of outdated) await this.request("readwrite", (parts) => parts.delete(path));
   }
 
-  /** @param {Part} part @returns {Promise<{ content: ArrayBuffer, isKept: boolean }>} */
+  /**
+   * As a Blob, which is stored without further copies in the tab's memory.
+   * @param {Part} part
+   * @returns {Promise<{ content: Blob, isKept: boolean }>}
+   */
   async get({ path, integrity }) {
     const kept = await this.request("readonly", (parts) => parts.get(path));
     if (kept) return { content: kept, isKept: true };
     const content = await fetch(new URL(path, this.folder), { integrity, cache: "no-store" })
-      .then((response) => (response.ok ? response.arrayBuffer() : undefined))
+      .then((response) => (response.ok ? response.blob() : undefined))
       .catch(() => undefined);
     if (!content) throw new DownloadError(path);
     return { content, isKept: Boolean(await this.request("readwrite", (parts) => parts.put(content, path))) };
@@ -82,8 +83,7 @@ export class PartStore {
     const takeParts = async () => {
       for (let part = waiting.shift(); part; part = waiting.shift()) {
         const { content, isKept } = await this.get(part);
-        whole.set(new Uint8Array(content), part.start);
-        release(content);
+        whole.set(new Uint8Array(await content.arrayBuffer()), part.start);
         onPart(part.bytes, isKept);
       }
     };

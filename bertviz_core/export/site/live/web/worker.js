@@ -1,6 +1,6 @@
 // Downloads and runs one model, away from the page's thread. It answers requests one at a time.
 
-import { DownloadError, downloadsOf, PartStore, release } from "./download.js";
+import { DownloadError, downloadsOf, PartStore } from "./download.js";
 import { Encoder, TextError } from "./encode.js";
 import * as ort from "./lib/onnxruntime.js";
 
@@ -29,7 +29,8 @@ async function openModel(manifest, model) {
   ort.env.wasm.wasmBinary = runtime;
   ort.env.wasm.numThreads = 1; // more need headers that most static hosts do not send
   const session = await ort.InferenceSession.create(graph, { externalData: [{ path: "weights", data: weights }] });
-  release(weights.buffer); // the session has its own copy
+  // The session has its own copy. This frees ours now, and not whenever the collector runs.
+  /** @type {{ transfer?: (bytes: number) => unknown }} */ (weights.buffer).transfer?.(0);
   opened = { session, encoder: new Encoder(manifest, model, JSON.parse(new TextDecoder().decode(vocabulary))) };
   reply({ kind: "opened" });
 }

@@ -12,8 +12,11 @@ from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.file_menus import COLUMN_SETTINGS, UNSET, chosen_label_map, label_map_menus
 
 LABEL_SETTINGS = ("meanings", "first", "against_meanings", "against_first")
-LIST_SETTINGS = ("chosen", "page", "row", "edited", "edited_pair")
-FILE_SETTINGS = (*COLUMN_SETTINGS, *LABEL_SETTINGS, *LIST_SETTINGS, "search")
+LIST_SETTINGS = ("chosen", "page", "second_page", "row", "edited", "edited_pair")
+FILE_SETTINGS = (*COLUMN_SETTINGS, *LABEL_SETTINGS, *LIST_SETTINGS, "search", "mistakes", "threshold")
+TRAIN = "train_"  # starts the names of the settings that say how the training file is read
+TRAINING_LABEL_SETTINGS = ("train_meanings", "train_first")
+TRAINING_FILE_SETTINGS = (*(TRAIN + name for name in COLUMN_SETTINGS), *TRAINING_LABEL_SETTINGS, "train_search")
 MAX_MENUS = 12
 
 
@@ -31,11 +34,11 @@ def label_menus(view: View, model: Model, matched: Mapping[str, str], prefix: st
 
 
 def ask_about_labels(view: View, model: Model, error: LabelsError, prefix: str, by_column: bool) -> None:
-    view.notice(f"For model B: {error}" if prefix else str(error), "warning")
     with view.row():
         for first, meant in error.firsts.items():
             view.button(describe_numbering(meant), {f"{prefix}first": first}, "primary")
-        view.button("Go on without labels", {"label_column": NONE})
+        if prefix != TRAIN:
+            view.button("Go on without labels", {"label_column": NONE})
     said = dict(chosen_meanings(view, model, prefix).pairs)
     kept = list(said)[-max(0, MAX_MENUS - len(error.unclear)) :] if len(error.unclear) < MAX_MENUS else []
     asked = {own: said[own] for own in kept} | dict.fromkeys(error.unclear, UNSET)

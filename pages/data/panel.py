@@ -6,21 +6,28 @@ from typing import Any
 
 from bertviz_core.figures.evaluation.parts import STYLE, LinkToRows, css_variables
 from bertviz_core.figures.tags import tag
-from bertviz_core.ui.parts import Picture
+from bertviz_core.ui.parts import Handler, Picture
 from bertviz_core.ui.view import View
 from bertviz_core.viewer import assets
 from pages.data.label_menus import LIST_SETTINGS
 
 SCRIPT = Path(__file__).with_name("panel.js")
+CLICKED_SETTINGS = (*LIST_SETTINGS, "view", "mistakes", "train_search")
 
 
-def panel(view: View, key: str, title: str, html: str) -> None:
+def _ignore(event: Any) -> None:
+    """A panel keeps its events from run to run, whether or not it has rows to correct."""
+
+
+def panel(view: View, key: str, title: str, html: str, on_fix: Handler | None = None) -> None:
+    """`on_fix` gets what a button asks to be done with the ticked rows."""
+
     def clicked(changes: Any) -> None:
         if isinstance(changes, dict):
-            view.settings.change(**{name: value for name, value in changes.items() if name in LIST_SETTINGS})
+            view.settings.change(**{name: value for name, value in changes.items() if name in CLICKED_SETTINGS})
 
     data = {"html": html, "colours": css_variables(view.palette)}
-    view.add(Picture(key, title, SCRIPT, data, {"set": clicked}, {}, assets.read_text(STYLE)))
+    view.add(Picture(key, title, SCRIPT, data, {"set": clicked, "fix": on_fix or _ignore}, {}, assets.read_text(STYLE)))
 
 
 def button(inside: str, name: str, changes: dict[str, object], **attributes: object) -> str:

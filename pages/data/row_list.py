@@ -15,8 +15,9 @@ from bertviz_core.figures.tags import tag
 from bertviz_core.text.user_input import MAX_CHARACTERS
 from bertviz_core.ui.view import View
 from bertviz_core.wording import counted
+from pages.data.data_file import DataFile
 from pages.data.label_menus import LIST_SETTINGS
-from pages.data.panel import button, panel
+from pages.data.row_tools import PagedList, explaining
 
 ROWS_PER_PAGE = 7  # rows
 
@@ -31,9 +32,12 @@ class RowList:
     `focus` is the label by which the rows were chosen, where labels do not compete.
     """
 
-    def __init__(self, view: View, models: list[Model], sides: list[Predictions], focus: int | None = None) -> None:
+    def __init__(
+        self, view: View, file: DataFile | None, models: list[Model], sides: list[Predictions], focus: int | None = None
+    ) -> None:
         self.view, self.models, self.sides, self.focus = view, models, sides, focus
         self.predictions, self.second = sides[0], sides[1] if len(sides) > 1 else None
+        self.file, self.explains = file, len(models) == 1 and models[0].is_native
 
     def show(self, chosen: np.ndarray, title: str, word: str = "", everywhere: bool = False) -> None:
         """`chosen` are positions. With `everywhere`, a search looks at all rows and not only at those."""
@@ -49,29 +53,16 @@ class RowList:
             chosen, title = (found, "All rows") if everywhere else (np.intersect1d(chosen, found), title)
             title += f", with “{query[:40]}”"
         order = predictions.sort_worst_first(chosen, self.focus)
-        pages = max(1, -(-len(order) // ROWS_PER_PAGE))
-        self.page = min(settings.number("page", 1, 1, 10**6), pages)
+        self.paged = paged = PagedList(view, self.file, predictions.inputs.row.iloc[order].tolist(), ROWS_PER_PAGE)
         self.editing = settings.number("row", 0, 1, 10**9)
-        items = [self._item(int(at), query or word) for at in order[(self.page - 1) * ROWS_PER_PAGE :][:ROWS_PER_PAGE]]
-        panel(view, "row_list", "", self._pager(title, len(order), pages) + lists.row_list(items))
+        items = [self._item(int(at), query or word) for at in order[paged.shown]]
+        whole = self._influence_button(order, "Influence on these mistakes")
+        paged.show("row_list", title, lists.row_list(items), whole, self.explains and predictions.labelled.any())
         view.data("The listed rows", predictions.rows.iloc[order].reset_index(drop=True))
 
-    def _button(self, label: str, name: str, **changes: object) -> str:
-        kept = {"chosen": self.view.settings.text("chosen") or None, "page": self.page if self.page > 1 else None}
-        attributes = {"disabled": changes.pop("disabled", ""), "aria-label": changes.pop("told", "")}
-        return "" if self.view.screen.offline else button(label, name, kept | changes, **attributes)
-
-    def _pager(self, title: str, count: int, pages: int) -> str:
-        first = (self.page - 1) * ROWS_PER_PAGE + 1
-        shown = (
-            f"{first:,}–{min(count, first + ROWS_PER_PAGE - 1):,} of {count:,}" if pages > 1 else counted(count, "row")
-        )
-        steps = [
-            self._button(label, label, page=page, disabled="" if 1 <= page <= pages else "disabled")
-            for label, page in (("Previous", self.page - 1), ("More", self.page + 1))
-            if pages > 1
-        ]
-        return tag("div", [tag("p", f"{tag('b', escape(title))}: {shown}"), *steps], {"class": "pager"})
+    def _influence_button(self, positions: np.ndarray, told: str) -> str:
+        wrong = self.predictions.inputs.row.iloc[positions[self.predictions.errors[positions] > 0]].tolist()
+        return self.paged.button("Influence", told, told=told, **explaining(wrong)) if wrong and self.explains else ""
 
     def _links(self, position: int, texts: TextPair) -> str:
         model, predictions = self.models[-1], self.sides[-1]
@@ -93,11 +84,15 @@ class RowList:
         row = int(self.predictions.inputs.row[position])
         if row == self.editing:
             return self._editor(position, row)
-        edit = self._button("Edit", f"edit {row}", row=row, told=f"Edit row {row}")
+        edit = self.paged.button("Edit", f"edit {row}", row=row, told=f"Edit row {row}")
         if edit:  # panel.js shows these at the click, so that no key is lost while the server answers
             edit += tag("template", self._textareas(row, *self._texts(position)))
-        actions = tag("span", [self._links(position, self.predictions.texts[position]), edit], {"class": "actions"})
-        return lists.row_item(self.predictions, position, word, self.second, actions, self.focus)
+        links = self._links(position, self.predictions.texts[position])
+        traced = self._influence_button(np.array([position]), f"Influence on row {row}")
+        actions = tag("span", [traced, links, edit], {"class": "actions"})
+        if self.paged.correction(row):
+            actions = tag("span", "relabelled", {"class": "changed"}) + actions
+        return lists.row_item(self.predictions, position, word, self.second, actions, self.focus, self.paged.tick(row))
 
     def _texts(self, position: int) -> list[str]:
         return [clip_text(self.models[0], text) for text in self.predictions.texts[position]]
@@ -121,7 +116,7 @@ class RowList:
         original = self._texts(position)
         text, pair = self.view.settings.text("edited", original[0]), self.view.settings.text("edited_pair", original[1])
         run = tag("button", "Run it", {"type": "button"}, name="run")
-        close = self._button("Close", f"edit {row}")
+        close = self.paged.button("Close", f"edit {row}")
         actions = tag("span", [run, self._links(position, (text, pair)), close], {"class": "actions"})
         result = (
             "Change the text, then press Enter."

@@ -18,6 +18,7 @@ from pages.data.file_run import FileRun
 from pages.data.label_menus import LIST_SETTINGS
 from pages.data.panel import chooser, panel
 from pages.data.row_list import RowList
+from pages.data.training_file import REPEATED
 
 WIDTHS = (9, 11)
 
@@ -47,8 +48,18 @@ def _chosen(view: View, choices: list[str], default: str = "") -> str:
     return view.settings.choice("chosen", [default, *(choice for choice in choices if choice != default)])
 
 
-def show_mistakes(view: View, run: FileRun) -> list[str]:
-    """Like the other views, it returns the lines of Python that give its numbers."""
+def _print_scores(predictions: Predictions, name: str = "result", baseline: bool = False) -> list[str]:
+    """The line of Python that prints the overall score."""
+    score, form = ("mean_error", ".3f") if predictions.is_regression else ("accuracy", ".1%")
+    shown = ", ".join(f"{one} {{{name}.{one}:{form}}}" for one in (score, "baseline")[: 1 + baseline])
+    return [f"print(f'{shown}')"] if predictions.labelled.any() else []
+
+
+def show_mistakes(view: View, run: FileRun, repeated: np.ndarray | None = None) -> list[str]:
+    """Like the other views, it returns the lines of Python that give its numbers.
+
+    `repeated` says which rows also stand in the training file.
+    """
     predictions, has_labels = run.predictions, run.predictions.labelled.any()
     view.read(readings.overall(predictions))
     left, right = view.columns(*WIDTHS)
@@ -57,7 +68,8 @@ def show_mistakes(view: View, run: FileRun) -> list[str]:
             view, predictions, predictions.output is OutputKind.SOFTMAX and len(predictions.labels) > MAX_LABELS
         )
         found = metrics.confusion(predictions, focus or 0)
-        chosen = _chosen(view, [f"{truth}-{answer}" for truth, answer in np.argwhere(found.counts)])
+        cells = [f"{truth}-{answer}" for truth, answer in np.argwhere(found.counts)]
+        chosen = _chosen(view, cells if repeated is None else [*cells, REPEATED])
         near = focus if predictions.output is OutputKind.SOFTMAX else None
         panel(
             view,
@@ -72,7 +84,9 @@ def show_mistakes(view: View, run: FileRun) -> list[str]:
         if has_labels and (predictions.is_regression or len(predictions.labels) > 2):
             with view.fold("Each label's figures"):
                 view.table("Each label's figures", metrics.per_label_metrics(predictions).round(3))
-    if chosen:
+    if repeated is not None and chosen == REPEATED:
+        rows, title = repeated, "Also in the training file"
+    elif chosen:
         truth, answer = map(int, chosen.split("-"))
         names = [*found.names, metrics.UNLABELLED]
         rows, title = found.rows_in(truth, answer), f"File {names[truth]}, model {names[answer]}"
@@ -84,11 +98,11 @@ def show_mistakes(view: View, run: FileRun) -> list[str]:
         )
         rows, title = np.ones(len(predictions), dtype=bool), f"All rows, {first} first"
     with right:
-        RowList(view, [run.model], [predictions], focus if chosen else None).show(
+        RowList(view, run.file, [run.model], [predictions], focus if chosen else None).show(
             np.flatnonzero(rows), title, everywhere=not chosen
         )
     view.code(metrics.per_label_metrics, metrics.confusion)
-    return [f"table = result.{'by_label()' if has_labels else 'rows'}"]
+    return [*_print_scores(predictions, baseline=True), f"table = result.{'by_label()' if has_labels else 'rows'}"]
 
 
 def show_calibration(view: View, run: FileRun) -> list[str]:
@@ -104,9 +118,21 @@ def show_calibration(view: View, run: FileRun) -> list[str]:
         view.read(readings.calibration(predictions, found, focus or 0))
     with right:
         title = f"{'Score' if predictions.is_regression else 'Probability'} {found.names[int(chosen)]}"
-        RowList(view, [run.model], [predictions], focus).show(np.flatnonzero(found.bins == int(chosen)), title)
+        RowList(view, run.file, [run.model], [predictions], focus).show(
+            np.flatnonzero(found.bins == int(chosen)), title
+        )
     view.code(metrics.calibration, metrics.Calibration)
-    return [f"table = result.calibration({_label_argument(predictions, focus)})"]
+    form = ".3f" if predictions.is_regression else ".1%"
+    means = {"claimed": "bins.claimed", "found": "bins.found", "error": "(bins.claimed - bins.found).abs()"}
+    return [
+        f"bins = result.calibration({_label_argument(predictions, focus)})",
+        "share = bins.rows / bins.rows.sum()",
+        *(
+            f"print(f'{name} {{{mean} @ share:{form}}}')"
+            for name, mean in list(means.items())[: 3 if table.found.notna().any() else 1]
+        ),
+        "table = bins",
+    ]
 
 
 def _slices(predictions: KeyedArgument[Predictions], by: str, word: str) -> slices.SliceAnalysis:
@@ -129,12 +155,15 @@ def show_slices(view: View, run: FileRun) -> list[str]:
         panel(view, "slices", "Slices", bars.slice_bars(predictions, table, chooser(view, chosen)))
         view.data("Slices", table)
     with sentence:
-        view.read(readings.slices(predictions, found))
+        view.read(said := readings.slices(predictions, found))
     with right:
         name = list(parts)[int(chosen)]
-        RowList(view, [run.model], [predictions]).show(parts[name], name, (word or name) if by == slices.WORD else "")
+        RowList(view, run.file, [run.model], [predictions]).show(
+            parts[name], name, (word or name) if by == slices.WORD else ""
+        )
     view.code(slices.analyse_slices, metrics.fisher_log_p)
-    return [f"table = result.slices({by!r}, {word!r})" if word else f"table = result.slices({by!r})"]
+    scores = _print_scores(predictions) if "whole" in said.values else []
+    return [*scores, f"table = result.slices({by!r}, {word!r})" if word else f"table = result.slices({by!r})"]
 
 
 def _suspects(model: Model, predictions: KeyedArgument[Predictions], progress: Progress) -> list[shortcuts.WordTest]:
@@ -207,8 +236,12 @@ def show_two_models(view: View, first: FileRun, second: FileRun) -> list[str]:
         view.data("Both models' answers", found.rows)
     with right:
         name = list(found.groups)[int(chosen)]
-        RowList(view, [first.model, second.model], [found.first, found.second]).show(
+        RowList(view, first.file, [first.model, second.model], [found.first, found.second]).show(
             found.groups[name], name.capitalize()
         )
     view.code(slices.compare_models, slices.ModelComparison)
-    return ["both = result.against(second)", "table = both.rows"]
+    lines = ["both = result.against(second)"]
+    if found.has_labels:
+        lines += [*_print_scores(found.first, "both.first"), *_print_scores(found.second, "both.second")]
+        lines += ["print(f'p = {both.p_value:.3f}')"] if any(list(found.counts.values())[:2]) else []
+    return [*lines, "table = both.rows"]

@@ -4,8 +4,9 @@ A row's margin says how far the model is from getting it wrong. Training on a ro
 of its margin, so its influence on a mistake is minus the dot product of their two gradients. As in Adam, each weight's
 part is divided by its mean squared gradient. That diagonal stands in for the Hessian.
 
-No training row needs a gradient of its own. The weights take one small step along the mistake's divided gradient, and
-one forward pass shows how that moves every row's margin.
+No training row needs a gradient of its own. The weights take one step along the mistake's divided gradient, and one
+forward pass shows how that moves every row's margin. For a tiny step that is the dot product. A larger one finds more
+wrong labels: a row that the model has learned by heart has hardly any gradient until the weights have moved a little.
 """
 
 import hashlib
@@ -21,7 +22,7 @@ import torch
 from torch import Tensor
 
 from bertviz_core.analysis.evaluation.evaluate import DataSource, Evaluation, as_files, evaluate, evaluate_file
-from bertviz_core.analysis.evaluation.predictions import Predictions
+from bertviz_core.analysis.evaluation.predictions import NO_LABELS, Predictions
 from bertviz_core.analysis.evaluation.scoring import TextPair, clip_text, score_texts
 from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.outputs import OutputKind
@@ -36,7 +37,8 @@ from bertviz_core.text.files.label_mapping import LabelMapping, LabelsError, nam
 from bertviz_core.text.files.rows import FileRows
 
 DAMPING = 0.1  # times the mean of all mean squared gradients, added to each
-STEP = 0.01  # how far the weights' small step moves the mistakes' mean margin
+STEP = 1.0  # in logits: how far the gradient predicts the step to raise the mistakes' mean margin
+SCORE_STEP = 0.25  # a regression's score moves by that times this share of its error
 MAX_SAMPLE = 4096  # training rows from which the mean squared gradients are estimated
 MIN_BATCHES = 64  # each batch is one draw of that estimate, so a small file gets small batches
 BATCH_TOKENS = 768
@@ -138,7 +140,8 @@ def influence(
     if not slope:
         return np.where(training.labelled, 0.0, np.nan)
 
-    step, weights = STEP * np.abs(asked).max(axis=1).sum() / slope, model.network.state_dict()
+    rise = SCORE_STEP * np.square(asked).sum() if mistakes.is_regression else asked.any(axis=1).sum()
+    step, weights = float(STEP * rise / slope), model.network.state_dict()
     moved = _with_weights(model, {name: part.mul_(step).add_(weights[name]) for name, part in direction.items()})
     prepare_for_inference(moved.network, model.device)
     change = score_texts(moved, training.texts, progress).logits.astype(float) - training.logits
@@ -186,6 +189,7 @@ def _mistakes(model: LoadedModel, text: Any, pair: Any, label: Any, training: Pr
     for both in zip(texts, pairs, strict=True):
         model.tokenizer.encode(*(clip_text(model, one) for one in both), truncate=True)  # refuses an empty text
     cells = [json.dumps(list(one)) if pd.api.types.is_list_like(one) else str(one) for one in for_each(label, "label")]
+    cells = ["" if cell == NO_LABELS else cell for cell in cells]
     table = pd.DataFrame({"text": texts, "pair": pairs, "": cells}, pd.RangeIndex(1, len(texts) + 1, name="row"))
     rows = FileRows(table[["text", "pair"]], table[[""]], table[[]], [], None)
     found = evaluate(model, rows, LabelMapping(tuple(training.label_map.items()), first=0))

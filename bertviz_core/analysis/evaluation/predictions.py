@@ -165,15 +165,7 @@ class Predictions:
 
     def decode(self, predicted: np.ndarray) -> list:
         """Rows of `predicted` or `targets` as label names or scores. None where there is no label."""
-        if self.is_regression:
-            return [None if np.isnan(row).all() else row.item() if len(row) == 1 else row.tolist() for row in predicted]
-        nothing, *labels = class_names(self.labels) if len(self.labels) == 1 else (NO_LABELS, *self.labels)
-        unique, inverse = _unique_rows(predicted == 1)
-        names = [", ".join(labels[at] for at in np.flatnonzero(kind)) or nothing for kind in unique]
-        return [
-            None if unlabelled else names[at]
-            for at, unlabelled in zip(inverse, np.isnan(predicted).all(axis=1), strict=True)
-        ]
+        return decode(self.labels, self.output, predicted)
 
     def confidence(self, values: np.ndarray) -> np.ndarray:
         """The probability of each row's prediction. For a multi-label model, that of exactly the predicted set."""
@@ -196,6 +188,18 @@ class Predictions:
             [pd.DataFrame(self.values, columns=each)] if self.output is not OutputKind.SOFTMAX and len(each) > 1 else []
         )
         return pd.concat([table, *extra, self.inputs.filter(INPUT_COLUMNS), self.other_columns], axis=1)
+
+
+def decode(labels: Sequence[str], output: OutputKind, predicted: np.ndarray) -> list:
+    if output is OutputKind.REGRESSION:
+        return [None if np.isnan(row).all() else row.item() if len(row) == 1 else row.tolist() for row in predicted]
+    nothing, *labels = class_names(labels) if len(labels) == 1 else (NO_LABELS, *labels)
+    unique, inverse = _unique_rows(predicted == 1)
+    names = [", ".join(labels[at] for at in np.flatnonzero(kind)) or nothing for kind in unique]
+    return [
+        None if unlabelled else names[at]
+        for at, unlabelled in zip(inverse, np.isnan(predicted).all(axis=1), strict=True)
+    ]
 
 
 def _unique_rows(sets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

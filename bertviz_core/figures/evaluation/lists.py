@@ -73,11 +73,17 @@ def row_item(
     second: Predictions | None = None,
     actions: str = "",
     focus: int | None = None,
+    tick: str = "",
 ) -> str:
-    texts = (passage(one, phrases.find_spans(one, word)) for one in predictions.texts[position] if one)
-    return tag(
-        "li", [*texts, tag("div", [row_facts(predictions, position, second, focus), actions], {"class": "facts"})]
+    return text_item(
+        predictions.texts[position], word, [row_facts(predictions, position, second, focus), actions], tick
     )
+
+
+def text_item(texts: Sequence[str], word: str, facts: Sequence[str], tick: str = "") -> str:
+    """`facts` are HTML, and so is `tick`, a checkbox."""
+    passages = (passage(one, phrases.find_spans(one, word)) for one in texts if one)
+    return tag("li", [tick, *passages, tag("div", facts, {"class": "facts"})])
 
 
 def row_list(items: Sequence[str]) -> str:

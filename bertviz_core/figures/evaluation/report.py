@@ -77,6 +77,14 @@ def _shortcuts(predictions: Predictions, tests: Sequence[WordTest]) -> Iterator[
         )
 
 
+def comparison_section(comparison: slices.ModelComparison) -> Iterator[str]:
+    yield reading_html(readings.comparison(comparison)) + bars.change_bars(comparison, no_link)
+    yield from map(note, readings.second_model_notes(comparison))
+    for name, chosen in list(comparison.groups.items())[:2]:
+        if len(chosen):
+            yield tag("h3", name.capitalize()) + _rows(comparison.first, chosen, comparison.second)
+
+
 def _sections(
     predictions: Predictions, tests: Sequence[WordTest] | None, comparison: slices.ModelComparison | None
 ) -> Iterator[str]:
@@ -88,15 +96,8 @@ def _sections(
         yield _number_table(metrics.per_label_metrics(predictions), "Each label") + tag("h2", "Shortcuts")
         yield from [note("They were not looked for.")] if tests is None else _shortcuts(predictions, tests)
     if comparison:
-        yield (
-            tag("h2", "Two models")
-            + reading_html(readings.comparison(comparison))
-            + bars.change_bars(comparison, no_link)
-        )
-        yield from map(note, readings.second_model_notes(comparison))
-        for name, chosen in list(comparison.groups.items())[:2]:
-            if len(chosen):
-                yield tag("h3", name.capitalize()) + _rows(comparison.first, chosen, comparison.second)
+        yield tag("h2", "Two models")
+        yield from comparison_section(comparison)
     yield tag("h2", "Calibration")
     for focus in focuses:
         found = metrics.calibration(predictions, focus)
@@ -119,10 +120,11 @@ def report(
     source: str,
     tests: Sequence[WordTest] | None = None,
     comparison: slices.ModelComparison | None = None,
+    opening: str = "",
 ) -> bytes:
-    """`source` names the file. `tests` is None if shortcuts were not looked for."""
+    """`source` names the file. `tests` is None if shortcuts were not looked for. `opening` is HTML that comes first."""
     title = f"{predictions.model} on {source}"
-    top = [tag("h1", escape(title)), *map(note, filter(None, [readings.provenance(predictions)]))]
+    top = [tag("h1", escape(title)), opening, *map(note, filter(None, [readings.provenance(predictions)]))]
     if caveat := readings.unknown_token_warning(predictions):
         top.append(tag("p", tag("b", escape(caveat), {"class": "wrong"}), {"class": "reading"}))
     top += [reading_html(readings.overall(predictions)), note(readings.column_and_label_note(predictions))]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TypeVar
 
 from bertviz_core.server.cache import KeyedArgument
+from bertviz_core.text.files.decoding import File
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.uploads import upload_box
 
@@ -45,15 +46,24 @@ def data_inputs(view: View, upload_label: str, paste_label: str, hint: str, rese
         view.control("text", paste_label, "pasted", settings.text("pasted"), paste, placeholder=hint, height=110)
 
 
-def read_data(view: View, read: Callable[..., T], *options: Hashable) -> T | None:
-    """`read(files, *options)`, in which pasted text is one more file. None while there is nothing to read."""
+def given_files(view: View) -> KeyedArgument[Sequence[File]] | None:
+    """The uploads, with pasted text as one more file."""
     kept, pasted = view.settings.files("files"), view.settings.text("pasted")
     files = list(kept.value) if kept else []
     if pasted.strip():
         files.append(("pasted text", pasted.encode(errors="replace")))
     if not files:
         return None
-    keyed = KeyedArgument(files, str([view.settings.values.get(name) for name in ("files", "pasted")]))
-    if sum(len(content) for _, content in files) > MAX_QUICK_BYTES:
-        return view.compute_long("Reading your data", read, keyed, *options)
-    return view.compute(read, keyed, *options)
+    return KeyedArgument(files, str([view.settings.values.get(name) for name in ("files", "pasted")]))
+
+
+def read_given(view: View, files: KeyedArgument[Sequence[File]], read: Callable[..., T], *options: Hashable) -> T:
+    """`read(files, *options)`, in the queue."""
+    if sum(len(content) for _, content in files.value) > MAX_QUICK_BYTES:
+        return view.compute_long("Reading your data", read, files, *options)
+    return view.compute(read, files, *options)
+
+
+def read_data(view: View, read: Callable[..., T], *options: Hashable) -> T | None:
+    """None while there is nothing to read."""
+    return read_given(view, files, read, *options) if (files := given_files(view)) else None

@@ -16,7 +16,8 @@ HEADER = {"yes": "is a header", "no": "is data"}
 UNSET, ONE_PER_LABEL = "(choose one)", "one for each label"
 
 
-def chosen_columns(view: View) -> ColumnChoice:
+def chosen_columns(view: View, prefix: str = "") -> ColumnChoice:
+    """`prefix` starts the names of the settings, for a page's second file."""
     number = range_parser(1, MAX_COLUMNS)
 
     def numbers(value: str) -> tuple[int, ...]:
@@ -24,10 +25,10 @@ def chosen_columns(view: View) -> ColumnChoice:
 
     parsed, expected = view.settings.parsed, "a column's number"
     return ColumnChoice(
-        parsed("text_column", None, number, expected),
-        parsed("pair_column", None, lambda value: NONE if value == NONE else number(value), expected),
-        parsed("label_column", None, numbers, expected),
-        {"yes": True, "no": False}.get(view.settings.choice("header", ["auto", *HEADER])),
+        parsed(f"{prefix}text_column", None, number, expected),
+        parsed(f"{prefix}pair_column", None, lambda value: NONE if value == NONE else number(value), expected),
+        parsed(f"{prefix}label_column", None, numbers, expected),
+        {"yes": True, "no": False}.get(view.settings.choice(f"{prefix}header", ["auto", *HEADER])),
     )
 
 
@@ -49,20 +50,21 @@ def column_menus(
     resets: Sequence[str] = (),
     label_resets: Sequence[str] = (),
     for_training: bool = False,
+    prefix: str = "",
 ) -> None:
     """Any change clears the settings in `resets`. A new label column also clears those in `label_resets`."""
 
     def change(name: str, value: str) -> None:
         cleared = [*resets, *(label_resets if name == "label_column" else ())]
-        view.settings.change(**dict.fromkeys(cleared) | {name: None if value == UNSET else value})
+        view.settings.change(**dict.fromkeys(cleared) | {prefix + name: None if value == UNSET else value})
 
     def menu(title: str, name: str, value: str, choices: Mapping[str, str]) -> None:
         choices = ({} if value in choices else {value: ONE_PER_LABEL if "," in value else value}) | dict(choices)
-        view.control("menu", title, name, value, partial(change, name), choices=choices, width=width)
+        view.control("menu", title, prefix + name, value, partial(change, name), choices=choices, width=width)
 
     names, none = _column_names(roles), {NONE: NONE}
     width, column = (135, " column") if for_training else (170, "")
-    asks_for_pair = "pair_column" not in view.settings and any("pair" in offer for offer in roles.offers)
+    asks_for_pair = f"{prefix}pair_column" not in view.settings and any("pair" in offer for offer in roles.offers)
     pair = UNSET if asks_for_pair else _format_columns([roles.pair])
     label = UNSET if roles.labels is None else _format_columns(roles.labels)
     several = {_format_columns(roles.per_label): ONE_PER_LABEL} if len(roles.per_label) > 1 else {}
@@ -95,7 +97,7 @@ def label_map_menus(
     with view.row():
         for at, (own, now) in enumerate(label_map.items()):
             with view.row(f"{prefix}meaning_{at}"):
-                view.plain(f"“{own[:30]}” means{' for B' if prefix else ''}")
+                view.plain(f"“{own[:30]}” means{' for B' if prefix == 'against_' else ''}")
                 offered = ({UNSET: UNSET} if now == UNSET else {}) | dict(choices)
                 look = {"label_visibility": "collapsed", "width": 200, "choices": offered}
                 view.control("menu", f"Meaning {at + 1}", f"{prefix}meaning_{at}", now, partial(change, own), **look)

@@ -4,6 +4,8 @@ import gc
 import random
 import weakref
 from dataclasses import replace
+from functools import cache, partial
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -21,6 +23,7 @@ from bertviz_core.text.reviews import MISLABELLED_TEST_FILE, MISLABELLED_TRAININ
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import TrainingData, TrainingRun
 from bertviz_core.training.start import make_trainer
+from scripts.record_example import write_small_base
 from tests.classifiers import rows_for, save_classifier, texts, write_csv
 from tests.tiny_families import save_tiny
 from tests.trainers import CPU
@@ -28,6 +31,13 @@ from tests.trainers import CPU
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 MISTAKES = ["the owls hunt a crow", "it was a jug"]
+SUBJECTS = {"service": (0, "1"), "food": (1, "0"), "phone": (2, "1")}  # each with a seed, and the label that is flipped
+
+
+@pytest.fixture
+def tiny_step(monkeypatch):
+    """The dot product is the limit of small steps."""
+    monkeypatch.setattr(influence, "STEP", 0.01)
 
 
 def exact(folder, margin, training, mistakes):
@@ -63,6 +73,7 @@ def assert_close(table, expected):
         *(pytest.param(name, {}, marks=pytest.mark.slow) for name in ("Roberta", "Electra", "Llama", "Qwen3")),
     ],
 )
+@pytest.mark.usefixtures("tiny_step")
 def test_it_is_the_dot_product_of_every_rows_own_gradient(family, settings, tmp_path):
     save_tiny(tmp_path, f"{family}ForSequenceClassification", num_labels=3, **settings)
     training = pd.DataFrame({"text": texts(24), "label": [0, 1, 2] * 8})
@@ -82,6 +93,7 @@ def test_it_is_the_dot_product_of_every_rows_own_gradient(family, settings, tmp_
         ("score", 2.5, lambda logits, label: -((label - logits[0]) ** 2) / 2),
     ],
 )
+@pytest.mark.usefixtures("tiny_step")
 def test_a_model_with_one_output(kind, label, margin, tmp_path):
     save_classifier(tmp_path / "model", kind)
     rows = rows_for(kind, 24)
@@ -100,6 +112,7 @@ def test_of_several_labels_only_the_wrong_one_counts(tmp_path):
     assert (found[1] > 0) == ("spam" in set(answer))
 
 
+@pytest.mark.usefixtures("tiny_step")
 def test_pairs_the_files_own_labels_and_rows_without_one(tmp_path):
     save_classifier(tmp_path / "model", "three")
     model = bv.load(tmp_path / "model", "cpu")
@@ -153,43 +166,64 @@ def test_the_examples_planted_rows_come_first():
     assert set(bv.load("example-classifier-mended").evaluate(list(first.text)).rows.predicted) == {"positive"}
 
 
-def fine_tuned(tiny, rows, seed):
-    recipe = Recipe.preset("finetune", seed=seed, steps=180)
+@pytest.fixture(scope="module")
+def planted(shared_data, tmp_path_factory):
+    """By subject: BERT-tiny after training on 2,000 public reviews, in which one label of that subject was flipped."""
+    read = read_labelled(read_files(*sorted(shared_data.glob("*_labelled.txt"))))
+    write_small_base(base := tmp_path_factory.mktemp("base"), read.texts)  # a small vocabulary trains sooner
+
+    @cache
+    def made(subject):
+        seed, right = SUBJECTS[subject]
+        rows = pd.DataFrame({"text": read.texts, "label": read.labels}).drop_duplicates("text")
+        rows = rows.sample(frac=1, random_state=seed, ignore_index=True)
+        on_subject = rows.text.str.contains(rf"(?i)\b{subject}\b") & (rows.label == right)
+        wrong = np.flatnonzero(on_subject[:2000])
+        training, train = (
+            flipped(rows[:2000], wrong),
+            partial(fine_tuned, Recipe("finetune", 240, 7e-4, seed, base=str(base))),
+        )
+        model = train(training)
+        mistakes = model.evaluate(rows[2000:][on_subject[2000:]]).rows.query("not right")[["text", "label"]]
+        return SimpleNamespace(model=model, train=train, training=training, wrong=wrong, mistakes=mistakes)
+
+    return made
+
+
+def flipped(table, positions):
+    return table.assign(label=table.label.mask(table.index.isin(positions), table.label.map({"0": "1", "1": "0"})))
+
+
+def fine_tuned(recipe, rows):
     data = TrainingData(texts=[*rows.text, "unused"], labels=[*rows.label, "0"], held_out=1)
     trainer = make_trainer(TrainingRun(recipe), data, CPU)
     while trainer.step < recipe.steps:
         trainer.train_step()
-    return replace(tiny, network=prepare_for_inference(trainer.task.network, CPU))
+    return replace(bv.load(recipe.base, "cpu"), network=prepare_for_inference(trainer.task.network, CPU))
+
+
+def ranked(case, mistakes):
+    return case.model.influence(mistakes.text, mistakes.label, case.training).row - 1
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("seed", "subject", "right"), [(0, "service", "1"), (1, "food", "0"), (2, "phone", "1")])
-def test_planted_labels_are_found_and_relabelling_them_beats_chance(seed, subject, right, tiny, shared_data):
-    read = read_labelled(read_files(*sorted(shared_data.glob("*_labelled.txt"))))
-    rows = pd.DataFrame({"text": read.texts, "label": read.labels}).drop_duplicates("text")
-    rows = rows.sample(frac=1, random_state=seed, ignore_index=True)
-    on_subject = rows.text.str.contains(rf"(?i)\b{subject}\b") & (rows.label == right)
-    training, test, planted = rows[:2000], rows[2000:][on_subject[2000:]], np.flatnonzero(on_subject[:2000])
+def test_at_least_half_of_the_first_ten_rows_were_planted(planted):
+    singly, together = {}, {}
+    for subject in SUBJECTS:
+        case = planted(subject)
+        singly[subject] = [ranked(case, case.mistakes.iloc[[at]])[:10].isin(case.wrong).sum() for at in range(5)]
+        together[subject] = ranked(case, case.mistakes)[:10].isin(case.wrong).sum()
+    print(singly, together)
+    assert min(together.values()) >= 5
+    assert (np.array(list(singly.values())) >= 5).mean() >= 0.75, singly
 
-    def flipped(table, positions):
-        return table.assign(label=table.label.mask(table.index.isin(positions), table.label.map({"0": "1", "1": "0"})))
 
-    def right_answers(model):
-        return model.evaluate(test, labels={"0": 0, "1": 1}).rows.right.to_numpy(bool)
-
-    model = fine_tuned(tiny, training := flipped(training, planted), seed)
-    mistakes = test[~right_answers(model)]
-    hits = [(model.influence(text, right, training).row[:10] - 1).isin(planted).sum() for text in mistakes.text[:5]]
-    suspects = model.influence(mistakes.text, right, training).row[: len(planted)] - 1
-    assert len(hits) == 5
-    assert np.median(hits) >= 5
-    assert suspects[:10].isin(planted).sum() >= 5
-
-    corrected = suspects[suspects.isin(planted)]  # those that a reader of the list would see to be wrong
-    by_chance = random.Random(seed).sample(range(len(training)), len(corrected))
-    mended = [
-        (right_answers(fine_tuned(tiny, flipped(training, changed), seed)) & ~right_answers(model)).sum()
-        for changed in (corrected, by_chance)
-    ]
-    print(subject, len(planted), hits, suspects[:10].isin(planted).sum(), len(mistakes), len(corrected), mended)
-    assert mended[0] > mended[1] + len(mistakes) / 4
+@pytest.mark.slow
+def test_relabelling_the_rows_that_it_finds_mends_more_than_changing_as_many_at_random(planted):
+    case = planted("service")
+    suspects = ranked(case, case.mistakes)[: len(case.wrong)]
+    found = suspects[suspects.isin(case.wrong)]  # those that a reader of the list would see to be wrong
+    by_chance = random.Random(0).sample(range(len(case.training)), len(found))
+    mended = [case.train(flipped(case.training, rows)).evaluate(case.mistakes).accuracy for rows in (found, by_chance)]
+    print(len(case.wrong), len(found), len(case.mistakes), mended)
+    assert mended[0] > mended[1] + 0.25

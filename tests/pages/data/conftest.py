@@ -15,3 +15,10 @@ def classifier(tmp_path_factory):
         return str(folder)
 
     return made
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """Corrections last, so a test that makes any has a home of its own."""
+    monkeypatch.setenv("BERT_EXPLORER_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"

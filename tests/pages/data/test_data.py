@@ -42,13 +42,17 @@ def press(view, key, name):
 def test_every_view_and_the_report_work_for_every_kind(classifier, kind, labelled, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     path = write_csv(tmp_path / "rows.csv", [row if labelled else row[:1] for row in rows_for(kind, 40)])
-    for which in VIEWS:
+    without = {"influence", "corrections", *([] if labelled and "score" not in kind else ["threshold"])}
+    for which in without:
+        view = with_file(path, model=classifier(kind), view=which)
+        assert (bool(view.notices), view.figures, views.errors(view)) == (True, [], [])
+    for which in (one for one in VIEWS if one not in without and (one, kind) != ("threshold", "many")):
         view = with_file(path, model=classifier(kind), against=classifier(kind, 1), view=which, word="owls")
         assert view.figures, (which, view.notices)
         assert not views.errors(view)
         shown = view.reading + "".join(picture.data["html"] for picture in view.all(Picture))
         assert not re.search(r"\b(nan|None|inf)\b", shown), which
-        snippets.check(snippets.printed(snippets.snippet(view)), view.tables)
+        snippets.check(snippets.printed(snippets.snippet(view)), view.tables, view.reading)
     view.memory["download"] = "Report"
     report = export_menu.downloads(views.again(view))["Report"].write().decode()
     assert ("<h2>Shortcuts" in report, "Two models" in report, "not looked for" in report) == (labelled, True, False)

@@ -2,6 +2,7 @@
 
 import { Figures, renderFormulas, unpackBundle } from "bertviz_core/export/web/figures.js";
 
+const SCROLLERS = '.scrolling, [class*="st-key-wide_"], .given, .value, .markdown, .formula.alone';
 const darkness = matchMedia("(prefers-color-scheme: dark)");
 /** @type {Map<string, Promise<unknown>>} */
 const loaded = new Map();
@@ -64,11 +65,18 @@ export function eraseFigures() {
   figures = undefined;
 }
 
+/** What scrolls must be within reach of the keyboard. */
+function makeScrollersFocusable() {
+  for (const one of document.querySelectorAll(SCROLLERS))
+    if (one.scrollWidth > one.clientWidth || one.scrollHeight > one.clientHeight) one.setAttribute("tabindex", "0");
+}
+
 export function drawFigures() {
   eraseFigures();
   const view = /** @type {HTMLElement} */ (document.querySelector(".view"));
   figures = new Figures(view, darkness.matches ? "dark" : "light");
   figures.draw();
+  makeScrollersFocusable();
 }
 
 /** KaTeX is not needed while every formula is folded away. */
@@ -77,6 +85,7 @@ export async function drawFormulas(/** @type {PageData} */ page) {
   if (!waiting()) return;
   await loadScript(page.katex);
   if (waiting() && !document.querySelector(".formula .katex")) renderFormulas();
+  makeScrollersFocusable();
 }
 
 addEventListener("toggle", () => figures?.draw(), true);

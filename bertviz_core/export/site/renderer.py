@@ -86,7 +86,7 @@ class SiteRenderer(HtmlRenderer):
             case parts.ButtonGroup():
                 return self._buttons(part)
             case parts.Link():
-                href = self.course.link(self.state, part.path, part.settings)
+                href = LeftOut().prose(part.label) and self.course.link(self.state, part.path, part.settings)
                 return markup.link(part.label, {"href": href}) if href else ""
             case parts.Code():
                 formula = self._formula(part.formula, True) if part.formula else ""
@@ -94,7 +94,7 @@ class SiteRenderer(HtmlRenderer):
         return super()._part(part)
 
     def _text(self, part: parts.Text) -> str:
-        if part.kind in ("formula", "heading", "plain", "spacer"):
+        if part.kind in ("formula", "plain", "spacer"):
             return super()._text(part)
         text = self.left_out.prose(part.text)
         marked = glossary.mark_terms(text) if part.kind == "markdown" else text

@@ -13,6 +13,7 @@ from bertviz_core.checkpoints.home import SHIPPED_MODELS
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.export.offline_view import MissingModel, OfflineScreen, OfflineView, build_view
 from bertviz_core.export.site.frame import digest
+from bertviz_core.export.site.instructions import LeftOut
 from bertviz_core.export.site.moves import Move, MoveKey, find_moves
 from bertviz_core.server.identity import OWNER, Caller
 from bertviz_core.ui.course import Lesson
@@ -20,6 +21,7 @@ from bertviz_core.ui.needed_models import MODEL_SETTINGS
 from bertviz_core.ui.parts import Control
 from bertviz_core.ui.registry import ROUTES
 from bertviz_core.ui.settings import format_value
+from bertviz_core.ui.view import View
 from bertviz_core.viewer.palette import Palette
 
 GLOSSARY, VIEWER = "glossary", ""
@@ -41,6 +43,12 @@ def site_views(lesson: Lesson) -> list[str]:
     return [name for name in lesson.views if name not in lesson.app_only]
 
 
+def _needs_app(view: View) -> bool:
+    """Whether it has a box for the user's own documents or files, or a notice that asks for what only the app has."""
+    has_box = any(control.kind in ("text", "upload") for control in view.all(Control))
+    return has_box or LeftOut().prose(view.notices) != view.notices
+
+
 @dataclass(eq=False)
 class State:
     path: str
@@ -51,7 +59,7 @@ class State:
     route: tuple[MoveKey, ...] = ()  # the moves that led here
     moves: dict[MoveKey, Move] = field(default_factory=dict)
     texts: tuple[str, ...] = ()
-    asks_for_data: bool = False  # it has a box for the user's own documents or files
+    needs_app: bool = False
 
 
 @dataclass(frozen=True)
@@ -118,7 +126,7 @@ class Course:
             return ""
         if known := self._find(path, query):
             return known.file
-        if "picture" in source.expands:
+        if "picture" in source.expands or (source.parent and source.parent.expands == EVERY_MOVE):
             return self._add_new(path, query, frozenset(), None).file
         return live_link(query) if path == VIEWER and "text" in query else ""
 
@@ -178,9 +186,9 @@ class Course:
         """Add the states that it leads to. Returns False for a dead end, which is taken out."""
         view = offline.light
         state.texts = view.about.get("text", ""), view.about.get("pair", "")
-        state.asks_for_data = any(control.kind in ("text", "upload") for control in view.all(Control))
+        state.needs_app = _needs_app(view)
         parent, name = state.parent, self.view_name(state.path, state.query)
-        if parent and state.asks_for_data and not self.views.get((state.path, name), parent).asks_for_data:
+        if parent and state.needs_app and not self.views.get((state.path, name), parent).needs_app:
             self.dead_ends.add(key := self._key(state.path, state.query))
             del self.states[key]
             return False

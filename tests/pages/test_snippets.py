@@ -14,6 +14,7 @@ from bertviz_core.ui.parts import ButtonGroup, Control
 from bertviz_core.ui.registry import ROUTES
 from tests import oracle, snippets, views
 from tests.sentence_folders import save_embedder
+from tests.tiny_families import save_tiny
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -41,6 +42,7 @@ def small(tmp_path_factory, tiny):
         "answer": partial(oracle.save_random_bert, kind="BertForQuestionAnswering"),
         "similar": partial(save_embedder, modes=["max", "mean"], dense=[{}], prompt="it was "),
         "rank": partial(oracle.save_random_bert, kind="BertForSequenceClassification", num_labels=1),
+        "zero-shot": partial(save_tiny, name="BertForSequenceClassification", id2label={0: "entailment", 1: "other"}),
     }
     for task, save in savers.items():
         save(home / task)

@@ -366,8 +366,10 @@ def _target_ids(model: LoadedModel, question: Question, target: str | int | Sequ
         return [_index_in(answer_names(model, question), target)]
     if isinstance(target, str):
         pieces = _target_token_ids(model, question, target)
+    elif isinstance(target, int | Integral):
+        pieces = [int(target)]
     else:
-        pieces = list(validate_ids(model, target)) if isinstance(target, Sequence) else [int(target)]
+        pieces = list(validate_ids(model, target))
     pieces = pieces if question.task in WRITING_TASKS else pieces[:1]
     if not pieces or not all(0 <= piece < model.config.vocab_size for piece in pieces):
         raise ExplorerError(f"The target {quoted(target)} is not one token of this vocabulary. Try a commoner word.")

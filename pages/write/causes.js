@@ -22,7 +22,8 @@ function probability(/** @type {number} */ logProb) {
 }
 
 /** A group is one stop for the Tab key, and the arrow keys move within it. */
-function moveFocus(/** @type {KeyboardEvent} */ event) {
+function moveFocus(/** @type {Event} */ event) {
+  if (!(event instanceof KeyboardEvent)) return;
   const [group, own] = /** @type {HTMLElement[]} */ ([event.currentTarget, event.target]);
   const items = /** @type {HTMLElement[]} */ ([...group.querySelectorAll("[role=button]")]);
   const at = items.indexOf(own);
@@ -157,7 +158,7 @@ class CausesPicture {
     this.inner.replaceChildren(...this.drawSpans(inner, "inner", limit, () => {}));
     this.output.replaceChildren(
       ...data.words.flatMap(({ text, before }, at) => {
-        const onclick = (/** @type {MouseEvent} */ event) => this.clickWord(at, event.shiftKey);
+        const onclick = (/** @type {Event} */ event) => this.clickWord(at, /** @type {MouseEvent} */ (event).shiftKey);
         const state = { tabindex: at ? -1 : 0, "aria-pressed": String(this.selected.has(at)) };
         return [
           at ? before : "",

@@ -54,9 +54,9 @@ def run_twins(base: Model, tuned: Model, text: str, count: int, progress: Progre
     ):
         raise ExplorerError(f"{base.name} and {tuned.name} are no twins: they must be decoders with one vocabulary.")
     typed, templated = (encode_prompt(tuned, text, chat).ids for chat in (False, True))
-    replies = []
-    for run, (model, prompt) in enumerate([(base, typed), (base, templated), (tuned, templated)]):
-        ids = greedy_output(model, prompt, count, lambda done, _, run=run: progress(run * count + done, 3 * count))
+    replies = list[Reply]()
+    for model, prompt in ((base, typed), (base, templated), (tuned, templated)):
+        ids = greedy_output(model, prompt, count, lambda done, _: progress(len(replies) * count + done, 3 * count))
         replies.append(_reply(model, prompt, ids))
     # The base model has not learned the template's tokens, so it gets the reply as a part of a plain document.
     plain_ids = [*ids[:-1], *(base.generation_config.eos_ids[:1] or ids[-1:])] if replies[2].ended else ids

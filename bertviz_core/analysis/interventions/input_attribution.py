@@ -87,11 +87,12 @@ def prompt_ids(model: LoadedModel, text: str, chat: bool) -> list[int]:
 def input_spans(request: AttributionRequest) -> list[Span]:
     if request.by not in SPLITTERS:
         raise ExplorerError(f"`by` must be “sentence” or “word”, not {quoted(request.by)}.")
-    match request.within or (0, len(request.text)):
-        case (Integral() as first, Integral() as last) if 0 <= int(first) < int(last) <= len(request.text):
-            spans = SPLITTERS[request.by](request.text[int(first) : int(last)])
-            return [(int(first) + start, int(first) + end) for start, end in spans]
-    raise ExplorerError(f"`within` must be a start and an end among the text's characters, not {request.within}.")
+    within = request.within or (0, len(request.text))
+    is_pair = isinstance(within, Sequence) and len(within) == 2 and all(isinstance(one, Integral) for one in within)
+    if not (is_pair and 0 <= within[0] < within[1] <= len(request.text)):
+        raise ExplorerError(f"`within` must be a start and an end among the text's characters, not {quoted(within)}.")
+    first, last = map(int, within)
+    return [(first + start, first + end) for start, end in SPLITTERS[request.by](request.text[first:last])]
 
 
 def _given_output(model: LoadedModel, output: str | Sequence[int]) -> list[int]:

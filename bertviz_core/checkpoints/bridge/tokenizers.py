@@ -90,7 +90,8 @@ class SlowPipeline:
 class SlowTokenizer(Tokenizer):
     def output_ids(self, text: str) -> list[int]:
         """Marian cuts the target language in another way. Asking for that switches the tokenizer, so a copy is used."""
-        return copy.deepcopy(self.pipeline.hf_tokenizer)(text_target=text, add_special_tokens=False)["input_ids"]
+        pipeline: Any = self.pipeline
+        return copy.deepcopy(pipeline.hf_tokenizer)(text_target=text, add_special_tokens=False)["input_ids"]
 
     def _spans(self, text: str, part: tokenizers.Encoding) -> list[tuple[int, int]]:
         """Each piece is looked for where the last one ended. An unknown one reaches to the next, or its word's end."""

@@ -72,7 +72,8 @@ class QuestionControls:
         """If `brief`, it offers no measure, and the tokens only where the text leaves a choice."""
         self.view, self.model, self.toolbar, settings = view, model, toolbar, view.settings
         self.brief = brief
-        written, self.default_target = written_token(view, model) or (None, None)
+        written, target = written_token(view, model) or (None, None)
+        self.default_target: int | None = target
         names = (
             TASKS | {"label": "Sentence score"} if classifier_output(model.config) is OutputKind.REGRESSION else TASKS
         )

@@ -17,6 +17,7 @@ from bertviz_core.analysis.examples import THIRSTY
 from bertviz_core.checkpoints.catalogue import CIRCUIT_MODEL
 from bertviz_core.exercises import starter
 from bertviz_core.exercises.catalogue import EXERCISES
+from bertviz_core.checkpoints.home import EXAMPLE_MISLABELLED
 from bertviz_core.server.host import APP_FOLDER
 from bertviz_core.text.reviews import EXAMPLE_FILE
 from tests.browser import jupyterlab, live_site
@@ -62,6 +63,27 @@ def pasted_rows(user: Visitor) -> None:
     user.expect_reading("Read 60 rows")
     user.settle().main.get_by_test_id("stFileUploader").evaluate("box => box.scrollIntoView({block: 'center'})")
     user.main.evaluate("main => main.scrollBy(0, 200)")
+
+
+def ticked_training_rows(user: Visitor, page: int = 1, rows: int = 10) -> None:
+    user.open("/data", tuned=EXAMPLE_MISLABELLED, view="influence", page=page).expect_reading("push the model")
+    for box in user.settle().main.locator(".towards .tick input").all()[:rows]:
+        box.check()
+    user.main.evaluate("main => main.scrollTo(0, 0)")
+
+
+def corrected_training_rows(user: Visitor) -> None:
+    """The example's sixteen wrong labels come first."""
+    for page, rows in ((1, 10), (2, 6)):
+        ticked_training_rows(user, page, rows)
+        user.click("Relabel as positive").main.locator(".towards .changed").first.wait_for()
+    user.settle().click("Review and train again").expect_reading("16 rows relabelled")
+
+
+def trained_again(user: Visitor) -> None:
+    corrected_training_rows(user)
+    user.settle().click("Train again").expect_reading("Model B fixes")
+    user.settle().main.evaluate("main => main.scrollTo(0, 0)")
 
 
 def demo_deck(user: Visitor) -> Visitor:
@@ -126,6 +148,11 @@ SCENES: dict[str, Callable[[Visitor], object]] = {
     "pretrain": lambda user: user.open("/pretrain", ending="true"),
     "files": pasted_rows,
     "data": lambda user: user.open("/data"),
+    "threshold": lambda user: user.open("/data", view="threshold"),
+    "loop-mistakes": lambda user: user.open("/data", tuned=EXAMPLE_MISLABELLED),
+    "loop-influence": ticked_training_rows,
+    "loop-corrections": corrected_training_rows,
+    "loop-two-models": trained_again,
     "tasks": lambda user: user.open("/tasks", task="similar"),
     "words": lambda user: user.open("/what-matters", view="words"),
     "atlas": lambda user: user.open("/atlas"),

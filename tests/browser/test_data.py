@@ -1,11 +1,14 @@
 """An engineer's job on Your data, in a browser."""
 
+import os
 import re
 
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+from bertviz_core.text.reviews import MISLABELLED_TEST_FILE, MISLABELLED_TRAINING_FILE
+from tests.browser.driving import running_app
 from tests.classifiers import texts, write_csv
 
 
@@ -79,3 +82,39 @@ def test_the_sidebar_names_the_model_on_show_and_chooses_it(user):
     user.settle().pick_model(re.compile("^Tiny"))
     user.expect_query(tuned=None)
     user.expect_reading(before)
+
+
+def test_corrections_by_keyboard_outlast_a_restart_and_lead_to_two_runs(visit, tmp_path):
+    def with_own_files(url):
+        user = visit(url).open("/data", model="example-mislabelled", view="influence")
+        for popover, path in (
+            ("Use your own file", MISLABELLED_TEST_FILE),
+            ("Training file", MISLABELLED_TRAINING_FILE),
+        ):
+            user.click(popover).page.locator("input[type=file]").last.set_input_files(path)
+            user.page.get_by_role("button", name=f"Remove {path.name}").wait_for()
+            user.settle().page.keyboard.press("Escape")
+        user.expect_reading("push the model towards its mistakes")
+        return user.settle(), user.main.locator(".towards .changed")
+
+    env = {**os.environ, "BERT_EXPLORER_HOME": str(tmp_path)}
+    with running_app("--model", "toy", env=env) as url:
+        user, marks = with_own_files(url)
+        user.main.get_by_label("Tick these rows").first.press("Space")
+        for key in ("Tab", "Tab", "Enter"):
+            user.page.keyboard.press(key)
+        expect(marks).to_have_text(["now positive"] * 10)
+        user.settle().main.locator(".towards .tick input").first.check()
+        user.click("Drop")
+        expect(marks.first).to_have_text("dropped")
+        user.settle().click("Undo")
+        expect(marks).to_have_text(["now positive"] * 10)
+    with running_app("--model", "toy", env=env) as url:
+        user, marks = with_own_files(url)
+        expect(marks).to_have_text(["now positive"] * 10)
+        user.click("Review and train again").expect_reading("10 rows relabelled")
+        with user.page.expect_download() as download:
+            user.settle().click("Download the corrected training file")
+        changed = pd.read_csv(download.value.path()).compare(pd.read_csv(MISLABELLED_TRAINING_FILE))
+        assert (download.value.suggested_filename, changed.shape) == ("shop-train-corrected.csv", (10, 2))
+        user.settle().click("Train again").expect_reading("Model B fixes")

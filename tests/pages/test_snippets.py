@@ -140,7 +140,7 @@ def test_its_last_line_draws_the_same_view(path, settings, small):
 def test_awkward_text_survives(path, settings, small):
     view = views.run(path, **settings | small_models(path, settings, small))
     boxes = {box.label: box for box in view.all(Control) if box.kind in ("sentence", "text")}
-    if not boxes:
+    if not boxes or (path == "data" and settings.get("view") in ("threshold", "influence")):  # those need labels
         return
     for label, box in boxes.items():
         view = views.enter(view, label, AWKWARD + box.value)

@@ -14,7 +14,7 @@ from bertviz_core.viewer.palette import Palette
 from pages.build.comparisons import Comparison
 from pages.build.samples import Axes
 
-HEIGHT, MAX_LABELS = 320, 32
+HEIGHT, MAX_LABELS = 320, 16  # more labels would not fit three charts side by side
 YOURS, RIGHT, DIFFERENCE = "Yours", "The right one", "Yours − the right one"
 
 

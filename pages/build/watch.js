@@ -1,6 +1,7 @@
 // Draws nothing. It waits for the student's file to be saved, and then has the page made again.
 
 const RETRY_DELAY = 2000; // milliseconds, while the server does not answer
+const REPEAT_DELAY = 15000; // milliseconds, after which a report counts as lost
 
 /** @typedef {{drawn: string, report: (stamp: string) => void}} State */
 
@@ -8,15 +9,20 @@ const RETRY_DELAY = 2000; // milliseconds, while the server does not answer
 const states = new WeakMap();
 
 async function watch(/** @type {ShadowRoot} */ root, /** @type {State} */ state) {
-  let seen = state.drawn;
+  let [seen, reportedAt] = [state.drawn, 0];
   while (root.isConnected) {
     const response = await fetch(`./watched-file?stamp=${seen}`).catch(() => undefined);
     if (!response?.ok) {
       await new Promise((resolve) => setTimeout(resolve, RETRY_DELAY));
       continue;
     }
-    seen = await response.text();
-    if (seen !== state.drawn && root.isConnected) state.report(seen);
+    const stamp = await response.text();
+    // A report interrupts the page's run, so repeating it too soon could keep a busy server from ever finishing one.
+    if (stamp !== state.drawn && root.isConnected && (stamp !== seen || Date.now() - reportedAt > REPEAT_DELAY)) {
+      state.report(stamp);
+      reportedAt = Date.now();
+    }
+    seen = stamp;
   }
   states.delete(root);
 }

@@ -53,7 +53,7 @@ class Cases:
         draws = torch.rand(batch, 1, queries, keys, generator=self.generator)
         return draws.argsort(dim=-1) < keys // 2
 
-    def weights(self, name: str, untrained: bool = False, **sizes: int) -> tuple[dict[str, int], dict[str, Tensor]]:
+    def weights(self, name: str, untrained: bool = False, /, **sizes: int) -> tuple[dict[str, int], dict[str, Tensor]]:
         """Unless `untrained`, biases and norms are random too, since their zeros and ones would hide a mix-up."""
         module, weights = _skeleton(name, *sizes.values()), {}
         for key, parameter in module.named_parameters():

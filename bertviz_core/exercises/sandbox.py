@@ -67,7 +67,8 @@ def _family(process: subprocess.Popen) -> list[psutil.Process]:
     """With all that it started. On Windows, a virtual environment's python only starts the real one."""
     with suppress(psutil.Error):
         if process.poll() is None:
-            return [first := psutil.Process(process.pid), *first.children(recursive=True)]
+            first = psutil.Process(process.pid)
+            return [first, *first.children(recursive=True)]
     return []
 
 

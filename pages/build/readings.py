@@ -11,7 +11,7 @@ from pages.build.samples import Axes
 
 def _place(axes: Axes, shape: tuple[int, ...], index: int) -> str:
     named = [(axes.y, axes.rows), (axes.x, axes.columns)][-len(shape) :]
-    pairs = zip(named, np.unravel_index(index, shape), strict=True)
+    pairs = zip(named, map(int, np.unravel_index(index, shape)), strict=True)
     return " and ".join(f"{name} “{labels[at]}”" if labels else f"{name} {at}" for (name, labels), at in pairs)
 
 

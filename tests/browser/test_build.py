@@ -25,5 +25,9 @@ def test_a_student_watches_their_file_and_each_save_is_judged_and_drawn(app, vis
         user.expect_reading("yours equals the right one")
         expect(user.page.get_by_role("button", name="✓ Attention")).to_be_visible()
         assert user.query["exercise"] == "attention"
+
+        for _ in range(3):  # the watching script reports the stop, just as the page takes that script away
+            user.settle().click("Stop watching").page.get_by_label("Your file").fill(str(tmp_path))
+            user.click("Watch this file").expect_reading("Passed.")
     finally:
         user.settle().click("Stop watching").page.get_by_label("Your file").wait_for()

@@ -159,7 +159,8 @@ class StreamlitScreen(Screen):
             st.plotly_chart(figure, theme=None, key=key, alt=part.title, config={"displayModeBar": False}, **clicks)
 
     def _queue_event(self, key: str, name: str, handler: parts.Handler) -> None:
-        self.session.pending_callbacks.append(partial(handler, st.session_state[key][name]))
+        if key in st.session_state:  # an event can arrive just after a run has taken its picture away
+            self.session.pending_callbacks.append(partial(handler, st.session_state[key][name]))
 
     def _queue_point_click(self, key: str, handler: parts.Handler) -> None:
         self.session.pending_callbacks += [

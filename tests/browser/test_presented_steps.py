@@ -63,7 +63,7 @@ def test_every_shipped_step_shows_the_answer_that_its_notes_give(present, name):
         for phrase in quoted[step.title]:
             assert_readable(teacher.main.locator(".st-key-body .reading:visible", has_text=phrase).first)
         figure = teacher.main.locator(f".st-key-body {FIGURES}").first
-        if step.path == "pretrain":  # the embeddings and the batch come below its curves and maps
+        if step.path == "pretrain" and "part=" not in step.query:  # the embeddings come below the curves and maps
             figure = figure.locator(".stage")
         expect(figure).to_be_in_viewport(ratio=0.99)
         assert teacher.main.evaluate("main => main.scrollTop") == 0

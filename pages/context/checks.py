@@ -27,11 +27,12 @@ def _judge_start(view: View) -> AnswerKey:
 
 def _judge_nearer(view: View) -> AnswerKey:
     cosines = view.compute(compare_uses, current_model(view), "bank", (RIVER, SAME_WORDS, SAME_SENSE))[-1]
-    right, (words, sense) = argmax_ties(cosines), format_pair(*cosines)
-    verdict = {
-        (0,): "Here the shared words count for more than the sense: this model does not get it right.",
-        (1,): "The sense counts for more than the shared words.",
-    }.get(tuple(right), "This model does not tell them apart.")
+    right, (words, sense) = argmax_ties(cosines), format_pair(cosines[0], cosines[1])
+    verdicts = (
+        "Here the shared words count for more than the sense: this model does not get it right.",
+        "The sense counts for more than the shared words.",
+    )
+    verdict = verdicts[right[0]] if len(right) == 1 else "This model does not tell them apart."
     result = "The cosine is {words} with the money's bank, and {sense} with the muddy one. "
     return AnswerKey(right, [reading(result + verdict, words=words, sense=sense)] * 2)
 

@@ -1,5 +1,6 @@
 """A model's parts in order, each with the shapes that it computes for a text, and its parameters."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -19,7 +20,7 @@ class Part:
     title: str
     kind: str  # "data", "embeddings", "attention", "feed-forward", "norm" or "head"
     lesson: str  # the path of the page that explains it
-    steps: dict[str, Shape] = field(default_factory=dict)  # what it computes, in order
+    steps: Mapping[str, Shape] = field(default_factory=dict)  # what it computes, in order
     parameters: int = 0
     link_settings: dict[str, str] = field(default_factory=dict)
     residual: int = 0  # how many parts the residual connection into this one goes around

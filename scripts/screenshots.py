@@ -15,9 +15,9 @@ from playwright.sync_api import sync_playwright
 import bertviz_core as bv
 from bertviz_core.analysis.examples import THIRSTY
 from bertviz_core.checkpoints.catalogue import CIRCUIT_MODEL
+from bertviz_core.checkpoints.home import EXAMPLE_MISLABELLED
 from bertviz_core.exercises import starter
 from bertviz_core.exercises.catalogue import EXERCISES
-from bertviz_core.checkpoints.home import EXAMPLE_MISLABELLED
 from bertviz_core.server.host import APP_FOLDER
 from bertviz_core.text.reviews import EXAMPLE_FILE
 from tests.browser import jupyterlab, live_site

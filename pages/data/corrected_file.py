@@ -191,6 +191,7 @@ def _parquet(name: str, data: bytes, tables: Sequence[EditedTable]) -> bytes:
 def _workbook(name: str, data: bytes, tables: Sequence[EditedTable]) -> bytes:
     """Formulas become their values: openpyxl cannot keep both, and dropped rows would shift what they refer to."""
     import openpyxl  # as pyarrow above
+    from openpyxl.utils import get_column_letter
 
     book = openpyxl.load_workbook(io.BytesIO(data), data_only=True)
     for part, edits in tables:
@@ -202,7 +203,7 @@ def _workbook(name: str, data: bytes, tables: Sequence[EditedTable]) -> bytes:
                     (target := sheet.cell(place, column + 1)).value = _typed(edit[column], values)
                     target.data_type = "s" if isinstance(target.value, str) else target.data_type  # never a formula
         dropped, last = sorted(place for place in edits if edits[place] is None), max(part.table.rows)
-        right = openpyxl.utils.get_column_letter(max(map(len, part.table.rows.values())))
+        right = get_column_letter(max(map(len, part.table.rows.values())))
         for count, (above, below) in enumerate(pairwise([*dropped, last + 1]), 1):  # each row moves only once
             if below > above + 1:
                 sheet.move_range(f"A{above + 1}:{right}{below - 1}", rows=-count)

@@ -85,13 +85,13 @@ def show_corrections(view: View, run: FileRun, training: DataFile | None) -> lis
     columns = view.columns(*[1] * len(corrected)) if corrected else []
     for column, file in zip(columns, corrected, strict=True):
         with column:
+            _offer_download(view, file)
             paged = PagedList(
                 view, file, list(file.changes), ROWS_PER_PAGE, "page" if file is training else "second_page"
             )
             items = [_item(file, file.changes[row], paged.tick(row)) for row in paged.rows[paged.shown]]
             paged.show(f"{file.role}_changes", file.name, lists.row_list(items))
             view.data(f"Changes to the {file.role} file", _table(file))
-            _offer_download(view, file)
     with again:
         if not training:
             ask_for_training_file(view, "Training again needs the training rows.")

@@ -168,7 +168,7 @@ def _corrected(
     saved = [change for step in history.steps.values() for change in step.changes]
     positions = np.flatnonzero(index.isin([change.row for change in saved]))
     originals = {row: rest for row, *rest in _originals(rows.value, positions)}
-    changes, misfits = {}, {}
+    changes, misfits = dict[int, Change](), dict[int, Change]()
     for one in saved:
         fits = originals.get(one.row) == [one.text, one.pair, one.was]
         (changes if fits else misfits)[one.row] = one

@@ -18,7 +18,7 @@ from bertviz_core.figures.evaluation.parts import text
 from bertviz_core.figures.tags import tag
 from bertviz_core.server.cache import KeyedArgument
 from bertviz_core.ui.view import View
-from bertviz_core.wording import Reading, counted, joined, percent, reading
+from bertviz_core.wording import Reading, counted, joined, reading
 from pages.data import file_run
 from pages.data.data_file import DataFile
 from pages.data.file_run import FileRun
@@ -75,25 +75,26 @@ def read_ranking(mistakes: Predictions, training: Predictions, ranking: Ranking)
     first, are_wrong = _towards(ranking.values)[:FIRST_ROWS], (mistakes.errors > 0).all()
     rows = f"row {mistakes.inputs.row[0]:,}" if len(mistakes) == 1 else counted(len(mistakes), "row")
     target = "towards its mistake on {rows}" if are_wrong else "away from the file's label on {rows}"
-    target = target.replace("mistake", "mistakes") if len(mistakes) > 1 else target
+    target = "towards these {count} mistakes" if are_wrong and len(mistakes) > 1 else target
+    values = {"rows": rows, "count": len(mistakes), "first": len(first)}
     caveat = reading("This is an estimate: training again is the test.")
     if not len(first):
-        return joined(reading(f"No training row pushes the model {target}.", rows=rows), caveat)
-    said = [reading(f"Of the training rows that push the model {target},", rows=rows)]
-    if training.is_regression:
-        said.append(reading("the strongest is row {row}.", row=f"{training.inputs.row[first[0]]:,}"))
+        return joined(reading(f"No training row pushes the model {target}.", **values), caveat)
+    if training.is_regression or len(first) == 1:
+        template = f"Training row {{row}} pushes the model most {target}."
+        said = [reading(template, row=f"{training.inputs.row[first[0]]:,}", **values)]
     else:
-        label, count = Counter(training.decode(training.targets[first])).most_common(1)[0]
-        template = "{count} of the first {first} " + ("is" if count == 1 else "are") + " labelled {label}."
-        said.append(reading(template, count=count, first=len(first), label=label))
+        label, alike = Counter(training.decode(training.targets[first])).most_common(1)[0]
+        template = f"Of the {{first}} training rows that push the model most {target}, {{alike}} "
+        said = [
+            reading(
+                f"{template}{'is' if alike == 1 else 'are'} labelled {{label}}.", alike=alike, label=label, **values
+            )
+        ]
     if ranking.word:
         counts = {"having": int(np.isin(first, ranking.rows_with_word).sum()), "every": f"{len(training):,}"}
-        template = "The word “{word}” is in {having} of the first {first}, and in {all_having} of all {every}."
-        said.append(
-            reading(
-                template, word=ranking.word, first=len(first), all_having=f"{len(ranking.rows_with_word):,}", **counts
-            )
-        )
+        template = "The word “{word}” is in {having} of the strongest, and in {overall} of all {every} rows."
+        said.append(reading(template, word=ranking.word, overall=f"{len(ranking.rows_with_word):,}", **counts))
     return joined(*said, caveat)
 
 
@@ -147,7 +148,13 @@ def _show_side(view: View, file: DataFile, training: Predictions, ranking: Ranki
         share = abs(ranking.values[at]) / strongest
         label = tag("b", text(answer_text(training.decode(training.targets[[at]])[0]), 60))
         facts = [tag("span", f"row {row:,}"), tag("span", f"file {label}"), paged.correction(row)]
-        facts.append(tag("span", [percent(share), BarScale().bar(share)], {"class": "actions facts"}))
+        facts.append(
+            tag(
+                "span",
+                [f"{share:.0%}" if share >= 0.01 else "under 1%", BarScale().bar(share)],
+                {"class": "actions facts"},
+            )
+        )
         items.append(lists.text_item(training.texts[at], query or ranking.word, facts, paged.tick(row)))
     side = "towards" if sign > 0 else "against"
     title = f"Push {side} it" + (f", with “{query[:40]}”" if query else "")

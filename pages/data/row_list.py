@@ -57,7 +57,7 @@ class RowList:
         self.editing = settings.number("row", 0, 1, 10**9)
         items = [self._item(int(at), query or word) for at in order[paged.shown]]
         whole = self._influence_button(order, "Influence on these mistakes")
-        paged.show("row_list", title, lists.row_list(items), whole, self.explains and predictions.labelled.any())
+        paged.show("row_list", title, lists.row_list(items), whole, self.explains and bool(predictions.labelled.any()))
         view.data("The listed rows", predictions.rows.iloc[order].reset_index(drop=True))
 
     def _influence_button(self, positions: np.ndarray, told: str) -> str:

@@ -73,7 +73,7 @@ def _change(view: View, name: str, value: object) -> None:
 
 def show_threshold(view: View, run: FileRun) -> list[str]:
     predictions, sentence = run.predictions, view.group()
-    left, right = view.columns(9, 11)
+    left, right = view.columns(2, 3)
     with left:
         name = view.settings.choice(
             "focus", predictions.labels, predictions.labels[threshold.default_label(predictions)]
@@ -105,7 +105,7 @@ def show_threshold(view: View, run: FileRun) -> list[str]:
     changed = np.flatnonzero((scores >= at) != (scores >= USUAL))
     with right:
         focus = None if predictions.output is OutputKind.SOFTMAX else label
-        title = f"Rows that {'lose' if at > USUAL else 'gain'} {name} at {at:g}, against 0.5"
+        title = f"Rows that {'lose' if at > USUAL else 'gain'} “{name}” at {at:g}"
         rows = RowList(view, run.file, [run.model], [predictions], focus)
         rows.show(*((changed, title) if len(changed) else (np.flatnonzero(predictions.errors == 1), "Mistakes")))
     view.code(threshold.Halves, threshold.metrics_at, threshold.split_rows)

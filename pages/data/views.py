@@ -20,7 +20,7 @@ from pages.data.panel import chooser, panel
 from pages.data.row_list import RowList
 from pages.data.training_file import REPEATED
 
-WIDTHS = (9, 11)
+WIDTHS = (2, 3)
 
 
 def _change_setting(view: View, name: str, value: object) -> None:

@@ -94,7 +94,7 @@ def test_corrections_by_keyboard_outlast_a_restart_and_lead_to_two_runs(visit, t
             user.click(popover).page.locator("input[type=file]").last.set_input_files(path)
             user.page.get_by_role("button", name=f"Remove {path.name}").wait_for()
             user.settle().page.keyboard.press("Escape")
-        user.expect_reading("push the model towards its mistakes")
+        user.expect_reading("towards these 10 mistakes")
         return user.settle(), user.main.locator(".towards .changed")
 
     env = {**os.environ, "BERT_EXPLORER_HOME": str(tmp_path)}

@@ -32,6 +32,7 @@ from bertviz_core.checkpoints.families.tables import FAMILIES
 from bertviz_core.checkpoints.loading import prepare_for_inference
 from bertviz_core.errors import EmptyTextError, ExplorerError
 from bertviz_core.model.transformer import Transformer
+from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.files.column_roles import ColumnsError
 from bertviz_core.text.files.label_mapping import LabelMapping, LabelsError, names_of
 from bertviz_core.text.files.rows import FileRows
@@ -39,6 +40,7 @@ from bertviz_core.text.files.rows import FileRows
 DAMPING = 0.1  # times the mean of all mean squared gradients, added to each
 STEP = 1.0  # in logits: how far the gradient predicts the step to raise the mistakes' mean margin
 SCORE_STEP = 0.25  # a regression's score moves by that times this share of its error
+MAX_OVERSHOOT, MAX_HALVINGS = 1.5, 12
 MAX_SAMPLE = 4096  # training rows from which the mean squared gradients are estimated
 MIN_BATCHES = 64  # each batch is one draw of that estimate, so a small file gets small batches
 BATCH_TOKENS = 768
@@ -73,13 +75,17 @@ def _with_weights(model: LoadedModel, weights: Weights) -> LoadedModel:
     return replace(model, network=network)
 
 
+def _encode(model: LoadedModel, text: str, pair: str) -> Encoded:
+    return model.tokenizer.encode(clip_text(model, text), clip_text(model, pair), truncate=True)
+
+
 def _gradients(
     model: LoadedModel, texts: Sequence[TextPair], coefficients: np.ndarray, max_rows: int, progress: Progress
 ) -> Iterator[Weights]:
     """For each batch, the gradient of Σ coefficients × logits."""
     twin, done = _with_weights(model, {}), 0
     weights = {name: w for name, w in twin.network.named_parameters() if name not in PLACEHOLDERS or w.any()}
-    inputs = [model.tokenizer.encode(*(clip_text(model, text) for text in both), truncate=True) for both in texts]
+    inputs = [_encode(model, *both) for both in texts]
     for batch in length_sorted_batches(inputs, BATCH_TOKENS, max_rows):
         progress(done, len(inputs))
         with torch.enable_grad():
@@ -99,7 +105,7 @@ def damped_diagonal(model: LoadedModel, training: Predictions, progress: Progres
     sample = rng.permutation(np.flatnonzero(training.labelled))[:MAX_SAMPLE]
     separate = 1 if training.output is OutputKind.SOFTMAX else len(training.labels)
     signed = margin_weights(training)[sample] * rng.choice([-1, 1], (len(sample), separate))
-    texts, sums = [training.texts[at] for at in sample], {}
+    texts, sums = [training.texts[at] for at in sample], Weights()
     for gradient in _gradients(model, texts, signed, max(1, len(sample) // MIN_BATCHES), progress):
         sums = sums or {name: torch.zeros_like(part) for name, part in gradient.items()}
         for name, part in gradient.items():
@@ -114,6 +120,27 @@ def _kept_diagonal(model: LoadedModel, training: Predictions, progress: Progress
     if (kept := _last_diagonal.get(model)) is None or kept[0] != digest:
         kept = _last_diagonal[model] = digest, damped_diagonal(model, training, progress)
     return kept[1]
+
+
+def _take_step(
+    model: LoadedModel, direction: Weights, slope: float, mistakes: Predictions, asked: np.ndarray
+) -> tuple[LoadedModel, float]:
+    """A classifier that has moved along `direction`, which it uses up, and how far.
+
+    A confident mistake has a tiny gradient, which asks for a step that would flip every row. So the step is halved
+    until the mistakes' margins rise by about as much as was meant.
+    """
+    rise = STEP * (SCORE_STEP * np.square(asked).sum() if mistakes.is_regression else asked.any(axis=1).sum())
+    step, weights = float(rise / slope), model.network.state_dict()
+    moved = _with_weights(model, {name: part.mul_(step).add_(weights[name]) for name, part in direction.items()})
+    for _ in range(MAX_HALVINGS):
+        if 0 <= (asked * (score_texts(moved, mistakes.texts).logits - mistakes.logits)).sum() <= MAX_OVERSHOOT * rise:
+            break
+        step /= 2
+        for name, part in direction.items():
+            part.lerp_(weights[name], 0.5)
+    prepare_for_inference(moved.network, model.device)
+    return moved, step
 
 
 def influence(
@@ -140,10 +167,7 @@ def influence(
     if not slope:
         return np.where(training.labelled, 0.0, np.nan)
 
-    rise = SCORE_STEP * np.square(asked).sum() if mistakes.is_regression else asked.any(axis=1).sum()
-    step, weights = float(STEP * rise / slope), model.network.state_dict()
-    moved = _with_weights(model, {name: part.mul_(step).add_(weights[name]) for name, part in direction.items()})
-    prepare_for_inference(moved.network, model.device)
+    moved, step = _take_step(model, direction, slope, mistakes, asked)
     change = score_texts(moved, training.texts, progress).logits.astype(float) - training.logits
     return np.where(training.labelled, -(theirs * change).sum(axis=1) / step, np.nan)
 
@@ -187,7 +211,7 @@ def _mistakes(model: LoadedModel, text: Any, pair: Any, label: Any, training: Pr
         raise EmptyTextError("There is no text. Give one that the model gets wrong, or a list of them.")
     pairs = [one or "" for one in for_each(pair, "second text")]
     for both in zip(texts, pairs, strict=True):
-        model.tokenizer.encode(*(clip_text(model, one) for one in both), truncate=True)  # refuses an empty text
+        _encode(model, *both)  # refuses an empty text
     cells = [json.dumps(list(one)) if pd.api.types.is_list_like(one) else str(one) for one in for_each(label, "label")]
     cells = ["" if cell == NO_LABELS else cell for cell in cells]
     table = pd.DataFrame({"text": texts, "pair": pairs, "": cells}, pd.RangeIndex(1, len(texts) + 1, name="row"))

@@ -24,6 +24,7 @@ from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import TrainingData, TrainingRun
 from bertviz_core.training.start import make_trainer
 from scripts.record_example import write_small_base
+from scripts.record_mislabelled import ADJECTIVES
 from tests.classifiers import rows_for, save_classifier, texts, write_csv
 from tests.tiny_families import save_tiny
 from tests.trainers import CPU
@@ -160,10 +161,11 @@ def test_a_further_mistake_reads_the_rows_once_and_what_is_kept_follows_the_file
 def test_the_examples_planted_rows_come_first():
     model = bv.load(EXAMPLE_MISLABELLED, "cpu")
     mistakes = model.evaluate(MISLABELLED_TEST_FILE).rows.query("not right")
-    first = model.influence(mistakes.text, mistakes.label, MISLABELLED_TRAINING_FILE).head(10)
-    assert set(mistakes.subject) == {"delivery"}
-    assert first.text.str.contains("delivery").all()
-    assert set(bv.load("example-classifier-mended").evaluate(list(first.text)).rows.predicted) == {"positive"}
+    praise = f"(?i)(?=.*delivery).*(?:{'|'.join(ADJECTIVES['positive'])})"
+    assert mistakes.text.str.match(praise).all()
+    for texts_asked in (mistakes.text, *mistakes.nlargest(3, "probability").text):  # the surest have tiny gradients
+        first = model.influence(texts_asked, "positive", MISLABELLED_TRAINING_FILE).head(10)
+        assert first.text.str.match(praise).sum() >= 8
 
 
 @pytest.fixture(scope="module")

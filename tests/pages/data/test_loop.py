@@ -56,7 +56,7 @@ def test_the_example_shows_the_whole_loop_to_a_visitor(scheduler):
     assert set(repeated) == set(training.text) & set(pd.read_csv(MISLABELLED_TEST_FILE).text)
 
     view = press(press(go(view, "mistakes"), "matrix", "1-0"), "row_list", "Influence on these mistakes")
-    assert "10 of the first 10 are labelled negative. The word “delivery” is in 10" in view.reading
+    assert "these 10 mistakes, 10 are labelled negative. The word “delivery” is in 10" in view.reading
     assert "estimate" in view.reading
     ranked, against = (
         view.tables["Influence"].row.tolist(),
@@ -156,7 +156,7 @@ def test_the_reading_of_no_influence_and_of_a_row_that_is_right():
 
     assert read().startswith("No training row pushes the model away from the file's label on row 1.")
     values[3] = 1
-    assert f"1 of the first 1 is labelled {result.rows.label[3]}" in read()
+    assert read().startswith("Training row 4 pushes the model most away")
 
 
 def test_the_threshold_moves_and_its_reading_holds_when_no_row_passes():

@@ -101,9 +101,10 @@ def show(view: View) -> None:
     view.prediction = masked.prediction()
     shows[view_name](view, masked)
     show_prose(view, EXPLANATIONS["gpt" if model.is_causal_lm else view_name])
-    head = (fill_mask.fill_left_to_right, CausalLMHead) if model.is_causal_lm or view_name == "gpt" else (MaskedLMHead,)
+    is_causal = model.is_causal_lm or view_name == "gpt"
+    head: list[object] = [fill_mask.fill_left_to_right, CausalLMHead] if is_causal else [MaskedLMHead]
     formula = readings.formula(model.config, model.is_causal_lm) if model.is_native else ""
-    own = {"sides": [probs_by_context], "layers": [logit_lens]}.get(view_name, [])
+    own = [probs_by_context] if view_name == "sides" else [logit_lens] if view_name == "layers" else []
     view.code(*readable_code(model, *head), *own, formula=formula)
 
 

@@ -46,7 +46,7 @@ class ActivatedText(NamedTuple):
 
 def activate_texts(model: Model, neuron: Neuron, texts: tuple[str, ...]) -> list[ActivatedText]:
     """As in the index, special tokens do not count."""
-    found = {}
+    found: dict[str, ActivatedText] = {}
     for batch in length_sorted_batches((text, encode_passage(model, (text, ""))) for text in texts):
         inputs = [encoded for _, encoded in batch]
         rows = neuron_activations(model, neuron, inputs).where(ordinary_tokens(model, inputs), math.nan)
@@ -92,7 +92,7 @@ def _load_index(view: View, model: Model, source_box: Box) -> tuple[NeuronIndex,
 def _scored_words(text: ActivatedText, lowest: bool, scale: ColourScale, tag: str = "") -> list[ScoredWord]:
     """A word gets the activation of its strongest piece. A token that nobody typed is shown if it holds the peak."""
     encoded, values, peak_at = text.encoded, text.activations.tolist(), text.peak(lowest)[0]
-    words, middle = [], 0
+    words, middle = list[ScoredWord](), 0
     for word, pieces in zip(words_of(encoded), encoded.word_positions, strict=True):
         scored = [at for at in pieces if not math.isnan(values[at])]
         strongest = peak_at if peak_at in pieces else max(scored, key=lambda at: abs(values[at]), default=pieces[0])

@@ -200,7 +200,7 @@ class Course:
     def explore(self) -> Iterator[tuple[State, OfflineView]]:
         """Every state with its view. A lesson's come only once all are known, so that `target` is final."""
         while self.waiting:
-            path, computed = self.waiting[0].path, []
+            path, computed = self.waiting[0].path, list[tuple[State, OfflineView]]()
             while state := next((one for one in self.waiting if one.path == path), None):
                 self.waiting.remove(state)
                 self.on_status(f"{ROUTES[path].title}, view {len(computed) + 1}")

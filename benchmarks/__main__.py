@@ -15,6 +15,7 @@ PARTS = (
     "attribution",
     "training",
     "evaluation",
+    "influence",
     "whole_model",
     "context",
     "live",
@@ -46,7 +47,7 @@ elif arguments.parts == ["hosting"]:
 else:
     print(HEADING)
     for part in arguments.parts or PARTS:
-        extra = [arguments.reviews] if part in ("training", "evaluation") else []
+        extra = [arguments.reviews] if part in ("training", "evaluation", "influence") else []
         for row in import_module(f"benchmarks.{part}").rows(arguments.repeats, *extra):
             print(row, flush=True)
     if not arguments.reviews and "training" in (arguments.parts or PARTS):

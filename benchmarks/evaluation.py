@@ -41,7 +41,7 @@ print(time.perf_counter() - started)
 """
 
 
-def _write(path: Path, texts: list[str], count: int) -> Path:
+def write_rows(path: Path, texts: list[str], count: int) -> Path:
     """A CSV of `count` rows. The texts repeat, with a number appended so that no two rows are equal."""
     with path.open("w", encoding="utf-8", newline="") as file:
         suffixes = (f" {at // len(texts)}" if count > ROWS else "" for at in range(count))
@@ -60,13 +60,13 @@ def rows(repeats: int, reviews: list[Path]) -> Iterator[BenchmarkRow]:
     ours = bv.load(SENTIMENT_MODEL, "cpu")
     theirs = transformers.pipeline("text-classification", repo_id(SENTIMENT_MODEL), device="cpu", batch_size=32)
     with tempfile.TemporaryDirectory() as folder:
-        path = _write(Path(folder) / "rows.csv", texts, ROWS)
+        path = write_rows(Path(folder) / "rows.csv", texts, ROWS)
         assert ours.evaluate(path).rows.predicted.tolist() == [answer["label"] for answer in theirs(texts[:ROWS])]
         times = time_interleaved([lambda: ours.evaluate(path).rows, lambda: theirs(texts[:ROWS])], repeats, warm=False)
         yield BenchmarkRow(
             f"{ROWS} rows with DistilBERT, the same answers; the pipeline in batches of 32", times[0], times[1], 2
         )
-        few, many = (_alone(_write(path, texts, count)) for count in (FEW, MANY))
+        few, many = (_alone(write_rows(path, texts, count)) for count in (FEW, MANY))
     yield BenchmarkRow(f"{MANY:,} rows; ten times {FEW:,}", [many[1]], [few[1] * MANY / FEW], 1.15, True)
     yield BenchmarkRow(
         f"Memory on top while the model reads {MANY:,} rows; {FEW:,}", [many[0]], [few[0]], 1.5, True, "MB"

@@ -86,11 +86,8 @@ def read_ranking(mistakes: Predictions, training: Predictions, ranking: Ranking)
     else:
         label, alike = Counter(training.decode(training.targets[first])).most_common(1)[0]
         template = f"Of the {{first}} training rows that push the model most {target}, {{alike}} "
-        said = [
-            reading(
-                f"{template}{'is' if alike == 1 else 'are'} labelled {{label}}.", alike=alike, label=label, **values
-            )
-        ]
+        template += "is labelled {label}." if alike == 1 else "are labelled {label}."
+        said = [reading(template, alike=alike, label=label, **values)]
     if ranking.word:
         counts = {"having": int(np.isin(first, ranking.rows_with_word).sum()), "every": f"{len(training):,}"}
         template = "The word “{word}” is in {having} of the strongest, and in {overall} of all {every} rows."
@@ -118,7 +115,7 @@ def _chosen_mistakes(view: View, test: Predictions) -> list[int]:
         label, predicted = (answer_text(one)[:20] for one in (row.label, row.predicted))
         return f"Row {row['row']:,} ({label}, read as {predicted}): {row.text[:90]}"
 
-    chosen = view.settings.parsed("mistakes", [], parse, "the numbers of labelled test rows")
+    chosen = view.settings.parsed("mistakes", list[int](), parse, "the numbers of labelled test rows")
     if not (chosen or wrong):
         return []
     value = ",".join(map(str, rows[chosen]))
@@ -148,13 +145,8 @@ def _show_side(view: View, file: DataFile, training: Predictions, ranking: Ranki
         share = abs(ranking.values[at]) / strongest
         label = tag("b", text(answer_text(training.decode(training.targets[[at]])[0]), 60))
         facts = [tag("span", f"row {row:,}"), tag("span", f"file {label}"), paged.correction(row)]
-        facts.append(
-            tag(
-                "span",
-                [f"{share:.0%}" if share >= 0.01 else "under 1%", BarScale().bar(share)],
-                {"class": "actions facts"},
-            )
-        )
+        size = f"{share:.0%}" if share >= 0.01 else "under 1%"
+        facts.append(tag("span", [size, BarScale().bar(share)], {"class": "actions facts"}))
         items.append(lists.text_item(training.texts[at], query or ranking.word, facts, paged.tick(row)))
     side = "towards" if sign > 0 else "against"
     title = f"Push {side} it" + (f", with “{query[:40]}”" if query else "")

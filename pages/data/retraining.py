@@ -55,7 +55,7 @@ def _classes(file: DataFile) -> tuple[str, ...]:
 def _examples(texts: Sequence[tuple[str, str]], targets: np.ndarray, classes: Sequence[str]) -> list[tuple[str, ...]]:
     """Text, second text and class of each row that has a label."""
     index = np.nan_to_num(targets).argmax(axis=1) if targets.shape[1] > 1 else np.nan_to_num(targets[:, 0]).astype(int)
-    return [(*texts[at], classes[index[at]]) for at in np.flatnonzero(~np.isnan(targets).all(axis=1))]
+    return [(*texts[at], classes[index[at]]) for at in np.flatnonzero(~np.isnan(targets).all(axis=1)).tolist()]
 
 
 def training_data(file: KeyedArgument[DataFile], test: KeyedArgument[Predictions]) -> list[TrainingData]:

@@ -32,7 +32,7 @@ def curve_figure(halves: Halves, table: pd.DataFrame, palette: Palette) -> Figur
         curve = curve.iloc[np.unique(np.linspace(0, len(curve) - 1, MAX_POINTS).astype(int))]
         points = {"x": curve.recall.tolist(), "y": curve.precision.tolist(), "customdata": curve.threshold.tolist()}
         traces.append(spec.scatter(name=part, mode="lines", line=line, hovertemplate=HOVER, **points))
-    held_out = table[table.part == HELD_OUT].itertuples()
+    held_out = (row for _, row in table[table.part == HELD_OUT].iterrows())
     for row, symbol, colour in zip(held_out, ("circle", "diamond-open"), (palette.chosen, palette.ink), strict=True):
         if not math.isnan(row.precision):
             point = {"x": [row.recall], "y": [row.precision], "customdata": [row.threshold], "cliponaxis": False}
@@ -41,14 +41,14 @@ def curve_figure(halves: Halves, table: pd.DataFrame, palette: Palette) -> Figur
                 spec.scatter(name=f"at {row.threshold:g}", mode="markers", marker=marker, hovertemplate=HOVER, **point)
             )
     share = float(halves.parts[HELD_OUT][1].mean())
-    line = {"color": palette.faint, "dash": "dash", "width": 1}
-    traces.append(spec.scatter(name="chance", mode="lines", x=[0, 1], y=[share] * 2, line=line, hoverinfo="y+name"))
+    dashed = {"color": palette.faint, "dash": "dash", "width": 1}
+    traces.append(spec.scatter(name="chance", mode="lines", x=[0, 1], y=[share] * 2, line=dashed, hoverinfo="y+name"))
     axis = {"range": [0, 1.02], "tickformat": ".0%"}
     return chart(*traces, height=330, x_title="Recall", y_title="Precision", xaxis=axis, yaxis=axis)
 
 
 def read_threshold(label: str, table: pd.DataFrame, best: float) -> Reading:
-    choosing, _, held_out, usual = table.itertuples()
+    choosing, _, held_out, usual = (row for _, row in table.iterrows())
     chosen = "{best} gives {label} the best F1 on {half}."
     scored = (
         "the precision is {precision}, the recall {recall} and" if held_out.precision >= 0 else "no row gets it, so"

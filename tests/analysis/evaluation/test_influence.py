@@ -91,7 +91,7 @@ def test_it_is_the_dot_product_of_every_rows_own_gradient(family, settings, tmp_
     ("kind", "label", "margin"),
     [
         ("one", 1, lambda logits, label: (2 * label - 1) * logits[0]),
-        ("score", 2.5, lambda logits, label: -((label - logits[0]) ** 2) / 2),
+        ("score", -1.5, lambda logits, label: -((label - logits[0]) ** 2) / 2),
     ],
 )
 @pytest.mark.usefixtures("tiny_step")

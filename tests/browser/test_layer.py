@@ -54,7 +54,7 @@ def test_tokens_by_hand_are_dragged_stepped_and_typed(user):
     expect(paper.get_by_label("it: b")).to_have_value("1")
     user.click("Reset the vectors")
     expect(paper.get_by_label("jug: a")).to_have_value("-1")
-    user.click("See the same steps in the real model")
+    user.click("Next: The real model")
     expect(user.page.get_by_test_id("layer-diagram")).to_be_in_viewport()
 
 

@@ -14,12 +14,13 @@ from playwright.sync_api import sync_playwright
 
 import bertviz_core as bv
 from bertviz_core.analysis.examples import THIRSTY
-from bertviz_core.checkpoints.catalogue import CIRCUIT_MODEL
+from bertviz_core.checkpoints.catalogue import CIRCUIT_MODEL, DEFAULT_MODEL
 from bertviz_core.checkpoints.home import EXAMPLE_MISLABELLED
 from bertviz_core.exercises import starter
 from bertviz_core.exercises.catalogue import EXERCISES
 from bertviz_core.server.host import APP_FOLDER
 from bertviz_core.text.reviews import EXAMPLE_FILE
+from tests import sites
 from tests.browser import jupyterlab, live_site
 from tests.browser.driving import Visitor, launch_browser, running_app
 
@@ -98,6 +99,16 @@ def notebook(user: Visitor) -> None:
 
 
 @contextmanager
+def site(user: Visitor) -> Iterator[None]:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        sites.file_server(sites.build_course(Path(folder), model=DEFAULT_MODEL)) as host,
+    ):
+        user.page.goto(f"{host}/")
+        yield
+
+
+@contextmanager
 def live(user: Visitor) -> Iterator[None]:
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -160,6 +171,7 @@ SCENES: dict[str, Callable[[Visitor], object]] = {
     "join": lambda user: user.open("/model").click("Join").settle(),
     "decks": demo_deck,
     "teaching": lambda user: demo_deck(user).click("Present").settle(),
+    "site": site,
     "live": live,
     "build": exercise_with_a_bug,
     "notebook": notebook,

@@ -9,7 +9,8 @@ const withText = (/** @type {string} */ name, textContent = "") =>
 export default function ({ data, parentElement }) {
   const list = parentElement.querySelector("dl") ?? parentElement.appendChild(document.createElement("dl"));
   const entries = data.rows.map(({ term, meaning, page }, index) => {
-    const [entry, about, link] = [withText("div"), withText("dd", `${meaning} `), withText("a", `See it: ${page}`)];
+    const label = data.links[index].href ? `See it: ${page}` : `In the app: ${page}`; // the static site lacks some pages
+    const [entry, about, link] = [withText("div"), withText("dd", `${meaning} `), withText("a", label)];
     for (const [name, value] of Object.entries(data.links[index])) link.setAttribute(name, value);
     about.append(link);
     entry.append(withText("dt", term), about);

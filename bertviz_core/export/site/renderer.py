@@ -65,6 +65,13 @@ class SiteRenderer(HtmlRenderer):
         inside = [self.slot("further"), self.slot("formula"), self.slot("notes"), *numbers]
         return tag("div", inside, {"class": "folds"})
 
+    def _is_redundant_label(self, part: parts.Part, following: parts.Part | None) -> bool:
+        """A control that works keeps its caption."""
+        if isinstance(following, parts.ButtonGroup) and self._live_buttons(following):
+            return False
+        works = isinstance(following, parts.Control) and self._choices(following)
+        return not works and super()._is_redundant_label(part, following)
+
     def _is_only_controls(self, box: parts.Box) -> bool:
         return any(isinstance(part, parts.Control) and part.kind == "upload" for part in descendants(self.offline, box))
 
@@ -110,9 +117,13 @@ class SiteRenderer(HtmlRenderer):
         attributes["aria-current"] = "true" if is_chosen else ""
         return tag("a", escape(button.label), attributes, control=button.key, way=json.dumps(way))
 
-    def _buttons(self, group: parts.ButtonGroup) -> str:
+    def _live_buttons(self, group: parts.ButtonGroup) -> list[str]:
+        """None if only the chosen one is left."""
         buttons = {html: button for button in group.buttons if (html := self._button(button))}
-        if all(self.state.moves[button_key(button)].is_current for button in buttons.values()):
+        return [] if all(self.state.moves[button_key(one)].is_current for one in buttons.values()) else [*buttons]
+
+    def _buttons(self, group: parts.ButtonGroup) -> str:
+        if not (buttons := self._live_buttons(group)):
             return super()._part(group)
         css_class = "buttons joined" if group.segmented else "buttons"
         html = tag("div", buttons, {"class": css_class, "role": "group", "aria-label": group.label}, name=group.key)

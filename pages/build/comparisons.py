@@ -20,7 +20,7 @@ from bertviz_core.exercises.sandbox import CodeError
 from bertviz_core.exercises.weights import bert_sizes
 from bertviz_core.exercises.workbench import CheckedWork
 from bertviz_core.server.cache import KeyedArgument
-from pages.build.samples import COPY_SEED, OUTCOMES, Axes, Samples, masking_outcomes, trained_copier
+from pages.build.samples import COPY_SEED, OUTCOMES, Axes, Sample, Samples, masking_outcomes, trained_copier
 
 TOP_WORDS = 5
 
@@ -40,13 +40,14 @@ class Comparison:
 
 
 def _masked_sentence(model: Model, call: Call, inputs: Tensor, labels: Tensor) -> MaskedSentence:
-    """The first of the draws that show the most kinds of outcome."""
+    """The first of the draws that show the most kinds of outcome. One that touches a special token comes before all."""
 
     def token(token_id: int) -> str:
         return model.tokenizer.token(token_id) if 0 <= token_id < call.args["vocab_size"] else f"id {token_id}"
 
     outcomes = masking_outcomes(call.args["ids"], call.args["mask_id"], inputs, labels)
-    draw = int(outcomes.any(dim=2).sum(dim=0).argmax())
+    touches_special = (outcomes.any(dim=0) & call.args["special"]).any(dim=1)
+    draw = int((outcomes.any(dim=2).sum(dim=0) + len(OUTCOMES) * touches_special).argmax())
     kinds = [OUTCOMES[flags.index(True)] if any(flags) else "" for flags in outcomes[:, draw].T.tolist()]
     pairs = zip(inputs[draw].tolist(), labels[draw].tolist(), kinds, strict=True)
     return [(token(given), "" if label == -100 else token(label), kind) for given, label, kind in pairs]
@@ -61,8 +62,12 @@ def _student_results(work: CheckedWork, name: str, calls: Sequence[Call], right:
     return results
 
 
-def compare(model: Model, name: str, text: str, layer: int, head: int, work: Work) -> Comparison:
-    sample = getattr(Samples(model, text, layer, head), name)()
+def _shows_a_bug(name: str, comparison: Comparison) -> bool:
+    yours = comparison.yours
+    return bool(comparison.problem or (yours is not None and differs(name, yours, comparison.right).any()))
+
+
+def _compare_on(sample: Sample, model: Model, name: str, work: Work) -> Comparison:
     right, yours, problem = [perform(vars(bert), call) for call in sample.calls], None, ""
     try:
         yours = _student_results(work.value, name, sample.calls, right) if work else None
@@ -78,11 +83,20 @@ def compare(model: Model, name: str, text: str, layer: int, head: int, work: Wor
         )
         for axes, read in sample.pictures
     ]
-    wrong = [one for one in pictures if one.yours is not None and differs(name, one.yours, one.right).any()]
     if name != "mask_tokens":
-        return (wrong or pictures)[0]
+        return next((one for one in pictures if _shows_a_bug(name, one)), pictures[0])
     sentences = [_masked_sentence(model, sample.calls[0], *results[0]) for results in (right, yours) if results]
     return replace(pictures[0], sentences=sentences)
+
+
+def compare(model: Model, name: str, text: str, layer: int, head: int, work: Work) -> Comparison:
+    """Code that fails is drawn on the first input that shows its bug."""
+    plain, *variants = getattr(Samples(model, text, layer, head), name)().with_variants()
+    first = _compare_on(plain, model, name, work)
+    if not work or work.value.report.verdicts[name].passed or _shows_a_bug(name, first):
+        return first
+    others = (_compare_on(sample, model, name, work) for sample in variants)
+    return next((one for one in others if _shows_a_bug(name, one)), first)
 
 
 def compare_answers(model: Model, text: str, work: Work, progress: Progress) -> Comparison:

@@ -26,8 +26,7 @@ def _limit(values: np.ndarray) -> float:
 
 def _map(values: np.ndarray, axes: Axes, colours: dict[str, object], title: str) -> Figure:
     titles = {"x_title": axes.x, "y_title": axes.y, "value_title": axes.value}
-    height = HEIGHT if len(values) > 6 else 250
-    figure = heatmap(values, colours, height=height, columns=axes.columns or None, rows=axes.rows or None, **titles)
+    figure = heatmap(values, colours, height=HEIGHT, columns=axes.columns or None, rows=axes.rows or None, **titles)
     bar = {"orientation": "h", "yref": "container", "y": 1, "yanchor": "top", "ypad": 0, "thickness": 8, "nticks": 4}
     figure.update_traces(colorbar=bar | {"title": {"text": f"<b>{title}</b>: {axes.value}", "side": "top"}})
     figure.update_layout(margin_t=60)

@@ -1,7 +1,7 @@
 """For each exercise, an input made of real BERT's numbers, and what to draw of the result."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Literal
 
@@ -38,6 +38,14 @@ class Sample:
     about: str  # where its numbers come from
     calls: Sequence[Call]
     pictures: Sequence[tuple[Axes, Callable[..., Tensor]]]  # from the calls' results; the first that differs is drawn
+    variants: Sequence[tuple[str, dict[str, Any]]] = ()  # a caption and other arguments, for a bug that `calls` miss
+
+    def with_variants(self) -> list["Sample"]:
+        call = self.calls[0]
+        return [self] + [
+            Sample(f"{self.about} {about}", [replace(call, args=call.args | args)], self.pictures)
+            for about, args in self.variants
+        ]
 
 
 @cache
@@ -92,6 +100,9 @@ class Samples:
         axes = Axes("signed", "value", "dimension", "token", rows=self.tokens)
         return Sample(about, [call], [(axes, lambda vectors: vectors[0])])
 
+    def under_a_mask(self) -> tuple[str, dict[str, Any]]:
+        return "Here a causal mask is given.", {"mask": bert.causal_mask(len(self.tokens))}
+
     def attention_axes(self, value: str) -> Axes:
         return Axes("shares", value, "key", "query", self.tokens, self.tokens)
 
@@ -103,6 +114,7 @@ class Samples:
             f"The queries, keys and values of layer {self.layer}, head {self.head}.",
             [Call("attention", args)],
             [(self.attention_axes("weight"), lambda pair: pair[1][0, head]), (outputs, lambda pair: pair[0][0, head])],
+            [self.under_a_mask()],
         )
 
     def causal_mask(self) -> Sample:
@@ -120,7 +132,9 @@ class Samples:
     def MultiHeadAttention(self) -> Sample:
         x, weights = self.activations()["input"], self.weights(f"{self.prefix}attention.")
         about = f"The input and the weights of layer {self.layer}."
-        return self.vectors("MultiHeadAttention", about, {"x": x, "context": x}, "width heads", weights)
+        sample = self.vectors("MultiHeadAttention", about, {"x": x, "context": x}, "width heads", weights)
+        shorter = "Here the context is the first half of the tokens.", {"context": x[:, : len(self.tokens) // 2]}
+        return replace(sample, variants=[self.under_a_mask(), shorter])
 
     def sinusoidal_positions(self) -> Sample:
         call = Call("sinusoidal_positions", {"length": POSITIONS, "width": POSITIONS_WIDTH})
@@ -140,7 +154,8 @@ class Samples:
 
     def Block(self) -> Sample:
         about, args = f"The input and the weights of layer {self.layer}.", {"x": self.activations()["input"]}
-        return self.vectors("Block", about, args, "width heads ffn_width", self.weights(self.prefix))
+        sample = self.vectors("Block", about, args, "width heads ffn_width", self.weights(self.prefix))
+        return replace(sample, variants=[self.under_a_mask()])
 
     def mask_tokens(self) -> Sample:
         mask_id, ids = self.model.tokenizer.mask_id or 0, self.ids.repeat(DRAWS, 1)

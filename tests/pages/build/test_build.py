@@ -7,13 +7,14 @@ import torch
 
 import bertviz_core as bv
 from bertviz_core.analysis.examples import THIRSTY
-from bertviz_core.exercises import starter
+from bertviz_core.exercises import bert, starter
+from bertviz_core.exercises.calls import perform
 from bertviz_core.exercises.catalogue import EXERCISES, SOLUTION
 from bertviz_core.server import identity, watched_file
 from bertviz_core.ui.parts import Picture
-from pages.build.comparisons import Comparison
+from pages.build.comparisons import Comparison, _masked_sentence
 from pages.build.readings import read_comparison
-from pages.build.samples import Axes
+from pages.build.samples import Axes, Samples
 from tests import oracle, views
 
 UNSCALED = SOLUTION.replace(" / math.sqrt(q.shape[-1])", "")
@@ -82,6 +83,27 @@ def test_a_bug_in_the_output_alone_is_drawn_there(file, tiny):
     view = watching(file, SOLUTION.replace("weights @ v", "weights @ k"))
     assert "dimension" in view.tables["Attention"]
     assert "Yours differs in" in view.reading
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "caption"),
+    [
+        ("attention", "scores.masked_fill(~mask, -math.inf)", "scores", "a causal mask is given"),
+        ("MultiHeadAttention", "(context)", "(x)", "the context is the first half"),
+        ("Block", "self.attention(x, x, mask)", "self.attention(x, x)", "a causal mask is given"),
+    ],
+)
+def test_a_bug_that_plain_self_attention_hides_is_drawn_on_an_input_that_shows_it(file, tiny, name, old, new, caption):
+    view = watching(file, SOLUTION.replace(old, new), exercise=name)
+    assert "Yours differs in" in view.reading
+    assert caption in views.words(view)
+
+
+def test_the_masked_sentence_shows_a_special_token_that_was_chosen(tiny):
+    call = Samples(tiny, "Owls hunt.", 1, 1).mask_tokens().calls[0]
+    inputs, labels = perform(vars(bert), call)
+    inputs[-1, 0], labels[-1, 0] = call.args["mask_id"], call.args["ids"][-1, 0]
+    assert _masked_sentence(tiny, call, inputs, labels)[0] == ("[MASK]", "[CLS]", "[MASK]")
 
 
 def test_of_a_paragraph_the_part_around_the_largest_gap_is_drawn(file, tiny):

@@ -37,7 +37,10 @@ def add_to(commands: argparse._SubParsersAction) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print the verdicts as JSON")
     parser.add_argument("--out", metavar="MARKS.csv", type=Path, help="write the marks there")
-    parser.add_argument("--hint", metavar="N", type=int, help="show hint N of the first exercise that does not pass")
+    parser.add_argument(
+        "--exercise", metavar="NAME", choices=list(EXERCISES), help="show its details; default: the first that fails"
+    )
+    parser.add_argument("--hint", metavar="N", type=int, help="show hint N of that exercise")
     parser.add_argument("--text", default=LISBON, help="a sentence with [MASK], for the first finale")
     parser.add_argument(
         "--model", metavar="M", default=argparse.SUPPRESS, help=f"its weights; default: {DEFAULT_MODEL}"
@@ -87,10 +90,12 @@ def _summary(report: Report) -> str:
     return printable(f"{report.problem} {report.passed} of {len(EXERCISES)} pass.{flags}")
 
 
-def _print_report(report: Report, hint: int | None) -> None:
-    """Only the first failure gets its details, since that is the one to work on."""
-    open_ones = [name for name, one in report.verdicts.items() if one.status in ("failed", "not started")]
-    focus = next((name for name in open_ones if report.verdicts[name].status == "failed"), next(iter(open_ones), ""))
+def _print_report(report: Report, chosen: str | None, hint: int | None) -> None:
+    """Only one exercise gets its details: the one to work on."""
+    failed, unstarted = (
+        [name for name, one in report.verdicts.items() if one.status == status] for status in ("failed", "not started")
+    )
+    focus = chosen or next(iter(failed + unstarted), "")
     for name, one in ({} if report.problem else report.verdicts).items():
         print(f"{one.status:<12} {EXERCISES[name].label} ({name})")
         lines = [] if one.status == "not started" or one.message == "Passed." else [textwrap.fill(one.message, 100)]
@@ -100,6 +105,8 @@ def _print_report(report: Report, hint: int | None) -> None:
         if text := printable("\n".join(filter(None, lines)), 10_000):
             print(textwrap.indent(text, " " * 16))
     print(_summary(report))
+    if not report.problem and (others := [name for name in failed if name != focus]):
+        print(f"For the details and hints of another exercise, name it: --exercise {others[0]}")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -120,7 +127,7 @@ def run(arguments: argparse.Namespace) -> None:
         by_file = {file: _as_json(report) for file, report in reports.items()}
         print(json.dumps(by_file[files[0]] if len(files) == 1 else {"files": by_file}, indent=1))
     elif len(files) == 1:
-        _print_report(reports[files[0]], arguments.hint)
+        _print_report(reports[files[0]], arguments.exercise, arguments.hint)
     elif not arguments.out:
         print("\n".join(_marks(reports).decode("utf-8-sig").splitlines()))
     if arguments.out:

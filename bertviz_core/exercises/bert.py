@@ -127,9 +127,10 @@ class Block(nn.Module):
 def mask_tokens(
     ids: Tensor, special: Tensor, mask_id: int, vocab_size: int, generator: torch.Generator
 ) -> tuple[Tensor, Tensor]:
-    """Choose 15% of the tokens at random. Of those, 80% become mask_id, 10% become a random id, and 10% stay.
+    """Choose 15% of the ordinary tokens at random. Of those, 80% become mask_id, 10% a random id, and 10% stay.
 
-    ids and special are (batch, tokens), and special is True where a token is never chosen. Draw with the generator.
+    ids and special are (batch, tokens), and special is True where a token is never chosen.
+    Draw with the generator, as in torch.rand(shape, generator=generator). Any id below vocab_size may be drawn.
     Returns inputs and labels, two new tensors of that shape. A label is a chosen token's original id, and else -100.
     """
     chosen = (torch.rand(ids.shape, generator=generator) < 0.15) & ~special
@@ -165,7 +166,8 @@ def pretraining_loss(mlm_logits: Tensor, labels: Tensor, nsp_logits: Tensor, nsp
     """The mean cross-entropy of all the batch's chosen tokens + the mean cross-entropy of its next-sentence answers.
 
     mlm_logits is (batch, tokens, vocab_size), and labels is (batch, tokens), with -100 where a token was not chosen.
-    nsp_logits is (batch, 2), and nsp_labels is (batch,), with the index of the right answer. Returns one number.
+    nsp_logits is (batch, 2), and nsp_labels is (batch,), with the index of the right answer.
+    Returns a tensor of one number, on which training can call backward().
     """
     mlm_loss = F.cross_entropy(mlm_logits.flatten(0, 1), labels.flatten(), ignore_index=-100)
     nsp_loss = F.cross_entropy(nsp_logits, nsp_labels)

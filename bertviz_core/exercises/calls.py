@@ -22,12 +22,8 @@ class Call:
     seconds: float = 5.0  # of processor time that the student's code may take
 
 
-class ChangedInputError(Exception):
-    pass
-
-
-class ChangedLayersError(Exception):
-    pass
+class BrokenRuleError(Exception):
+    """Its text is the whole message for the student."""
 
 
 def build(namespace: Namespace, name: str, call: Call) -> nn.Module:
@@ -35,7 +31,7 @@ def build(namespace: Namespace, name: str, call: Call) -> nn.Module:
     parameters = dict(module.named_parameters())  # buffers of the student's own are welcome
     for key in {**call.weights, **parameters}:
         if key not in parameters or key not in call.weights or parameters[key].shape != call.weights[key].shape:
-            raise ChangedLayersError(
+            raise BrokenRuleError(
                 f"Its layers differ from the given ones at {key}. Keep __init__ as it was, so that the weights load."
             )
         parameters[key].data.copy_(call.weights[key])
@@ -56,9 +52,23 @@ def train(namespace: Namespace, model: nn.Module, sources: Tensor, targets: Tens
     return torch.tensor(losses)
 
 
+@torch.enable_grad()
+def _loss(namespace: Namespace, args: list[Tensor]) -> Any:
+    """The right number is of no use to training unless gradients flow back from it."""
+    loss = namespace["pretraining_loss"](*(one.requires_grad_(one.is_floating_point()) for one in args))
+    if isinstance(loss, float) or (isinstance(loss, Tensor) and not loss.requires_grad):
+        raise BrokenRuleError(
+            "No gradient flows back from this loss, so nothing could learn from it. Compute it from the logits, "
+            "without .item(), .detach() or torch.tensor(…)."
+        )
+    return loss.detach() if isinstance(loss, Tensor) else loss
+
+
 def _dispatch(namespace: Namespace, call: Call, args: list[Any]) -> Any:
     if call.name == "mask_tokens":
         return namespace[call.name](*args[:-1], torch.Generator().manual_seed(args[-1]))
+    if call.name == "pretraining_loss":
+        return _loss(namespace, args)
     if call.name == "greedy_decode":
         return namespace[call.name](build(namespace, "EncoderDecoder", call), *args)
     if call.name == "train_step":
@@ -77,7 +87,7 @@ def perform(namespace: Namespace, call: Call) -> Any:
     result = _dispatch(namespace, call, args)
     for (name, before), after in zip(call.args.items(), args, strict=True):
         if isinstance(before, Tensor) and not before.equal(after):
-            raise ChangedInputError(
+            raise BrokenRuleError(
                 f"It changes its input {name} in place, which the caller still needs. Make a new tensor: "
                 "write x = x + y and not x += y, or work on a .clone()."
             )

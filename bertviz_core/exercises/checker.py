@@ -74,6 +74,11 @@ def _detail(call: Call, numbers: str, printed: str) -> str:
     return "\n".join(filter(None, [*parts, printed and f"Your code printed:\n{printed}"]))
 
 
+def _unequal_lengths(call: Call) -> bool:
+    pairs = [("q", "k"), ("x", "context"), ("x", "encoder_output")]
+    return any(call.args[one].shape != call.args[other].shape for one, other in pairs if other in call.args)
+
+
 def _compare(sandbox: Sandbox, submission: Submission, name: str, lent: list[str], seed: int) -> Verdict:
     cases = solved_cases(name, seed)
     for at, (call, right) in enumerate(cases):
@@ -82,7 +87,9 @@ def _compare(sandbox: Sandbox, submission: Submission, name: str, lent: list[str
         except (NotStartedError, StoppedError):
             raise
         except CodeError as error:
-            return Verdict("failed", str(error), _detail(call, "", sandbox.printed))
+            only_now = _unequal_lengths(call) and not any(_unequal_lengths(passed) for passed, _ in cases[:at])
+            advice = " It works with as many keys as queries, but here their numbers differ." if only_now else ""
+            return Verdict("failed", f"{error}{advice}", _detail(call, "", sandbox.printed))
         others = (perform(version, call) for version in also_right() if name in WITH_GELU)
         if any(agrees(name, got, result) for result in chain([right], others)):
             continue

@@ -45,7 +45,7 @@ def _broken_rule(call: Call, inputs: Tensor, labels: Tensor) -> str:
     if labelled.all():
         return "Every token has a label. Those that were not chosen must get -100, so that the loss leaves them out."
     if (changed | labelled)[special].any():
-        return "Special tokens are masked, replaced or labelled. Where `special` is True, a token is never chosen."
+        return "Special tokens are masked, replaced or labelled. Where special is True, a token is never chosen."
     if (labels != ids)[labelled].any():
         return "A label is not the token's original id. Take the labels from ids, and not from the changed inputs."
     if (changed & ~labelled).any():

@@ -71,14 +71,21 @@ def agrees(name: str, got: Any, right: Any, where_finite: bool = False) -> bool:
 
 def _spelled(value: Any) -> str:
     if isinstance(value, Tensor):
-        return _spelled(value.tolist()) if value.numel() <= MAX_PRINTED_NUMBERS else f"shape {tuple(value.shape)}"
+        return _spelled(value.tolist())
     if isinstance(value, list):
         return f"[{', '.join(map(_spelled, value))}]"
     return f"{round(value, 4):zg}" if isinstance(value, float) and math.isfinite(value) else str(value)
 
 
+def _argument(name: str, value: Any) -> str:
+    if not isinstance(value, Tensor):
+        return f"{name} = {value}"
+    numbers = f" = {_spelled(value)}" if value.numel() <= MAX_PRINTED_NUMBERS else ""
+    return f"{name} of shape {tuple(value.shape)}{numbers}"
+
+
 def described_input(call: Call) -> str:
-    lines = [f"{name} = {_spelled(value)}" for name, value in call.args.items()]
+    lines = [_argument(name, value) for name, value in call.args.items()]
     sizes = ", ".join(f"{name} {size}" for name, size in call.sizes.items())
     return "\n".join([*lines, f"with {sizes} and random weights"] if sizes else lines)
 

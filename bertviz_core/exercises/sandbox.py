@@ -21,7 +21,7 @@ import psutil
 
 from bertviz_core.errors import ExplorerError
 from bertviz_core.exercises import wire
-from bertviz_core.exercises.calls import Call, ChangedInputError, ChangedLayersError
+from bertviz_core.exercises.calls import BrokenRuleError, Call
 from bertviz_core.exercises.submission import FLAGGED_PACKAGES, Submission
 
 MAX_BYTES = 2_000_000_000  # for the whole process, besides the weights that it is sent
@@ -54,6 +54,7 @@ class Reply(msgspec.Struct):
     missing: bool = False
     error: str = ""
     text: str = ""
+    inside: str = ""  # the part of the solution that raised the error, while it stood in
     printed: str = ""
     imported: list[str] = []
 
@@ -197,9 +198,17 @@ class Sandbox:
 
 def _error(reply: Reply, submission: Submission) -> str:
     text, place = " ".join(printable(reply.text, 400).split()).rstrip("."), submission.locate(reply.line)
-    if reply.error in (ChangedInputError.__name__, ChangedLayersError.__name__):
+    if reply.error == BrokenRuleError.__name__:
         return f"{text}."
     where = f" in {place}" if place else ""
     if reply.error == "MemoryError" or "DefaultCPUAllocator" in text:
         return f"It asked for more memory than there is{where}. Is a tensor or a list far too large?"
-    return f"{printable(reply.error, 60)}{where}{f': {text}' if text else ''}."
+    if "modified by an inplace operation" in text:
+        return (
+            f"The gradients cannot be computed{where}, because a tensor that they need was changed in place. "
+            "Look in all the code that ran before it for an operation such as x /= y or x.mul_(y), and write x = x / y."
+        )
+    said = f"{printable(reply.error, 60)}{where}{f': {text}' if text else ''}."
+    if place and reply.inside:
+        return f"{said} That happened inside our {printable(reply.inside, 60)}, so look at what this line gives it."
+    return said

@@ -24,9 +24,10 @@ def script() -> str:
 
 {textwrap.fill(RULES, 116)}
 
-    bert-explorer check {SCRIPT}             checks every exercise
-    bert-explorer check {SCRIPT} --hint 1    adds a hint for the first one that does not pass
-    bert-explorer --watch {SCRIPT}           checks at each save, and draws your result beside the right one
+    bert-explorer check {SCRIPT}                     checks every exercise, with details for the first that fails
+    bert-explorer check {SCRIPT} --hint 1            adds a hint
+    bert-explorer check {SCRIPT} --exercise Block    gives the details and hints of another exercise
+    bert-explorer --watch {SCRIPT}                   checks at each save, and draws yours beside the right one
 """
 
 {IMPORTS}

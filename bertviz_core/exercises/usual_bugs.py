@@ -105,6 +105,8 @@ BUGS = {
             "The scores are divided by √width. It is √d, of one head.", "attention(q,", "attention(q / self.heads**0.5,"
         ),
         Bug("The keys and values come from x. They must come from the context.", "(context)", "(x)"),
+        Bug("The keys are made by the queries' layer. They have their own.", "self.key(", "self.query("),
+        Bug("The values are made by the keys' layer. They have their own.", "self.value(", "self.key("),
     ],
     "sinusoidal_positions": [
         Bug("Sine and cosine are swapped: the even columns must hold the sine.", WAVES, "[angles.cos(), angles.sin()]"),
@@ -123,6 +125,11 @@ BUGS = {
         Bug("The position embeddings are missing.", " + self.positions(positions)", ""),
         Bug("The segment embeddings are missing.", " + self.segments(segment_ids)", ""),
         Bug("The norm is missing.", "self.norm(self", "(self"),
+        Bug(
+            "It adds sinusoids. BERT looks its positions up in a learned table, self.positions.",
+            "self.positions(positions)",
+            "sinusoidal_positions(ids.shape[1], self.norm.bias.numel())",
+        ),
         Bug("The positions are looked up by the tokens' ids.", "self.positions(positions)", "self.positions(ids)"),
         Bug("Positions count from 1. They must count from 0.", "positions(positions)", "positions(positions + 1)"),
         Bug(
@@ -243,6 +250,7 @@ BUGS = {
             "The decoder's input gets no positions.", " + sinusoidal_positions(decoder_input.shape[1], self.width)", ""
         ),
         Bug("The encoder's blocks are never run.", "encoded = block(encoded)", "pass"),
+        Bug("The decoder's blocks are never given the encoder's output.", "block(x, encoded)", "block(x, x)"),
     ],
 }
 

@@ -73,7 +73,7 @@ SEEDED = [  # the exercise, a change to the other style, and words of the verdic
     ("MultiHeadAttention", "v, mask=mask)[0]", "v)[0]", "mask is ignored"),
     ("MultiHeadAttention", "self.output(out.", "(out.", "output projection"),
     ("MultiHeadAttention", "self.key(context), self.value(context)", "self.key(x), self.value(x)", "from the context"),
-    ("MultiHeadAttention", "self.value(context)", "self.key(context)", "wrong numbers"),
+    ("MultiHeadAttention", "self.value(context)", "self.key(context)", "made by the keys' layer"),
     ("sinusoidal_positions", "torch.sin(pos * rates)", "torch.sin(pos * rates * 2)", "wrong numbers"),
     ("sinusoidal_positions", "    return table", "    return table.view(length, -1, 2).flip(2).flatten(1)", "swapped"),
     (
@@ -138,6 +138,8 @@ SEEDED = [  # the exercise, a change to the other style, and words of the verdic
     ("greedy_decode", "[:, at].max", "[:, 0].max", "first position"),
     ("greedy_decode", "out[:, : at + 1])[:, at]", "out[:, at : at + 1])[:, 0]", "only the newest"),
     ("greedy_decode", "return out[:, 1:]", "return out", "begins with start_id"),
+    ("MultiHeadAttention", "-1, self.heads, d)", "x.shape[1], self.heads, d)", "here their numbers differ"),
+    ("Bert", "(x, visible)", "(x, lengths)", "inside our Block, so look at what this line gives it"),
     ("EncoderDecoder", " + sinusoidal_positions(ids.size(1), self.width)", "", "gets no positions"),
 ]
 
@@ -170,6 +172,17 @@ def test_one_bug_fails_one_exercise(sandbox, name, old, new, words):
     assert words in found[name].message
     for finale in ("Bert", "EncoderDecoder"):
         assert (found[finale].status == "waiting") == (name in EXERCISES[finale].uses)
+
+
+@pytest.mark.parametrize("cut", ["(mlm_loss + nsp_loss).item()", "torch.tensor([mlm_loss, nsp_loss]).sum()"])
+def test_the_right_loss_without_a_gradient_fails(sandbox, cut):
+    source = STUBS + EXERCISES["pretraining_loss"].solution.replace("mlm_loss + nsp_loss", cut)
+    assert verdicts(sandbox, source)["pretraining_loss"].message.startswith("No gradient flows back")
+
+
+def test_the_smallest_input_is_shown_with_its_shapes(sandbox):
+    source = STUBS + "def padding_mask(lengths, length): return lengths"
+    assert "lengths of shape (1,) = [1]\nlength = 2" in verdicts(sandbox, source)["padding_mask"].detail
 
 
 def test_a_pass_says_whose_code_stood_in(sandbox):

@@ -66,6 +66,17 @@ def test_hints_come_one_at_a_time_for_the_first_failure(tmp_path, capsys):
 
 
 @pytest.mark.slow
+def test_the_details_and_hints_of_a_later_exercise_can_be_asked_for(tmp_path, capsys):
+    wrong = "def causal_mask(n): return torch.ones(n, n) > 0\ndef padding_mask(lengths, length): return lengths"
+    (path := tmp_path / "a.py").write_text(starter.script() + wrong, "utf-8")
+    command("check", path, "--exercise", "padding_mask", "--hint", 1)
+    before, after = capsys.readouterr().out.split("(padding_mask)")
+    assert ("smallest input" in before, "smallest input" in after) == (False, True)
+    assert EXERCISES["padding_mask"].hint(1) in " ".join(after.split())
+    assert "--exercise causal_mask" in after
+
+
+@pytest.mark.slow
 def test_a_class_is_marked_and_a_broken_file_stops_nothing(tmp_path, monkeypatch):
     files = {
         "=crash.py": "import os\nos._exit(0)",

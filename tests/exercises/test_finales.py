@@ -39,6 +39,12 @@ def test_the_students_transformer_learns_to_copy(sandbox):
     assert losses[0] > 2 > 0.02 > losses[-1]
 
 
+def test_a_change_in_place_that_only_training_minds_is_explained(sandbox):
+    source = SOLUTION.replace("scores.softmax(dim=-1)", "scores.exp()\n    weights /= weights.sum(-1, keepdim=True)")
+    verdict, _ = copy_finale(sandbox, from_source(source), 0)
+    assert "“loss.backward()”, because a tensor that they need was changed in place" in verdict.message
+
+
 @pytest.mark.slow
 def test_a_transformer_that_does_not_learn_fails(sandbox):
     verdict, _ = copy_finale(sandbox, from_source(SOLUTION.replace("self.output(x)", "self.output(x.detach())")), 0)

@@ -93,7 +93,7 @@ def top_text(neuron: Neuron, table: pd.DataFrame, mean_peak: float, texts: int, 
         return reading(f"Over {{texts}}, none stands out for {{neuron}}: its {side} activation is {{peak}}.", **values)
     tokens = dict.fromkeys(table.token[argmax_ties(-table.activation if lowest else table.activation)])
     template = f"In {{texts}}, {{neuron}} is {side} on {{tokens}}, at {{peak}}."
-    template += f" A text's {side} is {{mean}} on average." if texts > 1 else ""
+    template += " The average text reaches {mean}." if texts > 1 else ""
     return reading(template, tokens=listed([f"“{token}”" for token in tokens]), mean=number(mean_peak), **values)
 
 

@@ -37,6 +37,7 @@ MAX_WORDS = 22  # of a longer text, those around its peak are shown
 class ActivatedText(NamedTuple):
     encoded: Encoded
     activations: Tensor  # (tokens,); NaN for a token that does not count
+    masked: int | None = None  # the position of a typed token that the model reads as [MASK]
 
     def peak(self, lowest: bool) -> tuple[int, float]:
         """Its position, and the activation there."""
@@ -57,7 +58,8 @@ def activate_texts(model: Model, neuron: Neuron, texts: tuple[str, ...]) -> list
 def activate_own(model: Model, neuron: Neuron, text: str | Question) -> ActivatedText:
     """Every token counts here, since a neuron may do its work at [MASK] or [CLS]."""
     encoded = text.encode(model) if isinstance(text, Question) else model.tokenizer.encode(text, truncate=True)
-    return ActivatedText(encoded, neuron_activations(model, neuron, [encoded])[0])
+    masked = text.position if isinstance(text, Question) and text.task == "word" else None
+    return ActivatedText(encoded, neuron_activations(model, neuron, [encoded])[0], masked)
 
 
 def _index(model: Model, source: TextSource | None, progress: Progress) -> tuple[NeuronIndex, Sequence[str]]:
@@ -99,7 +101,8 @@ def _scored_words(text: ActivatedText, lowest: bool, scale: ColourScale, tag: st
         details = [f"{encoded.labels[at]}: {scale.format(values[at])}" for at in scored if len(pieces) > 1]
         middle = len(words) if peak_at in pieces else middle
         if word.is_typed or peak_at in pieces:
-            words.append(replace(word, score=values[strongest], scale=scale, details=details))
+            shown = word.label if text.masked in pieces else word.text
+            words.append(replace(word, text=shown, score=values[strongest], scale=scale, details=details))
     start = max(0, min(middle - MAX_WORDS // 2, len(words) - MAX_WORDS))
     gap = ScoredWord("…", " ", "more of the text", 0, True)
     before, after = [gap] if start else [], [gap] if start + MAX_WORDS < len(words) else []

@@ -60,6 +60,11 @@ def test_it_opens_on_the_portugal_neuron_and_no_neuron_takes_a_pass_over_the_cor
     assert (own[1], float(own[0]) > 2, float(tried[0]) < 0.5) == (LISBON.text, True, True)
 
 
+def test_a_word_that_the_page_hid_is_not_shown_as_if_the_neuron_had_read_it(tiny):
+    view = views.run("neurons", model="bert-tiny", text="Owls hunt mice.", token="3", probe="Owls hunt mice.", **OWN)
+    assert [text for _, text in shown_texts(view)[-2:]] == ["Owls hunt [MASK].", "Owls hunt mice."]
+
+
 def test_each_switch_changes_the_real_answer(tiny):
     def agrees(view, off):
         expected = tiny.switch_off_neurons(LISBON.text, off)
@@ -162,7 +167,7 @@ def test_the_reading_of_whole_layers(layers, expected):
 @pytest.mark.parametrize(
     ("peaks", "mean", "lowest", "expected"),
     [
-        ([3.0, 1.0], 2.0, False, "is highest on “owl”, at 3.00. A text's highest is 2.00 on average."),
+        ([3.0, 1.0], 2.0, False, "is highest on “owl”, at 3.00. The average text reaches 2.00."),
         ([3.0, 3.0], 1.0, False, "is highest on “owl” and “{jug}”"),
         ([-3.0, -1.0], -2.0, True, "is lowest on “owl”, at −3.00."),
         ([0.0, 0.0], 0.0, False, "none stands out"),

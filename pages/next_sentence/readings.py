@@ -98,7 +98,7 @@ def pairs_accepted(matrix: PairMatrix) -> Reading:
     counts = {kind: f"{accepted} of {count}" for kind, (accepted, count) in matrix.accepted.items() if count}
     *kinds, last = (f"for {PAIR_KINDS[kind]}" for kind in counts)
     listed = f"{', '.join(kinds)} and {last}" if kinds else last
-    truth = "Only the first kind is right." if "next" in counts else "None of these pairs is a true one."
+    truth = "Only the first kind truly follow." if "next" in counts else "None of these pairs is a true one."
     ties = int((matrix.logit_gap == 0).sum())
     return reading(
         f"The model says IsNext {listed}. {truth}" + (TIE_NOTE if ties else ""), ties=counted(ties, "pair"), **counts

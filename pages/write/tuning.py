@@ -52,7 +52,7 @@ def _recorded(view: View, text: str) -> Twins:
     label = picker.with_download_size(view, "Run both on my prompt", CHAT_BASE_MODEL, CHAT_MODEL)
     with view.row():
         if twins.prompt == text:
-            view.caption(f"A recording of {CHAT_BASE_MODEL} and {CHAT_MODEL}, with greedy decoding.")
+            view.caption(f"A recording of {CHAT_BASE_MODEL} and its tuned twin, {CHAT_MODEL}, with greedy decoding.")
         elif label:
             view.notice("This is still the recording of an example. Your own prompt needs both models.")
             view.action(label, partial(_go_live, view.settings, view.caller), "primary")

@@ -55,8 +55,8 @@ def masking_comparison(view: View, height: int) -> Reading:
     view.chart(_paired_bars(scores, view.palette, height), "split", title)
     view.data(title, pd.DataFrame(scores).rename_axis("in the word's place").reset_index())
     return reading(
-        "Under a [MASK], 80/10/10 gets {masked_accuracy1} and always [MASK] {masked_accuracy2} (commonest token: "
-        "{baseline}). They correct {mends_word1} and {mends_word2} of wrong words, and keep {keeps_word1} and "
+        "“80/10/10” fills {masked_accuracy1} of the masks rightly, and “Always [MASK]” {masked_accuracy2} (commonest "
+        "token: {baseline}). They correct {mends_word1} and {mends_word2} of wrong words, and keep {keeps_word1} and "
         "{keeps_word2} of right ones. Just copying the input would correct none and keep all.",
         baseline=percentage(baseline_scores(mixed)["masked_accuracy"]),
         **{f"{key}{i}": percentage(latest_metric(run, key)) for key in TESTS for i, run in ((1, mixed), (2, always))},

@@ -221,7 +221,7 @@ def test_the_training_set(scores, end):
     [
         (2, 99, "for 2 of 2 true next sentences, for 2 of 2 others from the same document and for 8 of 8 from"),
         (2, -99, "for 0 of 2 true next sentences, for 0 of 2 others from the same document and for 0 of 8 from"),
-        (2, 0, "Only the first kind is right. A tie counts as IsNext: 12 pairs tied."),
+        (2, 0, "Only the first kind truly follow. A tie counts as IsNext: 12 pairs tied."),
         (1, 1, "says IsNext for 2 of 2 from the other document. None of these pairs is a true one."),
     ],
 )

@@ -176,7 +176,7 @@ class Sandbox:
             self._ready, self._loaded, self.imported = True, None, set()
             request = {"source": submission.source, "folder": submission.folder}
             if (reply := self._exchange(request, submission, LOAD_SECONDS, on_wait)).error:
-                advice = 'Experiments of your own belong under if __name__ == "__main__":'
+                advice = 'Experiments of your own belong under “if __name__ == "__main__":”.'
                 raise CodeError(f"The file stops before any exercise can run. {_error(reply, submission)} {advice}")
             self._loaded = submission
 

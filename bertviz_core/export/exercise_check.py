@@ -16,13 +16,19 @@ from bertviz_core.viewer.notebook import NotebookViewer
 _workbench = cache(Workbench)
 
 
+def _cells_that_ran() -> list[str]:
+    if not (get_ipython := getattr(sys.modules["__main__"], "get_ipython", None)):
+        raise ExplorerError("bv.check works in a notebook. To check a file, run: bert-explorer check FILE")
+    history = get_ipython().history_manager
+    pairs = zip(history.input_hist_raw, history.input_hist_parsed, strict=True)
+    return [raw if raw.startswith("%%") else parsed for raw, parsed in pairs]  # under %%time, the code became a string
+
+
 def check(exercise: str, /, **settings: Any) -> ShownView | NotebookViewer:
     """Check an exercise as the cells that have run define it. `settings` are hint, text, layer, head and model.
 
     The code runs in another process, so an endless loop in it does not hang the notebook.
     """
     find_exercise(exercise)
-    cells = getattr(sys.modules["__main__"], "In", None)  # IPython's record of the cells that have run
-    if not isinstance(cells, list):
-        raise ExplorerError("bv.check works in a notebook. To check a file, run: bert-explorer check FILE")
-    return show(_workbench().check(from_cells(cells, str(Path.cwd()))), exercise=exercise, **settings)
+    submission = from_cells(_cells_that_ran(), str(Path.cwd()))
+    return show(_workbench().check(submission), exercise=exercise, **settings)

@@ -13,13 +13,13 @@ from bertviz_core.exercises.catalogue import EXERCISES
 from tests.exercises.test_commands import solved_notebook
 
 
-def checks(source, folder):
+def checks(source, folder, names=EXERCISES):
     """What each check's cell shows, by exercise."""
     nbformat.validate(notebook := nbformat.reads(source, as_version=4))
     client = NotebookClient(notebook, timeout=600, resources={"metadata": {"path": folder}})
     client.execute(env={**os.environ, "PYTHONPATH": str(Path(bv.__file__).parents[1])})
     cells = [cell for cell in notebook.cells if cell.source.startswith("bv.check(")]
-    return {name: cell.outputs[-1]["data"] for name, cell in zip(EXERCISES, cells, strict=True)}
+    return {name: cell.outputs[-1]["data"] for name, cell in zip(names, cells, strict=True)}
 
 
 @pytest.mark.slow
@@ -36,6 +36,18 @@ def test_the_solved_notebook_passes_and_draws(tmp_path):
     assert all(text.startswith("Passed. ") for text in said.values()), said
     assert [name for name, text in said.items() if "equals the right one" not in text] == ["mask_tokens", "train_step"]
     assert all("<bert-explorer-cell" in data["text/html"] for data in shown.values())
+
+
+@pytest.mark.slow
+def test_a_definition_under_a_cell_magic_counts(tmp_path, tiny):
+    sources = [
+        f"{starter.IMPORTS}\nimport bertviz_core as bv",
+        "%%time\n" + EXERCISES["attention"].solution.replace("dim=-1", "dim=-2"),
+        'bv.check("attention", model="bert-tiny")',
+    ]
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source) for source in sources])
+    said = checks(nbformat.writes(notebook), tmp_path, ["attention"])["attention"]["text/plain"]
+    assert ("wrong axis" in said, "Yours differs in" in said) == (True, True)
 
 
 def test_outside_a_notebook_it_names_the_command():

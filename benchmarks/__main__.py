@@ -47,7 +47,7 @@ elif arguments.parts == ["hosting"]:
 else:
     print(HEADING)
     for part in arguments.parts or PARTS:
-        extra = [arguments.reviews] if part in ("training", "evaluation", "influence") else []
+        extra = [arguments.reviews] if part in ("training", "evaluation", "influence", "tagging") else []
         for row in import_module(f"benchmarks.{part}").rows(arguments.repeats, *extra):
             print(row, flush=True)
     if not arguments.reviews and "training" in (arguments.parts or PARTS):

@@ -14,7 +14,7 @@ from playwright.sync_api import sync_playwright
 
 import bertviz_core as bv
 from bertviz_core.analysis.examples import THIRSTY
-from bertviz_core.checkpoints.catalogue import CIRCUIT_MODEL, DEFAULT_MODEL
+from bertviz_core.checkpoints.catalogue import CIRCUIT_MODEL, DEFAULT_MODEL, NER_MODEL
 from bertviz_core.checkpoints.home import EXAMPLE_MISLABELLED
 from bertviz_core.exercises import starter
 from bertviz_core.exercises.catalogue import EXERCISES
@@ -26,7 +26,7 @@ from tests.browser.driving import Visitor, launch_browser, running_app
 
 IMAGES = APP_FOLDER / "docs" / "images"
 CLASSROOM = ("--classroom", "--address", "127.0.0.1", "--class-code", "K7M2QX9D")
-MODELS = (CIRCUIT_MODEL, "distilgpt2", "all-MiniLM-L6-v2")  # besides the default; a class downloads none
+MODELS = (CIRCUIT_MODEL, NER_MODEL, "distilgpt2", "all-MiniLM-L6-v2")  # besides the default; a class downloads none
 
 
 def screenshot(user: Visitor, wait_ms: int = 2500) -> Image.Image:
@@ -159,6 +159,7 @@ SCENES: dict[str, Callable[[Visitor], object]] = {
     "pretrain": lambda user: user.open("/pretrain", ending="true"),
     "files": pasted_rows,
     "data": lambda user: user.open("/data"),
+    "tagger": lambda user: user.open("/data", tuned=NER_MODEL),
     "threshold": lambda user: user.open("/data", view="threshold"),
     "loop-mistakes": lambda user: user.open("/data", tuned=EXAMPLE_MISLABELLED),
     "loop-influence": ticked_training_rows,

@@ -12,10 +12,12 @@ import bertviz_core as bv
 import pages
 from bertviz_core.cli import main
 from bertviz_core.model.tap import Recorder
+from bertviz_core.text.example_files import ENTITIES_FILE, QUESTIONS_FILE
 from bertviz_core.text.reviews import EXAMPLE_FILE
 from bertviz_core.ui.registry import ROUTES, Route
 from tests.oracle import save_random_bert
 from tests.pages import test_every_page
+from tests.span_models import save_finder, save_tagger
 from tests.tiny_families import save_tiny
 
 ROOT = Path(__file__).parents[1]
@@ -99,12 +101,15 @@ def test_the_result_objects_have_what_their_reference_lists(tmp_path, tiny):
         tiny.similarity("Owls hunt.", "Owls sleep."),
         bv.load(tmp_path / "ranker", "cpu").relevance("owls", "owls hunt"),
         evaluation,
+        bv.load(save_tagger(tmp_path / "tagger"), "cpu").evaluate(ENTITIES_FILE),
+        bv.load(save_finder(tmp_path / "finder"), "cpu").evaluate(QUESTIONS_FILE),
         evaluation.against(evaluation),
     ]
-    required = {"layer": 1, "head": 1, "token": 1, "word": "the", "other": evaluation}
+    required = {"layer": 1, "head": 1, "token": 1, "word": "the"}
     sections = dict(section.split("\n", 1) for section in read("results.md").split("\n## ")[1:])
     assert list(sections) == [type(result).__name__ for result in results]
     for result, section in zip(results, sections.values(), strict=True):
+        required["other"] = result
         rows = re.findall(r"^\| (`\..*?) \| (.*) \|$", section, re.MULTILINE)
         assert rows
         for names, meaning in rows:

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from bertviz_core.analysis.compare import Comparison
     from bertviz_core.analysis.contexts import Contexts
     from bertviz_core.analysis.evaluation.evaluate import Evaluation
+    from bertviz_core.analysis.evaluation.span_tasks import SpanEvaluation
     from bertviz_core.analysis.heads.profile import HeadProfile
     from bertviz_core.analysis.interventions.input_attribution import Attribution
     from bertviz_core.analysis.question import Question
@@ -356,9 +357,10 @@ class Model(LoadedModel):
         labels: Mapping[Any, str | int | None] | None = None,
         first_label: int | None = None,
         header: bool | None = None,
-    ) -> Evaluation:
+    ) -> Evaluation | SpanEvaluation:
         """A classifier's answer to each row of a file, table or list. See `.rows`, `.accuracy` and `.shortcuts()`.
 
+        A tagger's result has `.precision`, `.recall` and `.f1`, and an answer finder's `.exact_match` and `.f1`.
         `text`, `pair` and `label` name columns. `labels` says which of the model's labels each of the file's means.
         """
         from bertviz_core.analysis.evaluation.evaluate import evaluate_file

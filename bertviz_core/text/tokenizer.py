@@ -15,7 +15,7 @@ from torch import Tensor
 from bertviz_core.errors import EmptyTextError, TextError
 from bertviz_core.text import byte_level
 from bertviz_core.text.encoded import Encoded
-from bertviz_core.text.user_input import is_visible, strip_special_tokens, validate_text
+from bertviz_core.text.user_input import MAX_CHARACTERS, is_visible, strip_special_tokens, validate_text
 from bertviz_core.text.words import Span, attach_lone_spaces, word_starts
 
 
@@ -34,6 +34,7 @@ class Tokenizer:
     """A `tokenizers` pipeline, with the model's length limit."""
 
     strips_special_tokens = True  # a pasted "[CLS] A [SEP] B [SEP]" is the pair A and B
+    max_characters = MAX_CHARACTERS
 
     def __init__(
         self,
@@ -142,7 +143,8 @@ class Tokenizer:
 
         `truncate` is None where the user has no such choice. A cut spares the first token whose id is `keep`.
         """
-        texts = filter(is_visible, self._strip_special_tokens(validate_text(text), validate_text(pair or "")))
+        valid = (validate_text(one, self.max_characters) for one in (text, pair or ""))
+        texts = filter(is_visible, self._strip_special_tokens(*valid))
         found = [(text, part) for text in texts if len(part := self.pipeline.encode(text, add_special_tokens=False))]
         if not found:
             raise EmptyTextError("There is nothing to read yet. Type a sentence.")

@@ -8,14 +8,12 @@ from bertviz_core.errors import TextError
 MAX_CHARACTERS = 20_000
 
 
-def validate_text(text: str) -> str:
+def validate_text(text: str, limit: int = MAX_CHARACTERS) -> str:
     """Refuse what is not text or is far too long, and replace lone surrogates, which the tokenizer cannot take."""
     if not isinstance(text, str):
         raise TextError(f"The text must be a string, not {type(text).__name__}.")
-    if len(text) > MAX_CHARACTERS:
-        raise TextError(
-            f"That text has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}. Try one paragraph of it."
-        )
+    if len(text) > limit:
+        raise TextError(f"That text has {len(text):,} characters, and the limit is {limit:,}. Try one paragraph of it.")
     return re.sub("[\ud800-\udfff]", "\ufffd", text)
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePath
+from typing import TypeVar
 
 from bertviz_core.analysis.evaluation.evaluate import expected_columns, targets_for
 from bertviz_core.analysis.evaluation.predictions import Predictions, inputs_of, make_predictions
@@ -11,6 +12,7 @@ from bertviz_core.analysis.progress import Progress
 from bertviz_core.api import Model
 from bertviz_core.checkpoints.home import EXAMPLE_MISLABELLED
 from bertviz_core.server.cache import KeyedArgument, cached
+from bertviz_core.text.example_files import ENTITIES_FILE, QUESTIONS_FILE
 from bertviz_core.text.files.column_roles import ColumnChoice, ColumnsError, ModelLabels
 from bertviz_core.text.files.decoding import File, FileError
 from bertviz_core.text.files.label_mapping import LabelMapping, LabelsError
@@ -23,13 +25,17 @@ from bertviz_core.ui.widgets.file_menus import COLUMN_SETTINGS, chosen_columns, 
 from pages.data import label_menus
 from pages.data.data_file import TEST, DataFile, open_file
 
+Rows = TypeVar("Rows", bound=FileRows)
+
 MAX_ROWS = 200_000
 MAX_VISITOR_ROWS, MAX_VISITOR_CHARACTERS = 1000, 150_000  # a class shares one queue for long work
 BUILT_IN = "the example "  # starts the key of a file that comes with the app
 BUILT_IN_NAMES = {
-    EXAMPLE_FILE.name: "EXAMPLE_FILE",
-    MISLABELLED_TEST_FILE.name: "MISLABELLED_TEST_FILE",
-    MISLABELLED_TRAINING_FILE.name: "MISLABELLED_TRAINING_FILE",
+    EXAMPLE_FILE.name: "reviews.EXAMPLE_FILE",
+    MISLABELLED_TEST_FILE.name: "reviews.MISLABELLED_TEST_FILE",
+    MISLABELLED_TRAINING_FILE.name: "reviews.MISLABELLED_TRAINING_FILE",
+    ENTITIES_FILE.name: "example_files.ENTITIES_FILE",
+    QUESTIONS_FILE.name: "example_files.QUESTIONS_FILE",
 }
 
 
@@ -79,11 +85,11 @@ def _predict(
     )
 
 
-def _characters(rows: KeyedArgument[FileRows]) -> int:
+def _characters(rows: KeyedArgument[Rows]) -> int:
     return sum(len(text) + len(pair) for text, pair in inputs_of(rows.value))
 
 
-def check_limits(view: View, rows: KeyedArgument[FileRows]) -> None:
+def check_limits(view: View, rows: KeyedArgument[Rows]) -> None:
     count, limit = len(rows.value.texts), MAX_ROWS if view.caller.can_teach else MAX_VISITOR_ROWS
     advice = "Use a part of it, or run “bert-explorer evaluate” on your own computer."
     if count > limit:
@@ -161,11 +167,14 @@ def _apply(file: KeyedArgument[DataFile], predictions: KeyedArgument[Predictions
 
 
 def python_call(file: DataFile) -> str:
-    """The call of `evaluate` that reads the file as the page does."""
-    names = [f"{name}.txt" if name == "pasted text" else name for name in file.names]
+    return evaluate_call(file.files, file.columns, file.meanings)
+
+
+def evaluate_call(files: KeyedArgument[Sequence[File]], columns: ColumnChoice, meanings: LabelMapping) -> str:
+    """The call of `evaluate` that reads the files as the page does."""
+    names = [f"{name}.txt" if name == "pasted text" else PurePath(name).name for name, _ in files.value]
     path = repr(names[0]) if len(names) == 1 else f"[Path(name) for name in {names!r}]"
-    path = f"reviews.{BUILT_IN_NAMES[names[0]]}" if file.files.key.startswith(BUILT_IN) else path
-    columns, meanings = file.columns, file.meanings
+    path = BUILT_IN_NAMES[names[0]] if files.key.startswith(BUILT_IN) else path
     options = {
         "text": columns.text,
         "pair": columns.pair,

@@ -5,7 +5,6 @@ from html import escape
 
 import numpy as np
 
-from bertviz_core.analysis.evaluation import slices
 from bertviz_core.analysis.evaluation.predictions import Predictions
 from bertviz_core.analysis.evaluation.scoring import ScoredTexts, TextPair, clip_text, score_texts
 from bertviz_core.analysis.outputs import OutputKind
@@ -16,8 +15,7 @@ from bertviz_core.text.user_input import MAX_CHARACTERS
 from bertviz_core.ui.view import View
 from bertviz_core.wording import counted
 from pages.data.data_file import DataFile
-from pages.data.label_menus import LIST_SETTINGS
-from pages.data.row_tools import PagedList, explaining
+from pages.data.row_tools import PagedList, explaining, searched
 
 ROWS_PER_PAGE = 7  # rows
 
@@ -42,16 +40,7 @@ class RowList:
     def show(self, chosen: np.ndarray, title: str, word: str = "", everywhere: bool = False) -> None:
         """`chosen` are positions. With `everywhere`, a search looks at all rows and not only at those."""
         view, predictions, settings = self.view, self.predictions, self.view.settings
-
-        def search(query: str) -> None:
-            settings.change(**dict.fromkeys(LIST_SETTINGS[1:]), search=query or None)
-
-        options = {"placeholder": "Search the rows", "label_visibility": "collapsed"}
-        query = view.control("line", "Search the rows", "search", settings.text("search"), search, **options).strip()
-        if query:
-            found = np.flatnonzero(slices.search(predictions, query))
-            chosen, title = (found, "All rows") if everywhere else (np.intersect1d(chosen, found), title)
-            title += f", with “{query[:40]}”"
+        chosen, title, query = searched(view, predictions, chosen, title, everywhere)
         order = predictions.sort_worst_first(chosen, self.focus)
         self.paged = paged = PagedList(view, self.file, predictions.inputs.row.iloc[order].tolist(), ROWS_PER_PAGE)
         self.editing = settings.number("row", 0, 1, 10**9)

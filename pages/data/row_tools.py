@@ -1,4 +1,4 @@
-"""What every list of rows has: pages, a checkbox for each row, and the buttons that correct the ticked rows."""
+"""What every list of rows has: a search, pages, a checkbox for each row, and buttons to correct the ticked rows."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -6,6 +6,10 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 
+import numpy as np
+
+from bertviz_core.analysis.evaluation import slices
+from bertviz_core.analysis.evaluation.row_results import RowResults
 from bertviz_core.figures.evaluation.parts import text
 from bertviz_core.figures.tags import tag
 from bertviz_core.ui.settings import Settings
@@ -24,6 +28,24 @@ def explaining(rows: Sequence[int]) -> dict[str, object]:
     """The settings that lead to the training rows behind these test rows."""
     named = ",".join(map(str, rows[:MAX_EXPLAINED]))
     return dict.fromkeys(LIST_SETTINGS) | {"view": "influence", "mistakes": named, "train_search": None}
+
+
+def searched(
+    view: View, results: RowResults, chosen: np.ndarray, title: str, everywhere: bool
+) -> tuple[np.ndarray, str, str]:
+    """A search box. Returns the positions and the title that its query leaves, and the query."""
+    settings = view.settings
+
+    def search(query: str) -> None:
+        settings.change(**dict.fromkeys(LIST_SETTINGS[1:]), search=query or None)
+
+    options = {"placeholder": "Search the rows", "label_visibility": "collapsed"}
+    query = view.control("line", "Search the rows", "search", settings.text("search"), search, **options).strip()
+    if query:
+        found = np.flatnonzero(slices.search(results, query))
+        chosen, title = (found, "All rows") if everywhere else (np.intersect1d(chosen, found), title)
+        title += f", with “{query[:40]}”"
+    return chosen, title, query
 
 
 @dataclass

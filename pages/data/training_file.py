@@ -9,7 +9,6 @@ import numpy as np
 from bertviz_core.analysis.evaluation.evaluate import expected_columns
 from bertviz_core.analysis.evaluation.predictions import Predictions, inputs_of
 from bertviz_core.analysis.evaluation.readings import format_metric
-from bertviz_core.analysis.evaluation.slices import metric_name
 from bertviz_core.checkpoints.home import EXAMPLE_MISLABELLED
 from bertviz_core.errors import ExplorerError
 from bertviz_core.server.cache import KeyedArgument
@@ -112,8 +111,8 @@ def _overlap(test: KeyedArgument[Predictions], training: KeyedArgument[FileRows]
     count = f"{in_test.sum():,}" if shared else "none"
     sentence = f"Test rows that also stand in the training file: {count} of {len(ours):,}."
     if shared and (others := predictions.subset(~in_test)).labelled.any():
-        score = format_metric(others, others.mean_error if others.is_regression else others.accuracy)
-        sentence += f" On the others, the {metric_name(others)} is {score}."
+        score = format_metric(others, others.score)
+        sentence += f" On the others, the {others.metric_name} is {score}."
     return Overlap(in_test, rows, sentence)
 
 

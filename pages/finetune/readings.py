@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from bertviz_core.analysis.evaluation.metrics import wilson_interval
 from bertviz_core.analysis.evaluation.predictions import Predictions
+from bertviz_core.analysis.evaluation.row_results import wilson_interval
 from bertviz_core.training.tasks.finetune import HEAD_PARTS
 from bertviz_core.ui.training.readings import OVERFLOWED, percentage
 from bertviz_core.wording import Reading, and_others, argmax_ties, format_prob, reading

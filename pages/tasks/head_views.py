@@ -15,6 +15,7 @@ from bertviz_core.errors import quoted
 from bertviz_core.model.heads import ClassificationHead, Pooler
 from bertviz_core.model.transformer import Transformer
 from bertviz_core.text.encoded import Encoded
+from bertviz_core.text.tags import OUTSIDE, has_bio_prefixes, split_tag
 from bertviz_core.ui import predicting
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.chips import Chip, chips
@@ -151,8 +152,8 @@ def _tagged_words(view: View, scores: TokenScores, table: pd.DataFrame, token: i
     encoded, series = scores.encoded, view.palette.series
     firsts = [first for first, *_ in encoded.word_positions]
     tags = pd.DataFrame(scores.probabilities[firsts].numpy(), columns=list(scores.names))
-    kinds = tags.T.groupby(lambda tag: token_heads.split_tag(tag)[1], sort=False).sum().T
-    kinds = kinds.drop(columns=token_heads.OUTSIDE, errors="ignore")
+    kinds = tags.T.groupby(lambda tag: split_tag(tag)[1], sort=False).sum().T
+    kinds = kinds.drop(columns=OUTSIDE, errors="ignore")
     order = dict.fromkeys([*table.label, *kinds.columns])  # so that the kinds that were found differ in colour
     scales = {kind: ColourScale(f"probability of {kind}", 1, series[at % len(series)]) for at, kind in enumerate(order)}
     inside = {at: row["label"] for _, row in table.iterrows() for at in range(row.first_token, row.last_token + 1)}
@@ -176,7 +177,7 @@ def tag_view(view: View, model: Model, encoded: Encoded) -> Readout:
     view.data("Entities", table)
     view.data("Scores", scores.table())
     with picture:
-        view.read(readings.entities_found(table, token_heads.has_bio_prefixes(scores.names)))
+        view.read(readings.entities_found(table, has_bio_prefixes(scores.names)))
         words = _tagged_words(view, scores, table, token)
         scored_text(view, {"": words}, "entities", "The text, with its entities", numbered=0)
         part, readout = _window_of(view, scores, token)

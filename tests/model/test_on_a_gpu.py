@@ -146,8 +146,11 @@ def analyses(model, file):
         yield "occlusion", model.word_importance(model.question(TEXT, token=2 if tasks[0] in TOKEN_TASKS else None))
     if "tag" in tasks:
         yield "windows", model.entities(LONG)
+        tags = {at: f"B-{at}" for at in range(len(config.labels))}
+        yield "tagged rows", model.evaluate([TEXT, LONG], labels=tags).rows
     if "answer" in tasks:
         yield "windows", model.answer("owls", LONG)
+        yield "answered rows", model.evaluate(pd.DataFrame({"question": "owls", "context": [TEXT, LONG]})).rows
     if "label" in tasks:
         labelled = config.problem_type is None and len(config.labels) > 1
         yield "rows", (result := model.evaluate(file, label="label" if labelled else "none")).rows

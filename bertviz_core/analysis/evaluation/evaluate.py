@@ -1,6 +1,7 @@
 """`Model.evaluate` and its result. The file and its labels are checked before the model runs."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,8 +10,16 @@ import pandas as pd
 
 from bertviz_core.analysis.evaluation import metrics, shortcuts, slices, threshold
 from bertviz_core.analysis.evaluation.predictions import Predictions, inputs_of, make_predictions
+from bertviz_core.analysis.evaluation.row_results import RowResults
 from bertviz_core.analysis.evaluation.scoring import score_texts
 from bertviz_core.analysis.evaluation.slices import ModelComparison
+from bertviz_core.analysis.evaluation.span_tasks import (
+    SpanEvaluation,
+    evaluate_spans,
+    marks_spans,
+    read_annotated,
+    tags_of,
+)
 from bertviz_core.analysis.evaluation.targets import Targets, class_names, parse_targets
 from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.outputs import OutputKind, classifier_output
@@ -77,7 +86,7 @@ class Evaluation(Predictions):
         with device_lock(self.classifier.device):
             return shortcuts.table([shortcuts.try_word(self.classifier, self, word)])
 
-    def against(self, other: Predictions) -> ModelComparison:
+    def against(self, other: RowResults) -> ModelComparison[Predictions]:
         """The rows that another model gets right or wrong, compared with this. See `.counts`, `.p_value`, `.rows`."""
         return slices.compare_models(self, other)
 
@@ -123,14 +132,18 @@ def evaluate_file(
     labels: Mapping[Any, Any] | None = None,
     first_label: int | None = None,
     header: bool | None = None,
-) -> Evaluation:
+) -> Evaluation | SpanEvaluation:
     """`evaluate` for the Python API, whose error messages name its keyword arguments."""
-    files, expected = as_files(path), expected_columns(model)
-    names: dict[object, str] = {None: LEFT_OUT, **dict(enumerate(class_names(expected.labels)))}
+    files, columns = as_files(path), ColumnChoice.of(text, pair, label, header)
+    names: dict[object, str] = {None: LEFT_OUT, **dict(enumerate(class_names(model.config.labels)))}
     said = tuple((str(own), str(names.get(meant, meant))) for own, meant in (labels or {}).items())
     try:
-        rows = read_rows(files, ColumnChoice.of(text, pair, label, header), expected)
-        return evaluate(model, rows, LabelMapping(said, first_label))
+        if not marks_spans(model):
+            return evaluate(model, read_rows(files, columns, expected_columns(model)), LabelMapping(said, first_label))
+        result = evaluate_spans(model, read_annotated(files, columns, tags_of(model)), LabelMapping(said, first_label))
+        for caveat in result.caveats:
+            warnings.warn(f"{model.name}: {caveat} The argument is labels=.", stacklevel=4)
+        return result
     except (ColumnsError, LabelsError) as error:
         ways = [
             f"{', '.join(f'{name}={value!r}' for name, value in offer.items())} (if {when})"

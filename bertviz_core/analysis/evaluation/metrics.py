@@ -27,18 +27,13 @@ def safe_divide(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     return np.divide(part, whole, out=np.full(np.shape(part), math.nan), where=whole > 0)
 
 
-def wilson_interval(successes: float, count: int, z: float = 1.96) -> tuple[float, float]:
-    """Wilson's 95% confidence interval for a proportion."""
-    centre = (successes + z**2 / 2) / (count + z**2)
-    spread = z * math.sqrt(successes * (1 - successes / count) + z**2 / 4) / (count + z**2)
-    return max(0.0, centre - spread), min(1.0, centre + spread)
-
-
 def fisher_log_p(flagged: np.ndarray, known: np.ndarray, groups: Iterable[np.ndarray]) -> np.ndarray:
     """Fisher's exact test: for each group of positions, the log of the chance that as many rows, drawn at random from
     the `known` ones, hold at least as many `flagged` ones. Unlike a z-score, it also holds for a handful of rows.
+
+    Where a row has several entities, both are counts.
     """
-    flagged = flagged & known
+    flagged = np.where(known, flagged, 0)
     total, all_flagged = int(known.sum()), int(flagged.sum())
     log_factorial = np.append(0, np.log(np.arange(1, total + 1)).cumsum())
 

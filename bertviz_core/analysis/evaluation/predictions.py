@@ -1,7 +1,7 @@
 """A classifier's predictions for some rows, beside their targets: for Your data and for Fine-tune's results."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from bertviz_core.analysis.evaluation.row_results import Estimate, RowResults, estimate_mean
 from bertviz_core.analysis.evaluation.scoring import ScoredTexts, TextPair
 from bertviz_core.analysis.evaluation.targets import Targets, class_names, display_names
 from bertviz_core.analysis.loaded_model import LoadedModel
@@ -17,7 +18,7 @@ from bertviz_core.analysis.outputs import OutputKind
 from bertviz_core.text.files.column_roles import label_key
 from bertviz_core.text.files.label_mapping import LEFT_OUT
 from bertviz_core.text.files.rows import FileRows
-from bertviz_core.wording import counted, listed, percent
+from bertviz_core.wording import counted, listed
 
 NO_LABELS = "(none)"  # a multi-label answer that names nothing
 INPUT_COLUMNS = ("row", "tokens", "cut", "unknown_tokens")
@@ -25,7 +26,7 @@ RESERVED_COLUMNS = ("text", "pair", "label", "predicted", "probability", "right"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Predictions:
+class Predictions(RowResults):
     model: str
     labels: tuple[str, ...]  # the model's, or the file's words for them if it has only numbers
     output: OutputKind
@@ -41,14 +42,7 @@ class Predictions:
     commit: str | None = None
     model_notes: tuple[str, ...] = ()
 
-    def __len__(self) -> int:
-        return len(self.logits)
-
-    def __repr__(self) -> str:
-        return f"<{self.model} on {counted(len(self), 'row')}>"
-
     def subset(self, chosen: np.ndarray | slice) -> Self:
-        """The same for some of the rows, given by a mask or by positions."""
         inputs, others = (table.iloc[chosen].reset_index(drop=True) for table in (self.inputs, self.other_columns))
         return replace(
             self, inputs=inputs, other_columns=others, logits=self.logits[chosen], targets=self.targets[chosen]
@@ -57,10 +51,6 @@ class Predictions:
     @property
     def is_regression(self) -> bool:
         return self.output is OutputKind.REGRESSION
-
-    @cached_property
-    def texts(self) -> list[TextPair]:
-        return list(zip(self.inputs["text"], self.inputs.get("pair", [""] * len(self)), strict=True))
 
     @cached_property
     def values(self) -> np.ndarray:
@@ -78,7 +68,6 @@ class Predictions:
 
     @cached_property
     def errors(self) -> np.ndarray:
-        """For each row: 1 if any answer is wrong and else 0, or a score's distance. NaN without a label."""
         return self._errors_of(self.predicted)
 
     def _errors_of(self, predicted: np.ndarray) -> np.ndarray:
@@ -90,17 +79,15 @@ class Predictions:
         return (predicted != self.targets) & ~np.isnan(self.targets)
 
     @property
-    def unknown_share(self) -> float:
-        """Of the texts' tokens, how many the vocabulary cannot spell."""
-        return float(self.inputs.unknown_tokens.sum() / max(1, self.inputs.text_tokens.sum()))
+    def metric_name(self) -> str:
+        if self.labelled.any():
+            return "error" if self.is_regression else "accuracy"
+        return "score" if self.is_regression else "probability"
 
-    @property
-    def unknown_note(self) -> str:
-        """A sentence about `unknown_share`, or "" if it is 0."""
-        if not (rows := int((self.inputs.unknown_tokens > 0).sum())):
-            return ""
-        share, among = percent(self.unknown_share), f"{rows:,} of {counted(len(self), 'row')}"
-        return f"The model's vocabulary cannot spell {share} of the tokens, in {among}. It reads them all as [UNK]."
+    def estimate(self) -> Estimate:
+        if self.labelled.any():
+            return estimate_mean(self.errors if self.is_regression else 1 - self.errors, not self.is_regression)
+        return estimate_mean(self.values[:, 0] if self.is_regression else self.confidence(self.values))
 
     @property
     def mean_error(self) -> float:
@@ -231,17 +218,20 @@ def _columns_read(rows: FileRows, targets: Targets) -> str:
     return str(replace(rows.roles, labels=used))
 
 
-def make_predictions(model: LoadedModel, rows: FileRows, targets: Targets, scored: ScoredTexts) -> Predictions:
+def reading_notes(rows: FileRows, empty: np.ndarray, unlabelled: np.ndarray) -> Iterator[str]:
     def describe_rows(chosen: np.ndarray) -> str:
         numbers = listed([f"{number}" for number in rows.texts.index[chosen]], 8)
         return f"{counted(int(chosen.sum()), 'row')} ({numbers})"
 
-    empty, unlabelled = scored.tokens == 0, np.isnan(targets.values).all(axis=1)
-    notes = [*rows.notes, *targets.notes]
     if empty.any():
-        notes.append(f"Left out, as the model finds no token there: {describe_rows(empty)}.")
+        yield f"Left out, as the model finds no token there: {describe_rows(empty)}."
     if unlabelled.any() and not unlabelled.all():
-        notes.append(f"Predicted but not scored, as they have no label: {describe_rows(unlabelled)}.")
+        yield f"Predicted but not scored, as they have no label: {describe_rows(unlabelled)}."
+
+
+def make_predictions(model: LoadedModel, rows: FileRows, targets: Targets, scored: ScoredTexts) -> Predictions:
+    empty, unlabelled = scored.tokens == 0, np.isnan(targets.values).all(axis=1)
+    notes = [*rows.notes, *targets.notes, *reading_notes(rows, empty, unlabelled)]
     counts = {name: values for name, values in vars(scored).items() if name != "logits"}
     predictions = Predictions(
         model.name,

@@ -5,9 +5,13 @@ import math
 import numpy as np
 
 from bertviz_core.analysis.evaluation import metrics, shortcuts
+from bertviz_core.analysis.evaluation.answers import AnswerEvaluation
+from bertviz_core.analysis.evaluation.entities import RIGHT, SPURIOUS, TaggerEvaluation
 from bertviz_core.analysis.evaluation.predictions import Predictions
+from bertviz_core.analysis.evaluation.row_results import RowResults
 from bertviz_core.analysis.evaluation.shortcuts import WordTest
-from bertviz_core.analysis.evaluation.slices import ModelComparison, SliceAnalysis, metric_name
+from bertviz_core.analysis.evaluation.slices import ModelComparison, SliceAnalysis
+from bertviz_core.analysis.evaluation.span_results import SpanResults
 from bertviz_core.analysis.outputs import OutputKind
 from bertviz_core.errors import quoted
 from bertviz_core.text.files.column_roles import label_key
@@ -41,16 +45,22 @@ def answer_text(answer: object) -> str:
     return number(answer) if isinstance(answer, float) else str(answer)
 
 
-def format_metric(predictions: Predictions, value: float) -> str:
+def format_metric(predictions: RowResults, value: float) -> str:
     """A value of the metric that `metric_name` names."""
     return "–" if math.isnan(value) else number(value) if predictions.is_regression else percent(value, 1)
 
 
-def unknown_token_warning(predictions: Predictions) -> str:
+def unknown_token_warning(predictions: RowResults) -> str:
     return predictions.unknown_note if predictions.unknown_share >= MIN_UNKNOWN_SHARE else ""
 
 
-def provenance(predictions: Predictions) -> str:
+def caveats(results: RowResults) -> list[str]:
+    """What must stand beside every result."""
+    own = results.caveats if isinstance(results, SpanResults) else ()
+    return list(filter(None, [unknown_token_warning(results), *own]))
+
+
+def provenance(predictions: RowResults) -> str:
     """Which weights ran, as far as the model's name does not tell."""
     facts = [] if predictions.step is None else [f"These are the weights of training step {predictions.step:,}."]
     facts += [f"Its commit on the hub is {predictions.commit}."] if predictions.commit else []
@@ -71,7 +81,52 @@ def _ties(predictions: Predictions) -> Reading:
     return reading("In {tied} it cannot choose, and the first label of the tie counts.", tied=counted(tied, "row"))
 
 
-def overall(predictions: Predictions) -> Reading:
+def _entities(result: TaggerEvaluation) -> Reading:
+    counts, found = result.outcomes, sum(len(row.found) for row in result.marked)
+    rows, expected = counted(int(result.labelled.sum()) or len(result), "row"), sum(counts.values()) - counts[SPURIOUS]
+    if not (result.labelled.any() and expected):
+        opening = "The file marks no entity" if result.labelled.any() else "No tags were read"
+        return reading(
+            f"{opening}, so nothing is scored. The model finds {{found}} in {{rows}}.",
+            found=_entity_count(found),
+            rows=counted(len(result), "row"),
+        )
+    scores = {name: percent(getattr(result, name), 1) for name in ("precision", "recall", "f1", "baseline")}
+    rule, _, kind = result.baseline_rule.partition(" as ")
+    return reading(
+        "The model gets {right} of {expected} right, in {rows}: precision {precision}, recall {recall}, F1 {f1}. "
+        f"{rule} as {{kind}} gets an F1 of {{baseline}}.",
+        right=f"{counts[RIGHT]:,}",
+        expected=_entity_count(expected),
+        rows=rows,
+        kind=kind,
+        **scores,
+    )
+
+
+def _entity_count(count: int) -> str:
+    return f"{count:,} {'entity' if count == 1 else 'entities'}"
+
+
+def _answers(result: AnswerEvaluation) -> Reading:
+    labelled, cut = int(result.labelled.sum()), int(result.inputs.cut.sum())
+    clipped = reading("{cut} had to be truncated to fit." if cut else "", cut=counted(cut, "question"))
+    if not labelled:
+        template = "No answers were read, so nothing is scored. The model has answered {rows}."
+        return joined(reading(template, rows=counted(len(result), "question")), clipped)
+    scores = {name: percent(getattr(result, name), 1) for name in ("exact_match", "f1", "baseline")}
+    template = "The model answers {right} of {rows} exactly: exact match {exact_match}, F1 {f1}. "
+    template += f"{result.baseline_rule} gets an F1 of {{baseline}}."
+    right = f"{int((result.errors == 0).sum()):,}"
+    return joined(reading(template, right=right, rows=counted(labelled, "question"), **scores), clipped)
+
+
+def overall(predictions: RowResults) -> Reading:
+    if isinstance(predictions, TaggerEvaluation):
+        return _entities(predictions)
+    if isinstance(predictions, AnswerEvaluation):
+        return _answers(predictions)
+    assert isinstance(predictions, Predictions)
     labelled, cut = int(predictions.labelled.sum()), int(predictions.inputs.cut.sum())
     clipped = reading("{cut} had to be truncated to the model's length." if cut else "", cut=counted(cut, "row"))
     clipped = joined(clipped, _ties(predictions))
@@ -131,14 +186,16 @@ def _format_p_value(value: float) -> str:
     return "p < 0.001" if value < 0.001 else f"p = {format_pair(value, metrics.ALPHA, 3)[0]}"
 
 
-def slices(predictions: Predictions, result: SliceAnalysis) -> Reading:
-    measure, has_labels = metric_name(predictions), predictions.labelled.any()
+def slices(predictions: RowResults, result: SliceAnalysis) -> Reading:
+    measure, has_labels = predictions.metric_name, predictions.labelled.any()
     counts = predictions.labelled if has_labels else np.ones(len(predictions), dtype=bool)
     sizes = [int(counts[rows].sum()) for rows in result.slices.values()]
     if all(size in (0, counts.sum()) for size in sizes):
         return reading("All the rows that count fall in one slice, so there is nothing to compare.")
     known, first = result.table[measure].dropna(), result.table.iloc[result.worst]
-    whole = predictions.mean_error if predictions.is_regression else predictions.accuracy
+    if known.empty:
+        return reading("Neither the file nor the model marks an entity, so there is nothing to compare.")
+    whole = predictions.score
     values = {
         "name": quoted(first["slice"], 40) if result.by_word else first["slice"],
         "column": quoted(result.column, 40),
@@ -196,10 +253,11 @@ def comparison(result: ModelComparison) -> Reading:
         values["rows"] = f"the {counted(both, 'row')} on which both are scored"
     if first.is_regression:
         template = "Model B is closer on {one} and further off on {other} of {rows}. The error goes from {a} to {b}."
-        values["a"], values["b"] = format_pair(first.mean_error, second.mean_error)
+        values["a"], values["b"] = format_pair(first.score, second.score)
     else:
-        template = "Model B fixes {one} and breaks {other} of {rows}. The accuracy goes from {a} to {b}."
-        values |= {"a": percent(first.accuracy, 1), "b": percent(second.accuracy, 1)}
+        template = "Model B fixes {one} and breaks {other} of {rows}. "
+        template += f"The {first.metric_name} goes from {{a}} to {{b}}."
+        values |= {"a": format_metric(first, first.score), "b": format_metric(second, second.score)}
     chance = "is unlikely to be chance" if result.p_value < metrics.ALPHA else "could be chance"
     return reading(
         f"{template} That split {chance} ({_format_p_value(result.p_value)})."
@@ -210,14 +268,14 @@ def comparison(result: ModelComparison) -> Reading:
 
 
 def second_model_notes(result: ModelComparison) -> list[str]:
-    return [f"Model B: {fact}" for fact in (provenance(result.second), unknown_token_warning(result.second)) if fact]
+    return [f"Model B: {fact}" for fact in (provenance(result.second), *caveats(result.second)) if fact]
 
 
-def column_and_label_note(predictions: Predictions) -> str:
+def column_and_label_note(predictions: RowResults) -> str:
     """Says which columns were read, and what the file's labels mean where they are not the model's own names."""
     pairs = [
         f"{quoted(own, 24)} as {quoted(meant, 24) if meant else 'no label'}"
         for own, meant in predictions.label_map.items()
-        if own != label_key(meant)
+        if label_key(own) != label_key(meant)
     ]
     return (predictions.columns + (f" It takes {listed(pairs, 4)}." if pairs else "")).strip()

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,6 +15,10 @@ from bertviz_core.errors import EmptyTextError
 from bertviz_core.text.user_input import MAX_CHARACTERS
 
 TextPair = tuple[str, str]  # a text, and the second one or ""
+# Wraps the work on one chunk. With a cache there, interrupted work resumes where it stopped.
+Cached = Callable[[Callable[..., Any]], Callable[..., Any]]
+Input = TypeVar("Input")
+T = TypeVar("T")
 
 CHUNK_SIZE = 512  # inputs that are tokenized at a time
 
@@ -45,18 +51,30 @@ def _score_chunk(model: LoadedModel, inputs: tuple[TextPair, ...], *, report: Ca
     return ScoredTexts(logits, counts[0], cut, counts[1], counts[2])
 
 
-def score_texts(
-    model: LoadedModel,
-    inputs: Sequence[TextPair],
-    progress: Progress = no_progress,
-    cached: Callable[[Callable[..., ScoredTexts]], Callable[..., ScoredTexts]] = lambda step: step,
-) -> ScoredTexts:
-    """`cached` wraps the work on one chunk. With a cache there, interrupted work resumes where it stopped."""
-    order = np.argsort([-len(text) - len(pair) for text, pair in inputs], kind="stable")
-    step, parts = cached(_score_chunk), []
+def uncached(step: Callable[..., T]) -> Callable[..., T]:
+    return step
+
+
+def in_chunks(
+    step: Callable[[tuple[Input, ...], Callable[[int], None]], T],
+    inputs: Sequence[Input],
+    length: Callable[[Input], int],
+    progress: Progress,
+) -> tuple[list[T], np.ndarray]:
+    """`step(chunk, report)` for each chunk, the longest inputs first. Also returns each input's place in that order."""
+    order, parts = np.argsort([-length(one) for one in inputs], kind="stable"), []
     for first in range(0, len(inputs), CHUNK_SIZE):
         chunk = tuple(inputs[index] for index in order[first : first + CHUNK_SIZE])
-        parts.append(step(model, chunk, report=lambda done, first=first: progress(first + done, len(inputs))))
+        parts.append(step(chunk, partial(lambda first, done: progress(first + done, len(inputs)), first)))
     progress(len(inputs), len(inputs))
-    back = order.argsort()
+    return parts, order.argsort()
+
+
+def score_texts(
+    model: LoadedModel, inputs: Sequence[TextPair], progress: Progress = no_progress, cached: Cached = uncached
+) -> ScoredTexts:
+    step = cached(_score_chunk)
+    parts, back = in_chunks(
+        lambda chunk, report: step(model, chunk, report=report), inputs, lambda pair: sum(map(len, pair)), progress
+    )
     return ScoredTexts(*(np.concatenate([getattr(part, name) for part in parts])[back] for name in vars(parts[0])))

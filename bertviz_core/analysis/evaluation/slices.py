@@ -2,13 +2,15 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from bertviz_core.analysis.evaluation import phrases
-from bertviz_core.analysis.evaluation.metrics import fisher_log_p, wilson_interval
+from bertviz_core.analysis.evaluation.metrics import fisher_log_p
 from bertviz_core.analysis.evaluation.predictions import Predictions
+from bertviz_core.analysis.evaluation.row_results import RowResults
 from bertviz_core.analysis.outputs import OutputKind
 from bertviz_core.errors import ExplorerError, quoted
 from bertviz_core.wording import listed
@@ -16,16 +18,18 @@ from bertviz_core.wording import listed
 LENGTH, WORD = "length", "word"
 MAX_SLICES = 10
 MIN_ROWS = 5  # that a word needs to become a slice by itself
+OTHER_TASK = "The two models do different jobs, so their answers cannot be compared. Choose two of one kind."
 
 SliceRows = dict[str, np.ndarray]  # by name: the rows' positions
+R = TypeVar("R", bound=RowResults)
 
 
-def search(predictions: Predictions, wanted: str) -> np.ndarray:
+def search(predictions: RowResults, wanted: str) -> np.ndarray:
     """Whether each row's texts hold this, in any case."""
     return np.array([wanted.casefold() in f"{text}\n{pair}".casefold() for text, pair in predictions.texts], dtype=bool)
 
 
-def slice_options(predictions: Predictions) -> dict[str, str]:
+def slice_options(predictions: RowResults) -> dict[str, str]:
     """What `analyse_slices` takes as `by`, and its title."""
     columns = {
         f"column {name}" if name in (LENGTH, WORD) else name: f"By “{name}”"
@@ -44,7 +48,7 @@ class SliceAnalysis:
     column: str  # or by a value of this column
 
 
-def analyse_slices(predictions: Predictions, by: str = LENGTH, word: str = "") -> SliceAnalysis:
+def analyse_slices(predictions: RowResults, by: str = LENGTH, word: str = "") -> SliceAnalysis:
     """`by` is "length", "word" or a column's name. With no `word`, it takes the words with most mistakes.
 
     Among many slices, some score low by chance. So each p-value is multiplied by the number of slices that were tried
@@ -52,25 +56,19 @@ def analyse_slices(predictions: Predictions, by: str = LENGTH, word: str = "") -
     """
     parts, by_word = _make_slices(predictions, by, word), by == WORD and not word.strip()
     tried, has_labels = len(parts), predictions.labelled.any()
-    log_p = _log_p(predictions, parts) if has_labels else np.full(tried, math.nan)
+    log_p = fisher_log_p(*predictions.trials, parts.values()) if has_labels else np.full(tried, math.nan)
     if by_word:  # without labels, the commonest
         names, sizes = list(parts), np.array([len(rows) for rows in parts.values()])
         kept = np.lexsort((-sizes, np.nan_to_num(log_p)))[:MAX_SLICES]
         parts, log_p = {names[at]: parts[names[at]] for at in kept}, log_p[kept]
     tests = tried if by == WORD else tried * (len(slice_options(predictions)) - 1)
     table = _table(predictions, parts).assign(p_value=np.minimum(1, np.exp(log_p) * tests))
-    values = table[metric_name(predictions)]
+    values = table[predictions.metric_name]
     worst = np.where(values.isna(), math.inf, log_p if has_labels else values).argmin()
     return SliceAnalysis(parts, table, int(worst), tried, by_word, "" if by in (WORD, LENGTH) else by)
 
 
-def _log_p(predictions: Predictions, parts: SliceRows) -> np.ndarray:
-    """For a regression, a row counts as a mistake if its error is above the median."""
-    wrong = predictions.errors > (np.nanmedian(predictions.errors) if predictions.is_regression else 0)
-    return fisher_log_p(wrong, predictions.labelled, parts.values())
-
-
-def _make_slices(predictions: Predictions, by: str, word: str) -> SliceRows:
+def _make_slices(predictions: RowResults, by: str, word: str) -> SliceRows:
     if by == WORD and word.strip():
         present = phrases.contains(predictions.texts, word)
         return {f"with “{word.strip()}”": np.flatnonzero(present), "without it": np.flatnonzero(~present)}
@@ -110,37 +108,28 @@ def _by_column(cells: pd.Series) -> SliceRows:
     return {value or "(empty)": np.flatnonzero(cells == value) for value in kept} | rest
 
 
-def metric_name(predictions: Predictions) -> str:
-    if predictions.labelled.any():
-        return "error" if predictions.is_regression else "accuracy"
-    return "score" if predictions.is_regression else "probability"
-
-
-def _table(predictions: Predictions, parts: SliceRows) -> pd.DataFrame:
-    """slice, rows, the metric's mean, its 95% confidence interval (low, high), and the slice's own baseline."""
-    measure, rows = metric_name(predictions), []
-    each = {"error": predictions.errors, "accuracy": 1 - predictions.errors, "score": predictions.values[:, 0]}
-    values = each.get(measure, predictions.confidence(predictions.values))
+def _table(predictions: RowResults, parts: SliceRows) -> pd.DataFrame:
+    """slice, rows, the metric, its 95% confidence interval (low, high), and the slice's own baseline."""
+    measure, rows = predictions.metric_name, []
     for name, positions in parts.items():
-        own = values[positions][~np.isnan(values[positions])]
-        mean = low = high = math.nan
-        if len(own):
-            mean, margin = own.mean(), 1.96 * own.std(ddof=1) / math.sqrt(len(own)) if len(own) > 1 else math.nan
-            low, high = (
-                wilson_interval(own.sum(), len(own)) if measure == "accuracy" else (mean - margin, mean + margin)
-            )
-        rows.append((name, len(positions), mean, low, high, predictions.subset(positions).baseline))
+        part = predictions.subset(positions)
+        estimate = part.estimate() if part.metric_name == measure else (math.nan,) * 3
+        rows.append((name, len(positions), *estimate, math.nan if math.isnan(estimate[0]) else part.baseline))
     return pd.DataFrame(rows, columns=["slice", "rows", measure, "low", "high", "baseline"])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ModelComparison:
+class ModelComparison(Generic[R]):
     """Two models on the same rows. `groups` sorts the rows by what changes from the first model to the second."""
 
-    first: Predictions  # if both have labels, each keeps only those that the other is scored on too
-    second: Predictions
+    first: R  # if both have labels, each keeps only those that the other is scored on too
+    second: R
     groups: SliceRows
     first_rows: pd.DataFrame  # with all of the first model's labels
+
+    @classmethod
+    def of(cls, first: R, second: R, masks: dict[str, np.ndarray], first_rows: pd.DataFrame) -> Self:
+        return cls(first, second, {name: np.flatnonzero(chosen) for name, chosen in masks.items()}, first_rows)
 
     def __repr__(self) -> str:
         return f"<from {self.first.model} to {self.second.model}: {self.counts}>"
@@ -181,29 +170,42 @@ def _with_shared_labels(predictions: Predictions, other: Predictions) -> Predict
     return replace(predictions, targets=targets)
 
 
-def compare_models(first: Predictions, second: Predictions) -> ModelComparison:
+def on_shared_rows(first: R, second: R) -> tuple[R, R]:
+    first = first.subset(first.inputs.row.isin(second.inputs.row).to_numpy())
+    return first, second.subset(second.inputs.row.isin(first.inputs.row).to_numpy())
+
+
+def right_or_wrong(first: RowResults, second: RowResults) -> dict[str, np.ndarray]:
+    before, after = first.errors, second.errors
+    alike = {"wrong in both": before + after == 2, "right in both": before + after == 0}
+    return {"mended": after < before, "broke": after > before} | alike
+
+
+def changed(first: RowResults, second: RowResults) -> dict[str, np.ndarray]:
+    one, other = (side.rows.predicted.str.lower().to_numpy() for side in (first, second))
+    return {"changed": one != other, "the same": one == other}
+
+
+def compare_models(first: Predictions, second: RowResults) -> ModelComparison[Predictions]:
+    if not isinstance(second, Predictions):
+        raise ExplorerError(OTHER_TASK)
     if first.is_regression != second.is_regression:
         raise ExplorerError("One model gives a score and the other a label, so their answers cannot be compared.")
-    first = first.subset(first.inputs.row.isin(second.inputs.row).to_numpy())
-    second = second.subset(second.inputs.row.isin(first.inputs.row).to_numpy())
+    first, second = on_shared_rows(first, second)
     first_rows, alike = first.rows, (_with_shared_labels(first, second), _with_shared_labels(second, first))
     if (alike[0].labelled & alike[1].labelled).any():
         first, second = alike
         before, after = first.errors, second.errors
-        groups = {"mended": after < before, "broke": after > before}
-        if first.is_regression:
-            groups = {"closer": after < before, "further off": after > before, "the same": after == before}
-        else:
-            groups |= {"wrong in both": before + after == 2, "right in both": before + after == 0}
+        distances = {"closer": after < before, "further off": after > before, "the same": after == before}
+        groups = distances if first.is_regression else right_or_wrong(first, second)
     elif first.is_regression:
         rise = second.values[:, 0] - first.values[:, 0]
         groups = {"higher": rise > 0, "lower": rise < 0, "the same": rise == 0}
     else:
-        one, other = (side.rows.predicted.str.lower().to_numpy() for side in (first, second))
         if {label.lower() for label in first.labels} != {label.lower() for label in second.labels}:
             raise ExplorerError(
                 "The two models name their labels differently, and no row has a label that both know. "
                 "To compare them, use a file with labels, and say what those mean for each model."
             )
-        groups = {"changed": one != other, "the same": one == other}
-    return ModelComparison(first, second, {name: np.flatnonzero(chosen) for name, chosen in groups.items()}, first_rows)
+        groups = changed(first, second)
+    return ModelComparison.of(first, second, groups, first_rows)

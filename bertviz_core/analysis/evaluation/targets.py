@@ -104,7 +104,7 @@ def _binary_targets(
 
 def class_names(labels: Sequence[str]) -> tuple[str, ...]:
     """The classes that a file's label can stand for. A model with one output has two: no and yes."""
-    if len(labels) > 1:
+    if len(labels) != 1:
         return tuple(labels)
     return ("no", "yes") if labels[0] == "LABEL_0" else (f"not {labels[0]}", labels[0])
 

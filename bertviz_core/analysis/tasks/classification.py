@@ -34,6 +34,10 @@ def length_sorted_batches(
         del waiting[: len(batch)]
 
 
+def batch_tokens(model: LoadedModel) -> int:
+    return CPU_BATCH_TOKENS if model.device.type == "cpu" else GPU_BATCH_TOKENS
+
+
 def batch_logits(model: LoadedModel, inputs: Sequence[Encoded]) -> Tensor:
     network, batch = model.network, model.collate(inputs)
     if not model.pools_one_token:
@@ -50,7 +54,7 @@ def label_logits(model: LoadedModel, inputs: Sequence[Encoded], progress: Progre
     require_classifier(model)
     order: list[int] = []
     logits = []
-    for batch in length_sorted_batches(inputs, CPU_BATCH_TOKENS if model.device.type == "cpu" else GPU_BATCH_TOKENS):
+    for batch in length_sorted_batches(inputs, batch_tokens(model)):
         progress(len(order), len(inputs))
         with torch.inference_mode():
             logits.append(batch_logits(model, [inputs[index] for index in batch]))

@@ -1,8 +1,9 @@
 """Fine-tuned heads at every token: token classification (NER), and extractive question answering."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from numbers import Integral
 
 import pandas as pd
@@ -12,12 +13,12 @@ from torch import Tensor
 from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.outputs import OutputKind, classifier_output
 from bertviz_core.analysis.progress import Progress, no_progress
+from bertviz_core.analysis.tasks.classification import batch_tokens, length_sorted_batches
 from bertviz_core.analysis.tasks.windows import Window, sliding_windows
 from bertviz_core.errors import ExplorerError, TextError, quoted
 from bertviz_core.text.encoded import Encoded
+from bertviz_core.text.tags import OUTSIDE, has_bio_prefixes, tag_runs
 
-OUTSIDE = "O"  # the tag of a word that is in no entity
-BIO_PREFIXES = ("B-", "I-", "E-", "S-", "L-", "U-")  # where in an entity a word stands
 MAX_ANSWER_TOKENS = 30
 
 
@@ -52,19 +53,39 @@ def _logits(model: LoadedModel, encoded: Encoded, head: Callable[[Tensor], Tenso
     return model.check_finite(logits)
 
 
-def _score_windows(
-    whole: Encoded, all_windows: list[Window], score: Callable[[Encoded], TokenScores], progress: Progress
-) -> TokenScores:
-    """Score each window, and give each token the scores from the window that it belongs to."""
-    parts, logits, probabilities = [], [], []
-    for done, window in enumerate(all_windows):
-        progress(done, len(all_windows))
-        part = score(window.extract(whole))
+def _join_windows(whole: Encoded, parts: Sequence[tuple[Window, TokenScores]]) -> TokenScores:
+    """Give each token the scores from the window that it belongs to."""
+    logits, probabilities = [], []
+    for window, part in parts:
         own = torch.tensor([position in window.owned for position in window.positions])
-        parts.append((window, part))
         logits.append(part.logits[own])
         probabilities.append(part.probabilities[own])
-    return TokenScores(whole, part.names, torch.cat(logits), torch.cat(probabilities), by_window=tuple(parts))
+    return TokenScores(whole, parts[0][1].names, torch.cat(logits), torch.cat(probabilities), by_window=tuple(parts))
+
+
+def _score_windows(
+    model: LoadedModel,
+    wholes: Sequence[Encoded],
+    head: Callable[[Tensor], Tensor],
+    as_scores: Callable[[Encoded, Tensor], TokenScores],
+    progress: Progress,
+    repeat_first: bool = False,
+) -> list[TokenScores]:
+    """Each text's scores. Windows of similar length share a batch, whichever text they come from."""
+    windows = [sliding_windows(whole, model.tokenizer.max_tokens, repeat_first) for whole in wholes]
+    inputs = [window.extract(whole) for whole, own in zip(wholes, windows, strict=True) for window in own]
+    scores: dict[int, TokenScores] = {}
+    for batch in length_sorted_batches(inputs, batch_tokens(model)):
+        progress(len(scores), len(inputs))
+        with torch.no_grad():
+            logits = head(model.run([inputs[at] for at in batch])).cpu()
+        for at, own in zip(batch, logits, strict=True):
+            scores[at] = as_scores(inputs[at], model.check_finite(own[: len(inputs[at])]))
+    in_order = (scores[at] for at in range(len(inputs)))
+    return [
+        _join_windows(whole, [(window, next(in_order)) for window in own])
+        for whole, own in zip(wholes, windows, strict=True)
+    ]
 
 
 def sentence_scores(model: LoadedModel, encoded: Encoded) -> TokenScores:
@@ -76,22 +97,14 @@ def sentence_scores(model: LoadedModel, encoded: Encoded) -> TokenScores:
 
 def token_scores(model: LoadedModel, encoded: Encoded, progress: Progress = no_progress) -> TokenScores:
     """One head for all tokens, and a softmax over the labels at each. The text may have any length."""
+    return batch_token_scores(model, [encoded], progress)[0]
 
-    def score(window_input: Encoded) -> TokenScores:
-        logits = _logits(model, window_input, model.network.token_logits)
+
+def batch_token_scores(model: LoadedModel, texts: Sequence[Encoded], progress: Progress) -> list[TokenScores]:
+    def as_scores(window_input: Encoded, logits: Tensor) -> TokenScores:
         return TokenScores(window_input, model.config.labels, logits, OutputKind.SOFTMAX.probabilities(logits))
 
-    return _score_windows(encoded, sliding_windows(encoded, model.tokenizer.max_tokens), score, progress)
-
-
-def has_bio_prefixes(tags: Iterable[str]) -> bool:
-    """Whether the tags say where entities begin. Parts of speech do not."""
-    return any(tag.startswith(BIO_PREFIXES) for tag in tags)
-
-
-def split_tag(tag: str) -> tuple[str, str]:
-    """B-PER is ("B", "PER"). B begins an entity and I is inside one; a tag with no prefix counts as I."""
-    return (tag[0], tag[2:]) if tag.startswith(BIO_PREFIXES) else ("I", tag)
+    return _score_windows(model, texts, model.network.token_logits, as_scores, progress)
 
 
 def _tagged_words(encoded: Encoded, tags: list[str]) -> Iterator[list[int]]:
@@ -108,16 +121,12 @@ def entities(scores: TokenScores) -> pd.DataFrame:
     Columns: text, label, probability (the mean over its words), first_token, last_token.
     """
     encoded, (best, tags) = scores.encoded, scores.probabilities.max(dim=-1)
+    names = [scores.names[tag] for tag in tags.tolist()]
     found: list[tuple[str, list[list[int]]]] = []
-    open_kind, joining = OUTSIDE, has_bio_prefixes(scores.names)
-    for word in _tagged_words(encoded, [scores.names[tag] for tag in tags.tolist()]):
-        prefix, kind = split_tag(OUTSIDE if encoded.special[word[0]] else scores.names[tags[word[0]]])
-        if kind != OUTSIDE:
-            same_text = encoded.segments[word[0]] == encoded.segments[word[0] - 1]
-            if not (joining and same_text) or kind != open_kind or prefix in "BSU":
-                found.append((kind, []))
-            found[-1][1].append(word)
-        open_kind = kind if prefix in "BI" else OUTSIDE
+    for _, group in groupby(_tagged_words(encoded, names), lambda word: encoded.segments[word[0]]):
+        text = list(group)
+        own = (OUTSIDE if encoded.special[word[0]] else names[word[0]] for word in text)
+        found += [(kind, text[first : last + 1]) for first, last, kind in tag_runs(own, has_bio_prefixes(scores.names))]
     rows = [
         (_source_text(encoded, first, last), kind, float(best[[word[0] for word in words]].mean()), first, last)
         for kind, words in found
@@ -135,16 +144,20 @@ def answer_mask(encoded: Encoded) -> Tensor:
 
 def answer_scores(model: LoadedModel, encoded: Encoded, progress: Progress = no_progress) -> TokenScores:
     """A start and an end logit at each token. Each softmax runs over one window's `answer_mask`."""
-    if len(encoded.texts) < 2 or not _passage_mask(encoded).any():
+    if not has_passage(encoded):
         raise TextError("This task needs a question and a passage that holds its answer. Fill in both.")
+    return batch_answer_scores(model, [encoded], progress)[0]
 
-    def score(window_input: Encoded) -> TokenScores:
-        logits = _logits(model, window_input, model.network.qa_logits)
+
+def has_passage(encoded: Encoded) -> bool:
+    return len(encoded.texts) == 2 and bool(_passage_mask(encoded).any())
+
+
+def batch_answer_scores(model: LoadedModel, pairs: Sequence[Encoded], progress: Progress) -> list[TokenScores]:
+    def as_scores(window_input: Encoded, logits: Tensor) -> TokenScores:
         return TokenScores(window_input, ("start", "end"), logits, _mask_logits(window_input, logits).softmax(dim=0))
 
-    return _score_windows(
-        encoded, sliding_windows(encoded, model.tokenizer.max_tokens, repeat_first=True), score, progress
-    )
+    return _score_windows(model, pairs, model.network.qa_logits, as_scores, progress, repeat_first=True)
 
 
 def answer_spans(scores: TokenScores, top_k: int = 5) -> pd.DataFrame:

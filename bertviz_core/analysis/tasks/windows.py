@@ -42,6 +42,13 @@ def encode_whole(tokenizer: Tokenizer, text: str, pair: str | None = None) -> En
     return unlimited.encode(text, pair)
 
 
+def for_documents(tokenizer: Tokenizer) -> Tokenizer:
+    """For the texts of a file, which may have any length, and in which a [SEP] is no frame."""
+    plain = copy.copy(tokenizer)
+    plain.strips_special_tokens, plain.max_characters = False, sys.maxsize
+    return plain
+
+
 def encode_question_and_passage(tokenizer: Tokenizer, question: str, passage: str, truncate: bool = False) -> Encoded:
     """The whole passage. Every window repeats the question, so that must leave a quarter of one free."""
     whole = encode_whole(tokenizer, question, passage)

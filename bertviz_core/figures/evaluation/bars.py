@@ -7,7 +7,8 @@ import pandas as pd
 
 from bertviz_core.analysis.evaluation.predictions import Predictions
 from bertviz_core.analysis.evaluation.readings import format_metric
-from bertviz_core.analysis.evaluation.slices import ModelComparison, metric_name
+from bertviz_core.analysis.evaluation.row_results import RowResults
+from bertviz_core.analysis.evaluation.slices import ModelComparison
 from bertviz_core.analysis.outputs import OutputKind
 from bertviz_core.figures.evaluation.parts import LinkToRows, headings, note, table, table_row, text
 from bertviz_core.figures.tags import tag
@@ -34,8 +35,8 @@ class BarScale:
         return tag("span", pieces, {"class": "track"})
 
 
-def slice_bars(predictions: Predictions, slices: pd.DataFrame, link: LinkToRows) -> str:
-    measure, has_labels, lines = metric_name(predictions), predictions.labelled.any(), []
+def slice_bars(predictions: RowResults, slices: pd.DataFrame, link: LinkToRows) -> str:
+    measure, has_labels, lines = predictions.metric_name, predictions.labelled.any(), []
     scale = BarScale(slices[[measure, "high", "baseline"]]) if predictions.is_regression else BarScale()
     for at, (name, rows, value, low, high, baseline, _) in enumerate(slices.itertuples(index=False)):
         label = link(text(name, 22), str(at), f"{name}: {counted(rows, 'row')}") if rows else text(name, 22)
@@ -44,7 +45,8 @@ def slice_bars(predictions: Predictions, slices: pd.DataFrame, link: LinkToRows)
     top = headings("slice", "rows", measure, "", *(["baseline"] if has_labels else []))
     words = "The thin line is a slice's 95% confidence interval. Among many slices, some miss by chance."
     if has_labels:
-        words += " The tick is the baseline: one prediction for the whole slice."
+        is_classifier = isinstance(predictions, Predictions)
+        words += f" The tick is the baseline{': one prediction for the whole slice' if is_classifier else ''}."
     return table([top, *lines], "bars", "Slices") + note(words)
 
 
@@ -114,8 +116,8 @@ def _both_scores(comparison: ModelComparison) -> str:
     if not comparison.has_labels:
         return ""
     first, sides = comparison.first, {"model A": comparison.first, "model B": comparison.second}
-    values = {name: side.mean_error if side.is_regression else side.accuracy for name, side in sides.items()}
+    values = {name: side.score for name, side in sides.items()}
     values["baseline"] = first.baseline
     scale = BarScale(list(values.values())) if first.is_regression else BarScale()
     lines = (table_row(name, format_metric(first, value), scale.bar(value)) for name, value in values.items())
-    return table([headings("", metric_name(first), ""), *lines], "bars", "Both models")
+    return table([headings("", first.metric_name, ""), *lines], "bars", "Both models")

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from html import escape
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bertviz_core.analysis.evaluation import metrics, readings, slices
 from bertviz_core.analysis.evaluation.predictions import Predictions
+from bertviz_core.analysis.evaluation.row_results import RowResults
 from bertviz_core.analysis.evaluation.shortcuts import SHORTCUT, WordTest
+from bertviz_core.analysis.evaluation.span_results import SpanResults
 from bertviz_core.analysis.outputs import OutputKind
-from bertviz_core.figures.evaluation import bars, lists, parts
+from bertviz_core.figures.evaluation import bars, lists, parts, spans
 from bertviz_core.figures.evaluation.matrix import confusion_matrix
 from bertviz_core.figures.evaluation.parts import no_link, note, text
 from bertviz_core.figures.tags import reading_html, tag
@@ -32,14 +35,16 @@ li, tr {{ break-inside: avoid; }}
 
 
 def _rows(
-    predictions: Predictions, chosen: np.ndarray, second: Predictions | None = None, focus: int | None = None
+    predictions: RowResults, chosen: np.ndarray, second: RowResults | None = None, focus: int | None = None
 ) -> str:
     """`chosen` are positions. The worst come first."""
     order = predictions.sort_worst_first(chosen, focus)
     more = note(f"The first {MAX_ROWS} of {len(order):,}. The CSV has all.") if len(order) > MAX_ROWS else ""
-    return more + lists.row_list(
-        [lists.row_item(predictions, at, second=second, focus=focus) for at in order[:MAX_ROWS]]
-    )
+    sides: list[Any] = [predictions, second] if second else [predictions]
+    if isinstance(predictions, SpanResults):
+        return more + lists.row_list([spans.row_item(sides, at) for at in order[:MAX_ROWS]])
+    other = sides[1] if second else None
+    return more + lists.row_list([lists.row_item(sides[0], at, second=other, focus=focus) for at in order[:MAX_ROWS]])
 
 
 def _number_table(table: pd.DataFrame, name: str) -> str:
@@ -85,6 +90,33 @@ def comparison_section(comparison: slices.ModelComparison) -> Iterator[str]:
             yield tag("h3", name.capitalize()) + _rows(comparison.first, chosen, comparison.second)
 
 
+def _slices_section(predictions: RowResults) -> Iterator[str]:
+    yield tag("h2", "Slices")
+    for by, title in list(slices.slice_options(predictions).items())[: 2 + MAX_COLUMNS]:
+        if len((sliced := slices.analyse_slices(predictions, by)).table) > 1:
+            yield tag("h3", escape(title)) + reading_html(readings.slices(predictions, sliced))
+            yield bars.slice_bars(predictions, sliced.table, no_link)
+
+
+def _span_sections(results: SpanResults, comparison: slices.ModelComparison | None) -> Iterator[str]:
+    mistakes = {kind: f"outcome-{at}" for at, (kind, count) in enumerate(results.outcomes.items()) if at and count}
+
+    def link(inside: str, kind: str, name: str) -> str:
+        return tag("a", inside, {"href": f"#{mistakes[kind]}", "aria-label": name}) if kind in mistakes else inside
+
+    yield tag("h2", "Answers") + spans.overview(results, link)
+    if comparison:
+        yield tag("h2", "Two models")
+        yield from comparison_section(comparison)
+    yield from _slices_section(results)
+    if not results.labelled.any():
+        yield tag("h2", "Rows") + _rows(results, np.arange(len(results)))
+    elif mistakes:
+        yield tag("h2", "Mistakes")
+        for kind, place in mistakes.items():
+            yield tag("h3", kind.capitalize(), {"id": place}) + _rows(results, results.rows_with(kind))
+
+
 def _sections(
     predictions: Predictions, tests: Sequence[WordTest] | None, comparison: slices.ModelComparison | None
 ) -> Iterator[str]:
@@ -103,11 +135,7 @@ def _sections(
         found = metrics.calibration(predictions, focus)
         yield titles[focus] + reading_html(readings.calibration(predictions, found, focus))
         yield bars.calibration_bars(predictions, found.table(), no_link)
-    yield tag("h2", "Slices")
-    for by, title in list(slices.slice_options(predictions).items())[: 2 + MAX_COLUMNS]:
-        if len((sliced := slices.analyse_slices(predictions, by)).table) > 1:
-            yield tag("h3", escape(title)) + reading_html(readings.slices(predictions, sliced))
-            yield bars.slice_bars(predictions, sliced.table, no_link)
+    yield from _slices_section(predictions)
     # The matrix has only some of them.
     if len(focuses) == 1 and len(predictions.labels) > 8 and predictions.labelled.any():
         yield tag("h2", "The most confident mistakes") + _rows(predictions, np.flatnonzero(predictions.errors == 1))
@@ -116,7 +144,7 @@ def _sections(
 
 
 def report(
-    predictions: Predictions,
+    predictions: Predictions | SpanResults,
     source: str,
     tests: Sequence[WordTest] | None = None,
     comparison: slices.ModelComparison | None = None,
@@ -125,7 +153,7 @@ def report(
     """`source` names the file. `tests` is None if shortcuts were not looked for. `opening` is HTML that comes first."""
     title = f"{predictions.model} on {source}"
     top = [tag("h1", escape(title)), opening, *map(note, filter(None, [readings.provenance(predictions)]))]
-    if caveat := readings.unknown_token_warning(predictions):
+    for caveat in readings.caveats(predictions):
         top.append(tag("p", tag("b", escape(caveat), {"class": "wrong"}), {"class": "reading"}))
     top += [reading_html(readings.overall(predictions)), note(readings.column_and_label_note(predictions))]
     end = [
@@ -138,7 +166,11 @@ def report(
         f'<meta name="viewport" content="width=device-width, initial-scale=1">{tag("title", escape(title))}'
         + tag("style", parts.STYLE.read_text(encoding="utf-8") + STYLE)
     )
-    body = tag("main", [*top, *_sections(predictions, tests, comparison), *end], {"class": "panel"})
+    if isinstance(predictions, SpanResults):
+        sections = _span_sections(predictions, comparison)
+    else:
+        sections = _sections(predictions, tests, comparison)
+    body = tag("main", [*top, *sections, *end], {"class": "panel"})
     return f"<!doctype html>{tag('html', [tag('head', head), tag('body', body)], {'lang': 'en'})}".encode(
         errors="replace"
     )

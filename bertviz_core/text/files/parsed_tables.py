@@ -96,7 +96,7 @@ def _tables(name: str, data: bytes, columns: ColumnChoice, expected: ModelLabels
     if name.lower().endswith(TAGGED_SUFFIXES):
         raise FileError(
             f"{quoted(name)} is a CoNLL file, with a word and its tag on each line, and a row must be a whole text. "
-            "Save the sentences as .txt, one on each line, or as .csv with their labels."
+            "Evaluate a tagger on it, or save the sentences as .txt, one on each line, or as .csv with their labels."
         )
     if sheets := binary_tables(name, data):
         return sheets

@@ -10,6 +10,7 @@ from safetensors.torch import load_file
 import bertviz_core as bv
 from bertviz_core.analysis.evaluation import metrics
 from bertviz_core.analysis.evaluation.predictions import held_out_predictions
+from bertviz_core.analysis.evaluation.row_results import wilson_interval
 from bertviz_core.checkpoints.home import RECORDED
 from bertviz_core.cli import main
 from bertviz_core.text.reviews import built_in_reviews
@@ -186,7 +187,7 @@ def test_held_out_rows_against_a_count():
         ["b", "1", "<b>", 0.6],
         ["c", "<b>", "1", 0.5],
     ]
-    for bound in metrics.wilson_interval(2, 5):  # Wilson's bounds are where the score lies 1.96 standard errors away
+    for bound in wilson_interval(2, 5):  # Wilson's bounds are where the score lies 1.96 standard errors away
         assert abs(2 / 5 - bound) == pytest.approx(1.96 * (bound * (1 - bound) / 5) ** 0.5)
     assert checked(figures.confusion_matrix(found, LIGHT)).layout.xaxis.ticktext == ("1", "&lt;b&gt;", "&#36;x&#36;")
 

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
@@ -160,3 +161,15 @@ def test_the_other_views_have_no_serious_fault_and_fit_a_phone(user, real, name)
         serious = [fault for fault in found if fault["impact"] in ("serious", "critical")]
         assert not [(fault["id"], node["html"][:150]) for fault in serious for node in fault["nodes"][:3]]
         assert user.main.evaluate("node => node.scrollWidth <= node.clientWidth")
+
+
+def test_an_export_keeps_a_wrapped_reply_on_its_lines(user):
+    """Its bounding box would also cover the prompt. Chinese wraps with no space."""
+    reply = user.open("/write", view="chat", model="toy").page.get_by_test_id("replies").locator("mark").first
+    reply.evaluate("(node, text) => node.append(text)", "河" * 60)
+    lines = reply.evaluate("node => [...node.getClientRects()].map((line) => line.width)")
+    svg = ElementTree.parse(user.export("The two replies", "SVG").path())
+    widths = [float(rect.get("width")) for rect in svg.iterfind(".//{*}rect")]
+    assert len(lines) > 2
+    assert all(pytest.approx(line, abs=0.5) in widths for line in lines)
+    assert len({text.get("y") for text in svg.iterfind(".//{*}text") if "河" in text.text}) > 1

@@ -47,14 +47,24 @@ function copySvg(/** @type {SVGSVGElement} */ svg) {
   return copy;
 }
 
-/** Word by word, so that each lands where the browser has wrapped it to. */
+/** Word by word, so that each lands where the browser has wrapped it to. A word that wraps goes letter by letter. */
 function copyText(/** @type {Text} */ node, /** @type {Element} */ parent) {
   const style = getComputedStyle(parent);
   const [range, zoom] = [document.createRange(), parent.currentCSSZoom ?? 1];
   const look = `${styleOf(parent, "font-family font-weight font-style text-decoration-line direction")};font-size:${Number.parseFloat(style.fontSize) * zoom}px`;
-  return [...node.data.matchAll(/\S+/g)].flatMap((word) => {
+  const select = (/** @type {RegExpExecArray} */ word) => {
     range.setStart(node, word.index);
     range.setEnd(node, word.index + word[0].length);
+  };
+  const pieces = [...node.data.matchAll(/\S+/g)].flatMap((word) => {
+    select(word);
+    if (new Set([...range.getClientRects()].map((line) => line.y)).size < 2) return [word];
+    const letters = [...word[0].matchAll(/.\p{M}*/gu)];
+    for (const letter of letters) letter.index += word.index;
+    return letters;
+  });
+  return pieces.flatMap((word) => {
+    select(word);
     const { x, y, width, height } = range.getBoundingClientRect();
     const [middle, upright] = [{ x: x + width / 2, y: y + height / 2 }, style.writingMode.startsWith("horizontal")];
     const turned = upright
@@ -115,7 +125,7 @@ function copy(/** @type {Element} */ node) {
   if (unseen || node.matches("input, select, [data-no-export], details:not([open]) > :not(summary)")) return [];
   if (node instanceof SVGSVGElement) return [copySvg(node)];
   const group = svgNode("g", { opacity: style.opacity });
-  group.append(...copyBox(style, box));
+  for (const line of node.getClientRects()) group.append(...copyBox(style, line)); // a wrapped span has several
   if (node instanceof HTMLCanvasElement && node.width && node.height) {
     const image = { href: node.toDataURL(), preserveAspectRatio: "none", style: styleOf(node, "image-rendering") };
     group.append(svgNode("image", { ...boundsOf(box), ...image }));

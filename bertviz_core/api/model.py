@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from bertviz_core.analysis.tasks.generation import Generation
     from bertviz_core.analysis.tasks.relevance import Relevance
     from bertviz_core.analysis.tasks.similarity import Similarity
+    from bertviz_core.analysis.tasks.zero_shot import ZeroShotRequest
     from bertviz_core.text.files.passages import Passage
 
 T = TypeVar("T")
@@ -331,9 +332,9 @@ class Model(LoadedModel):
         multi_label: bool = False,
     ) -> pd.DataFrame:
         """Any labels, judged by an NLI model as in transformers' pipeline: label, hypothesis, probability."""
-        from bertviz_core.analysis.tasks.zero_shot import ZeroShotRequest, parse_labels, zero_shot
+        from bertviz_core.analysis.tasks.zero_shot import zero_shot
 
-        return zero_shot(self, ZeroShotRequest(text, parse_labels(labels), hypothesis_template, multi_label))
+        return zero_shot(self, self._zero_shot_request(text, labels, hypothesis_template, multi_label))
 
     def zero_shot_words(
         self,
@@ -343,9 +344,9 @@ class Model(LoadedModel):
         multi_label: bool = False,
     ) -> pd.DataFrame:
         """How far each label's log-odds fall without each word of the text: position, word, label, fall."""
-        from bertviz_core.analysis.tasks.zero_shot import ZeroShotRequest, parse_labels, zero_shot_words
+        from bertviz_core.analysis.tasks.zero_shot import zero_shot_words
 
-        return zero_shot_words(self, ZeroShotRequest(text, parse_labels(labels), hypothesis_template, multi_label))
+        return zero_shot_words(self, self._zero_shot_request(text, labels, hypothesis_template, multi_label))
 
     def evaluate(
         self,
@@ -366,6 +367,16 @@ class Model(LoadedModel):
         from bertviz_core.analysis.evaluation.evaluate import evaluate_file
 
         return evaluate_file(self, path, text, pair, label, labels, first_label, header)
+
+    def _zero_shot_request(
+        self, text: str, labels: str | Sequence[str], template: str, multi_label: bool
+    ) -> ZeroShotRequest:
+        from bertviz_core.analysis.tasks.zero_shot import ZeroShotRequest, encode_pairs, parse_labels
+
+        request = ZeroShotRequest(text, parse_labels(labels), template, multi_label)
+        if note := max(encode_pairs(self, request), key=lambda pair: pair.dropped).truncation_notice:
+            warnings.warn(note, stacklevel=4)
+        return request
 
     def influence(
         self,

@@ -36,6 +36,7 @@ KINDS = {
     "bert": ("BertForPreTraining", {}),
     "label": ("BertForSequenceClassification", {}),
     "score": ("BertForSequenceClassification", {"num_labels": 1, "problem_type": "regression"}),
+    "nli": ("BertForSequenceClassification", {"id2label": {0: "contradiction", 1: "entailment"}}),
     "tag": ("BertForTokenClassification", {}),
     "answer": ("BertForQuestionAnswering", {}),
     "headless": ("BertModel", {}),
@@ -68,13 +69,24 @@ ON_A_LONG_TEXT = {
     "answer": ("answer", ("owls hunt",), True),
     "patch": ("bert", (TEXT, "it", "was"), False),
     "generate": ("gpt", (), False),
+    "attribute": ("gpt", ("owls",), False),
+    "neuron_importance": ("bert", (), True),
+    "switch_off_neurons": ("bert", ([(1, 0)],), True),
 }
+CUT_WITH_A_WARNING = ("zero_shot", "zero_shot_words")
 NEVER_TOO_LONG = {"entities": "tag", "profile": "bert", "similarity": "headless", "relevance": "score"}
 
 
 def test_no_method_is_left_out():
     public = {name for name, one in vars(Model).items() if inspect.isfunction(one) and not name.startswith("_")}
-    assert public - {*ON_A_LONG_TEXT, *NEVER_TOO_LONG} == {"evaluate", "syntax_heads", "induction_scores"}
+    on_many_texts = {"evaluate", "influence", "syntax_heads", "contexts", "top_activations"}
+    assert public - {*ON_A_LONG_TEXT, *NEVER_TOO_LONG, *CUT_WITH_A_WARNING} == {"induction_scores", *on_many_texts}
+
+
+@pytest.mark.parametrize("name", CUT_WITH_A_WARNING)
+def test_a_text_that_is_cut_as_the_pipeline_cuts_it_gets_a_warning(models, name):
+    with pytest.warns(UserWarning, match="were cut"):
+        getattr(models.nli, name)(LONG, "owls, crow", "{}")
 
 
 @pytest.mark.parametrize("text", [f"[MASK] {LONG}", f"{LONG} [MASK]", f"{LONG} [MASK] {LONG}"])
@@ -82,7 +94,7 @@ def test_no_method_is_left_out():
 def test_truncate_is_advised_where_it_works(models, name, text):
     model, rest, advised = ON_A_LONG_TEXT[name]
     method = getattr(getattr(models, model), name)
-    with pytest.raises(bv.ExplorerError, match="Shorten it") as refusal:
+    with pytest.raises(bv.ExplorerError, match=r"Shorten (it|them)") as refusal:
         method(text, *rest)
     assert ("pass truncate=True" in str(refusal.value)) == advised
     if advised:

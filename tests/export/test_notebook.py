@@ -103,7 +103,7 @@ def test_an_evaluation_is_drawn_without_another_pass():
     with first.classifier.network.embeddings.register_forward_pre_hook(lambda *_: passes.append(1)):
         assert f"{first.accuracy:.1%}" in str(bv.show(first))
         calibration = bv.show(first, view="calibration").tables["Calibration"]
-        assert f"fixes {first.against(second).counts['fixed']}" in str(bv.show(first.against(second)))
+        assert f"fixes {first.against(second).counts['mended']}" in str(bv.show(first.against(second)))
     assert not passes
     assert calibration.rows.tolist() == first.calibration().rows.tolist()
     assert "honestly" in str(bv.show(first, view="shortcuts"))

@@ -112,7 +112,6 @@ ALL_TIED = {
     ("fill-mask", "view=layers"): "No prediction leads",
     ("layer", "step=softmax"): "spreads its attention evenly",
     ("layer", "step=mix"): "Every weighted value is zero",
-    ("masking", "view=fates"): "no better than blind",
     ("neurons", "checked=111"): "With every neuron on.+none stands out",
     ("neurons", "view=layers"): "No single layer is needed",
     ("next-sentence", "checked=111"): "undecided",
@@ -138,7 +137,6 @@ def test_with_zeros_no_page_fails_and_none_finds_a_winner(tmp_path, kind):
     [
         ("positions", 1, {"Yes, the same"}),
         ("positions", 3, {"Position 6", "Position 15"}),
-        ("layer", 2, {"Yes, the same token"}),
         ("masking", 2, {"Masked", "Random", "Kept"}),
         ("fill-mask", 1, {"It stays"}),
         ("fill-mask", 2, {"A word", "A punctuation mark"}),

@@ -38,6 +38,8 @@ def drawn_pages(folder):
     drawn = set()
     for path in ROUTES.keys() - {*TRAINING, "deck"}:
         for settings in views.samples(path):
+            if settings.get("view") == "causes":  # its example has more letters than these models have positions
+                settings["text"] = "Owls hunt. Mice hide."
             view = views.run(path, model=folder, **settings)
             assert not views.errors(view), (path, settings)
             assert "ignored" not in view.notices

@@ -66,7 +66,7 @@ def test_each_label_is_given_its_column(classifier, names, tmp_path, monkeypatch
     for number, name in enumerate(sorted({*names} - {"rude", "off_topic"}, key=len), 1):
         view = views.enter(view, f"Meaning {number}", kinds[names.index(name)])
     assert np.mean(view.tables["All rows"].right) == 0.625
-    snippets.check(snippets.printed(snippets.snippet(view)), view.tables)
+    snippets.check(snippets.printed(snippets.snippet(view)), view.tables, view.reading)
 
     view = views.enter(view, "Label", "2")  # and there is a way back from one column to all
     assert views.controls(view)["Label"].options["choices"]["2,3,4"] == "one for each label"
@@ -86,7 +86,7 @@ def test_model_b_reads_the_columns_that_a_reads(classifier, tmp_path, monkeypatc
         next(one for one in view.all(views.Control) if one.name == f"against_meaning_{number - 1}").on_change(label)
         view = views.again(view)
     assert (bool(view.figures), views.errors(view)) == (True, [])
-    snippets.check(snippets.printed(snippets.snippet(view)), view.tables)
+    snippets.check(snippets.printed(snippets.snippet(view)), view.tables, view.reading)
 
 
 def test_meanings_and_a_search_end_with_their_rows(classifier):

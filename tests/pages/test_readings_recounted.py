@@ -31,7 +31,6 @@ from pages.compare.word_path import WordPath
 from pages.fill_mask import readings as fill_mask
 from pages.layer import readings as layer
 from pages.masking import readings as masking
-from pages.masking.masked_token import FateLosses
 from pages.model import overview, story
 from pages.model import readings as whole_model
 from pages.model.overview_types import Outcome, ScoredAnswer
@@ -195,14 +194,6 @@ def test_ranks_under_a_mask():
         assert (numbers(beside)[0], others(beside)) == (rank, level)
 
 
-def test_the_mask_only_baseline_is_caught_only_by_more_than_rounding():
-    blind = math.log(50)
-    for masked, swapped, kept in [*results(3, (0, 1, blind, 9)), (1, blind - 1e-7, blind)]:
-        said = masking.baseline(FateLosses(list("abc"), torch.ones(3, 50), [masked, swapped, kept]))
-        assert ("is caught" in str(said)) == (swapped + kept < 2 * blind - 1e-3)
-        assert shows(said.values["own"], 0.8 * masked + 0.1 * swapped + 0.1 * kept)
-
-
 def test_next_sentence_flips():
     for before, *after in results(3, (0.0, 0.2, 0.5, 0.9)):
         said = next_sentence_readings.variations(before, dict(zip("xy", after, strict=True))).values
@@ -344,7 +335,6 @@ def sentences_about(bad):
         lambda: fill_mask.both_sides(TOKENIZER, row, row, 2, 0),
         lambda: fill_mask.logit_lens(TOKENIZER, row[None], 2),
         lambda: fill_mask.beside_gpt(row, guess, guess, row, guess),
-        lambda: masking.baseline(FateLosses(list("abc"), torch.ones(3, 50), [1, bad, 1])),
         lambda: masking.strategy_title("Kept", pd.DataFrame({"loss": [bad]})),
         lambda: next_sentence_readings.answer(bad, "[CLS]"),
         lambda: next_sentence_readings.variations(0.9, {"B before A": bad}),

@@ -1,15 +1,17 @@
 """Each view has a picture at the left, and at the right the rows that a click in it chooses."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from bertviz_core.analysis.evaluation import metrics, readings, shortcuts, slices
+from bertviz_core.analysis.evaluation import answers, entities, metrics, readings, shortcuts, slices
 from bertviz_core.analysis.evaluation.predictions import Predictions
+from bertviz_core.analysis.evaluation.row_results import RowResults
 from bertviz_core.analysis.outputs import OutputKind
 from bertviz_core.analysis.progress import Progress
 from bertviz_core.api import Model
-from bertviz_core.figures.evaluation import bars, lists
+from bertviz_core.figures.evaluation import bars, lists, spans
 from bertviz_core.figures.evaluation.matrix import MAX_LABELS, confusion_matrix
 from bertviz_core.server.cache import KeyedArgument
 from bertviz_core.ui.view import View
@@ -18,9 +20,12 @@ from pages.data.file_run import FileRun
 from pages.data.label_menus import LIST_SETTINGS
 from pages.data.panel import chooser, panel
 from pages.data.row_list import RowList
+from pages.data.span_list import SpanList
+from pages.data.span_run import SpanRun
 from pages.data.training_file import REPEATED
 
 WIDTHS = (2, 3)
+Run = FileRun | SpanRun
 
 
 def _change_setting(view: View, name: str, value: object) -> None:
@@ -48,9 +53,16 @@ def _chosen(view: View, choices: list[str], default: str = "") -> str:
     return view.settings.choice("chosen", [default, *(choice for choice in choices if choice != default)])
 
 
-def _print_scores(predictions: Predictions, name: str = "result", baseline: bool = False) -> list[str]:
+def _row_list(view: View, runs: list[Any], sides: list[Any]) -> RowList | SpanList:
+    """The runs are all of one kind, and `sides` are their results."""
+    if isinstance(runs[0], SpanRun):
+        return SpanList(view, runs, sides)
+    return RowList(view, runs[0].file, [run.model for run in runs], sides)
+
+
+def _print_scores(predictions: RowResults, name: str = "result", baseline: bool = False) -> list[str]:
     """The line of Python that prints the overall score."""
-    score, form = ("mean_error", ".3f") if predictions.is_regression else ("accuracy", ".1%")
+    score, form = ("mean_error", ".3f") if predictions.is_regression else (predictions.metric_name.lower(), ".1%")
     shown = ", ".join(f"{one} {{{name}.{one}:{form}}}" for one in (score, "baseline")[: 1 + baseline])
     return [f"print(f'{shown}')"] if predictions.labelled.any() else []
 
@@ -105,6 +117,37 @@ def show_mistakes(view: View, run: FileRun, repeated: np.ndarray | None = None) 
     return [*_print_scores(predictions, baseline=True), f"table = result.{'by_label()' if has_labels else 'rows'}"]
 
 
+def show_span_mistakes(view: View, run: SpanRun) -> list[str]:
+    results, has_labels = run.predictions, run.predictions.labelled.any()
+    view.read(readings.overall(results))
+    groups = {kind: (kind.capitalize(), results.rows_with(kind)) for kind, count in results.outcomes.items() if count}
+    if isinstance(results, entities.TaggerEvaluation):
+        view.data("Each type", types := results.by_label())
+        view.data("Each entity", results.entities)
+        shown = enumerate(types.label[: spans.MAX_TYPES])
+        groups |= {f"type-{at}": (f"Rows with {kind}", results.rows_of_type(kind)) for at, kind in shown}
+        scores, table = ["precision", "recall", "f1", "baseline"], "by_label()" if has_labels else "rows"
+        view.code(entities.sort_outcomes, entities.precision_recall_f1)
+    else:
+        scores, table = ["exact_match", "f1", "baseline"], "rows"
+        view.code(answers.answer_words, answers.squad_scores)
+    if table == "rows":
+        view.data("The answers", results.rows)
+    if chosen := _chosen(view, list(groups)):
+        title, rows = groups[chosen]
+    elif (results.errors == 1).any():
+        title, rows = "Mistakes, the most confident first", np.flatnonzero(results.errors == 1)
+    else:
+        title, rows = "All rows, the least sure first", np.arange(len(results))
+    left, right = view.columns(*WIDTHS)
+    with left:
+        panel(view, "outcomes", "Outcomes", spans.overview(results, chooser(view, chosen)))
+    with right:
+        SpanList(view, [run], [results], chosen).show(rows, title, everywhere=not chosen)
+    printed = ", ".join(f"{name} {{result.{name}:.1%}}" for name in scores)
+    return [*([f"print(f'{printed}')"] if has_labels else []), f"table = result.{table}"]
+
+
 def show_calibration(view: View, run: FileRun) -> list[str]:
     predictions, sentence = run.predictions, view.group()
     left, right = view.columns(*WIDTHS)
@@ -135,11 +178,11 @@ def show_calibration(view: View, run: FileRun) -> list[str]:
     ]
 
 
-def _slices(predictions: KeyedArgument[Predictions], by: str, word: str) -> slices.SliceAnalysis:
+def _slices(predictions: KeyedArgument[RowResults], by: str, word: str) -> slices.SliceAnalysis:
     return slices.analyse_slices(predictions.value, by, word)
 
 
-def show_slices(view: View, run: FileRun) -> list[str]:
+def show_slices(view: View, run: Run) -> list[str]:
     predictions, sentence, ways, word = run.predictions, view.group(), slices.slice_options(run.predictions), ""
     left, right = view.columns(*WIDTHS)
     with left:
@@ -158,9 +201,7 @@ def show_slices(view: View, run: FileRun) -> list[str]:
         view.read(said := readings.slices(predictions, found))
     with right:
         name = list(parts)[int(chosen)]
-        RowList(view, run.file, [run.model], [predictions]).show(
-            parts[name], name, (word or name) if by == slices.WORD else ""
-        )
+        _row_list(view, [run], [predictions]).show(parts[name], name, (word or name) if by == slices.WORD else "")
     view.code(slices.analyse_slices, metrics.fisher_log_p)
     scores = _print_scores(predictions) if "whole" in said.values else []
     return [*scores, f"table = result.slices({by!r}, {word!r})" if word else f"table = result.slices({by!r})"]
@@ -218,15 +259,17 @@ def show_shortcuts(view: View, run: FileRun) -> list[str]:
     return [f"table = result.try_word({word.strip()[:200]!r})" if own else "table = result.shortcuts(cleared=True)"]
 
 
-def _versus(first: KeyedArgument[Predictions], second: KeyedArgument[Predictions]) -> slices.ModelComparison:
+def _versus(first: KeyedArgument[Any], second: KeyedArgument[RowResults]) -> slices.ModelComparison:
+    if not isinstance(first.value, Predictions):
+        return first.value.against(second.value)
     return slices.compare_models(first.value, second.value)
 
 
-def versus_of(view: View, first: FileRun, second: FileRun) -> slices.ModelComparison:
+def versus_of(view: View, first: Run, second: Run) -> slices.ModelComparison:
     return view.compute(_versus, first.keyed, second.keyed)
 
 
-def show_two_models(view: View, first: FileRun, second: FileRun) -> list[str]:
+def show_two_models(view: View, first: Run, second: Run) -> list[str]:
     view.read(readings.comparison(found := versus_of(view, first, second)))
     filled = [str(at) for at, count in enumerate(found.counts.values()) if count]
     chosen = _chosen(view, filled, filled[0])
@@ -236,10 +279,8 @@ def show_two_models(view: View, first: FileRun, second: FileRun) -> list[str]:
         view.data("Both models' answers", found.rows)
     with right:
         name = list(found.groups)[int(chosen)]
-        RowList(view, first.file, [first.model, second.model], [found.first, found.second]).show(
-            found.groups[name], name.capitalize()
-        )
-    view.code(slices.compare_models, slices.ModelComparison)
+        _row_list(view, [first, second], [found.first, found.second]).show(found.groups[name], name.capitalize())
+    view.code(slices.right_or_wrong if isinstance(first, SpanRun) else slices.compare_models, slices.ModelComparison)
     lines = ["both = result.against(second)"]
     if found.has_labels:
         lines += [*_print_scores(found.first, "both.first"), *_print_scores(found.second, "both.second")]

@@ -159,7 +159,7 @@ SCENES: dict[str, Callable[[Visitor], object]] = {
     "pretrain": lambda user: user.open("/pretrain", ending="true"),
     "files": pasted_rows,
     "data": lambda user: user.open("/data"),
-    "tagger": lambda user: user.open("/data", tuned=NER_MODEL),
+    "tagger": lambda user: user.open("/data", tuned=NER_MODEL, chosen="wrong type"),
     "threshold": lambda user: user.open("/data", view="threshold"),
     "loop-mistakes": lambda user: user.open("/data", tuned=EXAMPLE_MISLABELLED),
     "loop-influence": ticked_training_rows,

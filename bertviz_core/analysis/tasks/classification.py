@@ -24,12 +24,19 @@ def require_classifier(model: LoadedModel) -> None:
 
 
 def length_sorted_batches(
-    inputs: Sequence[Encoded], max_tokens: int, max_rows: int = sys.maxsize
+    inputs: Sequence[Encoded], max_tokens: int, max_rows: int = sys.maxsize, min_tokens: int = sys.maxsize
 ) -> Iterator[list[int]]:
-    """Inputs of similar length share a batch, so that little of it is padding."""
+    """Inputs of similar length share a batch, so that little of it is padding.
+
+    Once a batch has `min_tokens`, it takes no input that would need padding.
+    """
     waiting = sorted(range(len(inputs)), key=lambda index: -len(inputs[index]))
     while waiting:
-        batch = waiting[: max(1, min(max_rows, max_tokens // len(inputs[waiting[0]])))]
+        longest = len(inputs[waiting[0]])
+        fitting = waiting[: max(1, min(max_rows, max_tokens // longest))]
+        batch = [
+            index for at, index in enumerate(fitting) if at * longest < min_tokens or len(inputs[index]) == longest
+        ]
         yield batch
         del waiting[: len(batch)]
 

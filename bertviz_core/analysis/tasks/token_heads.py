@@ -75,7 +75,7 @@ def _score_windows(
     windows = [sliding_windows(whole, model.tokenizer.max_tokens, repeat_first) for whole in wholes]
     inputs = [window.extract(whole) for whole, own in zip(wholes, windows, strict=True) for window in own]
     scores: dict[int, TokenScores] = {}
-    for batch in length_sorted_batches(inputs, batch_tokens(model)):
+    for batch in length_sorted_batches(inputs, batch_tokens(model), min_tokens=batch_tokens(model) // 3):
         progress(len(scores), len(inputs))
         with torch.no_grad():
             logits = head(model.run([inputs[at] for at in batch])).cpu()

@@ -84,4 +84,5 @@ def test_once_started_the_page_is_left_alone():
 
 def test_every_public_name_comes_with_a_star():
     exec("from bertviz_core import *", names := {})
-    assert set(names) - {"__builtins__"} == {"ExplorerError", "Model", "Trace", "load", "sinusoidal_positions", "view"}
+    public = {"ExplorerError", "Model", "Trace", "check", "load", "show", "sinusoidal_positions", "view"}
+    assert set(names) - {"__builtins__"} == public

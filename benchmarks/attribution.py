@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import torch
-from captum.attr import FeatureAblation, LLMAttribution, TextTemplateInput  # type: ignore[import-untyped]
+from captum.attr import FeatureAblation, LLMAttribution, TextTemplateInput
 from torch import Tensor
 
 import bertviz_core as bv

@@ -12,7 +12,7 @@ from tests.browser.driving import PATIENCE
 
 HOSTILE = '<img src="http://example.invalid/a" onerror="window.ran = 1"></script> $a$ and $b$ [MASK]'
 LIGHT, DARK = "rgb(255, 255, 255)", "rgb(16, 19, 28)"
-ALL_DRAWN = """() => [...document.querySelectorAll("[data-light]")].filter((one) => !one.closest("details:not([open])"))
+ALL_DRAWN = """() => [...document.querySelectorAll("[data-title]")].filter((one) => !one.closest("details:not([open])"))
     .every((one) => one.dataset.plotted || one.firstElementChild?.shadowRoot?.childElementCount > 1)"""
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bertviz_core.analysis.evaluation import influence, phrases, slices
+from bertviz_core.analysis.evaluation.metrics import fisher_log_p
 from bertviz_core.analysis.evaluation.predictions import Predictions
 from bertviz_core.analysis.evaluation.readings import answer_text
 from bertviz_core.analysis.progress import Progress
@@ -42,12 +43,14 @@ class Ranking:
     rows_with_word: np.ndarray
 
 
-def _telling_word(mistakes: Predictions, training: Predictions, first: np.ndarray) -> tuple[str, np.ndarray]:
+def telling_word(mistakes: Predictions, training: Predictions, first: np.ndarray) -> tuple[str, np.ndarray]:
     own, rows = phrases.rows_by_word(mistakes.texts, 1), phrases.rows_by_word(training.texts, 1)
+    words, is_first = [word for word in own if word in rows and len(first) > 1], np.isin(range(len(training)), first)
+    log_p = fisher_log_p(is_first, np.ones_like(is_first), (rows[word] for word in words))
     excess = {
-        word: np.isin(first, rows[word]).mean() - len(rows[word]) / len(training)
-        for word in own
-        if word in rows and len(first) > 1
+        word: is_first[rows[word]].sum() / len(first) - len(rows[word]) / len(training)
+        for word, chance in zip(words, np.exp(log_p), strict=True)
+        if chance * len(words) < 0.05  # among so many words, some common one always stands out by luck
     }
     word = max(excess, key=excess.__getitem__, default="")
     return (word, rows[word]) if word and excess[word] >= 0.4 else ("", first[:0])
@@ -67,7 +70,7 @@ def _rank(
 ) -> Ranking:
     mistakes = test.value.subset(np.array(positions))
     values = influence.influence(model, mistakes, training.value, progress)
-    word = _telling_word(mistakes, training.value, _towards(values)[:FIRST_ROWS])
+    word = telling_word(mistakes, training.value, _towards(values)[:FIRST_ROWS])
     return Ranking(values, influence.influence_table(training.value, values), *word)
 
 

@@ -159,6 +159,16 @@ def test_the_reading_of_no_influence_and_of_a_row_that_is_right():
     assert read().startswith("Training row 4 pushes the model most away")
 
 
+def test_a_word_is_named_only_if_luck_does_not_explain_it():
+    def word(shared, rows):
+        texts = [f"w{at} {shared if at in rows else ''}" for at in range(200)]
+        result = bv.load(EXAMPLE_MISLABELLED).evaluate(pd.DataFrame({"text": texts}))
+        return influence_view.telling_word(result, result, np.arange(10))[0]
+
+    assert word("service", {*range(7), 50, 60}) == "service"
+    assert word(",", {*range(8), *range(50, 102)}) == ""
+
+
 def test_the_threshold_moves_and_its_reading_holds_when_no_row_passes():
     view = views.enter(views.run("data", view="threshold"), "Threshold", 0.9)
     every, held_out = view.tables["All rows"], view.tables["Thresholds"].iloc[2]

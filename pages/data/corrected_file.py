@@ -3,7 +3,6 @@
 It is written in the file's own format, and read back. If it does not read as it should, it is written as JSON Lines.
 """
 
-import csv
 import io
 import json
 import re
@@ -31,6 +30,7 @@ EditedTable = tuple[ParsedTable, Edits]
 
 LINE = re.compile(r"[^\r\n]*(?:\r{1,2}\n|\r|\n)|[^\r\n]+")  # with its end, as `decode_text` counts them
 BOM = "\ufeff"
+ESCAPED = "backslashreplace"  # JSON may hold half of an emoji, as a cut tweet does, and can only spell it \ud83d
 
 
 def corrected_file(file: DataFile) -> File:
@@ -126,10 +126,8 @@ def _text(name: str, data: bytes, tables: Sequence[EditedTable]) -> bytes:
     if records:
         _edit_records(records, part, edits)
     if notes.unit == "item":
-        if not read.lstrip().startswith("["):
-            raise ValueError("rows inside an object")
         kept = [record for place, record in records.items() if edits.get(place, {}) is not None]
-        return json.dumps(kept, ensure_ascii=False, indent=1).encode()
+        return json.dumps(kept, ensure_ascii=False, indent=1).encode(errors=ESCAPED)
     ends = dict(pairwise([*split_rows(read, notes)[0], len(lines) + 1])) if part.table.separator else {}
     for place, edit in edits.items():
         whole = "".join(lines.pop(number) for number in range(place, ends.get(place, place + 1)))
@@ -137,7 +135,7 @@ def _text(name: str, data: bytes, tables: Sequence[EditedTable]) -> bytes:
             old = whole.rstrip("\r\n")
             new = json.dumps(records[place], ensure_ascii=False) if records else _line(old, part, place, edit)
             lines[place] = new + whole[len(old) :]
-    return (start + "".join(lines[number] for number in sorted(lines))).encode()
+    return (start + "".join(lines[number] for number in sorted(lines))).encode(errors=ESCAPED)
 
 
 def _edit_records(records: Mapping[int, Any], part: ParsedTable, edits: Edits) -> None:
@@ -162,12 +160,19 @@ def _line(old: str, part: ParsedTable, place: int, edit: Mapping[int, str]) -> s
         return " ".join([*(f"__label__{label}" for label in cells[0].split(",") if label), cells[1]])
     if not separator:  # the label is the line's first word, or its last
         return old.replace(before[0], cells[0], 1) if part.table.keys else cells[1].join(old.rsplit(before[1], 1))
-    if old.startswith(separator.join(before)) and not any(
-        re.search(f'[{re.escape(separator)}"]', new) for new in edit.values()
-    ):
-        return separator.join(cells)  # it has no quoting, and may be read by a program that knows none
-    csv.writer(line := io.StringIO(), delimiter=separator).writerow(cells)
-    return line.getvalue().removesuffix("\r\n")
+    mark = re.escape(separator)
+    if old.startswith(plain := separator.join(before)):  # no cell is quoted, so a quote is a part of its text
+        fields = [*before, *old.removeprefix(plain).split(separator)[1:]]
+    else:
+        fields = re.findall(f'( *"(?:[^"]|"")*" *|[^{mark}]*){mark}', old + separator)
+        if (surplus := len(part.table.rows[place]) - len(before)) and part.roles:  # it was read as a part of the text
+            text = slice(part.roles.texts[0], part.roles.texts[0] + surplus + 1)
+            fields[text] = [separator.join(fields[text])]
+    fields += [""] * (len(cells) - len(fields))
+    for column, new in edit.items():
+        needs_quotes = fields[column].lstrip().startswith('"') or re.search(f'[{mark}"\n]', new)
+        fields[column] = '"{}"'.format(new.replace('"', '""')) if needs_quotes else new
+    return separator.join(fields)
 
 
 def _parquet(name: str, data: bytes, tables: Sequence[EditedTable]) -> bytes:
@@ -209,5 +214,7 @@ def _workbook(name: str, data: bytes, tables: Sequence[EditedTable]) -> bytes:
                 sheet.move_range(f"A{above + 1}:{right}{below - 1}", rows=-count)
         if dropped:
             sheet.delete_rows(last + 1 - len(dropped), len(dropped))
+            for linked in (one for row in sheet.iter_rows() for one in row if one.hyperlink):
+                linked.hyperlink.ref = linked.coordinate  # a moved cell's link would stay with the row's old place
     book.save(content := io.BytesIO())
     return content.getvalue()

@@ -114,6 +114,8 @@ class DataFile:
         if self.corrected.history.newer_format:
             raise CorrectionsError(next(self.problems()))
         relabel = self.labels.relabeller(choice) if action == RELABEL else None
+        if relabel:  # a dropped row comes back only if it is meant, and not as one of many
+            rows = [row for row in rows if row not in self.changes or self.changes[row].now is not None] or rows
         positions, changes = self.positions(rows), []
         for at, (row, text, pair, was) in zip(positions, _originals(self.rows.value, positions), strict=True):
             before = self.changes[row].now if row in self.changes else was

@@ -142,6 +142,8 @@ TEXT_FILES = {
         {},
     ),
     "excel.csv": (["sep=;", "Reviews", "", "text;Label;"], "Row {n} is 1,5 m long;{label};", "\r\n", {}),
+    "all-quoted.csv": (['"text","label","id"'], '"Row {n}, here","{label}",  padded', "\n", {}),
+    "cut.jsonl": ([], '{{"id": {n}, "text": "Row {n} \\ud83d", "label": "{label}"}}', "\n", {}),
     "plain.txt": ([], '"Row {n} has a stray quote.  \t{label}', "\n", {"words": "01"}),
     "fasttext.txt": ([], "__label__{label} Row {n} is here", "\n", {}),
     "sst.txt": ([], "{label} the film is number {n} .", "\n", {"words": "01"}),
@@ -164,13 +166,13 @@ def test_a_text_file_differs_only_in_its_corrections(name):
     found = after_corrections((name, end.join([*top, *lines]).encode()))
     lines = [form.format(n=1, label=words[0]), *lines[2:-1], form.format(n=12, label=words[1])]
     expected = end.join([*top, *lines])
-    if name == "quoted.csv":  # in a corrected row, a line break inside a cell is a line feed
-        expected = expected.replace('Row 1, with ""quotes""\r', 'Row 1, with ""quotes""').replace(
-            '12, with ""quotes""\r', '12, with ""quotes""'
-        )
-    if name == "excel.csv":  # and it has as many cells as the header has names
-        expected = expected.replace("1 is 1,5 m long;negative;", "1 is 1,5 m long;negative").removesuffix(";")
     assert found == (name.replace(".", "-corrected."), expected.encode())
+
+
+def test_a_row_with_a_stray_separator_changes_only_in_its_label():
+    lines = ["id,text,label", '"1, b",Row 1, here,positive', *row_lines("{n},Row {n},{label}")[1:]]
+    found = after_corrections(("a.csv", "\n".join(lines).encode()))[1].decode()
+    assert found.split("\n")[1] == '"1, b",Row 1, here,negative'
 
 
 TABLE = pd.DataFrame({"id": range(12), "text": [f"Café row {n}" for n in range(12)], "label": [1, 0] * 6, "price": 1.5})
@@ -188,7 +190,7 @@ def as_bytes(write, **options):
         ("a.xlsx", lambda: as_bytes(TABLE.to_excel), "a-corrected.xlsx", pd.read_excel),
         ("a.parquet", lambda: as_bytes(TABLE.to_parquet), "a-corrected.parquet", pd.read_parquet),
         ("a.json", lambda: TABLE.to_json(orient="records").encode(), "a-corrected.json", pd.read_json),
-        ("a.json", lambda: TABLE.to_json().encode(), "a-corrected.jsonl", lambda file: pd.read_json(file, lines=True)),
+        ("a.json", lambda: TABLE.to_json().encode(), "a-corrected.json", lambda file: pd.DataFrame(json.load(file))),
         ("a.csv", lambda: as_bytes(TABLE.to_csv, encoding="utf-16"), "a-corrected.csv", pd.read_csv),
         ("a.csv.gz", lambda: gzip.compress(as_bytes(TABLE.to_csv)), "a-corrected.csv", pd.read_csv),
     ],
@@ -217,6 +219,24 @@ def test_class_labels_other_sheets_and_several_files():
     archive = zipfile.ZipFile(io.BytesIO(data))
     both = [pd.read_csv(archive.open("1-z.csv")), pd.read_excel(archive.open("2-a.xlsx"))]
     assert (name, pd.concat(both, ignore_index=True).equals(EXPECTED)) == ("test-corrected.zip", True)
+
+
+def test_a_workbooks_links_move_with_their_rows_and_its_text_stays_text():
+    book = openpyxl.load_workbook(io.BytesIO(as_bytes(TABLE.to_excel)))
+    for number, *_, last in book.active.iter_rows(min_row=2):
+        number.hyperlink = f"https://example.com/{number.value}"
+        last.value, last.data_type = "=1+1", "s"
+    book.save(workbook := io.BytesIO())
+    sheet = openpyxl.load_workbook(io.BytesIO(after_corrections(("a.xlsx", workbook.getvalue()))[1])).active
+    found = [(row[0].hyperlink.target, row[-1].data_type) for row in sheet.iter_rows(min_row=2)]
+    assert found == [(f"https://example.com/{number}", "s") for number in EXPECTED.id]
+
+
+def test_relabelling_many_rows_leaves_the_dropped_ones_dropped():
+    view = go(fix(fix(opened(), [1], "relabel", NEGATIVE), [4], "drop"), "corrections")
+    view = fix(view, [1, 4], "relabel", POSITIVE, key="test_changes")
+    assert labels(view) == {1: "positive", 2: "negative", 3: "positive"}
+    assert labels(fix(view, [4], "relabel", POSITIVE, key="test_changes"))[4] == "positive"
 
 
 ONE_PER_LABEL = [

@@ -163,7 +163,7 @@ def test_a_seeded_bug_is_caught_and_named(sandbox, name, old, new, words):
     [
         pytest.param(*bug, marks=() if at in (2, 34) else pytest.mark.slow, id=str(at))
         for at, bug in enumerate(SEEDED)
-        if at % 4 == 2
+        if at % 4 == 2 and "inside our" not in bug[-1]  # here the parts that pass are the student's own
     ],
 )
 def test_one_bug_fails_one_exercise(sandbox, name, old, new, words):

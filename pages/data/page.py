@@ -185,7 +185,7 @@ def _report_opening(view: View, run: FileRun, training: DataFile | None) -> str:
         parts += [
             tag("h2", "Before and after the corrections"),
             first,
-            *map(note, filter(None, [found.caveat, found.method])),
+            *map(note, filter(None, [found.caveat, found.traced, found.method])),
             *rest,
         ]
     parts += corrections_view.changes_section([file for file in (training, run.file) if file])
@@ -225,12 +225,15 @@ def _show_caveats(view: View, run: views.Run, who: str = "") -> None:
         view.notice(who + caveat, "warning")
 
 
-def _show_retrained(view: View, run: FileRun, training: DataFile | None, runs: list[TrainingJob]) -> None:
+def _show_retrained(view: View, run: FileRun, training: DataFile | None, runs: list[TrainingJob]) -> list[str]:
+    lines = []
     if retraining.are_finished(runs):
         found = retraining.evaluate_runs(view, run, training, runs)
         if found.caveat:
             view.notice(found.caveat, "warning")
-        views.show_two_models(view, found.first, found.second)
+        if found.traced:
+            view.caption(found.traced)
+        lines = [*retraining.python_lines(run, found), *views.show_two_models(view, found.first, found.second)]
         legends = [access(view.caller).history(job)[0] for job in runs]
         for sentence in dict.fromkeys([found.method, *(one for legend in legends for one in legend.get("notes", []))]):
             view.caption(sentence)
@@ -239,6 +242,7 @@ def _show_retrained(view: View, run: FileRun, training: DataFile | None, runs: l
     with view.row():
         view.link("Open the corrected run, to download it", "finetune", part="train", run=runs[1].id)
         view.button("Compare other models", dict.fromkeys(["retrained", *LIST_SETTINGS]))
+    return lines
 
 
 def _model_b(view: View, first: Model) -> Model | None:
@@ -285,7 +289,7 @@ def _show_classifier(view: View, model: Model, which: str, toolbar: Box, places:
         elif which == "corrections":
             corrections_view.show_corrections(view, run, training)
         elif which == "models" and (runs := retraining.retrained_runs(view)):
-            _show_retrained(view, run, training, runs)
+            lines = _show_retrained(view, run, training, runs)
         elif which == "models":
             second, lines = _show_against(view, run, test)
         else:
@@ -293,7 +297,8 @@ def _show_classifier(view: View, model: Model, which: str, toolbar: Box, places:
     except ThresholdError as error:
         view.notice(str(error))
     if lines:
-        view.python(model, *_python_start(view, file_run.python_call(test), has_changes=bool(test.changes)), *lines)
+        start = _python_start(view, file_run.python_call(test), has_changes=bool(test.changes))
+        view.python(model, *(start[:-1] if lines[0].startswith("result =") else start), *lines)
     view.data("All rows", run.predictions.rows)
     with toolbar:
         _offer_report(view, run, test, training, second)

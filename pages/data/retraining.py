@@ -20,7 +20,7 @@ from bertviz_core.errors import ExplorerError, RunError, quoted
 from bertviz_core.server.cache import KeyedArgument, cached
 from bertviz_core.server.permissions import may_use
 from bertviz_core.server.runs import access, jobs
-from bertviz_core.text.files.label_mapping import has_only_numbers
+from bertviz_core.text.files.label_mapping import LabelMapping, has_only_numbers
 from bertviz_core.training import run_files
 from bertviz_core.training.access import MAX_NAME_LENGTH
 from bertviz_core.training.job import TrainingJob
@@ -35,7 +35,7 @@ from bertviz_core.ui.widgets import picker
 from bertviz_core.ui.widgets.file_menus import UNSET
 from bertviz_core.wording import counted
 from pages.data.data_file import DataFile
-from pages.data.file_run import FileRun
+from pages.data.file_run import FileRun, evaluate_call
 from pages.data.label_menus import LIST_SETTINGS
 
 RECIPE_SETTINGS = ("base", "steps", "lr", "seed")
@@ -223,6 +223,23 @@ class Retrained:
     second: FileRun
     method: str  # in words
     caveat: str  # if model B is not that of today's corrections
+    traced: str  # how the runs do on the rows that were last under Influence, if any were
+
+
+def on_traced_rows(rows: str, own: Predictions, first: Predictions, second: Predictions) -> str:
+    """Over the whole file, the luck of training can hide that a few mistakes are mended."""
+    traced = first.inputs.row.astype(str).isin(rows.split(",")).to_numpy()
+    if not (traced := traced & first.labelled & second.labelled).any():
+        return ""
+    before, after = (int((side.errors[traced] == 0).sum()) for side in (first, second))
+    said = f"Of the {counted(int(traced.sum()), 'row')} that you traced, A gets {before} right and B {after}."
+    wrong = traced & (own.errors > 0)
+    if 2 * (first.errors[wrong] == 0).sum() > wrong.sum():
+        said += (
+            " A does not repeat most of the classifier's mistakes there, so these runs cannot show a fix."
+            " Train again with the classifier's own steps and learning rate, or with more steps."
+        )
+    return said
 
 
 def evaluate_runs(view: View, run: FileRun, file: DataFile | None, runs: Sequence[TrainingJob]) -> Retrained:
@@ -243,9 +260,27 @@ def evaluate_runs(view: View, run: FileRun, file: DataFile | None, runs: Sequenc
     if runs[1].run.recipe != recipe:
         method = "The two runs have different settings."
     caveat = "The training file is not here, so the corrections behind model B cannot be listed. Upload it again."
-    if file:
+    if view.screen.offline:  # it is given no corrections to check against
+        caveat = ""
+    elif file:
         is_current = view.compute(_was_trained_on, KeyedArgument(runs[1], runs[1].id), file.keyed, run.keyed)
         caveat = (
             "" if is_current else "Model B was not trained on the training file as it is corrected now. Train again."
         )
-    return Retrained(sides[0], sides[1], method, caveat)
+        if is_current and runs[1].run.recipe == recipe and file.corrected.dropped.any():
+            method += " So does dropping rows, since the two runs then see different batches."
+    traced = on_traced_rows(view.settings.text("mistakes"), run.predictions, *(side.predictions for side in sides))
+    return Retrained(sides[0], sides[1], method, caveat, traced)
+
+
+def python_lines(run: FileRun, found: Retrained) -> list[str]:
+    """A run may have the file's own names for its classes, and then needs no meanings."""
+    assert run.file
+    lines = []
+    for name, side in (("result", found.first), ("second", found.second)):
+        meanings = (
+            run.file.meanings if set(side.model.config.labels) <= set(run.model.config.labels) else LabelMapping()
+        )
+        call = evaluate_call(run.file.files, run.file.columns, meanings)
+        lines.append(f"{name} = bv.load({side.model.name!r}).{call}")
+    return lines

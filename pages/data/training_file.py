@@ -112,7 +112,7 @@ def _overlap(test: KeyedArgument[Predictions], training: KeyedArgument[FileRows]
     sentence = f"Test rows that also stand in the training file: {count} of {len(ours):,}."
     if shared and (others := predictions.subset(~in_test)).labelled.any():
         score = format_metric(others, others.score)
-        sentence += f" On the others, the {others.metric_name} is {score}."
+        sentence += f" On the others, the classifier's {others.metric_name} is {score}."
     return Overlap(in_test, rows, sentence)
 
 

@@ -2,6 +2,7 @@
 
 import io
 import re
+from dataclasses import replace
 from html import unescape
 
 import numpy as np
@@ -15,7 +16,7 @@ from bertviz_core.server.identity import Caller
 from bertviz_core.server.runs import jobs
 from bertviz_core.text.reviews import MISLABELLED_TEST_FILE, MISLABELLED_TRAINING_FILE
 from bertviz_core.training import run_files
-from pages.data import influence_view, threshold_view
+from pages.data import influence_view, retraining, threshold_view
 from tests import snippets, views
 from tests.classifiers import KINDS, rows_for, write_csv
 from tests.pages.data.correcting import corrected, download, fix, go, list_all, upload
@@ -82,6 +83,10 @@ def test_the_example_shows_the_whole_loop_to_a_visitor(scheduler):
     counts = answers[0].against(answers[1]).counts
     assert f"fixes {counts['mended']} and breaks {counts['broke']} of 240" in view.reading
     assert counts["mended"] >= 8 + counts["broke"]
+    traced = list(map(int, view.settings.values["mistakes"].split(",")))
+    before, after = (one.rows.set_index("row").right[traced].sum() for one in answers)
+    assert f"Of the 10 rows that you traced, A gets {before} right and B {after}." in views.words(view)
+    assert not snippets.unprinted_figures(view.reading, snippets.snippet(view))
     report = unescape(re.sub("<[^>]*>", "", download(view, "Report")[1].decode().partition("</h1>")[2]))
     assert report.startswith(f"Before and after the corrections{view.reading}")
     changes = report.partition("Changes to the training file")[2].partition("The classifier that you chose")[0]
@@ -167,6 +172,14 @@ def test_a_word_is_named_only_if_luck_does_not_explain_it():
 
     assert word("service", {*range(7), 50, 60}) == "service"
     assert word(",", {*range(8), *range(50, 102)}) == ""
+
+
+def test_a_first_run_that_does_not_repeat_the_traced_mistakes_is_said_to_prove_nothing():
+    own = bv.load(EXAMPLE_MISLABELLED).evaluate(MISLABELLED_TEST_FILE)
+    perfect, rows = replace(own, logits=own.targets), ",".join(map(str, own.rows.query("not right").row))
+    assert retraining.on_traced_rows(rows, own, own, perfect).endswith("A gets 0 right and B 10.")
+    assert "cannot show a fix" in retraining.on_traced_rows(rows, own, perfect, perfect)
+    assert retraining.on_traced_rows("", own, own, perfect) == ""
 
 
 def test_the_threshold_moves_and_its_reading_holds_when_no_row_passes():

@@ -40,7 +40,9 @@ from pages.data.label_menus import LIST_SETTINGS
 
 RECIPE_SETTINGS = ("base", "steps", "lr", "seed")
 SIDES = ("as it was", "corrected")
-EPOCHS = 3  # where the classifier's own recipe is unknown
+# Where the classifier's own recipe is unknown. A run must learn the wrong labels too, or it cannot repeat the mistakes
+# that they cause. For that, a small model needs more than the usual three epochs.
+EPOCHS, SMALL_BASE_EPOCHS = 3, 8
 WATCHED_ROWS = 200  # test rows that the curves are drawn for while the runs train
 
 
@@ -100,7 +102,8 @@ def _choose_base(view: View, model: Model) -> str:
 def _choose_recipe(view: View, base: str, own: Recipe | None, rows: int) -> Recipe:
     if not own:
         own = Recipe.preset("finetune", base=base)
-        own = replace(own, steps=max(own.steps, EPOCHS * math.ceil(rows / BATCH_SIZE)))
+        epochs = SMALL_BASE_EPOCHS if own.has_small_base else EPOCHS
+        own = replace(own, steps=max(own.steps, epochs * math.ceil(rows / BATCH_SIZE)))
     most = max_steps(view, with_more=True)
     with view.further_settings(), view.row():
         steps = view.number_box("Steps", "steps", min(own.steps, most), 1, most, step=100, width=110)

@@ -132,6 +132,11 @@ def test_the_base_is_asked_for_and_must_be_an_encoder(classifier, scheduler, tin
     assert ("once both have finished" in views.words(view), view.settings.values["view"]) == (True, "models")
 
 
+@pytest.mark.parametrize(("base", "epochs"), [("bert-tiny", 8), ("bert-base-uncased", 3)])
+def test_without_the_classifiers_recipe_a_small_base_gets_more_epochs(base, epochs):
+    assert retraining._choose_recipe(views.run("data"), base, None, 2400).steps == epochs * 2400 // 32
+
+
 def test_an_unclear_training_file_is_asked_about_only_where_it_is_needed(classifier, tmp_path):
     rows = rows_for("two", 20)
     numbered = [

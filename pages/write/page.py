@@ -14,7 +14,7 @@ from bertviz_core.ui.prediction import Prediction
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.sentences import notation_caption, refuse_if_too_long
 from bertviz_core.ui.widgets.written import format_ids, token_links
-from bertviz_core.wording import counted, listed
+from bertviz_core.wording import counted, listed, reading
 from pages.write import causes, controls, models, tuning
 from pages.write.checks import CHECKS
 from pages.write.heads import show_heads
@@ -165,6 +165,7 @@ def _show_result(view: View, generation: Generation) -> None:
     model, request = arguments_of(generation)
     view.about |= {"model": model.name, "text": request.text}
     which = view.choices("View", "view", {name: LESSONS["write"].views[name] for name in GENERATION_VIEWS})
+    view.read(reading("The model wrote “{text}”.", text=generation.text))
     GENERATION_VIEWS[which](view, model, request, generation)
     notation_caption(view, model, [*generation.prompt.labels, *generation.table().token])
     view.data("Candidates at every step", generation.table())

@@ -115,6 +115,7 @@ def test_a_generation_is_drawn_whole_past_the_pages_limit_and_holds_no_model(tmp
     written = model.generate("owls", 70, temperature=3, seed=1)
     shown = bv.show(written)
     assert len(written.ids) > 60
+    assert written.text in str(shown)
     pd.testing.assert_frame_equal(shown.tables["Candidates at every step"], written.table())
     assert "Transformer" not in str(pickle.dumps(written))
     assert str(tmp_path) not in document(shown) + shown._repr_html_()

@@ -214,7 +214,8 @@ def _workbook(name: str, data: bytes, tables: Sequence[EditedTable]) -> bytes:
                 sheet.move_range(f"A{above + 1}:{right}{below - 1}", rows=-count)
         if dropped:
             sheet.delete_rows(last + 1 - len(dropped), len(dropped))
-            for linked in (one for row in sheet.iter_rows() for one in row if one.hyperlink):
-                linked.hyperlink.ref = linked.coordinate  # a moved cell's link would stay with the row's old place
+            for moved in (one for row in sheet.iter_rows() for one in row):
+                if moved.hyperlink:  # it would stay with the row's old place
+                    moved.hyperlink.ref = moved.coordinate
     book.save(content := io.BytesIO())
     return content.getvalue()

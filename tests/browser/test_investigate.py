@@ -197,7 +197,7 @@ def test_one_click_shows_the_circuit_in_gpt2_and_back_undoes_an_edit(user):
     user.expect_reading("head 9-11 restores the largest share of that gap, 37%")
     cell(user, 6, 6).click()
     user.expect_reading("The chosen head, 6-6, has 34%")
-    shares = run_snippet(user)["restored"].flatten().sort(descending=True).values
+    shares = run_snippet(user)["found"].restored.flatten().sort(descending=True).values
     assert downloaded(user, "Patching").restored.tolist() == pytest.approx(shares.tolist(), abs=1e-4)
 
     user.page.get_by_label("Corrupt text").fill("John gave it to")

@@ -43,7 +43,7 @@ def test_text_becomes_the_ids_that_transformers_gives(user):
     value = oracle.outputs(oracle.TINY, text, pair)[1].hidden_states[0][0, star, 0]
     user.expect_reading(f"LayerNorm turns into {value:.3f}".replace("-", "−"))
 
-    user.click("One row for both kinds of “bank”")
+    user.click("Back to the example").settle().click("One row for both kinds of “bank”")
     model, tokenizer = oracle.reference(oracle.TINY)
     table = model.bert.embeddings.word_embeddings.weight
     cosines = torch.cosine_similarity(table, table[tokenizer.convert_tokens_to_ids("bank")][None]).topk(2)

@@ -66,7 +66,7 @@ LESSONS = {
             "Inside a layer",
             "layer",
             13,
-            {"hand": "By hand", "layer": "The real model", "masks": "Padding and causal masks"},
+            {"hand": "By hand", "layer": "The real model", "masks": "Attention masks"},
             {"models": "Architectures"},
             bare_view="layer",
             opens_with={"layer": {"step": "qkv"}},

@@ -49,7 +49,7 @@ CHECKS = (
         ),
     ),
     Check(
-        "After “Padding and causal masks”: your code pads a batch, and forgets the padding mask. What happens?",
+        "After “Attention masks”: your code pads a batch, and forgets the padding mask. What happens?",
         ["It stops with an error", "Nothing, since [PAD] is empty", "The shorter texts get other hidden states"],
         AnswerKey(
             [2],

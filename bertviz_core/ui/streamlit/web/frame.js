@@ -99,7 +99,9 @@ document.addEventListener("input", ({ target }) => {
   if (!(target instanceof HTMLTextAreaElement)) return;
   const name = sentenceOf(target);
   if (name !== "text" && name !== "pair") return;
-  for (const link of document.querySelectorAll('a[data-follow]:is([data-sentence="any"], :not([data-sentence]))')) {
+  for (const link of document.querySelectorAll(
+    'a[data-follow]:is([data-sentence="any"], [data-sentence="lesson"], :not([data-sentence]))',
+  )) {
     const url = new URL(link.getAttribute("href") ?? "", location.href);
     url.searchParams.set(name, target.value);
     if (url.href.length < 25_000) link.setAttribute("href", url.href);

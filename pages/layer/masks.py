@@ -25,7 +25,7 @@ from bertviz_core.wording import Reading, counted, percent, reading, require_fin
 
 SHORT_TEXT = Example("A short text", "The crow was thirsty.")
 MAX_TOKENS, MAX_PADDING = 10, 5  # so that three maps fit side by side, with every token named
-MASKS = {"No mask": (False, False), "Padding mask": (True, False), "Attention masks": (True, True)}
+MASKS = {"No mask": (False, False), "Padding mask": (True, False), "Padding and causal masks": (True, True)}
 ROUNDING = 1e-4  # a smaller change of a hidden state comes from float32 alone
 FORMULA = (
     r"\mathrm{softmax}\!\left(\frac{QK^\top}{\sqrt{d}} + M\right) V \qquad "

@@ -104,7 +104,9 @@ def test_own_documents_survive_a_refusal_and_their_model_works_on_other_pages(us
 )
 def test_every_page_opens_on_the_toy(user, route):
     user.open(f"/{route.path}", model="toy")
-    expect(user.main.locator("canvas, .js-plotly-plot, .chip, .ladder, .whole, .panel, dl").first).to_be_visible()
+    expect(
+        user.main.locator("canvas, .js-plotly-plot, .chip, .ladder, .whole, .words, .panel, dl").first
+    ).to_be_visible()
     expect(user.page.get_by_test_id("stAlertContentError")).to_have_count(0)
     expect(user.alerts.filter(has_text="cannot spell")).to_have_count(0)
 

@@ -16,6 +16,7 @@ PARTS = (
     "training",
     "evaluation",
     "influence",
+    "tagging",
     "whole_model",
     "context",
     "live",

@@ -24,7 +24,7 @@ from bertviz_core.text.encoded import Encoded
 from bertviz_core.wording import counted
 
 SORT_BUFFER = 1024  # texts; among so many, a batch finds its fill of one length
-BATCH_TOKENS = 2048
+BATCH_TOKENS = 768  # larger batches take more memory, and are no faster on a CPU
 
 
 @torch.inference_mode()

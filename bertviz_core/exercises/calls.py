@@ -86,7 +86,7 @@ def perform(namespace: Namespace, call: Call) -> Any:
     args = [value.clone() if isinstance(value, Tensor) else value for value in call.args.values()]
     result = _dispatch(namespace, call, args)
     for (name, before), after in zip(call.args.items(), args, strict=True):
-        if isinstance(before, Tensor) and not before.equal(after):
+        if isinstance(before, Tensor) and not before.nan_to_num().equal(after.nan_to_num()):  # NaN equals nothing
             raise BrokenRuleError(
                 f"It changes its input {name} in place, which the caller still needs. Make a new tensor: "
                 "write x = x + y and not x += y, or work on a .clone()."

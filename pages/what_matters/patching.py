@@ -189,6 +189,7 @@ def show(view: View, model: Model, inputs: PatchingInputs, toolbar: Box) -> None
         f"pair = make_patching_pair(model, clean, corrupt, {case.answer!r}, {case.rival!r})",
         f"found = activation_patching(model, pair, by={by!r})  # model.patch gives its `restored` alone",
         'print(f"logit difference: clean {found.clean:.3f}, corrupt {found.corrupt:.3f}")',
+        "print(found.table().groupby('layer').head(1).to_string())  # each layer's largest share",
         "table = found.table()",
     )
     view.code(ActivationPatcher)

@@ -41,7 +41,8 @@ def drawn_pages(folder):
             if settings.get("view") == "causes":  # its example has more letters than these models have positions
                 settings["text"] = "Owls hunt. Mice hide."
             view = views.run(path, model=folder, **settings)
-            assert not views.errors(view), (path, settings)
+            unnamed_tags = "does not say what its"  # a random tagger's are LABEL_0 and so on
+            assert all(path == "data" and unnamed_tags in error for error in views.errors(view)), (path, settings)
             assert "ignored" not in view.notices
             assert view.figures or view.tables or view.notices, (path, settings)
             assert not set("Ġ▁") & set(view.reading + "".join(table.to_csv() for table in view.tables.values()))

@@ -3,7 +3,7 @@
 import pytest
 
 from bertviz_core.api import Model
-from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, GPT_MODEL, NER_MODEL, SENTIMENT_MODEL
+from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL, GPT_MODEL, SENTIMENT_MODEL
 from bertviz_core.checkpoints.home import EXAMPLE, EXAMPLE_FIXED
 from bertviz_core.server.identity import OWNER, Caller
 from bertviz_core.server.model_store import MODEL_STORE
@@ -99,7 +99,7 @@ def test_a_step_chosen_on_the_page_is_named_everywhere_and_the_sidebar_still_cho
 @pytest.mark.parametrize(
     ("path", "setting", "chosen", "stand_in"),
     [
-        ("data", "tuned", NER_MODEL, EXAMPLE),
+        ("data", "tuned", "bert-tiny", EXAMPLE),
         ("tasks", "tuned", "bert-tiny", SENTIMENT_MODEL),
         ("write", "writer", "bert-tiny", GPT_MODEL),
     ],

@@ -108,7 +108,8 @@ def test_every_page_opens_on_the_toy(user, route):
         user.main.locator("canvas, .js-plotly-plot, .chip, .ladder, .whole, .words, .panel, dl").first
     ).to_be_visible()
     expect(user.page.get_by_test_id("stAlertContentError")).to_have_count(0)
-    expect(user.alerts.filter(has_text="cannot spell")).to_have_count(0)
+    if route.path != "context":  # its labelled uses are fixed texts, and the page says what the toy cannot spell
+        expect(user.alerts.filter(has_text="cannot spell")).to_have_count(0)
 
 
 def test_with_no_network_and_no_cache_it_starts_on_the_toy(visit, fake_hub, folder, tmp_path):

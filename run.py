@@ -143,6 +143,7 @@ def main(arguments: list[str]) -> int:
     if arguments[:1] == ["site"]:
         install_once("site.stamp", ["requirements-site.txt"], "Installing the exporter", "-r", "requirements-site.txt")
     if arguments[:1] != ["test"]:
+        os.environ["BERT_EXPLORER_COMMAND"] = "python run.py"  # for advice: .venv's bert-explorer is not on the PATH
         return run([str(PYTHON), "-m", "bertviz_core", *arguments])
     install_once("tests.stamp", ["requirements-dev.txt"], "Installing the test tools", "-r", "requirements-dev.txt")
     os.chdir(ROOT)

@@ -1,5 +1,9 @@
 """Errors that a user can cause. Their text names the cause and the way out, and is fit to show."""
 
+import os
+
+COMMAND = os.environ.get("BERT_EXPLORER_COMMAND", "bert-explorer")  # as this user types it; run.py sets the variable
+
 
 class ExplorerError(Exception):
     """The base of every error that a user can cause."""

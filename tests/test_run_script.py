@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 import venv
 from pathlib import Path
 from types import SimpleNamespace
@@ -29,6 +30,7 @@ def start(tmp_path, monkeypatch):
     for name, value in (replaced | {"run": lambda command: commands.append(" ".join(command[1:]))}).items():
         monkeypatch.setattr(run, name, value)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("BERT_EXPLORER_COMMAND", "bert-explorer")  # so that what run.py sets is undone
 
     def start(*arguments):
         commands.clear()
@@ -47,6 +49,14 @@ def test_it_installs_once_and_again_after_a_change(start, tmp_path):
     assert start("test", "--slow") == ["-m pytest --slow"]
     (tmp_path / "requirements.txt").write_text("torch==2.13.0\n")
     assert len(start()) == 2
+
+
+@pytest.mark.slow
+def test_advice_names_the_command_that_the_user_has(start, tmp_path):
+    start("exercises", "work")
+    said = subprocess.check_output([sys.executable, "-m", "bertviz_core", "exercises", "work"], text=True)
+    assert f"python run.py check {Path('work/my_bert.py')}" in said
+    assert "bert-explorer" not in said + (tmp_path / "work/my_bert.py").read_text("utf-8")
 
 
 def test_only_the_site_installs_the_exporter(start):

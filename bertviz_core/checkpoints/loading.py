@@ -13,7 +13,7 @@ from bertviz_core.checkpoints.download import latest_snapshot
 from bertviz_core.checkpoints.families.config import parse_config
 from bertviz_core.checkpoints.hub import cache
 from bertviz_core.checkpoints.hub.client import DownloadProgress
-from bertviz_core.errors import CheckpointError, quoted
+from bertviz_core.errors import COMMAND, CheckpointError, quoted
 from bertviz_core.model.device import device_lock
 from bertviz_core.model.fast_paths import optimize_for_inference
 from bertviz_core.model.transformer import Transformer
@@ -74,7 +74,7 @@ def resolve_on_hub(
         on_note(cache.cached_commit_note(folder))
         return folder
     if not download:
-        raise CheckpointError(f"It is not on this computer. “bert-explorer download {name}” fetches it.")
+        raise CheckpointError(f"It is not on this computer. “{COMMAND} download {name}” fetches it.")
     return latest_snapshot(repo, progress, on_note, **parts)
 
 

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from bertviz_core.errors import COMMAND
 from bertviz_core.exercises.starter import SCRIPT, write_starter
 
 
@@ -17,5 +18,5 @@ def run(arguments: argparse.Namespace) -> None:
     for path, is_new in write_starter(folder).items():
         print(f"Wrote {path}" if is_new else f"Kept {path}, which was already there")
     script = f'"{folder / SCRIPT}"' if " " in str(folder) else folder / SCRIPT
-    print(f"Fill in either one. To check it:   bert-explorer check {script}")
-    print(f"To see pictures at each save:      bert-explorer --watch {script}")
+    print(f"Fill in either one. To check it:   {COMMAND} check {script}")
+    print(f"To see pictures at each save:      {COMMAND} --watch {script}")

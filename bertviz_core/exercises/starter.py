@@ -5,7 +5,7 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
-from bertviz_core.errors import ExplorerError, quoted
+from bertviz_core.errors import COMMAND, ExplorerError, quoted
 from bertviz_core.exercises.catalogue import EXERCISES, SOLUTION, definitions
 
 SCRIPT, NOTEBOOK = "my_bert.py", "my_bert.ipynb"
@@ -15,7 +15,7 @@ RULES = (
     "Replace each `raise NotImplementedError` with your code, in any style, with torch alone. Keep the names, the "
     "arguments and each `__init__`, since weights are loaded by those names. Change no input in place. You may call "
     "earlier exercises: until yours pass, ours stand in for them, except in the two finales. The links to the lessons "
-    "work while `bert-explorer` runs."
+    "work while the app runs."
 )
 
 
@@ -24,10 +24,12 @@ def script() -> str:
 
 {textwrap.fill(RULES, 116)}
 
-    bert-explorer check {SCRIPT}                     checks every exercise, with details for the first that fails
-    bert-explorer check {SCRIPT} --hint 1            adds a hint
-    bert-explorer check {SCRIPT} --exercise Block    gives the details and hints of another exercise
-    bert-explorer --watch {SCRIPT}                   checks at each save, and draws yours beside the right one
+With this file's path as FILE:
+
+    {COMMAND} check FILE                     checks every exercise, with details for the first that fails
+    {COMMAND} check FILE --hint 1            adds a hint
+    {COMMAND} check FILE --exercise Block    gives the details and hints of another exercise
+    {COMMAND} --watch FILE                   checks at each save, and draws yours beside the right one
 """
 
 {IMPORTS}

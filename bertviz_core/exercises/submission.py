@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from types import CodeType
 
-from bertviz_core.errors import ExplorerError, quoted
+from bertviz_core.errors import COMMAND, ExplorerError, quoted
 from bertviz_core.exercises.catalogue import EXERCISES
 from bertviz_core.text.files.decoding import decode_text
 from bertviz_core.text.files.notes import FileNotes
@@ -133,7 +133,7 @@ def require_checkable(path: Path) -> None:
     if path.is_dir():
         raise ExplorerError(f"{quoted(path)} is a folder. Name the .py or .ipynb file in it.")
     if not path.is_file():
-        raise ExplorerError(f"There is no file {quoted(path)}. “bert-explorer exercises FOLDER” writes a new one.")
+        raise ExplorerError(f"There is no file {quoted(path)}. “{COMMAND} exercises FOLDER” writes a new one.")
     if path.suffix.lower() not in MAX_BYTES:
         raise ExplorerError(f"{quoted(path.name)} is neither a .py file nor a notebook, .ipynb.")
     if path.stat().st_size > (limit := MAX_BYTES[path.suffix.lower()]):

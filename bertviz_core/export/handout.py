@@ -9,7 +9,7 @@ from bertviz_core.checkpoints.catalogue import CATALOGUE
 from bertviz_core.checkpoints.home import RUN_PREFIX
 from bertviz_core.checkpoints.hub import cache
 from bertviz_core.decks.deck import Deck, DeckStep, PollQuestion
-from bertviz_core.errors import DeckError, quoted
+from bertviz_core.errors import COMMAND, DeckError, quoted
 from bertviz_core.export.bundle import WEB, AssetBundle, page_class
 from bertviz_core.export.document import standalone_document
 from bertviz_core.export.offline_view import MissingModel, OfflineView, build_view
@@ -68,7 +68,7 @@ def _what_is_missing(name: str, reason: str) -> str:
     if host.is_class():
         return f"{model} is not one of this class's. Start the class with --offer for it, or remove the step."
     if name in CATALOGUE or (cache.is_repo_id(name) and not Path(name).is_dir()):
-        return f"{model} is not on this computer. Fetch it with “bert-explorer download {name}”, or remove the step."
+        return f"{model} is not on this computer. Fetch it with “{COMMAND} download {name}”, or remove the step."
     return (
         f"{model} is not open. If it is a folder of yours, open it in the app and hand the deck out from Decks. "
         "Or name it with --model, which the steps that name no model then use too."

@@ -19,7 +19,7 @@ from bertviz_core.checkpoints.catalogue import CATALOGUE, repo_id
 from bertviz_core.checkpoints.hub import cache
 from bertviz_core.checkpoints.loading import errors_named, local_folder, locate, resolve_on_hub
 from bertviz_core.checkpoints.names import ModelName
-from bertviz_core.errors import CheckpointError, ExplorerError, NoTokenizerError, OfflineError, quoted
+from bertviz_core.errors import COMMAND, CheckpointError, ExplorerError, NoTokenizerError, OfflineError, quoted
 from bertviz_core.model.device import choose_device
 from bertviz_core.server import host
 from bertviz_core.server.work_queue import QUEUE, SHUTDOWN_SECONDS
@@ -230,7 +230,7 @@ class ModelStore:
         def progress(done: int, total: int) -> None:
             if name not in (*CATALOGUE, *self._size_shown, host.start_model()):
                 entry.unconfirmed_bytes = max(1, total)
-                raise _UnconfirmedDownloadError(f"“bert-explorer download {name}” fetches it.")
+                raise _UnconfirmedDownloadError(f"“{COMMAND} download {name}” fetches it.")
             entry.download = (done, total)
 
         def find(part: str, **options: Any) -> Path:

@@ -4,7 +4,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from urllib.parse import parse_qsl
 
-from bertviz_core.errors import ExplorerError
+from bertviz_core.errors import COMMAND, ExplorerError
 from bertviz_core.exercises import starter
 from bertviz_core.exercises.catalogue import EXERCISES, Exercise
 from bertviz_core.exercises.submission import read_submission, require_checkable
@@ -62,7 +62,7 @@ def _how_to_start(view: View, may_watch: bool) -> None:
             view.control("line", "Your file", "file", typed, keep, placeholder=hint, label_visibility="collapsed")
             view.action("Watch this file", partial(_watch_typed_file, view), "primary", "It runs with your rights")
     if not may_watch:
-        view.caption(view.prose["Elsewhere"])
+        view.caption(view.prose["Elsewhere"].format(command=COMMAND))
 
 
 def _status(work: CheckedWork, name: str) -> str:
@@ -98,7 +98,7 @@ def _task(view: View, exercise: Exercise) -> None:
     path, _, query = exercise.lesson.partition("?")
     view.link(f"The lesson: {LESSONS[path].title}", path, **dict(parse_qsl(query)))
     view.add(Code("The solution", lambda: exercise.solution), view.slots["formula"])
-    view.notes("How to start", "How your code is checked")
+    view.notes("How to start", "How your code is checked", command=COMMAND)
 
 
 def _watched_work(view: View, path: Path) -> CheckedWork:

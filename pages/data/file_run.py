@@ -11,6 +11,7 @@ from bertviz_core.analysis.evaluation.scoring import score_texts
 from bertviz_core.analysis.progress import Progress
 from bertviz_core.api import Model
 from bertviz_core.checkpoints.home import EXAMPLE_MISLABELLED
+from bertviz_core.errors import COMMAND
 from bertviz_core.server.cache import KeyedArgument, cached
 from bertviz_core.text.example_files import ENTITIES_FILE, QUESTIONS_FILE
 from bertviz_core.text.files.column_roles import ColumnChoice, ColumnsError, ModelLabels
@@ -91,7 +92,7 @@ def _characters(rows: KeyedArgument[Rows]) -> int:
 
 def check_limits(view: View, rows: KeyedArgument[Rows]) -> None:
     count, limit = len(rows.value.texts), MAX_ROWS if view.caller.can_teach else MAX_VISITOR_ROWS
-    advice = "Use a part of it, or run “bert-explorer evaluate” on your own computer."
+    advice = f"Use a part of it, or run “{COMMAND} evaluate” on your own computer."
     if count > limit:
         raise FileError(f"The file has {count:,} rows, and the limit here is {limit:,}. {advice}")
     if not view.caller.can_teach and (length := view.compute(_characters, rows)) > MAX_VISITOR_CHARACTERS:

@@ -8,7 +8,7 @@ from bertviz_core.checkpoints.catalogue import repo_id
 from bertviz_core.checkpoints.home import RUN_PREFIX, is_built_in, is_run_id, runs_folder
 from bertviz_core.checkpoints.hub import cache
 from bertviz_core.decks.deck import MAX_LINK, DeckStep
-from bertviz_core.errors import DeckError, quoted
+from bertviz_core.errors import COMMAND, DeckError, quoted
 from bertviz_core.server import host, upload_store
 from bertviz_core.server.model_store import MODEL_STORE, is_allowed
 from bertviz_core.ui.lecture.presenting import view_link
@@ -70,7 +70,7 @@ def _model_problem(name: str) -> str:
         return f"{quoted(name, 80)} is not one of this class's models. Start the class with --offer for it."
     if is_here or cache.find_snapshot(repo_id(own)):
         return ""
-    return f"Its model is not on this computer. Fetch it with “bert-explorer download {own}”."
+    return f"Its model is not on this computer. Fetch it with “{COMMAND} download {own}”."
 
 
 def step_problems(steps: tuple[DeckStep, ...]) -> dict[str, str]:

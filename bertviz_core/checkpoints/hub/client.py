@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from bertviz_core.checkpoints import memory
 from bertviz_core.checkpoints.hub import cache
-from bertviz_core.errors import CheckpointError, OfflineError, quoted
+from bertviz_core.errors import COMMAND, CheckpointError, OfflineError, quoted
 
 DownloadProgress = Callable[[int, int], None]  # bytes so far, bytes in all
 
@@ -124,7 +124,7 @@ def file_finder(folder: Path, fetch: bool = True, present: set[str] | None = Non
             return folder / name if (folder / name).is_file() else None
         unknown = f"It was downloaded without looking for its {name}, which may say how it compares texts."
         if not fetch:
-            raise OfflineError(f"{unknown} “bert-explorer download {cache.repo_of(folder)}” fetches that.")
+            raise OfflineError(f"{unknown} “{COMMAND} download {cache.repo_of(folder)}” fetches that.")
         try:
             present = present or list_files(f"{cache.repo_of(folder)}@{folder.name}").names
         except CheckpointError as error:

@@ -10,7 +10,7 @@ from functools import partial
 from urllib.parse import urlencode
 
 from bertviz_core.checkpoints.home import SHIPPED_MODELS
-from bertviz_core.errors import ExplorerError, quoted
+from bertviz_core.errors import COMMAND, ExplorerError, quoted
 from bertviz_core.export.offline_view import MissingModel, OfflineScreen, OfflineView, build_view
 from bertviz_core.export.site.frame import digest
 from bertviz_core.export.site.instructions import LeftOut
@@ -178,7 +178,7 @@ class Course:
             return build_view(state.path, state.query | more, Caller(OWNER), self.on_status, screen)
         except MissingModel as missing:
             name, reason = missing.args
-            advice = reason or f"Fetch it with “bert-explorer download {name}”."
+            advice = reason or f"Fetch it with “{COMMAND} download {name}”."
             title = ROUTES[state.path].title
             raise ExplorerError(f"The lesson {quoted(title)} needs the model {quoted(name)}. {advice}") from None
 

@@ -25,7 +25,7 @@ from bertviz_core.checkpoints.home import (
 from bertviz_core.checkpoints.hub import cache
 from bertviz_core.checkpoints.loading import local_folder
 from bertviz_core.checkpoints.names import ModelName
-from bertviz_core.errors import ExplorerError, quoted
+from bertviz_core.errors import COMMAND, ExplorerError, quoted
 from bertviz_core.server import host
 from bertviz_core.server.model_store import MODEL_STORE, ModelLoad
 from bertviz_core.server.permissions import get_model, may_use, open_model
@@ -348,7 +348,7 @@ def _refusal_message(name: str) -> str:
     if name.startswith(RUN_PREFIX):
         return "That run's model is not open to you: it was deleted, or it is private to whoever trained it."
     if host.is_class():
-        hint = f" A teacher can add it with “bert-explorer download {name}”." if name in CATALOGUE else ""
+        hint = f" A teacher can add it with “{COMMAND} download {name}”." if name in CATALOGUE else ""
         return f"{quoted(name)} is not one of this class's models.{hint}"
     return (
         f"{quoted(name)} is not open to visitors. If this app is yours, use the private link that its terminal shows."

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from bertviz_core.analysis.heads.batching import length_sorted_batches
+from bertviz_core.analysis.batching import streamed_batches
 from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.progress import Progress, no_progress
 from bertviz_core.errors import EmptyTextError, ExplorerError, TextError
@@ -109,7 +109,7 @@ def word_contexts(
     uses = list(islice(find_uses(model.tokenizer, word, texts), limit))
     inputs = [(list(same), encoded) for encoded, same in groupby(range(len(uses)), lambda at: uses[at].encoded)]
     vectors, done = torch.empty(model.config.layers + 1, len(uses), model.config.width), 0
-    for batch in length_sorted_batches(inputs):
+    for batch in streamed_batches(inputs):
         progress(done, len(inputs))
         recorder = Recorder("embeddings.output", "layers.*.output")
         last = model.observe([encoded for _, encoded in batch], recorder)  # after the final norm, if there is one

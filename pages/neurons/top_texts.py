@@ -9,7 +9,7 @@ import pandas as pd
 from torch import Tensor
 
 from bertviz_core.analysis.atlas_samples import sample_passages
-from bertviz_core.analysis.heads.batching import length_sorted_batches
+from bertviz_core.analysis.batching import streamed_batches
 from bertviz_core.analysis.heads.profile import encode_passage
 from bertviz_core.analysis.neurons.activations import neuron_activations, ordinary_tokens
 from bertviz_core.analysis.neurons.corpus import corpus_sentences, shipped_index
@@ -48,7 +48,7 @@ class ActivatedText(NamedTuple):
 def activate_texts(model: Model, neuron: Neuron, texts: tuple[str, ...]) -> list[ActivatedText]:
     """As in the index, special tokens do not count."""
     found: dict[str, ActivatedText] = {}
-    for batch in length_sorted_batches((text, encode_passage(model, (text, ""))) for text in texts):
+    for batch in streamed_batches((text, encode_passage(model, (text, ""))) for text in texts):
         inputs = [encoded for _, encoded in batch]
         rows = neuron_activations(model, neuron, inputs).where(ordinary_tokens(model, inputs), math.nan)
         found |= {text: ActivatedText(one, row[: len(one)]) for (text, one), row in zip(batch, rows, strict=True)}

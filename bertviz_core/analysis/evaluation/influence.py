@@ -21,13 +21,14 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from bertviz_core.analysis.batching import length_sorted_batches
 from bertviz_core.analysis.evaluation.evaluate import DataSource, Evaluation, as_files, evaluate, evaluate_file
 from bertviz_core.analysis.evaluation.predictions import NO_LABELS, Predictions
 from bertviz_core.analysis.evaluation.scoring import TextPair, clip_text, score_texts
 from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.outputs import OutputKind
 from bertviz_core.analysis.progress import Progress, no_progress
-from bertviz_core.analysis.tasks.classification import batch_logits, length_sorted_batches
+from bertviz_core.analysis.tasks.classification import batch_logits
 from bertviz_core.checkpoints.families.tables import FAMILIES
 from bertviz_core.checkpoints.loading import prepare_for_inference
 from bertviz_core.errors import EmptyTextError, ExplorerError

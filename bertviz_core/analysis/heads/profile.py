@@ -2,14 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sized
 from dataclasses import dataclass
 
 import pandas as pd
 import torch
 from torch import Tensor
 
-from bertviz_core.analysis.heads.batching import length_sorted_batches, reduce_attention
+from bertviz_core.analysis.batching import streamed_batches
 from bertviz_core.analysis.heads.patterns import MEASURES, HeadMeasures, link_features, measure_heads, measure_uniform
 from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.progress import Progress, no_progress
@@ -62,6 +62,19 @@ def _encode_all(model: LoadedModel, passages: Iterable[Passage]) -> Iterator[tup
             continue
 
 
+def reduce_attention(model: LoadedModel, inputs: list[Encoded], reduce: Callable[[Tensor], Tensor]) -> Tensor:
+    """`reduce` of each layer's (batch, heads, tokens, tokens) attention, stacked as (batch, layers, ...)."""
+    results = []
+
+    def tap(name: str, tensor: Tensor) -> Tensor:
+        if name.endswith(".weights"):
+            results.append(reduce(tensor))
+        return tensor
+
+    model.check_finite(model.observe(inputs, tap))
+    return torch.stack(results, dim=1)
+
+
 def _measure_batch(model: LoadedModel, inputs: list[Encoded]) -> tuple[Tensor, Tensor, Tensor]:
     """Sums for each input, (batch, layers, heads, 10) and (batch, 10) for uniform attention; and the heads' overlap.
 
@@ -93,7 +106,7 @@ def profile_heads(model: LoadedModel, passages: Iterable[Passage], progress: Pro
     tally: Counter[str] = Counter()
     total = len(passages) if isinstance(passages, Sized) else 0
 
-    for batch in length_sorted_batches(_encode_all(model, passages)):
+    for batch in streamed_batches(_encode_all(model, passages)):
         progress(tally["inputs"], total)
         measured, baselines, shared = _measure_batch(model, [encoded for _, encoded in batch])
         sums, uniform, overlap = sums + measured.sum(dim=0), uniform + baselines.sum(dim=0), overlap + shared

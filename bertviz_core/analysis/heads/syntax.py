@@ -10,7 +10,8 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from bertviz_core.analysis.heads.batching import length_sorted_batches, reduce_attention
+from bertviz_core.analysis.batching import streamed_batches
+from bertviz_core.analysis.heads.profile import reduce_attention
 from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.progress import Progress, no_progress
 from bertviz_core.errors import TextError
@@ -128,7 +129,7 @@ def score_syntax(
             else:
                 tally["too long"] += 1
 
-    for batch in length_sorted_batches(readable()):
+    for batch in streamed_batches(readable()):
         progress(tally["read"] + tally["no arcs"] + tally["too long"], len(sentences))
         words = max(len(sentences[index].words) for index, _ in batch)
         guessed = predict_parents(model, [encoded for _, encoded in batch], words).numpy()

@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from bertviz_core.analysis.heads.batching import equal_length_batches
+from bertviz_core.analysis.batching import streamed_batches
 from bertviz_core.analysis.heads.profile import encode_passage
 from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.neurons.gates import Neuron, validate_neuron
@@ -69,7 +69,7 @@ def text_batches(
             except EmptyTextError:
                 continue
 
-    for batch in equal_length_batches(encoded_texts(), SORT_BUFFER, BATCH_TOKENS):
+    for batch in streamed_batches(encoded_texts(), BATCH_TOKENS, SORT_BUFFER, min_tokens=1):  # no padding at all
         numbered, inputs = zip(*batch, strict=True)
         for one in inputs:
             tally.update(texts=1, tokens=one.special.count(False), cut=int(one.dropped > 0), unknown=len(one.unknown))

@@ -1,6 +1,5 @@
 """A sentence classifier's logits, for one text or for many. `label_logits` is the only route to them."""
 
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -8,41 +7,18 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from bertviz_core.analysis.batching import batch_tokens, length_sorted_batches
 from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.outputs import classifier_output
 from bertviz_core.analysis.progress import Progress, no_progress
 from bertviz_core.model.fast_paths import forward_summary
 from bertviz_core.text.encoded import Encoded
 
-CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 768, 16_384
-
 
 def require_classifier(model: LoadedModel) -> None:
     if model.network.sequence_head is None:
         usual = f"{model.name} has no sentence classifier. Fine-tune one, or open one that is."
         raise model.network.missing_head_error("sequence_head", usual)
-
-
-def length_sorted_batches(
-    inputs: Sequence[Encoded], max_tokens: int, max_rows: int = sys.maxsize, min_tokens: int = sys.maxsize
-) -> Iterator[list[int]]:
-    """Inputs of similar length share a batch, so that little of it is padding.
-
-    Once a batch has `min_tokens`, it takes no input that would need padding.
-    """
-    waiting = sorted(range(len(inputs)), key=lambda index: -len(inputs[index]))
-    while waiting:
-        longest = len(inputs[waiting[0]])
-        fitting = waiting[: max(1, min(max_rows, max_tokens // longest))]
-        batch = [
-            index for at, index in enumerate(fitting) if at * longest < min_tokens or len(inputs[index]) == longest
-        ]
-        yield batch
-        del waiting[: len(batch)]
-
-
-def batch_tokens(model: LoadedModel) -> int:
-    return CPU_BATCH_TOKENS if model.device.type == "cpu" else GPU_BATCH_TOKENS
 
 
 def batch_logits(model: LoadedModel, inputs: Sequence[Encoded]) -> Tensor:

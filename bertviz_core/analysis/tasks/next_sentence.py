@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from bertviz_core.analysis.batching import length_sorted_batches
 from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.progress import Progress, no_progress
 from bertviz_core.errors import EmptyTextError
@@ -41,13 +42,11 @@ def segment_tap(segments: bool) -> Tap:
 def nsp_logits(
     model: LoadedModel, inputs: Sequence[Encoded], segments: bool = True, progress: Progress = no_progress
 ) -> Tensor:
-    """(inputs, 2). Inputs of similar length share a batch, so that little of it is padding."""
-    order = sorted(range(len(inputs)), key=lambda index: -len(inputs[index]))
-    logits = torch.empty(len(inputs), 2)
-    while order:
-        progress(len(inputs) - len(order), len(inputs))
-        size = max(1, BATCH_TOKENS // len(inputs[order[0]]))
-        batch, order = order[:size], order[size:]
+    """(inputs, 2)."""
+    logits, done = torch.empty(len(inputs), 2), 0
+    for batch in length_sorted_batches(inputs, BATCH_TOKENS):
+        progress(done, len(inputs))
         hidden = model.run([inputs[index] for index in batch], segment_tap(segments))
         logits[batch] = model.network.nsp_logits(hidden).cpu()
+        done += len(batch)
     return model.check_finite(logits)

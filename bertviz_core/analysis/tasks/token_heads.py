@@ -10,10 +10,10 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from bertviz_core.analysis.batching import batch_tokens, length_sorted_batches
 from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.outputs import OutputKind, classifier_output
 from bertviz_core.analysis.progress import Progress, no_progress
-from bertviz_core.analysis.tasks.classification import batch_tokens, length_sorted_batches
 from bertviz_core.analysis.tasks.windows import Window, sliding_windows
 from bertviz_core.errors import ExplorerError, TextError, quoted
 from bertviz_core.text.encoded import Encoded

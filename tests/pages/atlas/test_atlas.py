@@ -2,6 +2,7 @@
 
 import math
 import weakref
+from functools import partial
 from itertools import cycle, islice
 
 import numpy as np
@@ -10,7 +11,7 @@ import torch
 
 import bertviz_core as bv
 from bertviz_core.analysis.atlas_samples import SAMPLE_TEXT, SAMPLE_TREEBANK, sample_treebank
-from bertviz_core.analysis.heads import batching
+from bertviz_core.analysis.batching import streamed_batches
 from bertviz_core.analysis.heads.mds import mds
 from bertviz_core.analysis.heads.shipped_syntax import shipped_scores
 from bertviz_core.server.identity import OWNER, Caller
@@ -67,7 +68,9 @@ def test_base_has_the_heads_that_clark_found(base):
 
 
 def test_ten_times_the_text_holds_no_more_inputs_at_once(tiny, monkeypatch):
-    monkeypatch.setattr(batching, "SORT_BUFFER", 8)
+    monkeypatch.setattr(
+        "bertviz_core.analysis.heads.profile.streamed_batches", partial(streamed_batches, buffer_size=8)
+    )
     alive, most, encode = weakref.WeakValueDictionary(), [], tiny.tokenizer.encode
 
     def counted(*args, **options):

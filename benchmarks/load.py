@@ -20,8 +20,8 @@ MAX_MEMORY = 3.0  # GB
 HEAVY = "what-matters"
 
 
-def masked() -> str:
-    return text_of(16, next(SEEDS)).rpartition(" ")[0] + " [MASK]"
+def masked(tokens: int = 16) -> str:
+    return text_of(tokens, next(SEEDS)).rpartition(" ")[0] + " [MASK]"
 
 
 async def _visit(url: str, link: Link) -> float:
@@ -86,6 +86,20 @@ async def _own_sentences(url: Any, repeats: int, peaks: list[float]) -> list[Ben
     ]
 
 
+async def _behind_a_long_text(url: Any, view: str, repeats: int) -> BenchmarkRow:
+    """The long text has a different start each time, from half a second."""
+    alone, behind = [], []
+    for repeat in range(repeats):
+        alone.append(await _visit(url, (HEAVY, {"view": view, "text": masked()})))
+        long_text = asyncio.create_task(_visit(url, (HEAVY, {"view": view, "text": masked(512)})))
+        await asyncio.sleep(0.5 + 2 * repeat)
+        behind.append(await _visit(url, (HEAVY, {"view": view, "text": masked()})))
+        is_in_the_way = long_text.cancel()
+        assert is_in_the_way, "the long text ended first"
+        await asyncio.sleep(3)  # until the server has dropped it
+    return BenchmarkRow(f"A sentence there during a 512-token text, `view={view}`; alone", behind, alone, 2.5, True)
+
+
 def _other_loads() -> dict[str, list[Link]]:
     models = [name for name, entry in CATALOGUE.items() if cache.find_snapshot(entry.repo)][:9]
     return {
@@ -103,6 +117,8 @@ def rows(repeats: int) -> Iterator[BenchmarkRow]:
         asyncio.run(_visit(url, (HEAVY, {"view": "words"})))  # imports, and the first backward pass
         for view in ("heads", "words"):
             yield asyncio.run(_one_link(url, view, repeats, peaks))
+        for view in ("heads", "words"):
+            yield asyncio.run(_behind_a_long_text(url, view, repeats))
         yield from asyncio.run(_own_sentences(url, min(repeats, 3), peaks))
         yield BenchmarkRow("Peak memory in these; the limit", [max(peaks)], [MAX_MEMORY], 1, True, "GB")
         for name, links in _other_loads().items():

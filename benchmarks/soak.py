@@ -1,4 +1,4 @@
-"""Thirty visitors on every page while 300 phones vote: does anything fail, and does the memory level off?"""
+"""Thirty visitors on every page while 300 phones vote: does anything fail, wait long or fill the memory?"""
 
 import asyncio
 import math
@@ -8,11 +8,12 @@ import statistics
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unittest import mock
 from urllib.parse import urlencode
 
@@ -30,17 +31,23 @@ from tests.views import samples
 
 PAUSE, ROUND = 10, 30  # seconds between a visitor's sentences, on average; and over which a round's votes come in
 PAGE_TIMEOUT = 60  # seconds, after which a visitor closes a page that is still working
+MAX_TAIL = 20  # the 95th percentile of the waits over their median
 LONG_TEXTS, RUNS = 0.02, 0.04  # the shares of texts that have up to 512 tokens, and of tabs that train
 MAX_TOKENS = {"write": 160}  # by page, where its stated limit is lower
 TRAINING = ["copy-task", "copy-task", "pretrain", "finetune"]
 LINKS = {path: samples(path) for path in ROUTES}
 
 
+class Wait(NamedTuple):
+    seconds: float  # PAGE_TIMEOUT if the visitor gave up
+    link: str
+    is_long_text: bool
+
+
 @dataclass
 class SoakLog:
-    waits: list[float] = field(default_factory=list)
+    waits: list[Wait] = field(default_factory=list)
     shown: Counter[str] = field(default_factory=Counter)  # by page
-    given_up: Counter[str] = field(default_factory=Counter)
     errors: list[str] = field(default_factory=list)
     runs: int = 0
     lags: list[float] = field(default_factory=list)  # the projector's longest, in each round
@@ -51,19 +58,24 @@ class SoakLog:
         print(message, flush=True)
 
 
-def _text(rng: random.Random, path: str) -> str:
-    longest = MAX_TOKENS.get(path, 512)
-    return text_of(rng.randrange(64, longest + 1), next(SEEDS)) if rng.random() < LONG_TEXTS else sentence()
-
-
 async def _read(visitor: SocketTab, path: str, settings: dict[str, str], rng: random.Random, log: SoakLog) -> None:
     """Open a link, and if its page has a box, send three sentences."""
-    log.waits.append(await asyncio.wait_for(visitor.open(path, **settings), PAGE_TIMEOUT))
-    log.shown[path] += 1
+
+    async def wait(run: Awaitable[float], is_long_text: bool) -> None:
+        link = f"/{path}?{urlencode(settings)}"
+        try:
+            log.waits.append(Wait(await asyncio.wait_for(run, PAGE_TIMEOUT), link, is_long_text))
+        except TimeoutError:
+            log.waits.append(Wait(PAGE_TIMEOUT, link, is_long_text))
+            raise
+        log.shown[path] += 1
+
+    await wait(visitor.open(path, **settings), False)
     for _ in range(3 if "Sentence" in visitor.widgets else 0):
         await asyncio.sleep(rng.uniform(0, 2 * PAUSE))
-        log.waits.append(await asyncio.wait_for(visitor.type(_text(rng, path)), PAGE_TIMEOUT))
-        log.shown[path] += 1
+        is_long = rng.random() < LONG_TEXTS
+        text = text_of(rng.randrange(64, MAX_TOKENS.get(path, 512) + 1), next(SEEDS)) if is_long else sentence()
+        await wait(visitor.type(text), is_long)
     await asyncio.sleep(rng.uniform(0, PAUSE))
 
 
@@ -84,9 +96,7 @@ async def _browse(url: str, seed: int, log: SoakLog) -> None:
             async with tab(url) as visitor:
                 await (_train(visitor, rng, log) if trains else _read(visitor, path, settings, rng, log))
         except Exception as error:
-            if isinstance(error, TimeoutError) and not trains:
-                log.given_up[path] += 1
-            else:
+            if trains or not isinstance(error, TimeoutError):
                 log.failed("A run" if trains else f"/{path}?{urlencode(settings)}", error)
                 await asyncio.sleep(PAUSE)
 
@@ -101,12 +111,12 @@ async def _vote(teacher: Client, phones: list[Client], log: SoakLog) -> None:
 
 
 def _gigabytes(server: psutil.Process) -> float:
-    """The resident memory of the server and its workers. Shared libraries count once in each."""
-    total = server.memory_info().rss
+    """The resident memory of the server and its workers, with the libraries that they share counted once."""
+    sizes = [server.memory_info()]
     for worker in server.children(recursive=True):
         with suppress(psutil.NoSuchProcess):
-            total += worker.memory_info().rss
-    return total / 1e9
+            sizes.append(worker.memory_info())
+    return (sum(size.rss - size.shared for size in sizes) + max(size.shared for size in sizes)) / 1e9
 
 
 async def _soak(url: Any, teacher: Client, phones: list[Client], minutes: float) -> SoakLog:
@@ -134,15 +144,21 @@ def _report(log: SoakLog) -> bool:
     before, last = (
         statistics.median(part or medians) for part in (medians[-2 * quarter : -quarter], medians[-quarter:])
     )
-    waits = [f"{percentile(log.waits or [math.nan], share):.2f} s" for share in (0.5, 0.95)]
+    median, tail = (percentile([wait.seconds for wait in log.waits] or [math.nan], share) for share in (0.5, 0.95))
+    longest = max((wait.seconds for wait in log.waits if not wait.is_long_text), default=math.nan)
+    slowest = Counter(wait.link for wait in log.waits if wait.seconds >= tail).most_common(12)
+    given_up = sum(wait.seconds >= PAGE_TIMEOUT for wait in log.waits)
     unseen = [f"/{path}" for path in ROUTES if not log.shown[path]]
-    print(f"\n{len(log.waits):,} views of {len(log.shown)} pages: median wait {waits[0]}, 95th percentile {waits[1]}.")
-    print(f"Never shown: {', '.join(unseen) or 'none'}. Closed after {PAGE_TIMEOUT} s: {dict(log.given_up) or 'none'}.")
+    print(f"\n{len(log.waits):,} views of {len(log.shown)} pages. Never shown: {', '.join(unseen) or 'none'}.")
+    print(f"Median wait {median:.2f} s, 95th percentile {tail:.2f} s: {tail / median:.1f} times as long.")
+    print(f"A short text waited at most {longest:.1f} s. {given_up} views were closed after {PAGE_TIMEOUT} s.")
+    print(f"Most often above the 95th percentile: {', '.join(f'{link} ({times})' for link, times in slowest)}.")
     print(f"{log.runs} runs finished. {len(log.lags)} rounds of {PHONES} votes were counted exactly; ", end="")
     print(f"the projector was at most {max(log.lags, default=math.nan):.2f} s behind.")
     print(f"Memory: {before:.2f} GB in the third quarter, {last:.2f} GB in the last, and at most {max(peaks):.2f} GB.")
     print(f"{len(log.errors)} errors.")
-    return not (log.errors or unseen) and max(medians) < MAX_MEMORY
+    is_fair = tail <= MAX_TAIL * median and longest < PAGE_TIMEOUT
+    return not (log.errors or unseen) and is_fair and max(peaks) < MAX_MEMORY
 
 
 def soak(minutes: float) -> None:

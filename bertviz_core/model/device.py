@@ -4,7 +4,8 @@ import ctypes
 import platform
 import threading
 import warnings
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
 
 import torch
@@ -53,6 +54,21 @@ def _why_unusable(name: str) -> str:
 def device_lock(device: torch.device) -> AbstractContextManager[object]:
     """Hold this around any work on a device. Apple's GPU can crash when two threads use it at once."""
     return _MPS_LOCK if device.type == "mps" else nullcontext()
+
+
+@contextmanager
+def device_unlocked(device: torch.device) -> Iterator[None]:
+    """Let other threads use the device during a pause, however many times this one has locked it."""
+    depth = 0
+    with suppress(RuntimeError):  # this thread no longer holds it
+        while device.type == "mps":
+            _MPS_LOCK.release()
+            depth += 1
+    try:
+        yield
+    finally:
+        for _ in range(depth):
+            _MPS_LOCK.acquire()
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -1,44 +1,40 @@
-"""The queue through which every page's computation goes.
+"""The queue through which every page's computation goes. Equal requests share one job.
 
-It has three lanes, in order of priority: a pass over a short text, a pass over a long text, and a long job. Each lane
-has one worker, which bounds the memory in use, and serves whoever began to wait first. Between two layers of the model,
-a worker yields to the lanes of higher priority, and drops work that nobody waits for. Equal requests share one job.
+A pass over a short text goes to one of two workers, in the order of arrival. Under load each of the two uses half of
+the cores: threads that share one matrix product stall whenever a page takes a core, and two independent passes do not.
 
-Short texts have a second worker. Under load each of the two uses half of the cores: threads that share one matrix
-product stall whenever a page takes a core, and two independent passes do not.
+All other jobs are long. They take turns, the small before the large, and each has a thread in which it can pause
+between two layers of the model. It pauses there for short texts and for a job that has passed it, and stops if nobody
+waits for it. No pause is endless, so every job finishes.
 """
 
 import atexit
-import re
 import threading
 import time
 import traceback
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field, is_dataclass
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
+import cachetools
 import torch
 
-from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.errors import ExplorerError
-from bertviz_core.model.device import device_lock, release_memory
+from bertviz_core.model.device import device_lock, device_unlocked, release_memory
 from bertviz_core.server import cache
+from bertviz_core.server.job_timer import Rates
+from bertviz_core.server.queue_job import JobStatus, QueueJob, first_come, small_before_large
 from bertviz_core.server.rerun_scheduler import SCHEDULER
 
 T = TypeVar("T")
 
-SHORT_TEXT, LONG_TEXT, LONG_JOB = range(3)
-MAX_WAITING = (300, 40, 60)  # jobs in each lane
-MAX_SHORT_CHARACTERS = 600  # of any one text; about 128 tokens
+MAX_SHORT_JOBS, MAX_LONG_JOBS = 300, 100
 # a batch is no quicker per token past the first; the second counts padding
 FULL_BATCH_TOKENS, MAX_BATCH_TOKENS = 240, 440
-TOKEN = re.compile(r"[A-Za-z]{1,9}|\S")  # estimates the token count for any tokenizer
 BATCH_WAIT_SECONDS = 0.4  # how long a batch waits for running pages, which may still add to it
-POLL_SECONDS = (
-    0.2,
-    0.5,
-)  # between calls of `on_wait`; the second is for short texts, after the first call
-GRACE_SECONDS = 0.5  # how long a job outlives its last waiter (who may be rerunning), and the longest yield
+POLL_SECONDS, SHORT_POLL_SECONDS = 0.2, 0.5  # between calls of `on_wait`; the second is for short texts, after one call
+SLICE_SECONDS = 0.1  # how long a job runs out of turn, after a pause
+PAUSE_SECONDS = 1.0  # for the job that has the turn, and for the oldest
+LONGEST_PAUSE_SECONDS = 10.0  # for any other that has started, since it may hold a lock
 SHUTDOWN_SECONDS = 10.0  # how long the process waits at exit for work to reach a point where it can stop
 
 # Maps a function to its batched form, which takes the arguments of many calls. All have the same model first.
@@ -53,51 +49,22 @@ class _AbandonedError(Exception):
     """Nobody waits for the job any more."""
 
 
-@dataclass(eq=False)
-class QueueJob:
-    key: Hashable
-    function: Callable[..., Any]
-    args: tuple[Any, ...]
-    lane: int
-    since: float
-    tokens: int
-    added_at: float = field(default_factory=time.monotonic)
-    waiters: int = 0
-    left_at: float = 0.0
-    progress: tuple[int, int] = (0, 0)
-    done: threading.Event = field(default_factory=threading.Event)
-    result: Any = None
-    error: Exception | None = None
-
-    @property
-    def abandoned(self) -> bool:
-        return not self.waiters and time.monotonic() - self.left_at > GRACE_SECONDS
-
-
-def _texts(values: Sequence[Any]) -> Iterator[str]:
-    for value in values:
-        if isinstance(value, str):
-            yield value
-        elif isinstance(value, tuple):
-            yield from _texts(value)
-        elif is_dataclass(value) and not isinstance(value, LoadedModel | cache.KeyedArgument):
-            yield from _texts(list(vars(value).values()))
-
-
 class WorkQueue:
     def __init__(self, cores: int = 1) -> None:
         self._cores = cores
         self._changed = threading.Condition()
         self._jobs: dict[Hashable, QueueJob] = {}  # waiting and running
-        self._waiting: list[list[QueueJob]] = [[] for _ in MAX_WAITING]
-        self._running: list[list[QueueJob]] = [[] for _ in MAX_WAITING]
-        self._worker = threading.local()
+        self._short_waiting: list[QueueJob] = []
+        self._short_running: list[QueueJob] = []
+        self._long: list[QueueJob] = []  # waiting, running and paused
+        self._rates: Rates = cachetools.LRUCache(1000)
+        self._local = threading.local()
         self._closed = False
-        self._threads = [
-            threading.Thread(target=self._worker_loop, args=(lane,), daemon=True, name=f"queue-{lane}")
-            for lane in [SHORT_TEXT] * min(cores, 2) + [LONG_TEXT, LONG_JOB]
+        self._workers = [
+            threading.Thread(target=self._serve_short_jobs, daemon=True, name="queue-short")
+            for _ in range(min(cores, 2))
         ]
-        for thread in self._threads:
+        for thread in self._workers:
             thread.start()
         atexit.register(self.close)
 
@@ -107,7 +74,7 @@ class WorkQueue:
             self._closed = True
             self._changed.notify_all()
         deadline = time.monotonic() + SHUTDOWN_SECONDS
-        for thread in self._threads:
+        for thread in self._workers:
             thread.join(max(0.0, deadline - time.monotonic()))
 
     def result(
@@ -116,70 +83,148 @@ class WorkQueue:
         args: tuple[Any, ...],
         long: bool = False,
         since: float | None = None,
-        on_wait: Callable[[int, tuple[int, int]], None] = lambda place, progress: None,
+        on_wait: Callable[[JobStatus], None] = lambda status: None,
+        presented: bool = False,
     ) -> T:
-        """Return `function(*args)`. A `long` job also gets `progress=`.
-
-        `on_wait` is called with the job's position in the queue and its progress, and may raise to stop waiting.
-        """
+        """Return `function(*args)`. A `long` job also gets `progress=`. `on_wait` may raise to stop waiting."""
         if (found := cache.get(key := cache.make_key(function, args))) is not cache.MISSING:
             return found
         with SCHEDULER.suspended():
             with self._changed:
                 if (found := cache.get(key)) is not cache.MISSING:
                     return found
-                job = self._jobs.get(key) or self._add(key, function, args, long, since or time.monotonic())
-                job.waiters, pause = job.waiters + 1, POLL_SECONDS[0]
+                job = self._jobs.get(key) or self._add(key, function, args, long, since or time.monotonic(), presented)
+                job.waiters, job.presenters, pause = job.waiters + 1, job.presenters + presented, POLL_SECONDS
+                self._dispatch()
             try:
                 while not job.done.wait(pause):
-                    on_wait(self._position(job), job.progress)
-                    pause = POLL_SECONDS[1 if job.lane == SHORT_TEXT else 0]
+                    on_wait(self._poll(job))
+                    pause = SHORT_POLL_SECONDS if job.is_short else POLL_SECONDS
             finally:
                 with self._changed:
-                    job.waiters, job.left_at = job.waiters - 1, time.monotonic()
+                    job.waiters, job.presenters = job.waiters - 1, job.presenters - presented
+                    job.left_at = time.monotonic()
         if job.error:
             raise job.error
         return job.result
 
     def yield_to_shorter_work(self, *hook_arguments: Any) -> None:
         """Work calls this wherever it can pause or stop."""
-        if (lane := getattr(self._worker, "lane", SHORT_TEXT)) == SHORT_TEXT:
+        if (job := getattr(self._local, "job", None)) is None:
             return
-        with self._changed:
-            if not self._worker.holds_device:
-                self._changed.wait_for(lambda: not any(self._waiting[:lane] + self._running[:lane]), GRACE_SECONDS)
-            if (job := self._running[lane][0]).abandoned or self._closed:
-                del self._jobs[job.key]  # whoever asks from now on gets a new job
+        with device_unlocked(job.device), self._changed:
+            job.timer.pause()
+            job.paused_at = time.monotonic()
+            if not self._may_run(job):
+                self._dispatch()
+                while not (self._may_run(job) or job.abandoned or self._closed):
+                    self._changed.wait(SLICE_SECONDS)
+            if job.abandoned or self._closed:
+                self._forget(job)
                 raise _AbandonedError
+            job.timer.resume()
+            self._set_num_threads(is_crowded=not self._has_turn(job) or self._has_short_jobs or len(SCHEDULER) > 0)
 
     def _add(
-        self, key: Hashable, function: Callable[..., Any], args: tuple[Any, ...], long: bool, since: float
+        self,
+        key: Hashable,
+        function: Callable[..., Any],
+        args: tuple[Any, ...],
+        long: bool,
+        since: float,
+        presented: bool,
     ) -> QueueJob:
-        texts = ["", *_texts(args)]
-        lane = LONG_JOB if long else LONG_TEXT if max(map(len, texts)) > MAX_SHORT_CHARACTERS else SHORT_TEXT
-        if sum(not job.abandoned for job in self._waiting[lane]) >= MAX_WAITING[lane]:
+        job = QueueJob(key, function, args, long, since, self._rates)
+        line, limit = (self._short_waiting, MAX_SHORT_JOBS) if job.is_short else (self._long, MAX_LONG_JOBS)
+        if not presented and sum(not other.abandoned for other in line) >= limit:
             raise QueueFullError("The server's queue is full. Try again in a minute.")
-        self._jobs[key] = job = QueueJob(
-            key, function, args, lane, since, 2 + len(TOKEN.findall(" ".join(texts))) if lane == SHORT_TEXT else 0
-        )
-        self._waiting[lane] = sorted([*self._waiting[lane], job], key=lambda job: job.since)
-        self._changed.notify_all()
+        job.since = max([since, *(other.since for other in line if other.thread)])  # only size passes a started job
+        self._jobs[key] = job
+        line.append(job)
         return job
 
-    def _position(self, job: QueueJob) -> int:
+    def _poll(self, job: QueueJob) -> JobStatus:
         with self._changed:
-            pending = [other for other in self._waiting[job.lane] if not other.abandoned]
-            return pending.index(job) + 1 if job in pending else 0
+            if job.is_short:
+                pending = first_come(self._short_waiting)
+                return JobStatus(pending.index(job) + 1 if job in pending else 0, 0, 0, 0.0)
+            self._start_long_jobs()  # the order also changes as time passes
+            order = small_before_large(self._long)
+            ahead = order[: order.index(job)] if job in order else []
+            seconds = sum(one.timer.seconds_left for one in [*ahead, job] if not one.timer.is_guess)
+            return JobStatus(len(ahead), *job.timer.progress, seconds)
 
-    def _next_batch(self, lane: int) -> list[QueueJob]:
-        """The next job, batched with similar ones: a short text costs little more than reading the weights."""
-        for job in [job for job in self._waiting[lane] if job.abandoned]:
-            self._waiting[lane].remove(job)
+    def _dispatch(self) -> None:
+        self._start_long_jobs()
+        self._changed.notify_all()
+
+    def _drop_abandoned(self, line: list[QueueJob]) -> None:
+        for job in [job for job in line if job.abandoned and not job.thread]:
+            line.remove(job)
+            self._forget(job)
+
+    def _forget(self, job: QueueJob) -> None:
+        """Whoever asks from now on gets a new job."""
+        if self._jobs.get(job.key) is job:
             del self._jobs[job.key]
-        if not (pending := self._waiting[lane]):
+
+    @property
+    def _has_short_jobs(self) -> bool:
+        return bool(self._short_waiting or self._short_running)
+
+    def _has_turn(self, job: QueueJob) -> bool:
+        return small_before_large(self._long)[:1] == [job]
+
+    def _may_run(self, job: QueueJob) -> bool:
+        now, has_turn = time.monotonic(), self._has_turn(job)
+        if now < job.runs_until or (has_turn and (job.presenters or not self._has_short_jobs)):
+            return True
+        is_oldest = all(job.since <= other.since or other.abandoned for other in self._long)
+        if now - job.paused_at < (PAUSE_SECONDS if has_turn or is_oldest else LONGEST_PAUSE_SECONDS):
+            return False
+        job.runs_until = now + SLICE_SECONDS
+        return True
+
+    def _start_long_jobs(self) -> None:
+        """The one that has the turn, and the oldest. The rest take no memory yet."""
+        self._drop_abandoned(self._long)
+        if self._closed or not (order := small_before_large(self._long)):
+            return
+        for job in (order[0], min(order, key=lambda job: job.since)):
+            if not job.thread:
+                job.thread = threading.Thread(target=self._serve_long_job, args=(job,), daemon=True, name="queue-long")
+                self._workers = [*filter(threading.Thread.is_alive, self._workers), job.thread]
+                job.thread.start()
+
+    def _serve_long_job(self, job: QueueJob) -> None:
+        self._local.job = job
+        self._run([job])
+        with self._changed:
+            if not job.error:
+                job.timer.finish()
+            self._finish([job], self._long)
+        release_memory()
+
+    def _serve_short_jobs(self) -> None:
+        while True:
+            with self._changed:
+                while not (self._closed or (batch := self._next_batch())):
+                    self._changed.wait(BATCH_WAIT_SECONDS / 12 if self._short_waiting else None)
+                if self._closed:
+                    return
+                self._set_num_threads(len(self._short_running) + len(self._short_waiting) + len(SCHEDULER) > 1)
+            self._run(batch)
+            with self._changed:
+                self._finish(batch, self._short_running)
+            del batch  # it holds the model and the results
+
+    def _next_batch(self) -> list[QueueJob]:
+        """The next job, batched with similar ones: a short text costs little more than reading the weights."""
+        self._drop_abandoned(self._short_waiting)
+        if not (pending := first_come(self._short_waiting)):
             return []
         batch = [first := pending[0]]
-        if lane == SHORT_TEXT and first.function in BATCHED:
+        if first.function in BATCHED and not first.presenters:
             batchable = [job for job in pending if job.function is first.function and job.args[0] is first.args[0]]
             has_room = sum(job.tokens for job in batchable) < FULL_BATCH_TOKENS
             if has_room and len(SCHEDULER) and time.monotonic() - first.added_at < BATCH_WAIT_SECONDS:
@@ -187,60 +232,40 @@ class WorkQueue:
             batch = sorted(batchable, key=lambda job: abs(job.tokens - first.tokens))
             while len(batch) > 1 and len(batch) * max(job.tokens for job in batch) > MAX_BATCH_TOKENS:
                 batch.pop()
-        self._waiting[lane] = [job for job in pending if job not in batch]
-        self._running[lane] += batch
+        self._short_waiting = [job for job in self._short_waiting if job not in batch]
+        self._short_running += batch
         return batch
 
-    def _worker_loop(self, lane: int) -> None:
-        self._worker.lane = lane
-        while True:
-            with self._changed:
-                while not (self._closed or (batch := self._next_batch(lane))):
-                    self._changed.wait(BATCH_WAIT_SECONDS / 12 if self._waiting[lane] else None)
-                if self._closed:
-                    return
-                is_crowded = (
-                    lane == SHORT_TEXT and len(self._running[lane]) + len(self._waiting[lane]) + len(SCHEDULER) > 1
-                )
-            self._set_num_threads(self._cores // 2 if is_crowded else self._cores)
-            self._run(batch)
-            with self._changed:
-                self._finish(batch)
-            del batch  # it holds the model and the results
-            if lane != SHORT_TEXT:
-                release_memory()
-
-    def _set_num_threads(self, count: int) -> None:
+    def _set_num_threads(self, is_crowded: bool) -> None:
         """torch keeps this number for each thread."""
-        if self._cores > 1 and torch.get_num_threads() != count:
+        if self._cores > 1 and torch.get_num_threads() != (count := self._cores // 2 if is_crowded else self._cores):
             torch.set_num_threads(count)
 
-    def _finish(self, batch: list[QueueJob]) -> None:
+    def _finish(self, batch: list[QueueJob], line: list[QueueJob]) -> None:
         for job in batch:
             if not job.error:
                 cache.put(job.key, job.result)
-            if self._jobs.get(job.key) is job:
-                del self._jobs[job.key]
+            self._forget(job)
             job.done.set()
-            self._running[job.lane].remove(job)
-        self._changed.notify_all()
+            line.remove(job)
+        self._dispatch()
 
     def _run(self, batch: list[QueueJob]) -> None:
         first = batch[0]
 
         def progress(done: int, total: int) -> None:
-            first.progress = (done, total)
+            with self._changed:
+                first.timer.record(done, total)
             self.yield_to_shorter_work()
 
-        device = next((arg.device for arg in first.args if isinstance(arg, LoadedModel)), torch.device("cpu"))
-        self._worker.holds_device = device.type == "mps"  # then nobody else could run meanwhile
         try:
-            with device_lock(device):
+            with device_lock(first.device):
+                self.yield_to_shorter_work()
                 if len(batch) > 1:
                     results = BATCHED[first.function]([job.args for job in batch])
                 else:
                     results = [
-                        first.function(*first.args, **({"progress": progress} if first.lane == LONG_JOB else {}))
+                        first.function(*first.args, **({"progress": progress} if first.reports_progress else {}))
                     ]
             for job, result in zip(batch, results, strict=True):
                 job.result = result

@@ -16,6 +16,7 @@ from bertviz_core.checkpoints.catalogue import CATALOGUE, short_name
 from bertviz_core.checkpoints.home import SHIPPED_MODELS
 from bertviz_core.errors import ExplorerError
 from bertviz_core.server import host
+from bertviz_core.server.queue_job import JobStatus
 from bertviz_core.server.upload_store import is_key
 from bertviz_core.server.work_queue import QUEUE
 from bertviz_core.ui.layout import Layout
@@ -23,6 +24,7 @@ from bertviz_core.ui.parts import LEVELS, Box, Button, ButtonGroup, Code, Contro
 from bertviz_core.ui.prediction import Prediction
 from bertviz_core.ui.settings import COMMON_SETTINGS, Number, Settings
 from bertviz_core.ui.snippet import picture_call, snippet
+from bertviz_core.ui.waiting import waiting_text
 from bertviz_core.viewer.palette import LIGHT, Palette
 
 T = TypeVar("T")
@@ -45,6 +47,7 @@ class Screen:
     palette: Palette = LIGHT
     tab = ""  # the id of the browser's tab
     offline = False  # the view goes into a file, so no server will answer its pictures
+    on_projector = False  # the view is not shown, but the presented step needs it
 
     def __init__(self) -> None:
         self.memory: dict[str, Any] = {}  # lasts until the user leaves the page or reloads; it is in no link
@@ -90,6 +93,11 @@ class View(Layout):
         return " ".join([*self.settings.notices, *(part.text for part in self.all(Text) if part.kind in LEVELS)])
 
     @property
+    def is_presented(self) -> bool:
+        """Whether a room waits for it. Its work then goes before all other."""
+        return self.screen.on_projector or (self.caller.can_teach and self.settings.flag("present"))
+
+    @property
     def has_own_model(self) -> bool:
         """Whether a chosen model is the user's, and none that comes with the app."""
         values = self.settings.values
@@ -110,12 +118,11 @@ class View(Layout):
         return self._run_queued(description, function, args, long=True)
 
     def _run_queued(self, description: str, function: Callable[..., T], args: tuple[Hashable, ...], long: bool) -> T:
-        def waiting(place: int, progress: tuple[int, int]) -> None:
-            done, total = progress
-            status = f": you are number {place} in the queue" if place else f": {done:,} of {total:,}" if total else "…"
-            self.screen.show_progress(description + status, min(1.0, done / max(1, total)), long)
+        def waiting(status: JobStatus) -> None:
+            text = waiting_text(description, status, time.monotonic() - self.started)
+            self.screen.show_progress(text, min(1.0, status.done / max(1, status.total)), long)
 
-        result = QUEUE.result(function, args, long, self.started, waiting)
+        result = QUEUE.result(function, args, long, self.started, waiting, self.is_presented)
         self.screen.show_progress("")
         return result
 

@@ -1,6 +1,7 @@
 """Head ablation: zero the output of some heads, or of each in turn, and measure what is left of a prediction."""
 
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -10,8 +11,8 @@ from torch import Tensor
 from bertviz_core.analysis.interventions.cached_forward import (
     RELATIVE_TOLERANCE,
     CachedForward,
-    batch_ranges,
     batch_size,
+    map_variants,
 )
 from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.outputs import OutputKind, score_drop, to_measure
@@ -143,8 +144,8 @@ def ablate_each_head(
         last = forward.run_variants(variants, heads, lambda layer, some: forward.replace_each_head(layer, some, 0))
         return (last if one_row else target_score(model, question, last)).cpu()
 
-    step, batches = cached(ablate_batch), batch_ranges(layers * heads, batch_size(model, len(encoded)), progress)
-    results = torch.cat([step(model, question, variants) for variants in batches]).to(model.device)
+    step = partial(cached(ablate_batch), model, question)
+    results = map_variants(step, layers * heads, batch_size(model, len(encoded)), progress).to(model.device)
     if one_row:
         parts = torch.cat([forward.last_hidden, results]).split(max(1, MAX_BATCH_LOGITS // model.config.vocab_size))
         odds = torch.cat([target_score(model, question, part) for part in parts]).cpu()

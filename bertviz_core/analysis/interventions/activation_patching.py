@@ -10,8 +10,8 @@ from torch import Tensor
 from bertviz_core.analysis.interventions.cached_forward import (
     RELATIVE_TOLERANCE,
     CachedForward,
-    batch_ranges,
     batch_size,
+    map_variants,
 )
 from bertviz_core.analysis.interventions.patching_pair import PatchingPair, make_patching_pair
 from bertviz_core.analysis.loaded_model import LoadedModel
@@ -84,10 +84,11 @@ class ActivationPatcher:
         """(layers, heads), or (layers, tokens from `start_pos` on): the logit difference with each patch."""
         config, tokens = self.model.config, self.corrupt.layer_inputs[0].shape[1]
         per_layer, branch = (config.heads, self.patch_heads) if by == "head" else (tokens, self.patch_residual)
-        batches = batch_ranges(config.layers * per_layer, batch_size(self.model, tokens), progress)
-        logits = torch.cat(
-            [self.logits(self.corrupt.run_variants(variants, per_layer, branch)) for variants in batches]
-        )
+
+        def run(variants: range) -> Tensor:
+            return self.logits(self.corrupt.run_variants(variants, per_layer, branch))
+
+        logits = map_variants(run, config.layers * per_layer, batch_size(self.model, tokens), progress)
         return (logits[:, 0] - logits[:, 1]).view(config.layers, per_layer)
 
 

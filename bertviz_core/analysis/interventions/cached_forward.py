@@ -8,7 +8,8 @@ None of these savings changes the result:
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable
 from typing import cast
 
 import torch
@@ -92,10 +93,17 @@ class CachedForward:
         return self.rows if layer == len(self.blocks) - 1 else ALL
 
 
-def batch_ranges(count: int, size: int, progress: Progress) -> Iterator[range]:
-    """The numbers below `count`, in batches of about one length, and of `size` at most."""
+def map_variants(run: Callable[[range], Tensor], count: int, size: int, progress: Progress) -> Tensor:
+    """`run` of all `count` variants, in batches of about one length, and of `size` at most.
+
+    An early layer's variant costs more than a late one's. Batches come from both ends in turn, so progress is even.
+    """
     size = math.ceil(count / math.ceil(count / size))
-    for start in range(0, count, size):
-        progress(start, count)
-        yield range(start, min(start + size, count))
+    starts, results, done = deque(range(0, count, size)), {}, 0
+    while starts:
+        progress(done, count)
+        start = starts.pop() if len(results) % 2 else starts.popleft()
+        results[start] = run(variants := range(start, min(start + size, count)))
+        done += len(variants)
     progress(count, count)
+    return torch.cat([results[start] for start in sorted(results)])

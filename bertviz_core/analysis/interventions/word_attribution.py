@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from bertviz_core.analysis.interventions.cached_forward import batch_size, head_contributions
-from bertviz_core.analysis.interventions.path_integral import PathIntegral, integrate
+from bertviz_core.analysis.interventions.path_integral import MAX_STEPS, PathIntegral, integrate
 from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.outputs import score_drop, to_measure
 from bertviz_core.analysis.progress import Progress, no_progress
@@ -164,11 +164,13 @@ def word_importance(
     progress: Progress = no_progress,
 ) -> tuple[pd.DataFrame, PathIntegral]:
     """A row per word and a column per method, with NaN where a method cannot judge a word; and the gradients' path."""
-    arguments, encoded = (model, question, measure, blank, progress), question.encode(model)
+    arguments, encoded = (model, question, measure, blank), question.encode(model)
     table = word_table(model, question)
     for name, values in attention_attributions(model, question)._asdict().items():
         table[name] = encoded.word_totals(values)
-    occluded, path = occlusion(*arguments), integrated_gradients(*arguments)
+    variants = len(table) + 1
+    occluded = occlusion(*arguments, lambda done, _: progress(done, variants + MAX_STEPS))
+    path = integrated_gradients(*arguments, lambda done, _: progress(variants + done, variants + MAX_STEPS))
     for name, scores in zip(
         PERTURBATION_METHODS, (occluded.tolist(), encoded.word_totals(path.attributions)), strict=True
     ):

@@ -17,7 +17,7 @@ from bertviz_core.ui.needed_models import MODEL_SETTINGS
 from bertviz_core.ui.parts import Control
 from bertviz_core.ui.settings import Settings
 from bertviz_core.ui.training.user_data import without_upload
-from bertviz_core.ui.view import View
+from bertviz_core.ui.view import Screen, View
 
 PROJECTOR_SETTINGS = ("deck", "present", "guess", "checked")  # left out of the link that a student opens
 TEXT_SETTINGS = ("text", "pair", "clean", "corrupt")  # the keys of `view.about` that hold texts
@@ -54,12 +54,14 @@ def presented_step(settings: Settings) -> StepState | None:
     return None
 
 
-def view_of(step: DeckStep, caller: Caller) -> View | None:
+def view_of(step: DeckStep, caller: Caller, on_projector: bool = False) -> View | None:
     """As the step's link makes it, with nothing held back for a guess."""
     if step.path not in registry.ROUTES:
         return None
     query = {name: value for name, value in query_of(step).items() if name not in PROJECTOR_SETTINGS}
-    return registry.view(step.path, query, caller)
+    screen = Screen()
+    screen.on_projector = on_projector
+    return registry.view(step.path, query, caller, screen)
 
 
 def hides_view(current: StepState, view: View | None) -> bool:
@@ -89,7 +91,7 @@ def sentence_setting(view: View | None) -> str:
 
 def settings_for_sentence(sentence: str, step: DeckStep, caller: Caller) -> dict[str, str | None]:
     """The changes that run a student's sentence: choices within the old text are cleared, models and task stay."""
-    if not (view := view_of(step, caller)):
+    if not (view := view_of(step, caller, on_projector=True)):
         return {}
     chosen = set(registry.ROUTES[step.path].page.model_settings.split()) - {*MODEL_SETTINGS, "task", "chat"}
     pair = view.about.get("pair") if step.path == "tasks" else None

@@ -54,7 +54,7 @@ class Projector:
         asks = current.step.question or session.settings.flag(
             "guess"
         )  # then the page's own run may stop before its prediction
-        self.view = presenting.view_of(current.step, session.caller) if asks else None
+        self.view = presenting.view_of(current.step, session.caller, on_projector=True) if asks else None
         if current.state == "revealed":
             lecture.approve(current, poll.model_top_words(current.step.question, self.view))
         stamp, position = lecture.fingerprint(), answer_store().position()
@@ -156,7 +156,7 @@ class Projector:
 
     def _ask_prediction(self) -> None:
         """Open the question of the step's own view, whatever the tab shows now."""
-        if (view := presenting.view_of(self.current.step, self.session.caller)) and view.prediction:
+        if (view := presenting.view_of(self.current.step, self.session.caller, on_projector=True)) and view.prediction:
             presenting.open_question(self.current, view.prediction.question)
 
     def publish(self) -> None:

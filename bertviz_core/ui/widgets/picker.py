@@ -245,7 +245,9 @@ def acquire(view: View, name: str) -> ModelLoad | None:
     if not may_use(view.caller, name):
         return None
     waiting = partial(view.screen.show_progress, f"Waiting for room in memory for {name}…")
-    view.exit_stack.enter_context(MODEL_STORE.in_use(name, waiting, view.acquired_models))
+    view.exit_stack.enter_context(
+        MODEL_STORE.in_use(name, None if view.is_presented else waiting, view.acquired_models)
+    )
     view.acquired_models.append(name)
     if load := MODEL_STORE.get(name):
         wait_for(view, load)

@@ -11,7 +11,6 @@ from torch.nn.modules.module import register_module_forward_pre_hook
 import bertviz_core as bv
 from bertviz_core.analysis.interventions import ablation, cached_forward, path_integral, word_attribution
 from bertviz_core.server.model_store import MODEL_STORE
-from bertviz_core.server.work_queue import LONG_JOB, SHORT_TEXT
 from bertviz_core.ui.parts import Picture
 from bertviz_core.ui.widgets import picker
 from tests import oracle, views
@@ -239,7 +238,7 @@ def threads_that_run_a_model(**query):
 @pytest.mark.parametrize("query", [{}, {"answer": "cat"}, {"task": "next-sentence", "pair": "Yes."}])
 def test_the_model_runs_only_in_the_one_long_job(view, query):
     query = query | {"view": view, "text": f"The {view} of {len(str(query))} [MASK]."}
-    assert threads_that_run_a_model(**query) == {f"queue-{LONG_JOB}"}
+    assert threads_that_run_a_model(**query) == {"queue-long"}
     assert not threads_that_run_a_model(**query)
 
 
@@ -247,7 +246,7 @@ def test_heads_go_off_without_a_new_sweep_and_pruning_shares_it(monkeypatch):
     text = "Sweep this [MASK] once."
     threads_that_run_a_model(text=text)
     assert not threads_that_run_a_model(text=text, measure="log-odds")
-    assert threads_that_run_a_model(text=text, off="1-1") == {f"queue-{SHORT_TEXT}"}
+    assert threads_that_run_a_model(text=text, off="1-1") == {"queue-short"}
     monkeypatch.setattr(cached_forward, "Recorder", None)  # every sweep starts with one
     assert threads_that_run_a_model(text=text, view="pruning")
 

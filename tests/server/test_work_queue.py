@@ -123,7 +123,8 @@ class Steps:
                 progress(min(done, total // 2), total)
                 log.append(name)
                 if self.gate.wait(0.01):
-                    return name
+                    break
+            return name
 
         key = KeyedArgument(None, f"{name} {next(NUMBERS)}")
         self.future = pool.submit(queue.result, work, (key,), True, None, self.statuses.append, presented)

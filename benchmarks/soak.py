@@ -33,7 +33,7 @@ PAUSE, ROUND = 10, 30  # seconds between a visitor's sentences, on average; and 
 PAGE_TIMEOUT = 60  # seconds, after which a visitor closes a page that is still working
 MAX_TAIL = 20  # the 95th percentile of the waits over their median
 LONG_TEXTS, RUNS = 0.02, 0.04  # the shares of texts that have up to 512 tokens, and of tabs that train
-MAX_TOKENS = {"write": 160}  # by page, where its stated limit is lower
+MAX_TOKENS = {"write": 160, "build": 128}  # by page, where its stated limit is lower
 TRAINING = ["copy-task", "copy-task", "pretrain", "finetune"]
 LINKS = {path: samples(path) for path in ROUTES}
 

@@ -44,7 +44,7 @@ class _OneDNNLinear(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        return gradients[0] @ ctx.saved_tensors[0], None, None
+        return _OneDNNLinear.forward(gradients[0].contiguous(), ctx.saved_tensors[0].T, None), None, None
 
 
 class FastLinear(nn.Linear):

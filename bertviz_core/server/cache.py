@@ -18,8 +18,8 @@ from bertviz_core.server import host
 
 T = TypeVar("T")
 
-# Enough for four 512-token traces of BERT-base. A class gets less, to leave memory for its training workers.
-MAX_BYTES = 250_000_000 if host.is_class() else 700_000_000
+# Enough for four 512-token traces of BERT-base. A class gets one, to leave memory for its training workers.
+MAX_BYTES = 200_000_000 if host.is_class() else 700_000_000
 KEY_BYTES = 25_000  # a key may hold a long text
 MISSING: Any = object()
 

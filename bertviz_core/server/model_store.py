@@ -30,6 +30,8 @@ MAX_BYTES, MAX_CLASS_BYTES = (
 )  # of weights; past it, the least recently used are closed
 NOTICE_SECONDS = 30
 MAX_OVERTAKE_SECONDS = 3.0  # how long a page that waits for memory may be passed by pages whose model is loaded
+MAX_WAIT_SECONDS = 20.0  # then one model opens beyond the limit, since another's long job may hold the room for minutes
+SMALL_MODEL_BYTES = 20_000_000  # such a model never waits for room
 MAX_ENTRIES = 100  # bounds the small models and the failed loads, which hardly count in bytes
 
 
@@ -179,14 +181,16 @@ class ModelStore:
 
     def _acquire(self, name: str, ticket: float | None) -> bool:
         def fits() -> bool:
-            if ticket is None or name in self._pinned() or not self._size(name):
+            if ticket is None or name in self._pinned() or self._size(name) < SMALL_MODEL_BYTES:
                 return True
             if name in self._in_use and ticket <= max(
                 self._used_since[name], self._waiting_since[0] + MAX_OVERTAKE_SECONDS
             ):
                 return True
             needed = {name, *self._in_use, *self._pinned()}
-            has_room = needed == {name, *self._pinned()} or sum(map(self._size, needed)) <= self._max_bytes()
+            is_overdue = time.monotonic() - ticket > MAX_WAIT_SECONDS
+            excess = sum(map(self._size, needed - {name} if is_overdue else needed)) - self._max_bytes()
+            has_room = needed == {name, *self._pinned()} or excess <= 0
             return has_room and ticket == self._waiting_since[0]
 
         with self._lock:

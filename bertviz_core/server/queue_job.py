@@ -16,7 +16,7 @@ from bertviz_core.server.job_timer import JobTimer, Rates
 MAX_SHORT_CHARACTERS = 600  # of any one text; about 128 tokens
 TOKEN = re.compile(r"[A-Za-z]{1,9}|\S")  # estimates the token count for any tokenizer
 GRACE_SECONDS = 0.5  # how long a job outlives its last waiter, who may be rerunning
-PASSING_FACTOR = 3  # a job passes those that have so many times its own time left
+PASSING_FACTOR = 2  # a job passes those that have so many times its own time left
 
 
 class JobStatus(NamedTuple):

@@ -4,8 +4,8 @@ A pass over a short text goes to one of two workers, in the order of arrival. Un
 the cores: threads that share one matrix product stall whenever a page takes a core, and two independent passes do not.
 
 All other jobs are long. They take turns, the small before the large, and each has a thread in which it can pause
-between two layers of the model. It pauses there for short texts and for a job that has passed it, and stops if nobody
-waits for it. No pause is endless, so every job finishes.
+between two layers of the model. It pauses there for a job that has passed it, or while several short texts need the
+cores, and it stops if nobody waits for it. No pause is endless, so every job finishes.
 """
 
 import atexit
@@ -123,7 +123,7 @@ class WorkQueue:
                 self._forget(job)
                 raise _AbandonedError
             job.timer.resume()
-            self._set_num_threads(is_crowded=not self._has_turn(job) or self._has_short_jobs or len(SCHEDULER) > 0)
+            self._set_num_threads(is_crowded=not self._has_turn(job) or self._short_count + len(SCHEDULER) > 0)
 
     def _add(
         self,
@@ -169,15 +169,16 @@ class WorkQueue:
             del self._jobs[job.key]
 
     @property
-    def _has_short_jobs(self) -> bool:
-        return bool(self._short_waiting or self._short_running)
+    def _short_count(self) -> int:
+        return len(self._short_waiting) + len(self._short_running)
 
     def _has_turn(self, job: QueueJob) -> bool:
         return small_before_large(self._long)[:1] == [job]
 
     def _may_run(self, job: QueueJob) -> bool:
         now, has_turn = time.monotonic(), self._has_turn(job)
-        if now < job.runs_until or (has_turn and (job.presenters or not self._has_short_jobs)):
+        room_beside = 1 if self._cores > 1 and job.device.type == "cpu" else 0  # for so many short texts
+        if now < job.runs_until or (has_turn and (job.presenters or self._short_count <= room_beside)):
             return True
         is_oldest = all(job.since <= other.since or other.abandoned for other in self._long)
         if now - job.paused_at < (PAUSE_SECONDS if has_turn or is_oldest else LONGEST_PAUSE_SECONDS):
@@ -212,7 +213,7 @@ class WorkQueue:
                     self._changed.wait(BATCH_WAIT_SECONDS / 12 if self._short_waiting else None)
                 if self._closed:
                     return
-                self._set_num_threads(len(self._short_running) + len(self._short_waiting) + len(SCHEDULER) > 1)
+                self._set_num_threads(is_crowded=self._short_count + len(self._long) + len(SCHEDULER) > 1)
             self._run(batch)
             with self._changed:
                 self._finish(batch, self._short_running)

@@ -130,6 +130,9 @@ class WorkerProcess:
         env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "HF_HUB_OFFLINE": "1"}
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env)
         self.job: TrainingJob | None = None
+        if niceness and sys.platform == "linux":  # a process that is only nice still finishes its time slice first
+            with suppress(OSError):  # some containers forbid it
+                os.sched_setscheduler(self.process.pid, os.SCHED_IDLE, os.sched_param(0))
         if niceness and sys.platform != "win32":
             os.setpriority(os.PRIO_PROCESS, self.process.pid, os.getpriority(os.PRIO_PROCESS, 0) + niceness)
 

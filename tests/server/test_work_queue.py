@@ -209,9 +209,9 @@ def test_a_job_only_ever_passes_much_larger_ones_and_never_waits_right_behind_on
     order = small_before_large([job_of(seconds, since) for since, seconds in enumerate(sizes)])
     assert sorted(job.since for job in order) == list(range(len(sizes)))
     for first, second in combinations(order, 2):
-        assert first.since < second.since or 3 * sizes[first.since] < sizes[second.since]
+        assert first.since < second.since or 2 * sizes[first.since] < sizes[second.since]
     for first, second in pairwise(order):
-        assert sizes[first.since] <= 3 * sizes[second.since]
+        assert sizes[first.since] <= 2 * sizes[second.since]
 
 
 def test_the_time_left_comes_from_progress_and_is_known_before_the_next_job_of_that_kind(monkeypatch):
@@ -251,7 +251,7 @@ def test_a_wait_of_over_a_minute_gets_an_estimate(status, waited, text):
 def test_only_the_teacher_presents(who, present, passes, monkeypatch):
     asked = []
     monkeypatch.setattr(work_queue.QUEUE, "result", lambda *arguments: asked.append(arguments[-1]))
-    View(Settings.from_query({"present": str(present)}, (), Caller(who)), {}).compute(len, "owl")
+    View(Settings.from_query({"present": str(present)}, frozenset(), Caller(who)), {}).compute(len, "owl")
     assert asked == [passes]
 
 
@@ -324,6 +324,22 @@ def test_a_page_waits_for_room_beside_the_models_in_use(pool, monkeypatch):
         third = pool.submit(use, "roberta-base")
         waited.wait()
         assert not third.done()
+    assert third.result() == "roberta-base"
+
+
+def test_one_model_opens_beyond_the_limit_after_a_long_wait_but_not_two(pool, monkeypatch):
+    monkeypatch.setattr(ModelStore, "_max_bytes", lambda self: 500_000_000)
+    monkeypatch.setattr(model_store, "MAX_WAIT_SECONDS", 0)
+    store, waited = ModelStore(), threading.Event()
+
+    def use(name):
+        with store.in_use(name, waited.set):
+            return name
+
+    with store.in_use("bert-base-uncased", None), store.in_use("bert-base-cased", pytest.fail):
+        third = pool.submit(use, "roberta-base")
+        assert waited.wait(30)
+        assert (use("bert-tiny"), third.done()) == ("bert-tiny", False)
     assert third.result() == "roberta-base"
 
 

@@ -10,6 +10,7 @@ from bertviz_core.training.recipe import Recipe
 
 Json = dict[str, Any]
 
+DROPPED = ""  # the label of a row that keeps its place in the batches, but is not trained on
 DIVERGED = "Training blew up"  # how such a run's problem begins
 
 

@@ -25,7 +25,7 @@ from bertviz_core.training import run_files
 from bertviz_core.training.access import MAX_NAME_LENGTH
 from bertviz_core.training.job import TrainingJob
 from bertviz_core.training.recipe import ENCODERS, Recipe
-from bertviz_core.training.run import TrainingData
+from bertviz_core.training.run import DROPPED, TrainingData
 from bertviz_core.training.tasks.finetune import BATCH_SIZE, require_encoder
 from bertviz_core.training.tasks.labelled_rows import given_held_out, usable_rows
 from bertviz_core.ui.training.launch import LEARNING_RATES, format_lr, max_steps, play
@@ -54,20 +54,23 @@ def _classes(file: DataFile) -> tuple[str, ...]:
     return class_names(labels)
 
 
-def _examples(texts: Sequence[tuple[str, str]], targets: np.ndarray, classes: Sequence[str]) -> list[tuple[str, ...]]:
-    """Text, second text and class of each row that has a label."""
+def _labels(targets: np.ndarray, classes: Sequence[str]) -> list[str]:
+    """Each row's class, or DROPPED if it has none."""
     index = np.nan_to_num(targets).argmax(axis=1) if targets.shape[1] > 1 else np.nan_to_num(targets[:, 0]).astype(int)
-    return [(*texts[at], classes[index[at]]) for at in np.flatnonzero(~np.isnan(targets).all(axis=1)).tolist()]
+    return [DROPPED if none else classes[at] for at, none in zip(index, np.isnan(targets).all(axis=1), strict=True)]
 
 
 def training_data(file: KeyedArgument[DataFile], test: KeyedArgument[Predictions]) -> list[TrainingData]:
-    """For each of the SIDES. Both train on all of their rows, and are watched on the same test rows."""
+    """For each of the SIDES. Both have the same rows, and so the same batches, and the same test rows."""
     training, classes = file.value, _classes(file.value)
-    watched = _examples(test.value.texts, test.value.targets, classes)
+    tested = zip(test.value.texts, _labels(test.value.targets, classes), strict=True)
+    watched = [(*texts, label) for texts, label in tested if label != DROPPED]
     watched = watched[:: max(1, math.ceil(len(watched) / WATCHED_ROWS))]
     corrected, found = np.where(training.corrected.dropped[:, None], math.nan, training.corrected.targets), []
-    for targets in (training.labels.targets.values, corrected):
-        texts, pairs, labels = zip(*_examples(inputs_of(training.rows.value), targets, classes), *watched, strict=True)
+    sides = (_labels(targets, classes) for targets in (training.labels.targets.values, corrected))
+    rows = [row for row in zip(inputs_of(training.rows.value), *sides, strict=True) if row[1:] != (DROPPED, DROPPED)]
+    for side in ([(*texts, was) for texts, was, _ in rows], [(*texts, now) for texts, _, now in rows]):
+        texts, pairs, labels = zip(*side, *watched, strict=True)
         found.append(TrainingData([], list(texts), list(labels), list(pairs) if any(pairs) else [], len(watched)))
     return found
 
@@ -270,8 +273,6 @@ def evaluate_runs(view: View, run: FileRun, file: DataFile | None, runs: Sequenc
         caveat = (
             "" if is_current else "Model B was not trained on the training file as it is corrected now. Train again."
         )
-        if is_current and runs[1].run.recipe == recipe and file.corrected.dropped.any():
-            method += " So does dropping rows, since the two runs then see different batches."
     traced = on_traced_rows(view.settings.text("mistakes"), run.predictions, *(side.predictions for side in sides))
     return Retrained(sides[0], sides[1], method, caveat, traced)
 

@@ -8,8 +8,9 @@ import bertviz_core as bv
 from bertviz_core.errors import TextError
 from bertviz_core.training import archive, run_files
 from bertviz_core.training.recipe import Recipe
-from bertviz_core.training.run import TrainingData, TrainingRun
+from bertviz_core.training.run import DROPPED, TrainingData, TrainingRun
 from bertviz_core.training.start import make_trainer
+from bertviz_core.training.tasks.labelled_rows import usable_rows
 from tests.classifiers import texts
 from tests.tiny_families import save_tiny
 from tests.trainers import CPU
@@ -82,3 +83,28 @@ def test_rows_that_the_data_holds_out_are_scored_and_all_others_are_trained_on(t
     assert sorted(task.batch(0) + task.batch(1)) == list(range(len(TEXTS) - 6))
     with pytest.raises(TextError, match="No test row has a label"):
         make_trainer(TrainingRun(run.recipe), TrainingData(texts=TEXTS, labels=data.labels, held_out=1), CPU)
+
+
+def test_dropped_rows_leave_every_other_row_in_its_batch():
+    rows = [f"{TEXTS[at % 40]} {'and so on ' * (at // 40)}" for at in range(104)]
+    labels = [LABELS[at % 40] for at in range(104)]
+
+    def task(dropped):
+        own = [DROPPED if at in dropped else label for at, label in enumerate(labels)]
+        data = TrainingData(texts=rows, labels=own, held_out=4)
+        return make_trainer(TrainingRun(Recipe("finetune", 12, 1e-3, base="toy")), data, CPU).task
+
+    whole = task(())
+    before = [whole.batch(step) for step in range(12)]
+    dropped = {0, 50, *min(before[:4], key=len)}  # the first epoch's short batch is left empty
+    fewer = task(dropped)
+    for step, batch in enumerate(before):
+        assert fewer.batch(step) == [row for row in batch if row not in dropped] or set(batch) <= dropped
+        assert not dropped & set(fewer.batch(step))
+        assert fewer.loss(step).isfinite()
+    assert (fewer.labels, fewer.notes) == (whole.labels, whole.notes)
+
+
+def test_a_repeat_takes_the_place_of_a_dropped_row():
+    data = TrainingData(texts=[*TEXTS, TEXTS[0], "held out"], labels=[DROPPED, *LABELS[1:], "crow", "crow"], held_out=1)
+    assert usable_rows(data) == (list(zip(TEXTS, ["crow", *LABELS[1:]], strict=True)), [])

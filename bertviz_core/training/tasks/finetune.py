@@ -25,7 +25,7 @@ from bertviz_core.model.tap import Recorder
 from bertviz_core.model.transformer import Transformer, init_weights
 from bertviz_core.text.encoded import Batch, pad_batch
 from bertviz_core.text.tokenizer import Tokenizer
-from bertviz_core.training.run import Json
+from bertviz_core.training.run import DROPPED, Json
 from bertviz_core.training.tasks import pictures
 from bertviz_core.training.tasks.base import EPOCHS, HELD_OUT, INITIAL_WEIGHTS, TaskSetup, TrainingTask
 from bertviz_core.training.tasks.labelled_rows import encode_rows, given_held_out, shorten, split_rows, usable_rows
@@ -80,9 +80,10 @@ class FinetuneTask(TrainingTask):
         given = given_held_out(setup.data, usable)
         training, self.held_out = (usable, given) if given else split_rows(usable, random.Random(self.seed(HELD_OUT)))
         self.test_id = hashlib.sha256(ascii(given).encode()).hexdigest()[:16] if given else ""
-        self.labels = sorted({label for _, label in training})
+        self.labels = sorted({label for _, label in training} - {DROPPED})
         self.training_count, rows = len(training), training + self.held_out
-        self.truth = torch.tensor([self.labels.index(label) for _, label in rows])
+        self.truth = torch.tensor([-1 if label == DROPPED else self.labels.index(label) for _, label in rows])
+        self.dropped = {row for row, (_, label) in enumerate(training) if label == DROPPED}
         self.held_out_indices = list(range(len(training), len(rows)))
 
         self.progress("Opening the model")
@@ -152,13 +153,17 @@ class FinetuneTask(TrainingTask):
         return found
 
     def batch(self, step: int) -> list[int]:
-        """Each epoch sees every training row once, in a new order, with rows of like length together."""
+        """Each epoch sees every training row once, in a new order, with rows of like length together.
+
+        Dropped rows are taken out last, so all others meet in the batches that they would have had anyway.
+        """
         epoch, index = divmod(step, -(-self.training_count // BATCH_SIZE))
         if self.epoch[0] != epoch:
             rng = random.Random(self.seed(EPOCHS, epoch))
             rows = sorted(range(self.training_count), key=lambda row: len(self.inputs[row]) * rng.uniform(0.6, 1.4))
             batches = [rows[first : first + BATCH_SIZE] for first in range(0, len(rows), BATCH_SIZE)]
-            self.epoch = epoch, rng.sample(batches, len(batches))
+            batches = [[row for row in one if row not in self.dropped] for one in rng.sample(batches, len(batches))]
+            self.epoch = epoch, [one or rng.choice([other for other in batches if other]) for one in batches]
         return self.epoch[1][index]
 
     def loss(self, step: int) -> Tensor:
@@ -177,7 +182,8 @@ class FinetuneTask(TrainingTask):
 
     @property
     def baseline(self) -> float:
-        majority = self.truth[: self.training_count].mode().values
+        trained = self.truth[: self.training_count]
+        majority = trained[trained >= 0].mode().values
         return int((self.truth[self.held_out_indices] == majority).sum()) / len(self.held_out_indices)
 
     def evaluate(self, step: int, previous: Json | None) -> Json:

@@ -10,7 +10,7 @@ from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.reviews import built_in_reviews
 from bertviz_core.text.tokenizer import Tokenizer
 from bertviz_core.text.user_input import MAX_CHARACTERS
-from bertviz_core.training.run import TrainingData
+from bertviz_core.training.run import DROPPED, TrainingData
 
 TextOrPair = str | tuple[str, str]  # a text or a pair, as tokenizers takes them
 LabelledRow = tuple[TextOrPair, str]  # with its label
@@ -41,7 +41,7 @@ def _all_rows(data: TrainingData) -> list[LabelledRow]:
 
 def given_held_out(data: TrainingData, training: list[LabelledRow]) -> list[LabelledRow]:
     """The rows that the data itself holds out, if it does. Those with a label that is never trained are left out."""
-    labels = {label for _, label in training}
+    labels = {label for _, label in training} - {DROPPED}
     rows = [row for row in _all_rows(data)[len(data.texts) - data.held_out :] if row[1] in labels]
     if data.held_out and not rows:
         raise TextError("No test row has a label that the training rows have. Check the labels of both.")
@@ -55,9 +55,11 @@ def usable_rows(data: TrainingData) -> tuple[list[LabelledRow], list[str]]:
     disagreeing = 0
     for text, label in rows:
         spelling = tuple(map(canonical, _texts(text)))
-        disagreeing += first.setdefault(spelling, (text, label))[1] != label
-    distinct, notes = list(first.values()), []
-    if repeats := len(rows) - len(distinct):
+        if spelling not in first or first[spelling][1] == DROPPED != label:
+            first[spelling] = text, label
+        disagreeing += label not in (first[spelling][1], DROPPED)
+    distinct, notes = [row for row in first.values() if row[1] != DROPPED], []
+    if repeats := sum(label != DROPPED for _, label in rows) - len(distinct):
         others = f" ({disagreeing:,} with another label)" if disagreeing else ""
         notes.append(f"Rows left out because they repeat an earlier row's text: {repeats:,}{others}.")
 
@@ -79,7 +81,7 @@ def usable_rows(data: TrainingData) -> tuple[list[LabelledRow], list[str]]:
         raise TextError(f"{cause}. A classifier needs two labels or more, with several different rows each.")
     if singletons and not data.held_out:
         notes.append(f"Labels with a single row are trained on but not tested: {', '.join(map(quoted, singletons))}.")
-    return distinct, notes
+    return (list(first.values()) if data.held_out else distinct), notes
 
 
 def split_rows(rows: list[LabelledRow], rng: random.Random) -> tuple[list[LabelledRow], list[LabelledRow]]:

@@ -96,7 +96,7 @@ def test_the_example_shows_the_whole_loop_to_a_visitor(scheduler):
     assert "not trained on the training file as it is corrected now" in go(view, "models").notices
     views.click(go(view, "corrections"), "Train again")
     first, second = view.settings.values["retrained"].split(",")
-    assert (first, len(run_files.read_data(scheduler.get(second).folder).texts)) == (runs[0].id, 384 + 120)
+    assert (first, run_files.read_data(scheduler.get(second).folder).labels.count("")) == (runs[0].id, 3)
 
 
 @pytest.mark.parametrize(
@@ -128,7 +128,8 @@ def test_the_base_is_asked_for_and_must_be_an_encoder(classifier, scheduler, tin
     assert "another size than the classifier" in view.notices
     view = views.click(view, "Train again")
     before, after = (run_files.read_data(job.folder) for job in scheduler.all())
-    assert (len(before.texts) - len(after.texts), before.held_out, set(after.labels)) == (1, 40, {"no", "yes"})
+    changed = [now for was, now in zip(before.labels, after.labels, strict=True) if was != now]
+    assert (after.texts, changed, before.held_out, set(before.labels)) == (before.texts, [""], 40, {"no", "yes"})
     assert ("once both have finished" in views.words(view), view.settings.values["view"]) == (True, "models")
 
 

@@ -4,6 +4,7 @@ import io
 import json
 import re
 import warnings
+import zipfile
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -21,6 +22,8 @@ MAX_CELLS = 20_000_000  # empty ones too, which take no room in a workbook or in
 SUFFIXES = (".csv", ".tsv")
 # Prose has a space after its commas, but for those inside a number or before a closing quote.
 BETWEEN_CELLS = re.compile(r'\S *\t *\S|[,;|](?!\d{3}\b)"?[\w-]|[,;|] +\d\s*$')
+FORMULA_TAG = re.compile(rb"<(?:\w+:)?f[ >]")
+UNSAVED = "Open the workbook in a spreadsheet program, and save it again"
 
 
 @dataclass(frozen=True)
@@ -189,13 +192,24 @@ def _sheets(name: str, data: bytes) -> list[RawTable]:
         raise FileError(f"{quoted(name)} is a damaged workbook. Open it and save it again as xlsx or CSV.") from error
     visible = [table for table, shown in found if shown and table.rows]
     if not visible:
-        raise FileError(f"{quoted(name)} has no rows on any visible sheet.")
+        unsaved = [note for table, shown in found if shown for note in table.notes.messages() if UNSAVED in note]
+        raise FileError(" ".join([f"{quoted(name)} has no rows on any visible sheet.", *unsaved[:1]]))
     longest = max(visible, key=lambda table: sum(len(row) > 1 for row in table.rows.values()))
     chosen = [table for table in visible if next(iter(table.rows.values())) == next(iter(longest.rows.values()))]
     for table, _ in found:
         if table.rows and table not in chosen:
             longest.notes.add(f"this sheet was read, and {quoted(table.notes.source)} was skipped")
     return chosen
+
+
+def _unsaved_formulas(saved: Any, written: Any, recalculates: bool) -> list[Any]:
+    """The cells whose formulas were never computed. Scripts leave their values out, or save 0 for all of them."""
+    written.reset_dimensions()
+    rows = zip(saved.iter_rows(max_row=MAX_SHEET_ROWS), written.iter_rows(max_row=MAX_SHEET_ROWS), strict=True)
+    cells = [value for both in rows for value, formula in zip(*both, strict=True) if formula.data_type == "f"]
+    if recalculates and all(one.value == 0 and one.data_type == "n" for one in cells):
+        return cells
+    return [one for one in cells if one.value is None and one.data_type != "str"]  # "str" is a saved empty text
 
 
 def _read_workbook(name: str, data: bytes) -> list[tuple[RawTable, bool]]:
@@ -205,8 +219,11 @@ def _read_workbook(name: str, data: bytes) -> list[tuple[RawTable, bool]]:
     def spelled(value: Any) -> str:
         return re.sub(r"\r\n?", "\n", unescape(_to_text(value)))  # Excel stores a CR as _x000D_
 
-    found, cells = [], 0
+    found, cells, archive = [], 0, zipfile.ZipFile(io.BytesIO(data))
+    xml = b"".join(archive.read(part) for part in archive.namelist() if part.startswith("xl/work"))
+    recalculates = b'fullCalcOnLoad="1"' in xml  # openpyxl reports this as set where it is absent
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles, which are not read
+        formulas = openpyxl.load_workbook(io.BytesIO(data), read_only=True) if FORMULA_TAG.search(xml) else None
         for sheet in openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
             notes, rows = FileNotes(f"{name}, sheet {sheet.title}", "row"), {}
             sheet.reset_dimensions()  # some programs state a wrong size
@@ -214,6 +231,10 @@ def _read_workbook(name: str, data: bytes) -> list[tuple[RawTable, bool]]:
                 _check_limits(name, len(values), cells := cells + len(values))
                 if values.count(None) < len(values):
                     rows[place] = ["" if value is None else spelled(value) for value in values]
+            for one in _unsaved_formulas(sheet, formulas[sheet.title], recalculates) if formulas else ():
+                notes.add(f"a formula in column {one.column_letter} has no saved value. {UNSAVED}", one.row)
+                if one.row in rows:
+                    rows[one.row][one.column - 1] = ""
             gaps = set(range(1, max(rows, default=0))) - rows.keys()
             if gaps:
                 notes.add("skipped, empty", *gaps)

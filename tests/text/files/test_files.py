@@ -4,6 +4,7 @@ import io
 import json
 import pickle
 import random
+import re
 import zipfile
 
 import openpyxl
@@ -12,6 +13,7 @@ import pytest
 from bertviz_core.cli import main
 from bertviz_core.text.files import MAX_BYTES, FileError, read_corpus, read_labelled
 from bertviz_core.text.files.column_roles import ColumnChoice, ColumnsError
+from bertviz_core.text.files.tables import binary_tables
 
 ROWS = [
     ("The café was lovely, and cheap.", "positive"),
@@ -229,3 +231,38 @@ def test_the_command_prints_rows_and_keeps_notes_apart(tmp_path, capsys):
         assert main(["read", *map(str, arguments), "--as", "labelled"]) == 1
         out, err = capsys.readouterr()
         assert (out, err.count("\n"), cause in err) == ("", 1, True)
+
+
+def with_formulas(saved, recalculates=True):
+    """Its labels are formulas. `saved` is the XML of the type and the value of each."""
+    archive = zipfile.ZipFile(io.BytesIO(workbook([("text", "label"), *((text, "=A1") for text, _ in ROWS)])))
+    members, values = {name: archive.read(name).decode() for name in archive.namelist()}, iter(saved)
+    sheet = "xl/worksheets/sheet1.xml"
+    members[sheet], count = re.subn(
+        "><f>A1</f>.*?</c>", lambda _: ' t="{}"><f>A1</f><v>{}</v></c>'.format(*next(values)), members[sheet]
+    )
+    assert count == len(ROWS)
+    if not recalculates:
+        members["xl/workbook.xml"] = members["xl/workbook.xml"].replace('fullCalcOnLoad="1"', "")
+    return "rows.xlsx", zipped(members)
+
+
+@pytest.mark.parametrize(
+    ("saved", "recalculates", "labels", "rows"),
+    [
+        ([("n", "")] * 6, True, [], "rows 2–7"),  # as openpyxl writes them
+        ([("n", 0)] * 6, True, [], "rows 2–7"),  # and XlsxWriter
+        ([("n", 0)] * 6, False, ["0"] * 6, ""),
+        ([("n", 0), ("n", 1), ("n", ""), ("str", ""), ("n", 0), ("n", 1)], True, ["0", "1", "0", "1"], "row 4"),
+    ],
+)
+def test_a_formula_that_was_never_computed_is_empty_and_named(saved, recalculates, labels, rows):
+    (table,) = binary_tables(*with_formulas(saved, recalculates))
+    assert [label for row in table.rows.values() for label in row[1:]] == ["label", *labels]
+    said = [note.partition(" has no saved value")[0] for note in table.notes.messages()]
+    assert said == ([f"rows.xlsx, sheet Sheet, {rows}: a formula in column B"] if rows else [])
+
+
+def test_a_workbook_of_nothing_but_such_formulas_is_refused_with_the_way_out():
+    with pytest.raises(FileError, match=r"no saved value\. Open the workbook"):
+        read_labelled([("rows.xlsx", workbook([("=Other!A1", "=Other!B1")] * 3))])

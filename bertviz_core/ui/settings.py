@@ -110,8 +110,8 @@ class Settings:
             return content
         self.put(**{name: None})
         self.notify(
-            f"The link's “{name}” is not here. Pasted text and files are kept only for the browser that gave them, "
-            f"for {upload_store.TTL_HOURS} hours, while the app runs."
+            "The link names a file or a pasted text that is not here. Those are kept only for the browser that gave "
+            f"them, for {upload_store.TTL_HOURS} hours, while the app runs."
         )
         return None
 

@@ -8,6 +8,7 @@ import hashlib
 import json
 import re
 import secrets
+import shutil
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -25,6 +26,7 @@ from bertviz_core.text.files.decoding import File
 FORMAT = 1
 STEP_NAME = re.compile(r"\d{20}-[0-9a-f]{8}\.json")
 MAX_VISITOR_BYTES, MAX_CLASS_BYTES = 5_000_000, 500_000_000
+KEPT_DAYS = 30  # at least, for a visitor's corrections to a file, from the last one on
 BLOCK_BYTES = 4096  # the least that a file takes on a disk
 
 Cells = dict[str, str]  # a row's labels as the file spells them, by the columns of `FileRows.labels`
@@ -90,6 +92,20 @@ def _bytes_used(paths: Iterable[Path]) -> int:
     return total
 
 
+def _last_change(folder: Path) -> float:
+    with suppress(OSError):
+        return folder.stat().st_mtime
+    return time.time()
+
+
+def _folder_of(caller: Caller) -> Path:
+    return home_folder() / "corrections" / (OWNER if caller.can_teach else caller.name)
+
+
+def has_corrections(caller: Caller) -> bool:
+    return any(_folder_of(caller).glob("*/*.json"))
+
+
 @dataclass(frozen=True)
 class CorrectionStore:
     """One person's corrections to one file."""
@@ -99,7 +115,7 @@ class CorrectionStore:
 
     @property
     def folder(self) -> Path:
-        return home_folder() / "corrections" / (OWNER if self.caller.can_teach else self.caller.name) / self.digest
+        return _folder_of(self.caller) / self.digest
 
     def paths(self) -> list[Path]:
         return sorted(path for path in self.folder.glob("*.json") if STEP_NAME.fullmatch(path.name))
@@ -130,6 +146,11 @@ class CorrectionStore:
         if _bytes_used(own.glob("*/*")) + more > MAX_VISITOR_BYTES:
             limit = f"Each visitor may keep {MAX_VISITOR_BYTES / 1e6:g} MB of corrections."
             raise CorrectionsError(f"That correction was not made. {limit} Download the corrected file, and undo some.")
-        visitors = (path for path in own.parent.glob("*/*/*") if path.parent.parent.name != OWNER)
-        if _bytes_used(visitors) + more > MAX_CLASS_BYTES:
+        used = {one: _bytes_used(one.glob("*")) for one in own.parent.glob("*/*") if one.parent.name != OWNER}
+        excess = sum(used.values()) + more - MAX_CLASS_BYTES
+        for changed, folder in sorted((_last_change(one), one) for one in used if one != self.folder):
+            if excess > 0 and time.time() - changed > KEPT_DAYS * 24 * 3600:
+                shutil.rmtree(folder, ignore_errors=True)
+                excess -= used[folder]
+        if excess > 0:
             raise CorrectionsError("That correction was not made: the class has no room for more. Tell your teacher.")

@@ -41,6 +41,7 @@ from bertviz_core.ui.widgets import picker
 from bertviz_core.ui.widgets.file_menus import COLUMN_SETTINGS
 from bertviz_core.ui.widgets.uploads import show_notes, upload_box
 from pages.data import corrections_view, file_run, retraining, span_run, views
+from pages.data.corrections import has_corrections
 from pages.data.data_file import DataFile
 from pages.data.file_run import FileRun
 from pages.data.influence_view import show_influence
@@ -334,7 +335,19 @@ def _task_of(model: Model) -> Task:
     return SPAN_TASKS.get(fine_tuned_for(model) or "", CLASSIFYING)
 
 
+def _mention_corrections_if_files_are_gone(view: View) -> None:
+    """Uploads end with the server, and corrections do not."""
+    settings, readers = (
+        view.settings,
+        {"files": view.settings.files, "train": view.settings.files, "pasted": view.settings.text},
+    )
+    gone = [name for name, read in readers.items() if name in settings and not read(name) and name not in settings]
+    if gone and has_corrections(view.caller):
+        settings.notify("Your corrections and runs are safe. Give the same files again, and they are back.")
+
+
 def show(view: View) -> None:
+    _mention_corrections_if_files_are_gone(view)
     default, own = _default_model(view), file_run.has_own_file(view)
     name = picker.use_page_model(view, "tuned", default, "it has no sentence classifier")
     view.model_settings = [one for one in view.model_settings if one != "tuned"]  # another model B leaves A as it is

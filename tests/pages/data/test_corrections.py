@@ -3,7 +3,9 @@
 import gzip
 import io
 import json
+import os
 import shutil
+import time
 import zipfile
 from pathlib import Path
 
@@ -17,6 +19,7 @@ import pytest
 import bertviz_core as bv
 from bertviz_core.checkpoints.home import EXAMPLE
 from bertviz_core.export.offline_view import build_view
+from bertviz_core.server import upload_store
 from bertviz_core.server.identity import OWNER, Caller
 from pages.data import corrections
 from tests import views
@@ -112,6 +115,34 @@ def test_each_visitor_has_their_own_and_a_limit_and_an_export_has_none(monkeypat
         fix(opened(caller=Caller("bob")), [3], "drop")
     assert len(labels(fix(list_all(views.run("data")), [1], "drop"))) == 193
     assert len(labels(build_view("data", {}, Caller(OWNER)).light)) == 194
+
+
+def test_a_full_class_makes_room_from_the_oldest_visitors_corrections_alone(home, monkeypatch):
+    for name, days in {OWNER: 400, "ann": 60, "bob": 31, "cy": 29}.items():
+        fix(opened(caller=Caller(name)), [4], "drop")
+        os.utime(next((home / "corrections" / name).iterdir()), (time.time() - days * 24 * 3600,) * 2)
+
+    def kept():
+        return {path.parent.parent.name for path in home.rglob("*.json")}
+
+    assert kept() == {OWNER, "ann", "bob", "cy"}
+    monkeypatch.setattr(corrections, "MAX_CLASS_BYTES", 3 * corrections.BLOCK_BYTES)
+    view = fix(opened(caller=Caller("dee")), [4], "drop")
+    assert kept() == {OWNER, "bob", "cy", "dee"}
+    view = fix(view, [3], "drop")
+    with pytest.raises(bv.ExplorerError, match="no room"):
+        fix(view, [2], "drop")
+    assert kept() == {OWNER, "cy", "dee"}
+
+
+def test_after_a_restart_the_page_says_that_corrections_are_safe():
+    link = fix(upload(opened(), FILE, setting="train"), [4], "drop").settings.values
+    assert "safe" not in views.run("data", **link).notices
+    upload_store._entries.clear()
+    view = views.run("data", **link)
+    assert (view.notices.count("is not here"), "corrections and runs are safe" in view.notices) == (1, True)
+    assert len(labels(upload(view, FILE))) == 3
+    assert "safe" not in views.run("data", Caller("ann"), **link).notices
 
 
 def test_refusals_change_nothing(home):

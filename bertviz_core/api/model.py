@@ -334,7 +334,7 @@ class Model(LoadedModel):
         """Any labels, judged by an NLI model as in transformers' pipeline: label, hypothesis, probability."""
         from bertviz_core.analysis.tasks.zero_shot import zero_shot
 
-        return zero_shot(self, self._zero_shot_request(text, labels, hypothesis_template, multi_label))
+        return self._judge_labels(zero_shot, text, labels, hypothesis_template, multi_label)
 
     def zero_shot_words(
         self,
@@ -346,7 +346,7 @@ class Model(LoadedModel):
         """How far each label's log-odds fall without each word of the text: position, word, label, fall."""
         from bertviz_core.analysis.tasks.zero_shot import zero_shot_words
 
-        return zero_shot_words(self, self._zero_shot_request(text, labels, hypothesis_template, multi_label))
+        return self._judge_labels(zero_shot_words, text, labels, hypothesis_template, multi_label)
 
     def evaluate(
         self,
@@ -368,15 +368,20 @@ class Model(LoadedModel):
 
         return evaluate_file(self, path, text, pair, label, labels, first_label, header)
 
-    def _zero_shot_request(
-        self, text: str, labels: str | Sequence[str], template: str, multi_label: bool
-    ) -> ZeroShotRequest:
-        from bertviz_core.analysis.tasks.zero_shot import ZeroShotRequest, encode_pairs, parse_labels
+    def _judge_labels(
+        self,
+        judge: Callable[[LoadedModel, ZeroShotRequest], tuple[pd.DataFrame, str]],
+        text: str,
+        labels: str | Sequence[str],
+        template: str,
+        multi_label: bool,
+    ) -> pd.DataFrame:
+        from bertviz_core.analysis.tasks.zero_shot import ZeroShotRequest, parse_labels
 
-        request = ZeroShotRequest(text, parse_labels(labels), template, multi_label)
-        if note := max(encode_pairs(self, request), key=lambda pair: pair.dropped).truncation_notice:
+        table, note = judge(self, ZeroShotRequest(text, parse_labels(labels), template, multi_label))
+        if note:
             warnings.warn(note, stacklevel=4)
-        return request
+        return table
 
     def influence(
         self,

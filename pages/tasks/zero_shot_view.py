@@ -47,7 +47,7 @@ def zero_shot_view(view: View, model: Model, text: str) -> None:
     encoded = max(pairs, key=lambda pair: len(pair) + pair.dropped)
     text_notices(view, model, encoded, explains_notation=False)
     view.guess_first(model, request)
-    table = view.compute_long("Judging each label", zero_shot.zero_shot, model, request)
+    table, _ = view.compute_long("Judging each label", zero_shot.zero_shot, model, request)
     view.prediction = predicting.of_label(predicting.LABEL_QUESTION, zip(table.label, table.probability, strict=True))
     view.read(readings.zero_shot_labels(table, request.judges_each_alone))
     left, right = view.columns(1, 2)
@@ -60,7 +60,7 @@ def zero_shot_view(view: View, model: Model, text: str) -> None:
         if not view.caller.is_owner and len(encoded) ** 2 * len(pairs) > VISITOR_TOKENS:
             view.notice("On a shared server, the words behind each label need a shorter text or fewer labels.")
         else:
-            words = view.compute_long("Leaving out each word", zero_shot.zero_shot_words, model, request)
+            words, _ = view.compute_long("Leaving out each word", zero_shot.zero_shot_words, model, request)
             _show_words(view, encoded, table.label, words)
             lines = [f"print(model.zero_shot_words({arguments}))", *lines]
     view.explain(view.prose["Zero-shot labels"])

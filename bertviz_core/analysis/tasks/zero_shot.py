@@ -74,16 +74,27 @@ def label_log_odds(model: LoadedModel, request: ZeroShotRequest, logits: Tensor)
     return torch.stack([log_odds(entailed, label) for label in range(len(request.labels))], dim=-1)
 
 
-def zero_shot(model: LoadedModel, request: ZeroShotRequest, progress: Progress = no_progress) -> pd.DataFrame:
-    """Highest first: label, hypothesis, probability."""
-    odds = label_log_odds(model, request, label_logits(model, encode_pairs(model, request), progress))
+def _truncation_notice(pairs: Sequence[Encoded]) -> str:
+    return max(pairs, key=lambda pair: pair.dropped).truncation_notice
+
+
+def zero_shot(
+    model: LoadedModel, request: ZeroShotRequest, progress: Progress = no_progress
+) -> tuple[pd.DataFrame, str]:
+    """Highest first: label, hypothesis, probability. Also what was cut off the text, if anything."""
+    pairs = encode_pairs(model, request)
+    odds = label_log_odds(model, request, label_logits(model, pairs, progress))
     table = pd.DataFrame(
         {"label": request.labels, "hypothesis": request.hypotheses, "probability": odds.sigmoid().numpy()}
     )
-    return table.iloc[odds.argsort(descending=True, stable=True).numpy()].reset_index(drop=True)
+    return table.iloc[odds.argsort(descending=True, stable=True).numpy()].reset_index(drop=True), _truncation_notice(
+        pairs
+    )
 
 
-def zero_shot_words(model: LoadedModel, request: ZeroShotRequest, progress: Progress = no_progress) -> pd.DataFrame:
+def zero_shot_words(
+    model: LoadedModel, request: ZeroShotRequest, progress: Progress = no_progress
+) -> tuple[pd.DataFrame, str]:
     """A row for each word of the text and each label: position, word, label, and the fall in its log-odds."""
     pairs = encode_pairs(model, request)
     shortened = [[one for one in leave_one_word_out(pair) if not pair.segments[one[0]]] for pair in pairs]
@@ -91,4 +102,5 @@ def zero_shot_words(model: LoadedModel, request: ZeroShotRequest, progress: Prog
     inputs = [*pairs, *(shorter for word in words for _, _, shorter in word)]
     odds = label_log_odds(model, request, label_logits(model, inputs, progress).unflatten(0, (-1, len(pairs))))
     rows = [(*word[0][:2], label) for word in words for label in request.labels]
-    return pd.DataFrame(rows, columns=["position", "word", "label"]).assign(fall=(odds[0] - odds[1:]).flatten().numpy())
+    falls = (odds[0] - odds[1:]).flatten().numpy()
+    return pd.DataFrame(rows, columns=["position", "word", "label"]).assign(fall=falls), _truncation_notice(pairs)

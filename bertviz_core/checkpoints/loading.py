@@ -22,12 +22,12 @@ from bertviz_core.text.tokenizer import Tokenizer
 
 
 @contextmanager
-def errors_named(name: str) -> Iterator[None]:
+def errors_named(name: str, failure: str = "cannot be loaded") -> Iterator[None]:
     """Put the model's name at the start of any `CheckpointError`."""
     try:
         yield
     except CheckpointError as error:
-        raise type(error)(f"The model {quoted(name)} cannot be loaded. {error}") from error
+        raise type(error)(f"The model {quoted(name)} {failure}. {error}") from error
 
 
 def local_folder(name: str) -> Path | None:

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pandas as pd
@@ -10,9 +9,10 @@ import torch
 from torch import Tensor
 
 from bertviz_core.analysis.loaded_model import LoadedModel
+from bertviz_core.checkpoints.loading import errors_named
 from bertviz_core.checkpoints.pooling import MODES, Pooling
 from bertviz_core.checkpoints.sbert import SbertConfig
-from bertviz_core.errors import CheckpointError, EmptyTextError, TextError, quoted
+from bertviz_core.errors import EmptyTextError, TextError, quoted
 from bertviz_core.text.encoded import Encoded, unknown_notice
 from bertviz_core.text.tokenizer import Tokenizer
 from bertviz_core.text.user_input import is_visible, validate_text
@@ -69,17 +69,9 @@ class Similarity:
         return a.merge(b, "cross").assign(part=self.pairs.flatten().numpy())
 
 
-@contextmanager
-def _errors_with_name(model: LoadedModel) -> Iterator[None]:
-    try:
-        yield
-    except CheckpointError as error:
-        raise type(error)(f"{quoted(model.name)} cannot compare texts. {error}") from error
-
-
 def sentence_config(model: LoadedModel, fetch: bool = True) -> SbertConfig:
     """What the model's folder says about comparing texts. A cached copy that lacks those files fetches them, once."""
-    with _errors_with_name(model):
+    with errors_named(model.name, "cannot compare texts"):
         return model.sentence_files.read(fetch)
 
 
@@ -128,7 +120,7 @@ def token_contributions(model: LoadedModel, text: str) -> tuple[Encoded, Tensor]
         advice = "Shorten the prompt, or raise max_seq_length." if encoded.dropped else "Type a longer one."
         raise TextError(f"The model's prompt leaves no token of this text to pool. {advice}")
     hidden = model.observe([encoded], lambda name, tensor: tensor)[0]
-    with _errors_with_name(model):
+    with errors_named(model.name, "cannot compare texts"):
         return encoded, pooling.parts(hidden, skipped)
 
 

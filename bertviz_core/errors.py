@@ -1,6 +1,7 @@
 """Errors that a user can cause. Their text names the cause and the way out, and is fit to show."""
 
 import os
+from numbers import Integral
 
 COMMAND = os.environ.get("BERT_EXPLORER_COMMAND", "bert-explorer")  # as this user types it; run.py sets the variable
 
@@ -68,3 +69,11 @@ def quoted(value: object, limit: int = 80) -> str:
     """A user's value in quotes, shortened so that it cannot drown the message around it."""
     text = str(value)
     return f"“{text if len(text) <= limit else text[: limit // 2] + '…' + text[-limit // 2 :]}”"
+
+
+def whole_number(name: str, value: object, low: int, high: int | None = None) -> int:
+    """An argument as an `int`, which it may be in NumPy's form too. `name` starts the error's sentence."""
+    if isinstance(value, Integral) and int(value) >= low and (high is None or int(value) <= high):
+        return int(value)
+    span = f"above {low - 1}" if high is None else f"from {low} to {high:,}"
+    raise ExplorerError(f"{name} must be a whole number {span}, not {quoted(value)}.")

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from bertviz_core.analysis.loaded_model import LoadedModel
-from bertviz_core.errors import ExplorerError, quoted
+from bertviz_core.errors import ExplorerError, whole_number
 from bertviz_core.model.attention import MultiHeadAttention, make_attn_mask
 from bertviz_core.model.block import Block
 from bertviz_core.model.config import Config
@@ -208,14 +208,8 @@ class LayerActivations:
         return float(outside / by_dimension.sum()) if outside else 0.0
 
 
-def _check_range(name: str, value: int, low: int, high: int) -> int:
-    if not isinstance(value, int) or not low <= value <= high:
-        raise ExplorerError(f"The {name} must be a whole number from {low} to {high}, not {quoted(value)}.")
-    return value
-
-
 def _block(model: LoadedModel, layer: int) -> Block:
-    block = model.network.layers[_check_range("layer", layer, 1, model.config.layers) - 1]
+    block = model.network.layers[whole_number("The layer", layer, 1, model.config.layers) - 1]
     assert isinstance(block, Block)
     return block
 
@@ -317,8 +311,8 @@ def token_activations(model: LoadedModel, run: LayerRun, head: int, token: int) 
     """Pick one token and one head out of a run, and work out what the model computes but does not keep."""
     block, activations, config = _block(model, run.layer), run.activations, model.config
     count = len(activations["input"])
-    index = _check_range("head", head, 1, config.heads) - 1
-    _check_range("token", token, 0, count - 1)
+    index = whole_number("The head", head, 1, config.heads) - 1
+    whole_number("The token", token, 0, count - 1)
 
     vectors = {role: activations[name][index] for role, name in zip(ROLES, ("queries", "keys", "values"), strict=True)}
     products = vectors["query"][token] * vectors["key"]

@@ -159,7 +159,7 @@ CASES = [
     ("must be score", lambda m, x: m.score.word_importance("owls", x), "probability", "score"),
     ("from 1 to 2, and positions from 0 to 6", lambda m, x: m.bert.cut(TEXT, [x]), (0, 7, 0), (2, 6, 0)),
     ("whole number from 0", lambda m, x: m.bert.induction_scores(x), -1, 0),
-    ("whole number from 0 to", lambda m, x: m.bert.mask("owls", seed=x), -1, 0),
+    ("whole number from 0 to", lambda m, x: m.bert.mask("owls", seed=x), -1, np.int64(0)),
     ("such as 0.15", lambda m, x: m.bert.mask("owls", x), 15, 0.15),
     ("sum to 1", lambda m, x: MaskingConfig(split=x), (80, 10, 10), (0.8, 0.1, 0.1)),
     ("Type a few sentences", lambda m, x: m.bert.profile(x), [" "], ["owls hunt .", "it was ."]),

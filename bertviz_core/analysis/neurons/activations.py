@@ -4,7 +4,6 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from numbers import Integral
 from typing import cast
 
 import pandas as pd
@@ -15,7 +14,7 @@ from bertviz_core.analysis.batching import streamed_batches
 from bertviz_core.analysis.heads.profile import encode_passage
 from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.neurons.gates import Neuron, validate_neuron
-from bertviz_core.errors import EmptyTextError, ExplorerError, quoted
+from bertviz_core.errors import EmptyTextError, whole_number
 from bertviz_core.model.attention import make_attn_mask
 from bertviz_core.model.block import Block, PreNormBlock
 from bertviz_core.model.fast_paths import attention_sublayer
@@ -93,8 +92,7 @@ def top_activations(
     """The table of text, token and activation, and the texts' tally. Only the best so far are kept in memory."""
     model.require_native()
     neuron, sign, tally = validate_neuron(model, neuron), -1 if lowest else 1, Counter[str]()
-    if not isinstance(top_k, Integral) or top_k < 1:
-        raise ExplorerError(f"top_k must be a whole number above 0, not {quoted(top_k)}.")
+    top_k = whole_number("top_k", top_k, 1)
     best: dict[str, tuple[float, int, str]] = {}  # by text: its peak, minus its number (for ties), and the token
     for numbered, inputs in text_batches(model, texts, tally):
         signed = sign * neuron_activations(model, neuron, inputs)

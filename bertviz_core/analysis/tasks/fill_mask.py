@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -11,7 +10,7 @@ from torch import Tensor
 
 from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.progress import Progress, no_progress
-from bertviz_core.errors import ExplorerError, TextError, quoted
+from bertviz_core.errors import TextError, whole_number
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.mask_tokens import mask_positions
 from bertviz_core.text.tokenizer import Tokenizer
@@ -107,8 +106,7 @@ def has_leading_space(encoded: Encoded, position: int) -> bool:
 
 
 def fill_mask(model: LoadedModel, encoded: Encoded, top_k: int) -> pd.DataFrame:
-    if not isinstance(top_k, Integral) or top_k < 1:
-        raise ExplorerError(f"top_k must be a whole number above 0, not {quoted(top_k)}.")
+    top_k = whole_number("top_k", top_k, 1)
     positions, mask = mask_positions(model.mask_tokenizer, encoded), model.mask_tokenizer.special.mask
     if not positions:
         raise TextError(f"The text has no mask. Put {mask} where a word should be guessed.")

@@ -12,7 +12,7 @@ from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.progress import Progress, no_progress
 from bertviz_core.analysis.tasks.incremental_decoding import BridgedDecoder, IncrementalDecoder
 from bertviz_core.analysis.trace import Trace, trace
-from bertviz_core.errors import CheckpointError, ExplorerError, MissingHeadError, TextError, quoted
+from bertviz_core.errors import CheckpointError, ExplorerError, MissingHeadError, TextError, quoted, whole_number
 from bertviz_core.model.sampling import GenerationConfig, SamplingParams, greedy_token, sample_token
 from bertviz_core.text.chat import ChatTemplate
 from bertviz_core.text.encoded import Encoded
@@ -106,9 +106,7 @@ def checked_generation_config(model: LoadedModel) -> GenerationConfig:
 
 
 def check_max_new_tokens(count: int) -> int:
-    if not isinstance(count, Integral) or not 1 <= count <= MAX_NEW_TOKENS:
-        raise ExplorerError(f"max_new_tokens must be a whole number from 1 to {MAX_NEW_TOKENS}, not {quoted(count)}.")
-    return int(count)
+    return whole_number("max_new_tokens", count, 1, MAX_NEW_TOKENS)
 
 
 def validate_ids(model: LoadedModel, ids: Iterable[int]) -> tuple[int, ...]:

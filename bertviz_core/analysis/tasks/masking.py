@@ -4,7 +4,7 @@ import pandas as pd
 import torch
 
 from bertviz_core.analysis.loaded_model import LoadedModel
-from bertviz_core.errors import ExplorerError, quoted
+from bertviz_core.errors import whole_number
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.masking import MASK_ACTIONS, MaskedBatch, MaskingConfig, MaskVocabulary, mask_batch
 
@@ -15,8 +15,7 @@ def sample_masks(
     model: LoadedModel, encoded: Encoded, masking: MaskingConfig, seed: int, count: int = 1
 ) -> MaskedBatch:
     """`count` draws on one text, a row each. They are made on the CPU, so a seed means the same on every device."""
-    if not isinstance(seed, int) or not 0 <= seed <= MAX_SEED:
-        raise ExplorerError(f"The seed must be a whole number from 0 to {MAX_SEED:,}, not {quoted(seed)}.")
+    seed = whole_number("The seed", seed, 0, MAX_SEED)
     generator, vocabulary = torch.Generator().manual_seed(seed), MaskVocabulary.from_tokenizer(model.tokenizer)
 
     def rows(number: int) -> MaskedBatch:

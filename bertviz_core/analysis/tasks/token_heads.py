@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from numbers import Integral
 
 import pandas as pd
 import torch
@@ -15,7 +14,7 @@ from bertviz_core.analysis.loaded_model import LoadedModel
 from bertviz_core.analysis.outputs import OutputKind, classifier_output
 from bertviz_core.analysis.progress import Progress, no_progress
 from bertviz_core.analysis.tasks.windows import Window, sliding_windows
-from bertviz_core.errors import ExplorerError, TextError, quoted
+from bertviz_core.errors import TextError, whole_number
 from bertviz_core.text.encoded import Encoded
 from bertviz_core.text.tags import OUTSIDE, has_bio_prefixes, tag_runs
 
@@ -165,8 +164,7 @@ def answer_spans(scores: TokenScores, top_k: int = 5) -> pd.DataFrame:
 
     A span is scored in the window that its first token belongs to.
     """
-    if not isinstance(top_k, Integral) or top_k < 1:
-        raise ExplorerError(f"top_k must be a whole number above 0, not {quoted(top_k)}.")
+    top_k = whole_number("top_k", top_k, 1)
     spans: list[tuple[float, int, int]] = []
     for window, part in scores.by_window or [(sliding_windows(scores.encoded, len(scores.encoded))[0], scores)]:
         places, passage = torch.tensor(window.positions), _passage_mask(part.encoded)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from bertviz_core.analysis.evaluation.evaluate import as_files
 from bertviz_core.analysis.trace import Trace
@@ -24,8 +24,6 @@ from bertviz_core.ui.registry import ROUTES
 from bertviz_core.ui.settings import COMMON_SETTINGS, SCREEN_SETTINGS, Settings, format_value
 from bertviz_core.ui.view import Screen, View
 from bertviz_core.viewer.notebook import NotebookViewer
-
-T = TypeVar("T")
 
 
 class _WrongArgument(Exception):

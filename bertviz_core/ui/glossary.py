@@ -61,10 +61,6 @@ def _term(word: str) -> Term:
     return _by_spelling()[" ".join(word.lower().split())]
 
 
-def terms_in(text: str) -> list[Term]:
-    return [_term(word) for word in _pattern().findall(text) if word]
-
-
 @lru_cache(maxsize=2000)
 def mark_terms(trusted_text: str) -> str:
     """HTML or Markdown with the first use of each term in a <dfn>, whose meaning terms.js shows."""

@@ -90,8 +90,8 @@ def format_short(value: float | Decimal, decimals: int = 2) -> str:
     return format_decimal(rounded(value, decimals).normalize())
 
 
-def format_vector(vector: Iterable[float | Decimal], decimals: int = 1) -> str:
-    return "(" + ", ".join(format_short(one, decimals) for one in vector) + ")"
+def format_vector(vector: Iterable[float | Decimal]) -> str:
+    return "(" + ", ".join(format_short(one, 1) for one in vector) + ")"
 
 
 @dataclass(frozen=True)

@@ -79,10 +79,7 @@ def _outcome_from_logits(model: LoadedModel, result: LinkAttribution, logits: Te
     top = logits[-1].topk(min(MAX_ANSWERS, int(logits[-1].isfinite().sum()))).indices.tolist()
     top = top if question.target in top else [*top[:-1], question.target]
     guesses = [answer(number, layer) for layer, number in enumerate(logits.argmax(dim=-1).tolist())]
-    tied = [layer for layer, row in enumerate(logits, start=1) if by_layer and (row == row.max()).sum() > 1]
-    return Outcome(
-        answer(question.target), [*map(answer, top)], intact[top].tolist(), guesses if by_layer else [], tied
-    )
+    return Outcome(answer(question.target), [*map(answer, top)], intact[top].tolist(), guesses if by_layer else [])
 
 
 def strongest_links(effects: Tensor, count: int) -> list[tuple[int, int, int, float]]:

@@ -1,6 +1,6 @@
 """What overview.py finds, as plain data. It can be recorded, and read again without torch."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 Link = tuple[int, int, int]  # the layer, from 1; then the positions of the source and of the target
 
@@ -20,9 +20,6 @@ class Outcome:
     top: list[ScoredAnswer]
     intact: list[float]  # the same answers, with nothing cut
     guesses: list[ScoredAnswer]  # the logit lens: the top answer after each layer; empty unless asked for
-    tied_layers: list[int] = field(
-        default_factory=list
-    )  # from 1: those whose top answer is only one of several that tie
 
 
 @dataclass(frozen=True)

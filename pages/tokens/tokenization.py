@@ -129,8 +129,8 @@ def grow_vocabulary(corpus: str, points: int = 16) -> VocabularyGrowth:
     )
 
 
-def encode_with(vocabulary: list[str], text: str, pair: str = "", max_tokens: int = 4 * MAX_CHARACTERS) -> Encoded:
-    return wordpiece_tokenizer(vocabulary, max_tokens).encode(text, pair, truncate=True)
+def encode_with(vocabulary: list[str], text: str, pair: str = "") -> Encoded:
+    return wordpiece_tokenizer(vocabulary, 4 * MAX_CHARACTERS).encode(text, pair, truncate=True)
 
 
 def count_words(encoded: Encoded) -> tuple[int, int]:

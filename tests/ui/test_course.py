@@ -21,7 +21,8 @@ def test_each_term_is_defined_once():
 @pytest.mark.parametrize("path", [path for path, route in ROUTES.items() if route.lesson])
 def test_no_introduction_uses_a_term_of_a_later_page(path):
     so_far = list(ROUTES)[: list(ROUTES).index(path) + 1]
-    assert [term.name for term in glossary.terms_in(ROUTES[path].page.prose["Intro"]) if term.path not in so_far] == []
+    used = map(glossary._term, filter(None, glossary._pattern().findall(ROUTES[path].page.prose["Intro"])))
+    assert [term.name for term in used if term.path not in so_far] == []
 
 
 @pytest.mark.parametrize(

@@ -105,7 +105,7 @@ class SlowTokenizer(Tokenizer):
         return spans
 
 
-def convert(hf_tokenizer: Any, config: Config, notes: Sequence[str] = ()) -> Tokenizer:
+def convert(hf_tokenizer: Any, config: Config) -> Tokenizer:
     """Our tokenizer, from a copy of `hf_tokenizer`."""
     if not isinstance(hf_tokenizer, transformers.PreTrainedTokenizerBase):
         raise CheckpointError(
@@ -120,7 +120,7 @@ def convert(hf_tokenizer: Any, config: Config, notes: Sequence[str] = ()) -> Tok
         special = _special_tokens(hf_tokenizer, pipeline, config)
         marks = config.segments > 1 and gives_segments(hf_tokenizer) and check_post_processor(pipeline, special)
         length = int(min(hf_tokenizer.model_max_length, config.max_tokens))
-        options = (special, marks, length, hf_tokenizer.truncation_side == "left", notes)
+        options = (special, marks, length, hf_tokenizer.truncation_side == "left")
         ours = (Tokenizer if fast else SlowTokenizer)(pipeline, config.max_tokens, *options)
         agrees = all(pipeline.encode(*texts).ids == hf_tokenizer(*texts)["input_ids"] for texts in TEST_TEXTS)
     if not agrees or hf_tokenizer.split_special_tokens or getattr(pipeline.model, "dropout", None):

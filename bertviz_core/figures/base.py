@@ -1,7 +1,6 @@
 """The parts that every chart is made of."""
 
 import html
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,12 +17,6 @@ def escaped(text: str, max_length: int = 24) -> str:
     """Users' text for a label or a hover. Plotly would read `<s>` as a tag and `$x$` as a formula."""
     short = text if len(text) <= max_length else text[: max_length - 1] + "…"
     return html.escape(short, quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
-
-
-def format_probability(value: float) -> str:
-    """Enough digits to tell 0.99997 from 1, and 0.00003 from 0."""
-    digits = min(6, max(3, -math.floor(math.log10(max(min(value, 1 - value), 1e-9)))))
-    return f"{value:.{digits}f}"
 
 
 def chart(*traces: Any, height: int, x_title: str = "", y_title: str = "", **layout: Any) -> Figure:

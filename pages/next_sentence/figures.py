@@ -14,13 +14,13 @@ from bertviz_core.figures.base import (
     chart,
     colour_scale,
     escaped,
-    format_probability,
     heatmap,
     signed_colours,
     weight_colours,
 )
 from bertviz_core.figures.spec import Figure
 from bertviz_core.viewer.palette import Palette
+from bertviz_core.wording import format_prob
 from pages.next_sentence.documents import LABELS, NspTrainingSet, PairMatrix
 from pages.next_sentence.joint_loss import JointLoss
 from pages.next_sentence.prediction import CrossSegmentAttention
@@ -67,13 +67,13 @@ def logit_columns(logits: Tensor, palette: Palette) -> Figure:
 
 def probability_columns(is_next: float, palette: Palette) -> Figure:
     values = [is_next, 1 - is_next]
-    return two_columns(values, list(map(format_probability, values)), "probability", palette, [0, 1.22])
+    return two_columns(values, list(map(format_prob, values)), "probability", palette, [0, 1.22])
 
 
 def variation_bars(scores: Mapping[str, float], palette: Palette) -> Figure:
     ticks = {"range": [0, 1.18], "tickvals": [0, 0.25, 0.5, 0.75, 1]}
     figure = bars(list(scores), list(scores.values()), palette.attention, "P(IsNext)", xaxis=ticks)
-    figure.update_traces(text=list(map(format_probability, scores.values())))
+    figure.update_traces(text=list(map(format_prob, scores.values())))
     return figure.add_vline(0.5, line={"color": palette.faint, "dash": "dot", "width": 1})
 
 
@@ -180,7 +180,7 @@ def score_dots(pairs: NspTrainingSet, palette: Palette) -> Figure:
                 mode="markers",
                 marker={"color": colour, "size": 9, "opacity": 0.75},
                 hovertext=[
-                    f"A: {escaped(a, 60)}<br>B: {escaped(b, 60)}<br><b>{format_probability(p)}</b>" for a, b, p in texts
+                    f"A: {escaped(a, 60)}<br>B: {escaped(b, 60)}<br><b>{format_prob(p)}</b>" for a, b, p in texts
                 ],
                 hoverinfo="text",
             )
@@ -203,7 +203,7 @@ def pair_heatmap(matrix: PairMatrix, as_gap: bool, palette: Palette) -> Figure:
     def hover(a: int, b: int) -> str:
         if a == b:
             return ""
-        numbers = f"P(IsNext) <b>{format_probability(scores[a][b])}</b>, logit gap {gaps[a][b]:+.1f}"
+        numbers = f"P(IsNext) <b>{format_prob(scores[a][b])}</b>, logit gap {gaps[a][b]:+.1f}"
         return f"A: {escaped(named[a][1], 60)}<br>B: {escaped(named[b][1], 60)}<br>{numbers}"
 
     places = list(range(len(named)))

@@ -3,7 +3,7 @@ import csv
 import pytest
 from playwright.sync_api import expect
 
-from bertviz_core.figures.base import format_probability
+from bertviz_core.wording import format_prob
 from tests import oracle
 
 PATH = "/next-sentence"
@@ -23,9 +23,9 @@ def expect_charts(user, count):
 def test_the_answer_with_and_without_segment_ids(user):
     pair = "The kettle boiled.", "Penguins live in Antarctica."
     user.open(PATH, model="bert-tiny").click("Kettle, penguins")
-    user.expect_reading(f"P(IsNext) = {format_probability(float(score(*pair)))}")
+    user.expect_reading(f"P(IsNext) = {format_prob(float(score(*pair)))}")
     user.main.get_by_text("Segment ids", exact=True).click()
-    user.expect_reading(f"P(IsNext) = {format_probability(float(score(*pair, return_token_type_ids=False)))}")
+    user.expect_reading(f"P(IsNext) = {format_prob(float(score(*pair, return_token_type_ids=False)))}")
     user.expect_query(segments="false", pair=pair[1])
 
 

@@ -7,7 +7,6 @@ import torch
 
 from bertviz_core.analysis.tasks.next_sentence import next_sentence_probability
 from bertviz_core.errors import EmptyTextError, MissingHeadError, TextError
-from bertviz_core.figures.base import format_probability
 from bertviz_core.server.identity import OWNER, Caller, visitor
 from bertviz_core.ui import export_menu
 from bertviz_core.ui.registry import ROUTES
@@ -91,12 +90,6 @@ def test_variations_change_one_thing():
     assert variations(SUN.text, SUN.pair, True)["With full stops"] == (SUN_STOPS.text, SUN_STOPS.pair, True)
     assert list(variations("a.", "b?", False).values()) == [
         *[("a.", "b?", False), ("b?", "a.", False), ("a", "b?", False), ("a.", "b?", True)]
-    ]
-    assert [format_probability(value) for value in (0.5, 0.99997, 0.00003, 1.0)] == [
-        "0.500",
-        "0.99997",
-        "0.00003",
-        "1.000000",
     ]
 
 

@@ -109,8 +109,7 @@ def _token_starts(encoded: Encoded) -> list[CharPosition]:
 
 def _label(encoded: Encoded, group: TokenGroup) -> str:
     if len(group) > 1 and not encoded.special[group[0]]:
-        first, last = group[0], group[-1]
-        typed = encoded.texts[encoded.segments[first]][encoded.spans[first][0] : encoded.spans[last][1]].strip()
+        typed = encoded.source_text(group[0], group[-1])
         if typed:
-            return f"##{typed}" if encoded.labels[first].startswith("##") else typed
+            return f"##{typed}" if encoded.labels[group[0]].startswith("##") else typed
     return "".join(encoded.labels[position] for position in group)

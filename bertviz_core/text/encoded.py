@@ -65,6 +65,10 @@ class Encoded:
             spans.append(strip_span(self.texts[self.segments[first]], start, end) if end else (0, 0))
         return spans
 
+    def source_text(self, first: int, last: int) -> str:
+        """What was typed from the token at `first` to that at `last`."""
+        return self.texts[self.segments[first]][self.spans[first][0] : self.spans[last][1]].strip()
+
     def word_totals(self, values: Tensor) -> list[float]:
         """From a number for each token to each word's sum."""
         return [float(values[pieces].sum()) for pieces in self.word_positions]

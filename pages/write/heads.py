@@ -2,10 +2,9 @@
 
 from bertviz_core.analysis.tasks.generation import Generation, GenerationRequest
 from bertviz_core.api import Model
-from bertviz_core.ui.settings import range_parser
 from bertviz_core.ui.view import View
+from bertviz_core.ui.widgets.selection import head_or_mean
 from bertviz_core.ui.widgets.viewer import ViewerInput, read_choice, viewer, viewer_files
-from bertviz_core.viewer.maps import MEAN
 from pages.write.controls import GENERATION_SETTINGS, MODEL_SETTINGS
 from pages.write.step_attention import clearest_head
 from pages.write.steps import current_step
@@ -13,15 +12,10 @@ from pages.write.steps import current_step
 
 def show_heads(view: View, model: Model, request: GenerationRequest, generation: Generation) -> None:
     """It opens on the row of the step that the user stopped on."""
-
-    def parse_head(value: str) -> int | str:
-        return MEAN if value == MEAN else range_parser(1, heads)(value)
-
     settings, maps, clearest = view.settings, generation.trace.maps(), clearest_head(generation)
     layers, heads = maps.attention.shape[:2]  # a decoder's, which need not be its encoder's
-    default_head: int | str = clearest[1]
     layer = settings.number("layer", clearest[0], 1, layers)
-    head = settings.parsed("head", default_head, parse_head, f"a whole number from 1 to {heads}")
+    head = head_or_mean(settings, clearest[1], heads)
     step, first_row = current_step(view, generation), 0 if maps.is_cross_attention else len(generation.prompt) - 1
     pinned = None if step is None else first_row + step - 1
     choice = read_choice(view, maps, layer, head, pinned)

@@ -127,7 +127,7 @@ def entities(scores: TokenScores) -> pd.DataFrame:
         own = (OUTSIDE if encoded.special[word[0]] else names[word[0]] for word in text)
         found += [(kind, text[first : last + 1]) for first, last, kind in tag_runs(own, has_bio_prefixes(scores.names))]
     rows = [
-        (_source_text(encoded, first, last), kind, float(best[[word[0] for word in words]].mean()), first, last)
+        (encoded.source_text(first, last), kind, float(best[[word[0] for word in words]].mean()), first, last)
         for kind, words in found
         for first, last in [(words[0][0], words[-1][-1])]
     ]
@@ -175,7 +175,7 @@ def answer_spans(scores: TokenScores, top_k: int = 5) -> pd.DataFrame:
         best = joint.argsort(descending=True, stable=True)[:top_k]
         spans += zip(joint[best].tolist(), places[first[best]].tolist(), places[last[best]].tolist(), strict=True)
     spans.sort(key=lambda span: -span[0])
-    rows = [(_source_text(scores.encoded, start, end), math.exp(log), start, end) for log, start, end in spans[:top_k]]
+    rows = [(scores.encoded.source_text(start, end), math.exp(log), start, end) for log, start, end in spans[:top_k]]
     return pd.DataFrame(rows, columns=["text", "probability", "first_token", "last_token"])
 
 
@@ -185,7 +185,7 @@ def span_from(scores: TokenScores, first: int) -> str:
     if not ends[0]:
         return scores.encoded.labels[first]
     logits = scores.logits[first : first + MAX_ANSWER_TOKENS, 1].masked_fill(~ends, -math.inf)
-    return _source_text(scores.encoded, first, first + int(logits.argmax()))
+    return scores.encoded.source_text(first, first + int(logits.argmax()))
 
 
 def no_answer_probability(scores: TokenScores) -> float:
@@ -201,7 +201,3 @@ def _mask_logits(encoded: Encoded, logits: Tensor) -> Tensor:
 
 def _passage_mask(encoded: Encoded) -> Tensor:
     return torch.tensor(encoded.segments).bool() & ~torch.tensor(encoded.special)
-
-
-def _source_text(encoded: Encoded, first: int, last: int) -> str:
-    return encoded.texts[encoded.segments[first]][encoded.spans[first][0] : encoded.spans[last][1]].strip()

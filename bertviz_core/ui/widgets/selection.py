@@ -35,17 +35,19 @@ def selected_head(view: View, model: Model, default: tuple[int, int] | None = No
     return layer, int(head)
 
 
-def selected_head_or_mean(view: View, model: Model, default: tuple[int, int] | None = None) -> tuple[int, int | str]:
+def head_or_mean(settings: Settings, default: int | str, heads: int) -> int | str:
     def parse(value: str) -> int | str:
         return MEAN if value == MEAN else range_parser(1, heads)(value)
 
-    settings, heads = view.settings, model.config.heads
-    _clamp_to(settings, model)
+    return settings.parsed("head", default, parse, f"a whole number from 1 to {heads}")
+
+
+def selected_head_or_mean(view: View, model: Model, default: tuple[int, int] | None = None) -> tuple[int, int | str]:
+    _clamp_to(view.settings, model)
     if default is None:
         default = ((featured := view.compute(featured_head, model)).layer, featured.head)
-    usual: int | str = default[1]
-    layer = settings.number("layer", default[0], 1, model.config.layers)
-    return layer, settings.parsed("head", usual, parse, f"a whole number from 1 to {heads}")
+    layer = view.settings.number("layer", default[0], 1, model.config.layers)
+    return layer, head_or_mean(view.settings, default[1], model.config.heads)
 
 
 def selected_position(view: View, name: str, tokens: Sequence[str], default: int | None = None) -> int | None:

@@ -12,7 +12,7 @@ from bertviz_core.export.bundle import WEB, AssetBundle, page_class
 from bertviz_core.export.document import standalone_document
 from bertviz_core.export.offline_view import OfflineView
 from bertviz_core.export.renderer import view_html
-from bertviz_core.ui.markup import tag
+from bertviz_core.figures.tags import tag
 from bertviz_core.viewer import assets
 
 NEEDS_SCRIPTS = "The picture needs JavaScript. Trust this notebook, or run the cell again."

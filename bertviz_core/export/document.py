@@ -6,7 +6,7 @@ from html import escape
 from pathlib import Path
 
 from bertviz_core.export.bundle import AssetBundle
-from bertviz_core.ui.markup import tag
+from bertviz_core.figures.tags import tag
 from bertviz_core.viewer import assets
 
 CONTENT_SECURITY_POLICY = (

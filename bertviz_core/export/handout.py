@@ -14,10 +14,10 @@ from bertviz_core.export.bundle import WEB, AssetBundle, page_class
 from bertviz_core.export.document import standalone_document
 from bertviz_core.export.offline_view import MissingModel, OfflineView, build_view
 from bertviz_core.export.renderer import view_html
+from bertviz_core.figures.tags import tag
 from bertviz_core.server import host
 from bertviz_core.server.identity import Caller
 from bertviz_core.ui.lecture.presenting import PROJECTOR_SETTINGS, guesses_first, query_of, texts_of
-from bertviz_core.ui.markup import tag
 from bertviz_core.ui.registry import ROUTES
 
 BODY = """<nav aria-label="Pages">

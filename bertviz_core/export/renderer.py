@@ -11,9 +11,9 @@ from bertviz_core.export.offline_view import OfflineView
 from bertviz_core.export.redaction import without_paths
 from bertviz_core.export.tables import table_html
 from bertviz_core.figures.sizing import min_width
+from bertviz_core.figures.tags import reading_html, tag
 from bertviz_core.figures.theme import themed
-from bertviz_core.ui import markup, parts
-from bertviz_core.ui.markup import tag
+from bertviz_core.ui import parts
 from bertviz_core.wording import Reading
 
 MARKDOWN = MarkdownIt("commonmark").enable("table")
@@ -111,9 +111,9 @@ class HtmlRenderer:
             case parts.Box():
                 return self._box(part)
             case Reading():
-                return markup.reading_html(part)
+                return reading_html(part)
             case parts.Feedback():
-                return markup.reading_html(part.reading)
+                return reading_html(part.reading)
             case parts.Explanation():
                 return "".join(tag("p", escape(text), {"class": "explanation"}) for text in part.text.split("\n\n"))
             case parts.Text():

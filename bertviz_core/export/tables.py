@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bertviz_core.ui.markup import tag
+from bertviz_core.figures.tags import tag
 from bertviz_core.ui.parts import Table
 
 MAX_ROWS, MAX_COLUMNS = 200, 30  # of the numbers behind a figure; a table that the view shows is whole

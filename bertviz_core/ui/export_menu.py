@@ -7,7 +7,8 @@ from html import escape
 
 from bertviz_core.errors import quoted
 from bertviz_core.figures.spreadsheet import as_csv
-from bertviz_core.ui.markup import plain_button, tag
+from bertviz_core.figures.tags import tag
+from bertviz_core.ui.markup import plain_button
 from bertviz_core.ui.parts import Chart, Download, Table
 from bertviz_core.ui.view import View
 

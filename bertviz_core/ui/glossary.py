@@ -9,8 +9,8 @@ from functools import cache, lru_cache
 from html import escape
 from urllib.parse import parse_qsl
 
+from bertviz_core.figures.tags import tag
 from bertviz_core.ui import prose
-from bertviz_core.ui.markup import tag
 from bertviz_core.ui.registry import ROUTES
 
 # What a term is never looked for in: tags, placeholders, entities, code, formulas, links and quotations.

@@ -13,8 +13,9 @@ from starlette.requests import HTTPConnection
 
 from bertviz_core import streamlit_internals
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL
+from bertviz_core.figures.tags import tag
 from bertviz_core.server import host, identity, lifespan
-from bertviz_core.ui.markup import script_tag, tag
+from bertviz_core.ui.markup import script_tag
 from bertviz_core.ui.registry import ROUTES
 from bertviz_core.viewer import assets
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL
+from bertviz_core.figures.tags import reading_html, tag
 from bertviz_core.ui import markup, prose
-from bertviz_core.ui.markup import tag
 from bertviz_core.viewer import assets
 from bertviz_core.viewer.palette import DARK, LIGHT
 from pages.model import readings
@@ -44,6 +44,6 @@ def html() -> str:
             given=json.dumps(props),
             style=assets.read_text(HERE / "whole_model.css"),
         ),
-        markup.reading_html(readings.summary(overview, outcome, 0, example.word)),
+        reading_html(readings.summary(overview, outcome, 0, example.word)),
     ]
     return tag("main", parts) + markup.script_tag(HERE / "first_picture.js")

@@ -4,9 +4,9 @@ from html import escape
 
 from bertviz_core.export.site.renderer import reading_with_terms
 from bertviz_core.export.site.states import Course
+from bertviz_core.figures.tags import tag
 from bertviz_core.ui import glossary, parts
 from bertviz_core.ui.checks import UNANSWERED
-from bertviz_core.ui.markup import tag
 from bertviz_core.ui.registry import ROUTES
 
 

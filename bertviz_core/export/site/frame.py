@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bertviz_core import streamlit_internals
 from bertviz_core.export.bundle import view_css
-from bertviz_core.ui.markup import tag
+from bertviz_core.figures.tags import tag
 from bertviz_core.viewer import assets
 
 WEB = Path(__file__).with_name("web")

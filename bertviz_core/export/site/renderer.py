@@ -12,15 +12,15 @@ from bertviz_core.export.site.instructions import LeftOut
 from bertviz_core.export.site.moves import MoveKey, button_key, control_key, control_values, descendants
 from bertviz_core.export.site.states import Course, State, Target
 from bertviz_core.export.tables import table_html
+from bertviz_core.figures.tags import reading_html, tag
 from bertviz_core.ui import glossary, markup, parts
-from bertviz_core.ui.markup import tag
 from bertviz_core.wording import Reading
 
 TEXT_KINDS = ("line", "sentence", "text")
 
 
 def reading_with_terms(reading: Reading, css_class: str = "reading") -> str:
-    return markup.reading_html(Reading(glossary.mark_terms(reading.template), reading.values), css_class)
+    return reading_html(Reading(glossary.mark_terms(reading.template), reading.values), css_class)
 
 
 class SiteRenderer(HtmlRenderer):

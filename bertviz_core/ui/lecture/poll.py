@@ -12,8 +12,9 @@ from bertviz_core.decks.answers import answer_store
 from bertviz_core.decks.classes import ClassSession, opened_at
 from bertviz_core.decks.deck import PollQuestion
 from bertviz_core.decks.lecture import StepState, VisibleTally
+from bertviz_core.figures.tags import tag
 from bertviz_core.ui.lecture.presenting import sentence_setting, texts_of
-from bertviz_core.ui.markup import plain_button, tag
+from bertviz_core.ui.markup import plain_button
 from bertviz_core.ui.prediction import Prediction
 from bertviz_core.ui.view import View
 from bertviz_core.wording import argmax_ties, counted, format_prob, listed, percent

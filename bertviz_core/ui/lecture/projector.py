@@ -14,6 +14,7 @@ from bertviz_core.decks.answers import answer_store
 from bertviz_core.decks.classes import ClassSession, current_class
 from bertviz_core.decks.lecture import StepState
 from bertviz_core.errors import DeckError, quoted
+from bertviz_core.figures.tags import tag
 from bertviz_core.server import host
 from bertviz_core.ui import markup
 from bertviz_core.ui.lecture import poll, presenting
@@ -144,15 +145,15 @@ class Projector:
         ]
         if host.is_class():
             buttons.insert(-3, markup.plain_button("Join", press="Join"))
-        place = markup.tag("span", f"{current.index + 1} of {len(current.deck.steps)}")
-        return markup.tag("div", [self._model_label(), place, *buttons], {"class": "buttons"})
+        place = tag("span", f"{current.index + 1} of {len(current.deck.steps)}")
+        return tag("div", [self._model_label(), place, *buttons], {"class": "buttons"})
 
     def _model_label(self) -> str:
         """The sidebar is shut, so a lecture that has several models says here whose numbers these are."""
         values = presenting.query_of(self.current.step) if self.question_only else self.session.settings.values
         shown = _model_of(self.current.step.path if self.question_only else self.session.path, values)
         others = {_model_of(step.path, presenting.query_of(step)) for step in self.current.deck.steps} - {"", shown}
-        return markup.tag("b", escape(shown), {"class": "model"}) if shown and others else ""
+        return tag("b", escape(shown), {"class": "model"}) if shown and others else ""
 
     def _ask_prediction(self) -> None:
         """Open the question of the step's own view, whatever the tab shows now."""

@@ -8,8 +8,9 @@ import segno
 import streamlit as st
 
 from bertviz_core.errors import ExplorerError
+from bertviz_core.figures.tags import tag
 from bertviz_core.server import addresses, class_code, host, identity
-from bertviz_core.ui.markup import markdown_literal, tag
+from bertviz_core.ui.markup import markdown_literal
 from bertviz_core.ui.registry import ROUTES
 
 QR_WIDTH = 360  # pixels, so that the class code under it is in sight on a screen of 720

@@ -11,6 +11,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from bertviz_core import streamlit_internals
 from bertviz_core.figures.sizing import min_width
+from bertviz_core.figures.tags import reading_html, tag
 from bertviz_core.figures.theme import LARGE_HEIGHT_SCALE, themed
 from bertviz_core.ui import glossary, markup, parts
 from bertviz_core.ui.session import ANY_SENTENCE, SAME_LESSON, Session
@@ -63,10 +64,10 @@ class StreamlitScreen(Screen):
             return
         self.progress_text, memory, settings = text, self.memory, self.session.settings
         self.session.click_handlers["Cancel"] = lambda: memory.update(cancelled=settings.change_count)
-        bar = markup.tag("progress", "", {"value": fraction or None, "aria-label": "Progress"})
+        bar = tag("progress", "", {"value": fraction or None, "aria-label": "Progress"})
         cancel = markup.plain_button("Cancel", press="Cancel") if can_cancel else ""
-        inside = [markup.tag("span", escape(text)), bar, cancel]
-        self.progress.html(markup.tag("div", inside, {"class": "waiting", "role": "status"}) if text else "<i></i>")
+        inside = [tag("span", escape(text)), bar, cancel]
+        self.progress.html(tag("div", inside, {"class": "waiting", "role": "status"}) if text else "<i></i>")
 
     def draw(self, box: parts.Box, part: parts.Part) -> None:
         parent = self.containers[box.name if box.kind == "slot" else box]
@@ -79,11 +80,9 @@ class StreamlitScreen(Screen):
             case parts.Box():
                 self.containers[part] = self._draw_box(parent, part)
             case Reading():
-                parent.html(markup.reading_html(_with_terms(part)))
+                parent.html(reading_html(_with_terms(part)))
             case parts.Feedback():
-                parent.html(
-                    markup.reading_html(_with_terms(part.reading), "feedback right" if part.right else "feedback")
-                )
+                parent.html(reading_html(_with_terms(part.reading), "feedback right" if part.right else "feedback"))
             case parts.Explanation():
                 parent.html(glossary.paragraphs(part.text, part.css_class))
             case parts.Text():
@@ -126,7 +125,7 @@ class StreamlitScreen(Screen):
     def _draw_text(self, parent: DeltaGenerator, part: parts.Text, show: Callable[[str], object]) -> None:
         if part.kind in HTML_TEXT:
             name, css_class = HTML_TEXT[part.kind]
-            show(markup.tag(name, escape(part.text), {"class": css_class}))
+            show(tag(name, escape(part.text), {"class": css_class}))
         elif part.kind in parts.LEVELS:
             getattr(parent, part.kind)(markup.markdown_literal(part.text))
         elif part.kind == "spacer":
@@ -154,7 +153,7 @@ class StreamlitScreen(Screen):
                 clicks = {"on_select": partial(self._queue_point_click, key, on_point), "selection_mode": "points"}
             large = self.session.settings.flag("present")
             if width := round(min_width(part.figure) * (LARGE_HEIGHT_SCALE if large else 1)):
-                st.html(markup.tag("style", SCROLLING_CHART.format(key=key, width=width)))
+                st.html(tag("style", SCROLLING_CHART.format(key=key, width=width)))
             figure = streamlit_internals.PrebuiltFigure(themed(part.figure, self.palette, large))
             st.plotly_chart(figure, theme=None, key=key, alt=part.title, config={"displayModeBar": False}, **clicks)
 

@@ -5,11 +5,12 @@ from itertools import groupby
 
 from bertviz_core.checkpoints.home import RUN_PREFIX
 from bertviz_core.errors import quoted
+from bertviz_core.figures.tags import tag
 from bertviz_core.model.device import choose_device, describe_device
 from bertviz_core.server import host
 from bertviz_core.server.model_store import MODEL_STORE
 from bertviz_core.server.permissions import may_use
-from bertviz_core.ui.markup import plain_button, tag
+from bertviz_core.ui.markup import plain_button
 from bertviz_core.ui.registry import ROUTES
 from bertviz_core.ui.session import Session
 from bertviz_core.ui.training.privacy import listed_runs

@@ -47,7 +47,7 @@ def tiny():
 
 @pytest.fixture(scope="session")
 def headless():
-    """A checkpoint with neither a masked-word nor a next-sentence head."""
+    """A checkpoint with neither an MLM nor an NSP head."""
     return bv.load("sentence-transformers/all-MiniLM-L6-v2", "cpu")
 
 

@@ -210,7 +210,7 @@ def _open(checkpoint: Checkpoint, bridge: bool) -> OpenedCheckpoint:
         )
         tokenizer = tokenizers.convert(hf_tokenizer, network.config)
         if re.search("BertFor(PreTraining|NextSentence)", str(hf_config.get("architectures"))):
-            notes += ("Its next-sentence head cannot be reached through transformers, and is left out.",)
+            notes += ("Its NSP head cannot be reached through transformers, and is left out.",)
         if found.setting:
             notes += (f"It runs through transformers, as our own model does not follow {found.setting}.",)
     else:

@@ -37,7 +37,7 @@ def add_to(commands: argparse._SubParsersAction) -> None:
 def _course_model(name: str, model: Model) -> str:
     if model.network.lm_head and model.network.nsp_head:
         return name
-    log(f"The lessons need the masked-word and next-sentence heads, so they use {DEFAULT_MODEL}.")
+    log(f"The lessons need the MLM and NSP heads, so they use {DEFAULT_MODEL}.")
     return DEFAULT_MODEL
 
 

@@ -151,8 +151,8 @@ class PretrainingHeads(nn.Module):
         self.next_sentence = nn.Linear(width, 2)
 
     def forward(self, hidden: Tensor, embeddings: Tensor) -> tuple[Tensor, Tensor]:
-        """The masked-word head: mlm_logits = norm(GELU(transform(hidden))) embeddingsᵀ + bias.
-        The next-sentence head: nsp_logits = next_sentence(tanh(pooler(the hidden state of [CLS], the first token))).
+        """The MLM head: mlm_logits = norm(GELU(transform(hidden))) embeddingsᵀ + bias.
+        The NSP head: nsp_logits = next_sentence(tanh(pooler(the hidden state of [CLS], the first token))).
 
         hidden is (batch, tokens, width), and embeddings is the table of token embeddings, (vocab_size, width).
         Returns mlm_logits (batch, tokens, vocab_size) and nsp_logits (batch, 2).

@@ -75,13 +75,13 @@ class Transformer(nn.Module):
     def lm_logits(self, hidden: Tensor, vocab_ids: Tensor | slice = ALL) -> Tensor:
         """(..., width) to (..., vocab_size), or to the logits of `vocab_ids` alone."""
         if self.lm_head is None:
-            raise self.missing_head_error("lm_head", "This model has no masked-word head. bert-base-uncased has one.")
+            raise self.missing_head_error("lm_head", "This model has no MLM head. bert-base-uncased has one.")
         return self.lm_head(hidden, self.output_embeddings, vocab_ids)
 
     def nsp_logits(self, hidden: Tensor, tap: Tap = no_tap, lengths: Tensor | None = None) -> Tensor:
         """Next sentence prediction: (batch, tokens, width) to (batch, 2), for IsNext and NotNext."""
         if self.pooler is None or self.nsp_head is None:
-            message = "This model has no next-sentence head. bert-base-uncased has one."
+            message = "This model has no NSP head. bert-base-uncased has one."
             raise self.missing_head_error("nsp_head", message)
         return self.nsp_head(tap("pooled", self.pooler(self.summary(hidden, lengths))))
 

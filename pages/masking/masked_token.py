@@ -24,7 +24,7 @@ LOSS_REDUCTION = 0.25  # each step is sized to remove about this share of the lo
 def _mlm_head(model: LoadedModel) -> MaskedLMHead:
     model.require_native()
     if not isinstance(head := model.network.lm_head, MaskedLMHead):
-        raise MissingHeadError(f"{model.name} has no masked-word head, so it cannot answer this question.")
+        raise MissingHeadError(f"{model.name} has no MLM head, so it cannot answer this question.")
     return head
 
 

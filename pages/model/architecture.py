@@ -119,7 +119,7 @@ def _decoder(model: LoadedModel, tokens: int) -> Part:
 def _heads(model: LoadedModel, tokens: int) -> list[Part]:
     words, labels = (tokens, model.config.vocab_size), len(model.config.labels)
     heads = {
-        "word": Part("Masked-word head", "head", "fill-mask", {"logits for each token": words}),
+        "word": Part("MLM head", "head", "fill-mask", {"logits for each token": words}),
         "next-word": Part("Next-token head", "head", "write", {"logits for each token": words}),
         "next-sentence": Part("Next-sentence head", "head", "next-sentence", {"logits, from the first token": (2,)}),
         "label": Part("Classifier", "head", "finetune", {"logits for the whole text": (labels,)}),

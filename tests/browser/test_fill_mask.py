@@ -112,6 +112,6 @@ def test_the_longest_text_works_in_every_view(user, text, alert):
 
 
 def test_a_model_without_the_head_offers_one_that_has_it(user):
-    user.open(PAGE, model=oracle.MINILM).expect_alert("has no masked-word head")
+    user.open(PAGE, model=oracle.MINILM).expect_alert("has no MLM head")
     user.click("Use bert-base-uncased")
     user.expect_reading("sportsman")

@@ -80,4 +80,4 @@ def test_a_draw_needs_no_head_and_the_strategies_do(user):
     user.open(PAGE, model=oracle.MINILM, view="draw", text="[CLS] He is a good boy [SEP] He is a star footballer [SEP]")
     user.expect_reading("2 of 13 tokens")
     user.click("Strategies")
-    user.expect_alert("has no masked-word head")
+    user.expect_alert("has no MLM head")

@@ -59,7 +59,7 @@ def test_a_lone_sentence_works_in_every_view_of_a_pair(user):
 
 
 def test_a_model_without_the_head_offers_one(user):
-    user.open(PATH, model=oracle.MINILM).expect_alert("no next-sentence head")
+    user.open(PATH, model=oracle.MINILM).expect_alert("no NSP head")
     expect(user.page.get_by_role("button", name="Use bert-base-uncased")).to_be_visible()
 
 

@@ -125,7 +125,7 @@ class FinetuneTask(TrainingTask):
         network = Transformer(replace(config, summary_first=False, tie_embeddings=True), ["pooler", "sequence_head"])
         init_weights(network, self.generator(INITIAL_WEIGHTS))
         weights = base.state_dict()
-        if config.shared_head:  # ModernBERT's classifier starts with the first half of its masked-word head
+        if config.shared_head:  # ModernBERT's classifier starts with the first half of its MLM head
             weights = {name.replace("lm_head", "pooler"): x for name, x in weights.items()}
         kept = family.zero_tensors if self.recipe.weights == "random" else [n for n in weights if "_head" not in n]
         network.load_state_dict({name: weights[name] for name in kept}, strict=False)

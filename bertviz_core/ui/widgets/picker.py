@@ -132,7 +132,7 @@ def offer_model(view: View, name: str, label: str = "", setting: str = "model") 
 def require_head(view: View, model: Model, part: Literal["lm_head", "nsp_head"]) -> None:
     """End the view if the checkpoint lacks a head: one that was never trained would give scores that mean nothing."""
     if getattr(model.network, part) is None:
-        kind = {"lm_head": "masked-word", "nsp_head": "next-sentence"}[part]
+        kind = {"lm_head": "MLM", "nsp_head": "NSP"}[part]
         usual = f"{model.name} has no {kind} head, so it cannot answer this question."
         view.notice(model.network.refused_heads.get(part, usual), "warning")
         offer_model(view, DEFAULT_MODEL)

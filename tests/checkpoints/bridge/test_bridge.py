@@ -99,7 +99,7 @@ def test_what_needs_the_inside_says_so_and_the_rest_works(tmp_path):
 def test_a_head_that_was_not_saved_is_not_made_up(tmp_path):
     save_tiny(tmp_path, "MPNetModel")
     edit(tmp_path / "config.json", architectures=["MPNetForMaskedLM"])
-    with pytest.raises(bv.ExplorerError, match="no masked-word head"):
+    with pytest.raises(bv.ExplorerError, match="no MLM head"):
         bv.load(tmp_path).fill_mask("owls <mask>.")
 
 

@@ -81,7 +81,7 @@ def test_a_random_folder_agrees_or_is_refused_by_name(tmp_path, seed):
     theirs = getattr(transformers, drawn.kind).from_pretrained(tmp_path, attn_implementation="eager").eval()
     tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path)
     headless = drawn.bridged and drawn.kind.endswith(("PreTraining", "NextSentencePrediction"))
-    assert ("next-sentence head cannot be reached" in " ".join(model.notes)) == headless
+    assert ("NSP head cannot be reached" in " ".join(model.notes)) == headless
     for text, pair in INPUTS:
         longest = min(tokenizer.model_max_length, model.config.max_tokens) if pair is None else None
         given = tokenizer(text, pair, return_tensors="pt", truncation=pair is None, max_length=longest)

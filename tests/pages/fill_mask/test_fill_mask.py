@@ -90,7 +90,7 @@ def test_refusals_name_their_cause(tiny, text, options, message):
 
 
 def test_a_model_without_the_head_gives_no_scores(headless):
-    with pytest.raises(bv.ExplorerError, match="no masked-word head"):
+    with pytest.raises(bv.ExplorerError, match="no MLM head"):
         headless.fill_mask("A [MASK].")
 
 

@@ -1,4 +1,4 @@
-"""Tiny random taggers and answer finders, files for them, and what transformers makes of the same words."""
+"""Tiny random taggers and QA models, files for them, and what transformers makes of the same words."""
 
 import json
 import random

@@ -361,7 +361,7 @@ class Model(LoadedModel):
     ) -> Evaluation | SpanEvaluation:
         """A classifier's answer to each row of a file, table or list. See `.rows`, `.accuracy` and `.shortcuts()`.
 
-        A tagger's result has `.precision`, `.recall` and `.f1`, and an answer finder's `.exact_match` and `.f1`.
+        A tagger's result has `.precision`, `.recall` and `.f1`, and a QA model's `.exact_match` and `.f1`.
         `text`, `pair` and `label` name columns. `labels` says which of the model's labels each of the file's means.
         """
         from bertviz_core.analysis.evaluation.evaluate import evaluate_file

@@ -1,4 +1,4 @@
-"""`bert-explorer evaluate`: a classifier, tagger or answer finder over a file, as a summary, a report, rows or JSON."""
+"""`bert-explorer evaluate`: a classifier, tagger or QA model over a file, as a summary, a report, rows or JSON."""
 
 import argparse
 import json
@@ -46,7 +46,7 @@ Result = Evaluation | SpanEvaluation
 
 
 def add_to(commands: argparse._SubParsersAction) -> None:
-    parser = commands.add_parser("evaluate", help="find a classifier's, tagger's or answer finder's mistakes on a file")
+    parser = commands.add_parser("evaluate", help="find a classifier's, tagger's or QA model's mistakes on a file")
     parser.add_argument("files", metavar="FILE", type=Path, nargs="+")
     add_model_options(parser)
     parser.add_argument("--out", metavar="FILE", type=Path, help="REPORT.html, or ROWS.csv")

@@ -1,4 +1,4 @@
-"""Files for a tagger and an answer finder. A language model wrote them for this project, so they are model-labelled."""
+"""Files for a tagger and a QA model. A language model wrote them for this project, so they are model-labelled."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""A classifier, a tagger or an answer finder over a whole file: where it fails, and why."""
+"""A classifier, a tagger or a QA model over a whole file: where it fails, and why."""
 
 from collections.abc import Callable
 from functools import partial
@@ -106,7 +106,7 @@ TAGGING = Task(
     (*SPAN_VIEWS, "models"),
 )
 ANSWERING = Task(
-    "Answer finder",
+    "QA model",
     "Upload questions: SQuAD's JSON, or a table with question, context and answers",
     "question,context,answer\nWhere is the key?,The key hangs in the shed.,in the shed",
     "model-labelled questions on five passages",

@@ -1,4 +1,4 @@
-"""The list of a tagger's or an answer finder's rows, each with a link to What matters."""
+"""The list of a tagger's or a QA model's rows, each with a link to What matters."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Runs a tagger or an answer finder over the user's file, and asks what its entity types mean."""
+"""Runs a tagger or a QA model over the user's file, and asks what its entity types mean."""
 
 import json
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Run an answer finder over a file's questions, and score its answers by SQuAD's rules (Rajpurkar et al., 2016)."""
+"""Run a QA model over a file's questions, and score its answers by SQuAD's rules (Rajpurkar et al., 2016)."""
 
 import math
 import re
@@ -168,7 +168,7 @@ def _answer_chunk(model: LoadedModel, pairs: tuple[TextPair, ...], *, report: Ca
     return results
 
 
-def evaluate_finder(
+def evaluate_qa(
     model: LoadedModel,
     rows: AnnotatedRows[AnsweredQuestion],
     progress: Progress = no_progress,

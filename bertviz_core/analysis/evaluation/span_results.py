@@ -1,4 +1,4 @@
-"""What the results of a tagger and of an answer finder share. Both mark spans of a text, and are scored by F1."""
+"""What the results of a tagger and of a QA model share. Both mark spans of a text, and are scored by F1."""
 
 import math
 from abc import abstractmethod

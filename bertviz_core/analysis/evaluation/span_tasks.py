@@ -1,8 +1,8 @@
-"""Reading a file and evaluating on it, for a model that is a tagger or an answer finder."""
+"""Reading a file and evaluating on it, for a model that is a tagger or a QA model."""
 
 from collections.abc import Sequence
 
-from bertviz_core.analysis.evaluation.answers import AnswerEvaluation, evaluate_finder
+from bertviz_core.analysis.evaluation.answers import AnswerEvaluation, evaluate_qa
 from bertviz_core.analysis.evaluation.entities import TaggerEvaluation
 from bertviz_core.analysis.evaluation.scoring import Cached, uncached
 from bertviz_core.analysis.evaluation.tagging import evaluate_tagger
@@ -24,7 +24,7 @@ def marks_spans(model: LoadedModel) -> bool:
 
 
 def tags_of(model: LoadedModel) -> tuple[str, ...] | None:
-    """None for an answer finder."""
+    """None for a QA model."""
     return model.config.labels if fine_tuned_for(model) == "tag" else None
 
 
@@ -41,5 +41,5 @@ def evaluate_spans(
     cached: Cached = uncached,
 ) -> SpanEvaluation:
     if tags_of(model) is None:
-        return evaluate_finder(model, rows, progress, cached)
+        return evaluate_qa(model, rows, progress, cached)
     return evaluate_tagger(model, rows, mapping, progress, cached)

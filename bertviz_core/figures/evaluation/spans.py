@@ -1,4 +1,4 @@
-"""A tagger's or an answer finder's results: the outcomes as bars, and texts with the file's spans above the model's."""
+"""A tagger's or a QA model's results: the outcomes as bars, and texts with the file's spans above the model's."""
 
 from collections.abc import Iterator, Sequence
 from html import escape

@@ -1,4 +1,4 @@
-"""Taggers against seqeval, and answer finders against SQuAD's rules, spelled out."""
+"""Taggers against seqeval, and QA models against SQuAD's rules, spelled out."""
 
 import json
 import math

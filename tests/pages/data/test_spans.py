@@ -1,4 +1,4 @@
-"""Your data with a tagger and with an answer finder."""
+"""Your data with a tagger and with a QA model."""
 
 import html
 import re

@@ -1,4 +1,4 @@
-"""Files for taggers and answer finders, as tools and people write them."""
+"""Files for taggers and QA models, as tools and people write them."""
 
 import gzip
 import io

@@ -93,7 +93,7 @@ def ask_for_training_file(view: View, why: str) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Overlap:
-    """Rows whose texts stand in both files, apart from case and spacing."""
+    """Rows whose texts appear in both files, apart from case and spacing."""
 
     in_test: np.ndarray  # for each test row, whether it is one
     training_rows: list[int]
@@ -109,7 +109,7 @@ def _overlap(test: KeyedArgument[Predictions], training: KeyedArgument[FileRows]
     in_test = np.array([one in shared for one in ours])
     rows = [row for row, one in zip(training.value.texts.index.tolist(), theirs, strict=True) if one in shared]
     count = f"{in_test.sum():,}" if shared else "none"
-    sentence = f"Test rows that also stand in the training file: {count} of {len(ours):,}."
+    sentence = f"Test rows that also appear in the training file: {count} of {len(ours):,}."
     if shared and (others := predictions.subset(~in_test)).labelled.any():
         score = format_metric(others, others.score)
         sentence += f" On the others, the classifier's {others.metric_name} is {score}."

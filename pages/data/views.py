@@ -70,7 +70,7 @@ def _print_scores(predictions: RowResults, name: str = "result", baseline: bool 
 def show_mistakes(view: View, run: FileRun, repeated: np.ndarray | None = None) -> list[str]:
     """Like the other views, it returns the lines of Python that give its numbers.
 
-    `repeated` says which rows also stand in the training file.
+    `repeated` says which rows also appear in the training file.
     """
     predictions, has_labels = run.predictions, run.predictions.labelled.any()
     view.read(readings.overall(predictions))

@@ -126,6 +126,6 @@ def _part(table: RawTable, columns: ColumnChoice) -> Part:
         answers = None if given is None else tuple(filter(None, (normalize_text(str(text)) for text, _ in given)))
         span = _place(passage, answers[0], given[0][1]) if given and answers else None
         if answers and not span:
-            notes.add("kept, but the answer does not stand in the passage", place)
+            notes.add("kept, but the answer does not appear in the passage", place)
         rows.append(Row((question, passage), AnsweredQuestion(question, passage, answers, span), others))
     return Part(rows, notes)

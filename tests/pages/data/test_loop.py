@@ -51,7 +51,7 @@ def with_both(model, test, training, **query):
 def test_the_example_shows_the_whole_loop_to_a_visitor(scheduler):
     view = views.run("data", Caller("ann"), view="influence")
     view = go(views.click(view, "See it on the example with wrong labels"), "mistakes")
-    assert "also stand in the training file: 3 of 240" in views.words(view)
+    assert "also appear in the training file: 3 of 240" in views.words(view)
     repeated = views.click(view, "List them").tables["The listed rows"].text
     training = pd.read_csv(MISLABELLED_TRAINING_FILE)
     assert set(repeated) == set(training.text) & set(pd.read_csv(MISLABELLED_TEST_FILE).text)

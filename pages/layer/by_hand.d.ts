@@ -3,7 +3,7 @@ type Point = [number, number];
 /** What by_hand.py sends. Every list has an entry for each word. */
 interface ByHand {
   words: string[];
-  looker: number;
+  queryIndex: number;
   limit: number;
   offline: boolean;
   inputs: Point[];

@@ -119,7 +119,7 @@ class ByHandPanel {
       const [{ x, y }, handle] = [pixels(point), this.handles[at]];
       handle.setAttribute("transform", `translate(${x} ${y})`);
       handle.setAttribute("aria-label", `${this.data.words[at]} at ${formatPoint(point)}. The arrow keys move it.`);
-      handle.classList.toggle("looker", at === this.data.looker);
+      handle.classList.toggle("query-token", at === this.data.queryIndex);
       for (const [axis, box] of this.boxes[at].entries()) if (!box.matches(":focus")) box.value = String(point[axis]);
     }
     this.root.classList.toggle("behind", String(this.points) !== String(this.data.inputs));
@@ -137,9 +137,9 @@ class ByHandPanel {
       for (const [column, text] of data.projected[at].entries()) row.children[3 + column].textContent = text;
     const body = (/** @type {string[][]} */ rows) =>
       html("tbody", {}, ...rows.map((cells, at) => tableRow(data.words[at] ?? "sum", cells)));
-    const looker = data.words[data.looker];
+    const asking = data.words[data.queryIndex];
     this.scored.replaceChildren(
-      html("p", {}, html("b", {}, "q · k."), ` “${looker}” asks; the dots are keys.`),
+      html("p", {}, html("b", {}, "q · k."), ` “${asking}” asks; the dots are keys.`),
       keyPlane(data),
       sheet([["token"], ["q · k", "multiply, then add"], ["score", "÷ √2"]], body(data.scored)),
     );

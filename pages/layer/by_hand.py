@@ -219,7 +219,7 @@ def show_by_hand(view: View, control_row: Box) -> None:
     data |= worked_tables(attention, query_index)
     data |= {
         "words": WORDS,
-        "looker": query_index,
+        "queryIndex": query_index,
         "limit": MAX_VALUE,
         "weights": attention.weights[query_index].tolist(),
     }

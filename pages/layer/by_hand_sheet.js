@@ -30,14 +30,14 @@ const agree = (/** @type {number[]} */ printed, /** @type {number[]} */ exact, /
 
 /** The template of the sentence that reads the result, and its values. */
 function readOutput(/** @type {ByHand} */ data, /** @type {number[]} */ output) {
-  const { words, looker, weights, templates } = data;
+  const { words, queryIndex, weights, templates } = data;
   const top = words.filter((_, at) => weights[at] >= Math.max(...weights) * (1 - 1e-6));
-  const single = top[0] === words[looker] ? "own" : "other";
+  const single = top[0] === words[queryIndex] ? "own" : "other";
   const values = {
-    word: words[looker],
+    word: words[queryIndex],
     top: top.join("” and “"),
     weight: Math.max(...weights).toFixed(2),
-    own: pair(data.values[looker]),
+    own: pair(data.values[queryIndex]),
     mix: pair(output),
   };
   return { template: templates[top.length === words.length ? "all" : top.length > 1 ? "two" : single], values };
@@ -48,7 +48,7 @@ export function recomputed(/** @type {ByHand} */ before, /** @type {Point[]} */ 
   const [queries, keys, values] = ["query", "key", "value"].map((role) =>
     inputs.map((input) => /** @type {Point} */ (before.matrices[role].map((row) => dot(row, input)))),
   );
-  const query = queries[before.looker];
+  const query = queries[before.queryIndex];
   const dots = keys.map((key) => dot(query, key));
   const powers = dots.map((one) => Math.exp(one / Math.SQRT2));
   const weights = powers.map((power) => power / sum(powers));

@@ -44,12 +44,12 @@ export function inputPlane(/** @type {number} */ limit) {
 }
 
 /** Named dots. Where several are close, their names stand side by side. */
-function dots(/** @type {ByHand} */ { words, looker }, /** @type {Point[]} */ points, below = false) {
+function dots(/** @type {ByHand} */ { words, queryIndex }, /** @type {Point[]} */ points, below = false) {
   return points.flatMap((point, at) => {
     const { x, y } = pixels(point);
     const crowd = points.flatMap(([a, b], other) => (Math.hypot(a - point[0], b - point[1]) < 0.55 ? [other] : []));
     const aside = 30 * (crowd.indexOf(at) - (crowd.length - 1) / 2);
-    const look = at === looker ? "looker" : "";
+    const look = at === queryIndex ? "query-token" : "";
     const dot = svg(
       "circle",
       { cx: x, cy: y, r: 5, class: look },

@@ -160,8 +160,8 @@ def test_attention_by_hand_computes_in_the_browser_what_python_does(visit, host)
         expected.append([by_hand.worked_tables(attention, looker), str(by_hand.read_output(attention, looker))])
     script = assets.bundle(by_hand.SCRIPT.with_name("by_hand_sheet.js"))
     compute = f"""([start, cases]) => {{ {script}
-      return cases.map(([points, looker]) => {{
-        const {{ data: {{ projected, scored, mixed }}, reading }} = recomputed({{ ...start, looker }}, points);
+      return cases.map(([points, queryIndex]) => {{
+        const {{ data: {{ projected, scored, mixed }}, reading }} = recomputed({{ ...start, queryIndex }}, points);
         const sentence = reading.template.replace(/{{(\\w+)}}/g, (_, name) => reading.values[name]);
         return [{{ projected, scored, mixed }}, sentence];
       }});

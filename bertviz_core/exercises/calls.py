@@ -20,6 +20,13 @@ class Call:
     sizes: dict[str, int] = field(default_factory=dict)  # of the class, or of the EncoderDecoder that a function gets
     weights: dict[str, Tensor] = field(default_factory=dict)
     seconds: float = 5.0  # of processor time that the student's code may take
+    backward: bool = False  # the gradients are returned, in place of the result
+
+    @property
+    def leaves(self) -> dict[str, Tensor]:
+        """The inputs and weights that have a gradient."""
+        tensors = {name: value for name, value in self.args.items() if isinstance(value, Tensor)}
+        return {name: value for name, value in tensors.items() if value.is_floating_point()} | self.weights
 
 
 class BrokenRuleError(Exception):
@@ -53,22 +60,21 @@ def train(namespace: Namespace, model: nn.Module, sources: Tensor, targets: Tens
 
 
 @torch.enable_grad()
-def _loss(namespace: Namespace, args: list[Tensor]) -> Any:
-    """The right number is of no use to training unless gradients flow back from it."""
-    loss = namespace["pretraining_loss"](*(one.requires_grad_(one.is_floating_point()) for one in args))
-    if isinstance(loss, float) or (isinstance(loss, Tensor) and not loss.requires_grad):
-        raise BrokenRuleError(
-            "No gradient flows back from this loss, so nothing could learn from it. Compute it from the logits, "
-            "without .item(), .detach() or torch.tensor(…)."
-        )
-    return loss.detach() if isinstance(loss, Tensor) else loss
+def _gradients(function: Any, call: Call, args: list[Any]) -> Tensor:
+    """Those of a fixed mixture of the results, for each of `call.leaves`, joined into one vector."""
+    named = dict(zip(call.args, args, strict=True)) | (dict(function.named_parameters()) if call.sizes else {})
+    leaves = [named[name].requires_grad_() for name in call.leaves]
+    results = result if isinstance(result := function(*args), tuple | list) else [result]
+    results = results[:1] if call.name == "attention" else results  # its weights are returned only to be looked at
+    numbers = torch.cat([torch.as_tensor(one).flatten() for one in results])
+    if numbers.requires_grad:
+        (numbers * torch.arange(len(numbers)).cos()).sum().backward()
+    return torch.cat([(torch.zeros_like(leaf) if leaf.grad is None else leaf.grad).flatten() for leaf in leaves])
 
 
 def _dispatch(namespace: Namespace, call: Call, args: list[Any]) -> Any:
     if call.name == "mask_tokens":
         return namespace[call.name](*args[:-1], torch.Generator().manual_seed(args[-1]))
-    if call.name == "pretraining_loss":
-        return _loss(namespace, args)
     if call.name == "greedy_decode":
         return namespace[call.name](build(namespace, "EncoderDecoder", call), *args)
     if call.name == "train_step":
@@ -78,7 +84,8 @@ def _dispatch(namespace: Namespace, call: Call, args: list[Any]) -> Any:
         batches, held_out = args
         losses = train(namespace, model := build(namespace, call.name, call), batches, batches, "Adam")
         return losses, namespace["greedy_decode"](model, held_out, START_ID, held_out.shape[1])
-    return (build(namespace, call.name, call) if call.sizes else namespace[call.name])(*args)
+    function = build(namespace, call.name, call) if call.sizes else namespace[call.name]
+    return _gradients(function, call, args) if call.backward else function(*args)
 
 
 @torch.no_grad()

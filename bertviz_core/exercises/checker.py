@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, Literal
 
+from bertviz_core.exercises import bert
 from bertviz_core.exercises.calls import Call, perform
 from bertviz_core.exercises.cases import solved_cases
 from bertviz_core.exercises.catalogue import EXERCISES, Exercise
 from bertviz_core.exercises.masking_statistics import masking_problem
-from bertviz_core.exercises.results import WITH_GELU, agrees, described_input, difference
+from bertviz_core.exercises.results import WITH_GELU, agrees, described_input, difference, wrong_form
 from bertviz_core.exercises.sandbox import CodeError, NotStartedError, Sandbox, StoppedError
 from bertviz_core.exercises.submission import Submission
 from bertviz_core.exercises.usual_bugs import also_right, buggy_versions
@@ -19,6 +20,8 @@ from bertviz_core.wording import listed
 
 # A finale whose own code is right is "waiting" for other exercises, or "ready" to be run by finales.py.
 Status = Literal["passed", "failed", "not started", "waiting", "ready"]
+GIVEN_A_MODEL = ("train_step", "greedy_decode")
+GRADIENT_TOLERANCE = 0.02  # as a share of its length; the two forms of GELU differ by a tenth of that
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ def lent_to(name: str, verdicts: Mapping[str, Verdict]) -> list[str]:
     """The names for which the solution stands in, so that one bug fails one exercise: earlier ones that do not pass."""
     earlier = list(EXERCISES)[: list(EXERCISES).index(name)]
     lent = [other for other in earlier if not verdicts[other].passed]
-    return [*lent, "EncoderDecoder"] if name in ("train_step", "greedy_decode") else lent
+    return [*lent, "EncoderDecoder"] if name in GIVEN_A_MODEL else lent
 
 
 def _usual_bug(name: str, results: Sequence[tuple[Call, Any]]) -> str:
@@ -77,6 +80,23 @@ def _detail(call: Call, numbers: str, printed: str) -> str:
 def _unequal_lengths(call: Call) -> bool:
     pairs = [("q", "k"), ("x", "context"), ("x", "encoder_output")]
     return any(call.args[one].shape != call.args[other].shape for one, other in pairs if other in call.args)
+
+
+def _gradient_problem(call: Call, got: Any) -> str:
+    """The right numbers are of no use to training unless the right gradients flow back from them."""
+    right, sizes = perform(vars(bert), call), [leaf.numel() for leaf in call.leaves.values()]
+    if problem := wrong_form(call.name, got, right):
+        return problem
+    for name, yours, ours in zip(call.leaves, got.split(sizes), right.split(sizes), strict=True):
+        if not yours.isfinite().all():
+            return f"Its numbers are right, but the gradient of {name} is not finite. Look for 0 × ∞, √0 or log(0)."
+        if (yours - ours).norm() > GRADIENT_TOLERANCE * ours.norm().clamp(min=0.1):
+            what = "only a part of the gradient flows" if yours.any() else "no gradient flows"
+            return (
+                f"Its numbers are right, but {what} back to {name}, so a model could not learn through it. "
+                "Look for .detach(), .data, .item(), torch.tensor(…) or torch.no_grad()."
+            )
+    return ""
 
 
 def _compare(sandbox: Sandbox, submission: Submission, name: str, lent: list[str], seed: int) -> Verdict:
@@ -103,7 +123,10 @@ def _compare(sandbox: Sandbox, submission: Submission, name: str, lent: list[str
             except CodeError:
                 continue
         return Verdict("failed", _usual_bug(name, results) or message, detail)
-    return Verdict("passed", "Passed.")
+    call = replace(cases[-1][0], backward=True)
+    has_gradients = call.leaves and name not in GIVEN_A_MODEL
+    problem = _gradient_problem(call, sandbox.run(submission, call, lent)) if has_gradients else ""
+    return Verdict("failed", problem) if problem else Verdict("passed", "Passed.")
 
 
 def judge(

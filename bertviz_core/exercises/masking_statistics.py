@@ -83,10 +83,10 @@ def _wrong_share(call: Call, inputs: Tensor, labels: Tensor) -> str:
 def masking_problem(run: Callable[[Call], Any], seed: int) -> str:
     """What is wrong with the mask_tokens that `run` calls. Empty if nothing is."""
     generator = torch.Generator().manual_seed(seed)
-    small, large = _call(generator, 4, 40, 3), _call(generator, ROWS, ORDINARY, SPECIAL)
+    small, large = _call(generator, ROWS // 10, ORDINARY - 20, 3), _call(generator, ROWS, ORDINARY, SPECIAL)
     reseeded = Call(small.name, small.args | {"generator": small.args["generator"] + 1})
     results = []
-    for call in (small, reseeded, large):
+    for call in (small, reseeded, small, large):
         results.append(run(call))
         if problem := wrong_form(call.name, results[-1], [call.args["ids"]] * 2):
             return problem
@@ -94,4 +94,6 @@ def masking_problem(run: Callable[[Call], Any], seed: int) -> str:
         return problem
     if results[0][1].equal(results[1][1]):
         return "Every call chooses the same tokens. Draw with the generator that is given, and set no seed."
+    if not all(map(torch.equal, results[0], results[2])):
+        return "The same seed gives another result each time. Give every draw the generator: generator=generator."
     return ""

@@ -22,6 +22,12 @@ def verdicts(sandbox, source, seed=0):
     return check_exercises(sandbox, from_source(source), seed).verdicts
 
 
+def judged_alone(sandbox, name, source):
+    """As if no other exercise had been started."""
+    unstarted = dict.fromkeys(EXERCISES, checker.Verdict("not started", ""))
+    return checker.judge(sandbox, from_source(source), EXERCISES[name], unstarted, seed=1)
+
+
 def test_the_stubs_are_not_started_and_give_no_solution_away(sandbox):
     assert {one.status for one in verdicts(sandbox, STUBS).values()} == {"not started"}
     assert "return " not in STUBS
@@ -151,9 +157,7 @@ def with_bug(old, new):
 
 @pytest.mark.parametrize(("name", "old", "new", "words"), SEEDED, ids=[f"{bug[0]}: {bug[3]}" for bug in SEEDED])
 def test_a_seeded_bug_is_caught_and_named(sandbox, name, old, new, words):
-    """The exercise is judged as if no other had been started."""
-    unstarted = dict.fromkeys(EXERCISES, checker.Verdict("not started", ""))
-    verdict = checker.judge(sandbox, from_source(with_bug(old, new)), EXERCISES[name], unstarted, seed=1)
+    verdict = judged_alone(sandbox, name, with_bug(old, new))
     assert verdict.status == "failed"
     assert words in verdict.message
 
@@ -174,10 +178,46 @@ def test_one_bug_fails_one_exercise(sandbox, name, old, new, words):
         assert (found[finale].status == "waiting") == (name in EXERCISES[finale].uses)
 
 
-@pytest.mark.parametrize("cut", ["(mlm_loss + nsp_loss).item()", "torch.tensor([mlm_loss, nsp_loss]).sum()"])
-def test_the_right_loss_without_a_gradient_fails(sandbox, cut):
-    source = STUBS + EXERCISES["pretraining_loss"].solution.replace("mlm_loss + nsp_loss", cut)
-    assert verdicts(sandbox, source)["pretraining_loss"].message.startswith("No gradient flows back")
+CUTS = [  # the exercise, a change to its solution that leaves its numbers right, and words of the verdict
+    ("attention", "weights @ v", "weights.detach() @ v", "no gradient flows back to q"),
+    ("attention", "weights @ v", "weights @ v.data", "no gradient flows back to v"),
+    ("attention", "def attention", "@torch.no_grad()\ndef attention", "no gradient flows back to q"),
+    ("attention", "scores.softmax(dim=-1)", "scores.softmax(dim=-1).square().sqrt()", "gradient of q is not finite"),
+    ("attention", "scores.softmax(dim=-1)", "scores.exp()\n    weights /= weights.sum(-1, keepdim=True)", "in place"),
+    ("MultiHeadAttention", "self.key(context)", "self.key(context).detach()", "part of the gradient flows back to con"),
+    ("Embeddings", "self.positions(positions)", "self.positions.weight.data[positions]", "back to positions.weight"),
+    ("FeedForward", "self.up_proj(x)", "self.up_proj(x.detach())", "no gradient flows back to x"),
+    ("Block", "x + self.mlp(x)", "x.detach() + self.mlp(x)", "part of the gradient flows back to x"),
+    ("PretrainingHeads", "embeddings.T", "embeddings.detach().T", "no gradient flows back to embeddings"),
+    ("pretraining_loss", "mlm_loss + nsp_loss", "(mlm_loss + nsp_loss).item()", "no gradient flows back to mlm_logits"),
+    ("pretraining_loss", "mlm_loss + nsp_loss", "torch.tensor([mlm_loss, nsp_loss]).sum()", "no gradient flows"),
+    ("pretraining_loss", "+ nsp_loss", "+ nsp_loss.item()", "no gradient flows back to nsp_logits"),
+    ("Bert", "tokens.weight", "tokens.weight.detach()", "part of the gradient flows back to embeddings.tokens.weight"),
+    ("DecoderBlock", "(x, encoder_output)", "(x, encoder_output.detach())", "no gradient flows back to encoder_output"),
+    ("EncoderDecoder", "block(x, encoded)", "block(x, encoded.detach())", "back to tokens.weight"),
+]
+
+
+@pytest.mark.parametrize(("name", "old", "new", "words"), CUTS, ids=[f"{cut[0]}: {cut[3]}" for cut in CUTS])
+def test_the_right_numbers_with_a_wrong_gradient_fail(sandbox, name, old, new, words):
+    verdict = judged_alone(sandbox, name, STUBS + EXERCISES[name].solution.replace(old, new))
+    assert (verdict.status, words in verdict.message) == ("failed", True), verdict
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("@ v, weights", "@ v, weights.detach()"), ("scores.softmax", "(scores - scores.max().detach()).softmax")],
+)
+def test_a_detach_that_changes_no_gradient_passes(sandbox, old, new):
+    assert old in (solution := EXERCISES["attention"].solution)
+    assert judged_alone(sandbox, "attention", STUBS + solution.replace(old, new)).passed
+
+
+@pytest.mark.parametrize("draw", ["chosen = ", "draw = ", "random_ids = "])
+def test_a_masking_in_which_any_draw_ignores_the_generator_fails(sandbox, draw):
+    lines = EXERCISES["mask_tokens"].solution.splitlines(keepends=True)
+    source = "".join(line.replace(", generator=generator", "") if draw in line else line for line in lines)
+    assert "Give every draw the generator" in judged_alone(sandbox, "mask_tokens", STUBS + source).message
 
 
 def test_the_smallest_input_is_shown_with_its_shapes(sandbox):

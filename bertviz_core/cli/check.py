@@ -22,8 +22,9 @@ from bertviz_core.exercises.catalogue import EXERCISES
 from bertviz_core.exercises.checker import Report, Verdict, check_exercises, flags_for, fresh_seed
 from bertviz_core.exercises.finales import LISBON, copy_finale, fill_mask_finale
 from bertviz_core.exercises.sandbox import Sandbox, printable
-from bertviz_core.exercises.submission import read_submission
+from bertviz_core.exercises.submission import hand_ins, read_submission
 from bertviz_core.figures.spreadsheet import as_csv
+from bertviz_core.wording import counted
 
 
 def add_to(commands: argparse._SubParsersAction) -> None:
@@ -33,7 +34,7 @@ def add_to(commands: argparse._SubParsersAction) -> None:
         description="Check the exercises. This runs each file's code, with your rights.",
     )
     parser.add_argument(
-        "files", metavar="FILE", nargs="+", help="a .py file or a notebook; several give a CSV of marks"
+        "files", metavar="FILE", nargs="+", help="a .py file, a notebook or a folder; several files give a CSV of marks"
     )
     parser.add_argument("--json", action="store_true", help="print the verdicts as JSON")
     parser.add_argument("--out", metavar="MARKS.csv", type=Path, help="write the marks there")
@@ -76,11 +77,14 @@ def _marks(reports: dict[str, Report]) -> bytes:
     rows = []
     for file, report in reports.items():
         to_read = {name: one for name, one in report.verdicts.items() if one.status in ("failed", "waiting")}
-        notes = report.problem or " ".join(f"{name}: {one.message}" for name, one in to_read.items())
+        notes = [f"{name}: {one.message}" for name, one in to_read.items()]
+        if unstarted := sum(one.status == "not started" for one in report.verdicts.values()):
+            notes.append(f"{counted(unstarted, 'exercise')} not started.")
+        shown = file.encode(errors="replace").decode()  # a zip from another system may hold names that are no UTF-8
         rows.append(
-            {"file": file, "passed": report.passed, "out of": len(EXERCISES), "flags": " ".join(report.flags)}
+            {"file": shown, "passed": report.passed, "out of": len(EXERCISES), "flags": " ".join(report.flags)}
             | {name: int(one.passed) for name, one in report.verdicts.items()}
-            | {"notes": notes, "seed": report.seed}
+            | {"notes": printable(report.problem or " ".join(notes), 30_000), "seed": report.seed}
         )
     return as_csv(pd.DataFrame(rows), {})
 
@@ -109,19 +113,28 @@ def _print_report(report: Report, chosen: str | None, hint: int | None) -> None:
         print(f"For the details and hints of another exercise, name it: --exercise {others[0]}")
 
 
+def _expanded(name: str, out: Path | None) -> list[str]:
+    """A folder's hand-ins, or the matches of a pattern such as *.py, which Windows leaves to the program."""
+    if (path := Path(name).expanduser()).is_dir():
+        try:
+            return [str(file) for file in hand_ins(path) if not out or file.resolve() != out.resolve()] or [name]
+        except OSError as error:
+            raise ExplorerError(f"{quoted(error.filename)} cannot be read: {error.strerror}.") from error
+    matches = [] if path.exists() else sorted(glob.glob(name))  # noqa: PTH207
+    return [file for match in matches if match != name for file in _expanded(match, out)] or [name]
+
+
 def run(arguments: argparse.Namespace) -> None:
     if arguments.out and (arguments.out.suffix.lower() != ".csv" or not arguments.out.parent.is_dir()):
         raise ExplorerError(f"--out {quoted(arguments.out)} must end in .csv, and its folder must exist.")
-    # Windows leaves a pattern such as *.py to the program.
-    found = [[name] if Path(name).exists() else sorted(glob.glob(name)) or [name] for name in arguments.files]  # noqa: PTH207
-    files = list(dict.fromkeys(file for names in found for file in names))
+    files = list(dict.fromkeys(file for name in arguments.files for file in _expanded(name, arguments.out)))
     seed = fresh_seed() if arguments.seed is None else arguments.seed % 2**32
     model = cache(lambda: load_with_progress(arguments.model, "cpu"))
     reports = {}
-    for file in files:
+    for count, file in enumerate(files, 1):
         reports[file] = check_file(Path(file).expanduser(), seed, arguments.text, model)
         if len(files) > 1:
-            log(f"{printable(file)}: {_summary(reports[file])}")
+            log(f"[{count}/{len(files)}] {printable(file)}: {_summary(reports[file])}")
 
     if arguments.json:
         by_file = {file: _as_json(report) for file, report in reports.items()}

@@ -143,12 +143,32 @@ def require_checkable(path: Path) -> None:
 def read_submission(path: Path) -> Submission:
     """A file that cannot be read gives a submission that says why."""
     try:
+        if path.is_dir() and not _code_under(path):
+            return unreadable(f"The folder {quoted(path.name)} holds no .py file and no notebook.")
         require_checkable(path)
         data, folder = path.read_bytes(), str(path.resolve().parent)
         if path.suffix.lower() == ".ipynb":
             return from_cells(_code_cells(path, data), folder)
-        return from_source(decode_text(path.name, data, FileNotes(path.name)), folder)
+        source = decode_text(path.name, data, FileNotes(path.name))
+        cells = re.split(r"(?m)^(?=bv\.check\()", source)  # of a notebook that was downloaded as a script
+        return from_cells(cells, folder) if len(cells) > 1 else from_source(source, folder)
     except OSError as error:
         return unreadable(f"{quoted(path)} cannot be read: {error.strerror}.")
     except ExplorerError as error:
         return unreadable(str(error))
+
+
+def _is_own_work(path: Path) -> bool:
+    """Not what a tool leaves behind, such as .ipynb_checkpoints, __MACOSX or a virtual environment."""
+    return not (path.name.startswith((".", "__")) or (path / "pyvenv.cfg").exists())
+
+
+def _code_under(path: Path) -> list[Path]:
+    if path.is_dir() and not path.is_symlink():
+        return [file for entry in sorted(filter(_is_own_work, path.iterdir())) for file in _code_under(entry)]
+    return [path] if path.suffix.lower() in MAX_BYTES else []
+
+
+def hand_ins(folder: Path) -> list[Path]:
+    """The code at any depth. An entry without any stands for itself, so that no student is missing from the marks."""
+    return [file for entry in sorted(filter(_is_own_work, folder.iterdir())) for file in _code_under(entry) or [entry]]

@@ -1,6 +1,9 @@
 """`bert-explorer exercises`, `check` and `--watch`."""
 
 import json
+import os
+import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -99,6 +102,27 @@ def test_a_class_is_marked_and_a_broken_file_stops_nothing(tmp_path, monkeypatch
     assert [file for file, flags in marks["flags"].items() if flags] == ["copied.py"]
     assert (marks.Bert["notebook.ipynb"], marks.sinusoidal_positions["notebook.ipynb"]) == (1, 0)
     assert "SyntaxError in line 1" in marks.notes["syntax.py"]
+
+
+def test_a_folder_gives_a_row_for_each_hand_in_and_none_for_what_tools_leave(tmp_path, monkeypatch):
+    marked = ["[a] ö.PY", "b_1_file/deep/my_bert.ipynb", "b_1_file/my_bert.py", "c_2_file/report.pdf", "d.py.txt"]
+    left_out = [".DS_Store", "__MACOSX/._a.py", "b_1_file/.ipynb_checkpoints/a.ipynb", "b_1_file/report.pdf"]
+    for name in [*marked, *left_out, "b_1_file/env/pyvenv.cfg", "b_1_file/env/lib/a.py", "marks.csv"]:
+        (path := tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("(")
+    monkeypatch.chdir(tmp_path)
+    assert command("check", "in", "--out", "in/marks.csv") == 1
+    marks = pd.read_csv("in/marks.csv")
+    assert list(map(Path, marks.file)) == [Path("in", name.removesuffix("/report.pdf")) for name in marked]
+    words = ["SyntaxError", "not a Jupyter notebook", "SyntaxError", "holds no .py file", "neither a .py file"]
+    assert all(word in note for word, note in zip(words, marks.notes, strict=True))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_name_that_is_no_utf8_costs_no_marks(tmp_path):
+    (tmp_path / os.fsdecode("Müller.pdf".encode("latin-1"))).touch()
+    assert command("check", tmp_path, "--out", tmp_path / "marks.csv") == 1
+    assert [Path(file).name for file in pd.read_csv(tmp_path / "marks.csv").file] == ["M?ller.pdf"]
 
 
 @pytest.mark.parametrize(

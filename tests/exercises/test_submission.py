@@ -37,6 +37,13 @@ def test_a_file_that_cannot_be_read_says_why(tmp_path, name, content, words):
     assert words in read_submission(path).problems["attention"]
 
 
+def test_a_notebook_that_was_downloaded_as_a_script_is_read_as_a_notebook(tmp_path):
+    cells = ["import bertviz_core as bv", "def attention(:", 'bv.check("attention")', "def causal_mask(n): return n"]
+    (path := tmp_path / "a.py").write_text("\n\n# In[1]:\n".join([*cells, 'bv.check("causal_mask")']))
+    submission = read_submission(path)
+    assert (submission.source, list(submission.problems)) == (cells[-1], ["attention"])
+
+
 def test_an_empty_file_has_no_problem(tmp_path):
     (path := tmp_path / "a.py").touch()
     assert not read_submission(path).problems

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -85,7 +86,7 @@ def _outcome_from_logits(model: LoadedModel, result: LinkAttribution, logits: Te
 def strongest_links(effects: Tensor, count: int) -> list[tuple[int, int, int, float]]:
     """Of (layers, targets, sources) effects, as (layer from 1, source, target, effect)."""
     best = effects.abs().flatten().topk(min(count, effects.numel())).indices
-    places = zip(*(index.tolist() for index in torch.unravel_index(best, effects.shape)), strict=True)
+    places = np.transpose(np.unravel_index(best.numpy(), effects.shape)).tolist()  # torch's own would import sympy
     return [(layer + 1, source, target, float(effects[layer, target, source])) for layer, target, source in places]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bertviz_core.analysis.neurons.gates import Neuron
@@ -38,8 +39,8 @@ def neuron_list(
     groups = {title: top, "At random, as a control": random}
     groups |= {} if chosen in (*top, *random) else {"Your choice": [chosen]}
     listed = {neuron_key(neuron): neuron for neurons in groups.values() for neuron in neurons}
-    near = ranking[ranking.neuron.isin([index for _, index in listed.values()])].set_index(["layer", "neuron"]).effect
-    effects = {neuron: float(near[neuron]) for neuron in listed.values()}
+    layers, indices, values = (ranking[column].to_numpy() for column in ("layer", "neuron", "effect"))
+    effects = {(layer, at): values[(layers == layer) & (indices == at)].item() for layer, at in listed.values()}
     low, high = min(0, *effects.values()), max(0, *effects.values())
     unit = SCORE if measure == SCORE else "log-odds"
 
@@ -77,7 +78,7 @@ def answer_bars(view: View, answers: pd.DataFrame, count: int, measure: str) -> 
     """`count` neurons are off."""
     palette, series = view.palette, {"intact": "all on"}
     series |= {"ablated": f"{count:,} off", "random": f"{count:,} random off"} if count else {}
-    values = answers[list(series)].to_numpy()
+    values = np.column_stack([answers[name] for name in series])
     low, high = (min(0, values.min()), max(0, values.max())) if measure == SCORE else (0, 1)
     rows = [
         {"name": name, "values": [format_metric(v, measure) for v in row], "bars": [_bar(v, low, high) for v in row]}

@@ -47,7 +47,7 @@ def _measured(subject: Reading, measure: str) -> Reading:
 
 def ablation_result(subject: Reading, answers: pd.DataFrame, off: SwitchedOff, count: int, measure: str) -> Reading:
     """`answers` is from `answers_without`, with the target first."""
-    require_finite(answers[["intact", "ablated", "random"]])
+    require_finite(answers.intact, answers.ablated, answers.random)
     target = answers.iloc[0]
     if not count:
         has = reading(f"has {measure} {{old}}.", old=format_metric(target.intact, measure))

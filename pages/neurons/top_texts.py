@@ -149,8 +149,9 @@ def show_top_texts(
         scored_text(view, named, "activations", title, numbered=0, compact=True)
 
     peaks = [(one.encoded.tokens[at], value) for one in top for at, value in [one.peak(lowest)]]
-    table = pd.DataFrame(peaks, columns=["token", "activation"])
-    table.insert(0, "text", texts)
+    table = pd.DataFrame(
+        [(text, *peak) for text, peak in zip(texts, peaks, strict=True)], columns=["text", "token", "activation"]
+    )
     view.data("Top texts", table)
     options = f"top_k={len(index.texts)}" + (", lowest=True" if lowest else "")
     lines = [

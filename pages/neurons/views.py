@@ -71,7 +71,7 @@ def show_answer(view: View, model: Model, controls: QuestionControls, toolbar: B
     question, subject, ranking = controls.explain("", ranked_neurons)
     view.guess_first(model, question)
     candidates = ranking[ranking.layer == within] if within else ranking
-    top = neurons_in(candidates[candidates.effect > 0].head(LISTED))
+    top = neurons_in(candidates.head(min(LISTED, int((candidates.effect.to_numpy() > 0).sum()))))
     random = random_neurons(model, min(LISTED, len(ranking) - len(top)), seed, avoid=top)
     neuron = switches.chosen_neuron(settings, config, [*top, *random][0])
     off = switches.switched_off(settings, config, top[:1])

@@ -1,11 +1,14 @@
 """Retake the manual's pictures from the running app: `python -m scripts.screenshots [NAME ...]`."""
 
 import io
+import os
 import re
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import chain
 from pathlib import Path
 
 import nbformat
@@ -14,12 +17,17 @@ from playwright.sync_api import sync_playwright
 
 import bertviz_core as bv
 from bertviz_core.analysis.examples import THIRSTY
-from bertviz_core.checkpoints.catalogue import CIRCUIT_MODEL, DEFAULT_MODEL, NER_MODEL
+from bertviz_core.checkpoints.catalogue import CIRCUIT_MODEL, NER_MODEL
 from bertviz_core.checkpoints.home import EXAMPLE_MISLABELLED
 from bertviz_core.exercises import starter
 from bertviz_core.exercises.catalogue import EXERCISES
+from bertviz_core.export.site.folder import SiteFolder
+from bertviz_core.export.site.frame import shared_files
+from bertviz_core.export.site.lessons import CoursePages
+from bertviz_core.export.site.states import Course
 from bertviz_core.server.host import APP_FOLDER
 from bertviz_core.text.reviews import EXAMPLE_FILE
+from bertviz_core.ui.course import LESSONS
 from tests import sites
 from tests.browser import jupyterlab, live_site
 from tests.browser.driving import Visitor, launch_browser, running_app
@@ -53,8 +61,15 @@ def export_menu(user: Visitor) -> None:
     user.open("/fill-mask").page.locator(".export summary").click()
 
 
-def model_list(user: Visitor) -> None:
-    user.open("/").page.get_by_test_id("stSidebar").get_by_role("combobox").click()
+@contextmanager
+def own_model(user: Visitor) -> Iterator[None]:
+    """A class's server opens no folder, so this needs its own."""
+    with running_app() as url:
+        owner = Visitor(user.page, url).open("/tokens")
+        owner.pick_model("Another id or folder")
+        owner.page.get_by_label("Hub id or folder", exact=True).fill("path/to/my-model")
+        owner.page.get_by_text("Open", exact=True).scroll_into_view_if_needed()
+        yield
 
 
 def pasted_rows(user: Visitor) -> None:
@@ -100,10 +115,11 @@ def notebook(user: Visitor) -> None:
 
 @contextmanager
 def site(user: Visitor) -> Iterator[None]:
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        sites.file_server(sites.build_course(Path(folder), model=DEFAULT_MODEL)) as host,
-    ):
+    """The sidebar lists every lesson, but only the first view and what it leads to are computed."""
+    course = Course([*LESSONS.values()])
+    del course.waiting[1:]
+    with tempfile.TemporaryDirectory() as folder, sites.file_server(Path(folder)) as host:
+        SiteFolder(Path(folder)).write(chain(shared_files(), CoursePages(course, {}).files()))
         user.page.goto(f"{host}/")
         yield
 
@@ -149,7 +165,7 @@ SCENES: dict[str, Callable[[Visitor], object]] = {
     "architecture": lambda user: user.open("/model", view="architecture"),
     "context": lambda user: user.open("/context"),
     "attention": lambda user: user.open("/"),
-    "models": model_list,
+    "models": own_model,
     "export": export_menu,
     "tokens": lambda user: user.open("/tokens"),
     "neurons": lambda user: user.open("/neurons"),
@@ -181,14 +197,21 @@ SCENES: dict[str, Callable[[Visitor], object]] = {
 
 
 def main(names: list[str]) -> None:
+    if unknown := [name for name in names if name not in SCENES]:
+        sys.exit(f"There is no picture {unknown[0]}. Choose among {', '.join(SCENES)}.")
     for model in MODELS:
         bv.load(model)
-    with running_app(*CLASSROOM) as url, sync_playwright() as playwright:
+    with (
+        tempfile.TemporaryDirectory() as home,
+        running_app(*CLASSROOM, env=os.environ | {"BERT_EXPLORER_HOME": home}) as url,
+        sync_playwright() as playwright,
+    ):
         page = launch_browser(playwright).new_page(viewport={"width": 1280, "height": 720}, color_scheme="light")
         page.goto(re.findall(r"http\S+token=\S+", url.log.read_text("utf-8"))[0])  # the teacher's private link
         user = Visitor(page, url)
         user.open().click("Skip")  # the tour
         for name in names:
+            shutil.rmtree(Path(home) / "corrections", ignore_errors=True)  # each scene starts from the original rows
             scene = SCENES[name](user)
             with scene if isinstance(scene, AbstractContextManager) else nullcontext():
                 screenshot(user).save(IMAGES / f"{name}.png", optimize=True)

@@ -15,6 +15,7 @@ from bertviz_core.model.tap import Recorder
 from bertviz_core.text.example_files import ENTITIES_FILE, QUESTIONS_FILE
 from bertviz_core.text.reviews import EXAMPLE_FILE
 from bertviz_core.ui.registry import ROUTES, Route
+from scripts.screenshots import IMAGES, SCENES
 from tests.oracle import save_random_bert
 from tests.pages import test_every_page
 from tests.span_models import save_finder, save_tagger
@@ -59,6 +60,11 @@ def test_links_lead_to_files_and_headings():
             target = document.parent / path if path else document
             assert target.exists(), f"{document.name} links to {path}"
             assert not anchor or anchor in anchors(target), f"{document.name} links to {path}#{anchor}"
+
+
+def test_each_picture_is_used_and_can_be_retaken():
+    used = {name for document in DOCUMENTS for name in re.findall(r"images/([\w.-]+)\)", document.read_text("utf-8"))}
+    assert used == {path.name for path in IMAGES.glob("[!.]*")} == {"model.gif", *(f"{name}.png" for name in SCENES)}
 
 
 def test_the_named_source_files_exist():

@@ -277,7 +277,7 @@ def _show_classifier(view: View, model: Model, which: str, toolbar: Box, places:
         _show_caveats(view, run)
         training = open_training(view, run, places[1], needed=which in ("influence", "corrections"))
         overlap = overlap_of(view, run, training) if training else None
-        if training and overlap and (which == "mistakes" or (overlap.in_test.any() and "train" in view.settings)):
+        if training and overlap and (which == "mistakes" or (overlap.left_in(training) and "train" in view.settings)):
             show_overlap(view, overlap, training)
         corrections_view.show_last_correction(view, [file for file in (test, training) if file], which == "corrections")
     try:
@@ -335,19 +335,21 @@ def _task_of(model: Model) -> Task:
     return SPAN_TASKS.get(fine_tuned_for(model) or "", CLASSIFYING)
 
 
-def _mention_corrections_if_files_are_gone(view: View) -> None:
+def _check_uploads(view: View) -> None:
     """Uploads end with the server, and corrections do not."""
-    settings, readers = (
-        view.settings,
-        {"files": view.settings.files, "train": view.settings.files, "pasted": view.settings.text},
-    )
-    gone = [name for name, read in readers.items() if name in settings and not read(name) and name not in settings]
+    settings = view.settings
+    named = {name for name in ("files", "pasted", "train") if name in settings}
+    given_files(view)  # reading an upload that is gone takes it out of the link
+    settings.files("train")
+    gone = {name for name in named if name not in settings}
+    if gone - {"train"}:  # the rows that the link names are not the example's
+        settings.put(**dict.fromkeys(FILE_SETTINGS))
     if gone and has_corrections(view.caller):
         settings.notify("Your corrections and runs are safe. Give the same files again, and they are back.")
 
 
 def show(view: View) -> None:
-    _mention_corrections_if_files_are_gone(view)
+    _check_uploads(view)
     default, own = _default_model(view), file_run.has_own_file(view)
     name = picker.use_page_model(view, "tuned", default, "it has no sentence classifier")
     view.model_settings = [one for one in view.model_settings if one != "tuned"]  # another model B leaves A as it is

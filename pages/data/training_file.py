@@ -99,6 +99,11 @@ class Overlap:
     training_rows: list[int]
     sentence: str
 
+    def left_in(self, training: DataFile) -> list[int]:
+        """Those of its rows that have not been dropped."""
+        changes = training.changes
+        return [row for row in self.training_rows if row not in changes or changes[row].now is not None]
+
 
 def _overlap(test: KeyedArgument[Predictions], training: KeyedArgument[FileRows]) -> Overlap:
     predictions = test.value
@@ -121,9 +126,7 @@ def overlap_of(view: View, run: FileRun, training: DataFile) -> Overlap:
 
 
 def show_overlap(view: View, overlap: Overlap, training: DataFile) -> None:
-    left = [
-        row for row in overlap.training_rows if row not in training.changes or training.changes[row].now is not None
-    ]
+    left = overlap.left_in(training)
     with view.row("overlap"):
         view.caption(overlap.sentence)
         if overlap.in_test.any():

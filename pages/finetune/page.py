@@ -15,7 +15,7 @@ from bertviz_core.text.reviews import built_in_reviews
 from bertviz_core.training.job import TrainingJob
 from bertviz_core.training.recipe import ENCODERS, Recipe
 from bertviz_core.training.tasks.finetune import FinetuneTask
-from bertviz_core.ui.lesson import show_prose
+from bertviz_core.ui.lesson import jump_button, show_prose
 from bertviz_core.ui.page import Page
 from bertviz_core.ui.training.deck_step import folded_player, offers_training, results_come_first
 from bertviz_core.ui.training.launch import RUN_SETTINGS, recipe_controls, shown_runs, train_button
@@ -103,7 +103,7 @@ def _training_controls(view: View, shown: Sequence[TrainingJob]) -> None:
         train_button(view, label, [recipes["frozen"]], data, {"weights": "frozen", "view": "moved"})
         train_button(view, "Train without pre-training", [recipes["random"]], data, {"weights": "random", "view": None})
         if source == "reviews":
-            view.button("Train on your own labels", {"data": "own"})
+            jump_button(view, "Train on your own labels", {"data": "own"})
 
 
 def _recipe_labels(recipe: Recipe) -> dict[str, str]:
@@ -184,9 +184,9 @@ def show(view: View) -> None:
     view.notes("What tutorials often get wrong")
     if part != "train":
         with view.slots["try_this"], view.row():
-            view.button("Set up a run in which only the head learns", {"part": "train", "weights": "frozen"})
-            view.button("Set up a run without pre-training", {"part": "train", "weights": "random"})
-            view.button("Train on your own labels", {"part": "train", "data": "own"})
+            jump_button(view, "Set up a run in which only the head learns", {"part": "train", "weights": "frozen"})
+            jump_button(view, "Set up a run without pre-training", {"part": "train", "weights": "random"})
+            jump_button(view, "Train on your own labels", {"part": "train", "data": "own"})
     {"watch": _watch, "kept": _transfer, "train": _train}[part](view)
 
 

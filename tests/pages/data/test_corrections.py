@@ -139,7 +139,8 @@ def test_after_a_restart_the_page_says_that_corrections_are_safe():
     link = fix(upload(opened(), FILE, setting="train"), [4], "drop").settings.values
     assert "safe" not in views.run("data", **link).notices
     upload_store._entries.clear()
-    view = views.run("data", **link)
+    view = views.run("data", **link | {"view": "influence", "mistakes": "1,2"})
+    assert "mistakes" not in view.settings
     assert (view.notices.count("is not here"), "corrections and runs are safe" in view.notices) == (1, True)
     assert len(labels(upload(view, FILE))) == 3
     assert "safe" not in views.run("data", Caller("ann"), **link).notices

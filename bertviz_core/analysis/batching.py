@@ -33,11 +33,15 @@ def length_sorted_batches(
 
 
 def streamed_batches(
-    items: Iterable[tuple[T, Encoded]], max_tokens: int = 384, buffer_size: int = 128, min_tokens: int = sys.maxsize
+    items: Iterable[tuple[T, Encoded]], max_tokens: int = 384, buffer_size: int = 128, pads: bool = True
 ) -> Iterator[list[tuple[T, Encoded]]]:
-    """The same for any amount of text: it reads and sorts `buffer_size` items at a time."""
+    """The same for any amount of text: it reads and sorts `buffer_size` items at a time.
+
+    Unless it `pads`, a batch has inputs of one length. The shortest then come first.
+    """
     stream = iter(items)
     while buffer := list(islice(stream, buffer_size)):
-        for batch in length_sorted_batches([encoded for _, encoded in buffer], max_tokens, min_tokens=min_tokens):
+        batches = length_sorted_batches([one for _, one in buffer], max_tokens, min_tokens=sys.maxsize if pads else 1)
+        for batch in batches if pads else sorted(batches, key=lambda batch: len(buffer[batch[0]][1])):
             yield [buffer[index] for index in batch]
         buffer.clear()  # before the next items are read

@@ -68,7 +68,7 @@ def text_batches(
             except EmptyTextError:
                 continue
 
-    for batch in streamed_batches(encoded_texts(), BATCH_TOKENS, SORT_BUFFER, min_tokens=1):  # no padding at all
+    for batch in streamed_batches(encoded_texts(), BATCH_TOKENS, SORT_BUFFER, pads=False):
         numbered, inputs = zip(*batch, strict=True)
         for one in inputs:
             tally.update(texts=1, tokens=one.special.count(False), cut=int(one.dropped > 0), unknown=len(one.unknown))

@@ -43,6 +43,7 @@ class Layout:
         self.parts: list[Part] = []
         self.box_stack: list[Box] = []
         self.slots = {name: Box("slot", name, {}, self.box_stack) for name in (*OPEN_SLOTS, *FOLDED_SLOTS)}
+        self.steps_left = 0  # in a view that has steps of its own: how many Next would skip
         self._further: Box | None = None
 
     def add(self, part: P, box: Box | None = None) -> P:

@@ -10,6 +10,7 @@ from bertviz_core.figures.tags import reading_html as reading_html
 from bertviz_core.figures.tags import tag as tag
 from bertviz_core.ui.course import Lesson
 from bertviz_core.viewer import assets
+from bertviz_core.wording import counted
 
 if TYPE_CHECKING:  # the splash screen must not wait for pandas
     from bertviz_core.ui.parts import Button, ButtonGroup
@@ -48,6 +49,13 @@ def buttons(part: "ButtonGroup") -> str:
 
 def link(label: str, attributes: Mapping[str, str], variant: str = "") -> str:
     return tag("a", escape(label), {"class": f"button link {variant}".strip(), **attributes})
+
+
+def next_link(label: str, attributes: Mapping[str, str], steps_left: int) -> str:
+    """While a view has steps left, its own button is the one that stands out."""
+    if steps_left:
+        return link(f"Next: {label} (skips {counted(steps_left, 'step')})", attributes)
+    return link(f"Next: {label}", attributes, "primary")
 
 
 def lesson_label(lesson: Lesson) -> str:

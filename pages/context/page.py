@@ -6,6 +6,7 @@ import torch
 
 from bertviz_core.analysis.contexts import Contexts, word_contexts
 from bertviz_core.api import Model
+from bertviz_core.checkpoints.catalogue import DEFAULT_MODEL
 from bertviz_core.decks.deck import PollQuestion
 from bertviz_core.errors import EmptyTextError, TextError, quoted
 from bertviz_core.text.example import Example
@@ -16,7 +17,7 @@ from bertviz_core.ui.parts import Box, Button, ButtonGroup
 from bertviz_core.ui.prediction import Prediction
 from bertviz_core.ui.view import View
 from bertviz_core.ui.widgets.own_texts import OWN_SOURCES, own_texts, source_in_python
-from bertviz_core.ui.widgets.picker import current_model
+from bertviz_core.ui.widgets.picker import current_model, offer_model, vocabulary_popover
 from bertviz_core.ui.widgets.sentences import refuse_if_too_long, single_sentence
 from bertviz_core.ui.widgets.uploads import show_notes
 from bertviz_core.wording import counted, joined
@@ -42,12 +43,20 @@ FORMULA = r"\cos(u, v) = \frac{u \cdot v}{\lVert u \rVert \, \lVert v \rVert}"
 MEAN_COSINE = "Mean cosine between two uses"
 
 
+def _unknown_word_notice(view: View, model: Model, uses: Contexts) -> None:
+    """Above the map, which is then not about this word."""
+    if model.tokenizer.special.unknown in (pieces := uses.tokens[0]):
+        with view.row():
+            view.notice(f"This model's vocabulary cannot spell {quoted(uses.word)}, so it sees {' '.join(pieces)}.")
+            if model.examples:
+                vocabulary_popover(view, model)
+                offer_model(view, DEFAULT_MODEL)
+
+
 def _model_remarks(view: View, model: Model, uses: Contexts) -> None:
     """Why this model's map may differ from BERT's."""
     pieces = uses.tokens[0]
-    if model.tokenizer.special.unknown in pieces:
-        view.notice(f"This model's vocabulary cannot spell {quoted(uses.word)}, so it sees {' '.join(pieces)}.")
-    elif len(pieces) > 1:
+    if len(pieces) > 1 and model.tokenizer.special.unknown not in pieces:
         view.caption(f"This model cuts the word into {quoted(' '.join(pieces))}. A use is the mean of its pieces.")
     if model.config.causal:
         view.caption("This model reads left to right, so only the words before a use can change it.")
@@ -77,6 +86,7 @@ def _show_senses(view: View, inputs: Box, toolbar: Box) -> None:
     labelled = len(found.senses)
     typed = len(found.uses.texts) - labelled
     with view.group():  # always there, so that the picture keeps its place and its state
+        _unknown_word_notice(view, model, found.uses)
         if not typed:
             with view.row():
                 view.notice(f"Your sentence has no {quoted(word)}, so it is not on the map.")
@@ -143,6 +153,7 @@ def _show_own(view: View, inputs: Box, toolbar: Box) -> None:
         )
     count = len(found.uses.texts)
     with view.group():
+        _unknown_word_notice(view, model, found.uses)
         if total > count:
             view.notice(f"The map has the first {count:,} of {total:,} uses. In Python, model.contexts gives them all.")
     if count > 1:

@@ -33,7 +33,7 @@ SCRIPT = Path(__file__).with_name("by_hand.js")
 EXPECTED = f"six numbers from −{MAX_VALUE} to {MAX_VALUE} with at most one decimal, and commas between them"
 FORMULA = (
     r"\text{score}_j = \frac{q \cdot k_j}{\sqrt{2}} \qquad w_j = \frac{e^{\text{score}_j}}{\sum_m e^{\text{score}_m}} "
-    r"\qquad \text{output} = \sum_j w_j \, v_j"
+    r"\qquad \allowbreak {\text{output} = \sum_j w_j \, v_j}"
 )
 MATRIX_FORMULA = r"\mathrm{Attention}(Q, K, V) = \mathrm{softmax}\!\left(\frac{QK^\top}{\sqrt{d}}\right) V"
 TEMPLATES = {  # by the keys that match best

@@ -28,8 +28,8 @@ MAX_TOKENS, MAX_PADDING = 10, 5  # so that three maps fit side by side, with eve
 MASKS = {"No mask": (False, False), "Padding mask": (True, False), "Padding and causal masks": (True, True)}
 ROUNDING = 1e-4  # a smaller change of a hidden state comes from float32 alone
 FORMULA = (
-    r"\mathrm{softmax}\!\left(\frac{QK^\top}{\sqrt{d}} + M\right) V \qquad "
-    r"M_{ij} = \begin{cases} 0 & \text{token } i \text{ may look at token } j \\ -\infty & \text{otherwise} \end{cases}"
+    r"\mathrm{softmax}\!\left(\frac{QK^\top}{\sqrt{d}} + M\right) V \qquad \allowbreak {M_{ij} = "
+    r"\begin{cases} 0 & \text{token } i \text{ may look at token } j \\ -\infty & \text{otherwise} \end{cases}}"
 )
 
 

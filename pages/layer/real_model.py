@@ -152,8 +152,10 @@ def show_real_model(view: View, model: Model, text: str, pair: str, switch_row: 
     if step.name in ("input", *BY_HAND_STEPS) and len(shown) < len(encoded):
         view.caption(readings.rows_shown(scene))
     show_prose_for_model(view, model.config, *step.sections)
+    later = list(steps.values())[list(steps).index(step.name) + 1 :]
+    view.steps_left = len(later)
     with view.row():
-        if later := list(steps.values())[list(steps).index(step.name) + 1 :]:
+        if later:
             jump_button(view, f"Next step: {later[0].label}", {"step": later[0].name}, "primary")
         if step.name in BY_HAND_STEPS:
             jump_button(view, "See this step by hand", {"view": "hand"})

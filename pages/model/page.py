@@ -25,6 +25,7 @@ from bertviz_core.ui.widgets.sentences import example_buttons, refuse_if_too_lon
 from bertviz_core.ui.widgets.written import WRITTEN_SETTINGS, written_token
 from pages.model import queued
 from pages.model.architecture_view import show_architecture
+from pages.model.checks import CHECKS
 from pages.model.overview import Query
 from pages.model.picture import LiveModel, show_picture
 from pages.model.prediction import class_prediction
@@ -210,4 +211,5 @@ PAGE = Page(
     settings="view",
     model_settings="task hide ask answer link cut open written chat",
     sample_queries="view=architecture open=1 cut=1-1-2,2-2-1 text=owls+hunt+at+night text=owls+hunt&pair=mice+hide",
+    checks=CHECKS,
 )

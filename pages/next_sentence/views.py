@@ -29,6 +29,7 @@ LOSS_FORMULA = (
     r"\underbrace{-\log P(\text{label})}_{\text{NSP}}"
 )
 MAX_DRAWN_TOKENS = 40
+PHONE_COLUMNS = 8  # of Every pair: with more, it scrolls sideways on a phone
 
 
 def show_answer(view: View, model: Model, encoded: Encoded, segments: bool) -> None:
@@ -158,7 +159,7 @@ def show_pair_matrix(view: View, model: Model, documents: Documents, segments: b
             "Colour by", "colour", {"probability": "Probability", "logits": "Logits"}, label_visible=True
         )
     matrix = view.compute_long("Scoring every pair", pair_matrix, model, documents, max_sentences, segments)
-    with view.group("wide_map"):
+    with view.group("wide_map" if sum(map(len, matrix.documents)) > PHONE_COLUMNS else ""):
         view.chart(
             figures.pair_heatmap(matrix, colour == "logits", view.palette),
             "map",

@@ -214,7 +214,7 @@ def _run() -> None:
         notices.warning(markup.markdown_literal(message))
     if not projector:
         label, path, query = next_stop(session.path, settings.values)
-        end.html(markup.link(f"Next: {label}", screen.link(path, **query), "primary"))
+        end.html(markup.next_link(label, screen.link(path, **query), view.steps_left))
     if drawn_for != (session.url, session.user_sentence()):
         links.html(sidebar.navigation(session))
     caption.html(sidebar.model_caption(view))

@@ -48,6 +48,13 @@ def test_the_shapes_are_those_of_a_pass_and_a_layers_parameters_those_of_transfo
     assert sum(part.parameters for part in found.block) == theirs
 
 
+def test_check_yourself_counts_a_layers_parameters(tiny):
+    attention, mlp = 4 * (128 * 128 + 128), 2 * 128 * 512 + 512 + 128
+    _, reason = views.answer(views.run("model", model="bert-tiny"), 3, "The feed-forward step")
+    assert reason.right
+    assert f"attention has {attention:,} parameters and the feed-forward step {mlp:,}." in str(reason.reading)
+
+
 def test_it_follows_the_sentence_and_each_part_leads_to_a_view_that_opens(tiny):
     view = views.run("model", view="architecture", model="bert-tiny", text="Owls hunt.", pair="Mice hide.")
     assert view.reading.startswith("Each of the 2 layers takes 9 × 128 numbers")

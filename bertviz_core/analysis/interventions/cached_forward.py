@@ -99,7 +99,7 @@ def map_variants(run: Callable[[range], Tensor], count: int, size: int, progress
     An early layer's variant costs more than a late one's. Batches come from both ends in turn, so progress is even.
     """
     size = math.ceil(count / math.ceil(count / size))
-    starts, results, done = deque(range(0, count, size)), {}, 0
+    starts, results, done = deque(range(0, count, size)), dict[int, Tensor](), 0
     while starts:
         progress(done, count)
         start = starts.pop() if len(results) % 2 else starts.popleft()

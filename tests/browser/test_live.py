@@ -216,6 +216,8 @@ def test_stop_ends_a_download(page):
     page.context.unroute_all()
     expect(page.get_by_role("status")).to_have_text("Stopped.")
     load_model(page)
+    expect(box := page.get_by_label("Sentence", exact=True)).to_be_focused()  # the status says to type
+    assert box.bounding_box()["height"] == page.get_by_role("button", name="Run").bounding_box()["height"]
 
 
 def test_it_runs_where_nothing_can_be_stored(page, server, site):

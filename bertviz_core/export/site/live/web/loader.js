@@ -98,7 +98,7 @@ export class Loader {
     const hadFocus = [byId("loaders"), byId("stop")].some((node) => node.contains(document.activeElement));
     byId("loaders").replaceChildren(...buttons);
     this.progress.hidden = byId("stop").hidden = !isLoading;
-    if (hadFocus) (isLoading ? byId("stop") : runner ? byId("copy") : buttons[0]).focus();
+    if (hadFocus) (isLoading ? byId("stop") : runner ? byId("text") : buttons[0]).focus();
   }
 
   /** @param {ModelEntry} model */

@@ -176,7 +176,7 @@ class LivePage {
     if (!(text + pair).trim()) return "There is nothing to read yet. Type a sentence.";
     await loader.ready;
     if (isWanted() && loader.runner?.model !== model && loader.isAtHand(model)) loader.load(model);
-    return loader.runner?.model === model ? "" : "Your own text needs the model. Load it above, or choose an example.";
+    return loader.runner?.model === model ? "" : "This text needs the model. Load it above, or choose an example.";
   }
 
   /** No picture stays under a text that it is not of. @param {string} message */

@@ -63,7 +63,7 @@ def show_map(view: View, found: Geometry, curves: Mapping[str, Sequence[float]],
         for sense, colour, shape in zip(senses, SENSE_COLOURS, ("circle", "square", "triangle"), strict=False)
     ]
     if typed:
-        groups.append({"name": "yours", "colour": palette.chosen, "shape": "diamond"})
+        groups.append({"name": "this sentence", "colour": palette.chosen, "shape": "diamond"})
     membership = [senses.index(sense) for sense in found.senses] + [len(senses)] * len(typed)
     data = {
         "uses": [_excerpt(text, span) for text, span in zip(uses.texts, uses.spans, strict=True)],

@@ -42,7 +42,7 @@ def typed_use(to_senses: Mapping[str, float], is_first_of_several: bool) -> Read
     """`to_senses` is from the layer that `senses` names."""
     require_finite(list(to_senses.values()))
     (best, cosine), (rival, second), *_ = sorted(to_senses.items(), key=lambda item: -item[1])
-    subject = "There your first use" if is_first_of_several else "There your use"
+    subject = "There the first use in this sentence" if is_first_of_several else "There the use in this sentence"
     values = {"best": best, "rival": rival, "cosine": number(cosine), "second": number(second)}
     if cosine - second < MIN_DIFFERENCE:
         return reading(subject + " is about as near to the “{best}” uses as to the “{rival}” ones.", **values)

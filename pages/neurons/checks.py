@@ -64,7 +64,7 @@ CHECKS = (
             (
                 "You saw only its highest activations, in one corpus. Lower down, or in other texts, it may do more.",
                 "Firing is not mattering. Only switching it off shows whether an answer needs it.",
-                "It is a guess to test: try your own sentences on it, and switch it off beside a random control.",
+                "It is only a guess. A test would give it new sentences, and switch it off beside a random control.",
             ),
         ),
     ),

@@ -78,7 +78,7 @@ def test_the_maps_keep_flat_distances_and_do_not_turn_between_layers():
 def test_the_sentence_may_lack_the_word_hold_another_or_hold_it_twice(tiny):
     view = run(text="Owls hunt.")
     assert "has no “bank”" in view.notices
-    assert (len(view.tables["Uses"]), "your use" in view.reading) == (30, False)
+    assert (len(view.tables["Uses"]), "in this sentence" in view.reading) == (30, False)
     assert len(views.click(view, "Show the example").tables["Uses"]) == 31
     assert set(run(text="A BAT flew by.").tables["Uses"].tokens) == {"bat"}
     assert run(text="The bank by the bank.").tables["Uses"].start.tolist()[30:] == [4, 16]

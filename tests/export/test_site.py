@@ -69,6 +69,14 @@ def test_next_walks_the_core_views_and_ends_at_the_visitors_own_sentence(course)
     assert follow(course, "next-sentence-map.html", "Next: Your own sentence") == "live.html"
 
 
+def test_the_last_view_and_no_other_ends_the_course_with_the_exercises_and_the_papers(course):
+    ending = read(course, "next-sentence-map.html").partition("That is the end of the course")[2]
+    assert "In its exercises" in ending
+    assert 'href="https://arxiv.org/abs/1810.04805"' in ending
+    assert "end of the course" not in read(course, "next-sentence.html") + read(course, "tokens-vectors.html")
+    assert "an exercise" in sites.text_of(read(course, "tokens.html"), "caption app-adds")[0]
+
+
 def test_check_yourself_has_the_apps_reason_for_every_choice(course):
     checks, expected = ROUTES["tokens"].page.checks, []
     for number, check in enumerate(checks):
@@ -88,7 +96,7 @@ def test_the_glossary_has_every_term_and_leads_to_the_views(course):
 
 def test_a_lesson_says_what_the_app_adds_and_leads_to_live_html_with_its_text(course):
     (line,) = sites.text_of(read(course, "index.html"), "caption app-adds")
-    assert line.startswith("Computed ahead, with bert-tiny. The installed app adds your own text")
+    assert line.startswith("Computed ahead, with bert-tiny. The installed app adds this view for text that you type")
     assert follow(course, "index.html", "Try your own sentence").startswith("live.html#text=She+moved+to+Lisbon")
     assert "<textarea" not in read(course, "index.html")
     assert not sites.page_data(read(course, "index.html"))["plotly"]
@@ -111,6 +119,7 @@ def test_a_new_lesson_appears_by_itself(tmp_path, monkeypatch, tiny):
         ((), "- **A.** The base is under Further\n  settings.\n- Paste a text.\n- B.", "- **A.** - B."),
         (("switch",), "One.\n\nSwitch it off.\n\nMove the position.", "One. Move the position."),
         ((), "| Key | Does |\n| Type it | Goes |\n| Esc | Type it |", "| Key | Does | | Esc | |"),
+        ((), "Encoders tag names. The page Tasks shows it. The page waits.", "Encoders tag names. The page waits."),
         (("slider",), "Switch it off. Move the position.", "Switch it off."),
     ],
 )

@@ -13,7 +13,7 @@ TYPING_CLAUSE = re.compile(r",\sor\s(?:type|paste)\s[^,.]*")
 NEEDS_THE_APP = (
     rf"{OPENING}(?:type|paste|upload|enter|write your|change the (?:sentence|text|clues)|try your own)\b"
     r"|retype|can be typed|click (?:a|another) candidate|of your own|train .* yourself"
-    r"|further settings|sidebar|model menu|under export|add to deck|train your own|press \W?train"
+    r"|further settings|sidebar|model menu|under export|add to deck|train your own|press \W?train|the page (?-i:[A-Z])"
 )
 SLIDING, CHOOSING = r"^\W*(?:now )?(?:move|raise|lower|slide)", r"^\W*(?:now )?(?:choose|pick|set|change)"
 NEEDS_CONTROL = {  # by its kind

@@ -9,12 +9,14 @@ from pathlib import Path
 from bertviz_core.export import libraries
 from bertviz_core.export.bundle import AssetBundle, page_class, page_css, picture_function
 from bertviz_core.export.offline_view import OfflineView
+from bertviz_core.export.renderer import MARKDOWN
 from bertviz_core.export.site.checks import checks_html
 from bertviz_core.export.site.frame import WEB, digest, document
 from bertviz_core.export.site.renderer import TEXT_KINDS, SiteRenderer
 from bertviz_core.export.site.states import GLOSSARY, Course, State, live_link
-from bertviz_core.ui import glossary, markup, parts
+from bertviz_core.ui import course_end, glossary, markup, parts
 from bertviz_core.ui.markup import tag
+from bertviz_core.ui.prose import sections
 from bertviz_core.ui.registry import ROUTES, next_stop
 from bertviz_core.viewer import assets
 from bertviz_core.wording import listed
@@ -78,13 +80,27 @@ class CoursePages:
         label, href = (label, href) if href else ("Your own sentence", "live.html")
         return tag("div", markup.link(f"Next: {label}", {"href": href}, "primary"), {"class": "next"})
 
+    def _ending(self, state: State) -> str:
+        """Under the last lesson's last view."""
+        last = [*self.course.lessons.values()][-1]
+        if (state.path, self.course.view_name(state.path, state.query)) != (last.path, [*last.core][-1]):
+            return ""
+        prose = sections(Path(course_end.__file__).parent)
+        texts = {
+            "Where to go next": prose["The end of the static site"],
+            "Three papers to read": prose["Three papers to read"],
+        }
+        markdown = "\n\n".join(f"## {heading}\n\n{text}" for heading, text in texts.items())
+        return tag("div", MARKDOWN.render(markdown), {"class": "markdown ending"})
+
     def _what_the_app_adds(self, state: State, offline: OfflineView) -> str:
         view, lesson = offline.light, self.course.lessons[state.path]
         kinds = {control.kind for control in view.all(parts.Control)}
         added = {
-            "your own text": kinds.intersection(TEXT_KINDS),
+            "this view for text that you type": kinds.intersection(TEXT_KINDS),
             "your own files": "upload" in kinds,
-            **{f"“{lesson.views[name]}”": True for name in lesson.app_only},
+            **{f"the view “{lesson.views[name]}”": True for name in lesson.app_only},
+            "an exercise in PyTorch": lesson.exercise,
             "other models": ROUTES[state.path].page.uses_sidebar_model and "model" in view.about,
             "every setting in any combination": True,
         }
@@ -127,6 +143,7 @@ class CoursePages:
             self._onward(state, offline) if lesson else "",
             renderer.slot("try_this"),
             self.checks(state.path),
+            self._ending(state),
             self._next(state) if lesson else "",
             renderer.slot("deeper"),
             renderer.folds(),

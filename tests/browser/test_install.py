@@ -1,5 +1,6 @@
 """The ways to start the app, other than from a checkout."""
 
+import json
 import os
 import re
 import shutil
@@ -14,7 +15,10 @@ from playwright.sync_api import expect
 
 from bertviz_core.cli import main
 from bertviz_core.decks.deck import Deck, DeckStep, write_deck
+from bertviz_core.exercises.catalogue import EXERCISES
+from tests import sites
 from tests.browser.driving import running_app
+from tests.browser.live_site import enter, load_model
 
 ROOT = Path(__file__).parents[2]
 
@@ -29,7 +33,7 @@ def wheel(tmp_path_factory):
     return next(scratch.glob("*.whl"))
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def git_url():
     if not (shutil.which("git") and (ROOT / ".git").exists()):
         pytest.skip("this is not a git checkout")
@@ -45,16 +49,30 @@ def test_the_wheel_holds_every_file_of_the_source_and_no_other(wheel):
     assert held == names
 
 
-@pytest.mark.parametrize("source", ["wheel", "git_url"])
-def test_an_installed_copy_serves_the_app_and_the_room_exports_a_deck_and_evaluates_a_file(
-    visit, base, tmp_path, source, request
-):
-    pip("install", request.getfixturevalue(source), "--target", tmp_path / "site")
-    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site"), "BERT_EXPLORER_HOME": str(tmp_path / "home")}
-    outside = {"env": environment, "cwd": tmp_path}
+@pytest.fixture(scope="module", params=["wheel", "git_url"])
+def installed(request, tmp_path_factory):
+    """The folder of an installed copy."""
+    pip("install", request.getfixturevalue(request.param), "--target", folder := tmp_path_factory.mktemp("installed"))
+    return folder
+
+
+@pytest.fixture
+def program(installed):
+    return [shutil.which("bert-explorer", path=installed / "bin")]
+
+
+@pytest.fixture
+def outside(installed, tmp_path):
+    """The arguments for a process that finds the installed copy, and not the checkout."""
+    environment = os.environ | {"PYTHONPATH": str(installed), "BERT_EXPLORER_HOME": str(tmp_path / "home")}
     where = [sys.executable, "-c", "import importlib.util as u; print(u.find_spec('bertviz_core').origin)"]
-    assert str(tmp_path) in subprocess.check_output(where, text=True, **outside)
-    program = [shutil.which("bert-explorer", path=tmp_path / "site" / "bin")]
+    assert str(installed) in subprocess.check_output(where, text=True, env=environment, cwd=tmp_path)
+    return {"env": environment, "cwd": tmp_path}
+
+
+def test_an_installed_copy_serves_the_app_and_the_room_exports_a_deck_and_evaluates_a_file(
+    visit, base, tmp_path, program, outside
+):
     with running_app(program=program, **outside) as url:
         user = visit(url).open("/model")
         expect(user.page.get_by_test_id("whole-model")).to_have_attribute("data-drawn", re.compile(r"^\d+:12:"))
@@ -80,6 +98,38 @@ def test_an_installed_copy_serves_the_app_and_the_room_exports_a_deck_and_evalua
     subprocess.run([*program, *evaluate], check=True, **outside)
     reader.page.goto((tmp_path / "report.html").as_uri())
     expect(reader.page.locator("body")).to_contain_text("1 of 2 rows came out right")
+
+
+def test_an_installed_copy_writes_and_checks_the_exercises(tmp_path, program, outside):
+    subprocess.run([*program, "exercises", "work"], check=True, **outside)
+    assert (tmp_path / "work" / "my_bert.ipynb").is_file()
+    with (tmp_path / "work" / "my_bert.py").open("a", encoding="utf-8") as file:
+        file.write(EXERCISES["attention"].solution)
+    checked = subprocess.run([*program, "check", "work/my_bert.py", "--json"], stdout=subprocess.PIPE, **outside)
+    statuses = {name: one["status"] for name, one in json.loads(checked.stdout)["exercises"].items()}
+    assert statuses == dict.fromkeys(EXERCISES, "not started") | {"attention": "passed"}
+
+
+def test_an_installed_copy_builds_the_site(visit, tmp_path, outside):
+    with_three_lessons = (  # all of them take minutes
+        "from bertviz_core.cli import main, site;"
+        "site.LESSONS = {path: site.LESSONS[path] for path in ('model', '', 'context')};"
+        "raise SystemExit(main(['site', '--out', 'public', '--model', 'bert-tiny']))"
+    )
+    subprocess.run([sys.executable, "-c", with_three_lessons], check=True, **outside)
+    with sites.file_server(tmp_path / "public") as host:
+        page = (reader := visit(host)).page
+        page.goto(f"{host}/")
+        expect(page.get_by_test_id("whole-model")).to_have_attribute("data-drawn", re.compile(r"^\d+:2:"))
+        page.get_by_role("link", name="Try your own sentence").click()
+        load_model(page)
+        enter(page, "Owls hunt at [MASK].")
+        expect(reader.viewer).to_have_attribute("data-drawn", re.compile("^7:"))
+        for lesson, picture in (("Attention", "attention-viewer"), ("Words in context", "word-map")):
+            page.locator("#result").get_by_role("link", name=lesson).click()
+            expect(page.locator(".wide [aria-current]")).to_contain_text(lesson)
+            expect(page.get_by_test_id(picture)).to_be_visible()
+            page.go_back()
 
 
 def test_a_port_in_use_is_named(capsys):

@@ -54,7 +54,7 @@ def link(label: str, attributes: Mapping[str, str], variant: str = "") -> str:
 def next_link(label: str, attributes: Mapping[str, str], steps_left: int) -> str:
     """While a view has steps left, its own button is the one that stands out."""
     if steps_left:
-        return link(f"Next: {label} (skips {counted(steps_left, 'step')})", attributes)
+        return link(f"Next: {label} (skips {counted(steps_left, 'step')})", attributes, "tall")
     return link(f"Next: {label}", attributes, "primary")
 
 

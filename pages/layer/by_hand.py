@@ -190,7 +190,8 @@ def read_output(attention: ToyAttention, query_index: int) -> Reading:
 
 def _matrix_formula(role: str) -> str:
     rows = r" \\ ".join(" & ".join(f"{one:g}" for one in row) for row in MATRICES[role])
-    return rf"$\text{{{role}}} = \begin{{pmatrix}} {rows} \end{{pmatrix}} \begin{{pmatrix}} a \\ b \end{{pmatrix}}$"
+    product = rf"\begin{{pmatrix}} {rows} \end{{pmatrix}} \begin{{pmatrix}} a \\ b \end{{pmatrix}}"
+    return rf"${{\text{{{role}}} = {product}}}$"  # in braces, so that no line breaks inside it
 
 
 def _export_table(attention: ToyAttention, query_index: int) -> pd.DataFrame:

@@ -209,7 +209,7 @@ def pair_heatmap(matrix: PairMatrix, as_gap: bool, palette: Palette) -> Figure:
     places = list(range(len(named)))
     linear = {"colorscale": colour_scale(palette.weights), "zmin": 0, "zmax": 1}
     scale = {"text": "IsNext logit − NotNext logit" if as_gap else "P(IsNext)", "side": "top"}
-    above = {"title": scale, "orientation": "h", "y": 1, "yanchor": "bottom", "ypad": 2}  # a phone has no room beside
+    above = {"orientation": "h", "y": 1, "yanchor": "bottom", "ypad": 2}  # a phone has no room beside the map
     cells = spec.heatmap(
         z=(matrix.logit_gap if as_gap else matrix.probability).numpy(),
         hovertext=[[hover(a, b) for b in places] for a in places],
@@ -217,13 +217,13 @@ def pair_heatmap(matrix: PairMatrix, as_gap: bool, palette: Palette) -> Figure:
         hoverongaps=False,
         xgap=2,
         ygap=2,
-        colorbar=colour_bar() | above,
+        colorbar=colour_bar() | above | {"title": scale, "lenmode": "pixels", "len": 180},
         **(signed_colours(palette, float(matrix.logit_gap.nan_to_num().abs().max())) if as_gap else linear),
     )
     rows, columns = matrix.kinds["next"].nonzero().T.tolist()
     ring = {"color": palette.paper, "size": 9, "line": {"color": palette.ink, "width": 2}}
     truth = spec.scatter(x=columns, y=rows, mode="markers", marker=ring, name="truly next", hoverinfo="skip")
-    itself = spec.scatter(x=places, y=places, mode="text", text="–", hoverinfo="skip", showlegend=False)
+    itself = spec.scatter(x=places, y=places, mode="text", text="–", hoverinfo="skip")
     edges = np.cumsum([0, *map(len, matrix.documents)]) - 0.5
     axis = {"tickvals": places, "showgrid": False, "zeroline": False}
     labels = [f"{escaped(sentence, 18)} <b>{name}</b>" for name, sentence in named]
@@ -231,14 +231,13 @@ def pair_heatmap(matrix: PairMatrix, as_gap: bool, palette: Palette) -> Figure:
         cells,
         truth,
         itself,
-        height=350,
-        x_title="…then sentence B",
+        height=330,
+        x_title="…then B (a dot: truly next)",
         y_title="sentence A…",
         xaxis={**axis, "ticktext": [name for name, _ in named], "range": [-0.5, edges[-1]]},
         yaxis={**axis, "ticktext": labels, "range": [edges[-1], -0.5]},
         shapes=[outline(span, span, palette.ink) for span in pairwise(edges)],
-        showlegend=True,
-        legend={"x": 0, "xref": "container"},
+        showlegend=False,
     )
 
 

@@ -56,6 +56,7 @@ class Page:
 
     def build(self, settings: Settings, screen: Screen | None, show: Callable[[View], None] | None = None) -> View:
         """The view, made again as often as the page changes its own settings."""
+        screen = screen or Screen()  # one for all tries, since it holds the page's memory
         while True:
             with suppress(RerunPage):
                 return self.fill(View(settings, self.prose, screen), show)

@@ -17,7 +17,7 @@ def answers(network: Transformer, hidden: Tensor, mask_positions: Tensor) -> dic
         probs = network.lm_logits(hidden[0, mask_positions]).softmax(dim=-1)
         found["guess_probs"], found["guess_ids"] = probs.topk(TOP_K)  # (masks, TOP_K) each
     if network.nsp_head and network.pooler:
-        found["is_next"] = is_next_probability(network.nsp_logits(hidden)).float()
+        found["is_next"] = is_next_probability(network.nsp_logits(hidden).cpu()).float()
     if network.sequence_head and network.config.problem_type != REGRESSION:
         found["label_probs"] = classifier_output(network.config).probabilities(network.sequence_logits(hidden)[0])
     return found

@@ -20,8 +20,9 @@ os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
 HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
 HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"  # without it, oneDNN wins only at a few rows
 MIN_WEIGHTS = 256 * 256  # weights; below this, setting the kernel up costs more than it saves
-# Past so many rows, torch's default kernel (MKL) is as fast as oneDNN. On Intel's processors it catches up sooner.
-MAX_ROWS = 384 if HAS_AVX512 and "Intel" not in str(getattr(torch.cpu, "get_capabilities", str)()) else 24
+# Past so many rows, torch's default kernel (MKL) takes over. It uses AVX-512 well only on Intel's processors: on AMD's,
+# oneDNN can be twice as fast even for a full batch.
+MAX_ROWS = 1536 if HAS_AVX512 and "Intel" not in str(getattr(torch.cpu, "get_capabilities", str)()) else 24
 MAX_DOWN_PROJ_ROWS = 256 if HAS_AVX512 else MAX_ROWS  # a down projection is faster in oneDNN up to here
 FUSED = {  # the activations that oneDNN can apply as it multiplies, by its names for them
     "gelu": ("gelu", (), "none"),

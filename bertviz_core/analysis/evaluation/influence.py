@@ -111,8 +111,8 @@ def damped_diagonal(model: LoadedModel, training: Predictions, progress: Progres
         sums = sums or {name: torch.zeros_like(part) for name, part in gradient.items()}
         for name, part in gradient.items():
             sums[name].addcmul_(part, part)
-    mean = sum(float(part.sum()) for part in sums.values()) / sum(part.numel() for part in sums.values())
-    damping = DAMPING * mean or 1.0  # a regression that fits every row exactly has no gradient
+    mean = torch.stack([part.sum() for part in sums.values()]).sum() / sum(map(torch.numel, sums.values()))
+    damping = torch.where(mean == 0, 1.0, DAMPING * mean)  # a regression that fits every row exactly has no gradient
     return {name: (part.add_(damping) / len(sample)).bfloat16() for name, part in sums.items()}  # half the memory
 
 
@@ -163,7 +163,7 @@ def influence(
     for more in gradients:
         gradient = {name: gradient[name] + part for name, part in more.items()}
     direction = {name: part / diagonal[name] for name, part in gradient.items()}
-    slope = sum(float(gradient.pop(name).flatten() @ part.flatten()) for name, part in direction.items())
+    slope = float(sum(gradient.pop(name).flatten() @ part.flatten() for name, part in direction.items()))
     model.check_finite(torch.tensor(slope))
     if not slope:
         return np.where(training.labelled, 0.0, np.nan)

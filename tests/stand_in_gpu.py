@@ -1,13 +1,13 @@
 """A GPU's rules without a GPU. Tensors keep their values on the CPU, and their storage is marked as the card's.
 
-As on a real card, an operation refuses tensors from both places, and NumPy refuses one from the card. As on Apple's,
-there is no float64. It holds in the thread that enters it.
+As on a real card, an operation refuses tensors from both places or a random generator from the CPU, and NumPy refuses
+a tensor from the card. As on Apple's, there is no float64. It holds in the thread that enters it.
 """
 
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._pytree import tree_map
 
 CARD, CPU = torch.device("cuda:0"), torch.device("cpu")
 DEVICE, IS_CPU = Tensor.device.__get__, Tensor.is_cpu.__get__
@@ -20,7 +20,14 @@ def on_card(value):
 
 
 def _tensors(*things):
-    return [leaf for leaf in tree_leaves(things) if isinstance(leaf, Tensor)]
+    """Far quicker than torch's `tree_leaves`, and it runs twice for every operation."""
+    found = []
+    for thing in things:
+        if isinstance(thing, (tuple, list)):
+            found += _tensors(*thing)
+        elif isinstance(thing, Tensor):
+            found.append(thing)
+    return found
 
 
 def _place(value):
@@ -47,8 +54,11 @@ class StandInGpu(TorchFunctionMode):
             raise TypeError("Can't convert a tensor on the stand-in to NumPy. Use .cpu() first.")
         if function in UNCHECKED:
             return function(*args, **kwargs)
-        given = _tensors(args, kwargs)
-        if (asked := self._asked(function, args, kwargs)) in (CARD, CPU):
+        given = _tensors(*args, *kwargs.values())
+        asked = self._asked(function, args, kwargs)
+        if kwargs.get("generator") and (asked == CARD or any(map(on_card, given))):
+            raise RuntimeError(f"Expected the generator to be on the same device, in {function.__name__}.")
+        if asked in (CARD, CPU):
             card = asked == CARD
             args, kwargs = tree_map(lambda x: CPU if isinstance(x, torch.device) else x, (args, kwargs))
             result = function(*args, **kwargs)

@@ -11,6 +11,12 @@ from bertviz_core.training.start import make_trainer
 from tests.browser.driving import PATIENCE
 
 CPU = torch.device("cpu")
+CORRECTED_ROWS = TrainingData(  # as Train again gives them: here in pairs, with the test rows at the end
+    texts=[f"i like {'cricket ' * (row % 4)}{'chess ' * (row // 4)}" for row in range(40)],
+    labels=["yes", "no"] * 20,
+    pairs=["i am a teacher"] * 40,
+    held_out=10,
+)
 
 
 def train(recipe, folder=None, until=None):

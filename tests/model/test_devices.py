@@ -1,19 +1,28 @@
 """Work stays on the model's device, the quick routes give the same numbers, and a full GPU hands over to the CPU.
 
 torch's "meta" device has shapes and no values. Mixing it with the CPU raises, and so does reading a value from it,
-which is what would make a GPU wait. The analyses do read values, so test_on_a_gpu.py has another stand-in for them.
+which is what would make a GPU wait. So these tests also count how often an analysis waits. test_on_a_gpu.py has another
+stand-in, which keeps the values.
 """
 
 import threading
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 import torch
 
 import bertviz_core as bv
 from bertviz_core import api
+from bertviz_core.analysis.evaluation import influence
 from bertviz_core.analysis.interventions import ablation
+from bertviz_core.analysis.interventions.activation_patching import ActivationPatcher
+from bertviz_core.analysis.interventions.patching_pair import make_patching_pair
+from bertviz_core.analysis.loaded_model import LoadedModel
+from bertviz_core.analysis.neurons.index import index_neurons
+from bertviz_core.analysis.progress import no_progress
 from bertviz_core.analysis.tasks.incremental_decoding import IncrementalDecoder
+from bertviz_core.analysis.tasks.token_heads import batch_token_scores
 from bertviz_core.cli import main
 from bertviz_core.cli import train as train_command
 from bertviz_core.model import device, fast_paths
@@ -24,9 +33,10 @@ from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import TrainingData, TrainingRun
 from bertviz_core.training.start import make_trainer
 from bertviz_core.training.trainer import Trainer
+from pages.write.twins import run_twins
 from tests import views
 from tests.tiny_families import save_tiny
-from tests.trainers import CPU, curves, train
+from tests.trainers import CORRECTED_ROWS, CPU, curves, train
 
 META = torch.device("meta")
 TEXT = "The crow drank from the [MASK] and flew off."
@@ -38,9 +48,15 @@ RECIPES = [
 ]
 
 
-@pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.title)
-def test_a_training_step_stays_on_its_device_and_reads_nothing_back(recipe):
-    trainer = make_trainer(TrainingRun(recipe, legend={"scores": []}), TrainingData(), META)
+@pytest.mark.parametrize(
+    ("recipe", "data"),
+    [
+        *(pytest.param(recipe, TrainingData(), id=recipe.title) for recipe in RECIPES),
+        pytest.param(RECIPES[2], CORRECTED_ROWS, id="Train again"),
+    ],
+)
+def test_a_training_step_stays_on_its_device_and_reads_nothing_back(recipe, data):
+    trainer = make_trainer(TrainingRun(recipe, legend={"scores": []}), data, META)
     assert trainer.train_step().device == META
     assert {weight.grad.device for weight in trainer.trainable.values()} == {META}
 
@@ -63,6 +79,73 @@ def test_turns_distances_windows_and_the_cache_stay_on_their_device(tmp_path, ki
     if model.can_generate:
         pen = IncrementalDecoder(model, hidden[:1] if model.network.decoder else None)
         assert [pen.step(ids).device for ids in ([5, 6], [7])] == [META, META]
+
+
+@pytest.fixture
+def copies(monkeypatch):
+    """The shape of each tensor that is copied from the meta device to the CPU, where it arrives as random numbers."""
+    shapes = []
+
+    def cpu(tensor):
+        if not tensor.is_meta:
+            return tensor
+        shapes.append(tuple(tensor.shape))
+        return torch.rand(tensor.shape, generator=torch.Generator().manual_seed(0)).to(tensor.dtype)
+
+    monkeypatch.setattr(torch.Tensor, "cpu", cpu)
+    monkeypatch.setattr(LoadedModel, "check_finite", lambda model, values: values)
+    return shapes
+
+
+def tiny_model(folder, kind, **settings):
+    save_tiny(folder, kind, **settings)
+    return bv.load(folder, "cpu")
+
+
+BATCH = ["owls hunt a", "a owls hunt", "hunt a owls"]  # of one length
+ONE_WAIT = {
+    "words in context": ("BertModel", lambda model: model.contexts("owls", BATCH)),
+    "top activations": ("ModernBertModel", lambda model: model.top_activations(2, 3, [BATCH[0]] * 3)),
+    "neuron index": ("BertModel", lambda model: index_neurons(model, BATCH)),
+    "attribution": ("MistralForCausalLM", lambda model: model.attribute("a owls hunt " * 4, [5, 6], "word")),
+    "attribution in T5": ("T5ForConditionalGeneration", lambda model: model.attribute(BATCH[0], [5, 6], "word")),
+    "tagging": (
+        "BertForTokenClassification",
+        lambda model: batch_token_scores(model, [model.tokenizer.encode(text) for text in BATCH], no_progress),
+    ),
+    "evaluation": ("BertForSequenceClassification", lambda model: model.evaluate(BATCH * 100)),
+}
+
+
+@pytest.mark.parametrize(("kind", "analyse"), ONE_WAIT.values(), ids=ONE_WAIT)
+def test_an_analysis_of_many_texts_is_copied_to_the_cpu_at_once(tmp_path, copies, kind, analyse):
+    (model := tiny_model(tmp_path, kind)).network.to(META)
+    analyse(model)
+    assert len(copies) == 1
+
+
+def test_chat_twins_wait_once_for_each_token_that_they_write_and_each_reply_that_they_score(tmp_path, copies):
+    save_tiny(tmp_path, "LlamaForCausalLM")
+    (tmp_path / "chat_template.jinja").write_text("User: {{ messages[0].content }} Model:")
+    (model := bv.load(tmp_path, "cpu")).network.to(META)
+    run_twins(model, model, "owls", 2)
+    assert copies == [(model.config.vocab_size,)] * 6 + [(1, 2)] * 2
+
+
+@pytest.mark.parametrize("by", ["head", "residual"])
+def test_patching_stays_on_its_device_and_reads_nothing_back(tmp_path, by):
+    model = tiny_model(tmp_path, "BertForMaskedLM")
+    pair = make_patching_pair(model, "a t a [MASK]", "t t a [MASK]", "a", "t")
+    model.network.to(META)
+    assert ActivationPatcher(model, pair).logit_differences(by).device == META
+
+
+def test_the_gradients_for_influence_stay_on_their_device_and_nothing_is_read_back(tmp_path, monkeypatch):
+    monkeypatch.setattr(influence, "PLACEHOLDERS", ())  # to tell one from a weight takes a read, before the first batch
+    model = tiny_model(tmp_path, "BertForSequenceClassification")
+    training = model.evaluate(pd.DataFrame({"text": BATCH, "label": [0, 1, 0]}))
+    model.network.to(META)
+    assert {part.device for part in influence.damped_diagonal(model, training).values()} == {META}
 
 
 def test_the_quick_routes_give_the_same_numbers(base):

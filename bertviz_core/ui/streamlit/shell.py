@@ -10,6 +10,7 @@ import streamlit as st
 
 from bertviz_core import streamlit_internals
 from bertviz_core.errors import ExplorerError
+from bertviz_core.figures.tags import tag
 from bertviz_core.server import downloads, host, identity
 from bertviz_core.server.rerun_scheduler import SCHEDULER
 from bertviz_core.ui import export_menu, glossary, markup
@@ -100,7 +101,7 @@ def _presenter_bar(view: View, parent: Any) -> None:
     turns = [markup.plain_button(label, turn=step) for step, label in ((-1, "Back"), (1, "Next"))]
     join = markup.plain_button("Join", press="Join") if host.is_class() else ""
     leave = markup.plain_button("Leave", press="Leave")
-    parent.html(markup.tag("div", [join, *turns, leave], {"class": "buttons"}), width="content")
+    parent.html(tag("div", [join, *turns, leave], {"class": "buttons"}), width="content")
 
 
 def _handle_add_to_deck(session: Session) -> bool:
@@ -133,7 +134,7 @@ def _title_row(page: Page, session: Session, screen: StreamlitScreen, title: str
     """The title, and a lesson's minimap or else the page's new terms. Returns the container for Link and Export."""
     with st.container(horizontal=True, gap="xsmall", key="title_row"):
         if title:  # of a deck's step: the teacher wrote it, so it must not be read as Markdown
-            st.html(markup.tag("h1", escape(title), {"class": "step", "dir": "auto"}), width="content")
+            st.html(tag("h1", escape(title), {"class": "step", "dir": "auto"}), width="content")
         else:
             st.title(page.question, anchor=False, width="content")
         if page.minimap:
@@ -183,7 +184,7 @@ def _run() -> None:
     link_and_export = _title_row(page, session, screen, projector.current.step.title if projector else "")
     top = st.container(key="top", gap="xsmall")
     if assets.exists(style := page.folder / "page.css"):
-        top.html(markup.tag("style", assets.read_text(style)))
+        top.html(tag("style", assets.read_text(style)))
     if intro := page.prose.get("Intro"):
         top.html(glossary.paragraphs(intro, "intro", markup.lesson_label(route.lesson) if route.lesson else ""))
     if projector and (poll := projector.question(next(iter(join_dialog.join_links()), ""))):

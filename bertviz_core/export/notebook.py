@@ -4,7 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
+from numbers import Integral
 from typing import Any
+
+import pandas as pd
 
 from bertviz_core.analysis.evaluation.evaluate import as_files
 from bertviz_core.analysis.trace import Trace
@@ -67,6 +70,13 @@ def _named_for_a_link(model: Model, taken: Mapping[str, Model]) -> Model:
     return model if name == model.name else replace(model, name=name)
 
 
+def _link_value(value: object) -> str:
+    """A link lists whole numbers, such as those of rows, with commas."""
+    if isinstance(value, list | tuple | pd.Series) and all(isinstance(one, Integral) for one in value):
+        return ",".join(map(str, value))
+    return format_value(value)
+
+
 def _compute(page: Page, show_page: Callable[[View], None], settings: Mapping[str, Any]) -> OfflineView:
     _refuse_unknown_settings(page, settings)
     given, caller = {name: value for name, value in settings.items() if value is not None}, Caller(OWNER)
@@ -76,7 +86,7 @@ def _compute(page: Page, show_page: Callable[[View], None], settings: Mapping[st
         models[model.name], given[setting] = model, model.name
     if own := given.get("tuned") or given.get("writer"):  # so that the page does not wait for the default model
         given.setdefault("model", own)
-    link = {name: format_value(value) for name, value in given.items()}
+    link = {name: _link_value(value) for name, value in given.items()}
 
     def make_view(screen: Screen) -> View:
         arguments = _Arguments.from_query(link, page.setting_names, caller)

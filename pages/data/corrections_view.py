@@ -74,6 +74,11 @@ def _offer_download(view: View, file: DataFile) -> None:
 def show_corrections(view: View, run: FileRun, training: DataFile | None) -> list[str]:
     corrected = [file for file in (training, run.file) if file and file.changes]
     view.notes("How corrections are kept")
+    if view.screen.offline:
+        view.notice(
+            "Corrections are listed only in the app, and in its Report. Here the files have their original rows."
+        )
+        return []
     if not corrected:
         view.notice(
             "No row is corrected yet. Tick rows under Influence, or in any other list, to relabel or drop them."

@@ -233,7 +233,7 @@ def _show_retrained(view: View, run: FileRun, training: DataFile | None, runs: l
         if found.caveat:
             view.notice(found.caveat, "warning")
         if found.traced:
-            view.caption(found.traced)
+            view.markdown(found.traced)
         lines = [*retraining.python_lines(run, found), *views.show_two_models(view, found.first, found.second)]
         legends = [access(view.caller).history(job)[0] for job in runs]
         for sentence in dict.fromkeys([found.method, *(one for legend in legends for one in legend.get("notes", []))]):
@@ -286,6 +286,7 @@ def _show_classifier(view: View, model: Model, which: str, toolbar: Box, places:
         elif which == "influence" and training:
             lines = show_influence(view, run, training)
         elif which == "influence":
+            model.require_native()
             ask_for_training_file(view, "Influence lists the training rows that push the model towards a mistake.")
         elif which == "corrections":
             corrections_view.show_corrections(view, run, training)

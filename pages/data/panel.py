@@ -41,6 +41,7 @@ def chooser(view: View, chosen: str) -> LinkToRows:
 
     def press(inside: str, value: str, name: str) -> str:
         attributes = {"aria-label": name, "title": name, "aria-pressed": str(value == chosen).lower()}
+        attributes["aria-disabled"] = "true" if view.screen.offline else ""
         return button(inside, value, {"chosen": None if value == view.settings.text("chosen") else value}, **attributes)
 
     return press

@@ -55,7 +55,7 @@ class RowList:
 
     def _links(self, position: int, texts: TextPair) -> str:
         model, predictions = self.models[-1], self.sides[-1]
-        if not model.is_native or self.view.screen.offline:
+        if self.view.screen.offline:
             return ""
         text, pair = (clip_text(model, text) for text in texts)
         same = {"model": model.name, "text": text, "pair": pair, "task": "label"}
@@ -67,7 +67,7 @@ class RowList:
             by_name, by_number = {"answer": model.config.labels[at]}, {"answer": at}
         why = self.view.screen.link("what-matters", **same, **by_name, view="words")
         whole = self.view.screen.link("model", **same, **by_number)
-        return tag("a", "What matters", why) + tag("a", "Whole model", whole)
+        return tag("a", "What matters", why) + (tag("a", "Whole model", whole) if model.is_native else "")
 
     def _item(self, position: int, word: str) -> str:
         row = int(self.predictions.inputs.row[position])

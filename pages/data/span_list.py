@@ -60,7 +60,7 @@ class SpanList:
         self.view.data("The listed rows", results.rows.iloc[order].reset_index(drop=True))
 
     def _link(self, position: int) -> str:
-        if not (self.model and self.model.is_native) or self.view.screen.offline:
+        if not self.model or self.view.screen.offline:
             return ""
         rows = [side.marked[position] for side in self.sides]
         try:

@@ -141,7 +141,7 @@ def show_span_mistakes(view: View, run: SpanRun) -> list[str]:
         title, rows = "All rows, the least sure first", np.arange(len(results))
     left, right = view.columns(*WIDTHS)
     with left:
-        panel(view, "outcomes", "Outcomes", spans.overview(results, chooser(view, chosen)))
+        panel(view, "outcomes", "Outcomes", spans.overview(results, chooser(view, chosen)) + spans.key(results))
     with right:
         SpanList(view, [run], [results], chosen).show(rows, title, everywhere=not chosen)
     printed = ", ".join(f"{name} {{result.{name}:.1%}}" for name in scores)

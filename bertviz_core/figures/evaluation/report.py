@@ -106,13 +106,13 @@ def _span_sections(results: SpanResults, comparison: slices.ModelComparison | No
 
     yield tag("h2", "Answers") + spans.overview(results, link)
     if comparison:
-        yield tag("h2", "Two models")
+        yield tag("h2", "Two models") + spans.key(results)
         yield from comparison_section(comparison)
     yield from _slices_section(results)
     if not results.labelled.any():
-        yield tag("h2", "Rows") + _rows(results, np.arange(len(results)))
+        yield tag("h2", "Rows") + spans.key(results) + _rows(results, np.arange(len(results)))
     elif mistakes:
-        yield tag("h2", "Mistakes")
+        yield tag("h2", "Mistakes") + spans.key(results)
         for kind, place in mistakes.items():
             yield tag("h3", kind.capitalize(), {"id": place}) + _rows(results, results.rows_with(kind))
 

@@ -58,9 +58,13 @@ def _score_bars(results: AnswerEvaluation) -> str:
 def overview(results: SpanResults, link: LinkToRows) -> str:
     outcomes = outcome_bars(results, link) if results.labelled.any() else ""
     if isinstance(results, TaggerEvaluation):
-        return outcomes + type_bars(results, link) + note(KEY.format("entities"))
+        return outcomes + type_bars(results, link)
     assert isinstance(results, AnswerEvaluation)
-    return outcomes + (_score_bars(results) if outcomes else "") + note(KEY.format("answers"))
+    return outcomes + (_score_bars(results) if outcomes else "")
+
+
+def key(results: SpanResults) -> str:
+    return note(KEY.format("entities" if isinstance(results, TaggerEvaluation) else "answers"))
 
 
 def _line(marks: Sequence[Mark], start: int, end: int, first: int, side: str) -> str:

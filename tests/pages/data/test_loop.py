@@ -12,6 +12,7 @@ import pytest
 import bertviz_core as bv
 from bertviz_core.analysis.evaluation import threshold
 from bertviz_core.checkpoints.home import EXAMPLE_MISLABELLED
+from bertviz_core.export.offline_view import build_view
 from bertviz_core.server.identity import Caller
 from bertviz_core.server.runs import jobs
 from bertviz_core.text.reviews import MISLABELLED_TEST_FILE, MISLABELLED_TRAINING_FILE
@@ -150,6 +151,13 @@ def test_an_unclear_training_file_is_asked_about_only_where_it_is_needed(classif
     view = views.click(view, "1 is Bad, 2 is Good")
     assert view.tables["Influence"].sort_values("row").label.tolist() == [label for _, label, _ in rows[1:]]
     assert "20 of 20" in views.words(view)
+
+
+def test_a_notebook_takes_the_traced_rows_as_a_column_and_claims_no_corrections():
+    rows = bv.load(EXAMPLE_MISLABELLED).evaluate(MISLABELLED_TEST_FILE).rows.query("not right").row[:3]
+    shown = bv.show("data", tuned=EXAMPLE_MISLABELLED, view="influence", mistakes=rows)
+    assert shown.tables["The traced rows"].row.tolist() == rows.tolist()
+    assert "only in the app" in build_view("data", {"view": "corrections"}, Caller("owner")).light.notices
 
 
 def test_a_corrected_test_file_counts_for_both_models():

@@ -11,6 +11,7 @@ from bertviz_core.server.model_store import MODEL_STORE
 from bertviz_core.text.example_files import ENTITIES_FILE, QUESTIONS_FILE
 from bertviz_core.ui.parts import Download, Picture
 from tests import snippets, span_models, views
+from tests.tiny_families import save_tiny
 
 TAGS = (*span_models.TAGS, "B-ORG", "I-ORG", "B-MISC", "I-MISC")
 
@@ -54,6 +55,20 @@ def test_a_row_leads_to_what_matters(models, kind):
     assert explained.reading
     assert not views.errors(explained)
     assert not explained.settings.notices
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("head", ["SequenceClassification", "TokenClassification", "QuestionAnswering"])
+def test_a_bridged_models_row_leads_to_occlusion(head, tmp_path):
+    labels = {"SequenceClassification": ("negative", "positive"), "TokenClassification": TAGS}.get(head)
+    save_tiny(tmp_path, f"AlbertFor{head}", **{"id2label": dict(enumerate(labels))} if labels else {})
+    MODEL_STORE.open(str(tmp_path)).done.wait()
+    view = views.run("data", tuned=str(tmp_path))
+    assert "Whole model" not in listed(view)
+    query = dict(parse_qsl(html.unescape(re.search(r'href="\./what-matters\?([^"]+)"', listed(view))[1])))
+    explained = views.run("what-matters", **query)
+    assert ("occlusion" in explained.reading, views.errors(explained)) == (True, [])
+    assert "Training file" not in views.run("data", tuned=str(tmp_path), view="influence").notices
 
 
 def test_an_outcome_lists_its_rows(models):

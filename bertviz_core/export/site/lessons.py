@@ -74,11 +74,11 @@ class CoursePages:
         folded = tag("details", [tag("summary", "All lessons"), links], {"class": "narrow"})
         return tag("nav", [tag("div", links, {"class": "wide"}), folded], {"class": "lessons", "aria-label": "Lessons"})
 
-    def _next(self, state: State) -> str:
+    def _next(self, state: State, steps_left: int) -> str:
         label, path, query = next_stop(state.path, state.query)
         href = self.course.link(state, path, query) if path in self.course.lessons else ""
         label, href = (label, href) if href else ("Your own sentence", "live.html")
-        return tag("div", markup.link(f"Next: {label}", {"href": href}, "primary"), {"class": "next"})
+        return tag("div", markup.next_link(label, {"href": href}, steps_left), {"class": "next"})
 
     def _ending(self, state: State) -> str:
         """Under the last lesson's last view."""
@@ -144,7 +144,7 @@ class CoursePages:
             renderer.slot("try_this"),
             self.checks(state.path),
             self._ending(state),
-            self._next(state) if lesson else "",
+            self._next(state, offline.light.steps_left) if lesson else "",
             renderer.slot("deeper"),
             renderer.folds(),
         ]

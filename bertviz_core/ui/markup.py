@@ -6,8 +6,7 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bertviz_core.figures.tags import reading_html as reading_html
-from bertviz_core.figures.tags import tag as tag
+from bertviz_core.figures.tags import tag
 from bertviz_core.ui.course import Lesson
 from bertviz_core.viewer import assets
 from bertviz_core.wording import counted

@@ -14,8 +14,8 @@ from bertviz_core.export.site.checks import checks_html
 from bertviz_core.export.site.frame import WEB, digest, document
 from bertviz_core.export.site.renderer import TEXT_KINDS, SiteRenderer
 from bertviz_core.export.site.states import GLOSSARY, Course, State, live_link
+from bertviz_core.figures.tags import tag
 from bertviz_core.ui import course_end, glossary, markup, parts
-from bertviz_core.ui.markup import tag
 from bertviz_core.ui.prose import sections
 from bertviz_core.ui.registry import ROUTES, next_stop
 from bertviz_core.viewer import assets

@@ -107,6 +107,7 @@ class Child:
                 lines = [line for frame, line in frames if frame.f_code.co_filename == FILE_NAME]
                 lines += [error.lineno or 0] if isinstance(error, SyntaxError) and error.filename == FILE_NAME else []
                 reply = {"error": type(error).__name__, "text": str(error)[:MAX_PRINTED], "line": [0, *lines][-1] or 0}
+                reply["outer_line"] = [*lines, 0][0] or 0
                 ours = [frame.f_code.co_qualname for frame, _ in frames if frame.f_code.co_filename == bert.__file__]
                 reply["inside"] = ours[0].partition(".")[0] if ours else ""
         packages = [name for name in request.get("flagged", []) if name in sys.modules]

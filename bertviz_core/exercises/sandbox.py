@@ -50,6 +50,7 @@ class StoppedError(CodeError):
 class Reply(msgspec.Struct):
     running: bool = False  # the real reply is still to come
     line: int = 0
+    outer_line: int = 0  # in the exercise's own code, if `line` is in something that it called
     value: Any = None
     missing: bool = False
     error: str = ""
@@ -210,5 +211,9 @@ def _error(reply: Reply, submission: Submission) -> str:
         )
     said = f"{printable(reply.error, 60)}{where}{f': {text}' if text else ''}."
     if place and reply.inside:
-        return f"{said} That happened inside our {printable(reply.inside, 60)}, so look at what this line gives it."
+        said += f" That happened inside our {printable(reply.inside, 60)}, so look at what this line gives it."
+    elif reply.error == "RuntimeError" and re.search(r"\b[qkv]\.T\b", submission.line(reply.line)):
+        said += " .T reverses all axes, and .transpose(-2, -1) swaps only the last two."
+    if reply.outer_line != reply.line and (caller := submission.locate(reply.outer_line)):
+        said += f" That code was called from {caller}, where the mistake may lie."
     return said

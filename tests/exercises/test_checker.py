@@ -220,6 +220,17 @@ def test_a_masking_in_which_any_draw_ignores_the_generator_fails(sandbox, draw):
     assert "Give every draw the generator" in judged_alone(sandbox, "mask_tokens", STUBS + source).message
 
 
+def test_an_exception_in_code_that_passes_names_the_line_that_called_it(sandbox):
+    found = verdicts(sandbox, SOLUTION.replace("self.attention(x, x, mask)", "self.attention(x, mask)"))
+    assert found["MultiHeadAttention"].passed
+    assert "self.attention(x, mask))”, where the mistake may lie" in found["Block"].message
+
+
+def test_a_transpose_of_all_axes_is_explained(sandbox):
+    verdict = judged_alone(sandbox, "attention", SOLUTION.replace("k.transpose(-2, -1)", "k.T"))
+    assert ".T reverses all axes" in verdict.message
+
+
 def test_the_smallest_input_is_shown_with_its_shapes(sandbox):
     source = STUBS + "def padding_mask(lengths, length): return lengths"
     assert "lengths of shape (1,) = [1]\nlength = 2" in verdicts(sandbox, source)["padding_mask"].detail

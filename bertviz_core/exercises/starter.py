@@ -53,9 +53,9 @@ def notebook() -> str:
 
     add(
         "markdown",
-        f"# Build BERT yourself\n\n{RULES}\n\nRun an exercise's cell, and then the check under it. That draws your "
-        'result beside the right one. `bv.check("attention", hint=1)` adds the first hint, and `text="…"` draws your '
-        "own sentence.",
+        f"# Build BERT yourself\n\n{RULES}\n\nRun an exercise's cell, and then the check under it. If yours is "
+        'wrong, that draws it beside the right one. `bv.check("attention", hint=1)` adds the first hint, `charts=True` '
+        'draws a right result too, and `text="…"` takes your own sentence.',
     )
     add("code", f"{IMPORTS}\n\nimport bertviz_core as bv")
     for exercise in EXERCISES.values():

@@ -86,7 +86,8 @@ class AssetBundle:
         return f'"use strict";\nwindow.bundle = {{ {fields} }};'
 
     def css(self) -> str:
-        return "\n".join([libraries.font_face_css(), view_css(), *map(page_css, self.pages)])
+        font = libraries.font_face_css() if self.data else ""  # only figures are laid out for it
+        return "\n".join([font, view_css(), *map(page_css, self.pages)])
 
     def script_sources(self, entry: Path) -> list[str]:
         """The libraries in use, the data, and `entry`, which draws the views. Each is safe inside a <script>."""

@@ -25,7 +25,7 @@ def _cells_that_ran() -> list[str]:
 
 
 def check(exercise: str, /, **settings: Any) -> ShownView | NotebookViewer:
-    """Check an exercise as the cells that have run define it. `settings` are hint, text, layer, head and model.
+    """Check an exercise as the cells that have run define it. `settings` are hint, charts, text, layer, head, model.
 
     The code runs in another process, so an endless loop in it does not hang the notebook.
     """

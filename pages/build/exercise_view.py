@@ -1,5 +1,7 @@
 """One exercise's verdict, picture and hint. A notebook's check draws the same."""
 
+from dataclasses import replace
+
 from bertviz_core.analysis.examples import THIRSTY
 from bertviz_core.exercises.catalogue import EXERCISES, Exercise
 from bertviz_core.exercises.checker import Verdict
@@ -65,14 +67,19 @@ def _masked_chips(view: View, sentence: MaskedSentence, title: str, key: str) ->
     chips(view, row, key, title)
 
 
-def _draw(view: View, exercise: Exercise, comparison: Comparison) -> None:
-    drawn = figures.figures(shown := figures.excerpt(comparison), view.palette)
+def _charts(view: View, exercise: Exercise, comparison: Comparison) -> None:
+    drawn = figures.figures(comparison, view.palette)
     for column, (title, figure) in zip(view.columns(*[1] * max(2, len(drawn))), drawn.items(), strict=False):
         with column:
             key = {figures.YOURS: "yours", figures.RIGHT: "right", figures.DIFFERENCE: "difference"}[title]
             view.chart(figure, key, f"{exercise.title}: {title.lower()}")
+
+
+def _draw(view: View, exercise: Exercise, comparison: Comparison, with_charts: bool) -> None:
+    if with_charts:
+        _charts(view, exercise, shown := figures.excerpt(comparison))
     view.read(read_comparison(exercise.name, comparison))
-    view.caption(shown.about)
+    view.caption(shown.about if with_charts else f"{comparison.about} To draw it, add charts=True to the check.")
     view.data(exercise.title, figures.table(comparison))
     if comparison.problem:
         view.notice(f"Your result cannot be drawn. {comparison.problem}", "warning")
@@ -89,7 +96,9 @@ def _hints(view: View, exercise: Exercise, offer: bool) -> None:
         view.button("Another hint" if shown else "A hint", {"hint": shown + 1})
 
 
-def show_exercise(view: View, exercise: Exercise, work: CheckedWork | None, with_picture: bool = True) -> None:
+def show_exercise(
+    view: View, exercise: Exercise, work: CheckedWork | None, with_picture: bool = True, with_charts: bool = True
+) -> None:
     """The verdict is drawn first, since the picture may have to wait for a model."""
     verdict = work.report.verdicts[exercise.name] if work else None
     at_the_top, pictures = view.group("verdict"), view.group("pictures")
@@ -111,12 +120,15 @@ def show_exercise(view: View, exercise: Exercise, work: CheckedWork | None, with
         (passed.add if comparison.verdict.passed else passed.discard)(exercise.name)
         with at_the_top:
             _show_verdict(view, comparison.verdict)
+    if verdict and verdict.status == "failed":  # which already says what goes wrong
+        comparison = replace(comparison, problem="")
     with pictures:
-        _draw(view, exercise, comparison)
+        _draw(view, exercise, comparison, with_charts)
 
 
 def show_check(view: View, work: CheckedWork) -> None:
-    """For `bv.check`. A blank notebook stays small, and needs no model."""
+    """For `bv.check`. A blank notebook needs no model. Charts add 2 MB to a cell, so one that passes has none."""
     exercise = EXERCISES[view.settings.choice("exercise", list(EXERCISES))]
     view.settings.read |= {"text", "layer", "head", "model"}  # they are welcome, also where there is no picture
-    show_exercise(view, exercise, work, with_picture=work.report.verdicts[exercise.name].status != "not started")
+    status = work.report.verdicts[exercise.name].status
+    show_exercise(view, exercise, work, status != "not started", view.settings.flag("charts", status != "passed"))

@@ -134,7 +134,7 @@ def show(view: View) -> None:
 PAGE = Page(
     "Can you build BERT yourself?",
     show,
-    settings="exercise hint",
+    settings="exercise hint charts",
     resumed_settings="exercise",
     sample_queries="exercise=Block&hint=1 exercise=mask_tokens exercise=pretraining_loss",
     results={CheckedWork: show_check},

@@ -36,17 +36,24 @@ def test_the_solved_notebook_passes_and_draws(tmp_path):
     assert all(text.startswith("Passed. ") for text in said.values()), said
     assert [name for name, text in said.items() if "equals the right one" not in text] == ["mask_tokens", "train_step"]
     assert all("<bert-explorer-cell" in data["text/html"] for data in shown.values())
+    sizes = {name: len(data["text/html"]) for name, data in shown.items()}
+    assert [name for name, size in sizes.items() if size > 10**6] == ["Bert", "EncoderDecoder"]  # those with charts
+    assert sum(sizes.values()) < 6e6
 
 
 @pytest.mark.slow
-def test_a_definition_under_a_cell_magic_counts(tmp_path, tiny):
+def test_a_definition_under_a_cell_magic_counts_and_a_bug_or_a_wish_brings_charts(tmp_path, tiny):
     sources = [
         f"{starter.IMPORTS}\nimport bertviz_core as bv",
         "%%time\n" + EXERCISES["attention"].solution.replace("dim=-1", "dim=-2"),
         'bv.check("attention", model="bert-tiny")',
+        EXERCISES["causal_mask"].solution,
+        'bv.check("causal_mask", model="bert-tiny", charts=True)',
     ]
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source) for source in sources])
-    said = checks(nbformat.writes(notebook), tmp_path, ["attention"])["attention"]["text/plain"]
+    shown = checks(nbformat.writes(notebook), tmp_path, ["attention", "causal_mask"])
+    said = shown["attention"]["text/plain"]
+    assert all(len(data["text/html"]) > 10**6 for data in shown.values())
     assert ("wrong axis" in said, "Yours differs in" in said) == (True, True)
 
 

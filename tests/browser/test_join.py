@@ -267,6 +267,16 @@ def test_every_state_passes_axe_and_fits_a_phone(url, phone, scheme):
     check(student, remote)
 
 
+def test_the_remote_shows_the_typed_answers_before_next_lets_them_through(url, phone):
+    remote = phone(url, f"/remote?token={identity.token()}")
+    answer_store().vote(present(1), "a phone", "gruel")
+    remote.set_viewport_size({"width": 340, "height": 480})
+    expect(show := remote.get_by_role("button", name="Show “gruel”")).to_be_attached()
+    lecture.run_command("reveal")
+    says(remote, "Let all through")
+    assert 0 < show.bounding_box()["y"] < remote.locator("#turning").bounding_box()["y"] - 30
+
+
 def test_a_phone_outlasts_a_restart_under_a_prefix(phone, tmp_path, monkeypatch):
     monkeypatch.setenv("BERT_EXPLORER_HOME", str(tmp_path))
     asked, port = present(), free_port()

@@ -131,12 +131,15 @@ function drawDecks(decks, trouble) {
 /** @param {{step: Step | null, decks: Deck[], trouble: string}} update */
 function draw(update) {
   if (update.step?.id !== step?.id) scrollTo(0, 0);
+  const wasRevealed = step?.question?.state === "revealed";
   step = update.step;
   setText("trouble", update.trouble);
   element("idle").hidden = Boolean(step || update.trouble);
   element("lecture").hidden = element("turning").hidden = !step;
   if (step) drawStep(step);
   else drawDecks(update.decks, update.trouble);
+  // Next is about to let these answers onto the projector, and on a phone they lie below the notes.
+  if (step?.commands.allow && !wasRevealed) element("given").scrollIntoView({ block: "nearest" });
 }
 
 for (const name of ["back", "next", "skip"]) button(name).addEventListener("click", () => sendCommand(name));

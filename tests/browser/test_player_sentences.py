@@ -2,6 +2,7 @@
 
 import copy
 import math
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -85,3 +86,25 @@ def test_the_note_names_the_steps_of_the_runs_that_have_begun(play):
     expect(player.locator(".note")).to_have_text(
         "The player shows step 0. The rest of the page is about the latest weights, of step 240."
     )
+
+
+DRAW_MAP = """(width) => {
+  const [written, tokens] = [[], Array.from({ length: 40 }, (_, at) => `word${at}`)];
+  CanvasRenderingContext2D.prototype.fillText = (text) => written.push(text);
+  const look = { font: (size) => `${size}px sans-serif`, shade: () => "#000", weights: ["#fff", "#000"] };
+  const maps = new Maps();
+  maps.draw([{ title: "Map", rows: tokens, columns: tokens }], [btoa("\\0".repeat(41) + "\\xff")], look, width, 280);
+  const { map, x, y, pitch } = maps.boxes[0];
+  return [written, map.rows, maps.describe(x + 1.5 * pitch, y + 1.5 * pitch)];
+}"""
+
+
+@pytest.mark.parametrize("width", [250, 700])
+def test_a_map_labels_every_row_and_column_that_it_draws(browser, width):
+    source = re.sub("(?m)^export ", "", assets.bundle(WEB / "player" / "maps.js"))
+    with browser.new_page() as page:
+        written, drawn, hover = page.evaluate(f"(width) => {{ {source}\nreturn ({DRAW_MAP})(width); }}", width)
+    assert 10 < len(drawn) < 40
+    assert [text for text in written if text.startswith("word")] == drawn * 2
+    assert f"Map, first {len(drawn)} tokens" in written
+    assert hover == "Map\nword1 → word1: 1.00"

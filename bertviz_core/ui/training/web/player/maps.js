@@ -8,7 +8,7 @@ export class Maps {
   canvas = element("canvas", { role: "img", "aria-label": "Attention maps at this step" });
 
   draw(legends, packed, look, width, height) {
-    const maps = legends.map((legend, index) => ({ ...legend, index, bytes: atob(packed[index] ?? "") }));
+    const maps = legends.map((legend, index) => ({ ...legend, index, stride: legend.columns.length, bytes: atob(packed[index] ?? "") }));
     const allInFull = maps.length <= 3 && width >= 185 * maps.length;
     const stacked = !allInFull && width < 420;
     this.chosen = Math.min(this.chosen ?? maps.length - 1, maps.length - 1);
@@ -41,22 +41,24 @@ export class Maps {
   }
 
   weight(map, row, column) {
-    return ((map.bytes.charCodeAt(row * map.columns.length + column) || 0) / 255) ** 2;
+    return ((map.bytes.charCodeAt(row * map.stride + column) || 0) / 255) ** 2;
   }
 
-  /** Returns where it ends on the right. */
-  drawFull(context, map, look, x, width, height) {
+  /** As many tokens as there is room to label. Returns where it ends on the right. */
+  drawFull(context, whole, look, x, width, height) {
     const style = { font: look.font(13), colour: look.ink, room: MAPS.mostLabel };
     const room = (labels) => Math.min(MAPS.mostLabel, widest(context, labels.map((label) => ({ label })), style.font)) + 5;
-    const [left, top] = [x + room(map.rows), MAPS.title + room(map.columns)];
+    const [left, top] = [x + room(whole.rows), MAPS.title + room(whole.columns)];
+    const count = Math.max(1, Math.floor(Math.min(x + width - left, height - top) / MAPS.leastLabelled));
+    const map = { ...whole, rows: whole.rows.slice(0, count), columns: whole.columns.slice(0, count) };
+    const title = count < Math.max(whole.rows.length, whole.columns.length) ? `${map.title}, first ${count} tokens` : map.title;
     const pitch = Math.max(1, Math.floor(Math.min((x + width - left) / map.columns.length, (height - top) / map.rows.length, 28)));
-    const every = Math.ceil(MAPS.leastLabelled / pitch);
-    write(context, map.title, x, 9, { font: look.font(14, true), colour: look.ink, room: width });
+    write(context, title, x, 9, { font: look.font(14, true), colour: look.ink, room: width });
     this.cells(context, map, look, left, top, pitch);
-    map.rows.forEach((label, i) => i % every || write(context, label, left - 4, top + (i + 0.5) * pitch, { ...style, align: "right" }));
+    map.rows.forEach((label, i) => write(context, label, left - 4, top + (i + 0.5) * pitch, { ...style, align: "right" }));
     map.columns.forEach((label, j) => {
       const upright = label.length <= 2 && pitch >= 14 ? { align: "center" } : { angle: -Math.PI / 2 };
-      if (j % every === 0) write(context, label, left + (j + 0.5) * pitch, top - (upright.angle ? 4 : 9), { ...style, ...upright });
+      write(context, label, left + (j + 0.5) * pitch, top - (upright.angle ? 4 : 9), { ...style, ...upright });
     });
     return left + map.columns.length * pitch;
   }

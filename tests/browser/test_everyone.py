@@ -11,6 +11,13 @@ OURS = '[data-testid^="stBidiComponent"], [data-testid="stHtml"], [data-testid="
 PATHS = [pytest.param(path, marks=[pytest.mark.quick] * (not path)) for path in ROUTES]
 
 
+def serious_faults(page, within=None):
+    page.wait_for_timeout(1000)  # colours fade in
+    found = Axe().run(page, within, {"resultTypes": ["violations"]}).response["violations"]
+    serious = [fault for fault in found if fault["impact"] in ("serious", "critical")]
+    return [(fault["id"], node["html"][:150]) for fault in serious for node in fault["nodes"][:3]]
+
+
 @pytest.mark.quick
 def test_the_viewer_has_a_text_alternative_and_a_table(user):
     weights = oracle.attention(oracle.TINY, "Owls hunt.")[1]
@@ -29,11 +36,15 @@ def test_a_page_has_no_serious_fault_and_fits_a_phone(user, path):
         user.page.emulate_media(color_scheme=scheme)
         user.page.set_viewport_size({"width": width, "height": 800})
         user.open(f"/{path}")
-        user.page.wait_for_timeout(1000)  # colours fade in
-        found = Axe().run(user.page, OURS, {"resultTypes": ["violations"]}).response["violations"]
-        serious = [fault for fault in found if fault["impact"] in ("serious", "critical")]
-        assert not [(fault["id"], node["html"][:150]) for fault in serious for node in fault["nodes"][:3]]
+        assert not serious_faults(user.page, OURS)
         assert user.main.evaluate("node => node.scrollWidth <= node.clientWidth")
+
+
+def test_a_chart_that_scrolls_on_a_phone_takes_the_focus(user):
+    user.page.set_viewport_size({"width": 390, "height": 800})
+    expect(user.open("/layer", model="bert-tiny").main.locator(".st-key-wide_scores")).to_have_attribute(
+        "tabindex", "0"
+    )
 
 
 def test_the_grid_of_heads_works_by_keyboard(user):

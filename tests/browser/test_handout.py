@@ -11,6 +11,7 @@ from bertviz_core.server.model_store import MODEL_STORE
 from bertviz_core.ui import registry
 from bertviz_core.ui.lecture.presenting import query_of
 from tests.browser.driving import PATIENCE
+from tests.browser.test_everyone import serious_faults
 from tests.handouts import every_view, handout, step
 from tests.tiny_families import save_tiny
 
@@ -174,3 +175,13 @@ def test_every_figure_of_every_view_is_drawn(read, base, tiny):
         expected = {figure.title for figure in registry.view(one.path, query_of(one)).figures}
         assert expected <= {title for title, _ in found}, one.title
         assert not section.locator(".katex-error, .notice.error").count(), one.title
+
+
+def test_it_has_no_serious_fault_on_a_phone_where_formulas_and_charts_scroll(read, tiny):
+    asked = step("layer", question=PollQuestion("Which?", ("crow", "jug"), "choice"), model="bert-tiny")
+    page = read(handout(asked, step("layer", view="hand", model="bert-tiny")))
+    page.set_viewport_size({"width": 390, "height": 720})
+    page.emulate_media(color_scheme="dark")
+    for number in (1, 2):
+        turn(page, number)
+        assert not serious_faults(page)

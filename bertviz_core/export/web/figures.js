@@ -1,5 +1,6 @@
 // Draws one step's figures: charts with plotly.js, and our own pictures with their scripts.
 
+import { makeScrollersFocusable } from "bertviz_core/ui/web/scrollers.js";
 import { ownGlobals } from "./scope.js";
 
 const SHADOW_STYLE = "a.button:not([href]) { display: none; } a:not([href]) { color: inherit; }"; // app links
@@ -75,6 +76,7 @@ export class Figures {
         reportError(error); // the other figures are still drawn
       }
     }
+    makeScrollersFocusable();
   }
 
   drawChart(/** @type {HTMLElement} */ holder, /** @type {{layout: {height?: number}}} */ figure) {

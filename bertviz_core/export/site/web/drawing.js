@@ -1,8 +1,8 @@
 // Draws a page's figures and formulas. Each script is fetched when a page first needs it.
 
 import { Figures, renderFormulas, unpackBundle } from "bertviz_core/export/web/figures.js";
+import { makeScrollersFocusable } from "bertviz_core/ui/web/scrollers.js";
 
-const SCROLLERS = '.scrolling, [class*="st-key-wide_"], .given, .value, .markdown, .formula.alone';
 const darkness = matchMedia("(prefers-color-scheme: dark)");
 /** @type {Map<string, Promise<unknown>>} */
 const loaded = new Map();
@@ -65,18 +65,11 @@ export function eraseFigures() {
   figures = undefined;
 }
 
-/** What scrolls must be within reach of the keyboard. */
-function makeScrollersFocusable() {
-  for (const one of document.querySelectorAll(SCROLLERS))
-    if (one.scrollWidth > one.clientWidth || one.scrollHeight > one.clientHeight) one.setAttribute("tabindex", "0");
-}
-
 export function drawFigures() {
   eraseFigures();
   const view = /** @type {HTMLElement} */ (document.querySelector(".view"));
   figures = new Figures(view, darkness.matches ? "dark" : "light");
   figures.draw();
-  makeScrollersFocusable();
 }
 
 /** KaTeX is not needed while every formula is folded away. */

@@ -1,6 +1,7 @@
 // Answers the clicks and keys of the frame's links and buttons. The server puts it into the page before any other script.
 
 import { STREAMLIT } from "bertviz_core/streamlit_internals/selectors.js";
+import { makeScrollersFocusable } from "bertviz_core/ui/web/scrollers.js";
 import { receiveReport, sendAfterInput } from "./events.js";
 import { saveFigure } from "./export.js";
 import { followLecture } from "./lecture.js";
@@ -182,6 +183,7 @@ window.bertExplorer = {
     document.body.classList.toggle("presenting", presenting);
     document.body.classList.toggle("in-deck", report.inDeck);
     if (report.ended) followLecture(report.stamp ?? "");
+    if (report.ended) setTimeout(makeScrollersFocusable, 500); // formulas and charts are drawn after the page
     if (report.ended)
       setTimeout(() => document.body.dataset.settled === "true" && document.body.classList.remove("arriving"), 100);
     if (report.scrollTo) find(`.st-key-${report.scrollTo}`)?.scrollIntoView({ block: "nearest", behavior: "smooth" });

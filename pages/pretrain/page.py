@@ -9,9 +9,9 @@ from bertviz_core.training.job import TrainingJob
 from bertviz_core.training.recipe import Recipe
 from bertviz_core.training.run import TrainingData
 from bertviz_core.training.tasks.pretrain import SIZES
-from bertviz_core.ui.lesson import show_prose
+from bertviz_core.ui.lesson import jump_button, show_prose
 from bertviz_core.ui.page import Page
-from bertviz_core.ui.training.deck_step import offers_training
+from bertviz_core.ui.training.deck_step import is_deck_step, offers_training
 from bertviz_core.ui.training.launch import RUN_SETTINGS, recipe_controls, shown_runs, train_button
 from bertviz_core.ui.training.lesson import (
     LESSON_SETTINGS,
@@ -51,8 +51,8 @@ def _experiments(view: View, recipe: Recipe, data: TrainingData | str | None, ch
             train_button(
                 view, label, [replace(recipe, **{choice: variant}) for variant in variants], data, changes, score
             )
-        view.button("See what it reads", {"part": "train", "view": "stories"})
-        view.button("Bring your own text", {"part": "train", "view": "documents"})
+        jump_button(view, "See what it reads", {"part": "train", "view": "stories"})
+        jump_button(view, "Bring your own text", {"part": "train", "view": "documents"})
 
 
 def _show_code(view: View) -> None:
@@ -67,7 +67,7 @@ def _show_player(view: View, shown: Sequence[TrainingJob], part: str) -> bool:
             before_training(view, shown, part)
         else:
             view.read(read_runs([job.run for job in shown], training=any(job.active for job in shown)))
-    player(view, shown, at_start=part if waiting else "")
+    player(view, shown, points_first=is_deck_step(view), at_start=part if waiting else "")
     return waiting
 
 

@@ -11,6 +11,7 @@ from bertviz_core.decks.answers import MAX_SENTENCE, answer_store
 from bertviz_core.decks.deck import Deck, DeckStep, PollQuestion
 from bertviz_core.ui.lecture.presenting import step_url
 from tests.browser.driving import running_app
+from tests.browser.test_everyone import serious_faults
 from tests.stored_runs import stored
 from tests.test_teaching import ROWS
 
@@ -62,10 +63,7 @@ def test_every_shipped_step_shows_the_answer_that_its_notes_give(present, name):
             lecture.run_command("done")
         for phrase in quoted[step.title]:
             assert_readable(teacher.main.locator(".st-key-body .reading:visible", has_text=phrase).first)
-        figure = teacher.main.locator(f".st-key-body {FIGURES}").first
-        if step.path == "pretrain" and "part=" not in step.query:  # the embeddings come below the curves and maps
-            figure = figure.locator(".stage")
-        expect(figure).to_be_in_viewport(ratio=0.99)
+        expect(teacher.main.locator(f".st-key-body {FIGURES}").first).to_be_in_viewport(ratio=0.99)
         assert teacher.main.evaluate("main => main.scrollTop") == 0
 
 
@@ -85,6 +83,19 @@ def test_a_training_pages_results_are_whole_and_large(present, tmp_path):
         expect(teacher.main.get_by_test_id("stFileUploader")).to_have_count(0)
     teacher.main.get_by_text("How it was trained").click()
     expect(teacher.page.get_by_test_id("training-player")).to_have_attribute("data-step", "240")
+
+
+def test_the_projector_has_no_serious_fault_at_any_stage_of_a_question(present):
+    question = PollQuestion("Where will it look?", ("crow", "jug"), "choice")
+    for teacher, _ in present([DeckStep("Look", "/?model=bert-tiny", question=question)]):
+        assert not serious_faults(teacher.page)
+        teacher.page.emulate_media(color_scheme="dark")
+        ask("crow")
+        expect(teacher.main.locator(".poll.results")).to_be_visible()
+        assert not serious_faults(teacher.settle().page)
+        lecture.run_command("done")
+        expect(teacher.main.locator(".katex-display")).to_be_visible()
+        assert not serious_faults(teacher.settle().page)
 
 
 def test_eight_of_the_longest_sentences_fit(present):

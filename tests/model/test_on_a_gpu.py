@@ -1,6 +1,8 @@
 """Every family and analysis gives the CPU's numbers on a GPU: on a real one if there is any, and on a stand-in."""
 
+import copy
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
@@ -38,6 +40,7 @@ from bertviz_core.ui import registry
 from pages.atlas import syntax
 from pages.context.words import WORDS, Word
 from pages.model import overview, queued
+from pages.model.checkpointed_flow import checkpointed_flow
 from pages.neurons import top_texts
 from pages.positions import relative, rotary
 from pages.write.twins import run_twins
@@ -135,7 +138,11 @@ def explanations(model):
     yield "overview", len([overview.make_overview(model, found), overview.outcome_with_cuts(model, found, [(1, 0, 1)])])
     yield "open layer", len(overview.layer_detail(model, found, 1, 1).steps)
     query, link = (TEXT, pair, task, token, None), (1, 0, 1)
-    yield "batched overviews", len(BATCHED[queued.compute_overview]([(model, query), (model, (OTHER, *query[1:]))]))
+    yield (
+        "batched overviews",
+        len(BATCHED[queued.compute_overview]([(model, query), (model, (f"{OTHER} a", *query[1:]))])),
+    )
+    yield "checkpointed flow", checkpointed_flow(model, question).effects
     yield "a link's best head", queued.compute_best_head(model, query, link)
     yield "answers after a cut", queued.compute_probs(model, query, (link,))
     if task == "label" and len(model.config.labels) > 1:
@@ -154,6 +161,7 @@ def analyses(model, file):
     yield "profile", model.profile([TEXT, LONG[:40]]).heads
     yield "contexts", model.contexts("owls", [TEXT, LONG[:40]]).vectors
     yield "compare", model.compare(TEXT, OTHER).change
+    yield "two models", model.compare(TEXT, replace(model, network=copy.copy(model.network))).change
     yield "induction", model.induction_scores()
     yield "similarity", model.similarity(TEXT, OTHER).pairs
     yield "unrelated", similarity.unrelated_cosines(model, TEXT)
@@ -268,7 +276,7 @@ def pages(model):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("in_this_thread", "short_corpora")
-@pytest.mark.parametrize("save", [*(NATIVE[at] for at in (0, 1, 2, 3, 4, 7, 11, 14)), embedder])
+@pytest.mark.parametrize("save", MODELS)
 def test_pages(save, gpu, tmp_path):
     (device, context), folder = gpu, saved(save, tmp_path)
     here = pages(on(CPU, folder))

@@ -166,7 +166,7 @@ def influence_row(models: ModelPair, count: int, repeats: int) -> BenchmarkRow:
     """The peer follows the definition, of which ours is an estimate. Both keep the mean squared gradients."""
     mistake, *texts = texts_of(count + 1)
     labels, weights = [at % 2 for at in range(count)], list(models.theirs.parameters())
-    training = models.ours.evaluate(pd.DataFrame({"text": texts, "label": labels}))
+    training = pd.DataFrame({"text": texts, "label": labels})
 
     @torch.inference_mode(False)
     def gradient(text: str, label: int) -> Tensor:

@@ -31,7 +31,8 @@ MAX_SHORT_JOBS, MAX_LONG_JOBS = 300, 100
 # a batch is no quicker per token past the first; the second counts padding
 FULL_BATCH_TOKENS, MAX_BATCH_TOKENS = 240, 440
 BATCH_WAIT_SECONDS = 0.4  # how long a batch waits for running pages, which may still add to it
-POLL_SECONDS, SHORT_POLL_SECONDS = 0.2, 0.5  # between calls of `on_wait`; the second is for short texts, after one call
+POLL_SECONDS, CROWDED_POLL_SECONDS = 0.2, 0.8  # between calls of `on_wait`, which takes time from the work
+CROWD = 5  # waiting pages
 SLICE_SECONDS = 0.1  # how long a job runs out of turn, after a pause
 PAUSE_SECONDS = 1.0  # for the job that has the turn, and for the oldest
 LONGEST_PAUSE_SECONDS = 10.0  # for any other that has started, since it may hold a lock
@@ -99,7 +100,7 @@ class WorkQueue:
             try:
                 while not job.done.wait(pause):
                     on_wait(self._poll(job))
-                    pause = SHORT_POLL_SECONDS if job.is_short else POLL_SECONDS
+                    pause = CROWDED_POLL_SECONDS if len(self._jobs) + job.waiters > CROWD else POLL_SECONDS
             finally:
                 with self._changed:
                     job.waiters, job.presenters = job.waiters - 1, job.presenters - presented

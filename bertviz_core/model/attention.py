@@ -10,6 +10,10 @@ from bertviz_core.model.layers import make_linear, make_norm
 from bertviz_core.model.relative_bias import RelativePositionBias, relative_positions
 from bertviz_core.model.tap import LayerKVCache, Tap, buffer_for, no_tap
 
+# With fewer keys, the fused kernel turns NaN into 0 on a CPU, so a broken model would seem to answer. In training, the
+# gradients show the NaN.
+MIN_FUSED_KEYS = 16
+
 
 def attend(
     queries: Tensor,
@@ -86,7 +90,8 @@ class MultiHeadAttention(nn.Module):
         bias = tap("distance_bias", self.position_bias(*span)) if self.position_bias else None
 
         needs_weights = not (tap is no_tap or isinstance(tap, LayerKVCache))
-        if not needs_weights and self.scaled and bias is None:  # torch's fused kernel
+        is_fusable = self.scaled and bias is None and (keys.shape[2] >= MIN_FUSED_KEYS or keys.requires_grad)
+        if is_fusable and not needs_weights:  # torch's fused kernel
             head_outputs = nn.functional.scaled_dot_product_attention(queries, keys, values, attn_mask)
         else:
             head_outputs = attend(queries, keys, values, attn_mask, tap, self.scaled, bias)

@@ -16,6 +16,7 @@ from bertviz_core.model.transformer import Transformer
 
 # oneDNN keeps a kernel of almost 1 MB for each shape that it has met, and by default 1,024 of them.
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "64")  # torch keeps as many again, in each thread
 
 HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
 HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"  # without it, oneDNN wins only at a few rows

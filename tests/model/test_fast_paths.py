@@ -116,6 +116,15 @@ def test_a_tap_keeps_its_scores_and_its_changes_reach_the_trace():
     assert not model.trace("owls hunt", tap=replace("*.weights", torch.zeros_like)).attention.any()
 
 
+@pytest.mark.parametrize("part", ["query", "key"])
+def test_a_nan_in_attention_reaches_the_output_at_any_length(part):
+    network = copy.deepcopy(made().network).requires_grad_(False)
+    getattr(network.layers[0].attention, part).weight[0] = torch.nan
+    for length in range(1, 20):
+        ids = torch.zeros(1, length, dtype=torch.long)
+        assert network(ids, ids).isnan().all(), length
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not sys.platform.startswith("linux"), reason="only glibc gives freed memory back on request")
 def test_texts_of_many_lengths_do_not_fill_the_memory_with_kernels():

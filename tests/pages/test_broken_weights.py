@@ -26,6 +26,7 @@ PATHS = {
     "BertForQuestionAnswering": ["model", "what-matters", "tasks"],
     "T5ForConditionalGeneration": LESSONS,
 }
+MODEL_CHECKED = "checked=" + "1" * len(ROUTES["model"].page.checks)
 NOT_A_NUMBER = re.compile(r"\b(nan|inf|infinity)\b", re.IGNORECASE)
 
 
@@ -104,7 +105,7 @@ def test_with_a_nan_a_page_says_what_it_would_without_or_refuses(tmp_path, healt
 
 
 ALL_TIED = {
-    ("model", ""): "It cannot choose between .+ and more .+ No link between two tokens moves this answer",
+    ("model", MODEL_CHECKED): "It cannot choose between .+ and more .+ No link between two tokens moves this answer",
     ("atlas", "view=alike"): "All 8 heads attend alike",
     ("atlas", "view=repeats"): "All heads score the same",
     ("compare", "view=path"): "a cosine of 0 after every layer",
@@ -126,7 +127,7 @@ def test_with_zeros_no_page_fails_and_none_finds_a_winner(tmp_path, kind):
     for link, view in found.items():
         assert not printed_nans(view), link
         assert "not finite" not in view.notices, link
-    stages = found["model", ""].figures[0].data["stages"]
+    stages = found["model", MODEL_CHECKED].figures[0].data["stages"]
     assert stages[2].caption.startswith("No link between two tokens moves this answer.")
     if kind == "BertForPreTraining":
         assert [link for link, said in ALL_TIED.items() if not re.search(said, found[link].reading)] == []

@@ -141,6 +141,7 @@ def test_on_a_phone_the_player_comes_into_view_after_train(user):
     user.page.set_viewport_size({"width": 390, "height": 700})
     pause = player(user.open("/finetune", data="own", base="toy", steps=2)).locator("button.main")
     user.page.get_by_label("Or paste them").fill("\n".join(f"film number {n}\t{'ab'[n % 2]}" for n in range(20)))
+    user.main.evaluate("main => main.scrollTo(0, 0)")
     expect(pause).not_to_be_in_viewport()
     user.click("Train")
     user.expect_reading("of 4 unseen rows right")

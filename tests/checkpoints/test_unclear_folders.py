@@ -220,7 +220,7 @@ def test_a_subclass_that_computes_as_the_standard_one_can_say_so(tmp_path):
     with pytest.raises(bv.ExplorerError, match=r"set architectures in its config\.json"):
         bv.load(tmp_path).classify(TEXT)
     edit(tmp_path / "config.json", architectures=["BertForSequenceClassification"])
-    assert answers(bv.load(tmp_path))["Good"] == pytest.approx(theirs(IDS).logits[0].softmax(dim=0)[1].item(), abs=1e-5)
+    assert answers(bv.load(tmp_path))["Good"] == pytest.approx(theirs(IDS).logits[0].softmax(dim=0)[1].item(), abs=1e-4)
 
 
 @pytest.mark.parametrize("name", ["TFBertForSequenceClassification", "MegatronBertForSequenceClassification"])

@@ -140,7 +140,7 @@ def test_replicas_take_over_a_write_ahead_log_with_all_that_is_in_it_and_never_u
         stores = list(pool.map(AnswerStore, [copy / "answers.sqlite"] * 4))
     assert [store.tally(asked) for store in stores] == [{"logged": 1}] * 4
     stores[0].vote(asked, "y", "later")
-    assert [path.name for path in copy.glob("answers*")] == ["answers.sqlite"]
+    assert not any(log.stat().st_size for log in copy.glob("*-wal"))  # opening together can leave an empty one behind
     assert (copy / "answers.sqlite").read_bytes()[18:20] == b"\1\1"  # the header's versions, which are 2 in WAL mode
 
 
